@@ -1,0 +1,78 @@
+"""What a crawl needs from a frontier, wherever that runs. Times are Unix seconds."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import msgspec
+
+DEFAULT_CRAWL = "DEFAULT"
+
+
+class FrontierUrl(msgspec.Struct, frozen=True):
+    """A URL is identified by its crawl, its queue key and its exact text."""
+
+    url: str
+    key: str
+    crawl_id: str = DEFAULT_CRAWL
+    metadata: dict[str, list[str]] = {}
+
+
+class KnownUrl(msgspec.Struct, frozen=True):
+    """A URL with its next due date, or None if it is never to be fetched again."""
+
+    info: FrontierUrl
+    due: float | None
+
+
+class FrontierStats(msgspec.Struct, frozen=True):
+    scheduled: int = 0
+    """URLs with a due date, whether leased, due or in the future."""
+    leased: int = 0
+    completed: int = 0
+    queues: int = 0
+    active_queues: int = 0
+    """Queues that have scheduled URLs."""
+
+
+class FrontierError(Exception):
+    """The frontier cannot do this, and waiting will not help. The message says why."""
+
+
+class Frontier(Protocol):
+    """Every write is durable when it returns. A crawl id of None means all crawls."""
+
+    async def take(
+        self,
+        *,
+        max_queues: int,
+        max_per_queue: int,
+        lease_s: float,
+        crawl_id: str | None = None,
+        key: str | None = None,
+    ) -> list[FrontierUrl]:
+        """Lease due URLs, serving the queues in turn, or only the queue `key` of `crawl_id`.
+
+        A queue that already has `max_per_queue` leases out is passed over. 0 means no limit.
+        """
+
+    async def discover(self, urls: Sequence[FrontierUrl]) -> list[bool]:
+        """Schedule, for now, each URL that is not known yet. Returns which ones were new."""
+
+    async def update(self, urls: Sequence[KnownUrl]) -> None:
+        """Replace each URL's due date and metadata, and end its lease."""
+
+    async def block(self, key: str, crawl_id: str, until: float) -> None:
+        """Hand out nothing from a queue before `until`. This replaces an earlier block."""
+
+    async def set_delay(self, key: str, crawl_id: str, delay_s: float) -> None:
+        """Set the least time between a queue's hand-outs. An empty key sets the default."""
+
+    async def set_limit(self, key: str, crawl_id: str, limit: int) -> None:
+        """Stop serving a queue once `limit` of its URLs are completed. 0 lifts the limit."""
+
+    async def stats(self, crawl_id: str | None = None) -> FrontierStats: ...
+
+    async def next_due(self, crawl_id: str | None = None) -> float | None:
+        """The earliest time at which `take` could return a URL, or None if it never will."""
+
+    async def close(self) -> None: ...

@@ -1,0 +1,148 @@
+"""The classes that users extend: spouts, bolts, and bolts that ack for themselves."""
+
+import functools
+import inspect
+import typing
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Protocol
+
+from topology.records import Failure, Message, Output
+from topology.settings import Problem, Settings
+
+if TYPE_CHECKING:
+    from topology.graph import Topology
+
+
+def _raise(error: Exception) -> None:
+    raise error
+
+
+@dataclass(frozen=True)
+class Context:
+    """Where a task runs. The defaults suit a unit test."""
+
+    component: str = "test"
+    task: int = 0
+    tasks: int = 1
+    config: Mapping[str, Any] = field(default_factory=dict)
+    consumers: Mapping[str, int] = field(default_factory=dict)
+    """For each stream that is wired, the fewest tasks that any of its readers has."""
+    restarted: bool = False
+    """True when this task replaces one that was lost while the topology ran."""
+    abort: Callable[[Exception], None] = _raise
+    """Stops the topology, for an error met outside a call from the runtime."""
+
+
+class Ticket(Protocol):
+    """A tuple's place in its tree. Whoever holds one must ack or fail it, once."""
+
+    @property
+    def deadline(self) -> float:
+        """When the tree times out, as Unix time."""
+
+    @property
+    def expired(self) -> bool:
+        """True once the tree can no longer succeed, so that work on it would be wasted."""
+
+    def emit(self, output: Output) -> None:
+        """Send a record on, anchored to this tuple."""
+
+    def ack(self, note: str = "") -> None:
+        """Finish this tuple. A note reaches the spout's `ack`."""
+
+    def fail(self, reason: str, *, own_fault: bool = True) -> None:
+        """Fail the whole tree."""
+
+    def when_last(self, then: Callable[[], None]) -> None:
+        """Call `then` once the rest of the tree is acked; never, if the tree fails."""
+
+
+class Component:
+    """Constructors only keep their arguments: sockets and files belong in `open`."""
+
+    outputs: Mapping[str, Any] = {}
+    """Each stream's record type, or union of types."""
+    settings: Settings
+    """Annotate this with a `Settings` subclass, and the runtime fills it in."""
+    context: Context = Context()
+
+    def __new__(cls, *_args: Any, **_kwargs: Any) -> typing.Self:
+        component = super().__new__(cls)
+        component.settings = settings_class(cls)()
+        return component
+
+    def __init__(self) -> None:
+        pass  # With `__new__` overridden, `object.__init__` would swallow stray arguments.
+
+    def check(self, topology: "Topology", name: str) -> Iterable[Problem]:
+        """Report, before anything starts, what is wrong with this component's place."""
+        return ()
+
+    async def open(self) -> None:
+        """Called once, before the first tuple."""
+
+    async def close(self) -> None:
+        """Called once, after the last."""
+
+
+class Spout(Component):
+    """A source of tuple trees. It owns replay: the runtime only tells it how each one ended."""
+
+    pause_s: float = 0.1
+    """How long to wait after an empty poll. An ack or a failure ends the wait early."""
+
+    async def poll(self, room: int) -> Iterable[Message]:
+        """Return at most `room` messages."""
+        raise NotImplementedError
+
+    def ack(self, message_id: str, note: str) -> None:
+        """The whole tree was processed."""
+
+    def fail(self, message_id: str, failure: Failure) -> None:
+        """The tree failed or timed out."""
+
+    async def exhausted(self) -> bool:
+        """Whether nothing more is to come. Asked when no tree is pending, to end an idle run."""
+        return False
+
+
+class Bolt(Component):
+    """Define `process(self, record)`, plain or async, and yield the records to send on.
+
+    The runtime anchors them, acks when the method returns and fails the tuple if it raises.
+    """
+
+    concurrency: int = 1
+    """How many tuples an async `process` handles at once."""
+    tick_s: float | None = None
+
+    def process(self, record: Any) -> Any:
+        raise NotImplementedError
+
+    def tick(self) -> Iterable[Output] | None:
+        """Called every `tick_s` seconds. What it yields is not replayed on failure."""
+        return None
+
+
+class ManualBolt(Bolt):
+    """A bolt that keeps tuples for later, and so takes the ack into its own hands."""
+
+    def accept(self, record: Any, ticket: Ticket) -> None:
+        """Take a tuple without blocking. Raising fails it."""
+        raise NotImplementedError
+
+    def flush(self) -> None:
+        """Start writing any partial batch: other tuples wait for it."""
+
+    def drain(self) -> None:
+        """The topology is stopping: give back whatever has not started."""
+
+
+@functools.cache
+def settings_class(component: type[Component]) -> type[Settings]:
+    owner = next(cls for cls in component.__mro__ if "settings" in inspect.get_annotations(cls))
+    declared = inspect.get_annotations(owner, eval_str=True)["settings"]
+    if not (isinstance(declared, type) and issubclass(declared, Settings)):
+        raise TypeError(f"{owner.__name__}.settings must be annotated with a Settings subclass")
+    return declared

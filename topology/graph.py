@@ -1,0 +1,55 @@
+"""A topology as data: components, the streams between them, and their configuration."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from topology.components import Component, settings_class
+from topology.config import EngineSettings
+from topology.groupings import Grouping
+
+
+@dataclass(frozen=True)
+class Node:
+    id: str
+    make: Callable[[], Component]
+    """Builds a new instance for each task."""
+    parallelism: int | None = 1
+    """None gives one task to each worker."""
+
+    @functools.cached_property
+    def sample(self) -> Component:
+        """An instance that is never opened, to read declarations from."""
+        return self.make()
+
+
+@dataclass(frozen=True)
+class Edge:
+    source: str
+    target: str
+    grouping: Grouping
+    stream: str = "default"
+
+
+@dataclass(frozen=True)
+class Topology:
+    name: str
+    nodes: Sequence[Node]
+    edges: Sequence[Edge]
+    config: Mapping[str, Any] = field(default_factory=dict)
+
+    @functools.cached_property
+    def settings(self) -> EngineSettings:
+        return EngineSettings.read(self.config)
+
+    def node(self, name: str) -> Node:
+        return next(node for node in self.nodes if node.id == name)
+
+    def tasks(self, node: Node) -> int:
+        return node.parallelism or self.settings.workers
+
+    def instantiate(self, node: Node) -> Component:
+        component = node.make()
+        component.settings = settings_class(type(component)).read(self.config)
+        return component
