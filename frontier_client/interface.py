@@ -1,6 +1,6 @@
 """What a crawl needs from a frontier, wherever that runs. Times are Unix seconds."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
 import msgspec
@@ -24,6 +24,13 @@ class KnownUrl(msgspec.Struct, frozen=True):
     due: float | None
 
 
+class StoredUrl(msgspec.Struct, frozen=True):
+    """A URL as a listing shows it, with the time when the frontier first saw it."""
+
+    known: KnownUrl
+    created: float
+
+
 class FrontierStats(msgspec.Struct, frozen=True):
     scheduled: int = 0
     """URLs with a due date, whether leased, due or in the future."""
@@ -41,6 +48,13 @@ class FrontierError(Exception):
 class Frontier(Protocol):
     """Every write is durable when it returns. A crawl id of None means all crawls."""
 
+    @property
+    def available(self) -> bool:
+        """False while the frontier is known to be out of reach. Calls wait until it is back."""
+
+    def on_reconnect(self, callback: Callable[[], object]) -> None:
+        """Have `callback` called, on the event loop, each time a lost connection is back."""
+
     async def take(
         self,
         *,
@@ -55,8 +69,11 @@ class Frontier(Protocol):
         A queue that already has `max_per_queue` leases out is passed over. 0 means no limit.
         """
 
-    async def discover(self, urls: Sequence[FrontierUrl]) -> list[bool]:
-        """Schedule, for now, each URL that is not known yet. Returns which ones were new."""
+    async def discover(self, urls: Sequence[FrontierUrl], *, batched: bool = True) -> list[bool]:
+        """Schedule, for now, each URL that is not known yet. Returns which ones were new.
+
+        Unless `batched`, each URL travels to a server in a message of its own.
+        """
 
     async def update(self, urls: Sequence[KnownUrl]) -> None:
         """Replace each URL's due date and metadata, and end its lease."""

@@ -1,0 +1,34 @@
+"""How times, URLs and metadata are written in the tables."""
+
+from hashlib import blake2b
+
+import msgspec
+
+Metadata = dict[str, list[str]]
+
+UNLIMITED = 2**62 - 1
+"""Larger than any count or time, and small enough for SQLite to add two."""
+
+_encode = msgspec.msgpack.Encoder().encode
+_decode = msgspec.msgpack.Decoder(Metadata).decode
+
+
+def to_ms(seconds: float) -> int:
+    return round(min(max(seconds * 1000, 0), UNLIMITED))
+
+
+def to_seconds(ms: int | None) -> float | None:
+    return None if ms is None else ms / 1000
+
+
+def url_hash(url: str) -> int:
+    """Only URLs of one queue can collide: among ten million, the odds are 3 in a million."""
+    return int.from_bytes(blake2b(url.encode(), digest_size=8).digest(), signed=True)
+
+
+def pack(metadata: Metadata) -> bytes | None:
+    return _encode(metadata) if metadata else None
+
+
+def unpack(packed: bytes | None) -> Metadata:
+    return _decode(packed) if packed else {}

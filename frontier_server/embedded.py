@@ -1,0 +1,74 @@
+"""The frontier inside the crawler's own process."""
+
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from frontier_client import Frontier, FrontierStats, FrontierUrl, KnownUrl
+from frontier_server.store import FrontierStore
+
+
+class EmbeddedFrontier(Frontier):
+    """A `Frontier` on `directory/frontier.sqlite`.
+
+    No method yields to the event loop. Statements take microseconds, and a thread would spend
+    longer than that fighting the loop for the GIL.
+    """
+
+    def __init__(self, directory: Path, clock: Callable[[], float] = time.time) -> None:
+        self.store = FrontierStore(directory, clock)
+
+    @property
+    def available(self) -> bool:
+        return True
+
+    def on_reconnect(self, callback: Callable[[], object]) -> None:
+        """There is no connection to lose."""
+
+    async def take(
+        self,
+        *,
+        max_queues: int,
+        max_per_queue: int,
+        lease_s: float,
+        crawl_id: str | None = None,
+        key: str | None = None,
+    ) -> list[FrontierUrl]:
+        return self.store.take(
+            max_queues=max_queues,
+            max_per_queue=max_per_queue,
+            lease_s=lease_s,
+            crawl_id=crawl_id,
+            key=key,
+        )
+
+    async def discover(self, urls: Sequence[FrontierUrl], *, batched: bool = True) -> list[bool]:
+        return self.store.discover(urls) if urls else []
+
+    async def update(self, urls: Sequence[KnownUrl]) -> None:
+        if urls:
+            self.store.update(urls)
+
+    async def block(self, key: str, crawl_id: str, until: float) -> None:
+        self.store.block(key, crawl_id, until)
+
+    async def set_delay(self, key: str, crawl_id: str, delay_s: float) -> None:
+        self.store.set_delay(key, crawl_id, delay_s)
+
+    async def set_limit(self, key: str, crawl_id: str, limit: int) -> None:
+        self.store.set_limit(key, crawl_id, limit)
+
+    async def stats(self, crawl_id: str | None = None) -> FrontierStats:
+        return self.store.stats(crawl_id)
+
+    async def next_due(self, crawl_id: str | None = None) -> float | None:
+        return self.store.next_due(crawl_id)
+
+    async def release_leases(self, crawl_id: str | None = None) -> None:
+        self.store.release_leases(crawl_id)
+
+    async def hasten(self, crawl_id: str | None = None) -> int:
+        return self.store.hasten(crawl_id)
+
+    async def close(self) -> None:
+        self.store.close()

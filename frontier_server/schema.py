@@ -1,0 +1,75 @@
+"""The frontier's tables. Every time is in Unix milliseconds."""
+
+FORMAT_VERSION = 1
+
+STATEMENTS = (
+    "CREATE TABLE state (paused INTEGER NOT NULL, default_delay INTEGER)",
+    "INSERT INTO state VALUES (0, NULL)",
+    # What queues inherit in every crawl. The empty key stands for all queues.
+    """CREATE TABLE policies (
+        key TEXT PRIMARY KEY, delay INTEGER, crawl_limit INTEGER, priority INTEGER
+    ) WITHOUT ROWID""",
+    """CREATE TABLE crawls (
+        id INTEGER PRIMARY KEY,
+        name TEXT NOT NULL UNIQUE,
+        scheduled INTEGER NOT NULL DEFAULT 0,
+        completed INTEGER NOT NULL DEFAULT 0,
+        queues INTEGER NOT NULL DEFAULT 0,
+        active_queues INTEGER NOT NULL DEFAULT 0
+    )""",
+    # A row without URLs only holds settings for a queue to come, and is neither counted nor listed.
+    """CREATE TABLE queues (
+        id INTEGER PRIMARY KEY,
+        crawl INTEGER NOT NULL,
+        key TEXT NOT NULL,
+        scheduled INTEGER NOT NULL DEFAULT 0,
+        completed INTEGER NOT NULL DEFAULT 0,
+        leased INTEGER NOT NULL DEFAULT 0,     -- Counts lapsed leases until they are reclaimed.
+        arrivals INTEGER NOT NULL DEFAULT 0,   -- Numbers the URLs as they are scheduled.
+        head_due INTEGER,                      -- The earliest due date of a URL without a lease.
+        served_at INTEGER NOT NULL DEFAULT 0,
+        turn INTEGER NOT NULL DEFAULT 0,       -- Orders the queues served in one millisecond.
+        blocked_until INTEGER NOT NULL DEFAULT 0,
+        own_delay INTEGER,                     -- What was set on this queue itself...
+        own_limit INTEGER,
+        own_priority INTEGER,
+        delay INTEGER NOT NULL DEFAULT 0,      -- ...and what is in effect, given the policies.
+        crawl_limit INTEGER NOT NULL DEFAULT 0,
+        priority INTEGER NOT NULL DEFAULT 0,
+        opens_at INTEGER AS (
+            CASE WHEN crawl_limit = 0 OR completed < crawl_limit
+            THEN max(blocked_until, served_at + delay * (served_at > 0)) END
+        ),
+        ready_at INTEGER AS (max(opens_at, head_due)),  -- NULL if either is.
+        UNIQUE (crawl, key)
+    )""",
+    """CREATE INDEX lanes ON queues (crawl, priority, leased, ready_at, turn)
+       WHERE ready_at IS NOT NULL""",
+    """CREATE TRIGGER count_by_crawl AFTER UPDATE OF scheduled, completed ON queues
+       WHEN new.scheduled != old.scheduled OR new.completed != old.completed
+       BEGIN
+           UPDATE crawls SET
+               scheduled = scheduled + new.scheduled - old.scheduled,
+               completed = completed + new.completed - old.completed,
+               queues = queues + (new.scheduled + new.completed > 0)
+                               - (old.scheduled + old.completed > 0),
+               active_queues = active_queues + (new.scheduled > 0) - (old.scheduled > 0)
+           WHERE id = new.crawl;
+       END""",
+    # Keyed by queue first, so that the links of one page land on neighbouring pages of the file.
+    """CREATE TABLE urls (
+        queue INTEGER NOT NULL,
+        hash INTEGER NOT NULL,
+        due INTEGER,           -- NULL once completed.
+        arrival INTEGER,
+        leased_until INTEGER,
+        created INTEGER NOT NULL,
+        url TEXT NOT NULL,
+        metadata BLOB,
+        PRIMARY KEY (queue, hash)
+    ) WITHOUT ROWID""",
+    """CREATE INDEX waiting ON urls (queue, due, arrival)
+       WHERE due IS NOT NULL AND leased_until IS NULL""",
+    "CREATE INDEX leases ON urls (leased_until) WHERE leased_until IS NOT NULL",
+    f"PRAGMA user_version = {FORMAT_VERSION}",
+)

@@ -1,0 +1,200 @@
+"""The frontier as plain, blocking calls."""
+
+import contextlib
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Self
+
+from frontier_client import FrontierStats, FrontierUrl, KnownUrl, StoredUrl
+from frontier_server import handout, queues, reads, writes
+from frontier_server.columns import UNLIMITED, to_ms, to_seconds
+from frontier_server.database import Database, ReadOnlyDatabase
+from frontier_server.queues import Policy
+from frontier_server.reads import QueueInfo
+
+_PAGE = 500
+
+
+class FrontierStore:
+    """The operations of `Frontier`, with the same meaning, and those that manage a frontier.
+
+    Any number of processes may open one directory. Use a store from one thread at a time.
+    Whatever goes wrong with the file raises `FrontierError`.
+    """
+
+    def __init__(
+        self, directory: Path, clock: Callable[[], float] = time.time, *, read_only: bool = False
+    ) -> None:
+        self.clock = clock
+        self._db = (ReadOnlyDatabase if read_only else Database)(Path(directory))
+        self._budget = UNLIMITED
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._db.close()
+
+    @contextlib.contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Commit the writes made inside together, or not at all."""
+        with self._db.writing():
+            yield
+
+    def take(
+        self,
+        *,
+        max_queues: int,
+        max_per_queue: int,
+        lease_s: float,
+        crawl_id: str | None = None,
+        key: str | None = None,
+        max_urls: int = 0,
+    ) -> list[FrontierUrl]:
+        """`max_per_queue` is a budget: no queue is left with more live leases than that."""
+        request = handout.Request(max_per_queue or UNLIMITED, crawl_id, key or None)
+        if request.key is None:
+            self._budget = request.budget
+        with self._db.reading() as sql:  # Polling must not get in the way of writers.
+            if not handout.has_work(sql, request, self._now()):
+                return []
+        with self._db.writing() as sql:
+            now = self._now()
+            return handout.lease(
+                sql,
+                request,
+                max_queues=max_queues or UNLIMITED,
+                max_urls=max_urls or UNLIMITED,
+                now=now,
+                until=min(now + to_ms(lease_s), UNLIMITED),
+            )
+
+    def next_due(self, crawl_id: str | None = None) -> float | None:
+        """Queues count as full by the `max_per_queue` of this store's latest unkeyed `take`."""
+        with self._db.reading() as sql:
+            return to_seconds(handout.next_due(sql, handout.Request(self._budget, crawl_id)))
+
+    def discover(self, urls: Sequence[FrontierUrl]) -> list[bool]:
+        with self._db.writing() as sql:
+            return writes.discover(sql, urls, self._now())
+
+    def update(self, urls: Sequence[KnownUrl]) -> None:
+        with self._db.writing() as sql:
+            writes.update(sql, urls, self._now())
+
+    def release_leases(self, crawl_id: str | None = None) -> None:
+        """Free at once what a dead run had taken."""
+        with self._db.writing() as sql:
+            handout.release(sql, crawl_id, ending_by=UNLIMITED)
+
+    def hasten(self, crawl_id: str | None = None) -> int:
+        """Make every URL with a future date due now, and count them. Blocks and delays stay."""
+        with self._db.writing() as sql:
+            return writes.hasten(sql, crawl_id, self._now())
+
+    def block(self, key: str, crawl_id: str, until: float) -> None:
+        self._configure(key, crawl_id, "blocked_until", to_ms(until))
+
+    def set_delay(self, key: str, crawl_id: str, delay_s: float) -> None:
+        """The default, which an empty key sets, holds for all crawls."""
+        if key:
+            self._configure(key, crawl_id, "own_delay", to_ms(delay_s))
+            return
+        with self._db.writing() as sql:
+            queues.set_default_delay(sql, to_ms(delay_s))
+
+    def set_limit(self, key: str, crawl_id: str, limit: int) -> None:
+        self._configure(key, crawl_id, "own_limit", max(limit, 0))
+
+    def set_priority(self, key: str, crawl_id: str, priority: int) -> None:
+        """Of the queues that are ready, those with the highest priority are served first."""
+        self._configure(key, crawl_id, "own_priority", max(priority, -UNLIMITED))
+
+    def set_policies(self, policies: Mapping[str, Policy]) -> None:
+        """Replace all policies, by queue key. The empty key gives the default delay and limit."""
+        with self._db.writing() as sql:
+            queues.replace_policies(sql, policies)
+
+    def set_paused(self, paused: bool) -> None:
+        with self._db.writing() as sql:
+            sql.execute("UPDATE state SET paused = ?", (paused,))
+
+    def paused(self) -> bool:
+        with self._db.reading() as sql:
+            return handout.paused(sql)
+
+    def delete_queues(self, keys: Iterable[str], crawl_id: str) -> int:
+        """Forget queues, with their settings. Returns how many URLs they had."""
+        with self._db.writing() as sql:
+            return queues.delete(sql, filter(None, (queues.find(sql, k, crawl_id) for k in keys)))
+
+    def purge(self, keys: Iterable[str], crawl_id: str, created_before: float) -> int:
+        """Forget old URLs, so that they can be discovered again. Returns how many."""
+        with self._db.writing() as sql:
+            tallies = filter(None, (queues.find(sql, key, crawl_id) for key in keys))
+            return sum(writes.purge(sql, tally, to_ms(created_before)) for tally in tallies)
+
+    def stats(self, crawl_id: str | None = None) -> FrontierStats:
+        with self._db.reading() as sql:
+            return reads.stats(sql, crawl_id, self._now())
+
+    def queue_stats(self, key: str, crawl_id: str) -> FrontierStats:
+        with self._db.reading() as sql:
+            return reads.queue_stats(sql, key, crawl_id, self._now())
+
+    def crawls(self) -> list[str]:
+        with self._db.reading() as sql:
+            return reads.crawls(sql)
+
+    def queue_sizes(self) -> Iterator[QueueInfo]:
+        """Every queue that has URLs, ordered by crawl and key."""
+        for crawl_id in self.crawls():
+            for page in self.queue_pages(crawl_id):
+                yield from (queue for queue in page if queue.scheduled or queue.completed)
+
+    def queue_pages(self, crawl_id: str) -> Iterator[list[QueueInfo]]:
+        """Includes queues that have only settings. The store is free for use between pages."""
+        start = ""
+        while True:
+            with self._db.reading() as sql:
+                page = reads.queues_from(sql, crawl_id, start, _PAGE + 1)
+            yield page[:_PAGE]
+            if len(page) <= _PAGE:
+                return
+            start = page[_PAGE].key
+
+    def url_pages(self, key: str, crawl_id: str) -> Iterator[list[StoredUrl]]:
+        """A queue's URLs in any state. The store is free for use between pages."""
+        last = None
+        while True:
+            with self._db.reading() as sql:
+                page = reads.urls_after(sql, key, crawl_id, last, _PAGE)
+            yield page
+            if len(page) < _PAGE:
+                return
+            last = page[-1].known.info.url
+
+    def scheduled(self) -> Iterator[KnownUrl]:
+        """All scheduled URLs by (url, crawl id), sorted on disk. Finish it before you write."""
+        return map(reads.known_url, self._db.stream(reads.SCHEDULED))
+
+    def find(self, url: str, keys: Iterable[str]) -> list[KnownUrl]:
+        """The records of a URL under any of these keys, in every crawl."""
+        with self._db.reading() as sql:
+            found = [reads.find(sql, url, key, None) for key in dict.fromkeys(keys)]
+        return [stored.known for records in found for stored in records]
+
+    def lookup(self, url: str, key: str, crawl_id: str) -> StoredUrl | None:
+        with self._db.reading() as sql:
+            return next(iter(reads.find(sql, url, key, crawl_id)), None)
+
+    def _configure(self, key: str, crawl_id: str, column: queues.OwnSetting, value: int) -> None:
+        with self._db.writing() as sql:
+            queues.configure(sql, key, crawl_id, column, value)
+
+    def _now(self) -> int:
+        return to_ms(self.clock())

@@ -1,0 +1,203 @@
+"""Random operations on the store, judged by a model that scans everything."""
+
+import random
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+import pytest
+
+from frontier_client import FrontierStats, FrontierUrl, KnownUrl
+from frontier_server import FrontierStore
+
+CRAWLS = ["one", "two"]
+KEYS = ["a", "b", "c", "d"]
+
+
+@dataclass
+class Entry:
+    due: float | None
+    metadata: dict
+    order: int
+    created: float
+    leased_until: float = 0
+
+
+@dataclass
+class Queue:
+    urls: dict = field(default_factory=dict)
+    delay: float | None = None
+    blocked_until: float = 0
+    limit: int = 0
+    priority: int = 0
+    served_at: float = -1e9
+
+    def leases(self, at):
+        return sum(entry.leased_until > at for entry in self.urls.values())
+
+    def completed(self):
+        return sum(entry.due is None for entry in self.urls.values())
+
+    def offer(self, at, budget, default_delay):
+        delay = default_delay if self.delay is None else self.delay
+        if at < max(self.blocked_until, self.served_at + delay):
+            return []
+        if 0 < self.limit <= self.completed():
+            return []
+        due = sorted(
+            (entry.due, entry.order, url)
+            for url, entry in self.urls.items()
+            if entry.due is not None and max(entry.due, entry.leased_until) <= at
+        )
+        return [url for *_, url in due][: max((budget or 999) - self.leases(at), 0)]
+
+
+class Run:
+    """Each `do_` method does one thing to both the store and the model."""
+
+    def __init__(self, directory, seed):
+        self.random = random.Random(seed)
+        self.now = 1000
+        self.directory = directory
+        self.store = FrontierStore(directory, lambda: self.now)
+        self.queues = defaultdict(Queue)
+        self.default_delay = self.order = 0
+
+    def pick(self, *options):
+        return self.random.choice(options)
+
+    def some_queue(self):
+        return self.pick(*KEYS), self.pick(*CRAWLS)
+
+    def some_urls(self):
+        return [
+            FrontierUrl(f"u{self.random.randrange(8)}", *self.some_queue(), {"n": [str(n)]})
+            for n in range(self.random.randrange(7))
+        ]
+
+    def within(self, crawl, key=None):
+        return {
+            name: queue
+            for name, queue in self.queues.items()
+            if crawl in (None, name[1]) and key in (None, name[0])
+        }
+
+    def entries(self, crawl):
+        return [entry for queue in self.within(crawl).values() for entry in queue.urls.values()]
+
+    def offers(self, at, budget, crawl, key=None):
+        return {
+            name: urls
+            for name, queue in self.within(crawl, key).items()
+            if (urls := queue.offer(at, budget, self.default_delay))
+        }
+
+    def put(self, url, due):
+        self.order += 1
+        urls = self.queues[url.key, url.crawl_id].urls
+        created = urls[url.url].created if url.url in urls else self.now
+        urls[url.url] = Entry(due, url.metadata, self.order, created)
+
+    def do_wait(self):
+        self.now += self.pick(1, 2, 5)
+
+    def do_discover(self):
+        urls = self.some_urls()
+        for url, new in zip(urls, self.store.discover(urls), strict=True):
+            assert new == (url.url not in self.queues[url.key, url.crawl_id].urls)
+            if new:
+                self.put(url, self.now)
+
+    def do_update(self):
+        dates = (None, self.now - 5, self.now, self.now + 7)
+        urls = [KnownUrl(url, self.pick(*dates)) for url in self.some_urls()]
+        self.store.update(urls)
+        for known in urls:
+            self.put(known.info, known.due)
+
+    def do_take(self):
+        budget, count, lease = self.pick(0, 1, 2, 4), self.pick(0, 1, 3), self.pick(2, 9)
+        key, crawl = self.pick((None, None), (None, "one"), self.some_queue(), ("a", None))
+        offers = self.offers(self.now, budget, crawl, key)
+        taken = defaultdict(list)
+        for url in self.store.take(
+            max_queues=count, max_per_queue=budget, lease_s=lease, crawl_id=crawl, key=key
+        ):
+            taken[url.key, url.crawl_id].append(url.url)
+            queue = self.queues[url.key, url.crawl_id]
+            assert url.metadata == queue.urls[url.url].metadata
+            queue.urls[url.url].leased_until = self.now + lease
+            queue.served_at = self.now
+        assert taken == {name: offers[name] for name in taken}
+        best = sorted((self.queues[name].priority for name in offers), reverse=True)
+        assert [self.queues[name].priority for name in taken] == best[: count or None]
+        if key is None:
+            times = range(self.now, self.now + 12)
+            expected = next((at for at in times if self.offers(at, budget, crawl)), None)
+            due = self.store.next_due(crawl)
+            assert expected == (due and max(due, self.now))
+
+    def do_configure(self):
+        name = self.some_queue()
+        queue = self.queues[name]
+        match self.random.randrange(5):
+            case 0:
+                queue.delay = self.pick(0, 3)
+                self.store.set_delay(*name, queue.delay)
+            case 1:
+                queue.blocked_until = self.pick(0, self.now + 6)
+                self.store.block(*name, queue.blocked_until)
+            case 2:
+                queue.limit = self.pick(0, 0, 2)
+                self.store.set_limit(*name, queue.limit)
+            case 3:
+                queue.priority = self.pick(-1, 0, 4)
+                self.store.set_priority(*name, queue.priority)
+            case 4:
+                self.default_delay = self.pick(0, 2)
+                self.store.set_delay("", name[1], self.default_delay)
+
+    def do_manage(self):
+        key, crawl = self.some_queue()
+        urls = self.queues[key, crawl].urls
+        match self.random.randrange(5):
+            case 0:
+                self.store.release_leases(crawl)
+                for entry in self.entries(crawl):
+                    entry.leased_until = 0
+            case 1:
+                future = [entry for entry in self.entries(crawl) if (entry.due or 0) > self.now]
+                assert self.store.hasten(crawl) == len(future)
+                for entry in future:
+                    entry.due = self.now
+            case 2:
+                assert self.store.delete_queues([key], crawl) == len(urls)
+                del self.queues[key, crawl]
+            case 3:
+                old = [url for url, entry in urls.items() if entry.created < self.now - 20]
+                assert self.store.purge([key], crawl, self.now - 20) == len(old)
+                for url in old:
+                    del urls[url]
+            case 4:
+                self.store.close()
+                self.store = FrontierStore(self.directory, lambda: self.now)
+
+    def check_stats(self):
+        crawl = self.pick(None, *CRAWLS)
+        queues = self.within(crawl).values()
+        assert self.store.stats(crawl) == FrontierStats(
+            scheduled=sum(len(queue.urls) - queue.completed() for queue in queues),
+            leased=sum(queue.leases(self.now) for queue in queues),
+            completed=sum(queue.completed() for queue in queues),
+            queues=sum(bool(queue.urls) for queue in queues),
+            active_queues=sum(len(queue.urls) > queue.completed() for queue in queues),
+        )
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_store_agrees_with_the_model(tmp_path, seed):
+    run = Run(tmp_path, seed)
+    steps = [run.do_take] * 3 + [run.do_wait, run.do_discover, run.do_update]
+    for _ in range(1000):
+        run.pick(*steps, run.do_configure, run.do_manage)()
+        run.check_stats()
+    run.store.close()
