@@ -10,7 +10,7 @@ from typing import Any
 from topology.components import Bolt, Component, ManualBolt, Spout
 from topology.graph import Edge, Node, Topology
 from topology.groupings import CustomGrouping, GroupingType
-from topology.records import Record, fields_of, record_types
+from topology.records import AnyRecord, fields_of, record_types
 from topology.settings import Problem, SettingsError
 
 
@@ -127,4 +127,4 @@ def _entry(component: Spout | Bolt) -> Any:
 
 
 def _is_record(kind: Any) -> bool:
-    return isinstance(kind, type) and issubclass(kind, Record)
+    return isinstance(kind, type) and issubclass(kind, AnyRecord)

@@ -1,6 +1,5 @@
 """The classes that users extend: spouts, bolts, and bolts that ack for themselves."""
 
-import functools
 import inspect
 import typing
 from collections.abc import Callable, Iterable, Mapping
@@ -66,6 +65,8 @@ class Component:
     settings: Settings
     """Annotate this with a `Settings` subclass, and the runtime fills it in."""
     context: Context = Context()
+    fatal_errors: tuple[type[Exception], ...] = ()
+    """Errors that, like `FatalError`, stop the topology with their message."""
 
     def __new__(cls, *_args: Any, **_kwargs: Any) -> typing.Self:
         component = super().__new__(cls)
@@ -139,7 +140,6 @@ class ManualBolt(Bolt):
         """The topology is stopping: give back whatever has not started."""
 
 
-@functools.cache
 def settings_class(component: type[Component]) -> type[Settings]:
     owner = next(cls for cls in component.__mro__ if "settings" in inspect.get_annotations(cls))
     declared = inspect.get_annotations(owner, eval_str=True)["settings"]

@@ -49,6 +49,15 @@ class Topology:
     def tasks(self, node: Node) -> int:
         return node.parallelism or self.settings.workers
 
+    def consumers(self, node: Node) -> dict[str, int]:
+        """For each wired stream of `node`, the fewest tasks that any of its readers has."""
+        fewest: dict[str, int] = {}
+        for edge in self.edges:
+            if edge.source == node.id:
+                tasks = self.tasks(self.node(edge.target))
+                fewest[edge.stream] = min(tasks, fewest.get(edge.stream, tasks))
+        return fewest
+
     def instantiate(self, node: Node) -> Component:
         component = node.make()
         component.settings = settings_class(type(component)).read(self.config)

@@ -40,7 +40,7 @@ class Grouping:
 _encode = msgspec.msgpack.Encoder(order="deterministic").encode
 
 
-def stable_task(values: Sequence[Any], tasks: int) -> int:
+def stable_task(values: Any, tasks: int) -> int:
     """The same task for equal values in every process, which the salted `hash` would not give."""
     # A CRC is linear, so its low bits alone would put look-alike keys on the same few tasks.
     mixed = zlib.crc32(_encode(values)) * 0x9E3779B1 & 0xFFFFFFFF

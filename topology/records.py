@@ -13,15 +13,19 @@ class Record(msgspec.Struct, frozen=True, array_like=True):
         return msgspec.structs.replace(self, **changes)
 
 
+AnyRecord = msgspec.Struct
+"""The engine carries any struct, so a library can define records without importing it."""
+
+
 class To(NamedTuple):
     """Names a record's stream where its type does not, or the task for a DIRECT grouping."""
 
     stream: str
-    record: Record
+    record: AnyRecord
     task: int | None = None
 
 
-Output = Record | To
+Output = AnyRecord | To
 
 
 class Message(NamedTuple):
@@ -37,6 +41,9 @@ class Failure(NamedTuple):
 
     reason: str
     own_fault: bool
+
+
+TIMED_OUT = Failure("timed out", own_fault=False)
 
 
 class FatalError(Exception):

@@ -2,7 +2,6 @@
 
 import dataclasses
 import fnmatch
-import functools
 import math
 import typing
 from collections.abc import Iterator, Mapping
@@ -137,7 +136,6 @@ class Settings:
         yield from ()
 
 
-@functools.cache
 def _members(cls: Any) -> dict[str, Any]:
     if cls is Settings:
         return {}

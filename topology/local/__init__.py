@@ -1,0 +1,1 @@
+"""The local runtime: supervised worker processes on one machine."""

@@ -1,0 +1,103 @@
+"""How long to leave a host alone after it has pushed back. No I/O, and the time is passed in."""
+
+import email.utils
+import math
+import random
+from collections import OrderedDict
+from collections.abc import Callable
+from datetime import UTC
+
+from crawlkit import metadata as keys
+from crawlkit.metadata import Metadata, first, number
+from topology.settings import Settings, setting
+
+LATEST = (2**63 - 1) // 1000
+"""The last second that still fits 64 bits as milliseconds."""
+MAX_HOSTS = 100_000
+
+
+class BackoffSettings(Settings):
+    max_retry_after_s: float = setting(
+        "urlfrontier.max.retry.after", 86400.0, "Cap on Retry-After, in seconds; negative is none."
+    )
+    status_codes: tuple[int, ...] = setting(
+        "urlfrontier.backoff.status.codes",
+        (429, 503),
+        "HTTP codes that pause a host. They do not count against the URL.",
+        minimum=300,
+        maximum=999,
+    )
+    base_s: float = setting(
+        "urlfrontier.backoff.base.secs",
+        60.0,
+        "The first pause when there is no Retry-After; 0 leaves only Retry-After.",
+    )
+    factor: float = setting("urlfrontier.backoff.factor", 2.0, "Growth of each further pause.")
+    max_s: float = setting("urlfrontier.backoff.max.secs", 86400.0, "The longest such pause.")
+    decay_s: float = setting(
+        "urlfrontier.backoff.decay.secs",
+        1800.0,
+        "Seconds after a pause ends until the next one starts again from the base.",
+    )
+    jitter: float = setting(
+        "urlfrontier.backoff.jitter", 0.1, "A pause is longer by up to this random fraction."
+    )
+    on_exceptions: bool = setting(
+        "urlfrontier.backoff.on.exceptions", False, "Also pause after a failed connection or read."
+    )
+
+
+def retry_after_s(header: str, now: float) -> float | None:
+    """Seconds, or a date in any of the three forms of RFC 9110 section 5.6.7."""
+    header = header.strip()
+    if len(header) > 64:
+        return None
+    if header.isascii() and header.isdigit():
+        return int(header) if 0 < int(header) <= LATEST else None
+    try:
+        date = email.utils.parsedate_to_datetime(header)
+        wait_s = date.replace(tzinfo=date.tzinfo or UTC).timestamp() - now
+    except (ValueError, OverflowError):
+        return None
+    return wait_s if wait_s > 0 else None
+
+
+class Backoff:
+    def __init__(
+        self, settings: BackoffSettings, chance: Callable[[], float] = random.random
+    ) -> None:
+        self._settings = settings
+        self._chance = chance
+        self._hosts: OrderedDict[object, tuple[float, float]] = OrderedDict()
+
+    def pause_until(self, host: object, signals: Metadata, now: float) -> float | None:
+        """When the host's pause ends, or None if these signals ask for none."""
+        settings = self._settings
+        asked_s = None
+        if keys.EXCEPTION in signals:
+            if not settings.on_exceptions:
+                return None
+        elif number(signals, keys.STATUS_CODE) in settings.status_codes:
+            asked_s = retry_after_s(first(signals, keys.RETRY_AFTER), now)
+        else:
+            return None
+        if asked_s and settings.max_retry_after_s >= 0:
+            asked_s = min(asked_s, settings.max_retry_after_s)
+
+        level_s, end = self._hosts.get(host, (0.0, -math.inf))
+        if now > end + max(settings.decay_s, 0):
+            level_s = 0.0
+        if not asked_s:
+            if settings.base_s <= 0:
+                return None
+            if now < end:
+                return end  # Sent before the pause began, so no reason to grow it.
+            grown = level_s * max(settings.factor, 1)
+            level_s = max(settings.base_s, min(grown, settings.max_s))
+        stretch = 1 + max(settings.jitter, 0) * self._chance()
+        end = max(end, min(now + (asked_s or level_s) * stretch, LATEST))
+        self._hosts[host] = level_s, end
+        self._hosts.move_to_end(host)
+        if len(self._hosts) > MAX_HOSTS:
+            self._hosts.popitem(last=False)
+        return end

@@ -1,0 +1,1 @@
+"""HTTP. Only `client` imports aiohttp, which is slow to load."""

@@ -1,0 +1,29 @@
+"""What a request can come to."""
+
+from crawlkit.records import Page
+from crawlkit.urls import parse, resolve
+
+
+class FetchError(Exception):
+    """A request without a usable response. `reason` is one of a few fixed phrases."""
+
+    def __init__(
+        self, reason: str, detail: str = "", *, sent: bool = True, lasting: bool = False
+    ) -> None:
+        super().__init__(f"{reason}: {detail}" if detail else reason)
+        self.reason = reason
+        self.detail = detail[:300]
+        self.sent = sent
+        """False if no connection was made, which is the host's fault and not the URL's."""
+        self.lasting = lasting
+        """A quick retry would end the same way."""
+
+
+def redirect_target(page: Page) -> str | None:
+    """The normalised http or https URL that a response redirects to."""
+    if not 300 <= page.http_status < 400 or not (location := page.header("location")):
+        return None
+    base = parse(page.url)
+    # Headers are Latin-1 on paper, but browsers send a Location's bytes back unchanged.
+    escaped = "".join(c if c.isascii() else f"%{ord(c):02X}" for c in location)
+    return None if base is None else resolve(base, escaped)

@@ -1,0 +1,79 @@
+"""The settings of the HTTP client."""
+
+import re
+from collections.abc import Iterator
+
+from crawlkit.http.addresses import AddressSettings
+from topology.settings import Problem, Settings, group, setting
+
+
+class AgentSettings(Settings):
+    name: str = setting(
+        "http.agent.name",
+        "fluxcrawl",
+        "The name in User-Agent, and the one looked for in robots.txt. Letters, `_` and `-`.",
+    )
+    version: str = setting("http.agent.version", "", "Follows the name in User-Agent.")
+    description: str = setting("http.agent.description", "", "A comment in User-Agent.")
+    url: str = setting("http.agent.url", "", "A page about your crawl, for User-Agent.")
+    email: str = setting("http.agent.email", "", "How site owners reach you, for User-Agent.")
+    whole: str = setting("http.agent", "", "Replaces the whole User-Agent header.")
+
+    @property
+    def header(self) -> str:
+        product = f"{self.name}/{self.version}" if self.version else self.name
+        comment = "; ".join(filter(None, (self.description, self.url, self.email)))
+        return self.whole or (f"{product} ({comment})" if comment else product)
+
+    def problems(self) -> Iterator[Problem]:
+        if not re.fullmatch(r"[A-Za-z_-]+", self.name):
+            yield Problem(
+                f"http.agent.name may hold only letters, _ and - (RFC 9309), not {self.name!r}. "
+                "Put the rest in http.agent.version or http.agent.description.",
+                key="http.agent.name",
+            )
+
+
+class HttpSettings(Settings):
+    accept: str = setting(
+        "http.accept",
+        "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8",
+        "The Accept header.",
+    )
+    accept_language: str = setting(
+        "http.accept.language", "en-us,en-gb,en;q=0.7,*;q=0.3", "The Accept-Language header."
+    )
+    timeout_ms: int = setting(
+        "http.timeout", 10000, "Milliseconds to connect, and between reads.", minimum=1
+    )
+    limit_bytes: int = setting(
+        "http.content.limit",
+        10 * 1024 * 1024,
+        "Decoded bytes kept of a body. A longer one is cut and flagged; -1 is 1 GiB.",
+        minimum=-1,
+    )
+    keep_partial: bool = setting(
+        "http.content.partial.as.trimmed",
+        False,
+        "Keep and flag a body that breaks off or runs out of time, instead of retrying it.",
+    )
+    trust_everything: bool = setting(
+        "http.trust.everything", False, "Do not verify TLS certificates."
+    )
+    agent: AgentSettings = group(AgentSettings)
+    addresses: AddressSettings = group(AddressSettings)
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return {
+            "User-Agent": self.agent.header,
+            "Accept": self.accept,
+            "Accept-Language": self.accept_language,
+        }
+
+    def problems(self) -> Iterator[Problem]:
+        for name, value in self.headers.items():
+            if not value.isprintable():
+                key = "http.agent" if name == "User-Agent" else f"http.{name.replace('-', '.')}"
+                message = f"the {name} header must be one line of text, not {value!r}."
+                yield Problem(message, key=key.lower())

@@ -1,0 +1,113 @@
+"""What a URL carries: which keys are stored with it, and which its links inherit."""
+
+from collections.abc import Iterable
+
+from topology.settings import Settings, setting
+
+Metadata = dict[str, list[str]]
+"""Keys are lower case. Tuples share one, so change a copy: `metadata | {key: [value]}`."""
+
+DEPTH = "depth"
+MAX_DEPTH = "max.depth"
+URL_PATH = "url.path"
+REDIRECTS = "redirect.count"
+SCOPE_PREFIX = "scope.prefix"
+ERROR_COUNT = "fetch.error.count"
+RETRY_COUNT = "fetch.retry.count"
+
+# A URL's identity in the frontier, from the spout to the status updater. Never stored.
+QUEUE_KEY = "_frontier.key"
+CRAWL_ID = "_frontier.crawl"
+
+# What one request found out. Each attempt starts without them, so none is ever stale.
+STATUS_CODE = "fetch.statuscode"
+EXCEPTION = "fetch.exception"
+RETRY_AFTER = "protocol.retry-after"
+CRAWL_DELAY = "robots.crawl.delay"
+SIGNALS = frozenset({STATUS_CODE, EXCEPTION, RETRY_AFTER, CRAWL_DELAY})
+
+MAX_PATH_LENGTH = 20
+
+
+def first(metadata: Metadata, key: str, default: str = "") -> str:
+    values = metadata.get(key)
+    return values[0] if values else default
+
+
+def number(metadata: Metadata, key: str, default: int = 0) -> int:
+    try:
+        return int(metadata[key][0])
+    except (LookupError, ValueError):
+        return default
+
+
+def without_signals(metadata: Metadata) -> Metadata:
+    if SIGNALS.isdisjoint(metadata):
+        return metadata
+    return {key: values for key, values in metadata.items() if key not in SIGNALS}
+
+
+class MetadataSettings(Settings):
+    persist: tuple[str, ...] = setting(
+        "metadata.persist",
+        (),
+        "Keys stored with a URL in the frontier, besides `_redirTo`, `error.cause`, "
+        "`error.source`, `isSitemap`, `isFeed` and the transferred ones. A final `*` matches any "
+        "ending.",
+    )
+    transfer: tuple[str, ...] = setting(
+        "metadata.transfer", (), "Keys that a page's links inherit. A final `*` matches any ending."
+    )
+    track_path: bool = setting(
+        "metadata.track.path",
+        True,
+        f"Keep the last {MAX_PATH_LENGTH} pages that led to a URL in `url.path`.",
+    )
+    track_depth: bool = setting(
+        "metadata.track.depth", True, "Keep the number of links from a seed in `depth`."
+    )
+
+
+class _KeySet:
+    def __init__(self, patterns: Iterable[str]) -> None:
+        lowered = [pattern.strip().lower() for pattern in patterns]
+        self._exact = frozenset(lowered)
+        self._prefixes = tuple(pattern[:-1] for pattern in lowered if pattern.endswith("*"))
+
+    def select(self, metadata: Metadata) -> Metadata:
+        return {
+            key: values
+            for name, values in metadata.items()
+            if ((key := name.lower()) in self._exact or key.startswith(self._prefixes))
+            and not key.startswith("_frontier.")
+        }
+
+
+class MetadataTransfer:
+    """Extend this class, and name yours in `metadata.transfer.class`, to change the rules."""
+
+    # Always stored: a user's list adds to these, so that it cannot switch a feature off by accident.
+    _OURS = ("_redirto", "error.cause", "error.source", "issitemap", "isfeed")
+    _COUNTERS = (ERROR_COUNT, RETRY_COUNT, REDIRECTS)
+
+    def __init__(self, settings: MetadataSettings) -> None:
+        self.settings = settings
+        inherited = [*settings.transfer, SCOPE_PREFIX]
+        inherited += [URL_PATH] if settings.track_path else []
+        inherited += [DEPTH, MAX_DEPTH] if settings.track_depth else []
+        self._inherited = _KeySet(inherited)
+        self._stored = _KeySet([*inherited, *settings.persist, *self._OURS, *self._COUNTERS])
+
+    def for_links(self, url: str, metadata: Metadata) -> Metadata:
+        """The metadata of the links on the page `url`."""
+        inherited = self._inherited.select(metadata)
+        for key in self._COUNTERS:
+            inherited.pop(key, None)
+        if self.settings.track_path:
+            inherited[URL_PATH] = [*inherited.get(URL_PATH, ()), url][-MAX_PATH_LENGTH:]
+        if self.settings.track_depth:
+            inherited[DEPTH] = [str(number(metadata, DEPTH) + 1)]
+        return inherited
+
+    def to_store(self, metadata: Metadata) -> Metadata:
+        return self._stored.select(metadata)

@@ -1,0 +1,129 @@
+"""The pace of requests to one host. No I/O, and the time is passed in."""
+
+import math
+from dataclasses import dataclass
+
+from topology.settings import Settings, group, setting
+
+DEFAULT_DELAY_S = 1.0
+# A server may stamp a request a moment after we have seen the end of its response.
+MARGIN_S = 0.003
+
+
+class RobotsPacingSettings(Settings):
+    enabled: bool = setting(
+        "urlfrontier.robots.crawl.delay.enabled",
+        False,
+        "Send a Crawl-delay above `fetcher.max.crawl.delay` to the frontier as the queue's delay.",
+    )
+    max_s: int = setting(
+        "urlfrontier.robots.delay.max.secs", 86400, "The longest Crawl-delay that is honoured."
+    )
+    decay_s: float = setting(
+        "urlfrontier.robots.delay.decay.secs",
+        1800.0,
+        "Seconds for which a delay that was sent is neither lowered nor sent again.",
+    )
+
+
+class PolitenessSettings(Settings):
+    delay_s: float | None = setting(
+        "fetcher.server.delay",
+        None,
+        "Seconds from the end of one request to a host to the start of the next. Unset, it is 1, "
+        "or `fetcher.server.min.delay` with several threads a queue. Once set, a Crawl-delay can "
+        "only lengthen it.",
+        minimum=0,
+        maximum=86400,
+    )
+    min_delay_s: float = setting(
+        "fetcher.server.min.delay",
+        0.0,
+        "The default delay when `fetcher.threads.per.queue` is above 1.",
+        minimum=0,
+        maximum=86400,
+    )
+    force_delay: bool = setting(
+        "fetcher.server.delay.force", False, "Do not let a Crawl-delay shorten the default delay."
+    )
+    connections: int = setting(
+        "fetcher.threads.per.queue",
+        1,
+        "Requests to one host at once. A host that has a delay gets one at a time.",
+        minimum=1,
+    )
+    max_crawl_delay_s: float = setting(
+        "fetcher.max.crawl.delay",
+        30.0,
+        "The limit that `fetcher.max.crawl.delay.force` applies; negative is none.",
+    )
+    force_max: bool = setting(
+        "fetcher.max.crawl.delay.force",
+        False,
+        "Report a Crawl-delay above the limit in `robots.crawl.delay`, and, unless robots pacing "
+        "is on, cut it to the limit. When false, it is honoured in full.",
+    )
+    pacing: RobotsPacingSettings = group(RobotsPacingSettings)
+
+    def delay_for(self, crawl_delay_s: float | None) -> float:
+        ours = self.delay_s
+        if ours is None:
+            ours = DEFAULT_DELAY_S if self.connections == 1 else self.min_delay_s
+        if crawl_delay_s is None:
+            return ours
+        theirs = min(crawl_delay_s, self.pacing.max_s if self.pacing.max_s > 0 else 86400)
+        if self.excess(crawl_delay_s) and not self.pacing.enabled:
+            theirs = self.max_crawl_delay_s
+        return max(ours, theirs) if self.force_delay or self.delay_s is not None else theirs
+
+    def excess(self, crawl_delay_s: float | None) -> int | None:
+        """A Crawl-delay above the forced limit, in whole seconds."""
+        if crawl_delay_s and self.force_max and 0 <= self.max_crawl_delay_s < crawl_delay_s:
+            return min(math.ceil(crawl_delay_s), 2**63 - 1)
+        return None
+
+
+@dataclass(slots=True)
+class HostPace:
+    delay_s: float
+    connections: int = 1
+    held_until: float = 0.0
+    _last_end: float = 0.0
+    _active: int = 0
+    _alone: bool = False
+    _learnt: bool = False
+
+    @property
+    def ready_at(self) -> float:
+        gap_s = self.delay_s and self.delay_s + MARGIN_S
+        return max(self.held_until, self._last_end + gap_s)
+
+    @property
+    def busy(self) -> bool:
+        return self._active > 0
+
+    @property
+    def full(self) -> bool:
+        # Spacing the starts of overlapping requests would not space their arrivals.
+        return self._active >= (1 if self.delay_s or self._alone else self.connections)
+
+    def learn(self, delay_s: float) -> None:
+        """Take a robots.txt's delay. Where several sites share a queue, the longest holds."""
+        self.delay_s = max(self.delay_s, delay_s) if self._learnt else delay_s
+        self._learnt = True
+
+    def hold(self, until: float) -> None:
+        self.held_until = max(self.held_until, until)
+
+    def start(self, *, alone: bool = False) -> None:
+        self._active += 1
+        self._alone = alone
+
+    def finish(self, now: float, *, alone: bool = False) -> None:
+        self._active -= 1
+        self._alone &= not alone
+        self._last_end = now
+
+    def turn(self, now: float, ahead: int) -> float:
+        """The earliest that a request can start with `ahead` others waiting before it."""
+        return max(now, self.ready_at) + self.delay_s * (ahead + self._active)

@@ -1,0 +1,104 @@
+"""The records on a crawl's streams. Their leading fields are StormCrawler's."""
+
+import enum
+from typing import Any, Self
+
+import msgspec
+
+from crawlkit.metadata import Metadata
+
+
+class Status(enum.StrEnum):
+    DISCOVERED = "DISCOVERED"
+    FETCHED = "FETCHED"
+    REDIRECTION = "REDIRECTION"
+    FETCH_ERROR = "FETCH_ERROR"
+    """Failed for now, and will be tried again."""
+    ERROR = "ERROR"
+
+
+class Fault(enum.StrEnum):
+    """Whose fault a FETCH_ERROR is. Only a URL's own faults can retire it."""
+
+    URL = "url"
+    BUSY_HOST = "busy host"
+    UNREACHABLE_HOST = "unreachable host"
+
+
+class _Record(msgspec.Struct, frozen=True, array_like=True):
+    def replace(self, **changes: Any) -> Self:
+        return msgspec.structs.replace(self, **changes)
+
+
+class CrawlUrl(_Record, frozen=True):
+    """A URL on its way to the fetcher."""
+
+    url: str
+    metadata: Metadata = {}
+    key: str = ""
+
+
+class Page(_Record, frozen=True):
+    """An HTTP response. `content` has its content coding undone."""
+
+    url: str
+    content: bytes = b""
+    metadata: Metadata = {}
+    http_status: int = 200
+    headers: list[tuple[str, str]] = []
+    truncated: str = ""
+    """Why `content` is incomplete, in WARC's words: length, time or disconnect."""
+    fetched_at: float = 0.0
+
+    def header(self, name: str) -> str:
+        """The first value of a response header, or an empty string."""
+        name = name.lower()
+        return next((value for key, value in self.headers if key.lower() == name), "")
+
+
+class Document(Page, frozen=True):
+    """A parsed page. Anything but HTML has no text, title or links."""
+
+    text: str = ""
+    title: str = ""
+    links: dict[str, str] = {}
+    """Every page that this one links to, followed or not, with its anchor text."""
+
+
+class StatusUpdate(_Record, frozen=True):
+    """What became of a URL. `reason` is one of a few fixed phrases, and `detail` is free."""
+
+    url: str
+    metadata: Metadata
+    status: Status
+    reason: str = ""
+    detail: str = ""
+    http_status: int | None = None
+    fault: Fault = Fault.URL
+
+
+class Outlinks(_Record, frozen=True):
+    """All the normalised links to follow from the page `url`, as one tuple."""
+
+    url: str
+    metadata: Metadata
+    links: list[str]
+    redirect: bool = False
+    status: Status = Status.DISCOVERED
+
+
+class Postponed(_Record, frozen=True):
+    """A URL handed back untried, because its host has no turn for it before `until`."""
+
+    url: str
+    metadata: Metadata
+    until: float
+    status: Status = Status.DISCOVERED
+
+
+class QueueSignal(_Record, frozen=True):
+    """What the latest request says about the pace that a frontier queue needs."""
+
+    key: str
+    metadata: Metadata
+    crawl_id: str = "DEFAULT"

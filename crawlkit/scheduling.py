@@ -1,0 +1,108 @@
+"""When a URL is fetched next. No I/O, and the time is passed in."""
+
+from typing import NamedTuple
+
+from crawlkit import metadata as keys
+from crawlkit.metadata import Metadata, number
+from crawlkit.records import Fault, Status, StatusUpdate
+from topology.settings import Settings, group, setting
+
+# A busy host's own pause comes on top of these.
+BUSY_RETRIES_S = (0.0, 1.0, 2.0, 3.0, 4.0)
+_STALE_ERROR_KEYS = {keys.ERROR_COUNT, keys.RETRY_COUNT, "error.cause", "error.source"}
+
+
+class RetrySettings(Settings):
+    quick_s: tuple[float, ...] = setting(
+        "fetcher.retry.delays",
+        (),
+        "Seconds before each quick retry of a failed page or an unreachable host. "
+        "Only a failure after the last one counts as a fetch error.",
+        minimum=0,
+    )
+
+
+class ScheduleSettings(Settings):
+    fetched_mins: float = setting(
+        "fetchInterval.default",
+        1440.0,
+        "Minutes until a fetched or redirected URL is visited again; -1 is never, as in `crawl`.",
+        minimum=-1,
+    )
+    fetch_error_mins: float = setting(
+        "fetchInterval.fetch.error", 120.0, "Minutes until a FETCH_ERROR is retried.", minimum=-1
+    )
+    error_mins: float = setting(
+        "fetchInterval.error", -1.0, "Minutes until an ERROR is retried; -1 is never.", minimum=-1
+    )
+    custom_mins: dict[str, float] = setting(
+        "fetchInterval.*=*",
+        {},
+        "`fetchInterval[.STATUS].KEY=VALUE`: the minutes for URLs with that metadata.",
+        minimum=-1,
+    )
+    max_errors: int = setting(
+        "max.fetch.errors", 3, "Fetch errors in a row that turn a URL into an ERROR.", minimum=1
+    )
+    retries: RetrySettings = group(RetrySettings)
+
+
+class Decision(NamedTuple):
+    update: StatusUpdate
+    """With its final status, and the metadata to store."""
+    due: float | None
+    retrying: bool = False
+
+
+class Scheduler:
+    def __init__(self, settings: ScheduleSettings) -> None:
+        self._settings = settings
+        rules = (_custom_rule(key, minutes) for key, minutes in settings.custom_mins.items())
+        self._rules = sorted(rules, key=lambda rule: rule[0] is None)  # Specific ones first.
+
+    def decide(self, update: StatusUpdate, now: float) -> Decision:
+        status, before = update.status, update.metadata
+        metadata = {key: value for key, value in before.items() if key not in _STALE_ERROR_KEYS}
+        if status is Status.FETCH_ERROR:
+            errors, retries = number(before, keys.ERROR_COUNT), number(before, keys.RETRY_COUNT)
+            pauses = self._quick_retries(update.fault)
+            retrying = 0 <= retries < len(pauses)
+            errors += update.fault is Fault.URL and not retrying
+            if errors >= self._settings.max_errors:
+                status = Status.ERROR
+            elif errors:
+                metadata[keys.ERROR_COUNT] = [str(errors)]
+            if retrying:
+                metadata[keys.RETRY_COUNT] = [str(retries + 1)]
+                update = update.replace(metadata=metadata, status=Status.FETCH_ERROR)
+                return Decision(update, now + pauses[retries], retrying=True)
+        if status is Status.ERROR:
+            gave_up = update.status is Status.FETCH_ERROR
+            metadata["error.cause"] = ["maxFetchErrors" if gave_up else update.reason or "unknown"]
+        minutes = self._minutes(status, metadata)
+        due = None if minutes < 0 else now + minutes * 60
+        return Decision(update.replace(status=status, metadata=metadata), due)
+
+    def _quick_retries(self, fault: Fault) -> tuple[float, ...]:
+        if fault is Fault.BUSY_HOST:
+            return BUSY_RETRIES_S
+        # The fetcher has already retried a host that it reports as unreachable.
+        return self._settings.retries.quick_s if fault is Fault.URL else ()
+
+    def _minutes(self, status: Status, metadata: Metadata) -> float:
+        if (minutes := number(metadata, "scheduler.delay.mins", -2)) >= -1:
+            return minutes
+        for only, key, value, custom in self._rules:
+            if only in (None, status) and value in metadata.get(key, ()):
+                return custom
+        if status is Status.FETCH_ERROR:
+            return self._settings.fetch_error_mins
+        return self._settings.error_mins if status is Status.ERROR else self._settings.fetched_mins
+
+
+def _custom_rule(name: str, minutes: float) -> tuple[Status | None, str, str, float]:
+    key, _, value = name.partition(".")[2].partition("=")
+    head, _, tail = key.partition(".")
+    if tail and head.upper() in Status.__members__:
+        return Status(head.upper()), tail.lower(), value, minutes
+    return None, key.lower(), value, minutes

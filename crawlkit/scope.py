@@ -1,0 +1,96 @@
+"""Which links a crawl follows."""
+
+from collections.abc import Callable
+from typing import Literal
+
+from crawlkit import metadata as keys
+from crawlkit.metadata import Metadata, first, number
+from crawlkit.urls import domain_of, host_of, origin_of
+from topology.metrics import Counter
+from topology.settings import Settings, setting
+
+DROPPED = Counter("fluxcrawl_links_dropped_total", "Links not followed, by filter.", "filter")
+
+
+class ScopeSettings(Settings):
+    scope: Literal["host", "domain", "prefix", "any"] = setting(
+        "crawl.scope",
+        "host",
+        "Follow links on the linking page's host, in its registered domain, under the seed's "
+        "directory, or anywhere.",
+    )
+    max_depth: int = setting(
+        "crawl.max.depth",
+        -1,
+        "Links from a seed; 0 fetches only seeds, -1 has no limit. A seed's `max.depth` wins.",
+        minimum=-1,
+    )
+    max_length: int = setting(
+        "crawl.max.url.length", 2048, "Longer links are dropped.", minimum=16, maximum=65536
+    )
+    max_redirects: int = setting(
+        "crawl.max.redirects", 10, "Redirects followed in a row.", minimum=0
+    )
+
+
+class Scope:
+    def __init__(self, settings: ScopeSettings) -> None:
+        self._settings = settings
+
+    def keep(self, source: str, metadata: Metadata, links: list[str], redirect: bool) -> list[str]:
+        """The links to follow from the normalised URL `source`. The others are counted."""
+        settings = self._settings
+        if redirect:
+            if number(metadata, keys.REDIRECTS) >= settings.max_redirects:
+                return _filter("redirects", links, lambda _: False)
+        elif (
+            0
+            <= number(metadata, keys.MAX_DEPTH, settings.max_depth)
+            <= number(metadata, keys.DEPTH)
+        ):
+            return _filter("depth", links, lambda _: False)
+        links = _filter("scope", links, self._test(source, metadata, redirect))
+        return _filter("length", links, lambda link: len(link) <= settings.max_length)
+
+    def inherited(self, source: str, metadata: Metadata, redirect: bool) -> Metadata:
+        """What the scope needs the links of `source` to carry."""
+        carried: Metadata = {}
+        if redirect:  # It is the same page under another name, so no deeper.
+            carried[keys.DEPTH] = [str(number(metadata, keys.DEPTH))]
+            carried[keys.REDIRECTS] = [str(number(metadata, keys.REDIRECTS) + 1)]
+        if self._settings.scope == "prefix" and not _is_seed_redirect(metadata, redirect):
+            carried[keys.SCOPE_PREFIX] = [_prefix(source, metadata)]
+        return carried
+
+    def _test(self, source: str, metadata: Metadata, redirect: bool) -> Callable[[str], bool]:
+        scope, host, here = self._settings.scope, host_of(source), origin_of(source) + "/"
+        if scope == "any":
+            return lambda _: True
+        # Where a seed redirects within its own site is where its owner wants a crawl to start.
+        if scope == "domain" or _is_seed_redirect(metadata, redirect):
+            return lambda link: link.startswith(here) or _same_site(host_of(link), host)
+        if scope == "prefix":
+            prefix = _prefix(source, metadata)
+            return lambda link: link.partition("://")[2].startswith(prefix)
+        return lambda link: link.startswith(here) or host_of(link) == host
+
+
+def _is_seed_redirect(metadata: Metadata, redirect: bool) -> bool:
+    return redirect and number(metadata, keys.DEPTH) == 0
+
+
+def _same_site(one: str, other: str) -> bool:
+    return one == other or domain_of(one) == domain_of(other)
+
+
+def _prefix(source: str, metadata: Metadata) -> str:
+    """Without the scheme, so that a move to https stays in scope."""
+    path = source.partition("://")[2].partition("?")[0]
+    return first(metadata, keys.SCOPE_PREFIX) or path[: path.rindex("/") + 1]
+
+
+def _filter(name: str, links: list[str], test: Callable[[str], bool]) -> list[str]:
+    kept = [link for link in links if test(link)]
+    if dropped := len(links) - len(kept):
+        DROPPED.inc(name, by=dropped)
+    return kept

@@ -1,0 +1,99 @@
+"""URLs as browsers parse them (WHATWG), reduced to one spelling for each page."""
+
+import functools
+import ipaddress
+import re
+import string
+from typing import Any, Literal
+
+import can_ada
+
+PartitionMode = Literal["byHost", "byDomain", "byIP"]
+
+_ESCAPE = re.compile(r"%[0-9A-Fa-f]{2}")
+_BROKEN_ESCAPE = re.compile(r"%(?![0-9A-Fa-f]{2})")
+_UNRESERVED = frozenset(string.ascii_letters + string.digits + "-._~")
+
+
+def normalize(url: str) -> str | None:
+    """The normal form of an absolute http or https URL, or None if it is not one."""
+    parsed = parse(url)
+    return None if parsed is None else _normal_form(parsed)
+
+
+def parse(url: str) -> can_ada.URL | None:
+    try:
+        return can_ada.parse(url)
+    except (ValueError, TypeError):  # TypeError is a lone surrogate.
+        return None
+
+
+def resolve(base: can_ada.URL, reference: str) -> str | None:
+    """Like `normalize`, for a link on the page `base`."""
+    try:
+        return _normal_form(base + reference)
+    except (ValueError, TypeError):
+        return None
+
+
+def _normal_form(parsed: can_ada.URL) -> str | None:
+    url = parsed.href
+    if not url.startswith(("http://", "https://")):
+        return None
+    if "@" in url and parsed.has_credentials():
+        parsed.username = parsed.password = ""  # They would end up in logs and exports.
+        url = parsed.href
+    url = url.partition("#")[0]
+    # RFC 3986 section 6.2.2. Beside a stray "%", decoding could form a new escape.
+    if "%" in url and not _BROKEN_ESCAPE.search(url):
+        return _ESCAPE.sub(_normal_escape, url)
+    return url
+
+
+def _normal_escape(match: re.Match[str]) -> str:
+    character = chr(int(match[0][1:], 16))
+    return character if character in _UNRESERVED else match[0].upper()
+
+
+def origin_of(url: str) -> str:
+    """Scheme, host and port of a normalised URL."""
+    return url[: url.index("/", 8)]
+
+
+def host_of(url: str) -> str:
+    """The host of a normalised URL, without port or trailing dot."""
+    authority = url.split("/", 3)[2]
+    if authority.startswith("["):
+        return authority[: authority.index("]") + 1]
+    return authority.partition(":")[0].rstrip(".") or authority
+
+
+def ip_literal(host: str) -> str | None:
+    """The address that a normalised host spells out, if it is not a name."""
+    if host.startswith("["):
+        return host[1:-1]
+    if host[-1:].isdigit():
+        try:
+            return str(ipaddress.IPv4Address(host))
+        except ValueError:
+            return None
+    return None
+
+
+@functools.lru_cache(maxsize=10_000)
+def domain_of(host: str) -> str:
+    """The registered domain. An address or a bare name is its own."""
+    return host if ip_literal(host) else _public_suffixes().privatesuffix(host) or host
+
+
+@functools.cache
+def _public_suffixes() -> Any:
+    from publicsuffixlist import PublicSuffixList  # 0.1 s that most crawls never need.
+
+    return PublicSuffixList()
+
+
+def queue_key(url: str, mode: PartitionMode) -> str:
+    """A normalised URL's queue in the frontier. Not its address, even byIP: that can change."""
+    host = host_of(url)
+    return domain_of(host) if mode == "byDomain" else host

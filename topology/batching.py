@@ -1,0 +1,107 @@
+"""Group commit, for bolts that write many items at the price of one."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+from topology.components import Context
+from topology.metrics import Counter, Histogram
+
+T = TypeVar("T")
+
+FLUSHES = Counter(
+    "fluxcrawl_batch_flushes_total",
+    "Batches written, by cause: full, timer or asked.",
+    "batch",
+    "cause",
+)
+SIZES = Histogram(
+    "fluxcrawl_batch_items", "Items in a batch.", "batch", buckets=(1, 3, 10, 30, 100, 300, 1000)
+)
+
+
+@dataclass(eq=False)
+class Batch(Generic[T]):
+    items: list[T] = field(default_factory=list)
+    on_written: list[Callable[[], None]] = field(default_factory=list)
+
+
+class Batcher(Generic[T]):
+    """Writes a batch when it is full, `wait_s` old or asked for.
+
+    `write` waits out whatever can be waited out. If it raises, the topology stops, and nothing
+    in the batch is acked.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        write: Callable[[list[T]], Awaitable[object]],
+        context: Context,
+        *,
+        size: int,
+        wait_s: float = 1.0,
+        concurrency: int = 1,
+    ) -> None:
+        self._name = name
+        self._write = write
+        self._context = context
+        self._size = size
+        self._wait_s = wait_s
+        self._concurrency = concurrency
+        self._slots = asyncio.Semaphore(concurrency)
+        self._open: Batch[T] = Batch()
+        self._timer: asyncio.Handle | None = None
+        self._overdue: str | None = None
+        self._writes: set[asyncio.Task[None]] = set()
+
+    def add(self, item: T, on_written: Callable[[], None] | None = None) -> Batch[T]:
+        batch = self._open
+        batch.items.append(item)
+        if on_written:
+            batch.on_written.append(on_written)
+        if len(batch.items) >= self._size:
+            self._seal("full")
+        elif self._timer is None:
+            self._timer = asyncio.get_running_loop().call_later(self._wait_s, self.flush, "timer")
+        return batch
+
+    def flush(self, cause: str = "asked") -> None:
+        if not self._open.items:
+            return
+        if len(self._writes) < self._concurrency:
+            self._seal(cause)
+        else:
+            self._overdue = cause  # It could not start anyway, so let it grow until it can.
+
+    async def close(self, patience_s: float = 3.0) -> None:
+        """Write what is left. What takes too long was never acked, and so is replayed."""
+        if self._open.items:
+            self._seal("asked")
+        if self._writes:
+            _, late = await asyncio.wait(self._writes, timeout=patience_s)
+            for write in late:
+                write.cancel()
+
+    def _seal(self, cause: str) -> None:
+        batch, self._open = self._open, Batch()
+        if self._timer:
+            self._timer.cancel()
+        self._timer = self._overdue = None
+        FLUSHES.inc(self._name, cause)
+        SIZES.observe(len(batch.items), self._name)
+        self._writes.add(asyncio.create_task(self._commit(batch)))
+
+    async def _commit(self, batch: Batch[T]) -> None:
+        try:
+            async with self._slots:
+                await self._write(batch.items)
+            for callback in batch.on_written:
+                callback()
+        except Exception as error:
+            self._context.abort(error)
+        finally:
+            self._writes.discard(asyncio.current_task())
+        if self._overdue:
+            self.flush(self._overdue)

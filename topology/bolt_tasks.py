@@ -1,0 +1,164 @@
+"""Runs bolts. A plain `process` is called straight from the run queue, with no asyncio task."""
+
+import asyncio
+import inspect
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, MutableSequence
+from typing import Any
+
+from topology.components import Bolt, ManualBolt
+from topology.metrics import Counter
+from topology.records import AnyRecord, To
+from topology.tickets import TUPLES, Station, TupleTicket
+from topology.tracking import Branch
+
+BUSY = Counter(
+    "fluxcrawl_bolt_busy_seconds_total", "Time spent in a bolt's own method.", "component"
+)
+
+# Sending a tuple to another process costs about a quarter of this.
+WORTH_SPILLING_S = 0.0002
+
+
+class RunQueue:
+    """The tuples that are ready in this process, in order of arrival."""
+
+    def __init__(self, watch: MutableSequence[int], flush_transport: Callable[[], None]) -> None:
+        """`watch[0]` shows a supervisor which tree is running, should that crash or hang us."""
+        self._ready: deque[tuple[BoltTask, AnyRecord, Branch]] = deque()
+        self._watch = watch
+        self._flush_transport = flush_transport
+        self._planned = False
+
+    def put(self, task: "BoltTask", record: AnyRecord, branch: Branch) -> None:
+        self._ready.append((task, record, branch))
+        self._plan()
+
+    def _plan(self) -> None:
+        if not self._planned:
+            self._planned = True
+            asyncio.get_running_loop().call_soon(self._run)
+
+    def _run(self) -> None:
+        self._flush_transport()  # Let siblings start on what was spilled to them.
+        ready, watch = self._ready, self._watch
+        # Several generations a turn, so that a hop costs no trip through the event loop;
+        # not all of them, so that a cycle cannot starve it.
+        for _ in range(8):
+            for _ in range(len(ready)):
+                task, record, branch = ready.popleft()
+                watch[0] = branch.tree
+                task.run(record, branch)
+        watch[0] = 0
+        self._planned = False
+        if ready:
+            self._plan()
+
+
+class BoltTask:
+    def __init__(self, bolt: Bolt, station: Station, queue: RunQueue) -> None:
+        self.bolt = bolt
+        self.station = station
+        self._queue = queue
+        self._waiting = 0
+        self._cost_s = 0.0
+        self._handle = bolt.accept if isinstance(bolt, ManualBolt) else self._process
+
+    @property
+    def saturated(self) -> bool:
+        return self._waiting > 0 and self._cost_s > WORTH_SPILLING_S
+
+    def put(self, record: AnyRecord, branch: Branch) -> None:
+        self._waiting += 1
+        self._queue.put(self, record, branch)
+
+    def run(self, record: AnyRecord, branch: Branch) -> None:
+        self._waiting -= 1
+        if branch.expired:
+            TUPLES.inc(self.station.name, "expired")
+            return
+        ticket = TupleTicket(self.station, branch, record)
+        started = time.perf_counter()
+        try:
+            self._handle(record, ticket)
+        except Exception as error:
+            ticket.crash(error)
+        cost_s = time.perf_counter() - started
+        self._cost_s += (cost_s - self._cost_s) / 32
+        BUSY.inc(self.station.name, by=cost_s)
+
+    def tick(self, branch: Branch) -> None:
+        ticket = TupleTicket(self.station, branch, None)
+        try:
+            _finish(ticket, self.bolt.tick())
+        except Exception as error:
+            ticket.crash(error)
+
+    async def stop(self) -> None:
+        await self.bolt.close()
+
+    def _process(self, record: AnyRecord, ticket: TupleTicket) -> None:
+        _finish(ticket, self.bolt.process(record))
+
+
+class AsyncBoltTask(BoltTask):
+    def __init__(self, bolt: Bolt, station: Station, queue: RunQueue) -> None:
+        super().__init__(bolt, station, queue)
+        self._backlog: deque[tuple[AnyRecord, TupleTicket]] = deque()
+        self._lanes: set[asyncio.Task[None]] = set()
+
+    @property
+    def saturated(self) -> bool:
+        return self._waiting + len(self._backlog) + len(self._lanes) > self.bolt.concurrency
+
+    async def stop(self) -> None:
+        for lane in self._lanes:
+            lane.cancel()
+        await asyncio.gather(*self._lanes, return_exceptions=True)
+        await super().stop()
+
+    def _process(self, record: AnyRecord, ticket: TupleTicket) -> None:
+        self._backlog.append((record, ticket))
+        if len(self._lanes) < self.bolt.concurrency:
+            self._lanes.add(asyncio.create_task(self._work()))
+
+    async def _work(self) -> None:
+        while self._backlog:
+            record, ticket = self._backlog.popleft()
+            if ticket.expired:
+                ticket.ack()
+            else:
+                await self._await_process(record, ticket)
+        self._lanes.discard(asyncio.current_task())
+
+    async def _await_process(self, record: AnyRecord, ticket: TupleTicket) -> None:
+        limit_s = ticket.deadline - time.time()
+        try:
+            async with asyncio.timeout(limit_s) as timeout:
+                result = self.bolt.process(record)
+                if inspect.isasyncgen(result):
+                    async for output in result:
+                        ticket.emit(output)
+                    ticket.ack()
+                else:
+                    _finish(ticket, await result)
+        except Exception as error:
+            if timeout.expired():
+                # A tuple that spent its time waiting behind others is not to blame.
+                had_its_chance = limit_s > self.station.timeout_s / 2
+                ticket.fail(f"no result within {limit_s:.1f} s", own_fault=had_its_chance)
+            else:
+                ticket.crash(error)
+
+
+def _finish(ticket: TupleTicket, result: Iterable[Any] | AnyRecord | None) -> None:
+    outputs: Iterable[Any] = [result] if isinstance(result, AnyRecord | To) else result or ()
+    for output in outputs:
+        ticket.emit(output)
+    ticket.ack()
+
+
+def bolt_task(bolt: Bolt, station: Station, queue: RunQueue) -> BoltTask:
+    awaits = inspect.iscoroutinefunction(bolt.process) or inspect.isasyncgenfunction(bolt.process)
+    return (AsyncBoltTask if awaits else BoltTask)(bolt, station, queue)

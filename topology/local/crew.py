@@ -1,0 +1,129 @@
+"""Starts, watches and replaces the worker processes."""
+
+import contextlib
+import ctypes
+import itertools
+import logging
+import multiprocessing
+import signal
+import socket
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from multiprocessing import resource_tracker
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
+from typing import Any
+
+from topology.graph import Topology
+from topology.local import process
+from topology.local.orders import Order, Posting, Report, Reset
+
+_spawn = multiprocessing.get_context("spawn")
+
+
+@dataclass
+class Member:
+    address: int
+    process: BaseProcess
+    pipe: Connection
+    watch: Any
+    """Shared memory: the id of the tree whose bolt is running, or 0."""
+    report: Report | None = None
+    stuck_on: int = 0
+    stuck_s: float = 0.0
+
+    def order(self, order: Order) -> None:
+        with contextlib.suppress(OSError):  # It has died, and that is handled where it is seen.
+            self.pipe.send(order)
+
+    def observe(self, elapsed_s: float) -> None:
+        tree = self.watch[0]
+        self.stuck_s = self.stuck_s + elapsed_s if tree and tree == self.stuck_on else 0.0
+        self.stuck_on = tree
+
+    def cause_of_death(self) -> str:
+        code = self.process.exitcode or 0
+        return signal.strsignal(-code) or "a signal" if code < 0 else f"exit code {code}"
+
+
+class Crew:
+    def __init__(self, build: Callable[[], Topology], size: int) -> None:
+        self.members: list[Member] = []
+        self.epoch = 0
+        self._build = build
+        self._size = size
+
+    def start(self) -> None:
+        _raise_open_file_limit()
+        links: list[dict[int, socket.socket]] = [{} for _ in range(self._size)]
+        for a, b in itertools.combinations(range(self._size), 2):
+            links[a][b], links[b][a] = socket.socketpair()
+        for address in range(self._size):
+            self.members.append(self._spawn(address, links[address]))
+
+    def replace(self, lost: Member) -> None:
+        self.epoch += 1
+        lost.pipe.close()
+        links = {}
+        for member in self.members:
+            if member is not lost:
+                links[member.address], theirs = socket.socketpair()
+                with theirs:
+                    member.order(Reset(self.epoch, lost.address, theirs))
+        self.members[lost.address] = self._spawn(lost.address, links)
+
+    def order(self, order: Order) -> None:
+        for member in self.members:
+            member.order(order)
+
+    def kill(self) -> None:
+        for member in self.members:
+            member.process.kill()
+        for member in self.members:
+            member.process.join()
+            member.pipe.close()
+
+    def _spawn(self, address: int, links: dict[int, socket.socket]) -> Member:
+        ours, theirs = _spawn.Pipe()
+        watch = _spawn.RawArray(ctypes.c_int64, 1)
+        posting = Posting(self._build, address, self.epoch, links, _log_levels())
+        child = _spawn.Process(
+            target=process.main, args=(posting, theirs, watch), name=f"worker-{address}"
+        )
+        with _stop_signals_blocked():
+            child.start()
+        theirs.close()
+        for link in links.values():
+            link.close()
+        return Member(address, child, ours, watch)
+
+
+def _log_levels() -> dict[str, int]:
+    loggers = logging.root.manager.loggerDict.items()
+    named = {name: it.level for name, it in loggers if isinstance(it, logging.Logger) and it.level}
+    return {"": logging.root.level, **named}
+
+
+@contextlib.contextmanager
+def _stop_signals_blocked() -> Iterator[None]:
+    """A child inherits the mask, and so survives a Ctrl-C that comes while it is importing."""
+    if sys.platform == "win32":
+        yield
+        return
+    resource_tracker.ensure_running()  # Starting it later would lift the mask.
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, process.STOP_SIGNALS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def _raise_open_file_limit() -> None:
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = 65536 if hard == resource.RLIM_INFINITY else min(hard, 65536)
+        with contextlib.suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))

@@ -1,0 +1,147 @@
+"""Joins the workers of one machine with a socket for each pair."""
+
+import asyncio
+import socket
+import struct
+import time
+from collections.abc import Callable, Iterable
+from typing import cast
+
+import msgspec
+
+from topology.wire import Delivery, Signal
+
+# Enough to keep a sibling at work while its receipts are on their way back.
+SPILL_WINDOW = 24
+# A worker that wanted to spill this recently has no time for the work of others.
+BUSY_FOR_S = 0.1
+
+_LENGTH = struct.Struct("<Q")
+
+
+class _Frame(msgspec.Struct, array_like=True):
+    epoch: int
+    busy_until: float
+    receipts: int
+    signals: list[Signal]
+
+
+_encode = msgspec.msgpack.Encoder().encode
+_decode = msgspec.msgpack.Decoder(_Frame).decode
+
+
+class _Link(asyncio.Protocol):
+    def __init__(self, on_frame: Callable[["_Link", _Frame], None]) -> None:
+        self.outbox: list[Signal] = []
+        self.unreceipted = 0
+        self.receipts_owed = 0
+        self.busy_until = 0.0
+        self._on_frame = on_frame
+        self._buffer = bytearray()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = cast(asyncio.Transport, transport)
+
+    def data_received(self, data: bytes) -> None:
+        buffer = self._buffer
+        buffer += data
+        while len(buffer) >= _LENGTH.size:
+            end = _LENGTH.size + _LENGTH.unpack_from(buffer)[0]
+            if len(buffer) < end:
+                return
+            frame = _decode(buffer[_LENGTH.size : end])
+            del buffer[:end]
+            self._on_frame(self, frame)
+
+    def write(self, epoch: int, busy_until: float) -> None:
+        packed = _encode(_Frame(epoch, busy_until, self.receipts_owed, self.outbox))
+        self.outbox, self.receipts_owed = [], 0
+        if not self.transport.is_closing():  # If it is, the supervisor is about to reset us.
+            self.transport.writelines((_LENGTH.pack(len(packed)), packed))
+
+
+class Mesh:
+    """The local `Transport`. Task i of every component lives in worker i modulo the workers."""
+
+    receive: Callable[[Signal], None]
+
+    def __init__(self, address: int, workers: int, epoch: int) -> None:
+        self.address = address
+        self.epoch = epoch
+        self._workers = workers
+        self._links: dict[int, _Link] = {}
+        self._busy_until = 0.0
+        self._planned = False
+
+    async def connect(self, worker: int, connection: socket.socket) -> None:
+        if old := self._links.get(worker):
+            old.transport.abort()
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4 << 20)
+        _, self._links[worker] = await asyncio.get_running_loop().connect_accepted_socket(
+            lambda: _Link(self._on_frame), connection
+        )
+
+    def reset(self, epoch: int) -> None:
+        """Forget what was on its way: all those trees have failed."""
+        self.epoch = epoch
+        for link in self._links.values():
+            link.outbox, link.unreceipted, link.receipts_owed = [], 0, 0
+
+    def runs(self, component: str, task: int) -> bool:
+        return task % self._workers == self.address
+
+    def deliver(self, delivery: Delivery) -> None:
+        worker = delivery.task % self._workers
+        self._links[worker].unreceipted += 1
+        self.send(worker, delivery)
+
+    def idle_task(self, component: str, tasks: Iterable[int]) -> int | None:
+        now = time.monotonic()
+        self._busy_until = now + BUSY_FOR_S
+        best, least = None, SPILL_WINDOW
+        for task in tasks:
+            link = self._links[task % self._workers]
+            if link.busy_until < now and link.unreceipted < least:
+                best, least = task, link.unreceipted
+        return best
+
+    def send(self, worker: int, signal: Signal) -> None:
+        self._links[worker].outbox.append(signal)
+        self._plan_flush()
+
+    def broadcast(self, signal: Signal) -> None:
+        for worker in self._links:
+            self.send(worker, signal)
+
+    def flush(self) -> None:
+        for link in self._links.values():
+            if link.outbox:
+                link.write(self.epoch, self._busy_until)
+
+    def _plan_flush(self) -> None:
+        if not self._planned:
+            self._planned = True
+            asyncio.get_running_loop().call_soon(self._end_of_turn)
+
+    def _end_of_turn(self) -> None:
+        self._planned = False
+        self.flush()
+
+    def _on_frame(self, link: _Link, frame: _Frame) -> None:
+        if frame.epoch != self.epoch:
+            return
+        link.busy_until = frame.busy_until
+        link.unreceipted -= frame.receipts
+        deliveries = 0
+        for signal in frame.signals:
+            deliveries += type(signal) is Delivery
+            self.receive(signal)
+        if deliveries:
+            # Queued behind the run of those tuples, so a receipt means that they are done.
+            asyncio.get_running_loop().call_soon(self._owe, link, deliveries, self.epoch)
+
+    def _owe(self, link: _Link, receipts: int, epoch: int) -> None:
+        if epoch == self.epoch:
+            link.receipts_owed += receipts
+            if link.receipts_owed >= SPILL_WINDOW // 3:
+                link.write(epoch, self._busy_until)

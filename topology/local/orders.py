@@ -1,0 +1,66 @@
+"""What a supervisor and its worker processes say to each other."""
+
+import socket
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from topology.graph import Topology
+from topology.metrics import Snapshot
+from topology.worker import Activity
+
+
+@dataclass(frozen=True)
+class Posting:
+    """All that a new worker process is given."""
+
+    build: Callable[[], Topology]
+    address: int
+    epoch: int
+    """Goes up whenever a worker is lost. Whatever an earlier epoch began is void."""
+    links: dict[int, socket.socket]
+    log_levels: dict[str, int]
+
+
+@dataclass(frozen=True)
+class Start:
+    suspects: dict[int, str]
+
+
+@dataclass(frozen=True)
+class Reset:
+    """A sibling was lost. `link` leads to its replacement."""
+
+    epoch: int
+    sibling: int
+    link: socket.socket
+
+
+@dataclass(frozen=True)
+class AskIfIdle:
+    round: int
+
+
+class Drain:
+    pass
+
+
+class Stop:
+    pass
+
+
+Order = Start | Reset | AskIfIdle | Drain | Stop
+
+
+@dataclass(frozen=True)
+class Report:
+    """The first one of an epoch also says that the worker is ready to start."""
+
+    epoch: int
+    draining: bool
+    activity: Activity
+    metrics: Snapshot
+
+
+@dataclass(frozen=True)
+class Fatal:
+    reason: str

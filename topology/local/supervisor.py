@@ -1,0 +1,207 @@
+"""Runs a topology on this machine until it is idle, told to stop, or cannot go on."""
+
+import contextlib
+import dataclasses
+import enum
+import logging
+import multiprocessing.connection
+import signal
+import time
+from collections.abc import Callable
+
+from topology import metrics
+from topology.graph import Topology
+from topology.local.crew import Crew, Member
+from topology.local.orders import AskIfIdle, Drain, Fatal, Report, Start, Stop
+from topology.records import FatalError
+from topology.tracking import origin_in
+
+log = logging.getLogger(__name__)
+
+RESTARTS = metrics.Counter("fluxcrawl_worker_restarts_total", "Worker processes replaced.")
+WORKERS = metrics.Gauge("fluxcrawl_workers", "Worker processes.")
+
+TURN_S = 0.2
+CLOSE_WITHIN_S = 10.0
+MAX_CRASHES_A_MINUTE = 5
+KILLED = -getattr(signal, "SIGKILL", 9)
+
+
+class Ending(enum.Enum):
+    IDLE = enum.auto()
+    STOPPED = enum.auto()
+
+
+class Supervisor:
+    def __init__(
+        self,
+        build: Callable[[], Topology],
+        *,
+        may_end: Callable[[], bool] = lambda: False,
+        on_turn: Callable[[], None] = lambda: None,
+    ) -> None:
+        """`build` is pickled for each worker. An idle topology ends once `may_end()` is true."""
+        self._settings = build().settings
+        self._crew = Crew(build, self._settings.workers)
+        self._may_end = may_end
+        self._on_turn = on_turn
+        self._stop_requests = 0
+        self._fatal: str | None = None
+        self._started_epoch = -1
+        self._round = 0
+        self._asked = False
+        self._emitted_when_idle: int | None = None
+        self._suspects: dict[int, str] = {}
+        self._crashes: list[float] = []
+        self._retired: metrics.Snapshot = {}
+
+    def stop(self) -> None:
+        """Drain and end. A second call cuts the drain short. Safe in a signal handler."""
+        self._stop_requests += 1
+
+    def abort(self, reason: str) -> None:
+        """End at once, with `run` raising the first reason given. Safe from any thread."""
+        self._fatal = self._fatal or reason
+
+    def metrics(self) -> metrics.Snapshot:
+        reports = (member.report for member in self._crew.members)
+        return metrics.total([metrics.REGISTRY, self._retired, *(r.metrics for r in reports if r)])
+
+    def run(self) -> Ending:
+        """Raises FatalError if the topology could not go on."""
+        WORKERS.set(self._settings.workers)
+        with contextlib.ExitStack() as stack:
+            if address := self._settings.metrics_address:
+                from topology.exporter import serve_metrics  # Slow to import, and often unused.
+
+                try:
+                    stack.enter_context(serve_metrics(address, self.metrics))
+                except OSError as error:
+                    raise FatalError(str(error)) from error
+            stack.callback(self._crew.kill)
+            self._crew.start()
+            ending = self._supervise()
+            self._close()
+        if self._fatal:
+            raise FatalError(self._fatal)
+        return ending
+
+    def _supervise(self) -> Ending:
+        while not self._fatal:
+            if self._stop_requests:
+                self._drain()
+                break
+            for lost in self._listen():
+                self._replace(lost)
+            if reports := self._current_reports():
+                if self._started_epoch < self._crew.epoch:
+                    self._start()
+                elif self._confirm_idle(reports):
+                    return Ending.IDLE
+        return Ending.STOPPED
+
+    def _start(self) -> None:
+        self._started_epoch = self._crew.epoch
+        self._crew.order(Start(self._suspects))
+        self._suspects = {}
+        self._asked, self._emitted_when_idle = False, None
+
+    def _confirm_idle(self, reports: list[Report]) -> bool:
+        """Idle in two rounds running, with nothing emitted between.
+
+        One round is not enough: a spout may have looked just before another fed it.
+        """
+        if not self._may_end():
+            return False
+        if self._asked:
+            activities = [report.activity for report in reports]
+            if any(it.pending or it.idle_in_round != self._round for it in activities):
+                return False
+            emitted = sum(it.emitted for it in activities)
+            if emitted == self._emitted_when_idle:
+                return True
+            self._emitted_when_idle = emitted
+        self._asked = True
+        self._round += 1
+        self._crew.order(AskIfIdle(self._round))
+        return False
+
+    def _drain(self) -> None:
+        log.info("Stopping once the work in flight is safe. Signal again to stop at once.")
+        self._crew.order(Drain())
+        give_up = time.monotonic() + self._settings.drain_s
+        while time.monotonic() < give_up and self._stop_requests < 2 and not self._fatal:
+            if self._listen():
+                return
+            reports = self._current_reports()
+            if reports and all(it.draining and not it.activity.pending for it in reports):
+                return
+
+    def _close(self) -> None:
+        self._crew.order(Stop())
+        give_up = time.monotonic() + CLOSE_WITHIN_S
+        while time.monotonic() < give_up and self._stop_requests < 3:
+            self._listen()
+            if all(member.pipe.closed for member in self._crew.members):
+                return
+
+    def _current_reports(self) -> list[Report]:
+        """Every worker's latest report, or none until all have reported in this epoch."""
+        reports = [member.report for member in self._crew.members]
+        current = [report for report in reports if report and report.epoch == self._crew.epoch]
+        return current if len(current) == len(reports) else []
+
+    def _listen(self) -> list[Member]:
+        """Wait for one turn at most, and return the workers that have ended."""
+        members = [member for member in self._crew.members if not member.pipe.closed]
+        started = time.monotonic()
+        ready = multiprocessing.connection.wait([member.pipe for member in members], TURN_S)
+        # Capped, so that a suspended laptop does not look like a hung bolt.
+        elapsed_s = min(time.monotonic() - started, TURN_S)
+        ended = []
+        for member in members:
+            member.observe(elapsed_s)
+            if member.stuck_s > self._settings.timeout_s:
+                member.process.kill()
+            if member.pipe in ready and not self._read(member):
+                ended.append(member)
+        self._on_turn()
+        return ended
+
+    def _read(self, member: Member) -> bool:
+        try:
+            message = member.pipe.recv()
+        except (EOFError, OSError):
+            member.process.join(CLOSE_WITHIN_S)
+            member.pipe.close()
+            return False
+        if isinstance(message, Report):
+            member.report = message
+        elif isinstance(message, Fatal):
+            self.abort(message.reason)
+        else:
+            logging.getLogger(message.name).handle(message)
+        return True
+
+    def _replace(self, lost: Member) -> None:
+        hung = lost.stuck_s > self._settings.timeout_s
+        cause = "a bolt hung" if hung else lost.cause_of_death()
+        # A kill from outside is an outage, and counts against no tuple.
+        if hung or lost.process.exitcode != KILLED:
+            if tree := lost.watch[0]:
+                self._suspects[origin_in(tree)] = f"took a worker down ({cause})"
+            else:
+                now = time.monotonic()
+                self._crashes = [*(when for when in self._crashes if when > now - 60), now]
+        if len(self._crashes) >= MAX_CRASHES_A_MINUTE:
+            self.abort(f"workers keep dying ({cause}); the log above may say why.")
+        if self._fatal:
+            return
+        log.warning("Worker %d was lost (%s). Restarting it.", lost.address, cause)
+        RESTARTS.inc()
+        if lost.report:
+            # Counters must never go back, and a dead worker's gauges mean nothing.
+            kept = {name: it for name, it in lost.report.metrics.items() if it.kind != "gauge"}
+            self._retired = metrics.total([self._retired, kept])
+            lost.report = dataclasses.replace(lost.report, metrics={})
+        self._crew.replace(lost)

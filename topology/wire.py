@@ -1,0 +1,101 @@
+"""What workers say to each other, and the seam at which a runtime carries it."""
+
+from collections.abc import Iterable
+from typing import Protocol
+
+import msgspec
+
+from topology.records import AnyRecord
+
+
+class _Signal(msgspec.Struct, array_like=True, gc=False):
+    pass
+
+
+class Delivery(_Signal, tag=0):
+    """A tuple for a task in another process. `token` stands for it in its tree's checksum."""
+
+    component: str
+    task: int
+    tree: int
+    owner: int
+    deadline: float
+    token: int
+    kind: int
+    body: msgspec.Raw
+
+
+class Settle(_Signal, tag=1):
+    """To a tree's owner: the tokens that one process finished and started, XORed together."""
+
+    tree: int
+    checksum: int
+    note: str
+
+
+class Fail(_Signal, tag=2):
+    tree: int
+    reason: str
+    own_fault: bool
+
+
+class Park(_Signal, tag=3):
+    """To a tree's owner: a tuple in `worker` waits for the rest of the tree."""
+
+    tree: int
+    worker: int
+    token: int
+
+
+class Release(_Signal, tag=4):
+    """From a tree's owner: the parked tuple is now the last."""
+
+    token: int
+
+
+class Hurry(_Signal, tag=5):
+    """To every worker: parked tuples wait for partial batches."""
+
+
+Signal = Delivery | Settle | Fail | Park | Release | Hurry
+
+
+class Transport(Protocol):
+    """A runtime's part of a worker. Signals from one worker to another keep their order."""
+
+    address: int
+
+    def runs(self, component: str, task: int) -> bool:
+        """Whether that task lives in this process."""
+
+    def deliver(self, delivery: Delivery) -> None:
+        """Carry a tuple to wherever its task lives."""
+
+    def idle_task(self, component: str, tasks: Iterable[int]) -> int | None:
+        """This process is saturated: one of these tasks elsewhere that has time to spare."""
+
+    def send(self, worker: int, signal: Signal) -> None: ...
+
+    def broadcast(self, signal: Signal) -> None: ...
+
+    def flush(self) -> None:
+        """Send now what would otherwise leave at the end of this turn of the event loop."""
+
+
+class RecordCodec:
+    """Packs records by their declared types, so that nothing is ever pickled."""
+
+    def __init__(self, kinds: Iterable[type[AnyRecord]]) -> None:
+        unique = list(dict.fromkeys(kinds))
+        self._index = {kind: index for index, kind in enumerate(unique)}
+        self._decoders = [msgspec.msgpack.Decoder(kind) for kind in unique]
+        self._encode = msgspec.msgpack.Encoder().encode
+
+    def pack(self, record: AnyRecord) -> tuple[int, msgspec.Raw]:
+        kind = self._index.get(type(record))
+        if kind is None:
+            raise TypeError(f"no component's outputs declare {type(record).__name__}")
+        return kind, msgspec.Raw(self._encode(record))
+
+    def unpack(self, kind: int, body: msgspec.Raw) -> AnyRecord:
+        return self._decoders[kind].decode(body)
