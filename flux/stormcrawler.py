@@ -1,0 +1,124 @@
+"""StormCrawler's names for classes and settings, and what they mean here."""
+
+from typing import Any
+
+_PACKAGES = ("org.apache.stormcrawler.", "com.digitalpebble.stormcrawler.")
+
+COUNTERPARTS = {
+    "urlfrontier.Spout": "spouts.FrontierSpout",
+    "urlfrontier.StatusUpdaterBolt": "bolts.StatusUpdaterBolt",
+    "urlfrontier.QueueRegulatorBolt": "bolts.QueueRegulatorBolt",
+    "urlfrontier.HostBlockBolt": "bolts.QueueRegulatorBolt",
+    "bolt.URLPartitionerBolt": "bolts.PartitionerBolt",
+    "bolt.FetcherBolt": "bolts.FetcherBolt",
+    "bolt.SimpleFetcherBolt": "bolts.FetcherBolt",
+    "bolt.JSoupParserBolt": "bolts.HtmlParserBolt",
+    "util.URLStreamGrouping": "bolts.UrlGrouping",
+}
+
+_OTHER_CLASSES = """
+    spout.FileSpout spout.MemorySpout
+    bolt.SiteMapParserBolt bolt.FeedParserBolt bolt.URLFilterBolt
+    tika.RedirectionBolt tika.ParserBolt
+    indexing.StdOutIndexer indexing.DummyIndexer
+    persistence.StdOutStatusUpdater persistence.MemoryStatusUpdater
+    warc.WARCHdfsBolt warc.WARCSpout warc.WARCFileNameFormat warc.FileTimeSizeRotationPolicy
+"""
+CLASSES = (*COUNTERPARTS, *_OTHER_CLASSES.split())
+BACKENDS = ("aws", "elasticsearch", "opensearch", "solr", "sql")
+"""Packages of StormCrawler that are known only as a whole."""
+
+
+def short_name(class_name: str) -> str | None:
+    """The part after StormCrawler's package, for a name that has one."""
+    return next((class_name[len(it) :] for it in _PACKAGES if class_name.startswith(it)), None)
+
+
+class JavaMap(dict[Any, Any]):
+    """Flux files fill a map by calling `put`."""
+
+    def put(self, key: Any, value: Any) -> None:
+        self[key] = value
+
+
+JAVA_CLASSES = {"java.util.HashMap": JavaMap, "java.util.LinkedHashMap": JavaMap}
+
+
+def _keys(table: str) -> tuple[str, ...]:
+    """Each line is a prefix and the endings that it takes, or one whole key."""
+    keys: list[str] = []
+    for prefix, *endings in map(str.split, table.strip().splitlines()):
+        keys += [prefix + ending for ending in endings or [""]]
+    return tuple(keys)
+
+
+# Honoured ones are listed too: a key is "not honoured" only while no component declares it.
+KEYS = _keys("""
+    detect. mimetype charset.maxlength charset.fast
+    feed. sniffContent filter.hours.since.published
+    fetcher. queue.mode maxThreads.* timeout.queue metrics.time.bucket.secs
+    fetcher.max. crawl.delay crawl.delay.force urls.in.queues queue.size throttle.sleep
+    fetcher.server. delay min.delay delay.force
+    fetcher.thread. timeout timeout.helpers
+    fetcher.threads. number per.queue start.delay
+    fetchInterval. default fetch.error error *=*
+    file. protocol.root protocol.implementation
+    http. accept accept.language timeout store.headers use.cookies custom.headers agent proxy
+    http. retry.on.connection.failure trust.everything verify.hostnames
+    http.agent. name version description url email
+    http.allow. redirects redirects.max
+    http.basicauth. user password
+    http.content. limit partial.as.trimmed
+    http.credentials. allow.insecure headers
+    http.filter.ipaddress. exclude include
+    http.protocol. versions implementation
+    http.proxy. host port type user pass
+    http.robots. agents 403.allow 5xx.allow file.skip headers.skip meta.skip content.limit
+    http.robots. parser.class redirect.crossorigin.allow redirect.refused.allow
+    https.protocol.implementation
+    indexer. url.fieldname text.fieldname text.maxlength canonical.name ignore.empty.fields
+    indexer.md. mapping filter docid
+    jsoup. filters.config.file treat.non.html.as.error ignore.meta.redirections
+    max.fetch.errors
+    metadata. persist transfer transfer.class track.path track.depth
+    okhttp.protocol.connection.pool
+    parsefilters.config.file
+    parser. emitOutlinks emitOutlinks.max.per.page
+    parser. mimetype.whitelist extract.embedded tika.config.file
+    partition.url.mode
+    protocol. instances.num md.prefix
+    protocols
+    redirections.allowed
+    robots. cache.spec error.cache.spec noFollow.strict
+    scheduler. class adaptive.setLastModified
+    scheduler.adaptive.fetchInterval. min max rate.incr rate.decr
+    sitemap. discovery sniffContent offset.guess strict extensions
+    sitemap. filter.hours.since.modified schedule.delay
+    spout. min.delay.queries max.delay.queries ttl.purgatory reset.fetchdate.after
+    status.updater. use.cache cache.spec unit.round.date normalise.hosts
+    textextractor. include.pattern exclude.tags no.text skip.after
+    topology. workers debug message.timeout.secs max.spout.pending
+    track.anchors
+    urlbuffer.class
+    urlfilters.config.file
+    urlfrontier. host port address crawlid delay.requestable batch.size updater.max.messages
+    urlfrontier. depth.metric.max depth.window.secs throttling.time.msec cache.expireafter.sec
+    urlfrontier.backoff. status.codes base.secs factor max.secs decay.secs jitter on.exceptions
+    urlfrontier.max. buckets urls.per.bucket messages.in.flight retry.after
+    urlfrontier.robots. crawl.delay.enabled delay.max.secs delay.decay.secs
+    urlfrontier.tls. enabled trust.cert.collection client.cert.chain
+    urlfrontier.tls.client. private.key private.key.password
+    warc
+    warc.metadata.keys
+""")
+
+JVM_KEYS = _keys("""
+    nimbus.*
+    storm.*
+    supervisor.*
+    topology. kryo.* fall.back.on.java.serialization skip.missing.kryo.registrations classpath
+    topology. metrics.consumer.register metrics.reporters
+    topology.component. resources.onheap.memory.mb resources.offheap.memory.mb
+    topology.worker. childopts gc.childopts logwriter.childopts max.heap.size.mb
+    worker. childopts gc.childopts heap.memory.mb
+""")
