@@ -79,6 +79,12 @@ class ConnectionSettings(Settings):
         "Seconds to wait for the frontier's answer before connecting anew and sending again.",
         minimum=0.1,
     )
+    escape_underscores: bool = setting(
+        "urlfrontier.escape.underscores",
+        True,
+        "Write `_` as `^` in keys and crawl ids for a Java server, whose RocksDB back end never "
+        "serves such queues. Switch it off for the in-memory back end.",
+    )
     tls: TlsSettings = group(TlsSettings)
 
     @property

@@ -66,12 +66,13 @@ def has_work(sql: Connection, request: Request, now: int) -> bool:
     return _first_lapse(sql, request, before=now + 1) <= now
 
 
-def next_due(sql: Connection, request: Request) -> int | None:
-    if paused(sql):
-        return None
+def next_due(sql: Connection, request: Request, now: int) -> int | None:
     ready_at = min((lane.ready_at for lane in _lanes(sql, request)), default=UNLIMITED + 1)
     first = _first_lapse(sql, request, before=ready_at)
-    return first if first <= UNLIMITED else None
+    if first > UNLIMITED:
+        return None
+    # A pause can end at any moment, and must not look like the end of the crawl.
+    return max(first, now + 1000) if paused(sql) else first
 
 
 def lease(

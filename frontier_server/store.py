@@ -75,8 +75,9 @@ class FrontierStore:
 
     def next_due(self, crawl_id: str | None = None) -> float | None:
         """Queues count as full by the `max_per_queue` of this store's latest unkeyed `take`."""
+        request = handout.Request(self._budget, crawl_id)
         with self._db.reading() as sql:
-            return to_seconds(handout.next_due(sql, handout.Request(self._budget, crawl_id)))
+            return to_seconds(handout.next_due(sql, request, self._now()))
 
     def discover(self, urls: Sequence[FrontierUrl]) -> list[bool]:
         with self._db.writing() as sql:

@@ -86,7 +86,7 @@ def test_settings_and_the_pause_survive_a_restart(tmp_path, store, clock):
     store.discover(urls("ab", 1))
     store.close()
     with FrontierStore(tmp_path, clock) as again:
-        assert (take(again), again.next_due()) == ([], None)
+        assert (take(again), again.next_due()) == ([], clock.now + 1)
         assert list(again.queue_sizes()) == [
             QueueInfo("a", "DEFAULT", 1, 0, 5, 0),
             QueueInfo("b", "DEFAULT", 1, 0, 0, clock.now + 60),

@@ -1,0 +1,144 @@
+"""Between our records and URLFrontier's messages, whose times are whole seconds."""
+
+import math
+import re
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from frontier_client import urlfrontier_pb2 as pb
+from frontier_client.interface import DEFAULT_CRAWL, FrontierUrl, KnownUrl, StoredUrl
+
+SERVICE = "urlfrontier.URLFrontier"
+MAX_MESSAGE_BYTES = 4 * 1024 * 1024
+MAX_KEY_LENGTH = 255  # In UTF-16 code units.
+MAX_COUNT = 2**31 - 1  # Java reads the unsigned fields as signed.
+LAST_DATE = 9_999_999_999  # The Java server sorts dates as text of ten digits.
+
+# What our server adds to `Stats.counts`.
+NEXT_DUE_MS = "next_due_ms"  # 0: never.
+OUR_SERVER = "fluxcrawl"
+
+_SWAP = str.maketrans("_^", "^_")
+_HOST = re.compile(r"[^:/?&]*")
+
+
+class Method(NamedTuple):
+    request: Any
+    reply: Any
+    shape: str
+    """As gRPC names it: `unary_unary`, `unary_stream` or `stream_stream`."""
+
+
+METHODS = {
+    method.name: Method(
+        getattr(pb, method.input_type.name),
+        getattr(pb, method.output_type.name),
+        "_".join(
+            "stream" if s else "unary" for s in (method.client_streaming, method.server_streaming)
+        ),
+    )
+    for method in pb.DESCRIPTOR.services_by_name["URLFrontier"].methods
+}
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """How queue keys and crawl ids are written for one server.
+
+    The Java server stores a queue with `_` in its name, but never serves it. For it `_` trades
+    places with `^`, which no host name contains. A swap is its own inverse, so whatever name
+    another client gave a URL, our report on that URL goes back under the same name.
+    """
+
+    swapped: bool = False
+
+    def __call__(self, name: str) -> str:
+        return name.translate(_SWAP) if self.swapped and ("_" in name or "^" in name) else name
+
+
+PLAIN = Spelling()
+
+
+def default_key(url: str) -> str:
+    """The key that a server gives a URL which comes without one. It may be empty."""
+    host = _HOST.match(url.split("://", 1)[-1])
+    return host[0] if host else ""
+
+
+def refusal(url: FrontierUrl) -> str | None:
+    """Why servers do not store this URL, if so."""
+    if not url.url:
+        return "the URL is missing"
+    if not url.key:
+        return "there is no key, and the URL has no host to serve as one"
+    if len(url.key.encode("utf-16-le")) > 2 * MAX_KEY_LENGTH:
+        return f"the key is longer than {MAX_KEY_LENGTH} characters"
+    return None
+
+
+def crawl_or_default(crawl_id: str) -> str:
+    return crawl_id if crawl_id.strip() else DEFAULT_CRAWL
+
+
+def whole(amount: float) -> int:
+    """A count or a duration, rounded up."""
+    return math.ceil(min(max(amount, 0), MAX_COUNT))
+
+
+def date(due: float | None, now: float) -> int:
+    """Never earlier than `due`, except that what is due now stays due now."""
+    if due is None:
+        return 0
+    return math.floor(max(due, 1)) if due <= now else math.ceil(min(due, LAST_DATE))
+
+
+def write_info(info: pb.URLInfo, url: FrontierUrl, spell: Spelling = PLAIN) -> pb.URLInfo:
+    info.url = url.url
+    info.key = spell(url.key)
+    info.crawlID = spell(url.crawl_id)
+    for name, values in url.metadata.items():
+        info.metadata[name].values.extend(values)
+    return info
+
+
+def read_info(info: pb.URLInfo, spell: Spelling = PLAIN) -> FrontierUrl:
+    url, metadata = info.url, info.metadata
+    return FrontierUrl(
+        url,
+        spell(info.key or default_key(url)),
+        spell(crawl_or_default(info.crawlID)),
+        {name: metadata[name].values[:] for name in metadata},
+    )
+
+
+def write_item(url: FrontierUrl | KnownUrl, now: float, spell: Spelling = PLAIN) -> pb.URLItem:
+    item = pb.URLItem()
+    if isinstance(url, KnownUrl):
+        write_info(item.known.info, url.info, spell)
+        item.known.refetchable_from_date = date(url.due, now)
+    else:
+        write_info(item.discovered.info, url, spell)
+    return item
+
+
+def read_item(item: pb.URLItem) -> FrontierUrl | KnownUrl:
+    return _read_known(item, PLAIN) if item.HasField("known") else read_info(item.discovered.info)
+
+
+def write_stored(stored: StoredUrl, now: float) -> pb.URLItem:
+    item = write_item(stored.known, now)
+    item.creation_date = int(stored.created)
+    return item
+
+
+def read_stored(item: pb.URLItem, spell: Spelling) -> StoredUrl:
+    """Listings show `_` however it was written, so that a dump carries the real names."""
+    if spell.swapped:
+        info = item.known.info
+        info.key = (info.key or default_key(info.url)).replace("_", "^")
+        info.crawlID = info.crawlID.replace("_", "^")
+    return StoredUrl(_read_known(item, spell), item.creation_date)
+
+
+def _read_known(item: pb.URLItem, spell: Spelling) -> KnownUrl:
+    return KnownUrl(read_info(item.known.info, spell), item.known.refetchable_from_date or None)

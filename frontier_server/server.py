@@ -1,0 +1,150 @@
+"""Offers a frontier directory over gRPC, with TLS, health checks and reflection."""
+
+import contextlib
+import socket
+import sqlite3
+from collections.abc import AsyncIterator, Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import grpc
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+
+from frontier_client import FrontierError, pem, wire
+from frontier_server.intake import Intake
+from frontier_server.service import BadRequest, NotFound, Service
+from frontier_server.settings import ServerSettings, ServerTlsSettings
+from frontier_server.store import FrontierStore
+from topology.metrics import REGISTRY, Counter, Gauge, Snapshot, total
+
+__all__ = ["ServerSettings", "metrics", "serving"]
+
+GRACE_S = 3.0
+
+CALLS = Counter("fluxcrawl_frontier_server_calls_total", "Calls begun.", "rpc")
+URLS = Gauge(
+    "fluxcrawl_frontier_server_urls", "URLs held. Leased ones are also scheduled.", "state"
+)
+QUEUES = Gauge("fluxcrawl_frontier_server_queues", "Queues, all and active.", "state")
+
+_CODES: dict[type[Exception], grpc.StatusCode] = {
+    BadRequest: grpc.StatusCode.INVALID_ARGUMENT,
+    NotFound: grpc.StatusCode.NOT_FOUND,
+    FrontierError: grpc.StatusCode.RESOURCE_EXHAUSTED,
+    ConnectionAbortedError: grpc.StatusCode.UNAVAILABLE,
+}
+
+
+@contextlib.asynccontextmanager
+async def serving(
+    directory: Path, host: str, port: int, settings: ServerSettings
+) -> AsyncIterator[str]:
+    """Serve while inside the block, which is given the address. Port 0 picks a free one."""
+    with _locked(directory), FrontierStore(directory) as store:
+        server = grpc.aio.server(options=[("grpc.so_reuseport", 0)])
+        address = _listen(server, host, port, settings.tls)
+        store.set_policies(settings.manifest.policies())
+        intake = Intake(store, settings)
+        server.add_generic_rpc_handlers([_handlers(Service(store, address), intake, settings)])
+        checks = health.aio.HealthServicer()
+        await checks.set(wire.SERVICE, health_pb2.HealthCheckResponse.SERVING)
+        health_pb2_grpc.add_HealthServicer_to_server(checks, server)
+        services = [wire.SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME]
+        reflection.enable_server_reflection(services, server)
+        await server.start()
+        try:
+            yield address
+        finally:
+            await checks.enter_graceful_shutdown()
+            intake.drain()
+            await server.stop(GRACE_S)
+            intake.drain()
+
+
+def metrics(directory: Path) -> Snapshot:
+    """This process's metrics and the frontier's size. Any thread may call it."""
+    with FrontierStore(directory, read_only=True) as store:
+        stats = store.stats()
+    for state in ("scheduled", "leased", "completed"):
+        URLS.set(getattr(stats, state), state)
+    QUEUES.set(stats.queues, "all")
+    QUEUES.set(stats.active_queues, "active")
+    return total([REGISTRY])
+
+
+def _handlers(service: Service, intake: Intake, settings: ServerSettings) -> grpc.GenericRpcHandler:
+    puts: dict[str, Any] = {"PutURLs": intake.put_urls, "PutDiscovered": intake.put_discovered}
+    return grpc.method_handlers_generic_handler(
+        wire.SERVICE,
+        {
+            name: _handler(name, puts.get(name) or getattr(service, name))
+            for name in wire.METHODS
+            if settings.batching or name != "PutDiscovered"
+        },
+    )
+
+
+def _handler(name: str, answer: Callable[[Any], Any]) -> Any:
+    async def unary(request: Any, context: Any) -> Any:
+        CALLS.inc(name)
+        try:
+            return await answer(request)
+        except tuple(_CODES) as error:
+            await context.abort(_CODES[type(error)], str(error))
+
+    async def streaming(request: Any, context: Any) -> None:
+        CALLS.inc(name)
+        try:
+            async with contextlib.aclosing(answer(request)) as replies:
+                async for reply in replies:
+                    await context.write(reply)
+        except tuple(_CODES) as error:
+            await context.abort(_CODES[type(error)], str(error))
+        except grpc.aio.InternalError:
+            pass  # This is how a write reports that the client has gone.
+
+    method = wire.METHODS[name]
+    return getattr(grpc, f"{method.shape}_rpc_method_handler")(
+        streaming if method.shape.endswith("stream") else unary,
+        request_deserializer=method.request.FromString,
+        response_serializer=method.reply.SerializeToString,
+    )
+
+
+def _listen(server: grpc.aio.Server, host: str, port: int, tls: ServerTlsSettings) -> str:
+    name = f"[{host}]" if ":" in host else host
+    try:
+        # gRPC does not say why it cannot bind, and is content with one address of several.
+        family, *_, place = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        socket.create_server(place, family=family).close()
+        if tls.cert_chain and tls.private_key:
+            key = pem.read_private_key(tls.private_key, tls.password)
+            credentials = grpc.ssl_server_credentials(
+                [(key, Path(tls.cert_chain).read_bytes())],
+                root_certificates=Path(tls.trusted).read_bytes() if tls.trusted else None,
+                require_client_auth=bool(tls.trusted),
+            )
+            return f"{name}:{server.add_secure_port(f'{name}:{port}', credentials)}"
+        return f"{name}:{server.add_insecure_port(f'{name}:{port}')}"
+    except (OSError, RuntimeError, UnicodeError) as error:
+        reason = str(getattr(error, "strerror", None) or error).partition(" (while")[0]
+        raise FrontierError(f"cannot listen on {name}:{port}: {reason}.") from None
+
+
+@contextlib.contextmanager
+def _locked(directory: Path) -> Iterator[None]:
+    """SQLite's locks work on every platform, and end with the process that holds them."""
+    with contextlib.ExitStack() as held:
+        try:
+            directory.mkdir(parents=True, exist_ok=True)
+            lock = sqlite3.connect(directory / "server.lock", timeout=0, isolation_level=None)
+            held.callback(lock.close)
+            lock.execute("PRAGMA journal_mode = OFF")
+            lock.execute("BEGIN EXCLUSIVE")
+        except (OSError, sqlite3.Error) as error:
+            if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
+                raise FrontierError(f"another frontier server is using {directory}.") from None
+            reason = getattr(error, "strerror", None) or error
+            raise FrontierError(f"cannot use {directory}: {reason}.") from None
+        yield

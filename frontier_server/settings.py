@@ -1,0 +1,109 @@
+"""The server's settings, and the policy manifest among them."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+import msgspec
+
+from frontier_client import pem
+from frontier_server.queues import Policy
+from topology.settings import Problem, Settings, group, setting
+
+_MOST = 2**31 - 1
+
+
+class _Entry(msgspec.Struct, forbid_unknown_fields=True):
+    delay: Annotated[float, msgspec.Meta(ge=0, le=_MOST)] | None = None
+    limit: Annotated[int, msgspec.Meta(ge=0, le=_MOST)] | None = None
+    priority: Annotated[int, msgspec.Meta(ge=-_MOST, le=_MOST)] | None = None
+
+
+class Manifest(Settings):
+    delay_s: float | None = setting(
+        "frontier.default.delay",
+        None,
+        "Least seconds between a queue's hand-outs. Unset: 0, or the default that a client set.",
+        minimum=0,
+    )
+    limit: int = setting(
+        "frontier.default.limit",
+        0,
+        "Stop serving a queue once this many of its URLs are completed. 0: no limit.",
+        minimum=0,
+        maximum=_MOST,
+    )
+    queues: dict[str, Any] = setting(
+        "frontier.queues",
+        {},
+        "A map from a queue's key, usually its host, to its `delay`, `limit` and `priority`.",
+    )
+
+    def policies(self) -> dict[str, Policy]:
+        named = {key: _policy(entry) for key, entry in self.queues.items()}
+        return named | {"": Policy(self.delay_s, self.limit or None)}
+
+    def problems(self) -> Iterator[Problem]:
+        for key, entry in self.queues.items():
+            try:
+                _policy(entry)
+            except msgspec.ValidationError as error:
+                fix = "Write it as {delay: SECONDS, limit: COUNT, priority: NUMBER}"
+                yield Problem(f"frontier.queues: {key}: {error}. {fix}.", key="frontier.queues")
+
+
+class ServerTlsSettings(Settings):
+    cert_chain: str | None = setting(
+        "frontier.tls.cert.chain",
+        None,
+        "PEM file with the server's certificate chain. Setting it switches TLS on.",
+    )
+    private_key: str | None = setting(
+        "frontier.tls.private.key", None, "PEM file with the server's key."
+    )
+    password: str | None = setting(
+        "frontier.tls.private.key.password",
+        None,
+        "Password of the server's key, if that is encrypted.",
+        secret=True,
+    )
+    trusted: str | None = setting(
+        "frontier.tls.trust.cert.collection",
+        None,
+        "PEM file of authorities. If set, each client must show a certificate from one of them.",
+    )
+
+    def problems(self) -> Iterator[Problem]:
+        key = "frontier.tls.trust.cert.collection"
+        yield from pem.identity_problems(
+            "frontier.tls", self.cert_chain, self.private_key, self.password
+        )
+        yield from pem.authority_problems(key, self.trusted)
+        if self.trusted and not (self.cert_chain or self.private_key):
+            yield Problem(f"{key} needs TLS: set frontier.tls.cert.chain and its key.", key=key)
+
+
+class ServerSettings(Settings):
+    batching: bool = setting(
+        "frontier.put.discovered.enabled",
+        True,
+        "Offer PutDiscovered. Without it the server acts like URLFrontier before 2.6.",
+    )
+    max_unacked_urls: int = setting(
+        "frontier.put.urls.max.inflight",
+        1024,
+        "A PutURLs stream is not read while it has this many unacked items.",
+        minimum=1,
+    )
+    max_unacked_batches: int = setting(
+        "frontier.put.discovered.max.inflight",
+        16,
+        "A PutDiscovered stream is not read while it has this many unacked batches.",
+        minimum=1,
+    )
+    manifest: Manifest = group(Manifest)
+    tls: ServerTlsSettings = group(ServerTlsSettings)
+
+
+def _policy(entry: Any) -> Policy:
+    checked = msgspec.convert(entry, _Entry, strict=False)
+    return Policy(checked.delay, checked.limit, checked.priority)

@@ -1,0 +1,124 @@
+"""Frontier servers as processes on free loopback ports, to start, kill and start again.
+
+with our_server(tmp_path / "frontier") as server:
+    ...  # Crawl against server.address.
+    server.kill()
+    server.start()  # On the same port and directory.
+"""
+
+import signal
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+SERVICE = [sys.executable, str(Path(__file__).parents[2] / "scripts" / "service")]
+FLUXCRAWL = [sys.executable, "-c", "import sys, fluxcrawl.cli; sys.exit(fluxcrawl.cli.main())"]
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+class ServerProcess:
+    """Runs from entering the `with` block, or from `start`, until it is left."""
+
+    def __init__(self, command, port, directory):
+        self.command = command
+        self.port = port
+        self.address = f"127.0.0.1:{port}"
+        self.directory = directory
+        self.log = directory.with_name(f"{directory.name}.log")
+        self.process = None
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *exception):
+        self.kill()
+
+    def start(self):
+        """Returns when the port is open."""
+        with self.log.open("ab") as log:
+            self.process = subprocess.Popen(self.command, stdout=log, stderr=log)
+        deadline = time.monotonic() + 60
+        while not self._listening():
+            if self.process.poll() is not None or time.monotonic() > deadline:
+                self.kill()
+                raise RuntimeError(f"the server did not start:\n{self.log.read_text()}")
+            time.sleep(0.02)
+
+    def kill(self):
+        self.stop(signal.SIGKILL)
+
+    def stop(self, how=signal.SIGTERM):
+        """Returns the exit code."""
+        if self.process is None or self.process.returncode is not None:
+            return None
+        self.process.send_signal(how)
+        code = self.process.wait(30)
+        deadline = time.monotonic() + 5
+        while self._listening() and time.monotonic() < deadline:  # A relay follows its server.
+            time.sleep(0.02)
+        return code
+
+    def restart(self):
+        self.kill()
+        self.start()
+
+    def freeze(self):
+        """Hang, with every connection left open."""
+        self.process.send_signal(signal.SIGSTOP)
+
+    def thaw(self):
+        self.process.send_signal(signal.SIGCONT)
+
+    def _listening(self):
+        with socket.socket() as probe:
+            probe.settimeout(1)
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+
+def our_server(directory, *options, batching=True):
+    """`options` go to `fluxcrawl frontier serve`."""
+    port = free_port()
+    command = [
+        *FLUXCRAWL,
+        "frontier",
+        "serve",
+        "--dir",
+        directory,
+        "--address",
+        f"127.0.0.1:{port}",
+    ]
+    if not batching:
+        command += ["-c", "frontier.put.discovered.enabled=false"]
+    return ServerProcess([*command, *options], port, directory)
+
+
+def java_server(directory, *, old=False):
+    """Skips the test if there is no jar. The old server lacks PutDiscovered."""
+    name = "urlfrontier-old" if old else "urlfrontier"
+    jar(name)
+    port = free_port()
+    return ServerProcess([*SERVICE, name, str(port), directory], port, directory)
+
+
+def java_client(server, *arguments):
+    """Run the Java command-line client and return its output. Skips if there is no jar."""
+    command = ["java", "-XX:TieredStopAtLevel=1", "-jar", jar("urlfrontier-client")]
+    command += ["-t", "127.0.0.1", "-p", str(server.port), *arguments]
+    return subprocess.run(command, capture_output=True, text=True, timeout=60, check=True).stdout
+
+
+def jar(name):
+    found = subprocess.run([*SERVICE, "path", name], capture_output=True, text=True, check=False)
+    if found.returncode:
+        pytest.skip(found.stderr.strip())
+    return found.stdout.strip()
