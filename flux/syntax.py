@@ -64,8 +64,11 @@ def _explained(error: yaml.MarkedYAMLError, text: str, start: Location) -> FluxE
     """In our own words: the parser's message may quote the line, and the line may be a secret."""
     index = error.problem_mark.line if error.problem_mark else 0
     at = _line(start, index)
-    if re.match(r"[ -]*\t", "".join(text.split("\n")[index : index + 1])):
+    lines = text.split("\n")
+    if re.match(r"[ -]*\t", "".join(lines[index : index + 1])):
         return refusal(at, "YAML does not allow a tab here. Indent with spaces.")
+    if "\xa0" in "".join(lines[max(index - 1, 0) : index + 1]):
+        return refusal(at, "this line or the one above has a no-break space. Use a plain one.")
     problem = error.problem
     if error.context_mark and error.context_mark.line != index and start.line:
         problem = f"{problem} {error.context} from line {error.context_mark.line + 1}"

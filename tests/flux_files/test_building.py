@@ -59,7 +59,9 @@ def test_groupings_and_parallelism_in_any_letter_case(project):
         bolts: [{id: count, className: parts.Count, parallelism: Workers}]
         streams:
           - {From: words, to: count, grouping: {type: fields, args: [text], streamid: rare}}
-          - {from: words, to: count, grouping: {type: Custom, customClass: {className: parts.First}}}
+          - from: words
+            to: count
+            grouping: {type: Custom, customClass: {className: parts.First}}
     """)
     assert flux.validate(document) == []
     topology = flux.build(document)

@@ -150,6 +150,7 @@ def aliases(levels, template):
 UNREADABLE = {
     "tag": ("a: !!python/object/apply:os.mkdir [made]", "t.flux:1: YAML tags"),
     "tab": ("config:\n\ta: 1", "t.flux:2: YAML does not allow a tab"),
+    "no-break space": ("name:\xa0a\nconfig: {}", "has a no-break space"),
     "quote": ("a: 1\nb: 'open\n", "from line 2"),
     "list": ("- a", "must be a YAML map"),
     "documents": ("a: 1\n---\nb: 1", "t.flux:3: a second YAML document"),
