@@ -71,7 +71,7 @@ def refusal(url: FrontierUrl) -> str | None:
         return "the URL is missing"
     if not url.key:
         return "there is no key, and the URL has no host to serve as one"
-    if len(url.key.encode("utf-16-le")) > 2 * MAX_KEY_LENGTH:
+    if len(url.key if url.key.isascii() else url.key.encode("utf-16-le")[::2]) > MAX_KEY_LENGTH:
         return f"the key is longer than {MAX_KEY_LENGTH} characters"
     return None
 

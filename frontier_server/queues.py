@@ -44,9 +44,9 @@ class Tally:
     arrivals: int = 0
     head_due: int | None = None
 
-    def schedule(self, due: int) -> None:
-        self.scheduled += 1
-        self.arrivals += 1
+    def schedule(self, due: int, count: int = 1) -> None:
+        self.scheduled += count
+        self.arrivals += count
         if self.head_due is None or due < self.head_due:
             self.head_due = due
 

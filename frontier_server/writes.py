@@ -15,30 +15,36 @@ def discover(sql: Connection, urls: Sequence[FrontierUrl], now: int) -> list[boo
     by_queue = defaultdict(list)
     for position, url in enumerate(urls):
         by_queue[url.key, url.crawl_id].append(position)
-    cursor = sql.cursor()
     for (key, crawl_id), positions in by_queue.items():
         tally = queues.find_or_create(sql, key, crawl_id)
-        before = tally.scheduled
-        for position in positions:
-            url = urls[position]
-            cursor.execute(
-                "INSERT OR IGNORE INTO urls VALUES (?, ?, ?, ?, NULL, ?, ?, ?)",
-                (
-                    tally.id,
-                    url_hash(url.url),
-                    now,
-                    tally.arrivals,
-                    now,
-                    url.url,
-                    pack(url.metadata),
-                ),
-            )
-            if cursor.rowcount:
-                new[position] = True
-                tally.schedule(now)
-        if tally.scheduled != before:
-            tally.save(sql)
+        for index in _insert(sql, tally, [urls[position] for position in positions], now):
+            new[positions[index]] = True
     return new
+
+
+def _insert(sql: Connection, tally: Tally, urls: list[FrontierUrl], now: int) -> Sequence[int]:
+    """Returns the indexes of the URLs that were new. Their arrival numbers tell which they are."""
+    queue, first = tally.id, tally.arrivals
+    inserted = sql.executemany(
+        "INSERT OR IGNORE INTO urls VALUES (?1, ?2, ?3, ?4, NULL, ?3, ?5, ?6)",
+        [
+            (queue, url_hash(url.url), now, arrival, url.url, pack(url.metadata))
+            for arrival, url in enumerate(urls, first)
+        ],
+    ).rowcount
+    if not inserted:
+        return ()
+    tally.schedule(now, inserted)
+    tally.arrivals = first + len(urls)
+    tally.save(sql)
+    if inserted == len(urls):
+        return range(inserted)
+    rows = sql.execute(
+        """SELECT arrival FROM urls INDEXED BY waiting
+           WHERE queue = ? AND due = ? AND arrival >= ? AND leased_until IS NULL""",
+        (queue, now, first),
+    )
+    return [arrival - first for (arrival,) in rows]
 
 
 def update(sql: Connection, urls: Sequence[KnownUrl], now: int) -> None:
