@@ -16,7 +16,7 @@ from pathlib import Path
 import pytest
 
 SERVICE = [sys.executable, str(Path(__file__).parents[2] / "scripts" / "service")]
-FLUXCRAWL = [sys.executable, "-c", "import sys, fluxcrawl.cli; sys.exit(fluxcrawl.cli.main())"]
+FLUXCRAWL = [sys.executable, "-m", "fluxcrawl"]
 
 
 def free_port():

@@ -1,0 +1,136 @@
+"""`fluxcrawl frontier`: serve a frontier, or manage one over gRPC."""
+
+import importlib
+import math
+import os
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from pathlib import Path
+
+from fluxcrawl.commands import options
+from frontier_client.settings import DEFAULT_PORT, full_address
+from topology.settings import split_address
+
+_LARGEST = 2**31 - 1
+
+
+def register(commands: options.Commands) -> None:
+    parser = options.add_command(commands, "frontier", "serve a frontier, or manage one", run)
+    actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
+
+    serve = _action(actions, "serve", "offer a frontier directory over gRPC")
+    serve.add_argument("--dir", type=Path, required=True, help="where the frontier is kept")
+    serve.add_argument(
+        "--address",
+        type=_place,
+        default=f"127.0.0.1:{DEFAULT_PORT}",
+        metavar="HOST:PORT",
+        help="where to listen (default: %(default)s)",
+    )
+
+    inject = _client(
+        actions, "inject", "add URLs: plain, with tab-separated metadata, or JSON lines"
+    )
+    inject.add_argument("file", metavar="FILE", help="plain or gzip; - for standard input")
+
+    stats = _client(actions, "stats", "count the URLs and queues of all crawls, or of one")
+    stats.add_argument("--key", default="", help="only this queue")
+    stats.add_argument("--json", action="store_true", help="print one JSON object")
+
+    queues = _client(actions, "queues", "list the keys of a crawl's queues")
+    queues.add_argument("--all", action="store_true", help="also blocked and finished ones")
+
+    urls = _client(actions, "urls", "list a crawl's URLs with their due dates")
+    urls.add_argument("--key", default="", help="only this queue")
+    urls.add_argument("--contains", default="", metavar="TEXT", help="only URLs with this text")
+    urls.add_argument("--ignore-case", action="store_true", help="for --contains")
+    urls.add_argument("--count", action="store_true", help="print only how many there are")
+    urls.add_argument("--json", action="store_true", help="print JSON lines, with metadata")
+    for listing in (queues, urls):
+        listing.add_argument("--limit", type=_count, default=0, metavar="N", help="at most N")
+
+    _client(actions, "pause", "stop handing out URLs, in all crawls")
+    _client(actions, "resume", "end a pause")
+
+    delay = _client(actions, "delay", "set the least time between a queue's hand-outs")
+    delay.add_argument("key", nargs="?", default="", metavar="KEY", help="without it: the default")
+    delay.add_argument("seconds", type=_seconds, metavar="SECONDS", help="rounded up")
+
+    block = _client(actions, "block", "hand out nothing from a queue for a while")
+    block.add_argument("key", type=_name, metavar="KEY", help="the queue, usually a host")
+    block.add_argument("seconds", type=_seconds, metavar="SECONDS", help="0 lifts the block")
+
+    limit = _client(actions, "limit", "stop serving a queue after so many completed URLs")
+    limit.add_argument("key", type=_name, metavar="KEY", help="the queue, usually a host")
+    limit.add_argument("count", type=_count, metavar="N", help="0 lifts the limit")
+
+    delete = _client(actions, "delete", "forget a queue or a whole crawl")
+    what = delete.add_mutually_exclusive_group(required=True)
+    what.add_argument("--key", type=_name, help="this queue")
+    what.add_argument("--all", action="store_true", help="every queue of the crawl")
+    delete.add_argument(
+        "--older-than", type=_count, metavar="DAYS", help="only URLs first seen before then"
+    )
+
+    dump = _client(actions, "dump", "write every URL as JSON lines that inject can read")
+    dump.add_argument("-o", "--output", type=Path, metavar="FILE", help="gzip if it ends in .gz")
+
+
+def run(args: Namespace) -> None:
+    os.environ.setdefault("GRPC_VERBOSITY", "ERROR")  # Our own messages say the same, readably.
+    # Imported only now, so that no other command pays for loading grpc.
+    module = args.action if args.action in ("serve", "inject") else "manage"
+    getattr(importlib.import_module(f"{__name__}.{module}"), args.action)(args)
+
+
+def _action(actions: options.Commands, name: str, summary: str) -> ArgumentParser:
+    parser = options.add_command(actions, name, summary, run)
+    options.add_settings_options(parser)
+    return parser
+
+
+def _client(actions: options.Commands, name: str, summary: str) -> ArgumentParser:
+    parser = _action(actions, name, summary)
+    parser.add_argument(
+        "--address",
+        type=_address,
+        metavar="HOST:PORT",
+        help=f"the server (default: urlfrontier.address, or localhost:{DEFAULT_PORT})",
+    )
+    parser.add_argument("--crawl", type=_name, metavar="ID", help="default: urlfrontier.crawlid")
+    return parser
+
+
+def _address(text: str) -> str:
+    try:
+        return full_address(text)
+    except ValueError as error:
+        raise ArgumentTypeError(str(error)) from None
+
+
+def _place(text: str) -> tuple[str, int]:
+    try:
+        return split_address(text)
+    except ValueError as error:
+        raise ArgumentTypeError(str(error)) from None
+
+
+def _name(text: str) -> str:
+    if not (text.strip() and text.isprintable()):
+        raise ArgumentTypeError(f"{text!r} is not a name")
+    return text
+
+
+def _count(text: str) -> int:
+    if not (text.isdecimal() and int(text) <= _LARGEST):
+        raise ArgumentTypeError(f"{text!r} is not a whole number from 0 to {_LARGEST}")
+    return int(text)
+
+
+def _seconds(text: str) -> float:
+    try:
+        seconds = float(text)
+    except ValueError:
+        seconds = math.nan
+    if not 0 <= seconds <= _LARGEST:
+        raise ArgumentTypeError(f"{text!r} is not a number of seconds from 0 to {_LARGEST}")
+    return seconds
