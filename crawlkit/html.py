@@ -48,8 +48,8 @@ class ParsedHtml(NamedTuple):
     """The targets that only `rel=nofollow` links point to."""
     unusable: int
     """How many links were malformed, or neither http nor https."""
-    robots: str
-    """The directives of the robots meta tags that address us."""
+    robots: list[str]
+    """The content of the robots meta tags that address us."""
 
 
 def is_html(content_type: str, content: bytes) -> bool:
@@ -93,7 +93,7 @@ def parse_html(url: str, content: bytes, content_type: str, agent: str) -> Parse
         links=links,
         nofollow=_only_nofollow(item.get_all("nofollow"), anchors, targets),
         unusable=sum(target is None for target in targets.values()),
-        robots=",".join(row["content"] or "" for row in metas),
+        robots=[row["content"] or "" for row in metas],
     )
 
 

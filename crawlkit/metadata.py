@@ -1,6 +1,6 @@
 """What a URL carries: which keys are stored with it, and which its links inherit."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from topology.settings import Settings, setting
 
@@ -14,10 +14,6 @@ REDIRECTS = "redirect.count"
 SCOPE_PREFIX = "scope.prefix"
 ERROR_COUNT = "fetch.error.count"
 RETRY_COUNT = "fetch.retry.count"
-
-# A URL's identity in the frontier, from the spout to the status updater. Never stored.
-QUEUE_KEY = "_frontier.key"
-CRAWL_ID = "_frontier.crawl"
 
 # What one request found out. Each attempt starts without them, so none is ever stale.
 STATUS_CODE = "fetch.statuscode"
@@ -58,6 +54,9 @@ class MetadataSettings(Settings):
     transfer: tuple[str, ...] = setting(
         "metadata.transfer", (), "Keys that a page's links inherit. A final `*` matches any ending."
     )
+    transfer_class: str | None = setting(
+        "metadata.transfer.class", None, "A subclass of `crawlkit.MetadataTransfer` to use instead."
+    )
     track_path: bool = setting(
         "metadata.track.path",
         True,
@@ -78,15 +77,14 @@ class _KeySet:
         return {
             key: values
             for name, values in metadata.items()
-            if ((key := name.lower()) in self._exact or key.startswith(self._prefixes))
-            and not key.startswith("_frontier.")
+            if (key := name.lower()) in self._exact or key.startswith(self._prefixes)
         }
 
 
 class MetadataTransfer:
     """Extend this class, and name yours in `metadata.transfer.class`, to change the rules."""
 
-    # Always stored: a user's list adds to these, so that it cannot switch a feature off by accident.
+    # A user's list adds to these, so that it cannot switch a feature off by accident.
     _OURS = ("_redirto", "error.cause", "error.source", "issitemap", "isfeed")
     _COUNTERS = (ERROR_COUNT, RETRY_COUNT, REDIRECTS)
 
@@ -111,3 +109,13 @@ class MetadataTransfer:
 
     def to_store(self, metadata: Metadata) -> Metadata:
         return self._stored.select(metadata)
+
+
+def make_transfer(settings: MetadataSettings, load: Callable[[str], type]) -> MetadataTransfer:
+    name = settings.transfer_class
+    if not name or name.endswith("stormcrawler.util.MetadataTransfer"):
+        return MetadataTransfer(settings)
+    chosen = load(name)
+    if not issubclass(chosen, MetadataTransfer):
+        raise TypeError(f"{name} does not extend crawlkit.MetadataTransfer.")
+    return chosen(settings)

@@ -28,9 +28,6 @@ class ScopeSettings(Settings):
     max_length: int = setting(
         "crawl.max.url.length", 2048, "Longer links are dropped.", minimum=16, maximum=65536
     )
-    max_redirects: int = setting(
-        "crawl.max.redirects", 10, "Redirects followed in a row.", minimum=0
-    )
 
 
 class Scope:
@@ -40,17 +37,11 @@ class Scope:
     def keep(self, source: str, metadata: Metadata, links: list[str], redirect: bool) -> list[str]:
         """The links to follow from the normalised URL `source`. The others are counted."""
         settings = self._settings
-        if redirect:
-            if number(metadata, keys.REDIRECTS) >= settings.max_redirects:
-                return _filter("redirects", links, lambda _: False)
-        elif (
-            0
-            <= number(metadata, keys.MAX_DEPTH, settings.max_depth)
-            <= number(metadata, keys.DEPTH)
-        ):
-            return _filter("depth", links, lambda _: False)
-        links = _filter("scope", links, self._test(source, metadata, redirect))
-        return _filter("length", links, lambda link: len(link) <= settings.max_length)
+        max_depth = number(metadata, keys.MAX_DEPTH, settings.max_depth)
+        if not redirect and 0 <= max_depth <= number(metadata, keys.DEPTH):
+            return counted("depth", links, [])
+        links = counted("scope", links, list(filter(self._test(source, metadata, redirect), links)))
+        return counted("length", links, [it for it in links if len(it) <= settings.max_length])
 
     def inherited(self, source: str, metadata: Metadata, redirect: bool) -> Metadata:
         """What the scope needs the links of `source` to carry."""
@@ -89,8 +80,8 @@ def _prefix(source: str, metadata: Metadata) -> str:
     return first(metadata, keys.SCOPE_PREFIX) or path[: path.rindex("/") + 1]
 
 
-def _filter(name: str, links: list[str], test: Callable[[str], bool]) -> list[str]:
-    kept = [link for link in links if test(link)]
+def counted(name: str, links: list[str], kept: list[str]) -> list[str]:
+    """Return `kept`, and count the other links as dropped by the filter `name`."""
     if dropped := len(links) - len(kept):
         DROPPED.inc(name, by=dropped)
     return kept

@@ -25,7 +25,12 @@ def build(document: FluxDocument) -> Topology:
         for name, member in document.members.items()
     ]
     edges = [edge(it, make(document, it.custom) if it.custom else None) for it in document.streams]
-    return Topology(document.name, nodes, edges, document.config)
+    return assemble(document, nodes, edges)
+
+
+def assemble(document: FluxDocument, nodes: list[Node], edges: list[Edge]) -> Topology:
+    find_class = functools.partial(load_class, folders=document.folders)
+    return Topology(document.name, nodes, edges, document.config, find_class)
 
 
 def edge(stream: Stream, custom: Any) -> Edge:

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Iterable
 from typing import Any
 
-from flux.building import FAILED, Workshop, edge, make
+from flux.building import FAILED, Workshop, assemble, edge, make
 from flux.document import FluxDocument, Member, Stream
 from flux.findings import Finding, Location
 from topology.checks import check
@@ -95,7 +95,7 @@ class Trial:
         ]
         nodes += [Node(name, Component) for name in sorted(broken)]
         try:
-            problems = check(Topology(document.name, nodes, edges, document.config))
+            problems = check(assemble(document, nodes, edges))
         except Exception as error:
             self._workshop.blame(Location(document.files[0], 1), "checking the graph", error)
             return []

@@ -1,0 +1,3 @@
+"""The application. Its interface is the command line."""
+
+__all__: list[str] = []

@@ -1,0 +1,5 @@
+"""The stock spouts."""
+
+from spouts.frontier import FrontierSpout
+
+__all__ = ["FrontierSpout"]

@@ -75,7 +75,7 @@ class Batcher(Generic[T]):
         else:
             self._overdue = cause  # It could not start anyway, so let it grow until it can.
 
-    async def close(self, patience_s: float = 3.0) -> None:
+    async def close(self, patience_s: float | None = 3.0) -> None:
         """Write what is left. What takes too long was never acked, and so is replayed."""
         if self._open.items:
             self._seal("asked")

@@ -4,12 +4,12 @@ import asyncio
 import inspect
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, MutableSequence
+from collections.abc import AsyncIterator, Callable, Iterable, MutableSequence
 from typing import Any
 
 from topology.components import Bolt, ManualBolt
 from topology.metrics import Counter
-from topology.records import AnyRecord, To
+from topology.records import AnyRecord, Output, To
 from topology.tickets import TUPLES, Station, TupleTicket
 from topology.tracking import Branch
 
@@ -138,7 +138,8 @@ class AsyncBoltTask(BoltTask):
             async with asyncio.timeout(limit_s) as timeout:
                 result = self.bolt.process(record)
                 if inspect.isasyncgen(result):
-                    async for output in result:
+                    stream: AsyncIterator[Any] = result
+                    async for output in stream:
                         ticket.emit(output)
                     ticket.ack()
                 else:
@@ -152,8 +153,8 @@ class AsyncBoltTask(BoltTask):
                 ticket.crash(error)
 
 
-def _finish(ticket: TupleTicket, result: Iterable[Any] | AnyRecord | None) -> None:
-    outputs: Iterable[Any] = [result] if isinstance(result, AnyRecord | To) else result or ()
+def _finish(ticket: TupleTicket, result: Any) -> None:
+    outputs: Iterable[Output] = [result] if isinstance(result, AnyRecord | To) else result or ()
     for output in outputs:
         ticket.emit(output)
     ticket.ack()

@@ -1,6 +1,7 @@
 """The classes that users extend: spouts, bolts, and bolts that ack for themselves."""
 
 import inspect
+import pkgutil
 import typing
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -27,8 +28,8 @@ class Context:
     config: Mapping[str, Any] = field(default_factory=dict)
     consumers: Mapping[str, int] = field(default_factory=dict)
     """For each stream that is wired, the fewest tasks that any of its readers has."""
-    restarted: bool = False
-    """True when this task replaces one that was lost while the topology ran."""
+    load_class: Callable[[str], type] = pkgutil.resolve_name
+    """Finds a class by name, as the flux file does."""
     abort: Callable[[Exception], None] = _raise
     """Stops the topology, for an error met outside a call from the runtime."""
 

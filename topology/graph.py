@@ -1,6 +1,7 @@
 """A topology as data: components, the streams between them, and their configuration."""
 
 import functools
+import pkgutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -38,6 +39,7 @@ class Topology:
     nodes: Sequence[Node]
     edges: Sequence[Edge]
     config: Mapping[str, Any] = field(default_factory=dict)
+    load_class: Callable[[str], type] = pkgutil.resolve_name
 
     @functools.cached_property
     def settings(self) -> EngineSettings:

@@ -38,13 +38,11 @@ class Worker:
         transport: Transport,
         *,
         watch: MutableSequence[int],
-        restarted: bool,
         on_idle: Callable[[], None],
         on_fatal: Callable[[str], None],
     ) -> None:
         self._topology = topology
         self._transport = transport
-        self._restarted = restarted
         self._on_idle = on_idle
         self._on_fatal = on_fatal
         self._tracker = Tracker(transport, self._flush_batches)
@@ -139,7 +137,7 @@ class Worker:
     def _build(self, node: Node, index: int) -> SpoutTask | BoltTask:
         topology = self._topology
         component = topology.instantiate(node)
-        fatal = (FatalError, *component.fatal_errors)
+        fatal: tuple[type[Exception], ...] = (FatalError, *component.fatal_errors)
         abort = functools.partial(self._abort, node.id, fatal)
         component.context = Context(
             component=node.id,
@@ -147,7 +145,7 @@ class Worker:
             tasks=topology.tasks(node),
             config=topology.config,
             consumers=topology.consumers(node),
-            restarted=self._restarted,
+            load_class=topology.load_class,
             abort=abort,
         )
         outlet = Outlet(node.id, component.outputs)

@@ -68,7 +68,6 @@ class _WorkerProcess:
             topology,
             self._mesh,
             watch=watch,
-            restarted=posting.epoch > 0,
             on_idle=self._report,
             on_fatal=lambda reason: uplink.put_nowait(Fatal(reason)),
         )

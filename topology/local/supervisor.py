@@ -36,15 +36,11 @@ class Supervisor:
     def __init__(
         self,
         build: Callable[[], Topology],
-        *,
-        may_end: Callable[[], bool] = lambda: False,
-        on_turn: Callable[[], None] = lambda: None,
     ) -> None:
-        """`build` is pickled for each worker. An idle topology ends once `may_end()` is true."""
-        self._settings = build().settings
+        """`build` is pickled for each worker."""
+        self.topology = build()
+        self._settings = self.topology.settings
         self._crew = Crew(build, self._settings.workers)
-        self._may_end = may_end
-        self._on_turn = on_turn
         self._stop_requests = 0
         self._fatal: str | None = None
         self._started_epoch = -1
@@ -67,8 +63,11 @@ class Supervisor:
         reports = (member.report for member in self._crew.members)
         return metrics.total([metrics.REGISTRY, self._retired, *(r.metrics for r in reports if r)])
 
-    def run(self) -> Ending:
-        """Raises FatalError if the topology could not go on."""
+    def run(
+        self, may_end: Callable[[], bool], on_turn: Callable[[], None] = lambda: None
+    ) -> Ending:
+        """An idle topology ends once `may_end()` is true. Raises FatalError if it cannot go on."""
+        self._may_end, self._on_turn = may_end, on_turn
         WORKERS.set(self._settings.workers)
         with contextlib.ExitStack() as stack:
             if address := self._settings.metrics_address:

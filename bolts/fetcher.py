@@ -1,0 +1,173 @@
+"""Fetches URLs. It owns the sockets and the clock; `crawlkit.fetch_plan` makes the decisions."""
+
+import asyncio
+import math
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from bolts.pacing_rules import pacing_problems
+from crawlkit.fetch_plan import FetchPlan, Job, PlanSettings, Request
+from crawlkit.http.addresses import AddressFilter
+from crawlkit.http.response import FetchError
+from crawlkit.http.settings import HttpSettings
+from crawlkit.metadata import without_signals
+from crawlkit.partition import PartitionSettings
+from crawlkit.records import CrawlUrl, Outlinks, Page, Postponed, Status, StatusUpdate
+from crawlkit.urls import PartitionMode, normalize, queue_key
+from crawlstore.database import StoreError
+from crawlstore.folder import FolderSettings
+from crawlstore.hosts import HostLog
+from topology import ManualBolt, Problem, Settings, Ticket, To, setting
+from topology.graph import Topology
+from topology.groupings import GroupingType
+from topology.metrics import Counter, Gauge, Histogram
+from topology.settings import group
+
+RESPONSES = Counter("fluxcrawl_responses_total", "HTTP responses to page requests.", "code")
+BYTES = Counter("fluxcrawl_fetched_bytes_total", "Decoded bytes of those responses.")
+LATENCY = Histogram("fluxcrawl_fetch_seconds", "Time that a request took, robots.txt included.")
+ACTIVE = Gauge("fluxcrawl_fetches_active", "Requests in flight.")
+
+# Of the time that a tuple has left on arrival: how much may go on waiting for its host, and how
+# much is kept for the bolts after us.
+WAITING_SHARE, LONGEST_WAIT_S = 0.4, 15.0
+RESERVED_SHARE, LONGEST_RESERVE_S = 0.2, 30.0
+_DELIBERATE = (GroupingType.CUSTOM, GroupingType.GLOBAL, GroupingType.DIRECT)
+
+
+class FetcherSettings(Settings):
+    threads: int = setting(
+        "fetcher.threads.number", 10, "Requests in flight for each fetcher task.", minimum=1
+    )
+    timeout_s: float = setting(
+        "fetcher.thread.timeout",
+        60.0,
+        "Seconds for a whole fetch. What is left of the tuple's time also limits it; -1 leaves "
+        "only that.",
+        minimum=-1,
+    )
+    queue_mode: PartitionMode | None = setting(
+        "fetcher.queue.mode",
+        None,
+        "What shares a delay inside a fetcher. Unset, it is `partition.url.mode`.",
+    )
+    plan: PlanSettings = group(PlanSettings)
+    http: HttpSettings = group(HttpSettings)
+    partition: PartitionSettings = group(PartitionSettings)
+    storage: FolderSettings = group(FolderSettings)
+
+
+class FetcherBolt(ManualBolt):
+    """`default` carries the pages that answered 2xx, and `archive` every response."""
+
+    outputs = {"default": Page, "archive": Page, "status": StatusUpdate | Outlinks | Postponed}
+    settings: FetcherSettings
+    fatal_errors = (StoreError,)
+
+    def check(self, topology: Topology, name: str) -> Iterator[Problem]:
+        yield from pacing_problems(topology)
+        mode, routed = self.settings.queue_mode, self.settings.partition.mode
+        if mode not in (None, "byHost", routed):
+            message = f"fetcher.queue.mode {mode} needs partition.url.mode {mode} too."
+            yield Problem(message, key="fetcher.queue.mode")
+        several = topology.tasks(topology.node(name)) > 1
+        for index, edge in enumerate(topology.edges):
+            keyed = edge.grouping.fields == ("key",) or edge.grouping.type in _DELIBERATE
+            if several and edge.target == name and not keyed:
+                yield Problem(
+                    f"the tasks of {name!r} would each keep their own delay for one host. "
+                    "Use a FIELDS grouping on key.",
+                    edge=index,
+                )
+
+    async def open(self) -> None:
+        from crawlkit.http.client import HttpClient  # 0.2 s that only workers need to spend.
+
+        http = self.settings.http
+        self._hosts = HostLog(self.settings.storage.folder.hosts)
+        self._client = HttpClient(http, AddressFilter(http.addresses, self._hosts.is_seed_host))
+        self._plan = FetchPlan(self.settings.plan, http.agent.name, self._hosts, _report)
+        self._mode = self.settings.queue_mode or self.settings.partition.mode
+        self._requests: set[asyncio.Task[None]] = set()
+        self._wake = asyncio.Event()
+        self._dispatcher = asyncio.create_task(self._dispatch())
+
+    def accept(self, item: CrawlUrl, ticket: Ticket) -> None:
+        metadata, target = without_signals(item.metadata), normalize(item.url)
+        if target is None:
+            _report(ticket, [StatusUpdate(item.url, metadata, Status.ERROR, "malformed URL")])
+            return
+        now = time.time()
+        left_s = ticket.deadline - now
+        start_by = now + min(left_s * WAITING_SHARE, LONGEST_WAIT_S)
+        end_by = ticket.deadline - min(left_s * RESERVED_SHARE, LONGEST_RESERVE_S)
+        key = item.key if self._mode == "byIP" and item.key else queue_key(target, self._mode)
+        self._plan.add(key, Job(item.url, target, metadata, start_by, end_by, ticket), now)
+        self._wake.set()
+
+    def drain(self) -> None:
+        self._plan.close(time.time())
+
+    async def close(self) -> None:
+        tasks = [self._dispatcher, *self._requests]
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
+        await self._client.close()
+        self._hosts.close()
+
+    async def _dispatch(self) -> None:
+        loop, next_sweep = asyncio.get_running_loop(), 0.0
+        try:
+            while True:
+                self._wake.clear()
+                if (now := time.time()) >= next_sweep:
+                    self._plan.sweep(now)
+                    next_sweep = now + 1
+                while (free := len(self._requests) < self.settings.threads) and (
+                    request := self._plan.next_request(now)
+                ):
+                    self._requests.add(asyncio.create_task(self._fetch(request)))
+                wake_at = min(next_sweep, (free and self._plan.hosts.wake_at()) or math.inf)
+                alarm = loop.call_later(max(wake_at - time.time(), 0.001), self._wake.set)
+                await self._wake.wait()
+                alarm.cancel()
+        except Exception as error:
+            self.context.abort(error)
+
+    async def _fetch(self, request: Request[Ticket]) -> None:
+        ACTIVE.inc()
+        try:
+            result = await self._get(request)
+            if isinstance(result, Page) and not request.for_robots:
+                RESPONSES.inc(str(result.http_status))
+                BYTES.inc(by=len(result.content))
+                request.job.ticket.emit(
+                    To("archive", result.replace(metadata=request.job.metadata))
+                )
+            self._plan.finish(request, result, time.time())
+        except Exception as error:
+            self.context.abort(error)
+        finally:
+            ACTIVE.inc(by=-1)
+            self._requests.discard(asyncio.current_task())
+            self._wake.set()
+
+    async def _get(self, request: Request[Ticket]) -> Page | FetchError:
+        started = time.time()
+        limit_s = self.settings.timeout_s if self.settings.timeout_s > 0 else math.inf
+        limit_bytes = self.settings.plan.robots.limit_bytes if request.for_robots else -1
+        try:
+            timeout_s = min(limit_s, request.job.end_by - started)
+            return await self._client.get(request.url, timeout_s, limit_bytes)
+        except FetchError as error:
+            return error
+        finally:
+            LATENCY.observe(time.time() - started)
+
+
+def _report(ticket: Ticket, outputs: Sequence[Any]) -> None:
+    for output in outputs:
+        ticket.emit(output)
+    ticket.ack()

@@ -1,0 +1,150 @@
+"""The status updater's two ways into the frontier: batches of links, and known URLs."""
+
+import asyncio
+import contextlib
+import time
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable, Iterable
+from typing import NamedTuple
+
+from crawlkit.seen import SeenLinks, SeenSettings
+from frontier_client import FrontierUrl, KnownUrl
+from frontier_server.access import Frontiers, FrontierSettings
+from topology import Context, Settings, setting
+from topology.batching import Batch, Batcher
+from topology.metrics import Counter, Gauge
+from topology.settings import group
+
+DISCOVERED = Counter("fluxcrawl_urls_discovered_total", "Links that were new to the frontier.")
+IN_FLIGHT = Gauge("fluxcrawl_frontier_writes_in_flight", "URLs sent and not yet acknowledged.")
+
+# What a Java server reads ahead on its batch stream.
+BATCHES_IN_FLIGHT = 16
+
+
+class FrontierWriterSettings(Settings):
+    batch_size: int = setting(
+        "urlfrontier.batch.size",
+        100,
+        "Discovered URLs in one message. A partial batch leaves after a second at the latest; "
+        "0 sends each URL by itself.",
+    )
+    max_in_flight: int = setting(
+        "urlfrontier.max.messages.in.flight",
+        100_000,
+        "URLs that one updater task may have sent without an acknowledgement.",
+        minimum=1,
+    )
+    max_in_flight_override: int | None = setting(
+        "urlfrontier.updater.max.messages", None, "The same limit; if set, it wins.", minimum=1
+    )
+    frontier: FrontierSettings = group(FrontierSettings)
+    seen: SeenSettings = group(SeenSettings)
+
+
+class KnownWrite(NamedTuple):
+    node: int
+    url: KnownUrl
+    block_until: float = 0.0
+
+
+class FrontierWriter:
+    def __init__(self, settings: FrontierWriterSettings, context: Context) -> None:
+        self.frontiers = Frontiers(settings.frontier)
+        self._seen = SeenLinks(settings.seen)
+        self._batched = settings.batch_size > 0
+        self._permits = settings.max_in_flight_override or settings.max_in_flight
+        self._freed = asyncio.Event()
+        self._unconfirmed: dict[tuple[str, str], Batch[FrontierUrl]] = {}
+        self._links = Batcher(
+            "links",
+            self._write_links,
+            context,
+            size=min(settings.batch_size if self._batched else 100, self._permits),
+            wait_s=1.0 if self._batched else 0.0,
+            concurrency=BATCHES_IN_FLIGHT,
+        )
+        self._known = Batcher(
+            "known",
+            self._write_known,
+            context,
+            size=min(500, self._permits),
+            wait_s=0.0,
+            concurrency=BATCHES_IN_FLIGHT,
+        )
+
+    def unseen(self, crawl_id: str, links: list[str]) -> list[str]:
+        return self._seen.unseen(crawl_id, links, time.monotonic())
+
+    def discover(self, urls: Iterable[FrontierUrl], then: Callable[[], None]) -> None:
+        """Call `then` once the frontier has confirmed all of these."""
+        batches = set()
+        for url in urls:
+            # A repeat waits for the first copy: until that is confirmed, it may yet be lost.
+            name = url.crawl_id, url.url
+            if name not in self._unconfirmed:
+                self._unconfirmed[name] = self._links.add(url)
+            batches.add(self._unconfirmed[name])
+        left = len(batches)
+
+        def one_written() -> None:
+            nonlocal left
+            left -= 1
+            if not left:
+                then()
+
+        for batch in batches:
+            batch.on_written.append(one_written)
+        if not batches:
+            then()
+
+    def update(self, write: KnownWrite, then: Callable[[], None]) -> None:
+        self._known.add(write, then)
+
+    def flush(self) -> None:
+        self._links.flush()
+
+    async def close(self) -> None:
+        await asyncio.gather(self._links.close(), self._known.close())
+        await self.frontiers.close()
+
+    async def _write_links(self, urls: list[FrontierUrl]) -> None:
+        by_node = defaultdict(list)
+        for url in urls:
+            by_node[self.frontiers.node_for(url.key)].append(url)
+        async with self._permitted(len(urls)):
+            for node, share in by_node.items():
+                new = await self.frontiers[node].discover(share, batched=self._batched)
+                DISCOVERED.inc(by=sum(new))
+        for url in urls:
+            del self._unconfirmed[url.crawl_id, url.url]
+            self._seen.add(url.crawl_id, url.url)
+
+    async def _write_known(self, writes: list[KnownWrite]) -> None:
+        by_node = defaultdict(list)
+        blocks: defaultdict[tuple[int, str, str], float] = defaultdict(float)
+        for node, url, until in writes:
+            by_node[node].append(url)
+            if until > time.time():
+                queue = node, url.info.key, url.info.crawl_id
+                blocks[queue] = max(blocks[queue], until)
+        # Block first, or each freed lease would be filled with a URL that cannot start either.
+        for (node, key, crawl_id), until in blocks.items():
+            await self.frontiers[node].block(key, crawl_id, until)
+        async with self._permitted(len(writes)):
+            for node, share in by_node.items():
+                await self.frontiers[node].update(share)
+
+    @contextlib.asynccontextmanager
+    async def _permitted(self, count: int) -> AsyncIterator[None]:
+        while self._permits < count:
+            self._freed.clear()
+            await self._freed.wait()
+        self._permits -= count
+        IN_FLIGHT.inc(by=count)
+        try:
+            yield
+        finally:
+            self._permits += count
+            IN_FLIGHT.inc(by=-count)
+            self._freed.set()

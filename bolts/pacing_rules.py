@@ -1,0 +1,128 @@
+"""Refuses a configuration in which robots pacing would not really pace."""
+
+from collections.abc import Iterator
+
+from crawlkit.handouts import HandOutSettings
+from crawlkit.metadata import CRAWL_DELAY, MetadataSettings, make_transfer
+from crawlkit.partition import PartitionSettings
+from crawlkit.politeness import PolitenessSettings
+from frontier_server.access import FrontierSettings
+from topology import Problem, Settings
+from topology.graph import Topology
+from topology.groupings import GroupingType
+from topology.settings import SettingsError, group
+
+_SWITCH = "urlfrontier.robots.crawl.delay.enabled"
+
+
+class _Audited(Settings):
+    frontier: FrontierSettings = group(FrontierSettings)
+    politeness: PolitenessSettings = group(PolitenessSettings)
+    partition: PartitionSettings = group(PartitionSettings)
+    hand_outs: HandOutSettings = group(HandOutSettings)
+    metadata: MetadataSettings = group(MetadataSettings)
+
+
+def pacing_problems(topology: Topology) -> list[Problem]:
+    """The same list whichever component asks, so that it is reported once."""
+    try:
+        settings = _Audited.read(topology.config)
+    except SettingsError as error:
+        return error.problems
+    anchor = topology.nodes[0].id
+    if not settings.politeness.pacing.enabled:
+        if len(settings.frontier.nodes) == 1:
+            return []
+        message = (
+            "with several frontier addresses, a block reaches only the node that served the URL, "
+            "and robots pacing cannot be switched on."
+        )
+        return [Problem(message, "urlfrontier.address", anchor, warning=True)]
+    given = {key.lower() for key in topology.config}
+    broken = [*_broken_rules(settings), *_broken_probe(settings, topology), *_unwired(topology)]
+    return [
+        Problem(f"robots pacing is unsafe: {message}", key if key in given else _SWITCH, anchor)
+        for key, message in broken
+    ]
+
+
+def _broken_rules(settings: _Audited) -> Iterator[tuple[str, str]]:
+    politeness = settings.politeness
+    rules = [
+        (
+            "urlfrontier.address",
+            len(settings.frontier.nodes) == 1,
+            "a delay reaches only one of several frontiers",
+            "a single address",
+        ),
+        (
+            "fetcher.max.crawl.delay.force",
+            politeness.force_max,
+            "the fetcher would not report long delays",
+            "true",
+        ),
+        (
+            "fetcher.max.crawl.delay",
+            politeness.max_crawl_delay_s >= 0,
+            "without a limit no delay counts as long",
+            "0 or more",
+        ),
+        (
+            "partition.url.mode",
+            settings.partition.mode == "byHost",
+            "a Crawl-delay belongs to one host",
+            "byHost",
+        ),
+        (
+            "urlfrontier.max.urls.per.bucket",
+            settings.hand_outs.per_queue == 1,
+            "a frontier's delay separates hand-outs, not the URLs within one",
+            "1",
+        ),
+        (
+            "urlfrontier.robots.delay.max.secs",
+            politeness.pacing.max_s > 0,
+            "every delay would be capped to nothing",
+            "1 or more",
+        ),
+    ]
+    for key, holds, harm, fix in rules:
+        if not holds:
+            yield key, f"{harm}. Set {key} to {fix}."
+
+
+def _broken_probe(settings: _Audited, topology: Topology) -> Iterator[tuple[str, str]]:
+    """Try the real transfer class, which may ignore the settings altogether."""
+    custom = settings.metadata.transfer_class
+    own_class = f", or change {custom} (metadata.transfer.class)" if custom else ""
+    try:
+        transfer = make_transfer(settings.metadata, topology.load_class)
+        stored = transfer.to_store({CRAWL_DELAY: ["86399"]})
+        inherited = transfer.for_links("https://probe.invalid/", {CRAWL_DELAY: ["86399"]})
+    except Exception as error:
+        yield "metadata.transfer.class", f"metadata.transfer.class cannot be probed: {error}"
+        return
+    if stored.get(CRAWL_DELAY) != ["86399"]:
+        fix = f"Add it to metadata.persist{own_class}."
+        yield "metadata.persist", f"{CRAWL_DELAY} would never reach the regulator. {fix}"
+    if any(key.lower() == CRAWL_DELAY for key in inherited):
+        fix = f"Take it, and any wildcard that matches it, out of metadata.transfer{own_class}."
+        yield "metadata.transfer", f"links to other hosts would inherit {CRAWL_DELAY}. {fix}"
+
+
+def _unwired(topology: Topology) -> Iterator[tuple[str, str]]:
+    regulators = {it.id for it in topology.nodes if getattr(it.sample, "regulates_queues", False)}
+    wired = {
+        edge.source
+        for edge in topology.edges
+        if edge.target in regulators
+        and edge.stream == "queue"
+        and (edge.grouping.type, edge.grouping.fields) == (GroupingType.FIELDS, ("key",))
+    }
+    updaters = {it.id for it in topology.nodes if "queue" in getattr(it.sample, "outputs", ())}
+    if not wired or updaters - wired:
+        yield (
+            _SWITCH,
+            "no regulator hears of the delays. Add a bolts.QueueRegulatorBolt, and lead the "
+            "status updater's stream 'queue' to it with a FIELDS grouping on key.",
+        )

@@ -1,0 +1,74 @@
+"""Gives each URL the key that sends it to one fetcher task."""
+
+import asyncio
+import socket
+from collections import OrderedDict
+
+from crawlkit.metadata import first
+from crawlkit.partition import NO_HOST, PartitionSettings, key_of
+from crawlkit.records import CrawlUrl
+from crawlkit.urls import PartitionMode, ip_literal
+from topology import ManualBolt, Ticket
+from topology.groupings import stable_task
+
+MAX_ADDRESSES = 100_000
+
+
+class PartitionerBolt(ManualBolt):
+    outputs = {"default": CrawlUrl}
+    settings: PartitionSettings
+
+    def __init__(self) -> None:
+        # No expiry: if a host's key changed, two fetchers could be at it at once.
+        self._addresses: OrderedDict[str, asyncio.Task[str]] = OrderedDict()
+
+    async def close(self) -> None:
+        for lookup in self._addresses.values():
+            lookup.cancel()
+
+    def accept(self, item: CrawlUrl, ticket: Ticket) -> None:
+        def send(key: str) -> None:
+            ticket.emit(CrawlUrl(item.url, item.metadata, key))
+            ticket.ack()
+
+        def send_found(lookup: asyncio.Task[str]) -> None:
+            if not lookup.cancelled():
+                send(lookup.result())
+
+        key = key_of(item.url, self.settings.mode)
+        if self.settings.mode != "byIP" or key == NO_HOST:
+            send(key)
+        elif address := first(item.metadata, "ip") or ip_literal(key):
+            send(address)
+        else:
+            self._lookup(key).add_done_callback(send_found)
+
+    def _lookup(self, host: str) -> asyncio.Task[str]:
+        if host not in self._addresses:
+            self._addresses[host] = asyncio.create_task(_lowest_address(host))
+            if len(self._addresses) > MAX_ADDRESSES:
+                self._addresses.popitem(last=False)
+        self._addresses.move_to_end(host)
+        return self._addresses[host]
+
+
+async def _lowest_address(host: str) -> str:
+    """The lowest, since servers rotate their answers. Without one the fetcher will say why."""
+    try:
+        found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
+    except (OSError, UnicodeError):
+        return host
+    return min((str(entry[4][0]) for entry in found), default=host)
+
+
+class UrlGrouping:
+    """A CUSTOM grouping by host or domain, for a stream that has not been through a partitioner."""
+
+    def __init__(self, mode: str = "byHost") -> None:
+        modes: dict[str, PartitionMode] = {"byhost": "byHost", "bydomain": "byDomain"}
+        if mode.lower() not in modes:
+            raise ValueError(f"the mode is byHost or byDomain, not {mode!r}")
+        self._mode = modes[mode.lower()]
+
+    def choose(self, record: CrawlUrl, tasks: int) -> tuple[int]:
+        return (stable_task(key_of(record.url, self._mode), tasks),)

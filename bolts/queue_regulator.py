@@ -1,0 +1,82 @@
+"""Has the frontier slow down or pause the queues whose hosts ask for it."""
+
+import asyncio
+import time
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from bolts.pacing_rules import pacing_problems
+from crawlkit.backoff import Backoff, BackoffSettings
+from crawlkit.identity import Home
+from crawlkit.partition import NO_HOST
+from crawlkit.politeness import RobotsPacingSettings
+from crawlkit.queue_delays import QueueDelays
+from crawlkit.records import QueueSignal
+from frontier_client import FrontierError
+from frontier_server.access import Frontiers, FrontierSettings
+from topology import ManualBolt, Problem, Settings, Ticket
+from topology.batching import Batcher
+from topology.graph import Topology
+from topology.metrics import Counter
+from topology.settings import group
+
+ORDERS = Counter(
+    "fluxcrawl_queue_orders_total", "Blocks and delays that the frontier confirmed.", "kind"
+)
+
+
+class QueueRegulatorSettings(Settings):
+    frontier: FrontierSettings = group(FrontierSettings)
+    backoff: BackoffSettings = group(BackoffSettings)
+    pacing: RobotsPacingSettings = group(RobotsPacingSettings)
+
+
+class _Order(NamedTuple):
+    queue: Home
+    block_until: float | None
+    delay_s: int | None
+
+
+class QueueRegulatorBolt(ManualBolt):
+    """Wire it to the status updater's `queue` stream, with FIELDS on `key`."""
+
+    settings: QueueRegulatorSettings
+    fatal_errors = (FrontierError,)
+    regulates_queues = True
+
+    def check(self, topology: Topology, name: str) -> Iterable[Problem]:
+        return pacing_problems(topology)
+
+    async def open(self) -> None:
+        self._frontiers = Frontiers(self.settings.frontier)
+        self._backoff = Backoff(self.settings.backoff)
+        self._delays = QueueDelays(self.settings.pacing)
+        # One batch at a time, so that an older order can never overwrite a newer one.
+        self._orders = Batcher("orders", self._send, self.context, size=1000, wait_s=0)
+
+    def accept(self, signal: QueueSignal, ticket: Ticket) -> None:
+        queue = Home.of(signal.metadata) or Home(
+            signal.key, signal.crawl_id, self._frontiers.node_for(signal.key)
+        )
+        until = delay_s = None
+        if queue.key != NO_HOST:
+            until = self._backoff.pause_until(queue, signal.metadata, time.time())
+            delay_s = self._delays.to_send(queue, signal.metadata, time.time())
+        if until or delay_s:
+            self._orders.add(_Order(queue, until, delay_s), ticket.ack)
+        else:
+            ticket.ack()
+
+    async def close(self) -> None:
+        await self._orders.close()
+        await self._frontiers.close()
+
+    async def _send(self, orders: list[_Order]) -> None:
+        blocks = {it.queue: it.block_until for it in orders if it.block_until}
+        delays = {it.queue: it.delay_s for it in orders if it.delay_s}
+        await asyncio.gather(
+            *(self._frontiers[q.node].block(q.key, q.crawl_id, it) for q, it in blocks.items()),
+            *(self._frontiers[q.node].set_delay(q.key, q.crawl_id, it) for q, it in delays.items()),
+        )
+        ORDERS.inc("block", by=len(blocks))
+        ORDERS.inc("delay", by=len(delays))

@@ -1,0 +1,147 @@
+"""Tells the frontier about links and finished URLs, in an order that loses nothing."""
+
+import time
+from collections.abc import Iterator
+
+from bolts.frontier_writer import FrontierWriter, FrontierWriterSettings, KnownWrite
+from bolts.pacing_rules import pacing_problems
+from crawlkit import metadata as keys
+from crawlkit.identity import Home, unstamped
+from crawlkit.metadata import Metadata, MetadataSettings, make_transfer, without_signals
+from crawlkit.partition import PartitionSettings, key_of
+from crawlkit.records import CrawlUrl, Outlinks, Postponed, QueueSignal, Status, StatusUpdate
+from crawlkit.scheduling import Scheduler, ScheduleSettings
+from crawlkit.scope import Scope, ScopeSettings, counted
+from crawlkit.urls import normalize, queue_key
+from frontier_client import FrontierError, FrontierUrl, KnownUrl
+from frontier_client.interface import DEFAULT_CRAWL
+from topology import ManualBolt, Problem, Settings, Ticket, To
+from topology.graph import Topology
+from topology.metrics import Counter
+from topology.settings import group
+
+FINISHED = Counter(
+    "fluxcrawl_urls_finished_total", "URLs whose status the frontier took.", "status", "reason"
+)
+PUT_BACK = Counter(
+    "fluxcrawl_urls_put_back_total", "URLs returned for later: retry or postponed.", "cause"
+)
+
+# The regulator needs these whatever `metadata.persist` says, and the frontier never does.
+_BACKOFF_SIGNALS = (keys.STATUS_CODE, keys.RETRY_AFTER, keys.EXCEPTION)
+
+
+class StatusUpdaterSettings(Settings):
+    writer: FrontierWriterSettings = group(FrontierWriterSettings)
+    schedule: ScheduleSettings = group(ScheduleSettings)
+    scope: ScopeSettings = group(ScopeSettings)
+    metadata: MetadataSettings = group(MetadataSettings)
+    partition: PartitionSettings = group(PartitionSettings)
+
+
+class StatusUpdaterBolt(ManualBolt):
+    outputs = {"outcome": StatusUpdate, "queue": QueueSignal, "deletion": CrawlUrl}
+    settings: StatusUpdaterSettings
+    fatal_errors = (FrontierError,)
+
+    def check(self, topology: Topology, name: str) -> Iterator[Problem]:
+        settings = self.settings
+        try:
+            make_transfer(settings.metadata, topology.load_class)
+        except Exception as error:
+            yield Problem(f"metadata.transfer.class: {error}", key="metadata.transfer.class")
+        if settings.scope.max_depth >= 0 and not settings.metadata.track_depth:
+            yield Problem("a depth limit needs metadata.track.depth.", key="metadata.track.depth")
+        yield from pacing_problems(topology)
+
+    async def open(self) -> None:
+        self._writer = FrontierWriter(self.settings.writer, self.context)
+        self._scheduler = Scheduler(self.settings.schedule)
+        self._scope = Scope(self.settings.scope)
+        self._transfer = make_transfer(self.settings.metadata, self.context.load_class)
+
+    def accept(self, item: StatusUpdate | Outlinks | Postponed, ticket: Ticket) -> None:
+        home = Home.of(item.metadata) or self._home_for(item.url)
+        if isinstance(item, Outlinks):
+            self._writer.discover(self._links_to_follow(item, home.crawl_id), ticket.ack)
+        elif isinstance(item, Postponed):
+            self._postpone(item, home, ticket)
+        elif item.status == Status.DISCOVERED:
+            self._writer.discover(self._seed(item, home.crawl_id), ticket.ack)
+        else:
+            self._finish(item, home, ticket)
+
+    def flush(self) -> None:
+        self._writer.flush()
+
+    async def close(self) -> None:
+        await self._writer.close()
+
+    def _links_to_follow(self, page: Outlinks, crawl_id: str) -> list[FrontierUrl]:
+        # Nearly all links are repeats, so they go before anything else is spent on them.
+        links = self._writer.unseen(crawl_id, page.links)
+        source = links and normalize(page.url)
+        if not source:
+            return []
+        links = counted("not http", links, list(filter(None, map(normalize, links))))
+        links = self._scope.keep(source, page.metadata, links, page.redirect)
+        if not links:
+            return []
+        metadata = unstamped(self._transfer.for_links(source, page.metadata))
+        metadata |= self._scope.inherited(source, page.metadata, page.redirect)
+        mode = self.settings.partition.mode
+        return [FrontierUrl(link, queue_key(link, mode), crawl_id, metadata) for link in links]
+
+    def _seed(self, seed: StatusUpdate, crawl_id: str) -> list[FrontierUrl]:
+        urls = counted("not http", [seed.url], list(filter(None, [normalize(seed.url)])))
+        mode, metadata = self.settings.partition.mode, unstamped(seed.metadata)
+        unseen = self._writer.unseen(crawl_id, urls)
+        return [FrontierUrl(url, queue_key(url, mode), crawl_id, metadata) for url in unseen]
+
+    def _postpone(self, item: Postponed, home: Home, ticket: Ticket) -> None:
+        def acked() -> None:
+            PUT_BACK.inc("postponed")
+            ticket.ack("postponed")
+
+        self._signal(home, item.metadata, ticket)
+        known = _known(item.url, home, item.metadata, item.until)
+        write = KnownWrite(home.node, known, block_until=item.until)
+        ticket.when_last(lambda: self._writer.update(write, acked))
+
+    def _finish(self, reported: StatusUpdate, home: Home, ticket: Ticket) -> None:
+        update, due, retrying = self._scheduler.decide(reported, time.time())
+
+        def acked() -> None:
+            if retrying:
+                PUT_BACK.inc("retry")
+            else:
+                FINISHED.inc(update.status, update.reason)
+            ticket.ack(update.status)
+
+        ticket.emit(update)
+        self._signal(home, update.metadata, ticket)
+        if update.status in (Status.ERROR, Status.REDIRECTION):
+            ticket.emit(To("deletion", CrawlUrl(update.url, update.metadata, home.key)))
+        # A URL that has yet to be fetched keeps all that its seed line or its parent gave it.
+        unfetched = update.status is Status.FETCH_ERROR
+        stored = update.metadata if unfetched else self._transfer.to_store(update.metadata)
+        write = KnownWrite(home.node, _known(update.url, home, stored, due))
+        # Done comes last: after the page's links, its content and the tuples above are safe.
+        ticket.when_last(lambda: self._writer.update(write, acked))
+
+    def _signal(self, home: Home, metadata: Metadata, ticket: Ticket) -> None:
+        if "queue" in self.context.consumers:
+            signals = {key: metadata[key] for key in _BACKOFF_SIGNALS if key in metadata}
+            signals |= self._transfer.to_store(metadata)
+            ticket.emit(QueueSignal(home.key, home.stamp(signals), home.crawl_id))
+
+    def _home_for(self, url: str) -> Home:
+        """For a URL that did not come from the frontier."""
+        key = key_of(url, self.settings.partition.mode)
+        crawl_id = self.settings.writer.frontier.crawl_id or DEFAULT_CRAWL
+        return Home(key, crawl_id, self._writer.frontiers.node_for(key))
+
+
+def _known(url: str, home: Home, metadata: Metadata, due: float | None) -> KnownUrl:
+    stored = unstamped(without_signals(metadata))
+    return KnownUrl(FrontierUrl(url, home.key, home.crawl_id, stored), due)

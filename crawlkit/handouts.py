@@ -1,0 +1,91 @@
+"""How many of a host's URLs to take at once: enough to keep it busy, too few to queue for long."""
+
+import math
+from collections import OrderedDict
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from topology.settings import Settings, setting
+
+K = TypeVar("K", bound=Hashable)
+
+# How much longer than its host's quickest a URL may take before it counts as having queued.
+GROW_BELOW_S = 0.5
+SHRINK_ABOVE_S = 2.0
+# Long enough for a Java frontier, which serves a queue every other second.
+HUNGRY_FOR_S = 3.0
+MAX_QUEUES = 10_000
+MAX_TOP_UPS = 32
+
+
+class HandOutSettings(Settings):
+    max_queues: int = setting(
+        "urlfrontier.max.buckets", 10, "Queues in one request to the frontier.", minimum=1
+    )
+    per_queue: int = setting(
+        "urlfrontier.max.urls.per.bucket", 10, "URLs in flight from one queue.", minimum=1
+    )
+    per_fast_queue: int = setting(
+        "urlfrontier.max.urls.per.fast.bucket",
+        0,
+        "Lets that number grow to this for a queue whose URLs finish without waiting. "
+        "It has no effect when `urlfrontier.max.urls.per.bucket` is 1.",
+        minimum=0,
+    )
+
+
+@dataclass(slots=True)
+class _Window:
+    size: float
+    in_flight: int = 0
+    quickest_s: float = math.inf
+
+
+class HandOuts(Generic[K]):
+    """A window for each queue, steered by delay as TCP Vegas steers its own."""
+
+    def __init__(self, settings: HandOutSettings) -> None:
+        self._base = settings.per_queue
+        self._largest = max(self._base, settings.per_fast_queue if self._base > 1 else 0)
+        self._windows: OrderedDict[K, _Window] = OrderedDict()
+        self._hungry: OrderedDict[K, float] = OrderedDict()
+
+    def taken(self, queue: K) -> None:
+        if queue not in self._windows:
+            self._windows[queue] = _Window(self._base)
+        self._windows[queue].in_flight += 1
+        self._windows.move_to_end(queue)
+        if len(self._windows) > MAX_QUEUES:
+            self._hungry.pop(self._windows.popitem(last=False)[0], None)
+
+    def ended(self, queue: K, took_s: float | None, now: float) -> None:
+        """`took_s` is None for a URL that was not fetched, which says nothing good of the pace."""
+        window = self._windows.get(queue)
+        if window is None:
+            return
+        window.in_flight = max(window.in_flight - 1, 0)
+        window.quickest_s = min(window.quickest_s, took_s or math.inf)
+        queued_s = math.inf if took_s is None else took_s - window.quickest_s
+        if queued_s < GROW_BELOW_S:
+            window.size = min(window.size + 1, self._largest)
+        elif queued_s > SHRINK_ABOVE_S:
+            window.size = max(window.size - 0.5, self._base)
+        if window.size >= min(2 * self._base, self._largest) > self._base:
+            self._hungry[queue] = now + HUNGRY_FOR_S
+        else:
+            self._hungry.pop(queue, None)
+
+    def top_ups(self, now: float) -> list[tuple[K, int]]:
+        """The fast queues that are running low, each with the size of its window."""
+        wanted = []
+        for queue, until in list(self._hungry.items()):
+            window = self._windows[queue]
+            if now > until and not window.in_flight:
+                del self._hungry[queue]
+            elif window.in_flight <= window.size * 0.75:
+                wanted.append((queue, int(window.size)))
+                self._hungry.move_to_end(queue)
+                if len(wanted) == MAX_TOP_UPS:
+                    break
+        return wanted

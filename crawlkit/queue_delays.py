@@ -1,0 +1,30 @@
+"""Which Crawl-delays are worth sending to the frontier. No I/O, and the time is passed in."""
+
+from collections import OrderedDict
+
+from crawlkit.metadata import CRAWL_DELAY, Metadata, number
+from crawlkit.politeness import RobotsPacingSettings
+
+MAX_QUEUES = 100_000
+
+
+class QueueDelays:
+    """Sites that share a queue may disagree, so the highest delay holds for a whole window."""
+
+    def __init__(self, settings: RobotsPacingSettings) -> None:
+        self._settings = settings
+        self._sent: OrderedDict[object, tuple[int, float]] = OrderedDict()
+
+    def to_send(self, queue: object, signals: Metadata, now: float) -> int | None:
+        asked_s = number(signals, CRAWL_DELAY)
+        if not (self._settings.enabled and 0 < asked_s < 2**63):
+            return None
+        delay_s = min(asked_s, self._settings.max_s)
+        sent_s, holds_until = self._sent.get(queue, (0, now))
+        if delay_s <= sent_s and now < holds_until:
+            return None
+        self._sent[queue] = delay_s, now + self._settings.decay_s
+        self._sent.move_to_end(queue)
+        if len(self._sent) > MAX_QUEUES:
+            self._sent.popitem(last=False)
+        return delay_s

@@ -1,0 +1,75 @@
+"""Opens the SQLite files of a crawl folder, and explains what goes wrong with any of its files."""
+
+import contextlib
+import errno
+import sqlite3
+from collections.abc import Iterator
+from pathlib import Path
+
+
+class StoreError(Exception):
+    """The crawl folder cannot be read or written. The message says why, and what to do."""
+
+
+@contextlib.contextmanager
+def explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, sqlite3.Error) as error:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        cause = getattr(error, "strerror", None) or str(error)
+        if code == sqlite3.SQLITE_FULL or getattr(error, "errno", 0) in (
+            errno.ENOSPC,
+            errno.EDQUOT,
+        ):
+            cause = "the disk is full. Free some space, and the same command resumes"
+        elif code == sqlite3.SQLITE_IOERR:
+            cause += ". The disk may be full, or the file at its size limit"
+        raise StoreError(f"cannot use {path}: {cause}.") from error
+
+
+def require_version(path: Path, found: int, known: int) -> None:
+    if found > known:
+        raise StoreError(
+            f"{path} has format {found}, and this fluxcrawl reads up to {known}. Upgrade fluxcrawl."
+        )
+
+
+def open_for_writing(path: Path, schema: str, version: int, *, sync: bool) -> sqlite3.Connection:
+    """With `sync`, a commit also survives a power cut. Transactions are the caller's to begin."""
+    with explained(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        sql = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
+        found = sql.execute("PRAGMA user_version").fetchone()[0]
+        require_version(path, found, version)
+        if not found:
+            # Of two processes that race to switch, one is refused at once; the other's holds.
+            with contextlib.suppress(sqlite3.OperationalError):
+                sql.execute("PRAGMA journal_mode = WAL")
+            sql.executescript(f"BEGIN IMMEDIATE; {schema}; PRAGMA user_version = {version}; COMMIT")
+        sql.execute(f"PRAGMA synchronous = {'FULL' if sync else 'NORMAL'}")
+        return sql
+
+
+@contextlib.contextmanager
+def reading(path: Path, version: int) -> Iterator[sqlite3.Connection | None]:
+    """None if its writer has not got as far as making tables."""
+    # The second way needs neither free space nor the right to write beside the file.
+    fallback = "mode=ro&readonly_shm=1" if Path(f"{path}-wal").exists() else "immutable=1"
+    with explained(path):
+        try:
+            sql, found = _connect(path, "mode=ro")
+        except sqlite3.OperationalError:
+            sql, found = _connect(path, fallback)
+        with contextlib.closing(sql):
+            require_version(path, found, version)
+            yield sql if found else None
+
+
+def _connect(path: Path, options: str) -> tuple[sqlite3.Connection, int]:
+    sql = sqlite3.connect(f"{path.absolute().as_uri()}?{options}", uri=True, timeout=60)
+    try:
+        return sql, sql.execute("PRAGMA user_version").fetchone()[0]
+    except sqlite3.Error:
+        sql.close()
+        raise

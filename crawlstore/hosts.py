@@ -1,0 +1,75 @@
+"""What a crawl must remember about hosts to stay polite across a restart."""
+
+import time
+import zlib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from crawlstore.database import explained, open_for_writing
+
+FORMAT_VERSION = 1
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS robots (origin TEXT PRIMARY KEY, expires REAL, body BLOB);
+CREATE TABLE IF NOT EXISTS holds (key TEXT PRIMARY KEY, until REAL, gap REAL) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS seed_hosts (host TEXT PRIMARY KEY) WITHOUT ROWID
+"""
+_ALL_HOSTS = ""
+
+
+class HostLog:
+    """One file for all workers, so that their number can change between runs."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._sql = open_for_writing(path, _SCHEMA, FORMAT_VERSION, sync=False)
+        self._opened = time.time()
+        self._active_until = 0.0
+        self.last_run_ended = self.held_until(_ALL_HOSTS)
+        """No request of an earlier run ended after this."""
+
+    def close(self) -> None:
+        self._sql.close()
+
+    def note_activity(self, until: float) -> None:
+        """Call before each request, with the latest that it can end."""
+        if until > self._active_until:
+            self._active_until = until + 10  # Spares the next requests a write.
+            self._run(
+                "INSERT INTO holds VALUES (?, ?, 0) "
+                "ON CONFLICT DO UPDATE SET until = max(until, excluded.until)",
+                _ALL_HOSTS,
+                self._active_until,
+            )
+
+    def hold(self, key: str, until: float, gap_s: float | None = None) -> None:
+        """With `gap_s`, a request is in flight, and `until` is only the latest that it can be."""
+        self._run("INSERT OR REPLACE INTO holds VALUES (?, ?, ?)", key, until, gap_s)
+
+    def held_until(self, key: str) -> float:
+        row = self._run("SELECT until, gap FROM holds WHERE key = ?", key)
+        if row is None:
+            return 0.0
+        until, gap_s = row
+        # A request that was in flight when its process died had ended by the time we started.
+        return float(until if gap_s is None else min(until, self._opened + gap_s))
+
+    def load_robots(self, origin: str) -> tuple[bytes, float] | None:
+        row = self._run("SELECT body, expires FROM robots WHERE origin = ?", origin)
+        return (zlib.decompress(row[0]), row[1]) if row else None
+
+    def save_robots(self, origin: str, body: bytes, expires: float) -> None:
+        packed = zlib.compress(body, 1)
+        self._run("INSERT OR REPLACE INTO robots VALUES (?, ?, ?)", origin, expires, packed)
+
+    def add_seed_hosts(self, hosts: Iterable[str]) -> None:
+        with explained(self._path), self._sql:
+            self._sql.execute("BEGIN IMMEDIATE")
+            self._sql.executemany("INSERT OR IGNORE INTO seed_hosts VALUES (?)", zip(hosts))
+
+    def is_seed_host(self, host: str) -> bool:
+        return self._run("SELECT 1 FROM seed_hosts WHERE host = ?", host) is not None
+
+    def _run(self, statement: str, *values: object) -> Any:
+        with explained(self._path):
+            return self._sql.execute(statement, values).fetchone()

@@ -1,0 +1,100 @@
+"""WARC files. One is named `*.warc.gz.open` until it is closed, so `*.warc.gz` is always whole."""
+
+import contextlib
+import io
+import os
+import secrets
+import time
+from pathlib import Path
+from typing import BinaryIO
+
+from isal import isal_zlib
+
+from crawlstore.database import explained
+from crawlstore.locks import try_lock
+from crawlstore.warc_records import info_record
+
+_CHUNK = 1 << 16
+
+
+class WarcWriter:
+    """Blocks on the disk, so call it from a thread."""
+
+    def __init__(self, directory: Path, rotate_bytes: int) -> None:
+        self._directory = directory
+        self._rotate_bytes = rotate_bytes
+        self._file: io.FileIO | None = None
+        self._whole_bytes = 0
+
+    def append(self, records: list[bytes]) -> None:
+        """Durable when it returns."""
+        with explained(self._directory):
+            if self._file is None:
+                self._file = self._create()
+                records = [info_record(Path(self._file.name).stem), *records]
+            try:
+                unwritten = memoryview(b"".join(records))
+                while unwritten:
+                    unwritten = unwritten[self._file.write(unwritten) :]
+                os.fsync(self._file.fileno())
+            except OSError:
+                self.close()
+                raise
+            self._whole_bytes = self._file.tell()
+            if self._whole_bytes >= self._rotate_bytes:
+                self.close()
+
+    def close(self) -> None:
+        file, self._file = self._file, None
+        if file:
+            with explained(self._directory), file:
+                _seal(file, self._whole_bytes)
+
+    def _create(self) -> io.FileIO:
+        self._directory.mkdir(parents=True, exist_ok=True)
+        stamp = time.strftime("%Y%m%d%H%M%S", time.gmtime())
+        file = io.FileIO(
+            self._directory / f"crawl-{stamp}-{secrets.token_hex(4)}.warc.gz.open", "x"
+        )
+        try_lock(file)
+        self._whole_bytes = 0
+        with contextlib.suppress(OSError):  # Not every platform can sync a directory.
+            directory = os.open(self._directory, os.O_RDONLY)
+            try:
+                os.fsync(directory)
+            finally:
+                os.close(directory)
+        return file
+
+
+def recover(directory: Path) -> None:
+    """Close the files of dead writers, cut back to their last whole record."""
+    for path in directory.glob("*.warc.gz.open"):
+        with explained(path), contextlib.suppress(FileNotFoundError), io.FileIO(path, "r+") as file:
+            status = os.fstat(file.fileno())
+            if not status.st_size and time.time() - status.st_mtime < 60:
+                continue  # Its writer may be just about to lock it.
+            if try_lock(file) and path.exists():
+                _seal(file, _whole_length(file))
+
+
+def _seal(file: io.FileIO, length: int) -> None:
+    path = Path(file.name)
+    if length:
+        file.truncate(length)
+        path.rename(path.with_suffix(""))
+    else:
+        path.unlink()
+
+
+def _whole_length(file: BinaryIO) -> int:
+    """Where the last complete gzip member ends."""
+    whole, member = 0, isal_zlib.decompressobj(31)
+    with contextlib.suppress(isal_zlib.error):  # type: ignore[arg-type]
+        while data := file.read(_CHUNK):
+            while data:
+                member.decompress(data)
+                data = member.unused_data
+                if member.eof:
+                    whole, member = file.tell() - len(data), isal_zlib.decompressobj(31)
+    return whole

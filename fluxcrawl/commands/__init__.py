@@ -1,0 +1,1 @@
+"""One module a command. Each has `register(commands)`, which sets `run` on its parser."""

@@ -1,0 +1,19 @@
+"""`fluxcrawl check`: validate a flux file without running it."""
+
+import argparse
+from pathlib import Path
+
+import flux
+from fluxcrawl.commands import options
+
+
+def register(commands: options.Commands) -> None:
+    parser = options.add_command(
+        commands, "check", "validate a flux file; show its graph and the settings in effect", run
+    )
+    parser.add_argument("flux", type=Path, metavar="FLUX")
+    options.add_flux_options(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    print(flux.describe(options.validated(options.read_document(args.flux, args))))

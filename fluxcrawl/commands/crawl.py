@@ -1,0 +1,86 @@
+"""`fluxcrawl crawl`: `run`, with the shipped flux, the embedded frontier and `--until-idle`."""
+
+import argparse
+import os
+import stat
+import sys
+from pathlib import Path
+
+import flux
+from crawlstore.folder import FolderSettings
+from fluxcrawl.commands import options
+from fluxcrawl.deployment import deploy
+from fluxcrawl.errors import UsageError
+from fluxcrawl.seeding import SeedSource
+from topology.settings import SettingsError
+
+# Beyond this the one frontier is the limit, and more processes only take memory.
+MOST_WORKERS = 8
+_FRONTIER_KEYS = {f"urlfrontier.{it}" for it in ("address", "host", "port", "embedded.path")}
+
+
+def register(commands: options.Commands) -> None:
+    parser = options.add_command(
+        commands, "crawl", "crawl from seed URLs until done; the same command resumes", run
+    )
+    parser.add_argument("urls", nargs="*", metavar="URL", help="where to start")
+    options.add_seeds_option(parser)
+    parser.add_argument("--out", metavar="DIR", help="the crawl folder (default: crawl)")
+    parser.add_argument(
+        "--scope",
+        choices=("host", "domain", "prefix", "any"),
+        type=str.lower,
+        help="which links to follow (default: host)",
+    )
+    parser.add_argument(
+        "--depth", type=options.at_least(0), metavar="N", help="links from a seed; 0 is seeds only"
+    )
+    parser.add_argument(
+        "--max-pages", type=options.at_least(1), metavar="N", help="stop after this many URLs"
+    )
+    parser.add_argument("--flux", type=Path, metavar="FILE", help="a topology of your own")
+    options.add_flux_options(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    defaults = {"topology.workers": min(_cores(), MOST_WORKERS), "fetchInterval.default": -1}
+    flags = {
+        "crawl.dir": args.out,
+        "crawl.scope": args.scope,
+        "crawl.max.depth": args.depth,
+        "crawl.max.pages": args.max_pages,
+    }
+    document = options.read_document(args.flux or flux.resource("crawler.flux"), args, defaults)
+    document = document.with_config({key: it for key, it in flags.items() if it is not None})
+    try:
+        folder = FolderSettings.read(document.config).folder
+    except SettingsError:
+        folder = FolderSettings().folder  # Validation is about to say what is wrong.
+    named = {key.lower() for key, value in document.config.items() if value is not None}
+    if _FRONTIER_KEYS.isdisjoint(named):
+        document = document.with_config({"urlfrontier.embedded.path": str(folder.default_frontier)})
+    options.validated(document)
+
+    urls = [url for url in args.urls if url != "-"]
+    files = args.seeds + ["-"] * ("-" in args.urls)
+    implied = not (urls or files)
+    if implied and _stdin_is_redirected():
+        files = ["-"]
+    seeds = SeedSource(urls, files)
+    # A crawl that has begun, or that reads a server's frontier, can do without seeds.
+    optional = implied and (folder.exists or not _FRONTIER_KEYS.isdisjoint(named))
+    if not optional and not seeds.has_any():
+        raise UsageError("there is no seed to start from. Give a URL, or --seeds FILE.")
+    deploy(document, seeds, until_idle=True)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def _stdin_is_redirected() -> bool:
+    try:
+        mode = os.fstat(0).st_mode
+    except OSError:
+        return False
+    return stat.S_ISFIFO(mode) or stat.S_ISREG(mode)

@@ -1,0 +1,101 @@
+"""The options that several commands share."""
+
+import argparse
+import logging
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import flux
+from fluxcrawl import logs
+
+if TYPE_CHECKING:
+    Commands: TypeAlias = argparse._SubParsersAction[argparse.ArgumentParser]
+else:
+    Commands = Any
+
+
+def add_command(
+    commands: Commands, name: str, summary: str, run: Callable[[argparse.Namespace], None]
+) -> argparse.ArgumentParser:
+    description = f"{summary[0].upper()}{summary[1:]}."
+    # An abbreviation that works today could not survive a later option.
+    parser = commands.add_parser(name, help=summary, description=description, allow_abbrev=False)
+    parser.set_defaults(run=run)
+    return parser
+
+
+def add_settings_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("settings and logs")
+    group.add_argument(
+        "--conf",
+        action="append",
+        default=[],
+        type=Path,
+        metavar="FILE",
+        help="a YAML settings file",
+    )
+    group.add_argument(
+        "-c",
+        dest="overrides",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="one setting; the value is YAML",
+    )
+    group.add_argument(
+        "--log-level",
+        action="extend",
+        type=logs.level_choices,
+        metavar="[PACKAGE=]LEVEL",
+        help="debug, info, warning or error; overall or for one package",
+    )
+    group.add_argument("--log-format", choices=("text", "json"), default="text")
+
+
+def add_flux_options(parser: argparse.ArgumentParser) -> None:
+    add_settings_options(parser)
+    group = parser.add_argument_group("substitution in the flux file")
+    group.add_argument("--filter", type=Path, metavar="FILE", help="properties for ${name}")
+    group.add_argument(
+        "--env-filter", action="store_true", help="fill ${ENV-NAME} from the environment"
+    )
+
+
+def add_seeds_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--seeds",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="a URL a line, optionally with tab-separated key=value pairs; "
+        "plain, gzip, or - for standard input",
+    )
+
+
+def read_document(
+    path: Path, args: argparse.Namespace, defaults: Mapping[str, Any] | None = None
+) -> flux.FluxDocument:
+    return flux.read_flux(
+        path,
+        defaults=defaults or {},
+        conf_files=args.conf,
+        overrides=args.overrides,
+        properties=args.filter,
+        environment=args.env_filter,
+    )
+
+
+def validated(document: flux.FluxDocument) -> flux.FluxDocument:
+    for warning in flux.validate(document):
+        logs.say(warning, logging.WARNING)
+    return document
+
+
+def at_least(minimum: int) -> Callable[[str], int]:
+    def whole_number(text: str) -> int:
+        if not (text.isascii() and text.isdigit() and int(text) >= minimum):
+            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number, {minimum} or more")
+        return int(text)
+
+    return whole_number

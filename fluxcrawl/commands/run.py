@@ -1,0 +1,25 @@
+"""`fluxcrawl run`: deploy a topology."""
+
+import argparse
+from pathlib import Path
+
+from fluxcrawl.commands import options
+from fluxcrawl.deployment import deploy
+from fluxcrawl.errors import UsageError
+from fluxcrawl.seeding import SeedSource
+
+
+def register(commands: options.Commands) -> None:
+    parser = options.add_command(commands, "run", "deploy the topology of a flux file", run)
+    parser.add_argument("flux", type=Path, metavar="FLUX")
+    parser.add_argument("--until-idle", action="store_true", help="end when nothing is due soon")
+    options.add_seeds_option(parser)
+    options.add_flux_options(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    document = options.validated(options.read_document(args.flux, args))
+    seeds = SeedSource([], args.seeds)
+    if args.seeds and not seeds.has_any():
+        raise UsageError(f"there is no seed in {', '.join(args.seeds)}.")
+    deploy(document, seeds, until_idle=args.until_idle)

@@ -1,0 +1,111 @@
+"""Runs a checked topology in its crawl folder. `crawl` and `run` both come down to this."""
+
+import contextlib
+import functools
+import logging
+import signal
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import flux
+from crawlkit.records import Status
+from crawlkit.scheduling import ScheduleSettings
+from crawlstore.database import StoreError
+from crawlstore.folder import CrawlFolder, FolderSettings, Manifest
+from fluxcrawl import logs, results
+from fluxcrawl.errors import CommandError, UsageError
+from fluxcrawl.progress import Progress, Tally
+from fluxcrawl.seeding import Seeder, SeedSource
+from fluxcrawl.summary import summary
+from frontier_server import FrontierStore
+from frontier_server.access import FrontierSettings
+from frontier_server.lock import locked
+from topology.components import settings_class
+from topology.graph import Topology
+from topology.local.supervisor import Ending, Supervisor
+
+log = logging.getLogger(__name__)
+
+_CRAWLING_KEYS = {"crawl.dir", "urlfrontier.embedded.path"}
+
+
+def deploy(document: flux.FluxDocument, seeds: SeedSource, *, until_idle: bool) -> None:
+    config = document.config
+    supervisor = Supervisor(functools.partial(flux.build, document))
+    if not _crawls(supervisor.topology):
+        if seeds.given:
+            raise UsageError("this topology uses no frontier, so it cannot take seeds.")
+        with _signals_call(supervisor.stop):
+            supervisor.run(lambda: until_idle)
+        return
+
+    folder, frontier = FolderSettings.read(config).folder, FrontierSettings.read(config)
+    with contextlib.ExitStack() as stack:
+        manifest = stack.enter_context(folder.locked())
+        if frontier.directory:
+            stack.enter_context(locked(frontier.directory))
+        _begin(folder, manifest, config)
+        progress = Progress(supervisor.metrics)
+        seeder = Seeder(seeds, config, supervisor.abort)
+        ending = None
+        try:
+            with _signals_call(supervisor.stop), seeder.running():
+                ending = supervisor.run(lambda: until_idle and seeder.done, progress.update)
+        finally:
+            progress.close()
+            tally = Tally.of(supervisor.metrics())
+            manifest.finished = ending is Ending.IDLE
+            manifest.dropped_links = dict(tally.dropped + Counter(manifest.dropped_links))
+            with contextlib.suppress(StoreError):  # A full disk has been reported already.
+                folder.write_manifest(manifest)
+        logs.say("\n".join(summary(folder, tally, progress.elapsed_s, idle=manifest.finished)))
+        if manifest.finished and _got_nowhere(folder, tally):
+            raise CommandError(f"no seed could be fetched: {', '.join(tally.failures)}.")
+
+
+def _crawls(topology: Topology) -> bool:
+    """The engine also runs topologies that need neither a folder nor a frontier."""
+    classes = (settings_class(type(node.sample)) for node in topology.nodes)
+    return any(it.key in _CRAWLING_KEYS for settings in classes for it in settings.declarations())
+
+
+def _begin(folder: CrawlFolder, manifest: Manifest, config: Mapping[str, Any]) -> None:
+    frontier = FrontierSettings.read(config)
+    log.info("%s %s", "Resuming the crawl in" if folder.exists else "Crawling into", folder.path)
+    if directory := frontier.directory:
+        with FrontierStore(directory) as store:
+            # Without revisits, all that lies in the future is retries. Whoever runs a finished
+            # crawl again has probably seen to their cause.
+            schedule = ScheduleSettings.read(config)
+            no_revisits = schedule.fetched_mins < 0 and not schedule.custom_mins
+            if manifest.finished and no_revisits and (count := store.hasten(frontier.crawl_id)):
+                log.info("Trying again the %d URLs that were left for later.", count)
+    manifest.frontier = _relative(directory, folder.path) if directory else None
+    manifest.finished = False
+    folder.write_manifest(manifest)
+
+
+def _relative(path: Path, folder: Path) -> str:
+    """So that a folder can be moved."""
+    path, folder = path.resolve(), folder.resolve()
+    return str(path.relative_to(folder) if path.is_relative_to(folder) else path)
+
+
+def _got_nowhere(folder: CrawlFolder, tally: Tally) -> bool:
+    unanswered = (Status.FETCH_ERROR, Status.DISCOVERED)
+    return set(tally.statuses) == {Status.FETCH_ERROR} and all(
+        visit.status in unanswered for visit in results.current(folder, content=False)
+    )
+
+
+@contextlib.contextmanager
+def _signals_call(stop: Callable[[], None]) -> Iterator[None]:
+    numbers = signal.SIGINT, signal.SIGTERM
+    before = [signal.signal(number, lambda *_: stop()) for number in numbers]
+    try:
+        yield
+    finally:
+        for number, handler in zip(numbers, before, strict=True):
+            signal.signal(number, handler)

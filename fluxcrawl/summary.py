@@ -1,0 +1,44 @@
+"""What a run says when it ends."""
+
+import shlex
+import time
+from collections.abc import Iterator
+
+from crawlkit.records import Status
+from crawlstore.folder import CrawlFolder
+from fluxcrawl import results
+from fluxcrawl.progress import Tally, duration, size
+from fluxcrawl.tables import counts
+
+
+def summary(folder: CrawlFolder, tally: Tally, elapsed_s: float, *, idle: bool) -> Iterator[str]:
+    fetched, redirects = tally.statuses[Status.FETCHED], tally.statuses[Status.REDIRECTION]
+    yield (
+        f"{'Finished' if idle else 'Stopped'} after {duration(elapsed_s)}: {fetched:,} fetched "
+        f"({size(tally.fetched_bytes)}), {redirects:,} redirected, "
+        f"{tally.failures.total():,} failed."
+    )
+    yield from _left_over(folder, idle)
+    yield from counts("Why URLs failed", tally.failures)
+    yield from counts("Links not followed, by filter", tally.dropped)
+    path = shlex.quote(str(folder.path))
+    yield ""
+    yield f"The results are in {folder.path}"
+    if folder.pages.is_dir():
+        yield f"  pages     fluxcrawl export {path}"
+    yield f"  details   fluxcrawl status {path}"
+    if folder.warc.is_dir():
+        yield f"  archives  {folder.warc}/*.warc.gz"
+
+
+def _left_over(folder: CrawlFolder, idle: bool) -> Iterator[str]:
+    with results.frontier_of(folder) as frontier:
+        left = frontier.stats().scheduled if frontier else 0
+        due = frontier.next_due() if frontier else None
+    queued = f"{left:,} URL{' is' if left == 1 else 's are'} still queued"
+    if left and idle and due and due > time.time():
+        yield f"{queued}, and none is due for {duration(due - time.time())}."
+    elif left and idle:
+        yield f"{queued}, beyond the crawl's limit."
+    elif not idle:
+        yield f"{f'{queued}. ' if left else ''}The same command resumes."

@@ -1,0 +1,74 @@
+"""How a topology's components reach their frontier: in process, or over gRPC."""
+
+import zlib
+from collections import Counter
+from pathlib import Path
+
+from frontier_client import ConnectionSettings, Frontier
+from frontier_server.embedded import EmbeddedFrontier
+from topology.settings import Settings, group, setting
+
+
+class FrontierSettings(Settings):
+    embedded_path: str | None = setting(
+        "urlfrontier.embedded.path",
+        None,
+        "Directory of a frontier that runs in process. Unset, a server is reached over gRPC. "
+        "`fluxcrawl crawl` uses `frontier` in its folder unless a server is named.",
+    )
+    crawl_id: str | None = setting(
+        "urlfrontier.crawlid",
+        None,
+        "The crawl to read and add to. Unset, all crawls are read, and seeds go to `DEFAULT`.",
+    )
+    connection: ConnectionSettings = group(ConnectionSettings)
+
+    @property
+    def directory(self) -> Path | None:
+        return Path(self.embedded_path).expanduser() if self.embedded_path else None
+
+    @property
+    def nodes(self) -> list[str]:
+        return [self.embedded_path] if self.embedded_path else self.connection.addresses
+
+
+# One client a process: SQLite keeps its page cache, and a reconnecting gRPC client can put the
+# regulator's delays back before the spout takes another URL.
+_clients: dict[str, Frontier] = {}
+_users: Counter[str] = Counter()
+
+
+class Frontiers:
+    """A component's handle on the frontier's nodes, of which there is usually one."""
+
+    def __init__(self, settings: FrontierSettings) -> None:
+        self._settings = settings
+        self._nodes = settings.nodes
+        self._held: set[str] = set()
+
+    def __getitem__(self, node: int) -> Frontier:
+        name = self._nodes[node % len(self._nodes)]
+        if name not in _clients:
+            _clients[name] = self._connect(node)
+        if name not in self._held:
+            self._held.add(name)
+            _users[name] += 1
+        return _clients[name]
+
+    def node_for(self, key: str) -> int:
+        """Where a queue's new URLs go. A sharded Java cluster forwards them from any node."""
+        return zlib.crc32(key.encode()) % len(self._nodes)
+
+    async def close(self) -> None:
+        while self._held:
+            name = self._held.pop()
+            _users[name] -= 1
+            if not _users[name]:
+                await _clients.pop(name).close()
+
+    def _connect(self, node: int) -> Frontier:
+        if directory := self._settings.directory:
+            return EmbeddedFrontier(directory)
+        from frontier_client.remote import RemoteFrontier  # Loads grpc.
+
+        return RemoteFrontier.connect(self._settings.connection, node)
