@@ -1,0 +1,61 @@
+"""The contestants: how each is started, and how its results are checked."""
+
+import json
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from benchmarks import verify
+from benchmarks.expected import Page
+from benchmarks.nginx import Request
+from benchmarks.prerequisites import console_script
+
+
+class Crawler(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def modules(self) -> Sequence[str]:
+        """What has to be installed to run and check it."""
+
+    def command(self, seeds: Path, out: Path) -> list[str]:
+        """The command that crawls from the file `seeds` and writes to the new path `out`."""
+
+    def faults(self, out: Path, log: list[Request], expected: Mapping[str, Page]) -> list[str]:
+        """What is wrong with a finished crawl, other than which pages it fetched."""
+
+
+@dataclass(frozen=True)
+class Peer:
+    """A script in `peers/` that writes JSON lines with url, title and text."""
+
+    name: str
+    script: str
+    modules: Sequence[str]
+
+    def command(self, seeds: Path, out: Path) -> list[str]:
+        script = Path(__file__).with_name("peers") / self.script
+        return [sys.executable, str(script), str(seeds), str(out)]
+
+    def faults(self, out: Path, log: list[Request], expected: Mapping[str, Page]) -> list[str]:
+        rows = [json.loads(line) for line in out.read_bytes().splitlines()]
+        return verify.titles_and_text(rows, expected)
+
+
+@dataclass(frozen=True)
+class Fluxcrawl:
+    name: str
+    settings: Sequence[str]  # Each is key=value.
+    modules: Sequence[str] = ("fluxcrawl", "warcio")
+
+    def command(self, seeds: Path, out: Path) -> list[str]:
+        command = [console_script("fluxcrawl"), "crawl", "--seeds", str(seeds), "--out", str(out)]
+        for setting in self.settings:
+            command += ["-c", setting]
+        return command
+
+    def faults(self, out: Path, log: list[Request], expected: Mapping[str, Page]) -> list[str]:
+        return [*verify.fetched_once(log), *verify.export(out, expected), *verify.warc_files(out)]

@@ -1,0 +1,61 @@
+"""What a complete crawl must find, worked out from the files and not from any crawler."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import can_ada
+
+from benchmarks.prerequisites import require_modules
+from benchmarks.site import Site
+
+# Crawlers may fairly differ on whether these hold text, so none is held to them.
+NOT_PROSE = ["script", "style", "noscript", "template", "svg"]
+
+
+@dataclass(frozen=True)
+class Page:
+    title: str  # Empty if the file has none.
+    text_length: int  # Without white space, on which crawlers differ too.
+
+
+def without_spaces(text: str) -> str:
+    return "".join(text.split())
+
+
+def expected_pages(site: Site) -> dict[str, Page]:
+    """Every HTML page that `a` and `area` links lead to from the seeds, by URL."""
+    require_modules("selectolax")
+    from selectolax.lexbor import LexborHTMLParser  # Late, so that its absence gets a message.
+
+    pages = {}
+    seen = set(site.seeds)
+    waiting = site.seeds
+    while waiting:
+        url = waiting.pop()
+        file = site.source(url)
+        if file is None or file.suffix != ".html":
+            continue
+        tree = LexborHTMLParser(file.read_bytes())
+        hrefs = (node.attrs["href"] or "" for node in tree.css("a[href], area[href]"))
+        found = _resolve(url, hrefs) - seen
+        seen |= found
+        waiting.extend(found)
+
+        title = tree.css_first("head > title, body > title")
+        tree.strip_tags(NOT_PROSE)
+        pages[url] = Page(
+            title=title.text().strip() if title else "",
+            text_length=len(without_spaces(tree.body.text())) if tree.body else 0,
+        )
+    return pages
+
+
+def _resolve(url: str, hrefs: Iterable[str]) -> set[str]:
+    base = can_ada.parse(url)
+    links = set()
+    for href in hrefs:
+        try:
+            links.add((base + href).href.partition("#")[0])
+        except ValueError:
+            continue
+    return links
