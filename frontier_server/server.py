@@ -2,8 +2,7 @@
 
 import contextlib
 import socket
-import sqlite3
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ from grpc_reflection.v1alpha import reflection
 
 from frontier_client import FrontierError, pem, wire
 from frontier_server.intake import Intake
+from frontier_server.lock import locked
 from frontier_server.service import BadRequest, NotFound, Service
 from frontier_server.settings import ServerSettings, ServerTlsSettings
 from frontier_server.store import FrontierStore
@@ -41,7 +41,7 @@ async def serving(
     directory: Path, host: str, port: int, settings: ServerSettings
 ) -> AsyncIterator[str]:
     """Serve while inside the block, which is given the address. Port 0 picks a free one."""
-    with _locked(directory), FrontierStore(directory) as store:
+    with locked(directory), FrontierStore(directory) as store:
         server = grpc.aio.server(options=[("grpc.so_reuseport", 0)])
         address = _listen(server, host, port, settings.tls)
         store.set_policies(settings.manifest.policies())
@@ -130,21 +130,3 @@ def _listen(server: grpc.aio.Server, host: str, port: int, tls: ServerTlsSetting
     except (OSError, RuntimeError, UnicodeError) as error:
         reason = str(getattr(error, "strerror", None) or error).partition(" (while")[0]
         raise FrontierError(f"cannot listen on {name}:{port}: {reason}.") from None
-
-
-@contextlib.contextmanager
-def _locked(directory: Path) -> Iterator[None]:
-    """SQLite's locks work on every platform, and end with the process that holds them."""
-    with contextlib.ExitStack() as held:
-        try:
-            directory.mkdir(parents=True, exist_ok=True)
-            lock = sqlite3.connect(directory / "server.lock", timeout=0, isolation_level=None)
-            held.callback(lock.close)
-            lock.execute("PRAGMA journal_mode = OFF")
-            lock.execute("BEGIN EXCLUSIVE")
-        except (OSError, sqlite3.Error) as error:
-            if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
-                raise FrontierError(f"another frontier server is using {directory}.") from None
-            reason = getattr(error, "strerror", None) or error
-            raise FrontierError(f"cannot use {directory}: {reason}.") from None
-        yield

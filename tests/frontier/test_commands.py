@@ -144,7 +144,7 @@ def test_mistakes_get_a_message_and_an_exit_code(server, run, tmp_path):
     assert "--key --all is required" in run(server, "delete", code=2).err
     assert "Write HOST:PORT" in run("a:b", "stats", code=2).err
     assert "already in use" in run(server, "serve", "--dir", tmp_path, code=1).err
-    assert "is using" in run(nobody, "serve", "--dir", server.directory, code=1).err
+    assert "is in use" in run(nobody, "serve", "--dir", server.directory, code=1).err
     (tmp_path / "policy.yaml").write_text("\nfrontier.queues:\n  a.example: {dealy: 1}\n")
     refusal = run(nobody, "serve", "--dir", tmp_path, "--conf", tmp_path / "policy.yaml", code=2)
     assert "policy.yaml:2: frontier.queues: a.example" in refusal.err

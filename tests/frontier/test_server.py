@@ -209,7 +209,7 @@ async def test_a_port_or_directory_in_use_is_refused(tmp_path):
         port = int(address.rpartition(":")[2])
         with pytest.raises(FrontierError, match=f"cannot listen on {address}: Address already in"):
             await serving(tmp_path / "two", "127.0.0.1", port, ServerSettings()).__aenter__()
-        with pytest.raises(FrontierError, match="another frontier server is using"):
+        with pytest.raises(FrontierError, match="in use by another server"):
             await serving(tmp_path / "one", "127.0.0.1", 0, ServerSettings()).__aenter__()
 
 
