@@ -170,7 +170,7 @@ def maze(count, seed=0):
     paths = ["/", *(f"/p{number}" for number in range(1, count))]
     links = {path: ["/"] for path in paths}
     for number, path in enumerate(paths[1:], start=1):
-        links[paths[chance.randrange(number // 3, max(number // 2, 1))]].append(path)
+        links[paths[chance.randint(number // 3, number // 2)]].append(path)
     return {
         path: page(*links[path], title=f"Title {path}", body=f"Words of {path}. " * 50)
         for path in paths

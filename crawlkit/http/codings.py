@@ -87,6 +87,8 @@ _DECODERS: dict[str, type[_Zlib | _Brotli | _Zstd]] = {
     "zstd": _Zstd,
 }
 MAX_LAYERS = 3
+# What an outer coding yields is still coded, and can be a little longer than the body.
+OUTER_SLACK = 65536
 
 
 class Body:
@@ -112,8 +114,9 @@ class Body:
         room = self._limit - self._size + 1  # One byte more shows that something was dropped.
         try:
             for layer in self._layers:
-                data = layer.decode(data, room)
-                self.overflowed |= len(data) >= room
+                most = room if layer is self._layers[-1] else room + OUTER_SLACK
+                data = layer.decode(data, most)
+                self.overflowed |= len(data) >= most
         except (zlib.error, brotli.error, zstd.ZstdError) as error:
             raise FetchError("bad content encoding", str(error)) from error
         self.overflowed |= len(data) >= room

@@ -1,0 +1,111 @@
+import random
+
+import pytest
+
+from bolts import PartitionerBolt
+from crawlkit.partition import PartitionSettings
+from crawlkit.records import CrawlUrl
+from crawlkit.scope import Scope, ScopeSettings
+from crawlkit.urls import host_of, normalize, origin_of, parse, queue_key, resolve
+from topology.testing import RecordingTicket
+
+
+@pytest.mark.parametrize(
+    ("given", "normal"),
+    [
+        ("HTTP://Example.TEST:80/a/./b/../c#top", "http://example.test/a/c"),
+        ("https://example.test", "https://example.test/"),
+        ("http://example.test/caf%c3%a9?q=é", "http://example.test/caf%C3%A9?q=%C3%A9"),
+        ("http://example.test/%7Euser/%2f", "http://example.test/~user/%2F"),
+        ("http://example.test/do\ncs/", "http://example.test/docs/"),
+        ("http://user:secret@bücher.test/", "http://xn--bcher-kva.test/"),
+        ("http://0x7f.1/", "http://127.0.0.1/"),
+        ("http://example.test/%%34%31", "http://example.test/%%34%31"),
+        ("http://[oops/", None),
+        ("http://example.test:99999/", None),
+        ("http://example.test/\ud800", None),
+        ("javascript:void(0)", None),
+        ("file:///etc/passwd", None),
+    ],
+)
+def test_normal_forms(given, normal):
+    assert normalize(given) == normal
+
+
+def test_normalising_twice_equals_normalising_once():
+    chance = random.Random(7)
+    pieces = [
+        *"ab/.?#&=@:%\\ é[]~",
+        "%2e",
+        "%2E%2e",
+        "%41",
+        "%25",
+        "%2f",
+        "%3",
+        "//",
+        "..",
+        "http:",
+    ]
+    base, usable = parse("http://example.test/a/b?c"), 0
+    for _ in range(20_000):
+        url = resolve(base, "".join(chance.choices(pieces, k=chance.randint(0, 9))))
+        if url:
+            usable += 1
+            assert normalize(url) == url
+            assert "#" not in url
+            assert url.startswith(origin_of(url) + "/")
+            assert host_of(url)
+    assert usable > 15_000
+
+
+@pytest.mark.parametrize(
+    ("url", "host", "domain"),
+    [
+        ("http://www.shop.co.uk.:8080/a:b", "www.shop.co.uk", "shop.co.uk"),
+        ("http://127.1.2.3/", "127.1.2.3", "127.1.2.3"),
+        ("http://[::1]:80/", "[::1]", "[::1]"),
+        ("http://intranet/", "intranet", "intranet"),
+    ],
+)
+def test_queue_keys(url, host, domain):
+    assert (queue_key(url, "byHost"), queue_key(url, "byDomain")) == (host, domain)
+
+
+LINKS = [
+    "https://example.com:8443/docs/a",
+    "https://example.com/docs/a",
+    "http://example.com/blog",
+    "http://www.example.com/docs/",
+    "http://example.com.evil.org/docs/",
+]
+
+
+@pytest.mark.parametrize(
+    ("scope", "depth", "redirect", "kept"),
+    [
+        ("host", 0, False, LINKS[:3]),
+        ("host", 0, True, LINKS[:4]),
+        ("host", 1, True, LINKS[:3]),
+        ("domain", 1, False, LINKS[:4]),
+        ("prefix", 0, False, LINKS[1:2]),
+        ("any", 1, False, LINKS),
+    ],
+)
+def test_scopes(scope, depth, redirect, kept):
+    rules, metadata = Scope(ScopeSettings(scope=scope)), {"depth": [str(depth)]}
+
+    assert rules.keep("http://example.com/docs/?to=/x/", metadata, LINKS, redirect) == kept
+
+
+async def test_the_partitioner_keys_by_host_domain_or_address():
+    async def key(mode, url):
+        bolt, ticket = PartitionerBolt(), RecordingTicket()
+        bolt.settings = PartitionSettings(mode=mode)
+        bolt.accept(CrawlUrl(url), ticket)
+        await ticket.finished()
+        return ticket.emitted[0].key
+
+    assert await key("byHost", "http://WWW.example.com:81/") == "www.example.com"
+    assert await key("byDomain", "http://www.example.com/") == "example.com"
+    assert await key("byIP", "http://localhost/") == "127.0.0.1"
+    assert await key("byIP", "not a url") == "_DEFAULT_"
