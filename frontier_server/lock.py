@@ -1,4 +1,4 @@
-"""Keeps a frontier directory to one server or crawl, since each frees the leases it finds."""
+"""Keeps a frontier directory to one server or crawl: a crawl frees all the leases it finds."""
 
 import contextlib
 import sqlite3

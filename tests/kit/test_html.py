@@ -47,7 +47,7 @@ def test_only_robots_tags_that_address_us_count():
         "<meta name=OurBot content=nofollow><meta name=robots>"
     )
 
-    assert page.robots == ["noindex", "nofollow", ""]
+    assert page.robots == ["noindex", "nofollow"]
 
 
 @pytest.mark.parametrize(
