@@ -1,0 +1,56 @@
+# Each target sets up its own environment in .venv, given only Python 3.11 or later.
+PYTHON ?= python3
+OUT ?= crawl
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
+
+# Passed through the environment, so that no character in them means anything to make or a shell.
+override URL := $(value URL)
+export URL OUT
+
+.PHONY: crawl test lint services bench docs pins
+
+crawl: .venv/.runtime
+	@if [ -n "$$URL" ]; then $(BIN)/fluxcrawl crawl --out "$$OUT" $(ARGS) -- "$$URL"; \
+	else $(BIN)/python scripts/sample_crawl.py "$$OUT/sample" $(ARGS); fi
+
+test: .venv/.dev services
+	$(BIN)/pytest -n 3 --dist loadgroup $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check . scripts/service
+	$(BIN)/ruff format --check . scripts/service
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+services: .venv/.dev
+	$(BIN)/python scripts/service fetch
+
+bench: .venv/.bench
+	$(BIN)/python -m benchmarks.reference $(ARGS)
+
+docs: .venv/.runtime
+	$(BIN)/python -c 'from flux.reference import render; print(render(), end="")' > docs/settings.md
+
+pins: .venv/.dev
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		--group dev pyproject.toml -o requirements-dev.txt
+
+.venv/pyvenv.cfg:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.12 ...")'
+	$(PYTHON) -m venv .venv || { rm -rf .venv; exit 1; }
+
+.venv/.runtime: .venv/pyvenv.cfg pyproject.toml requirements-dev.txt
+	@echo "Installing fluxcrawl into .venv" >&2
+	@$(PIP) install --constraint requirements-dev.txt --editable .
+	@# An editable install would hold a stale copy of configs/.
+	@rm -rf .venv/lib/python*/site-packages/flux
+	@touch $@
+
+.venv/.dev: .venv/.runtime
+	$(PIP) install --requirement requirements-dev.txt
+	@touch $@
+
+.venv/.bench: .venv/.dev benchmarks/requirements.txt
+	$(PIP) install --requirement benchmarks/requirements.txt
+	@touch $@
