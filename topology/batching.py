@@ -83,6 +83,8 @@ class Batcher(Generic[T]):
             _, late = await asyncio.wait(self._writes, timeout=patience_s)
             for write in late:
                 write.cancel()
+            # The caller is about to close what they write to.
+            await asyncio.gather(*late, return_exceptions=True)
 
     def _seal(self, cause: str) -> None:
         batch, self._open = self._open, Batch()

@@ -4,12 +4,13 @@ import asyncio
 import inspect
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Iterable, MutableSequence
+from collections.abc import AsyncIterator, Iterable
 from typing import Any
 
-from topology.components import Bolt, ManualBolt
+from topology.components import Bolt, ManualBolt, is_async
 from topology.metrics import Counter
 from topology.records import AnyRecord, Output, To
+from topology.run_queue import RunQueue
 from topology.tickets import TUPLES, Station, TupleTicket
 from topology.tracking import Branch
 
@@ -21,60 +22,23 @@ BUSY = Counter(
 WORTH_SPILLING_S = 0.0002
 
 
-class RunQueue:
-    """The tuples that are ready in this process, in order of arrival."""
-
-    def __init__(self, watch: MutableSequence[int], flush_transport: Callable[[], None]) -> None:
-        """`watch[0]` shows a supervisor which tree is running, should that crash or hang us."""
-        self._ready: deque[tuple[BoltTask, AnyRecord, Branch]] = deque()
-        self._watch = watch
-        self._flush_transport = flush_transport
-        self._planned = False
-
-    def put(self, task: "BoltTask", record: AnyRecord, branch: Branch) -> None:
-        self._ready.append((task, record, branch))
-        self._plan()
-
-    def _plan(self) -> None:
-        if not self._planned:
-            self._planned = True
-            asyncio.get_running_loop().call_soon(self._run)
-
-    def _run(self) -> None:
-        self._flush_transport()  # Let siblings start on what was spilled to them.
-        ready, watch = self._ready, self._watch
-        # Several generations a turn, so that a hop costs no trip through the event loop;
-        # not all of them, so that a cycle cannot starve it.
-        for _ in range(8):
-            for _ in range(len(ready)):
-                task, record, branch = ready.popleft()
-                watch[0] = branch.tree
-                task.run(record, branch)
-        watch[0] = 0
-        self._planned = False
-        if ready:
-            self._plan()
-
-
 class BoltTask:
     def __init__(self, bolt: Bolt, station: Station, queue: RunQueue) -> None:
         self.bolt = bolt
         self.station = station
+        self.inbox: deque[tuple[AnyRecord, Branch]] = deque()
         self._queue = queue
-        self._waiting = 0
         self._cost_s = 0.0
         self._handle = bolt.accept if isinstance(bolt, ManualBolt) else self._process
 
     @property
     def saturated(self) -> bool:
-        return self._waiting > 0 and self._cost_s > WORTH_SPILLING_S
+        return bool(self.inbox) and self._cost_s > WORTH_SPILLING_S
 
     def put(self, record: AnyRecord, branch: Branch) -> None:
-        self._waiting += 1
         self._queue.put(self, record, branch)
 
     def run(self, record: AnyRecord, branch: Branch) -> None:
-        self._waiting -= 1
         if branch.expired:
             TUPLES.inc(self.station.name, "expired")
             return
@@ -110,7 +74,7 @@ class AsyncBoltTask(BoltTask):
 
     @property
     def saturated(self) -> bool:
-        return self._waiting + len(self._backlog) + len(self._lanes) > self.bolt.concurrency
+        return len(self.inbox) + len(self._backlog) + len(self._lanes) > self.bolt.concurrency
 
     async def stop(self) -> None:
         for lane in self._lanes:
@@ -129,7 +93,7 @@ class AsyncBoltTask(BoltTask):
             if ticket.expired:
                 ticket.ack()
             else:
-                await self._await_process(record, ticket)
+                await self._queue.watched(self._await_process(record, ticket), ticket.tree)
         self._lanes.discard(asyncio.current_task())
 
     async def _await_process(self, record: AnyRecord, ticket: TupleTicket) -> None:
@@ -144,6 +108,11 @@ class AsyncBoltTask(BoltTask):
                     ticket.ack()
                 else:
                     _finish(ticket, await result)
+        except asyncio.CancelledError:
+            if (lane := asyncio.current_task()) and lane.cancelling():
+                raise
+            # The bolt awaited something that was cancelled. Its lane must live on.
+            ticket.fail("cancelled")
         except Exception as error:
             if timeout.expired():
                 # A tuple that spent its time waiting behind others is not to blame.
@@ -161,5 +130,4 @@ def _finish(ticket: TupleTicket, result: Any) -> None:
 
 
 def bolt_task(bolt: Bolt, station: Station, queue: RunQueue) -> BoltTask:
-    awaits = inspect.iscoroutinefunction(bolt.process) or inspect.isasyncgenfunction(bolt.process)
-    return (AsyncBoltTask if awaits else BoltTask)(bolt, station, queue)
+    return (AsyncBoltTask if is_async(bolt.process) else BoltTask)(bolt, station, queue)

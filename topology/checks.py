@@ -7,11 +7,14 @@ import typing
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from topology.components import Bolt, Component, ManualBolt, Spout
+from topology.components import Bolt, Component, ManualBolt, Spout, is_async
 from topology.graph import Edge, Node, Topology
 from topology.groupings import CustomGrouping, GroupingType
 from topology.records import AnyRecord, fields_of, record_types
 from topology.settings import Problem, SettingsError
+
+# Nothing awaits these, so an `async def` would silently never run.
+_PLAIN_METHODS = {Spout: ("ack", "fail"), Bolt: ("tick",), ManualBolt: ("accept", "flush", "drain")}
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
@@ -56,6 +59,10 @@ def _class_faults(node: Node) -> Iterator[str]:
     method = _entry(component)
     if any(method.__func__ is it for it in (Spout.poll, Bolt.process, ManualBolt.accept)):
         yield f"{name} does not define {method.__name__}()."
+    for base, methods in _PLAIN_METHODS.items():
+        for plain in methods if isinstance(component, base) else ():
+            if is_async(getattr(component, plain)):
+                yield f"{name}.{plain}() must be a plain method, not async."
     for stream, declared in component.outputs.items():
         if not all(map(_is_record, record_types(declared))):
             yield f"stream {stream!r} of {name} must be declared with a subclass of Record."

@@ -141,6 +141,10 @@ class ManualBolt(Bolt):
         """The topology is stopping: give back whatever has not started."""
 
 
+def is_async(method: Callable[..., Any]) -> bool:
+    return inspect.iscoroutinefunction(method) or inspect.isasyncgenfunction(method)
+
+
 def settings_class(component: type[Component]) -> type[Settings]:
     owner = next(cls for cls in component.__mro__ if "settings" in inspect.get_annotations(cls))
     declared = inspect.get_annotations(owner, eval_str=True)["settings"]

@@ -8,6 +8,7 @@ from topology.metrics import Counter
 from topology.records import AnyRecord, Output
 from topology.routing import Outlet
 from topology.tracking import Branch
+from topology.wire import sendable
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +42,10 @@ class TupleTicket:
         self._subject = record and next((getattr(record, f) for f in record.__struct_fields__), "")
 
     @property
+    def tree(self) -> int:
+        return self._branch.tree
+
+    @property
     def deadline(self) -> float:
         return self._branch.deadline
 
@@ -62,7 +67,7 @@ class TupleTicket:
             return
         TUPLES.inc(self._station.name, "acked")
         if note:
-            self._branch.note = note
+            self._branch.note = sendable(note)
         self._branch.close_one()
 
     def fail(self, reason: str, *, own_fault: bool = True) -> None:

@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 from topology.ledger import Ledger, Tree
 from topology.records import TIMED_OUT, Failure
-from topology.wire import Fail, Hurry, Park, Release, Settle, Signal, Transport
+from topology.wire import Fail, Hurry, Park, Release, Settle, Signal, Transport, sendable
 
 # How long a parked tuple lets batches grow while other trees are still at work.
 LINGER_S = 0.04
@@ -62,7 +62,7 @@ class Branch:
     def fail(self, reason: str, own_fault: bool) -> None:
         if self.epoch == self.tracker.epoch:
             self.epoch = -1  # The tree's other tuples here are now not worth running.
-            self.tracker.tell(self.owner, Fail(self.tree, reason, own_fault))
+            self.tracker.tell(self.owner, Fail(self.tree, sendable(reason), own_fault))
 
 
 class Tracker:

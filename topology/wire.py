@@ -60,6 +60,11 @@ class Hurry(_Signal, tag=5):
 Signal = Delivery | Settle | Fail | Park | Release | Hurry
 
 
+def sendable(text: object) -> str:
+    """A bolt's words, without lone surrogates: a signal that cannot be packed blocks its link."""
+    return str(text).encode(errors="replace").decode()
+
+
 class Transport(Protocol):
     """A runtime's part of a worker. Signals from one worker to another keep their order."""
 
@@ -93,6 +98,8 @@ class RecordCodec:
 
     def pack(self, record: AnyRecord) -> tuple[int, msgspec.Raw]:
         kind = self._index.get(type(record))
+        if kind is None:  # A subclass arrives as the class that was declared.
+            kind = next((self._index[it] for it in type(record).__mro__ if it in self._index), None)
         if kind is None:
             raise TypeError(f"no component's outputs declare {type(record).__name__}")
         return kind, msgspec.Raw(self._encode(record))

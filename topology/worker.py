@@ -7,13 +7,12 @@ from collections import defaultdict
 from collections.abc import Callable, MutableSequence
 from typing import NamedTuple
 
-import msgspec
-
-from topology.bolt_tasks import BoltTask, RunQueue, bolt_task
+from topology.bolt_tasks import BoltTask, bolt_task
 from topology.components import Bolt, Context, ManualBolt, Spout
 from topology.graph import Node, Topology
 from topology.records import FatalError, record_types
 from topology.routing import Outlet, Route
+from topology.run_queue import RunQueue
 from topology.spout_task import SpoutTask
 from topology.tickets import Station
 from topology.tracking import Branch, Tracker
@@ -121,6 +120,10 @@ class Worker:
         emitted = sum(task.emitted for task in self._spouts)
         return Activity(len(self._tracker.ledger), emitted, idle_in_round)
 
+    def behind(self) -> bool:
+        """Whether the bolts have more tuples than one turn of the event loop gets through."""
+        return self._queue.behind
+
     def receive(self, signal: Signal) -> None:
         if type(signal) is not Delivery:
             self._tracker.hear(signal)
@@ -128,7 +131,7 @@ class Worker:
         branch = Branch(self._tracker, signal.tree, signal.owner, signal.deadline, signal.token)
         try:
             record = self._codec.unpack(signal.kind, signal.body)
-        except msgspec.DecodeError as error:
+        except Exception as error:  # A record's `__post_init__` may raise anything.
             log.error("a record for %r does not fit its declared type: %s", signal.component, error)
             branch.fail(f"{signal.component}: bad record: {error}", own_fault=True)
         else:

@@ -21,6 +21,9 @@ from topology.local.orders import Order, Posting, Report, Reset
 
 _spawn = multiprocessing.get_context("spawn")
 
+# However short the tuple time-out, a worker may be silent for this long.
+SILENCE_S = 10.0
+
 
 @dataclass
 class Member:
@@ -32,6 +35,7 @@ class Member:
     report: Report | None = None
     stuck_on: int = 0
     stuck_s: float = 0.0
+    silent_s: float = 0.0
 
     def order(self, order: Order) -> None:
         with contextlib.suppress(OSError):  # It has died, and that is handled where it is seen.
@@ -41,6 +45,12 @@ class Member:
         tree = self.watch[0]
         self.stuck_s = self.stuck_s + elapsed_s if tree and tree == self.stuck_on else 0.0
         self.stuck_on = tree
+        if self.report:  # Opening may take as long as it needs.
+            self.silent_s += elapsed_s
+
+    def hung(self, timeout_s: float) -> bool:
+        """Stuck on one tuple, or silent because a spout, a tick or a callback blocks its loop."""
+        return self.stuck_s > timeout_s or self.silent_s > max(timeout_s, SILENCE_S)
 
     def cause_of_death(self) -> str:
         code = self.process.exitcode or 0

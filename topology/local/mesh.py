@@ -64,6 +64,7 @@ class Mesh:
     """The local `Transport`. Task i of every component lives in worker i modulo the workers."""
 
     receive: Callable[[Signal], None]
+    behind: Callable[[], bool]
 
     def __init__(self, address: int, workers: int, epoch: int) -> None:
         self.address = address
@@ -141,7 +142,9 @@ class Mesh:
             asyncio.get_running_loop().call_soon(self._owe, link, deliveries, self.epoch)
 
     def _owe(self, link: _Link, receipts: int, epoch: int) -> None:
-        if epoch == self.epoch:
+        if self.behind():
+            asyncio.get_running_loop().call_soon(self._owe, link, receipts, epoch)
+        elif epoch == self.epoch:
             link.receipts_owed += receipts
             if link.receipts_owed >= SPILL_WINDOW // 3:
                 link.write(epoch, self._busy_until)

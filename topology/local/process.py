@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import ctypes
 import gc
 import logging
 import logging.handlers
@@ -29,6 +30,7 @@ from topology.worker import Worker
 
 REPORT_EVERY_S = 0.2
 STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
+PR_SET_PDEATHSIG = 1
 
 
 class _Uplink:
@@ -72,6 +74,7 @@ class _WorkerProcess:
             on_fatal=lambda reason: uplink.put_nowait(Fatal(reason)),
         )
         self._mesh.receive = self._worker.receive
+        self._mesh.behind = self._worker.behind
 
     async def run(self) -> None:
         orders: asyncio.Queue[Order] = asyncio.Queue()
@@ -122,6 +125,9 @@ def main(posting: Posting, pipe: Connection, watch: MutableSequence[int]) -> Non
         signal.signal(number, lambda *_: None)
     if sys.platform != "win32":
         signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+    if sys.platform == "linux":
+        # The uplink's thread cannot end an orphan whose bolt is stuck with the interpreter's lock.
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
     uplink = _Uplink(pipe)
     logging.root.handlers = [logging.handlers.QueueHandler(uplink)]  # type: ignore[arg-type]
     for name, level in posting.log_levels.items():

@@ -6,6 +6,7 @@ import enum
 import logging
 import multiprocessing.connection
 import signal
+import threading
 import time
 from collections.abc import Callable
 
@@ -50,6 +51,7 @@ class Supervisor:
         self._suspects: dict[int, str] = {}
         self._crashes: list[float] = []
         self._retired: metrics.Snapshot = {}
+        self._retiring = threading.Lock()  # A scrape must count a lost worker exactly once.
 
     def stop(self) -> None:
         """Drain and end. A second call cuts the drain short. Safe in a signal handler."""
@@ -60,8 +62,10 @@ class Supervisor:
         self._fatal = self._fatal or reason
 
     def metrics(self) -> metrics.Snapshot:
-        reports = (member.report for member in self._crew.members)
-        return metrics.total([metrics.REGISTRY, self._retired, *(r.metrics for r in reports if r)])
+        with self._retiring:
+            reports = (member.report for member in self._crew.members)
+            snapshots = [self._retired, *(report.metrics for report in reports if report)]
+        return metrics.total([metrics.REGISTRY, *snapshots])
 
     def run(
         self, may_end: Callable[[], bool], on_turn: Callable[[], None] = lambda: None
@@ -160,7 +164,7 @@ class Supervisor:
         ended = []
         for member in members:
             member.observe(elapsed_s)
-            if member.stuck_s > self._settings.timeout_s:
+            if member.hung(self._settings.timeout_s):
                 member.process.kill()
             if member.pipe in ready and not self._read(member):
                 ended.append(member)
@@ -175,7 +179,7 @@ class Supervisor:
             member.pipe.close()
             return False
         if isinstance(message, Report):
-            member.report = message
+            member.report, member.silent_s = message, 0.0
         elif isinstance(message, Fatal):
             self.abort(message.reason)
         else:
@@ -183,12 +187,13 @@ class Supervisor:
         return True
 
     def _replace(self, lost: Member) -> None:
-        hung = lost.stuck_s > self._settings.timeout_s
-        cause = "a bolt hung" if hung else lost.cause_of_death()
+        hung = lost.hung(self._settings.timeout_s)
+        cause = "a component hung" if hung else lost.cause_of_death()
         # A kill from outside is an outage, and counts against no tuple.
         if hung or lost.process.exitcode != KILLED:
-            if tree := lost.watch[0]:
-                self._suspects[origin_in(tree)] = f"took a worker down ({cause})"
+            # A tick's tree has no origin, and no spout that could give up on it.
+            if origin := origin_in(lost.watch[0]):
+                self._suspects[origin] = f"took a worker down ({cause})"
             else:
                 now = time.monotonic()
                 self._crashes = [*(when for when in self._crashes if when > now - 60), now]
@@ -201,6 +206,7 @@ class Supervisor:
         if lost.report:
             # Counters must never go back, and a dead worker's gauges mean nothing.
             kept = {name: it for name, it in lost.report.metrics.items() if it.kind != "gauge"}
-            self._retired = metrics.total([self._retired, kept])
-            lost.report = dataclasses.replace(lost.report, metrics={})
+            with self._retiring:
+                self._retired = metrics.total([self._retired, kept])
+                lost.report = dataclasses.replace(lost.report, metrics={})
         self._crew.replace(lost)
