@@ -14,13 +14,15 @@ REDIRECTS = "redirect.count"
 SCOPE_PREFIX = "scope.prefix"
 ERROR_COUNT = "fetch.error.count"
 RETRY_COUNT = "fetch.retry.count"
+FAILURE_COUNT = "processing.failure.count"
 
 # What one request found out. Each attempt starts without them, so none is ever stale.
 STATUS_CODE = "fetch.statuscode"
 EXCEPTION = "fetch.exception"
 RETRY_AFTER = "protocol.retry-after"
 CRAWL_DELAY = "robots.crawl.delay"
-SIGNALS = frozenset({STATUS_CODE, EXCEPTION, RETRY_AFTER, CRAWL_DELAY})
+POSTPONED_UNTIL = "fetch.postponed.until"
+SIGNALS = frozenset({STATUS_CODE, EXCEPTION, RETRY_AFTER, CRAWL_DELAY, POSTPONED_UNTIL})
 
 MAX_PATH_LENGTH = 20
 
@@ -86,7 +88,7 @@ class MetadataTransfer:
 
     # A user's list adds to these, so that it cannot switch a feature off by accident.
     _OURS = ("_redirto", "error.cause", "error.source", "issitemap", "isfeed")
-    _COUNTERS = (ERROR_COUNT, RETRY_COUNT, REDIRECTS)
+    _COUNTERS = (ERROR_COUNT, RETRY_COUNT, FAILURE_COUNT, REDIRECTS)
 
     def __init__(self, settings: MetadataSettings) -> None:
         self.settings = settings

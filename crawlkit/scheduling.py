@@ -3,13 +3,19 @@
 from typing import NamedTuple
 
 from crawlkit import metadata as keys
-from crawlkit.metadata import Metadata, number
+from crawlkit.metadata import Metadata, first, number
 from crawlkit.records import Fault, Status, StatusUpdate
 from topology.settings import Settings, group, setting
 
 # A busy host's own pause comes on top of these.
 BUSY_RETRIES_S = (0.0, 1.0, 2.0, 3.0, 4.0)
-_STALE_ERROR_KEYS = {keys.ERROR_COUNT, keys.RETRY_COUNT, "error.cause", "error.source"}
+_COUNTERS = {keys.ERROR_COUNT, keys.RETRY_COUNT, keys.FAILURE_COUNT}
+_ERROR_KEYS = {"error.cause", "error.source", "error.message"}
+# What earlier attempts left in the metadata. A bolt that reports an ERROR may say where it arose.
+_STALE = dict.fromkeys(Status, _COUNTERS | _ERROR_KEYS | {"_redirto"}) | {
+    Status.REDIRECTION: _COUNTERS | _ERROR_KEYS,
+    Status.ERROR: _COUNTERS | {"_redirto"},
+}
 
 
 class RetrySettings(Settings):
@@ -62,23 +68,26 @@ class Scheduler:
 
     def decide(self, update: StatusUpdate, now: float) -> Decision:
         status, before = update.status, update.metadata
-        metadata = {key: value for key, value in before.items() if key not in _STALE_ERROR_KEYS}
+        metadata = {key: value for key, value in before.items() if key not in _STALE[status]}
         if status is Status.FETCH_ERROR:
             errors, retries = number(before, keys.ERROR_COUNT), number(before, keys.RETRY_COUNT)
             pauses = self._quick_retries(update.fault)
             retrying = 0 <= retries < len(pauses)
-            errors += update.fault is Fault.URL and not retrying
-            if errors >= self._settings.max_errors:
+            counts = update.fault is Fault.URL and not retrying
+            errors += counts
+            if counts and errors >= self._settings.max_errors:
                 status = Status.ERROR
             elif errors:
                 metadata[keys.ERROR_COUNT] = [str(errors)]
             if retrying:
                 metadata[keys.RETRY_COUNT] = [str(retries + 1)]
-                update = update.replace(metadata=metadata, status=Status.FETCH_ERROR)
-                return Decision(update, now + pauses[retries], retrying=True)
+                return Decision(
+                    update.replace(metadata=metadata), now + pauses[retries], retrying=True
+                )
         if status is Status.ERROR:
             gave_up = update.status is Status.FETCH_ERROR
-            metadata["error.cause"] = ["maxFetchErrors" if gave_up else update.reason or "unknown"]
+            cause = update.reason or first(metadata, "error.cause", "unknown")
+            metadata["error.cause"] = ["maxFetchErrors" if gave_up else cause]
         minutes = self._minutes(status, metadata)
         due = None if minutes < 0 else now + minutes * 60
         return Decision(update.replace(status=status, metadata=metadata), due)
