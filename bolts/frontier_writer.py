@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Iterable
 from typing import NamedTuple
 
+from crawlkit.queue_delays import QueueBlocks
 from crawlkit.seen import SeenLinks, SeenSettings
 from frontier_client import FrontierUrl, KnownUrl
 from frontier_server.access import Frontiers, FrontierSettings
@@ -38,6 +39,11 @@ class FrontierWriterSettings(Settings):
     max_in_flight_override: int | None = setting(
         "urlfrontier.updater.max.messages", None, "The same limit; if set, it wins.", minimum=1
     )
+    throttle_ms: float = setting(
+        "urlfrontier.throttling.time.msec",
+        10.0,
+        "Has no effect: a write that waits at that limit starts the moment there is room.",
+    )
     frontier: FrontierSettings = group(FrontierSettings)
     seen: SeenSettings = group(SeenSettings)
 
@@ -52,6 +58,7 @@ class FrontierWriter:
     def __init__(self, settings: FrontierWriterSettings, context: Context) -> None:
         self.frontiers = Frontiers(settings.frontier)
         self._seen = SeenLinks(settings.seen)
+        self._blocks = QueueBlocks()
         self._batched = settings.batch_size > 0
         self._permits = settings.max_in_flight_override or settings.max_in_flight
         self._freed = asyncio.Event()
@@ -122,12 +129,12 @@ class FrontierWriter:
 
     async def _write_known(self, writes: list[KnownWrite]) -> None:
         by_node = defaultdict(list)
-        blocks: defaultdict[tuple[int, str, str], float] = defaultdict(float)
+        blocks, now = {}, time.time()
         for node, url, until in writes:
             by_node[node].append(url)
-            if until > time.time():
-                queue = node, url.info.key, url.info.crawl_id
-                blocks[queue] = max(blocks[queue], until)
+            queue = node, url.info.key, url.info.crawl_id
+            if end := self._blocks.to_send(queue, until, now):
+                blocks[queue] = end
         # Block first, or each freed lease would be filled with a URL that cannot start either.
         for (node, key, crawl_id), until in blocks.items():
             await self.frontiers[node].block(key, crawl_id, until)

@@ -6,9 +6,10 @@ from crawlkit.handouts import HandOutSettings
 from crawlkit.metadata import CRAWL_DELAY, MetadataSettings, make_transfer
 from crawlkit.partition import PartitionSettings
 from crawlkit.politeness import PolitenessSettings
+from crawlkit.records import QueueSignal
 from frontier_server.access import FrontierSettings
 from topology import Problem, Settings
-from topology.graph import Topology
+from topology.graph import Edge, Topology
 from topology.groupings import GroupingType
 from topology.settings import SettingsError, group
 
@@ -44,6 +45,16 @@ def pacing_problems(topology: Topology) -> list[Problem]:
         Problem(f"robots pacing is unsafe: {message}", key if key in given else _SWITCH, anchor)
         for key, message in broken
     ]
+
+
+def regulated_edges(topology: Topology) -> list[Edge]:
+    """The `queue` streams that lead to a regulator."""
+    regulators = {it.id for it in topology.nodes if getattr(it.sample, "regulates_queues", False)}
+    return [it for it in topology.edges if it.target in regulators and it.stream == "queue"]
+
+
+def keyed_by_queue(edge: Edge) -> bool:
+    return (edge.grouping.type, edge.grouping.fields) == (GroupingType.FIELDS, ("key",))
 
 
 def _broken_rules(settings: _Audited) -> Iterator[tuple[str, str]]:
@@ -97,29 +108,27 @@ def _broken_probe(settings: _Audited, topology: Topology) -> Iterator[tuple[str,
     own_class = f", or change {custom} (metadata.transfer.class)" if custom else ""
     try:
         transfer = make_transfer(settings.metadata, topology.load_class)
-        stored = transfer.to_store({CRAWL_DELAY: ["86399"]})
+        stored = transfer.to_store({CRAWL_DELAY: ["86399"]}).get(CRAWL_DELAY)
         inherited = transfer.for_links("https://probe.invalid/", {CRAWL_DELAY: ["86399"]})
+        leaks = any(key.lower() == CRAWL_DELAY for key in inherited)
     except Exception as error:
         yield "metadata.transfer.class", f"metadata.transfer.class cannot be probed: {error}"
         return
-    if stored.get(CRAWL_DELAY) != ["86399"]:
+    if stored != ["86399"]:
         fix = f"Add it to metadata.persist{own_class}."
         yield "metadata.persist", f"{CRAWL_DELAY} would never reach the regulator. {fix}"
-    if any(key.lower() == CRAWL_DELAY for key in inherited):
+    if leaks:
         fix = f"Take it, and any wildcard that matches it, out of metadata.transfer{own_class}."
         yield "metadata.transfer", f"links to other hosts would inherit {CRAWL_DELAY}. {fix}"
 
 
 def _unwired(topology: Topology) -> Iterator[tuple[str, str]]:
-    regulators = {it.id for it in topology.nodes if getattr(it.sample, "regulates_queues", False)}
-    wired = {
-        edge.source
-        for edge in topology.edges
-        if edge.target in regulators
-        and edge.stream == "queue"
-        and (edge.grouping.type, edge.grouping.fields) == (GroupingType.FIELDS, ("key",))
+    wired = {edge.source for edge in regulated_edges(topology) if keyed_by_queue(edge)}
+    updaters = {
+        node.id
+        for node in topology.nodes
+        if getattr(node.sample, "outputs", {}).get("queue") is QueueSignal
     }
-    updaters = {it.id for it in topology.nodes if "queue" in getattr(it.sample, "outputs", ())}
     if not wired or updaters - wired:
         yield (
             _SWITCH,

@@ -2,15 +2,16 @@
 
 import asyncio
 import time
-from collections.abc import Iterable
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from bolts.pacing_rules import pacing_problems
+from bolts.pacing_rules import keyed_by_queue, pacing_problems
 from crawlkit.backoff import Backoff, BackoffSettings
 from crawlkit.identity import Home
+from crawlkit.metadata import POSTPONED_UNTIL, first
 from crawlkit.partition import NO_HOST
 from crawlkit.politeness import RobotsPacingSettings
-from crawlkit.queue_delays import QueueDelays
+from crawlkit.queue_delays import QueueBlocks, QueueDelays
 from crawlkit.records import QueueSignal
 from frontier_client import FrontierError
 from frontier_server.access import Frontiers, FrontierSettings
@@ -44,12 +45,22 @@ class QueueRegulatorBolt(ManualBolt):
     fatal_errors = (FrontierError,)
     regulates_queues = True
 
-    def check(self, topology: Topology, name: str) -> Iterable[Problem]:
-        return pacing_problems(topology)
+    def check(self, topology: Topology, name: str) -> Iterator[Problem]:
+        yield from pacing_problems(topology)
+        several = topology.tasks(topology.node(name)) > 1
+        for index, edge in enumerate(topology.edges):
+            if several and edge.target == name and not keyed_by_queue(edge):
+                yield Problem(
+                    f"the tasks of {name!r} could cut short each other's blocks. "
+                    "Use a FIELDS grouping on key.",
+                    edge=index,
+                    warning=True,
+                )
 
     async def open(self) -> None:
         self._frontiers = Frontiers(self.settings.frontier)
         self._backoff = Backoff(self.settings.backoff)
+        self._blocks = QueueBlocks()
         self._delays = QueueDelays(self.settings.pacing)
         # One batch at a time, so that an older order can never overwrite a newer one.
         self._orders = Batcher("orders", self._send, self.context, size=1000, wait_s=0)
@@ -60,8 +71,11 @@ class QueueRegulatorBolt(ManualBolt):
         )
         until = delay_s = None
         if queue.key != NO_HOST:
-            until = self._backoff.pause_until(queue, signal.metadata, time.time())
-            delay_s = self._delays.to_send(queue, signal.metadata, time.time())
+            now = time.time()
+            pause = self._backoff.pause_until(queue, signal.metadata, now) or 0
+            next_turn = float(first(signal.metadata, POSTPONED_UNTIL, "0"))
+            until = self._blocks.to_send(queue, max(pause, next_turn), now)
+            delay_s = self._delays.to_send(queue, signal.metadata, now)
         if until or delay_s:
             self._orders.add(_Order(queue, until, delay_s), ticket.ack)
         else:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 
 from bolts.frontier_writer import FrontierWriter, FrontierWriterSettings, KnownWrite
-from bolts.pacing_rules import pacing_problems
+from bolts.pacing_rules import pacing_problems, regulated_edges
 from crawlkit import metadata as keys
 from crawlkit.identity import Home, unstamped
 from crawlkit.metadata import Metadata, MetadataSettings, make_transfer, without_signals
@@ -28,7 +28,7 @@ PUT_BACK = Counter(
 )
 
 # The regulator needs these whatever `metadata.persist` says, and the frontier never does.
-_BACKOFF_SIGNALS = (keys.STATUS_CODE, keys.RETRY_AFTER, keys.EXCEPTION)
+_BACKOFF_SIGNALS = (keys.STATUS_CODE, keys.RETRY_AFTER, keys.EXCEPTION, keys.POSTPONED_UNTIL)
 
 
 class StatusUpdaterSettings(Settings):
@@ -52,6 +52,15 @@ class StatusUpdaterBolt(ManualBolt):
             yield Problem(f"metadata.transfer.class: {error}", key="metadata.transfer.class")
         if settings.scope.max_depth >= 0 and not settings.metadata.track_depth:
             yield Problem("a depth limit needs metadata.track.depth.", key="metadata.track.depth")
+        regulated = any(edge.source == name for edge in regulated_edges(topology))
+        if not regulated and any(
+            (it.source, it.stream) == (name, "queue") for it in topology.edges
+        ):
+            yield Problem(
+                f"no regulator reads the stream 'queue' of {name!r}, so the frontier will hear of "
+                "no pause. Lead it to a bolts.QueueRegulatorBolt too.",
+                warning=True,
+            )
         yield from pacing_problems(topology)
 
     async def open(self) -> None:
@@ -103,9 +112,12 @@ class StatusUpdaterBolt(ManualBolt):
             PUT_BACK.inc("postponed")
             ticket.ack("postponed")
 
-        self._signal(home, item.metadata, ticket)
-        known = _known(item.url, home, item.metadata, item.until)
-        write = KnownWrite(home.node, known, block_until=item.until)
+        self._signal(home, item.metadata | {keys.POSTPONED_UNTIL: [str(item.until)]}, ticket)
+        # A regulator must be alone in blocking a queue: our block could replace a longer one.
+        block_until = 0 if "queue" in self.context.consumers else item.until
+        write = KnownWrite(
+            home.node, _known(item.url, home, item.metadata, item.until), block_until
+        )
         ticket.when_last(lambda: self._writer.update(write, acked))
 
     def _finish(self, reported: StatusUpdate, home: Home, ticket: Ticket) -> None:

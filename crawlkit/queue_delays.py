@@ -1,4 +1,4 @@
-"""Which Crawl-delays are worth sending to the frontier. No I/O, and the time is passed in."""
+"""Which delays and blocks to send to the frontier. No I/O, and the time is passed in."""
 
 from collections import OrderedDict
 
@@ -28,3 +28,18 @@ class QueueDelays:
         if len(self._sent) > MAX_QUEUES:
             self._sent.popitem(last=False)
         return delay_s
+
+
+class QueueBlocks:
+    """A frontier lets a block replace a longer one, so we never ask for less than we have."""
+
+    def __init__(self) -> None:
+        self._ends: OrderedDict[object, float] = OrderedDict()
+
+    def to_send(self, queue: object, until: float, now: float) -> float | None:
+        if until <= now:
+            return None
+        self._ends[queue] = until = max(until, self._ends.pop(queue, until))
+        if len(self._ends) > MAX_QUEUES:
+            self._ends.popitem(last=False)
+        return until
