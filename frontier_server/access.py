@@ -2,11 +2,12 @@
 
 import zlib
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
 from frontier_client import ConnectionSettings, Frontier
 from frontier_server.embedded import EmbeddedFrontier
-from topology.settings import Settings, group, setting
+from topology.settings import Problem, Settings, group, setting
 
 
 class FrontierSettings(Settings):
@@ -31,6 +32,11 @@ class FrontierSettings(Settings):
     def nodes(self) -> list[str]:
         return [self.embedded_path] if self.embedded_path else self.connection.addresses
 
+    def problems(self) -> Iterator[Problem]:
+        if self.crawl_id is not None and not self.crawl_id.strip():
+            message = "urlfrontier.crawlid is blank. Name a crawl, or leave it out to read all."
+            yield Problem(message, key="urlfrontier.crawlid")
+
 
 # One client a process: SQLite keeps its page cache, and a reconnecting gRPC client can put the
 # regulator's delays back before the spout takes another URL.
@@ -54,6 +60,11 @@ class Frontiers:
             self._held.add(name)
             _users[name] += 1
         return _clients[name]
+
+    @property
+    def available(self) -> bool:
+        """False while any component of this process knows a node to be out of reach."""
+        return all(_clients[name].available for name in self._nodes if name in _clients)
 
     def node_for(self, key: str) -> int:
         """Where a queue's new URLs go. A sharded Java cluster forwards them from any node."""

@@ -1,0 +1,28 @@
+"""Holds a spout back while its trees fail through no fault of theirs. The time is passed in."""
+
+import math
+
+FIRST_PAUSE_S = 0.25
+LONGEST_PAUSE_S = 30.0
+
+
+class OutageBrake:
+    """Without it, a store that is down would have every page fetched over and over."""
+
+    def __init__(self) -> None:
+        self._pause_s = 0.0
+        self._since = -math.inf
+
+    def failed(self, started: float, now: float) -> None:
+        if started >= self._since:  # Trees that were in flight together count as one failure.
+            self._pause_s = min(self._pause_s * 2 or FIRST_PAUSE_S, LONGEST_PAUSE_S)
+            self._since = now
+
+    def succeeded(self) -> None:
+        self._pause_s = 0.0
+
+    def allow(self, room: int, in_flight: int, now: float) -> int:
+        if now < self._since + self._pause_s:
+            return 0
+        # One failure may be a lost worker. After two, a single URL finds out when it is over.
+        return room if self._pause_s <= FIRST_PAUSE_S else min(room, int(not in_flight))
