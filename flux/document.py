@@ -96,6 +96,8 @@ class FluxDocument:
     streams: list[Stream] = field(default_factory=list)
     files: tuple[str, ...] = ()
     """Every file that was read, as messages name it. The flux file is first."""
+    includes: dict[str, Path] = field(default_factory=dict)
+    """Where each include was found, except those that ship with fluxcrawl."""
     folders: tuple[Path, ...] = ()
     """Where the user's own `.py` files may be."""
     findings: tuple[Finding, ...] = ()

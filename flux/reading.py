@@ -9,7 +9,7 @@ from typing import Any
 
 from flux.definitions import FILE_KEYS, JAVA_KEYS, read_definitions, read_entries
 from flux.document import Entry, FluxDocument, entries_of, layered
-from flux.files import include_candidates, read_text
+from flux.files import include_candidates, read_text, resource
 from flux.findings import Finding, FluxError, Location, refusal
 from flux.placeholders import Placeholders
 from flux.sections import Section
@@ -28,14 +28,17 @@ def read_flux(
     forced: Mapping[str, Any] = {},
     properties: Path | None = None,
     environment: bool = False,
+    bundled: Mapping[str, Path] | None = None,
 ) -> FluxDocument:
     """Settings rank, from low to high: defaults, the flux, conf files, overrides, forced.
+
+    `bundled` holds a bundle's includes, which no file in the working directory may replace.
 
     Raises `FluxError` only for a file that cannot be read or parsed. Other mistakes stay in the
     document until `validate` reports them together with its own.
     """
     path = Path(path)
-    reader = Reader(Placeholders(properties, environment))
+    reader = Reader(Placeholders(properties, environment), bundled)
     document = reader.flux(path)
     given = reader.settings(conf_files, overrides)
     return replace(
@@ -43,15 +46,20 @@ def read_flux(
         name=document.name or path.stem,
         entries=layered(entries_of(defaults, None), document.entries, given),
         files=tuple(reader.files),
+        includes=reader.includes,
         findings=tuple(reader.findings),
     ).with_config(forced)
 
 
 class Reader:
-    def __init__(self, placeholders: Placeholders) -> None:
+    def __init__(
+        self, placeholders: Placeholders, bundled: Mapping[str, Path] | None = None
+    ) -> None:
         self.files: list[str] = []
+        self.includes: dict[str, Path] = {}
         self.findings: list[Finding] = []
         self._placeholders = placeholders
+        self._bundled = bundled
 
     def flux(self, path: Path) -> FluxDocument:
         document, top = self._definitions(path)
@@ -88,6 +96,9 @@ class Reader:
             return None
         at = include.where("file")
         candidates = include_candidates(name, folder, is_resource=is_resource)
+        key = f"resource:{name}" if is_resource else name
+        if self._bundled is not None and (key in self._bundled or not is_resource):
+            candidates = [self._bundled.get(key, folder / name)]
         found = [path for path in candidates if os.path.isfile(path)]  # noqa: PTH113 - never raises
         if not found:
             tried = ", ".join(dict.fromkeys(str(path.absolute()) for path in candidates))
@@ -95,6 +106,8 @@ class Reader:
         if not found[0].samefile(found[-1]):
             message = f"{found[0].absolute()} is included, and not {found[-1]}."
             self.findings.append(Finding(at, message, warning=True))
+        if not (is_resource and found[0] == resource(name)):
+            self.includes[key] = found[0]
         return found[0]
 
     def _conf_file(self, path: Path) -> list[Entry]:

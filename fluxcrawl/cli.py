@@ -17,7 +17,7 @@ class _ShowVersion(argparse.Action):
 
 def make_parser() -> argparse.ArgumentParser:
     # Imported here, since every worker process imports this module again.
-    from fluxcrawl.commands import check, crawl, export, frontier, run, status
+    from fluxcrawl.commands import bundle, check, crawl, export, frontier, run, status
 
     parser = argparse.ArgumentParser(
         prog="fluxcrawl",
@@ -26,7 +26,7 @@ def make_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show the version")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for command in (crawl, run, check, status, export, frontier):
+    for command in (crawl, run, check, bundle, status, export, frontier):
         command.register(commands)
     return parser
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import flux
+from flux import bundle
 from fluxcrawl import logs
 
 if TYPE_CHECKING:
@@ -76,8 +77,10 @@ def add_seeds_option(parser: argparse.ArgumentParser) -> None:
 def read_document(
     path: Path, args: argparse.Namespace, defaults: Mapping[str, Any] | None = None
 ) -> flux.FluxDocument:
+    path, bundled = bundle.unpack(path) if bundle.is_archive(path) else (path, None)
     return flux.read_flux(
         path,
+        bundled=bundled,
         defaults=defaults or {},
         conf_files=args.conf,
         overrides=args.overrides,
