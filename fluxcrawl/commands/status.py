@@ -1,6 +1,7 @@
 """`fluxcrawl status`: how far a crawl has come, or the story of one URL."""
 
 import argparse
+import re
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -9,45 +10,62 @@ from pathlib import Path
 from crawlkit.partition import key_of
 from crawlkit.records import Status
 from crawlkit.urls import normalize
-from crawlstore import pages
 from crawlstore.folder import CrawlFolder
 from fluxcrawl import results
 from fluxcrawl.commands import options
-from fluxcrawl.errors import CommandError
+from fluxcrawl.errors import CommandError, UsageError
 from fluxcrawl.logs import printable
 from fluxcrawl.tables import counts, table
+from frontier_client import KnownUrl
 
 HOSTS_SHOWN = 20
+_SCHEME = re.compile(r"\s*[a-zA-Z][a-zA-Z0-9+.-]+:")  # One letter would be a Windows drive.
 
 
 def register(commands: options.Commands) -> None:
     parser = options.add_command(
         commands, "status", "show progress by status, host and reason; or one URL's story", run
     )
-    parser.add_argument("directory", type=Path, metavar="DIR")
-    parser.add_argument("url", nargs="?", metavar="URL")
+    parser.usage = "%(prog)s [-h] DIR [DIR ...] [URL]"
+    parser.add_argument(
+        "places", nargs="+", metavar="DIR", help="several are read as one crawl; a URL may follow"
+    )
 
 
 def run(args: argparse.Namespace) -> None:
-    folder = results.open_folder(args.directory)
-    for line in list(_story(folder, args.url) if args.url else _overview(folder)):
+    directories, url = _split(args.places)
+    folders = results.open_folders(map(Path, directories))
+    for line in list(_story(folders, url) if url else _overview(folders)):
         print(printable(line))
 
 
-def _overview(folder: CrawlFolder) -> Iterator[str]:
+def _split(places: list[str]) -> tuple[list[str], str | None]:
+    *directories, last = places
+    if not directories or CrawlFolder(Path(last)).exists:
+        return places, None
+    if not _SCHEME.match(last):
+        raise UsageError(f"{last} is not a crawl folder, nor a URL such as https://example.com/.")
+    return directories, last
+
+
+def _overview(folders: list[CrawlFolder]) -> Iterator[str]:
     statuses: Counter[str] = Counter()
     reasons: Counter[str] = Counter()
     hosts: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for visit in results.current(folder, content=False):
+    for visit in results.current(*folders, content=False):
         statuses[visit.status] += 1
         hosts[key_of(visit.url, "byHost")][visit.status] += 1
         if visit.status in (Status.ERROR, Status.FETCH_ERROR):
             reasons[visit.reason] += 1
 
+    dropped: Counter[str] = Counter()
+    for folder in folders:
+        dropped.update(folder.read_manifest().dropped_links)
+
     yield f"{statuses.total():,} URLs on {len(hosts):,} host{'s' * (len(hosts) != 1)}"
     yield from counts("By status", {it: statuses[it] for it in Status if statuses[it]})
     yield from counts("Why URLs failed", reasons)
-    yield from counts("Links not followed, by filter", folder.read_manifest().dropped_links)
+    yield from counts("Links not followed, by filter", dropped)
     if hosts:
         shown = [status for status in Status if statuses[status]]
         largest = sorted(hosts, key=lambda host: -hosts[host].total())[:HOSTS_SHOWN]
@@ -57,12 +75,15 @@ def _overview(folder: CrawlFolder) -> Iterator[str]:
         yield from table([["", *shown], *rows])
 
 
-def _story(folder: CrawlFolder, given: str) -> Iterator[str]:
+def _story(folders: list[CrawlFolder], given: str) -> Iterator[str]:
     spellings = dict.fromkeys(filter(None, [normalize(given), given]))
-    visits = [visit for url in spellings for visit in pages.visits(folder.pages, url)]
-    with results.frontier_of(folder) as frontier:
-        keys = [key_of(given, "byHost"), key_of(given, "byDomain")]
-        records = [it for url in spellings for it in frontier.find(url, keys)] if frontier else []
+    visits = [visit for url in spellings for visit in results.visits(*folders, url=url)]
+    keys = [key_of(given, "byHost"), key_of(given, "byDomain")]
+    records: list[KnownUrl] = []
+    for folder in folders:
+        with results.frontier_of(folder) as frontier:
+            if frontier:
+                records += [it for url in spellings for it in frontier.find(url, keys)]
     if not visits and not records:
         raise CommandError(f"{given} is not part of this crawl: no followed link leads to it.")
 
