@@ -153,6 +153,7 @@ class FrontierSpout(Spout):
     async def _take(
         self, queues: int, size: int, crawl_id: str | None, key: str | None = None
     ) -> list[Message]:
+        self._leases.expect_hand_out()
         urls = await self._frontier.take(
             max_queues=queues, max_per_queue=size, lease_s=self._lease_s, crawl_id=crawl_id, key=key
         )

@@ -44,11 +44,16 @@ class Leases:
         self._outlasts_tree = lease_s > timeout_s
         self._can_report = can_report
         self._held: dict[str, Lease] = {}
+        self._just_finished: dict[str, FrontierUrl] = {}
         self._timeouts: OrderedDict[str, int] = OrderedDict()
         self._warned = -math.inf
 
     def __len__(self) -> int:
         return len(self._held)
+
+    def expect_hand_out(self) -> None:
+        """Call before each request for URLs."""
+        self._just_finished.clear()
 
     def begin(self, url: FrontierUrl, now: float) -> Message | None:
         """The message for a URL that was handed out, unless it is not to be fetched now."""
@@ -57,6 +62,8 @@ class Leases:
             # The server restarted, the lease ran out, or a hand-out overtook the tree's ack.
             self._held[name].again = url
             return None
+        if self._just_finished.get(name) == url:
+            return None  # Likewise, but the ack overtook the hand-out.
         lease = Lease(url, now, self._timeouts.pop(name, 0))
         if lease.timeouts >= MAX_FAILURES:
             # It would starve its queue. But a stalled store looks the same, so it is not retired.
@@ -73,6 +80,8 @@ class Leases:
         elif lease.again and (note not in Status.__members__ or lease.again != lease.url):
             # Handed out after its update, so the frontier waits for us to end a second lease.
             self.put_back.append(KnownUrl(lease.again, time.time()))
+        elif note in Status.__members__:
+            self._just_finished[name] = lease.url
         return lease
 
     def failed(self, name: str, failure: Failure, now: float) -> Lease:

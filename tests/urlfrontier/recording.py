@@ -33,6 +33,11 @@ class RecordingFrontier(EmbeddedFrontier):
     def on_reconnect(self, callback):
         self.reconnect_callbacks.append(callback)
 
+    async def take(self, **request):
+        urls = await super().take(**request)
+        async with self._gates["take"]:
+            return urls
+
     async def discover(self, urls, *, batched=True):
         await self._note("batch" if batched else "singles", list(urls))
         return await super().discover(urls)

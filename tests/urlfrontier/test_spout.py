@@ -1,3 +1,4 @@
+import asyncio
 import time
 
 import pytest
@@ -6,6 +7,7 @@ from crawlkit.identity import Home, unstamped
 from frontier_client import FrontierUrl, KnownUrl
 from spouts import FrontierSpout, outages
 from spouts.frontier import FrontierSpoutSettings
+from tests.urlfrontier.recording import settle
 from topology import Failure
 from topology.records import TIMED_OUT
 from topology.settings import SettingsError
@@ -99,6 +101,17 @@ async def test_a_url_in_flight_is_not_emitted_again(spout, frontier):
     spout.ack(message.id, "FETCHED")
     assert await spout.poll(10) == []
     assert await spout.exhausted()
+
+
+async def test_a_url_that_finishes_while_it_is_handed_out_again_is_not_emitted(spout, frontier):
+    (message,) = await spout.poll(10)
+    await frontier.release_leases()
+    async with frontier.withholding("take"):
+        polling = asyncio.create_task(spout.poll(10))
+        await settle()
+        await frontier.update([KnownUrl(URL, None)])
+        spout.ack(message.id, "FETCHED")
+    assert await polling == []
 
 
 @pytest.mark.parametrize(
