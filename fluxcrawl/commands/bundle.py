@@ -10,7 +10,6 @@ from flux.packing import PackingList
 from fluxcrawl import logs
 from fluxcrawl.commands import options
 from fluxcrawl.errors import UsageError
-from fluxcrawl.progress import size
 from fluxcrawl.tables import table
 
 
@@ -46,8 +45,8 @@ def run(args: argparse.Namespace) -> None:
 
 def _report(packing: PackingList, output: Path) -> Iterator[str]:
     yield "Packed"
-    yield from table([[name, size(count)] for name, count in sorted(packing.sizes.items())])
+    yield from table([[name, f"{size:,} B"] for name, size in sorted(packing.sizes.items())])
     if packing.left_out:
         yield "Left out"
         yield from table([[shown(path), why] for path, why in packing.left_out.items()])
-    yield f"Wrote {output} ({size(output.stat().st_size)})."
+    yield f"Wrote {output} ({output.stat().st_size:,} bytes)."
