@@ -21,7 +21,7 @@ def visit(url, time, title=None, text=""):
 def folder_of(path, *files, dropped=0):
     folder = CrawlFolder(path)
     for number, visits in enumerate(files):
-        writer = PageWriter(folder.pages, f"store-{number}")
+        writer = PageWriter(folder.page_file("store", number))
         asyncio.run(writer.write(visits))
         writer.close()
     folder.write_manifest(Manifest(dropped_links={"scope": dropped}))
