@@ -28,6 +28,12 @@ RESPONSES = Counter("fluxcrawl_responses_total", "HTTP responses to page request
 BYTES = Counter("fluxcrawl_fetched_bytes_total", "Decoded bytes of those responses.")
 LATENCY = Histogram("fluxcrawl_fetch_seconds", "Time that a request took, robots.txt included.")
 ACTIVE = Gauge("fluxcrawl_fetches_active", "Requests in flight.")
+WAITING = Gauge("fluxcrawl_fetcher_queue_urls", "URLs that wait in a fetcher for their turn.")
+HOSTS = Gauge(
+    "fluxcrawl_fetcher_hosts",
+    "Hosts with URLs in a fetcher (active), a longer Crawl-delay (paced) or a pause (blocked).",
+    "state",
+)
 
 # Of the time that a tuple has left on arrival: how much may go on waiting for its host, and how
 # much is kept for the bolts after us.
@@ -87,9 +93,11 @@ class FetcherBolt(ManualBolt):
         http = self.settings.http
         self._hosts = HostLog(self.settings.storage.folder.hosts)
         self._client = HttpClient(http, AddressFilter(http.addresses, self._hosts.is_seed_host))
-        self._plan = FetchPlan(self.settings.plan, http.agent.name, self._hosts, _report)
+        taken = time.time() if self.context.took_over else 0.0
+        self._plan = FetchPlan(self.settings.plan, http.agent.name, self._hosts, _report, taken)
         self._mode = self.settings.queue_mode or self.settings.partition.mode
         self._requests: set[asyncio.Task[None]] = set()
+        self._counts: dict[str, int] = {}
         self._wake = asyncio.Event()
         self._dispatcher = asyncio.create_task(self._dispatch())
 
@@ -114,6 +122,7 @@ class FetcherBolt(ManualBolt):
         for task in tasks:
             task.cancel()
         await asyncio.wait(tasks)
+        self._count(0)
         await self._client.close()
         self._hosts.close()
 
@@ -123,6 +132,7 @@ class FetcherBolt(ManualBolt):
             while True:
                 self._wake.clear()
                 if (now := time.time()) >= next_sweep:
+                    self._count(now)
                     self._plan.sweep(now)
                     next_sweep = now + 1
                 while (free := len(self._requests) < self.settings.threads) and (
@@ -135,6 +145,14 @@ class FetcherBolt(ManualBolt):
                 alarm.cancel()
         except Exception as error:
             self.context.abort(error)
+
+    def _count(self, now: float) -> None:
+        # By difference, since several tasks may share this process.
+        counts = self._plan.census(now) if now else dict.fromkeys(self._counts, 0)
+        for name, count in counts.items():
+            change = count - self._counts.get(name, 0)
+            WAITING.inc(by=change) if name == "urls" else HOSTS.inc(name, by=change)
+        self._counts = counts
 
     async def _fetch(self, request: Request[Ticket]) -> None:
         ACTIVE.inc()
@@ -160,7 +178,9 @@ class FetcherBolt(ManualBolt):
         limit_bytes = self.settings.plan.robots.limit_bytes if request.for_robots else -1
         try:
             timeout_s = min(limit_s, request.job.end_by - started)
-            return await self._client.get(request.url, timeout_s, limit_bytes)
+            return await self._client.get(
+                request.url, timeout_s, limit_bytes, lambda: request.job.ticket.expired
+            )
         except FetchError as error:
             return error
         finally:

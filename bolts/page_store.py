@@ -21,8 +21,8 @@ class PageStoreBolt(ManualBolt):
     fatal_errors = (StoreError,)
 
     async def open(self) -> None:
-        component = "".join(c if c.isalnum() else "_" for c in self.context.component)
-        self._writer = PageWriter(self.settings.folder.pages, f"{component}-{self.context.task}")
+        path = self.settings.folder.page_file(self.context.component, self.context.task)
+        self._writer = PageWriter(path)
         self._batcher = Batcher("pages", self._writer.write, self.context, size=200)
 
     def accept(self, item: Document | StatusUpdate, ticket: Ticket) -> None:

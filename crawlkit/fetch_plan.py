@@ -4,6 +4,7 @@ It does no network I/O and is told the time. Whatever it settles goes to `report
 """
 
 import logging
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
@@ -22,6 +23,8 @@ from crawlkit.urls import origin_of
 from topology.settings import Settings, group
 
 log = logging.getLogger(__name__)
+
+MAX_COUNTED = 10_000
 
 
 class _Expiring(Protocol):
@@ -77,7 +80,10 @@ class FetchPlan(Generic[T]):
         agent: str,
         archive: HostArchive,
         report: Callable[[T, Sequence[Any]], None],
+        took_over_at: float = 0.0,
     ) -> None:
+        """`took_over_at` is when a fetcher that left no record may last have been at our hosts."""
+        self._took_over_at = took_over_at
         self.hosts: HostQueues[Job[T]] = HostQueues(self._new_pace)
         self._settings = settings
         self._archive = archive
@@ -85,6 +91,7 @@ class FetchPlan(Generic[T]):
         self._origins = Origins(settings.robots, agent, settings.retries.quick_s, archive)
         self._backoff = Backoff(settings.backoff, chance=lambda: 0)  # The regulator adds jitter.
         self._usual_delay_s = settings.politeness.delay_for(None)
+        self._paused: dict[str, float] = {}
         self._closed = False
 
     def add(self, key: str, job: Job[T], now: float) -> None:
@@ -115,6 +122,8 @@ class FetchPlan(Generic[T]):
         if pause := self._backoff.pause_until(host.key, signals, now):
             log.info("%s asks for a pause; waiting %.0f s.", host.key, pause - now)
             host.pace.hold(pause)
+            if len(self._paused) < MAX_COUNTED:
+                self._paused[host.key] = pause
         origin = origin_of(job.target)
         trouble = result if isinstance(result, FetchError) else None
         if for_robots and isinstance(result, Page):
@@ -148,6 +157,17 @@ class FetchPlan(Generic[T]):
             )
             if not (host.waiting or host.pace.busy) and (archived or host.pace.ready_at <= now):
                 self.hosts.forget(host)
+
+    def census(self, now: float) -> Counter[str]:
+        """The URLs that wait here, and the hosts that we know of, by state."""
+        counts = Counter(urls=0, active=0, paced=0, blocked=0)
+        for host in self.hosts:
+            counts["urls"] += len(host.waiting)
+            counts["active"] += bool(host.waiting or host.pace.busy)
+            counts["paced"] += host.pace.delay_s > self._usual_delay_s
+        self._paused = {key: until for key, until in self._paused.items() if until > now}
+        counts["blocked"] = len(self._paused)
+        return counts
 
     def close(self, now: float) -> None:
         """From now on, hand back everything that has not started."""
@@ -192,6 +212,7 @@ class FetchPlan(Generic[T]):
         asked_s = rules.crawl_delay_s
         delay_s = self._settings.politeness.delay_for(asked_s)
         host.pace.learn(delay_s)
+        host.pace.hold(self._took_over_at and self._took_over_at + delay_s)
         if announce and asked_s and delay_s < asked_s:
             cut = "%s asks for %g s between requests; the settings cut that to %g s."
             log.warning(cut, host.key, asked_s, delay_s)
@@ -207,6 +228,6 @@ class FetchPlan(Generic[T]):
         return outcomes.of_response(page, settings.backoff.status_codes, settings.redirects)
 
     def _new_pace(self, key: str) -> HostPace:
-        ended = self._archive.last_run_ended
+        ended = max(self._archive.last_run_ended, self._took_over_at)
         held_until = max(self._archive.held_until(key), ended and ended + self._usual_delay_s)
         return HostPace(self._usual_delay_s, self._settings.politeness.connections, held_until)

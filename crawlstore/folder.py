@@ -1,7 +1,11 @@
 """The crawl folder: its layout, its format version and its lock."""
 
 import contextlib
+import itertools
 import os
+import re
+import secrets
+import socket
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -18,10 +22,15 @@ class FolderSettings(Settings):
     directory: str = setting(
         "crawl.dir", "crawl", "The folder that a crawl writes to and resumes from."
     )
+    writer: str = setting(
+        "crawl.writer.name",
+        "",
+        "Tells a Kafka worker's files from the others'. Unset, it takes a name that is free.",
+    )
 
     @property
     def folder(self) -> "CrawlFolder":
-        return CrawlFolder(Path(self.directory).expanduser())
+        return CrawlFolder(Path(self.directory).expanduser(), self.writer)
 
 
 class Manifest(msgspec.Struct):
@@ -34,11 +43,12 @@ class Manifest(msgspec.Struct):
 
 
 class CrawlFolder:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, writer: str = "") -> None:
         self.path = path
+        self._suffix = f"-{_file_name(writer)}" if writer else ""
         self.warc = path / "warc"
         self.pages = path / "pages"
-        self.hosts = path / "hosts.sqlite"
+        self.hosts = path / f"hosts{self._suffix}.sqlite"
         self.default_frontier = path / "frontier"
         self._manifest = path / "crawl.json"
         self._lock = path / "lock"
@@ -47,9 +57,12 @@ class CrawlFolder:
     def exists(self) -> bool:
         return os.path.isfile(self._manifest)  # noqa: PTH113 - `is_file` can raise.
 
+    def page_file(self, component: str, task: int) -> Path:
+        return self.pages / f"{_file_name(component)}-{task}{self._suffix}.sqlite"
+
     def read_manifest(self) -> Manifest:
         if not self.exists:
-            raise StoreError(f"{self.path} is not a crawl folder: it has no {self._manifest.name}.")
+            return Manifest()
         try:
             with explained(self._manifest):
                 raw = msgspec.json.decode(self._manifest.read_bytes(), type=dict)
@@ -59,7 +72,7 @@ class CrawlFolder:
             raise StoreError(f"{self._manifest} is not a crawl's manifest: {error}.") from None
 
     def write_manifest(self, manifest: Manifest) -> None:
-        draft = self._manifest.with_suffix(".new")
+        draft = self.path / f"crawl{self._suffix}.new"
         with explained(self._manifest):
             with draft.open("wb") as file:
                 file.write(msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
@@ -72,14 +85,40 @@ class CrawlFolder:
         return self.path / name if name else None
 
     @contextlib.contextmanager
-    def locked(self) -> Iterator[Manifest]:
-        """Create the folder if need be, and keep other crawls out of it."""
+    def locked(self, *, shared: bool = False) -> Iterator[None]:
+        """Create the folder if need be, and keep out all crawls but those that share it too."""
         with explained(self.path):
             self.path.mkdir(parents=True, exist_ok=True)
-            lock = self._lock.open("a")
+            lock = self._lock.open("a+")
         with lock:
-            if not try_lock(lock):
+            if not try_lock(lock, shared=shared):
                 raise StoreError(
                     f"{self.path} is in use by another crawl. Stop that, or choose another folder."
                 )
-            yield self.read_manifest() if self.exists else Manifest()
+            yield
+
+    @contextlib.contextmanager
+    def free_writer_name(self) -> Iterator[str]:
+        """That of a worker that ran on this machine and has ended, if there is one."""
+        machine = _file_name(socket.gethostname())
+        for slot in itertools.count():
+            path = self.path / "writers" / f"{machine}-{slot}"
+            with explained(path):
+                path.parent.mkdir(exist_ok=True)
+                file = path.open("a+")
+            with file:
+                if not try_lock(file):
+                    continue
+                with explained(path):
+                    file.seek(0)
+                    # Random, since folders from machines with one name may be merged.
+                    if not (name := file.read()):
+                        name = f"{machine}-{secrets.token_hex(4)}"
+                        file.write(name)
+                        file.flush()
+                yield name
+                return
+
+
+def _file_name(text: str) -> str:
+    return re.sub(r"[^\w-]", "_", text)

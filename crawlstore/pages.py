@@ -56,8 +56,8 @@ class Visit(NamedTuple):
 
 
 class PageWriter:
-    def __init__(self, directory: Path, name: str) -> None:
-        self._path = directory / f"{name}.sqlite"
+    def __init__(self, path: Path) -> None:
+        self._path = path
         self._sql = open_for_writing(self._path, _SCHEMA, FORMAT_VERSION, sync=True)
 
     async def write(self, visits: list[Visit]) -> None:

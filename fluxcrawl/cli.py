@@ -17,7 +17,7 @@ class _ShowVersion(argparse.Action):
 
 def make_parser() -> argparse.ArgumentParser:
     # Imported here, since every worker process imports this module again.
-    from fluxcrawl.commands import bundle, check, crawl, export, frontier, run, status
+    from fluxcrawl.commands import bundle, check, crawl, export, frontier, run, status, topics
 
     parser = argparse.ArgumentParser(
         prog="fluxcrawl",
@@ -26,7 +26,7 @@ def make_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show the version")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for command in (crawl, run, check, bundle, status, export, frontier):
+    for command in (crawl, run, check, bundle, status, export, frontier, topics):
         command.register(commands)
     return parser
 
@@ -37,7 +37,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     from fluxcrawl import logs
     from fluxcrawl.errors import CommandError, UsageError
     from frontier_client import FrontierError
-    from topology import FatalError
+    from topology.records import FatalError, RefusedError
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -46,7 +46,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         args.run(args)
         sys.stdout.flush()
-    except (UsageError, FluxError) as error:
+    except (UsageError, FluxError, RefusedError) as error:
         logs.error(str(error))
         return 2
     except (CommandError, FatalError, StoreError, FrontierError) as error:

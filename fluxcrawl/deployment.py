@@ -13,7 +13,7 @@ import flux
 from crawlkit.records import Status
 from crawlkit.scheduling import ScheduleSettings
 from crawlstore.database import StoreError
-from crawlstore.folder import CrawlFolder, FolderSettings, Manifest
+from crawlstore.folder import CrawlFolder, FolderSettings
 from fluxcrawl import logs, results
 from fluxcrawl.errors import CommandError, UsageError
 from fluxcrawl.progress import Progress, Tally
@@ -32,37 +32,51 @@ _CRAWLING_KEYS = {"crawl.dir", "urlfrontier.embedded.path"}
 
 
 def deploy(document: flux.FluxDocument, seeds: SeedSource, *, until_idle: bool) -> None:
-    config = document.config
-    supervisor = Supervisor(functools.partial(flux.build, document))
-    if not _crawls(supervisor.topology):
+    topology = flux.build(document)
+    if not _crawls(topology):
         if seeds.given:
             raise UsageError("this topology uses no frontier, so it cannot take seeds.")
+        supervisor = Supervisor(functools.partial(flux.build, document))
         with _signals_call(supervisor.stop):
-            supervisor.run(lambda: until_idle)
+            supervisor.run((lambda: True) if until_idle else None)
         return
 
-    folder, frontier = FolderSettings.read(config).folder, FrontierSettings.read(config)
+    storage, on_kafka = FolderSettings.read(document.config), bool(topology.settings.kafka.brokers)
     with contextlib.ExitStack() as stack:
-        manifest = stack.enter_context(folder.locked())
-        if frontier.directory:
-            stack.enter_context(locked(frontier.directory))
-        _begin(folder, manifest, config)
-        progress = Progress(supervisor.metrics)
-        seeder = Seeder(seeds, config, supervisor.abort)
-        ending = None
-        try:
-            with _signals_call(supervisor.stop), seeder.running():
-                ending = supervisor.run(lambda: until_idle and seeder.done, progress.update)
-        finally:
-            progress.close()
-            tally = Tally.of(supervisor.metrics())
-            manifest.finished = ending is Ending.IDLE
+        stack.enter_context(storage.folder.locked(shared=on_kafka))
+        if on_kafka and not storage.writer:
+            name = stack.enter_context(storage.folder.free_writer_name())
+            document = document.with_config({"crawl.writer.name": name})
+        if directory := FrontierSettings.read(document.config).directory:
+            stack.enter_context(locked(directory))
+        _crawl(document, seeds, until_idle=until_idle, alone=not on_kafka)
+
+
+def _crawl(
+    document: flux.FluxDocument, seeds: SeedSource, *, until_idle: bool, alone: bool
+) -> None:
+    config = document.config
+    folder = FolderSettings.read(config).folder
+    _begin(folder, config)
+    supervisor = Supervisor(functools.partial(flux.build, document))
+    progress = Progress(supervisor.metrics)
+    seeder = Seeder(seeds, config, supervisor.abort)
+    idle = False
+    try:
+        with _signals_call(supervisor.stop), seeder.running():
+            may_end = (lambda: seeder.done) if until_idle else None
+            idle = supervisor.run(may_end, progress.update) is Ending.IDLE
+    finally:
+        progress.close()
+        tally = Tally.of(supervisor.metrics())
+        with contextlib.suppress(StoreError):  # A full disk has been reported already.
+            manifest = folder.read_manifest()
+            manifest.finished = idle
             manifest.dropped_links = dict(tally.dropped + Counter(manifest.dropped_links))
-            with contextlib.suppress(StoreError):  # A full disk has been reported already.
-                folder.write_manifest(manifest)
-        logs.say("\n".join(summary(folder, tally, progress.elapsed_s, idle=manifest.finished)))
-        if manifest.finished and _got_nowhere(folder, tally):
-            raise CommandError(f"no seed could be fetched: {', '.join(tally.failures)}.")
+            folder.write_manifest(manifest)
+    logs.say("\n".join(summary(folder, tally, progress.elapsed_s, idle=idle)))
+    if idle and alone and _got_nowhere(folder, tally):
+        raise CommandError(f"no seed could be fetched: {', '.join(tally.failures)}.")
 
 
 def _crawls(topology: Topology) -> bool:
@@ -71,8 +85,8 @@ def _crawls(topology: Topology) -> bool:
     return any(it.key in _CRAWLING_KEYS for settings in classes for it in settings.declarations())
 
 
-def _begin(folder: CrawlFolder, manifest: Manifest, config: Mapping[str, Any]) -> None:
-    frontier = FrontierSettings.read(config)
+def _begin(folder: CrawlFolder, config: Mapping[str, Any]) -> None:
+    manifest, frontier = folder.read_manifest(), FrontierSettings.read(config)
     log.info("%s %s", "Resuming the crawl in" if folder.exists else "Crawling into", folder.path)
     if directory := frontier.directory:
         with FrontierStore(directory) as store:

@@ -5,6 +5,7 @@ import pytest
 from tests.web import Web
 
 pytest.register_assert_rewrite("tests.command")
+pytest_plugins = ["tests.kafka.broker"]
 
 
 @pytest.fixture

@@ -35,6 +35,10 @@ class BoltTask:
     def saturated(self) -> bool:
         return bool(self.inbox) and self._cost_s > WORTH_SPILLING_S
 
+    @property
+    def queued(self) -> int:
+        return len(self.inbox)
+
     def put(self, record: AnyRecord, branch: Branch) -> None:
         self._queue.put(self, record, branch)
 
@@ -74,7 +78,11 @@ class AsyncBoltTask(BoltTask):
 
     @property
     def saturated(self) -> bool:
-        return len(self.inbox) + len(self._backlog) + len(self._lanes) > self.bolt.concurrency
+        return self.queued + len(self._lanes) > self.bolt.concurrency
+
+    @property
+    def queued(self) -> int:
+        return len(self.inbox) + len(self._backlog)
 
     async def stop(self) -> None:
         for lane in self._lanes:

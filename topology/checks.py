@@ -31,6 +31,10 @@ def check(topology: Topology) -> list[Problem]:
     except SettingsError as error:
         problems += error.problems
     readable = not problems
+    for name in topology.settings.kafka.only if readable else ():
+        if name not in (ids := [node.id for node in topology.nodes]):
+            message = f"there is no spout or bolt {name!r} to run. {suggest(name, ids)}"
+            problems.append(Problem(message, key="topology.kafka.components"))
     sound: dict[str, Component] = {}
     seen: set[str] = set()
     for node in topology.nodes:

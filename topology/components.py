@@ -28,6 +28,8 @@ class Context:
     config: Mapping[str, Any] = field(default_factory=dict)
     consumers: Mapping[str, int] = field(default_factory=dict)
     """For each stream that is wired, the fewest tasks that any of its readers has."""
+    took_over: bool = False
+    """True where tasks move between machines: another may have had this one's keys until now."""
     load_class: Callable[[str], type] = pkgutil.resolve_name
     """Finds a class by name, as the flux file does."""
     abort: Callable[[Exception], None] = _raise

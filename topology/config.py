@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from topology.settings import Problem, Settings, setting, split_address
+from topology.kafka.settings import KafkaSettings
+from topology.settings import Problem, Settings, group, setting, split_address
 
 
 class EngineSettings(Settings):
@@ -40,8 +41,9 @@ class EngineSettings(Settings):
     metrics_address: str | None = setting(
         "metrics.address",
         None,
-        "`HOST:PORT`, or a port on 127.0.0.1, at which to serve `/metrics`.",
+        "`HOST:PORT`, or a port on 127.0.0.1, for `/metrics`, `/healthz` and `/readyz`.",
     )
+    kafka: KafkaSettings = group(KafkaSettings)
 
     def problems(self) -> Iterator[Problem]:
         if self.metrics_address is not None:

@@ -1,15 +1,20 @@
-"""Serves metric snapshots to Prometheus."""
+"""Serves metric snapshots to Prometheus, and health checks."""
 
 import contextlib
 import itertools
+import socket
+import threading
 from collections.abc import Callable, Iterator
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from prometheus_client import CollectorRegistry, Metric, start_http_server
+from prometheus_client import CollectorRegistry, Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
 
 from topology.metrics import Family, Snapshot
 from topology.settings import split_address
+
+_TEXT_FORMAT = "text/plain; version=0.0.4; charset=utf-8"
 
 
 class _SnapshotCollector(Collector):
@@ -38,19 +43,57 @@ def _histogram(name: str, family: Family) -> Metric:
     return metric
 
 
+class _Server(ThreadingHTTPServer):
+    registry: CollectorRegistry
+    ready: Callable[[], bool]
+
+
+class _Server6(_Server):
+    address_family = socket.AF_INET6
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: _Server
+    timeout = 10
+
+    def do_GET(self) -> None:
+        kind = "text/plain; charset=utf-8"
+        match self.path.partition("?")[0]:
+            case "/metrics":
+                code, body, kind = 200, generate_latest(self.server.registry), _TEXT_FORMAT
+            case "/healthz":
+                code, body = 200, b"ok\n"
+            case "/readyz":
+                code, body = (200, b"ready\n") if self.server.ready() else (503, b"not ready\n")
+            case _:
+                code, body = 404, b"Try /metrics, /healthz or /readyz.\n"
+        self.send_response(code)
+        self.send_header("Content-Type", kind)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        with contextlib.suppress(OSError):
+            self.wfile.write(body)
+
+    def log_message(self, *_: object) -> None:
+        pass
+
+
 @contextlib.contextmanager
-def serve_metrics(address: str, source: Callable[[], Snapshot]) -> Iterator[None]:
+def serve_metrics(
+    address: str, source: Callable[[], Snapshot], ready: Callable[[], bool] = lambda: True
+) -> Iterator[None]:
     """Raises OSError if the address cannot be bound."""
-    registry = CollectorRegistry()
-    registry.register(_SnapshotCollector(source))
     host, port = split_address(address)
     try:
-        server, _ = start_http_server(port, host, registry)
+        server = (_Server6 if ":" in host else _Server)((host, port), _Handler)
     except OSError as error:
         reason = f"cannot serve metrics at {address}: {error.strerror}. Change metrics.address."
         raise OSError(reason) from error
-    try:
-        yield
-    finally:
-        server.shutdown()
-        server.server_close()
+    server.registry, server.ready = CollectorRegistry(), ready
+    server.registry.register(_SnapshotCollector(source))
+    threading.Thread(target=server.serve_forever, args=[0.1], daemon=True).start()
+    with server:
+        try:
+            yield
+        finally:
+            server.shutdown()

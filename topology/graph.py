@@ -8,7 +8,7 @@ from typing import Any
 
 from topology.components import Component, settings_class
 from topology.config import EngineSettings
-from topology.groupings import Grouping
+from topology.groupings import Grouping, GroupingType
 
 
 @dataclass(frozen=True)
@@ -49,16 +49,16 @@ class Topology:
         return next(node for node in self.nodes if node.id == name)
 
     def tasks(self, node: Node) -> int:
+        """On Kafka, the most that it can have."""
+        if self.settings.kafka.brokers and self.on_every_worker(node):
+            return max(node.parallelism or 1, self.settings.kafka.partitions)
         return node.parallelism or self.settings.workers
 
-    def consumers(self, node: Node) -> dict[str, int]:
-        """For each wired stream of `node`, the fewest tasks that any of its readers has."""
-        fewest: dict[str, int] = {}
-        for edge in self.edges:
-            if edge.source == node.id:
-                tasks = self.tasks(self.node(edge.target))
-                fewest[edge.stream] = min(tasks, fewest.get(edge.stream, tasks))
-        return fewest
+    def on_every_worker(self, node: Node) -> bool:
+        """On Kafka, also a bolt that any task would do for, so that its tuples stay in process."""
+        inputs = {edge.grouping.type for edge in self.edges if edge.target == node.id}
+        local = bool(self.settings.kafka.brokers) and inputs == {GroupingType.LOCAL_OR_SHUFFLE}
+        return node.parallelism is None or local
 
     def instantiate(self, node: Node) -> Component:
         component = node.make()

@@ -32,6 +32,8 @@ class _Metric:
     def __init__(self, name: str, family: Family) -> None:
         self.name = name
         self._values = REGISTRY.setdefault(name, family).values
+        if not family.labels and family.kind != "histogram":
+            self._values[()] += 0  # So that a dashboard shows zero, not "no data".
 
     def values_in(self, snapshot: Snapshot) -> dict[Labels, float]:
         return dict(snapshot[self.name].values) if self.name in snapshot else {}

@@ -50,6 +50,10 @@ class FatalError(Exception):
     """Raise this to stop the whole topology with a message: a full disk, say."""
 
 
+class RefusedError(FatalError):
+    """The configuration does not fit what is already running."""
+
+
 def record_types(annotation: Any) -> tuple[Any, ...]:
     """The members of a union, or the one type."""
     return typing.get_args(annotation) or (annotation,)

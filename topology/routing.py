@@ -6,7 +6,8 @@ import random
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
 
-from topology.groupings import Grouping, GroupingType, stable_task
+from topology.graph import Edge
+from topology.groupings import GroupingType, stable_task
 from topology.metrics import Counter
 from topology.records import AnyRecord, Output, To, record_types
 from topology.tracking import Branch, new_token
@@ -30,18 +31,17 @@ class Route:
 
     def __init__(
         self,
-        target: str,
-        grouping: Grouping,
-        tasks: int,
+        edge: Edge,
         local: Mapping[int, LocalTask],
         transport: Transport,
         codec: RecordCodec,
     ) -> None:
-        self._target = target
-        self._grouping = grouping
-        self._tasks = tasks
+        self._edge = edge
+        self._target = edge.target
+        self._grouping = edge.grouping
+        self._tasks = transport.tasks(edge.target)
         self._local = local
-        self._remote = [task for task in range(tasks) if task not in local]
+        self._remote = [task for task in range(self._tasks) if task not in local]
         self._transport = transport
         self._codec = codec
         self._choose = self._chooser()
@@ -56,7 +56,8 @@ class Route:
                 token = new_token()
                 branch.checksum ^= token
                 tree = branch.tree, branch.owner, branch.deadline
-                self._transport.deliver(Delivery(self._target, task, *tree, token, kind, body))
+                delivery = Delivery(self._target, task, *tree, token, kind, body)
+                self._transport.deliver(self._edge, delivery)
 
     def _chooser(self) -> Callable[[AnyRecord, int | None], Sequence[int]]:
         everyone, custom = range(self._tasks), self._grouping.custom

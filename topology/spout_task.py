@@ -21,6 +21,8 @@ TREES = Counter(
 PENDING = Gauge("fluxcrawl_trees_pending", "Unfinished tuple trees.", "component")
 LATENCY = Histogram("fluxcrawl_tree_seconds", "Time from a spout to the last ack.", "component")
 
+POLL_PATIENCE_S = 2.0
+
 
 class SpoutTask:
     def __init__(
@@ -43,9 +45,15 @@ class SpoutTask:
         self._on_idle = on_idle
         self._pending = 0
         self._active = False
+        self._polling_until = 0.0
         self._round: int | None = None
         self._wake = asyncio.Event()
         self._loop: asyncio.Task[None] | None = None
+
+    @property
+    def taking(self) -> bool:
+        """A drain waits a little for a poll that is under way: it may have leased something."""
+        return not self._active and time.monotonic() < self._polling_until
 
     def resume(self) -> None:
         self._active = True
@@ -81,7 +89,10 @@ class SpoutTask:
 
     async def _poll(self) -> bool:
         round_, emitted, was_quiet = self._round, self.emitted, not self._pending
-        for message in await self.spout.poll(self._max_pending - self._pending):
+        self._polling_until = time.monotonic() + POLL_PATIENCE_S
+        messages = await self.spout.poll(self._max_pending - self._pending)
+        self._polling_until = 0.0
+        for message in messages:
             self._emit(message)
         if self.emitted > emitted:
             self.idle_in_round = None

@@ -52,7 +52,8 @@ class Branch:
 
     @property
     def expired(self) -> bool:
-        return self.epoch != self.tracker.epoch or time.time() >= self.deadline
+        tracker = self.tracker
+        return self.epoch != tracker.epoch or time.time() >= self.deadline or not tracker.entitled()
 
     def close_one(self) -> None:
         self.open -= 1
@@ -69,6 +70,7 @@ class Tracker:
     def __init__(self, transport: Transport, flush_batches: Callable[[], None]) -> None:
         self.epoch = 0
         self.ledger = Ledger(lambda worker, token: self.tell(worker, Release(token)))
+        self.entitled = transport.entitled
         self._transport = transport
         self._flush_batches = flush_batches
         self._serials = itertools.count(_tokens.getrandbits(30))

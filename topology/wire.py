@@ -5,6 +5,7 @@ from typing import Protocol
 
 import msgspec
 
+from topology.graph import Edge
 from topology.records import AnyRecord
 
 
@@ -69,11 +70,17 @@ class Transport(Protocol):
     """A runtime's part of a worker. Signals from one worker to another keep their order."""
 
     address: int
+    moves_tasks: bool
+
+    def entitled(self) -> bool:
+        """False, for good, once this process's tasks may be running elsewhere."""
+
+    def tasks(self, component: str) -> int: ...
 
     def runs(self, component: str, task: int) -> bool:
         """Whether that task lives in this process."""
 
-    def deliver(self, delivery: Delivery) -> None:
+    def deliver(self, edge: Edge, delivery: Delivery) -> None:
         """Carry a tuple to wherever its task lives."""
 
     def idle_task(self, component: str, tasks: Iterable[int]) -> int | None:

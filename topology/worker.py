@@ -10,6 +10,7 @@ from typing import NamedTuple
 from topology.bolt_tasks import BoltTask, bolt_task
 from topology.components import Bolt, Context, ManualBolt, Spout
 from topology.graph import Node, Topology
+from topology.metrics import Gauge
 from topology.records import FatalError, record_types
 from topology.routing import Outlet, Route
 from topology.run_queue import RunQueue
@@ -19,6 +20,8 @@ from topology.tracking import Branch, Tracker
 from topology.wire import Delivery, RecordCodec, Signal, Transport
 
 log = logging.getLogger(__name__)
+
+QUEUED = Gauge("fluxcrawl_bolt_queue_tuples", "Tuples that wait for a bolt's method.", "component")
 
 SWEEP_S = 0.25
 
@@ -48,8 +51,8 @@ class Worker:
         self._queue = RunQueue(watch, transport.flush)
         self._codec = RecordCodec(
             kind
-            for node in topology.nodes
-            for declared in node.sample.outputs.values()
+            for node in sorted(topology.nodes, key=lambda node: node.id)
+            for _, declared in sorted(node.sample.outputs.items())
             for kind in record_types(declared)
         )
         self._spouts: list[SpoutTask] = []
@@ -64,7 +67,7 @@ class Worker:
         tasks = [
             self._build(node, index)
             for node in self._topology.nodes
-            for index in range(self._topology.tasks(node))
+            for index in range(self._transport.tasks(node.id))
             if self._transport.runs(node.id, index)
         ]
         for task in tasks:
@@ -79,7 +82,7 @@ class Worker:
                 tick_s := task.bolt.tick_s or self._topology.settings.tick_s
             ):
                 self._every(tick_s, functools.partial(self._tick, task))
-        self._every(SWEEP_S, self._tracker.expire)
+        self._every(SWEEP_S, self._sweep)
         return True
 
     def start(self, suspects: dict[int, str]) -> None:
@@ -118,7 +121,8 @@ class Worker:
         rounds = [self._round, *(task.idle_in_round for task in self._spouts)]
         idle_in_round = None if None in rounds else min(r for r in rounds if r is not None)
         emitted = sum(task.emitted for task in self._spouts)
-        return Activity(len(self._tracker.ledger), emitted, idle_in_round)
+        taking = sum(task.taking for task in self._spouts)
+        return Activity(len(self._tracker.ledger) + taking, emitted, idle_in_round)
 
     def behind(self) -> bool:
         """Whether the bolts have more tuples than one turn of the event loop gets through."""
@@ -145,9 +149,10 @@ class Worker:
         component.context = Context(
             component=node.id,
             task=index,
-            tasks=topology.tasks(node),
+            tasks=self._transport.tasks(node.id),
             config=topology.config,
-            consumers=topology.consumers(node),
+            consumers=self._consumers(node),
+            took_over=self._transport.moves_tasks,
             load_class=topology.load_class,
             abort=abort,
         )
@@ -161,20 +166,29 @@ class Worker:
         self._bolts[node.id][index] = bolt_task(component, station, self._queue)
         return self._bolts[node.id][index]
 
+    def _consumers(self, node: Node) -> dict[str, int]:
+        fewest: dict[str, int] = {}
+        for edge in self._topology.edges:
+            if edge.source == node.id:
+                tasks = self._transport.tasks(edge.target)
+                fewest[edge.stream] = min(tasks, fewest.get(edge.stream, tasks))
+        return fewest
+
     def _connect(self, station: Station) -> None:
         for edge in self._topology.edges:
             if edge.source == station.name:
-                tasks = self._topology.tasks(self._topology.node(edge.target))
-                local = self._bolts[edge.target]
-                route = Route(
-                    edge.target, edge.grouping, tasks, local, self._transport, self._codec
-                )
+                route = Route(edge, self._bolts[edge.target], self._transport, self._codec)
                 station.outlet.routes[edge.stream].append(route)
 
     def _pause(self) -> None:
         self._active = False
         for task in self._spouts:
             task.pause()
+
+    def _sweep(self) -> None:
+        self._tracker.expire()
+        for name, tasks in self._bolts.items():
+            QUEUED.set(sum(task.queued for task in tasks.values()), name)
 
     def _tick(self, task: BoltTask) -> None:
         if self._active:

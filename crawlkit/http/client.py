@@ -4,9 +4,12 @@ import asyncio
 import errno
 import socket
 import time
+from collections.abc import Callable
+from contextvars import ContextVar
 
 import aiohttp
 from aiohttp.abc import ResolveResult
+from aiohttp.connector import Connection
 from yarl import URL
 
 from crawlkit.http.addresses import AddressFilter
@@ -19,6 +22,8 @@ from crawlkit.urls import host_of, ip_literal
 LARGEST_BODY = 1 << 30
 # Below the 5 s after which many servers close, so that we rarely reuse a dying connection.
 KEEP_ALIVE_S = 4
+
+_withdrawn: ContextVar[Callable[[], bool]] = ContextVar("withdrawn")
 
 
 def _refusal(address: str) -> FetchError:
@@ -43,6 +48,15 @@ class _FilteringResolver(aiohttp.ThreadedResolver):
         return allowed
 
 
+class _LastMomentRequest(aiohttp.ClientRequest):
+    """Connecting takes time, in which the right to this host may pass to another worker."""
+
+    async def send(self, conn: Connection) -> aiohttp.ClientResponse:
+        if _withdrawn.get()():
+            raise FetchError("withdrawn")
+        return await super().send(conn)
+
+
 class HttpClient:
     def __init__(self, settings: HttpSettings, addresses: AddressFilter) -> None:
         self._settings = settings
@@ -60,6 +74,7 @@ class HttpClient:
             headers={**settings.headers, "Accept-Encoding": ACCEPT_ENCODING},
             timeout=aiohttp.ClientTimeout(total=None, connect=timeout_s, sock_read=timeout_s),
             cookie_jar=aiohttp.DummyCookieJar(),
+            request_class=_LastMomentRequest,
             auto_decompress=False,
             max_line_size=65536,
             max_field_size=65536,
@@ -70,8 +85,15 @@ class HttpClient:
     async def close(self) -> None:
         await self._session.close()
 
-    async def get(self, url: str, timeout_s: float, limit_bytes: int = -1) -> Page:
+    async def get(
+        self,
+        url: str,
+        timeout_s: float,
+        limit_bytes: int = -1,
+        withdrawn: Callable[[], bool] = bool,
+    ) -> Page:
         """Fetch a normalised URL without following redirects, or raise FetchError."""
+        _withdrawn.set(withdrawn)
         host = host_of(url)
         if (address := ip_literal(host)) and not self._addresses.allows(host, address):
             raise _refusal(address)

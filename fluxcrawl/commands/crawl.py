@@ -16,7 +16,11 @@ from topology.settings import SettingsError
 
 # Beyond this the one frontier is the limit, and more processes only take memory.
 MOST_WORKERS = 8
-_FRONTIER_KEYS = {f"urlfrontier.{it}" for it in ("address", "host", "port", "embedded.path")}
+# With any of these, the frontier is not the crawl folder's own.
+_FRONTIER_KEYS = {
+    *(f"urlfrontier.{it}" for it in ("address", "host", "port", "embedded.path")),
+    "topology.kafka.brokers",
+}
 
 
 def register(commands: options.Commands) -> None:

@@ -13,12 +13,18 @@ def register(commands: options.Commands) -> None:
     parser = options.add_command(commands, "run", "deploy the topology of a flux file", run)
     parser.add_argument("flux", type=Path, metavar="FLUX")
     parser.add_argument("--until-idle", action="store_true", help="end when nothing is due soon")
+    parser.add_argument(
+        "--components", metavar="A,B", help="on Kafka: run only these spouts and bolts here"
+    )
     options.add_seeds_option(parser)
     options.add_flux_options(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    document = options.validated(options.read_document(args.flux, args))
+    document = options.read_document(args.flux, args)
+    if args.components:
+        document = document.with_config({"topology.kafka.components": args.components})
+    options.validated(document)
     seeds = SeedSource([], args.seeds)
     if args.seeds and not seeds.has_any():
         raise UsageError(f"there is no seed in {', '.join(args.seeds)}.")

@@ -4,6 +4,7 @@ import contextlib
 import json
 import shutil
 import time
+import uuid
 from pathlib import Path
 
 import pytest
@@ -34,10 +35,12 @@ def stream(source, target, kind="SHUFFLE", **grouping):
     return {"from": source, "to": target, "grouping": {"type": kind, **grouping}}
 
 
-class LocalRuntime:
+class Runtime:
     """Runs flux files whose components are those of `parts.py`, and reads their journal."""
 
     def __init__(self, folder, cleanup):
+        self.name = f"test-{uuid.uuid4().hex[:8]}"
+        self.runtime_config = {}
         self.folder = folder
         self._cleanup = cleanup
         shutil.copy(Path(__file__).with_name("parts.py"), folder)
@@ -45,7 +48,14 @@ class LocalRuntime:
     def start(self, spouts, bolts, streams, config=(), *, workers=2, until_idle=True):
         flux = self.folder / "test.flux"
         config = {"journal.folder": str(self.folder), **dict(config)}
-        graph = {"config": config, "spouts": spouts, "bolts": bolts, "streams": streams}
+        config |= self.runtime_config
+        graph = {
+            "name": self.name,
+            "config": config,
+            "spouts": spouts,
+            "bolts": bolts,
+            "streams": streams,
+        }
         flux.write_text(yaml.safe_dump(graph))
         options = settings({"topology.workers": workers}) + ["--until-idle"] * until_idle
         return self._cleanup.enter_context(Running("run", flux, *options))
@@ -74,10 +84,13 @@ class LocalRuntime:
 @pytest.fixture
 def local(tmp_path):
     with contextlib.ExitStack() as cleanup:
-        yield LocalRuntime(tmp_path, cleanup)
+        yield Runtime(tmp_path, cleanup)
 
 
-@pytest.fixture
-def runtime(local):
+@pytest.fixture(params=["local", pytest.param("kafka", marks=pytest.mark.xdist_group("kafka"))])
+def runtime(request, local):
     """For behaviour that every runtime must have."""
+    if request.param == "kafka":
+        brokers = request.getfixturevalue("broker").address
+        local.runtime_config = {"topology.kafka.brokers": brokers, "topology.kafka.partitions": 4}
     return local

@@ -30,6 +30,9 @@ class Wires:
     address: int
     simulation: "Simulation"
 
+    def entitled(self):
+        return True
+
     def send(self, worker, signal):
         hear = self.simulation.trackers[worker].hear
         self.simulation.wires[self.address, worker].append(partial(hear, signal))

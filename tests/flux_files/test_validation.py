@@ -101,7 +101,7 @@ def test_a_mistake_in_a_settings_class_is_no_traceback(project):
         ("count.limt: 1", "count.limit"),
         ("fetcher: {server: {delay: 0}}", "fetcher.server.delay: ..."),
         ("count: {limit: 1}", "count.limit: ..."),
-        ("http.agent: {name: me}", "http.agent"),
+        ("http.robots: {agents: me}", "http.robots"),
     ],
 )
 def test_a_misspelt_key_is_refused(project, line, meant):

@@ -15,6 +15,7 @@ from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import Any
 
+from topology.config import EngineSettings
 from topology.graph import Topology
 from topology.local import process
 from topology.local.orders import Order, Posting, Report, Reset
@@ -58,13 +59,16 @@ class Member:
 
 
 class Crew:
-    def __init__(self, build: Callable[[], Topology], size: int) -> None:
+    def __init__(self, build: Callable[[], Topology], settings: EngineSettings) -> None:
         self.members: list[Member] = []
         self.epoch = 0
         self._build = build
-        self._size = size
+        self._size = settings.workers
+        self._on_kafka = bool(settings.kafka.brokers)
+        self._until_idle = False
 
-    def start(self) -> None:
+    def start(self, until_idle: bool) -> None:
+        self._until_idle = until_idle
         _raise_open_file_limit()
         links: list[dict[int, socket.socket]] = [{} for _ in range(self._size)]
         for a, b in itertools.combinations(range(self._size), 2):
@@ -97,7 +101,9 @@ class Crew:
     def _spawn(self, address: int, links: dict[int, socket.socket]) -> Member:
         ours, theirs = _spawn.Pipe()
         watch = _spawn.RawArray(ctypes.c_int64, 1)
-        posting = Posting(self._build, address, self.epoch, links, _log_levels())
+        posting = Posting(
+            self._build, address, self.epoch, links, _log_levels(), self._on_kafka, self._until_idle
+        )
         child = _spawn.Process(
             target=process.main, args=(posting, theirs, watch), name=f"worker-{address}"
         )

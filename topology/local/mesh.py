@@ -9,6 +9,7 @@ from typing import cast
 
 import msgspec
 
+from topology.graph import Edge, Topology
 from topology.wire import Delivery, Signal
 
 # Enough to keep a sibling at work while its receipts are on their way back.
@@ -65,11 +66,13 @@ class Mesh:
 
     receive: Callable[[Signal], None]
     behind: Callable[[], bool]
+    moves_tasks = False
 
-    def __init__(self, address: int, workers: int, epoch: int) -> None:
+    def __init__(self, topology: Topology, address: int, epoch: int) -> None:
         self.address = address
         self.epoch = epoch
-        self._workers = workers
+        self._topology = topology
+        self._workers = topology.settings.workers
         self._links: dict[int, _Link] = {}
         self._busy_until = 0.0
         self._planned = False
@@ -88,10 +91,16 @@ class Mesh:
         for link in self._links.values():
             link.outbox, link.unreceipted, link.receipts_owed = [], 0, 0
 
+    def entitled(self) -> bool:
+        return True
+
+    def tasks(self, component: str) -> int:
+        return self._topology.tasks(self._topology.node(component))
+
     def runs(self, component: str, task: int) -> bool:
         return task % self._workers == self.address
 
-    def deliver(self, delivery: Delivery) -> None:
+    def deliver(self, edge: Edge, delivery: Delivery) -> None:
         worker = delivery.task % self._workers
         self._links[worker].unreceipted += 1
         self.send(worker, delivery)

@@ -8,6 +8,9 @@ from topology.graph import Topology
 from topology.metrics import Snapshot
 from topology.worker import Activity
 
+RESTART_ME = 75
+"""The exit code of a worker that has said why it wants replacing."""
+
 
 @dataclass(frozen=True)
 class Posting:
@@ -19,6 +22,8 @@ class Posting:
     """Goes up whenever a worker is lost. Whatever an earlier epoch began is void."""
     links: dict[int, socket.socket]
     log_levels: dict[str, int]
+    on_kafka: bool
+    until_idle: bool
 
 
 @dataclass(frozen=True)
@@ -53,9 +58,10 @@ Order = Start | Reset | AskIfIdle | Drain | Stop
 
 @dataclass(frozen=True)
 class Report:
-    """The first one of an epoch also says that the worker is ready to start."""
+    """The first one of an epoch also says that the worker has opened its tasks."""
 
     epoch: int
+    ready: bool
     draining: bool
     activity: Activity
     metrics: Snapshot
@@ -63,4 +69,4 @@ class Report:
 
 @dataclass(frozen=True)
 class Fatal:
-    reason: str
+    error: BaseException

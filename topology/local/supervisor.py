@@ -1,4 +1,4 @@
-"""Runs a topology on this machine until it is idle, told to stop, or cannot go on."""
+"""Runs this machine's workers until the topology is idle, stopped, or cannot go on."""
 
 import contextlib
 import dataclasses
@@ -12,8 +12,9 @@ from collections.abc import Callable
 
 from topology import metrics
 from topology.graph import Topology
+from topology.idleness import Idleness
 from topology.local.crew import Crew, Member
-from topology.local.orders import AskIfIdle, Drain, Fatal, Report, Start, Stop
+from topology.local.orders import RESTART_ME, AskIfIdle, Drain, Fatal, Report, Start, Stop
 from topology.records import FatalError
 from topology.tracking import origin_in
 
@@ -41,13 +42,11 @@ class Supervisor:
         """`build` is pickled for each worker."""
         self.topology = build()
         self._settings = self.topology.settings
-        self._crew = Crew(build, self._settings.workers)
+        self._crew = Crew(build, self._settings)
         self._stop_requests = 0
-        self._fatal: str | None = None
+        self._fatal: BaseException | None = None
         self._started_epoch = -1
-        self._round = 0
-        self._asked = False
-        self._emitted_when_idle: int | None = None
+        self._idleness = Idleness()
         self._suspects: dict[int, str] = {}
         self._crashes: list[float] = []
         self._retired: metrics.Snapshot = {}
@@ -59,7 +58,7 @@ class Supervisor:
 
     def abort(self, reason: str) -> None:
         """End at once, with `run` raising the first reason given. Safe from any thread."""
-        self._fatal = self._fatal or reason
+        self._fatal = self._fatal or FatalError(reason)
 
     def metrics(self) -> metrics.Snapshot:
         with self._retiring:
@@ -67,8 +66,12 @@ class Supervisor:
             snapshots = [self._retired, *(report.metrics for report in reports if report)]
         return metrics.total([metrics.REGISTRY, *snapshots])
 
+    def ready(self) -> bool:
+        reports = self._current_reports()
+        return bool(reports) and all(report.ready for report in reports)
+
     def run(
-        self, may_end: Callable[[], bool], on_turn: Callable[[], None] = lambda: None
+        self, may_end: Callable[[], bool] | None, on_turn: Callable[[], None] = lambda: None
     ) -> Ending:
         """An idle topology ends once `may_end()` is true. Raises FatalError if it cannot go on."""
         self._may_end, self._on_turn = may_end, on_turn
@@ -78,15 +81,15 @@ class Supervisor:
                 from topology.exporter import serve_metrics  # Slow to import, and often unused.
 
                 try:
-                    stack.enter_context(serve_metrics(address, self.metrics))
+                    stack.enter_context(serve_metrics(address, self.metrics, self.ready))
                 except OSError as error:
                     raise FatalError(str(error)) from error
             stack.callback(self._crew.kill)
-            self._crew.start()
+            self._crew.start(until_idle=may_end is not None)
             ending = self._supervise()
             self._close()
         if self._fatal:
-            raise FatalError(self._fatal)
+            raise self._fatal
         return ending
 
     def _supervise(self) -> Ending:
@@ -107,27 +110,16 @@ class Supervisor:
         self._started_epoch = self._crew.epoch
         self._crew.order(Start(self._suspects))
         self._suspects = {}
-        self._asked, self._emitted_when_idle = False, None
+        self._idleness.start_over()
 
     def _confirm_idle(self, reports: list[Report]) -> bool:
-        """Idle in two rounds running, with nothing emitted between.
-
-        One round is not enough: a spout may have looked just before another fed it.
-        """
-        if not self._may_end():
+        if not (self._may_end and self._may_end()):
             return False
-        if self._asked:
-            activities = [report.activity for report in reports]
-            if any(it.pending or it.idle_in_round != self._round for it in activities):
-                return False
-            emitted = sum(it.emitted for it in activities)
-            if emitted == self._emitted_when_idle:
-                return True
-            self._emitted_when_idle = emitted
-        self._asked = True
-        self._round += 1
-        self._crew.order(AskIfIdle(self._round))
-        return False
+        round_ = self._idleness.round
+        idle = self._idleness.confirm([report.activity for report in reports])
+        if self._idleness.round != round_:
+            self._crew.order(AskIfIdle(self._idleness.round))
+        return idle
 
     def _drain(self) -> None:
         log.info("Stopping once the work in flight is safe. Signal again to stop at once.")
@@ -181,7 +173,7 @@ class Supervisor:
         if isinstance(message, Report):
             member.report, member.silent_s = message, 0.0
         elif isinstance(message, Fatal):
-            self.abort(message.reason)
+            self._fatal = self._fatal or message.error
         else:
             logging.getLogger(message.name).handle(message)
         return True
@@ -190,7 +182,7 @@ class Supervisor:
         hung = lost.hung(self._settings.timeout_s)
         cause = "a component hung" if hung else lost.cause_of_death()
         # A kill from outside is an outage, and counts against no tuple.
-        if hung or lost.process.exitcode != KILLED:
+        if hung or lost.process.exitcode not in (KILLED, RESTART_ME):
             # A tick's tree has no origin, and no spout that could give up on it.
             if origin := origin_in(lost.watch[0]):
                 self._suspects[origin] = f"took a worker down ({cause})"
@@ -201,7 +193,8 @@ class Supervisor:
             self.abort(f"workers keep dying ({cause}); the log above may say why.")
         if self._fatal:
             return
-        log.warning("Worker %d was lost (%s). Restarting it.", lost.address, cause)
+        if lost.process.exitcode != RESTART_ME:
+            log.warning("Worker %d was lost (%s). Restarting it.", lost.address, cause)
         RESTARTS.inc()
         if lost.report:
             # Counters must never go back, and a dead worker's gauges mean nothing.

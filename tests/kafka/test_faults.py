@@ -1,0 +1,106 @@
+"""Workers and brokers that come and go in mid-crawl, judged by the web server's log."""
+
+import signal
+from collections import Counter
+
+import pytest
+
+from tests.command import fetched
+from tests.web import flat_site, robots
+
+DELAY_S, CRAWL_DELAY_S = 0.25, 1.5
+HOSTS, PAGES = 9, 30
+# The spout takes two URLs of a host, and more only while they finish without waiting.
+IN_FLIGHT = 8
+
+
+class Crawl:
+    def __init__(self, web, cluster):
+        self.web, self.cluster = web, cluster
+        self.sites = [web.site(flat_site(PAGES)) for _ in range(HOSTS)]
+        slow = {"/robots.txt": robots(f"User-agent: *\nCrawl-delay: {CRAWL_DELAY_S}")}
+        self.slow_sites = [web.site(flat_site(4) | slow) for _ in range(3)]
+        cluster.config["fetcher.server.delay"] = DELAY_S
+        cluster.config["urlfrontier.max.urls.per.fast.bucket"] = IN_FLIGHT
+
+    def begin(self, workers=3):
+        seeds = [site.url() for site in self.sites + self.slow_sites]
+        started = self.cluster.start_together(seeds, workers)
+        self.advance(60)
+        return started
+
+    def advance(self, requests):
+        moment = len(self.web.hits) + requests
+        self.web.wait_until(lambda: len(self.web.hits) >= moment)
+
+    def verify(self, workers, *, repeats):
+        for worker in workers:
+            assert "Traceback" not in worker.finish()
+        everything = self.sites + self.slow_sites
+        pages = {site.url(it) for site in everything for it in site.pages if it != "/robots.txt"}
+        assert fetched(self.cluster.out) == pages
+        for site in everything:
+            assert len(site.paths) - len(set(site.paths)) <= repeats, Counter(site.paths)
+            delay_s = CRAWL_DELAY_S if site in self.slow_sites else DELAY_S
+            # A new owner has to read robots.txt to learn of a Crawl-delay.
+            for hit, gap in zip(site.hits[1:], site.gaps(), strict=True):
+                assert gap >= (DELAY_S if hit.path == "/robots.txt" else delay_s)
+
+
+@pytest.fixture
+def crawl(web, cluster):
+    return Crawl(web, cluster)
+
+
+@pytest.mark.parametrize("victim", [2, 0], ids=["plain", "with the spout"])
+def test_a_worker_is_killed(crawl, victim):
+    workers = crawl.begin()
+
+    workers.pop(victim).signal_group(signal.SIGKILL)
+
+    crawl.verify(workers, repeats=IN_FLIGHT)
+    assert any("Worker 1 of 2 runs spout" in worker.log for worker in workers)
+
+
+def test_a_worker_joins(crawl):
+    workers = crawl.begin(workers=2)
+
+    workers.append(crawl.cluster.start())
+
+    crawl.verify(workers, repeats=0)
+    assert "Worker 3 of 3 runs" in workers[2].log
+    assert ": 0 fetched (0 kB)" not in workers[2].log
+
+
+def test_a_clean_leave_repeats_nothing(crawl):
+    workers = crawl.begin()
+
+    for leaver in (workers[0], workers[2]):
+        leaver.process.terminate()
+        assert "Stopped" in leaver.finish()
+        crawl.advance(30)
+
+    crawl.verify([workers[1]], repeats=0)
+
+
+@pytest.mark.parametrize("victim", [1, 0], ids=["plain", "with the spout"])
+def test_a_frozen_worker_stops_by_itself_when_it_wakes(crawl, victim):
+    workers = crawl.begin()
+
+    workers[victim].signal_group(signal.SIGSTOP)
+    workers[2].wait_for_log(" of 2 runs")
+    crawl.advance(20)
+    workers[victim].signal_group(signal.SIGCONT)
+
+    crawl.verify(workers, repeats=IN_FLIGHT)
+    assert "starts afresh" in workers[victim].log
+
+
+def test_the_broker_restarts(crawl, broker):
+    workers = crawl.begin()
+
+    broker.kill()
+    workers[0].wait_for_log("starts afresh")
+    broker.start()
+
+    crawl.verify(workers, repeats=IN_FLIGHT)

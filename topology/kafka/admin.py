@@ -1,0 +1,170 @@
+"""Creates, checks, lists and removes a topology's topics, and asks who is running it."""
+
+import asyncio
+import contextlib
+import logging
+import time
+from collections.abc import AsyncIterator, Iterator
+from typing import Any, NamedTuple
+
+import msgspec
+from aiokafka import errors
+from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
+from aiokafka.coordinator.protocol import ConsumerProtocolMemberMetadata
+
+from topology.graph import Topology
+from topology.kafka.layout import Seat
+from topology.kafka.topics import Topics
+from topology.records import FatalError, RefusedError
+
+log = logging.getLogger(__name__)
+
+DEAD_LETTERS_KEPT_MS = 7 * 86_400_000
+LARGEST_RECORD = 900_000
+BATCH_OVERHEAD = 512
+
+
+class TopicInfo(NamedTuple):
+    name: str
+    partitions: int
+    replicas: int
+    config: dict[str, str]
+
+
+def quieten_libraries() -> None:
+    """They log every retry as an error. What matters, we say ourselves."""
+    for library in map(logging.getLogger, ("aiokafka", "faust", "mode")):
+        library.setLevel(library.level or logging.CRITICAL + 1)
+
+
+@contextlib.asynccontextmanager
+async def connect(topology: Topology, patience_s: float) -> AsyncIterator["Admin"]:
+    quieten_libraries()
+    settings = topology.settings.kafka
+    give_up, next_warning = time.monotonic() + patience_s, 0.0
+    while True:
+        client = AIOKafkaAdminClient(**settings.client_options())
+        try:
+            await asyncio.wait_for(client.start(), 10)
+            break
+        except (errors.KafkaError, OSError) as error:
+            await client.close()
+            where = f"Kafka at {', '.join(settings.brokers)}"
+            if not isinstance(error, errors.KafkaConnectionError | OSError):
+                raise FatalError(f"{where} refused us: {error}") from error
+            if time.monotonic() >= give_up:
+                raise FatalError(
+                    f"cannot reach {where}. Check that it is running, and that "
+                    f"topology.kafka.brokers and .security.protocol ({settings.protocol}) fit it."
+                ) from error
+            if time.monotonic() >= next_warning:
+                next_warning = time.monotonic() + 30
+                log.warning("Waiting for %s.", where)
+            await asyncio.sleep(0.5)
+    try:
+        yield Admin(client, topology)
+    finally:
+        await client.close()
+
+
+class Admin:
+    def __init__(self, client: Any, topology: Topology) -> None:
+        self._client = client
+        self._topology = topology
+        self._topics = Topics(topology)
+
+    async def seats(self) -> list[Seat]:
+        """The workers that the group still counts as members."""
+        for retries_left in reversed(range(60)):
+            try:
+                (reply,) = await self._client.describe_consumer_groups([self._topics.group])
+                code, *_, members = reply.groups[0][:6]
+                if code:
+                    raise errors.for_code(code)()
+                break
+            except errors.KafkaError as error:  # A new broker has no coordinator at first.
+                if not (error.retriable and retries_left):
+                    raise
+                await asyncio.sleep(0.25)
+        seats = []
+        for *_, metadata, _assignment in members:
+            if metadata:  # There is none in mid-rebalance, and then the group's leader checks.
+                user_data = ConsumerProtocolMemberMetadata.decode(metadata).user_data
+                seats.append(msgspec.msgpack.decode(user_data, type=Seat))
+        return seats
+
+    async def existing(self) -> list[TopicInfo]:
+        """Including those of earlier versions of the graph."""
+        prefix = f"{self._topics.group}."
+        described = await self._client.describe_topics()
+        ours = {it["topic"]: it["partitions"] for it in described if it["topic"].startswith(prefix)}
+        wanted = [ConfigResource(ConfigResourceType.TOPIC, name) for name in ours]
+        replies = await self._client.describe_configs(wanted) if wanted else []
+        configs = {
+            name: {entry[0]: entry[1] for entry in entries}
+            for reply in replies
+            for code, _, _, name, entries in reply.resources
+            if not code
+        }
+        return [
+            TopicInfo(name, len(parts), len(parts[0]["replicas"]), configs.get(name, {}))
+            for name, parts in sorted(ours.items())
+            if parts
+        ]
+
+    async def prepare(self) -> int:
+        """Create what is missing and check the rest. Returns the largest record that fits all."""
+        wanted = self._topics.partitions
+        for attempt in range(100):
+            found = {it.name: it for it in await self.existing() if it.name in wanted}
+            if len(found) == len(wanted):
+                break
+            if attempt % 20 == 0:
+                await self._create(wanted.keys() - found.keys())
+            await asyncio.sleep(0.1)
+        else:
+            raise FatalError(f"Kafka did not create {', '.join(wanted.keys() - found.keys())}.")
+        if faults := [fault for topic in found.values() for fault in self._faults(topic)]:
+            fix = "Stop the workers and run `fluxcrawl topics delete`; topics hold nothing lasting."
+            raise RefusedError("\n".join([*faults, fix]))
+        limits = [int(it.config.get("max.message.bytes", 1 << 20)) for it in found.values()]
+        return min(LARGEST_RECORD, min(limits) - BATCH_OVERHEAD)
+
+    async def delete(self) -> list[str]:
+        names = [topic.name for topic in await self.existing()]
+        if names:
+            for name, code in (await self._client.delete_topics(names)).topic_error_codes:
+                if code:
+                    raise FatalError(f"cannot delete {name}: {errors.for_code(code).__name__}.")
+        return names
+
+    async def _create(self, names: set[str]) -> None:
+        settings = self._topology.settings.kafka
+        new = []
+        for name in names:
+            dead = name == self._topics.dead_letters
+            kept_ms = DEAD_LETTERS_KEPT_MS if dead else int(settings.retention_h * 3_600_000)
+            # Retention only ever removes whole segments.
+            config = {"retention.ms": str(kept_ms), "segment.ms": str(kept_ms)}
+            config["cleanup.policy"] = "delete"
+            size = self._topics.partitions[name]
+            new.append(NewTopic(name, size, settings.replication, topic_configs=config))
+        for name, code, *detail in (await self._client.create_topics(new)).topic_errors:
+            if code not in (0, errors.TopicAlreadyExistsError.errno):
+                cause = next(filter(None, detail), errors.for_code(code).__name__)
+                raise FatalError(f"cannot create the topic {name}: {cause}")
+
+    def _faults(self, topic: TopicInfo) -> Iterator[str]:
+        settings = self._topology.settings
+        if topic.partitions < (needed := self._topics.partitions[topic.name]):
+            yield f"{topic.name} has {topic.partitions} partitions, and needs {needed}."
+        if topic.replicas < (needed := settings.kafka.replication):
+            yield f"{topic.name} has {topic.replicas} replicas, and needs {needed}."
+        if 0 <= (kept_s := int(topic.config.get("retention.ms", -1)) / 1000) < settings.timeout_s:
+            yield (
+                f"{topic.name} keeps records for {kept_s:g} s (topology.kafka.retention.hours), "
+                f"and a tuple may take {settings.timeout_s:g} s."
+            )
+        if "compact" in topic.config.get("cleanup.policy", ""):
+            yield f"{topic.name} is compacted, and must not be."

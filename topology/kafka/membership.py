@@ -1,0 +1,210 @@
+"""A worker's place in the consumer group, and the Faust agents that read its partitions."""
+
+import asyncio
+import getpass
+import logging
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import faust
+import msgspec
+from aiokafka.coordinator.protocol import (
+    ConsumerProtocolMemberAssignment,
+    ConsumerProtocolMemberMetadata,
+)
+from faust.assignor import PartitionAssignor
+
+from topology.graph import Topology
+from topology.kafka.layout import Layout, Seat, lay_out
+from topology.kafka.topics import Topics
+from topology.metrics import Counter
+
+REBALANCES = Counter("fluxcrawl_kafka_rebalances_total", "Generations that a worker took part in.")
+
+HEARTBEAT_S = 0.5
+LEASE_SHARE = 0.8
+
+
+class Tenure:
+    """The right to run one layout's tasks: a lease that heartbeats renew, and nothing revives.
+
+    It runs out before the group's time-out does, so a worker that was frozen or cut off has
+    stopped before its tasks can start elsewhere. Faust's consumer thread writes it.
+    """
+
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
+        self.until = 0.0
+        self.revoked = False
+
+    @property
+    def valid(self) -> bool:
+        return time.monotonic() < self.until
+
+    def renew(self, until: float) -> None:
+        if not self.revoked and (self.valid or not self.until):
+            self.until = until
+
+    def revoke(self) -> None:
+        self.revoked, self.until = True, 0.0
+
+
+class Membership:
+    def __init__(
+        self, topology: Topology, seat: Seat, on_record: Callable[[str, int, int, bytes], None]
+    ) -> None:
+        self.tenure: Tenure | None = None
+        self._topology = topology
+        self._topics = Topics(topology)
+        self._seat = seat
+        self._on_record = on_record
+        self._read_up_to: dict[Any, int] = {}
+        self._app = self._make_app()
+        # Faust joins no group without a topic, and a graph may have no edge.
+        for name in {self._topics.control, *map(self._topics.of, topology.edges)}:
+            self._app.agent(self._app.topic(name, value_type=bytes), name=name)(self._agent())
+
+    async def start(self) -> None:
+        await self._app.start()
+
+    async def stop(self) -> None:
+        await self._app.stop()
+
+    @property
+    def failure(self) -> BaseException | None:
+        reason: BaseException | None = self._app.crash_reason
+        return reason
+
+    def current(self) -> Tenure | None:
+        """The tenure, once Faust reads its partitions and a heartbeat has confirmed it."""
+        tenure = self.tenure
+        return tenure if tenure and tenure.until and not self._app.rebalancing else None
+
+    def lag(self) -> dict[str, int]:
+        """Unread records by topic, as of the broker's last answer."""
+        lag = dict.fromkeys(map(self._topics.of, self._topology.edges), 0)
+        for partition, offset in self._read_up_to.items():
+            end = self._app.monitor.tp_end_offsets.get(partition) or offset
+            lag[partition.topic] += max(end - offset, 0)
+        return lag
+
+    def _agent(self) -> Callable[[Any], Any]:
+        async def agent(stream: Any) -> None:
+            # It never waits, and so each record is acked as it arrives.
+            async for event in stream.events():
+                message = event.message
+                if message.offset >= self._read_up_to.get(message.tp, 0):  # Faust may seek back.
+                    self._read_up_to[message.tp] = message.offset + 1
+                    self._on_record(message.topic, message.partition, message.offset, message.value)
+
+        return agent
+
+    def _make_app(self) -> Any:
+        settings, membership = self._topology.settings.kafka, self
+
+        class Assignor(PartitionAssignor):  # type: ignore[misc]
+            name = "fluxcrawl"
+
+            def metadata(self, topics: Any) -> Any:
+                seat = msgspec.msgpack.encode(membership._seat)
+                return ConsumerProtocolMemberMetadata(0, sorted(topics), seat)
+
+            def assign(self, cluster: Any, members: Any) -> Any:
+                return membership._assign(members)
+
+            def on_assignment(self, assignment: Any) -> None:
+                REBALANCES.inc()
+                membership.tenure = Tenure(
+                    msgspec.msgpack.decode(assignment.user_data, type=Layout)
+                )
+
+        class App(faust.App):  # type: ignore[misc]
+            logger = logging.getLogger("faust.app")
+
+            def on_rebalance_start(self) -> None:
+                if membership.tenure:
+                    membership.tenure.revoke()
+                membership._follow_heartbeats(self.consumer._thread._consumer._coordinator)
+                super().on_rebalance_start()
+
+        return App(
+            self._topics.group,
+            broker=[f"kafka://{broker}" for broker in settings.brokers],
+            broker_credentials=self._credentials(),
+            loop=asyncio.get_running_loop(),
+            PartitionAssignor=Assignor,
+            store="memory://",
+            datadir=Path(tempfile.gettempdir(), f"fluxcrawl-{_user()}"),  # Only ever empty folders.
+            web_enabled=False,
+            topic_disable_leader=True,
+            topic_allow_declare=False,
+            autodiscover=False,
+            key_serializer="raw",
+            value_serializer="raw",
+            broker_session_timeout=settings.session_s,
+            broker_heartbeat_interval=HEARTBEAT_S,
+            broker_rebalance_timeout=2 * settings.session_s,
+            broker_request_timeout=2 * settings.session_s + 10,
+            broker_max_poll_records=20,
+            # A worker without partitions never polls, and the supervisor sees to one that hangs.
+            broker_max_poll_interval=2_000_000,
+            stream_recovery_delay=0,
+        )
+
+    def _credentials(self) -> Any:
+        settings = self._topology.settings.kafka
+        context = settings.ssl_context()
+        if not settings.protocol.startswith("SASL"):
+            return context and faust.SSLCredentials(context)
+        return faust.SASLCredentials(
+            username=settings.username,
+            password=settings.password,
+            mechanism=settings.mechanism,
+            ssl_context=context,
+        )
+
+    def _assign(self, members: dict[str, Any]) -> dict[str, Any]:
+        """Run by the group's leader: partition i of an edge goes with task i of its bolt."""
+        seats = {
+            member: msgspec.msgpack.decode(metadata.user_data, type=Seat)
+            for member, metadata in members.items()
+        }
+        layout = lay_out(self._topology, list(seats.values()))
+        shares: dict[str, dict[str, list[int]]] = {seat.worker: {} for seat in seats.values()}
+        edges = {
+            self._topics.of(it): it for it in self._topology.edges if layout.crosses_broker(it)
+        }
+        for topic, edge in edges.items():
+            hosts = layout.hosts[edge.target]
+            for partition in range(self._topics.partitions[topic]):
+                worker = layout.workers[hosts[partition % len(hosts)]]
+                shares[worker].setdefault(topic, []).append(partition)
+        packed = msgspec.msgpack.encode(layout)
+        return {
+            member: ConsumerProtocolMemberAssignment(0, [*shares[seat.worker].items()], packed)
+            for member, seat in seats.items()
+        }
+
+    def _follow_heartbeats(self, coordinator: Any) -> None:
+        """aiokafka offers no hook for this, which is one reason that its version is pinned."""
+        heartbeat = type(coordinator)._do_heartbeat
+        lease_s = LEASE_SHARE * self._topology.settings.kafka.session_s
+
+        async def heartbeat_and_renew() -> bool:
+            tenure, sent = self.tenure, time.monotonic()
+            alive: bool = await heartbeat(coordinator)
+            if alive and tenure and not coordinator._rejoin_needed_fut.done():
+                tenure.renew(sent + lease_s)
+            return alive
+
+        coordinator._do_heartbeat = heartbeat_and_renew
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container's user may have no name.
+        return "nobody"

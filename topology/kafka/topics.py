@@ -1,0 +1,34 @@
+"""The names and sizes of a topology's topics."""
+
+import re
+import zlib
+
+from topology.graph import Edge, Topology
+
+
+def _safe(name: str) -> str:
+    """Kafka allows few characters, and a dot separates our parts."""
+    safe = re.sub(r"[^A-Za-z0-9_-]", "-", name)[:48]
+    return safe if safe == name else f"{safe}-{zlib.crc32(name.encode()):08x}"
+
+
+class Topics:
+    def __init__(self, topology: Topology) -> None:
+        self.group = f"fluxcrawl.{_safe(topology.name)}"
+        self.control = f"{self.group}.control"
+        self.acks = f"{self.group}.acks"
+        self.dead_letters = f"{self.group}.dead-letters"
+        self.partitions = {
+            self.control: 1,
+            self.acks: topology.settings.kafka.partitions,
+            self.dead_letters: 1,
+        }
+        for edge in topology.edges:
+            self.partitions[self.of(edge)] = topology.tasks(topology.node(edge.target))
+
+    def of(self, edge: Edge) -> str:
+        return ".".join([self.group, *map(_safe, (edge.source, edge.stream, edge.target))])
+
+    def ack_partition(self, worker: str) -> int:
+        """Fixed for a worker's life. Two may share one, since a record names its receiver."""
+        return zlib.crc32(worker.encode()) % self.partitions[self.acks]

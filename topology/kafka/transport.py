@@ -1,0 +1,80 @@
+"""Carries one generation's tuples and acks over Kafka, many to a record."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterable
+
+from topology.graph import Edge
+from topology.kafka.bus import Bus
+from topology.kafka.envelopes import Header
+from topology.kafka.membership import Tenure
+from topology.wire import Delivery, Signal
+
+TUPLES_A_RECORD = 100
+# A request to the broker costs as much as a page does, so signals wait this long for company.
+LINGER_S = 0.02
+
+
+class KafkaTransport:
+    moves_tasks = True
+
+    def __init__(self, bus: Bus, tenure: Tenure, worker: str) -> None:
+        self.address = tenure.layout.workers.index(worker)
+        self._bus = bus
+        self._tenure = tenure
+        self._layout = tenure.layout
+        self._topics: dict[int, str] = {}
+        self._outboxes: defaultdict[tuple[str, int, int], list[Signal]] = defaultdict(list)
+        self._timer: asyncio.Handle | None = None
+
+    def entitled(self) -> bool:
+        return self._tenure.valid
+
+    def tasks(self, component: str) -> int:
+        return len(self._layout.hosts[component])
+
+    def runs(self, component: str, task: int) -> bool:
+        return self._layout.hosts[component][task] == self.address
+
+    def deliver(self, edge: Edge, delivery: Delivery) -> None:
+        if id(edge) not in self._topics:
+            self._topics[id(edge)] = self._bus.topics.of(edge)
+        receiver = self._layout.hosts[edge.target][delivery.task]
+        self._post((self._topics[id(edge)], delivery.task, receiver), delivery)
+
+    def idle_task(self, component: str, tasks: Iterable[int]) -> int | None:
+        return None  # Page bodies stay off the broker.
+
+    def send(self, worker: int, signal: Signal) -> None:
+        topics = self._bus.topics
+        self._post(
+            (topics.acks, topics.ack_partition(self._layout.workers[worker]), worker), signal
+        )
+
+    def broadcast(self, signal: Signal) -> None:
+        for worker in range(len(self._layout.workers)):
+            if worker != self.address:
+                self.send(worker, signal)
+
+    def flush(self) -> None:
+        """Nothing is spilled, so nothing is urgent."""
+
+    def _post(self, destination: tuple[str, int, int], signal: Signal) -> None:
+        outbox = self._outboxes[destination]
+        outbox.append(signal)
+        if len(outbox) >= TUPLES_A_RECORD:
+            self._send(destination)
+        elif self._timer is None:
+            self._timer = asyncio.get_running_loop().call_later(LINGER_S, self._send_all)
+
+    def _send_all(self) -> None:
+        self._timer = None
+        for destination in list(self._outboxes):
+            self._send(destination)
+
+    def _send(self, destination: tuple[str, int, int]) -> None:
+        topic, partition, receiver = destination
+        signals = self._outboxes.pop(destination)
+        if self._tenure.valid:
+            header = Header(self._layout.epoch, self.address, receiver)
+            self._bus.send(topic, partition, header, signals)

@@ -1,0 +1,27 @@
+"""A worker process's own CPU time and memory, as metrics."""
+
+import contextlib
+import mmap
+import time
+from pathlib import Path
+
+from topology.metrics import Counter, Gauge
+
+CPU = Counter("fluxcrawl_worker_cpu_seconds_total", "CPU time of the worker processes.")
+MEMORY = Gauge("fluxcrawl_worker_memory_bytes", "Resident memory, on Linux.", "worker")
+
+
+class Usage:
+    def __init__(self, worker: str) -> None:
+        self._worker = worker
+        self._cpu_s = self._next = 0.0
+
+    def measure(self, now: float) -> None:
+        if now < self._next:
+            return
+        self._next = now + 1
+        before, self._cpu_s = self._cpu_s, time.process_time()
+        CPU.inc(by=self._cpu_s - before)
+        with contextlib.suppress(OSError):
+            pages = int(Path("/proc/self/statm").read_text().split()[1])
+            MEMORY.set(pages * mmap.PAGESIZE, self._worker)
