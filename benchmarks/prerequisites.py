@@ -1,5 +1,6 @@
 """What a benchmark needs from the machine, and how to get what is missing."""
 
+import compileall
 import os
 import shutil
 import sys
@@ -30,3 +31,9 @@ def require_modules(*names: str) -> None:
             f"Python cannot import {', '.join(missing)}. "
             f"Run: {sys.executable} -m pip install -e . -r benchmarks/requirements.txt"
         )
+
+
+def compile_sources() -> None:
+    """pip compiles what it installs, peers included, but not a checkout that it only links to."""
+    for package in Path(__file__).parent.parent.glob("*/__init__.py"):
+        compileall.compile_dir(package.parent, quiet=2)

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 
 from benchmarks import namespace, report, site, targets
 from benchmarks.crawlers import Crawler, Fluxcrawl, Peer
-from benchmarks.prerequisites import SetupError, require_modules
+from benchmarks.prerequisites import SetupError, compile_sources, require_modules
 from benchmarks.race import Results, race
 
 OURS = "fluxcrawl"
@@ -70,6 +70,7 @@ def main() -> int:
     modules = sorted({module for crawler in crawlers for module in crawler.modules})
     require_modules(*modules)
     namespace.enter()
+    compile_sources()
 
     by_layout = {}
     for layout in [arguments.layout] if arguments.layout else site.LAYOUTS:

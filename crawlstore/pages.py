@@ -1,10 +1,9 @@
 """The page store: one row for each visit to a URL, in a SQLite file for each writer."""
 
 import asyncio
-import contextlib
 import heapq
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,6 +22,9 @@ CREATE TABLE IF NOT EXISTS visits (
 );
 CREATE INDEX IF NOT EXISTS by_url ON visits (url, crawl_id, time)
 """
+# How much is read ahead: from all page files together, and from any one.
+_AHEAD_BYTES, _PIECE_BYTES = 32 << 20, 1 << 20
+_ROW_BYTES = 400  # What a visit takes in memory besides its URL and content.
 
 
 class Content(msgspec.Struct, omit_defaults=True):
@@ -71,20 +73,37 @@ class PageWriter:
         self._sql.close()
 
 
-def visits(directory: Path, url: str | None = None, *, content: bool = True) -> Iterator[Visit]:
+def visits(files: Sequence[Path], url: str | None, *, content: bool) -> Iterator[Visit]:
     """Every visit, or those to one URL, ordered by URL, crawl and time."""
+    piece_bytes = min(_PIECE_BYTES, _AHEAD_BYTES // max(len(files), 1))
+    return merged(_in_pieces(file, url, content, piece_bytes) for file in files)
+
+
+def merged(sources: Iterable[Iterator[Visit]]) -> Iterator[Visit]:
+    return iter(heapq.merge(*sources, key=lambda visit: visit[:3]))
+
+
+def _in_pieces(file: Path, url: str | None, content: bool, piece_bytes: int) -> Iterator[Visit]:
+    """Closes the file between pieces: a cluster writes more files than a process may have open."""
     query = (
-        f"SELECT url, crawl_id, time, status, http_status, reason, detail, "
-        f"{'content' if content else 'NULL'} FROM visits {'WHERE url = ?' if url else ''} "
-        "ORDER BY url, crawl_id, time"
+        "SELECT url, crawl_id, time, status, http_status, reason, detail, "
+        f"{'content' if content else 'NULL'} FROM visits WHERE (url, crawl_id, time) > (?, ?, ?) "
+        f"{'AND url <= ?' if url else ''} ORDER BY url, crawl_id, time"
     )
-    with contextlib.ExitStack() as files:
-        readers = [
-            files.enter_context(reading(path, FORMAT_VERSION))
-            for path in sorted(directory.glob("*.sqlite"))
-        ]
-        cursors = [sql.execute(query, [url] if url else []) for sql in readers if sql]
-        yield from map(Visit._make, heapq.merge(*cursors, key=lambda row: row[:3]))
+    after = (url or "", "", -1.0)
+    room = 0
+    while room <= 0:
+        piece, room = [], piece_bytes
+        with reading(file, FORMAT_VERSION) as sql:
+            rows = sql.execute(query, (*after, url) if url else after) if sql else ()
+            for visit in map(Visit._make, rows):
+                piece.append(visit)
+                after = visit[:3]
+                room -= _ROW_BYTES + len(visit.url) + len(visit.packed or b"")
+                if room <= 0:
+                    break
+            del rows  # An unfinished cursor would keep the file open.
+        yield from piece
 
 
 def latest(ordered: Iterator[Visit]) -> Iterator[Visit]:

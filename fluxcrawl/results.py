@@ -1,23 +1,18 @@
 """Reads crawl folders as one: the page stores, joined with what the frontiers have yet to serve."""
 
 import contextlib
-import heapq
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
 from crawlkit.records import Status
 from crawlstore import pages
-from crawlstore.database import reading
 from crawlstore.folder import CrawlFolder
 from crawlstore.pages import Visit
 from fluxcrawl.errors import UsageError
 from frontier_server import FrontierStore
 
 _LAST_DATE = 253402300799
-# How much is read ahead: from all page files together, and from any one.
-_AHEAD_BYTES, _PIECE_BYTES = 32 << 20, 1 << 20
-_ROW_BYTES = 400  # What a visit takes in memory besides its URL and content.
 
 
 def open_folder(path: Path) -> CrawlFolder:
@@ -51,46 +46,18 @@ def current(*folders: CrawlFolder, content: bool) -> Iterator[Visit]:
         frontiers = [stack.enter_context(frontier_of(folder)) for folder in folders]
         # The frontiers are read first, so a URL that is fetched meanwhile is in one or both.
         waiting = [_waiting(frontier) for frontier in frontiers if frontier]
-        yield from pages.latest(_merged([*waiting, visits(*folders, content=content)]))
+        yield from pages.latest(pages.merged([*waiting, visits(*folders, content=content)]))
 
 
 def visits(*folders: CrawlFolder, url: str | None = None, content: bool = True) -> Iterator[Visit]:
     """Every visit, or those to one URL, ordered by URL, crawl and time."""
     files = [file for folder in folders for file in sorted(folder.pages.glob("*.sqlite"))]
-    piece_bytes = min(_PIECE_BYTES, _AHEAD_BYTES // max(len(files), 1))
-    yield from _merged(_in_pieces(file, url, content, piece_bytes) for file in files)
-
-
-def _merged(sources: Iterable[Iterator[Visit]]) -> Iterator[Visit]:
-    return iter(heapq.merge(*sources, key=lambda visit: visit[:3]))
+    return pages.visits(files, url, content=content)
 
 
 def _waiting(frontier: FrontierStore) -> Iterator[Visit]:
     for known in frontier.scheduled():
         yield Visit(known.info.url, known.info.crawl_id, 0, Status.DISCOVERED)
-
-
-def _in_pieces(file: Path, url: str | None, content: bool, piece_bytes: int) -> Iterator[Visit]:
-    """Closes the file between pieces: a cluster writes more files than a process may have open."""
-    query = (
-        "SELECT url, crawl_id, time, status, http_status, reason, detail, "
-        f"{'content' if content else 'NULL'} FROM visits WHERE (url, crawl_id, time) > (?, ?, ?) "
-        f"{'AND url <= ?' if url else ''} ORDER BY url, crawl_id, time"
-    )
-    after = (url or "", "", -1.0)
-    room = 0
-    while room <= 0:
-        piece, room = [], piece_bytes
-        with reading(file, pages.FORMAT_VERSION) as sql:
-            rows = sql.execute(query, (*after, url) if url else after) if sql else ()
-            for visit in map(Visit._make, rows):
-                piece.append(visit)
-                after = visit[:3]
-                room -= _ROW_BYTES + len(visit.url) + len(visit.packed or b"")
-                if room <= 0:
-                    break
-            del rows  # An unfinished cursor would keep the file open.
-        yield from piece
 
 
 def explanation(visit: Visit) -> str:

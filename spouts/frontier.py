@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from crawlkit.depths import DepthCounts, DepthSettings
 from crawlkit.handouts import HandOuts, HandOutSettings
 from crawlkit.records import CrawlUrl, Status, StatusUpdate
-from frontier_client import FrontierError
+from frontier_client import FrontierError, FrontierStats
 from frontier_server import EmbeddedFrontier
 from frontier_server.access import Frontiers, FrontierSettings
 from spouts.leases import Lease, Leases
@@ -59,6 +59,12 @@ class FrontierSpout(Spout):
     fatal_errors = (FrontierError,)
 
     def check(self, topology: Topology, name: str) -> Iterator[Problem]:
+        if self.settings.frontier.directory and self.settings.engine.kafka.brokers:
+            yield Problem(
+                "workers on Kafka cannot share an embedded frontier. Start "
+                "`fluxcrawl frontier serve`, and set urlfrontier.address instead.",
+                key="urlfrontier.embedded.path",
+            )
         nodes = len(self.settings.frontier.nodes)
         spouts = (it for it in topology.nodes if isinstance(it.sample, FrontierSpout))
         readers = sum(map(topology.tasks, spouts))
@@ -104,6 +110,9 @@ class FrontierSpout(Spout):
         with contextlib.suppress(TimeoutError):  # Leases also run out by themselves.
             await asyncio.wait_for(self._put_back(), 2)
         await self._frontiers.close()
+        # The task may move to another worker, whose figures would then be added to these.
+        self._depths.age(math.inf)
+        self._show(FrontierStats())
 
     async def poll(self, room: int) -> list[Message]:
         await self._put_back()
@@ -188,6 +197,9 @@ class FrontierSpout(Spout):
             stats = await self._frontier.stats(self._crawl_id)
             if recount:  # URLs that are due for a revisit are finished, but not completed.
                 self._finished = max(self._finished, stats.completed)
-            if self.context.task == self._node:
-                FRONTIER_URLS.set(stats.scheduled, str(self._node), "scheduled")
-                FRONTIER_URLS.set(stats.completed, str(self._node), "completed")
+            self._show(stats)
+
+    def _show(self, stats: FrontierStats) -> None:
+        if self.context.task == self._node:
+            FRONTIER_URLS.set(stats.scheduled, str(self._node), "scheduled")
+            FRONTIER_URLS.set(stats.completed, str(self._node), "completed")

@@ -98,6 +98,8 @@ class Leases:
             self._count_timeout(name, lease, now)
             if not (self._outlasts_tree or lease.again):
                 return lease  # The lease is over too, and the URL may be someone else's by now.
+        elif now > lease.taken + self._lease_s and not lease.again:
+            return lease  # Likewise: this process was frozen.
         self.put_back.append(KnownUrl(url, time.time()))
         return lease
 

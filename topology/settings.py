@@ -40,7 +40,8 @@ class Declaration:
     type: Any = None
 
     def matches(self, key: str) -> bool:
-        return fnmatch.fnmatchcase(key.lower(), self.key.lower())
+        key, ours = key.lower(), self.key.lower()
+        return fnmatch.fnmatchcase(key, ours) if "*" in ours else key == ours
 
     def value_in(self, config: Mapping[str, Any]) -> Any:
         if "*" in self.key:
@@ -88,23 +89,39 @@ def setting(
     secret: bool = False,
 ) -> Any:
     """Declare a field of a `Settings` class. A key with `*` gathers its matches into a dict."""
-    declared = Declaration(key, default, doc, minimum, maximum, secret)
-    return dataclasses.field(
-        default_factory=lambda: default, repr=not secret, metadata={"declared": declared}
-    )
+    return Declaration(key, default, doc, minimum, maximum, secret)
 
 
 def group(settings: type["Settings"]) -> Any:
     """Declare a field that holds another `Settings` class, read from the same configuration."""
-    return dataclasses.field(default_factory=settings, metadata={"group": settings})
+    return settings
 
 
 @dataclass_transform(kw_only_default=True, frozen_default=True)
 class Settings:
     """A frozen record of settings. Build one by keyword in a test, or `read` it from a config."""
 
-    def __init_subclass__(cls) -> None:
-        dataclass(frozen=True, kw_only=True)(cls)
+    # Not a dataclass: generating methods for every subclass would delay each start by 30 ms.
+    def __init__(self, **values: Any) -> None:
+        for name, member in _members(type(self)).items():
+            if name not in values:
+                values[name] = member.default if isinstance(member, Declaration) else member()
+            vars(self)[name] = values.pop(name)
+        if values:
+            raise TypeError(f"{type(self).__name__} has no setting {next(iter(values))!r}")
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"settings are read-only: build a new {type(self).__name__}")
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    __hash__ = None  # type: ignore[assignment]
+
+    def __repr__(self) -> str:
+        members = _members(type(self))
+        shown = (name for name in members if getattr(members[name], "secret", False) is not True)
+        return f"{type(self).__name__}({', '.join(f'{it}={vars(self)[it]!r}' for it in shown)})"
 
     @classmethod
     def declarations(cls) -> Iterator[Declaration]:
@@ -136,20 +153,23 @@ class Settings:
         yield from ()
 
 
-def _members(cls: Any) -> dict[str, Any]:
-    if cls is Settings:
-        return {}
-    types = typing.get_type_hints(cls)
-    members = {}
-    for field in dataclasses.fields(cls):
-        if "declared" in field.metadata:
-            declared = field.metadata["declared"]
-            members[field.name] = dataclasses.replace(declared, type=types[field.name])
-        elif "group" in field.metadata:
-            members[field.name] = field.metadata["group"]
-        else:
-            raise TypeError(f"declare {cls.__name__}.{field.name} with setting(key, default, doc)")
-    return members
+_MEMBERS: dict[type, dict[str, Any]] = {}
+
+
+def _members(cls: type) -> dict[str, Any]:
+    """Each field's `Declaration`, or the `Settings` class that it holds."""
+    if cls not in _MEMBERS:
+        members: dict[str, Any] = {}
+        for name, annotation in typing.get_type_hints(cls).items():
+            member = getattr(cls, name, None)
+            if isinstance(member, Declaration):
+                members[name] = dataclasses.replace(member, type=annotation)
+            elif isinstance(member, type) and issubclass(member, Settings):
+                members[name] = member
+            elif typing.get_origin(annotation) is not typing.ClassVar:
+                raise TypeError(f"declare {cls.__name__}.{name} with setting(key, default, doc)")
+        _MEMBERS[cls] = members
+    return _MEMBERS[cls]
 
 
 def _without_none(annotation: Any) -> Any:

@@ -38,6 +38,30 @@ def quieten_libraries() -> None:
         library.setLevel(library.level or logging.CRITICAL + 1)
 
 
+@contextlib.contextmanager
+def _causes() -> Iterator[list[str]]:
+    """aiokafka only logs why it could not connect, be it a wrong password or a bad certificate."""
+    logger, causes = logging.getLogger("aiokafka"), []
+    level = logger.level
+
+    def keep(record: logging.LogRecord) -> bool:
+        if (
+            isinstance(record.args, tuple)
+            and record.args
+            and isinstance(record.args[-1], Exception)
+        ):
+            causes.append(str(record.args[-1]).rstrip(".") or "no answer")
+        return record.levelno >= level
+
+    logger.addFilter(keep)
+    logger.setLevel(min(level, logging.WARNING))
+    try:
+        yield causes
+    finally:
+        logger.removeFilter(keep)
+        logger.setLevel(level)
+
+
 @contextlib.asynccontextmanager
 async def connect(topology: Topology, patience_s: float) -> AsyncIterator["Admin"]:
     quieten_libraries()
@@ -46,21 +70,23 @@ async def connect(topology: Topology, patience_s: float) -> AsyncIterator["Admin
     while True:
         client = AIOKafkaAdminClient(**settings.client_options())
         try:
-            await asyncio.wait_for(client.start(), 10)
+            with _causes() as causes:
+                await asyncio.wait_for(client.start(), 10)
             break
         except (errors.KafkaError, OSError) as error:
             await client.close()
             where = f"Kafka at {', '.join(settings.brokers)}"
             if not isinstance(error, errors.KafkaConnectionError | OSError):
                 raise FatalError(f"{where} refused us: {error}") from error
+            cause = causes[-1] if causes else "no answer"
             if time.monotonic() >= give_up:
                 raise FatalError(
-                    f"cannot reach {where}. Check that it is running, and that "
+                    f"cannot reach {where}: {cause}. Check that it is running, and that "
                     f"topology.kafka.brokers and .security.protocol ({settings.protocol}) fit it."
                 ) from error
             if time.monotonic() >= next_warning:
                 next_warning = time.monotonic() + 30
-                log.warning("Waiting for %s.", where)
+                log.warning("Waiting for %s: %s.", where, cause)
             await asyncio.sleep(0.5)
     try:
         yield Admin(client, topology)

@@ -1,0 +1,83 @@
+"""The reference work through a frontier server, on the local runtime and on Kafka.
+
+Exit 0: Kafka workers reach 70% of the local runtime's pages per CPU-second. 1: they do not, or a
+crawl did not do the whole job. 2: the benchmark cannot run here.
+"""
+
+import argparse
+import sys
+from collections import defaultdict
+from collections.abc import Mapping
+from statistics import median
+
+from benchmarks import namespace, report, services, site
+from benchmarks.crawlers import Fluxcrawl
+from benchmarks.expected import Page, expected_pages
+from benchmarks.prerequisites import SetupError, compile_sources
+from benchmarks.race import FailedRun, run_once
+from benchmarks.services import OUR_FRONTIER, Service
+
+TARGET = 0.7
+LOCAL, KAFKA, JAVA = "local", "Kafka", "local, Java frontier"
+SPEED = "Pages per CPU-second"
+
+
+def stored_bytes(broker: Service) -> int:
+    return sum(file.stat().st_size for file in broker.folder.glob("data/fluxcrawl.*/*.log"))
+
+
+def crawl(
+    name: str, workers: int, served: site.Site, expected: Mapping[str, Page], broker: Service
+) -> dict[str, float]:
+    settings = ["fetcher.server.delay=0", "fetcher.threads.per.queue=8"]
+    settings += [f"topology.workers={workers}"]
+    if name == KAFKA:
+        settings.append(f"topology.kafka.brokers={broker.address}")
+    with services.running("urlfrontier" if name == JAVA else OUR_FRONTIER) as frontier:
+        crawler = Fluxcrawl(name, [*settings, f"urlfrontier.address={frontier.address}"])
+        before = frontier.cpu_s(), broker.cpu_s(), stored_bytes(broker)
+        figures = run_once(served, crawler, expected, timeout_s=300)
+        return {
+            SPEED: figures.pages_per_cpu_s,
+            "Workers' CPU s": figures.cpu_s,
+            "Wall s": figures.wall_s,
+            "Frontier CPU s": frontier.cpu_s() - before[0],
+            "Broker CPU s": broker.cpu_s() - before[1] if name == KAFKA else 0,
+            "Broker bytes a page": (stored_bytes(broker) - before[2]) / figures.pages,
+        }
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.runtimes", description=__doc__)
+    parser.add_argument("--runs", type=int, default=3, help="default: %(default)s")
+    parser.add_argument("--workers", type=int, default=3, help="default: %(default)s")
+    arguments = parser.parse_args()
+    namespace.enter()
+    compile_sources()
+    names = [LOCAL, KAFKA, *[JAVA] * services.available("urlfrontier")]
+    runs = defaultdict(list)
+    with site.serve() as served, services.running("kafka") as broker:
+        expected = expected_pages(served)
+        for _ in range(arguments.runs):
+            for name in names:
+                runs[name].append(crawl(name, arguments.workers, served, expected, broker))
+                print(f"  {name}: {runs[name][-1][SPEED]:.0f}", file=sys.stderr)
+
+    columns = list(runs[LOCAL][0])
+    medians = {name: {c: median(run[c] for run in runs[name]) for c in columns} for name in names}
+    print(f"{report.hardware(['fluxcrawl', 'faust-streaming', 'aiokafka', 'grpcio'])}.")
+    print(f"{arguments.workers} workers, {len(expected):,} pages, medians of {arguments.runs}.\n")
+    print(f"| Runtime | {' | '.join(columns)} |\n| --- |{' ---: |' * len(columns)}")
+    for name, figures in medians.items():
+        print(f"| {name} | {' | '.join(f'{figures[it]:,.1f}' for it in columns)} |")
+    ratio = medians[KAFKA][SPEED] / medians[LOCAL][SPEED]
+    print(f"\nKafka reaches {ratio:.0%}: the target is {'met' if ratio >= TARGET else 'missed'}.")
+    return int(ratio < TARGET)
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except (SetupError, FailedRun) as error:
+        print(error, file=sys.stderr)
+        sys.exit(2 if isinstance(error, SetupError) else 1)
