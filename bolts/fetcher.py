@@ -13,6 +13,9 @@ from crawlkit.http.response import FetchError
 from crawlkit.http.settings import HttpSettings
 from crawlkit.metadata import without_signals
 from crawlkit.partition import PartitionSettings
+from crawlkit.protocols import base
+from crawlkit.protocols.base import Surroundings
+from crawlkit.protocols.stack import ProtocolStack, StackSettings
 from crawlkit.records import CrawlUrl, Outlinks, Page, Postponed, Status, StatusUpdate
 from crawlkit.urls import PartitionMode, normalize, queue_key
 from crawlstore.database import StoreError
@@ -59,6 +62,7 @@ class FetcherSettings(Settings):
         "What shares a delay inside a fetcher. Unset, it is `partition.url.mode`.",
     )
     plan: PlanSettings = group(PlanSettings)
+    stack: StackSettings = group(StackSettings)
     http: HttpSettings = group(HttpSettings)
     partition: PartitionSettings = group(PartitionSettings)
     storage: FolderSettings = group(FolderSettings)
@@ -73,6 +77,7 @@ class FetcherBolt(ManualBolt):
 
     def check(self, topology: Topology, name: str) -> Iterator[Problem]:
         yield from pacing_problems(topology)
+        yield from self.settings.stack.check(topology.load_class)
         mode, routed = self.settings.queue_mode, self.settings.partition.mode
         if mode not in (None, "byHost", routed):
             message = f"fetcher.queue.mode {mode} needs partition.url.mode {mode} too."
@@ -88,11 +93,11 @@ class FetcherBolt(ManualBolt):
                 )
 
     async def open(self) -> None:
-        from crawlkit.http.client import HttpClient  # 0.2 s that only workers need to spend.
-
-        http = self.settings.http
+        http, context = self.settings.http, self.context
         self._hosts = HostLog(self.settings.storage.folder.hosts)
-        self._client = HttpClient(http, AddressFilter(http.addresses, self._hosts.is_seed_host))
+        addresses = AddressFilter(http.addresses, self._hosts.is_seed_host)
+        surroundings = Surroundings(context.config, addresses)
+        self._stack = ProtocolStack(self.settings.stack, surroundings, context.load_class)
         taken = time.time() if self.context.took_over else 0.0
         self._plan = FetchPlan(self.settings.plan, http.agent.name, self._hosts, _report, taken)
         self._mode = self.settings.queue_mode or self.settings.partition.mode
@@ -106,12 +111,16 @@ class FetcherBolt(ManualBolt):
         if target is None:
             _report(ticket, [StatusUpdate(item.url, metadata, Status.ERROR, "malformed URL")])
             return
+        if (protocol := self._stack.protocol_for(target)) is None:
+            _report(ticket, [StatusUpdate(item.url, metadata, Status.ERROR, "unsupported scheme")])
+            return
         now = time.time()
         left_s = ticket.deadline - now
         start_by = now + min(left_s * WAITING_SHARE, LONGEST_WAIT_S)
         end_by = ticket.deadline - min(left_s * RESERVED_SHARE, LONGEST_RESERVE_S)
         key = item.key if self._mode == "byIP" and item.key else queue_key(target, self._mode)
-        self._plan.add(key, Job(item.url, target, metadata, start_by, end_by, ticket), now)
+        job = Job(item.url, target, metadata, start_by, end_by, ticket, not protocol.has_robots_txt)
+        self._plan.add(key, job, now)
         self._wake.set()
 
     def drain(self) -> None:
@@ -123,7 +132,7 @@ class FetcherBolt(ManualBolt):
             task.cancel()
         await asyncio.wait(tasks)
         self._count(0)
-        await self._client.close()
+        await self._stack.close()
         self._hosts.close()
 
     async def _dispatch(self) -> None:
@@ -177,9 +186,16 @@ class FetcherBolt(ManualBolt):
         limit_s = self.settings.timeout_s if self.settings.timeout_s > 0 else math.inf
         limit_bytes = self.settings.plan.robots.limit_bytes if request.for_robots else -1
         try:
-            timeout_s = min(limit_s, request.job.end_by - started)
-            return await self._client.get(
-                request.url, timeout_s, limit_bytes, lambda: request.job.ticket.expired
+            job, timeout_s = request.job, min(limit_s, request.job.end_by - started)
+            return await self._stack.fetch(
+                base.Request(
+                    request.url,
+                    metadata=job.metadata,
+                    timeout_s=timeout_s,
+                    limit_bytes=limit_bytes,
+                    for_robots=request.for_robots,
+                    withdrawn=lambda: job.ticket.expired,
+                )
             )
         except FetchError as error:
             return error

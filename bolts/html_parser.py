@@ -34,7 +34,7 @@ class HtmlParserBolt(Bolt):
     settings: HtmlParserSettings
 
     def process(self, page: Page) -> Iterator[Document | Outlinks]:
-        response = page.http_status, page.headers, page.truncated, page.fetched_at
+        response = page.http_status, page.headers, page.truncated, page.fetched_at, page.wire_bytes
         content_type = page.header("content-type")
         if not is_html(content_type, page.content):
             yield Document(page.url, page.content, page.metadata, *response)

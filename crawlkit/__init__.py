@@ -1,14 +1,21 @@
 """The web without a topology: URLs, robots.txt, politeness, HTTP, parsing and scheduling."""
 
+from crawlkit.http.response import FetchError
 from crawlkit.metadata import MetadataTransfer
+from crawlkit.protocols.base import Protocol, Request
+from crawlkit.protocols.stack import Middleware
 from crawlkit.records import CrawlUrl, Document, Outlinks, Page, Status, StatusUpdate
 
 __all__ = [
     "CrawlUrl",
     "Document",
+    "FetchError",
     "MetadataTransfer",
+    "Middleware",
     "Outlinks",
     "Page",
+    "Protocol",
+    "Request",
     "Status",
     "StatusUpdate",
 ]

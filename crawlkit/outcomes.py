@@ -2,7 +2,7 @@
 
 from crawlkit import metadata as keys
 from crawlkit.http.response import FetchError, redirect_target
-from crawlkit.metadata import Metadata, number
+from crawlkit.metadata import Metadata
 from crawlkit.records import Fault, Outlinks, Page, Status, StatusUpdate
 from topology.settings import Settings, setting
 
@@ -23,6 +23,10 @@ def signals_of(result: Page | FetchError) -> Metadata:
     return signals
 
 
+def loops(page: Page, target: str) -> bool:
+    return target == page.url or target in page.metadata.get(keys.REDIRECTS, ())
+
+
 def of_response(
     page: Page, busy_codes: tuple[int, ...], redirects: RedirectSettings
 ) -> list[Page | StatusUpdate | Outlinks]:
@@ -41,7 +45,9 @@ def of_response(
     target = redirect_target(page)
     if target is None:
         return [update(Status.ERROR, "bad redirect", page.header("location")[:300])]
-    if target == url or number(metadata, keys.REDIRECTS) >= redirects.limit:
+    if loops(page, target):
+        return [update(Status.ERROR, "redirect loop", target)]
+    if len(metadata.get(keys.REDIRECTS, ())) >= redirects.limit:
         return [update(Status.ERROR, "too many redirects", target)]
     redirected = update(Status.REDIRECTION, "redirect", target)
     redirected = redirected.replace(metadata=metadata | {"_redirto": [target]})

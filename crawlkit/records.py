@@ -49,6 +49,8 @@ class Page(_Record, frozen=True):
     truncated: str = ""
     """Why `content` is incomplete, in WARC's words: length, time or disconnect."""
     fetched_at: float = 0.0
+    wire_bytes: int = 0
+    """What was received, headers included, before decoding; 0 if that is just `content`."""
 
     def header(self, name: str) -> str:
         """The first value of a response header, or an empty string."""

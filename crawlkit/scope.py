@@ -48,7 +48,7 @@ class Scope:
         carried: Metadata = {}
         if redirect:  # It is the same page under another name, so no deeper.
             carried[keys.DEPTH] = [str(number(metadata, keys.DEPTH))]
-            carried[keys.REDIRECTS] = [str(number(metadata, keys.REDIRECTS) + 1)]
+            carried[keys.REDIRECTS] = [*metadata.get(keys.REDIRECTS, ()), source]
         if self._settings.scope == "prefix" and not _is_seed_redirect(metadata, redirect):
             carried[keys.SCOPE_PREFIX] = [_prefix(source, metadata)]
         return carried

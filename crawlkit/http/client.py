@@ -16,6 +16,7 @@ from crawlkit.http.addresses import AddressFilter
 from crawlkit.http.codings import ACCEPT_ENCODING, Body
 from crawlkit.http.response import FetchError
 from crawlkit.http.settings import HttpSettings
+from crawlkit.protocols.base import Protocol, Request, Surroundings
 from crawlkit.records import Page
 from crawlkit.urls import host_of, ip_literal
 
@@ -57,10 +58,10 @@ class _LastMomentRequest(aiohttp.ClientRequest):
         return await super().send(conn)
 
 
-class HttpClient:
-    def __init__(self, settings: HttpSettings, addresses: AddressFilter) -> None:
-        self._settings = settings
-        self._addresses = addresses
+class HttpClient(Protocol):
+    def __init__(self, surroundings: Surroundings) -> None:
+        self._settings = settings = HttpSettings.read(surroundings.config)
+        self._addresses = addresses = surroundings.addresses
         timeout_s = settings.timeout_ms / 1000
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(
@@ -85,15 +86,9 @@ class HttpClient:
     async def close(self) -> None:
         await self._session.close()
 
-    async def get(
-        self,
-        url: str,
-        timeout_s: float,
-        limit_bytes: int = -1,
-        withdrawn: Callable[[], bool] = bool,
-    ) -> Page:
-        """Fetch a normalised URL without following redirects, or raise FetchError."""
-        _withdrawn.set(withdrawn)
+    async def fetch(self, request: Request) -> Page:
+        url, timeout_s, limit_bytes = request.url, request.timeout_s, request.limit_bytes
+        _withdrawn.set(request.withdrawn)
         host = host_of(url)
         if (address := ip_literal(host)) and not self._addresses.allows(host, address):
             raise _refusal(address)
@@ -102,7 +97,9 @@ class HttpClient:
         try:
             async with (
                 asyncio.timeout(timeout_s),
-                self._session.get(URL(url, encoded=True), allow_redirects=False) as response,
+                self._session.get(
+                    URL(url, encoded=True), headers=request.headers, allow_redirects=False
+                ) as response,
             ):
                 body = Body(",".join(response.headers.getall("Content-Encoding", ())), limit)
                 while not body.overflowed and (chunk := await response.content.readany()):

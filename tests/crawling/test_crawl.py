@@ -110,7 +110,7 @@ def test_every_url_ends_with_a_status_and_a_reason(web, out):
         "/moved": ("REDIRECTION", 301, "redirect"),
         "/away": ("REDIRECTION", 301, "redirect"),
         "/to-private": ("REDIRECTION", 301, "redirect"),
-        "/self": ("ERROR", 301, "too many redirects"),
+        "/self": ("ERROR", 301, "redirect loop"),
         "/to-mail": ("ERROR", 301, "bad redirect"),
         "/private/a": ("ERROR", None, "denied by robots.txt"),
         "/private/b": ("ERROR", None, "denied by robots.txt"),

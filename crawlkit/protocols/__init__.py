@@ -1,0 +1,1 @@
+"""The ways to fetch a URL, one for each scheme."""

@@ -1,0 +1,52 @@
+"""What a protocol is given, and what it must do."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import msgspec
+
+from crawlkit.http.addresses import AddressFilter
+from crawlkit.metadata import Metadata
+from crawlkit.records import Page
+
+
+class Request(msgspec.Struct, frozen=True):
+    url: str
+    """Normalised."""
+    headers: dict[str, str] = {}
+    """Added to the usual ones, or replacing them."""
+    metadata: Metadata = {}
+    timeout_s: float = 60.0
+    limit_bytes: int = -1
+    """-1 leaves it to `http.content.limit`."""
+    for_robots: bool = False
+    withdrawn: Callable[[], bool] = bool
+    """Once this is true, the request must not be sent."""
+
+    def replace(self, **changes: Any) -> Self:
+        return msgspec.structs.replace(self, **changes)
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    config: Mapping[str, Any]
+    """The whole configuration, for `Settings.read`."""
+    addresses: AddressFilter
+    """To be asked about every address before it is connected to."""
+
+
+class Protocol:
+    """Name a subclass in `SCHEME.protocol.implementation`, and add the scheme to `protocols`."""
+
+    has_robots_txt = True
+
+    def __init__(self, surroundings: Surroundings) -> None:
+        self.surroundings = surroundings
+
+    async def fetch(self, request: Request) -> Page:
+        """Answer as HTTP would, without following redirects, or raise `FetchError`."""
+        raise NotImplementedError
+
+    async def close(self) -> None:
+        pass
