@@ -96,7 +96,7 @@ class FetcherBolt(ManualBolt):
         http, context = self.settings.http, self.context
         self._hosts = HostLog(self.settings.storage.folder.hosts)
         addresses = AddressFilter(http.addresses, self._hosts.is_seed_host)
-        surroundings = Surroundings(context.config, addresses)
+        surroundings = Surroundings(context.config, addresses, self._hosts)
         self._stack = ProtocolStack(self.settings.stack, surroundings, context.load_class)
         taken = time.time() if self.context.took_over else 0.0
         self._plan = FetchPlan(self.settings.plan, http.agent.name, self._hosts, _report, taken)

@@ -9,6 +9,7 @@ import msgspec
 from crawlkit.http.addresses import AddressFilter
 from crawlkit.metadata import Metadata
 from crawlkit.records import Page
+from crawlkit.robots import RobotsArchive
 
 
 class Request(msgspec.Struct, frozen=True):
@@ -34,6 +35,8 @@ class Surroundings:
     """The whole configuration, for `Settings.read`."""
     addresses: AddressFilter
     """To be asked about every address before it is connected to."""
+    archive: RobotsArchive
+    """The robots.txt files that the fetcher has read."""
 
 
 class Protocol:

@@ -1,5 +1,6 @@
 """Takes a request through the middlewares to its scheme's protocol, and the response back."""
 
+import functools
 import inspect
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -13,7 +14,7 @@ _MIDDLEWARES = "fetcher.middlewares"
 
 
 class Middleware:
-    """Override either method, plain or async. Raising `FetchError` fails the fetch with a reason."""
+    """Override either method, plain or async. Raise `FetchError` to fail with a reason."""
 
     def request(self, request: Request) -> Any:
         """Return the request to send, or a `Page` to answer it without one."""
@@ -60,7 +61,7 @@ class ProtocolStack:
         self, settings: StackSettings, surroundings: Surroundings, load: Callable[[str], type]
     ) -> None:
         self.schemes = frozenset(settings.schemes.schemes)
-        self._class_for = lambda scheme: settings.schemes.protocol_class(scheme, load)
+        self._class_for = functools.partial(settings.schemes.protocol_class, load=load)
         self._surroundings = surroundings
         self._middlewares = [_middleware(name, load) for name in settings.middlewares]
         self._by_class: dict[type[Protocol], Protocol] = {}
