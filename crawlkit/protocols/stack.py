@@ -5,9 +5,11 @@ import inspect
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from crawlkit.http.response import FetchError
 from crawlkit.protocols.base import Protocol, Request, Surroundings
 from crawlkit.protocols.schemes import SchemeSettings
 from crawlkit.records import Page
+from crawlkit.rendering.settings import RenderSettings
 from topology.settings import Problem, Settings, group, setting
 
 _MIDDLEWARES = "fetcher.middlewares"
@@ -32,8 +34,10 @@ class StackSettings(Settings):
         "Subclasses of `crawlkit.Middleware`. Requests pass them in order, and responses back.",
     )
     schemes: SchemeSettings = group(SchemeSettings)
+    render: RenderSettings = group(RenderSettings)
 
     def check(self, load: Callable[[str], type]) -> Iterator[Problem]:
+        yield from self.render.check()
         for name in self.middlewares:
             try:
                 _middleware(name, load)
@@ -68,6 +72,11 @@ class ProtocolStack:
         self._by_scheme: dict[str, Protocol] = {}
         if "https" in self.schemes:
             self.protocol_for("https:")  # Loading it later would stall the first request.
+        self._renderer = None
+        if settings.render.enabled:
+            from crawlkit.rendering.renderer import Renderer  # Playwright is an extra.
+
+            self._renderer = Renderer(settings.render, surroundings, self._send)
 
     def protocol_for(self, url: str) -> Protocol | None:
         scheme = url.partition(":")[0]
@@ -83,14 +92,21 @@ class ProtocolStack:
         return await self._through(0, request)
 
     async def close(self) -> None:
+        if self._renderer:
+            await self._renderer.close()
         for protocol in self._by_class.values():
             await protocol.close()
 
+    async def _send(self, request: Request) -> Page:
+        if (protocol := self.protocol_for(request.url)) is None:
+            raise FetchError("unsupported scheme", sent=False, lasting=True)
+        return await protocol.fetch(request)
+
     async def _through(self, depth: int, request: Request) -> Page:
         if depth == len(self._middlewares):
-            protocol = self.protocol_for(request.url)
-            assert protocol is not None
-            return await protocol.fetch(request)
+            if self._renderer and request.url.startswith(("http:", "https:")):
+                return await self._renderer.fetch(request)
+            return await self._send(request)
         middleware = self._middlewares[depth]
         sent = await _result(middleware.request, (Request, Page), request)
         if isinstance(sent, Page):

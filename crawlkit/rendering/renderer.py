@@ -1,0 +1,110 @@
+"""Fetches a page, and replaces its content with the DOM that its scripts build."""
+
+import asyncio
+import logging
+import re
+import time
+
+from crawlkit.html import ParsedHtml, is_html, parse_html
+from crawlkit.http.settings import HttpSettings
+from crawlkit.protocols.base import Request, Surroundings
+from crawlkit.records import Page
+from crawlkit.rendering.browser import Chromium
+from crawlkit.rendering.resources import Budget, Resources
+from crawlkit.rendering.settings import RenderSettings
+from crawlkit.rendering.tab import Dom, Limits, read_dom
+from crawlkit.rendering.traffic import Traffic
+from crawlkit.rendering.turns import Fetch
+from crawlkit.rendering.verdicts import differs_widely, has_script
+
+log = logging.getLogger(__name__)
+
+DONE, PARTIAL, CLOAKED, ERROR = "render.done", "render.partial", "render.cloaked", "render.error"
+
+# Of a page's time, what it gets to settle. The rest is for reading its DOM.
+SETTLING_SHARE = 0.8
+# Kept back from the request's time, to stop the page's own requests.
+WIND_UP_S = 0.25
+LARGEST_DOM = 100 * 1024 * 1024
+_XHTML = "application/xhtml+xml"
+_OF_THE_OLD_BODY = ("content-type", "content-length", "content-encoding", "transfer-encoding")
+
+
+class Renderer:
+    def __init__(self, settings: RenderSettings, surroundings: Surroundings, send: Fetch) -> None:
+        http = HttpSettings.read(surroundings.config)
+        self._settings = settings
+        self._patterns = [re.compile(pattern) for pattern in settings.patterns]
+        self._agent = http.agent.name
+        self._dom_bytes = http.limit_bytes if http.limit_bytes >= 0 else LARGEST_DOM
+        self._resources = Resources(surroundings, self._agent, send)
+        self._chromium = Chromium(settings, http.agent.header)
+
+    async def fetch(self, request: Request) -> Page:
+        """For any http or https request, rendered or not, so that all keep one pace."""
+        deadline = time.time() + request.timeout_s - WIND_UP_S
+        page = await self._resources.in_turn(request)
+        if request.for_robots or not self._may_need_rendering(request.url, page):
+            return page
+        plain = self._parse(page)
+        is_shell = len(plain.text) <= self._settings.shell_chars
+        if self._settings.mode == "shell" and not is_shell:
+            return page
+        budget = Budget(request, deadline, self._settings.max_requests)
+        wire_bytes = page.wire_bytes or len(page.content)
+        try:
+            dom = await self._render(_typed(page, plain.charset).replace(url=request.url), budget)
+        except Exception as error:  # Whatever befalls the browser, the plain page is still good.
+            flags = {ERROR: [_reason(error)]}
+            log.info("%s was not rendered: %s", request.url, flags[ERROR][0])
+        else:
+            page = _typed(page, "utf-8").replace(content=dom.content)
+            cloaked = not is_shell and differs_widely(plain.text, self._parse(page).text)
+            verdicts = {DONE: True, PARTIAL: not dom.settled, CLOAKED: cloaked}
+            flags = {flag: ["true"] for flag, holds in verdicts.items() if holds}
+        return page.replace(
+            metadata=page.metadata | flags, wire_bytes=wire_bytes + budget.received_bytes
+        )
+
+    async def close(self) -> None:
+        await self._chromium.close()
+
+    def _may_need_rendering(self, url: str, page: Page) -> bool:
+        whole = 200 <= page.http_status < 300 and page.content and not page.truncated
+        if not (whole and is_html(page.header("content-type"), page.content)):
+            return False
+        if self._settings.mode == "pattern":
+            return any(pattern.search(url) for pattern in self._patterns)
+        return self._settings.mode == "all" or has_script(page.content)
+
+    def _parse(self, page: Page) -> ParsedHtml:
+        return parse_html(page.url, page.content, page.header("content-type"), self._agent)
+
+    async def _render(self, page: Page, budget: Budget) -> Dom:
+        traffic = Traffic(page.replace(http_status=200), self._resources, budget)
+        try:
+            async with (
+                asyncio.timeout(budget.deadline - time.time()),
+                self._chromium.context() as context,
+                # Only now: waiting for the browser is not the page's fault.
+                asyncio.timeout(self._settings.timeout_s),
+            ):
+                left_s = min(self._settings.timeout_s, budget.deadline - time.time())
+                budget.deadline = time.time() + left_s * SETTLING_SHARE
+                limits = Limits(self._settings.quiet_s, budget.deadline, self._dom_bytes)
+                return await read_dom(context, page.url, traffic, limits)
+        finally:
+            await traffic.stop()
+
+
+def _typed(page: Page, charset: str) -> Page:
+    is_xhtml = page.header("content-type").strip().lower().startswith(_XHTML)
+    content_type = f"{_XHTML if is_xhtml else 'text/html'}; charset={charset}"
+    kept = [header for header in page.headers if header[0].lower() not in _OF_THE_OLD_BODY]
+    return page.replace(headers=[*kept, ("Content-Type", content_type)])
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, TimeoutError):
+        return "timed out"
+    return str(error).partition("\n")[0][:200] or type(error).__name__
