@@ -68,12 +68,14 @@ async def test_a_host_that_is_not_a_seed_is_out_of_reach(shared, web):
             new Worker(URL.createObjectURL(new Blob([`fetch("${{url}}")`])));
             new SharedWorker(URL.createObjectURL(new Blob([`fetch("${{url}}")`])));
             navigator.serviceWorker.register("/worker.js");
-            const Peer = window.RTCPeerConnection ?? frames[0].RTCPeerConnection;
             const iceServers = [{{urls: "stun:{STRANGER}:{stun.getsockname()[1]}"}}];
-            const peer = new Peer({{iceServers}});
-            peer.createDataChannel(""); peer.setLocalDescription();
+            for (const Peer of [window.RTCPeerConnection, frames[0].RTCPeerConnection]) {{
+              const peer = Peer && new Peer({{iceServers}});
+              peer?.createDataChannel(""); peer?.setLocalDescription();
+            }}
             document.body.append(`[${{"tried all"}}]`);"""
-        tags = "<iframe src={0}></iframe><script src={0}></script><link rel=prefetch href={0}>"
+        tags = "<iframe></iframe><iframe src={0}></iframe><script src={0}></script>"
+        tags += "<link rel=prefetch href={0}>"
         front = app(attempts, tags.format(stranger.url()))
         site = web.site({"/": front, "/bounce": redirect(stranger.url())})
         result = await shared.get(site.url())
