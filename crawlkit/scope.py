@@ -1,13 +1,15 @@
 """Which links a crawl follows."""
 
+import functools
 from collections.abc import Callable
 from typing import Literal
 
 from crawlkit import metadata as keys
 from crawlkit.metadata import Metadata, first, number
+from crawlkit.protocols.schemes import SchemeSettings
 from crawlkit.urls import domain_of, host_of, origin_of
 from topology.metrics import Counter
-from topology.settings import Settings, setting
+from topology.settings import Settings, group, setting
 
 DROPPED = Counter("fluxcrawl_links_dropped_total", "Links not followed, by filter.", "filter")
 
@@ -28,11 +30,13 @@ class ScopeSettings(Settings):
     max_length: int = setting(
         "crawl.max.url.length", 2048, "Longer links are dropped.", minimum=16, maximum=65536
     )
+    schemes: SchemeSettings = group(SchemeSettings)
 
 
 class Scope:
     def __init__(self, settings: ScopeSettings) -> None:
         self._settings = settings
+        self._openings = functools.lru_cache(maxsize=64)(self._openings_from)
 
     def keep(self, source: str, metadata: Metadata, links: list[str], redirect: bool) -> list[str]:
         """The links to follow from the normalised URL `source`. The others are counted."""
@@ -40,6 +44,8 @@ class Scope:
         max_depth = number(metadata, keys.MAX_DEPTH, settings.max_depth)
         if not redirect and 0 <= max_depth <= number(metadata, keys.DEPTH):
             return counted("depth", links, [])
+        openings = self._openings(source.partition(":")[0])
+        links = counted("scheme", links, [it for it in links if it.startswith(openings)])
         links = counted("scope", links, list(filter(self._test(source, metadata, redirect), links)))
         return counted("length", links, [it for it in links if len(it) <= settings.max_length])
 
@@ -52,6 +58,10 @@ class Scope:
         if self._settings.scope == "prefix" and not _is_seed_redirect(metadata, redirect):
             carried[keys.SCOPE_PREFIX] = [_prefix(source, metadata)]
         return carried
+
+    def _openings_from(self, scheme: str) -> tuple[str, ...]:
+        """What the links on a page of this scheme may start with."""
+        return tuple(f"{it}:" for it in self._settings.schemes.followed_from(scheme))
 
     def _test(self, source: str, metadata: Metadata, redirect: bool) -> Callable[[str], bool]:
         scope, host, here = self._settings.scope, host_of(source), origin_of(source) + "/"

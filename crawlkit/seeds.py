@@ -6,12 +6,13 @@ import gzip
 import io
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from crawlkit.metadata import Metadata
-from crawlkit.urls import normalize
+from crawlkit.protocols.schemes import WEB, how_to_enable
+from crawlkit.urls import normalize, parse
 
 MAX_LINE = 65536
 
@@ -25,7 +26,8 @@ class SeedError(ValueError):
     """A line that is not a seed, or a file that cannot be read."""
 
 
-def parse_seed(line: str) -> Seed:
+def parse_seed(line: str, schemes: Collection[str] = WEB) -> Seed:
+    """`schemes` are those that are enabled."""
     if len(line) > MAX_LINE:
         raise SeedError(f"the line is longer than {MAX_LINE} characters")
     written, *pairs = (cell.strip().strip('"') for cell in line.strip().split("\t"))
@@ -37,6 +39,11 @@ def parse_seed(line: str) -> Seed:
         fix = f"; write https://{written}" if bare and normalize(f"https://{written}") else ""
         shown = written.rpartition("@")[2]  # What comes before may be a password.
         raise SeedError(f"{shown[:200]!r} is not an http or https URL{fix}")
+    scheme = url.partition(":")[0]
+    if scheme not in schemes:
+        raise SeedError(f"{scheme}: URLs are not enabled; {how_to_enable(scheme, schemes)}")
+    if scheme in ("ftp", "ftps") and (parsed := parse(written)) and parsed.has_credentials():
+        raise SeedError("a login in a URL would end up in exports; put it in ftp.credentials")
     if " " in written:
         raise SeedError("the URL holds a space; write %20 for it, or a tab before key=value")
     metadata: Metadata = {}

@@ -10,13 +10,16 @@ import can_ada
 
 PartitionMode = Literal["byHost", "byDomain", "byIP"]
 
+FILE_HOST = "file:"
+"""What stands for the host of a `file:` URL. No real host can be spelt this way."""
+
 _ESCAPE = re.compile(r"%[0-9A-Fa-f]{2}")
 _BROKEN_ESCAPE = re.compile(r"%(?![0-9A-Fa-f]{2})")
 _UNRESERVED = frozenset(string.ascii_letters + string.digits + "-._~")
 
 
 def normalize(url: str) -> str | None:
-    """The normal form of an absolute http or https URL, or None if it is not one."""
+    """The normal form of an absolute `scheme://` URL, or None if it is not one."""
     parsed = parse(url)
     return None if parsed is None else _normal_form(parsed)
 
@@ -39,8 +42,10 @@ def resolve(base: can_ada.URL, reference: str) -> str | None:
 def _normal_form(parsed: can_ada.URL) -> str | None:
     url = parsed.href
     if not url.startswith(("http://", "https://")):
-        return None
-    if "@" in url and parsed.has_credentials():
+        url = _spelt_like_http(parsed)
+        if not url:
+            return None
+    elif "@" in url and parsed.has_credentials():
         parsed.username = parsed.password = ""  # They would end up in logs and exports.
         url = parsed.href
     url = url.partition("#")[0]
@@ -50,6 +55,18 @@ def _normal_form(parsed: can_ada.URL) -> str | None:
     return url
 
 
+def _spelt_like_http(parsed: can_ada.URL) -> str:
+    """With a canonical host and a path, which WHATWG gives to only a few schemes; or empty."""
+    scheme, name = parsed.protocol, parsed.hostname
+    if scheme == "file:":
+        return "" if name else parsed.href  # A host would be another machine's share.
+    as_http = parse(f"http://{name}/") if name and scheme != "javascript:" else None
+    if as_http is None:
+        return ""
+    port = f":{parsed.port}" if parsed.port else ""
+    return f"{scheme}//{as_http.hostname}{port}{parsed.pathname or '/'}{parsed.search}"
+
+
 def _normal_escape(match: re.Match[str]) -> str:
     character = chr(int(match[0][1:], 16))
     return character if character in _UNRESERVED else match[0].upper()
@@ -57,7 +74,7 @@ def _normal_escape(match: re.Match[str]) -> str:
 
 def origin_of(url: str) -> str:
     """Scheme, host and port of a normalised URL."""
-    return url[: url.index("/", 8)]
+    return url[: url.index("/", url.index(":") + 3)]
 
 
 def host_of(url: str) -> str:
@@ -65,7 +82,7 @@ def host_of(url: str) -> str:
     authority = url.split("/", 3)[2]
     if authority.startswith("["):
         return authority[: authority.index("]") + 1]
-    return authority.partition(":")[0].rstrip(".") or authority
+    return authority.partition(":")[0].rstrip(".") or authority or FILE_HOST
 
 
 def ip_literal(host: str) -> str | None:

@@ -9,11 +9,12 @@ import queue
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from crawlkit.metadata import DEPTH
 from crawlkit.partition import PartitionSettings
+from crawlkit.protocols.schemes import SchemeSettings
 from crawlkit.seeds import Seed, SeedError, numbered_lines, parse_seed
 from crawlkit.urls import host_of, queue_key
 from crawlstore.database import StoreError
@@ -32,16 +33,20 @@ BATCH = 1000
 class SeedSource:
     """A bad argument is refused. A bad line is reported, and the rest of its file is taken."""
 
-    def __init__(self, urls: Sequence[str], files: Sequence[str]) -> None:
+    def __init__(
+        self, urls: Sequence[str], files: Sequence[str], config: Mapping[str, Any]
+    ) -> None:
+        schemes = SchemeSettings.read(config).schemes
         try:
-            given = [parse_seed(url) for url in urls]
+            given = [parse_seed(url, schemes) for url in urls]
         except SeedError as error:
             raise UsageError(f"{error}.") from None
         for name in files:
             if name != "-" and (os.path.isdir(name) or not os.access(name, os.R_OK)):  # noqa: PTH112
                 raise UsageError(f"cannot read the seed file {name}.")
         self.given = bool(urls or files)
-        self._seeds: Iterator[Seed] = itertools.chain(given, *map(_read, files))
+        listed = (_read(name, schemes) for name in files)
+        self._seeds: Iterator[Seed] = itertools.chain(given, *listed)
 
     def __iter__(self) -> Iterator[Seed]:
         return self._seeds
@@ -55,10 +60,10 @@ class SeedSource:
         return bool(head)
 
 
-def _read(name: str) -> Iterator[Seed]:
+def _read(name: str, schemes: Collection[str]) -> Iterator[Seed]:
     for number, line in numbered_lines(name):
         try:
-            yield parse_seed(line)
+            yield parse_seed(line, schemes)
         except SeedError as error:
             log.warning("%s:%d: skipped: %s.", "stdin" if name == "-" else name, number, error)
 

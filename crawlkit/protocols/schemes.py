@@ -1,32 +1,49 @@
 """Which schemes a crawl follows, and which class fetches each."""
 
 import pkgutil
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from crawlkit.protocols.base import Protocol
-from topology.settings import Settings, setting
+from crawlkit.protocols.settings import FileSettings, FtpSettings
+from topology.settings import Settings, group, setting
 
 # By name, since each loads a library that most crawls never need.
 _STOCK = {
     "http": "crawlkit.http.client:HttpClient",
     "https": "crawlkit.http.client:HttpClient",
+    "ftp": "crawlkit.protocols.ftp:FtpClient",
+    "ftps": "crawlkit.protocols.ftp:FtpClient",
+    "file": "crawlkit.protocols.files:FileReader",
 }
+WEB = ("http", "https")
 
 
 class SchemeSettings(Settings):
     enabled: tuple[str, ...] = setting(
-        "protocols", ("http,https",), "The schemes that are followed and fetched."
+        "protocols",
+        (),
+        "The schemes that are fetched and followed. Unset, http, https, ftp, ftps and file are "
+        "fetched, but a link is followed only to http, https or its own page's scheme.",
     )
     classes: dict[str, str] = setting(
         "*.protocol.implementation",
         {},
         "`SCHEME.protocol.implementation`: a subclass of `crawlkit.Protocol` that fetches it.",
     )
+    ftp: FtpSettings = group(FtpSettings)
+    file: FileSettings = group(FileSettings)
 
     @property
     def schemes(self) -> list[str]:
         words = (word.strip().lower() for entry in self.enabled for word in entry.split(","))
-        return list(dict.fromkeys(filter(None, words)))
+        named = dict.fromkeys(filter(None, words)) or _STOCK
+        return [it for it in named if it != "file" or self.file.root or self.own_class(it)]
+
+    def followed_from(self, scheme: str) -> list[str]:
+        """The schemes that a link or a redirect may lead to from a page of `scheme`."""
+        # A web page must never reach our disk, nor an FTP server unless the operator says so.
+        crossable = set(self.schemes) - {"file"} if self.enabled else WEB
+        return [it for it in self.schemes if it == scheme or it in crossable]
 
     def own_class(self, scheme: str) -> str | None:
         named = {key.lower().partition(".")[0]: name for key, name in self.classes.items()}
@@ -46,3 +63,12 @@ class SchemeSettings(Settings):
         if not issubclass(chosen, Protocol):
             raise TypeError(f"{name} does not extend crawlkit.Protocol.")
         return chosen
+
+
+def how_to_enable(scheme: str, enabled: Collection[str]) -> str:
+    listing = f"protocols={','.join([*enabled, scheme])}"
+    if scheme == "file":
+        return f"set file.protocol.root to the folder that may be read, and if need be {listing}"
+    if scheme in _STOCK:
+        return f"set {listing}"
+    return f"set {listing} and {scheme}.protocol.implementation"

@@ -70,7 +70,7 @@ def run(args: argparse.Namespace) -> None:
     implied = not (urls or files)
     if implied and _stdin_is_redirected():
         files = ["-"]
-    seeds = SeedSource(urls, files)
+    seeds = SeedSource(urls, files, document.config)
     # A crawl that has begun, or that reads a server's frontier, can do without seeds.
     optional = implied and (folder.exists or not _FRONTIER_KEYS.isdisjoint(named))
     if not optional and not seeds.has_any():

@@ -25,7 +25,7 @@ def run(args: argparse.Namespace) -> None:
     if args.components:
         document = document.with_config({"topology.kafka.components": args.components})
     options.validated(document)
-    seeds = SeedSource([], args.seeds)
+    seeds = SeedSource([], args.seeds, document.config)
     if args.seeds and not seeds.has_any():
         raise UsageError(f"there is no seed in {', '.join(args.seeds)}.")
     deploy(document, seeds, until_idle=args.until_idle)

@@ -6,6 +6,7 @@ from bolts import PartitionerBolt
 from crawlkit.partition import PartitionSettings
 from crawlkit.records import CrawlUrl
 from crawlkit.scope import Scope, ScopeSettings
+from crawlkit.seeds import SeedError, parse_seed
 from crawlkit.urls import host_of, normalize, origin_of, parse, queue_key, resolve
 from topology.testing import RecordingTicket
 
@@ -25,14 +26,22 @@ from topology.testing import RecordingTicket
         ("http://example.test:99999/", None),
         ("http://example.test/\ud800", None),
         ("javascript:void(0)", None),
-        ("file:///etc/passwd", None),
+        ("javascript://void(0)", None),
+        ("mailto:ann@example.test", None),
+        ("FTP://ann:secret@A:21/%7e#x", "ftp://a/~"),
+        ("ftps://ann:secret@Bücher.TEST:21", "ftps://xn--bcher-kva.test:21/"),
+        ("ftps://0x7f.1/a/%2e%2e/b c", "ftps://127.0.0.1/b%20c"),
+        ("ftps:///a", None),
+        ("file://localhost/srv/../a#x", "file:///a"),
+        ("file://share/a", None),
     ],
 )
 def test_normal_forms(given, normal):
     assert normalize(given) == normal
 
 
-def test_normalising_twice_equals_normalising_once():
+@pytest.mark.parametrize("origin", ["http://example.test", "ftp://a", "ftps://a", "file://"])
+def test_normalising_twice_equals_normalising_once(origin):
     chance = random.Random(7)
     pieces = [
         *"ab/.?#&=@:%\\ é[]~",
@@ -46,7 +55,7 @@ def test_normalising_twice_equals_normalising_once():
         "..",
         "http:",
     ]
-    base, usable = parse("http://example.test/a/b?c"), 0
+    base, usable = parse(f"{origin}/a/b?c"), 0
     for _ in range(20_000):
         url = resolve(base, "".join(chance.choices(pieces, k=chance.randint(0, 9))))
         if url:
@@ -65,6 +74,8 @@ def test_normalising_twice_equals_normalising_once():
         ("http://127.1.2.3/", "127.1.2.3", "127.1.2.3"),
         ("http://[::1]:80/", "[::1]", "[::1]"),
         ("http://intranet/", "intranet", "intranet"),
+        ("ftps://ftp.shop.co.uk:21/", "ftp.shop.co.uk", "shop.co.uk"),
+        ("file:///srv/a", "file:", "file:"),
     ],
 )
 def test_queue_keys(url, host, domain):
@@ -95,6 +106,38 @@ def test_scopes(scope, depth, redirect, kept):
     rules, metadata = Scope(ScopeSettings(scope=scope)), {"depth": [str(depth)]}
 
     assert rules.keep("http://example.com/docs/?to=/x/", metadata, LINKS, redirect) == kept
+
+
+@pytest.mark.parametrize(
+    ("protocols", "source", "kept"),
+    [
+        (None, "https://a/", ["http"]),
+        (None, "ftp://a/", ["http", "ftp"]),
+        (None, "file:///", ["http", "file"]),
+        ("http,ftp,file", "http://a/", ["http", "ftp"]),
+        ("ftp,file", "ftp://a/", ["ftp"]),
+    ],
+)
+def test_which_schemes_a_page_may_lead_to(tmp_path, protocols, source, kept):
+    config = {"crawl.scope": "any", "protocols": protocols, "file.protocol.root": str(tmp_path)}
+    links = ["http://a/x", "ftp://a/x", "ftps://a/x", "file:///x", "gopher://a/x"]
+
+    for redirect in (False, True):
+        followed = Scope(ScopeSettings.read(config)).keep(source, {}, links, redirect)
+        assert [link.partition(":")[0] for link in followed] == kept
+
+
+@pytest.mark.parametrize(
+    ("line", "fix"),
+    [
+        ("ftps://a/", "set protocols=http,ftp,ftps"),
+        ("gopher://a/", "gopher.protocol.implementation"),
+        ("ftp://ann:secret@a/", "ftp.credentials"),
+    ],
+)
+def test_a_seed_that_cannot_be_fetched_says_what_to_set(line, fix):
+    with pytest.raises(SeedError, match=fix):
+        parse_seed(line, ["http", "ftp"])
 
 
 async def test_the_partitioner_keys_by_host_domain_or_address():

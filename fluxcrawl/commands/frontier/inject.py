@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from bolts.frontier_writer import FrontierWriterSettings
 from crawlkit.metadata import DEPTH
 from crawlkit.partition import PartitionSettings
+from crawlkit.protocols.schemes import SchemeSettings
 from crawlkit.seeds import MAX_LINE, SeedError, numbered_lines, parse_seed
 from crawlkit.urls import PartitionMode, queue_key
 from fluxcrawl import logs
@@ -25,12 +26,13 @@ CHUNK = 5000
 
 
 def inject(args: Namespace) -> None:
-    config = read_client_config(args, PartitionSettings, FrontierWriterSettings)
+    config = read_client_config(args, PartitionSettings, FrontierWriterSettings, SchemeSettings)
     settings = FrontierSettings.read(config)
     batch_size = FrontierWriterSettings.read(config).batch_size
     mode = PartitionSettings.read(config).mode
     counts: Counter[str] = Counter()
-    urls = _read(args.file, mode, settings.crawl_id or DEFAULT_CRAWL, counts)
+    schemes = SchemeSettings.read(config).schemes
+    urls = _read(args.file, schemes, mode, settings.crawl_id or DEFAULT_CRAWL, counts)
     frontier = connect(settings)
     # The file is read while the loop stands still, so a slow pipe is not taken for a slow server.
     with asyncio.Runner() as runner:
@@ -47,20 +49,22 @@ def inject(args: Namespace) -> None:
         raise CommandError("no line could be used.")
 
 
-def _read(source: str, mode: PartitionMode, crawl_id: str, counts: Counter[str]) -> Iterator[Url]:
+def _read(
+    source: str, schemes: list[str], mode: PartitionMode, crawl_id: str, counts: Counter[str]
+) -> Iterator[Url]:
     name = "stdin" if source == "-" else source
     for number, line in numbered_lines(source):
         try:
-            yield _parse(line, mode, crawl_id)
+            yield _parse(line, schemes, mode, crawl_id)
         except ValueError as error:
             counts["bad"] += 1
             logs.say(f"{name}:{number}: skipped: {str(error).rstrip('.')}.", logging.WARNING)
 
 
-def _parse(line: str, mode: PartitionMode, crawl_id: str) -> Url:
+def _parse(line: str, schemes: list[str], mode: PartitionMode, crawl_id: str) -> Url:
     if line.startswith("{") and len(line) <= MAX_LINE:
         return jsonlines.parse_line(line)
-    seed, metadata = parse_seed(line)
+    seed, metadata = parse_seed(line, schemes)
     url = FrontierUrl(seed, queue_key(seed, mode), crawl_id, {DEPTH: ["0"]} | metadata)
     if reason := wire.refusal(url):
         raise ValueError(reason)
