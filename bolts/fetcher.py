@@ -1,20 +1,21 @@
 """Fetches URLs. It owns the sockets and the clock; `crawlkit.fetch_plan` makes the decisions."""
 
 import asyncio
+import logging
 import math
 import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from bolts.pacing_rules import pacing_problems
-from crawlkit.fetch_plan import FetchPlan, Job, PlanSettings, Request
+from crawlkit.fetch_plan import FetchPlan, PlanSettings
 from crawlkit.http.addresses import AddressFilter
 from crawlkit.http.response import FetchError
 from crawlkit.http.settings import HttpSettings
+from crawlkit.jobs import Job, Turn
 from crawlkit.metadata import without_signals
 from crawlkit.partition import PartitionSettings
-from crawlkit.protocols import base
-from crawlkit.protocols.base import Surroundings
+from crawlkit.protocols.base import Request, Surroundings
 from crawlkit.protocols.stack import ProtocolStack, StackSettings
 from crawlkit.records import CrawlUrl, Outlinks, Page, Postponed, Status, StatusUpdate
 from crawlkit.urls import PartitionMode, normalize, queue_key
@@ -26,6 +27,8 @@ from topology.graph import Topology
 from topology.groupings import GroupingType
 from topology.metrics import Counter, Gauge, Histogram
 from topology.settings import group
+
+log = logging.getLogger(__name__)
 
 RESPONSES = Counter("fluxcrawl_responses_total", "HTTP responses to page requests.", "code")
 BYTES = Counter("fluxcrawl_fetched_bytes_total", "Decoded bytes of those responses.")
@@ -40,8 +43,10 @@ HOSTS = Gauge(
 
 # Of the time that a tuple has left on arrival: how much may go on waiting for its host, and how
 # much is kept for the bolts after us.
-WAITING_SHARE, LONGEST_WAIT_S = 0.4, 15.0
+WAITING_SHARE = 0.4
 RESERVED_SHARE, LONGEST_RESERVE_S = 0.2, 30.0
+# A protocol keeps its own deadline, and gets this long to say what it has.
+OVERRUN_S = 0.5
 _DELIBERATE = (GroupingType.CUSTOM, GroupingType.GLOBAL, GroupingType.DIRECT)
 
 
@@ -54,6 +59,13 @@ class FetcherSettings(Settings):
         60.0,
         "Seconds for a whole fetch. What is left of the tuple's time also limits it; -1 leaves "
         "only that.",
+        minimum=-1,
+    )
+    wait_s: float = setting(
+        "fetcher.timeout.queue",
+        15.0,
+        "Seconds that a URL may wait for its host before it is handed back to the frontier. "
+        "40% of the tuple's time also limits it; -1 leaves only that.",
         minimum=-1,
     )
     queue_mode: PartitionMode | None = setting(
@@ -100,6 +112,7 @@ class FetcherBolt(ManualBolt):
         self._stack = ProtocolStack(self.settings.stack, surroundings, context.load_class)
         taken = time.time() if self.context.took_over else 0.0
         self._plan = FetchPlan(self.settings.plan, http.agent.name, self._hosts, _report, taken)
+        self._longest_wait_s = self.settings.wait_s if self.settings.wait_s > 0 else math.inf
         self._mode = self.settings.queue_mode or self.settings.partition.mode
         self._requests: set[asyncio.Task[None]] = set()
         self._counts: dict[str, int] = {}
@@ -116,10 +129,11 @@ class FetcherBolt(ManualBolt):
             return
         now = time.time()
         left_s = ticket.deadline - now
-        start_by = now + min(left_s * WAITING_SHARE, LONGEST_WAIT_S)
+        start_by = now + min(left_s * WAITING_SHARE, self._longest_wait_s)
         end_by = ticket.deadline - min(left_s * RESERVED_SHARE, LONGEST_RESERVE_S)
         key = item.key if self._mode == "byIP" and item.key else queue_key(target, self._mode)
-        job = Job(item.url, target, metadata, start_by, end_by, ticket, not protocol.has_robots_txt)
+        job = Job(item.url, target, metadata, start_by, end_by, ticket)
+        job.allowed, job.paced = not protocol.has_robots_txt, protocol.paced
         self._plan.add(key, job, now)
         self._wake.set()
 
@@ -145,10 +159,10 @@ class FetcherBolt(ManualBolt):
                     self._plan.sweep(now)
                     next_sweep = now + 1
                 while (free := len(self._requests) < self.settings.threads) and (
-                    request := self._plan.next_request(now)
+                    turn := self._plan.next_request(now)
                 ):
-                    self._requests.add(asyncio.create_task(self._fetch(request)))
-                wake_at = min(next_sweep, (free and self._plan.hosts.wake_at()) or math.inf)
+                    self._requests.add(asyncio.create_task(self._fetch(turn)))
+                wake_at = min(next_sweep, self._plan.wake_at() if free else math.inf)
                 alarm = loop.call_later(max(wake_at - time.time(), 0.001), self._wake.set)
                 await self._wake.wait()
                 alarm.cancel()
@@ -163,17 +177,17 @@ class FetcherBolt(ManualBolt):
             WAITING.inc(by=change) if name == "urls" else HOSTS.inc(name, by=change)
         self._counts = counts
 
-    async def _fetch(self, request: Request[Ticket]) -> None:
+    async def _fetch(self, turn: Turn[Ticket]) -> None:
         ACTIVE.inc()
         try:
-            result = await self._get(request)
-            if isinstance(result, Page) and not request.for_robots:
+            result = await self._result_of(turn)
+            LATENCY.observe(time.time() - turn.started)
+            if isinstance(result, Page) and not turn.for_robots:
                 RESPONSES.inc(str(result.http_status))
                 BYTES.inc(by=len(result.content))
-                request.job.ticket.emit(
-                    To("archive", result.replace(metadata=request.job.metadata))
-                )
-            self._plan.finish(request, result, time.time())
+                page = result.replace(url=turn.url, metadata=turn.job.metadata | result.metadata)
+                turn.job.ticket.emit(To("archive", page))
+            self._plan.finish(turn, result, time.time())
         except Exception as error:
             self.context.abort(error)
         finally:
@@ -181,26 +195,28 @@ class FetcherBolt(ManualBolt):
             self._requests.discard(asyncio.current_task())
             self._wake.set()
 
-    async def _get(self, request: Request[Ticket]) -> Page | FetchError:
-        started = time.time()
+    async def _result_of(self, turn: Turn[Ticket]) -> Page | FetchError:
         limit_s = self.settings.timeout_s if self.settings.timeout_s > 0 else math.inf
-        limit_bytes = self.settings.plan.robots.limit_bytes if request.for_robots else -1
+        request = Request(
+            turn.url,
+            metadata=turn.job.metadata,
+            timeout_s=min(limit_s, turn.job.end_by - turn.started),
+            limit_bytes=self.settings.plan.robots.limit_bytes if turn.for_robots else -1,
+            for_robots=turn.for_robots,
+            withdrawn=lambda: turn.job.ticket.expired,
+        )
         try:
-            job, timeout_s = request.job, min(limit_s, request.job.end_by - started)
-            return await self._stack.fetch(
-                base.Request(
-                    request.url,
-                    metadata=job.metadata,
-                    timeout_s=timeout_s,
-                    limit_bytes=limit_bytes,
-                    for_robots=request.for_robots,
-                    withdrawn=lambda: job.ticket.expired,
-                )
-            )
+            async with asyncio.timeout(request.timeout_s + OVERRUN_S):
+                return await self._stack.fetch(request)
         except FetchError as error:
             return error
-        finally:
-            LATENCY.observe(time.time() - started)
+        except StoreError:
+            raise
+        except TimeoutError:
+            return FetchError("timed out", "the whole fetch took too long")
+        except Exception as error:  # A middleware's or a protocol's bug costs only this URL.
+            log.exception("fetching %s failed", turn.url)
+            return FetchError("fetch failed", f"{type(error).__name__}: {error}")
 
 
 def _report(ticket: Ticket, outputs: Sequence[Any]) -> None:

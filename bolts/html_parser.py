@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from crawlkit.directives import directives
-from crawlkit.html import is_html, parse_html
+from crawlkit.html import TagSoupError, is_html, parse_html
 from crawlkit.http.settings import AgentSettings
-from crawlkit.records import Document, Outlinks, Page, StatusUpdate
+from crawlkit.records import Document, Outlinks, Page, Status, StatusUpdate
 from crawlkit.scope import DROPPED, counted
 from topology import Bolt, Settings, setting
 from topology.settings import group
@@ -33,13 +33,18 @@ class HtmlParserBolt(Bolt):
     outputs = {"default": Document, "status": Outlinks | StatusUpdate}
     settings: HtmlParserSettings
 
-    def process(self, page: Page) -> Iterator[Document | Outlinks]:
+    def process(self, page: Page) -> Iterator[Document | Outlinks | StatusUpdate]:
         response = page.http_status, page.headers, page.truncated, page.fetched_at, page.wire_bytes
         content_type = page.header("content-type")
         if not is_html(content_type, page.content):
             yield Document(page.url, page.content, page.metadata, *response)
             return
-        html = parse_html(page.url, page.content, content_type, self.settings.agent.name)
+        try:
+            html = parse_html(page.url, page.content, content_type, self.settings.agent.name)
+        except TagSoupError as error:
+            why = "too complex to parse", str(error), page.http_status
+            yield StatusUpdate(page.url, page.metadata, Status.ERROR, *why)
+            return
         asked = self._directives(page, html.robots)
         metadata = page.metadata | {f"robots.{directive}": ["true"] for directive in asked}
         metadata["parse.content-encoding"] = [html.charset]
@@ -51,7 +56,9 @@ class HtmlParserBolt(Bolt):
         if self.settings.max_links >= 0:
             links = counted("links per page", links, links[: self.settings.max_links])
         if html.unusable:
-            DROPPED.inc("not http", by=html.unusable)
+            DROPPED.inc("unusable", by=html.unusable)
+        if html.surplus:
+            DROPPED.inc("links per page", by=html.surplus)
         if links:
             yield Outlinks(page.url, metadata, links)
         yield Document(

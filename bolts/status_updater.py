@@ -28,7 +28,13 @@ PUT_BACK = Counter(
 )
 
 # The regulator needs these whatever `metadata.persist` says, and the frontier never does.
-_BACKOFF_SIGNALS = (keys.STATUS_CODE, keys.RETRY_AFTER, keys.EXCEPTION, keys.POSTPONED_UNTIL)
+_BACKOFF_SIGNALS = (
+    keys.STATUS_CODE,
+    keys.RETRY_AFTER,
+    keys.EXCEPTION,
+    keys.POSTPONED_UNTIL,
+    keys.REPEAT,
+)
 
 
 class StatusUpdaterSettings(Settings):
@@ -92,17 +98,19 @@ class StatusUpdaterBolt(ManualBolt):
         source = links and normalize(page.url)
         if not source:
             return []
-        links = counted("not http", links, list(filter(None, map(normalize, links))))
+        links = counted("unusable", links, list(filter(None, map(normalize, links))))
         links = self._scope.keep(source, page.metadata, links, page.redirect)
         if not links:
             return []
         metadata = unstamped(self._transfer.for_links(source, page.metadata))
         metadata |= self._scope.inherited(source, page.metadata, page.redirect)
+        if page.redirect and keys.REDIRECT_COOKIE in page.metadata:
+            metadata[keys.REDIRECT_COOKIE] = ["true"]
         mode = self.settings.partition.mode
         return [FrontierUrl(link, queue_key(link, mode), crawl_id, metadata) for link in links]
 
     def _seed(self, seed: StatusUpdate, crawl_id: str) -> list[FrontierUrl]:
-        urls = counted("not http", [seed.url], list(filter(None, [normalize(seed.url)])))
+        urls = counted("unusable", [seed.url], list(filter(None, [normalize(seed.url)])))
         mode, metadata = self.settings.partition.mode, unstamped(seed.metadata)
         unseen = self._writer.unseen(crawl_id, urls)
         return [FrontierUrl(url, queue_key(url, mode), crawl_id, metadata) for url in unseen]
@@ -128,7 +136,8 @@ class StatusUpdaterBolt(ManualBolt):
                 PUT_BACK.inc("retry")
             else:
                 FINISHED.inc(update.status, update.reason)
-            ticket.ack(update.status)
+            # The spout keeps the whole crawl's rates, so it hears what a request cost.
+            ticket.ack(" ".join([update.status, *update.metadata.get(keys.BYTE_LENGTH, ())]))
 
         ticket.emit(update)
         self._signal(home, update.metadata, ticket)

@@ -43,6 +43,7 @@ bolts:
     className: bolts.StatusUpdaterBolt
   - id: regulator
     className: bolts.QueueRegulatorBolt
+    parallelism: workers  # Beside each host's fetcher, since both are grouped by key.
 
 streams:
   # Pages

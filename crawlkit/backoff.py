@@ -80,6 +80,11 @@ class Backoff:
         elif number(signals, keys.STATUS_CODE) in settings.status_codes:
             asked_s = retry_after_s(first(signals, keys.RETRY_AFTER), now)
         else:
+            if (
+                number(signals, keys.STATUS_CODE) == 200
+                and now >= self._hosts.get(host, (0, now))[1]
+            ):
+                self._hosts.pop(host, None)  # It serves pages again.
             return None
         if asked_s and settings.max_retry_after_s >= 0:
             asked_s = min(asked_s, settings.max_retry_after_s)
@@ -92,7 +97,8 @@ class Backoff:
                 return None
             if now < end:
                 return end  # Sent before the pause began, so no reason to grow it.
-            grown = level_s * max(settings.factor, 1)
+            # A page that is always refused says nothing new about its host.
+            grown = level_s * (1 if keys.REPEAT in signals else max(settings.factor, 1))
             level_s = max(settings.base_s, min(grown, settings.max_s))
         stretch = 1 + max(settings.jitter, 0) * self._chance()
         end = max(end, min(now + (asked_s or level_s) * stretch, LATEST))

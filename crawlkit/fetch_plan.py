@@ -4,41 +4,46 @@ It does no network I/O and is told the time. Whatever it settles goes to `report
 """
 
 import logging
-from collections import Counter
+import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, Generic, Protocol
 
 from crawlkit import outcomes
 from crawlkit.backoff import Backoff, BackoffSettings
+from crawlkit.bans import BanSettings, BanWatch
 from crawlkit.host_queues import Host, HostQueues
 from crawlkit.http.response import FetchError
-from crawlkit.metadata import CRAWL_DELAY, Metadata
+from crawlkit.jobs import Job, T, Turn
+from crawlkit.metadata import BYTE_LENGTH, CRAWL_DELAY, REPEAT, RETRY_COUNT, Metadata, number
 from crawlkit.outcomes import RedirectSettings
 from crawlkit.politeness import HostPace, PolitenessSettings
+from crawlkit.rates import RateLimit, WorkerRateSettings
 from crawlkit.records import Fault, Page, Postponed, Status, StatusUpdate
 from crawlkit.robots import Origins, RobotsArchive, RobotsSettings, Rules
 from crawlkit.scheduling import RetrySettings
 from crawlkit.urls import origin_of
-from topology.settings import Settings, group
+from topology.metrics import Counter
+from topology.settings import Settings, group, setting
 
 log = logging.getLogger(__name__)
+
+BANS = Counter("fluxcrawl_bans_total", "Times that a host seemed to ban us.", "cause")
 
 MAX_COUNTED = 10_000
 
 
-class _Expiring(Protocol):
-    @property
-    def expired(self) -> bool: ...
-
-
-T = TypeVar("T", bound=_Expiring)
-
-
 class PlanSettings(Settings):
+    max_waiting: int = setting(
+        "fetcher.max.queue.size",
+        -1,
+        "URLs that wait for one host before more are handed back; -1 leaves it to their time.",
+        minimum=-1,
+    )
     politeness: PolitenessSettings = group(PolitenessSettings)
     robots: RobotsSettings = group(RobotsSettings)
     backoff: BackoffSettings = group(BackoffSettings)
+    bans: BanSettings = group(BanSettings)
+    rates: WorkerRateSettings = group(WorkerRateSettings)
     retries: RetrySettings = group(RetrySettings)
     redirects: RedirectSettings = group(RedirectSettings)
 
@@ -50,27 +55,9 @@ class HostArchive(RobotsArchive, Protocol):
 
     def hold(self, key: str, until: float, gap_s: float | None = None) -> None: ...
 
+    def note_ban(self, key: str, cause: str, until: float) -> None: ...
+
     def note_activity(self, until: float) -> None: ...
-
-
-@dataclass(slots=True)
-class Job(Generic[T]):
-    url: str
-    """As the frontier knows it."""
-    target: str
-    """Normalised, to be requested."""
-    metadata: Metadata
-    start_by: float
-    end_by: float
-    ticket: T
-    allowed: bool = False
-
-
-class Request(NamedTuple, Generic[T]):
-    host: Host[Job[T]]
-    job: Job[T]
-    url: str
-    for_robots: bool
 
 
 class FetchPlan(Generic[T]):
@@ -90,16 +77,25 @@ class FetchPlan(Generic[T]):
         self._report = report
         self._origins = Origins(settings.robots, agent, settings.retries.quick_s, archive)
         self._backoff = Backoff(settings.backoff, chance=lambda: 0)  # The regulator adds jitter.
+        self._bans = BanWatch(settings.bans)
+        self._rate = RateLimit(settings.rates.pages, settings.rates.bytes)
         self._usual_delay_s = settings.politeness.delay_for(None)
         self._paused: dict[str, float] = {}
         self._closed = False
 
     def add(self, key: str, job: Job[T], now: float) -> None:
+        if not job.paced:
+            self.hosts[key].pace.learn(0)
         self._admit(self.hosts[key], job, now)
 
-    def next_request(self, now: float) -> Request[T] | None:
+    def wake_at(self) -> float:
+        """When `next_request` may next have something, if nothing ends before."""
+        due = self.hosts.wake_at()
+        return math.inf if due is None else max(due, self._rate.ready_at)
+
+    def next_request(self, now: float) -> Turn[T] | None:
         """A request that must be started now, and then reported to `finish`."""
-        while host := self.hosts.next_ready(now):
+        while self._rate.allowance(now) and (host := self.hosts.next_ready(now)):
             job = host.waiting.popleft()
             if now > job.start_by or job.ticket.expired:
                 self._hand_back(host, job, now)
@@ -110,40 +106,36 @@ class FetchPlan(Generic[T]):
             if (delay_s := host.pace.delay_s) > self._usual_delay_s:
                 self._archive.hold(host.key, job.end_by + delay_s, delay_s)
             host.pace.start(alone=not job.allowed)
+            self._rate.start(now)
             self.hosts.line_up(host, now)
             url = job.target if job.allowed else self._origins.robots_url(origin_of(job.target))
-            return Request(host, job, url, for_robots=not job.allowed)
+            return Turn(host, job, url, not job.allowed, now)
         return None
 
-    def finish(self, request: Request[T], result: Page | FetchError, now: float) -> None:
-        host, job, _, for_robots = request
-        host.pace.finish(now, alone=for_robots)
+    def finish(self, turn: Turn[T], result: Page | FetchError, now: float) -> None:
+        host, job = turn.host, turn.job
+        held_until = host.pace.held_until
+        host.pace.finish(now, alone=turn.for_robots)
         signals = outcomes.signals_of(result)
+        if RETRY_COUNT in job.metadata and not turn.for_robots:
+            signals[REPEAT] = ["true"]
+        self._rate.finish(number(signals, BYTE_LENGTH))
         if pause := self._backoff.pause_until(host.key, signals, now):
+            self._pause(host, pause)
             log.info("%s asks for a pause; waiting %.0f s.", host.key, pause - now)
-            host.pace.hold(pause)
-            if len(self._paused) < MAX_COUNTED:
-                self._paused[host.key] = pause
-        origin = origin_of(job.target)
-        trouble = result if isinstance(result, FetchError) else None
-        if for_robots and isinstance(result, Page):
-            trouble = self._origins.answered(origin, result, now)
-            if rules := self._origins.rules(origin, now):
-                self._learn(host, rules, announce=True)
-        if trouble and (for_robots or not trouble.sent):
-            retry_at = self._origins.failed(origin, trouble, now)
-            host.pace.hold(retry_at)
-            then = f"trying again in {retry_at - now:.0f} s" if retry_at > now else "leaving it"
-            log.warning("%s: %s; %s.", origin, trouble, then)
-        untried = for_robots or (trouble is not None and not trouble.sent)
-        if host.pace.held_until > now or host.pace.delay_s > self._usual_delay_s:
+        if turn.for_robots or (isinstance(result, FetchError) and not result.sent):
+            self._learn_of_origin(turn, result, now)
+            outputs = None
+        else:
+            self._origins.reached(origin_of(job.target))
+            outputs = self._outputs(turn, result, job.metadata | signals, now)
+        if host.pace.delay_s > self._usual_delay_s:
             self._archive.hold(host.key, host.pace.ready_at)
-        if untried:
+        if outputs is None:
             host.waiting.appendleft(job)
         else:
-            self._origins.reached(origin)
-            self._report(job.ticket, self._outputs(job, result, signals))
-        if untried or pause:
+            self._report(job.ticket, outputs)
+        if outputs is None or host.pace.held_until > held_until:
             self._reconsider(host, now)
         self.hosts.line_up(host, now)
 
@@ -158,9 +150,9 @@ class FetchPlan(Generic[T]):
             if not (host.waiting or host.pace.busy) and (archived or host.pace.ready_at <= now):
                 self.hosts.forget(host)
 
-    def census(self, now: float) -> Counter[str]:
+    def census(self, now: float) -> dict[str, int]:
         """The URLs that wait here, and the hosts that we know of, by state."""
-        counts = Counter(urls=0, active=0, paced=0, blocked=0)
+        counts = dict.fromkeys(("urls", "active", "paced"), 0)
         for host in self.hosts:
             counts["urls"] += len(host.waiting)
             counts["active"] += bool(host.waiting or host.pace.busy)
@@ -189,10 +181,11 @@ class FetchPlan(Generic[T]):
                 self._report(job.ticket, [denial])
                 return
             job.allowed = True
+        crowded = 0 < self._settings.max_waiting <= len(host.waiting)
         if outage := self._origins.outage(origin, now):
             failure = outcomes.of_error(job.url, job.metadata, outage, Fault.UNREACHABLE_HOST)
             self._report(job.ticket, [failure])
-        elif self._closed or host.pace.turn(now, len(host.waiting)) > job.start_by:
+        elif self._closed or crowded or host.pace.turn(now, len(host.waiting)) > job.start_by:
             self._hand_back(host, job, now)
         else:
             host.waiting.append(job)
@@ -210,7 +203,7 @@ class FetchPlan(Generic[T]):
 
     def _learn(self, host: Host[Job[T]], rules: Rules, *, announce: bool = False) -> None:
         asked_s = rules.crawl_delay_s
-        delay_s = self._settings.politeness.delay_for(asked_s)
+        delay_s = self._settings.politeness.delay_for(asked_s, host.pace.connections)
         host.pace.learn(delay_s)
         host.pace.hold(self._took_over_at and self._took_over_at + delay_s)
         if announce and asked_s and delay_s < asked_s:
@@ -219,15 +212,60 @@ class FetchPlan(Generic[T]):
         elif announce and delay_s > self._usual_delay_s:
             log.info("%s asks for %g s between requests.", host.key, delay_s)
 
-    def _outputs(self, job: Job[T], result: Page | FetchError, signals: Metadata) -> list[Any]:
-        metadata = job.metadata | signals
+    def _pause(self, host: Host[Job[T]], until: float) -> None:
+        host.pace.hold(until)
+        self._archive.hold(host.key, host.pace.ready_at)
+        if len(self._paused) < MAX_COUNTED:
+            self._paused[host.key] = host.pace.held_until
+
+    def _learn_of_origin(self, turn: Turn[T], result: Page | FetchError, now: float) -> None:
+        """From a request that said nothing of the job's own URL."""
+        origin = origin_of(turn.job.target)
+        trouble = (
+            self._origins.answered(origin, result, now) if isinstance(result, Page) else result
+        )
+        if trouble:
+            retry_at = self._origins.failed(origin, trouble, now)
+            if retry_at > now:
+                self._pause(turn.host, retry_at)
+            then = f"trying again in {retry_at - now:.0f} s" if retry_at > now else "leaving it"
+            log.warning("%s: %s; %s.", origin, trouble, then)
+        elif rules := self._origins.rules(origin, now):
+            self._learn(turn.host, rules, announce=True)
+
+    def _outputs(
+        self, turn: Turn[T], result: Page | FetchError, metadata: Metadata, now: float
+    ) -> list[Any] | None:
+        """None if the job goes on with another request."""
+        job, settings = turn.job, self._settings
+        # After a bounce, the answer is that of the page that we were sent back to.
+        url = job.target if job.bounced else job.url
+        outputs: list[Any] = [job.bounced] if job.bounced and job.bounced.url != url else []
         if isinstance(result, FetchError):
-            return [outcomes.of_error(job.url, metadata, result, Fault.URL)]
-        page = result.replace(url=job.url, metadata=metadata)
-        settings = self._settings
-        return outcomes.of_response(page, settings.backoff.status_codes, settings.redirects)
+            return [*outputs, outcomes.of_error(url, metadata, result, Fault.URL)]
+        page = result.replace(url=url, metadata=metadata | result.metadata)
+        if not job.bounced and (bounce := outcomes.cookie_bounce(page)):
+            job.bounced, job.target, job.allowed = bounce, bounce.detail, False
+            job.start_by = max(job.start_by, (now + job.end_by) / 2)
+            return None
+        doubt, ban = self._bans.observe(turn.host.key, page, now - turn.started, now)
+        if ban:
+            self._pause(turn.host, ban.until)
+            self._archive.note_ban(turn.host.key, ban.cause, ban.until)
+            BANS.inc(ban.cause)
+            said = "%s seems to have banned us (%s); waiting %.0f s."
+            log.warning(said, turn.host.key, ban.cause, ban.until - now)
+            settled = (it for it in ban.victims if outcomes.is_final(it.http_status))
+            outputs += (outcomes.of_ban(it, ban.cause) for it in settled)
+        if doubt and outcomes.is_final(page.http_status):
+            return [*outputs, outcomes.of_ban(page, doubt)]
+        return outputs + outcomes.of_response(
+            page, settings.backoff.status_codes, settings.redirects
+        )
 
     def _new_pace(self, key: str) -> HostPace:
+        connections = self._settings.politeness.connections_for(key)
+        delay_s = self._settings.politeness.delay_for(None, connections)
         ended = max(self._archive.last_run_ended, self._took_over_at)
-        held_until = max(self._archive.held_until(key), ended and ended + self._usual_delay_s)
-        return HostPace(self._usual_delay_s, self._settings.politeness.connections, held_until)
+        held_until = max(self._archive.held_until(key), ended and ended + delay_s)
+        return HostPace(delay_s, connections, held_until)

@@ -1,6 +1,7 @@
 """Title, text, links and robots directives of an HTML page, in one streaming pass."""
 
 import functools
+import itertools
 import re
 from collections import Counter
 from typing import NamedTuple
@@ -13,6 +14,11 @@ from crawlkit.urls import normalize, parse, resolve
 
 MAX_TITLE = 1000
 MAX_ANCHOR = 200
+MAX_LINKS, MAX_LINK_CHARACTERS = 100_000, 16_000_000
+# Each stray end tag is looked for in all open elements. This many look-ups take half a second.
+MAX_TAG_LOOKUPS = 100_000_000
+# A smaller page cannot take more than a few seconds, and most pages are spared the check.
+TAG_SOUP_FROM_BYTES = 300_000
 
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
 _UNTYPED = ("", "application/unknown", "unknown/unknown", "*/*")
@@ -24,9 +30,13 @@ _BLOCKS = (
     "header|footer|address|blockquote|figure|figcaption|form|fieldset|legend|option|button|"
     "textarea|details|summary|center"
 )
+_SPELLINGS = "|".join([_BLOCKS, _BLOCKS.upper(), _BLOCKS.title()])
 # Ruling out the commonest tags first, and doing without IGNORECASE, makes this 3 times as fast.
-_BLOCK_TAG = re.compile(
-    rf"<(?!span|/span|a |/a>|code|/code)(?=/?+(?:{_BLOCKS}|{_BLOCKS.upper()})[\s>/])".encode()
+_BLOCK_TAG = re.compile(rf"<(?!span|/span|a |/a>|code|/code)(?=/?+(?:{_SPELLINGS})[\s>/])".encode())
+
+_TAG = re.compile(rb"<(/?[a-z][a-z0-9-]*)")
+_SELF_CLOSING = frozenset(
+    b"area br col dd dt hr img input li link meta option p td th tr wbr".split()
 )
 
 
@@ -36,7 +46,7 @@ def _schema(agent: str) -> frostwork.Page:
     meta = "meta[name={} i]::attr(content)"
     return (
         frostwork.Page()
-        .field("title", "title::text")
+        .field("title", ":not(svg) > title::text")
         .field("base", "base::attr(href)")
         # A selector that starts with `body *` takes quadratic time on a deeply nested page.
         .field_all("text", ":not(script):not(style):not(title)::text")
@@ -48,6 +58,10 @@ def _schema(agent: str) -> frostwork.Page:
     )
 
 
+class TagSoupError(ValueError):
+    """Parsing this would hold up every other page."""
+
+
 class ParsedHtml(NamedTuple):
     title: str
     text: str
@@ -57,7 +71,9 @@ class ParsedHtml(NamedTuple):
     nofollow: set[str]
     """The targets that only `rel=nofollow` links point to."""
     unusable: int
-    """How many links were malformed, or neither http nor https."""
+    """How many links were malformed, or name no place, as `mailto:` does not."""
+    surplus: int
+    """How many links were beyond the limits for one page."""
     robots: list[str]
     """The content of the robots meta tags that address us."""
 
@@ -73,7 +89,9 @@ def parse_html(url: str, content: bytes, content_type: str, agent: str) -> Parse
     charset = detect_encoding(content, http_content_type_encoding(content_type), url=url)
     if charset != "UTF-8":
         content = decode(content, charset).encode()
-    item = _schema(agent).extract(_BLOCK_TAG.sub(b" <", content), "utf-8")
+    _refuse_tag_soup(content)
+    # A line break, because a URL that happens to hold such a tag will drop it again.
+    item = _schema(agent).extract(_BLOCK_TAG.sub(b"\n<", content), "utf-8")
 
     hrefs = item.get_all("hrefs")
     references = _references(hrefs, item.get_all("hrefs and anchors"))
@@ -84,7 +102,12 @@ def parse_html(url: str, content: bytes, content_type: str, agent: str) -> Parse
     base = parse(url)
     if base and (declared := item.get("base")) and (absolute := resolve(base, declared)):
         base = parse(absolute)
-    targets = {it: resolve(base, it) if base else None for it in references}
+    targets: dict[str, str | None] = {}
+    room = MAX_LINK_CHARACTERS
+    for reference in itertools.islice(references, MAX_LINKS):
+        targets[reference] = target = resolve(base, reference) if base else None
+        if (room := room - len(target or "")) < 0:
+            break
     links: dict[str, str] = {}
     for reference, target in targets.items():
         if target and not links.get(target):
@@ -98,8 +121,22 @@ def parse_html(url: str, content: bytes, content_type: str, agent: str) -> Parse
         links=links,
         nofollow=_only_nofollow(item.get_all("nofollow"), hrefs, targets),
         unusable=sum(target is None for target in targets.values()),
+        surplus=len(references) - len(targets),
         robots=item.get_all("robots"),
     )
+
+
+def _refuse_tag_soup(content: bytes) -> None:
+    if len(content) < TAG_SOUP_FROM_BYTES:
+        return
+    tags = Counter(_TAG.findall(content.lower()))
+    balance: Counter[bytes] = Counter()
+    for tag, count in tags.items():
+        balance[tag.lstrip(b"/")] += -count if tag.startswith(b"/") else count
+    unclosed = sum(count for name, count in (+balance).items() if name not in _SELF_CLOSING)
+    stray = (-balance).total()
+    if unclosed * stray > MAX_TAG_LOOKUPS:
+        raise TagSoupError(f"{unclosed:,} unclosed elements and {stray:,} stray end tags")
 
 
 def _references(hrefs: list[str], hrefs_and_anchors: list[str]) -> dict[str, str]:

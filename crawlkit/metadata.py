@@ -15,6 +15,8 @@ SCOPE_PREFIX = "scope.prefix"
 ERROR_COUNT = "fetch.error.count"
 RETRY_COUNT = "fetch.retry.count"
 FAILURE_COUNT = "processing.failure.count"
+REDIRECT_COOKIE = "redirect.cookie"
+ETAG, LAST_MODIFIED = VALIDATORS = "protocol.etag", "last-modified"
 
 # What one request found out. Each attempt starts without them, so none is ever stale.
 STATUS_CODE = "fetch.statuscode"
@@ -22,7 +24,11 @@ EXCEPTION = "fetch.exception"
 RETRY_AFTER = "protocol.retry-after"
 CRAWL_DELAY = "robots.crawl.delay"
 POSTPONED_UNTIL = "fetch.postponed.until"
-SIGNALS = frozenset({STATUS_CODE, EXCEPTION, RETRY_AFTER, CRAWL_DELAY, POSTPONED_UNTIL})
+BYTE_LENGTH = "fetch.bytelength"
+REPEAT = "fetch.repeat"
+SIGNALS = frozenset(
+    {BYTE_LENGTH, REPEAT, STATUS_CODE, EXCEPTION, RETRY_AFTER, CRAWL_DELAY, POSTPONED_UNTIL}
+)
 
 MAX_PATH_LENGTH = 20
 
@@ -88,7 +94,14 @@ class MetadataTransfer:
 
     # A user's list adds to these, so that it cannot switch a feature off by accident.
     _OURS = ("_redirto", "error.cause", "error.source", "issitemap", "isfeed")
-    _COUNTERS = (ERROR_COUNT, RETRY_COUNT, FAILURE_COUNT, REDIRECTS)
+    _NEVER_INHERITED = (
+        ERROR_COUNT,
+        RETRY_COUNT,
+        FAILURE_COUNT,
+        REDIRECTS,
+        REDIRECT_COOKIE,
+        *VALIDATORS,
+    )
 
     def __init__(self, settings: MetadataSettings) -> None:
         self.settings = settings
@@ -96,12 +109,12 @@ class MetadataTransfer:
         inherited += [URL_PATH] if settings.track_path else []
         inherited += [DEPTH, MAX_DEPTH] if settings.track_depth else []
         self._inherited = _KeySet(inherited)
-        self._stored = _KeySet([*inherited, *settings.persist, *self._OURS, *self._COUNTERS])
+        self._stored = _KeySet([*inherited, *settings.persist, *self._OURS, *self._NEVER_INHERITED])
 
     def for_links(self, url: str, metadata: Metadata) -> Metadata:
         """The metadata of the links on the page `url`."""
         inherited = self._inherited.select(metadata)
-        for key in self._COUNTERS:
+        for key in self._NEVER_INHERITED:
             inherited.pop(key, None)
         if self.settings.track_path:
             inherited[URL_PATH] = [*inherited.get(URL_PATH, ()), url][-MAX_PATH_LENGTH:]

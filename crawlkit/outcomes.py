@@ -4,9 +4,11 @@ from crawlkit import metadata as keys
 from crawlkit.http.response import FetchError, redirect_target
 from crawlkit.metadata import Metadata
 from crawlkit.records import Fault, Outlinks, Page, Status, StatusUpdate
+from crawlkit.urls import host_of, normalize
 from topology.settings import Settings, setting
 
 _PASSING_CODES = {408, 425, 429}
+_VALIDATOR_KEYS = {"etag": keys.ETAG, "last-modified": keys.LAST_MODIFIED}
 
 
 class RedirectSettings(Settings):
@@ -16,14 +18,17 @@ class RedirectSettings(Settings):
 
 def signals_of(result: Page | FetchError) -> Metadata:
     if isinstance(result, FetchError):
-        return {keys.EXCEPTION: [result.reason]}
-    signals = {keys.STATUS_CODE: [str(result.http_status)]}
+        return {keys.EXCEPTION: [result.reason], keys.BYTE_LENGTH: ["0"]}
+    signals = {
+        keys.STATUS_CODE: [str(result.http_status)],
+        keys.BYTE_LENGTH: [str(result.wire_bytes or len(result.content))],
+    }
     if result.http_status >= 300 and (retry_after := result.header("retry-after")):
         signals[keys.RETRY_AFTER] = [retry_after[:100]]
     return signals
 
 
-def loops(page: Page, target: str) -> bool:
+def _loops(page: Page, target: str) -> bool:
     return target == page.url or target in page.metadata.get(keys.REDIRECTS, ())
 
 
@@ -37,25 +42,71 @@ def of_response(
         return StatusUpdate(url, metadata, status, reason or f"HTTP {code}", detail, code, fault)
 
     if 200 <= code < 300:
-        return [page]
-    if code in busy_codes or code in _PASSING_CODES or code >= 500:
+        return [page.replace(metadata=_with_validators(page))]
+    if code == 304 and any(key in metadata for key in keys.VALIDATORS):
+        return [StatusUpdate(url, metadata, Status.FETCHED, http_status=code)]
+    if code in busy_codes or not is_final(code):
         return [update(Status.FETCH_ERROR)]
     if not (300 <= code < 400 and page.header("location")):
         return [update(Status.ERROR)]  # A second request would only get the same answer.
     target = redirect_target(page)
     if target is None:
-        return [update(Status.ERROR, "bad redirect", page.header("location")[:300])]
-    if loops(page, target):
+        shown = page.header("location").rpartition("@")[2]  # What precedes may be a password.
+        return [update(Status.ERROR, "bad redirect", shown[:300])]
+    if _loops(page, target):
         return [update(Status.ERROR, "redirect loop", target)]
     if len(metadata.get(keys.REDIRECTS, ())) >= redirects.limit:
         return [update(Status.ERROR, "too many redirects", target)]
-    redirected = update(Status.REDIRECTION, "redirect", target)
-    redirected = redirected.replace(metadata=metadata | {"_redirto": [target]})
+    if page.header("set-cookie"):
+        metadata = metadata | {keys.REDIRECT_COOKIE: ["true"]}
+    redirected = _redirection(page, target)
     return (
         [Outlinks(url, metadata, [target], redirect=True), redirected]
         if redirects.follow
         else [redirected]
     )
+
+
+def cookie_bounce(page: Page) -> StatusUpdate | None:
+    """A redirect back to a page of this host that may now, with a new cookie, let us in."""
+    target = redirect_target(page)
+    if not (
+        target
+        and _loops(page, target)
+        and host_of(target) == host_of(normalize(page.url) or target)
+    ):
+        return None
+    has_cookie = keys.REDIRECT_COOKIE in page.metadata or page.header("set-cookie")
+    return _redirection(page, target) if has_cookie else None
+
+
+def of_ban(page: Page, cause: str) -> StatusUpdate:
+    """One more try after the pause, and then a later day's: never the URL's own fault."""
+    fault = Fault.UNREACHABLE_HOST if keys.RETRY_COUNT in page.metadata else Fault.BUSY_HOST
+    detail = f"{cause}, HTTP {page.http_status}"
+    return StatusUpdate(
+        page.url, page.metadata, Status.FETCH_ERROR, "banned", detail, page.http_status, fault
+    )
+
+
+def is_final(code: int) -> bool:
+    """Whether an answer with this code would settle its URL."""
+    return code < 500 and code not in _PASSING_CODES
+
+
+def _redirection(page: Page, target: str) -> StatusUpdate:
+    metadata = page.metadata | {"_redirto": [target]}
+    return StatusUpdate(
+        page.url, metadata, Status.REDIRECTION, "redirect", target, page.http_status
+    )
+
+
+def _with_validators(page: Page) -> Metadata:
+    metadata = {key: it for key, it in page.metadata.items() if key not in keys.VALIDATORS}
+    for name, value in page.headers:
+        if (key := _VALIDATOR_KEYS.get(name.lower())) and len(value) <= 200:
+            metadata[key] = [value]
+    return metadata
 
 
 def of_error(url: str, metadata: Metadata, error: FetchError, fault: Fault) -> StatusUpdate:

@@ -11,6 +11,7 @@ class PartitionSettings(Settings):
         "partition.url.mode",
         "byHost",
         "What shares a fetcher and its delay: a host name, a registered domain or an address.",
+        agreed=True,
     )
 
 

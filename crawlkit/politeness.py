@@ -1,13 +1,16 @@
 """The pace of requests to one host. No I/O, and the time is passed in."""
 
 import math
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from topology.settings import Settings, group, setting
+from topology.settings import Problem, Settings, group, setting
 
 DEFAULT_DELAY_S = 1.0
 # A server may stamp a request a moment after we have seen the end of its response.
 MARGIN_S = 0.003
+_BY_KEY = "fetcher.maxThreads."
 
 
 class RobotsPacingSettings(Settings):
@@ -39,7 +42,8 @@ class PolitenessSettings(Settings):
     min_delay_s: float = setting(
         "fetcher.server.min.delay",
         0.0,
-        "The default delay when `fetcher.threads.per.queue` is above 1.",
+        "The default delay when `fetcher.threads.per.queue` is above 1, and the least that a "
+        "Crawl-delay can ask for.",
         minimum=0,
         maximum=86400,
     )
@@ -51,6 +55,15 @@ class PolitenessSettings(Settings):
         1,
         "Requests to one host at once. A host that has a delay gets one at a time.",
         minimum=1,
+    )
+    connections_by_key: dict[str, int] = setting(
+        "fetcher.maxThreads.*",
+        {},
+        "`fetcher.maxThreads.REGEX`: the same, for the queue keys that match it in full.",
+        minimum=1,
+    )
+    ignore_crawl_delay: bool = setting(
+        "fetcher.ignore.crawl.delay", False, "Do not honour Crawl-delay. For sites of your own."
     )
     max_crawl_delay_s: float = setting(
         "fetcher.max.crawl.delay",
@@ -65,19 +78,34 @@ class PolitenessSettings(Settings):
     )
     pacing: RobotsPacingSettings = group(RobotsPacingSettings)
 
-    def delay_for(self, crawl_delay_s: float | None) -> float:
+    def problems(self) -> Iterator[Problem]:
+        for key in self.connections_by_key:
+            try:
+                re.compile(key[len(_BY_KEY) :])
+            except re.error as error:
+                yield Problem(f"{key} does not end in a regular expression: {error}.", key=key)
+
+    def connections_for(self, key: str) -> int:
+        own = self.connections_by_key.items()
+        matching = (count for name, count in own if re.fullmatch(name[len(_BY_KEY) :], key))
+        return next(matching, self.connections)
+
+    def delay_for(self, crawl_delay_s: float | None, connections: int = 0) -> float:
         ours = self.delay_s
         if ours is None:
-            ours = DEFAULT_DELAY_S if self.connections == 1 else self.min_delay_s
-        if crawl_delay_s is None:
+            ours = DEFAULT_DELAY_S if (connections or self.connections) == 1 else self.min_delay_s
+        if crawl_delay_s is None or self.ignore_crawl_delay:
             return ours
         theirs = min(crawl_delay_s, self.pacing.max_s if self.pacing.max_s > 0 else 86400)
         if self.excess(crawl_delay_s) and not self.pacing.enabled:
             theirs = self.max_crawl_delay_s
-        return max(ours, theirs) if self.force_delay or self.delay_s is not None else theirs
+        ours_holds = self.force_delay or self.delay_s is not None
+        return max(ours if ours_holds else self.min_delay_s, theirs)
 
     def excess(self, crawl_delay_s: float | None) -> int | None:
         """A Crawl-delay above the forced limit, in whole seconds."""
+        if self.ignore_crawl_delay:
+            return None
         if crawl_delay_s and self.force_max and 0 <= self.max_crawl_delay_s < crawl_delay_s:
             return min(math.ceil(crawl_delay_s), 2**63 - 1)
         return None

@@ -1,6 +1,8 @@
 """robots.txt (RFC 9309): what each origin allows, and what to do while that is unknown."""
 
+import re
 from collections import OrderedDict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -8,11 +10,14 @@ from protego import Protego
 
 from crawlkit.http.response import FetchError, redirect_target
 from crawlkit.records import Page
+from crawlkit.robots_groups import our_part
+from crawlkit.urls import host_of
 from topology.settings import Settings, setting
 
 RULES_LAST_S = 6 * 3600
 DOWN_FOR_S = 60
 MAX_REDIRECTS = 5
+_UNITS_S = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 # Parsed rules take about twenty times their text.
 CACHE_BYTES = 3_000_000
 ENTRY_BYTES = 100
@@ -29,6 +34,26 @@ class RobotsSettings(Settings):
         False,
         "Treat a robots.txt that answers 5xx as allowing all. When false, the host's URLs wait.",
     )
+    agents: tuple[str, ...] = setting(
+        "http.robots.agents",
+        (),
+        "Further names to answer to, in order, when no group names `http.agent.name`.",
+    )
+    cross_origin: bool = setting(
+        "http.robots.redirect.crossorigin.allow",
+        True,
+        "Follow a redirect of robots.txt to another host, as RFC 9309 asks.",
+    )
+    allow_if_refused: bool = setting(
+        "http.robots.redirect.refused.allow",
+        False,
+        "After refusing such a redirect, allow all. When false, the host's URLs wait.",
+    )
+    cache_spec: str = setting(
+        "robots.cache.spec",
+        "expireAfterWrite=6h",
+        "How long a robots.txt is kept, in `s`, `m`, `h` or `d`. Other parts are ignored.",
+    )
     limit_bytes: int = setting(
         "http.robots.content.limit",
         524288,
@@ -36,16 +61,24 @@ class RobotsSettings(Settings):
         minimum=-1,
     )
 
+    @property
+    def kept_s(self) -> int:
+        match = re.search(r"expireAfterWrite\s*=\s*([0-9]{1,9})([smhd])", self.cache_spec, re.I)
+        return int(match[1]) * _UNITS_S[match[2].lower()] if match else RULES_LAST_S
+
+    @property
+    def other_names(self) -> list[str]:
+        return [word.strip() for entry in self.agents for word in entry.split(",") if word.strip()]
+
 
 class Rules:
-    def __init__(self, body: bytes, agent: str) -> None:
-        # Ignoring bad bytes also gets rid of a damaged byte-order mark.
-        self._parsed = Protego.parse(body.decode("utf-8-sig", errors="ignore")) if body else None
-        self._agent = agent
-        self.crawl_delay_s = self._parsed.crawl_delay(agent) if self._parsed else None
+    def __init__(self, body: bytes, agent: str, other_names: Sequence[str] = ()) -> None:
+        lines, self.sitemaps = our_part(body, [agent, *other_names])
+        self._parsed = Protego.parse("\n".join(["User-agent: *", *lines])) if lines else None
+        self.crawl_delay_s = self._parsed.crawl_delay("*") if self._parsed else None
 
     def allows(self, url: str) -> bool:
-        return self._parsed is None or self._parsed.can_fetch(url, self._agent)
+        return self._parsed is None or self._parsed.can_fetch(url, "*")
 
 
 class RobotsArchive(Protocol):
@@ -82,6 +115,7 @@ class Origins:
         self._allow_all = Rules(b"", agent)
         self._cache: OrderedDict[str, tuple[Rules, float, int]] = OrderedDict()
         self._cache_bytes = 0
+        self._working: dict[str, str] = {}
         self._troubles: OrderedDict[str, _Trouble] = OrderedDict()
 
     def rules(self, origin: str, now: float) -> Rules | None:
@@ -93,7 +127,9 @@ class Origins:
             if stored is None:
                 return None
             body, expires = stored
-            self._remember(origin, Rules(body, self._agent), expires, len(body))
+            self._remember(
+                origin, Rules(body, self._agent, self._settings.other_names), expires, len(body)
+            )
         self._cache.move_to_end(origin)
         rules, expires, _ = self._cache[origin]
         return rules if now < expires else None
@@ -111,7 +147,11 @@ class Origins:
         code, body = answer.http_status, b""
         if code == 429 or (code >= 500 and not self._settings.allow_on_5xx):
             return FetchError("robots.txt unavailable", f"HTTP {code}")
-        if target := redirect_target(answer):
+        target = redirect_target(answer)
+        if target and not (self._settings.cross_origin or host_of(target) == host_of(f"{origin}/")):
+            if not self._settings.allow_if_refused:
+                return FetchError("robots.txt unavailable", "it is on another host", lasting=True)
+        elif target and target.startswith(("http:", "https:")):
             trouble = self._trouble(origin)
             if trouble.redirects < MAX_REDIRECTS:
                 trouble.redirects, trouble.redirected_to = trouble.redirects + 1, target
@@ -123,9 +163,9 @@ class Origins:
                 return FetchError("robots.txt unavailable", "it was cut short")
             # Half a line could allow more than the whole would.
             body = answer.content.rpartition(b"\n")[0] if answer.truncated else answer.content
-        rules = Rules(body, self._agent)
+        rules = Rules(body, self._agent, self._settings.other_names)
         # The rules must outlast the delay, or every turn would go to robots.txt.
-        expires = now + max(RULES_LAST_S, 3 * min(rules.crawl_delay_s or 0, 86400))
+        expires = now + max(self._settings.kept_s, 1, 3 * min(rules.crawl_delay_s or 0, 86400))
         self._archive.save_robots(origin, body, expires)
         self._remember(origin, rules, expires, len(body))
         self.reached(origin)
@@ -133,13 +173,18 @@ class Origins:
 
     def reached(self, origin: str) -> None:
         self._troubles.pop(origin, None)
+        if len(self._working) > MAX_TROUBLED:
+            self._working.clear()
+        self._working[host_of(f"{origin}/")] = origin
 
     def failed(self, origin: str, error: FetchError, now: float) -> float:
         """The origin or its robots.txt could not be reached. Returns when to try again."""
         trouble = self._trouble(origin)
         trouble.redirects, trouble.redirected_to = 0, None
         trouble.failures += 1
-        if not error.lasting and trouble.failures <= len(self._retries_s):
+        # A retry pauses the whole host, which is too much for a link to a port that is closed.
+        stray = not error.sent and self._working.get(host_of(f"{origin}/"), origin) != origin
+        if not (error.lasting or stray) and trouble.failures <= len(self._retries_s):
             return now + self._retries_s[trouble.failures - 1]
         trouble.error, trouble.down_until = error, now + DOWN_FOR_S
         return now

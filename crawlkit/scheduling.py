@@ -12,9 +12,11 @@ BUSY_RETRIES_S = (0.0, 1.0, 2.0, 3.0, 4.0)
 _COUNTERS = {keys.ERROR_COUNT, keys.RETRY_COUNT, keys.FAILURE_COUNT}
 _ERROR_KEYS = {"error.cause", "error.source", "error.message"}
 # What earlier attempts left in the metadata. A bolt that reports an ERROR may say where it arose.
-_STALE = dict.fromkeys(Status, _COUNTERS | _ERROR_KEYS | {"_redirto"}) | {
-    Status.REDIRECTION: _COUNTERS | _ERROR_KEYS,
-    Status.ERROR: _COUNTERS | {"_redirto"},
+# After anything but a page, a 304 would leave the URL without content, so its validators go too.
+_STALE = dict.fromkeys(Status, _COUNTERS | _ERROR_KEYS | {"_redirto", *keys.VALIDATORS}) | {
+    Status.FETCHED: _COUNTERS | _ERROR_KEYS | {"_redirto"},
+    Status.REDIRECTION: _COUNTERS | _ERROR_KEYS | {*keys.VALIDATORS},
+    Status.ERROR: _COUNTERS | {"_redirto", *keys.VALIDATORS},
 }
 
 

@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from crawlkit.metadata import Metadata
+from crawlkit.metadata import MAX_DEPTH, Metadata, first
 from crawlkit.protocols.schemes import WEB, how_to_enable
 from crawlkit.urls import normalize, parse
 
@@ -35,15 +35,19 @@ def parse_seed(line: str, schemes: Collection[str] = WEB) -> Seed:
         raise SeedError("the line is not UTF-8 text; save the file as UTF-8")
     url = normalize(written)
     if url is None:
-        bare = "://" not in written and "." in written and "@" not in written
-        fix = f"; write https://{written}" if bare and normalize(f"https://{written}") else ""
+        bare = "://" not in written and "@" not in written and {".", ":"} & set(written)
+        prefixed = f"http{'' if ':' in written else 's'}://{written}"
+        fix = f"; write {prefixed}" if bare and normalize(prefixed) else ""
         shown = written.rpartition("@")[2]  # What comes before may be a password.
         raise SeedError(f"{shown[:200]!r} is not an http or https URL{fix}")
     scheme = url.partition(":")[0]
     if scheme not in schemes:
         raise SeedError(f"{scheme}: URLs are not enabled; {how_to_enable(scheme, schemes)}")
-    if scheme in ("ftp", "ftps") and (parsed := parse(written)) and parsed.has_credentials():
-        raise SeedError("a login in a URL would end up in exports; put it in ftp.credentials")
+    if "@" in written and (parsed := parse(written)) and parsed.has_credentials():
+        place = (
+            "ftp.credentials" if scheme.startswith("ftp") else "http.basicauth.user and .password"
+        )
+        raise SeedError(f"a login in a URL would end up in exports; put it in {place}")
     if " " in written:
         raise SeedError("the URL holds a space; write %20 for it, or a tab before key=value")
     metadata: Metadata = {}
@@ -52,6 +56,8 @@ def parse_seed(line: str, schemes: Collection[str] = WEB) -> Seed:
         if not equals or not key.strip():
             raise SeedError(f"{pair[:80]!r} after the URL is not key=value")
         metadata.setdefault(key.strip().lower(), []).append(value.strip())
+    if not first(metadata, MAX_DEPTH, "0").removeprefix("-").isdecimal():
+        raise SeedError(f"{MAX_DEPTH} must be a whole number")
     return Seed(url, metadata)
 
 

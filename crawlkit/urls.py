@@ -49,6 +49,8 @@ def _normal_form(parsed: can_ada.URL) -> str | None:
         parsed.username = parsed.password = ""  # They would end up in logs and exports.
         url = parsed.href
     url = url.partition("#")[0]
+    if url.endswith("?") and url.count("?") == 1:
+        url = url[:-1]  # aiohttp does not send an empty query, so this is what is requested.
     # RFC 3986 section 6.2.2. Beside a stray "%", decoding could form a new escape.
     if "%" in url and not _BROKEN_ESCAPE.search(url):
         return _ESCAPE.sub(_normal_escape, url)

@@ -13,7 +13,7 @@ import msgspec
 
 from crawlstore.database import StoreError, explained, require_version
 from crawlstore.locks import try_lock
-from topology.settings import Settings, setting
+from topology.settings import Problem, Settings, setting
 
 FORMAT_VERSION = 1
 
@@ -30,7 +30,12 @@ class FolderSettings(Settings):
 
     @property
     def folder(self) -> "CrawlFolder":
-        return CrawlFolder(Path(self.directory).expanduser(), self.writer)
+        path = Path(os.path.expanduser(self.directory))  # noqa: PTH111 - `Path` may raise.
+        return CrawlFolder(path, self.writer)
+
+    def problems(self) -> Iterator[Problem]:
+        if not self.directory.strip():
+            yield Problem("crawl.dir (--out) is empty. Name a folder.", key="crawl.dir")
 
 
 class Manifest(msgspec.Struct):
@@ -39,6 +44,8 @@ class Manifest(msgspec.Struct):
     """The embedded frontier's directory, relative to the folder if it is inside."""
     finished: bool = False
     """Whether the last run ended by itself."""
+    reach: str = ""
+    """The last run's scope and depth."""
     dropped_links: dict[str, int] = {}
 
 
@@ -56,6 +63,10 @@ class CrawlFolder:
     @property
     def exists(self) -> bool:
         return os.path.isfile(self._manifest)  # noqa: PTH113 - `is_file` can raise.
+
+    def host_logs(self) -> list[Path]:
+        """Those of all writers."""
+        return sorted(self.path.glob("hosts*.sqlite"))
 
     def page_file(self, component: str, task: int) -> Path:
         return self.pages / f"{_file_name(component)}-{task}{self._suffix}.sqlite"

@@ -6,12 +6,13 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from crawlstore.database import explained, open_for_writing
+from crawlstore.database import explained, open_for_writing, reading
 
 FORMAT_VERSION = 1
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS robots (origin TEXT PRIMARY KEY, expires REAL, body BLOB);
 CREATE TABLE IF NOT EXISTS holds (key TEXT PRIMARY KEY, until REAL, gap REAL) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS bans (key TEXT PRIMARY KEY, cause TEXT, until REAL) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS seed_hosts (host TEXT PRIMARY KEY) WITHOUT ROWID
 """
 _ALL_HOSTS = ""
@@ -54,6 +55,9 @@ class HostLog:
         # A request that was in flight when its process died had ended by the time we started.
         return float(until if gap_s is None else min(until, self._opened + gap_s))
 
+    def note_ban(self, key: str, cause: str, until: float) -> None:
+        self._run("INSERT OR REPLACE INTO bans VALUES (?, ?, ?)", key, cause, until)
+
     def load_robots(self, origin: str) -> tuple[bytes, float] | None:
         row = self._run("SELECT body, expires FROM robots WHERE origin = ?", origin)
         return (zlib.decompress(row[0]), row[1]) if row else None
@@ -73,3 +77,10 @@ class HostLog:
     def _run(self, statement: str, *values: object) -> Any:
         with explained(self._path):
             return self._sql.execute(statement, values).fetchone()
+
+
+def latest_bans(path: Path, count: int) -> list[tuple[float, str, str]]:
+    """The end, host and cause of the bans that end last."""
+    with reading(path, FORMAT_VERSION) as sql:
+        query = "SELECT until, key, cause FROM bans ORDER BY until DESC LIMIT ?"
+        return sql.execute(query, [count]).fetchall() if sql else []

@@ -41,7 +41,12 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    args = make_parser().parse_args(argv)
+    parser = make_parser()
+    args, rest = parser.parse_known_args(argv)
+    if hasattr(args, "urls") and not any(word.startswith("-") for word in rest):
+        args.urls += rest  # argparse takes only the URLs that come before the first option.
+    elif rest:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
     logs.configure(getattr(args, "log_level", None) or [], getattr(args, "log_format", "text"))
     try:
         args.run(args)

@@ -11,7 +11,9 @@ from typing import Any
 
 import flux
 from crawlkit.records import Status
+from crawlkit.run_limits import RunLimits, RunLimitSettings
 from crawlkit.scheduling import ScheduleSettings
+from crawlkit.scope import ScopeSettings
 from crawlstore.database import StoreError
 from crawlstore.folder import CrawlFolder, FolderSettings
 from fluxcrawl import logs, results
@@ -61,11 +63,23 @@ def _crawl(
     supervisor = Supervisor(functools.partial(flux.build, document))
     progress = Progress(supervisor.metrics)
     seeder = Seeder(seeds, config, supervisor.abort)
+
+    def finished() -> int:
+        return Tally.of(supervisor.metrics()).statuses.total()
+
+    limits = RunLimits(RunLimitSettings.read(config), finished)
+
+    def watch() -> None:
+        progress.update()
+        if not supervisor.stopping and (reason := limits.reached(progress.elapsed_s)):
+            log.warning("Stopping the crawl: %s.", reason)
+            supervisor.stop()
+
     idle = False
     try:
         with _signals_call(supervisor.stop), seeder.running():
             may_end = (lambda: seeder.done) if until_idle else None
-            idle = supervisor.run(may_end, progress.update) is Ending.IDLE
+            idle = supervisor.run(may_end, watch) is Ending.IDLE
     finally:
         progress.close()
         tally = Tally.of(supervisor.metrics())
@@ -97,7 +111,15 @@ def _begin(folder: CrawlFolder, config: Mapping[str, Any]) -> None:
             if manifest.finished and no_revisits and (count := store.hasten(frontier.crawl_id)):
                 log.info("Trying again the %d URLs that were left for later.", count)
     manifest.frontier = _relative(directory, folder.path) if directory else None
-    manifest.finished = False
+    scope = ScopeSettings.read(config)
+    reach = f"scope {scope.scope}, depth {scope.max_depth if scope.max_depth >= 0 else 'unlimited'}"
+    if manifest.reach not in ("", reach):
+        log.warning(
+            "This crawl began with %s. The new %s applies only to links found from now on.",
+            manifest.reach,
+            reach,
+        )
+    manifest.reach, manifest.finished = reach, False
     folder.write_manifest(manifest)
 
 

@@ -37,6 +37,8 @@ class SeedSource:
         self, urls: Sequence[str], files: Sequence[str], config: Mapping[str, Any]
     ) -> None:
         schemes = SchemeSettings.read(config).schemes
+        if name := next(filter(os.path.isfile, urls), None):
+            raise UsageError(f"{name} is a file, not a URL. Write --seeds {name}.")
         try:
             given = [parse_seed(url, schemes) for url in urls]
         except SeedError as error:

@@ -18,6 +18,8 @@ def summary(folder: CrawlFolder, tally: Tally, elapsed_s: float, *, idle: bool) 
         f"({size(tally.fetched_bytes)}), {redirects:,} redirected, "
         f"{tally.failures.total():,} failed."
     )
+    if idle and redirects and not fetched and tally.dropped["scope"]:
+        yield "A seed redirects out of scope. `export` shows where to: give that URL as the seed."
     yield from _left_over(folder, idle)
     yield from counts("Why URLs failed", tally.failures)
     yield from counts("Links not followed, by filter", tally.dropped)
@@ -38,6 +40,7 @@ def _left_over(folder: CrawlFolder, idle: bool) -> Iterator[str]:
     queued = f"{left:,} URL{' is' if left == 1 else 's are'} still queued"
     if left and idle and due and due > time.time():
         yield f"{queued}, and none is due for {duration(due - time.time())}."
+        yield "They wait for a retry, a revisit or a host that asked for a pause."
     elif left and idle:
         yield f"{queued}, beyond the crawl's limit."
     elif not idle:

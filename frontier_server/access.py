@@ -21,6 +21,7 @@ class FrontierSettings(Settings):
         "urlfrontier.crawlid",
         None,
         "The crawl to read and add to. Unset, all crawls are read, and seeds go to `DEFAULT`.",
+        agreed=True,
     )
     connection: ConnectionSettings = group(ConnectionSettings)
 

@@ -171,22 +171,30 @@ def _keyed(sql: Connection, request: Request, now: int) -> list[_Ready]:
 def _first_lapse(sql: Connection, request: Request, *, before: int) -> int:
     """When the end of a lease first makes a queue ready, or `before` if none does sooner."""
     ended: Counter[int] = Counter()
-    for until, queue, leased, opens_at in sql.execute(
-        f"""SELECT leased_until, queue, leased, opens_at FROM {_LEASES}
-            WHERE leased_until < :before AND opens_at IS NOT NULL
+    for until, queue, leased, opens_at, room in sql.execute(
+        f"""SELECT leased_until, queue, leased,
+                   max(blocked_until, served_at + delay * (served_at > 0)),
+                   iif(crawl_limit, crawl_limit - queues.completed, :budget)
+            FROM {_LEASES} WHERE leased_until < :before
               AND {IN_CRAWL} AND (:key IS NULL OR key = :key)
             ORDER BY leased_until""",
-        {"before": before, "crawl": request.crawl_id, "key": request.key},
+        {"before": before, "crawl": request.crawl_id, "key": request.key, "budget": request.budget},
     ):
         if until >= before:
             break
         ended[queue] += 1
-        if leased - ended[queue] < request.budget:
+        if leased - ended[queue] < min(room, request.budget):
             before = min(before, max(until, opens_at))
     return before
 
 
 def _serve(sql: Connection, queue: _Ready, room: int, now: int, until: int) -> list[FrontierUrl]:
+    # What is leased counts towards a limit, or a large hand-out would overshoot it.
+    (room,) = sql.execute(
+        """SELECT iif(crawl_limit, min(:room, crawl_limit - completed - leased), :room)
+           FROM queues WHERE id = :id""",
+        {"room": room, "id": queue.id},
+    ).fetchone()
     rows: list[tuple[int, int, str, bytes | None]] = []
     head_due = None
     for row in sql.execute(

@@ -37,7 +37,7 @@ STATEMENTS = (
         crawl_limit INTEGER NOT NULL DEFAULT 0,
         priority INTEGER NOT NULL DEFAULT 0,
         opens_at INTEGER AS (
-            CASE WHEN crawl_limit = 0 OR completed < crawl_limit
+            CASE WHEN crawl_limit = 0 OR completed + leased < crawl_limit
             THEN max(blocked_until, served_at + delay * (served_at > 0)) END
         ),
         ready_at INTEGER AS (max(opens_at, head_due)),  -- NULL if either is.

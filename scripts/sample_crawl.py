@@ -46,7 +46,8 @@ def main(out: Path, options: list[str]) -> int:
     threading.Thread(target=server.serve_forever, daemon=True).start()
     url = f"http://127.0.0.1:{server.server_port}/"
     print(f"No URL was given, so here is a sample site at {url}", file=sys.stderr)
-    return subprocess.call([sys.executable, "-m", "fluxcrawl", "crawl", url, "--out", out, *options])
+    crawl = [sys.executable, "-m", "fluxcrawl", "crawl", url, "--out", str(out)]
+    return subprocess.call([*crawl, *options])
 
 
 if __name__ == "__main__":

@@ -2,16 +2,20 @@
 
 import asyncio
 import contextlib
+import logging
 import math
 import time
 from collections.abc import Iterator
 
 from crawlkit.depths import DepthCounts, DepthSettings
 from crawlkit.handouts import HandOuts, HandOutSettings
+from crawlkit.rates import CrawlRateSettings, RateLimit
 from crawlkit.records import CrawlUrl, Status, StatusUpdate
-from frontier_client import FrontierError, FrontierStats
+from crawlkit.run_limits import RunLimitSettings
+from frontier_client import FrontierError, FrontierStats, KnownUrl
 from frontier_server import EmbeddedFrontier
 from frontier_server.access import Frontiers, FrontierSettings
+from spouts.budgets import HostBudgets
 from spouts.leases import Lease, Leases
 from spouts.outages import OutageBrake
 from topology import Failure, Message, Problem, Settings, Spout, setting
@@ -19,6 +23,8 @@ from topology.config import EngineSettings
 from topology.graph import Topology
 from topology.metrics import Gauge
 from topology.settings import group
+
+log = logging.getLogger(__name__)
 
 FRONTIER_URLS = Gauge(
     "fluxcrawl_frontier_urls", "URLs in the frontier: scheduled or completed.", "node", "state"
@@ -47,6 +53,11 @@ class FrontierSpoutSettings(Settings):
         "Stop after this many URLs are finished, redirects and errors included.",
         minimum=1,
     )
+    max_pages_per_host: int = setting(
+        "crawl.max.pages.per.host", 0, "The same for each queue; 0 is no limit.", minimum=0
+    )
+    rates: CrawlRateSettings = group(CrawlRateSettings)
+    run_limits: RunLimitSettings = group(RunLimitSettings)  # The command line enforces these.
     frontier: FrontierSettings = group(FrontierSettings)
     hand_outs: HandOutSettings = group(HandOutSettings)
     depths: DepthSettings = group(DepthSettings)
@@ -99,8 +110,11 @@ class FrontierSpout(Spout):
         self._brake = OutageBrake()
         self._hand_outs = HandOuts[tuple[str, str]](settings.hand_outs)
         self._depths = DepthCounts(settings.depths)
+        rates, tasks = settings.rates, self.context.tasks
+        self._rate = RateLimit(rates.pages / tasks, rates.bytes / tasks)
+        self._budgets = HostBudgets(self._frontier, settings.max_pages_per_host)
         self._finished = 0
-        self._must_recount = True
+        self._must_recount = self._first_count = True
         self._counted = -math.inf
         if isinstance(self._frontier, EmbeddedFrontier):
             # Nothing is in flight while a spout opens, so every lease is a dead run's.
@@ -122,6 +136,7 @@ class FrontierSpout(Spout):
         if not self._frontiers.available:  # A page's links may belong on the node that is down.
             return messages
         room = min(room - len(messages), self._budget(room))
+        room = min(room, self._rate.allowance(time.monotonic()))
         room = self._brake.allow(room, len(self._leases), time.monotonic())
         # Fast queues first, since a server's gate may open only once; but they get half at most.
         for (crawl_id, key), window in self._hand_outs.top_ups(time.monotonic()):
@@ -136,15 +151,16 @@ class FrontierSpout(Spout):
         return messages
 
     def ack(self, message_id: str, note: str) -> None:
+        note, _, received = note.partition(" ")
         lease = self._leases.acked(message_id, note)
-        self._ended(lease, fetched=note in _FINAL)
+        self._ended(lease, int(received) if received.isdecimal() else None, fetched=note in _FINAL)
         self._finished += note in _FINAL
         if note in _FINAL and not lease.given_up:
             self._brake.succeeded()
 
     def fail(self, message_id: str, failure: Failure) -> None:
         lease = self._leases.failed(message_id, failure, time.monotonic())
-        self._ended(lease, fetched=False)
+        self._ended(lease, 0, fetched=False)
         self._must_recount = True  # Its status may have reached the frontier all the same.
         if not failure.own_fault:
             self._brake.failed(lease.taken, time.monotonic())
@@ -166,10 +182,13 @@ class FrontierSpout(Spout):
         urls = await self._frontier.take(
             max_queues=queues, max_per_queue=size, lease_s=self._lease_s, crawl_id=crawl_id, key=key
         )
+        urls, surplus = await self._budgets.split(urls)
+        self._leases.put_back += (KnownUrl(url, time.time()) for url in surplus)
         messages, now = [], time.monotonic()
         for url in urls:
             if message := self._leases.begin(url, now):
                 messages.append(message)
+                self._rate.start(now)
                 self._hand_outs.taken((url.crawl_id, url.key))
                 self._depths.count(url.metadata, now)
         return messages
@@ -179,8 +198,9 @@ class FrontierSpout(Spout):
             await self._frontier.update(returned)
             del self._leases.put_back[: len(returned)]
 
-    def _ended(self, lease: Lease, *, fetched: bool) -> None:
+    def _ended(self, lease: Lease, received: int | None, *, fetched: bool) -> None:
         if not lease.given_up:
+            self._rate.finish(received)
             queue, now = (lease.url.crawl_id, lease.url.key), time.monotonic()
             self._hand_outs.ended(queue, now - lease.taken if fetched else None, now)
 
@@ -198,6 +218,10 @@ class FrontierSpout(Spout):
             if recount:  # URLs that are due for a revisit are finished, but not completed.
                 self._finished = max(self._finished, stats.completed)
             self._show(stats)
+            if stats.leased and not self._leases and self._first_count:
+                said = "%d URLs are leased to another spout, perhaps a dead one, for up to %g s."
+                log.info(said, stats.leased, self._lease_s)
+            self._first_count = False
 
     def _show(self, stats: FrontierStats) -> None:
         if self.context.task == self._node:

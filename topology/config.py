@@ -38,6 +38,13 @@ class EngineSettings(Settings):
         "Seconds that work in flight gets to finish after Ctrl-C or SIGTERM.",
         minimum=0,
     )
+    memory_mb: int = setting(
+        "topology.worker.max.memory.mb",
+        2048,
+        "Above this resident size a worker takes no new work and, if that does not help, the "
+        "workers drain and restart. 0 is no cap. Linux only.",
+        minimum=0,
+    )
     metrics_address: str | None = setting(
         "metrics.address",
         None,

@@ -37,6 +37,7 @@ class Declaration:
     minimum: float | None
     maximum: float | None
     secret: bool
+    agreed: bool = False
     type: Any = None
 
     def matches(self, key: str) -> bool:
@@ -87,9 +88,13 @@ def setting(
     minimum: float | None = None,
     maximum: float | None = None,
     secret: bool = False,
+    agreed: bool = False,
 ) -> Any:
-    """Declare a field of a `Settings` class. A key with `*` gathers its matches into a dict."""
-    return Declaration(key, default, doc, minimum, maximum, secret)
+    """Declare a field of a `Settings` class. A key with `*` gathers its matches into a dict.
+
+    A `secret` is never shown. All workers of a topology must have the same `agreed` value.
+    """
+    return Declaration(key, default, doc, minimum, maximum, secret, agreed)
 
 
 def group(settings: type["Settings"]) -> Any:

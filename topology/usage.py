@@ -14,14 +14,16 @@ MEMORY = Gauge("fluxcrawl_worker_memory_bytes", "Resident memory, on Linux.", "w
 class Usage:
     def __init__(self, worker: str) -> None:
         self._worker = worker
+        self.memory_bytes = 0
         self._cpu_s = self._next = 0.0
 
     def measure(self, now: float) -> None:
         if now < self._next:
             return
-        self._next = now + 1
+        self._next = now + 0.5
         before, self._cpu_s = self._cpu_s, time.process_time()
         CPU.inc(by=self._cpu_s - before)
         with contextlib.suppress(OSError):
             pages = int(Path("/proc/self/statm").read_text().split()[1])
-            MEMORY.set(pages * mmap.PAGESIZE, self._worker)
+            self.memory_bytes = pages * mmap.PAGESIZE
+            MEMORY.set(self.memory_bytes, self._worker)

@@ -93,7 +93,7 @@ class Worker:
 
     def reset(self, reason: str) -> None:
         """Fail all that is in flight, and take nothing new until `start`."""
-        self._pause()
+        self.pause()
         self._tracker.abandon(reason)
 
     def ask_if_idle(self, round_: int) -> None:
@@ -103,7 +103,7 @@ class Worker:
 
     def drain(self) -> None:
         """Take nothing new, and finish or give back what is in flight."""
-        self._pause()
+        self.pause()
         self._each_manual_bolt(lambda bolt: bolt.drain())
         self._every(0.02, self._flush_batches)
 
@@ -180,7 +180,8 @@ class Worker:
                 route = Route(edge, self._bolts[edge.target], self._transport, self._codec)
                 station.outlet.routes[edge.stream].append(route)
 
-    def _pause(self) -> None:
+    def pause(self) -> None:
+        """Take nothing new until `start`."""
         self._active = False
         for task in self._spouts:
             task.pause()

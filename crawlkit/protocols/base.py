@@ -43,6 +43,8 @@ class Protocol:
     """Name a subclass in `SCHEME.protocol.implementation`, and add the scheme to `protocols`."""
 
     has_robots_txt = True
+    paced = True
+    """False where there is no server to spare, so that no delay applies."""
 
     def __init__(self, surroundings: Surroundings) -> None:
         self.surroundings = surroundings

@@ -47,7 +47,11 @@ def register(commands: options.Commands) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    defaults = {"topology.workers": min(_cores(), MOST_WORKERS), "fetchInterval.default": -1}
+    defaults = {
+        "topology.workers": min(_cores(), MOST_WORKERS),
+        "fetchInterval.default": -1,
+        "crawl.max.run.secs": 7 * 86400,
+    }
     flags = {
         "crawl.dir": args.out,
         "crawl.scope": args.scope,

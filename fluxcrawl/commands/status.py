@@ -11,6 +11,7 @@ from crawlkit.partition import key_of
 from crawlkit.records import Status
 from crawlkit.urls import normalize
 from crawlstore.folder import CrawlFolder
+from crawlstore.hosts import latest_bans
 from fluxcrawl import results
 from fluxcrawl.commands import options
 from fluxcrawl.errors import CommandError, UsageError
@@ -66,6 +67,7 @@ def _overview(folders: list[CrawlFolder]) -> Iterator[str]:
     yield from counts("By status", {it: statuses[it] for it in Status if statuses[it]})
     yield from counts("Why URLs failed", reasons)
     yield from counts("Links not followed, by filter", dropped)
+    yield from _bans(folders)
     if hosts:
         shown = [status for status in Status if statuses[status]]
         largest = sorted(hosts, key=lambda host: -hosts[host].total())[:HOSTS_SHOWN]
@@ -73,6 +75,17 @@ def _overview(folders: list[CrawlFolder]) -> Iterator[str]:
         yield "By host" if len(hosts) <= HOSTS_SHOWN else f"The {HOSTS_SHOWN} largest hosts"
         rows = [[host, *(f"{hosts[host][it]:,}" for it in shown)] for host in largest]
         yield from table([["", *shown], *rows])
+
+
+def _bans(folders: list[CrawlFolder]) -> Iterator[str]:
+    logs = (path for folder in folders for path in folder.host_logs())
+    bans = sorted((ban for path in logs for ban in latest_bans(path, HOSTS_SHOWN)), reverse=True)
+    if bans:
+        yield ""
+        yield "Hosts that seemed to ban us"
+    for until, host, cause in bans[:HOSTS_SHOWN]:
+        state = "paused" if until > time.time() else "was paused"
+        yield f"  {host}: {cause}; {state} until {results.timestamp(until)}"
 
 
 def _story(folders: list[CrawlFolder], given: str) -> Iterator[str]:

@@ -49,7 +49,7 @@ async def _perform(topology: Topology, action: str) -> list[str]:
                 )
             return [f"Deleted {name}" for name in await broker.delete()]
     except KafkaError as error:
-        raise CommandError(f"Kafka failed: {error!r}") from error
+        raise CommandError(admin.explain(error)) from error
 
 
 def _hours(milliseconds: str | None) -> str:

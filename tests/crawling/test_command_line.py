@@ -65,6 +65,9 @@ def test_seeds_on_a_pipe_are_crawled_as_they_come(web, out):
     [
         (["crawl"], "no seed"),
         (["crawl", "example.test"], "write https://example.test"),
+        (["crawl", "--out", "d", "localhost:9"], "write http://localhost:9"),
+        (["crawl", "http://me:pw@127.0.0.1:9/"], "http.basicauth.user"),
+        (["crawl", "http://127.0.0.1:9/", "--out", ""], "Name a folder"),
         (["crawl", "--seeds", "missing.txt"], "missing.txt"),
         (["crawl", "--seeds", os.devnull], "no seed"),
         (["crawl", "http://127.0.0.1:9/", "--depth", "-1"], "whole number"),

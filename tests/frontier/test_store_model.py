@@ -41,8 +41,10 @@ class Queue:
         delay = default_delay if self.delay is None else self.delay
         if at < max(self.blocked_until, self.served_at + delay):
             return []
-        if 0 < self.limit <= self.completed():
-            return []
+        if self.limit:
+            budget = min(budget or 999, self.limit - self.completed())
+            if budget <= 0:
+                return []
         due = sorted(
             (entry.due, entry.order, url)
             for url, entry in self.urls.items()

@@ -18,6 +18,7 @@ class Cluster:
 
     def __init__(self, folder, broker, cleanup):
         self.out = folder / "out"
+        self.folders = None  # A list gives each worker a folder of its own.
         self.name = f"test-{uuid.uuid4().hex[:8]}"
         self.prefix = f"fluxcrawl.{self.name}."
         self.flux = folder / "cluster.flux"
@@ -53,6 +54,9 @@ class Cluster:
         return fluxcrawl(*words, self.flux, *settings(self.config), **options)
 
     def start(self, *flags, until_idle=True, **options):
+        if self.folders is not None:
+            self.folders.append(self.out / str(len(self.folders)))
+            flags = (*flags, "-c", f"crawl.dir={self.folders[-1]}")
         flags = [*settings(self.config), *flags, *["--until-idle"] * until_idle]
         return self._cleanup.enter_context(Running("run", self.flux, *flags, **options))
 

@@ -26,7 +26,7 @@ def test_three_workers_share_a_crawl_and_keep_pages_off_the_broker(web, cluster,
     assert not any(": 0 fetched" in log or "warning" in log for log in logs)
     assert sum("runs spout" in log.rpartition("Worker ")[2] for log in logs) == 1
     used = {it.topic.removeprefix(cluster.prefix) for it in records(broker, cluster.prefix)}
-    assert used == {"acks", "control", "partitioner.default.fetcher", "status.queue.regulator"}
+    assert used == {"acks", "control", "partitioner.default.fetcher"}
 
 
 def test_downloaders_and_parsers_as_separate_services_pass_a_huge_page(web, cluster, tmp_path):
@@ -140,3 +140,24 @@ def test_mistakes_are_named(tmp_path, flags, code, message):
     done = fluxcrawl("run", "a.flux", *nobody, *flags, cwd=tmp_path, expect=code)
 
     assert message in done.stderr
+
+
+def test_a_session_that_the_broker_refuses_is_explained(cluster):
+    cluster.config["topology.kafka.session.secs"] = 2
+
+    assert "group.min.session.timeout.ms" in cluster.command("run", expect=1).stderr
+
+
+def test_a_worker_that_was_frozen_through_the_end_ends_too(web, cluster):
+    site = web.site(flat_site(3))
+    cluster.manage("pause")
+    cluster.inject(site.url())
+    main, spare = cluster.start(), cluster.start("--components", "warc")
+    spare.wait_for_log(" of 2 runs")
+
+    spare.signal_group(signal.SIGSTOP)
+    cluster.manage("resume")
+    main.finish()
+    spare.signal_group(signal.SIGCONT)
+
+    assert "starts afresh" in spare.finish()

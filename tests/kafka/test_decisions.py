@@ -31,8 +31,10 @@ def test_single_tasks_go_to_the_oldest_worker_and_the_rest_to_all(topology):
     layout = lay_out(topology, [stranger, *reversed(seats(topology, *[EVERYTHING] * 4))])
 
     assert layout.workers == ["w0", "w1", "w2", "w3"]
-    assert layout.hosts["spout"] == layout.hosts["regulator"] == [0]
-    assert layout.hosts["fetcher"] == layout.hosts["status"] == [0, 1, 2]
+    assert layout.hosts["spout"] == [0]
+    assert (
+        layout.hosts["fetcher"] == layout.hosts["status"] == layout.hosts["regulator"] == [0, 1, 2]
+    )
     assert [it.target for it in topology.edges if layout.crosses_broker(it)] == [
         "fetcher",
         "regulator",

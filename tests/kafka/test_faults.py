@@ -5,8 +5,8 @@ from collections import Counter
 
 import pytest
 
-from tests.command import fetched
-from tests.web import flat_site, robots
+from tests.command import export, fetched
+from tests.web import Reply, flat_site, robots
 
 DELAY_S, CRAWL_DELAY_S = 0.25, 1.5
 HOSTS, PAGES = 9, 30
@@ -20,6 +20,7 @@ class Crawl:
         self.sites = [web.site(flat_site(PAGES)) for _ in range(HOSTS)]
         slow = {"/robots.txt": robots(f"User-agent: *\nCrawl-delay: {CRAWL_DELAY_S}")}
         self.slow_sites = [web.site(flat_site(4) | slow) for _ in range(3)]
+        cluster.folders = []
         cluster.config["fetcher.server.delay"] = DELAY_S
         cluster.config["urlfrontier.max.urls.per.fast.bucket"] = IN_FLIGHT
 
@@ -38,7 +39,7 @@ class Crawl:
             assert "Traceback" not in worker.finish()
         everything = self.sites + self.slow_sites
         pages = {site.url(it) for site in everything for it in site.pages if it != "/robots.txt"}
-        assert fetched(self.cluster.out) == pages
+        assert fetched(*self.cluster.folders) == pages
         for site in everything:
             assert len(site.paths) - len(set(site.paths)) <= repeats, Counter(site.paths)
             delay_s = CRAWL_DELAY_S if site in self.slow_sites else DELAY_S
@@ -104,3 +105,44 @@ def test_the_broker_restarts(crawl, broker):
     broker.start()
 
     crawl.verify(workers, repeats=IN_FLIGHT)
+
+
+def test_a_pause_asked_for_while_the_spouts_worker_is_dead_survives_the_move(web, cluster):
+    cluster.folders = []
+    cluster.config |= {"fetcher.server.delay": 2, "urlfrontier.idle.horizon.secs": 5}
+    sites = [web.site(flat_site(9)) for _ in range(12)]
+    workers = cluster.start_together([site.url() for site in sites])
+    web.wait_until(lambda: all(len(site.paths) >= 2 for site in sites))
+
+    workers[0].signal_group(signal.SIGKILL)
+    workers[0].finish(expect=-signal.SIGKILL)
+    served = [len(site.hits) for site in sites]
+    for site in sites:
+        site.default, site.pages = Reply(status=429, headers={"Retry-After": 600}), {}
+    for worker in workers[1:]:
+        worker.finish()
+
+    assert [len(site.hits) for site in sites] == [count + 1 for count in served]
+
+
+def test_a_page_that_crashes_workers_is_given_up_on(web, cluster, tmp_path):
+    site = web.site(flat_site(3))
+    (tmp_path / "fussy.py").write_text(
+        "import os, topology\n"
+        "class Fussy(topology.Bolt):\n"
+        "    def process(self, page):\n"
+        "        if page.url.endswith('/p1'): os._exit(3)\n"
+    )
+    with cluster.flux.open("a") as flux:
+        flux.write("bolts: [{id: fussy, className: fussy.Fussy}]\n")
+        flux.write("streams: [{from: parser, to: fussy, grouping: {type: GLOBAL}}]\n")
+    cluster.config["topology.kafka.session.secs"] = 3
+    cluster.inject(site.url())
+    others = "spout,partitioner,fetcher,warc,parser,store,status,regulator"
+
+    for worker in [cluster.start("--components", it) for it in (others, "fussy")]:
+        worker.finish()
+
+    assert site.paths.count("/p1") == 3
+    assert "took a worker down" in export(cluster.out)[site.url("/p1")]["error"]
+    assert len(fetched(cluster.out)) == 3

@@ -1,7 +1,7 @@
 import pytest
 
 from crawlkit.directives import directives
-from crawlkit.html import is_html, parse_html
+from crawlkit.html import TagSoupError, is_html, parse_html
 
 URL = "http://example.test/docs/page"
 
@@ -94,3 +94,20 @@ def test_only_untyped_bodies_are_sniffed():
     assert is_html("", b"\n<!DOCTYPE html>")
     assert not is_html("", b"%PDF-1.7")
     assert not is_html("text/plain", b"<html>")
+
+
+def test_hostile_pages_are_bounded():
+    links = "".join(f"<a href={number}>" for number in range(5000))
+    page = parsed(f"<base href=/{'a' * 100_000}/>{links}")
+
+    assert len(page.links) + page.surplus == 5000
+    assert len(page.links) < 200
+    with pytest.raises(TagSoupError):
+        parsed("<div>" * 50_000 + "</x>" * 50_000)
+
+
+def test_markup_in_odd_places():
+    page = parsed('<svg><title>Icon</title></svg>a<Div>b</Div><a href="/s?q=<p>"></a>')
+
+    assert (page.title, page.text) == ("", "a b")
+    assert list(page.links) == ["http://example.test/s?q=%3Cp%3E"]

@@ -20,6 +20,7 @@ from topology.testing import RecordingTicket
         ("http://example.test/%7Euser/%2f", "http://example.test/~user/%2F"),
         ("http://example.test/do\ncs/", "http://example.test/docs/"),
         ("http://user:secret@bücher.test/", "http://xn--bcher-kva.test/"),
+        ("http://example.test/z?#", "http://example.test/z"),
         ("http://0x7f.1/", "http://127.0.0.1/"),
         ("http://example.test/%%34%31", "http://example.test/%%34%31"),
         ("http://[oops/", None),

@@ -32,6 +32,21 @@ class TopicInfo(NamedTuple):
     config: dict[str, str]
 
 
+def explain(error: BaseException) -> str:
+    match error:
+        case errors.NodeNotReadyError():
+            return (
+                "Kafka answered, but the address that it gives for its broker cannot be reached "
+                "from here. Check the broker's advertised.listeners."
+            )
+        case errors.InvalidSessionTimeoutError():
+            return (
+                "Kafka refuses our topology.kafka.session.secs. It must lie between the broker's "
+                "group.min.session.timeout.ms (usually 6 s) and group.max.session.timeout.ms."
+            )
+    return f"cannot use Kafka: {error!r}"
+
+
 def quieten_libraries() -> None:
     """They log every retry as an error. What matters, we say ourselves."""
     for library in map(logging.getLogger, ("aiokafka", "faust", "mode")):

@@ -25,7 +25,7 @@ DEAD_LETTERS = Counter("fluxcrawl_kafka_dead_letters_total", "Records that could
 
 class Bus:
     def __init__(self, topology: Topology, worker: str, max_bytes: int) -> None:
-        options = topology.settings.kafka.client_options()
+        self._options = options = topology.settings.kafka.client_options()
         self.topics = Topics(topology)
         self.failure: BaseException | None = None
         self._worker = worker
@@ -50,6 +50,15 @@ class Bus:
         self._tasks = [asyncio.create_task(it) for it in (self._write(), self._read(on_record))]
         for task in self._tasks:
             task.add_done_callback(self._note_failure)
+
+    async def last_words(self, since: float) -> list[bytes]:
+        """The latest control records, if they were sent after `since`."""
+        control = TopicPartition(self.topics.control, 0)
+        async with AIOKafkaConsumer(**self._options, auto_offset_reset="earliest") as consumer:
+            consumer.assign([control])
+            consumer.seek(control, max((await consumer.end_offsets([control]))[control] - 50, 0))
+            records = (await consumer.getmany(timeout_ms=2000)).get(control, [])
+        return [it.value or b"" for it in records if it.timestamp > since * 1000]
 
     async def flush(self) -> None:
         await self._outbox.join()

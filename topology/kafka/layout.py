@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import msgspec
 
+from topology.components import settings_class
 from topology.graph import Edge, Topology
 from topology.groupings import GroupingType
 from topology.records import record_types
@@ -50,6 +51,9 @@ def describe(topology: Topology) -> list[str]:
         for stream, declared in node.sample.outputs.items():
             kinds = (f"{it.__name__}{it.__struct_fields__}" for it in record_types(declared))
             lines.append(f"{node.id} emits on {stream}: {' | '.join(kinds)}")
+    classes = (settings_class(type(node.sample)) for node in topology.nodes)
+    agreed = {it.key: it for settings in classes for it in settings.declarations() if it.agreed}
+    lines += (f"{key} is {it.value_in(topology.config)}" for key, it in agreed.items())
     return lines + [
         f"stream {edge.stream} from {edge.source} to {edge.target} by {edge.grouping}"
         for edge in topology.edges

@@ -8,7 +8,13 @@ import secrets
 import time
 
 import msgspec
-from aiokafka.errors import KafkaError
+from aiokafka.errors import (
+    GroupAuthorizationFailedError,
+    InconsistentGroupProtocolError,
+    InvalidSessionTimeoutError,
+    KafkaError,
+    TopicAuthorizationFailedError,
+)
 
 from topology.kafka import admin, envelopes
 from topology.kafka.bus import BYTES, RECORDS, Bus
@@ -30,6 +36,12 @@ LAG = Gauge("fluxcrawl_kafka_lag_records", "Records that wait to be read.", "top
 MEMBERS = Gauge("fluxcrawl_kafka_members", "Workers in the group, as the first of them counts.")
 
 STEP_S = 0.05
+_REFUSALS = (
+    GroupAuthorizationFailedError,
+    InconsistentGroupProtocolError,
+    InvalidSessionTimeoutError,
+    TopicAuthorizationFailedError,
+)
 
 
 class KafkaLife(Life):
@@ -43,6 +55,7 @@ class KafkaLife(Life):
         self._seat = Seat(secrets.token_hex(8), time.time(), components, describe(topology))
         self._presence = Presence(self._seat.worker, joining=True, feeding=self.posting.until_idle)
         self._announced: tuple[Presence | None, float] = None, 0.0
+        self._join_by = math.inf
         self._roll = Roll()
         self._presences = Unpacker(Presence)
         self._bus: Bus | None = None
@@ -80,18 +93,22 @@ class KafkaLife(Life):
     async def work(self) -> None:
         try:
             self._bus = bus = await self._connect()
+            if self.posting.epoch and await self._missed_the_end(bus):
+                self._finished = True
+                return
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._keep_stepping())
                 # A rebalance fails all that is in flight, so have the others finish it first.
                 await asyncio.sleep(2 * ANNOUNCE_EVERY_S if self._others else 0)
                 await self._until_clear()
+                self._join_by = time.monotonic() + 3 * self.topology.settings.kafka.session_s
                 self._membership = Membership(self.topology, self._seat, self._receive)
                 tasks.create_task(self._membership.start())
                 while True:
                     await self._serve(bus, await self._next_tenure(self._membership))
         except* (KafkaError, OSError) as errors:
             if self._bus is None and not self.posting.epoch:
-                raise FatalError(f"cannot use Kafka: {errors.exceptions[0]!r}") from None
+                raise FatalError(admin.explain(errors.exceptions[0])) from None
             raise RestartError(f"Kafka failed: {errors.exceptions[0]!r}") from None
 
     async def close(self) -> None:
@@ -115,6 +132,15 @@ class KafkaLife(Life):
         bus = Bus(self.topology, self._seat.worker, max_bytes)
         await bus.start(self._receive)
         return bus
+
+    async def _missed_the_end(self, bus: Bus) -> bool:
+        """The others may have finished while the process that we replace was cut off."""
+        for record in await bus.last_words(self.posting.began) if self.posting.until_idle else ():
+            with contextlib.suppress(UndecodableError):
+                presence = self._presences.add(0, envelopes.read_header(record), record)
+                if presence and presence.finished and not self._others:
+                    return True
+        return False
 
     def _require_graph(self, running: list[str]) -> None:
         if complaint := difference(self._seat.graph, running):
@@ -162,8 +188,12 @@ class KafkaLife(Life):
             self._step()
             await asyncio.sleep(STEP_S)
             for part in (self._bus, self._membership):
+                if part and isinstance(part.failure, _REFUSALS):
+                    raise FatalError(admin.explain(part.failure))
                 if part and part.failure:
                     raise RestartError(f"Kafka failed: {part.failure!r}")
+            if self._presence.joining and time.monotonic() > self._join_by:
+                self._change(joining=False)  # The others must not stay drained for ever.
             if self._shift and not self._shift.address and self._shift.stranded(time.monotonic()):
                 raise RestartError("a worker announced a change that never came")
 
@@ -171,7 +201,8 @@ class KafkaLife(Life):
         now = time.monotonic()
         if shift := self._shift:
             shift.step(self._roll, now)
-            if shift.started and self._presence.suspects:
+            crew = self._presence.suspects and self._roll.crew(shift.tenure.layout, now)
+            if crew and all(it.busy for it in crew):  # Only then has the spout's worker seen them.
                 self._change(suspects={})
             if shift.finished:
                 self._change(finished=self._epoch_served)

@@ -62,6 +62,7 @@ class Membership:
         self._seat = seat
         self._on_record = on_record
         self._read_up_to: dict[Any, int] = {}
+        self._coordinator: Any = None
         self._app = self._make_app()
         # Faust joins no group without a topic, and a graph may have no edge.
         for name in {self._topics.control, *map(self._topics.of, topology.edges)}:
@@ -75,7 +76,9 @@ class Membership:
 
     @property
     def failure(self) -> BaseException | None:
-        reason: BaseException | None = self._app.crash_reason
+        # Faust hears of a refusal to join only when it fetches, which it does not until it joins.
+        refusal = self._coordinator and self._coordinator._pending_exception
+        reason: BaseException | None = self._app.crash_reason or refusal
         return reason
 
     def current(self) -> Tenure | None:
@@ -190,6 +193,7 @@ class Membership:
 
     def _follow_heartbeats(self, coordinator: Any) -> None:
         """aiokafka offers no hook for this, which is one reason that its version is pinned."""
+        self._coordinator = coordinator
         heartbeat = type(coordinator)._do_heartbeat
         lease_s = LEASE_SHARE * self._topology.settings.kafka.session_s
 

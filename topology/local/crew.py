@@ -8,6 +8,7 @@ import multiprocessing
 import signal
 import socket
 import sys
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from multiprocessing import resource_tracker
@@ -66,6 +67,7 @@ class Crew:
         self._size = settings.workers
         self._on_kafka = bool(settings.kafka.brokers)
         self._until_idle = False
+        self._began = time.time()
 
     def start(self, until_idle: bool) -> None:
         self._until_idle = until_idle
@@ -91,6 +93,12 @@ class Crew:
         for member in self.members:
             member.order(order)
 
+    def dismiss(self) -> None:
+        """End all workers, so that `start` can be called again."""
+        self.kill()
+        self.members = []
+        self.epoch += 1
+
     def kill(self) -> None:
         for member in self.members:
             member.process.kill()
@@ -102,7 +110,14 @@ class Crew:
         ours, theirs = _spawn.Pipe()
         watch = _spawn.RawArray(ctypes.c_int64, 1)
         posting = Posting(
-            self._build, address, self.epoch, links, _log_levels(), self._on_kafka, self._until_idle
+            self._build,
+            address,
+            self.epoch,
+            links,
+            _log_levels(),
+            self._on_kafka,
+            self._until_idle,
+            self._began,
         )
         child = _spawn.Process(
             target=process.main, args=(posting, theirs, watch), name=f"worker-{address}"

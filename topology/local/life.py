@@ -13,6 +13,7 @@ from topology.local.orders import (
     AskIfIdle,
     Drain,
     Fatal,
+    Hold,
     Order,
     Posting,
     Report,
@@ -101,7 +102,14 @@ class Life:
     def report(self) -> None:
         self._usage.measure(time.monotonic())
         self._tell(
-            Report(self.epoch, self.ready, self._draining, self.activity(), metrics.REGISTRY)
+            Report(
+                self.epoch,
+                self.ready,
+                self._draining,
+                self.activity(),
+                self._usage.memory_bytes,
+                metrics.REGISTRY,
+            )
         )
 
     async def _keep_reporting(self) -> None:
@@ -151,6 +159,9 @@ class LocalLife(Life):
                 self._worker.reset("a worker was lost")
             case AskIfIdle(round_):
                 self._worker.ask_if_idle(round_)
+            case Hold():
+                self._worker.pause()
+                gc.collect()
             case Drain():
                 self._worker.drain()
         if not isinstance(order, AskIfIdle):

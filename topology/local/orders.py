@@ -24,6 +24,8 @@ class Posting:
     log_levels: dict[str, int]
     on_kafka: bool
     until_idle: bool
+    began: float
+    """When the supervisor started, as Unix time."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,10 @@ class AskIfIdle:
     round: int
 
 
+class Hold:
+    """Take nothing new until the next `Start`."""
+
+
 class Drain:
     pass
 
@@ -53,7 +59,7 @@ class Stop:
     pass
 
 
-Order = Start | Reset | AskIfIdle | Drain | Stop
+Order = Start | Reset | AskIfIdle | Hold | Drain | Stop
 
 
 @dataclass(frozen=True)
@@ -64,6 +70,7 @@ class Report:
     ready: bool
     draining: bool
     activity: Activity
+    memory_bytes: int
     metrics: Snapshot
 
 

@@ -14,7 +14,7 @@ from topology import metrics
 from topology.graph import Topology
 from topology.idleness import Idleness
 from topology.local.crew import Crew, Member
-from topology.local.orders import RESTART_ME, AskIfIdle, Drain, Fatal, Report, Start, Stop
+from topology.local.orders import RESTART_ME, AskIfIdle, Drain, Fatal, Hold, Report, Start, Stop
 from topology.records import FatalError
 from topology.tracking import origin_in
 
@@ -24,6 +24,7 @@ RESTARTS = metrics.Counter("fluxcrawl_worker_restarts_total", "Worker processes 
 WORKERS = metrics.Gauge("fluxcrawl_workers", "Worker processes.")
 
 TURN_S = 0.2
+RELIEF_S = 5.0
 CLOSE_WITHIN_S = 10.0
 MAX_CRASHES_A_MINUTE = 5
 KILLED = -getattr(signal, "SIGKILL", 9)
@@ -56,6 +57,10 @@ class Supervisor:
         """Drain and end. A second call cuts the drain short. Safe in a signal handler."""
         self._stop_requests += 1
 
+    @property
+    def stopping(self) -> bool:
+        return self._stop_requests > 0
+
     def abort(self, reason: str) -> None:
         """End at once, with `run` raising the first reason given. Safe from any thread."""
         self._fatal = self._fatal or FatalError(reason)
@@ -85,16 +90,23 @@ class Supervisor:
                 except OSError as error:
                     raise FatalError(str(error)) from error
             stack.callback(self._crew.kill)
-            self._crew.start(until_idle=may_end is not None)
-            ending = self._supervise()
-            self._close()
+            ending = None
+            while ending is None:
+                self._crew.start(until_idle=may_end is not None)
+                ending = self._supervise()
+                self._close()
+                if ending is None:
+                    self._retire(self._crew.members)
+                    self._crew.dismiss()
         if self._fatal:
             raise self._fatal
         return ending
 
-    def _supervise(self) -> Ending:
+    def _supervise(self) -> Ending | None:
+        """None if the workers have drained in order to be replaced."""
         while not self._fatal:
             if self._stop_requests:
+                log.info("Stopping once the work in flight is safe. Signal again to stop at once.")
                 self._drain()
                 break
             for lost in self._listen():
@@ -104,6 +116,9 @@ class Supervisor:
                     self._start()
                 elif self._confirm_idle(reports):
                     return Ending.IDLE
+                elif self._over_cap() and not self._relieve():
+                    self._drain()
+                    return Ending.STOPPED if self._stop_requests or self._fatal else None
         return Ending.STOPPED
 
     def _start(self) -> None:
@@ -121,8 +136,38 @@ class Supervisor:
             self._crew.order(AskIfIdle(self._idleness.round))
         return idle
 
+    def _over_cap(self) -> int:
+        """The megabytes of the largest worker, if that is above the cap."""
+        largest = max((it.memory_bytes for it in self._current_reports()), default=0) // 1_000_000
+        return largest if 0 < self._settings.memory_mb < largest else 0
+
+    def _relieve(self) -> bool:
+        """Let what is in flight finish. False if that does not bring memory down."""
+        over = f"A worker uses {self._over_cap()} MB, above topology.worker.max.memory.mb"
+        if not self._settings.kafka.brokers:  # There, others would go on sending it work.
+            log.warning("%s. Taking no new work for now.", over)
+            self._crew.order(Hold())
+            give_up = time.monotonic() + RELIEF_S
+            while time.monotonic() < give_up and not (self._stop_requests or self._fatal):
+                for lost in self._listen():
+                    self._replace(lost)
+                if not self._over_cap():
+                    self._started_epoch = -1
+                    return True
+        if self._count_crash():
+            self.abort(f"{over}, soon after every restart. Raise the cap.")
+        else:
+            log.warning("%s. Restarting the workers once their work is safe.", over)
+            RESTARTS.inc(by=self._settings.workers)
+        return False
+
+    def _count_crash(self) -> bool:
+        """True if there have been too many."""
+        now = time.monotonic()
+        self._crashes = [*(when for when in self._crashes if when > now - 60), now]
+        return len(self._crashes) >= MAX_CRASHES_A_MINUTE
+
     def _drain(self) -> None:
-        log.info("Stopping once the work in flight is safe. Signal again to stop at once.")
         self._crew.order(Drain())
         give_up = time.monotonic() + self._settings.drain_s
         while time.monotonic() < give_up and self._stop_requests < 2 and not self._fatal:
@@ -186,20 +231,21 @@ class Supervisor:
             # A tick's tree has no origin, and no spout that could give up on it.
             if origin := origin_in(lost.watch[0]):
                 self._suspects[origin] = f"took a worker down ({cause})"
-            else:
-                now = time.monotonic()
-                self._crashes = [*(when for when in self._crashes if when > now - 60), now]
-        if len(self._crashes) >= MAX_CRASHES_A_MINUTE:
-            self.abort(f"workers keep dying ({cause}); the log above may say why.")
+            elif self._count_crash():
+                self.abort(f"workers keep dying ({cause}); the log above may say why.")
         if self._fatal:
             return
         if lost.process.exitcode != RESTART_ME:
             log.warning("Worker %d was lost (%s). Restarting it.", lost.address, cause)
         RESTARTS.inc()
-        if lost.report:
-            # Counters must never go back, and a dead worker's gauges mean nothing.
-            kept = {name: it for name, it in lost.report.metrics.items() if it.kind != "gauge"}
-            with self._retiring:
-                self._retired = metrics.total([self._retired, kept])
-                lost.report = dataclasses.replace(lost.report, metrics={})
+        self._retire([lost])
         self._crew.replace(lost)
+
+    def _retire(self, members: list[Member]) -> None:
+        """Counters must never go back, and a dead worker's gauges mean nothing."""
+        for member in members:
+            if report := member.report:
+                kept = {name: it for name, it in report.metrics.items() if it.kind != "gauge"}
+                with self._retiring:
+                    self._retired = metrics.total([self._retired, kept])
+                    member.report = dataclasses.replace(report, metrics={})

@@ -1,0 +1,160 @@
+"""Notices a host that has turned against us. No I/O, and the time is passed in."""
+
+import re
+from collections import OrderedDict
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from crawlkit import metadata as keys
+from crawlkit.http.response import redirect_target
+from crawlkit.records import Page
+from topology.settings import Settings, setting
+
+REFUSALS, MISSING, REDIRECTS = "a run of refusals", "a run of 404s", "redirects to one page"
+CAPTCHA, SLOWDOWN = "CAPTCHA pages", "a sharp slow-down"
+
+MAX_HOSTS = 5_000
+MAX_FOLDERS = 32
+LONGEST_PAUSE_S = 3600.0
+# Broken links come in runs too, so 404s need a longer one.
+MISSING_FACTOR = 3
+SLOW_FACTOR, SLOW_MARGIN_S, SLOW_RUN, BASELINE_SAMPLES = 5, 1.0, 5, 10
+
+_REFUSING = {401, 403, 408, 429}
+_CHALLENGE_BYTES = 50_000
+_CHALLENGE_TITLE = re.compile(
+    rb"<title>\s*(?:(?:solve the |please complete the )?captcha(?: \w+)?|just a moment|robot check"
+    rb"|are you (?:a )?(?:robot|human)|(?:please )?verify (?:that )?you are (?:a )?human"
+    rb"|attention required! \| cloudflare|human verification)[\s.?!]*</title>",
+    re.IGNORECASE,
+)
+
+
+class BanSettings(Settings):
+    threshold: int = setting(
+        "fetcher.ban.threshold",
+        10,
+        "Suspicious answers in a row that count as a ban; 0 switches all ban detection off.",
+        minimum=0,
+        maximum=100,
+    )
+    pause_s: float = setting(
+        "fetcher.ban.pause.secs",
+        10.0,
+        "The first pause after a ban. It doubles, up to an hour, until the host serves a page.",
+        minimum=0,
+    )
+
+
+class Ban(NamedTuple):
+    cause: str
+    until: float
+    victims: list[Page]
+    """The earlier answers of the run, without their bodies. They were taken at their word."""
+
+
+@dataclass(slots=True)
+class _Record:
+    good_folders: set[int] = field(default_factory=set)
+    symptom: tuple[str, str] | None = None
+    run: int = 0
+    victims: list[Page] = field(default_factory=list)
+    bans: int = 0
+    paused_until: float = 0.0
+    usual_s: float = 0.0
+    timed: int = 0
+    slow_run: int = 0
+
+
+class BanWatch:
+    def __init__(self, settings: BanSettings) -> None:
+        self._settings = settings
+        self._hosts: OrderedDict[str, _Record] = OrderedDict()
+
+    def observe(
+        self, key: str, page: Page, took_s: float, now: float
+    ) -> tuple[str | None, Ban | None]:
+        """The cause for which this answer is not to be believed, and a ban if one begins now."""
+        if not self._settings.threshold:
+            return None, None
+        host = self._record(key)
+        symptom = _symptom(host, page)
+        if symptom is None:
+            if page.http_status >= 300:
+                return None, None
+            host.symptom, host.run, host.victims, host.bans = None, 0, [], 0
+            if len(host.good_folders) < MAX_FOLDERS:
+                host.good_folders.add(_folder(page.url))
+            return None, self._ban(host, SLOWDOWN, now) if _slowed(host, took_s) else None
+
+        cause = symptom[0]
+        retried = keys.RETRY_COUNT in page.metadata
+        if retried and cause in (MISSING, REDIRECTS):
+            return None, None  # The same again after the pause: it may simply be true.
+        if symptom != host.symptom:
+            host.symptom, host.run, host.victims = symptom, 0, []
+        # Not the requests that were in flight when a pause began, nor one bad page again.
+        host.run += now >= host.paused_until and (cause == CAPTCHA or not retried)
+        needed = self._settings.threshold * (MISSING_FACTOR if cause == MISSING else 1)
+        if host.run >= (1 if cause == CAPTCHA else needed):
+            return cause, self._ban(host, cause, now)
+        if host.bans:
+            return cause, None
+        host.victims.append(page.replace(content=b"", headers=[]))
+        return None, None
+
+    def _ban(self, host: _Record, cause: str, now: float) -> Ban:
+        pause_s = min(self._settings.pause_s * 2 ** min(host.bans, 20), LONGEST_PAUSE_S)
+        victims, host.victims, host.run = host.victims, [], 0
+        host.bans += 1
+        host.paused_until = now + pause_s
+        return Ban(cause, host.paused_until, victims)
+
+    def _record(self, key: str) -> _Record:
+        if key not in self._hosts:
+            self._hosts[key] = _Record()
+            if len(self._hosts) > MAX_HOSTS:
+                self._hosts.popitem(last=False)
+        self._hosts.move_to_end(key)
+        return self._hosts[key]
+
+
+def _symptom(host: _Record, page: Page) -> tuple[str, str] | None:
+    code = page.http_status
+    if _is_challenge(page):
+        return CAPTCHA, ""
+    if code < 300:
+        return None
+    # A folder that never served us a page may just be private, moved or gone.
+    was_good = _folder(page.url) in host.good_folders
+    if code in _REFUSING or code >= 500:
+        return (REFUSALS, "") if was_good or not host.good_folders or code > 403 else None
+    if was_good and code == 404:
+        return MISSING, ""
+    if was_good and (target := redirect_target(page)):
+        return REDIRECTS, target.partition("?")[0]
+    return None
+
+
+def _is_challenge(page: Page) -> bool:
+    if page.http_status != 200 and page.header("cf-mitigated") == "challenge":
+        return True
+    small = len(page.content) < _CHALLENGE_BYTES
+    return small and _CHALLENGE_TITLE.search(page.content, 0, 2000) is not None
+
+
+def _slowed(host: _Record, took_s: float) -> bool:
+    limit_s = max(host.usual_s * SLOW_FACTOR, host.usual_s + SLOW_MARGIN_S)
+    if host.timed >= BASELINE_SAMPLES and took_s > limit_s:
+        host.slow_run += 1
+        if host.slow_run < SLOW_RUN:
+            return False
+        host.timed = host.slow_run = 0  # Whatever comes after the pause is the new normal.
+        return True
+    host.timed, host.slow_run = host.timed + 1, 0
+    host.usual_s += (took_s - host.usual_s) / min(host.timed, 20)
+    return False
+
+
+def _folder(url: str) -> int:
+    return hash(url.partition("?")[0].rpartition("/")[0])

@@ -1,0 +1,51 @@
+"""Picks our group out of a robots.txt (RFC 9309 section 2.2.1).
+
+Protego would build every rule for every agent, which is quadratic, and match names by prefix.
+"""
+
+import codecs
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+_LINE = re.compile(r"[ \t]*([A-Za-z]+(?:[ _-](?:agent|delay|map))?)[ \t]*[: \t](.*)", re.IGNORECASE)
+_TOKEN = re.compile(r"\s*(\*(?!\S)|[A-Za-z_-]*)")
+_HIGH_BYTES = re.compile(rb"[\x80-\xff]")
+
+
+class OurPart(NamedTuple):
+    rules: list[str]
+    sitemaps: list[str]
+
+
+def our_part(body: bytes, names: Sequence[str]) -> OurPart:
+    """The lines for the first of `names` that has a group, or else those for `*`."""
+    wanted = [*(name.lower() for name in names), "*"]
+    rules: dict[str, list[str]] = {}
+    addressed: set[str] = set()
+    sitemaps, in_rules = [], False
+    for line in re.split(r"[\r\n]+", _text(body)):
+        if not (match := _LINE.match(line.partition("#")[0])):
+            continue
+        field, value = re.sub(r"[ _-]", "", match[1].lower()), match[2].strip()
+        if field == "useragent":
+            addressed, in_rules = set() if in_rules else addressed, False
+            if (token := _TOKEN.match(value)) and (name := token[1].lower()) in wanted:
+                addressed.add(name)
+                rules.setdefault(name, [])
+        elif field in ("sitemap", "sitemaps"):
+            sitemaps.append(value)
+        else:
+            in_rules |= field.startswith(("allow", "dis", "crawl"))
+            for name in addressed:
+                rules[name].append(match[0])
+    return OurPart(next((rules[name] for name in wanted if name in rules), []), sitemaps)
+
+
+def _text(body: bytes) -> str:
+    if body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return body.decode("utf-16", errors="replace")
+    for length in (3, 2, 1):  # Also what is left of a damaged byte-order mark.
+        body = body.removeprefix(codecs.BOM_UTF8[:length])
+    # Whatever the encoding, these are the bytes that the site's URLs are made of.
+    return _HIGH_BYTES.sub(lambda byte: b"%%%02X" % ord(byte[0]), body).decode("ascii")

@@ -1,0 +1,38 @@
+"""Has the frontier stop serving a host once its share of the crawl is used up."""
+
+from collections import Counter
+
+from frontier_client import Frontier, FrontierUrl
+from frontier_server import EmbeddedFrontier
+from frontier_server.queues import Policy
+
+MAX_QUEUES = 100_000
+
+
+class HostBudgets:
+    def __init__(self, frontier: Frontier, limit: int) -> None:
+        self._frontier = frontier
+        self._limit = limit
+        self._told: set[tuple[str, str]] = set()
+        if isinstance(frontier, EmbeddedFrontier):
+            # For all queues at once, so that a limit raised or lifted also frees exhausted ones.
+            frontier.store.set_policies({"": Policy(limit=limit or None)})
+            self._limit = 0
+
+    async def split(self, urls: list[FrontierUrl]) -> tuple[list[FrontierUrl], list[FrontierUrl]]:
+        """A hand-out, and its surplus: a server learns a queue's limit only after the first."""
+        if not self._limit:
+            return urls, []
+        new: Counter[tuple[str, str]] = Counter()
+        within: list[FrontierUrl] = []
+        surplus: list[FrontierUrl] = []
+        for url in urls:
+            if (queue := (url.key, url.crawl_id)) not in self._told:
+                new[queue] += 1
+            (surplus if new[queue] > self._limit else within).append(url)
+        for key, crawl_id in new:
+            await self._frontier.set_limit(key, crawl_id, self._limit)
+        if len(self._told) > MAX_QUEUES:
+            self._told.clear()
+        self._told.update(new)
+        return within, surplus
