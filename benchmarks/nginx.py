@@ -29,7 +29,7 @@ http {
     keepalive_requests 1000000;
     log_not_found off;
     log_format tabs '$$msec\t$$request_time\t$$server_addr:$$server_port\t$$request_uri'
-                    '\t$$status\t$$sent_http_content_type';
+                    '\t$$status\t$$bytes_sent\t$$sent_http_content_type';
     access_log access.log tabs;
     # The built-in places for these are writable only by root.
     client_body_temp_path temp;
@@ -56,6 +56,7 @@ class Request:
     host: str  # With the port.
     path: str  # As it was sent, with any query.
     status: int
+    sent_bytes: int
     content_type: str
 
     @property
@@ -75,9 +76,9 @@ class AccessLog:
         requests = []
         # The piece after the last newline is empty, or a line still being written.
         for line in self.file.read_text().split("\n")[:-1]:
-            ended_at, took_s, host, path, status, content_type = line.split("\t")
+            ended_at, took_s, host, path, status, sent, content_type = line.split("\t")
             started_at = float(ended_at) - float(took_s)
-            requests.append(Request(started_at, host, path, int(status), content_type))
+            requests.append(Request(started_at, host, path, int(status), int(sent), content_type))
         return requests
 
     def reset(self) -> None:
