@@ -1,1 +1,1 @@
-"""HTTP. Only `client` imports aiohttp, which is slow to load."""
+"""HTTP. Nothing that `settings` imports may import aiohttp, which is slow to load."""

@@ -47,12 +47,12 @@ class AddressFilter:
     def __init__(self, settings: AddressSettings, is_seed_host: Callable[[str], bool]) -> None:
         self._excluded = _networks(settings.exclude)
         self._included = _networks(settings.include)
-        self._is_seed_host = is_seed_host
+        self.is_seed_host = is_seed_host
         self._judge = functools.lru_cache(maxsize=4096)(self._placement)
 
     def allows(self, host: str, address: str) -> bool:
         included, excluded = self._judge(address)
-        return included and (not excluded or self._is_seed_host(host))
+        return included and (not excluded or self.is_seed_host(host))
 
     def _placement(self, address: str) -> tuple[bool, bool]:
         ip = ipaddress.ip_address(address.partition("%")[0])

@@ -1,148 +1,175 @@
 """One GET request, within a deadline and a size limit."""
 
 import asyncio
-import errno
-import socket
 import time
-from collections.abc import Callable
-from contextvars import ContextVar
+from typing import Any
+
+import crawlkit.http.loading  # noqa: F401
+
+# isort: split
 
 import aiohttp
-from aiohttp.abc import ResolveResult
+from aiohttp.client_reqrep import ConnectionKey
 from aiohttp.connector import Connection
 from yarl import URL
 
-from crawlkit.http.addresses import AddressFilter
-from crawlkit.http.codings import ACCEPT_ENCODING, Body
+from crawlkit.http.codings import Body
+from crawlkit.http.credentials import basic
+from crawlkit.http.dns import DnsCache
+from crawlkit.http.errors import FAILURES, PROXY_FAILED, explain, refusal
+from crawlkit.http.headers import Headers
+from crawlkit.http.pool import Pool, affordable_idle
+from crawlkit.http.proxies import Proxy, Rotation
 from crawlkit.http.response import FetchError
 from crawlkit.http.settings import HttpSettings
+from crawlkit.http.tls import TlsContexts
+from crawlkit.http.wire import Exchange, current_exchange
+from crawlkit.metadata import number
 from crawlkit.protocols.base import Protocol, Request, Surroundings
 from crawlkit.records import Page
 from crawlkit.urls import host_of, ip_literal
+from topology.settings import Settings, setting
 
 LARGEST_BODY = 1 << 30
-# Below the 5 s after which many servers close, so that we rarely reuse a dying connection.
-KEEP_ALIVE_S = 4
-
-_withdrawn: ContextVar[Callable[[], bool]] = ContextVar("withdrawn")
 
 
-def _refusal(address: str) -> FetchError:
-    detail = f"{address} is refused by http.filter.ipaddress.exclude or .include"
-    return FetchError("address not allowed", detail, sent=False, lasting=True)
-
-
-class _FilteringResolver(aiohttp.ThreadedResolver):
-    """Filters the very addresses that are connected to, so that DNS cannot answer twice."""
-
-    def __init__(self, addresses: AddressFilter) -> None:
-        super().__init__()
-        self._addresses = addresses
-
-    async def resolve(
-        self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_INET
-    ) -> list[ResolveResult]:
-        found = await super().resolve(host, port, family)
-        allowed = [it for it in found if self._addresses.allows(host.rstrip("."), it["host"])]
-        if found and not allowed:
-            raise _refusal(found[0]["host"])
-        return allowed
+class _FetcherLoad(Settings):
+    in_flight: int = setting("fetcher.threads.number", 10, "The fetcher's own setting.")
 
 
 class _LastMomentRequest(aiohttp.ClientRequest):
     """Connecting takes time, in which the right to this host may pass to another worker."""
 
     async def send(self, conn: Connection) -> aiohttp.ClientResponse:
-        if _withdrawn.get()():
+        exchange = current_exchange.get()
+        if exchange.withdrawn():
             raise FetchError("withdrawn")
+        exchange.sent = True
         return await super().send(conn)
+
+
+class _ProxiedRequest(_LastMomentRequest):
+    @property
+    def connection_key(self) -> ConnectionKey:
+        """aiohttp knows nothing of SOCKS, and would reuse one proxy's tunnel for another's turn."""
+        proxy = current_exchange.get().proxy
+        return super().connection_key._replace(proxy_headers_hash=hash(proxy))
 
 
 class HttpClient(Protocol):
     def __init__(self, surroundings: Surroundings) -> None:
+        super().__init__(surroundings)
         self._settings = settings = HttpSettings.read(surroundings.config)
         self._addresses = addresses = surroundings.addresses
+        self._headers = Headers(settings, addresses.is_seed_host)
+        self._tls = TlsContexts(settings.tls)
+        self._dns = DnsCache(settings.dns)
+        self._proxies = Rotation(settings.proxy.proxies) or None
+        in_flight = _FetcherLoad.read(surroundings.config).in_flight
         timeout_s = settings.timeout_ms / 1000
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(
-                limit=0,
-                resolver=_FilteringResolver(addresses),
-                ttl_dns_cache=60,
-                dns_cache_max_size=10_000,
-                keepalive_timeout=KEEP_ALIVE_S,
-                ssl=not settings.trust_everything,
-            ),
-            headers={**settings.headers, "Accept-Encoding": ACCEPT_ENCODING},
+            connector=Pool(self._dns, addresses, affordable_idle(settings.most_idle, in_flight)),
             timeout=aiohttp.ClientTimeout(total=None, connect=timeout_s, sock_read=timeout_s),
             cookie_jar=aiohttp.DummyCookieJar(),
-            request_class=_LastMomentRequest,
+            request_class=_ProxiedRequest if self._proxies else _LastMomentRequest,
             auto_decompress=False,
-            max_line_size=65536,
-            max_field_size=65536,
         )
         # aiohttp would repeat a dropped request at once, ahead of the host's delay.
         self._session._retry_connection = False
 
     async def close(self) -> None:
         await self._session.close()
+        await self._dns.close()
 
     async def fetch(self, request: Request) -> Page:
-        url, timeout_s, limit_bytes = request.url, request.timeout_s, request.limit_bytes
-        _withdrawn.set(request.withdrawn)
-        host = host_of(url)
-        if (address := ip_literal(host)) and not self._addresses.allows(host, address):
-            raise _refusal(address)
-        limit = next(n for n in (limit_bytes, self._settings.limit_bytes, LARGEST_BODY) if n >= 0)
-        started, body = time.time(), None
+        host = host_of(request.url)
+        address = ip_literal(host)
+        if self._proxies is not None and host.rpartition(".")[2] == "localhost":
+            address = "127.0.0.1"  # The one name whose address we know without the proxy.
+        if address and not self._addresses.allows(host, address):
+            raise refusal(address)
+        if self._proxies is None:
+            return await self._get(request, host, Exchange(request.withdrawn, None))
+        return await self._get_by_proxy(request, host, self._proxies)
+
+    async def _get_by_proxy(self, request: Request, host: str, proxies: Rotation) -> Page:
+        """A proxy that fails has passed nothing on, so trying the next repeats no request."""
+        deadline, untried = time.monotonic() + request.timeout_s, len(proxies)
+        while True:
+            proxy, untried = proxies.next(time.monotonic()), untried - 1
+            attempt = request.replace(timeout_s=deadline - time.monotonic())
+            try:
+                return await self._get(attempt, host, Exchange(request.withdrawn, proxy))
+            except FetchError as error:
+                # Silence may be the proxy's or the host's, so it rests the proxy but ends here.
+                if error.reason == PROXY_FAILED or error.detail == "timed out":
+                    proxies.failed(proxy, time.monotonic())
+                if error.reason != PROXY_FAILED or not untried:
+                    raise
+
+    async def _get(self, request: Request, host: str, exchange: Exchange) -> Page:
+        current_exchange.set(exchange)
+        url, headers = self._headers.for_request(request, host)
+        options: dict[str, Any] = {"headers": headers, "allow_redirects": False}
+        if url.startswith("https:"):
+            options["ssl"] = self._tls.for_host(host) or True
+        if exchange.proxy and not exchange.proxy.is_socks:
+            _route(options, exchange.proxy, url)
+        started, body, failure = time.time(), None, None
         try:
             async with (
-                asyncio.timeout(timeout_s),
-                self._session.get(
-                    URL(url, encoded=True), headers=request.headers, allow_redirects=False
-                ) as response,
+                asyncio.timeout(request.timeout_s),
+                self._session.get(URL(url, encoded=True), **options) as response,
             ):
-                body = Body(",".join(response.headers.getall("Content-Encoding", ())), limit)
-                while not body.overflowed and (chunk := await response.content.readany()):
-                    body.feed(chunk)
-            truncated = "length" if body.overflowed else "" if body.complete else "disconnect"
-        except (
-            aiohttp.ClientError,
-            aiohttp.http.HttpProcessingError,
-            OSError,
-            ValueError,
-        ) as error:
-            if body is None or not self._settings.keep_partial:
-                raise _explain(error) from error
-            truncated = "time" if isinstance(error, TimeoutError) else "disconnect"
-        if truncated == "disconnect" and not self._settings.keep_partial:
-            raise FetchError("incomplete response", "the compressed body stops before its end")
-        headers = [(k.decode("latin-1"), v.decode("latin-1")) for k, v in response.raw_headers]
-        return Page(url, body.content(), {}, response.status, headers, truncated, started)
+                head = exchange.head
+                assert head is not None
+                if head.status == 407 and "proxy" in options and url.startswith("http:"):
+                    raise FetchError(PROXY_FAILED, f"{exchange.proxy}: HTTP 407", sent=False)
+                # Before the body, since the next request may need these cookies.
+                received = self._headers.of_response(request.url, host, head)
+                body = Body(head.codings, self._limit(request))
+                await _read(response.content, body)
+        except FAILURES as error:
+            if body is None or isinstance(error, FetchError):
+                raise explain(error, exchange) from None
+            failure = error
+        assert head is not None
+        content = body.content()
+        if body.overflowed:
+            truncated = "length"
+        elif failure or not body.complete or (exchange.reset and head.ends_at_close):
+            truncated = "time" if isinstance(failure, TimeoutError) else "disconnect"
+            # A page of which nothing came is better tried again.
+            if not self._settings.keep_partial or (not content and head.status < 300):
+                raise explain(failure or aiohttp.ClientPayloadError(), exchange)
+        else:
+            truncated = ""
+        wire_bytes = exchange.wire_bytes
+        return Page(request.url, content, {}, head.status, received, truncated, started, wire_bytes)
+
+    def _limit(self, request: Request) -> int:
+        if request.limit_bytes >= 0:
+            return request.limit_bytes
+        limit = self._settings.limit_bytes
+        if "http.content.limit" in request.metadata:
+            limit = number(request.metadata, "http.content.limit", limit)
+        return limit if limit >= 0 else LARGEST_BODY
 
 
-def _explain(error: Exception) -> FetchError:
-    match error:
-        case aiohttp.ClientConnectorCertificateError():
-            detail = getattr(error.certificate_error, "verify_message", str(error))
-            return FetchError("TLS certificate rejected", detail, sent=False, lasting=True)
-        case aiohttp.ClientSSLError():
-            return FetchError("TLS handshake failed", str(error.os_error), sent=False, lasting=True)
-        case aiohttp.ClientConnectorDNSError():
-            return FetchError("unknown host", str(error.os_error), sent=False)
-        case aiohttp.ClientConnectorError() if error.errno == errno.ECONNREFUSED:
-            return FetchError("connection refused", sent=False)
-        case aiohttp.ClientConnectorError():
-            return FetchError("cannot connect", str(error.os_error), sent=False)
-        case aiohttp.ConnectionTimeoutError():
-            return FetchError("cannot connect", "timed out", sent=False)
-        case aiohttp.SocketTimeoutError():
-            return FetchError("timed out", "no data within http.timeout")
-        case TimeoutError():
-            return FetchError("timed out", "the whole fetch took too long")
-        case aiohttp.ClientPayloadError():
-            return FetchError("incomplete response", str(error))
-        case aiohttp.ServerDisconnectedError() | OSError():
-            return FetchError("connection lost")
-        case ValueError():
-            return FetchError("malformed URL", str(error), sent=False, lasting=True)
-    return FetchError("bad response", " ".join(str(getattr(error, "message", error)).split()))
+def _route(options: dict[str, Any], proxy: Proxy, url: str) -> None:
+    options["proxy"] = str(proxy)
+    if proxy.user:
+        # What goes inside a tunnel is read by the site, and not by the proxy.
+        tunnelled = url.startswith("https:")
+        headers = options.setdefault("proxy_headers", {}) if tunnelled else options["headers"]
+        headers["Proxy-Authorization"] = basic(proxy.user, proxy.password)
+
+
+async def _read(stream: aiohttp.StreamReader, body: Body) -> None:
+    try:
+        while not body.overflowed and (chunk := await stream.readany()):
+            body.feed(chunk)
+    except aiohttp.ClientError:
+        # aiohttp reports a broken connection ahead of the bytes that came before the break.
+        body.feed(b"".join(getattr(stream, "_buffer", ())))
+        raise

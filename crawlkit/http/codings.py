@@ -1,5 +1,7 @@
 """Undoes content codings as the bytes arrive, and never produces more than a limit."""
 
+import codecs
+import re
 import sys
 import zlib
 from typing import Any
@@ -14,6 +16,8 @@ else:
     from backports import zstd
 
 ACCEPT_ENCODING = "gzip, deflate, br, zstd"
+_ERRORS = (zlib.error, brotli.error, zstd.ZstdError)
+_GZIP_MAGIC, _ZSTD_MAGIC = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
 
 
 class _Zlib:
@@ -35,7 +39,7 @@ class _Zlib:
                 if len(data) < 2:
                     self._head = data
                     break
-                if self._stream and not data.startswith(b"\x1f\x8b"):
+                if self._stream and not data.startswith(_GZIP_MAGIC):
                     break  # Browsers ignore what follows the end.
                 self._stream = zlib.decompressobj(_window_bits(data))
             decoded += self._stream.decompress(data, room - len(decoded))
@@ -44,7 +48,7 @@ class _Zlib:
 
 
 def _window_bits(data: bytes) -> int:
-    if data.startswith(b"\x1f\x8b"):
+    if data.startswith(_GZIP_MAGIC):
         return 31
     return 15 if data[0] & 0x0F == 8 and int.from_bytes(data[:2]) % 31 == 0 else -15
 
@@ -64,6 +68,7 @@ class _Brotli:
 class _Zstd:
     def __init__(self) -> None:
         self._stream = zstd.ZstdDecompressor()
+        self._junk = False
 
     @property
     def finished(self) -> bool:
@@ -73,13 +78,25 @@ class _Zstd:
         decoded = bytearray()
         while data and len(decoded) < room:
             if self._stream.eof:
+                # Only a frame or a skippable frame may follow; the rest is ignored.
+                self._junk |= data[0] != _ZSTD_MAGIC[0] and data[0] >> 4 != 5
+                if self._junk:
+                    break
                 self._stream = zstd.ZstdDecompressor()
             decoded += self._stream.decompress(data, room - len(decoded))
             data = self._stream.unused_data
         return bytes(decoded)
 
 
-_DECODERS: dict[str, type[_Zlib | _Brotli | _Zstd]] = {
+class _Plain:
+    finished = True
+
+    def decode(self, data: bytes, room: int) -> bytes:
+        return data
+
+
+_Decoder = _Zlib | _Brotli | _Zstd | _Plain
+_DECODERS: dict[str, type[_Decoder]] = {
     "gzip": _Zlib,
     "x-gzip": _Zlib,
     "deflate": _Zlib,
@@ -87,41 +104,95 @@ _DECODERS: dict[str, type[_Zlib | _Brotli | _Zstd]] = {
     "zstd": _Zstd,
 }
 MAX_LAYERS = 3
+SAMPLE_BYTES = 256
 # What an outer coding yields is still coded, and can be a little longer than the body.
 OUTER_SLACK = 65536
+
+
+class _Layer:
+    """One claimed coding. Servers name the wrong one, or one that they never applied."""
+
+    def __init__(self, claimed: type[_Decoder]) -> None:
+        self._claimed = claimed
+        self._decoder: _Decoder | None = None
+        self._sample = b""
+
+    @property
+    def finished(self) -> bool:
+        return self._decoder is None or self._decoder.finished
+
+    def decode(self, data: bytes, room: int, last: bool) -> bytes:
+        if self._decoder is None:
+            self._sample += data
+            if not self._sample or not (last or len(self._sample) >= SAMPLE_BYTES):
+                return b""
+            data, self._sample = self._sample, b""
+            self._decoder = _recognize(data[:SAMPLE_BYTES], self._claimed)()
+        return self._decoder.decode(data, room) if data else b""
+
+
+def _recognize(sample: bytes, claimed: type[_Decoder]) -> type[_Decoder]:
+    if sample.startswith(_GZIP_MAGIC):
+        return _Zlib
+    if sample.startswith(_ZSTD_MAGIC):
+        return _Zstd
+    # Brotli and bare deflate have no magic bytes, and some text would decode to rubbish.
+    if _is_text(sample):
+        return _Plain
+    try:
+        claimed().decode(sample, OUTER_SLACK)
+    except _ERRORS:
+        return _Plain
+    return claimed
+
+
+def _is_text(sample: bytes) -> bool:
+    try:
+        codecs.utf_8_decode(sample, "strict", False)
+    except UnicodeError:
+        return False
+    return not re.search(rb"[\x00-\x08\x0b\x0e-\x1f]", sample)
 
 
 class Body:
     def __init__(self, content_encoding: str, limit: int) -> None:
         # Servers put charsets and other noise in this header, and browsers ignore it.
         names = [name.strip() for name in content_encoding.lower().split(",")]
-        self._layers = [_DECODERS[name]() for name in reversed(names) if name in _DECODERS]
+        self._layers = [_Layer(_DECODERS[name]) for name in reversed(names) if name in _DECODERS]
         if len(self._layers) > MAX_LAYERS:
             raise FetchError("bad content encoding", content_encoding)
-        self._limit = limit
+        self._room = limit
+        # A coded stream can also run for ever and yield nothing.
+        self._coded_room = 2 * limit + OUTER_SLACK
         self._parts: list[bytes] = []
-        self._size = 0
-        self._received = False
         self.overflowed = False
 
     @property
     def complete(self) -> bool:
-        """False if a compressed stream stopped before its end."""
-        return not self._received or all(layer.finished for layer in self._layers)
+        """False if a compressed stream stopped before its end. Ends the body."""
+        self._end()
+        return all(layer.finished for layer in self._layers)
 
-    def feed(self, data: bytes) -> None:
-        self._received = True
-        room = self._limit - self._size + 1  # One byte more shows that something was dropped.
+    def feed(self, data: bytes, last: bool = False) -> None:
+        self._coded_room -= len(data)
+        room = self._room + 1  # One byte more shows that something was dropped.
         try:
             for layer in self._layers:
                 most = room if layer is self._layers[-1] else room + OUTER_SLACK
-                data = layer.decode(data, most)
+                data = layer.decode(data, most, last)
                 self.overflowed |= len(data) >= most
-        except (zlib.error, brotli.error, zstd.ZstdError) as error:
+        except _ERRORS as error:
             raise FetchError("bad content encoding", str(error)) from error
-        self.overflowed |= len(data) >= room
-        self._parts.append(data[: room - 1])
-        self._size += len(self._parts[-1])
+        self.overflowed |= len(data) >= room or self._coded_room < 0
+        if data := data[: self._room]:
+            self._parts.append(data)
+            self._room -= len(data)
 
     def content(self) -> bytes:
+        """Ends the body."""
+        self._end()
         return b"".join(self._parts)
+
+    def _end(self) -> None:
+        if self._layers and not self.overflowed:
+            self.feed(b"", last=True)

@@ -4,6 +4,10 @@ import re
 from collections.abc import Iterator
 
 from crawlkit.http.addresses import AddressSettings
+from crawlkit.http.credentials import CredentialSettings
+from crawlkit.http.dns import DnsSettings
+from crawlkit.http.proxies import ProxySettings
+from crawlkit.http.tls import TlsSettings
 from topology.settings import Problem, Settings, group, setting
 
 
@@ -17,13 +21,19 @@ class AgentSettings(Settings):
     description: str = setting("http.agent.description", "", "A comment in User-Agent.")
     url: str = setting("http.agent.url", "", "A page about your crawl, for User-Agent.")
     email: str = setting("http.agent.email", "", "How site owners reach you, for User-Agent.")
-    whole: str = setting("http.agent", "", "Replaces the whole User-Agent header.")
+    whole: tuple[str, ...] = setting(
+        "http.agent", (), "Replaces the whole User-Agent header. Of a list, each host gets one."
+    )
+
+    @property
+    def headers(self) -> list[str]:
+        product = f"{self.name}/{self.version}" if self.version else self.name
+        comment = "; ".join(filter(None, (self.description, self.url, self.email)))
+        return list(filter(None, self.whole)) or [f"{product} ({comment})" if comment else product]
 
     @property
     def header(self) -> str:
-        product = f"{self.name}/{self.version}" if self.version else self.name
-        comment = "; ".join(filter(None, (self.description, self.url, self.email)))
-        return self.whole or (f"{product} ({comment})" if comment else product)
+        return self.headers[0]
 
     def problems(self) -> Iterator[Problem]:
         if not re.fullmatch(r"[A-Za-z_-]+", self.name):
@@ -54,14 +64,21 @@ class HttpSettings(Settings):
     )
     keep_partial: bool = setting(
         "http.content.partial.as.trimmed",
-        False,
+        True,
         "Keep and flag a body that breaks off or runs out of time, instead of retrying it.",
     )
-    trust_everything: bool = setting(
-        "http.trust.everything", False, "Do not verify TLS certificates."
+    use_cookies: bool = setting(
+        "http.use.cookies", True, "Keep the cookies that a site sets, and send them back to it."
+    )
+    most_idle: int = setting(
+        "http.pool.max.idle", 1000, "Idle connections that a fetcher keeps for reuse.", minimum=0
     )
     agent: AgentSettings = group(AgentSettings)
     addresses: AddressSettings = group(AddressSettings)
+    credentials: CredentialSettings = group(CredentialSettings)
+    dns: DnsSettings = group(DnsSettings)
+    proxy: ProxySettings = group(ProxySettings)
+    tls: TlsSettings = group(TlsSettings)
 
     @property
     def headers(self) -> dict[str, str]:
@@ -72,7 +89,8 @@ class HttpSettings(Settings):
         }
 
     def problems(self) -> Iterator[Problem]:
-        for name, value in self.headers.items():
+        other_agents = (("User-Agent", it) for it in self.agent.headers[1:])
+        for name, value in (*self.headers.items(), *other_agents):
             if not value.isprintable():
                 key = "http.agent" if name == "User-Agent" else f"http.{name.replace('-', '.')}"
                 message = f"the {name} header must be one line of text, not {value!r}."

@@ -1,0 +1,124 @@
+"""Cookies to RFC 6265, kept by site so that a request looks only at its own."""
+
+import calendar
+import math
+import re
+from collections import OrderedDict
+from collections.abc import Iterable
+from email.utils import parsedate
+from typing import NamedTuple
+
+from crawlkit.urls import domain_of, ip_literal
+
+LARGEST_COOKIE = 4096
+SITE_BYTES = 32 * 1024
+JAR_BYTES = 16 * 1024 * 1024
+_OVERHEAD_BYTES = 600  # What Python spends on a cookie besides its text.
+
+
+class Cookie(NamedTuple):
+    name: str
+    value: str
+    domain: str
+    """Empty for a preset cookie that names none."""
+    host_only: bool
+    path: str
+    secure: bool
+    expires_at: float
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        return self.name, self.domain, self.path
+
+    @property
+    def size(self) -> int:
+        return len(self.name) + len(self.value) + len(self.path) + _OVERHEAD_BYTES
+
+    def suits(self, host: str, path: str, secure: bool, now: float) -> bool:
+        return (
+            now < self.expires_at
+            and (secure or not self.secure)
+            and (self.domain in (host, "") or (not self.host_only and _is_under(host, self.domain)))
+            and (path == self.path or path.startswith(self.path.removesuffix("/") + "/"))
+        )
+
+
+def _is_under(host: str, domain: str) -> bool:
+    return host.endswith(f".{domain}") and not ip_literal(host)
+
+
+def parse_cookie(line: str, host: str, path: str, now: float) -> Cookie | None:
+    """A Set-Cookie value (section 5.2). Whether `host` may set it is not checked."""
+    pair, *rest = line.replace("\t", " ").split(";")
+    name, equals, value = (part.strip() for part in pair.partition("="))
+    if not (name and equals and pair.isprintable()) or len(line) > LARGEST_COOKIE:
+        return None
+    parts = (attribute.partition("=") for attribute in rest)
+    attributes = {key.strip().lower(): text.strip() for key, _, text in parts}
+    domain = attributes.get("domain", "").removeprefix(".").lower()
+    own_path = attributes.get("path", "")
+    path = own_path if own_path.startswith("/") else path.rpartition("/")[0] or "/"
+    expires_at = _expiry(attributes, now)
+    return Cookie(name, value, domain or host, not domain, path, "secure" in attributes, expires_at)
+
+
+def _expiry(attributes: dict[str, str], now: float) -> float:
+    if re.fullmatch(r"-?[0-9]+", age := attributes.get("max-age", "")):
+        return now + float(age)
+    try:
+        date = parsedate(attributes.get("expires", ""))
+        return calendar.timegm(date) if date else math.inf
+    except (ValueError, OverflowError, IndexError):
+        return math.inf
+
+
+class CookieJar:
+    """When it is full, a site loses its oldest cookies, and the jar its least used sites."""
+
+    def __init__(self, most_bytes: int = JAR_BYTES) -> None:
+        self._sites: OrderedDict[str, dict[tuple[str, str, str], Cookie]] = OrderedDict()
+        self._room = most_bytes
+
+    def __bool__(self) -> bool:
+        return bool(self._sites)
+
+    def store(self, lines: Iterable[str], host: str, path: str, now: float) -> None:
+        site = domain_of(host)
+        cookies = self._sites.pop(site, {})
+        self._room += _size(cookies.values())
+        for line in lines:
+            cookie = parse_cookie(line, host, path, now)
+            if cookie is None or not _may_set(host, site, cookie.domain):
+                continue
+            cookies[cookie.key] = cookie
+        cookies = {key: it for key, it in cookies.items() if it.expires_at > now}
+        size = _size(cookies.values())
+        while size > SITE_BYTES:
+            size -= cookies.pop(next(iter(cookies))).size
+        if cookies:
+            self._sites[site] = cookies
+            self._room -= size
+        while self._room < 0:
+            self._room += _size(self._sites.popitem(last=False)[1].values())
+
+    def header(
+        self, host: str, path: str, secure: bool, now: float, preset: Iterable[Cookie] = ()
+    ) -> str:
+        """A received cookie takes the place of a preset one with its name."""
+        found = []
+        if self._sites and (cookies := self._sites.get(site := domain_of(host))):
+            self._sites.move_to_end(site)
+            found = [it for it in cookies.values() if it.suits(host, path, secure, now)]
+        names = {it.name for it in found}
+        found += [it for it in preset if it.name not in names and it.suits(host, path, secure, now)]
+        found.sort(key=lambda it: -len(it.path))
+        return "; ".join(f"{it.name}={it.value}" for it in found)
+
+
+def _may_set(host: str, site: str, domain: str) -> bool:
+    """A domain above the site is a public suffix (section 5.3)."""
+    return domain == host or (_is_under(host, domain) and len(domain) >= len(site))
+
+
+def _size(cookies: Iterable[Cookie]) -> int:
+    return sum(it.size for it in cookies)

@@ -1,0 +1,92 @@
+"""What a request says, and what is remembered of its response."""
+
+import contextlib
+import time
+import zlib
+from collections.abc import Callable
+from datetime import UTC, datetime
+from email.utils import format_datetime
+
+from multidict import CIMultiDict
+
+from crawlkit.http.codings import ACCEPT_ENCODING
+from crawlkit.http.cookies import Cookie, CookieJar
+from crawlkit.http.credentials import Credentials
+from crawlkit.http.head import Head
+from crawlkit.http.settings import HttpSettings
+from crawlkit.metadata import first
+from crawlkit.protocols.base import Request
+
+_FROM_METADATA = {
+    "http.accept": "Accept",
+    "http.accept.language": "Accept-Language",
+    "protocol.etag": "If-None-Match",
+    "last-modified": "If-Modified-Since",
+}
+
+
+class Headers:
+    def __init__(self, settings: HttpSettings, is_seed_host: Callable[[str], bool]) -> None:
+        self._usual = CIMultiDict({**settings.headers, "Accept-Encoding": ACCEPT_ENCODING})
+        self._agents = settings.agent.headers
+        self._credentials = Credentials(settings.credentials, is_seed_host) or None
+        self._jar = CookieJar()
+        self._keeps_cookies = settings.use_cookies
+        self._verifies = settings.tls.verifies
+
+    def for_request(self, request: Request, host: str) -> tuple[str, CIMultiDict[str]]:
+        """The URL to ask for, and the headers to send."""
+        url, headers = request.url, self._usual.copy()
+        secure = url.startswith("https:")
+        if len(self._agents) > 1:  # One for each host, since sites tie their cookies to it.
+            headers["User-Agent"] = self._agents[zlib.crc32(host.encode()) % len(self._agents)]
+        preset: list[Cookie] = []
+        if (credentials := self._credentials) is not None:
+            if covered := credentials.covers(host):
+                headers.update(credentials.headers(host, secure and self._verifies))
+                url = credentials.with_query(url)
+            preset = credentials.cookies(covered)
+        if (preset or self._jar) and (
+            cookies := self._jar.header(host, _path(url), secure, time.time(), preset)
+        ):
+            headers["Cookie"] = "; ".join(filter(None, (headers.get("Cookie"), cookies)))
+        # For robots.txt, the metadata is that of the page that waits for it.
+        if not request.for_robots and not request.metadata.keys().isdisjoint(_FROM_METADATA):
+            for key, name in _FROM_METADATA.items():
+                if (value := _sendable(first(request.metadata, key))) and value.isprintable():
+                    headers[name] = _http_date(value) if key == "last-modified" else value
+        if request.headers:
+            headers.update(request.headers)
+        return url, headers
+
+    def of_response(self, url: str, host: str, head: Head) -> list[tuple[str, str]]:
+        """Takes its cookies, and returns the headers to pass on."""
+        if head.cookies and self._keeps_cookies:
+            self._jar.store(map(_sendable, head.cookies), host, _path(url), time.time())
+        if (credentials := self._credentials) is None:
+            return head.headers
+        return [
+            (name, credentials.without_query(value) if name.lower() == "location" else value)
+            for name, value in head.headers
+        ]
+
+
+def _path(url: str) -> str:
+    return url[url.index("/", 8) :].partition("?")[0]
+
+
+def _sendable(received: str) -> str:
+    """Headers are read as Latin-1 and written as UTF-8, so other bytes cannot be sent back."""
+    try:
+        return received.encode("latin-1").decode()
+    except UnicodeError:
+        return ""
+
+
+def _http_date(value: str) -> str:
+    """StormCrawler stores ISO 8601."""
+    with contextlib.suppress(ValueError, OverflowError):
+        moment = datetime.fromisoformat(value)
+        moment = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+        return format_datetime(moment, usegmt=True)
+    return value

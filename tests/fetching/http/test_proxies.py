@@ -1,0 +1,93 @@
+"""Through tinyproxy and microsocks. Each connects from an address of its own."""
+
+import contextlib
+
+import pytest
+
+from tests.command import free_port
+from tests.fetching.http.servers import listening
+
+SOURCES = {"http": "127.0.3.1", "socks5": "127.0.3.2"}
+
+
+@pytest.fixture(scope="module")
+def ports(tmp_path_factory):
+    http, socks = free_port(), free_port()
+    file = tmp_path_factory.mktemp("tinyproxy") / "conf"
+    file.write_text(
+        f"Port {http}\nListen 127.0.0.1\nBind {SOURCES['http']}\nTimeout 60\nBasicAuth me pw\n"
+    )
+    flags = ["-i", "127.0.0.1", "-p", socks, "-b", SOURCES["socks5"], "-u", "me", "-P", "pw"]
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(listening(http, "tinyproxy", "-d", "-c", file))
+        stack.enter_context(listening(socks, "microsocks", *flags))
+        yield {"http": http, "socks5": socks}
+
+
+@pytest.fixture
+def proxy(ports):
+    return lambda scheme, password="pw": f"{scheme}://me:{password}@127.0.0.1:{ports[scheme]}"
+
+
+@pytest.mark.parametrize("secure", [False, True])
+async def test_proxies_take_turns_and_a_dead_one_is_passed_over(
+    raw, client, proxy, authority, secure
+):
+    site = raw({}, tls=authority.server("localhost") if secure else None)
+    dead = [f"{scheme}://127.0.0.1:{free_port()}" for scheme in SOURCES]
+    proxies = [*dead, *map(proxy, SOURCES)]
+    http = client({"http.proxy": proxies, "http.tls.ca.file": str(authority.file)})
+
+    pages = [await http.get(site.url(host="localhost")) for _ in range(6)]
+
+    assert [page.content for page in pages] == [b"hello"] * 6
+    assert set(site.peers) == set(SOURCES.values())
+    assert [request["target"] for request in site.requests] == ["/"] * 6
+    assert not any("Proxy-Authorization" in request for request in site.requests)
+
+
+@pytest.mark.parametrize(("kind", "scheme"), [("HTTP", "http"), ("socks", "socks5")])
+async def test_a_proxy_given_in_parts(raw, client, ports, kind, scheme):
+    parts = {"host": "localhost", "port": ports[scheme], "type": kind, "user": "me", "pass": "pw"}
+    site = raw({})
+
+    await client({f"http.proxy.{key}": value for key, value in parts.items()}).get(site.url())
+
+    assert site.peers == [SOURCES[scheme]]
+
+
+@pytest.mark.parametrize("scheme", SOURCES)
+@pytest.mark.parametrize("secure", [False, True])
+async def test_a_proxys_failure_is_not_the_urls(raw, client, ports, authority, scheme, secure):
+    site = raw({}, tls=authority.server("localhost") if secure else None)
+
+    for address in (f"me:hunter2@127.0.0.1:{free_port()}", f"127.0.0.1:{ports[scheme]}"):
+        http = client({"http.proxy": f"{scheme}://{address}"})
+        error = await http.failure(site.url(host="localhost"))
+        assert (error.reason, error.sent) == ("proxy failed", False)
+        assert "hunter2" not in str(error)
+    assert not site.peers
+
+
+@pytest.mark.parametrize("scheme", SOURCES)
+async def test_a_hosts_failure_is_not_the_proxys(raw, client, proxy, authority, scheme):
+    site, http = raw({}, tls=authority.server("localhost")), client({"http.proxy": proxy(scheme)})
+
+    untrusted = await http.failure(site.url(host="localhost"))
+    down = await http.failure(f"https://127.0.0.1:{free_port()}/")
+
+    assert (untrusted.reason, down.reason) == ("TLS certificate rejected", "cannot connect")
+
+
+@pytest.mark.parametrize(
+    ("scheme", "host"), [("http", "127.0.0.1"), ("http", "localhost"), ("socks5", "other.test")]
+)
+async def test_the_filter_judges_the_addresses_that_it_can_know(
+    raw, client, proxy, dns, scheme, host
+):
+    dns.point("other.test")
+    site = raw({})
+    http = client({"http.proxy": proxy(scheme), "http.filter.ipaddress.exclude": "loopback"})
+
+    assert (await http.failure(site.url(host=host))).reason == "address not allowed"
+    assert not site.peers
