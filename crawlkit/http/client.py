@@ -1,6 +1,7 @@
 """One GET request, within a deadline and a size limit."""
 
 import asyncio
+import functools
 import time
 from typing import Any
 
@@ -31,6 +32,8 @@ from crawlkit.urls import host_of, ip_literal
 from topology.settings import Settings, setting
 
 LARGEST_BODY = 1 << 30
+
+_address_in = functools.lru_cache(maxsize=4096)(ip_literal)
 
 
 class _FetcherLoad(Settings):
@@ -69,6 +72,7 @@ class HttpClient(Protocol):
         timeout_s = settings.timeout_ms / 1000
         self._session = aiohttp.ClientSession(
             connector=Pool(self._dns, addresses, affordable_idle(settings.most_idle, in_flight)),
+            headers=self._headers.usual,
             timeout=aiohttp.ClientTimeout(total=None, connect=timeout_s, sock_read=timeout_s),
             cookie_jar=aiohttp.DummyCookieJar(),
             request_class=_ProxiedRequest if self._proxies else _LastMomentRequest,
@@ -83,7 +87,7 @@ class HttpClient(Protocol):
 
     async def fetch(self, request: Request) -> Page:
         host = host_of(request.url)
-        address = ip_literal(host)
+        address = _address_in(host)
         if self._proxies is not None and host.rpartition(".")[2] == "localhost":
             address = "127.0.0.1"  # The one name whose address we know without the proxy.
         if address and not self._addresses.allows(host, address):

@@ -157,8 +157,8 @@ def _is_text(sample: bytes) -> bool:
 class Body:
     def __init__(self, content_encoding: str, limit: int) -> None:
         # Servers put charsets and other noise in this header, and browsers ignore it.
-        names = [name.strip() for name in content_encoding.lower().split(",")]
-        self._layers = [_Layer(_DECODERS[name]) for name in reversed(names) if name in _DECODERS]
+        names = map(str.strip, reversed(content_encoding.lower().split(",")))
+        self._layers = [_Layer(_DECODERS[name]) for name in names if name in _DECODERS]
         if len(self._layers) > MAX_LAYERS:
             raise FetchError("bad content encoding", content_encoding)
         self._room = limit
@@ -171,7 +171,7 @@ class Body:
     def complete(self) -> bool:
         """False if a compressed stream stopped before its end. Ends the body."""
         self._end()
-        return all(layer.finished for layer in self._layers)
+        return not self._layers or all(layer.finished for layer in self._layers)
 
     def feed(self, data: bytes, last: bool = False) -> None:
         self._coded_room -= len(data)

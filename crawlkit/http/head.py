@@ -1,21 +1,24 @@
 """Reads a status line and headers as leniently as browsers do."""
 
 import re
-from typing import NamedTuple
+
+import msgspec
 
 from crawlkit.http.response import FetchError
 
 LARGEST_HEAD = 256 * 1024
 
+_MOST_DIGITS = 18
 _END = re.compile(rb"\n\r?\n")
 _START = re.compile(rb"\s*.{0,4}?(?=HTTP)", re.IGNORECASE | re.DOTALL)
 _STATUS = re.compile(r"HTTP(?:/(\d(?:\.\d)?))?[ \t]*(?:([1-9]\d\d)(?!\d)|\r?$)", re.IGNORECASE)
+_FIELD = re.compile(r"\n([^\s:]++)[ \t]*+:[ \t]*+(.*[^ \t\r\n]|)")
 _NOTED = frozenset(
     ("connection", "content-encoding", "content-length", "set-cookie", "transfer-encoding")
 )
 
 
-class Head(NamedTuple):
+class Head(msgspec.Struct, frozen=True):
     status: int
     headers: list[tuple[str, str]]
     codings: str
@@ -66,18 +69,13 @@ class HeadReader:
 
 
 def _parse(text: str) -> Head:
-    first, *lines = text.split("\n")
+    first = text.partition("\n")[0]
     if not (status_line := _STATUS.match(first)):
         raise FetchError("bad response", f"bad status line: {first[:80]!r}")
+    if "\n " in text or "\n\t" in text:  # Folded lines (RFC 9112 section 5.2).
+        text = first + "\n" + re.sub(r"\r?\n[ \t]+", " ", text[len(first) + 1 :]).lstrip()
     status = int(status_line[2] or 200)
-    headers: list[tuple[str, str]] = []
-    for line in lines:
-        name, colon, value = line.partition(":")
-        if headers and line[:1] in " \t":  # A folded line (RFC 9112 section 5.2).
-            name, value = headers.pop()
-            headers.append((name, " ".join((value, line.strip(" \t\r"))).strip(" ")))
-        elif colon and (name := name.strip()) and " " not in name:
-            headers.append((name, value.strip(" \t\r")))
+    headers = _FIELD.findall(text)
     noted: dict[str, list[str]] = {}
     for name, value in headers:
         if (name := name.lower()) in _NOTED:
@@ -90,7 +88,7 @@ def _parse(text: str) -> Head:
     return Head(
         status,
         headers,
-        ",".join((*noted.get("content-encoding", ()), transfer)),
+        ",".join((*noted.get("content-encoding", ()), transfer)).strip(","),
         noted.get("set-cookie", []),
         0 if empty else None if chunked else _length(noted.get("content-length", [])),
         chunked,
@@ -100,8 +98,10 @@ def _parse(text: str) -> Head:
 
 def _length(values: list[str]) -> int | None:
     """None for a missing or senseless length, where the body runs until the connection closes."""
+    if len(values) == 1 and values[0].isdecimal() and len(values[0]) <= _MOST_DIGITS:
+        return int(values[0])
     words = {word.strip() for word in ",".join(values).split(",")}
     if len(words) > 1:  # Browsers refuse this too: it is how responses are smuggled.
         raise FetchError("bad response", "Content-Length headers that disagree")
     word = words.pop()
-    return int(word) if word.isdecimal() and len(word) < 19 else None
+    return int(word) if word.isdecimal() and len(word) <= _MOST_DIGITS else None

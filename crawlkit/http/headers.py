@@ -27,7 +27,7 @@ _FROM_METADATA = {
 
 class Headers:
     def __init__(self, settings: HttpSettings, is_seed_host: Callable[[str], bool]) -> None:
-        self._usual = CIMultiDict({**settings.headers, "Accept-Encoding": ACCEPT_ENCODING})
+        self.usual = {**settings.headers, "Accept-Encoding": ACCEPT_ENCODING}
         self._agents = settings.agent.headers
         self._credentials = Credentials(settings.credentials, is_seed_host) or None
         self._jar = CookieJar()
@@ -35,8 +35,9 @@ class Headers:
         self._verifies = settings.tls.verifies
 
     def for_request(self, request: Request, host: str) -> tuple[str, CIMultiDict[str]]:
-        """The URL to ask for, and the headers to send."""
-        url, headers = request.url, self._usual.copy()
+        """The URL to ask for, and the headers that add to the usual ones or replace them."""
+        url = request.url
+        headers: CIMultiDict[str] = CIMultiDict()
         secure = url.startswith("https:")
         if len(self._agents) > 1:  # One for each host, since sites tie their cookies to it.
             headers["User-Agent"] = self._agents[zlib.crc32(host.encode()) % len(self._agents)]

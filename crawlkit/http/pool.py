@@ -85,7 +85,8 @@ class Pool(aiohttp.TCPConnector):
         super().__init__(
             limit=0, resolver=self._names, use_dns_cache=False, keepalive_timeout=KEEP_ALIVE_S
         )
-        self._factory = functools.partial[ResponseHandler](LenientHandler, loop=self._loop)
+        handler: type[ResponseHandler] = LenientHandler
+        self._factory = functools.partial(handler, loop=self._loop)
         self._most_idle = most_idle
         self._idle: OrderedDict[ResponseHandler, None] = OrderedDict()
 

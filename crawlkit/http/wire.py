@@ -55,6 +55,9 @@ class LenientHandler(ResponseHandler):
                 self._reschedule_timeout()
                 return
             exchange.head, data = found
+            if len(data) <= (exchange.head.length or 0):
+                super().data_received(_framing(exchange.head) + data)
+                return
             # Apart from the body, since the parser drops all it was given if any of it is bad.
             super().data_received(_framing(exchange.head))
         if data:

@@ -100,26 +100,38 @@ async def test_certificates(raw, client, dns, authority, name, days, trusted, de
     assert (await client(config | way_out).get(url)).content == b"hello"
 
 
-async def test_a_weak_key_exchange_needs_a_cipher_setting(raw, client, dns, authority, tmp_path):
-    command = [installed("openssl"), "dhparam", "-dsaparam", "-out", tmp_path / "dh", "1024"]
+@pytest.fixture(params=["small DHE first", "RSA only"])
+def old_server(request, authority, tmp_path):
+    """Its TLS context, the ciphers that fail with it, and the ciphers that get through."""
+    context = authority.server("a.test")
+    context.maximum_version = ssl.TLSVersion.TLSv1_2
+    if request.param == "RSA only":
+        context.set_ciphers("AES128-GCM-SHA256")
+        return context, "ECDHE", "DEFAULT"
+    context.set_ciphers("DHE-RSA-AES128-GCM-SHA256:ECDHE-RSA-AES128-GCM-SHA256:@SECLEVEL=0")
+    if not any(cipher["name"].startswith("DHE") for cipher in context.get_ciphers()):
+        pytest.skip("this OpenSSL has no DHE ciphers")
+    command = [installed("openssl"), "dhparam", "-out", tmp_path / "dh", "1024"]
     subprocess.run(command, check=True, capture_output=True)
-    weak = authority.server("a.test")
-    weak.maximum_version = ssl.TLSVersion.TLSv1_2
-    weak.set_ciphers("DHE-RSA-AES128-GCM-SHA256:ECDHE-RSA-AES128-GCM-SHA256:@SECLEVEL=0")
-    weak.load_dh_params(tmp_path / "dh")
-    dns.point("a.test")
-    site, trust = raw({}, tls=weak), {"http.tls.ca.file": str(authority.file)}
-    url, offers_dh = site.url(host="a.test"), "*=DEFAULT"  # Some builds of Python do not.
-    ciphers = {"http.tls.ciphers": [offers_dh, "a.test=DEFAULT:!DH"]}
+    context.load_dh_params(tmp_path / "dh")
+    return context, "DEFAULT", "DEFAULT:!DH"
 
-    error = await client(trust | {"http.tls.ciphers": [offers_dh, "b.test=DEFAULT:!DH"]}).failure(
-        url
+
+async def test_an_old_key_exchange_needs_a_cipher_setting(raw, client, dns, authority, old_server):
+    context, failing, working = old_server
+    dns.point("a.test")
+    site, trust = raw({}, tls=context), {"http.tls.ca.file": str(authority.file)}
+    url = site.url(host="a.test")
+    elsewhere, here = (
+        {"http.tls.ciphers": [f"*={failing}", f"{it}.test={working}"]} for it in "ba"
     )
 
+    error = await client(trust | elsewhere).failure(url)
+
     assert (error.reason, error.lasting, len(site.peers)) == ("TLS handshake failed", True, 1)
-    assert "dh key too small" in error.detail
-    assert (await client(trust | ciphers).get(url)).content == b"hello"
-    assert (await client(ciphers).failure(url)).reason == "TLS certificate rejected"
+    assert "http.tls.ciphers" in error.detail
+    assert (await client(trust | here).get(url)).content == b"hello"
+    assert (await client(here).failure(url)).reason == "TLS certificate rejected"
 
 
 async def test_connections_are_reused_and_few_stay_idle(raw, client, dns, monkeypatch):
