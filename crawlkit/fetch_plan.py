@@ -14,7 +14,15 @@ from crawlkit.bans import BanSettings, BanWatch
 from crawlkit.host_queues import Host, HostQueues
 from crawlkit.http.response import FetchError
 from crawlkit.jobs import Job, T, Turn
-from crawlkit.metadata import BYTE_LENGTH, CRAWL_DELAY, REPEAT, RETRY_COUNT, Metadata, number
+from crawlkit.metadata import (
+    BYTE_LENGTH,
+    CRAWL_DELAY,
+    REDIRECTS,
+    REPEAT,
+    RETRY_COUNT,
+    Metadata,
+    number,
+)
 from crawlkit.outcomes import RedirectSettings
 from crawlkit.politeness import HostPace, PolitenessSettings
 from crawlkit.rates import RateLimit, WorkerRateSettings
@@ -246,8 +254,13 @@ class FetchPlan(Generic[T]):
         page = result.replace(url=url, metadata=metadata | result.metadata)
         if not job.bounced and (bounce := outcomes.cookie_bounce(page)):
             job.bounced, job.target, job.allowed = bounce, bounce.detail, False
+            job.metadata = job.metadata | {REDIRECTS: [*job.metadata.get(REDIRECTS, ()), job.url]}
             job.start_by = max(job.start_by, (now + job.end_by) / 2)
             return None
+        if page.truncated == "disconnect" and settings.retries.quick_s and REPEAT not in metadata:
+            # Such a break is usually a mishap. If it happens again, we keep what came.
+            cut = FetchError("incomplete response")
+            return [*outputs, outcomes.of_error(url, metadata, cut, Fault.URL)]
         doubt, ban = self._bans.observe(turn.host.key, page, now - turn.started, now)
         if ban:
             self._pause(turn.host, ban.until)

@@ -14,6 +14,7 @@ from aiohttp.client_reqrep import ConnectionKey
 from aiohttp.connector import Connection
 from yarl import URL
 
+from crawlkit.http.budget import SETTLE_S, BodyBudget
 from crawlkit.http.codings import Body
 from crawlkit.http.credentials import basic
 from crawlkit.http.dns import DnsCache
@@ -66,6 +67,7 @@ class HttpClient(Protocol):
         self._addresses = addresses = surroundings.addresses
         self._headers = Headers(settings, addresses.is_seed_host)
         self._tls = TlsContexts(settings.tls)
+        self._budget = BodyBudget()
         self._dns = DnsCache(settings.dns)
         self._proxies = Rotation(settings.proxy.proxies) or None
         in_flight = _FetcherLoad.read(surroundings.config).in_flight
@@ -132,7 +134,8 @@ class HttpClient(Protocol):
                 # Before the body, since the next request may need these cookies.
                 received = self._headers.of_response(request.url, host, head)
                 body = Body(head.codings, self._limit(request))
-                await _read(response.content, body)
+                with self._budget.holding(body):
+                    await self._read(response.content, body, request.timeout_s / 2)
         except FAILURES as error:
             if body is None or isinstance(error, FetchError):
                 raise explain(error, exchange) from None
@@ -151,6 +154,18 @@ class HttpClient(Protocol):
         wire_bytes = exchange.wire_bytes
         return Page(request.url, content, {}, head.status, received, truncated, started, wire_bytes)
 
+    async def _read(self, stream: aiohttp.StreamReader, body: Body, patience_s: float) -> None:
+        patient_until = time.monotonic() + patience_s
+        try:
+            while not body.overflowed and (chunk := await stream.readany()):
+                while self._budget.must_wait(body, patient_until):
+                    await asyncio.sleep(SETTLE_S)
+                body.feed(chunk)
+        except aiohttp.ClientError:
+            # aiohttp reports a broken connection ahead of the bytes that came before the break.
+            body.feed(b"".join(getattr(stream, "_buffer", ())))
+            raise
+
     def _limit(self, request: Request) -> int:
         if request.limit_bytes >= 0:
             return request.limit_bytes
@@ -167,13 +182,3 @@ def _route(options: dict[str, Any], proxy: Proxy, url: str) -> None:
         tunnelled = url.startswith("https:")
         headers = options.setdefault("proxy_headers", {}) if tunnelled else options["headers"]
         headers["Proxy-Authorization"] = basic(proxy.user, proxy.password)
-
-
-async def _read(stream: aiohttp.StreamReader, body: Body) -> None:
-    try:
-        while not body.overflowed and (chunk := await stream.readany()):
-            body.feed(chunk)
-    except aiohttp.ClientError:
-        # aiohttp reports a broken connection ahead of the bytes that came before the break.
-        body.feed(b"".join(getattr(stream, "_buffer", ())))
-        raise

@@ -165,6 +165,7 @@ class Body:
         # A coded stream can also run for ever and yield nothing.
         self._coded_room = 2 * limit + OUTER_SLACK
         self._parts: list[bytes] = []
+        self.size = 0
         self.overflowed = False
 
     @property
@@ -187,6 +188,7 @@ class Body:
         if data := data[: self._room]:
             self._parts.append(data)
             self._room -= len(data)
+            self.size += len(data)
 
     def content(self) -> bytes:
         """Ends the body."""

@@ -122,7 +122,7 @@ def test_every_url_ends_with_a_status_and_a_reason(web, out):
         "/bad-gzip": ("FETCH_ERROR", None, "bad content encoding"),
     }
     retried = ["/broken", "/flaky", "/hangs", "/noise", "/bad-gzip"]
-    assert site.repeats() == dict.fromkeys(retried, 3)
+    assert site.repeats() == dict.fromkeys(retried, 3) | {"/cut": 2}
     assert not any(path.startswith("/private") for path in site.paths)
     assert not elsewhere.hits
     for report in (done.stderr, fluxcrawl("status", out).stdout):

@@ -161,6 +161,7 @@ def test_a_fatal_error_stops_the_topology_and_blames_no_tuple(runtime, when):
     )
     assert log.count("the disk is full") == 1
     assert "Traceback" not in log
-    assert runtime.events("numbers", "closed")
+    # On Kafka, one worker can fail to open before the other has begun to.
+    assert runtime.events("numbers", "closed") or (when == "open" and runtime.runtime_config)
     assert not runtime.events("numbers", "ack")
     assert not any(it["own_fault"] for it in runtime.events("numbers", "fail"))

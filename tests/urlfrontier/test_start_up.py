@@ -129,7 +129,7 @@ def test_two_spouts_on_one_frontier_are_warned_of(variant):
 
 def test_regulator_tasks_that_share_queues_are_warned_of(variant):
     path = variant(
-        ("bolts.QueueRegulatorBolt", "bolts.QueueRegulatorBolt\n    parallelism: 2"),
+        ("RegulatorBolt\n    parallelism: workers", "RegulatorBolt\n    parallelism: 2"),
         (QUEUE_GROUPING, "{type: SHUFFLE, streamId: queue}"),
     )
     assert "cut short each other's blocks" in warnings(path)

@@ -31,6 +31,11 @@ _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(_Frame).decode
 
 
+def _weight(delivery: Delivery) -> int:
+    """A large tuple counts as many, so that the window also bounds memory."""
+    return 1 + len(delivery.body) // 400_000
+
+
 class _Link(asyncio.Protocol):
     def __init__(self, on_frame: Callable[["_Link", _Frame], None]) -> None:
         self.outbox: list[Signal] = []
@@ -102,7 +107,7 @@ class Mesh:
 
     def deliver(self, edge: Edge, delivery: Delivery) -> None:
         worker = delivery.task % self._workers
-        self._links[worker].unreceipted += 1
+        self._links[worker].unreceipted += _weight(delivery)
         self.send(worker, delivery)
 
     def idle_task(self, component: str, tasks: Iterable[int]) -> int | None:
@@ -144,7 +149,7 @@ class Mesh:
         link.unreceipted -= frame.receipts
         deliveries = 0
         for signal in frame.signals:
-            deliveries += type(signal) is Delivery
+            deliveries += _weight(signal) if type(signal) is Delivery else 0
             self.receive(signal)
         if deliveries:
             # Queued behind the run of those tuples, so a receipt means that they are done.

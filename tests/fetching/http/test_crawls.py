@@ -75,3 +75,18 @@ def test_a_crawl_where_a_third_of_the_urls_misbehave(raw, out):
     for path, (_, reason) in bad.items():
         row = rows[site.url(path)]
         assert (row["truncated"] or row["error"].split(":")[0]) == reason, path
+
+
+def test_many_huge_bodies_at_once_share_one_memory_budget(raw, out):
+    bomb = response(gzip.compress(b"bomb " * 4_000_000), HTML, "Content-Encoding: gzip")
+    answers = {f"/bomb{number}": bomb for number in range(2)}
+    answers |= {f"/endless{n}": for_ever(CHUNKED, chunk(b"more " * 9999)) for n in range(2)}
+    front = response(page(*answers).body.encode(), HTML)
+    sites = [raw({**answers, "/": front}, host=f"127.0.2.{number}") for number in range(1, 11)]
+
+    with Running("crawl", *(site.url() for site in sites), "--out", out, *QUICK) as crawl:
+        _, status, usage = os.wait4(crawl.process.pid, 0)
+
+    assert status == 0, crawl.log
+    assert usage.ru_maxrss < 300 * 1024
+    assert len(fetched(out)) == 50
