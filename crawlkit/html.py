@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 import re
 from collections import Counter
 from typing import NamedTuple
@@ -17,8 +18,8 @@ MAX_ANCHOR = 200
 MAX_LINKS, MAX_LINK_CHARACTERS = 100_000, 16_000_000
 # Each stray end tag is looked for in all open elements. This many look-ups take half a second.
 MAX_TAG_LOOKUPS = 100_000_000
-# A smaller page cannot take more than a few seconds, and most pages are spared the check.
-TAG_SOUP_FROM_BYTES = 300_000
+# A smaller page cannot take more than a second, and most pages are spared the check.
+TAG_SOUP_FROM_BYTES = 100_000
 
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
 _UNTYPED = ("", "application/unknown", "unknown/unknown", "*/*")
@@ -129,14 +130,20 @@ def parse_html(url: str, content: bytes, content_type: str, agent: str) -> Parse
 def _refuse_tag_soup(content: bytes) -> None:
     if len(content) < TAG_SOUP_FROM_BYTES:
         return
-    tags = Counter(_TAG.findall(content.lower()))
+    # A sixteenth of the page is enough to clear nearly all.
+    sample = b" ".join(content[at : at + 2048] for at in range(0, len(content), 16 * 2048))
+    if math.prod(_imbalance(sample)) * 16**2 > MAX_TAG_LOOKUPS / 10:
+        unclosed, stray = _imbalance(content)
+        if unclosed * stray > MAX_TAG_LOOKUPS:
+            raise TagSoupError(f"{unclosed:,} unclosed elements and {stray:,} stray end tags")
+
+
+def _imbalance(content: bytes) -> tuple[int, int]:
     balance: Counter[bytes] = Counter()
-    for tag, count in tags.items():
+    for tag, count in Counter(_TAG.findall(content.lower())).items():
         balance[tag.lstrip(b"/")] += -count if tag.startswith(b"/") else count
     unclosed = sum(count for name, count in (+balance).items() if name not in _SELF_CLOSING)
-    stray = (-balance).total()
-    if unclosed * stray > MAX_TAG_LOOKUPS:
-        raise TagSoupError(f"{unclosed:,} unclosed elements and {stray:,} stray end tags")
+    return unclosed, (-balance).total()
 
 
 def _references(hrefs: list[str], hrefs_and_anchors: list[str]) -> dict[str, str]:

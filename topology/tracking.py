@@ -13,7 +13,7 @@ from topology.records import TIMED_OUT, Failure
 from topology.wire import Fail, Hurry, Park, Release, Settle, Signal, Transport, sendable
 
 # How long a parked tuple lets batches grow while other trees are still at work.
-LINGER_S = 0.04
+LINGER_S = 0.08
 # A bolt that overruns a deadline reports at that deadline. Its reason should win over ours.
 GRACE_S = 0.25
 

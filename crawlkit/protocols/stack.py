@@ -70,8 +70,6 @@ class ProtocolStack:
         self._middlewares = [_middleware(name, load) for name in settings.middlewares]
         self._by_class: dict[type[Protocol], Protocol] = {}
         self._by_scheme: dict[str, Protocol] = {}
-        if "https" in self.schemes:
-            self.protocol_for("https:")  # Loading it later would stall the first request.
         self._renderer = None
         if settings.render.enabled:
             from crawlkit.rendering.renderer import Renderer  # Playwright is an extra.
