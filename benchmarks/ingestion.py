@@ -1,6 +1,6 @@
 """How fast a frontier server takes in new URLs, in batches of 100 and one by one.
 
-    python -m benchmarks.ingestion [--seconds 5]
+    python -m benchmarks.ingestion [--seconds 3]
 
 Both ways keep the same number of URLs in flight, on one client, and count a URL when its ack
 arrives. The Java server joins in when `scripts/service path urlfrontier` finds a jar.
@@ -13,6 +13,7 @@ import itertools
 import sys
 import time
 from collections.abc import Iterator
+from statistics import median
 
 from benchmarks import namespace, services
 from benchmarks.prerequisites import SetupError
@@ -24,6 +25,7 @@ CALLS_IN_FLIGHT = 32  # Enough to fill the windows of the client and the servers
 HOSTS = 1000
 LINKS_A_PAGE = 50
 TARGET = 10
+RUNS = 3
 
 
 def links() -> Iterator[FrontierUrl]:
@@ -56,13 +58,14 @@ async def measure(address: str, seconds: float) -> tuple[float, float]:
     async with RemoteFrontier(address, fail_fast=True) as frontier:
         for batched in (False, True):  # Warms up the JVM, and creates the queues.
             await rate(frontier, urls, seconds / 2, batched=batched)
-        singly = await rate(frontier, urls, seconds, batched=False)
-        return singly, await rate(frontier, urls, seconds, batched=True)
+        # In turn, so that a busy spell on the machine does not fall on one way alone.
+        rates = [await rate(frontier, urls, seconds, batched=it) for it in (False, True) * RUNS]
+        return median(rates[::2]), median(rates[1::2])
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--seconds", type=float, default=5, help="length of each measurement")
+    parser.add_argument("--seconds", type=float, default=3, help="length of each measurement")
     seconds = parser.parse_args().seconds
     with contextlib.suppress(SetupError):
         namespace.enter()  # Inside one, scripts/service puts no relay in front of the Java server.

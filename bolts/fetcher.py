@@ -182,7 +182,7 @@ class FetcherBolt(ManualBolt):
         try:
             result = await self._result_of(turn)
             LATENCY.observe(time.time() - turn.started)
-            if isinstance(result, Page) and not turn.for_robots:
+            if isinstance(result, Page) and not (turn.for_robots or turn.job.is_control):
                 RESPONSES.inc(str(result.http_status))
                 BYTES.inc(by=len(result.content))
                 page = result.replace(url=turn.url, metadata=turn.job.metadata | result.metadata)
@@ -199,7 +199,7 @@ class FetcherBolt(ManualBolt):
         limit_s = self.settings.timeout_s if self.settings.timeout_s > 0 else math.inf
         request = Request(
             turn.url,
-            metadata=turn.job.metadata,
+            metadata={} if turn.job.is_control else turn.job.metadata,
             timeout_s=min(limit_s, turn.job.end_by - turn.started),
             limit_bytes=self.settings.plan.robots.limit_bytes if turn.for_robots else -1,
             for_robots=turn.for_robots,

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from crawlkit import metadata as keys
 from crawlkit.http.response import redirect_target
 from crawlkit.records import Page
+from crawlkit.urls import origin_of
 from topology.settings import Settings, setting
 
 REFUSALS, MISSING, REDIRECTS = "a run of refusals", "a run of 404s", "redirects to one page"
@@ -15,15 +16,20 @@ CAPTCHA, SLOWDOWN = "CAPTCHA pages", "a sharp slow-down"
 
 MAX_HOSTS = 5_000
 MAX_FOLDERS = 32
+MAX_VICTIMS = 100
 LONGEST_PAUSE_S = 3600.0
 # Broken links come in runs too, so 404s need a longer one.
 MISSING_FACTOR = 3
 SLOW_FACTOR, SLOW_MARGIN_S, SLOW_RUN, BASELINE_SAMPLES = 5, 1.0, 5, 10
 
 _REFUSING = {401, 403, 408, 429}
+_SELF_EVIDENT = {429, 503}
+# The time for anything larger, or for rendering, says little about the server.
+TIMED_BYTES = 200_000
 _CHALLENGE_BYTES = 50_000
 _CHALLENGE_TITLE = re.compile(
-    rb"<title>\s*(?:(?:solve the |please complete the )?captcha(?: \w+)?|just a moment|robot check"
+    rb"<title>\s*(?:(?:solve the |please complete the )?captcha(?: check| challenge| required)?"
+    rb"|just a moment|robot check"
     rb"|are you (?:a )?(?:robot|human)|(?:please )?verify (?:that )?you are (?:a )?human"
     rb"|attention required! \| cloudflare|human verification)[\s.?!]*</title>",
     re.IGNORECASE,
@@ -53,9 +59,19 @@ class Ban(NamedTuple):
     """The earlier answers of the run, without their bodies. They were taken at their word."""
 
 
+class Finding(NamedTuple):
+    doubt: str | None = None
+    """The cause for which this answer is not to be believed."""
+    ban: Ban | None = None
+    control: str | None = None
+    """A page that worked before. Request it, and pass the answer to `conclude`."""
+
+
 @dataclass(slots=True)
 class _Record:
     good_folders: set[int] = field(default_factory=set)
+    good_url: str = ""
+    false_alarms: int = 0
     symptom: tuple[str, str] | None = None
     run: int = 0
     victims: list[Page] = field(default_factory=list)
@@ -71,37 +87,55 @@ class BanWatch:
         self._settings = settings
         self._hosts: OrderedDict[str, _Record] = OrderedDict()
 
-    def observe(
-        self, key: str, page: Page, took_s: float, now: float
-    ) -> tuple[str | None, Ban | None]:
-        """The cause for which this answer is not to be believed, and a ban if one begins now."""
+    def observe(self, key: str, page: Page, took_s: float, now: float) -> Finding:
         if not self._settings.threshold:
-            return None, None
+            return Finding()
         host = self._record(key)
-        symptom = _symptom(host, page)
-        if symptom is None:
-            if page.http_status >= 300:
-                return None, None
-            host.symptom, host.run, host.victims, host.bans = None, 0, [], 0
-            if len(host.good_folders) < MAX_FOLDERS:
-                host.good_folders.add(_folder(page.url))
-            return None, self._ban(host, SLOWDOWN, now) if _slowed(host, took_s) else None
+        if symptom := _symptom(host, page):
+            return self._suspicious(host, symptom, page, now)
+        if page.http_status >= 300:
+            return Finding()
+        host.symptom, host.run, host.victims, host.bans = None, 0, [], 0
+        if len(host.good_folders) < MAX_FOLDERS:
+            host.good_folders.add(_folder(page.url))
+        if len(page.content) > TIMED_BYTES or any(it.startswith("render.") for it in page.metadata):
+            return Finding()
+        host.good_url = page.url
+        return Finding(ban=self._ban(host, SLOWDOWN, now) if _slowed(host, took_s) else None)
 
+    def conclude(self, key: str, control: Page | None, now: float) -> Finding:
+        """A host that still serves the control page has only a run of bad URLs."""
+        host = self._record(key)
+        if host.symptom is None or (
+            control and control.http_status < 300 and not _is_challenge(control)
+        ):
+            host.symptom, host.run, host.victims, host.bans = None, 0, [], 0
+            host.false_alarms += 1
+            return Finding()
+        return Finding(host.symptom[0], self._ban(host, host.symptom[0], now))
+
+    def _suspicious(
+        self, host: _Record, symptom: tuple[str, str], page: Page, now: float
+    ) -> Finding:
         cause = symptom[0]
         retried = keys.RETRY_COUNT in page.metadata
         if retried and cause in (MISSING, REDIRECTS):
-            return None, None  # The same again after the pause: it may simply be true.
+            return Finding()  # The same again after the pause: it may simply be true.
         if symptom != host.symptom:
             host.symptom, host.run, host.victims = symptom, 0, []
         # Not the requests that were in flight when a pause began, nor one bad page again.
         host.run += now >= host.paused_until and (cause == CAPTCHA or not retried)
         needed = self._settings.threshold * (MISSING_FACTOR if cause == MISSING else 1)
-        if host.run >= (1 if cause == CAPTCHA else needed):
-            return cause, self._ban(host, cause, now)
+        if host.run >= (1 if cause == CAPTCHA else needed << min(host.false_alarms, 6)):
+            if cause == CAPTCHA or page.http_status in _SELF_EVIDENT or not host.good_url:
+                return Finding(cause, self._ban(host, cause, now))
+            host.run = 0
+            return Finding(control=host.good_url)
         if host.bans:
-            return cause, None
+            return Finding(cause)
         host.victims.append(page.replace(content=b"", headers=[]))
-        return None, None
+        del host.victims[:-MAX_VICTIMS]
+        return Finding()
 
     def _ban(self, host: _Record, cause: str, now: float) -> Ban:
         pause_s = min(self._settings.pause_s * 2 ** min(host.bans, 20), LONGEST_PAUSE_S)
@@ -125,14 +159,15 @@ def _symptom(host: _Record, page: Page) -> tuple[str, str] | None:
         return CAPTCHA, ""
     if code < 300:
         return None
-    # A folder that never served us a page may just be private, moved or gone.
-    was_good = _folder(page.url) in host.good_folders
     if code in _REFUSING or code >= 500:
-        return (REFUSALS, "") if was_good or not host.good_folders or code > 403 else None
+        return REFUSALS, ""
+    # A folder that never served us a page may just have moved or gone.
+    was_good = _folder(page.url) in host.good_folders
     if was_good and code == 404:
         return MISSING, ""
     if was_good and (target := redirect_target(page)):
-        return REDIRECTS, target.partition("?")[0]
+        place = target.partition("?")[0]
+        return (REDIRECTS, place) if place != page.url.partition("?")[0] else None
     return None
 
 
@@ -157,4 +192,5 @@ def _slowed(host: _Record, took_s: float) -> bool:
 
 
 def _folder(url: str) -> int:
-    return hash(url.partition("?")[0].rpartition("/")[0])
+    origin, path = origin_of(url), url.partition("?")[0].removesuffix("/")
+    return hash(max(origin, path.rpartition("/")[0], key=len))

@@ -10,32 +10,27 @@ from typing import Any, Generic, Protocol
 
 from crawlkit import outcomes
 from crawlkit.backoff import Backoff, BackoffSettings
-from crawlkit.bans import BanSettings, BanWatch
+from crawlkit.bans import Ban
 from crawlkit.host_queues import Host, HostQueues
 from crawlkit.http.response import FetchError
 from crawlkit.jobs import Job, T, Turn
 from crawlkit.metadata import (
     BYTE_LENGTH,
     CRAWL_DELAY,
-    REDIRECTS,
     REPEAT,
     RETRY_COUNT,
-    Metadata,
     number,
 )
-from crawlkit.outcomes import RedirectSettings
 from crawlkit.politeness import HostPace, PolitenessSettings
 from crawlkit.rates import RateLimit, WorkerRateSettings
-from crawlkit.records import Fault, Page, Postponed, Status, StatusUpdate
+from crawlkit.records import Fault, Page, Status, StatusUpdate
 from crawlkit.robots import Origins, RobotsArchive, RobotsSettings, Rules
 from crawlkit.scheduling import RetrySettings
-from crawlkit.urls import origin_of
-from topology.metrics import Counter
+from crawlkit.urls import host_of, origin_of
+from crawlkit.verdicts import Verdicts, VerdictSettings
 from topology.settings import Settings, group, setting
 
 log = logging.getLogger(__name__)
-
-BANS = Counter("fluxcrawl_bans_total", "Times that a host seemed to ban us.", "cause")
 
 MAX_COUNTED = 10_000
 
@@ -50,10 +45,9 @@ class PlanSettings(Settings):
     politeness: PolitenessSettings = group(PolitenessSettings)
     robots: RobotsSettings = group(RobotsSettings)
     backoff: BackoffSettings = group(BackoffSettings)
-    bans: BanSettings = group(BanSettings)
     rates: WorkerRateSettings = group(WorkerRateSettings)
     retries: RetrySettings = group(RetrySettings)
-    redirects: RedirectSettings = group(RedirectSettings)
+    verdicts: VerdictSettings = group(VerdictSettings)
 
 
 class HostArchive(RobotsArchive, Protocol):
@@ -85,7 +79,7 @@ class FetchPlan(Generic[T]):
         self._report = report
         self._origins = Origins(settings.robots, agent, settings.retries.quick_s, archive)
         self._backoff = Backoff(settings.backoff, chance=lambda: 0)  # The regulator adds jitter.
-        self._bans = BanWatch(settings.bans)
+        self._verdicts = Verdicts(settings.verdicts, self._banned)
         self._rate = RateLimit(settings.rates.pages, settings.rates.bytes)
         self._usual_delay_s = settings.politeness.delay_for(None)
         self._paused: dict[str, float] = {}
@@ -109,6 +103,16 @@ class FetchPlan(Generic[T]):
                 self._hand_back(host, job, now)
                 self.hosts.line_up(host, now)
                 continue
+            url = job.target if job.allowed else self._origins.robots_url(origin_of(job.target))
+            foreign = not job.allowed and host_of(url) not in (host_of(job.target), host.key)
+            visited = self.hosts[host_of(url)] if foreign else None
+            if visited and (visited.pace.full or visited.pace.ready_at > now):
+                host.pace.hold(max(visited.pace.ready_at, now + 0.1))
+                self._admit(host, job, now)
+                self.hosts.line_up(host, now)
+                continue
+            if visited:
+                visited.pace.start()
             # On disk before it is on the wire, for a successor if we are killed.
             self._archive.note_activity(job.end_by)
             if (delay_s := host.pace.delay_s) > self._usual_delay_s:
@@ -116,8 +120,7 @@ class FetchPlan(Generic[T]):
             host.pace.start(alone=not job.allowed)
             self._rate.start(now)
             self.hosts.line_up(host, now)
-            url = job.target if job.allowed else self._origins.robots_url(origin_of(job.target))
-            return Turn(host, job, url, not job.allowed, now)
+            return Turn(host, job, url, not job.allowed, now, visited)
         return None
 
     def finish(self, turn: Turn[T], result: Page | FetchError, now: float) -> None:
@@ -128,15 +131,19 @@ class FetchPlan(Generic[T]):
         if RETRY_COUNT in job.metadata and not turn.for_robots:
             signals[REPEAT] = ["true"]
         self._rate.finish(number(signals, BYTE_LENGTH))
-        if pause := self._backoff.pause_until(host.key, signals, now):
-            self._pause(host, pause)
-            log.info("%s asks for a pause; waiting %.0f s.", host.key, pause - now)
+        asked = turn.visited or host
+        if pause := self._backoff.pause_until(asked.key, signals, now):
+            self._pause(asked, pause)
+            log.info("%s asks for a pause; waiting %.0f s.", asked.key, pause - now)
+        if turn.visited:
+            turn.visited.pace.finish(now)
+            self.hosts.line_up(turn.visited, now)
         if turn.for_robots or (isinstance(result, FetchError) and not result.sent):
             self._learn_of_origin(turn, result, now)
             outputs = None
         else:
             self._origins.reached(origin_of(job.target))
-            outputs = self._outputs(turn, result, job.metadata | signals, now)
+            outputs = self._verdicts.settle(turn, result, signals, now)
         if host.pace.delay_s > self._usual_delay_s:
             self._archive.hold(host.key, host.pace.ready_at)
         if outputs is None:
@@ -207,7 +214,7 @@ class FetchPlan(Generic[T]):
 
     def _hand_back(self, host: Host[Job[T]], job: Job[T], now: float) -> None:
         until = now if self._closed else host.pace.turn(now, len(host.waiting))
-        self._report(job.ticket, [Postponed(job.url, job.metadata, until)])
+        self._report(job.ticket, self._verdicts.put_off(job, until))
 
     def _learn(self, host: Host[Job[T]], rules: Rules, *, announce: bool = False) -> None:
         asked_s = rules.crawl_delay_s
@@ -241,40 +248,9 @@ class FetchPlan(Generic[T]):
         elif rules := self._origins.rules(origin, now):
             self._learn(turn.host, rules, announce=True)
 
-    def _outputs(
-        self, turn: Turn[T], result: Page | FetchError, metadata: Metadata, now: float
-    ) -> list[Any] | None:
-        """None if the job goes on with another request."""
-        job, settings = turn.job, self._settings
-        # After a bounce, the answer is that of the page that we were sent back to.
-        url = job.target if job.bounced else job.url
-        outputs: list[Any] = [job.bounced] if job.bounced and job.bounced.url != url else []
-        if isinstance(result, FetchError):
-            return [*outputs, outcomes.of_error(url, metadata, result, Fault.URL)]
-        page = result.replace(url=url, metadata=metadata | result.metadata)
-        if not job.bounced and (bounce := outcomes.cookie_bounce(page)):
-            job.bounced, job.target, job.allowed = bounce, bounce.detail, False
-            job.metadata = job.metadata | {REDIRECTS: [*job.metadata.get(REDIRECTS, ()), job.url]}
-            job.start_by = max(job.start_by, (now + job.end_by) / 2)
-            return None
-        if page.truncated == "disconnect" and settings.retries.quick_s and REPEAT not in metadata:
-            # Such a break is usually a mishap. If it happens again, we keep what came.
-            cut = FetchError("incomplete response")
-            return [*outputs, outcomes.of_error(url, metadata, cut, Fault.URL)]
-        doubt, ban = self._bans.observe(turn.host.key, page, now - turn.started, now)
-        if ban:
-            self._pause(turn.host, ban.until)
-            self._archive.note_ban(turn.host.key, ban.cause, ban.until)
-            BANS.inc(ban.cause)
-            said = "%s seems to have banned us (%s); waiting %.0f s."
-            log.warning(said, turn.host.key, ban.cause, ban.until - now)
-            settled = (it for it in ban.victims if outcomes.is_final(it.http_status))
-            outputs += (outcomes.of_ban(it, ban.cause) for it in settled)
-        if doubt and outcomes.is_final(page.http_status):
-            return [*outputs, outcomes.of_ban(page, doubt)]
-        return outputs + outcomes.of_response(
-            page, settings.backoff.status_codes, settings.redirects
-        )
+    def _banned(self, key: str, ban: Ban) -> None:
+        self._pause(self.hosts[key], ban.until)
+        self._archive.note_ban(key, ban.cause, ban.until)
 
     def _new_pace(self, key: str) -> HostPace:
         connections = self._settings.politeness.connections_for(key)

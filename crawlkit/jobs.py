@@ -5,7 +5,7 @@ from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from crawlkit.host_queues import Host
 from crawlkit.metadata import Metadata
-from crawlkit.records import StatusUpdate
+from crawlkit.records import Page
 
 
 class _Expiring(Protocol):
@@ -29,8 +29,10 @@ class Job(Generic[T]):
     allowed: bool = False
     """robots.txt has been consulted, or there is none to consult."""
     paced: bool = True
-    bounced: StatusUpdate | None = None
-    """The URL's own redirect, while `target` is fetched once more with the cookie that it set."""
+    answer: Page | None = None
+    """The URL's own response, while `target` is a further request that it called for."""
+    is_control: bool = False
+    """That request checks for a ban. Otherwise it returns through a cookie gate."""
 
 
 class Turn(NamedTuple, Generic[T]):
@@ -41,3 +43,5 @@ class Turn(NamedTuple, Generic[T]):
     url: str
     for_robots: bool
     started: float
+    visited: Host[Job[T]] | None = None
+    """Another host, if a redirect of robots.txt leads there."""

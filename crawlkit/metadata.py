@@ -16,6 +16,7 @@ ERROR_COUNT = "fetch.error.count"
 RETRY_COUNT = "fetch.retry.count"
 FAILURE_COUNT = "processing.failure.count"
 REDIRECT_COOKIE = "redirect.cookie"
+BOUNCED = "redirect.bounced"
 ETAG, LAST_MODIFIED = VALIDATORS = "protocol.etag", "last-modified"
 
 # What one request found out. Each attempt starts without them, so none is ever stale.

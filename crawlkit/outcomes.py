@@ -59,7 +59,7 @@ def of_response(
         return [update(Status.ERROR, "too many redirects", target)]
     if page.header("set-cookie"):
         metadata = metadata | {keys.REDIRECT_COOKIE: ["true"]}
-    redirected = _redirection(page, target)
+    redirected = redirection(page, target)
     return (
         [Outlinks(url, metadata, [target], redirect=True), redirected]
         if redirects.follow
@@ -67,17 +67,12 @@ def of_response(
     )
 
 
-def cookie_bounce(page: Page) -> StatusUpdate | None:
+def is_cookie_bounce(page: Page, target: str) -> bool:
     """A redirect back to a page of this host that may now, with a new cookie, let us in."""
-    target = redirect_target(page)
-    if not (
-        target
-        and _loops(page, target)
-        and host_of(target) == host_of(normalize(page.url) or target)
-    ):
-        return None
-    has_cookie = keys.REDIRECT_COOKIE in page.metadata or page.header("set-cookie")
-    return _redirection(page, target) if has_cookie else None
+    if keys.BOUNCED in page.metadata or not _loops(page, target):
+        return False
+    has_cookie = keys.REDIRECT_COOKIE in page.metadata or bool(page.header("set-cookie"))
+    return has_cookie and host_of(target) == host_of(normalize(page.url) or target)
 
 
 def of_ban(page: Page, cause: str) -> StatusUpdate:
@@ -94,7 +89,7 @@ def is_final(code: int) -> bool:
     return code < 500 and code not in _PASSING_CODES
 
 
-def _redirection(page: Page, target: str) -> StatusUpdate:
+def redirection(page: Page, target: str) -> StatusUpdate:
     metadata = page.metadata | {"_redirto": [target]}
     return StatusUpdate(
         page.url, metadata, Status.REDIRECTION, "redirect", target, page.http_status

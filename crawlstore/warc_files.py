@@ -14,7 +14,9 @@ from crawlstore.database import explained
 from crawlstore.locks import try_lock
 from crawlstore.warc_records import info_record
 
+CHECKED_FILES = 16
 _CHUNK = 1 << 16
+_MEMBER_START = b"\x1f\x8b\x08\x00"
 
 
 class WarcWriter:
@@ -69,6 +71,15 @@ class WarcWriter:
 
 def recover(directory: Path) -> None:
     """Close the files of dead writers, cut back to their last whole record."""
+    # A closed file can be torn too, by a copy that broke off or a file system that lost its tail.
+    for path in sorted(directory.glob("*.warc.gz"))[-CHECKED_FILES:]:
+        with (
+            explained(path),
+            contextlib.suppress(FileNotFoundError, PermissionError),
+            io.FileIO(path, "r+") as file,
+        ):
+            if not _ends_whole(file) and try_lock(file) and (length := _whole_length(file)):
+                file.truncate(length)
     for path in directory.glob("*.warc.gz.open"):
         with explained(path), contextlib.suppress(FileNotFoundError), io.FileIO(path, "r+") as file:
             status = os.fstat(file.fileno())
@@ -87,8 +98,18 @@ def _seal(file: io.FileIO, length: int) -> None:
         path.unlink()
 
 
+def _ends_whole(file: BinaryIO) -> bool:
+    """A quick look at the last record. False only means that a full look is needed."""
+    file.seek(max(file.seek(0, os.SEEK_END) - 16 * _CHUNK, 0))
+    tail, member = file.read(), isal_zlib.decompressobj(31)
+    with contextlib.suppress(isal_zlib.error):  # type: ignore[arg-type]
+        member.decompress(tail[max(tail.rfind(_MEMBER_START), 0) :])
+    return member.eof and not member.unused_data
+
+
 def _whole_length(file: BinaryIO) -> int:
     """Where the last complete gzip member ends."""
+    file.seek(0)
     whole, member = 0, isal_zlib.decompressobj(31)
     with contextlib.suppress(isal_zlib.error):  # type: ignore[arg-type]
         while data := file.read(_CHUNK):

@@ -12,6 +12,7 @@ from bolts.fetcher import BYTES
 from bolts.status_updater import FINISHED
 from crawlkit.records import Status
 from crawlkit.scope import DROPPED
+from crawlkit.verdicts import REOPENED
 from fluxcrawl.logs import console
 from spouts.frontier import FRONTIER_URLS
 from topology.metrics import Snapshot
@@ -36,7 +37,8 @@ class Tally:
     def of(cls, snapshot: Snapshot) -> Self:
         statuses: Counter[str] = Counter()
         failures: Counter[str] = Counter()
-        for (status, reason), count in FINISHED.values_in(snapshot).items():
+        finished = Counter(FINISHED.values_in(snapshot)) - Counter(REOPENED.values_in(snapshot))
+        for (status, reason), count in finished.items():
             statuses[status] += int(count)
             if status in (Status.ERROR, Status.FETCH_ERROR):
                 failures[reason] += int(count)

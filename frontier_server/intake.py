@@ -20,7 +20,7 @@ Request = TypeVar("Request")
 
 LINGER_S = 0.002
 """How long a write waits for company. A commit costs as much as storing a dozen URLs."""
-FULL_GROUP = 500
+FULL_GROUP = 1500
 
 PUTS = Counter("fluxcrawl_frontier_server_puts_total", "URLs received, by their ack.", "status")
 COMMITS = Histogram("fluxcrawl_frontier_server_commit_seconds", "Time to store a group of puts.")

@@ -1,5 +1,6 @@
 """Storing URLs. Each function runs inside a write transaction."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Sequence
 from sqlite3 import Connection
@@ -8,6 +9,15 @@ from frontier_client import FrontierUrl, KnownUrl
 from frontier_server import queues
 from frontier_server.columns import pack, to_ms, url_hash
 from frontier_server.queues import IN_CRAWL, Tally
+
+# One statement for many rows is faster, and a few fixed sizes keep the statement cache small.
+_INSERTS = {
+    count: "INSERT OR IGNORE INTO urls VALUES "
+    + ", ".join(
+        f"(?1, ?{n}, ?2, ?{n + 1}, NULL, ?2, ?{n + 2}, ?{n + 3})" for n in range(3, 4 * count, 4)
+    )
+    for count in (16, 4, 1)
+}
 
 
 def discover(sql: Connection, urls: Sequence[FrontierUrl], now: int) -> list[bool]:
@@ -25,13 +35,16 @@ def discover(sql: Connection, urls: Sequence[FrontierUrl], now: int) -> list[boo
 def _insert(sql: Connection, tally: Tally, urls: list[FrontierUrl], now: int) -> Sequence[int]:
     """Returns the indexes of the URLs that were new. Their arrival numbers tell which they are."""
     queue, first = tally.id, tally.arrivals
-    inserted = sql.executemany(
-        "INSERT OR IGNORE INTO urls VALUES (?1, ?2, ?3, ?4, NULL, ?3, ?5, ?6)",
-        [
-            (queue, url_hash(url.url), now, arrival, url.url, pack(url.metadata))
-            for arrival, url in enumerate(urls, first)
-        ],
-    ).rowcount
+    values = [
+        (url_hash(url.url), arrival, url.url, pack(url.metadata))
+        for arrival, url in enumerate(urls, first)
+    ]
+    inserted = start = 0
+    for count, statement in _INSERTS.items():
+        while len(values) - start >= count:
+            cells = itertools.chain.from_iterable(values[start : start + count])
+            inserted += sql.execute(statement, (queue, now, *cells)).rowcount
+            start += count
     if not inserted:
         return ()
     tally.schedule(now, inserted)

@@ -144,6 +144,8 @@ class HttpClient(Protocol):
         content = body.content()
         if body.overflowed:
             truncated = "length"
+        elif request.for_robots and body.coded and body.size and body.complete:
+            truncated = ""  # The coding shows that it is whole, whatever Content-Length said.
         elif failure or not body.complete or (exchange.reset and head.ends_at_close):
             truncated = "time" if isinstance(failure, TimeoutError) else "disconnect"
             # A page of which nothing came is better tried again.

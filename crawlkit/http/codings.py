@@ -165,8 +165,13 @@ class Body:
         # A coded stream can also run for ever and yield nothing.
         self._coded_room = 2 * limit + OUTER_SLACK
         self._parts: list[bytes] = []
-        self.size = 0
+        self.size = self._received = 0
         self.overflowed = False
+
+    @property
+    def coded(self) -> bool:
+        """Whether a coding was really undone, and so vouches for `complete`."""
+        return self.size != self._received
 
     @property
     def complete(self) -> bool:
@@ -176,6 +181,7 @@ class Body:
 
     def feed(self, data: bytes, last: bool = False) -> None:
         self._coded_room -= len(data)
+        self._received += len(data)
         room = self._room + 1  # One byte more shows that something was dropped.
         try:
             for layer in self._layers:

@@ -4,7 +4,7 @@ import base64
 import logging
 import re
 from collections.abc import Callable, Iterable, Iterator
-from urllib.parse import quote, unquote_plus
+from urllib.parse import quote, quote_plus, unquote_plus
 
 from crawlkit.http.cookies import Cookie, parse_cookie
 from crawlkit.urls import host_of, normalize
@@ -146,7 +146,19 @@ class Credentials:
         return self._insecure_headers
 
     def with_query(self, url: str) -> str:
-        return f"{url}{'&' if '?' in url else '?'}{self._query}" if self._query else url
+        # A page that links to the URL by which it was asked for must not grow a longer one.
+        if not self._query or self._query in url.partition("?")[2]:
+            return url
+        return f"{url}{'&' if '?' in url else '?'}{self._query}"
+
+    def scrubbed(self, header: str) -> str:
+        """Without our values, also where they are nested in another URL's query."""
+        for name, value in self._parameters:
+            pair, blank = f"{quote_plus(name)}={quote_plus(value)}", f"{quote_plus(name)}="
+            for _ in range(3):
+                header = re.sub(re.escape(pair), blank, header, flags=re.IGNORECASE)
+                pair, blank = quote_plus(pair), quote_plus(blank)
+        return header
 
     def without_query(self, location: str) -> str:
         """Redirects often echo the query, which would take ours to the output or another host."""

@@ -66,10 +66,11 @@ class Headers:
             self._jar.store(map(_sendable, head.cookies), host, _path(url), time.time())
         if (credentials := self._credentials) is None:
             return head.headers
-        return [
+        headers = (
             (name, credentials.without_query(value) if name.lower() == "location" else value)
             for name, value in head.headers
-        ]
+        )
+        return [(name, credentials.scrubbed(value)) for name, value in headers]
 
 
 def _path(url: str) -> str:

@@ -13,14 +13,19 @@ from tests.web import Reply, flat_site, page, redirect
 CHALLENGE = b"<html><head><title>Just a moment...</title>"
 
 
-def causes(answers, folder="/", took_s=0.05):
+def causes(answers, folder="/", took_s=0.05, control=403):
     """The bans that these answers bring, after twenty good pages."""
     watch, found = BanWatch(BanSettings()), []
     for number in range(20):
         watch.observe("a", Page(f"http://a/{number}"), 0.05, 0)
     for number, (code, body, headers) in enumerate(answers):
         answer = Page(f"http://a{folder}x{number}", body, {}, code, list(headers.items()))
-        if ban := watch.observe("a", answer, took_s, 10_000 * number)[1]:
+        finding = watch.observe("a", answer, took_s, 10_000 * number)
+        if finding.control:
+            finding = watch.conclude(
+                "a", Page(finding.control, http_status=control), 10_000 * number
+            )
+        if ban := finding.ban:
             found.append((ban.cause, ban.until - 10_000 * number))
     return found
 
@@ -44,7 +49,8 @@ def test_an_ordinary_untidy_site_is_no_ban():
     article = b"<title>How a CAPTCHA works</title><div class=g-recaptcha>"
 
     assert causes([(404, b"", {})] * 500, folder="/gone/") == []
-    assert causes([(403, b"", {})] * 500, folder="/members/") == []
+    assert causes([(403, b"", {})] * 500, control=200) == []
+    assert causes([(200, b"<title>Captcha settings</title>", {})]) == []
     assert causes(([(403, b"", {})] * 9 + [(200, article, {})]) * 9) == []
     assert causes([(301, b"", {"Location": f"/new{n}"}) for n in range(99)]) == []
     assert causes([(200, b"", {})] * 99, took_s=0.9) == []
@@ -79,6 +85,7 @@ def test_a_ban_is_waited_out_shown_and_loses_no_page(web, out, answer, cause):
 
     assert fetched(out) >= set(map(site.url, real))
     assert export(out)[site.url("/p4")]["title"] == "/p4"
+    assert ", 0 failed" in done.stderr
     assert f"{site.host} seems to have banned us ({cause})" in done.stderr
     assert f"{site.host}: {cause}; was paused" in fluxcrawl("status", out).stdout
 
@@ -109,3 +116,16 @@ def test_detection_can_be_switched_off(web, out):
 
     assert "banned" not in log
     assert not site.repeats()
+
+
+@pytest.mark.parametrize(
+    "answer", [Reply(status=403), redirect("/login", 302)], ids=["403", "login"]
+)
+def test_a_members_area_is_no_ban(web, out, answer):
+    site = web.site(flat_site(100) | {f"/p{n}": answer for n in range(80)} | {"/login": page()})
+
+    log = fluxcrawl("crawl", site.url(), "--out", out, "-c", "fetcher.server.delay=0").stderr
+
+    assert "banned" not in log
+    assert fetched(out) >= {site.url(f"/p{n}") for n in range(80, 100)}
+    assert sum(site.repeats().values()) <= 5  # The control page, after 10, 20 and 40 of them.

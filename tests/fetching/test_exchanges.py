@@ -7,6 +7,7 @@ import pytest
 
 from crawlkit.robots import Rules
 from tests.command import FAST, ROOT, Running, export, fetched, fluxcrawl, settings
+from tests.crawling.test_crawl import warc_responses
 from tests.web import Reply, flat_site, page, redirect, robots
 
 
@@ -164,3 +165,46 @@ def test_pages_that_always_refuse_and_dead_ports_do_not_stall_their_site(web, ou
     assert fetched(out) == set(map(site.url, chain))
     assert "trying again" not in log
     assert max(map(int, re.findall(r"waiting (\d+) s", log))) <= 2
+
+
+@pytest.mark.parametrize("delay", [0.2, 2.5])
+def test_all_pages_behind_one_gate_are_fetched_even_if_the_delay_outlasts_a_tuple(web, out, delay):
+    def doc(handler):
+        return page() if "in=1" in handler.headers.get("Cookie", "") else redirect("/gate", 302)
+
+    gate = Reply(status=302, headers={"Location": "/d1", "Set-Cookie": "in=1"})
+    site = web.site({"/d1": doc, "/d2": doc, "/gate": gate})
+    config = {"fetcher.server.delay": delay, "topology.message.timeout.secs": 3}
+
+    fluxcrawl("crawl", site.url("/d1"), site.url("/d2"), "--out", out, *settings(config))
+
+    assert fetched(out) == {site.url("/d1"), site.url("/d2")}
+    assert site.paths.count("/gate") == 1
+
+
+def test_a_host_that_robots_txt_redirects_to_keeps_its_own_delay(web, out):
+    hub = web.site({"/robots.txt": robots("")})
+    sites = [
+        web.site({"/": page(), "/robots.txt": redirect(hub.url("/robots.txt"))}) for _ in range(4)
+    ]
+    config = {
+        "fetcher.server.delay": 0.3,
+        "http.filter.ipaddress.exclude": "",
+        "topology.workers": 1,
+    }
+
+    fluxcrawl("crawl", *(site.url() for site in sites), "--out", out, *settings(config))
+
+    assert len(fetched(out)) == 4
+    assert min(hub.gaps()) >= 0.3
+
+
+def test_a_warc_file_that_lost_its_tail_is_mended_on_resume(web, out):
+    site = web.site(flat_site(5))
+    fluxcrawl("crawl", site.url(), "--out", out, "--max-pages", 3, *FAST)
+    (path,) = out.glob("warc/*")
+    path.write_bytes(path.read_bytes()[:-20])
+
+    fluxcrawl("crawl", site.url(), "--out", out, *FAST)
+
+    assert len(list(warc_responses(out))) == 5
