@@ -187,10 +187,11 @@ def test_a_bad_setting_is_refused_without_showing_secrets(key, value):
 
 async def test_a_secret_parameter_is_neither_echoed_in_headers_nor_added_twice(raw, client):
     echoes = ["Location: http://b.test/?next=%2Fa%3Ftoken%3DSECRET", "Link: </a?token=SECRET>"]
-    site = raw({"/a?token=SECRET": response(b"", *echoes)})
+    site = raw(dict.fromkeys(["/a", "/a?token=SECRET"], response(b"", *echoes)))
     http = client({"http.custom.query": "token=SECRET", "http.credentials.hosts": "127.0.0.1"})
 
     for path in ("/a", "/a?token=SECRET"):
         page = await http.fetch(Request(site.url(path)))
         assert page.header("location") == "http://b.test/?next=%2Fa%3Ftoken%3D"
         assert page.header("link") == "</a?token=>"
+    assert str(site.requests).count("SECRET") == 2
