@@ -75,11 +75,13 @@ class Chromium:
         browser = None
         try:
             browser = await self._running()
-            async with asyncio.timeout(START_WITHIN_S):
-                context = await browser.new_context(
-                    user_agent=self._user_agent, service_workers="block", accept_downloads=False
-                )
-                await context.add_init_script(_WITHOUT_WEBRTC)
+            try:
+                context = await self._new_context(browser)
+            except Exception:  # It may have died a moment ago, which is not this page's doing.
+                if browser is self._browser:
+                    self._browser = None
+                browser = await self._running()
+                context = await self._new_context(browser)
             if not opened.done():
                 opened.set_result(context)
             await returned.wait()
@@ -91,6 +93,14 @@ class Chromium:
                 self._browser = None  # It no longer obeys, so the next page gets a new one.
         finally:
             self._slots.release()
+
+    async def _new_context(self, browser: Browser) -> BrowserContext:
+        async with asyncio.timeout(START_WITHIN_S):
+            context = await browser.new_context(
+                user_agent=self._user_agent, service_workers="block", accept_downloads=False
+            )
+            await context.add_init_script(_WITHOUT_WEBRTC)
+        return context
 
     async def _running(self) -> Browser:
         if self._browser and self._browser.is_connected():

@@ -129,17 +129,21 @@ def test_metrics_are_summed_over_the_workers(web, out):
     address = f"127.0.0.1:{free_port()}"
     seeds = [site.url() for site in (*sites, waiting)]
     flags = [*FAST, "-c", "topology.workers=2", "-c", f"metrics.address={address}"]
+    totals = [
+        'fluxcrawl_urls_finished_total{reason="",status="FETCHED"} 40.0',
+        'fluxcrawl_responses_total{code="200"} 40.0',
+    ]
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
     with Running("crawl", *seeds, "--out", out, *flags):
         web.wait_until(lambda: len(web.hits) == 8 * 6 + 2)
         for _ in range(300):
             text = direct.open(f"http://{address}/metrics").read().decode()
-            if 'fluxcrawl_urls_finished_total{reason="",status="FETCHED"} 40.0' in text:
+            if all(line in text for line in totals):  # Each worker reports in its own time.
                 break
             web.closed.wait(0.1)
 
-    assert 'fluxcrawl_responses_total{code="200"} 40.0' in text
+    assert all(line in text for line in totals), text
     assert "127.0.1." not in text
 
 
