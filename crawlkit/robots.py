@@ -12,7 +12,7 @@ from crawlkit.http.response import FetchError, redirect_target
 from crawlkit.records import Page
 from crawlkit.robots_groups import our_part
 from crawlkit.urls import host_of
-from topology.settings import Settings, setting
+from topology.settings import Settings, setting, split_words
 
 RULES_LAST_S = 6 * 3600
 DOWN_FOR_S = 60
@@ -68,7 +68,7 @@ class RobotsSettings(Settings):
 
     @property
     def other_names(self) -> list[str]:
-        return [word.strip() for entry in self.agents for word in entry.split(",") if word.strip()]
+        return split_words(self.agents)
 
 
 class Rules:

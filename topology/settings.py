@@ -4,7 +4,7 @@ import dataclasses
 import fnmatch
 import math
 import typing
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from types import NoneType, UnionType
 from typing import Any, Literal, Self, dataclass_transform
@@ -224,3 +224,8 @@ def split_address(address: str) -> tuple[str, int]:
     if not (port.isascii() and port.isdigit() and int(port) < 65536):
         raise ValueError(f"{address!r} is not an address. Write HOST:PORT, as in 127.0.0.1:9100.")
     return host.strip("[]") or "127.0.0.1", int(port)
+
+
+def split_words(entries: Iterable[str]) -> list[str]:
+    """The items of a setting that may be a list, text with commas, or a mix of the two."""
+    return [word.strip() for entry in entries for word in entry.split(",") if word.strip()]

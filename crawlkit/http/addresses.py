@@ -4,7 +4,7 @@ import functools
 import ipaddress
 from collections.abc import Callable, Iterator
 
-from topology.settings import Problem, Settings, setting
+from topology.settings import Problem, Settings, setting, split_words
 
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 
@@ -38,7 +38,7 @@ class AddressSettings(Settings):
 
 
 def _networks(entries: tuple[str, ...]) -> list[Network]:
-    words = (word.strip().lower() for entry in entries for word in entry.split(","))
+    words = map(str.lower, split_words(entries))
     blocks = (block for word in words for block in _NAMED.get(word, word).split())
     return [ipaddress.ip_network(block, strict=False) for block in blocks]
 

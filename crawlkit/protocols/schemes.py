@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 
 from crawlkit.protocols.base import Protocol
 from crawlkit.protocols.settings import FileSettings, FtpSettings
-from topology.settings import Settings, group, setting
+from topology.settings import Settings, group, setting, split_words
 
 # By name, since each loads a library that most crawls never need.
 _STOCK = {
@@ -35,8 +35,8 @@ class SchemeSettings(Settings):
 
     @property
     def schemes(self) -> list[str]:
-        words = (word.strip().lower() for entry in self.enabled for word in entry.split(","))
-        named = dict.fromkeys(filter(None, words)) or _STOCK
+        words = map(str.lower, split_words(self.enabled))
+        named = dict.fromkeys(words) or _STOCK
         return [it for it in named if it != "file" or self.file.root or self.own_class(it)]
 
     def followed_from(self, scheme: str) -> list[str]:

@@ -15,14 +15,9 @@ from pathlib import Path
 
 import pytest
 
+from tests.command import FLUXCRAWL, free_port
+
 SERVICE = [sys.executable, str(Path(__file__).parents[2] / "scripts" / "service")]
-FLUXCRAWL = [sys.executable, "-m", "fluxcrawl"]
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 class ServerProcess:

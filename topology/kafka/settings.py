@@ -4,7 +4,7 @@ import ssl
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from topology.settings import Problem, Settings, setting, split_address
+from topology.settings import Problem, Settings, setting, split_address, split_words
 
 _PREFIX = "topology.kafka"
 
@@ -69,11 +69,11 @@ class KafkaSettings(Settings):
 
     @property
     def brokers(self) -> list[str]:
-        return _words(self.broker_list)
+        return split_words(self.broker_list)
 
     @property
     def only(self) -> list[str]:
-        return _words(self.components)
+        return split_words(self.components)
 
     def ssl_context(self) -> ssl.SSLContext | None:
         if not self.protocol.endswith("SSL"):
@@ -123,7 +123,3 @@ class KafkaSettings(Settings):
         except OSError as error:
             files = ", ".join(filter(None, (self.ca_file, self.cert_file, self.key_file)))
             yield "security.protocol", f"cannot load the TLS files {files}: {error}."
-
-
-def _words(entries: tuple[str, ...]) -> list[str]:
-    return [word.strip() for entry in entries for word in entry.split(",") if word.strip()]
