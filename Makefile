@@ -36,7 +36,7 @@ docs: .venv/.runtime
 
 pins: .venv/.dev
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
-		--group dev pyproject.toml -o requirements-dev.txt
+		--all-extras --group dev pyproject.toml -o requirements-dev.txt
 
 .venv/pyvenv.cfg:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.12 ...")'

@@ -1,20 +1,32 @@
-"""The stock bolts."""
+"""The stock bolts. Each is imported when first named, so a topology loads only its own."""
 
-from bolts.fetcher import FetcherBolt
-from bolts.html_parser import HtmlParserBolt
-from bolts.page_store import PageStoreBolt
-from bolts.partitioner import PartitionerBolt, UrlGrouping
-from bolts.queue_regulator import QueueRegulatorBolt
-from bolts.status_updater import StatusUpdaterBolt
-from bolts.warc import WarcBolt
+from topology.lazy import lazy_exports
 
-__all__ = [
-    "FetcherBolt",
-    "HtmlParserBolt",
-    "PageStoreBolt",
-    "PartitionerBolt",
-    "QueueRegulatorBolt",
-    "StatusUpdaterBolt",
-    "UrlGrouping",
-    "WarcBolt",
-]
+_MODULES = {
+    "CassandraBolt": "stores",
+    "DummyIndexerBolt": "stdout",
+    "FeedBolt": "feed",
+    "FetcherBolt": "fetcher",
+    "HBaseBolt": "stores",
+    "IndexerBolt": "indexer",
+    "KafkaTopicBolt": "stores",
+    "MongoBolt": "stores",
+    "OpenSearchBolt": "stores",
+    "PageStoreBolt": "page_store",
+    "ParserBolt": "parser",
+    "PartitionerBolt": "partitioner",
+    "ProcessorBolt": "processor",
+    "QueueRegulatorBolt": "queue_regulator",
+    "RedisBolt": "stores",
+    "S3Bolt": "stores",
+    "ShuntBolt": "shunt",
+    "SitemapBolt": "sitemap",
+    "StatusUpdaterBolt": "status_updater",
+    "StdOutIndexerBolt": "stdout",
+    "StdOutStatusBolt": "stdout",
+    "UrlFilterBolt": "url_filter",
+    "UrlGrouping": "partitioner",
+    "WarcBolt": "warc",
+}
+__all__ = list(_MODULES)
+__getattr__ = lazy_exports(__name__, _MODULES)

@@ -2,8 +2,7 @@
 
 import time
 
-from crawlkit.identity import Home, unstamped
-from crawlkit.metadata import without_signals
+from crawlkit.identity import Home
 from crawlkit.records import Document, Status, StatusUpdate
 from crawlstore.database import StoreError
 from crawlstore.folder import FolderSettings
@@ -29,7 +28,9 @@ class PageStoreBolt(ManualBolt):
         home = Home.of(item.metadata)
         visited = item.url, home.crawl_id if home else DEFAULT_CRAWL, time.time()
         if not isinstance(item, StatusUpdate):
-            visit = Visit(*visited, Status.FETCHED, item.http_status, packed=_content(item).pack())
+            visit = Visit(
+                *visited, Status.FETCHED, item.http_status, packed=Content.of(item).pack()
+            )
             # Safe before the commit: the updater waits until we have acked.
             ticket.emit(
                 StatusUpdate(item.url, item.metadata, Status.FETCHED, http_status=item.http_status)
@@ -49,14 +50,3 @@ class PageStoreBolt(ManualBolt):
     async def close(self) -> None:
         await self._batcher.close(patience_s=None)
         self._writer.close()
-
-
-def _content(document: Document) -> Content:
-    return Content(
-        title=document.title,
-        text=document.text,
-        content_type=document.header("content-type"),
-        truncated=document.truncated,
-        links=document.links,
-        metadata=unstamped(without_signals(document.metadata)),
-    )

@@ -34,7 +34,7 @@ bolts:
     className: bolts.WarcBolt
     parallelism: workers
   - id: parser
-    className: bolts.HtmlParserBolt
+    className: bolts.ParserBolt
     parallelism: workers
   - id: store
     className: bolts.PageStoreBolt

@@ -17,6 +17,11 @@ RETRY_COUNT = "fetch.retry.count"
 FAILURE_COUNT = "processing.failure.count"
 REDIRECT_COOKIE = "redirect.cookie"
 BOUNCED = "redirect.bounced"
+IS_SITEMAP, IS_FEED = "issitemap", "isfeed"
+SCOPE_SOURCE = "scope.source"
+"""The page on whose behalf a sitemap is read. Its links are in scope if they would be there."""
+PRIORITY = "priority"
+"""A whole number. Of a queue's due URLs the highest goes first, and none counts as 0."""
 ETAG, LAST_MODIFIED = VALIDATORS = "protocol.etag", "last-modified"
 
 # What one request found out. Each attempt starts without them, so none is ever stale.
@@ -94,7 +99,7 @@ class MetadataTransfer:
     """Extend this class, and name yours in `metadata.transfer.class`, to change the rules."""
 
     # A user's list adds to these, so that it cannot switch a feature off by accident.
-    _OURS = ("_redirto", "error.cause", "error.source", "issitemap", "isfeed")
+    _OURS = ("_redirto", "error.cause", "error.source", IS_SITEMAP, IS_FEED, SCOPE_SOURCE, PRIORITY)
     _NEVER_INHERITED = (
         ERROR_COUNT,
         RETRY_COUNT,

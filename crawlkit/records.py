@@ -59,12 +59,31 @@ class Page(_Record, frozen=True):
 
 
 class Document(Page, frozen=True):
-    """A parsed page. Anything but HTML has no text, title or links."""
+    """A parsed page. What no parser could read, or no setting asked for, is empty."""
 
     text: str = ""
     title: str = ""
     links: dict[str, str] = {}
     """Every page that this one links to, followed or not, with its anchor text."""
+    headings: list[tuple[int, str]] = []
+    """Level and text."""
+    canonical: str = ""
+    """The URL that the page prefers to its own, if that is on the same site."""
+    digest: str = ""
+    """Of `content`."""
+    main_text: str = ""
+    markdown: str = ""
+    language: str = ""
+    json_ld: list[Any] = []
+    duplicate: str = ""
+    """How the page repeats `duplicate_of`: exact or near."""
+    duplicate_of: str = ""
+    records: dict[str, list[dict[str, Any]]] = {}
+    """What each extractor found, by its name."""
+
+    @classmethod
+    def of(cls, page: Page, **parsed: Any) -> Self:
+        return cls(*msgspec.structs.astuple(page)[: len(Page.__struct_fields__)], **parsed)
 
 
 class StatusUpdate(_Record, frozen=True):
@@ -87,6 +106,9 @@ class Outlinks(_Record, frozen=True):
     links: list[str]
     redirect: bool = False
     status: Status = Status.DISCOVERED
+    details: dict[str, Metadata] = {}
+    """What single links carry besides what they inherit."""
+    anchors: dict[str, str] = {}
 
 
 class Postponed(_Record, frozen=True):

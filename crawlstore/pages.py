@@ -5,12 +5,14 @@ import heapq
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import msgspec
 from isal import isal_zlib
 
-from crawlkit.metadata import Metadata
+from crawlkit.identity import unstamped
+from crawlkit.metadata import Metadata, without_signals
+from crawlkit.records import Document
 from crawlstore.database import explained, open_for_writing, reading
 
 FORMAT_VERSION = 1
@@ -36,9 +38,33 @@ class Content(msgspec.Struct, omit_defaults=True):
     truncated: str = ""
     links: dict[str, str] = {}
     metadata: Metadata = {}
+    headings: list[tuple[int, str]] = []
+    canonical: str = ""
+    digest: str = ""
+    main_text: str = ""
+    markdown: str = ""
+    language: str = ""
+    json_ld: list[Any] = []
+    duplicate: str = ""
+    duplicate_of: str = ""
+    records: dict[str, list[dict[str, Any]]] = {}
+
+    @classmethod
+    def of(cls, document: Document) -> Self:
+        kept = {name: getattr(document, name) for name in _SHARED_FIELDS}
+        kept["metadata"] = unstamped(without_signals(document.metadata))
+        return cls(content_type=document.header("content-type"), **kept)
+
+    def document(self, url: str) -> Document:
+        """As it was stored, so without its bytes and all headers but the type."""
+        kept = {name: getattr(self, name) for name in _SHARED_FIELDS}
+        return Document(url, headers=[("Content-Type", self.content_type)], **kept)
 
     def pack(self) -> bytes:
         return isal_zlib.compress(msgspec.msgpack.encode(self), 1)
+
+
+_SHARED_FIELDS = [name for name in Content.__struct_fields__ if name in Document.__struct_fields__]
 
 
 class Visit(NamedTuple):

@@ -30,7 +30,7 @@ def build(document: FluxDocument) -> Topology:
 
 def assemble(document: FluxDocument, nodes: list[Node], edges: list[Edge]) -> Topology:
     find_class = functools.partial(load_class, folders=document.folders)
-    return Topology(document.name, nodes, edges, document.config, find_class)
+    return Topology(document.name, nodes, edges, document.config, find_class, document.folders)
 
 
 def edge(stream: Stream, custom: Any) -> Edge:

@@ -12,7 +12,7 @@ COUNTERPARTS = {
     "bolt.URLPartitionerBolt": "bolts.PartitionerBolt",
     "bolt.FetcherBolt": "bolts.FetcherBolt",
     "bolt.SimpleFetcherBolt": "bolts.FetcherBolt",
-    "bolt.JSoupParserBolt": "bolts.HtmlParserBolt",
+    "bolt.JSoupParserBolt": "bolts.ParserBolt",
     "util.URLStreamGrouping": "bolts.UrlGrouping",
 }
 

@@ -1,10 +1,16 @@
 """The command line: data goes to standard output, and everything else to standard error."""
 
 import argparse
+import importlib
 import io
 import os
 import sys
 from collections.abc import Sequence
+
+COMMANDS = (
+    *("crawl", "run", "check", "inspect", "bundle", "status", "export"),
+    *("process", "rank", "index", "search", "frontier", "topics"),
+)
 
 
 class _ShowVersion(argparse.Action):
@@ -15,10 +21,7 @@ class _ShowVersion(argparse.Action):
         parser.exit()
 
 
-def make_parser() -> argparse.ArgumentParser:
-    # Imported here, since every worker process imports this module again.
-    from fluxcrawl.commands import bundle, check, crawl, export, frontier, run, status, topics
-
+def make_parser(first_word: str = "") -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="fluxcrawl",
         description="A fast, polite web crawler that resumes where it stopped.",
@@ -26,12 +29,14 @@ def make_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show the version")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for command in (crawl, run, check, bundle, status, export, frontier, topics):
-        command.register(commands)
+    # A command pays for no other's imports.
+    for name in [first_word] if first_word in COMMANDS else COMMANDS:
+        importlib.import_module(f"fluxcrawl.commands.{name}").register(commands)
     return parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    from crawlkit.extras import MissingExtraError
     from crawlstore.database import StoreError
     from flux import FluxError
     from fluxcrawl import logs
@@ -41,7 +46,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    parser = make_parser()
+    argv = sys.argv[1:] if argv is None else argv
+    parser = make_parser(*argv[:1])
     args, rest = parser.parse_known_args(argv)
     if hasattr(args, "urls") and not any(word.startswith("-") for word in rest):
         args.urls += rest  # argparse takes only the URLs that come before the first option.
@@ -51,7 +57,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         args.run(args)
         sys.stdout.flush()
-    except (UsageError, FluxError, RefusedError) as error:
+    except (UsageError, FluxError, RefusedError, MissingExtraError) as error:
         logs.error(str(error))
         return 2
     except (CommandError, FatalError, StoreError, FrontierError) as error:

@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime
 from pathlib import Path
 
 from crawlkit.records import Status
@@ -11,8 +10,6 @@ from crawlstore.folder import CrawlFolder
 from crawlstore.pages import Visit
 from fluxcrawl.errors import UsageError
 from frontier_server import FrontierStore
-
-_LAST_DATE = 253402300799
 
 
 def open_folder(path: Path) -> CrawlFolder:
@@ -58,11 +55,3 @@ def visits(*folders: CrawlFolder, url: str | None = None, content: bool = True) 
 def _waiting(frontier: FrontierStore) -> Iterator[Visit]:
     for known in frontier.scheduled():
         yield Visit(known.info.url, known.info.crawl_id, 0, Status.DISCOVERED)
-
-
-def explanation(visit: Visit) -> str:
-    return ": ".join(filter(None, (visit.reason, visit.detail)))
-
-
-def timestamp(seconds: float) -> str:
-    return datetime.fromtimestamp(min(seconds, _LAST_DATE), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

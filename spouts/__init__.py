@@ -1,5 +1,12 @@
-"""The stock spouts."""
+"""The stock spouts. Each is imported when first named, so a topology loads only its own."""
 
-from spouts.frontier import FrontierSpout
+from topology.lazy import lazy_exports
 
-__all__ = ["FrontierSpout"]
+_MODULES = {
+    "FileSpout": "seeds",
+    "FrontierSpout": "frontier",
+    "MemorySpout": "seeds",
+    "WarcSpout": "warc",
+}
+__all__ = list(_MODULES)
+__getattr__ = lazy_exports(__name__, _MODULES)

@@ -3,8 +3,9 @@
 import inspect
 import pkgutil
 import typing
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from topology.records import Failure, Message, Output
@@ -32,6 +33,8 @@ class Context:
     """True where tasks move between machines: another may have had this one's keys until now."""
     load_class: Callable[[str], type] = pkgutil.resolve_name
     """Finds a class by name, as the flux file does."""
+    folders: Sequence[Path] = ()
+    """Those of the flux file and its includes, where the files that settings name may be."""
     abort: Callable[[Exception], None] = _raise
     """Stops the topology, for an error met outside a call from the runtime."""
 

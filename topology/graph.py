@@ -4,6 +4,7 @@ import functools
 import pkgutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from topology.components import Component, settings_class
@@ -40,6 +41,7 @@ class Topology:
     edges: Sequence[Edge]
     config: Mapping[str, Any] = field(default_factory=dict)
     load_class: Callable[[str], type] = pkgutil.resolve_name
+    folders: Sequence[Path] = ()
 
     @functools.cached_property
     def settings(self) -> EngineSettings:

@@ -154,6 +154,7 @@ class Worker:
             consumers=self._consumers(node),
             took_over=self._transport.moves_tasks,
             load_class=topology.load_class,
+            folders=topology.folders,
             abort=abort,
         )
         outlet = Outlet(node.id, component.outputs)

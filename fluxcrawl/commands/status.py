@@ -12,6 +12,7 @@ from crawlkit.records import Status
 from crawlkit.urls import normalize
 from crawlstore.folder import CrawlFolder
 from crawlstore.hosts import latest_bans
+from crawlstore.rows import explanation, timestamp
 from fluxcrawl import results
 from fluxcrawl.commands import options
 from fluxcrawl.errors import CommandError, UsageError
@@ -85,7 +86,7 @@ def _bans(folders: list[CrawlFolder]) -> Iterator[str]:
         yield "Hosts that seemed to ban us"
     for until, host, cause in bans[:HOSTS_SHOWN]:
         state = "paused" if until > time.time() else "was paused"
-        yield f"  {host}: {cause}; {state} until {results.timestamp(until)}"
+        yield f"  {host}: {cause}; {state} until {timestamp(until)}"
 
 
 def _story(folders: list[CrawlFolder], given: str) -> Iterator[str]:
@@ -104,14 +105,14 @@ def _story(folders: list[CrawlFolder], given: str) -> Iterator[str]:
     for visit in visits:
         content = visit.content()
         facts = [
-            results.explanation(visit) or f"HTTP {visit.http_status}",
+            explanation(visit) or f"HTTP {visit.http_status}",
             content.content_type,
             content.title and f'"{content.title}"',
             content.links and f"{len(content.links)} links",
             content.truncated and f"truncated ({content.truncated})",
         ]
         said = ", ".join(str(fact) for fact in facts if fact)
-        yield f"  {results.timestamp(visit.time)}  {visit.status}  {said}"
+        yield f"  {timestamp(visit.time)}  {visit.status}  {said}"
     for record in records:
         state = "" if visits else f"{Status.DISCOVERED}: "
         if record.due is None:
@@ -119,4 +120,4 @@ def _story(folders: list[CrawlFolder], given: str) -> Iterator[str]:
         elif record.due <= time.time():
             yield f"  {state}Due now, in queue {record.info.key}."
         else:
-            yield f"  {state}Due at {results.timestamp(record.due)}, in queue {record.info.key}."
+            yield f"  {state}Due at {timestamp(record.due)}, in queue {record.info.key}."

@@ -76,11 +76,11 @@ def test_a_running_topology_refuses_another_graph_and_guards_its_topics(cluster)
     eventually(lambda: get(address, "/readyz") == 200)
 
     with cluster.flux.open("a") as flux:
-        flux.write("bolts: [{id: parser, className: bolts.HtmlParserBolt, parallelism: 2}]\n")
+        flux.write("bolts: [{id: parser, className: bolts.ParserBolt, parallelism: 2}]\n")
     refusal = cluster.command("run", expect=2).stderr
 
-    assert "only here:    parser is HtmlParserBolt, parallelism 2" in refusal
-    assert "only running: parser is HtmlParserBolt, parallelism workers" in refusal
+    assert "only here:    parser is ParserBolt, parallelism 2" in refusal
+    assert "only running: parser is ParserBolt, parallelism workers" in refusal
     assert worker.log.count("Worker 1 of") == 1
     listed = " ".join(cluster.command("topics", "list").stdout.split())
     assert f"{cluster.prefix}partitioner.default.fetcher 4 1 1 h" in listed

@@ -11,7 +11,7 @@ from topology import Bolt, Settings, setting
 from topology.settings import group
 
 
-class HtmlParserSettings(Settings):
+class ParserSettings(Settings):
     emit_links: bool = setting("parser.emitOutlinks", True, "Follow links.")
     max_links: int = setting(
         "parser.emitOutlinks.max.per.page",
@@ -27,11 +27,11 @@ class HtmlParserSettings(Settings):
     agent: AgentSettings = group(AgentSettings)
 
 
-class HtmlParserBolt(Bolt):
+class ParserBolt(Bolt):
     """Anything but HTML passes through as a document without text."""
 
     outputs = {"default": Document, "status": Outlinks | StatusUpdate}
-    settings: HtmlParserSettings
+    settings: ParserSettings
 
     def process(self, page: Page) -> Iterator[Document | Outlinks | StatusUpdate]:
         response = page.http_status, page.headers, page.truncated, page.fetched_at, page.wire_bytes

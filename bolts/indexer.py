@@ -1,0 +1,5 @@
+from topology import Bolt
+
+
+class IndexerBolt(Bolt):
+    pass

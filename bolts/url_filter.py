@@ -1,0 +1,5 @@
+from topology import Bolt
+
+
+class UrlFilterBolt(Bolt):
+    pass

@@ -1,0 +1,1 @@
+"""Sitemaps, feeds, and steering a crawl towards a subject."""

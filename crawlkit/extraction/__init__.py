@@ -1,0 +1,1 @@
+"""Records and metadata from pages, by selectors that users write."""

@@ -1,0 +1,1 @@
+"""Conditions on links and pages, as users write them."""

@@ -1,0 +1,1 @@
+"""From the links on a page to the URLs that a crawl goes on to."""

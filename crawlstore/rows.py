@@ -1,0 +1,34 @@
+"""A visit as exports and external stores show it."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from crawlkit.records import Status
+from crawlstore.pages import Visit
+
+_LAST_DATE = 253402300799
+
+
+def page_row(visit: Visit) -> dict[str, Any]:
+    content, fetched = visit.content(), visit.status == Status.FETCHED
+    return {
+        "url": visit.url,
+        "status": visit.status,
+        "http_status": visit.http_status,
+        "title": content.title if fetched else None,
+        "text": content.text if fetched else None,
+        "error": explanation(visit) or None,
+        "content_type": content.content_type or None,
+        "truncated": content.truncated or None,
+        "visited_at": timestamp(visit.time) if visit.time else None,
+        "crawl_id": visit.crawl_id,
+        "metadata": content.metadata,
+    }
+
+
+def explanation(visit: Visit) -> str:
+    return ": ".join(filter(None, (visit.reason, visit.detail)))
+
+
+def timestamp(seconds: float) -> str:
+    return datetime.fromtimestamp(min(seconds, _LAST_DATE), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -1,0 +1,5 @@
+from fluxcrawl.commands import options
+
+
+def register(commands: options.Commands) -> None:
+    pass

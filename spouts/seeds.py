@@ -1,0 +1,9 @@
+from topology import Spout
+
+
+class FileSpout(Spout):
+    pass
+
+
+class MemorySpout(Spout):
+    pass

@@ -1,0 +1,5 @@
+from topology import Spout
+
+
+class WarcSpout(Spout):
+    pass
