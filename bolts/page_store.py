@@ -35,7 +35,7 @@ class PageStoreBolt(ManualBolt):
             ticket.emit(
                 StatusUpdate(item.url, item.metadata, Status.FETCHED, http_status=item.http_status)
             )
-        elif item.status is not Status.FETCHED:
+        elif item.status is not Status.FETCHED or item.reason:
             # An exception's text can hold lone surrogates, which SQLite refuses.
             detail = item.detail.encode(errors="replace").decode()
             visit = Visit(*visited, item.status, item.http_status, item.reason, detail)

@@ -7,6 +7,7 @@ from crawlkit.records import Fault, Outlinks, Page, Status, StatusUpdate
 from crawlkit.urls import host_of, normalize
 from topology.settings import Settings, setting
 
+NOT_MODIFIED = "not modified"
 _PASSING_CODES = {408, 425, 429}
 _VALIDATOR_KEYS = {"etag": keys.ETAG, "last-modified": keys.LAST_MODIFIED}
 
@@ -44,7 +45,7 @@ def of_response(
     if 200 <= code < 300:
         return [page.replace(metadata=_with_validators(page))]
     if code == 304 and any(key in metadata for key in keys.VALIDATORS):
-        return [StatusUpdate(url, metadata, Status.FETCHED, http_status=code)]
+        return [StatusUpdate(url, metadata, Status.FETCHED, NOT_MODIFIED, http_status=code)]
     if code in busy_codes or not is_final(code):
         return [update(Status.FETCH_ERROR)]
     if not (300 <= code < 400 and page.header("location")):

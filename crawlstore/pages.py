@@ -12,7 +12,8 @@ from isal import isal_zlib
 
 from crawlkit.identity import unstamped
 from crawlkit.metadata import Metadata, without_signals
-from crawlkit.records import Document
+from crawlkit.outcomes import NOT_MODIFIED
+from crawlkit.records import Document, Status
 from crawlstore.database import explained, open_for_writing, reading
 
 FORMAT_VERSION = 1
@@ -133,5 +134,13 @@ def _in_pieces(file: Path, url: str | None, content: bool, piece_bytes: int) -> 
 
 
 def latest(ordered: Iterator[Visit]) -> Iterator[Visit]:
+    """The state of each URL. A visit that found nothing new only brings the time up to date."""
     for _, same_url in itertools.groupby(ordered, key=lambda visit: visit[:2]):
-        yield max(same_url, key=lambda visit: visit.time)
+        state = whole = next(same_url)
+        for visit in same_url:
+            if visit.reason == NOT_MODIFIED and whole.status == Status.FETCHED:
+                state = whole._replace(time=visit.time)
+            else:
+                state = visit
+                whole = visit if visit.status == Status.FETCHED else whole
+        yield state
