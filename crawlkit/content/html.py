@@ -5,8 +5,10 @@ import itertools
 import math
 import re
 from collections import Counter
+from collections.abc import Callable
 from typing import NamedTuple
 
+import can_ada
 import frostwork
 from frostwork.encoding import decode, detect_encoding
 from w3lib.encoding import http_content_type_encoding
@@ -71,8 +73,8 @@ class ParsedHtml(NamedTuple):
     """Normalised targets with their first anchor text, without the page itself."""
     nofollow: set[str]
     """The targets that only `rel=nofollow` links point to."""
-    unusable: int
-    """How many links were malformed, or name no place, as `mailto:` does not."""
+    unusable: list[str]
+    """The hrefs that are malformed, or name no place, as `mailto:` does not."""
     surplus: int
     """How many links were beyond the limits for one page."""
     robots: list[str]
@@ -86,7 +88,13 @@ def is_html(content_type: str, content: bytes) -> bool:
     return media_type in _HTML_TYPES
 
 
-def parse_html(url: str, content: bytes, content_type: str, agent: str) -> ParsedHtml:
+def parse_html(
+    url: str,
+    content: bytes,
+    content_type: str,
+    agent: str,
+    resolve: Callable[[can_ada.URL, str], str | None] = resolve,
+) -> ParsedHtml:
     charset = detect_encoding(content, http_content_type_encoding(content_type), url=url)
     if charset != "UTF-8":
         content = decode(content, charset).encode()
@@ -121,7 +129,7 @@ def parse_html(url: str, content: bytes, content_type: str, agent: str) -> Parse
         charset=charset,
         links=links,
         nofollow=_only_nofollow(item.get_all("nofollow"), hrefs, targets),
-        unusable=sum(target is None for target in targets.values()),
+        unusable=[href for href, target in targets.items() if target is None],
         surplus=len(references) - len(targets),
         robots=item.get_all("robots"),
     )

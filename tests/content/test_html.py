@@ -1,7 +1,7 @@
 import pytest
 
-from crawlkit.directives import directives
-from crawlkit.html import TagSoupError, is_html, parse_html
+from crawlkit.content.directives import directives
+from crawlkit.content.html import TagSoupError, is_html, parse_html
 
 URL = "http://example.test/docs/page"
 
@@ -32,7 +32,7 @@ def test_links_are_resolved_against_the_base_and_merged():
         "http://example.test/other/?a=1&b": "q",
         "http://cdn.test/map": "",
     }
-    assert page.unusable == 2
+    assert len(page.unusable) == 2
 
 
 def test_a_link_is_nofollow_only_if_every_copy_is():
