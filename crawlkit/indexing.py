@@ -1,29 +1,123 @@
 """What an indexer takes from a document, by StormCrawler's `indexer.*` keys."""
 
 import hashlib
+import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
+from crawlkit.metadata import Metadata, first
 from crawlkit.records import Document
-from topology.settings import Settings
+from crawlkit.urls import domain_of, host_of, normalize, parse, resolve
+from topology.settings import Problem, Settings, setting
+
+_MAPPING = re.compile(
+    r"(?P<prefix>[^=\[*]*)\*"
+    r"|(?P<key>[^=\[*]+?)(?:\[(?P<index>\d{1,9})\])?\s*(?:=\s*(?P<field>.+))?"
+)
 
 
 class IndexerSettings(Settings):
-    pass
+    url_field: str = setting(
+        "indexer.url.fieldname", "url", "The field for a page's URL; empty leaves it out."
+    )
+    text_field: str = setting(
+        "indexer.text.fieldname", "content", "The field for a page's text; empty leaves it out."
+    )
+    max_text: int = setting(
+        "indexer.text.maxlength", -1, "Characters of text to index; -1 is all.", minimum=-1
+    )
+    canonical_key: str = setting(
+        "indexer.canonical.name",
+        "canonical",
+        "A metadata key whose URL is indexed in place of the page's, if it is in the same domain.",
+    )
+    mapping: tuple[str, ...] = setting(
+        "indexer.md.mapping",
+        ("parse.title=title", "parse.keywords=keywords", "parse.description=description"),
+        "The metadata to index, each as `key`, `key=field`, `key[0]=field` or `prefix*`.",
+    )
+    condition: str = setting(
+        "indexer.md.filter", "", "Index only the pages whose metadata has this `key=value`."
+    )
+    id_key: str = setting(
+        "indexer.md.docid", "", "A metadata key whose value replaces the URL in a page's id."
+    )
+    skip_empty: bool = setting("indexer.ignore.empty.fields", False, "Leave out empty fields.")
+
+    def problems(self) -> Iterator[Problem]:
+        for entry in self.mapping:
+            if not _MAPPING.fullmatch(entry.strip()):
+                yield Problem(
+                    f"indexer.md.mapping cannot use {entry!r:.80}. "
+                    "Write key, key=field, key[0]=field or prefix*.",
+                    key="indexer.md.mapping",
+                )
+        if self.condition and "=" not in self.condition[1:]:
+            yield Problem("indexer.md.filter must be key=value.", key="indexer.md.filter")
 
 
 class IndexEntry(NamedTuple):
     id: str
     fields: dict[str, str | list[str]]
+    """A field with one value holds text, and one with several a list."""
 
 
 class IndexMapping:
     def __init__(self, settings: IndexerSettings) -> None:
         self._settings = settings
+        self._rules = [
+            it for entry in settings.mapping if (it := _MAPPING.fullmatch(entry.strip()))
+        ]
 
-    def id_of(self, url: str) -> str:
-        return hashlib.sha256(url.encode()).hexdigest()
+    def id_of(self, url: str, metadata: Metadata | None = None) -> str:
+        name = first(metadata or {}, self._settings.id_key.lower()) or url
+        return hashlib.sha256(name.encode(errors="replace")).hexdigest()
 
     def entry(self, document: Document) -> IndexEntry | None:
         """None for a page that is not to be indexed."""
-        fields = {"url": document.url, "content": document.text, "title": document.title}
-        return IndexEntry(self.id_of(document.url), dict(fields))
+        settings, metadata = self._settings, document.metadata
+        if not self._admits(metadata):
+            return None
+        if document.title and not metadata.get("parse.title"):
+            metadata = metadata | {"parse.title": [document.title]}
+        url, text = self._url_of(document), document.text.strip()
+        values = dict(self._mapped(metadata))
+        values[settings.url_field] = [url]
+        values[settings.text_field] = [text if settings.max_text < 0 else text[: settings.max_text]]
+        fields: dict[str, str | list[str]] = {}
+        for name, given in values.items():
+            kept = [it for it in given if it.strip()] if settings.skip_empty else given
+            if name and kept:
+                fields[name] = kept[0] if len(kept) == 1 else kept
+        return IndexEntry(self.id_of(url, metadata), fields)
+
+    def _admits(self, metadata: Metadata) -> bool:
+        if first(metadata, "robots.noindex").lower() == "true":
+            return False
+        key, _, value = self._settings.condition.partition("=")
+        return not key or value.strip() in metadata.get(key.strip().lower(), ())
+
+    def _url_of(self, document: Document) -> str:
+        """A page may not put itself in the place of another site's."""
+        named = first(document.metadata, self._settings.canonical_key.lower())
+        if named and (own := normalize(document.url)) and (base := parse(own)):
+            canonical = resolve(base, named)
+            if canonical and domain_of(host_of(canonical)) == domain_of(host_of(own)):
+                return canonical
+        return document.url
+
+    def _mapped(self, metadata: Metadata) -> Iterator[tuple[str, list[str]]]:
+        for rule in self._rules:
+            if rule["prefix"] is not None:
+                prefix = rule["prefix"].lower()
+                # Keys with `_` in front are the crawler's own notes.
+                keys = (
+                    it for it in metadata if it.startswith(prefix) and (prefix or it[:1] != "_")
+                )
+                yield from ((key, metadata[key]) for key in keys)
+                continue
+            values = metadata.get(rule["key"].lower(), [])
+            if rule["index"]:
+                values = values[int(rule["index"]) :][:1]
+            if values:
+                yield rule["field"] or rule["key"], values

@@ -5,46 +5,86 @@ import hashlib
 import http
 import time
 import uuid
+from collections.abc import Iterable, Mapping
 
 from isal import isal_zlib
 
+from crawlkit.metadata import VALIDATORS
 from crawlkit.records import Page
 
 # The body is stored decoded, so the headers that describe it on the wire get other names.
-_WIRE_HEADERS = {"content-encoding", "transfer-encoding", "content-length"}
+MASK = "X-Crawler-"
+WIRE_HEADERS = {"content-encoding", "transfer-encoding", "content-length"}
+_NOT_MODIFIED = "http://netpreserve.org/warc/1.1/revisit/server-not-modified"
 _PHRASES = {status.value: status.phrase for status in http.HTTPStatus}
 
 
-def info_record(filename: str) -> bytes:
+def info_record(filename: str, about: Mapping[str, str] = {}) -> bytes:
+    """`about` adds to what a file says of itself. The format is not the caller's to choose."""
+    named = {name.strip(": "): value for name, value in about.items()}
+    told = {"software": "fluxcrawl", **named, "format": "WARC File Format 1.1"}
     fields = {"WARC-Filename": filename, "Content-Type": "application/warc-fields"}
-    block = b"software: fluxcrawl\r\nformat: WARC File Format 1.1\r\n"
-    return _record("warcinfo", time.time(), fields, block)
+    return _record("warcinfo", 0, fields, _warc_fields(told.items()))
 
 
-def response_record(page: Page) -> bytes:
+def response_record(page: Page, record_id: str = "") -> bytes:
+    """A revisit record, if the server answered a conditional request with 304."""
     lines = [f"HTTP/1.1 {page.http_status} {_PHRASES.get(page.http_status, 'Unknown')}"]
     for name, value in page.headers:
-        prefix = "X-Crawler-" if name.lower() in _WIRE_HEADERS else ""
+        prefix = MASK if name.lower() in WIRE_HEADERS else ""
         lines.append(f"{prefix}{name}: {value}")
     lines.append(f"Content-Length: {len(page.content)}")
-    fields = {
-        "WARC-Target-URI": page.url,
-        "WARC-Payload-Digest": _digest(page.content),
-        "Content-Type": "application/http; msgtype=response",
-    }
+    block = _head(lines).encode("latin-1", "replace") + page.content
+    fields = {"WARC-Target-URI": page.url, "Content-Type": "application/http; msgtype=response"}
+    if page.http_status == 304 and not page.metadata.keys().isdisjoint(VALIDATORS):
+        fields |= {"WARC-Profile": _NOT_MODIFIED, "WARC-Refers-To-Target-URI": page.url}
+        return _record("revisit", page.fetched_at, fields, block, record_id)
+    fields["WARC-Payload-Digest"] = _digest(page.content)
     if page.truncated:
         fields["WARC-Truncated"] = page.truncated
-    block = _head(lines).encode("latin-1", "replace") + page.content
-    return _record("response", page.fetched_at or time.time(), fields, block)
+    return _record("response", page.fetched_at, fields, block, record_id)
 
 
-def _record(kind: str, when: float, fields: dict[str, str], block: bytes) -> bytes:
+def request_record(page: Page, headers: Mapping[str, str], response_id: str) -> bytes:
+    host, _, target = page.url.partition("://")[2].partition("/")
+    lines = [f"GET /{target} HTTP/1.1", f"Host: {host}"]
+    lines += (f"{name}: {value}" for name, value in headers.items())
+    fields = _beside(page, response_id, "application/http; msgtype=request")
+    return _record("request", page.fetched_at, fields, _head(lines).encode(errors="replace"))
+
+
+def metadata_record(page: Page, keys: Iterable[str], response_id: str) -> bytes:
+    """Empty if the page has none of these keys."""
+    block = _warc_fields((key, it) for key in keys for it in page.metadata.get(key.lower(), ()))
+    fields = _beside(page, response_id, "application/warc-fields")
+    return block and _record("metadata", page.fetched_at, fields, block)
+
+
+def new_record_id() -> str:
+    return f"<urn:uuid:{uuid.uuid4()}>"
+
+
+def _beside(page: Page, response_id: str, content_type: str) -> dict[str, str]:
+    return {
+        "WARC-Target-URI": page.url,
+        "WARC-Concurrent-To": response_id,
+        "Content-Type": content_type,
+    }
+
+
+def _warc_fields(pairs: Iterable[tuple[str, str]]) -> bytes:
+    return _head([f"{name}: {value}" for name, value in pairs])[:-2].encode(errors="replace")
+
+
+def _record(
+    kind: str, when: float, fields: dict[str, str], block: bytes, record_id: str = ""
+) -> bytes:
     head = _head(
         [
             "WARC/1.1",
             f"WARC-Type: {kind}",
-            f"WARC-Record-ID: <urn:uuid:{uuid.uuid4()}>",
-            time.strftime("WARC-Date: %Y-%m-%dT%H:%M:%SZ", time.gmtime(when)),
+            f"WARC-Record-ID: {record_id or new_record_id()}",
+            time.strftime("WARC-Date: %Y-%m-%dT%H:%M:%SZ", time.gmtime(when or time.time())),
             *(f"{name}: {value}" for name, value in fields.items()),
             f"WARC-Block-Digest: {_digest(block)}",
             f"Content-Length: {len(block)}",
