@@ -1,0 +1,127 @@
+"""A page's body as a tree or as JSON, each built only if a selector asks for it."""
+
+import contextlib
+import json
+import re
+import warnings
+from functools import cached_property
+from typing import Any, Literal
+
+from lxml import etree
+from parsel import Selector
+
+from crawlkit import urls
+from crawlkit.records import Page
+
+Element = etree._Element
+Kind = Literal["html", "xml", "json", "other"]
+
+_UNSEEN = frozenset({"script", "style", "template"})
+_SET_APART = frozenset(
+    re.findall(
+        r"\w+",
+        """address article aside blockquote br caption dd details div dl dt fieldset figcaption
+        figure footer form h1 h2 h3 h4 h5 h6 header hr li main nav ol option p pre section summary
+        table td th title tr ul""",
+    )
+)
+_LD_SCRIPTS = etree.XPath("//script[starts-with(normalize-space(@type), 'application/ld+json')]")
+_HTML_START = re.compile(r"<(!doctype\s+html|html)\b", re.IGNORECASE)
+
+
+class Body:
+    def __init__(self, page: Page, source: str) -> None:
+        self.page, self.source = page, source.removeprefix("\ufeff")
+        self.kind = _kind(page.header("content-type"), self.source)
+
+    @cached_property
+    def root(self) -> Element | None:
+        """None unless the body is HTML or XML. Names have no namespace prefix."""
+        if self.kind not in ("html", "xml"):
+            return None
+        try:
+            # Deep HTML needs `huge_tree`, but in XML it would lift libxml2's guards too.
+            with warnings.catch_warnings(action="ignore"):
+                tree = Selector(self.source, type=self.kind, huge_tree=self.kind == "html")
+            if self.kind == "xml":
+                tree.remove_namespaces()
+        except (etree.LxmlError, ValueError):
+            return None
+        root: Element = tree.root
+        return root
+
+    @cached_property
+    def data(self) -> list[Any]:
+        """The value of a JSON body, or the things that the JSON-LD of an HTML page describes."""
+        if self.kind == "json":
+            return parsed_json(self.source)
+        blocks = [block for script in self.ld_scripts() for block in parsed_json(script)]
+        things = [it for block in blocks for it in as_list(block) if isinstance(it, dict)]
+        return [it for thing in things for it in as_list(thing.get("@graph", thing))]
+
+    def ld_scripts(self) -> list[str]:
+        scripts: Any = [] if self.root is None else _LD_SCRIPTS(self.root)
+        return [script.text or "" for script in scripts]
+
+    def absolute(self, reference: str) -> str:
+        with contextlib.suppress(ValueError, TypeError):
+            return str((self._base + reference).href)
+        return reference
+
+    @cached_property
+    def _base(self) -> Any:
+        here: Any = urls.parse(self.page.url)
+        base = None if self.root is None else self.root.find(".//base[@href]")
+        with contextlib.suppress(ValueError, TypeError):
+            return here if base is None else here + base.get("href")
+        return here
+
+
+def _kind(content_type: str, source: str) -> Kind:
+    start = source.lstrip()[:1024]
+    media_type = content_type.partition(";")[0].strip().lower()
+    if not start:
+        return "other"
+    if media_type.endswith(("xml", "json")) and "html" not in media_type:
+        return "xml" if media_type.endswith("xml") else "json"
+    # Many APIs call their JSON text/html or text/plain.
+    if start.startswith(("{", "[")) and source.rstrip().endswith(("}", "]")):
+        return "json"
+    if start.startswith("<?xml") and not _HTML_START.search(start):
+        return "xml"
+    return "html" if "html" in media_type or start.startswith("<") else "other"
+
+
+def parsed_json(text: str) -> list[Any]:
+    """A list of the one value, or an empty one if `text` is not JSON."""
+    try:
+        return [json.loads(text, strict=False)]
+    except (ValueError, RecursionError):
+        return []
+
+
+def as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def visible_text(element: Element) -> str:
+    """What a reader sees of an element, on one line."""
+    if not len(element):
+        return " ".join((element.text or "").split())
+    parts: list[str] = []
+    walk: Any = etree.iterwalk(element, events=("start", "end", "comment", "pi"))
+    for event, node in walk:
+        if node.tag in _SET_APART:
+            parts.append(" ")
+        if event != "start":
+            parts.append("" if node is element else node.tail or "")
+        elif node.tag in _UNSEEN and node is not element:
+            walk.skip_subtree()
+        else:
+            parts.append(node.text or "")
+    return " ".join("".join(parts).split())
+
+
+def markup(element: Element, kind: Kind = "html") -> str:
+    method = "xml" if kind == "xml" else "html"
+    return etree.tostring(element, method=method, encoding="unicode", with_tail=False)

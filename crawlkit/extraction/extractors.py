@@ -1,0 +1,78 @@
+"""An extractor: which pages it reads, and the records that it makes of one."""
+
+import itertools
+import re
+from typing import Any
+
+from crawlkit.extraction.allowance import MAX_RECORDS, Allowance
+from crawlkit.extraction.body import Body
+from crawlkit.extraction.fields import Field
+from crawlkit.extraction.mistakes import Mistake, expression, keyed, within
+from crawlkit.extraction.selectors import LANGUAGES, Item, Selector, language_of, selector
+from crawlkit.filters.conditions import url_condition
+
+MAX_FIELDS = 200
+Record = dict[str, str | list[str] | None]
+
+_NAME = re.compile(r"\w[\w.-]{0,63}")
+_FIELD_NAME = re.compile(r"\S(.{0,62}\S)?")
+_EXAMPLE = "{fields: {name: h1}}"
+
+
+class Extractor:
+    def __init__(self, name: Any, spec: Any) -> None:
+        if not (isinstance(name, str) and _NAME.fullmatch(name)):
+            raise Mistake("name it with up to 64 letters, digits, _, - and dots, as in products.")
+        spec = keyed(spec, ("filter", "each", "fields"), _EXAMPLE)
+        with within("filter"):
+            self.applies = url_condition(spec["filter"]) if "filter" in spec else lambda *_: True
+        with within("each"):
+            language, self._each = _each(spec["each"]) if "each" in spec else ("", None)
+
+        fields = spec.get("fields")
+        if not isinstance(fields, dict) or not 0 < len(fields) <= MAX_FIELDS:
+            raise Mistake(f"`fields` must map 1 to {MAX_FIELDS} names to selectors: {_EXAMPLE}.")
+        self._fields: dict[str, Field] = {}
+        for field, how in fields.items():
+            with within(f"field {field!r:.80}"):
+                self._fields[_field_name(field)] = Field(how, in_json=language == "json")
+
+    def records(self, body: Body, allowance: Allowance) -> list[Record]:
+        """An item in which no field finds anything makes no record."""
+        records: list[Record] = []
+        for item in self._each.items(body) if self._each else [Item(body)]:
+            if allowance.spent or len(records) == MAX_RECORDS:
+                allowance.exceeded = True
+                break
+            record = {name: _value(it, item, allowance) for name, it in self._fields.items()}
+            if any(record.values()):
+                records.append(record)
+                for name in record:
+                    allowance.charge(len(name))
+        return records
+
+
+def _value(field: Field, item: Item, allowance: Allowance) -> str | list[str] | None:
+    if field.many:
+        return allowance.take(field.values(item))
+    return next(iter(allowance.take(itertools.islice(field.values(item), 1))), None)
+
+
+def _each(spec: Any) -> tuple[str, Selector]:
+    if not isinstance(spec, dict):
+        spec = {language_of(expression(spec)): spec}
+    spec = keyed(spec, LANGUAGES, "{css: .product}")
+    if len(spec) != 1:
+        raise Mistake(f"give exactly one of {', '.join(LANGUAGES)}.")
+    [(language, text)] = spec.items()
+    if language != "json" and re.search(r"(::text|::attr\(.*\)|/@[\w-]+|/text\(\))\s*$", str(text)):
+        raise Mistake("it must select elements. Take their text or attributes in `fields`.")
+    return language, selector(language, text)
+
+
+def _field_name(name: Any) -> str:
+    if not isinstance(name, str):
+        raise Mistake("YAML does not read this name as text. Put it in quotes.")
+    if not (name.isprintable() and _FIELD_NAME.fullmatch(name)):
+        raise Mistake("name it with 1 to 64 printable characters.")
+    return name

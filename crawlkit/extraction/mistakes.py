@@ -1,0 +1,62 @@
+"""Says where in a nested configuration a mistake is."""
+
+import contextlib
+import difflib
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from crawlkit.filters.conditions import FilterError
+from crawlkit.patterns import PatternError
+from crawlkit.user_files import UserFileError
+
+MAX_EXPRESSION_LENGTH = 2000
+
+
+class Mistake(ValueError):
+    """The message gives the cause and the fix."""
+
+
+@contextlib.contextmanager
+def within(place: str) -> Iterator[None]:
+    """Put `place` in front of the message of a mistake."""
+    try:
+        yield
+    except (Mistake, FilterError, PatternError, UserFileError) as error:
+        raise Mistake(f"{place}: {str(error).rstrip('.?')}{_last_mark(error)}") from None
+
+
+def _last_mark(error: Exception) -> str:
+    return "?" if str(error).endswith("?") else "."
+
+
+def suggestion(word: str, known: Collection[str]) -> str:
+    close = difflib.get_close_matches(word[:100], known, n=1)
+    return f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(known)}."
+
+
+def keyed(spec: Any, known: Collection[str], example: str) -> dict[str, Any]:
+    """A map whose keys are all `known`, spelt as they are there, without its empty values."""
+    if not isinstance(spec, dict):
+        raise Mistake(f"this must be a map, as in {example}, not {spec!r:.80}.")
+    spellings = {key.lower(): key for key in known}
+    for key in map(str, spec):
+        if key.lower() not in spellings:
+            fix = suggestion(key, known) if known else "Remove it."
+            raise Mistake(f"there is no key {key!r:.80}. {fix}")
+    return {spellings[key.lower()]: value for key, value in spec.items() if value is not None}
+
+
+def expression(value: Any) -> str:
+    if not isinstance(value, str) or not value.strip():
+        found = "nothing" if value is None else f"{value!r:.80}"
+        raise Mistake(f"expected text, found {found}. In YAML, quote what starts with # or [.")
+    if len(value) > MAX_EXPRESSION_LENGTH:
+        raise Mistake(f"this is longer than the limit of {MAX_EXPRESSION_LENGTH:,} characters.")
+    return value
+
+
+def flag(spec: dict[str, Any], key: str) -> bool:
+    word = str(spec.get(key, False)).lower()
+    if word not in ("true", "false"):
+        raise Mistake(f"{key} must be true or false, not {spec[key]!r:.80}.")
+    return word == "true"

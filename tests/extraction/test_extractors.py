@@ -1,0 +1,208 @@
+import json
+import subprocess
+import sys
+
+import msgspec
+import pytest
+import yaml
+
+from crawlkit.extraction import allowance
+from crawlkit.extraction.stage import Extraction, ExtractionSettings
+from crawlkit.records import Document
+from topology.settings import SettingsError
+
+URL = "http://shop.test/kettles/42?page=2"
+SHOP = """<!doctype html><title>Kettles</title><h1>All <em>ket</em>tles</h1>
+<div class="product new" data-sku="K1"><h2><a href="../k1#top"> Steel
+  kettle </a></h2><span class=price>€ <b>19</b>.90</span>
+  <div class=about><p>Quick<!-- no --> boil<br>1 l</p><p>Quiet</p><script>x()</script>!</div>
+  <ul><li>steel<li> <li>red</ul></div>
+<div class="product" data-sku="K2"><h2>Glass kettle</h2></div>
+<div class="product"></div>
+<script type="application/ld+json">{broken</script>
+<script type="application/ld+json">{"@graph": [{"@type": "Shop"}, {"offers": {"price": 19.9}}]}
+</script>"""
+
+
+def extraction(text):
+    return Extraction(ExtractionSettings.read({"extractors": yaml.safe_load(text)}), [])
+
+
+def extract(spec, source=SHOP, content_type="text/html"):
+    headers = [("Content-Type", content_type), ("Link", "<a>"), ("link", "<b>")]
+    page = Document(URL, source.encode(), headers=headers)
+    document, _ = extraction(f"it: {spec}").apply(page, source)
+    return msgspec.msgpack.decode(msgspec.msgpack.encode(document), type=Document)
+
+
+def value(field, *body):
+    return extract(f"{{fields: {{_: {{from: url}}, it: {field}}}}}", *body).records["it"][0]["it"]
+
+
+@pytest.mark.parametrize(
+    ("field", "expected"),
+    [
+        ("h1", "All kettles"),
+        ("H1", "All kettles"),
+        ("h1::text", "All"),
+        (".price", "€ 19.90"),
+        (".about", "Quick boil 1 l Quiet !"),
+        (".about script", "x()"),
+        ("h2 a::attr(href)", "http://shop.test/k1#top"),
+        ("string(//a/@href)", "../k1#top"),
+        ("//h2", "Steel kettle"),
+        ("//comment()", "no"),
+        ("count(//h2)", "2"),
+        ("boolean(//h3)", "false"),
+        ("number(//h1)", None),
+        ("""{xpath: '//div[has-class("new") and (h2 or h3)]/@data-sku'}""", "K1"),
+        ("""{xpath: '//a[@href != "re:x $y f("]'}""", "Steel kettle"),
+        ("h3", None),
+        ("{css: h3, many: true}", []),
+        ("{CSS: li, Many: true}", ["steel", "red"]),
+        (r"{css: .price, regex: '[\d.]+'}", "19.90"),
+        (r"""{regex: 'sku="(\w+)"', many: true}""", ["K1", "K2"]),
+        (r"{from: body, regex: '(nothing)|(Glass) k'}", "Glass"),
+        (r"{from: url, regex: 'page=(\d+)'}", "2"),
+        ("{header: LINK, many: true}", ["<a>", "<b>"]),
+        ("{header: link, regex: '<(.)>'}", "a"),
+        ("{header: etag}", None),
+        ("{json: offers.price}", "19.9"),
+    ],
+)
+def test_a_field(field, expected):
+    assert value(field) == expected
+
+
+def test_each_item_is_a_record_unless_it_is_empty():
+    fields = "{name: h2, sku: '@data-sku', tags: {css: li, many: true}, bold: {regex: '<b>(.)'}}"
+    assert extract(f"{{each: .product, fields: {fields}}}").records["it"] == [
+        {"name": "Steel kettle", "sku": "K1", "tags": ["steel", "red"], "bold": "1"},
+        {"name": "Glass kettle", "sku": "K2", "tags": [], "bold": None},
+    ]
+
+
+def test_links_follow_the_base_element():
+    assert value("img::attr(src)", "<base href=/a/><img src=b>") == "http://shop.test/a/b"
+
+
+def test_xml_keeps_letter_case_and_loses_prefixes():
+    feed = """<?xml version="1.0" encoding="latin-1"?><feed xmlns="urn:a" xmlns:g="urn:g">
+    <Item><g:salePrice>3 €</g:salePrice><link><![CDATA[a&b]]></link></Item></feed>"""
+    document = extract("{each: Item, fields: {price: salePrice, to: ./link}}", feed, "text/xml")
+    assert document.records == {"it": [{"price": "3 €", "to": "a&b"}]}
+
+
+def test_xml_entities_are_not_expanded(tmp_path):
+    (tmp_path / "private").write_text("private")
+    entities = f'<!ENTITY a "inner"><!ENTITY b SYSTEM "{(tmp_path / "private").as_uri()}">'
+    source = f"<!DOCTYPE r [{entities}]><r>one &a; &b; two</r>"
+    found = value("r", source, "application/xml")
+    assert "one" in found and "two" in found
+    assert "inner" not in found and "private" not in found
+
+
+@pytest.mark.parametrize("content_type", ["application/json", "text/html", ""])
+def test_json(content_type):
+    items = [{"id": 1, "tags": ["a", "\ud800"], "ok": True}, {"id": 2**70, "ok": {"a": None}}]
+    fields = "{id: id, tags: {json: tags, many: true}, ok: ok, n: length(tags)}"
+    source = json.dumps({"items": items})
+    assert extract(f"{{each: {{json: items}}, fields: {fields}}}", source, content_type).records[
+        "it"
+    ] == [
+        {"id": "1", "tags": ["a", "?"], "ok": "true", "n": "2"},
+        {"id": str(2**70), "tags": [], "ok": '{"a": null}', "n": None},
+    ]
+
+
+@pytest.mark.parametrize("content_type", ["text/html", "text/xml", "application/json", "image/png"])
+@pytest.mark.parametrize("source", ["", "\0", "<", "<!-- -->", "[" * 5000, "<a>" * 5000], ids=len)
+def test_a_broken_body_gives_no_record(source, content_type):
+    assert extract("{fields: {a: h1, b: {json: b}}}", source, content_type).records == {}
+
+
+def test_html_may_start_with_a_bracket():
+    assert value("h1", "[notice] <h1>Kettles</h1>") == "Kettles"
+
+
+@pytest.mark.parametrize(
+    ("spec", "source", "size", "limit"),
+    [
+        ("{each: p, fields: {a: p}}", "<p>a" * 10_001, len, allowance.MAX_RECORDS),
+        (
+            "{fields: {a: {css: p, many: true}}}",
+            "<p>a" * 10_001,
+            lambda it: len(it[0]["a"]),
+            10_000,
+        ),
+        ("{fields: {a: p}}", "<p>" + "a" * 1_000_001, lambda it: len(it[0]["a"]), 1_000_000),
+        ("{each: p, fields: {a: //h1}}", f"<h1>{'a' * 500_000}</h1>" + "<p>" * 99, len, 8),
+    ],
+    ids=["records", "values", "one value", "all values"],
+)
+def test_limits_cut_and_say_so(spec, source, size, limit):
+    document = extract(spec, source)
+    assert size(document.records["it"]) == limit
+    assert document.metadata == {"extraction.truncated": ["it"]}
+
+
+@pytest.mark.parametrize(
+    ("field", "message"),
+    [
+        ("'h1 >'", "is not a CSS selector"),
+        ("h1::txt", "::txt is unknown"),
+        ("'//a['", "is not XPath"),
+        ("'//a[b and ends-with(@href, 1)]'", "Check that XPath 1.0 has ends-with()"),
+        ("'//a[contains(@href)]'", "invalid number of arguments"),
+        ("""'//a[re:test(@href, "a")]'""", "Use `regex` instead"),
+        ("//g:price", "without their prefix"),
+        ("'//a[@id=$id]'", "no variables"),
+        ("{json: 'a.'}", "is not JMESPath"),
+        ("{json: 'a[?lenght(b)]'}", "Unknown function: lenght()"),
+        ("{regex: '(?<=a)b'}", "Look-arounds"),
+        ("{xpth: //a}", "Did you mean 'xpath'?"),
+        ("{css: a, header: b}", "both `css` and `header`"),
+        ("{many: true}", "selects nothing"),
+        ("{css: a, many: lots}", "true or false"),
+        ("{from: headers}", "{header: NAME}"),
+        ("null", "quote what starts with #"),
+        ("[data-id]", "quote what starts with #"),
+        ("a" * 2001, "limit of 2,000"),
+    ],
+    ids=lambda it: it[:30],
+)
+def test_a_bad_field_is_refused(field, message):
+    with pytest.raises(SettingsError) as refusal:
+        extraction(f"products: {{fields: {{price: {field}}}}}")
+    [problem] = refusal.value.problems
+    assert problem.key == "extractors"
+    assert problem.message.startswith("extractor 'products': field 'price': ")
+    assert message in problem.message
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a/b: {fields: {a: b}}", "extractor 'a/b': name it with"),
+        ("a: h1", "must be a map"),
+        ("a: {field: {a: b}}", "Did you mean 'fields'?"),
+        ("a: {fields: [a]}", "`fields` must map"),
+        ("a: {fields: {no: b}}", "Put it in quotes"),
+        ("a: {each: 'a::attr(href)', fields: {a: b}}", "each: it must select elements"),
+        ("a: {each: {css: a, xpath: b}, fields: {a: b}}", "exactly one"),
+        ("[a]", "extractors must be a map"),
+    ],
+)
+def test_a_bad_extractor_is_refused(text, message):
+    with pytest.raises(SettingsError) as refusal:
+        extraction(text)
+    assert message in str(refusal.value)
+
+
+def test_nothing_is_loaded_without_extractors():
+    program = """if True:
+        import sys
+        from crawlkit.extraction.stage import Extraction, ExtractionSettings
+        print(Extraction(ExtractionSettings(), []).enabled, {"lxml", "parsel"} & set(sys.modules))
+    """
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False set()\n"
