@@ -2,23 +2,25 @@
 
 import time
 from collections.abc import Iterator
+from functools import partial
 
 from bolts.frontier_writer import FrontierWriter, FrontierWriterSettings, KnownWrite
 from bolts.pacing_rules import pacing_problems, regulated_edges
 from crawlkit import metadata as keys
 from crawlkit.identity import Home, unstamped
-from crawlkit.metadata import Metadata, MetadataSettings, make_transfer, without_signals
+from crawlkit.links.policy import LinkPolicy, LinkSettings
+from crawlkit.metadata import Metadata, without_signals
 from crawlkit.partition import PartitionSettings, key_of
 from crawlkit.records import CrawlUrl, Outlinks, Postponed, QueueSignal, Status, StatusUpdate
 from crawlkit.scheduling import Scheduler, ScheduleSettings
-from crawlkit.scope import Scope, ScopeSettings, counted
+from crawlkit.scope import DROPPED, counted
 from crawlkit.urls import normalize, queue_key
 from frontier_client import FrontierError, FrontierUrl, KnownUrl
 from frontier_client.interface import DEFAULT_CRAWL
 from topology import ManualBolt, Problem, Settings, Ticket, To
 from topology.graph import Topology
 from topology.metrics import Counter
-from topology.settings import group
+from topology.settings import SettingsError, group
 
 FINISHED = Counter(
     "fluxcrawl_urls_finished_total", "URLs whose status the frontier took.", "status", "reason"
@@ -40,8 +42,7 @@ _BACKOFF_SIGNALS = (
 class StatusUpdaterSettings(Settings):
     writer: FrontierWriterSettings = group(FrontierWriterSettings)
     schedule: ScheduleSettings = group(ScheduleSettings)
-    scope: ScopeSettings = group(ScopeSettings)
-    metadata: MetadataSettings = group(MetadataSettings)
+    links: LinkSettings = group(LinkSettings)
     partition: PartitionSettings = group(PartitionSettings)
 
 
@@ -51,11 +52,11 @@ class StatusUpdaterBolt(ManualBolt):
     fatal_errors = (FrontierError,)
 
     def check(self, topology: Topology, name: str) -> Iterator[Problem]:
-        settings = self.settings
+        settings = self.settings.links
         try:
-            make_transfer(settings.metadata, topology.load_class)
-        except Exception as error:
-            yield Problem(f"metadata.transfer.class: {error}", key="metadata.transfer.class")
+            LinkPolicy(settings, topology.folders, topology.load_class)
+        except SettingsError as error:
+            yield from error.problems
         if settings.scope.max_depth >= 0 and not settings.metadata.track_depth:
             yield Problem("a depth limit needs metadata.track.depth.", key="metadata.track.depth")
         regulated = any(edge.source == name for edge in regulated_edges(topology))
@@ -72,8 +73,9 @@ class StatusUpdaterBolt(ManualBolt):
     async def open(self) -> None:
         self._writer = FrontierWriter(self.settings.writer, self.context)
         self._scheduler = Scheduler(self.settings.schedule)
-        self._scope = Scope(self.settings.scope)
-        self._transfer = make_transfer(self.settings.metadata, self.context.load_class)
+        context = self.context
+        self._policy = LinkPolicy(self.settings.links, context.folders, context.load_class)
+        self._transfer = self._policy.transfer
 
     def accept(self, item: StatusUpdate | Outlinks | Postponed, ticket: Ticket) -> None:
         home = Home.of(item.metadata) or self._home_for(item.url)
@@ -93,21 +95,13 @@ class StatusUpdaterBolt(ManualBolt):
         await self._writer.close()
 
     def _links_to_follow(self, page: Outlinks, crawl_id: str) -> list[FrontierUrl]:
-        # Nearly all links are repeats, so they go before anything else is spent on them.
-        links = self._writer.unseen(crawl_id, page.links)
-        source = links and normalize(page.url)
-        if not source:
-            return []
-        links = counted("unusable", links, list(filter(None, map(normalize, links))))
-        links = self._scope.keep(source, page.metadata, links, page.redirect)
-        if not links:
-            return []
-        metadata = unstamped(self._transfer.for_links(source, page.metadata))
-        metadata |= self._scope.inherited(source, page.metadata, page.redirect)
-        if page.redirect and keys.REDIRECT_COOKIE in page.metadata:
-            metadata[keys.REDIRECT_COOKIE] = ["true"]
-        mode = self.settings.partition.mode
-        return [FrontierUrl(link, queue_key(link, mode), crawl_id, metadata) for link in links]
+        urls, mode = [], self.settings.partition.mode
+        for it in self._policy.verdicts(page, partial(self._writer.unseen, crawl_id)):
+            if it.dropped_by:
+                DROPPED.inc(it.dropped_by)
+            else:
+                urls.append(FrontierUrl(it.url, queue_key(it.url, mode), crawl_id, it.metadata))
+        return urls
 
     def _seed(self, seed: StatusUpdate, crawl_id: str) -> list[FrontierUrl]:
         urls = counted("unusable", [seed.url], list(filter(None, [normalize(seed.url)])))

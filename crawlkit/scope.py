@@ -1,4 +1,4 @@
-"""Which links a crawl follows."""
+"""How far a crawl reaches: schemes, hosts, depth and length."""
 
 import functools
 from collections.abc import Callable
@@ -7,7 +7,7 @@ from typing import Literal
 from crawlkit import metadata as keys
 from crawlkit.metadata import Metadata, first, number
 from crawlkit.protocols.schemes import SchemeSettings
-from crawlkit.urls import domain_of, host_of, origin_of
+from crawlkit.urls import domain_of, host_of, normalize, origin_of
 from topology.metrics import Counter
 from topology.settings import Settings, group, setting
 
@@ -34,50 +34,66 @@ class ScopeSettings(Settings):
 
 
 class Scope:
-    def __init__(self, settings: ScopeSettings) -> None:
+    """All URLs are in normal form. With `ignore_www`, a host and its `www.` are one."""
+
+    def __init__(self, settings: ScopeSettings, *, ignore_www: bool = False) -> None:
         self._settings = settings
+        self._ignored = "www." if ignore_www else ""
         self._openings = functools.lru_cache(maxsize=64)(self._openings_from)
 
-    def keep(self, source: str, metadata: Metadata, links: list[str], redirect: bool) -> list[str]:
-        """The links to follow from the normalised URL `source`. The others are counted."""
+    def judge(
+        self, source: str, metadata: Metadata, redirect: bool
+    ) -> Callable[[str, bool], str | None]:
+        """A function of a link on `source`, and whether it is a sitemap, to what drops it."""
         settings = self._settings
         max_depth = number(metadata, keys.MAX_DEPTH, settings.max_depth)
         if not redirect and 0 <= max_depth <= number(metadata, keys.DEPTH):
-            return counted("depth", links, [])
+            return lambda _link, _is_sitemap: "depth"
         openings = self._openings(source.partition(":")[0])
-        links = counted("scheme", links, [it for it in links if it.startswith(openings)])
-        links = counted("scope", links, list(filter(self._test(source, metadata, redirect), links)))
-        return counted("length", links, [it for it in links if len(it) <= settings.max_length])
+        patron = _patron(source, metadata)
+        in_scope = self._test(patron, metadata, redirect)
+
+        def refusal(link: str, is_sitemap: bool) -> str | None:
+            if not link.startswith(openings):
+                return "scheme"
+            if not (in_scope(link) or (is_sitemap and _same_site(host_of(link), host_of(patron)))):
+                return "scope"
+            return "length" if len(link) > settings.max_length else None
+
+        return refusal
 
     def inherited(self, source: str, metadata: Metadata, redirect: bool) -> Metadata:
         """What the scope needs the links of `source` to carry."""
-        carried: Metadata = {}
-        if redirect:  # It is the same page under another name, so no deeper.
-            carried[keys.DEPTH] = [str(number(metadata, keys.DEPTH))]
-            carried[keys.REDIRECTS] = [*metadata.get(keys.REDIRECTS, ()), source]
-        if self._settings.scope == "prefix" and not _is_seed_redirect(metadata, redirect):
-            carried[keys.SCOPE_PREFIX] = [_prefix(source, metadata)]
-        return carried
+        if self._settings.scope != "prefix" or _is_seed_redirect(metadata, redirect):
+            return {}
+        return {keys.SCOPE_PREFIX: [_prefix(_patron(source, metadata), metadata)]}
 
     def _openings_from(self, scheme: str) -> tuple[str, ...]:
         """What the links on a page of this scheme may start with."""
         return tuple(f"{it}:" for it in self._settings.schemes.followed_from(scheme))
 
     def _test(self, source: str, metadata: Metadata, redirect: bool) -> Callable[[str], bool]:
-        scope, host, here = self._settings.scope, host_of(source), origin_of(source) + "/"
+        scope, here, www = self._settings.scope, origin_of(source) + "/", self._ignored
+        host = host_of(source).removeprefix(www)
         if scope == "any":
             return lambda _: True
         # Where a seed redirects within its own site is where its owner wants a crawl to start.
         if scope == "domain" or _is_seed_redirect(metadata, redirect):
             return lambda link: link.startswith(here) or _same_site(host_of(link), host)
         if scope == "prefix":
-            prefix = _prefix(source, metadata)
-            return lambda link: link.partition("://")[2].startswith(prefix)
-        return lambda link: link.startswith(here) or host_of(link) == host
+            prefix = _prefix(source, metadata).removeprefix(www)
+            return lambda link: link.partition("://")[2].removeprefix(www).startswith(prefix)
+        return lambda link: link.startswith(here) or host_of(link).removeprefix(www) == host
+
+
+def _patron(source: str, metadata: Metadata) -> str:
+    """The page whose scope applies: a sitemap or feed is read on behalf of another."""
+    named = first(metadata, keys.SCOPE_SOURCE)
+    return (named and normalize(named)) or source
 
 
 def _is_seed_redirect(metadata: Metadata, redirect: bool) -> bool:
-    return redirect and number(metadata, keys.DEPTH) == 0
+    return redirect and number(metadata, keys.DEPTH) == 0 and keys.SCOPE_SOURCE not in metadata
 
 
 def _same_site(one: str, other: str) -> bool:

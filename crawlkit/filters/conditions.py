@@ -1,15 +1,208 @@
-"""The filter language of flux files."""
+"""The filter language of flux files: tests of a URL, and `and`, `or` and `not` to join them."""
 
-from collections.abc import Callable
-from typing import Any
+import difflib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
-from crawlkit.metadata import Metadata
+from crawlkit import user_files
+from crawlkit.metadata import DEPTH, Metadata, number
+from crawlkit.patterns import PatternError, user_regex
+from crawlkit.urls import host_of, normalize
+
+MAX_NESTING = 20
 
 
 class FilterError(ValueError):
     """The message says which part is wrong, and how to write it."""
 
 
-def url_condition(spec: Any) -> Callable[[str, Metadata], bool]:
+class Located(Protocol):
+    @property
+    def url(self) -> str: ...
+
+    @property
+    def metadata(self) -> Metadata: ...
+
+
+class Link(NamedTuple):
+    url: str
+    metadata: Metadata
+
+
+T = TypeVar("T", bound=Located)
+Test = Callable[[T], bool]
+Builder = Callable[[Any, Sequence[Path]], Test[T]]
+
+
+class Filter(Generic[T]):
+    """Clauses that must all hold. `tests` builds each kind of test from what the user wrote."""
+
+    def __init__(self, spec: Any, tests: Mapping[str, Builder[T]], folders: Sequence[Path]) -> None:
+        self._tests, self._folders = tests, folders
+        self._clauses: dict[str, Test[T]] = {}
+        for name, test in self._all_of(True if spec is None else spec, 0):
+            taken = name in self._clauses
+            self._clauses[f"{name} #{len(self._clauses) + 1}" if taken else name] = test
+
+    def __bool__(self) -> bool:
+        return bool(self._clauses)
+
+    def refusal(self, subject: T) -> str | None:
+        """The name of the first clause that does not hold."""
+        return next((name for name, holds in self._clauses.items() if not holds(subject)), None)
+
+    def _all_of(self, spec: Any, depth: int) -> Iterator[tuple[str, Test[T]]]:
+        if depth > MAX_NESTING:
+            raise FilterError(f"the filter is nested more than {MAX_NESTING} deep.")
+        if isinstance(spec, list | tuple):
+            for item in spec:
+                yield from self._all_of(item, depth + 1)
+        elif isinstance(spec, dict):
+            for name, argument in spec.items():
+                if str(name).lower() == "and":
+                    yield from self._all_of(argument, depth + 1)
+                else:
+                    yield self._clause(str(name).lower(), argument, depth + 1)
+        elif str(spec).lower() == "false":
+            yield "false", lambda _: False
+        elif str(spec).lower() != "true":
+            raise FilterError(
+                f"{spec!r:.80} is not a filter. Write a name and a value, as in {{pattern: /docs/}}."
+            )
+
+    def _joined(self, spec: Any, depth: int) -> tuple[str, Test[T]]:
+        clauses = list(self._all_of(spec, depth))
+        if len(clauses) == 1:
+            return clauses[0]
+        return "and" if clauses else "true", lambda it: all(holds(it) for _, holds in clauses)
+
+    def _clause(self, name: str, argument: Any, depth: int) -> tuple[str, Test[T]]:
+        if name == "not":
+            inner, holds = self._joined(argument, depth)
+            return f"not {inner}", lambda it: not holds(it)
+        if name == "or":
+            if isinstance(argument, dict):
+                argument = [{key: value} for key, value in argument.items()]
+            if not argument or not isinstance(argument, list | tuple):
+                raise FilterError("or: give a list of filters.")
+            options = [self._joined(it, depth)[1] for it in argument]
+            return name, lambda it: any(holds(it) for holds in options)
+        if name not in self._tests:
+            known = [*self._tests, "and", "or", "not"]
+            close = difflib.get_close_matches(name, known, n=1)
+            fix = f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(known)}."
+            raise FilterError(f"there is no filter {name!r:.80}. {fix}")
+        try:
+            return name, self._tests[name](argument, self._folders)
+        except (FilterError, PatternError, user_files.UserFileError) as error:
+            raise FilterError(f"{name}: {str(error).removesuffix('.')}.") from None
+
+
+def entries(argument: Any, folders: Sequence[Path], read: Callable[[str], Any] = str) -> list[Any]:
+    """One value, a list, or the lines of `{file: NAME}`, each passed through `read`."""
+    if isinstance(argument, dict) and list(argument) == ["file"]:
+        path, found = user_files.find(str(argument["file"]), folders), []
+        for line, text in enumerate(map(str.strip, user_files.read_text(path).split("\n")), 1):
+            try:
+                found += [read(text)] if text and not text.startswith("#") else []
+            except (FilterError, PatternError) as error:
+                raise FilterError(f"{path}:{line}: {error}") from None
+        return found
+    items = argument if isinstance(argument, list | tuple) else [argument]
+    if not items or not all(type(it) in (str, int, float) and str(it).strip() for it in items):
+        raise FilterError("give some text, a list of texts, or {file: NAME}.")
+    return [read(str(it)) for it in items]
+
+
+def _domain(text: str) -> str:
+    name = text.strip().lstrip("*.")
+    url = None if set(name) & set("/*@,") else normalize(f"http://{name}/")
+    if url is None or (":" in name and not name.endswith("]")):
+        raise FilterError(f"{text!r:.80} is not a domain. Write one like example.com.")
+    return host_of(url)
+
+
+def _domains(argument: Any, folders: Sequence[Path]) -> Test[Located]:
+    names = frozenset(entries(argument, folders, _domain))
+
+    def holds(subject: Located) -> bool:
+        host = host_of(subject.url)
+        while host and host not in names:
+            host = host.partition(".")[2]
+        return bool(host)
+
+    return holds
+
+
+def _opening(text: str) -> str:
+    is_path = text.startswith("/")
+    url = normalize(f"http://a{text}" if is_path else text)
+    if url is None:
+        raise FilterError(f"{text!r:.80} must start with a scheme, as in https://, or with /.")
+    return url.removeprefix("http://a") if is_path else url
+
+
+def _prefix(argument: Any, folders: Sequence[Path]) -> Test[Located]:
+    openings = tuple(entries(argument, folders, _opening))
+    return lambda it: (
+        it.url.startswith(openings) or f"/{it.url.split('/', 3)[-1]}".startswith(openings)
+    )
+
+
+def _pattern(argument: Any, folders: Sequence[Path]) -> Test[Located]:
+    patterns = entries(argument, folders, user_regex)
+    return lambda it: any(pattern.search(it.url) for pattern in patterns)
+
+
+def within(argument: Any, read: Callable[[Any], int]) -> Callable[[int], bool]:
+    """A maximum, or a map of `min` and `max`."""
+    bounds = argument if isinstance(argument, dict) else {"max": argument}
+    if not bounds or not bounds.keys() <= {"min", "max"}:
+        raise FilterError("give a maximum, or {min: N, max: N}.")
+    low = read(bounds.get("min", 0))
+    high = read(bounds["max"]) if "max" in bounds else float("inf")
+    if low > high:
+        raise FilterError("min is above max.")
+    return lambda value: low <= value <= high
+
+
+def _whole(value: Any) -> int:
+    if not str(value).isdecimal():
+        raise FilterError(f"{value!r:.80} is not a whole number of 0 or more.")
+    return int(value)
+
+
+def _depth(argument: Any, _folders: Sequence[Path]) -> Test[Located]:
+    allowed = within(argument, _whole)
+    return lambda it: allowed(number(it.metadata, DEPTH))
+
+
+def _metadata(argument: Any, _folders: Sequence[Path]) -> Test[Located]:
+    if not argument or not isinstance(argument, dict):
+        raise FilterError("give keys with their values, as in {section: news}.")
+    wanted = {
+        str(key).lower(): {str(it).lower() for it in (given if type(given) is list else [given])}
+        for key, given in argument.items()
+    }
+    return lambda it: all(
+        any("*" in values or value.lower() in values for value in it.metadata.get(key, ()))
+        for key, values in wanted.items()
+    )
+
+
+URL_TESTS: dict[str, Builder[Located]] = {
+    "domains": _domains,
+    "prefix": _prefix,
+    "pattern": _pattern,
+    "depth": _depth,
+    "metadata": _metadata,
+}
+
+
+def url_condition(spec: Any, folders: Sequence[Path] = ()) -> Callable[[str, Metadata], bool]:
     """A test of a URL and its metadata. None is always true. Raises `FilterError`."""
-    raise NotImplementedError
+    clauses = Filter(spec, URL_TESTS, folders)
+    if not clauses:
+        return lambda _url, _metadata: True
+    return lambda url, metadata: not clauses.refusal(Link(normalize(url) or url, metadata))

@@ -106,7 +106,8 @@ LINKS = [
 def test_scopes(scope, depth, redirect, kept):
     rules, metadata = Scope(ScopeSettings(scope=scope)), {"depth": [str(depth)]}
 
-    assert rules.keep("http://example.com/docs/?to=/x/", metadata, LINKS, redirect) == kept
+    refusal = rules.judge("http://example.com/docs/?to=/x/", metadata, redirect)
+    assert [link for link in LINKS if not refusal(link, False)] == kept
 
 
 @pytest.mark.parametrize(
@@ -124,8 +125,8 @@ def test_which_schemes_a_page_may_lead_to(tmp_path, protocols, source, kept):
     links = ["http://a/x", "ftp://a/x", "ftps://a/x", "file:///x", "gopher://a/x"]
 
     for redirect in (False, True):
-        followed = Scope(ScopeSettings.read(config)).keep(source, {}, links, redirect)
-        assert [link.partition(":")[0] for link in followed] == kept
+        refusal = Scope(ScopeSettings.read(config)).judge(source, {}, redirect)
+        assert [link.partition(":")[0] for link in links if not refusal(link, False)] == kept
 
 
 @pytest.mark.parametrize(
