@@ -1,0 +1,1 @@
+"""What `scripts/service` is made of. It needs nothing but the standard library."""

@@ -1,0 +1,88 @@
+"""The stores that need a large JVM."""
+
+import json
+import os
+import shutil
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+from services.downloads import downloaded
+from services.loopback import side_ports
+
+_SMALL_JVM = ["-Xmx768m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
+_INTERNALS = """
+    java.base/java.io java.base/java.lang java.base/java.lang.module java.base/java.lang.reflect
+    java.base/java.math java.base/java.net java.base/java.nio java.base/java.util
+    java.base/java.util.concurrent java.base/java.util.concurrent.atomic
+    java.base/jdk.internal.loader java.base/jdk.internal.math java.base/jdk.internal.misc
+    java.base/jdk.internal.module java.base/jdk.internal.ref java.base/jdk.internal.reflect
+    java.base/jdk.internal.util.jar java.base/sun.nio.ch java.rmi/sun.rmi.registry
+    java.rmi/sun.rmi.server java.management.rmi/com.sun.jmx.remote.internal.rmi
+    jdk.management/com.sun.management.internal
+"""
+
+
+def _java(server: str) -> list[str]:
+    java = shutil.which("java") or sys.exit(f"{server} needs Java 17.")
+    return [java, *_SMALL_JVM, *(f"--add-opens={it}=ALL-UNNAMED" for it in _INTERNALS.split())]
+
+
+def run_opensearch(port: int, directory: Path) -> NoReturn:
+    environment = downloaded("opensearch")
+    home, config = environment / "libexec" / "opensearch", directory / "config"
+    shutil.copytree(home / "config", config, dirs_exist_ok=True)
+    (home / "plugins").mkdir(exist_ok=True)
+    settings = {
+        "path.data": str(directory / "data"),
+        "path.logs": str(directory / "logs"),
+        "network.host": "127.0.0.1",
+        "http.port": port,
+        "transport.port": side_ports(directory, 1)[0],
+        "discovery.type": "single-node",
+        "cluster.routing.allocation.disk.threshold_enabled": False,
+    }
+    lines = (f"{key}: {json.dumps(value)}\n" for key, value in settings.items())
+    (config / "opensearch.yml").write_text("".join(lines))
+    (directory / "tmp").mkdir(exist_ok=True)
+    os.environ["OPENSEARCH_TMPDIR"] = str(directory / "tmp")
+    os.environ["OPENSEARCH_PATH_CONF"] = str(config)
+    os.environ["OPENSEARCH_JAVA_HOME"] = str(environment / "lib" / "jvm")
+    os.environ["OPENSEARCH_JAVA_OPTS"] = "-Xms256m -Xmx512m -XX:TieredStopAtLevel=1"
+    os.execv(home / "bin" / "opensearch", [str(home / "bin" / "opensearch")])
+
+
+def run_cassandra(port: int, directory: Path) -> NoReturn:
+    jars, [gossip] = downloaded("cassandra"), side_ports(directory, 1)
+    seeds = {"class_name": "org.apache.cassandra.locator.SimpleSeedProvider"}
+    settings = {
+        "partitioner": "org.apache.cassandra.dht.Murmur3Partitioner",
+        "endpoint_snitch": "SimpleSnitch",
+        "seed_provider": [seeds | {"parameters": [{"seeds": f"127.0.0.1:{gossip}"}]}],
+        "listen_address": "127.0.0.1",
+        "rpc_address": "127.0.0.1",
+        "storage_port": gossip,
+        "native_transport_port": port,
+        "num_tokens": 1,
+        "commitlog_sync": "batch",  # The default confirms a write up to 10 s before it is on disk.
+        "auto_snapshot": False,
+    }
+    (directory / "cassandra.yaml").write_text(json.dumps(settings))
+    (directory / "logback.xml").write_text(
+        '<configuration><appender name="out" class="ch.qos.logback.core.ConsoleAppender">'
+        "<encoder><pattern>%date %level %msg%n</pattern></encoder></appender>"
+        '<root level="INFO"><appender-ref ref="out"/></root></configuration>'
+    )
+    properties = {
+        "cassandra.config": (directory / "cassandra.yaml").as_uri(),
+        "cassandra.storagedir": directory,
+        "cassandra-foreground": "yes",
+        "cassandra.skip_wait_for_gossip_to_settle": 0,
+        "cassandra.ring_delay_ms": 0,
+        "logback.configurationFile": directory / "logback.xml",
+        "java.io.tmpdir": directory,
+    }
+    command = [*_java("Cassandra"), f"-javaagent:{next(jars.glob('jamm-*.jar'))}"]
+    command += (f"-D{key}={value}" for key, value in properties.items())
+    command += ["-cp", str(jars / "*"), "org.apache.cassandra.service.CassandraDaemon"]
+    os.execv(command[0], command)

@@ -1,0 +1,47 @@
+"""A Kafka cluster of one node."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+from services.downloads import downloaded
+
+
+def run_kafka(port: int, directory: Path) -> NoReturn:
+    java = shutil.which("java") or sys.exit("Kafka needs Java 17 or later.")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        controller = f"127.0.0.1:{probe.getsockname()[1]}"
+    settings = {
+        "process.roles": "broker,controller",
+        "node.id": 1,
+        "listeners": f"CLIENT://127.0.0.1:{port},CONTROLLER://{controller}",
+        "listener.security.protocol.map": "CLIENT:PLAINTEXT,CONTROLLER:PLAINTEXT",
+        "inter.broker.listener.name": "CLIENT",
+        "controller.listener.names": "CONTROLLER",
+        "controller.quorum.voters": f"1@{controller}",
+        "log.dirs": directory / "data",
+        "auto.create.topics.enable": "false",
+        "offsets.topic.replication.factor": 1,
+        "offsets.topic.num.partitions": 1,
+        "group.initial.rebalance.delay.ms": 500,
+        "group.min.session.timeout.ms": 3000,
+        "broker.session.timeout.ms": 3000,  # A restart waits this long for its former self.
+        "broker.heartbeat.interval.ms": 500,
+        "log.index.size.max.bytes": 1 << 18,
+        "log.cleaner.dedupe.buffer.size": 1 << 22,
+    }
+    extra, properties = directory / "extra.properties", directory / "server.properties"
+    text = "".join(f"{key}={value}\n" for key, value in settings.items())
+    text += extra.read_text().replace("{controller}", controller) if extra.exists() else ""
+    properties.write_text(text)
+    jvm = [java, "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
+    jvm += ["-cp", str(downloaded("kafka") / "*")]
+    if not (directory / "data" / "meta.properties").exists():
+        tool = ["kafka.tools.StorageTool", "format", "-t", "Zmx1eGNyYXdsLWthZmthAA", "-c"]
+        if subprocess.call([*jvm, *tool, properties]):
+            sys.exit(f"Kafka could not format {directory}.")
+    os.execv(java, [*jvm, "kafka.Kafka", str(properties)])
