@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 COMMANDS = (
     *("crawl", "run", "check", "inspect", "bundle", "status", "export"),
-    *("process", "rank", "index", "search", "frontier", "topics"),
+    *("process", "rank", "index", "search", "serve", "frontier", "topics"),
 )
 
 

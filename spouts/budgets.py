@@ -10,11 +10,11 @@ MAX_QUEUES = 100_000
 
 
 class HostBudgets:
-    def __init__(self, frontier: Frontier, limit: int) -> None:
+    def __init__(self, frontier: Frontier, limit: int, *, all_crawls: bool) -> None:
         self._frontier = frontier
         self._limit = limit
         self._told: set[tuple[str, str]] = set()
-        if isinstance(frontier, EmbeddedFrontier):
+        if all_crawls and isinstance(frontier, EmbeddedFrontier):
             # For all queues at once, so that a limit raised or lifted also frees exhausted ones.
             frontier.store.set_policies({"": Policy(limit=limit or None)})
             self._limit = 0

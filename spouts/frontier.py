@@ -112,10 +112,13 @@ class FrontierSpout(Spout):
         self._depths = DepthCounts(settings.depths)
         rates, tasks = settings.rates, self.context.tasks
         self._rate = RateLimit(rates.pages / tasks, rates.bytes / tasks)
-        self._budgets = HostBudgets(self._frontier, settings.max_pages_per_host)
+        self._budgets = HostBudgets(
+            self._frontier, settings.max_pages_per_host, all_crawls=self._crawl_id is None
+        )
         self._finished = 0
         self._must_recount = self._first_count = True
         self._counted = -math.inf
+        self._shown = FrontierStats()
         if isinstance(self._frontier, EmbeddedFrontier):
             # Nothing is in flight while a spout opens, so every lease is a dead run's.
             await self._frontier.release_leases(self._crawl_id)
@@ -224,6 +227,7 @@ class FrontierSpout(Spout):
             self._first_count = False
 
     def _show(self, stats: FrontierStats) -> None:
-        if self.context.task == self._node:
-            FRONTIER_URLS.set(stats.scheduled, str(self._node), "scheduled")
-            FRONTIER_URLS.set(stats.completed, str(self._node), "completed")
+        if self.context.task == self._node:  # By difference: each crawl may have its own spout.
+            node, before, self._shown = str(self._node), self._shown, stats
+            FRONTIER_URLS.inc(node, "scheduled", by=stats.scheduled - before.scheduled)
+            FRONTIER_URLS.inc(node, "completed", by=stats.completed - before.completed)

@@ -48,7 +48,7 @@ def register(commands: options.Commands) -> None:
 
 def run(args: argparse.Namespace) -> None:
     defaults = {
-        "topology.workers": min(_cores(), MOST_WORKERS),
+        "topology.workers": default_workers(),
         "fetchInterval.default": -1,
         "crawl.max.run.secs": 7 * 86400,
     }
@@ -64,8 +64,7 @@ def run(args: argparse.Namespace) -> None:
         folder = FolderSettings.read(document.config).folder
     except SettingsError:
         folder = FolderSettings().folder  # Validation is about to say what is wrong.
-    named = {key.lower() for key, value in document.config.items() if value is not None}
-    if _FRONTIER_KEYS.isdisjoint(named):
+    if not (elsewhere := names_a_frontier(document)):
         document = document.with_config({"urlfrontier.embedded.path": str(folder.default_frontier)})
     options.validated(document)
 
@@ -76,14 +75,20 @@ def run(args: argparse.Namespace) -> None:
         files = ["-"]
     seeds = SeedSource(urls, files, document.config)
     # A crawl that has begun, or that reads a server's frontier, can do without seeds.
-    optional = implied and (folder.exists or not _FRONTIER_KEYS.isdisjoint(named))
+    optional = implied and (folder.exists or elsewhere)
     if not optional and not seeds.has_any():
         raise UsageError("there is no seed to start from. Give a URL, or --seeds FILE.")
     deploy(document, seeds, until_idle=True)
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+def default_workers() -> int:
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    return min(cores, MOST_WORKERS)
+
+
+def names_a_frontier(document: flux.FluxDocument) -> bool:
+    named = {key.lower() for key, value in document.config.items() if value is not None}
+    return not _FRONTIER_KEYS.isdisjoint(named)
 
 
 def _stdin_is_redirected() -> bool:

@@ -1,0 +1,1 @@
+"""`fluxcrawl serve`: jobs over a REST API and a web UI, through one shared topology."""

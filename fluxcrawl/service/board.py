@@ -1,0 +1,92 @@
+"""The service's state: small entries, of which every process holds a copy that follows the rest."""
+
+import asyncio
+import contextlib
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, Self, TypeVar
+
+import msgspec
+
+FORMAT_VERSION = 1
+
+
+class Entry(msgspec.Struct, frozen=True, kw_only=True):
+    """The last write wins, so give each kind one writer where two could race."""
+
+    kind: ClassVar[str]
+    id: str
+
+    def replace(self, **changes: Any) -> Self:
+        return msgspec.structs.replace(self, **changes)
+
+
+E = TypeVar("E", bound=Entry)
+
+
+class BoardUnavailableError(Exception):
+    """The state cannot be read or written for now. A write may or may not have been made."""
+
+
+class Board:
+    """Reads are from memory. A write is durable, and in this copy, when it returns."""
+
+    def __init__(self) -> None:
+        self._encoded: defaultdict[str, dict[str, bytes]] = defaultdict(dict)
+        self._decoded: dict[str, tuple[type[Entry], dict[str, Any]]] = {}
+        self._watchers: list[Callable[[str, str], object]] = []
+
+    async def open(self) -> None:
+        await self.sync()
+        self._follower = asyncio.create_task(self._follow())
+
+    async def close(self) -> None:
+        self._follower.cancel()
+        await asyncio.wait([self._follower])
+
+    def all(self, kind: type[E]) -> Mapping[str, E]:
+        """By id. It changes whenever you await, so copy it to loop across one."""
+        if kind.kind not in self._decoded:
+            stored = self._encoded.pop(kind.kind, {})
+            entries = {key: msgspec.json.decode(it, type=kind) for key, it in stored.items()}
+            self._decoded[kind.kind] = kind, entries
+        return self._decoded[kind.kind][1]
+
+    def get(self, kind: type[E], entry_id: str) -> E | None:
+        return self.all(kind).get(entry_id)
+
+    async def put(self, entry: Entry) -> None:
+        await self._write(entry.kind, entry.id, msgspec.json.encode(entry))
+        await self.sync()
+
+    async def delete(self, kind: type[Entry], entry_id: str) -> None:
+        await self._write(kind.kind, entry_id, None)
+        await self.sync()
+
+    def watch(self, on_change: Callable[[str, str], object]) -> Callable[[], None]:
+        """`on_change` gets the kind and id of each change. Returns what ends that."""
+        self._watchers.append(on_change)
+        return lambda: self._watchers.remove(on_change)
+
+    async def sync(self) -> None:
+        """Bring this copy up to every write that any process has finished."""
+        raise NotImplementedError
+
+    async def _write(self, kind: str, entry_id: str, body: bytes | None) -> None:
+        raise NotImplementedError
+
+    async def _follow(self) -> None:
+        while True:
+            await asyncio.sleep(0.1)
+            with contextlib.suppress(BoardUnavailableError):
+                await self.sync()
+
+    def _apply(self, kind: str, entry_id: str, body: bytes | None) -> None:
+        entries: dict[str, Any]
+        entry_type, entries = self._decoded.get(kind) or (None, self._encoded[kind])
+        if body is None:
+            entries.pop(entry_id, None)
+        else:
+            entries[entry_id] = msgspec.json.decode(body, type=entry_type) if entry_type else body
+        for on_change in list(self._watchers):
+            on_change(kind, entry_id)

@@ -1,0 +1,1 @@
+"""What runs in the workers: a flux topology, with most components made once for each job."""
