@@ -13,11 +13,22 @@ from sqlite3 import Connection
 from typing import NamedTuple
 
 from frontier_client import FrontierUrl
+from frontier_server import ranks
 from frontier_server.columns import UNLIMITED, unpack
 from frontier_server.queues import IN_CRAWL
 
 _LEASES = """urls INDEXED BY leases
     CROSS JOIN queues ON queues.id = urls.queue CROSS JOIN crawls ON crawls.id = queues.crawl"""
+
+_ROW = "SELECT due, hash, url, metadata FROM"
+_BY_DATE = (f"{_ROW} {ranks.BY_DATE} ORDER BY due, arrival",)
+# What is ranked has been due, even if the clock has since been set back.
+_RANKED_ROW = f"SELECT min(due, :now), hash, url, metadata FROM {ranks.BY_RANK}"
+_BY_PRIORITY = (
+    f"{_RANKED_ROW} AND rank > 0 ORDER BY rank DESC, due, arrival",
+    f"{_ROW} {ranks.BY_DATE} AND due <= :now ORDER BY due, arrival",
+    f"{_RANKED_ROW} AND rank < 0 ORDER BY rank DESC, due, arrival",
+)
 
 _turns = itertools.count(1)
 
@@ -190,17 +201,19 @@ def _first_lapse(sql: Connection, request: Request, *, before: int) -> int:
 
 def _serve(sql: Connection, queue: _Ready, room: int, now: int, until: int) -> list[FrontierUrl]:
     # What is leased counts towards a limit, or a large hand-out would overshoot it.
-    (room,) = sql.execute(
-        """SELECT iif(crawl_limit, min(:room, crawl_limit - completed - leased), :room)
-           FROM queues WHERE id = :id""",
-        {"room": room, "id": queue.id},
+    room, has_ranks = sql.execute(
+        f"""SELECT iif(crawl_limit, min(:room, crawl_limit - completed - leased), :room),
+                   EXISTS (SELECT 1 FROM {ranks.BY_RANK}) OR EXISTS (SELECT 1 FROM {ranks.RIPE})
+            FROM queues WHERE id = :queue""",
+        {"room": room, "queue": queue.id, "now": now},
     ).fetchone()
+    if has_ranks:
+        ranks.ripen(sql, queue.id, now)
+    values = {"queue": queue.id, "now": now}
     rows: list[tuple[int, int, str, bytes | None]] = []
     head_due = None
-    for row in sql.execute(
-        """SELECT due, hash, url, metadata FROM urls INDEXED BY waiting
-           WHERE queue = ? AND due IS NOT NULL AND leased_until IS NULL ORDER BY due, arrival""",
-        (queue.id,),
+    for row in itertools.chain.from_iterable(
+        sql.execute(query, values) for query in (_BY_PRIORITY if has_ranks else _BY_DATE)
     ):
         if len(rows) == room or row[0] > now:
             head_due = row[0]
@@ -210,6 +223,8 @@ def _serve(sql: Connection, queue: _Ready, room: int, now: int, until: int) -> l
         "UPDATE urls SET leased_until = ? WHERE queue = ? AND hash = ?",
         [(until, queue.id, hashed) for _, hashed, _, _ in rows],
     )
+    if has_ranks:
+        head_due = ranks.head_due(sql, queue.id)
     sql.execute(
         "UPDATE queues SET leased = leased + ?, head_due = ?, served_at = ?, turn = ? WHERE id = ?",
         (len(rows), head_due, now, next(_turns), queue.id),

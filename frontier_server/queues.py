@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from sqlite3 import Connection
 from typing import Literal
 
+from frontier_server import ranks
 from frontier_server.columns import UNLIMITED, to_ms
 
 OwnSetting = Literal["own_delay", "own_limit", "own_priority", "blocked_until"]
@@ -51,11 +52,7 @@ class Tally:
             self.head_due = due
 
     def find_head(self, sql: Connection) -> None:
-        (self.head_due,) = sql.execute(
-            """SELECT min(due) FROM urls INDEXED BY waiting
-               WHERE queue = ? AND due IS NOT NULL AND leased_until IS NULL""",
-            (self.id,),
-        ).fetchone()
+        self.head_due = ranks.head_due(sql, self.id)
 
     def save(self, sql: Connection) -> None:
         sql.execute(

@@ -26,7 +26,7 @@ STATEMENTS = (
         completed INTEGER NOT NULL DEFAULT 0,
         leased INTEGER NOT NULL DEFAULT 0,     -- Counts lapsed leases until they are reclaimed.
         arrivals INTEGER NOT NULL DEFAULT 0,   -- Numbers the URLs as they are scheduled.
-        head_due INTEGER,                      -- The earliest due date of a URL without a lease.
+        head_due INTEGER,                      -- When a URL without a lease is due.
         served_at INTEGER NOT NULL DEFAULT 0,
         turn INTEGER NOT NULL DEFAULT 0,       -- Orders the queues served in one millisecond.
         blocked_until INTEGER NOT NULL DEFAULT 0,
@@ -66,10 +66,14 @@ STATEMENTS = (
         created INTEGER NOT NULL,
         url TEXT NOT NULL,
         metadata BLOB,
+        rank INTEGER,          -- NULL without a priority. See ranks.py.
         PRIMARY KEY (queue, hash)
     ) WITHOUT ROWID""",
     """CREATE INDEX waiting ON urls (queue, due, arrival)
-       WHERE due IS NOT NULL AND leased_until IS NULL""",
+       WHERE due IS NOT NULL AND leased_until IS NULL AND coalesce(rank, 0) = 0""",
+    """CREATE INDEX ranked ON urls (queue, rank DESC, due, arrival)
+       WHERE rank != 0 AND leased_until IS NULL""",
+    "CREATE INDEX ripening ON urls (queue, due) WHERE rank = 0 AND leased_until IS NULL",
     "CREATE INDEX leases ON urls (leased_until) WHERE leased_until IS NOT NULL",
     f"PRAGMA user_version = {FORMAT_VERSION}",
 )

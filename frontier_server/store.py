@@ -87,6 +87,14 @@ class FrontierStore:
         with self._db.writing() as sql:
             writes.update(sql, urls, self._now())
 
+    def set_url_priorities(self, urls: Iterable[tuple[str, str, str, int]]) -> int:
+        """Takes (url, key, crawl id, priority), and counts those that are scheduled here.
+
+        It is one transaction, so beside a running crawl give it a few thousand at a time.
+        """
+        with self._db.writing() as sql:
+            return writes.prioritize(sql, urls, self._now())
+
     def release_leases(self, crawl_id: str | None = None) -> None:
         """Free at once what a dead run had taken."""
         with self._db.writing() as sql:

@@ -2,11 +2,12 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from sqlite3 import Connection
 
+from crawlkit.metadata import PRIORITY
 from frontier_client import FrontierUrl, KnownUrl
-from frontier_server import queues
+from frontier_server import queues, ranks
 from frontier_server.columns import pack, to_ms, url_hash
 from frontier_server.queues import IN_CRAWL, Tally
 
@@ -14,7 +15,8 @@ from frontier_server.queues import IN_CRAWL, Tally
 _INSERTS = {
     count: "INSERT OR IGNORE INTO urls VALUES "
     + ", ".join(
-        f"(?1, ?{n}, ?2, ?{n + 1}, NULL, ?2, ?{n + 2}, ?{n + 3})" for n in range(3, 4 * count, 4)
+        f"(?1, ?{n}, ?2, ?{n + 1}, NULL, ?2, ?{n + 2}, ?{n + 3}, NULL)"
+        for n in range(3, 4 * count, 4)
     )
     for count in (16, 4, 1)
 }
@@ -27,9 +29,22 @@ def discover(sql: Connection, urls: Sequence[FrontierUrl], now: int) -> list[boo
         by_queue[url.key, url.crawl_id].append(position)
     for (key, crawl_id), positions in by_queue.items():
         tally = queues.find_or_create(sql, key, crawl_id)
-        for index in _insert(sql, tally, [urls[position] for position in positions], now):
+        members = [urls[position] for position in positions]
+        for index in _insert(sql, tally, members, now):
             new[positions[index]] = True
+        for url in members:
+            if PRIORITY in url.metadata:  # This ranks a new URL, and lets a known one rise.
+                priority = ranks.priority_of(url.metadata)
+                ranks.assign(sql, tally.id, url.url, priority, now, only_raise=True)
     return new
+
+
+def prioritize(sql: Connection, urls: Iterable[tuple[str, str, str, int]], now: int) -> int:
+    changed = 0
+    for (key, crawl_id), run in itertools.groupby(urls, lambda it: it[1:3]):
+        if tally := queues.find(sql, key, crawl_id):
+            changed += sum(ranks.assign(sql, tally.id, url, to, now) for url, _, _, to in run)
+    return changed
 
 
 def _insert(sql: Connection, tally: Tally, urls: list[FrontierUrl], now: int) -> Sequence[int]:
@@ -53,9 +68,8 @@ def _insert(sql: Connection, tally: Tally, urls: list[FrontierUrl], now: int) ->
     if inserted == len(urls):
         return range(inserted)
     rows = sql.execute(
-        """SELECT arrival FROM urls INDEXED BY waiting
-           WHERE queue = ? AND due = ? AND arrival >= ? AND leased_until IS NULL""",
-        (queue, now, first),
+        f"SELECT arrival FROM {ranks.BY_DATE} AND due = :now AND arrival >= :first",
+        {"queue": queue, "now": now, "first": first},
     )
     return [arrival - first for (arrival,) in rows]
 
@@ -78,16 +92,18 @@ def _replace(sql: Connection, tally: Tally, known: KnownUrl, now: int) -> None:
         "SELECT due, leased_until FROM urls WHERE queue = ? AND hash = ?", row
     ).fetchone()
     due = None if known.due is None else to_ms(known.due)
-    state = (None, None, None) if due is None else (due, tally.arrivals, pack(url.metadata))
+    state: tuple[object, ...] = (None, None, None, None)
+    if due is not None:
+        state = (due, tally.arrivals, pack(url.metadata), ranks.rank_of(url.metadata, due, now))
     if old is None:
         sql.execute(
-            """INSERT INTO urls (due, arrival, metadata, queue, hash, created, url)
-               VALUES (?, ?, ?, ?, ?, ?, ?)""",
+            """INSERT INTO urls (due, arrival, metadata, rank, queue, hash, created, url)
+               VALUES (?, ?, ?, ?, ?, ?, ?, ?)""",
             (*state, *row, now, url.url),
         )
     else:
         sql.execute(
-            """UPDATE urls SET due = ?, arrival = ?, metadata = ?, leased_until = NULL
+            """UPDATE urls SET due = ?, arrival = ?, metadata = ?, rank = ?, leased_until = NULL
                WHERE queue = ? AND hash = ?""",
             (*state, *row),
         )
@@ -116,7 +132,7 @@ def hasten(sql: Connection, crawl_id: str | None, now: int) -> int:
     return sql.execute(
         f"""UPDATE urls INDEXED BY waiting SET due = :now
             WHERE queue IN (SELECT id FROM queues WHERE head_due IS NOT NULL AND {crawls})
-              AND due > :now AND leased_until IS NULL""",
+              AND due > :now AND leased_until IS NULL AND coalesce(rank, 0) = 0""",
         values,
     ).rowcount
 

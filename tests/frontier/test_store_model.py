@@ -21,6 +21,13 @@ class Entry:
     created: float
     leased_until: float = 0
 
+    @property
+    def priority(self):
+        return int(self.metadata.get("priority", [0])[0])
+
+    def prioritize(self, priority):
+        self.metadata = self.metadata | {"priority": [str(priority)]}
+
 
 @dataclass
 class Queue:
@@ -46,7 +53,7 @@ class Queue:
             if budget <= 0:
                 return []
         due = sorted(
-            (entry.due, entry.order, url)
+            (-entry.priority, entry.due, entry.order, url)
             for url, entry in self.urls.items()
             if entry.due is not None and max(entry.due, entry.leased_until) <= at
         )
@@ -58,6 +65,7 @@ class Run:
 
     def __init__(self, directory, seed):
         self.random = random.Random(seed)
+        self.ranked_share = (0, 0.3, 0.9)[seed % 3]
         self.now = 1000
         self.directory = directory
         self.store = FrontierStore(directory, lambda: self.now)
@@ -70,9 +78,13 @@ class Run:
     def some_queue(self):
         return self.pick(*KEYS), self.pick(*CRAWLS)
 
+    def some_metadata(self, n):
+        ranked = self.random.random() < self.ranked_share
+        return {"n": [str(n)]} | ({"priority": [str(self.random.randint(-2, 3))]} if ranked else {})
+
     def some_urls(self):
         return [
-            FrontierUrl(f"u{self.random.randrange(8)}", *self.some_queue(), {"n": [str(n)]})
+            FrontierUrl(f"u{self.random.randrange(8)}", *self.some_queue(), self.some_metadata(n))
             for n in range(self.random.randrange(7))
         ]
 
@@ -108,6 +120,20 @@ class Run:
             assert new == (url.url not in self.queues[url.key, url.crawl_id].urls)
             if new:
                 self.put(url, self.now)
+            entry = self.queues[url.key, url.crawl_id].urls[url.url]
+            if "priority" in url.metadata and int(url.metadata["priority"][0]) >= entry.priority:
+                entry.prioritize(url.metadata["priority"][0])
+
+    def do_prioritize(self):
+        urls = [it for it in self.some_urls() if "priority" in it.metadata]
+        changes = [(it.url, it.key, it.crawl_id, int(it.metadata["priority"][0])) for it in urls]
+        scheduled = 0
+        for url, key, crawl, priority in changes:
+            entry = self.queues[key, crawl].urls.get(url)
+            if entry and entry.due is not None:
+                entry.prioritize(priority)
+                scheduled += 1
+        assert self.store.set_url_priorities(changes) == scheduled
 
     def do_update(self):
         dates = (None, self.now - 5, self.now, self.now + 7)
@@ -198,7 +224,7 @@ class Run:
 @pytest.mark.parametrize("seed", range(6))
 def test_the_store_agrees_with_the_model(tmp_path, seed):
     run = Run(tmp_path, seed)
-    steps = [run.do_take] * 3 + [run.do_wait, run.do_discover, run.do_update]
+    steps = [run.do_take] * 3 + [run.do_wait, run.do_discover, run.do_update, run.do_prioritize]
     for _ in range(1000):
         run.pick(*steps, run.do_configure, run.do_manage)()
         run.check_stats()
