@@ -1,0 +1,95 @@
+"""Remembers what each page held, to say which earlier page a new one repeats."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from crawlkit.content.fingerprints import NEAR, bands, similarity
+from crawlstore.database import explained, open_for_writing
+
+FORMAT_VERSION = 1
+FILE_NAME = "duplicates.sqlite"
+# Only a page that repeats none has a fingerprint and bands.
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS pages (
+    id INTEGER PRIMARY KEY, crawl_id TEXT NOT NULL, url TEXT NOT NULL, digest TEXT NOT NULL,
+    kind TEXT NOT NULL, repeats INTEGER, fingerprint BLOB NOT NULL, UNIQUE (crawl_id, url)
+);
+CREATE INDEX IF NOT EXISTS by_digest ON pages (crawl_id, digest) WHERE kind != 'exact';
+CREATE TABLE IF NOT EXISTS bands (
+    crawl_id TEXT, band INTEGER, page INTEGER, PRIMARY KEY (crawl_id, band, page)
+) WITHOUT ROWID
+"""
+# The pages of one template share bands without being near. This bounds the work for each.
+_CANDIDATES_PER_BAND = 16
+
+
+class Repeat(NamedTuple):
+    """Both are empty for a page that repeats no other."""
+
+    kind: str = ""
+    """`exact` or `near`."""
+    url: str = ""
+
+
+class DuplicateIndex:
+    """One file for all workers. Following what pages repeat never leads in a circle."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._sql = open_for_writing(path, _SCHEMA, FORMAT_VERSION, sync=False)
+
+    def close(self) -> None:
+        self._sql.close()
+
+    def mark(self, url: str, digest: str, fingerprint: bytes = b"", crawl_id: str = "") -> Repeat:
+        """Note what `url` holds now. Without a fingerprint, only exact repeats are found."""
+        sql = self._sql
+        with explained(self._path), sql:
+            sql.execute("BEGIN IMMEDIATE")  # Of two twins in two workers, one must come first.
+            query = "SELECT id, digest, kind, fingerprint FROM pages WHERE crawl_id = ? AND url = ?"
+            page, *before = sql.execute(query, (crawl_id, url)).fetchone() or [None]
+            if before == [digest, "", fingerprint]:
+                return Repeat()
+            if before:
+                old_bands = [(crawl_id, band, page) for band in bands(before[-1])]
+                sql.executemany(
+                    "DELETE FROM bands WHERE (crawl_id, band, page) = (?, ?, ?)", old_bands
+                )
+            kind, original = "exact", self._twin(crawl_id, digest, page)
+            if original is None:
+                kind, original = "near", self._nearest(crawl_id, fingerprint)
+            verdict = ("", None, fingerprint) if original is None else (kind, original, b"")
+            insert = "INSERT OR REPLACE INTO pages VALUES (?, ?, ?, ?, ?, ?, ?)"
+            page = sql.execute(insert, (page, crawl_id, url, digest, *verdict)).lastrowid
+            if original is None:
+                new_bands = [(crawl_id, band, page) for band in bands(fingerprint)]
+                sql.executemany("INSERT OR IGNORE INTO bands VALUES (?, ?, ?)", new_bands)
+                return Repeat()
+            (repeated,) = sql.execute("SELECT url FROM pages WHERE id = ?", [original]).fetchone()
+            return Repeat(kind, repeated)
+
+    def _twin(self, crawl_id: str, digest: str, page: int | None) -> int | None:
+        query = "SELECT id FROM pages WHERE crawl_id = ? AND digest = ? AND kind != 'exact'"
+        twins = [twin for (twin,) in self._sql.execute(query, (crawl_id, digest))]
+        return next((twin for twin in twins if not self._leads_to(twin, page)), None)
+
+    def _leads_to(self, start: int | None, page: int | None) -> bool:
+        while page is not None and start is not None:
+            if start == page:
+                return True
+            (start,) = self._sql.execute(
+                "SELECT repeats FROM pages WHERE id = ?", [start]
+            ).fetchone()
+        return False
+
+    def _nearest(self, crawl_id: str, fingerprint: bytes) -> int | None:
+        query = (
+            "SELECT id, fingerprint FROM bands JOIN pages ON id = page "
+            f"WHERE bands.crawl_id = ? AND band = ? LIMIT {_CANDIDATES_PER_BAND}"
+        )
+        candidates: dict[int, bytes] = {}
+        for band in bands(fingerprint):
+            candidates.update(self._sql.execute(query, (crawl_id, band)))
+        scores = {page: similarity(fingerprint, other) for page, other in candidates.items()}
+        best = max(scores, key=scores.__getitem__, default=None)
+        return best if best is not None and scores[best] >= NEAR else None
