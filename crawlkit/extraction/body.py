@@ -51,17 +51,23 @@ class Body:
         return root
 
     @cached_property
+    def browser_root(self) -> Element | None:
+        """HTML with the elements that a browser adds, such as `tbody`, and jsoup too."""
+        if self.kind != "html":
+            return None
+        from selectolax.lexbor import LexborHTMLParser
+
+        root: Element = Selector(LexborHTMLParser(self.source).html or "", type="html").root
+        return root
+
+    @cached_property
     def data(self) -> list[Any]:
         """The value of a JSON body, or the things that the JSON-LD of an HTML page describes."""
         if self.kind == "json":
             return parsed_json(self.source)
-        blocks = [block for script in self.ld_scripts() for block in parsed_json(script)]
+        blocks = [block for script in ld_scripts(self.root) for block in parsed_json(script)]
         things = [it for block in blocks for it in as_list(block) if isinstance(it, dict)]
         return [it for thing in things for it in as_list(thing.get("@graph", thing))]
-
-    def ld_scripts(self) -> list[str]:
-        scripts: Any = [] if self.root is None else _LD_SCRIPTS(self.root)
-        return [script.text or "" for script in scripts]
 
     def absolute(self, reference: str) -> str:
         with contextlib.suppress(ValueError, TypeError):
@@ -90,6 +96,11 @@ def _kind(content_type: str, source: str) -> Kind:
     if start.startswith("<?xml") and not _HTML_START.search(start):
         return "xml"
     return "html" if "html" in media_type or start.startswith("<") else "other"
+
+
+def ld_scripts(root: Element | None) -> list[str]:
+    scripts: Any = [] if root is None else _LD_SCRIPTS(root)
+    return [script.text or "" for script in scripts]
 
 
 def parsed_json(text: str) -> list[Any]:

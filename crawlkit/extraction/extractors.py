@@ -2,6 +2,8 @@
 
 import itertools
 import re
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from crawlkit.extraction.allowance import MAX_RECORDS, Allowance
@@ -20,12 +22,13 @@ _EXAMPLE = "{fields: {name: h1}}"
 
 
 class Extractor:
-    def __init__(self, name: Any, spec: Any) -> None:
+    def __init__(self, name: Any, spec: Any, folders: Sequence[Path]) -> None:
         if not (isinstance(name, str) and _NAME.fullmatch(name)):
             raise Mistake("name it with up to 64 letters, digits, _, - and dots, as in products.")
         spec = keyed(spec, ("filter", "each", "fields"), _EXAMPLE)
         with within("filter"):
-            self.applies = url_condition(spec["filter"]) if "filter" in spec else lambda *_: True
+            self.applies = url_condition(spec.get("filter"), folders)
+        self._each: Selector | None
         with within("each"):
             language, self._each = _each(spec["each"]) if "each" in spec else ("", None)
 

@@ -1,6 +1,7 @@
 """Applies the extractors, and StormCrawler's parse filters, to a document."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,35 +10,49 @@ from crawlkit.extraction.mistakes import Mistake, within
 from crawlkit.records import Document, Page
 from topology.settings import Problem, Settings, SettingsError, setting
 
-if TYPE_CHECKING:  # They load lxml and parsel, which most crawls never need.
+if TYPE_CHECKING:  # These load lxml and parsel, which most crawls never need.
     from crawlkit.extraction.extractors import Extractor
+    from crawlkit.extraction.stock_filters import Filter
 
 MAX_EXTRACTORS = 100
 TRUNCATED = "extraction.truncated"
-"""The metadata key that names each extractor or filter that met a limit on the page."""
+"""The metadata key that names each extractor that met a limit on the page."""
+
+_EXTRACTORS = "extractors"
+_JSOUP_FILE, _PARSE_FILE = "jsoup.filters.config.file", "parsefilters.config.file"
 
 
 class ExtractionSettings(Settings):
     extractors: dict[Any, Any] = setting(
-        "extractors", {}, "Records to take from pages: a map from name to extractor."
+        _EXTRACTORS, {}, "Records to take from pages: a map from name to extractor."
     )
+    jsoup_file: str | None = setting(
+        _JSOUP_FILE, None, "StormCrawler's `jsoupfilters.json`. Its filters run first."
+    )
+    parse_file: str | None = setting(_PARSE_FILE, None, "StormCrawler's `parsefilters.json`.")
 
 
 class Extraction:
     def __init__(self, settings: ExtractionSettings, folders: Sequence[Path]) -> None:
         """Raises `SettingsError` for a bad selector, filter or file."""
-        problems: list[Problem] = []
-        self._extractors = _extractors(settings.extractors, problems)
-        if problems:
-            raise SettingsError(problems)
+        self._problems: list[Problem] = []
+        self._filters: list[Filter] = []
+        self._extractors: dict[str, Extractor] = {}
+        if settings.jsoup_file:
+            self._add_filters(_JSOUP_FILE, "JSoupFilters", settings.jsoup_file, folders)
+        if settings.parse_file:
+            self._add_filters(_PARSE_FILE, "ParseFilters", settings.parse_file, folders)
+        if settings.extractors:
+            self._add_extractors(settings.extractors, folders)
+        if self._problems:
+            raise SettingsError(self._problems)
         self.names = tuple(self._extractors)
-        self.enabled = bool(self._extractors)
+        self.enabled = bool(self._extractors or self._filters)
 
     def matching(self, page: Page) -> list[str]:
         """The names of the extractors whose filter accepts the page."""
-        return [
-            name for name, it in self._extractors.items() if it.applies(page.url, page.metadata)
-        ]
+        extractors = self._extractors.items()
+        return [name for name, it in extractors if it.applies(page.url, page.metadata)]
 
     def apply(self, document: Document, source: str) -> tuple[Document, list[str]]:
         """The document with its records and metadata, and any further hrefs to follow.
@@ -45,34 +60,47 @@ class Extraction:
         `source` is the decoded body, or empty if that is not text. It may take long on a hostile
         page, so call it where it can be stopped.
         """
-        names = self.matching(document)
-        if not names:
+        if not self.enabled:
             return document, []
         from crawlkit.extraction.body import Body
+        from crawlkit.extraction.stock_filters import Findings
 
-        body, records, truncated = Body(document, source), dict(document.records), []
-        for name in names:
-            if found := self._extractors[name].records(body, allowance := Allowance()):
-                records[name] = found
+        body = Body(document, source)
+        found = Findings(body, document.text, dict(document.metadata))
+        for run in self._filters:
+            run(found)
+        truncated = ["parse filters"] if found.allowance.exceeded else []
+
+        records = {}
+        for name in self.matching(document.replace(metadata=found.metadata)):
+            if extracted := self._extractors[name].records(body, allowance := Allowance()):
+                records[name] = extracted
             if allowance.exceeded:
                 truncated.append(name)
-        metadata = document.metadata | {TRUNCATED: truncated} if truncated else document.metadata
-        return document.replace(records=records, metadata=metadata), []
+        metadata = found.metadata | ({TRUNCATED: truncated} if truncated else {})
+        return document.replace(records=records, metadata=metadata), found.hrefs
 
+    def _add_filters(self, key: str, kind: str, name: str, folders: Sequence[Path]) -> None:
+        from crawlkit.extraction.filter_files import load_filters
 
-def _extractors(specs: dict[Any, Any], problems: list[Problem]) -> dict[str, "Extractor"]:
-    if len(specs) > MAX_EXTRACTORS:
-        message = f"there are {len(specs):,} extractors, and the limit is {MAX_EXTRACTORS}."
-        problems.append(Problem(message, key="extractors"))
-    if not 0 < len(specs) <= MAX_EXTRACTORS:
-        return {}
-    from crawlkit.extraction.extractors import Extractor
+        with self._reporting(key, key):
+            self._filters += load_filters(kind, name, folders)
 
-    extractors = {}
-    for name, spec in specs.items():
+    def _add_extractors(self, specs: dict[Any, Any], folders: Sequence[Path]) -> None:
+        from crawlkit.extraction.extractors import Extractor
+
+        if len(specs) > MAX_EXTRACTORS:
+            message = f"there are {len(specs):,} extractors, and the limit is {MAX_EXTRACTORS}."
+            self._problems.append(Problem(message, key=_EXTRACTORS))
+            return
+        for name, spec in specs.items():
+            with self._reporting(_EXTRACTORS, f"extractor {name!r:.80}"):
+                self._extractors[name] = Extractor(name, spec, folders)
+
+    @contextlib.contextmanager
+    def _reporting(self, key: str, place: str) -> Iterator[None]:
         try:
-            with within(f"extractor {name!r:.80}"):
-                extractors[name] = Extractor(name, spec)
+            with within(place):
+                yield
         except Mistake as mistake:
-            problems.append(Problem(str(mistake), key="extractors"))
-    return extractors
+            self._problems.append(Problem(str(mistake), key=key))

@@ -206,3 +206,10 @@ def test_nothing_is_loaded_without_extractors():
         print(Extraction(ExtractionSettings(), []).enabled, {"lxml", "parsel"} & set(sys.modules))
     """
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False set()\n"
+
+
+def test_a_page_that_no_filter_accepts_is_not_parsed(monkeypatch):
+    monkeypatch.delattr("crawlkit.extraction.body.Selector")
+    assert extract("{filter: {prefix: /pans/}, fields: {a: h1}}").records == {}
+    monkeypatch.undo()
+    assert extract("{filter: {prefix: /kettles/}, fields: {a: h1}}").records != {}
