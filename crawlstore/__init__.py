@@ -1,3 +1,3 @@
-"""What a crawl keeps: WARC files, pages, and what it has learnt about hosts."""
+"""What a crawl keeps: WARC files, pages, hosts, the link graph and the search index."""
 
 __all__: list[str] = []

@@ -57,6 +57,10 @@ class CrawlFolder:
         self.pages = path / "pages"
         self.hosts = path / f"hosts{self._suffix}.sqlite"
         self.default_frontier = path / "frontier"
+        self.links = path / "links.sqlite"
+        self.ranks = path / "ranks.sqlite"
+        self.blacklist = path / "blacklist.sqlite"
+        self.index = path / "index"
         self._manifest = path / "crawl.json"
         self._lock = path / "lock"
 
@@ -67,6 +71,10 @@ class CrawlFolder:
     def host_logs(self) -> list[Path]:
         """Those of all writers."""
         return sorted(self.path.glob("hosts*.sqlite"))
+
+    def page_files(self) -> list[Path]:
+        """Those of all writers."""
+        return sorted(self.pages.glob("*.sqlite"))
 
     def page_file(self, component: str, task: int) -> Path:
         return self.pages / f"{_file_name(component)}-{task}{self._suffix}.sqlite"

@@ -1,0 +1,1 @@
+"""Which page links to which: the link database, and PageRank."""

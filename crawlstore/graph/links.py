@@ -1,0 +1,148 @@
+"""The link database. Links are kept as written and resolved when read, so any order will do."""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from crawlstore.database import explained, open_for_writing
+from crawlstore.graph.aliases import resolve
+
+FORMAT_VERSION = 1
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS urls (
+    id INTEGER PRIMARY KEY, url TEXT NOT NULL, crawl_id TEXT NOT NULL,
+    is_page INTEGER NOT NULL DEFAULT 0, onward INTEGER, stamp BLOB, UNIQUE (url, crawl_id)
+);
+CREATE INDEX IF NOT EXISTS by_onward ON urls (onward) WHERE onward IS NOT NULL;
+CREATE TABLE IF NOT EXISTS links (
+    source INTEGER, target INTEGER, anchor TEXT NOT NULL, PRIMARY KEY (source, target)
+) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS by_target ON links (target)
+"""
+_ID = "(SELECT id FROM urls WHERE url = ? AND crawl_id = ?)"
+_LEADING_HERE = """
+WITH RECURSIVE found (id) AS (
+    SELECT ? UNION SELECT urls.id FROM urls JOIN found ON urls.onward = found.id
+) SELECT id FROM found
+"""
+_IDS = "(SELECT value FROM json_each(?))"
+
+
+class Entry(NamedTuple):
+    """What a URL turned out to be. With only its first two fields: nothing."""
+
+    url: str
+    crawl_id: str
+    is_page: bool = False
+    onward: str = ""
+    """Where it redirects to, or its canonical URL."""
+    links: Mapping[str, str] = {}
+
+
+class Link(NamedTuple):
+    url: str
+    """The page at the other end."""
+    anchor: str
+
+
+class LinkDatabase:
+    """Any number of processes may have it open. Crawl ids share nothing."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._sql = open_for_writing(path, _SCHEMA, FORMAT_VERSION, sync=False)
+
+    def close(self) -> None:
+        self._sql.close()
+
+    def write(self, entries: list[Entry]) -> None:
+        with explained(self._path), self._sql:
+            self._sql.execute("BEGIN IMMEDIATE")
+            for entry in entries:
+                self._write(entry)
+
+    def crawls_with(self, url: str) -> list[str]:
+        return [it for (it,) in self._rows("SELECT crawl_id FROM urls WHERE url = ?", url)]
+
+    def page_for(self, url: str, crawl_id: str) -> str:
+        """The page that `url` stands for, or else `url`."""
+        page = self._find(url, crawl_id)
+        return url if page is None else self._url(page)
+
+    def outlinks(self, url: str, crawl_id: str) -> Iterator[Link]:
+        return self._other_ends("source", "target", url, crawl_id)
+
+    def inlinks(self, url: str, crawl_id: str) -> Iterator[Link]:
+        return self._other_ends("target", "source", url, crawl_id)
+
+    def anchors(self, url: str, crawl_id: str, limit: int) -> dict[str, int]:
+        """The commonest texts of other pages' links to this one, and how often each is used."""
+        names = self._names(url, crawl_id)
+        query = (
+            f"SELECT anchor, count(*) FROM links WHERE target IN {_IDS} AND source NOT IN {_IDS} "
+            "AND anchor != '' GROUP BY anchor ORDER BY 2 DESC, 1 LIMIT ?"
+        )
+        return dict(self._rows(query, names, names, limit))
+
+    def _write(self, entry: Entry) -> None:
+        url, crawl_id, is_page, onward, links = entry
+        stamp = hashlib.blake2b(msgspec.msgpack.encode(entry), digest_size=12).digest()
+        run, run_many = self._sql.execute, self._sql.executemany
+        known = "SELECT 1 FROM urls WHERE url = ? AND crawl_id = ? AND stamp = ?"
+        if run(known, (url, crawl_id, stamp)).fetchone():
+            return
+        named = [(it, crawl_id) for it in (url, onward, *links) if it]
+        run_many("INSERT OR IGNORE INTO urls (url, crawl_id) VALUES (?, ?)", named)
+        (source,) = run(f"SELECT {_ID}", (url, crawl_id)).fetchone()
+        run(
+            f"UPDATE urls SET is_page = ?, onward = {_ID}, stamp = ? WHERE id = ?",
+            (is_page, onward, crawl_id, stamp, source),
+        )
+        run("DELETE FROM links WHERE source = ?", (source,))
+        rows = [(source, target, crawl_id, anchor) for target, anchor in links.items() if target]
+        run_many(f"INSERT INTO links VALUES (?, {_ID}, ?)", rows)
+
+    def _other_ends(self, near: str, far: str, url: str, crawl_id: str) -> Iterator[Link]:
+        """Each page once, with the first of its anchor texts."""
+        names = self._names(url, crawl_id)
+        query = (
+            f"SELECT {far}, anchor FROM links JOIN urls ON id = {far} "
+            f"WHERE {near} IN {_IDS} AND {far} NOT IN {_IDS} ORDER BY url, anchor"
+        )
+        seen = set()
+        for other, anchor in self._rows(query, names, names):
+            if (page := self._resolve(other)) not in seen:
+                seen.add(page)
+                yield Link(self._url(page), anchor)
+
+    def _names(self, url: str, crawl_id: str) -> str:
+        """The ids of all URLs that stand for the same page as `url`, as JSON."""
+        page = self._find(url, crawl_id)
+        leading_here = [] if page is None else list(self._rows(_LEADING_HERE, page))
+        return str([it for (it,) in leading_here if self._resolve(it) == page])
+
+    def _find(self, url: str, crawl_id: str) -> int | None:
+        found = self._value(f"SELECT {_ID}", url, crawl_id)
+        return None if found is None else self._resolve(found)
+
+    def _resolve(self, start: int) -> int:
+        page = resolve(
+            start,
+            lambda it: self._value("SELECT onward FROM urls WHERE id = ?", it),
+            lambda it: self._value("SELECT is_page FROM urls WHERE id = ?", it),
+        )
+        return start if page is None else page
+
+    def _url(self, number: int) -> str:
+        return str(self._value("SELECT url FROM urls WHERE id = ?", number))
+
+    def _value(self, query: str, *values: object) -> Any:
+        with explained(self._path):
+            return self._sql.execute(query, values).fetchone()[0]
+
+    def _rows(self, query: str, *values: object) -> Iterator[Any]:
+        with explained(self._path):
+            yield from self._sql.execute(query, values)

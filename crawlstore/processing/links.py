@@ -1,0 +1,29 @@
+"""Keeps the link database up to date."""
+
+from crawlkit.records import Document
+from crawlstore.folder import CrawlFolder
+from crawlstore.graph.links import Entry, LinkDatabase
+from crawlstore.processing.processor import Processor
+from crawlstore.processing.stored import crawl_of, is_listing
+
+
+class Links(Processor):
+    def open(self, folder: CrawlFolder) -> None:
+        self._database = LinkDatabase(folder.links)
+        # Written together, since all workers take turns at the one file.
+        self._entries: list[Entry] = []
+
+    def process(self, document: Document) -> None:
+        if not is_listing(document.metadata):
+            url, crawl_id = document.url, crawl_of(document.metadata)
+            self._entries.append(Entry(url, crawl_id, True, document.canonical, document.links))
+
+    def remove(self, url: str, crawl_id: str, redirect: str) -> None:
+        self._entries.append(Entry(url, crawl_id, onward=redirect))
+
+    def commit(self) -> None:
+        entries, self._entries = self._entries, []
+        self._database.write(entries)
+
+    def close(self) -> None:
+        self._database.close()

@@ -1,0 +1,63 @@
+"""Makes the processors and scorers that a setting names."""
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Self, TypeVar
+
+from topology.settings import Settings, split_words
+
+
+class PluginError(ValueError):
+    """A name stands for no class that can be used. The message says what to write."""
+
+
+class Plugin:
+    settings: Settings
+    """Annotate this with a `Settings` subclass, and it is filled in."""
+
+    def __new__(cls) -> Self:
+        plugin = super().__new__(cls)
+        plugin.settings = cls.settings_class()()
+        return plugin
+
+    @classmethod
+    def settings_class(cls) -> type[Settings]:
+        owner = next(it for it in cls.__mro__ if "settings" in inspect.get_annotations(it))
+        declared = inspect.get_annotations(owner, eval_str=True)["settings"]
+        if not (isinstance(declared, type) and issubclass(declared, Settings)):
+            raise PluginError(f"annotate {owner.__name__}.settings with a Settings subclass.")
+        return declared
+
+
+P = TypeVar("P", bound=Plugin)
+
+
+def find_classes(
+    names: Iterable[str], base: type[P], stock: Mapping[str, type[P]], load: Callable[[str], type]
+) -> list[type[P]]:
+    """Each name is a stock one, or a class that `load` can find."""
+    classes = []
+    for name in split_words(names):
+        if name.lower() not in stock and name.isidentifier():
+            raise PluginError(
+                f"there is no {base.__name__.lower()} {name!r}. Choose from {', '.join(stock)}, "
+                "or name your own as 'module.Class'."
+            )
+        found = stock.get(name.lower()) or load(name)
+        if not issubclass(found, base):
+            package = base.__module__.rpartition(".")[0]
+            raise PluginError(f"{name} must extend {package}.{base.__name__}.")
+        classes.append(found)
+    return list(dict.fromkeys(classes))
+
+
+def configured(classes: Iterable[type[P]], config: Mapping[str, Any]) -> list[P]:
+    """Raises `SettingsError` for a bad value."""
+    plugins = []
+    for cls in classes:
+        try:
+            plugins.append(cls())
+        except TypeError as error:
+            raise PluginError(f"{cls.__name__} cannot be made without arguments: {error}.") from None
+        plugins[-1].settings = cls.settings_class().read(config)
+    return plugins

@@ -1,0 +1,51 @@
+"""The page store as processors, ranking and indexing see it."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+
+from crawlkit.identity import Home
+from crawlkit.metadata import IS_FEED, IS_SITEMAP, Metadata, first
+from crawlkit.records import Document, Status
+from crawlstore import pages
+from crawlstore.database import explained, open_for_writing
+from crawlstore.folder import CrawlFolder
+from crawlstore.pages import Content, Visit
+from frontier_client.interface import DEFAULT_CRAWL
+
+
+def settled(folder: CrawlFolder) -> Iterator[Visit]:
+    """Each URL's latest answer, in order. A failure that will be retried is no answer."""
+    visits = pages.visits(folder.page_files(), None, content=True)
+    return pages.latest(visit for visit in visits if visit.status != Status.FETCH_ERROR)
+
+
+def document_of(visit: Visit) -> Document:
+    """With its crawl id where a live document has it."""
+    document = visit.content().document(visit.url)
+    return document.replace(
+        metadata=Home("", visit.crawl_id).stamp(document.metadata),
+        http_status=visit.http_status or document.http_status,
+        fetched_at=visit.time,
+    )
+
+
+def crawl_of(metadata: Metadata) -> str:
+    home = Home.of(metadata)
+    return home.crawl_id if home else DEFAULT_CRAWL
+
+
+def is_listing(metadata: Metadata) -> bool:
+    """Sitemaps and feeds are fetched, but are no pages."""
+    return "true" in (first(metadata, IS_SITEMAP), first(metadata, IS_FEED))
+
+
+def amend(folder: CrawlFolder, changes: Sequence[tuple[Visit, Content]]) -> None:
+    """Replace the content of visits. A new visit would show as a fetch that never was."""
+    rows = [(content.pack(), it.url, it.crawl_id, it.packed) for it, content in changes]
+    for file in folder.page_files() if rows else ():
+        sql = open_for_writing(file, pages._SCHEMA, pages.FORMAT_VERSION, sync=True)
+        with contextlib.closing(sql), explained(file), sql:
+            sql.execute("BEGIN IMMEDIATE")
+            sql.executemany(
+                "UPDATE visits SET content = ? WHERE url = ? AND crawl_id = ? AND content = ?", rows
+            )

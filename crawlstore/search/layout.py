@@ -1,0 +1,65 @@
+"""What an index is made of. Each shape has its own folder, so a new one is built beside the old."""
+
+import hashlib
+import os
+import shutil
+from pathlib import Path
+
+import msgspec
+
+from crawlstore.database import StoreError, explained, require_version
+from crawlstore.folder import CrawlFolder
+
+FORMAT_VERSION = 1
+_MANIFEST = "index.json"
+
+
+class Layout(msgspec.Struct, frozen=True):
+    shards: int
+    weights: dict[str, float]
+    """By field."""
+    format: int = FORMAT_VERSION
+
+    @property
+    def shape(self) -> str:
+        """The same for all layouts that can use the same files."""
+        shape = msgspec.json.encode([self.format, self.shards, sorted(self.weights)])
+        return f"shards-{hashlib.sha256(shape).hexdigest()[:12]}"
+
+    def shard_paths(self, folder: CrawlFolder) -> list[Path]:
+        return [folder.index / self.shape / str(number) for number in range(self.shards)]
+
+
+def read_layout(folder: CrawlFolder) -> Layout | None:
+    """None if the folder has no index."""
+    path = folder.index / _MANIFEST
+    if not path.exists():
+        return None
+    try:
+        with explained(path):
+            raw = msgspec.json.decode(path.read_bytes(), type=dict)
+        require_version(path, int(raw["format"]), FORMAT_VERSION)
+        return msgspec.convert(raw, Layout)
+    except (ValueError, KeyError, TypeError) as error:
+        raise damaged(folder, error) from None
+
+
+def publish(folder: CrawlFolder, layout: Layout) -> None:
+    """Make searches use this layout, and delete the files of any other."""
+    draft = folder.index / "index.new"
+    with explained(draft):
+        with draft.open("wb") as file:
+            file.write(msgspec.json.format(msgspec.json.encode(layout)) + b"\n")
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(folder.index / _MANIFEST)
+    for path in folder.index.glob("shards-*"):
+        if path.name != layout.shape:
+            shutil.rmtree(path, ignore_errors=True)
+
+
+def damaged(folder: CrawlFolder, cause: object) -> StoreError:
+    return StoreError(
+        f"cannot use {folder.index}: {str(cause).rstrip('.')}. Unless the disk is full, "
+        "delete that folder, and `fluxcrawl index` builds it anew."
+    )

@@ -1,0 +1,97 @@
+"""Answers a query from a crawl folder's index."""
+
+from typing import NamedTuple
+
+import msgspec
+import tantivy
+
+from crawlstore.database import StoreError
+from crawlstore.folder import CrawlFolder
+from crawlstore.search import schema
+from crawlstore.search.layout import read_layout
+from crawlstore.search.queries import ShardQuery
+from crawlstore.search.settings import TEXT
+from crawlstore.search.syntax import QueryError, parse
+
+MAX_RESULTS = 10_000
+SNIPPET_BYTES = 200
+
+
+class NoIndexError(StoreError):
+    pass
+
+
+class Hit(msgspec.Struct, frozen=True):
+    url: str
+    title: str
+    score: float
+    snippet: str
+    highlights: list[tuple[int, int]]
+    """Where the query's words start and end in `snippet`, in characters."""
+    language: str
+    crawl_id: str
+
+
+class Results(NamedTuple):
+    total: int
+    hits: list[Hit]
+
+
+def search(
+    folder: CrawlFolder, query: str, *, limit: int = 10, offset: int = 0, crawl_id: str | None = None
+) -> Results:
+    """The best matches first. Raises `QueryError`, or a `StoreError` such as `NoIndexError`."""
+    if limit < 1 or offset < 0 or limit + offset > MAX_RESULTS:
+        raise QueryError(f"the limit and offset must stay within results 1 to {MAX_RESULTS:,}.")
+    layout = read_layout(folder)
+    if layout is None:
+        raise NoIndexError(f"{folder.path} has no index yet. Run: fluxcrawl index {folder.path}")
+    parsed = parse(query, layout.weights, schema.words)
+    shards = schema.open_shards(folder, layout, create=False)
+    with schema.explained(folder):
+        searchers = [shard.searcher() for shard in shards]
+    builders = [
+        ShardQuery(shard, searcher, searchers, layout.weights)
+        for shard, searcher in zip(shards, searchers, strict=True)
+    ]
+    queries = [builder.matching(parsed, crawl_id) for builder in builders]
+
+    total, found, hits = 0, [], []
+    with schema.explained(folder):
+        for number, searcher in enumerate(searchers):
+            result = searcher.search(queries[number], limit + offset, weight_by_field=schema.BOOST)
+            total += result.count  # type: ignore[attr-defined]
+            found += [(score, number, address) for score, address in result.hits]
+        found.sort(key=lambda it: -it[0])
+        for score, number, address in found[offset : offset + limit]:
+            searcher, marked = searchers[number], builders[number].highlighting(parsed)
+            snippets = tantivy.SnippetGenerator.create(
+                searcher, marked, shards[number].schema, TEXT
+            )
+            hits.append(_hit(searcher.doc(address), score * schema.MIN_BOOST, snippets))
+    if not total and parsed.unknown_fields:
+        raise QueryError(
+            f"nothing matches, and there is no field {parsed.unknown_fields[0]!r}. "
+            f"Choose from {', '.join(layout.weights)}, host and lang."
+        )
+    return Results(total, hits)
+
+
+def _hit(page: tantivy.Document, score: float, snippets: tantivy.SnippetGenerator) -> Hit:
+    snippets.set_max_num_chars(SNIPPET_BYTES)
+    best = snippets.snippet_from_doc(page)
+    snippet = best.fragment() or page[TEXT][0][:SNIPPET_BYTES]
+    encoded = snippet.encode()
+
+    def characters(byte: int) -> int:
+        return len(encoded[:byte].decode())
+
+    return Hit(
+        url=page[schema.URL][0],
+        title=bytes(page[schema.TITLE][0]).decode(),
+        score=round(score, 4),
+        snippet=snippet,
+        highlights=[(characters(it.start), characters(it.end)) for it in best.highlighted()],
+        language=page[schema.LANGUAGE][0],
+        crawl_id=page[schema.CRAWL_ID][0],
+    )

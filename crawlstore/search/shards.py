@@ -1,0 +1,106 @@
+"""Writes an index. A page and its stamp are committed together, so a crash leaves no half."""
+
+import contextlib
+import hashlib
+from collections.abc import Iterator, Mapping
+from typing import IO, Any
+
+import tantivy
+
+from crawlstore import database
+from crawlstore.folder import CrawlFolder
+from crawlstore.locks import try_lock
+from crawlstore.search import schema
+from crawlstore.search.layout import Layout
+
+_HEAP_BYTES, _SHARD_HEAP_BYTES = 128_000_000, 16_000_000  # For all; and tantivy's least for one.
+
+
+@contextlib.contextmanager
+def locked(folder: CrawlFolder) -> Iterator[IO[str]]:
+    with database.explained(folder.index):
+        folder.index.mkdir(parents=True, exist_ok=True)
+        lock = (folder.index / "lock").open("a+")
+    with lock:
+        if not try_lock(lock):
+            raise database.StoreError(
+                f"{folder.index} is being written by a crawl or another command. Wait for its end."
+            )
+        yield lock
+
+
+def page_id(url: str, crawl_id: str) -> str:
+    return hashlib.blake2b(f"{url} {crawl_id}".encode(), digest_size=16).hexdigest()
+
+
+class ShardWriter:
+    """Open it only while the index is `locked`."""
+
+    def __init__(self, folder: CrawlFolder, layout: Layout) -> None:
+        self._folder = folder
+        self._shards = schema.open_shards(folder, layout, create=True)
+        heap = max(_HEAP_BYTES // layout.shards, _SHARD_HEAP_BYTES)
+        with schema.explained(folder):
+            self._writers = [shard.writer(heap, 1) for shard in self._shards]
+            self._searchers = [shard.searcher() for shard in self._shards]
+        self._uncommitted: dict[str, int | None] = {}
+        self._changed: set[int] = set()
+
+    def __len__(self) -> int:
+        """Committed pages."""
+        return sum(searcher.num_docs for searcher in self._searchers)
+
+    @property
+    def uncommitted(self) -> int:
+        return len(self._uncommitted)
+
+    def stamp_of(self, page: str) -> int | None:
+        """None if the page is not in the index."""
+        if page in self._uncommitted:
+            return self._uncommitted[page]
+        number = self._number(page)
+        searcher = self._searchers[number]
+        query = tantivy.Query.term_query(self._shards[number].schema, schema.ID, page, "basic")
+        with schema.explained(self._folder):
+            found = [address for _, address in searcher.search(query, 1, count=False).hits]
+            return int(searcher.fast_field_values(schema.STAMP, found)[0] or 0) if found else None
+
+    def put(self, page: str, stamp: int, fields: Mapping[str, Any]) -> None:
+        self.delete(page)
+        number, values = self._number(page), {**fields, schema.ID: page, schema.STAMP: stamp}
+        with schema.explained(self._folder):
+            document = tantivy.Document.from_dict(values, self._shards[number].schema)
+            self._writers[number].add_document(document)
+        self._uncommitted[page] = stamp
+
+    def delete(self, page: str) -> None:
+        self._delete(self._number(page), schema.ID, page)
+        self._uncommitted[page] = None
+
+    def delete_copies(self, text_digest: str) -> None:
+        for number in range(len(self._shards)):
+            self._delete(number, schema.TEXT_DIGEST, text_digest)
+        self.commit()  # Nothing else tells `stamp_of` which pages these were.
+
+    def commit(self) -> None:
+        with schema.explained(self._folder):
+            for number in self._changed:
+                self._writers[number].commit()
+                self._shards[number].reload()
+                self._searchers[number] = self._shards[number].searcher()
+        self._changed.clear()
+        self._uncommitted.clear()
+
+    def close(self) -> None:
+        """What was not committed is dropped."""
+        with schema.explained(self._folder):
+            for writer in self._writers:
+                writer.wait_merging_threads()
+
+    def _delete(self, number: int, field: str, value: str) -> None:
+        with schema.explained(self._folder):
+            self._writers[number].delete_documents_by_term(field, value)
+        self._changed.add(number)
+
+    def _number(self, page: str) -> int:
+        return int(page[:8], 16) % len(self._shards)
