@@ -5,6 +5,7 @@ from topology.lazy import lazy_exports
 _MODULES = {
     "CassandraBolt": "stores",
     "DummyIndexerBolt": "stdout",
+    "DummyStatusBolt": "stdout",
     "FeedBolt": "feed",
     "FetcherBolt": "fetcher",
     "HBaseBolt": "stores",

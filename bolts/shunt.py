@@ -1,5 +1,11 @@
-from topology import Bolt
+"""Sends the documents that no parser has read to a second one."""
+
+from crawlkit.records import Document
+from topology import Bolt, To
 
 
 class ShuntBolt(Bolt):
-    pass
+    outputs = {"default": Document, "tika": Document}
+
+    def process(self, document: Document) -> To:
+        return To("default" if document.metadata.get("parsed.by") else "tika", document)

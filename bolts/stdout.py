@@ -1,13 +1,136 @@
-from topology import Bolt
+"""Indexers and status updaters that keep nothing: they print it, or only let it pass."""
+
+import sys
+import time
+from collections.abc import Iterable, Iterator
+
+from bolts.status_updater import FINISHED
+from crawlkit.identity import unstamped
+from crawlkit.indexing import IndexerSettings, IndexMapping
+from crawlkit.links.policy import LinkPolicy, LinkSettings
+from crawlkit.metadata import Metadata
+from crawlkit.records import CrawlUrl, Document, Outlinks, Postponed, Status, StatusUpdate
+from crawlkit.scheduling import Scheduler, ScheduleSettings
+from crawlkit.scope import DROPPED
+from crawlkit.seen import SeenLinks, SeenSettings
+from topology import Bolt, ManualBolt, Problem, Settings, Ticket, To
+from topology.graph import Topology
+from topology.records import FatalError
+from topology.settings import SettingsError, group
+
+LONGEST_VALUE = 100
+# Crawled text must neither start a line or a column, nor steer a terminal.
+_CONTROLS = dict.fromkeys([*range(0x20), *range(0x7F, 0xA0), 0x2028, 0x2029], " ")
 
 
 class DummyIndexerBolt(Bolt):
-    pass
+    """Reports each document FETCHED."""
+
+    outputs = {"status": StatusUpdate}
+
+    def process(self, page: Document) -> StatusUpdate:
+        return StatusUpdate(page.url, page.metadata, Status.FETCHED, http_status=page.http_status)
 
 
-class StdOutIndexerBolt(Bolt):
-    pass
+class StdOutIndexerBolt(DummyIndexerBolt):
+    """Prints a line for each value of each field: the value, or its length if it is long text."""
+
+    settings: IndexerSettings
+
+    async def open(self) -> None:
+        self._mapping = IndexMapping(self.settings)
+
+    def process(self, page: Document) -> StatusUpdate:
+        if entry := self._mapping.entry(page):
+            _print(
+                (name, self._shown(name, value))
+                for name, values in entry.fields.items()
+                for value in ([values] if isinstance(values, str) else values)
+            )
+        return super().process(page)
+
+    def _shown(self, name: str, value: str) -> str:
+        fits = len(value) <= LONGEST_VALUE or name == self.settings.url_field
+        return value if fits else f"{len(value)} chars"
 
 
-class StdOutStatusBolt(Bolt):
-    pass
+class DummyStatusBolt(ManualBolt):
+    """Stands in for the status updater where there is no frontier. Links go no further."""
+
+    outputs = {"outcome": StatusUpdate, "deletion": CrawlUrl}
+
+    def accept(self, item: StatusUpdate | Outlinks | Postponed, ticket: Ticket) -> None:
+        if isinstance(item, Postponed):
+            ticket.ack(f"again {item.until}")  # Only its spout can bring it back.
+            return
+        if isinstance(item, StatusUpdate) and item.status is not Status.DISCOVERED:
+            ticket.emit(item)
+            if item.status in (Status.ERROR, Status.REDIRECTION):
+                ticket.emit(To("deletion", CrawlUrl(item.url, item.metadata)))
+            FINISHED.inc(item.status, item.reason)
+        ticket.ack()
+
+
+class StdOutStatusSettings(Settings):
+    schedule: ScheduleSettings = group(ScheduleSettings)
+    links: LinkSettings = group(LinkSettings)
+    seen: SeenSettings = group(SeenSettings)
+
+
+class StdOutStatusBolt(DummyStatusBolt):
+    """Prints what a frontier would be told: URL, status and next fetch, then the metadata."""
+
+    settings: StdOutStatusSettings
+
+    def check(self, topology: Topology, name: str) -> Iterator[Problem]:
+        try:
+            LinkPolicy(self.settings.links, topology.folders, topology.load_class)
+        except SettingsError as error:
+            yield from error.problems
+
+    async def open(self) -> None:
+        context = self.context
+        self._scheduler = Scheduler(self.settings.schedule)
+        self._policy = LinkPolicy(self.settings.links, context.folders, context.load_class)
+        self._seen = SeenLinks(self.settings.seen)
+
+    def accept(self, item: StatusUpdate | Outlinks | Postponed, ticket: Ticket) -> None:
+        now = time.time()
+        if isinstance(item, Outlinks):
+            _print(self._discovered(item, now))
+        elif isinstance(item, StatusUpdate) and item.status is Status.DISCOVERED:
+            _print(_status_rows(item.url, item.status, now, item.metadata))
+        elif isinstance(item, StatusUpdate):
+            decision = self._scheduler.decide(item, now)
+            item = decision.update
+            stored = self._policy.transfer.to_store(item.metadata)
+            _print(_status_rows(item.url, item.status, decision.due, stored))
+        super().accept(item, ticket)
+
+    def _discovered(self, page: Outlinks, now: float) -> Iterator[tuple[str, ...]]:
+        for link in self._policy.verdicts(page, lambda links: self._seen.unseen("", links, now)):
+            if link.dropped_by:
+                DROPPED.inc(link.dropped_by)
+            else:
+                self._seen.add("", link.url)
+                yield from _status_rows(link.url, Status.DISCOVERED, now, link.metadata)
+
+
+def _status_rows(
+    url: str, status: Status, due: float | None, metadata: Metadata
+) -> Iterator[tuple[str, ...]]:
+    when = "NEVER" if due is None else time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(due))
+    yield url, status, when
+    for key, values in unstamped(metadata).items():
+        yield from (("", f"{key}: {value}") for value in values)
+
+
+def _print(rows: Iterable[tuple[str, ...]]) -> None:
+    """In one write, which is over before the tuple is acked."""
+    lines = ("\t".join(cell.translate(_CONTROLS) for cell in row) + "\n" for row in rows)
+    data = "".join(lines).encode(errors="replace")
+    try:
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
+    except OSError as error:
+        raise FatalError(f"cannot write to standard output: {error.strerror}.") from None

@@ -1,35 +1,105 @@
 """Archives responses in WARC files."""
 
 import asyncio
+import math
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
 
 from crawlkit.records import Page
-from crawlstore import warc_files
+from crawlstore import warc_files, warc_records
 from crawlstore.database import StoreError
 from crawlstore.folder import FolderSettings
-from crawlstore.warc_records import response_record
+from crawlstore.warc_policies import (
+    FileNameFormat,
+    FileNames,
+    RotationPolicy,
+    SyncPolicy,
+    local_path,
+)
 from topology import ManualBolt, Ticket, setting
 from topology.batching import Batcher
+
+T = TypeVar("T")
 
 
 class WarcSettings(FolderSettings):
     rotate_bytes: int = setting(
         "warc.rotation.bytes", 1_000_000_000, "Start a new WARC file after this size.", minimum=1
     )
+    metadata_keys: tuple[str, ...] = setting(
+        "warc.metadata.keys", (), "Metadata to archive, in a record after each response."
+    )
 
 
 class WarcBolt(ManualBolt):
+    """The `with_` methods are those of StormCrawler's WARCHdfsBolt."""
+
     settings: WarcSettings
     fatal_errors = (StoreError,)
 
+    def __init__(self) -> None:
+        self._names = FileNames()
+        self._rotation: RotationPolicy | None = None
+        self._batch_size = 200
+        self._about: dict[str, str] = {}
+        self._with_requests = False
+
+    def with_file_name_format(self, names: FileNameFormat) -> None:
+        self._names = _checked(names, FileNameFormat)
+
+    def with_rotation_policy(self, policy: RotationPolicy) -> None:
+        self._rotation = _checked(policy, RotationPolicy)
+        self.tick_s = 1.0 if policy.max_age_s < math.inf else None
+
+    def with_sync_policy(self, policy: SyncPolicy) -> None:
+        self._batch_size = _checked(policy, SyncPolicy).count
+
+    def with_header(self, fields: dict[Any, Any]) -> None:
+        self._about = {str(name): str(value) for name, value in _checked(fields, dict).items()}
+
+    def with_request_records(self) -> None:
+        self._with_requests = True
+
+    def with_fs_url(self, url: str) -> None:
+        if local_path(url) != "/":
+            raise ValueError("only file:/// is supported. Give the folder to withPath")
+
+    def with_config_key(self, _key: str) -> None:
+        """It names Hadoop's options, which a local file does not need to be synced."""
+
     async def open(self) -> None:
-        directory = self.settings.folder.warc
-        self._writer = warc_files.WarcWriter(directory, self.settings.rotate_bytes)
-        self._batcher = Batcher("warc", self._write, self.context, size=200)
+        names, rotation = self._names, self._rotation
+        if isinstance(names, FileNameFormat) and self.context.tasks > 1:
+            names.task = self.context.task
+        directory = Path(names.path) if names.path else self.settings.folder.warc
+        self._writer = warc_files.WarcWriter(
+            directory,
+            rotation.max_bytes if rotation else self.settings.rotate_bytes,
+            rotate_s=rotation.max_age_s if rotation else math.inf,
+            names=names,
+            about=self._about,
+        )
+        self._sent_with = _request_headers(self.context.config) if self._with_requests else None
+        self._batcher = Batcher("warc", self._write, self.context, size=self._batch_size)
         # Reading a dead writer's file takes seconds, which the crawl need not wait for.
-        self._recovery = asyncio.create_task(asyncio.to_thread(warc_files.recover, directory))
+        recovery = asyncio.to_thread(warc_files.recover, directory, names.prefix)
+        self._recovery = asyncio.create_task(recovery)
 
     def accept(self, page: Page, ticket: Ticket) -> None:
-        self._batcher.add(response_record(page), ticket.ack)
+        response_id = warc_records.new_record_id()
+        records = warc_records.response_record(page, response_id)
+        if self._sent_with and page.url.startswith("http"):
+            request = warc_records.request_record(page, self._sent_with(page), response_id)
+            records = request + records
+        if keys := self.settings.metadata_keys:
+            records += warc_records.metadata_record(page, keys, response_id)
+        self._batcher.add(records, ticket.ack)
+
+    def tick(self) -> None:
+        if self._writer.is_old:
+            self._batcher.add(b"")  # The file is closed in its turn, between two writes.
+            self._batcher.flush()
 
     def flush(self) -> None:
         self._batcher.flush()
@@ -41,3 +111,32 @@ class WarcBolt(ManualBolt):
 
     async def _write(self, records: list[bytes]) -> None:
         await asyncio.to_thread(self._writer.append, records)
+
+
+def _checked(value: T, kind: type[T]) -> T:
+    if not isinstance(value, kind):
+        raise TypeError(f"the argument must be a {kind.__name__}. Name a component with 'ref'")
+    return value
+
+
+def _request_headers(config: Mapping[str, Any]) -> Callable[[Page], dict[str, str]]:
+    """Works out again what the fetcher sent, less logins, cookies and whatever else is secret."""
+    from crawlkit.http.headers import Headers
+    from crawlkit.http.settings import HttpSettings
+    from crawlkit.protocols.base import Request
+    from crawlkit.urls import host_of
+
+    headers = Headers(HttpSettings.read(config), lambda _host: False)
+    public = [*headers.usual, "If-None-Match", "If-Modified-Since"]
+
+    def sent_with(page: Page) -> dict[str, str]:
+        # The validators of a fetched page are its response's, and were not in its request.
+        metadata = {
+            key: values
+            for key, values in page.metadata.items()
+            if page.http_status == 304 or key.startswith("http.")
+        }
+        _, own = headers.for_request(Request(page.url, metadata=metadata), host_of(page.url))
+        return {name: it for name in public if (it := own.get(name) or headers.usual.get(name))}
+
+    return sent_with

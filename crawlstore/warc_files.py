@@ -1,10 +1,12 @@
 """WARC files. One is named `*.warc.gz.open` until it is closed, so `*.warc.gz` is always whole."""
 
 import contextlib
+import glob
 import io
+import math
 import os
-import secrets
 import time
+from collections.abc import Mapping
 from pathlib import Path
 from typing import BinaryIO
 
@@ -12,6 +14,7 @@ from isal import isal_zlib
 
 from crawlstore.database import explained
 from crawlstore.locks import try_lock
+from crawlstore.warc_policies import FileNames
 from crawlstore.warc_records import info_record
 
 CHECKED_FILES = 16
@@ -22,18 +25,37 @@ _MEMBER_START = b"\x1f\x8b\x08\x00"
 class WarcWriter:
     """Blocks on the disk, so call it from a thread."""
 
-    def __init__(self, directory: Path, rotate_bytes: int) -> None:
+    def __init__(
+        self,
+        directory: Path,
+        rotate_bytes: int,
+        *,
+        rotate_s: float = math.inf,
+        names: FileNames | None = None,
+        about: Mapping[str, str] = {},
+    ) -> None:
         self._directory = directory
         self._rotate_bytes = rotate_bytes
+        self._rotate_s = rotate_s
+        self._names = names or FileNames()
+        self._about = about
         self._file: io.FileIO | None = None
         self._whole_bytes = 0
+        self._created = 0.0
+
+    @property
+    def is_old(self) -> bool:
+        """Whether the next `append` closes the file, even with nothing to write."""
+        return self._file is not None and time.monotonic() - self._created >= self._rotate_s
 
     def append(self, records: list[bytes]) -> None:
         """Durable when it returns."""
         with explained(self._directory):
             if self._file is None:
+                if not any(records):
+                    return
                 self._file = self._create()
-                records = [info_record(Path(self._file.name).stem), *records]
+                records = [info_record(Path(self._file.name).stem, self._about), *records]
             try:
                 unwritten = memoryview(b"".join(records))
                 while unwritten:
@@ -43,7 +65,7 @@ class WarcWriter:
                 self.close()
                 raise
             self._whole_bytes = self._file.tell()
-            if self._whole_bytes >= self._rotate_bytes:
+            if self._whole_bytes >= self._rotate_bytes or self.is_old:
                 self.close()
 
     def close(self) -> None:
@@ -54,10 +76,8 @@ class WarcWriter:
 
     def _create(self) -> io.FileIO:
         self._directory.mkdir(parents=True, exist_ok=True)
-        stamp = time.strftime("%Y%m%d%H%M%S", time.gmtime())
-        file = io.FileIO(
-            self._directory / f"crawl-{stamp}-{secrets.token_hex(4)}.warc.gz.open", "x"
-        )
+        self._created = time.monotonic()
+        file = self._claim_name()
         try_lock(file)
         self._whole_bytes = 0
         with contextlib.suppress(OSError):  # Not every platform can sync a directory.
@@ -68,11 +88,23 @@ class WarcWriter:
                 os.close(directory)
         return file
 
+    def _claim_name(self) -> io.FileIO:
+        """Serial numbers repeat after a restart, and closing must never replace a file."""
+        while True:
+            path = self._directory / self._names.next_name()
+            with contextlib.suppress(FileExistsError):
+                file = io.FileIO(f"{path}.open", "x")
+                if not path.exists():
+                    return file
+                with file:
+                    _seal(file, 0)
 
-def recover(directory: Path) -> None:
+
+def recover(directory: Path, prefix: str = "") -> None:
     """Close the files of dead writers, cut back to their last whole record."""
+    pattern = f"{glob.escape(prefix)}*.warc.gz"
     # A closed file can be torn too, by a copy that broke off or a file system that lost its tail.
-    for path in sorted(directory.glob("*.warc.gz"))[-CHECKED_FILES:]:
+    for path in sorted(directory.glob(pattern))[-CHECKED_FILES:]:
         with (
             explained(path),
             contextlib.suppress(FileNotFoundError, PermissionError),
@@ -80,7 +112,7 @@ def recover(directory: Path) -> None:
         ):
             if not _ends_whole(file) and try_lock(file) and (length := _whole_length(file)):
                 file.truncate(length)
-    for path in directory.glob("*.warc.gz.open"):
+    for path in directory.glob(f"{pattern}.open"):
         with explained(path), contextlib.suppress(FileNotFoundError), io.FileIO(path, "r+") as file:
             status = os.fstat(file.fileno())
             if not status.st_size and time.time() - status.st_mtime < 60:

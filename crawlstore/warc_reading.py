@@ -29,9 +29,9 @@ class WarcError(StoreError):
 
 
 def is_warc(path: Path) -> bool:
-    with explained(path), contextlib.suppress(EOFError, zlib.error, gzip.BadGzipFile):
-        with _opened(path) as file:
-            return file.read1(64).lstrip().startswith(b"WARC/")
+    damage = contextlib.suppress(EOFError, zlib.error, gzip.BadGzipFile)
+    with explained(path), damage, _opened(path) as file:
+        return file.read1(64).lstrip().startswith(b"WARC/")
     return False
 
 

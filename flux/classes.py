@@ -35,6 +35,8 @@ def load_class(name: str, folders: Sequence[Path] = (), at: Location | None = No
 def _find(name: str, folders: Sequence[Path]) -> Any:
     if name in stormcrawler.JAVA_CLASSES:
         return stormcrawler.JAVA_CLASSES[name]
+    if name in stormcrawler.STORM_CLASSES:
+        return _find(stormcrawler.STORM_CLASSES[name], ())
     if (short := stormcrawler.short_name(name)) is not None:
         counterpart = stormcrawler.COUNTERPARTS.get(short)
         return _find(counterpart, ()) if counterpart else None
@@ -76,9 +78,14 @@ def _import_failure(
 def _why_unknown(name: str, folders: Sequence[Path]) -> str:
     own = "Remove it, or name a Python class in its place."
     if (short := stormcrawler.short_name(name)) is not None:
-        if short in stormcrawler.CLASSES or short.partition(".")[0] in stormcrawler.BACKENDS:
-            return f"StormCrawler's {short} has no counterpart in fluxcrawl yet. {own}"
-        if close := _closest(short, stormcrawler.CLASSES):
+        if short.partition(".")[0] in stormcrawler.BACKENDS:
+            if ".persistence." in short:  # Its spouts and status updaters.
+                twin = "urlfrontier." + (
+                    "Spout" if short.endswith("Spout") else "StatusUpdaterBolt"
+                )
+                own = f"URLs are kept in a frontier: use {name.removesuffix(short) + twin!r}."
+            return f"StormCrawler's {short} has no counterpart in fluxcrawl. {own}"
+        if close := _closest(short, list(stormcrawler.COUNTERPARTS)):
             return f"there is no class {name!r}. Did you mean {name.removesuffix(short) + close!r}?"
     elif close := _closest(name, [*_own_classes(folders), *_offered()]):
         return f"there is no class {name!r}. Did you mean {close!r}?"

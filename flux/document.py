@@ -5,11 +5,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
+from crawlstore.folder import FolderSettings
 from flux.findings import Finding, Location
 from topology.groupings import GroupingType
 
 Role = Literal["spout", "bolt"]
 COMMAND_LINE = Location("command line")
+_EMBEDDED_PATH = "urlfrontier.embedded.path"
 
 
 @dataclass(frozen=True)
@@ -104,10 +106,19 @@ class FluxDocument:
     """Met while reading, and kept so that `validate` can report everything at once."""
     ids_missing: bool = False
     """A definition was too broken to have an id, so an unknown id may well be that one."""
+    embeds_frontier: bool = False
+    """Unless a setting says where, the frontier lies in the crawl folder."""
 
     @property
     def config(self) -> dict[str, Any]:
-        return {entry.key: entry.value for entry in self.entries}
+        config = {entry.key: entry.value for entry in self.entries}
+        given = {key.lower(): value for key, value in config.items()}
+        if self.embeds_frontier and not given.get(_EMBEDDED_PATH):
+            folder = FolderSettings(
+                directory=str(given.get("crawl.dir") or FolderSettings().directory)
+            )
+            config[_EMBEDDED_PATH] = str(folder.folder.default_frontier)
+        return config
 
     def with_config(self, forced: Mapping[str, Any]) -> Self:
         return replace(self, entries=layered(self.entries, entries_of(forced, COMMAND_LINE)))

@@ -7,6 +7,7 @@ from pathlib import Path
 from flux import bundle
 from flux.document import FluxDocument
 from flux.findings import Location, refusal, shown
+from flux.named_files import filter_files
 
 # A folder is known by what it holds, whatever it is called.
 _MARKERS = {
@@ -36,6 +37,8 @@ class PackingList:
         self._add(flux_file.name, flux_file)
         self._add_folder("", self._home)
         includes = {name: self._add_include(it, document) for name, it in document.includes.items()}
+        for name, file in filter_files(document).items():
+            self._add_filter_file(name, file)
         self.manifest = bundle.Manifest(bundle.FORMAT_VERSION, flux_file.name, includes)
 
     def _add_include(self, file: Path, document: FluxDocument) -> str:
@@ -52,6 +55,14 @@ class PackingList:
         name = self._prefixes[folder] + file.name
         self._add(name, folder / file.name)
         return name
+
+    def _add_filter_file(self, name: str, file: Path) -> None:
+        """Beside the flux file, where it is looked for first, unless it is packed already."""
+        inside = Path(name).as_posix()
+        if not bundle.is_safe_name(inside):
+            self.left_out[file] = "named by a path outside the bundle, so workers need it there"
+        elif f"src/main/resources/{inside}" not in self.files:
+            self._add(inside, file)
 
     def _add_folder(self, prefix: str, folder: Path) -> None:
         for file in self._walk(folder, (folder,)):

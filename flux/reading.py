@@ -13,6 +13,7 @@ from flux.files import include_candidates, read_text, resource
 from flux.findings import Finding, FluxError, Location, refusal
 from flux.placeholders import Placeholders
 from flux.sections import Section
+from flux.stormcrawler import with_memory_queue
 from flux.syntax import Item, parse
 
 # Nearly every StormCrawler flux includes this. Our defaults are declared in code, and always apply.
@@ -39,7 +40,7 @@ def read_flux(
     """
     path = Path(path)
     reader = Reader(Placeholders(properties, environment), bundled)
-    document = reader.flux(path)
+    document = with_memory_queue(reader.flux(path))
     given = reader.settings(conf_files, overrides)
     return replace(
         document,

@@ -1,6 +1,9 @@
 """StormCrawler's names for classes and settings, and what they mean here."""
 
+from dataclasses import replace
 from typing import Any
+
+from flux.document import FluxDocument
 
 _PACKAGES = ("org.apache.stormcrawler.", "com.digitalpebble.stormcrawler.")
 
@@ -13,25 +16,54 @@ COUNTERPARTS = {
     "bolt.FetcherBolt": "bolts.FetcherBolt",
     "bolt.SimpleFetcherBolt": "bolts.FetcherBolt",
     "bolt.JSoupParserBolt": "bolts.ParserBolt",
+    "bolt.SiteMapParserBolt": "bolts.SitemapBolt",
+    "bolt.FeedParserBolt": "bolts.FeedBolt",
+    "bolt.URLFilterBolt": "bolts.UrlFilterBolt",
+    "tika.RedirectionBolt": "bolts.ShuntBolt",
+    "tika.ParserBolt": "bolts.ParserBolt",
+    "indexing.StdOutIndexer": "bolts.StdOutIndexerBolt",
+    "indexing.DummyIndexer": "bolts.DummyIndexerBolt",
+    "opensearch.bolt.IndexerBolt": "bolts.OpenSearchBolt",
+    "opensearch.bolt.DeletionBolt": "bolts.OpenSearchBolt",
+    "elasticsearch.bolt.IndexerBolt": "bolts.OpenSearchBolt",
+    "elasticsearch.bolt.DeletionBolt": "bolts.OpenSearchBolt",
+    "persistence.StdOutStatusUpdater": "bolts.StdOutStatusBolt",
+    "persistence.MemoryStatusUpdater": "bolts.StatusUpdaterBolt",
+    "spout.FileSpout": "spouts.FileSpout",
+    "spout.MemorySpout": "spouts.MemorySpout",
+    "warc.WARCSpout": "spouts.WarcSpout",
+    "warc.WARCHdfsBolt": "bolts.WarcBolt",
+    "warc.WARCFileNameFormat": "crawlstore.warc_policies.FileNameFormat",
+    "warc.FileTimeSizeRotationPolicy": "crawlstore.warc_policies.RotationPolicy",
     "util.URLStreamGrouping": "bolts.UrlGrouping",
 }
-
-_OTHER_CLASSES = """
-    spout.FileSpout spout.MemorySpout
-    bolt.SiteMapParserBolt bolt.FeedParserBolt bolt.URLFilterBolt
-    tika.RedirectionBolt tika.ParserBolt
-    indexing.StdOutIndexer indexing.DummyIndexer
-    persistence.StdOutStatusUpdater persistence.MemoryStatusUpdater
-    warc.WARCHdfsBolt warc.WARCSpout warc.WARCFileNameFormat warc.FileTimeSizeRotationPolicy
-"""
-CLASSES = (*COUNTERPARTS, *_OTHER_CLASSES.split())
+STORM_CLASSES = {
+    "org.apache.storm.hdfs.bolt.rotation.FileSizeRotationPolicy": (
+        "crawlstore.warc_policies.RotationPolicy"
+    ),
+    "org.apache.storm.hdfs.bolt.sync.CountSyncPolicy": "crawlstore.warc_policies.SyncPolicy",
+}
 BACKENDS = ("aws", "elasticsearch", "opensearch", "solr", "sql")
-"""Packages of StormCrawler that are known only as a whole."""
+"""Packages of StormCrawler whose other classes have no counterpart."""
 
 
 def short_name(class_name: str) -> str | None:
     """The part after StormCrawler's package, for a name that has one."""
     return next((class_name[len(it) :] for it in _PACKAGES if class_name.startswith(it)), None)
+
+
+def with_memory_queue(document: FluxDocument) -> FluxDocument:
+    """A MemoryStatusUpdater feeds a MemorySpout through a queue, here the embedded frontier."""
+    members = dict(document.members)
+    kinds = {name: short_name(it.recipe.class_name) for name, it in members.items()}
+    if "persistence.MemoryStatusUpdater" not in kinds.values():
+        return document
+    for name in (name for name, kind in kinds.items() if kind == "spout.MemorySpout"):
+        seeded = "spouts.seeded_frontier.SeededFrontierSpout"
+        members[name] = replace(
+            members[name], recipe=replace(members[name].recipe, class_name=seeded)
+        )
+    return replace(document, members=members, embeds_frontier=True)
 
 
 class JavaMap(dict[Any, Any]):

@@ -1,5 +1,107 @@
-from topology import Spout
+"""Replays the responses of WARC files as if they had just been fetched."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from crawlkit.outcomes import RedirectSettings, of_response, signals_of
+from crawlkit.records import Outlinks, Page, StatusUpdate
+from crawlkit.seeds import SeedError, numbered_lines
+from crawlkit.urls import normalize
+from crawlkit.user_files import UserFileError
+from crawlstore.database import StoreError
+from crawlstore.folder import CrawlFolder, FolderSettings
+from crawlstore.warc_policies import local_path
+from crawlstore.warc_reading import WarcError, is_warc, read_pages
+from spouts.finite import FiniteSpout, Item
+from spouts.inputs import locate, named_paths, split_arguments
+from topology import Problem, setting
+from topology.graph import Topology
+
+log = logging.getLogger(__name__)
+
+_ENDINGS = (".warc", ".warc.gz", ".warc.open", ".warc.gz.open")
 
 
-class WarcSpout(Spout):
-    pass
+class WarcSpoutSettings(FolderSettings):
+    inputs: tuple[str, ...] = setting(
+        "warc.input",
+        (),
+        "What a WARC spout without arguments reads: crawl folders, WARC files, folders of them, "
+        "or text files that list them.",
+    )
+
+
+class WarcSpout(FiniteSpout):
+    """Pages that answered 2xx go to `default`, others to `status`. Tasks share out the files."""
+
+    outputs = {"default": Page, "status": StatusUpdate}
+    settings: WarcSpoutSettings
+    fatal_errors = (StoreError, UserFileError)
+
+    def __init__(self, *args: Any) -> None:
+        _, self._names = split_arguments(args)
+
+    def check(self, topology: Topology, name: str) -> Iterator[Problem]:
+        key = None if self._names else "warc.input"
+        try:
+            files = self._files(topology.folders)
+        except (UserFileError, StoreError) as error:
+            yield Problem(str(error), key)
+            return
+        own = self.settings.folder
+        if not files:
+            fix = "Name a crawl folder or a WARC file with -c warc.input=PATH."
+            yield Problem(f"{name!r} has nothing to read. {fix}", key)
+        elif any(file.parent.resolve() == own.warc.resolve() for file in files):
+            message = f"{own.path} is the crawl that is read. Set crawl.dir to another folder."
+            yield Problem(message, "crawl.dir")
+
+    def items(self) -> Iterator[Item]:
+        context = self.context
+        for path in self._files(context.folders)[context.task :: context.tasks]:
+            try:
+                for page in read_pages(path):
+                    yield from _replayed(page, path)
+            except WarcError as error:
+                log.warning("%s The rest of it is skipped.", error)
+
+    def _files(self, folders: Sequence[Path]) -> list[Path]:
+        paths = named_paths(self._names or self.settings.inputs, folders)
+        return list(dict.fromkeys(file for path in paths for file in _warc_files(path)))
+
+
+def _warc_files(path: Path) -> list[Path]:
+    if path.is_dir():
+        folder = CrawlFolder(path).warc if CrawlFolder(path).exists else path
+        if files := sorted(it for it in folder.glob("*") if it.name.lower().endswith(_ENDINGS)):
+            return files
+        raise UserFileError(f"there is no WARC file in {folder}.")
+    if is_warc(path):
+        return [path]
+    try:
+        return [_listed(path, number, line) for number, line in numbered_lines(str(path))]
+    except SeedError as error:
+        raise UserFileError(f"{error}.") from None
+
+
+def _listed(listing: Path, number: int, line: str) -> Path:
+    try:
+        path = locate(local_path(line), [listing.parent])
+    except ValueError as error:
+        raise UserFileError(f"{listing}:{number}: {error}.") from None
+    if not (path and path.is_file() and is_warc(path)):
+        raise UserFileError(
+            f"{listing} is neither a WARC file nor a list of them: "
+            f"its line {number}, {line[:80]!r}, names none."
+        )
+    return path
+
+
+def _replayed(page: Page, source: Path) -> Iterator[Item]:
+    # A 304 says that an earlier record still holds.
+    if page.http_status != 304 and (url := normalize(page.url)):
+        metadata = signals_of(page) | {"warc.file.name": [str(source)]}
+        outputs = of_response(page.replace(url=url, metadata=metadata), (), RedirectSettings())
+        yield from (it for it in outputs if not isinstance(it, Outlinks))

@@ -226,3 +226,21 @@ def test_half_a_bundle_is_refused(job):
     os.truncate(job, job.stat().st_size // 2)
 
     assert "the bundle is damaged" in fluxcrawl("run", job, expect=2).stderr
+
+
+def test_a_bundle_carries_the_filter_files_that_settings_name(web, tmp_path):
+    site = web.site(flat_site(3))
+    rule = {"class": "org.apache.stormcrawler.filtering.regex.RegexURLFilter"}
+    files = {
+        "job/job.flux": PLAIN + "config: {urlfilters.config.file: urlfilters.json}",
+        "urlfilters.json": json.dumps({"org.apache.stormcrawler.filtering.URLFilters": [rule]}),
+        "default-regex-filters.txt": "-/p1\n+.\n",
+        "unrelated.txt": "",
+    }
+    sources = write(tmp_path / "sources", files)
+    fluxcrawl("bundle", "job/job.flux", "-o", tmp_path / "job.zip", cwd=sources)
+    shutil.rmtree(sources)
+
+    assert members(tmp_path / "job.zip") == {"job.flux", *list(files)[1:3]}
+    fluxcrawl("crawl", site.url(), "--flux", "job.zip", *FAST, cwd=tmp_path)
+    assert sorted(site.paths) == ["/", "/p0", "/p2"]

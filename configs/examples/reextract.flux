@@ -1,0 +1,26 @@
+# Reads the pages of an old crawl again, with today's extractors and without a request.
+#
+#   fluxcrawl run configs/examples/reextract.flux --until-idle -c warc.input=old -c crawl.dir=new
+#   fluxcrawl export new
+name: reextract
+
+config:
+  crawl.dir: reextracted
+  parser.emitOutlinks: false
+
+spouts:
+  - {id: archive, className: spouts.WarcSpout}
+
+bolts:
+  - {id: parser, className: bolts.ParserBolt, parallelism: workers}
+  - {id: store, className: bolts.PageStoreBolt, parallelism: workers}
+  - {id: status, className: bolts.DummyStatusBolt, parallelism: workers}
+
+streams:
+  - {from: archive, to: parser, grouping: {type: SHUFFLE}}
+  - {from: parser, to: store, grouping: {type: LOCAL_OR_SHUFFLE}}
+
+  - {from: archive, to: status, grouping: {type: LOCAL_OR_SHUFFLE, streamId: status}}
+  - {from: parser, to: status, grouping: {type: LOCAL_OR_SHUFFLE, streamId: status}}
+  - {from: store, to: status, grouping: {type: LOCAL_OR_SHUFFLE, streamId: status}}
+  - {from: status, to: store, grouping: {type: LOCAL_OR_SHUFFLE, streamId: outcome}}

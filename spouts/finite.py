@@ -1,0 +1,96 @@
+"""The base of spouts that read a list once, and replay for themselves what fails."""
+
+import asyncio
+import heapq
+import logging
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from crawlkit.records import CrawlUrl, Page, Status, StatusUpdate
+from topology import Failure, Message, Spout
+
+log = logging.getLogger(__name__)
+
+Item = CrawlUrl | Page | StatusUpdate
+
+MAX_FAULTS = 3
+MAX_HELD, MAX_HELD_BYTES = 10_000, 32 << 20
+REPLAY_AFTER_S = 1.0
+
+
+@dataclass
+class _Held:
+    item: Item
+    size: int
+    faults: int = 0
+
+
+class FiniteSpout(Spout):
+    """Holds each item until it is acked. Those of one URL go one after the other, in order."""
+
+    def items(self) -> Iterator[Item]:
+        """This task's share. It is read in a thread."""
+        raise NotImplementedError
+
+    async def open(self) -> None:
+        self._source = self.items()
+        self._next: Item | None = None
+        self._read_all = False
+        self._held: dict[str, _Held] = {}
+        self._held_bytes = 0
+        self._replays: list[tuple[float, str]] = []
+
+    async def poll(self, room: int) -> list[Message]:
+        due: list[str] = []
+        while self._replays and self._replays[0][0] <= time.time() and len(due) < room:
+            due.append(heapq.heappop(self._replays)[1])
+        if not self._read_all:
+            room = min(room - len(due), MAX_HELD - len(self._held), 100)
+            for item in await asyncio.to_thread(self._read, room):
+                self._held[item.url] = _Held(item, _size(item))
+                self._held_bytes += _size(item)
+                due.append(item.url)
+        return [Message(url, self._held[url].item) for url in due]
+
+    def ack(self, message_id: str, note: str) -> None:
+        word, _, due = note.partition(" ")
+        if word == "again":  # Its host had no turn for it, and there is no frontier to wait in.
+            heapq.heappush(self._replays, (float(due), message_id))
+        else:
+            self._release(message_id)
+
+    def fail(self, message_id: str, failure: Failure) -> None:
+        held = self._held[message_id]
+        held.faults += failure.own_fault
+        if failure.own_fault and held.faults >= MAX_FAULTS:
+            log.warning("Giving up on %s: %s", message_id, failure.reason)
+            if held.faults > MAX_FAULTS:  # Even the report of that has failed.
+                self._release(message_id)
+                return
+            why = "processing failed", failure.reason
+            held.item = StatusUpdate(message_id, held.item.metadata, Status.ERROR, *why)
+        pause_s = 0 if failure.own_fault else REPLAY_AFTER_S
+        heapq.heappush(self._replays, (time.time() + pause_s, message_id))
+
+    async def exhausted(self) -> bool:
+        return self._read_all and not self._held
+
+    def _read(self, room: int) -> list[Item]:
+        taken: dict[str, Item] = {}
+        size = self._held_bytes
+        while len(taken) < room and size < MAX_HELD_BYTES:
+            item = self._next = self._next or next(self._source, None)
+            self._read_all = item is None
+            if item is None or item.url in taken or item.url in self._held:
+                break
+            taken[item.url], self._next = item, None
+            size += _size(item)
+        return list(taken.values())
+
+    def _release(self, url: str) -> None:
+        self._held_bytes -= self._held.pop(url).size
+
+
+def _size(item: Item) -> int:
+    return len(item.content) if isinstance(item, Page) else 0
