@@ -23,6 +23,10 @@ SCOPE_SOURCE = "scope.source"
 PRIORITY = "priority"
 """A whole number. Of a queue's due URLs the highest goes first, and none counts as 0."""
 ETAG, LAST_MODIFIED = VALIDATORS = "protocol.etag", "last-modified"
+SIGNATURE, OLD_SIGNATURE = "signature", "signatureold"
+"""A parse filter's own idea of a page's version, and its copy of the one before."""
+# What revisits remember: the visits so far, the adaptive interval, and what the page store holds.
+TRACK, INTERVAL, STORED = REVISIT_KEYS = "revisit.track", "fetchinterval", "revisit.stored"
 
 # What one request found out. Each attempt starts without them, so none is ever stale.
 STATUS_CODE = "fetch.statuscode"
@@ -32,8 +36,10 @@ CRAWL_DELAY = "robots.crawl.delay"
 POSTPONED_UNTIL = "fetch.postponed.until"
 BYTE_LENGTH = "fetch.bytelength"
 REPEAT = "fetch.repeat"
+FOUND_SIGNATURE = "fetch.signature"
 SIGNALS = frozenset(
     {BYTE_LENGTH, REPEAT, STATUS_CODE, EXCEPTION, RETRY_AFTER, CRAWL_DELAY, POSTPONED_UNTIL}
+    | {FOUND_SIGNATURE}
 )
 
 MAX_PATH_LENGTH = 20
@@ -107,6 +113,7 @@ class MetadataTransfer:
         REDIRECTS,
         REDIRECT_COOKIE,
         *VALIDATORS,
+        *REVISIT_KEYS,
     )
 
     def __init__(self, settings: MetadataSettings) -> None:

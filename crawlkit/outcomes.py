@@ -4,11 +4,17 @@ from crawlkit import metadata as keys
 from crawlkit.http.response import FetchError, redirect_target
 from crawlkit.metadata import Metadata
 from crawlkit.records import Fault, Outlinks, Page, Status, StatusUpdate
+from crawlkit.revisits import Result
 from crawlkit.urls import host_of, normalize
 from topology.settings import Settings, setting
 
-NOT_MODIFIED = "not modified"
 _PASSING_CODES = {408, 425, 429}
+# These say that we did not ask, or could not, and nothing about the URL.
+_OUR_REASONS = {
+    *("denied by robots.txt", "unsupported scheme", "address not allowed", "banned"),
+    *("proxy failed", "too many open files", "bad request header", "withdrawn"),
+    *("processing failed", "processing timed out", "no status"),
+}
 _VALIDATOR_KEYS = {"etag": keys.ETAG, "last-modified": keys.LAST_MODIFIED}
 
 
@@ -45,7 +51,9 @@ def of_response(
     if 200 <= code < 300:
         return [page.replace(metadata=_with_validators(page))]
     if code == 304 and any(key in metadata for key in keys.VALIDATORS):
-        return [StatusUpdate(url, metadata, Status.FETCHED, NOT_MODIFIED, http_status=code)]
+        return [
+            StatusUpdate(url, metadata, Status.FETCHED, Result.NOT_MODIFIED.value, http_status=code)
+        ]
     if code in busy_codes or not is_final(code):
         return [update(Status.FETCH_ERROR)]
     if not (300 <= code < 400 and page.header("location")):
@@ -88,6 +96,12 @@ def of_ban(page: Page, cause: str) -> StatusUpdate:
 def is_final(code: int) -> bool:
     """Whether an answer with this code would settle its URL."""
     return code < 500 and code not in _PASSING_CODES
+
+
+def is_broken(status: str, http_status: int | None, reason: str) -> bool:
+    """Whether a visitor who follows a link to a URL with this outcome would get no page."""
+    failed = status in (Status.ERROR, Status.FETCH_ERROR) and reason not in _OUR_REASONS
+    return failed and http_status != 429 and not 200 <= (http_status or 0) < 300
 
 
 def redirection(page: Page, target: str) -> StatusUpdate:

@@ -1,11 +1,15 @@
 """When a URL is fetched next. No I/O, and the time is passed in."""
 
+from collections.abc import Iterator
+from email.utils import formatdate
 from typing import NamedTuple
 
 from crawlkit import metadata as keys
+from crawlkit.adaptive import AdaptiveSettings, learnt_mins
 from crawlkit.metadata import Metadata, first, number
 from crawlkit.records import Fault, Status, StatusUpdate
-from topology.settings import Settings, group, setting
+from crawlkit.revisits import Result, observe
+from topology.settings import Problem, Settings, group, setting
 
 # A busy host's own pause comes on top of these.
 BUSY_RETRIES_S = (0.0, 1.0, 2.0, 3.0, 4.0)
@@ -15,9 +19,10 @@ _ERROR_KEYS = {"error.cause", "error.source", "error.message"}
 # After anything but a page, a 304 would leave the URL without content, so its validators go too.
 _STALE = dict.fromkeys(Status, _COUNTERS | _ERROR_KEYS | {"_redirto", *keys.VALIDATORS}) | {
     Status.FETCHED: _COUNTERS | _ERROR_KEYS | {"_redirto"},
-    Status.REDIRECTION: _COUNTERS | _ERROR_KEYS | {*keys.VALIDATORS},
-    Status.ERROR: _COUNTERS | {"_redirto", *keys.VALIDATORS},
+    Status.REDIRECTION: _COUNTERS | _ERROR_KEYS | {*keys.VALIDATORS, *keys.REVISIT_KEYS},
+    Status.ERROR: _COUNTERS | {"_redirto", *keys.VALIDATORS, *keys.REVISIT_KEYS},
 }
+_OWN_DELAY = "scheduler.delay.mins"
 
 
 class RetrySettings(Settings):
@@ -31,6 +36,12 @@ class RetrySettings(Settings):
 
 
 class ScheduleSettings(Settings):
+    scheduler: str = setting(
+        "scheduler.class",
+        "DefaultScheduler",
+        "`DefaultScheduler` keeps to the intervals. `AdaptiveScheduler` starts from them, and "
+        "follows each page's rate of change. StormCrawler's package may precede either.",
+    )
     fetched_mins: float = setting(
         "fetchInterval.default",
         1440.0,
@@ -53,6 +64,29 @@ class ScheduleSettings(Settings):
         "max.fetch.errors", 3, "Fetch errors in a row that turn a URL into an ERROR.", minimum=1
     )
     retries: RetrySettings = group(RetrySettings)
+    adaptive: AdaptiveSettings = group(AdaptiveSettings)
+
+    def problems(self) -> Iterator[Problem]:
+        if self._policy not in ("default", "adaptive"):
+            yield Problem(
+                "scheduler.class must be DefaultScheduler or AdaptiveScheduler, "
+                f"not {self.scheduler!r:.80}.",
+                key="scheduler.class",
+            )
+
+    @property
+    def is_adaptive(self) -> bool:
+        return self._policy == "adaptive"
+
+    @property
+    def has_revisits(self) -> bool:
+        intervals = self.fetched_mins, *self.custom_mins.values()
+        return self.is_adaptive or any(minutes >= 0 for minutes in intervals)
+
+    @property
+    def _policy(self) -> str:
+        name = self.scheduler.strip().lower().rpartition("stormcrawler.persistence.")[2]
+        return name.removesuffix("scheduler")
 
 
 class Decision(NamedTuple):
@@ -67,6 +101,9 @@ class Scheduler:
         self._settings = settings
         rules = (_custom_rule(key, minutes) for key, minutes in settings.custom_mins.items())
         self._rules = sorted(rules, key=lambda rule: rule[0] is None)  # Specific ones first.
+        self._adaptive, self._fetched_mins = settings.is_adaptive, settings.fetched_mins
+        if self._adaptive and self._fetched_mins < 0:
+            self._fetched_mins = settings.adaptive.first_mins
 
     def decide(self, update: StatusUpdate, now: float) -> Decision:
         status, before = update.status, update.metadata
@@ -91,8 +128,37 @@ class Scheduler:
             cause = update.reason or first(metadata, "error.cause", "unknown")
             metadata["error.cause"] = ["maxFetchErrors" if gave_up else cause]
         minutes = self._minutes(status, metadata)
+        if minutes >= 0 and status is Status.FETCHED:
+            result, track = observe(update, now)
+            if track.signature or not metadata.keys().isdisjoint((keys.TRACK, *keys.VALIDATORS)):
+                metadata = track.stamp(metadata)
+            if self._adapts(metadata):
+                minutes = self._adapt(metadata, minutes, result, now)
         due = None if minutes < 0 else now + minutes * 60
         return Decision(update.replace(status=status, metadata=metadata), due)
+
+    def due_after(self, status: Status, metadata: Metadata, visited_at: float) -> float | None:
+        """For a URL whose last visit was scheduled under other settings."""
+        minutes = self._minutes(status, metadata)
+        if minutes >= 0 and status is Status.FETCHED and self._adapts(metadata):
+            minutes = min(learnt_mins(metadata) or minutes, self._settings.adaptive.max_mins)
+        return None if minutes < 0 else visited_at + minutes * 60
+
+    def _adapts(self, metadata: Metadata) -> bool:
+        return self._adaptive and _OWN_DELAY not in metadata
+
+    def _adapt(
+        self, metadata: Metadata, minutes: float, result: Result | None, now: float
+    ) -> float:
+        """The next interval, which is also noted in `metadata`."""
+        adaptive = self._settings.adaptive
+        if result:
+            minutes = learnt_mins(metadata) or minutes
+            minutes = adaptive.next_mins(minutes, changed=result is Result.CHANGED)
+            metadata[keys.INTERVAL] = [f"{minutes:.10g}"]
+        if adaptive.set_last_modified:
+            metadata.setdefault(keys.LAST_MODIFIED, [formatdate(now, usegmt=True)])
+        return minutes
 
     def _quick_retries(self, fault: Fault) -> tuple[float, ...]:
         if fault is Fault.BUSY_HOST:
@@ -101,14 +167,14 @@ class Scheduler:
         return self._settings.retries.quick_s if fault is Fault.URL else ()
 
     def _minutes(self, status: Status, metadata: Metadata) -> float:
-        if (minutes := number(metadata, "scheduler.delay.mins", -2)) >= -1:
+        if (minutes := number(metadata, _OWN_DELAY, -2)) >= -1:
             return minutes
         for only, key, value, custom in self._rules:
             if only in (None, status) and value in metadata.get(key, ()):
                 return custom
         if status is Status.FETCH_ERROR:
             return self._settings.fetch_error_mins
-        return self._settings.error_mins if status is Status.ERROR else self._settings.fetched_mins
+        return self._settings.error_mins if status is Status.ERROR else self._fetched_mins
 
 
 def _custom_rule(name: str, minutes: float) -> tuple[Status | None, str, str, float]:

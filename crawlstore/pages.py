@@ -3,6 +3,7 @@
 import asyncio
 import heapq
 import itertools
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -11,9 +12,10 @@ import msgspec
 from isal import isal_zlib
 
 from crawlkit.identity import unstamped
-from crawlkit.metadata import Metadata, without_signals
-from crawlkit.outcomes import NOT_MODIFIED
+from crawlkit.metadata import REVISIT_KEYS, SIGNALS, Metadata
 from crawlkit.records import Document, Status
+from crawlkit.revisits import Result
+from crawlkit.signatures import fingerprint, signature_of
 from crawlstore.database import explained, open_for_writing, reading
 
 FORMAT_VERSION = 1
@@ -21,10 +23,21 @@ FORMAT_VERSION = 1
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS visits (
     url TEXT NOT NULL, crawl_id TEXT NOT NULL, time REAL NOT NULL, status TEXT NOT NULL,
-    http_status INTEGER, reason TEXT, detail TEXT, content BLOB
+    http_status INTEGER, reason TEXT, detail TEXT, signature TEXT, content BLOB
 );
 CREATE INDEX IF NOT EXISTS by_url ON visits (url, crawl_id, time)
 """
+_COLUMNS = "url, crawl_id, time, status, http_status, reason, detail, {content}, signature"
+_INSERT = f"INSERT INTO visits ({_COLUMNS.format(content='content')}) VALUES (?{', ?' * 8})"
+KEPT_VERSIONS = 5
+_PRUNE = f"""
+UPDATE visits SET content = NULL WHERE rowid IN (
+    SELECT rowid FROM visits WHERE url = ? AND crawl_id = ? AND signature != ''
+    AND length(content) ORDER BY time DESC LIMIT -1 OFFSET {KEPT_VERSIONS}
+)
+"""
+_REPEATS = Result.UNCHANGED, Result.NOT_MODIFIED
+_UNKEPT_KEYS = SIGNALS.union(REVISIT_KEYS)
 # How much is read ahead: from all page files together, and from any one.
 _AHEAD_BYTES, _PIECE_BYTES = 32 << 20, 1 << 20
 _ROW_BYTES = 400  # What a visit takes in memory besides its URL and content.
@@ -53,7 +66,7 @@ class Content(msgspec.Struct, omit_defaults=True):
     @classmethod
     def of(cls, document: Document) -> Self:
         kept = {name: getattr(document, name) for name in _SHARED_FIELDS}
-        kept["metadata"] = unstamped(without_signals(document.metadata))
+        kept["metadata"] = kept_metadata(document.metadata)
         return cls(content_type=document.header("content-type"), **kept)
 
     def document(self, url: str) -> Document:
@@ -63,6 +76,18 @@ class Content(msgspec.Struct, omit_defaults=True):
 
     def pack(self) -> bytes:
         return isal_zlib.compress(msgspec.msgpack.encode(self), 1)
+
+    def fingerprint(self) -> str:
+        """Of all that was read from the page, leaving out what differs with each response."""
+        parsed = {
+            key: it for key, it in self.metadata.items() if key.startswith(("parse", "robots"))
+        }
+        steady = msgspec.structs.replace(self, metadata=parsed, digest="")
+        return fingerprint([signature_of(self), steady])
+
+
+def kept_metadata(metadata: Metadata) -> Metadata:
+    return {key: it for key, it in unstamped(metadata).items() if key not in _UNKEPT_KEYS}
 
 
 _SHARED_FIELDS = [name for name in Content.__struct_fields__ if name in Document.__struct_fields__]
@@ -77,6 +102,22 @@ class Visit(NamedTuple):
     reason: str = ""
     detail: str = ""
     packed: bytes | None = None
+    signature: str = ""
+    """Only a crawl with revisits works it out. See `version`."""
+
+    @property
+    def is_page(self) -> bool:
+        """Not so for a sitemap, a feed or filtered content, of which nothing is kept."""
+        return self.status == Status.FETCHED and (not self.reason or self.is_repeat)
+
+    @property
+    def is_repeat(self) -> bool:
+        """Whether its content is that of an earlier visit."""
+        return self.reason in _REPEATS
+
+    def version(self) -> str:
+        """Equal for two visits unless the page changed between them."""
+        return self.signature or signature_of(self.content())
 
     def content(self) -> Content:
         if self.packed is None:
@@ -93,7 +134,8 @@ class PageWriter:
         # Only the commit waits for the disk. A thread would fight for the GIL at every row.
         with explained(self._path), self._sql:
             self._sql.execute("BEGIN IMMEDIATE")
-            self._sql.executemany("INSERT INTO visits VALUES (?, ?, ?, ?, ?, ?, ?, ?)", visits)
+            self._sql.executemany(_INSERT, visits)
+            self._sql.executemany(_PRUNE, (it[:2] for it in visits if it.signature and it.packed))
             await asyncio.to_thread(self._sql.commit)
 
     def close(self) -> None:
@@ -113,8 +155,8 @@ def merged(sources: Iterable[Iterator[Visit]]) -> Iterator[Visit]:
 def _in_pieces(file: Path, url: str | None, content: bool, piece_bytes: int) -> Iterator[Visit]:
     """Closes the file between pieces: a cluster writes more files than a process may have open."""
     query = (
-        "SELECT url, crawl_id, time, status, http_status, reason, detail, "
-        f"{'content' if content else 'NULL'} FROM visits WHERE (url, crawl_id, time) > (?, ?, ?) "
+        f"SELECT {_COLUMNS.format(content='content' if content else 'NULL')} FROM visits "
+        "WHERE (url, crawl_id, time) > (?, ?, ?) "
         f"{'AND url <= ?' if url else ''} ORDER BY url, crawl_id, time"
     )
     after = (url or "", "", -1.0)
@@ -133,14 +175,20 @@ def _in_pieces(file: Path, url: str | None, content: bool, piece_bytes: int) -> 
         yield from piece
 
 
+def states(same_url: Iterable[Visit]) -> Iterator[Visit]:
+    """A URL as it stood after each visit: a repeat has the content of the visit that it repeats."""
+    whole: deque[Visit] = deque(maxlen=KEPT_VERSIONS)
+    for visit in same_url:
+        if visit.is_repeat and whole:
+            # Not always the last: a crash can keep the frontier from hearing of a version.
+            same = (it for it in reversed(whole) if it.signature == visit.signature)
+            yield next(same, whole[-1])._replace(time=visit.time)
+        else:
+            if visit.status == Status.FETCHED:
+                whole.append(visit)
+            yield visit
+
+
 def latest(ordered: Iterator[Visit]) -> Iterator[Visit]:
-    """The state of each URL. A visit that found nothing new only brings the time up to date."""
     for _, same_url in itertools.groupby(ordered, key=lambda visit: visit[:2]):
-        state = whole = next(same_url)
-        for visit in same_url:
-            if visit.reason == NOT_MODIFIED and whole.status == Status.FETCHED:
-                state = whole._replace(time=visit.time)
-            else:
-                state = visit
-                whole = visit if visit.status == Status.FETCHED else whole
-        yield state
+        yield deque(states(same_url), maxlen=1)[0]

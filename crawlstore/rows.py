@@ -7,6 +7,10 @@ from crawlkit.records import Status
 from crawlstore.pages import Visit
 
 _LAST_DATE = 253402300799
+_WHERE_MADE = (
+    *("main_text", "markdown", "language", "canonical"),
+    *("digest", "duplicate", "duplicate_of", "json_ld"),
+)
 
 
 def page_row(visit: Visit) -> dict[str, Any]:
@@ -15,8 +19,8 @@ def page_row(visit: Visit) -> dict[str, Any]:
         "url": visit.url,
         "status": visit.status,
         "http_status": visit.http_status,
-        "title": content.title if fetched else None,
-        "text": content.text if fetched else None,
+        "title": content.title if visit.is_page else None,
+        "text": content.text if visit.is_page else None,
         "error": None if fetched else explanation(visit) or None,
         "note": explanation(visit) or None if fetched else None,
         "content_type": content.content_type or None,
@@ -24,6 +28,8 @@ def page_row(visit: Visit) -> dict[str, Any]:
         "visited_at": timestamp(visit.time) if visit.time else None,
         "crawl_id": visit.crawl_id,
         "metadata": content.metadata,
+        **{name: getattr(content, name) or None for name in _WHERE_MADE},
+        "headings": [{"level": level, "text": text} for level, text in content.headings] or None,
     }
 
 

@@ -52,6 +52,12 @@ def visits(*folders: CrawlFolder, url: str | None = None, content: bool = True) 
     return pages.visits(files, url, content=content)
 
 
+def archives(*folders: CrawlFolder) -> list[Path]:
+    """The WARC files, oldest first, with those that are still being written."""
+    files = (file for folder in folders for file in folder.warc.glob("*.warc*"))
+    return sorted(files, key=lambda file: file.name)
+
+
 def _waiting(frontier: FrontierStore) -> Iterator[Visit]:
     for known in frontier.scheduled():
         yield Visit(known.info.url, known.info.crawl_id, 0, Status.DISCOVERED)

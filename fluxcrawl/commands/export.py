@@ -1,31 +1,131 @@
-"""`fluxcrawl export`: every stored URL, in its latest state."""
+"""`fluxcrawl export`: what a crawl found, as rows or as a folder tree."""
 
 import argparse
-import contextlib
+import dataclasses
 import sys
+import time
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-import msgspec
-
-from crawlstore.rows import page_row
-from fluxcrawl import results
+from crawlstore.folder import CrawlFolder
+from crawlstore.pages import Visit
+from fluxcrawl import logs, results
 from fluxcrawl.commands import options
+from fluxcrawl.errors import UsageError
+from fluxcrawl.exporting import tree
+from fluxcrawl.exporting.changes import changes
+from fluxcrawl.exporting.dates import parse_date
+from fluxcrawl.exporting.delimited import Dialect
+from fluxcrawl.exporting.formats import COMPRESSIONS, FORMATS, Format
+from fluxcrawl.exporting.links import broken_links, links
+from fluxcrawl.exporting.output import write_file
+from fluxcrawl.exporting.pages import pages
+from fluxcrawl.exporting.raw import raw
+from fluxcrawl.exporting.records import records
+from fluxcrawl.exporting.table import Table, choices
+from topology.settings import split_words
+
+_LINE_ENDS = {"crlf": "\r\n", "lf": "\n"}
+_SIGNS = {"tab": "\t", "\\t": "\t", "\\n": "\n"}
 
 
 def register(commands: options.Commands) -> None:
-    parser = options.add_command(commands, "export", "print one JSON line for each URL", run)
+    parser = options.add_command(
+        commands, "export", "write a crawl's pages, records, links or content", run
+    )
     parser.add_argument(
         "directories", nargs="+", type=Path, metavar="DIR", help="several are read as one crawl"
     )
-    parser.add_argument("--format", choices=("jsonl",), type=str.lower, default="jsonl")
-    parser.add_argument("-o", "--output", metavar="FILE", default="-", help="write to a file")
+    parser.add_argument("--crawl-id", metavar="ID", help="only this crawl, if there are several")
+
+    what = parser.add_argument_group("what (default: a row for each URL)")
+    add = what.add_mutually_exclusive_group().add_argument
+    add("--records", metavar="NAME", help="what this extractor found")
+    add("--links", action="store_true", help="every link, followed or not")
+    add("--broken-links", action="store_true", help="with the pages that point to them")
+    add("--since", metavar="DATE", help="pages new, changed or gone since 2026-03-01, or 7d")
+    add("--raw", action="store_true", help="headers and bytes, from the WARC files")
+    add("--mirror", type=Path, metavar="FOLDER", help="those bytes as a tree of files")
+    add("--markdown", type=Path, metavar="FOLDER", help="Markdown as a tree of files")
+
+    add = parser.add_argument_group("how").add_argument
+    add("-o", "--output", metavar="FILE", help="its name sets the next two: pages.csv.gz")
+    add("--format", choices=FORMATS, type=str.lower, help="default: jsonl")
+    add("--compress", choices=COMPRESSIONS, type=str.lower)
+    add("--columns", action="append", metavar="A,B", help="only these, in this order")
+
+    add = parser.add_argument_group("CSV", argument_default=argparse.SUPPRESS).add_argument
+    add("--delimiter", type=_sign, metavar="SIGN", help="between cells, or tab (default: ,)")
+    add("--quote", metavar="SIGN", help='around cells that need it (default: ")')
+    add(
+        "--multi-delimiter", type=_sign, metavar="TEXT", help="between a cell's values (default: |)"
+    )
+    add("--first-value", action="store_true", help="only the first of a cell's values")
+    add("--no-header", dest="header", action="store_false")
+    add("--line-end", choices=_LINE_ENDS, type=str.lower, help="default: crlf")
+    add("--bom", action="store_true", help="start with the mark by which Excel knows UTF-8")
 
 
 def run(args: argparse.Namespace) -> None:
     folders = results.open_folders(args.directories)
-    encode = msgspec.json.Encoder().encode
-    with contextlib.ExitStack() as stack:
-        to_file = args.output != "-"
-        out = stack.enter_context(Path(args.output).open("wb")) if to_file else sys.stdout.buffer
-        for visit in results.current(*folders, content=True):
-            out.write(encode(page_row(visit)) + b"\n")
+    if args.mirror or args.markdown:
+        _write_tree(args, folders)
+        return
+    file = "-" if args.output is None else args.output
+    form = Format.for_file(file, args.format, args.compress, **_dialect(args))
+    if (
+        file == "-"
+        and sys.stdout.isatty()
+        and (form.name == "parquet" or form.compression != "none")
+    ):
+        raise UsageError("this output is not for a terminal. Add -o FILE.")
+    table = _table(args, folders)
+    if names := split_words(args.columns or ()):
+        table = table.select(names)
+    if file == "-":
+        sys.stdout.buffer.writelines(form.chunks(table))
+    else:
+        write_file(Path(file).expanduser(), form.chunks(table))
+
+
+def _table(args: argparse.Namespace, folders: list[CrawlFolder]) -> Table:
+    if args.since is not None:
+        since = parse_date(args.since, time.time())
+        return changes(_of_crawl(results.visits(*folders), args.crawl_id), since)
+    current = _of_crawl(results.current(*folders, content=not args.raw), args.crawl_id)
+    if args.records is not None:
+        return records(current, args.records)
+    if args.raw:
+        return raw(current, results.archives(*folders))
+    return (links if args.links else broken_links if args.broken_links else pages)(current)
+
+
+def _write_tree(args: argparse.Namespace, folders: list[CrawlFolder]) -> None:
+    if args.output or args.format or args.compress or args.columns or _dialect(args):
+        raise UsageError("a tree of files takes no output file, format or columns.")
+    current = _of_crawl(results.current(*folders, content=True), args.crawl_id)
+    if args.mirror:
+        root, files = args.mirror, tree.raw_files(current, results.archives(*folders))
+    else:
+        root, files = args.markdown, tree.markdown_files(current)
+    count = tree.write_tree(root.expanduser(), files)
+    logs.say(f"Wrote {count:,} file{'s' * (count != 1)} in {root}")
+
+
+def _of_crawl(visits: Iterable[Visit], crawl_id: str | None) -> Iterator[Visit]:
+    known = set()
+    for visit in visits:
+        known.add(visit.crawl_id)
+        if crawl_id in (None, visit.crawl_id):
+            yield visit
+    if known and crawl_id is not None and crawl_id not in known:
+        raise UsageError(f"there is no crawl {crawl_id!r}. {choices(crawl_id, sorted(known))}")
+
+
+def _dialect(args: argparse.Namespace) -> dict[str, object]:
+    given = {it.name: vars(args)[it.name] for it in dataclasses.fields(Dialect) if it.name in args}
+    return given | ({"line_end": _LINE_ENDS[args.line_end]} if "line_end" in args else {})
+
+
+def _sign(text: str) -> str:
+    return _SIGNS.get(text.lower(), text)

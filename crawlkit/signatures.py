@@ -1,0 +1,39 @@
+"""What it means for a page to have changed."""
+
+import hashlib
+from typing import Any, Protocol
+
+import msgspec
+
+from crawlkit import metadata as keys
+from crawlkit.metadata import Metadata, first
+
+
+class Parsed(Protocol):
+    """A document, or what is stored of one."""
+
+    @property
+    def metadata(self) -> Metadata: ...
+    @property
+    def title(self) -> str: ...
+    @property
+    def text(self) -> str: ...
+    @property
+    def main_text(self) -> str: ...
+    @property
+    def records(self) -> dict[str, list[dict[str, Any]]]: ...
+    @property
+    def digest(self) -> str: ...
+
+
+def signature_of(page: Parsed) -> str:
+    """Of what a reader or an extractor sees, so markup can churn. Without text, of the bytes."""
+    if configured := first(page.metadata, keys.SIGNATURE):
+        return configured
+    words = " ".join((page.main_text or page.text).split())
+    return fingerprint([page.title, words or page.title or page.digest, page.records])
+
+
+def fingerprint(value: object) -> str:
+    encoded = msgspec.msgpack.encode(value, order="deterministic")
+    return hashlib.sha256(encoded).hexdigest()[:20]

@@ -1,0 +1,1 @@
+"""Visits become a `Table`, and a table becomes chunks of bytes. Each step streams."""

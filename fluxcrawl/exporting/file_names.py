@@ -1,0 +1,68 @@
+"""The path that mirrors a URL, made of names that are harmless on every common file system."""
+
+import hashlib
+import mimetypes
+import re
+import unicodedata
+from pathlib import PurePosixPath
+from urllib.parse import unquote, urlsplit
+
+MAX_NAME_BYTES, MAX_FOLDERS_BYTES = 120, 600
+
+# A leading dot would make `..`, `.git` or `.htaccess`. Windows drops a trailing dot or space.
+_UNSAFE = re.compile(
+    r'[\0-\x1f\x7f-\x9f/\\:*?"<>|\u202a-\u202e\u2066-\u2069\udc80-\udcff]|^\.|[. ]$'
+)
+_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d) *(\.|$)", re.IGNORECASE)
+_EXTENSION = re.compile(r"\.[A-Za-z][A-Za-z0-9]{0,7}$")
+_HTML = ".html", ".htm", ".xhtml"
+
+
+def raw_path(url: str, content_type: str) -> PurePosixPath:
+    """An extension is added where a program could not otherwise tell what the file is."""
+    folders, stem, own, query = _parts(url)
+    implied = mimetypes.guess_extension(content_type.partition(";")[0].strip().lower()) or ""
+    if not own or (implied == ".html" and own.lower() not in _HTML):
+        stem, own = stem + own, implied
+    return PurePosixPath(*folders, _safe(stem + query) + own)
+
+
+def markdown_path(url: str) -> PurePosixPath:
+    folders, stem, own, query = _parts(url)
+    stem += "" if own.lower() in (*_HTML, ".md") else own
+    return PurePosixPath(*folders, f"{_safe(stem + query)}.md")
+
+
+def set_apart(path: PurePosixPath, url: str) -> PurePosixPath:
+    """For a URL whose path is taken."""
+    return path.with_name(f"{path.stem}~{_mark(url)}{path.suffix}")
+
+
+def _parts(url: str) -> tuple[list[str], str, str, str]:
+    """Safe folders; then the stem, extension and query of the file."""
+    split = urlsplit(url)
+    *segments, last = (unquote(it, errors="surrogateescape") for it in split.path.split("/"))
+    host = split.netloc.replace(":", "_") or split.scheme
+    folders, room = [], MAX_FOLDERS_BYTES
+    for segment in filter(None, [host, *segments]):
+        folders.append(_safe(segment))
+        if (room := room - len(folders[-1].encode()) - 1) < 0:
+            folders[-1] = _mark("/".join(segments))
+            break
+    own = match[0] if (match := _EXTENSION.search(last, 1)) else ""
+    return folders, last.removesuffix(own) or "index", own, split.query and f"@{split.query}"
+
+
+def _safe(name: str) -> str:
+    name = _UNSAFE.sub(_escaped, unicodedata.normalize("NFC", name))
+    if len(encoded := name.encode()) > MAX_NAME_BYTES:
+        name = f"{encoded[:MAX_NAME_BYTES].decode(errors='ignore')}~{_mark(name)}"
+    return f"_{name}" if _DEVICE.match(name) else name
+
+
+def _escaped(match: re.Match[str]) -> str:
+    return "".join(f"%{byte:02X}" for byte in match[0].encode(errors="surrogateescape"))
+
+
+def _mark(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()[:12]

@@ -1,0 +1,72 @@
+"""The bytes of each fetched URL, from the WARC files."""
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from crawlkit.records import Page, Status
+from crawlstore.pages import Visit
+from crawlstore.rows import timestamp
+from crawlstore.warc_reading import read_pages
+from fluxcrawl.errors import UsageError
+from fluxcrawl.exporting.table import Kind, Row, Table, scratch
+
+log = logging.getLogger(__name__)
+
+_COLUMNS = {
+    "url": Kind.TEXT,
+    "http_status": Kind.INTEGER,
+    "content_type": Kind.TEXT,
+    "truncated": Kind.TEXT,
+    "fetched_at": Kind.TIME,
+    "headers": Kind.NESTED,
+    "content": Kind.BYTES,
+}
+
+
+def raw(current: Iterable[Visit], archives: Sequence[Path]) -> Table:
+    return Table(_COLUMNS, map(_row, archived(current, archives)))
+
+
+def archived(current: Iterable[Visit], archives: Sequence[Path]) -> Iterator[Page]:
+    """The newest whole response of each fetched URL, in the order of the archives."""
+    if not archives:
+        raise UsageError("raw content comes from WARC files, and this crawl has none.")
+    with scratch("CREATE TABLE newest (url PRIMARY KEY, time, file, position)") as sql:
+        wanted = ((it.url,) for it in current if it.status == Status.FETCHED)
+        sql.executemany("INSERT OR IGNORE INTO newest VALUES (?, 0, NULL, NULL)", wanted)
+        sql.executemany(
+            "UPDATE newest SET time = ?2, file = ?3, position = ?4 WHERE url = ?1 AND time <= ?2",
+            (
+                (page.url, page.fetched_at, file, position)
+                for file, position, page in _responses(archives)
+            ),
+        )
+        if missing := sql.execute("SELECT count(*) FROM newest WHERE file IS NULL").fetchone()[0]:
+            log.warning("%d fetched URLs are in no WARC file.", missing)
+        chosen = "SELECT 1 FROM newest WHERE url = ? AND file = ? AND position = ?"
+        for file, position, page in _responses(archives):
+            if sql.execute(chosen, (page.url, file, position)).fetchone():
+                yield page
+
+
+def _responses(archives: Sequence[Path]) -> Iterator[tuple[int, int, Page]]:
+    for file, path in enumerate(archives):
+        closed_meanwhile = path.suffix == ".open" and not path.exists()
+        for position, page in enumerate(
+            read_pages(path.with_suffix("") if closed_meanwhile else path)
+        ):
+            if 200 <= page.http_status < 300:
+                yield file, position, page
+
+
+def _row(page: Page) -> Row:
+    return {
+        "url": page.url,
+        "http_status": page.http_status,
+        "content_type": page.header("content-type") or None,
+        "truncated": page.truncated or None,
+        "fetched_at": timestamp(page.fetched_at),
+        "headers": page.headers,
+        "content": page.content,
+    }

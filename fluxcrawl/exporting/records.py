@@ -1,0 +1,65 @@
+"""One row for each record that an extractor found."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import msgspec
+
+from crawlstore.pages import Visit
+from fluxcrawl.errors import UsageError
+from fluxcrawl.exporting.table import Kind, Row, Table, choices, scratch
+
+_KINDS = {str: Kind.TEXT, int: Kind.INTEGER, float: Kind.NUMBER, bool: Kind.BOOLEAN}
+
+
+def records(current: Iterable[Visit], name: str) -> Table:
+    """Reads all visits before it returns, since any record may add a column."""
+    columns: dict[str, Kind] = {}
+    rows = _spooled(current, name, columns)
+    first = next(rows)
+    return Table(columns, itertools.chain([first], rows))
+
+
+def _spooled(current: Iterable[Visit], name: str, columns: dict[str, Kind]) -> Iterator[Row]:
+    """Fills in `columns` before the first row."""
+    fields: dict[str, set[Kind]] = {}
+    extractors: set[str] = set()
+    with scratch("CREATE TABLE found (url, records)") as sql:
+        for visit in current:
+            by_name = visit.content().records
+            extractors.update(key for key, found in by_name.items() if found)
+            if found := by_name.get(name):
+                sql.execute(
+                    "INSERT INTO found VALUES (?, ?)", (visit.url, msgspec.msgpack.encode(found))
+                )
+                for field, value in itertools.chain.from_iterable(map(dict.items, found)):
+                    kinds = fields.setdefault(field, set())
+                    if value is not None:
+                        kinds.add(_kind_of(value))
+        if name not in extractors:
+            fix = choices(name, sorted(extractors)) if extractors else "No extractor found any."
+            raise UsageError(f"this crawl has no records named {name!r}. {fix}")
+
+        source = "url"
+        while source in fields:
+            source = f"page_{source}"
+        columns[source] = Kind.TEXT
+        columns.update((field, _common(kinds)) for field, kinds in fields.items())
+        for url, packed in sql.execute("SELECT * FROM found ORDER BY rowid"):
+            for record in msgspec.msgpack.decode(packed):
+                yield {source: url, **dict.fromkeys(fields), **record}
+
+
+def _kind_of(value: Any) -> Kind:
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        return Kind.TEXTS
+    if isinstance(value, int) and value.bit_length() > 63:
+        return Kind.NESTED
+    return _KINDS.get(type(value), Kind.NESTED)
+
+
+def _common(kinds: set[Kind]) -> Kind:
+    if kinds == {Kind.INTEGER, Kind.NUMBER}:
+        return Kind.NUMBER
+    return Kind.NESTED if len(kinds) > 1 else next(iter(kinds), Kind.TEXT)

@@ -1,0 +1,104 @@
+"""Folder trees that mirror a site."""
+
+import secrets
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path, PurePosixPath
+
+from crawlkit.records import Status
+from crawlstore.pages import Visit
+from fluxcrawl.errors import CommandError, UsageError
+from fluxcrawl.exporting.file_names import markdown_path, raw_path, set_apart
+from fluxcrawl.exporting.raw import archived
+from fluxcrawl.exporting.table import scratch
+
+File = tuple[PurePosixPath, bytes]
+
+# Names are compared in one letter case, since the tree may be copied to macOS or Windows.
+_SCHEMA = """
+CREATE TABLE files (url PRIMARY KEY, path, renamed, markdown);
+CREATE TABLE taken (path PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE settled (url PRIMARY KEY, path) WITHOUT ROWID
+"""
+
+
+def raw_files(current: Iterable[Visit], archives: Sequence[Path]) -> Iterator[File]:
+    with scratch(_SCHEMA) as sql:
+
+        def planned() -> Iterator[Visit]:
+            for visit in current:
+                if visit.status == Status.FETCHED:
+                    _propose(sql, visit.url, raw_path(visit.url, visit.content().content_type))
+                    yield visit
+            _settle(sql)
+
+        for page in archived(planned(), archives):
+            (path,) = sql.execute("SELECT path FROM settled WHERE url = ?", (page.url,)).fetchone()
+            yield PurePosixPath(path), page.content
+
+
+def markdown_files(current: Iterable[Visit]) -> Iterator[File]:
+    with scratch(_SCHEMA) as sql:
+        for visit in current:
+            if markdown := visit.content().markdown:
+                _propose(sql, visit.url, markdown_path(visit.url), markdown.rstrip("\n") + "\n")
+        if not sql.execute("SELECT 1 FROM files").fetchone():
+            raise UsageError("no page has Markdown. Crawl with -c content.markdown=true.")
+        _settle(sql)
+        query = "SELECT settled.path, markdown FROM files JOIN settled USING (url)"
+        for path, markdown in sql.execute(query):
+            yield PurePosixPath(path), markdown.encode()
+
+
+def _propose(sql: sqlite3.Connection, url: str, path: PurePosixPath, markdown: str = "") -> None:
+    renamed = not url.endswith(f"/{path.name}")
+    sql.execute("REPLACE INTO files VALUES (?, ?, ?, ?)", (url, str(path), renamed, markdown))
+    for folder in path.parents:
+        if not _take(sql, folder):
+            break
+
+
+def _settle(sql: sqlite3.Connection) -> None:
+    """Folders have first call on a name, and then the URL that spells it out."""
+    for url, proposed in sql.execute("SELECT url, path FROM files ORDER BY renamed, url"):
+        path = PurePosixPath(proposed)
+        while not _take(sql, path):
+            path = set_apart(path, url)
+        sql.execute("INSERT INTO settled VALUES (?, ?)", (url, str(path)))
+
+
+def _take(sql: sqlite3.Connection, path: PurePosixPath) -> bool:
+    return (
+        sql.execute("INSERT OR IGNORE INTO taken VALUES (?)", (str(path).casefold(),)).rowcount > 0
+    )
+
+
+def write_tree(root: Path, files: Iterable[File]) -> int:
+    """Follows no link below `root`, and says how many files it wrote."""
+    if root.exists() and not root.is_dir():
+        raise UsageError(f"{root} is a file. Name a folder.")
+    count, draft_name = 0, f".export-{secrets.token_hex(4)}.part"
+    for path, content in files:
+        root.mkdir(parents=True, exist_ok=True)
+        for folder in (root / it for it in reversed(path.parents[:-1])):
+            if folder.is_symlink() or (folder.exists() and not folder.is_dir()):
+                raise _in_the_way(folder)
+            folder.mkdir(exist_ok=True)
+        target = root / path
+        if target.is_dir():
+            raise _in_the_way(target)
+        # Renaming replaces a link at the target, where opening it would write through.
+        draft = target.with_name(draft_name)
+        try:
+            with draft.open("xb") as file:
+                file.write(content)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+        count += 1
+    return count
+
+
+def _in_the_way(path: Path) -> CommandError:
+    what = "link" if path.is_symlink() else "folder" if path.is_dir() else "file"
+    return CommandError(f"the {what} {path} is in the way. Remove it, or use an empty folder.")
