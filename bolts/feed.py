@@ -1,5 +1,14 @@
-from topology import Bolt
+"""Turns feeds into links."""
+
+from bolts.listing import ListingBolt
+from crawlkit.discovery.feeds import Feeds
+from crawlkit.discovery.settings import FeedSettings
 
 
-class FeedBolt(Bolt):
-    pass
+class FeedBolt(ListingBolt):
+    """Reads RSS and Atom. Other pages pass through."""
+
+    settings: FeedSettings
+
+    def listings(self) -> Feeds:
+        return Feeds(self.settings)

@@ -13,7 +13,7 @@ from crawlkit.http.addresses import AddressFilter
 from crawlkit.http.response import FetchError
 from crawlkit.http.settings import HttpSettings
 from crawlkit.jobs import Job, Turn
-from crawlkit.metadata import without_signals
+from crawlkit.metadata import IS_SITEMAP, first, without_signals
 from crawlkit.partition import PartitionSettings
 from crawlkit.protocols.base import Request, Surroundings
 from crawlkit.protocols.stack import ProtocolStack, StackSettings
@@ -201,7 +201,7 @@ class FetcherBolt(ManualBolt):
             turn.url,
             metadata={} if turn.job.is_control else turn.job.metadata,
             timeout_s=min(limit_s, turn.job.end_by - turn.started),
-            limit_bytes=self.settings.plan.robots.limit_bytes if turn.for_robots else -1,
+            limit_bytes=self._limit_bytes(turn),
             for_robots=turn.for_robots,
             withdrawn=lambda: turn.job.ticket.expired,
         )
@@ -217,6 +217,14 @@ class FetcherBolt(ManualBolt):
         except Exception as error:  # A middleware's or a protocol's bug costs only this URL.
             log.exception("fetching %s failed", turn.url)
             return FetchError("fetch failed", f"{type(error).__name__}: {error}")
+
+    def _limit_bytes(self, turn: Turn[Ticket]) -> int:
+        if turn.for_robots:
+            return self.settings.plan.robots.limit_bytes
+        metadata = turn.job.metadata
+        if first(metadata, IS_SITEMAP).lower() == "true" and "http.content.limit" not in metadata:
+            return self.settings.plan.sitemaps.limit_bytes
+        return -1
 
 
 def _report(ticket: Ticket, outputs: Sequence[Any]) -> None:

@@ -19,6 +19,7 @@ config:
   urlfrontier.backoff.decay.secs: 60
 
   metadata.track.path: false
+  sitemap.discovery: true
 
 spouts:
   - id: spout
@@ -32,6 +33,12 @@ bolts:
     parallelism: workers
   - id: warc
     className: bolts.WarcBolt
+    parallelism: workers
+  - id: sitemap
+    className: bolts.SitemapBolt
+    parallelism: workers
+  - id: feed
+    className: bolts.FeedBolt
     parallelism: workers
   - id: parser
     className: bolts.ParserBolt
@@ -50,12 +57,16 @@ streams:
   - {from: spout, to: partitioner, grouping: {type: LOCAL_OR_SHUFFLE}}
   - {from: partitioner, to: fetcher, grouping: {type: FIELDS, args: [key]}}
   - {from: fetcher, to: warc, grouping: {type: LOCAL_OR_SHUFFLE, streamId: archive}}
-  - {from: fetcher, to: parser, grouping: {type: LOCAL_OR_SHUFFLE}}
+  - {from: fetcher, to: sitemap, grouping: {type: LOCAL_OR_SHUFFLE}}
+  - {from: sitemap, to: feed, grouping: {type: LOCAL_OR_SHUFFLE}}
+  - {from: feed, to: parser, grouping: {type: LOCAL_OR_SHUFFLE}}
   - {from: parser, to: store, grouping: {type: LOCAL_OR_SHUFFLE}}
 
   # Links, and what became of each URL
   - {from: spout, to: status, grouping: {type: LOCAL_OR_SHUFFLE, streamId: status}}
   - {from: fetcher, to: status, grouping: {type: LOCAL_OR_SHUFFLE, streamId: status}}
+  - {from: sitemap, to: status, grouping: {type: LOCAL_OR_SHUFFLE, streamId: status}}
+  - {from: feed, to: status, grouping: {type: LOCAL_OR_SHUFFLE, streamId: status}}
   - {from: parser, to: status, grouping: {type: LOCAL_OR_SHUFFLE, streamId: status}}
   - {from: store, to: status, grouping: {type: LOCAL_OR_SHUFFLE, streamId: status}}
   - {from: status, to: store, grouping: {type: LOCAL_OR_SHUFFLE, streamId: outcome}}

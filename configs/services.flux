@@ -2,7 +2,7 @@
 #
 #   fluxcrawl run configs/services.flux --components spout,partitioner,status,regulator
 #   fluxcrawl run configs/services.flux --components fetcher,warc
-#   fluxcrawl run configs/services.flux --components parser,store
+#   fluxcrawl run configs/services.flux --components sitemap,feed,parser,store
 #
 # Pages then cross the broker, from the downloaders to the parsers.
 name: services

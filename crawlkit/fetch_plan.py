@@ -11,6 +11,8 @@ from typing import Any, Generic, Protocol
 from crawlkit import outcomes
 from crawlkit.backoff import Backoff, BackoffSettings
 from crawlkit.bans import Ban
+from crawlkit.discovery.announcing import FOUND_SITEMAP, Announcements
+from crawlkit.discovery.settings import SitemapSettings
 from crawlkit.host_queues import Host, HostQueues
 from crawlkit.http.response import FetchError
 from crawlkit.jobs import Job, T, Turn
@@ -47,6 +49,7 @@ class PlanSettings(Settings):
     backoff: BackoffSettings = group(BackoffSettings)
     rates: WorkerRateSettings = group(WorkerRateSettings)
     retries: RetrySettings = group(RetrySettings)
+    sitemaps: SitemapSettings = group(SitemapSettings)
     verdicts: VerdictSettings = group(VerdictSettings)
 
 
@@ -80,6 +83,7 @@ class FetchPlan(Generic[T]):
         self._origins = Origins(settings.robots, agent, settings.retries.quick_s, archive)
         self._backoff = Backoff(settings.backoff, chance=lambda: 0)  # The regulator adds jitter.
         self._verdicts = Verdicts(settings.verdicts, self._banned)
+        self._announcements = Announcements(settings.sitemaps)
         self._rate = RateLimit(settings.rates.pages, settings.rates.bytes)
         self._usual_delay_s = settings.politeness.delay_for(None)
         self._paused: dict[str, float] = {}
@@ -149,7 +153,7 @@ class FetchPlan(Generic[T]):
         if outputs is None:
             host.waiting.appendleft(job)
         else:
-            self._report(job.ticket, outputs)
+            self._settle(job, outputs)
         if outputs is None or host.pace.held_until > held_until:
             self._reconsider(host, now)
         self.hosts.line_up(host, now)
@@ -191,9 +195,12 @@ class FetchPlan(Generic[T]):
             self._learn(host, rules)
             if excess_s := self._settings.politeness.excess(rules.crawl_delay_s):
                 job.metadata = job.metadata | {CRAWL_DELAY: [str(excess_s)]}
+            if rules.sitemaps and self._announcements.wanted(job.metadata):
+                job.sitemaps = rules.sitemaps
+                job.metadata = job.metadata | {FOUND_SITEMAP: ["true"]}
             if not rules.allows(job.target):
                 denial = StatusUpdate(job.url, job.metadata, Status.ERROR, "denied by robots.txt")
-                self._report(job.ticket, [denial])
+                self._settle(job, [denial])
                 return
             job.allowed = True
         crowded = 0 < self._settings.max_waiting <= len(host.waiting)
@@ -205,6 +212,11 @@ class FetchPlan(Generic[T]):
         else:
             host.waiting.append(job)
             self.hosts.line_up(host, now)
+
+    def _settle(self, job: Job[T], outputs: list[Any]) -> None:
+        if job.sitemaps and job.answer is None:
+            outputs = [*self._announcements.links(job.target, job.sitemaps, outputs[-1]), *outputs]
+        self._report(job.ticket, outputs)
 
     def _reconsider(self, host: Host[Job[T]], now: float) -> None:
         jobs = list(host.waiting)

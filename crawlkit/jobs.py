@@ -29,6 +29,8 @@ class Job(Generic[T]):
     allowed: bool = False
     """robots.txt has been consulted, or there is none to consult."""
     paced: bool = True
+    sitemaps: tuple[str, ...] = ()
+    """Those that robots.txt names, if they are wanted."""
     answer: Page | None = None
     """The URL's own response, while `target` is a further request that it called for."""
     is_control: bool = False

@@ -73,7 +73,8 @@ class RobotsSettings(Settings):
 
 class Rules:
     def __init__(self, body: bytes, agent: str, other_names: Sequence[str] = ()) -> None:
-        lines, self.sitemaps = our_part(body, [agent, *other_names])
+        lines, sitemaps = our_part(body, [agent, *other_names])
+        self.sitemaps = tuple(sitemaps)
         self._parsed = Protego.parse("\n".join(["User-agent: *", *lines])) if lines else None
         self.crawl_delay_s = self._parsed.crawl_delay("*") if self._parsed else None
 

@@ -1,21 +1,92 @@
 """Focused crawling: links from pages near a subject go first, and far-off branches stop."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from urllib.parse import unquote
 
+from crawlkit import metadata as keys
+from crawlkit import user_files
+from crawlkit.discovery.subjects import Keywords, Samples, Subject, words_of
+from crawlkit.metadata import number
 from crawlkit.records import Document, Outlinks
-from topology.settings import Settings
+from topology.settings import Problem, Settings, SettingsError, setting, split_words
+
+SCORE = "focus.score"
+MISSES = "focus.misses"
+"""How many far-off pages in a row led to a URL."""
+
+TITLE_WEIGHT = 3
 
 
 class FocusSettings(Settings):
-    pass
+    keywords: tuple[str, ...] = setting(
+        "focus.keywords", (), "Words and phrases of the subject. Links near it are fetched first."
+    )
+    samples: tuple[str, ...] = setting(
+        "focus.samples", (), "HTML or text files about the subject, besides or instead of keywords."
+    )
+    threshold: float = setting(
+        "focus.threshold", 0.2, "A page that scores less is far off.", minimum=0, maximum=1
+    )
+    max_misses: int = setting(
+        "focus.max.misses",
+        3,
+        "A branch stops at this many far-off pages in a row; 0 stops none.",
+        minimum=0,
+    )
+
+    def problems(self) -> Iterator[Problem]:
+        for keyword in split_words(self.keywords):
+            if not words_of(keyword):
+                message = f"focus.keywords: {keyword!r} has no letter or digit. Remove it."
+                yield Problem(message, key="focus.keywords")
 
 
 class Focus:
     def __init__(self, settings: FocusSettings, folders: Sequence[Path]) -> None:
         """Raises `SettingsError` for a sample page that cannot be read."""
-        self.enabled = False
+        self._settings = settings
+        self._subjects: list[Subject] = []
+        if keywords := split_words(settings.keywords):
+            self._subjects.append(Keywords(keywords))
+        if settings.samples:
+            self._subjects.append(Samples([_sample(name, folders) for name in settings.samples]))
+        self.enabled = bool(self._subjects)
 
     def steer(self, document: Document, found: Outlinks) -> tuple[Document, Outlinks]:
         """The document with its score, and the links that are still worth following."""
-        return document, found
+        settings = self._settings
+        words = words_of(document.title) * TITLE_WEIGHT
+        words += words_of(document.main_text or document.text)
+        score = max(subject.of_page(words) for subject in self._subjects)
+        misses = 0 if score >= settings.threshold else number(document.metadata, MISSES) + 1
+        stopped = 0 < settings.max_misses <= misses
+        details = {}
+        for link in found.links:
+            hint = words_of(f"{document.links.get(link, '')} {unquote(link.split('/', 3)[-1])}")
+            promise = max(subject.of_link(hint) for subject in self._subjects)
+            # A promising link gets one page's grace, or a word in every URL would stop nothing.
+            if not stopped or (promise >= settings.threshold and misses == settings.max_misses):
+                priority = round(50 * (score + promise))
+                ours = {keys.PRIORITY: [str(priority)], MISSES: [str(misses)]}
+                details[link] = found.details.get(link, {}) | ours
+        scored = document.replace(metadata=document.metadata | {SCORE: [f"{score:.3f}"]})
+        return scored, found.replace(links=list(details), details=details)
+
+
+def _sample(name: str, folders: Sequence[Path]) -> list[str]:
+    try:
+        text = user_files.read_text(user_files.find(name, folders))
+    except user_files.UserFileError as error:
+        raise SettingsError([Problem(f"focus.samples: {error}", key="focus.samples")]) from None
+    if text.lstrip().startswith("<"):
+        from selectolax.lexbor import LexborHTMLParser
+
+        tree = LexborHTMLParser(text)
+        tree.strip_tags(["script", "style", "nav", "footer"])
+        text = tree.text(separator=" ")
+    words = words_of(text)
+    if not Samples.weights(words):
+        message = f"focus.samples: {name} has no words to compare. Give a page about the subject."
+        raise SettingsError([Problem(message, key="focus.samples")])
+    return words

@@ -1,0 +1,101 @@
+"""What the sitemap and feed bolts share: reading a long list without holding up the worker."""
+
+import asyncio
+import time
+from collections import deque
+
+from crawlkit.discovery.listings import Listings
+from crawlkit.discovery.sniffing import Kind
+from crawlkit.discovery.unpacking import Unpacked
+from crawlkit.records import Outlinks, Page, Postponed, Status, StatusUpdate
+from topology import ManualBolt, Ticket
+from topology.metrics import Counter
+
+LISTED = Counter("fluxcrawl_listed_links_total", "Links read from a sitemap or a feed.", "source")
+
+MAX_WAITING_BYTES = 64 << 20
+"""Lists can be downloaded faster than read. Beyond this they are fetched again later."""
+PUT_OFF_S = 10
+MAX_UNCONFIRMED_LINKS = 10_000
+
+
+class ListingBolt(ManualBolt):
+    """Other pages pass through on `default`. A list yields links and its status, and ends here."""
+
+    outputs = {"default": Page, "status": Outlinks | StatusUpdate | Postponed}
+
+    def listings(self) -> Listings:
+        raise NotImplementedError
+
+    def was_cut_needlessly(self, page: Page) -> bool:
+        """Whether the page would be fetched whole now that we know what it is."""
+        return False
+
+    async def open(self) -> None:
+        self._listings = self.listings()
+        self._waiting: deque[tuple[Page, Kind, Ticket]] = deque()
+        self._waiting_bytes = self._unconfirmed = 0
+        self._reader: asyncio.Task[None] | None = None
+
+    def accept(self, page: Page, ticket: Ticket) -> None:
+        kind = self._listings.recognize(page)
+        if kind is None:
+            ticket.emit(page)
+            ticket.ack()
+        elif self._waiting and self._waiting_bytes + len(page.content) > MAX_WAITING_BYTES:
+            ticket.emit(Postponed(page.url, page.metadata, time.time() + PUT_OFF_S))
+            ticket.ack()
+        else:
+            self._waiting.append((page, kind, ticket))
+            self._waiting_bytes += len(page.content)
+            if len(self._waiting) == 1:
+                self._reader = asyncio.create_task(self._read_all())
+
+    async def close(self) -> None:
+        if self._reader:
+            self._reader.cancel()
+            await asyncio.wait([self._reader])
+
+    async def _read_all(self) -> None:
+        while self._waiting:
+            page, kind, ticket = self._waiting[0]
+            try:
+                await self._read(page, kind, ticket)
+            except Exception as error:
+                ticket.fail(f"{type(error).__name__}: {error}")
+            self._waiting.popleft()
+            self._waiting_bytes -= len(page.content)
+
+    async def _read(self, page: Page, kind: Kind, ticket: Ticket) -> None:
+        listings, count = self._listings, 0
+        text = Unpacked(page.content, listings.limit_bytes)
+        for found in listings.links(page, kind, text, time.time()):
+            if found is None:
+                await asyncio.sleep(0)
+            else:
+                ticket.emit(found)
+                count += len(found.links)
+                LISTED.inc(listings.name, by=len(found.links))
+                await self._keep_pace(len(found.links), ticket)
+            if ticket.expired:
+                return  # The spout counts it as a time-out, and it is read again.
+        metadata = page.metadata | {listings.mark: ["true"]}
+        if self.was_cut_needlessly(page):
+            ticket.emit(Postponed(page.url, metadata, time.time()))
+        else:
+            detail = f"{count:,} link{'s' * (count != 1)}"
+            detail += ", cut short" if text.cut or page.truncated else ""
+            why = listings.name, detail, page.http_status
+            ticket.emit(StatusUpdate(page.url, metadata, Status.FETCHED, *why))
+        ticket.ack()
+
+    async def _keep_pace(self, links: int, ticket: Ticket) -> None:
+        """Now and then, wait for the frontier, or the links would pile up on their way to it."""
+        self._unconfirmed += links
+        if self._unconfirmed < MAX_UNCONFIRMED_LINKS:
+            return
+        self._unconfirmed = 0
+        stored = asyncio.get_running_loop().create_future()
+        ticket.when_last(lambda: stored.set_result(None))
+        while not (stored.done() or ticket.expired):
+            await asyncio.wait([stored], timeout=0.5)

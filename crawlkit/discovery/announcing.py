@@ -1,0 +1,64 @@
+"""Turns the sitemaps that robots.txt names into links of a page, whose tree then guards them.
+
+That page is done only once they are in the frontier. Until then it may come back, and brings them
+again. Nothing is written down: after a restart the first page of each origin repeats them.
+"""
+
+from collections import OrderedDict
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from crawlkit import metadata as keys
+from crawlkit.discovery.settings import SitemapSettings
+from crawlkit.identity import Home
+from crawlkit.metadata import Metadata, first, number
+from crawlkit.records import Outlinks, Page, Status, StatusUpdate
+from crawlkit.urls import origin_of, parse, resolve
+
+FOUND_SITEMAP = "foundsitemap"
+MAX_ORIGINS = 10_000
+
+
+class _Carrier(NamedTuple):
+    url: str
+    depth: int
+    sitemaps_hash: int
+
+
+class Announcements:
+    def __init__(self, settings: SitemapSettings) -> None:
+        self._by_default = "true" if settings.discovery else "false"
+        self._carriers: OrderedDict[tuple[str, str], _Carrier] = OrderedDict()
+
+    def wanted(self, metadata: Metadata) -> bool:
+        return first(metadata, "sitemap.discovery", self._by_default).lower() == "true"
+
+    def links(self, target: str, sitemaps: tuple[str, ...], outcome: Any) -> Sequence[Outlinks]:
+        """What to emit beside the `outcome` of a request for the normalised URL `target`."""
+        # Entries are judged by the page that they are read for. One that redirects to `www.`
+        # would put them all out of scope, and so would a sitemap on another host.
+        if not _is_settled(outcome) or keys.SCOPE_SOURCE in outcome.metadata:
+            return ()
+        home = Home.of(outcome.metadata)
+        name = origin_of(target), home.crawl_id if home else ""
+        carrier = _Carrier(target, number(outcome.metadata, keys.DEPTH), hash(sitemaps))
+        known = self._carriers.get(name)
+        # A deeper page may have lost them to the depth limit.
+        covered = (
+            known and known.sitemaps_hash == carrier.sitemaps_hash and known.depth <= carrier.depth
+        )
+        if known and covered and known.url != target:
+            return ()
+        self._carriers[name] = carrier
+        if len(self._carriers) > MAX_ORIGINS:
+            self._carriers.popitem(last=False)
+        robots = parse(f"{name[0]}/robots.txt")
+        links = {link: None for it in sitemaps if it and robots and (link := resolve(robots, it))}
+        details = {it: {keys.IS_SITEMAP: ["true"], keys.SCOPE_SOURCE: [target]} for it in links}
+        return [Outlinks(target, outcome.metadata, list(links), details=details)] if links else ()
+
+
+def _is_settled(outcome: Any) -> bool:
+    if isinstance(outcome, StatusUpdate):
+        return outcome.status in (Status.FETCHED, Status.ERROR)
+    return isinstance(outcome, Page)

@@ -1,0 +1,100 @@
+"""What sitemaps and feeds have in common: they list URLs, some with a date."""
+
+import contextlib
+import math
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from typing import NamedTuple
+
+from crawlkit import metadata as keys
+from crawlkit.discovery.markup import MAX_TEXT, Record, RecordScanner
+from crawlkit.discovery.sniffing import Kind, sniff
+from crawlkit.discovery.unpacking import Unpacked
+from crawlkit.metadata import Metadata, first
+from crawlkit.records import Outlinks, Page
+from crawlkit.scope import DROPPED
+from crawlkit.urls import parse, resolve
+
+LINKS_PER_TUPLE = 1000
+
+
+class Entry(NamedTuple):
+    reference: str
+    details: Metadata = {}
+    date: str = ""
+
+
+class Listings:
+    """A family of formats. It does no I/O, and is told the time."""
+
+    name: str
+    mark: str
+    """The metadata key that says whether a URL is one of these."""
+    kinds: tuple[Kind, ...]
+    limit_bytes: int
+    _sniff: bool
+    _window: int = 4096
+    _max_age_h: float
+
+    def recognize(self, page: Page) -> Kind | None:
+        marked = first(page.metadata, self.mark).lower()
+        if marked == "false" or not (marked or self._sniff or keys.IS_SITEMAP in page.metadata):
+            return None
+        kind = sniff(page.content, self._window, expected=bool(marked))
+        if kind is Kind.TEXT and not marked and "sitemap" not in page.url.lower():
+            return None  # Any text may start with a URL.
+        return kind if kind in self.kinds else None
+
+    def links(
+        self, page: Page, kind: Kind, text: Unpacked, now: float
+    ) -> Iterator[Outlinks | None]:
+        """Yields None between pieces of the text, so that the caller can do other work."""
+        base = parse(page.url)
+        oldest = now - self._max_age_h * 3600 if self._max_age_h >= 0 else None
+        found: dict[str, Metadata] = {}
+        for entry in self._entries(page, kind, text):
+            if entry is None:
+                yield None
+            elif oldest is not None and _moment(entry.date) < oldest:
+                DROPPED.inc("too old")
+            elif not (
+                base
+                and 0 < len(entry.reference) < MAX_TEXT
+                and (link := resolve(base, entry.reference))
+            ):
+                DROPPED.inc("unusable")
+            elif self._may_list(page, link):
+                found[link] = entry.details
+                if len(found) == LINKS_PER_TUPLE:
+                    yield _outlinks(page, found)
+                    found = {}
+        if found:
+            yield _outlinks(page, found)
+
+    def _entries(self, page: Page, kind: Kind, text: Unpacked) -> Iterator[Entry | None]:
+        raise NotImplementedError
+
+    def _may_list(self, page: Page, link: str) -> bool:
+        return True
+
+
+def records_in(scanner: RecordScanner, text: Unpacked) -> Iterator[Record | None]:
+    for piece in text:
+        yield from scanner.feed(piece)
+        yield None
+    yield from scanner.end()
+
+
+def _outlinks(page: Page, found: dict[str, Metadata]) -> Outlinks:
+    details = {link: it for link, it in found.items() if it}
+    return Outlinks(page.url, page.metadata, list(found), details=details)
+
+
+def _moment(date: str) -> float:
+    """ISO 8601 or RFC 822. An entry without a readable date is never too old."""
+    for read in (datetime.fromisoformat, parsedate_to_datetime):
+        with contextlib.suppress(ValueError, OverflowError):
+            moment = read(date)
+            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return math.inf

@@ -1,0 +1,49 @@
+"""The settings of sitemaps and feeds."""
+
+from topology.settings import Settings, setting
+
+
+class SitemapSettings(Settings):
+    discovery: bool = setting(
+        "sitemap.discovery",
+        False,
+        "Read the sitemaps that robots.txt names. A URL's own `sitemap.discovery` wins.",
+    )
+    sniff: bool = setting(
+        "sitemap.sniffContent", True, "Recognise a sitemap that is not marked `isSitemap`."
+    )
+    window: int = setting(
+        "sitemap.offset.guess",
+        4096,
+        "Bytes in which such a sitemap must show its root element.",
+        minimum=16,
+        maximum=1 << 20,
+    )
+    limit_bytes: int = setting(
+        "sitemap.content.limit",
+        50 << 20,  # The most that sitemaps.org allows.
+        "Bytes read of a sitemap, before and after unpacking. It replaces `http.content.limit`.",
+        minimum=1,
+        maximum=1 << 30,
+    )
+    strict: bool = setting(
+        "sitemap.strict", False, "Follow only the entries under the sitemap's own directory."
+    )
+    max_age_h: float = setting(
+        "sitemap.filter.hours.since.modified",
+        -1.0,
+        "Skip the entries whose `lastmod` is older; -1 skips none.",
+        minimum=-1,
+    )
+
+
+class FeedSettings(Settings):
+    sniff: bool = setting(
+        "feed.sniffContent", True, "Recognise a feed that is not marked `isFeed`."
+    )
+    max_age_h: float = setting(
+        "feed.filter.hours.since.published",
+        -1.0,
+        "Skip the entries that are older; -1 skips none.",
+        minimum=-1,
+    )

@@ -1,0 +1,51 @@
+"""Tells sitemaps and feeds from other pages by their first bytes. Every page comes this way."""
+
+import enum
+import re
+
+from crawlkit.discovery.unpacking import GZIP_MAGIC, Unpacked
+
+
+class Kind(enum.Enum):
+    SITEMAP = enum.auto()
+    TEXT = enum.auto()
+    """One URL on each line."""
+    FEED = enum.auto()
+
+
+_ROOTS = {
+    b"urlset": Kind.SITEMAP,
+    b"sitemapindex": Kind.SITEMAP,
+    b"rss": Kind.FEED,
+    b"feed": Kind.FEED,
+    b"rdf": Kind.FEED,
+}
+_START = re.compile(
+    rb"""(?: \s+ | \xef\xbb\xbf | <\?[^>]*> | <!--.*?--> | <!doctype[^>\[]*(?:\[.*?\]\s*)?> )*+
+         (?: <(?:[\w.-]+:)?([\w.-]+) | https?:// )""",
+    re.DOTALL | re.IGNORECASE | re.VERBOSE,
+)
+_LATE_ROOT = re.compile(rb"<(urlset|sitemapindex|rss|feed)[\s>]")
+_LATE_URL = re.compile(rb"^https?://", re.MULTILINE)
+_RSS_IN_RDF = re.compile(rb"purl\.org/rss/1\.0|netscape\.com/rdf|<channel[\s>]")
+_PACKED = (GZIP_MAGIC, b"\xff\xfe", b"\xfe\xff", b"<\0", b"\0<")
+_PATIENT_BYTES = 65536
+
+
+def sniff(content: bytes, window: int, *, expected: bool = False) -> Kind | None:
+    """What is `expected` to be a sitemap or feed may start with junk, such as a PHP warning."""
+    if expected:
+        window = max(window, _PATIENT_BYTES)
+    if content.startswith(_PACKED):
+        content = "".join(Unpacked(content[: 2 * window + 1024], window)).encode()
+    start = _START.match(content, 0, window)
+    if start and not start[1]:
+        return Kind.TEXT
+    root = start[1].lower() if start else b""
+    if root == b"rdf" and not _RSS_IN_RDF.search(content, 0, window):
+        return None
+    if root in _ROOTS or not expected:
+        return _ROOTS.get(root)
+    if late := _LATE_ROOT.search(content, 0, window):
+        return _ROOTS[late[1]]
+    return Kind.TEXT if not root and _LATE_URL.search(content, 0, window) else None
