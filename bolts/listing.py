@@ -7,6 +7,7 @@ from collections import deque
 from crawlkit.discovery.listings import Listings
 from crawlkit.discovery.sniffing import Kind
 from crawlkit.discovery.unpacking import Unpacked
+from crawlkit.metadata import Metadata
 from crawlkit.records import Outlinks, Page, Postponed, Status, StatusUpdate
 from topology import ManualBolt, Ticket
 from topology.metrics import Counter
@@ -41,20 +42,25 @@ class ListingBolt(ManualBolt):
         kind = self._listings.recognize(page)
         if kind is None:
             ticket.emit(page)
-            ticket.ack()
+        elif self.was_cut_needlessly(page):
+            ticket.emit(Postponed(page.url, self._marked(page), time.time()))
         elif self._waiting and self._waiting_bytes + len(page.content) > MAX_WAITING_BYTES:
             ticket.emit(Postponed(page.url, page.metadata, time.time() + PUT_OFF_S))
-            ticket.ack()
         else:
             self._waiting.append((page, kind, ticket))
             self._waiting_bytes += len(page.content)
             if len(self._waiting) == 1:
                 self._reader = asyncio.create_task(self._read_all())
+            return
+        ticket.ack()
 
     async def close(self) -> None:
         if self._reader:
             self._reader.cancel()
             await asyncio.wait([self._reader])
+
+    def _marked(self, page: Page) -> Metadata:
+        return page.metadata | {self._listings.mark: ["true"]}
 
     async def _read_all(self) -> None:
         while self._waiting:
@@ -79,14 +85,10 @@ class ListingBolt(ManualBolt):
                 await self._keep_pace(len(found.links), ticket)
             if ticket.expired:
                 return  # The spout counts it as a time-out, and it is read again.
-        metadata = page.metadata | {listings.mark: ["true"]}
-        if self.was_cut_needlessly(page):
-            ticket.emit(Postponed(page.url, metadata, time.time()))
-        else:
-            detail = f"{count:,} link{'s' * (count != 1)}"
-            detail += ", cut short" if text.cut or page.truncated else ""
-            why = listings.name, detail, page.http_status
-            ticket.emit(StatusUpdate(page.url, metadata, Status.FETCHED, *why))
+        detail = f"{count:,} link{'s' * (count != 1)}"
+        detail += ", cut short" if text.cut or page.truncated else ""
+        why = listings.name, detail, page.http_status
+        ticket.emit(StatusUpdate(page.url, self._marked(page), Status.FETCHED, *why))
         ticket.ack()
 
     async def _keep_pace(self, links: int, ticket: Ticket) -> None:

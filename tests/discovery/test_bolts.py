@@ -63,7 +63,7 @@ async def test_lists_that_would_pile_up_are_handed_back(give, monkeypatch):
 
 async def test_a_sitemap_that_was_cut_as_an_ordinary_page_is_fetched_once_more(give):
     cut = SHORT.replace(truncated="length", metadata=Home("h", "DEFAULT").stamp({}))
-    await (first := give(cut)).finished()
-    assert isinstance(again := first.emitted[-1], Postponed)
+    (again,) = give(cut).emitted
+    assert isinstance(again, Postponed)
     await (second := give(cut.replace(metadata=again.metadata))).finished()
     assert second.emitted[-1].detail == "1 link, cut short"

@@ -41,7 +41,8 @@ def test_sitemaps_in_every_wrapping_and_feeds_lead_to_unlinked_pages(web, tmp_pa
     assert not site.repeats()
     assert not other.hits
     rows = export(tmp_path)
-    assert [rows[site.url(it)]["reason"] for it in ("/index", "/news")] == ["sitemap", "feed"]
+    notes = [rows[site.url(it)]["note"] for it in ("/index", "/news")]
+    assert notes == ["sitemap: 5 links", "feed: 1 link"]
     assert {rows[site.url(it)]["status"] for it in (*maps, *listed)} == {"FETCHED"}
 
 

@@ -28,12 +28,12 @@ def read(listings, body, metadata=MARKED, url="http://h/dir/map", **page):
     return {link: it.details.get(link, {}) for it in found if it for link in it.links}
 
 
-def sitemap(body, metadata=MARKED, config={}, **page):
-    return read(Sitemaps(SitemapSettings.read(config)), body, metadata, **page)
+def sitemap(body, metadata=MARKED, config=(), **page):
+    return read(Sitemaps(SitemapSettings.read(dict(config))), body, metadata, **page)
 
 
-def feed(body, config={}):
-    return read(Feeds(FeedSettings.read(config)), body, {})
+def feed(body, config=()):
+    return read(Feeds(FeedSettings.read(dict(config))), body, {})
 
 
 SITEMAPS = {
