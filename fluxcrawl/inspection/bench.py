@@ -1,0 +1,81 @@
+"""Runs single bolts of a topology by hand, with no runtime and no frontier."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from fluxcrawl.errors import CommandError
+from topology import ManualBolt
+from topology.components import Component, Context
+from topology.graph import Node, Topology
+
+C = TypeVar("C", bound=Component)
+
+
+class _Ticket:
+    def __init__(self, timeout_s: float) -> None:
+        self.deadline = time.time() + timeout_s
+        self.outputs: list[Any] = []
+        self.failure = ""
+        self.ended = asyncio.Event()
+
+    @property
+    def expired(self) -> bool:
+        return bool(self.failure) or time.time() >= self.deadline
+
+    def emit(self, output: Any) -> None:
+        self.outputs.append(output)
+
+    def ack(self, note: str = "") -> None:
+        self.ended.set()
+
+    def fail(self, reason: str, *, own_fault: bool = True) -> None:
+        self.failure = reason
+        self.ended.set()
+
+    def when_last(self, then: Callable[[], None]) -> None:
+        then()  # Nothing runs downstream.
+
+
+class Bench(contextlib.AsyncExitStack):
+    """Closes its bolts at the end of the block."""
+
+    def __init__(self, topology: Topology) -> None:
+        super().__init__()
+        self._topology = topology
+        self._ticket = _Ticket(0)
+
+    def nodes(self, kind: type[Component]) -> list[Node]:
+        return [node for node in self._topology.nodes if isinstance(node.sample, kind)]
+
+    async def start(self, kind: type[C], node: Node | None = None) -> C:
+        """The topology's own bolt of this kind, or else a stock one."""
+        topology = self._topology
+        node = node or next(iter(self.nodes(kind)), Node(kind.__name__, kind))
+        bolt = topology.instantiate(node)
+        assert isinstance(bolt, kind)
+        bolt.context = Context(
+            component=node.id,
+            config=topology.config,
+            load_class=topology.load_class,
+            folders=topology.folders,
+            abort=lambda error: self._ticket.fail(str(error)),
+        )
+        await bolt.open()
+        self.push_async_callback(bolt.close)
+        return bolt
+
+    async def run(self, bolt: ManualBolt, record: Any) -> list[Any]:
+        """All that the bolt emits for one record."""
+        timeout_s = self._topology.settings.timeout_s
+        ticket = self._ticket = _Ticket(timeout_s)
+        bolt.accept(record, ticket)
+        try:
+            await asyncio.wait_for(ticket.ended.wait(), timeout_s)
+        except TimeoutError:
+            ticket.fail(f"no result in {timeout_s:g} s (topology.message.timeout.secs)")
+        if ticket.failure:
+            raise CommandError(f"{bolt.context.component}: {ticket.failure.rstrip('.')}.")
+        return ticket.outputs

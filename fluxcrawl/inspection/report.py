@@ -1,0 +1,51 @@
+"""What `inspect` found. `--json` prints these records as they are."""
+
+from typing import Any, Literal
+
+import msgspec
+
+from crawlkit.metadata import Metadata
+from crawlkit.records import Status
+
+
+class Robots(msgspec.Struct):
+    verdict: Literal["allowed", "denied", "unavailable", "not consulted"]
+    delay_secs: float
+    """What a crawl leaves between requests to the host."""
+    crawl_delay_secs: float | None = None
+    sitemaps: list[str] = []
+
+
+class Hop(msgspec.Struct):
+    """One URL on the way to the page. It has no `http_status` if it gave no answer."""
+
+    url: str
+    robots: Robots
+    http_status: int | None = None
+    headers: list[tuple[str, str]] = []
+    bytes: int = 0
+    truncated: str = ""
+
+
+class Link(msgspec.Struct):
+    url: str
+    anchor: str = ""
+    followed_as: str | None = None
+    dropped_by: str | None = None
+    metadata: Metadata = {}
+    """What this link carries that the page's other links do not."""
+
+
+class Report(msgspec.Struct):
+    url: str
+    """Of the last hop."""
+    hops: list[Hop] = []
+    status: Status = Status.FETCHED
+    reason: str = ""
+    detail: str = ""
+    page: dict[str, Any] | None = None
+    records: dict[str, list[dict[str, Any]] | None] = {}
+    """None for an extractor whose filter does not accept the page."""
+    links: list[Link] = []
+    unlisted_links: dict[str, int] = {}
+    """How many more were dropped too early to be listed, by cause."""
