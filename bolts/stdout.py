@@ -62,13 +62,20 @@ class DummyStatusBolt(ManualBolt):
     def accept(self, item: StatusUpdate | Outlinks | Postponed, ticket: Ticket) -> None:
         if isinstance(item, Postponed):
             ticket.ack(f"again {item.until}")  # Only its spout can bring it back.
-            return
-        if isinstance(item, StatusUpdate) and item.status is not Status.DISCOVERED:
-            ticket.emit(item)
-            if item.status in (Status.ERROR, Status.REDIRECTION):
-                ticket.emit(To("deletion", CrawlUrl(item.url, item.metadata)))
-            FINISHED.inc(item.status, item.reason)
-        ticket.ack()
+        elif isinstance(item, Outlinks) or item.status is Status.DISCOVERED:
+            ticket.ack()
+        else:
+            self._finish(item, ticket)
+
+    def _finish(self, update: StatusUpdate, ticket: Ticket) -> None:
+        def done() -> None:
+            FINISHED.inc(update.status, update.reason)
+            ticket.ack()
+
+        ticket.emit(update)
+        if update.status in (Status.ERROR, Status.REDIRECTION):
+            ticket.emit(To("deletion", CrawlUrl(update.url, update.metadata)))
+        ticket.when_last(done)  # This also asks the stores to write their partial batches.
 
 
 class StdOutStatusSettings(Settings):

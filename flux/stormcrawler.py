@@ -114,6 +114,7 @@ KEYS = _keys("""
     max.fetch.errors
     metadata. persist transfer transfer.class track.path track.depth
     okhttp.protocol.connection.pool
+    parse.tika.config.file
     parsefilters.config.file
     parser. emitOutlinks emitOutlinks.max.per.page
     parser. mimetype.whitelist extract.embedded tika.config.file

@@ -6,7 +6,6 @@ name: reextract
 
 config:
   crawl.dir: reextracted
-  parser.emitOutlinks: false
 
 spouts:
   - {id: archive, className: spouts.WarcSpout}
