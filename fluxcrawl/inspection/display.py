@@ -46,11 +46,11 @@ class Display:
             why = "its filter does not accept this page" if records is None else "found nothing"
             yield from self._title(f"Extractor {name}", why)
             return
-        yield from self._title(
-            f"Extractor {name}", _count(len(records), "record") + ", cut at a limit" * cut
-        )
+        note = _count(len(records), "record") + (", cut at a limit" if cut else "")
+        yield from self._title(f"Extractor {name}", note)
         for number, record in enumerate(records[:MOST_RECORDS]):
-            yield from [""] * bool(number)
+            if number:
+                yield ""
             yield from self._rows([(field, _cell(value)) for field, value in record.items()])
         yield from _rest(records, MOST_RECORDS)
 
@@ -123,6 +123,8 @@ def _cell(value: str | list[str] | None) -> str:
 
 
 def _remark(link: Link) -> str:
+    if link.from_robots_txt:
+        return "(a sitemap, named in robots.txt)"
     notes = [link.anchor]
     if link.followed_as not in (None, link.url):
         notes.append(f"(written {link.url})")

@@ -31,7 +31,7 @@ class Fetching:
         """The page or its status, and any links. The requests are added to `hops`."""
         for _ in range(MAX_POSTPONEMENTS):
             outputs = await self._bench.run(self._fetcher, item)
-            responses = [it.record for it in outputs if isinstance(it, To)]
+            responses: list[Any] = [it.record for it in outputs if isinstance(it, To)]
             self.hops += map(self._hop, responses)
             outputs = [it for it in outputs if not isinstance(it, To)]
             if not outputs or not isinstance(later := outputs[-1], Postponed):

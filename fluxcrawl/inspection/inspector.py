@@ -1,15 +1,18 @@
 """Takes one URL through a crawl's steps: fetch, follow redirects, read, and judge the links."""
 
+from collections import Counter
 from typing import Any, TypeVar
 
 from bolts.fetcher import FetcherBolt
+from bolts.listing import ListingBolt
 from crawlkit import metadata as keys
 from crawlkit.content.reader import Reader
 from crawlkit.content.settings import ParserSettings
 from crawlkit.extraction.stage import Extraction
 from crawlkit.identity import Home, unstamped
 from crawlkit.links.policy import LinkPolicy, LinkSettings
-from crawlkit.records import CrawlUrl, Document, Outlinks, Page, StatusUpdate
+from crawlkit.records import CrawlUrl, Document, Outlinks, Page, Postponed, StatusUpdate
+from crawlkit.scope import DROPPED
 from crawlkit.seeds import Seed
 from crawlkit.urls import host_of
 from crawlstore.folder import FolderSettings
@@ -19,6 +22,7 @@ from fluxcrawl.inspection.fetching import Fetching
 from fluxcrawl.inspection.report import Link, Report
 from frontier_client.interface import DEFAULT_CRAWL
 from topology.graph import Topology
+from topology.metrics import REGISTRY
 
 T = TypeVar("T")
 _PAGE_FIELDS = (
@@ -43,19 +47,16 @@ class _Inspector:
         settings = LinkSettings.read(topology.config)
         self._policy = LinkPolicy(settings, topology.folders, topology.load_class)
         self._report = Report("", fetching.hops)
+        self._announced: list[Outlinks] = []
 
     async def inspect(self, seed: Seed) -> Report:
-        outputs = await self._follow_redirects(seed.url, {keys.DEPTH: ["0"]} | seed.metadata)
+        outputs = await self._arrive(seed.url, {keys.DEPTH: ["0"]} | seed.metadata)
         if page := _last(Page, outputs):
             outputs += await self._read(page)
         report = self._report
         report.url = report.hops[-1].url
-        if not report.page and (update := _last(StatusUpdate, outputs)):
-            report.status, report.reason, report.detail = (
-                update.status,
-                update.reason,
-                update.detail,
-            )
+        if not report.page and (end := _last(StatusUpdate, outputs)):
+            report.status, report.reason, report.detail = end.status, end.reason, end.detail
         judged = [link for it in outputs if isinstance(it, Outlinks) for link in self._judged(it)]
         report.links = judged + report.links
         anchors = document.links if (document := _last(Document, outputs)) else {}
@@ -63,16 +64,37 @@ class _Inspector:
             link.anchor = anchors.get(link.url, link.anchor)
         return report
 
+    async def _arrive(self, url: str, metadata: keys.Metadata) -> list[Any]:
+        """What comes out of the bolts before the parser, for the last URL of any redirects."""
+        outputs = await self._listed(await self._follow_redirects(url, metadata))
+        if again := _last(Postponed, outputs):  # A sitemap that was cut at a page's size limit.
+            outputs = await self._listed(await self._follow_redirects(again.url, again.metadata))
+        return outputs
+
     async def _follow_redirects(self, url: str, metadata: keys.Metadata) -> list[Any]:
         """As far as a crawl would. The fetcher ends a chain that loops or is too long."""
         while True:
             stamped = Home(host_of(url), DEFAULT_CRAWL).stamp(metadata)
             outputs = await self._fetching.fetch(CrawlUrl(url, stamped))
-            moves = [it for it in outputs if isinstance(it, Outlinks) and it.redirect]
+            found = [it for it in outputs if isinstance(it, Outlinks)]
+            self._announced = [it for it in found if not it.redirect]
+            moves = [it for it in found if it.redirect]
             verdicts = self._policy.verdicts(moves[0]) if moves else []
             if not verdicts or verdicts[0].dropped_by:
                 return outputs
             url, metadata = verdicts[0].url, verdicts[0].metadata
+
+    async def _listed(self, outputs: list[Any]) -> list[Any]:
+        """If the page is a sitemap or a feed, its links and status take its place."""
+        before = Counter(DROPPED.values_in(REGISTRY))
+        for node in self._bench.nodes(ListingBolt):
+            if page := _last(Page, outputs):
+                bolt = await self._bench.start(ListingBolt, node)
+                outputs = [it for it in outputs if it is not page]
+                outputs += await self._bench.run(bolt, page)
+        dropped = Counter(DROPPED.values_in(REGISTRY)) - before
+        self._report.unlisted_links |= {rule: int(count) for (rule,), count in dropped.items()}
+        return outputs
 
     async def _read(self, page: Page) -> list[Any]:
         topology, report = self._topology, self._report
@@ -96,7 +118,8 @@ class _Inspector:
             dropped_by = "robots.txt" if forbidden else verdict.dropped_by or None
             followed_as = None if dropped_by else verdict.url
             anchor, own = found.anchors.get(verdict.link, ""), found.details.get(verdict.link, {})
-            links.append(Link(verdict.link, anchor, followed_as, dropped_by, own))
+            announced = any(found is it for it in self._announced)
+            links.append(Link(verdict.link, anchor, followed_as, dropped_by, own, announced))
         return links
 
 

@@ -34,6 +34,7 @@ class Link(msgspec.Struct):
     dropped_by: str | None = None
     metadata: Metadata = {}
     """What this link carries that the page's other links do not."""
+    from_robots_txt: bool = False
 
 
 class Report(msgspec.Struct):

@@ -29,7 +29,7 @@ def fates(report):
 def test_redirects_are_followed_politely_and_nothing_is_left_behind(web, tmp_path):
     site = web.site(
         {
-            "/robots.txt": robots("User-agent: *\nCrawl-delay: 0.3"),
+            "/robots.txt": robots("User-agent: *\nCrawl-delay: 0.3\nSitemap: /map"),
             "/": redirect("/new"),
             "/new": page("/more", title="Moved in", body="Some words"),
         }
@@ -40,6 +40,7 @@ def test_redirects_are_followed_politely_and_nothing_is_left_behind(web, tmp_pat
     assert list(tmp_path.iterdir()) == []
     for part in ("Crawl-delay 0.3", "301 Moved", "200 OK", "Moved in", "Some words", "/more  to"):
         assert part in shown
+    assert "(a sitemap, named in robots.txt)" in shown
 
 
 def test_each_link_has_its_fate(web, inspect):
@@ -131,7 +132,9 @@ def test_extractors_say_why_they_gave_nothing(web, inspect):
 
 def test_a_page_sends_no_control_code(web, inspect):
     codes = "a\x1b[2J\x07\x9b\u202eb"
-    body = f'<title>{codes}</title><h1>{codes}</h1><a href="/{codes}">{codes}</a><a href="x:{codes}">'
+    body = (
+        f'<title>{codes}</title><h1>{codes}</h1><a href="/{codes}">{codes}</a><a href="x:{codes}">'
+    )
     url = web.site({"/": Reply(body, headers={"Note": "a\x9b2J"})}).url()
     shown = inspect(url, *settings({"extractors": {"it": {"fields": {"a": "h1"}}}}))
     assert shown.replace("\n", "").isprintable()
@@ -145,3 +148,20 @@ def test_mistakes_are_refused_before_any_request(web, inspect, tmp_path):
     assert "bad.yaml:" in refusal and "extractor 'products': field 'name'" in refusal
     assert "write https://shop.test" in inspect("shop.test", expect=2)
     assert web.hits == []
+
+
+def test_a_sitemap_shows_its_entries_even_if_it_is_longer_than_a_page_may_be(web, inspect):
+    entries = "".join(f"<url><loc>/p{number}</loc></url>" for number in range(600))
+    old = "<url><loc>/old</loc><lastmod>2001-01-01</lastmod></url>"
+    site = web.site({"/map": Reply(f"<urlset>{entries}{old}</urlset>", content_type="text/xml")})
+    chosen = settings({"http.content.limit": 5000, "sitemap.filter.hours.since.modified": 24})
+    report = inspect(site.url("/map"), "--json", *chosen)
+    assert fates(report) == {site.url(f"/p{number}"): None for number in range(600)}
+    assert (report["reason"], report["unlisted_links"]) == ("sitemap", {"too old": 1})
+    assert "... and 101 more, which --json shows" in inspect(site.url("/map"))
+
+
+def test_a_feed_shows_its_entries(web, inspect):
+    feed = "<rss><channel><item><title>News</title><link>/news</link></item></channel></rss>"
+    site = web.site({"/feed": Reply(feed, content_type="application/rss+xml")})
+    assert fates(inspect(site.url("/feed"), "--json")) == {site.url("/news"): None}
