@@ -8,11 +8,12 @@ from bolts.status_updater import FINISHED
 from crawlkit.identity import unstamped
 from crawlkit.indexing import IndexerSettings, IndexMapping
 from crawlkit.links.policy import LinkPolicy, LinkSettings
-from crawlkit.metadata import Metadata
+from crawlkit.metadata import FOUND_SIGNATURE, Metadata
 from crawlkit.records import CrawlUrl, Document, Outlinks, Postponed, Status, StatusUpdate
 from crawlkit.scheduling import Scheduler, ScheduleSettings
 from crawlkit.scope import DROPPED
 from crawlkit.seen import SeenLinks, SeenSettings
+from crawlkit.signatures import signature_of
 from topology import Bolt, ManualBolt, Problem, Settings, Ticket, To
 from topology.graph import Topology
 from topology.records import FatalError
@@ -23,22 +24,34 @@ LONGEST_VALUE = 100
 _CONTROLS = dict.fromkeys([*range(0x20), *range(0x7F, 0xA0), 0x2028, 0x2029], " ")
 
 
+class DummyIndexerSettings(Settings):
+    schedule: ScheduleSettings = group(ScheduleSettings)
+
+
 class DummyIndexerBolt(Bolt):
     """Reports each document FETCHED."""
 
     outputs = {"status": StatusUpdate}
+    settings: DummyIndexerSettings
 
     def process(self, page: Document) -> StatusUpdate:
-        return StatusUpdate(page.url, page.metadata, Status.FETCHED, http_status=page.http_status)
+        metadata = page.metadata
+        if self.settings.schedule.has_revisits:
+            metadata = metadata | {FOUND_SIGNATURE: [signature_of(page)]}
+        return StatusUpdate(page.url, metadata, Status.FETCHED, http_status=page.http_status)
+
+
+class StdOutIndexerSettings(DummyIndexerSettings):
+    indexer: IndexerSettings = group(IndexerSettings)
 
 
 class StdOutIndexerBolt(DummyIndexerBolt):
     """Prints a line for each value of each field: the value, or its length if it is long text."""
 
-    settings: IndexerSettings
+    settings: StdOutIndexerSettings
 
     async def open(self) -> None:
-        self._mapping = IndexMapping(self.settings)
+        self._mapping = IndexMapping(self.settings.indexer)
 
     def process(self, page: Document) -> StatusUpdate:
         if entry := self._mapping.entry(page):
@@ -50,7 +63,7 @@ class StdOutIndexerBolt(DummyIndexerBolt):
         return super().process(page)
 
     def _shown(self, name: str, value: str) -> str:
-        fits = len(value) <= LONGEST_VALUE or name == self.settings.url_field
+        fits = len(value) <= LONGEST_VALUE or name == self.settings.indexer.url_field
         return value if fits else f"{len(value)} chars"
 
 

@@ -7,7 +7,7 @@ from crawlkit.records import Page, Status
 from crawlstore.warc_records import response_record
 from spouts import FileSpout, MemorySpout, WarcSpout, finite
 from tests.command import FAST, ROOT, export, fluxcrawl, settings
-from tests.web import flat_site, page, redirect
+from tests.web import Reply, flat_site, page, redirect, robots
 from topology import Context, Failure
 
 A, B, C = (f"http://example.com/{name}" for name in "abc")
@@ -130,6 +130,8 @@ def test_a_memory_updater_feeds_the_memory_spout_and_a_second_run_resumes(web, s
 
 def test_an_old_crawl_is_read_again_without_a_request(web, tmp_path):
     site = web.site({**flat_site(3), "/p0": page("/gone", "/moved"), "/moved": redirect("/p1")})
+    site.pages["/robots.txt"] = robots(f"Sitemap: {site.url('/map.xml')}")
+    site.pages["/map.xml"] = Reply(f"<urlset><url><loc>{site.url('/p2')}</loc></url></urlset>")
     old, new = tmp_path / "old", tmp_path / "new"
     fluxcrawl("crawl", site.url(), "--out", old, *FAST)
     requests = len(web.hits)
@@ -143,4 +145,4 @@ def test_an_old_crawl_is_read_again_without_a_request(web, tmp_path):
 
     assert len(web.hits) == requests
     assert (rows := outline(new)) == outline(old)
-    assert len(rows) == 6
+    assert len(rows) == 7
