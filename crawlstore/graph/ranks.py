@@ -49,7 +49,9 @@ class Ranks:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._open = contextlib.ExitStack()
-        self._sql = self._open.enter_context(reading(path, FORMAT_VERSION)) if path.exists() else None
+        self._sql = (
+            self._open.enter_context(reading(path, FORMAT_VERSION)) if path.exists() else None
+        )
 
     def close(self) -> None:
         self._open.close()

@@ -1,9 +1,12 @@
 """Makes the processors and scorers that a setting names."""
 
+import contextlib
 import inspect
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, Self, TypeVar
 
+from crawlstore.database import StoreError
 from topology.settings import Settings, split_words
 
 
@@ -11,14 +14,23 @@ class PluginError(ValueError):
     """A name stands for no class that can be used. The message says what to write."""
 
 
+class PluginFailedError(Exception):
+    """A user's class raised. The message names it, and the page."""
+
+
 class Plugin:
     settings: Settings
     """Annotate this with a `Settings` subclass, and it is filled in."""
+    folders: Sequence[Path] = ()
+    """Where the files that settings name may be."""
 
     def __new__(cls) -> Self:
         plugin = super().__new__(cls)
         plugin.settings = cls.settings_class()()
         return plugin
+
+    def check(self) -> None:
+        """Raise `SettingsError` for anything else that should stop the start."""
 
     @classmethod
     def settings_class(cls) -> type[Settings]:
@@ -51,13 +63,31 @@ def find_classes(
     return list(dict.fromkeys(classes))
 
 
-def configured(classes: Iterable[type[P]], config: Mapping[str, Any]) -> list[P]:
+def configured(
+    classes: Iterable[type[P]], config: Mapping[str, Any], folders: Sequence[Path] = ()
+) -> list[P]:
     """Raises `SettingsError` for a bad value."""
     plugins = []
     for cls in classes:
         try:
-            plugins.append(cls())
+            plugin = cls()
         except TypeError as error:
-            raise PluginError(f"{cls.__name__} cannot be made without arguments: {error}.") from None
-        plugins[-1].settings = cls.settings_class().read(config)
+            raise PluginError(
+                f"{cls.__name__} cannot be made without arguments: {error}."
+            ) from None
+        plugin.settings, plugin.folders = cls.settings_class().read(config), folders
+        plugin.check()
+        plugins.append(plugin)
     return plugins
+
+
+@contextlib.contextmanager
+def blaming(plugin: Plugin, url: str = "") -> Iterator[None]:
+    try:
+        yield
+    except StoreError:
+        raise
+    except Exception as error:
+        where = f" on {url}" if url else ""
+        cause = f"{type(error).__name__}: {error}"
+        raise PluginFailedError(f"{type(plugin).__name__} failed{where}: {cause}") from error

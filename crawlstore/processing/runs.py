@@ -9,32 +9,16 @@ import msgspec
 from crawlkit.records import Document, Status
 from crawlstore.folder import CrawlFolder
 from crawlstore.pages import Content, Visit
+from crawlstore.processing.plugins import blaming
 from crawlstore.processing.processor import Processor
 from crawlstore.processing.stored import amend, document_of, settled
 
 _BATCH_URLS, _BATCH_BYTES = 500, 4 << 20
 
 
-class ProcessorError(Exception):
-    """A user's class failed. The message names it, and the page."""
-
-
 class Processed(NamedTuple):
     pages: int
     changed: int
-
-
-@contextlib.contextmanager
-def blaming(plugin: object, url: str = "") -> Iterator[None]:
-    """Our own classes' errors explain themselves."""
-    try:
-        yield
-    except Exception as error:
-        if type(plugin).__module__.startswith("crawlstore."):
-            raise
-        where = f" on {url}" if url else ""
-        cause = f"{type(error).__name__}: {error}"
-        raise ProcessorError(f"{type(plugin).__name__} failed{where}: {cause}") from error
 
 
 class Chain:
@@ -46,7 +30,7 @@ class Chain:
             for processor in processors:
                 with blaming(processor):
                     processor.open(folder)
-                opened.callback(processor.close)
+                opened.callback(_close, processor)
             self.close = opened.pop_all().close
 
     @property
@@ -76,6 +60,11 @@ class Chain:
                 processor.commit()
 
 
+def _close(processor: Processor) -> None:
+    with blaming(processor):
+        processor.close()
+
+
 def _checked(returned: object) -> Document:
     if not isinstance(returned, Document):
         raise TypeError(f"process must return a Document or None, not {type(returned).__name__}")
@@ -91,7 +80,7 @@ def process_folder(folder: CrawlFolder, processors: Sequence[Processor]) -> Proc
         for visit in settled(folder) if chain.previews else ():
             if visit.status == Status.FETCHED:
                 chain.preview(document_of(visit))
-        for batch in batches(settled(folder)):
+        for batch in _batches(settled(folder)):
             changes = []
             for visit in batch:
                 if visit.status != Status.FETCHED:
@@ -107,7 +96,7 @@ def process_folder(folder: CrawlFolder, processors: Sequence[Processor]) -> Proc
     return Processed(pages, changed)
 
 
-def batches(visits: Iterator[Visit]) -> Iterator[list[Visit]]:
+def _batches(visits: Iterator[Visit]) -> Iterator[list[Visit]]:
     batch, size = [], 0
     for visit in visits:
         batch.append(visit)

@@ -3,12 +3,15 @@
 import hashlib
 import os
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
 
 from crawlstore.database import StoreError, explained, require_version
 from crawlstore.folder import CrawlFolder
+from crawlstore.search.scorers import Scorer
+from crawlstore.search.settings import SearchSettings
 
 FORMAT_VERSION = 1
 _MANIFEST = "index.json"
@@ -42,6 +45,12 @@ def read_layout(folder: CrawlFolder) -> Layout | None:
         return msgspec.convert(raw, Layout)
     except (ValueError, KeyError, TypeError) as error:
         raise damaged(folder, error) from None
+
+
+def plan(folder: CrawlFolder, settings: SearchSettings, scorers: Sequence[Scorer]) -> Layout:
+    before = read_layout(folder)
+    shards = settings.shards or (before.shards if before else 1)
+    return Layout(shards, dict(settings.field_weights(scorers)))
 
 
 def publish(folder: CrawlFolder, layout: Layout) -> None:

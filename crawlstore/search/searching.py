@@ -38,7 +38,12 @@ class Results(NamedTuple):
 
 
 def search(
-    folder: CrawlFolder, query: str, *, limit: int = 10, offset: int = 0, crawl_id: str | None = None
+    folder: CrawlFolder,
+    query: str,
+    *,
+    limit: int = 10,
+    offset: int = 0,
+    crawl_id: str | None = None,
 ) -> Results:
     """The best matches first. Raises `QueryError`, or a `StoreError` such as `NoIndexError`."""
     if limit < 1 or offset < 0 or limit + offset > MAX_RESULTS:

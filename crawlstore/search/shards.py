@@ -3,7 +3,7 @@
 import contextlib
 import hashlib
 from collections.abc import Iterator, Mapping
-from typing import IO, Any
+from typing import Any
 
 import tantivy
 
@@ -17,7 +17,7 @@ _HEAP_BYTES, _SHARD_HEAP_BYTES = 128_000_000, 16_000_000  # For all; and tantivy
 
 
 @contextlib.contextmanager
-def locked(folder: CrawlFolder) -> Iterator[IO[str]]:
+def locked(folder: CrawlFolder) -> Iterator[None]:
     with database.explained(folder.index):
         folder.index.mkdir(parents=True, exist_ok=True)
         lock = (folder.index / "lock").open("a+")
@@ -26,7 +26,7 @@ def locked(folder: CrawlFolder) -> Iterator[IO[str]]:
             raise database.StoreError(
                 f"{folder.index} is being written by a crawl or another command. Wait for its end."
             )
-        yield lock
+        yield
 
 
 def page_id(url: str, crawl_id: str) -> str:
@@ -78,9 +78,9 @@ class ShardWriter:
         self._uncommitted[page] = None
 
     def delete_copies(self, text_digest: str) -> None:
+        """`stamp_of` finds them until the next commit."""
         for number in range(len(self._shards)):
             self._delete(number, schema.TEXT_DIGEST, text_digest)
-        self.commit()  # Nothing else tells `stamp_of` which pages these were.
 
     def commit(self) -> None:
         with schema.explained(self._folder):

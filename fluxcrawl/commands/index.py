@@ -1,5 +1,43 @@
+"""`fluxcrawl index`: build or update the search index of a crawl folder."""
+
+import argparse
+from pathlib import Path
+
+import flux
+from crawlkit.extras import require
+from crawlstore.processing.plugins import configured
+from crawlstore.search.settings import MAX_SHARDS, SearchSettings
+from fluxcrawl import logs, plugins, results
 from fluxcrawl.commands import options
+from fluxcrawl.tables import counts
 
 
 def register(commands: options.Commands) -> None:
-    pass
+    parser = options.add_command(commands, "index", "build or update the search index", run)
+    parser.add_argument("directory", type=Path, metavar="DIR", help="a crawl folder")
+    parser.add_argument(
+        "--shards",
+        type=options.at_least(1),
+        metavar="N",
+        help=f"split it into N parts, up to {MAX_SHARDS} (default: as before, or 1)",
+    )
+    options.add_settings_options(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    require("tantivy", "search", "indexing")
+    from crawlstore.search.building import update_index
+    from crawlstore.search.indexer import Outcome
+
+    folder = results.open_folder(args.directory)
+    overrides = args.overrides + [f"search.shards={args.shards}"] * bool(args.shards)
+    with plugins.explained():
+        config = flux.read_config(args.conf, overrides, [SearchSettings])
+        settings = SearchSettings.read(config)
+        classes = settings.scorer_classes(plugins.class_loader(args))
+        scorers = configured(classes, config, plugins.folders_of(args))
+        pages, removed, outcomes = update_index(folder, settings, scorers)
+    written, unchanged = outcomes.pop(Outcome.WRITTEN, 0), outcomes.pop(Outcome.UNCHANGED, 0)
+    changes = f"{written:,} written, {unchanged:,} unchanged, {removed:,} removed"
+    left_out = counts("Left out", {str(why): count for why, count in outcomes.items()})
+    logs.say("\n".join([f"Pages in the index: {pages:,} ({changes}).", *left_out]))

@@ -1,5 +1,52 @@
+"""`fluxcrawl process`: run processors over the pages of a crawl folder."""
+
+import argparse
+from pathlib import Path
+
+import flux
+from crawlkit.extras import require
+from crawlstore.folder import CrawlFolder
+from crawlstore.processing.blacklist import Blacklist, BlacklistSettings
+from crawlstore.processing.plugins import configured
+from crawlstore.processing.runs import process_folder
+from crawlstore.processing.stock import STOCK, processor_classes
+from crawlstore.search.layout import read_layout
+from fluxcrawl import logs, plugins, results
 from fluxcrawl.commands import options
+from fluxcrawl.errors import UsageError
 
 
 def register(commands: options.Commands) -> None:
-    pass
+    parser = options.add_command(commands, "process", "run processors over stored pages", run)
+    parser.add_argument("directory", type=Path, metavar="DIR", help="a crawl folder")
+    parser.add_argument(
+        "names", nargs="+", metavar="NAME", help=f"{', '.join(STOCK)}, or your own module.Class"
+    )
+    options.add_settings_options(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    folder = results.open_folder(args.directory)
+    with plugins.explained():
+        classes = processor_classes(args.names, plugins.class_loader(args))
+        config = flux.read_config(
+            args.conf, args.overrides, [it.settings_class() for it in classes]
+        )
+        processors = configured(classes, config, plugins.folders_of(args))
+        blacklisting = Blacklist in classes
+        nothing_listed = blacklisting and BlacklistSettings.read(config) == BlacklistSettings()
+        if nothing_listed and not folder.blacklist.exists():
+            raise UsageError("there is nothing to blacklist. Add -c blacklist.urls=URL.")
+        pages, changed = process_folder(folder, processors)
+    logs.say(f"Pages processed: {pages:,}. Changed: {changed:,}.")
+    if read_layout(folder) and blacklisting:
+        _remove_blacklisted(folder)
+    elif read_layout(folder) and changed:
+        logs.say(f"To search what has changed, run: fluxcrawl index {folder.path}")
+
+
+def _remove_blacklisted(folder: CrawlFolder) -> None:
+    require("tantivy", "search", "removing pages from the index")
+    from crawlstore.search.building import remove_blacklisted
+
+    logs.say(f"Removed from the index: {remove_blacklisted(folder):,}.")

@@ -1,0 +1,47 @@
+"""The processors that have short names."""
+
+from collections.abc import Callable, Iterable, Mapping
+
+from crawlkit.content.fingerprints import fingerprint
+from crawlkit.content.language import language_of
+from crawlkit.records import Document
+from crawlstore import duplicates
+from crawlstore.folder import CrawlFolder
+from crawlstore.processing.blacklist import Blacklist, text_digest
+from crawlstore.processing.links import Links
+from crawlstore.processing.plugins import find_classes
+from crawlstore.processing.processor import Processor
+from crawlstore.processing.stored import crawl_of
+
+
+class Language(Processor):
+    def process(self, document: Document) -> Document:
+        language = document.language or language_of(document.main_text or document.text)
+        return document.replace(language=language)
+
+
+class Duplicates(Processor):
+    def open(self, folder: CrawlFolder) -> None:
+        self._index = duplicates.DuplicateIndex(folder.path / duplicates.FILE_NAME)
+
+    def process(self, document: Document) -> Document | None:
+        if not (digest := document.digest or text_digest(document)):
+            return None
+        signature = fingerprint(document.main_text or document.text)
+        kind, url = self._index.mark(document.url, digest, signature, crawl_of(document.metadata))
+        return document.replace(duplicate=kind, duplicate_of=url)
+
+    def close(self) -> None:
+        self._index.close()
+
+
+STOCK: Mapping[str, type[Processor]] = {
+    "links": Links,
+    "blacklist": Blacklist,
+    "language": Language,
+    "duplicates": Duplicates,
+}
+
+
+def processor_classes(names: Iterable[str], load: Callable[[str], type]) -> list[type[Processor]]:
+    return find_classes(names, Processor, STOCK, load)

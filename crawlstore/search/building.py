@@ -1,0 +1,85 @@
+"""Brings a folder's index up to date with its pages."""
+
+import contextlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from crawlkit.records import Document, Status
+from crawlstore.folder import CrawlFolder
+from crawlstore.processing.blacklist import BlacklistFile
+from crawlstore.processing.links import Links
+from crawlstore.processing.runs import process_folder
+from crawlstore.processing.stored import document_of, settled
+from crawlstore.search.indexer import Indexer, Outcome
+from crawlstore.search.layout import plan, publish, read_layout
+from crawlstore.search.scorers import STOCK_SCORERS, Scorer
+from crawlstore.search.settings import SearchSettings
+from crawlstore.search.shards import ShardWriter, locked, page_id
+
+COMMIT_PAGES = 20_000
+
+
+class Indexed(NamedTuple):
+    pages: int
+    """In the index now."""
+    removed: int
+    outcomes: Counter[Outcome]
+
+
+def update_index(
+    folder: CrawlFolder,
+    settings: SearchSettings | None = None,
+    scorers: Sequence[Scorer] | None = None,
+) -> Indexed:
+    """Only what has changed is written. It may be stopped at any moment, and searched meanwhile."""
+    scorers = [cls() for cls in STOCK_SCORERS.values()] if scorers is None else scorers
+    outcomes: Counter[Outcome] = Counter()
+    with locked(folder):
+        layout = plan(folder, settings or SearchSettings(), scorers)
+        process_folder(folder, [Links()])
+        with contextlib.closing(Indexer(folder, layout, scorers, whole=True)) as indexer:
+            for outcome in _judge_all(folder, indexer):
+                outcomes[outcome] += 1
+                if indexer.shards.uncommitted >= COMMIT_PAGES:
+                    indexer.shards.commit()
+            indexer.shards.commit()
+            pages = len(indexer.shards)
+        publish(folder, layout)
+    return Indexed(pages, indexer.removed, outcomes)
+
+
+def remove_blacklisted(folder: CrawlFolder) -> int:
+    """Leaves the rest of the index as it is, and counts the pages that it removed."""
+    with locked(folder), contextlib.ExitStack() as stack:
+        if (layout := read_layout(folder)) is None:
+            return 0
+        shards = stack.enter_context(contextlib.closing(ShardWriter(folder, layout)))
+        blacklist = stack.enter_context(contextlib.closing(BlacklistFile(folder.blacklist)))
+        before = len(shards)
+        for visit in settled(folder):
+            if blacklist.judge(document_of(visit)):
+                shards.delete(page_id(visit.url, visit.crawl_id))
+            if shards.uncommitted >= COMMIT_PAGES:
+                shards.commit()
+        shards.commit()
+        return before - len(shards)
+
+
+def _judge_all(folder: CrawlFolder, indexer: Indexer) -> Iterator[Outcome]:
+    """A page that repeats another comes last: it is left out only if the other got in."""
+    for document in _documents(folder) if indexer.blacklist.has_entries() else ():
+        indexer.blacklist.judge(document)  # A copy may come before the page that is listed.
+    repeats = False
+    for visit in settled(folder):
+        if visit.status != Status.FETCHED:
+            yield indexer.remove(visit.url, visit.crawl_id)
+        elif indexer.original_of(document := document_of(visit)):
+            repeats = True
+        else:
+            yield indexer.add(document)
+    yield from map(indexer.add, filter(indexer.original_of, _documents(folder) if repeats else ()))
+
+
+def _documents(folder: CrawlFolder) -> Iterator[Document]:
+    return (document_of(visit) for visit in settled(folder) if visit.status == Status.FETCHED)

@@ -1,0 +1,135 @@
+"""Decides which pages belong in the index, and puts them there. Live and later, it is the same."""
+
+import contextlib
+import enum
+import hashlib
+from collections.abc import Sequence
+
+import msgspec
+
+from crawlkit.content.fingerprints import fingerprint
+from crawlkit.content.language import language_of
+from crawlkit.metadata import first
+from crawlkit.records import Document
+from crawlkit.urls import host_of, ip_literal, normalize
+from crawlstore import duplicates
+from crawlstore.database import explained
+from crawlstore.folder import CrawlFolder
+from crawlstore.graph.links import LinkDatabase
+from crawlstore.graph.ranks import Ranks
+from crawlstore.processing.blacklist import LISTED, BlacklistFile, text_digest
+from crawlstore.processing.stored import crawl_of, is_listing
+from crawlstore.search import schema
+from crawlstore.search.layout import Layout
+from crawlstore.search.queries import primary_language
+from crawlstore.search.scorers import Scorer, Standing
+from crawlstore.search.scoring import score
+from crawlstore.search.shards import ShardWriter, page_id
+
+MAX_ANCHORS = 50
+
+
+class Outcome(enum.StrEnum):
+    WRITTEN = "written"
+    UNCHANGED = "unchanged"
+    # Why a page is left out, or removed.
+    GONE = "gone"
+    NOINDEX = "noindex"
+    BLACKLISTED = "blacklisted"
+    DUPLICATE = "duplicate"
+    NO_TEXT = "no text"
+
+
+class Indexer:
+    """Open it only while the index is `locked`, and use it from one thread."""
+
+    def __init__(
+        self, folder: CrawlFolder, layout: Layout, scorers: Sequence[Scorer], *, whole: bool
+    ) -> None:
+        """With `whole`, it will be shown every page of the folder."""
+        self._scorers = scorers
+        self.removed = 0
+        # Not the crawl's own: there a page may repeat one that cannot be in the index.
+        repeats = folder.index / duplicates.FILE_NAME
+        with explained(repeats):
+            for stale in sorted(folder.index.glob(f"{repeats.name}*")) if whole else ():
+                stale.unlink()
+        with contextlib.ExitStack() as stack:
+            self.shards = stack.enter_context(contextlib.closing(ShardWriter(folder, layout)))
+            self._links = stack.enter_context(contextlib.closing(LinkDatabase(folder.links)))
+            self._ranks = stack.enter_context(contextlib.closing(Ranks(folder.ranks)))
+            self.blacklist = BlacklistFile(folder.blacklist)
+            stack.callback(self.blacklist.close)
+            self._repeats = duplicates.DuplicateIndex(repeats)
+            stack.callback(self._repeats.close)
+            self.close = stack.pop_all().close
+
+    def original_of(self, document: Document) -> str:
+        """The page that this one says it repeats, or was found to; or nothing."""
+        url, crawl_id = document.url, crawl_of(document.metadata)
+        for claim in filter(None, (document.canonical and url, document.duplicate_of)):
+            if (original := self._links.page_for(claim, crawl_id)) != url:
+                return original
+        return ""
+
+    def add(self, document: Document) -> Outcome:
+        crawl_id, digest = crawl_of(document.metadata), text_digest(document)
+        if refusal := self._refusal(document, crawl_id, digest):
+            return self.remove(document.url, crawl_id, refusal)
+        text = f"{document.title} {document.main_text or document.text}"
+        whole = hashlib.sha256(text.encode()).hexdigest()
+        if self._repeats.mark(document.url, whole, fingerprint(text), crawl_id).kind:
+            return self.remove(document.url, crawl_id, Outcome.DUPLICATE)
+        return self._write(document, crawl_id, digest)
+
+    def remove(self, url: str, crawl_id: str, why: Outcome = Outcome.GONE) -> Outcome:
+        if self._holds(url, crawl_id):
+            self.shards.delete(page_id(url, crawl_id))
+            self._repeats.mark(url, f"removed {url}", b"", crawl_id)  # A copy may take its place.
+            self.removed += 1
+        return why
+
+    def _holds(self, url: str, crawl_id: str) -> bool:
+        return self.shards.stamp_of(page_id(url, crawl_id)) is not None
+
+    def _refusal(self, document: Document, crawl_id: str, digest: str) -> Outcome | None:
+        if verdict := self.blacklist.judge(document):
+            if verdict == LISTED and digest:
+                self.shards.delete_copies(digest)
+            return Outcome.BLACKLISTED
+        if first(document.metadata, "robots.noindex") == "true":
+            return Outcome.NOINDEX
+        if is_listing(document.metadata) or not (digest or document.title):
+            return Outcome.NO_TEXT
+        if (original := self.original_of(document)) and self._holds(original, crawl_id):
+            return Outcome.DUPLICATE
+        return None
+
+    def _write(self, document: Document, crawl_id: str, digest: str) -> Outcome:
+        url, page = document.url, page_id(document.url, crawl_id)
+        rank = self._ranks.of(url, crawl_id)
+        anchors = self._links.anchors(url, crawl_id, MAX_ANCHORS)
+        scored = score(self._scorers, document, Standing(anchors, rank.relative if rank else None))
+        contents = msgspec.msgpack.encode([scored, document.title, document.language, digest])
+        stamp = int.from_bytes(hashlib.blake2b(contents, digest_size=7).digest())
+        if self.shards.stamp_of(page) == stamp:
+            return Outcome.UNCHANGED
+        language = document.language or language_of(document.main_text or document.text)
+        ours = {
+            schema.URL: url,
+            schema.CRAWL_ID: crawl_id,
+            schema.TITLE: document.title.encode(),
+            schema.HOST: _hosts(url),
+            schema.LANGUAGE: primary_language(language),
+            schema.TEXT_DIGEST: digest,
+            schema.BOOST: schema.stored_boost(scored.boost),
+        }
+        self.shards.put(page, stamp, scored.fields | ours)
+        return Outcome.WRITTEN
+
+
+def _hosts(url: str) -> list[str]:
+    """The host, and the domains that it lies in."""
+    host = host_of(normal) if (normal := normalize(url)) else ""
+    labels = [host] if ip_literal(host) else host.split(".")
+    return [".".join(labels[start:]) for start in range(len(labels))]
