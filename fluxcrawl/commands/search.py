@@ -62,7 +62,8 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _snippet(hit: "Hit", styled: bool) -> str:
-    pieces, done = [], 0
+    pieces: list[str] = []
+    done = 0
     for start, end in hit.highlights if styled else ():
         pieces += (
             _one_line(hit.snippet[done:start]),
