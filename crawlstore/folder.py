@@ -46,6 +46,8 @@ class Manifest(msgspec.Struct):
     """Whether the last run ended by itself."""
     reach: str = ""
     """The last run's scope and depth."""
+    schedule: str = ""
+    """The last run's revisit intervals; empty if it had none."""
     dropped_links: dict[str, int] = {}
 
 

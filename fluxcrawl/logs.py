@@ -4,12 +4,14 @@ import argparse
 import json
 import logging
 import os
+import re
 import sys
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
 _LEVELS = ("debug", "info", "warning", "error")
 _ERASE_LINE = "\r\x1b[K"
+_LOGIN = re.compile(r"(?<=://)[^/?#\s]*@")  # A crawl may be told to keep these in its URLs.
 
 
 def printable(text: str) -> str:
@@ -20,7 +22,7 @@ def printable(text: str) -> str:
 
 
 def _printable_lines(text: str) -> str:
-    return "\n".join(map(printable, text.split("\n")))
+    return "\n".join(map(printable, _LOGIN.sub("", text).split("\n")))
 
 
 class _TextFormatter(logging.Formatter):
@@ -34,7 +36,7 @@ class _JsonFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         when = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
         fields = {"time": when, "level": record.levelname.lower(), "logger": record.name}
-        return json.dumps(fields | {"message": super().format(record)})
+        return json.dumps(fields | {"message": _LOGIN.sub("", super().format(record))})
 
 
 class _Console(logging.Handler):

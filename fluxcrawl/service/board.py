@@ -82,11 +82,13 @@ class Board:
                 await self.sync()
 
     def _apply(self, kind: str, entry_id: str, body: bytes | None) -> None:
-        entries: dict[str, Any]
-        entry_type, entries = self._decoded.get(kind) or (None, self._encoded[kind])
         if body is None:
-            entries.pop(entry_id, None)
+            self._encoded[kind].pop(entry_id, None)
+            self._decoded.get(kind, (Entry, {}))[1].pop(entry_id, None)
+        elif kind in self._decoded:
+            entry_type, entries = self._decoded[kind]
+            entries[entry_id] = msgspec.json.decode(body, type=entry_type)
         else:
-            entries[entry_id] = msgspec.json.decode(body, type=entry_type) if entry_type else body
+            self._encoded[kind][entry_id] = body
         for on_change in list(self._watchers):
             on_change(kind, entry_id)
