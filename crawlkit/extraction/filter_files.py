@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from crawlkit.extraction.stock_filters import JSOUP_FILTERS, PARSE_FILTERS, Fact
 
 MAX_FILTERS = 100
 _PACKAGE = re.compile(r"^(org\.apache|com\.digitalpebble)\.stormcrawler\.")
+_KEYS = "class", "name", "params"
 _KINDS = {"JSoupFilters": JSOUP_FILTERS, "ParseFilters": PARSE_FILTERS}
 
 
@@ -31,7 +33,9 @@ def load_filters(kind: str, name: str, folders: Sequence[Path]) -> list[Filter]:
 
 
 def _filter(entry: Any, classes: dict[str, Factory], folders: Sequence[Path]) -> Filter:
-    entry = keyed(entry, ("class", "name", "params"), '{"class": "...", "params": {}}')
+    if isinstance(entry, dict):  # JSON has no comments, so people add keys of their own.
+        entry = {key: it for key, it in entry.items() if _is_meant(key)}
+    entry = keyed(entry, _KEYS, '{"class": "...", "params": {}}')
     if "class" not in entry:
         raise Mistake('it has no "class". Add one, or remove the entry.')
     name, params = _PACKAGE.sub("", str(entry["class"]).strip()), entry.get("params", {})
@@ -40,3 +44,8 @@ def _filter(entry: Any, classes: dict[str, Factory], folders: Sequence[Path]) ->
     if not isinstance(params, dict):
         raise Mistake('"params" must be a JSON object.')
     return classes[name](params, folders)
+
+
+def _is_meant(key: str) -> bool:
+    """Whether it is one of ours, or a misspelling that must be reported."""
+    return bool(get_close_matches(key[:100].lower(), _KEYS, cutoff=0.75))

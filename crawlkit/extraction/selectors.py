@@ -15,7 +15,7 @@ from parsel.csstranslator import GenericTranslator, HTMLTranslator
 
 from crawlkit.extraction.body import Body, Element, as_list, visible_text
 from crawlkit.extraction.mistakes import Mistake, expression
-from crawlkit.extraction.xpaths import XPath
+from crawlkit.extraction.xpaths import XPath, without_literals
 
 LANGUAGES = ("css", "xpath", "json")
 
@@ -49,6 +49,8 @@ def selector(language: str, text: Any) -> Selector:
         return _JsonSelector(text)
     if language == "xpath":
         return _TreeSelector(path := XPath(text), path)
+    if "\xa0" in without_literals(text):  # CSS would take it for a letter, and match nothing.
+        raise Mistake("the selector has a no-break space. Use a plain one.")
     try:
         paths = [it().css_to_xpath(text) for it in (HTMLTranslator, GenericTranslator)]
     except (cssselect.SelectorError, RecursionError) as error:

@@ -150,6 +150,7 @@ def test_limits_cut_and_say_so(spec, source, size, limit):
     ("field", "message"),
     [
         ("'h1 >'", "is not a CSS selector"),
+        ("h1\xa0a", "no-break space"),
         ("h1::txt", "::txt is unknown"),
         ("'//a['", "is not XPath"),
         ("'//a[b and ends-with(@href, 1)]'", "Check that XPath 1.0 has ends-with()"),

@@ -55,7 +55,7 @@ def test_files_in_the_form_of_the_starter_project(tmp_path, encoding):
             entry("jsoup.LinkParseFilter", pattern="//FRAME/@src", other=["//IFRAME/@src"]),
         ],
         ParseFilters=[
-            entry("parse.filter.DomainParseFilter", key="domain", byHost=False),
+            entry("parse.filter.DomainParseFilter", key="domain", byHost=False) | {"note": "ours"},
             {"class": "com.digitalpebble.stormcrawler.parse.filter.MimeTypeNormalization"},
             entry("parse.filter.CommaSeparatedToMultivaluedMetadata", keys=["parse.keywords"]),
         ],
@@ -171,6 +171,7 @@ def test_formats(tmp_path, content_type, expected):
     [
         ('{\n"a": ,}', ".json:2: this is not JSON"),
         ("[]", f'.json must hold {{"{SC}parse.ParseFilters"'),
+        ([{"class": "a", "param": {}}], "Did you mean 'params'?"),
         ([{"name": "Mine"}], '.json: entry 1 (Mine): it has no "class"'),
         ([entry("parse.filter.XpathFilter")], "Did you mean 'parse.filter.XPathFilter'?"),
         ([entry("parse.filter.XPathFilter", a="//A[")], "entry 1 (XPathFilter): param 'a': "),
