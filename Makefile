@@ -8,7 +8,7 @@ PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 override URL := $(value URL)
 export URL OUT
 
-.PHONY: crawl test lint services bench docs pins
+.PHONY: crawl test test-stores lint services bench docs pins
 
 crawl: .venv/.runtime
 	@if [ -n "$$URL" ]; then $(BIN)/fluxcrawl crawl --out "$$OUT" $(ARGS) -- "$$URL"; \
@@ -18,6 +18,11 @@ crawl: .venv/.runtime
 test: .venv/.dev services
 	$(BIN)/pytest -n 3 --dist loadgroup --cache-clear $(ARGS) || \
 		{ [ $$? = 1 ] && $(BIN)/pytest --last-failed; }
+
+# The stores that need a large JVM, one at a time.
+test-stores: .venv/.dev
+	$(BIN)/python scripts/service fetch opensearch cassandra hbase
+	$(BIN)/pytest -m heavy tests/stores $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check . scripts/service

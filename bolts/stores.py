@@ -1,29 +1,135 @@
-from topology import Bolt
+"""A bolt for each external store. Any number can read the same streams."""
+
+import time
+from collections.abc import Iterator
+from typing import Any, ClassVar
+
+from bolts.delivery import Delivery
+from crawlkit.extras import MissingExtraError
+from crawlkit.identity import Home
+from crawlkit.records import CrawlUrl, Document, Page
+from crawlstore.database import StoreError
+from crawlstore.stores.cassandra import CassandraSettings, CassandraStore
+from crawlstore.stores.connection import Connection
+from crawlstore.stores.hbase import HBaseSettings, HBaseStore
+from crawlstore.stores.interface import Store
+from crawlstore.stores.kafka import KafkaStore, TopicSettings
+from crawlstore.stores.mongodb import MongoSettings, MongoStore
+from crawlstore.stores.opensearch import OpenSearchSettings, OpenSearchStore
+from crawlstore.stores.redis import RedisSettings, RedisStore
+from crawlstore.stores.s3 import S3Settings, S3Store
+from frontier_client.interface import DEFAULT_CRAWL
+from topology import ManualBolt, Problem, Ticket
+from topology.graph import Topology
 
 
-class CassandraBolt(Bolt):
-    pass
+class _StoreBolt(ManualBolt):
+    """Writes each document, and deletes each URL of a `deletion` stream."""
+
+    kind: ClassVar[type[Store[Any]]]
+    fatal_errors = (StoreError,)
+
+    def check(self, topology: Topology, name: str) -> Iterator[Problem]:
+        try:
+            self.kind(self.settings)
+        except MissingExtraError as error:
+            yield Problem(str(error))
+        outputs = {node.id: getattr(node.sample, "outputs", {}) for node in topology.nodes}
+        for edge in topology.edges:
+            sent = outputs.get(edge.source, {}).get(edge.stream)
+            if edge.target == name and sent is CrawlUrl and edge.stream != "deletion":
+                yield Problem(
+                    f"{name!r} would delete every URL that {edge.source!r} sends. "
+                    "Connect it to the parser, and to the status updater's stream `deletion`."
+                )
+
+    async def open(self) -> None:
+        self._store = self.kind(self.settings)
+        connection = Connection(self._store, writing=True)
+        await connection.open()
+        self._delivery = Delivery(connection, self.context, self._batch_s())
+
+    def accept(self, record: Document | CrawlUrl, ticket: Ticket) -> None:
+        home = Home.of(record.metadata)
+        crawl_id = home.crawl_id if home else DEFAULT_CRAWL
+        if isinstance(record, Page):
+            item = self._store.item(record, crawl_id, record.fetched_at or time.time())
+        else:
+            item = self._store.deletion(record.url, record.metadata, crawl_id, time.time())
+        self._delivery.add(item, ticket)
+
+    def flush(self) -> None:
+        self._delivery.flush()
+
+    async def close(self) -> None:
+        await self._delivery.close()
+
+    def _batch_s(self) -> float:
+        return 1.0
 
 
-class HBaseBolt(Bolt):
-    pass
+class CassandraBolt(_StoreBolt):
+    """Keeps pages and their bodies in a Cassandra table."""
+
+    kind = CassandraStore
+    settings: CassandraSettings
 
 
-class KafkaTopicBolt(Bolt):
-    pass
+class HBaseBolt(_StoreBolt):
+    """Keeps pages and their bodies in an HBase table."""
+
+    kind = HBaseStore
+    settings: HBaseSettings
 
 
-class MongoBolt(Bolt):
-    pass
+class KafkaTopicBolt(_StoreBolt):
+    """Publishes pages and their records to a compacted topic."""
+
+    kind = KafkaStore
+    settings: TopicSettings
 
 
-class OpenSearchBolt(Bolt):
-    pass
+class MongoBolt(_StoreBolt):
+    """Keeps pages, their bodies and their records in a MongoDB collection."""
+
+    kind = MongoStore
+    settings: MongoSettings
 
 
-class RedisBolt(Bolt):
-    pass
+class OpenSearchBolt(_StoreBolt):
+    """Indexes pages in OpenSearch or Elasticsearch."""
+
+    kind = OpenSearchStore
+    settings: OpenSearchSettings
 
 
-class S3Bolt(Bolt):
-    pass
+class RedisBolt(_StoreBolt):
+    """Keeps each page's records in Redis."""
+
+    kind = RedisStore
+    settings: RedisSettings
+
+
+class S3Bolt(_StoreBolt):
+    """Archives responses as WARC files in a bucket."""
+
+    kind = S3Store
+    settings: S3Settings
+
+    def check(self, topology: Topology, name: str) -> Iterator[Problem]:
+        yield from super().check(topology, name)
+        if self.settings.batch_s > (most := topology.settings.timeout_s / 4):
+            yield Problem(
+                f"s3.batch.secs must be at most {most:g}, a quarter of "
+                "topology.message.timeout.secs.",
+                key="s3.batch.secs",
+            )
+
+    def accept(self, page: Page, ticket: Ticket) -> None:  # type: ignore[override]
+        super().accept(page, ticket)  # type: ignore[arg-type]
+
+    def flush(self) -> None:
+        """A flush comes every 80 ms, and each would be an object to pay for."""
+
+    def _batch_s(self) -> float:
+        return self.settings.batch_s

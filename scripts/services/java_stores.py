@@ -6,6 +6,7 @@ import shutil
 import sys
 from pathlib import Path
 from typing import NoReturn
+from xml.sax.saxutils import escape
 
 from services.downloads import downloaded
 from services.loopback import side_ports
@@ -85,4 +86,39 @@ def run_cassandra(port: int, directory: Path) -> NoReturn:
     command = [*_java("Cassandra"), f"-javaagent:{next(jars.glob('jamm-*.jar'))}"]
     command += (f"-D{key}={value}" for key, value in properties.items())
     command += ["-cp", str(jars / "*"), "org.apache.cassandra.service.CassandraDaemon"]
+    os.execv(command[0], command)
+
+
+def run_hbase(port: int, directory: Path) -> NoReturn:
+    jars, (zookeeper, master, region) = downloaded("hbase"), side_ports(directory, 3)
+    settings = {
+        "hbase.tmp.dir": directory,
+        "hbase.rootdir": (directory / "data").as_uri(),
+        # The usual local file system keeps the log in a buffer, where a kill would lose it.
+        "fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem",
+        "hbase.unsafe.stream.capability.enforce": "false",
+        "hbase.wal.provider": "filesystem",
+        "hbase.zookeeper.quorum": "127.0.0.1",
+        "hbase.zookeeper.property.clientPort": zookeeper,
+        "hbase.master.port": master,
+        "hbase.regionserver.port": region,
+        "hbase.master.hostname": "localhost",
+        "hbase.unsafe.regionserver.hostname": "localhost",
+        "hbase.master.wait.on.regionservers.mintostart": 1,
+        "hbase.rest.port": port,
+        "hbase.rest.host": "127.0.0.1",
+    }
+    for part in ("master", "regionserver", "rest"):
+        settings |= {f"hbase.{part}.info.port": -1, f"hbase.{part}.ipc.address": "127.0.0.1"}
+    entry = "<property><name>{}</name><value>{}</value></property>"
+    entries = "".join(entry.format(key, escape(str(value))) for key, value in settings.items())
+    (directory / "conf").mkdir(exist_ok=True)
+    (directory / "conf" / "hbase-site.xml").write_text(f"<configuration>{entries}</configuration>")
+    (directory / "conf" / "log4j.properties").write_text(
+        "log4j.rootLogger=WARN,out\nlog4j.appender.out=org.apache.log4j.ConsoleAppender\n"
+        "log4j.appender.out.layout=org.apache.log4j.SimpleLayout\n"
+    )
+    command = [*_java("HBase"), f"-Djava.io.tmpdir={directory}"]
+    command += ["-cp", f"{directory / 'conf'}:{jars / '*'}"]
+    command.append(str(Path(__file__).with_name("StandaloneHBase.java")))
     os.execv(command[0], command)

@@ -23,7 +23,8 @@ SERVICE = [sys.executable, str(Path(__file__).parents[2] / "scripts" / "service"
 class ServerProcess:
     """Runs from entering the `with` block, or from `start`, until it is left."""
 
-    def __init__(self, command, port, directory):
+    def __init__(self, command, port, directory, start_s=60):
+        self.start_s = start_s
         self.command = command
         self.port = port
         self.address = f"127.0.0.1:{port}"
@@ -42,7 +43,7 @@ class ServerProcess:
         """Returns when the port is open."""
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(self.command, stdout=log, stderr=log)
-        deadline = time.monotonic() + 60
+        deadline = time.monotonic() + self.start_s
         while not self._listening():
             if self.process.poll() is not None or time.monotonic() > deadline:
                 self.kill()

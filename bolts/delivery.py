@@ -1,0 +1,143 @@
+"""Gets items into an external store, and decides what becomes of their tuples."""
+
+import asyncio
+import logging
+import math
+import time
+from dataclasses import dataclass
+
+from crawlstore.database import StoreError
+from crawlstore.stores.connection import Connection
+from crawlstore.stores.interface import OutageError
+from crawlstore.stores.items import Item
+from topology import Ticket
+from topology.batching import Batcher
+from topology.components import Context
+from topology.metrics import Counter, Gauge
+
+log = logging.getLogger(__name__)
+
+ITEMS = Counter(
+    "fluxcrawl_store_items_total",
+    "Items for an external store, by outcome: written, deleted, refused or returned.",
+    "store",
+    "outcome",
+)
+OUTAGES = Gauge("fluxcrawl_store_outages", "Tasks that wait for an external store.", "store")
+
+BATCH_ITEMS = 1000
+STALLED_S, STALLED_BYTES = 5.0, 64 << 20
+"""Once a write has taken that long, no more than so many bytes are held."""
+FIRST_PAUSE_S, LONGEST_PAUSE_S = 0.1, 2.0
+WARN_EVERY_S = 30.0
+PATIENCE = 0.8
+"""The share of its remaining time for which a tuple waits. The spout would count a time-out
+against the URL, so the tuple is handed back before that."""
+
+
+@dataclass(eq=False, slots=True)
+class _Parcel:
+    item: Item | None
+    """None once its tuple is finished."""
+    ticket: Ticket
+    timer: asyncio.TimerHandle | None = None
+
+
+class Delivery:
+    def __init__(self, connection: Connection, context: Context, wait_s: float) -> None:
+        self._connection = connection
+        self._store = connection.store
+        self._batcher = Batcher(
+            self._store.name, self._write, context, size=BATCH_ITEMS, wait_s=wait_s
+        )
+        self._held_bytes = 0
+        self._writing_since = math.inf
+        self._warned: float | None = None
+
+    def add(self, item: Item, ticket: Ticket) -> None:
+        parcel = _Parcel(item, ticket)
+        self._held_bytes += item.size
+        stalled = time.monotonic() - self._writing_since > STALLED_S
+        if item.size > self._store.largest_item:
+            limit = self._store.largest_item
+            self._confirm(parcel, f"it has {item.size:,} bytes, and the limit is {limit:,}")
+        elif stalled and self._held_bytes > STALLED_BYTES:
+            self._hand_back(parcel)
+        else:
+            patience_s = (ticket.deadline - time.time()) * PATIENCE
+            loop = asyncio.get_running_loop()
+            parcel.timer = loop.call_later(patience_s, self._hand_back, parcel)
+            self._batcher.add(parcel)
+
+    def flush(self) -> None:
+        self._batcher.flush()
+
+    async def close(self) -> None:
+        await self._batcher.close()
+        self._end_outage()
+        await self._connection.close()
+
+    async def _write(self, parcels: list[_Parcel]) -> None:
+        pause_s = FIRST_PAUSE_S
+        while piece := self._next_piece(parcels):
+            self._writing_since = min(self._writing_since, time.monotonic())
+            try:
+                refused = await self._connection.write([it.item for it in piece if it.item])
+            except OutageError as error:
+                self._note_outage(error)
+                await asyncio.sleep(pause_s)
+                pause_s = min(2 * pause_s, LONGEST_PAUSE_S)
+                continue
+            except StoreError as error:
+                raise StoreError(f"cannot write to {error}") from None
+            self._writing_since = math.inf
+            if self._end_outage():
+                log.info("%s is back.", self._store.name)
+            for parcel in piece:
+                if parcel.item:
+                    self._confirm(parcel, refused.get(parcel.item.key))
+
+    def _next_piece(self, parcels: list[_Parcel]) -> list[_Parcel]:
+        """As many as fit one request, of those that are still wanted."""
+        piece: list[_Parcel] = []
+        room = self._store.largest_write
+        for parcel in parcels:
+            if parcel.ticket.expired:  # Its page will come again.
+                self._hand_back(parcel)
+            if parcel.item and (parcel.item.size <= room or not piece):
+                piece.append(parcel)
+                room -= parcel.item.size
+        return piece
+
+    def _confirm(self, parcel: _Parcel, refusal: str | None) -> None:
+        if item := self._release(parcel):
+            name = self._store.name
+            if refusal:
+                log.warning("%s will not take %.300s: %s.", name, item.url, refusal.rstrip("."))
+            ITEMS.inc(name, "refused" if refusal else "written" if item.value else "deleted")
+            parcel.ticket.ack()
+
+    def _hand_back(self, parcel: _Parcel) -> None:
+        if self._release(parcel):
+            ITEMS.inc(self._store.name, "returned")
+            parcel.ticket.fail(f"{self._store.name} is not taking writes", own_fault=False)
+
+    def _release(self, parcel: _Parcel) -> Item | None:
+        item, parcel.item = parcel.item, None
+        if parcel.timer:
+            parcel.timer.cancel()
+        self._held_bytes -= item.size if item else 0
+        return item
+
+    def _note_outage(self, error: OutageError) -> None:
+        now = time.monotonic()
+        if self._warned is None:
+            OUTAGES.inc(self._store.name)
+        if self._warned is None or now > self._warned + WARN_EVERY_S:
+            self._warned = now
+            log.warning("Waiting for %s", error)
+
+    def _end_outage(self) -> bool:
+        was_out, self._warned = self._warned is not None, None
+        OUTAGES.inc(self._store.name, by=-was_out)
+        return was_out
