@@ -4,6 +4,7 @@ import time
 
 from crawlkit import metadata as keys
 from crawlkit.identity import Home
+from crawlkit.links.canonical import Canonicalizer, CanonicalSettings
 from crawlkit.metadata import first
 from crawlkit.records import Document, Status, StatusUpdate
 from crawlkit.revisits import Result, Track
@@ -23,6 +24,7 @@ _Visited = tuple[str, str, float]
 
 class PageStoreSettings(FolderSettings):
     schedule: ScheduleSettings = group(ScheduleSettings)
+    canonical: CanonicalSettings = group(CanonicalSettings)
 
 
 class PageStoreBolt(ManualBolt):
@@ -37,6 +39,7 @@ class PageStoreBolt(ManualBolt):
         self._writer = PageWriter(path)
         self._batcher = Batcher("pages", self._writer.write, self.context, size=200)
         self._has_revisits = self.settings.schedule.has_revisits
+        self._canonical = Canonicalizer(self.settings.canonical).canonical
 
     def accept(self, item: Document | StatusUpdate, ticket: Ticket) -> None:
         home = Home.of(item.metadata)
@@ -45,6 +48,8 @@ class PageStoreBolt(ManualBolt):
             visit = self._of_document(visited, item, ticket)
         elif item.status is not Status.FETCHED or item.reason:
             visit = _of_outcome(visited, item)
+            if item.status is Status.REDIRECTION:  # Name the target as it will be visited.
+                visit = visit._replace(detail=self._canonical(visit.detail) or visit.detail)
         else:
             ticket.ack()  # Its document has said so already.
             return

@@ -14,11 +14,13 @@ from crawlkit.records import Status
 from crawlkit.run_limits import RunLimits, RunLimitSettings
 from crawlkit.scheduling import ScheduleSettings
 from crawlkit.scope import ScopeSettings
+from crawlstore import pages
 from crawlstore.database import StoreError
 from crawlstore.folder import CrawlFolder, FolderSettings
 from fluxcrawl import logs, results
 from fluxcrawl.errors import CommandError, UsageError
 from fluxcrawl.progress import Progress, Tally
+from fluxcrawl.rescheduling import outline, reschedule
 from fluxcrawl.seeding import Seeder, SeedSource
 from fluxcrawl.summary import summary
 from frontier_server import FrontierStore
@@ -82,13 +84,14 @@ def _crawl(
             idle = supervisor.run(may_end, watch) is Ending.IDLE
     finally:
         progress.close()
-        tally = Tally.of(supervisor.metrics())
+        snapshot = supervisor.metrics()
+        tally = Tally.of(snapshot)
         with contextlib.suppress(StoreError):  # A full disk has been reported already.
             manifest = folder.read_manifest()
             manifest.finished = idle
             manifest.dropped_links = dict(tally.dropped + Counter(manifest.dropped_links))
             folder.write_manifest(manifest)
-    logs.say("\n".join(summary(folder, tally, progress.elapsed_s, idle=idle)))
+    logs.say("\n".join(summary(folder, snapshot, progress.elapsed_s, idle=idle)))
     if idle and alone and _got_nowhere(folder, tally):
         raise CommandError(f"no seed could be fetched: {', '.join(tally.failures)}.")
 
@@ -104,11 +107,17 @@ def _begin(folder: CrawlFolder, config: Mapping[str, Any]) -> None:
     log.info("%s %s", "Resuming the crawl in" if folder.exists else "Crawling into", folder.path)
     if directory := frontier.directory:
         with FrontierStore(directory) as store:
+            schedule = ScheduleSettings.read(config)
+            if (outlined := outline(schedule)) != manifest.schedule:
+                visited = pages.latest(results.visits(folder))
+                if count := reschedule(visited, store, config):
+                    said = "have new dates for a revisit" if outlined else "are no longer revisited"
+                    log.info("The intervals have changed, so %d URLs %s.", count, said)
+                manifest.schedule = outlined
             # Without revisits, all that lies in the future is retries. Whoever runs a finished
             # crawl again has probably seen to their cause.
-            schedule = ScheduleSettings.read(config)
-            no_revisits = schedule.fetched_mins < 0 and not schedule.custom_mins
-            if manifest.finished and no_revisits and (count := store.hasten(frontier.crawl_id)):
+            only_retries = manifest.finished and not schedule.has_revisits
+            if only_retries and (count := store.hasten(frontier.crawl_id)):
                 log.info("Trying again the %d URLs that were left for later.", count)
     manifest.frontier = _relative(directory, folder.path) if directory else None
     scope = ScopeSettings.read(config)

@@ -48,7 +48,7 @@ def current(*folders: CrawlFolder, content: bool) -> Iterator[Visit]:
 
 def visits(*folders: CrawlFolder, url: str | None = None, content: bool = True) -> Iterator[Visit]:
     """Every visit, or those to one URL, ordered by URL, crawl and time."""
-    files = [file for folder in folders for file in sorted(folder.pages.glob("*.sqlite"))]
+    files = [file for folder in folders for file in folder.page_files()]
     return pages.visits(files, url, content=content)
 
 

@@ -5,13 +5,16 @@ import time
 from collections.abc import Iterator
 
 from crawlkit.records import Status
+from crawlkit.revisits import AGE, FRESH, HELD, REVISITS, Result
 from crawlstore.folder import CrawlFolder
 from fluxcrawl import results
 from fluxcrawl.progress import Tally, duration, size
 from fluxcrawl.tables import counts
+from topology.metrics import Snapshot
 
 
-def summary(folder: CrawlFolder, tally: Tally, elapsed_s: float, *, idle: bool) -> Iterator[str]:
+def summary(folder: CrawlFolder, metrics: Snapshot, elapsed_s: float, *, idle: bool) -> Iterator[str]:
+    tally = Tally.of(metrics)
     fetched, redirects = tally.statuses[Status.FETCHED], tally.statuses[Status.REDIRECTION]
     yield (
         f"{'Finished' if idle else 'Stopped'} after {duration(elapsed_s)}: {fetched:,} fetched "
@@ -20,7 +23,10 @@ def summary(folder: CrawlFolder, tally: Tally, elapsed_s: float, *, idle: bool) 
     )
     if idle and redirects and not fetched and tally.dropped["scope"]:
         yield "A seed redirects out of scope. `export` shows where to: give that URL as the seed."
+    yield from _revisits(metrics)
     yield from _left_over(folder, idle)
+    if idle and not tally.statuses and not folder.read_manifest().schedule:
+        yield "To visit pages again, give an interval in minutes: -c fetchInterval.default=1440"
     yield from counts("Why URLs failed", tally.failures)
     yield from counts("Links not followed, by filter", tally.dropped)
     path = shlex.quote(str(folder.path))
@@ -31,6 +37,14 @@ def summary(folder: CrawlFolder, tally: Tally, elapsed_s: float, *, idle: bool) 
     yield f"  details   fluxcrawl status {path}"
     if folder.warc.is_dir():
         yield f"  archives  {folder.warc}/*.warc.gz"
+
+
+def _revisits(metrics: Snapshot) -> Iterator[str]:
+    if found := REVISITS.values_in(metrics):
+        yield f"Revisits: {', '.join(f'{found.get((it,), 0):,.0f} {it}' for it in Result)}."
+    held, fresh, age = (sum(it.values_in(metrics).values()) for it in (HELD, FRESH, AGE))
+    if held:
+        yield f"Their copies were fresh about {fresh / held:.0%} of the time; mean age {duration(age / held)}."
 
 
 def _left_over(folder: CrawlFolder, idle: bool) -> Iterator[str]:

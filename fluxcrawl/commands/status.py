@@ -9,9 +9,11 @@ from pathlib import Path
 
 from crawlkit.partition import key_of
 from crawlkit.records import Status
+from crawlkit.revisits import Result
 from crawlkit.urls import normalize
 from crawlstore.folder import CrawlFolder
 from crawlstore.hosts import latest_bans
+from crawlstore.pages import Visit
 from crawlstore.rows import explanation, timestamp
 from fluxcrawl import results
 from fluxcrawl.commands import options
@@ -20,7 +22,7 @@ from fluxcrawl.logs import printable
 from fluxcrawl.tables import counts, table
 from frontier_client import KnownUrl
 
-HOSTS_SHOWN = 20
+HOSTS_SHOWN, VISITS_SHOWN = 20, 50
 _SCHEME = re.compile(r"\s*[a-zA-Z][a-zA-Z0-9+.-]+:")  # One letter would be a Windows drive.
 
 
@@ -102,17 +104,7 @@ def _story(folders: list[CrawlFolder], given: str) -> Iterator[str]:
         raise CommandError(f"{given} is not part of this crawl: no followed link leads to it.")
 
     yield next(iter(spellings))
-    for visit in visits:
-        content = visit.content()
-        facts = [
-            explanation(visit) or f"HTTP {visit.http_status}",
-            content.content_type,
-            content.title and f'"{content.title}"',
-            content.links and f"{len(content.links)} links",
-            content.truncated and f"truncated ({content.truncated})",
-        ]
-        said = ", ".join(str(fact) for fact in facts if fact)
-        yield f"  {timestamp(visit.time)}  {visit.status}  {said}"
+    yield from _history(visits)
     for record in records:
         state = "" if visits else f"{Status.DISCOVERED}: "
         if record.due is None:
@@ -121,3 +113,37 @@ def _story(folders: list[CrawlFolder], given: str) -> Iterator[str]:
             yield f"  {state}Due now, in queue {record.info.key}."
         else:
             yield f"  {state}Due at {timestamp(record.due)}, in queue {record.info.key}."
+
+
+def _history(visits: list[Visit]) -> Iterator[str]:
+    lines, found = [], Counter[str]()
+    versions: dict[str, str] = {}
+    for visit in visits:
+        result = visit.reason if visit.is_repeat else ""
+        if visit.is_page and not result:
+            version = visit.version()
+            if before := versions.get(visit.crawl_id):
+                result = Result.UNCHANGED if version == before else Result.CHANGED
+            versions[visit.crawl_id] = version
+        found[result] += 1
+        lines.append(f"  {timestamp(visit.time)}  {visit.status}  {_facts(visit, result)}")
+    if len(lines) > VISITS_SHOWN:
+        hidden = len(lines) - VISITS_SHOWN
+        lines[1 : hidden + 1] = [f"  ({hidden:,} more)"]
+    yield from lines
+    if said := [f"{found[it]:,} {it}" for it in Result if found[it]]:
+        yield f"  Revisits: {', '.join(said)}."
+
+
+def _facts(visit: Visit, result: str) -> str:
+    content = visit.content()
+    facts = [
+        f"HTTP {visit.http_status}" if visit.is_page else explanation(visit),
+        result,
+        content.content_type,
+        content.title and f'"{content.title}"',
+        content.links and f"{len(content.links)} links",
+        content.truncated and f"truncated ({content.truncated})",
+        content.duplicate and f"{content.duplicate} duplicate of {content.duplicate_of}",
+    ]
+    return ", ".join(str(fact) for fact in facts if fact)

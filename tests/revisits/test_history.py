@@ -1,0 +1,83 @@
+"""What the page store keeps of revisits."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from bolts.page_store import PageStoreBolt, PageStoreSettings
+from crawlkit.records import Document, Status, StatusUpdate
+from crawlstore import pages
+from topology.testing import RecordingTicket
+
+URL = "http://a.test/"
+
+
+@pytest.fixture
+def store(out):
+    """Feeds the bolt as a crawl would, with the metadata of one visit going into the next."""
+
+    async def run(*items, interval=1, forget=()):
+        bolt, metadata = PageStoreBolt(), {}
+        config = {"crawl.dir": str(out), "fetchInterval.default": interval}
+        bolt.settings = PageStoreSettings.read(config)
+        bolt.context = SimpleNamespace(component="store", task=0, abort=pytest.fail)
+        await bolt.open()
+        for position, item in enumerate(items):
+            bolt.accept(item.replace(metadata=metadata | item.metadata), ticket := RecordingTicket())
+            if ticket.emitted and position not in forget:
+                metadata = ticket.emitted[0].metadata
+        await bolt.close()
+        return list(pages.visits(bolt.settings.folder.page_files(), None, content=True))
+
+    return run
+
+
+def page(text="Words", **more):
+    return Document(URL, text=text, **more)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "changed", "stored_again"),
+    [
+        (page(digest="1"), page(digest="2", metadata={"protocol.etag": ["2"]}), False, False),
+        (page(), page(links={URL: "home"}), False, True),
+        (page(), page(markdown="Words"), False, True),
+        (page("A 12:00", main_text="A"), page("A 12:01", main_text="A"), False, True),
+        (page(), page("Others"), True, True),
+        (page(), page(title="New"), True, True),
+        (page(records={"r": [{"price": 1}]}), page(records={"r": [{"price": 2}]}), True, True),
+        (page("", digest="1"), page("", digest="2"), True, True),
+        (page("", digest="1"), page("", digest="1"), False, False),
+        (page(metadata={"signature": ["1"]}), page(metadata={"signature": ["2"]}), True, True),
+        (page(metadata={"signature": ["1"]}), page("Others"), False, True),
+    ],
+)
+async def test_what_counts_as_a_change(store, first, second, changed, stored_again):
+    one, two = await store(first, second)
+
+    assert (one.version() != two.version(), two.packed is not None) == (changed, stored_again)
+
+
+async def test_only_the_last_versions_keep_their_content(store):
+    visits = await store(*(page(str(n)) for n in range(20)), page("19"))
+
+    assert [it.content().text for it in visits if it.packed] == ["15", "16", "17", "18", "19"]
+    assert len({it.version() for it in visits}) == 20
+    assert next(pages.latest(iter(visits))).content().text == "19"
+
+
+async def test_a_version_that_the_frontier_never_heard_of_does_not_stick(store):
+    visits = await store(page("one"), page("two"), page("one"), forget=[1])
+
+    assert visits[-1].is_repeat
+    assert next(pages.latest(iter(visits))).content().text == "one"
+
+
+async def test_a_fetch_with_a_reason_is_a_visit_but_no_page(store):
+    reported = [StatusUpdate(URL, {}, Status.FETCHED, reason) for reason in ("", "sitemap")]
+
+    assert [(it.reason, it.is_page) for it in await store(*reported)] == [("sitemap", False)]
+
+
+async def test_no_signature_is_made_without_revisits(store):
+    assert [it.signature for it in await store(page(), interval=-1)] == [""]
