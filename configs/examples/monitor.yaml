@@ -1,7 +1,7 @@
 # Watches a site for changes. Run both commands once a day, from cron for example:
 #
 #   fluxcrawl crawl https://example.com/ --out site --conf configs/examples/monitor.yaml
-#   fluxcrawl export site --since 23h --columns change,url,title -o changes.csv
+#   fluxcrawl export site --since 12h --columns change,url,title -o changes.csv
 
 config:
   # In minutes. Under a day, so that every page is due when the next run starts.
