@@ -13,7 +13,9 @@ from fluxcrawl.tables import counts
 from topology.metrics import Snapshot
 
 
-def summary(folder: CrawlFolder, metrics: Snapshot, elapsed_s: float, *, idle: bool) -> Iterator[str]:
+def summary(
+    folder: CrawlFolder, metrics: Snapshot, elapsed_s: float, *, idle: bool
+) -> Iterator[str]:
     tally = Tally.of(metrics)
     fetched, redirects = tally.statuses[Status.FETCHED], tally.statuses[Status.REDIRECTION]
     yield (
@@ -44,7 +46,8 @@ def _revisits(metrics: Snapshot) -> Iterator[str]:
         yield f"Revisits: {', '.join(f'{found.get((it,), 0):,.0f} {it}' for it in Result)}."
     held, fresh, age = (sum(it.values_in(metrics).values()) for it in (HELD, FRESH, AGE))
     if held:
-        yield f"Their copies were fresh about {fresh / held:.0%} of the time; mean age {duration(age / held)}."
+        freshness, mean_age = f"{fresh / held:.0%}", duration(age / held)
+        yield f"Their copies were fresh about {freshness} of the time; mean age {mean_age}."
 
 
 def _left_over(folder: CrawlFolder, idle: bool) -> Iterator[str]:

@@ -138,7 +138,7 @@ def test_a_mistake_is_named_and_keeps_the_old_file(shop, tmp_path, monkeypatch, 
 
     assert message in shop.export("-o", old, *flags.split(), expect=2)
     assert old.read_text() == "old"
-    assert sorted(os.listdir()) == ["old", "out"]
+    assert sorted(tmp_path.iterdir()) == [old, shop.folder.path]
 
 
 def test_a_file_is_replaced_whole_or_not_at_all(tmp_path):

@@ -23,7 +23,9 @@ def store(out):
         bolt.context = SimpleNamespace(component="store", task=0, abort=pytest.fail)
         await bolt.open()
         for position, item in enumerate(items):
-            bolt.accept(item.replace(metadata=metadata | item.metadata), ticket := RecordingTicket())
+            bolt.accept(
+                item.replace(metadata=metadata | item.metadata), ticket := RecordingTicket()
+            )
             if ticket.emitted and position not in forget:
                 metadata = ticket.emitted[0].metadata
         await bolt.close()
