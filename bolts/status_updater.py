@@ -15,6 +15,9 @@ from crawlkit.records import CrawlUrl, Outlinks, Postponed, QueueSignal, Status,
 from crawlkit.scheduling import Scheduler, ScheduleSettings
 from crawlkit.scope import DROPPED, counted
 from crawlkit.urls import normalize, queue_key
+from crawlstore.database import StoreError
+from crawlstore.folder import FolderSettings
+from crawlstore.traps import TrapLedger
 from frontier_client import FrontierError, FrontierUrl, KnownUrl
 from frontier_client.interface import DEFAULT_CRAWL
 from topology import ManualBolt, Problem, Settings, Ticket, To
@@ -44,12 +47,13 @@ class StatusUpdaterSettings(Settings):
     schedule: ScheduleSettings = group(ScheduleSettings)
     links: LinkSettings = group(LinkSettings)
     partition: PartitionSettings = group(PartitionSettings)
+    folder: FolderSettings = group(FolderSettings)
 
 
 class StatusUpdaterBolt(ManualBolt):
     outputs = {"outcome": StatusUpdate, "queue": QueueSignal, "deletion": CrawlUrl}
     settings: StatusUpdaterSettings
-    fatal_errors = (FrontierError,)
+    fatal_errors = (FrontierError, StoreError)
 
     def check(self, topology: Topology, name: str) -> Iterator[Problem]:
         settings = self.settings.links
@@ -73,8 +77,10 @@ class StatusUpdaterBolt(ManualBolt):
     async def open(self) -> None:
         self._writer = FrontierWriter(self.settings.writer, self.context)
         self._scheduler = Scheduler(self.settings.schedule)
-        context = self.context
-        self._policy = LinkPolicy(self.settings.links, context.folders, context.load_class)
+        self._ledger = TrapLedger(self.settings.folder.folder)
+        self._policy = LinkPolicy(
+            self.settings.links, self.context.folders, self.context.load_class, self._ledger
+        )
         self._transfer = self._policy.transfer
 
     def accept(self, item: StatusUpdate | Outlinks | Postponed, ticket: Ticket) -> None:
@@ -93,6 +99,7 @@ class StatusUpdaterBolt(ManualBolt):
 
     async def close(self) -> None:
         await self._writer.close()
+        self._ledger.close()
 
     def _links_to_follow(self, page: Outlinks, crawl_id: str) -> list[FrontierUrl]:
         urls, mode = [], self.settings.partition.mode
@@ -100,7 +107,8 @@ class StatusUpdaterBolt(ManualBolt):
             if it.dropped_by:
                 DROPPED.inc(it.dropped_by)
             else:
-                urls.append(FrontierUrl(it.url, queue_key(it.url, mode), crawl_id, it.metadata))
+                key = queue_key(self._policy.canonicalizer.normal(it.url), mode)
+                urls.append(FrontierUrl(it.url, key, crawl_id, it.metadata))
         return urls
 
     def _seed(self, seed: StatusUpdate, crawl_id: str) -> list[FrontierUrl]:
@@ -142,7 +150,13 @@ class StatusUpdaterBolt(ManualBolt):
         stored = update.metadata if unfetched else self._transfer.to_store(update.metadata)
         write = KnownWrite(home.node, _known(update.url, home, stored, due))
         # Done comes last: after the page's links, its content and the tuples above are safe.
-        ticket.when_last(lambda: self._writer.update(write, acked))
+        done = partial(self._writer.update, write, acked)
+        above = None if unfetched else self._policy.ascent(update.url, update.metadata)
+        if above and (directories := self._links_to_follow(above, home.crawl_id)):
+            self._writer.discover(directories, lambda: ticket.when_last(done))
+            self._writer.flush()
+        else:
+            ticket.when_last(done)
 
     def _signal(self, home: Home, metadata: Metadata, ticket: Ticket) -> None:
         if "queue" in self.context.consumers:

@@ -1,5 +1,78 @@
-from topology import Bolt
+"""Applies StormCrawler's URL filters to what passes through, such as seeds."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from crawlkit.filters.stormcrawler import FilterChain, Source, UrlFilterSettings
+from crawlkit.identity import Home
+from crawlkit.records import CrawlUrl, Outlinks, Postponed, Status, StatusUpdate
+from crawlkit.scope import DROPPED
+from crawlkit.urls import normalize
+from crawlkit.user_files import UserFileError
+from topology import Bolt, Problem
+from topology.graph import Topology
+
+_Report = StatusUpdate | Outlinks | Postponed
 
 
 class UrlFilterBolt(Bolt):
-    pass
+    """What became of a URL always passes, or the frontier would hand it out for ever."""
+
+    outputs = {"default": CrawlUrl, "status": _Report}
+    settings: UrlFilterSettings
+
+    def __init__(self, discovered_only: bool = False, file: str | None = None) -> None:
+        self._discovered_only = discovered_only
+        self._file = file
+
+    def check(self, topology: Topology, name: str) -> Iterator[Problem]:
+        try:
+            self._load(topology.folders)
+        except UserFileError as error:
+            yield Problem(f"bolt {name!r}: {error}", component=name)
+
+    async def open(self) -> None:
+        self._chain = self._load(self.context.folders)
+
+    def process(self, item: CrawlUrl | _Report) -> CrawlUrl | _Report | None:
+        if isinstance(item, Outlinks):
+            return self._with_links_filtered(item)
+        if isinstance(item, CrawlUrl):
+            applies = not self._discovered_only
+        else:
+            applies = isinstance(item, StatusUpdate) and item.status == Status.DISCOVERED
+        if not applies:
+            return item
+        url, refusal = self._filtered(Source("", item.metadata), item.url)
+        if isinstance(item, CrawlUrl) and Home.of(item.metadata):
+            # The frontier knows it by this name, and waits to hear how it ends.
+            ended = StatusUpdate(item.url, item.metadata, Status.ERROR, "filtered", refusal)
+            return ended if refusal else item
+        return None if refusal else item.replace(url=url)
+
+    def _load(self, folders: Sequence[Path]) -> FilterChain:
+        if not (file := self._file or self.settings.file):
+            raise UserFileError("set urlfilters.config.file, or name a file in constructorArgs.")
+        return FilterChain(file, folders)
+
+    def _with_links_filtered(self, page: Outlinks) -> Outlinks:
+        source = Source(normalize(page.url) or "", page.metadata, page.redirect)
+        verdicts = {link: self._filtered(source, link) for link in page.links}
+        # The server's own word for where a page is cannot be improved on.
+        kept = {
+            link: link if page.redirect else url
+            for link, (url, refusal) in verdicts.items()
+            if not refusal
+        }
+        return page.replace(
+            links=list(dict.fromkeys(kept.values())),
+            details={kept[link]: it for link, it in page.details.items() if link in kept},
+            anchors={kept[link]: it for link, it in page.anchors.items() if link in kept},
+        )
+
+    def _filtered(self, source: Source, link: str) -> tuple[str, str]:
+        normal = normalize(link)
+        url, refusal = self._chain.apply(source, normal) if normal else (link, "unusable")
+        if refusal:
+            DROPPED.inc(refusal)
+        return url, refusal

@@ -13,13 +13,15 @@ from topology.settings import Settings, group, setting
 
 DROPPED = Counter("fluxcrawl_links_dropped_total", "Links not followed, by filter.", "filter")
 
+Reach = Literal["host", "domain", "prefix", "any"]
+
 
 class ScopeSettings(Settings):
-    scope: Literal["host", "domain", "prefix", "any"] = setting(
+    chosen: Reach | None = setting(
         "crawl.scope",
-        "host",
+        None,
         "Follow links on the linking page's host, in its registered domain, under the seed's "
-        "directory, or anywhere.",
+        "directory, or anywhere. Unset, it is `host`, unless StormCrawler's HostURLFilter decides.",
     )
     max_depth: int = setting(
         "crawl.max.depth",
@@ -32,12 +34,19 @@ class ScopeSettings(Settings):
     )
     schemes: SchemeSettings = group(SchemeSettings)
 
+    @property
+    def scope(self) -> Reach:
+        return self.chosen or "host"
+
 
 class Scope:
     """All URLs are in normal form. With `ignore_www`, a host and its `www.` are one."""
 
-    def __init__(self, settings: ScopeSettings, *, ignore_www: bool = False) -> None:
+    def __init__(
+        self, settings: ScopeSettings, *, default: Reach = "host", ignore_www: bool = False
+    ) -> None:
         self._settings = settings
+        self._reach = settings.chosen or default
         self._ignored = "www." if ignore_www else ""
         self._openings = functools.lru_cache(maxsize=64)(self._openings_from)
 
@@ -64,7 +73,7 @@ class Scope:
 
     def inherited(self, source: str, metadata: Metadata, redirect: bool) -> Metadata:
         """What the scope needs the links of `source` to carry."""
-        if self._settings.scope != "prefix" or _is_seed_redirect(metadata, redirect):
+        if self._reach != "prefix" or _is_seed_redirect(metadata, redirect):
             return {}
         return {keys.SCOPE_PREFIX: [_prefix(_patron(source, metadata), metadata)]}
 
@@ -73,7 +82,7 @@ class Scope:
         return tuple(f"{it}:" for it in self._settings.schemes.followed_from(scheme))
 
     def _test(self, source: str, metadata: Metadata, redirect: bool) -> Callable[[str], bool]:
-        scope, here, www = self._settings.scope, origin_of(source) + "/", self._ignored
+        scope, here, www = self._reach, origin_of(source) + "/", self._ignored
         host = host_of(source).removeprefix(www)
         if scope == "any":
             return lambda _: True

@@ -21,7 +21,7 @@ _UNRESERVED = frozenset(string.ascii_letters + string.digits + "-._~")
 def normalize(url: str) -> str | None:
     """The normal form of an absolute `scheme://` URL, or None if it is not one."""
     parsed = parse(url)
-    return None if parsed is None else _normal_form(parsed)
+    return None if parsed is None else normal_form(parsed)
 
 
 def parse(url: str) -> can_ada.URL | None:
@@ -34,12 +34,13 @@ def parse(url: str) -> can_ada.URL | None:
 def resolve(base: can_ada.URL, reference: str) -> str | None:
     """Like `normalize`, for a link on the page `base`."""
     try:
-        return _normal_form(base + reference)
+        return normal_form(base + reference)
     except (ValueError, TypeError):
         return None
 
 
-def _normal_form(parsed: can_ada.URL) -> str | None:
+def normal_form(parsed: can_ada.URL) -> str | None:
+    """It takes the user info out of `parsed`."""
     url = parsed.href
     if not url.startswith(("http://", "https://")):
         url = _spelt_like_http(parsed)
@@ -51,10 +52,12 @@ def _normal_form(parsed: can_ada.URL) -> str | None:
     url = url.partition("#")[0]
     if url.endswith("?") and url.count("?") == 1:
         url = url[:-1]  # aiohttp does not send an empty query, so this is what is requested.
-    # RFC 3986 section 6.2.2. Beside a stray "%", decoding could form a new escape.
-    if "%" in url and not _BROKEN_ESCAPE.search(url):
-        return _ESCAPE.sub(_normal_escape, url)
-    return url
+    return normal_escapes(url) if "%" in url else url
+
+
+def normal_escapes(text: str) -> str:
+    """RFC 3986 section 6.2.2. Beside a stray "%", decoding could form a new escape."""
+    return text if _BROKEN_ESCAPE.search(text) else _ESCAPE.sub(_normal_escape, text)
 
 
 def _spelt_like_http(parsed: can_ada.URL) -> str:
@@ -79,9 +82,16 @@ def origin_of(url: str) -> str:
     return url[: url.index("/", url.index(":") + 3)]
 
 
+def directories_above(url: str) -> list[str]:
+    """Of a normalised URL, nearest first."""
+    head, start = url.partition("?")[0], len(origin_of(url))
+    found = [head[: at + 1] for at in range(len(head) - 1, start - 1, -1) if head[at] == "/"]
+    return [it for it in found if it != url]
+
+
 def host_of(url: str) -> str:
-    """The host of a normalised URL, without port or trailing dot."""
-    authority = url.split("/", 3)[2]
+    """The host of a normalised or canonical URL, without port or trailing dot."""
+    authority = url.split("/", 3)[2].rpartition("@")[2].lower()
     if authority.startswith("["):
         return authority[: authority.index("]") + 1]
     return authority.partition(":")[0].rstrip(".") or authority or FILE_HOST

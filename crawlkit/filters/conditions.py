@@ -67,9 +67,7 @@ class Filter(Generic[T]):
         elif str(spec).lower() == "false":
             yield "false", lambda _: False
         elif str(spec).lower() != "true":
-            raise FilterError(
-                f"{spec!r:.80} is not a filter. Write a name and a value, as in {{pattern: /docs/}}."
-            )
+            raise FilterError(f"{spec!r:.80} is not a filter. Write one like {{pattern: /docs/}}.")
 
     def _joined(self, spec: Any, depth: int) -> tuple[str, Test[T]]:
         clauses = list(self._all_of(spec, depth))

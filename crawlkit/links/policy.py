@@ -1,21 +1,30 @@
 """Decides which of a page's links a crawl follows, as which URLs, and what they carry."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from crawlkit import metadata as keys
 from crawlkit.filters.conditions import URL_TESTS, Filter, Link
-from crawlkit.identity import unstamped
+from crawlkit.filters.stormcrawler import FilterChain, Source, UrlFilterSettings
+from crawlkit.identity import Home, unstamped
 from crawlkit.links.canonical import Canonicalizer, CanonicalSettings
+from crawlkit.links.traps import Ledger, Traps, TrapSettings
 from crawlkit.metadata import Metadata, MetadataSettings, first, make_transfer, number
 from crawlkit.records import Outlinks
 from crawlkit.scope import Scope, ScopeSettings
-from crawlkit.urls import normalize
+from crawlkit.urls import directories_above, normalize
 from topology.settings import Problem, Settings, SettingsError, group, setting
+
+MAX_ANCHOR = 200
 
 # These describe one document. Its links do not inherit them, but its new address does.
 _OWN_KEYS = (keys.PRIORITY, keys.IS_SITEMAP, keys.IS_FEED, keys.SCOPE_SOURCE, keys.REDIRECT_COOKIE)
+
+
+class AnchorSettings(Settings):
+    track: bool = setting("track.anchors", False, "Give a link its text as the metadata `anchors`.")
 
 
 class LinkSettings(Settings):
@@ -25,8 +34,14 @@ class LinkSettings(Settings):
         "What a link must satisfy to be followed: `domains`, `prefix`, `pattern`, `depth` and "
         "`metadata`, joined by `and`, `or` and `not`.",
     )
+    ascend: bool = setting(
+        "crawl.path.ascending", False, "After `/a/b/page`, also try `/a/b/`, `/a/` and `/`."
+    )
+    anchors: AnchorSettings = group(AnchorSettings)
     canonical: CanonicalSettings = group(CanonicalSettings)
+    chain: UrlFilterSettings = group(UrlFilterSettings)
     scope: ScopeSettings = group(ScopeSettings)
+    traps: TrapSettings = group(TrapSettings)
     metadata: MetadataSettings = group(MetadataSettings)
 
 
@@ -40,19 +55,30 @@ class Verdict(NamedTuple):
 
 class LinkPolicy:
     def __init__(
-        self, settings: LinkSettings, folders: Sequence[Path], load_class: Callable[[str], type]
+        self,
+        settings: LinkSettings,
+        folders: Sequence[Path],
+        load_class: Callable[[str], type],
+        ledger: Ledger | None = None,
     ) -> None:
-        """Raises `SettingsError` for a bad filter, file or class."""
-        self._settings = settings
-        self.canonicalizer = Canonicalizer(settings.canonical)
-        self._scope = Scope(settings.scope)
+        """Raises `SettingsError`. Without a `ledger`, no trap's budget ever runs out."""
         try:
             key = "filters.links"
             self._filter = Filter(settings.filters, URL_TESTS, folders)
+            key, file = "urlfilters.config.file", settings.chain.file
+            self._chain = FilterChain(file, folders) if file else None
             key = "metadata.transfer.class"
             self.transfer = make_transfer(settings.metadata, load_class)
-        except Exception as error:
+        except Exception as error:  # The last runs a user's own code.
             raise SettingsError([Problem(f"{key}: {error}", key=key)]) from None
+        self._settings = settings
+        self.canonicalizer = Canonicalizer(settings.canonical)
+        self._scope = Scope(
+            settings.scope,
+            default="any" if self._chain and self._chain.limits_hosts else "host",
+            ignore_www=settings.canonical.strip_www,
+        )
+        self._traps = Traps(settings.traps, ledger)
 
     def verdicts(
         self, page: Outlinks, unseen: Callable[[list[str]], list[str]] = list
@@ -61,29 +87,82 @@ class LinkPolicy:
         # Nearly all links are repeats, so they go before anything else is spent on them.
         links = unseen(page.links)
         source = links and normalize(page.url)
-        return list(self._judged(page, source, links)) if source else []
+        if not source:
+            return []
+        page = page if source == page.url else page.replace(url=source)
+        verdicts = [
+            it for it in self._judged(page, links) if it.url in ("", it.link) or unseen([it.url])
+        ]
+        return self._within_budgets(page, verdicts)
 
-    def _judged(self, page: Outlinks, source: str, links: Iterable[str]) -> Iterator[Verdict]:
-        out_of_scope = self._scope.judge(source, page.metadata, page.redirect)
-        inherited = self._inherited(page, source)
+    def ascent(self, url: str, metadata: Metadata) -> Outlinks | None:
+        """The directories above a finished URL as its links, if they are asked for."""
+        if not self._settings.ascend or _is_sitemap(metadata) or not (normal := normalize(url)):
+            return None
+        return Outlinks(url, metadata, directories_above(normal))
+
+    def _judged(self, page: Outlinks, links: list[str]) -> Iterator[Verdict]:
+        out_of_scope = self._scope.judge(page.url, page.metadata, page.redirect)
+        inherited = self._inherited(page)
         for link in links:
-            url = self.canonicalizer.canonical(link)
-            if url is None:
-                yield Verdict(link, dropped_by="unusable")
-                continue
             metadata = inherited | page.details[link] if link in page.details else inherited
-            is_sitemap = first(metadata, keys.IS_SITEMAP).lower() == "true"
-            refusal = out_of_scope(url, is_sitemap)
+            is_sitemap = _is_sitemap(metadata)
+            url, refusal = self._rewritten(page, link, is_sitemap)
+            normal = self.canonicalizer.normal(url)
+            refusal = refusal or out_of_scope(normal, is_sitemap) or self._traps.refusal(normal)
             if self._filter and not (refusal or is_sitemap):
-                clause = self._filter.refusal(Link(url, page.metadata | metadata))
+                clause = self._filter.refusal(Link(normal, page.metadata | metadata))
                 refusal = clause and f"filters.links: {clause}"
-            yield Verdict(link, dropped_by=refusal) if refusal else Verdict(link, url, "", metadata)
+            if refusal:
+                yield Verdict(link, dropped_by=refusal)
+                continue
+            if is_sitemap and keys.SCOPE_SOURCE in page.metadata:
+                metadata = {keys.SCOPE_SOURCE: page.metadata[keys.SCOPE_SOURCE]} | metadata
+            if self._settings.anchors.track and (anchor := page.anchors.get(link)):
+                metadata = metadata | {"anchors": [anchor[:MAX_ANCHOR]]}
+            yield Verdict(link, url, "", metadata)
 
-    def _inherited(self, page: Outlinks, source: str) -> Metadata:
-        metadata = unstamped(self.transfer.for_links(source, page.metadata))
-        metadata |= self._scope.inherited(source, page.metadata, page.redirect)
+    def _rewritten(self, page: Outlinks, link: str, is_sitemap: bool) -> tuple[str, str | None]:
+        """The URL that a link stands for, and what rejects it on the way there."""
+        url = self.canonicalizer.canonical(link, guess=not page.redirect)
+        if url is None:
+            return link, "unusable"
+        if self._chain:
+            normal = self.canonicalizer.normal(url)
+            source = Source(page.url, page.metadata, page.redirect, is_sitemap)
+            result, refusal = self._chain.apply(source, normal)
+            if refusal:
+                return url, refusal
+            url = url if result == normal else result
+        # A server that sends us back to what our rules removed needs it.
+        if page.redirect and url in (page.url, *page.metadata.get(keys.REDIRECTS, ())):
+            url = normalize(link) or url
+        return url, None
+
+    def _within_budgets(self, page: Outlinks, verdicts: list[Verdict]) -> list[Verdict]:
+        """Last, so that only links that would be followed use up a budget."""
+        normal, home = self.canonicalizer.normal, Home.of(page.metadata)
+        kept = [normal(it.url) for it in verdicts if it.url]
+        if not kept or page.redirect:
+            return verdicts
+        crawl_id = home.crawl_id if home else ""
+        is_list = _is_sitemap(page.metadata) or first(page.metadata, keys.IS_FEED) == "true"
+        refused = {} if is_list else self._traps.endless(crawl_id, page, kept, time.gmtime()[0])
+        refused |= self._traps.crowded(crawl_id, [it for it in kept if it not in refused])
+        return [
+            Verdict(it.link, dropped_by=name) if (name := refused.get(normal(it.url))) else it
+            for it in verdicts
+        ]
+
+    def _inherited(self, page: Outlinks) -> Metadata:
+        metadata = unstamped(self.transfer.for_links(page.url, page.metadata))
+        metadata |= self._scope.inherited(page.url, page.metadata, page.redirect)
         if not page.redirect:
             return {key: values for key, values in metadata.items() if key not in _OWN_KEYS}
         metadata[keys.DEPTH] = [str(number(page.metadata, keys.DEPTH))]  # It is the same page.
-        metadata[keys.REDIRECTS] = [*page.metadata.get(keys.REDIRECTS, ()), source]
+        metadata[keys.REDIRECTS] = [*page.metadata.get(keys.REDIRECTS, ()), page.url]
         return metadata | {key: page.metadata[key] for key in _OWN_KEYS if key in page.metadata}
+
+
+def _is_sitemap(metadata: Metadata) -> bool:
+    return keys.IS_SITEMAP in metadata and first(metadata, keys.IS_SITEMAP).lower() == "true"

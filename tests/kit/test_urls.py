@@ -104,7 +104,7 @@ LINKS = [
     ],
 )
 def test_scopes(scope, depth, redirect, kept):
-    rules, metadata = Scope(ScopeSettings(scope=scope)), {"depth": [str(depth)]}
+    rules, metadata = Scope(ScopeSettings(chosen=scope)), {"depth": [str(depth)]}
 
     refusal = rules.judge("http://example.com/docs/?to=/x/", metadata, redirect)
     assert [link for link in LINKS if not refusal(link, False)] == kept

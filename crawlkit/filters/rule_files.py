@@ -1,0 +1,158 @@
+"""StormCrawler's files of rules: regex filters, regex normalisers and fast filters."""
+
+import contextlib
+import json
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+from xml.parsers import expat
+
+from crawlkit.filters.java_regex import java_regex, java_replacer
+from crawlkit.metadata import Metadata
+from crawlkit.urls import host_of
+from crawlkit.user_files import UserFileError, read_text
+
+_FAST_RULE = re.compile(r"(allow|deny)path(query)?\s+(.+)", re.IGNORECASE | re.DOTALL)
+
+
+class RuleError(UserFileError):
+    """The message starts with the file and line."""
+
+
+@contextlib.contextmanager
+def located(path: Path, line: int) -> Iterator[None]:
+    try:
+        yield
+    except RuleError:
+        raise
+    except ValueError as error:
+        raise RuleError(f"{path}:{line}: {str(error).removesuffix('.')}.") from None
+
+
+class JsonFile:
+    def __init__(self, path: Path) -> None:
+        self.path, self._text, self._place, self._line = path, read_text(path), 0, 1
+        try:
+            self.content = json.loads(self._text)
+        except (json.JSONDecodeError, RecursionError) as error:
+            line, cause = getattr(error, "lineno", 1), getattr(error, "msg", "too deeply nested")
+            raise RuleError(f"{path}:{line}: this is not JSON: {cause}.") from None
+
+    def at(self, value: object) -> contextlib.AbstractContextManager[None]:
+        """Blames errors on the next line that has `value`. Ask in the order of the file."""
+        found = self._text.find(json.dumps(value, ensure_ascii=False), self._place)
+        if found >= 0:
+            self._line += self._text.count("\n", self._place, found)
+            self._place = found + 1
+        return located(self.path, self._line)
+
+
+class RegexRule(NamedTuple):
+    accepts: bool
+    regex: re.Pattern[str]
+
+
+def regex_rule(text: str) -> RegexRule:
+    if not text.startswith(("+", "-")):
+        raise ValueError(f"the rule {text!r:.80} must start with + to accept or - to reject")
+    return RegexRule(text[0] == "+", java_regex(text[1:]))
+
+
+def read_regex_rules(path: Path) -> Iterator[RegexRule]:
+    for number, line in enumerate(read_text(path).split("\n"), start=1):
+        if line and not line.startswith(("#", " ", "\t")):
+            with located(path, number):
+                rule = regex_rule(line.rstrip())
+            yield rule
+
+
+def first_hit(rules: Iterable[RegexRule], url: str) -> bool:
+    return next((rule.accepts for rule in rules if rule.regex.search(url)), False)
+
+
+def read_replacers(path: Path) -> list[Callable[[str], str]]:
+    parser, replacers = expat.ParserCreate(), []
+    texts, lines, inside = defaultdict[str, str](str), dict[str, int](), [""]
+
+    def start(name: str, _attributes: object) -> None:
+        if inside == [""] and name != "regex-normalize":
+            refuse("the root element must be regex-normalize")
+        inside.append(name)
+        lines[name] = parser.CurrentLineNumber
+
+    def text(data: str) -> None:
+        texts[inside[-1]] += data
+
+    def end(_name: str) -> None:
+        if inside.pop() == "regex":
+            if not texts["pattern"].strip():
+                refuse("a regex needs a pattern")
+            with located(path, lines["pattern"]):
+                replacers.append(java_replacer(texts["pattern"], texts["substitution"]))
+            texts.clear()
+
+    def refuse(cause: str) -> None:
+        raise RuleError(f"{path}:{parser.CurrentLineNumber}: {cause}.")
+
+    parser.StartElementHandler, parser.EndElementHandler = start, end
+    parser.CharacterDataHandler = text
+    parser.EntityDeclHandler = lambda *_: refuse("entities are not supported")
+    try:
+        parser.Parse(read_text(path), True)
+    except expat.ExpatError as error:
+        cause = expat.errors.messages[error.code]
+        raise RuleError(f"{path}:{error.lineno}: this is not XML: {cause}.") from None
+    return replacers
+
+
+class _FastRule(NamedTuple):
+    denies: bool
+    with_query: bool
+    regex: re.Pattern[str]
+
+
+class FastFilter:
+    """Rules by host, domain or metadata. The first hit settles a scope, and any scope can deny."""
+
+    def __init__(self, path: Path) -> None:
+        file, self._scopes = JsonFile(path), defaultdict[str, list[_FastRule]](list)
+        for entry in file.content if isinstance(file.content, list) else [None]:
+            fields: dict[str, Any] = entry if isinstance(entry, dict) else {}
+            scope, patterns = fields.get("scope"), fields.get("patterns")
+            with file.at(scope):
+                if not isinstance(scope, str) or not isinstance(patterns, list):
+                    raise ValueError('write a list of {"scope": ..., "patterns": [...]}')
+                if not re.fullmatch(
+                    r"global|(host|domain):.+|metadata:.+=.*", scope.strip().lower()
+                ):
+                    raise ValueError(
+                        "a scope is GLOBAL, host:NAME, domain:NAME or metadata:KEY=VALUE"
+                    )
+            for pattern in patterns:
+                with file.at(pattern):
+                    self._scopes[scope.strip().lower()].append(_fast_rule(str(pattern)))
+
+    def accepts(self, url: str, metadata: Metadata) -> bool:
+        host, target = host_of(url), "/" + url.split("/", 3)[3]
+        labels, path = host.split("."), target.partition("?")[0]
+        scopes = ["global", f"host:{host}"]
+        scopes += (f"domain:{'.'.join(labels[it:])}" for it in range(len(labels)))
+        scopes += (f"metadata:{key}={it}".lower() for key in metadata for it in metadata[key])
+        for scope in scopes:
+            for rule in self._scopes.get(scope, ()):
+                if rule.regex.search(target if rule.with_query else path):
+                    if rule.denies:
+                        return False
+                    break
+        return True
+
+
+def _fast_rule(text: str) -> _FastRule:
+    if not (match := _FAST_RULE.fullmatch(text.strip())):
+        raise ValueError(
+            f"{text!r:.80} must be DenyPath, DenyPathQuery, AllowPath or AllowPathQuery, "
+            "and a regular expression"
+        )
+    return _FastRule(match[1].lower() == "deny", bool(match[2]), java_regex(match[3]))

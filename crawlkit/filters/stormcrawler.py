@@ -1,0 +1,246 @@
+"""StormCrawler's urlfilters.json: a chain of its stock classes, which rewrite or reject links."""
+
+import difflib
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
+
+from crawlkit import metadata as keys
+from crawlkit.filters import rule_files
+from crawlkit.filters.java_regex import java_replacer
+from crawlkit.metadata import Metadata, first, number
+from crawlkit.urls import domain_of, host_of, normalize
+from crawlkit.user_files import find
+from topology.settings import Settings, setting
+
+_PACKAGE = re.compile(r"(org\.apache|com\.digitalpebble)\.stormcrawler\.filtering\.")
+_ROOT = "org.apache.stormcrawler.filtering.URLFilters"
+
+T = TypeVar("T")
+
+
+class UrlFilterSettings(Settings):
+    file: str | None = setting(
+        "urlfilters.config.file", None, "StormCrawler's list of URL filters, applied to links."
+    )
+
+
+class Source(NamedTuple):
+    """The page that a link is on. For a seed, `url` is empty."""
+
+    url: str
+    metadata: Metadata
+    redirect: bool = False
+    to_sitemap: bool = False
+
+
+Step = Callable[[Source, str], str | None]
+
+
+class _Params(NamedTuple):
+    given: dict[str, Any]
+    folders: Sequence[Path]
+
+    def get(self, name: str, default: T) -> T:
+        try:
+            return msgspec.convert(self.given.get(name, default), type(default), strict=False)
+        except msgspec.ValidationError as error:
+            raise ValueError(f"{name}: {error}") from None
+
+    def file(self, name: str, default: str) -> Path:
+        return find(self.get(name, default), self.folders)
+
+
+class FilterChain:
+    def __init__(self, name: str, folders: Sequence[Path]) -> None:
+        """Raises `UserFileError`."""
+        file = rule_files.JsonFile(find(name, folders))
+        roots = file.content.items() if isinstance(file.content, dict) else ()
+        listed = next((it for key, it in roots if _PACKAGE.sub("", key) == "URLFilters"), None)
+        if not isinstance(listed, list):
+            raise rule_files.RuleError(f'{file.path}:1: write {{"{_ROOT}": [...]}}.')
+        self._steps: list[tuple[str, Step]] = []
+        self.limits_hosts = False
+        for entry in listed:
+            fields = entry if isinstance(entry, dict) else {}
+            with file.at(fields.get("class", "class")):
+                build = _builder(fields.get("class"))
+                params = _Params(_Params(fields, ()).get("params", {}), folders)
+                label = str(fields.get("name") or fields["class"].rpartition(".")[2])
+                self._steps.append((label, build(params)))
+                self.limits_hosts |= build is _host
+
+    def apply(self, source: Source, url: str) -> tuple[str, str]:
+        """The normal `url` as rewritten, and the name of the filter that rejects it, if any."""
+        for name, step in self._steps:
+            result = step(source, url)
+            if result and result != url:
+                result = normalize(result)
+            if not result:
+                return url, name
+            url = result
+        return url, ""
+
+
+def _builder(name: object) -> Callable[[_Params], Step]:
+    if not isinstance(name, str):
+        raise ValueError('each filter needs a "class"')
+    short = _PACKAGE.sub("", name)
+    if short not in _CLASSES:
+        close = difflib.get_close_matches(short, _CLASSES, n=1)
+        fix = f"Did you mean {close[0]}?" if close else "Write your own rule in filters.links"
+        raise ValueError(f"{name} is not one of StormCrawler's URL filters. {fix}")
+    return _CLASSES[short]
+
+
+def _keeping(test: Callable[[Source, str], bool]) -> Step:
+    return lambda source, url: url if test(source, url) else None
+
+
+def _basic(params: _Params) -> Step:
+    max_length, repeats = params.get("maxLength", -1), params.get("maxPathRepetition", 3)
+
+    def passes(_source: Source, url: str) -> bool:
+        pieces = url.rstrip("/").split("/")
+        repeating = 1 < repeats <= max(Counter(filter(None, pieces)).values()) and len(pieces) > 4
+        return not (repeating or 0 < max_length < len(url))
+
+    return _keeping(passes)
+
+
+def _normalizer(params: _Params) -> Step:
+    """The rest of its work is part of the normal form."""
+    unmangle, hashes = params.get("unmangleQueryString", True), params.get("removeHashes", False)
+    unwanted = set(map(str, params.get("queryElementsToRemove", list[Any]())))
+
+    def is_wanted(pair: str) -> bool:
+        name, _, value = pair.partition("=")
+        return name not in unwanted and not (hashes and re.fullmatch("[0-9a-fA-F]{32}", value))
+
+    def rewritten(_source: Source, url: str) -> str:
+        head, mark, query = url.partition("?")
+        directory, _, name = head.rpartition("/")
+        if unmangle and not mark and "&" in name and "=" in name:
+            name, _, query = name.partition("&")
+        if unwanted or hashes:
+            name, *in_path = name.split(";")
+            pairs = filter(is_wanted, filter(None, [*query.split("&"), *in_path]))
+            query = "&".join(sorted(pairs, key=lambda pair: pair.partition("=")[0]))
+        return f"{directory}/{name}?{query}" if query else f"{directory}/{name}"
+
+    return rewritten
+
+
+def _self(_params: _Params) -> Step:
+    return _keeping(lambda source, url: source.redirect or url.lower() != source.url.lower())
+
+
+def _depth(params: _Params) -> Step:
+    default = params.get("maxDepth", -1)
+
+    def passes(source: Source, _url: str) -> bool:
+        limit = number(source.metadata, keys.MAX_DEPTH, default)
+        too_deep = 0 <= limit <= number(source.metadata, keys.DEPTH)
+        return source.redirect or not source.url or not too_deep
+
+    return _keeping(passes)
+
+
+def _host(params: _Params) -> Step:
+    by_host = params.get("ignoreOutsideHost", False)
+    by_domain = params.get("ignoreOutsideDomain", False)
+
+    def passes(source: Source, url: str) -> bool:
+        ours, theirs = host_of(source.url or url), host_of(url)
+        return ours == theirs or not (
+            by_host or (by_domain and domain_of(ours) != domain_of(theirs))
+        )
+
+    return _keeping(passes)
+
+
+def _matcher(spec: dict[str, Any]) -> Callable[[Metadata], bool]:
+    operation = str(spec.get("operation", "OR")).upper()
+    filters = spec.get("filters", {key: it for key, it in spec.items() if key != "operation"})
+    if operation not in ("AND", "OR") or not isinstance(filters, dict):
+        raise ValueError("operation must be AND or OR, and filters a map")
+
+    def has(key: str, value: str) -> Callable[[Metadata], bool]:
+        return lambda metadata: value in map(str.lower, metadata.get(key, ()))
+
+    tests = [
+        _matcher(it) if isinstance(it, dict) else has(key.lower(), str(it).lower())
+        for key, it in filters.items()
+    ]
+    joined = all if operation == "AND" and tests else any
+    return lambda metadata: joined(test(metadata) for test in tests)
+
+
+def _metadata(params: _Params) -> Step:
+    matches = _matcher(params.given)
+    return _keeping(lambda source, _url: not matches(source.metadata))
+
+
+def _regex_filter(params: _Params) -> Step:
+    if "urlFilters" in params.given:
+        rules = [rule_files.regex_rule(str(it)) for it in params.get("urlFilters", list[Any]())]
+    else:
+        path = params.file("regexFilterFile", "default-regex-filters.txt")
+        rules = list(rule_files.read_regex_rules(path))
+    return _keeping(lambda _source, url: rule_files.first_hit(rules, url))
+
+
+def _regex_normalizer(params: _Params) -> Step:
+    if "urlNormalizers" in params.given:
+        listed = msgspec.convert(params.given["urlNormalizers"], list[dict[str, str]])
+        if not all(it.get("pattern") for it in listed):
+            raise ValueError("each of urlNormalizers needs a pattern")
+        replacers = [java_replacer(it["pattern"], it.get("substitution", "")) for it in listed]
+    else:
+        path = params.file("regexNormalizerFile", "default-regex-normalizers.xml")
+        replacers = rule_files.read_replacers(path)
+
+    def rewritten(_source: Source, url: str) -> str:
+        for replace in replacers:
+            url = replace(url)
+        return url
+
+    return rewritten
+
+
+def _fast(params: _Params) -> Step:
+    rules = rule_files.FastFilter(params.file("file", "fast.urlfilter.json"))
+    return _keeping(lambda source, url: rules.accepts(url, source.metadata))
+
+
+def _sitemap(_params: _Params) -> Step:
+    def passes(source: Source, _url: str) -> bool:
+        is_listed = first(source.metadata, "foundsitemap") == "true"
+        is_sitemap = first(source.metadata, keys.IS_SITEMAP) == "true"
+        return not is_listed or is_sitemap or source.redirect or source.to_sitemap
+
+    return _keeping(passes)
+
+
+def _nothing(_params: _Params) -> Step:
+    return lambda _source, url: url
+
+
+_CLASSES: dict[str, Callable[[_Params], Step]] = {
+    "basic.BasicURLFilter": _basic,
+    "basic.BasicURLNormalizer": _normalizer,
+    "basic.SelfURLFilter": _self,
+    "depth.MaxDepthFilter": _depth,
+    "host.HostURLFilter": _host,
+    "metadata.MetadataFilter": _metadata,
+    "regex.RegexURLFilter": _regex_filter,
+    "regex.RegexURLNormalizer": _regex_normalizer,
+    "regex.FastURLFilter": _fast,
+    "sitemap.SitemapFilter": _sitemap,
+    "robots.RobotsFilter": _nothing,  # The fetcher checks every URL, and records a refusal.
+    "adaptive.AdaptiveURLNormalizer": _nothing,  # Nothing here learns parameters for it.
+}

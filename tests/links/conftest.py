@@ -1,0 +1,53 @@
+import pkgutil
+from collections import Counter, deque
+from urllib.parse import urljoin
+
+import pytest
+
+from crawlkit.links.policy import LinkPolicy, LinkSettings
+from crawlkit.records import Outlinks
+from crawlstore.folder import CrawlFolder
+from crawlstore.traps import TrapLedger
+
+SITE = "http://example.com"
+
+
+@pytest.fixture
+def policy(tmp_path):
+    """Builds policies that read their files in one folder, and keep their budgets there."""
+    ledgers = []
+
+    def build(config=()):
+        ledgers.append(TrapLedger(CrawlFolder(tmp_path)))
+        settings = LinkSettings.read(dict(config))
+        return LinkPolicy(settings, [tmp_path], pkgutil.resolve_name, ledgers[-1])
+
+    yield build
+    for ledger in ledgers:
+        ledger.close()
+
+
+def fates(policy, *links, source="/", metadata=(), **fields):
+    """For each link, the path or URL that is followed, or what dropped it in brackets."""
+    links = [SITE + it if it.startswith("/") else it for it in links]
+    page = Outlinks(urljoin(SITE, source), dict(metadata), links, **fields)
+    return [it.url.removeprefix(SITE) or f"[{it.dropped_by}]" for it in policy.verdicts(page)]
+
+
+def walk(policy, links_of, seed, give_up=6000):
+    """Crawl a site that is a function from a path to its links, or to links with their texts."""
+    seen, due, dropped = {SITE + seed}, deque([SITE + seed]), Counter()
+    while due:
+        assert len(seen) < give_up, f"still going at {due[-1]}"
+        url = due.popleft()
+        found = links_of(url.removeprefix(SITE))
+        found = found if isinstance(found, dict) else dict.fromkeys(found, "")
+        anchors = {urljoin(url, link): text for link, text in found.items()}
+        page = Outlinks(url, {}, list(anchors), anchors=anchors)
+        for it in policy.verdicts(page, lambda links: [x for x in links if x not in seen]):
+            if it.dropped_by:
+                dropped[it.dropped_by] += 1
+            elif it.url not in seen:
+                seen.add(it.url)
+                due.append(it.url)
+    return {url.removeprefix(SITE) for url in seen}, dropped
