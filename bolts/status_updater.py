@@ -61,7 +61,8 @@ class StatusUpdaterBolt(ManualBolt):
             LinkPolicy(settings, topology.folders, topology.load_class)
         except SettingsError as error:
             yield from error.problems
-        if settings.scope.max_depth >= 0 and not settings.metadata.track_depth:
+        has_limit = settings.scope.max_depth >= 0 or settings.scope.fringe
+        if has_limit and not settings.metadata.track_depth:
             yield Problem("a depth limit needs metadata.track.depth.", key="metadata.track.depth")
         regulated = any(edge.source == name for edge in regulated_edges(topology))
         if not regulated and any(

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from crawlkit.filters.stormcrawler import FilterChain, Source, UrlFilterSettings
+from crawlkit.filters.stormcrawler import FilterChain
 from crawlkit.identity import Home
+from crawlkit.links.policy import UrlFilterSettings
 from crawlkit.records import CrawlUrl, Outlinks, Postponed, Status, StatusUpdate
 from crawlkit.scope import DROPPED
 from crawlkit.urls import normalize
@@ -43,7 +44,7 @@ class UrlFilterBolt(Bolt):
             applies = isinstance(item, StatusUpdate) and item.status == Status.DISCOVERED
         if not applies:
             return item
-        url, refusal = self._filtered(Source("", item.metadata), item.url)
+        url, refusal = self._filtered(Outlinks("", item.metadata, []), item.url)
         if isinstance(item, CrawlUrl) and Home.of(item.metadata):
             # The frontier knows it by this name, and waits to hear how it ends.
             ended = StatusUpdate(item.url, item.metadata, Status.ERROR, "filtered", refusal)
@@ -56,7 +57,7 @@ class UrlFilterBolt(Bolt):
         return FilterChain(file, folders)
 
     def _with_links_filtered(self, page: Outlinks) -> Outlinks:
-        source = Source(normalize(page.url) or "", page.metadata, page.redirect)
+        source = page.replace(url=normalize(page.url) or "")
         verdicts = {link: self._filtered(source, link) for link in page.links}
         # The server's own word for where a page is cannot be improved on.
         kept = {
@@ -70,7 +71,7 @@ class UrlFilterBolt(Bolt):
             anchors={kept[link]: it for link, it in page.anchors.items() if link in kept},
         )
 
-    def _filtered(self, source: Source, link: str) -> tuple[str, str]:
+    def _filtered(self, source: Outlinks, link: str) -> tuple[str, str]:
         normal = normalize(link)
         url, refusal = self._chain.apply(source, normal) if normal else (link, "unusable")
         if refusal:

@@ -23,6 +23,11 @@ class ScopeSettings(Settings):
         "Follow links on the linking page's host, in its registered domain, under the seed's "
         "directory, or anywhere. Unset, it is `host`, unless StormCrawler's HostURLFilter decides.",
     )
+    fringe: bool = setting(
+        "crawl.scope.fringe",
+        False,
+        "Also fetch the links that leave the scope, and their redirects, but none of their links.",
+    )
     max_depth: int = setting(
         "crawl.max.depth",
         -1,
@@ -65,9 +70,11 @@ class Scope:
         def refusal(link: str, is_sitemap: bool) -> str | None:
             if not link.startswith(openings):
                 return "scheme"
-            if not (in_scope(link) or (is_sitemap and _same_site(host_of(link), host_of(patron)))):
-                return "scope"
-            return "length" if len(link) > settings.max_length else None
+            if len(link) > settings.max_length:
+                return "length"
+            if in_scope(link) or (is_sitemap and _same_site(host_of(link), host_of(patron))):
+                return None
+            return "scope"
 
         return refusal
 

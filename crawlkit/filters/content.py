@@ -6,6 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from frostwork.encoding import decode, detect_encoding
+from w3lib.encoding import http_content_type_encoding
+
 from crawlkit.filters.conditions import (
     URL_TESTS,
     Builder,
@@ -92,7 +95,8 @@ def _blacklist(argument: Any, folders: Sequence[Path]) -> Test[Page]:
     ]
 
     def holds(page: Page) -> bool:
-        source = page.content.decode(errors="replace")
+        declared = http_content_type_encoding(page.header("content-type"))
+        source = decode(page.content, detect_encoding(page.content, declared, url=page.url))
         return not any(pattern.search(source) for pattern in patterns)
 
     return holds

@@ -13,9 +13,9 @@ from crawlkit import metadata as keys
 from crawlkit.filters import rule_files
 from crawlkit.filters.java_regex import java_replacer
 from crawlkit.metadata import Metadata, first, number
+from crawlkit.records import Outlinks
 from crawlkit.urls import domain_of, host_of, normalize
 from crawlkit.user_files import find
-from topology.settings import Settings, setting
 
 _PACKAGE = re.compile(r"(org\.apache|com\.digitalpebble)\.stormcrawler\.filtering\.")
 _ROOT = "org.apache.stormcrawler.filtering.URLFilters"
@@ -23,19 +23,13 @@ _ROOT = "org.apache.stormcrawler.filtering.URLFilters"
 T = TypeVar("T")
 
 
-class UrlFilterSettings(Settings):
-    file: str | None = setting(
-        "urlfilters.config.file", None, "StormCrawler's list of URL filters, applied to links."
-    )
-
-
 class Source(NamedTuple):
     """The page that a link is on. For a seed, `url` is empty."""
 
     url: str
     metadata: Metadata
-    redirect: bool = False
-    to_sitemap: bool = False
+    redirect: bool
+    to_sitemap: bool
 
 
 Step = Callable[[Source, str], str | None]
@@ -74,8 +68,9 @@ class FilterChain:
                 self._steps.append((label, build(params)))
                 self.limits_hosts |= build is _host
 
-    def apply(self, source: Source, url: str) -> tuple[str, str]:
-        """The normal `url` as rewritten, and the name of the filter that rejects it, if any."""
+    def apply(self, page: Outlinks, url: str, *, is_sitemap: bool = False) -> tuple[str, str]:
+        """A normal link of `page` as rewritten, and the filter that rejects it, if any."""
+        source = Source(page.url, page.metadata, page.redirect, is_sitemap)
         for name, step in self._steps:
             result = step(source, url)
             if result and result != url:

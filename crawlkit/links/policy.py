@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 from crawlkit import metadata as keys
 from crawlkit.filters.conditions import URL_TESTS, Filter, Link
-from crawlkit.filters.stormcrawler import FilterChain, Source, UrlFilterSettings
 from crawlkit.identity import Home, unstamped
 from crawlkit.links.canonical import Canonicalizer, CanonicalSettings
 from crawlkit.links.traps import Ledger, Traps, TrapSettings
@@ -25,6 +24,12 @@ _OWN_KEYS = (keys.PRIORITY, keys.IS_SITEMAP, keys.IS_FEED, keys.SCOPE_SOURCE, ke
 
 class AnchorSettings(Settings):
     track: bool = setting("track.anchors", False, "Give a link its text as the metadata `anchors`.")
+
+
+class UrlFilterSettings(Settings):
+    file: str | None = setting(
+        "urlfilters.config.file", None, "StormCrawler's list of URL filters, applied to links."
+    )
 
 
 class LinkSettings(Settings):
@@ -65,8 +70,11 @@ class LinkPolicy:
         try:
             key = "filters.links"
             self._filter = Filter(settings.filters, URL_TESTS, folders)
-            key, file = "urlfilters.config.file", settings.chain.file
-            self._chain = FilterChain(file, folders) if file else None
+            key, self._chain = "urlfilters.config.file", None
+            if settings.chain.file:
+                from crawlkit.filters.stormcrawler import FilterChain
+
+                self._chain = FilterChain(settings.chain.file, folders)
             key = "metadata.transfer.class"
             self.transfer = make_transfer(settings.metadata, load_class)
         except Exception as error:  # The last runs a user's own code.
@@ -109,7 +117,11 @@ class LinkPolicy:
             is_sitemap = _is_sitemap(metadata)
             url, refusal = self._rewritten(page, link, is_sitemap)
             normal = self.canonicalizer.normal(url)
-            refusal = refusal or out_of_scope(normal, is_sitemap) or self._traps.refusal(normal)
+            if not refusal:
+                refusal = out_of_scope(normal, is_sitemap)
+                if refusal == "scope" and self._settings.scope.fringe and not is_sitemap:
+                    refusal, metadata = None, metadata | {keys.MAX_DEPTH: ["0"]}
+            refusal = refusal or self._traps.refusal(normal)
             if self._filter and not (refusal or is_sitemap):
                 clause = self._filter.refusal(Link(normal, page.metadata | metadata))
                 refusal = clause and f"filters.links: {clause}"
@@ -129,8 +141,7 @@ class LinkPolicy:
             return link, "unusable"
         if self._chain:
             normal = self.canonicalizer.normal(url)
-            source = Source(page.url, page.metadata, page.redirect, is_sitemap)
-            result, refusal = self._chain.apply(source, normal)
+            result, refusal = self._chain.apply(page, normal, is_sitemap=is_sitemap)
             if refusal:
                 return url, refusal
             url = url if result == normal else result

@@ -13,7 +13,9 @@ def carried(policy, metadata, link=f"{SITE}/a", **fields):
 
 
 def test_repeats_go_before_filters_and_again_once_rewritten(policy):
-    links = policy({"filters.links": {"not": {"pattern": "x"}}, "canonical.strip.index.page": True})
+    links = policy(
+        {"filters.links": {"not": {"pattern": "/x"}}, "canonical.strip.index.page": True}
+    )
     page = Outlinks(SITE, {}, [f"{SITE}/x", f"{SITE}/a/index.html", "nonsense"])
 
     verdicts = links.verdicts(page, lambda urls: [it for it in urls if it[-1] not in "x/"])
@@ -72,3 +74,13 @@ def test_scope_goes_by_the_normal_form_whatever_the_spelling(policy):
     spelt = ["HTTP://Example.com/docs/a", "/docs/../b", "http://example.com:x@example.org/docs/"]
 
     assert fates(links, *spelt, source="/docs/") == [spelt[0], "[scope]", "[scope]"]
+
+
+def test_the_fringe_is_fetched_through_its_redirects_and_leads_no_further(policy):
+    links, outside = policy({"crawl.scope.fringe": True}), "http://example.org/"
+    metadata = carried(links, {}, outside)
+
+    assert fates(links, f"{outside}a", "/a", source=outside, metadata=metadata) == ["[depth]"] * 2
+    for target in (f"{outside}a", "http://example.net/"):
+        (moved,) = links.verdicts(Outlinks(outside, metadata, [target], redirect=True))
+        assert (moved.url, moved.metadata["max.depth"]) == (target, ["0"])
