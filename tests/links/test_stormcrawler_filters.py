@@ -4,8 +4,8 @@ import pytest
 
 from bolts import UrlFilterBolt
 from crawlkit.filters.java_regex import java_regex, java_replacer
-from crawlkit.links.policy import UrlFilterSettings
 from crawlkit.identity import Home
+from crawlkit.links.policy import UrlFilterSettings
 from crawlkit.records import CrawlUrl, Outlinks, Status, StatusUpdate
 from tests.links.conftest import SITE, fates
 from topology import Context
