@@ -4,6 +4,7 @@ Exit 0: the ranks agree and every question is answered. 1: not so. 2: it cannot 
 """
 
 import argparse
+import contextlib
 import json
 import subprocess
 import sys
@@ -27,22 +28,23 @@ def fluxcrawl(*arguments: object) -> list[dict]:
 
 
 def graph_of_files(served: site.Site) -> dict[str, set[str]]:
-    """Every file that links lead to from the seeds, with the other files that it links to."""
+    """Every HTML file that links lead to from the seeds, with the others that it links to."""
     from selectolax.lexbor import LexborHTMLParser
+
+    def html_file(url: str) -> Path | None:
+        file = served.source(url)
+        return file if file and file.suffix == ".html" else None
 
     graph: dict[str, set[str]] = {}
     waiting = served.seeds
     while waiting:
         if (url := waiting.pop()) in graph:
             continue
-        file, links = served.source(url), set()
-        if file and file.suffix == ".html":
-            for node in LexborHTMLParser(file.read_bytes()).css("a[href], area[href]"):
-                try:
-                    links.add((can_ada.parse(url) + (node.attrs["href"] or "")).href.split("#")[0])
-                except ValueError:
-                    continue
-        graph[url] = {link for link in links - {url} if served.source(link)}
+        links = set()
+        for node in LexborHTMLParser(html_file(url).read_bytes()).css("a[href], area[href]"):
+            with contextlib.suppress(ValueError):
+                links.add((can_ada.parse(url) + (node.attrs["href"] or "")).href.split("#")[0])
+        graph[url] = {link for link in links - {url} if html_file(link)}
         waiting += graph[url]
     return graph
 

@@ -7,6 +7,7 @@ from typing import Any
 from crawlkit.records import Document, Status, StatusUpdate
 from crawlstore.database import StoreError
 from crawlstore.folder import FolderSettings
+from crawlstore.pages import Visit
 from crawlstore.processing.blacklist import Blacklist, BlacklistSettings
 from crawlstore.processing.plugins import configured
 from crawlstore.processing.processor import Processor
@@ -58,7 +59,7 @@ class ProcessorBolt(ManualBolt):
     def accept(self, item: Document | StatusUpdate, ticket: Ticket) -> None:
         if not isinstance(item, StatusUpdate):
             ticket.emit(self._chain.process(item))
-        elif item.status in (Status.ERROR, Status.REDIRECTION):
+        elif _is_no_page(item):
             self._chain.remove(item.url, crawl_of(item.metadata), item.status, item.detail)
         else:
             ticket.ack()
@@ -79,3 +80,8 @@ class ProcessorBolt(ManualBolt):
         self, config: Mapping[str, Any], folders: Sequence[Path], load: Callable[[str], type]
     ) -> list[Processor]:
         return configured(processor_classes(self.settings.chain, load), config, folders)
+
+
+def _is_no_page(update: StatusUpdate) -> bool:
+    as_stored = Visit(update.url, "", 0, update.status, reason=update.reason)
+    return update.status is not Status.FETCH_ERROR and not as_stored.is_page

@@ -11,7 +11,8 @@ from scipy.sparse import csr_array
 from crawlkit.records import Status
 from crawlstore.folder import CrawlFolder
 from crawlstore.graph.aliases import resolve
-from crawlstore.processing.stored import is_listing, settled
+from crawlstore.pages import Content
+from crawlstore.processing.stored import settled
 
 DAMPING = 0.85
 _TOLERANCE = 1e-10  # The change in one round, over all pages together.
@@ -52,9 +53,14 @@ def read_crawls(folder: CrawlFolder) -> dict[str, Crawl]:
     for visit in settled(folder):
         if visit.status == Status.REDIRECTION:
             crawls[visit.crawl_id].add(visit.url, visit.detail, is_page=False)
-        elif visit.status == Status.FETCHED and not is_listing((page := visit.content()).metadata):
+        elif visit.is_page and _is_readable(page := visit.content()):
             crawls[visit.crawl_id].add(visit.url, page.canonical, page.links, is_page=True)
     return {crawl_id: crawl for crawl_id, crawl in crawls.items() if any(crawl.is_page)}
+
+
+def _is_readable(page: Content) -> bool:
+    """An image or a download would only drain the pages that link to it."""
+    return bool(page.text or page.title or page.links) or "html" in page.content_type.lower()
 
 
 class Ranking:

@@ -4,7 +4,7 @@ from crawlkit.records import Document
 from crawlstore.folder import CrawlFolder
 from crawlstore.graph.links import Entry, LinkDatabase
 from crawlstore.processing.processor import Processor
-from crawlstore.processing.stored import crawl_of, is_listing
+from crawlstore.processing.stored import crawl_of
 
 
 class Links(Processor):
@@ -14,9 +14,8 @@ class Links(Processor):
         self._entries: list[Entry] = []
 
     def process(self, document: Document) -> None:
-        if not is_listing(document.metadata):
-            url, crawl_id = document.url, crawl_of(document.metadata)
-            self._entries.append(Entry(url, crawl_id, True, document.canonical, document.links))
+        url, crawl_id = document.url, crawl_of(document.metadata)
+        self._entries.append(Entry(url, crawl_id, True, document.canonical, document.links))
 
     def remove(self, url: str, crawl_id: str, redirect: str) -> None:
         self._entries.append(Entry(url, crawl_id, onward=redirect))

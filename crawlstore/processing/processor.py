@@ -19,7 +19,7 @@ class Processor(Plugin):
         return None
 
     def remove(self, url: str, crawl_id: str, redirect: str) -> None:
-        """The URL has no page. It is an error, unless `redirect` has its target."""
+        """The URL is no page, or is none any more. If it redirects, `redirect` has its target."""
 
     def commit(self) -> None:
         """Save what has been found. No page counts as done before this returns."""

@@ -78,12 +78,12 @@ def process_folder(folder: CrawlFolder, processors: Sequence[Processor]) -> Proc
     pages = changed = 0
     with contextlib.closing(Chain(processors, folder)) as chain:
         for visit in settled(folder) if chain.previews else ():
-            if visit.status == Status.FETCHED:
+            if visit.is_page:
                 chain.preview(document_of(visit))
         for batch in _batches(settled(folder)):
             changes = []
             for visit in batch:
-                if visit.status != Status.FETCHED:
+                if not visit.is_page:
                     chain.remove(visit.url, visit.crawl_id, visit.status, visit.detail)
                     continue
                 pages += 1

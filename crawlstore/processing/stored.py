@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator, Sequence
 
 from crawlkit.identity import Home
-from crawlkit.metadata import IS_FEED, IS_SITEMAP, Metadata, first
+from crawlkit.metadata import Metadata
 from crawlkit.records import Document, Status
 from crawlstore import pages
 from crawlstore.database import explained, open_for_writing
@@ -32,11 +32,6 @@ def document_of(visit: Visit) -> Document:
 def crawl_of(metadata: Metadata) -> str:
     home = Home.of(metadata)
     return home.crawl_id if home else DEFAULT_CRAWL
-
-
-def is_listing(metadata: Metadata) -> bool:
-    """Sitemaps and feeds are fetched, but are no pages."""
-    return "true" in (first(metadata, IS_SITEMAP), first(metadata, IS_FEED))
 
 
 def amend(folder: CrawlFolder, changes: Sequence[tuple[Visit, Content]]) -> None:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from crawlkit.records import Document, Status
+from crawlkit.records import Document
 from crawlstore.folder import CrawlFolder
 from crawlstore.processing.blacklist import BlacklistFile
 from crawlstore.processing.links import Links
@@ -72,7 +72,7 @@ def _judge_all(folder: CrawlFolder, indexer: Indexer) -> Iterator[Outcome]:
         indexer.blacklist.judge(document)  # A copy may come before the page that is listed.
     repeats = False
     for visit in settled(folder):
-        if visit.status != Status.FETCHED:
+        if not visit.is_page:
             yield indexer.remove(visit.url, visit.crawl_id)
         elif indexer.original_of(document := document_of(visit)):
             repeats = True
@@ -82,4 +82,4 @@ def _judge_all(folder: CrawlFolder, indexer: Indexer) -> Iterator[Outcome]:
 
 
 def _documents(folder: CrawlFolder) -> Iterator[Document]:
-    return (document_of(visit) for visit in settled(folder) if visit.status == Status.FETCHED)
+    return (document_of(visit) for visit in settled(folder) if visit.is_page)

@@ -18,7 +18,7 @@ from crawlstore.folder import CrawlFolder
 from crawlstore.graph.links import LinkDatabase
 from crawlstore.graph.ranks import Ranks
 from crawlstore.processing.blacklist import LISTED, BlacklistFile, text_digest
-from crawlstore.processing.stored import crawl_of, is_listing
+from crawlstore.processing.stored import crawl_of
 from crawlstore.search import schema
 from crawlstore.search.layout import Layout
 from crawlstore.search.queries import primary_language
@@ -33,7 +33,7 @@ class Outcome(enum.StrEnum):
     WRITTEN = "written"
     UNCHANGED = "unchanged"
     # Why a page is left out, or removed.
-    GONE = "gone"
+    GONE = "not a page"
     NOINDEX = "noindex"
     BLACKLISTED = "blacklisted"
     DUPLICATE = "duplicate"
@@ -99,7 +99,7 @@ class Indexer:
             return Outcome.BLACKLISTED
         if first(document.metadata, "robots.noindex") == "true":
             return Outcome.NOINDEX
-        if is_listing(document.metadata) or not (digest or document.title):
+        if not (digest or document.title):
             return Outcome.NO_TEXT
         if (original := self.original_of(document)) and self._holds(original, crawl_id):
             return Outcome.DUPLICATE

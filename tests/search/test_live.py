@@ -1,0 +1,122 @@
+import re
+import signal
+from contextlib import closing
+
+import flux
+from bolts.indexer import IndexerBolt, IndexerBoltSettings
+from crawlkit.records import CrawlUrl, Document
+from crawlstore.folder import FolderSettings
+from crawlstore.graph.links import LinkDatabase
+from crawlstore.processing.blacklist import BlacklistFile
+from crawlstore.search.searching import search
+from tests.command import FAST, ROOT, Running, fluxcrawl, settings
+from tests.search.conftest import at
+from tests.web import Reply, maze, page, redirect
+from topology.testing import RecordingTicket
+
+EXAMPLE = ROOT / "configs/examples/search.flux"
+ENGLISH = "The quick brown fox jumps over the lazy dog, and then it runs into the woods."
+
+
+def test_the_example_is_the_standard_topology_and_more():
+    standard, example = flux.read_flux(flux.resource("crawler.flux")), flux.read_flux(EXAMPLE)
+    wires = [
+        {(it.source, it.target, it.stream_id) for it in each.streams}
+        for each in (standard, example)
+    ]
+    assert wires[0] - wires[1] == {("parser", "store", "default")}
+    assert standard.config.items() <= example.config.items()
+
+
+def test_processors_find_the_same_live_and_later(web, tmp_path, command, rows, monkeypatch):
+    manual = (ROOT / "docs/search.md").read_text()
+    (tmp_path / "reading.py").write_text(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1])
+    (own_flux := tmp_path / "own.flux").write_text(EXAMPLE.read_text())
+    monkeypatch.chdir(tmp_path)
+    site = web.site(
+        {
+            "/": page("/old", "/hidden", "/private/a", "/missing", title="Front", body="Welcome"),
+            "/old": redirect("/fox"),
+            "/fox": page("/fox2", title="Fox", body=ENGLISH),
+            "/fox2": page("/fox2", title="Fox", body=ENGLISH),
+            "/hidden": Reply("<meta name=robots content=noindex><title>Hidden</title>Shy fox"),
+            "/private/a": page("/secret", body="Secret fox"),
+            "/secret": page("/secret", body="Secret fox"),
+        }
+    )
+    names = ["links", "blacklist", "language", "duplicates", "reading.ReadingTime"]
+    given = settings({"blacklist.filter": {"prefix": "/private/"}, "reading.words.per.minute": 5})
+    chain = settings({"processor.chain": names, "topology.workers": 2})
+    fluxcrawl("crawl", site.url(), "--out", "live", "--flux", own_flux, *FAST, *given, *chain)
+    fluxcrawl("crawl", site.url(), "--out", "later", *FAST, *settings({"topology.workers": 1}))
+    command("process", "later", *names, *given)
+    command("index", "later")
+
+    def findings(folder):
+        pages = {
+            row["url"]: [row["language"], row["duplicate_of"]]
+            + [row["metadata"].get(key) for key in ("blacklisted", "reading.minutes")]
+            for row in rows("export", folder)
+        }
+        with closing(LinkDatabase(tmp_path / folder / "links.sqlite")) as links:
+            inlinks = list(links.inlinks(site.url("/fox"), "DEFAULT"))
+        hits = rows("search", folder, f"host:{site.host}", "--json")
+        return pages, inlinks, {hit["url"] for hit in hits}
+
+    pages, inlinks, indexed = findings("live")
+    assert (pages, inlinks, indexed) == findings("later")
+    assert pages[site.url("/fox2")] == ["en", site.url("/fox"), None, ["4"]]
+    assert pages[site.url("/secret")][2] == ["copy"]
+    assert inlinks == [(site.url("/"), "to /old")]
+    assert indexed == {site.url("/"), site.url("/fox")}
+
+
+def test_a_killed_crawl_ends_with_each_page_indexed_once(web, out, rows):
+    site = web.site(maze(120))
+    few = settings({"processor.chain": ["links"], "search.shards": 2, "topology.workers": 1})
+    crawl = "crawl", site.url(), "--out", out, "--flux", EXAMPLE, *FAST, *few
+    with Running(*crawl) as running:
+        web.wait_until(lambda: len(site.paths) >= 50)
+        running.signal_group(signal.SIGKILL)
+    fluxcrawl(*crawl)
+    hits = rows("search", out, "words", "--json", "--limit", 500)
+    assert sorted(hit["url"] for hit in hits) == sorted(map(site.url, site.pages))
+
+
+async def test_the_indexer_acks_what_can_be_searched(stored):
+    bolt = IndexerBolt()
+    bolt.settings = IndexerBoltSettings(storage=FolderSettings(directory=str(stored.path)))
+    await bolt.open()
+
+    async def after(*items):
+        tickets = [RecordingTicket() for _ in items]
+        for item, ticket in zip(items, tickets, strict=True):
+            bolt.accept(item, ticket)
+            assert not ticket.acked
+        bolt.flush()
+        for ticket in tickets:
+            await ticket.finished()
+            assert ticket.acked
+        return [hit.url for hit in search(stored.folder, "apple").hits]
+
+    original, copy = (Document(at(name), text="apple pie") for name in "ab")
+    assert await after(original, original, copy) == [at("a")]
+    assert await after(CrawlUrl(at("a"))) == []
+    assert await after(copy) == [at("b")]
+    with closing(BlacklistFile(stored.folder.blacklist)) as blacklist:
+        blacklist.add([at("a")], None)
+    assert await after(original) == []
+    await bolt.close()
+
+
+def test_a_bad_topology_is_refused(command, tmp_path):
+    def refusal(values, file=EXAMPLE):
+        return command("check", file, *settings(values), expect=2).err
+
+    assert "there is no processor 'linsk'" in refusal({"processor.chain": "linsk"})
+    assert "is not a URL" in refusal({"blacklist.urls": "nowhere"})
+    assert "lacks `blacklist`" in refusal({"blacklist.urls": at("a"), "processor.chain": "links"})
+    assert "there is no scorer" in refusal({"search.scorers": "htlm"})
+    doubled = EXAMPLE.read_text().replace("IndexerBolt", "IndexerBolt\n    parallelism: 2")
+    (file := tmp_path / "two.flux").write_text(doubled)
+    assert "an index has one writer" in refusal({}, file)
