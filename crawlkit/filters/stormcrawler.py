@@ -186,6 +186,8 @@ def _regex_filter(params: _Params) -> Step:
     else:
         path = params.file("regexFilterFile", "default-regex-filters.txt")
         rules = list(rule_files.read_regex_rules(path))
+    if not any(rule.accepts for rule in rules):
+        raise ValueError("no rule starts with +, so every link would be rejected")
     return _keeping(lambda _source, url: rule_files.first_hit(rules, url))
 
 

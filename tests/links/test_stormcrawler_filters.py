@@ -121,6 +121,7 @@ def test_rule_files(chain, encoding):
         ),
         ("depth.MaxDepthFilter", {"maxDepth": "x"}, None, "urlfilters.json:4: maxDepth: "),
         (REGEX, {}, None, "urlfilters.json:4: there is no file 'default-regex-filters.txt'"),
+        (REGEX, {}, "-a", "urlfilters.json:4: .*every link would be rejected"),
         (REGEX, {}, "+a\n\nb", r"filters.txt:3: the rule 'b' must start with \+"),
         (REGEX, {}, "+a\n-(a)\\1", "filters.txt:2: .*back-references"),
         (REGEX, {}, "-[a-z&&[^b]]", "filters.txt:1: .*class inside a class"),

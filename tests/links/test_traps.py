@@ -137,6 +137,17 @@ def test_a_manual_has_no_link_that_looks_like_a_trap(policy):
     assert walk(policy(), lambda it: paths * (it == "/"), "/") == ({"/", *paths}, {})
 
 
+def test_combinations_of_many_choices_share_a_budget(policy):
+    def refinements(path):
+        chosen = set(re.findall(r"(\w)=on", path))
+        return ["?" + "&".join(f"{x}=on" for x in sorted({*chosen, it})) for it in "abcdefghijkl"]
+
+    pages, dropped = walk(policy(SMALL), refinements, "/shop")
+
+    assert 200 <= sum(it.count("=") >= 5 for it in pages) <= 212  # Of 3,302.
+    assert dropped.keys() == {"endless parameters"}
+
+
 def test_the_guard_can_be_switched_off(policy):
     def chain(path):
         return [f"?n={min(numbers(path)[0] + 1, 1500)}"]
