@@ -25,7 +25,9 @@ class Duplicates(Processor):
         self._index = duplicates.DuplicateIndex(folder.path / duplicates.FILE_NAME)
 
     def process(self, document: Document) -> Document | None:
-        if not (digest := document.digest or text_digest(document)):
+        digest = document.digest or text_digest(document)
+        # As the original, a noindex page would take all its copies out of use.
+        if not digest or "robots.noindex" in document.metadata:
             return None
         signature = fingerprint(document.main_text or document.text)
         kind, url = self._index.mark(document.url, digest, signature, crawl_of(document.metadata))

@@ -76,11 +76,10 @@ class Indexer:
         crawl_id, digest = crawl_of(document.metadata), text_digest(document)
         if refusal := self._refusal(document, crawl_id, digest):
             return self.remove(document.url, crawl_id, refusal)
-        text = f"{document.title} {document.main_text or document.text}"
-        whole = hashlib.sha256(text.encode()).hexdigest()
-        if self._repeats.mark(document.url, whole, fingerprint(text), crawl_id).kind:
+        exact, near = self._fingerprints(document, crawl_id)
+        if self._repeats.mark(document.url, exact.hex(), near, crawl_id).kind:
             return self.remove(document.url, crawl_id, Outcome.DUPLICATE)
-        return self._write(document, crawl_id, digest)
+        return self._write(document, crawl_id, digest, exact + near)
 
     def remove(self, url: str, crawl_id: str, why: Outcome = Outcome.GONE) -> Outcome:
         if self._holds(url, crawl_id):
@@ -105,12 +104,19 @@ class Indexer:
             return Outcome.DUPLICATE
         return None
 
-    def _write(self, document: Document, crawl_id: str, digest: str) -> Outcome:
+    def _fingerprints(self, document: Document, crawl_id: str) -> tuple[bytes, bytes]:
+        """For exact and near copies. The second is costly, so the index keeps it for next time."""
+        text = f"{document.title} {document.main_text or document.text}"
+        exact = hashlib.sha256(text.encode()).digest()
+        kept = self.shards.stored_bytes(page_id(document.url, crawl_id), schema.FINGERPRINT)
+        return exact, kept.removeprefix(exact) if kept.startswith(exact) else fingerprint(text)
+
+    def _write(self, document: Document, crawl_id: str, digest: str, prints: bytes) -> Outcome:
         url, page = document.url, page_id(document.url, crawl_id)
         rank = self._ranks.of(url, crawl_id)
         anchors = self._links.anchors(url, crawl_id, MAX_ANCHORS)
         scored = score(self._scorers, document, Standing(anchors, rank.relative if rank else None))
-        contents = msgspec.msgpack.encode([scored, document.title, document.language, digest])
+        contents = msgspec.msgpack.encode([scored, document.language, digest, prints])
         stamp = int.from_bytes(hashlib.blake2b(contents, digest_size=7).digest())
         if self.shards.stamp_of(page) == stamp:
             return Outcome.UNCHANGED
@@ -122,6 +128,7 @@ class Indexer:
             schema.HOST: _hosts(url),
             schema.LANGUAGE: primary_language(language),
             schema.TEXT_DIGEST: digest,
+            schema.FINGERPRINT: prints,
             schema.BOOST: schema.stored_boost(scored.boost),
         }
         self.shards.put(page, stamp, scored.fields | ours)

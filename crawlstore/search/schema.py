@@ -13,7 +13,7 @@ from crawlstore.search.settings import TEXT
 
 # Our own fields start with a capital, which those of scorers cannot.
 ID, URL, TITLE, CRAWL_ID, HOST, LANGUAGE = "Id", "Url", "Title", "CrawlId", "Host", "Language"
-TEXT_DIGEST, STAMP, BOOST = "TextDigest", "Stamp", "Boost"
+TEXT_DIGEST, FINGERPRINT, STAMP, BOOST = "TextDigest", "Fingerprint", "Stamp", "Boost"
 MIN_BOOST, MAX_BOOST = 0.1, 10.0
 
 # Scripts without spaces give a word for each character, and are searched as phrases.
@@ -73,6 +73,7 @@ def _schema(fields: Iterable[str]) -> tantivy.Schema:
         stored = name in (URL, CRAWL_ID, LANGUAGE)
         builder.add_text_field(name, stored, tokenizer_name="raw", index_option="basic")
     builder.add_bytes_field(TITLE, stored=True)
+    builder.add_bytes_field(FINGERPRINT, stored=True)
     builder.add_unsigned_field(STAMP, fast=True)
     builder.add_float_field(BOOST, fast=True)
     return builder.build()

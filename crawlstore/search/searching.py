@@ -59,6 +59,7 @@ def search(
         ShardQuery(shard, searcher, searchers, layout.weights)
         for shard, searcher in zip(shards, searchers, strict=True)
     ]
+    crawl_id = crawl_id and crawl_id.encode(errors="replace").decode()
     queries = [builder.matching(parsed, crawl_id) for builder in builders]
 
     total, found, hits = 0, [], []

@@ -58,12 +58,15 @@ class ShardWriter:
         """None if the page is not in the index."""
         if page in self._uncommitted:
             return self._uncommitted[page]
-        number = self._number(page)
-        searcher = self._searchers[number]
-        query = tantivy.Query.term_query(self._shards[number].schema, schema.ID, page, "basic")
         with schema.explained(self._folder):
-            found = [address for _, address in searcher.search(query, 1, count=False).hits]
+            searcher, found = self._find(page)
             return int(searcher.fast_field_values(schema.STAMP, found)[0] or 0) if found else None
+
+    def stored_bytes(self, page: str, field: str) -> bytes:
+        """As of the last commit; empty if the page was not in it."""
+        with schema.explained(self._folder):
+            searcher, found = self._find(page)
+            return bytes(searcher.doc(found[0])[field][0]) if found else b""
 
     def put(self, page: str, stamp: int, fields: Mapping[str, Any]) -> None:
         self.delete(page)
@@ -96,6 +99,12 @@ class ShardWriter:
         with schema.explained(self._folder):
             for writer in self._writers:
                 writer.wait_merging_threads()
+
+    def _find(self, page: str) -> tuple[tantivy.Searcher, list[tantivy.DocAddress]]:
+        number = self._number(page)
+        searcher = self._searchers[number]
+        query = tantivy.Query.term_query(self._shards[number].schema, schema.ID, page, "basic")
+        return searcher, [address for _, address in searcher.search(query, 1, count=False).hits]
 
     def _delete(self, number: int, field: str, value: str) -> None:
         with schema.explained(self._folder):
