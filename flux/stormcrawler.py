@@ -114,10 +114,9 @@ KEYS = _keys("""
     max.fetch.errors
     metadata. persist transfer transfer.class track.path track.depth
     okhttp.protocol.connection.pool
-    parse.tika.config.file
     parsefilters.config.file
     parser. emitOutlinks emitOutlinks.max.per.page
-    parser. mimetype.whitelist extract.embedded tika.config.file
+    parser. mimetype.whitelist extract.embedded
     partition.url.mode
     protocol. instances.num md.prefix
     protocols
@@ -130,7 +129,7 @@ KEYS = _keys("""
     spout. min.delay.queries max.delay.queries ttl.purgatory reset.fetchdate.after
     status.updater. use.cache cache.spec unit.round.date normalise.hosts
     textextractor. include.pattern exclude.tags no.text skip.after
-    topology. workers debug message.timeout.secs max.spout.pending
+    topology. workers message.timeout.secs max.spout.pending
     track.anchors
     urlbuffer.class
     urlfilters.config.file
@@ -141,17 +140,19 @@ KEYS = _keys("""
     urlfrontier.robots. crawl.delay.enabled delay.max.secs delay.decay.secs
     urlfrontier.tls. enabled trust.cert.collection client.cert.chain
     urlfrontier.tls.client. private.key private.key.password
-    warc
     warc.metadata.keys
 """)
 
 JVM_KEYS = _keys("""
     nimbus.*
+    parse.tika.config.file
+    parser.tika.config.file
     storm.*
     supervisor.*
     topology. kryo.* fall.back.on.java.serialization skip.missing.kryo.registrations classpath
-    topology. metrics.consumer.register metrics.reporters
+    topology. debug metrics.consumer.register metrics.reporters
     topology.component. resources.onheap.memory.mb resources.offheap.memory.mb
     topology.worker. childopts gc.childopts logwriter.childopts max.heap.size.mb
+    warc
     worker. childopts gc.childopts heap.memory.mb
 """)
