@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import itertools
 import logging
 import secrets
@@ -10,17 +11,22 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from typing import Any
 
+from crawlkit.extraction.stage import ExtractionSettings
 from crawlkit.metadata import DEPTH
 from crawlkit.partition import PartitionSettings
+from crawlkit.records import Status
 from crawlkit.seeds import Seed
 from crawlkit.urls import queue_key
 from crawlstore.folder import CrawlFolder, Manifest
 from flux import FluxDocument
 from fluxcrawl.service import frontier
 from fluxcrawl.service.board import Board
+from fluxcrawl.service.errands import Errands
 from fluxcrawl.service.folder import ServiceFolder
-from fluxcrawl.service.jobs import Job, Wish
-from frontier_client import FrontierUrl
+from fluxcrawl.service.jobs import Job, State, Wish, rest_of, state_of
+from fluxcrawl.service.standings import Standings
+from fluxcrawl.service.tally import Tally
+from frontier_client import FrontierUrl, KnownUrl, StoredUrl
 from frontier_server.access import FrontierSettings
 
 log = logging.getLogger(__name__)
@@ -39,14 +45,29 @@ def new_id() -> str:
 
 
 class Coordinator:
-    def __init__(self, document: FluxDocument, board: Board, leads: Callable[[], bool]) -> None:
-        """Of several coordinators, `leads` is true for one."""
+    def __init__(
+        self,
+        document: FluxDocument,
+        board: Board,
+        leads: Callable[[], bool],
+        catch_up: Callable[[], Awaitable[None]] | None = None,
+    ) -> None:
+        """Of several coordinators, `leads` is true for one.
+
+        `catch_up` brings this machine's folder up to what the others have stored.
+        """
         self.document = document
         self.config = document.config
         self.board = board
         self.leads = leads
         self.folder = ServiceFolder.of(self.config)
         self.frontier = frontier.connect(FrontierSettings.read(self.config))
+        self.standings = Standings(board, self.frontier, self.results)
+        # Apart, so that downloads never keep a job from being made or browsed.
+        self.short_errands, self.long_errands = Errands(2), Errands(4, niceness=5)
+        self._catch_up = catch_up
+        self._extractors = ExtractionSettings.read(self.config).extractors
+        self._creating: dict[str, Job] = {}
         self._mode = PartitionSettings.read(self.config).mode
         self._changing = defaultdict[str, asyncio.Lock](asyncio.Lock)
         self._duties: list[asyncio.Task[None]] = []
@@ -55,7 +76,8 @@ class Coordinator:
         for duty in self._duties:
             duty.cancel()
         await asyncio.gather(*self._duties, return_exceptions=True)
-        await self.frontier.close()
+        for part in (self.short_errands, self.long_errands, self.standings, self.frontier):
+            await part.close()
 
     def keep_doing(self, duty: Callable[[], Awaitable[object]]) -> None:
         """Call `duty` again and again while this coordinator leads, whatever it raises."""
@@ -86,15 +108,55 @@ class Coordinator:
             raise NoSuchJobError(job_id)
         return job
 
+    def active(self, owner: str) -> set[str]:
+        """The ids of a client's jobs that are running, paused or being made."""
+        return {
+            job.id
+            for job in (*self.board.all(Job).values(), *self._creating.values())
+            if job.owner == owner and state_of(self.board, job) in (State.RUNNING, State.PAUSED)
+        }
+
+    async def state(self, job: Job) -> State:
+        """Unlike `state_of`, it knows that a job has failed if no URL was answered."""
+        state = state_of(self.board, job)
+        return (await self.standings.of(job)).state if state is State.FINISHED else state
+
+    def extractors(self, job: Job) -> dict[str, Any]:
+        own = any(key.lower() == "extractors" for key in job.config)
+        return ExtractionSettings.read(job.config).extractors if own else self._extractors
+
+    async def look_up(self, job: Job, url: str) -> StoredUrl | None:
+        return await self.frontier.lookup(url, queue_key(url, self._mode), job.id)
+
     async def results(self, job: Job) -> CrawlFolder:
         """A crawl folder on this machine with all that the job has stored so far."""
+        if self._catch_up:
+            await self._catch_up()
         return self.folder.job(job.id)
 
     async def create(self, job: Job, seeds: Iterable[Seed]) -> None:
         # Seeds first: until the job is on the board nobody crawls them, and then none is missing.
-        await self._discover(job.id, seeds)
-        await asyncio.to_thread(self._make_folder, job.id)
-        await self.board.put(job)
+        self._creating[job.id] = job
+        try:
+            await asyncio.to_thread(self._make_folder, job.id)  # By it, stray seeds are found.
+            await self._discover(job.id, seeds)
+            await self.board.put(job)
+        finally:
+            self._creating.pop(job.id, None)
+
+    async def start(self, job: Job) -> Job:
+        """Run what is left, without waiting for retries, and with its time limit anew if spent."""
+        state = await self.state(job)
+        if state is State.RUNNING:
+            return job
+        if state is not State.PAUSED and rest_of(self.board, job):
+            await self._hasten(job, Status.FETCH_ERROR)
+            if not (await self.standings.of(job)).totals.answered:
+                await self._hasten(job, Status.ERROR)  # The operator may have removed the cause.
+        ends_at, seconds = job.ends_at, job.submitted.get("limits", {}).get("seconds")
+        if ends_at and seconds and ends_at <= time.time():
+            ends_at = time.time() + seconds
+        return await self.wish(job.id, "running", ends_at=ends_at)
 
     async def add_seeds(self, job_id: str, seeds: Iterable[Seed]) -> int:
         """Returns how many were new. A job that had finished runs again."""
@@ -116,6 +178,15 @@ class Coordinator:
         if job.wish == "deleted":
             self._changing.pop(job_id, None)
         return job
+
+    async def _hasten(self, job: Job, status: Status) -> None:
+        after = ""
+        while urls := await self.standings.read(
+            job, functools.partial(Tally.urls, after=after, limit=SEED_BATCH, status=status)
+        ):
+            found = [it for url in urls if (it := await self.look_up(job, url))]
+            await self.frontier.update([KnownUrl(it.known.info, time.time()) for it in found])
+            after = urls[-1]
 
     async def _discover(self, job_id: str, seeds: Iterable[Seed]) -> int:
         urls = (

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Protocol, TypeVar
 
-from frontier_client import FrontierStats, FrontierUrl, StoredUrl
+from frontier_client import FrontierStats, FrontierUrl, KnownUrl, StoredUrl
 from frontier_server import FrontierStore
 from frontier_server.access import FrontierSettings
 
@@ -16,6 +16,8 @@ T = TypeVar("T")
 
 class JobFrontier(Protocol):
     async def discover(self, urls: Sequence[FrontierUrl]) -> list[bool]: ...
+
+    async def update(self, urls: Sequence[KnownUrl]) -> None: ...
 
     async def stats(self, crawl_id: str) -> FrontierStats: ...
 
@@ -44,6 +46,9 @@ class ThreadedFrontier:
 
     async def discover(self, urls: Sequence[FrontierUrl]) -> list[bool]:
         return await self._writes.run(lambda store: store.discover(urls))
+
+    async def update(self, urls: Sequence[KnownUrl]) -> None:
+        await self._writes.run(lambda store: store.update(urls))
 
     async def stats(self, crawl_id: str) -> FrontierStats:
         return await self._reads.run(lambda store: store.stats(crawl_id))

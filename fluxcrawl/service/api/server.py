@@ -1,11 +1,78 @@
 """Serves the API and the web UI."""
 
+import asyncio
 import contextlib
-from collections.abc import AsyncIterator
+import logging
+import os
+import socket
+from collections.abc import AsyncIterator, Iterator
 
+import uvicorn
+
+from fluxcrawl import logs
+from fluxcrawl.errors import CommandError
+from fluxcrawl.service import keys, requests
+from fluxcrawl.service.api.app import make_app
+from fluxcrawl.service.api.settings import ApiSettings
 from fluxcrawl.service.coordinator import Coordinator
+from fluxcrawl.service.sweeping import Sweeper
+from topology.settings import split_address
+
+SHORTEST_SAFE_KEY = 16
+
+
+class _Server(uvicorn.Server):
+    @contextlib.contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield  # They are for the whole service, which then stops us.
 
 
 @contextlib.asynccontextmanager
 async def serving(coordinator: Coordinator) -> AsyncIterator[None]:
-    yield
+    with _listening(ApiSettings.read(coordinator.config).address) as listener:
+        app = make_app(coordinator, await _operator_key(coordinator))
+        config = uvicorn.Config(
+            app,
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            access_log=False,  # A signed link's path is a secret.
+            server_header=False,
+            timeout_graceful_shutdown=3,
+        )
+        logging.getLogger("uvicorn").setLevel(logging.ERROR)
+        server = _Server(config)
+        coordinator.keep_doing(Sweeper(coordinator))
+        async with requests.start(coordinator):
+            running = asyncio.create_task(server.serve([listener]))
+            host, port = listener.getsockname()[:2]
+            logs.say(f"Serving on http://{f'[{host}]' if ':' in host else host}:{port}/")
+            try:
+                yield
+            finally:
+                server.should_exit = True
+                await running
+
+
+def _listening(address: str) -> socket.socket:
+    host, port = split_address(address)
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+        raise CommandError(f"cannot listen on {address}: {cause}. Try another --address.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Connections inherit it.
+    return listener
+
+
+async def _operator_key(coordinator: Coordinator) -> str:
+    chosen = os.environ.get(keys.VARIABLE, "").strip()
+    if generated := await keys.settle_operator_key(coordinator.board, chosen):
+        logs.say(f"The operator's key is shown only this once:\n\n    {generated}\n")
+    elif not chosen:
+        logs.say(f"The operator's key is as before. To replace it, start with {keys.VARIABLE} set.")
+    elif len(chosen) < SHORTEST_SAFE_KEY:
+        advice = f"Use {SHORTEST_SAFE_KEY} characters or more."
+        logs.say(f"{keys.VARIABLE} is short enough to be guessed. {advice}", logging.WARNING)
+    return chosen

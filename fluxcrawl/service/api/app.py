@@ -1,0 +1,49 @@
+"""Puts the routes together."""
+
+import functools
+from importlib.metadata import version
+
+from fastapi import APIRouter, Depends, FastAPI
+
+from fluxcrawl.service import ui
+from fluxcrawl.service.api import jobs, keys, problems, requests
+from fluxcrawl.service.api.access import caller
+from fluxcrawl.service.api.description import INTRODUCTION, describe
+from fluxcrawl.service.api.gate import PREFIX, Gate
+from fluxcrawl.service.api.settings import ApiSettings
+from fluxcrawl.service.coordinator import Coordinator
+from fluxcrawl.service.spec import JobSpec, Sources
+
+
+def make_app(coordinator: Coordinator, chosen_key: str = "") -> FastAPI:
+    """`chosen_key` is the operator's, unless that was generated."""
+    app = FastAPI(
+        title="fluxcrawl",
+        description=INTRODUCTION,
+        version=version("fluxcrawl"),
+        docs_url=None,  # FastAPI's own pages load from a CDN.
+        redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.coordinator = coordinator
+    app.state.settings = settings = ApiSettings.read(coordinator.config)
+    app.add_middleware(Gate, coordinator.board, settings, chosen_key)
+    problems.install(app)
+
+    for router in (jobs.router, requests.router, keys.router):
+        app.include_router(router, prefix=PREFIX, dependencies=[Depends(caller)])
+    for router in (requests.downloads, _health):
+        app.include_router(router)
+    ui.mount(app)
+    vars(app)["openapi"] = functools.cache(functools.partial(describe, app, JobSpec, Sources))
+    return app
+
+
+_health = APIRouter(tags=["Service"])
+
+
+@_health.get("/healthz")
+async def check_health() -> dict[str, str]:
+    """Answers as long as this coordinator runs. It needs no key."""
+    return {"status": "ok"}

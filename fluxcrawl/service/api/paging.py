@@ -1,0 +1,57 @@
+"""Lists, a page at a time."""
+
+import base64
+from collections.abc import Callable, Iterable
+from datetime import UTC, datetime
+from itertools import islice
+from typing import Annotated, Generic, TypeVar
+
+import msgspec
+from fastapi import Query
+from pydantic import BaseModel, Field
+
+from fluxcrawl.service.faults import Fault, InvalidError
+
+T = TypeVar("T")
+
+Limit = Annotated[int, Query(ge=1, le=500, description="The most items to give.")]
+Cursor = Annotated[str, Query(max_length=16_000, description="The `next` of the page before.")]
+DEFAULT_LIMIT = 50
+Offset = Annotated[int, msgspec.Meta(ge=0, le=2**31 - 1)]
+
+
+class Page(BaseModel, Generic[T]):
+    items: list[T]
+    next: str | None = Field(description="The `cursor` for more, or null at the end.")
+
+
+def cursor_for(place: object) -> str | None:
+    if place is None:
+        return None
+    return base64.urlsafe_b64encode(msgspec.json.encode(place)).decode().rstrip("=")
+
+
+def place_of(cursor: str, kind: object, start: T) -> T:
+    """What `cursor_for` was given, which must be of this `kind`; or `start` without a cursor."""
+    if not cursor:
+        return start
+    try:
+        place: T = msgspec.json.decode(base64.urlsafe_b64decode(cursor + "=="), type=kind)
+    except (ValueError, msgspec.DecodeError):
+        raise InvalidError(Fault("cursor", "This is not a `next` that this list gave.")) from None
+    return place
+
+
+def newest_first(
+    entries: Iterable[T], id_of: Callable[[T], str], limit: int, cursor: str
+) -> tuple[list[T], str | None]:
+    """A page of entries whose ids sort by age, and its `next`."""
+    before = place_of(cursor, str, "~")
+    older = (it for it in sorted(entries, key=id_of, reverse=True) if id_of(it) < before)
+    page = list(islice(older, limit + 1))
+    return page[:limit], cursor_for(id_of(page[-2]) if page[limit:] else None)
+
+
+def moment(seconds: float) -> datetime:
+    """As the API shows times. A URL may be due later than a date can say."""
+    return datetime.fromtimestamp(min(round(seconds, 3), 253402300799), UTC)

@@ -1,0 +1,105 @@
+"""Takes the body of a call that brings a job or seeds, and has it checked off the event loop."""
+
+import asyncio
+import re
+from collections.abc import Callable
+from typing import Any, Literal, TypeVar
+
+from fastapi import Request
+from pydantic import BaseModel
+
+from fluxcrawl.service.api.description import reference
+from fluxcrawl.service.api.problems import Problem
+from fluxcrawl.service.bodies import Body
+from fluxcrawl.service.coordinator import Coordinator
+from fluxcrawl.service.intake import Draft, Intake
+from fluxcrawl.service.jobs import Job
+from fluxcrawl.service.spec import JobSpec, Sources
+from fluxcrawl.service.submitted_seeds import Seeds
+
+T = TypeVar("T")
+
+CHECK_S = 45
+_JSON, _YAML, _FORM, _TEXT = (
+    *("application/json", "application/yaml"),
+    *("multipart/form-data", "text/plain"),
+)
+_LANGUAGES: dict[str, Literal["json", "yaml"]] = {
+    _JSON: "json",
+    **dict.fromkeys([_YAML, "application/x-yaml", "text/yaml", "text/x-yaml"], "yaml"),
+}
+_SEED_FILE = "A URL on each line, optionally with tab-separated `key=value` pairs. Plain or gzip."
+
+
+def _described(model: type[BaseModel], other_type: str, other: dict[str, Any]) -> dict[str, Any]:
+    content = {it: {"schema": reference(model)} for it in (_JSON, _YAML)}
+    return {"requestBody": {"required": True, "content": content | {other_type: {"schema": other}}}}
+
+
+JOB_BODY = _described(
+    JobSpec,
+    _FORM,
+    {
+        "type": "object",
+        "additionalProperties": False,
+        "properties": {
+            "job": {"type": "string", "description": "The job, as JSON or YAML."},
+            "seeds": {"type": "string", "format": "binary", "description": _SEED_FILE},
+        },
+    },
+)
+SEEDS_BODY = _described(Sources, _TEXT, {"type": "string", "description": _SEED_FILE})
+
+
+async def read_job(request: Request) -> Draft:
+    if _media_type(request) != _FORM:
+        return await _checked(request, Intake.job, await _body(request, _FORM))
+    parts = await _parts(request)
+    job = parts.get("job", b"")  # Its own type cannot be relied on: curl and browsers give none.
+    body = Body(job, "json" if re.match(rb'\s*{\s*"', job) else "yaml")
+    return await _checked(request, Intake.job, body, parts.get("seeds"))
+
+
+async def read_seeds(request: Request, job: Job) -> Seeds:
+    is_file = _media_type(request) in (_TEXT, "application/gzip")
+    body = await request.body() if is_file else await _body(request, _TEXT)
+    return await _checked(request, Intake.more_seeds, job.config, body)
+
+
+def _media_type(request: Request) -> str:
+    return request.headers.get("content-type", _JSON).partition(";")[0].strip().lower()
+
+
+async def _body(request: Request, other_type: str) -> Body:
+    if language := _LANGUAGES.get(_media_type(request)):
+        return Body(await request.body(), language)
+    detail = f"Set the header Content-Type to {_JSON}, {_YAML} or {other_type}."
+    raise Problem(415, "Unsupported media type", detail)
+
+
+async def _parts(request: Request) -> dict[str, bytes]:
+    parts = {}
+    limit = request.app.state.settings.max_body_bytes
+    async with request.form(max_files=4, max_fields=4, max_part_size=limit) as form:
+        for name, part in form.multi_items():
+            if name in parts or name not in ("job", "seeds"):
+                detail = "A form has at most one part named `job`, and one named `seeds`."
+                raise Problem(422, "Invalid request", detail, field=name[:100])
+            parts[name] = (
+                part.encode(errors="replace") if isinstance(part, str) else await part.read()
+            )
+    return parts
+
+
+async def _checked(request: Request, method: Callable[..., T], *arguments: Any) -> T:
+    state = request.app.state
+    coordinator: Coordinator = state.coordinator
+    intake = Intake(
+        coordinator.document, state.settings.max_seeds, request.state.client.is_operator
+    )
+    try:
+        async with asyncio.timeout(CHECK_S):
+            return await coordinator.short_errands.run(method, intake, *arguments)
+    except TimeoutError:
+        detail = f"Checking this took more than {CHECK_S} s. Send less at once."
+        raise Problem(413, "Body too large", detail) from None

@@ -1,0 +1,44 @@
+"""What is wrong with a call, field by field."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+MAX_FAULTS = 100
+
+
+class Fault(NamedTuple):
+    field: str
+    """As in `limits.depth`, `seeds[2]` or `config.http.timeout`; empty for the whole body."""
+    detail: str
+    line: int | None = None
+
+
+class InvalidError(Exception):
+    def __init__(self, *faults: Fault) -> None:
+        super().__init__(*faults[:MAX_FAULTS])
+        self.faults = faults[:MAX_FAULTS]
+
+
+class TooManySeedsError(Exception):
+    pass
+
+
+def field_name(path: Iterable[str | int]) -> str:
+    steps = (f"[{step}]" if isinstance(step, int) else f".{step[:100]}" for step in path)
+    return "".join(steps).removeprefix(".")
+
+
+def wording(error: Mapping[str, Any]) -> str:
+    """Of one of pydantic's errors. It never quotes the value, which may be a secret."""
+    if error["type"] == "extra_forbidden":
+        return "There is no such field."
+    if error["type"] in ("model_type", "model_attributes_type", "dict_type"):
+        return "This must be a map of names to values."
+    return sentence(str(error["msg"]).removeprefix("Value error, "))
+
+
+def sentence(text: str) -> str:
+    """The command line's messages follow `error: `; here they stand alone."""
+    first = text.partition(" ")[0]
+    text = text[:1].upper() + text[1:] if first.isalpha() and first.islower() else text
+    return text if text.endswith((".", "?", "'")) else f"{text}."

@@ -1,0 +1,95 @@
+"""Who may use the service. Of a key only a hash is stored."""
+
+import hashlib
+import hmac
+import secrets
+import time
+from dataclasses import dataclass
+from typing import Any
+
+from fluxcrawl.service.board import Board, Entry
+
+VARIABLE = "FLUXCRAWL_API_KEY"
+OPERATOR = "operator"
+"""The operator's client id, and name."""
+
+
+class Key(Entry, frozen=True, kw_only=True):
+    """Its id is the middle part of the key, and also its client's id unless it is an operator's."""
+
+    kind = "key"
+    name: str
+    digest: str
+    created: float
+    is_operator: bool = False
+
+
+class Preference(Entry, frozen=True, kw_only=True):
+    """A client's. Apart from its key, so that writing it can never undo a revocation."""
+
+    kind = "preference"
+    notification: dict[str, Any] | None
+
+
+@dataclass(frozen=True)
+class Client:
+    id: str
+    name: str
+    is_operator: bool
+    notification: dict[str, Any] | None = None
+
+
+async def issue(board: Board, name: str, *, is_operator: bool = False) -> tuple[Key, str]:
+    """The entry, and the key itself, which cannot be had again."""
+    key_id = f"{int(time.time() * 1000):011x}{secrets.token_hex(3)}"
+    text = f"fc_{key_id}_{secrets.token_hex(24)}"
+    key = Key(
+        id=key_id, name=name, digest=_digest(text), created=time.time(), is_operator=is_operator
+    )
+    await board.put(key)
+    return key, text
+
+
+async def revoke(board: Board, key_id: str) -> None:
+    await board.delete(Key, key_id)
+    await board.delete(Preference, key_id)
+
+
+async def prefer(board: Board, client_id: str, notification: dict[str, Any] | None) -> None:
+    await board.put(Preference(id=client_id, notification=notification))
+
+
+async def settle_operator_key(board: Board, chosen: str) -> str | None:
+    """A `chosen` key revokes a generated one. Returns a new key, if there was need of one."""
+    generated = [key.id for key in board.all(Key).values() if key.is_operator]
+    if not (chosen or generated):
+        return (await issue(board, OPERATOR, is_operator=True))[1]
+    for key_id in generated if chosen else ():
+        await board.delete(Key, key_id)
+    return None
+
+
+async def holder(board: Board, text: str) -> Client | None:
+    """Whose issued key this is."""
+    key_id = text.removeprefix("fc_").partition("_")[0]
+    if board.get(Key, key_id) is None:
+        await board.sync()  # Another coordinator may have issued it this moment.
+    key = board.get(Key, key_id)
+    if key is None or not hmac.compare_digest(key.digest, _digest(text)):
+        return None
+    return client(board, OPERATOR if key.is_operator else key.id, key.name)
+
+
+def client(board: Board, client_id: str, name: str) -> Client:
+    preference = board.get(Preference, client_id)
+    notification = preference.notification if preference else None
+    return Client(client_id, name, client_id == OPERATOR, notification)
+
+
+def same(text: str, other: str) -> bool:
+    return hmac.compare_digest(_digest(text), _digest(other))
+
+
+def _digest(text: str) -> str:
+    """An issued key has 192 random bits, so a slow hash would add nothing."""
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()

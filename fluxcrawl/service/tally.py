@@ -1,0 +1,131 @@
+"""The latest state of each of a job's URLs, kept up from its page files.
+
+SQLite does all the work, without the GIL, so this can run on a thread beside the event loop.
+"""
+
+import contextlib
+import math
+import sqlite3
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from crawlkit.records import Status
+from crawlstore import pages
+from crawlstore.database import explained, open_for_writing, require_version
+from crawlstore.folder import CrawlFolder
+
+FORMAT_VERSION = 1
+FILE_NAME = "tally.sqlite"
+MAX_SAMPLES = 300
+FAILED = Status.FETCH_ERROR, Status.ERROR
+_VISITS_AT_ONCE = 50_000
+
+_COUNT = """
+    INSERT INTO counts VALUES ({row}.status, {row}.reason, {row}.answered, {by})
+    ON CONFLICT DO UPDATE SET count = count + excluded.count;
+    INSERT INTO steps VALUES (CAST(new.time AS INTEGER), {row}.status, {by})
+    ON CONFLICT DO UPDATE SET change = change + excluded.change;
+"""
+_ADD, _REMOVE = _COUNT.format(row="new", by=1), _COUNT.format(row="old", by=-1)
+_SCHEMA = f"""
+CREATE TABLE IF NOT EXISTS marks (file TEXT PRIMARY KEY, last INTEGER) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS latest (
+    url TEXT PRIMARY KEY, time REAL, status TEXT, reason TEXT, answered INTEGER
+) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS counts (
+    status TEXT, reason TEXT, answered INTEGER, count INTEGER,
+    PRIMARY KEY (status, reason, answered)
+) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS steps (
+    second INTEGER, status TEXT, change INTEGER, PRIMARY KEY (second, status)
+) WITHOUT ROWID;
+CREATE TRIGGER IF NOT EXISTS added AFTER INSERT ON latest BEGIN {_ADD} END;
+CREATE TRIGGER IF NOT EXISTS changed AFTER UPDATE ON latest BEGIN {_REMOVE} {_ADD} END
+"""
+_ABSORB = f"""
+INSERT INTO latest
+SELECT url, time, status, ifnull(reason, ''),
+    status != '{Status.FETCH_ERROR}' AND (status != '{Status.ERROR}' OR http_status IS NOT NULL)
+FROM source.visits WHERE rowid > ? AND rowid <= ? AND status != '{Status.DISCOVERED}'
+ON CONFLICT DO UPDATE SET (time, status, reason, answered) =
+    (excluded.time, excluded.status, excluded.reason, excluded.answered)
+WHERE excluded.time >= time
+"""
+
+
+class Totals(NamedTuple):
+    statuses: Counter[str]
+    reasons: Counter[str]
+    """Of the URLs that failed."""
+    answered: int
+    """URLs that a server has given its last word on, if only a 404."""
+    visits: int
+    """It grows whenever anything is stored."""
+
+
+class Tally:
+    """Its file can be deleted at any time, and is then made anew."""
+
+    def __init__(self, folder: CrawlFolder) -> None:
+        self._folder = folder
+        self._path = folder.path / FILE_NAME
+
+    def update(self) -> Totals:
+        statuses, reasons, answered = Counter[str](), Counter[str](), 0
+        with self._open() as sql:
+            visits = sum(self._absorb(sql, file) for file in self._folder.page_files())
+            for status, reason, is_answer, count in sql.execute("SELECT * FROM counts WHERE count"):
+                statuses[status] += count
+                answered += count * is_answer
+                if status in FAILED:
+                    reasons[reason] += count
+        return Totals(statuses, reasons, answered, visits)
+
+    def urls(
+        self, after: str, limit: int, *, status: str = "", reason: str = "", contains: str = ""
+    ) -> list[str]:
+        """In order. An empty argument matches all."""
+        query = """SELECT url FROM latest WHERE url > ? AND ? IN ('', status) AND ? IN ('', reason)
+            AND instr(lower(url), lower(?)) ORDER BY url LIMIT ?"""
+        with self._open() as sql:
+            return [url for (url,) in sql.execute(query, (after, status, reason, contains, limit))]
+
+    def progress(self, start: float) -> list[tuple[int, Counter[str]]]:
+        """How many URLs had each status at the end of each period in which that changed."""
+        with self._open() as sql:
+            first, last = sql.execute("SELECT min(second), max(second) FROM steps").fetchone()
+            first = min(int(start), first or int(start))
+            period = math.ceil(((last or first) - first + 1) / (MAX_SAMPLES - 1))
+            query = """SELECT (second - ?) / ? AS period, status, sum(change) FROM steps
+                GROUP BY period, status ORDER BY period"""
+            changes = sql.execute(query, (first, period)).fetchall()
+        so_far = Counter[str]()
+        samples = {first: so_far.copy()}
+        for number, status, change in changes:
+            so_far[status] += change
+            samples[min(first + (number + 1) * period, last + 1)] = so_far.copy()
+        return list(samples.items())
+
+    @contextlib.contextmanager
+    def _open(self) -> Iterator[sqlite3.Connection]:
+        sql = open_for_writing(self._path, _SCHEMA, FORMAT_VERSION, sync=False)
+        with explained(self._path), contextlib.closing(sql):
+            yield sql
+
+    def _absorb(self, sql: sqlite3.Connection, file: Path) -> int:
+        """Returns how many visits the file has."""
+        sql.execute("ATTACH ? AS source", [str(file)])
+        version = sql.execute("PRAGMA source.user_version").fetchone()[0]
+        require_version(file, version, pages.FORMAT_VERSION)
+        last = (version and sql.execute("SELECT max(rowid) FROM source.visits").fetchone()[0]) or 0
+        mark = sql.execute("SELECT max(last) FROM marks WHERE file = ?", [file.name]).fetchone()[0]
+        # A visit that is absorbed twice changes nothing, so the two writes need no transaction.
+        # One would also lock the page file against its writer.
+        for start in range(mark if mark and mark <= last else 0, last, _VISITS_AT_ONCE):
+            end = min(start + _VISITS_AT_ONCE, last)
+            sql.execute(_ABSORB, (start, end))
+            sql.execute("REPLACE INTO marks VALUES (?, ?)", (file.name, end))
+        sql.execute("DETACH source")
+        return int(last)
