@@ -7,7 +7,7 @@ from typing import Any
 
 from flux import catalogue, stormcrawler
 from flux.document import Entry
-from flux.findings import Finding
+from flux.findings import Finding, Location
 from flux.spelling import nearest
 from topology.settings import Declaration
 
@@ -33,11 +33,19 @@ def check_keys(entries: Iterable[Entry], declarations: Sequence[Declaration]) ->
     if jvm_only:
         keys = ", ".join(entry.key for entry, _ in jvm_only)
         yield Finding(jvm_only[0][1], f"settings for the JVM have no effect here: {keys}.", True)
+    ignored: dict[str, dict[str, Location]] = {}
     for entry, at in unread:
         if error := vocabulary.error(entry.key, entry.value):
             yield Finding(at, error)
+        elif theirs := vocabulary.unhonoured_name(entry.key):
+            ignored.setdefault(at.source, {}).setdefault(theirs, at)
         elif warning := vocabulary.warning(entry.key):
             yield Finding(at, warning, warning=True)
+    for names in ignored.values():  # One warning for each file, as a project may have dozens.
+        verdict = "is not honoured, and has" if len(names) == 1 else "are not honoured, and have"
+        yield Finding(
+            min(names.values()), f"StormCrawler's {', '.join(names)} {verdict} no effect.", True
+        )
 
 
 def not_honoured(declarations: Sequence[Declaration]) -> list[str]:
@@ -70,11 +78,15 @@ class _Vocabulary:
             return f"there is no setting {key!r}. Did you mean {meant!r}?"
         return None
 
+    def unhonoured_name(self, key: str) -> str | None:
+        """The key, or the family of keys that it belongs to."""
+        if _among(key, self._declared):
+            return None
+        return next((it for it in stormcrawler.KEYS if _among(key, [it])), None)
+
     def warning(self, key: str) -> str | None:
         if _among(key, self._declared) or self.is_jvm_only(key):
             return None
-        if _among(key, stormcrawler.KEYS):
-            return f"StormCrawler's {key} is not honoured, and has no effect."
         if _namespace(key) not in self._namespaces:
             return None
         close = difflib.get_close_matches(key, self._declared, n=1, cutoff=0.7)

@@ -114,6 +114,8 @@ KEYS = _keys("""
     max.fetch.errors
     metadata. persist transfer transfer.class track.path track.depth
     okhttp.protocol.connection.pool
+    opensearch. concurrentRequests status.* metrics.*
+    opensearch.indexer. addresses create pipeline bulkActions flushInterval concurrentRequests sniff
     parsefilters.config.file
     parser. emitOutlinks emitOutlinks.max.per.page
     parser. mimetype.whitelist extract.embedded

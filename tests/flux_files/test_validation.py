@@ -162,3 +162,15 @@ def test_settings_without_a_flux_file(project):
         "-c metrics.adress: there is no setting 'metrics.adress'. Did you mean 'metrics.address'?",
         "-c topology.workers: topology.workers must be a whole number, not 'x'.",
     ]
+
+
+def test_the_settings_that_are_not_honoured_share_one_warning(project):
+    lines = (
+        "opensearch.status.sample: true",
+        "opensearch.status.sniff: true",
+        "spout.ttl.purgatory: 3",
+    )
+    assert flux.validate(project.configured(*lines)) == [
+        "t.flux:2: warning: StormCrawler's opensearch.status.*, spout.ttl.purgatory are not "
+        "honoured, and have no effect."
+    ]
