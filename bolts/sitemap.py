@@ -1,11 +1,17 @@
-"""Turns sitemaps into links."""
+"""Turns sitemaps into links, and lists of seeds into seeds."""
 
-from bolts.listing import ListingBolt
+import asyncio
+
+from bolts.listing import LISTED, ListingBolt
 from crawlkit import metadata as keys
+from crawlkit.discovery.seed_lists import is_seed_list, seeds_in
 from crawlkit.discovery.settings import SitemapSettings
 from crawlkit.discovery.sitemaps import Sitemaps
+from crawlkit.discovery.sniffing import Kind
+from crawlkit.discovery.unpacking import Unpacked
 from crawlkit.identity import Home
-from crawlkit.records import Page
+from crawlkit.records import Page, Status, StatusUpdate
+from topology import Ticket
 
 
 class SitemapBolt(ListingBolt):
@@ -23,3 +29,27 @@ class SitemapBolt(ListingBolt):
             and page.metadata.keys().isdisjoint((keys.IS_SITEMAP, "http.content.limit"))
             and Home.of(page.metadata) is not None
         )
+
+    async def _read(self, page: Page, kind: Kind, ticket: Ticket) -> None:
+        if not is_seed_list(page.metadata):
+            await super()._read(page, kind, ticket)
+            return
+        home, count = Home.of(page.metadata), 0
+        metadata = home.stamp({keys.DEPTH: ["0"]}) if home else {keys.DEPTH: ["0"]}
+        text = Unpacked(page.content, self.settings.limit_bytes)
+        for url in seeds_in(page, text):
+            if url is None:
+                await asyncio.sleep(0)
+            else:
+                ticket.emit(StatusUpdate(url, metadata, Status.DISCOVERED))
+                count += 1
+                await self._keep_pace(1, ticket)
+            if ticket.expired:
+                return
+        LISTED.inc("seed list", by=count)
+        detail = f"{count:,} seed{'s' * (count != 1)}"
+        detail += ", cut short" if text.cut or page.truncated else ""
+        status = Status.FETCHED if count else Status.ERROR
+        why = "seed list", detail, page.http_status
+        ticket.emit(StatusUpdate(page.url, page.metadata, status, *why))
+        ticket.ack()

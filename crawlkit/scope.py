@@ -109,7 +109,7 @@ def _patron(source: str, metadata: Metadata) -> str:
 
 
 def _is_seed_redirect(metadata: Metadata, redirect: bool) -> bool:
-    return redirect and number(metadata, keys.DEPTH) == 0 and keys.SCOPE_SOURCE not in metadata
+    return redirect and number(metadata, keys.DEPTH) <= 0 and keys.SCOPE_SOURCE not in metadata
 
 
 def _same_site(one: str, other: str) -> bool:

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from crawlkit import metadata as keys
+from crawlkit.discovery.seed_lists import is_seed_list
 from crawlkit.discovery.settings import SitemapSettings
 from crawlkit.identity import Home
 from crawlkit.metadata import Metadata, first, number
@@ -31,7 +32,8 @@ class Announcements:
         self._carriers: OrderedDict[tuple[str, str], _Carrier] = OrderedDict()
 
     def wanted(self, metadata: Metadata) -> bool:
-        return first(metadata, "sitemap.discovery", self._by_default).lower() == "true"
+        asked = first(metadata, "sitemap.discovery", self._by_default).lower() == "true"
+        return asked and not is_seed_list(metadata)  # The host of a list is not to be crawled.
 
     def links(self, target: str, sitemaps: tuple[str, ...], outcome: Any) -> Sequence[Outlinks]:
         """What to emit beside the `outcome` of a request for the normalised URL `target`."""

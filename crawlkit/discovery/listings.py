@@ -17,6 +17,7 @@ from crawlkit.scope import DROPPED
 from crawlkit.urls import parse, resolve
 
 LINKS_PER_TUPLE = 1000
+_PADDING = " \t\ufeff"
 
 
 class Entry(NamedTuple):
@@ -84,6 +85,17 @@ def records_in(scanner: RecordScanner, text: Unpacked) -> Iterator[Record | None
         yield from scanner.feed(piece)
         yield None
     yield from scanner.end()
+
+
+def lines_of(page: Page, text: Unpacked) -> Iterator[str | None]:
+    """Trimmed lines, and None between pieces of the text."""
+    unfinished = ""
+    for piece in text:
+        *lines, unfinished = (unfinished[:MAX_TEXT] + piece).replace("\r", "\n").split("\n")
+        yield from (line.strip(_PADDING) for line in lines)
+        yield None
+    if not (page.truncated or text.cut):  # Half a URL is another URL.
+        yield unfinished.strip(_PADDING)
 
 
 def _outlinks(page: Page, found: dict[str, Metadata]) -> Outlinks:

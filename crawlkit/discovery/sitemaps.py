@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 
 from crawlkit import metadata as keys
-from crawlkit.discovery.listings import Entry, Listings, records_in
-from crawlkit.discovery.markup import MAX_TEXT, RecordScanner
+from crawlkit.discovery.listings import Entry, Listings, lines_of, records_in
+from crawlkit.discovery.markup import RecordScanner
+from crawlkit.discovery.seed_lists import is_seed_list
 from crawlkit.discovery.settings import SitemapSettings
 from crawlkit.discovery.sniffing import Kind
 from crawlkit.discovery.unpacking import Unpacked
-from crawlkit.metadata import Metadata
+from crawlkit.metadata import Metadata, number
 from crawlkit.records import Page
 from crawlkit.scope import DROPPED
 
@@ -22,14 +23,19 @@ class Sitemaps(Listings):
         self.limit_bytes, self._max_age_h = settings.limit_bytes, settings.max_age_h
         self._sniff, self._window, self._strict = settings.sniff, settings.window, settings.strict
 
+    def recognize(self, page: Page) -> Kind | None:
+        return Kind.TEXT if is_seed_list(page.metadata) else super().recognize(page)
+
     def _entries(self, page: Page, kind: Kind, text: Unpacked) -> Iterator[Entry | None]:
         if kind is Kind.TEXT:
-            yield from _lines(page, text)
+            yield from _urls_among(lines_of(page, text))
             return
         of_child: Metadata = {
             keys.IS_SITEMAP: ["true"],
             keys.SCOPE_SOURCE: page.metadata.get(keys.SCOPE_SOURCE) or [page.url],
         }
+        if number(page.metadata, keys.DEPTH) < 0:  # It lists seeds, and so do its children.
+            of_child[keys.DEPTH] = page.metadata[keys.DEPTH]
         for record in records_in(RecordScanner({"url", "sitemap"}, {"loc", "lastmod"}), text):
             if record is None:
                 yield None
@@ -48,17 +54,9 @@ class Sitemaps(Listings):
         return True
 
 
-def _lines(page: Page, text: Unpacked) -> Iterator[Entry | None]:
-    unfinished = ""
-    for piece in text:
-        *lines, unfinished = (unfinished[:MAX_TEXT] + piece).replace("\r", "\n").split("\n")
-        yield from _urls_among(lines)
-        yield None
-    if not (page.truncated or text.cut):  # Half a URL is another URL.
-        yield from _urls_among([unfinished])
-
-
-def _urls_among(lines: list[str]) -> Iterator[Entry]:
-    for line in (it.strip(" \t\ufeff") for it in lines):
-        if line[:8].lower().startswith(("http://", "https://", "/")):
+def _urls_among(lines: Iterator[str | None]) -> Iterator[Entry | None]:
+    for line in lines:
+        if line is None:
+            yield None
+        elif line[:8].lower().startswith(("http://", "https://", "/")):
             yield Entry(line)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from crawlkit import metadata as keys
+from crawlkit.discovery.seed_lists import IS_SEED_LIST, is_seed_list
 from crawlkit.filters.conditions import URL_TESTS, Filter, Link
 from crawlkit.identity import Home, unstamped
 from crawlkit.links.canonical import Canonicalizer, CanonicalSettings
@@ -19,7 +20,14 @@ from topology.settings import Problem, Settings, SettingsError, group, setting
 MAX_ANCHOR = 200
 
 # These describe one document. Its links do not inherit them, but its new address does.
-_OWN_KEYS = (keys.PRIORITY, keys.IS_SITEMAP, keys.IS_FEED, keys.SCOPE_SOURCE, keys.REDIRECT_COOKIE)
+_OWN_KEYS = (
+    keys.PRIORITY,
+    keys.IS_SITEMAP,
+    keys.IS_FEED,
+    keys.SCOPE_SOURCE,
+    keys.REDIRECT_COOKIE,
+    IS_SEED_LIST,
+)
 
 
 class AnchorSettings(Settings):
@@ -119,7 +127,9 @@ class LinkPolicy:
             normal = self.canonicalizer.normal(url)
             if not refusal:
                 refusal = out_of_scope(normal, is_sitemap)
-                if refusal == "scope" and self._settings.scope.fringe and not is_sitemap:
+                if refusal == "scope" and is_seed_list(metadata):
+                    refusal = None  # A list may have moved anywhere.
+                elif refusal == "scope" and self._settings.scope.fringe and not is_sitemap:
                     refusal, metadata = None, metadata | {keys.MAX_DEPTH: ["0"]}
             refusal = refusal or self._traps.refusal(normal)
             if self._filter and not (refusal or is_sitemap):

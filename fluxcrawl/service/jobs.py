@@ -34,6 +34,8 @@ class Job(Entry, frozen=True, kw_only=True):
     """The request that made it, to show again, without secrets or seeds."""
     ends_at: float | None = None
     """When it counts as finished, whatever is left."""
+    reuse_s: float = 0
+    """A response that another job got so recently takes the place of a request. 0 is never."""
     wish: Wish = "running"
     revision: int = 1
     """Goes up with each wish and each addition of seeds. Reports on an earlier one are void."""
@@ -46,7 +48,9 @@ class Rest(Entry, frozen=True, kw_only=True):
     revision: int
     since: float
     complete: bool
-    """Nothing that was due is left."""
+    """Every URL within the job's limits was tried. Not so if it was cut short, or a host stalled."""
+    due_at: float | None = None
+    """If it ended because nothing was due for long: when its next URL could have been tried."""
 
 
 class Mishap(Entry, frozen=True, kw_only=True):
