@@ -9,8 +9,8 @@ config:
   s3.bucket: crawl
   # These three fit `scripts/service seaweedfs 8333 DIR`.
   s3.endpoint: http://localhost:8333
-  s3.access.key: fluxcrawl
-  s3.secret.key: fluxcrawl-secret
+  s3.access.key: local-key
+  s3.secret.key: local-secret
 
 bolts:
   - {id: mongodb, className: bolts.MongoBolt, parallelism: workers}

@@ -108,6 +108,14 @@ class KafkaStore(Store[TopicSettings]):
             return StoreError
         return OutageError if isinstance(error, errors.KafkaError) else None
 
+    def describe(self, error: Exception) -> str:
+        if "Unable to bootstrap" not in str(error):
+            return str(error)
+        # The driver does not tell a refused login from a broker that is down.
+        secured = self.settings.cluster.protocol != "PLAINTEXT"
+        refused = ", or the topology.kafka.sasl.* or .tls.* settings are wrong" if secured else ""
+        return f"no answer from {', '.join(self.settings.brokers)}{refused}"
+
     def _options(self) -> dict[str, Any]:
         return self.settings.cluster.client_options() | {"bootstrap_servers": self.settings.brokers}
 

@@ -36,6 +36,8 @@ class OpenSearchSettings(StoreSettings):
         if not self.addresses or not all(map(is_plain_url, self.addresses)):
             what = "URLs such as http://localhost:9200. A password goes in opensearch.password"
             yield needs("opensearch.addresses", what)
+        if ":" in (self.user or ""):
+            yield needs("opensearch.user", "a name alone. A password goes in opensearch.password")
         if not re.fullmatch(r"[a-z0-9][a-z0-9_.-]*", self.index):
             yield needs("opensearch.indexer.index.name", "lower-case letters, digits, _, . and -")
 

@@ -9,6 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 CACHE = Path(os.environ.get("FLUXCRAWL_SERVICES") or Path.home() / ".cache/fluxcrawl/services")
+# OpenSearch does not run as root, and no other user can read root's home.
+_IN_ROOTS_HOME = os.geteuid() == 0 and not os.environ.get("FLUXCRAWL_SERVICES")
+PUBLIC_CACHE = Path("/var/cache/fluxcrawl/services") if _IN_ROOTS_HOME else CACHE
 
 
 @dataclass(frozen=True)
@@ -87,6 +90,7 @@ class Conda:
 
     package: str
     version: str
+    cache: Path = CACHE
 
     def path(self) -> Path | None:
         # The record of a package is written after its files, and after all that it depends on.
@@ -105,7 +109,7 @@ class Conda:
 
     @property
     def _folder(self) -> Path:
-        return (CACHE / f"{self.package}-{self.version}").absolute()
+        return (self.cache / f"{self.package}-{self.version}").absolute()
 
 
 @dataclass(frozen=True)
@@ -129,7 +133,7 @@ DOWNLOADS: dict[str, Jar | Classpath | Conda | Program] = {
     "redis": Program("redis-server"),
     "seaweedfs": Conda("seaweedfs", "4.18"),
     "mongodb": Conda("mongodb", "8.0.23"),
-    "opensearch": Conda("opensearch", "3.5.0"),
+    "opensearch": Conda("opensearch", "3.5.0", PUBLIC_CACHE),
     "cassandra": Classpath("org.apache.cassandra", "cassandra-all", "5.0.9"),
     "hbase": Classpath("org.apache.hbase", "hbase-rest", "2.6.1"),
 }

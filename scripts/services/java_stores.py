@@ -2,6 +2,7 @@
 
 import json
 import os
+import pwd
 import shutil
 import sys
 from pathlib import Path
@@ -31,9 +32,18 @@ def _java(server: str) -> list[str]:
 
 def run_opensearch(port: int, directory: Path) -> NoReturn:
     environment = downloaded("opensearch")
-    home, config = environment / "libexec" / "opensearch", directory / "config"
-    shutil.copytree(home / "config", config, dirs_exist_ok=True)
+    home, directory = environment / "libexec" / "opensearch", directory / "node"
     (home / "plugins").mkdir(exist_ok=True)
+    directory.mkdir(exist_ok=True)
+    if os.geteuid() == 0:
+        _become_nobody(directory)
+    os.chdir(directory)
+    config = directory / "config"
+    shutil.copytree(home / "config", config, dirs_exist_ok=True)
+    # The shipped options write logs beside the program.
+    options = config / "jvm.options"
+    lines = options.read_text().splitlines(keepends=True)
+    options.write_text("".join(line for line in lines if "logs/" not in line))
     settings = {
         "path.data": str(directory / "data"),
         "path.logs": str(directory / "logs"),
@@ -43,7 +53,7 @@ def run_opensearch(port: int, directory: Path) -> NoReturn:
         "discovery.type": "single-node",
         "cluster.routing.allocation.disk.threshold_enabled": False,
     }
-    lines = (f"{key}: {json.dumps(value)}\n" for key, value in settings.items())
+    lines = [f"{key}: {json.dumps(value)}\n" for key, value in settings.items()]
     (config / "opensearch.yml").write_text("".join(lines))
     (directory / "tmp").mkdir(exist_ok=True)
     os.environ["OPENSEARCH_TMPDIR"] = str(directory / "tmp")
@@ -51,6 +61,16 @@ def run_opensearch(port: int, directory: Path) -> NoReturn:
     os.environ["OPENSEARCH_JAVA_HOME"] = str(environment / "lib" / "jvm")
     os.environ["OPENSEARCH_JAVA_OPTS"] = "-Xms256m -Xmx512m -XX:TieredStopAtLevel=1"
     os.execv(home / "bin" / "opensearch", [str(home / "bin" / "opensearch")])
+
+
+def _become_nobody(directory: Path) -> None:
+    nobody = pwd.getpwnam("nobody")
+    os.chown(directory, nobody.pw_uid, nobody.pw_gid)
+    os.setgroups([])
+    os.setgid(nobody.pw_gid)
+    os.setuid(nobody.pw_uid)
+    if not os.access(directory, os.W_OK):
+        sys.exit(f"OpenSearch refuses root and runs as nobody, who cannot reach {directory}.")
 
 
 def run_cassandra(port: int, directory: Path) -> NoReturn:
@@ -112,6 +132,8 @@ def run_hbase(port: int, directory: Path) -> NoReturn:
         settings |= {f"hbase.{part}.info.port": -1, f"hbase.{part}.ipc.address": "127.0.0.1"}
     entry = "<property><name>{}</name><value>{}</value></property>"
     entries = "".join(entry.format(key, escape(str(value))) for key, value in settings.items())
+    # It holds nothing lasting, and a killed master's session would keep the next one waiting.
+    shutil.rmtree(directory / "zookeeper", ignore_errors=True)
     (directory / "conf").mkdir(exist_ok=True)
     (directory / "conf" / "hbase-site.xml").write_text(f"<configuration>{entries}</configuration>")
     (directory / "conf" / "log4j.properties").write_text(
@@ -119,6 +141,8 @@ def run_hbase(port: int, directory: Path) -> NoReturn:
         "log4j.appender.out.layout=org.apache.log4j.SimpleLayout\n"
     )
     command = [*_java("HBase"), f"-Djava.io.tmpdir={directory}"]
-    command += ["-cp", f"{directory / 'conf'}:{jars / '*'}"]
+    # Hadoop brings an older servlet API, which must not come first.
+    paths = [directory / "conf", *jars.glob("javax.servlet-api-*.jar"), jars / "*"]
+    command += ["-cp", os.pathsep.join(map(str, paths))]
     command.append(str(Path(__file__).with_name("StandaloneHBase.java")))
     os.execv(command[0], command)

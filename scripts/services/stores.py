@@ -11,7 +11,7 @@ from typing import NoReturn
 from services.downloads import downloaded
 from services.loopback import side_ports
 
-BUCKET, KEY, SECRET = "crawl", "fluxcrawl", "fluxcrawl-secret"
+BUCKET, KEY, SECRET = "crawl", "local-key", "local-secret"
 
 
 def run_redis(port: int, directory: Path) -> NoReturn:
@@ -40,6 +40,7 @@ def run_seaweedfs(port: int, directory: Path) -> NoReturn:
         "ip": "127.0.0.1",
         "master.telemetry": "false",
         "master.peers": "none",
+        "master.electionTimeout": "1s",  # A restart waits this long.
         "master.volumeSizeLimitMB": 1024,
         "volume.max": 100,
         "volume.preStopSeconds": 0,

@@ -1,4 +1,6 @@
 import contextlib
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -19,7 +21,7 @@ def _kind(item):
 
 
 @pytest.fixture(scope="package")
-def server_for(tmp_path_factory):
+def server_for():
     """Only the server that was last asked for is running."""
     running = {}
     with contextlib.ExitStack() as cleanup:
@@ -28,8 +30,10 @@ def server_for(tmp_path_factory):
             if name not in running:
                 cleanup.close()
                 running.clear()
-                folder = tmp_path_factory.mktemp(name) / "data"
-                running[name] = cleanup.enter_context(service(name, folder))
+                # Not under pytest's folder, which is closed to the user that OpenSearch runs as.
+                folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
+                folder.chmod(0o711)
+                running[name] = cleanup.enter_context(service(name, folder / "data"))
             return running[name]
 
         yield server

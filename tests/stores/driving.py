@@ -40,12 +40,13 @@ class Driver:
         return tickets
 
     async def acked(self, tickets):
-        finished = asyncio.gather(*(ticket.finished() for ticket in tickets))
-        await asyncio.wait([finished, self.aborted], return_when=asyncio.FIRST_COMPLETED)
-        if self.aborted.done():
-            finished.cancel()
-            raise self.aborted.result()
-        assert all(ticket.acked for ticket in tickets)
+        for ticket in tickets:
+            finished = asyncio.create_task(ticket.finished())
+            await asyncio.wait([finished, self.aborted], return_when=asyncio.FIRST_COMPLETED)
+            if self.aborted.done():
+                finished.cancel()
+                raise self.aborted.result()
+            assert ticket.acked
 
     async def write(self, *records):
         await self.acked(self.offer(*records))

@@ -1,12 +1,12 @@
 """Each store's real server, and a look inside it that does not go through our code."""
 
 import asyncio
-import base64
 import io
 import json
 import subprocess
 import urllib.request
 import uuid
+from base64 import b64decode
 
 import pytest
 from warcio import ArchiveIterator
@@ -109,8 +109,8 @@ class S3(Place):
             "s3.endpoint": f"http://{self.server.address}",
             "s3.bucket": "crawl",
             "s3.prefix": f"{self.own}/",
-            "s3.access.key": "fluxcrawl",
-            "s3.secret.key": "fluxcrawl-secret",
+            "s3.access.key": "local-key",
+            "s3.secret.key": "local-secret",
             "s3.batch.secs": 0.05,
         }
 
@@ -120,8 +120,8 @@ class S3(Place):
         client = S3Store(
             "crawl",
             endpoint=f"http://{self.server.address}",
-            access_key_id="fluxcrawl",
-            secret_access_key="fluxcrawl-secret",
+            access_key_id="local-key",
+            secret_access_key="local-secret",
             client_options={"allow_http": True},
         )
         names = [it["path"] for it in client.list(self.own).collect()]
@@ -184,9 +184,7 @@ class HBase(Place):
     def pages(self):
         pages = []
         for row in json.loads(http(f"http://{self.server.address}/{self.own}/*"))["Row"]:
-            cells = {
-                base64.b64decode(it["column"]): base64.b64decode(it["$"]) for it in row["Cell"]
-            }
+            cells = {b64decode(it["column"]): b64decode(it["$"]) for it in row["Cell"]}
             pages.append(json.loads(cells[b"page:json"]) | {"body": cells[b"page:body"]})
         return pages
 

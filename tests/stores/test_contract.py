@@ -1,6 +1,7 @@
 """What every store promises, on its real server."""
 
 import os
+import subprocess
 
 from crawlstore.pages import Content
 from crawlstore.stores import read_visits
@@ -15,6 +16,16 @@ READABLE = [kind for kind in KINDS if kind.readable]
 
 def read(place):
     return aside(lambda: list(read_visits(place.name, place.config)))
+
+
+@on(*KINDS)
+def test_the_server_listens_on_loopback_alone(place):
+    sockets = subprocess.run(["ss", "-Hltnp"], capture_output=True, text=True, check=True).stdout
+    ours = [
+        it.split()[3] for it in sockets.splitlines() if f"pid={place.server.process.pid}," in it
+    ]
+    assert ours
+    assert all("127.0.0.1" in address for address in ours), ours
 
 
 @on(*KINDS)

@@ -1,0 +1,87 @@
+import asyncio
+import os
+import time
+import urllib.error
+
+import pytest
+
+from crawlstore.database import StoreError
+from crawlstore.stores import Bucket, S3Settings, s3
+from tests.stores.driving import document, driving, url
+from tests.stores.servers import S3, http, on
+
+
+@pytest.fixture
+def bucket(place):
+    async def wait_for_server():
+        async with driving(place):
+            pass
+
+    asyncio.run(wait_for_server())
+    return Bucket(S3Settings.read(place.config))
+
+
+@on(S3)
+async def test_pages_share_a_file_however_often_a_flush_is_asked_for(place):
+    async with driving(place, {"s3.batch.secs": 0.5}) as driver:
+        await driver.acked([driver.offer(document(number))[0] for number in range(10)])
+    [name] = place.files()
+    assert name.startswith(f"{place.own}/crawl-")
+    assert name.endswith(".warc.gz")
+
+
+@on(S3)
+async def test_an_upload_whose_answer_was_lost_leaves_no_second_copy(place):
+    class LosesAnswer:
+        def __init__(self, client):
+            self.client = client
+
+        async def put_async(self, *arguments, **options):
+            await self.client.put_async(*arguments, **options)
+            raise ConnectionResetError
+
+    async with driving(place) as driver:
+        store = driver.bolt._store
+        store._client = LosesAnswer(store._client)
+        await driver.write(document("a"))
+    assert place.titles() == [(url("a"), "Title")]
+
+
+@on(S3)
+def test_an_upload_in_parts_can_be_had_by_its_link_until_that_expires(place, bucket, monkeypatch):
+    monkeypatch.setattr(s3, "PART_BYTES", 5 << 20)
+    chunks, key = [os.urandom(1 << 20) for _ in range(12)], f"{place.own}/Zoë's export?.jsonl"
+    bucket.upload(key, iter(chunks))
+    assert http(bucket.link(key, 60)) == b"".join(chunks)
+    assert list(place.files()) == [key]
+    link = bucket.link(key, 1)
+    assert "local-secret" not in link
+    time.sleep(2)
+    with pytest.raises(urllib.error.HTTPError, match="403"):
+        http(link)
+
+
+@on(S3)
+def test_an_empty_upload_is_an_empty_object(place, bucket):
+    bucket.upload(f"{place.own}/empty", [])
+    assert place.files() == {f"{place.own}/empty": b""}
+
+
+@on(S3)
+def test_an_upload_that_breaks_off_leaves_the_earlier_object(place, bucket):
+    def breaking():
+        yield b"half"
+        raise LookupError("ours")
+
+    key = f"{place.own}/export"
+    bucket.upload(key, [b"earlier"])
+    with pytest.raises(LookupError, match="ours"):
+        bucket.upload(key, breaking())
+    assert place.files() == {key: b"earlier"}
+
+
+@on(S3)
+@pytest.mark.parametrize("key", ["a/../b", "a//b", "a\nb"])
+def test_a_bad_key_is_explained(bucket, key):
+    with pytest.raises(StoreError, match="s3: "):
+        bucket.upload(key, [b"x"])
