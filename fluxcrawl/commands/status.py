@@ -23,6 +23,7 @@ from fluxcrawl.tables import counts, table
 from frontier_client import KnownUrl
 
 HOSTS_SHOWN, VISITS_SHOWN = 20, 50
+RECENT_VISITS = 10  # Of earlier ones, those that found nothing new are left out.
 _SCHEME = re.compile(r"\s*[a-zA-Z][a-zA-Z0-9+.-]+:")  # One letter would be a Windows drive.
 
 
@@ -118,7 +119,7 @@ def _story(folders: list[CrawlFolder], given: str) -> Iterator[str]:
 def _history(visits: list[Visit]) -> Iterator[str]:
     lines, found = [], Counter[str]()
     versions: dict[str, str] = {}
-    for visit in visits:
+    for position, visit in enumerate(visits):
         result = visit.reason if visit.is_repeat else ""
         if visit.is_page and not result:
             version = visit.version()
@@ -126,11 +127,11 @@ def _history(visits: list[Visit]) -> Iterator[str]:
                 result = Result.UNCHANGED if version == before else Result.CHANGED
             versions[visit.crawl_id] = version
         found[result] += 1
-        lines.append(f"  {timestamp(visit.time)}  {visit.status}  {_facts(visit, result)}")
-    if len(lines) > VISITS_SHOWN:
-        hidden = len(lines) - VISITS_SHOWN
-        lines[1 : hidden + 1] = [f"  ({hidden:,} more)"]
-    yield from lines
+        if position >= len(visits) - RECENT_VISITS or result in ("", Result.CHANGED):
+            lines.append(f"  {timestamp(visit.time)}  {visit.status}  {_facts(visit, result)}")
+    yield from lines[-VISITS_SHOWN:]
+    if hidden := len(visits) - min(len(lines), VISITS_SHOWN):
+        yield f"  Not listed: {hidden:,} of {len(visits):,} visits."
     if said := [f"{found[it]:,} {it}" for it in Result if found[it]]:
         yield f"  Revisits: {', '.join(said)}."
 

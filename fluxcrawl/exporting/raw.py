@@ -1,10 +1,10 @@
-"""The bytes of each fetched URL, from the WARC files."""
+"""The bytes of each fetched page, from the WARC files."""
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from crawlkit.records import Page, Status
+from crawlkit.records import Page
 from crawlstore.pages import Visit
 from crawlstore.rows import timestamp
 from crawlstore.warc_reading import read_pages
@@ -29,11 +29,11 @@ def raw(current: Iterable[Visit], archives: Sequence[Path]) -> Table:
 
 
 def archived(current: Iterable[Visit], archives: Sequence[Path]) -> Iterator[Page]:
-    """The newest whole response of each fetched URL, in the order of the archives."""
+    """The newest whole response of each fetched page, in the order of the archives."""
     if not archives:
         raise UsageError("raw content comes from WARC files, and this crawl has none.")
     with scratch("CREATE TABLE newest (url PRIMARY KEY, time, file, position)") as sql:
-        wanted = ((it.url,) for it in current if it.status == Status.FETCHED)
+        wanted = ((it.url,) for it in current if it.is_page)
         sql.executemany("INSERT OR IGNORE INTO newest VALUES (?, 0, NULL, NULL)", wanted)
         sql.executemany(
             "UPDATE newest SET time = ?2, file = ?3, position = ?4 WHERE url = ?1 AND time <= ?2",
@@ -43,7 +43,7 @@ def archived(current: Iterable[Visit], archives: Sequence[Path]) -> Iterator[Pag
             ),
         )
         if missing := sql.execute("SELECT count(*) FROM newest WHERE file IS NULL").fetchone()[0]:
-            log.warning("%d fetched URLs are in no WARC file.", missing)
+            log.warning("%d fetched pages are in no WARC file.", missing)
         chosen = "SELECT 1 FROM newest WHERE url = ? AND file = ? AND position = ?"
         for file, position, page in _responses(archives):
             if sql.execute(chosen, (page.url, file, position)).fetchone():

@@ -5,7 +5,6 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
-from crawlkit.records import Status
 from crawlstore.pages import Visit
 from fluxcrawl.errors import CommandError, UsageError
 from fluxcrawl.exporting.file_names import markdown_path, raw_path, set_apart
@@ -27,7 +26,7 @@ def raw_files(current: Iterable[Visit], archives: Sequence[Path]) -> Iterator[Fi
 
         def planned() -> Iterator[Visit]:
             for visit in current:
-                if visit.status == Status.FETCHED:
+                if visit.is_page:
                     _propose(sql, visit.url, raw_path(visit.url, visit.content().content_type))
                     yield visit
             _settle(sql)

@@ -82,6 +82,8 @@ async def test_broken_links_name_their_pages_and_follow_redirects(crawl):
 
 async def test_raw_content_is_each_fetched_urls_newest_whole_response(crawl):
     await crawl.store(stored("/"), stored("/gone"), failed("/gone", time=2))
+    await crawl.store(Visit(f"{SITE}/spam", "DEFAULT", 1, "FETCHED", 200, "filtered"))
+    crawl.archive(Page(f"{SITE}/spam", b"spam"))
     crawl.archive(Page(f"{SITE}/", b"\xff\0new", fetched_at=20), Page(f"{SITE}/gone", b"was"))
     crawl.archive(Page(f"{SITE}/", b"old", fetched_at=10), Page(f"{SITE}/", http_status=304))
 

@@ -7,6 +7,8 @@ import pytest
 from bolts.page_store import PageStoreBolt, PageStoreSettings
 from crawlkit.records import Document, Status, StatusUpdate
 from crawlstore import pages
+from crawlstore.folder import CrawlFolder, Manifest
+from tests.command import fluxcrawl
 from topology.testing import RecordingTicket
 
 URL = "http://a.test/"
@@ -83,3 +85,18 @@ async def test_a_fetch_with_a_reason_is_a_visit_but_no_page(store):
 
 async def test_no_signature_is_made_without_revisits(store):
     assert [it.signature for it in await store(page(), interval=-1)] == [""]
+
+
+async def test_a_long_history_still_shows_its_changes(store, out):
+    CrawlFolder(out).path.mkdir()
+    CrawlFolder(out).write_manifest(Manifest())
+    await store(*[page("old")] * 40, *[page("new")] * 40)
+
+    story = fluxcrawl("status", out, URL).stdout.splitlines()
+
+    assert [line.partition("HTTP 200")[2] for line in story[1:4]] == [
+        "",
+        ", changed",
+        ", unchanged",
+    ]
+    assert story[-2:] == ["  Not listed: 68 of 80 visits.", "  Revisits: 1 changed, 78 unchanged."]
