@@ -26,6 +26,7 @@ from fluxcrawl.summary import summary
 from frontier_server import FrontierStore
 from frontier_server.access import FrontierSettings
 from frontier_server.lock import locked
+from spouts.frontier import FrontierSpoutSettings
 from topology.components import settings_class
 from topology.graph import Topology
 from topology.local.supervisor import Ending, Supervisor
@@ -62,6 +63,8 @@ def _crawl(
     config = document.config
     folder = FolderSettings.read(config).folder
     _begin(folder, config)
+    if until_idle:
+        _warn_if_endless(config)
     supervisor = Supervisor(functools.partial(flux.build, document))
     progress = Progress(supervisor.metrics)
     seeder = Seeder(seeds, config, supervisor.abort)
@@ -130,6 +133,17 @@ def _begin(folder: CrawlFolder, config: Mapping[str, Any]) -> None:
         )
     manifest.reach, manifest.finished = reach, False
     folder.write_manifest(manifest)
+
+
+def _warn_if_endless(config: Mapping[str, Any]) -> None:
+    minutes = ScheduleSettings.read(config).fetched_mins
+    if minutes >= 0 and minutes * 60 <= (horizon_s := FrontierSpoutSettings.read(config).horizon_s):
+        log.warning(
+            "This run will go on until it is stopped: pages fall due every %g min, and it waits "
+            "for what is due within %g s (urlfrontier.idle.horizon.secs).",
+            minutes,
+            horizon_s,
+        )
 
 
 def _relative(path: Path, folder: Path) -> str:

@@ -94,7 +94,8 @@ async def test_a_long_history_still_shows_its_changes(store, out):
 
     story = fluxcrawl("status", out, URL).stdout.splitlines()
 
-    assert [line.partition("HTTP 200")[2] for line in story[1:4]] == [
+    results = [line.partition("HTTP 200")[2] for line in story[1:4]]
+    assert results == [
         "",
         ", changed",
         ", unchanged",
