@@ -1,21 +1,43 @@
 """Turns pages into documents, and reports their links."""
 
+import asyncio
+import logging
 from collections.abc import Iterator
+from concurrent.futures import Future
 
-from crawlkit.content.reader import Reader
+from crawlkit.content.child import Recipe, StartError
+from crawlkit.content.fingerprints import fingerprint
+from crawlkit.content.quarantine import Quarantine
+from crawlkit.content.reader import Reader, Reading
 from crawlkit.content.settings import ParserSettings
+from crawlkit.identity import Home
 from crawlkit.records import Document, Outlinks, Page, StatusUpdate
 from crawlkit.scope import DROPPED
-from topology import Bolt
+from crawlstore.database import StoreError
+from crawlstore.duplicates import FILE_NAME, DuplicateIndex
+from crawlstore.folder import FolderSettings
+from topology import ManualBolt, Ticket
+from topology.config import EngineSettings
 from topology.graph import Topology
-from topology.settings import Problem, SettingsError
+from topology.settings import Problem, SettingsError, group
+
+log = logging.getLogger(__name__)
+
+# Waiting this long for a child is like parsing here: the fetcher cannot run far ahead, and the
+# runtime sees the cost and spills pages to idle workers.
+WAIT_S = 0.1
 
 
-class ParserBolt(Bolt):
+class ParserBoltSettings(ParserSettings):
+    folder: FolderSettings = group(FolderSettings)
+
+
+class ParserBolt(ManualBolt):
     """What no parser can read passes through as a document without text."""
 
     outputs = {"default": Document, "status": Outlinks | StatusUpdate}
-    settings: ParserSettings
+    settings: ParserBoltSettings
+    fatal_errors = (StartError, StoreError)
 
     def check(self, topology: Topology, name: str) -> Iterator[Problem]:
         try:
@@ -24,12 +46,72 @@ class ParserBolt(Bolt):
             yield from error.problems
 
     async def open(self) -> None:
-        self._reader = Reader(self.settings, self.context.folders, self.context.load_class)
+        settings, context = self.settings, self.context
+        self._recipe = Recipe(settings, context.folders, context.load_class)
+        self._reader = Reader(*self._recipe)
+        self._quarantine = Quarantine()
+        tree_timeout_s = EngineSettings.read(context.config).timeout_s
+        self._limit_s = min(settings.quarantine.timeout_s, tree_timeout_s / 2)
+        self._duplicates: DuplicateIndex | None = None
+        if settings.content.duplicates != "none":
+            self._duplicates = DuplicateIndex(settings.folder.folder.path / FILE_NAME)
+        self._closed = False
 
-    def process(self, page: Page) -> Iterator[Document | Outlinks | StatusUpdate]:
-        reading = self._reader.read(page)
+    def accept(self, page: Page, ticket: Ticket) -> None:
+        if screened := self._reader.screen(page):
+            self._emit(screened, ticket)
+        elif not self._reader.is_risky(page):
+            self._finish(self._reader.parse(page), ticket)
+        else:
+            job = self._quarantine.parse(self._recipe, page, self._limit_s, ticket.deadline, WAIT_S)
+            if job.done():
+                self._returned(job, ticket)
+            else:
+                later = asyncio.get_running_loop().call_soon_threadsafe
+                job.add_done_callback(lambda _: later(self._returned, job, ticket))
+
+    async def close(self) -> None:
+        self._closed = True
+        self._quarantine.close()
+        if self._duplicates:
+            self._duplicates.close()
+
+    def _returned(self, job: Future[Reading | None], ticket: Ticket) -> None:
+        if self._closed:
+            return
+        try:
+            if reading := job.result():
+                self._finish(reading, ticket)
+            else:
+                ticket.fail("too many slow pages are waiting", own_fault=False)
+        except self.fatal_errors as error:
+            self.context.abort(error)
+            ticket.fail(str(error), own_fault=False)
+        except Exception as error:
+            log.exception("a parsed page could not be sent on")
+            ticket.fail(f"{type(error).__name__}: {error}"[:300])
+
+    def _finish(self, reading: Reading, ticket: Ticket) -> None:
+        reading = self._reader.complete(reading)
+        if self._duplicates and reading.document:
+            reading.document = self._marked(reading.document, self._duplicates)
+        self._emit(reading, ticket)
+
+    def _marked(self, document: Document, index: DuplicateIndex) -> Document:
+        if "robots.noindex" in document.metadata:
+            return document  # Whoever drops both such pages and duplicates would be left with none.
+        near = self.settings.content.duplicates == "near"
+        signature = fingerprint(document.main_text) if near else b""
+        home = Home.of(document.metadata)
+        repeat = index.mark(document.url, document.digest, signature, home.crawl_id if home else "")
+        return document.replace(duplicate=repeat.kind, duplicate_of=repeat.url)
+
+    def _emit(self, reading: Reading, ticket: Ticket) -> None:
         for rule in reading.withheld.values():
             DROPPED.inc(rule)
         if reading.surplus:
             DROPPED.inc("links per page", by=reading.surplus)
-        yield from filter(None, (reading.outlinks, reading.update, reading.document))
+        for record in (reading.outlinks, reading.update, reading.document):
+            if record is not None:
+                ticket.emit(record)
+        ticket.ack()

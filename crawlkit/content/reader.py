@@ -1,21 +1,33 @@
 """Turns a page into its document, the links to follow, and any verdict on it."""
 
 import hashlib
+import importlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import msgspec
-from frostwork.encoding import decode
 
-from crawlkit import urls
+from crawlkit import metadata as keys
+from crawlkit.content.charsets import Source, decoded
 from crawlkit.content.directives import directives
-from crawlkit.content.html import TagSoupError, is_html, parse_html
+from crawlkit.content.html import ParsedHtml, parse_html
+from crawlkit.content.language import language_of
+from crawlkit.content.links import Targets, resolve_all
+from crawlkit.content.media import HTML_TYPES, is_text, is_xml
+from crawlkit.content.parsers import HTML, TEXT, XML, Parsers
 from crawlkit.content.settings import ParserSettings
+from crawlkit.content.soup import LARGE_BYTES, may_be_slow
 from crawlkit.discovery.focus import Focus
 from crawlkit.extraction.stage import Extraction
 from crawlkit.filters.content import ContentFilter
 from crawlkit.links.canonical import Canonicalizer
+from crawlkit.outcomes import redirection
 from crawlkit.records import Document, Outlinks, Page, Status, StatusUpdate
+
+PARSED_BY = "parsed.by"
+PARSER_FAILED = "parser failed"
+MAX_REDIRECT_DELAY_S = 5
+"""A page that waits longer before its meta refresh is meant to be read."""
 
 
 class Reading(msgspec.Struct):
@@ -30,67 +42,168 @@ class Reading(msgspec.Struct):
     """How many more links were beyond the limits for one page, and not even looked at."""
 
 
+def ended(page: Page, status: Status, reason: str, detail: str) -> Reading:
+    update = StatusUpdate(page.url, page.metadata, status, reason, detail[:300], page.http_status)
+    return Reading(update=update)
+
+
 class Reader:
     def __init__(
         self, settings: ParserSettings, folders: Sequence[Path], load_class: Callable[[str], type]
     ) -> None:
         """Raises `SettingsError` for a filter, extractor, file or class that cannot be used."""
         self._settings = settings
-        self._canonicalizer = Canonicalizer(settings.canonical)
+        self._resolve = Canonicalizer(settings.canonical).resolve
         self._filter = ContentFilter(settings.filters, folders)
+        self._parsers = Parsers(settings.types, load_class)
         self._extraction = Extraction(settings.extraction, folders)
         self._focus = Focus(settings.focus, folders)
+        self._needs_tree = settings.content.needs_tree
 
     def read(self, page: Page) -> Reading:
-        if name := self._filter.refusal(page):
-            return _ended(page, Status.FETCHED, "filtered", name)
-        settings, content_type = self._settings, page.header("content-type")
-        document = Document.of(page, digest=hashlib.sha1(page.content).hexdigest())
-        if not is_html(content_type, page.content):
-            if self._extraction.enabled:
-                document, _ = self._extraction.apply(document, "")
-            return Reading(document)
-        resolve = self._canonicalizer.resolve
-        try:
-            html = parse_html(page.url, page.content, content_type, settings.agent.name, resolve)
-        except TagSoupError as error:
-            return _ended(page, Status.ERROR, "too complex to parse", str(error))
-        asked = self._directives(page, html.robots)
-        metadata = page.metadata | {f"robots.{directive}": ["true"] for directive in asked}
-        metadata["parse.content-encoding"] = [html.charset]
-        metadata["parsed.by"] = ["html"]
-        document = document.replace(
-            metadata=metadata, text=html.text, title=html.title, links=html.links
-        )
-        links = list(html.links)
-        if self._extraction.enabled:
-            document, hrefs = self._extraction.apply(document, decode(page.content, html.charset))
-            if base := urls.parse(page.url):
-                further = filter(None, (resolve(base, href) for href in hrefs))
-                links = list(dict.fromkeys([*links, *further]))
+        """All the steps below, in this process and with no deadline."""
+        return self.screen(page) or self.complete(self.parse(page))
 
-        withheld = dict.fromkeys(html.unusable, "unusable")
+    def screen(self, page: Page) -> Reading | None:
+        """The outcome of a page that is not to be parsed."""
+        if isinstance(page, Document) and page.digest:  # Another parser has had it.
+            parser = self._parsers.name_for(self._parsers.media_of(page))
+            if PARSED_BY in page.metadata or not parser:
+                return Reading(page)
+        if name := self._filter.refusal(page):
+            return ended(page, Status.FETCHED, "filtered", name)
+        if (media := self._parsers.unwanted_type(page)) is not None:
+            return ended(page, Status.ERROR, "unwanted content type", media)
+        return None
+
+    def is_risky(self, page: Page) -> bool:
+        """Whether `parse` might hang or crash, or take a time that the size does not bound."""
+        name = self._parsers.name_for(self._parsers.media_of(page))
+        if self._extraction.enabled or (name and keys.FAILURE_COUNT in page.metadata):
+            return True
+        if name == HTML:
+            hidden_links = self._settings.content.skip_hidden_links
+            return self._needs_tree or hidden_links or may_be_slow(page.content)
+        return len(page.content) > LARGE_BYTES if name in (TEXT, XML) else bool(name)
+
+    def warm_up(self) -> None:
+        """Load now what `parse` would load in the time that a page is given."""
+        self._parsers.warm_up()
+        if self._needs_tree or self._settings.content.skip_hidden_links:
+            importlib.import_module("crawlkit.content.tree")
+
+    def parse(self, page: Page) -> Reading:
+        try:
+            return self._parse(page)
+        except MemoryError:
+            return ended(page, Status.ERROR, PARSER_FAILED, "out of memory")
+        except Exception as error:  # The same bytes would fail again, so a replay is of no use.
+            return ended(page, Status.ERROR, PARSER_FAILED, f"{type(error).__name__}: {error}")
+
+    def complete(self, reading: Reading) -> Reading:
+        """Apart from `parse`, so that the language model is never in memory beside a tree."""
+        document = reading.document
+        if document and self._settings.content.language and not document.language:
+            language = language_of(document.main_text or document.text)
+            reading.document = document.replace(language=language)
+        return reading
+
+    def _parse(self, page: Page) -> Reading:
+        media = self._parsers.media_of(page)
+        name = self._parsers.name_for(media)
+        if name == HTML:
+            return self._parse_html(page)
+        source = None
+        if name in (TEXT, XML) or (self._extraction.enabled and is_text(media)):
+            markup = is_xml(media) or media in HTML_TYPES
+            source = decoded(page.url, page.content, page.header("content-type"), markup=markup)
+        document = self._parsers.parse(name, page, source) if name else Document.of(page)
+        if self._settings.content.wants_main_text and not document.main_text:
+            document = document.replace(main_text=document.text)
+        targets = resolve_all(page.url, page.url, document.links, self._resolve)
+        document = self._described(document.replace(links=targets.links), name, source, [])
+        return self._with_links(document, source, page.url, targets, {})
+
+    def _parse_html(self, page: Page) -> Reading:
+        settings, content_type = self._settings, page.header("content-type")
+        html = parse_html(page.url, page.content, content_type, settings.agent.name, self._resolve)
+        if redirect := self._redirect(page, html):
+            return redirect
+        document = Document.of(
+            page,
+            text=html.text,
+            title=html.title,
+            links=html.links,
+            headings=html.headings,
+            canonical=html.canonical,
+        )
+        withheld = dict.fromkeys(html.nofollow if settings.strict_nofollow else (), "nofollow")
+        if settings.content.skip_hidden_links:
+            from crawlkit.content.tree import hidden_targets
+
+            withheld |= dict.fromkeys(hidden_targets(html), "hidden")
+        if self._needs_tree:
+            from crawlkit.content.tree import enrich
+
+            document = enrich(document, html, settings.content)
+        document = self._described(document, HTML, html.source, html.robots)
+        return self._with_links(document, html.source, html.base, html.targets, withheld)
+
+    def _redirect(self, page: Page, html: ParsedHtml) -> Reading | None:
+        if html.refresh is None or self._settings.ignore_refresh:
+            return None
+        (delay_s, target), redirects = html.refresh, self._settings.redirects
+        chain = page.metadata.get(keys.REDIRECTS, ())
+        if delay_s > MAX_REDIRECT_DELAY_S or target in chain or len(chain) >= redirects.limit:
+            return None
+        follow = redirects.follow and self._settings.emit_links
+        outlinks = Outlinks(page.url, page.metadata, [target], redirect=True) if follow else None
+        return Reading(None, outlinks, redirection(page, target))
+
+    def _described(
+        self, document: Document, parser: str, source: Source | None, meta_tags: list[str]
+    ) -> Document:
+        settings, text = self._settings, document.text
+        tags = [] if settings.skip_meta else list(meta_tags)
+        if not settings.skip_headers:
+            tags += [value for name, value in document.headers if name.lower() == "x-robots-tag"]
+        asked = directives(tags, settings.agent.name) if tags else ()
+        metadata = document.metadata | {f"robots.{directive}": ["true"] for directive in asked}
+        if parser:
+            metadata[PARSED_BY] = [parser]
+        if source:
+            metadata["parse.content-encoding"] = [source.charset]
+            if source.guessed:
+                metadata["parse.content-encoding.guessed"] = ["true"]
+        if settings.content.no_text or settings.content.max_text >= 0:
+            text = "" if settings.content.no_text else text[: settings.content.max_text]
+        digest = hashlib.sha1(document.content, usedforsecurity=False).hexdigest()
+        return document.replace(metadata=metadata, digest=digest, text=text)
+
+    def _with_links(
+        self,
+        document: Document,
+        source: Source | None,
+        base: str,
+        targets: Targets,
+        withheld: dict[str, str],
+    ) -> Reading:
+        settings, links = self._settings, targets.links
+        if self._extraction.enabled:
+            document, hrefs = self._extraction.apply(document, source.text if source else "")
+            further = resolve_all(document.url, base, dict.fromkeys(hrefs, ""), self._resolve)
+            links = links | further.links
         if not settings.emit_links:
-            withheld |= dict.fromkeys(links, "parser.emitOutlinks")
-        elif settings.strict_nofollow:
-            withheld |= dict.fromkeys(links if "nofollow" in asked else html.nofollow, "nofollow")
-        links = [link for link in links if link not in withheld]
+            withheld = dict.fromkeys(links, "parser.emitOutlinks")
+        elif settings.strict_nofollow and "robots.nofollow" in document.metadata:
+            withheld = dict.fromkeys(links, "nofollow")
+        offered = [link for link in links if link not in withheld] if withheld else list(links)
         if settings.max_links >= 0:
-            withheld |= dict.fromkeys(links[settings.max_links :], "links per page")
-            del links[settings.max_links :]
-        found = Outlinks(page.url, document.metadata, links)
+            withheld |= dict.fromkeys(offered[settings.max_links :], "links per page")
+            del offered[settings.max_links :]
+        found = Outlinks(document.url, document.metadata, offered)
         if self._focus.enabled:
             document, found = self._focus.steer(document, found)
-            withheld |= dict.fromkeys(set(links).difference(found.links), "focus")
-        return Reading(document, found if found.links else None, None, withheld, html.surplus)
-
-    def _directives(self, page: Page, meta_tags: list[str]) -> set[str]:
-        sources = [] if self._settings.skip_meta else list(meta_tags)
-        if not self._settings.skip_headers:
-            sources += (value for name, value in page.headers if name.lower() == "x-robots-tag")
-        return directives(sources, self._settings.agent.name)
-
-
-def _ended(page: Page, status: Status, reason: str, detail: str) -> Reading:
-    update = StatusUpdate(page.url, page.metadata, status, reason, detail, page.http_status)
-    return Reading(update=update)
+            withheld |= dict.fromkeys(set(offered).difference(found.links), "focus")
+        withheld |= dict.fromkeys(targets.unusable, "unusable")
+        return Reading(document, found if found.links else None, None, withheld, targets.surplus)

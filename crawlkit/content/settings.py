@@ -1,11 +1,107 @@
 """What is read from a page, and which of its links are offered to the crawl."""
 
+from collections.abc import Iterator
+from typing import Literal
+
 from crawlkit.discovery.focus import FocusSettings
 from crawlkit.extraction.stage import ExtractionSettings
 from crawlkit.filters.content import ContentFilterSettings
 from crawlkit.http.settings import AgentSettings
 from crawlkit.links.canonical import CanonicalSettings
-from topology.settings import Settings, group, setting
+from crawlkit.outcomes import RedirectSettings
+from topology.settings import Problem, Settings, group, setting
+
+
+class ContentSettings(Settings):
+    main_text: bool = setting(
+        "content.main.text", False, "Keep each page's text without its navigation, as `main_text`."
+    )
+    markdown: bool = setting(
+        "content.markdown", False, "Keep each page without its navigation, as `markdown`."
+    )
+    language: bool = setting("content.language", False, "Detect each page's `language`.")
+    json_ld: bool = setting("content.json.ld", False, "Keep each page's JSON-LD, as `json_ld`.")
+    duplicates: Literal["none", "exact", "near"] = setting(
+        "content.duplicates",
+        "none",
+        "Mark pages that repeat another's bytes, or also most of its main text.",
+    )
+    skip_hidden_links: bool = setting(
+        "content.skip.hidden.links",
+        False,
+        "Do not follow links that inline style hides, or colours like their background.",
+    )
+    included: tuple[str, ...] = setting(
+        "textextractor.include.pattern",
+        (),
+        "CSS selectors. Text comes from the first that matches, or else from the whole body.",
+    )
+    excluded_tags: tuple[str, ...] = setting(
+        "textextractor.exclude.tags", (), "Elements whose text is left out."
+    )
+    no_text: bool = setting("textextractor.no.text", False, "Keep no `text`.")
+    max_text: int = setting(
+        "textextractor.skip.after", -1, "Characters of `text` to keep; -1 keeps all.", minimum=-1
+    )
+
+    @property
+    def wants_main_text(self) -> bool:
+        return self.main_text or self.duplicates == "near"
+
+    @property
+    def narrows_text(self) -> bool:
+        never_text = {"script", "style", "noscript", "template"}
+        return bool(self.included or {tag.lower() for tag in self.excluded_tags} - never_text)
+
+    @property
+    def needs_tree(self) -> bool:
+        return self.wants_main_text or self.markdown or self.json_ld or self.narrows_text
+
+    def problems(self) -> Iterator[Problem]:
+        for key, selectors in (
+            ("textextractor.include.pattern", self.included),
+            ("textextractor.exclude.tags", self.excluded_tags),
+        ):
+            for selector in selectors:
+                from crawlkit.content.tree import is_selector
+
+                if not is_selector(selector):
+                    yield Problem(f"{key}: {selector!r:.200} is not a CSS selector.", key=key)
+
+
+class TypeSettings(Settings):
+    parsers: dict[str, str] = setting(
+        "content.parsers", {}, "Your own parsers: a map from content type to class name."
+    )
+    sniff: bool = setting(
+        "detect.mimetype", True, "Tell the type from the content where the server names none."
+    )
+    html_only: bool = setting(
+        "jsoup.treat.non.html.as.error", False, "A page that is not HTML ends as ERROR."
+    )
+    whitelist: tuple[str, ...] = setting(
+        "parser.mimetype.whitelist",
+        (),
+        "Regular expressions. A type that is not HTML, and matches none of them, ends as ERROR.",
+    )
+
+
+class QuarantineSettings(Settings):
+    timeout_s: float = setting(
+        "parser.timeout.secs",
+        15.0,
+        "A page that takes longer to parse ends as ERROR. At most half of "
+        "`topology.message.timeout.secs` is used.",
+        minimum=0.1,
+        maximum=86_400,
+    )
+    memory_mb: int = setting(
+        "parser.memory.mb",
+        1024,
+        "A page that takes more memory to parse ends as ERROR.",
+        minimum=128,
+        maximum=1 << 20,
+    )
 
 
 class ParserSettings(Settings):
@@ -21,6 +117,15 @@ class ParserSettings(Settings):
     )
     skip_meta: bool = setting("http.robots.meta.skip", False, "Ignore robots meta tags.")
     skip_headers: bool = setting("http.robots.headers.skip", False, "Ignore X-Robots-Tag.")
+    ignore_refresh: bool = setting(
+        "jsoup.ignore.meta.redirections",
+        False,
+        "Keep a page that a meta refresh leaves at once, and take its target for a link.",
+    )
+    content: ContentSettings = group(ContentSettings)
+    types: TypeSettings = group(TypeSettings)
+    quarantine: QuarantineSettings = group(QuarantineSettings)
+    redirects: RedirectSettings = group(RedirectSettings)
     agent: AgentSettings = group(AgentSettings)
     canonical: CanonicalSettings = group(CanonicalSettings)
     filters: ContentFilterSettings = group(ContentFilterSettings)

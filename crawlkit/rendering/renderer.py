@@ -5,7 +5,8 @@ import logging
 import re
 import time
 
-from crawlkit.content.html import ParsedHtml, is_html, parse_html
+from crawlkit.content.html import ParsedHtml, parse_html
+from crawlkit.content.media import is_html
 from crawlkit.http.settings import HttpSettings
 from crawlkit.protocols.base import Request, Surroundings
 from crawlkit.records import Page

@@ -1,7 +1,8 @@
 import pytest
 
 from crawlkit.content.directives import directives
-from crawlkit.content.html import TagSoupError, is_html, parse_html
+from crawlkit.content.html import parse_html
+from crawlkit.content.media import is_html
 
 URL = "http://example.test/docs/page"
 
@@ -32,7 +33,7 @@ def test_links_are_resolved_against_the_base_and_merged():
         "http://example.test/other/?a=1&b": "q",
         "http://cdn.test/map": "",
     }
-    assert len(page.unusable) == 2
+    assert page.targets.unusable == ["http://[oops/", "mailto:a@b"]
 
 
 def test_a_link_is_nofollow_only_if_every_copy_is():
@@ -100,10 +101,8 @@ def test_hostile_pages_are_bounded():
     links = "".join(f"<a href={number}>" for number in range(5000))
     page = parsed(f"<base href=/{'a' * 100_000}/>{links}")
 
-    assert len(page.links) + page.surplus == 5000
+    assert len(page.links) + page.targets.surplus == 5000
     assert len(page.links) < 200
-    with pytest.raises(TagSoupError):
-        parsed("<div>" * 50_000 + "</x>" * 50_000)
 
 
 def test_markup_in_odd_places():

@@ -1,0 +1,70 @@
+"""Resolves the links of one page, within that page's limits."""
+
+import functools
+import itertools
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+import can_ada
+
+from crawlkit import urls
+from crawlkit.content.text import label
+
+MAX_ANCHOR = 200
+MAX_LINKS, MAX_LINK_CHARACTERS = 100_000, 16_000_000
+
+_DIRECTORY = re.compile(r"https?://[^?#]{1,300}/(?=[^/?#]*+(?:[?#]|$))")
+# A reference that means the same on every page of a directory, as "?page=2" does not.
+_PLAIN = re.compile(r"(?:https?://)?[\w./][^:]{0,300}")
+
+Resolve = Callable[[can_ada.URL, str], str | None]
+
+
+class Targets(NamedTuple):
+    links: dict[str, str]
+    """Each target with its first anchor text, without the page itself."""
+    by_reference: dict[str, str]
+    unusable: list[str]
+    """The references that are malformed, or name no place, as `mailto:` does not."""
+    surplus: int
+    """How many references were beyond the limits."""
+
+    def of(self, href: str) -> str | None:
+        return self.by_reference.get(href.partition("#")[0])
+
+
+def resolve_all(url: str, base: str, anchors: dict[str, str], resolve: Resolve) -> Targets:
+    """`anchors` has the text of each reference on the page `url`."""
+    parsed_base = urls.parse(base)
+    if parsed_base is None:
+        return Targets({}, {}, list(anchors), 0)
+    in_directory = _DIRECTORY.match(parsed_base.href)
+    known = _known_in(in_directory[0], resolve) if in_directory else {}
+    by_reference: dict[str, str] = {}
+    unusable = []
+    links: dict[str, str] = {}
+    room = MAX_LINK_CHARACTERS
+    for reference, anchor in itertools.islice(anchors.items(), MAX_LINKS):
+        if not (target := known.get(reference)):
+            target = resolve(parsed_base, reference)
+            if not target:
+                unusable.append(reference)
+                continue
+            if len(target) < 300 and len(known) < 1000 and _PLAIN.fullmatch(reference):
+                known[reference] = target
+        by_reference[reference] = target
+        if not links.get(target):
+            is_tidy = len(anchor) <= MAX_ANCHOR and anchor.isprintable() and "  " not in anchor
+            links[target] = anchor.strip() if is_tidy else label(anchor, MAX_ANCHOR)
+        if (room := room - len(target)) < 0:
+            break
+    if links.pop(url, None) is None:
+        links.pop(resolve(parsed_base, url) or url, None)
+    return Targets(links, by_reference, unusable, len(anchors) - len(by_reference) - len(unusable))
+
+
+@functools.lru_cache(maxsize=32)
+def _known_in(_directory: str, _resolve: Resolve) -> dict[str, str]:
+    """The pages of one directory mostly have the same links."""
+    return {}

@@ -1,0 +1,36 @@
+"""What type of content a page has."""
+
+import re
+
+HTML_TYPES = ("text/html", "application/xhtml+xml")
+PDF = "application/pdf"
+
+_UNTYPED = ("", "application/unknown", "unknown/unknown", "*/*")
+_DOWNLOADS = ("application/octet-stream", "binary/octet-stream", "application/x-pdf")
+_LOOKS_LIKE_HTML = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype html|!--|[a-z][a-z0-9]*[\s>])", re.I)
+_TEXT_ENDINGS = ("/json", "+json", "/xml", "+xml", "/javascript")
+
+
+def media_type(content_type: str, content: bytes, *, sniff: bool = True) -> str:
+    """In lower case and without parameters. As in a browser, a server that says is believed."""
+    declared = content_type.partition(";")[0].strip().lower()
+    if sniff and declared in _UNTYPED + _DOWNLOADS:
+        if content.startswith(b"%PDF-"):
+            return PDF
+        if declared in _UNTYPED and content.startswith(b"<?xml"):
+            return "text/xml"
+        if declared in _UNTYPED and _LOOKS_LIKE_HTML.match(content[:512]):
+            return "text/html"
+    return declared
+
+
+def is_html(content_type: str, content: bytes) -> bool:
+    return media_type(content_type, content) in HTML_TYPES
+
+
+def is_xml(media: str) -> bool:
+    return media.startswith(("text/", "application/")) and media.endswith(("/xml", "+xml"))
+
+
+def is_text(media: str) -> bool:
+    return media.startswith("text/") or media.endswith(_TEXT_ENDINGS)

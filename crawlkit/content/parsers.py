@@ -1,0 +1,117 @@
+"""Chooses a parser by content type, and runs those for anything but HTML."""
+
+import contextlib
+import functools
+import importlib
+import logging
+import re
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from crawlkit.content.charsets import Source
+from crawlkit.content.formats import pdf_title_and_text, xml_text
+from crawlkit.content.html import MAX_TITLE
+from crawlkit.content.media import HTML_TYPES, PDF, is_xml, media_type
+from crawlkit.content.settings import TypeSettings
+from crawlkit.content.text import label, tidy
+from crawlkit.extras import MissingExtraError, require
+from crawlkit.patterns import PatternError, user_regex
+from crawlkit.records import Document, Page
+from topology.settings import Problem, SettingsError
+
+log = logging.getLogger(__name__)
+
+HTML, TEXT, XML = "html", "text", "xml"
+_STOCK = {"text/plain": TEXT, "text/markdown": TEXT} | dict.fromkeys(HTML_TYPES, HTML)
+_TYPE = re.compile(r"[\w.+-]+/([\w.+-]+|\*)")
+
+
+class Parsers:
+    """A parser is known by its name: `html`, `text`, `xml`, `pdf`, or that of a user's class."""
+
+    def __init__(self, settings: TypeSettings, load_class: Callable[[str], type]) -> None:
+        self._settings = settings
+        self._own_names = {media.strip().lower(): it for media, it in settings.parsers.items()}
+        self._own = {it: _load(media, it, load_class) for media, it in self._own_names.items()}
+        self._instances: dict[str, Any] = {}
+        try:
+            self._whitelist = [user_regex(it, ignore_case=True) for it in settings.whitelist]
+        except PatternError as error:
+            key = "parser.mimetype.whitelist"
+            raise SettingsError([Problem(f"{key}: {error}.", key=key)]) from None
+
+    def media_of(self, page: Page) -> str:
+        return media_type(page.header("content-type"), page.content, sniff=self._settings.sniff)
+
+    def unwanted_type(self, page: Page) -> str | None:
+        html_only = self._settings.html_only
+        if not (html_only or self._whitelist) or (media := self.media_of(page)) in HTML_TYPES:
+            return None
+        media = tidy(media)
+        return (
+            media if html_only or not any(it.fullmatch(media) for it in self._whitelist) else None
+        )
+
+    def name_for(self, media: str) -> str:
+        """Empty if no parser reads this type."""
+        if name := self._own_names.get(media) or _STOCK.get(media):
+            return name
+        if name := self._own_names.get(media.partition("/")[0] + "/*"):
+            return name
+        if media == PDF:
+            return "pdf" if _can_read_pdf() else ""
+        return XML if is_xml(media) else ""
+
+    def parse(self, name: str, page: Page, source: Source | None) -> Document:
+        """The links of the document are still as the page spells them."""
+        if name in self._own:
+            document = self._parse_with_own(name, page)
+        elif source is None:
+            title, text = pdf_title_and_text(page.content)
+            document = Document.of(page, title=title, text=text)
+        else:
+            document = Document.of(page, text=xml_text(source.text) if name == XML else source.text)
+        return document.replace(title=label(document.title, MAX_TITLE), text=tidy(document.text))
+
+    def warm_up(self) -> None:
+        for name in self._own:
+            self._instance(name)
+        with contextlib.suppress(ImportError):
+            importlib.import_module("pypdfium2")
+
+    def _instance(self, name: str) -> Any:
+        if name not in self._instances:
+            self._instances[name] = self._own[name]()
+        return self._instances[name]
+
+    def _parse_with_own(self, name: str, page: Page) -> Document:
+        document = self._instance(name).parse(page)
+        if not isinstance(document, Document):
+            raise TypeError(f"{name}.parse returned {type(document).__name__}, not a Document")
+        # What a store could not hold must fail here, where it costs only this page.
+        packed = msgspec.msgpack.encode(document.replace(url=page.url, content=b""))
+        return msgspec.msgpack.decode(packed, type=Document).replace(content=page.content)
+
+
+def _load(media: str, name: str, load_class: Callable[[str], type]) -> type:
+    try:
+        if not _TYPE.fullmatch(media):
+            raise ValueError(f"{media!r:.80} is not a content type such as text/csv or image/*.")
+        chosen = load_class(name)
+        if not callable(getattr(chosen, "parse", None)):
+            raise TypeError(f"{name} needs a method parse(self, page) that returns a Document.")
+    except Exception as error:
+        raise SettingsError([Problem(f"content.parsers: {error}", key="content.parsers")]) from None
+    return chosen
+
+
+@functools.cache
+def _can_read_pdf() -> bool:
+    try:
+        require("pypdfium2", "pdf", "Reading the text of PDF files")
+    except MissingExtraError as error:
+        log.warning("%s", error)
+        return False
+    return True

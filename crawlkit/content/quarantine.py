@@ -1,0 +1,116 @@
+"""Parses risky pages in child processes, where one that hangs or crashes costs only itself.
+
+Every page first gets a short turn in one child that stays. The few that need longer, or crash it,
+queue for a child of their own and the whole time limit, so the others never wait behind them.
+"""
+
+import threading
+import time
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from typing import NamedTuple
+
+from crawlkit.content.child import Child, ChildError, Recipe, TooSlowError
+from crawlkit.content.reader import Reading, ended
+from crawlkit.records import Page, Status
+from topology.metrics import Counter
+
+SHORT_TURN_S = 1.0
+LONG_TURNS_AT_ONCE = 2
+_MARGIN_S = 2.0  # To start a child, and to store what it found.
+
+CHILDREN = Counter("fluxcrawl_parser_processes_total", "Processes started to parse risky pages.")
+
+
+class _Job(NamedTuple):
+    recipe: Recipe
+    page: Page
+    limit_s: float
+    deadline: float
+    result: Future[Reading | None]
+
+
+class Quarantine:
+    """Starts no thread or process until it is given a page."""
+
+    def __init__(self) -> None:
+        self._short_turns = ThreadPoolExecutor(1, "short-parse")
+        self._long_turns = ThreadPoolExecutor(LONG_TURNS_AT_ONCE, "long-parse")
+        self._resident: Child | None = None
+        self._children: set[Child] = set()
+        self._lock = threading.Lock()
+        self._closed = False
+
+    def parse(
+        self, recipe: Recipe, page: Page, limit_s: float, deadline: float, wait_s: float
+    ) -> Future[Reading | None]:
+        """Blocks for the short turn, but no longer than `wait_s`.
+
+        The result is None if the page's turn came too near `deadline`, a Unix time.
+        """
+        job = _Job(recipe, page, limit_s, deadline, Future())
+        wait([self._short_turns.submit(self._short_turn, job, time.time())], wait_s)
+        return job.result
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            for child in self._children:
+                child.kill()
+        self._short_turns.shutdown(cancel_futures=True)
+        self._long_turns.shutdown(cancel_futures=True)
+        for child in self._children:
+            child.close()
+
+    def _short_turn(self, job: _Job, queued: float) -> None:
+        limit_s = min(SHORT_TURN_S, job.limit_s)
+        if _too_late(job, limit_s, queued):
+            job.result.set_result(None)
+            return
+        try:
+            self._resident = self._resident or self._start()
+            job.result.set_result(self._resident.parse(job.recipe, job.page, limit_s))
+        except Exception as error:
+            self._end(self._resident)
+            self._resident = None
+            # Even a crash gets a second try: an earlier page may have done the damage.
+            if isinstance(error, ChildError):
+                self._long_turns.submit(self._long_turn, job, time.time())
+            else:
+                job.result.set_exception(error)
+
+    def _long_turn(self, job: _Job, queued: float) -> None:
+        if _too_late(job, job.limit_s, queued):
+            job.result.set_result(None)
+            return
+        child = None
+        try:
+            child = self._start()
+            job.result.set_result(child.parse(job.recipe, job.page, job.limit_s))
+        except ChildError as error:
+            reason = "parser timed out" if isinstance(error, TooSlowError) else "parser crashed"
+            verdict = ended(job.page, Status.ERROR, reason, str(error))
+            job.result.set_result(None if self._closed else verdict)
+        except Exception as error:
+            job.result.set_exception(error)
+        finally:
+            self._end(child)
+
+    def _start(self) -> Child:
+        with self._lock:
+            if self._closed:
+                raise ChildError("closed")
+            self._children.add(child := Child())
+            CHILDREN.inc()
+        return child
+
+    def _end(self, child: Child | None) -> None:
+        if child:
+            with self._lock:
+                self._children.discard(child)
+            child.close()
+
+
+def _too_late(job: _Job, limit_s: float, queued: float) -> bool:
+    """A page that did not have to wait is always tried, since it would fare no better next time."""
+    now = time.time()
+    return now - queued > SHORT_TURN_S and now + limit_s + _MARGIN_S > job.deadline

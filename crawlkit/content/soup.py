@@ -1,0 +1,35 @@
+"""Tells the HTML that may take long to parse from that whose time is bounded by its size.
+
+Each stray end tag is looked for in all open elements, so many of both take quadratic time.
+"""
+
+import random
+import re
+from collections import Counter
+
+# A smaller page cannot take more than a second, and most pages are spared the check.
+SMALL_BYTES = 100_000
+LARGE_BYTES = 4 << 20
+MAX_UNMATCHED_TAGS = 30_000
+
+_WINDOW, _ONE_IN = 2048, 32
+_TAG = re.compile(rb"<(/?[a-z][^\s/>]*)")
+_NEED_NO_END = frozenset(
+    b"area br col dd dt hr img input li link meta option p td th tr wbr".split()
+)
+
+
+def may_be_slow(html: bytes) -> bool:
+    if not SMALL_BYTES <= len(html) <= LARGE_BYTES:
+        return len(html) > LARGE_BYTES
+    stride = _WINDOW * _ONE_IN
+    starts = range(random.randrange(stride), len(html), stride)  # So that nothing can hide between.
+    return sum(_unmatched(html[at : at + _WINDOW]) for at in starts) * _ONE_IN > MAX_UNMATCHED_TAGS
+
+
+def _unmatched(window: bytes) -> int:
+    window = window.replace(b"\0", b"").lower()  # UTF-16 is half zeros.
+    balance: Counter[bytes] = Counter()
+    for tag, count in Counter(_TAG.findall(window)).items():
+        balance[tag.lstrip(b"/")] += -count if tag.startswith(b"/") else count
+    return sum(abs(it) for name, it in balance.items() if it < 0 or name not in _NEED_NO_END)
