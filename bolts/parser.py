@@ -19,7 +19,7 @@ from crawlstore.folder import FolderSettings
 from topology import ManualBolt, Ticket
 from topology.config import EngineSettings
 from topology.graph import Topology
-from topology.settings import Problem, SettingsError, group
+from topology.settings import Problem, Settings, SettingsError, group
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,8 @@ log = logging.getLogger(__name__)
 WAIT_S = 0.1
 
 
-class ParserBoltSettings(ParserSettings):
+class ParserBoltSettings(Settings):
+    parser: ParserSettings = group(ParserSettings)
     folder: FolderSettings = group(FolderSettings)
 
 
@@ -41,12 +42,12 @@ class ParserBolt(ManualBolt):
 
     def check(self, topology: Topology, name: str) -> Iterator[Problem]:
         try:
-            Reader(self.settings, topology.folders, topology.load_class)
+            Reader(self.settings.parser, topology.folders, topology.load_class)
         except SettingsError as error:
             yield from error.problems
 
     async def open(self) -> None:
-        settings, context = self.settings, self.context
+        settings, context = self.settings.parser, self.context
         self._recipe = Recipe(settings, context.folders, context.load_class)
         self._reader = Reader(*self._recipe)
         self._quarantine = Quarantine()
@@ -54,7 +55,7 @@ class ParserBolt(ManualBolt):
         self._limit_s = min(settings.quarantine.timeout_s, tree_timeout_s / 2)
         self._duplicates: DuplicateIndex | None = None
         if settings.content.duplicates != "none":
-            self._duplicates = DuplicateIndex(settings.folder.folder.path / FILE_NAME)
+            self._duplicates = DuplicateIndex(self.settings.folder.folder.path / FILE_NAME)
         self._closed = False
 
     def accept(self, page: Page, ticket: Ticket) -> None:
@@ -100,7 +101,7 @@ class ParserBolt(ManualBolt):
     def _marked(self, document: Document, index: DuplicateIndex) -> Document:
         if "robots.noindex" in document.metadata:
             return document  # Whoever drops both such pages and duplicates would be left with none.
-        near = self.settings.content.duplicates == "near"
+        near = self.settings.parser.content.duplicates == "near"
         signature = fingerprint(document.main_text) if near else b""
         home = Home.of(document.metadata)
         repeat = index.mark(document.url, document.digest, signature, home.crawl_id if home else "")

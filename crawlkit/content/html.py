@@ -48,7 +48,7 @@ _TAG = re.compile(
     )""".encode(),
     re.VERBOSE,
 )
-_REPLACEMENTS = {
+_REPLACEMENTS: dict[bytes | None, bytes] = {
     None: b"\n<",  # A line break, because a URL that happens to hold such a tag will drop it again.
     **{
         spelling.encode(): _MARK + mark + f"<{tag}".encode()
@@ -56,8 +56,6 @@ _REPLACEMENTS = {
         for spelling in (tag, tag.upper())
     },
 }
-
-_TEXT = re.compile(f"{_MARK}([\x02-\x12])")
 
 _TEXT = ":not(script, style, title)::text"  # `body *` is quadratic in the depth.
 
@@ -106,7 +104,13 @@ class ParsedHtml(NamedTuple):
 
 
 def parse_html(
-    url: str, content: bytes, content_type: str, agent: str, resolve: Resolve = urls.resolve
+    url: str,
+    content: bytes,
+    content_type: str,
+    agent: str,
+    resolve: Resolve = urls.resolve,
+    *,
+    fragments: bool = False,
 ) -> ParsedHtml:
     """Its time is bounded by the size of the page only where `soup.may_be_slow` is false."""
     source = decoded(url, content, content_type)
@@ -115,12 +119,12 @@ def parse_html(
     text, headings = _text_and_headings(item.get_all("text"))
 
     hrefs = item.get_all("hrefs")
-    references = _references(hrefs)
+    references = _references(hrefs, fragments)
     anchors = _anchors(hrefs, references, item.get_all("hrefs and anchors"))
     canonical = _canonical(url, base, item.get("canonical"), resolve)
     delay, refresh = navigation.meta_refresh or (0, "")
     if others := [*item.get_all("others"), *filter(None, (canonical, refresh))]:
-        references += (others := _references(others))
+        references += (others := _references(others, fragments))
         anchors |= {reference: "" for reference in others if reference not in anchors}
     targets = resolve_all(url, base, anchors, resolve)
     refresh = (refresh and targets.of(refresh)) or ""
@@ -132,7 +136,9 @@ def parse_html(
         text=text,
         headings=headings,
         targets=targets,
-        nofollow=_only_nofollow(item.get_all("nofollow"), references, targets),
+        nofollow=_only_nofollow(
+            _references(item.get_all("nofollow"), fragments), references, targets
+        ),
         robots=item.get_all("robots"),
         canonical=canonical if canonical in targets.links else "",
         refresh=(delay, refresh) if refresh in targets.links else None,
@@ -186,9 +192,9 @@ def _anchors(hrefs: list[str], references: list[str], with_text: list[str]) -> d
     return anchors
 
 
-def _references(hrefs: list[str]) -> list[str]:
+def _references(hrefs: list[str], fragments: bool) -> list[str]:
     """Most links differ only in their fragment, and merging them first spares the resolving."""
-    references = [href.partition("#")[0] for href in hrefs]
+    references = list(hrefs) if fragments else [href.partition("#")[0] for href in hrefs]
     if "\x01" in "".join(references):
         return [_ANY_MARK.sub("", reference) for reference in references]
     return references
@@ -209,5 +215,5 @@ def _only_nofollow(marked: list[str], references: list[str], targets: Targets) -
     if not marked:
         return set()
     copies = Counter(map(targets.by_reference.get, references))
-    refused = Counter(map(targets.by_reference.get, _references(marked)))
+    refused = Counter(map(targets.by_reference.get, marked))
     return {it for it in refused if it and it in targets.links and refused[it] == copies[it]}

@@ -31,7 +31,7 @@ class Targets(NamedTuple):
     """How many references were beyond the limits."""
 
     def of(self, href: str) -> str | None:
-        return self.by_reference.get(href.partition("#")[0])
+        return self.by_reference.get(href) or self.by_reference.get(href.partition("#")[0])
 
 
 def resolve_all(url: str, base: str, anchors: dict[str, str], resolve: Resolve) -> Targets:

@@ -126,7 +126,10 @@ class Reader:
 
     def _parse_html(self, page: Page) -> Reading:
         settings, content_type = self._settings, page.header("content-type")
-        html = parse_html(page.url, page.content, content_type, settings.agent.name, self._resolve)
+        agent, fragments = settings.agent.name, not settings.canonical.spelling.strip_fragment
+        html = parse_html(
+            page.url, page.content, content_type, agent, self._resolve, fragments=fragments
+        )
         if redirect := self._redirect(page, html):
             return redirect
         document = Document.of(
@@ -201,7 +204,9 @@ class Reader:
         if settings.max_links >= 0:
             withheld |= dict.fromkeys(offered[settings.max_links :], "links per page")
             del offered[settings.max_links :]
-        found = Outlinks(document.url, document.metadata, offered)
+        # By their anchors the trap guard tells a catalogue's `?id=N` from an endless parameter.
+        anchors = document.links if "?" in document.url or settings.anchors.track else {}
+        found = Outlinks(document.url, document.metadata, offered, anchors=anchors)
         if self._focus.enabled:
             document, found = self._focus.steer(document, found)
             withheld |= dict.fromkeys(set(offered).difference(found.links), "focus")

@@ -8,6 +8,7 @@ from crawlkit.extraction.stage import ExtractionSettings
 from crawlkit.filters.content import ContentFilterSettings
 from crawlkit.http.settings import AgentSettings
 from crawlkit.links.canonical import CanonicalSettings
+from crawlkit.links.policy import AnchorSettings
 from crawlkit.outcomes import RedirectSettings
 from topology.settings import Problem, Settings, group, setting
 
@@ -126,6 +127,7 @@ class ParserSettings(Settings):
     types: TypeSettings = group(TypeSettings)
     quarantine: QuarantineSettings = group(QuarantineSettings)
     redirects: RedirectSettings = group(RedirectSettings)
+    anchors: AnchorSettings = group(AnchorSettings)
     agent: AgentSettings = group(AgentSettings)
     canonical: CanonicalSettings = group(CanonicalSettings)
     filters: ContentFilterSettings = group(ContentFilterSettings)

@@ -166,7 +166,7 @@ def test_nofollow_is_obeyed_and_other_types_are_kept_unparsed(web, out):
         "/meta": Reply('<meta name="robots" content="NOFOLLOW"><a href="/no1">x</a>'),
         "/header": Reply('<a href="/no2">x</a>', headers={"X-Robots-Tag": "none"}),
         "/rel": Reply('<a rel="nofollow" href="/no3">x</a><map><area href="/yes"></map>'),
-        "/file": Reply('<a href="/no4">x</a>', content_type="application/pdf"),
+        "/file": Reply('<a href="/no4">x</a>', content_type="application/zip"),
     }
     site = web.site({**pages, "/": page(*pages), "/yes": page()})
 
@@ -174,7 +174,7 @@ def test_nofollow_is_obeyed_and_other_types_are_kept_unparsed(web, out):
 
     assert set(site.paths) == {"/", "/yes", *pages}
     row = export(out)[site.url("/file")]
-    assert (row["status"], row["text"], row["content_type"]) == ("FETCHED", "", "application/pdf")
+    assert (row["status"], row["text"], row["content_type"]) == ("FETCHED", "", "application/zip")
 
 
 def test_depth_and_prefix_limit_a_crawl(web, tmp_path):

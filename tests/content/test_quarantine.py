@@ -1,0 +1,90 @@
+import os
+import pkgutil
+import re
+import time
+from pathlib import Path
+
+import pytest
+
+from crawlkit.content.child import Child, Recipe
+from crawlkit.content.quarantine import Quarantine
+from crawlkit.content.settings import ParserSettings
+from tests.content.conftest import served
+
+
+def recipe(config):
+    return Recipe(ParserSettings.read(config), (), pkgutil.resolve_name)
+
+
+OBEDIENT = recipe({"content.parsers": {"text/x-order": "tests.content.parsers.Obedient"}})
+
+
+@pytest.fixture
+def parse():
+    quarantine = Quarantine()
+
+    def submit(order, limit_s=600, time_left_s=6000):
+        page = served(order, "text/x-order")
+        return quarantine.parse(OBEDIENT, page, limit_s, time.time() + time_left_s, 0)
+
+    yield submit
+    quarantine.close()
+
+
+@pytest.mark.parametrize(
+    ("order", "reason", "detail"),
+    [
+        ("hang", "parser timed out", "no result within 0.2 s"),
+        ("crash", "parser crashed", "Segmentation fault"),
+        ("swell", "parser failed", "out of memory"),
+        ("raise", "parser failed", "ValueError: not my format"),
+        ("mistype", "parser failed", "TypeError"),
+    ],
+)
+def test_a_bad_page_costs_only_itself(parse, order, reason, detail):
+    bad, good = parse(order, 0.2 if order == "hang" else 600), parse("go on")
+
+    assert (bad.result().update.status, bad.result().update.reason) == ("ERROR", reason)
+    assert detail in bad.result().update.detail
+    assert (good.result().document.text, good.result().document.content) == ("read on", b"go on")
+
+
+def test_pages_pass_those_that_hang_and_one_without_time_is_handed_back(parse):
+    hanging = [parse("hang") for _ in range(3)]
+    hurried, patient = parse("go on", time_left_s=1), parse("go on")
+
+    assert patient.result().document.text == "read on"
+    assert hurried.result() is None
+    assert not any(job.done() for job in hanging)
+
+
+@pytest.mark.parametrize(
+    "unit",
+    [
+        "<p>Some <b>words</b> of prose, a <a href='/p{0}'>link</a> and more of them — again.</p>\n",
+        "<i>x</i>y",
+        "<br>é",
+        "ab 😀 ",
+    ],
+    ids=["prose", "dense", "breaks", "one text"],
+)
+def test_a_page_of_10_mb_stays_under_300_mb(unit):
+    count = 10_000_000 // len(unit.format(50_000).encode())
+    html = "".join(map(unit.format, range(count))) if "{" in unit else unit * count
+    page, child = served(html + "<a href=/last>.</a>"), Child()
+    try:
+        everything = recipe({"content.markdown": True, "content.main.text": True})
+        document = child.parse(everything, page, 150).document
+        status = Path(f"/proc/{child._process.pid}/status").read_text()
+    finally:
+        child.close()
+
+    print(
+        re.search(r"VmHWM:\s*(\d+)", status)[1],
+        len(document.markdown),
+        document.metadata,
+        os.times(),
+    )
+    assert int(re.search(r"VmHWM:\s*(\d+)", status)[1]) < 300_000
+    assert document.markdown
+    assert document.text.endswith(".")
