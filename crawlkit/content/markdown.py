@@ -63,6 +63,8 @@ _UNSAFE_IN_URL = {ord(it): f"%{ord(it):02X}" for it in " ()<>\\|`\"'"}
 _BREAK, _CODE_START, _CODE_END = "\x01", "\x02", "\x03"
 _CODE_SPAN = re.compile(f"{_CODE_START}([^{_CODE_END}]*){_CODE_END}")
 _SPACES = re.compile("  +")
+_TO_SPACES = dict.fromkeys([*range(32), 0x85, 0xA0, 0x2028, 0x2029], " ")
+_PIECE = 1 << 16
 
 
 def to_markdown(root: LexborNode, base: str) -> str:
@@ -164,7 +166,7 @@ class _Writer:
             alt, target = _escaped(node.attributes.get("alt") or ""), self._url(node, "src")
             return f"![{alt}]({target})" if target else alt
         if tag in _CODE and not (node.css_first("a[href]") and "a" not in within):
-            return _around(_CODE_START, _SPACE.sub(" ", node.text()), _CODE_END)
+            return _around(_CODE_START, node.text().translate(_TO_SPACES), _CODE_END)
         if tag == "a" and "a" not in within and (target := self._url(node, "href")):
             # The sign keeps a "!" before the link from making it an image.
             return _around("\0[", self._inside(node, depth, (*within, "a")), f"]({target})")
@@ -205,6 +207,8 @@ def _span(cell: LexborNode, attribute: str) -> int:
 
 
 def _escaped(text: str) -> str:
+    if len(text) > _PIECE:  # A pattern needs 100 bytes for each match.
+        return "".join(_escaped(text[at : at + _PIECE]) for at in range(0, len(text), _PIECE))
     return _SPECIAL.sub(r"\\\g<0>", _SPACE.sub(" ", text))
 
 

@@ -20,4 +20,7 @@ def tidy_utf8(text: bytes) -> str:
     # Splitting into words is slower, and takes ten times the text's memory.
     if b"\xa0" in text:  # One byte is found much faster than the two of a no-break space.
         text = text.replace(b"\xc2\xa0", b" ")
-    return _SPACES.sub(b" ", text.translate(_CONTROLS_TO_SPACES)).decode().strip()
+    text = text.translate(_CONTROLS_TO_SPACES)
+    while len(text) > 1 << 20 and b"  " in text:  # A pattern needs 100 bytes for each match.
+        text = text.replace(b"  ", b" ")
+    return _SPACES.sub(b" ", text).decode().strip()

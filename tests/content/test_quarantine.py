@@ -1,4 +1,3 @@
-import os
 import pkgutil
 import re
 import time
@@ -79,12 +78,6 @@ def test_a_page_of_10_mb_stays_under_300_mb(unit):
     finally:
         child.close()
 
-    print(
-        re.search(r"VmHWM:\s*(\d+)", status)[1],
-        len(document.markdown),
-        document.metadata,
-        os.times(),
-    )
     assert int(re.search(r"VmHWM:\s*(\d+)", status)[1]) < 300_000
     assert document.markdown
     assert document.text.endswith(".")
