@@ -1,6 +1,7 @@
 """Lays a report out for a terminal. Whatever came from the page passes through `printable`."""
 
 import http.client
+import json
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -35,6 +36,8 @@ class Display:
     def _page(self, page: dict[str, Any]) -> Iterator[str]:
         rows = [(name, page[name]) for name in ("title", "language", "canonical")]
         rows += [("text", page["text"]), ("main text", page["main_text"])]
+        rows.append(("Markdown", page["markdown"]))
+        rows += [("JSON-LD", json.dumps(it, ensure_ascii=False)) for it in page["json_ld"]]
         yield from self._section("Page", [(name, " ".join(it.split())) for name, it in rows if it])
         metadata = [(key, " | ".join(values)) for key, values in page["metadata"].items()]
         yield from self._section("Metadata", metadata)

@@ -1,14 +1,14 @@
 """Takes one URL through a crawl's steps: fetch, follow redirects, read, and judge the links."""
 
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any, TypeVar
 
 from bolts.fetcher import FetcherBolt
 from bolts.listing import ListingBolt
 from crawlkit import metadata as keys
-from crawlkit.content.reader import Reader
-from crawlkit.content.settings import ParserSettings
-from crawlkit.extraction.stage import Extraction
+from crawlkit.content.reader import Reading
+from crawlkit.extraction.stage import Extraction, ExtractionSettings
 from crawlkit.identity import Home, unstamped
 from crawlkit.links.policy import LinkPolicy, LinkSettings
 from crawlkit.records import CrawlUrl, Document, Outlinks, Page, Postponed, StatusUpdate
@@ -19,6 +19,7 @@ from crawlstore.folder import FolderSettings
 from crawlstore.hosts import HostLog
 from fluxcrawl.inspection.bench import Bench
 from fluxcrawl.inspection.fetching import Fetching
+from fluxcrawl.inspection.reading import read
 from fluxcrawl.inspection.report import Link, Report
 from frontier_client.interface import DEFAULT_CRAWL
 from topology.graph import Topology
@@ -46,81 +47,71 @@ class _Inspector:
         self._topology, self._bench, self._fetching = topology, bench, fetching
         settings = LinkSettings.read(topology.config)
         self._policy = LinkPolicy(settings, topology.folders, topology.load_class)
-        self._report = Report("", fetching.hops)
-        self._announced: list[Outlinks] = []
 
     async def inspect(self, seed: Seed) -> Report:
-        outputs = await self._arrive(seed.url, {keys.DEPTH: ["0"]} | seed.metadata)
-        if page := _last(Page, outputs):
-            outputs += await self._read(page)
-        report = self._report
+        item: CrawlUrl | None = CrawlUrl(seed.url, {keys.DEPTH: ["0"]} | seed.metadata)
+        while item:  # The fetcher and the reader end a chain that loops or is too long.
+            report = Report(item.url, self._fetching.hops)
+            item = self._next(await self._visit(item, report))
         report.url = report.hops[-1].url
-        if not report.page and (end := _last(StatusUpdate, outputs)):
-            report.status, report.reason, report.detail = end.status, end.reason, end.detail
-        judged = [link for it in outputs if isinstance(it, Outlinks) for link in self._judged(it)]
-        report.links = judged + report.links
-        anchors = document.links if (document := _last(Document, outputs)) else {}
-        for link in report.links:
-            link.anchor = anchors.get(link.url, link.anchor)
         return report
 
-    async def _arrive(self, url: str, metadata: keys.Metadata) -> list[Any]:
-        """What comes out of the bolts before the parser, for the last URL of any redirects."""
-        outputs = await self._listed(await self._follow_redirects(url, metadata))
+    def _next(self, outputs: list[Any]) -> CrawlUrl | None:
         if again := _last(Postponed, outputs):  # A sitemap that was cut at a page's size limit.
-            outputs = await self._listed(await self._follow_redirects(again.url, again.metadata))
+            return CrawlUrl(again.url, again.metadata)
+        moves = [it for it in outputs if isinstance(it, Outlinks) and it.redirect]
+        targets = [it for move in moves for it in self._policy.verdicts(move) if it.url]
+        return CrawlUrl(targets[0].url, targets[0].metadata) if targets else None
+
+    async def _visit(self, item: CrawlUrl, report: Report) -> list[Any]:
+        """Fills in the report, and returns what the bolts emitted."""
+        home = Home(host_of(item.url), DEFAULT_CRAWL)
+        fetched = await self._fetching.fetch(item.replace(metadata=home.stamp(item.metadata)))
+        outputs = await self._listed(fetched, report)
+        page = _last(Page, outputs)
+        reading = await read(self._topology, page) if page else Reading()
+        outputs = [reading.outlinks, *outputs, reading.update]
+
+        for found in (it for it in outputs if isinstance(it, Outlinks)):
+            announced = not found.redirect and found in fetched
+            report.links += self._judged(found, announced)
+        report.links += [Link(url, dropped_by=rule) for url, rule in reading.withheld.items()]
+        if reading.surplus:
+            report.unlisted_links["links per page"] = reading.surplus
+        if reading.document:
+            self._describe(reading.document, report)
+        elif end := _last(StatusUpdate, outputs):
+            report.status, report.reason, report.detail = end.status, end.reason, end.detail
         return outputs
 
-    async def _follow_redirects(self, url: str, metadata: keys.Metadata) -> list[Any]:
-        """As far as a crawl would. The fetcher ends a chain that loops or is too long."""
-        while True:
-            stamped = Home(host_of(url), DEFAULT_CRAWL).stamp(metadata)
-            outputs = await self._fetching.fetch(CrawlUrl(url, stamped))
-            found = [it for it in outputs if isinstance(it, Outlinks)]
-            self._announced = [it for it in found if not it.redirect]
-            moves = [it for it in found if it.redirect]
-            verdicts = self._policy.verdicts(moves[0]) if moves else []
-            if not verdicts or verdicts[0].dropped_by:
-                return outputs
-            url, metadata = verdicts[0].url, verdicts[0].metadata
-
-    async def _listed(self, outputs: list[Any]) -> list[Any]:
+    async def _listed(self, outputs: list[Any], report: Report) -> list[Any]:
         """If the page is a sitemap or a feed, its links and status take its place."""
         before = Counter(DROPPED.values_in(REGISTRY))
         for node in self._bench.nodes(ListingBolt):
             if page := _last(Page, outputs):
-                bolt = await self._bench.start(ListingBolt, node)
-                outputs = [it for it in outputs if it is not page]
-                outputs += await self._bench.run(bolt, page)
+                listed = await self._bench.run(await self._bench.start(ListingBolt, node), page)
+                outputs = listed + [it for it in outputs if it is not page]
         dropped = Counter(DROPPED.values_in(REGISTRY)) - before
-        self._report.unlisted_links |= {rule: int(count) for (rule,), count in dropped.items()}
+        report.unlisted_links = {rule: int(count) for (rule,), count in dropped.items()}
         return outputs
 
-    async def _read(self, page: Page) -> list[Any]:
-        topology, report = self._topology, self._report
-        settings = ParserSettings.read(topology.config)
-        reading = Reader(settings, topology.folders, topology.load_class).read(page)
-        report.links += [Link(url, dropped_by=rule) for url, rule in reading.withheld.items()]
-        if reading.surplus:
-            report.unlisted_links["links per page"] = reading.surplus
-        if document := reading.document:
-            report.page = {name: getattr(document, name) for name in _PAGE_FIELDS}
-            report.page["metadata"] = _shown(document.metadata)
-            extraction = Extraction(settings.extraction, topology.folders)
-            report.records = dict.fromkeys(extraction.names)
-            report.records |= {it: [] for it in extraction.matching(document)} | document.records
-        return list(filter(None, (reading.outlinks, reading.update, reading.document)))
+    def _describe(self, document: Document, report: Report) -> None:
+        report.page = {name: getattr(document, name) for name in _PAGE_FIELDS}
+        report.page["metadata"] = _shown(document.metadata)
+        for link in report.links:
+            link.anchor = document.links.get(link.url, link.anchor)
+        topology = self._topology
+        extraction = Extraction(ExtractionSettings.read(topology.config), topology.folders)
+        report.records = dict.fromkeys(extraction.names)
+        report.records |= {name: [] for name in extraction.matching(document)} | document.records
 
-    def _judged(self, found: Outlinks) -> list[Link]:
-        links = []
+    def _judged(self, found: Outlinks, announced: bool) -> Iterator[Link]:
         for verdict in self._policy.verdicts(found):
             forbidden = verdict.url and self._fetching.forbids(verdict.url)
             dropped_by = "robots.txt" if forbidden else verdict.dropped_by or None
             followed_as = None if dropped_by else verdict.url
             anchor, own = found.anchors.get(verdict.link, ""), found.details.get(verdict.link, {})
-            announced = any(found is it for it in self._announced)
-            links.append(Link(verdict.link, anchor, followed_as, dropped_by, own, announced))
-        return links
+            yield Link(verdict.link, anchor, followed_as, dropped_by, own, announced)
 
 
 def _last(kind: type[T], outputs: list[Any]) -> T | None:

@@ -138,7 +138,7 @@ def test_a_page_sends_no_control_code(web, inspect):
     url = web.site({"/": Reply(body, headers={"Note": "a\x9b2J"})}).url()
     shown = inspect(url, *settings({"extractors": {"it": {"fields": {"a": "h1"}}}}))
     assert shown.replace("\n", "").isprintable()
-    assert shown.count(r"a\x1b[2J") >= 3
+    assert shown.count(r"\x9b\u202eb") >= 4
 
 
 def test_mistakes_are_refused_before_any_request(web, inspect, tmp_path):
@@ -165,3 +165,22 @@ def test_a_feed_shows_its_entries(web, inspect):
     feed = "<rss><channel><item><title>News</title><link>/news</link></item></channel></rss>"
     site = web.site({"/feed": Reply(feed, content_type="application/rss+xml")})
     assert fates(inspect(site.url("/feed"), "--json")) == {site.url("/news"): None}
+
+
+def test_a_meta_refresh_is_a_hop(web, inspect):
+    site = web.site(
+        {
+            "/": Reply('<meta http-equiv=refresh content="0; url=/b">'),
+            "/b": Reply("<title>There</title><h1>Top</h1><h2>Below</h2>"),
+        }
+    )
+    shown = inspect(site.url())
+    assert site.paths == ["/", "/b"]
+    assert "title  There" in shown and "Headings\n  h1  Top\n  h2    Below\n" in shown
+
+
+def test_a_selector_that_takes_too_long_is_stopped(web, inspect):
+    site = web.site({"/": Reply("<p>a" * 5000)})
+    slow = {"it": {"fields": {"a": "count(//p[count(//p[count(//p) > 1]) > 1])"}}}
+    chosen = settings({"extractors": slow, "parser.timeout.secs": 0.2})
+    assert inspect(site.url(), "--json", *chosen)["reason"] == "parser timed out"

@@ -1,0 +1,33 @@
+"""Reads a page as the parser does, but keeps the links that it withholds, with their reasons."""
+
+import asyncio
+import contextlib
+import math
+
+from crawlkit.content.child import Recipe, StartError
+from crawlkit.content.quarantine import Quarantine
+from crawlkit.content.reader import Reader, Reading
+from crawlkit.content.settings import ParserSettings
+from crawlkit.records import Page
+from fluxcrawl.errors import CommandError
+from topology.graph import Topology
+
+
+async def read(topology: Topology, page: Page) -> Reading:
+    settings = ParserSettings.read(topology.config)
+    recipe = Recipe(settings, topology.folders, topology.load_class)
+    reader = Reader(*recipe)
+    if not reader.is_risky(page):
+        return reader.read(page)
+    if screened := reader.screen(page):
+        return screened
+    limit_s = min(settings.quarantine.timeout_s, topology.settings.timeout_s / 2)
+    with contextlib.closing(Quarantine()) as quarantine:
+        try:
+            reading = await asyncio.wrap_future(
+                quarantine.parse(recipe, page, limit_s, math.inf, 0)
+            )
+        except StartError as error:
+            raise CommandError(str(error)) from None
+    assert reading is not None  # Only a deadline can leave a page unread.
+    return reader.complete(reading)
