@@ -27,11 +27,16 @@ def library(web, elsewhere):
             f"<item><link>{site.url('/announced')}</link></item></channel></rss>",
             content_type="application/rss+xml",
         ),
-        "/": page(*links, "/news.rss", "/shut", "/moved", "/quiet", "/blob", elsewhere.url()),
+        "/": page(
+            *links, "/news.rss", "/shut", "/moved", "/quiet", "/blob", "/letter", elsewhere.url()
+        ),
         "/story": Reply(STORY),
+        "/stories/1": Reply(STORY),
         "/moved": redirect("/arrived"),
         "/quiet": Reply('<meta name="robots" content="noindex"><title>Quiet</title>'),
         "/notes.txt": Reply("Plain notes", content_type="text/plain"),
+        # No parser reads this one, so it is indexed only by way of the stream `tika`.
+        "/letter": Reply(b"\0\1\2", content_type="application/msword"),
         "/blob": Reply(b"\0\1\2", content_type="application/x-blob"),
         **{it: page() for it in ("/about", "/mapped", "/announced", "/sequel", "/arrived")},
     }
@@ -50,7 +55,7 @@ def test_it_crawls_a_site_unchanged(web, tmp_path):
     lines = done.stdout.splitlines()
     indexed = {line.removeprefix(f"url\t{site.url('')}") for line in lines if line[:4] == "url\t"}
     pages = {"/", "/about", "/mapped", "/announced", "/sequel", "/arrived", "/notes.txt"}
-    assert indexed - {"/blob"} == {*pages, "/stories/1"}
+    assert indexed == {*pages, "/stories/1", "/letter"}
     story = ["title\tA story", "keywords\ttea", "keywords\tcake", "content\tOnce upon a time"]
     assert {*story, "content\tPlain notes", f"site\t{site.host}", "format\thtml"} <= set(lines)
 

@@ -30,7 +30,7 @@ config:
 
   jsoup.treat.non.html.as.error: false
   parser.mimetype.whitelist:
-    - application/.*pdf.*
+    - application/.*(pdf|word).*
     - text/plain.*
   textextractor.include.pattern:
     - DIV[id="story"]
