@@ -99,14 +99,15 @@ class CassandraStore(Store[CassandraSettings]):
         from cassandra import InvalidRequest
         from cassandra.concurrent import execute_concurrent
 
-        requests = [self._request(item) for item in items]
+        refused = {it.key: "its URL is too long for a key" for it in items if _is_too_long(it)}
+        requests = [self._request(item) for item in items if item.key not in refused]
         try:
             await asyncio.to_thread(execute_concurrent, self._session, requests, _WRITES_AT_ONCE)
         except InvalidRequest as error:
             # The same error tells of a dropped table, and then nothing must be acked.
             await asyncio.to_thread(self._session.execute, f"SELECT url FROM {self._table} LIMIT 1")
             raise RefusalError(str(error)) from None
-        return {}
+        return refused
 
     async def read(self) -> AsyncGenerator[Visit, None]:
         self._session.default_fetch_size = READ_AHEAD
@@ -139,3 +140,7 @@ class CassandraStore(Store[CassandraSettings]):
         if item.value is None:
             return self._delete, (item.microseconds, *row)
         return self._update, (item.microseconds, item.value.decode(), item.body, *row)
+
+
+def _is_too_long(item: Item) -> bool:
+    return len(item.key.encode()) > 65_000
