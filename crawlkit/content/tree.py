@@ -12,7 +12,7 @@ from crawlkit.content.markdown import to_markdown
 from crawlkit.content.settings import ContentSettings
 from crawlkit.records import Document
 
-MAX_MARKUP = 400_000
+MAX_MARKUP = 300_000
 """Tags and attributes. Each takes up to 400 bytes in a tree."""
 MAX_JSON_LD_BYTES, MAX_JSON_LD_DEPTH = 1 << 20, 50
 TRUNCATED = "parse.truncated"

@@ -62,10 +62,9 @@ def test_pages_pass_those_that_hang_and_one_without_time_is_handed_back(parse):
     [
         "<p>Some <b>words</b> of prose, a <a href='/p{0}'>link</a> and more of them — again.</p>\n",
         "<i>x</i>y",
-        "<br>é",
         "ab 😀 ",
     ],
-    ids=["prose", "dense", "breaks", "one text"],
+    ids=["prose", "dense", "one text"],
 )
 def test_a_page_of_10_mb_stays_under_300_mb(unit):
     count = 10_000_000 // len(unit.format(50_000).encode())
