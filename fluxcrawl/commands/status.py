@@ -22,7 +22,7 @@ from fluxcrawl.logs import printable
 from fluxcrawl.tables import counts, table
 from frontier_client import KnownUrl
 
-HOSTS_SHOWN, VISITS_SHOWN = 20, 50
+HOSTS_SHOWN = 20
 RECENT_VISITS = 10  # Of earlier ones, those that found nothing new are left out.
 _SCHEME = re.compile(r"\s*[a-zA-Z][a-zA-Z0-9+.-]+:")  # One letter would be a Windows drive.
 
@@ -129,8 +129,8 @@ def _history(visits: list[Visit]) -> Iterator[str]:
         found[result] += 1
         if position >= len(visits) - RECENT_VISITS or result in ("", Result.CHANGED):
             lines.append(f"  {timestamp(visit.time)}  {visit.status}  {_facts(visit, result)}")
-    yield from lines[-VISITS_SHOWN:]
-    if hidden := len(visits) - min(len(lines), VISITS_SHOWN):
+    yield from lines
+    if hidden := len(visits) - len(lines):
         yield f"  Not listed: {hidden:,} of {len(visits):,} visits."
     if said := [f"{found[it]:,} {it}" for it in Result if found[it]]:
         yield f"  Revisits: {', '.join(said)}."
