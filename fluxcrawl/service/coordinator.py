@@ -13,7 +13,7 @@ from typing import Any
 
 from crawlkit.extraction.stage import ExtractionSettings
 from crawlkit.metadata import DEPTH
-from crawlkit.partition import PartitionSettings
+from crawlkit.partition import PartitionSettings, key_of
 from crawlkit.records import Status
 from crawlkit.seeds import Seed
 from crawlkit.urls import queue_key
@@ -126,7 +126,7 @@ class Coordinator:
         return ExtractionSettings.read(job.config).extractors if own else self._extractors
 
     async def look_up(self, job: Job, url: str) -> StoredUrl | None:
-        return await self.frontier.lookup(url, queue_key(url, self._mode), job.id)
+        return await self.frontier.lookup(url, key_of(url, self._mode), job.id)
 
     async def results(self, job: Job) -> CrawlFolder:
         """A crawl folder on this machine with all that the job has stored so far."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Protocol, TypeVar
 from frontier_client import FrontierStats, FrontierUrl, KnownUrl, StoredUrl
 from frontier_server import FrontierStore
 from frontier_server.access import FrontierSettings
+from frontier_server.reads import QueueInfo
 
 T = TypeVar("T")
 
@@ -23,7 +25,7 @@ class JobFrontier(Protocol):
 
     async def lookup(self, url: str, key: str, crawl_id: str) -> StoredUrl | None: ...
 
-    async def crawls(self) -> list[str]: ...
+    async def queues(self, crawl_id: str, start: int, limit: int) -> list[QueueInfo]: ...
 
     async def delete_crawl(self, crawl_id: str) -> int: ...
 
@@ -33,9 +35,9 @@ class JobFrontier(Protocol):
 def connect(settings: FrontierSettings) -> JobFrontier:
     if directory := settings.directory:
         return ThreadedFrontier(directory)
-    from frontier_client.remote import RemoteFrontier  # Loads grpc.
+    from fluxcrawl.service.served_frontier import ServedFrontier  # Loads grpc.
 
-    return RemoteFrontier.connect(settings.connection, 0)
+    return ServedFrontier(settings)
 
 
 class ThreadedFrontier:
@@ -56,8 +58,12 @@ class ThreadedFrontier:
     async def lookup(self, url: str, key: str, crawl_id: str) -> StoredUrl | None:
         return await self._reads.run(lambda store: store.lookup(url, key, crawl_id))
 
-    async def crawls(self) -> list[str]:
-        return await self._reads.run(FrontierStore.crawls)
+    async def queues(self, crawl_id: str, start: int, limit: int) -> list[QueueInfo]:
+        def some(store: FrontierStore) -> list[QueueInfo]:
+            every = itertools.chain.from_iterable(store.queue_pages(crawl_id))
+            return list(itertools.islice(every, start, start + limit))
+
+        return await self._reads.run(some)
 
     async def delete_crawl(self, crawl_id: str) -> int:
         def first_keys(store: FrontierStore) -> list[str]:

@@ -6,12 +6,13 @@ from importlib.metadata import version
 from fastapi import APIRouter, Depends, FastAPI
 
 from fluxcrawl.service import ui
-from fluxcrawl.service.api import jobs, keys, problems, requests
+from fluxcrawl.service.api import exports, jobs, keys, problems, requests, results
 from fluxcrawl.service.api.access import caller
 from fluxcrawl.service.api.description import INTRODUCTION, describe
 from fluxcrawl.service.api.gate import PREFIX, Gate
 from fluxcrawl.service.api.settings import ApiSettings
 from fluxcrawl.service.coordinator import Coordinator
+from fluxcrawl.service.searching import Searcher
 from fluxcrawl.service.spec import JobSpec, Sources
 
 
@@ -28,12 +29,13 @@ def make_app(coordinator: Coordinator, chosen_key: str = "") -> FastAPI:
     )
     app.state.coordinator = coordinator
     app.state.settings = settings = ApiSettings.read(coordinator.config)
+    app.state.searcher = Searcher(coordinator)
     app.add_middleware(Gate, coordinator.board, settings, chosen_key)
     problems.install(app)
 
-    for router in (jobs.router, requests.router, keys.router):
+    for router in (jobs.router, results.router, exports.router, requests.router, keys.router):
         app.include_router(router, prefix=PREFIX, dependencies=[Depends(caller)])
-    for router in (requests.downloads, _health):
+    for router in (exports.downloads, requests.downloads, _health):
         app.include_router(router)
     ui.mount(app)
     vars(app)["openapi"] = functools.cache(functools.partial(describe, app, JobSpec, Sources))

@@ -55,3 +55,10 @@ def newest_first(
 def moment(seconds: float) -> datetime:
     """As the API shows times. A URL may be due later than a date can say."""
     return datetime.fromtimestamp(min(round(seconds, 3), 253402300799), UTC)
+
+
+def sliced(items: list[T], limit: int, cursor: str) -> Page[T]:
+    """A page of a list that is short enough to have in memory."""
+    start = place_of(cursor, Offset, 0)
+    end = start + limit
+    return Page(items=items[start:end], next=cursor_for(end if items[end:] else None))

@@ -1,0 +1,71 @@
+"""The routes that download a job's results."""
+
+import re
+import time
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Path, Query, Request, Response
+from pydantic import BaseModel, Field
+
+from fluxcrawl.exporting.formats import Format
+from fluxcrawl.service import reading
+from fluxcrawl.service.api.access import Coordinating, OwnJob
+from fluxcrawl.service.api.paging import moment
+from fluxcrawl.service.api.problems import Problem, answers
+from fluxcrawl.service.api.results import extractor_fields
+from fluxcrawl.service.api.streaming import Download
+from fluxcrawl.service.coordinator import Coordinator
+from fluxcrawl.service.jobs import Job
+from frontier_server.access import FrontierSettings
+
+router = APIRouter(prefix="/jobs/{job_id}", tags=["Results"], responses=answers(404, 501))
+downloads = APIRouter(tags=["Results"])
+
+LINK_S = 60
+_MEDIA_TYPES = {
+    "jsonl": "application/x-ndjson",
+    "json": "application/json",
+    "csv": "text/csv",
+    "tsv": "text/tab-separated-values",
+    "parquet": "application/vnd.apache.parquet",
+}
+_FILE: dict[int | str, dict[str, Any]] = {
+    200: {
+        "description": "The file, in chunks. If it cannot be finished, the last chunk never comes.",
+        "content": {media_type: {} for media_type in _MEDIA_TYPES.values()},
+    }
+}
+_Format = Annotated[Literal["jsonl", "json", "csv", "tsv", "parquet"], Query(alias="format")]
+_Records = Annotated[
+    str | None, Query(description="One of the job's `extractors`. Unset, a row for each URL.")
+]
+
+
+class Link(BaseModel):
+    url: str = Field(description="It needs no key.")
+    expires_at: datetime
+
+
+@router.get("/export", response_class=Response, responses=_FILE)
+async def export_results(
+    job: OwnJob, coordinator: Coordinating, form: _Format = "jsonl", records: _Records = None
+) -> Response:
+    """The rows and formats of `fluxcrawl export`, at any time in a job's life."""
+    return await _download(coordinator, job, form, records)
+
+
+async def _wanted(
+    coordinator: Coordinator, job: Job, form: str, records: str | None
+) -> reading.Export:
+    Format(form)  # Parquet is an extra.
+    fields = () if records is None else extractor_fields(coordinator, job, records, "records")
+    frontier = FrontierSettings.read(coordinator.config).directory
+    return reading.Export(await coordinator.results(job), job.id, form, frontier, records, fields)
+
+
+async def _download(coordinator: Coordinator, job: Job, form: str, records: str | None) -> Response:
+    wanted = await _wanted(coordinator, job, form, records)
+    stem = re.sub(r"[^A-Za-z0-9.]+", "-", f"{job.name[:60]} {records or 'pages'}").strip("-.")
+    chunks = coordinator.long_errands.stream(reading.export, wanted)
+    return await Download.begin(chunks, f"{stem or job.id}.{form}", _MEDIA_TYPES[form])

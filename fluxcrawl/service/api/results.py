@@ -1,0 +1,221 @@
+"""The routes that show what a job has found, and how it is getting on."""
+
+import functools
+import time
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Path, Query, Request
+from pydantic import BaseModel, ConfigDict, Field
+
+from crawlkit.records import Status
+from crawlkit.urls import normalize
+from fluxcrawl.service import reading
+from fluxcrawl.service.api.access import Coordinating, OwnJob
+from fluxcrawl.service.api.jobs import Visited
+from fluxcrawl.service.api.paging import (
+    DEFAULT_LIMIT,
+    Cursor,
+    Limit,
+    Offset,
+    Page,
+    cursor_for,
+    moment,
+    place_of,
+    sliced,
+)
+from fluxcrawl.service.api.problems import Problem, answers
+from fluxcrawl.service.coordinator import Coordinator
+from fluxcrawl.service.delays import delays
+from fluxcrawl.service.jobs import Job, config_of
+from fluxcrawl.service.tally import MAX_SAMPLES, Tally
+from topology.checks import suggest
+
+router = APIRouter(prefix="/jobs/{job_id}", tags=["Results"], responses=answers(404))
+MAX_HITS = 10_000
+
+
+class PageRow(BaseModel):
+    """A row of `fluxcrawl export`, which has further columns."""
+
+    model_config = ConfigDict(extra="allow")
+    url: str
+    status: Status
+    http_status: int | None
+    title: str | None
+    text: str | None
+    error: str | None = Field(description="Why it was not fetched.")
+
+
+class PastVisit(BaseModel):
+    at: datetime
+    status: Status
+    http_status: int | None
+    detail: str | None
+
+
+class Story(PageRow):
+    history: list[PastVisit] = Field(description=f"The last {reading.MAX_HISTORY}, oldest first.")
+    next_due: datetime | None = Field(description="Null if it is not to be fetched again.")
+
+
+class Sample(Visited):
+    at: datetime
+
+
+class Progress(BaseModel):
+    samples: list[Sample] = Field(description=f"Totals so far, at up to {MAX_SAMPLES} moments.")
+
+
+class Failures(BaseModel):
+    reason: str
+    count: int
+
+
+class HostView(BaseModel):
+    host: str
+    done: int
+    waiting: int = Field(description="Including retries and revisits.")
+    delay_s: float = Field(description="Between requests, by the job's settings and robots.txt.")
+    blocked_until: datetime | None = Field(description="Set while it has asked us to back off.")
+
+
+class Hit(BaseModel):
+    url: str
+    title: str
+    score: float
+    snippet: str
+    highlights: list[tuple[int, int]] = Field(
+        description="Where the query's words start and end in `snippet`, in code points."
+    )
+
+
+class Hits(Page[Hit]):
+    total: int = Field(description=f"How many match. The best {MAX_HITS:,} can be listed.")
+
+
+@router.get("/url")
+async def look_up_url(
+    job: OwnJob,
+    coordinator: Coordinating,
+    url: Annotated[str, Query(min_length=1, max_length=16_000, description="In any spelling.")],
+) -> Story:
+    """What became of one URL: its export row, its visits and when it is due."""
+    folder = await coordinator.results(job)
+    for spelling in dict.fromkeys(filter(None, [normalize(url), url])):
+        stored = await coordinator.look_up(job, spelling)
+        row, history = await coordinator.short_errands.run(reading.story, folder, spelling, job.id)
+        if stored or history:
+            due = stored.known.due if stored else None
+            return Story(**row, history=history, next_due=None if due is None else moment(due))
+    raise Problem(404, "No such URL", "This job has not come across that URL.", field="url")
+
+
+@router.get("/pages")
+async def list_pages(
+    job: OwnJob,
+    coordinator: Coordinating,
+    status: Literal["FETCHED", "REDIRECTION", "FETCH_ERROR", "ERROR"] | None = None,
+    reason: Annotated[str, Query(description="One of those in `/errors`.")] = "",
+    contains: Annotated[str, Query(description="Part of the URL, in any letter case.")] = "",
+    limit: Limit = DEFAULT_LIMIT,
+    cursor: Cursor = "",
+) -> Page[PageRow]:
+    """The export rows of the URLs that were tried, by URL, with texts cut to 500 characters."""
+    question = functools.partial(
+        Tally.urls,
+        after=place_of(cursor, str, ""),
+        limit=limit + 1,
+        status=status or "",
+        reason=reason,
+        contains=contains,
+    )
+    urls, folder = await coordinator.standings.read(job, question), await coordinator.results(job)
+    rows = await coordinator.short_errands.run(reading.page_rows, folder, urls[:limit])
+    more = cursor_for(urls[-2] if urls[limit:] else None)
+    return Page(items=[PageRow(**row) for row in rows], next=more)
+
+
+@router.get("/records/{name}")
+async def list_records(
+    job: OwnJob,
+    coordinator: Coordinating,
+    name: Annotated[str, Path(description="One of the job's `extractors`.")],
+    limit: Limit = DEFAULT_LIMIT,
+    cursor: Cursor = "",
+) -> Page[dict[str, Any]]:
+    """What an extractor found. Where that is rare, a page may be short and still have a `next`."""
+    extractor_fields(coordinator, job, name, "name")
+    start = place_of(cursor, tuple[str, Offset], ("", 0))
+    await coordinator.standings.of(job, exact=True)
+    folder = await coordinator.results(job)
+    rows, more = await coordinator.short_errands.run(reading.record_rows, folder, name, start, limit)
+    return Page(items=rows, next=cursor_for(more))
+
+
+@router.get("/search", responses=answers(501))
+async def search_pages(
+    request: Request,
+    job: OwnJob,
+    q: Annotated[
+        str,
+        Query(
+            min_length=1,
+            description='A page must have all the words. Also: `"a phrase"`, `one OR other`, '
+            "`-unwanted`, `title:word`, `host:example.com`, `lang:en`.",
+        ),
+    ],
+    limit: Limit = 10,
+    cursor: Cursor = "",
+) -> Hits:
+    """The best matches first. New pages are indexed first, so the first search can be slow."""
+    start = min(place_of(cursor, Offset, 0), MAX_HITS - 1)
+    total, hits = await request.app.state.searcher.search(job, q, limit, start)
+    more = start + limit if start + limit < min(total, MAX_HITS) else None
+    return Hits(items=hits, next=cursor_for(more), total=total)
+
+
+@router.get("/progress")
+async def show_progress(job: OwnJob, coordinator: Coordinating) -> Progress:
+    """The job's counts over its life. There is no sample where nothing changed."""
+    samples = await coordinator.standings.read(job, lambda tally: tally.progress(job.created))
+    return Progress(samples=[Sample(at=moment(at), **Visited.fields_for(it)) for at, it in samples])
+
+
+@router.get("/errors")
+async def list_errors(
+    job: OwnJob, coordinator: Coordinating, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = ""
+) -> Page[Failures]:
+    """Why URLs failed, the most common reason first."""
+    reasons = (await coordinator.standings.of(job)).totals.reasons
+    return sliced([Failures(reason=it, count=n) for it, n in reasons.most_common()], limit, cursor)
+
+
+@router.get("/hosts")
+async def list_hosts(
+    job: OwnJob, coordinator: Coordinating, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = ""
+) -> Page[HostView]:
+    """The job's hosts, with their delays and blocks."""
+    start = place_of(cursor, Offset, 0)
+    queues = await coordinator.frontier.queues(job.id, start, limit + 1)
+    keys, config = [it.key for it in queues[:limit]], config_of(job, coordinator.config)
+    pauses = await coordinator.short_errands.run(delays, coordinator.folder.root, config, keys)
+    items = [
+        HostView(
+            host=it.key,
+            done=it.completed,
+            waiting=it.scheduled,
+            delay_s=max(it.delay_s, delay_s),
+            blocked_until=moment(it.blocked_until) if it.blocked_until > time.time() else None,
+        )
+        for it, delay_s in zip(queues, pauses, strict=False)
+    ]
+    return Page(items=items, next=cursor_for(start + limit if queues[limit:] else None))
+
+
+def extractor_fields(coordinator: Coordinator, job: Job, name: str, field: str) -> tuple[str, ...]:
+    extractors = coordinator.extractors(job)
+    if name not in extractors:
+        detail = f"This job has no extractor {name[:80]!r}. {suggest(name[:80], extractors)}"
+        raise Problem(404, "No such extractor", detail, field=field)
+    return tuple(next(it for key, it in extractors[name].items() if key.lower() == "fields"))
