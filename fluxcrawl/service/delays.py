@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Mapping
 from typing import Any
 
-from crawlkit.http.headers import AgentSettings
+from crawlkit.http.settings import AgentSettings
 from crawlkit.politeness import PolitenessSettings
 from crawlkit.robots import RobotsSettings, Rules
 from crawlstore import hosts

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 import flux
+from crawlkit.http.credentials import CredentialSettings
 from crawlkit.protocols.schemes import SchemeSettings
 from crawlkit.scheduling import ScheduleSettings
 from crawlkit.urls import host_of
@@ -19,6 +20,7 @@ from flux.spelling import nearest
 from fluxcrawl.service.bodies import Body, Parsed, Path
 from fluxcrawl.service.faults import Fault, InvalidError, field_name, sentence
 from fluxcrawl.service.permissions import ClientLimits, is_service_wide
+from fluxcrawl.service.pipeline import stores
 from fluxcrawl.service.spec import JobSpec, Sources
 from fluxcrawl.service.submitted_seeds import SeedReader, Seeds
 from topology.checks import suggest
@@ -26,6 +28,8 @@ from topology.components import settings_class
 from topology.settings import Declaration
 
 MAX_SETTINGS, MAX_SETTINGS_BYTES = 200, 256 << 10
+MAX_CREDENTIAL_HOSTS = 100
+_HOSTS = "http.credentials.hosts"
 _FOR_EVER = {"urlfrontier.idle.horizon.secs": 10**10}
 _NO_SEEDS = "Give seeds, seed_lists or sitemaps, as in seeds: [https://example.com/]."
 
@@ -73,6 +77,7 @@ class Intake:
         warnings += (
             f"Line {it.line} of the seed file is skipped: {it.detail}" for it in seeds.skipped
         )
+        config |= _credential_hosts(parsed, config, seeds)
         if not self.is_operator:
             config |= self._limits.safeguards(config)
         if ScheduleSettings.read(self.document.with_config(config).config).has_revisits:
@@ -157,7 +162,7 @@ class Intake:
         return [sentence(line.partition(": warning: ")[2]) for line in ours]
 
     def _left_out(self, parsed: Parsed, spec: JobSpec, faults: list[Fault]) -> list[str]:
-        offered: dict[str, list[str]] = {}
+        offered = {name.lower(): it for name, it in stores.offered(self.document).items()}
         for index, name in enumerate(spec.stores):
             if name.lower() not in offered:
                 detail = f"The service has no store {name[:80]!r}. {suggest(name[:80], offered)}"
@@ -175,6 +180,20 @@ class Intake:
         if spec.config:
             shown["config"] = {key: secrets.mask(key, it) for key, it in spec.config.items()}
         return shown
+
+
+def _credential_hosts(parsed: Parsed, config: Mapping[str, Any], seeds: Seeds) -> dict[str, Any]:
+    """Unset, they are the seeds' hosts, which the shared fetcher does not know."""
+    own = CredentialSettings.read(config)
+    if own.hosts or not (own.headers or own.query or own.cookies or own.user):
+        return {}
+    hosts = sorted({host_of(seed.url) for seed in seeds} - {""})
+    if len(hosts) > MAX_CREDENTIAL_HOSTS:
+        detail = (
+            f"The seeds are on {len(hosts):,} hosts. Say in {_HOSTS} which get the credentials."
+        )
+        raise InvalidError(parsed.fault(("config",), detail))
+    return {next((key for key in config if key.lower() == _HOSTS), _HOSTS): hosts}
 
 
 def _settings_of(spec: JobSpec) -> Iterator[tuple[Path, tuple[str, Any]]]:

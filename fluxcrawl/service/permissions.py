@@ -14,6 +14,7 @@ from topology.settings import Declaration, SettingsError
 LABEL = "label."
 """Starts the metadata keys that are a client's own, and so can mean nothing to a component."""
 SHORTEST_REVISIT_MINS = 60
+LONGEST_DELAY_S = 10  # A job's delay also keeps other jobs off the host.
 _DELAY, _DEPTH = "fetcher.server.delay", "crawl.max.depth"
 
 Rule = Callable[[Any, Any], str | None]
@@ -24,8 +25,9 @@ def _any(_value: Any, _ours: Any) -> None:
     return None
 
 
-def _at_least(value: float, ours: float) -> str | None:
-    return f"may be raised, but not set below {ours:g}" if value < ours else None
+def _delay(value: float, ours: float) -> str | None:
+    most = max(ours, LONGEST_DELAY_S)
+    return None if ours <= value <= most else f"must be from {ours:g} to {most:g} seconds"
 
 
 def _at_most(value: float, ours: float | None, least: float = 0) -> str | None:
@@ -112,7 +114,7 @@ _RENDERING = "render.mode", "render.patterns"
 RULES: dict[str, Rule] = dict(
     [
         *_each(_any, f"{_FREE} {' '.join(_RENDERING)}"),
-        *_each(_at_least, f"{_DELAY} fetcher.server.min.delay"),
+        *_each(_delay, f"{_DELAY} fetcher.server.min.delay"),
         *_each(_at_most, f"{_DEPTH} crawl.max.redirects parser.emitOutlinks.max.per.page"),
         *_each(_at_most, "textextractor.skip.after"),
         *_each(

@@ -70,7 +70,9 @@ def record_rows(
     give_up = time.monotonic() + SCAN_S
     for url in _fetched_from(folder, start[0]):
         skip = start[1] if url == start[0] else 0
-        found = [it for visit in _current(folder, url) for it in visit.content().records.get(name, ())]
+        found = [
+            it for visit in _current(folder, url) for it in visit.content().records.get(name, ())
+        ]
         for index, record in enumerate(found[skip:], skip):
             if len(rows) == limit:
                 return rows, (url, index)

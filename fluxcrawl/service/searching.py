@@ -11,7 +11,6 @@ import msgspec
 from crawlkit.extras import require
 from crawlstore.database import StoreError
 from crawlstore.folder import CrawlFolder
-
 from fluxcrawl.service.coordinator import Coordinator
 from fluxcrawl.service.faults import Fault, InvalidError, sentence
 from fluxcrawl.service.jobs import Job, State
@@ -44,7 +43,7 @@ class Searcher:
         return await self._coordinator.short_errands.run(_search, folder, query, limit, offset)
 
     async def _update(self, job: Job, folder: CrawlFolder) -> None:
-        index = self._indexes[job.id] = self._indexes.pop(job.id, None) or _Index()
+        index = self._indexes[job.id] = self._indexes.pop(job.id, _Index())
         if len(self._indexes) > MAX_REMEMBERED:
             self._indexes.popitem(last=False)
         async with index.lock:

@@ -68,7 +68,7 @@ class Standings:
         figures = await self._figures_for(job, rest, exact)
         error = mishap.reason if mishap else None
         if state is State.FINISHED and not figures.totals.answered:
-            state, error = State.FAILED, _why_nothing(figures)
+            state, error = State.FAILED, _why_nothing(figures, rest)
         ended = rest.since if rest and state is not State.PAUSED else None
         return Standing(state, error, ended, figures.totals, figures.waiting)
 
@@ -128,9 +128,10 @@ def _count(folder: CrawlFolder) -> tuple[Totals, str]:
     return totals, f"{url[:200]}: {explanation(visit)[:300]}"
 
 
-def _why_nothing(figures: _Figures) -> str:
+def _why_nothing(figures: _Figures, rest: Rest | None) -> str:
     if not figures.first_failure:
-        return "The job ended before any URL was answered."
+        cause = "its hosts have asked for a long pause" if rest and rest.due_at else "time ran out"
+        return f"No URL was tried: {cause}." if figures.waiting else "No URL was tried."
     others = sum(figures.totals.statuses[it] for it in (Status.ERROR, Status.FETCH_ERROR)) - 1
     text = f"No URL was answered. {figures.first_failure.rstrip('.')}."
     text += f" {others:,} more failed." if others else ""

@@ -1,18 +1,16 @@
 """The routes that download a job's results."""
 
 import re
-import time
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field
 
 from fluxcrawl.exporting.formats import Format
 from fluxcrawl.service import reading
 from fluxcrawl.service.api.access import Coordinating, OwnJob
-from fluxcrawl.service.api.paging import moment
-from fluxcrawl.service.api.problems import Problem, answers
+from fluxcrawl.service.api.problems import answers
 from fluxcrawl.service.api.results import extractor_fields
 from fluxcrawl.service.api.streaming import Download
 from fluxcrawl.service.coordinator import Coordinator

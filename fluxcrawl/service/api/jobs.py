@@ -16,7 +16,7 @@ from fluxcrawl.service.api.paging import DEFAULT_LIMIT, Cursor, Limit, Page, mom
 from fluxcrawl.service.api.problems import Problem, answers
 from fluxcrawl.service.coordinator import Coordinator, new_id
 from fluxcrawl.service.faults import MAX_FAULTS
-from fluxcrawl.service.jobs import Job, State, state_of
+from fluxcrawl.service.jobs import Job, State, rest_of, state_of
 from fluxcrawl.service.tally import FAILED
 
 router = APIRouter(tags=["Jobs"])
@@ -52,6 +52,10 @@ class JobView(BaseModel):
     error: str | None = Field(description="Why it failed.")
     created_at: datetime
     ended_at: datetime | None = Field(description="Null until nothing is in flight any more.")
+    next_due: datetime | None = Field(
+        description="Set if it ended with URLs left for much later, as when a host asks for a long "
+        "pause: when the first is due. `/start` runs them."
+    )
     counts: Counts
     extractors: list[str] = Field(description="The names under which it has records.")
     settings: dict[str, Any] = Field(description="What was submitted, without seeds or secrets.")
@@ -177,7 +181,7 @@ router.include_router(_one)
 
 
 async def _view(coordinator: Coordinator, job: Job) -> JobView:
-    standing = await coordinator.standings.of(job)
+    rest, standing = rest_of(coordinator.board, job), await coordinator.standings.of(job)
     return JobView(
         id=job.id,
         name=job.name,
@@ -186,6 +190,7 @@ async def _view(coordinator: Coordinator, job: Job) -> JobView:
         error=standing.error,
         created_at=moment(job.created),
         ended_at=moment(standing.ended) if standing.ended else None,
+        next_due=moment(rest.due_at) if rest and rest.due_at else None,
         counts=Counts(**Visited.fields_for(standing.totals.statuses), waiting=standing.waiting),
         extractors=list(coordinator.extractors(job)),
         settings=job.submitted,

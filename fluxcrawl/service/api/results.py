@@ -107,7 +107,8 @@ async def look_up_url(
         row, history = await coordinator.short_errands.run(reading.story, folder, spelling, job.id)
         if stored or history:
             due = stored.known.due if stored else None
-            return Story(**row, history=history, next_due=None if due is None else moment(due))
+            visits = [PastVisit(**it) for it in history]
+            return Story(**row, history=visits, next_due=None if due is None else moment(due))
     raise Problem(404, "No such URL", "This job has not come across that URL.", field="url")
 
 
@@ -149,7 +150,9 @@ async def list_records(
     start = place_of(cursor, tuple[str, Offset], ("", 0))
     await coordinator.standings.of(job, exact=True)
     folder = await coordinator.results(job)
-    rows, more = await coordinator.short_errands.run(reading.record_rows, folder, name, start, limit)
+    rows, more = await coordinator.short_errands.run(
+        reading.record_rows, folder, name, start, limit
+    )
     return Page(items=rows, next=cursor_for(more))
 
 
