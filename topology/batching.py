@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 from topology.components import Context
-from topology.metrics import Counter, Histogram
+from topology.metrics import Counter, Gauge, Histogram
 
 T = TypeVar("T")
 
@@ -18,6 +18,9 @@ FLUSHES = Counter(
 )
 SIZES = Histogram(
     "fluxcrawl_batch_items", "Items in a batch.", "batch", buckets=(1, 3, 10, 30, 100, 300, 1000)
+)
+BACKLOG = Gauge(
+    "fluxcrawl_batch_backlog_items", "Items in full batches that wait to be written.", "component"
 )
 
 
@@ -97,8 +100,11 @@ class Batcher(Generic[T]):
 
     async def _commit(self, batch: Batch[T]) -> None:
         try:
-            async with self._slots:
+            await self._await_turn(len(batch.items))
+            try:
                 await self._write(batch.items)
+            finally:
+                self._slots.release()
             for callback in batch.on_written:
                 callback()
         except Exception as error:
@@ -107,3 +113,10 @@ class Batcher(Generic[T]):
             self._writes.discard(asyncio.current_task())
         if self._overdue:
             self.flush(self._overdue)
+
+    async def _await_turn(self, items: int) -> None:
+        BACKLOG.inc(self._context.component, by=items)
+        try:
+            await self._slots.acquire()
+        finally:
+            BACKLOG.inc(self._context.component, by=-items)

@@ -23,7 +23,13 @@ class Usage:
         self._next = now + 0.5
         before, self._cpu_s = self._cpu_s, time.process_time()
         CPU.inc(by=self._cpu_s - before)
-        with contextlib.suppress(OSError):
-            pages = int(Path("/proc/self/statm").read_text().split()[1])
-            self.memory_bytes = pages * mmap.PAGESIZE
+        self.memory_bytes = resident_bytes()
+        if self.memory_bytes:
             MEMORY.set(self.memory_bytes, self._worker)
+
+
+def resident_bytes() -> int:
+    """0 except on Linux."""
+    with contextlib.suppress(OSError):
+        return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
+    return 0

@@ -23,6 +23,7 @@ from topology.kafka.layout import Seat, describe, difference
 from topology.kafka.membership import Membership, Tenure
 from topology.kafka.roll import ANNOUNCE_EVERY_S, Presence, Roll
 from topology.kafka.shift import Shift
+from topology.kafka.topics import LAG
 from topology.kafka.transport import KafkaTransport
 from topology.local.life import Life, RestartError
 from topology.local.orders import AskIfIdle, Drain, Order, Reset, Start
@@ -32,7 +33,6 @@ from topology.worker import Activity
 
 log = logging.getLogger(__name__)
 
-LAG = Gauge("fluxcrawl_kafka_lag_records", "Records that wait to be read.", "topic")
 MEMBERS = Gauge("fluxcrawl_kafka_members", "Workers in the group, as the first of them counts.")
 
 STEP_S = 0.05

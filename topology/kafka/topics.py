@@ -4,6 +4,9 @@ import re
 import zlib
 
 from topology.graph import Edge, Topology
+from topology.metrics import Gauge
+
+LAG = Gauge("fluxcrawl_kafka_lag_records", "Records that wait to be read.", "topic")
 
 
 def _safe(name: str) -> str:

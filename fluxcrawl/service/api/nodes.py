@@ -1,0 +1,106 @@
+"""The routes of nodes and of the topology."""
+
+from dataclasses import asdict
+from datetime import datetime
+from typing import Annotated, Literal
+
+import msgspec
+from fastapi import APIRouter, Path
+from pydantic import BaseModel, Field
+
+from fluxcrawl.service import nodes
+from fluxcrawl.service.api.access import Coordinating
+from fluxcrawl.service.api.paging import DEFAULT_LIMIT, Cursor, Limit, Page, moment, newest_first
+from fluxcrawl.service.api.problems import Problem, answers
+from fluxcrawl.service.heartbeats import Role
+
+router = APIRouter(tags=["Nodes"])
+
+
+class Load(BaseModel):
+    processes: int = Field(description="Worker processes.")
+    cpu: float = Field(description="Cores in use.")
+    memory_bytes: int
+    pages_per_s: float
+    in_flight: int = Field(description="Requests.")
+
+
+class Node(BaseModel):
+    id: str = Field(description="New at each start.")
+    host: str
+    roles: list[Role]
+    started_at: datetime
+    heartbeat_at: datetime
+    alive: bool
+    leader: bool = Field(description="Whether it is the coordinator that sends notifications.")
+    load: Load
+
+
+class Component(BaseModel):
+    id: str
+    kind: Literal["spout", "bolt"]
+    class_name: str = Field(serialization_alias="class")
+    busy: float = Field(description="From 0 to 1: the share of its time, or of its limit, in use.")
+    queued: int
+
+
+class Edge(BaseModel):
+    source: str = Field(serialization_alias="from")
+    target: str = Field(serialization_alias="to")
+    stream: str
+    grouping: str
+    per_s: float = Field(description="Tuples a second.")
+
+
+class Bottleneck(BaseModel):
+    component: str | None = Field(description="Null if there is no work, or no worker.")
+    reason: str
+
+
+class Topology(BaseModel):
+    components: list[Component]
+    edges: list[Edge]
+    bottleneck: Bottleneck | None
+
+
+@router.get("/nodes")
+async def list_nodes(
+    coordinator: Coordinating, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = ""
+) -> Page[Node]:
+    """Each `fluxcrawl serve`, newest first. One that died is listed for an hour."""
+    await coordinator.board.sync()
+    page, more = newest_first(nodes.nodes(coordinator.board), lambda it: it.beat.id, limit, cursor)
+    return Page(items=[_shown(node) for node in page], next=more)
+
+
+@router.get("/nodes/{node_id}", responses=answers(404))
+async def show_node(
+    node_id: Annotated[str, Path(description="The node's `id`.")], coordinator: Coordinating
+) -> Node:
+    """One node's roles, heartbeat and load."""
+    await coordinator.board.sync()
+    for node in nodes.nodes(coordinator.board):
+        if node.beat.id == node_id:
+            return _shown(node)
+    raise Problem(404, "No such node", "No node has this id. One that was stopped is not kept.")
+
+
+@router.get("/topology")
+async def show_topology(coordinator: Coordinating) -> Topology:
+    """The graph that all jobs pass through, its rates of the last seconds, and what limits them."""
+    await coordinator.board.sync()
+    return Topology(**asdict(nodes.topology(coordinator.board, coordinator.document)))
+
+
+def _shown(node: nodes.NodeView) -> Node:
+    beat = node.beat
+    return Node(
+        id=beat.id,
+        host=beat.host,
+        roles=beat.roles,
+        started_at=moment(beat.started),
+        heartbeat_at=moment(beat.sent),
+        alive=node.alive,
+        leader=node.leader,
+        load=Load(**msgspec.structs.asdict(node.load)),
+    )
