@@ -14,10 +14,9 @@ from crawlstore.stores.kafka import KafkaStore
 from crawlstore.stores.mongodb import MongoStore
 from crawlstore.stores.redis import RedisStore
 
-_STORES: dict[str, type[Store[Any]]] = {
+READABLE: dict[str, type[Store[Any]]] = {
     it.name: it for it in (CassandraStore, HBaseStore, KafkaStore, MongoStore, RedisStore)
 }
-READABLE = tuple(_STORES)
 
 
 def read_visits(name: str, config: Mapping[str, Any]) -> Iterator[Visit]:
@@ -25,9 +24,9 @@ def read_visits(name: str, config: Mapping[str, Any]) -> Iterator[Visit]:
 
     Raises `SettingsError` or `MissingExtraError` at once, and `StoreError` while it is read.
     """
-    if name not in _STORES:
+    if name not in READABLE:
         raise StoreError(f"pages cannot be read from {name!r}. Choose from: {', '.join(READABLE)}.")
-    kind = _STORES[name]
+    kind = READABLE[name]
     return _streamed(kind(kind.settings_class.read(config)))
 
 

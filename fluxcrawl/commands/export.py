@@ -4,7 +4,8 @@ import argparse
 import dataclasses
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
 from crawlstore.folder import CrawlFolder
@@ -34,7 +35,14 @@ def register(commands: options.Commands) -> None:
         commands, "export", "write a crawl's pages, records, links or content", run
     )
     parser.add_argument(
-        "directories", nargs="+", type=Path, metavar="DIR", help="several are read as one crawl"
+        "directories", nargs="*", type=Path, metavar="DIR", help="several are read as one crawl"
+    )
+    parser.add_argument(
+        "--from",
+        dest="store",
+        type=str.lower,
+        metavar="STORE",
+        help="in place of DIR: mongodb, kafka, redis, cassandra or hbase",
     )
     parser.add_argument("--crawl-id", metavar="ID", help="only this crawl, if there are several")
 
@@ -49,7 +57,12 @@ def register(commands: options.Commands) -> None:
     add("--markdown", type=Path, metavar="FOLDER", help="Markdown as a tree of files")
 
     add = parser.add_argument_group("how").add_argument
-    add("-o", "--output", metavar="FILE", help="its name sets the next two: pages.csv.gz")
+    add(
+        "-o",
+        "--output",
+        metavar="FILE",
+        help="or s3://BUCKET/KEY; its name sets the next two: pages.csv.gz",
+    )
     add("--format", choices=FORMATS, type=str.lower, help="default: jsonl")
     add("--compress", choices=COMPRESSIONS, type=str.lower)
     add("--columns", action="append", metavar="A,B", help="only these, in this order")
@@ -64,10 +77,11 @@ def register(commands: options.Commands) -> None:
     add("--no-header", dest="header", action="store_false")
     add("--line-end", choices=_LINE_ENDS, type=str.lower, help="default: crlf")
     add("--bom", action="store_true", help="start with the mark by which Excel knows UTF-8")
+    options.add_settings_options(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    folders = results.open_folders(args.directories)
+    folders = _folders(args)
     if args.mirror or args.markdown:
         _write_tree(args, folders)
         return
@@ -79,20 +93,46 @@ def run(args: argparse.Namespace) -> None:
         and (form.name == "parquet" or form.compression != "none")
     ):
         raise UsageError("this output is not for a terminal. Add -o FILE.")
+    write = _destination(file, args)
     table = _table(args, folders)
     if names := split_words(args.columns or ()):
         table = table.select(names)
+    write(form.chunks(table))
+
+
+def _folders(args: argparse.Namespace) -> list[CrawlFolder]:
+    if bool(args.directories) == bool(args.store):
+        raise UsageError("name a crawl folder, or a store with --from, but not both.")
+    if not args.store:
+        return results.open_folders(args.directories)
+    if args.broken_links or args.since is not None or args.raw or args.mirror:
+        raise UsageError("--broken-links, --since, --raw and --mirror need the crawl folder.")
+    return []
+
+
+def _destination(file: str, args: argparse.Namespace) -> Callable[[Iterable[bytes]], None]:
+    if file.lower().startswith("s3://"):
+        from fluxcrawl.exporting.stores import uploader
+
+        return uploader(file, args)
     if file == "-":
-        sys.stdout.buffer.writelines(form.chunks(table))
-    else:
-        write_file(Path(file).expanduser(), form.chunks(table))
+        return sys.stdout.buffer.writelines
+    return partial(write_file, Path(file).expanduser())
+
+
+def _current(args: argparse.Namespace, folders: list[CrawlFolder]) -> Iterator[Visit]:
+    if args.store:
+        from fluxcrawl.exporting.stores import stored_visits
+
+        return _of_crawl(stored_visits(args.store, args), args.crawl_id)
+    return _of_crawl(results.current(*folders, content=not args.raw), args.crawl_id)
 
 
 def _table(args: argparse.Namespace, folders: list[CrawlFolder]) -> Table:
     if args.since is not None:
         since = parse_date(args.since, time.time())
         return changes(_of_crawl(results.visits(*folders), args.crawl_id), since)
-    current = _of_crawl(results.current(*folders, content=not args.raw), args.crawl_id)
+    current = _current(args, folders)
     if args.records is not None:
         return records(current, args.records)
     if args.raw:
@@ -103,7 +143,7 @@ def _table(args: argparse.Namespace, folders: list[CrawlFolder]) -> Table:
 def _write_tree(args: argparse.Namespace, folders: list[CrawlFolder]) -> None:
     if args.output or args.format or args.compress or args.columns or _dialect(args):
         raise UsageError("a tree of files takes no output file, format or columns.")
-    current = _of_crawl(results.current(*folders, content=True), args.crawl_id)
+    current = _current(args, folders)
     if args.mirror:
         root, files = args.mirror, tree.raw_files(current, results.archives(*folders))
     else:
