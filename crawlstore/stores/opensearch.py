@@ -23,6 +23,9 @@ class OpenSearchSettings(StoreSettings):
     address_list: tuple[str, ...] = setting(
         "opensearch.addresses", (), "The URLs of one or more OpenSearch or Elasticsearch nodes."
     )
+    own_addresses: tuple[str, ...] = setting(
+        "opensearch.indexer.addresses", (), "If set, these replace `opensearch.addresses`."
+    )
     index: str = setting("opensearch.indexer.index.name", "content", "The index for pages.")
     user: str | None = setting("opensearch.user", None, "For basic authentication.")
     password: str | None = setting("opensearch.password", None, "Its password.", secret=True)
@@ -30,12 +33,13 @@ class OpenSearchSettings(StoreSettings):
 
     @property
     def addresses(self) -> list[str]:
-        return split_words(self.address_list)
+        return split_words(self.own_addresses or self.address_list)
 
     def problems(self) -> Iterator[Problem]:
         if not self.addresses or not all(map(is_plain_url, self.addresses)):
             what = "URLs such as http://localhost:9200. A password goes in opensearch.password"
-            yield needs("opensearch.addresses", what)
+            key = "opensearch.indexer.addresses" if self.own_addresses else "opensearch.addresses"
+            yield needs(key, what)
         if ":" in (self.user or ""):
             yield needs("opensearch.user", "a name alone. A password goes in opensearch.password")
         if not re.fullmatch(r"[a-z0-9][a-z0-9_.-]*", self.index):

@@ -41,6 +41,14 @@ def test_a_bad_setting_is_refused_by_its_key(bolt, config, key, monkeypatch):
     assert "hunter2" not in str(raised.value)
 
 
+def test_the_indexers_own_addresses_come_first():
+    config = {
+        "opensearch.addresses": "http://a",
+        "opensearch.indexer.addresses": "http://b,http://c",
+    }
+    assert settings_class(bolts.OpenSearchBolt).read(config).addresses == ["http://b", "http://c"]
+
+
 def test_the_example_is_sound():
     assert "local-secret" not in fluxcrawl("check", EXAMPLE).stdout
 
