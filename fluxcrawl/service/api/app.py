@@ -6,7 +6,7 @@ from importlib.metadata import version
 from fastapi import APIRouter, Depends, FastAPI
 
 from fluxcrawl.service import ui
-from fluxcrawl.service.api import exports, jobs, keys, problems, requests, results
+from fluxcrawl.service.api import exports, jobs, keys, nodes, problems, requests, results
 from fluxcrawl.service.api.access import caller
 from fluxcrawl.service.api.description import INTRODUCTION, describe
 from fluxcrawl.service.api.gate import PREFIX, Gate
@@ -33,8 +33,8 @@ def make_app(coordinator: Coordinator, chosen_key: str = "") -> FastAPI:
     app.add_middleware(Gate, coordinator.board, settings, chosen_key)
     problems.install(app)
 
-    for router in (jobs.router, results.router, exports.router, requests.router, keys.router):
-        app.include_router(router, prefix=PREFIX, dependencies=[Depends(caller)])
+    for routes in (jobs, results, exports, requests, nodes, keys):
+        app.include_router(routes.router, prefix=PREFIX, dependencies=[Depends(caller)])
     for router in (exports.downloads, requests.downloads, _health):
         app.include_router(router)
     ui.mount(app)
