@@ -15,7 +15,7 @@ from fluxcrawl.service.faults import Fault, InvalidError
 T = TypeVar("T")
 
 Limit = Annotated[int, Query(ge=1, le=500, description="The most items to give.")]
-Cursor = Annotated[str, Query(max_length=16_000, description="The `next` of the page before.")]
+Cursor = Annotated[str, Query(description="The `next` of the page before.")]
 DEFAULT_LIMIT = 50
 Offset = Annotated[int, msgspec.Meta(ge=0, le=2**31 - 1)]
 

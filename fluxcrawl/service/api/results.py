@@ -98,7 +98,7 @@ class Hits(Page[Hit]):
 async def look_up_url(
     job: OwnJob,
     coordinator: Coordinating,
-    url: Annotated[str, Query(min_length=1, max_length=16_000, description="In any spelling.")],
+    url: Annotated[str, Query(min_length=1, description="In any spelling.")],
 ) -> Story:
     """What became of one URL: its export row, its visits and when it is due."""
     folder = await coordinator.results(job)

@@ -8,6 +8,7 @@ import socket
 from collections.abc import AsyncIterator, Iterator
 
 import uvicorn
+from fastapi import FastAPI
 
 from fluxcrawl import logs
 from fluxcrawl.errors import CommandError
@@ -19,9 +20,25 @@ from fluxcrawl.service.sweeping import Sweeper
 from topology.settings import split_address
 
 SHORTEST_SAFE_KEY = 16
+MAX_HEAD_BYTES = 256 << 10  # A query may hold the longest URL, escaped.
 
 
-class _Server(uvicorn.Server):
+class Server(uvicorn.Server):
+    def __init__(self, app: FastAPI) -> None:
+        config = uvicorn.Config(
+            app,
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            access_log=False,  # A signed link's path is a secret.
+            server_header=False,
+            h11_max_incomplete_event_size=MAX_HEAD_BYTES,
+            timeout_graceful_shutdown=3,
+        )
+        super().__init__(config)
+        for name in ("uvicorn", "python_multipart"):  # They warn of each malformed call.
+            logging.getLogger(name).setLevel(logging.ERROR)
+
     @contextlib.contextmanager
     def capture_signals(self) -> Iterator[None]:
         yield  # They are for the whole service, which then stops us.
@@ -30,18 +47,7 @@ class _Server(uvicorn.Server):
 @contextlib.asynccontextmanager
 async def serving(coordinator: Coordinator) -> AsyncIterator[None]:
     with _listening(ApiSettings.read(coordinator.config).address) as listener:
-        app = make_app(coordinator, await _operator_key(coordinator))
-        config = uvicorn.Config(
-            app,
-            lifespan="off",
-            ws="none",
-            log_config=None,
-            access_log=False,  # A signed link's path is a secret.
-            server_header=False,
-            timeout_graceful_shutdown=3,
-        )
-        logging.getLogger("uvicorn").setLevel(logging.ERROR)
-        server = _Server(config)
+        server = Server(make_app(coordinator, await _operator_key(coordinator)))
         coordinator.keep_doing(Sweeper(coordinator))
         async with requests.start(coordinator):
             running = asyncio.create_task(server.serve([listener]))

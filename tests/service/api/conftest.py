@@ -1,0 +1,65 @@
+import asyncio
+import contextlib
+import socket
+import threading
+
+import pytest
+
+import flux
+from fluxcrawl.service.api.app import make_app
+from fluxcrawl.service.api.server import Server
+from fluxcrawl.service.boards import make_board
+from fluxcrawl.service.coordinator import Coordinator
+from tests.service.serving import KEY, Api
+
+
+class Desk(contextlib.ExitStack):
+    """The API alone, on a thread. Without workers or notifications it sends no request."""
+
+    def __init__(self, directory, config=None):
+        super().__init__()
+        places = {"crawl.dir": str(directory), "urlfrontier.embedded.path": f"{directory}/frontier"}
+        document = flux.read_flux(flux.resource("crawler.flux"))
+        self._document = document.with_config(
+            places | {"fetchInterval.default": -1} | (config or {})
+        )
+        self._listener = self.enter_context(socket.create_server(("127.0.0.1", 0)))
+        self._listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.address = self._listener.getsockname()
+        self.url = f"http://127.0.0.1:{self.address[1]}"
+        self._ready = threading.Event()
+        thread = threading.Thread(target=asyncio.run, args=[self._serve()], daemon=True)
+        thread.start()
+        assert self._ready.wait(60)
+        self.callback(thread.join, 30)
+        self.callback(setattr, self._server, "should_exit", True)
+        self.api = self.client(KEY)
+
+    async def _serve(self):
+        board = make_board(self._document.name, self._document.config)
+        await board.open()
+        self.coordinator = Coordinator(self._document, board, leads=lambda: True)
+        self._server = Server(make_app(self.coordinator, KEY))
+        self._loop = asyncio.get_running_loop()
+        self._ready.set()
+        await self._server.serve([self._listener])
+        await self.coordinator.close()
+        await board.close()
+
+    def run(self, coroutine):
+        return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result(60)
+
+    def client(self, key):
+        return self.enter_context(contextlib.closing(Api(self.url, key)))
+
+    def new_client(self):
+        made = self.api.call("POST", "/keys", 201, json={"name": "a client"})
+        client = self.client(made["key"])
+        client.id = made["id"]
+        return client
+
+
+@pytest.fixture(scope="module")
+def desk(tmp_path_factory):
+    with Desk(tmp_path_factory.mktemp("desk")) as running:
+        yield running

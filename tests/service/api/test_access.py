@@ -1,0 +1,120 @@
+import re
+
+import httpx
+import pytest
+
+from fluxcrawl.service.api.rates import Allowances
+from tests.service.api.conftest import Desk
+
+SEED = "https://site.invalid/"
+KEYLESS = {"/healthz", "/downloads"}
+
+
+def operations(desk):
+    paths = desk.api.get(f"{desk.url}/openapi.json").json()["paths"]
+    return [(method, path, it) for path in paths for method, it in paths[path].items()]
+
+
+def test_every_route_needs_a_key_and_hides_what_is_another_clients(desk):
+    owner, stranger, revoked = desk.new_client(), desk.new_client(), desk.new_client()
+    job_id = owner.create(SEED, extractors={"titles": {"fields": {"title": "h1"}}})
+    before = owner.job(job_id)
+    revoked.call("GET", "/me")
+    desk.api.call("DELETE", f"/keys/{revoked.id}", 204)
+    ids = {"job_id": job_id, "name": "titles", "key_id": owner.id, "node_id": "none"}
+    without = [desk.client(None), revoked, desk.client(owner.key[:-1] + "x")]
+
+    walked = 0
+    for method, path, operation in operations(desk):
+        if not path.startswith("/api/v1/"):
+            assert "/" + path.split("/")[1] in KEYLESS
+            continue
+        walked += 1
+        assert operation["security"] == [{"key": []}]
+        url = desk.url + path.format(**ids) + f"?q=a&url={SEED}"
+        for nobody in without:
+            response = nobody.request(method, url, content="{not even JSON")
+            assert (response.status_code, response.json()["status"]) == (401, 401), path
+            assert response.headers["WWW-Authenticate"] == "Bearer"
+            assert response.headers["Content-Type"] == "application/problem+json"
+
+        response = stranger.request(method, url, json={"seeds": [SEED]} if "{" in path else {})
+        if path.startswith("/api/v1/keys"):
+            assert response.status_code == 403, path
+        elif "{" in path:
+            assert response.status_code == 404, path
+            if method == "get" and "node_id" not in path:
+                assert owner.get(url).status_code == 200, path
+        assert not any(it in response.text for it in ids.values() if len(it) > 10), path
+    assert walked > 20
+    assert owner.job(job_id) == before == desk.api.job(job_id)
+
+
+def test_keys_are_listed_without_their_secret_and_stored_hashed(desk):
+    client = desk.new_client()
+    me = {"id": client.id, "name": "a client", "operator": False, "notification": None}
+    assert client.call("GET", "/me") == me
+    assert desk.api.call("GET", "/me")["operator"]
+    assert set(desk.api.items("/keys", limit=1)[0]) == {"id", "name", "created_at"}
+    stored = b"".join(
+        it.read_bytes() for it in desk.coordinator.folder.board.parent.glob("service*")
+    )
+    assert client.id.encode() in stored
+    assert client.key[-40:].encode() not in stored
+    assert desk.api.key.encode() not in stored
+
+
+@pytest.fixture(scope="module")
+def strict(tmp_path_factory):
+    limits = {
+        "body.bytes": 2000,
+        "seeds": 3,
+        "jobs": 2,
+        "calls.per.min": 20,
+        "wrong.keys.per.min": 3,
+    }
+    config = {f"service.max.{name}": it for name, it in limits.items()}
+    with Desk(tmp_path_factory.mktemp("strict"), config) as desk:
+        yield desk
+
+
+def test_size_and_seeds_are_limited(strict):
+    client = strict.new_client()
+    assert "2,000 bytes" in client.call("POST", "/jobs", 413, json={"name": "x" * 2000})["detail"]
+    for path in ("/jobs", "/keys"):
+        strict.api.call("POST", path, 413, content=iter([b" " * 1500] * 2))  # Without a length.
+    client.call("POST", "/jobs", 413, json={"seeds": [SEED] * 3, "sitemaps": [SEED]})
+    client.call("POST", "/jobs", 413, files={"seeds": f"{SEED}\n" * 4})
+    assert client.items("/jobs") == []
+
+
+def test_a_client_has_only_so_many_jobs_at_once(strict):
+    client = strict.new_client()
+    first, second = client.create(SEED), client.create(SEED)
+    refused = client.post("/jobs", json={"seeds": [SEED]})
+    assert (refused.status_code, refused.headers["Retry-After"]) == (429, "30")
+    client.call("POST", f"/jobs/{first}/stop")
+    client.create(SEED)
+    client.call("POST", f"/jobs/{first}/start", 429)
+    client.call("POST", f"/jobs/{second}/pause")
+    client.call("POST", f"/jobs/{second}/start")
+
+
+def test_calls_and_wrong_keys_are_limited_apart(strict):
+    greedy, modest = strict.new_client(), strict.new_client()
+    for client, allowed, status in (greedy, 20, 200), (strict.client("a guess"), 3, 401):
+        responses = [client.get("/me") for _ in range(allowed + 10)]
+        assert {it.status_code for it in responses[:allowed]} == {status}
+        refused = next(it for it in responses if it.status_code == 429)
+        assert re.fullmatch(r"[1-9]\d*", refused.headers["Retry-After"])
+    strict.api.call("GET", "/me", 429)  # Or the guessing could go on.
+    modest.call("GET", "/me")
+    assert httpx.get(f"{strict.url}/healthz", trust_env=False).status_code == 200
+
+
+def test_an_allowance_is_earned_back_evenly():
+    allowances = Allowances(per_min=6)
+    for _ in range(6):
+        assert not allowances.wait_s("a", 1000)
+        allowances.spend("a", 1000)
+    assert [allowances.wait_s("a", now) for now in (1000, 1004, 1010)] == [10, 6, 0]

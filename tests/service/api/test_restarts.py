@@ -1,0 +1,65 @@
+import re
+import time
+
+from fluxcrawl.service.coordinator import new_id
+from fluxcrawl.service.jobs import Job
+from fluxcrawl.service.sweeping import Sweeper
+from tests.command import fluxcrawl
+from tests.service.serving import Service
+from tests.web import flat_site, maze, slowly
+
+
+def test_sigkill_in_mid_job_loses_no_job_and_no_page(tmp_path, web):
+    site = web.site({path: slowly(reply, 0.02) for path, reply in maze(150).items()})
+    small = web.site(flat_site(3))
+    with Service(tmp_path, key=None) as service:
+        [key] = re.findall(r"fc_\w+", service.log)
+        api = service.client(key)
+        done = api.wait_for(api.create(small.url()))
+        running = api.create(site.url())
+        web.wait_until(lambda: len(site.paths) > 40)
+        just_made = api.create(small.url())
+    assert len(set(site.paths)) < 150
+
+    with Service(tmp_path, key=None) as service:
+        assert "fc_" not in service.log
+        api = service.client(key)
+        assert api.job(done["id"]) == done
+        assert api.wait_for(just_made)["counts"]["fetched"] == 4
+        counts = api.wait_for(running)["counts"]
+        assert counts == {"fetched": 150, "redirected": 0, "failed": 0, "waiting": 0}
+        titles = {url: row["title"] for url, row in api.export(running).items()}
+        assert titles == {site.url(path): f"Title {path}" for path in site.pages}
+
+
+def test_a_private_address_says_what_to_set_and_a_chosen_key_replaces_the_first(tmp_path, web):
+    site = web.site(flat_site(1))
+    with Service(tmp_path, key=None, config={"http.filter.ipaddress.exclude": None}) as service:
+        [key] = re.findall(r"fc_\w+", service.log)
+        api = service.client(key)
+        job = api.wait_for(api.create(site.url()), "failed")
+        assert """-c 'http.filter.ipaddress.exclude=""'""" in job["error"]
+        assert not site.hits
+        taken = fluxcrawl("serve", "--dir", tmp_path / "other", "--address", service.port, expect=1)
+        assert "Try another --address" in taken.stderr
+        service.process.terminate()
+        assert "Traceback" not in service.finish()
+
+    with Service(tmp_path) as service:
+        service.client(key).call("GET", "/me", 401)
+        service.api.call("POST", f"/jobs/{job['id']}/start")
+        assert service.api.wait_for(job["id"])["counts"]["fetched"] == 2
+
+
+def test_seeds_whose_job_never_reached_the_board_are_removed_once_they_are_old(desk):
+    coordinator, seeds = desk.coordinator, [("https://site.invalid/", {})]
+    two_hours_ago = f"{int((time.time() - 7200) * 1000):011x}"
+    stray, young, kept = two_hours_ago + "0" * 12, new_id(), two_hours_ago + "1" * 12
+    for job_id in stray, young, kept:
+        desk.run(coordinator.create(Job(id=job_id, name="", owner="", created=0), seeds))
+    for job_id in stray, young:
+        desk.run(coordinator.board.delete(Job, job_id))
+    desk.run(Sweeper(coordinator)())
+    assert {it.name for it in coordinator.folder.jobs.iterdir()} == {young, kept}
+    stats = [desk.run(coordinator.frontier.stats(it)).scheduled for it in (stray, young, kept)]
+    assert stats == [0, 1, 1]
