@@ -23,6 +23,7 @@ _MEANINGS = {
     "401": "There is no key, or it is wrong or revoked.",
     "403": "This key, or this link, does not allow it.",
     "404": "There is no such thing, or it is another client's.",
+    "410": "The link has expired.",
     "413": "The body is too large, or has too many seeds.",
     "415": "The `Content-Type` is not one of those listed.",
     "422": "Something in the call is wrong. `errors` names each field.",

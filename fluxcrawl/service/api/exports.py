@@ -1,16 +1,18 @@
 """The routes that download a job's results."""
 
 import re
+import time
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Path, Query, Request, Response
 from pydantic import BaseModel, Field
 
 from fluxcrawl.exporting.formats import Format
-from fluxcrawl.service import reading
+from fluxcrawl.service import links, reading
 from fluxcrawl.service.api.access import Coordinating, OwnJob
-from fluxcrawl.service.api.problems import answers
+from fluxcrawl.service.api.paging import moment
+from fluxcrawl.service.api.problems import Problem, answers
 from fluxcrawl.service.api.results import extractor_fields
 from fluxcrawl.service.api.streaming import Download
 from fluxcrawl.service.coordinator import Coordinator
@@ -51,6 +53,41 @@ async def export_results(
 ) -> Response:
     """The rows and formats of `fluxcrawl export`, at any time in a job's life."""
     return await _download(coordinator, job, form, records)
+
+
+@router.post("/export-link")
+async def create_export_link(
+    request: Request,
+    job: OwnJob,
+    coordinator: Coordinating,
+    form: _Format = "jsonl",
+    records: _Records = None,
+) -> Link:
+    """A link to the same file that is good for a minute, since a browser's download has no key."""
+    await _wanted(coordinator, job, form, records)
+    claims, expires = {"export": job.id, "format": form, "records": records}, time.time() + LINK_S
+    token = await links.sign(coordinator.board, claims, expires)
+    return Link(url=f"{request.base_url}downloads/exports/{token}", expires_at=moment(expires))
+
+
+@downloads.get(
+    "/downloads/exports/{token}",
+    response_class=Response,
+    responses=_FILE | answers(403, 404, 410, 429),
+)
+async def download_export(
+    token: Annotated[str, Path(description="From `/export-link`.")], coordinator: Coordinating
+) -> Response:
+    """An export, by a signed link."""
+    await coordinator.board.sync()
+    try:
+        claims = links.verify(coordinator.board, token)
+    except links.ExpiredLinkError as error:
+        raise Problem(410, "Expired link", str(error)) from None
+    except links.BadLinkError as error:
+        raise Problem(403, "Bad link", str(error)) from None
+    job = await coordinator.job(claims.get("export", ""))
+    return await _download(coordinator, job, claims["format"], claims["records"])
 
 
 async def _wanted(

@@ -3,7 +3,7 @@
 import asyncio
 import time
 
-from starlette.datastructures import Headers
+from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from fluxcrawl.service import keys
@@ -15,6 +15,7 @@ from fluxcrawl.service.board import Board, BoardUnavailableError
 PREFIX = "/api/v1"
 SMALL_BODY_BYTES = 64 << 10
 STALL_S = 60
+_PRIVATE = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
 
 class Gate:
@@ -39,7 +40,7 @@ class Gate:
 
         async def send_private(message: Message) -> None:
             if message["type"] == "http.response.start":
-                message["headers"] = [*message["headers"], *_PRIVATE]
+                MutableHeaders(scope=message).update(_PRIVATE)
             await send(message)
 
         return await self._app(scope, bounded, send_private)
@@ -88,9 +89,6 @@ class Gate:
             return message
 
         return receive_bounded
-
-
-_PRIVATE = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff")]
 
 
 def _too_large(limit: int) -> Problem:

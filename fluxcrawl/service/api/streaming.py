@@ -20,7 +20,8 @@ class Download(Response):
     def __init__(self, chunks: AsyncGenerator[bytes], first: bytes, name: str, kind: str) -> None:
         self._chunks, self._first, self._name = chunks, first, name
         self.status_code, self.media_type, self.background = 200, kind, None
-        self.init_headers({"Content-Disposition": f'attachment; filename="{name}"'})
+        disposition = f'attachment; filename="{name}"'
+        self.init_headers({"Content-Disposition": disposition, "Cache-Control": "no-store"})
 
     @classmethod
     async def begin(cls, chunks: AsyncGenerator[bytes], name: str, kind: str) -> Self:

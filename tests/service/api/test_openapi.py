@@ -65,7 +65,7 @@ def test_no_generated_call_gets_a_5xx_or_an_undocumented_answer(desk, tmp_path, 
 
             @hypothesis.seed(1)
             @hypothesis.settings(
-                max_examples=8,
+                max_examples=15,
                 deadline=None,
                 database=None,
                 phases=[hypothesis.Phase.generate],

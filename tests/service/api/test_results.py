@@ -7,7 +7,9 @@ import httpx
 import pyarrow.parquet
 import pytest
 
+from crawlkit import extras
 from crawlstore.folder import CrawlFolder
+from fluxcrawl.service import links
 from tests.command import fluxcrawl
 from tests.web import Reply, Web, flat_site, page, redirect, robots
 
@@ -126,3 +128,21 @@ def test_an_export_that_fails_midway_does_not_look_complete(service, client, web
         with pytest.raises(httpx.RemoteProtocolError):
             response.read()
     service.wait_for_log("The download of")
+
+
+def test_a_link_downloads_without_a_key_until_it_expires(desk):
+    job_id, nobody = desk.api.create("https://site.invalid/"), desk.client(None)
+    url = desk.api.call("POST", f"/jobs/{job_id}/export-link?format=csv")["url"]
+    assert "https://site.invalid/,DISCOVERED" in nobody.get(url).text
+    nobody.call("GET", url[:-1], 403)
+    old = desk.run(links.sign(desk.coordinator.board, {"export": job_id}, expires=1))
+    nobody.call("GET", f"{desk.url}/downloads/exports/{old}", 410)
+    desk.api.call("DELETE", f"/jobs/{job_id}")
+    nobody.call("GET", url, 404)
+
+
+def test_a_missing_extra_gives_the_command_that_installs_it(desk, monkeypatch):
+    monkeypatch.setattr(extras, "find_spec", lambda _: None)
+    path = f"/jobs/{desk.api.create('https://site.invalid/')}"
+    assert "fluxcrawl[search]" in desk.api.call("GET", f"{path}/search?q=a", 501)["detail"]
+    assert "[parquet]" in desk.api.call("GET", f"{path}/export?format=parquet", 501)["detail"]
