@@ -37,7 +37,7 @@ def connect(settings: FrontierSettings) -> JobFrontier:
         return ThreadedFrontier(directory)
     from fluxcrawl.service.served_frontier import ServedFrontier  # Loads grpc.
 
-    return ServedFrontier(settings)
+    return ServedFrontier(settings.connection)
 
 
 class ThreadedFrontier:

@@ -1,16 +1,15 @@
-"""The frontier as a coordinator uses it, on one server or spread over several."""
+"""A frontier server as a coordinator uses it."""
 
 import asyncio
-import contextlib
-from collections import defaultdict
-from collections.abc import AsyncIterator, Sequence
-
-import msgspec
+from collections.abc import Awaitable, Sequence
+from typing import TypeVar
 
 from frontier_client import FrontierError, FrontierStats, FrontierUrl, KnownUrl, StoredUrl
 from frontier_client.remote import RemoteFrontier
-from frontier_server.access import Frontiers, FrontierSettings
+from frontier_client.settings import ConnectionSettings
 from frontier_server.reads import QueueInfo
+
+T = TypeVar("T")
 
 PATIENCE_S = 20
 
@@ -18,63 +17,42 @@ PATIENCE_S = 20
 class ServedFrontier:
     """A worker waits out an outage, but a client of the API should hear of it."""
 
-    def __init__(self, settings: FrontierSettings) -> None:
-        self._node_for = Frontiers(settings).node_for
-        places = range(len(settings.nodes))
-        self._nodes = [RemoteFrontier.connect(settings.connection, it) for it in places]
+    def __init__(self, settings: ConnectionSettings) -> None:
+        self._server = RemoteFrontier.connect(settings)
 
     async def discover(self, urls: Sequence[FrontierUrl]) -> list[bool]:
-        by_node = defaultdict(list)
-        for place, url in enumerate(urls):
-            by_node[self._node(url.key)].append(place)
-        new: dict[int, bool] = {}
-        async with _in_time():
-            for node, places in by_node.items():
-                new |= zip(places, await node.discover([urls[it] for it in places]), strict=True)
-        return [new[place] for place in range(len(urls))]
+        return await _in_time(self._server.discover(urls))
 
     async def update(self, urls: Sequence[KnownUrl]) -> None:
-        async with _in_time():
-            for node in self._nodes:
-                await node.update([it for it in urls if self._node(it.info.key) is node])
+        await _in_time(self._server.update(urls))
 
     async def stats(self, crawl_id: str) -> FrontierStats:
-        async with _in_time():
-            each = [msgspec.structs.astuple(await node.stats(crawl_id)) for node in self._nodes]
-        return FrontierStats(*map(sum, zip(*each, strict=True)))
+        return await _in_time(self._server.stats(crawl_id))
 
     async def lookup(self, url: str, key: str, crawl_id: str) -> StoredUrl | None:
-        async with _in_time():
-            return await self._node(key).lookup(url, key=key, crawl_id=crawl_id)
+        return await _in_time(self._server.lookup(url, key, crawl_id))
 
     async def queues(self, crawl_id: str, start: int, limit: int) -> list[QueueInfo]:
         """The protocol cannot ask for a queue's delay or block."""
-        async with _in_time():
-            keys: list[str] = []
-            for node in self._nodes:
-                keys += await node.queues(crawl_id, include_inactive=True, limit=start + limit)
-            keys = list(dict.fromkeys(keys))[start : start + limit]
-            stats = await asyncio.gather(*(self._node(it).queue_stats(it, crawl_id) for it in keys))
+        server = self._server
+        keys = await _in_time(
+            server.queues(crawl_id, include_inactive=True, start=start, limit=limit)
+        )
+        stats = await _in_time(asyncio.gather(*(server.queue_stats(it, crawl_id) for it in keys)))
         return [
             QueueInfo(key, crawl_id, it.scheduled, it.completed, 0, 0)
             for key, it in zip(keys, stats, strict=True)
         ]
 
     async def delete_crawl(self, crawl_id: str) -> int:
-        return sum([await node.delete_crawl(crawl_id) for node in self._nodes])
+        return await self._server.delete_crawl(crawl_id)
 
     async def close(self) -> None:
-        for node in self._nodes:
-            await node.close()
-
-    def _node(self, key: str) -> RemoteFrontier:
-        return self._nodes[self._node_for(key)]
+        await self._server.close()
 
 
-@contextlib.asynccontextmanager
-async def _in_time() -> AsyncIterator[None]:
+async def _in_time(call: Awaitable[T]) -> T:
     try:
-        async with asyncio.timeout(PATIENCE_S):
-            yield
+        return await asyncio.wait_for(call, PATIENCE_S)
     except TimeoutError:
         raise FrontierError(f"the frontier has not answered for {PATIENCE_S} s.") from None

@@ -11,13 +11,13 @@ from crawlkit.protocols.schemes import WEB
 from crawlkit.seeds import Seed, SeedError, numbered_lines, parse_seed
 from fluxcrawl.service.bodies import Parsed
 from fluxcrawl.service.faults import MAX_FAULTS, Fault, InvalidError, TooManySeedsError, sentence
-from fluxcrawl.service.pipeline import sources
+from fluxcrawl.service.pipeline.sources import seed_list, sitemap
 from fluxcrawl.service.spec import Sources
 
 _PACK = 1000
 _SOURCES: dict[str, Callable[[str], Seed]] = {
-    "seed_lists": sources.seed_list,
-    "sitemaps": sources.sitemap,
+    "seed_lists": seed_list,
+    "sitemaps": sitemap,
 }
 
 
