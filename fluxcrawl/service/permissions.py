@@ -14,6 +14,7 @@ from topology.settings import Declaration, SettingsError
 LABEL = "label."
 """Starts the metadata keys that are a client's own, and so can mean nothing to a component."""
 SHORTEST_REVISIT_MINS = 60
+MAX_PATTERNS, MAX_FIELDS = 100, 200  # A short pattern can compile to a megabyte.
 LONGEST_DELAY_S = 10  # A job's delay also keeps other jobs off the host.
 _DELAY, _DEPTH = "fetcher.server.delay", "crawl.max.depth"
 
@@ -73,22 +74,36 @@ def _headers(value: tuple[str, ...], _ours: Any) -> str | None:
     return None
 
 
-def _filter(spec: Any, _ours: Any) -> str | None:
-    """A map as the argument of any other test names a file, or may come to."""
-    if isinstance(spec, list):
-        return next(filter(None, (_filter(item, None) for item in spec)), None)
+def _tests(spec: Any) -> Iterator[tuple[str, Any]]:
+    """The name and argument of each test in a filter."""
+    for item in spec if isinstance(spec, list) else ():
+        yield from _tests(item)
     for name, argument in spec.items() if isinstance(spec, dict) else ():
-        if name.lower() in ("and", "or", "not"):
-            if reason := _filter(argument, None):
-                return reason
-        elif isinstance(argument, dict) and name.lower() not in ("depth", "size", "metadata"):
+        joins = name.lower() in ("and", "or", "not")
+        yield from _tests(argument) if joins else [(name.lower(), argument)]
+
+
+def _filter(spec: Any, _ours: Any) -> str | None:
+    patterns = 0
+    for name, argument in _tests(spec):
+        # As the argument of any other test, a map names a file.
+        if isinstance(argument, dict) and name not in ("depth", "size", "metadata"):
             return f"cannot read files on the service. Give {name[:80]} its values as a list"
-    return None
+        if name == "pattern":
+            patterns += len(argument) if isinstance(argument, list) else 1
+    return f"may have {MAX_PATTERNS} patterns" if patterns > MAX_PATTERNS else None
 
 
 def _extractors(specs: dict[str, Any], _ours: Any) -> str | None:
-    parts = (part for spec in specs.values() if isinstance(spec, dict) for part in spec.items())
-    return _filter([value for name, value in parts if name.lower() == "filter"], None)
+    maps = (spec for spec in specs.values() if isinstance(spec, dict))
+    parts = [(name.lower(), value) for spec in maps for name, value in spec.items()]
+    if sum(len(it) for name, it in parts if name == "fields" and isinstance(it, dict)) > MAX_FIELDS:
+        return f"may have {MAX_FIELDS} fields in all"
+    return _filter([value for name, value in parts if name == "filter"], None)
+
+
+def _patterns(value: tuple[str, ...], _ours: Any) -> str | None:
+    return _filter({"pattern": list(value)}, None)
 
 
 def _each(rule: Rule, names: str) -> Iterator[tuple[str, Rule]]:
@@ -113,7 +128,8 @@ _FREE = """
 _RENDERING = "render.mode", "render.patterns"
 RULES: dict[str, Rule] = dict(
     [
-        *_each(_any, f"{_FREE} {' '.join(_RENDERING)}"),
+        *_each(_any, f"{_FREE} render.mode"),
+        *_each(_patterns, "render.patterns"),
         *_each(_delay, f"{_DELAY} fetcher.server.min.delay"),
         *_each(_at_most, f"{_DEPTH} crawl.max.redirects parser.emitOutlinks.max.per.page"),
         *_each(_at_most, "textextractor.skip.after"),

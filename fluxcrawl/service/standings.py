@@ -55,8 +55,10 @@ class Standings:
         self._threads = ThreadPoolExecutor(2, "tally")
         self._figures: dict[str, _Figures] = {}
         self._renewing: dict[str, asyncio.Task[_Figures]] = {}
+        self._stop_watching = board.watch(self._forget_deleted)
 
     async def close(self) -> None:
+        self._stop_watching()
         for task in self._renewing.values():
             task.cancel()
         self._threads.shutdown(wait=False, cancel_futures=True)
@@ -76,10 +78,9 @@ class Standings:
         await self.of(job, exact=True)
         return await self._off_loop(question, Tally(await self._folder_of(job)))
 
-    async def forget(self, job_id: str) -> None:
-        if renewing := self._renewing.get(job_id):
-            await asyncio.wait([renewing])
-        self._figures.pop(job_id, None)
+    def _forget_deleted(self, kind: str, job_id: str) -> None:
+        if kind == Job.kind and self._board.get(Job, job_id) is None:
+            self._figures.pop(job_id, None)
 
     async def _figures_for(self, job: Job, rest: Rest | None, exact: bool) -> _Figures:
         asked, moment = time.monotonic(), (job.revision, rest)

@@ -54,7 +54,6 @@ class Sweeper:
     async def _remove(self, job_id: str) -> None:
         coordinator = self._coordinator
         await coordinator.frontier.delete_crawl(job_id)
-        await coordinator.standings.forget(job_id)
         await asyncio.to_thread(shutil.rmtree, coordinator.folder.job(job_id).path, True)
         # The job first, or it would want to come to rest again. Then the others are orphans.
         for kind in (Job, Rest, Mishap):

@@ -11,6 +11,7 @@ from fluxcrawl.service.api.access import caller
 from fluxcrawl.service.api.description import INTRODUCTION, describe
 from fluxcrawl.service.api.gate import PREFIX, Gate
 from fluxcrawl.service.api.settings import ApiSettings
+from fluxcrawl.service.api.turns import Turns
 from fluxcrawl.service.coordinator import Coordinator
 from fluxcrawl.service.searching import Searcher
 from fluxcrawl.service.spec import JobSpec, Sources
@@ -30,6 +31,7 @@ def make_app(coordinator: Coordinator, chosen_key: str = "") -> FastAPI:
     app.state.coordinator = coordinator
     app.state.settings = settings = ApiSettings.read(coordinator.config)
     app.state.searcher = Searcher(coordinator)
+    app.state.uploads, app.state.downloads = Turns(2, "uploads"), Turns(2, "downloads")
     app.add_middleware(Gate, coordinator.board, settings, chosen_key)
     problems.install(app)
 

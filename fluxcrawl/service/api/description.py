@@ -29,7 +29,7 @@ _MEANINGS = {
     "422": "Something in the call is wrong. `errors` names each field.",
     "429": "A limit on calls, jobs or downloads is reached. Wait for `Retry-After`.",
     "501": "An extra is not installed on the service. `detail` has the command.",
-    "503": "The service cannot use its storage for now. Wait for `Retry-After`.",
+    "503": "The service has an outage, such as of its frontier. Wait for `Retry-After`.",
 }
 _RETRY_AFTER = {"Retry-After": {"description": "Seconds.", "schema": {"type": "integer"}}}
 

@@ -1,7 +1,9 @@
 """The routes that download a job's results."""
 
+import contextlib
 import re
 import time
+from collections.abc import AsyncGenerator
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
@@ -49,10 +51,10 @@ class Link(BaseModel):
 
 @router.get("/export", response_class=Response, responses=_FILE)
 async def export_results(
-    job: OwnJob, coordinator: Coordinating, form: _Format = "jsonl", records: _Records = None
+    request: Request, job: OwnJob, form: _Format = "jsonl", records: _Records = None
 ) -> Response:
     """The rows and formats of `fluxcrawl export`, at any time in a job's life."""
-    return await _download(coordinator, job, form, records)
+    return await _download(request, job, form, records)
 
 
 @router.post("/export-link")
@@ -76,7 +78,9 @@ async def create_export_link(
     responses=_FILE | answers(403, 404, 410, 429),
 )
 async def download_export(
-    token: Annotated[str, Path(description="From `/export-link`.")], coordinator: Coordinating
+    request: Request,
+    token: Annotated[str, Path(description="From `/export-link`.")],
+    coordinator: Coordinating,
 ) -> Response:
     """An export, by a signed link."""
     await coordinator.board.sync()
@@ -87,7 +91,7 @@ async def download_export(
     except links.BadLinkError as error:
         raise Problem(403, "Bad link", str(error)) from None
     job = await coordinator.job(claims.get("export", ""))
-    return await _download(coordinator, job, claims["format"], claims["records"])
+    return await _download(request, job, claims["format"], claims["records"])
 
 
 async def _wanted(
@@ -99,8 +103,15 @@ async def _wanted(
     return reading.Export(await coordinator.results(job), job.id, form, frontier, records, fields)
 
 
-async def _download(coordinator: Coordinator, job: Job, form: str, records: str | None) -> Response:
+async def _download(request: Request, job: Job, form: str, records: str | None) -> Response:
+    coordinator: Coordinator = request.app.state.coordinator
     wanted = await _wanted(coordinator, job, form, records)
+
+    async def chunks() -> AsyncGenerator[bytes]:
+        made = coordinator.long_errands.stream(reading.export, wanted)
+        async with request.app.state.downloads.take(job.owner), contextlib.aclosing(made):
+            async for chunk in made:
+                yield chunk
+
     stem = re.sub(r"[^A-Za-z0-9.]+", "-", f"{job.name[:60]} {records or 'pages'}").strip("-.")
-    chunks = coordinator.long_errands.stream(reading.export, wanted)
-    return await Download.begin(chunks, f"{stem or job.id}.{form}", _MEDIA_TYPES[form])
+    return await Download.begin(chunks(), f"{stem or job.id}.{form}", _MEDIA_TYPES[form])

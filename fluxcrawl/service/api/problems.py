@@ -17,7 +17,7 @@ from crawlkit.extras import MissingExtraError
 from crawlstore.database import StoreError
 from fluxcrawl.service.board import BoardUnavailableError
 from fluxcrawl.service.coordinator import NoSuchJobError
-from fluxcrawl.service.errands import BusyError
+from fluxcrawl.service.errands import BusyError, ErrandError
 from fluxcrawl.service.faults import (
     MAX_FAULTS,
     Fault,
@@ -32,7 +32,7 @@ from frontier_client import FrontierError
 log = logging.getLogger(__name__)
 
 MEDIA_TYPE = "application/problem+json"
-_OUTAGES = (BoardUnavailableError, FrontierError, StoreError)
+_OUTAGES = (BoardUnavailableError, ErrandError, FrontierError, StoreError)
 
 
 class FieldError(BaseModel):
@@ -123,7 +123,7 @@ def problem_of(error: Exception) -> Problem:
         log.warning(
             "A call failed: %s", error
         )  # The cause names paths and hosts of the operator's.
-        detail = "The service cannot use its storage just now. Its log says why."
+        detail = "The service cannot do this just now. Its log says why."
         return Problem(503, "Service unavailable", detail, retry_after_s=5)
     return Problem(500, "Internal error", "This is a bug in the service. Its log has the details.")
 

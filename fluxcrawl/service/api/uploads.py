@@ -20,10 +20,8 @@ from fluxcrawl.service.submitted_seeds import Seeds
 T = TypeVar("T")
 
 CHECK_S = 45
-_JSON, _YAML, _FORM, _TEXT = (
-    *("application/json", "application/yaml"),
-    *("multipart/form-data", "text/plain"),
-)
+_JSON, _YAML = "application/json", "application/yaml"
+_FORM, _TEXT = "multipart/form-data", "text/plain"
 _LANGUAGES: dict[str, Literal["json", "yaml"]] = {
     _JSON: "json",
     **dict.fromkeys([_YAML, "application/x-yaml", "text/yaml", "text/x-yaml"], "yaml"),
@@ -52,18 +50,20 @@ SEEDS_BODY = _described(Sources, _TEXT, {"type": "string", "description": _SEED_
 
 
 async def read_job(request: Request) -> Draft:
-    if _media_type(request) != _FORM:
-        return await _checked(request, Intake.job, await _body(request, _FORM))
-    parts = await _parts(request)
-    job = parts.get("job", b"")  # Its own type cannot be relied on: curl and browsers give none.
-    body = Body(job, "json" if re.match(rb'\s*{\s*"', job) else "yaml")
-    return await _checked(request, Intake.job, body, parts.get("seeds"))
+    async with request.app.state.uploads.take(request.state.client.id):
+        if _media_type(request) != _FORM:
+            return await _checked(request, Intake.job, await _body(request, _FORM))
+        parts = await _parts(request)
+        job = parts.get("job", b"")  # curl and browsers do not say what type a part has.
+        body = Body(job, "json" if re.match(rb'\s*{\s*"', job) else "yaml")
+        return await _checked(request, Intake.job, body, parts.get("seeds"))
 
 
 async def read_seeds(request: Request, job: Job) -> Seeds:
-    is_file = _media_type(request) in (_TEXT, "application/gzip")
-    body = await request.body() if is_file else await _body(request, _TEXT)
-    return await _checked(request, Intake.more_seeds, job.config, body)
+    async with request.app.state.uploads.take(request.state.client.id):
+        is_file = _media_type(request) in (_TEXT, "application/gzip")
+        body = await request.body() if is_file else await _body(request, _TEXT)
+        return await _checked(request, Intake.more_seeds, job.config, body)
 
 
 def _media_type(request: Request) -> str:

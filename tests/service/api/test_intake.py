@@ -63,6 +63,8 @@ LOOSENINGS = {
     "http.content.limit": -1,
     "http.timeout": 10**6,
     "metadata.transfer": ["*"],
+    "filters.links": {"or": [{"pattern": ["a"] * 100}, {"pattern": "b"}]},
+    "extractors": {it: {"fields": dict.fromkeys(map(str, range(101)), "p")} for it in "ab"},
     "some.future.setting": 1,
 }
 
