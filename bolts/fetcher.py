@@ -4,20 +4,23 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from bolts.pacing_rules import pacing_problems
-from crawlkit.fetch_plan import FetchPlan, PlanSettings
+from crawlkit.fetch_plan import FetchPlan
 from crawlkit.http.addresses import AddressFilter
 from crawlkit.http.response import FetchError
 from crawlkit.http.settings import HttpSettings
 from crawlkit.jobs import Job, Turn
 from crawlkit.metadata import IS_SITEMAP, first, without_signals
 from crawlkit.partition import PartitionSettings
+from crawlkit.profiles import PlanSettings, Profile
 from crawlkit.protocols.base import Request, Surroundings
 from crawlkit.protocols.stack import ProtocolStack, StackSettings
 from crawlkit.records import CrawlUrl, Outlinks, Page, Postponed, Status, StatusUpdate
+from crawlkit.robots import RobotsArchive
 from crawlkit.urls import PartitionMode, normalize, queue_key
 from crawlstore.database import StoreError
 from crawlstore.folder import FolderSettings
@@ -80,6 +83,15 @@ class FetcherSettings(Settings):
     storage: FolderSettings = group(FolderSettings)
 
 
+@dataclass(slots=True)
+class _Client:
+    """The sockets of one profile."""
+
+    settings: FetcherSettings
+    stack: ProtocolStack
+    requests: dict[asyncio.Task[None], Turn[Ticket]] = field(default_factory=dict)
+
+
 class FetcherBolt(ManualBolt):
     """`default` carries the pages that answered 2xx, and `archive` every response."""
 
@@ -105,49 +117,85 @@ class FetcherBolt(ManualBolt):
                 )
 
     async def open(self) -> None:
-        http, context = self.settings.http, self.context
-        self._hosts = HostLog(self.settings.storage.folder.hosts)
-        addresses = AddressFilter(http.addresses, self._hosts.is_seed_host)
-        surroundings = Surroundings(context.config, addresses, self._hosts)
-        self._stack = ProtocolStack(self.settings.stack, surroundings, context.load_class)
+        settings = self.settings
+        self._hosts = hosts = HostLog(settings.storage.folder.hosts)
         taken = time.time() if self.context.took_over else 0.0
-        self._plan = FetchPlan(self.settings.plan, http.agent.name, self._hosts, _report, taken)
-        self._longest_wait_s = self.settings.wait_s if self.settings.wait_s > 0 else math.inf
+        self._plan = FetchPlan(settings.plan, settings.http.agent.name, hosts, _report, taken)
+        usual = self._client(settings, self.context.config, hosts, hosts.is_seed_host)
+        self._clients = {self._plan.usual: usual}
         self._mode = self.settings.queue_mode or self.settings.partition.mode
-        self._requests: set[asyncio.Task[None]] = set()
+        self._active = 0
         self._counts: dict[str, int] = {}
         self._wake = asyncio.Event()
         self._dispatcher = asyncio.create_task(self._dispatch())
 
-    def accept(self, item: CrawlUrl, ticket: Ticket) -> None:
+    def accept(self, item: CrawlUrl, ticket: Ticket, profile: Profile | None = None) -> None:
+        client = self._clients[profile or self._plan.usual]
         metadata, target = without_signals(item.metadata), normalize(item.url)
         if target is None:
             _report(ticket, [StatusUpdate(item.url, metadata, Status.ERROR, "malformed URL")])
             return
-        if (protocol := self._stack.protocol_for(target)) is None:
+        if (protocol := client.stack.protocol_for(target)) is None:
             _report(ticket, [StatusUpdate(item.url, metadata, Status.ERROR, "unsupported scheme")])
             return
         now = time.time()
         left_s = ticket.deadline - now
-        start_by = now + min(left_s * WAITING_SHARE, self._longest_wait_s)
+        start_by = now + min(left_s * WAITING_SHARE, _or_endless(client.settings.wait_s))
         end_by = ticket.deadline - min(left_s * RESERVED_SHARE, LONGEST_RESERVE_S)
         key = item.key if self._mode == "byIP" and item.key else queue_key(target, self._mode)
         job = Job(item.url, target, metadata, start_by, end_by, ticket)
         job.allowed, job.paced = not protocol.has_robots_txt, protocol.paced
-        self._plan.add(key, job, now)
+        self._plan.add(key, job, now, profile)
         self._wake.set()
 
     def drain(self) -> None:
         self._plan.close(time.time())
 
     async def close(self) -> None:
-        tasks = [self._dispatcher, *self._requests]
+        tasks = [self._dispatcher, *(it for one in self._clients.values() for it in one.requests)]
         for task in tasks:
             task.cancel()
         await asyncio.wait(tasks)
         self._count(0)
-        await self._stack.close()
+        ACTIVE.inc(by=-self._active)
+        for client in self._clients.values():
+            await client.stack.close()
         self._hosts.close()
+
+    def add_profile(self, config: Mapping[str, Any], robots: RobotsArchive | None) -> Profile:
+        """Other settings for some URLs. Without `robots`, it shares our robots.txt files."""
+        settings, robots = FetcherSettings.read(config), robots or self._hosts
+        profile = self._plan.new_profile(settings.plan, settings.http.agent.name, robots)
+        self._clients[profile] = self._client(settings, config, robots, lambda _host: False)
+        return profile
+
+    def withdraw(self, profile: Profile) -> None:
+        """Hand back its URLs that have not started. Its requests go on."""
+        self._plan.withdraw(profile, time.time())
+        self._wake.set()
+
+    async def remove_profile(self, profile: Profile) -> None:
+        """Hand back all its URLs, breaking off their requests."""
+        self.withdraw(profile)
+        client = self._clients[profile]
+        for task in client.requests:
+            task.cancel()
+        await asyncio.gather(*client.requests, return_exceptions=True)
+        for turn in client.requests.values():
+            self._plan.abandon(turn, time.time())
+            self._ended()
+        self._plan.hosts.close_lanes(profile)
+        await self._clients.pop(profile).stack.close()
+
+    def _client(
+        self,
+        settings: FetcherSettings,
+        config: Mapping[str, Any],
+        robots: RobotsArchive,
+        is_seed_host: Callable[[str], bool],
+    ) -> _Client:
+        around = Surroundings(config, AddressFilter(settings.http.addresses, is_seed_host), robots)
+        return _Client(settings, ProtocolStack(settings.stack, around, self.context.load_class))
 
     async def _dispatch(self) -> None:
         loop, next_sweep = asyncio.get_running_loop(), 0.0
@@ -158,10 +206,10 @@ class FetcherBolt(ManualBolt):
                     self._count(now)
                     self._plan.sweep(now)
                     next_sweep = now + 1
-                while (free := len(self._requests) < self.settings.threads) and (
+                while (free := self._active < self.settings.threads) and (
                     turn := self._plan.next_request(now)
                 ):
-                    self._requests.add(asyncio.create_task(self._fetch(turn)))
+                    self._start(turn)
                 wake_at = min(next_sweep, self._plan.wake_at() if free else math.inf)
                 alarm = loop.call_later(max(wake_at - time.time(), 0.001), self._wake.set)
                 await self._wake.wait()
@@ -177,10 +225,21 @@ class FetcherBolt(ManualBolt):
             WAITING.inc(by=change) if name == "urls" else HOSTS.inc(name, by=change)
         self._counts = counts
 
-    async def _fetch(self, turn: Turn[Ticket]) -> None:
+    def _start(self, turn: Turn[Ticket]) -> None:
+        client = self._clients[turn.job.profile]
+        client.requests[asyncio.create_task(self._fetch(client, turn))] = turn
+        self._active += 1
         ACTIVE.inc()
+
+    def _ended(self) -> None:
+        self._active -= 1
+        ACTIVE.inc(by=-1)
+        self._wake.set()
+
+    async def _fetch(self, client: _Client, turn: Turn[Ticket]) -> None:
+        """If it is cancelled, its turn stays in `client.requests`."""
         try:
-            result = await self._result_of(turn)
+            result = await _result_of(client, turn)
             LATENCY.observe(time.time() - turn.started)
             if isinstance(result, Page) and not (turn.for_robots or turn.job.is_control):
                 RESPONSES.inc(str(result.http_status))
@@ -190,41 +249,45 @@ class FetcherBolt(ManualBolt):
             self._plan.finish(turn, result, time.time())
         except Exception as error:
             self.context.abort(error)
-        finally:
-            ACTIVE.inc(by=-1)
-            self._requests.discard(asyncio.current_task())
-            self._wake.set()
+        del client.requests[asyncio.current_task()]  # type: ignore[arg-type]
+        self._ended()
 
-    async def _result_of(self, turn: Turn[Ticket]) -> Page | FetchError:
-        limit_s = self.settings.timeout_s if self.settings.timeout_s > 0 else math.inf
-        request = Request(
-            turn.url,
-            metadata={} if turn.job.is_control else turn.job.metadata,
-            timeout_s=min(limit_s, turn.job.end_by - turn.started),
-            limit_bytes=self._limit_bytes(turn),
-            for_robots=turn.for_robots,
-            withdrawn=lambda: turn.job.ticket.expired,
-        )
-        try:
-            async with asyncio.timeout(request.timeout_s + OVERRUN_S):
-                return await self._stack.fetch(request)
-        except FetchError as error:
-            return error
-        except StoreError:
-            raise
-        except TimeoutError:
-            return FetchError("timed out", "the whole fetch took too long")
-        except Exception as error:  # A middleware's or a protocol's bug costs only this URL.
-            log.exception("fetching %s failed", turn.url)
-            return FetchError("fetch failed", f"{type(error).__name__}: {error}")
 
-    def _limit_bytes(self, turn: Turn[Ticket]) -> int:
-        if turn.for_robots:
-            return self.settings.plan.robots.limit_bytes
-        metadata = turn.job.metadata
-        if first(metadata, IS_SITEMAP).lower() == "true" and "http.content.limit" not in metadata:
-            return self.settings.plan.sitemaps.limit_bytes
-        return -1
+async def _result_of(client: _Client, turn: Turn[Ticket]) -> Page | FetchError:
+    limit_s = _or_endless(client.settings.timeout_s)
+    request = Request(
+        turn.url,
+        metadata={} if turn.job.is_control else turn.job.metadata,
+        timeout_s=min(limit_s, turn.job.end_by - turn.started),
+        limit_bytes=_limit_bytes(turn),
+        for_robots=turn.for_robots,
+        withdrawn=lambda: turn.job.ticket.expired,
+    )
+    try:
+        async with asyncio.timeout(request.timeout_s + OVERRUN_S):
+            return await client.stack.fetch(request)
+    except FetchError as error:
+        return error
+    except StoreError:
+        raise
+    except TimeoutError:
+        return FetchError("timed out", "the whole fetch took too long")
+    except Exception as error:  # A middleware's or a protocol's bug costs only this URL.
+        log.exception("fetching %s failed", turn.url)
+        return FetchError("fetch failed", f"{type(error).__name__}: {error}")
+
+
+def _limit_bytes(turn: Turn[Ticket]) -> int:
+    if turn.for_robots:
+        return turn.job.profile.settings.robots.limit_bytes
+    metadata = turn.job.metadata
+    if first(metadata, IS_SITEMAP).lower() == "true" and "http.content.limit" not in metadata:
+        return turn.job.profile.settings.sitemaps.limit_bytes
+    return -1
+
+
+def _or_endless(limit_s: float) -> float:
+    return limit_s if limit_s > 0 else math.inf
 
 
 def _report(ticket: Ticket, outputs: Sequence[Any]) -> None:

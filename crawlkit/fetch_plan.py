@@ -9,11 +9,10 @@ from collections.abc import Callable, Sequence
 from typing import Any, Generic, Protocol
 
 from crawlkit import outcomes
-from crawlkit.backoff import Backoff, BackoffSettings
+from crawlkit.backoff import Backoff
 from crawlkit.bans import Ban
-from crawlkit.discovery.announcing import FOUND_SITEMAP, Announcements
-from crawlkit.discovery.settings import SitemapSettings
-from crawlkit.host_queues import Host, HostQueues
+from crawlkit.discovery.announcing import FOUND_SITEMAP
+from crawlkit.host_queues import Host, HostQueues, Lane
 from crawlkit.http.response import FetchError
 from crawlkit.jobs import Job, T, Turn
 from crawlkit.metadata import (
@@ -23,34 +22,16 @@ from crawlkit.metadata import (
     RETRY_COUNT,
     number,
 )
-from crawlkit.politeness import HostPace, PolitenessSettings
-from crawlkit.rates import RateLimit, WorkerRateSettings
+from crawlkit.politeness import HostPace
+from crawlkit.profiles import PlanSettings, Profile
+from crawlkit.rates import RateLimit
 from crawlkit.records import Fault, Page, Status, StatusUpdate
-from crawlkit.robots import Origins, RobotsArchive, RobotsSettings, Rules
-from crawlkit.scheduling import RetrySettings
+from crawlkit.robots import RobotsArchive, Rules
 from crawlkit.urls import host_of, origin_of
-from crawlkit.verdicts import Verdicts, VerdictSettings
-from topology.settings import Settings, group, setting
 
 log = logging.getLogger(__name__)
 
 MAX_COUNTED = 10_000
-
-
-class PlanSettings(Settings):
-    max_waiting: int = setting(
-        "fetcher.max.queue.size",
-        -1,
-        "URLs that wait for one host before more are handed back; -1 leaves it to their time.",
-        minimum=-1,
-    )
-    politeness: PolitenessSettings = group(PolitenessSettings)
-    robots: RobotsSettings = group(RobotsSettings)
-    backoff: BackoffSettings = group(BackoffSettings)
-    rates: WorkerRateSettings = group(WorkerRateSettings)
-    retries: RetrySettings = group(RetrySettings)
-    sitemaps: SitemapSettings = group(SitemapSettings)
-    verdicts: VerdictSettings = group(VerdictSettings)
 
 
 class HostArchive(RobotsArchive, Protocol):
@@ -77,22 +58,24 @@ class FetchPlan(Generic[T]):
         """`took_over_at` is when a fetcher that left no record may last have been at our hosts."""
         self._took_over_at = took_over_at
         self.hosts: HostQueues[Job[T]] = HostQueues(self._new_pace)
-        self._settings = settings
+        self.usual = self.new_profile(settings, agent, archive)
         self._archive = archive
         self._report = report
-        self._origins = Origins(settings.robots, agent, settings.retries.quick_s, archive)
         self._backoff = Backoff(settings.backoff, chance=lambda: 0)  # The regulator adds jitter.
-        self._verdicts = Verdicts(settings.verdicts, self._banned)
-        self._announcements = Announcements(settings.sitemaps)
         self._rate = RateLimit(settings.rates.pages, settings.rates.bytes)
         self._usual_delay_s = settings.politeness.delay_for(None)
         self._paused: dict[str, float] = {}
         self._closed = False
 
-    def add(self, key: str, job: Job[T], now: float) -> None:
+    def new_profile(self, settings: PlanSettings, agent: str, robots: RobotsArchive) -> Profile:
+        return Profile(settings, agent, robots, self._banned)
+
+    def add(self, key: str, job: Job[T], now: float, profile: Profile | None = None) -> None:
+        host, job.profile = self.hosts[key], profile or self.usual
+        job.lane = self._lane(host, job.profile)
         if not job.paced:
-            self.hosts[key].pace.learn(0)
-        self._admit(self.hosts[key], job, now)
+            job.lane.learn(0)
+        self._admit(host, job, now)
 
     def wake_at(self) -> float:
         """When `next_request` may next have something, if nothing ends before."""
@@ -100,28 +83,30 @@ class FetchPlan(Generic[T]):
         return math.inf if due is None else max(due, self._rate.ready_at)
 
     def next_request(self, now: float) -> Turn[T] | None:
-        """A request that must be started now, and then reported to `finish`."""
+        """A request that must be started now, and then reported to `finish` or `abandon`."""
         while self._rate.allowance(now) and (host := self.hosts.next_ready(now)):
-            job = host.waiting.popleft()
+            job = host.pop()
             if now > job.start_by or job.ticket.expired:
                 self._hand_back(host, job, now)
                 self.hosts.line_up(host, now)
                 continue
-            url = job.target if job.allowed else self._origins.robots_url(origin_of(job.target))
+            origins = job.profile.origins
+            url = job.target if job.allowed else origins.robots_url(origin_of(job.target))
             foreign = not job.allowed and host_of(url) not in (host_of(job.target), host.key)
             visited = self.hosts[host_of(url)] if foreign else None
-            if visited and (visited.pace.full or visited.pace.ready_at > now):
-                host.pace.hold(max(visited.pace.ready_at, now + 0.1))
-                self._admit(host, job, now)
-                self.hosts.line_up(host, now)
-                continue
             if visited:
-                visited.pace.start()
+                pace = visited.pace_for(self._lane(visited, job.profile))
+                if pace.full or pace.ready_at > now:
+                    host.pace.hold(max(pace.ready_at, now + 0.1))
+                    self._admit(host, job, now)
+                    self.hosts.line_up(host, now)
+                    continue
+                pace.start(alone=pace.is_serial)
             # On disk before it is on the wire, for a successor if we are killed.
             self._archive.note_activity(job.end_by)
             if (delay_s := host.pace.delay_s) > self._usual_delay_s:
                 self._archive.hold(host.key, job.end_by + delay_s, delay_s)
-            host.pace.start(alone=not job.allowed)
+            host.pace.start(alone=host.pace.is_serial or not job.allowed)
             self._rate.start(now)
             self.hosts.line_up(host, now)
             return Turn(host, job, url, not job.allowed, now, visited)
@@ -130,7 +115,6 @@ class FetchPlan(Generic[T]):
     def finish(self, turn: Turn[T], result: Page | FetchError, now: float) -> None:
         host, job = turn.host, turn.job
         held_until = host.pace.held_until
-        host.pace.finish(now, alone=turn.for_robots)
         signals = outcomes.signals_of(result)
         if RETRY_COUNT in job.metadata and not turn.for_robots:
             signals[REPEAT] = ["true"]
@@ -139,17 +123,13 @@ class FetchPlan(Generic[T]):
         if pause := self._backoff.pause_until(asked.key, signals, now):
             self._pause(asked, pause)
             log.info("%s asks for a pause; waiting %.0f s.", asked.key, pause - now)
-        if turn.visited:
-            turn.visited.pace.finish(now)
-            self.hosts.line_up(turn.visited, now)
         if turn.for_robots or (isinstance(result, FetchError) and not result.sent):
             self._learn_of_origin(turn, result, now)
             outputs = None
         else:
-            self._origins.reached(origin_of(job.target))
-            outputs = self._verdicts.settle(turn, result, signals, now)
-        if host.pace.delay_s > self._usual_delay_s:
-            self._archive.hold(host.key, host.pace.ready_at)
+            job.profile.origins.reached(origin_of(job.target))
+            outputs = job.profile.verdicts.settle(turn, result, signals, now)
+        self._end(turn, now)  # After robots.txt has had its say on the gap that follows.
         if outputs is None:
             host.waiting.appendleft(job)
         else:
@@ -158,15 +138,25 @@ class FetchPlan(Generic[T]):
             self._reconsider(host, now)
         self.hosts.line_up(host, now)
 
+    def abandon(self, turn: Turn[T], now: float) -> None:
+        """The request was broken off, through no fault of its URL or host."""
+        self._rate.finish(0)
+        self._end(turn, now)
+        self._hand_back(turn.host, turn.job, now)
+        self.hosts.line_up(turn.host, now)
+
     def sweep(self, now: float) -> None:
         """Hand back what has waited too long, and forget the hosts that need no memory."""
         for host in self.hosts:
             if any(now > job.start_by or job.ticket.expired for job in host.waiting):
                 self._reconsider(host, now)
-            archived = host.pace.held_until >= host.pace.ready_at or (
-                host.pace.delay_s > self._usual_delay_s
-            )
-            if not (host.waiting or host.pace.busy) and (archived or host.pace.ready_at <= now):
+            pace = host.pace
+            if host.waiting or pace.busy:
+                continue
+            archived = pace.held_until >= pace.ready_at or pace.delay_s > self._usual_delay_s
+            if self.usual not in host.lanes:
+                self.hosts.rest(host)
+            elif archived or pace.ready_at <= now:
                 self.hosts.forget(host)
 
     def census(self, now: float) -> dict[str, int]:
@@ -180,6 +170,13 @@ class FetchPlan(Generic[T]):
         counts["blocked"] = len(self._paused)
         return counts
 
+    def withdraw(self, profile: Profile, now: float) -> None:
+        """Hand back what this profile has not started, until its `withdrawn` is cleared."""
+        profile.withdrawn = True
+        for host in self.hosts:
+            if profile in host.lanes:
+                self._reconsider(host, now)
+
     def close(self, now: float) -> None:
         """From now on, hand back everything that has not started."""
         self._closed = True
@@ -190,12 +187,12 @@ class FetchPlan(Generic[T]):
         if job.ticket.expired:
             self._report(job.ticket, [])
             return
-        origin = origin_of(job.target)
-        if not job.allowed and (rules := self._origins.rules(origin, now)):
-            self._learn(host, rules)
-            if excess_s := self._settings.politeness.excess(rules.crawl_delay_s):
+        origin, profile = origin_of(job.target), job.profile
+        if not job.allowed and (rules := profile.origins.rules(origin, now)):
+            self._learn(host, job, rules)
+            if excess_s := profile.settings.politeness.excess(rules.crawl_delay_s):
                 job.metadata = job.metadata | {CRAWL_DELAY: [str(excess_s)]}
-            if rules.sitemaps and self._announcements.wanted(job.metadata):
+            if rules.sitemaps and profile.announcements.wanted(job.metadata):
                 job.sitemaps = rules.sitemaps
                 job.metadata = job.metadata | {FOUND_SITEMAP: ["true"]}
             if not rules.allows(job.target):
@@ -203,41 +200,54 @@ class FetchPlan(Generic[T]):
                 self._settle(job, [denial])
                 return
             job.allowed = True
-        crowded = 0 < self._settings.max_waiting <= len(host.waiting)
-        if outage := self._origins.outage(origin, now):
+        place = host.place_for(job.lane)
+        crowded = 0 < profile.settings.max_waiting <= place
+        halted = self._closed or profile.withdrawn or job.lane.retry_at > now
+        if outage := profile.origins.outage(origin, now):
             failure = outcomes.of_error(job.url, job.metadata, outage, Fault.UNREACHABLE_HOST)
             self._report(job.ticket, [failure])
-        elif self._closed or crowded or host.pace.turn(now, len(host.waiting)) > job.start_by:
+        elif halted or crowded or host.pace_for(job.lane).turn(now, place) > job.start_by:
             self._hand_back(host, job, now)
         else:
-            host.waiting.append(job)
+            host.join(job, place)
             self.hosts.line_up(host, now)
+
+    def _end(self, turn: Turn[T], now: float) -> None:
+        pace = turn.host.pace_for(turn.job.lane)
+        pace.finish(now, alone=turn.for_robots)
+        pace.owe_gap()
+        if pace.delay_s > self._usual_delay_s:
+            self._archive.hold(turn.host.key, pace.ready_at)
+        if visited := turn.visited:
+            visited.pace_for(self._lane(visited, turn.job.profile)).finish(now)
+            visited.pace.owe_gap()
+            self.hosts.line_up(visited, now)
 
     def _settle(self, job: Job[T], outputs: list[Any]) -> None:
         if job.sitemaps and job.answer is None:
-            outputs = [*self._announcements.links(job.target, job.sitemaps, outputs[-1]), *outputs]
+            announced = job.profile.announcements.links(job.target, job.sitemaps, outputs[-1])
+            outputs = [*announced, *outputs]
         self._report(job.ticket, outputs)
 
     def _reconsider(self, host: Host[Job[T]], now: float) -> None:
-        jobs = list(host.waiting)
-        host.waiting.clear()
-        for job in jobs:
+        for job in host.pop_all():
             self._admit(host, job, now)
 
     def _hand_back(self, host: Host[Job[T]], job: Job[T], now: float) -> None:
-        until = now if self._closed else host.pace.turn(now, len(host.waiting))
-        self._report(job.ticket, self._verdicts.put_off(job, until))
+        until, lane = now, job.lane
+        if not (self._closed or job.profile.withdrawn):
+            until = max(host.pace_for(lane).turn(now, host.place_for(lane)), lane.retry_at)
+        self._report(job.ticket, job.profile.verdicts.put_off(job, until))
 
-    def _learn(self, host: Host[Job[T]], rules: Rules, *, announce: bool = False) -> None:
-        asked_s = rules.crawl_delay_s
-        delay_s = self._settings.politeness.delay_for(asked_s, host.pace.connections)
-        host.pace.learn(delay_s)
+    def _learn(self, host: Host[Job[T]], job: Job[T], rules: Rules) -> float:
+        asked_s, lane = rules.crawl_delay_s, job.lane
+        delay_s = lane.politeness.delay_for(asked_s, lane.connections)
+        lane.learn(delay_s)
         host.pace.hold(self._took_over_at and self._took_over_at + delay_s)
-        if announce and asked_s and delay_s < asked_s:
-            cut = "%s asks for %g s between requests; the settings cut that to %g s."
-            log.warning(cut, host.key, asked_s, delay_s)
-        elif announce and delay_s > self._usual_delay_s:
-            log.info("%s asks for %g s between requests.", host.key, delay_s)
+        if asked_s and asked_s > lane.asked_s:
+            lane.asked_s = asked_s
+            host.share_crawl_delays()
+        return delay_s
 
     def _pause(self, host: Host[Job[T]], until: float) -> None:
         host.pace.hold(until)
@@ -247,26 +257,39 @@ class FetchPlan(Generic[T]):
 
     def _learn_of_origin(self, turn: Turn[T], result: Page | FetchError, now: float) -> None:
         """From a request that said nothing of the job's own URL."""
-        origin = origin_of(turn.job.target)
-        trouble = (
-            self._origins.answered(origin, result, now) if isinstance(result, Page) else result
-        )
+        host, job = turn.host, turn.job
+        origin, origins = origin_of(job.target), job.profile.origins
+        trouble = origins.answered(origin, result, now) if isinstance(result, Page) else result
         if trouble:
-            retry_at = self._origins.failed(origin, trouble, now)
-            if retry_at > now:
-                self._pause(turn.host, retry_at)
+            retry_at = origins.failed(origin, trouble, now)
+            if job.profile is not self.usual:  # Its proxy, say, is no reason for others to wait.
+                job.lane.retry_at = retry_at
+            elif retry_at > now:
+                self._pause(host, retry_at)
             then = f"trying again in {retry_at - now:.0f} s" if retry_at > now else "leaving it"
             log.warning("%s: %s; %s.", origin, trouble, then)
-        elif rules := self._origins.rules(origin, now):
-            self._learn(turn.host, rules, announce=True)
+        elif rules := origins.rules(origin, now):
+            asked_s, delay_s = rules.crawl_delay_s, self._learn(host, job, rules)
+            if asked_s and delay_s < asked_s:
+                cut = "%s asks for %g s between requests; the settings cut that to %g s."
+                log.warning(cut, host.key, asked_s, delay_s)
+            elif asked_s and delay_s > self._usual_delay_s:
+                log.info("%s asks for %g s between requests.", host.key, delay_s)
 
     def _banned(self, key: str, ban: Ban) -> None:
         self._pause(self.hosts[key], ban.until)
         self._archive.note_ban(key, ban.cause, ban.until)
 
+    def _lane(self, host: Host[Job[T]], profile: Profile) -> Lane:
+        if profile not in host.lanes:
+            politeness = profile.settings.politeness
+            connections = politeness.connections_for(host.key)
+            delay_s = politeness.delay_for(None, connections)
+            host.lanes[profile] = Lane(politeness, connections, delay_s)
+            host.share_crawl_delays()
+            if ended := max(self._archive.last_run_ended, self._took_over_at):
+                host.pace.hold(ended + delay_s)
+        return host.lanes[profile]
+
     def _new_pace(self, key: str) -> HostPace:
-        connections = self._settings.politeness.connections_for(key)
-        delay_s = self._settings.politeness.delay_for(None, connections)
-        ended = max(self._archive.last_run_ended, self._took_over_at)
-        held_until = max(self._archive.held_until(key), ended and ended + delay_s)
-        return HostPace(delay_s, connections, held_until)
+        return HostPace(self._usual_delay_s, held_until=self._archive.held_until(key))

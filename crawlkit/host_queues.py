@@ -1,15 +1,49 @@
-"""Decides which host's turn it is. No I/O, and the time is passed in."""
+"""Decides which host's turn it is, and whose at that host. No I/O, and the time is passed in."""
 
+import bisect
 import heapq
 import itertools
-from collections import deque
-from collections.abc import Callable, Iterator
+from collections import OrderedDict, deque
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from typing import Generic, Protocol, TypeVar
 
-from crawlkit.politeness import HostPace
+from crawlkit.politeness import HostPace, PolitenessSettings
 
-T = TypeVar("T")
+MAX_RESTING = 20_000
+
+
+@dataclass(slots=True)
+class Lane:
+    """What one profile asks of the pace at one host. Usually a host has no other."""
+
+    politeness: PolitenessSettings
+    connections: int
+    own_delay_s: float
+    learnt: bool = False
+    asked_s: float = 0.0
+    """The Crawl-delay in this profile's robots.txt."""
+    floor_s: float = 0.0
+    """What it owes to those that other profiles have met."""
+    next_round: int = 0
+    retry_at: float = 0.0
+
+    @property
+    def delay_s(self) -> float:
+        return max(self.own_delay_s, self.floor_s)
+
+    def learn(self, delay_s: float) -> None:
+        """Take a robots.txt's delay. Where several sites share a queue, the longest holds."""
+        self.own_delay_s = max(self.own_delay_s, delay_s) if self.learnt else delay_s
+        self.learnt = True
+
+
+class _Waiting(Protocol):
+    lane: Lane
+    round: int
+
+
+T = TypeVar("T", bound=_Waiting)
 
 
 @dataclass(slots=True)
@@ -17,13 +51,52 @@ class Host(Generic[T]):
     key: str
     pace: HostPace
     waiting: deque[T] = field(default_factory=deque)
+    """In rounds, in each of which a lane has one turn."""
+    lanes: dict[Hashable, Lane] = field(default_factory=dict)
+    round: int = 0
     in_line: bool = False
+
+    def place_for(self, lane: Lane) -> int:
+        """How many would wait before this lane's next."""
+        if len(self.lanes) == 1:
+            return len(self.waiting)
+        own = max(lane.next_round, self.round)
+        return bisect.bisect_right(self.waiting, own, key=lambda it: it.round)
+
+    def join(self, item: T, place: int) -> None:
+        item.round = max(item.lane.next_round, self.round)
+        item.lane.next_round = item.round + 1
+        self.waiting.insert(place, item)
+
+    def pop(self) -> T:
+        self.round = self.waiting[0].round
+        return self.waiting.popleft()
+
+    def pop_all(self) -> list[T]:
+        items = list(self.waiting)
+        self.waiting.clear()
+        for item in items:
+            item.lane.next_round = 0
+        return items
+
+    def pace_for(self, lane: Lane) -> HostPace:
+        """The pace, if the next request is to be this lane's."""
+        self.pace.delay_s, self.pace.connections = lane.delay_s, lane.connections
+        return self.pace
+
+    def share_crawl_delays(self) -> None:
+        """Another profile's robots.txt can lengthen a lane's delay, and never shorten it."""
+        asked_s = max((lane.asked_s for lane in self.lanes.values()), default=0.0)
+        for lane in self.lanes.values():
+            honoured_s = lane.politeness.delay_for(asked_s, lane.connections)
+            lane.floor_s = min(asked_s, honoured_s) if asked_s > lane.asked_s else 0.0
 
 
 class HostQueues(Generic[T]):
     def __init__(self, pace_for: Callable[[str], HostPace]) -> None:
         self._pace_for = pace_for
         self._hosts: dict[str, Host[T]] = {}
+        self._resting: OrderedDict[str, Host[T]] = OrderedDict()
         self._line: list[tuple[float, int, Host[T]]] = []
         self._arrivals = itertools.count()
 
@@ -35,21 +108,21 @@ class HostQueues(Generic[T]):
 
     def __getitem__(self, key: str) -> Host[T]:
         if key not in self._hosts:
-            self._hosts[key] = Host(key, self._pace_for(key))
+            self._hosts[key] = self._resting.pop(key, None) or Host(key, self._pace_for(key))
         return self._hosts[key]
 
     def line_up(self, host: Host[T], now: float) -> None:
         """Call this whenever a host may have become able to start something."""
-        if host.waiting and not host.in_line and not host.pace.full:
+        if not host.in_line and (pace := _next_pace(host)):
             host.in_line = True
-            heapq.heappush(self._line, (max(now, host.pace.ready_at), next(self._arrivals), host))
+            heapq.heappush(self._line, (max(now, pace.ready_at), next(self._arrivals), host))
 
     def next_ready(self, now: float) -> Host[T] | None:
         """The host that has waited longest among those that may start a request now."""
         while self._line and self._line[0][0] <= now:
             host = heapq.heappop(self._line)[2]
             host.in_line = False
-            if host.waiting and not host.pace.full and host.pace.ready_at <= now:
+            if (pace := _next_pace(host)) and pace.ready_at <= now:
                 return host
             self.line_up(host, now)
         return None
@@ -59,3 +132,21 @@ class HostQueues(Generic[T]):
 
     def forget(self, host: Host[T]) -> None:
         del self._hosts[host.key]
+
+    def rest(self, host: Host[T]) -> None:
+        """Set an idle host aside: the next profile there may want a longer gap than the last."""
+        self._resting[host.key] = self._hosts.pop(host.key)
+        if len(self._resting) > MAX_RESTING:
+            self._resting.popitem(last=False)
+
+    def close_lanes(self, profile: Hashable) -> None:
+        for host in itertools.chain(self._hosts.values(), self._resting.values()):
+            if host.lanes.pop(profile, None):
+                host.share_crawl_delays()
+
+
+def _next_pace(host: Host[T]) -> HostPace | None:
+    """None while the host has nothing to start, or no room for it."""
+    if host.waiting and not host.pace_for(host.waiting[0].lane).full:
+        return host.pace
+    return None

@@ -1,11 +1,14 @@
 """A URL inside the fetcher, and the requests made for it."""
 
-from dataclasses import dataclass
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Generic, NamedTuple, Protocol, TypeVar
 
-from crawlkit.host_queues import Host
+from crawlkit.host_queues import Host, Lane
 from crawlkit.metadata import Metadata
 from crawlkit.records import Page
+
+if TYPE_CHECKING:
+    from crawlkit.profiles import Profile
 
 
 class _Expiring(Protocol):
@@ -35,6 +38,10 @@ class Job(Generic[T]):
     """The URL's own response, while `target` is a further request that it called for."""
     is_control: bool = False
     """That request checks for a ban. Otherwise it returns through a cookie gate."""
+    # The plan fills these in.
+    profile: "Profile" = field(init=False)
+    lane: Lane = field(init=False)
+    round: int = 0
 
 
 class Turn(NamedTuple, Generic[T]):

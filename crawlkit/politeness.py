@@ -117,23 +117,31 @@ class HostPace:
     connections: int = 1
     held_until: float = 0.0
     _last_end: float = 0.0
+    _owed_until: float = 0.0
     _active: int = 0
     _alone: bool = False
     _learnt: bool = False
 
     @property
     def ready_at(self) -> float:
-        gap_s = self.delay_s and self.delay_s + MARGIN_S
-        return max(self.held_until, self._last_end + gap_s)
+        return max(self.held_until, self._owed_until, self._gap_end)
+
+    @property
+    def _gap_end(self) -> float:
+        return self._last_end + (self.delay_s and self.delay_s + MARGIN_S)
 
     @property
     def busy(self) -> bool:
         return self._active > 0
 
     @property
-    def full(self) -> bool:
+    def is_serial(self) -> bool:
         # Spacing the starts of overlapping requests would not space their arrivals.
-        return self._active >= (1 if self.delay_s or self._alone else self.connections)
+        return self.delay_s > 0 or self.connections == 1
+
+    @property
+    def full(self) -> bool:
+        return self._active >= (1 if self._alone or self.is_serial else self.connections)
 
     def learn(self, delay_s: float) -> None:
         """Take a robots.txt's delay. Where several sites share a queue, the longest holds."""
@@ -143,13 +151,17 @@ class HostPace:
     def hold(self, until: float) -> None:
         self.held_until = max(self.held_until, until)
 
+    def owe_gap(self) -> None:
+        """Keep the present delay after the last request, even if the next asks for less."""
+        self._owed_until = max(self._owed_until, self._gap_end)
+
     def start(self, *, alone: bool = False) -> None:
         self._active += 1
         self._alone = alone
 
     def finish(self, now: float, *, alone: bool = False) -> None:
         self._active -= 1
-        self._alone &= not alone
+        self._alone &= self.busy and not alone
         self._last_end = now
 
     def turn(self, now: float, ahead: int) -> float:

@@ -7,10 +7,11 @@ from itertools import pairwise
 
 import pytest
 
-from crawlkit.fetch_plan import FetchPlan, PlanSettings
+from crawlkit.fetch_plan import FetchPlan
 from crawlkit.http.response import FetchError
 from crawlkit.jobs import Job
 from crawlkit.politeness import PolitenessSettings, RobotsPacingSettings
+from crawlkit.profiles import PlanSettings
 from crawlkit.records import Fault, Page, Postponed, Status
 from crawlstore.hosts import HostLog
 
