@@ -178,6 +178,13 @@ class FrontierSpout(Spout):
         due = await self._frontier.next_due(self._crawl_id)
         return due is None or due > time.time() + self.settings.horizon_s
 
+    async def left_over(self) -> tuple[int, float] | None:
+        """Once it is exhausted: how many URLs are still to come one day, and when the first."""
+        due = await self._frontier.next_due(self._crawl_id) if self._budget(1) > 0 else None
+        if due is None:
+            return None
+        return (await self._frontier.stats(self._crawl_id)).scheduled, due
+
     async def _take(
         self, queues: int, size: int, crawl_id: str | None, key: str | None = None
     ) -> list[Message]:

@@ -40,6 +40,9 @@ class Job(Entry, frozen=True, kw_only=True):
     revision: int = 1
     """Goes up with each wish and each addition of seeds. Reports on an earlier one are void."""
 
+    def is_overdue(self, now: float) -> bool:
+        return self.ends_at is not None and self.ends_at <= now
+
 
 class Rest(Entry, frozen=True, kw_only=True):
     """The spout's report that it takes no more of a job's URLs, and has none in flight."""
@@ -48,7 +51,7 @@ class Rest(Entry, frozen=True, kw_only=True):
     revision: int
     since: float
     complete: bool
-    """Every URL within the job's limits was tried. Not so if it was cut short, or a host stalled."""
+    """Every URL within its limits was tried. Not so if it was cut short, or a host stalled."""
     due_at: float | None = None
     """If it ended because nothing was due for long: when its next URL could have been tried."""
 
@@ -80,7 +83,7 @@ def state_of(board: Board, job: Job) -> State:
 
 
 def wants_urls(board: Board, job: Job, now: float) -> bool:
-    return state_of(board, job) is State.RUNNING and not (job.ends_at and job.ends_at <= now)
+    return state_of(board, job) is State.RUNNING and not job.is_overdue(now)
 
 
 def config_of(job: Job, service: Mapping[str, Any]) -> dict[str, Any]:

@@ -5,24 +5,44 @@ import contextlib
 import random
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from crawlkit.records import Status
 from fluxcrawl.service.board import BoardUnavailableError
 from fluxcrawl.service.boards import SharedBoard
 from fluxcrawl.service.jobs import Job, Rest, rest_of, wants_urls
 from fluxcrawl.service.pipeline.parts import JobParts
+from spouts.frontier import FrontierSpout
 from topology import Failure, Message, Spout
+
+MAX_FAILED = 100_000
 
 
 @dataclass
 class _Source:
-    spout: Spout
+    spout: FrontierSpout
     pending: int = 0
     ask_at: float = 0.0
+    broken: bool = False
+    answered: bool = False
+    failed: set[int] = field(default_factory=set)
+    """Hashes of the URLs that were tried in vain, and that wait for another day."""
+
+    def note(self, message_id: str, status: str) -> None:
+        if status == Status.FETCH_ERROR and len(self.failed) < MAX_FAILED:
+            self.failed.add(hash(message_id))
+        elif status in (Status.FETCHED, Status.REDIRECTION, Status.ERROR):
+            self.failed.discard(hash(message_id))
+            self.answered = True
+
+    async def stalled_until(self) -> float | None:
+        """None if it is complete. A site with a few pages that always fail can be."""
+        count, due = await self.spout.left_over() or (0, None)
+        return None if self.answered and count <= len(self.failed) else due
 
 
 class PerJobSpout(Spout):
-    def __init__(self, make: Callable[[], Spout], sample: Spout, shared: SharedBoard) -> None:
+    def __init__(self, make: Callable[[], FrontierSpout], sample: Spout, shared: SharedBoard) -> None:
         self.outputs = sample.outputs
         self._make = make
         self._shared = shared
@@ -32,7 +52,7 @@ class PerJobSpout(Spout):
     async def open(self) -> None:
         self._stack = contextlib.AsyncExitStack()
         self._board = await self._stack.enter_async_context(self._shared.use())
-        self._parts = JobParts(self._make, self.context, self._board)
+        self._parts = JobParts(self._make, self.context, self._board, self._broke)
         self._stack.push_async_callback(self._parts.close)
         self._unsettled = set(self._board.all(Job))
         self._stack.callback(self._board.watch(self._changed))
@@ -53,6 +73,7 @@ class PerJobSpout(Spout):
 
     def ack(self, message_id: str, note: str) -> None:
         source, own_id = self._ended(message_id)
+        source.note(own_id, note.partition(" ")[0])
         source.spout.ack(own_id, note)
 
     def fail(self, message_id: str, failure: Failure) -> None:
@@ -62,6 +83,9 @@ class PerJobSpout(Spout):
     def _changed(self, kind: str, entry_id: str) -> None:
         if kind == Job.kind:
             self._unsettled.add(entry_id)
+
+    def _broke(self, job_id: str) -> None:
+        self._sources[job_id].broken = True
 
     def _needing_work(self, job_id: str) -> Job | None:
         job = self._board.get(Job, job_id)
@@ -81,7 +105,14 @@ class PerJobSpout(Spout):
             if not (source and source.pending):
                 self._come_to_rest(job, complete=False)
             return []
+        if source and source.broken:  # If the job has been started again, it gets a new one.
+            if not source.pending:
+                self._let_go(job.id)
+            return []
         if source is None:
+            await self._parts.closed(job.id)
+            if not wants_urls(self._board, job, time.time()):
+                return []
             if (spout := await self._parts.open(job)) is None:
                 return []
             source = self._sources[job.id] = _Source(spout)
@@ -92,7 +123,8 @@ class PerJobSpout(Spout):
         try:
             taken = list(await source.spout.poll(room))
             if not (taken or source.pending) and await source.spout.exhausted():
-                self._come_to_rest(job, complete=True)
+                due_at = await source.stalled_until()
+                self._come_to_rest(job, complete=due_at is None, due_at=due_at)
         except Exception as error:
             source.spout.context.abort(error)
             return []
@@ -106,13 +138,14 @@ class PerJobSpout(Spout):
         source.pending, source.ask_at = source.pending - 1, 0.0
         return source, own_id
 
-    def _come_to_rest(self, job: Job, *, complete: bool) -> None:
+    def _come_to_rest(self, job: Job, *, complete: bool, due_at: float | None = None) -> None:
         async def report() -> None:
             try:
                 # Closing puts URLs back, which must not follow a deletion of the crawl.
                 await self._parts.closed(job.id)
-                rest = Rest(id=job.id, revision=job.revision, since=time.time(), complete=complete)
-                await self._board.put(rest)
+                await self._board.put(
+                    Rest(id=job.id, revision=job.revision, since=time.time(), complete=complete, due_at=due_at)
+                )
             except BoardUnavailableError:
                 await asyncio.sleep(1)
             finally:
