@@ -108,7 +108,8 @@ class HostQueues(Generic[T]):
 
     def __getitem__(self, key: str) -> Host[T]:
         if key not in self._hosts:
-            self._hosts[key] = self._resting.pop(key, None) or Host(key, self._pace_for(key))
+            rested = self._resting.pop(key, None)
+            self._hosts[key] = rested or Host(key, self._pace_for(key))
         return self._hosts[key]
 
     def line_up(self, host: Host[T], now: float) -> None:

@@ -1,8 +1,10 @@
 """All `service.*` settings. Each is declared beside its user."""
 
 from fluxcrawl.service.api.settings import ApiSettings
+from fluxcrawl.service.pipeline.reuse import ReuseSettings
 from topology.settings import Settings, group
 
 
 class ServiceSettings(Settings):
     api: ApiSettings = group(ApiSettings)
+    reuse: ReuseSettings = group(ReuseSettings)

@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -124,6 +124,7 @@ async def _await_process(slots: asyncio.Semaphore, part: Bolt, record: Any, loan
 
 
 def _finish(loan: Loan, result: Any) -> None:
-    for output in [result] if isinstance(result, AnyRecord | To) else result or ():
+    outputs: Iterable[Output] = [result] if isinstance(result, AnyRecord | To) else result or ()
+    for output in outputs:
         loan.emit(output)
     loan.ack()

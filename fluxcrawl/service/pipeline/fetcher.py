@@ -1,6 +1,5 @@
 """Stands in a topology for the one fetcher of all jobs, and gives it a profile for each."""
 
-import asyncio
 import contextlib
 import time
 from dataclasses import dataclass
@@ -15,7 +14,6 @@ from fluxcrawl.service.pipeline.base import JobBolt, turn_away
 from fluxcrawl.service.pipeline.mishaps import report_mishap
 from fluxcrawl.service.pipeline.viewpoints import viewpoint
 from topology import Ticket
-from topology.components import settings_class
 
 # Each job has a pool of its own, and all of them share one process's descriptors.
 _DEFAULTS = {"http.pool.max.idle": 100}
@@ -36,7 +34,7 @@ class SharedFetcher(JobBolt):
     async def open(self) -> None:
         await super().open()
         fetcher, config = self._fetcher, self.context.config
-        fetcher.context, fetcher.settings = self.context, settings_class(type(fetcher)).read(config)
+        fetcher.context, fetcher.settings = self.context, type(fetcher.settings).read(config)
         self._viewpoint = viewpoint(config)
         self.opened.callback(self._close_logs)
         await fetcher.open()

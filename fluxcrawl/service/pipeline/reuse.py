@@ -190,7 +190,9 @@ def _as_sharer(job: Job, config: dict[str, Any]) -> _Sharer | None:
         view, plan = viewpoint(config), PlanSettings.read(config)
     except SettingsError:
         return None  # The fetcher will fail the job.
-    return _Sharer(view, f"{view} {job.owner}", plan, Announcements(plan.sitemaps)) if view else None
+    return (
+        _Sharer(view, f"{view} {job.owner}", plan, Announcements(plan.sitemaps)) if view else None
+    )
 
 
 def _sitemaps_key(url: str) -> str:

@@ -42,7 +42,9 @@ class _Source:
 
 
 class PerJobSpout(Spout):
-    def __init__(self, make: Callable[[], FrontierSpout], sample: Spout, shared: SharedBoard) -> None:
+    def __init__(
+        self, make: Callable[[], FrontierSpout], sample: Spout, shared: SharedBoard
+    ) -> None:
         self.outputs = sample.outputs
         self._make = make
         self._shared = shared
@@ -144,7 +146,13 @@ class PerJobSpout(Spout):
                 # Closing puts URLs back, which must not follow a deletion of the crawl.
                 await self._parts.closed(job.id)
                 await self._board.put(
-                    Rest(id=job.id, revision=job.revision, since=time.time(), complete=complete, due_at=due_at)
+                    Rest(
+                        id=job.id,
+                        revision=job.revision,
+                        since=time.time(),
+                        complete=complete,
+                        due_at=due_at,
+                    )
                 )
             except BoardUnavailableError:
                 await asyncio.sleep(1)

@@ -5,17 +5,15 @@ from dataclasses import replace
 
 import flux
 from bolts.fetcher import FetcherBolt, FetcherSettings
+from bolts.page_store import PageStoreBolt
+from bolts.partitioner import PartitionerBolt
+from bolts.queue_regulator import QueueRegulatorBolt
+from bolts.status_updater import StatusUpdaterBolt
 from crawlkit.backoff import BackoffSettings
 from crawlkit.partition import PartitionSettings
 from crawlkit.politeness import RobotsPacingSettings
 from crawlkit.rates import WorkerRateSettings
 from crawlstore.folder import FolderSettings
-from topology.config import EngineSettings
-from topology.settings import Declaration
-from bolts.page_store import PageStoreBolt
-from bolts.partitioner import PartitionerBolt
-from bolts.queue_regulator import QueueRegulatorBolt
-from bolts.status_updater import StatusUpdaterBolt
 from flux.document import Member, Recipe, Stream
 from fluxcrawl.service.boards import SharedBoard
 from fluxcrawl.service.pipeline import reuse
@@ -27,8 +25,10 @@ from frontier_server.access import FrontierSettings
 from spouts.frontier import FrontierSpout
 from topology import Bolt, Spout
 from topology.components import Component
+from topology.config import EngineSettings
 from topology.graph import Node, Topology
 from topology.groupings import GroupingType
+from topology.settings import Declaration
 
 REUSE, KEEPER = "reuse", "keeper"
 _SHARED_BY_FETCHER = ("fetcher.threads.number", "fetcher.queue.mode")
@@ -37,10 +37,7 @@ _SHARED_BY_FETCHER = ("fetcher.threads.number", "fetcher.queue.mode")
 def build(document: flux.FluxDocument) -> Topology:
     plain = flux.build(with_reuse(document))
     board = SharedBoard(plain.name, plain.config)
-    nodes = [
-        replace(node, make=functools.partial(_for_jobs, node, board))
-        for node in plain.nodes
-    ]
+    nodes = [replace(node, make=functools.partial(_for_jobs, node, board)) for node in plain.nodes]
     return replace(plain, nodes=nodes)
 
 
@@ -95,8 +92,10 @@ def with_reuse(document: flux.FluxDocument) -> flux.FluxDocument:
     streams += [replace(it, target=REUSE) for it in inward]
     streams += [replace(it, source=REUSE, stream_id="unknown") for it in inward[:1]]
     for stream_id in ("default", "status"):
-        streams.append(Stream(fetcher, KEEPER, stream_id, GroupingType.LOCAL_OR_SHUFFLE, (), None, at))
-    members = {}
+        streams.append(
+            Stream(fetcher, KEEPER, stream_id, GroupingType.LOCAL_OR_SHUFFLE, (), None, at)
+        )
+    members: dict[str, Member] = {}
     for name, it in document.members.items():
         if name == fetcher:
             members |= {REUSE: member(reuse.ReuseBolt), name: it, KEEPER: member(reuse.KeeperBolt)}
