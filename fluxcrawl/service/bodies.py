@@ -89,7 +89,10 @@ def _json(text: str) -> Any:
     except RecursionError:
         raise InvalidError(Fault("", _TOO_DEEP)) from None
     except (msgspec.DecodeError, UnicodeError) as error:
-        raise InvalidError(Fault("", sentence(str(error)))) from None
+        cause = str(error).removeprefix("JSON is malformed: ")
+        raise InvalidError(
+            Fault("", f"This is not valid JSON: {cause[:1].lower()}{cause[1:]}.")
+        ) from None
 
 
 def _yaml(text: str) -> syntax.Item:

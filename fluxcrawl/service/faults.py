@@ -41,4 +41,4 @@ def sentence(text: str) -> str:
     """The command line's messages follow `error: `; here they stand alone."""
     first = text.partition(" ")[0]
     text = text[:1].upper() + text[1:] if first.isalpha() and first.islower() else text
-    return text if text.endswith((".", "?", "'")) else f"{text}."
+    return text if text.endswith((".", "?")) else f"{text}."

@@ -32,6 +32,7 @@ from frontier_client import FrontierError
 log = logging.getLogger(__name__)
 
 MEDIA_TYPE = "application/problem+json"
+_NO_ROUTE = "There is no route with this method and path. /docs lists them."
 _OUTAGES = (BoardUnavailableError, ErrandError, FrontierError, StoreError)
 
 
@@ -102,7 +103,8 @@ def problem_of(error: Exception) -> Problem:
         case Problem():
             return error
         case HTTPException(status_code=status):
-            problem = Problem(status, HTTPStatus(status).phrase, sentence(error.detail))
+            detail = _NO_ROUTE if status in (404, 405) else sentence(error.detail)
+            problem = Problem(status, HTTPStatus(status).phrase, detail)
             problem.headers = error.headers
             return problem
         case RequestValidationError():
@@ -136,7 +138,7 @@ def _fault(error: Any) -> Fault:
 
 def _invalid(faults: Sequence[Fault]) -> Problem:
     field, detail, _ = faults[0]
-    detail = detail if field in detail else f"{field}: {detail}"
+    detail = f"{field}: {detail}" if field else detail
     more = f" See `errors` for {len(faults) - 1} more." if faults[1:] else ""
     return Problem(422, "Invalid request", detail + more, faults=faults)
 
