@@ -1,0 +1,74 @@
+// Calls the REST API with the tab's key.
+
+const STORED_KEY = "fluxcrawl.key";
+const PATIENCE_MS = 60_000;
+
+/** Tells of "refused" (the key no longer works), "outage" (with a reason) and "recovery". */
+export const connection = new EventTarget();
+
+export const key = {
+  get: () => sessionStorage.getItem(STORED_KEY),
+  set: (text) => sessionStorage.setItem(STORED_KEY, text),
+  forget: () => sessionStorage.removeItem(STORED_KEY),
+};
+
+/** An RFC 9457 problem. Its status is 0 if there was no answer. */
+export class Problem extends Error {
+  constructor({ status, title, detail, errors = [] }, retryAfterS = 0) {
+    super(detail);
+    Object.assign(this, { status, title, errors, retryAfterS });
+  }
+
+  get mayPass() {
+    return [0, 429, 502, 503, 504].includes(this.status);
+  }
+}
+
+export const get = (path, query, signal) => call("GET", path, { query, signal });
+
+/** The answer's JSON. Give `json`, or a `body` and its `type`; `bearer` tries another key. */
+export async function call(method, path, { query, json, body, type, signal, bearer } = {}) {
+  if (json) [body, type] = [JSON.stringify(json), "application/json"];
+  const headers = { Authorization: `Bearer ${bearer ?? key.get()}` };
+  if (type) headers["Content-Type"] = type;
+  // A call that changes something is never given up, since it may still take effect.
+  const limit = method === "GET" && AbortSignal.timeout(PATIENCE_MS);
+  const options = { method, headers, body, signal: AbortSignal.any([signal, limit].filter(Boolean)) };
+  let response, text;
+  try {
+    response = await fetch(`api/v1${path}${queryString(query)}`, options);
+    text = await response.text();
+  } catch {
+    signal?.throwIfAborted();
+    const detail = "The service does not answer.";
+    throw reported(new Problem({ status: 0, title: "No connection", detail }));
+  }
+  if (response.ok) {
+    connection.dispatchEvent(new Event("recovery"));
+    return text ? JSON.parse(text) : null;
+  }
+  if (response.status === 401 && !bearer) connection.dispatchEvent(new Event("refused"));
+  const problem = problemOf(response, text);
+  throw method === "GET" && !bearer ? reported(problem) : problem;
+}
+
+export function queryString(query = {}) {
+  const given = Object.entries(query).filter(([, value]) => value);
+  return given.length ? `?${new URLSearchParams(given)}` : "";
+}
+
+function problemOf({ status, headers }, text) {
+  const retryAfterS = Number(headers.get("Retry-After")) || 0;
+  if (headers.get("Content-Type")?.startsWith("application/problem+json")) {
+    return new Problem(JSON.parse(text), retryAfterS);
+  }
+  const detail = `Something between you and the service answered with HTTP ${status}.`;
+  return new Problem({ status, title: "No connection", detail }, retryAfterS);
+}
+
+function reported(problem) {
+  if (problem.mayPass) {
+    connection.dispatchEvent(new CustomEvent("outage", { detail: problem.message }));
+  }
+  return problem;
+}

@@ -1,0 +1,94 @@
+// The frame: signs in, and shows the page that the URL names.
+
+import { connection, get, key } from "./api.js";
+import { h, patch } from "./dom.js";
+import { jobPage } from "./pages/job/frame.js";
+import { jobsPage } from "./pages/jobs.js";
+import { keysPage } from "./pages/keys.js";
+import { newJobPage } from "./pages/new-job.js";
+import { nodesPage } from "./pages/nodes.js";
+import { signInPage } from "./pages/sign-in.js";
+import { failure, notFound } from "./parts/notices.js";
+import { here, href } from "./places.js";
+import { poll } from "./polling.js";
+
+const main = document.querySelector("main");
+const byId = (id) => document.getElementById(id);
+let me = null;
+let visit = new AbortController();
+let wasRefused = false;
+
+/** A page is a function of `{path, query, me, signal}` that gives `{title, content}`. */
+function pageFor([section = "jobs", id]) {
+  if (section === "jobs" && id) return id === "new" ? newJobPage : jobPage;
+  const pages = new Map([["jobs", jobsPage], ["nodes", nodesPage], ["keys", keysPage]]);
+  return pages.get(section) ?? (() => ({ title: "Not found", content: notFound() }));
+}
+
+function navigate() {
+  visit.abort();
+  const { signal } = (visit = new AbortController());
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+  if (!key.get()) return show(signInPage(navigate, wasRefused));
+
+  const place = here();
+  const load = async () => {
+    me ??= await get("/me", {}, signal);
+    const page = await pageFor(place.path)({ ...place, me, signal });
+    if (!signal.aborted) show(page);
+    loading.abort();
+  };
+  const fail = (problem) => {
+    const back = h("a.button", { href: href(["jobs"]) }, "All jobs");
+    show({ title: problem.title, content: failure(problem, !problem.mayPass && back) });
+  };
+  // The page before stays until this one is ready, and an outage only delays it.
+  const loading = new AbortController();
+  main.setAttribute("aria-busy", "true");
+  poll(AbortSignal.any([signal, loading.signal]), load, () => Infinity, fail);
+}
+
+function show({ title, content }) {
+  const focused = main.contains(document.activeElement) && document.activeElement.id;
+  document.title = `${title} · fluxcrawl`;
+  drawBar();
+  main.replaceChildren(h("div.stack", content));
+  main.removeAttribute("aria-busy");
+  const kept = focused && byId(focused);
+  if (!kept) scrollTo(0, 0);
+  (kept || main.querySelector("[data-focus]") || main).focus({ preventScroll: !kept });
+}
+
+function drawBar() {
+  const [current = "jobs"] = here().path;
+  const link = (section, label) =>
+    h("a", { href: href([section]), "aria-current": section === current && "page" }, label);
+  patch(
+    byId("sections"),
+    me && [link("jobs", "Jobs"), link("nodes", "Nodes"), me.operator && link("keys", "Keys")],
+    h("a", { href: "docs" }, "API"),
+  );
+  patch(
+    byId("account"),
+    me && h("span.muted", me.name),
+    key.get() && h("button.quiet", { onclick: signOut }, "Sign out"),
+  );
+}
+
+function signOut() {
+  key.forget();
+  location.replace("./"); // A fresh page holds no draft for the next person.
+}
+
+connection.addEventListener("refused", () => {
+  key.forget();
+  [me, wasRefused] = [null, true];
+  navigate();
+});
+connection.addEventListener("outage", ({ detail }) => {
+  patch(byId("outage"), h("p", `${detail} What you see may be out of date.`));
+});
+connection.addEventListener("recovery", () => patch(byId("outage")));
+byId("skip").onclick = () => main.focus();
+addEventListener("hashchange", navigate);
+navigate();

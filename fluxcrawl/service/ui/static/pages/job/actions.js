@@ -1,0 +1,75 @@
+// What can be done to a job.
+
+import { call } from "../../api.js";
+import { h } from "../../dom.js";
+import { plural } from "../../format.js";
+import { ask } from "../../parts/dialog.js";
+import { actionButton, contentOf, field, showErrors } from "../../parts/forms.js";
+import { announce } from "../../parts/notices.js";
+import { go } from "../../places.js";
+import { refresh } from "../../polling.js";
+
+export function actions(job) {
+  const steer = (id, text, verb) =>
+    actionButton({ id }, text, async () => {
+      await call("POST", `/jobs/${job.id}/${verb}`);
+      refresh();
+    });
+  const isActive = ["running", "paused"].includes(job.state);
+  const hasWorkLeft = job.state !== "finished" || job.counts.waiting > 0 || job.next_due;
+  // Pause and its opposite are one button, so that it keeps the focus.
+  return [
+    job.state === "running" && steer("toggle", "Pause", "pause"),
+    job.state !== "running" && hasWorkLeft && steer("toggle", isActive ? "Resume" : "Start", "start"),
+    isActive && steer("stop", "Stop", "stop"),
+    h("button", { id: "add", onclick: () => addSeeds(job) }, "Add seeds"),
+    h("button", { id: "delete", onclick: () => remove(job) }, "Delete"),
+  ].filter(Boolean);
+}
+
+function remove(job) {
+  ask({
+    title: "Delete this job?",
+    content: h("p", h("strong", job.name), " is stopped, and its pages and records are deleted. This cannot be undone."),
+    verb: "Delete job",
+    isDestructive: true,
+    action: async () => {
+      await call("DELETE", `/jobs/${job.id}`);
+      announce("The job is deleted.");
+      go(["jobs"]);
+    },
+  });
+}
+
+function addSeeds(job) {
+  const text = h("textarea.mono", { id: "more-seeds", rows: 5, spellcheck: "false", autocapitalize: "off" });
+  const file = h("input", { id: "more-file", type: "file" });
+  const wording = ({ line, detail }) => (line ? `Line ${line}: ${detail}` : detail);
+
+  /** Gives how many were new. Lines that are no seeds are shown at `control`. */
+  const send = async (control, body) => {
+    try {
+      const { added, skipped } = await call("POST", `/jobs/${job.id}/seeds`, { body, type: "text/plain" });
+      showErrors(control, skipped.map((it) => `Skipped. ${wording(it)}`));
+      return added;
+    } catch (problem) {
+      if (!problem.errors?.length) throw problem;
+      showErrors(control, problem.errors.map(wording));
+      return 0;
+    }
+  };
+  const action = async () => {
+    const [chosen] = file.files;
+    const isTyped = Boolean(text.value.trim());
+    showErrors(text, isTyped || chosen ? [] : ["Give a URL, or choose a file."]);
+    showErrors(file, []);
+    const added = (isTyped && (await send(text, text.value))) + (chosen ? await send(file, await contentOf(chosen)) : 0);
+    const wrong = text.form.querySelector("[aria-invalid=true]");
+    if (added || !wrong) announce(added ? `Added ${plural(added, "seed")}.` : "The job had all of these already.");
+    refresh();
+    wrong?.focus();
+    return !wrong;
+  };
+  const content = [field("Seeds", text, "One URL on each line. A finished job runs again."), field("Seed file", file)];
+  ask({ title: "Add seeds", content, verb: "Add", action });
+}

@@ -1,0 +1,50 @@
+// A job's counts, and its speed, over its life.
+
+import { h } from "../../dom.js";
+import { count, duration, rate } from "../../format.js";
+import { barChart, legend, lineChart } from "../../parts/chart.js";
+import { empty } from "../../parts/notices.js";
+
+const MAX_BARS = 48;
+const SERIES = [
+  { key: "fetched", name: "Fetched", tone: "active" },
+  { key: "redirected", name: "Redirected", tone: "calm" },
+  { key: "failed", name: "Failed", tone: "bad" },
+];
+const total = (sample) => sample.fetched + sample.redirected + sample.failed;
+
+export function progressCharts(job, samples) {
+  if (!samples.some(total)) {
+    return empty("No pages yet", job.ended_at ? "This job tried no URL." : "The charts start with the first answer.");
+  }
+  const since = (time) => Math.max(0, (new Date(time) - new Date(job.created_at)) / 1000);
+  const last = samples.at(-1);
+  const spanS = Math.max(1, since(last.at), since(job.ended_at ?? Date.now()));
+  const pointsOf = (value) => [[0, 0], ...samples.map((it) => [since(it.at), value(it)]), [spanS, value(last)]];
+  const series = SERIES.filter(({ key }) => samples.some((it) => it[key]))
+    .map((it) => ({ ...it, points: pointsOf((sample) => sample[it.key]) }));
+  const bars = speeds(pointsOf(total), spanS);
+  const speed = `${rate(total(last) / spanS)} on average, ${rate(Math.max(...bars.map((it) => it.value)))} at most`;
+  return [
+    h("header", h("h2", "URLs so far"), legend(series)),
+    lineChart(`${count(total(last))} URLs in ${duration(spanS)}`, spanS, series),
+    h("header", h("h2", "URLs a second"), h("span.muted", speed)),
+    barChart(`URLs a second: ${speed}`, spanS, bars),
+  ];
+}
+
+function speeds(points, spanS) {
+  const length = Math.min(MAX_BARS, Math.ceil(spanS));
+  const stepS = spanS / length;
+  return Array.from({ length }, (_, index) => {
+    const value = Math.max(0, valueAt(points, (index + 1) * stepS) - valueAt(points, index * stepS)) / stepS;
+    return { value, title: `${rate(value)} a second, after ${duration(Math.round(index * stepS))}` };
+  });
+}
+
+function valueAt(points, time) {
+  const next = points.findIndex(([at]) => at > time);
+  if (next < 0) return points.at(-1)[1];
+  const [[start, from], [end, to]] = points.slice(next - 1);
+  return from + ((to - from) * (time - start)) / (end - start);
+}

@@ -1,0 +1,57 @@
+// What became of one URL.
+
+import { get } from "../../api.js";
+import { h } from "../../dom.js";
+import { count, moment } from "../../format.js";
+import { card, facts, table } from "../../parts/layout.js";
+import { live } from "../../parts/live.js";
+import { empty } from "../../parts/notices.js";
+import { crawledLink, nothing, statusBadge } from "../../parts/values.js";
+import { href } from "../../places.js";
+
+const TEXT_SHOWN = 20_000;
+const VISITS = [
+  ["When", (it) => moment(it.at), "main"],
+  ["Status", (it) => statusBadge(it.status)],
+  ["HTTP", (it) => it.http_status ?? nothing(), "number"],
+  ["Detail", (it) => it.detail ?? nothing(), "detail muted"],
+];
+
+export function storyLink(job, url, title) {
+  return h("a.name", { href: href(["jobs", job.id, "pages"], { url }) }, title || url);
+}
+
+export function story({ job, at, query: { url }, signal }) {
+  const draw = async () => {
+    const page = await get(`${at}/url`, { url }, signal);
+    const visits = page.history.length
+      ? table(VISITS, page.history, (_, index) => index)
+      : empty("Not tried yet", "This URL waits for its turn.");
+    return h("div.stack",
+      h("div.subject", h("h2", page.title || "No title"), h("p", crawledLink(page.url))),
+      h("div.columns",
+        h("div.stack", card("Visits", null, visits), page.text && text(page.text)),
+        card("Details", null, h("div.padded", details(page)))));
+  };
+  return [h("p", h("a", { href: href(["jobs", job.id, "pages"]) }, "← All pages")), live(signal, draw)];
+}
+
+function text(whole) {
+  const note = whole.length > TEXT_SHOWN && `The first ${count(TEXT_SHOWN)} characters. A download has all.`;
+  return card("Text", h("span.muted", note), h("p.padded.page-text", whole.slice(0, TEXT_SHOWN)));
+}
+
+function details(page) {
+  return facts([
+    ["Status", statusBadge(page.status)],
+    [page.status === "REDIRECTION" ? "Redirect" : "Reason", page.error],
+    ["Note", page.note],
+    ["Next visit", page.next_due ? moment(page.next_due) : "None"],
+    ["Content type", page.content_type],
+    ["Truncated", page.truncated && "Yes"],
+    ["Language", page.language],
+    ["Canonical", page.canonical && crawledLink(page.canonical)],
+    ["Duplicate of", page.duplicate_of && crawledLink(page.duplicate_of)],
+    ...Object.entries(page.metadata ?? {}).map(([key, values]) => [h("span.mono", key), values.join(", ")]),
+  ]);
+}

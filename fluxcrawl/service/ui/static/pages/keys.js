@@ -1,0 +1,65 @@
+// The clients' keys, for the operator.
+
+import { call, get } from "../api.js";
+import { h } from "../dom.js";
+import { codeBlock } from "../parts/code.js";
+import { ask } from "../parts/dialog.js";
+import { field, form, showErrors } from "../parts/forms.js";
+import { card, heading, pager, table } from "../parts/layout.js";
+import { live } from "../parts/live.js";
+import { announce, callout, empty } from "../parts/notices.js";
+import { when } from "../parts/values.js";
+import { refresh } from "../polling.js";
+
+const COLUMNS = [
+  ["Client", (it) => [h("span.name", it.name), h("span.sub", it.id)], "main"],
+  ["Created", (it) => when(it.created_at), "number muted"],
+  ["Action", (it) => h("button", { onclick: () => revoke(it), "aria-label": `Revoke ${it.name}` }, "Revoke"), "action"],
+];
+
+export function keysPage({ query: { cursor }, me, signal }) {
+  if (!me.operator) {
+    return { title: "Keys", content: empty("Only for the operator", "A client's key cannot manage keys.") };
+  }
+  const draw = async () => {
+    const { items, next } = await get("/keys", { cursor }, signal);
+    if (items.length || cursor) return [table(COLUMNS, items, (it) => it.id), pager(next)];
+    return empty("No client keys", "Create one for each person or program that runs crawls here.");
+  };
+  const content = [
+    heading("Keys", "A client sees only its own jobs, and cannot loosen politeness."),
+    h("div.columns", card(null, null, live(signal, draw)), card("New key", null, creation())),
+  ];
+  return { title: "Keys", content };
+}
+
+function creation() {
+  const name = h("input", { id: "client", maxlength: 200, autocomplete: "off" });
+  const result = h("div.stack.report", { role: "status" });
+  const submit = async () => {
+    showErrors(name, name.value.trim() ? [] : ["Say whose key it is."]);
+    if (!name.value.trim()) return name.focus();
+    const made = await call("POST", "/keys", { json: { name: name.value.trim() } });
+    name.value = "";
+    result.replaceChildren(
+      codeBlock(`Key of ${made.name}`, made.key),
+      callout("warn", "Copy it now. It cannot be shown again."),
+    );
+    refresh();
+  };
+  return h("div.padded.stack", form(submit, field("Client's name", name), h("button.primary", "Create key")), result);
+}
+
+function revoke({ id, name }) {
+  ask({
+    title: "Revoke this key?",
+    content: h("p", "The key of ", h("strong", name), " stops working at once. Its jobs go on, and only you see them."),
+    verb: "Revoke key",
+    isDestructive: true,
+    action: async () => {
+      await call("DELETE", `/keys/${id}`);
+      announce("The key is revoked.");
+      refresh();
+    },
+  });
+}

@@ -1,0 +1,116 @@
+// Draws the topology: a box for each component, and each stream with its rate.
+
+import { h, svg } from "../dom.js";
+import { count, percent, rate } from "../format.js";
+import { BOX, LABEL, layOut, LOOP_WIDTH } from "./graph-layout.js";
+import { table } from "./layout.js";
+import { callout, empty, prose } from "./notices.js";
+
+const MARGIN = 4;
+const ARROW = 6;
+const NAME_LENGTH = 11;
+let last = {};
+
+export function topologyView({ components, edges, bottleneck }) {
+  if (!components.length) return empty("No topology", "No worker has reported yet.");
+  const summary = bottleneck
+    ? callout("warn", h("strong", "Bottleneck: ", bottleneck.component), " ", prose(bottleneck.reason))
+    : callout("calm", h("strong", "No bottleneck."), " Nothing holds the topology back just now.");
+  const columns = [
+    ["Edge", (it) => [`${it.from} → ${it.to}`, h("span.sub", `${it.stream}, ${it.grouping}`)], "main"],
+    ["Tuples/s", (it) => rate(it.per_s), "number"],
+  ];
+  return [
+    h("div.padded", summary),
+    h("div.scroller.padded", graph(components, edges, bottleneck?.component)),
+    h("details.more", h("summary", "Edges as a table"), table(columns, edges, (_, index) => index)),
+  ];
+}
+
+function graph(components, edges, bottleneck) {
+  const { boxes, routes, width, height } = layoutOf(components, edges);
+  const fastest = Math.max(1, ...edges.map((it) => it.per_s));
+  const loops = [...boxes].map(([id, box]) => [box, edges.filter((it) => it.from === id && it.to === id)]);
+  const label = `The topology: ${components.length} components and ${edges.length} edges.`;
+  const viewBox = [-MARGIN, -MARGIN, width + 2 * MARGIN, height + 2 * MARGIN].join(" ");
+  return svg("svg.graph", { viewBox, role: "img", "aria-label": label, "--width": `${width + 2 * MARGIN}px` },
+    routes.map((it) => drawEdge([edges[it.edge.index]], course(it, routes), fastest)),
+    loops.map(([box, own]) => own.length > 0 && drawEdge(own, loop(box), fastest)),
+    components.map((it) => drawBox(it, boxes.get(it.id), it.id === bottleneck)));
+}
+
+/** Rates change with every poll, and the shape hardly ever. */
+function layoutOf(components, edges) {
+  const ids = ["spout", "bolt"].flatMap((kind) => components.filter((it) => it.kind === kind).map((it) => it.id));
+  const bare = edges.map(({ from, to, stream }, index) => ({ from, to, index, isMain: stream === "default" }));
+  const shape = JSON.stringify([ids, bare]);
+  if (last.shape !== shape) last = { shape, layout: layOut(ids, bare) };
+  return last.layout;
+}
+
+function course({ stops, isUpward }, routes) {
+  const [top, bottom] = [stops[0], stops.at(-1)];
+  const start = [port(top, stops[1], routes, 0), top.y + BOX.height / 2];
+  const end = [port(bottom, stops.at(-2), routes, -1), bottom.y - BOX.height / 2];
+  const tip = isUpward ? [...start, -90] : [...end, 90];
+  if (isUpward) start[1] += ARROW;
+  else end[1] -= ARROW;
+  // An edge runs straight past boxes and labels, and bends only in the gaps between them.
+  const through = stops.slice(1, -1).flatMap(({ x, y, layer }) => {
+    const half = layer % 2 ? 1 : BOX.height / 2;
+    return [[x, y - half], [x, y + half]];
+  });
+  const points = [start, ...through, end];
+  const curves = points.slice(1).map(([x, y], index) => {
+    const middle = (points[index][1] + y) / 2;
+    return `C${points[index][0]},${middle} ${x},${middle} ${x},${y}`;
+  });
+  return { path: `M${start}${curves.join("")}`, tip, label: [stops[1].x, stops[1].y - (isUpward ? -2 : 2)] };
+}
+
+/** Where an edge meets a box: as near to its next stop as the edges beside it allow. */
+function port(box, next, routes, end) {
+  const neighbours = routes.filter((it) => it.stops.at(end) === box).map((it) => it.stops.at(end ? -2 : 1));
+  const place = neighbours.sort((a, b) => a.x - b.x).indexOf(next);
+  const reach = BOX.width / 2 - 10;
+  const step = Math.min(9, (2 * reach) / neighbours.length);
+  const [least, most] = [box.x - reach + place * step, box.x + reach - (neighbours.length - 1 - place) * step];
+  return Math.min(Math.max(next.x, least), most);
+}
+
+function loop({ x, y }) {
+  const side = x + BOX.width / 2;
+  const path = `M${side},${y - 14}c${LOOP_WIDTH * 0.8},0 ${LOOP_WIDTH * 0.8},28 ${ARROW},28`;
+  return { path, tip: [side, y + 14, 180], label: [side + LOOP_WIDTH - LABEL.width / 2, y] };
+}
+
+/** `edges` is one edge, or all the loops of a component. */
+function drawEdge(edges, { path, tip, label: [x, y] }, fastest) {
+  const [{ from, to, stream }] = edges;
+  const perS = edges.reduce((sum, it) => sum + it.per_s, 0);
+  const text = `${rate(perS)}/s`;
+  const width = Math.min(LABEL.width + 6, text.length * 6.5 + 8);
+  const look = `${perS ? "flowing" : "idle"} ${stream === "default" ? "main" : "side"}`;
+  return svg("g.edge", { class: look, "--weight": (1 + 1.5 * Math.sqrt(perS / fastest)).toFixed(1) },
+    svg("title", edges.map((it) => `${from} → ${to}: ${it.stream} stream, ${it.grouping}`).join("\n")),
+    svg("path.wire", { d: path }),
+    svg("path.tip", { d: `M0,0l-${ARROW},-3.5v7z`, transform: `translate(${tip[0]} ${tip[1]}) rotate(${tip[2]})` }),
+    svg("rect", { x: x - width / 2, y: y - LABEL.height / 2, width, height: LABEL.height, rx: 4 }),
+    svg("text", { x, y }, text));
+}
+
+function drawBox({ id, kind, class: className, busy, queued }, { x, y }, isBottleneck) {
+  const name = id.length > NAME_LENGTH ? `${id.slice(0, NAME_LENGTH - 1)}…` : id;
+  const inner = BOX.width - 20;
+  const transform = `translate(${x - BOX.width / 2} ${y - BOX.height / 2})`;
+  return svg("g.component", { class: isBottleneck && "bottleneck", transform },
+    svg("title", `${id}: ${kind} ${className}, ${percent(busy)} busy, ${count(queued)} queued`),
+    svg("rect.box", { ...BOX, rx: kind === "spout" ? 14 : 6 }),
+    svg("text.name", { x: 10, y: 18 }, name),
+    svg("text.share", { x: BOX.width - 10, y: 18 }, percent(busy)),
+    isBottleneck && svg("text.flag", { x: 10, y: 32 }, "BOTTLENECK"),
+    !isBottleneck && [
+      svg("rect.track", { x: 10, y: 27, width: inner, height: 4, rx: 2 }),
+      svg("rect.fill", { x: 10, y: 27, width: (inner * busy).toFixed(1), height: 4, rx: 2 }),
+    ]);
+}
