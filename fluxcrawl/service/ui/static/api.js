@@ -1,7 +1,7 @@
 // Calls the REST API with the tab's key.
 
 const STORED_KEY = "fluxcrawl.key";
-const PATIENCE_MS = 60_000;
+const PATIENCE_MS = 30_000;
 
 /** Tells of "refused" (the key no longer works), "outage" (with a reason) and "recovery". */
 export const connection = new EventTarget();
@@ -24,22 +24,24 @@ export class Problem extends Error {
   }
 }
 
-export const get = (path, query, signal) => call("GET", path, { query, signal });
+export function get(path, query, signal) {
+  return call("GET", path, { query, signal: AbortSignal.any([signal, AbortSignal.timeout(PATIENCE_MS)]) });
+}
 
-/** The answer's JSON. Give `json`, or a `body` and its `type`; `bearer` tries another key. */
+/**
+ * The answer's JSON. Give `json`, or a `body` and its `type`; `bearer` tries another key.
+ * Without a `signal` it waits for as long as it takes, since a change may still take effect.
+ */
 export async function call(method, path, { query, json, body, type, signal, bearer } = {}) {
   if (json) [body, type] = [JSON.stringify(json), "application/json"];
   const headers = { Authorization: `Bearer ${bearer ?? key.get()}` };
   if (type) headers["Content-Type"] = type;
-  // A call that changes something is never given up, since it may still take effect.
-  const limit = method === "GET" && AbortSignal.timeout(PATIENCE_MS);
-  const options = { method, headers, body, signal: AbortSignal.any([signal, limit].filter(Boolean)) };
   let response, text;
   try {
-    response = await fetch(`api/v1${path}${queryString(query)}`, options);
+    response = await fetch(`api/v1${path}${queryString(query)}`, { method, headers, body, signal });
     text = await response.text();
   } catch {
-    signal?.throwIfAborted();
+    if (signal?.reason?.name === "AbortError") throw signal.reason;
     const detail = "The service does not answer.";
     throw reported(new Problem({ status: 0, title: "No connection", detail }));
   }

@@ -39,11 +39,11 @@ export class JobYaml {
 
   /** Shows the API's errors. Those in the seed file have lines too, but not of this text. */
   mark(errors, warnings = []) {
-    const isOurs = (error) => error.line && !isInSeedFile(error);
+    const isOurs = (error) => error.line && !error.isInFile;
     const item = (error) =>
       h("li.bad",
         isOurs(error) && h("button.link", { type: "button", onclick: () => this.#editor.goTo(error.line) }, `Line ${error.line}`),
-        h("span", isInSeedFile(error) && seedFilePlace(error), prose(error.detail)));
+        h("span", error.isInFile && seedFilePlace(error), prose(error.detail)));
     this.#editor.mark(errors.filter(isOurs));
     this.#verdict.classList.remove("stale");
     patch(this.#verdict,
@@ -69,5 +69,4 @@ export class JobYaml {
   }
 }
 
-export const isInSeedFile = (error) => error.field === "seeds file";
 export const seedFilePlace = ({ line }) => (line ? `Seed file, line ${line}: ` : "Seed file: ");

@@ -8,7 +8,7 @@ import { card, choices, facts, heading } from "../parts/layout.js";
 import { prose } from "../parts/notices.js";
 import { go, href } from "../places.js";
 import { JobForm } from "./job-form.js";
-import { isInSeedFile, JobYaml, seedFilePlace } from "./job-yaml.js";
+import { JobYaml, seedFilePlace } from "./job-yaml.js";
 import { warnOnArrival } from "./job/frame.js";
 
 const FIELDS = [
@@ -50,14 +50,23 @@ class Draft {
     const body = new FormData();
     body.append("job", new Blob([text]));
     body.append("seeds", await contentOf(file));
-    return call("POST", path, { body });
+    try {
+      return await call("POST", path, { body });
+    } catch (problem) {
+      // A seed in the text is `seeds[2]`.
+      for (const error of problem.errors ?? []) error.isInFile = error.field === "seeds";
+      throw problem;
+    }
   }
 
   /** Gives the errors that have no place. */
   mark(errors, asYaml) {
-    if (asYaml) return this.yaml.mark(errors) ?? [];
-    showErrors(this.file, errors.filter(isInSeedFile).map((it) => seedFilePlace(it) + it.detail));
-    return this.form.mark(errors.filter((it) => !isInSeedFile(it)));
+    if (asYaml) {
+      this.yaml.mark(errors);
+      return [];
+    }
+    showErrors(this.file, errors.filter((it) => it.isInFile).map((it) => seedFilePlace(it) + it.detail));
+    return this.form.mark(errors.filter((it) => !it.isInFile));
   }
 }
 

@@ -10,7 +10,7 @@ const HINT =
   "It is kept only in this tab.";
 
 export function signInPage(onSignedIn, wasRefused) {
-  const input = h("input", { id: "key", type: "password", autocomplete: "current-password", "data-focus": true });
+  const input = h("input", { id: "key", type: "password", autocomplete: "off", "data-focus": true });
   const refuse = (message) => {
     showErrors(input, [message]);
     input.select();

@@ -4,10 +4,10 @@
 // is wide enough for its label, so that nothing is ever drawn over anything else.
 
 export const BOX = { width: 124, height: 40 };
-export const LABEL = { width: 48, height: 16 };
+export const LABEL = { width: 44, height: 14 };
 export const LOOP_WIDTH = 64;
-const LAYER_HEIGHT = 41;
-const GAP = 12;
+const LAYER_HEIGHT = 40;
+const GAP = 10;
 const SWEEPS = 12;
 
 /**
@@ -98,7 +98,10 @@ function cross(a, b) {
 function columnsOf(stops, links) {
   const straight = [];
   for (const stop of stops) stop.column = { stops: [stop], x: 0 };
-  for (const link of [...links].sort((a, b) => b.priority - a.priority)) {
+  const skew = ({ upper, lower }) =>
+    Math.abs(upper.index - mean(lower.above.map((it) => it.index))) +
+    Math.abs(lower.index - mean(upper.below.map((it) => it.index)));
+  for (const link of [...links].sort((a, b) => b.priority - a.priority || skew(a) - skew(b))) {
     const clashes = (it) => it.upper === link.upper || it.lower === link.lower || cross(it, link);
     if (straight.some(clashes)) continue;
     straight.push(link);

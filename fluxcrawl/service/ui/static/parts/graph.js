@@ -13,9 +13,10 @@ let last = {};
 
 export function topologyView({ components, edges, bottleneck }) {
   if (!components.length) return empty("No topology", "No worker has reported yet.");
-  const summary = bottleneck
-    ? callout("warn", h("strong", "Bottleneck: ", bottleneck.component), " ", prose(bottleneck.reason))
-    : callout("calm", h("strong", "No bottleneck."), " Nothing holds the topology back just now.");
+  const reason = prose(bottleneck?.reason ?? "Nothing holds the topology back just now.");
+  const summary = bottleneck?.component
+    ? callout("warn", h("strong", `Bottleneck: ${bottleneck.component}`), h("p", reason))
+    : callout("calm", reason);
   const columns = [
     ["Edge", (it) => [`${it.from} → ${it.to}`, h("span.sub", `${it.stream}, ${it.grouping}`)], "main"],
     ["Tuples/s", (it) => rate(it.per_s), "number"],

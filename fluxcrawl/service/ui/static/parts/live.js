@@ -5,8 +5,8 @@ import { poll } from "../polling.js";
 import { failure, loading } from "./notices.js";
 
 /** `draw` is asynchronous and gives the content. Without `pause` it is not repeated. */
-export function live(signal, draw, pause = () => Infinity) {
-  const part = h("div", loading());
+export function live(signal, draw, pause = () => Infinity, meanwhile = undefined) {
+  const part = h("div", loading(meanwhile));
   let hasContent = false;
   const task = async () => {
     patch(part, await draw());

@@ -25,7 +25,7 @@ export function notFound() {
   return empty("There is no such page", "The link may be mistyped.", back);
 }
 
-export const loading = () => h("p.loading", { "data-key": "loading" }, "Loading…");
+export const loading = (text = "Loading…") => h("p.loading", { "data-key": "loading" }, text);
 
 /** `tone` is "bad" or "warn". */
 export const callout = (tone, ...content) => h("div.callout", { class: tone }, content);

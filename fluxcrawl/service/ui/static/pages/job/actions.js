@@ -63,7 +63,9 @@ function addSeeds(job) {
     const isTyped = Boolean(text.value.trim());
     showErrors(text, isTyped || chosen ? [] : ["Give a URL, or choose a file."]);
     showErrors(file, []);
-    const added = (isTyped && (await send(text, text.value))) + (chosen ? await send(file, await contentOf(chosen)) : 0);
+    let added = 0;
+    if (isTyped) added += await send(text, text.value);
+    if (chosen) added += await send(file, await contentOf(chosen));
     const wrong = text.form.querySelector("[aria-invalid=true]");
     if (added || !wrong) announce(added ? `Added ${plural(added, "seed")}.` : "The job had all of these already.");
     refresh();

@@ -6,6 +6,7 @@ import { barChart, legend, lineChart } from "../../parts/chart.js";
 import { empty } from "../../parts/notices.js";
 
 const MAX_BARS = 48;
+const MAX_SAMPLES = 300;
 const SERIES = [
   { key: "fetched", name: "Fetched", tone: "active" },
   { key: "redirected", name: "Redirected", tone: "calm" },
@@ -20,7 +21,7 @@ export function progressCharts(job, samples) {
   const since = (time) => Math.max(0, (new Date(time) - new Date(job.created_at)) / 1000);
   const last = samples.at(-1);
   const spanS = Math.max(1, since(last.at), since(job.ended_at ?? Date.now()));
-  const pointsOf = (value) => [[0, 0], ...samples.map((it) => [since(it.at), value(it)]), [spanS, value(last)]];
+  const pointsOf = (value) => withRests(samples.map((it) => [since(it.at), value(it)]), spanS);
   const series = SERIES.filter(({ key }) => samples.some((it) => it[key]))
     .map((it) => ({ ...it, points: pointsOf((sample) => sample[it.key]) }));
   const bars = speeds(pointsOf(total), spanS);
@@ -31,6 +32,18 @@ export function progressCharts(job, samples) {
     h("header", h("h2", "URLs a second"), h("span.muted", speed)),
     barChart(`URLs a second: ${speed}`, spanS, bars),
   ];
+}
+
+/** There is no sample while nothing changes, so a long gap is a rest and not a slow climb. */
+function withRests(samples, spanS) {
+  const periodS = Math.ceil(samples.at(-1)[0] / MAX_SAMPLES) + 1;
+  const points = [[0, 0]];
+  for (const [at, value] of samples) {
+    const [before, level] = points.at(-1);
+    if (at - before > periodS) points.push([at - periodS, level]);
+    points.push([at, value]);
+  }
+  return [...points, [spanS, points.at(-1)[1]]];
 }
 
 function speeds(points, spanS) {

@@ -1,6 +1,6 @@
 // Full-text search in a job's pages.
 
-import { get } from "../../api.js";
+import { call } from "../../api.js";
 import { h } from "../../dom.js";
 import { plural } from "../../format.js";
 import { card, pager } from "../../parts/layout.js";
@@ -10,6 +10,7 @@ import { crawledLink } from "../../parts/values.js";
 import { go } from "../../places.js";
 import { storyLink } from "./story.js";
 
+const WAITING = "Searching… New pages are indexed first, which takes a while for a large job.";
 const SYNTAX = 'A page must have all the words. Also: `"a phrase"`, `one OR other`, `-unwanted`, `title:word`.';
 
 export function searchTab({ job, at, query: { q, cursor }, signal }) {
@@ -24,13 +25,13 @@ export function searchTab({ job, at, query: { q, cursor }, signal }) {
       h("span.sub", crawledLink(url)),
       h("p", highlighted(snippet, highlights)));
   const draw = async () => {
-    const { items, next, total } = await get(`${at}/search`, { q, cursor }, signal);
+    const { items, next, total } = await call("GET", `${at}/search`, { query: { q, cursor }, signal });
     if (!total) return h("div", { role: "status" }, empty("No page matches", prose(SYNTAX)));
     return [h("header", h("h2", { role: "status" }, plural(total, "page"))), h("ol.hits", items.map(hit)), pager(next)];
   };
   return [
     h("form.row.toolbar", { role: "search", onsubmit }, words, h("button.primary", { id: "find" }, "Search")),
-    card(null, null, q ? live(signal, draw) : empty("Search this job's pages", prose(SYNTAX))),
+    card(null, null, q ? live(signal, draw, undefined, WAITING) : empty("Search this job's pages", prose(SYNTAX))),
   ];
 }
 
