@@ -138,6 +138,14 @@ class PageWriter:
             self._sql.executemany(_PRUNE, (it[:2] for it in visits if it.signature and it.packed))
             await asyncio.to_thread(self._sql.commit)
 
+    def amend(self, changes: Iterable[tuple[Visit, bytes]]) -> None:
+        """Give new packed content to those of the visits that are in this file."""
+        update = "UPDATE visits SET content = ? WHERE url = ? AND crawl_id = ? AND content = ?"
+        rows = ((packed, visit.url, visit.crawl_id, visit.packed) for visit, packed in changes)
+        with explained(self._path), self._sql:
+            self._sql.execute("BEGIN IMMEDIATE")
+            self._sql.executemany(update, rows)
+
     def close(self) -> None:
         self._sql.close()
 

@@ -7,7 +7,6 @@ from crawlkit.identity import Home
 from crawlkit.metadata import Metadata
 from crawlkit.records import Document, Status
 from crawlstore import pages
-from crawlstore.database import explained, open_for_writing
 from crawlstore.folder import CrawlFolder
 from crawlstore.pages import Content, Visit
 from frontier_client.interface import DEFAULT_CRAWL
@@ -36,11 +35,7 @@ def crawl_of(metadata: Metadata) -> str:
 
 def amend(folder: CrawlFolder, changes: Sequence[tuple[Visit, Content]]) -> None:
     """Replace the content of visits. A new visit would show as a fetch that never was."""
-    rows = [(content.pack(), it.url, it.crawl_id, it.packed) for it, content in changes]
-    for file in folder.page_files() if rows else ():
-        sql = open_for_writing(file, pages._SCHEMA, pages.FORMAT_VERSION, sync=True)
-        with contextlib.closing(sql), explained(file), sql:
-            sql.execute("BEGIN IMMEDIATE")
-            sql.executemany(
-                "UPDATE visits SET content = ? WHERE url = ? AND crawl_id = ? AND content = ?", rows
-            )
+    packed = [(visit, content.pack()) for visit, content in changes]
+    for file in folder.page_files() if packed else ():
+        with contextlib.closing(pages.PageWriter(file)) as writer:
+            writer.amend(packed)
