@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import time
+import weakref
 from collections.abc import Iterator
 
 from crawlkit.http.codings import Body
@@ -43,3 +44,11 @@ class BodyBudget:
 
     def _release(self, size: int) -> None:
         self._finished_bytes -= size
+
+
+_budgets = weakref.WeakKeyDictionary[asyncio.AbstractEventLoop, BodyBudget]()
+
+
+def shared_budget() -> BodyBudget:
+    """One for all clients of a worker, however many profiles its fetcher has."""
+    return _budgets.setdefault(asyncio.get_running_loop(), BodyBudget())

@@ -14,7 +14,7 @@ from aiohttp.client_reqrep import ConnectionKey
 from aiohttp.connector import Connection
 from yarl import URL
 
-from crawlkit.http.budget import SETTLE_S, BodyBudget
+from crawlkit.http.budget import SETTLE_S, shared_budget
 from crawlkit.http.codings import Body
 from crawlkit.http.credentials import basic
 from crawlkit.http.dns import DnsCache
@@ -67,7 +67,7 @@ class HttpClient(Protocol):
         self._addresses = addresses = surroundings.addresses
         self._headers = Headers(settings, addresses.is_seed_host)
         self._tls = TlsContexts(settings.tls)
-        self._budget = BodyBudget()
+        self._budget = shared_budget()
         self._dns = DnsCache(settings.dns)
         self._proxies = Rotation(settings.proxy.proxies) or None
         in_flight = _FetcherLoad.read(surroundings.config).in_flight

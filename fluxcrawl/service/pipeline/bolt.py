@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -113,7 +113,8 @@ async def _await_process(slots: asyncio.Semaphore, part: Bolt, record: Any, loan
                 return
             result = part.process(record)
             if inspect.isasyncgen(result):
-                async for output in result:
+                outputs: AsyncIterator[Any] = result
+                async for output in outputs:
                     loan.emit(output)
                 loan.ack()
             else:

@@ -29,6 +29,8 @@ class Answer(msgspec.Struct, omit_defaults=True):
     headers: list[tuple[str, str]] = []
     content: bytes = b""
     denied: bool = False
+    has_sitemaps: bool = False
+    """Its origin's robots.txt names some. They have a row of their own."""
     sitemaps: tuple[str, ...] = ()
 
     def pack(self) -> bytes:
@@ -43,9 +45,8 @@ class Row(NamedTuple):
     packed: bytes | None
     """None says that the URL's last answer is not to be reused."""
 
-    def answer(self) -> Answer | None:
-        if self.packed is None:
-            return None
+    def answer(self) -> Answer:
+        assert self.packed is not None
         return msgspec.msgpack.decode(isal_zlib.decompress(self.packed), type=Answer)
 
 

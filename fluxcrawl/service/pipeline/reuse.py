@@ -104,15 +104,16 @@ class ReuseBolt(_ResponseBolt):
         ticket.ack()
 
     def _replay(self, job: Job, sharer: _Sharer, item: CrawlUrl) -> list[Any]:
-        target, found = normalize(item.url), self._find(job, sharer, item.url)
-        if not (target and found):
+        target, row = normalize(item.url), self._find(job, sharer, item.url)
+        if not (target and row) or row.job == job.id:  # A job that comes back wants to revisit.
             return []
-        answer, when = found
+        answer, when = row.answer(), row.time
         metadata = item.metadata | {REUSED_AT: [repr(when)]}
-        robots = self._find(job, sharer, _sitemaps_key(target))
-        sitemaps = robots[0].sitemaps if robots and sharer.announcements.wanted(metadata) else ()
-        if sitemaps:
-            metadata[FOUND_SITEMAP] = ["true"]
+        sitemaps: tuple[str, ...] = ()
+        if answer.has_sitemaps and sharer.announcements.wanted(metadata):
+            if not (named := self._find(job, sharer, _sitemaps_key(target))):
+                return []  # Only the fetcher can find them again.
+            sitemaps, metadata[FOUND_SITEMAP] = named.answer().sitemaps, ["true"]
         outputs: list[Any]
         if answer.denied:
             outputs = [StatusUpdate(item.url, metadata, Status.ERROR, DENIED)]
@@ -126,16 +127,14 @@ class ReuseBolt(_ResponseBolt):
             outputs = [*sharer.announcements.links(target, sitemaps, outputs[-1]), *outputs]
         return outputs
 
-    def _find(self, job: Job, sharer: _Sharer, url: str) -> tuple[Answer, float] | None:
+    def _find(self, job: Job, sharer: _Sharer, url: str) -> Row | None:
         try:
             rows = self._responses.find(url, (sharer.everyone, sharer.owner), job.reuse_s)
         except StoreError as error:
             log.warning("Not reusing %s: %s", url, error)
             return None
         row = next((it for it in rows if not self._is_deleted(it.job)), None)
-        # A job that comes to a URL again wants to revisit it.
-        answer = row.answer() if row and row.job != job.id else None
-        return (answer, row.time) if answer and row else None
+        return row if row and row.packed else None
 
 
 class KeeperBolt(_ResponseBolt):
@@ -156,6 +155,8 @@ class KeeperBolt(_ResponseBolt):
             ticket.ack()
             return
         url, answer = kept
+        if answer:
+            answer.has_sitemaps = FOUND_SITEMAP in record.metadata
         personal = isinstance(record, Page) and _PERSONAL.search(record.header("cache-control"))
         audience = sharer.everyone if job.reuse_s and not personal else sharer.owner
         row = Row(url, audience, job.id, time.time(), answer.pack() if answer else None)

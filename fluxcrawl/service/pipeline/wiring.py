@@ -63,7 +63,7 @@ def problems(document: flux.FluxDocument) -> list[str]:
     return found
 
 
-def shared_keys(document: flux.FluxDocument) -> list[Declaration]:
+def shared_keys() -> list[Declaration]:
     """The settings that hold for the whole service, whatever a job says."""
     groups = (
         *(EngineSettings, FrontierSettings, FolderSettings, PartitionSettings),

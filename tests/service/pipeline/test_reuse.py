@@ -73,6 +73,19 @@ def test_a_private_page_stays_with_its_owner(service, site):
         assert len(single.paths) == requests
 
 
+def test_sitemaps_are_found_again_when_the_job_that_last_named_them_is_deleted(service, site):
+    mapped = site(
+        {
+            "/robots.txt": robots("Sitemap: /map.xml"),
+            "/map.xml": Reply("<urlset><url><loc>/mapped</loc></url></urlset>"),
+            **dict.fromkeys(("/", "/other", "/mapped"), page()),
+        }
+    )
+    first = crawl(service, mapped.url(), reuse_s=DAY)
+    service.api.call("DELETE", f"/jobs/{crawl(service, mapped.url('/other'), reuse_s=DAY)}")
+    assert statuses(service, crawl(service, mapped.url(), reuse_s=DAY)) == statuses(service, first)
+
+
 def test_a_deleted_jobs_pages_are_gone(service, site):
     single = site({"/": page()})
     job = crawl(service, single.url(), reuse_s=DAY)

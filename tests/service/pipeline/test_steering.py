@@ -118,8 +118,10 @@ def test_a_job_at_rest_keeps_no_file_or_socket_open(service, site):
         return sum(len(list(Path(f"/proc/{pid}/fd").iterdir())) for pid in holders)
 
     small = site(flat_site(1) | {"/robots.txt": robots("")})
-    holders = service.workers() or [service.process.pid]
     crawl(service, small.url())
+    threads = Path(f"/proc/{service.process.pid}/task").glob("*/children")
+    holders = [pid for it in threads for pid in it.read_text().split()]
+    assert holders
     before = descriptors()
     for name in "abcdefgh":
         crawl(service, small.url(), config={"http.agent.name": name})
