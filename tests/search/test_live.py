@@ -46,7 +46,8 @@ def test_processors_find_the_same_live_and_later(web, tmp_path, command, rows, m
     )
     names = ["links", "blacklist", "language", "duplicates", "reading.ReadingTime"]
     given = settings({"blacklist.filter": {"prefix": "/private/"}, "reading.words.per.minute": 5})
-    chain = settings({"processor.chain": names, "topology.workers": 2})
+    # With two workers, a copy could overtake its original and be taken for it.
+    chain = settings({"processor.chain": names, "topology.workers": 1})
     fluxcrawl("crawl", site.url(), "--out", "live", "--flux", own_flux, *FAST, *given, *chain)
     fluxcrawl("crawl", site.url(), "--out", "later", *FAST, *settings({"topology.workers": 1}))
     command("process", "later", *names, *given)
@@ -73,7 +74,7 @@ def test_processors_find_the_same_live_and_later(web, tmp_path, command, rows, m
 
 def test_a_killed_crawl_ends_with_each_page_indexed_once(web, out, rows):
     site = web.site(maze(120))
-    few = settings({"processor.chain": ["links"], "search.shards": 2, "topology.workers": 1})
+    few = settings({"processor.chain": ["links"], "search.shards": 2, "topology.workers": 2})
     crawl = "crawl", site.url(), "--out", out, "--flux", EXAMPLE, *FAST, *few
     with Running(*crawl) as running:
         web.wait_until(lambda: len(site.paths) >= 50)
