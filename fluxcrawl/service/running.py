@@ -3,11 +3,16 @@
 import asyncio
 import contextlib
 import functools
+import os
 import signal
+import sys
 import time
 from collections.abc import Callable, Collection
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING
 
 import flux
+from fluxcrawl import logs
 from fluxcrawl.errors import CommandError
 from fluxcrawl.service.board import Board, BoardUnavailableError
 from fluxcrawl.service.boards import make_board
@@ -15,6 +20,11 @@ from fluxcrawl.service.figures import Meter
 from fluxcrawl.service.heartbeats import Heart, Role
 from fluxcrawl.service.pipeline import wiring
 from topology.local.supervisor import Supervisor
+
+if TYPE_CHECKING:
+    from fluxcrawl.service.cluster.member import Member
+
+WORKERS_NICENESS = 5
 
 
 async def run(document: flux.FluxDocument, roles: Collection[Role]) -> None:
@@ -55,17 +65,40 @@ class _Node:
             board = make_board(self._document.name, self._document.config)
             await board.open()
             self._stack.push_async_callback(board.close)
+            on_kafka = self._topology.settings.kafka.brokers
+            cluster = await self._join_cluster(board) if on_kafka else None
             if "worker" in self._roles:
-                self._supervisor = Supervisor(functools.partial(wiring.build, self._document))
+                document = cluster.for_workers(self._document) if cluster else self._document
+                self._supervisor = Supervisor(functools.partial(wiring.build, document))
             heart = self._heart(board)
             await self._stack.enter_async_context(heart.beating())
             if "coordinator" in self._roles:
-                await self._coordinate(board, heart.leads)
+                await self._coordinate(board, heart.leads, cluster)
+            else:
+                logs.say(f"Working for {self._document.name} on {', '.join(on_kafka)}.")
             self.started = True
             if self._supervisor:
-                await asyncio.to_thread(self._supervisor.run, None)
+                await self._work(self._supervisor)
             else:
                 await self._stopping.wait()
+
+    async def _work(self, supervisor: Supervisor) -> None:
+        def supervise() -> None:
+            # On Linux this holds for one thread and the processes that it starts, so the API
+            # stays quick while the workers fill every core.
+            if sys.platform == "linux" and "coordinator" in self._roles:
+                os.nice(WORKERS_NICENESS)
+            supervisor.run(None)
+
+        with ThreadPoolExecutor(1, "supervisor") as thread:
+            await asyncio.get_running_loop().run_in_executor(thread, supervise)
+
+    async def _join_cluster(self, board: Board) -> "Member":
+        from fluxcrawl.service.cluster.member import Member
+
+        member = Member(self._topology, board, self._stack)
+        await member.join()
+        return member
 
     def _heart(self, board: Board) -> Heart:
         settings, supervisor = self._topology.settings, self._supervisor
@@ -78,10 +111,17 @@ class _Node:
             alone=not settings.kafka.brokers,
         )
 
-    async def _coordinate(self, board: Board, leads: Callable[[], bool]) -> None:
+    async def _coordinate(
+        self, board: Board, leads: Callable[[], bool], cluster: "Member | None"
+    ) -> None:
         from fluxcrawl.service.api.server import serving  # A worker does without FastAPI.
         from fluxcrawl.service.coordinator import Coordinator
 
-        coordinator = Coordinator(self._document, board, leads)
+        replica = await cluster.replica() if cluster else None
+        coordinator = Coordinator(
+            self._document, board, leads, replica.catch_up if replica else None
+        )
         self._stack.push_async_callback(coordinator.close)
+        if replica:
+            coordinator.keep_doing(replica.purge)
         await self._stack.enter_async_context(serving(coordinator))

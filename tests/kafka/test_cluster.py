@@ -34,14 +34,14 @@ def test_downloaders_and_parsers_as_separate_services_pass_a_huge_page(web, clus
     site = web.site(flat_site(20) | {"/p3": page("/behind", body=words), "/behind": page()})
     cluster.use("services.flux")
     cluster.inject(site.url())
-    services = ["spout,partitioner,status,regulator", "fetcher,warc", "parser,store"]
+    services = ["spout,partitioner,status,regulator", "fetcher,warc", "sitemap,feed,parser,store"]
     folders = [tmp_path / f"service{number}" for number in range(3)]
 
     def start(number):
         return cluster.start("--components", services[number], "-c", f"crawl.dir={folders[number]}")
 
     workers = [start(0), start(1)]
-    workers[0].wait_for_log("Waiting for a worker that runs parser, store")
+    workers[0].wait_for_log("Waiting for a worker that runs sitemap, feed, parser, store")
     assert not site.hits
     for worker in [*workers, start(2)]:
         worker.finish()

@@ -138,7 +138,7 @@ def test_a_page_that_crashes_workers_is_given_up_on(web, cluster, tmp_path):
         flux.write("streams: [{from: parser, to: fussy, grouping: {type: GLOBAL}}]\n")
     cluster.config["topology.kafka.session.secs"] = 3
     cluster.inject(site.url())
-    others = "spout,partitioner,fetcher,warc,parser,store,status,regulator"
+    others = "spout,partitioner,fetcher,warc,sitemap,feed,parser,store,status,regulator"
 
     for worker in [cluster.start("--components", it) for it in (others, "fussy")]:
         worker.finish()

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import msgspec
@@ -23,6 +23,9 @@ log = logging.getLogger(__name__)
 DEAD_LETTERS_KEPT_MS = 7 * 86_400_000
 LARGEST_RECORD = 900_000
 BATCH_OVERHEAD = 512
+
+Shape = tuple[int, dict[str, str]]
+"""A new topic's partitions and configuration."""
 
 
 class TopicInfo(NamedTuple):
@@ -156,41 +159,43 @@ class Admin:
 
     async def prepare(self) -> int:
         """Create what is missing and check the rest. Returns the largest record that fits all."""
-        wanted = self._topics.partitions
+        sizes = self._topics.partitions
+        found = await self.provide({name: (sizes[name], self._config(name)) for name in sizes})
+        if faults := [fault for topic in found for fault in self._faults(topic)]:
+            fix = "Stop the workers and run `fluxcrawl topics delete`; these hold nothing lasting."
+            raise RefusedError("\n".join([*faults, fix]))
+        limits = [int(it.config.get("max.message.bytes", 1 << 20)) for it in found]
+        return min(LARGEST_RECORD, min(limits) - BATCH_OVERHEAD)
+
+    async def provide(self, wanted: Mapping[str, Shape]) -> list[TopicInfo]:
+        """These topics as they are, once those that were missing have been created."""
         for attempt in range(100):
             found = {it.name: it for it in await self.existing() if it.name in wanted}
             if len(found) == len(wanted):
-                break
+                return list(found.values())
             if attempt % 20 == 0:
-                await self._create(wanted.keys() - found.keys())
+                await self._create({name: wanted[name] for name in wanted.keys() - found.keys()})
             await asyncio.sleep(0.1)
-        else:
-            raise FatalError(f"Kafka did not create {', '.join(wanted.keys() - found.keys())}.")
-        if faults := [fault for topic in found.values() for fault in self._faults(topic)]:
-            fix = "Stop the workers and run `fluxcrawl topics delete`; topics hold nothing lasting."
-            raise RefusedError("\n".join([*faults, fix]))
-        limits = [int(it.config.get("max.message.bytes", 1 << 20)) for it in found.values()]
-        return min(LARGEST_RECORD, min(limits) - BATCH_OVERHEAD)
+        raise FatalError(f"Kafka did not create {', '.join(wanted.keys() - found.keys())}.")
 
-    async def delete(self) -> list[str]:
-        names = [topic.name for topic in await self.existing()]
+    async def delete(self, names: list[str]) -> None:
         if names:
             for name, code in (await self._client.delete_topics(names)).topic_error_codes:
                 if code:
                     raise FatalError(f"cannot delete {name}: {errors.for_code(code).__name__}.")
-        return names
 
-    async def _create(self, names: set[str]) -> None:
-        settings = self._topology.settings.kafka
-        new = []
-        for name in names:
-            dead = name == self._topics.dead_letters
-            kept_ms = DEAD_LETTERS_KEPT_MS if dead else int(settings.retention_h * 3_600_000)
-            # Retention only ever removes whole segments.
-            config = {"retention.ms": str(kept_ms), "segment.ms": str(kept_ms)}
-            config["cleanup.policy"] = "delete"
-            size = self._topics.partitions[name]
-            new.append(NewTopic(name, size, settings.replication, topic_configs=config))
+    def _config(self, name: str) -> dict[str, str]:
+        hours, dead = self._topology.settings.kafka.retention_h, name == self._topics.dead_letters
+        kept_ms = str(DEAD_LETTERS_KEPT_MS if dead else int(hours * 3_600_000))
+        # Retention only ever removes whole segments.
+        return {"retention.ms": kept_ms, "segment.ms": kept_ms, "cleanup.policy": "delete"}
+
+    async def _create(self, shapes: Mapping[str, Shape]) -> None:
+        replicas = self._topology.settings.kafka.replication
+        new = [
+            NewTopic(name, size, replicas, topic_configs=config)
+            for name, (size, config) in shapes.items()
+        ]
         for name, code, *detail in (await self._client.create_topics(new)).topic_errors:
             if code not in (0, errors.TopicAlreadyExistsError.errno):
                 cause = next(filter(None, detail), errors.for_code(code).__name__)

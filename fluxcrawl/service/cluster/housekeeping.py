@@ -1,0 +1,72 @@
+"""A node's own folder: whose it is, and the removal of what deleted jobs have left in it."""
+
+import asyncio
+import contextlib
+import secrets
+import shutil
+import time
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+from crawlstore.database import explained
+from fluxcrawl.errors import UsageError
+from fluxcrawl.service.board import Board, BoardUnavailableError, Entry
+from fluxcrawl.service.folder import ServiceFolder
+from fluxcrawl.service.jobs import Job
+
+SWEEP_EVERY_S = 2.0
+# Twice the leader's wait, who finds the seeds of a job that never came to be by such a folder.
+UNBORN_S = 7200
+_JOB_ID = "[0-9a-f]" * 23
+
+
+class Origin(Entry, frozen=True, kw_only=True):
+    """Tells this service from all others. Nodes that start it together each add one."""
+
+    kind = "origin"
+
+
+async def claim(folder: ServiceFolder, board: Board) -> None:
+    """In another service's folder, every job would look deleted, and would be removed."""
+    with explained(folder.origin):
+        known = folder.origin.read_text().strip() if folder.origin.exists() else ""
+    if known and known not in board.all(Origin):
+        raise UsageError(
+            f"{folder.root.path} belongs to another service: one with another name or other "
+            "brokers, or whose topics were deleted. Choose another --dir."
+        )
+    if not board.all(Origin):
+        await board.put(Origin(id=secrets.token_hex(8)))
+    if not known:
+        with explained(folder.origin):
+            folder.origin.write_text(f"{min(board.all(Origin))}\n")
+
+
+@contextlib.asynccontextmanager
+async def sweeping(folder: ServiceFolder, board: Board) -> AsyncIterator[None]:
+    async def sweep() -> None:
+        while True:
+            with contextlib.suppress(BoardUnavailableError, OSError):
+                paths = await asyncio.to_thread(list, folder.jobs.glob(_JOB_ID))
+                await board.sync()
+                for path in paths:
+                    if path.name in board.all(Job):
+                        seen.add(path.name)
+                    elif path.name in seen or not _may_be_in_the_making(path):
+                        await asyncio.to_thread(shutil.rmtree, path, True)
+                        seen.discard(path.name)
+            await asyncio.sleep(SWEEP_EVERY_S)
+
+    seen: set[str] = set()
+    task = asyncio.create_task(sweep())
+    try:
+        yield
+    finally:
+        task.cancel()
+        await asyncio.wait([task])
+
+
+def _may_be_in_the_making(path: Path) -> bool:
+    """A job's folder and manifest come before its seeds, and those before its entry."""
+    only_files = path.is_dir() and not any(it.is_dir() for it in path.iterdir())
+    return only_files and time.time() < path.stat().st_mtime + UNBORN_S

@@ -1,0 +1,89 @@
+"""On Kafka, a job's page store writes to a topic, from which each coordinator makes its copy."""
+
+import asyncio
+import functools
+import logging
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import flux
+from bolts.page_store import PageStoreBolt
+from crawlkit.links.canonical import Canonicalizer
+from crawlstore.pages import Visit
+from fluxcrawl.errors import UsageError
+from fluxcrawl.service.board import BoardUnavailableError
+from fluxcrawl.service.cluster import parcels
+from fluxcrawl.service.cluster.logs import LogWriter
+from topology.batching import Batcher
+from topology.kafka.settings import KafkaSettings
+
+log = logging.getLogger(__name__)
+
+
+def with_shipping(document: flux.FluxDocument, topic: str, max_bytes: int) -> flux.FluxDocument:
+    members = dict(document.members)
+    for node in flux.build(document).nodes:
+        if type(node.sample) is PageStoreBolt:
+            recipe = replace(
+                members[node.id].recipe,
+                class_name=f"{__name__}.{ShippingStoreBolt.__name__}",
+                args=[topic, max_bytes],
+            )
+            members[node.id] = replace(members[node.id], recipe=recipe)
+        elif isinstance(node.sample, PageStoreBolt):
+            raise UsageError(
+                f"the pages of {node.id!r} would never reach a coordinator. On Kafka, use "
+                "bolts.PageStoreBolt itself, with your own bolt before it."
+            )
+    return replace(document, members=members)
+
+
+class ShippingStoreBolt(PageStoreBolt):
+    def __init__(self, topic: str, max_bytes: int) -> None:
+        self._topic, self._max_bytes = topic, max_bytes
+
+    async def open(self) -> None:
+        self._batcher = Batcher("pages", self._ship, self.context, size=200)
+        self._has_revisits = self.settings.schedule.has_revisits
+        self._canonical = Canonicalizer(self.settings.canonical).canonical
+
+    async def close(self) -> None:
+        await self._batcher.close()
+
+    async def _ship(self, visits: list[Visit]) -> None:
+        """Pages are acked when this returns, so an outage must not make it."""
+        records = list(parcels.pack(visits[0].crawl_id, visits, self._max_bytes))
+        line, warned = _line(self._topic, self._max_bytes), False
+        while True:
+            try:
+                writer = await line.writer(self.context.config)
+                return await writer.append(records)
+            except BoardUnavailableError as error:
+                log.log(logging.DEBUG if warned else logging.WARNING, "Pages must wait: %s", error)
+                warned = True
+                await asyncio.sleep(1)
+
+
+class _Line:
+    """One producer for all jobs in a worker process. It lasts as long as that does."""
+
+    def __init__(self, topic: str, max_bytes: int) -> None:
+        self._topic, self._max_bytes = topic, max_bytes
+        self._writer: LogWriter | None = None
+        self._opening = asyncio.Lock()
+
+    async def writer(self, config: Mapping[str, Any]) -> LogWriter:
+        async with self._opening:
+            if self._writer is None:
+                writer = LogWriter(KafkaSettings.read(config), self._topic, self._max_bytes)
+                try:
+                    await writer.open()
+                except BaseException:
+                    await writer.close()
+                    raise
+                self._writer = writer
+            return self._writer
+
+
+_line = functools.cache(_Line)

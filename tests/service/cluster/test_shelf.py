@@ -1,0 +1,72 @@
+"""Visits cut into records, and put together again in a coordinator's folder."""
+
+import contextlib
+import random
+
+import pytest
+
+from crawlstore import pages
+from crawlstore.folder import CrawlFolder
+from crawlstore.pages import Visit
+from fluxcrawl.service.cluster import parcels
+from fluxcrawl.service.cluster.shelf import Shelf
+from fluxcrawl.service.folder import ServiceFolder
+
+MAX_BYTES = 5000
+
+
+def visit(number, size, job="job"):
+    packed = random.Random(number).randbytes(size)
+    return Visit(f"http://a/{number:03}", job, 1.5 + number, "FETCHED", 200, packed=packed)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return ServiceFolder(CrawlFolder(tmp_path))
+
+
+def absorb(folder, records, position=1, wanted=("job",)):
+    """As a coordinator that is started for just these records."""
+    with contextlib.closing(Shelf(folder)) as shelf:
+        shelf.absorb(records, position, wanted)
+        return shelf.position(), {job: shelf.keys(job, 10_000) for job in shelf.jobs()}
+
+
+def stored(folder, job="job"):
+    return list(pages.visits(folder.job(job).page_files(), None, content=True))
+
+
+def test_visits_of_any_size_arrive_once_whatever_the_order_repeats_and_restarts(folder):
+    visits = [visit(n, size) for n, size in enumerate([0, 10, 900, 4790, 4800, 5001, 23_000] * 3)]
+    records = list(parcels.pack("job", visits, MAX_BYTES))
+    assert max(len(key) + len(body) for key, body in records) <= MAX_BYTES
+    shuffled = random.Random(0).sample(records * 2, 2 * len(records))
+
+    for start in range(0, len(shuffled), 7):
+        position, _ = absorb(folder, shuffled[start : start + 7], start)
+
+    assert stored(folder) == visits
+    assert position == start
+    assert folder.job("job").exists
+
+
+def test_records_that_come_again_after_a_crash_make_no_second_visit(folder):
+    visits = [visit(1, 10), visit(2, 9000)]
+    records = list(parcels.pack("job", visits, MAX_BYTES))
+    absorb(folder, records)
+
+    folder.replica.unlink()
+    absorb(folder, records)
+
+    assert stored(folder) == visits
+
+
+def test_half_a_parcel_and_a_deleted_jobs_pages_are_not_stored_but_can_be_deleted(folder):
+    half = list(parcels.pack("job", [visit(1, 20_000)], MAX_BYTES))[:2]
+    late = list(parcels.pack("gone", [visit(2, 10, "gone")], MAX_BYTES))
+
+    _, keys = absorb(folder, half + late)
+
+    assert not folder.jobs.exists()
+    assert keys == {"job": [key for key, _ in half], "gone": [late[0][0]]}
+    assert absorb(folder, [(key, None) for key, _ in half + late])[1] == {}
