@@ -2,10 +2,19 @@
 
 import contextlib
 from collections.abc import AsyncIterator
+from typing import TYPE_CHECKING
 
-from fluxcrawl.service.coordinator import Coordinator
+if TYPE_CHECKING:
+    from fluxcrawl.service.coordinator import Coordinator
 
 
 @contextlib.asynccontextmanager
-async def start(coordinator: Coordinator) -> AsyncIterator[None]:
-    yield
+async def start(coordinator: "Coordinator") -> AsyncIterator[None]:
+    # Here, so that reading the settings, or making a file in an errand, imports none of it.
+    from fluxcrawl.service.links import signing_key
+    from fluxcrawl.service.requests.clerk import Clerk
+
+    await signing_key(coordinator.board)  # Now, so that all agree on it before a client asks.
+    async with contextlib.aclosing(Clerk(coordinator)) as clerk:
+        coordinator.keep_doing(clerk)
+        yield
