@@ -180,9 +180,9 @@ async def download_crawl_result(token: str, coordinator: Coordinating) -> Respon
     try:
         request = board.get(CrawlRequest, links.verify(board, token).get("request", ""))
     except links.ExpiredLinkError as error:
-        raise Problem(410, "Link expired", str(error)) from None
+        raise Problem(410, "Expired link", str(error)) from None
     except links.BadLinkError as error:
-        raise Problem(403, "Invalid link", str(error)) from None
+        raise Problem(403, "Bad link", str(error)) from None
     job = board.get(Job, request.id) if request else None
     if not (request and request.result and job and job.wish != "deleted"):
         raise Problem(410, "Result removed", "The result behind this link has been removed.")

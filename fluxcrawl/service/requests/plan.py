@@ -137,7 +137,9 @@ class Aftermath:
     ) -> CrawlRequest:
         assert request.notice
         pauses = self._settings.retry_delays[request.notice.attempts :]
-        notice = replace(request.notice, attempts=request.notice.attempts + 1, error=error, due=None)
+        notice = replace(
+            request.notice, attempts=request.notice.attempts + 1, error=error, due=None
+        )
         if error is None:
             notice = replace(notice, state="sent", sent=now)
         elif lasting or not pauses:

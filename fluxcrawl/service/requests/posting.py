@@ -28,7 +28,9 @@ FILTERED = "The service's address filter does not allow the callback's host."
 
 async def callback_secret(board: Board, client_id: str) -> bytes:
     """Derived, so that no two coordinators can race to make one."""
-    return hmac.digest((await signing_key(board)).secret, f"callback {client_id}".encode(), "sha256")
+    return hmac.digest(
+        (await signing_key(board)).secret, f"callback {client_id}".encode(), "sha256"
+    )
 
 
 def is_filtered_literal(url: str, settings: AddressSettings) -> bool:

@@ -37,7 +37,9 @@ class MailSettings(Settings):
     sender: str = setting("service.mail.from", "", "The address that email comes from.")
 
     def problems(self) -> Iterator[Problem]:
-        if (self.host or self.sender) and not re.fullmatch(r"[\w.-]+|[\w]*:[\w.]*:[\w:.]*", self.host):
+        if (self.host or self.sender) and not re.fullmatch(
+            r"[\w.-]+|[\w]*:[\w.]*:[\w:.]*", self.host
+        ):
             yield needs("service.mail.host", "a name or an address, without a scheme or a port")
         if self.host and not re.fullmatch(MAILBOX, self.sender):
             yield needs("service.mail.from", "a bare address, such as crawler@example.com")
@@ -111,5 +113,7 @@ class RequestSettings(Settings):
         return self.keep_days * 86_400
 
     def problems(self) -> Iterator[Problem]:
-        if self.public_url and not (web_url(self.public_url) and {*"?# "}.isdisjoint(self.public_url)):
+        if self.public_url and not (
+            web_url(self.public_url) and {*"?# "}.isdisjoint(self.public_url)
+        ):
             yield needs("service.public.url", "a URL such as https://crawl.example.com")
