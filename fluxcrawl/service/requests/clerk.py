@@ -8,6 +8,7 @@ import contextlib
 import logging
 import time
 
+from crawlkit.records import Status
 from fluxcrawl.service.coordinator import Coordinator, NoSuchJobError
 from fluxcrawl.service.jobs import Job, mishap_of, rest_of
 from fluxcrawl.service.requests import files, plan
@@ -99,7 +100,7 @@ class Clerk:
                 job = await coordinator.job(request.id)  # Our copy may lag.
             if request.partially and time.time() > measured + MEASURE_S:
                 size, measured = await self._size(job), time.time()
-            crawl = self._crawl(job, size)
+            crawl = await self._crawl(job, size)
             match plan.next_step(request, crawl, time.time()):
                 case Step.WAIT:
                     await asyncio.sleep(LOOK_S)
@@ -114,10 +115,14 @@ class Clerk:
                     return await self._deliver(request, job, crawl)
         return None
 
-    def _crawl(self, job: Job, size: int) -> Crawl:
+    async def _crawl(self, job: Job, size: int) -> Crawl:
         mishap = mishap_of(self._board, job)
         reason = mishap.reason if mishap else None
-        return Crawl(job.wish == "stopped", rest_of(self._board, job), reason, size)
+        crawl = Crawl(job.wish == "stopped", rest_of(self._board, job), reason, size)
+        if crawl.paused_until:
+            standing = await self._coordinator.standings.of(job)
+            return crawl._replace(is_empty=not standing.totals.statuses[Status.FETCHED])
+        return crawl
 
     async def _size(self, job: Job) -> int:
         return await asyncio.to_thread(files.stored_bytes, await self._coordinator.results(job))

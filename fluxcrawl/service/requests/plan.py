@@ -16,7 +16,7 @@ SHORTEST_UPLOAD_S, UPLOAD_PATIENCE = 1.0, 10
 
 _EXPIRED = "The crawl was not complete by the deadline, and partial data was not wanted."
 _CUT_SHORT = "The crawl could not be completed before the deadline."
-_NOTHING = "No page could be fetched before the deadline."
+_NOTHING_IN_TIME = "No page could be fetched before the deadline."
 _CANCELLED = "Its job was deleted."
 
 
@@ -36,6 +36,13 @@ class Crawl(NamedTuple):
     rest: Rest | None = None
     mishap: str | None = None
     stored_bytes: int = 0
+    is_empty: bool = False
+    """It has come to rest for a host's long pause, without a single page."""
+
+    @property
+    def paused_until(self) -> float | None:
+        """Set if it has come to rest only because its host cannot be tried for a long while."""
+        return self.rest.due_at if self.rest and not self.stopped else None
 
     @property
     def complete(self) -> bool:
@@ -54,15 +61,17 @@ def next_step(request: CrawlRequest, crawl: Crawl, now: float) -> Step:
     ended = rest.since if rest and crawl.complete else now
     if ended >= request.deadline and not request.partially:
         return Step.EXPIRE
-    if crawl.complete or crawl.mishap:
+    if crawl.complete or crawl.mishap or crawl.is_empty:
         return Step.DELIVER
+    if request.partially and (crawl.paused_until or 0) >= request.deadline:
+        return Step.DELIVER  # Waiting would add nothing.
     margin = margin_s(request, crawl.stored_bytes)
     if request.partially and left_s <= margin:
         if not crawl.stopped:
             return Step.STOP
         # Pages in flight may land during the first quarter of the margin.
         return Step.DELIVER if rest or left_s <= margin * 3 / 4 else Step.WAIT
-    if rest and rest.due_at and rest.due_at <= now and not crawl.stopped:
+    if crawl.paused_until and crawl.paused_until <= now:
         return Step.RESUME
     return Step.WAIT
 
@@ -88,7 +97,7 @@ def delivered(request: CrawlRequest, crawl: Crawl, result: Result, now: float) -
 
 
 def failed(request: CrawlRequest, crawl: Crawl, contents: Contents, now: float) -> CrawlRequest:
-    summary = "The crawl found no page." if crawl.complete else _NOTHING
+    summary = _NOTHING_IN_TIME if crawl.stopped else "No page could be fetched."
     reason = crawl.mishap or f"{summary} {contents.first_failure}".strip()
     return _settled(request, RequestState.FAILED, reason, now)
 

@@ -40,6 +40,9 @@ def resting(since, *, complete=False, due_at=None, stopped=False):
         (REQUEST, Crawl(mishap="The disk is full."), 10, Step.DELIVER),
         (REQUEST, resting(10, due_at=700), 699, Step.WAIT),
         (REQUEST, resting(10, due_at=700), 700, Step.RESUME),
+        (REQUEST, resting(10, due_at=700)._replace(is_empty=True), 10, Step.DELIVER),
+        (REQUEST, resting(10, due_at=7000), 10, Step.DELIVER),
+        (WHOLE_ONLY, resting(10, due_at=7000), 10, Step.WAIT),
         (WHOLE_ONLY, Crawl(), 999, Step.WAIT),
         (WHOLE_ONLY, Crawl(), 1000, Step.EXPIRE),
         # After an outage of the service.
