@@ -1,8 +1,10 @@
 """The routes of crawl requests."""
 
 import base64
+import contextlib
 import re
 import time
+from collections.abc import AsyncGenerator
 from datetime import datetime
 from typing import Annotated
 
@@ -173,7 +175,11 @@ async def show_callback_secret(client: Caller, coordinator: Coordinating) -> Cal
     response_class=Response,
     responses=_FILE | answers(403, 410, 429, 503),
 )
-async def download_crawl_result(token: str, coordinator: Coordinating) -> Response:
+async def download_crawl_result(
+    token: Annotated[str, Path(description="From the `url` of a result.")],
+    call: Request,
+    coordinator: Coordinating,
+) -> Response:
     """The file behind a crawl request's link. It needs no key."""
     board = coordinator.board
     await board.sync()
@@ -187,9 +193,15 @@ async def download_crawl_result(token: str, coordinator: Coordinating) -> Respon
     if not (request and request.result and job and job.wish != "deleted"):
         raise Problem(410, "Result removed", "The result behind this link has been removed.")
     folder, until = await coordinator.results(job), request.result.contents.until
-    chunks = coordinator.long_errands.stream(files.chunks, folder, request.format, until)
+
+    async def chunks() -> AsyncGenerator[bytes]:
+        made = coordinator.long_errands.stream(files.chunks, folder, request.format, until)
+        async with call.app.state.downloads.take(request.owner), contextlib.aclosing(made):
+            async for chunk in made:
+                yield chunk
+
     name = f"{re.sub(r'[^a-z0-9.]+', '-', host_of(request.url)[:100])}-pages.{request.format}"
-    return await Download.begin(chunks, name, _MEDIA_TYPES[request.format])
+    return await Download.begin(chunks(), name, _MEDIA_TYPES[request.format])
 
 
 def _possible(notification: Notification, coordinator: Coordinator, prefix: str) -> Notice | None:

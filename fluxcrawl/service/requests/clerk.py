@@ -55,6 +55,8 @@ class Clerk:
         try:
             while request := await self._if_due(request_id):
                 if request.state is RequestState.RUNNING:
+                    is_late = time.time() > request.deadline + LONG_PAUSE_S
+                    pause_s = LONG_PAUSE_S if is_late else PAUSE_S
                     await self._settle(request)
                 elif request.notice and request.notice.due is not None:
                     await self._notify(request)

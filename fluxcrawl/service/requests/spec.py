@@ -101,7 +101,9 @@ class CrawlRequestSpec(_Model):
         default=True, description="Deliver what there is when the deadline nears."
     )
     notification: Notification | None = Field(
-        default=None, description="Unset, it is the one from `PUT /me/notification`, if any."
+        default=None,
+        description="Or just the address, number or URL. "
+        "Unset, it is the one from `PUT /me/notification`, if any.",
     )
     format: Literal["jsonl", "json", "csv", "tsv", "parquet"] = "jsonl"
 
@@ -115,6 +117,15 @@ class CrawlRequestSpec(_Model):
         if not (given := given.strip()).isprintable():  # After a tab, a seed has metadata.
             raise ValueError("a URL cannot hold tabs, line breaks or other control characters")
         return given
+
+    @field_validator(
+        "notification", mode="before", json_schema_input_type=Notification | str | None
+    )
+    @classmethod
+    def _by_its_look(cls, given: Any) -> Any:
+        if not isinstance(given, str):
+            return given
+        return {"callback" if "/" in given else "email" if "@" in given else "sms": given}
 
     @field_validator("deadline")
     @classmethod

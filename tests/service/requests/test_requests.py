@@ -120,7 +120,7 @@ def test_email_goes_to_the_stored_preference(client, web, mailbox):
 
 def test_a_text_message_goes_through_the_gateway(client, web, gateway):
     site = web.site(flat_site(1))
-    notified(client, ask(client, site.url(), notification={"sms": "+1 (555) 555-0123"}))
+    notified(client, ask(client, site.url(), notification="+1 (555) 555-0123"))
     [post] = gateway.posts
     form = dict(parse_qsl(post.body.decode()))
     assert (form["To"], form["From"]) == ("+15555550123", "+15555550100")
@@ -191,7 +191,7 @@ def test_a_file_does_not_grow_with_its_job(client, web):
 
 def test_an_unreachable_site_fails_with_the_reason(client, mailbox):
     url = f"http://127.0.0.1:{free_port()}/"
-    request = ask(client, url, partially=False, notification={"email": "sorry@example.org"})
+    request = ask(client, url, partially=False, notification="sorry@example.org")
     shown = notified(client, request)
     assert (shown["state"], shown["result"]) == ("failed", None)
     assert "connection refused" in shown["reason"]
@@ -209,7 +209,7 @@ def test_an_unreachable_site_fails_with_the_reason(client, mailbox):
 )
 def test_a_callback_is_retried_within_bounds(client, web, statuses, state, attempts, error):
     with Receiver(*statuses) as receiver:
-        request = ask(client, web.site(flat_site(0)).url(), notification={"callback": receiver.url})
+        request = ask(client, web.site(flat_site(0)).url(), notification=receiver.url)
         notice = notified(client, request)["notification"]
     assert (notice["state"], notice["attempts"], notice["error"]) == (state, attempts, error)
     assert len(receiver.posts) == attempts
