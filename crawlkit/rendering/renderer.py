@@ -5,8 +5,10 @@ import logging
 import re
 import time
 
-from crawlkit.content.html import ParsedHtml, parse_html
+from crawlkit.content.charsets import decoded
+from crawlkit.content.html import parse_html
 from crawlkit.content.media import is_html
+from crawlkit.content.soup import may_be_slow
 from crawlkit.http.settings import HttpSettings
 from crawlkit.protocols.base import Request, Surroundings
 from crawlkit.records import Page
@@ -47,20 +49,22 @@ class Renderer:
         page = await self._resources.in_turn(request)
         if request.for_robots or not self._may_need_rendering(request.url, page):
             return page
-        plain = self._parse(page)
-        is_shell = len(plain.text) <= self._settings.shell_chars
+        plain = self._text(page) or ""  # What cannot be read here is left to the browser.
+        is_shell = len(plain) <= self._settings.shell_chars
         if self._settings.mode == "shell" and not is_shell:
             return page
         budget = Budget(request, deadline, self._settings.max_requests)
         wire_bytes = page.wire_bytes or len(page.content)
+        charset = decoded(page.url, page.content, page.header("content-type")).charset
         try:
-            dom = await self._render(_typed(page, plain.charset).replace(url=request.url), budget)
+            dom = await self._render(_typed(page, charset).replace(url=request.url), budget)
         except Exception as error:  # Whatever befalls the browser, the plain page is still good.
             flags = {ERROR: [_reason(error)]}
             log.info("%s was not rendered: %s", request.url, flags[ERROR][0])
         else:
             page = _typed(page, "utf-8").replace(content=dom.content)
-            cloaked = not is_shell and differs_widely(plain.text, self._parse(page).text)
+            rendered = None if is_shell else self._text(page)
+            cloaked = rendered is not None and differs_widely(plain, rendered)
             verdicts = {DONE: True, PARTIAL: not dom.settled, CLOAKED: cloaked}
             flags = {flag: ["true"] for flag, holds in verdicts.items() if holds}
         return page.replace(
@@ -78,8 +82,11 @@ class Renderer:
             return any(pattern.search(url) for pattern in self._patterns)
         return self._settings.mode == "all" or has_script(page.content)
 
-    def _parse(self, page: Page) -> ParsedHtml:
-        return parse_html(page.url, page.content, page.header("content-type"), self._agent)
+    def _text(self, page: Page) -> str | None:
+        """None if parsing the page could hold up the worker, which has no deadline for it."""
+        if may_be_slow(page.content):
+            return None
+        return parse_html(page.url, page.content, page.header("content-type"), self._agent).text
 
     async def _render(self, page: Page, budget: Budget) -> Dom:
         traffic = Traffic(page.replace(http_status=200), self._resources, budget)

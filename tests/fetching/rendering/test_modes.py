@@ -3,7 +3,9 @@ import sys
 
 import pytest
 
+from crawlkit.content import soup
 from crawlkit.records import Page
+from crawlkit.rendering import renderer
 from crawlkit.rendering.cache import LASTS_S, ResourceCache
 from crawlkit.rendering.settings import RenderSettings
 from crawlkit.rendering.verdicts import differs_widely
@@ -29,6 +31,18 @@ async def test_the_mode_picks_the_pages(crawler, web, config, expected):
     flags = {path: (await fetcher.get(site.url(path))).metadata for path in site.pages}
     assert [path for path, found in flags.items() if found] == expected
     assert all("render.done" in flags[path] for path in expected)
+
+
+async def test_what_may_be_slow_to_parse_is_rendered_but_not_parsed(crawler, web, monkeypatch):
+    parsed, parse = [], renderer.parse_html
+    monkeypatch.setattr(renderer, "parse_html", lambda *it: parsed.append(it[1]) or parse(*it))
+    monkeypatch.setattr(soup, "LARGE_BYTES", 2000)
+    growing = app("document.body.innerText = 'other '.repeat(999)", "word " * 99)
+    site, fetcher = web.site({"/large": app("", "word " * 999), "/growing": growing}), crawler({})
+
+    for path in site.pages:
+        assert (await fetcher.get(site.url(path))).metadata == {"render.done": ["true"]}
+    assert parsed == [growing.body.encode()]
 
 
 def test_nothing_is_loaded_while_it_is_off():
