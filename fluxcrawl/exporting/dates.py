@@ -19,6 +19,8 @@ _SPAN = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([a-z]+)(?: ago)?")
 _TIME = re.compile(
     r"(?:t| | at )(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([ap]m)? ?(z|utc|gmt|[-+][\d:]{2,5})?$"
 )
+# As `date` and `git log` print it, with the time before the year.
+_CTIME = re.compile(r"(.+)( \d\d:\d\d:\d\d(?: [ap]m)?(?: [a-z]+)?)( \d{4})( [-+]\d{4})?")
 _FILLER = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(?:st|nd|rd|th)\b")
 
 
@@ -48,6 +50,8 @@ def _ago(words: str, now: float) -> float | None:
 
 
 def _moment(words: str, now: float) -> float:
+    if parts := _CTIME.fullmatch(words):
+        words = parts.expand(r"\1\3\2\4")
     clock = _TIME.search(words)
     day = _day(words[: clock.start()] if clock else words, now)
     if not clock:
