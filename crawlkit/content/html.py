@@ -9,7 +9,7 @@ import frostwork
 
 from crawlkit import urls
 from crawlkit.content.charsets import Source, decoded
-from crawlkit.content.links import MAX_ANCHOR, Resolve, Targets, resolve_all
+from crawlkit.content.links import MAX_ANCHOR, Resolve, Targets, in_charset, resolve_all
 from crawlkit.content.text import label, tidy_utf8
 
 MAX_TITLE = 1000
@@ -95,10 +95,6 @@ class ParsedHtml(NamedTuple):
     """The delay and target of a meta refresh to another page."""
 
     @property
-    def charset(self) -> str:
-        return self.source.charset
-
-    @property
     def links(self) -> dict[str, str]:
         return self.targets.links
 
@@ -114,6 +110,7 @@ def parse_html(
 ) -> ParsedHtml:
     """Its time is bounded by the size of the page only where `soup.may_be_slow` is false."""
     source = decoded(url, content, content_type)
+    resolve = in_charset(resolve, source.charset)
     item, navigation = _schema(agent).extract_with_navigation(_marked(source.utf8), url, "utf-8")
     base = navigation.base_url or url
     text, headings = _text_and_headings(item.get_all("text"))

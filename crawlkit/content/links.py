@@ -5,8 +5,10 @@ import itertools
 import re
 from collections.abc import Callable
 from typing import NamedTuple
+from urllib.parse import quote
 
 import can_ada
+from w3lib.encoding import resolve_encoding
 
 from crawlkit import urls
 from crawlkit.content.text import label
@@ -17,6 +19,8 @@ MAX_LINKS, MAX_LINK_CHARACTERS = 100_000, 16_000_000
 _DIRECTORY = re.compile(r"https?://[^?#]{1,300}/(?=[^/?#]*+(?:[?#]|$))")
 # A reference that means the same on every page of a directory, as "?page=2" does not.
 _PLAIN = re.compile(r"(?:https?://)?[\w./][^:]{0,300}")
+_QUERY = re.compile(r"([^?#]*\?)([^#]*)(.*)", re.DOTALL)
+_NOT_ASCII = re.compile(r"[^\0-\x7f]+")
 
 Resolve = Callable[[can_ada.URL, str], str | None]
 
@@ -68,3 +72,21 @@ def resolve_all(url: str, base: str, anchors: dict[str, str], resolve: Resolve) 
 def _known_in(_directory: str, _resolve: Resolve) -> dict[str, str]:
     """The pages of one directory mostly have the same links."""
     return {}
+
+
+@functools.lru_cache(maxsize=32)
+def in_charset(resolve: Resolve, charset: str) -> Resolve:
+    """A browser sends a query in the charset of the link's page, and old servers expect that."""
+    codec = None if charset.startswith("UTF-") else resolve_encoding(charset)
+    if codec is None:
+        return resolve
+
+    def escaped(letters: re.Match[str]) -> str:
+        return quote(letters[0], safe="", encoding=codec, errors="xmlcharrefreplace")
+
+    def resolve_as_sent(base: can_ada.URL, reference: str) -> str | None:
+        if not reference.isascii() and (parts := _QUERY.fullmatch(reference)):
+            reference = parts[1] + _NOT_ASCII.sub(escaped, parts[2]) + parts[3]
+        return resolve(base, reference)
+
+    return resolve_as_sent

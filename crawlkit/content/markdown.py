@@ -67,8 +67,9 @@ _TO_SPACES = dict.fromkeys([*range(32), 0x85, 0xA0, 0x2028, 0x2029], " ")
 _PIECE = 1 << 16
 
 
-def to_markdown(root: LexborNode, base: str) -> str:
-    return "\n\n".join(_Writer(base).blocks([root], 0))
+def to_markdown(root: LexborNode, base: str, title: str = "") -> str:
+    blocks = [_heading("h1", _escaped(title)), *_Writer(base).blocks([root], 0)]
+    return "\n\n".join(filter(None, blocks))
 
 
 class _Writer:
@@ -92,9 +93,7 @@ class _Writer:
     def _block(self, node: LexborNode, depth: int) -> Iterable[str]:
         tag = node.tag or ""
         if tag in _HEADINGS:
-            text = _one_line(self._inside(node, depth))
-            text = text[:-1] + "\\#" if text.endswith("#") else text
-            return [text and f"{_HEADINGS[tag]} {text}"]
+            return [_heading(tag, self._inside(node, depth))]
         if tag == "pre":
             return [_code_block(node)]
         if tag == "hr":
@@ -233,6 +232,12 @@ def _finished(line: str, *, in_table: bool = False) -> str:
 
 def _one_line(text: str, *, in_table: bool = False) -> str:
     return _finished(text.replace(_BREAK, " "), in_table=in_table)
+
+
+def _heading(tag: str, inside: str) -> str:
+    text = _one_line(inside)
+    text = text[:-1] + "\\#" if text.endswith("#") else text
+    return text and f"{_HEADINGS[tag]} {text}"
 
 
 def _paragraph(parts: list[str]) -> Iterator[str]:

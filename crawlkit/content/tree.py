@@ -10,12 +10,14 @@ from crawlkit.content.html import ParsedHtml, text_of
 from crawlkit.content.main_content import main_content
 from crawlkit.content.markdown import to_markdown
 from crawlkit.content.settings import ContentSettings
+from crawlkit.content.text import tidy
 from crawlkit.records import Document
 
 MAX_MARKUP = 300_000
 """Tags and attributes. Each takes up to 400 bytes in a tree."""
 MAX_JSON_LD_BYTES, MAX_JSON_LD_DEPTH = 1 << 20, 50
 TRUNCATED = "parse.truncated"
+_TOP = 20_000
 
 
 def enrich(document: Document, html: ParsedHtml, settings: ContentSettings) -> Document:
@@ -34,11 +36,13 @@ def enrich(document: Document, html: ParsedHtml, settings: ContentSettings) -> D
     if settings.narrows_text:
         found["text"] = _text(included or body)
     if settings.wants_main_text or settings.markdown:
+        shows_title = settings.markdown and not included and _shows(body, html.title)
         main = main_content(body, included)
         if settings.wants_main_text:
             found["main_text"] = _text(main)
         if settings.markdown:
-            found["markdown"] = to_markdown(main, html.base)
+            is_lost = shows_title and not _opens_with(main, html.title)
+            found["markdown"] = to_markdown(main, html.base, html.title if is_lost else "")
     return document.replace(**found)
 
 
@@ -71,6 +75,18 @@ def _tree(html: bytes) -> tuple[LexborHTMLParser, bool]:
 
 def _text(node: LexborNode) -> str:
     return text_of((node.html or "").encode())
+
+
+def _shows(body: LexborNode, title: str) -> bool:
+    """Whether the title stands by itself near the top, where it may be taken for navigation."""
+    return bool(title) and title in map(tidy, body.text(separator="\0")[:_TOP].split("\0"))
+
+
+def _opens_with(main: LexborNode, title: str) -> bool:
+    heading = main.css_first("h1, h2, h3, h4, h5, h6")
+    if heading and title in tidy(heading.text()[:_TOP]):
+        return True
+    return tidy(main.text()[:_TOP]).startswith(title)
 
 
 def _json_ld(tree: LexborHTMLParser) -> list[Any]:

@@ -59,6 +59,20 @@ def test_navigation_is_left_out_of_a_page_that_declares_no_main():
     assert document.text.startswith("Logo Home")
 
 
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("<div class=nosearch><div>\nA *\n</div>Contents</div><h1>1. B", "# A \\*\n\n# 1. B"),
+        ("<header>A *</header><main>On A * and more", "# A \\*\n\nOn A \\* and more"),
+        ("<nav>A *</nav>Home<h2>1. A *</h2>", "Home\n\n## 1. A \\*"),
+        ("<div>A *</div>B", "A \\*\n\nB"),
+        ("<h1>B</h1>", "# B"),
+    ],
+)
+def test_a_title_that_goes_with_the_navigation_is_put_back(body, expected):
+    assert markdown(f"<title>A *</title>{body}") == expected
+
+
 def test_a_misnamed_wrapper_keeps_its_content():
     assert markdown("<div class=menu>" + "word " * 500).count("word") == 500
 

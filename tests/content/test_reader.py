@@ -236,3 +236,34 @@ def test_only_what_might_hang_is_risky(manual):
     assert risky(served("<p>", metadata={"processing.failure.count": ["1"]}))
     assert risky(served("%PDF-", "application/pdf"))
     assert reader({"content.markdown": True}).is_risky(served("<p>", url=URL))
+
+
+@pytest.mark.parametrize(
+    ("content_type", "body", "parser"),
+    [
+        ("text/plain, text/html; charset=utf-8", "Words", ["html"]),
+        ("text/html, charset=utf-8", "Words", ["html"]),
+        ("", "Words", ["text"]),
+        ("", b"\x89PNG\r\n\x1a\n\0", None),
+    ],
+)
+def test_a_type_that_is_garbled_or_missing(content_type, body, parser):
+    assert read(body, content_type=content_type).document.metadata.get("parsed.by") == parser
+
+
+@pytest.mark.parametrize(
+    ("charset", "query"),
+    [
+        ("utf-8", "%E4%B8%AD"),
+        ("gb2312", "%D6%D0"),
+        ("shift_jis", "%92%86"),
+        ("utf-16", "%E4%B8%AD"),
+        ("iso-8859-1", "%26%2320013%3B"),
+    ],
+)
+def test_a_query_is_sent_in_the_charset_of_its_page(charset, query):
+    body = '<a href="/中?q=中&a=b#中">'.encode(charset, "xmlcharrefreplace")
+
+    (link,) = read(body, content_type=f"text/html; charset={charset}").outlinks.links
+
+    assert link == f"http://example.test/%E4%B8%AD?q={query}&a=b"
