@@ -3,6 +3,7 @@
 import time
 
 from crawlkit import metadata as keys
+from crawlkit.content.settings import ContentSettings
 from crawlkit.identity import Home
 from crawlkit.links.canonical import Canonicalizer, CanonicalSettings
 from crawlkit.metadata import first
@@ -11,8 +12,9 @@ from crawlkit.revisits import Result, Track
 from crawlkit.scheduling import ScheduleSettings
 from crawlkit.signatures import signature_of
 from crawlstore.database import StoreError
+from crawlstore.duplicates import FILE_NAME, DuplicateIndex
 from crawlstore.folder import FolderSettings
-from crawlstore.pages import Content, PageWriter, Visit, kept_metadata
+from crawlstore.pages import Content, PageWriter, Visit, kept_metadata, visits
 from frontier_client.interface import DEFAULT_CRAWL
 from topology import ManualBolt, Ticket
 from topology.batching import Batcher
@@ -20,11 +22,14 @@ from topology.settings import group
 
 _Visited = tuple[str, str, float]
 """URL, crawl id and time."""
+# With one of these, a response can be older than what the store already says about its URL.
+_REPLAY_KEYS = "warc.file.name", "fetch.reused.at"
 
 
 class PageStoreSettings(FolderSettings):
     schedule: ScheduleSettings = group(ScheduleSettings)
     canonical: CanonicalSettings = group(CanonicalSettings)
+    content: ContentSettings = group(ContentSettings)
 
 
 class PageStoreBolt(ManualBolt):
@@ -40,14 +45,20 @@ class PageStoreBolt(ManualBolt):
         self._batcher = Batcher("pages", self._writer.write, self.context, size=200)
         self._has_revisits = self.settings.schedule.has_revisits
         self._canonical = Canonicalizer(self.settings.canonical).canonical
+        self._duplicates: DuplicateIndex | None = None
+        if self.settings.content.duplicates != "none":
+            self._duplicates = DuplicateIndex(self.settings.folder.path / FILE_NAME)
 
     def accept(self, item: Document | StatusUpdate, ticket: Ticket) -> None:
         home = Home.of(item.metadata)
-        visited = item.url, home.crawl_id if home else DEFAULT_CRAWL, time.time()
+        crawl_id = home.crawl_id if home else DEFAULT_CRAWL
         if not isinstance(item, StatusUpdate):
+            visited = item.url, crawl_id, self._time_of(item, crawl_id)
             visit = self._of_document(visited, item, ticket)
         elif item.status is not Status.FETCHED or item.reason:
-            visit = _of_outcome(visited, item)
+            visit = _of_outcome((item.url, crawl_id, time.time()), item)
+            if self._duplicates and item.status in (Status.ERROR, Status.REDIRECTION):
+                self._duplicates.forget(item.url, home.crawl_id if home else "")
             if item.status is Status.REDIRECTION:  # Name the target as it will be visited.
                 visit = visit._replace(detail=self._canonical(visit.detail) or visit.detail)
         else:
@@ -61,6 +72,20 @@ class PageStoreBolt(ManualBolt):
     async def close(self) -> None:
         await self._batcher.close(patience_s=None)
         self._writer.close()
+        if self._duplicates:
+            self._duplicates.close()
+
+    def _time_of(self, document: Document, crawl_id: str) -> float:
+        """When it was fetched, unless that would put it before a visit that it replaces."""
+        # The redirect that led to a cookie gate may have been stored while this was fetched.
+        if not document.fetched_at or keys.BOUNCED in document.metadata:
+            return time.time()
+        if document.metadata.keys().isdisjoint(_REPLAY_KEYS):
+            return document.fetched_at
+        stored = visits(self.settings.folder.page_files(), document.url, content=False)
+        after = (it.time + 0.001 for it in stored if it.crawl_id == crawl_id)
+        # An archive's date may be wrong, and outcomes that follow are dated now.
+        return max([min(document.fetched_at, time.time()), *after])
 
     def _of_document(self, visited: _Visited, document: Document, ticket: Ticket) -> Visit:
         content, metadata = Content.of(document), document.metadata

@@ -51,10 +51,7 @@ class DuplicateIndex:
             if before == [digest, "", fingerprint]:
                 return Repeat()
             if before:
-                old_bands = [(crawl_id, band, page) for band in bands(before[-1])]
-                sql.executemany(
-                    "DELETE FROM bands WHERE (crawl_id, band, page) = (?, ?, ?)", old_bands
-                )
+                self._drop_bands(crawl_id, page, before[-1])
             kind, original = "exact", self._twin(crawl_id, digest, page)
             if original is None:
                 kind, original = "near", self._nearest(crawl_id, fingerprint)
@@ -67,6 +64,21 @@ class DuplicateIndex:
                 return Repeat()
             (repeated,) = sql.execute("SELECT url FROM pages WHERE id = ?", [original]).fetchone()
             return Repeat(kind, repeated)
+
+    def forget(self, url: str, crawl_id: str = "") -> None:
+        """`url` holds no page any more, so a page that moved from there does not repeat it."""
+        sql = self._sql
+        with explained(self._path), sql:
+            sql.execute("BEGIN IMMEDIATE")
+            query = "SELECT id, fingerprint FROM pages WHERE crawl_id = ? AND url = ?"
+            for page, fingerprint in sql.execute(query, (crawl_id, url)).fetchall():
+                self._drop_bands(crawl_id, page, fingerprint)
+                # The row stays, since others may lead to it.
+                sql.execute("UPDATE pages SET digest = '', fingerprint = x'' WHERE id = ?", [page])
+
+    def _drop_bands(self, crawl_id: str, page: int | None, fingerprint: bytes) -> None:
+        rows = [(crawl_id, band, page) for band in bands(fingerprint)]
+        self._sql.executemany("DELETE FROM bands WHERE (crawl_id, band, page) = (?, ?, ?)", rows)
 
     def _twin(self, crawl_id: str, digest: str, page: int | None) -> int | None:
         query = "SELECT id FROM pages WHERE crawl_id = ? AND digest = ? AND kind != 'exact'"

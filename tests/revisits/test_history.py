@@ -5,8 +5,10 @@ from types import SimpleNamespace
 import pytest
 
 from bolts.page_store import PageStoreBolt, PageStoreSettings
+from crawlkit.content.fingerprints import fingerprint
 from crawlkit.records import Document, Status, StatusUpdate
 from crawlstore import pages
+from crawlstore.duplicates import FILE_NAME, DuplicateIndex
 from crawlstore.folder import CrawlFolder, Manifest
 from tests.command import fluxcrawl
 from topology.testing import RecordingTicket
@@ -18,10 +20,10 @@ URL = "http://a.test/"
 def store(out):
     """Feeds the bolt as a crawl would, with the metadata of one visit going into the next."""
 
-    async def run(*items, interval=1, forget=()):
+    async def run(*items, interval=1, forget=(), duplicates="none"):
         bolt, metadata = PageStoreBolt(), {}
         config = {"crawl.dir": str(out), "fetchInterval.default": interval}
-        bolt.settings = PageStoreSettings.read(config)
+        bolt.settings = PageStoreSettings.read(config | {"content.duplicates": duplicates})
         bolt.context = SimpleNamespace(component="store", task=0, abort=pytest.fail)
         await bolt.open()
         for position, item in enumerate(items):
@@ -101,3 +103,41 @@ async def test_a_long_history_still_shows_its_changes(store, out):
         ", unchanged",
     ]
     assert story[-2:] == ["  Not listed: 68 of 80 visits.", "  Revisits: 1 changed, 78 unchanged."]
+
+
+async def test_a_visit_is_dated_by_its_fetch(store):
+    assert [visit.time for visit in await store(page(fetched_at=1000.5))] == [1000.5]
+
+
+@pytest.mark.parametrize("key", ["warc.file.name", "fetch.reused.at"])
+async def test_an_old_response_keeps_its_date_but_replaces_what_was_stored_before(store, key):
+    async def latest(item):
+        (visit,) = pages.latest(iter(await store(item, interval=-1)))
+        return visit.content().text, visit.time
+
+    def replayed(text, fetched_at=1000):
+        return page(text, fetched_at=fetched_at, metadata={key: ["x"]})
+
+    assert await latest(replayed("First")) == ("First", 1000)
+    assert await latest(replayed("Read again")) == ("Read again", 1000.001)
+    assert (await latest(replayed("Misdated", 10**11)))[0] == "Misdated"
+    assert (await latest(StatusUpdate(URL, {}, Status.ERROR, "HTTP 404")))[0] == ""
+    assert (await latest(replayed("Back")))[0] == "Back"
+
+
+@pytest.mark.parametrize(
+    ("status", "kinds"),
+    [
+        (Status.REDIRECTION, ["", "exact"]),
+        (Status.ERROR, ["", "exact"]),
+        (Status.FETCH_ERROR, ["exact", "exact"]),
+    ],
+)
+async def test_a_page_that_has_moved_does_not_repeat_its_old_address(store, out, status, kinds):
+    index, content = DuplicateIndex(out / FILE_NAME), ("digest", fingerprint("a b c d e f"))
+    index.mark(URL, *content)
+
+    await store(StatusUpdate(URL, {}, status, "reason", f"{URL}new"), duplicates="near")
+
+    assert [index.mark(URL + path, *content).kind for path in ("new", "copy")] == kinds
+    index.close()

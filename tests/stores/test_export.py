@@ -20,9 +20,7 @@ def test_a_store_exports_what_the_folder_does(place, web, out, tmp_path):
     source = ["--from", "MongoDB", *settings(place.config)]
     stored = {row["url"]: row for row in rows(fluxcrawl("export", *source).stdout)}
     folder = export(out)
-    assert stored.keys() == folder.keys()
-    for address, row in stored.items():
-        assert row | {"visited_at": None} == folder[address] | {"visited_at": None}
+    assert stored == folder
     links = [fluxcrawl("export", *it, "--links").stdout.splitlines() for it in (source, [out])]
     assert sorted(links[0]) == sorted(links[1]) != []
 
