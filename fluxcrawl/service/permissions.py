@@ -9,6 +9,7 @@ from crawlkit import metadata as keys
 from crawlkit.http.credentials import CredentialSettings
 from crawlkit.metadata import Metadata
 from crawlkit.politeness import PolitenessSettings
+from fluxcrawl.service.pipeline.wiring import shared_keys
 from topology.settings import Declaration, SettingsError
 
 LABEL = "label."
@@ -16,6 +17,7 @@ LABEL = "label."
 SHORTEST_REVISIT_MINS = 60
 MAX_PATTERNS, MAX_FIELDS = 100, 200  # A short pattern can compile to a megabyte.
 LONGEST_DELAY_S = 10  # A job's delay also keeps other jobs off the host.
+_SERVICE_WIDE = "topology.", "service.", "crawl.max.run.secs", "crawl.max.inactive.secs"
 _DELAY, _DEPTH = "fetcher.server.delay", "crawl.max.depth"
 
 Rule = Callable[[Any, Any], str | None]
@@ -203,13 +205,6 @@ class ClientLimits:
         return self._declared[key].value_in(self._service)
 
 
-_SERVICE_WIDE = (
-    *("topology.", "service.", "metrics.", "partition.", "crawl.dir", "crawl.writer.name"),
-    *(f"urlfrontier.{it}" for it in ("address", "host", "port", "embedded.", "tls.", "crawlid")),
-    *("urlfrontier.escape.underscores", "crawl.max.run.secs", "crawl.max.inactive.secs"),
-)
-
-
 def is_service_wide(key: str) -> bool:
     """Whether a setting cannot differ by job, whoever asks."""
-    return key.lower().startswith(_SERVICE_WIDE)
+    return key.lower().startswith(_SERVICE_WIDE) or any(it.matches(key) for it in shared_keys())

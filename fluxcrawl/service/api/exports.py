@@ -19,6 +19,7 @@ from fluxcrawl.service.api.results import extractor_fields
 from fluxcrawl.service.api.streaming import Download
 from fluxcrawl.service.coordinator import Coordinator
 from fluxcrawl.service.jobs import Job
+from fluxcrawl.service.requests.settings import RequestSettings
 from frontier_server.access import FrontierSettings
 
 router = APIRouter(prefix="/jobs/{job_id}", tags=["Results"], responses=answers(404, 501))
@@ -69,7 +70,8 @@ async def create_export_link(
     await _wanted(coordinator, job, form, records)
     claims, expires = {"export": job.id, "format": form, "records": records}, time.time() + LINK_S
     token = await links.sign(coordinator.board, claims, expires)
-    return Link(url=f"{request.base_url}downloads/exports/{token}", expires_at=moment(expires))
+    base = RequestSettings.read(coordinator.config).public_url or str(request.base_url)
+    return Link(url=f"{base.rstrip('/')}/downloads/exports/{token}", expires_at=moment(expires))
 
 
 @downloads.get(

@@ -1,4 +1,5 @@
 import re
+import time
 
 import httpx
 import pytest
@@ -22,6 +23,8 @@ def test_every_route_needs_a_key_and_hides_what_is_another_clients(desk):
     revoked.call("GET", "/me")
     desk.api.call("DELETE", f"/keys/{revoked.id}", 204)
     ids = {"job_id": job_id, "name": "titles", "key_id": owner.id, "node_id": "none"}
+    request = {"url": SEED, "deadline": time.time() + 3600}
+    ids["request_id"] = owner.call("POST", "/crawl-requests", json=request)["id"]
     without = [desk.client(None), revoked, desk.client(owner.key[:-1] + "x")]
 
     walked = 0

@@ -99,7 +99,15 @@ def test_the_services_own_limits_hold_for_clients(submit):
 
 
 @pytest.mark.parametrize(
-    "key", ["topology.workers", "Crawl.Dir", "urlfrontier.address", "partition.url.mode"]
+    "key",
+    [
+        "topology.workers",
+        "Crawl.Dir",
+        "urlfrontier.address",
+        "partition.url.mode",
+        "fetcher.threads.number",
+        "service.address",
+    ],
 )
 def test_not_even_the_operator_changes_what_all_jobs_share(submit, key):
     [fault] = faults(submit, {"config": {key: "1"}}, operator=True)

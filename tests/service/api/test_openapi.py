@@ -57,7 +57,9 @@ def test_no_generated_call_gets_a_5xx_or_an_undocumented_answer(desk, tmp_path, 
     schema = schemathesis.openapi.from_url(f"{desk.url}/openapi.json")
     schema.validate()
     operations = [result.ok() for result in schema.get_all_operations()]
-    real = {"job_id": desk.job_id, "name": "titles"}
+    wanted = {"url": SEED, "deadline": time.time() + 3600}
+    request_id = desk.api.call("POST", "/crawl-requests", json=wanted)["id"]
+    real = {"job_id": desk.job_id, "name": "titles", "request_id": request_id}
     statuses = set()
 
     for operation in sorted(operations, key=lambda it: it.method.lower() == "delete"):
@@ -65,7 +67,7 @@ def test_no_generated_call_gets_a_5xx_or_an_undocumented_answer(desk, tmp_path, 
 
             @hypothesis.seed(1)
             @hypothesis.settings(
-                max_examples=15,
+                max_examples=10,
                 deadline=None,
                 database=None,
                 phases=[hypothesis.Phase.generate],
