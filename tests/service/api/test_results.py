@@ -9,6 +9,7 @@ import pytest
 
 from crawlkit import extras
 from crawlstore.folder import CrawlFolder
+from crawlstore.pages import Content, PageWriter, Visit
 from fluxcrawl.service import links
 from tests.command import fluxcrawl
 from tests.web import Reply, Web, flat_site, page, redirect, robots
@@ -146,3 +147,15 @@ def test_a_missing_extra_gives_the_command_that_installs_it(desk, monkeypatch):
     path = f"/jobs/{desk.api.create('https://site.invalid/')}"
     assert "fluxcrawl[search]" in desk.api.call("GET", f"{path}/search?q=a", 501)["detail"]
     assert "[parquet]" in desk.api.call("GET", f"{path}/export?format=parquet", 501)["detail"]
+
+
+def test_a_client_that_hangs_up_frees_its_download(desk):
+    job_id = desk.api.create("https://site.invalid/")
+    packed = Content(text="word " * 100_000).pack()
+    visits = [Visit(f"u{n}", job_id, 1, "FETCHED", packed=packed) for n in range(200)]
+    file = desk.coordinator.folder.job(job_id).page_file("store", 0)
+    with contextlib.closing(PageWriter(file)) as writer:
+        desk.run(writer.write(visits))
+    for _ in range(3):  # One more than a client may have at once.
+        with desk.api.stream("GET", f"/jobs/{job_id}/export") as response:
+            assert response.status_code == 200
