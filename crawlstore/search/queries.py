@@ -13,6 +13,8 @@ from crawlstore.search.settings import FILTERS, TEXT
 from crawlstore.search.syntax import Parsed, QueryError, Term
 
 _OWN_URL_SCORE = 1000.0  # Someone who types a URL wants that page before those that mention it.
+_LOOSE_CHARACTERS = range(4, 33)  # Fewer are most likely one word, and more a quotation.
+_PIECES_WEIGHT = 0.25  # A character counts twice in each of two pairs.
 
 
 class ShardQuery:
@@ -48,11 +50,23 @@ class ShardQuery:
             return self._exactly(schema.HOST, _host(term.text))
         if term.field == "language":
             return self._exactly(schema.LANGUAGE, primary_language(term.text))
-        words = _words(term)
-        options = [self._in(it, words) for it in ([term.field] if term.field else self._weights)]
+        words, fields = _words(term), [term.field] if term.field else list(self._weights)
+        options = [self._in(field, words) for field in fields]
+        if term.loose and len(words) in _LOOSE_CHARACTERS and any(map(schema.is_unspaced, words)):
+            options.append(self._in_pieces(fields, words))
         if "://" in term.text and (url := normalize(term.text)):
             options.append(self._exactly(schema.URL, url, _OWN_URL_SCORE))
         return _any(options)
+
+    def _in_pieces(self, fields: list[str], words: list[str]) -> Query:
+        """Where words end is unknown, so each character must be beside one of its neighbours."""
+        clauses = []
+        for at, word in enumerate(words):
+            pairs = (words[it : it + 2] for it in (at - 1, at) if 0 <= it < len(words) - 1)
+            pieces = pairs if schema.is_unspaced(word) else [[word]]
+            found = _any(self._in(field, piece) for piece in pieces for field in fields)
+            clauses.append((Occur.Must, found))
+        return Query.boost_query(Query.boolean_query(clauses), _PIECES_WEIGHT)
 
     def _in(self, field: str, words: list[str]) -> Query:
         if len(words) == 1:

@@ -16,8 +16,9 @@ ID, URL, TITLE, CRAWL_ID, HOST, LANGUAGE = "Id", "Url", "Title", "CrawlId", "Hos
 TEXT_DIGEST, FINGERPRINT, STAMP, BOOST = "TextDigest", "Fingerprint", "Stamp", "Boost"
 MIN_BOOST, MAX_BOOST = 0.1, 10.0
 
-# Scripts without spaces give a word for each character, and are searched as phrases.
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+# Scripts without spaces give a word for each character, and are searched as phrases. Korean has
+# spaces, but none before its particles.
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _WORD = rf"[{_UNSPACED}]|[[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}]]+(?:\+\+|#)?"
 _ANALYZER = (
     tantivy.TextAnalyzerBuilder(Tokenizer.regex(_WORD))
@@ -31,6 +32,11 @@ _ANALYZER = (
 
 def words(text: str) -> list[str]:
     return _ANALYZER.analyze(normal(text))
+
+
+def is_unspaced(word: str) -> bool:
+    """Whether it is a single character of such a script."""
+    return len(word) == 1 and len(words(word * 2)) == 2
 
 
 def normal(text: str) -> str:

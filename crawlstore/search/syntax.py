@@ -10,8 +10,8 @@ MAX_CHARACTERS, MAX_TERMS = 1000, 50
 
 _TERM = re.compile(
     r"""
-    (?P<minus> -(?=[^\W\d]|") )?                # Not the start of --verbose or -1.
-    (?: (?P<prefix> [A-Za-z]\w* ) : (?![:/]) )?  # Not that of std::vector or https://.
+    (?P<minus> -(?=[^\W\d]|")(?![A-Za-z](?!\S)) )?  # Not the start of --verbose, -m or -1.
+    (?: (?P<prefix> [A-Za-z]\w* ) : (?![:/]) )?      # Not that of std::vector or https://.
     (?: " (?P<phrase> [^"]* ) (?P<closed> "? ) | (?P<word> \S* ) )
     """,
     re.VERBOSE,
@@ -28,6 +28,8 @@ class Term(NamedTuple):
     text: str
     field: str = ""
     """A field or a filter; empty for any field."""
+    loose: bool = False
+    """Whether it may be several words of a script that puts no spaces between them."""
 
 
 class Parsed(NamedTuple):
@@ -79,13 +81,14 @@ def _term(match: re.Match[str], fields: Collection[str], unknown: list[str]) -> 
     if match["closed"] == "":
         raise QueryError(f'the phrase that starts with "{match["phrase"][:30]} needs a closing ".')
     text, prefix = match["phrase"] or match["word"] or "", (match["prefix"] or "").lower()
+    loose = not (match["phrase"] or match["minus"])
     if prefix in FILTERS or prefix in fields:
         if (match["word"] or "").startswith(("(", "[")):
             raise QueryError(f'{prefix}: takes one word, or a phrase as in {prefix}:"two words".')
-        return Term(text, FILTERS.get(prefix, prefix))
+        return Term(text, FILTERS.get(prefix, prefix), loose)
     if prefix and text[:1].isalpha():
         unknown.append(prefix)
-    return Term(f"{prefix}:{text}" if prefix else text)
+    return Term(f"{prefix}:{text}" if prefix else text, loose=loose)
 
 
 def _misplaced(operator: str) -> QueryError:

@@ -15,13 +15,16 @@ def out(tmp_path_factory):
     stored.page("wal", "Changes go to a log first.", title="Write-Ahead Logging")
     stored.page("mention", f"{FILLER} See write-ahead logging too.", title="Backups")
     stored.page("apart", "Write to the team ahead of time about logging.", title="Mail")
-    stored.page("path", "Call os.path.join(a, b) with --verbose.", headings=[(2, "Joining")])
+    stored.page("path", "Call os.path.join(a, b) with --verbose or -v.", headings=[(2, "Joining")])
     stored.page("cpp", "In C++ a std::vector grows. Don\u2019t copy Bjarne.", title="Vectors")
     stored.page("c", f"In C an array does not, says {at('cpp')}.", links={"cpp": "templates"})
     stored.page(
         "http://docs.example.org/fr", "Un cafe\u0301 à l'école, et le vector.", language="fr"
     )
     stored.page("ja", "私は東京に住んでいます。")
+    stored.page("zh", "在SQLite里学习数据库的索引和查询优化。")
+    stored.page("zh-exact", "这篇文章比较长一些。它讲的是别的事情。最后才说到数据库索引。")
+    stored.page("ko", "서울에서 공부합니다")
     stored.page("escapes", "Hostile \x1b[2J \x9b31m \u202e text", title="Bell \x07\x1b]0;x\nline")
     stored.page("wal", "The log of another crawl.", crawl_id="other")
     update_index(stored.folder, SearchSettings(shards=3))
@@ -33,6 +36,7 @@ FRENCH = "http://docs.example.org/fr"
 
 def test_titles_and_words_that_stand_together_come_first(found):
     assert found("write ahead logging") == ["wal", "mention", "apart"]
+    assert found("数据库索引") == ["zh-exact", "zh"]
 
 
 @pytest.mark.parametrize(
@@ -44,6 +48,7 @@ def test_titles_and_words_that_stand_together_come_first(found):
         ("os.path.join", {"path"}),
         ("os.path.join(a, b)", {"path"}),
         ("--verbose", {"path"}),
+        ("join -v", {"path"}),
         ("C++", {"cpp"}),
         ("std::vector", {"cpp"}),
         ("don't", {"cpp"}),
@@ -51,6 +56,12 @@ def test_titles_and_words_that_stand_together_come_first(found):
         ("CAFE école", {FRENCH}),
         ("東京", {"ja"}),
         ("京東", set()),
+        ("数据库索引优化", {"zh"}),
+        ("sqlite数据库", {"zh"}),
+        ("数据库备份", set()),
+        ('"数据库索引"', {"zh-exact"}),
+        ("数据库 -数据库索引", {"zh"}),
+        ("서울", {"ko"}),
         ("title:logging", {"wal"}),
         ('Title:"ahead logs"', {"wal"}),
         ("headings:joining", {"path"}),
