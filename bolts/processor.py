@@ -4,16 +4,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from crawlkit.records import Document, Status, StatusUpdate
+from crawlkit.records import Document, StatusUpdate
 from crawlstore.database import StoreError
 from crawlstore.folder import FolderSettings
-from crawlstore.pages import Visit
 from crawlstore.processing.blacklist import Blacklist, BlacklistSettings
 from crawlstore.processing.plugins import configured
 from crawlstore.processing.processor import Processor
 from crawlstore.processing.runs import Chain
 from crawlstore.processing.stock import processor_classes
-from crawlstore.processing.stored import crawl_of
+from crawlstore.processing.stored import crawl_of, is_no_page
 from topology import ManualBolt, Problem, Settings, Ticket, setting
 from topology.batching import Batcher
 from topology.graph import Topology
@@ -59,7 +58,7 @@ class ProcessorBolt(ManualBolt):
     def accept(self, item: Document | StatusUpdate, ticket: Ticket) -> None:
         if not isinstance(item, StatusUpdate):
             ticket.emit(self._chain.process(item))
-        elif _is_no_page(item):
+        elif is_no_page(item):
             self._chain.remove(item.url, crawl_of(item.metadata), item.status, item.detail)
         else:
             ticket.ack()
@@ -80,8 +79,3 @@ class ProcessorBolt(ManualBolt):
         self, config: Mapping[str, Any], folders: Sequence[Path], load: Callable[[str], type]
     ) -> list[Processor]:
         return configured(processor_classes(self.settings.chain, load), config, folders)
-
-
-def _is_no_page(update: StatusUpdate) -> bool:
-    as_stored = Visit(update.url, "", 0, update.status, reason=update.reason)
-    return update.status is not Status.FETCH_ERROR and not as_stored.is_page

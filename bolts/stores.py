@@ -6,9 +6,9 @@ from typing import Any, ClassVar
 
 from bolts.delivery import Delivery
 from crawlkit.extras import MissingExtraError
-from crawlkit.identity import Home
 from crawlkit.records import CrawlUrl, Document, Page
 from crawlstore.database import StoreError
+from crawlstore.processing.stored import crawl_of
 from crawlstore.stores.cassandra import CassandraSettings, CassandraStore
 from crawlstore.stores.connection import Connection
 from crawlstore.stores.hbase import HBaseSettings, HBaseStore
@@ -18,7 +18,6 @@ from crawlstore.stores.mongodb import MongoSettings, MongoStore
 from crawlstore.stores.opensearch import OpenSearchSettings, OpenSearchStore
 from crawlstore.stores.redis import RedisSettings, RedisStore
 from crawlstore.stores.s3 import S3Settings, S3Store
-from frontier_client.interface import DEFAULT_CRAWL
 from topology import ManualBolt, Problem, Ticket
 from topology.graph import Topology
 
@@ -50,8 +49,7 @@ class _StoreBolt(ManualBolt):
         self._delivery = Delivery(connection, self.context, self._batch_s())
 
     def accept(self, record: Document | CrawlUrl, ticket: Ticket) -> None:
-        home = Home.of(record.metadata)
-        crawl_id = home.crawl_id if home else DEFAULT_CRAWL
+        crawl_id = crawl_of(record.metadata)
         if isinstance(record, Page):
             item = self._store.item(record, crawl_id, record.fetched_at or time.time())
         else:

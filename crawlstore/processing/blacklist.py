@@ -60,15 +60,21 @@ class BlacklistFile:
         # Another process may have added some.
         added = self._run("SELECT spec FROM filters WHERE rowid > ?", len(self._filters))
         self._filters += [url_condition(json.loads(spec)) for (spec,) in added]
-        listed = self._run("SELECT 1 FROM urls WHERE url = ?", document.url) or any(
-            holds(document.url, document.metadata) for holds in self._filters
-        )
         digest = text_digest(document)
-        if listed and digest:
-            self._run("INSERT OR IGNORE INTO texts VALUES (?)", digest)
-        if listed:
+        if self._lists(document.url, document.metadata):
+            if digest:
+                self._run("INSERT OR IGNORE INTO texts VALUES (?)", digest)
             return LISTED
+        # Or a print version, say, would take the place of the page that it repeats.
+        originals = filter(None, (document.canonical, document.duplicate_of))
+        if any(self._lists(url, document.metadata) for url in originals):
+            return COPY
         return COPY if self._run("SELECT 1 FROM texts WHERE digest = ?", digest) else ""
+
+    def _lists(self, url: str, metadata: Metadata) -> bool:
+        return bool(self._run("SELECT 1 FROM urls WHERE url = ?", url)) or any(
+            holds(url, metadata) for holds in self._filters
+        )
 
     def _run(self, statement: str, *values: object) -> list[Any]:
         with explained(self._path):

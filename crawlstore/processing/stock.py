@@ -33,6 +33,9 @@ class Duplicates(Processor):
         kind, url = self._index.mark(document.url, digest, signature, crawl_of(document.metadata))
         return document.replace(duplicate=kind, duplicate_of=url)
 
+    def remove(self, url: str, crawl_id: str, redirect: str) -> None:
+        self._index.forget(url, crawl_id)
+
     def close(self) -> None:
         self._index.close()
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from crawlkit.identity import Home
 from crawlkit.metadata import Metadata
-from crawlkit.records import Document, Status
+from crawlkit.records import Document, Status, StatusUpdate
 from crawlstore import pages
 from crawlstore.folder import CrawlFolder
 from crawlstore.pages import Content, Visit
@@ -16,6 +16,12 @@ def settled(folder: CrawlFolder) -> Iterator[Visit]:
     """Each URL's latest answer, in order. A failure that will be retried is no answer."""
     visits = pages.visits(folder.page_files(), None, content=True)
     return pages.latest(visit for visit in visits if visit.status != Status.FETCH_ERROR)
+
+
+def is_no_page(update: StatusUpdate) -> bool:
+    """What `settled` will say of this outcome, for a crawl that is still running."""
+    as_stored = Visit(update.url, "", 0, update.status, reason=update.reason)
+    return update.status is not Status.FETCH_ERROR and not as_stored.is_page
 
 
 def document_of(visit: Visit) -> Document:

@@ -84,7 +84,7 @@ class Indexer:
     def remove(self, url: str, crawl_id: str, why: Outcome = Outcome.GONE) -> Outcome:
         if self._holds(url, crawl_id):
             self.shards.delete(page_id(url, crawl_id))
-            self._repeats.mark(url, f"removed {url}", b"", crawl_id)  # A copy may take its place.
+            self._repeats.forget(url, crawl_id)  # A copy may take its place.
             self.removed += 1
         return why
 

@@ -1,5 +1,6 @@
 """MongoDB: one document a page, with its body and its records, so that all change together."""
 
+import warnings
 from collections.abc import AsyncGenerator, Iterator
 from datetime import UTC, datetime
 from typing import Any
@@ -49,7 +50,8 @@ class MongoStore(Store[MongoSettings]):
     largest_item = 16_000_000
 
     async def connect(self) -> None:
-        from pymongo import AsyncMongoClient, WriteConcern
+        with warnings.catch_warnings(action="ignore"):  # It imports ciphers that are deprecated.
+            from pymongo import AsyncMongoClient, WriteConcern
         from pymongo.errors import InvalidURI
 
         try:

@@ -9,6 +9,7 @@ from crawlkit.indexing import IndexerSettings, IndexMapping
 from crawlkit.metadata import Metadata
 from crawlkit.records import Document
 from crawlstore.database import StoreError
+from crawlstore.processing.blacklist import MARK
 from crawlstore.stores.interface import StoreSettings, needs
 from crawlstore.stores.items import FORMAT_VERSION, Item
 from crawlstore.stores.rest import RestStore, error_for, is_plain_url
@@ -55,7 +56,7 @@ class OpenSearchStore(RestStore[OpenSearchSettings]):
         self._mapping = IndexMapping(settings.indexer)
 
     def item(self, document: Document, crawl_id: str, time: float) -> Item:
-        entry = self._mapping.entry(document)
+        entry = None if MARK in document.metadata else self._mapping.entry(document)
         if entry is None:  # An earlier visit may have been indexed.
             return self.deletion(document.url, document.metadata, crawl_id, time)
         value = msgspec.json.encode(entry.fields)

@@ -21,6 +21,10 @@ def test_findings_are_exported_and_are_no_new_visits(stored, command, rows):
     assert "Changed: 0." in command("process", stored.path, "language,duplicates").err
     assert len(list(results.visits(stored.folder))) == 2
 
+    stored.redirect("a", "b")
+    command("process", stored.path, "duplicates")
+    assert [it["duplicate_of"] for it in rows("export", stored.path)] == [None, None]
+
 
 def test_a_blacklist_removes_copies_and_stays_in_force(stored, command, rows, found, tmp_path):
     stored.page("a-copy", "apple  secret", title="Another title")
@@ -39,6 +43,8 @@ def test_a_blacklist_removes_copies_and_stays_in_force(stored, command, rows, fo
     stored.page("another-copy", "apple letters")
     stored.page("private/2", "apple letters")
     stored.page("listed", "apple rewritten")
+    stored.page("print", "apple rewritten, for print", canonical="listed")
+    stored.page("similar", "apple rewritten, a bit", duplicate="near", duplicate_of=at("listed"))
     command("index", stored.path, "--shards", 2)
     assert found("apple") == ["public"]
 

@@ -4,7 +4,9 @@ import sys
 import pytest
 
 import bolts
+from crawlstore.stores.opensearch import OpenSearchSettings, OpenSearchStore
 from tests.command import ROOT, fluxcrawl
+from tests.stores.driving import document
 from topology.components import settings_class
 from topology.settings import SettingsError
 
@@ -47,6 +49,16 @@ def test_the_indexers_own_addresses_come_first():
         "opensearch.indexer.addresses": "http://b,http://c",
     }
     assert settings_class(bolts.OpenSearchBolt).read(config).addresses == ["http://b", "http://c"]
+
+
+def test_a_blacklisted_page_is_a_deletion_for_a_search_server():
+    store = OpenSearchStore(OpenSearchSettings(address_list=("http://127.0.0.1",)))
+    plain, listed = (
+        store.item(document("a", metadata=it), "DEFAULT", 1)
+        for it in ({}, {"blacklisted": ["url"]})
+    )
+    assert plain.value
+    assert listed == plain._replace(value=None)
 
 
 def test_the_example_is_sound():
