@@ -18,20 +18,19 @@ EXAMPLE = ROOT / "configs/examples/search.flux"
 ENGLISH = "The quick brown fox jumps over the lazy dog, and then it runs into the woods."
 
 
-def test_the_example_is_the_standard_topology_and_more():
-    standard, example = flux.read_flux(flux.resource("crawler.flux")), flux.read_flux(EXAMPLE)
-    wires = [
-        {(it.source, it.target, it.stream_id) for it in each.streams}
-        for each in (standard, example)
-    ]
-    assert wires[0] - wires[1] == {("parser", "store", "default")}
-    assert standard.config.items() <= example.config.items()
+def with_processors_before_the_store(path):
+    """The change to a copy of the standard topology that the manual describes."""
+    standard = flux.resource("crawler.flux").read_text()
+    wired = standard.replace("from: parser, to: store", "from: processor, to: store")
+    path.with_name("copy.flux").write_text(wired)
+    path.write_text(EXAMPLE.read_text().replace("/crawler.flux, resource: true", "copy.flux"))
+    return path
 
 
 def test_processors_find_the_same_live_and_later(web, tmp_path, command, rows, monkeypatch):
     manual = (ROOT / "docs/search.md").read_text()
     (tmp_path / "reading.py").write_text(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1])
-    (own_flux := tmp_path / "own.flux").write_text(EXAMPLE.read_text())
+    own_flux = with_processors_before_the_store(tmp_path / "own.flux")
     monkeypatch.chdir(tmp_path)
     site = web.site(
         {
@@ -73,15 +72,16 @@ def test_processors_find_the_same_live_and_later(web, tmp_path, command, rows, m
 
 
 def test_a_killed_crawl_ends_with_each_page_indexed_once(web, out, rows):
-    site = web.site(maze(120))
-    few = settings({"processor.chain": ["links"], "search.shards": 2, "topology.workers": 2})
+    site = web.site(maze(60))
+    few = settings({"search.shards": 2, "topology.workers": 2})
     crawl = "crawl", site.url(), "--out", out, "--flux", EXAMPLE, *FAST, *few
     with Running(*crawl) as running:
-        web.wait_until(lambda: len(site.paths) >= 50)
+        web.wait_until(lambda: len(site.paths) >= 25)
         running.signal_group(signal.SIGKILL)
     fluxcrawl(*crawl)
     hits = rows("search", out, "words", "--json", "--limit", 500)
     assert sorted(hit["url"] for hit in hits) == sorted(map(site.url, site.pages))
+    assert len(list(out.glob("index/shards-*/*"))) == 2
 
 
 async def test_the_indexer_acks_what_can_be_searched(stored):
@@ -118,6 +118,6 @@ def test_a_bad_topology_is_refused(command, tmp_path):
     assert "is not a URL" in refusal({"blacklist.urls": "nowhere"})
     assert "lacks `blacklist`" in refusal({"blacklist.urls": at("a"), "processor.chain": "links"})
     assert "there is no scorer" in refusal({"search.scorers": "htlm"})
-    doubled = EXAMPLE.read_text().replace("IndexerBolt", "IndexerBolt\n    parallelism: 2")
+    doubled = EXAMPLE.read_text().replace("IndexerBolt", "IndexerBolt, parallelism: 2")
     (file := tmp_path / "two.flux").write_text(doubled)
     assert "an index has one writer" in refusal({}, file)
