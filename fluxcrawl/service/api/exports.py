@@ -26,17 +26,17 @@ router = APIRouter(prefix="/jobs/{job_id}", tags=["Results"], responses=answers(
 downloads = APIRouter(tags=["Results"])
 
 LINK_S = 60
-_MEDIA_TYPES = {
+MEDIA_TYPES = {
     "jsonl": "application/x-ndjson",
     "json": "application/json",
     "csv": "text/csv",
     "tsv": "text/tab-separated-values",
     "parquet": "application/vnd.apache.parquet",
 }
-_FILE: dict[int | str, dict[str, Any]] = {
+FILE_ANSWER: dict[int | str, dict[str, Any]] = {
     200: {
         "description": "The file, in chunks. If it cannot be finished, the last chunk never comes.",
-        "content": {media_type: {} for media_type in _MEDIA_TYPES.values()},
+        "content": {media_type: {} for media_type in MEDIA_TYPES.values()},
     }
 }
 _Format = Annotated[Literal["jsonl", "json", "csv", "tsv", "parquet"], Query(alias="format")]
@@ -50,7 +50,7 @@ class Link(BaseModel):
     expires_at: datetime
 
 
-@router.get("/export", response_class=Response, responses=_FILE)
+@router.get("/export", response_class=Response, responses=FILE_ANSWER)
 async def export_results(
     request: Request, job: OwnJob, form: _Format = "jsonl", records: _Records = None
 ) -> Response:
@@ -77,7 +77,7 @@ async def create_export_link(
 @downloads.get(
     "/downloads/exports/{token}",
     response_class=Response,
-    responses=_FILE | answers(403, 404, 410, 429),
+    responses=FILE_ANSWER | answers(403, 404, 410, 429),
 )
 async def download_export(
     request: Request,
@@ -116,4 +116,4 @@ async def _download(request: Request, job: Job, form: str, records: str | None) 
                 yield chunk
 
     stem = re.sub(r"[^A-Za-z0-9.]+", "-", f"{job.name[:60]} {records or 'pages'}").strip("-.")
-    return await Download.begin(chunks(), f"{stem or job.id}.{form}", _MEDIA_TYPES[form])
+    return await Download.begin(chunks(), f"{stem or job.id}.{form}", MEDIA_TYPES[form])

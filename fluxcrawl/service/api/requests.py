@@ -16,7 +16,7 @@ from crawlkit.urls import host_of
 from fluxcrawl.exporting.formats import Format
 from fluxcrawl.service import keys, links
 from fluxcrawl.service.api.access import Caller, Client, Coordinating, sees
-from fluxcrawl.service.api.exports import _FILE, _MEDIA_TYPES
+from fluxcrawl.service.api.exports import FILE_ANSWER, MEDIA_TYPES
 from fluxcrawl.service.api.gate import PREFIX
 from fluxcrawl.service.api.jobs import require_room
 from fluxcrawl.service.api.paging import DEFAULT_LIMIT, Cursor, Limit, Page, moment, newest_first
@@ -173,7 +173,7 @@ async def show_callback_secret(client: Caller, coordinator: Coordinating) -> Cal
 @downloads.get(
     f"{DOWNLOADS}/{{token}}",
     response_class=Response,
-    responses=_FILE | answers(403, 410, 429, 503),
+    responses=FILE_ANSWER | answers(403, 410, 429, 503),
 )
 async def download_crawl_result(
     token: Annotated[str, Path(description="From the `url` of a result.")],
@@ -201,7 +201,7 @@ async def download_crawl_result(
                 yield chunk
 
     name = f"{re.sub(r'[^a-z0-9.]+', '-', host_of(request.url)[:100])}-pages.{request.format}"
-    return await Download.begin(chunks(), name, _MEDIA_TYPES[request.format])
+    return await Download.begin(chunks(), name, MEDIA_TYPES[request.format])
 
 
 def _possible(notification: Notification, coordinator: Coordinator, prefix: str) -> Notice | None:

@@ -79,6 +79,8 @@ def test_no_generated_call_gets_a_5xx_or_an_undocumented_answer(desk, tmp_path, 
                 case.path_parameters = {name: real.get(name, it) for name, it in given.items()}
                 if isinstance(case.body, dict) and case.body.get("seeds") == []:
                     case.body["seeds"] = [SEED]  # Or next to no job would be valid.
+                if isinstance(case.body, dict) and isinstance(case.body.get("deadline"), float):
+                    case.body |= wanted  # Likewise for crawl requests.
                 headers = {"Authorization": f"Bearer {desk.api.key}"}
                 statuses.add(case.call_and_validate(headers=headers, checks=CHECKS).status_code)
 
