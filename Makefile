@@ -37,7 +37,7 @@ bench: .venv/.bench
 	$(BIN)/python -m benchmarks.reference $(ARGS)
 
 docs: .venv/.runtime
-	$(BIN)/python -c 'from flux.reference import render; print(render(), end="")' > docs/settings.md
+	$(BIN)/python -m fluxcrawl.reference > docs/settings.md
 
 pins: .venv/.dev
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \

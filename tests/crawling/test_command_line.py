@@ -10,8 +10,8 @@ import urllib.request
 import pytest
 
 from flux import load_class
-from flux.reference import render
 from flux.stormcrawler import COUNTERPARTS
+from fluxcrawl.reference import settings_page
 from tests.command import FAST, FLUXCRAWL, ROOT, Running, export, fetched, fluxcrawl, free_port
 from tests.web import flat_site, page, slowly
 
@@ -160,4 +160,4 @@ def test_every_stormcrawler_name_leads_to_a_class():
 
 
 def test_the_settings_reference_is_current():
-    assert (ROOT / "docs/settings.md").read_text() == render(), "run: make docs"
+    assert (ROOT / "docs/settings.md").read_text() == settings_page(), "run: make docs"
