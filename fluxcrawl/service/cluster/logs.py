@@ -39,8 +39,8 @@ def _options(settings: KafkaSettings) -> dict[str, Any]:
 
 
 async def _stop(client: Any) -> None:
-    with contextlib.suppress(KafkaError, OSError):
-        await asyncio.wait_for(client.stop(), 2 * PATIENCE_S)
+    """Without a broker, aiokafka's `stop` may wait for long, or raise a stray CancelledError."""
+    await asyncio.gather(asyncio.wait_for(client.stop(), 2), return_exceptions=True)
 
 
 class LogWriter:
