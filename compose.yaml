@@ -14,6 +14,14 @@ x-fluxcrawl: &fluxcrawl
   ulimits:
     nofile: 65536
 
+x-node: &node
+  <<: *fluxcrawl
+  profiles: [service]
+  depends_on:
+    kafka: {condition: service_healthy}
+    frontier: {condition: service_started}
+  stop_grace_period: 45s
+
 services:
   kafka:
     <<: *service
@@ -72,6 +80,29 @@ services:
         - -c
         - from urllib.request import urlopen; urlopen("http://127.0.0.1:9470/healthz")
 
+  # The service, in place of `worker`: docker compose up coordinator service-worker
+  coordinator:
+    <<: *node
+    command: >-
+      serve --dir /data/node --roles coordinator --address 0.0.0.0:8080
+      -c topology.kafka.brokers=kafka:9092
+      -c urlfrontier.address=frontier:7071
+      -c service.public.url=http://127.0.0.1:8080
+    environment: [FLUXCRAWL_API_KEY]
+    ports: ["127.0.0.1:8080:8080"]
+    volumes: ["coordinator:/data"]
+
+  service-worker:
+    <<: *node
+    command: >-
+      serve --dir /data/node --roles worker
+      -c topology.kafka.brokers=kafka:9092
+      -c urlfrontier.address=frontier:7071
+      -c topology.workers=1
+    volumes: [/data]  # Unnamed, so that each replica has its own.
+    deploy:
+      replicas: 2
+
   prometheus:
     <<: *service
     image: prom/prometheus:v2.53.0
@@ -103,4 +134,5 @@ volumes:
   kafka:
   frontier:
   crawl:
+  coordinator:
   prometheus:

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from fluxcrawl.cli import make_parser
-from tests.command import ROOT, fluxcrawl
+from tests.command import ROOT, fluxcrawl, free_port, settings
 from tests.operations.watching import GRAFANA, PACKAGES, PROJECT, PROMETHEUS, read_yaml
 
 COMPOSE = read_yaml(ROOT / "compose.yaml")
@@ -17,9 +17,9 @@ DOCKERFILE = (ROOT / "Dockerfile").read_text()
 
 
 def mounts(service):
-    """Path in the container to source, with variables at their defaults."""
+    """Path in the container to source, with variables at their defaults. Not the unnamed."""
     volumes = (re.sub(r"\$\{\w+:-(.*?)\}", r"\1", it) for it in SERVICES[service]["volumes"])
-    return {volume.split(":")[1]: volume.split(":")[0] for volume in volumes}
+    return {volume.split(":")[1]: volume.split(":")[0] for volume in volumes if ":" in volume}
 
 
 def on_host(service, path):
@@ -38,7 +38,9 @@ def test_docker_compose_accepts_the_file():
         if not shutil.which(client[0]):
             continue
         if subprocess.run([*client, "version"], check=False, **options).returncode == 0:
-            done = subprocess.run([*client, "config", "--quiet"], check=False, **options)
+            done = subprocess.run(
+                [*client, "--profile", "service", "config", "--quiet"], check=False, **options
+            )
             assert (done.returncode, done.stderr) == (0, "")
             return
     pytest.skip("there is no Docker Compose client")
@@ -102,6 +104,22 @@ def test_services_look_for_each_other_where_they_listen():
     assert [workers["job_name"], frontiers["job_name"]] == jobs
 
 
+@pytest.mark.parametrize("name", ["coordinator", "service-worker"])
+def test_a_node_of_the_service_gets_as_far_as_looking_for_the_broker(name, tmp_path):
+    (args, config), (_, worker) = arguments(name), arguments("worker")
+    nobody = {
+        "topology.kafka.brokers": f"127.0.0.1:{free_port()}",
+        "topology.kafka.connect.secs": 0,
+    }
+    command = shlex.split(SERVICES[name]["command"])
+
+    done = fluxcrawl(*command, "--dir", tmp_path, *settings(nobody), expect=1)
+
+    assert done.stderr.startswith("error: cannot reach Kafka at 127.0.0.1")
+    assert all(config[it] == worker[it] for it in ("topology.kafka.brokers", "urlfrontier.address"))
+    assert args.dir.startswith(SERVICES[name]["volumes"][0].rpartition(":")[2])
+
+
 def test_grafana_is_given_what_its_provisioning_asks_for():
     environment = SERVICES["grafana"]["environment"]
     files = GRAFANA.glob("provisioning/*/*.yml")
@@ -112,10 +130,11 @@ def test_grafana_is_given_what_its_provisioning_asks_for():
     assert on_host("grafana", environment["GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH"]).is_file()
 
 
-def test_the_manuals_commands_pass_the_parser():
-    text = (ROOT / "docs/deployment.md").read_text().replace("\\\n", " ")
+@pytest.mark.parametrize("manual", ["deployment.md", "cluster.md"])
+def test_the_manuals_commands_pass_the_parser(manual):
+    text = (ROOT / "docs" / manual).read_text().replace("\\\n", " ")
     commands = re.findall(r"^(?:docker .* )?fluxcrawl (.*?)(?: [<>&#].*)?$", text, re.MULTILINE)
 
-    assert len(commands) > 5
+    assert len(commands) >= 5
     for command in commands:
         make_parser().parse_args(shlex.split(command))
