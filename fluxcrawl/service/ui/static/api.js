@@ -1,5 +1,7 @@
 // Calls the REST API with the tab's key.
 
+import { setClock } from "./clock.js";
+
 const STORED_KEY = "fluxcrawl.key";
 const PATIENCE_MS = 30_000;
 
@@ -39,6 +41,7 @@ export async function call(method, path, { query, json, body, type, signal, bear
   let response, text;
   try {
     response = await fetch(`api/v1${path}${queryString(query)}`, { method, headers, body, signal });
+    setClock(response.headers.get("Date"));
     text = await response.text();
   } catch {
     if (signal?.reason?.name === "AbortError") throw signal.reason;

@@ -1,5 +1,7 @@
 // Numbers and times, as people read them.
 
+import { now } from "./clock.js";
+
 const WHOLE = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const SHORT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
@@ -36,7 +38,7 @@ export function duration(seconds, units = 2) {
 
 /** "5 min ago" or "in 2 h". */
 export function relative(time) {
-  const seconds = Math.round((new Date(time) - Date.now()) / 1000);
+  const seconds = Math.round((new Date(time) - now()) / 1000);
   if (Math.abs(seconds) < 2) return "just now";
   return seconds < 0 ? `${duration(-seconds, 1)} ago` : `in ${duration(seconds, 1)}`;
 }

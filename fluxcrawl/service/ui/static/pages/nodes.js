@@ -14,7 +14,7 @@ const load = (show) => (node) => (node.alive ? show(node.load) : nothing());
 const COLUMNS = [
   ["Node", (it) => [h("span.name", it.host ?? it.id), it.host && h("span.sub", it.id)], "main"],
   ["State", (it) => (it.alive ? badge("Alive", "good") : badge("Silent", "bad"))],
-  ["Roles", (it) => [...it.roles, ...(it.leader ? ["leader"] : [])].join(", ")],
+  ["Roles", (it) => [...it.roles, ...(it.leader ? ["leader"] : [])].join(", "), "detail"],
   ["Processes", load((it) => count(it.processes)), "number"],
   ["Cores in use", load((it) => it.cpu.toFixed(2)), "number"],
   ["Memory", load((it) => bytes(it.memory_bytes)), "number"],

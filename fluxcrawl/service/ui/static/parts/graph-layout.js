@@ -48,7 +48,7 @@ export function layOut(ids, edges) {
   });
   untangle(layers, links);
   const width = spread(layers, columnsOf(layers.flat(), links));
-  return { boxes, routes, width, height: BOX.height + (layers.length - 1) * LAYER_HEIGHT };
+  return { boxes, routes, layers, width, height: BOX.height + (layers.length - 1) * LAYER_HEIGHT };
 }
 
 /** Each box comes below all that feed it, except along the edges that close a cycle. */

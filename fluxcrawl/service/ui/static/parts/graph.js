@@ -2,40 +2,40 @@
 
 import { h, svg } from "../dom.js";
 import { count, percent, rate } from "../format.js";
-import { BOX, LABEL, layOut, LOOP_WIDTH } from "./graph-layout.js";
+import { BOX, LABEL, layOut } from "./graph-layout.js";
+import { ARROW, loop, wire } from "./graph-wires.js";
 import { table } from "./layout.js";
 import { callout, empty, prose } from "./notices.js";
 
 const MARGIN = 4;
-const ARROW = 6;
 const NAME_LENGTH = 11;
 let last = {};
 
 export function topologyView({ components, edges, bottleneck }) {
   if (!components.length) return empty("No topology", "No worker has reported yet.");
-  const reason = prose(bottleneck?.reason ?? "Nothing holds the topology back just now.");
-  const summary = bottleneck?.component
-    ? callout("warn", h("strong", `Bottleneck: ${bottleneck.component}`), h("p", reason))
-    : callout("calm", reason);
+  const { component, reason = "Nothing holds the topology back just now." } = bottleneck ?? {};
+  const title = component ? `Bottleneck: ${component}` : bottleneck ? "Idle" : "No bottleneck";
+  const summary = callout(component ? "warn" : "calm", h("strong", title), h("p", prose(reason)));
   const columns = [
     ["Edge", (it) => [`${it.from} → ${it.to}`, h("span.sub", `${it.stream}, ${it.grouping}`)], "main"],
     ["Tuples/s", (it) => rate(it.per_s), "number"],
   ];
   return [
-    h("div.padded", summary),
-    h("div.scroller.padded", graph(components, edges, bottleneck?.component)),
+    h("div.padded.finding", summary),
+    h("div.scroller.padded", graph(components, edges, component)),
     h("details.more", h("summary", "Edges as a table"), table(columns, edges, (_, index) => index)),
   ];
 }
 
 function graph(components, edges, bottleneck) {
-  const { boxes, routes, width, height } = layoutOf(components, edges);
+  const layout = layoutOf(components, edges);
+  const { boxes, routes, width, height } = layout;
   const fastest = Math.max(1, ...edges.map((it) => it.per_s));
   const loops = [...boxes].map(([id, box]) => [box, edges.filter((it) => it.from === id && it.to === id)]);
   const label = `The topology: ${components.length} components and ${edges.length} edges.`;
   const viewBox = [-MARGIN, -MARGIN, width + 2 * MARGIN, height + 2 * MARGIN].join(" ");
   return svg("svg.graph", { viewBox, role: "img", "aria-label": label, "--width": `${width + 2 * MARGIN}px` },
-    routes.map((it) => drawEdge([edges[it.edge.index]], course(it, routes), fastest)),
+    routes.map((it) => drawEdge([edges[it.edge.index]], wire(it, layout), fastest)),
     loops.map(([box, own]) => own.length > 0 && drawEdge(own, loop(box), fastest)),
     components.map((it) => drawBox(it, boxes.get(it.id), it.id === bottleneck)));
 }
@@ -47,42 +47,6 @@ function layoutOf(components, edges) {
   const shape = JSON.stringify([ids, bare]);
   if (last.shape !== shape) last = { shape, layout: layOut(ids, bare) };
   return last.layout;
-}
-
-function course({ stops, isUpward }, routes) {
-  const [top, bottom] = [stops[0], stops.at(-1)];
-  const start = [port(top, stops[1], routes, 0), top.y + BOX.height / 2];
-  const end = [port(bottom, stops.at(-2), routes, -1), bottom.y - BOX.height / 2];
-  const tip = isUpward ? [...start, -90] : [...end, 90];
-  if (isUpward) start[1] += ARROW;
-  else end[1] -= ARROW;
-  // An edge runs straight past boxes and labels, and bends only in the gaps between them.
-  const through = stops.slice(1, -1).flatMap(({ x, y, layer }) => {
-    const half = layer % 2 ? 1 : BOX.height / 2;
-    return [[x, y - half], [x, y + half]];
-  });
-  const points = [start, ...through, end];
-  const curves = points.slice(1).map(([x, y], index) => {
-    const middle = (points[index][1] + y) / 2;
-    return `C${points[index][0]},${middle} ${x},${middle} ${x},${y}`;
-  });
-  return { path: `M${start}${curves.join("")}`, tip, label: [stops[1].x, stops[1].y - (isUpward ? -2 : 2)] };
-}
-
-/** Where an edge meets a box: as near to its next stop as the edges beside it allow. */
-function port(box, next, routes, end) {
-  const neighbours = routes.filter((it) => it.stops.at(end) === box).map((it) => it.stops.at(end ? -2 : 1));
-  const place = neighbours.sort((a, b) => a.x - b.x).indexOf(next);
-  const reach = BOX.width / 2 - 10;
-  const step = Math.min(9, (2 * reach) / neighbours.length);
-  const [least, most] = [box.x - reach + place * step, box.x + reach - (neighbours.length - 1 - place) * step];
-  return Math.min(Math.max(next.x, least), most);
-}
-
-function loop({ x, y }) {
-  const side = x + BOX.width / 2;
-  const path = `M${side},${y - 14}c${LOOP_WIDTH * 0.8},0 ${LOOP_WIDTH * 0.8},28 ${ARROW},28`;
-  return { path, tip: [side, y + 14, 180], label: [side + LOOP_WIDTH - LABEL.width / 2, y] };
 }
 
 /** `edges` is one edge, or all the loops of a component. */

@@ -24,7 +24,7 @@ export function actions(job) {
     isActive && steer("stop", "Stop", "stop"),
     h("button", { id: "add", onclick: () => addSeeds(job) }, "Add seeds"),
     h("button", { id: "delete", onclick: () => remove(job) }, "Delete"),
-  ].filter(Boolean);
+  ];
 }
 
 function remove(job) {

@@ -1,6 +1,7 @@
 // A job's page: its state, actions and counts, over one of its tabs.
 
 import { get } from "../../api.js";
+import { now } from "../../clock.js";
 import { h, patch } from "../../dom.js";
 import { count, duration, moment } from "../../format.js";
 import { choices } from "../../parts/layout.js";
@@ -56,7 +57,7 @@ export async function jobPage({ path: [, id, tabName], query, signal }) {
 
 function summary(job) {
   const { fetched, redirected, failed, waiting } = job.counts;
-  const seconds = ((job.ended_at ? new Date(job.ended_at) : Date.now()) - new Date(job.created_at)) / 1000;
+  const seconds = ((job.ended_at ? new Date(job.ended_at) : now()) - new Date(job.created_at)) / 1000;
   const figures = [
     ["Fetched", count(fetched)],
     ["Waiting", count(waiting)],

@@ -1,5 +1,6 @@
 // A job's counts, and its speed, over its life.
 
+import { now } from "../../clock.js";
 import { h } from "../../dom.js";
 import { count, duration, rate } from "../../format.js";
 import { barChart, legend, lineChart } from "../../parts/chart.js";
@@ -7,6 +8,7 @@ import { empty } from "../../parts/notices.js";
 
 const MAX_BARS = 48;
 const MAX_SAMPLES = 300;
+const SETTLING_MS = 1000;
 const SERIES = [
   { key: "fetched", name: "Fetched", tone: "active" },
   { key: "redirected", name: "Redirected", tone: "calm" },
@@ -14,13 +16,16 @@ const SERIES = [
 ];
 const total = (sample) => sample.fetched + sample.redirected + sample.failed;
 
-export function progressCharts(job, samples) {
+export function progressCharts(job, allSamples) {
+  // The last second is still being counted, and would look like a fall in speed.
+  const end = job.ended_at ? new Date(job.ended_at) : now() - SETTLING_MS;
+  const samples = allSamples.filter((it) => job.ended_at || new Date(it.at) <= end);
   if (!samples.some(total)) {
     return empty("No pages yet", job.ended_at ? "This job tried no URL." : "The charts start with the first answer.");
   }
   const since = (time) => Math.max(0, (new Date(time) - new Date(job.created_at)) / 1000);
   const last = samples.at(-1);
-  const spanS = Math.max(1, since(last.at), since(job.ended_at ?? Date.now()));
+  const spanS = Math.max(1, since(last.at), Math.floor(since(end)));
   const pointsOf = (value) => withRests(samples.map((it) => [since(it.at), value(it)]), spanS);
   const series = SERIES.filter(({ key }) => samples.some((it) => it[key]))
     .map((it) => ({ ...it, points: pointsOf((sample) => sample[it.key]) }));

@@ -1,0 +1,39 @@
+import contextlib
+
+import pytest
+
+pytest.register_assert_rewrite("tests.service.ui.browsing")
+
+from crawlkit.rendering.settings import RenderSettings  # noqa: E402
+from tests.conftest import unavailable  # noqa: E402
+from tests.service.serving import Service  # noqa: E402
+from tests.service.ui.browsing import watched_tab  # noqa: E402
+
+
+@pytest.fixture(scope="package")
+def service(tmp_path_factory):
+    with Service(tmp_path_factory.mktemp("service")) as running:
+        yield running
+        assert "Traceback" not in running.log, running.log
+
+
+@pytest.fixture(scope="package")
+def browser():
+    """Not for the session: while it lives, no other event loop can run in this thread."""
+    from playwright.sync_api import sync_playwright
+
+    if not (program := RenderSettings().find_browser()):
+        unavailable("needs Chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def open_tab(browser):
+    with contextlib.ExitStack() as stack:
+        yield lambda service: stack.enter_context(watched_tab(browser, service.url))
+
+
+@pytest.fixture
+def tab(open_tab, service):
+    return open_tab(service)
