@@ -1,5 +1,7 @@
 """Keys, outages, and how the UI polls."""
 
+import os
+
 from playwright.sync_api import expect
 
 from tests.service.serving import Service
@@ -71,11 +73,11 @@ def test_polling_keeps_focus_and_selection_and_rests_while_hidden(tab, client, w
     assert polls(tab) == before + 1  # No second call while the first has no answer.
 
 
-def test_a_rate_limit_and_an_outage_are_shown_and_pass(open_tab, tmp_path):
-    with Service(tmp_path, config={"service.max.calls.per.min": 2}) as service:
+def test_a_rate_limit_an_outage_and_a_missing_extra_are_explained(open_tab, tmp_path, web):
+    with Service(tmp_path / "service", config={"service.max.calls.per.min": 2}) as service:
         tab = open_tab(service)
         outage = tab.locator("#outage")
-        tab.failures += [429, "ERR_CONNECTION", "ERR_EMPTY_RESPONSE"]
+        tab.failures += [429, 501, "ERR_CONNECTION", "ERR_EMPTY_RESPONSE"]
         tab.clock.install()
         sign_in(tab, service.api.key)
         expect(outage).to_contain_text("The limit is 2 calls a minute.")
@@ -84,7 +86,12 @@ def test_a_rate_limit_and_an_outage_are_shown_and_pass(open_tab, tmp_path):
         assert polls(tab) == before
     tab.clock.fast_forward(30_000)
     expect(outage).to_contain_text("The service does not answer.")
-    with Service(tmp_path, port=service.port):
+
+    (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['tantivy'] = None")
+    path = os.pathsep.join(filter(None, [str(tmp_path), os.environ.get("PYTHONPATH")]))
+    with Service(service.directory, port=service.port, env={"PYTHONPATH": path}) as service:
         tab.clock.fast_forward(30_000)
         expect(tab.get_by_text("No jobs yet")).to_be_visible()
         expect(outage).to_be_empty()
+        job = service.api.create(web.site({"/": page()}).url())
+        visit(tab, f"jobs/{job}/search?q=word", "pip install 'fluxcrawl[search]'")

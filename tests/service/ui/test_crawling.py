@@ -70,11 +70,13 @@ def test_sign_in_crawl_watch_search_and_download(tab, client, web):
 
 def test_steering_a_job_whose_host_is_the_bottleneck(tab, client, web):
     site, other = web.site(flat_site(300)), web.site({"/": page(title="Added")})
-    job = client.create(site.url(), config={"fetcher.server.delay": 1})
+    busy = web.site({"/": Reply(status=429, headers={"Retry-After": 300})})
+    job = client.create(site.url(), busy.url(), config={"fetcher.server.delay": 1})
     tab.failures += [404]  # A poll may cross the deletion.
     sign_in(tab, client.key, f"jobs/{job}")
     expect(tab.locator(".graph .bottleneck")).to_contain_text("fetcher")
     expect(tab.get_by_role("row", name=site.host)).to_contain_text("1 s")
+    expect(tab.get_by_role("row", name=busy.host)).to_contain_text("Ends in")
 
     button(tab, "Pause").click()
     expect_state(tab, "Paused")
@@ -126,7 +128,9 @@ IMAGE = "<img src=x onerror=alert('text')>"
 
 def test_markup_is_text_and_fits_a_narrow_screen_on_every_page(tab, operator, web):
     long = "/" + "long" * 60
-    body = f"<title>{SCRIPT}</title><h2>needle {IMAGE.replace('<', '&lt;')}</h2><a href={long}>on</a>"
+    body = (
+        f"<title>{SCRIPT}</title><h2>needle {IMAGE.replace('<', '&lt;')}</h2><a href={long}>on</a>"
+    )
     site = web.site({"/": Reply(body), long: page("/gone", title="wide" * 80)})
     extractors = {"headings": {"each": "h2", "fields": {"text": "h2", "title": "//title"}}}
     operator.wait_for(job := operator.create(site.url(), name=IMAGE, extractors=extractors))

@@ -38,7 +38,10 @@ function navigate() {
     if (!signal.aborted) show(page);
     loading.abort();
   };
+  let shown;
   const fail = (problem) => {
+    if (shown === problem.status) return; // Drawing it again would take the focus.
+    shown = problem.status;
     const back = h("a.button", { href: href(["jobs"]) }, "All jobs");
     show({ title: problem.title, content: failure(problem, !problem.mayPass && back) });
   };

@@ -10,9 +10,10 @@ const STEPS_S = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 
 export function lineChart(label, spanS, series) {
   const top = ceiling(series.flatMap((it) => it.points.map(([, value]) => value)));
   const draw = ({ tone, points }) => {
-    const path = points.map(([at, value]) => `${scaled(at, spanS)},${SIZE - scaled(value, top)}`);
+    const rise = Math.max(0, points.findIndex(([, value]) => value > 0) - 1);
+    const path = points.slice(rise).map(([at, value]) => `${scaled(at, spanS)},${SIZE - scaled(value, top)}`);
     return svg("g", { class: tone },
-      svg("polygon.area", { points: `0,${SIZE} ${path.join(" ")} ${SIZE},${SIZE}` }),
+      svg("polygon.area", { points: `${path.join(" ")} ${SIZE},${SIZE}` }),
       svg("polyline.stroke", { points: path.join(" ") }));
   };
   return frame(label, spanS, top, series.map(draw));
@@ -50,5 +51,5 @@ const scaled = (value, whole) => Math.round((value / whole) * SIZE);
 function ceiling(values) {
   const most = Math.max(...values) || 1;
   const power = 10 ** Math.floor(Math.log10(most));
-  return [1, 2, 3, 4, 6, 8, 10].find((it) => it * power >= most) * power;
+  return [1, 1.6, 2, 3, 4, 6, 8, 10].find((it) => it * power >= most) * power;
 }

@@ -3,10 +3,10 @@
 // Boxes sit on even layers. An edge has a stop on every layer that it crosses, and its first stop
 // is wide enough for its label, so that nothing is ever drawn over anything else.
 
-export const BOX = { width: 124, height: 40 };
+export const BOX = { width: 112, height: 36 };
 export const LABEL = { width: 44, height: 14 };
 export const LOOP_WIDTH = 64;
-const LAYER_HEIGHT = 40;
+const LAYER_HEIGHT = 38;
 const GAP = 10;
 const SWEEPS = 12;
 

@@ -8,7 +8,7 @@ import { table } from "./layout.js";
 import { callout, empty, prose } from "./notices.js";
 
 const MARGIN = 4;
-const NAME_LENGTH = 11;
+const NAME_LENGTH = 13;
 let last = {};
 
 export function topologyView({ components, edges, bottleneck }) {
@@ -22,7 +22,7 @@ export function topologyView({ components, edges, bottleneck }) {
   ];
   return [
     h("div.padded.finding", summary),
-    h("div.scroller.padded", graph(components, edges, component)),
+    h("div.scroller.drawing", graph(components, edges, component)),
     h("details.more", h("summary", "Edges as a table"), table(columns, edges, (_, index) => index)),
   ];
 }
@@ -51,12 +51,11 @@ function layoutOf(components, edges) {
 
 /** `edges` is one edge, or all the loops of a component. */
 function drawEdge(edges, { path, tip, label: [x, y] }, fastest) {
-  const [{ from, to, stream }] = edges;
+  const [{ from, to }] = edges;
   const perS = edges.reduce((sum, it) => sum + it.per_s, 0);
   const text = `${rate(perS)}/s`;
   const width = Math.min(LABEL.width + 6, text.length * 6.5 + 8);
-  const look = `${perS ? "flowing" : "idle"} ${stream === "default" ? "main" : "side"}`;
-  return svg("g.edge", { class: look, "--weight": (1 + 1.5 * Math.sqrt(perS / fastest)).toFixed(1) },
+  return svg("g.edge", { class: perS > 0 && "flowing", "--weight": (1 + Math.sqrt(perS / fastest)).toFixed(1) },
     svg("title", edges.map((it) => `${from} → ${to}: ${it.stream} stream, ${it.grouping}`).join("\n")),
     svg("path.wire", { d: path }),
     svg("path.tip", { d: `M0,0l-${ARROW},-3.5v7z`, transform: `translate(${tip[0]} ${tip[1]}) rotate(${tip[2]})` }),
@@ -66,16 +65,16 @@ function drawEdge(edges, { path, tip, label: [x, y] }, fastest) {
 
 function drawBox({ id, kind, class: className, busy, queued }, { x, y }, isBottleneck) {
   const name = id.length > NAME_LENGTH ? `${id.slice(0, NAME_LENGTH - 1)}…` : id;
-  const inner = BOX.width - 20;
+  const inner = BOX.width - 50;
   const transform = `translate(${x - BOX.width / 2} ${y - BOX.height / 2})`;
   return svg("g.component", { class: isBottleneck && "bottleneck", transform },
     svg("title", `${id}: ${kind} ${className}, ${percent(busy)} busy, ${count(queued)} queued`),
-    svg("rect.box", { ...BOX, rx: kind === "spout" ? 14 : 6 }),
-    svg("text.name", { x: 10, y: 18 }, name),
-    svg("text.share", { x: BOX.width - 10, y: 18 }, percent(busy)),
-    isBottleneck && svg("text.flag", { x: 10, y: 32 }, "BOTTLENECK"),
+    svg("rect.box", { ...BOX, rx: kind === "spout" ? 12 : 4 }),
+    svg("text.name", { x: 9, y: 16 }, name),
+    svg("text.share", { x: BOX.width - 9, y: 29 }, percent(busy)),
+    isBottleneck && svg("text.flag", { x: 9, y: 29 }, "bottleneck"),
     !isBottleneck && [
-      svg("rect.track", { x: 10, y: 27, width: inner, height: 4, rx: 2 }),
-      svg("rect.fill", { x: 10, y: 27, width: (inner * busy).toFixed(1), height: 4, rx: 2 }),
+      svg("rect.track", { x: 9, y: 23, width: inner, height: 4, rx: 2 }),
+      svg("rect.fill", { x: 9, y: 23, width: (inner * busy).toFixed(1), height: 4, rx: 2 }),
     ]);
 }

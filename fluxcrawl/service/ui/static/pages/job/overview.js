@@ -18,7 +18,7 @@ const REASONS_SHOWN = 20;
 export function overviewTab({ job, at, signal, pause }) {
   const part = (path, query, draw) => live(signal, async () => draw(await get(at + path, query, signal)), pause);
   const allHosts = h("a", { href: href(["jobs", job.id, "hosts"]) }, "All hosts");
-  return h("div.columns",
+  return h("div.columns.even",
     h("div.stack",
       card(null, null, part("/progress", {}, ({ samples }) => progressCharts(job, samples))),
       card("Hosts", allHosts, part("/hosts", { limit: HOSTS_SHOWN }, ({ items }) => hostTable(job, items))),
