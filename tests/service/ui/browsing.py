@@ -13,7 +13,7 @@ expect.set_options(timeout=PATIENCE_MS)
 
 @contextlib.contextmanager
 def watched_tab(browser, origin):
-    """Chromium logs each failed call as an error. A test lists in `failures` those that it causes."""
+    """Chromium logs each failed call as an error: list in `failures` those that a test causes."""
     with browser.new_context(base_url=origin, viewport={"width": 1280, "height": 800}) as context:
         context.set_default_timeout(PATIENCE_MS)
         tab = context.new_page()

@@ -28,7 +28,7 @@ def test_a_key_from_creation_to_revocation(open_tab, service):
     key = ours.locator("pre").inner_text()
 
     theirs.failures += [401, 404]
-    theirs.goto("/")
+    theirs.goto("/#/")
     theirs.get_by_label("API key").fill(f"{key}x")
     button(theirs, "Sign in").click()
     expect(theirs.get_by_text("This key is unknown")).to_be_visible()
@@ -66,8 +66,7 @@ def test_polling_keeps_focus_and_selection_and_rests_while_hidden(tab, client, w
     tab.clock.run_for(60_000)
     assert polls(tab) == before
 
-    held = []
-    tab.route("**/api/v1/jobs?*", lambda route: held.append(route))
+    tab.route("**/api/v1/jobs?*", lambda _: None)  # Such a call is held for ever.
     tab.evaluate(SET_HIDDEN, False)
     tab.clock.run_for(25_000)
     assert polls(tab) == before + 1  # No second call while the first has no answer.

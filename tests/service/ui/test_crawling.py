@@ -151,6 +151,7 @@ def test_markup_is_text_and_fits_a_narrow_screen_on_every_page(tab, operator, we
         "nodes": "Alive",
         "keys": SCRIPT,
     }
+    tab.failures += [422]  # The editor's text has no seed at first.
     tab.set_viewport_size({"width": 375, "height": 667})
     sign_in(tab, operator.key)
     for place, text in places.items():
@@ -159,6 +160,11 @@ def test_markup_is_text_and_fits_a_narrow_screen_on_every_page(tab, operator, we
         assert tab.evaluate(SIDEWAYS) == [], place
         for crawled in tab.locator("main a[href^=http]").all():
             assert "noreferrer" in crawled.get_attribute("rel")
+    visit(tab, "jobs/new?as=yaml", "Job, as YAML")
+    editor = tab.get_by_label("Job, as YAML")
+    editor.fill(f"seeds: [{site.url(long)}]\n" + f"# {SCRIPT} and words that wrap\n" * 9)
+    assert editor.evaluate("(it) => it.scrollHeight === it.clientHeight")
+    assert tab.evaluate(SIDEWAYS) == []
     tab.goto("/docs")
     expect(tab.get_by_role("heading", name="API reference")).to_be_visible()
     assert tab.evaluate(SIDEWAYS) == []

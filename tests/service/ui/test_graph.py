@@ -22,7 +22,7 @@ DRAW = """async (topology) => {
         frame: box(document.querySelector(".graph")),
         boxes: all(".box", box),
         labels: all(".edge text", box),
-        tips: all(".edge", (it) => [it.querySelector("title").textContent, box(it.querySelector(".tip"))]),
+        tips: all(".tip", (it) => [it.parentNode.querySelector("title").textContent, box(it)]),
         points: all(".wire", along).flat(),
     };
 }"""

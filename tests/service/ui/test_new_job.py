@@ -19,6 +19,8 @@ def test_the_editor_keeps_the_form_and_marks_errors_at_their_lines(tab, client, 
     expect(tab.get_by_text("This job is ready to start.")).to_be_visible()
 
     editor, wrong = tab.get_by_label("Job, as YAML"), tab.locator(".line.wrong")
+    suggested = editor.input_value().replace("\n# ", "\n")
+    client.call("POST", "/jobs/check", content=suggested, headers={"Content-Type": "text/yaml"})
     editor.press("Control+End")
     tab.keyboard.type("config:\nfetcher.server.dlay: 2")  # Enter indents.
     lines = editor.input_value().split("\n")

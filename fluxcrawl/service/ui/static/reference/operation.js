@@ -28,7 +28,7 @@ export function operation(route, schemas) {
         h("div", h("h4", "Answers"), Object.entries(responses).map((it) => response(...it, schemas)))),
       h("div.stack",
         codeBlock("Call", curl(route, schemas)),
-        answer && codeBlock(`Example of a ${status} answer`, pretty(schemas.example(answer))))));
+        answer && codeBlock(`Shape of the ${status} answer`, pretty(schemas.example(answer))))));
 }
 
 /** Media types that share a schema are shown together. */

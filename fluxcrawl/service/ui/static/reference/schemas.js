@@ -62,6 +62,8 @@ export class Schemas {
     if (depth > MAX_DEPTH) return null;
     if (it.type === "array") return (it.prefixItems ?? [it.items]).map(inner);
     if (it.type === "string") return FORMATS[it.format] ?? "text";
+    // A deadline must lie ahead, so the document can have no example of one.
+    if (it.description?.startsWith("Unix time")) return Math.round(Date.now() / 1000) + 3600;
     if (it.type in SAMPLES) return it.default ?? it.minimum ?? SAMPLES[it.type];
     const isShown = ([name, each]) => !isBrief || it.required?.includes(name) || this.resolve(each).examples;
     const shown = Object.entries(it.properties ?? {}).filter(isShown);
