@@ -11,11 +11,14 @@ from typing import NamedTuple
 
 from crawlkit.content.child import Child, ChildError, Recipe, TooSlowError
 from crawlkit.content.reader import Reading, ended
+from crawlkit.content.soup import SMALL_BYTES
 from crawlkit.records import Page, Status
 from topology.metrics import Counter
 
 SHORT_TURN_S = 1.0
 LONG_TURNS_AT_ONCE = 2
+# Pages wait in memory. Past the first size the caller is slowed, and past the second it is refused.
+CROWDED_BYTES, FULL_BYTES = 4 << 20, 64 << 20
 _MARGIN_S = 2.0  # To start a child, and to store what it found.
 
 CHILDREN = Counter("fluxcrawl_parser_processes_total", "Processes started to parse risky pages.")
@@ -38,16 +41,26 @@ class Quarantine:
         self._resident: Child | None = None
         self._children: set[Child] = set()
         self._lock = threading.Lock()
+        self._held_bytes = 0
         self._closed = False
 
     def parse(
         self, recipe: Recipe, page: Page, limit_s: float, deadline: float, wait_s: float
     ) -> Future[Reading | None]:
-        """Blocks for the short turn, but no longer than `wait_s`.
+        """Blocks for the short turn, but no longer than `wait_s` unless much is waiting.
 
-        The result is None if the page's turn came too near `deadline`, a Unix time.
+        The result is None if there was no room for the page, or if its turn came too near
+        `deadline`, a Unix time.
         """
-        job = _Job(recipe, page, limit_s, deadline, Future())
+        job, size = _Job(recipe, page, limit_s, deadline, Future()), len(page.content)
+        room = FULL_BYTES if size > SMALL_BYTES else 2 * FULL_BYTES  # Small pages still pass.
+        if self._held_bytes > room:
+            job.result.set_result(None)
+            return job.result
+        self._hold(size)
+        job.result.add_done_callback(lambda _: self._hold(-size))
+        if wait_s and self._held_bytes > CROWDED_BYTES:
+            wait_s = SHORT_TURN_S + _MARGIN_S
         wait([self._short_turns.submit(self._short_turn, job, time.time())], wait_s)
         return job.result
 
@@ -60,6 +73,10 @@ class Quarantine:
         self._long_turns.shutdown(cancel_futures=True)
         for child in self._children:
             child.close()
+
+    def _hold(self, size: int) -> None:
+        with self._lock:
+            self._held_bytes += size
 
     def _short_turn(self, job: _Job, queued: float) -> None:
         limit_s = min(SHORT_TURN_S, job.limit_s)

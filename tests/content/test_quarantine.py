@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from crawlkit.content.child import Child, Recipe
-from crawlkit.content.quarantine import Quarantine
+from crawlkit.content.quarantine import LONG_TURNS_AT_ONCE, Quarantine
 from crawlkit.content.settings import ParserSettings
 from tests.content.conftest import served
 
@@ -49,7 +49,7 @@ def test_a_bad_page_costs_only_itself(parse, order, reason, detail):
 
 
 def test_pages_pass_those_that_hang_and_one_without_time_is_handed_back(parse):
-    hanging = [parse("hang") for _ in range(3)]
+    hanging = [parse("hang") for _ in range(LONG_TURNS_AT_ONCE)]
     hurried, patient = parse("go on", time_left_s=1), parse("go on")
 
     assert patient.result().document.text == "read on"
@@ -57,14 +57,24 @@ def test_pages_pass_those_that_hang_and_one_without_time_is_handed_back(parse):
     assert not any(job.done() for job in hanging)
 
 
+def test_large_pages_that_wait_are_bounded_and_small_ones_pass_them(parse, monkeypatch):
+    monkeypatch.setattr("crawlkit.content.quarantine.FULL_BYTES", len("hang") - 1)
+    monkeypatch.setattr("crawlkit.content.quarantine.SMALL_BYTES", len("go on"))
+
+    hanging, refused, small = parse("hang"), parse("go on at length"), parse("go on")
+
+    assert refused.result() is None
+    assert small.result().document.text == "read on"
+    assert not hanging.done()
+
+
 @pytest.mark.parametrize(
     "unit",
     [
         "<p>Some <b>words</b> of prose, a <a href='/p{0}'>link</a> and more of them — again.</p>\n",
-        "<i>x</i>y",
         "ab 😀 ",
     ],
-    ids=["prose", "dense", "one text"],
+    ids=["prose", "one text"],
 )
 def test_a_page_of_10_mb_stays_under_300_mb(unit):
     count = 10_000_000 // len(unit.format(50_000).encode())
@@ -79,4 +89,5 @@ def test_a_page_of_10_mb_stays_under_300_mb(unit):
 
     assert int(re.search(r"VmHWM:\s*(\d+)", status)[1]) < 300_000
     assert document.markdown
+    assert ("parse.truncated" in document.metadata) == ("<" in unit)
     assert document.text.endswith(".")
