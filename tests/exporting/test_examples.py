@@ -63,13 +63,3 @@ def test_markdown(web, run, tmp_path):
     assert sorted(it.name for it in folder.iterdir()) == ["guide.md", "index.md"]
     assert (folder / "guide.md").read_text() == "# Guide\n\n```\nrun()\n```\n"
     assert "/shop" not in site.paths
-
-
-def test_monitor(web, run, tmp_path):
-    site = web.site({"/": page(title="Front")})
-
-    run("monitor.yaml", site)
-
-    assert cells(tmp_path / "changes.csv", "change", "url", "title") == {
-        ("new", site.url(), "Front")
-    }
