@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 from frontier_client import FrontierError, FrontierUrl, KnownUrl, wire
 from frontier_client import urlfrontier_pb2 as pb
+from frontier_server.backends import Store
 from frontier_server.settings import ServerSettings
-from frontier_server.store import FrontierStore
 from topology.metrics import Counter, Histogram
 
 Url = FrontierUrl | KnownUrl
@@ -29,7 +29,7 @@ log = logging.getLogger("frontier_server")
 
 
 class Intake:
-    def __init__(self, store: FrontierStore, settings: ServerSettings) -> None:
+    def __init__(self, store: Store, settings: ServerSettings) -> None:
         self._store = store
         self._settings = settings
         self._urls: list[Url] = []

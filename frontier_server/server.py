@@ -1,4 +1,4 @@
-"""Offers a frontier directory over gRPC, with TLS, health checks and reflection."""
+"""Offers a frontier over gRPC, with TLS, health checks and reflection."""
 
 import contextlib
 import socket
@@ -11,11 +11,11 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from frontier_client import FrontierError, pem, wire
+from frontier_server.backends import Place, opened, stats_of
 from frontier_server.intake import Intake
-from frontier_server.lock import locked
+from frontier_server.redis.script import RedisOutageError
 from frontier_server.service import BadRequest, NotFound, Service
 from frontier_server.settings import ServerSettings, ServerTlsSettings
-from frontier_server.store import FrontierStore
 from topology.metrics import REGISTRY, Counter, Gauge, Snapshot, total
 
 __all__ = ["ServerSettings", "metrics", "serving"]
@@ -32,16 +32,17 @@ _CODES: dict[type[Exception], grpc.StatusCode] = {
     BadRequest: grpc.StatusCode.INVALID_ARGUMENT,
     NotFound: grpc.StatusCode.NOT_FOUND,
     FrontierError: grpc.StatusCode.RESOURCE_EXHAUSTED,
+    RedisOutageError: grpc.StatusCode.UNAVAILABLE,
     ConnectionAbortedError: grpc.StatusCode.UNAVAILABLE,
 }
 
 
 @contextlib.asynccontextmanager
 async def serving(
-    directory: Path, host: str, port: int, settings: ServerSettings
+    place: Place, host: str, port: int, settings: ServerSettings
 ) -> AsyncIterator[str]:
     """Serve while inside the block, which is given the address. Port 0 picks a free one."""
-    with locked(directory), FrontierStore(directory) as store:
+    with opened(place) as store:
         server = grpc.aio.server(options=[("grpc.so_reuseport", 0)])
         address = _listen(server, host, port, settings.tls)
         store.set_policies(settings.manifest.policies())
@@ -62,14 +63,14 @@ async def serving(
             intake.drain()
 
 
-def metrics(directory: Path) -> Snapshot:
+def metrics(place: Place) -> Snapshot:
     """This process's metrics and the frontier's size. Any thread may call it."""
-    with FrontierStore(directory, read_only=True) as store:
-        stats = store.stats()
-    for state in ("scheduled", "leased", "completed"):
-        URLS.set(getattr(stats, state), state)
-    QUEUES.set(stats.queues, "all")
-    QUEUES.set(stats.active_queues, "active")
+    with contextlib.suppress(RedisOutageError):  # The last figures stand.
+        stats = stats_of(place)
+        for state in ("scheduled", "leased", "completed"):
+            URLS.set(getattr(stats, state), state)
+        QUEUES.set(stats.queues, "all")
+        QUEUES.set(stats.active_queues, "active")
     return total([REGISTRY])
 
 

@@ -11,8 +11,8 @@ from collections.abc import AsyncIterator
 from frontier_client import StoredUrl, wire
 from frontier_client import urlfrontier_pb2 as pb
 from frontier_client.wire import crawl_or_default
+from frontier_server.backends import Store
 from frontier_server.reads import QueueInfo
-from frontier_server.store import FrontierStore
 from topology.metrics import Counter
 
 DEFAULT_LEASE_S = 30
@@ -34,7 +34,7 @@ class BadRequest(Exception):
 
 
 class Service:
-    def __init__(self, store: FrontierStore, address: str) -> None:
+    def __init__(self, store: Store, address: str) -> None:
         self._store = store
         self._address = address
 

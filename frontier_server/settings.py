@@ -82,6 +82,25 @@ class ServerTlsSettings(Settings):
             yield Problem(f"{key} needs TLS: set frontier.tls.cert.chain and its key.", key=key)
 
 
+class RedisFrontierSettings(Settings):
+    url: str | None = setting(
+        "frontier.redis.url",
+        None,
+        "Keep a server's frontier in this Redis, as in `redis://USER:PASSWORD@HOST:6379/0`.",
+        secret=True,
+    )
+    prefix: str = setting(
+        "frontier.redis.prefix",
+        "fluxcrawl:frontier:",
+        "What its keys start with. Servers with the same prefix share one frontier.",
+    )
+
+    def problems(self) -> Iterator[Problem]:
+        if self.url is not None and not self.url.startswith(("redis://", "rediss://", "unix://")):
+            message = "frontier.redis.url must be a URL such as redis://localhost:6379."
+            yield Problem(message, key="frontier.redis.url")
+
+
 class ServerSettings(Settings):
     batching: bool = setting(
         "frontier.put.discovered.enabled",
@@ -102,6 +121,7 @@ class ServerSettings(Settings):
     )
     manifest: Manifest = group(Manifest)
     tls: ServerTlsSettings = group(ServerTlsSettings)
+    redis: RedisFrontierSettings = group(RedisFrontierSettings)
 
 
 def _policy(entry: Any) -> Policy:

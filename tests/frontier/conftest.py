@@ -1,9 +1,48 @@
 import contextlib
+import uuid
 
 import pytest
+from redis import Redis
 
 from frontier_client.remote import RemoteFrontier
+from frontier_server import FrontierStore
+from frontier_server.redis.store import RedisFrontierStore
 from frontier_server.server import ServerSettings, serving
+from frontier_server.settings import RedisFrontierSettings
+from tests.stores.servers import service
+
+
+@pytest.fixture(scope="package")
+def redis_server(tmp_path_factory):
+    with service("redis", tmp_path_factory.mktemp("redis") / "data") as server:
+        with Redis("127.0.0.1", server.port) as client:
+            client.config_set("appendfsync", "no")  # This one is never killed.
+        yield server
+
+
+@pytest.fixture
+def in_redis(redis_server):
+    """The settings of a frontier that is one test's own."""
+    url = f"redis://{redis_server.address}"
+    return {"frontier.redis.url": url, "frontier.redis.prefix": f"{uuid.uuid4()}:"}
+
+
+@pytest.fixture
+def open_redis(in_redis):
+    def open_redis(clock=None):
+        store = RedisFrontierStore(RedisFrontierSettings.read(in_redis), clock)
+        store.script.claim()
+        return store
+
+    return open_redis
+
+
+@pytest.fixture(params=["sqlite", "redis"])
+def open_store(request, tmp_path):
+    """Each call opens the same frontier, with the clock that it is given."""
+    if request.param == "redis":
+        return request.getfixturevalue("open_redis")
+    return lambda clock: FrontierStore(tmp_path, clock)
 
 
 @pytest.fixture
@@ -18,8 +57,8 @@ def serve(stack, tmp_path_factory):
 
     async def serve(config=None, port=0):
         settings = ServerSettings.read(config or {})
-        directory = tmp_path_factory.mktemp("frontier")
-        return await stack.enter_async_context(serving(directory, "127.0.0.1", port, settings))
+        place = settings.redis if settings.redis.url else tmp_path_factory.mktemp("frontier")
+        return await stack.enter_async_context(serving(place, "127.0.0.1", port, settings))
 
     return serve
 

@@ -98,6 +98,14 @@ def our_server(directory, *options, batching=True):
     return ServerProcess([*command, *options], port, directory)
 
 
+def server_on_redis(log, redis_address, *options):
+    """`log` is a path, to which `.log` is added."""
+    port = free_port()
+    command = [*FLUXCRAWL, "frontier", "serve", "--address", f"127.0.0.1:{port}"]
+    command += ["-c", f"frontier.redis.url=redis://{redis_address}"]
+    return ServerProcess([*command, *options], port, log)
+
+
 def java_server(directory, *, old=False):
     """Skips the test if there is no jar. The old server lacks PutDiscovered."""
     name = "urlfrontier-old" if old else "urlfrontier"

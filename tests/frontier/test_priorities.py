@@ -28,7 +28,7 @@ def test_a_hand_out_costs_the_same_however_many_urls_and_priorities_wait(tmp_pat
     assert 0 < many == few
 
 
-def test_a_priority_that_is_no_number_counts_as_none_and_a_huge_one_is_kept(tmp_path):
-    with FrontierStore(tmp_path) as store:
+def test_a_priority_that_is_no_number_counts_as_none_and_a_huge_one_is_kept(open_store):
+    with open_store(lambda: 1000) as store:
         store.discover([url("least", -(10**30)), url("word", "high"), url("most", 10**30)])
         assert take(store, 3) == ["most", "word", "least"]

@@ -20,8 +20,8 @@ def clock():
 
 
 @pytest.fixture
-def store(tmp_path, clock):
-    with FrontierStore(tmp_path, clock) as store:
+def store(open_store, clock):
+    with open_store(clock) as store:
         yield store
 
 
@@ -77,7 +77,7 @@ def test_delays_are_kept_to_the_millisecond(store, clock):
     assert len(take(store)) == 1
 
 
-def test_settings_and_the_pause_survive_a_restart(tmp_path, store, clock):
+def test_settings_and_the_pause_survive_a_restart(open_store, store, clock):
     store.set_delay("a", "DEFAULT", 5)
     store.block("b", "DEFAULT", clock.now + 60)
     store.set_paused(True)
@@ -85,7 +85,7 @@ def test_settings_and_the_pause_survive_a_restart(tmp_path, store, clock):
     assert store.crawls() == []
     store.discover(urls("ab", 1))
     store.close()
-    with FrontierStore(tmp_path, clock) as again:
+    with open_store(clock) as again:
         assert (take(again), again.next_due()) == ([], clock.now + 1)
         assert list(again.queue_sizes()) == [
             QueueInfo("a", "DEFAULT", 1, 0, 5, 0),
@@ -112,6 +112,7 @@ def test_absurd_times_saturate(store):
     assert take(store) == []
 
 
+@pytest.mark.parametrize("open_store", ["sqlite"], indirect=True)  # Only folders are read so.
 def test_scheduled_urls_are_sorted_and_can_be_found(store, clock):
     store.discover([*urls("ba", 2, "y"), *urls("a", 1, "x")])
     complete(store, urls("b", 1, "y"))

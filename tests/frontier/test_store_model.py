@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 import pytest
 
 from frontier_client import FrontierStats, FrontierUrl, KnownUrl
-from frontier_server import FrontierStore
 
 CRAWLS = ["one", "two"]
 KEYS = ["a", "b", "c", "d"]
@@ -63,12 +62,12 @@ class Queue:
 class Run:
     """Each `do_` method does one thing to both the store and the model."""
 
-    def __init__(self, directory, seed):
+    def __init__(self, open_store, seed):
         self.random = random.Random(seed)
         self.ranked_share = (0, 0.3, 0.9)[seed % 3]
         self.now = 1000
-        self.directory = directory
-        self.store = FrontierStore(directory, lambda: self.now)
+        self.open_store = open_store
+        self.store = open_store(lambda: self.now)
         self.queues = defaultdict(Queue)
         self.default_delay = self.order = 0
 
@@ -207,7 +206,7 @@ class Run:
                     del urls[url]
             case 4:
                 self.store.close()
-                self.store = FrontierStore(self.directory, lambda: self.now)
+                self.store = self.open_store(lambda: self.now)
 
     def check_stats(self):
         crawl = self.pick(None, *CRAWLS)
@@ -222,8 +221,8 @@ class Run:
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_the_store_agrees_with_the_model(tmp_path, seed):
-    run = Run(tmp_path, seed)
+def test_the_store_agrees_with_the_model(open_store, seed):
+    run = Run(open_store, seed)
     steps = [run.do_take] * 3 + [run.do_wait, run.do_discover, run.do_update, run.do_prioritize]
     for _ in range(1000):
         run.pick(*steps, run.do_configure, run.do_manage)()

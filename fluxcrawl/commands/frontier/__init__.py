@@ -17,8 +17,10 @@ def register(commands: options.Commands) -> None:
     parser = options.add_command(commands, "frontier", "serve a frontier, or manage one", run)
     actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
 
-    serve = _action(actions, "serve", "offer a frontier directory over gRPC")
-    serve.add_argument("--dir", type=Path, required=True, help="where the frontier is kept")
+    serve = _action(actions, "serve", "offer a frontier over gRPC")
+    serve.add_argument(
+        "--dir", type=Path, help="where it is kept, unless frontier.redis.url is set"
+    )
     serve.add_argument(
         "--address",
         type=_place,

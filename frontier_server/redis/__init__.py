@@ -1,0 +1,1 @@
+"""A frontier in Redis, which several servers can share."""

@@ -1,0 +1,238 @@
+"""What a server needs of `FrontierStore`, with the same meaning, from Redis."""
+
+import contextlib
+import hashlib
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Self
+
+import msgspec
+
+from crawlkit.metadata import PRIORITY
+from frontier_client import FrontierStats, FrontierUrl, KnownUrl, StoredUrl
+from frontier_server.columns import Metadata, to_ms, to_seconds
+from frontier_server.queues import Policy
+from frontier_server.ranks import priority_of
+from frontier_server.reads import QueueInfo
+from frontier_server.redis.bloom import BloomFilter
+from frontier_server.redis.script import Script
+from frontier_server.settings import RedisFrontierSettings
+
+_MOST = 10**14 - 1
+"""Larger than any count or time, and exact in Lua, whose numbers are floats."""
+_PAGE = 500
+
+
+class _Url(msgspec.Struct, omit_defaults=True):
+    """A URL on its way to or from the script, to which metadata is only a string."""
+
+    url: str
+    key: str
+    crawl: str
+    metadata: str = ""
+    priority: int | None = None
+    due: int | None = None
+    created: int = 0
+
+    @classmethod
+    def of(cls, url: FrontierUrl, due: float | None = None) -> Self:
+        return cls(
+            url.url,
+            url.key,
+            url.crawl_id,
+            msgspec.json.encode(url.metadata).decode() if url.metadata else "",
+            _bounded(priority_of(url.metadata)) if PRIORITY in url.metadata else None,
+            None if due is None else _ms(due),
+        )
+
+    def info(self) -> FrontierUrl:
+        metadata = msgspec.json.decode(self.metadata or "{}", type=Metadata)
+        if self.priority is not None:  # It was given after the metadata.
+            metadata[PRIORITY] = [str(self.priority)]
+        return FrontierUrl(self.url, self.key, self.crawl, metadata)
+
+    def stored(self) -> StoredUrl:
+        return StoredUrl(KnownUrl(self.info(), to_seconds(self.due)), self.created / 1000)
+
+
+class RedisFrontierStore:
+    """Any number of servers may share one. Without a `clock` they all go by Redis's."""
+
+    def __init__(
+        self, settings: RedisFrontierSettings, clock: Callable[[], float] | None = None
+    ) -> None:
+        self.script = Script(settings)
+        self.clock = clock or time.time
+        self._own_clock = clock
+        self._budget = _MOST
+        self._passed_on: BloomFilter | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.script.close()
+
+    def transaction(self) -> contextlib.AbstractContextManager[None]:
+        """Each write stands alone. Should a later one fail, it does no harm to repeat them all."""
+        return contextlib.nullcontext()
+
+    def take(
+        self,
+        *,
+        max_queues: int,
+        max_per_queue: int,
+        lease_s: float,
+        crawl_id: str | None = None,
+        key: str | None = None,
+        max_urls: int = 0,
+    ) -> list[FrontierUrl]:
+        budget, most = max_per_queue or _MOST, max_urls or _MOST
+        if not key:
+            self._budget = budget
+        limits = {"budget": budget, "queues": min(max_queues or _MOST, most), "urls": most}
+        found = self._urls("take", crawl=crawl_id, key=key or None, lease=_ms(lease_s), **limits)
+        return [it.info() for it in found]
+
+    def next_due(self, crawl_id: str | None = None) -> float | None:
+        return to_seconds(self._run("next_due", crawl=crawl_id, budget=self._budget))
+
+    def discover(self, urls: Sequence[FrontierUrl]) -> list[bool]:
+        """Most links are old, so they are looked up before they are sent with their metadata.
+
+        The filter spares that look-up to those it has not met. Only Redis says what is new.
+        """
+        met = self._passed_on = self._passed_on or BloomFilter()
+        doubtful = {
+            position: _Url(it.url, it.key, it.crawl_id)
+            for position, it in enumerate(urls)
+            if met.add((it.url, it.key, it.crawl_id)) and PRIORITY not in it.metadata
+        }
+        seen = self._run("seen", urls=list(doubtful.values())) if doubtful else []
+        old = {position for position, it in zip(doubtful, seen, strict=True) if it}
+        rest = [_Url.of(it) for position, it in enumerate(urls) if position not in old]
+        new = iter(self._run("discover", urls=rest) if rest else ())
+        return [position not in old and next(new) for position in range(len(urls))]
+
+    def update(self, urls: Sequence[KnownUrl]) -> None:
+        self._run("update", urls=[_Url.of(it.info, it.due) for it in urls])
+
+    def set_url_priorities(self, urls: Iterable[tuple[str, str, str, int]]) -> int:
+        given = [_Url(url, key, crawl, priority=_bounded(to)) for url, key, crawl, to in urls]
+        return int(self._run("prioritize", urls=given))
+
+    def release_leases(self, crawl_id: str | None = None) -> None:
+        self._run("release", crawl=crawl_id)
+
+    def hasten(self, crawl_id: str | None = None) -> int:
+        queues = (it for it in self.queue_sizes() if crawl_id in (None, it.crawl_id))
+        return sum(self._in_steps("hasten", crawl=it.crawl_id, key=it.key) for it in queues)
+
+    def block(self, key: str, crawl_id: str, until: float) -> None:
+        self._configure(key, crawl_id, "blocked_until", _ms(until))
+
+    def set_delay(self, key: str, crawl_id: str, delay_s: float) -> None:
+        if key:
+            self._configure(key, crawl_id, "delay", _ms(delay_s))
+        else:
+            self._settle(self._run("set_default_delay", delay=_ms(delay_s)))
+
+    def set_limit(self, key: str, crawl_id: str, limit: int) -> None:
+        self._configure(key, crawl_id, "limit", max(limit, 0))
+
+    def set_priority(self, key: str, crawl_id: str, priority: int) -> None:
+        self._configure(key, crawl_id, "priority", priority)
+
+    def set_policies(self, policies: Mapping[str, Policy]) -> None:
+        rows = {
+            key: {
+                "delay": None if it.delay_s is None else _ms(it.delay_s),
+                "limit": it.limit,
+                "priority": it.priority,
+            }
+            for key, it in sorted(policies.items())
+            if it != Policy()
+        }
+        digest = hashlib.sha256(msgspec.json.encode(rows)).hexdigest() if rows else ""
+        self._settle(self._run("set_policies", policies=rows, digest=digest))
+
+    def set_paused(self, paused: bool) -> None:
+        self._run("set_state", field="paused", value=int(paused))
+
+    def paused(self) -> bool:
+        return bool(self._run("paused"))
+
+    def delete_queues(self, keys: Iterable[str], crawl_id: str) -> int:
+        return sum(self._in_steps("purge", crawl=crawl_id, key=key) for key in keys)
+
+    def purge(self, keys: Iterable[str], crawl_id: str, created_before: float) -> int:
+        before = _ms(created_before)
+        return sum(self._in_steps("purge", crawl=crawl_id, key=key, before=before) for key in keys)
+
+    def stats(self, crawl_id: str | None = None) -> FrontierStats:
+        return FrontierStats(**self._run("stats", crawl=crawl_id))
+
+    def queue_stats(self, key: str, crawl_id: str) -> FrontierStats:
+        return FrontierStats(**self._run("stats", crawl=crawl_id, key=key))
+
+    def crawls(self) -> list[str]:
+        return sorted(crawl_id for crawl_id, queues in self._run("crawls") if queues)
+
+    def queue_sizes(self) -> Iterator[QueueInfo]:
+        for crawl_id in self.crawls():
+            for page in self.queue_pages(crawl_id):
+                yield from (queue for queue in page if queue.scheduled or queue.completed)
+
+    def queue_pages(self, crawl_id: str) -> Iterator[list[QueueInfo]]:
+        start = "-"
+        while rows := self._run("queues", crawl=crawl_id, start=start, count=_PAGE):
+            yield [
+                QueueInfo(key, crawl_id, scheduled, completed, delay / 1000, until / 1000)
+                for key, scheduled, completed, delay, until in rows
+            ]
+            start = f"({rows[-1][0]}"
+
+    def url_pages(self, key: str, crawl_id: str) -> Iterator[list[StoredUrl]]:
+        after = None
+        while page := self._urls("urls", crawl=crawl_id, key=key, after=after, count=_PAGE):
+            yield [it.stored() for it in page]
+            after = page[-1].url
+
+    def lookup(self, url: str, key: str, crawl_id: str) -> StoredUrl | None:
+        found = self._urls("lookup", crawl=crawl_id, key=key, url=url)
+        return found[0].stored() if found else None
+
+    def _configure(self, key: str, crawl_id: str, setting: str, value: int) -> None:
+        self._run("configure", crawl=crawl_id, key=key, setting=setting, value=_bounded(value))
+
+    def _settle(self, edition: str | None) -> None:
+        """Move all queues to where a new default or policy puts them. A repeat takes this up."""
+        if edition:
+            for crawl_id in self.crawls():
+                for page in self.queue_pages(crawl_id):
+                    self._run("settle", crawl=crawl_id, keys=[queue.key for queue in page])
+            self._run("set_state", field="settled", value=edition)
+
+    def _in_steps(self, operation: str, **arguments: Any) -> int:
+        total = 0
+        while (count := int(self._run(operation, count=_PAGE, **arguments))) == _PAGE:
+            total += count
+        return total + count
+
+    def _urls(self, operation: str, **arguments: Any) -> list[_Url]:
+        return msgspec.convert(self._run(operation, **arguments), list[_Url])
+
+    def _run(self, operation: str, **arguments: Any) -> Any:
+        now = _ms(self._own_clock()) if self._own_clock else None
+        return msgspec.msgpack.decode(self.script.run(operation, now, arguments))
+
+
+def _ms(seconds: float) -> int:
+    return min(to_ms(seconds), _MOST)
+
+
+def _bounded(number: int) -> int:
+    return max(-_MOST, min(number, _MOST))

@@ -1,0 +1,163 @@
+-- A queue's URLs. A place is a due date, an arrival number and the URL, so places sort in order.
+--
+-- seen:CRAWL KEY     sorted set  every URL, by when it was first seen
+-- urls:CRAWL KEY     hash        scheduled URL -> due date, priority, metadata and so on
+-- ripe:CRAWL KEY     sorted set  places of URLs that are due, by priority
+-- waiting:CRAWL KEY  sorted set  places of those that were not due when last looked at
+-- leases:CRAWL       sorted set  leased URLs, which have no place, by the end of the lease
+
+local function place_of(url, entry)
+    return string.format('%014d%014d', entry.due, entry.arrival) .. url
+end
+
+local function url_of(place)
+    return string.sub(place, 29)
+end
+
+local function entry_of(queue, url)
+    return decoded(call('HGET', queue.urls, url))
+end
+
+local function line_up(queue, url, entry)
+    if entry.due <= now then
+        call('ZADD', queue.ripe, -(entry.priority or 0), place_of(url, entry))
+    else
+        call('ZADD', queue.waiting, 0, place_of(url, entry))
+    end
+end
+
+-- Returns false if the URL is leased, and so was not in line.
+local function step_out(queue, url, entry)
+    local place = place_of(url, entry)
+    return call('ZREM', queue.ripe, place) + call('ZREM', queue.waiting, place) > 0
+end
+
+local function schedule(queue, url, entry)
+    local row = touch(queue)
+    row.scheduled, row.arrivals = row.scheduled + 1, row.arrivals + 1
+    entry.arrival = row.arrivals
+    call('HSET', queue.urls, url, cmsgpack.pack(entry))
+    line_up(queue, url, entry)
+end
+
+-- Leaves a URL that has been seen neither scheduled nor completed.
+local function uncount(queue, url)
+    local row, entry = touch(queue), entry_of(queue, url)
+    if not entry then
+        row.completed = row.completed - 1
+        return
+    end
+    if not step_out(queue, url, entry) then
+        row.leased = row.leased - call('ZREM', name('leases', queue.crawl), pair(queue.key, url))
+    end
+    call('HDEL', queue.urls, url)
+    row.scheduled = row.scheduled - 1
+end
+
+local function prioritize(queue, given, only_raise)
+    local entry = entry_of(queue, given.url)
+    if not entry or (only_raise and given.priority < (entry.priority or 0)) then return 0 end
+    entry.priority, entry.assigned = given.priority, true
+    call('HSET', queue.urls, given.url, cmsgpack.pack(entry))
+    if step_out(queue, given.url, entry) then line_up(queue, given.url, entry) end
+    touch(queue)
+    return 1
+end
+
+local function described(queue, url, created)
+    local entry = entry_of(queue, url) or {}
+    return {
+        url = url, key = queue.key, crawl = queue.crawl, created = tonumber(created),
+        due = entry.due, metadata = entry.metadata,
+        priority = entry.assigned and entry.priority or nil,
+    }
+end
+
+function operations.seen(given)
+    local seen = {}
+    for i, it in ipairs(given.urls) do
+        seen[i] = call('ZSCORE', name('seen', pair(it.crawl, it.key)), it.url) ~= false
+    end
+    return seen
+end
+
+function operations.discover(given)
+    local new = {}
+    for i, it in ipairs(given.urls) do
+        local queue = load(it.crawl, it.key)
+        new[i] = call('ZADD', queue.seen, 'NX', now, it.url) == 1
+        if new[i] then
+            schedule(queue, it.url, {due = now, priority = it.priority, metadata = it.metadata})
+        elseif it.priority then
+            prioritize(queue, it, true)
+        end
+    end
+    return new
+end
+
+function operations.update(given)
+    for _, it in ipairs(given.urls) do
+        local queue = load(it.crawl, it.key)
+        if call('ZADD', queue.seen, 'NX', now, it.url) == 0 then uncount(queue, it.url) end
+        if it.due then
+            schedule(queue, it.url, {due = it.due, priority = it.priority, metadata = it.metadata})
+        else
+            touch(queue).completed = queue.row.completed + 1
+        end
+    end
+end
+
+function operations.prioritize(given)
+    local count = 0
+    for _, it in ipairs(given.urls) do count = count + prioritize(load(it.crawl, it.key), it) end
+    return count
+end
+
+-- The next two do `count` URLs at most, so that other servers get their turn.
+function operations.hasten(given)
+    local queue, later = load(given.crawl, given.key), string.format('[%014d', now + 1)
+    local places = call('ZRANGEBYLEX', queue.waiting, later, '+', 'LIMIT', 0, given.count)
+    for _, place in ipairs(places) do
+        local url = url_of(place)
+        local entry = entry_of(queue, url)
+        step_out(queue, url, entry)
+        entry.due = now
+        call('HSET', queue.urls, url, cmsgpack.pack(entry))
+        line_up(queue, url, entry)
+        touch(queue)
+    end
+    return #places
+end
+
+function operations.purge(given)
+    local queue = load(given.crawl, given.key)
+    local before = given.before and string.format('(%d', given.before) or '+inf'
+    local urls = call('ZRANGEBYSCORE', queue.seen, '-inf', before, 'LIMIT', 0, given.count)
+    for _, url in ipairs(urls) do
+        call('ZREM', queue.seen, url)
+        uncount(queue, url)
+    end
+    if not given.before and #urls < given.count then
+        touch(queue)
+        queue.deleted = true
+    end
+    return #urls
+end
+
+function operations.lookup(given)
+    local queue = load(given.crawl, given.key)
+    local created = call('ZSCORE', queue.seen, given.url)
+    return {created and described(queue, given.url, created) or nil}
+end
+
+function operations.urls(given)
+    local queue, start, page = load(given.crawl, given.key), 0, {}
+    if given.after then
+        local rank = call('ZRANK', queue.seen, given.after)
+        -- If that URL has been purged, so have all before it.
+        start = rank and rank + 1 or 0
+    end
+    local found = call('ZRANGE', queue.seen, start, start + given.count - 1, 'WITHSCORES')
+    for i = 1, #found, 2 do page[#page + 1] = described(queue, found[i], found[i + 1]) end
+    return page
+end
