@@ -22,7 +22,7 @@ from fluxcrawl.errors import CommandError, UsageError
 from fluxcrawl.progress import Progress, Tally
 from fluxcrawl.rescheduling import outline, reschedule
 from fluxcrawl.seeding import Seeder, SeedSource
-from fluxcrawl.summary import summary
+from fluxcrawl.summary import summary, whereabouts
 from frontier_server import FrontierStore
 from frontier_server.access import FrontierSettings
 from frontier_server.lock import locked
@@ -36,7 +36,10 @@ log = logging.getLogger(__name__)
 _CRAWLING_KEYS = {"crawl.dir", "urlfrontier.embedded.path"}
 
 
-def deploy(document: flux.FluxDocument, seeds: SeedSource, *, until_idle: bool) -> None:
+def deploy(
+    document: flux.FluxDocument, seeds: SeedSource, *, until_idle: bool, is_round: bool = False
+) -> int | None:
+    """Returns how many URLs a crawl finished with, if it ended by itself."""
     topology = flux.build(document)
     if not _crawls(topology):
         if seeds.given:
@@ -44,7 +47,7 @@ def deploy(document: flux.FluxDocument, seeds: SeedSource, *, until_idle: bool) 
         supervisor = Supervisor(functools.partial(flux.build, document))
         with _signals_call(supervisor.stop):
             supervisor.run((lambda: True) if until_idle else None)
-        return
+        return None
 
     storage, on_kafka = FolderSettings.read(document.config), bool(topology.settings.kafka.brokers)
     with contextlib.ExitStack() as stack:
@@ -54,12 +57,12 @@ def deploy(document: flux.FluxDocument, seeds: SeedSource, *, until_idle: bool) 
             document = document.with_config({"crawl.writer.name": name})
         if directory := FrontierSettings.read(document.config).directory:
             stack.enter_context(locked(directory))
-        _crawl(document, seeds, until_idle=until_idle, alone=not on_kafka)
+        return _crawl(document, seeds, until_idle=until_idle, alone=not on_kafka, is_round=is_round)
 
 
 def _crawl(
-    document: flux.FluxDocument, seeds: SeedSource, *, until_idle: bool, alone: bool
-) -> None:
+    document: flux.FluxDocument, seeds: SeedSource, *, until_idle: bool, alone: bool, is_round: bool
+) -> int | None:
     config = document.config
     folder = FolderSettings.read(config).folder
     _begin(folder, config)
@@ -94,9 +97,13 @@ def _crawl(
             manifest.finished = idle
             manifest.dropped_links = dict(tally.dropped + Counter(manifest.dropped_links))
             folder.write_manifest(manifest)
-    logs.say("\n".join(summary(folder, snapshot, progress.elapsed_s, idle=idle)))
+    spout = FrontierSpoutSettings.read(config)
+    limited = bool(spout.max_pages or spout.max_pages_per_host) and not is_round
+    said = summary(folder, snapshot, progress.elapsed_s, idle=idle, limited=limited)
+    logs.say("\n".join([*said, *(() if is_round else whereabouts(folder))]))
     if idle and alone and _got_nowhere(folder, tally):
         raise CommandError(f"no seed could be fetched: {', '.join(tally.failures)}.")
+    return tally.statuses.total() if idle else None
 
 
 def _crawls(topology: Topology) -> bool:

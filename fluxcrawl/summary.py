@@ -10,33 +10,40 @@ from crawlstore.folder import CrawlFolder
 from fluxcrawl import results
 from fluxcrawl.progress import Tally, duration, size
 from fluxcrawl.tables import counts
+from frontier_server.loans import LENT_UNTIL
 from topology.metrics import Snapshot
 
 
 def summary(
-    folder: CrawlFolder, metrics: Snapshot, elapsed_s: float, *, idle: bool
+    folder: CrawlFolder, metrics: Snapshot, elapsed_s: float, *, idle: bool, limited: bool
 ) -> Iterator[str]:
     tally = Tally.of(metrics)
     fetched, redirects = tally.statuses[Status.FETCHED], tally.statuses[Status.REDIRECTION]
+    received = f" ({size(tally.fetched_bytes)})" if tally.fetched_bytes else ""
     yield (
-        f"{'Finished' if idle else 'Stopped'} after {duration(elapsed_s)}: {fetched:,} fetched "
-        f"({size(tally.fetched_bytes)}), {redirects:,} redirected, "
+        f"{'Finished' if idle else 'Stopped'} after {duration(elapsed_s)}: {fetched:,} fetched"
+        f"{received}, {redirects:,} redirected, "
         f"{tally.failures.total():,} failed."
     )
     if idle and redirects and not fetched and tally.dropped["scope"]:
         yield "A seed redirects out of scope. `export` shows where to: give that URL as the seed."
     yield from _revisits(metrics)
-    yield from _left_over(folder, idle)
+    yield from _left_over(folder, idle, limited)
     if idle and not tally.statuses and not folder.read_manifest().schedule:
         yield "To visit pages again, give an interval in minutes: -c fetchInterval.default=1440"
     yield from counts("Why URLs failed", tally.failures)
     yield from counts("Links not followed, by filter", tally.dropped)
+
+
+def whereabouts(folder: CrawlFolder) -> Iterator[str]:
     path = shlex.quote(str(folder.path))
     yield ""
     yield f"The results are in {folder.path}"
     if folder.pages.is_dir():
         yield f"  pages     fluxcrawl export {path}"
     yield f"  details   fluxcrawl status {path}"
+    if folder.index.is_dir():
+        yield f"  search    fluxcrawl search {path} WORDS"
     if folder.warc.is_dir():
         yield f"  archives  {folder.warc}/*.warc.gz"
 
@@ -50,15 +57,21 @@ def _revisits(metrics: Snapshot) -> Iterator[str]:
         yield f"Their copies were fresh about {freshness} of the time; mean age {mean_age}."
 
 
-def _left_over(folder: CrawlFolder, idle: bool) -> Iterator[str]:
+def _left_over(folder: CrawlFolder, idle: bool, limited: bool) -> Iterator[str]:
     with results.frontier_of(folder) as frontier:
         left = frontier.stats().scheduled if frontier else 0
         due = frontier.next_due() if frontier else None
+        lists = frontier.loans() if frontier else {}
     queued = f"{left:,} URL{' is' if left == 1 else 's are'} still queued"
-    if left and idle and due and due > time.time():
+    if left and idle and due and due >= LENT_UNTIL:
+        yield f"{queued}."
+    elif left and idle and due and due > time.time():
         yield f"{queued}, and none is due for {duration(due - time.time())}."
         yield "They wait for a retry, a revisit or a host that asked for a pause."
     elif left and idle:
-        yield f"{queued}, beyond the crawl's limit."
+        yield f"{queued}, beyond the crawl's limit." if limited else f"{queued}."
     elif not idle:
         yield f"{f'{queued}. ' if left else ''}The same command resumes."
+    for name, keys in lists.items():
+        hosts = f"{len(keys):,} host{' is' if len(keys) == 1 else 's are'}"
+        yield f"{hosts} lent to the fetch list {name}, until `fluxcrawl frontier merge`."

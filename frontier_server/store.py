@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from frontier_client import FrontierStats, FrontierUrl, KnownUrl, StoredUrl
-from frontier_server import handout, queues, reads, writes
+from frontier_server import handout, loans, queues, reads, writes
 from frontier_server.columns import UNLIMITED, to_ms, to_seconds
 from frontier_server.database import Database, ReadOnlyDatabase
 from frontier_server.queues import Policy
@@ -29,6 +29,8 @@ class FrontierStore:
         self.clock = clock
         self._db = (ReadOnlyDatabase if read_only else Database)(Path(directory))
         self._budget = UNLIMITED
+        with self._db.reading() as sql:
+            self.is_list = loans.is_list(sql)
 
     def __enter__(self) -> Self:
         return self
@@ -81,6 +83,8 @@ class FrontierStore:
 
     def discover(self, urls: Sequence[FrontierUrl]) -> list[bool]:
         with self._db.writing() as sql:
+            if self.is_list:
+                return loans.set_aside(sql, urls)
             return writes.discover(sql, urls, self._now())
 
     def update(self, urls: Sequence[KnownUrl]) -> None:
@@ -200,6 +204,28 @@ class FrontierStore:
     def lookup(self, url: str, key: str, crawl_id: str) -> StoredUrl | None:
         with self._db.reading() as sql:
             return next(iter(reads.find(sql, url, key, crawl_id)), None)
+
+    def lend(self, keys: Iterable[str], borrower: str) -> None:
+        """Serve these queues in no crawl until `take_back`."""
+        with self._db.writing() as sql:
+            loans.lend(sql, keys, borrower)
+
+    def take_back(self, borrower: str) -> None:
+        with self._db.writing() as sql:
+            loans.take_back(sql, borrower)
+
+    def loans(self) -> dict[str, list[str]]:
+        with self._db.reading() as sql:
+            return loans.lent(sql)
+
+    def make_list(self) -> None:
+        """From now on, what is discovered is kept for `finds` and is not scheduled."""
+        with self._db.writing() as sql:
+            loans.make_list(sql)
+        self.is_list = True
+
+    def finds(self) -> Iterator[FrontierUrl]:
+        return loans.finds(self._db.stream("SELECT * FROM finds"))
 
     def _configure(self, key: str, crawl_id: str, column: queues.OwnSetting, value: int) -> None:
         with self._db.writing() as sql:

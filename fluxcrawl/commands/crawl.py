@@ -42,6 +42,13 @@ def register(commands: options.Commands) -> None:
     parser.add_argument(
         "--max-pages", type=options.at_least(1), metavar="N", help="stop after this many URLs"
     )
+    parser.add_argument("--index", action="store_true", help="then rank and index the pages")
+    parser.add_argument(
+        "--index-every",
+        type=options.at_least(1),
+        metavar="N",
+        help="do so in rounds of N URLs, each of which fetches the best-linked first",
+    )
     parser.add_argument("--flux", type=Path, metavar="FILE", help="a topology of your own")
     options.add_flux_options(parser)
 
@@ -67,6 +74,11 @@ def run(args: argparse.Namespace) -> None:
     if not (elsewhere := names_a_frontier(document)):
         document = document.with_config({"urlfrontier.embedded.path": str(folder.default_frontier)})
     options.validated(document)
+    rounds = None
+    if args.index or args.index_every:
+        from fluxcrawl.rounds import Rounds  # Loads scipy.
+
+        rounds = Rounds(document, args.index_every)
 
     urls = [url for url in args.urls if url != "-"]
     files = args.seeds + ["-"] * ("-" in args.urls)
@@ -78,7 +90,10 @@ def run(args: argparse.Namespace) -> None:
     optional = implied and (folder.exists or elsewhere)
     if not optional and not seeds.has_any():
         raise UsageError("there is no seed to start from. Give a URL, or --seeds FILE.")
-    deploy(document, seeds, until_idle=True)
+    if rounds:
+        rounds.run(seeds)
+    else:
+        deploy(document, seeds, until_idle=True)
 
 
 def default_workers() -> int:

@@ -1,16 +1,21 @@
-"""`fluxcrawl frontier`: serve a frontier, or manage one over gRPC."""
+"""`fluxcrawl frontier`: serve a frontier, or manage a server's or a crawl folder's."""
 
+import functools
 import importlib
 import math
 import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable
 from pathlib import Path
 
+from crawlkit.records import Status
 from fluxcrawl.commands import options
 from frontier_client.settings import DEFAULT_PORT, full_address
 from topology.settings import split_address
 
 _LARGEST = 2**31 - 1
+_MODULES = {"serve": "serve", "inject": "inject", "mark": "states", "requeue": "states"}
+_MODULES |= {"generate": "lists", "merge": "lists"}
 
 
 def register(commands: options.Commands) -> None:
@@ -75,12 +80,45 @@ def register(commands: options.Commands) -> None:
 
     dump = _client(actions, "dump", "write every URL as JSON lines that inject can read")
     dump.add_argument("-o", "--output", type=Path, metavar="FILE", help="gzip if it ends in .gz")
+    _register_tools(actions)
+
+
+def _register_tools(actions: options.Commands) -> None:
+    mark = _client(actions, "mark", "set a URL's status by hand")
+    requeue = _client(actions, "requeue", "have visited URLs fetched again")
+    for tool in (mark, requeue):
+        about = "a crawl folder; without it, a server"
+        tool.add_argument("directory", nargs="?", type=Path, metavar="DIR", help=about)
+    mark.add_argument("url", metavar="URL")
+    mark.add_argument(
+        "status",
+        type=_one_of(Status.DISCOVERED, Status.FETCHED, Status.ERROR),
+        metavar="STATUS",
+        help="discovered makes it due; fetched and error end it",
+    )
+    mark.add_argument("--reason", default="", metavar="TEXT", help="for status and export to show")
+
+    generate = options.add_command(actions, "generate", "make a fetch list of due URLs", run)
+    merge = options.add_command(actions, "merge", "take a fetch list's results and hosts back", run)
+    for tool in (generate, merge):
+        tool.add_argument("directory", type=Path, metavar="DIR", help="a crawl folder")
+        tool.add_argument("list", type=Path, metavar="LIST", help="the fetch list's folder")
+    positive = options.at_least(1)
+    generate.add_argument("--top", type=positive, metavar="N", help="the N of highest priority")
+    generate.add_argument("--per-host", type=positive, metavar="N", help="at most N of each host")
+
+    for tool in (requeue, generate):
+        add = functools.partial(tool.add_argument, action="append", default=[])
+        add("--status", type=_one_of(*Status), help="only URLs with this status; may be repeated")
+        add("--pattern", metavar="REGEX", help="only URLs in which this is found")
+        add("--where", metavar="FILTER", help="only URLs that pass, as in '{depth: 2}'")
+        tool.add_argument("--dry-run", action="store_true", help="list the URLs; change nothing")
 
 
 def run(args: Namespace) -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "ERROR")  # Our own messages say the same, readably.
     # Imported only now, so that no other command pays for loading grpc.
-    module = args.action if args.action in ("serve", "inject") else "manage"
+    module = _MODULES.get(args.action, "manage")
     getattr(importlib.import_module(f"{__name__}.{module}"), args.action)(args)
 
 
@@ -114,6 +152,15 @@ def _place(text: str) -> tuple[str, int]:
         return split_address(text)
     except ValueError as error:
         raise ArgumentTypeError(str(error)) from None
+
+
+def _one_of(*statuses: Status) -> Callable[[str], Status]:
+    def status(text: str) -> Status:
+        if text.upper() not in statuses:
+            raise ArgumentTypeError(f"{text!r} is not one of {', '.join(statuses).lower()}")
+        return Status(text.upper())
+
+    return status
 
 
 def _name(text: str) -> str:
