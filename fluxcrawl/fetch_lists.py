@@ -107,6 +107,10 @@ def merge(folder: CrawlFolder, store: FrontierStore, path: Path) -> Merged:
         raise UsageError(f"{path} is not an unmerged fetch list of {folder.path}. {out}")
     if listed.default_frontier.is_dir():
         with listed.locked(), FrontierStore(listed.default_frontier) as borrower:
+            if not borrower.is_list:
+                raise UsageError(
+                    f"{path} is now a crawl of its own. Move it away, and merge again."
+                )
             _copy_results(listed, folder)
             _copy_pauses(listed, folder, loans[_name(path)])
             visited = 0

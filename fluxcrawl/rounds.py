@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import time
 from functools import partial
 from pathlib import Path
 
@@ -17,8 +18,6 @@ from fluxcrawl.deployment import deploy
 from fluxcrawl.errors import UsageError
 from fluxcrawl.seeding import SeedSource
 from fluxcrawl.summary import whereabouts
-from frontier_client import FrontierStats
-from frontier_server.access import FrontierSettings
 from spouts.frontier import FrontierSpoutSettings
 
 log = logging.getLogger(__name__)
@@ -32,7 +31,8 @@ class Rounds:
         self._document, self._pages_each = document, pages_each
         config, folders = document.config, [*document.folders, Path()]
         self._folder = FolderSettings.read(config).folder
-        self._frontier = FrontierSettings.read(config)
+        self._spout = FrontierSpoutSettings.read(config)
+        self._frontier = self._spout.frontier
         if pages_each and not self._frontier.directory:
             raise UsageError("--index-every needs the embedded frontier. Use --index.")
         with plugins.explained():
@@ -41,21 +41,18 @@ class Rounds:
             self._scorers = configured(classes, config, folders)
 
     def run(self, seeds: SeedSource) -> None:
-        config, size = self._document.config, self._pages_each
-        most, done = FrontierSpoutSettings.read(config).max_pages, self._stats().completed
+        done, began = self._completed(), time.monotonic()
         for number in itertools.count(1):
             document = self._document
-            if size:
+            if self._pages_each:
                 log.info("Round %d", number)
-                size = size if most is None else max(min(size, most - done), 0)
-                limit = self._stats().completed + size if size else most
-                document = document.with_config({"crawl.max.pages": limit})
+                document = self._round(self._pages_each, done, time.monotonic() - began)
             finished = deploy(document, seeds, until_idle=True, is_round=True)
             if finished is None:
-                log.info("The pages of this round are not ranked or indexed yet.")
+                log.info("The latest pages are not ranked or indexed yet.")
                 break
             done += finished
-            goes_on = bool(size and finished >= size and done != most and self._stats().scheduled)
+            goes_on = bool(self._pages_each and finished and self._has_more(done))
             if goes_on:  # Or the next round would take this for a new try, and hurry the retries.
                 manifest = self._folder.read_manifest()
                 manifest.finished = False
@@ -64,12 +61,29 @@ class Rounds:
             self._index()
             if not goes_on:
                 break
-            seeds = SeedSource([], [], config)
+            seeds = SeedSource([], [], document.config)
         logs.say("\n".join(whereabouts(self._folder)))
 
-    def _stats(self) -> FrontierStats:
+    def _round(self, size: int, done: int, elapsed_s: float) -> flux.FluxDocument:
+        """The user's limits on pages and time are for all rounds together."""
+        most, run_s = self._spout.max_pages, self._spout.run_limits.run_s
+        size = size if most is None else min(size, most - done)
+        limits = {
+            "crawl.max.pages": max(self._completed() + size, 1),
+            "crawl.max.run.secs": run_s and max(round(run_s - elapsed_s), 1),
+        }
+        return self._document.with_config(limits)
+
+    def _has_more(self, done: int) -> bool:
         with results.frontier_of(self._folder) as store:
-            return store.stats(self._frontier.crawl_id) if store else FrontierStats()
+            due = store.next_due(self._frontier.crawl_id) if store else None
+        if due is None or due > time.time() + self._spout.horizon_s:
+            return False
+        return self._spout.max_pages is None or done < self._spout.max_pages
+
+    def _completed(self) -> int:
+        with results.frontier_of(self._folder) as store:
+            return store.stats(self._frontier.crawl_id).completed if store else 0
 
     def _rank(self) -> None:
         rankings = {name: Ranking(crawl) for name, crawl in read_crawls(self._folder).items()}

@@ -72,6 +72,7 @@ def _overview(folders: list[CrawlFolder]) -> Iterator[str]:
     yield from counts("Why URLs failed", reasons)
     yield from counts("Links not followed, by filter", dropped)
     yield from _bans(folders)
+    yield from counts("Hosts lent to fetch lists", _loans(folders))
     if hosts:
         shown = [status for status in Status if statuses[status]]
         largest = sorted(hosts, key=lambda host: -hosts[host].total())[:HOSTS_SHOWN]
@@ -79,6 +80,14 @@ def _overview(folders: list[CrawlFolder]) -> Iterator[str]:
         yield "By host" if len(hosts) <= HOSTS_SHOWN else f"The {HOSTS_SHOWN} largest hosts"
         rows = [[host, *(f"{hosts[host][it]:,}" for it in shown)] for host in largest]
         yield from table([["", *shown], *rows])
+
+
+def _loans(folders: list[CrawlFolder]) -> dict[str, int]:
+    loans: dict[str, list[str]] = {}
+    for folder in folders:
+        with results.frontier_of(folder) as frontier:
+            loans |= frontier.loans() if frontier else {}
+    return {name: len(keys) for name, keys in loans.items()}
 
 
 def _bans(folders: list[CrawlFolder]) -> Iterator[str]:

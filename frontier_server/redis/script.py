@@ -81,7 +81,7 @@ class Script:
         """The answer is MessagePack. Without `now`, Redis's own clock counts."""
         with self._explained():
             packed = msgspec.msgpack.encode(arguments)
-            given = [FORMAT_VERSION, operation, "" if now is None else now, packed]
+            given: list[Any] = [FORMAT_VERSION, operation, "" if now is None else now, packed]
             answer: bytes = self._script([self._prefix], given)
         return answer
 

@@ -119,6 +119,8 @@ def test_a_list_that_was_never_run_or_was_deleted_gives_everything_back(waiting,
     idle, deleted = tmp_path / "idle", tmp_path / "deleted"
     tool("generate", waiting, idle, "--top", 1)
     assert "Listed 3 URLs on 1 host" in tool("generate", waiting, deleted).stderr
+    assert "lent to" in tool("mark", waiting, "http://a/0", "error", expect=2).stderr
+    assert str(idle) in fluxcrawl("status", waiting).stdout
     shutil.rmtree(deleted)
     for listed in (idle, deleted):
         tool("merge", waiting, listed)

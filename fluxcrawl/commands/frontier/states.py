@@ -31,7 +31,7 @@ _FORGOTTEN = {*keys.VALIDATORS, keys.STORED, keys.ERROR_COUNT, keys.RETRY_COUNT,
 
 
 class _Local:
-    """A folder's frontier, with the two calls of a server's that are needed here."""
+    """A folder's frontier, with the calls of a server's that are needed here."""
 
     def __init__(self, store: FrontierStore) -> None:
         self._store = store
@@ -41,6 +41,11 @@ class _Local:
 
     async def update(self, urls: list[KnownUrl]) -> None:
         self._store.update(urls)
+
+    def refuse_if_lent(self, key: str) -> None:
+        for name, lent in self._store.loans().items():
+            if key in lent:
+                raise UsageError(f"{key} is lent to the fetch list {name}. Merge that first.")
 
 
 class _Editor:
@@ -67,7 +72,10 @@ class _Editor:
     async def visited(self, statuses: list[Status]) -> AsyncIterator[FrontierUrl]:
         if self.folder:
             for visit in pages.latest(results.visits(self.folder)):
-                if visit.status in (statuses or Status) and self.crawl_id in (None, visit.crawl_id):
+                if visit.status in (statuses or list(Status)) and self.crawl_id in (
+                    None,
+                    visit.crawl_id,
+                ):
                     yield await self.find(visit.url, visit.crawl_id, visit)
         elif isinstance(self.frontier, RemoteFrontier):
             async for stored in self.frontier.urls(self.crawl_id or DEFAULT_CRAWL):
@@ -87,6 +95,8 @@ def mark(args: Namespace) -> None:
         visits = pages.latest(results.visits(folder, url=url)) if folder else iter(())
         last = next((it for it in visits if it.crawl_id == crawl_id), None)
         info, waits = await editor.find(url, crawl_id, last), args.status is Status.DISCOVERED
+        if isinstance(editor.frontier, _Local):
+            editor.frontier.refuse_if_lent(info.key)
         if folder:
             packed = Content(metadata=kept_metadata(info.metadata)).pack()
             reason = args.reason.encode(errors="replace").decode()
