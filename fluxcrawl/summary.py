@@ -19,7 +19,8 @@ def summary(
 ) -> Iterator[str]:
     tally = Tally.of(metrics)
     fetched, redirects = tally.statuses[Status.FETCHED], tally.statuses[Status.REDIRECTION]
-    received = f" ({size(tally.fetched_bytes)})" if tally.fetched_bytes else ""
+    amount = size(tally.fetched_bytes)
+    received = "" if amount == size(0) else f" ({amount})"
     yield (
         f"{'Finished' if idle else 'Stopped'} after {duration(elapsed_s)}: {fetched:,} fetched"
         f"{received}, {redirects:,} redirected, "

@@ -4,7 +4,11 @@ import json
 import signal
 import threading
 
+from crawlstore.folder import CrawlFolder, Manifest
 from fluxcrawl.cli import main
+from fluxcrawl.summary import summary
+from frontier_client import FrontierUrl
+from frontier_server import FrontierStore
 from tests.command import FAST, Running, fluxcrawl, settings
 from tests.web import flat_site, page
 
@@ -58,3 +62,13 @@ def test_a_missing_extra_or_scorer_is_reported_before_the_crawl(web, out, monkey
     assert main(command) == 2
     assert "fluxcrawl[search]" in capsys.readouterr().out
     assert not site.hits
+
+
+def test_the_summary_names_no_size_or_limit_that_there_was_not(out):
+    with FrontierStore(out / "frontier") as store:
+        store.discover([FrontierUrl("http://a/", "a")])
+    folder = CrawlFolder(out)
+    folder.write_manifest(Manifest(frontier="frontier"))
+    said = list(summary(folder, {}, 1, idle=True, limited=False))
+    assert "0 fetched, 0 redirected" in said[0]
+    assert said[1] == "1 URL is still queued."
