@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.search.conftest import command  # noqa: F401 - a fixture
 from tests.stores.servers import KINDS, Kafka, service
 
 

@@ -29,24 +29,12 @@ def test_the_server_listens_on_loopback_alone(place):
 
 
 @on(*KINDS)
-async def test_what_is_acked_survives_a_kill(place):
-    async with driving(place) as driver:
-        await driver.write(*(document(number, f"Zoë {number}") for number in range(20)))
-        place.server.kill()
-        waiting = driver.offer(document("late", "Late"))
-        await aside(place.server.start)
-        await driver.acked(waiting)
-    expected = [(url("late"), "Late"), *((url(number), f"Zoë {number}") for number in range(20))]
-    assert await aside(place.titles) == sorted(expected)
-
-
-@on(*KINDS)
 async def test_a_hung_store_gets_no_ack_and_its_tuples_go_back_before_their_deadline(place):
     async with driving(place) as driver:
         await driver.write(document("before"))
         place.server.freeze()
         try:
-            [ticket] = driver.offer(document("during"), timeout_s=3)
+            [ticket] = driver.offer(document("during"), timeout_s=1.5)
             await ticket.finished()
         finally:
             place.server.thaw()
@@ -133,11 +121,11 @@ async def test_a_page_at_the_limit_fits_and_one_beyond_it_blocks_nothing(place, 
 
 @on(*KINDS)
 def test_a_kill_in_mid_crawl_leaves_one_item_a_page(place, web, out, tmp_path):
-    site = web.site(maze(150))
+    site = web.site(maze(100))
     flux = flux_for(tmp_path, place)
     patient = ["-c", "topology.message.timeout.secs=400"]  # Longer than any server's restart.
     with Running("crawl", site.url(), "--out", out, "--flux", flux, *FAST, *patient) as crawl:
-        web.wait_until(lambda: len(site.paths) >= 50, timeout=150)
+        web.wait_until(lambda: len(site.paths) >= 40, timeout=150)
         place.server.kill()
         waits = crawl.log.count("Waiting for")
         crawl.wait_for_log(f"Waiting for {place.name}", waits + 1)

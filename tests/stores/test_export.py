@@ -55,5 +55,5 @@ async def test_records_go_from_a_store_to_a_bucket(place, tmp_path):
         (["--from", "redis", "-o", "s3://bucket"], "name the bucket and the file"),
     ],
 )
-def test_mistakes_are_explained(words, said):
-    assert said in fluxcrawl("export", *words, expect=2).stderr
+def test_mistakes_are_explained(command, words, said):
+    assert said in command("export", *words, expect=2).err

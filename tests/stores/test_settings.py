@@ -5,7 +5,7 @@ import pytest
 
 import bolts
 from crawlstore.stores.opensearch import OpenSearchSettings, OpenSearchStore
-from tests.command import ROOT, fluxcrawl
+from tests.command import ROOT
 from tests.stores.driving import document
 from topology.components import settings_class
 from topology.settings import SettingsError
@@ -61,14 +61,14 @@ def test_a_blacklisted_page_is_a_deletion_for_a_search_server():
     assert listed == plain._replace(value=None)
 
 
-def test_the_example_is_sound():
-    assert "local-secret" not in fluxcrawl("check", EXAMPLE).stdout
+def test_the_example_is_sound(command):
+    assert "local-secret" not in command("check", EXAMPLE).out
 
 
-def test_wiring_that_would_delete_or_never_write_is_refused(tmp_path):
+def test_wiring_that_would_delete_or_never_write_is_refused(command, tmp_path):
     flux = tmp_path / "wrong.flux"
     flux.write_text(EXAMPLE.read_text().replace("from: parser", "from: spout"))
-    refused = fluxcrawl("check", flux, "-c", "s3.batch.secs=100", expect=2).stderr
+    refused = command("check", flux, "-c", "s3.batch.secs=100", expect=2).err
     assert "'mongodb' would delete every URL that 'spout' sends" in refused
     assert "s3.batch.secs must be at most 30" in refused
 
