@@ -83,18 +83,23 @@ class BlacklistFile:
 
 class Blacklist(Processor):
     settings: BlacklistSettings
+    unseen: set[str]
+    """Those of `blacklist.urls` that no page has had."""
 
     def check(self) -> None:
         self._entries()
 
     def open(self, folder: CrawlFolder) -> None:
         self._file = BlacklistFile(folder.blacklist)
-        self._file.add(*self._entries())
+        urls, spec = self._entries()
+        self._file.add(urls, spec)
+        self.unseen = set(urls)
 
     def preview(self, document: Document) -> None:
         self._file.judge(document)  # A copy may come before the page that is listed.
 
     def process(self, document: Document) -> Document:
+        self.unseen.discard(document.url)
         metadata = {key: values for key, values in document.metadata.items() if key != MARK}
         if verdict := self._file.judge(document):
             metadata[MARK] = [verdict]

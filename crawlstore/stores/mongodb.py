@@ -93,6 +93,9 @@ class MongoStore(Store[MongoSettings]):
         return {}
 
     async def read(self) -> AsyncGenerator[Visit, None]:
+        # A collection that exists has an index. A crawl without pages makes only the second.
+        if not (await self._pages.index_information() or await self._deleted.index_information()):
+            raise StoreError(f"there is no collection {self._pages.full_name}")
         after = ""  # The server would drop a cursor that a slow reader leaves idle.
         while pages := await self._pages.find(
             {"_id": {"$gt": after}}, {"body": False}, sort=[("_id", 1)], limit=READ_AHEAD

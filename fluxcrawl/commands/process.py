@@ -1,6 +1,7 @@
 """`fluxcrawl process`: run processors over the pages of a crawl folder."""
 
 import argparse
+import logging
 from pathlib import Path
 
 import flux
@@ -14,6 +15,8 @@ from crawlstore.search.layout import read_layout
 from fluxcrawl import logs, plugins, results
 from fluxcrawl.commands import options
 from fluxcrawl.errors import UsageError
+
+log = logging.getLogger(__name__)
 
 
 def register(commands: options.Commands) -> None:
@@ -39,6 +42,15 @@ def run(args: argparse.Namespace) -> None:
             raise UsageError("there is nothing to blacklist. Add -c blacklist.urls=URL.")
         pages, changed = process_folder(folder, processors)
     logs.say(f"Pages processed: {pages:,}. Changed: {changed:,}.")
+    for processor in processors:
+        if isinstance(processor, Blacklist) and (unseen := processor.unseen):
+            # Or a typo, or a URL that redirects, would pass for a page that is taken down.
+            log.warning(
+                "Listed URLs that are no page of this crawl: %d, such as %s. "
+                "`fluxcrawl status DIR URL` says what became of one.",
+                len(unseen),
+                min(unseen),
+            )
     if read_layout(folder) and blacklisting:
         _remove_blacklisted(folder)
     elif read_layout(folder) and changed:

@@ -53,6 +53,15 @@ def test_a_blacklist_removes_copies_and_stays_in_force(stored, command, rows, fo
     assert "listed" in found("apple")
 
 
+def test_a_listed_url_that_is_no_page_is_pointed_out(stored, command):
+    stored.page("leak/", "apple")
+    stored.redirect("leak", "leak/")
+    listing = "process", stored.path, "blacklist", "-c"
+    said = command(*listing, f"blacklist.urls={at('leak')}").err
+    assert f"no page of this crawl: 1, such as {at('leak')}." in said
+    assert "no page" not in command(*listing, f"blacklist.urls={at('leak/')}").err
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [

@@ -112,7 +112,7 @@ async def test_a_refused_login_to_a_search_server_stops_the_start():
     assert logins == [f"Basic {b64encode(f'me:{SECRET}'.encode()).decode()}"]
 
 
-@on(Kafka, Cassandra, HBase)
+@on(Mongo, Kafka, Cassandra, HBase)
 def test_reading_what_was_never_written_creates_nothing(place):
     for _ in range(2):
         with pytest.raises(StoreError, match=place.own):
