@@ -126,6 +126,8 @@ class Heart:
                 if not complaint:
                     log.warning("Waiting for the service's state: %s", error)
                 complaint = str(error)
+            except Exception:  # Without heartbeats, the node would seem dead and never lead again.
+                log.exception("A heartbeat failed.")
             if led != (led := self.leads()):
                 log.info("This coordinator %s.", "leads" if led else "no longer leads")
 
