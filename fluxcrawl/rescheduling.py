@@ -15,6 +15,7 @@ from crawlstore.pages import Visit
 from frontier_client import FrontierUrl, KnownUrl
 from frontier_server import FrontierStore
 
+BY_HAND = "marked by hand"
 _BATCH = 1000
 
 
@@ -43,7 +44,7 @@ def _changes(
     scheduler = Scheduler(ScheduleSettings.read(config))
     transfer = MetadataTransfer(MetadataSettings.read(config))
     for visit in current:
-        if visit.status == Status.FETCH_ERROR:
+        if visit.status == Status.FETCH_ERROR or visit.reason == BY_HAND:
             continue
         queues = key_of(visit.url, "byHost"), key_of(visit.url, "byDomain")
         for known in store.find(visit.url, queues):

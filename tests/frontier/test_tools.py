@@ -41,6 +41,15 @@ def test_a_marked_url_shows_its_reason_and_is_fetched_only_once_requeued(web, ou
     assert (row["status"], row["metadata"]["depth"]) == ("FETCHED", ["1"])
 
 
+def test_new_intervals_do_not_revive_a_marked_url(web, out):
+    site = web.site(flat_site(1))
+    crawl(out, site.url())
+    tool("mark", out, site.url("/p0"), "fetched")
+    crawl(out, *settings({"fetchInterval.default": 60}))
+    with FrontierStore(out / "frontier", read_only=True) as store:
+        assert [it.info.url for it in store.scheduled()] == [site.url()]
+
+
 def test_a_requeued_page_is_fetched_in_full_though_its_validator_still_holds(web, out):
     title = "Old"
 

@@ -70,7 +70,7 @@ def test_a_worker_joins(crawl):
 
     crawl.verify(workers, repeats=0)
     assert "Worker 3 of 3 runs" in workers[2].log
-    assert ": 0 fetched (0 kB)" not in workers[2].log
+    assert ": 0 fetched" not in workers[2].log
 
 
 def test_a_clean_leave_repeats_nothing(crawl):

@@ -19,12 +19,12 @@ from fluxcrawl import logs, results
 from fluxcrawl.commands.frontier.client import connect, read_client_config
 from fluxcrawl.commands.frontier.selection import condition, counted, own_frontier
 from fluxcrawl.errors import UsageError
+from fluxcrawl.rescheduling import BY_HAND
 from frontier_client import DEFAULT_CRAWL, FrontierUrl, KnownUrl, StoredUrl
 from frontier_client.remote import RemoteFrontier
 from frontier_server import FrontierStore
 from frontier_server.access import FrontierSettings
 
-BY_HAND = "marked by hand"
 _BATCH = 1000
 # Without these a page is asked for in full, stored again, and given all its tries.
 _FORGOTTEN = {*keys.VALIDATORS, keys.STORED, keys.ERROR_COUNT, keys.RETRY_COUNT, keys.FAILURE_COUNT}
