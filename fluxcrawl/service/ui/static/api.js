@@ -27,7 +27,10 @@ export class Problem extends Error {
 }
 
 export function get(path, query, signal) {
-  return call("GET", path, { query, signal: AbortSignal.any([signal, AbortSignal.timeout(PATIENCE_MS)]) });
+  return call("GET", path, {
+    query,
+    signal: AbortSignal.any([signal, AbortSignal.timeout(PATIENCE_MS)]),
+  });
 }
 
 /**

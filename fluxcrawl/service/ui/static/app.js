@@ -21,7 +21,11 @@ let wasRefused = false;
 /** A page is a function of `{path, query, me, signal}` that gives `{title, content}`. */
 function pageFor([section = "jobs", id]) {
   if (section === "jobs" && id) return id === "new" ? newJobPage : jobPage;
-  const pages = new Map([["jobs", jobsPage], ["nodes", nodesPage], ["keys", keysPage]]);
+  const pages = new Map([
+    ["jobs", jobsPage],
+    ["nodes", nodesPage],
+    ["keys", keysPage],
+  ]);
   return pages.get(section) ?? (() => ({ title: "Not found", content: notFound() }));
 }
 

@@ -69,7 +69,8 @@ function update(old, fresh) {
   }
   for (const { name, value } of fresh.attributes) {
     if (old.getAttribute(name) === value) continue;
-    if (name === "style") old.style.cssText = value; // The policy forbids the attribute.
+    if (name === "style")
+      old.style.cssText = value; // The policy forbids the attribute.
     else old.setAttribute(name, value);
   }
   for (const handler of HANDLERS) old[handler] = fresh[handler];

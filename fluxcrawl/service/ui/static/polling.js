@@ -18,7 +18,7 @@ export function refresh() {
 
 /** Runs `task` until `signal` aborts. `pause` gives the milliseconds between runs, or Infinity. */
 export async function poll(signal, task, pause, onProblem = () => {}) {
-  for (let failures = 0; await mayAsk(signal); ) {
+  for (let failures = 0; await mayAsk(signal);) {
     const asked = generation;
     let waitMs;
     try {

@@ -9,7 +9,12 @@ const SCOPES = [
   ["prefix", "Only under each seed's path"],
   ["any", "Anywhere"],
 ];
-const LIMITS = { pages: "Pages", depth: "Depth", pages_per_host: "Pages per host", seconds: "Seconds" };
+const LIMITS = {
+  pages: "Pages",
+  depth: "Depth",
+  pages_per_host: "Pages per host",
+  seconds: "Seconds",
+};
 const SUGGESTIONS = `
 # config:
 #   fetcher.server.delay: 2
@@ -32,19 +37,31 @@ export class JobForm {
   });
   #name = h("input", { id: "name", maxlength: 200, autocomplete: "off" });
   #scope = select({ id: "scope" }, SCOPES);
-  #limits = Object.keys(LIMITS).map((id) => h("input", { id, inputmode: "numeric", placeholder: "No limit" }));
+  #limits = Object.keys(LIMITS).map((id) =>
+    h("input", { id, inputmode: "numeric", placeholder: "No limit" }),
+  );
 
   seedsField = field("Seeds", this.#seeds, "The URLs to start from, one on each line.");
   otherFields = [
-    h("div.fields",
+    h(
+      "div.fields",
       field("Name", this.#name, "If empty, the first seed's host."),
-      field("Follow links to", this.#scope)),
-    h("fieldset", h("legend", "Limits"),
-      h("div.fields.small", this.#limits.map((it) => field(LIMITS[it.id], it)))),
+      field("Follow links to", this.#scope),
+    ),
+    h(
+      "fieldset",
+      h("legend", "Limits"),
+      h(
+        "div.fields.small",
+        this.#limits.map((it) => field(LIMITS[it.id], it)),
+      ),
+    ),
   ];
 
   get job() {
-    const limits = this.#limits.filter((it) => it.value.trim()).map((it) => [it.id, numberIn(it.value)]);
+    const limits = this.#limits
+      .filter((it) => it.value.trim())
+      .map((it) => [it.id, numberIn(it.value)]);
     return {
       name: this.#name.value.trim() || undefined,
       seeds: this.#seedLines().map((it) => it.text),
@@ -75,12 +92,15 @@ export class JobForm {
       const line = lines[field.match(/^seeds\[(\d+)\]$/)?.[1]];
       return line ? `Line ${line.number}: ${detail}` : detail;
     };
-    for (const it of controls) showErrors(it, errors.filter((error) => idOf(error) === it.id).map(wording));
+    for (const it of controls)
+      showErrors(it, errors.filter((error) => idOf(error) === it.id).map(wording));
     return errors.filter((error) => !controls.some((it) => it.id === idOf(error)));
   }
 
   #seedLines() {
-    const lines = this.#seeds.value.split("\n").map((text, index) => ({ text: text.trim(), number: index + 1 }));
+    const lines = this.#seeds.value
+      .split("\n")
+      .map((text, index) => ({ text: text.trim(), number: index + 1 }));
     return lines.filter(({ text }) => text && !text.startsWith("#"));
   }
 }
@@ -93,6 +113,8 @@ function numberIn(text) {
 
 /** In quotes, unless YAML is sure to read it back as it is. */
 function scalar(value) {
-  const isPlain = /^[a-z][\w ./:?=&%~+-]*[\w/]$/i.test(value) && !/: |^(true|false|null|yes|no|on|off)$/i.test(value);
+  const isPlain =
+    /^[a-z][\w ./:?=&%~+-]*[\w/]$/i.test(value) &&
+    !/: |^(true|false|null|yes|no|on|off)$/i.test(value);
   return isPlain ? value : JSON.stringify(value);
 }

@@ -9,13 +9,20 @@ const TYPING_PAUSE_MS = 400;
 
 export class JobYaml {
   #verdict = h("ul.verdict", { id: "verdict", "aria-live": "polite" });
-  #editor = new Editor({ id: "yaml", "aria-describedby": "verdict", "data-focus": true }, () => this.checkSoon());
+  #editor = new Editor({ id: "yaml", "aria-describedby": "verdict", "data-focus": true }, () =>
+    this.checkSoon(),
+  );
   #check;
   #timer;
   #edits = 0;
   #isChecking = false;
 
-  element = h("div.field", h("label", { for: "yaml" }, "Job, as YAML"), this.#editor.element, this.#verdict);
+  element = h(
+    "div.field",
+    h("label", { for: "yaml" }, "Job, as YAML"),
+    this.#editor.element,
+    this.#verdict,
+  );
 
   /** `check` sends the job, and gives `{warnings}` or throws a `Problem`. */
   constructor(check) {
@@ -41,14 +48,23 @@ export class JobYaml {
   mark(errors, warnings = []) {
     const isOurs = (error) => error.line && !error.isInFile;
     const item = (error) =>
-      h("li.bad",
-        isOurs(error) && h("button.link", { type: "button", onclick: () => this.#editor.goTo(error.line) }, `Line ${error.line}`),
-        h("span", error.isInFile && seedFilePlace(error), prose(error.detail)));
+      h(
+        "li.bad",
+        isOurs(error) &&
+          h(
+            "button.link",
+            { type: "button", onclick: () => this.#editor.goTo(error.line) },
+            `Line ${error.line}`,
+          ),
+        h("span", error.isInFile && seedFilePlace(error), prose(error.detail)),
+      );
     this.#editor.mark(errors.filter(isOurs));
     this.#verdict.classList.remove("stale");
-    patch(this.#verdict,
+    patch(
+      this.#verdict,
       errors.length ? errors.map(item) : h("li.good", "This job is ready to start."),
-      warnings.map((it) => h("li.warn", h("span", prose(it)))));
+      warnings.map((it) => h("li.warn", h("span", prose(it)))),
+    );
   }
 
   async #checkNow() {
@@ -61,7 +77,9 @@ export class JobYaml {
       if (checked === this.#edits) this.mark([], warnings);
     } catch (problem) {
       if (!(problem instanceof Problem)) throw problem;
-      const errors = problem.errors.length ? problem.errors : [{ detail: `Not checked. ${problem.message}` }];
+      const errors = problem.errors.length
+        ? problem.errors
+        : [{ detail: `Not checked. ${problem.message}` }];
       if (checked === this.#edits) this.mark(errors);
     } finally {
       this.#isChecking = false;

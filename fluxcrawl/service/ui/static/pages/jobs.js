@@ -29,13 +29,25 @@ export function jobsPage({ query: { state, cursor }, signal }) {
     isBusy = items.some((it) => it.state === "running");
     if (items.length || cursor) return [table(COLUMNS, items, (it) => it.id), pager(next)];
     if (state) return empty(`No ${state} jobs`, "Jobs show here while they are in this state.");
-    return empty("No jobs yet", "Give a URL, and watch its site being crawled.", create("Start your first crawl"));
+    return empty(
+      "No jobs yet",
+      "Give a URL, and watch its site being crawled.",
+      create("Start your first crawl"),
+    );
   };
-  const filters = [undefined, ...STATES].map((it) => [capital(it ?? "all"), href(["jobs"], { state: it }), it === state]);
+  const filters = [undefined, ...STATES].map((it) => [
+    capital(it ?? "all"),
+    href(["jobs"], { state: it }),
+    it === state,
+  ]);
   const content = [
     heading("Jobs", null, create("New crawl")),
     choices("pills", "State", filters),
-    card(null, null, live(signal, draw, () => (isBusy ? OFTEN_MS : SELDOM_MS))),
+    card(
+      null,
+      null,
+      live(signal, draw, () => (isBusy ? OFTEN_MS : SELDOM_MS)),
+    ),
   ];
   return { title: "Jobs", content };
 }

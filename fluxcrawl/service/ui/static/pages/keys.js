@@ -14,12 +14,19 @@ import { refresh } from "../polling.js";
 const COLUMNS = [
   ["Client", (it) => [h("span.name", it.name), h("span.sub", it.id)], "main"],
   ["Created", (it) => when(it.created_at), "number muted"],
-  ["Action", (it) => h("button", { onclick: () => revoke(it), "aria-label": `Revoke ${it.name}` }, "Revoke"), "action"],
+  [
+    "Action",
+    (it) => h("button", { onclick: () => revoke(it), "aria-label": `Revoke ${it.name}` }, "Revoke"),
+    "action",
+  ],
 ];
 
 export function keysPage({ query: { cursor }, me, signal }) {
   if (!me.operator) {
-    return { title: "Keys", content: empty("Only for the operator", "A client's key cannot manage keys.") };
+    return {
+      title: "Keys",
+      content: empty("Only for the operator", "A client's key cannot manage keys."),
+    };
   }
   const draw = async () => {
     const { items, next } = await get("/keys", { cursor }, signal);
@@ -47,13 +54,22 @@ function creation() {
     );
     refresh();
   };
-  return h("div.padded.stack", form(submit, field("Client's name", name), h("button.primary", "Create key")), result);
+  return h(
+    "div.padded.stack",
+    form(submit, field("Client's name", name), h("button.primary", "Create key")),
+    result,
+  );
 }
 
 function revoke({ id, name }) {
   ask({
     title: "Revoke this key?",
-    content: h("p", "The key of ", h("strong", name), " stops working at once. Its jobs go on, and only you see them."),
+    content: h(
+      "p",
+      "The key of ",
+      h("strong", name),
+      " stops working at once. Its jobs go on, and only you see them.",
+    ),
     verb: "Revoke key",
     isDestructive: true,
     action: async () => {

@@ -39,14 +39,24 @@ class Draft {
     if (this.yaml.text === before) return write();
     this.yaml.checkSoon();
     if (now === before) return;
-    const content = h("p", "You have changed both the form and the YAML. Cancel keeps the YAML as it is.");
-    ask({ title: "Replace the YAML with the form?", content, verb: "Replace", isDestructive: true, action: write });
+    const content = h(
+      "p",
+      "You have changed both the form and the YAML. Cancel keeps the YAML as it is.",
+    );
+    ask({
+      title: "Replace the YAML with the form?",
+      content,
+      verb: "Replace",
+      isDestructive: true,
+      action: write,
+    });
   }
 
   async send(path, asYaml) {
     const text = asYaml ? this.yaml.text : JSON.stringify(this.form.job);
     const [file] = this.file.files;
-    if (!file) return call("POST", path, { body: text, type: `application/${asYaml ? "yaml" : "json"}` });
+    if (!file)
+      return call("POST", path, { body: text, type: `application/${asYaml ? "yaml" : "json"}` });
     const body = new FormData();
     body.append("job", new Blob([text]));
     body.append("seeds", await contentOf(file));
@@ -65,7 +75,10 @@ class Draft {
       this.yaml.mark(errors);
       return [];
     }
-    showErrors(this.file, errors.filter((it) => it.isInFile).map((it) => seedFilePlace(it) + it.detail));
+    showErrors(
+      this.file,
+      errors.filter((it) => it.isInFile).map((it) => seedFilePlace(it) + it.detail),
+    );
     return this.form.mark(errors.filter((it) => !it.isInFile));
   }
 }
@@ -79,7 +92,10 @@ export function newJobPage({ query }) {
   const fields = asYaml
     ? [draft.yaml.element, draft.fileField]
     : [draft.form.seedsField, draft.fileField, draft.form.otherFields];
-  const buttons = [h("button.primary", "Start crawl"), h("a.button.quiet", { href: href(["jobs"]) }, "Cancel")];
+  const buttons = [
+    h("button.primary", "Start crawl"),
+    h("a.button.quiet", { href: href(["jobs"]) }, "Cancel"),
+  ];
   const modes = [
     ["Form", href(["jobs", "new"]), !asYaml],
     ["YAML", href(["jobs", "new"], { as: "yaml" }), asYaml],
@@ -87,9 +103,18 @@ export function newJobPage({ query }) {
   const content = [
     heading("New crawl"),
     choices("tabs", "How to describe it", modes),
-    h("div.columns.with-aside",
-      card(null, null, h("div.padded", form(() => submit(asYaml), fields, buttons))),
-      asYaml ? yamlHelp() : formHelp()),
+    h(
+      "div.columns.with-aside",
+      card(
+        null,
+        null,
+        h(
+          "div.padded",
+          form(() => submit(asYaml), fields, buttons),
+        ),
+      ),
+      asYaml ? yamlHelp() : formHelp(),
+    ),
   ];
   return { title: "New crawl", content };
 }
@@ -109,15 +134,30 @@ async function submit(asYaml) {
 }
 
 function formHelp() {
-  return h("aside.stack",
+  return h(
+    "aside.stack",
     h("h2", "What happens"),
-    h("p", "The crawl starts at once. It obeys robots.txt, pauses between requests to a host, and ends when no link is left or a limit is reached."),
-    h("p", "For filters, extractors and settings, switch to YAML. What you typed here goes with you."));
+    h(
+      "p",
+      "The crawl starts at once. It obeys robots.txt, pauses between requests to a host, and ends when no link is left or a limit is reached.",
+    ),
+    h(
+      "p",
+      "For filters, extractors and settings, switch to YAML. What you typed here goes with you.",
+    ),
+  );
 }
 
 function yamlHelp() {
-  return h("aside.stack",
+  return h(
+    "aside.stack",
     h("h2", "Fields"),
     facts(FIELDS.map(([name, meaning]) => [h("code", name), prose(meaning)])),
-    h("p", "Ctrl+Enter starts the crawl. The ", h("a", { href: "docs#create_job", target: "_blank" }, "API reference"), " has every field."));
+    h(
+      "p",
+      "Ctrl+Enter starts the crawl. The ",
+      h("a", { href: "docs#create_job", target: "_blank" }, "API reference"),
+      " has every field.",
+    ),
+  );
 }

@@ -28,7 +28,8 @@ export function nodesPage({ query: { cursor }, signal }) {
   const draw = async () => {
     const { items, next } = await get("/nodes", { cursor }, signal);
     if (!items.length) return empty("No nodes yet", "A node shows here with its first heartbeat.");
-    const isStalled = !next && !cursor && !items.some((it) => it.alive && it.roles.includes("worker"));
+    const isStalled =
+      !next && !cursor && !items.some((it) => it.alive && it.roles.includes("worker"));
     return [
       isStalled && h("div.padded", callout("warn", "No worker is alive, so jobs wait.")),
       table(COLUMNS, items, (it) => it.id),
@@ -37,7 +38,11 @@ export function nodesPage({ query: { cursor }, signal }) {
   };
   const content = [
     heading("Nodes", "The coordinators and workers of this service."),
-    card(null, null, live(signal, draw, () => OFTEN_MS)),
+    card(
+      null,
+      null,
+      live(signal, draw, () => OFTEN_MS),
+    ),
     topologyCard(signal, () => OFTEN_MS),
   ];
   return { title: "Nodes", content };

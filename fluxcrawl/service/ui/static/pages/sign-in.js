@@ -10,7 +10,12 @@ const HINT =
   "It is kept only in this tab.";
 
 export function signInPage(onSignedIn, wasRefused) {
-  const input = h("input", { id: "key", type: "password", autocomplete: "off", "data-focus": true });
+  const input = h("input", {
+    id: "key",
+    type: "password",
+    autocomplete: "off",
+    "data-focus": true,
+  });
   const refuse = (message) => {
     showErrors(input, [message]);
     input.select();
@@ -18,7 +23,8 @@ export function signInPage(onSignedIn, wasRefused) {
   const submit = async () => {
     const bearer = input.value.trim();
     if (!bearer) return refuse("Enter your key.");
-    if (/[^ -~]/.test(bearer)) return refuse("This is not a key: it has a character that no key has.");
+    if (/[^ -~]/.test(bearer))
+      return refuse("This is not a key: it has a character that no key has.");
     try {
       await call("GET", "/me", { bearer });
     } catch (problem) {
@@ -33,6 +39,9 @@ export function signInPage(onSignedIn, wasRefused) {
     wasRefused && callout("warn", "Your key no longer works. It may have been revoked."),
     field("API key", input, prose(HINT)),
   ];
-  const content = h("div.card.padded.sign-in", form(submit, fields, h("button.primary", "Sign in")));
+  const content = h(
+    "div.card.padded.sign-in",
+    form(submit, fields, h("button.primary", "Sign in")),
+  );
   return { title: "Sign in", content };
 }

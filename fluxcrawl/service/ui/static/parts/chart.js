@@ -4,17 +4,24 @@ import { h, svg } from "../dom.js";
 import { duration, short } from "../format.js";
 
 const SIZE = 1000;
-const STEPS_S = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21_600, 43_200, 86_400];
+const STEPS_S = [
+  1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21_600, 43_200, 86_400,
+];
 
 /** A series has a `name`, a `tone` and `points` of `[seconds, value]`. */
 export function lineChart(label, spanS, series) {
   const top = ceiling(series.flatMap((it) => it.points.map(([, value]) => value)));
   const draw = ({ tone, points }) => {
     const rise = Math.max(0, points.findIndex(([, value]) => value > 0) - 1);
-    const path = points.slice(rise).map(([at, value]) => `${scaled(at, spanS)},${SIZE - scaled(value, top)}`);
-    return svg("g", { class: tone },
+    const path = points
+      .slice(rise)
+      .map(([at, value]) => `${scaled(at, spanS)},${SIZE - scaled(value, top)}`);
+    return svg(
+      "g",
+      { class: tone },
       svg("polygon.area", { points: `${path.join(" ")} ${SIZE},${SIZE}` }),
-      svg("polyline.stroke", { points: path.join(" ") }));
+      svg("polyline.stroke", { points: path.join(" ") }),
+    );
   };
   return frame(label, spanS, top, series.map(draw));
 }
@@ -32,24 +39,32 @@ export function barChart(label, spanS, bars) {
 }
 
 export function legend(series) {
-  return h("ul.legend", series.map(({ name, tone }) => h("li", { class: tone }, name)));
+  return h(
+    "ul.legend",
+    series.map(({ name, tone }) => h("li", { class: tone }, name)),
+  );
 }
 
 function frame(label, spanS, top, marks) {
   const stepS = STEPS_S.find((it) => it * 4 >= spanS) ?? Math.ceil(spanS / 4 / 86_400) * 86_400;
   const times = Array.from({ length: Math.floor((spanS * 0.95) / stepS) + 1 }, (_, n) => n * stepS);
-  return h("div.chart", { role: "img", "aria-label": label },
-    h("div.plot",
+  return h(
+    "div.chart",
+    { role: "img", "aria-label": label },
+    h(
+      "div.plot",
       [0, 0.5, 1].map((share) => h("span.level", { "--at": share }, h("span", short(top * share)))),
       svg("svg", { viewBox: `0 0 ${SIZE} ${SIZE}`, preserveAspectRatio: "none" }, marks),
-      times.map((at) => h("span.tick", { "--at": (at / spanS).toFixed(4) }, duration(at)))));
+      times.map((at) => h("span.tick", { "--at": (at / spanS).toFixed(4) }, duration(at))),
+    ),
+  );
 }
 
 const scaled = (value, whole) => Math.round((value / whole) * SIZE);
 
 /** A round number at or above all values, whose half is round too. */
 function ceiling(values) {
-  const most = Math.max(...values) || 1;
+  const most = Math.max(2, ...values);
   const power = 10 ** Math.floor(Math.log10(most));
   return [1, 1.6, 2, 3, 4, 6, 8, 10].find((it) => it * power >= most) * power;
 }

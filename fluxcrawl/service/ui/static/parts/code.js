@@ -4,7 +4,11 @@ import { h } from "../dom.js";
 import { announce } from "./notices.js";
 
 export function codeBlock(label, text) {
-  const button = h("button.quiet", { type: "button", onclick: copy, "aria-label": `Copy: ${label}` }, "Copy");
+  const button = h(
+    "button.quiet",
+    { type: "button", onclick: copy, "aria-label": `Copy: ${label}` },
+    "Copy",
+  );
   return h("figure.code", h("figcaption", h("span", label), button), h("pre", text));
 }
 

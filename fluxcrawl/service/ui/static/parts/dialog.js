@@ -9,11 +9,18 @@ export function ask({ title, content, verb, isDestructive = false, action }) {
     if ((await action()) !== false) dialog.close();
   };
   const buttons = [
-    h("button", { type: "button", autofocus: isDestructive, onclick: () => dialog.close() }, "Cancel"),
+    h(
+      "button",
+      { type: "button", autofocus: isDestructive, onclick: () => dialog.close() },
+      "Cancel",
+    ),
     h("button", { class: isDestructive ? "danger" : "primary" }, verb),
   ];
-  const dialog = h("dialog", { "aria-labelledby": "question", onclose: () => dialog.remove() },
-    form(submit, [h("h2", { id: "question" }, title), content], buttons));
+  const dialog = h(
+    "dialog",
+    { "aria-labelledby": "question", onclose: () => dialog.remove() },
+    form(submit, [h("h2", { id: "question" }, title), content], buttons),
+  );
   document.body.append(dialog);
   dialog.showModal();
 }

@@ -51,9 +51,12 @@ export class Editor {
 
   #line(text, number) {
     const error = this.#errors.find((it) => it.line === number);
-    return h("div.line", { class: error && "wrong", "data-line": number },
+    return h(
+      "div.line",
+      { class: error && "wrong", "data-line": number },
       h("span.source", coloured(text)),
-      error && h("span.note", error.detail.replaceAll("`", "")));
+      error && h("span.note", error.detail.replaceAll("`", "")),
+    );
   }
 
   // Tab is left alone, so that the keyboard can leave.

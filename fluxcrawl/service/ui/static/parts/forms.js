@@ -8,16 +8,21 @@ import { announce, callout, prose } from "./notices.js";
 export function field(label, control, hint) {
   const { id } = control;
   control.setAttribute("aria-describedby", `${id}-hint ${id}-error`);
-  return h("div.field",
+  return h(
+    "div.field",
     h("label", { for: id }, label),
     control,
     h("p.hint", { id: `${id}-hint` }, hint),
-    h("div.error", { id: `${id}-error`, "aria-live": "polite" }));
+    h("div.error", { id: `${id}-error`, "aria-live": "polite" }),
+  );
 }
 
 export function showErrors(control, messages) {
   control.setAttribute("aria-invalid", messages.length > 0);
-  patch(control.closest(".field").querySelector(".error"), messages.map((it) => h("p", prose(it))));
+  patch(
+    control.closest(".field").querySelector(".error"),
+    messages.map((it) => h("p", prose(it))),
+  );
 }
 
 /** `options` are pairs of a value and its text. */

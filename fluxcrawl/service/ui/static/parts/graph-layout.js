@@ -25,7 +25,9 @@ export function layOut(ids, edges) {
     (layers[layer] ??= []).push(stop);
     return stop;
   };
-  const boxes = new Map(ids.map((id) => [id, place(2 * ranks.get(id), BOX.width, { isBox: true })]));
+  const boxes = new Map(
+    ids.map((id) => [id, place(2 * ranks.get(id), BOX.width, { isBox: true })]),
+  );
   for (const edge of edges.filter((it) => it.from === it.to)) {
     boxes.get(edge.from).right = BOX.width / 2 + LOOP_WIDTH;
   }
@@ -83,7 +85,8 @@ function untangle(layers, links) {
       number(layer.sort((a, b) => pull(a) - pull(b)));
     }
     let crossings = 0;
-    for (const some of linksByLayer) for (const a of some) for (const b of some) crossings += cross(a, b);
+    for (const some of linksByLayer)
+      for (const a of some) for (const b of some) crossings += cross(a, b);
     if (crossings < best.crossings) best = { crossings, layers: layers.map((it) => [...it]) };
   }
   best.layers.forEach((layer, index) => number((layers[index] = layer)));
@@ -116,17 +119,23 @@ function columnsOf(stops, links) {
 /** Gives each stop its `x`: packed to the left, then drawn towards its neighbours. */
 function spread(layers, columns) {
   const beside = (stop, step) => layers[stop.layer][stop.index + step];
-  const leftmost = (column) => Math.max(...column.stops.map((stop) => {
-    const other = beside(stop, -1);
-    return stop.left + (other ? other.column.x + other.right + GAP : 0);
-  }));
+  const leftmost = (column) =>
+    Math.max(
+      ...column.stops.map((stop) => {
+        const other = beside(stop, -1);
+        return stop.left + (other ? other.column.x + other.right + GAP : 0);
+      }),
+    );
   for (const _ of columns) for (const column of columns) column.x = leftmost(column);
 
   const width = Math.max(...layers.flat().map((stop) => stop.column.x + stop.right));
-  const rightmost = (column) => Math.min(...column.stops.map((stop) => {
-    const other = beside(stop, 1);
-    return (other ? other.column.x - other.left - GAP : width) - stop.right;
-  }));
+  const rightmost = (column) =>
+    Math.min(
+      ...column.stops.map((stop) => {
+        const other = beside(stop, 1);
+        return (other ? other.column.x - other.left - GAP : width) - stop.right;
+      }),
+    );
   for (let sweep = 0; sweep < SWEEPS; sweep++) {
     for (const column of columns) {
       const others = column.stops.flatMap((it) => [...it.above, ...it.below]);

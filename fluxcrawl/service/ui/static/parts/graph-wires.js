@@ -12,7 +12,10 @@ export function wire({ stops, isUpward }, layout) {
   // An edge runs straight past boxes, and bends only in the gaps between them.
   const through = stops.slice(1, -1).flatMap(({ x, y, layer }) => {
     const half = layer % 2 ? 0 : BOX.height / 2;
-    return [[x, y - half], [x, y + half]];
+    return [
+      [x, y - half],
+      [x, y + half],
+    ];
   });
   const points = [upper.joint, ...through, lower.joint];
   const curves = points.slice(1).map(([x, y], index) => {
@@ -37,7 +40,9 @@ function end(box, next, layout, hasArrow) {
   const down = Math.sign(next.y - box.y);
   const side = sideFor(box, next, layout);
   const gap = hasArrow ? ARROW : 0;
-  const fellows = (down > 0 ? box.below : box.above).filter((it) => sideFor(box, it, layout) === side);
+  const fellows = (down > 0 ? box.below : box.above).filter(
+    (it) => sideFor(box, it, layout) === side,
+  );
   const place = fellows.sort((a, b) => (a.x - b.x) * (side || 1)).indexOf(next);
   if (!side) {
     // As near to the next stop as the edges beside it allow.
@@ -51,11 +56,24 @@ function end(box, next, layout, hasArrow) {
   }
   // The outermost edge meets the box nearest to its middle, so that none crosses another.
   const x = box.x + (side * BOX.width) / 2;
-  const y = box.y + down * (3 + (fellows.length - 1 - place) * Math.min(SPACING, 12 / fellows.length + 2));
-  const [start, joint] = [[x + side * gap, y], [next.x, y + down * CORNER]];
-  const [corner, level] = [[next.x, y], [next.x - side * CORNER, y]];
+  const y =
+    box.y + down * (3 + (fellows.length - 1 - place) * Math.min(SPACING, 12 / fellows.length + 2));
+  const [start, joint] = [
+    [x + side * gap, y],
+    [next.x, y + down * CORNER],
+  ];
+  const [corner, level] = [
+    [next.x, y],
+    [next.x - side * CORNER, y],
+  ];
   const tip = [x, y, side > 0 ? 180 : 0];
-  return { start, joint, tip, leaving: `L${level}Q${corner} ${joint}`, arriving: `Q${corner} ${level}L${start}` };
+  return {
+    start,
+    joint,
+    tip,
+    leaving: `L${level}Q${corner} ${joint}`,
+    arriving: `Q${corner} ${level}L${start}`,
+  };
 }
 
 /** -1 or 1 if the way to `next` is clear from the box's left or right side, and otherwise 0. */

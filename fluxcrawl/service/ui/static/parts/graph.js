@@ -17,13 +17,21 @@ export function topologyView({ components, edges, bottleneck }) {
   const title = component ? `Bottleneck: ${component}` : bottleneck ? "Idle" : "No bottleneck";
   const summary = callout(component ? "warn" : "calm", h("strong", title), h("p", prose(reason)));
   const columns = [
-    ["Edge", (it) => [`${it.from} → ${it.to}`, h("span.sub", `${it.stream}, ${it.grouping}`)], "main"],
+    [
+      "Edge",
+      (it) => [`${it.from} → ${it.to}`, h("span.sub", `${it.stream}, ${it.grouping}`)],
+      "main",
+    ],
     ["Tuples/s", (it) => rate(it.per_s), "number"],
   ];
   return [
     h("div.padded.finding", summary),
     h("div.scroller.drawing", graph(components, edges, component)),
-    h("details.more", h("summary", "Edges as a table"), table(columns, edges, (_, index) => index)),
+    h(
+      "details.more",
+      h("summary", "Edges as a table"),
+      table(columns, edges, (_, index) => index),
+    ),
   ];
 }
 
@@ -31,19 +39,32 @@ function graph(components, edges, bottleneck) {
   const layout = layoutOf(components, edges);
   const { boxes, routes, width, height } = layout;
   const fastest = Math.max(1, ...edges.map((it) => it.per_s));
-  const loops = [...boxes].map(([id, box]) => [box, edges.filter((it) => it.from === id && it.to === id)]);
+  const loops = [...boxes].map(([id, box]) => [
+    box,
+    edges.filter((it) => it.from === id && it.to === id),
+  ]);
   const label = `The topology: ${components.length} components and ${edges.length} edges.`;
   const viewBox = [-MARGIN, -MARGIN, width + 2 * MARGIN, height + 2 * MARGIN].join(" ");
-  return svg("svg.graph", { viewBox, role: "img", "aria-label": label, "--width": `${width + 2 * MARGIN}px` },
+  return svg(
+    "svg.graph",
+    { viewBox, role: "img", "aria-label": label, "--width": `${width + 2 * MARGIN}px` },
     routes.map((it) => drawEdge([edges[it.edge.index]], wire(it, layout), fastest)),
     loops.map(([box, own]) => own.length > 0 && drawEdge(own, loop(box), fastest)),
-    components.map((it) => drawBox(it, boxes.get(it.id), it.id === bottleneck)));
+    components.map((it) => drawBox(it, boxes.get(it.id), it.id === bottleneck)),
+  );
 }
 
 /** Rates change with every poll, and the shape hardly ever. */
 function layoutOf(components, edges) {
-  const ids = ["spout", "bolt"].flatMap((kind) => components.filter((it) => it.kind === kind).map((it) => it.id));
-  const bare = edges.map(({ from, to, stream }, index) => ({ from, to, index, isMain: stream === "default" }));
+  const ids = ["spout", "bolt"].flatMap((kind) =>
+    components.filter((it) => it.kind === kind).map((it) => it.id),
+  );
+  const bare = edges.map(({ from, to, stream }, index) => ({
+    from,
+    to,
+    index,
+    isMain: stream === "default",
+  }));
   const shape = JSON.stringify([ids, bare]);
   if (last.shape !== shape) last = { shape, layout: layOut(ids, bare) };
   return last.layout;
@@ -55,19 +76,30 @@ function drawEdge(edges, { path, tip, label: [x, y] }, fastest) {
   const perS = edges.reduce((sum, it) => sum + it.per_s, 0);
   const text = `${rate(perS)}/s`;
   const width = Math.min(LABEL.width + 6, text.length * 6.5 + 8);
-  return svg("g.edge", { class: perS > 0 && "flowing", "--weight": (1 + Math.sqrt(perS / fastest)).toFixed(1) },
-    svg("title", edges.map((it) => `${from} → ${to}: ${it.stream} stream, ${it.grouping}`).join("\n")),
+  return svg(
+    "g.edge",
+    { class: perS > 0 && "flowing", "--weight": (1 + Math.sqrt(perS / fastest)).toFixed(1) },
+    svg(
+      "title",
+      edges.map((it) => `${from} → ${to}: ${it.stream} stream, ${it.grouping}`).join("\n"),
+    ),
     svg("path.wire", { d: path }),
-    svg("path.tip", { d: `M0,0l-${ARROW},-3.5v7z`, transform: `translate(${tip[0]} ${tip[1]}) rotate(${tip[2]})` }),
+    svg("path.tip", {
+      d: `M0,0l-${ARROW},-3.5v7z`,
+      transform: `translate(${tip[0]} ${tip[1]}) rotate(${tip[2]})`,
+    }),
     svg("rect", { x: x - width / 2, y: y - LABEL.height / 2, width, height: LABEL.height, rx: 4 }),
-    svg("text", { x, y }, text));
+    svg("text", { x, y }, text),
+  );
 }
 
 function drawBox({ id, kind, class: className, busy, queued }, { x, y }, isBottleneck) {
   const name = id.length > NAME_LENGTH ? `${id.slice(0, NAME_LENGTH - 1)}…` : id;
   const inner = BOX.width - 50;
   const transform = `translate(${x - BOX.width / 2} ${y - BOX.height / 2})`;
-  return svg("g.component", { class: isBottleneck && "bottleneck", transform },
+  return svg(
+    "g.component",
+    { class: isBottleneck && "bottleneck", transform },
     svg("title", `${id}: ${kind} ${className}, ${percent(busy)} busy, ${count(queued)} queued`),
     svg("rect.box", { ...BOX, rx: kind === "spout" ? 12 : 4 }),
     svg("text.name", { x: 9, y: 16 }, name),
@@ -76,5 +108,6 @@ function drawBox({ id, kind, class: className, busy, queued }, { x, y }, isBottl
     !isBottleneck && [
       svg("rect.track", { x: 9, y: 23, width: inner, height: 4, rx: 2 }),
       svg("rect.fill", { x: 9, y: 23, width: (inner * busy).toFixed(1), height: 4, rx: 2 }),
-    ]);
+    ],
+  );
 }

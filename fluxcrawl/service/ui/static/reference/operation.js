@@ -6,7 +6,11 @@ import { prose } from "../parts/notices.js";
 
 const JSON_TYPE = "application/json";
 
-export const paragraphs = (text = "") => text.split("\n\n").filter(Boolean).map((it) => h("p", prose(it)));
+export const paragraphs = (text = "") =>
+  text
+    .split("\n\n")
+    .filter(Boolean)
+    .map((it) => h("p", prose(it)));
 export const methodLabel = (method) => h("span.method", { class: method }, method.toUpperCase());
 
 /** `route` is an OpenAPI operation, with its `method` and `path`. */
@@ -16,19 +20,35 @@ export function operation(route, schemas) {
   const answer = success.content?.[JSON_TYPE]?.schema;
   const parameter = ({ name, schema, description, required }) =>
     schemas.field(name, { description, ...schema }, required);
-  return h("section.card.operation", { id, "aria-labelledby": `${id}-title` },
-    h("header",
+  return h(
+    "section.card.operation",
+    { id, "aria-labelledby": `${id}-title` },
+    h(
+      "header",
       h("h3", { id: `${id}-title` }, h("a", { href: `#${id}` }, route.summary)),
-      h("p.route", methodLabel(route.method), h("span.mono", route.path))),
-    h("div.halves.padded",
-      h("div.stack",
+      h("p.route", methodLabel(route.method), h("span.mono", route.path)),
+    ),
+    h(
+      "div.halves.padded",
+      h(
+        "div.stack",
         paragraphs(route.description),
-        parameters.length > 0 && h("div", h("h4", "Parameters"), h("ul.schema", parameters.map(parameter))),
+        parameters.length > 0 &&
+          h("div", h("h4", "Parameters"), h("ul.schema", parameters.map(parameter))),
         requestBody && h("div", h("h4", "Body"), bodies(requestBody.content, schemas)),
-        h("div", h("h4", "Answers"), Object.entries(responses).map((it) => response(...it, schemas)))),
-      h("div.stack",
+        h(
+          "div",
+          h("h4", "Answers"),
+          Object.entries(responses).map((it) => response(...it, schemas)),
+        ),
+      ),
+      h(
+        "div.stack",
         codeBlock("Call", curl(route, schemas)),
-        answer && codeBlock(`Shape of the ${status} answer`, pretty(schemas.example(answer))))));
+        answer && codeBlock(`Shape of the ${status} answer`, pretty(schemas.example(answer))),
+      ),
+    ),
+  );
 }
 
 /** Media types that share a schema are shown together. */
@@ -42,7 +62,11 @@ function bodies(content = {}, schemas) {
 }
 
 function response(status, { description, content }, schemas) {
-  const line = [h("code", { class: status < "400" ? "good" : "bad" }, status), " ", prose(description)];
+  const line = [
+    h("code", { class: status < "400" ? "good" : "bad" }, status),
+    " ",
+    prose(description),
+  ];
   if (status >= "400" || !content) return h("p.answer", line);
   return h("details.answer", h("summary", line), bodies(content, schemas));
 }
@@ -50,7 +74,8 @@ function response(status, { description, content }, schemas) {
 function curl({ method, path, parameters = [], requestBody, responses, security }, schemas) {
   const variable = (name) => `$${name.toUpperCase()}`;
   const query = parameters.filter((it) => it.in === "query" && it.required);
-  const url = new URL(".", location.href) + path.slice(1).replace(/{(\w+)}/g, (_, name) => variable(name));
+  const url =
+    new URL(".", location.href) + path.slice(1).replace(/{(\w+)}/g, (_, name) => variable(name));
   const body = requestBody?.content[JSON_TYPE]?.schema;
   const gives = Object.keys(Object.values(responses)[0].content ?? {});
   const flags = [

@@ -24,7 +24,8 @@ export class Schemas {
     const alternatives = schema.anyOf ?? schema.oneOf;
     if (alternatives) return [...new Set(alternatives.map((it) => this.type(it)))].join(" or ");
     const it = this.resolve(schema);
-    if (it.enum || "const" in it) return (it.enum ?? [it.const]).map((value) => JSON.stringify(value)).join(" | ");
+    if (it.enum || "const" in it)
+      return (it.enum ?? [it.const]).map((value) => JSON.stringify(value)).join(" | ");
     if (it.prefixItems) return `[${it.prefixItems.map((item) => this.type(item)).join(", ")}]`;
     if (it.type === "array") return `list of ${this.type(it.items)}`;
     return it.format ?? it.type ?? "any";
@@ -37,20 +38,29 @@ export class Schemas {
     if (it.items) return this.fields(it.items, depth + 1);
     const entries = Object.entries(it.properties ?? {});
     if (!entries.length) return null;
-    return h("ul.schema", entries.map(([name, each]) => this.field(name, each, it.required?.includes(name), depth)));
+    return h(
+      "ul.schema",
+      entries.map(([name, each]) => this.field(name, each, it.required?.includes(name), depth)),
+    );
   }
 
   field(name, schema, isRequired, depth = 0) {
     const it = this.resolve(schema);
-    const alternatives = (schema.anyOf ?? schema.oneOf ?? [schema]).map((one) => this.fields(one, depth + 1));
+    const alternatives = (schema.anyOf ?? schema.oneOf ?? [schema]).map((one) =>
+      this.fields(one, depth + 1),
+    );
     const inner = alternatives.filter(Boolean);
-    return h("li",
-      h("div.signature",
+    return h(
+      "li",
+      h(
+        "div.signature",
         h("code.name", name),
         h("span.muted", [this.type(schema), ...bounds(it)].join(", ")),
-        isRequired && h("span.required", "required")),
+        isRequired && h("span.required", "required"),
+      ),
       it.description && h("p", prose(it.description)),
-      inner.length > 0 && h("details", h("summary", `Fields of ${name}`), inner));
+      inner.length > 0 && h("details", h("summary", `Fields of ${name}`), inner),
+    );
   }
 
   /** With `isBrief`, of the optional fields only those that the document has an example of. */
@@ -65,7 +75,8 @@ export class Schemas {
     // A deadline must lie ahead, so the document can have no example of one.
     if (it.description?.startsWith("Unix time")) return Math.round(Date.now() / 1000) + 3600;
     if (it.type in SAMPLES) return it.default ?? it.minimum ?? SAMPLES[it.type];
-    const isShown = ([name, each]) => !isBrief || it.required?.includes(name) || this.resolve(each).examples;
+    const isShown = ([name, each]) =>
+      !isBrief || it.required?.includes(name) || this.resolve(each).examples;
     const shown = Object.entries(it.properties ?? {}).filter(isShown);
     return Object.fromEntries(shown.map(([name, each]) => [name, inner(each)]));
   }

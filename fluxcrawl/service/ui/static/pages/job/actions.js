@@ -20,7 +20,9 @@ export function actions(job) {
   // Pause and its opposite are one button, so that it keeps the focus.
   return [
     job.state === "running" && steer("toggle", "Pause", "pause"),
-    job.state !== "running" && hasWorkLeft && steer("toggle", isActive ? "Resume" : "Start", "start"),
+    job.state !== "running" &&
+      hasWorkLeft &&
+      steer("toggle", isActive ? "Resume" : "Start", "start"),
     isActive && steer("stop", "Stop", "stop"),
     h("button", { id: "add", onclick: () => addSeeds(job) }, "Add seeds"),
     h("button", { id: "delete", onclick: () => remove(job) }, "Delete"),
@@ -30,7 +32,11 @@ export function actions(job) {
 function remove(job) {
   ask({
     title: "Delete this job?",
-    content: h("p", h("strong", job.name), " is stopped, and its pages and records are deleted. This cannot be undone."),
+    content: h(
+      "p",
+      h("strong", job.name),
+      " is stopped, and its pages and records are deleted. This cannot be undone.",
+    ),
     verb: "Delete job",
     isDestructive: true,
     action: async () => {
@@ -42,15 +48,26 @@ function remove(job) {
 }
 
 function addSeeds(job) {
-  const text = h("textarea.mono", { id: "more-seeds", rows: 5, spellcheck: "false", autocapitalize: "off" });
+  const text = h("textarea.mono", {
+    id: "more-seeds",
+    rows: 5,
+    spellcheck: "false",
+    autocapitalize: "off",
+  });
   const file = h("input", { id: "more-file", type: "file" });
   const wording = ({ line, detail }) => (line ? `Line ${line}: ${detail}` : detail);
 
   /** Gives how many were new. Lines that are no seeds are shown at `control`. */
   const send = async (control, body) => {
     try {
-      const { added, skipped } = await call("POST", `/jobs/${job.id}/seeds`, { body, type: "text/plain" });
-      showErrors(control, skipped.map((it) => `Skipped. ${wording(it)}`));
+      const { added, skipped } = await call("POST", `/jobs/${job.id}/seeds`, {
+        body,
+        type: "text/plain",
+      });
+      showErrors(
+        control,
+        skipped.map((it) => `Skipped. ${wording(it)}`),
+      );
       return added;
     } catch (problem) {
       if (!problem.errors?.length) throw problem;
@@ -67,11 +84,15 @@ function addSeeds(job) {
     if (isTyped) added += await send(text, text.value);
     if (chosen) added += await send(file, await contentOf(chosen));
     const wrong = text.form.querySelector("[aria-invalid=true]");
-    if (added || !wrong) announce(added ? `Added ${plural(added, "seed")}.` : "The job had all of these already.");
+    if (added || !wrong)
+      announce(added ? `Added ${plural(added, "seed")}.` : "The job had all of these already.");
     refresh();
     wrong?.focus();
     return !wrong;
   };
-  const content = [field("Seeds", text, "One URL on each line. A finished job runs again."), field("Seed file", file)];
+  const content = [
+    field("Seeds", text, "One URL on each line. A finished job runs again."),
+    field("Seed file", file),
+  ];
   ask({ title: "Add seeds", content, verb: "Add", action });
 }

@@ -11,17 +11,33 @@ const FORMATS = { csv: "CSV", jsonl: "JSON Lines", json: "JSON", tsv: "TSV", par
 
 export function downloadsTab({ job, at }) {
   const line = (title, hint, records) =>
-    h("li.heading",
+    h(
+      "li.heading",
       h("div", h("span.name", title), h("span.sub", hint)),
-      h("div.row", Object.entries(FORMATS).map(([format, label]) =>
-        actionButton({ "aria-label": `${title} as ${label}` }, label, () => download(at, { format, records })))));
+      h(
+        "div.row",
+        Object.entries(FORMATS).map(([format, label]) =>
+          actionButton({ "aria-label": `${title} as ${label}` }, label, () =>
+            download(at, { format, records }),
+          ),
+        ),
+      ),
+    );
   const url = new URL(`api/v1${at}/export?format=csv`, location.href);
   return [
-    card("Download", !job.ended_at && h("span.muted", "A file has what is there so far."),
-      h("ul.downloads",
+    card(
+      "Download",
+      !job.ended_at && h("span.muted", "A file has what is there so far."),
+      h(
+        "ul.downloads",
         line("Pages", "A row for each URL, with its status, title and text."),
-        job.extractors.map((name) => line(name, "A row for each record of this extractor.", name)))),
-    codeBlock("The same from a script", `curl -OJ -H "Authorization: Bearer $FLUXCRAWL_API_KEY" \\\n  '${url}'`),
+        job.extractors.map((name) => line(name, "A row for each record of this extractor.", name)),
+      ),
+    ),
+    codeBlock(
+      "The same from a script",
+      `curl -OJ -H "Authorization: Bearer $FLUXCRAWL_API_KEY" \\\n  '${url}'`,
+    ),
   ];
 }
 

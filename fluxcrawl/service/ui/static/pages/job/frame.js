@@ -50,14 +50,23 @@ export async function jobPage({ path: [, id, tabName], query, signal }) {
   };
   poll(signal, follow, pause, (problem) => problem.status === 404 && go(["jobs", id]));
 
-  const links = TABS.map(([name, label]) => [label, href(["jobs", id, name].filter(Boolean)), name === tabName]);
-  const content = [head, choices("tabs", "This job", links), tab[2]({ job, at, query, signal, pause })];
+  const links = TABS.map(([name, label]) => [
+    label,
+    href(["jobs", id, name].filter(Boolean)),
+    name === tabName,
+  ]);
+  const content = [
+    head,
+    choices("tabs", "This job", links),
+    tab[2]({ job, at, query, signal, pause }),
+  ];
   return { title: tabName ? `${tab[1]} · ${job.name}` : job.name, content };
 }
 
 function summary(job) {
   const { fetched, redirected, failed, waiting } = job.counts;
-  const seconds = ((job.ended_at ? new Date(job.ended_at) : now()) - new Date(job.created_at)) / 1000;
+  const seconds =
+    ((job.ended_at ? new Date(job.ended_at) : now()) - new Date(job.created_at)) / 1000;
   const figures = [
     ["Fetched", count(fetched)],
     ["Waiting", count(waiting)],
@@ -66,14 +75,30 @@ function summary(job) {
     [job.ended_at ? "Took" : "Elapsed", duration(Math.round(seconds))],
   ];
   return [
-    h("div.heading",
-      h("div",
+    h(
+      "div.heading",
+      h(
+        "div",
         h("div.title", h("h1", job.name), stateBadge(job.state)),
-        h("p.muted", "Started ", when(job.created_at), " · ", h("span.mono", job.id))),
-      h("div.row", actions(job))),
+        h("p.muted", "Started ", when(job.created_at), " · ", h("span.mono", job.id)),
+      ),
+      h("div.row", actions(job)),
+    ),
     job.error && callout("bad", h("strong", "This job failed. "), prose(job.error)),
-    job.next_due && callout("warn", `It ended with URLs left that are not due before ${moment(job.next_due)}. Start it again then.`),
-    job.id === created.id && created.warnings.length > 0 && callout("warn", created.warnings.map((it) => h("p", prose(it)))),
-    h("dl.card.figures", figures.map(([name, value]) => h("div", h("dt", name), h("dd", value)))),
+    job.next_due &&
+      callout(
+        "warn",
+        `It ended with URLs left that are not due before ${moment(job.next_due)}. Start it again then.`,
+      ),
+    job.id === created.id &&
+      created.warnings.length > 0 &&
+      callout(
+        "warn",
+        created.warnings.map((it) => h("p", prose(it))),
+      ),
+    h(
+      "dl.card.figures",
+      figures.map(([name, value]) => h("div", h("dt", name), h("dd", value))),
+    ),
   ];
 }

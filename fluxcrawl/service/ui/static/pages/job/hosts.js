@@ -20,11 +20,20 @@ export function hostsTab({ job, at, query: { cursor }, signal, pause }) {
 export function hostTable(job, hosts) {
   if (!hosts.length) return empty("No hosts yet", "A host shows here with its first URL.");
   const columns = [
-    ["Host", (it) => h("a.name", { href: href(["jobs", job.id, "pages"], { contains: it.host }) }, it.host), "main"],
+    [
+      "Host",
+      (it) =>
+        h("a.name", { href: href(["jobs", job.id, "pages"], { contains: it.host }) }, it.host),
+      "main",
+    ],
     ["Done", (it) => figure(it.done), "number"],
     ["Waiting", (it) => figure(it.waiting), "number"],
     ["Delay", (it) => duration(it.delay_s), "number"],
-    ["Block", (it) => (it.blocked_until ? badge(["Ends ", when(it.blocked_until)], "warn") : nothing()), "number"],
+    [
+      "Block",
+      (it) => (it.blocked_until ? badge(["Ends ", when(it.blocked_until)], "warn") : nothing()),
+      "number",
+    ],
   ];
   return table(columns, hosts, (it) => it.host);
 }

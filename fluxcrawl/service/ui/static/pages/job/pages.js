@@ -26,18 +26,40 @@ export function pagesTab(context) {
     ["Visited", (it) => (it.visited_at ? when(it.visited_at) : nothing()), "number muted"],
   ];
   const draw = async () => {
-    const { items, next } = await get(`${at}/pages`, { status, reason, contains, cursor, limit: PAGE_SIZE }, signal);
+    const { items, next } = await get(
+      `${at}/pages`,
+      { status, reason, contains, cursor, limit: PAGE_SIZE },
+      signal,
+    );
     if (items.length || cursor) return [table(columns, items, (it) => it.url), pager(next)];
-    if (!(status || reason || contains)) return empty("No pages yet", "A URL shows here once it has been tried.");
+    if (!(status || reason || contains))
+      return empty("No pages yet", "A URL shows here once it has been tried.");
     const clear = h("a.button", { href: href(["jobs", job.id, "pages"]) }, "Clear the filters");
-    return empty("No page matches", "URLs that still wait are not listed. Look one up to see it.", clear);
+    return empty(
+      "No page matches",
+      "URLs that still wait are not listed. Look one up to see it.",
+      clear,
+    );
   };
-  return [filters(job, query), card(null, null, live(signal, draw, () => (job.ended_at ? Infinity : SELDOM_MS)))];
+  return [
+    filters(job, query),
+    card(
+      null,
+      null,
+      live(signal, draw, () => (job.ended_at ? Infinity : SELDOM_MS)),
+    ),
+  ];
 }
 
 function filters(job, query) {
   const path = ["jobs", job.id, "pages"];
-  const text = h("input", { id: "contains", type: "search", value: query.contains, placeholder: "Part of a URL", "aria-label": "Part of a URL" });
+  const text = h("input", {
+    id: "contains",
+    type: "search",
+    value: query.contains,
+    placeholder: "Part of a URL",
+    "aria-label": "Part of a URL",
+  });
   const options = [["", "Any status"], ...STATUSES.map((it) => [it, statusName(it)])];
   const status = select({ id: "status", "aria-label": "Status" }, options, query.status);
   const onsubmit = (event) => {
@@ -46,10 +68,23 @@ function filters(job, query) {
   };
   const lookUp = () => (text.value.trim() ? go(path, { url: text.value.trim() }) : text.focus());
   const withoutReason = href(path, { ...query, reason: null, cursor: null });
-  return h("form.row.toolbar", { role: "search", onsubmit },
+  return h(
+    "form.row.toolbar",
+    { role: "search", onsubmit },
     text,
     status,
     h("button", { id: "filter" }, "Filter"),
-    h("button", { type: "button", onclick: lookUp, title: "Show what became of exactly this URL" }, "Look up URL"),
-    query.reason && h("a.button.chip", { href: withoutReason, "aria-label": `Remove the filter ${query.reason}` }, query.reason, " ×"));
+    h(
+      "button",
+      { type: "button", onclick: lookUp, title: "Show what became of exactly this URL" },
+      "Look up URL",
+    ),
+    query.reason &&
+      h(
+        "a.button.chip",
+        { href: withoutReason, "aria-label": `Remove the filter ${query.reason}` },
+        query.reason,
+        " ×",
+      ),
+  );
 }

@@ -21,14 +21,23 @@ export function progressCharts(job, allSamples) {
   const end = job.ended_at ? new Date(job.ended_at) : now() - SETTLING_MS;
   const samples = allSamples.filter((it) => job.ended_at || new Date(it.at) <= end);
   if (!samples.some(total)) {
-    return empty("No pages yet", job.ended_at ? "This job tried no URL." : "The charts start with the first answer.");
+    return empty(
+      "No pages yet",
+      job.ended_at ? "This job tried no URL." : "The charts start with the first answer.",
+    );
   }
   const since = (time) => Math.max(0, (new Date(time) - new Date(job.created_at)) / 1000);
   const last = samples.at(-1);
   const spanS = Math.max(1, since(last.at), Math.floor(since(end)));
-  const pointsOf = (value) => withRests(samples.map((it) => [since(it.at), value(it)]), spanS);
-  const series = SERIES.filter(({ key }) => samples.some((it) => it[key]))
-    .map((it) => ({ ...it, points: pointsOf((sample) => sample[it.key]) }));
+  const pointsOf = (value) =>
+    withRests(
+      samples.map((it) => [since(it.at), value(it)]),
+      spanS,
+    );
+  const series = SERIES.filter(({ key }) => samples.some((it) => it[key])).map((it) => ({
+    ...it,
+    points: pointsOf((sample) => sample[it.key]),
+  }));
   const bars = speeds(pointsOf(total), spanS);
   const speed = `${rate(total(last) / spanS)} on average, ${rate(Math.max(...bars.map((it) => it.value)))} at most`;
   return [
@@ -55,8 +64,12 @@ function speeds(points, spanS) {
   const length = Math.min(MAX_BARS, Math.ceil(spanS));
   const stepS = spanS / length;
   return Array.from({ length }, (_, index) => {
-    const value = Math.max(0, valueAt(points, (index + 1) * stepS) - valueAt(points, index * stepS)) / stepS;
-    return { value, title: `${rate(value)} a second, after ${duration(Math.round(index * stepS))}` };
+    const value =
+      Math.max(0, valueAt(points, (index + 1) * stepS) - valueAt(points, index * stepS)) / stepS;
+    return {
+      value,
+      title: `${rate(value)} a second, after ${duration(Math.round(index * stepS))}`,
+    };
   });
 }
 

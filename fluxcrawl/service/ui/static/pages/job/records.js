@@ -15,27 +15,54 @@ const CELL_LENGTH = 300;
 
 export function recordsTab({ job, at, query, signal }) {
   if (!job.extractors.length) {
-    const hint = prose("Records are rows of fields taken from pages. Give a new crawl `extractors` to get them.");
-    const action = h("a.button", { href: href(["jobs", "new"], { as: "yaml" }) }, "Open the YAML editor");
+    const hint = prose(
+      "Records are rows of fields taken from pages. Give a new crawl `extractors` to get them.",
+    );
+    const action = h(
+      "a.button",
+      { href: href(["jobs", "new"], { as: "yaml" }) },
+      "Open the YAML editor",
+    );
     return card(null, null, empty("This job has no extractors", hint, action));
   }
   const { name = job.extractors[0], cursor } = query;
   const draw = async () => {
-    const { items, next } = await get(`${at}/records/${encodeURIComponent(name)}`, { cursor, limit: PAGE_SIZE }, signal);
-    const hint = next ? "These pages had none, but the next may." : "The extractor has matched nothing on these pages.";
-    return [items.length ? table(columnsOf(job, items), items, (_, index) => index) : empty("No records", hint), pager(next)];
+    const { items, next } = await get(
+      `${at}/records/${encodeURIComponent(name)}`,
+      { cursor, limit: PAGE_SIZE },
+      signal,
+    );
+    const hint = next
+      ? "These pages had none, but the next may."
+      : "The extractor has matched nothing on these pages.";
+    return [
+      items.length
+        ? table(columnsOf(job, items), items, (_, index) => index)
+        : empty("No records", hint),
+      pager(next),
+    ];
   };
-  const links = job.extractors.map((it) => [it, href(["jobs", job.id, "records"], { name: it }), it === name]);
+  const links = job.extractors.map((it) => [
+    it,
+    href(["jobs", job.id, "records"], { name: it }),
+    it === name,
+  ]);
   return [
     choices("pills", "Extractor", links),
-    card(null, null, live(signal, draw, () => (job.ended_at ? Infinity : SELDOM_MS))),
+    card(
+      null,
+      null,
+      live(signal, draw, () => (job.ended_at ? Infinity : SELDOM_MS)),
+    ),
   ];
 }
 
 function columnsOf(job, records) {
   const names = [...new Set(records.flatMap(Object.keys))];
   // The page's URL is `url`, with `page_` in front as often as it takes to differ from a field.
-  const [source] = names.filter((it) => /^(page_)*url$/.test(it)).sort((a, b) => b.length - a.length);
+  const [source] = names
+    .filter((it) => /^(page_)*url$/.test(it))
+    .sort((a, b) => b.length - a.length);
   return [
     ...names.filter((it) => it !== source).map((name) => [name, (it) => cell(it[name]), "free"]),
     ["Page", (it) => storyLink(job, it[source]), "free source"],
@@ -44,6 +71,9 @@ function columnsOf(job, records) {
 
 function cell(value) {
   if (value === null || value === undefined) return nothing();
-  const text = [value].flat().map((it) => (typeof it === "string" ? it : JSON.stringify(it))).join(", ");
+  const text = [value]
+    .flat()
+    .map((it) => (typeof it === "string" ? it : JSON.stringify(it)))
+    .join(", ");
   return text.length > CELL_LENGTH ? `${text.slice(0, CELL_LENGTH)}…` : text;
 }

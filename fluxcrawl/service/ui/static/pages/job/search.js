@@ -11,27 +11,53 @@ import { go } from "../../places.js";
 import { storyLink } from "./story.js";
 
 const WAITING = "Searching… New pages are indexed first, which takes a while for a large job.";
-const SYNTAX = 'A page must have all the words. Also: `"a phrase"`, `one OR other`, `-unwanted`, `title:word`.';
+const SYNTAX =
+  'A page must have all the words. Also: `"a phrase"`, `one OR other`, `-unwanted`, `title:word`.';
 
 export function searchTab({ job, at, query: { q, cursor }, signal }) {
-  const words = h("input", { id: "words", type: "search", value: q, placeholder: "Words to find", "aria-label": "Words to find" });
+  const words = h("input", {
+    id: "words",
+    type: "search",
+    value: q,
+    placeholder: "Words to find",
+    "aria-label": "Words to find",
+  });
   const onsubmit = (event) => {
     event.preventDefault();
     go(["jobs", job.id, "search"], { q: words.value.trim() });
   };
   const hit = ({ url, title, snippet, highlights }) =>
-    h("li", { "data-key": url },
+    h(
+      "li",
+      { "data-key": url },
       storyLink(job, url, title),
       h("span.sub", crawledLink(url)),
-      h("p", highlighted(snippet, highlights)));
+      h("p", highlighted(snippet, highlights)),
+    );
   const draw = async () => {
-    const { items, next, total } = await call("GET", `${at}/search`, { query: { q, cursor }, signal });
+    const { items, next, total } = await call("GET", `${at}/search`, {
+      query: { q, cursor },
+      signal,
+    });
     if (!total) return h("div", { role: "status" }, empty("No page matches", prose(SYNTAX)));
-    return [h("header", h("h2", { role: "status" }, plural(total, "page"))), h("ol.hits", items.map(hit)), pager(next)];
+    return [
+      h("header", h("h2", { role: "status" }, plural(total, "page"))),
+      h("ol.hits", items.map(hit)),
+      pager(next),
+    ];
   };
   return [
-    h("form.row.toolbar", { role: "search", onsubmit }, words, h("button.primary", { id: "find" }, "Search")),
-    card(null, null, q ? live(signal, draw, undefined, WAITING) : empty("Search this job's pages", prose(SYNTAX))),
+    h(
+      "form.row.toolbar",
+      { role: "search", onsubmit },
+      words,
+      h("button.primary", { id: "find" }, "Search"),
+    ),
+    card(
+      null,
+      null,
+      q ? live(signal, draw, undefined, WAITING) : empty("Search this job's pages", prose(SYNTAX)),
+    ),
   ];
 }
 

@@ -12,7 +12,9 @@ export function settingsTab({ job }) {
     ["Started", moment(job.created_at)],
     ["Ended", job.ended_at && moment(job.ended_at)],
   ]);
-  return h("div.columns",
+  return h(
+    "div.columns",
     codeBlock("As submitted, without seeds or secrets", JSON.stringify(job.settings, null, 2)),
-    card("About", null, h("div.padded", about)));
+    card("About", null, h("div.padded", about)),
+  );
 }

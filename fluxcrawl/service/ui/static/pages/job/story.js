@@ -27,17 +27,25 @@ export function story({ job, at, query: { url }, signal }) {
     const visits = page.history.length
       ? table(VISITS, page.history, (_, index) => index)
       : empty("Not tried yet", "This URL waits for its turn.");
-    return h("div.stack",
+    return h(
+      "div.stack",
       h("div.subject", h("h2", page.title || "No title"), h("p", crawledLink(page.url))),
-      h("div.columns",
+      h(
+        "div.columns",
         h("div.stack", card("Visits", null, visits), page.text && text(page.text)),
-        card("Details", null, h("div.padded", details(page)))));
+        card("Details", null, h("div.padded", details(page))),
+      ),
+    );
   };
-  return [h("p", h("a", { href: href(["jobs", job.id, "pages"]) }, "← All pages")), live(signal, draw)];
+  return [
+    h("p", h("a", { href: href(["jobs", job.id, "pages"]) }, "← All pages")),
+    live(signal, draw),
+  ];
 }
 
 function text(whole) {
-  const note = whole.length > TEXT_SHOWN && `The first ${count(TEXT_SHOWN)} characters. A download has all.`;
+  const note =
+    whole.length > TEXT_SHOWN && `The first ${count(TEXT_SHOWN)} characters. A download has all.`;
   return card("Text", h("span.muted", note), h("p.padded.page-text", whole.slice(0, TEXT_SHOWN)));
 }
 
@@ -52,6 +60,9 @@ function details(page) {
     ["Language", page.language],
     ["Canonical", page.canonical && crawledLink(page.canonical)],
     ["Duplicate of", page.duplicate_of && crawledLink(page.duplicate_of)],
-    ...Object.entries(page.metadata ?? {}).map(([key, values]) => [h("span.mono", key), values.join(", ")]),
+    ...Object.entries(page.metadata ?? {}).map(([key, values]) => [
+      h("span.mono", key),
+      values.join(", "),
+    ]),
   ]);
 }
