@@ -1,5 +1,6 @@
 """When a URL is fetched next. No I/O, and the time is passed in."""
 
+import math
 from collections.abc import Iterator
 from email.utils import formatdate
 from typing import NamedTuple
@@ -82,6 +83,13 @@ class ScheduleSettings(Settings):
     def has_revisits(self) -> bool:
         intervals = self.fetched_mins, *self.custom_mins.values()
         return self.is_adaptive or any(minutes >= 0 for minutes in intervals)
+
+    @property
+    def shortest_s(self) -> float:
+        """The least time until a finished URL is due again; infinite if none ever is."""
+        intervals = [self.fetched_mins, self.error_mins, *self.custom_mins.values()]
+        intervals += [self.adaptive.min_mins] if self.is_adaptive else []
+        return min((minutes * 60 for minutes in intervals if minutes >= 0), default=math.inf)
 
     @property
     def _policy(self) -> str:

@@ -63,11 +63,11 @@ def deploy(
 def _crawl(
     document: flux.FluxDocument, seeds: SeedSource, *, until_idle: bool, alone: bool, is_round: bool
 ) -> int | None:
+    if until_idle:
+        document = _ending_between_revisits(document)
     config = document.config
     folder = FolderSettings.read(config).folder
     _begin(folder, config)
-    if until_idle:
-        _warn_if_endless(config)
     supervisor = Supervisor(functools.partial(flux.build, document))
     progress = Progress(supervisor.metrics)
     seeder = Seeder(seeds, config, supervisor.abort)
@@ -142,15 +142,12 @@ def _begin(folder: CrawlFolder, config: Mapping[str, Any]) -> None:
     folder.write_manifest(manifest)
 
 
-def _warn_if_endless(config: Mapping[str, Any]) -> None:
-    minutes = ScheduleSettings.read(config).fetched_mins
-    if minutes >= 0 and minutes * 60 <= (horizon_s := FrontierSpoutSettings.read(config).horizon_s):
-        log.warning(
-            "This run will go on until it is stopped: pages fall due every %g min, and it waits "
-            "for what is due within %g s (urlfrontier.idle.horizon.secs).",
-            minutes,
-            horizon_s,
-        )
+def _ending_between_revisits(document: flux.FluxDocument) -> flux.FluxDocument:
+    """A run that waited as long as an interval would always have a revisit to wait for."""
+    interval_s = ScheduleSettings.read(document.config).shortest_s
+    if interval_s / 10 >= FrontierSpoutSettings.read(document.config).horizon_s:
+        return document
+    return document.with_config({"urlfrontier.idle.horizon.secs": interval_s / 10})
 
 
 def _relative(path: Path, folder: Path) -> str:

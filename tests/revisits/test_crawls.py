@@ -7,7 +7,7 @@ import time
 
 from crawlstore.folder import CrawlFolder
 from frontier_server import FrontierStore
-from tests.command import FAST, ROOT, Running, export, fluxcrawl
+from tests.command import FAST, ROOT, export, fluxcrawl
 from tests.web import Reply, page, redirect
 
 ONE_WORKER = [*FAST, "-c", "topology.workers=1"]
@@ -94,8 +94,9 @@ def test_the_adaptive_scheduler_needs_only_its_name(web, out):
     assert "HTTP 200, unchanged\n  Revisits: 1 unchanged." in story
 
 
-def test_a_run_that_cannot_end_says_so(web, out):
+def test_a_run_with_a_short_interval_ends(web, out):
     site = web.site({"/": page()})
 
-    with Running("crawl", site.url(), "--out", out, "-c", "fetchInterval.default=5") as crawl:
-        crawl.wait_for_log("will go on until it is stopped")
+    fluxcrawl("crawl", site.url(), "--out", out, *ONE_WORKER, "-c", "fetchInterval.default=5")
+
+    assert site.paths == ["/"]
