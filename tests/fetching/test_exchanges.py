@@ -105,7 +105,7 @@ def test_agent_groups(text, other_names, allowed):
 
 
 def test_sitemap_lines_are_read():
-    assert Rules(b"Sitemap: http://a/map.xml\nUser-agent: *", "x").sitemaps == ["http://a/map.xml"]
+    assert Rules(b"Sitemap: http://a/map.xml\nUser-agent: *", "x").sitemaps == ("http://a/map.xml",)
 
 
 def test_the_documented_middleware_runs_and_a_faulty_one_costs_one_url(web, out, tmp_path):
