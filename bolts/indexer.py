@@ -63,6 +63,7 @@ class IndexerBolt(ManualBolt):
         # A commit waits for the disk, and nothing may be added meanwhile.
         self._thread = ThreadPoolExecutor(1, "indexer")
         self._opened = contextlib.ExitStack()
+        await self._lock()
         await self._in_thread(self._open)
         self._batcher = Batcher("index", self._write, self.context, size=500)
 
@@ -77,13 +78,27 @@ class IndexerBolt(ManualBolt):
         await self._in_thread(self._opened.close)
         self._thread.shutdown()
 
+    async def _lock(self) -> None:
+        """After a restart, the task's earlier worker may not have let go yet."""
+        from crawlstore.search.shards import IndexBusyError, locked
+
+        warned = False
+        while True:
+            try:
+                return self._opened.enter_context(locked(self.settings.storage.folder))
+            except IndexBusyError:
+                if not self.context.restarted:
+                    raise
+                if not warned:
+                    warned = True
+                    log.warning("Waiting for another writer to leave the index.")
+            await asyncio.sleep(0.25)
+
     def _open(self) -> None:
         from crawlstore.search.indexer import Indexer
-        from crawlstore.search.shards import locked
 
         context, folder = self.context, self.settings.storage.folder
         scorers = self._scorers(context.config, context.folders, context.load_class)
-        self._opened.enter_context(locked(folder))
         layout = self._layout(scorers)
         self._indexer = Indexer(folder, layout, scorers, whole=False)
         self._opened.callback(self._indexer.close)

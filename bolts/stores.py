@@ -45,7 +45,8 @@ class _StoreBolt(ManualBolt):
     async def open(self) -> None:
         self._store = self.kind(self.settings)
         connection = Connection(self._store, writing=True)
-        await connection.open()
+        if not self.context.restarted:  # Otherwise the first write connects, and has patience.
+            await connection.open()
         self._delivery = Delivery(connection, self.context, self._batch_s())
 
     def accept(self, record: Document | CrawlUrl, ticket: Ticket) -> None:

@@ -31,6 +31,8 @@ class Context:
     """For each stream that is wired, the fewest tasks that any of its readers has."""
     took_over: bool = False
     """True where tasks move between machines: another may have had this one's keys until now."""
+    restarted: bool = False
+    """True if the run was already under way: an outage is then no sign of a wrong setting."""
     load_class: Callable[[str], type] = pkgutil.resolve_name
     """Finds a class by name, as the flux file does."""
     folders: Sequence[Path] = ()

@@ -42,7 +42,9 @@ class Worker:
         watch: MutableSequence[int],
         on_idle: Callable[[], None],
         on_fatal: Callable[[str], None],
+        restarted: bool = False,
     ) -> None:
+        self._restarted = restarted
         self._topology = topology
         self._transport = transport
         self._on_idle = on_idle
@@ -153,6 +155,7 @@ class Worker:
             config=topology.config,
             consumers=self._consumers(node),
             took_over=self._transport.moves_tasks,
+            restarted=self._restarted,
             load_class=topology.load_class,
             folders=topology.folders,
             abort=abort,

@@ -16,6 +16,10 @@ from crawlstore.search.layout import Layout
 _HEAP_BYTES, _SHARD_HEAP_BYTES = 128_000_000, 16_000_000  # For all; and tantivy's least for one.
 
 
+class IndexBusyError(database.StoreError):
+    pass
+
+
 @contextlib.contextmanager
 def locked(folder: CrawlFolder) -> Iterator[None]:
     with database.explained(folder.index):
@@ -23,7 +27,7 @@ def locked(folder: CrawlFolder) -> Iterator[None]:
         lock = (folder.index / "lock").open("a+")
     with lock:
         if not try_lock(lock):
-            raise database.StoreError(
+            raise IndexBusyError(
                 f"{folder.index} is being written by a crawl or another command. Wait for its end."
             )
         yield

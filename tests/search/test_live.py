@@ -1,17 +1,23 @@
+import asyncio
 import re
 import signal
 from contextlib import closing
 
+import pytest
+
 import flux
 from bolts.indexer import IndexerBolt, IndexerBoltSettings
 from crawlkit.records import CrawlUrl, Document
+from crawlstore.database import StoreError
 from crawlstore.folder import FolderSettings
 from crawlstore.graph.links import LinkDatabase
 from crawlstore.processing.blacklist import BlacklistFile
 from crawlstore.search.searching import search
+from crawlstore.search.shards import locked
 from tests.command import FAST, ROOT, Running, fluxcrawl, settings
 from tests.search.conftest import at
 from tests.web import Reply, maze, page, redirect
+from topology.components import Context
 from topology.testing import RecordingTicket
 
 EXAMPLE = ROOT / "configs/examples/search.flux"
@@ -84,9 +90,14 @@ def test_a_killed_crawl_ends_with_each_page_indexed_once(web, out, rows):
     assert len(list(out.glob("index/shards-*/*"))) == 2
 
 
-async def test_the_indexer_acks_what_can_be_searched(stored):
+def indexer_of(stored):
     bolt = IndexerBolt()
     bolt.settings = IndexerBoltSettings(storage=FolderSettings(directory=str(stored.path)))
+    return bolt
+
+
+async def test_the_indexer_acks_what_can_be_searched(stored):
+    bolt = indexer_of(stored)
     await bolt.open()
 
     async def after(*items):
@@ -108,6 +119,19 @@ async def test_the_indexer_acks_what_can_be_searched(stored):
         blacklist.add([at("a")], None)
     assert await after(original) == []
     await bolt.close()
+
+
+async def test_only_a_restarted_indexer_waits_for_another_writer(stored, caplog):
+    first, restarted = indexer_of(stored), indexer_of(stored)
+    restarted.context = Context(restarted=True)
+    with locked(stored.folder):
+        with pytest.raises(StoreError, match="being written"):
+            await first.open()
+        opening = asyncio.create_task(restarted.open())
+        await asyncio.sleep(0)
+        assert "Waiting for another writer" in caplog.text
+    await opening
+    await restarted.close()
 
 
 def test_a_bad_topology_is_refused(command, tmp_path):

@@ -2,16 +2,17 @@
 
 import asyncio
 import os
+import signal
 
 from bolts import delivery
-from tests.command import FAST, Running, export, fluxcrawl
+from tests.command import FAST, Running, export, fluxcrawl, settings
 from tests.stores.driving import document, driving, flux_for
 from tests.stores.servers import Mongo, Redis, on, service
 from tests.web import Reply, flat_site, maze, redirect
 
 
 @on(Redis)
-def test_an_outage_of_many_time_outs_counts_against_no_url(place, web, out, tmp_path):
+def test_an_outage_with_time_outs_and_a_lost_worker_blames_no_url(place, web, out, tmp_path):
     site = web.site(maze(1))
     front = site.pages["/"]
 
@@ -21,10 +22,14 @@ def test_an_outage_of_many_time_outs_counts_against_no_url(place, web, out, tmp_
         return front
 
     site.pages["/"] = kill_store
-    flags = ["--flux", flux_for(tmp_path, place), "-c", "topology.message.timeout.secs=2"]
+    short = {"topology.message.timeout.secs": 2, "stores.connect.secs": 0, "topology.workers": 1}
+    flags = ["--flux", flux_for(tmp_path, place), *settings(short)]
     with Running("crawl", site.url(), "--out", out, *FAST, *flags) as crawl:
         # The spout sets a URL aside when it has timed out three times.
         web.wait_until(lambda: max(site.repeats().values(), default=0) >= 4)
+        waits = crawl.log.count("Waiting for redis")
+        os.kill(*crawl.workers(), signal.SIGKILL)
+        crawl.wait_for_log("Waiting for redis", waits + 1)
         place.server.start()
         log = crawl.finish()
     assert "redis is back" in log

@@ -168,7 +168,8 @@ class KafkaLife(Life):
             tasks = [name for name, hosts in layout.hosts.items() if transport.address in hosts]
             position = f"Worker {transport.address + 1} of {len(layout.workers)}"
             log.info("%s runs %s.", position, ", ".join(tasks) or "nothing")
-            self._worker = self.make_worker(transport)
+            under_way = self._epoch_served >= 0 or bool(self._others)
+            self._worker = self.make_worker(transport, under_way=under_way)
             if await self._worker.open():
                 self._epoch_served = layout.epoch
                 self._shift = Shift(tenure, transport.address, self._worker)

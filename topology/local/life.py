@@ -90,13 +90,14 @@ class Life:
         await self.close()
         return code
 
-    def make_worker(self, transport: Transport) -> Worker:
+    def make_worker(self, transport: Transport, *, under_way: bool = False) -> Worker:
         return Worker(
             self.topology,
             transport,
             watch=self._watch,
             on_idle=self.report,
             on_fatal=lambda reason: self._tell(Fatal(FatalError(reason))),
+            restarted=under_way or self.posting.epoch > 0,
         )
 
     def report(self) -> None:
