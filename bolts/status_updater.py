@@ -17,6 +17,7 @@ from crawlkit.scope import DROPPED, counted
 from crawlkit.urls import normalize, queue_key
 from crawlstore.database import StoreError
 from crawlstore.folder import FolderSettings
+from crawlstore.processing.stored import is_no_page
 from crawlstore.traps import TrapLedger
 from frontier_client import FrontierError, FrontierUrl, KnownUrl
 from frontier_client.interface import DEFAULT_CRAWL
@@ -144,7 +145,7 @@ class StatusUpdaterBolt(ManualBolt):
 
         ticket.emit(update)
         self._signal(home, update.metadata, ticket)
-        if update.status in (Status.ERROR, Status.REDIRECTION):
+        if is_no_page(update):
             ticket.emit(To("deletion", CrawlUrl(update.url, update.metadata, home.key)))
         # A URL that has yet to be fetched keeps all that its seed line or its parent gave it.
         unfetched = update.status is Status.FETCH_ERROR

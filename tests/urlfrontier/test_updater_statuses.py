@@ -6,6 +6,7 @@ from bolts import StatusUpdaterBolt
 from crawlkit import MetadataTransfer
 from crawlkit.identity import Home, unstamped
 from crawlkit.records import Outlinks, Postponed, QueueSignal, Status, StatusUpdate
+from crawlkit.revisits import Result
 from tests.urlfrontier.recording import handled
 from topology import To
 
@@ -52,6 +53,12 @@ async def test_the_third_fetch_error_retires_a_url(start, frontier):
 async def test_errors_and_redirects_are_announced_for_deletion(start, status):
     ticket = await handled(await start(StatusUpdaterBolt), StatusUpdate(PAGE, {}, status))
     assert deletions(ticket) == [PAGE] * (status in ("ERROR", "REDIRECTION"))
+
+
+@pytest.mark.parametrize(("reason", "gone"), [("filtered", [PAGE]), (Result.NOT_MODIFIED, [])])
+async def test_so_is_content_that_is_no_longer_kept(start, reason, gone):
+    update = StatusUpdate(PAGE, {}, Status.FETCHED, reason)
+    assert deletions(await handled(await start(StatusUpdaterBolt), update)) == gone
 
 
 async def test_the_queue_stream_carries_the_answer_without_any_setting(start):
