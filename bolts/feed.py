@@ -1,14 +1,19 @@
 """Turns feeds into links."""
 
-from bolts.listing import ListingBolt
+from bolts.listing import ListingBolt, ListingSettings
 from crawlkit.discovery.feeds import Feeds
 from crawlkit.discovery.settings import FeedSettings
+from topology.settings import group
+
+
+class FeedBoltSettings(ListingSettings):
+    feeds: FeedSettings = group(FeedSettings)
 
 
 class FeedBolt(ListingBolt):
     """Reads RSS and Atom. Other pages pass through."""
 
-    settings: FeedSettings
+    settings: FeedBoltSettings
 
     def listings(self) -> Feeds:
-        return Feeds(self.settings)
+        return Feeds(self.settings.feeds)

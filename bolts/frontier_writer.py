@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Callable, Iterable
 from typing import NamedTuple
 
 from crawlkit.queue_delays import QueueBlocks
-from crawlkit.seen import SeenLinks, SeenSettings
+from crawlkit.seen import SeenLinks, SeenSettings, sighting
 from frontier_client import FrontierUrl, KnownUrl
 from frontier_server.access import Frontiers, FrontierSettings
 from topology import Context, Settings, setting
@@ -88,7 +88,7 @@ class FrontierWriter:
         batches = set()
         for url in urls:
             # A repeat waits for the first copy: until that is confirmed, it may yet be lost.
-            name = url.crawl_id, url.url
+            name = url.crawl_id, sighting(url.url, url.metadata)
             if name not in self._unconfirmed:
                 self._unconfirmed[name] = self._links.add(url)
             batches.add(self._unconfirmed[name])
@@ -124,8 +124,9 @@ class FrontierWriter:
                 new = await self.frontiers[node].discover(share, batched=self._batched)
                 DISCOVERED.inc(by=sum(new))
         for url in urls:
-            del self._unconfirmed[url.crawl_id, url.url]
-            self._seen.add(url.crawl_id, url.url)
+            name = url.crawl_id, sighting(url.url, url.metadata)
+            del self._unconfirmed[name]
+            self._seen.add(*name)
 
     async def _write_known(self, writes: list[KnownWrite]) -> None:
         by_node = defaultdict(list)

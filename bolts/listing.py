@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import deque
 
+from crawlkit.discovery.focus import Focus, FocusSettings
 from crawlkit.discovery.listings import Listings
 from crawlkit.discovery.sniffing import Kind
 from crawlkit.discovery.unpacking import Unpacked
@@ -11,6 +12,7 @@ from crawlkit.metadata import Metadata
 from crawlkit.records import Outlinks, Page, Postponed, Status, StatusUpdate
 from topology import ManualBolt, Ticket
 from topology.metrics import Counter
+from topology.settings import Settings, group
 
 LISTED = Counter("fluxcrawl_listed_links_total", "Links read from a sitemap or a feed.", "source")
 
@@ -20,10 +22,15 @@ PUT_OFF_S = 10
 MAX_UNCONFIRMED_LINKS = 10_000
 
 
+class ListingSettings(Settings):
+    focus: FocusSettings = group(FocusSettings)
+
+
 class ListingBolt(ManualBolt):
     """Other pages pass through on `default`. A list yields links and its status, and ends here."""
 
     outputs = {"default": Page, "status": Outlinks | StatusUpdate | Postponed}
+    settings: ListingSettings
 
     def listings(self) -> Listings:
         raise NotImplementedError
@@ -34,6 +41,8 @@ class ListingBolt(ManualBolt):
 
     async def open(self) -> None:
         self._listings = self.listings()
+        focus = self.settings.focus
+        self._focus = Focus(focus, self.context.folders if focus.samples else ())
         self._waiting: deque[tuple[Page, Kind, Ticket]] = deque()
         self._waiting_bytes = self._unconfirmed = 0
         self._reader: asyncio.Task[None] | None = None
@@ -73,13 +82,13 @@ class ListingBolt(ManualBolt):
             self._waiting_bytes -= len(page.content)
 
     async def _read(self, page: Page, kind: Kind, ticket: Ticket) -> None:
-        listings, count = self._listings, 0
+        listings, count, page = self._listings, 0, page.replace(metadata=self._marked(page))
         text = Unpacked(page.content, listings.limit_bytes)
         for found in listings.links(page, kind, text, time.time()):
             if found is None:
                 await asyncio.sleep(0)
             else:
-                ticket.emit(found)
+                ticket.emit(self._focus.sift(found) if self._focus.enabled else found)
                 count += len(found.links)
                 LISTED.inc(listings.name, by=len(found.links))
                 await self._keep_pace(len(found.links), ticket)
@@ -88,7 +97,7 @@ class ListingBolt(ManualBolt):
         detail = f"{count:,} link{'s' * (count != 1)}"
         detail += ", cut short" if text.cut or page.truncated else ""
         why = listings.name, detail, page.http_status
-        ticket.emit(StatusUpdate(page.url, self._marked(page), Status.FETCHED, *why))
+        ticket.emit(StatusUpdate(page.url, page.metadata, Status.FETCHED, *why))
         ticket.ack()
 
     async def _keep_pace(self, links: int, ticket: Ticket) -> None:

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from bolts.listing import LISTED, ListingBolt
+from bolts.listing import LISTED, ListingBolt, ListingSettings
 from crawlkit import metadata as keys
 from crawlkit.discovery.seed_lists import is_seed_list, seeds_in
 from crawlkit.discovery.settings import SitemapSettings
@@ -12,20 +12,25 @@ from crawlkit.discovery.unpacking import Unpacked
 from crawlkit.identity import Home
 from crawlkit.records import Page, Status, StatusUpdate
 from topology import Ticket
+from topology.settings import group
+
+
+class SitemapBoltSettings(ListingSettings):
+    sitemaps: SitemapSettings = group(SitemapSettings)
 
 
 class SitemapBolt(ListingBolt):
     """Reads XML and text sitemaps and their indexes, plain or gzip. Other pages pass through."""
 
-    settings: SitemapSettings
+    settings: SitemapBoltSettings
 
     def listings(self) -> Sitemaps:
-        return Sitemaps(self.settings)
+        return Sitemaps(self.settings.sitemaps)
 
     def was_cut_needlessly(self, page: Page) -> bool:
         return (
             page.truncated == "length"
-            and len(page.content) < self.settings.limit_bytes
+            and len(page.content) < self._listings.limit_bytes
             and page.metadata.keys().isdisjoint((keys.IS_SITEMAP, "http.content.limit"))
             and Home.of(page.metadata) is not None
         )
@@ -36,7 +41,7 @@ class SitemapBolt(ListingBolt):
             return
         home, count = Home.of(page.metadata), 0
         metadata = home.stamp({keys.DEPTH: ["0"]}) if home else {keys.DEPTH: ["0"]}
-        text = Unpacked(page.content, self.settings.limit_bytes)
+        text = Unpacked(page.content, self._listings.limit_bytes)
         for url in seeds_in(page, text):
             if url is None:
                 await asyncio.sleep(0)

@@ -17,6 +17,7 @@ from crawlkit.scope import DROPPED, counted
 from crawlkit.urls import normalize, queue_key
 from crawlstore.database import StoreError
 from crawlstore.folder import FolderSettings
+from crawlstore.hosts import HostLog
 from crawlstore.processing.stored import is_no_page
 from crawlstore.traps import TrapLedger
 from frontier_client import FrontierError, FrontierUrl, KnownUrl
@@ -79,15 +80,23 @@ class StatusUpdaterBolt(ManualBolt):
     async def open(self) -> None:
         self._writer = FrontierWriter(self.settings.writer, self.context)
         self._scheduler = Scheduler(self.settings.schedule)
-        self._ledger = TrapLedger(self.settings.folder.folder)
+        folder, links, context = self.settings.folder.folder, self.settings.links, self.context
+        self._ledger = TrapLedger(folder)
+        hosts = self._hosts = HostLog(folder.hosts) if links.scope.fringe else None
         self._policy = LinkPolicy(
-            self.settings.links, self.context.folders, self.context.load_class, self._ledger
+            links,
+            context.folders,
+            context.load_class,
+            self._ledger,
+            hosts.is_seed_host if hosts else None,
         )
         self._transfer = self._policy.transfer
 
     def accept(self, item: StatusUpdate | Outlinks | Postponed, ticket: Ticket) -> None:
         home = Home.of(item.metadata) or self._home_for(item.url)
         if isinstance(item, Outlinks):
+            if not item.redirect:
+                self._policy.leeway.note_page(item.url, item.metadata)
             self._writer.discover(self._links_to_follow(item, home.crawl_id), ticket.ack)
         elif isinstance(item, Postponed):
             self._postpone(item, home, ticket)
@@ -102,6 +111,8 @@ class StatusUpdaterBolt(ManualBolt):
     async def close(self) -> None:
         await self._writer.close()
         self._ledger.close()
+        if self._hosts:
+            self._hosts.close()
 
     def _links_to_follow(self, page: Outlinks, crawl_id: str) -> list[FrontierUrl]:
         urls, mode = [], self.settings.partition.mode
@@ -143,6 +154,8 @@ class StatusUpdaterBolt(ManualBolt):
             # The spout keeps the whole crawl's rates, so it hears what a request cost.
             ticket.ack(" ".join([update.status, *update.metadata.get(keys.BYTE_LENGTH, ())]))
 
+        if update.status is Status.FETCHED:
+            self._policy.leeway.note_page(update.url, update.metadata)
         ticket.emit(update)
         self._signal(home, update.metadata, ticket)
         if is_no_page(update):

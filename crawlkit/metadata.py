@@ -22,6 +22,10 @@ SCOPE_SOURCE = "scope.source"
 """The page on whose behalf a sitemap is read. Its links are in scope if they would be there."""
 PRIORITY = "priority"
 """A whole number. Of a queue's due URLs the highest goes first, and none counts as 0."""
+FOCUS_MISSES = "focus.misses"
+"""How many far-off pages in a row led to a URL."""
+DOCUMENT_KEYS = PRIORITY, FOCUS_MISSES, IS_SITEMAP, IS_FEED, SCOPE_SOURCE
+"""A revisit and a redirect keep these, and links do not inherit them."""
 ETAG, LAST_MODIFIED = VALIDATORS = "protocol.etag", "last-modified"
 SIGNATURE, OLD_SIGNATURE = "signature", "signatureold"
 """A parse filter's own idea of a page's version, and its copy of the one before."""
@@ -55,6 +59,10 @@ def number(metadata: Metadata, key: str, default: int = 0) -> int:
         return int(metadata[key][0])
     except (LookupError, ValueError):
         return default
+
+
+def is_sitemap(metadata: Metadata) -> bool:
+    return IS_SITEMAP in metadata and first(metadata, IS_SITEMAP).lower() == "true"
 
 
 def without_signals(metadata: Metadata) -> Metadata:
@@ -105,7 +113,7 @@ class MetadataTransfer:
     """Extend this class, and name yours in `metadata.transfer.class`, to change the rules."""
 
     # A user's list adds to these, so that it cannot switch a feature off by accident.
-    _OURS = ("_redirto", "error.cause", "error.source", IS_SITEMAP, IS_FEED, SCOPE_SOURCE, PRIORITY)
+    _OURS = ("_redirto", "error.cause", "error.source", *DOCUMENT_KEYS)
     _NEVER_INHERITED = (
         ERROR_COUNT,
         RETRY_COUNT,

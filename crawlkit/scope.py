@@ -82,7 +82,7 @@ class Scope:
         """What the scope needs the links of `source` to carry."""
         if self._reach != "prefix" or _is_seed_redirect(metadata, redirect):
             return {}
-        return {keys.SCOPE_PREFIX: [_prefix(_patron(source, metadata), metadata)]}
+        return {keys.SCOPE_PREFIX: [prefix_of(_patron(source, metadata), metadata)]}
 
     def _openings_from(self, scheme: str) -> tuple[str, ...]:
         """What the links on a page of this scheme may start with."""
@@ -97,7 +97,7 @@ class Scope:
         if scope == "domain" or _is_seed_redirect(metadata, redirect):
             return lambda link: link.startswith(here) or _same_site(host_of(link), host)
         if scope == "prefix":
-            prefix = _prefix(source, metadata).removeprefix(www)
+            prefix = prefix_of(source, metadata).removeprefix(www)
             return lambda link: link.partition("://")[2].removeprefix(www).startswith(prefix)
         return lambda link: link.startswith(here) or host_of(link).removeprefix(www) == host
 
@@ -116,7 +116,7 @@ def _same_site(one: str, other: str) -> bool:
     return one == other or domain_of(one) == domain_of(other)
 
 
-def _prefix(source: str, metadata: Metadata) -> str:
+def prefix_of(source: str, metadata: Metadata) -> str:
     """Without the scheme, so that a move to https stays in scope."""
     path = source.partition("://")[2].partition("?")[0]
     return first(metadata, keys.SCOPE_PREFIX) or path[: path.rindex("/") + 1]

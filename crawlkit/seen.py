@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from crawlkit.metadata import PRIORITY, Metadata, number
 from topology.settings import Settings, setting
 
 GENERATION_S = 1800
@@ -17,6 +18,11 @@ class SeenSettings(Settings):
         "Links remembered by each updater task, at about 70 bytes each, for an hour at most.",
         minimum=2,
     )
+
+
+def sighting(url: str, metadata: Metadata) -> str:
+    """A link with a markedly different priority is news again, since the frontier may raise it."""
+    return f"{url} {number(metadata, PRIORITY) // 10}" if PRIORITY in metadata else url
 
 
 class SeenLinks:

@@ -7,13 +7,12 @@ from urllib.parse import unquote
 from crawlkit import metadata as keys
 from crawlkit import user_files
 from crawlkit.discovery.subjects import Keywords, Samples, Subject, words_of
-from crawlkit.metadata import number
+from crawlkit.metadata import FOCUS_MISSES, first, number
 from crawlkit.records import Document, Outlinks
+from crawlkit.scope import counted
 from topology.settings import Problem, Settings, SettingsError, setting, split_words
 
 SCORE = "focus.score"
-MISSES = "focus.misses"
-"""How many far-off pages in a row led to a URL."""
 
 TITLE_WEIGHT = 3
 
@@ -59,19 +58,36 @@ class Focus:
         words = words_of(document.title) * TITLE_WEIGHT
         words += words_of(document.main_text or document.text)
         score = max(subject.of_page(words) for subject in self._subjects)
-        misses = 0 if score >= settings.threshold else number(document.metadata, MISSES) + 1
+        misses = 0 if score >= settings.threshold else number(document.metadata, FOCUS_MISSES) + 1
         stopped = 0 < settings.max_misses <= misses
         details = {}
         for link in found.links:
-            hint = words_of(f"{document.links.get(link, '')} {unquote(link.split('/', 3)[-1])}")
-            promise = max(subject.of_link(hint) for subject in self._subjects)
+            promise = self._promise(link, document.links.get(link, ""))
             # A promising link gets one page's grace, or a word in every URL would stop nothing.
             if not stopped or (promise >= settings.threshold and misses == settings.max_misses):
                 priority = round(50 * (score + promise))
-                ours = {keys.PRIORITY: [str(priority)], MISSES: [str(misses)]}
+                ours = {keys.PRIORITY: [str(priority)], FOCUS_MISSES: [str(misses)]}
                 details[link] = found.details.get(link, {}) | ours
         scored = document.replace(metadata=document.metadata | {SCORE: [f"{score:.3f}"]})
         return scored, found.replace(links=list(details), details=details)
+
+    def sift(self, listed: Outlinks) -> Outlinks:
+        """A sitemap or feed has no subject of its own, so each entry must promise one."""
+        settings, details = self._settings, {}
+        if number(listed.metadata, keys.DEPTH) < 0:  # Its entries are seeds.
+            return listed
+        for link in listed.links:
+            own = listed.details.get(link, {})
+            promise = self._promise(link, first(own, "feed.title"))
+            if keys.IS_SITEMAP in own:
+                details[link] = own
+            elif promise >= settings.threshold or not settings.max_misses:
+                details[link] = own | {keys.PRIORITY: [str(round(50 * promise))]}
+        return listed.replace(links=counted("focus", listed.links, list(details)), details=details)
+
+    def _promise(self, link: str, anchor: str) -> float:
+        hint = words_of(f"{anchor} {unquote(link.split('/', 3)[-1])}")
+        return max(subject.of_link(hint) for subject in self._subjects)
 
 
 def _sample(name: str, folders: Sequence[Path]) -> list[str]:

@@ -43,7 +43,8 @@ class Sitemaps(Listings):
             details = of_child if record.element.name == "sitemap" else {}
             if date := record.text("lastmod")[:40]:
                 details = details | {LAST_MODIFIED: [date]}
-            yield Entry(record.text("loc"), details, date)
+            places = [it.text for it in record.fields if it.name == "loc"]
+            yield from (Entry(it, details, date) for it in places or [""])
 
     def _may_list(self, page: Page, link: str) -> bool:
         if self._strict and not link.startswith(
@@ -59,4 +60,4 @@ def _urls_among(lines: Iterator[str | None]) -> Iterator[Entry | None]:
         if line is None:
             yield None
         elif line[:8].lower().startswith(("http://", "https://", "/")):
-            yield Entry(line)
+            yield Entry(line.partition("\t")[0])  # A URL parser would drop the tab, and read on.

@@ -6,28 +6,21 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from crawlkit import metadata as keys
-from crawlkit.discovery.seed_lists import IS_SEED_LIST, is_seed_list
+from crawlkit.discovery.seed_lists import IS_SEED_LIST
 from crawlkit.filters.conditions import URL_TESTS, Filter, Link
 from crawlkit.identity import Home, unstamped
 from crawlkit.links.canonical import Canonicalizer, CanonicalSettings
+from crawlkit.links.leeway import Leeway
 from crawlkit.links.traps import Ledger, Traps, TrapSettings
 from crawlkit.metadata import Metadata, MetadataSettings, first, make_transfer, number
 from crawlkit.records import Outlinks
 from crawlkit.scope import Scope, ScopeSettings
+from crawlkit.seen import sighting
 from crawlkit.urls import directories_above, normalize
 from topology.settings import Problem, Settings, SettingsError, group, setting
 
-MAX_ANCHOR = 200
-
 # These describe one document. Its links do not inherit them, but its new address does.
-_OWN_KEYS = (
-    keys.PRIORITY,
-    keys.IS_SITEMAP,
-    keys.IS_FEED,
-    keys.SCOPE_SOURCE,
-    keys.REDIRECT_COOKIE,
-    IS_SEED_LIST,
-)
+_OWN_KEYS = (*keys.DOCUMENT_KEYS, keys.REDIRECT_COOKIE, IS_SEED_LIST)
 
 
 class AnchorSettings(Settings):
@@ -73,6 +66,7 @@ class LinkPolicy:
         folders: Sequence[Path],
         load_class: Callable[[str], type],
         ledger: Ledger | None = None,
+        is_seed_host: Callable[[str], bool] | None = None,
     ) -> None:
         """Raises `SettingsError`. Without a `ledger`, no trap's budget ever runs out."""
         try:
@@ -95,25 +89,32 @@ class LinkPolicy:
             ignore_www=settings.canonical.strip_www,
         )
         self._traps = Traps(settings.traps, ledger)
+        self.leeway = Leeway(settings.scope, ledger, is_seed_host)
 
     def verdicts(
         self, page: Outlinks, unseen: Callable[[list[str]], list[str]] = list
     ) -> list[Verdict]:
         """One for each link that `unseen` lets through: by default, all. Nothing is counted."""
         # Nearly all links are repeats, so they go before anything else is spent on them.
-        links = unseen(page.links)
+        if page.details:
+            news = {sighting(it, page.details.get(it, {})): it for it in page.links}
+            links = [news[it] for it in unseen(list(news))]
+        else:
+            links = unseen(page.links)
         source = links and normalize(page.url)
         if not source:
             return []
         page = page if source == page.url else page.replace(url=source)
         verdicts = [
-            it for it in self._judged(page, links) if it.url in ("", it.link) or unseen([it.url])
+            it
+            for it in self._judged(page, links)
+            if it.url in ("", it.link) or unseen([sighting(it.url, it.metadata)])
         ]
         return self._within_budgets(page, verdicts)
 
     def ascent(self, url: str, metadata: Metadata) -> Outlinks | None:
         """The directories above a finished URL as its links, if they are asked for."""
-        if not self._settings.ascend or _is_sitemap(metadata) or not (normal := normalize(url)):
+        if not self._settings.ascend or keys.is_sitemap(metadata) or not (normal := normalize(url)):
             return None
         return Outlinks(url, metadata, directories_above(normal))
 
@@ -122,15 +123,14 @@ class LinkPolicy:
         inherited = self._inherited(page)
         for link in links:
             metadata = inherited | page.details[link] if link in page.details else inherited
-            is_sitemap = _is_sitemap(metadata)
+            is_sitemap = keys.is_sitemap(metadata)
             url, refusal = self._rewritten(page, link, is_sitemap)
             normal = self.canonicalizer.normal(url)
             if not refusal:
                 refusal = out_of_scope(normal, is_sitemap)
-                if refusal == "scope" and is_seed_list(metadata):
-                    refusal = None  # A list may have moved anywhere.
-                elif refusal == "scope" and self._settings.scope.fringe and not is_sitemap:
-                    refusal, metadata = None, metadata | {keys.MAX_DEPTH: ["0"]}
+            granted = self.leeway.granted(page, normal, metadata) if refusal == "scope" else None
+            if granted is not None:
+                refusal, metadata = None, granted
             refusal = refusal or self._traps.refusal(normal)
             if self._filter and not (refusal or is_sitemap):
                 clause = self._filter.refusal(Link(normal, page.metadata | metadata))
@@ -141,7 +141,7 @@ class LinkPolicy:
             if is_sitemap and keys.SCOPE_SOURCE in page.metadata:
                 metadata = {keys.SCOPE_SOURCE: page.metadata[keys.SCOPE_SOURCE]} | metadata
             if self._settings.anchors.track and (anchor := page.anchors.get(link)):
-                metadata = metadata | {"anchors": [anchor[:MAX_ANCHOR]]}
+                metadata = metadata | {"anchors": [anchor]}
             yield Verdict(link, url, "", metadata)
 
     def _rewritten(self, page: Outlinks, link: str, is_sitemap: bool) -> tuple[str, str | None]:
@@ -167,7 +167,7 @@ class LinkPolicy:
         if not kept or page.redirect:
             return verdicts
         crawl_id = home.crawl_id if home else ""
-        is_list = _is_sitemap(page.metadata) or first(page.metadata, keys.IS_FEED) == "true"
+        is_list = keys.is_sitemap(page.metadata) or first(page.metadata, keys.IS_FEED) == "true"
         refused = {} if is_list else self._traps.endless(crawl_id, page, kept, time.gmtime()[0])
         refused |= self._traps.crowded(crawl_id, [it for it in kept if it not in refused])
         return [
@@ -183,7 +183,3 @@ class LinkPolicy:
         metadata[keys.DEPTH] = [str(number(page.metadata, keys.DEPTH))]  # It is the same page.
         metadata[keys.REDIRECTS] = [*page.metadata.get(keys.REDIRECTS, ()), page.url]
         return metadata | {key: page.metadata[key] for key in _OWN_KEYS if key in page.metadata}
-
-
-def _is_sitemap(metadata: Metadata) -> bool:
-    return keys.IS_SITEMAP in metadata and first(metadata, keys.IS_SITEMAP).lower() == "true"

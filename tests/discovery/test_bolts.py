@@ -47,6 +47,11 @@ async def test_a_long_list_holds_up_no_page_and_waits_for_its_links_to_be_stored
     assert (done.status, done.reason, done.detail) == (Status.FETCHED, "sitemap", "12,000 links")
 
 
+async def test_the_links_of_a_sitemap_that_was_not_expected_come_from_a_marked_page(give):
+    await (ticket := give(SHORT)).finished()
+    assert ticket.emitted[0].metadata == {"issitemap": ["true"]}
+
+
 async def test_a_list_whose_tree_fails_makes_way_for_the_next(give):
     failing, following = give(LONG), give(SHORT)
     await until_parked(failing)

@@ -14,7 +14,7 @@ ONE_WORKER = settings({"topology.workers": 1})
 
 
 def crawl(url, out, *more):
-    return fluxcrawl("crawl", url, "--out", out, *FAST, *ONE_WORKER, *more)
+    return fluxcrawl("crawl", url, *more, "--out", out, *FAST, *ONE_WORKER)
 
 
 def test_sitemaps_in_every_wrapping_and_feeds_lead_to_unlinked_pages(web, tmp_path):
@@ -57,6 +57,27 @@ def test_a_sitemap_at_the_root_serves_the_seeds_prefix(web, tmp_path):
     site.pages |= {"/docs/": page(), "/map": xml(urlset("/docs/a", "/shop/b"))}
     crawl(site.url("/docs/"), tmp_path, "--scope", "prefix")
     assert site.paths == ["/docs/", "/index", "/map", "/docs/a"]
+
+
+def test_one_sitemap_serves_the_prefixes_of_all_seeds(web, tmp_path):
+    listed = slowly(xml(urlset("/a/1", "/b/c/1", "/d/1")), 1)
+    site = web.site({"/robots.txt": robots("Sitemap: /map"), "/map": listed, "/b": redirect("/b/")})
+    site.pages |= {"/a/1": page("/a/2", "/b/no"), "/b/c/1": page("/b/2", "/a/no")}
+    site.default = page()
+    crawl(site.url("/a/"), tmp_path, site.url("/b"), "--scope", "prefix")
+    assert sorted(site.paths) == ["/a/", "/a/1", "/a/2", "/b", "/b/", "/b/2", "/b/c/1", "/map"]
+
+
+def test_a_focus_sifts_sitemaps_and_raises_a_link_that_it_meets_again(web, tmp_path):
+    rest = [f"/p{n}" for n in range(40)]
+    site = web.site({"/robots.txt": robots("Sitemap: /index"), "/index": xml(index("/map"))})
+    site.pages |= {"/map": xml(urlset("/soup", "/galaxy/listed")), "/": page("/galaxy", *rest)}
+    site.pages["/galaxy"] = page(rest[-1], body="galaxy " * 9)
+    site.default = page()
+    config = settings({"fetcher.server.delay": 0.05, "focus.keywords": "galaxy"})
+    fluxcrawl("crawl", site.url(), "--out", tmp_path, *config, *ONE_WORKER)
+    assert set(site.paths) == {"/", "/index", "/map", "/galaxy", "/galaxy/listed", *rest}
+    assert site.paths.index(rest[-1]) < site.paths.index(rest[-2])
 
 
 def test_a_kill_after_robots_txt_loses_no_sitemap(web, tmp_path):

@@ -53,6 +53,7 @@ SITEMAPS = {
     "cut after a URL": urlset(A, B).rpartition(b"</url>")[0],
     "unclosed entries": urlset(A, B).replace(b"</url>", b""),
     "unusable entries": urlset("", A, "http://[", "x" * 200_000, B),
+    "two places in an entry": f"<urlset><url><loc>{A}</loc><loc>{B}</loc></url></urlset>",
     "prefix and capitals": f"<s:URLSET><s:URL><s:Loc>{A}</s:Loc></s:URL><s:url><s:loc>{B}</s:loc>",
     "extensions and comments": f"""<?xml-stylesheet href="a.xsl"?><!-- <html> --><urlset>
         <url><image:image><image:loc>/i.png</image:loc></image:image><loc>{A}</loc></url>
@@ -109,6 +110,10 @@ def test_a_text_sitemap_needs_a_mark_or_a_telling_name():
     assert list(sitemap(text, {}, url="http://h/sitemap.txt")) == [A, B]
     assert list(sitemap(text, truncated="length")) == [A]
     assert sitemap(text, {}) is None
+
+
+def test_further_columns_of_a_text_sitemap_are_no_part_of_the_url():
+    assert list(sitemap(f"{A}\t2024-01-01\n{B}")) == [A, B]
 
 
 def test_an_index_marks_its_children_and_passes_on_whose_they_are():

@@ -17,10 +17,10 @@ def policy(tmp_path):
     """Builds policies that read their files in one folder, and keep their budgets there."""
     ledgers = []
 
-    def build(config=()):
+    def build(config=(), **options):
         ledgers.append(TrapLedger(CrawlFolder(tmp_path)))
         settings = LinkSettings.read(dict(config))
-        return LinkPolicy(settings, [tmp_path], pkgutil.resolve_name, ledgers[-1])
+        return LinkPolicy(settings, [tmp_path], pkgutil.resolve_name, ledgers[-1], **options)
 
     yield build
     for ledger in ledgers:

@@ -84,3 +84,27 @@ def test_the_fringe_is_fetched_through_its_redirects_and_leads_no_further(policy
     for target in (f"{outside}a", "http://example.net/"):
         (moved,) = links.verdicts(Outlinks(outside, metadata, [target], redirect=True))
         assert (moved.url, moved.metadata["max.depth"]) == (target, ["0"])
+
+
+def test_a_redirect_and_a_revisit_keep_the_count_of_far_off_pages(policy):
+    links, source = policy(), {"focus.misses": ["2"]}
+    assert carried(links, source, redirect=True).items() >= source.items()
+    assert links.transfer.to_store(source) == source
+
+
+def test_a_link_that_was_too_deep_is_followed_from_nearer_by(policy):
+    links = policy({"crawl.max.depth": 2})
+    assert [fates(links, "/a", metadata={"depth": [it]}) for it in "21"] == [["[depth]"], ["/a"]]
+
+
+@pytest.mark.parametrize("limit", [{}, {"max.depth": ["5"]}])
+@pytest.mark.parametrize("home", [f"{SITE}/a", "http://www.example.com/a"])
+def test_fringe_that_redirects_to_a_seeds_host_is_fringe_no_longer(policy, limit, home):
+    links = policy({"crawl.scope.fringe": True}, is_seed_host="example.com".__eq__)
+    metadata = carried(links, limit, "http://example.org/")
+
+    for source, target in [("org", "http://example.net/"), ("net", home)]:
+        assert metadata["max.depth"][0] == "0"
+        move = Outlinks(f"http://example.{source}/", metadata, [target], redirect=True)
+        metadata = links.verdicts(move)[0].metadata
+    assert metadata.get("max.depth") == limit.get("max.depth")
