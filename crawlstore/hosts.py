@@ -16,6 +16,7 @@ CREATE TABLE IF NOT EXISTS bans (key TEXT PRIMARY KEY, cause TEXT, until REAL) W
 CREATE TABLE IF NOT EXISTS seed_hosts (host TEXT PRIMARY KEY) WITHOUT ROWID
 """
 _ALL_HOSTS = ""
+_KEPT_SEED_HOSTS = 10_000
 
 
 class HostLog:
@@ -26,6 +27,7 @@ class HostLog:
         self._sql = open_for_writing(path, _SCHEMA, FORMAT_VERSION, sync=False)
         self._opened = time.time()
         self._active_until = 0.0
+        self._seed_hosts: set[str] = set()
         self.last_run_ended = self.held_until(_ALL_HOSTS)
         """No request of an earlier run ended after this."""
 
@@ -72,7 +74,13 @@ class HostLog:
             self._sql.executemany("INSERT OR IGNORE INTO seed_hosts VALUES (?)", zip(hosts))
 
     def is_seed_host(self, host: str) -> bool:
-        return self._run("SELECT 1 FROM seed_hosts WHERE host = ?", host) is not None
+        # Asked before each request to a private address. A no can change, so it is not kept.
+        if host not in self._seed_hosts:
+            if self._run("SELECT 1 FROM seed_hosts WHERE host = ?", host) is None:
+                return False
+            if len(self._seed_hosts) < _KEPT_SEED_HOSTS:
+                self._seed_hosts.add(host)
+        return True
 
     def _run(self, statement: str, *values: object) -> Any:
         with explained(self._path):

@@ -1,6 +1,8 @@
 """The command line: data goes to standard output, and everything else to standard error."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -36,6 +38,10 @@ def make_parser(first_word: str = "") -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    # Looking for garbage among the modules, as they load and again at exit, takes 0.1 s.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
+
     from crawlkit.extras import MissingExtraError
     from crawlstore.database import StoreError
     from flux import FluxError

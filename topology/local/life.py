@@ -114,9 +114,7 @@ class Life:
         )
 
     async def _keep_reporting(self) -> None:
-        # What start-up made is here to stay, and pages make few cycles: collect less.
-        gc.freeze()
-        gc.set_threshold(20_000)
+        gc.freeze()  # What start-up made is here to stay.
         while True:
             self.report()
             await asyncio.sleep(REPORT_EVERY_S)

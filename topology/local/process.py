@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import ctypes
+import gc
 import logging
 import logging.handlers
 import os
@@ -46,6 +47,7 @@ class _Uplink:
 
 
 def main(posting: Posting, pipe: Connection, watch: MutableSequence[int]) -> None:
+    gc.set_threshold(20_000)  # Tuples make few cycles.
     # A terminal or a service manager signals the whole group; only the supervisor acts on it.
     for number in STOP_SIGNALS:
         signal.signal(number, lambda *_: None)
