@@ -6,11 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
+from urllib.parse import unquote
 
 from benchmarks import verify
 from benchmarks.expected import Page
 from benchmarks.nginx import Request
-from benchmarks.prerequisites import console_script
+from benchmarks.prerequisites import console_script, system_program
 
 
 class Crawler(Protocol):
@@ -35,14 +36,34 @@ class Peer:
     name: str
     script: str
     modules: Sequence[str]
+    arguments: Sequence[str] = ()
 
     def command(self, seeds: Path, out: Path) -> list[str]:
         script = Path(__file__).with_name("peers") / self.script
-        return [sys.executable, str(script), str(seeds), str(out)]
+        return [sys.executable, str(script), str(seeds), str(out), *self.arguments]
 
     def faults(self, out: Path, log: list[Request], expected: Mapping[str, Page]) -> list[str]:
         rows = [json.loads(line) for line in out.read_bytes().splitlines()]
         return verify.titles_and_text(rows, expected)
+
+
+@dataclass(frozen=True)
+class Wget:
+    """It saves the files and extracts no text, over one connection at a time."""
+
+    name: str = "wget"
+    modules: Sequence[str] = ()
+
+    def command(self, seeds: Path, out: Path) -> list[str]:
+        command = [system_program("wget", package="wget"), "--no-config", "--quiet"]
+        command += ["--recursive", "--level=inf", "--follow-tags=a,area", "--execute=robots=off"]
+        command += [f"--input-file={seeds}", f"--directory-prefix={out}"]
+        # It exits with 8 after a 404, and the manuals have broken links.
+        return ["sh", "-c", '"$@" || [ $? = 8 ]', "sh", *command]
+
+    def faults(self, out: Path, log: list[Request], expected: Mapping[str, Page]) -> list[str]:
+        unsaved = [url for url in expected if not (out / unquote(url.partition("//")[2])).exists()]
+        return verify.fault("pages not saved", unsaved)
 
 
 @dataclass(frozen=True)

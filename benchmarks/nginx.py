@@ -58,10 +58,11 @@ class Request:
     status: int
     sent_bytes: int
     content_type: str
+    scheme: str = "http"
 
     @property
     def url(self) -> str:
-        return f"http://{self.host}{self.path}"
+        return f"{self.scheme}://{self.host}{self.path}"
 
     @property
     def is_page(self) -> bool:
@@ -71,6 +72,7 @@ class Request:
 @dataclass(frozen=True)
 class AccessLog:
     file: Path
+    scheme: str = "http"
 
     def read(self) -> list[Request]:
         requests = []
@@ -78,7 +80,9 @@ class AccessLog:
         for line in self.file.read_text().split("\n")[:-1]:
             ended_at, took_s, host, path, status, sent, content_type = line.split("\t")
             started_at = float(ended_at) - float(took_s)
-            requests.append(Request(started_at, host, path, int(status), int(sent), content_type))
+            requests.append(
+                Request(started_at, host, path, int(status), int(sent), content_type, self.scheme)
+            )
         return requests
 
     def reset(self) -> None:

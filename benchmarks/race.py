@@ -1,17 +1,27 @@
 """Run crawlers in turn on one site, and keep the figures of the runs that did the whole job."""
 
+import math
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
+from typing import Protocol
 
 from benchmarks import verify
 from benchmarks.crawlers import Crawler
-from benchmarks.expected import Page, expected_pages
+from benchmarks.expected import Page
 from benchmarks.meter import measure
-from benchmarks.site import Site
+from benchmarks.nginx import AccessLog
+
+
+class Served(Protocol):
+    @property
+    def seeds(self) -> list[str]: ...
+
+    @property
+    def log(self) -> AccessLog: ...
 
 
 class FailedRun(Exception):
@@ -25,6 +35,8 @@ class Figures:
     wall_s: float
     first_request_s: float
     peak_rss_mb: float
+    shortest_gap_s: float  # Between two requests to one host.
+    repeats: int
 
     @property
     def pages_per_cpu_s(self) -> float:
@@ -39,8 +51,14 @@ class Results:
     failures: dict[str, str] = field(default_factory=dict)
 
 
-def race(site: Site, crawlers: Sequence[Crawler], *, runs: int, timeout_s: int) -> Results:
-    expected = expected_pages(site)  # This also warms the disk cache for whoever goes first.
+def race(
+    site: Served,
+    expected: Mapping[str, Page],
+    crawlers: Sequence[Crawler],
+    *,
+    runs: int,
+    timeout_s: int,
+) -> Results:
     results = Results()
     finished: dict[str, list[Figures]] = {crawler.name: [] for crawler in crawlers}
     # Interleaved, so that a busy spell on the machine does not fall on one crawler alone.
@@ -62,7 +80,9 @@ def race(site: Site, crawlers: Sequence[Crawler], *, runs: int, timeout_s: int) 
     return results
 
 
-def run_once(site: Site, crawler: Crawler, expected: Mapping[str, Page], timeout_s: int) -> Figures:
+def run_once(
+    site: Served, crawler: Crawler, expected: Mapping[str, Page], timeout_s: int
+) -> Figures:
     with tempfile.TemporaryDirectory(prefix="benchmark-run-") as temporary:
         folder = Path(temporary)
         seeds, out, output = folder / "seeds.txt", folder / "out", folder / "output.log"
@@ -87,6 +107,8 @@ def run_once(site: Site, crawler: Crawler, expected: Mapping[str, Page], timeout
         wall_s=usage.wall_s,
         first_request_s=min(request.started_at for request in log) - usage.started_at,
         peak_rss_mb=usage.peak_rss_mb,
+        shortest_gap_s=min((gap for gap, _ in verify.gaps(log)), default=math.inf),
+        repeats=len(log) - len({request.url for request in log}),
     )
 
 
@@ -98,4 +120,6 @@ def _summary(runs: Sequence[Figures]) -> Figures:
         first_request_s=median(run.first_request_s for run in runs),
         # A memory limit has to hold in every run, and a busy machine is no excuse for it.
         peak_rss_mb=max(run.peak_rss_mb for run in runs),
+        shortest_gap_s=min(run.shortest_gap_s for run in runs),
+        repeats=max(run.repeats for run in runs),
     )

@@ -5,26 +5,44 @@ whole job. 2: the benchmark cannot run here.
 """
 
 import argparse
+import os
 import sys
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
-from benchmarks import namespace, report, site, targets
-from benchmarks.crawlers import Crawler, Fluxcrawl, Peer
-from benchmarks.prerequisites import SetupError, compile_sources, require_modules
+from benchmarks import chart, namespace, report, site, targets
+from benchmarks.crawlers import Crawler, Fluxcrawl, Peer, Wget
+from benchmarks.expected import expected_pages
+from benchmarks.prerequisites import compile_sources, require_modules
 from benchmarks.race import Results, race
 
 OURS = "fluxcrawl"
 BASELINE = "tuned-scrapy"
+BARE_LOOP = "bare-loop"
+ONE_WORKER = "fluxcrawl-1-worker"
+# The default is a worker for each core.
+TWO_WORKERS = OURS if len(os.sched_getaffinity(0)) == 2 else "fluxcrawl-2-workers"
+COMPARISONS = [
+    (OURS, BASELINE, targets.against_scrapy),
+    (OURS, BARE_LOOP, targets.against_bare_loop),
+    (TWO_WORKERS, ONE_WORKER, targets.against_one_worker),
+]
 
 
 def contestants(extra_settings: Sequence[str] = ()) -> list[Crawler]:
     settings = ["fetcher.server.delay=0", "fetcher.threads.per.queue=8", *extra_settings]
-    return [
+    crawlers: list[Crawler] = [
+        Peer("stock-scrapy", "stock_scrapy.py", ["scrapy", "uvloop"]),
+        Peer("crawlee", "parsel_crawlee.py", ["crawlee", "uvloop"]),
+        Wget(),
         Peer(BASELINE, "tuned_scrapy.py", ["scrapy", "uvloop"]),
-        Peer("bare-loop", "bare_loop.py", ["aiohttp", "uvloop", "selectolax", "can_ada"]),
+        Peer(BARE_LOOP, "bare_loop.py", ["aiohttp", "uvloop", "selectolax", "can_ada"]),
         Fluxcrawl(OURS, settings),
-        Fluxcrawl("fluxcrawl-1-worker", [*settings, "topology.workers=1"]),
+        Fluxcrawl(ONE_WORKER, [*settings, "topology.workers=1"]),
     ]
+    if TWO_WORKERS != OURS:
+        crawlers.append(Fluxcrawl(TWO_WORKERS, [*settings, "topology.workers=2"]))
+    return crawlers
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -32,6 +50,8 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     names = [crawler.name for crawler in contestants()]
     add("--only", action="append", choices=names, help="run this crawler; may be repeated")
+    add("--targets-only", action="store_true", help="leave out the peers that no target names")
+    add("--chart", type=Path, metavar="FILE", help="draw the first layout as SVG")
     add("--layout", choices=list(site.LAYOUTS), help="default: both")
     add("--runs", type=int, default=3, help="runs of each crawler (default: %(default)s)")
     add("--timeout", type=int, default=300, help="seconds a run may take (default: %(default)s)")
@@ -39,6 +59,8 @@ def parse_arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
     if arguments.runs < 1 or arguments.timeout < 1:
         parser.error("--runs and --timeout must be at least 1")
+    if arguments.targets_only and not arguments.only:
+        arguments.only = [name for ours, peer, _ in COMPARISONS for name in (ours, peer)]
     return arguments
 
 
@@ -46,18 +68,28 @@ def print_targets(by_layout: Mapping[str, Results]) -> bool:
     """Judge fluxcrawl with its default workers, and say whether it missed nothing."""
     all_met = True
     for layout, results in by_layout.items():
-        ours, scrapy = results.figures.get(OURS), results.figures.get(BASELINE)
-        if ours is None:
-            print(f"- not measured, {layout}: every target, which takes a run of {OURS}")
-            continue
-        if scrapy is None:
-            print(f"- not measured, {layout}: speed, which takes a run of {BASELINE}")
-        speed = targets.against_scrapy(ours, scrapy) if scrapy else []
-        for verdict in speed + targets.limits(ours):
-            outcome = "met" if verdict.met else "**missed**"
-            print(f"- {outcome}, {layout}: {verdict.target} ({verdict.measured})")
-            all_met &= verdict.met
+        figures = results.figures
+        for ours, peer, judge in COMPARISONS:
+            if ours in figures and peer in figures:
+                all_met &= report.print_verdicts(judge(figures[ours], figures[peer]), layout)
+            else:
+                print(f"- not measured, {layout}: {ours} against {peer}")
+        if OURS in figures:
+            all_met &= report.print_verdicts(targets.limits(figures[OURS]), layout)
     return all_met
+
+
+def draw(results: Results, file: Path) -> None:
+    speeds = {
+        name.replace("-", " ")
+        .replace("scrapy", "Scrapy")
+        .replace("crawlee", "Crawlee"): it.pages_per_cpu_s
+        for name, it in results.figures.items()
+        if not name.startswith(f"{OURS}-")
+    }
+    if speeds:
+        pages = max(figures.pages for figures in results.figures.values())
+        file.write_text(chart.bars(f"Pages per CPU-second, on {pages:,} real pages", speeds, OURS))
 
 
 def main() -> int:
@@ -76,27 +108,23 @@ def main() -> int:
     for layout in [arguments.layout] if arguments.layout else site.LAYOUTS:
         print(layout, file=sys.stderr)
         with site.serve(layout) as served:
+            expected = expected_pages(served)  # This also warms the disk cache.
             by_layout[layout] = race(
-                served, crawlers, runs=arguments.runs, timeout_s=arguments.timeout
+                served, expected, crawlers, runs=arguments.runs, timeout_s=arguments.timeout
             )
 
     print(f"{report.hardware(modules)}.")
     print(f"Runs of each: {arguments.runs}. Times are medians; RSS is the highest of any process.")
-    if arguments.settings:
-        print(f"Extra settings for {OURS}: `{' '.join(arguments.settings)}`.")
+    report.print_settings(arguments.settings)
     failures = list(report.failures(by_layout))
     print("", report.table(by_layout), sep="\n", end="\n\n")
     for failure in failures:
         print(failure, end="\n\n")
+    if arguments.chart:
+        draw(next(iter(by_layout.values())), arguments.chart)
     all_met = print_targets(by_layout)
     return 0 if all_met and not failures else 1
 
 
 if __name__ == "__main__":
-    try:
-        sys.exit(main())
-    except SetupError as error:
-        print(error, file=sys.stderr)
-        sys.exit(2)
-    except KeyboardInterrupt:
-        sys.exit(130)
+    report.run(main)

@@ -1,14 +1,18 @@
-"""Results as Markdown."""
+"""Results as Markdown, and as an exit code."""
 
 import os
 import platform
 import re
+import sys
 import textwrap
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
+from typing import NoReturn
 
-from benchmarks.race import Results
+from benchmarks.prerequisites import SetupError
+from benchmarks.race import FailedRun, Results
 
 COLUMNS = [
     "Layout",
@@ -20,6 +24,42 @@ COLUMNS = [
     "Peak RSS MB",
     "First request s",
 ]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    target: str
+    measured: str
+    met: bool
+
+
+def print_verdicts(verdicts: Sequence[Verdict], where: str = "") -> bool:
+    """Returns whether all are met."""
+    for verdict in verdicts:
+        outcome = ("met" if verdict.met else "**missed**") + (f", {where}" if where else "")
+        print(f"- {outcome}: {verdict.target} ({verdict.measured})")
+    return all(verdict.met for verdict in verdicts)
+
+
+def print_settings(settings: Sequence[str]) -> None:
+    if settings:
+        print(f"Extra settings for fluxcrawl: `{' '.join(settings)}`.")
+
+
+def run(main: Callable[[], int]) -> NoReturn:
+    try:
+        sys.exit(main())
+    except (SetupError, FailedRun) as error:
+        print(error, file=sys.stderr)
+        sys.exit(2 if isinstance(error, SetupError) else 1)
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def markdown(columns: Sequence[str], rows: Iterable[Sequence[str]], labels: int = 1) -> str:
+    """A table whose first `labels` columns are words, and the others figures."""
+    rule = ["---"] * labels + ["---:"] * (len(columns) - labels)
+    return "\n".join(f"| {' | '.join(row)} |" for row in [columns, rule, *rows])
 
 
 def hardware(packages: Iterable[str]) -> str:
@@ -36,7 +76,7 @@ def hardware(packages: Iterable[str]) -> str:
 
 
 def table(by_layout: Mapping[str, Results]) -> str:
-    rows = [COLUMNS, ["---"] * 2 + ["---:"] * (len(COLUMNS) - 2)]
+    rows = []
     for layout, results in by_layout.items():
         for name, figures in results.figures.items():
             cells = [
@@ -48,7 +88,7 @@ def table(by_layout: Mapping[str, Results]) -> str:
                 f"{figures.first_request_s:.2f}",
             ]
             rows.append([layout, name, *cells])
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    return markdown(COLUMNS, rows, labels=2)
 
 
 def failures(by_layout: Mapping[str, Results]) -> Iterator[str]:

@@ -13,8 +13,8 @@ from statistics import median
 from benchmarks import namespace, report, services, site
 from benchmarks.crawlers import Fluxcrawl
 from benchmarks.expected import Page, expected_pages
-from benchmarks.prerequisites import SetupError, compile_sources
-from benchmarks.race import FailedRun, run_once
+from benchmarks.prerequisites import compile_sources
+from benchmarks.race import run_once
 from benchmarks.services import OUR_FRONTIER, Service
 
 TARGET = 0.7
@@ -76,8 +76,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    try:
-        sys.exit(main())
-    except (SetupError, FailedRun) as error:
-        print(error, file=sys.stderr)
-        sys.exit(2 if isinstance(error, SetupError) else 1)
+    report.run(main)

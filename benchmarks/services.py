@@ -8,8 +8,8 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 from benchmarks.nginx import free_port
 from benchmarks.prerequisites import SetupError
@@ -18,11 +18,32 @@ SCRIPT = [sys.executable, str(Path(__file__).parents[1] / "scripts" / "service")
 OUR_FRONTIER = "fluxcrawl"
 
 
-@dataclass(frozen=True)
 class Service:
-    address: str
-    folder: Path
-    pid: int
+    def __init__(self, name: str, folder: Path, log: IO[str]) -> None:
+        self._name, self._log, self._port = name, log, free_port()
+        self.address = f"127.0.0.1:{self._port}"
+        self.folder = folder
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
+    def start(self) -> None:
+        """After `kill`, it comes back with the same address and data."""
+        command = [*SCRIPT, self._name, str(self._port), str(self.folder)]
+        if self._name == OUR_FRONTIER:
+            command = [sys.executable, "-m", "fluxcrawl", "frontier", "serve"]
+            command += ["--dir", str(self.folder), "--address", self.address]
+        self._process = subprocess.Popen(command, stdout=self._log, stderr=self._log)
+        while not _listening(self._port):
+            if self._process.poll() is not None:
+                self._log.seek(0)
+                raise SetupError(f"{self._name} did not start:\n{self._log.read()}")
+            time.sleep(0.05)
+
+    def kill(self) -> None:
+        self._process.kill()
+        self._process.wait()
 
     def cpu_s(self) -> float:
         fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
@@ -36,22 +57,13 @@ def available(name: str) -> bool:
 @contextlib.contextmanager
 def running(name: str) -> Iterator[Service]:
     """`name` is OUR_FRONTIER, or one that scripts/service knows."""
-    port = free_port()
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as log:
-        command = [*SCRIPT, name, str(port), folder]
-        if name == OUR_FRONTIER:
-            command = [sys.executable, "-m", "fluxcrawl", "frontier", "serve"]
-            command += ["--dir", folder, "--address", f"127.0.0.1:{port}"]
-        with subprocess.Popen(command, stdout=log, stderr=log) as process:
-            try:
-                while not _listening(port):
-                    if process.poll() is not None:
-                        log.seek(0)
-                        raise SetupError(f"{name} did not start:\n{log.read()}")
-                    time.sleep(0.05)
-                yield Service(f"127.0.0.1:{port}", Path(folder), process.pid)
-            finally:
-                process.kill()
+        service = Service(name, Path(folder), log)
+        try:
+            service.start()
+            yield service
+        finally:
+            service.kill()
 
 
 def _listening(port: int) -> bool:

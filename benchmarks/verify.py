@@ -3,7 +3,7 @@
 import json
 import subprocess
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,13 +18,22 @@ MIN_TEXT_SHARE = 0.9
 def same_pages(requests: Iterable[Request], expected: Mapping[str, Page]) -> list[str]:
     served = {request.url for request in requests if request.is_page}
     return [
-        *_fault("pages never fetched", expected.keys() - served),
-        *_fault("pages outside the work", served - expected.keys()),
+        *fault("pages never fetched", expected.keys() - served),
+        *fault("pages outside the work", served - expected.keys()),
     ]
 
 
 def fetched_once(requests: Iterable[Request]) -> list[str]:
-    return _fault("URLs requested twice", _repeats(request.url for request in requests))
+    return fault("URLs requested twice", _repeats(request.url for request in requests))
+
+
+def gaps(requests: Iterable[Request]) -> Iterator[tuple[float, Request]]:
+    """Each request but a host's first, with the seconds since the one before it began."""
+    latest: dict[str, float] = {}
+    for request in sorted(requests, key=lambda request: request.started_at):
+        if request.host in latest:
+            yield request.started_at - latest[request.host], request
+        latest[request.host] = request.started_at
 
 
 def titles_and_text(rows: Collection[dict[str, Any]], expected: Mapping[str, Page]) -> list[str]:
@@ -37,10 +46,10 @@ def titles_and_text(rows: Collection[dict[str, Any]], expected: Mapping[str, Pag
         if len(without_spaces(row["text"] or "")) < MIN_TEXT_SHARE * page.text_length:
             short_text.append(url)
     return [
-        *_fault("pages not in the output", expected.keys() - by_url.keys()),
-        *_fault("pages twice in the output", _repeats(row["url"] for row in rows)),
-        *_fault("pages with the wrong title", wrong_title),
-        *_fault("pages with text missing", short_text),
+        *fault("pages not in the output", expected.keys() - by_url.keys()),
+        *fault("pages twice in the output", _repeats(row["url"] for row in rows)),
+        *fault("pages with the wrong title", wrong_title),
+        *fault("pages with text missing", short_text),
     ]
 
 
@@ -74,5 +83,5 @@ def _repeats(urls: Iterable[str]) -> list[str]:
     return [url for url, count in Counter(urls).items() if count > 1]
 
 
-def _fault(what: str, urls: Collection[str]) -> list[str]:
+def fault(what: str, urls: Collection[str]) -> list[str]:
     return [f"{what}: {len(urls):,}, such as {', '.join(sorted(urls)[:3])}"] if urls else []

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
-from urllib.parse import urljoin, urlsplit
+from urllib.parse import urljoin
 
 from lxml.etree import strip_elements
 from scrapy import Request, Spider
@@ -34,7 +34,6 @@ class TunedSpider(Spider):
     def __init__(self, seeds: list[str]) -> None:
         super().__init__()
         self.seeds = seeds
-        self.scope = tuple(f"http://{urlsplit(seed).netloc}/" for seed in seeds)
         # Most links are repeats. Dropping them before a Request is built is the main tuning,
         # and makes Scrapy's own filter, which hashes each Request, needless.
         self.seen = set(seeds)
@@ -46,6 +45,7 @@ class TunedSpider(Spider):
     def parse(self, response: Response) -> Iterator[Request | dict[str, str]]:
         if not isinstance(response, HtmlResponse):
             return
+        scope = urljoin(response.url, "/")
         # Two queries, because libxml2 merges the sides of a union in quadratic time.
         hrefs = response.xpath("//a/@href").getall() + response.xpath("//area/@href").getall()
         for href in dict.fromkeys(href.partition("#")[0].strip() for href in hrefs):
@@ -53,17 +53,20 @@ class TunedSpider(Spider):
                 url = urljoin(response.url, href)
             except ValueError:
                 continue
-            if url not in self.seen and url.startswith(self.scope):
+            if url not in self.seen and url.startswith(scope):
                 self.seen.add(url)
                 yield Request(url, dont_filter=True)
+        yield record(response)
 
-        # One string from libxml2: selecting text() would build a Selector for every node.
-        strip_elements(response.selector.root, "script", "style", with_tail=False)
-        yield {
-            "url": response.url,
-            "title": response.xpath("normalize-space(//title)").get(""),
-            "text": response.xpath("normalize-space(/html/body)").get(""),
-        }
+
+def record(response: HtmlResponse) -> dict[str, str]:
+    # One string from libxml2: selecting text() would build a Selector for every node.
+    strip_elements(response.selector.root, "script", "style", with_tail=False)
+    return {
+        "url": response.url,
+        "title": response.xpath("normalize-space(//title)").get(""),
+        "text": response.xpath("normalize-space(/html/body)").get(""),
+    }
 
 
 def main(seeds: Path, out: Path) -> None:
