@@ -8,7 +8,7 @@ PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 override URL := $(value URL)
 export URL OUT
 
-.PHONY: crawl test test-stores lint services bench docs pins
+.PHONY: crawl test test-stores lint services bench bench-broad bench-backlog bench-soak docs pins
 
 crawl: .venv/.runtime
 	@if [ -n "$$URL" ]; then $(BIN)/fluxcrawl crawl --out "$$OUT" $(ARGS) -- "$$URL"; \
@@ -35,6 +35,11 @@ services: .venv/.dev
 
 bench: .venv/.bench
 	$(BIN)/python -m benchmarks.reference $(ARGS)
+
+bench-broad bench-backlog bench-soak: bench-%: .venv/.bench
+	$(BIN)/python -m benchmarks.$* $(ARGS)
+
+bench-soak: services
 
 docs: .venv/.runtime
 	$(BIN)/python -m fluxcrawl.reference > docs/settings.md

@@ -22,6 +22,14 @@ BARE_LOOP = "bare-loop"
 ONE_WORKER = "fluxcrawl-1-worker"
 # The default is a worker for each core.
 TWO_WORKERS = OURS if len(os.sched_getaffinity(0)) == 2 else "fluxcrawl-2-workers"
+CHART_LABELS = {
+    OURS: OURS,
+    BASELINE: "Scrapy, tuned",
+    "stock-scrapy": "Scrapy, stock",
+    "crawlee": "Crawlee",
+    "wget": "wget (extracts no text)",
+    BARE_LOOP: "A bare aiohttp loop",
+}
 COMPARISONS = [
     (OURS, BASELINE, targets.against_scrapy),
     (OURS, BARE_LOOP, targets.against_bare_loop),
@@ -81,11 +89,9 @@ def print_targets(by_layout: Mapping[str, Results]) -> bool:
 
 def draw(results: Results, file: Path) -> None:
     speeds = {
-        name.replace("-", " ")
-        .replace("scrapy", "Scrapy")
-        .replace("crawlee", "Crawlee"): it.pages_per_cpu_s
-        for name, it in results.figures.items()
-        if not name.startswith(f"{OURS}-")
+        CHART_LABELS[name]: figures.pages_per_cpu_s
+        for name, figures in results.figures.items()
+        if name in CHART_LABELS
     }
     if speeds:
         pages = max(figures.pages for figures in results.figures.values())
