@@ -1,5 +1,6 @@
 """Keeps what `export` and `status` show."""
 
+import contextlib
 import time
 
 from crawlkit import metadata as keys
@@ -19,6 +20,8 @@ from frontier_client.interface import DEFAULT_CRAWL
 from topology import ManualBolt, Ticket
 from topology.batching import Batcher
 from topology.settings import group
+
+BATCH_SIZE = 200
 
 _Visited = tuple[str, str, float]
 """URL, crawl id and time."""
@@ -40,14 +43,14 @@ class PageStoreBolt(ManualBolt):
     fatal_errors = (StoreError,)
 
     async def open(self) -> None:
-        path = self.settings.folder.page_file(self.context.component, self.context.task)
-        self._writer = PageWriter(path)
-        self._batcher = Batcher("pages", self._writer.write, self.context, size=200)
+        self._opened = contextlib.AsyncExitStack()
+        self._batcher = self._open_batcher(self._opened)
         self._has_revisits = self.settings.schedule.has_revisits
         self._canonical = Canonicalizer(self.settings.canonical).canonical
         self._duplicates: DuplicateIndex | None = None
         if self.settings.content.duplicates != "none":
             self._duplicates = DuplicateIndex(self.settings.folder.path / FILE_NAME)
+            self._opened.callback(self._duplicates.close)
 
     def accept(self, item: Document | StatusUpdate, ticket: Ticket) -> None:
         home = Home.of(item.metadata)
@@ -70,10 +73,17 @@ class PageStoreBolt(ManualBolt):
         self._batcher.flush()
 
     async def close(self) -> None:
-        await self._batcher.close(patience_s=None)
-        self._writer.close()
-        if self._duplicates:
-            self._duplicates.close()
+        await self._opened.aclose()
+
+    def _open_batcher(self, opened: contextlib.AsyncExitStack) -> Batcher[Visit]:
+        """Where visits go. A service on Kafka sends them elsewhere."""
+        writer = PageWriter(
+            self.settings.folder.page_file(self.context.component, self.context.task)
+        )
+        opened.callback(writer.close)
+        batcher = Batcher("pages", writer.write, self.context, size=BATCH_SIZE)
+        opened.push_async_callback(batcher.close, patience_s=None)
+        return batcher
 
     def _time_of(self, document: Document, crawl_id: str) -> float:
         """When it was fetched, unless that would put it before a visit that it replaces."""

@@ -16,7 +16,7 @@ from tests.command import Running, fluxcrawl, settings
 from tests.kafka.broker import produce, records
 from tests.service.serving import LOOPBACK_ONLY, Service, eventually
 from tests.service.test_board import Note
-from tests.web import flat_site, maze, page
+from tests.web import flat_site, maze, page, redirect
 
 
 class Nodes:
@@ -50,7 +50,7 @@ def roll_call(api):
 
 def test_a_job_outlives_the_leading_coordinator_and_takes_on_workers(web, cluster, nodes, broker):
     words = random.Random(0).randbytes(1_500_000).hex()
-    huge = web.site({"/": page(body=words)})
+    huge = web.site({"/": page("/moved", body=words), "/moved": redirect("/missing")})
     sites = [web.site(maze(25, seed)) for seed in range(8)]
     gate = Gate(sites)
     first = nodes.coordinator("first")
@@ -73,8 +73,9 @@ def test_a_job_outlives_the_leading_coordinator_and_takes_on_workers(web, cluste
     api.wait_for(job)
 
     rows = api.export(job)
-    expected = {site.url(path) for site in (huge, *sites) for path in site.pages}
+    expected = {huge.url(), *(site.url(path) for site in sites for path in site.pages)}
     assert {url for url, row in rows.items() if row["status"] == "FETCHED"} == expected
+    assert [rows[huge.url(it)]["http_status"] for it in ("/moved", "/missing")] == [301, 404]
     assert rows[huge.url()]["text"].startswith(words)
     assert {path for site in sites for path in site.repeats()} <= {"/robots.txt"}
     assert all((cluster.out / name / "jobs" / job / "warc").exists() for name in ("early", "late"))

@@ -1,6 +1,7 @@
 """On Kafka, a job's page store writes to a topic, from which each coordinator makes its copy."""
 
 import asyncio
+import contextlib
 import functools
 import logging
 from collections.abc import Mapping
@@ -8,8 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 import flux
-from bolts.page_store import PageStoreBolt
-from crawlkit.links.canonical import Canonicalizer
+from bolts.page_store import BATCH_SIZE, PageStoreBolt
 from crawlstore.pages import Visit
 from fluxcrawl.errors import UsageError
 from fluxcrawl.service.board import BoardUnavailableError
@@ -43,13 +43,10 @@ class ShippingStoreBolt(PageStoreBolt):
     def __init__(self, topic: str, max_bytes: int) -> None:
         self._topic, self._max_bytes = topic, max_bytes
 
-    async def open(self) -> None:
-        self._batcher = Batcher("pages", self._ship, self.context, size=200)
-        self._has_revisits = self.settings.schedule.has_revisits
-        self._canonical = Canonicalizer(self.settings.canonical).canonical
-
-    async def close(self) -> None:
-        await self._batcher.close()
+    def _open_batcher(self, opened: contextlib.AsyncExitStack) -> Batcher[Visit]:
+        batcher = Batcher("pages", self._ship, self.context, size=BATCH_SIZE)
+        opened.push_async_callback(batcher.close)
+        return batcher
 
     async def _ship(self, visits: list[Visit]) -> None:
         """Pages are acked when this returns, so an outage must not make it."""
