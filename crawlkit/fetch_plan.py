@@ -107,6 +107,7 @@ class FetchPlan(Generic[T]):
             if (delay_s := host.pace.delay_s) > self._usual_delay_s:
                 self._archive.hold(host.key, job.end_by + delay_s, delay_s)
             host.pace.start(alone=host.pace.is_serial or not job.allowed)
+            host.serve(job.lane, now)
             self._rate.start(now)
             self.hosts.line_up(host, now)
             return Turn(host, job, url, not job.allowed, now, visited)
@@ -201,7 +202,7 @@ class FetchPlan(Generic[T]):
                 return
             job.allowed = True
         place = host.place_for(job.lane)
-        crowded = 0 < profile.settings.max_waiting <= place
+        crowded = 0 < profile.settings.max_waiting <= place or host.must_yield(job.lane, now)
         halted = self._closed or profile.withdrawn or job.lane.retry_at > now
         if outage := profile.origins.outage(origin, now):
             failure = outcomes.of_error(job.url, job.metadata, outage, Fault.UNREACHABLE_HOST)
@@ -236,7 +237,7 @@ class FetchPlan(Generic[T]):
     def _hand_back(self, host: Host[Job[T]], job: Job[T], now: float) -> None:
         until, lane = now, job.lane
         if not (self._closed or job.profile.withdrawn):
-            until = max(host.pace_for(lane).turn(now, host.place_for(lane)), lane.retry_at)
+            until = lane.retry_at if lane.retry_at > now else host.return_at(lane, now)
         self._report(job.ticket, job.profile.verdicts.put_off(job, until))
 
     def _learn(self, host: Host[Job[T]], job: Job[T], rules: Rules) -> float:

@@ -11,6 +11,10 @@ from typing import Generic, Protocol, TypeVar
 from crawlkit.politeness import HostPace, PolitenessSettings
 
 MAX_RESTING = 20_000
+# How late a URL that was handed back may return, and still find its turn kept.
+KEPT_S = 10.0
+# Lanes that were put off for much longer would seem to have nothing left to do.
+LONGEST_PROMISE_S = 300.0
 
 
 @dataclass(slots=True)
@@ -27,6 +31,7 @@ class Lane:
     """What it owes to those that other profiles have met."""
     next_round: int = 0
     retry_at: float = 0.0
+    served_at: float = 0.0
 
     @property
     def delay_s(self) -> float:
@@ -55,6 +60,9 @@ class Host(Generic[T]):
     lanes: dict[Hashable, Lane] = field(default_factory=dict)
     round: int = 0
     in_line: bool = False
+    _served: Lane | None = None
+    _promised: Lane | None = None
+    _promised_at: float = 0.0
 
     def place_for(self, lane: Lane) -> int:
         """How many would wait before this lane's next."""
@@ -67,6 +75,37 @@ class Host(Generic[T]):
         item.round = max(item.lane.next_round, self.round)
         item.lane.next_round = item.round + 1
         self.waiting.insert(place, item)
+        self.release(item.lane)
+
+    def must_yield(self, lane: Lane, now: float) -> bool:
+        """Whether the next turn is promised to a lane with another delay and a longer wait."""
+        rival = self._promised
+        if rival is None or now > self._promised_at + KEPT_S:
+            return False
+        return rival.delay_s != lane.delay_s and rival.served_at <= lane.served_at
+
+    def serve(self, lane: Lane, now: float) -> None:
+        self._served, lane.served_at = lane, now
+
+    def return_at(self, lane: Lane, now: float) -> float:
+        """When a URL that cannot wait here should come back.
+
+        A quicker lane never leaves the gap that a slower one needs. So a lane that is left with
+        nothing here, while one with another delay has the host, is promised the next turn.
+        """
+        pace, soon = self.pace_for(lane), now + 1
+        if self.must_yield(lane, now):
+            return max(self._promised_at, pace.ready_at, soon)
+        displaced = self._served and self._served.delay_s != lane.delay_s
+        near = pace.ready_at <= now + LONGEST_PROMISE_S
+        if displaced and near and not any(it.lane is lane for it in self.waiting):
+            self._promised, self._promised_at = lane, max(pace.ready_at, soon)
+            return self._promised_at
+        return pace.turn(now, self.place_for(lane))
+
+    def release(self, lane: Lane) -> None:
+        if self._promised is lane:
+            self._promised = None
 
     def pop(self) -> T:
         self.round = self.waiting[0].round
@@ -142,7 +181,8 @@ class HostQueues(Generic[T]):
 
     def close_lanes(self, profile: Hashable) -> None:
         for host in itertools.chain(self._hosts.values(), self._resting.values()):
-            if host.lanes.pop(profile, None):
+            if lane := host.lanes.pop(profile, None):
+                host.release(lane)
                 host.share_crawl_delays()
 
 

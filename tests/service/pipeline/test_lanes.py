@@ -30,10 +30,10 @@ class Bench:
         config = {"fetcher.server.delay": delay_s, "fetcher.threads.per.queue": connections}
         return self.plan.new_profile(PlanSettings.read(config), agent, self.log())
 
-    def add(self, profile, count=1):
+    def add(self, profile, count=1, wait_s=1000):
         tickets = [Ticket() for _ in range(count)]
         for ticket in tickets:
-            job = Job("http://h/", "http://h/", {}, self.now + 1000, self.now + 2000, ticket)
+            job = Job("http://h/", "http://h/", {}, self.now + wait_s, self.now + 2000, ticket)
             self.plan.add("h", job, self.now, profile)
         return tickets
 
@@ -79,6 +79,29 @@ def test_a_late_profile_does_not_wait_behind_a_long_queue(bench):
     pages = [turn.job.profile for turn in bench.run() if not turn.for_robots]
     assert len(pages) == 55
     assert pages[:11].count(late) == 5
+
+
+@pytest.mark.parametrize("delays", [(0.5, 40), (40, 0.5), (0, 16, 20)])
+def test_no_profile_starves_though_a_gap_is_longer_than_a_url_may_wait(bench, delays):
+    profiles = {bench.profile(delay_s): delay_s for delay_s in delays}
+    out, blocked, turns = {it: [] for it in profiles}, dict.fromkeys(profiles, 0), []
+    while bench.now < START + 900:  # A frontier that keeps three URLs of each under way.
+        for profile, tickets in out.items():
+            for ticket in [it for it in tickets if it.outputs]:
+                tickets.remove(ticket)
+                blocked[profile] = max(blocked[profile], getattr(ticket.outputs[0], "until", 0))
+            if bench.now > blocked[profile]:
+                tickets.extend(bench.add(profile, 3 - len(tickets), wait_s=15))
+        if turn := bench.plan.next_request(bench.now):
+            bench.plan.finish(turn, Page(turn.url), bench.now)
+            turns.append(turn)
+        bench.plan.sweep(bench.now)
+        bench.now += 0.25
+
+    asked = [profiles[turn.job.profile] for turn in turns]
+    assert all(asked[len(asked) // 2 :].count(delay_s) >= 3 for delay_s in delays)
+    for (before, after), pair in zip(*map(itertools.pairwise, (turns, asked)), strict=True):
+        assert after.started - before.started >= max(pair)
 
 
 def test_an_idle_host_remembers_its_last_request(bench):
