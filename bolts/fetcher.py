@@ -90,6 +90,7 @@ class _Client:
     settings: FetcherSettings
     stack: ProtocolStack
     requests: dict[asyncio.Task[None], Turn[Ticket]] = field(default_factory=dict)
+    on_response: Callable[[Page], None] | None = None
 
 
 class FetcherBolt(ManualBolt):
@@ -162,11 +163,17 @@ class FetcherBolt(ManualBolt):
             await client.stack.close()
         self._hosts.close()
 
-    def add_profile(self, config: Mapping[str, Any], robots: RobotsArchive | None) -> Profile:
+    def add_profile(
+        self,
+        config: Mapping[str, Any],
+        robots: RobotsArchive | None,
+        on_response: Callable[[Page], None],
+    ) -> Profile:
         """Other settings for some URLs. Without `robots`, it shares our robots.txt files."""
         settings, robots = FetcherSettings.read(config), robots or self._hosts
         profile = self._plan.new_profile(settings.plan, settings.http.agent.name, robots)
         self._clients[profile] = self._client(settings, config, robots, lambda _host: False)
+        self._clients[profile].on_response = on_response
         return profile
 
     def withdraw(self, profile: Profile) -> None:
@@ -246,6 +253,8 @@ class FetcherBolt(ManualBolt):
                 BYTES.inc(by=len(result.content))
                 page = result.replace(url=turn.url, metadata=turn.job.metadata | result.metadata)
                 turn.job.ticket.emit(To("archive", page))
+                if client.on_response:
+                    client.on_response(page)
             self._plan.finish(turn, result, time.time())
         except Exception as error:
             self.context.abort(error)

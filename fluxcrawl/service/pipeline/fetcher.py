@@ -12,7 +12,7 @@ from crawlstore.hosts import HostLog
 from fluxcrawl.service.jobs import Job, config_of
 from fluxcrawl.service.pipeline.base import JobBolt, turn_away
 from fluxcrawl.service.pipeline.mishaps import report_mishap
-from fluxcrawl.service.pipeline.viewpoints import viewpoint
+from fluxcrawl.service.pipeline.viewpoints import IN_SESSION, Session, viewpoint
 from topology import Ticket
 
 # Each job has a pool of its own, and all of them share one process's descriptors.
@@ -23,6 +23,7 @@ _DEFAULTS = {"http.pool.max.idle": 100}
 class _Guest:
     profile: Profile
     robots: HostLog | None
+    session: Session
 
 
 class SharedFetcher(JobBolt):
@@ -48,6 +49,8 @@ class SharedFetcher(JobBolt):
             turn_away(ticket)
             return
         self._follow_wish(job, guest)
+        if job.reuse_s and guest.session.is_open:
+            record = record.replace(metadata=record.metadata | {IN_SESSION: ["true"]})
         self._fetcher.accept(record, ticket, guest.profile)
 
     def drain(self) -> None:
@@ -71,7 +74,9 @@ class SharedFetcher(JobBolt):
             if not self._viewpoint or viewpoint(config) != self._viewpoint:
                 robots = HostLog(FolderSettings.read(config).folder.hosts)
                 on_error.callback(robots.close)
-            guest = self._guests[job.id] = _Guest(self._fetcher.add_profile(config, robots), robots)
+            session = Session()
+            profile = self._fetcher.add_profile(config, robots, session.observe)
+            guest = self._guests[job.id] = _Guest(profile, robots, session)
             on_error.pop_all()
         return guest
 

@@ -21,7 +21,7 @@ from crawlstore.folder import FolderSettings
 from fluxcrawl.service.jobs import Job, config_of
 from fluxcrawl.service.pipeline.base import JobBolt
 from fluxcrawl.service.pipeline.responses import Answer, Responses, Row
-from fluxcrawl.service.pipeline.viewpoints import viewpoint
+from fluxcrawl.service.pipeline.viewpoints import IN_SESSION, viewpoint
 from topology import Settings, Ticket, To, setting
 from topology.batching import Batcher
 from topology.metrics import Counter
@@ -157,8 +157,7 @@ class KeeperBolt(_ResponseBolt):
         url, answer = kept
         if answer:
             answer.has_sitemaps = FOUND_SITEMAP in record.metadata
-        personal = isinstance(record, Page) and _PERSONAL.search(record.header("cache-control"))
-        audience = sharer.everyone if job.reuse_s and not personal else sharer.owner
+        audience = sharer.everyone if job.reuse_s and not _is_personal(record) else sharer.owner
         row = Row(url, audience, job.id, time.time(), answer.pack() if answer else None)
         self._batcher.add(row, ticket.ack)
 
@@ -194,6 +193,11 @@ def _as_sharer(job: Job, config: dict[str, Any]) -> _Sharer | None:
     return (
         _Sharer(view, f"{view} {job.owner}", plan, Announcements(plan.sitemaps)) if view else None
     )
+
+
+def _is_personal(record: Page | StatusUpdate | Outlinks | Postponed) -> bool:
+    marked = isinstance(record, Page) and _PERSONAL.search(record.header("cache-control"))
+    return bool(marked) or IN_SESSION in record.metadata
 
 
 def _sitemaps_key(url: str) -> str:

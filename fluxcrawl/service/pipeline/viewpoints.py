@@ -3,8 +3,13 @@
 import hashlib
 from collections.abc import Mapping
 from typing import Any
+from urllib.parse import urlsplit
 
 from crawlkit.http.credentials import CredentialSettings
+from crawlkit.metadata import DEPTH, number
+from crawlkit.records import Page
+
+IN_SESSION = "fetch.in.session"
 
 # Keys by their start. An unknown one counts, since a protocol may declare its own.
 _SHAPING = (
@@ -26,3 +31,15 @@ def viewpoint(config: Mapping[str, Any]) -> str | None:
     if any(secrets):
         return None
     return hashlib.sha256(repr(sorted(shaping.items())).encode(errors="replace")).hexdigest()[:16]
+
+
+class Session:
+    """A seed can be a link that signs in. What its cookie then opens is not for other clients."""
+
+    def __init__(self) -> None:
+        self.is_open = False
+
+    def observe(self, page: Page) -> None:
+        if number(page.metadata, DEPTH) <= 0 and page.header("set-cookie"):
+            url = urlsplit(page.url)
+            self.is_open |= url.path != "/" or bool(url.query or url.username)

@@ -73,6 +73,21 @@ def test_a_private_page_stays_with_its_owner(service, site):
         assert len(single.paths) == requests
 
 
+def test_what_a_sign_in_link_opens_stays_with_its_owner(service, site):
+    members = site(
+        {
+            "/enter?token=t": Reply(status=302, headers={"Location": "/", "Set-Cookie": "who=one"}),
+            "/": lambda handler: page(title=handler.headers["Cookie"] or "a stranger"),
+        }
+    )
+    jobs = [
+        crawl(service, members.url(path), owner=owner, reuse_s=DAY)
+        for path, owner in (("/enter?token=t", "one"), ("/", "one"), ("/", "two"))
+    ]
+    titles = [service.api.export(job)[members.url()]["title"] for job in jobs]
+    assert titles == ["who=one", "who=one", "a stranger"]
+
+
 def test_sitemaps_are_found_again_when_the_job_that_last_named_them_is_deleted(service, site):
     mapped = site(
         {
