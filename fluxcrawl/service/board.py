@@ -1,12 +1,14 @@
 """The service's state: small entries, of which every process holds a copy that follows the rest."""
 
 import asyncio
-import contextlib
+import logging
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self, TypeVar
 
 import msgspec
+
+log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 
@@ -78,8 +80,12 @@ class Board:
     async def _follow(self) -> None:
         while True:
             await asyncio.sleep(0.1)
-            with contextlib.suppress(BoardUnavailableError):
+            try:
                 await self.sync()
+            except BoardUnavailableError:
+                pass
+            except Exception:  # A worker whose copy stood still would never hear of a pause.
+                log.exception("A change of the service's state could not be followed.")
 
     def _apply(self, kind: str, entry_id: str, body: bytes | None) -> None:
         if body is None:

@@ -11,7 +11,7 @@ class ServiceFolder:
         self.root = root
         """Holds the lock, the frontier, and what the shared fetcher knows of hosts."""
         self.board = root.path / "service.sqlite"
-        self.origin = root.path / "origin"
+        self.origin = root.path / "origin.json"
         """On Kafka, in place of the board: says which service this folder belongs to."""
         self.replica = root.path / "replica.sqlite"
         self.jobs = root.path / "jobs"

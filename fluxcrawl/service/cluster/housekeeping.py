@@ -2,18 +2,21 @@
 
 import asyncio
 import contextlib
+import json
+import os
 import secrets
 import shutil
 import time
 from collections.abc import AsyncIterator
 from pathlib import Path
 
-from crawlstore.database import explained
+from crawlstore.database import StoreError, explained, require_version
 from fluxcrawl.errors import UsageError
 from fluxcrawl.service.board import Board, BoardUnavailableError, Entry
 from fluxcrawl.service.folder import ServiceFolder
 from fluxcrawl.service.jobs import Job
 
+FORMAT_VERSION = 1
 SWEEP_EVERY_S = 2.0
 # Twice the leader's wait, who finds the seeds of a job that never came to be by such a folder.
 UNBORN_S = 7200
@@ -28,8 +31,7 @@ class Origin(Entry, frozen=True, kw_only=True):
 
 async def claim(folder: ServiceFolder, board: Board) -> None:
     """In another service's folder, every job would look deleted, and would be removed."""
-    with explained(folder.origin):
-        known = folder.origin.read_text().strip() if folder.origin.exists() else ""
+    known = _read_origin(folder.origin) if folder.origin.exists() else ""
     if known and known not in board.all(Origin):
         raise UsageError(
             f"{folder.root.path} belongs to another service: one with another name or other "
@@ -38,8 +40,26 @@ async def claim(folder: ServiceFolder, board: Board) -> None:
     if not board.all(Origin):
         await board.put(Origin(id=secrets.token_hex(8)))
     if not known:
-        with explained(folder.origin):
-            folder.origin.write_text(f"{min(board.all(Origin))}\n")
+        _write_origin(folder.origin, min(board.all(Origin)))
+
+
+def _read_origin(path: Path) -> str:
+    try:
+        with explained(path):
+            stored = json.loads(path.read_bytes())
+        require_version(path, int(stored["format"]), FORMAT_VERSION)
+        return str(stored["origin"])
+    except (ValueError, KeyError, TypeError):
+        raise StoreError(f"{path} does not name a service. Choose another --dir.") from None
+
+
+def _write_origin(path: Path, origin: str) -> None:
+    draft = path.with_suffix(".new")
+    with explained(path):
+        with draft.open("w") as file:
+            print(json.dumps({"format": FORMAT_VERSION, "origin": origin}), file=file, flush=True)
+            os.fsync(file.fileno())
+        draft.replace(path)
 
 
 @contextlib.asynccontextmanager

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
@@ -24,11 +24,23 @@ Record = tuple[str, bytes | None]
 """A key, and its value or a deletion."""
 
 
+@contextlib.contextmanager
+def _own_cancellations_only() -> Iterator[None]:
+    """aiokafka's callers share futures. One that is cancelled would end their tasks in silence."""
+    try:
+        yield
+    except asyncio.CancelledError:
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise
+        raise ConnectionError("a call was broken off") from None
+
+
 @contextlib.asynccontextmanager
 async def _bounded(topic: str) -> AsyncIterator[None]:
     try:
         async with asyncio.timeout(PATIENCE_S):
-            yield
+            with _own_cancellations_only():
+                yield
     except (KafkaError, OSError) as error:
         cause = f"no answer in {PATIENCE_S:g} s" if isinstance(error, TimeoutError) else error
         raise BoardUnavailableError(f"Kafka's topic {topic} cannot be used: {cause}.") from error
@@ -140,14 +152,17 @@ class LogReader:
         while True:
             failure = ""
             try:
-                fetched = await self._consumer.getmany(timeout_ms=1000)
-                # Not from the last record: compaction leaves gaps, also at the end.
-                after = await self._consumer.position(self._partition)
+                with _own_cancellations_only():
+                    fetched = await self._consumer.getmany(timeout_ms=1000)
+                    # Not from the last record: compaction leaves gaps, also at the end.
+                    after = await self._consumer.position(self._partition)
                 if after != self.position:
                     await self._absorb(self._checked(fetched.get(self._partition, ())), after)
                     self.position = after
             except Exception as error:
-                expected = isinstance(error, KafkaError | StoreError | BoardUnavailableError)
+                expected = isinstance(
+                    error, KafkaError | OSError | StoreError | BoardUnavailableError
+                )
                 failure = f"{self._topic} cannot be followed: {error}"
                 if failure != self._failure:
                     log.warning("%s", failure, exc_info=not expected)
