@@ -8,8 +8,8 @@ import logging
 import secrets
 import time
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterable, Mapping
-from typing import Any
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
+from typing import Any, TypeVar
 
 from crawlkit.extraction.stage import ExtractionSettings
 from crawlkit.metadata import DEPTH
@@ -30,6 +30,8 @@ from frontier_client import FrontierUrl, KnownUrl, StoredUrl
 from frontier_server.access import FrontierSettings
 
 log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 SEED_BATCH = 1000
 DUTY_PAUSE_S = 0.25
@@ -63,20 +65,23 @@ class Coordinator:
         self.folder = ServiceFolder.of(self.config)
         self.frontier = frontier.connect(FrontierSettings.read(self.config))
         self.standings = Standings(board, self.frontier, self.results)
-        # Apart, so that downloads never keep a job from being made or browsed.
-        self.short_errands, self.long_errands = Errands(2), Errands(4, niceness=5)
+        # Apart, so that downloads and indexing never keep a job from being made or browsed.
+        # A client's share of uploads or downloads is well under the whole.
+        self.short_errands, self.long_errands = Errands(4), Errands(8, niceness=5)
+        self.indexing_errands = Errands(2, niceness=5)
         self._catch_up = catch_up
         self._extractors = ExtractionSettings.read(self.config).extractors
         self._creating: dict[str, Job] = {}
         self._mode = PartitionSettings.read(self.config).mode
         self._changing = defaultdict[str, asyncio.Lock](asyncio.Lock)
-        self._duties: list[asyncio.Task[None]] = []
+        self._duties: set[asyncio.Task[Any]] = set()
 
     async def close(self) -> None:
         for duty in self._duties:
             duty.cancel()
         await asyncio.gather(*self._duties, return_exceptions=True)
-        for part in (self.short_errands, self.long_errands, self.standings, self.frontier):
+        errands = self.short_errands, self.long_errands, self.indexing_errands
+        for part in (*errands, self.standings, self.frontier):
             await part.close()
 
     def keep_doing(self, duty: Callable[[], Awaitable[object]]) -> None:
@@ -94,7 +99,14 @@ class Coordinator:
                     await asyncio.sleep(5)
                 await asyncio.sleep(DUTY_PAUSE_S)
 
-        self._duties.append(asyncio.create_task(repeat()))
+        self.begin(repeat())
+
+    def begin(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        """A task that may outlast the call that wants it, but not this coordinator."""
+        task = asyncio.create_task(work)
+        self._duties.add(task)
+        task.add_done_callback(self._duties.discard)
+        return task
 
     def jobs(self) -> list[Job]:
         """Newest first."""

@@ -25,7 +25,7 @@ class BusyError(Exception):
 
 
 class ErrandError(Exception):
-    """The process ended in the middle of its work."""
+    """The process ended in the middle of its work, or its exception could not be sent."""
 
 
 class Errands:
@@ -143,9 +143,17 @@ def _answer(errand: bytes, answers: BinaryIO) -> None:
             send("item", item)
     except Exception as error:
         error.add_note(traceback.format_exc())
-        send("error", error)
+        send("error", _portable(error))
     else:
         send("end")
+
+
+def _portable(error: Exception) -> Exception:
+    try:
+        pickle.loads(pickle.dumps(error))
+    except Exception:
+        return ErrandError(f"{type(error).__name__}: {error}")
+    return error
 
 
 def _follow_parent(parent: int) -> None:

@@ -131,16 +131,20 @@ class Intake:
             else:
                 reason = None if self.is_operator else self._limits.refusal(key, value)
             if reason:
-                faults.append(parsed.fault(path, self._misspelt(key) or f"{key[:100]} {reason}."))
+                detail = self._unknown(key, value) or f"{key[:100]} {reason}."
+                faults.append(parsed.fault(path, detail))
             else:
                 permitted[path] = key, value
         return permitted
 
-    def _misspelt(self, key: str) -> str | None:
-        if any(it.matches(key) for it in self._declarations):
+    def _unknown(self, key: str, value: Any) -> str | None:
+        if key.lower().startswith("service.") or any(it.matches(key) for it in self._declarations):
             return None
         meant = nearest(key[:100], [it.key for it in self._declarations if "*" not in it.key])
-        return meant and f"There is no setting {key[:100]!r}. Did you mean {meant!r}?"
+        hint = f" Did you mean {meant!r}?" if meant else ""
+        if isinstance(value, dict) and not meant:
+            hint = " Write a setting's whole name on one line, as in fetcher.server.delay: 2."
+        return f"There is no setting {key[:100]!r}.{hint}"
 
     def _validate(
         self, parsed: Parsed, given: dict[Path, tuple[str, Any]], faults: list[Fault]

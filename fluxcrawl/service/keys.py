@@ -12,6 +12,7 @@ from fluxcrawl.service.board import Board, Entry
 VARIABLE = "FLUXCRAWL_API_KEY"
 OPERATOR = "operator"
 """The operator's client id, and name."""
+SHORTEST_SAFE_KEY = 16
 
 
 class Key(Entry, frozen=True, kw_only=True):

@@ -1,10 +1,10 @@
-"""Searches a job's pages, after bringing its index up to date."""
+"""Searches a job's pages, and brings its index up to date meanwhile."""
 
 import asyncio
 import time
 from collections import OrderedDict
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -12,12 +12,14 @@ from crawlkit.extras import require
 from crawlstore.database import StoreError
 from crawlstore.folder import CrawlFolder
 from fluxcrawl.service.coordinator import Coordinator
+from fluxcrawl.service.errands import BusyError
 from fluxcrawl.service.faults import Fault, InvalidError, sentence
 from fluxcrawl.service.jobs import Job, State
 
 MAX_REMEMBERED = 1000
 # While a job runs its index is always stale, so updates get only this share of the time.
 INDEXING_SHARE = 0.2
+PATIENCE_S = 10.0  # Well within what proxies and HTTP clients wait.
 
 
 @dataclass
@@ -25,7 +27,14 @@ class _Index:
     visits: int = -1
     """How many the job had when it was updated."""
     spared_until: float = 0.0
-    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    update: asyncio.Task[bool] | None = None
+    """Kept until a search has seen how it ended."""
+
+
+class Found(NamedTuple):
+    total: int
+    hits: list[dict[str, Any]]
+    indexing: bool
 
 
 class Searcher:
@@ -33,28 +42,43 @@ class Searcher:
         self._coordinator = coordinator
         self._indexes: OrderedDict[str, _Index] = OrderedDict()
 
-    async def search(
-        self, job: Job, query: str, limit: int, offset: int
-    ) -> tuple[int, list[dict[str, Any]]]:
-        """How many pages match, and some of them."""
+    async def search(self, job: Job, query: str, limit: int, offset: int) -> Found:
         require("tantivy", "search", "searching")
         folder = await self._coordinator.results(job)
-        await self._update(job, folder)
-        return await self._coordinator.short_errands.run(_search, folder, query, limit, offset)
+        try:
+            async with asyncio.timeout(PATIENCE_S):
+                await self._catch_up(job, folder)
+        except (TimeoutError, BusyError):
+            indexing = True
+        else:
+            indexing = False
+        found = await self._coordinator.short_errands.run(_search, folder, query, limit, offset)
+        return Found(*found, indexing)
 
-    async def _update(self, job: Job, folder: CrawlFolder) -> None:
+    async def _catch_up(self, job: Job, folder: CrawlFolder) -> None:
+        """If this is cancelled, the update goes on."""
         index = self._indexes[job.id] = self._indexes.pop(job.id, _Index())
         if len(self._indexes) > MAX_REMEMBERED:
             self._indexes.popitem(last=False)
-        async with index.lock:
-            standing = await self._coordinator.standings.of(job, exact=True)
-            start = time.monotonic()
-            spared = standing.state is State.RUNNING and start < index.spared_until
-            if spared or standing.totals.visits == index.visits:
+        standing = await self._coordinator.standings.of(job, exact=True)
+        visits = standing.totals.visits
+        while index.visits < visits:  # An update that is under way may have begun too early.
+            if standing.state is State.RUNNING and time.monotonic() < index.spared_until:
                 return
-            if await self._coordinator.long_errands.run(_update_index, folder):
-                index.visits = standing.totals.visits
-                index.spared_until = start + (time.monotonic() - start) / INDEXING_SHARE
+            update = index.update or self._coordinator.begin(self._update(index, folder, visits))
+            index.update = update
+            await asyncio.wait([update])
+            if index.update is update:
+                index.update = None
+            if not update.result():
+                return
+
+    async def _update(self, index: _Index, folder: CrawlFolder, visits: int) -> bool:
+        start = time.monotonic()
+        if done := await self._coordinator.indexing_errands.run(_update_index, folder):
+            index.visits = visits
+            index.spared_until = start + (time.monotonic() - start) / INDEXING_SHARE
+        return done
 
 
 def _update_index(folder: CrawlFolder) -> bool:

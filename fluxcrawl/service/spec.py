@@ -21,7 +21,10 @@ class _Model(BaseModel):
 
 
 def _as_list(given: Any) -> Any:
-    return [given] if isinstance(given, str) else given
+    """Text has an item on each line, as after YAML's `seeds: |`."""
+    if not isinstance(given, str):
+        return given
+    return [line for line in map(str.strip, given.split("\n")) if line and line[0] != "#"]
 
 
 def _lower(given: Any) -> Any:

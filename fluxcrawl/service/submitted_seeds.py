@@ -75,6 +75,8 @@ class SeedReader:
             raise TooManySeedsError(
                 f"One call may bring {self._limit:,} seeds. Add the rest later."
             )
+        if "\n" in text.strip() or "\r" in text.strip():  # A URL's parser would join the lines.
+            return "This has several lines. Give each URL as an item of its own."
         try:
             seed = parse_seed(text, self._schemes)
         except SeedError as error:

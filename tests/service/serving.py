@@ -108,3 +108,10 @@ class Service(Running):
         for client in self._clients:
             client.close()
         super().__exit__()
+
+
+def shared_service(tmp_path_factory):
+    """A fixture for many tests. Start a `Service` yourself for other settings."""
+    with Service(tmp_path_factory.mktemp("service")) as running:
+        yield running
+        assert "Traceback" not in running.log, running.log

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Depends, FastAPI
 from fluxcrawl.service import ui
 from fluxcrawl.service.api import exports, jobs, keys, nodes, problems, requests, results
 from fluxcrawl.service.api.access import caller
-from fluxcrawl.service.api.description import INTRODUCTION, describe
+from fluxcrawl.service.api.description import INTRODUCTION, describe, only_described_parameters
 from fluxcrawl.service.api.gate import PREFIX, Gate
 from fluxcrawl.service.api.settings import ApiSettings
 from fluxcrawl.service.api.turns import Turns
@@ -35,8 +35,9 @@ def make_app(coordinator: Coordinator, chosen_key: str = "") -> FastAPI:
     app.add_middleware(Gate, coordinator.board, settings, chosen_key)
     problems.install(app)
 
+    checks = [Depends(caller), Depends(only_described_parameters)]
     for routes in (jobs, results, exports, requests, nodes, keys):
-        app.include_router(routes.router, prefix=PREFIX, dependencies=[Depends(caller)])
+        app.include_router(routes.router, prefix=PREFIX, dependencies=checks)
     for router in (exports.downloads, requests.downloads, _health):
         app.include_router(router)
     ui.mount(app)

@@ -3,12 +3,14 @@
 from http import HTTPStatus
 from typing import Any
 
-from fastapi import FastAPI
+from fastapi import FastAPI, Request
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from fluxcrawl.service.api.gate import PREFIX
 from fluxcrawl.service.api.problems import MEDIA_TYPE, ProblemDocument
+from fluxcrawl.service.faults import Fault, InvalidError
+from topology.checks import suggest
 
 INTRODUCTION = """\
 Run crawls as jobs, and read what they found.
@@ -55,11 +57,22 @@ def describe(app: FastAPI, *bodies: type[BaseModel]) -> dict[str, Any]:
     return document
 
 
+async def only_described_parameters(request: Request) -> None:
+    """A misspelt one would otherwise give a plausible answer to another question."""
+    if not request.query_params:
+        return
+    operations = (it for path in request.app.openapi()["paths"].values() for it in path.values())
+    operation = next(it for it in operations if it["operationId"] == request.scope["route"].name)
+    known = [it["name"] for it in operation.get("parameters", ()) if it["in"] == "query"]
+    for name in (it[:100] for it in request.query_params if it not in known):
+        raise InvalidError(Fault(name, f"There is no such parameter. {suggest(name, known)}"))
+
+
 def _add_problems(operation: dict[str, Any], *, keyed: bool) -> None:
     responses = operation["responses"]
     statuses = {status for status in responses if int(status) >= 400}
-    statuses |= {"401", "429", "503"} if keyed else set()
-    statuses |= {"400", "413", "422"} if "requestBody" in operation else set()
+    statuses |= {"401", "422", "429", "503"} if keyed else set()
+    statuses |= {"400", "413", "415"} if "requestBody" in operation else set()
     for status in statuses:
         own = responses.get(status, {}).get("description")
         stock = own in (None, "Validation Error", HTTPStatus(int(status)).phrase)

@@ -1,11 +1,8 @@
 """The routes that download a job's results."""
 
-import contextlib
-import re
 import time
-from collections.abc import AsyncGenerator
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Path, Query, Request, Response
 from pydantic import BaseModel, Field
@@ -14,9 +11,9 @@ from fluxcrawl.exporting.formats import Format
 from fluxcrawl.service import links, reading
 from fluxcrawl.service.api.access import Coordinating, OwnJob
 from fluxcrawl.service.api.paging import moment
-from fluxcrawl.service.api.problems import Problem, answers
+from fluxcrawl.service.api.problems import answers
 from fluxcrawl.service.api.results import extractor_fields
-from fluxcrawl.service.api.streaming import Download
+from fluxcrawl.service.api.streaming import FILE_ANSWER, Download
 from fluxcrawl.service.coordinator import Coordinator
 from fluxcrawl.service.jobs import Job
 from fluxcrawl.service.requests.settings import RequestSettings
@@ -26,19 +23,6 @@ router = APIRouter(prefix="/jobs/{job_id}", tags=["Results"], responses=answers(
 downloads = APIRouter(tags=["Results"])
 
 LINK_S = 60
-MEDIA_TYPES = {
-    "jsonl": "application/x-ndjson",
-    "json": "application/json",
-    "csv": "text/csv",
-    "tsv": "text/tab-separated-values",
-    "parquet": "application/vnd.apache.parquet",
-}
-FILE_ANSWER: dict[int | str, dict[str, Any]] = {
-    200: {
-        "description": "The file, in chunks. If it cannot be finished, the last chunk never comes.",
-        "content": {media_type: {} for media_type in MEDIA_TYPES.values()},
-    }
-}
 _Format = Annotated[Literal["jsonl", "json", "csv", "tsv", "parquet"], Query(alias="format")]
 _Records = Annotated[
     str | None, Query(description="One of the job's `extractors`. Unset, a row for each URL.")
@@ -86,12 +70,7 @@ async def download_export(
 ) -> Response:
     """An export, by a signed link."""
     await coordinator.board.sync()
-    try:
-        claims = links.verify(coordinator.board, token)
-    except links.ExpiredLinkError as error:
-        raise Problem(410, "Expired link", str(error)) from None
-    except links.BadLinkError as error:
-        raise Problem(403, "Bad link", str(error)) from None
+    claims = links.verify(coordinator.board, token)
     job = await coordinator.job(claims.get("export", ""))
     return await _download(request, job, claims["format"], claims["records"])
 
@@ -108,12 +87,6 @@ async def _wanted(
 async def _download(request: Request, job: Job, form: str, records: str | None) -> Response:
     coordinator: Coordinator = request.app.state.coordinator
     wanted = await _wanted(coordinator, job, form, records)
-
-    async def chunks() -> AsyncGenerator[bytes]:
-        made = coordinator.long_errands.stream(reading.export, wanted)
-        async with request.app.state.downloads.take(job.owner), contextlib.aclosing(made):
-            async for chunk in made:
-                yield chunk
-
-    stem = re.sub(r"[^A-Za-z0-9.]+", "-", f"{job.name[:60]} {records or 'pages'}").strip("-.")
-    return await Download.begin(chunks(), f"{stem or job.id}.{form}", MEDIA_TYPES[form])
+    made = coordinator.long_errands.stream(reading.export, wanted)
+    title = f"{job.name[:60]} {(records or 'pages')[:60]}"
+    return await Download.begin(request, job.owner, made, title, form)

@@ -15,6 +15,7 @@ from fluxcrawl.service.board import Board, BoardUnavailableError
 PREFIX = "/api/v1"
 SMALL_BODY_BYTES = 64 << 10
 STALL_S = 60
+GUESSES_PER_MIN = 60
 _PRIVATE = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
 
@@ -25,7 +26,7 @@ class Gate:
         self._settings = settings
         self._chosen_key = chosen_key
         self._calls = Allowances(settings.calls_per_min)
-        self._guesses = Allowances(settings.wrong_keys_per_min)
+        self._guesses = Allowances(GUESSES_PER_MIN)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or not scope["path"].startswith(PREFIX):
@@ -51,15 +52,24 @@ class Gate:
             raise Problem(401, "No key", "Send your key in a header: `Authorization: Bearer KEY`.")
         if client := await keys.holder(self._board, text):
             return client
-        # Only a key that a person chose can be guessed, so only that one waits out the guesses.
-        address, now = (scope.get("client") or [""])[0], time.monotonic()
-        if wait_s := self._guesses.wait_s(address, now):
-            detail = "Too many calls from your address had a wrong key."
-            raise Problem(429, "Too many wrong keys", detail, retry_after_s=wait_s)
-        if self._chosen_key and keys.same(text, self._chosen_key):
+        if self._is_chosen_key(text):
             return keys.client(self._board, keys.OPERATOR, keys.OPERATOR)
-        self._guesses.spend(address, now)
         raise Problem(401, "Wrong key", "This key is unknown, or was revoked.")
+
+    def _is_chosen_key(self, text: str) -> bool:
+        """Guesses are limited only if it is short, since the limit also locks out the operator.
+
+        They are counted together: behind a proxy, a caller's address is whatever it claims.
+        """
+        matches = bool(self._chosen_key) and keys.same(text, self._chosen_key)
+        if 0 < len(self._chosen_key) < keys.SHORTEST_SAFE_KEY:
+            now = time.monotonic()
+            if wait_s := self._guesses.wait_s("", now):
+                detail = "Too many calls had a wrong key."
+                raise Problem(429, "Too many wrong keys", detail, retry_after_s=wait_s)
+            if not matches:
+                self._guesses.spend("", now)
+        return matches
 
     def _count(self, client: keys.Client) -> None:
         now = time.monotonic()

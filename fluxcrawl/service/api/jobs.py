@@ -17,6 +17,7 @@ from fluxcrawl.service.api.problems import Problem, answers
 from fluxcrawl.service.coordinator import Coordinator, new_id
 from fluxcrawl.service.faults import MAX_FAULTS
 from fluxcrawl.service.jobs import Job, State, rest_of, state_of
+from fluxcrawl.service.requests.entries import CrawlRequest, RequestState
 from fluxcrawl.service.tally import FAILED
 
 router = APIRouter(tags=["Jobs"])
@@ -80,7 +81,7 @@ class Added(BaseModel):
     skipped: list[Skipped] = Field(description=f"The first {MAX_FAULTS} that are not seeds.")
 
 
-@router.post("/jobs", status_code=201, openapi_extra=uploads.JOB_BODY, responses=answers(415))
+@router.post("/jobs", status_code=201, openapi_extra=uploads.JOB_BODY)
 async def create_job(
     request: Request, response: Response, client: Caller, coordinator: Coordinating
 ) -> NewJob:
@@ -102,7 +103,7 @@ async def create_job(
     return NewJob(**dict(await _view(coordinator, job)), warnings=draft.warnings)
 
 
-@router.post("/jobs/check", openapi_extra=uploads.JOB_BODY, responses=answers(415))
+@router.post("/jobs/check", openapi_extra=uploads.JOB_BODY)
 async def check_job(request: Request) -> Warnings:
     """Find what is wrong with a job, without creating it."""
     return Warnings(warnings=(await uploads.read_job(request)).warnings)
@@ -165,7 +166,7 @@ async def delete_job(job: OwnJob, coordinator: Coordinating) -> None:
     await coordinator.wish(job.id, "deleted")
 
 
-@_one.post("/seeds", openapi_extra=uploads.SEEDS_BODY, responses=answers(415))
+@_one.post("/seeds", openapi_extra=uploads.SEEDS_BODY)
 async def add_seeds(
     request: Request, job: OwnJob, client: Caller, coordinator: Coordinating
 ) -> Added:
@@ -200,6 +201,17 @@ async def _view(coordinator: Coordinator, job: Job) -> JobView:
 def require_room(request: Request, client: Client, job: Job) -> None:
     limit = request.app.state.settings.max_jobs
     coordinator: Coordinator = request.app.state.coordinator
-    if not client.is_operator and len(coordinator.active(client.id) - {job.id}) >= limit:
-        detail = f"You may have {limit:,} jobs running or paused. Stop one, or wait until one ends."
+    if client.is_operator:
+        return
+    # A crawl request is followed until it is settled, even if its job is stopped.
+    waiting = {
+        it.id
+        for it in coordinator.board.all(CrawlRequest).values()
+        if it.owner == client.id and it.state is RequestState.RUNNING
+    }
+    if len((coordinator.active(client.id) | waiting) - {job.id}) >= limit:
+        detail = (
+            f"You may have {limit:,} jobs that are running, paused or part of an open crawl "
+            "request. End one, or wait until one ends."
+        )
         raise Problem(429, "Too many jobs", detail, retry_after_s=30)

@@ -5,16 +5,17 @@ from datetime import datetime
 from typing import Annotated, Literal
 
 import msgspec
-from fastapi import APIRouter, Path
+from fastapi import APIRouter, Depends, Path
 from pydantic import BaseModel, Field
 
 from fluxcrawl.service import nodes
-from fluxcrawl.service.api.access import Coordinating
+from fluxcrawl.service.api.access import Coordinating, operator_only
 from fluxcrawl.service.api.paging import DEFAULT_LIMIT, Cursor, Limit, Page, moment, newest_first
 from fluxcrawl.service.api.problems import Problem, answers
 from fluxcrawl.service.heartbeats import Role
 
 router = APIRouter(tags=["Nodes"])
+_OPERATOR_ONLY = [Depends(operator_only)]
 
 
 class Load(BaseModel):
@@ -63,21 +64,21 @@ class Topology(BaseModel):
     bottleneck: Bottleneck | None
 
 
-@router.get("/nodes")
+@router.get("/nodes", dependencies=_OPERATOR_ONLY, responses=answers(403))
 async def list_nodes(
     coordinator: Coordinating, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = ""
 ) -> Page[Node]:
-    """Each `fluxcrawl serve`, newest first. One that died is listed for an hour."""
+    """Each `fluxcrawl serve`, newest first. A dead one stays an hour. For the operator."""
     await coordinator.board.sync()
     page, more = newest_first(nodes.nodes(coordinator.board), lambda it: it.beat.id, limit, cursor)
     return Page(items=[_shown(node) for node in page], next=more)
 
 
-@router.get("/nodes/{node_id}", responses=answers(404))
+@router.get("/nodes/{node_id}", dependencies=_OPERATOR_ONLY, responses=answers(403, 404))
 async def show_node(
     node_id: Annotated[str, Path(description="The node's `id`.")], coordinator: Coordinating
 ) -> Node:
-    """One node's roles, heartbeat and load."""
+    """One node's roles, heartbeat and load. For the operator."""
     await coordinator.board.sync()
     for node in nodes.nodes(coordinator.board):
         if node.beat.id == node_id:

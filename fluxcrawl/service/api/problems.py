@@ -27,6 +27,7 @@ from fluxcrawl.service.faults import (
     sentence,
     wording,
 )
+from fluxcrawl.service.links import BadLinkError, ExpiredLinkError
 from frontier_client import FrontierError
 
 log = logging.getLogger(__name__)
@@ -94,7 +95,7 @@ def install(app: FastAPI) -> None:
 
     ours = InvalidError, TooManySeedsError, NoSuchJobError, BusyError, MissingExtraError
     theirs = HTTPException, RequestValidationError, ClientDisconnect
-    for kind in (*ours, *theirs, *_OUTAGES, Exception):
+    for kind in (*ours, BadLinkError, *theirs, *_OUTAGES, Exception):
         app.add_exception_handler(kind, answer)
 
 
@@ -107,6 +108,9 @@ def problem_of(error: Exception) -> Problem:
             problem = Problem(status, HTTPStatus(status).phrase, detail)
             problem.headers = error.headers
             return problem
+        case RequestValidationError(body=bytes()):  # FastAPI did not take it for JSON.
+            detail = "Set the header Content-Type to application/json."
+            return Problem(415, "Unsupported media type", detail)
         case RequestValidationError():
             return _invalid([_fault(it) for it in error.errors()[:MAX_FAULTS]])
         case InvalidError():
@@ -115,6 +119,10 @@ def problem_of(error: Exception) -> Problem:
             return Problem(413, "Too many seeds", str(error), field="seeds")
         case NoSuchJobError():
             return Problem(404, "No such job", "You have no job with this id.")
+        case ExpiredLinkError():
+            return Problem(410, "Expired link", str(error))
+        case BadLinkError():
+            return Problem(403, "Bad link", str(error))
         case BusyError():
             return Problem(429, "Too much at once", str(error), retry_after_s=5)
         case MissingExtraError():
@@ -122,9 +130,8 @@ def problem_of(error: Exception) -> Problem:
         case ClientDisconnect():
             return Problem(400, "Incomplete body", "The connection ended before the body did.")
     if isinstance(error, _OUTAGES):
-        log.warning(
-            "A call failed: %s", error
-        )  # The cause names paths and hosts of the operator's.
+        # Only logged, since the cause names paths and hosts of the operator's.
+        log.warning("A call failed: %s", error)
         detail = "The service cannot do this just now. Its log says why."
         return Problem(503, "Service unavailable", detail, retry_after_s=5)
     return Problem(500, "Internal error", "This is a bug in the service. Its log has the details.")

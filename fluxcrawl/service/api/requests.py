@@ -1,10 +1,7 @@
 """The routes of crawl requests."""
 
 import base64
-import contextlib
-import re
 import time
-from collections.abc import AsyncGenerator
 from datetime import datetime
 from typing import Annotated
 
@@ -16,12 +13,11 @@ from crawlkit.urls import host_of
 from fluxcrawl.exporting.formats import Format
 from fluxcrawl.service import keys, links
 from fluxcrawl.service.api.access import Caller, Client, Coordinating, sees
-from fluxcrawl.service.api.exports import FILE_ANSWER, MEDIA_TYPES
 from fluxcrawl.service.api.gate import PREFIX
 from fluxcrawl.service.api.jobs import require_room
 from fluxcrawl.service.api.paging import DEFAULT_LIMIT, Cursor, Limit, Page, moment, newest_first
 from fluxcrawl.service.api.problems import Problem, answers
-from fluxcrawl.service.api.streaming import Download
+from fluxcrawl.service.api.streaming import FILE_ANSWER, Download
 from fluxcrawl.service.bodies import Body
 from fluxcrawl.service.coordinator import Coordinator, new_id
 from fluxcrawl.service.faults import Fault, InvalidError
@@ -183,25 +179,14 @@ async def download_crawl_result(
     """The file behind a crawl request's link. It needs no key."""
     board = coordinator.board
     await board.sync()
-    try:
-        request = board.get(CrawlRequest, links.verify(board, token).get("request", ""))
-    except links.ExpiredLinkError as error:
-        raise Problem(410, "Expired link", str(error)) from None
-    except links.BadLinkError as error:
-        raise Problem(403, "Bad link", str(error)) from None
+    request = board.get(CrawlRequest, links.verify(board, token).get("request", ""))
     job = board.get(Job, request.id) if request else None
     if not (request and request.result and job and job.wish != "deleted"):
         raise Problem(410, "Result removed", "The result behind this link has been removed.")
-    folder, until = await coordinator.results(job), request.result.contents.until
-
-    async def chunks() -> AsyncGenerator[bytes]:
-        made = coordinator.long_errands.stream(files.chunks, folder, request.format, until)
-        async with call.app.state.downloads.take(request.owner), contextlib.aclosing(made):
-            async for chunk in made:
-                yield chunk
-
-    name = f"{re.sub(r'[^a-z0-9.]+', '-', host_of(request.url)[:100])}-pages.{request.format}"
-    return await Download.begin(chunks(), name, MEDIA_TYPES[request.format])
+    folder, marks = await coordinator.results(job), request.result.contents.marks
+    made = coordinator.long_errands.stream(files.chunks, folder, request.format, marks)
+    title = f"{host_of(request.url)[:100]} pages"
+    return await Download.begin(call, request.owner, made, title, request.format)
 
 
 def _possible(notification: Notification, coordinator: Coordinator, prefix: str) -> Notice | None:

@@ -92,6 +92,7 @@ class Hit(BaseModel):
 
 class Hits(Page[Hit]):
     total: int = Field(description=f"How many match. The best {MAX_HITS:,} can be listed.")
+    indexing: bool = Field(description="Some pages are not yet indexed. Ask again for all matches.")
 
 
 @router.get("/url")
@@ -171,11 +172,11 @@ async def search_pages(
     limit: Limit = 10,
     cursor: Cursor = "",
 ) -> Hits:
-    """The best matches first. New pages are indexed first, so the first search can be slow."""
+    """The best matches first. It waits for new pages to be indexed, but only for 10 s."""
     start = min(place_of(cursor, Offset, 0), MAX_HITS - 1)
-    total, hits = await request.app.state.searcher.search(job, q, limit, start)
+    total, hits, indexing = await request.app.state.searcher.search(job, q, limit, start)
     more = start + limit if start + limit < min(total, MAX_HITS) else None
-    return Hits(items=hits, next=cursor_for(more), total=total)
+    return Hits(items=hits, next=cursor_for(more), total=total, indexing=indexing)
 
 
 @router.get("/progress")

@@ -19,8 +19,12 @@ from fluxcrawl.service.coordinator import Coordinator
 from fluxcrawl.service.sweeping import Sweeper
 from topology.settings import split_address
 
-SHORTEST_SAFE_KEY = 16
 MAX_HEAD_BYTES = 256 << 10  # A query may hold the longest URL, escaped.
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """A download that fails is left incomplete on purpose, and has said why."""
+    return "without completing response" not in str(record.msg)
 
 
 class Server(uvicorn.Server):
@@ -38,6 +42,7 @@ class Server(uvicorn.Server):
         super().__init__(config)
         for name in ("uvicorn", "python_multipart"):  # They warn of each malformed call.
             logging.getLogger(name).setLevel(logging.ERROR)
+        logging.getLogger("uvicorn.error").addFilter(_is_news)
 
     @contextlib.contextmanager
     def capture_signals(self) -> Iterator[None]:
@@ -78,7 +83,10 @@ async def _operator_key(coordinator: Coordinator) -> str:
         logs.say(f"The operator's key is shown only this once:\n\n    {generated}\n")
     elif not chosen:
         logs.say(f"The operator's key is as before. To replace it, start with {keys.VARIABLE} set.")
-    elif len(chosen) < SHORTEST_SAFE_KEY:
-        advice = f"Use {SHORTEST_SAFE_KEY} characters or more."
-        logs.say(f"{keys.VARIABLE} is short enough to be guessed. {advice}", logging.WARNING)
+    elif len(chosen) < keys.SHORTEST_SAFE_KEY:
+        logs.say(
+            f"{keys.VARIABLE} is short enough to be guessed, so anyone's wrong keys can lock it "
+            f"out. Use {keys.SHORTEST_SAFE_KEY} characters or more.",
+            logging.WARNING,
+        )
     return chosen

@@ -30,12 +30,6 @@ class ApiSettings(Settings):
         "Calls by one client to one coordinator, which may come all at once.",
         minimum=1,
     )
-    wrong_keys_per_min: int = setting(
-        "service.max.wrong.keys.per.min",
-        120,
-        "Calls with a wrong key from one address.",
-        minimum=1,
-    )
 
     def problems(self) -> Iterator[Problem]:
         try:

@@ -3,30 +3,57 @@
 import asyncio
 import contextlib
 import logging
+import re
 from collections.abc import AsyncGenerator
-from typing import Self
+from typing import Any, Self
+from urllib.parse import quote
 
-from fastapi import Response
+from fastapi import Request, Response
 from starlette.types import Receive, Scope, Send
 
 from fluxcrawl.service.api.gate import STALL_S
 
 log = logging.getLogger(__name__)
 
+MEDIA_TYPES = {
+    "jsonl": "application/x-ndjson",
+    "json": "application/json",
+    "csv": "text/csv",
+    "tsv": "text/tab-separated-values",
+    "parquet": "application/vnd.apache.parquet",
+}
+FILE_ANSWER: dict[int | str, dict[str, Any]] = {
+    200: {
+        "description": "The file, in chunks. If it cannot be finished, the last chunk never comes.",
+        "content": {media_type: {} for media_type in MEDIA_TYPES.values()},
+    }
+}
+
 
 class Download(Response):
     """If it fails midway, the connection ends without HTTP's last chunk, which clients notice."""
 
-    def __init__(self, chunks: AsyncGenerator[bytes], first: bytes, name: str, kind: str) -> None:
-        self._chunks, self._first, self._name = chunks, first, name
-        self.status_code, self.media_type, self.background = 200, kind, None
-        disposition = f'attachment; filename="{name}"'
+    def __init__(self, chunks: AsyncGenerator[bytes], first: bytes, title: str, form: str) -> None:
+        self._chunks, self._first, self._name = chunks, first, _file_name(title, form)
+        self.status_code, self.media_type, self.background = 200, MEDIA_TYPES[form], None
+        disposition = f'attachment; filename="{_file_name(title, form, re.ASCII)}"'
+        if not self._name.isascii():  # RFC 6266. curl reads only the plain one.
+            disposition += f"; filename*=UTF-8''{quote(self._name)}"
         self.init_headers({"Content-Disposition": disposition, "Cache-Control": "no-store"})
 
     @classmethod
-    async def begin(cls, chunks: AsyncGenerator[bytes], name: str, kind: str) -> Self:
+    async def begin(
+        cls, request: Request, owner: str, made: AsyncGenerator[bytes], title: str, form: str
+    ) -> Self:
         """What goes wrong before the first chunk is raised here, while it can still be told."""
-        return cls(chunks, await anext(chunks, b""), name, kind)
+
+        async def in_turn() -> AsyncGenerator[bytes]:
+            async with request.app.state.downloads.take(owner), contextlib.aclosing(made):
+                async for chunk in made:
+                    yield chunk
+
+        chunks = in_turn()
+        return cls(chunks, await anext(chunks, b""), title, form)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async with contextlib.aclosing(self._chunks):
@@ -54,6 +81,11 @@ class Download(Response):
             log.warning("The download of %s was cut off: its client stopped reading.", self._name)
         except Exception as error:
             log.error("The download of %s failed: %s", self._name, error)
+
+
+def _file_name(title: str, form: str, flags: int = 0) -> str:
+    stem = re.sub(r"[^\w.]+", "-", title, flags=flags).strip("-.")
+    return f"{stem or 'results'}.{form}"
 
 
 async def _hang_up(receive: Receive) -> None:

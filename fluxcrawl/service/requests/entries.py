@@ -26,8 +26,8 @@ class Contents(msgspec.Struct, frozen=True):
     oldest: float = 0
     newest: float = 0
     """When its pages were fetched, which for a reused page is before the request."""
-    until: float = 0
-    """The time of its last visit of any kind. What the job stores later is not part of it."""
+    marks: dict[str, int] = {}
+    """The last row of each page file. What the job stores later is not part of it."""
     first_failure: str = ""
 
 

@@ -78,7 +78,7 @@ class Publisher:
         try:
             async with asyncio.timeout(limit_s):
                 await self._uploading.run(
-                    files.upload, *place, folder, request.format, contents.until
+                    files.upload, *place, folder, request.format, contents.marks
                 )
         except (StoreError, TimeoutError, BusyError, ErrandError) as error:
             cause = str(error) or f"it took more than {limit_s:.0f} s."

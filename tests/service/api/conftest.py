@@ -10,14 +10,18 @@ from fluxcrawl.service.api.app import make_app
 from fluxcrawl.service.api.server import Server
 from fluxcrawl.service.boards import make_board
 from fluxcrawl.service.coordinator import Coordinator
-from tests.service.serving import KEY, Api
+from tests.service.serving import KEY, Api, shared_service
+
+ONE_SERVICE = pytest.mark.xdist_group("api")
+service = pytest.fixture(shared_service, scope="package", name="service")
 
 
 class Desk(contextlib.ExitStack):
     """The API alone, on a thread. Without workers or notifications it sends no request."""
 
-    def __init__(self, directory, config=None):
+    def __init__(self, directory, config=None, key=KEY):
         super().__init__()
+        self._key = key
         places = {"crawl.dir": str(directory), "urlfrontier.embedded.path": f"{directory}/frontier"}
         document = flux.read_flux(flux.resource("crawler.flux"))
         self._document = document.with_config(
@@ -33,13 +37,13 @@ class Desk(contextlib.ExitStack):
         assert self._ready.wait(60)
         self.callback(thread.join, 30)
         self.callback(setattr, self._server, "should_exit", True)
-        self.api = self.client(KEY)
+        self.api = self.client(key)
 
     async def _serve(self):
         board = make_board(self._document.name, self._document.config)
         await board.open()
         self.coordinator = Coordinator(self._document, board, leads=lambda: True)
-        self._server = Server(make_app(self.coordinator, KEY))
+        self._server = Server(make_app(self.coordinator, self._key))
         self._loop = asyncio.get_running_loop()
         self._ready.set()
         await self._server.serve([self._listener])

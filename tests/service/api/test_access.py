@@ -4,9 +4,12 @@ import time
 import httpx
 import pytest
 
+from fluxcrawl.service.api.gate import GUESSES_PER_MIN
 from fluxcrawl.service.api.rates import Allowances
 from tests.service.api.conftest import Desk
+from tests.service.serving import eventually
 
+pytestmark = pytest.mark.xdist_group("access")
 SEED = "https://site.invalid/"
 KEYLESS = {"/healthz", "/downloads"}
 
@@ -34,7 +37,8 @@ def test_every_route_needs_a_key_and_hides_what_is_another_clients(desk):
             continue
         walked += 1
         assert operation["security"] == [{"key": []}]
-        url = desk.url + path.format(**ids) + f"?q=a&url={SEED}"
+        query = {"search": "?q=a", "url": f"?url={SEED}"}.get(path.rpartition("/")[2], "")
+        url = desk.url + path.format(**ids) + query
         for nobody in without:
             response = nobody.request(method, url, content="{not even JSON")
             assert (response.status_code, response.json()["status"]) == (401, 401), path
@@ -42,11 +46,11 @@ def test_every_route_needs_a_key_and_hides_what_is_another_clients(desk):
             assert response.headers["Content-Type"] == "application/problem+json"
 
         response = stranger.request(method, url, json={"seeds": [SEED]} if "{" in path else {})
-        if path.startswith("/api/v1/keys"):
+        if path.startswith(("/api/v1/keys", "/api/v1/nodes")):
             assert response.status_code == 403, path
         elif "{" in path:
             assert response.status_code == 404, path
-            if method == "get" and "node_id" not in path:
+            if method == "get":
                 assert owner.get(url).status_code == 200, path
         assert not any(it in response.text for it in ids.values() if len(it) > 10), path
     assert walked > 20
@@ -69,13 +73,7 @@ def test_keys_are_listed_without_their_secret_and_stored_hashed(desk):
 
 @pytest.fixture(scope="module")
 def strict(tmp_path_factory):
-    limits = {
-        "body.bytes": 2000,
-        "seeds": 3,
-        "jobs": 2,
-        "calls.per.min": 20,
-        "wrong.keys.per.min": 3,
-    }
+    limits = {"body.bytes": 2000, "seeds": 3, "jobs": 2, "calls.per.min": 20}
     config = {f"service.max.{name}": it for name, it in limits.items()}
     with Desk(tmp_path_factory.mktemp("strict"), config) as desk:
         yield desk
@@ -103,16 +101,38 @@ def test_a_client_has_only_so_many_jobs_at_once(strict):
     client.call("POST", f"/jobs/{second}/start")
 
 
-def test_calls_and_wrong_keys_are_limited_apart(strict):
+def test_an_open_crawl_request_counts_although_its_job_is_stopped(strict):
+    client, wanted = strict.new_client(), {"url": SEED, "deadline": time.time() + 3600}
+    for _ in range(2):
+        request = client.call("POST", "/crawl-requests", json=wanted)
+        client.call("POST", f"/jobs/{request['id']}/stop")
+    client.call("POST", "/crawl-requests", 429, json=wanted)
+
+
+def test_each_clients_calls_are_limited_apart(strict):
     greedy, modest = strict.new_client(), strict.new_client()
-    for client, allowed, status in (greedy, 20, 200), (strict.client("a guess"), 3, 401):
-        responses = [client.get("/me") for _ in range(allowed + 10)]
-        assert {it.status_code for it in responses[:allowed]} == {status}
-        refused = next(it for it in responses if it.status_code == 429)
-        assert re.fullmatch(r"[1-9]\d*", refused.headers["Retry-After"])
-    strict.api.call("GET", "/me", 429)  # Or the guessing could go on.
+    responses = [greedy.get("/me") for _ in range(30)]
+    assert {it.status_code for it in responses[:20]} == {200}
+    refused = next(it for it in responses if it.status_code == 429)
+    assert re.fullmatch(r"[1-9]\d*", refused.headers["Retry-After"])
     modest.call("GET", "/me")
     assert httpx.get(f"{strict.url}/healthz", trust_env=False).status_code == 200
+
+
+def statuses_of_guesses(desk):
+    guesser = desk.client("a guess")
+    return {guesser.get("/me").status_code for _ in range(2 * GUESSES_PER_MIN)}
+
+
+def test_wrong_keys_lock_out_only_an_operators_key_that_could_be_guessed(desk, tmp_path):
+    assert statuses_of_guesses(desk) == {401}
+    desk.api.call("GET", "/me")
+    with Desk(tmp_path, key="short") as weak:
+        client = weak.new_client()
+        assert statuses_of_guesses(weak) == {401, 429}
+        # One guess is earned back each second.
+        eventually(lambda: statuses_of_guesses(weak) and weak.api.get("/me").status_code == 429)
+        client.call("GET", "/me")
 
 
 def test_an_allowance_is_earned_back_evenly():

@@ -12,6 +12,10 @@ def endless():
     yield from itertools.repeat(os.getpid())
 
 
+def fail_oddly():
+    raise ValueError("it cannot be pickled", lambda: None)
+
+
 def test_a_process_is_reused_unless_it_died_or_was_left_at_work():
     async def run():
         async with contextlib.AsyncExitStack() as stack:
@@ -20,6 +24,8 @@ def test_a_process_is_reused_unless_it_died_or_was_left_at_work():
             first = await errands.run(os.getpid)
             with pytest.raises(ValueError, match="invalid literal"):
                 await errands.run(int, "x")
+            with pytest.raises(ErrandError, match="cannot be pickled"):
+                await errands.run(fail_oddly)
             async with contextlib.aclosing(errands.stream(endless)) as stream:
                 assert await anext(stream) == first != os.getpid()
             assert await errands.run(os.getpid) != first

@@ -179,6 +179,13 @@ def test_all_mistakes_in_yaml_are_given_with_their_lines(submit):
     assert "Did you mean 'fetcher.server.delay'?" in found[-1].detail
 
 
+def test_seeds_on_several_lines_are_never_joined(submit):
+    draft = submit(f"seeds: |\r\n  {SEED}a\r\n\r\n  # Old\r\n  {SEED}b\r\n")
+    assert [seed.url for seed in draft.seeds] == [f"{SEED}a", f"{SEED}b"]
+    [fault] = faults(submit, {"seeds": [f"{SEED}a\n{SEED}b"]})
+    assert (fault.field, "several lines" in fault.detail) == ("seeds[0]", True)
+
+
 BOMB = "a: &a [x, x]\n" + "".join(
     f"{name}: &{name} [{f'*{before}, ' * 10}]\n"
     for before, name in zip("abcdefgh", "bcdefghi", strict=True)
@@ -194,6 +201,7 @@ BOMB = "a: &a [x, x]\n" + "".join(
         ("name: a\nname: b", 2, "already given at line 1"),
         ("name: a\nlimits:\n  dept: 1", 3, "Did you mean 'depth'?"),
         ("config:\n  http.timeout: .nan", 2, "out of range"),
+        (f"seeds: {SEED}\nconfig:\n  fetcher:\n    server: {{delay: 2}}", 3, "on one line"),
         ("- a list", 1, "must be a map"),
         ("", 1, "Give seeds"),
     ],
@@ -212,6 +220,9 @@ def test_the_api_answers_with_problems_and_checking_creates_nothing(desk):
     text = f"seeds: {SEED}\nconfig:\n  http.colour: blue\n"
     [warning] = desk.api.call("POST", "/jobs/check", content=text, headers=yaml)["warnings"]
     assert "http.colour" in warning
-    desk.api.call("POST", "/jobs", 415, data={"seeds": SEED})
+    for path in "/jobs", "/crawl-requests", "/keys":  # As `curl -d` sends them.
+        assert "Content-Type" in desk.api.call("POST", path, 415, data={"a": SEED})["detail"]
+    problem = desk.api.call("GET", "/jobs?status=failed", 422)
+    assert (problem["errors"][0]["field"], "state" in problem["detail"]) == ("status", True)
     desk.api.call("POST", "/jobs", 422, content="[" * 100_000)
     assert desk.api.items("/jobs") == []

@@ -7,8 +7,11 @@ from collections import Counter
 import pytest
 
 from frontier_server import FrontierStore
+from tests.service.api.conftest import ONE_SERVICE
 from tests.service.serving import eventually
 from tests.web import Reply, flat_site, in_turn, maze, page, slowly
+
+pytestmark = ONE_SERVICE
 
 
 def test_a_job_crawls_a_site_and_counts_its_pages(client, web):

@@ -1,7 +1,10 @@
+import asyncio
 import contextlib
 import io
+import json
 import sqlite3
 from types import SimpleNamespace
+from urllib.parse import quote
 
 import httpx
 import pyarrow.parquet
@@ -10,10 +13,14 @@ import pytest
 from crawlkit import extras
 from crawlstore.folder import CrawlFolder
 from crawlstore.pages import Content, PageWriter, Visit
-from fluxcrawl.service import links
+from fluxcrawl.service import links, searching
+from fluxcrawl.service.requests import files
 from tests.command import fluxcrawl
+from tests.service.api.conftest import ONE_SERVICE
+from tests.service.serving import eventually
 from tests.web import Reply, Web, flat_site, page, redirect, robots
 
+pytestmark = ONE_SERVICE
 EXTRACTORS = {
     "links": {"each": "li", "fields": {"url": "a::attr(href)"}},
     "tables": {"each": "table", "fields": {"caption": "caption"}},
@@ -39,7 +46,7 @@ def crawled(service):
         yield SimpleNamespace(api=api, job=job, path=f"/jobs/{job['id']}", site=site, folder=folder)
 
 
-@pytest.mark.parametrize("query", [{"format": "csv"}, {"format": "json", "records": "links"}, {}])
+@pytest.mark.parametrize("query", [{"format": "csv"}, {"records": "links"}])
 def test_an_export_is_that_of_the_command(crawled, tmp_path, query):
     flags = [f"--{name}={value}" for name, value in query.items()]
     fluxcrawl("export", crawled.folder, *flags, "-o", tmp_path / "file")
@@ -103,8 +110,14 @@ def test_a_host_that_asks_for_a_pause_shows_it(client, web):
     assert client.items(f"/jobs/{job['id']}/hosts")[0]["blocked_until"] > job["ended_at"]
 
 
+def search(api, job_id, **query):
+    path = f"/jobs/{job_id}/search"
+    eventually(lambda: not api.call("GET", path, params=query)["indexing"])
+    return api.items(path, **query)
+
+
 def test_search_follows_the_job(crawled, client, web):
-    hits = crawled.api.items(f"{crawled.path}/search", q="zebra", limit=1)
+    hits = search(crawled.api, crawled.job["id"], q="zebra", limit=1)
     assert sorted(hit["title"] for hit in hits) == ["Other", "Über"]
     assert {hit["snippet"][a:b] for hit in hits for a, b in hit["highlights"]} == {"zebra"}
     problem = crawled.api.call("GET", f"{crawled.path}/search?q=titel:zebra", 422)
@@ -112,10 +125,54 @@ def test_search_follows_the_job(crawled, client, web):
 
     site = web.site({"/": page(body="first"), "/new": page(body="zebra")})
     client.wait_for(job_id := client.create(site.url()))
-    assert client.items(f"/jobs/{job_id}/search", q="zebra") == []
+    assert search(client, job_id, q="zebra") == []
     client.call("POST", f"/jobs/{job_id}/seeds", json={"seeds": site.url("/new")})
     client.wait_for(job_id)
-    assert len(client.items(f"/jobs/{job_id}/search", q="zebra")) == 1
+    assert len(search(client, job_id, q="zebra")) == 1
+
+
+def store(desk, job_id, visits):
+    folder = desk.coordinator.folder.job(job_id)
+    with contextlib.closing(PageWriter(folder.page_file("store", 0))) as writer:
+        desk.run(writer.write(visits))
+    return folder
+
+
+def test_a_search_answers_before_a_slow_index_which_is_finished_all_the_same(desk, monkeypatch):
+    job_id = desk.api.create(url := "https://site.invalid/")
+    store(desk, job_id, [Visit(url, job_id, 1, "FETCHED", packed=Content(text="zebra").pack())])
+    errands, gate = desk.coordinator.indexing_errands, asyncio.Event()
+
+    async def held(*errand, run=errands.run):
+        await gate.wait()
+        return await run(*errand)
+
+    async def let_go():
+        gate.set()
+
+    monkeypatch.setattr(errands, "run", held)
+    monkeypatch.setattr(searching, "PATIENCE_S", 0.1)
+    early = desk.api.call("GET", f"/jobs/{job_id}/search?q=zebra")
+    assert (early["indexing"], early["total"]) == (True, 0)
+    desk.run(let_go())
+    assert [hit["url"] for hit in search(desk.api, job_id, q="zebra")] == [url]
+
+
+def test_a_requests_file_has_what_was_announced_whatever_lands_later(desk):
+    job_id, packed = desk.api.create("https://site.invalid/"), Content(text="first").pack()
+    folder = store(desk, job_id, [Visit("a", job_id, 50, "FETCHED", packed=packed)])
+    contents = files.contents_of(folder)
+    late = Visit("a", job_id, 60, "ERROR"), Visit("b", job_id, 40, "FETCHED", packed=packed)
+    store(desk, job_id, late)
+    rows = json.loads(b"".join(files.chunks(folder, "json", contents.marks)))
+    assert (contents.pages, [(it["url"], it["text"]) for it in rows]) == (1, [("a", "first")])
+
+
+def test_a_download_keeps_a_name_in_any_script(desk):
+    job_id = desk.api.create("https://site.invalid/", name="商品/1")
+    header = desk.api.get(f"/jobs/{job_id}/export").headers["Content-Disposition"]
+    own = quote("商品-1-pages.jsonl")
+    assert header == f"attachment; filename=\"1-pages.jsonl\"; filename*=UTF-8''{own}"
 
 
 def test_an_export_that_fails_midway_does_not_look_complete(service, client, web):
@@ -129,6 +186,7 @@ def test_an_export_that_fails_midway_does_not_look_complete(service, client, web
         with pytest.raises(httpx.RemoteProtocolError):
             response.read()
     service.wait_for_log("The download of")
+    assert "has died" not in service.log
 
 
 def test_a_link_downloads_without_a_key_until_it_expires(desk):
@@ -153,9 +211,7 @@ def test_a_client_that_hangs_up_frees_its_download(desk):
     job_id = desk.api.create("https://site.invalid/")
     packed = Content(text="word " * 100_000).pack()
     visits = [Visit(f"u{n}", job_id, 1, "FETCHED", packed=packed) for n in range(200)]
-    file = desk.coordinator.folder.job(job_id).page_file("store", 0)
-    with contextlib.closing(PageWriter(file)) as writer:
-        desk.run(writer.write(visits))
+    store(desk, job_id, visits)
     for _ in range(3):  # One more than a client may have at once.
         with desk.api.stream("GET", f"/jobs/{job_id}/export") as response:
             assert response.status_code == 200

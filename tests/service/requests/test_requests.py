@@ -25,7 +25,10 @@ from tests.service.requests.receivers import (
 from tests.service.serving import Service, eventually
 from tests.web import Web, flat_site, page, robots, slowly
 
-pytestmark = pytest.mark.filterwarnings("ignore:Session.login_data is deprecated")
+pytestmark = [
+    pytest.mark.xdist_group("requests"),
+    pytest.mark.filterwarnings("ignore:Session.login_data is deprecated"),
+]
 UNUSED = "site.invalid"
 
 

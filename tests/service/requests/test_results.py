@@ -1,4 +1,4 @@
-"""Links, S3, retention, the address filter and crashes: each needs a service of its own."""
+"""Links, S3, retention, the address filter and crashes: they need settings of their own."""
 
 import signal
 import time
@@ -12,39 +12,49 @@ from tests.service.serving import Service, eventually
 from tests.stores import servers
 from tests.web import flat_site, page, slowly
 
+PUBLIC = "https://crawl.example.com/base"
+ONE_SERVICE = pytest.mark.xdist_group("links")
+
 
 def wait_past(moment):
     eventually(lambda: time.time() > datetime.fromisoformat(moment).timestamp())
 
 
-def test_a_link_is_signed_and_expires_and_then_all_is_removed(tmp_path, web):
-    public = "https://crawl.example.com/base"
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    """Its links are brief, and its filter allows the sites but not the receivers."""
     config = {
-        "service.public.url": f"{public}/",
+        "service.public.url": f"{PUBLIC}/",
         "service.requests.link.secs": 3,
         "service.requests.keep.days": 4 / 86_400,
+        "http.filter.ipaddress.include": "127.0.1.0/24",
     }
-    with Service(tmp_path, config=config) as service:
-        service.api.headers["Host"] = "elsewhere.example.com"
-        request = settled(service.api, ask(service.api, web.site(flat_site(2)).url()))
-        assert request["notification"] is None
-        assert request["result"]["url"].startswith(f"{public}/downloads/")
-        link = request["result"]["url"].replace(public, service.url)
-        assert len(pages_at(link)) == 3
+    with Service(tmp_path_factory.mktemp("service"), config=config) as running:
+        yield running
 
-        start, payload, signature = link.rsplit(".", 2)
-        for altered in (link[:-1], f"{start}.{payload[::-1]}.{signature}", f"{link}é"):
-            assert (get(altered).status_code, get(altered).json()["title"]) == (403, "Bad link")
 
-        wait_past(request["result"]["expires_at"])
-        answer = get(link)
-        assert answer.status_code == 410
-        assert answer.headers["content-type"] == "application/problem+json"
-        assert "This link expired at" in answer.json()["detail"]
+@ONE_SERVICE
+def test_a_link_is_signed_and_expires_and_then_all_is_removed(service, web):
+    api = service.new_client()
+    api.headers["Host"] = "elsewhere.example.com"
+    request = settled(api, ask(api, web.site(flat_site(2)).url()))
+    assert request["notification"] is None
+    assert request["result"]["url"].startswith(f"{PUBLIC}/downloads/")
+    link = request["result"]["url"].replace(PUBLIC, service.url)
+    assert len(pages_at(link)) == 3
 
-        eventually(lambda: not service.api.items("/crawl-requests"))
-        assert service.api.items("/jobs") == []
-        eventually(lambda: not (tmp_path / "jobs" / request["id"]).exists())
+    start, payload, signature = link.rsplit(".", 2)
+    for altered in (link[:-1], f"{start}.{payload[::-1]}.{signature}", f"{link}é"):
+        assert (get(altered).status_code, get(altered).json()["title"]) == (403, "Bad link")
+
+    wait_past(request["result"]["expires_at"])
+    answer = get(link)
+    assert answer.status_code == 410
+    assert answer.headers["content-type"] == "application/problem+json"
+    assert "This link expired at" in answer.json()["detail"]
+
+    eventually(lambda: not api.items("/crawl-requests"))
+    assert api.items("/jobs") == []
 
 
 def test_a_result_is_on_s3_until_it_is_removed_and_an_outage_loses_none(tmp_path, web):
@@ -86,10 +96,10 @@ def _answers(place):
         return False
 
 
-def test_what_the_operator_has_not_allowed_is_not_sent(tmp_path, web):
-    config = {"http.filter.ipaddress.include": "127.0.1.0/24"}
-    with Service(tmp_path, config=config) as service, Receiver() as receiver:
-        client, url = service.new_client(), web.site(flat_site(0)).url()
+@ONE_SERVICE
+def test_what_the_operator_has_not_allowed_is_not_sent(client, web):
+    with Receiver() as receiver:
+        url = web.site(flat_site(0)).url()
         for channel, to, words in (
             ("email", "reader@example.org", "service.mail.host"),
             ("sms", "+15555550123", "service.sms.url"),

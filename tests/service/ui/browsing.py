@@ -4,11 +4,17 @@ import contextlib
 import re
 
 import pytest
-from playwright.sync_api import expect
 
 PATIENCE_MS = 60_000
 ONE_BROWSER = pytest.mark.xdist_group("ui")
-expect.set_options(timeout=PATIENCE_MS)
+
+
+def expect(subject):
+    """Playwright's, imported late so that the tests can be collected without it."""
+    from playwright.sync_api import expect
+
+    expect.set_options(timeout=PATIENCE_MS)
+    return expect(subject)
 
 
 @contextlib.contextmanager

@@ -6,22 +6,19 @@ pytest.register_assert_rewrite("tests.service.ui.browsing")
 
 from crawlkit.rendering.settings import RenderSettings  # noqa: E402
 from tests.conftest import unavailable  # noqa: E402
-from tests.service.serving import Service  # noqa: E402
+from tests.service.serving import shared_service  # noqa: E402
 from tests.service.ui.browsing import watched_tab  # noqa: E402
 
-
-@pytest.fixture(scope="package")
-def service(tmp_path_factory):
-    with Service(tmp_path_factory.mktemp("service")) as running:
-        yield running
-        assert "Traceback" not in running.log, running.log
+service = pytest.fixture(shared_service, scope="package", name="service")
 
 
 @pytest.fixture(scope="package")
 def browser():
     """Not for the session: while it lives, no other event loop can run in this thread."""
-    from playwright.sync_api import sync_playwright
-
+    try:
+        from playwright.sync_api import sync_playwright
+    except ImportError:
+        unavailable("needs Playwright")
     if not (program := RenderSettings().find_browser()):
         unavailable("needs Chromium")
     with sync_playwright() as playwright:

@@ -2,10 +2,8 @@
 
 import os
 
-from playwright.sync_api import expect
-
 from tests.service.serving import Service
-from tests.service.ui.browsing import ONE_BROWSER, button, link, sign_in, visit
+from tests.service.ui.browsing import ONE_BROWSER, button, expect, link, sign_in, visit
 from tests.web import page
 
 pytestmark = ONE_BROWSER
@@ -33,7 +31,7 @@ def test_a_key_from_creation_to_revocation(open_tab, service):
     button(theirs, "Sign in").click()
     expect(theirs.get_by_text("This key is unknown")).to_be_visible()
     sign_in(theirs, key)
-    expect(link(theirs, "Keys")).to_have_count(0)
+    expect(theirs.locator("#sections a")).to_have_text(["Jobs", "API"])
     visit(theirs, "jobs/nothing", "No such job")
 
     button(ours, "Revoke Ferry office").click()

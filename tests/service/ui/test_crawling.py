@@ -2,11 +2,10 @@
 
 import csv
 
-from playwright.sync_api import expect
-
 from tests.service.ui.browsing import (
     ONE_BROWSER,
     button,
+    expect,
     expect_figure,
     expect_state,
     link,
@@ -46,8 +45,11 @@ def test_sign_in_crawl_watch_search_and_download(tab, client, web):
     expect(tab.locator(".card", has_text="Visits").locator("tbody")).to_contain_text("404")
 
     link(tab, "Search").click()
+    behind = {"items": [], "next": None, "total": 0, "indexing": True}
+    tab.route("**/search?*", lambda route: route.fulfill(json=behind), times=1)
     tab.get_by_label("Words to find").fill("rivers")
     tab.keyboard.press("Enter")
+    expect(tab.get_by_text("Pages are still being indexed")).to_be_visible()
     expect(tab.locator(".hits .name")).to_have_text(["Otters"])
     tab.reload()  # The URL holds the place, and the tab the key.
     expect(tab.locator(".hits mark")).to_have_text(["rivers"])

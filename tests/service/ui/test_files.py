@@ -1,13 +1,14 @@
 """The files themselves, and the API's reference page."""
 
 import os
+import shutil
 import subprocess
 
 import httpx
 import pytest
-from playwright.sync_api import expect
 
-from tests.service.ui.browsing import ONE_BROWSER
+from tests.conftest import unavailable
+from tests.service.ui.browsing import ONE_BROWSER, expect
 
 pytestmark = ONE_BROWSER
 
@@ -43,6 +44,8 @@ def test_only_web_urls_become_links(tab):
 
 
 def test_the_reference_has_every_route_and_its_calls_work(tab, anyone, client):
+    if not shutil.which("curl"):
+        unavailable("needs curl")
     paths = anyone.get("/openapi.json").json()["paths"]
     tab.goto("/docs#check_job")
     expect(tab.locator("#check_job")).to_be_in_viewport()

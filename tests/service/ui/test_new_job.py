@@ -1,8 +1,6 @@
 """The form and the editor."""
 
-from playwright.sync_api import expect
-
-from tests.service.ui.browsing import ONE_BROWSER, button, expect_state, link, sign_in
+from tests.service.ui.browsing import ONE_BROWSER, button, expect, expect_state, link, sign_in
 from tests.web import flat_site
 
 pytestmark = ONE_BROWSER
@@ -22,9 +20,9 @@ def test_the_editor_keeps_the_form_and_marks_errors_at_their_lines(tab, client, 
     suggested = editor.input_value().replace("\n# ", "\n")
     client.call("POST", "/jobs/check", content=suggested, headers={"Content-Type": "text/yaml"})
     editor.press("Control+End")
-    tab.keyboard.type("config:\nfetcher.server.dlay: 2")  # Enter indents.
+    tab.keyboard.type("config:\nfetcher.server.dlay: 0.1")  # Enter indents.
     lines = editor.input_value().split("\n")
-    assert lines[-1] == "  fetcher.server.dlay: 2"
+    assert lines[-1] == "  fetcher.server.dlay: 0.1"
     expect(wrong.locator(".note")).to_contain_text("fetcher.server.delay")
     expect(wrong).to_have_attribute("data-line", str(len(lines)))
     expect(button(tab, f"Line {len(lines)}")).to_be_visible()
@@ -42,7 +40,7 @@ def test_the_editor_keeps_the_form_and_marks_errors_at_their_lines(tab, client, 
     expect_state(tab, "Finished")
     [job] = client.items("/jobs")
     assert (job["name"], site.paths) == (name, ["/"])
-    assert job["settings"]["config"] == {"fetcher.server.delay": 2}
+    assert job["settings"]["config"] == {"fetcher.server.delay": 0.1}
 
 
 def test_the_form_shows_errors_at_their_fields_and_takes_a_file(tab, client, web):

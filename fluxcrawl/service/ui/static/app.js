@@ -72,7 +72,8 @@ function drawBar() {
     h("a", { href: href([section]), "aria-current": section === current && "page" }, label);
   patch(
     byId("sections"),
-    me && [link("jobs", "Jobs"), link("nodes", "Nodes"), me.operator && link("keys", "Keys")],
+    me && link("jobs", "Jobs"),
+    me?.operator && [link("nodes", "Nodes"), link("keys", "Keys")],
     h("a", { href: "docs" }, "API"),
   );
   patch(

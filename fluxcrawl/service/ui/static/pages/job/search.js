@@ -1,16 +1,18 @@
 // Full-text search in a job's pages.
 
-import { call } from "../../api.js";
+import { get } from "../../api.js";
 import { h } from "../../dom.js";
 import { plural } from "../../format.js";
 import { card, pager } from "../../parts/layout.js";
 import { live } from "../../parts/live.js";
-import { empty, prose } from "../../parts/notices.js";
+import { callout, empty, prose } from "../../parts/notices.js";
 import { crawledLink } from "../../parts/values.js";
 import { go } from "../../places.js";
+import { OFTEN_MS } from "../../polling.js";
 import { storyLink } from "./story.js";
 
-const WAITING = "Searching… New pages are indexed first, which takes a while for a large job.";
+const WAITING = "Searching… New pages are indexed first.";
+const INDEXING = "Pages are still being indexed. More matches will show here by themselves.";
 const SYNTAX =
   'A page must have all the words. Also: `"a phrase"`, `one OR other`, `-unwanted`, `title:word`.';
 
@@ -34,13 +36,16 @@ export function searchTab({ job, at, query: { q, cursor }, signal }) {
       h("span.sub", crawledLink(url)),
       h("p", highlighted(snippet, highlights)),
     );
+  let isBehind = false;
+  const pause = () => (isBehind ? OFTEN_MS : Infinity);
   const draw = async () => {
-    const { items, next, total } = await call("GET", `${at}/search`, {
-      query: { q, cursor },
-      signal,
-    });
+    const { items, next, total, indexing } = await get(`${at}/search`, { q, cursor }, signal);
+    isBehind = indexing;
+    const note = indexing && h("div.padded", { role: "status" }, callout("warn", INDEXING));
+    if (!total && indexing) return note;
     if (!total) return h("div", { role: "status" }, empty("No page matches", prose(SYNTAX)));
     return [
+      note,
       h("header", h("h2", { role: "status" }, plural(total, "page"))),
       h("ol.hits", items.map(hit)),
       pager(next),
@@ -56,7 +61,7 @@ export function searchTab({ job, at, query: { q, cursor }, signal }) {
     card(
       null,
       null,
-      q ? live(signal, draw, undefined, WAITING) : empty("Search this job's pages", prose(SYNTAX)),
+      q ? live(signal, draw, pause, WAITING) : empty("Search this job's pages", prose(SYNTAX)),
     ),
   ];
 }
