@@ -106,6 +106,7 @@ class Coordinator:
         task = asyncio.create_task(work)
         self._duties.add(task)
         task.add_done_callback(self._duties.discard)
+        task.add_done_callback(lambda it: it.cancelled() or it.exception())  # Nobody may ask.
         return task
 
     def jobs(self) -> list[Job]:
