@@ -63,38 +63,33 @@ def test_a_worker_is_killed(crawl, victim):
     assert any("Worker 1 of 2 runs spout" in worker.log for worker in workers)
 
 
-def test_a_worker_joins(crawl):
+def test_a_worker_that_joins_and_two_that_leave_cleanly_repeat_nothing(crawl):
+    for site in crawl.sites:
+        site.pages = flat_site(2 * PAGES)  # Enough to last through three changes.
     workers = crawl.begin(workers=2)
 
-    workers.append(crawl.cluster.start())
-
-    crawl.verify(workers, repeats=0)
-    assert "Worker 3 of 3 runs" in workers[2].log
-    assert ": 0 fetched" not in workers[2].log
-
-
-def test_a_clean_leave_repeats_nothing(crawl):
-    workers = crawl.begin()
-
-    for leaver in (workers[0], workers[2]):
+    late = crawl.cluster.start()
+    late.wait_for_log("Worker 3 of 3 runs")
+    for leaver in workers:
+        crawl.advance(20)
         leaver.process.terminate()
         assert "Stopped" in leaver.finish()
-        crawl.advance(30)
 
-    crawl.verify([workers[1]], repeats=0)
+    crawl.verify([late], repeats=0)
+    assert ": 0 fetched" not in late.log
 
 
-@pytest.mark.parametrize("victim", [1, 0], ids=["plain", "with the spout"])
-def test_a_frozen_worker_stops_by_itself_when_it_wakes(crawl, victim):
+def test_a_frozen_worker_stops_by_itself_when_it_wakes(crawl):
     workers = crawl.begin()
+    frozen = workers[0]  # It has the spout, and hosts like any other.
 
-    workers[victim].signal_group(signal.SIGSTOP)
+    frozen.signal_group(signal.SIGSTOP)
     workers[2].wait_for_log(" of 2 runs")
     crawl.advance(20)
-    workers[victim].signal_group(signal.SIGCONT)
+    frozen.signal_group(signal.SIGCONT)
 
     crawl.verify(workers, repeats=IN_FLIGHT)
-    assert "starts afresh" in workers[victim].log
+    assert "starts afresh" in frozen.log
 
 
 def test_the_broker_restarts(crawl, broker):

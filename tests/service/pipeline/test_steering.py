@@ -113,16 +113,24 @@ def test_a_broken_job_fails_alone_and_can_start_again(tmp_path, site):
         assert "Traceback" not in service.log
 
 
-def test_a_job_at_rest_keeps_no_file_or_socket_open(service, site):
+def test_a_job_at_rest_keeps_no_file_socket_or_parser_process(service, site):
     def descriptors():
-        return sum(len(list(Path(f"/proc/{pid}/fd").iterdir())) for pid in holders)
+        return sum(len(list(Path(f"/proc/{pid}/fd").iterdir())) for pid in workers)
+
+    def children(pid):
+        threads = Path(f"/proc/{pid}/task").glob("*/children")
+        return [child for it in threads for child in it.read_text().split()]
 
     small = site(flat_site(1) | {"/robots.txt": robots("")})
     crawl(service, small.url())
-    threads = Path(f"/proc/{service.process.pid}/task").glob("*/children")
-    holders = [pid for it in threads for pid in it.read_text().split()]
-    assert holders
+    commands = {it: Path(f"/proc/{it}/cmdline").read_text() for it in children(service.process.pid)}
+    workers = [pid for pid, command in commands.items() if "spawn_main" in command]
+    assert workers
     before = descriptors()
-    for name in "abcdefgh":
-        crawl(service, small.url(), config={"http.agent.name": name})
+    config = {"extractors": {"links": {"each": "li", "fields": {"text": "a"}}}}
+    jobs = [submit(service, small.url(), config=config | {"http.agent.name": it}) for it in "abc"]
+    for job in jobs:
+        rest(service, job)
+        assert len(service.api.items(f"/jobs/{job}/records/links")) == 2
     eventually(lambda: descriptors() <= before, timeout=20)
+    eventually(lambda: not any(map(children, workers)), timeout=20)
