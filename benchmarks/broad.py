@@ -66,9 +66,8 @@ def contestants(ca_file: Path, extra_settings: Sequence[str]) -> list[Crawler]:
 
 def judge(figures: Mapping[str, Figures], server_load: float) -> list[Verdict]:
     most = generated.MAX_SERVER_LOAD
-    verdicts = [
-        Verdict(f"the server under {most:.0%} of a core", f"{server_load:.0%}", server_load < most)
-    ]
+    target = f"the server under {most:.0%} of a core"
+    verdicts = [Verdict(target, f"{server_load:.0%}", server_load < most)] if figures else []
     if ours := figures.get(OURS):
         gap_s = ours.shortest_gap_s
         verdicts += [

@@ -62,11 +62,14 @@ def tls_contexts(home: Path) -> dict[int, ssl.SSLContext]:
     for file in home.glob("[0-9]*.pem"):
         context = contexts[int(file.stem)] = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.load_cert_chain(file)
+        # Every crawler gets the same key exchange, and not one that would swamp the server.
+        context.set_ecdh_curve("X25519")
     return contexts
 
 
 async def serve(web: Web, home: Path, log: BinaryIO) -> None:
     loop, contexts = asyncio.get_running_loop(), tls_contexts(home)
+    greetings: set[asyncio.Task[None]] = set()
 
     async def greet(client: socket.socket) -> None:
         address = client.getsockname()[0]
@@ -77,13 +80,18 @@ async def serve(web: Web, home: Path, log: BinaryIO) -> None:
                 lambda: Connection(web, address, log), client, ssl=context
             )
 
+    def accept_all() -> None:
+        with contextlib.suppress(BlockingIOError):
+            while True:
+                greeting = loop.create_task(greet(listener.accept()[0]))
+                greetings.add(greeting)
+                greeting.add_done_callback(greetings.discard)
+
     with socket.create_server(("", web.port), backlog=4096) as listener:
         listener.setblocking(False)
+        loop.add_reader(listener, accept_all)
         print("listening", flush=True)
-        async with asyncio.TaskGroup() as greetings:
-            while True:
-                client, _ = await loop.sock_accept(listener)
-                greetings.create_task(greet(client))
+        await asyncio.Event().wait()
 
 
 if __name__ == "__main__":
