@@ -109,6 +109,8 @@ class Outlinks(_Record, frozen=True):
     details: dict[str, Metadata] = {}
     """What single links carry besides what they inherit."""
     anchors: dict[str, str] = {}
+    gist: int = 0
+    """Equal for pages that show the same apart from numbers and dates; 0 if it is not known."""
 
 
 class Postponed(_Record, frozen=True):

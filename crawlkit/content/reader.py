@@ -21,6 +21,7 @@ from crawlkit.discovery.focus import Focus
 from crawlkit.extraction.stage import Extraction
 from crawlkit.filters.content import ContentFilter
 from crawlkit.links.canonical import Canonicalizer
+from crawlkit.links.gist import gist_of
 from crawlkit.outcomes import redirection
 from crawlkit.records import Document, Outlinks, Page, Status, StatusUpdate
 
@@ -206,7 +207,9 @@ class Reader:
             del offered[settings.max_links :]
         # By their anchors the trap guard tells a catalogue's `?id=N` from an endless parameter.
         anchors = document.links if "?" in document.url or settings.anchors.track else {}
-        found = Outlinks(document.url, document.metadata, offered, anchors=anchors)
+        found = Outlinks(
+            document.url, document.metadata, offered, anchors=anchors, gist=gist_of(document)
+        )
         if self._focus.enabled:
             document, found = self._focus.steer(document, found)
             withheld |= dict.fromkeys(set(offered).difference(found.links), "focus")

@@ -217,7 +217,7 @@ def _fast(params: _Params) -> Step:
 def _sitemap(_params: _Params) -> Step:
     def passes(source: Source, _url: str) -> bool:
         is_listed = first(source.metadata, "foundsitemap") == "true"
-        is_sitemap = first(source.metadata, keys.IS_SITEMAP) == "true"
+        is_sitemap = keys.is_sitemap(source.metadata)
         return not is_listed or is_sitemap or source.redirect or source.to_sitemap
 
     return _keeping(passes)

@@ -16,6 +16,10 @@ _IMAGE = re.compile(rb"<img\s[^<>]*+")
 _DIGITS = b"0123456789"
 
 
+def is_date_word(word: str) -> bool:
+    return bool(_DATE_WORD.fullmatch(word.lower().encode(errors="replace")))
+
+
 def gist_of(document: Document) -> int:
     """A hash of the words and images; 0 where nothing in the URL could move on."""
     if not (place := _CAN_VARY.search(document.url)):

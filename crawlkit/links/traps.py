@@ -2,7 +2,8 @@
 
 A real listing leads to something else on each of its pages. A trap's pages all have the same
 links, apart from the date or number that moves on. So pages that are alike in that way share a
-budget of links, and a page that has anything of its own starts a new one.
+budget of links, and a page that has anything of its own starts a new one. A web comic has nothing
+but its picture, so the budget is far larger among pages that at least show different things.
 """
 
 import functools
@@ -12,6 +13,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from typing import NamedTuple, Protocol
 
+from crawlkit.links.gist import is_date_word
 from crawlkit.links.variations import Origin, Variation, year_of
 from crawlkit.records import Outlinks
 from crawlkit.urls import host_of, normalize
@@ -20,6 +22,9 @@ from topology.settings import Settings, setting
 log = logging.getLogger(__name__)
 
 YEARS_AHEAD, FUTURE_LINKS = 2, 50
+SERIES_FACTOR = 10
+CHAIN_LINKS = 3
+"""Previous, next and one more."""
 
 _FILTERS = {
     "date": "calendar",
@@ -28,6 +33,8 @@ _FILTERS = {
     "loop": "repeating segments",
     "parameter": "endless parameters",
     "facet": "endless parameters",
+    "token": "endless parameters",
+    "number": "endless numbers",
     "session": "session id",
 }
 
@@ -60,8 +67,9 @@ class TrapSettings(Settings):
     max_variations: int = setting(
         "traps.max.variations",
         1000,
-        "Links followed among pages that differ only in a date, a parameter or a repeated "
-        "directory. -1 switches off this guard, and the one against changing session ids.",
+        "Links followed among pages that differ only in a date, a number, a parameter or a "
+        "repeated directory; ten times as many if their words or images differ. -1 switches off "
+        "this guard, and the one against changing session ids.",
         minimum=-1,
     )
 
@@ -102,12 +110,21 @@ class Traps:
         """Of the page's `new` links, those past a budget, each with its filter's name."""
         if not self._ledger or self._settings.max_variations < 0:
             return {}
+        origin = Origin(page.url, page.links)
+        if not origin.can_vary:
+            return {}
+        varied = {link: origin.variation(link) for link in new}
         claims, refused = defaultdict(list), dict[str, str]()
-        for link, budget in self._budgets(page, new, year):
+        for link, budget in self._budgets(page, origin, varied, year):
             claims[budget].append(link)
         for (name, key, limit), members in claims.items():
             admitted = self._ledger.admit(f"{crawl_id} {key}", members, limit, whole=True)
             refused |= {link: name for link in members if link not in admitted}
+        # Combinations use the same few values again, and a catalogue has a new one for each item.
+        for link in [it for it in refused if varied[it].choice]:
+            key = f"{crawl_id} choice {varied[link].template} {varied[link].choice}"
+            if self._ledger.admit(key, [link], 1, whole=True):
+                del refused[link]
         for name in set(refused.values()):
             _explain(host_of(page.url), name)
         return refused
@@ -131,16 +148,16 @@ class Traps:
                 refused |= {it: "files per directory" for it in members if it not in admitted}
         return refused
 
-    def _budgets(self, page: Outlinks, new: list[str], year: int) -> Iterator[tuple[str, _Budget]]:
-        origin, limit = Origin(page.url), self._settings.max_variations
-        varied = {link: origin.variation(link) for link in new if origin.can_vary}
-        kinds = {it.kind for it in varied.values()}
+    def _budgets(
+        self, page: Outlinks, origin: Origin, varied: dict[str, Variation], year: int
+    ) -> Iterator[tuple[str, _Budget]]:
+        limit, kinds = self._settings.max_variations, {it.kind for it in varied.values()}
         # Going down from a month to its days ends by itself, unless the months go on as well.
         free = {""} if kinds & {"date", "loop"} else {"", "day", "below"}
         if kinds <= free:
             return
         links = [
-            (origin.variation(url), page.anchors.get(link, ""))
+            (varied.get(url) or origin.variation(url), page.anchors.get(link, ""))
             for link in page.links
             if (url := normalize(link))
         ]
@@ -149,28 +166,38 @@ class Traps:
         script = page.url.partition("?")[0] + "?"
         sessions = {it.template for it, _ in links if it.kind == "session"}
         in_session = len(sessions) > 1 or not all(it.startswith(script) for it in sessions)
-        for link, (template, kind) in varied.items():
+        is_chain = sum(it.kind == "number" for it, _ in links) <= CHAIN_LINKS
+        for link, (template, kind, _) in varied.items():
             if kind in free:
                 continue
+            name = _FILTERS[kind]
             if kind == "session" and in_session:
-                yield link, _Budget(_FILTERS[kind], f"session {template}", 1)
+                yield link, _Budget(name, f"session {template}", 1)
             elif kind == "facet":
-                yield link, _Budget(_FILTERS[kind], f"facet {template}", limit)
+                yield link, _Budget(name, f"facet {template}", limit)
             elif kind == "date" and year_of(link) > year + YEARS_AHEAD:
-                yield link, _Budget(_FILTERS[kind], f"future {template}", min(limit, FUTURE_LINKS))
+                yield link, _Budget(name, f"future {template}", min(limit, FUTURE_LINKS))
+            elif kind in ("loop", "below"):
+                yield link, _Budget(name, likeness, limit)
             else:
-                yield link, _Budget(_FILTERS[kind], likeness, limit)
+                # Most numbers in paths are real, so it takes more to doubt them.
+                if kind != "number" or (is_chain and page.gist):
+                    yield link, _Budget(name, f"{page.gist} {likeness}", limit)
+                if kind != "token":  # Unless the pages show the same, a token names each.
+                    yield link, _Budget(name, f"series {likeness}", limit * SERIES_FACTOR)
 
 
 def _likeness(links: list[tuple[Variation, str]]) -> str:
     """What is left of a page's links without all that moves on. Names set a catalogue apart."""
-    named = ("parameter", "session")
+    named = ("parameter", "number", "token", "session")
     parts = {f"{it.template} {_words(anchor) if it.kind in named else ''}" for it, anchor in links}
     return "\n".join(sorted(parts))
 
 
 def _words(anchor: str) -> str:
-    return " ".join(it for it in anchor.split() if not re.search(r"[\d=]", it))
+    return " ".join(
+        it for it in anchor.split() if not (re.search(r"[\d=]", it) or is_date_word(it))
+    )
 
 
 @functools.lru_cache(maxsize=1000)  # So that it is said once.

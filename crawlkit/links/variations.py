@@ -1,11 +1,20 @@
 """How a link differs from the page that it is on, where the difference could go on for ever."""
 
+import functools
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
+from urllib.parse import unquote
+
+from crawlkit.urls import origin_of
 
 NEAR = 100
-"""A number this close to the page's own is a step. One further off is a reference to something."""
+"""A number this close to the page's own, or a multiple of this away, is a step. Any other is a
+reference to something."""
 CROWDED = 5
+"""So many parameters are a combination of choices, on any page."""
+FEW_CHOICES, MANY_FACETS = 3, 4
+"""So few are one too, on a page that offers so many parameters to choose by."""
 
 _YEAR, _GAP = r"(?:1[89]|2[01])\d\d", r"(?:[-/_.]|%2F)"
 _MONTH = (
@@ -23,33 +32,49 @@ _PAGE_IN_PATH = re.compile(r"(?<=/page[/-])\d+(?=/?$|\.\w+$)")
 _PAGING = re.compile(r"page|paged|offset|start|skip", re.IGNORECASE)
 _SESSION = re.compile(r"s|sid|.*sess.*|.*token", re.IGNORECASE)
 _TOKEN = re.compile(r"(?=.*\d)[\w.%=-]{8,}|[a-z]{16,}", re.IGNORECASE)
+_TOKEN_DIRECTORY = re.compile(r"(?<=/)(?=[a-z]*\d)[a-z\d]{16,64}(?=/.)", re.IGNORECASE)
 _NUMBER = re.compile(r"-?\d{1,18}")
+_NUMBER_IN_PATH = re.compile(r"((?:(?<=/)-)?\d{1,18})")
 
 
 class Variation(NamedTuple):
     template: str
     """The link without what it takes over from the page, or steps on from it."""
     kind: str = ""
-    """What moves on: a `date`, `parameter`, `session`, `facet` or `loop` of directories. A `day`
-    within the page's date, or a directory `below` a loop, would end by itself."""
+    """What moves on: a `date`, `parameter`, `number` in the path, `token`, `session`, `facet` or
+    `loop` of directories. A `day` within the page's date, or a directory `below` a loop, would end
+    by itself."""
+    choice: str = ""
+    """The parameter and value that a `facet` adds."""
 
 
 class Origin:
     """A page that links are compared with. All URLs are in normal form."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, links: Sequence[str]) -> None:
+        self._links, self._site = links, origin_of(url)
+        self._address = url[len(self._site) :]
         self._head, _, query = url.partition("?")
+        self._pieces = _NUMBER_IN_PATH.split(self._head[len(self._site) :])
         self._pairs = set(_pairs(query))
         self._values = dict(self._pairs)
         self._date = _date(url)
         self._heads = (self._head, _without_date(self._head)) if self._date else (self._head,)
         self._directory = self._head[: self._head.rindex("/") + 1]
         names = [it for it in self._directory.split("/")[3:-1] if not it.isdigit()]
-        self._looping = set(names) if len(set(names)) < len(names) else set()
+        # A relative link that nests shows at once: `/docs/` links to `/docs/docs/`.
+        nested = f"{self._directory}{names[-1]}/" if names else ""
+        loops = len(set(names)) < len(names) or (nested and any(nested in it for it in links))
+        self._looping = set(names) if loops else set()
         self._is_paged = bool(_PAGE_IN_PATH.search(self._head))
-        self.can_vary = bool(query or self._date or self._looping or self._is_paged)
+        self._has_token = bool(_TOKEN_DIRECTORY.search(self._address))
+        self.can_vary = bool(query or self._looping or len(self._pieces) > 1)
 
     def variation(self, link: str) -> Variation:
+        varied = self._moved_on(link)
+        return varied if varied.kind else self._echo(link) or varied
+
+    def _moved_on(self, link: str) -> Variation:
         if self._date and (date := _date(link)):
             shared = min(len(date), len(self._date))
             kind = "day" if date[:shared] == self._date[:shared] else "date"
@@ -62,7 +87,31 @@ class Origin:
             )
         if self._is_paged and _PAGE_IN_PATH.search(head := link.partition("?")[0]):
             return Variation(_PAGE_IN_PATH.sub("*", head) + link[len(head) :], "parameter")
-        return self._in_query(link)
+        if self._has_token and (template := _TOKEN_DIRECTORY.sub("*", link)) != link:
+            return Variation(template, "" if link.startswith(self._directory) else "token")
+        return self._in_path(link) or self._in_query(link)
+
+    def _echo(self, link: str) -> Variation | None:
+        """A link to print, share or come back to the page is nothing of the page's own."""
+        before, found, after = unquote(link).rpartition(self._address)
+        if not found or after[:1].isdigit():
+            return None
+        # A page to come back to that is itself such a link starts an endless nest of them.
+        nests = "?" in before and "/" in unquote(self._address.partition("?")[2])
+        return Variation(f"{before}*{after}", "parameter" if nests else "")
+
+    def _in_path(self, link: str) -> Variation | None:
+        if len(self._pieces) == 1 or not link.startswith(self._site + self._pieces[0]):
+            return None
+        path, _, query = link[len(self._site) :].partition("?")
+        pieces = _NUMBER_IN_PATH.split(path)
+        if pieces[::2] != self._pieces[::2] or not self._pairs.issuperset(_pairs(query)):
+            return None
+        changed = [(own, it) for own, it in zip(self._pieces, pieces, strict=True) if own != it]
+        if len(changed) != 1 or abs(int(changed[0][0]) - int(changed[0][1])) > NEAR:
+            return None
+        masked = (it if it == own else "*" for own, it in zip(self._pieces, pieces, strict=True))
+        return Variation("".join(masked), "number")
 
     def _in_query(self, link: str) -> Variation:
         head, _, query = link.partition("?")
@@ -71,11 +120,23 @@ class Origin:
         pairs, is_here = _pairs(query), head in self._heads
         if session := next((it for it in pairs if self._is_new_session(*it)), None):
             return Variation(f"{head}?{_joined([it for it in pairs if it != session])}", "session")
-        if is_here and len(pairs) >= CROWDED and self._is_refinement(pairs):
-            return Variation(head, "facet")
+        is_choice = is_here and len(pairs) >= FEW_CHOICES and self._is_refinement(pairs)
+        if is_choice and (len(pairs) >= CROWDED or self._facets >= MANY_FACETS):
+            return Variation(head, "facet", _joined([it for it in pairs if it not in self._pairs]))
         steps = {it for it in pairs if is_here and self._is_step(*it)}
-        masked = [(it[0], "*") if it in steps or it in self._pairs else it for it in pairs]
-        return Variation(f"{head}?{_joined(masked)}", "parameter" if steps else "")
+        tokens = {it for it in pairs if it not in steps and self._is_new_token(*it)}
+        moving = self._pairs | steps | tokens
+        masked = [(it[0], "*") if it in moving else it for it in pairs]
+        kind = "parameter" if steps else "token" if tokens else ""
+        return Variation(f"{head}?{_joined(masked)}", kind)
+
+    @functools.cached_property
+    def _facets(self) -> int:
+        """By how many parameters the page can be narrowed or changed."""
+        script = self._head + "?"
+        queries = (_pairs(it[len(script) :]) for it in self._links if it.startswith(script))
+        choices = (set(it) - self._pairs for it in queries if self._is_refinement(it))
+        return len({name for choice in choices for name, _ in choice})
 
     def _is_new_session(self, name: str, value: str) -> bool:
         own = self._values.get(name, value)
@@ -86,11 +147,13 @@ class Origin:
         if own == value or value == "*":
             return False
         if _NUMBER.fullmatch(own) and _NUMBER.fullmatch(value):
-            if _PAGING.fullmatch(name) or abs(int(value) - int(own)) <= NEAR:
-                return True
-        elif own and value.startswith(own):
-            return True
-        return not name.lower().endswith("id") and _is_token(own, value)
+            gap = abs(int(value) - int(own))
+            return gap <= NEAR or gap % NEAR == 0 or bool(_PAGING.fullmatch(name))
+        return bool(own) and value.startswith(own)
+
+    def _is_new_token(self, name: str, value: str) -> bool:
+        own = self._values.get(name, value)
+        return own != value and not name.lower().endswith("id") and _is_token(own, value)
 
     def _is_refinement(self, pairs: list[tuple[str, str]]) -> bool:
         """One choice more or one choice changed, rather than a page or an item's number."""

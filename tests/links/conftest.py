@@ -1,11 +1,13 @@
 import pkgutil
+import re
 from collections import Counter, deque
 from urllib.parse import urljoin
 
 import pytest
 
+from crawlkit.links.gist import gist_of
 from crawlkit.links.policy import LinkPolicy, LinkSettings
-from crawlkit.records import Outlinks
+from crawlkit.records import Document, Outlinks
 from crawlstore.folder import CrawlFolder
 from crawlstore.traps import TrapLedger
 
@@ -34,7 +36,7 @@ def fates(policy, *links, source="/", metadata=(), **fields):
     return [it.url.removeprefix(SITE) or f"[{it.dropped_by}]" for it in policy.verdicts(page)]
 
 
-def walk(policy, links_of, seed, give_up=6000):
+def walk(policy, links_of, seed, give_up=6000, html_of=lambda _path: ""):
     """Crawl a site that is a function from a path to its links, or to links with their texts."""
     seen, due, dropped = {SITE + seed}, deque([SITE + seed]), Counter()
     while due:
@@ -43,7 +45,9 @@ def walk(policy, links_of, seed, give_up=6000):
         found = links_of(url.removeprefix(SITE))
         found = found if isinstance(found, dict) else dict.fromkeys(found, "")
         anchors = {urljoin(url, link): text for link, text in found.items()}
-        page = Outlinks(url, {}, list(anchors), anchors=anchors)
+        html = html_of(url.removeprefix(SITE))
+        gist = gist_of(Document(url, html.encode(), text=re.sub("<.*?>", "", html)))
+        page = Outlinks(url, {}, list(anchors), anchors=anchors, gist=gist)
         for it in policy.verdicts(page, lambda links: [x for x in links if x not in seen]):
             if it.dropped_by:
                 dropped[it.dropped_by] += 1

@@ -5,7 +5,7 @@ import secrets
 import signal
 
 from tests.command import FAST, Running, export, fluxcrawl, settings
-from tests.web import Reply, page, redirect, robots
+from tests.web import Reply, page, redirect, robots, slowly
 
 
 def dropped(out):
@@ -67,6 +67,29 @@ def test_traps_end_and_real_pages_are_fetched(web, out):
     assert len(site.paths) < 80
     assert dropped(out).keys() == {"calendar", "repeating segments", "session id", "length"}
     assert "traps.max.variations" in log
+
+
+def test_a_counter_ends_and_a_comic_of_the_same_shape_does_not(web, out):
+    site = web.site({"/robots.txt": robots(""), "/": page("/item/1", "/comic?id=1")})
+    site.default = lambda it: page(f"/item/{int(it.path.rpartition('/')[2]) + 1}")
+    for n in range(1, 41):
+        site.pages[f"/comic?id={n}"] = page(f"?id={min(n + 1, 40)}", body=f"<img src={n}.png>")
+
+    fluxcrawl("crawl", site.url(), "--out", out, *FAST, "-c", "traps.max.variations=10")
+
+    assert {it.path for it in site.hits} == {*site.pages, *(f"/item/{it}" for it in range(1, 12))}
+    assert dropped(out) == {"endless numbers": 1}
+
+
+def test_another_seeds_page_is_never_fringe(web, out):
+    outside = web.site({"/": page("/no")})
+    second = web.site({"/": slowly(page("/a"), 1), "/a": page("/b"), "/b": page()})
+    first = web.site({"/": page(second.url("/a"), outside.url())})
+    fringe = settings({"crawl.scope.fringe": True, "http.filter.ipaddress.exclude": ""})
+
+    fluxcrawl("crawl", first.url(), second.url(), "--out", out, *FAST, *fringe)
+
+    assert (sorted(second.paths), outside.paths) == (["/", "/a", "/b"], ["/"])
 
 
 def test_a_killed_crawl_ends_a_trap_at_the_same_page(web, out):

@@ -3,6 +3,7 @@ import datetime
 import random
 import re
 from pathlib import Path
+from urllib.parse import quote
 
 import pytest
 
@@ -65,6 +66,55 @@ def test_defaults_end_a_trap(policy, caplog, links_of, seed, name, at_most):
     assert caplog.text.count("traps.max.variations") <= 1
 
 
+def onward(form, *others, step=1):
+    def links_of(path):
+        number = numbers(path)[-1]
+        rest = [it.format(path, quote(path, safe="")) for it in others]
+        return [form.format(number + step), *rest] if path == form.format(number) else []
+
+    return links_of, form.format(1)
+
+
+def named_months(path):
+    year, month = numbers(path)
+    year, month = divmod(year * 12 + month, 12)
+    return {f"?y={year}&m={month + 1}": calendar.month_name[month + 1]}
+
+
+@pytest.mark.parametrize(
+    ("links_of", "seed", "at_most"),
+    [
+        (*onward("/item/{}"), 110),
+        (*onward("/item_{}.html"), 110),
+        (*onward("/list?from={}", step=500), 120),
+        (*onward("/page/{}/", "{0}print"), 220),
+        (*onward("/list?page={}", "/login?next={1}", "http://example.org/share?u={1}"), 220),
+        (named_months, f"/c?y={YEAR - 20}&m=1", 110),
+        (lambda it: [f"/{x}?next={quote(it, safe='')}" for x in "ab"], "/a", 110),
+        (lambda _: [f"/{it}?visitor={token()}" for it in "abc"], "/", 350),
+        (lambda _: [f"/{token()}/{it}" for it in "abc"], "/", 350),
+        (lambda _: [f"{it}/" for it in "abcdefghij"], "/", 130),
+    ],
+)
+def test_a_trap_ends_whatever_else_its_pages_carry(policy, links_of, seed, at_most):
+    def html_of(path):
+        return f"Nothing at {len(path)} in {calendar.month_name[len(path) % 13] * ('y=' in path)}"
+
+    pages, _ = walk(policy({"traps.max.variations": 100}), links_of, seed, 1000, html_of)
+    assert 100 <= len(pages) <= at_most
+
+
+@pytest.mark.parametrize("form", ["/{}/", "/comic?id={}", "/page/{}", "/strip?day={}"])
+@pytest.mark.parametrize(
+    "html_of",
+    [lambda it: f"<img src=/IMG_{numbers(it)[0]}.jpg>", lambda it: "ha" * numbers(it)[0]],
+    ids=["pictures", "words"],
+)
+def test_a_series_that_shows_different_things_has_ten_times_the_budget(policy, form, html_of):
+    pages, dropped = walk(policy({"traps.max.variations": 20}), *onward(form), html_of=html_of)
+    assert (len(pages), dropped.total()) == (201, 1)
+
+
 def listing(pager, item):
     def links_of(path):
         page = numbers(path)[-1]
@@ -122,6 +172,7 @@ def tree(form):
         (categories, "/", 631),
         tree("/item?id={}"),
         tree("/item/{}"),
+        (lambda it: [f"/p{(numbers(it)[0] + n) % 900}" for n in range(1, 9)], "/p0", 900),
     ],
 )
 def test_a_real_site_far_larger_than_the_budget_stays_whole(policy, links_of, seed, count):
@@ -144,8 +195,17 @@ def test_combinations_of_many_choices_share_a_budget(policy):
 
     pages, dropped = walk(policy(SMALL), refinements, "/shop")
 
-    assert 200 <= sum(it.count("=") >= 5 for it in pages) <= 212  # Of 3,302.
+    assert 200 <= sum(it.count("=") >= 3 for it in pages) <= 224  # Of 4,017.
     assert dropped.keys() == {"endless parameters"}
+
+
+def test_a_catalogue_with_many_parameters_is_no_combination_of_choices(policy):
+    def items(path):
+        name = path.rpartition("=")[2]
+        return [f"?a=b&c=d&e=f&g=h&item={it}{name}" for it in "xyz" if len(name) < 6]
+
+    pages, dropped = walk(policy(SMALL), items, "/i?a=b&c=d&e=f&g=h&item=w")
+    assert (len(pages), dropped) == (364, {})
 
 
 def test_the_guard_can_be_switched_off(policy):
