@@ -25,8 +25,6 @@ BATCH_SIZE = 200
 
 _Visited = tuple[str, str, float]
 """URL, crawl id and time."""
-# With one of these, a response can be older than what the store already says about its URL.
-_REPLAY_KEYS = "warc.file.name", "fetch.reused.at"
 
 
 class PageStoreSettings(FolderSettings):
@@ -63,7 +61,9 @@ class PageStoreBolt(ManualBolt):
             if self._duplicates and item.status in (Status.ERROR, Status.REDIRECTION):
                 self._duplicates.forget(item.url, home.crawl_id if home else "")
             if item.status is Status.REDIRECTION:  # Name the target as it will be visited.
-                visit = visit._replace(detail=self._canonical(visit.detail) or visit.detail)
+                target = self._canonical(visit.detail, guess=False)
+                if target and target not in (item.url, *item.metadata.get(keys.REDIRECTS, ())):
+                    visit = visit._replace(detail=target)
         else:
             ticket.ack()  # Its document has said so already.
             return
@@ -90,7 +90,7 @@ class PageStoreBolt(ManualBolt):
         # The redirect that led to a cookie gate may have been stored while this was fetched.
         if not document.fetched_at or keys.BOUNCED in document.metadata:
             return time.time()
-        if document.metadata.keys().isdisjoint(_REPLAY_KEYS):
+        if document.metadata.keys().isdisjoint(keys.REPLAYED):
             return document.fetched_at
         stored = visits(self.settings.folder.page_files(), document.url, content=False)
         after = (it.time + 0.001 for it in stored if it.crawl_id == crawl_id)

@@ -26,6 +26,8 @@ FOCUS_MISSES = "focus.misses"
 """How many far-off pages in a row led to a URL."""
 DOCUMENT_KEYS = PRIORITY, FOCUS_MISSES, IS_SITEMAP, IS_FEED, SCOPE_SOURCE
 """A revisit and a redirect keep these, and links do not inherit them."""
+WARC_FILE, REUSED_AT = REPLAYED = "warc.file.name", "fetch.reused.at"
+"""A response that comes from an archive, or from another job, has one of these."""
 ETAG, LAST_MODIFIED = VALIDATORS = "protocol.etag", "last-modified"
 SIGNATURE, OLD_SIGNATURE = "signature", "signatureold"
 """A parse filter's own idea of a page's version, and its copy of the one before."""

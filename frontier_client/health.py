@@ -42,7 +42,7 @@ class Health:
         UP.set(0, self.address)
         if self.down_since is None:
             self.down_since = time.monotonic()
-            self.note("connection", f"cannot be reached: {reason}. Waiting for it")
+            self.note("connection", f"cannot be reached: {reason.rstrip('.')}. Waiting for it")
         else:
             away_s = time.monotonic() - self.down_since
             self.note("connection", f"is still out of reach after {away_s:.0f} s: {reason}")

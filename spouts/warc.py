@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from crawlkit.metadata import WARC_FILE
 from crawlkit.outcomes import RedirectSettings, of_response, signals_of
 from crawlkit.records import Outlinks, Page, StatusUpdate
 from crawlkit.seeds import SeedError, numbered_lines
@@ -102,6 +103,6 @@ def _listed(listing: Path, number: int, line: str) -> Path:
 def _replayed(page: Page, source: Path) -> Iterator[Item]:
     # A 304 says that an earlier record still holds.
     if page.http_status != 304 and (url := normalize(page.url)):
-        metadata = signals_of(page) | {"warc.file.name": [str(source)]}
+        metadata = signals_of(page) | {WARC_FILE: [str(source)]}
         outputs = of_response(page.replace(url=url, metadata=metadata), (), RedirectSettings())
         yield from (it for it in outputs if not isinstance(it, Outlinks))

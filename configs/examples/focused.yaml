@@ -6,6 +6,3 @@ focus.keywords: [telescope, galaxy, black hole]
 
 # Give up on a branch at the second page in a row that is about something else.
 focus.max.misses: 2
-
-# A sitemap would add every page of the site, whatever it is about.
-sitemap.discovery: false

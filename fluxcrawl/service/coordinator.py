@@ -94,7 +94,9 @@ class Coordinator:
                         await duty()
                 except Exception as error:
                     log.warning(
-                        "%s; trying again.", error, exc_info=log.isEnabledFor(logging.DEBUG)
+                        "%s; trying again.",
+                        str(error).rstrip("."),
+                        exc_info=log.isEnabledFor(logging.DEBUG),
                     )
                     await asyncio.sleep(5)
                 await asyncio.sleep(DUTY_PAUSE_S)

@@ -109,7 +109,7 @@ def test_run_deploys_the_shipped_flux_and_the_folder_can_be_moved(web, out, tmp_
 
 
 def test_a_terminal_gets_a_live_line_and_no_crawled_control_characters(web, out):
-    site = web.site({"/": slowly(page(title="a\x1b[2Jb"), 0.6)})
+    site = web.site({"/": slowly(page(title="a\x9b2Jb"), 0.6)})
     ours, theirs = pty.openpty()
 
     command = [*FLUXCRAWL, "crawl", site.url(), "--out", out, *FAST]
@@ -120,7 +120,7 @@ def test_a_terminal_gets_a_live_line_and_no_crawled_control_characters(web, out)
     os.close(theirs)
     assert "pages/s, 0 fetched, 1 queued, 0 errors" in screen
     assert "\r\x1b[K" in screen
-    assert '"a\\x1b[2Jb"' in fluxcrawl("status", out, site.url()).stdout
+    assert '"a\\x9b2Jb"' in fluxcrawl("status", out, site.url()).stdout
 
 
 def test_metrics_are_summed_over_the_workers(web, out):

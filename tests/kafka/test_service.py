@@ -79,7 +79,7 @@ def test_a_job_outlives_the_leading_coordinator_and_takes_on_workers(web, cluste
     assert rows[huge.url()]["text"].startswith(words)
     assert {path for site in sites for path in site.repeats()} <= {"/robots.txt"}
     assert all((cluster.out / name / "jobs" / job / "warc").exists() for name in ("early", "late"))
-    assert roll_call(api) == [
+    assert roll_call(second.api) == [
         *[("worker", True, False)] * 2,
         ("coordinator", True, True),
         ("coordinator", False, False),

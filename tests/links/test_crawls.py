@@ -42,6 +42,9 @@ def test_no_redirect_leads_out_of_scope_or_past_robots_txt_or_loses_its_page(web
 
     assert not other.hits
     assert sorted(hit.path for hit in site.hits) == sorted(pages)
+    rows = export(out)
+    assert rows[site.url("/a/")]["error"] == f"redirect: {site.url('/a/index.html')}"
+    assert rows[site.url("/b")]["error"] == f"redirect: {site.url('/b?ref=1')}"
 
 
 def trap(handler):

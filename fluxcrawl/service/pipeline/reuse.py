@@ -12,7 +12,7 @@ from typing import Any
 from crawlkit import metadata as keys
 from crawlkit import outcomes
 from crawlkit.discovery.announcing import FOUND_SITEMAP, Announcements
-from crawlkit.metadata import Metadata
+from crawlkit.metadata import REUSED_AT, Metadata
 from crawlkit.profiles import PlanSettings
 from crawlkit.records import CrawlUrl, Outlinks, Page, Postponed, Status, StatusUpdate
 from crawlkit.urls import normalize, origin_of
@@ -31,7 +31,6 @@ log = logging.getLogger(__name__)
 
 REUSED = Counter("fluxcrawl_reused_total", "URLs answered from another job's response.")
 
-REUSED_AT = "fetch.reused.at"
 DENIED = "denied by robots.txt"
 _PERSONAL = re.compile(r"\b(private|no-store)\b", re.IGNORECASE)
 
