@@ -8,21 +8,25 @@ PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 override URL := $(value URL)
 export URL OUT
 
-.PHONY: crawl test test-stores lint services bench bench-broad bench-backlog bench-soak docs pins
+.PHONY: crawl test test-stores compiled lint services bench bench-broad bench-backlog bench-soak docs pins
 
 crawl: .venv/.runtime
 	@if [ -n "$$URL" ]; then $(BIN)/fluxcrawl crawl --out "$$OUT" $(ARGS) -- "$$URL"; \
 	else $(BIN)/python scripts/sample_crawl.py "$$OUT/sample" $(ARGS); fi
 
 # Real brokers and browsers share the cores here, so what fails gets one more run, by itself.
-test: .venv/.dev services
+test: .venv/.dev services compiled
 	$(BIN)/pytest -n 3 --dist loadgroup --cache-clear $(ARGS) || \
 		{ [ $$? = 1 ] && $(BIN)/pytest --last-failed; }
 
 # The stores that need a large JVM, one at a time.
-test-stores: .venv/.dev
+test-stores: .venv/.dev compiled
 	$(BIN)/python scripts/service fetch opensearch cassandra hbase
 	$(BIN)/pytest -m heavy tests/stores $(ARGS)
+
+# The tests start thousands of processes. Under PYTHONDONTWRITEBYTECODE each would compile it all.
+compiled: .venv/.dev
+	$(BIN)/python -m compileall -q bolts crawlkit crawlstore flux fluxcrawl frontier_* spouts topology
 
 lint: .venv/.dev
 	$(BIN)/ruff check . scripts/service

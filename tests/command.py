@@ -42,6 +42,18 @@ def fluxcrawl(*args, expect=0, timeout=120, **options):
     return done
 
 
+_METER = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdin=subprocess.DEVNULL, check=True, timeout=150)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
+
+
+def peak_mb(*args):
+    """Runs the command, and gives the peak memory of its largest process."""
+    # A small parent, since a child's peak starts at the size of the process that it is forked from.
+    command = [sys.executable, "-c", _METER, *FLUXCRAWL, *map(str, args)]
+    return int(subprocess.check_output(command)) * 1024 / 1e6
+
+
 def export(*folders):
     """The exported rows by URL. No URL may be there twice."""
     rows = [json.loads(line) for line in fluxcrawl("export", *folders).stdout.split("\n") if line]

@@ -4,7 +4,7 @@ import pytest
 
 from tests.web import Web
 
-pytest.register_assert_rewrite("tests.command")
+pytest.register_assert_rewrite("tests.command", "tests.service.serving")
 pytest_plugins = ["tests.kafka.broker"]
 
 

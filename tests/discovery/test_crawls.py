@@ -2,11 +2,9 @@
 
 import gzip
 import signal
-import subprocess
-import sys
 
 from frontier_server import FrontierStore
-from tests.command import FAST, FLUXCRAWL, ROOT, Running, export, fluxcrawl, settings
+from tests.command import FAST, ROOT, Running, export, fluxcrawl, peak_mb, settings
 from tests.discovery.lists import index, urlset, xml
 from tests.web import Reply, page, redirect, robots, slowly
 
@@ -100,17 +98,12 @@ def test_the_largest_sitemap_is_read_whole_in_under_300_mb(web, tmp_path):
     body = f"<urlset>{''.join(entries)}</urlset>"
     assert 45 << 20 < len(body) < 50 << 20
     site = web.site({"/robots.txt": robots("Sitemap: /map"), "/": page(), "/map": xml(body)})
-    # A small parent, since a child's peak starts at the size of the process that it is forked from.
-    meter = """import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
-    command = [*FLUXCRAWL, "crawl", site.url(), "--out", tmp_path, "--max-pages", "2"]
-    command += [*FAST, *ONE_WORKER, *settings({"parser.emitOutlinks.max.per.page": 10})]
-    peak_kib = int(subprocess.check_output([sys.executable, "-c", meter, *command], timeout=150))
+    config = [*FAST, *ONE_WORKER, *settings({"parser.emitOutlinks.max.per.page": 10})]
+    peak = peak_mb("crawl", site.url(), "--out", tmp_path, "--max-pages", 2, *config)
     with FrontierStore(tmp_path / "frontier", read_only=True) as frontier:
         stats = frontier.stats()
     assert stats.scheduled + stats.completed == 50_002
-    assert 50_000 < peak_kib < 300e6 / 1024
+    assert 50 < peak < 300
 
 
 def test_the_focused_example_takes_the_subject_first_and_leaves_the_rest(web, tmp_path):

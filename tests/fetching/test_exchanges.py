@@ -6,7 +6,7 @@ import textwrap
 import pytest
 
 from crawlkit.robots import Rules
-from tests.command import FAST, ROOT, Running, export, fetched, fluxcrawl, settings
+from tests.command import FAST, ROOT, export, fetched, fluxcrawl, settings
 from tests.crawling.test_crawl import warc_responses
 from tests.web import Reply, flat_site, page, redirect, robots
 
@@ -57,8 +57,18 @@ def test_a_revisit_is_conditional_and_a_304_keeps_the_page(web, out):
 
     site = web.site({"/": cached})
 
-    with Running("crawl", site.url(), "--out", out, *FAST, "-c", "fetchInterval.default=0.005"):
-        web.wait_until(lambda: len(site.paths) >= 3)
+    for _ in range(3):
+        fluxcrawl(
+            "crawl",
+            site.url(),
+            "--out",
+            out,
+            *FAST,
+            "--max-pages",
+            1,
+            "-c",
+            "fetchInterval.default=0",
+        )
 
     assert [hit.headers.get("If-Modified-Since") for hit in site.hits[:4]] == [
         None,

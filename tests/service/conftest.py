@@ -1,8 +1,6 @@
 import pytest
 
-pytest.register_assert_rewrite("tests.service.serving")
-
-from tests.service.serving import shared_service  # noqa: E402
+from tests.service.serving import shared_service
 
 service = pytest.fixture(shared_service, scope="module", name="service")
 

@@ -1,10 +1,9 @@
 """Whole crawls by the real command."""
 
 import gzip
-import os
 import resource
 
-from tests.command import FAST, Running, export, fetched, fluxcrawl, settings
+from tests.command import FAST, export, fetched, fluxcrawl, peak_mb, settings
 from tests.fetching.http.servers import (
     CHUNKED,
     chunk,
@@ -64,11 +63,8 @@ def test_a_crawl_where_a_third_of_the_urls_misbehave(raw, out):
     site = raw({**answers, "/": response(page(*answers).body.encode(), HTML)})
     config = {"fetcher.threads.per.queue": 16, "fetcher.thread.timeout": 8, "http.timeout": 3000}
 
-    with Running("crawl", site.url(), "--out", out, *QUICK, *settings(config)) as crawl:
-        _, status, usage = os.wait4(crawl.process.pid, 0)
+    assert peak_mb("crawl", site.url(), "--out", out, *QUICK, *settings(config)) < 300
 
-    assert status == 0, crawl.log
-    assert usage.ru_maxrss < 300 * 1024  # The largest of the command and its workers, in KiB.
     rows = export(out)
     for path in good:
         assert (rows[site.url(path)]["title"], rows[site.url(path)]["truncated"]) == ("Good", None)
@@ -84,9 +80,5 @@ def test_many_huge_bodies_at_once_share_one_memory_budget(raw, out):
     front = response(page(*answers).body.encode(), HTML)
     sites = [raw({**answers, "/": front}, host=f"127.0.2.{number}") for number in range(1, 11)]
 
-    with Running("crawl", *(site.url() for site in sites), "--out", out, *QUICK) as crawl:
-        _, status, usage = os.wait4(crawl.process.pid, 0)
-
-    assert status == 0, crawl.log
-    assert usage.ru_maxrss < 300 * 1024
+    assert peak_mb("crawl", *(site.url() for site in sites), "--out", out, *QUICK) < 300
     assert len(fetched(out)) == 50
