@@ -25,12 +25,12 @@ _MEANINGS = {
     "401": "There is no key, or it is wrong or revoked.",
     "403": "This key, or this link, does not allow it.",
     "404": "There is no such thing, or it is another client's.",
+    "409": "An extra is not installed on the service. `detail` has the command.",
     "410": "The link has expired.",
     "413": "The body is too large, or has too many seeds.",
     "415": "The `Content-Type` is not one of those listed.",
     "422": "Something in the call is wrong. `errors` names each field.",
     "429": "A limit on calls, jobs or downloads is reached. Wait for `Retry-After`.",
-    "501": "An extra is not installed on the service. `detail` has the command.",
     "503": "The service has an outage, such as of its frontier. Wait for `Retry-After`.",
 }
 _RETRY_AFTER = {"Retry-After": {"description": "Seconds.", "schema": {"type": "integer"}}}

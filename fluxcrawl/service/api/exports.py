@@ -19,7 +19,7 @@ from fluxcrawl.service.jobs import Job
 from fluxcrawl.service.requests.settings import RequestSettings
 from frontier_server.access import FrontierSettings
 
-router = APIRouter(prefix="/jobs/{job_id}", tags=["Results"], responses=answers(404, 501))
+router = APIRouter(prefix="/jobs/{job_id}", tags=["Results"], responses=answers(404, 409))
 downloads = APIRouter(tags=["Results"])
 
 LINK_S = 60

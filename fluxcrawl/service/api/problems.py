@@ -126,7 +126,7 @@ def problem_of(error: Exception) -> Problem:
         case BusyError():
             return Problem(429, "Too much at once", str(error), retry_after_s=5)
         case MissingExtraError():
-            return Problem(501, "Not installed on this service", sentence(str(error)))
+            return Problem(409, "Not installed on this service", sentence(str(error)))
         case ClientDisconnect():
             return Problem(400, "Incomplete body", "The connection ended before the body did.")
     if isinstance(error, _OUTAGES):

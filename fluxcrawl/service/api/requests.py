@@ -84,7 +84,7 @@ class CallbackSecret(BaseModel):
     secret: str = Field(description="`whsec_` and base64, as Standard Webhooks libraries take it.")
 
 
-@router.post("/crawl-requests", status_code=201, responses=answers(501))
+@router.post("/crawl-requests", status_code=201, responses=answers(409))
 async def create_crawl_request(
     spec: CrawlRequestSpec,
     call: Request,

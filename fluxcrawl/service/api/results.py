@@ -157,7 +157,7 @@ async def list_records(
     return Page(items=rows, next=cursor_for(more))
 
 
-@router.get("/search", responses=answers(501))
+@router.get("/search", responses=answers(409))
 async def search_pages(
     request: Request,
     job: OwnJob,

@@ -74,7 +74,7 @@ def test_a_rate_limit_an_outage_and_a_missing_extra_are_explained(open_tab, tmp_
     with Service(tmp_path / "service", config={"service.max.calls.per.min": 2}) as service:
         tab = open_tab(service)
         outage = tab.locator("#outage")
-        tab.failures += [429, 501, "ERR_CONNECTION", "ERR_EMPTY_RESPONSE"]
+        tab.failures += [429, 409, "ERR_CONNECTION", "ERR_EMPTY_RESPONSE"]
         tab.clock.install()
         sign_in(tab, service.api.key)
         expect(outage).to_contain_text("The limit is 2 calls a minute.")
