@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import AsyncIterator, Iterable
 from typing import Any
 
-from topology.components import Bolt, ManualBolt, is_async
+from topology.components import Bolt, ManualBolt, Ticket, is_async
 from topology.metrics import Counter
 from topology.records import AnyRecord, Output, To
 from topology.run_queue import RunQueue
@@ -59,7 +59,7 @@ class BoltTask:
     def tick(self, branch: Branch) -> None:
         ticket = TupleTicket(self.station, branch, None)
         try:
-            _finish(ticket, self.bolt.tick())
+            finish(ticket, self.bolt.tick())
         except Exception as error:
             ticket.crash(error)
 
@@ -67,7 +67,7 @@ class BoltTask:
         await self.bolt.close()
 
     def _process(self, record: AnyRecord, ticket: TupleTicket) -> None:
-        _finish(ticket, self.bolt.process(record))
+        finish(ticket, self.bolt.process(record))
 
 
 class AsyncBoltTask(BoltTask):
@@ -108,14 +108,7 @@ class AsyncBoltTask(BoltTask):
         limit_s = ticket.deadline - time.time()
         try:
             async with asyncio.timeout(limit_s) as timeout:
-                result = self.bolt.process(record)
-                if inspect.isasyncgen(result):
-                    stream: AsyncIterator[Any] = result
-                    async for output in stream:
-                        ticket.emit(output)
-                    ticket.ack()
-                else:
-                    _finish(ticket, await result)
+                await finish_async(ticket, self.bolt.process(record))
         except asyncio.CancelledError:
             if (lane := asyncio.current_task()) and lane.cancelling():
                 raise
@@ -130,11 +123,23 @@ class AsyncBoltTask(BoltTask):
                 ticket.crash(error)
 
 
-def _finish(ticket: TupleTicket, result: Any) -> None:
+def finish(ticket: Ticket, result: Any) -> None:
+    """Emit what a bolt's method returned, and ack."""
     outputs: Iterable[Output] = [result] if isinstance(result, AnyRecord | To) else result or ()
     for output in outputs:
         ticket.emit(output)
     ticket.ack()
+
+
+async def finish_async(ticket: Ticket, result: Any) -> None:
+    """Likewise, for a coroutine or an async generator."""
+    if inspect.isasyncgen(result):
+        stream: AsyncIterator[Any] = result
+        async for output in stream:
+            ticket.emit(output)
+        ticket.ack()
+    else:
+        finish(ticket, await result)
 
 
 def bolt_task(bolt: Bolt, station: Station, queue: RunQueue) -> BoltTask:

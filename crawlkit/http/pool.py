@@ -42,6 +42,21 @@ def affordable_idle(wanted: int, in_flight: int) -> int:
     return idle
 
 
+def resolved(host: str, port: int, addresses: list[str]) -> list[ResolveResult]:
+    """As aiohttp wants them from a resolver."""
+    return [
+        ResolveResult(
+            hostname=host,
+            host=address,
+            port=port,
+            family=socket.AF_INET6 if ":" in address else socket.AF_INET,
+            proto=0,
+            flags=socket.AI_NUMERICHOST | socket.AI_NUMERICSERV,
+        )
+        for address in addresses
+    ]
+
+
 class _Resolver(AbstractResolver):
     """Filters the very addresses that are connected to, so that DNS cannot answer twice."""
 
@@ -61,17 +76,7 @@ class _Resolver(AbstractResolver):
     ) -> list[ResolveResult]:
         # With a proxy this is the proxy's name, which the operator chose.
         look_up = self._dns.addresses if current_exchange.get().proxy else self.allowed
-        return [
-            ResolveResult(
-                hostname=host,
-                host=address,
-                port=port,
-                family=socket.AF_INET6 if ":" in address else socket.AF_INET,
-                proto=0,
-                flags=socket.AI_NUMERICHOST | socket.AI_NUMERICSERV,
-            )
-            for address in await look_up(host)
-        ]
+        return resolved(host, port, await look_up(host))
 
     async def close(self) -> None:
         pass

@@ -1,9 +1,8 @@
 """Stands in a topology for any bolt, and gives each tuple to the instance of its job."""
 
 import asyncio
-import inspect
 import time
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,9 +10,10 @@ from fluxcrawl.service.jobs import Job
 from fluxcrawl.service.pipeline.base import JobBolt, turn_away
 from fluxcrawl.service.pipeline.loans import Loan
 from fluxcrawl.service.pipeline.parts import JobParts
-from topology import Bolt, ManualBolt, Ticket, To
+from topology import Bolt, ManualBolt, Ticket
+from topology.bolt_tasks import finish, finish_async
 from topology.components import is_async
-from topology.records import AnyRecord, Output
+from topology.records import Output
 
 
 @dataclass(slots=True)
@@ -101,7 +101,7 @@ class PerJobBolt(JobBolt):
             elif isinstance(part, ManualBolt):
                 part.accept(record, loan)
             else:
-                _finish(loan, part.process(record))
+                finish(loan, part.process(record))
         except Exception as error:
             loan.crash(error)
 
@@ -111,21 +111,7 @@ async def _await_process(slots: asyncio.Semaphore, part: Bolt, record: Any, loan
         async with asyncio.timeout(loan.deadline - time.time()), slots:
             if loan.expired:
                 return
-            result = part.process(record)
-            if inspect.isasyncgen(result):
-                outputs: AsyncIterator[Any] = result
-                async for output in outputs:
-                    loan.emit(output)
-                loan.ack()
-            else:
-                _finish(loan, await result)
+            await finish_async(loan, part.process(record))
     except Exception as error:
         if not loan.expired and time.time() < loan.deadline:
             loan.crash(error)
-
-
-def _finish(loan: Loan, result: Any) -> None:
-    outputs: Iterable[Output] = [result] if isinstance(result, AnyRecord | To) else result or ()
-    for output in outputs:
-        loan.emit(output)
-    loan.ack()
