@@ -8,7 +8,7 @@ PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 override URL := $(value URL)
 export URL OUT
 
-.PHONY: crawl test test-stores compiled lint services bench bench-broad bench-backlog bench-soak docs pins
+.PHONY: crawl test test-stores fuzz compiled lint services bench bench-broad bench-backlog bench-soak docs pins
 
 crawl: .venv/.runtime
 	@if [ -n "$$URL" ]; then $(BIN)/fluxcrawl crawl --out "$$OUT" $(ARGS) -- "$$URL"; \
@@ -23,6 +23,10 @@ test: .venv/.dev services compiled
 test-stores: .venv/.dev compiled
 	$(BIN)/python scripts/service fetch opensearch cassandra hbase
 	$(BIN)/pytest -m heavy tests/stores $(ARGS)
+
+fuzz: .venv/.dev
+	$(PIP) install atheris
+	$(BIN)/python -m tests.fuzz $(ARGS)
 
 # The tests start thousands of processes. Under PYTHONDONTWRITEBYTECODE each would compile it all.
 compiled: .venv/.dev
