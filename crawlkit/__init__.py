@@ -4,7 +4,16 @@ from crawlkit.http.response import FetchError
 from crawlkit.metadata import MetadataTransfer
 from crawlkit.protocols.base import Protocol, Request
 from crawlkit.protocols.stack import Middleware
-from crawlkit.records import CrawlUrl, Document, Outlinks, Page, Status, StatusUpdate
+from crawlkit.records import (
+    CrawlUrl,
+    Document,
+    Outlinks,
+    Page,
+    Postponed,
+    QueueSignal,
+    Status,
+    StatusUpdate,
+)
 
 __all__ = [
     "CrawlUrl",
@@ -14,7 +23,9 @@ __all__ = [
     "Middleware",
     "Outlinks",
     "Page",
+    "Postponed",
     "Protocol",
+    "QueueSignal",
     "Request",
     "Status",
     "StatusUpdate",

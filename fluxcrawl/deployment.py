@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import flux
 from crawlkit.records import Status
 from crawlkit.run_limits import RunLimits, RunLimitSettings
 from crawlkit.scheduling import ScheduleSettings
@@ -17,15 +16,17 @@ from crawlkit.scope import ScopeSettings
 from crawlstore import pages
 from crawlstore.database import StoreError
 from crawlstore.folder import CrawlFolder, FolderSettings
+from flux.building import build
+from flux.document import FluxDocument
 from fluxcrawl import logs, results
 from fluxcrawl.errors import CommandError, UsageError
 from fluxcrawl.progress import Progress, Tally
 from fluxcrawl.rescheduling import outline, reschedule
 from fluxcrawl.seeding import Seeder, SeedSource
 from fluxcrawl.summary import summary, whereabouts
-from frontier_server import FrontierStore
 from frontier_server.access import FrontierSettings
 from frontier_server.lock import locked
+from frontier_server.store import FrontierStore
 from spouts.frontier import FrontierSpoutSettings
 from topology.components import settings_class
 from topology.graph import Topology
@@ -37,14 +38,14 @@ _CRAWLING_KEYS = {"crawl.dir", "urlfrontier.embedded.path"}
 
 
 def deploy(
-    document: flux.FluxDocument, seeds: SeedSource, *, until_idle: bool, is_round: bool = False
+    document: FluxDocument, seeds: SeedSource, *, until_idle: bool, is_round: bool = False
 ) -> int | None:
     """Returns how many URLs a crawl finished with, if it ended by itself."""
-    topology = flux.build(document)
+    topology = build(document)
     if not _crawls(topology):
         if seeds.given:
             raise UsageError("this topology uses no frontier, so it cannot take seeds.")
-        supervisor = Supervisor(functools.partial(flux.build, document))
+        supervisor = Supervisor(functools.partial(build, document))
         with _signals_call(supervisor.stop):
             supervisor.run((lambda: True) if until_idle else None)
         return None
@@ -61,14 +62,14 @@ def deploy(
 
 
 def _crawl(
-    document: flux.FluxDocument, seeds: SeedSource, *, until_idle: bool, alone: bool, is_round: bool
+    document: FluxDocument, seeds: SeedSource, *, until_idle: bool, alone: bool, is_round: bool
 ) -> int | None:
     if until_idle:
         document = _ending_between_revisits(document)
     config = document.config
     folder = FolderSettings.read(config).folder
     _begin(folder, config)
-    supervisor = Supervisor(functools.partial(flux.build, document))
+    supervisor = Supervisor(functools.partial(build, document))
     progress = Progress(supervisor.metrics)
     seeder = Seeder(seeds, config, supervisor.abort)
 
@@ -142,7 +143,7 @@ def _begin(folder: CrawlFolder, config: Mapping[str, Any]) -> None:
     folder.write_manifest(manifest)
 
 
-def _ending_between_revisits(document: flux.FluxDocument) -> flux.FluxDocument:
+def _ending_between_revisits(document: FluxDocument) -> FluxDocument:
     """A run that waited as long as an interval would always have a revisit to wait for."""
     interval_s = ScheduleSettings.read(document.config).shortest_s
     if interval_s / 10 >= FrontierSpoutSettings.read(document.config).horizon_s:

@@ -24,8 +24,8 @@ from crawlstore.hosts import HostLog
 from fluxcrawl import results
 from fluxcrawl.errors import UsageError
 from frontier_client import KnownUrl
-from frontier_server import FrontierStore
 from frontier_server.ranks import priority_of
+from frontier_server.store import FrontierStore
 
 T = TypeVar("T")
 _BATCH = 1000

@@ -7,8 +7,8 @@ import logging
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-import flux
 from crawlstore.processing.plugins import PluginError, PluginFailedError
+from flux.classes import load_class
 from fluxcrawl.errors import CommandError, UsageError
 from topology.settings import SettingsError
 
@@ -21,7 +21,7 @@ def folders_of(args: argparse.Namespace) -> list[Path]:
 
 
 def class_loader(args: argparse.Namespace) -> Callable[[str], type]:
-    return functools.partial(flux.load_class, folders=folders_of(args))
+    return functools.partial(load_class, folders=folders_of(args))
 
 
 @contextlib.contextmanager

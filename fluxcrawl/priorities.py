@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from crawlstore.graph.pagerank import Ranking
-from frontier_server import FrontierStore
+from frontier_server.store import FrontierStore
 
 AVERAGE_PRIORITY = 1000
 """That of a URL with the score of an average page."""

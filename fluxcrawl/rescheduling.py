@@ -13,7 +13,7 @@ from crawlkit.revisits import Track
 from crawlkit.scheduling import Scheduler, ScheduleSettings
 from crawlstore.pages import Visit
 from frontier_client import FrontierUrl, KnownUrl
-from frontier_server import FrontierStore
+from frontier_server.store import FrontierStore
 
 BY_HAND = "marked by hand"
 _BATCH = 1000

@@ -9,7 +9,7 @@ from crawlstore import pages
 from crawlstore.folder import CrawlFolder
 from crawlstore.pages import Visit
 from fluxcrawl.errors import UsageError
-from frontier_server import FrontierStore
+from frontier_server.store import FrontierStore
 
 
 def open_folder(path: Path) -> CrawlFolder:

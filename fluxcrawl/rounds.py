@@ -6,13 +6,14 @@ import time
 from functools import partial
 from pathlib import Path
 
-import flux
 from crawlkit.extras import require
 from crawlstore.folder import FolderSettings
 from crawlstore.graph.pagerank import Ranking, read_crawls
 from crawlstore.graph.ranks import save_ranks
 from crawlstore.processing.plugins import configured
 from crawlstore.search.settings import SearchSettings
+from flux.classes import load_class
+from flux.document import FluxDocument
 from fluxcrawl import logs, plugins, priorities, results
 from fluxcrawl.deployment import deploy
 from fluxcrawl.errors import UsageError
@@ -26,7 +27,7 @@ log = logging.getLogger(__name__)
 class Rounds:
     """Whatever is missing or mistyped is refused here, before the first request."""
 
-    def __init__(self, document: flux.FluxDocument, pages_each: int | None) -> None:
+    def __init__(self, document: FluxDocument, pages_each: int | None) -> None:
         require("tantivy", "search", "indexing")
         self._document, self._pages_each = document, pages_each
         config, folders = document.config, [*document.folders, Path()]
@@ -37,7 +38,7 @@ class Rounds:
             raise UsageError("--index-every needs the embedded frontier. Use --index.")
         with plugins.explained():
             self._search = SearchSettings.read(config)
-            classes = self._search.scorer_classes(partial(flux.load_class, folders=folders))
+            classes = self._search.scorer_classes(partial(load_class, folders=folders))
             self._scorers = configured(classes, config, folders)
 
     def run(self, seeds: SeedSource) -> None:
@@ -64,7 +65,7 @@ class Rounds:
             seeds = SeedSource([], [], document.config)
         logs.say("\n".join(whereabouts(self._folder)))
 
-    def _round(self, size: int, done: int, elapsed_s: float) -> flux.FluxDocument:
+    def _round(self, size: int, done: int, elapsed_s: float) -> FluxDocument:
         """The user's limits on pages and time are for all rounds together."""
         most, run_s = self._spout.max_pages, self._spout.run_limits.run_s
         size = size if most is None else min(size, most - done)

@@ -1,4 +1,6 @@
-"""The frontier interface. Its gRPC client is `frontier_client.remote`, which loads grpc."""
+"""The frontier interface, and its gRPC client, which loads grpc when it is first named."""
+
+from typing import TYPE_CHECKING
 
 from frontier_client.interface import (
     DEFAULT_CRAWL,
@@ -7,18 +9,26 @@ from frontier_client.interface import (
     FrontierStats,
     FrontierUrl,
     KnownUrl,
-    StoredUrl,
 )
-from frontier_client.settings import ConnectionSettings, TlsSettings
+
+if TYPE_CHECKING:
+    from frontier_client.remote import RemoteFrontier
+else:
+
+    def __getattr__(name):
+        if name != "RemoteFrontier":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from frontier_client.remote import RemoteFrontier
+
+        return RemoteFrontier
+
 
 __all__ = [
     "DEFAULT_CRAWL",
-    "ConnectionSettings",
     "Frontier",
     "FrontierError",
     "FrontierStats",
     "FrontierUrl",
     "KnownUrl",
-    "StoredUrl",
-    "TlsSettings",
+    "RemoteFrontier",
 ]

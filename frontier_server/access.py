@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from frontier_client import ConnectionSettings, Frontier
+from frontier_client import Frontier
+from frontier_client.settings import ConnectionSettings
 from frontier_server.embedded import EmbeddedFrontier
 from topology.settings import Problem, Settings, group, setting
 

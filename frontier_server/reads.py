@@ -6,7 +6,8 @@ from typing import Any
 
 import msgspec
 
-from frontier_client import FrontierStats, FrontierUrl, KnownUrl, StoredUrl
+from frontier_client import FrontierStats, FrontierUrl, KnownUrl
+from frontier_client.interface import StoredUrl
 from frontier_server import handout, queues
 from frontier_server.columns import to_seconds, unpack, url_hash
 from frontier_server.queues import IN_CRAWL

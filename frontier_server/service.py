@@ -8,8 +8,9 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator
 
-from frontier_client import StoredUrl, wire
 from frontier_client import urlfrontier_pb2 as pb
+from frontier_client import wire
+from frontier_client.interface import StoredUrl
 from frontier_client.wire import crawl_or_default
 from frontier_server.backends import Store
 from frontier_server.reads import QueueInfo

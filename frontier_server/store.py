@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
-from frontier_client import FrontierStats, FrontierUrl, KnownUrl, StoredUrl
+from frontier_client import FrontierStats, FrontierUrl, KnownUrl
+from frontier_client.interface import StoredUrl
 from frontier_server import handout, loans, queues, reads, writes
 from frontier_server.columns import UNLIMITED, to_ms, to_seconds
 from frontier_server.database import Database, ReadOnlyDatabase

@@ -1,19 +1,33 @@
 """A Storm-style stream engine. It knows nothing of crawling."""
 
+from typing import TYPE_CHECKING
+
 from topology.components import Bolt, Context, ManualBolt, Spout, Ticket
+from topology.lazy import lazy_exports
+from topology.metrics import Counter, Gauge, Histogram
 from topology.records import Failure, FatalError, Message, Record, To
-from topology.settings import Problem, Settings, setting
+from topology.settings import Problem, Settings, SettingsError, setting
+
+if TYPE_CHECKING:
+    from topology.batching import Batcher
+else:  # It loads asyncio, which a command that only reads does without.
+    __getattr__ = lazy_exports(__name__, {"Batcher": "batching"})
 
 __all__ = [
+    "Batcher",
     "Bolt",
     "Context",
+    "Counter",
     "Failure",
     "FatalError",
+    "Gauge",
+    "Histogram",
     "ManualBolt",
     "Message",
     "Problem",
     "Record",
     "Settings",
+    "SettingsError",
     "Spout",
     "Ticket",
     "To",

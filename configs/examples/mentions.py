@@ -1,6 +1,6 @@
 import logging
 
-from crawlkit.records import Document
+from crawlkit import Document
 from topology import Bolt, Settings, setting
 
 log = logging.getLogger("mentions")

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-import flux
+from flux.description import describe
 from fluxcrawl.commands import options
 
 
@@ -16,4 +16,4 @@ def register(commands: options.Commands) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    print(flux.describe(options.validated(options.read_document(args.flux, args))))
+    print(describe(options.validated(options.read_document(args.flux, args))))

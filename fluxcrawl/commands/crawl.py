@@ -6,8 +6,9 @@ import stat
 import sys
 from pathlib import Path
 
-import flux
 from crawlstore.folder import FolderSettings
+from flux.document import FluxDocument
+from flux.files import resource
 from fluxcrawl.commands import options
 from fluxcrawl.deployment import deploy
 from fluxcrawl.errors import UsageError
@@ -65,7 +66,7 @@ def run(args: argparse.Namespace) -> None:
         "crawl.max.depth": args.depth,
         "crawl.max.pages": args.max_pages,
     }
-    document = options.read_document(args.flux or flux.resource("crawler.flux"), args, defaults)
+    document = options.read_document(args.flux or resource("crawler.flux"), args, defaults)
     document = document.with_config({key: it for key, it in flags.items() if it is not None})
     try:
         folder = FolderSettings.read(document.config).folder
@@ -101,7 +102,7 @@ def default_workers() -> int:
     return min(cores, MOST_WORKERS)
 
 
-def names_a_frontier(document: flux.FluxDocument) -> bool:
+def names_a_frontier(document: FluxDocument) -> bool:
     named = {key.lower() for key, value in document.config.items() if value is not None}
     return not _FRONTIER_KEYS.isdisjoint(named)
 

@@ -3,10 +3,10 @@
 import argparse
 from pathlib import Path
 
-import flux
 from crawlkit.extras import require
 from crawlstore.processing.plugins import configured
 from crawlstore.search.settings import MAX_SHARDS, SearchSettings
+from flux.validation import read_config
 from fluxcrawl import logs, plugins, results
 from fluxcrawl.commands import options
 from fluxcrawl.tables import counts
@@ -32,7 +32,7 @@ def run(args: argparse.Namespace) -> None:
     folder = results.open_folder(args.directory)
     overrides = args.overrides + [f"search.shards={args.shards}"] * bool(args.shards)
     with plugins.explained():
-        config = flux.read_config(args.conf, overrides, [SearchSettings])
+        config = read_config(args.conf, overrides, [SearchSettings])
         settings = SearchSettings.read(config)
         classes = settings.scorer_classes(plugins.class_loader(args))
         scorers = configured(classes, config, plugins.folders_of(args))

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-import flux
+from flux.building import build
+from flux.files import resource
 from fluxcrawl.commands import options
 from fluxcrawl.errors import CommandError, UsageError
 
@@ -54,10 +55,10 @@ def _inspect(args: argparse.Namespace, scratch: str) -> "Report":
     from fluxcrawl.inspection.inspector import inspect
     from topology.settings import SettingsError
 
-    document = options.read_document(args.flux or flux.resource("crawler.flux"), args)
+    document = options.read_document(args.flux or resource("crawler.flux"), args)
     # Someone is waiting for the answer, so a failure is reported and not tried again.
     document = document.with_config({"crawl.dir": scratch, "fetcher.retry.delays": []})
-    topology = flux.build(options.validated(document))
+    topology = build(options.validated(document))
     try:
         seed = parse_seed(args.url, SchemeSettings.read(topology.config).schemes)
         return asyncio.run(inspect(topology, seed))

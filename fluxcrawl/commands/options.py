@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import flux
 from flux import bundle
+from flux.document import FluxDocument
 from fluxcrawl import logs
 
 if TYPE_CHECKING:
@@ -76,7 +77,7 @@ def add_seeds_option(parser: argparse.ArgumentParser) -> None:
 
 def read_document(
     path: Path, args: argparse.Namespace, defaults: Mapping[str, Any] | None = None
-) -> flux.FluxDocument:
+) -> FluxDocument:
     path, bundled = bundle.unpack(path) if bundle.is_archive(path) else (path, None)
     return flux.read_flux(
         path,
@@ -89,7 +90,7 @@ def read_document(
     )
 
 
-def validated(document: flux.FluxDocument) -> flux.FluxDocument:
+def validated(document: FluxDocument) -> FluxDocument:
     for warning in flux.validate(document):
         logs.say(warning, logging.WARNING)
     return document

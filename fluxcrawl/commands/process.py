@@ -4,7 +4,6 @@ import argparse
 import logging
 from pathlib import Path
 
-import flux
 from crawlkit.extras import require
 from crawlstore.folder import CrawlFolder
 from crawlstore.processing.blacklist import Blacklist, BlacklistSettings
@@ -12,6 +11,7 @@ from crawlstore.processing.plugins import configured
 from crawlstore.processing.runs import process_folder
 from crawlstore.processing.stock import STOCK, processor_classes
 from crawlstore.search.layout import read_layout
+from flux.validation import read_config
 from fluxcrawl import logs, plugins, results
 from fluxcrawl.commands import options
 from fluxcrawl.errors import UsageError
@@ -32,9 +32,7 @@ def run(args: argparse.Namespace) -> None:
     folder = results.open_folder(args.directory)
     with plugins.explained():
         classes = processor_classes(args.names, plugins.class_loader(args))
-        config = flux.read_config(
-            args.conf, args.overrides, [it.settings_class() for it in classes]
-        )
+        config = read_config(args.conf, args.overrides, [it.settings_class() for it in classes])
         processors = configured(classes, config, plugins.folders_of(args))
         blacklisting = Blacklist in classes
         nothing_listed = blacklisting and BlacklistSettings.read(config) == BlacklistSettings()

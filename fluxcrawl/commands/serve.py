@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import flux
-from flux.document import COMMAND_LINE
+from flux.document import COMMAND_LINE, FluxDocument
+from flux.files import resource
 from flux.findings import Finding, Location
 from flux.keys import check_keys
 from flux.trial import bad_values
@@ -69,12 +70,12 @@ def _roles(text: str) -> tuple["Role", ...]:
     return tuple(role for role in ROLES if role in words)
 
 
-def _document(args: argparse.Namespace) -> flux.FluxDocument:
+def _document(args: argparse.Namespace) -> FluxDocument:
     from fluxcrawl.service.pipeline import wiring
     from fluxcrawl.service.settings import ServiceSettings
 
     defaults = {"topology.workers": default_workers(), "fetchInterval.default": -1}
-    document = options.read_document(args.flux or flux.resource("crawler.flux"), args, defaults)
+    document = options.read_document(args.flux or resource("crawler.flux"), args, defaults)
     flags = {"crawl.dir": args.dir, "service.address": args.address}
     document = document.with_config({key: it for key, it in flags.items() if it is not None})
     options.validated(document)
@@ -92,7 +93,7 @@ def _document(args: argparse.Namespace) -> flux.FluxDocument:
     return wiring.with_reuse(document)
 
 
-def _check_settings(document: flux.FluxDocument, settings: type[Settings]) -> None:
+def _check_settings(document: FluxDocument, settings: type[Settings]) -> None:
     """No component declares these, so the flux's own validation passes over them."""
     ours = [it for it in document.entries if it.key.lower().partition(".")[0] == "service"]
     places = {entry.key.lower(): entry.at for entry in ours}
@@ -104,7 +105,7 @@ def _check_settings(document: flux.FluxDocument, settings: type[Settings]) -> No
         raise flux.FluxError(*findings)
 
 
-def _check_roles(args: argparse.Namespace, document: flux.FluxDocument, *, on_kafka: bool) -> None:
+def _check_roles(args: argparse.Namespace, document: FluxDocument, *, on_kafka: bool) -> None:
     if args.roles != ROLES and not on_kafka:
         raise UsageError(
             f"a {args.roles[0]} alone needs Kafka to reach the others. Add "

@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import flux
+from flux.building import build
+from flux.files import resource
 from fluxcrawl.commands import options
 from fluxcrawl.errors import CommandError, UsageError
 from fluxcrawl.service.board import BoardUnavailableError
@@ -34,8 +35,8 @@ def register(commands: options.Commands) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    document = options.read_document(args.flux or flux.resource("crawler.flux"), args)
-    topology = flux.build(options.validated(document))
+    document = options.read_document(args.flux or resource("crawler.flux"), args)
+    topology = build(options.validated(document))
     if not topology.settings.kafka.brokers:
         raise UsageError("name the brokers: -c topology.kafka.brokers=HOST:PORT.")
     for line in asyncio.run(_perform(topology, args)):

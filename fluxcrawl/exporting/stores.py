@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 from crawlstore.pages import Visit
-from crawlstore.stores import READABLE, Bucket, S3Settings, read_visits
+from crawlstore.stores.reading import READABLE, read_visits
+from crawlstore.stores.s3 import Bucket, S3Settings
 from flux.validation import read_config
 from fluxcrawl.errors import UsageError
 from fluxcrawl.exporting.table import choices

@@ -18,7 +18,7 @@ from crawlkit.records import Status
 from crawlkit.seeds import Seed
 from crawlkit.urls import queue_key
 from crawlstore.folder import CrawlFolder, Manifest
-from flux import FluxDocument
+from flux.document import FluxDocument
 from fluxcrawl.service import frontier
 from fluxcrawl.service.board import Board
 from fluxcrawl.service.errands import Errands
@@ -26,7 +26,8 @@ from fluxcrawl.service.folder import ServiceFolder
 from fluxcrawl.service.jobs import Job, State, Wish, rest_of, state_of
 from fluxcrawl.service.standings import Standings
 from fluxcrawl.service.tally import Tally
-from frontier_client import FrontierUrl, KnownUrl, StoredUrl
+from frontier_client import FrontierUrl, KnownUrl
+from frontier_client.interface import StoredUrl
 from frontier_server.access import FrontierSettings
 
 log = logging.getLogger(__name__)

@@ -8,10 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Protocol, TypeVar
 
-from frontier_client import FrontierStats, FrontierUrl, KnownUrl, StoredUrl
-from frontier_server import FrontierStore
+from frontier_client import FrontierStats, FrontierUrl, KnownUrl
+from frontier_client.interface import StoredUrl
 from frontier_server.access import FrontierSettings
 from frontier_server.reads import QueueInfo
+from frontier_server.store import FrontierStore
 
 T = TypeVar("T")
 

@@ -13,7 +13,8 @@ from crawlkit.protocols.schemes import SchemeSettings
 from crawlkit.scheduling import ScheduleSettings
 from crawlkit.urls import host_of
 from flux import catalogue
-from flux.document import Entry, layered
+from flux.building import build
+from flux.document import Entry, FluxDocument, layered
 from flux.findings import Location
 from flux.masking import Secrets
 from flux.spelling import nearest
@@ -50,7 +51,7 @@ class Draft(NamedTuple):
 class Intake:
     """Its methods raise `InvalidError` or `TooManySeedsError`."""
 
-    document: flux.FluxDocument
+    document: FluxDocument
     max_seeds: int
     is_operator: bool
 
@@ -101,7 +102,7 @@ class Intake:
 
     @functools.cached_property
     def _declarations(self) -> list[Declaration]:
-        classes = (settings_class(type(it.sample)) for it in flux.build(self.document).nodes)
+        classes = (settings_class(type(it.sample)) for it in build(self.document).nodes)
         return [*_stock_declarations(), *(it for cls in classes for it in cls.declarations())]
 
     @functools.cached_property

@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass
 
-from flux import FluxDocument
+from flux.document import FluxDocument
 from flux.document import Role as Kind
 from fluxcrawl.service.board import Board
 from fluxcrawl.service.bottleneck import Bottleneck, bottleneck

@@ -19,7 +19,7 @@ from fluxcrawl.exporting.pages import pages as page_table
 from fluxcrawl.exporting.records import records as record_table
 from fluxcrawl.exporting.table import Kind, Row, Table, scratch
 from fluxcrawl.service.tally import Tally
-from frontier_server import FrontierStore
+from frontier_server.store import FrontierStore
 
 SHORT_TEXT = 500
 MAX_HISTORY = 100

@@ -11,7 +11,8 @@ from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
-import flux
+from flux.building import build
+from flux.document import FluxDocument
 from fluxcrawl import logs
 from fluxcrawl.errors import CommandError
 from fluxcrawl.service.board import Board, BoardUnavailableError
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 WORKERS_NICENESS = 5
 
 
-async def run(document: flux.FluxDocument, roles: Collection[Role]) -> None:
+async def run(document: FluxDocument, roles: Collection[Role]) -> None:
     node = _Node(document, roles)
     running = asyncio.create_task(node.run())
 
@@ -47,10 +48,10 @@ async def run(document: flux.FluxDocument, roles: Collection[Role]) -> None:
 
 
 class _Node:
-    def __init__(self, document: flux.FluxDocument, roles: Collection[Role]) -> None:
+    def __init__(self, document: FluxDocument, roles: Collection[Role]) -> None:
         self.started = False
         self._document, self._roles = document, roles
-        self._topology = flux.build(document)
+        self._topology = build(document)
         self._stopping = asyncio.Event()
         self._stack = contextlib.AsyncExitStack()
         self._supervisor: Supervisor | None = None

@@ -4,7 +4,8 @@ import asyncio
 from collections.abc import Awaitable, Sequence
 from typing import TypeVar
 
-from frontier_client import FrontierError, FrontierStats, FrontierUrl, KnownUrl, StoredUrl
+from frontier_client import FrontierError, FrontierStats, FrontierUrl, KnownUrl
+from frontier_client.interface import StoredUrl
 from frontier_client.remote import RemoteFrontier
 from frontier_client.settings import ConnectionSettings
 from frontier_server.reads import QueueInfo

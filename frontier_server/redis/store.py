@@ -9,7 +9,8 @@ from typing import Any, Self
 import msgspec
 
 from crawlkit.metadata import PRIORITY
-from frontier_client import FrontierStats, FrontierUrl, KnownUrl, StoredUrl
+from frontier_client import FrontierStats, FrontierUrl, KnownUrl
+from frontier_client.interface import StoredUrl
 from frontier_server.columns import Metadata, to_ms, to_seconds
 from frontier_server.queues import Policy
 from frontier_server.ranks import priority_of

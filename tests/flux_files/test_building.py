@@ -1,6 +1,7 @@
 import pytest
 
 import flux
+from flux.building import build
 from tests.flux_files.conftest import GRAPH
 from topology.groupings import GroupingType
 
@@ -12,7 +13,7 @@ def with_tool(definition, components="[]"):
 
 def tool(document):
     flux.validate(document)
-    return flux.build(document).node("count").make
+    return build(document).node("count").make
 
 
 def test_components_are_built_afresh_for_each_task(project):
@@ -64,7 +65,7 @@ def test_groupings_and_parallelism_in_any_letter_case(project):
             grouping: {type: Custom, customClass: {className: parts.First}}
     """)
     assert flux.validate(document) == []
-    topology = flux.build(document)
+    topology = build(document)
     by_field, custom = topology.edges
     assert [topology.tasks(node) for node in topology.nodes] == [2, 3]
     assert (by_field.stream, str(by_field.grouping)) == ("rare", "FIELDS(text)")

@@ -5,6 +5,8 @@ import pytest
 import bolts
 import flux
 from flux import reference
+from flux.classes import load_class
+from flux.description import describe
 from tests.flux_files.conftest import PARTS
 
 
@@ -13,14 +15,14 @@ def new_stock_bolt(project, monkeypatch):
     """A stock bolt that the topology does not use, and that honours one more upstream key."""
     code = PARTS.replace("count.label", "urlbuffer.class").replace("count.", "stock.")
     project.write("stock.py", code)
-    monkeypatch.setattr(bolts, "New", flux.load_class("stock.Count", [Path()]), raising=False)
+    monkeypatch.setattr(bolts, "New", load_class("stock.Count", [Path()]), raising=False)
     monkeypatch.setattr(bolts, "__all__", ["New"], raising=False)
 
 
 def test_keys_of_stock_components_are_known(project, new_stock_bolt):
     document = project.configured("stock.limit: 1", "urlbuffer.class: x", "stock.login: hunter2")
     assert flux.validate(document) == []
-    assert "hunter2" not in flux.describe(document)
+    assert "hunter2" not in describe(document)
     assert "Did you mean 'stock.limit'?" in project.errors(project.configured("stock.limt: 1"))[0]
 
 
@@ -40,4 +42,4 @@ def test_a_stormcrawler_name_means_ours_whatever_is_beside_the_file(project, mon
     monkeypatch.setattr(bolts, "FetcherBolt", type("FetcherBolt", (), {}), raising=False)
     project.write("bolts/__init__.py", "class FetcherBolt: pass")
     name = f"{package}.stormcrawler.bolt.SimpleFetcherBolt"
-    assert flux.load_class(name, [Path()]) is bolts.FetcherBolt
+    assert load_class(name, [Path()]) is bolts.FetcherBolt

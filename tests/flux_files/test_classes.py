@@ -11,11 +11,12 @@ import pytest
 import bolts
 import flux
 import topology
+from flux.classes import load_class
 from tests.flux_files.conftest import GRAPH
 
 
 def load(name):
-    return flux.load_class(name, [Path.cwd()])
+    return load_class(name, [Path.cwd()])
 
 
 def test_python_paths(project):
@@ -65,13 +66,13 @@ def test_a_file_named_like_a_package_that_it_imports(project):
 
 def test_a_file_that_is_importable_anyway_is_not_loaded_twice():
     checkout = Path(topology.__file__).parent.parent
-    assert flux.load_class("topology.components.Bolt", [checkout]) is topology.Bolt
+    assert load_class("topology.components.Bolt", [checkout]) is topology.Bolt
 
 
 def test_two_projects_keep_their_files_apart(project):
     for name in "ab":
         project.write(f"{name}/own.py", f"class Own: name = {name!r}")
-    assert [flux.load_class("own.Own", [Path(name)]).name for name in "ab"] == ["a", "b"]
+    assert [load_class("own.Own", [Path(name)]).name for name in "ab"] == ["a", "b"]
 
 
 def test_a_users_class_is_the_same_everywhere(project):
@@ -83,7 +84,7 @@ def test_a_users_class_is_the_same_everywhere(project):
     }
     script = (
         "import flux, pickle, sys;"
-        "bolt = flux.build(pickle.load(sys.stdin.buffer)).node('count').make();"
+        "bolt = build(pickle.load(sys.stdin.buffer)).node('count').make();"
         "print(type(bolt).__module__, {'bolts', 'importlib.metadata'} & set(sys.modules))"
     )
     worker = subprocess.run(

@@ -1,6 +1,7 @@
 import pytest
 
 import flux
+from flux.description import describe
 from tests.flux_files.conftest import GRAPH
 
 SECRET = "hunter2"
@@ -15,7 +16,7 @@ def test_the_graph_and_the_origin_of_each_setting(project):
         overrides=["count.label=x"],
         forced={"topology.drain.secs": 1},
     )
-    lines = {" ".join(line.split()) for line in flux.describe(document).splitlines()}
+    lines = {" ".join(line.split()) for line in describe(document).splitlines()}
     assert lines >= {
         "Topology t, in 2 workers",
         "words spout 1 task parts.Words",
@@ -44,7 +45,7 @@ def test_the_graph_and_the_origin_of_each_setting(project):
     ],
 )
 def test_secrets_are_masked(project, line):
-    text = flux.describe(project.configured(line))
+    text = describe(project.configured(line))
     assert SECRET not in text
     assert "********" in text
 

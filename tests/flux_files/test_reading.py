@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 
 import flux
+from flux.building import build
+from flux.files import resource
 from tests.flux_files.conftest import GRAPH
 
 
@@ -50,7 +52,7 @@ def test_override_values(project, written, value):
 def test_a_pickled_document_needs_no_yaml_file(project):
     pickled = pickle.dumps(project.configured("count.limit: 9"))
     Path("t.flux").unlink()
-    topology = flux.build(pickle.loads(pickled))
+    topology = build(pickle.loads(pickled))
     assert topology.instantiate(topology.node("count")).settings.limit == 9
 
 
@@ -72,7 +74,7 @@ includes:
   - {{resource: true, file: /crawler-default.yaml, override: false}}
   - {{file: other.yaml, override: {override}}}
 """)
-    topology = flux.build(document)
+    topology = build(document)
     assert flux.validate(document) == []
     assert (topology.name, topology.config) == (winner, {"who": [winner], "gap": 1})
     assert topology.node("count").parallelism == tasks
@@ -93,7 +95,7 @@ def test_where_includes_are_found(project):
 
 
 def test_shipped_files_are_found():
-    assert flux.resource("/crawler.flux").is_file()
+    assert resource("/crawler.flux").is_file()
 
 
 def test_placeholders(project, monkeypatch):

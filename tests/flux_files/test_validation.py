@@ -1,6 +1,7 @@
 import pytest
 
 import flux
+from flux.validation import read_config
 from tests.flux_files.conftest import GRAPH, PARTS
 from topology.config import EngineSettings
 
@@ -153,10 +154,10 @@ def test_text_that_yaml_would_alter_is_refused(project):
 
 def test_settings_without_a_flux_file(project):
     conf = project.write("c.yaml", "config:\n  topology.workers: 2\n  topology.drain.secs: 1\n")
-    config = flux.read_config([conf], ["topology.workers=3"], [EngineSettings])
+    config = read_config([conf], ["topology.workers=3"], [EngineSettings])
     assert config == {"topology.workers": 3, "topology.drain.secs": 1}
     with pytest.raises(flux.FluxError) as caught:
-        flux.read_config([], ["topology.workers=x", "metrics.adress=1", "bare"], [EngineSettings])
+        read_config([], ["topology.workers=x", "metrics.adress=1", "bare"], [EngineSettings])
     assert str(caught.value).splitlines() == [
         "-c bare: this is not a setting. Write NAME=VALUE.",
         "-c metrics.adress: there is no setting 'metrics.adress'. Did you mean 'metrics.address'?",

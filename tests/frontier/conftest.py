@@ -5,10 +5,10 @@ import pytest
 from redis import Redis
 
 from frontier_client.remote import RemoteFrontier
-from frontier_server import FrontierStore
 from frontier_server.redis.store import RedisFrontierStore
 from frontier_server.server import ServerSettings, serving
 from frontier_server.settings import RedisFrontierSettings
+from frontier_server.store import FrontierStore
 from tests.stores.servers import service
 
 

@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from fluxcrawl.cli import main
-from frontier_server import FrontierStore
+from frontier_server.store import FrontierStore
 from tests.frontier.servers import SERVICE, free_port, java_client, java_server, our_server
 
 KNOWN = {

@@ -8,7 +8,7 @@ from crawlstore.folder import CrawlFolder, Manifest
 from fluxcrawl.cli import main
 from fluxcrawl.summary import summary
 from frontier_client import FrontierUrl
-from frontier_server import FrontierStore
+from frontier_server.store import FrontierStore
 from tests.command import FAST, Running, fluxcrawl, settings
 from tests.web import flat_site, page
 

@@ -16,9 +16,9 @@ from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 from frontier_client import FrontierError, FrontierUrl, KnownUrl, wire
 from frontier_client import urlfrontier_pb2 as pb
 from frontier_client.connection import Connection
-from frontier_server import FrontierStore
 from frontier_server.intake import Intake
 from frontier_server.server import ServerSettings, serving
+from frontier_server.store import FrontierStore
 
 OK, SKIPPED, FAIL = pb.AckMessage.OK, pb.AckMessage.SKIPPED, pb.AckMessage.FAIL
 ROOT = Path(__file__).parents[2]

@@ -8,8 +8,9 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from frontier_client import ConnectionSettings, FrontierError
+from frontier_client import FrontierError
 from frontier_client.remote import RemoteFrontier
+from frontier_client.settings import ConnectionSettings
 from frontier_server.server import ServerSettings
 from topology.settings import SettingsError
 

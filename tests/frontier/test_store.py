@@ -3,8 +3,9 @@
 import pytest
 
 from frontier_client import FrontierUrl, KnownUrl
-from frontier_server import FrontierStore, QueueInfo
 from frontier_server.queues import Policy
+from frontier_server.reads import QueueInfo
+from frontier_server.store import FrontierStore
 
 
 class Clock:

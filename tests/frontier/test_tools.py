@@ -6,7 +6,7 @@ import pytest
 
 from crawlstore.folder import CrawlFolder, Manifest
 from frontier_client import FrontierUrl
-from frontier_server import FrontierStore
+from frontier_server.store import FrontierStore
 from tests.command import FAST, Running, export, fetched, fluxcrawl, settings
 from tests.frontier.servers import our_server
 from tests.web import Reply, flat_site, page

@@ -6,6 +6,8 @@ import time
 import pytest
 
 import flux
+from flux.building import build
+from flux.files import resource
 from topology.kafka import envelopes
 from topology.kafka.envelopes import Header, UndecodableError, Unpacker
 from topology.kafka.layout import Seat, describe, lay_out
@@ -18,7 +20,7 @@ EVERYTHING = ["spout", "partitioner", "fetcher", "warc", "parser", "store", "sta
 @pytest.fixture
 def topology():
     config = {"topology.kafka.brokers": "127.0.0.1:1", "topology.kafka.partitions": 3}
-    return flux.build(flux.read_flux(flux.resource("crawler.flux"), forced=config))
+    return build(flux.read_flux(resource("crawler.flux"), forced=config))
 
 
 def seats(topology, *components):

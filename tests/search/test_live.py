@@ -5,7 +5,6 @@ from contextlib import closing
 
 import pytest
 
-import flux
 from bolts.indexer import IndexerBolt, IndexerBoltSettings
 from crawlkit.records import CrawlUrl, Document
 from crawlstore.database import StoreError
@@ -14,6 +13,7 @@ from crawlstore.graph.links import LinkDatabase
 from crawlstore.processing.blacklist import BlacklistFile
 from crawlstore.search.searching import search
 from crawlstore.search.shards import locked
+from flux.files import resource
 from tests.command import FAST, ROOT, Running, fluxcrawl, settings
 from tests.search.conftest import at
 from tests.web import Reply, maze, page, redirect
@@ -26,7 +26,7 @@ ENGLISH = "The quick brown fox jumps over the lazy dog, and then it runs into th
 
 def with_processors_before_the_store(path):
     """The change to a copy of the standard topology that the manual describes."""
-    standard = flux.resource("crawler.flux").read_text()
+    standard = resource("crawler.flux").read_text()
     wired = standard.replace("from: parser, to: store", "from: processor, to: store")
     path.with_name("copy.flux").write_text(wired)
     path.write_text(EXAMPLE.read_text().replace("/crawler.flux, resource: true", "copy.flux"))

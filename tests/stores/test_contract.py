@@ -4,7 +4,7 @@ import os
 import subprocess
 
 from crawlstore.pages import Content
-from crawlstore.stores import read_visits
+from crawlstore.stores.reading import read_visits
 from tests.command import FAST, Running, export
 from tests.stores.driving import deletion, document, driving, flux_for, url
 from tests.stores.servers import KINDS, S3, Cassandra, HBase, Kafka, Mongo, aside, on

@@ -10,6 +10,7 @@ from crawlkit.records import Page
 from crawlstore.warc_policies import FileNameFormat, RotationPolicy, SizeUnit, SyncPolicy, TimeUnit
 from crawlstore.warc_reading import read_pages
 from crawlstore.warc_records import response_record
+from flux.classes import load_class
 from tests.command import fluxcrawl
 from tests.web import page
 from topology.testing import RecordingTicket
@@ -131,4 +132,4 @@ def test_what_cannot_be_done_is_refused(sketch, call, message):
 
 def test_every_class_of_stormcrawler_has_its_counterpart():
     for short in flux.stormcrawler.COUNTERPARTS:
-        assert flux.load_class(f"org.apache.stormcrawler.{short}")
+        assert load_class(f"org.apache.stormcrawler.{short}")

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from typing import Any
 
-from flux import read_config
+from flux.validation import read_config
 from frontier_client.remote import RemoteFrontier
 from frontier_server.access import FrontierSettings
 from topology.settings import Settings

@@ -11,8 +11,8 @@ from crawlstore.folder import CrawlFolder
 from flux.findings import Location
 from flux.syntax import parse
 from fluxcrawl.errors import UsageError
-from frontier_server import FrontierStore
 from frontier_server.lock import locked
+from frontier_server.store import FrontierStore
 
 
 def condition(args: Namespace) -> Callable[[str, Metadata], bool]:

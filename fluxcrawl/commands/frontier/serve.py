@@ -7,7 +7,7 @@ import logging
 import signal
 from argparse import Namespace
 
-from flux import read_config
+from flux.validation import read_config
 from fluxcrawl.errors import CommandError, UsageError
 from frontier_server.backends import Place
 from frontier_server.server import ServerSettings, metrics, serving

@@ -20,10 +20,11 @@ from fluxcrawl.commands.frontier.client import connect, read_client_config
 from fluxcrawl.commands.frontier.selection import condition, counted, own_frontier
 from fluxcrawl.errors import UsageError
 from fluxcrawl.rescheduling import BY_HAND
-from frontier_client import DEFAULT_CRAWL, FrontierUrl, KnownUrl, StoredUrl
+from frontier_client import DEFAULT_CRAWL, FrontierUrl, KnownUrl
+from frontier_client.interface import StoredUrl
 from frontier_client.remote import RemoteFrontier
-from frontier_server import FrontierStore
 from frontier_server.access import FrontierSettings
+from frontier_server.store import FrontierStore
 
 _BATCH = 1000
 # Without these a page is asked for in full, stored again, and given all its tries.

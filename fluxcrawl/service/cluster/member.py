@@ -2,7 +2,7 @@
 
 import contextlib
 
-from flux import FluxDocument
+from flux.document import FluxDocument
 from fluxcrawl.service.board import Board
 from fluxcrawl.service.cluster import housekeeping, topics
 from fluxcrawl.service.cluster.replica import Replica

@@ -8,9 +8,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-import flux
 from bolts.page_store import BATCH_SIZE, PageStoreBolt
 from crawlstore.pages import Visit
+from flux.building import build
+from flux.document import FluxDocument
 from fluxcrawl.errors import UsageError
 from fluxcrawl.service.board import BoardUnavailableError
 from fluxcrawl.service.cluster import parcels
@@ -21,9 +22,9 @@ from topology.kafka.settings import KafkaSettings
 log = logging.getLogger(__name__)
 
 
-def with_shipping(document: flux.FluxDocument, topic: str, max_bytes: int) -> flux.FluxDocument:
+def with_shipping(document: FluxDocument, topic: str, max_bytes: int) -> FluxDocument:
     members = dict(document.members)
-    for node in flux.build(document).nodes:
+    for node in build(document).nodes:
         if type(node.sample) is PageStoreBolt:
             recipe = replace(
                 members[node.id].recipe,

@@ -1,13 +1,14 @@
 """The stores that jobs may name: the store bolts of the service's flux, each by its id."""
 
-import flux
 from bolts import stores
+from flux.building import build
+from flux.document import FluxDocument
 from topology.graph import Node
 
 
-def offered(document: flux.FluxDocument) -> dict[str, list[str]]:
+def offered(document: FluxDocument) -> dict[str, list[str]]:
     """Each store's name, and the ids of the bolts that a job leaves out unless it names it."""
-    return {node.id: [node.id] for node in flux.build(document).nodes if _is_store(node)}
+    return {node.id: [node.id] for node in build(document).nodes if _is_store(node)}
 
 
 def _is_store(node: Node) -> bool:

@@ -3,7 +3,6 @@
 import functools
 from dataclasses import replace
 
-import flux
 from bolts.fetcher import FetcherBolt, FetcherSettings
 from bolts.page_store import PageStoreBolt
 from bolts.partitioner import PartitionerBolt
@@ -14,7 +13,8 @@ from crawlkit.partition import PartitionSettings
 from crawlkit.politeness import RobotsPacingSettings
 from crawlkit.rates import WorkerRateSettings
 from crawlstore.folder import FolderSettings
-from flux.document import Member, Recipe, Stream
+from flux import building
+from flux.document import FluxDocument, Member, Recipe, Stream
 from fluxcrawl.service.boards import SharedBoard
 from fluxcrawl.service.pipeline import reuse
 from fluxcrawl.service.pipeline.base import JobBolt
@@ -34,16 +34,16 @@ REUSE, KEEPER = "reuse", "keeper"
 _SHARED_BY_FETCHER = ("fetcher.threads.number", "fetcher.queue.mode")
 
 
-def build(document: flux.FluxDocument) -> Topology:
-    plain = flux.build(with_reuse(document))
+def build(document: FluxDocument) -> Topology:
+    plain = building.build(with_reuse(document))
     board = SharedBoard(plain.name, plain.config)
     nodes = [replace(node, make=functools.partial(_for_jobs, node, board)) for node in plain.nodes]
     return replace(plain, nodes=nodes)
 
 
-def problems(document: flux.FluxDocument) -> list[str]:
+def problems(document: FluxDocument) -> list[str]:
     """Why a flux that is valid for a crawl cannot serve jobs."""
-    plain, found = flux.build(document), []
+    plain, found = building.build(document), []
     spouts = [node for node in plain.nodes if isinstance(node.sample, Spout)]
     if [(type(it.sample), it.parallelism) for it in spouts] != [(FrontierSpout, 1)]:
         found.append(
@@ -73,9 +73,9 @@ def shared_keys() -> list[Declaration]:
     return [it for group in groups for it in group.declarations()] + of_fetcher
 
 
-def with_reuse(document: flux.FluxDocument) -> flux.FluxDocument:
+def with_reuse(document: FluxDocument) -> FluxDocument:
     """With a bolt before the fetcher that can answer in its place, and one after that feeds it."""
-    fetchers = _ids_of(FetcherBolt, flux.build(document))
+    fetchers = _ids_of(FetcherBolt, building.build(document))
     if len(fetchers) != 1 or not {REUSE, KEEPER}.isdisjoint(document.members):
         return document
     fetcher = fetchers[0]

@@ -6,6 +6,7 @@ import threading
 import pytest
 
 import flux
+from flux.files import resource
 from fluxcrawl.service.api.app import make_app
 from fluxcrawl.service.api.server import Server
 from fluxcrawl.service.boards import make_board
@@ -23,7 +24,7 @@ class Desk(contextlib.ExitStack):
         super().__init__()
         self._key = key
         places = {"crawl.dir": str(directory), "urlfrontier.embedded.path": f"{directory}/frontier"}
-        document = flux.read_flux(flux.resource("crawler.flux"))
+        document = flux.read_flux(resource("crawler.flux"))
         self._document = document.with_config(
             places | {"fetchInterval.default": -1} | (config or {})
         )

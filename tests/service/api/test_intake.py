@@ -4,6 +4,7 @@ import pytest
 
 import flux
 from flux import catalogue
+from flux.files import resource
 from fluxcrawl.service.bodies import Body
 from fluxcrawl.service.faults import InvalidError
 from fluxcrawl.service.intake import Intake
@@ -15,7 +16,7 @@ SEED = "https://site.invalid/"
 @pytest.fixture
 def submit(tmp_path):
     base = {"urlfrontier.embedded.path": str(tmp_path), "fetchInterval.default": -1}
-    document = flux.read_flux(flux.resource("crawler.flux")).with_config(base)
+    document = flux.read_flux(resource("crawler.flux")).with_config(base)
 
     def submit(job, *, operator=False, service=None):
         intake = Intake(document.with_config(service or {}), 100, operator)

@@ -7,6 +7,8 @@ from collections import defaultdict
 import pytest
 
 import flux
+from flux.building import build
+from flux.files import resource
 from fluxcrawl.service import nodes
 from fluxcrawl.service.board import Board
 from fluxcrawl.service.figures import Flow, Load, Meter
@@ -16,7 +18,7 @@ from topology import Context
 from topology.batching import BACKLOG, Batcher
 from topology.metrics import REGISTRY, Family
 
-DOCUMENT = flux.read_flux(flux.resource("crawler.flux"))
+DOCUMENT = flux.read_flux(resource("crawler.flux"))
 BOLTS = [name for name, member in DOCUMENT.members.items() if member.role == "bolt"]
 
 
@@ -41,7 +43,7 @@ def snapshot(**metrics):
 
 def beat(name, age_s=0, **metrics):
     """Of a worker with two processes, whose counters rose so in ten seconds."""
-    meter = Meter(flux.build(DOCUMENT.with_config({"topology.workers": 2})), 2)
+    meter = Meter(build(DOCUMENT.with_config({"topology.workers": 2})), 2)
     meter.read({}, 0)
     load, flow = meter.read(snapshot(**metrics), 10)
     sent = time.time() - age_s

@@ -6,6 +6,7 @@ import time
 
 import flux
 from crawlkit.seeds import Seed
+from flux.files import resource
 from fluxcrawl.service.coordinator import Coordinator, new_id
 from fluxcrawl.service.jobs import Job, rest_of
 from fluxcrawl.service.sqlite_board import SqliteBoard
@@ -18,7 +19,7 @@ async def _coordinator(service):
         "crawl.dir": str(service.directory),
         "urlfrontier.embedded.path": str(service.directory / "frontier"),
     }
-    document = flux.read_flux(flux.resource("crawler.flux")).with_config(config)
+    document = flux.read_flux(resource("crawler.flux")).with_config(config)
     board = SqliteBoard(service.directory / "service.sqlite")
     await board.open()
     coordinator = Coordinator(document, board, leads=lambda: False)

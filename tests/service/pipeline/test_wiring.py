@@ -5,13 +5,14 @@ from dataclasses import replace
 import pytest
 
 import flux
+from flux.files import resource
 from fluxcrawl.service.pipeline import wiring
 from fluxcrawl.service.pipeline.stores import offered
 from tests.command import ROOT
 
 
 def standard(without=None):
-    document = flux.read_flux(flux.resource("crawler.flux"))
+    document = flux.read_flux(resource("crawler.flux"))
     members = {name: it for name, it in document.members.items() if name != without}
     return replace(document, members=members)
 
