@@ -15,6 +15,14 @@ from flux.neighbours import import_neighbour, is_neighbour, plain_names
 
 ENTRY_POINT_GROUP = "fluxcrawl.components"
 _JAVA_PACKAGES = ("com.", "org.", "net.", "java.")
+_STOCK_PACKAGES = ("bolts", "crawlkit", "crawlstore", "flux", "fluxcrawl", "spouts", "topology")
+
+_foreign: set[str] = set()
+
+
+def has_loaded_foreign_code() -> bool:
+    """Whether a user's module, which may do anything on import, has run in this process."""
+    return bool(_foreign)
 
 
 def load_class(name: str, folders: Sequence[Path] = (), at: Location | None = None) -> type:
@@ -46,11 +54,17 @@ def _find(name: str, folders: Sequence[Path]) -> Any:
             with contextlib.suppress(AttributeError):
                 return functools.reduce(getattr, attributes.split("."), candidate)
     points = _entry_points()
-    return points[name].load() if name in points else None
+    if name not in points:
+        return None
+    _foreign.add(name)
+    return points[name].load()
 
 
 def _modules(name: str, folders: Sequence[Path]) -> Iterator[Any]:
-    yield from (import_neighbour(it, name) for it in folders if is_neighbour(it, name))
+    own = [it for it in folders if is_neighbour(it, name)]
+    if own or name.partition(".")[0] not in _STOCK_PACKAGES:
+        _foreign.add(name)
+    yield from (import_neighbour(it, name) for it in own)
     try:
         yield importlib.import_module(name)
     except ModuleNotFoundError as error:

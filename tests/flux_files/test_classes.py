@@ -11,6 +11,7 @@ import pytest
 import bolts
 import flux
 import topology
+from flux import classes
 from flux.classes import load_class
 from tests.flux_files.conftest import GRAPH
 
@@ -133,3 +134,13 @@ def test_a_wrong_class_name_is_one_error(project, name, message):
     [error] = project.errors(GRAPH.replace("parts.Count", name))
     assert error.startswith("t.flux:6: ")
     assert message in error
+
+
+def test_only_a_users_module_counts_as_foreign_code(project, monkeypatch):
+    monkeypatch.setattr(classes, "_foreign", set())
+    project.write("alias.py", "from bolts import FeedBolt")
+
+    classes.load_class("org.apache.stormcrawler.bolt.FeedParserBolt", [Path()])
+    assert not classes.has_loaded_foreign_code()
+    classes.load_class("alias.FeedBolt", [Path()])
+    assert classes.has_loaded_foreign_code()
