@@ -54,11 +54,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     argv = sys.argv[1:] if argv is None else argv
     parser = make_parser(*argv[:1])
+    if not argv:
+        parser.print_help(sys.stderr)
+        return 2
     args, rest = parser.parse_known_args(argv)
     if hasattr(args, "urls") and not any(word.startswith("-") for word in rest):
         args.urls += rest  # argparse takes only the URLs that come before the first option.
     elif rest:
-        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+        args.parser.error(f"unrecognized arguments: {' '.join(rest)}")
     logs.configure(getattr(args, "log_level", None) or [], getattr(args, "log_format", "text"))
     try:
         args.run(args)

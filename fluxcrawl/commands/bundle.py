@@ -21,7 +21,9 @@ def register(commands: options.Commands) -> None:
         f"A bundle holds up to {bundle.LIMITS}. Settings and substitutions given here serve only "
         "to check the flux file: give them again to the command that runs the bundle."
     )
-    parser.add_argument("flux", type=Path, metavar="FLUX")
+    parser.add_argument(
+        "flux", type=options.own_or_shipped, metavar="FLUX", help="the flux file to pack"
+    )
     parser.add_argument(
         "-o", "--output", type=Path, required=True, metavar="FILE", help="such as job.zip"
     )

@@ -1,9 +1,9 @@
 """`fluxcrawl check`: validate a flux file without running it."""
 
 import argparse
-from pathlib import Path
 
 from flux.description import describe
+from flux.files import resource
 from fluxcrawl.commands import options
 
 
@@ -11,7 +11,14 @@ def register(commands: options.Commands) -> None:
     parser = options.add_command(
         commands, "check", "validate a flux file; show its graph and the settings in effect", run
     )
-    parser.add_argument("flux", type=Path, metavar="FLUX")
+    parser.add_argument(
+        "flux",
+        type=options.own_or_shipped,
+        nargs="?",
+        default=resource("crawler.flux"),
+        metavar="FLUX",
+        help="a flux file or a bundle (default: the standard topology)",
+    )
     options.add_flux_options(parser)
 
 

@@ -4,7 +4,6 @@ import argparse
 import os
 import stat
 import sys
-from pathlib import Path
 
 from crawlstore.folder import FolderSettings
 from flux.document import FluxDocument
@@ -50,7 +49,9 @@ def register(commands: options.Commands) -> None:
         metavar="N",
         help="do so in rounds of N URLs, each of which fetches the best-linked first",
     )
-    parser.add_argument("--flux", type=Path, metavar="FILE", help="a topology of your own")
+    parser.add_argument(
+        "--flux", type=options.own_or_shipped, metavar="FILE", help="a topology of your own"
+    )
     options.add_flux_options(parser)
 
 
@@ -77,7 +78,7 @@ def run(args: argparse.Namespace) -> None:
     options.validated(document)
     rounds = None
     if args.index or args.index_every:
-        from fluxcrawl.rounds import Rounds  # Loads scipy.
+        from fluxcrawl.rounds import Rounds  # Loads numpy.
 
         rounds = Rounds(document, args.index_every)
 

@@ -2,6 +2,7 @@
 
 import argparse
 import dataclasses
+import logging
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -22,8 +23,8 @@ from fluxcrawl.exporting.links import broken_links, links
 from fluxcrawl.exporting.output import write_file
 from fluxcrawl.exporting.pages import pages
 from fluxcrawl.exporting.raw import raw
-from fluxcrawl.exporting.records import records
-from fluxcrawl.exporting.table import Table, choices
+from fluxcrawl.exporting.records import NoRecordsError, records
+from fluxcrawl.exporting.table import Kind, Table, choices
 from topology.settings import split_words
 
 _LINE_ENDS = {"crlf": "\r\n", "lf": "\n"}
@@ -64,7 +65,7 @@ def register(commands: options.Commands) -> None:
         help="or s3://BUCKET/KEY; its name sets the next two: pages.csv.gz",
     )
     add("--format", choices=FORMATS, type=str.lower, help="default: jsonl")
-    add("--compress", choices=COMPRESSIONS, type=str.lower)
+    add("--compress", choices=COMPRESSIONS, type=str.lower, help="default: none")
     add("--columns", action="append", metavar="A,B", help="only these, in this order")
 
     add = parser.add_argument_group("CSV", argument_default=argparse.SUPPRESS).add_argument
@@ -74,7 +75,7 @@ def register(commands: options.Commands) -> None:
         "--multi-delimiter", type=_sign, metavar="TEXT", help="between a cell's values (default: |)"
     )
     add("--first-value", action="store_true", help="only the first of a cell's values")
-    add("--no-header", dest="header", action="store_false")
+    add("--no-header", dest="header", action="store_false", help="no line of column names")
     add("--line-end", choices=_LINE_ENDS, type=str.lower, help="default: crlf")
     add("--bom", action="store_true", help="start with the mark by which Excel knows UTF-8")
     options.add_settings_options(parser)
@@ -101,8 +102,10 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _folders(args: argparse.Namespace) -> list[CrawlFolder]:
-    if bool(args.directories) == bool(args.store):
+    if args.directories and args.store:
         raise UsageError("name a crawl folder, or a store with --from, but not both.")
+    if not (args.directories or args.store):
+        raise UsageError("name a crawl folder, as in: fluxcrawl export crawl")
     if not args.store:
         return results.open_folders(args.directories)
     if args.broken_links or args.since is not None or args.raw or args.mirror:
@@ -134,10 +137,20 @@ def _table(args: argparse.Namespace, folders: list[CrawlFolder]) -> Table:
         return changes(_of_crawl(results.visits(*folders), args.crawl_id), since)
     current = _current(args, folders)
     if args.records is not None:
-        return records(current, args.records)
+        return _records(current, args)
     if args.raw:
         return raw(current, results.archives(*folders))
     return (links if args.links else broken_links if args.broken_links else pages)(current)
+
+
+def _records(current: Iterable[Visit], args: argparse.Namespace) -> Table:
+    try:
+        return records(current, args.records)
+    except NoRecordsError as error:
+        if error.misspelt:
+            raise
+        logs.say(f"warning: {error}", logging.WARNING)
+        return Table(dict.fromkeys(split_words(args.columns or ()) or ["url"], Kind.TEXT), [])
 
 
 def _write_tree(args: argparse.Namespace, folders: list[CrawlFolder]) -> None:

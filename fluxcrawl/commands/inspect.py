@@ -6,7 +6,6 @@ import os
 import shutil
 import sys
 import tempfile
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -27,7 +26,9 @@ def register(commands: options.Commands) -> None:
     parser = options.add_command(commands, "inspect", summary, run)
     parser.add_argument("url", metavar="URL", help="it is treated as a seed")
     parser.add_argument("--json", action="store_true", help="print everything, as JSON")
-    parser.add_argument("--flux", type=Path, metavar="FILE", help="a topology of your own")
+    parser.add_argument(
+        "--flux", type=options.own_or_shipped, metavar="FILE", help="a topology of your own"
+    )
     options.add_flux_options(parser)
 
 

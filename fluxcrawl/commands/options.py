@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import flux
 from flux import bundle
 from flux.document import FluxDocument
+from flux.files import resource
 from fluxcrawl import logs
 
 if TYPE_CHECKING:
@@ -23,7 +25,7 @@ def add_command(
     description = f"{summary[0].upper()}{summary[1:]}."
     # An abbreviation that works today could not survive a later option.
     parser = commands.add_parser(name, help=summary, description=description, allow_abbrev=False)
-    parser.set_defaults(run=run)
+    parser.set_defaults(run=run, parser=parser)
     return parser
 
 
@@ -33,9 +35,9 @@ def add_settings_options(parser: argparse.ArgumentParser) -> None:
         "--conf",
         action="append",
         default=[],
-        type=Path,
+        type=own_or_shipped,
         metavar="FILE",
-        help="a YAML settings file",
+        help="a YAML settings file; may be repeated",
     )
     group.add_argument(
         "-c",
@@ -43,7 +45,7 @@ def add_settings_options(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="KEY=VALUE",
-        help="one setting; the value is YAML",
+        help="one setting, whose value is YAML; may be repeated",
     )
     group.add_argument(
         "--log-level",
@@ -52,7 +54,13 @@ def add_settings_options(parser: argparse.ArgumentParser) -> None:
         metavar="[PACKAGE=]LEVEL",
         help="debug, info, warning or error; overall or for one package",
     )
-    group.add_argument("--log-format", choices=("text", "json"), default="text")
+    group.add_argument(
+        "--log-format",
+        choices=("text", "json"),
+        type=str.lower,
+        default="text",
+        help="default: text",
+    )
 
 
 def add_flux_options(parser: argparse.ArgumentParser) -> None:
@@ -94,6 +102,15 @@ def validated(document: FluxDocument) -> FluxDocument:
     for warning in flux.validate(document):
         logs.say(warning, logging.WARNING)
     return document
+
+
+def own_or_shipped(text: str) -> Path:
+    """The manual's paths under `configs/` also work away from a checkout."""
+    path = Path(text)
+    if path.parts[:1] != ("configs",) or os.path.lexists(path):
+        return path
+    shipped = resource("").joinpath(*path.parts[1:])
+    return shipped if os.path.isfile(shipped) else path  # noqa: PTH113 - `is_file` can raise.
 
 
 def at_least(minimum: int) -> Callable[[str], int]:

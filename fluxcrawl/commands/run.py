@@ -1,7 +1,6 @@
 """`fluxcrawl run`: deploy a topology."""
 
 import argparse
-from pathlib import Path
 
 from fluxcrawl.commands import options
 from fluxcrawl.deployment import deploy
@@ -11,7 +10,9 @@ from fluxcrawl.seeding import SeedSource
 
 def register(commands: options.Commands) -> None:
     parser = options.add_command(commands, "run", "deploy the topology of a flux file", run)
-    parser.add_argument("flux", type=Path, metavar="FLUX")
+    parser.add_argument(
+        "flux", type=options.own_or_shipped, metavar="FLUX", help="a flux file, or a bundle"
+    )
     parser.add_argument("--until-idle", action="store_true", help="end when nothing is due soon")
     parser.add_argument(
         "--components", metavar="A,B", help="on Kafka: run only these spouts and bolts here"

@@ -4,7 +4,6 @@ import argparse
 import asyncio
 import contextlib
 import logging
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import flux
@@ -34,7 +33,9 @@ def register(commands: options.Commands) -> None:
     parser = options.add_command(commands, "serve", "take jobs over a REST API and a web UI", run)
     parser.add_argument("--dir", required=True, help="where the service keeps everything")
     parser.add_argument("--address", metavar="HOST:PORT", help="default: 127.0.0.1:8080")
-    parser.add_argument("--flux", type=Path, metavar="FILE", help="a topology of your own")
+    parser.add_argument(
+        "--flux", type=options.own_or_shipped, metavar="FILE", help="a topology of your own"
+    )
     parser.add_argument(
         "--roles",
         type=_roles,

@@ -3,7 +3,6 @@
 import argparse
 import asyncio
 from collections.abc import Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from flux.building import build
@@ -29,7 +28,11 @@ def register(commands: options.Commands) -> None:
     )
     for parser in (listing, deleting):
         parser.add_argument(
-            "flux", type=Path, nargs="?", metavar="FLUX", help="default: the standard topology"
+            "flux",
+            type=options.own_or_shipped,
+            nargs="?",
+            metavar="FLUX",
+            help="default: the standard topology",
         )
         options.add_flux_options(parser)
 

@@ -36,7 +36,7 @@ def parse_date(text: str, now: float) -> float:
         ) from None
     if moment > now:
         raise UsageError(f"{text!r} is in the future.")
-    return moment
+    return max(moment, 0.0)  # No crawl is older, and a long span can end before the year 1.
 
 
 def _ago(words: str, now: float) -> float | None:

@@ -1,5 +1,6 @@
 """One row for each record that an extractor found."""
 
+import difflib
 import itertools
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -11,6 +12,15 @@ from fluxcrawl.errors import UsageError
 from fluxcrawl.exporting.table import Kind, Row, Table, choices, scratch
 
 _KINDS = {str: Kind.TEXT, int: Kind.INTEGER, float: Kind.NUMBER, bool: Kind.BOOLEAN}
+
+
+class NoRecordsError(UsageError):
+    """A folder does not list its extractors, so one that found nothing looks like a wrong name."""
+
+    def __init__(self, name: str, others: list[str]) -> None:
+        fix = choices(name, others) if others else "No extractor found any."
+        super().__init__(f"this crawl has no records named {name!r}. {fix}")
+        self.misspelt = bool(difflib.get_close_matches(name.lower(), others))
 
 
 def records(current: Iterable[Visit], name: str) -> Table:
@@ -38,8 +48,7 @@ def _spooled(current: Iterable[Visit], name: str, columns: dict[str, Kind]) -> I
                     if value is not None:
                         kinds.add(_kind_of(value))
         if name not in extractors:
-            fix = choices(name, sorted(extractors)) if extractors else "No extractor found any."
-            raise UsageError(f"this crawl has no records named {name!r}. {fix}")
+            raise NoRecordsError(name, sorted(extractors))
 
         source = "url"
         while source in fields:

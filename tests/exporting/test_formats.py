@@ -31,6 +31,12 @@ def as_csv(*values, **dialect):
     return [cell for (cell,) in csv.reader(io.StringIO(text, newline=""))]
 
 
+def test_an_extractor_that_found_nothing_gives_an_empty_table(shop):
+    assert shop.export("--records", "offers") == b""
+    assert shop.export("--records", "offers", "--format", "json") == b"[\n]\n"
+    assert shop.export("--records", "offers", "--format", "csv", "--columns", "a,b") == b"a,b\r\n"
+
+
 def test_records_say_where_they_came_from_and_share_their_columns(shop):
     assert shop.export("--records", "products", "--format", "CSV").decode() == (
         f'url,name,tags,price\r\n{SITE}/,"Pot, ""red""",a|b,3\r\n{SITE}/,Pan,,2.5\r\n'

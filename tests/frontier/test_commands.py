@@ -42,7 +42,7 @@ def shared_server(tmp_path_factory):
 def server(shared_server, run):
     yield shared_server
     for crawl in json.loads(run(shared_server, "stats", "--json").out)["crawls"]:
-        run(shared_server, "delete", "--all", "--crawl", crawl)
+        run(shared_server, "delete", "--all", "--crawl-id", crawl)
 
 
 @pytest.fixture
@@ -93,7 +93,7 @@ def test_inject_lists_bad_lines_and_takes_the_rest(server, run, seeds):
 def test_inject_follows_the_crawls_settings(server, run, seeds):
     settings = ["-c", "partition.url.mode=byDomain", "-c", "urlfrontier.batch.size=0"]
     run(server, "inject", seeds, "-c", "urlfrontier.crawlid=news", *settings)
-    assert run(server, "queues", "--crawl", "news").out.split() == [
+    assert run(server, "queues", "--crawl-id", "news").out.split() == [
         "example.com",
         "my_site.example",
     ]
@@ -104,7 +104,7 @@ def test_looking_and_steering(server, run, seeds):
     assert "scheduled      3\n" in run(server, "stats").out
     assert json.loads(run(server, "stats", "--key", "k", "--json").out)["scheduled"] == 1
     assert run(server, "urls", "--key", "k").out == "http://As.Is/\t2033-05-18T03:33:20Z\n"
-    assert run(server, "urls", "--crawl", "other").out == "http://done.example/\tcompleted\n"
+    assert run(server, "urls", "--crawl-id", "other").out == "http://done.example/\tcompleted\n"
     assert run(server, "urls", "--contains", "EXAMPLE", "--ignore-case", "--count").out == "2\n"
     assert len(records(run(server, "urls", "--json", "--limit", 2).out)) == 2
     run(server, "pause")

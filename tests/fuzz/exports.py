@@ -65,6 +65,7 @@ def warc_file(data):
     b"yesterday 23:00 gmt",
     b"13/03/2026",
     b"20260301",
+    b"2013012w",
 )
 def typed_date(data):
     text = data.decode(errors="surrogateescape")
@@ -72,7 +73,7 @@ def typed_date(data):
         moment = parse_date(text, NOW)
     except UsageError:
         return
-    assert moment <= NOW
+    assert 0 <= moment <= NOW
     assert parse_date(f" {text}\r\n", NOW) == moment
     written = datetime.fromtimestamp(moment, UTC).isoformat()
     assert abs(parse_date(written, NOW) - moment) < 0.001
@@ -97,7 +98,7 @@ def _is_formula(cell):
     return first and first in "=+-@" and not set(cell[1:]) <= set("0123456789.,eE+-%")
 
 
-@target(b",\"=1+1\xff-2.5\xffa,\"b\"\r\nc", b";' @SUM(A1)\xff\xffit's\xff\t+x", b'|"\xff-1e3%')
+@target(b',"=1+1\xff-2.5\xffa,"b"\r\nc', b";' @SUM(A1)\xff\xffit's\xff\t+x", b'|"\xff-1e3%')
 def delimited_rows(data):
     try:
         dialect = Dialect(data[:1].decode("latin-1"), data[1:2].decode("latin-1"), line_end="\n")

@@ -55,8 +55,8 @@ def register(commands: options.Commands) -> None:
     for listing in (queues, urls):
         listing.add_argument("--limit", type=_count, default=0, metavar="N", help="at most N")
 
-    _client(actions, "pause", "stop handing out URLs, in all crawls")
-    _client(actions, "resume", "end a pause")
+    _client(actions, "pause", "stop handing out URLs, in all crawls", of_a_crawl=False)
+    _client(actions, "resume", "end a pause", of_a_crawl=False)
 
     delay = _client(actions, "delay", "set the least time between a queue's hand-outs")
     delay.add_argument("key", nargs="?", default="", metavar="KEY", help="without it: the default")
@@ -128,7 +128,9 @@ def _action(actions: options.Commands, name: str, summary: str) -> ArgumentParse
     return parser
 
 
-def _client(actions: options.Commands, name: str, summary: str) -> ArgumentParser:
+def _client(
+    actions: options.Commands, name: str, summary: str, *, of_a_crawl: bool = True
+) -> ArgumentParser:
     parser = _action(actions, name, summary)
     parser.add_argument(
         "--address",
@@ -136,7 +138,10 @@ def _client(actions: options.Commands, name: str, summary: str) -> ArgumentParse
         metavar="HOST:PORT",
         help=f"the server (default: urlfrontier.address, or localhost:{DEFAULT_PORT})",
     )
-    parser.add_argument("--crawl", type=_name, metavar="ID", help="default: urlfrontier.crawlid")
+    parser.set_defaults(crawl_id=None)
+    if of_a_crawl:
+        about = "default: urlfrontier.crawlid"
+        parser.add_argument("--crawl-id", type=_name, metavar="ID", help=about)
     return parser
 
 

@@ -12,7 +12,7 @@ from topology.settings import Settings
 def read_client_config(args: Namespace, *more: type[Settings]) -> dict[str, Any]:
     """A crawl's own settings file serves these commands too. Their options outrank it."""
     config = read_config(args.conf, args.overrides, [FrontierSettings, *more])
-    options = {"urlfrontier.address": args.address, "urlfrontier.crawlid": args.crawl}
+    options = {"urlfrontier.address": args.address, "urlfrontier.crawlid": args.crawl_id}
     given = {key: value for key, value in options.items() if value}
     return {key: value for key, value in config.items() if key.lower() not in given} | given
 
