@@ -1,1 +1,1 @@
-"""HTTP. Nothing that `settings` imports may import aiohttp, which is slow to load."""
+"""An HTTP/1.1 client that sends GET requests, and reads answers as leniently as browsers do."""

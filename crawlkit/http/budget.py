@@ -1,10 +1,8 @@
 """Bounds the memory of all bodies together. A body that waits is held back by TCP."""
 
 import asyncio
-import contextlib
 import time
 import weakref
-from collections.abc import Iterator
 
 from crawlkit.http.codings import Body
 
@@ -32,15 +30,12 @@ class BodyBudget:
             and time.monotonic() < patient_until
         )
 
-    @contextlib.contextmanager
-    def holding(self, body: Body) -> Iterator[None]:
-        try:
-            yield
-        finally:
+    def finish(self, body: Body) -> None:
+        """To be called however the reading of a body ends."""
+        if body.size > LARGE_BYTES:
             self._large.pop(body, None)
-            if body.size > LARGE_BYTES:
-                self._finished_bytes += body.size
-                asyncio.get_running_loop().call_later(SETTLE_S, self._release, body.size)
+            self._finished_bytes += body.size
+            asyncio.get_running_loop().call_later(SETTLE_S, self._release, body.size)
 
     def _release(self, size: int) -> None:
         self._finished_bytes -= size

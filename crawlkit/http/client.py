@@ -1,63 +1,42 @@
 """One GET request, within a deadline and a size limit."""
 
 import asyncio
-import functools
 import time
-from typing import Any
 
-import crawlkit.http.loading  # noqa: F401
-
-# isort: split
-
-import aiohttp
-from aiohttp.client_reqrep import ConnectionKey
-from aiohttp.connector import Connection
-from yarl import URL
+import msgspec
 
 from crawlkit.http.budget import SETTLE_S, shared_budget
 from crawlkit.http.codings import Body
-from crawlkit.http.credentials import basic
-from crawlkit.http.dns import DnsCache
-from crawlkit.http.errors import FAILURES, PROXY_FAILED, explain, refusal
+from crawlkit.http.dialling import Dialler
+from crawlkit.http.errors import PROXY_FAILED, after_sending, proxy_failure, refusal
+from crawlkit.http.framing import framing_of
+from crawlkit.http.head import Head, HeadReader
 from crawlkit.http.headers import Headers
+from crawlkit.http.origins import Origin, origin_in, target_in
 from crawlkit.http.pool import Pool, affordable_idle
 from crawlkit.http.proxies import Proxy, Rotation
 from crawlkit.http.response import FetchError
 from crawlkit.http.settings import HttpSettings
-from crawlkit.http.tls import TlsContexts
-from crawlkit.http.wire import Exchange, current_exchange
+from crawlkit.http.tls_stream import Stream
 from crawlkit.metadata import number
 from crawlkit.protocols.base import Protocol, Request, Surroundings
 from crawlkit.records import Page
-from crawlkit.urls import host_of, ip_literal
 from topology.settings import Settings, setting
 
 LARGEST_BODY = 1 << 30
-
-_address_in = functools.lru_cache(maxsize=4096)(ip_literal)
 
 
 class _FetcherLoad(Settings):
     in_flight: int = setting("fetcher.threads.number", 10, "The fetcher's own setting.")
 
 
-class _LastMomentRequest(aiohttp.ClientRequest):
-    """Connecting takes time, in which the right to this host may pass to another worker."""
+class _Ending(msgspec.Struct):
+    """How the reading of a body ended."""
 
-    async def send(self, conn: Connection) -> aiohttp.ClientResponse:
-        exchange = current_exchange.get()
-        if exchange.withdrawn():
-            raise FetchError("withdrawn")
-        exchange.sent = True
-        return await super().send(conn)
-
-
-class _ProxiedRequest(_LastMomentRequest):
-    @property
-    def connection_key(self) -> ConnectionKey:
-        """aiohttp knows nothing of SOCKS, and would reuse one proxy's tunnel for another's turn."""
-        proxy = current_exchange.get().proxy
-        return super().connection_key._replace(proxy_headers_hash=hash(proxy))
+    wire_bytes: int
+    whole: bool = False
+    reusable: bool = False
+    failure: OSError | None = None
 
 
 class HttpClient(Protocol):
@@ -66,107 +45,117 @@ class HttpClient(Protocol):
         self._settings = settings = HttpSettings.read(surroundings.config)
         self._addresses = addresses = surroundings.addresses
         self._headers = Headers(settings, addresses.is_seed_host)
-        self._tls = TlsContexts(settings.tls)
         self._budget = shared_budget()
-        self._dns = DnsCache(settings.dns)
+        self._dialler = Dialler(settings, addresses)
         self._proxies = Rotation(settings.proxy.proxies) or None
         in_flight = _FetcherLoad.read(surroundings.config).in_flight
-        timeout_s = settings.timeout_ms / 1000
-        self._session = aiohttp.ClientSession(
-            connector=Pool(self._dns, addresses, affordable_idle(settings.most_idle, in_flight)),
-            headers=self._headers.usual,
-            timeout=aiohttp.ClientTimeout(total=None, connect=timeout_s, sock_read=timeout_s),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            request_class=_ProxiedRequest if self._proxies else _LastMomentRequest,
-            auto_decompress=False,
-        )
-        # aiohttp would repeat a dropped request at once, ahead of the host's delay.
-        self._session._retry_connection = False
+        self._pool = Pool(affordable_idle(settings.most_idle, in_flight))
 
     async def close(self) -> None:
-        await self._session.close()
-        await self._dns.close()
+        self._pool.close()
+        await self._dialler.close()
 
     async def fetch(self, request: Request) -> Page:
-        host = host_of(request.url)
-        address = _address_in(host)
-        if self._proxies is not None and host.rpartition(".")[2] == "localhost":
+        origin, deadline = origin_in(request.url), time.monotonic() + request.timeout_s
+        address = origin.address
+        if self._proxies is not None and origin.host.rpartition(".")[2] == "localhost":
             address = "127.0.0.1"  # The one name whose address we know without the proxy.
-        if address and not self._addresses.allows(host, address):
+        if address and not self._addresses.allows(origin.host, address):
             raise refusal(address)
         if self._proxies is None:
-            return await self._get(request, host, Exchange(request.withdrawn, None))
-        return await self._get_by_proxy(request, host, self._proxies)
-
-    async def _get_by_proxy(self, request: Request, host: str, proxies: Rotation) -> Page:
-        """A proxy that fails has passed nothing on, so trying the next repeats no request."""
-        deadline, untried = time.monotonic() + request.timeout_s, len(proxies)
+            return await self._get(request, origin, None, deadline)
+        # A proxy that fails has passed nothing on, so trying the next repeats no request.
+        untried = len(self._proxies)
         while True:
-            proxy, untried = proxies.next(time.monotonic()), untried - 1
-            attempt = request.replace(timeout_s=deadline - time.monotonic())
+            proxy, untried = self._proxies.next(time.monotonic()), untried - 1
             try:
-                return await self._get(attempt, host, Exchange(request.withdrawn, proxy))
+                return await self._get(request, origin, proxy, deadline)
             except FetchError as error:
                 # Silence may be the proxy's or the host's, so it rests the proxy but ends here.
                 if error.reason == PROXY_FAILED or error.detail == "timed out":
-                    proxies.failed(proxy, time.monotonic())
+                    self._proxies.failed(proxy, time.monotonic())
                 if error.reason != PROXY_FAILED or not untried:
                     raise
 
-    async def _get(self, request: Request, host: str, exchange: Exchange) -> Page:
-        current_exchange.set(exchange)
-        url, headers = self._headers.for_request(request, host)
-        options: dict[str, Any] = {"headers": headers, "allow_redirects": False}
-        if url.startswith("https:"):
-            options["ssl"] = self._tls.for_host(host) or True
-        if exchange.proxy and not exchange.proxy.is_socks:
-            _route(options, exchange.proxy, url)
-        started, body, failure = time.time(), None, None
+    async def _get(
+        self, request: Request, origin: Origin, proxy: Proxy | None, deadline: float
+    ) -> Page:
+        # What goes inside a tunnel is read by the site, and not by the proxy.
+        relay = None if proxy is None or proxy.is_socks or origin.secure else proxy
+        message, route, started = (
+            self._message(request, origin, relay),
+            (origin, proxy),
+            time.time(),
+        )
+        stream = self._pool.take(route) or await self._dialler.open(
+            origin, proxy, deadline - time.monotonic()
+        )
+        stream.connection.deadline, reusable = deadline, False
         try:
-            async with (
-                asyncio.timeout(request.timeout_s),
-                self._session.get(URL(url, encoded=True), **options) as response,
-            ):
-                head = exchange.head
-                assert head is not None
-                if head.status == 407 and "proxy" in options and url.startswith("http:"):
-                    raise FetchError(PROXY_FAILED, f"{exchange.proxy}: HTTP 407", sent=False)
-                # Before the body, since the next request may need these cookies.
-                received = self._headers.of_response(request.url, host, head)
-                body = Body(head.codings, self._limit(request))
-                with self._budget.holding(body):
-                    await self._read(response.content, body, request.timeout_s / 2)
-        except FAILURES as error:
-            if body is None or isinstance(error, FetchError):
-                raise explain(error, exchange) from None
-            failure = error
-        assert head is not None
+            # Connecting takes time, in which the right to this host may pass to another worker.
+            if request.withdrawn():
+                raise FetchError("withdrawn")
+            head, data, wire_bytes = await _ask(stream, message)
+            if relay and head.status == 407:
+                raise proxy_failure(relay, "HTTP 407")
+            # Before the body, since the next request may need these cookies.
+            headers = self._headers.of_response(request.url, origin.host, head)
+            body = Body(head.codings, self._limit(request))
+            ending = await self._read(stream, head, data, body, deadline - request.timeout_s / 2)
+            reusable = ending.reusable
+        finally:
+            if reusable:
+                self._pool.keep(route, stream)
+            else:
+                stream.connection.close()
         content = body.content()
-        if body.overflowed:
-            truncated = "length"
-        elif request.for_robots and body.coded and body.size and body.complete:
-            truncated = ""  # The coding shows that it is whole, whatever Content-Length said.
-        elif failure or not body.complete or (exchange.reset and head.ends_at_close):
-            truncated = "time" if isinstance(failure, TimeoutError) else "disconnect"
-            # A page of which nothing came is better tried again.
-            if not self._settings.keep_partial or (not content and head.status < 300):
-                raise explain(failure or aiohttp.ClientPayloadError(), exchange)
-        else:
-            truncated = ""
-        wire_bytes = exchange.wire_bytes
-        return Page(request.url, content, {}, head.status, received, truncated, started, wire_bytes)
+        truncated = self._truncation(request, head, body, ending)
+        wire_bytes += ending.wire_bytes
+        return Page(request.url, content, {}, head.status, headers, truncated, started, wire_bytes)
 
-    async def _read(self, stream: aiohttp.StreamReader, body: Body, patience_s: float) -> None:
-        patient_until = time.monotonic() + patience_s
+    def _message(self, request: Request, origin: Origin, relay: Proxy | None) -> bytes:
+        url, own = self._headers.for_request(request, origin.host)
+        target, lines = target_in(url), self._headers.lines(origin.authority, own)
+        if relay:
+            target, lines = f"http://{origin.authority}{target}", lines + relay.login_line
+        return f"GET {target} HTTP/1.1\r\n{lines}\r\n".encode()
+
+    async def _read(
+        self, stream: Stream, head: Head, data: bytes, body: Body, patient_until: float
+    ) -> _Ending:
+        framing, wire_bytes = framing_of(head), 0
         try:
-            while not body.overflowed and (chunk := await stream.readany()):
-                while self._budget.must_wait(body, patient_until):
-                    await asyncio.sleep(SETTLE_S)
-                body.feed(chunk)
-        except aiohttp.ClientError:
-            # aiohttp reports a broken connection ahead of the bytes that came before the break.
-            body.feed(b"".join(getattr(stream, "_buffer", ())))
-            raise
+            while True:
+                if part := framing.feed(data):
+                    while self._budget.must_wait(body, patient_until):
+                        if time.monotonic() > stream.connection.deadline:
+                            raise TimeoutError
+                        await asyncio.sleep(SETTLE_S)
+                    body.feed(part)
+                if framing.ended:
+                    # Surplus bytes would be taken for the answer to the next request.
+                    reusable = head.keep_alive and not framing.surplus and stream.reusable
+                    return _Ending(wire_bytes, True, reusable)
+                if framing.broken or body.overflowed:
+                    return _Ending(wire_bytes)
+                if not (data := await stream.read()):
+                    return _Ending(wire_bytes, head.ends_at_close)
+                wire_bytes += len(data)
+        except OSError as error:
+            return _Ending(wire_bytes, failure=error)
+        finally:
+            self._budget.finish(body)
+
+    def _truncation(self, request: Request, head: Head, body: Body, ending: _Ending) -> str:
+        if body.overflowed:
+            return "length"
+        # A coding can show that robots.txt is whole, whatever Content-Length said.
+        if (ending.whole or (request.for_robots and body.coded and body.size)) and body.complete:
+            return ""
+        # A page of which nothing came is better tried again.
+        if not self._settings.keep_partial or (not body.size and head.status < 300):
+            raise after_sending(ending.failure, in_body=True)
+        return "time" if isinstance(ending.failure, TimeoutError) else "disconnect"
 
     def _limit(self, request: Request) -> int:
         if request.limit_bytes >= 0:
@@ -177,10 +166,15 @@ class HttpClient(Protocol):
         return limit if limit >= 0 else LARGEST_BODY
 
 
-def _route(options: dict[str, Any], proxy: Proxy, url: str) -> None:
-    options["proxy"] = str(proxy)
-    if proxy.user:
-        # What goes inside a tunnel is read by the site, and not by the proxy.
-        tunnelled = url.startswith("https:")
-        headers = options.setdefault("proxy_headers", {}) if tunnelled else options["headers"]
-        headers["Proxy-Authorization"] = basic(proxy.user, proxy.password)
+async def _ask(stream: Stream, message: bytes) -> tuple[Head, bytes, int]:
+    """The response's head, the bytes that came after it, and the size of both."""
+    reader, wire_bytes = HeadReader(), 0
+    try:
+        stream.write(message)
+        while data := await stream.read():
+            wire_bytes += len(data)
+            if found := reader.feed(data):
+                return *found, wire_bytes
+    except OSError as error:
+        raise after_sending(error, in_body=False) from None
+    raise after_sending(None, in_body=False)

@@ -154,13 +154,18 @@ def _is_text(sample: bytes) -> bool:
     return not re.search(rb"[\x00-\x08\x0b\x0e-\x1f]", sample)
 
 
+def _layers(content_encoding: str) -> list[_Layer]:
+    # Servers put charsets and other noise in this header, and browsers ignore it.
+    names = map(str.strip, reversed(content_encoding.lower().split(",")))
+    layers = [_Layer(_DECODERS[name]) for name in names if name in _DECODERS]
+    if len(layers) > MAX_LAYERS:
+        raise FetchError("bad content encoding", content_encoding)
+    return layers
+
+
 class Body:
     def __init__(self, content_encoding: str, limit: int) -> None:
-        # Servers put charsets and other noise in this header, and browsers ignore it.
-        names = map(str.strip, reversed(content_encoding.lower().split(",")))
-        self._layers = [_Layer(_DECODERS[name]) for name in names if name in _DECODERS]
-        if len(self._layers) > MAX_LAYERS:
-            raise FetchError("bad content encoding", content_encoding)
+        self._layers = _layers(content_encoding) if content_encoding else []
         self._room = limit
         # A coded stream can also run for ever and yield nothing.
         self._coded_room = 2 * limit + OUTER_SLACK

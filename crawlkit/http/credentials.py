@@ -12,7 +12,7 @@ from topology.settings import Problem, Settings, setting
 
 log = logging.getLogger(__name__)
 
-_TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _CREDENTIAL_HEADERS = ("authorization", "proxy-authorization", "cookie")
 
 
@@ -67,7 +67,7 @@ class CredentialSettings(Settings):
 
 def _is_header(entry: str) -> bool:
     name, equals, _ = entry.partition("=")
-    return bool(equals and _TOKEN.fullmatch(name.strip()) and entry.isprintable())
+    return bool(equals and HEADER_NAME.fullmatch(name.strip()) and entry.isprintable())
 
 
 def _preset(entry: str) -> Cookie | None:

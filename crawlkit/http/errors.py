@@ -1,15 +1,16 @@
-"""Gives each way that a request can fail its name."""
+"""Gives each way that a request can fail its name.
+
+No detail quotes the URL that was sent, since it may hold a secret parameter.
+"""
 
 import errno
 import ssl
 
-import aiohttp
-
+from crawlkit.http.connection import SilenceError
+from crawlkit.http.proxies import Proxy
 from crawlkit.http.response import FetchError
-from crawlkit.http.wire import Exchange
 
 PROXY_FAILED = "proxy failed"
-FAILURES = (FetchError, aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, ValueError)
 
 
 def refusal(address: str) -> FetchError:
@@ -17,36 +18,12 @@ def refusal(address: str) -> FetchError:
     return FetchError("address not allowed", detail, sent=False, lasting=True)
 
 
-def explain(error: Exception, exchange: Exchange) -> FetchError:
-    """No detail quotes the URL that was sent, since it may hold a secret parameter."""
-    proxy = exchange.proxy
-    if proxy and not proxy.is_socks and not exchange.sent and _is_proxy_fault(error, proxy.host):
-        cause = f"HTTP {error.status}" if isinstance(error, aiohttp.ClientResponseError) else error
-        return FetchError(PROXY_FAILED, f"{proxy}: {cause}", sent=False)
-    if isinstance(error, FetchError):
-        return error
-    return _after_sending(error) if exchange.sent else _before_sending(error)
+def proxy_failure(proxy: Proxy, cause: object) -> FetchError:
+    return FetchError(PROXY_FAILED, f"{proxy}: {cause}", sent=False)
 
 
-def _is_proxy_fault(error: Exception, proxy_host: str) -> bool:
+def before_sending(error: OSError | ValueError) -> FetchError:
     match error:
-        case FetchError():
-            return error.reason == "unknown host"  # The only name that we look up is the proxy's.
-        case aiohttp.ClientHttpProxyError():
-            return error.status == 407
-        case aiohttp.ClientConnectorError():
-            return error.host == proxy_host
-    return isinstance(error, aiohttp.ServerDisconnectedError | aiohttp.ClientResponseError)
-
-
-def _before_sending(error: Exception) -> FetchError:
-    match error:
-        case aiohttp.ClientConnectorCertificateError():
-            return _before_sending(error.certificate_error)
-        case aiohttp.ClientConnectorError():
-            return _before_sending(error.os_error)
-        case aiohttp.ClientOSError(__cause__=OSError() as cause):
-            return _before_sending(cause)
         case ssl.SSLCertVerificationError():
             detail = getattr(error, "verify_message", str(error))
             return FetchError("TLS certificate rejected", detail, sent=False, lasting=True)
@@ -55,8 +32,6 @@ def _before_sending(error: Exception) -> FetchError:
             if "too small" in detail or "handshake failure" in detail:
                 detail += "; http.tls.ciphers may help"
             return FetchError("TLS handshake failed", detail, sent=False, lasting=True)
-        case aiohttp.ClientHttpProxyError():
-            return FetchError("cannot connect", f"the proxy says HTTP {error.status}", sent=False)
         case TimeoutError():
             return FetchError("cannot connect", "timed out", sent=False)
         case OSError(errno=errno.ECONNREFUSED):
@@ -68,16 +43,11 @@ def _before_sending(error: Exception) -> FetchError:
     return FetchError("cannot connect", str(error) or "the connection was closed", sent=False)
 
 
-def _after_sending(error: Exception) -> FetchError:
-    match error:
-        case aiohttp.SocketTimeoutError():
-            return FetchError("timed out", "no data within http.timeout")
-        case TimeoutError():
-            return FetchError("timed out", "the whole fetch took too long")
-        case aiohttp.ClientPayloadError():
-            return FetchError("incomplete response", "the body stops before its end")
-        case aiohttp.ClientConnectionError() | OSError():
-            return FetchError("connection lost")
-        case ValueError():
-            return FetchError("bad request header", str(error), lasting=True)
-    return FetchError("bad response", " ".join(str(getattr(error, "message", error)).split()))
+def after_sending(error: OSError | None, *, in_body: bool) -> FetchError:
+    if isinstance(error, SilenceError):
+        return FetchError("timed out", "no data within http.timeout")
+    if isinstance(error, TimeoutError):
+        return FetchError("timed out", "the whole fetch took too long")
+    if in_body:
+        return FetchError("incomplete response", "the body stops before its end")
+    return FetchError("connection lost")

@@ -1,9 +1,10 @@
 """What a request says, and what is remembered of its response."""
 
 import contextlib
+import re
 import time
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from email.utils import format_datetime
 
@@ -11,12 +12,14 @@ from multidict import CIMultiDict
 
 from crawlkit.http.codings import ACCEPT_ENCODING
 from crawlkit.http.cookies import Cookie, CookieJar
-from crawlkit.http.credentials import Credentials
+from crawlkit.http.credentials import HEADER_NAME, Credentials
 from crawlkit.http.head import Head
+from crawlkit.http.response import FetchError
 from crawlkit.http.settings import HttpSettings
 from crawlkit.metadata import first
 from crawlkit.protocols.base import Request
 
+_UNSENDABLE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]")
 _FROM_METADATA = {
     "http.accept": "Accept",
     "http.accept.language": "Accept-Language",
@@ -28,6 +31,7 @@ _FROM_METADATA = {
 class Headers:
     def __init__(self, settings: HttpSettings, is_seed_host: Callable[[str], bool]) -> None:
         self.usual = {**settings.headers, "Accept-Encoding": ACCEPT_ENCODING}
+        self._usual_lines = _lines(self.usual)
         self._agents = settings.agent.headers
         self._credentials = Credentials(settings.credentials, is_seed_host) or None
         self._jar = CookieJar()
@@ -60,6 +64,14 @@ class Headers:
             headers.update(request.headers)
         return url, headers
 
+    def lines(self, authority: str, own: CIMultiDict[str]) -> str:
+        """All the headers of a request, as they are sent."""
+        if not own:
+            return f"Host: {authority}\r\n{self._usual_lines}"
+        headers = CIMultiDict({"Host": authority, **self.usual})
+        headers.update(own)
+        return _lines(headers)
+
     def of_response(self, url: str, host: str, head: Head) -> list[tuple[str, str]]:
         """Takes its cookies, and returns the headers to pass on."""
         if head.cookies and self._keeps_cookies:
@@ -71,6 +83,14 @@ class Headers:
             for name, value in head.headers
         )
         return [(name, credentials.scrubbed(value)) for name, value in headers]
+
+
+def _lines(headers: Mapping[str, str]) -> str:
+    for name, value in headers.items():
+        if not HEADER_NAME.fullmatch(name) or _UNSENDABLE.search(value):
+            detail = f"{name!r} needs a plain name and one line of text"
+            raise FetchError("bad request header", detail, lasting=True)
+    return "".join(f"{name}: {value}\r\n" for name, value in headers.items())
 
 
 def _path(url: str) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 from urllib.parse import unquote, urlsplit
 
+from crawlkit.http.credentials import basic
 from topology.settings import Problem, Settings, setting
 
 REST_S = 30.0
@@ -23,6 +24,11 @@ class Proxy:
     @property
     def is_socks(self) -> bool:
         return self.scheme.startswith("socks")
+
+    @property
+    def login_line(self) -> str:
+        """The header for an HTTP proxy, if it needs one."""
+        return f"Proxy-Authorization: {basic(self.user, self.password)}\r\n" if self.user else ""
 
     def __str__(self) -> str:
         host = f"[{self.host}]" if ":" in self.host else self.host

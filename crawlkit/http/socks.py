@@ -2,7 +2,7 @@
 
 import socket
 
-from crawlkit.http.errors import PROXY_FAILED
+from crawlkit.http.errors import proxy_failure
 from crawlkit.http.proxies import Proxy
 from crawlkit.http.response import FetchError
 
@@ -18,6 +18,6 @@ async def open_tunnel(proxy: Proxy, host: str, port: int) -> socket.socket:
     except ProxyError as error:
         if error.error_code:  # The proxy works, and this is its news of the host.
             raise FetchError("cannot connect", f"{proxy} says: {error}", sent=False) from error
-        raise FetchError(PROXY_FAILED, f"{proxy}: {error}", sent=False) from error
+        raise proxy_failure(proxy, error) from error
     except (OSError, ProxyTimeoutError, ValueError, IndexError) as error:
-        raise FetchError(PROXY_FAILED, f"{proxy}: {error}", sent=False) from error
+        raise proxy_failure(proxy, error) from error

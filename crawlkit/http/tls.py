@@ -59,12 +59,9 @@ class TlsContexts:
         self._ciphers = {host_pattern(host): ciphers for host, _, ciphers in entries}
         self._contexts: dict[str, ssl.SSLContext] = {}
 
-    def for_host(self, host: str) -> ssl.SSLContext | None:
-        """None where aiohttp's own, which verifies, will do."""
+    def for_host(self, host: str) -> ssl.SSLContext:
         named = (self._ciphers[it] for it in patterns_for(host) if it in self._ciphers)
         ciphers = next(named, "") if self._ciphers else ""
-        if self._settings.verifies and not (ciphers or self._settings.ca_file):
-            return None
         if ciphers not in self._contexts:
             self._contexts[ciphers] = self._make(ciphers)
         return self._contexts[ciphers]

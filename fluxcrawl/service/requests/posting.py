@@ -14,7 +14,6 @@ from yarl import URL
 
 from crawlkit.http.addresses import AddressFilter, AddressSettings
 from crawlkit.http.dns import DnsCache, DnsSettings
-from crawlkit.http.pool import resolved
 from crawlkit.http.response import FetchError
 from crawlkit.urls import host_of, ip_literal
 from fluxcrawl.service.board import Board
@@ -44,6 +43,20 @@ def _filter(settings: AddressSettings) -> AddressFilter:
     return AddressFilter(settings, is_seed_host=lambda _: False)
 
 
+def _resolved(host: str, port: int, addresses: list[str]) -> list[ResolveResult]:
+    return [
+        ResolveResult(
+            hostname=host,
+            host=address,
+            port=port,
+            family=socket.AF_INET6 if ":" in address else socket.AF_INET,
+            proto=0,
+            flags=socket.AI_NUMERICHOST | socket.AI_NUMERICSERV,
+        )
+        for address in addresses
+    ]
+
+
 class _FilteringResolver(AbstractResolver):
     """Filters the very addresses that are connected to, so that DNS cannot answer twice."""
 
@@ -60,7 +73,7 @@ class _FilteringResolver(AbstractResolver):
             raise SendError("The callback's host is unknown.") from None
         if not (allowed := [it for it in found if self._filter.allows(host, it)]):
             raise SendError(FILTERED, lasting=True)
-        return resolved(host, port, allowed)
+        return _resolved(host, port, allowed)
 
     async def close(self) -> None:
         await self._dns.close()

@@ -152,11 +152,8 @@ async def test_connections_are_reused_and_few_stay_idle(raw, client, dns, monkey
     assert len(site.peers) == 61
 
 
-@pytest.mark.parametrize(
-    ("module", "absent"),
-    [("settings", "aiohttp"), ("client", "aiodns"), ("client", "python_socks")],
-)
-def test_libraries_load_only_when_needed(module, absent):
-    code = f"import sys, crawlkit.http.{module}; sys.exit({absent!r} in sys.modules)"
+def test_libraries_load_only_when_needed():
+    absent = {"aiohttp", "aiodns", "aiohappyeyeballs", "python_socks"}
+    code = f"import sys, crawlkit.http.client; sys.exit({absent} & set(sys.modules) or 0)"
 
     subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True)

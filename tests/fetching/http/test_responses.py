@@ -81,7 +81,7 @@ def test_a_head_may_come_a_byte_at_a_time():
 )
 async def test_what_is_no_response_is_named_and_not_repeated(raw, client, answer, reason):
     site, http = raw({"/bad": answer}), client()
-    await http.get(site.url())  # aiohttp repeats only on a reused connection.
+    await http.get(site.url())  # Other clients repeat a request on a reused connection.
 
     error = await http.failure(site.url("/bad"))
 
