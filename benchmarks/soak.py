@@ -11,7 +11,7 @@ import random
 import sys
 import tempfile
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -32,8 +32,8 @@ DELAY_S = 1
 WORKER, FRONTIER, BROKER = "worker", "frontier", "broker"
 MAX_GROWTH = 0.1
 SPARE_FILES = 10  # In a process with few files, a connection or two is not growth.
-MAX_HOST_SILENCE_S = 300  # A dead spout's hosts wait for its leases of 120 s, maybe twice in a row.
-COLUMNS = ["Process", "Kills", "RSS MB, early", "RSS MB, late", "Files, early", "Files, late"]
+MAX_HOST_SILENCE_S = 300  # A hand-out that dies with the frontier is leased for 120 s, maybe twice.
+COLUMNS = ["Process", "Minutes", "RSS MB, early", "RSS MB, late", "Files, early", "Files, late"]
 
 
 class Sample(NamedTuple):
@@ -43,24 +43,49 @@ class Sample(NamedTuple):
 
 
 @dataclass
-class History:
-    """By role. A sample holds the highest figures of the role's processes."""
+class Watch:
+    """A process that is spared for a time, since one that keeps starting afresh hides its leaks."""
 
-    samples: dict[str, list[Sample]] = field(default_factory=lambda: defaultdict(list))
-    kills: Counter[str] = field(default_factory=Counter)
+    name: str
+    begins_s: float
+    ends_s: float
+    samples: list[Sample] = field(default_factory=list)
+    died_s: float | None = None
 
-    def take_sample(self, at_s: float, role: str, processes: Sequence[psutil.Process]) -> None:
-        with contextlib.suppress(psutil.NoSuchProcess):
-            if figures := [(it.memory_info().rss / 1e6, it.num_fds()) for it in processes]:
-                self.samples[role].append(Sample(at_s, *map(max, zip(*figures, strict=True))))
+    def covers(self, at_s: float) -> bool:
+        return self.begins_s <= at_s < self.ends_s
 
-    def early_and_late(self, role: str, settle_s: float) -> tuple[Sample, Sample] | None:
+    def take_sample(self, at_s: float, *processes: psutil.Process) -> None:
+        """Of several processes, the highest figures."""
+        if self.covers(at_s):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                if figures := [(it.memory_info().rss / 1e6, it.num_fds()) for it in processes]:
+                    self.samples.append(Sample(at_s, *map(max, zip(*figures, strict=True))))
+
+    def follow(self, at_s: float, process: psutil.Process) -> None:
+        if process.is_running():
+            self.take_sample(at_s, process)
+        elif self.covers(at_s) and self.died_s is None:
+            self.died_s = at_s
+
+    def early_and_late(self, settle_s: float) -> tuple[Sample, Sample] | None:
         """Medians of the first and the last third of what follows `settle_s`."""
-        settled = [sample for sample in self.samples[role] if sample.at_s >= settle_s]
+        settled = [it for it in self.samples if it.at_s >= self.begins_s + settle_s]
         if not (third := len(settled) // 3):
             return None
         early, late = (zip(*part, strict=True) for part in (settled[:third], settled[-third:]))
         return Sample(*map(median, early)), Sample(*map(median, late))
+
+
+class History:
+    """One worker is spared in the first half, and the frontier in the second."""
+
+    def __init__(self, length_s: float, *, calm: bool) -> None:
+        self.kills: Counter[str] = Counter()
+        self.supervisor = Watch("supervisor", 0, length_s)
+        self.worker = Watch("spared worker", 0, length_s if calm else length_s / 2)
+        self.later_workers = Watch("largest later worker", self.worker.ends_s, length_s)
+        self.frontier = Watch(FRONTIER, 0 if calm else length_s / 2, length_s)
 
 
 def victims(roles: Sequence[str], chance: random.Random) -> Iterator[str]:
@@ -70,22 +95,27 @@ def victims(roles: Sequence[str], chance: random.Random) -> Iterator[str]:
 
 
 def torment(crawl: Crawl, servers: Mapping[str, Service], arguments: argparse.Namespace) -> History:
-    history, chance = History(), random.Random(arguments.seed)
-    doomed = victims([WORKER, *servers], chance)
     start, length_s, every_s = time.monotonic(), arguments.minutes * 60, arguments.kill_every
+    history, chance = History(length_s, calm=not every_s), random.Random(arguments.seed)
+    # Workers that lose their broker start afresh, so it is spared while one of them is.
+    first_half = victims([WORKER, FRONTIER], chance)
+    second_half = victims([WORKER, *servers.keys() - {FRONTIER}], chance)
+    spared = crawl.workers()[0]
     while (at_s := time.monotonic() - start) < length_s:
         workers = crawl.workers()
-        history.take_sample(at_s, "supervisor", [crawl.supervisor])
-        history.take_sample(at_s, WORKER, workers)
-        for role, server in servers.items():
-            history.take_sample(at_s, role, [psutil.Process(server.pid)])
+        history.supervisor.follow(at_s, crawl.supervisor)
+        history.worker.follow(at_s, spared)
+        history.later_workers.take_sample(at_s, *workers)
+        history.frontier.follow(at_s, psutil.Process(servers[FRONTIER].pid))
+        if sparing := history.worker.covers(at_s):
+            workers = [it for it in workers if it != spared]
         if every_s and workers and at_s >= (history.kills.total() + 1) * every_s:
-            role = next(doomed)
+            role = next(first_half if sparing else second_half)
             print(f"  {at_s:.0f} s: killing a {role}", file=sys.stderr)
             history.kills[role] += 1
             if role == WORKER:
                 with contextlib.suppress(psutil.NoSuchProcess):
-                    workers[int(chance.random() * len(workers))].kill()
+                    chance.choice(workers).kill()
             else:
                 servers[role].kill()
                 servers[role].start()
@@ -116,12 +146,20 @@ def flatness(role: str, early: Sample, late: Sample) -> list[Verdict]:
 
 def print_resources(history: History, settle_s: float) -> list[Verdict]:
     rows, verdicts = [], []
-    for role in history.samples:
+    for watch in (history.supervisor, history.worker, history.later_workers, history.frontier):
+        pair = watch.early_and_late(settle_s)
+        if pair and watch is history.later_workers:
+            # Their ages vary, so they are held to the size of the one that had time to settle.
+            settled = history.worker.early_and_late(settle_s)
+            pair = settled and (settled[0], pair[1])
         cells = ["not measured"] * 4
-        if pair := history.early_and_late(role, settle_s):
+        if pair:
             cells = [f"{it.rss_mb:.0f}" for it in pair] + [f"{it.files:.0f}" for it in pair]
-            verdicts += flatness(role, *pair) if role != BROKER else []
-        rows.append([role, str(history.kills[role]), *cells])
+            verdicts += flatness(watch.name, *pair)
+        if watch.died_s is not None:
+            verdicts.append(Verdict(f"{watch.name} lives", f"ended at {watch.died_s:.0f} s", False))
+        if watch.samples:
+            rows.append([watch.name, f"{watch.begins_s / 60:g} to {watch.ends_s / 60:g}", *cells])
     print("", report.markdown(COLUMNS, rows), sep="\n", end="\n\n")
     return verdicts
 
@@ -151,9 +189,11 @@ def soak(runtime: str, home: Path, arguments: argparse.Namespace) -> bool:
     silence_s = longest_silence_s(web, log, start, end)
 
     pages = [request.url for request in log if request.is_page]
+    kills = ", ".join(f"{role} {count} times" for role, count in sorted(history.kills.items()))
     print(
         f"\n**{runtime}**: {arguments.minutes:g} minutes on {web.hosts:,} hosts, seed "
-        f"{arguments.seed}. {len(set(pages)):,} pages, {len(pages) - len(set(pages)):,} repeats."
+        f"{arguments.seed}. {len(set(pages)):,} pages, {len(pages) - len(set(pages)):,} repeats. "
+        f"Killed: {kills or 'nothing'}."
     )
     flat = print_resources(history, arguments.settle)
     verdicts = [
@@ -178,7 +218,7 @@ def main() -> int:
         "--settle",
         type=float,
         default=300,
-        help="seconds before all is flat (default: %(default)s)",
+        help="seconds until a spared process is flat (default: %(default)s)",
     )
     add("--hosts", type=int, default=200, help="default: %(default)s")
     add("--seed", type=int, default=1, help="picks the victims (default: %(default)s)")
