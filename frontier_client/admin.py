@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import AsyncGenerator
-from typing import Literal
 
 import grpc
 
@@ -169,13 +168,6 @@ class FrontierAdmin:
             SCAN_TIMEOUT_S,
         )
         return int(reply.value)
-
-    async def set_log_level(
-        self, package: str, level: Literal["TRACE", "DEBUG", "INFO", "WARN", "ERROR"]
-    ) -> None:
-        await self._link.ask(
-            "SetLogLevel", lambda _: pb.LogLevelParams(package=package, level=level)
-        )
 
     async def _raw_stats(self, key: str, crawl_id: str) -> pb.Stats:
         reply: pb.Stats = await self._link.ask(

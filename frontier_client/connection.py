@@ -49,7 +49,7 @@ class Connection:
             self._channel = grpc.aio.insecure_channel(address, options)
         self.rpc: dict[str, Any] = {
             name: getattr(self._channel, method.shape)(
-                f"/{wire.SERVICE}/{name}",
+                f"/{method.service}/{name}",
                 request_serializer=method.request.SerializeToString,
                 response_deserializer=method.reply.FromString,
             )

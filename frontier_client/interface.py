@@ -63,10 +63,18 @@ class Frontier(Protocol):
         lease_s: float,
         crawl_id: str | None = None,
         key: str | None = None,
+        holder: str = "",
     ) -> list[FrontierUrl]:
         """Lease due URLs, serving the queues in turn, or only the queue `key` of `crawl_id`.
 
         A queue that already has `max_per_queue` leases out is passed over. 0 means no limit.
+        """
+
+    async def release_leases(self, crawl_id: str | None = None, holder: str = "") -> None:
+        """End the leases that were taken as `holder`, for one who knows that it has died.
+
+        Without a holder, an embedded frontier ends all and a server none. A Java server knows no
+        holders, so there the leases run their course.
         """
 
     async def discover(self, urls: Sequence[FrontierUrl], *, batched: bool = True) -> list[bool]:

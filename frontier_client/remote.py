@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterable, Callable, Sequence
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import grpc
 import msgspec
@@ -90,6 +90,7 @@ class RemoteFrontier(FrontierAdmin, Frontier):
         lease_s: float,
         crawl_id: str | None = None,
         key: str | None = None,
+        holder: str = "",
     ) -> list[FrontierUrl]:
         async def attempt(crawl: str | None, via: Connection) -> list[FrontierUrl]:
             request = pb.GetParams(
@@ -100,11 +101,18 @@ class RemoteFrontier(FrontierAdmin, Frontier):
                 key=via.spell(key or ""),
                 crawlID=None if crawl is None else via.spell(wire.crawl_or_default(crawl)),
             )
-            return await _receive(via, via.rpc["GetURLs"](request, timeout=self._link.timeout_s))
+            return await _receive(via, self._call_as(holder, via, "GetURLs", request))
 
         # On the wire a key needs a crawl id.
         crawls: Sequence[str | None] = await self._crawls(crawl_id) if key else [crawl_id]
         return [url for c in crawls for url in await self._link.persist(partial(attempt, c))]
+
+    async def release_leases(self, crawl_id: str | None = None, holder: str = "") -> None:
+        async def attempt(via: Connection) -> None:
+            if via.ours:
+                await self._call_as(holder, via, "ReleaseLeases", pb.GetParams(crawlID=crawl_id))
+
+        await self._link.persist(attempt)
 
     async def discover(self, urls: Sequence[FrontierUrl], *, batched: bool = True) -> list[bool]:
         """A URL that the server refuses, or that fits in no message, counts as not new."""
@@ -142,6 +150,10 @@ class RemoteFrontier(FrontierAdmin, Frontier):
             else:
                 dates.append(await forecast.estimate(self, self._link.orders, crawl) or 0)
         return min(filter(None, dates), default=None)
+
+    def _call_as(self, holder: str, via: Connection, rpc: str, request: pb.GetParams) -> Any:
+        headers = [(wire.HOLDER, holder.encode())] if holder and via.ours else None
+        return via.rpc[rpc](request, timeout=self._link.timeout_s, metadata=headers)
 
     async def _crawls(self, crawl_id: str | None) -> list[str]:
         return await self.crawls() if crawl_id is None else [crawl_id]

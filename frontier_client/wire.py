@@ -18,6 +18,11 @@ LAST_DATE = 9_999_999_999  # The Java server sorts dates as text of ten digits.
 NEXT_DUE_MS = "next_due_ms"  # 0: never.
 OUR_SERVER = "fluxcrawl"
 
+# Our server's other additions: a header that says who takes a hand-out, and a call that ends that
+# holder's leases. They stand beside URLFrontier's service, whose messages stay as they are.
+HOLDER = "fluxcrawl-holder-bin"
+OUR_SERVICE = "fluxcrawl.Frontier"
+
 _SWAP = str.maketrans("_^", "^_")
 _HOST = re.compile(r"[^:/?&]*")
 
@@ -27,6 +32,7 @@ class Method(NamedTuple):
     reply: Any
     shape: str
     """As gRPC names it: `unary_unary`, `unary_stream` or `stream_stream`."""
+    service: str = SERVICE
 
 
 METHODS = {
@@ -39,6 +45,7 @@ METHODS = {
     )
     for method in pb.DESCRIPTOR.services_by_name["URLFrontier"].methods
 }
+METHODS["ReleaseLeases"] = Method(pb.GetParams, pb.Empty, "unary_unary", OUR_SERVICE)
 
 
 @dataclass(frozen=True)

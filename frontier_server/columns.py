@@ -26,6 +26,10 @@ def url_hash(url: str) -> int:
     return int.from_bytes(blake2b(url.encode(), digest_size=8).digest(), signed=True)
 
 
+def holder_mark(holder: str) -> int | None:
+    return url_hash(holder) if holder else None
+
+
 def pack(metadata: Metadata) -> bytes | None:
     return _encode(metadata) if metadata else None
 

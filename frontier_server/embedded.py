@@ -33,6 +33,7 @@ class EmbeddedFrontier(Frontier):
         lease_s: float,
         crawl_id: str | None = None,
         key: str | None = None,
+        holder: str = "",
     ) -> list[FrontierUrl]:
         return self.store.take(
             max_queues=max_queues,
@@ -40,6 +41,7 @@ class EmbeddedFrontier(Frontier):
             lease_s=lease_s,
             crawl_id=crawl_id,
             key=key,
+            holder=holder,
         )
 
     async def discover(self, urls: Sequence[FrontierUrl], *, batched: bool = True) -> list[bool]:
@@ -64,8 +66,8 @@ class EmbeddedFrontier(Frontier):
     async def next_due(self, crawl_id: str | None = None) -> float | None:
         return self.store.next_due(crawl_id)
 
-    async def release_leases(self, crawl_id: str | None = None) -> None:
-        self.store.release_leases(crawl_id)
+    async def release_leases(self, crawl_id: str | None = None, holder: str = "") -> None:
+        self.store.release_leases(crawl_id, holder)
 
     async def hasten(self, crawl_id: str | None = None) -> int:
         return self.store.hasten(crawl_id)

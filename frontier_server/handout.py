@@ -39,6 +39,7 @@ class Request(NamedTuple):
     budget: int
     crawl_id: str | None
     key: str | None = None
+    holder: int | None = None
 
 
 class _Lane(NamedTuple):
@@ -99,19 +100,23 @@ def lease(
     urls: list[FrontierUrl] = []
     for queue in ready:
         if room := min(request.budget - queue.leased, max_urls - len(urls)):
-            urls += _serve(sql, queue, room, now, until)
+            urls += _serve(sql, queue, room, now, until, request.holder)
     return urls
 
 
-def release(sql: Connection, crawl_id: str | None, *, ending_by: int) -> None:
+def release(
+    sql: Connection, crawl_id: str | None, *, ending_by: int, holder: int | None = None
+) -> None:
     """Put leased URLs back where they stood in their queues."""
     rows = sql.execute(
-        f"SELECT queue, hash, due FROM {_LEASES} WHERE leased_until <= :end AND {IN_CRAWL}",
-        {"end": ending_by, "crawl": crawl_id},
+        f"""SELECT queue, hash, due FROM {_LEASES}
+            WHERE leased_until <= :end AND {IN_CRAWL} AND (:holder IS NULL OR holder = :holder)""",
+        {"end": ending_by, "crawl": crawl_id, "holder": holder},
     ).fetchall()
     for queue, hashed, due in rows:
         sql.execute(
-            "UPDATE urls SET leased_until = NULL WHERE queue = ? AND hash = ?", (queue, hashed)
+            "UPDATE urls SET leased_until = NULL, holder = NULL WHERE queue = ? AND hash = ?",
+            (queue, hashed),
         )
         sql.execute(
             """UPDATE queues SET leased = leased - 1, head_due = coalesce(min(head_due, :due), :due)
@@ -199,7 +204,9 @@ def _first_lapse(sql: Connection, request: Request, *, before: int) -> int:
     return before
 
 
-def _serve(sql: Connection, queue: _Ready, room: int, now: int, until: int) -> list[FrontierUrl]:
+def _serve(
+    sql: Connection, queue: _Ready, room: int, now: int, until: int, holder: int | None
+) -> list[FrontierUrl]:
     # What is leased counts towards a limit, or a large hand-out would overshoot it.
     room, has_ranks = sql.execute(
         f"""SELECT iif(crawl_limit, min(:room, crawl_limit - completed - leased), :room),
@@ -220,8 +227,8 @@ def _serve(sql: Connection, queue: _Ready, room: int, now: int, until: int) -> l
             break
         rows.append(row)
     sql.executemany(
-        "UPDATE urls SET leased_until = ? WHERE queue = ? AND hash = ?",
-        [(until, queue.id, hashed) for _, hashed, _, _ in rows],
+        "UPDATE urls SET leased_until = ?, holder = ? WHERE queue = ? AND hash = ?",
+        [(until, holder, queue.id, hashed) for _, hashed, _, _ in rows],
     )
     if has_ranks:
         head_due = ranks.head_due(sql, queue.id)

@@ -8,7 +8,7 @@ from typing import Literal
 from frontier_server import ranks
 from frontier_server.columns import UNLIMITED, to_ms
 
-OwnSetting = Literal["own_delay", "own_limit", "own_priority", "blocked_until"]
+OwnSetting = Literal["own_delay", "own_limit", "blocked_until"]
 
 IN_CRAWL = "(:crawl IS NULL OR crawls.name = :crawl)"
 
@@ -20,8 +20,7 @@ _INHERIT = """
         crawl_limit = coalesce(
             own_limit, (SELECT crawl_limit FROM policies WHERE key = queues.key),
             (SELECT crawl_limit FROM policies WHERE key = ''), 0),
-        priority = coalesce(
-            own_priority, (SELECT priority FROM policies WHERE key = queues.key), 0)
+        priority = coalesce((SELECT priority FROM policies WHERE key = queues.key), 0)
 """
 
 

@@ -32,7 +32,6 @@ STATEMENTS = (
         blocked_until INTEGER NOT NULL DEFAULT 0,
         own_delay INTEGER,                     -- What was set on this queue itself...
         own_limit INTEGER,
-        own_priority INTEGER,
         delay INTEGER NOT NULL DEFAULT 0,      -- ...and what is in effect, given the policies.
         crawl_limit INTEGER NOT NULL DEFAULT 0,
         priority INTEGER NOT NULL DEFAULT 0,
@@ -67,6 +66,7 @@ STATEMENTS = (
         url TEXT NOT NULL,
         metadata BLOB,
         rank INTEGER,          -- NULL without a priority. See ranks.py.
+        holder INTEGER,        -- Who has the lease, if they gave a name.
         PRIMARY KEY (queue, hash)
     ) WITHOUT ROWID""",
     """CREATE INDEX waiting ON urls (queue, due, arrival)

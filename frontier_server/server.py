@@ -11,6 +11,7 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from frontier_client import FrontierError, pem, wire
+from frontier_client import urlfrontier_pb2 as pb
 from frontier_server.backends import Place, opened, stats_of
 from frontier_server.intake import Intake
 from frontier_server.redis.script import RedisOutageError
@@ -47,7 +48,7 @@ async def serving(
         address = _listen(server, host, port, settings.tls)
         store.set_policies(settings.manifest.policies())
         intake = Intake(store, settings)
-        server.add_generic_rpc_handlers([_handlers(Service(store, address), intake, settings)])
+        server.add_generic_rpc_handlers(_handlers(Service(store, address), intake, settings))
         checks = health.aio.HealthServicer()
         await checks.set(wire.SERVICE, health_pb2.HealthCheckResponse.SERVING)
         health_pb2_grpc.add_HealthServicer_to_server(checks, server)
@@ -74,30 +75,39 @@ def metrics(place: Place) -> Snapshot:
     return total([REGISTRY])
 
 
-def _handlers(service: Service, intake: Intake, settings: ServerSettings) -> grpc.GenericRpcHandler:
+def _handlers(
+    service: Service, intake: Intake, settings: ServerSettings
+) -> list[grpc.GenericRpcHandler]:
     puts: dict[str, Any] = {"PutURLs": intake.put_urls, "PutDiscovered": intake.put_discovered}
-    return grpc.method_handlers_generic_handler(
-        wire.SERVICE,
-        {
-            name: _handler(name, puts.get(name) or getattr(service, name))
-            for name in wire.METHODS
-            if settings.batching or name != "PutDiscovered"
-        },
-    )
+    services: dict[str, dict[str, Any]] = {wire.SERVICE: {}, wire.OUR_SERVICE: {}}
+    for name, method in wire.METHODS.items():
+        if settings.batching or name != "PutDiscovered":
+            services[method.service][name] = _handler(
+                name, puts.get(name) or getattr(service, name)
+            )
+    return [grpc.method_handlers_generic_handler(*it) for it in services.items()]
 
 
-def _handler(name: str, answer: Callable[[Any], Any]) -> Any:
+def _handler(name: str, answer: Callable[..., Any]) -> Any:
+    method = wire.METHODS[name]
+
+    def ask(request: Any, context: Any) -> Any:
+        if method.request is not pb.GetParams:
+            return answer(request)
+        holder = dict(context.invocation_metadata()).get(wire.HOLDER, b"")
+        return answer(request, holder.decode(errors="replace"))
+
     async def unary(request: Any, context: Any) -> Any:
         CALLS.inc(name)
         try:
-            return await answer(request)
+            return await ask(request, context)
         except tuple(_CODES) as error:
             await context.abort(_CODES[type(error)], str(error))
 
     async def streaming(request: Any, context: Any) -> None:
         CALLS.inc(name)
         try:
-            async with contextlib.aclosing(answer(request)) as replies:
+            async with contextlib.aclosing(ask(request, context)) as replies:
                 async for reply in replies:
                     await context.write(reply)
         except tuple(_CODES) as error:
@@ -105,7 +115,6 @@ def _handler(name: str, answer: Callable[[Any], Any]) -> Any:
         except grpc.aio.InternalError:
             pass  # This is how a write reports that the client has gone.
 
-    method = wire.METHODS[name]
     return getattr(grpc, f"{method.shape}_rpc_method_handler")(
         streaming if method.shape.endswith("stream") else unary,
         request_deserializer=method.request.FromString,

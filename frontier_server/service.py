@@ -39,8 +39,8 @@ class Service:
         self._store = store
         self._address = address
 
-    async def GetURLs(self, request: pb.GetParams) -> AsyncIterator[pb.URLInfo]:
-        crawl_id = crawl_or_default(request.crawlID) if request.HasField("crawlID") else None
+    async def GetURLs(self, request: pb.GetParams, holder: str) -> AsyncIterator[pb.URLInfo]:
+        crawl_id = _crawl_or_all(request)
         if request.key and crawl_id is None:
             return
         urls = self._store.take(
@@ -49,11 +49,17 @@ class Service:
             lease_s=request.delay_requestable or DEFAULT_LEASE_S,
             crawl_id=crawl_id,
             key=request.key,
+            holder=holder,
             max_urls=MAX_HAND_OUT,
         )
         SERVED.inc(by=len(urls))
         for url in urls:
             yield wire.write_info(pb.URLInfo(), url)
+
+    async def ReleaseLeases(self, request: pb.GetParams, holder: str) -> pb.Empty:
+        if holder:  # No client may end the leases of all.
+            self._store.release_leases(_crawl_or_all(request), holder)
+        return pb.Empty()
 
     async def SetDelay(self, request: pb.QueueDelayParams) -> pb.Empty:
         crawl_id = crawl_or_default(request.crawlID)
@@ -185,6 +191,10 @@ class Service:
                 for page in self._store.url_pages(key, crawl_id):
                     yield [stored for stored in page if text in fold(stored.known.info.url)]
                     await asyncio.sleep(0)
+
+
+def _crawl_or_all(request: pb.GetParams) -> str | None:
+    return crawl_or_default(request.crawlID) if request.HasField("crawlID") else None
 
 
 def _required(key: str) -> str:

@@ -9,7 +9,7 @@ from typing import Self
 from frontier_client import FrontierStats, FrontierUrl, KnownUrl
 from frontier_client.interface import StoredUrl
 from frontier_server import handout, loans, queues, reads, writes
-from frontier_server.columns import UNLIMITED, to_ms, to_seconds
+from frontier_server.columns import UNLIMITED, holder_mark, to_ms, to_seconds
 from frontier_server.database import Database, ReadOnlyDatabase
 from frontier_server.queues import Policy
 from frontier_server.reads import QueueInfo
@@ -56,10 +56,13 @@ class FrontierStore:
         lease_s: float,
         crawl_id: str | None = None,
         key: str | None = None,
+        holder: str = "",
         max_urls: int = 0,
     ) -> list[FrontierUrl]:
         """`max_per_queue` is a budget: no queue is left with more live leases than that."""
-        request = handout.Request(max_per_queue or UNLIMITED, crawl_id, key or None)
+        request = handout.Request(
+            max_per_queue or UNLIMITED, crawl_id, key or None, holder_mark(holder)
+        )
         if request.key is None:
             self._budget = request.budget
         with self._db.reading() as sql:  # Polling must not get in the way of writers.
@@ -100,10 +103,10 @@ class FrontierStore:
         with self._db.writing() as sql:
             return writes.prioritize(sql, urls, self._now())
 
-    def release_leases(self, crawl_id: str | None = None) -> None:
-        """Free at once what a dead run had taken."""
+    def release_leases(self, crawl_id: str | None = None, holder: str = "") -> None:
+        """Free at once what a dead holder had taken, or what anyone has."""
         with self._db.writing() as sql:
-            handout.release(sql, crawl_id, ending_by=UNLIMITED)
+            handout.release(sql, crawl_id, ending_by=UNLIMITED, holder=holder_mark(holder))
 
     def hasten(self, crawl_id: str | None = None) -> int:
         """Make every URL with a future date due now, and count them. Blocks and delays stay."""
@@ -123,10 +126,6 @@ class FrontierStore:
 
     def set_limit(self, key: str, crawl_id: str, limit: int) -> None:
         self._configure(key, crawl_id, "own_limit", max(limit, 0))
-
-    def set_priority(self, key: str, crawl_id: str, priority: int) -> None:
-        """Of the queues that are ready, those with the highest priority are served first."""
-        self._configure(key, crawl_id, "own_priority", max(priority, -UNLIMITED))
 
     def set_policies(self, policies: Mapping[str, Policy]) -> None:
         """Replace all policies, by queue key. The empty key gives the default delay and limit."""

@@ -15,7 +15,7 @@ from frontier_server.queues import IN_CRAWL, Tally
 _INSERTS = {
     count: "INSERT OR IGNORE INTO urls VALUES "
     + ", ".join(
-        f"(?1, ?{n}, ?2, ?{n + 1}, NULL, ?2, ?{n + 2}, ?{n + 3}, NULL)"
+        f"(?1, ?{n}, ?2, ?{n + 1}, NULL, ?2, ?{n + 2}, ?{n + 3}, NULL, NULL)"
         for n in range(3, 4 * count, 4)
     )
     for count in (16, 4, 1)
@@ -103,8 +103,8 @@ def _replace(sql: Connection, tally: Tally, known: KnownUrl, now: int) -> None:
         )
     else:
         sql.execute(
-            """UPDATE urls SET due = ?, arrival = ?, metadata = ?, rank = ?, leased_until = NULL
-               WHERE queue = ? AND hash = ?""",
+            """UPDATE urls SET due = ?, arrival = ?, metadata = ?, rank = ?,
+               leased_until = NULL, holder = NULL WHERE queue = ? AND hash = ?""",
             (*state, *row),
         )
         _uncount(sql, tally, *old)

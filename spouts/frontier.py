@@ -22,6 +22,7 @@ from topology import Failure, Message, Problem, Settings, Spout, setting
 from topology.config import EngineSettings
 from topology.graph import Topology
 from topology.metrics import Gauge
+from topology.runs import run_id
 from topology.settings import group
 
 log = logging.getLogger(__name__)
@@ -119,9 +120,15 @@ class FrontierSpout(Spout):
         self._must_recount = self._first_count = True
         self._counted = -math.inf
         self._shown = FrontierStats()
+        self._holder, self._inherits = "", False
         if isinstance(self._frontier, EmbeddedFrontier):
             # Nothing is in flight while a spout opens, so every lease is a dead run's.
             await self._frontier.release_leases(self._crawl_id)
+        else:
+            # A server may have other clients, so there only this task's own leases are freed.
+            context = self.context
+            self._holder = f"{run_id()} {context.component} {context.task}"
+            self._inherits = context.restarted or context.took_over
 
     async def close(self) -> None:
         with contextlib.suppress(TimeoutError):  # Leases also run out by themselves.
@@ -132,6 +139,9 @@ class FrontierSpout(Spout):
         self._show(FrontierStats())
 
     async def poll(self, room: int) -> list[Message]:
+        if self._inherits:  # By the first poll, every worker has dropped our forerunner's tuples.
+            await self._frontier.release_leases(self._crawl_id, self._holder)
+            self._inherits = False
         await self._put_back()
         await self._keep_count()
         messages = self._leases.verdicts[:room]
@@ -190,7 +200,12 @@ class FrontierSpout(Spout):
     ) -> list[Message]:
         self._leases.expect_hand_out()
         urls = await self._frontier.take(
-            max_queues=queues, max_per_queue=size, lease_s=self._lease_s, crawl_id=crawl_id, key=key
+            max_queues=queues,
+            max_per_queue=size,
+            lease_s=self._lease_s,
+            crawl_id=crawl_id,
+            key=key,
+            holder=self._holder,
         )
         urls, surplus = await self._budgets.split(urls)
         self._leases.put_back += (KnownUrl(url, time.time()) for url in surplus)

@@ -2,15 +2,18 @@
 
 local RIPENED_AT_ONCE = 5000
 
-local function release(only, ending_by)
+local function release(only, ending_by, holder)
     for _, crawl in ipairs(crawls(only)) do
-        local leases = name('leases', crawl)
+        local leases, holders = name('leases', crawl), name('holders', crawl)
         for _, lease in ipairs(call('ZRANGEBYSCORE', leases, '-inf', ending_by)) do
-            local key, url = unpair(lease)
-            local queue = load(crawl, key)
-            call('ZREM', leases, lease)
-            line_up(queue, url, entry_of(queue, url))
-            touch(queue).leased = queue.row.leased - 1
+            if not holder or call('HGET', holders, lease) == holder then
+                local key, url = unpair(lease)
+                local queue = load(crawl, key)
+                call('ZREM', leases, lease)
+                call('HDEL', holders, lease)
+                line_up(queue, url, entry_of(queue, url))
+                touch(queue).leased = queue.row.leased - 1
+            end
         end
     end
     save()
@@ -61,7 +64,7 @@ local function in_turn(given)
     return ready
 end
 
-local function serve(queue, room, lease, urls)
+local function serve(queue, room, given, urls)
     local later = string.format('(%014d', now + 1)
     local ripe = call('ZRANGEBYLEX', queue.waiting, '-', later, 'LIMIT', 0, RIPENED_AT_ONCE)
     for _, place in ipairs(ripe) do
@@ -71,7 +74,9 @@ local function serve(queue, room, lease, urls)
     local row, first = touch(queue), call('ZPOPMIN', queue.ripe, room)
     for i = 1, #first, 2 do
         local url = url_of(first[i])
-        call('ZADD', name('leases', queue.crawl), now + lease, pair(queue.key, url))
+        local lease = pair(queue.key, url)
+        call('ZADD', name('leases', queue.crawl), now + given.lease, lease)
+        if given.holder then call('HSET', name('holders', queue.crawl), lease, given.holder) end
         urls[#urls + 1] = described(queue, url)
         row.leased = row.leased + 1
     end
@@ -87,7 +92,7 @@ function operations.take(given)
         local queue = load(it.crawl, it.key)
         local room = most_leases(queue, given.budget) - queue.row.leased
         if room > 0 and (ready_at(queue) or math.huge) <= now then
-            serve(queue, math.min(room, given.urls - #urls), given.lease, urls)
+            serve(queue, math.min(room, given.urls - #urls), given, urls)
             served = served + 1
         elseif not given.key then
             touch(queue) -- Its place dates from before a new default or policy.
@@ -123,7 +128,7 @@ function operations.next_due(given)
 end
 
 function operations.release(given)
-    release(given.crawl, '+inf')
+    release(given.crawl, '+inf', given.holder)
 end
 
 function operations.stats(given)

@@ -57,7 +57,7 @@ local function inherit(queue)
     local own, policy = queue.row, decoded(call('HGET', name('policies'), queue.key)) or {}
     queue.delay = own.delay or policy.delay or defaults.delay or 0
     queue.limit = own.limit or policy.limit or defaults.limit or 0
-    queue.priority = own.priority or policy.priority or 0
+    queue.priority = policy.priority or 0
 end
 
 local function load(crawl, key)

@@ -11,7 +11,7 @@ import msgspec
 from crawlkit.metadata import PRIORITY
 from frontier_client import FrontierStats, FrontierUrl, KnownUrl
 from frontier_client.interface import StoredUrl
-from frontier_server.columns import Metadata, to_ms, to_seconds
+from frontier_server.columns import Metadata, holder_mark, to_ms, to_seconds
 from frontier_server.queues import Policy
 from frontier_server.ranks import priority_of
 from frontier_server.reads import QueueInfo
@@ -89,13 +89,15 @@ class RedisFrontierStore:
         lease_s: float,
         crawl_id: str | None = None,
         key: str | None = None,
+        holder: str = "",
         max_urls: int = 0,
     ) -> list[FrontierUrl]:
         budget, most = max_per_queue or _MOST, max_urls or _MOST
         if not key:
             self._budget = budget
         limits = {"budget": budget, "queues": min(max_queues or _MOST, most), "urls": most}
-        found = self._urls("take", crawl=crawl_id, key=key or None, lease=_ms(lease_s), **limits)
+        terms = {"lease": _ms(lease_s), "holder": _mark(holder)}
+        found = self._urls("take", crawl=crawl_id, key=key or None, **terms, **limits)
         return [it.info() for it in found]
 
     def next_due(self, crawl_id: str | None = None) -> float | None:
@@ -125,8 +127,8 @@ class RedisFrontierStore:
         given = [_Url(url, key, crawl, priority=_bounded(to)) for url, key, crawl, to in urls]
         return int(self._run("prioritize", urls=given))
 
-    def release_leases(self, crawl_id: str | None = None) -> None:
-        self._run("release", crawl=crawl_id)
+    def release_leases(self, crawl_id: str | None = None, holder: str = "") -> None:
+        self._run("release", crawl=crawl_id, holder=_mark(holder))
 
     def hasten(self, crawl_id: str | None = None) -> int:
         queues = (it for it in self.queue_sizes() if crawl_id in (None, it.crawl_id))
@@ -143,9 +145,6 @@ class RedisFrontierStore:
 
     def set_limit(self, key: str, crawl_id: str, limit: int) -> None:
         self._configure(key, crawl_id, "limit", max(limit, 0))
-
-    def set_priority(self, key: str, crawl_id: str, priority: int) -> None:
-        self._configure(key, crawl_id, "priority", priority)
 
     def set_policies(self, policies: Mapping[str, Policy]) -> None:
         rows = {
@@ -229,6 +228,10 @@ class RedisFrontierStore:
     def _run(self, operation: str, **arguments: Any) -> Any:
         now = _ms(self._own_clock()) if self._own_clock else None
         return msgspec.msgpack.decode(self.script.run(operation, now, arguments))
+
+
+def _mark(holder: str) -> str | None:
+    return str(holder_mark(holder)) if holder else None
 
 
 def _ms(seconds: float) -> int:

@@ -5,6 +5,7 @@
 -- ripe:CRAWL KEY     sorted set  places of URLs that are due, by priority
 -- waiting:CRAWL KEY  sorted set  places of those that were not due when last looked at
 -- leases:CRAWL       sorted set  leased URLs, which have no place, by the end of the lease
+-- holders:CRAWL      hash        leased URL -> who has it, if they gave a name
 
 local function place_of(url, entry)
     return string.format('%014d%014d', entry.due, entry.arrival) .. url
@@ -49,6 +50,7 @@ local function uncount(queue, url)
     end
     if not step_out(queue, url, entry) then
         row.leased = row.leased - call('ZREM', name('leases', queue.crawl), pair(queue.key, url))
+        call('HDEL', name('holders', queue.crawl), pair(queue.key, url))
     end
     call('HDEL', queue.urls, url)
     row.scheduled = row.scheduled - 1

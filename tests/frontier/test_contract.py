@@ -90,6 +90,17 @@ async def test_a_url_is_new_once_and_keeps_its_first_metadata(frontier, crawl, b
     assert sorted(await take(frontier, crawl), key=lambda url: url.key) == [first, other]
 
 
+async def test_only_the_leases_of_a_dead_holder_are_released(frontier, kind, crawl):
+    await frontier.discover(urls(crawl, "abc", 1))
+    terms = {"max_queues": 1, "max_per_queue": 1, "lease_s": 60, "crawl_id": crawl}
+    for key, holder in zip("abc", ["déad", "alive", ""], strict=True):
+        assert await frontier.take(**terms, key=key, holder=holder)
+    await frontier.release_leases(crawl, "déad")
+    if kind != "embedded":
+        await frontier.release_leases(crawl)
+    assert await take(frontier, crawl) == ([] if "java" in kind else urls(crawl, "a", 1))
+
+
 async def test_a_crawl_from_discovery_to_completion(frontier, crawl):
     found = urls(crawl, "ab", 2)
     assert await frontier.next_due(crawl) is None

@@ -145,8 +145,8 @@ async def test_bad_requests_get_their_status(raw, name, fields, code):
     assert refusal.value.code().name == code
 
 
-async def test_the_log_level_can_be_set(serve, connect):
-    await connect(await serve()).set_log_level("tests.frontier.probe", "WARN")
+async def test_the_log_level_can_be_set(raw):
+    await raw("SetLogLevel", package="tests.frontier.probe", level="WARN")
     assert logging.getLogger("tests.frontier.probe").level == logging.WARNING
 
 
@@ -221,4 +221,5 @@ def test_the_generated_code_is_current(tmp_path):
     fresh = (tmp_path / "frontier_client/urlfrontier_pb2.py").read_text().splitlines()
     descriptor = next(line for line in fresh if "AddSerializedFile" in line)
     assert descriptor in Path(pb.__file__).read_text(), "run scripts/generate-proto"
-    assert (len(wire.METHODS), len(pb.DESCRIPTOR.message_types_by_name)) == (19, 28)
+    methods = [it for it in wire.METHODS.values() if it.service == wire.SERVICE]
+    assert (len(methods), len(pb.DESCRIPTOR.message_types_by_name)) == (19, 28)

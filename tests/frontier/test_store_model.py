@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 import pytest
 
 from frontier_client import FrontierStats, FrontierUrl, KnownUrl
+from frontier_server.queues import Policy
 
 CRAWLS = ["one", "two"]
+HOLDERS = ("", "x", "y")
 KEYS = ["a", "b", "c", "d"]
 
 
@@ -19,6 +21,7 @@ class Entry:
     order: int
     created: float
     leased_until: float = 0
+    holder: str = ""
 
     @property
     def priority(self):
@@ -34,7 +37,6 @@ class Queue:
     delay: float | None = None
     blocked_until: float = 0
     limit: int = 0
-    priority: int = 0
     served_at: float = -1e9
 
     def leases(self, at):
@@ -70,6 +72,7 @@ class Run:
         self.store = open_store(lambda: self.now)
         self.queues = defaultdict(Queue)
         self.default_delay = self.order = 0
+        self.priorities = defaultdict(int)
 
     def pick(self, *options):
         return self.random.choice(options)
@@ -145,18 +148,24 @@ class Run:
         budget, count, lease = self.pick(0, 1, 2, 4), self.pick(0, 1, 3), self.pick(2, 9)
         key, crawl = self.pick((None, None), (None, "one"), self.some_queue(), ("a", None))
         offers = self.offers(self.now, budget, crawl, key)
-        taken = defaultdict(list)
+        taken, holder = defaultdict(list), self.pick(*HOLDERS)
         for url in self.store.take(
-            max_queues=count, max_per_queue=budget, lease_s=lease, crawl_id=crawl, key=key
+            max_queues=count,
+            max_per_queue=budget,
+            lease_s=lease,
+            crawl_id=crawl,
+            key=key,
+            holder=holder,
         ):
             taken[url.key, url.crawl_id].append(url.url)
             queue = self.queues[url.key, url.crawl_id]
             assert url.metadata == queue.urls[url.url].metadata
             queue.urls[url.url].leased_until = self.now + lease
+            queue.urls[url.url].holder = holder
             queue.served_at = self.now
         assert taken == {name: offers[name] for name in taken}
-        best = sorted((self.queues[name].priority for name in offers), reverse=True)
-        assert [self.queues[name].priority for name in taken] == best[: count or None]
+        best = sorted((self.priorities[key] for key, _ in offers), reverse=True)
+        assert [self.priorities[key] for key, _ in taken] == best[: count or None]
         if key is None:
             times = range(self.now, self.now + 12)
             expected = next((at for at in times if self.offers(at, budget, crawl)), None)
@@ -177,8 +186,8 @@ class Run:
                 queue.limit = self.pick(0, 0, 2)
                 self.store.set_limit(*name, queue.limit)
             case 3:
-                queue.priority = self.pick(-1, 0, 4)
-                self.store.set_priority(*name, queue.priority)
+                self.priorities[name[0]] = self.pick(-1, 0, 4)
+                self.store.set_policies({k: Policy(priority=p) for k, p in self.priorities.items()})
             case 4:
                 self.default_delay = self.pick(0, 2)
                 self.store.set_delay("", name[1], self.default_delay)
@@ -188,9 +197,10 @@ class Run:
         urls = self.queues[key, crawl].urls
         match self.random.randrange(5):
             case 0:
-                self.store.release_leases(crawl)
+                self.store.release_leases(crawl, holder := self.pick(*HOLDERS))
                 for entry in self.entries(crawl):
-                    entry.leased_until = 0
+                    if holder in ("", entry.holder):
+                        entry.leased_until = 0
             case 1:
                 future = [entry for entry in self.entries(crawl) if (entry.due or 0) > self.now]
                 assert self.store.hasten(crawl) == len(future)

@@ -55,6 +55,7 @@ def crawl(web, cluster):
 
 @pytest.mark.parametrize("victim", [2, 0], ids=["plain", "with the spout"])
 def test_a_worker_is_killed(crawl, victim):
+    crawl.cluster.config["urlfrontier.delay.requestable"] = 3600  # No lease is waited out.
     workers = crawl.begin()
 
     workers.pop(victim).signal_group(signal.SIGKILL)

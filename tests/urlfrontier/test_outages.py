@@ -2,7 +2,10 @@
 
 import threading
 
+import psutil
+
 from tests.command import Running, fetched
+from tests.frontier.servers import our_server
 from tests.urlfrontier.crawling import at, crawl, urls_of
 from tests.web import flat_site, maze
 
@@ -39,6 +42,22 @@ def test_a_frontier_that_is_killed_and_restarted_loses_nothing(web, out, server)
         running.finish()
     assert fetched(out) == urls_of(site)
     assert site.repeats().keys() <= set(before) - {"/"}
+
+
+def test_a_new_spout_does_not_wait_for_the_leases_of_the_one_it_replaces(web, out, tmp_path):
+    site = web.site(flat_site(3))
+    opened = gate(site, "/")
+    with our_server(tmp_path / "server") as server:
+        config = at(server) | {"urlfrontier.delay.requestable": 3600}
+        with Running(*crawl(out, [site], config)) as running:
+            web.wait_until(lambda: site.paths)
+            for child in psutil.Process(running.process.pid).children():
+                if "resource_tracker" not in " ".join(child.cmdline()):
+                    child.kill()
+            opened.set()
+            running.finish()
+    assert fetched(out) == urls_of(site)
+    assert site.repeats().keys() == {"/"}
 
 
 def test_an_outage_longer_than_the_time_out_counts_against_no_url(web, out, server):

@@ -118,6 +118,10 @@ class Admin:
         self._topology = topology
         self._topics = Topics(topology)
 
+    async def group_name(self) -> str:
+        """The same however the brokers are reached, and unlike that of any other cluster."""
+        return f"{(await self._client.describe_cluster())['cluster_id']} {self._topics.group}"
+
     async def seats(self) -> list[Seat]:
         """The workers that the group still counts as members."""
         for retries_left in reversed(range(60)):

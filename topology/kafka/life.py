@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import logging
 import math
 import secrets
@@ -29,6 +30,7 @@ from topology.local.life import Life, RestartError
 from topology.local.orders import AskIfIdle, Drain, Order, Reset, Start
 from topology.metrics import Gauge
 from topology.records import FatalError, RefusedError
+from topology.runs import name_run
 from topology.worker import Activity
 
 log = logging.getLogger(__name__)
@@ -106,6 +108,9 @@ class KafkaLife(Life):
                 tasks.create_task(self._membership.start())
                 while True:
                     await self._serve(bus, await self._next_tenure(self._membership))
+                    # The closed tasks and their caches hang in cycles, and a crawl makes so few
+                    # others that the collector may not come by itself for hours.
+                    gc.collect()
         except* (KafkaError, OSError) as errors:
             if self._bus is None and not self.posting.epoch:
                 raise FatalError(admin.explain(errors.exceptions[0])) from None
@@ -129,6 +134,7 @@ class KafkaLife(Life):
             for seat in self._others:
                 self._require_graph(seat.graph)
             max_bytes = await broker.prepare()
+            name_run(await broker.group_name())
         bus = Bus(self.topology, self._seat.worker, max_bytes)
         await bus.start(self._receive)
         return bus
