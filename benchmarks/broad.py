@@ -28,7 +28,7 @@ SCRAPY_QUEUES = {
     "tuned-scrapy-plain-queue": "ScrapyPriorityQueue",
 }
 COLUMNS = ["Crawler", "Pages", "Pages per CPU-second", "CPU s", "Wall s", "Peak RSS MB"]
-COLUMNS += ["Shortest gap s", "URLs twice", "Server's load"]
+COLUMNS += ["Shortest gap s", "URLs twice", "Connections a host", "Server's load"]
 
 
 @dataclass
@@ -38,21 +38,31 @@ class Watched:
     crawler: Crawler
     server: generated.Server
     server_load: float = 0.0  # The highest of any run, as a share of one core.
+    connections: int = 0  # Likewise the most.
 
     def __post_init__(self) -> None:
         self.name, self.modules = self.crawler.name, self.crawler.modules
 
     def command(self, seeds: Path, out: Path) -> list[str]:
         self._cpu_before_s = self.server.cpu_s()
+        self._connections_before = accepted_connections()
         return self.crawler.command(seeds, out)
 
     def faults(self, out: Path, log: list[Request], expected: Mapping[str, Page]) -> list[str]:
+        self.connections = max(self.connections, accepted_connections() - self._connections_before)
         if log:
             busy_s = max(log[-1].started_at - log[0].started_at, DELAY_S)
             load = (self.server.cpu_s() - self._cpu_before_s) / busy_s
             self.server_load = max(self.server_load, load)
         forbidden = [it.url for it in log if it.path.startswith(generated.FORBIDDEN)]
         return verify.fault("forbidden URLs", forbidden) + self.crawler.faults(out, log, expected)
+
+
+def accepted_connections() -> int:
+    """As the kernel counts them in this network namespace, where only the server listens."""
+    lines = Path("/proc/net/snmp").read_text().splitlines()
+    names, values = (line.split() for line in lines if line.startswith("Tcp:"))
+    return int(values[names.index("PassiveOpens")])
 
 
 def contestants(ca_file: Path, extra_settings: Sequence[str]) -> list[Crawler]:
@@ -83,6 +93,7 @@ def judge(figures: Mapping[str, Figures], server_load: float) -> list[Verdict]:
 def row(crawler: Watched, it: Figures) -> list[str]:
     cells = [f"{it.pages:,}", f"{it.pages_per_cpu_s:.0f}", f"{it.cpu_s:.1f}", f"{it.wall_s:.1f}"]
     cells += [f"{it.peak_rss_mb:.0f}", f"{it.shortest_gap_s:.3f}", f"{it.repeats:,}"]
+    cells += [f"{crawler.connections / len(crawler.server.seeds):.2f}"]
     return [crawler.name, *cells, f"{crawler.server_load:.0%}"]
 
 
