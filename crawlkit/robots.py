@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from protego import Protego
-
 from crawlkit.http.response import FetchError, redirect_target
 from crawlkit.records import Page
 from crawlkit.robots_groups import our_part
@@ -75,7 +73,12 @@ class Rules:
     def __init__(self, body: bytes, agent: str, other_names: Sequence[str] = ()) -> None:
         lines, sitemaps = our_part(body, [agent, *other_names])
         self.sitemaps = tuple(sitemaps)
-        self._parsed = Protego.parse("\n".join(["User-agent: *", *lines])) if lines else None
+        self._parsed = None
+        # Many files forbid nothing, and those cost nothing for each URL.
+        if not all(line.lstrip().lower().startswith("allow") for line in lines):
+            from protego import Protego
+
+            self._parsed = Protego.parse("\n".join(["User-agent: *", *lines]))
         self.crawl_delay_s = self._parsed.crawl_delay("*") if self._parsed else None
 
     def allows(self, url: str) -> bool:

@@ -37,7 +37,7 @@ def our_part(body: bytes, names: Sequence[str]) -> OurPart:
             sitemaps.append(value)
         else:
             in_rules |= field.startswith(("allow", "dis", "crawl"))
-            for name in addressed:
+            for name in addressed if value else ():
                 rules[name].append(match[0])
     return OurPart(next((rules[name] for name in wanted if name in rules), []), sitemaps)
 

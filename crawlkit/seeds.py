@@ -1,18 +1,12 @@
-"""Reads seed lists: a URL a line, optionally followed by tab-separated `key=value` pairs."""
+"""A seed as users write it: a URL, optionally followed by tab-separated `key=value` pairs."""
 
-import codecs
-import contextlib
-import gzip
-import io
-import sys
-import zlib
-from collections.abc import Collection, Iterator
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections.abc import Collection
+from typing import NamedTuple
 
 from crawlkit.metadata import MAX_DEPTH, Metadata, first
 from crawlkit.protocols.schemes import WEB, how_to_enable
 from crawlkit.urls import normalize, parse
+from crawlkit.user_files import unquoted
 
 MAX_LINE = 65536
 
@@ -30,8 +24,8 @@ def parse_seed(line: str, schemes: Collection[str] = WEB) -> Seed:
     """`schemes` are those that are enabled."""
     if len(line) > MAX_LINE:
         raise SeedError(f"the line is longer than {MAX_LINE} characters")
-    written, *pairs = (cell.strip().strip('"') for cell in line.strip().split("\t"))
-    if "\ufffd" in written:
+    written, *pairs = map(unquoted, line.strip().split("\t"))
+    if "\ufffd" in line or "\0" in line:
         raise SeedError("the line is not UTF-8 text; save the file as UTF-8")
     url = normalize(written)
     if url is None:
@@ -48,41 +42,17 @@ def parse_seed(line: str, schemes: Collection[str] = WEB) -> Seed:
             "ftp.credentials" if scheme.startswith("ftp") else "http.basicauth.user and .password"
         )
         raise SeedError(f"a login in a URL would end up in exports; put it in {place}")
-    if " " in written:
+    if len(written.split()) > 1:
         raise SeedError("the URL holds a space; write %20 for it, or a tab before key=value")
     metadata: Metadata = {}
     for pair in filter(None, pairs):
         key, equals, value = pair.partition("=")
         if not equals or not key.strip():
-            raise SeedError(f"{pair[:80]!r} after the URL is not key=value")
-        metadata.setdefault(key.strip().lower(), []).append(value.strip())
-    if not first(metadata, MAX_DEPTH, "0").removeprefix("-").isdecimal():
+            raise SeedError(
+                f"{pair[:80]!r} after the URL is not key=value, and has no column heading"
+            )
+        metadata.setdefault(key.strip().lower(), []).append(unquoted(value))
+    depth = first(metadata, MAX_DEPTH, "0").removeprefix("-")
+    if not depth.isdecimal() or len(depth) > 18:
         raise SeedError(f"{MAX_DEPTH} must be a whole number")
     return Seed(url, metadata)
-
-
-def numbered_lines(source: str) -> Iterator[tuple[int, str]]:
-    """Stream a plain or gzip file, or `-` for standard input, without blank and `#` lines."""
-    try:
-        with _open_text(source) as text:
-            for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 2), ""), start=1):
-                rest = line
-                while len(rest) > MAX_LINE and not rest.endswith("\n"):
-                    rest = text.readline(MAX_LINE + 2)
-                # Files joined with `cat` have byte-order marks in the middle.
-                content = line.lstrip("\ufeff").strip()
-                if content and not content.startswith("#"):
-                    yield number, content
-    except (OSError, EOFError, UnicodeError, zlib.error) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise SeedError(f"cannot read {source}: {cause}") from error
-
-
-@contextlib.contextmanager
-def _open_text(source: str) -> Iterator[io.TextIOWrapper]:
-    # Not sys.stdin itself: a thread still blocked on it at exit would abort the interpreter.
-    stdin = source == "-"
-    with open(sys.stdin.fileno() if stdin else Path(source), "rb", closefd=not stdin) as file:
-        stream: Any = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
-        wide = stream.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-        yield io.TextIOWrapper(stream, "utf-16" if wide else "utf-8", errors="replace")

@@ -1,37 +1,117 @@
 """The files that settings name, such as filter rules: where they are, and their text."""
 
 import codecs
+import json
+import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 MAX_BYTES = 16 << 20
+CURLY_QUOTES = "\u2018\u2019\u201c\u201d\u201e"
+INVISIBLE = "\xa0\u200b\u200e\u200f\u202a\u202c\u2060\ufeff"
+"""The no-break space, and marks without width that come along with copied text."""
+
+_QUOTES = "'\"" + CURLY_QUOTES
+_FOREIGN = {
+    b"PK\x03\x04": "a spreadsheet, a document or a zip archive",
+    b"\xd0\xcf\x11\xe0": "a spreadsheet or a document",
+    b"{\\rtf": "rich text",
+}
 
 
 class UserFileError(ValueError):
     """The message names the file, and the line if there is one."""
 
 
+class UnreadableError(UserFileError):
+    def __init__(self, path: Path, cause: str, line: int | None = None) -> None:
+        super().__init__(path, cause, line)
+        self.path, self.cause, self.line = path, cause, line
+
+    def __str__(self) -> str:
+        return f"{self.path}{f':{self.line}' if self.line else ''}: {self.cause}"
+
+
 def find(name: str, folders: Sequence[Path]) -> Path:
     """Beside the flux file, where a StormCrawler project keeps it, or in the working directory."""
     places = [it / below for it in folders for below in ("", "src/main/resources")]
     for candidate in [*(place / name for place in places), Path(name)]:
-        if candidate.is_file():
+        if os.path.isfile(candidate):  # noqa: PTH113 - never raises
             return candidate
     raise UserFileError(f"there is no file {name!r} beside the flux file or in this directory.")
 
 
 def read_text(path: Path, max_bytes: int = MAX_BYTES) -> str:
+    """Whatever its line ends were, they are `\\n`. Raises `UnreadableError`."""
     try:
         with path.open("rb") as file:
             data = file.read(max_bytes + 1)
     except OSError as error:
-        raise UserFileError(f"{path} cannot be read: {error.strerror}.") from None
+        raise UnreadableError(path, f"cannot be read: {error.strerror}. Check the path.") from None
     if len(data) > max_bytes:
-        raise UserFileError(f"{path} is larger than the limit of {max_bytes >> 20} MiB.")
-    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        raise UnreadableError(path, f"is larger than the limit of {max_bytes >> 20} MiB.")
+    if kind := foreign_format(data):
+        raise UnreadableError(path, f"this is {kind}. Save it as plain text.")
     try:
-        text = data.decode("utf-16" if is_utf16 else "utf-8-sig")
+        text = _with_newlines(data.decode(encoding_of(data)))
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise UserFileError(f"{path}:{line}: this is not UTF-8 text. Save it as UTF-8.") from None
+        before = _with_newlines(error.object[: error.start].decode(error.encoding, "replace"))
+        cause = "this is not UTF-8 text. Save the file as UTF-8."
+        raise UnreadableError(path, cause, before.count("\n") + 1) from None
+    if "\0" in text:
+        cause = "there is a control character here. Save the file as plain UTF-8."
+        raise UnreadableError(path, cause, text.count("\n", 0, text.index("\0")) + 1)
+    return text.replace("\n\ufeff", "\n")  # Left by joining files with `cat`.
+
+
+def _with_newlines(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_json(name: str, folders: Sequence[Path]) -> tuple[Path, Any]:
+    path = find(name, folders)
+    return path, parse_json(read_text(path), path)
+
+
+def parse_json(text: str, path: Path) -> Any:
+    """Raises `UnreadableError`."""
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        met, cause = text[error.pos : error.pos + 1], error.msg
+        if met and met in "'" + CURLY_QUOTES:
+            cause = 'it needs straight double quotes (")'
+        elif met in ("/", "#"):
+            cause = "it cannot have comments"
+        elif met in ("]", "}") and text[: error.pos].rstrip().endswith(","):
+            cause = "the last item cannot have a comma after it"
+        elif met and met in INVISIBLE:
+            cause = f"it has the invisible character U+{ord(met):04X}"
+        elif "escape" in cause:
+            cause = "a backslash must be written twice"
+        raise UnreadableError(path, f"this is not JSON: {cause}.", error.lineno) from None
+    except (RecursionError, ValueError):
+        raise UnreadableError(path, "this is nested too deeply, or has a huge number.") from None
+
+
+def encoding_of(head: bytes) -> str:
+    """UTF-8 or UTF-16, by a file's first two bytes."""
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    if b"\0" in head[:2]:
+        return "utf-16-le" if head[0] else "utf-16-be"
+    return "utf-8-sig"
+
+
+def foreign_format(head: bytes) -> str | None:
+    """What an office program has saved in place of text."""
+    return next((kind for start, kind in _FOREIGN.items() if head.startswith(start)), None)
+
+
+def unquoted(text: str) -> str:
+    """Without the padding and the pair of quotes that typing or pasting left around it."""
+    text = text.strip().strip(INVISIBLE)
+    if len(text) > 1 and text[0] in _QUOTES and text[-1] in _QUOTES:
+        return text[1:-1].strip()
+    return text

@@ -1,7 +1,6 @@
 """Turns a `className` into a class."""
 
 import contextlib
-import difflib
 import functools
 import importlib
 import re
@@ -112,6 +111,8 @@ def _why_unknown(name: str, folders: Sequence[Path]) -> str:
 
 
 def _closest(name: str, known: Sequence[str]) -> str | None:
+    import difflib
+
     def last(path: str) -> str:
         return re.split("[.:]", path)[-1].lower()
 

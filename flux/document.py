@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
+import msgspec
+
 from crawlstore.folder import FolderSettings
 from flux.findings import Finding, Location
 from topology.groupings import GroupingType
@@ -14,8 +16,7 @@ COMMAND_LINE = Location("command line")
 _EMBEDDED_PATH = "urlfrontier.embedded.path"
 
 
-@dataclass(frozen=True)
-class Ref:
+class Ref(msgspec.Struct, frozen=True):
     """Stands for a component among arguments."""
 
     id: str
@@ -30,8 +31,7 @@ class Call(NamedTuple):
     at: Location
 
 
-@dataclass(frozen=True)
-class Recipe:
+class Recipe(NamedTuple):
     """How to make one object."""
 
     class_name: str
@@ -45,8 +45,7 @@ class Recipe:
     """Part of it could not be read, so following it would only give further errors."""
 
 
-@dataclass(frozen=True)
-class Member:
+class Member(NamedTuple):
     """A spout or a bolt."""
 
     role: Role
@@ -55,8 +54,7 @@ class Member:
     at: Location
 
 
-@dataclass(frozen=True)
-class Stream:
+class Stream(NamedTuple):
     source: str
     target: str
     stream_id: str

@@ -1,8 +1,8 @@
 """Finding the files that a flux names, and reading them as text."""
 
-import codecs
 from pathlib import Path
 
+from crawlkit import user_files
 from flux.findings import Location, refusal
 
 MAX_FILE_BYTES = 1 << 20
@@ -25,18 +25,7 @@ def include_candidates(name: str, folder: Path, *, is_resource: bool) -> list[Pa
 
 
 def read_text(path: Path) -> str:
-    at = Location(str(path))
     try:
-        with path.open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise refusal(at, f"cannot be read: {error.strerror}. Check the path.") from None
-    if len(data) > MAX_FILE_BYTES:
-        raise refusal(at, "is larger than the limit of 1 MiB. Keep data in files of its own.")
-    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = data.decode("utf-16" if is_utf16 else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        at = at._replace(line=data.count(b"\n", 0, error.start) + 1)
-        raise refusal(at, "this is not UTF-8 text. Save the file as UTF-8.") from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+        return user_files.read_text(path, MAX_FILE_BYTES)
+    except user_files.UnreadableError as error:
+        raise refusal(Location(str(path), error.line), error.cause) from None

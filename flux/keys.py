@@ -1,6 +1,5 @@
 """Judges the keys of a configuration that no component of the topology reads."""
 
-import difflib
 import fnmatch
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -89,6 +88,8 @@ class _Vocabulary:
             return None
         if _namespace(key) not in self._namespaces:
             return None
+        import difflib
+
         close = difflib.get_close_matches(key, self._declared, n=1, cutoff=0.7)
         fix = f" Did you mean {close[0]!r}?" if close else ""
         return f"no component declares {key}.{fix}"

@@ -1,14 +1,15 @@
 """The filter files that a document's settings name, and those that they name in turn."""
 
 import contextlib
-import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from crawlkit import user_files
 from flux.document import FluxDocument
+from topology.settings import Problem
 
+_URL_FILTERS = "urlfilters.config.file"
 # Keys and certificates are files too, and must not travel unasked.
 _SETTINGS = ("filters.", "urlfilters.", "parsefilters.", "jsoup.filters.", "focus.")
 # What StormCrawler's filters read when their parameters name no file.
@@ -34,8 +35,19 @@ def filter_files(document: FluxDocument) -> dict[str, Path]:
                 if name not in found:
                     found[name] = path = user_files.find(name, document.folders)
                     if path.suffix.lower() == ".json":
-                        values.append(json.loads(user_files.read_text(path)))
+                        values.append(user_files.read_json(name, document.folders)[1])
     return found
+
+
+def idle_url_filters(document: FluxDocument) -> Iterator[Problem]:
+    """Warnings of what urlfilters.json asks for in vain. Its readers report its errors."""
+    entry = next((it for it in document.entries if it.key.lower() == _URL_FILTERS), None)
+    if entry and entry.value:
+        from crawlkit.filters.stormcrawler import FilterChain
+
+        with contextlib.suppress(user_files.UserFileError):
+            for notice in FilterChain(str(entry.value), document.folders).notices:
+                yield Problem(notice, key=entry.key, warning=True)
 
 
 def _texts(value: Any) -> Iterator[str]:

@@ -78,9 +78,15 @@ def parse_properties(text: str) -> dict[str, str]:
         while (len(line) - len(line.rstrip("\\"))) % 2:
             line = line[:-1] + next(lines, "")
         if pair := _PROPERTY.match(line):
-            key, value = (_ESCAPE.sub(_unescape, part) for part in pair.groups())
+            key, value = map(_unescaped, pair.groups())
             properties[key] = value
     return properties
+
+
+def _unescaped(text: str) -> str:
+    # Java writes a character beyond U+FFFF as two escapes.
+    halves = _ESCAPE.sub(_unescape, text)
+    return halves.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def _unescape(escape: re.Match[str]) -> str:

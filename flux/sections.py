@@ -71,6 +71,8 @@ class Section:
             return default
         item = self.items[key]
         value: Any = item.written if kind is str and not item.depth else item.value
+        if kind is bool and isinstance(value, str):  # In quotes.
+            value = {"true": True, "false": False}.get(value.lower(), value)
         if isinstance(value, kind):
             return value
         fix = " Start each item with '- '." if kind is list else ""

@@ -60,9 +60,8 @@ def with_memory_queue(document: FluxDocument) -> FluxDocument:
         return document
     for name in (name for name, kind in kinds.items() if kind == "spout.MemorySpout"):
         seeded = "spouts.seeded_frontier.SeededFrontierSpout"
-        members[name] = replace(
-            members[name], recipe=replace(members[name].recipe, class_name=seeded)
-        )
+        recipe = members[name].recipe._replace(class_name=seeded)
+        members[name] = members[name]._replace(recipe=recipe)
     return replace(document, members=members, embeds_frontier=True)
 
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from crawlkit.user_files import CURLY_QUOTES, INVISIBLE
 from flux.findings import Finding, FluxError, Location, refusal
 from flux.placeholders import MARKER, Placeholders
 
@@ -69,6 +70,8 @@ def _explained(error: yaml.MarkedYAMLError, text: str, start: Location) -> FluxE
         return refusal(at, "YAML does not allow a tab here. Indent with spaces.")
     if "\xa0" in "".join(lines[max(index - 1, 0) : index + 1]):
         return refusal(at, "this line or the one above has a no-break space. Use a plain one.")
+    if set(CURLY_QUOTES) & set("".join(lines[index : index + 1])):
+        return refusal(at, "this is not valid YAML, and has curly quotes. Use straight ones.")
     problem = error.problem
     if error.context_mark and error.context_mark.line != index and start.line:
         problem = f"{problem} {error.context} from line {error.context_mark.line + 1}"
@@ -128,10 +131,13 @@ class _Composer:
         text, tag, unquoted = event.value, event.tag, event.implicit[0]
         if self._placeholders:
             text = self._placeholders.fill(text, at, self._findings)
+            text = text.strip(" \t") if unquoted else text
             if unquoted and MARKER.fullmatch(event.value) and text.startswith(tuple("[{'\"")):
                 # A whole value may be a list, a map or quoted, as it may in Storm.
                 with contextlib.suppress(FluxError):
                     return parse(text, Location(str(at)), self._findings)._replace(at=at)
+        if unquoted and text:
+            self._check_typing(text, at)
         if unquoted and not _FALSE_NUMBER.fullmatch(text):
             tag = self._loader.resolve(yaml.ScalarNode, text, event.implicit)
         value = text
@@ -142,6 +148,14 @@ class _Composer:
                 kind = tag.removeprefix(_CORE)
                 raise refusal(at, f"this value is not a valid {kind}. {_QUOTE_IT}") from None
         return Item(value, at, text, size=1 + len(text) // _CHARACTERS_PER_VALUE)
+
+    def _check_typing(self, text: str, at: Location) -> None:
+        """YAML takes what a word processor or a web page leaves behind as part of the value."""
+        if text[0] in CURLY_QUOTES:
+            raise refusal(at, "YAML does not know curly quotes. Use straight ones.")
+        if stray := next((it for it in (text[0], text[-1]) if it in INVISIBLE), None):
+            kind = "a no-break space" if stray == "\xa0" else "an invisible character"
+            raise refusal(at, f"this line has {kind} (U+{ord(stray):04X}). Type it again.")
 
     def _collection(self, start: Any, at: Location, level: int) -> Item:
         before = self._size

@@ -10,6 +10,7 @@ from flux.document import FluxDocument
 from flux.findings import Finding, FluxError, Location, in_file_order
 from flux.keys import check_keys
 from flux.masking import Secrets
+from flux.named_files import idle_url_filters
 from flux.placeholders import Placeholders
 from flux.reading import Reader
 from flux.trial import Trial, bad_values
@@ -23,7 +24,8 @@ def validate(document: FluxDocument) -> list[str]:
     trial = Trial(document)
     trial.run()
     findings = [*document.findings, *trial.findings]
-    return _verdict(document, trial.declarations, findings, trial.problems)
+    problems = [*trial.problems, *idle_url_filters(document)]
+    return _verdict(document, trial.declarations, findings, problems)
 
 
 def read_config(

@@ -15,7 +15,8 @@ from typing import Any
 from crawlkit.metadata import DEPTH
 from crawlkit.partition import PartitionSettings
 from crawlkit.protocols.schemes import SchemeSettings
-from crawlkit.seeds import Seed, SeedError, numbered_lines, parse_seed
+from crawlkit.seed_files import seed_lines
+from crawlkit.seeds import Seed, SeedError, parse_seed
 from crawlkit.urls import host_of, queue_key
 from crawlstore.database import StoreError
 from crawlstore.folder import FolderSettings
@@ -63,7 +64,7 @@ class SeedSource:
 
 
 def _read(name: str, schemes: Collection[str]) -> Iterator[Seed]:
-    for number, line in numbered_lines(name):
+    for number, line in seed_lines(name):
         try:
             yield parse_seed(line, schemes)
         except SeedError as error:

@@ -7,7 +7,8 @@ from typing import Any
 
 from crawlkit.protocols.schemes import SchemeSettings
 from crawlkit.records import CrawlUrl, Postponed, Status, StatusUpdate
-from crawlkit.seeds import Seed, SeedError, numbered_lines, parse_seed
+from crawlkit.seed_files import seed_lines
+from crawlkit.seeds import Seed, SeedError, parse_seed
 from crawlkit.user_files import UserFileError
 from spouts.finite import FiniteSpout, Item
 from spouts.inputs import named_paths, split_arguments
@@ -72,7 +73,7 @@ class FileSpout(_SeedSpout):
     def _seeds(self) -> Iterator[Seed]:
         context = self.context
         for path in named_paths(self._names, context.folders):
-            lines = numbered_lines(str(path))
+            lines = seed_lines(str(path))
             for number, line in itertools.islice(lines, context.task, None, context.tasks):
                 try:
                     yield parse_seed(line, self.settings.schemes)

@@ -8,7 +8,8 @@ from typing import Any
 from crawlkit.metadata import WARC_FILE
 from crawlkit.outcomes import RedirectSettings, of_response, signals_of
 from crawlkit.records import Outlinks, Page, StatusUpdate
-from crawlkit.seeds import SeedError, numbered_lines
+from crawlkit.seed_files import numbered_lines
+from crawlkit.seeds import SeedError
 from crawlkit.urls import normalize
 from crawlkit.user_files import UserFileError
 from crawlstore.database import StoreError

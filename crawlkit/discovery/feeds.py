@@ -1,15 +1,18 @@
 """Feeds: RSS 0.9x, 1.0 and 2.0, and Atom (RFC 4287)."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from crawlkit import metadata as keys
-from crawlkit.discovery.listings import Entry, Listings, records_in
-from crawlkit.discovery.markup import Element, Record, RecordScanner
+from crawlkit.discovery.listings import Entry, Listings
 from crawlkit.discovery.settings import FeedSettings
 from crawlkit.discovery.sniffing import Kind
 from crawlkit.discovery.unpacking import Unpacked
 from crawlkit.records import Page
 from crawlkit.urls import parse, resolve
+
+if TYPE_CHECKING:
+    from crawlkit.discovery.markup import Element, Record
 
 MAX_DETAIL = 500
 """Characters of a title or description. They are stored with every link."""
@@ -27,8 +30,10 @@ class Feeds(Listings):
         self._sniff, self._max_age_h = settings.sniff, settings.max_age_h
 
     def _entries(self, page: Page, kind: Kind, text: Unpacked) -> Iterator[Entry | None]:
+        from crawlkit.discovery.markup import RecordScanner  # Most crawls meet no feed.
+
         scanner = RecordScanner({"item", "entry"}, _FIELDS)
-        for record in records_in(scanner, text):
+        for record in scanner.read(text):
             if record is None:
                 yield None
             elif reference := _link_of(record):
@@ -44,7 +49,7 @@ class Feeds(Listings):
                 )
 
 
-def _link_of(record: Record) -> str:
+def _link_of(record: "Record") -> str:
     if link := record.text("link"):
         return link
     for field in record.fields:
@@ -59,7 +64,7 @@ def _link_of(record: Record) -> str:
     return record.element.attributes.get("rdf:about", "")
 
 
-def _rebased(reference: str, url: str, *around: Element | None) -> str:
+def _rebased(reference: str, url: str, *around: "Element | None") -> str:
     """Applies the `xml:base` of the elements around a link."""
     bases = [it.attributes.get("xml:base", "") for it in around if it and "xml:base" in it.markup]
     if not bases:

@@ -4,13 +4,11 @@ import contextlib
 import math
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 from typing import NamedTuple
 
 from crawlkit import metadata as keys
-from crawlkit.discovery.markup import MAX_TEXT, Record, RecordScanner
 from crawlkit.discovery.sniffing import Kind, sniff
-from crawlkit.discovery.unpacking import Unpacked
+from crawlkit.discovery.unpacking import MAX_TEXT, Unpacked
 from crawlkit.metadata import Metadata, first
 from crawlkit.records import Outlinks, Page
 from crawlkit.scope import DROPPED
@@ -80,13 +78,6 @@ class Listings:
         return True
 
 
-def records_in(scanner: RecordScanner, text: Unpacked) -> Iterator[Record | None]:
-    for piece in text:
-        yield from scanner.feed(piece)
-        yield None
-    yield from scanner.end()
-
-
 def lines_of(page: Page, text: Unpacked) -> Iterator[str | None]:
     """Trimmed lines, and None between pieces of the text."""
     unfinished = ""
@@ -105,6 +96,8 @@ def _outlinks(page: Page, found: dict[str, Metadata]) -> Outlinks:
 
 def _moment(date: str) -> float:
     """ISO 8601 or RFC 822. An entry without a readable date is never too old."""
+    from email.utils import parsedate_to_datetime
+
     for read in (datetime.fromisoformat, parsedate_to_datetime):
         with contextlib.suppress(ValueError, OverflowError):
             moment = read(date)

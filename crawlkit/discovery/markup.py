@@ -10,8 +10,8 @@ from collections.abc import Container, Iterator
 from html.entities import html5
 from typing import NamedTuple
 
-MAX_TEXT = 16384
-"""Characters kept of a field. One that has this many may be incomplete."""
+from crawlkit.discovery.unpacking import MAX_TEXT, Unpacked
+
 MAX_FIELDS = 100
 
 # Some markup, and the text up to the next.
@@ -61,6 +61,13 @@ class RecordScanner:
         self._record: Record | None = None
         self._record_tag = self._prefix = ""
         self._child_tag = self._child_markup = self._text = ""
+
+    def read(self, text: Unpacked) -> Iterator[Record | None]:
+        """Yields None between pieces of the text."""
+        for piece in text:
+            yield from self.feed(piece)
+            yield None
+        yield from self.end()
 
     def feed(self, piece: str) -> Iterator[Record]:
         text = self._unread + piece

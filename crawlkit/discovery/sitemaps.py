@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 
 from crawlkit import metadata as keys
-from crawlkit.discovery.listings import Entry, Listings, lines_of, records_in
-from crawlkit.discovery.markup import RecordScanner
+from crawlkit.discovery.listings import Entry, Listings, lines_of
 from crawlkit.discovery.seed_lists import is_seed_list
 from crawlkit.discovery.settings import SitemapSettings
 from crawlkit.discovery.sniffing import Kind
@@ -30,13 +29,15 @@ class Sitemaps(Listings):
         if kind is Kind.TEXT:
             yield from _urls_among(lines_of(page, text))
             return
+        from crawlkit.discovery.markup import RecordScanner  # Many crawls meet no sitemap.
+
         of_child: Metadata = {
             keys.IS_SITEMAP: ["true"],
             keys.SCOPE_SOURCE: page.metadata.get(keys.SCOPE_SOURCE) or [page.url],
         }
         if number(page.metadata, keys.DEPTH) < 0:  # It lists seeds, and so do its children.
             of_child[keys.DEPTH] = page.metadata[keys.DEPTH]
-        for record in records_in(RecordScanner({"url", "sitemap"}, {"loc", "lastmod"}), text):
+        for record in RecordScanner({"url", "sitemap"}, {"loc", "lastmod"}).read(text):
             if record is None:
                 yield None
                 continue

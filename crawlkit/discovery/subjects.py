@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from typing import Protocol
@@ -13,7 +14,7 @@ SHORTEST_PAGE = 200
 
 # Chinese and Japanese have no spaces, so there each character is a word.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
+_WORD = rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+"  # Slow to compile, so `re` does that on first use.
 _FILLERS = """
     about after all also and any are been before being between both but can could did doe each for
     from had has have her here him his how html http into its just may more most must new not now
@@ -25,7 +26,7 @@ _STOP_WORDS = frozenset(_FILLERS.split())
 
 def words_of(text: str) -> list[str]:
     """Without case or a final s, so that most plurals match."""
-    words = _WORD.findall(text[:MAX_CHARACTERS].casefold())
+    words = re.findall(_WORD, unicodedata.normalize("NFKC", text[:MAX_CHARACTERS]).casefold())
     return [word[:-1] if word[-1] == "s" and len(word) > 3 else word for word in words]
 
 

@@ -7,8 +7,12 @@ import re
 import zlib
 from collections.abc import Iterator
 
+from crawlkit.user_files import encoding_of
+
 GZIP_MAGIC = b"\x1f\x8b"
 PIECE_BYTES = 65536
+MAX_TEXT = 16384
+"""Characters kept of a field or a line. One that has this many may be incomplete."""
 
 _GZIP_STEP = 4096
 _DECLARED = re.compile(rb"<\?xml[^>]{0,100}?encoding\s*=\s*[\"']([\w-]{1,40})")
@@ -62,12 +66,9 @@ def _slices(content: bytes, size: int = PIECE_BYTES) -> Iterator[bytes]:
 
 
 def _charset(head: bytes) -> str:
-    if head.startswith(codecs.BOM_UTF8):
-        return "utf-8-sig"
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    if b"\0" in head[:2]:
-        return "utf-16-le" if head[0] else "utf-16-be"
+    usual = encoding_of(head)
+    if usual != "utf-8-sig" or head.startswith(codecs.BOM_UTF8):
+        return usual
     with contextlib.suppress(LookupError):
         declared = _DECLARED.search(head, 0, 1024)
         name = codecs.lookup(declared[1].decode()).name if declared else ""

@@ -6,9 +6,9 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from crawlkit.extraction.json_files import read_json
 from crawlkit.extraction.mistakes import Mistake, keyed, suggestion, within
 from crawlkit.extraction.stock_filters import JSOUP_FILTERS, PARSE_FILTERS, Factory, Filter
+from crawlkit.user_files import read_json
 
 MAX_FILTERS = 100
 _PACKAGE = re.compile(r"^(org\.apache|com\.digitalpebble)\.stormcrawler\.")

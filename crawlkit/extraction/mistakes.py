@@ -1,7 +1,6 @@
 """Says where in a nested configuration a mistake is."""
 
 import contextlib
-import difflib
 from collections.abc import Collection, Iterator
 from typing import Any
 
@@ -30,6 +29,8 @@ def _last_mark(error: Exception) -> str:
 
 
 def suggestion(word: str, known: Collection[str]) -> str:
+    import difflib
+
     close = difflib.get_close_matches(word[:100], known, n=1)
     return f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(known)}."
 

@@ -11,12 +11,12 @@ from typing import Any
 from crawlkit.extraction import dialects
 from crawlkit.extraction.allowance import Allowance
 from crawlkit.extraction.body import Body, as_list, ld_scripts, markup, parsed_json
-from crawlkit.extraction.json_files import read_json
 from crawlkit.extraction.mistakes import Mistake, expression, flag, keyed, within
 from crawlkit.extraction.selectors import written
 from crawlkit.metadata import Metadata, first
 from crawlkit.patterns import user_regex
 from crawlkit.urls import domain_of, host_of, normalize
+from crawlkit.user_files import read_json
 
 
 @dataclass
@@ -99,7 +99,7 @@ def _child(value: Any, step: str) -> Any:
 
 def _key(params: Params, name: str, default: str = "") -> str:
     with within(f"param {name!r}"):
-        return expression(params[name]).lower() if params.get(name) else default
+        return expression(params[name]).strip().lower() if params.get(name) else default
 
 
 def _domain(params: Params, _folders: Sequence[Path]) -> Filter:

@@ -1,6 +1,5 @@
 """The filter language of flux files: tests of a URL, and `and`, `or` and `not` to join them."""
 
-import difflib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
@@ -11,6 +10,8 @@ from crawlkit.patterns import PatternError, user_regex
 from crawlkit.urls import host_of, normalize
 
 MAX_NESTING = 20
+# A URL's parser would take these into the host, or end the host there.
+_NOT_IN_DOMAINS = frozenset("/\\*@,;?#\t'\"" + user_files.CURLY_QUOTES)
 
 
 class FilterError(ValueError):
@@ -88,6 +89,8 @@ class Filter(Generic[T]):
             return name, lambda it: any(holds(it) for holds in options)
         if name not in self._tests:
             known = [*self._tests, "and", "or", "not"]
+            import difflib
+
             close = difflib.get_close_matches(name, known, n=1)
             fix = f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(known)}."
             raise FilterError(f"there is no filter {name!r:.80}. {fix}")
@@ -99,8 +102,8 @@ class Filter(Generic[T]):
 
 def entries(argument: Any, folders: Sequence[Path], read: Callable[[str], Any] = str) -> list[Any]:
     """One value, a list, or the lines of `{file: NAME}`, each passed through `read`."""
-    if isinstance(argument, dict) and list(argument) == ["file"]:
-        path, found = user_files.find(str(argument["file"]), folders), []
+    if isinstance(argument, dict) and [str(it).lower() for it in argument] == ["file"]:
+        path, found = user_files.find(str(*argument.values()), folders), []
         for line, text in enumerate(map(str.strip, user_files.read_text(path).split("\n")), 1):
             try:
                 found += [read(text)] if text and not text.startswith("#") else []
@@ -114,8 +117,8 @@ def entries(argument: Any, folders: Sequence[Path], read: Callable[[str], Any] =
 
 
 def _domain(text: str) -> str:
-    name = text.strip().lstrip("*.")
-    url = None if set(name) & set("/*@,") else normalize(f"http://{name}/")
+    name = user_files.unquoted(text).lstrip("*.")
+    url = None if set(name) & _NOT_IN_DOMAINS else normalize(f"http://{name}/")
     if url is None or (":" in name and not name.endswith("]")):
         raise FilterError(f"{text!r:.80} is not a domain. Write one like example.com.")
     return host_of(url)
@@ -133,7 +136,10 @@ def _domains(argument: Any, folders: Sequence[Path]) -> Test[Located]:
     return holds
 
 
-def _opening(text: str) -> str:
+def _opening(written: str) -> str:
+    text = user_files.unquoted(written)
+    if "\t" in text:
+        raise FilterError(f"{text!r:.80} holds a tab. Write one prefix on each line.")
     is_path = text.startswith("/")
     url = normalize(f"http://a{text}" if is_path else text)
     if url is None:
@@ -155,7 +161,8 @@ def _pattern(argument: Any, folders: Sequence[Path]) -> Test[Located]:
 
 def within(argument: Any, read: Callable[[Any], int]) -> Callable[[int], bool]:
     """A maximum, or a map of `min` and `max`."""
-    bounds = argument if isinstance(argument, dict) else {"max": argument}
+    given = argument if isinstance(argument, dict) else {"max": argument}
+    bounds = {str(key).lower(): value for key, value in given.items()}
     if not bounds or not bounds.keys() <= {"min", "max"}:
         raise FilterError("give a maximum, or {min: N, max: N}.")
     low = read(bounds.get("min", 0))
@@ -166,7 +173,7 @@ def within(argument: Any, read: Callable[[Any], int]) -> Callable[[int], bool]:
 
 
 def _whole(value: Any) -> int:
-    if not str(value).isdecimal():
+    if not str(value).isdecimal() or len(str(value)) > 18:
         raise FilterError(f"{value!r:.80} is not a whole number of 0 or more.")
     return int(value)
 

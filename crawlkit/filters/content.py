@@ -6,9 +6,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from frostwork.encoding import decode, detect_encoding
-from w3lib.encoding import http_content_type_encoding
-
 from crawlkit.filters.conditions import (
     URL_TESTS,
     Builder,
@@ -88,6 +85,9 @@ def _phrase(text: str) -> str:
 
 
 def _blacklist(argument: Any, folders: Sequence[Path]) -> Test[Page]:
+    from frostwork.encoding import decode, detect_encoding
+    from w3lib.encoding import http_content_type_encoding
+
     phrases = entries(argument, folders, _phrase)
     patterns = [
         user_regex("|".join(phrases[start : start + _WORDS_PER_PATTERN]), ignore_case=True)

@@ -5,21 +5,9 @@ from collections.abc import Callable
 
 from crawlkit.patterns import PatternError, user_regex
 
-_POSIX = [
-    "alnum",
-    "alpha",
-    "ascii",
-    "blank",
-    "cntrl",
-    "digit",
-    "graph",
-    "lower",
-    "print",
-    "punct",
-    "space",
-    "upper",
-    "xdigit",
-]
+_POSIX = re.compile(
+    "alnum|alpha|ascii|blank|cntrl|digit|graph|lower|print|punct|space|upper|xdigit"
+)
 _TOKEN = re.compile(
     r"\\Q.*?(?:\\E|$)|\\[pPx]\{\w+\}|\\u[0-9a-fA-F]{4}|\\.|\[\^?\]?|&&|\{\d+,?\d*\}\+?|[*+?]\+"
     r"|\(\?<(?=\w)|.",
@@ -40,7 +28,7 @@ def java_regex(pattern: str) -> re.Pattern[str]:
 
 
 def _translated(token: str, in_class: bool) -> str:
-    if token[:3] in (r"\p{", r"\P{") and (name := token[3:-1].lower()) in _POSIX:
+    if token[:3] in (r"\p{", r"\P{") and _POSIX.fullmatch(name := token[3:-1].lower()):
         members = f"[:{'^' if token[1] == 'P' else ''}{name}:]"
         return members if in_class else f"[{members}]"
     if token.startswith(r"\u"):

@@ -11,8 +11,8 @@ from xml.parsers import expat
 
 from crawlkit.filters.java_regex import java_regex, java_replacer
 from crawlkit.metadata import Metadata
-from crawlkit.urls import host_of
-from crawlkit.user_files import UserFileError, read_text
+from crawlkit.urls import host_of, normalize
+from crawlkit.user_files import UserFileError, parse_json, read_text
 
 _FAST_RULE = re.compile(r"(allow|deny)path(query)?\s+(.+)", re.IGNORECASE | re.DOTALL)
 
@@ -33,20 +33,21 @@ def located(path: Path, line: int) -> Iterator[None]:
 
 class JsonFile:
     def __init__(self, path: Path) -> None:
-        self.path, self._text, self._place, self._line = path, read_text(path), 0, 1
-        try:
-            self.content = json.loads(self._text)
-        except (json.JSONDecodeError, RecursionError) as error:
-            line, cause = getattr(error, "lineno", 1), getattr(error, "msg", "too deeply nested")
-            raise RuleError(f"{path}:{line}: this is not JSON: {cause}.") from None
+        self.path, self._text, self._place, self.line = path, read_text(path), 0, 1
+        self.content = parse_json(self._text, path)
 
     def at(self, value: object) -> contextlib.AbstractContextManager[None]:
         """Blames errors on the next line that has `value`. Ask in the order of the file."""
         found = self._text.find(json.dumps(value, ensure_ascii=False), self._place)
         if found >= 0:
-            self._line += self._text.count("\n", self._place, found)
+            self.line += self._text.count("\n", self._place, found)
             self._place = found + 1
-        return located(self.path, self._line)
+        return located(self.path, self.line)
+
+
+def lowered(entry: Any) -> dict[str, Any]:
+    """A JSON object, for looking up its keys in any letter case. Anything else has none."""
+    return {key.lower(): it for key, it in entry.items()} if isinstance(entry, dict) else {}
 
 
 class RegexRule(NamedTuple):
@@ -60,9 +61,12 @@ def regex_rule(text: str) -> RegexRule:
     return RegexRule(text[0] == "+", java_regex(text[1:]))
 
 
-def read_regex_rules(path: Path) -> Iterator[RegexRule]:
+def read_regex_rules(path: Path, notices: list[str]) -> Iterator[RegexRule]:
     for number, line in enumerate(read_text(path).split("\n"), start=1):
-        if line and not line.startswith(("#", " ", "\t")):
+        if line[:1].isspace():
+            if line.lstrip().startswith(("+", "-")):
+                notices.append(f"{path}:{number}: this rule is indented, so it is ignored.")
+        elif line and not line.startswith("#"):
             with located(path, number):
                 rule = regex_rule(line.rstrip())
             yield rule
@@ -72,13 +76,16 @@ def first_hit(rules: Iterable[RegexRule], url: str) -> bool:
     return next((rule.accepts for rule in rules if rule.regex.search(url)), False)
 
 
-def read_replacers(path: Path) -> list[Callable[[str], str]]:
+def read_replacers(path: Path, notices: list[str]) -> list[Callable[[str], str]]:
     parser, replacers = expat.ParserCreate(), []
     texts, lines, inside = defaultdict[str, str](str), dict[str, int](), [""]
 
-    def start(name: str, _attributes: object) -> None:
+    def start(written: str, _attributes: object) -> None:
+        name = written.lower()
         if inside == [""] and name != "regex-normalize":
             refuse("the root element must be regex-normalize")
+        if name not in ("regex-normalize", "regex", "pattern", "substitution"):
+            notices.append(f"{path}:{parser.CurrentLineNumber}: <{written}> has no effect.")
         inside.append(name)
         lines[name] = parser.CurrentLineNumber
 
@@ -87,10 +94,12 @@ def read_replacers(path: Path) -> list[Callable[[str], str]]:
 
     def end(_name: str) -> None:
         if inside.pop() == "regex":
-            if not texts["pattern"].strip():
+            # No URL holds white space, so any around these is the file's layout.
+            pattern, substitution = texts["pattern"].strip(), texts["substitution"].strip()
+            if not pattern:
                 refuse("a regex needs a pattern")
             with located(path, lines["pattern"]):
-                replacers.append(java_replacer(texts["pattern"], texts["substitution"]))
+                replacers.append(java_replacer(pattern, substitution))
             texts.clear()
 
     def refuse(cause: str) -> None:
@@ -119,20 +128,15 @@ class FastFilter:
     def __init__(self, path: Path) -> None:
         file, self._scopes = JsonFile(path), defaultdict[str, list[_FastRule]](list)
         for entry in file.content if isinstance(file.content, list) else [None]:
-            fields: dict[str, Any] = entry if isinstance(entry, dict) else {}
+            fields = lowered(entry)
             scope, patterns = fields.get("scope"), fields.get("patterns")
             with file.at(scope):
                 if not isinstance(scope, str) or not isinstance(patterns, list):
                     raise ValueError('write a list of {"scope": ..., "patterns": [...]}')
-                if not re.fullmatch(
-                    r"global|(host|domain):.+|metadata:.+=.*", scope.strip().lower()
-                ):
-                    raise ValueError(
-                        "a scope is GLOBAL, host:NAME, domain:NAME or metadata:KEY=VALUE"
-                    )
+                name = _scope_name(scope)
             for pattern in patterns:
                 with file.at(pattern):
-                    self._scopes[scope.strip().lower()].append(_fast_rule(str(pattern)))
+                    self._scopes[name].append(_fast_rule(str(pattern)))
 
     def accepts(self, url: str, metadata: Metadata) -> bool:
         host, target = host_of(url), "/" + url.split("/", 3)[3]
@@ -147,6 +151,17 @@ class FastFilter:
                         return False
                     break
         return True
+
+
+def _scope_name(scope: str) -> str:
+    kind, _, rest = (it.strip() for it in scope.lower().partition(":"))
+    if kind in ("host", "domain") and "/" not in rest and (url := normalize(f"http://{rest}/")):
+        return f"{kind}:{host_of(url)}"
+    if kind == "metadata" and "=" in rest[1:]:
+        return f"{kind}:{rest}"
+    if kind == "global" and not rest:
+        return kind
+    raise ValueError("a scope is GLOBAL, host:NAME, domain:NAME or metadata:KEY=VALUE")
 
 
 def _fast_rule(text: str) -> _FastRule:

@@ -35,15 +35,39 @@ class Source(NamedTuple):
 Step = Callable[[Source, str], str | None]
 
 
-class _Params(NamedTuple):
-    given: dict[str, Any]
-    folders: Sequence[Path]
+class _Params:
+    """Names match in any letter case. It knows which were asked for, to report the others."""
+
+    def __init__(self, given: Any, folders: Sequence[Path], notices: list[str]) -> None:
+        if not isinstance(given, dict):
+            raise ValueError('"params" must be a JSON object')
+        self._given, self._values = given, rule_files.lowered(given)
+        self._asked: dict[str, str] = {}
+        self.folders, self.notices = folders, notices
+
+    def has(self, name: str) -> bool:
+        self._asked[name.lower()] = name
+        return self._values.get(name.lower()) is not None
 
     def get(self, name: str, default: T) -> T:
+        value = self._values[name.lower()] if self.has(name) else default
         try:
-            return msgspec.convert(self.given.get(name, default), type(default), strict=False)
+            return msgspec.convert(value, type(default), strict=False)
         except msgspec.ValidationError as error:
             raise ValueError(f"{name}: {error}") from None
+
+    def all(self) -> dict[str, Any]:
+        self._asked |= {name.lower(): name for name in self._given}
+        return self._given
+
+    def unread(self) -> list[str]:
+        """Raises `ValueError` for a misspelling."""
+        names = [it for it in self._given if it.lower() not in self._asked]
+        for name in names:
+            if close := difflib.get_close_matches(name[:100].lower(), self._asked, 1, 0.85):
+                meant = self._asked[close[0]]
+                raise ValueError(f"there is no parameter {name!r:.80}. Write {meant!r}")
+        return names
 
     def file(self, name: str, default: str) -> Path:
         return find(self.get(name, default), self.folders)
@@ -59,14 +83,25 @@ class FilterChain:
             raise rule_files.RuleError(f'{file.path}:1: write {{"{_ROOT}": [...]}}.')
         self._steps: list[tuple[str, Step]] = []
         self.limits_hosts = False
+        self.notices: list[str] = []
+        """What the files ask for in vain."""
         for entry in listed:
-            fields = entry if isinstance(entry, dict) else {}
-            with file.at(fields.get("class", "class")):
-                build = _builder(fields.get("class"))
-                params = _Params(_Params(fields, ()).get("params", {}), folders)
-                label = str(fields.get("name") or fields["class"].rpartition(".")[2])
-                self._steps.append((label, build(params)))
-                self.limits_hosts |= build is _host
+            fields = _Params(entry if isinstance(entry, dict) else {}, folders, self.notices)
+            with file.at(rule_files.lowered(entry).get("class", "class")):
+                self._add(fields, f"{file.path}:{file.line}")
+
+    def _add(self, fields: _Params, place: str) -> None:
+        name = _stock_name(fields.get("class", "").strip())
+        label = fields.get("name", "") or name.rpartition(".")[2]
+        params = _Params(fields.get("params", dict[str, Any]()), fields.folders, self.notices)
+        fields.unread()  # JSON has no comments, so people add keys of their own.
+        if name in _IDLE:
+            self.notices.append(f"{place}: {name} has no effect here: {_IDLE[name]}.")
+            return
+        self._steps.append((label, _CLASSES[name](params)))
+        self.limits_hosts |= _CLASSES[name] is _host
+        if unread := params.unread():
+            self.notices.append(f"{place}: {name} does not read {', '.join(unread):.200}.")
 
     def apply(self, page: Outlinks, url: str, *, is_sitemap: bool = False) -> tuple[str, str]:
         """A normal link of `page` as rewritten, and the filter that rejects it, if any."""
@@ -81,15 +116,15 @@ class FilterChain:
         return url, ""
 
 
-def _builder(name: object) -> Callable[[_Params], Step]:
-    if not isinstance(name, str):
+def _stock_name(name: str) -> str:
+    if not name:
         raise ValueError('each filter needs a "class"')
-    short = _PACKAGE.sub("", name)
-    if short not in _CLASSES:
-        close = difflib.get_close_matches(short, _CLASSES, n=1)
+    short, known = _PACKAGE.sub("", name), [*_CLASSES, *_IDLE]
+    if short not in known:
+        close = difflib.get_close_matches(short[:100], known, n=1)
         fix = f"Did you mean {close[0]}?" if close else "Write your own rule in filters.links"
         raise ValueError(f"{name} is not one of StormCrawler's URL filters. {fix}")
-    return _CLASSES[short]
+    return short
 
 
 def _keeping(test: Callable[[Source, str], bool]) -> Step:
@@ -109,8 +144,10 @@ def _basic(params: _Params) -> Step:
 
 def _normalizer(params: _Params) -> Step:
     """The rest of its work is part of the normal form."""
+    for name in ("removeAnchorPart", "checkValidURI", "hostIDNtoASCII"):
+        params.get(name, True)
     unmangle, hashes = params.get("unmangleQueryString", True), params.get("removeHashes", False)
-    unwanted = set(map(str, params.get("queryElementsToRemove", list[Any]())))
+    unwanted = {str(it).strip() for it in params.get("queryElementsToRemove", list[Any]())}
 
     def is_wanted(pair: str) -> bool:
         name, _, value = pair.partition("=")
@@ -176,30 +213,30 @@ def _matcher(spec: dict[str, Any]) -> Callable[[Metadata], bool]:
 
 
 def _metadata(params: _Params) -> Step:
-    matches = _matcher(params.given)
+    matches = _matcher(params.all())
     return _keeping(lambda source, _url: not matches(source.metadata))
 
 
 def _regex_filter(params: _Params) -> Step:
-    if "urlFilters" in params.given:
+    if params.has("urlFilters"):
         rules = [rule_files.regex_rule(str(it)) for it in params.get("urlFilters", list[Any]())]
     else:
         path = params.file("regexFilterFile", "default-regex-filters.txt")
-        rules = list(rule_files.read_regex_rules(path))
+        rules = list(rule_files.read_regex_rules(path, params.notices))
     if not any(rule.accepts for rule in rules):
         raise ValueError("no rule starts with +, so every link would be rejected")
     return _keeping(lambda _source, url: rule_files.first_hit(rules, url))
 
 
 def _regex_normalizer(params: _Params) -> Step:
-    if "urlNormalizers" in params.given:
-        listed = msgspec.convert(params.given["urlNormalizers"], list[dict[str, str]])
+    if params.has("urlNormalizers"):
+        listed = msgspec.convert(params.get("urlNormalizers", list[Any]()), list[dict[str, str]])
         if not all(it.get("pattern") for it in listed):
             raise ValueError("each of urlNormalizers needs a pattern")
         replacers = [java_replacer(it["pattern"], it.get("substitution", "")) for it in listed]
     else:
         path = params.file("regexNormalizerFile", "default-regex-normalizers.xml")
-        replacers = rule_files.read_replacers(path)
+        replacers = rule_files.read_replacers(path, params.notices)
 
     def rewritten(_source: Source, url: str) -> str:
         for replace in replacers:
@@ -223,10 +260,6 @@ def _sitemap(_params: _Params) -> Step:
     return _keeping(passes)
 
 
-def _nothing(_params: _Params) -> Step:
-    return lambda _source, url: url
-
-
 _CLASSES: dict[str, Callable[[_Params], Step]] = {
     "basic.BasicURLFilter": _basic,
     "basic.BasicURLNormalizer": _normalizer,
@@ -238,6 +271,8 @@ _CLASSES: dict[str, Callable[[_Params], Step]] = {
     "regex.RegexURLNormalizer": _regex_normalizer,
     "regex.FastURLFilter": _fast,
     "sitemap.SitemapFilter": _sitemap,
-    "robots.RobotsFilter": _nothing,  # The fetcher checks every URL, and records a refusal.
-    "adaptive.AdaptiveURLNormalizer": _nothing,  # Nothing here learns parameters for it.
+}
+_IDLE = {
+    "robots.RobotsFilter": "the fetcher checks every URL against robots.txt",
+    "adaptive.AdaptiveURLNormalizer": "list the parameters in canonical.drop.parameters",
 }

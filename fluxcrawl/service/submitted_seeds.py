@@ -8,7 +8,8 @@ import msgspec
 
 from crawlkit.metadata import Metadata
 from crawlkit.protocols.schemes import WEB
-from crawlkit.seeds import Seed, SeedError, numbered_lines, parse_seed
+from crawlkit.seed_files import seed_lines
+from crawlkit.seeds import Seed, SeedError, parse_seed
 from fluxcrawl.service.bodies import Parsed
 from fluxcrawl.service.faults import MAX_FAULTS, Fault, InvalidError, TooManySeedsError, sentence
 from fluxcrawl.service.pipeline.sources import seed_list, sitemap
@@ -59,7 +60,7 @@ class SeedReader:
         with tempfile.TemporaryDirectory() as folder:
             (file := Path(folder, "seeds")).write_bytes(data)
             try:
-                for line, text in numbered_lines(str(file)):
+                for line, text in seed_lines(str(file)):
                     if reason := self._take(text, None):
                         self.faults.append(Fault("seeds", sentence(reason), line))
             except SeedError as error:

@@ -84,7 +84,7 @@ def test_a_users_class_is_the_same_everywhere(project):
         "settings": load("parts.CountSettings")
     }
     script = (
-        "import flux, pickle, sys;"
+        "import pickle, sys; from flux.building import build;"
         "bolt = build(pickle.load(sys.stdin.buffer)).node('count').make();"
         "print(type(bolt).__module__, {'bolts', 'importlib.metadata'} & set(sys.modules))"
     )

@@ -10,7 +10,8 @@ import pytest
 from crawlkit.http.addresses import AddressFilter, AddressSettings
 from crawlkit.http.codings import Body, zstd
 from crawlkit.records import Page
-from crawlkit.seeds import MAX_LINE, SeedError, numbered_lines, parse_seed
+from crawlkit.seed_files import numbered_lines
+from crawlkit.seeds import MAX_LINE, SeedError, parse_seed
 from crawlstore import warc_files
 from crawlstore.warc_records import response_record
 

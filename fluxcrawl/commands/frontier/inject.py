@@ -11,7 +11,8 @@ from bolts.frontier_writer import FrontierWriterSettings
 from crawlkit.metadata import DEPTH
 from crawlkit.partition import PartitionSettings
 from crawlkit.protocols.schemes import SchemeSettings
-from crawlkit.seeds import MAX_LINE, SeedError, numbered_lines, parse_seed
+from crawlkit.seed_files import seed_lines
+from crawlkit.seeds import MAX_LINE, SeedError, parse_seed
 from crawlkit.urls import PartitionMode, queue_key
 from fluxcrawl import logs
 from fluxcrawl.commands.frontier.client import connect, read_client_config
@@ -53,7 +54,7 @@ def _read(
     source: str, schemes: list[str], mode: PartitionMode, crawl_id: str, counts: Counter[str]
 ) -> Iterator[Url]:
     name = "stdin" if source == "-" else source
-    for number, line in numbered_lines(source):
+    for number, line in seed_lines(source):
         try:
             yield _parse(line, schemes, mode, crawl_id)
         except ValueError as error:

@@ -88,9 +88,9 @@ def with_reuse(document: FluxDocument) -> FluxDocument:
     # Grouped like the fetcher, a host's answers are on the machine where they are looked for.
     inward = [it for it in document.streams if it.target == fetcher]
     streams = [it for it in document.streams if it.target != fetcher]
-    streams += [replace(it, source=REUSE) for it in streams if it.source == fetcher]
-    streams += [replace(it, target=REUSE) for it in inward]
-    streams += [replace(it, source=REUSE, stream_id="unknown") for it in inward[:1]]
+    streams += [it._replace(source=REUSE) for it in streams if it.source == fetcher]
+    streams += [it._replace(target=REUSE) for it in inward]
+    streams += [it._replace(source=REUSE, stream_id="unknown") for it in inward[:1]]
     for stream_id in ("default", "status"):
         streams.append(
             Stream(fetcher, KEEPER, stream_id, GroupingType.LOCAL_OR_SHUFFLE, (), None, at)

@@ -1,0 +1,165 @@
+"""Reads a file of seeds, be it a list or a spreadsheet's table, as lines for `parse_seed`."""
+
+import contextlib
+import io
+import re
+import sys
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from crawlkit.seeds import MAX_LINE, SeedError
+from crawlkit.user_files import encoding_of, foreign_format, unquoted
+
+Lines = Iterator[tuple[int, str]]
+
+_DELIMITERS = "\t,;|"
+_URL_HEADINGS = {"url", "uri", "link", "address", "website", "seed", "loc"}
+_MAX_HEADING_WORDS = 3
+# A URL may hold a comma or a semicolon, but not beside a quote, in its host or at its end.
+_SEVERAL_CELLS = r"""^[^/]*[,;|]|^[^/]*//[^/?#]*[,;|]|"[,;|]|[,;|]["\s]|/,|[,;|]$"""
+
+
+class _Header(NamedTuple):
+    delimiter: str
+    cells: list[str]
+    url_columns: list[int]
+
+
+def numbered_lines(source: str) -> Lines:
+    """Stream a plain or gzip file, or `-` for standard input, without blank and `#` lines."""
+    return _contents(_all_lines(source))
+
+
+def seed_lines(source: str) -> Lines:
+    """As `numbered_lines`. Of a table, each row gives its URL and its `key=value` cells."""
+    lines, header = _all_lines(source), None
+    for number, line in lines:
+        content = line.strip()
+        if not content.strip(_DELIMITERS) or content.startswith(("#", "sep=")):
+            continue
+        if "://" not in content and (found := _header(line)):
+            header = found  # The last one counts, as a title above it may look like one.
+        elif header:
+            yield from _rows(_preceded((number, line), lines), header, source)
+        elif "://" not in content:
+            yield number, content
+        elif _has_several_cells(content, source):
+            fix = "Start the file with a header row that names the column 'url'"
+            raise SeedError(f"{_name(source)}:{number}: this looks like a row of a table. {fix}")
+        else:
+            yield from _contents(_preceded((number, line), lines))
+
+
+def _preceded(first: tuple[int, str], rest: Lines) -> Lines:
+    yield first
+    yield from rest
+
+
+def _contents(lines: Lines) -> Lines:
+    for number, line in lines:
+        content = line.strip()
+        if content and not content.startswith("#"):
+            yield number, content
+
+
+def _has_several_cells(line: str, source: str) -> bool:
+    if line.startswith("{"):  # A frontier's dump, in JSON.
+        return False
+    first = line.partition("\t")[0]
+    if not set(first) & set(_DELIMITERS) or re.fullmatch('"[^"]*"', first):
+        return False
+    return source.lower().endswith((".csv", ".csv.gz")) or bool(re.search(_SEVERAL_CELLS, first))
+
+
+def _header(line: str) -> _Header | None:
+    import csv
+
+    delimiter = max(_DELIMITERS, key=re.sub('"[^"]*"', "", line).count)
+    cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    names = [re.findall(r"[\w./@]+", it.lower().replace("_", " ")) for it in cells]
+    fitting = {
+        column: words
+        for column, words in enumerate(names)
+        if len(words) <= _MAX_HEADING_WORDS
+        and any({word, word.removesuffix("s")} & _URL_HEADINGS for word in words)
+    }
+    columns = (
+        [column for column, words in fitting.items() if words == ["url"]]
+        or [column for column, words in fitting.items() if len(words) == 1]
+        or list(fitting)
+    )
+    return _Header(delimiter, cells, columns) if columns else None
+
+
+def _rows(lines: Lines, header: _Header, source: str) -> Lines:
+    if len(header.url_columns) > 1:
+        names = " and ".join(f"{header.cells[it]!r:.40}" for it in header.url_columns[:2])
+        raise SeedError(f"{_name(source)} has the columns {names}. Name only the seeds' one 'url'")
+    [column], width = header.url_columns, len(header.cells)
+    for number, cells in _cells(lines, header.delimiter, source):
+        if cells == header.cells or not "".join(cells).strip() or cells[0].startswith("#"):
+            continue
+        row = [" ".join(it.split()) for it in cells]
+        url = row.pop(column) if column < len(row) else ""
+        # A cell too many is kept, and so refused: it may be the second half of the URL.
+        kept = [it for at, it in enumerate(row, 1) if at >= width or re.match(r"[\w.-]+=", it)]
+        yield number, "\t".join([f'"{unquoted(url)}"', *kept])
+
+
+def _cells(lines: Lines, delimiter: str, source: str) -> Iterator[tuple[int, list[str]]]:
+    """Each row with its first line. A cell in quotes may go on for several."""
+    import csv
+
+    start = size = 0
+
+    def texts() -> Iterator[str]:
+        nonlocal start, size
+        for number, line in lines:
+            start, size = start or number, size + len(line)
+            if size > MAX_LINE:
+                raise csv.Error(f"it is longer than {MAX_LINE} characters")
+            yield line
+
+    try:
+        for cells in csv.reader(texts(), delimiter=delimiter, skipinitialspace=True, strict=True):
+            yield start, cells
+            start = size = 0
+    except csv.Error as error:
+        cause = f"this row cannot be read: {error}. Check its quotes"
+        raise SeedError(f"{_name(source)}:{start}: {cause}") from None
+
+
+def _all_lines(source: str) -> Lines:
+    try:
+        with _open_text(source) as text:
+            for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 2), ""), start=1):
+                rest = line
+                while len(rest) > MAX_LINE and not rest.endswith("\n"):
+                    rest = text.readline(MAX_LINE + 2)
+                # Files joined with `cat` have byte-order marks in the middle.
+                yield number, line.lstrip("\ufeff")
+    except (OSError, EOFError, UnicodeError, zlib.error) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise SeedError(f"cannot read {_name(source)}: {cause}") from error
+
+
+@contextlib.contextmanager
+def _open_text(source: str) -> Iterator[io.TextIOWrapper]:
+    # Not sys.stdin itself: a thread still blocked on it at exit would abort the interpreter.
+    stdin = source == "-"
+    with open(sys.stdin.fileno() if stdin else Path(source), "rb", closefd=not stdin) as file:
+        stream: Any = file
+        if file.peek(2).startswith(b"\x1f\x8b"):
+            import gzip
+
+            stream = gzip.GzipFile(fileobj=file)
+        head = stream.peek(8)
+        if kind := foreign_format(head):
+            raise SeedError(f"{_name(source)} is {kind}. Save it as plain text or CSV")
+        yield io.TextIOWrapper(stream, encoding_of(head), errors="replace")
+
+
+def _name(source: str) -> str:
+    return "stdin" if source == "-" else source
