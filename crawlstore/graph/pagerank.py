@@ -1,4 +1,4 @@
-"""PageRank over a crawl's pages, with sparse arrays."""
+"""PageRank over a crawl's pages, with the links as two arrays of page numbers."""
 
 from array import array
 from collections import defaultdict
@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
 from crawlkit.records import Status
 from crawlstore.folder import CrawlFolder
@@ -68,9 +67,9 @@ class Ranking:
         self._crawl = crawl
         self._find = _finder(_hashes(crawl.urls))
         self._pages, self._node_of = self._nodes()
-        links = self._adjacency()
-        self.link_count = int(links.nnz)
-        self._scores = pagerank(links)
+        sources, targets = self._links()
+        self.link_count = len(sources)
+        self._scores = pagerank(sources, targets, len(self))
 
     def __len__(self) -> int:
         return len(self._pages)
@@ -111,24 +110,24 @@ class Ranking:
         node_of[:-1] = node_of[stands_for]
         return pages, node_of
 
-    def _adjacency(self) -> "csr_array[np.bool_]":
+    def _links(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         sources = np.repeat(self._node_of[:-1], np.asarray(self._crawl.link_counts))
         targets = self._node_of[self._find(np.asarray(self._crawl.link_hashes))]
         kept = (targets != _NONE) & (targets != sources)
-        sources, targets = sources[kept], targets[kept]
-        # Links that resolve to the same two pages are added up, and True + True is True.
-        present = np.ones(len(sources), np.bool_)
-        return csr_array((present, (sources, targets)), shape=(len(self), len(self)))
+        # Links that resolve to the same two pages count once. In order, they are summed faster.
+        pairs = targets[kept].astype(np.int64) * len(self) + sources[kept]
+        del sources, targets, kept
+        pairs.sort()
+        pairs = pairs[np.diff(pairs, prepend=_NONE) != 0]
+        return pairs % len(self), pairs // len(self)
 
 
-def pagerank(links: "csr_array[np.bool_]") -> Scores:
-    """Row i has page i's links. A page with none shares its score among all."""
-    count = links.shape[0]
-    degrees = np.maximum(np.diff(links.indptr), 1)
-    incoming = csr_array((np.ones(links.nnz), links.indices, links.indptr), shape=links.shape).T
+def pagerank(sources: NDArray[np.int64], targets: NDArray[np.int64], count: int) -> Scores:
+    """Of `count` pages. One that is no link's source shares its score among all."""
+    degrees = np.maximum(np.bincount(sources, minlength=count), 1)
     scores: Scores = np.full(count, 1 / count)
     for _ in range(_MAX_ROUNDS):
-        passed_on = DAMPING * (incoming @ (scores / degrees))
+        passed_on = DAMPING * np.bincount(targets, (scores / degrees)[sources], count)
         before, scores = scores, passed_on + (1 - passed_on.sum()) / count
         if np.abs(scores - before).sum() < _TOLERANCE:
             break

@@ -52,7 +52,7 @@ def run(args: argparse.Namespace) -> None:
 
 def _rank(folder: CrawlFolder, *, prioritize: bool) -> int:
     """Returns the number of crawls."""
-    # scipy takes a while to import, which `fluxcrawl --help` should not.
+    # numpy takes a while to import, which `fluxcrawl --help` should not.
     from crawlstore.graph.pagerank import Ranking, read_crawls
     from fluxcrawl import priorities
 
