@@ -65,7 +65,7 @@ def ranks_agree(served: site.Site, out: Path) -> bool:
 
 
 def all_answered(served: site.Site, out: Path, shards: int) -> bool:
-    fluxcrawl("index", out, "--shards", shards)
+    fluxcrawl("index", out, "-c", f"search.shards={shards}")
     base = dict(zip(site.MANUALS, served.folders, strict=True))
     print("\n| Query | Place | First result |\n|---|---|---|")
     answered = 0

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from crawlkit.extras import require
 from crawlstore.processing.plugins import configured
-from crawlstore.search.settings import MAX_SHARDS, SearchSettings
+from crawlstore.search.settings import SearchSettings
 from flux.validation import read_config
 from fluxcrawl import logs, plugins, results
 from fluxcrawl.commands import options
@@ -15,12 +15,6 @@ from fluxcrawl.tables import counts
 def register(commands: options.Commands) -> None:
     parser = options.add_command(commands, "index", "build or update the search index", run)
     parser.add_argument("directory", type=Path, metavar="DIR", help="a crawl folder")
-    parser.add_argument(
-        "--shards",
-        type=options.at_least(1),
-        metavar="N",
-        help=f"split it into N parts, up to {MAX_SHARDS} (default: as before, or 1)",
-    )
     options.add_settings_options(parser)
 
 
@@ -30,9 +24,8 @@ def run(args: argparse.Namespace) -> None:
     from crawlstore.search.indexer import Outcome
 
     folder = results.open_folder(args.directory)
-    overrides = args.overrides + [f"search.shards={args.shards}"] * bool(args.shards)
     with plugins.explained():
-        config = read_config(args.conf, overrides, [SearchSettings])
+        config = read_config(args.conf, args.overrides, [SearchSettings])
         settings = SearchSettings.read(config)
         classes = settings.scorer_classes(plugins.class_loader(args))
         scorers = configured(classes, config, plugins.folders_of(args))

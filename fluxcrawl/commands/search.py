@@ -25,7 +25,7 @@ def register(commands: options.Commands) -> None:
     parser = options.add_command(commands, "search", "search the index", run)
     parser.epilog = (
         'A page must have all the words. Also: "a phrase", one OR other, -unwanted, title:word, '
-        'host:example.com, lang:en. Put a query in single quotes if it has any of " or -.'
+        'host:example.com, lang:en. Put a query in single quotes if it has a ".'
     )
     parser.add_argument("directory", type=Path, metavar="DIR", help="a crawl folder")
     parser.add_argument("words", nargs="+", metavar="QUERY", help="what to look for")
@@ -34,6 +34,22 @@ def register(commands: options.Commands) -> None:
     add("--offset", type=options.at_least(0), default=0, metavar="N", help="skip the first N")
     add("--crawl-id", metavar="ID", help="only this crawl's pages")
     add("--json", action="store_true", help="print one JSON object for each result")
+    _allow_exclusions(parser)
+
+
+def _allow_exclusions(parser: argparse.ArgumentParser) -> None:
+    """argparse takes `-word` for an option, unless it has a space in it."""
+    parse = parser.parse_known_args
+
+    def parse_query(given: list[str], namespace: None) -> tuple[argparse.Namespace, list[str]]:
+        end = [*given, "--"].index("--")
+        words = [re.sub(r"^-(?!-|h$)", " -", it) for it in given[:end]]
+        words += [re.sub(r"^-", " -", it) for it in given[end + 1 :]]
+        args, rest = parse(words, namespace)
+        args.words += [it for it in rest if not it.startswith("-")]  # Those after an option.
+        return args, [it for it in rest if it.startswith("-")]
+
+    parser.parse_known_args = parse_query  # type: ignore[assignment]
 
 
 def run(args: argparse.Namespace) -> None:

@@ -18,7 +18,7 @@ def test_an_update_writes_only_what_changed(stored, command, found):
     for name in "kept", "edited", "gone", "moved", "hidden", "unwell":
         stored.page(name, f"fruit {name} apple")
     assert "Run: fluxcrawl index" in command("search", stored.path, "apple", expect=2).err
-    assert "6 written" in command("index", stored.path, "--shards", 2).err
+    assert "6 written" in command("index", stored.path, "-c", "search.shards=2").err
 
     stored.page("edited", "fruit pear")
     stored.failure("gone")
@@ -71,7 +71,7 @@ def test_shards_score_as_one_index_does(stored, command, rows):
         stored.page(f"p{number}", f"{'apple' if number < 5 else 'pear'} pie number{number}")
     scores = []
     for shards in 1, 4:
-        command("index", stored.path, "--shards", shards)
+        command("index", stored.path, "-c", f"search.shards={shards}")
         hits = rows("search", stored.path, "apple pie", "--json")
         scores.append({hit["url"]: hit["score"] for hit in hits})
     assert len(scores[0]) == 5
@@ -130,7 +130,7 @@ def test_weights_can_be_set(stored, command, found):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--shards", 33], "at most 32"),
+        (["-c", "search.shards=33"], "at most 32"),
         (["-c", "search.scorers=htlm"], "Choose from html, rank"),
         (["-c", "search.scorers=pathlib.Path"], "must extend crawlstore.search.Scorer"),
         (["-c", "search.weights={tilte: 2}"], "the fields are text, title"),

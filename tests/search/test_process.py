@@ -45,7 +45,7 @@ def test_a_blacklist_removes_copies_and_stays_in_force(stored, command, rows, fo
     stored.page("listed", "apple rewritten")
     stored.page("print", "apple rewritten, for print", canonical="listed")
     stored.page("similar", "apple rewritten, a bit", duplicate="near", duplicate_of=at("listed"))
-    command("index", stored.path, "--shards", 2)
+    command("index", stored.path, "-c", "search.shards=2")
     assert found("apple") == ["public"]
 
     stored.folder.blacklist.unlink()

@@ -111,6 +111,13 @@ def test_a_malformed_query_is_explained(command, out, query, message):
     assert not printed.out
 
 
+def test_an_excluded_word_needs_no_quotes(found, command, out):
+    assert found("logging", "-team", "--limit", 5, "-host:example.org", "too") == ["mention"]
+    assert set(found("logging")) - set(found("logging", "-team")) == {"apart"}
+    with pytest.raises(SystemExit):
+        command("search", out, "logging", "--limt", 5)
+
+
 def test_limit_offset_and_crawl_id(found, command, out):
     everything = found("log")
     assert len(everything) == 4
