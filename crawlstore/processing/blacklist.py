@@ -58,6 +58,8 @@ class BlacklistFile:
     def judge(self, document: Document) -> str:
         """LISTED, COPY or nothing. The text of a listed page is banned from then on."""
         # Another process may have added some.
+        if not self.has_entries():
+            return ""
         added = self._run("SELECT spec FROM filters WHERE rowid > ?", len(self._filters))
         self._filters += [url_condition(json.loads(spec)) for (spec,) in added]
         digest = text_digest(document)
