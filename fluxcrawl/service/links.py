@@ -2,6 +2,7 @@
 
 import base64
 import hmac
+import re
 import secrets
 import time
 from typing import Any
@@ -9,6 +10,8 @@ from typing import Any
 import msgspec
 
 from fluxcrawl.service.board import Board, Entry
+
+FORMAT_VERSION = 1
 
 
 class SigningKey(Entry, frozen=True, kw_only=True):
@@ -43,8 +46,10 @@ async def sign(board: Board, claims: dict[str, Any], expires: float) -> str:
 
 def verify(board: Board, token: str) -> dict[str, Any]:
     """The claims, or `BadLinkError`. Sync the board first, since the key may be brand new."""
-    key_id, _, rest = token.partition(".")
-    key, payload = board.get(SigningKey, key_id), rest.partition(".")[0]
+    version, key_id, payload, *_ = *token.split("."), "", ""
+    if re.fullmatch("[0-9]{1,3}", version) and int(version) > FORMAT_VERSION:
+        raise BadLinkError("This link is from a later fluxcrawl. The service needs an upgrade.")
+    key = board.get(SigningKey, key_id)
     if not (key and token.isascii() and hmac.compare_digest(token, _token(key, payload))):
         raise BadLinkError("This link was changed or cut short, or is from another service.")
     expires, claims = msgspec.json.decode(
@@ -57,9 +62,10 @@ def verify(board: Board, token: str) -> dict[str, Any]:
 
 
 def _token(key: SigningKey, payload: str) -> str:
+    signed = f"{FORMAT_VERSION}.{key.id}.{payload}"
     # In hex, because mail programs take a last `-` or `_` for punctuation.
-    signature = hmac.digest(key.secret, f"link {payload}".encode(), "sha256")[:16].hex()
-    return f"{key.id}.{payload}.{signature}"
+    signature = hmac.digest(key.secret, f"link {signed}".encode(), "sha256")[:16].hex()
+    return f"{signed}.{signature}"
 
 
 def _text(data: bytes) -> str:

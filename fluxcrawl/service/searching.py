@@ -1,9 +1,12 @@
 """Searches a job's pages, and brings its index up to date meanwhile."""
 
 import asyncio
+import functools
 import time
 from collections import OrderedDict
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
@@ -11,10 +14,15 @@ import msgspec
 from crawlkit.extras import require
 from crawlstore.database import StoreError
 from crawlstore.folder import CrawlFolder
+from crawlstore.processing.plugins import PluginError, PluginFailedError, configured
+from crawlstore.search.settings import SearchSettings
+from flux import FluxError
+from flux.classes import load_class
 from fluxcrawl.service.coordinator import Coordinator
 from fluxcrawl.service.errands import BusyError
 from fluxcrawl.service.faults import Fault, InvalidError, sentence
-from fluxcrawl.service.jobs import Job, State
+from fluxcrawl.service.jobs import Job, State, config_of
+from topology.settings import SettingsError
 
 MAX_REMEMBERED = 1000
 # While a job runs its index is always stale, so updates get only this share of the time.
@@ -47,7 +55,7 @@ class Searcher:
         folder = await self._coordinator.results(job)
         try:
             async with asyncio.timeout(PATIENCE_S):
-                await self._catch_up(job, folder)
+                await self._catch_up(job)
         except (TimeoutError, BusyError):
             indexing = True
         else:
@@ -55,7 +63,7 @@ class Searcher:
         found = await self._coordinator.short_errands.run(_search, folder, query, limit, offset)
         return Found(*found, indexing)
 
-    async def _catch_up(self, job: Job, folder: CrawlFolder) -> None:
+    async def _catch_up(self, job: Job) -> None:
         """If this is cancelled, the update goes on."""
         index = self._indexes[job.id] = self._indexes.pop(job.id, _Index())
         if len(self._indexes) > MAX_REMEMBERED:
@@ -65,7 +73,7 @@ class Searcher:
         while index.visits < visits:  # An update that is under way may have begun too early.
             if standing.state is State.RUNNING and time.monotonic() < index.spared_until:
                 return
-            update = index.update or self._coordinator.begin(self._update(index, folder, visits))
+            update = index.update or self._coordinator.begin(self._update(index, job, visits))
             index.update = update
             await asyncio.wait([update])
             if index.update is update:
@@ -73,15 +81,17 @@ class Searcher:
             if not update.result():
                 return
 
-    async def _update(self, index: _Index, folder: CrawlFolder, visits: int) -> bool:
-        start = time.monotonic()
-        if done := await self._coordinator.indexing_errands.run(_update_index, folder):
+    async def _update(self, index: _Index, job: Job, visits: int) -> bool:
+        start, coordinator = time.monotonic(), self._coordinator
+        folder, config = coordinator.folder.job(job.id), config_of(job, coordinator.config)
+        folders = coordinator.document.folders
+        if done := await coordinator.indexing_errands.run(_update_index, folder, config, folders):
             index.visits = visits
             index.spared_until = start + (time.monotonic() - start) / INDEXING_SHARE
         return done
 
 
-def _update_index(folder: CrawlFolder) -> bool:
+def _update_index(folder: CrawlFolder, config: dict[str, Any], folders: Sequence[Path]) -> bool:
     """False if someone else is writing it, such as an index bolt."""
     from crawlstore.search.building import update_index
     from crawlstore.search.shards import locked
@@ -93,7 +103,12 @@ def _update_index(folder: CrawlFolder) -> bool:
         if error.__cause__:
             raise
         return False
-    update_index(folder)
+    try:
+        settings = SearchSettings.read(config)
+        classes = settings.scorer_classes(functools.partial(load_class, folders=folders))
+        update_index(folder, settings, configured(classes, config, folders))
+    except (FluxError, PluginError, PluginFailedError, SettingsError) as error:
+        raise StoreError(f"cannot index {folder.path}: {error}") from None
     return True
 
 

@@ -53,13 +53,13 @@ class JobView(BaseModel):
     error: str | None = Field(description="Why it failed.")
     created_at: datetime
     ended_at: datetime | None = Field(description="Null until nothing is in flight any more.")
-    next_due: datetime | None = Field(
+    next_due_at: datetime | None = Field(
         description="Set if it ended with URLs left for much later, as when a host asks for a long "
         "pause: when the first is due. `/start` runs them."
     )
     counts: Counts
     extractors: list[str] = Field(description="The names under which it has records.")
-    settings: dict[str, Any] = Field(description="What was submitted, without seeds or secrets.")
+    submitted: dict[str, Any] = Field(description="The job as given, without seeds or secrets.")
 
 
 class Warnings(BaseModel):
@@ -191,10 +191,10 @@ async def _view(coordinator: Coordinator, job: Job) -> JobView:
         error=standing.error,
         created_at=moment(job.created),
         ended_at=moment(standing.ended) if standing.ended else None,
-        next_due=moment(rest.due_at) if rest and rest.due_at else None,
+        next_due_at=moment(rest.due_at) if rest and rest.due_at else None,
         counts=Counts(**Visited.fields_for(standing.totals.statuses), waiting=standing.waiting),
         extractors=list(coordinator.extractors(job)),
-        settings=job.submitted,
+        submitted=job.submitted,
     )
 
 

@@ -56,7 +56,7 @@ class PastVisit(BaseModel):
 
 class Story(PageRow):
     history: list[PastVisit] = Field(description=f"The last {reading.MAX_HISTORY}, oldest first.")
-    next_due: datetime | None = Field(description="Null if it is not to be fetched again.")
+    next_due_at: datetime | None = Field(description="Null if it is not to be fetched again.")
 
 
 class Sample(Visited):
@@ -109,7 +109,7 @@ async def look_up_url(
         if stored or history:
             due = stored.known.due if stored else None
             visits = [PastVisit(**it) for it in history]
-            return Story(**row, history=visits, next_due=None if due is None else moment(due))
+            return Story(**row, history=visits, next_due_at=None if due is None else moment(due))
     raise Problem(404, "No such URL", "This job has not come across that URL.", field="url")
 
 

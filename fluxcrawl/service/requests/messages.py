@@ -9,6 +9,7 @@ from crawlkit.urls import host_of
 from crawlstore.rows import timestamp
 from fluxcrawl.service.requests.entries import CrawlRequest, RequestState
 
+FORMAT_VERSION = 1
 _VERDICTS = {
     RequestState.COMPLETED: "is complete",
     RequestState.PARTIAL: "is incomplete",
@@ -35,6 +36,7 @@ def event(request: CrawlRequest) -> bytes:
     data = {"id": request.id, "url": request.url, "state": request.state, "reason": request.reason}
     return msgspec.json.encode(
         {
+            "format": FORMAT_VERSION,
             "type": f"crawl_request.{request.state}",
             "timestamp": timestamp(request.settled or 0),
             "data": data | {"result": result_fields(request)},

@@ -106,7 +106,7 @@ def test_a_job_with_revisits_does_not_finish(client, web):
     client.wait_for(client.create(site.url()))
     job = client.job(job_id)
     assert (job["state"], job["counts"]["waiting"]) == ("running", 0)
-    assert client.call("GET", f"/jobs/{job_id}/url", params={"url": site.url()})["next_due"]
+    assert client.call("GET", f"/jobs/{job_id}/url", params={"url": site.url()})["next_due_at"]
     steer(client, job_id, "stop")
 
 

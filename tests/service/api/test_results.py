@@ -90,7 +90,7 @@ def test_records_are_paged_also_within_a_page(crawled):
 def test_one_url(crawled):
     path, url = f"{crawled.path}/url", crawled.site.url
     story = crawled.api.call("GET", path, params={"url": url("/x/../gone#top")})
-    assert (story["url"], story["http_status"], story["next_due"]) == (url("/gone"), 404, None)
+    assert (story["url"], story["http_status"], story["next_due_at"]) == (url("/gone"), 404, None)
     assert [visit["status"] for visit in story["history"]] == ["ERROR"]
     crawled.api.call("GET", path, 404, params={"url": url("/unknown")})
 
@@ -158,6 +158,21 @@ def test_a_search_answers_before_a_slow_index_which_is_finished_all_the_same(des
     assert [hit["url"] for hit in search(desk.api, job_id, q="zebra")] == [url]
 
 
+def test_an_index_follows_the_search_settings(desk):
+    def searched(config, status):
+        job = {"seeds": [url := "https://site.invalid/"], "config": config}
+        job_id = desk.api.call("POST", "/jobs", 201, json=job)["id"]
+        packed = Content(title="zebra", text="horse").pack()
+        store(desk, job_id, [Visit(url, job_id, 1, "FETCHED", packed=packed)])
+        path = f"/jobs/{job_id}/search?q=zebra"
+        eventually(lambda: not desk.api.get(path).json().get("indexing"))
+        return desk.api.call("GET", path, status)
+
+    assert searched({}, 200)["total"] == 1
+    assert searched({"search.scorers": ["rank"]}, 200)["total"] == 0
+    searched({"search.scorers": ["htlm"]}, 503)
+
+
 def test_a_requests_file_has_what_was_announced_whatever_lands_later(desk):
     job_id, packed = desk.api.create("https://site.invalid/"), Content(text="first").pack()
     folder = store(desk, job_id, [Visit("a", job_id, 50, "FETCHED", packed=packed)])
@@ -194,6 +209,7 @@ def test_a_link_downloads_without_a_key_until_it_expires(desk):
     url = desk.api.call("POST", f"/jobs/{job_id}/export-link?format=csv")["url"]
     assert "https://site.invalid/,DISCOVERED" in nobody.get(url).text
     nobody.call("GET", url[:-1], 403)
+    assert "upgrade" in nobody.call("GET", url.replace("exports/1.", "exports/2."), 403)["detail"]
     old = desk.run(links.sign(desk.coordinator.board, {"export": job_id}, expires=1))
     nobody.call("GET", f"{desk.url}/downloads/exports/{old}", 410)
     desk.api.call("DELETE", f"/jobs/{job_id}")

@@ -93,7 +93,7 @@ def test_a_complete_result_is_announced_by_a_signed_callback(service, client, we
     assert post.path == "/hook?token=the-hook-token"
     assert post.is_signed_with(client.call("GET", "/me/callback-secret")["secret"])
     assert not post.is_signed_with(service.api.call("GET", "/me/callback-secret")["secret"])
-    assert post.json()["type"] == "crawl_request.completed"
+    assert (post.json()["format"], post.json()["type"]) == (1, "crawl_request.completed")
     result = post.json()["data"]["result"]
     assert result == shown["result"]
     assert (result["complete"], result["pages"], result["failed"]) == (True, 6, 1)

@@ -104,6 +104,13 @@ def test_steering_a_job_whose_host_is_the_bottleneck(tab, client, web):
     client.call("GET", f"/jobs/{job}", 404)
 
 
+def test_a_job_at_its_page_limit_says_so_and_offers_no_start(tab, client, web):
+    client.wait_for(job := client.create(web.site(flat_site(5)).url(), limits={"pages": 2}))
+    sign_in(tab, client.key, f"jobs/{job}")
+    expect(tab.get_by_text("It reached its limit of 2 pages.")).to_be_visible()
+    expect(button(tab, "Start")).to_have_count(0)
+
+
 def test_pages_are_paged_and_filtered(tab, client, web):
     site = web.site(flat_site(30))
     client.wait_for(job := client.create(site.url()))

@@ -40,7 +40,7 @@ def test_the_editor_keeps_the_form_and_marks_errors_at_their_lines(tab, client, 
     expect_state(tab, "Finished")
     [job] = client.items("/jobs")
     assert (job["name"], site.paths) == (name, ["/"])
-    assert job["settings"]["config"] == {"fetcher.server.delay": 0.1}
+    assert job["submitted"]["config"] == {"fetcher.server.delay": 0.1}
 
 
 def test_the_form_shows_errors_at_their_fields_and_takes_a_file(tab, client, web):
@@ -67,7 +67,7 @@ def test_the_form_shows_errors_at_their_fields_and_takes_a_file(tab, client, web
     expect_state(tab, "Finished")
     expect(tab.get_by_text("Line 2 of the seed file is skipped")).to_be_visible()
     assert site.paths[0] == "/p1"
-    assert client.items("/jobs")[0]["settings"]["limits"] == {"pages": 1000}
+    assert client.items("/jobs")[0]["submitted"]["limits"] == {"pages": 1000}
 
 
 def test_the_keyboard_alone_starts_a_crawl(tab, client, web):

@@ -9,6 +9,12 @@ import { announce } from "../../parts/notices.js";
 import { go } from "../../places.js";
 import { refresh } from "../../polling.js";
 
+/** Its page limit, if that ended the job. Starting it again would fetch nothing that waits. */
+export function limitReached({ state, submitted, counts: { fetched, redirected, failed } }) {
+  const pages = submitted.limits?.pages;
+  return state === "finished" && fetched + redirected + failed >= pages && pages;
+}
+
 export function actions(job) {
   const steer = (id, text, verb) =>
     actionButton({ id }, text, async () => {
@@ -16,7 +22,8 @@ export function actions(job) {
       refresh();
     });
   const isActive = ["running", "paused"].includes(job.state);
-  const hasWorkLeft = job.state !== "finished" || job.counts.waiting > 0 || job.next_due;
+  const hasWorkLeft =
+    job.state !== "finished" || job.next_due_at || (job.counts.waiting > 0 && !limitReached(job));
   // Pause and its opposite are one button, so that it keeps the focus.
   return [
     job.state === "running" && steer("toggle", "Pause", "pause"),

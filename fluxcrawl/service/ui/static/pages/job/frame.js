@@ -3,13 +3,13 @@
 import { get } from "../../api.js";
 import { now } from "../../clock.js";
 import { h, patch } from "../../dom.js";
-import { count, duration, moment } from "../../format.js";
+import { count, duration, moment, plural } from "../../format.js";
 import { choices } from "../../parts/layout.js";
 import { announce, callout, notFound, prose } from "../../parts/notices.js";
 import { stateBadge, when } from "../../parts/values.js";
 import { go, href } from "../../places.js";
 import { OFTEN_MS, poll, refresh, SELDOM_MS } from "../../polling.js";
-import { actions } from "./actions.js";
+import { actions, limitReached } from "./actions.js";
 import { downloadsTab } from "./downloads.js";
 import { hostsTab } from "./hosts.js";
 import { overviewTab } from "./overview.js";
@@ -85,10 +85,13 @@ function summary(job) {
       h("div.row", actions(job)),
     ),
     job.error && callout("bad", h("strong", "This job failed. "), prose(job.error)),
-    job.next_due &&
+    waiting > 0 &&
+      limitReached(job) &&
+      h("p.muted", `It reached its limit of ${plural(limitReached(job), "page")}.`),
+    job.next_due_at &&
       callout(
         "warn",
-        `It ended with URLs left that are not due before ${moment(job.next_due)}. Start it again then.`,
+        `It ended with URLs left that are not due before ${moment(job.next_due_at)}. Start it again then.`,
       ),
     job.id === created.id &&
       created.warnings.length > 0 &&

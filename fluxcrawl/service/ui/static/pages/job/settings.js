@@ -14,7 +14,7 @@ export function settingsTab({ job }) {
   ]);
   return h(
     "div.columns",
-    codeBlock("As submitted, without seeds or secrets", JSON.stringify(job.settings, null, 2)),
+    codeBlock("As submitted, without seeds or secrets", JSON.stringify(job.submitted, null, 2)),
     card("About", null, h("div.padded", about)),
   );
 }

@@ -54,7 +54,7 @@ function details(page) {
     ["Status", statusBadge(page.status)],
     [page.status === "REDIRECTION" ? "Redirect" : "Reason", page.error],
     ["Note", page.note],
-    ["Next visit", page.next_due ? moment(page.next_due) : "None"],
+    ["Next visit", page.next_due_at ? moment(page.next_due_at) : "None"],
     ["Content type", page.content_type],
     ["Truncated", page.truncated && "Yes"],
     ["Language", page.language],
