@@ -1,11 +1,12 @@
 """Remembers the links that the frontier has confirmed, so that repeats need not travel."""
 
+import mmap
 from collections.abc import Iterable
 
 from crawlkit.metadata import PRIORITY, Metadata, number
 from topology.settings import Settings, setting
 
-GENERATION_S = 1800
+MEMORY_S = 3600
 
 
 class SeenSettings(Settings):
@@ -15,8 +16,9 @@ class SeenSettings(Settings):
     size: int = setting(
         "status.updater.cache.size",
         400_000,
-        "Links remembered by each updater task, at about 70 bytes each, for an hour at most.",
+        "Links remembered by each updater task, at 8 bytes each, for an hour at most.",
         minimum=2,
+        maximum=1 << 30,
     )
 
 
@@ -26,24 +28,33 @@ def sighting(url: str, metadata: Metadata) -> str:
 
 
 class SeenLinks:
-    """Two generations of 64-bit hashes. Forgetting costs only a question to the frontier."""
+    """A table of 64-bit hashes, two to a place. Forgetting costs only a question to the frontier.
+
+    It has its full size after a few thousand links, so a long crawl's memory does not creep up.
+    """
 
     def __init__(self, settings: SeenSettings) -> None:
         self._settings = settings
-        self._young: set[int] = set()
-        self._old: set[int] = set()
-        self._born = 0.0
+        self._places = settings.size // 2
+        self._forget(0.0)
 
     def unseen(self, crawl_id: str, links: Iterable[str], now: float) -> list[str]:
         # Ageing lets a crawl that was deleted from the frontier be discovered afresh.
-        if (age := now - self._born) > GENERATION_S:
-            self._old = self._young if age < 2 * GENERATION_S else set()
-            self._young, self._born = set(), now
-        young, old, salt = self._young, self._old, hash(crawl_id)
-        return [it for it in links if (mark := hash(it) + salt) not in young and mark not in old]
+        if now > self._born + MEMORY_S:
+            self._forget(now)
+        young, old, places, salt = self._young, self._old, self._places, hash(crawl_id)
+        return [
+            it
+            for it in links
+            if young[at := (mark := hash(it) ^ salt) % places] != mark and old[at] != mark
+        ]
 
     def add(self, crawl_id: str, link: str) -> None:
         if self._settings.enabled:
-            if len(self._young) >= self._settings.size // 2:
-                self._old, self._young = self._young, set()
-            self._young.add(hash(link) + hash(crawl_id))
+            mark = hash(link) ^ hash(crawl_id)
+            if self._young[at := mark % self._places] != mark:
+                self._old[at], self._young[at] = self._young[at], mark
+
+    def _forget(self, now: float) -> None:
+        table = memoryview(mmap.mmap(-1, 16 * self._places)).cast("q")  # Zeros, mapped when used.
+        self._young, self._old, self._born = table[::2], table[1::2], now

@@ -159,8 +159,9 @@ async def test_without_the_cache_every_link_is_sent(start, frontier):
 
 
 def test_the_cache_forgets_the_oldest_links_and_everything_after_an_hour():
-    seen, names, now = SeenLinks(SeenSettings(size=4)), list("abcdef"), time.monotonic() + 1e6
+    seen, names, now = SeenLinks(SeenSettings(size=2)), list("abcdef"), time.monotonic() + 1e6
     for name in seen.unseen("crawl", names, now):
         seen.add("crawl", name)
-    assert seen.unseen("crawl", names, now) == ["a", "b"]
+    assert seen.unseen("crawl", names, now) == ["a", "b", "c", "d"]
+    assert seen.unseen("another crawl", names, now) == names
     assert seen.unseen("crawl", names, now + 3601) == names
