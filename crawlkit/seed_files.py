@@ -26,6 +26,10 @@ class _Header(NamedTuple):
     cells: list[str]
     url_columns: list[int]
 
+    def heads(self, row: str) -> bool:
+        """Whether it is more than a title above a list, such as `Seeds, March`."""
+        return self.delimiter in row or "url" in (it.strip().lower() for it in self.cells)
+
 
 def numbered_lines(source: str) -> Lines:
     """Stream a plain or gzip file, or `-` for standard input, without blank and `#` lines."""
@@ -41,7 +45,7 @@ def seed_lines(source: str) -> Lines:
             continue
         if "://" not in content and (found := _header(line)):
             header = found  # The last one counts, as a title above it may look like one.
-        elif header:
+        elif header and header.heads(line):
             yield from _rows(_preceded((number, line), lines), header, source)
         elif "://" not in content:
             yield number, content
@@ -76,6 +80,8 @@ def _has_several_cells(line: str, source: str) -> bool:
 def _header(line: str) -> _Header | None:
     import csv
 
+    if "=" in line or line.startswith("{"):  # A seed without its scheme.
+        return None
     delimiter = max(_DELIMITERS, key=re.sub('"[^"]*"', "", line).count)
     cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
     names = [re.findall(r"[\w./@]+", it.lower().replace("_", " ")) for it in cells]

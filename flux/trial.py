@@ -46,11 +46,23 @@ class Trial:
             self.findings.append(Finding(Location(document.files[0], 1), message))
         edges = [self._edge(stream) for stream in document.streams]
         self._note_repeats()
-        problems = self._check(edges, broken, whole=False)
-        well_wired = all(it.warning or it.key for it in problems)
-        if well_wired and all(it.warning for it in (*document.findings, *self.findings)):
-            problems = self._check(edges, broken, whole=True)
-        self.problems += problems
+        self.problems += self._graph_problems(edges, broken)
+
+    def _graph_problems(self, edges: list[Edge], broken: set[str]) -> list[Problem]:
+        """Components are heard on their place in the graph only if all else is sound."""
+        if not all(it.warning for it in (*self._document.findings, *self.findings)):
+            return self._check(edges, broken, whole=False)
+        before = len(self.findings)
+        problems = self._check(edges, broken, whole=True)
+        blamed = self.findings[before:]
+        if not blamed and all(it.warning for it in problems):
+            return problems  # The usual case takes one pass.
+        del self.findings[before:]
+        basic = self._check(edges, broken, whole=False)
+        if len(self.findings) > before or not all(it.warning or it.key for it in basic):
+            return basic
+        self.findings += blamed
+        return problems
 
     def _is_sound(self, name: str, member: Member) -> bool:
         made = self._workshop.make(member.recipe)

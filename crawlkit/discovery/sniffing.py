@@ -29,6 +29,7 @@ _LATE_ROOT = re.compile(rb"<(urlset|sitemapindex|rss|feed)[\s>]")
 _LATE_URL = re.compile(rb"^https?://", re.MULTILINE)
 _RSS_IN_RDF = re.compile(rb"purl\.org/rss/1\.0|netscape\.com/rdf|<channel[\s>]")
 _PACKED = (GZIP_MAGIC, b"\xff\xfe", b"\xfe\xff")
+_USUAL_HTML = (b"<!DOCTYPE html", b"<!doctype html", b"<html")
 _PATIENT_BYTES = 65536
 
 
@@ -36,6 +37,8 @@ def sniff(content: bytes, window: int, *, expected: bool = False) -> Kind | None
     """What is `expected` to be a sitemap or feed may start with junk, such as a PHP warning."""
     if expected:
         window = max(window, _PATIENT_BYTES)
+    elif content.startswith(_USUAL_HTML):
+        return None
     if content.startswith(_PACKED) or 0 in content[:2]:  # UTF-16 without its mark has a zero.
         content = "".join(Unpacked(content[: 2 * window + 1024], window)).encode()
     start = _START.match(content, 0, window)

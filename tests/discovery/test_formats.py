@@ -9,6 +9,7 @@ from crawlkit.discovery.feeds import Feeds
 from crawlkit.discovery.markup import RecordScanner
 from crawlkit.discovery.settings import FeedSettings, SitemapSettings
 from crawlkit.discovery.sitemaps import Sitemaps
+from crawlkit.discovery.sniffing import Kind, sniff
 from crawlkit.discovery.unpacking import Unpacked
 from crawlkit.records import Page
 from tests.discovery.lists import index, urlset
@@ -204,3 +205,8 @@ def test_a_feed_describes_its_links_and_old_ones_can_be_skipped():
             "feed.description": ["x" * 500],
         }
     }
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_a_text_sitemap_in_utf_16_needs_no_byte_order_mark(encoding):
+    assert sniff("http://a.test/\n".encode(encoding), 4096) is Kind.TEXT

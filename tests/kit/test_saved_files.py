@@ -18,7 +18,8 @@ from crawlkit.seed_files import seed_lines
 from crawlkit.seeds import SeedError, parse_seed
 from crawlkit.user_files import UserFileError
 from flux.files import resource
-from tests.command import ROOT
+from tests.command import FAST, ROOT, fetched, fluxcrawl
+from tests.web import page
 
 SAVED = {
     "bom": lambda text: text.encode("utf-8-sig"),
@@ -29,6 +30,7 @@ SAVED = {
     "utf-16-be": lambda text: text.encode("utf-16-be"),
     "blank lines": lambda text: (text.replace("\n", "\n\n") + " \n").encode(),
 }
+ALONE = [*FAST, "-c", "topology.workers=1"]
 PAGE = Outlinks("http://a.test/", {"depth": ["2"]}, [])
 
 
@@ -198,7 +200,21 @@ def test_an_ambiguous_table_is_refused(name, content, message):
 
 
 def test_a_comma_in_a_plain_list_is_part_of_the_url():
-    assert seeds(save("a.txt", "http://a.test/@1,2;x=y\n")) == [("http://a.test/@1,2;x=y", {})]
+    for title in ("", "Seeds, March\n"):
+        found = seeds(save("a.txt", f"{title}http://b.test/\nhttp://a.test/@1,2;x=y\n"))
+        assert found[1] == ("http://a.test/@1,2;x=y", {})
+    assert seeds(save("a.txt", "http://a.test/@1,2\n")) == [("http://a.test/@1,2", {})]
+
+
+def test_the_command_crawls_a_spreadsheet_from_a_file_and_from_standard_input(web):
+    site = web.site({"/a": page(), "/b,c": page()})
+    save("a.csv", f"Name;URL\r\nA;{site.url('/a')}\r\n".encode("utf-16"))
+    piped = f'url,name\n"{site.url("/b,c")}",B\n'
+
+    done = fluxcrawl("crawl", "--seeds", "a.csv", "--seeds", "-", *ALONE, input=piped)
+
+    assert "skipped" not in done.stderr
+    assert fetched("crawl") == {site.url("/a"), site.url("/b,c")}
 
 
 @pytest.mark.parametrize(
