@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 import msgspec
 
 from crawlkit.indexing import IndexerSettings, IndexMapping
 from crawlkit.metadata import Metadata
 from crawlkit.records import Document
-from crawlstore.database import StoreError
+from crawlstore.database import StoreError, require_version
 from crawlstore.processing.blacklist import MARK
 from crawlstore.stores.interface import StoreSettings, needs
 from crawlstore.stores.items import FORMAT_VERSION, Item
@@ -71,6 +72,7 @@ class OpenSearchStore(RestStore[OpenSearchSettings]):
     async def prepare(self) -> None:
         index, url_field = self.settings.index, self.settings.indexer.url_field
         if (await self.request("HEAD", index, expected=[404])).status != 404:
+            await self._check_format()
             return
         mappings = {
             "_meta": {"fluxcrawl_format": FORMAT_VERSION},
@@ -81,6 +83,13 @@ class OpenSearchStore(RestStore[OpenSearchSettings]):
         answer = await self.request("PUT", index, new, expected=[400])
         if answer.status == 400 and b"resource_already_exists" not in answer.body:
             raise StoreError(answer.complaint())
+
+    async def _check_format(self) -> None:
+        """An index that others made has none, and a login may only be allowed to write."""
+        answer = await self.request("GET", f"{self.settings.index}/_mapping", expected=[403])
+        for index in answer.json().values() if answer.status == 200 else ():
+            found = index.get("mappings", {}).get("_meta", {}).get("fluxcrawl_format", 0)
+            require_version(Path(self.settings.index), found, FORMAT_VERSION)
 
     async def write(self, items: list[Item]) -> dict[str, str]:
         lines = []

@@ -210,6 +210,12 @@ async def test_a_bad_mapping_blocks_nothing(place, caplog):
 
 
 @on(OpenSearch)
+async def test_an_index_of_a_later_format_is_refused(place):
+    http(place.index, "PUT", {"mappings": {"_meta": {"fluxcrawl_format": 2}}})
+    assert "Upgrade fluxcrawl" in await complaint(place, {})
+
+
+@on(OpenSearch)
 async def test_a_closed_index_is_not_taken_for_a_bad_item(place):
     async with driving(place) as driver:
         http(f"{place.index}/_close", "POST")
