@@ -78,8 +78,8 @@ def add_seeds_option(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="FILE",
-        help="a URL a line, optionally with tab-separated key=value pairs; "
-        "plain, gzip, or - for standard input",
+        help="a URL a line, optionally with tab-separated key=value pairs, or a CSV with a url "
+        "column; plain, gzip, or - for standard input",
     )
 
 

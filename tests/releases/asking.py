@@ -1,0 +1,86 @@
+"""Asks a release's stored folders what they hold. Recording and testing both go through this."""
+
+import contextlib
+import csv
+import io
+import json
+import re
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from tests.command import export, fluxcrawl
+from tests.service.serving import Service, eventually
+from tests.web import Reply, Web
+
+# A folder keeps its URLs, so the site must come back at the same address.
+HOST, PORT = "127.0.10.1", 18190
+SITE = f"http://{HOST}:{PORT}"
+SETTINGS = "--conf", "settings.yaml"
+_LASTING = "url", "status", "http_status", "error", "title", "text", "duplicate_of"
+
+
+@contextlib.contextmanager
+def serving(release):
+    pages = json.loads((release / "site.json").read_text())
+    with contextlib.closing(Web()) as web:
+        yield web.site({path: Reply(**it) for path, it in pages.items()}, host=HOST, port=PORT)
+
+
+def answer(release, command):
+    """What the command gives, as data, so that layout and wording are free to change."""
+    with tempfile.TemporaryDirectory() as tree:
+        words = [tree if word == "TREE" else word for word in command.split()]
+        text = fluxcrawl(*words, cwd=release).stdout
+        if "TREE" in command:
+            files = sorted(it for it in Path(tree).rglob("*") if it.is_file())
+            return {it.relative_to(tree).as_posix(): it.read_text() for it in files}
+    if words[0] == "status":
+        return dict(re.findall(r"^  (\S+(?: \S+)*)  +(\d+)$", text, re.MULTILINE))
+    if words[0] == "check":
+        return dict.fromkeys(re.findall(r"\bmentions\.\w+", text), True)
+    if "csv" in words:
+        return list(csv.DictReader(io.StringIO(text)))
+    return [json.loads(line) for line in text.splitlines()]
+
+
+def resumed_crawl(release):
+    with serving(release) as site:
+        fluxcrawl("crawl", "--out", "crawl", *SETTINGS, cwd=release)
+    fluxcrawl("index", "crawl", cwd=release)
+    hits = {word: answer(release, f"search crawl {word} --json") for word in ("walks", "sleeps")}
+    return {
+        "requests": sorted(site.paths),
+        "rows": _lasting(export(release / "crawl")),
+        "hits": {word: [it["url"] for it in found] for word, found in hits.items()},
+    }
+
+
+def restarted_service(release, key, job):
+    """What a client finds of its job, and what happens once it has added a seed."""
+    with serving(release) as site, Service(release / "service") as service:
+        api, path = service.client(key), f"/jobs/{job}"
+        found = {
+            "jobs": [{it: job[it] for it in ("id", "name", "state")} for job in api.items("/jobs")],
+            "rows": api.export(job),
+            "records": api.items(f"{path}/records/birds"),
+            "hits": [it["url"] for it in api.items(f"{path}/search", q="fish")],
+        }
+        api.call("POST", f"{path}/seeds", json={"seeds": [f"{SITE}/rivers/dipper"]})
+        eventually(lambda: site.paths)
+        api.wait_for(job)
+        return found | {"requests": sorted(site.paths), "later": _lasting(api.export(job))}
+
+
+def _lasting(rows):
+    return [{name: row[name] for name in _LASTING} for row in rows.values()]
+
+
+def narrowed(now, recorded):
+    """`now` without the fields that were added after `recorded`, and with scores that may round."""
+    if isinstance(now, dict) and isinstance(recorded, dict):
+        return {key: narrowed(now[key], it) for key, it in recorded.items() if key in now}
+    if isinstance(now, list) and isinstance(recorded, list) and len(now) == len(recorded):
+        return list(map(narrowed, now, recorded))
+    return pytest.approx(now) if isinstance(now, float) else now
