@@ -15,23 +15,15 @@ if TYPE_CHECKING:
 
 # c-ares keeps every answer as well, without a limit on their number, until its channel is closed.
 LOOKUPS_PER_CHANNEL = 10_000
-SHORTEST_TTL_S = 1.0
+MOST_NAMES = 10_000
+SHORTEST_TTL_S, LONGEST_TTL_S = 1.0, 3600.0
+NEGATIVE_TTL_S = 5.0
 _SERVERS = "http.dns.servers"
 
 
 class DnsSettings(Settings):
     servers: tuple[str, ...] = setting(
         _SERVERS, (), "Name servers, each `ADDRESS` or `ADDRESS:PORT`. Unset, the system's."
-    )
-    cache_size: int = setting("http.dns.cache.size", 10_000, "Names remembered.", minimum=1)
-    longest_ttl_s: float = setting(
-        "http.dns.max.ttl.secs", 3600.0, "The longest that an answer is kept.", minimum=0
-    )
-    negative_ttl_s: float = setting(
-        "http.dns.negative.ttl.secs",
-        5.0,
-        "How long it is remembered that a name does not exist.",
-        minimum=0,
     )
 
     def problems(self) -> Iterator[Problem]:
@@ -86,7 +78,7 @@ class DnsCache:
             del self._pending[host]
         self._answers[host] = answer
         self._answers.move_to_end(host)
-        if len(self._answers) > self._settings.cache_size:
+        if len(self._answers) > MOST_NAMES:
             self._answers.popitem(last=False)
         return answer
 
@@ -104,8 +96,8 @@ class DnsCache:
         except (aiodns.error.DNSError, ValueError) as error:
             absent = error.args[0] in (aiodns.error.ARES_ENOTFOUND, aiodns.error.ARES_ENODATA)
             # A server's trouble says nothing of the name, so the next retry asks again.
-            ttl_s = self._settings.negative_ttl_s if absent else 0
+            ttl_s = NEGATIVE_TTL_S if absent else 0
             return _Answer([], self._clock() + ttl_s, str(error.args[-1]))
         ttl_s = max(min((node.ttl for node in nodes), default=0), SHORTEST_TTL_S)
         addresses = list(dict.fromkeys(node.addr[0].decode() for node in nodes))
-        return _Answer(addresses, self._clock() + min(ttl_s, self._settings.longest_ttl_s))
+        return _Answer(addresses, self._clock() + min(ttl_s, LONGEST_TTL_S))

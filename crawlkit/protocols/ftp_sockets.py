@@ -5,6 +5,7 @@ import socket
 
 from crawlkit.http.addresses import AddressFilter
 from crawlkit.http.dns import DnsCache
+from crawlkit.http.errors import refusal
 from crawlkit.http.response import FetchError
 from crawlkit.urls import ip_literal
 
@@ -22,8 +23,7 @@ class Dialler:
         """Returns the address too. Even with a proxy it is looked up here, to be filtered."""
         literal = ip_literal(host)
         addresses = [literal] if literal else await self._dns.addresses(host)
-        detail = f"{', '.join(addresses)} is refused by http.filter.ipaddress.exclude or .include"
-        failure = FetchError("address not allowed", detail, sent=False, lasting=True)
+        failure = refusal(addresses[0])
         for address in addresses:
             if self._addresses.allows(host, address):
                 try:

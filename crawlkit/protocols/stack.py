@@ -7,7 +7,7 @@ from typing import Any
 
 from crawlkit.http.response import FetchError
 from crawlkit.protocols.base import Protocol, Request, Surroundings
-from crawlkit.protocols.schemes import SchemeSettings
+from crawlkit.protocols.schemes import WEB, SchemeSettings
 from crawlkit.records import Page
 from crawlkit.rendering.settings import RenderSettings
 from topology.settings import Problem, Settings, group, setting
@@ -45,7 +45,8 @@ class StackSettings(Settings):
                 yield Problem(f"{_MIDDLEWARES}: {error}", key=_MIDDLEWARES)
         for scheme in self.schemes.schemes:
             try:
-                if not self.schemes.is_stock(scheme):
+                # The web's client too, so that it is loaded once and not in every worker.
+                if scheme in WEB or not self.schemes.is_stock(scheme):
                     self.schemes.protocol_class(scheme, load)
             except Exception as error:
                 own = self.schemes.own_class(scheme)

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import re
 import time
 
 from crawlkit.content.charsets import decoded
@@ -10,6 +9,7 @@ from crawlkit.content.html import parse_html
 from crawlkit.content.media import is_html
 from crawlkit.content.soup import may_be_slow
 from crawlkit.http.settings import HttpSettings
+from crawlkit.patterns import user_regex
 from crawlkit.protocols.base import Request, Surroundings
 from crawlkit.records import Page
 from crawlkit.rendering.browser import Chromium
@@ -37,7 +37,7 @@ class Renderer:
     def __init__(self, settings: RenderSettings, surroundings: Surroundings, send: Fetch) -> None:
         http = HttpSettings.read(surroundings.config)
         self._settings = settings
-        self._patterns = [re.compile(pattern) for pattern in settings.patterns]
+        self._patterns = [user_regex(pattern) for pattern in settings.patterns]
         self._agent = http.agent.name
         self._dom_bytes = http.limit_bytes if http.limit_bytes >= 0 else LARGEST_DOM
         self._resources = Resources(surroundings, self._agent, send)

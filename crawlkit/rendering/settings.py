@@ -1,11 +1,11 @@
 """Which pages are rendered, within what limits, and by which browser."""
 
 import importlib.util
-import re
 import shutil
 from collections.abc import Iterator
 from typing import Literal
 
+from crawlkit.patterns import PatternError, user_regex
 from topology.settings import Problem, Settings, setting
 
 _MODE, _PATTERNS, _BROWSER = "render.mode", "render.patterns", "render.browser.path"
@@ -70,10 +70,9 @@ class RenderSettings(Settings):
             yield Problem(f"{_MODE} pattern needs {_PATTERNS}.", key=_MODE)
         for pattern in self.patterns:
             try:
-                re.compile(pattern)
-            except re.error as error:
-                message = f"{_PATTERNS}: {pattern!r} is not a regular expression: {error}."
-                yield Problem(message, key=_PATTERNS)
+                user_regex(pattern)
+            except PatternError as error:
+                yield Problem(f"{_PATTERNS}: {error}.", key=_PATTERNS)
 
     def check(self) -> Iterator[Problem]:
         """What this machine lacks, and what would be ignored."""

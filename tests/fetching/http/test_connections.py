@@ -28,9 +28,10 @@ async def test_new_connections_follow_a_change_of_address(raw, client, dns):
     assert dns.asked.count("a.test") == 2
 
 
-async def test_answers_and_failures_are_shared_expire_and_are_evicted(dns):
+async def test_answers_and_failures_are_shared_expire_and_are_evicted(dns, monkeypatch):
+    monkeypatch.setattr("crawlkit.http.dns.MOST_NAMES", 2)
     now = 0
-    cache = DnsCache(DnsSettings(servers=(dns.address,), cache_size=2), lambda: now)
+    cache = DnsCache(DnsSettings(servers=(dns.address,)), lambda: now)
     with pytest.raises(FetchError, match="unknown host"):
         await cache.addresses("a.test")
     dns.point("a.test", "b.test", "c.test", ttl=0)  # With more, c-ares would keep them too.

@@ -1,11 +1,12 @@
 """Through tinyproxy and microsocks. Each connects from an address of its own."""
 
+import asyncio
 import contextlib
 
 import pytest
 
 from tests.command import free_port
-from tests.fetching.http.servers import listening
+from tests.fetching.http.servers import listening, response, then_close
 
 SOURCES = {"http": "127.0.3.1", "socks5": "127.0.3.2"}
 
@@ -91,3 +92,37 @@ async def test_the_filter_judges_the_addresses_that_it_can_know(
 
     assert (await http.failure(site.url(host=host))).reason == "address not allowed"
     assert not site.peers
+
+
+@pytest.mark.parametrize("secure", [False, True])
+async def test_a_proxy_that_is_reached_by_tls(raw, client, ports, authority, secure):
+    async def copy(reader, writer):
+        with contextlib.suppress(OSError), contextlib.closing(writer):
+            while data := await reader.read(65536):
+                writer.write(data)
+
+    async def relay(reader, writer):
+        inner_reader, inner_writer = await asyncio.open_connection("127.0.0.1", ports["http"])
+        await asyncio.gather(copy(reader, inner_writer), copy(inner_reader, writer))
+
+    body, context = bytes(range(256)) * 2000, authority.server("localhost")
+    site = raw(response(body), tls=context if secure else None)
+    async with await asyncio.start_server(relay, "127.0.0.1", 0, ssl=context) as front:
+        config = {"http.proxy": f"https://me:pw@localhost:{front.sockets[0].getsockname()[1]}"}
+        trusting = client(config | {"http.tls.ca.file": str(authority.file)})
+
+        page = await trusting.get(site.url(host="localhost"))
+        error = await client(config).failure(site.url(host="localhost"))
+        await trusting.close()
+
+    assert (page.content == body, site.peers) == (True, [SOURCES["http"]])
+    assert (error.reason, error.sent) == ("proxy failed", False)
+
+
+@pytest.mark.parametrize("answer", [b"", b"SSH-2.0-OpenSSH\r\n"])
+async def test_a_proxy_that_does_not_answer_connect_has_failed(raw, client, answer):
+    proxy = raw({"a.test:443": then_close(answer)})
+
+    error = await client({"http.proxy": proxy.url()}).failure("https://a.test/")
+
+    assert (error.reason, error.sent, len(proxy.requests)) == ("proxy failed", False, 1)
