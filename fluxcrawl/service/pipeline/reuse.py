@@ -61,6 +61,7 @@ class _Sharer:
 
 class _ResponseBolt(JobBolt):
     settings: _BoltSettings
+    fatal_errors = (StoreError,)
 
     async def open(self) -> None:
         await super().open()

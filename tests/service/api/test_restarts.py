@@ -1,10 +1,14 @@
+import contextlib
 import re
+import sqlite3
 import time
+
+import pytest
 
 from fluxcrawl.service.coordinator import new_id
 from fluxcrawl.service.jobs import Job
 from fluxcrawl.service.sweeping import Sweeper
-from tests.command import fluxcrawl
+from tests.command import fluxcrawl, free_port
 from tests.service.serving import Service
 from tests.web import flat_site, maze, slowly
 
@@ -49,6 +53,16 @@ def test_a_private_address_says_what_to_set_and_a_chosen_key_replaces_the_first(
         service.client(key).call("GET", "/me", 401)
         service.api.call("POST", f"/jobs/{job['id']}/start")
         assert service.api.wait_for(job["id"])["counts"]["fetched"] == 2
+
+
+@pytest.mark.parametrize("name", ["service.sqlite", "responses.sqlite"])
+def test_a_file_of_a_later_format_is_refused(tmp_path, name):
+    with contextlib.closing(sqlite3.connect(tmp_path / name)) as sql:
+        sql.execute("PRAGMA user_version = 2")
+    options = "--address", free_port(), "-c", "topology.workers=1"
+    refused = fluxcrawl("serve", "--dir", tmp_path, *options, expect=1)
+    assert "Upgrade fluxcrawl" in refused.stderr.splitlines()[-1]
+    assert "Traceback" not in refused.stderr
 
 
 def test_seeds_whose_job_never_reached_the_board_are_removed_once_they_are_old(desk):
