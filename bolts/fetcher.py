@@ -1,37 +1,29 @@
 """Fetches URLs. It owns the sockets and the clock; `crawlkit.fetch_plan` makes the decisions."""
 
 import asyncio
-import logging
-import math
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
+from bolts.fetch_client import FetchClient, FetcherSettings
 from bolts.pacing_rules import pacing_problems
 from crawlkit.fetch_plan import FetchPlan
 from crawlkit.http.addresses import AddressFilter
-from crawlkit.http.response import FetchError
-from crawlkit.http.settings import HttpSettings
 from crawlkit.jobs import Job, Turn
-from crawlkit.metadata import IS_SITEMAP, first, without_signals
-from crawlkit.partition import PartitionSettings
-from crawlkit.profiles import PlanSettings, Profile
-from crawlkit.protocols.base import Request, Surroundings
-from crawlkit.protocols.stack import ProtocolStack, StackSettings
+from crawlkit.metadata import without_signals
+from crawlkit.profiles import Profile
+from crawlkit.protocols.base import Surroundings
+from crawlkit.protocols.stack import ProtocolStack
 from crawlkit.records import CrawlUrl, Outlinks, Page, Postponed, Status, StatusUpdate
 from crawlkit.robots import RobotsArchive
-from crawlkit.urls import PartitionMode, normalize, queue_key
+from crawlkit.urls import normalize, queue_key
 from crawlstore.database import StoreError
-from crawlstore.folder import FolderSettings
 from crawlstore.hosts import HostLog
-from topology import ManualBolt, Problem, Settings, Ticket, To, setting
+from topology import ManualBolt, Problem, Ticket, To
+from topology.alarm import Alarm
 from topology.graph import Topology
 from topology.groupings import GroupingType
 from topology.metrics import Counter, Gauge, Histogram
-from topology.settings import group
-
-log = logging.getLogger(__name__)
 
 RESPONSES = Counter("fluxcrawl_responses_total", "HTTP responses to page requests.", "code")
 BYTES = Counter("fluxcrawl_fetched_bytes_total", "Decoded bytes of those responses.")
@@ -48,49 +40,7 @@ HOSTS = Gauge(
 # much is kept for the bolts after us.
 WAITING_SHARE = 0.4
 RESERVED_SHARE, LONGEST_RESERVE_S = 0.2, 30.0
-# A protocol keeps its own deadline, and gets this long to say what it has.
-OVERRUN_S = 0.5
 _DELIBERATE = (GroupingType.CUSTOM, GroupingType.GLOBAL, GroupingType.DIRECT)
-
-
-class FetcherSettings(Settings):
-    threads: int = setting(
-        "fetcher.threads.number", 10, "Requests in flight for each fetcher task.", minimum=1
-    )
-    timeout_s: float = setting(
-        "fetcher.thread.timeout",
-        60.0,
-        "Seconds for a whole fetch. What is left of the tuple's time also limits it; -1 leaves "
-        "only that.",
-        minimum=-1,
-    )
-    wait_s: float = setting(
-        "fetcher.timeout.queue",
-        15.0,
-        "Seconds that a URL may wait for its host before it is handed back to the frontier. "
-        "40% of the tuple's time also limits it; -1 leaves only that.",
-        minimum=-1,
-    )
-    queue_mode: PartitionMode | None = setting(
-        "fetcher.queue.mode",
-        None,
-        "What shares a delay inside a fetcher. Unset, it is `partition.url.mode`.",
-    )
-    plan: PlanSettings = group(PlanSettings)
-    stack: StackSettings = group(StackSettings)
-    http: HttpSettings = group(HttpSettings)
-    partition: PartitionSettings = group(PartitionSettings)
-    storage: FolderSettings = group(FolderSettings)
-
-
-@dataclass(slots=True)
-class _Client:
-    """The sockets of one profile."""
-
-    settings: FetcherSettings
-    stack: ProtocolStack
-    requests: dict[asyncio.Task[None], Turn[Ticket]] = field(default_factory=dict)
-    on_response: Callable[[Page], None] | None = None
 
 
 class FetcherBolt(ManualBolt):
@@ -127,8 +77,9 @@ class FetcherBolt(ManualBolt):
         self._mode = self.settings.queue_mode or self.settings.partition.mode
         self._active = 0
         self._counts: dict[str, int] = {}
-        self._wake = asyncio.Event()
-        self._dispatcher = asyncio.create_task(self._dispatch())
+        self._next_sweep = 0.0
+        self._dispatcher = Alarm(self._dispatch, self.context.abort)
+        self._dispatcher.ring()
 
     def accept(self, item: CrawlUrl, ticket: Ticket, profile: Profile | None = None) -> None:
         client = self._clients[profile or self._plan.usual]
@@ -141,22 +92,23 @@ class FetcherBolt(ManualBolt):
             return
         now = time.time()
         left_s = ticket.deadline - now
-        start_by = now + min(left_s * WAITING_SHARE, _or_endless(client.settings.wait_s))
+        start_by = now + min(left_s * WAITING_SHARE, client.wait_s)
         end_by = ticket.deadline - min(left_s * RESERVED_SHARE, LONGEST_RESERVE_S)
         key = item.key if self._mode == "byIP" and item.key else queue_key(target, self._mode)
         job = Job(item.url, target, metadata, start_by, end_by, ticket)
         job.allowed, job.paced = not protocol.has_robots_txt, protocol.paced
         self._plan.add(key, job, now, profile)
-        self._wake.set()
+        self._dispatcher.ring()
 
     def drain(self) -> None:
         self._plan.close(time.time())
 
     async def close(self) -> None:
-        tasks = [self._dispatcher, *(it for one in self._clients.values() for it in one.requests)]
+        self._dispatcher.stop()
+        tasks = [task for client in self._clients.values() for task in client.requests]
         for task in tasks:
             task.cancel()
-        await asyncio.wait(tasks)
+        await asyncio.gather(*tasks, return_exceptions=True)
         self._count(0)
         ACTIVE.inc(by=-self._active)
         for client in self._clients.values():
@@ -179,7 +131,7 @@ class FetcherBolt(ManualBolt):
     def withdraw(self, profile: Profile) -> None:
         """Hand back its URLs that have not started. Its requests go on."""
         self._plan.withdraw(profile, time.time())
-        self._wake.set()
+        self._dispatcher.ring()
 
     async def remove_profile(self, profile: Profile) -> None:
         """Hand back all its URLs, breaking off their requests."""
@@ -200,29 +152,21 @@ class FetcherBolt(ManualBolt):
         config: Mapping[str, Any],
         robots: RobotsArchive,
         is_seed_host: Callable[[str], bool],
-    ) -> _Client:
+    ) -> FetchClient:
         around = Surroundings(config, AddressFilter(settings.http.addresses, is_seed_host), robots)
-        return _Client(settings, ProtocolStack(settings.stack, around, self.context.load_class))
+        return FetchClient(settings, ProtocolStack(settings.stack, around, self.context.load_class))
 
-    async def _dispatch(self) -> None:
-        loop, next_sweep = asyncio.get_running_loop(), 0.0
-        try:
-            while True:
-                self._wake.clear()
-                if (now := time.time()) >= next_sweep:
-                    self._count(now)
-                    self._plan.sweep(now)
-                    next_sweep = now + 1
-                while (free := self._active < self.settings.threads) and (
-                    turn := self._plan.next_request(now)
-                ):
-                    self._start(turn)
-                wake_at = min(next_sweep, self._plan.wake_at() if free else math.inf)
-                alarm = loop.call_later(max(wake_at - time.time(), 0.001), self._wake.set)
-                await self._wake.wait()
-                alarm.cancel()
-        except Exception as error:
-            self.context.abort(error)
+    def _dispatch(self) -> float:
+        """Start what may start. Returns when to look again, if nothing happens before."""
+        if (now := time.time()) >= self._next_sweep:
+            self._count(now)
+            self._plan.sweep(now)
+            self._next_sweep = now + 1
+        while self._active < self.settings.threads:
+            if (turn := self._plan.next_request(now)) is None:
+                return min(self._next_sweep, self._plan.wake_at())
+            self._start(turn)
+        return self._next_sweep
 
     def _count(self, now: float) -> None:
         # By difference, since several tasks may share this process.
@@ -241,12 +185,12 @@ class FetcherBolt(ManualBolt):
     def _ended(self) -> None:
         self._active -= 1
         ACTIVE.inc(by=-1)
-        self._wake.set()
+        self._dispatcher.ring()
 
-    async def _fetch(self, client: _Client, turn: Turn[Ticket]) -> None:
+    async def _fetch(self, client: FetchClient, turn: Turn[Ticket]) -> None:
         """If it is cancelled, its turn stays in `client.requests`."""
         try:
-            result = await _result_of(client, turn)
+            result = await client.fetch(turn)
             LATENCY.observe(time.time() - turn.started)
             if isinstance(result, Page) and not (turn.for_robots or turn.job.is_control):
                 RESPONSES.inc(str(result.http_status))
@@ -260,43 +204,6 @@ class FetcherBolt(ManualBolt):
             self.context.abort(error)
         del client.requests[asyncio.current_task()]  # type: ignore[arg-type]
         self._ended()
-
-
-async def _result_of(client: _Client, turn: Turn[Ticket]) -> Page | FetchError:
-    limit_s = _or_endless(client.settings.timeout_s)
-    request = Request(
-        turn.url,
-        metadata={} if turn.job.is_control else turn.job.metadata,
-        timeout_s=min(limit_s, turn.job.end_by - turn.started),
-        limit_bytes=_limit_bytes(turn),
-        for_robots=turn.for_robots,
-        withdrawn=lambda: turn.job.ticket.expired,
-    )
-    try:
-        async with asyncio.timeout(request.timeout_s + OVERRUN_S):
-            return await client.stack.fetch(request)
-    except FetchError as error:
-        return error
-    except StoreError:
-        raise
-    except TimeoutError:
-        return FetchError("timed out", "the whole fetch took too long")
-    except Exception as error:  # A middleware's or a protocol's bug costs only this URL.
-        log.exception("fetching %s failed", turn.url)
-        return FetchError("fetch failed", f"{type(error).__name__}: {error}")
-
-
-def _limit_bytes(turn: Turn[Ticket]) -> int:
-    if turn.for_robots:
-        return turn.job.profile.settings.robots.limit_bytes
-    metadata = turn.job.metadata
-    if first(metadata, IS_SITEMAP).lower() == "true" and "http.content.limit" not in metadata:
-        return turn.job.profile.settings.sitemaps.limit_bytes
-    return -1
-
-
-def _or_endless(limit_s: float) -> float:
-    return limit_s if limit_s > 0 else math.inf
 
 
 def _report(ticket: Ticket, outputs: Sequence[Any]) -> None:

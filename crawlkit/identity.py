@@ -23,4 +23,6 @@ class Home(NamedTuple):
 
 
 def unstamped(metadata: Metadata) -> Metadata:
-    return {key: values for key, values in metadata.items() if key != _KEY}
+    copy = metadata.copy()
+    copy.pop(_KEY, None)
+    return copy

@@ -58,8 +58,8 @@ def first(metadata: Metadata, key: str, default: str = "") -> str:
 
 def number(metadata: Metadata, key: str, default: int = 0) -> int:
     try:
-        return int(metadata[key][0])
-    except (LookupError, ValueError):
+        return int(values[0]) if (values := metadata.get(key)) else default
+    except ValueError:
         return default
 
 

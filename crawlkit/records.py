@@ -55,7 +55,10 @@ class Page(_Record, frozen=True):
     def header(self, name: str) -> str:
         """The first value of a response header, or an empty string."""
         name = name.lower()
-        return next((value for key, value in self.headers if key.lower() == name), "")
+        for key, value in self.headers:
+            if key.lower() == name:
+                return value
+        return ""
 
 
 class Document(Page, frozen=True):

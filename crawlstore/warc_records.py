@@ -34,15 +34,15 @@ def response_record(page: Page, record_id: str = "") -> bytes:
         prefix = MASK if name.lower() in WIRE_HEADERS else ""
         lines.append(f"{prefix}{name}: {value}")
     lines.append(f"Content-Length: {len(page.content)}")
-    block = _head(lines).encode("latin-1", "replace") + page.content
+    head = _head(lines).encode("latin-1", "replace")
     fields = {"WARC-Target-URI": page.url, "Content-Type": "application/http; msgtype=response"}
     if page.http_status == 304 and not page.metadata.keys().isdisjoint(VALIDATORS):
         fields |= {"WARC-Profile": _NOT_MODIFIED, "WARC-Refers-To-Target-URI": page.url}
-        return _record("revisit", page.fetched_at, fields, block, record_id)
+        return _record("revisit", page.fetched_at, fields, head, record_id)
     fields["WARC-Payload-Digest"] = _digest(page.content)
     if page.truncated:
         fields["WARC-Truncated"] = page.truncated
-    return _record("response", page.fetched_at, fields, block, record_id)
+    return _record("response", page.fetched_at, fields, head, record_id, page.content)
 
 
 def request_record(page: Page, headers: Mapping[str, str], response_id: str) -> bytes:
@@ -77,25 +77,34 @@ def _warc_fields(pairs: Iterable[tuple[str, str]]) -> bytes:
 
 
 def _record(
-    kind: str, when: float, fields: dict[str, str], block: bytes, record_id: str = ""
+    kind: str,
+    when: float,
+    fields: dict[str, str],
+    block: bytes,
+    record_id: str = "",
+    payload: bytes = b"",
 ) -> bytes:
+    """`payload` continues `block`."""
+    if not payload:  # That has its own digest, and gzip's checksum covers the rest.
+        fields["WARC-Block-Digest"] = _digest(block)
     head = _head(
         [
             "WARC/1.1",
             f"WARC-Type: {kind}",
             f"WARC-Record-ID: {record_id or new_record_id()}",
             time.strftime("WARC-Date: %Y-%m-%dT%H:%M:%SZ", time.gmtime(when or time.time())),
-            *(f"{name}: {value}" for name, value in fields.items()),
-            f"WARC-Block-Digest: {_digest(block)}",
-            f"Content-Length: {len(block)}",
+            *[f"{name}: {value}" for name, value in fields.items()],
+            f"Content-Length: {len(block) + len(payload)}",
         ]
     )
-    return isal_zlib.compress(b"".join((head.encode(), block, b"\r\n\r\n")), 2, wbits=31)
+    return isal_zlib.compress(b"".join((head.encode(), block, payload, b"\r\n\r\n")), 2, wbits=31)
 
 
 def _head(lines: list[str]) -> str:
     """A line break in crawled text must not start a header of its own."""
-    return "".join(line.replace("\r", " ").replace("\n", " ") + "\r\n" for line in lines) + "\r\n"
+    if "\n" in (text := "".join(lines)) or "\r" in text:
+        lines = [line.replace("\r", " ").replace("\n", " ") for line in lines]
+    return "\r\n".join([*lines, "\r\n"])
 
 
 def _digest(data: bytes) -> str:

@@ -17,6 +17,7 @@ from crawlstore import pages
 from crawlstore.database import StoreError
 from crawlstore.folder import CrawlFolder, FolderSettings
 from flux.building import build
+from flux.classes import has_loaded_foreign_code
 from flux.document import FluxDocument
 from fluxcrawl import logs, results
 from fluxcrawl.errors import CommandError, UsageError
@@ -45,7 +46,7 @@ def deploy(
     if not _crawls(topology):
         if seeds.given:
             raise UsageError("this topology uses no frontier, so it cannot take seeds.")
-        supervisor = Supervisor(functools.partial(build, document))
+        supervisor = _supervisor(document)
         with _signals_call(supervisor.stop):
             supervisor.run((lambda: True) if until_idle else None)
         return None
@@ -69,7 +70,7 @@ def _crawl(
     config = document.config
     folder = FolderSettings.read(config).folder
     _begin(folder, config)
-    supervisor = Supervisor(functools.partial(build, document))
+    supervisor = _supervisor(document)
     progress = Progress(supervisor.metrics)
     seeder = Seeder(seeds, config, supervisor.abort)
 
@@ -86,9 +87,9 @@ def _crawl(
 
     idle = False
     try:
-        with _signals_call(supervisor.stop), seeder.running():
+        with _signals_call(supervisor.stop):
             may_end = (lambda: seeder.done) if until_idle else None
-            idle = supervisor.run(may_end, watch) is Ending.IDLE
+            idle = supervisor.run(may_end, watch, seeder.running()) is Ending.IDLE
     finally:
         progress.close()
         snapshot = supervisor.metrics()
@@ -105,6 +106,11 @@ def _crawl(
     if idle and alone and _got_nowhere(folder, tally):
         raise CommandError(f"no seed could be fetched: {', '.join(tally.failures)}.")
     return tally.statuses.total() if idle else None
+
+
+def _supervisor(document: FluxDocument) -> Supervisor:
+    # What a user's module does on import, such as opening a file, must happen in each worker.
+    return Supervisor(functools.partial(build, document), fork=not has_loaded_foreign_code())
 
 
 def _crawls(topology: Topology) -> bool:

@@ -98,7 +98,7 @@ class Running(contextlib.AbstractContextManager):
     def workers(self):
         pid = self.process.pid
         children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-        return [int(it) for it in children if b"spawn_main" in _command_line(it)]
+        return [int(it) for it in children if _is_worker(_command_line(it))]
 
     def signal_group(self, number):
         with contextlib.suppress(ProcessLookupError):
@@ -116,6 +116,11 @@ class Running(contextlib.AbstractContextManager):
     def __exit__(self, *_):
         self.signal_group(signal.SIGKILL)
         self.process.wait()
+
+
+def _is_worker(command_line):
+    """Spawned or forked. A zombie has no command line."""
+    return bool(command_line) and b"resource_tracker" not in command_line
 
 
 def _command_line(pid):

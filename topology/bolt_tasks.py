@@ -1,6 +1,7 @@
 """Runs bolts. A plain `process` is called straight from the run queue, with no asyncio task."""
 
 import asyncio
+import functools
 import inspect
 import time
 from collections import deque
@@ -27,7 +28,9 @@ class BoltTask:
         self.bolt = bolt
         self.station = station
         self.inbox: deque[tuple[AnyRecord, Branch]] = deque()
+        self.put = functools.partial(queue.put, self)
         self._queue = queue
+        self._labels = (station.name,)
         self._cost_s = 0.0
         self._handle = bolt.accept if isinstance(bolt, ManualBolt) else self._process
 
@@ -38,9 +41,6 @@ class BoltTask:
     @property
     def queued(self) -> int:
         return len(self.inbox)
-
-    def put(self, record: AnyRecord, branch: Branch) -> None:
-        self._queue.put(self, record, branch)
 
     def run(self, record: AnyRecord, branch: Branch) -> None:
         if branch.expired:
@@ -54,7 +54,7 @@ class BoltTask:
             ticket.crash(error)
         cost_s = time.perf_counter() - started
         self._cost_s += (cost_s - self._cost_s) / 32
-        BUSY.inc(self.station.name, by=cost_s)
+        BUSY.values[self._labels] += cost_s
 
     def tick(self, branch: Branch) -> None:
         ticket = TupleTicket(self.station, branch, None)

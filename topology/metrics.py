@@ -31,9 +31,10 @@ REGISTRY: Snapshot = {}
 class _Metric:
     def __init__(self, name: str, family: Family) -> None:
         self.name = name
-        self._values = REGISTRY.setdefault(name, family).values
+        self.values = REGISTRY.setdefault(name, family).values
+        """By labels. The engine adds to it directly, where a call for each tuple would show."""
         if not family.labels and family.kind != "histogram":
-            self._values[()] += 0  # So that a dashboard shows zero, not "no data".
+            self.values[()] += 0  # So that a dashboard shows zero, not "no data".
 
     def values_in(self, snapshot: Snapshot) -> dict[Labels, float]:
         return dict(snapshot[self.name].values) if self.name in snapshot else {}
@@ -44,7 +45,7 @@ class Counter(_Metric):
         super().__init__(name, Family("counter", doc, labels))
 
     def inc(self, *labels: str, by: float = 1) -> None:
-        self._values[labels] += by
+        self.values[labels] += by
 
 
 class Gauge(_Metric):
@@ -52,10 +53,10 @@ class Gauge(_Metric):
         super().__init__(name, Family("gauge", doc, labels))
 
     def set(self, value: float, *labels: str) -> None:
-        self._values[labels] = value
+        self.values[labels] = value
 
     def inc(self, *labels: str, by: float = 1) -> None:
-        self._values[labels] += by
+        self.values[labels] += by
 
 
 class Histogram(_Metric):
@@ -66,8 +67,8 @@ class Histogram(_Metric):
         self._buckets = buckets
 
     def observe(self, value: float, *labels: str) -> None:
-        self._values[*labels, str(bisect_left(self._buckets, value))] += 1
-        self._values[*labels, "sum"] += value
+        self.values[*labels, str(bisect_left(self._buckets, value))] += 1
+        self.values[*labels, "sum"] += value
 
 
 def total(snapshots: Iterable[Snapshot]) -> Snapshot:

@@ -18,12 +18,16 @@ SPILLED = Counter(
     "fluxcrawl_tuples_spilled_total", "Tuples passed to an idle sibling process.", "component"
 )
 
+_NEARBY = {GroupingType.LOCAL_OR_SHUFFLE, GroupingType.NONE}
+_UNCHECKED = set(GroupingType) - {GroupingType.DIRECT, GroupingType.CUSTOM}
+
 
 class LocalTask(Protocol):
     @property
     def saturated(self) -> bool: ...
 
-    def put(self, record: AnyRecord, branch: Branch) -> None: ...
+    @property
+    def put(self) -> Callable[[AnyRecord, Branch], None]: ...
 
 
 class Route:
@@ -45,8 +49,15 @@ class Route:
         self._transport = transport
         self._codec = codec
         self._choose = self._chooser()
+        # Most edges lead to one task in this process, unless that is too busy.
+        may_stay = self._grouping.type in (_NEARBY if self._remote else _UNCHECKED)
+        self._usual = next(iter(local.values())) if may_stay and len(local) == 1 else None
 
     def send(self, record: AnyRecord, branch: Branch, direct: int | None) -> None:
+        if (usual := self._usual) and not (self._remote and usual.saturated):
+            branch.open += 1
+            usual.put(record, branch)
+            return
         for task in self._choose(record, direct):
             if task in self._local:
                 branch.open += 1
@@ -73,7 +84,7 @@ class Route:
                 return lambda _record, direct: self._checked([direct])
             case GroupingType.CUSTOM if custom:
                 return lambda record, _: self._checked(custom.choose(record, self._tasks))
-            case GroupingType.LOCAL_OR_SHUFFLE | GroupingType.NONE if self._local:
+            case kind if kind in _NEARBY and self._local:
                 nearby = itertools.cycle(self._local)
                 return lambda _record, _: (self._here_or_idle(next(nearby)),)
             case _:
@@ -118,7 +129,7 @@ class Outlet:
         else:
             record, direct = output, None
             stream = self._usual_stream.get(type(record)) or self._inherited_stream(type(record))
-        EMITTED.inc(self._component, stream)
+        EMITTED.values[self._component, stream] += 1
         for route in self.routes[stream]:
             route.send(record, branch, direct)
 

@@ -38,7 +38,8 @@ class RunQueue:
     def put(self, task: Runnable, record: AnyRecord, branch: Branch) -> None:
         task.inbox.append((record, branch))
         self._ready[task] = None
-        self._plan()
+        if not self._planned:
+            self._plan()
 
     @types.coroutine
     def watched(self, work: Coroutine[Any, Any, None], tree: int) -> Generator[Any, Any, None]:
@@ -59,16 +60,16 @@ class RunQueue:
                 step, value = work.throw, error
 
     def _plan(self) -> None:
-        if not self._planned:
-            self._planned = True
-            asyncio.get_running_loop().call_soon(self._run)
+        self._planned = True
+        asyncio.get_running_loop().call_soon(self._run)
 
     def _run(self) -> None:
         self._flush_transport()  # Let siblings start on what was spilled to them.
         until = time.perf_counter() + SLICE_S
-        in_time = all(
-            self._serve(task, until) for _ in range(GENERATIONS) for task in [*self._ready]
-        )
+        in_time, generation = True, 0
+        while in_time and self._ready and generation < GENERATIONS:
+            in_time = all(self._serve(task, until) for task in [*self._ready])
+            generation += 1
         self._watch[0] = 0
         self._planned = False
         self.behind = bool(self._ready) and not in_time

@@ -20,6 +20,9 @@ TUPLES = Counter(
 )
 
 
+_NOT_HELD = "this tuple was already acked, failed or parked"
+
+
 @dataclass(frozen=True)
 class Station:
     """What all tuples of one task share."""
@@ -39,7 +42,8 @@ class TupleTicket:
         self._branch = branch
         self._held = True
         # Only the first field, to name the tuple in a log: a held ticket must not pin a page.
-        self._subject = record and next((getattr(record, f) for f in record.__struct_fields__), "")
+        fields = record.__struct_fields__ if record is not None else ""
+        self._subject = fields and getattr(record, fields[0])
 
     @property
     def tree(self) -> int:
@@ -54,18 +58,20 @@ class TupleTicket:
         return self._branch.expired
 
     def emit(self, output: Output) -> None:
-        self._require_held()
+        if not self._held:
+            raise RuntimeError(_NOT_HELD)
         if not self._branch.expired:
             self._station.outlet.emit(output, self._branch)
 
     def ack(self, note: str = "") -> None:
-        self._require_held()
+        if not self._held:
+            raise RuntimeError(_NOT_HELD)
         self._held = False
         # An expired tuple's emits were dropped, so its ack must not complete the tree.
         if self._branch.expired:
             TUPLES.inc(self._station.name, "expired")
             return
-        TUPLES.inc(self._station.name, "acked")
+        TUPLES.values[self._station.name, "acked"] += 1
         if note:
             self._branch.note = sendable(note)
         self._branch.close_one()
@@ -83,7 +89,8 @@ class TupleTicket:
             except Exception as error:
                 self.crash(error)
 
-        self._require_held()
+        if not self._held:
+            raise RuntimeError(_NOT_HELD)
         self._held = False
         if not self._branch.expired:
             self._branch.tracker.park(self._branch, resume)
@@ -97,7 +104,3 @@ class TupleTicket:
             name = self._station.name
             log.error("bolt %r failed on %.200r", name, self._subject, exc_info=error)
             self.fail(f"{type(error).__name__}: {error}"[:300])
-
-    def _require_held(self) -> None:
-        if not self._held:
-            raise RuntimeError("this tuple was already acked, failed or parked")

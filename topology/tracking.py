@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import math
+import os
 import random
 import time
 import zlib
@@ -18,6 +19,8 @@ LINGER_S = 0.08
 GRACE_S = 0.25
 
 _tokens = random.Random()  # Not the shared generator, which a user's bolt may seed.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_tokens.seed)  # Equal tokens would cancel each other out.
 
 
 def new_token() -> int:
@@ -53,7 +56,9 @@ class Branch:
     @property
     def expired(self) -> bool:
         tracker = self.tracker
-        return self.epoch != tracker.epoch or time.time() >= self.deadline or not tracker.entitled()
+        if self.epoch != tracker.epoch or time.time() >= self.deadline:
+            return True
+        return tracker.moves_tasks and not tracker.entitled()
 
     def close_one(self) -> None:
         self.open -= 1
@@ -70,7 +75,7 @@ class Tracker:
     def __init__(self, transport: Transport, flush_batches: Callable[[], None]) -> None:
         self.epoch = 0
         self.ledger = Ledger(lambda worker, token: self.tell(worker, Release(token)))
-        self.entitled = transport.entitled
+        self.moves_tasks, self.entitled = transport.moves_tasks, transport.entitled
         self._transport = transport
         self._flush_batches = flush_batches
         self._serials = itertools.count(_tokens.getrandbits(30))

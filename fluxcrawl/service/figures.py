@@ -6,7 +6,8 @@ from collections.abc import Iterable
 
 import msgspec
 
-from bolts.fetcher import ACTIVE, WAITING, FetcherBolt, FetcherSettings
+from bolts.fetch_client import FetcherSettings
+from bolts.fetcher import ACTIVE, WAITING, FetcherBolt
 from bolts.status_updater import FINISHED
 from frontier_client.health import UP
 from spouts.frontier import FRONTIER_URLS

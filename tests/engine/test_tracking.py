@@ -29,6 +29,7 @@ class Truth:
 class Wires:
     address: int
     simulation: "Simulation"
+    moves_tasks = False
 
     def entitled(self):
         return True

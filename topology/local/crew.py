@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import gc
 import itertools
 import logging
 import multiprocessing
@@ -11,17 +12,14 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import Any
 
 from topology.config import EngineSettings
 from topology.graph import Topology
-from topology.local import process
+from topology.local import forking, process
 from topology.local.orders import Order, Posting, Report, Reset
-
-_spawn = multiprocessing.get_context("spawn")
 
 # However short the tuple time-out, a worker may be silent for this long.
 SILENCE_S = 10.0
@@ -69,14 +67,17 @@ class Crew:
         self._until_idle = False
         self._began = time.time()
 
-    def start(self, until_idle: bool) -> None:
+    def start(self, until_idle: bool, *, fork: bool = False) -> None:
         self._until_idle = until_idle
         _raise_open_file_limit()
         links: list[dict[int, socket.socket]] = [{} for _ in range(self._size)]
         for a, b in itertools.combinations(range(self._size), 2):
             links[a][b], links[b][a] = socket.socketpair()
+        if fork := fork and forking.is_safe():
+            process.preload()
+            gc.freeze()  # Collecting would write to pages that the copies can otherwise share.
         for address in range(self._size):
-            self.members.append(self._spawn(address, links[address]))
+            self.members.append(self._hire(address, links[address], fork=fork))
 
     def replace(self, lost: Member) -> None:
         self.epoch += 1
@@ -87,7 +88,7 @@ class Crew:
                 links[member.address], theirs = socket.socketpair()
                 with theirs:
                     member.order(Reset(self.epoch, lost.address, theirs))
-        self.members[lost.address] = self._spawn(lost.address, links)
+        self.members[lost.address] = self._hire(lost.address, links, fork=False)
 
     def order(self, order: Order) -> None:
         for member in self.members:
@@ -106,9 +107,9 @@ class Crew:
             member.process.join()
             member.pipe.close()
 
-    def _spawn(self, address: int, links: dict[int, socket.socket]) -> Member:
-        ours, theirs = _spawn.Pipe()
-        watch = _spawn.RawArray(ctypes.c_int64, 1)
+    def _hire(self, address: int, links: dict[int, socket.socket], *, fork: bool) -> Member:
+        ours, theirs = multiprocessing.Pipe()
+        watch = multiprocessing.RawArray(ctypes.c_int64, 1)
         posting = Posting(
             self._build,
             address,
@@ -119,9 +120,20 @@ class Crew:
             self._until_idle,
             self._began,
         )
-        child = _spawn.Process(
-            target=process.main, args=(posting, theirs, watch), name=f"worker-{address}"
-        )
+        name, args = f"worker-{address}", (posting, theirs, watch)
+        child: BaseProcess
+        if fork:
+            close = forking.open_descriptors() - {
+                theirs.fileno(),
+                *(it.fileno() for it in links.values()),
+            }
+            child = multiprocessing.get_context("fork").Process(
+                target=forking.as_if_spawned, args=(close, process.main, *args), name=name
+            )
+        else:
+            _start_resource_tracker()
+            context = multiprocessing.get_context("spawn")
+            child = context.Process(target=process.main, args=args, name=name)
         with _stop_signals_blocked():
             child.start()
         theirs.close()
@@ -136,13 +148,20 @@ def _log_levels() -> dict[str, int]:
     return {"": logging.root.level, **named}
 
 
+def _start_resource_tracker() -> None:
+    """Spawning would start it, and that would lift the mask of `_stop_signals_blocked`."""
+    if sys.platform != "win32":
+        from multiprocessing import resource_tracker
+
+        resource_tracker.ensure_running()
+
+
 @contextlib.contextmanager
 def _stop_signals_blocked() -> Iterator[None]:
     """A child inherits the mask, and so survives a Ctrl-C that comes while it is importing."""
     if sys.platform == "win32":
         yield
         return
-    resource_tracker.ensure_running()  # Starting it later would lift the mask.
     before = signal.pthread_sigmask(signal.SIG_BLOCK, process.STOP_SIGNALS)
     try:
         yield

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import ctypes
 import gc
+import importlib
 import logging
 import logging.handlers
 import os
@@ -44,6 +45,11 @@ class _Uplink:
                 os._exit(1)  # The supervisor was killed. An orphan must not go on crawling.
 
         threading.Thread(target=relay, daemon=True).start()
+
+
+def preload() -> None:
+    """Import before a fork what each worker would import after it."""
+    importlib.import_module("uvloop")
 
 
 def main(posting: Posting, pipe: Connection, watch: MutableSequence[int]) -> None:

@@ -36,11 +36,10 @@ class Ending(enum.Enum):
 
 
 class Supervisor:
-    def __init__(
-        self,
-        build: Callable[[], Topology],
-    ) -> None:
-        """`build` is pickled for each worker."""
+    def __init__(self, build: Callable[[], Topology], *, fork: bool = False) -> None:
+        """`build` is pickled for each worker. With `fork`, the first workers may instead be copies
+        of this process, which must then have no database or connection in use when `run` begins."""
+        self._fork = fork
         self.topology = build()
         self._settings = self.topology.settings
         self._crew = Crew(build, self._settings)
@@ -76,12 +75,20 @@ class Supervisor:
         return bool(reports) and all(report.ready for report in reports)
 
     def run(
-        self, may_end: Callable[[], bool] | None, on_turn: Callable[[], None] = lambda: None
+        self,
+        may_end: Callable[[], bool] | None,
+        on_turn: Callable[[], None] = lambda: None,
+        beside: contextlib.AbstractContextManager[object] | None = None,
     ) -> Ending:
-        """An idle topology ends once `may_end()` is true. Raises FatalError if it cannot go on."""
+        """An idle topology ends once `may_end()` is true. Raises FatalError if it cannot go on.
+
+        `beside` is entered once the workers exist, and so may start threads.
+        """
         self._may_end, self._on_turn = may_end, on_turn
         WORKERS.set(self._settings.workers)
         with contextlib.ExitStack() as stack:
+            stack.callback(self._crew.kill)
+            self._crew.start(may_end is not None, fork=self._fork)  # Before any thread starts.
             if address := self._settings.metrics_address:
                 from topology.exporter import serve_metrics  # Slow to import, and often unused.
 
@@ -89,15 +96,13 @@ class Supervisor:
                     stack.enter_context(serve_metrics(address, self.metrics, self.ready))
                 except OSError as error:
                     raise FatalError(str(error)) from error
-            stack.callback(self._crew.kill)
-            ending = None
-            while ending is None:
-                self._crew.start(until_idle=may_end is not None)
-                ending = self._supervise()
+            stack.enter_context(beside or contextlib.nullcontext())
+            while (ending := self._supervise()) is None:
                 self._close()
-                if ending is None:
-                    self._retire(self._crew.members)
-                    self._crew.dismiss()
+                self._retire(self._crew.members)
+                self._crew.dismiss()
+                self._crew.start(may_end is not None)
+            self._close()
         if self._fatal:
             raise self._fatal
         return ending

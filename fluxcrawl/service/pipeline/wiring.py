@@ -3,7 +3,8 @@
 import functools
 from dataclasses import replace
 
-from bolts.fetcher import FetcherBolt, FetcherSettings
+from bolts.fetch_client import FetcherSettings
+from bolts.fetcher import FetcherBolt
 from bolts.page_store import PageStoreBolt
 from bolts.partitioner import PartitionerBolt
 from bolts.queue_regulator import QueueRegulatorBolt

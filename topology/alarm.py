@@ -1,0 +1,48 @@
+"""Runs one action when it is rung or due, for less than a task that waits on an event."""
+
+import asyncio
+import math
+import time
+from collections.abc import Callable
+
+
+class Alarm:
+    def __init__(self, action: Callable[[], float], on_error: Callable[[Exception], None]) -> None:
+        """`action` returns the Unix time at which it is next due. It may be called sooner."""
+        self._action = action
+        self._on_error = on_error
+        self._loop = asyncio.get_running_loop()
+        self._rung = self._stopped = False
+        self._timer: asyncio.Handle | None = None
+        self._timer_due = math.inf
+
+    def ring(self) -> None:
+        """Act at the end of this turn of the event loop, once however often it is rung."""
+        if not self._rung:
+            self._rung = True
+            self._loop.call_soon(self._act)
+
+    def stop(self) -> None:
+        self._stopped = True
+        if self._timer:
+            self._timer.cancel()
+
+    def _act(self) -> None:
+        self._rung = False
+        if self._stopped:
+            return
+        try:
+            due = self._action()
+        except Exception as error:
+            self.stop()
+            self._on_error(error)
+            return
+        if due < self._timer_due:
+            if self._timer:
+                self._timer.cancel()
+            self._timer_due = due
+            self._timer = self._loop.call_later(max(due - time.time(), 0.001), self._time_is_up)
+
+    def _time_is_up(self) -> None:
+        self._timer, self._timer_due = None, math.inf
+        self._act()

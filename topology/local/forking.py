@@ -1,0 +1,31 @@
+"""Starts a worker as a copy of this process, which spares it a third of a second of imports."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Callable, Collection
+from pathlib import Path
+
+from topology import metrics
+
+
+def is_safe() -> bool:
+    """A lock that another thread held would stay locked in the copy. Libraries' threads count."""
+    with contextlib.suppress(OSError):
+        return sys.platform == "linux" and len(list(Path("/proc/self/task").iterdir())) == 1
+    return False
+
+
+def open_descriptors() -> set[int]:
+    listed = list(Path("/proc/self/fd").iterdir())
+    # One of them was the listing's own.
+    return {int(it.name) for it in listed if it.is_symlink()} - {0, 1, 2}
+
+
+def as_if_spawned(close: Collection[int], main: Callable[..., None], *args: object) -> None:
+    """A copy must hold no lock of its parent's, nor keep a sibling's link from ending."""
+    for descriptor in close:
+        os.close(descriptor)
+    for family in metrics.REGISTRY.values():
+        family.values.update(dict.fromkeys(family.values, 0.0))
+    main(*args)
