@@ -65,5 +65,5 @@ class Unpacker:
             return None
         try:
             return self._decode(zlib.decompress(b"".join(parts)))
-        except (zlib.error, msgspec.DecodeError) as error:
+        except (zlib.error, msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise UndecodableError(str(error)) from error

@@ -1,0 +1,79 @@
+"""What arrives from a broker, and the JSON lines that `frontier inject` reads."""
+
+import zlib
+
+import msgspec
+
+from frontier_client import KnownUrl, jsonlines, wire
+from frontier_client import urlfrontier_pb2 as pb
+from frontier_client.interface import StoredUrl
+from frontier_server import columns, ranks
+from tests.fuzz import target
+from topology.kafka import envelopes
+from topology.kafka.envelopes import Header, UndecodableError, Unpacker
+from topology.kafka.roll import Presence, Roll
+from topology.wire import Delivery, Fail, Hurry, Park, Settle, Signal
+from topology.worker import Activity
+
+HEADER = Header(7, 1, 0)
+SIGNALS = [
+    Delivery("parser", 0, 5, 1, 1e9, 9, 2, msgspec.Raw(b"\x92\xa1a\x80")),
+    *(Settle(5, 9, "FETCHED"), Fail(5, "é", True), Park(5, 1, 9), Hurry()),
+]
+PRESENCE = Presence("w", suspects={1: "hung"}, epoch=7, busy=True, idle=Activity(0, 1, None))
+SEPARATOR = b"\n--\n"
+encode = msgspec.msgpack.encode
+
+
+def _unpacked(kind, records):
+    unpacker, values = Unpacker(kind), []
+    for record in records:
+        try:
+            values.append(unpacker.add(0, envelopes.read_header(record), record))
+        except UndecodableError as error:
+            str(error).encode()  # It becomes a dead letter's header.
+    return [it for it in values if it is not None]
+
+
+@target(*(SEPARATOR.join(envelopes.pack(HEADER, SIGNALS, size)) for size in (40, 1000)))
+def kafka_records(data):
+    """Whatever came before, the next sound value gets through whole, and once."""
+    noise, sound = data.split(SEPARATOR), envelopes.pack(HEADER, [data], 64 + len(data) // 3)
+    before = _unpacked(list[bytes], noise)
+    assert _unpacked(list[bytes], [*noise, *sound]) == [*before, [data]]
+
+
+@target(encode(SIGNALS), encode(PRESENCE), b"\x91\x99\x00\xa1p" + b"\x00" * 6 + b"\x91" * 5000)
+def kafka_value(data):
+    """Deflated here, since no fuzzer guesses a checksum."""
+    record = next(envelopes.pack(HEADER, None, 1000))[:23] + zlib.compress(data)
+    for kind in (list[Signal], Presence):
+        for value in _unpacked(kind, [record]):
+            (again,) = _unpacked(kind, envelopes.pack(HEADER, value, 100))
+            assert encode(again) == encode(value)
+    for presence in _unpacked(Presence, [record]):
+        roll = Roll()
+        roll.hear(presence, 0)
+        assert roll.clear_for_change(0) == (not presence.busy or presence.crew > 1)
+
+
+@target(
+    b'{"discovered":{"info":{"url":"http://a/","metadata":{"priority":{"values":["1"]}}}}}',
+    b'{"known":{"info":{"url":"u","key":"\\u00e9","crawlID":"c"},"refetchableFromDate":"18"}}',
+    b'{"known":{"info":{"url":"\\ud800","\\udc00":1},"refetchable_from_date":1e999},"ID":null}',
+)
+def frontier_line(data):
+    try:
+        url = jsonlines.parse_line(data.decode(errors="replace"))
+    except ValueError as error:
+        assert 0 < len(str(error).encode()) < 1000
+        return
+    info = url.info if isinstance(url, KnownUrl) else url
+    sent = pb.URLItem.FromString(wire.write_item(url, 0).SerializeToString())
+    received = wire.read_item(sent)
+    assert getattr(received, "info", received) == info
+    assert columns.unpack(columns.pack(info.metadata)) == info.metadata
+    assert abs(ranks.priority_of(info.metadata)) <= columns.UNLIMITED
+    dumped = jsonlines.format_line(StoredUrl(KnownUrl(info, None), 0))
+    assert "\n" not in dumped
+    assert jsonlines.parse_line(dumped) == KnownUrl(info, None)
