@@ -53,14 +53,17 @@ async def rate(
     return sum(counts) / (time.perf_counter() - began)
 
 
-async def measure(address: str, seconds: float) -> tuple[float, float]:
+async def measure(server: services.Service, seconds: float) -> tuple[float, float, float]:
+    """URLs a second singly and in batches, and the server's CPU seconds for a batched one."""
     urls = links()
-    async with RemoteFrontier(address, fail_fast=True) as frontier:
+    async with RemoteFrontier(server.address, fail_fast=True) as frontier:
         for batched in (False, True):  # Warms up the JVM, and creates the queues.
             await rate(frontier, urls, seconds / 2, batched=batched)
         # In turn, so that a busy spell on the machine does not fall on one way alone.
         rates = [await rate(frontier, urls, seconds, batched=it) for it in (False, True) * RUNS]
-        return median(rates[::2]), median(rates[1::2])
+        cpu_s, began = server.cpu_s(), time.perf_counter()
+        stored = await rate(frontier, urls, seconds, batched=True) * (time.perf_counter() - began)
+        return median(rates[::2]), median(rates[1::2]), (server.cpu_s() - cpu_s) / stored
 
 
 def main() -> int:
@@ -72,15 +75,15 @@ def main() -> int:
     servers = {"fluxcrawl": services.OUR_FRONTIER}
     if services.available("urlfrontier"):
         servers["Java"] = "urlfrontier"
-    print(
-        f"| Server | Batch size 0, URLs/s | Batch size {BATCH}, URLs/s | Ratio |\n|---|---|---|---|"
-    )
+    columns = f"Batch size 0, URLs/s | Batch size {BATCH}, URLs/s | Ratio | Server CPU µs a URL"
+    print(f"| Server | {columns} |\n|---|---|---|---|---|")
     ratios = []
     for server, name in servers.items():
         with services.running(name) as service:
-            singly, batched = asyncio.run(measure(service.address, seconds))
+            singly, batched, cpu_s = asyncio.run(measure(service, seconds))
         ratios.append(batched / singly)
-        print(f"| {server} | {singly:,.0f} | {batched:,.0f} | {ratios[-1]:.1f}x |", flush=True)
+        cells = f"{singly:,.0f} | {batched:,.0f} | {ratios[-1]:.1f}x | {cpu_s * 1e6:.1f}"
+        print(f"| {server} | {cells} |", flush=True)
     print(f"\nThe target of {TARGET}x is {'met' if ratios[0] >= TARGET else 'missed'}.")
     return int(ratios[0] < TARGET)
 

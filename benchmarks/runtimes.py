@@ -5,10 +5,13 @@ crawl did not do the whole job. 2: the benchmark cannot run here.
 """
 
 import argparse
+import asyncio
 import sys
 from collections import defaultdict
 from collections.abc import Mapping
 from statistics import median
+
+from aiokafka import AIOKafkaConsumer, TopicPartition
 
 from benchmarks import namespace, report, services, site
 from benchmarks.crawlers import Fluxcrawl
@@ -22,8 +25,18 @@ LOCAL, KAFKA, JAVA = "local", "Kafka", "local, Java frontier"
 SPEED = "Pages per CPU-second"
 
 
-def stored_bytes(broker: Service) -> int:
-    return sum(file.stat().st_size for file in broker.folder.glob("data/fluxcrawl.*/*.log"))
+def traffic(broker: Service) -> tuple[int, int]:
+    """The records and bytes written so far, the workers' announcements included."""
+    folders = list(broker.folder.glob("data/fluxcrawl.*"))
+    names = (it.name.rpartition("-") for it in folders)
+    partitions = [TopicPartition(topic, int(number)) for topic, _, number in names]
+
+    async def records() -> int:
+        async with AIOKafkaConsumer(bootstrap_servers=broker.address) as consumer:
+            return int(sum((await consumer.end_offsets(partitions)).values()))
+
+    size = sum(file.stat().st_size for folder in folders for file in folder.glob("*.log"))
+    return asyncio.run(records()) if partitions else 0, size
 
 
 def crawl(
@@ -35,16 +48,22 @@ def crawl(
         settings.append(f"topology.kafka.brokers={broker.address}")
     with services.running("urlfrontier" if name == JAVA else OUR_FRONTIER) as frontier:
         crawler = Fluxcrawl(name, [*settings, f"urlfrontier.address={frontier.address}"])
-        before = frontier.cpu_s(), broker.cpu_s(), stored_bytes(broker)
+        before = *traffic(broker), frontier.cpu_s(), broker.cpu_s()
         figures = run_once(served, crawler, expected, timeout_s=300)
-        return {
-            SPEED: figures.pages_per_cpu_s,
-            "Workers' CPU s": figures.cpu_s,
-            "Wall s": figures.wall_s,
-            "Frontier CPU s": frontier.cpu_s() - before[0],
-            "Broker CPU s": broker.cpu_s() - before[1] if name == KAFKA else 0,
-            "Broker bytes a page": (stored_bytes(broker) - before[2]) / figures.pages,
-        }
+        cpu = frontier.cpu_s(), broker.cpu_s()
+    records, size, frontier_s, broker_s = (
+        (now - then) / figures.pages
+        for now, then in zip((*traffic(broker), *cpu), before, strict=True)
+    )
+    return {
+        SPEED: figures.pages_per_cpu_s,
+        "Wall s": figures.wall_s,
+        "Workers' CPU ms a page": 1000 / figures.pages_per_cpu_s,
+        "Frontier CPU ms a page": 1000 * frontier_s,
+        "Broker CPU ms a page": 1000 * broker_s if name == KAFKA else 0,
+        "Records a page": records,
+        "Broker bytes a page": size,
+    }
 
 
 def main() -> int:
@@ -69,7 +88,7 @@ def main() -> int:
     print(f"{arguments.workers} workers, {len(expected):,} pages, medians of {arguments.runs}.\n")
     print(f"| Runtime | {' | '.join(columns)} |\n| --- |{' ---: |' * len(columns)}")
     for name, figures in medians.items():
-        print(f"| {name} | {' | '.join(f'{figures[it]:,.1f}' for it in columns)} |")
+        print(f"| {name} | {' | '.join(f'{figures[it]:,.2f}' for it in columns)} |")
     ratio = medians[KAFKA][SPEED] / medians[LOCAL][SPEED]
     print(f"\nKafka reaches {ratio:.0%}: the target is {'met' if ratio >= TARGET else 'missed'}.")
     return int(ratio < TARGET)
