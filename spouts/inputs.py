@@ -9,10 +9,13 @@ from typing import Any
 
 from crawlkit.user_files import UserFileError
 
+_FLAGS = {"true": True, "false": False}  # Also when a flux quotes them.
+
 
 def split_arguments(args: Sequence[Any]) -> tuple[bool, list[str]]:
     """The flag, wherever it stands, and all the text, in a list or not."""
     flat = [it for arg in args for it in (arg if isinstance(arg, list) else [arg])]
+    flat = [_FLAGS.get(str(it).lower(), it) for it in flat]
     texts = [str(it) for it in flat if not isinstance(it, bool)]
     return any(it is True for it in flat), texts
 

@@ -30,6 +30,7 @@ async def opened(spout, **context):
         (["in", "*.{txt,gz}"], False),
         (["in", "*.{txt,gz}", True], True),
         (["in/1.txt", "in/2.gz"], False),
+        (["True", "in/1.txt", "in/2.gz"], True),
         ([True, ["in/1.txt", "in/2.gz"]], True),
     ],
 )
