@@ -118,6 +118,20 @@ def read_info(info: pb.URLInfo, spell: Spelling = PLAIN) -> FrontierUrl:
     )
 
 
+def read_batch(batch: pb.DiscoveredBatch) -> list[FrontierUrl]:
+    """As `read_info` with plain spelling, without its three calls for each URL."""
+    return [
+        FrontierUrl(
+            url := info.url,
+            info.key or default_key(url),
+            crawl_id if (crawl_id := info.crawlID).strip() else DEFAULT_CRAWL,
+            {name: metadata[name].values[:] for name in metadata},
+        )
+        for info in batch.items
+        for metadata in [info.metadata]
+    ]
+
+
 def write_item(url: FrontierUrl | KnownUrl, now: float, spell: Spelling = PLAIN) -> pb.URLItem:
     item = pb.URLItem()
     if isinstance(url, KnownUrl):

@@ -9,6 +9,7 @@ Metadata = dict[str, list[str]]
 UNLIMITED = 2**62 - 1
 """Larger than any count or time, and small enough for SQLite to add two."""
 
+_new_hasher = blake2b(digest_size=8).copy  # Quicker than setting one up.
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(Metadata).decode
 
@@ -23,7 +24,9 @@ def to_seconds(ms: int | None) -> float | None:
 
 def url_hash(url: str) -> int:
     """Only URLs of one queue can collide: among ten million, the odds are 3 in a million."""
-    return int.from_bytes(blake2b(url.encode(), digest_size=8).digest(), signed=True)
+    hasher = _new_hasher()
+    hasher.update(url.encode())
+    return int.from_bytes(hasher.digest(), signed=True)
 
 
 def holder_mark(holder: str) -> int | None:

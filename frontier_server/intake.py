@@ -5,13 +5,12 @@ import itertools
 import logging
 import math
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from typing import Any, TypeVar
 
 from frontier_client import FrontierError, FrontierUrl, KnownUrl, wire
 from frontier_client import urlfrontier_pb2 as pb
 from frontier_server.backends import Store
-from frontier_server.settings import ServerSettings
 from topology.metrics import Counter, Histogram
 
 Url = FrontierUrl | KnownUrl
@@ -21,6 +20,8 @@ Request = TypeVar("Request")
 LINGER_S = 0.002
 """How long a write waits for company. A commit costs as much as storing a dozen URLs."""
 FULL_GROUP = 1500
+# A stream is not read while this many of its messages are unacked, as on the Java server.
+UNACKED_URLS, UNACKED_BATCHES = 1024, 16
 
 PUTS = Counter("fluxcrawl_frontier_server_puts_total", "URLs received, by their ack.", "status")
 COMMITS = Histogram("fluxcrawl_frontier_server_commit_seconds", "Time to store a group of puts.")
@@ -29,9 +30,8 @@ log = logging.getLogger("frontier_server")
 
 
 class Intake:
-    def __init__(self, store: Store, settings: ServerSettings) -> None:
+    def __init__(self, store: Store) -> None:
         self._store = store
-        self._settings = settings
         self._urls: list[Url] = []
         self._group: list[tuple[int, asyncio.Future[list[Status]]]] = []
         self._timer: asyncio.TimerHandle | None = None
@@ -39,18 +39,16 @@ class Intake:
         self._complained_at = -math.inf
 
     async def put_urls(self, items: AsyncIterator[pb.URLItem]) -> AsyncIterator[pb.AckMessage]:
-        window = self._settings.max_unacked_urls
-        async for item, (status,) in self._acked(items, window, lambda i: [wire.read_item(i)]):
+        async for item, (status,) in self._acked(
+            items, UNACKED_URLS, lambda i: [wire.read_item(i)]
+        ):
             name = item.ID or item.known.info.url or item.discovered.info.url
             yield pb.AckMessage(ID=name, status=status)
 
     async def put_discovered(
         self, batches: AsyncIterator[pb.DiscoveredBatch]
     ) -> AsyncIterator[pb.BatchAck]:
-        def read(batch: pb.DiscoveredBatch) -> list[Url]:
-            return list(map(wire.read_info, batch.items))
-
-        async for batch, statuses in self._acked(batches, self._settings.max_unacked_batches, read):
+        async for batch, statuses in self._acked(batches, UNACKED_BATCHES, wire.read_batch):
             yield pb.BatchAck(ID=batch.ID, statuses=statuses)
 
     def drain(self) -> None:
@@ -60,7 +58,10 @@ class Intake:
         self._commit()
 
     async def _acked(
-        self, requests: AsyncIterator[Request], window: int, read: Callable[[Request], list[Url]]
+        self,
+        requests: AsyncIterator[Request],
+        window: int,
+        read: Callable[[Request], Sequence[Url]],
     ) -> AsyncIterator[tuple[Request, list[Status]]]:
         room = asyncio.Semaphore(window)
         unacked: asyncio.Queue[tuple[Request, asyncio.Future[list[Status]]] | None] = (
@@ -87,7 +88,7 @@ class Intake:
             self._readers.discard(reader)
             reader.cancel()
 
-    def _submit(self, urls: list[Url]) -> asyncio.Future[list[Status]]:
+    def _submit(self, urls: Sequence[Url]) -> asyncio.Future[list[Status]]:
         loop = asyncio.get_running_loop()
         stored = loop.create_future()
         self._urls += urls

@@ -1,6 +1,8 @@
 """Offers a frontier over gRPC, with TLS, health checks and reflection."""
 
 import contextlib
+import gc
+import itertools
 import socket
 from collections.abc import AsyncIterator, Callable
 from pathlib import Path
@@ -22,12 +24,15 @@ from topology.metrics import REGISTRY, Counter, Gauge, Snapshot, total
 __all__ = ["ServerSettings", "metrics", "serving"]
 
 GRACE_S = 3.0
+COLLECT_EVERY_CALLS = 500
 
 CALLS = Counter("fluxcrawl_frontier_server_calls_total", "Calls begun.", "rpc")
 URLS = Gauge(
     "fluxcrawl_frontier_server_urls", "URLs held. Leased ones are also scheduled.", "state"
 )
 QUEUES = Gauge("fluxcrawl_frontier_server_queues", "Queues, all and active.", "state")
+
+_calls = itertools.count(1)
 
 _CODES: dict[type[Exception], grpc.StatusCode] = {
     BadRequest: grpc.StatusCode.INVALID_ARGUMENT,
@@ -47,7 +52,7 @@ async def serving(
         server = grpc.aio.server(options=[("grpc.so_reuseport", 0)])
         address = _listen(server, host, port, settings.tls)
         store.set_policies(settings.manifest.policies())
-        intake = Intake(store, settings)
+        intake = Intake(store)
         server.add_generic_rpc_handlers(_handlers(Service(store, address), intake, settings))
         checks = health.aio.HealthServicer()
         await checks.set(wire.SERVICE, health_pb2.HealthCheckResponse.SERVING)
@@ -92,20 +97,21 @@ def _handler(name: str, answer: Callable[..., Any]) -> Any:
     method = wire.METHODS[name]
 
     def ask(request: Any, context: Any) -> Any:
+        CALLS.inc(name)
+        if not next(_calls) % COLLECT_EVERY_CALLS:
+            gc.collect(1)  # gRPC leaves a cycle behind each call, and megabytes would pile up.
         if method.request is not pb.GetParams:
             return answer(request)
         holder = dict(context.invocation_metadata()).get(wire.HOLDER, b"")
         return answer(request, holder.decode(errors="replace"))
 
     async def unary(request: Any, context: Any) -> Any:
-        CALLS.inc(name)
         try:
             return await ask(request, context)
         except tuple(_CODES) as error:
             await context.abort(_CODES[type(error)], str(error))
 
     async def streaming(request: Any, context: Any) -> None:
-        CALLS.inc(name)
         try:
             async with contextlib.aclosing(ask(request, context)) as replies:
                 async for reply in replies:

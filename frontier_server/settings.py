@@ -107,18 +107,6 @@ class ServerSettings(Settings):
         True,
         "Offer PutDiscovered. Without it the server acts like URLFrontier before 2.6.",
     )
-    max_unacked_urls: int = setting(
-        "frontier.put.urls.max.inflight",
-        1024,
-        "A PutURLs stream is not read while it has this many unacked items.",
-        minimum=1,
-    )
-    max_unacked_batches: int = setting(
-        "frontier.put.discovered.max.inflight",
-        16,
-        "A PutDiscovered stream is not read while it has this many unacked batches.",
-        minimum=1,
-    )
     manifest: Manifest = group(Manifest)
     tls: ServerTlsSettings = group(ServerTlsSettings)
     redis: RedisFrontierSettings = group(RedisFrontierSettings)

@@ -123,16 +123,8 @@ class RedisFrontierStore:
     def update(self, urls: Sequence[KnownUrl]) -> None:
         self._run("update", urls=[_Url.of(it.info, it.due) for it in urls])
 
-    def set_url_priorities(self, urls: Iterable[tuple[str, str, str, int]]) -> int:
-        given = [_Url(url, key, crawl, priority=_bounded(to)) for url, key, crawl, to in urls]
-        return int(self._run("prioritize", urls=given))
-
     def release_leases(self, crawl_id: str | None = None, holder: str = "") -> None:
         self._run("release", crawl=crawl_id, holder=_mark(holder))
-
-    def hasten(self, crawl_id: str | None = None) -> int:
-        queues = (it for it in self.queue_sizes() if crawl_id in (None, it.crawl_id))
-        return sum(self._in_steps("hasten", crawl=it.crawl_id, key=it.key) for it in queues)
 
     def block(self, key: str, crawl_id: str, until: float) -> None:
         self._configure(key, crawl_id, "blocked_until", _ms(until))
@@ -166,11 +158,11 @@ class RedisFrontierStore:
         return bool(self._run("paused"))
 
     def delete_queues(self, keys: Iterable[str], crawl_id: str) -> int:
-        return sum(self._in_steps("purge", crawl=crawl_id, key=key) for key in keys)
+        return sum(self._purge(crawl=crawl_id, key=key) for key in keys)
 
     def purge(self, keys: Iterable[str], crawl_id: str, created_before: float) -> int:
         before = _ms(created_before)
-        return sum(self._in_steps("purge", crawl=crawl_id, key=key, before=before) for key in keys)
+        return sum(self._purge(crawl=crawl_id, key=key, before=before) for key in keys)
 
     def stats(self, crawl_id: str | None = None) -> FrontierStats:
         return FrontierStats(**self._run("stats", crawl=crawl_id))
@@ -180,11 +172,6 @@ class RedisFrontierStore:
 
     def crawls(self) -> list[str]:
         return sorted(crawl_id for crawl_id, queues in self._run("crawls") if queues)
-
-    def queue_sizes(self) -> Iterator[QueueInfo]:
-        for crawl_id in self.crawls():
-            for page in self.queue_pages(crawl_id):
-                yield from (queue for queue in page if queue.scheduled or queue.completed)
 
     def queue_pages(self, crawl_id: str) -> Iterator[list[QueueInfo]]:
         start = "-"
@@ -216,9 +203,9 @@ class RedisFrontierStore:
                     self._run("settle", crawl=crawl_id, keys=[queue.key for queue in page])
             self._run("set_state", field="settled", value=edition)
 
-    def _in_steps(self, operation: str, **arguments: Any) -> int:
+    def _purge(self, **arguments: Any) -> int:
         total = 0
-        while (count := int(self._run(operation, count=_PAGE, **arguments))) == _PAGE:
+        while (count := int(self._run("purge", count=_PAGE, **arguments))) == _PAGE:
             total += count
         return total + count
 

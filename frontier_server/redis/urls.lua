@@ -56,14 +56,13 @@ local function uncount(queue, url)
     row.scheduled = row.scheduled - 1
 end
 
-local function prioritize(queue, given, only_raise)
+local function raise_priority(queue, given)
     local entry = entry_of(queue, given.url)
-    if not entry or (only_raise and given.priority < (entry.priority or 0)) then return 0 end
+    if not entry or given.priority < (entry.priority or 0) then return end
     entry.priority, entry.assigned = given.priority, true
     call('HSET', queue.urls, given.url, cmsgpack.pack(entry))
     if step_out(queue, given.url, entry) then line_up(queue, given.url, entry) end
     touch(queue)
-    return 1
 end
 
 local function described(queue, url, created)
@@ -91,7 +90,7 @@ function operations.discover(given)
         if new[i] then
             schedule(queue, it.url, {due = now, priority = it.priority, metadata = it.metadata})
         elseif it.priority then
-            prioritize(queue, it, true)
+            raise_priority(queue, it)
         end
     end
     return new
@@ -109,28 +108,7 @@ function operations.update(given)
     end
 end
 
-function operations.prioritize(given)
-    local count = 0
-    for _, it in ipairs(given.urls) do count = count + prioritize(load(it.crawl, it.key), it) end
-    return count
-end
-
--- The next two do `count` URLs at most, so that other servers get their turn.
-function operations.hasten(given)
-    local queue, later = load(given.crawl, given.key), string.format('[%014d', now + 1)
-    local places = call('ZRANGEBYLEX', queue.waiting, later, '+', 'LIMIT', 0, given.count)
-    for _, place in ipairs(places) do
-        local url = url_of(place)
-        local entry = entry_of(queue, url)
-        step_out(queue, url, entry)
-        entry.due = now
-        call('HSET', queue.urls, url, cmsgpack.pack(entry))
-        line_up(queue, url, entry)
-        touch(queue)
-    end
-    return #places
-end
-
+-- It does `count` URLs at most, so that other servers get their turn.
 function operations.purge(given)
     local queue = load(given.crawl, given.key)
     local before = given.before and string.format('(%d', given.before) or '+inf'

@@ -1,6 +1,7 @@
 """Our server as any URLFrontier client sees it, in raw messages."""
 
 import asyncio
+import gc
 import logging
 import os
 import subprocess
@@ -150,6 +151,19 @@ async def test_the_log_level_can_be_set(raw):
     assert logging.getLogger("tests.frontier.probe").level == logging.WARNING
 
 
+async def test_the_cycles_that_grpc_leaves_do_not_pile_up(serve, connect, monkeypatch):
+    monkeypatch.setattr("frontier_server.server.COLLECT_EVERY_CALLS", 20)
+    client = connect(await serve())
+    gc.collect()
+    gc.disable()
+    try:
+        for _ in range(200):
+            await client.paused()
+        assert sum(type(it).__name__ == "_HandlerCallDetails" for it in gc.get_objects()) < 50
+    finally:
+        gc.enable()
+
+
 async def test_only_one_of_many_clients_passes_a_queues_gate(serve, connect):
     address = await serve({"frontier.queues": {"a": {"delay": 60}}})
     clients = [connect(address) for _ in range(8)]
@@ -158,7 +172,10 @@ async def test_only_one_of_many_clients_passes_a_queues_gate(serve, connect):
     assert sum(map(bool, await asyncio.gather(*takes))) == 1
 
 
-async def test_a_stream_is_not_read_beyond_its_window_and_puts_share_a_commit(tmp_path):
+async def test_a_stream_is_not_read_beyond_its_window_and_puts_share_a_commit(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr("frontier_server.intake.UNACKED_URLS", 7)
     read = []
 
     async def endless():
@@ -167,7 +184,7 @@ async def test_a_stream_is_not_read_beyond_its_window_and_puts_share_a_commit(tm
             yield read[-1]
 
     with FrontierStore(tmp_path) as store:
-        acks = Intake(store, ServerSettings(max_unacked_urls=7)).put_urls(endless())
+        acks = Intake(store).put_urls(endless())
         await anext(acks)
         assert len(read) == store.stats().scheduled == 7
         await acks.aclose()

@@ -30,6 +30,11 @@ def urls(keys, count, crawl="DEFAULT"):
     return [FrontierUrl(f"http://{key}/{n}", key, crawl) for key in keys for n in range(count)]
 
 
+def queues_in(store):
+    pages = (page for crawl_id in store.crawls() for page in store.queue_pages(crawl_id))
+    return [queue for page in pages for queue in page if queue.scheduled or queue.completed]
+
+
 def take(store, max_queues=0, max_per_queue=0, **options):
     return store.take(max_queues=max_queues, max_per_queue=max_per_queue, lease_s=30, **options)
 
@@ -88,7 +93,7 @@ def test_settings_and_the_pause_survive_a_restart(open_store, store, clock):
     store.close()
     with open_store(clock) as again:
         assert (take(again), again.next_due()) == ([], clock.now + 1)
-        assert list(again.queue_sizes()) == [
+        assert queues_in(again) == [
             QueueInfo("a", "DEFAULT", 1, 0, 5, 0),
             QueueInfo("b", "DEFAULT", 1, 0, 0, clock.now + 60),
         ]
@@ -99,10 +104,10 @@ def test_policies_reach_old_and_new_queues_but_yield_to_their_own_settings(store
     store.set_delay("b", "DEFAULT", 9)
     store.set_policies({"": Policy(delay_s=1), "b": Policy(delay_s=2), "c": Policy(3, priority=1)})
     store.discover(urls("cd", 1))
-    assert [queue.delay_s for queue in store.queue_sizes()] == [1, 9, 3, 1]
+    assert [queue.delay_s for queue in queues_in(store)] == [1, 9, 3, 1]
     assert take(store, 1)[0].key == "c"
     store.set_policies({})
-    assert [queue.delay_s for queue in store.queue_sizes()] == [0, 9, 0, 0]
+    assert [queue.delay_s for queue in queues_in(store)] == [0, 9, 0, 0]
 
 
 def test_absurd_times_saturate(store):
@@ -130,7 +135,7 @@ def test_scheduled_urls_are_sorted_and_can_be_found(store, clock):
 def test_listings_cross_page_boundaries(store):
     keys = [f"host{n}" for n in range(1001)]
     store.discover([*urls(keys, 1), *urls("a", 1000)])
-    assert [queue.key for queue in store.queue_sizes()] == sorted(["a", *keys])
+    assert [queue.key for queue in queues_in(store)] == sorted(["a", *keys])
     listed = [url.known.info.url for page in store.url_pages("a", "DEFAULT") for url in page]
     assert sorted(listed) == sorted(url.url for url in urls("a", 1000))
 

@@ -12,7 +12,7 @@ from frontier_server.store import FrontierStore
 
 PRELUDE = """
 import itertools, os, sys
-from frontier_client import *
+from frontier_client import FrontierError, FrontierUrl, KnownUrl
 from frontier_server.store import FrontierStore
 directory = sys.argv[1]
 def batch(n):

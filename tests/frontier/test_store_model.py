@@ -8,6 +8,7 @@ import pytest
 
 from frontier_client import FrontierStats, FrontierUrl, KnownUrl
 from frontier_server.queues import Policy
+from frontier_server.store import FrontierStore
 
 CRAWLS = ["one", "two"]
 HOLDERS = ("", "x", "y")
@@ -70,6 +71,8 @@ class Run:
         self.now = 1000
         self.open_store = open_store
         self.store = open_store(lambda: self.now)
+        # Some calls are not on the wire, so a store that only servers use lacks them.
+        self.is_embeddable = isinstance(self.store, FrontierStore)
         self.queues = defaultdict(Queue)
         self.default_delay = self.order = 0
         self.priorities = defaultdict(int)
@@ -127,6 +130,8 @@ class Run:
                 entry.prioritize(url.metadata["priority"][0])
 
     def do_prioritize(self):
+        if not self.is_embeddable:
+            return
         urls = [it for it in self.some_urls() if "priority" in it.metadata]
         changes = [(it.url, it.key, it.crawl_id, int(it.metadata["priority"][0])) for it in urls]
         scheduled = 0
@@ -201,7 +206,7 @@ class Run:
                 for entry in self.entries(crawl):
                     if holder in ("", entry.holder):
                         entry.leased_until = 0
-            case 1:
+            case 1 if self.is_embeddable:
                 future = [entry for entry in self.entries(crawl) if (entry.due or 0) > self.now]
                 assert self.store.hasten(crawl) == len(future)
                 for entry in future:
