@@ -2,10 +2,10 @@
 
 import asyncio
 import socket
-from collections import OrderedDict
 
 from crawlkit.metadata import first
 from crawlkit.partition import NO_HOST, PartitionSettings, key_of
+from crawlkit.recent import Recent
 from crawlkit.records import CrawlUrl
 from crawlkit.urls import PartitionMode, ip_literal
 from topology import ManualBolt, Ticket
@@ -20,7 +20,7 @@ class PartitionerBolt(ManualBolt):
 
     def __init__(self) -> None:
         # No expiry: if a host's key changed, two fetchers could be at it at once.
-        self._addresses: OrderedDict[str, asyncio.Task[str]] = OrderedDict()
+        self._addresses = Recent[str, asyncio.Task[str]](MAX_ADDRESSES)
 
     async def close(self) -> None:
         for lookup in self._addresses.values():
@@ -44,12 +44,8 @@ class PartitionerBolt(ManualBolt):
             self._lookup(key).add_done_callback(send_found)
 
     def _lookup(self, host: str) -> asyncio.Task[str]:
-        if host not in self._addresses:
-            self._addresses[host] = asyncio.create_task(_lowest_address(host))
-            if len(self._addresses) > MAX_ADDRESSES:
-                self._addresses.popitem(last=False)
-        self._addresses.move_to_end(host)
-        return self._addresses[host]
+        lookup = self._addresses.get(host) or asyncio.create_task(_lowest_address(host))
+        return self._addresses.keep(host, lookup)
 
 
 async def _lowest_address(host: str) -> str:

@@ -1,14 +1,13 @@
 """How long to leave a host alone after it has pushed back. No I/O, and the time is passed in."""
 
-import email.utils
 import math
 import random
-from collections import OrderedDict
 from collections.abc import Callable
 from datetime import UTC
 
 from crawlkit import metadata as keys
 from crawlkit.metadata import Metadata, first, number
+from crawlkit.recent import Recent
 from topology.settings import Settings, setting
 
 LATEST = (2**63 - 1) // 1000
@@ -54,8 +53,10 @@ def retry_after_s(header: str, now: float) -> float | None:
         return None
     if header.isascii() and header.isdigit():
         return int(header) if 0 < int(header) <= LATEST else None
+    from email.utils import parsedate_to_datetime  # Slow to import, and seldom needed.
+
     try:
-        date = email.utils.parsedate_to_datetime(header)
+        date = parsedate_to_datetime(header)
         wait_s = date.replace(tzinfo=date.tzinfo or UTC).timestamp() - now
     except (ValueError, OverflowError):
         return None
@@ -68,7 +69,7 @@ class Backoff:
     ) -> None:
         self._settings = settings
         self._chance = chance
-        self._hosts: OrderedDict[object, tuple[float, float]] = OrderedDict()
+        self._hosts = Recent[object, tuple[float, float]](MAX_HOSTS)
 
     def pause_until(self, host: object, signals: Metadata, now: float) -> float | None:
         """When the host's pause ends, or None if these signals ask for none."""
@@ -77,14 +78,11 @@ class Backoff:
         if keys.EXCEPTION in signals:
             if not settings.on_exceptions:
                 return None
-        elif number(signals, keys.STATUS_CODE) in settings.status_codes:
+        elif (code := number(signals, keys.STATUS_CODE)) in settings.status_codes:
             asked_s = retry_after_s(first(signals, keys.RETRY_AFTER), now)
         else:
-            if (
-                number(signals, keys.STATUS_CODE) == 200
-                and now >= self._hosts.get(host, (0, now))[1]
-            ):
-                self._hosts.pop(host, None)  # It serves pages again.
+            if code == 200 and host in self._hosts and now >= self._hosts[host][1]:
+                del self._hosts[host]  # It serves pages again.
             return None
         if asked_s and settings.max_retry_after_s >= 0:
             asked_s = min(asked_s, settings.max_retry_after_s)
@@ -102,8 +100,5 @@ class Backoff:
             level_s = max(settings.base_s, min(grown, settings.max_s))
         stretch = 1 + max(settings.jitter, 0) * self._chance()
         end = max(end, min(now + (asked_s or level_s) * stretch, LATEST))
-        self._hosts[host] = level_s, end
-        self._hosts.move_to_end(host)
-        if len(self._hosts) > MAX_HOSTS:
-            self._hosts.popitem(last=False)
+        self._hosts.keep(host, (level_s, end))
         return end

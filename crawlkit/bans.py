@@ -1,12 +1,12 @@
 """Notices a host that has turned against us. No I/O, and the time is passed in."""
 
 import re
-from collections import OrderedDict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from crawlkit import metadata as keys
 from crawlkit.http.response import redirect_target
+from crawlkit.recent import Recent
 from crawlkit.records import Page
 from crawlkit.urls import origin_of
 from topology.settings import Settings, setting
@@ -85,7 +85,7 @@ class _Record:
 class BanWatch:
     def __init__(self, settings: BanSettings) -> None:
         self._settings = settings
-        self._hosts: OrderedDict[str, _Record] = OrderedDict()
+        self._hosts = Recent[str, _Record](MAX_HOSTS)
 
     def observe(self, key: str, page: Page, took_s: float, now: float) -> Finding:
         if not self._settings.threshold:
@@ -145,12 +145,7 @@ class BanWatch:
         return Ban(cause, host.paused_until, victims)
 
     def _record(self, key: str) -> _Record:
-        if key not in self._hosts:
-            self._hosts[key] = _Record()
-            if len(self._hosts) > MAX_HOSTS:
-                self._hosts.popitem(last=False)
-        self._hosts.move_to_end(key)
-        return self._hosts[key]
+        return self._hosts.keep(key, self._hosts.get(key) or _Record())
 
 
 def _symptom(host: _Record, page: Page) -> tuple[str, str] | None:

@@ -1,9 +1,8 @@
 """Which delays and blocks to send to the frontier. No I/O, and the time is passed in."""
 
-from collections import OrderedDict
-
 from crawlkit.metadata import CRAWL_DELAY, Metadata, number
 from crawlkit.politeness import RobotsPacingSettings
+from crawlkit.recent import Recent
 
 MAX_QUEUES = 100_000
 
@@ -13,7 +12,7 @@ class QueueDelays:
 
     def __init__(self, settings: RobotsPacingSettings) -> None:
         self._settings = settings
-        self._sent: OrderedDict[object, tuple[int, float]] = OrderedDict()
+        self._sent = Recent[object, tuple[int, float]](MAX_QUEUES)
 
     def to_send(self, queue: object, signals: Metadata, now: float) -> int | None:
         asked_s = number(signals, CRAWL_DELAY)
@@ -23,10 +22,7 @@ class QueueDelays:
         sent_s, holds_until = self._sent.get(queue, (0, now))
         if delay_s <= sent_s and now < holds_until:
             return None
-        self._sent[queue] = delay_s, now + self._settings.decay_s
-        self._sent.move_to_end(queue)
-        if len(self._sent) > MAX_QUEUES:
-            self._sent.popitem(last=False)
+        self._sent.keep(queue, (delay_s, now + self._settings.decay_s))
         return delay_s
 
 
@@ -34,12 +30,9 @@ class QueueBlocks:
     """A frontier lets a block replace a longer one, so we never ask for less than we have."""
 
     def __init__(self) -> None:
-        self._ends: OrderedDict[object, float] = OrderedDict()
+        self._ends = Recent[object, float](MAX_QUEUES)
 
     def to_send(self, queue: object, until: float, now: float) -> float | None:
         if until <= now:
             return None
-        self._ends[queue] = until = max(until, self._ends.pop(queue, until))
-        if len(self._ends) > MAX_QUEUES:
-            self._ends.popitem(last=False)
-        return until
+        return self._ends.keep(queue, max(until, self._ends.get(queue, until)))

@@ -1,7 +1,6 @@
 """Settles a job from its response, or finds that one more request is needed first."""
 
 import logging
-from collections import OrderedDict
 from collections.abc import Callable
 from typing import Any
 
@@ -13,6 +12,7 @@ from crawlkit.http.response import FetchError, redirect_target
 from crawlkit.jobs import Job, Turn
 from crawlkit.metadata import Metadata
 from crawlkit.outcomes import RedirectSettings
+from crawlkit.recent import Recent
 from crawlkit.records import Fault, Page, Postponed, Status
 from crawlkit.scheduling import RetrySettings
 from crawlkit.urls import normalize
@@ -45,7 +45,7 @@ class Verdicts:
         self._settings = settings
         self._on_ban = on_ban
         self._bans = BanWatch(settings.bans)
-        self._sent_to: OrderedDict[str, dict[str, Metadata]] = OrderedDict()
+        self._sent_to = Recent[str, dict[str, Metadata]](MAX_GATES)
 
     def settle(
         self, turn: Turn[Any], result: Page | FetchError, signals: Metadata, now: float
@@ -114,11 +114,9 @@ class Verdicts:
     def _note_redirect(self, job: Job[Any], target: str) -> None:
         """The target may turn out to be a cookie gate, which is visited only once for all."""
         if keys.BOUNCED not in job.metadata:
-            waiting = self._sent_to.setdefault(target, {})
+            waiting = self._sent_to.keep(target, self._sent_to.get(target, {}))
             if len(waiting) < MAX_AT_A_GATE:
                 waiting[job.url] = job.metadata
-            if len(self._sent_to) > MAX_GATES:
-                self._sent_to.popitem(last=False)
 
     def _gate_outputs(self, job: Job[Any], when: float) -> list[Any]:
         """The gate's own redirect, and another try for the other URLs that were sent to it."""

@@ -21,16 +21,17 @@ def summary(
     fetched, redirects = tally.statuses[Status.FETCHED], tally.statuses[Status.REDIRECTION]
     amount = size(tally.fetched_bytes)
     received = "" if amount == size(0) else f" ({amount})"
-    yield (
-        f"{'Finished' if idle else 'Stopped'} after {duration(elapsed_s)}: {fetched:,} fetched"
-        f"{received}, {redirects:,} redirected, "
-        f"{tally.failures.total():,} failed."
-    )
+    ended = f"{'Finished' if idle else 'Stopped'} after {duration(elapsed_s)}"
+    if tally.fetched_bytes and not tally.statuses:  # Only a status updater counts outcomes.
+        yield f"{ended}: {amount} received."
+    else:
+        outcomes = f"{redirects:,} redirected, {tally.failures.total():,} failed"
+        yield f"{ended}: {fetched:,} fetched{received}, {outcomes}."
     if idle and redirects and not fetched and tally.dropped["scope"]:
         yield "A seed redirects out of scope. `export` shows where to: give that URL as the seed."
     yield from _revisits(metrics)
     yield from _left_over(folder, idle, limited)
-    if idle and not tally.statuses and not folder.read_manifest().schedule:
+    if idle and not tally.statuses and folder.frontier() and not folder.read_manifest().schedule:
         yield "To visit pages again, give an interval in minutes: -c fetchInterval.default=1440"
     yield from counts("Why URLs failed", tally.failures)
     yield from counts("Links not followed, by filter", tally.dropped)

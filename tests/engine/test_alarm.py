@@ -1,0 +1,30 @@
+import asyncio
+import math
+import time
+
+from topology.alarm import Alarm
+
+
+async def test_many_rings_in_a_turn_are_one_call_and_a_nearer_time_replaces_a_farther():
+    dues, calls = [time.time() + 3600, 0, math.inf], asyncio.Queue()
+
+    def action():
+        calls.put_nowait(len(dues))
+        return dues.pop(0)
+
+    alarm = Alarm(action, calls.put_nowait)
+    for _ in range(3):
+        alarm.ring()
+    assert (await calls.get(), calls.empty()) == (3, True)
+    alarm.ring()
+    assert [await calls.get(), await calls.get()] == [2, 1]
+
+
+async def test_an_error_is_reported_once_and_ends_it():
+    errors = asyncio.Queue()
+    alarm = Alarm(lambda: 1 / 0, errors.put_nowait)
+    alarm.ring()
+    assert isinstance(await errors.get(), ZeroDivisionError)
+    alarm.ring()
+    await asyncio.sleep(0)
+    assert errors.empty()
