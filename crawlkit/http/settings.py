@@ -71,7 +71,7 @@ class HttpSettings(Settings):
         "http.use.cookies", True, "Keep the cookies that a site sets, and send them back to it."
     )
     most_idle: int = setting(
-        "http.pool.max.idle", 1000, "Idle connections that a fetcher keeps for reuse.", minimum=0
+        "http.pool.max.idle", 2000, "Idle connections that a fetcher keeps for reuse.", minimum=0
     )
     agent: AgentSettings = group(AgentSettings)
     addresses: AddressSettings = group(AddressSettings)
