@@ -21,7 +21,7 @@ daemon off;
 master_process off;  # One process outruns any crawler here, and leaves one id to stop.
 $user
 pid nginx.pid;
-events { worker_connections 1024; }
+events { worker_connections 8192; }
 http {
     types { text/html html; text/plain txt; }
     default_type application/octet-stream;
@@ -53,6 +53,7 @@ class Request:
     """One line of the server's log."""
 
     started_at: float  # Seconds since the epoch, to the millisecond.
+    ended_at: float
     host: str  # With the port.
     path: str  # As it was sent, with any query.
     status: int
@@ -79,9 +80,9 @@ class AccessLog:
         # The piece after the last newline is empty, or a line still being written.
         for line in self.file.read_text().split("\n")[:-1]:
             ended_at, took_s, host, path, status, sent, content_type = line.split("\t")
-            started_at = float(ended_at) - float(took_s)
+            times = float(ended_at) - float(took_s), float(ended_at)
             requests.append(
-                Request(started_at, host, path, int(status), int(sent), content_type, self.scheme)
+                Request(*times, host, path, int(status), int(sent), content_type, self.scheme)
             )
         return requests
 

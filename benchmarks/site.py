@@ -18,8 +18,8 @@ MANUALS = {
 
 # Each layout is the base URL of a manual.
 LAYOUTS = {
-    "three-hosts": "http://127.0.0.{number}:{port}/",
-    "one-host": "http://127.0.0.1:{port}/{package}/",
+    "three-hosts": "http://127.0.{copy}.{number}:{port}/",
+    "one-host": "http://127.0.{copy}.1:{port}/{package}/",
 }
 
 
@@ -42,7 +42,7 @@ class Site:
 
 
 @contextmanager
-def serve(layout: str = "three-hosts") -> Iterator[Site]:
+def serve(layout: str = "three-hosts", copies: int = 1) -> Iterator[Site]:
     """Serve the manuals. The caller must be in a namespace: see `benchmarks.namespace`."""
     if missing := [name for name, root in MANUALS.items() if not (root / "index.html").exists()]:
         raise SetupError(
@@ -56,7 +56,8 @@ def serve(layout: str = "three-hosts") -> Iterator[Site]:
         )
     port = free_port()
     folders = {
-        LAYOUTS[layout].format(number=number, port=port, package=package): folder
+        LAYOUTS[layout].format(copy=copy, number=number, port=port, package=package): folder
+        for copy in range(copies)
         for number, (package, folder) in enumerate(MANUALS.items(), start=1)
     }
     with serve_folders(folders) as log:
