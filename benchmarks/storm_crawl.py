@@ -65,6 +65,7 @@ def compile_peer(classes: Path) -> str:
 def run_stormcrawler(served: site.Site, expected: Mapping[str, Page], classpath: str) -> StormRun:
     """The hosts come in two equal halves: what the first costs more is the JVMs' warm-up."""
     half = len(served.seeds) // 2
+    os.environ["JDK_JAVA_OPTIONS"] = f'"-Dlogback.configurationFile={PEER}/frontier-logback.xml"'
     served.log.reset()
     started_at = time.time()
     with services.running("urlfrontier") as frontier:
@@ -104,7 +105,6 @@ def run_stormcrawler(served: site.Site, expected: Mapping[str, Page], classpath:
 
 async def inject(address: str, seeds: Iterable[str]) -> None:
     async with RemoteFrontier(address, fail_fast=True) as frontier:
-        await frontier.set_log_level("crawlercommons", "WARN")
         await frontier.set_delay("", "", 0)
         await frontier.discover([FrontierUrl(url, urlsplit(url).hostname or "") for url in seeds])
 
