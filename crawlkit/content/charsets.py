@@ -23,7 +23,8 @@ def decoded(url: str, content: bytes, content_type: str, *, markup: bool = True)
     charset, mark_length = encoding.bom_encoding(content) or (None, 0)
     charset = charset or _named_in(content_type[:200])
     if not charset and markup:
-        charset = encoding.declared_encoding(content)
+        # The library panics where the content ends with these five bytes.
+        charset = encoding.declared_encoding(content + b">" * (content[-5:].lower() == b"<meta"))
     guessed = not charset
     charset = charset or encoding.autodetect_encoding(content, url=url)
     body = content[mark_length:]

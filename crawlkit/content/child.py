@@ -1,7 +1,6 @@
 """A process that parses pages for its parent, and can be killed when one takes too long."""
 
 import contextlib
-import ctypes
 import logging
 import os
 import pickle
@@ -114,6 +113,8 @@ class Child:
 def serve() -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # A service manager signals every process.
     if sys.platform == "linux":
+        import ctypes
+
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
         if os.getppid() != int(sys.argv[1]):
             return

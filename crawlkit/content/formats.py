@@ -1,7 +1,6 @@
 """The text of XML and PDF documents."""
 
 import contextlib
-import html
 import re
 
 from crawlkit.content.text import tidy
@@ -21,6 +20,8 @@ _XML_MARKUP = re.compile(
 
 def xml_text(source: str) -> str:
     """Broken XML is read too. Declarations are skipped, so no entity of theirs is expanded."""
+
+    import html  # Its table of entities is slow to load.
 
     def between_words(markup: re.Match[str]) -> str:
         return html.escape(markup["literal"]) if markup["literal"] else " "

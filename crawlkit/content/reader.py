@@ -98,7 +98,9 @@ class Reader:
             return self._parse(page)
         except MemoryError:
             return ended(page, Status.ERROR, PARSER_FAILED, "out of memory")
-        except Exception as error:  # The same bytes would fail again, so a replay is of no use.
+        except (KeyboardInterrupt, SystemExit):
+            raise
+        except BaseException as error:  # As is a Rust library's panic. A replay would fail again.
             return ended(page, Status.ERROR, PARSER_FAILED, f"{type(error).__name__}: {error}")
 
     def complete(self, reading: Reading) -> Reading:

@@ -1,4 +1,4 @@
-"""What needs a page's whole tree, which can take any time to build: see `quarantine`."""
+"""What needs a walk through a page's whole tree, which can take any time: see `quarantine`."""
 
 from typing import Any
 
@@ -6,9 +6,10 @@ import msgspec
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
 from crawlkit.content.hidden_links import hidden_and_visible
-from crawlkit.content.html import ParsedHtml, text_of
+from crawlkit.content.html import ParsedHtml
 from crawlkit.content.main_content import main_content
 from crawlkit.content.markdown import to_markdown
+from crawlkit.content.outline import Outline
 from crawlkit.content.settings import ContentSettings
 from crawlkit.content.text import tidy
 from crawlkit.records import Document
@@ -18,32 +19,40 @@ MAX_MARKUP = 300_000
 MAX_JSON_LD_BYTES, MAX_JSON_LD_DEPTH = 1 << 20, 50
 TRUNCATED = "parse.truncated"
 _TOP = 20_000
+_AS_HTML = {"text", "main_text"}
 
 
 def enrich(document: Document, html: ParsedHtml, settings: ContentSettings) -> Document:
     """Fills in the fields that `settings` ask for."""
+    found = _fields(document, html, settings)
+    # Only now, so that two trees are never in memory together.
+    found |= {name: Outline(found[name] or "").text for name in found.keys() & _AS_HTML}
+    return document.replace(**found)
+
+
+def _fields(document: Document, html: ParsedHtml, settings: ContentSettings) -> dict[str, Any]:
     tree, whole = _tree(html.source.utf8)
     found: dict[str, Any] = {} if whole else {"metadata": document.metadata | {TRUNCATED: ["true"]}}
     if settings.json_ld:
         found["json_ld"] = _json_ld(tree)
     if (body := tree.body) is None:  # A frameset.
-        return document.replace(**found)
+        return found
     for tag in settings.excluded_tags:
         for node in reversed(body.css(tag)):  # Inner ones first.
             if node != body:
                 node.decompose()
     included = next(filter(None, map(body.css_first, settings.included)), None)
     if settings.narrows_text:
-        found["text"] = _text(included or body)
+        found["text"] = (included or body).html
     if settings.wants_main_text or settings.markdown:
         shows_title = settings.markdown and not included and _shows(body, html.title)
         main = main_content(body, included)
         if settings.wants_main_text:
-            found["main_text"] = _text(main)
+            found["main_text"] = main.html
         if settings.markdown:
             is_lost = shows_title and not _opens_with(main, html.title)
             found["markdown"] = to_markdown(main, html.base, html.title if is_lost else "")
-    return document.replace(**found)
+    return found
 
 
 def hidden_targets(html: ParsedHtml) -> set[str]:
@@ -71,10 +80,6 @@ def _tree(html: bytes) -> tuple[LexborHTMLParser, bool]:
         if room < 0:
             return LexborHTMLParser(html[:end].decode(errors="replace")), False
     return LexborHTMLParser(html.decode(errors="replace")), True
-
-
-def _text(node: LexborNode) -> str:
-    return text_of((node.html or "").encode())
 
 
 def _shows(body: LexborNode, title: str) -> bool:

@@ -24,9 +24,9 @@ def gist_of(document: Document) -> int:
     """A hash of the words and images; 0 where nothing in the URL could move on."""
     if not (place := _CAN_VARY.search(document.url)):
         return 0
-    words = document.text[:MAX_BYTES].encode(errors="replace").translate(None, _DIGITS)
+    words = document.text[:MAX_BYTES].encode(errors="replace")
     if _DATED.search(document.url, place.end() - 1):
-        words = _DATE_WORD.sub(b"", words.lower())
+        words = _DATE_WORD.sub(b"", words.translate(None, _DIGITS).lower())
     # With their numbers: the pages of a gallery may differ in nothing else.
     images = _IMAGE.findall(document.content, 0, MAX_BYTES)
-    return zlib.crc32(b"".join([words.translate(None, b" \n-"), *images])) + 1
+    return zlib.crc32(b"".join([words.translate(None, _DIGITS + b" \n-"), *images])) + 1

@@ -84,10 +84,13 @@ def test_charsets_are_decided_as_a_browser_does(body, content_type, text):
     assert parsed(body, content_type).text == text
 
 
-def test_deep_nesting_loses_nothing():
-    page = parsed("<div>" * 100_000 + "<a href=/end>end</a>")
+@pytest.mark.parametrize("opening", ["<div>", "<FONT size=2>", "<table><tr><td>"])
+def test_deep_nesting_loses_nothing(opening):
+    end = "<h1>A</h1><p>b<i>c</i></p>d<script>no</script><br><a href=/end>end</a>"
+    page = parsed(opening * 100_000 + end)
 
     assert page.links == {"http://example.test/end": "end"}
+    assert (page.text, page.headings) == ("A bc d end", [(1, "A")])
 
 
 def test_only_untyped_bodies_are_sniffed():
@@ -110,3 +113,60 @@ def test_markup_in_odd_places():
 
     assert (page.title, page.text) == ("", "a b")
     assert list(page.links) == ["http://example.test/s?q=%3Cp%3E"]
+
+
+@pytest.mark.parametrize(
+    ("html", "text"),
+    [
+        ("un<!-- -->believ<x-y>ab</x-y><a href=x>le</a>.", "unbelievable."),
+        ("<span><div>a</div></span>b<select><option>c<option>d</select>", "a b c d"),
+        ("<head><NoScript>no</NoScript></head>a<template><p>no</template>b", "ab"),
+        ("<textarea><b>a</b></textarea><svg><style>no</style><title>no</title></svg>", "<b>a</b>"),
+        ("a<meta", "a"),
+    ],
+)
+def test_text_is_what_a_reader_sees(html, text):
+    assert parsed(html).text == text
+
+
+def test_links_that_no_reader_sees_count_too():
+    page = parsed(
+        "<noscript><meta name=robots content=noindex><a href=/plain>Plain</a><h1>No</h1></noscript>"
+        "<template><a href=/later>Later</a></template>"
+    )
+
+    assert list(page.links.values()) == ["Later", "Plain"]
+    assert (page.robots, page.headings, page.text) == (["noindex"], [], "")
+
+
+@pytest.mark.parametrize(
+    ("inside", "anchor"),
+    [
+        ("/x", "/x"),
+        ("<div>a</div><div><b>b</b>c</div><script>no</script>", "a bc"),
+        ("<svg><title>Icon</title></svg>", "Icon"),
+    ],
+)
+def test_anchor_texts(inside, anchor):
+    assert list(parsed(f"<a href=/x>{inside}</a><a href=/x>again</a>").links.values()) == [anchor]
+
+
+def test_xhtml_may_close_any_tag_at_once():
+    page = parsed('<title/><script src="a"/><p><a href="b">c</a></p>', "application/xhtml+xml")
+
+    assert page.links == {"http://example.test/docs/b": "c"}
+
+
+def test_a_long_link_that_every_block_repeats_is_not_copied_for_ever():
+    page = parsed(f"<p><a href={'a' * 1_000_000}>" + "<p>x" * 1000)
+
+    assert len(page.links) == 1
+    assert page.targets.surplus > 900
+
+
+def test_a_page_of_very_many_tags_is_read_to_its_end(monkeypatch):
+    monkeypatch.setattr("crawlkit.content.markup.TAGS_AT_ONCE", 10)
+    page = parsed("<title>T</title>" + "<p>x" * 50 + "<a href=/end>end</a>" + " " * 500)
+
+    assert (page.title, page.text.count("x")) == ("T", 50)
+    assert page.links == {"http://example.test/end": "end"}

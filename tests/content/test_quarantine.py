@@ -91,3 +91,16 @@ def test_a_page_of_10_mb_stays_under_300_mb(unit):
     assert document.markdown
     assert ("parse.truncated" in document.metadata) == ("<" in unit)
     assert document.text.endswith(".")
+
+
+@pytest.mark.parametrize("unit", ["<p>xy", "<h1>x"])
+def test_two_million_elements_stay_under_300_mb(unit):
+    child = Child()
+    try:
+        document = child.parse(recipe({}), served(unit * 2_000_000 + "<p>end"), 150).document
+        status = Path(f"/proc/{child._process.pid}/status").read_text()
+    finally:
+        child.close()
+
+    assert int(re.search(r"VmHWM:\s*(\d+)", status)[1]) < 300_000
+    assert document.text.endswith(" end")

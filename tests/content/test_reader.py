@@ -20,7 +20,7 @@ def test_headings_and_text_leave_out_what_no_browser_shows():
     ).document
 
     assert document.headings == [(1, "One big title"), (2, "Two")]
-    assert document.text == "One big title¶ a b Two c"
+    assert document.text == "One big title¶ ab Two c"
     assert document.links == {"http://example.test/q?%3Ch2%3E": "Two"}
 
 
