@@ -32,10 +32,10 @@ def origin_in(url: str) -> Origin:
 @functools.lru_cache(maxsize=4096)
 def _origin(text: str) -> Origin:
     found = _ORIGIN.fullmatch(text)
-    if not found or int(found[3] or 0) > 65535:
+    if not found or not found[2].strip(".") or int(found[3] or 0) > 65535:
         raise FetchError("malformed URL", sent=False, lasting=True)
     scheme, name, port = found.groups()
-    secure, host = scheme == "https", name.lower().rstrip(".") or name
+    secure, host = scheme == "https", name.lower().rstrip(".")
     address = ip_literal(host)
     number = int(port or (443 if secure else 80))
     authority = f"{host}:{port}" if port else host

@@ -56,12 +56,16 @@ def set_cookie(data):
     assert not jar.header("b.test", "/docs/page", True, 101)
 
 
-@target(b"http://a.test./a b?c=\r\n#d", b"https://[::1]:8443/%C3%A9?q")
+@target(b"http://a.test./a b?c=\r\n#d", b"https://[::1]:8443/%C3%A9?q", b"http://.:8/")
 def request_line(data):
     text = data.decode(errors="surrogateescape")
     assert re.fullmatch(r"/[!-~]*", target_in(f"http://a.test/{text}"))
     if (url := normalize(text)) and url.startswith(("http:", "https:")):
-        origin = origin_in(url)
+        try:
+            origin = origin_in(url)
+        except FetchError:
+            assert re.match(r"https?://\.+[:/]", url)
+            return
         assert origin.host == host_of(url)  # The host that the filters have judged.
         assert re.fullmatch(r"[!-~]+", origin.authority)
 

@@ -67,6 +67,7 @@ async def test_hosts_that_cannot_be_reached(client):
 
     assert (refused.reason, refused.sent) == ("connection refused", False)
     assert {error.sent for error in odd} == {False}
+    assert (await http.failure("http://.:8/")).reason == "malformed URL"
 
 
 async def test_the_filter_judges_the_address_behind_a_name(raw, client, dns):
