@@ -27,6 +27,7 @@ class Connection(asyncio.Protocol):
         self._failure: Exception | None = None
         self._reader: asyncio.Future[None] | None = None
         self._on_idle_end: Callable[[Connection], None] | None = None
+        self._idle_since = 0.0
         self._alarm: asyncio.TimerHandle | None = None
         self._due = self._alarm_at = math.inf
 
@@ -61,13 +62,13 @@ class Connection(asyncio.Protocol):
 
     def rest(self, longest_s: float, on_end: Callable[["Connection"], None]) -> None:
         """Until `wake`, it closes if time runs out or anything arrives."""
-        self._on_idle_end = on_end
-        self._ring_at(monotonic() + longest_s)
+        self._on_idle_end, self._idle_since = on_end, monotonic()
+        self._ring_at(self._idle_since + longest_s)
 
-    def wake(self) -> bool:
-        """False if it has rested too long, which a busy loop may not have noticed yet."""
+    def wake(self) -> float:
+        """How long it has rested; for ever if it is closing."""
         self._on_idle_end = None
-        return monotonic() < self._due and not self._transport.is_closing()
+        return math.inf if self._transport.is_closing() else monotonic() - self._idle_since
 
     def close(self) -> None:
         self._transport.abort()

@@ -10,8 +10,10 @@ from crawlkit.http.tls_stream import Stream
 
 log = logging.getLogger(__name__)
 
-# Below the 5 s after which many servers close, so that we rarely reuse a dying connection.
-KEEP_ALIVE_S = 4
+# Many servers close an idle connection after 5, 10 or 15 s. A request that is sent at about that
+# moment is lost, so none is.
+KEEP_ALIVE_S = 14
+RISKY_S = ((4, 6), (9, 11))
 OTHER_FILES = 128  # For databases, WARC files, and sockets to other workers.
 
 
@@ -44,7 +46,9 @@ class Pool:
             connection = next(reversed(streams))
             stream = streams[connection]
             self._forget(connection)
-            if connection.wake():
+            idle_s = connection.wake()
+            # A busy loop may not yet have closed one that is too old.
+            if idle_s < KEEP_ALIVE_S and not _is_risky(idle_s):
                 return stream
             connection.close()
         return None
@@ -68,3 +72,7 @@ class Pool:
         del streams[connection]
         if not streams:
             del self._streams[route]
+
+
+def _is_risky(idle_s: float) -> bool:
+    return idle_s > RISKY_S[0][0] and any(start < idle_s < end for start, end in RISKY_S)

@@ -115,6 +115,18 @@ async def test_an_idle_connection_expires(raw, client, monkeypatch):
     assert await all_closed(site)
 
 
+@pytest.mark.parametrize(("idle_s", "connections"), [(5, 2), (7.5, 1), (10, 2), (15, 2)])
+async def test_no_reuse_just_when_servers_close(raw, client, monkeypatch, idle_s, connections):
+    site, http, now = raw({}), client(), time.monotonic()
+    monkeypatch.setattr("crawlkit.http.connection.monotonic", lambda: now)
+    await http.get(site.url())
+
+    now += idle_s
+    await http.get(site.url())
+
+    assert len(site.peers) == connections
+
+
 async def test_a_cancelled_fetch_closes_its_connection(raw, http, tls):
     asked = threading.Event()
     site = raw(lambda connection: (asked.set(), connection.recv(1)), tls=tls)
