@@ -34,12 +34,13 @@ class UnreadableError(UserFileError):
 
 
 def find(name: str, folders: Sequence[Path]) -> Path:
-    """Beside the flux file, where a StormCrawler project keeps it, or in the working directory."""
+    """In one of `folders`, where a StormCrawler project keeps it, or in the working directory."""
     places = [it / below for it in folders for below in ("", "src/main/resources")]
     for candidate in [*(place / name for place in places), Path(name)]:
         if os.path.isfile(candidate):  # noqa: PTH113 - never raises
             return candidate
-    raise UserFileError(f"there is no file {name!r} beside the flux file or in this directory.")
+    tried = "beside the flux file or a --conf file, or in this directory"
+    raise UserFileError(f"there is no file {name!r} {tried}.")
 
 
 def read_text(path: Path, max_bytes: int = MAX_BYTES) -> str:

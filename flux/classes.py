@@ -106,7 +106,7 @@ def _why_unknown(name: str, folders: Sequence[Path]) -> str:
         return f"{name!r} is not a Java class that fluxcrawl has a counterpart for. {own}"
     return (
         f"there is no class {name!r}. Write 'module.Class', for a module that is installed "
-        "or a .py file beside the flux file."
+        "or a .py file beside the flux file or a --conf file."
     )
 
 

@@ -99,7 +99,7 @@ class FluxDocument:
     includes: dict[str, Path] = field(default_factory=dict)
     """Where each include was found, except those that ship with fluxcrawl."""
     folders: tuple[Path, ...] = ()
-    """Where the user's own `.py` files may be."""
+    """Where the user's own classes and named files may be."""
     findings: tuple[Finding, ...] = ()
     """Met while reading, and kept so that `validate` can report everything at once."""
     ids_missing: bool = False

@@ -42,12 +42,14 @@ def read_flux(
     reader = Reader(Placeholders(properties, environment), bundled)
     document = with_memory_queue(reader.flux(path))
     given = reader.settings(conf_files, overrides)
+    conf_folders = [Path(file).parent.resolve() for file in conf_files]
     return replace(
         document,
         name=document.name or path.stem,
         entries=layered(entries_of(defaults, None), document.entries, given),
         files=tuple(reader.files),
         includes=reader.includes,
+        folders=tuple(dict.fromkeys([*document.folders, *conf_folders])),
         findings=tuple(reader.findings),
     ).with_config(forced)
 

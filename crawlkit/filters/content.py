@@ -85,8 +85,7 @@ def _phrase(text: str) -> str:
 
 
 def _blacklist(argument: Any, folders: Sequence[Path]) -> Test[Page]:
-    from frostwork.encoding import decode, detect_encoding
-    from w3lib.encoding import http_content_type_encoding
+    from crawlkit.content.charsets import decoded
 
     phrases = entries(argument, folders, _phrase)
     patterns = [
@@ -95,8 +94,7 @@ def _blacklist(argument: Any, folders: Sequence[Path]) -> Test[Page]:
     ]
 
     def holds(page: Page) -> bool:
-        declared = http_content_type_encoding(page.header("content-type"))
-        source = decode(page.content, detect_encoding(page.content, declared, url=page.url))
+        source = decoded(page.url, page.content, page.header("content-type")).text
         return not any(pattern.search(source) for pattern in patterns)
 
     return holds

@@ -12,6 +12,7 @@ import flux
 from crawlkit.discovery.focus import Focus, FocusSettings
 from crawlkit.extraction.stage import Extraction, ExtractionSettings
 from crawlkit.filters.conditions import FilterError, url_condition
+from crawlkit.filters.content import ContentFilter, ContentFilterSettings
 from crawlkit.filters.stormcrawler import FilterChain
 from crawlkit.records import Document, Outlinks
 from crawlkit.seed_files import seed_lines
@@ -277,6 +278,23 @@ def test_what_has_no_effect_is_said_at_the_start():
 
     for words in (*keys, "RobotsFilter has no", "Normalizer has no", "indented", "read colour"):
         assert words in said
+
+
+def test_classes_and_files_are_found_beside_a_conf_file():
+    Path("site").mkdir()
+    save("site/mine.py", "from crawlkit import Middleware\nclass Idle(Middleware): pass")
+    save("site/hosts", "a.test")
+    conf = "fetcher.middlewares: [mine.Idle]\nfilters.links: {domains: {file: hosts}}"
+
+    assert configured(conf_files=[save("site/c.yaml", conf)])[0] == []
+    with pytest.raises(flux.FluxError, match=r"(?s)'mine\.Idle'.*'hosts'.*--conf"):
+        configured(conf_files=[save("c.yaml", conf)])
+
+
+def test_a_blacklist_reads_a_page_that_ends_inside_a_tag():
+    blacklist = ContentFilter(ContentFilterSettings(spec={"blacklist": "spam"}), ())
+
+    assert blacklist.refusal(Document("http://a.test/", b"spam <meta")) == "blacklist"
 
 
 def test_a_default_crawl_loads_nothing_that_is_switched_off():
