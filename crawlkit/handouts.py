@@ -1,7 +1,7 @@
 """How many of a host's URLs to take at once: enough to keep it busy, too few to queue for long."""
 
 import math
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
@@ -17,6 +17,9 @@ SHRINK_ABOVE_S = 2.0
 HUNGRY_FOR_S = 3.0
 MAX_QUEUES = 10_000
 MAX_TOP_UPS = 32
+# Among more queues than this, a host's connection is closed before its next turn comes. So a turn
+# is stretched to a visit of several URLs, which share one handshake.
+MANY_QUEUES, VISIT_URLS = 256, 8
 
 
 class HandOutSettings(Settings):
@@ -39,6 +42,7 @@ class HandOutSettings(Settings):
 class _Window:
     size: float
     in_flight: int = 0
+    visited: int = 0
     quickest_s: float = math.inf
 
 
@@ -50,11 +54,13 @@ class HandOuts(Generic[K]):
         self._largest = max(self._base, settings.per_fast_queue if self._base > 1 else 0)
         self._windows: OrderedDict[K, _Window] = OrderedDict()
         self._hungry: OrderedDict[K, float] = OrderedDict()
+        self._visiting: deque[K] = deque(maxlen=MAX_QUEUES)
 
     def taken(self, queue: K) -> None:
         if queue not in self._windows:
             self._windows[queue] = _Window(self._base)
         self._windows[queue].in_flight += 1
+        self._windows[queue].visited += 1
         self._windows.move_to_end(queue)
         if len(self._windows) > MAX_QUEUES:
             self._hungry.pop(self._windows.popitem(last=False)[0], None)
@@ -75,6 +81,15 @@ class HandOuts(Generic[K]):
             self._hungry[queue] = now + HUNGRY_FOR_S
         else:
             self._hungry.pop(queue, None)
+        if not window.in_flight and len(self._windows) > MANY_QUEUES:
+            if took_s is not None and window.visited < VISIT_URLS:
+                self._visiting.append(queue)
+            else:
+                window.visited = 0
+
+    def next_visit(self) -> K | None:
+        """A queue that has just run out of URLs, and is to be served again ahead of its turn."""
+        return self._visiting.popleft() if self._visiting else None
 
     def top_ups(self, now: float) -> list[tuple[K, int]]:
         """The fast queues that are running low, each with the size of its window."""

@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import Generic, Protocol, TypeVar
 
+from crawlkit.http.pool import KEEP_ALIVE_S
 from crawlkit.politeness import HostPace, PolitenessSettings
 
 MAX_RESTING = 20_000
@@ -15,6 +16,8 @@ MAX_RESTING = 20_000
 KEPT_S = 10.0
 # Lanes that were put off for much longer would seem to have nothing left to do.
 LONGEST_PROMISE_S = 300.0
+# Hosts whose connection is still open go first, except in one turn out of so many.
+COLD_TURN = 8
 
 
 @dataclass(slots=True)
@@ -136,7 +139,9 @@ class HostQueues(Generic[T]):
         self._pace_for = pace_for
         self._hosts: dict[str, Host[T]] = {}
         self._resting: OrderedDict[str, Host[T]] = OrderedDict()
-        self._line: list[tuple[float, int, Host[T]]] = []
+        self._warm: list[tuple[float, int, Host[T]]] = []
+        self._cold: list[tuple[float, int, Host[T]]] = []
+        self._turns = 0
         self._arrivals = itertools.count()
 
     def __iter__(self) -> Iterator[Host[T]]:
@@ -155,20 +160,29 @@ class HostQueues(Generic[T]):
         """Call this whenever a host may have become able to start something."""
         if not host.in_line and (pace := _next_pace(host)):
             host.in_line = True
-            heapq.heappush(self._line, (max(now, pace.ready_at), next(self._arrivals), host))
+            due = max(now, pace.ready_at)
+            line = self._warm if due < pace.last_end + KEEP_ALIVE_S else self._cold
+            heapq.heappush(line, (due, next(self._arrivals), host))
 
     def next_ready(self, now: float) -> Host[T] | None:
-        """The host that has waited longest among those that may start a request now."""
-        while self._line and self._line[0][0] <= now:
-            host = heapq.heappop(self._line)[2]
-            host.in_line = False
-            if (pace := _next_pace(host)) and pace.ready_at <= now:
-                return host
-            self.line_up(host, now)
+        """Of the hosts that may start a request now, the one that has waited longest in its line.
+
+        In a single line, a broad crawl's new hosts would keep the others waiting until their
+        connections had closed, and every request would cost a handshake.
+        """
+        cold_first = self._turns % COLD_TURN == COLD_TURN - 1
+        for line in (self._cold, self._warm) if cold_first else (self._warm, self._cold):
+            while line and line[0][0] <= now:
+                host = heapq.heappop(line)[2]
+                host.in_line = False
+                if (pace := _next_pace(host)) and pace.ready_at <= now:
+                    self._turns += 1
+                    return host
+                self.line_up(host, now)
         return None
 
     def wake_at(self) -> float | None:
-        return self._line[0][0] if self._line else None
+        return min((line[0][0] for line in (self._warm, self._cold) if line), default=None)
 
     def forget(self, host: Host[T]) -> None:
         del self._hosts[host.key]

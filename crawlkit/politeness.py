@@ -116,7 +116,7 @@ class HostPace:
     delay_s: float
     connections: int = 1
     held_until: float = 0.0
-    _last_end: float = 0.0
+    last_end: float = 0.0
     _owed_until: float = 0.0
     _active: int = 0
     _alone: bool = False
@@ -128,7 +128,7 @@ class HostPace:
 
     @property
     def _gap_end(self) -> float:
-        return self._last_end + (self.delay_s and self.delay_s + MARGIN_S)
+        return self.last_end + (self.delay_s and self.delay_s + MARGIN_S)
 
     @property
     def busy(self) -> bool:
@@ -162,7 +162,7 @@ class HostPace:
     def finish(self, now: float, *, alone: bool = False) -> None:
         self._active -= 1
         self._alone &= self.busy and not alone
-        self._last_end = now
+        self.last_end = now
 
     def turn(self, now: float, ahead: int) -> float:
         """The earliest that a request can start with `ahead` others waiting before it."""

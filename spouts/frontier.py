@@ -157,6 +157,12 @@ class FrontierSpout(Spout):
                 taken = await self._take(1, size, crawl_id, key)
                 messages += taken
                 room -= len(taken)
+        # One call for each queue is cheap only in this process.
+        embedded = isinstance(self._frontier, EmbeddedFrontier)
+        while embedded and room > 0 and (queue := self._hand_outs.next_visit()):
+            taken = await self._take(1, 1, *queue)  # In the place of the one that ended.
+            messages += taken
+            room -= len(taken)
         if room > 0:
             size = min(self.settings.hand_outs.per_queue, room)
             queues = min(self.settings.hand_outs.max_queues, room // size)

@@ -1,6 +1,6 @@
 from crawlkit import depths
 from crawlkit.depths import DepthCounts, DepthSettings
-from crawlkit.handouts import HandOuts, HandOutSettings
+from crawlkit.handouts import MANY_QUEUES, VISIT_URLS, HandOuts, HandOutSettings
 from spouts.outages import OutageBrake
 from topology.metrics import REGISTRY
 
@@ -71,3 +71,17 @@ def test_a_lasting_outage_is_probed_with_one_url_at_growing_intervals():
     assert brake.allow(50, 1, 1931) == 0
     brake.succeeded()
     assert brake.allow(50, 0, 1931) == 50
+
+
+def test_among_many_queues_one_keeps_its_turn_for_a_few_urls():
+    def visit(hand_outs, took_s=0.1):
+        finish(hand_outs, 1, took_s)
+        return hand_outs.next_visit()
+
+    few, many = windows(), windows()
+    for number in range(MANY_QUEUES):
+        many.taken(number)
+
+    assert visit(few) is None
+    assert [visit(many) for _ in range(VISIT_URLS)] == ["host"] * (VISIT_URLS - 1) + [None]
+    assert [visit(many), visit(many, None)] == ["host", None]

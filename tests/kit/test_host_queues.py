@@ -1,0 +1,19 @@
+from types import SimpleNamespace
+
+from crawlkit.host_queues import COLD_TURN, HostQueues, Lane
+from crawlkit.politeness import HostPace, PolitenessSettings
+
+
+def test_hosts_with_an_open_connection_go_first_but_leave_turns_to_the_others():
+    hosts, now = HostQueues(lambda _key: HostPace(0)), 100
+    for kind, last_end in (("cold", 0), ("warm", now - 1)):
+        for number in range(2 * COLD_TURN):
+            host = hosts[f"{kind} {number}"]
+            host.pace.last_end = last_end
+            host.join(SimpleNamespace(lane=Lane(PolitenessSettings(), 1, 0)), 0)
+            hosts.line_up(host, now)
+
+    order = [hosts.next_ready(now).key.split()[0] for _ in range(4 * COLD_TURN)]
+
+    assert order[: 2 * COLD_TURN] == (["warm"] * (COLD_TURN - 1) + ["cold"]) * 2
+    assert hosts.wake_at() is None
