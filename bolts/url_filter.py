@@ -28,9 +28,12 @@ class UrlFilterBolt(Bolt):
 
     def check(self, topology: Topology, name: str) -> Iterator[Problem]:
         try:
-            self._load(topology.folders)
+            chain = self._load(topology.folders)
         except UserFileError as error:
             yield Problem(f"bolt {name!r}: {error}", component=name)
+        else:
+            for notice in chain.notices if self._file else ():
+                yield Problem(notice, component=name, warning=True)
 
     async def open(self) -> None:
         self._chain = self._load(self.context.folders)

@@ -17,7 +17,8 @@ BLOCKS = (
 )
 
 # Like a browser, the parser leaves elements empty from a depth of 512, and puts their text outside.
-_TOO_DEEP = turbohtml.XPath("/*" * 300)
+# The short selector spares most pages the time to compile the long one.
+_TOO_DEEP = ["* > " * depth + ":last-child:empty" for depth in (40, 300)]
 _MEANINGFUL = (
     "a|area|base|frame|frameset|h[1-6]|iframe|link|meta|noscript|script|style|svg|template|"
     "textarea|title"
@@ -39,7 +40,8 @@ def tree_of(html: str, *, scripting: bool) -> turbohtml.Document:
     parse = functools.partial(
         turbohtml.parse, positions=False, scripting=scripting, allow_declarative_shadow_roots=False
     )
-    if not _TOO_DEEP(tree := parse(html)):
+    tree = parse(html)
+    if any(tree.select_one(it) is None for it in _TOO_DEEP):
         return tree
     del tree
     return parse(_flattened(html))

@@ -17,7 +17,8 @@ _LEVELS = {f"h{level}": level for level in range(1, 7)}
 _EMBEDS = {"area": "href", "frame": "src", "iframe": "src"}
 _NOT_TEXT = ("script", "style", "noscript")
 _RARE = (*_EMBEDS, *_NOT_TEXT, "title", "template", "meta", "link", "base")
-_INLINE = f"span, code, :not(a, {BLOCKS}, title, template, html)"
+# The last part says it all. The names before it are only found sooner.
+_INLINE = f"span, code, path, em, i, b, :not(a, {BLOCKS}, title, template, html)"
 
 
 class Outline:
@@ -50,13 +51,15 @@ class Outline:
         _remove(rare, _NOT_TEXT)
         strip_comments_node(tree)
 
-        _unwrap(tree, _INLINE)
+        # Without its inline tags, each run of text is one node, and <b>W</b>ord is one word.
+        tree.strip_tags(_INLINE)
         self._note_links(tree.iter_elements("a"), "href")
         for tag, element in rare:
             if tag in _EMBEDS:
                 self._note_links([element], _EMBEDS[tag])
         _remove(rare, ("title", "template"))  # Not sooner: an icon's title is its link's text.
-        _unwrap(tree, "a")
+        if root := tree.strip_tags("a").root:
+            root.normalize()
 
         if fallback:
             self._read(fallback, scripting=False)  # No reader sees its text, but its links count.
@@ -101,15 +104,10 @@ class Outline:
 
     def _start_of(self, element: Element, length: int) -> str:
         """Enough of its text for a label of that length."""
+        element.normalize()
         text = " ".join(element.stripped_strings)
         self._room -= len(text)
         return text[: 8 * length]
-
-
-def _unwrap(tree: Document, selector: str) -> None:
-    """Joins the text on both sides of these tags, so that <b>W</b>ord is one word."""
-    if root := tree.strip_tags(selector).root:
-        root.normalize()
 
 
 def _remove(elements: list[tuple[str, Element]], tags: tuple[str, ...]) -> None:

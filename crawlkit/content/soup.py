@@ -11,6 +11,8 @@ from collections import Counter
 SMALL_BYTES = 100_000
 LARGE_BYTES = 4 << 20
 MAX_UNMATCHED_TAGS = 30_000
+MAX_TAGS = 120_000
+"""A tag can take 2 kB, where it reopens the formatting that earlier ones left unclosed."""
 
 _WINDOW, _ONE_IN = 2048, 32
 _TAG = re.compile(rb"<(/?[a-z][^\s/>]*)")
@@ -22,6 +24,8 @@ _NEED_NO_END = frozenset(
 def may_be_slow(html: bytes) -> bool:
     if not SMALL_BYTES <= len(html) <= LARGE_BYTES:
         return len(html) > LARGE_BYTES
+    if len(html) > 3 * MAX_TAGS and html.count(b"<") > MAX_TAGS:
+        return True
     stride = _WINDOW * _ONE_IN
     starts = range(random.randrange(stride), len(html), stride)  # So that nothing can hide between.
     return sum(_unmatched(html[at : at + _WINDOW]) for at in starts) * _ONE_IN > MAX_UNMATCHED_TAGS

@@ -3,6 +3,7 @@ import pytest
 from crawlkit.content.directives import directives
 from crawlkit.content.html import parse_html
 from crawlkit.content.media import is_html
+from crawlkit.content.soup import may_be_slow
 
 URL = "http://example.test/docs/page"
 
@@ -170,3 +171,9 @@ def test_a_page_of_very_many_tags_is_read_to_its_end(monkeypatch):
 
     assert (page.title, page.text.count("x")) == ("T", 50)
     assert page.links == {"http://example.test/end": "end"}
+
+
+def test_only_a_page_of_very_many_tags_or_unmatched_ones_may_be_slow():
+    assert not may_be_slow(b"<p>x</p>" * 50_000)
+    assert may_be_slow(b"<p>x</p>" * 70_000)
+    assert may_be_slow(b"<div>" * 30_000 + b"</p>" * 30_000)
