@@ -26,7 +26,7 @@ def enrich(document: Document, html: ParsedHtml, settings: ContentSettings) -> D
     """Fills in the fields that `settings` ask for."""
     found = _fields(document, html, settings)
     # Only now, so that two trees are never in memory together.
-    found |= {name: Outline(found[name] or "").text for name in found.keys() & _AS_HTML}
+    found |= {name: Outline(found[name]).text for name in found.keys() & _AS_HTML}
     return document.replace(**found)
 
 
@@ -43,12 +43,12 @@ def _fields(document: Document, html: ParsedHtml, settings: ContentSettings) -> 
                 node.decompose()
     included = next(filter(None, map(body.css_first, settings.included)), None)
     if settings.narrows_text:
-        found["text"] = (included or body).html
+        found["text"] = _html(included or body)
     if settings.wants_main_text or settings.markdown:
         shows_title = settings.markdown and not included and _shows(body, html.title)
         main = main_content(body, included)
         if settings.wants_main_text:
-            found["main_text"] = main.html
+            found["main_text"] = _html(main)
         if settings.markdown:
             is_lost = shows_title and not _opens_with(main, html.title)
             found["markdown"] = to_markdown(main, html.base, html.title if is_lost else "")
@@ -80,6 +80,11 @@ def _tree(html: bytes) -> tuple[LexborHTMLParser, bool]:
         if room < 0:
             return LexborHTMLParser(html[:end].decode(errors="replace")), False
     return LexborHTMLParser(html.decode(errors="replace")), True
+
+
+def _html(node: LexborNode) -> str:
+    """Outside a table, the tags of its parts would be ignored, and cells would run together."""
+    return "<table>" * (node.tag in ("thead", "tbody", "tfoot", "tr")) + (node.html or "")
 
 
 def _shows(body: LexborNode, title: str) -> bool:

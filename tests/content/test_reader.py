@@ -267,3 +267,9 @@ def test_a_query_is_sent_in_the_charset_of_its_page(charset, query):
     (link,) = read(body, content_type=f"text/html; charset={charset}").outlinks.links
 
     assert link == f"http://example.test/%E4%B8%AD?q={query}&a=b"
+
+
+def test_the_cells_of_an_included_row_stay_apart():
+    page = read("x<table><tr><td>a<td>b</table>", {"textextractor.include.pattern": ["tr"]})
+
+    assert page.document.text == "a b"
