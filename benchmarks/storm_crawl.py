@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+import msgspec
 import psutil
 
 from benchmarks import race, services, site, verify
@@ -24,6 +25,7 @@ PEER = Path(__file__).with_name("peers") / "stormcrawler"
 JVM_OPTIONS = ["-Xmx1g", "-XX:+UseParallelGC"]
 JDK = "default-jdk-headless"
 PATIENCE_S = 90  # For the next page.
+MAX_REPEATS = 0.01  # It fetches a few URLs twice. Many would mean that it is set up badly.
 LAST_LINKS_S = 3  # The last pages may link to files that are missing or are not pages.
 
 
@@ -88,8 +90,11 @@ def run_stormcrawler(served: site.Site, expected: Mapping[str, Page], classpath:
             written.wait_for(len(expected), crawl)
             crawl.sleep(LAST_LINKS_S)
         log = served.log.read()
-        rows = [json.loads(line) for line in out.read_bytes().splitlines()]
-    if faults := verify.same_pages(log, expected) + verify.titles_and_text(rows, expected):
+        rows = {row["url"]: row for row in map(json.loads, out.read_bytes().splitlines())}
+    faults = verify.same_pages(log, expected) + verify.titles_and_text(rows.values(), expected)
+    if len(log) > (1 + MAX_REPEATS) * len({request.url for request in log}):
+        faults += verify.fetched_once(log)
+    if faults:
         raise race.FailedRun("\n".join(faults))
 
     ended_at = max(request.ended_at for request in log)
@@ -109,20 +114,25 @@ async def inject(address: str, seeds: Iterable[str]) -> None:
         await frontier.discover([FrontierUrl(url, urlsplit(url).hostname or "") for url in seeds])
 
 
+class Row(msgspec.Struct):
+    url: str
+
+
 class Rows:
-    """Counts the lines of a growing file. A Storm topology never ends by itself."""
+    """Counts the pages in a growing file. A Storm topology never ends by itself."""
 
     def __init__(self, file: Path) -> None:
-        self._file, self._offset, self._count = file, 0, 0
+        self._file, self._offset = file, 0
+        self._urls: set[str] = set()
 
     def wait_for(self, count: int, crawl: Crawl) -> None:
-        while self._count < count:
-            crawl.wait_for(f"page after {self._count:,} of {count:,}", self._grew, PATIENCE_S)
+        while (done := len(self._urls)) < count:
+            crawl.wait_for(f"page after {done:,} of {count:,}", self._grew, PATIENCE_S)
 
     def _grew(self) -> bool:
         with self._file.open("rb") as file:
             file.seek(self._offset)
-            lines = (new := file.read()).count(b"\n")
-        self._offset += len(new)
-        self._count += lines
-        return lines > 0
+            lines = file.read().split(b"\n")[:-1]  # The last piece is still being written.
+        self._offset += sum(len(line) + 1 for line in lines)
+        self._urls.update(msgspec.json.decode(line, type=Row).url for line in lines)
+        return bool(lines)
