@@ -84,7 +84,7 @@ class History:
         self.kills: Counter[str] = Counter()
         self.supervisor = Watch("supervisor", 0, length_s)
         self.worker = Watch("spared worker", 0, length_s if calm else length_s / 2)
-        self.later_workers = Watch("largest later worker", self.worker.ends_s, length_s)
+        self.workers = Watch("largest worker", 0, length_s)
         self.frontier = Watch(FRONTIER, 0 if calm else length_s / 2, length_s)
 
 
@@ -94,18 +94,32 @@ def victims(roles: Sequence[str], chance: random.Random) -> Iterator[str]:
         yield from chance.sample(roles, len(roles))
 
 
+def replace_a_worker(crawl: Crawl) -> psutil.Process:
+    """The first workers may be forked, and then seem smaller than any that come after them."""
+    first = crawl.workers()
+    first[0].kill()
+    new: list[psutil.Process] = []
+
+    def replaced() -> bool:
+        new.extend(it for it in crawl.workers() if it not in first)
+        return bool(new)
+
+    crawl.wait_for("new worker", replaced)
+    return new[0]
+
+
 def torment(crawl: Crawl, servers: Mapping[str, Service], arguments: argparse.Namespace) -> History:
     start, length_s, every_s = time.monotonic(), arguments.minutes * 60, arguments.kill_every
     history, chance = History(length_s, calm=not every_s), random.Random(arguments.seed)
     # Workers that lose their broker start afresh, so it is spared while one of them is.
     first_half = victims([WORKER, FRONTIER], chance)
     second_half = victims([WORKER, *servers.keys() - {FRONTIER}], chance)
-    spared = crawl.workers()[0]
+    spared = replace_a_worker(crawl) if every_s else crawl.workers()[0]
     while (at_s := time.monotonic() - start) < length_s:
         workers = crawl.workers()
         history.supervisor.follow(at_s, crawl.supervisor)
         history.worker.follow(at_s, spared)
-        history.later_workers.take_sample(at_s, *workers)
+        history.workers.take_sample(at_s, *workers)
         history.frontier.follow(at_s, psutil.Process(servers[FRONTIER].pid))
         if sparing := history.worker.covers(at_s):
             workers = [it for it in workers if it != spared]
@@ -146,14 +160,9 @@ def flatness(role: str, early: Sample, late: Sample) -> list[Verdict]:
 
 def print_resources(history: History, settle_s: float) -> list[Verdict]:
     rows, verdicts = [], []
-    for watch in (history.supervisor, history.worker, history.later_workers, history.frontier):
-        pair = watch.early_and_late(settle_s)
-        if pair and watch is history.later_workers:
-            # Their ages vary, so they are held to the size of the one that had time to settle.
-            settled = history.worker.early_and_late(settle_s)
-            pair = settled and (settled[0], pair[1])
+    for watch in (history.supervisor, history.worker, history.workers, history.frontier):
         cells = ["not measured"] * 4
-        if pair:
+        if pair := watch.early_and_late(settle_s):
             cells = [f"{it.rss_mb:.0f}" for it in pair] + [f"{it.files:.0f}" for it in pair]
             verdicts += flatness(watch.name, *pair)
         if watch.died_s is not None:
@@ -189,11 +198,11 @@ def soak(runtime: str, home: Path, arguments: argparse.Namespace) -> bool:
     silence_s = longest_silence_s(web, log, start, end)
 
     pages = [request.url for request in log if request.is_page]
-    kills = ", ".join(f"{role} {count} times" for role, count in sorted(history.kills.items()))
+    kills = ", ".join(f"{role} {count}" for role, count in sorted(history.kills.items()))
     print(
         f"\n**{runtime}**: {arguments.minutes:g} minutes on {web.hosts:,} hosts, seed "
         f"{arguments.seed}. {len(set(pages)):,} pages, {len(pages) - len(set(pages)):,} repeats. "
-        f"Killed: {kills or 'nothing'}."
+        f"Kills: {kills or 'none'}."
     )
     flat = print_resources(history, arguments.settle)
     verdicts = [
