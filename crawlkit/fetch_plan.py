@@ -32,6 +32,9 @@ from crawlkit.urls import host_of, origin_of
 log = logging.getLogger(__name__)
 
 MAX_COUNTED = 10_000
+# Among many hosts, robots.txt is often reached just as its URL's wait runs out. Handing the URL
+# back then would waste the connection, so it may wait this much longer.
+MANY_HOSTS, GRACE_S = 256, 5.0
 
 
 class HostArchive(RobotsArchive, Protocol):
@@ -126,6 +129,9 @@ class FetchPlan(Generic[T]):
             log.info("%s asks for a pause; waiting %.0f s.", asked.key, pause - now)
         if turn.for_robots or (isinstance(result, FetchError) and not result.sent):
             self._learn_of_origin(turn, result, now)
+            if len(self.hosts) > MANY_HOSTS and isinstance(result, Page):
+                latest = (job.start_by + job.end_by) / 2
+                job.start_by = max(job.start_by, min(now + GRACE_S, latest))
             outputs = None
         else:
             job.profile.origins.reached(origin_of(job.target))

@@ -142,6 +142,7 @@ class HostQueues(Generic[T]):
         self._warm: list[tuple[float, int, Host[T]]] = []
         self._cold: list[tuple[float, int, Host[T]]] = []
         self._turns = 0
+        self._last_ends: OrderedDict[str, float] = OrderedDict()  # Of forgotten hosts.
         self._arrivals = itertools.count()
 
     def __iter__(self) -> Iterator[Host[T]]:
@@ -161,7 +162,8 @@ class HostQueues(Generic[T]):
         if not host.in_line and (pace := _next_pace(host)):
             host.in_line = True
             due = max(now, pace.ready_at)
-            line = self._warm if due < pace.last_end + KEEP_ALIVE_S else self._cold
+            last_end = pace.last_end or self._last_ends.pop(host.key, 0.0)
+            line = self._warm if due < last_end + KEEP_ALIVE_S else self._cold
             heapq.heappush(line, (due, next(self._arrivals), host))
 
     def next_ready(self, now: float) -> Host[T] | None:
@@ -186,6 +188,9 @@ class HostQueues(Generic[T]):
 
     def forget(self, host: Host[T]) -> None:
         del self._hosts[host.key]
+        self._last_ends[host.key] = host.pace.last_end
+        if len(self._last_ends) > MAX_RESTING:
+            self._last_ends.popitem(last=False)
 
     def rest(self, host: Host[T]) -> None:
         """Set an idle host aside: the next profile there may want a longer gap than the last."""

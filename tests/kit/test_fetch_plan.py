@@ -152,3 +152,18 @@ def test_a_pause_hands_back_what_was_waiting_and_outlives_the_host_in_memory(mak
 )
 def test_which_delay_wins(settings, crawl_delay, delay):
     assert PolitenessSettings(**settings).delay_for(crawl_delay) == delay
+
+
+def test_in_a_long_line_a_page_follows_its_robots_txt(make_plan):
+    plan, now, asked = make_plan({"fetcher.server.delay": 1}), START, defaultdict(list)
+    for number in range(1000):
+        add(plan, f"http://h{number}/page", now)
+
+    for _ in range(400):
+        now += 0.05
+        if request := plan.next_request(now):
+            asked[request.host.key].append(request.for_robots)
+            plan.finish(request, Page(request.url), now)
+
+    assert len(asked) > 50
+    assert all(requests == [True, False] for requests in asked.values())
