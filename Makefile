@@ -8,7 +8,8 @@ PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 override URL := $(value URL)
 export URL OUT
 
-.PHONY: crawl test test-stores fuzz compiled lint services bench bench-broad bench-backlog bench-soak docs pins
+.PHONY: crawl test test-stores fuzz compiled lint services bench bench-broad bench-backlog bench-soak \
+	bench-stormcrawler docs pins
 
 crawl: .venv/.runtime
 	@if [ -n "$$URL" ]; then $(BIN)/fluxcrawl crawl --out "$$OUT" $(ARGS) -- "$$URL"; \
@@ -44,7 +45,7 @@ services: .venv/.dev
 bench: .venv/.bench
 	$(BIN)/python -m benchmarks.reference $(ARGS)
 
-bench-broad bench-backlog bench-soak: bench-%: .venv/.bench
+bench-broad bench-backlog bench-soak bench-stormcrawler: bench-%: .venv/.bench
 	$(BIN)/python -m benchmarks.$* $(ARGS)
 
 bench-soak: services

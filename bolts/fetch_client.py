@@ -13,7 +13,7 @@ from crawlkit.partition import PartitionSettings
 from crawlkit.profiles import PlanSettings
 from crawlkit.protocols.base import Request
 from crawlkit.protocols.stack import ProtocolStack, StackSettings
-from crawlkit.records import Page
+from crawlkit.records import Page, digest_of
 from crawlkit.urls import PartitionMode
 from crawlstore.database import StoreError
 from crawlstore.folder import FolderSettings
@@ -76,7 +76,8 @@ class FetchClient:
         )
         try:
             async with asyncio.timeout(request.timeout_s + OVERRUN_S):
-                return await self.stack.fetch(request)
+                page = await self.stack.fetch(request)
+            return page.replace(digest=digest_of(page.content))
         except FetchError as error:
             return error
         except StoreError:

@@ -3,13 +3,14 @@
 import bisect
 import heapq
 import itertools
-from collections import OrderedDict, deque
+from collections import deque
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import Generic, Protocol, TypeVar
 
 from crawlkit.http.pool import KEEP_ALIVE_S
 from crawlkit.politeness import HostPace, PolitenessSettings
+from crawlkit.recent import Recent
 
 MAX_RESTING = 20_000
 # How late a URL that was handed back may return, and still find its turn kept.
@@ -138,11 +139,11 @@ class HostQueues(Generic[T]):
     def __init__(self, pace_for: Callable[[str], HostPace]) -> None:
         self._pace_for = pace_for
         self._hosts: dict[str, Host[T]] = {}
-        self._resting: OrderedDict[str, Host[T]] = OrderedDict()
+        self._resting = Recent[str, Host[T]](MAX_RESTING)
         self._warm: list[tuple[float, int, Host[T]]] = []
         self._cold: list[tuple[float, int, Host[T]]] = []
         self._turns = 0
-        self._last_ends: OrderedDict[str, float] = OrderedDict()  # Of forgotten hosts.
+        self._last_ends = Recent[str, float](MAX_RESTING)  # Of forgotten hosts.
         self._arrivals = itertools.count()
 
     def __iter__(self) -> Iterator[Host[T]]:
@@ -188,15 +189,11 @@ class HostQueues(Generic[T]):
 
     def forget(self, host: Host[T]) -> None:
         del self._hosts[host.key]
-        self._last_ends[host.key] = host.pace.last_end
-        if len(self._last_ends) > MAX_RESTING:
-            self._last_ends.popitem(last=False)
+        self._last_ends.keep(host.key, host.pace.last_end)
 
     def rest(self, host: Host[T]) -> None:
         """Set an idle host aside: the next profile there may want a longer gap than the last."""
-        self._resting[host.key] = self._hosts.pop(host.key)
-        if len(self._resting) > MAX_RESTING:
-            self._resting.popitem(last=False)
+        self._resting.keep(host.key, self._hosts.pop(host.key))
 
     def close_lanes(self, profile: Hashable) -> None:
         for host in itertools.chain(self._hosts.values(), self._resting.values()):

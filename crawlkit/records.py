@@ -1,6 +1,7 @@
 """The records on a crawl's streams. Their leading fields are StormCrawler's."""
 
 import enum
+import hashlib
 from typing import Any, Self
 
 import msgspec
@@ -51,6 +52,13 @@ class Page(_Record, frozen=True):
     fetched_at: float = 0.0
     wire_bytes: int = 0
     """What was received, headers included, before decoding; 0 if that is just `content`."""
+    digest: str = ""
+    """`digest_of(content)`, or empty. The fetcher works it out once, for all bolts after it."""
+
+    def replace(self, **changes: Any) -> Self:
+        if "content" in changes:
+            changes.setdefault("digest", "")
+        return msgspec.structs.replace(self, **changes)
 
     def header(self, name: str) -> str:
         """The first value of a response header, or an empty string."""
@@ -59,6 +67,10 @@ class Page(_Record, frozen=True):
             if key.lower() == name:
                 return value
         return ""
+
+
+def digest_of(content: bytes) -> str:
+    return hashlib.sha1(content, usedforsecurity=False).hexdigest()
 
 
 class Document(Page, frozen=True):
@@ -72,8 +84,6 @@ class Document(Page, frozen=True):
     """Level and text."""
     canonical: str = ""
     """The URL that the page prefers to its own, if that is on the same site."""
-    digest: str = ""
-    """Of `content`."""
     main_text: str = ""
     markdown: str = ""
     language: str = ""
@@ -86,7 +96,8 @@ class Document(Page, frozen=True):
 
     @classmethod
     def of(cls, page: Page, **parsed: Any) -> Self:
-        return cls(*msgspec.structs.astuple(page)[: len(Page.__struct_fields__)], **parsed)
+        document = cls(*msgspec.structs.astuple(page)[: len(Page.__struct_fields__)])
+        return document.replace(**parsed)
 
 
 class StatusUpdate(_Record, frozen=True):

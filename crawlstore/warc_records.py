@@ -1,7 +1,6 @@
 """WARC 1.1 records, each as one gzip member."""
 
 import base64
-import hashlib
 import http
 import time
 import uuid
@@ -10,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from isal import isal_zlib
 
 from crawlkit.metadata import VALIDATORS
-from crawlkit.records import Page
+from crawlkit.records import Page, digest_of
 
 # The body is stored decoded, so the headers that describe it on the wire get other names.
 MASK = "X-Crawler-"
@@ -39,7 +38,7 @@ def response_record(page: Page, record_id: str = "") -> bytes:
     if page.http_status == 304 and not page.metadata.keys().isdisjoint(VALIDATORS):
         fields |= {"WARC-Profile": _NOT_MODIFIED, "WARC-Refers-To-Target-URI": page.url}
         return _record("revisit", page.fetched_at, fields, head, record_id)
-    fields["WARC-Payload-Digest"] = _digest(page.content)
+    fields["WARC-Payload-Digest"] = _spelt(page.digest or digest_of(page.content))
     if page.truncated:
         fields["WARC-Truncated"] = page.truncated
     return _record("response", page.fetched_at, fields, head, record_id, page.content)
@@ -86,7 +85,7 @@ def _record(
 ) -> bytes:
     """`payload` continues `block`."""
     if not payload:  # That has its own digest, and gzip's checksum covers the rest.
-        fields["WARC-Block-Digest"] = _digest(block)
+        fields["WARC-Block-Digest"] = _spelt(digest_of(block))
     head = _head(
         [
             "WARC/1.1",
@@ -107,5 +106,5 @@ def _head(lines: list[str]) -> str:
     return "\r\n".join([*lines, "\r\n"])
 
 
-def _digest(data: bytes) -> str:
-    return "sha1:" + base64.b32encode(hashlib.sha1(data, usedforsecurity=False).digest()).decode()
+def _spelt(digest: str) -> str:
+    return "sha1:" + base64.b32encode(bytes.fromhex(digest)).decode()

@@ -65,8 +65,8 @@ class Child:
                 raise StartError(f"a parser process could not start: {error}") from None
             self._recipe = recipe
         reading: Reading = self._ask(page, limit_s)
-        if reading.document:
-            reading.document = reading.document.replace(content=page.content)
+        if document := reading.document:
+            reading.document = document.replace(content=page.content, digest=document.digest)
         return reading
 
     def kill(self) -> None:
@@ -130,8 +130,8 @@ def serve() -> None:
                 reader = Reader(*request)
                 reader.warm_up()
                 _limit_memory(request.settings.quarantine.memory_mb << 20)
-            elif (reading := reader.parse(request)).document:
-                reading.document = reading.document.replace(content=b"")
+            elif document := (reading := reader.parse(request)).document:
+                reading.document = document.replace(content=b"", digest=document.digest)
             pickle.dump(reading, answers)
             answers.flush()
 

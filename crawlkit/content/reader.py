@@ -1,6 +1,5 @@
 """Turns a page into its document, the links to follow, and any verdict on it."""
 
-import hashlib
 import importlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -23,7 +22,7 @@ from crawlkit.filters.content import ContentFilter
 from crawlkit.links.canonical import Canonicalizer
 from crawlkit.links.gist import gist_of
 from crawlkit.outcomes import redirection
-from crawlkit.records import Document, Outlinks, Page, Status, StatusUpdate
+from crawlkit.records import Document, Outlinks, Page, Status, StatusUpdate, digest_of
 
 PARSED_BY = "parsed.by"
 PARSER_FAILED = "parser failed"
@@ -183,7 +182,7 @@ class Reader:
                 metadata["parse.content-encoding.guessed"] = ["true"]
         if settings.content.no_text or settings.content.max_text >= 0:
             text = "" if settings.content.no_text else text[: settings.content.max_text]
-        digest = hashlib.sha1(document.content, usedforsecurity=False).hexdigest()
+        digest = document.digest or digest_of(document.content)
         return document.replace(metadata=metadata, digest=digest, text=text)
 
     def _with_links(

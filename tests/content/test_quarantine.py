@@ -8,6 +8,7 @@ import pytest
 from crawlkit.content.child import Child, Recipe
 from crawlkit.content.quarantine import LONG_TURNS_AT_ONCE, Quarantine
 from crawlkit.content.settings import ParserSettings
+from crawlkit.records import digest_of
 from tests.content.conftest import served
 
 
@@ -46,6 +47,7 @@ def test_a_bad_page_costs_only_itself(parse, order, reason, detail):
     assert (bad.result().update.status, bad.result().update.reason) == ("ERROR", reason)
     assert detail in bad.result().update.detail
     assert (good.result().document.text, good.result().document.content) == ("read on", b"go on")
+    assert good.result().document.digest == digest_of(b"go on")
 
 
 def test_pages_pass_those_that_hang_and_one_without_time_is_handed_back(parse):

@@ -5,7 +5,7 @@ import pytest
 
 from crawlkit.content import parsers
 from crawlkit.content.language import language_of
-from crawlkit.records import Status
+from crawlkit.records import Page, Status, digest_of
 from tests.content.conftest import URL, pdf, read, reader, served
 from topology.settings import SettingsError
 
@@ -273,3 +273,10 @@ def test_the_cells_of_an_included_row_stay_apart():
     page = read("x<table><tr><td>a<td>b</table>", {"textextractor.include.pattern": ["tr"]})
 
     assert page.document.text == "a b"
+
+
+def test_a_digest_does_not_outlive_the_content_that_it_is_of():
+    page = Page("http://example.test/", b"old", digest=digest_of(b"old"))
+
+    assert page.replace(http_status=203).digest == digest_of(b"old")
+    assert page.replace(content=b"new").digest == ""
