@@ -36,7 +36,7 @@ class BoltTask:
 
     @property
     def saturated(self) -> bool:
-        return bool(self.inbox) and self._cost_s > WORTH_SPILLING_S
+        return self._cost_s > WORTH_SPILLING_S and (self._queue.busy or bool(self.inbox))
 
     @property
     def queued(self) -> int:

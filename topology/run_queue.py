@@ -15,6 +15,8 @@ SLICE_S = 0.1
 # Several generations a turn, so that a hop costs no trip through the event loop;
 # not all of them, so that a cycle cannot starve it.
 GENERATIONS = 8
+# A process is busy if it has used this share of a core, over about this long.
+BUSY_SHARE, BUSY_OVER_S = 0.8, 0.01
 
 
 class Runnable(Protocol):
@@ -30,6 +32,9 @@ class RunQueue:
         """`watch[0]` shows a supervisor which tree is running, should that crash or hang us."""
         self.behind = False
         """Whether the last turn ran out of time with tuples left."""
+        self.busy = False
+        """Whether this process has little time to spare, whatever it spends it on."""
+        self._gauged_at = self._cpu_s = 0.0
         self._ready: dict[Runnable, None] = {}  # An ordered set.
         self._watch = watch
         self._flush_transport = flush_transport
@@ -65,7 +70,10 @@ class RunQueue:
 
     def _run(self) -> None:
         self._flush_transport()  # Let siblings start on what was spilled to them.
-        until = time.perf_counter() + SLICE_S
+        now = time.perf_counter()
+        if now > self._gauged_at + BUSY_OVER_S:
+            self._gauge(now)
+        until = now + SLICE_S
         in_time, generation = True, 0
         while in_time and self._ready and generation < GENERATIONS:
             in_time = all(self._serve(task, until) for task in [*self._ready])
@@ -75,6 +83,11 @@ class RunQueue:
         self.behind = bool(self._ready) and not in_time
         if self._ready:
             self._plan()
+
+    def _gauge(self, now: float) -> None:
+        before_s, self._cpu_s = self._cpu_s, time.thread_time()
+        self.busy = self._cpu_s - before_s > BUSY_SHARE * (now - self._gauged_at)
+        self._gauged_at = now
 
     def _serve(self, task: Runnable, until: float) -> bool:
         """Run the tuples that `task` has now. False if the time ran out."""

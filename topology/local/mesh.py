@@ -13,9 +13,9 @@ from topology.graph import Edge, Topology
 from topology.wire import Delivery, Signal
 
 # Enough to keep a sibling at work while its receipts are on their way back.
-SPILL_WINDOW = 24
+SPILL_WINDOW = 60
 # A worker that wanted to spill this recently has no time for the work of others.
-BUSY_FOR_S = 0.1
+BUSY_FOR_S = 0.01
 
 _LENGTH = struct.Struct("<Q")
 
