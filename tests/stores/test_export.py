@@ -37,7 +37,7 @@ async def test_records_go_from_a_store_to_a_bucket(place, tmp_path):
         key = f"{place.own}/r.jsonl.gz"
         run = await aside(fluxcrawl, *command, "r", "-o", f"s3://crawl/{key}")
         assert not run.stderr
-        fluxcrawl(*command, "absent", "-o", f"s3://crawl/{key}", expect=2)
+        fluxcrawl(*command, "R", "-o", f"s3://crawl/{key}", expect=2)
         said = fluxcrawl(*command, "r", "-o", f"s3://absent/{key}", expect=1).stderr
     assert "s3: bucket absent: " in said
     found = rows(gzip.decompress(place.files()[key]))
@@ -47,7 +47,7 @@ async def test_records_go_from_a_store_to_a_bucket(place, tmp_path):
 @pytest.mark.parametrize(
     ("words", "said"),
     [
-        ([], "name a crawl folder, or a store"),
+        ([], "name a crawl folder"),
         ([".", "--from", "redis"], "not both"),
         (["--from", "mongo"], "Did you mean 'mongodb'?"),
         (["--from", "redis"], "redis.url must be"),
