@@ -15,15 +15,12 @@ from crawlkit.http.headers import Headers
 from crawlkit.http.origins import Origin, origin_in, target_in
 from crawlkit.http.pool import Pool, affordable_idle
 from crawlkit.http.proxies import Proxy, Rotation
-from crawlkit.http.response import FetchError
+from crawlkit.http.response import FetchError, StaleConnection
 from crawlkit.http.settings import HttpSettings
 from crawlkit.http.tls_stream import Stream
-from crawlkit.metadata import number
-from crawlkit.protocols.base import Protocol, Request, Surroundings
+from crawlkit.protocols.base import Protocol, Request, Surroundings, byte_limit
 from crawlkit.records import Page
 from topology.settings import Settings, setting
-
-LARGEST_BODY = 1 << 30
 
 
 class _FetcherLoad(Settings):
@@ -87,20 +84,19 @@ class HttpClient(Protocol):
             (origin, proxy),
             time.time(),
         )
-        stream = self._pool.take(route) or await self._dialler.open(
-            origin, proxy, deadline - time.monotonic()
-        )
+        idle = self._pool.take(route)
+        stream = idle or await self._dialler.open(origin, proxy, deadline - time.monotonic())
         stream.connection.deadline, reusable = deadline, False
         try:
             # Connecting takes time, in which the right to this host may pass to another worker.
             if request.withdrawn():
                 raise FetchError("withdrawn")
-            head, data, wire_bytes = await _ask(stream, message)
+            head, data, wire_bytes = await _ask(stream, message, reused=idle is not None)
             if relay and head.status == 407:
                 raise proxy_failure(relay, "HTTP 407")
             # Before the body, since the next request may need these cookies.
             headers = self._headers.of_response(request.url, origin.host, head)
-            body = Body(head.codings, self._limit(request))
+            body = Body(head.codings, byte_limit(request, self._settings.limit_bytes))
             ending = await self._read(stream, head, data, body, deadline - request.timeout_s / 2)
             reusable = ending.reusable
         finally:
@@ -137,12 +133,12 @@ class HttpClient(Protocol):
                     reusable = head.keep_alive and not framing.surplus and stream.reusable
                     return _Ending(wire_bytes, True, reusable)
                 if framing.broken or body.overflowed:
-                    return _Ending(wire_bytes)
+                    return _Ending(wire_bytes, framing.whole)
                 if not (data := await stream.read()):
-                    return _Ending(wire_bytes, head.ends_at_close)
+                    return _Ending(wire_bytes, framing.whole or head.ends_at_close)
                 wire_bytes += len(data)
         except OSError as error:
-            return _Ending(wire_bytes, failure=error)
+            return _Ending(wire_bytes, framing.whole, failure=error)
         finally:
             self._budget.finish(body)
 
@@ -157,18 +153,10 @@ class HttpClient(Protocol):
             raise after_sending(ending.failure, in_body=True)
         return "time" if isinstance(ending.failure, TimeoutError) else "disconnect"
 
-    def _limit(self, request: Request) -> int:
-        if request.limit_bytes >= 0:
-            return request.limit_bytes
-        limit = self._settings.limit_bytes
-        if "http.content.limit" in request.metadata:
-            limit = number(request.metadata, "http.content.limit", limit)
-        return limit if limit >= 0 else LARGEST_BODY
 
-
-async def _ask(stream: Stream, message: bytes) -> tuple[Head, bytes, int]:
+async def _ask(stream: Stream, message: bytes, *, reused: bool) -> tuple[Head, bytes, int]:
     """The response's head, the bytes that came after it, and the size of both."""
-    reader, wire_bytes = HeadReader(), 0
+    reader, wire_bytes, failure = HeadReader(), 0, None
     try:
         stream.write(message)
         while data := await stream.read():
@@ -176,5 +164,7 @@ async def _ask(stream: Stream, message: bytes) -> tuple[Head, bytes, int]:
             if found := reader.feed(data):
                 return *found, wire_bytes
     except OSError as error:
-        raise after_sending(error, in_body=False) from None
-    raise after_sending(None, in_body=False)
+        failure = error
+    if reused and not wire_bytes and not isinstance(failure, TimeoutError):
+        raise StaleConnection
+    raise after_sending(failure, in_body=False)

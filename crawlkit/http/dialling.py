@@ -57,15 +57,20 @@ class Dialler:
         return allowed
 
     async def _connect(self, addresses: list[str], port: int, tls_host: str | None) -> Stream:
+        tls_failure = None
         while True:
-            connection, address = await self._first_to_answer(addresses, port)
+            try:
+                connection, address = await self._first_to_answer(addresses, port)
+            except OSError as error:
+                # A bad certificate says more than that there is no route to an IPv6 address.
+                raise tls_failure or error from None
             try:
                 return await self._secure(connection, tls_host) if tls_host else connection
-            except OSError:  # Often only one of a host's servers is set up wrongly.
+            except OSError as error:  # Often only one of a host's servers is set up wrongly.
                 others = [it for it in addresses if it != address]
                 if not 0 < len(others) < len(addresses):
                     raise
-                addresses = others
+                addresses, tls_failure = others, error
 
     async def _first_to_answer(self, addresses: list[str], port: int) -> tuple[Connection, str]:
         if len(addresses) == 1:

@@ -5,6 +5,7 @@ import re
 from crawlkit.http.head import Head
 
 LONGEST_LINE = 64 * 1024
+MOST_TRAILERS = 100
 _SIZE = re.compile(rb"[ \t]*([0-9A-Fa-f]{1,16})[ \t]*(?:;.*|\r?)", re.DOTALL)
 
 
@@ -12,6 +13,8 @@ class Framing:
     """As it stands, that of a body which ends when the connection does."""
 
     ended = False
+    whole = False
+    """The last chunk has come, though not yet the end of its trailers."""
     broken = False
     """The framing made no sense, so the rest of the body cannot be found."""
     surplus = False
@@ -37,7 +40,8 @@ class Chunked(Framing):
     def __init__(self) -> None:
         self._left = 0  # Of the present chunk.
         self._line = b""
-        self._after_chunk = self._in_trailers = False
+        self._after_chunk = False
+        self._trailers = 0
 
     def feed(self, data: bytes) -> bytes:
         parts, at = [], 0
@@ -60,13 +64,14 @@ class Chunked(Framing):
 
     def _take(self, line: bytes) -> None:
         blank = line in (b"\r", b"")
-        if self._in_trailers:
-            self.ended = blank
+        if self.whole:
+            self._trailers += not blank
+            self.ended, self.broken = blank, self._trailers > MOST_TRAILERS
         elif self._after_chunk:
             self._after_chunk, self.broken = False, not blank
         elif size := _SIZE.fullmatch(line):
             self._left = int(size[1], 16)
-            self._after_chunk, self._in_trailers = True, not self._left
+            self._after_chunk, self.whole = True, not self._left
         else:
             self.broken = True
 

@@ -19,6 +19,13 @@ class FetchError(Exception):
         """A quick retry would end the same way."""
 
 
+class StaleConnection(FetchError):
+    """A reused connection ended without a byte. Most likely it was closed as we wrote to it."""
+
+    def __init__(self) -> None:
+        super().__init__("connection lost")
+
+
 def redirect_target(page: Page) -> str | None:
     """The normalised http or https URL that a response redirects to."""
     if not 300 <= page.http_status < 400 or not (location := page.header("location")):

@@ -7,9 +7,11 @@ from typing import Any, Self
 import msgspec
 
 from crawlkit.http.addresses import AddressFilter
-from crawlkit.metadata import Metadata
+from crawlkit.metadata import Metadata, number
 from crawlkit.records import Page
 from crawlkit.robots import RobotsArchive
+
+LARGEST_BODY = 1 << 30
 
 
 class Request(msgspec.Struct, frozen=True):
@@ -27,6 +29,16 @@ class Request(msgspec.Struct, frozen=True):
 
     def replace(self, **changes: Any) -> Self:
         return msgspec.structs.replace(self, **changes)
+
+
+def byte_limit(request: Request, configured: int) -> int:
+    """The request's own limit, or else its URL's, or else the setting's."""
+    if request.limit_bytes >= 0:
+        return request.limit_bytes
+    limit = configured
+    if "http.content.limit" in request.metadata:
+        limit = number(request.metadata, "http.content.limit", limit)
+    return limit if limit >= 0 else LARGEST_BODY
 
 
 @dataclass(frozen=True)

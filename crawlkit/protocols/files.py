@@ -12,7 +12,7 @@ from pathlib import Path
 from crawlkit.http.response import FetchError
 from crawlkit.http.settings import HttpSettings
 from crawlkit.protocols import trees
-from crawlkit.protocols.base import Protocol, Request, Surroundings
+from crawlkit.protocols.base import Protocol, Request, Surroundings, byte_limit
 from crawlkit.protocols.settings import FileSettings
 from crawlkit.records import Page
 
@@ -39,7 +39,7 @@ class FileReader(Protocol):
         started = time.time()
         if request.withdrawn():
             raise FetchError("withdrawn")
-        content = _Content(trees.byte_limit(request, self._http.limit_bytes))
+        content = _Content(byte_limit(request, self._http.limit_bytes))
         path = trees.path_of(request.url)
         if path is None:
             return Page(request.url, http_status=404, fetched_at=started)

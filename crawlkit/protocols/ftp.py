@@ -13,7 +13,7 @@ from crawlkit.http.dns import DnsCache
 from crawlkit.http.response import FetchError
 from crawlkit.http.settings import HttpSettings
 from crawlkit.protocols import ftp_listings, trees
-from crawlkit.protocols.base import Protocol, Request, Surroundings
+from crawlkit.protocols.base import Protocol, Request, Surroundings, byte_limit
 from crawlkit.protocols.ftp_session import Session
 from crawlkit.protocols.ftp_sockets import Dialler
 from crawlkit.protocols.settings import FtpSettings
@@ -54,7 +54,7 @@ class FtpClient(Protocol):
             return Page(url, http_status=404, fetched_at=started)
         tls = self._tls if url.startswith("ftps:") else None
         session = Session(self._dialler, tls, self._timeout_s)
-        visit = _Visit(session, url, path, trees.byte_limit(request, self._http.limit_bytes))
+        visit = _Visit(session, url, path, byte_limit(request, self._http.limit_bytes))
         deadline = asyncio.timeout(request.timeout_s)
         try:
             async with deadline:

@@ -9,11 +9,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 from urllib.parse import quote, unquote_to_bytes
 
-from crawlkit.protocols.base import Request
 from crawlkit.records import Page
 from crawlkit.urls import origin_of
 
-LARGEST_BODY = 1 << 30
 CHUNK = 1 << 18
 
 _CONTROL = re.compile(rb"[\x00-\x1f\x7f]")
@@ -32,10 +30,6 @@ def path_of(url: str) -> bytes | None:
     if any(b"/" in name or name in (b".", b"..") or _CONTROL.search(name) for name in names):
         return None
     return b"/".join(names)
-
-
-def byte_limit(request: Request, configured: int) -> int:
-    return next(it for it in (request.limit_bytes, configured, LARGEST_BODY) if it >= 0)
 
 
 def redirect_page(url: str, path: bytes) -> Page:

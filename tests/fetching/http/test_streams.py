@@ -11,7 +11,16 @@ import pytest
 from crawlkit.http.connection import MOST_UNREAD_BYTES, Connection
 from crawlkit.http.dns import DnsCache
 from crawlkit.http.framing import LONGEST_LINE, Chunked
-from tests.fetching.http.servers import CHUNKED, OK, chunk, response, then_close, then_hang
+from crawlkit.http.response import StaleConnection
+from tests.fetching.http.servers import (
+    CHUNKED,
+    OK,
+    chunk,
+    for_ever,
+    response,
+    then_close,
+    then_hang,
+)
 
 
 async def all_closed(site):
@@ -127,6 +136,28 @@ async def test_no_reuse_just_when_servers_close(raw, client, monkeypatch, idle_s
     assert len(site.peers) == connections
 
 
+async def test_a_reused_connection_that_ends_in_silence_was_stale(raw, http, tls):
+    site = raw({"/mute": then_close(b""), "/cut": then_close(b"HTTP/1.1 2")}, tls=tls)
+
+    errors = [await http.failure(site.url("/mute"))]
+    for path in ("/cut", "/mute"):
+        await http.get(site.url())
+        errors.append(await http.failure(site.url(path)))
+
+    assert [isinstance(it, StaleConnection) for it in errors] == [False, False, True]
+    assert {it.reason for it in errors} == {"connection lost"}
+
+
+@pytest.mark.parametrize("ending", [then_close, lambda it: for_ever(it, b"A: b\r\n" * 999)])
+async def test_a_body_is_whole_at_its_last_chunk_whatever_follows(raw, http, ending):
+    site = raw(ending(CHUNKED + chunk(b"hello") + b"0\r\n"))
+
+    page = await http.get(site.url(), timeout_s=3)
+
+    assert (page.content, page.truncated) == (b"hello", "")
+    assert await all_closed(site)
+
+
 async def test_a_cancelled_fetch_closes_its_connection(raw, http, tls):
     asked = threading.Event()
     site = raw(lambda connection: (asked.set(), connection.recv(1)), tls=tls)
@@ -195,6 +226,20 @@ async def test_the_next_address_is_tried_if_one_fails(raw, client, authority, mo
 
     assert (await client(config).get(right.url(host="a.test"))).content == b"hello"
     assert (len(wrong.peers), filtered.peers) == (1, [])
+
+
+async def test_a_bad_certificate_is_named_though_the_next_address_is_dead(
+    raw, client, authority, monkeypatch
+):
+    site = raw({}, "127.0.2.2", tls=authority.server("a.test"))
+
+    async def addresses(_cache, _host):
+        return [site.host, "127.0.2.1"]
+
+    monkeypatch.setattr(DnsCache, "addresses", addresses)
+    error = await client().failure(site.url(host="a.test"))
+
+    assert (error.reason, error.lasting) == ("TLS certificate rejected", True)
 
 
 async def test_a_trailing_dot_is_only_for_dns(raw, client, dns, authority):

@@ -18,6 +18,7 @@ async def test_files_answer_as_a_web_server_would(read, tree):
     assert (notes.content, notes.truncated) == (b"some notes", "")
     assert notes.header("content-type") == "text/plain"
     assert (cut.content, cut.truncated) == (b"some", "length")
+    assert (await read("/notes.txt", metadata={"http.content.limit": ["2"]})).content == b"so"
     assert (await read("/docs")).header("location") == f"{tree.as_uri()}/docs/"
     assert (await read("/gone")).http_status == 404
     assert (await read("/notes.txt/x")).http_status == 404
