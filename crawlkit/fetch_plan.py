@@ -13,7 +13,7 @@ from crawlkit.backoff import Backoff
 from crawlkit.bans import Ban
 from crawlkit.discovery.announcing import FOUND_SITEMAP
 from crawlkit.host_queues import Host, HostQueues, Lane
-from crawlkit.http.response import FetchError
+from crawlkit.http.response import FetchError, StaleConnection
 from crawlkit.jobs import Job, T, Turn
 from crawlkit.metadata import (
     BYTE_LENGTH,
@@ -112,12 +112,16 @@ class FetchPlan(Generic[T]):
             host.pace.start(alone=host.pace.is_serial or not job.allowed)
             host.serve(job.lane, now)
             self._rate.start(now)
+            self.hosts.count_turn()
             self.hosts.line_up(host, now)
             return Turn(host, job, url, not job.allowed, now, visited)
         return None
 
     def finish(self, turn: Turn[T], result: Page | FetchError, now: float) -> None:
         host, job = turn.host, turn.job
+        if isinstance(result, StaleConnection) and RETRY_COUNT not in job.metadata:
+            self._retry(turn, now)
+            return
         held_until = host.pace.held_until
         signals = outcomes.signals_of(result)
         if RETRY_COUNT in job.metadata and not turn.for_robots:
@@ -218,6 +222,14 @@ class FetchPlan(Generic[T]):
         else:
             host.join(job, place)
             self.hosts.line_up(host, now)
+
+    def _retry(self, turn: Turn[T], now: float) -> None:
+        """After the delay, but ahead of other URLs, which would leave it another old connection."""
+        turn.job.metadata = turn.job.metadata | {RETRY_COUNT: ["1"]}
+        self._rate.finish(0)
+        self._end(turn, now)
+        turn.host.waiting.appendleft(turn.job)
+        self._reconsider(turn.host, now)
 
     def _end(self, turn: Turn[T], now: float) -> None:
         pace = turn.host.pace_for(turn.job.lane)

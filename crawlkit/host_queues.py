@@ -179,10 +179,13 @@ class HostQueues(Generic[T]):
                 host = heapq.heappop(line)[2]
                 host.in_line = False
                 if (pace := _next_pace(host)) and pace.ready_at <= now:
-                    self._turns += 1
                     return host
                 self.line_up(host, now)
         return None
+
+    def count_turn(self) -> None:
+        """Call this when a request starts. The head of a long line has often waited too long."""
+        self._turns += 1
 
     def wake_at(self) -> float | None:
         return min((line[0][0] for line in (self._warm, self._cold) if line), default=None)

@@ -8,7 +8,8 @@ from itertools import pairwise
 import pytest
 
 from crawlkit.fetch_plan import FetchPlan
-from crawlkit.http.response import FetchError
+from crawlkit.host_queues import COLD_TURN
+from crawlkit.http.response import FetchError, StaleConnection
 from crawlkit.jobs import Job
 from crawlkit.politeness import PolitenessSettings, RobotsPacingSettings
 from crawlkit.profiles import PlanSettings
@@ -167,3 +168,37 @@ def test_in_a_long_line_a_page_follows_its_robots_txt(make_plan):
 
     assert len(asked) > 50
     assert all(requests == [True, False] for requests in asked.values())
+
+
+def test_warm_hosts_leave_turns_to_a_line_of_new_ones_that_is_too_long(make_plan):
+    plan = make_plan({"fetcher.server.delay": 0, "http.robots.file.skip": True})
+    now, started = START, []
+    for number in range(2000):
+        add(plan, f"http://warm/{number}", now, patience=99)
+
+    for step in range(1600):
+        now += 0.01
+        add(plan, f"http://new{step}/", now, patience=2)
+        if step % 100 == 0:
+            plan.sweep(now)
+        started.append(answer(plan, now))
+
+    assert sum("new" in url for url in started[800:]) == 800 // COLD_TURN
+
+
+@pytest.mark.parametrize("skip_robots", [True, False])
+def test_a_request_on_a_dying_connection_is_made_again_once_at_the_hosts_pace(
+    make_plan, skip_robots
+):
+    plan = make_plan({"http.robots.file.skip": skip_robots})
+    ticket, _ = add(plan, "http://a/1", START), add(plan, "http://a/2", START)
+
+    plan.finish(first := plan.next_request(START), StaleConnection(), START)
+
+    assert (ticket.outputs, plan.next_request(START + 0.9)) == ([], None)
+    second = plan.next_request(START + 1.1)
+    assert second.url == first.url
+    plan.finish(second, StaleConnection(), START + 1.1)
+    assert [(it.status, it.reason) for it in ticket.outputs] == [
+        (Status.FETCH_ERROR, "connection lost")
+    ]

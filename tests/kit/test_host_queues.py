@@ -13,7 +13,10 @@ def test_hosts_with_an_open_connection_go_first_but_leave_turns_to_the_others():
             host.join(SimpleNamespace(lane=Lane(PolitenessSettings(), 1, 0)), 0)
             hosts.line_up(host, now)
 
-    order = [hosts.next_ready(now).key.split()[0] for _ in range(4 * COLD_TURN)]
+    order = []
+    while host := hosts.next_ready(now):
+        hosts.count_turn()
+        order.append(host.key.split()[0])
 
     assert order[: 2 * COLD_TURN] == (["warm"] * (COLD_TURN - 1) + ["cold"]) * 2
-    assert hosts.wake_at() is None
+    assert (len(order), hosts.wake_at()) == (4 * COLD_TURN, None)
