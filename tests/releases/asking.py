@@ -19,6 +19,8 @@ HOST, PORT = "127.0.10.1", 18190
 SITE = f"http://{HOST}:{PORT}"
 SETTINGS = "--conf", "settings.yaml"
 _LASTING = "url", "status", "http_status", "error", "title", "text", "duplicate_of"
+# Of these fields of a search result, only the types are promised.
+_FREE = {"score": float, "snippet": str, "highlights": list}
 
 
 @contextlib.contextmanager
@@ -78,8 +80,10 @@ def _lasting(rows):
 
 
 def narrowed(now, recorded):
-    """`now` without the fields that were added after `recorded`, and with scores that may round."""
+    """`now` without the fields that were added after `recorded`, and with numbers that round."""
     if isinstance(now, dict) and isinstance(recorded, dict):
+        if "snippet" in recorded:
+            now = now | {it: recorded[it] for it in _FREE if isinstance(now.get(it), _FREE[it])}
         return {key: narrowed(now[key], it) for key, it in recorded.items() if key in now}
     if isinstance(now, list) and isinstance(recorded, list) and len(now) == len(recorded):
         return list(map(narrowed, now, recorded))

@@ -48,7 +48,7 @@ _CALL = re.compile(r"(python [\w.]+)\((.*)\)")
 
 
 def offered():
-    kinds = _python, _components, _commands, _settings, _routes, _metrics, _files
+    kinds = _python, _components, commands, _settings, _routes, _metrics, _files
     return [line for kind in kinds for line in sorted(set(kind()))]
 
 
@@ -138,14 +138,14 @@ def _components():
         yield from (f"stream {name} {stream}" for stream in getattr(cls, "outputs", ()))
 
 
-def _commands(parser=None):
+def commands(parser=None):
     parser = parser or make_parser()
     command, position = f"command {parser.prog}", 0
     yield command
     for action in parser._actions:
         if isinstance(action, argparse._SubParsersAction):
             for inner in action.choices.values():
-                yield from _commands(inner)
+                yield from commands(inner)
         elif not action.option_strings:
             position += 1
             yield f"{command} <argument {position}>"

@@ -30,6 +30,25 @@ def test_a_command_gives_what_it_gave(release, version, command):
     assert asking.narrowed(asking.answer(release, command), recorded) == recorded
 
 
+HIT = {"url": "a", "score": 1.5, "snippet": "tea", "highlights": [[0, 3]]}
+
+
+@pytest.mark.parametrize(
+    ("later", "fine"),
+    [
+        ([HIT | {"added": 1}], True),
+        ([HIT | {"score": 2.5, "snippet": "more tea", "highlights": [[5, 8]]}], True),
+        ([HIT | {"url": "b"}], False),
+        ([HIT | {"score": "1.5"}], False),
+        ([{"url": "a", "score": 1.5, "highlights": [[0, 3]]}], False),
+        ([HIT, HIT], False),
+        ([], False),
+    ],
+)
+def test_an_answer_may_gain_fields_and_score_otherwise(later, fine):
+    assert (asking.narrowed(later, [HIT]) == [HIT]) == fine
+
+
 @at_the_recorded_address
 @pytest.mark.parametrize("version", ANSWERS)
 def test_a_crawl_goes_on_from_where_it_stopped(release, version):
