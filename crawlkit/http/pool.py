@@ -1,7 +1,7 @@
 """Keeps a bounded number of idle connections for reuse."""
 
 import logging
-import resource
+import sys
 from collections import OrderedDict
 from collections.abc import Hashable
 
@@ -19,6 +19,10 @@ OTHER_FILES = 128  # For databases, WARC files, and sockets to other workers.
 
 def affordable_idle(wanted: int, in_flight: int) -> int:
     """How many idle connections the open-file limit leaves room for."""
+    if sys.platform == "win32":
+        return wanted
+    import resource
+
     limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
     needed = wanted + in_flight + OTHER_FILES
     if limit == resource.RLIM_INFINITY or limit >= needed:
