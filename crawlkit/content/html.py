@@ -14,7 +14,9 @@ from crawlkit.content.text import label
 MAX_TITLE = 1000
 
 # XHTML may close these in their start tag. In HTML they would take the rest of the page for text.
-_SELF_CLOSED = re.compile(r"<(script|style|title|textarea|iframe|noscript)\b[^<>]*+(?<=/)>")
+_SELF_CLOSED = re.compile(
+    r"<(script|style|title|textarea|template|iframe|noscript|noframes|noembed)\b[^<>]*+(?<=/)>"
+)
 
 
 class ParsedHtml(NamedTuple):

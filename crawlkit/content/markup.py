@@ -20,8 +20,8 @@ BLOCKS = (
 # The short selector spares most pages the time to compile the long one.
 _TOO_DEEP = ["* > " * depth + ":last-child:empty" for depth in (40, 300)]
 _MEANINGFUL = (
-    "a|area|base|frame|frameset|h[1-6]|iframe|link|meta|noscript|script|style|svg|template|"
-    "textarea|title"
+    "a|area|base|frame|frameset|h[1-6]|iframe|link|meta|noembed|noframes|noscript|script|style|"
+    "svg|template|textarea|title"
 )
 
 

@@ -15,8 +15,9 @@ _CHARACTERS_TO_COPY = 64_000_000
 
 _LEVELS = {f"h{level}": level for level in range(1, 7)}
 _EMBEDS = {"area": "href", "frame": "src", "iframe": "src"}
-_NOT_TEXT = ("script", "style", "noscript")
-_RARE = (*_EMBEDS, *_NOT_TEXT, "title", "template", "meta", "link", "base")
+_NOT_TEXT = ("script", "style")
+_FALLBACKS = ("noscript", "noframes", "noembed", "iframe")
+_RARE = (*_EMBEDS, *_NOT_TEXT, *_FALLBACKS, "title", "template", "meta", "link", "base")
 # The last part says it all. The names before it are only found sooner.
 _INLINE = f"span, code, path, em, i, b, :not(a, {BLOCKS}, title, template, html)"
 
@@ -47,7 +48,7 @@ class Outline:
         rare = [(it.tag, it) for it in tree.iter_elements(_RARE)]
         for tag, element in rare:
             self._note(tag, element)
-        fallback = scripting and "".join(it.text for tag, it in rare if tag == "noscript")
+        fallback = scripting and _take_fallbacks(rare)
         _remove(rare, _NOT_TEXT)
         strip_comments_node(tree)
 
@@ -108,6 +109,17 @@ class Outline:
         text = " ".join(element.stripped_strings)
         self._room -= len(text)
         return text[: 8 * length]
+
+
+def _take_fallbacks(elements: list[tuple[str, Element]]) -> str:
+    """Empties the elements that hold unparsed HTML for lesser browsers, and returns that."""
+    sources = []
+    for tag, element in elements:
+        # In SVG they nest and their text is unescaped, so a small page could yield a huge one.
+        if tag in _FALLBACKS and element.namespace.value == "html" and (source := element.text):
+            sources.append(source)
+            element.clear()
+    return "</iframe>".join(sources)  # One that is left open would hide all that follow.
 
 
 def _remove(elements: list[tuple[str, Element]], tags: tuple[str, ...]) -> None:

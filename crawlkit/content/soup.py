@@ -1,4 +1,4 @@
-"""Tells the HTML that may take long to parse from that whose time is bounded by its size.
+"""Tells the HTML that may take much time or memory to parse from that whose size bounds both.
 
 Each stray end tag is looked for in all open elements, so many of both take quadratic time.
 """
@@ -26,6 +26,8 @@ def may_be_slow(html: bytes) -> bool:
         return len(html) > LARGE_BYTES
     if len(html) > 3 * MAX_TAGS and html.count(b"<") > MAX_TAGS:
         return True
+    if len(html) > 1 << 20 and b"<selectedcontent" in html.replace(b"\0", b"").lower():
+        return True  # Each holds a copy of an option, which can come to 120 times the page's size.
     stride = _WINDOW * _ONE_IN
     starts = range(random.randrange(stride), len(html), stride)  # So that nothing can hide between.
     return sum(_unmatched(html[at : at + _WINDOW]) for at in starts) * _ONE_IN > MAX_UNMATCHED_TAGS

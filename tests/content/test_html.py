@@ -141,6 +141,28 @@ def test_links_that_no_reader_sees_count_too():
 
 
 @pytest.mark.parametrize(
+    "html",
+    [
+        "<frameset><frame src=/f><noframes><body><p>Use <a href=/a>this</a></noframes></frameset>",
+        "<iframe src=/f><p>Use <a href=/a>this</a></iframe>",
+        '<iframe src="/f"/><p>Use <a href=/a>this</a>',
+        '<noscript><iframe src="/f"/></noscript><noscript><a href=/a>this</a></noscript>',
+        "<iframe src=/f></iframe><noembed><noscript><a href=/a>this</a></noscript></noembed>",
+    ],
+)
+def test_what_stands_in_for_a_frame_gives_links_and_no_markup(html):
+    page = parsed(html)
+
+    assert page.links == {"http://example.test/f": "", "http://example.test/a": "this"}
+    assert page.text == ""
+
+
+def test_escaped_tags_are_never_parsed():
+    """The count of tags that keeps a costly page out of the worker would not have seen them."""
+    assert parsed("<svg><noscript>&lt;a href=/x>").links == {}
+
+
+@pytest.mark.parametrize(
     ("inside", "anchor"),
     [
         ("/x", "/x"),
@@ -153,9 +175,10 @@ def test_anchor_texts(inside, anchor):
 
 
 def test_xhtml_may_close_any_tag_at_once():
-    page = parsed('<title/><script src="a"/><p><a href="b">c</a></p>', "application/xhtml+xml")
+    html = '<title/><script src="a"/><template/><noframes/><p><a href="b">c</a></p>'
+    page = parsed(html, "application/xhtml+xml")
 
-    assert page.links == {"http://example.test/docs/b": "c"}
+    assert (page.links, page.text) == ({"http://example.test/docs/b": "c"}, "c")
 
 
 def test_a_long_link_that_every_block_repeats_is_not_copied_for_ever():
@@ -177,3 +200,10 @@ def test_only_a_page_of_very_many_tags_or_unmatched_ones_may_be_slow():
     assert not may_be_slow(b"<p>x</p>" * 50_000)
     assert may_be_slow(b"<p>x</p>" * 70_000)
     assert may_be_slow(b"<div>" * 30_000 + b"</p>" * 30_000)
+
+
+def test_a_large_page_that_copies_its_options_may_be_slow():
+    option = b"<option>" + b"word " * 300_000
+
+    assert not may_be_slow(b"<select>" + option)
+    assert may_be_slow(b"<select>" + b"<SelectedContent></SelectedContent>" * 99 + option)
