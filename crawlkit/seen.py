@@ -42,7 +42,7 @@ class SeenLinks:
         # Ageing lets a crawl that was deleted from the frontier be discovered afresh.
         if now > self._born + MEMORY_S:
             self._forget(now)
-        young, old, places, salt = self._young, self._old, self._places, hash(crawl_id)
+        young, old, places, salt = self._young, self._old, self._places, ~hash(crawl_id)
         return [
             it
             for it in links
@@ -51,7 +51,7 @@ class SeenLinks:
 
     def add(self, crawl_id: str, link: str) -> None:
         if self._settings.enabled:
-            mark = hash(link) ^ hash(crawl_id)
+            mark = hash(link) ^ ~hash(crawl_id)  # Inverted, or equal names would give 0: empty.
             if self._young[at := mark % self._places] != mark:
                 self._old[at], self._young[at] = self._young[at], mark
 

@@ -165,3 +165,8 @@ def test_the_cache_forgets_the_oldest_links_and_everything_after_an_hour():
     assert seen.unseen("crawl", names, now) == ["a", "b", "c", "d"]
     assert seen.unseen("another crawl", names, now) == names
     assert seen.unseen("crawl", names, now + 3601) == names
+
+
+def test_a_link_that_is_also_the_name_of_its_crawl_is_news():
+    url = "http://a.test/"
+    assert SeenLinks(SeenSettings()).unseen(url, [url], 0.0) == [url]
