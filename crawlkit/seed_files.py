@@ -80,8 +80,8 @@ def _has_several_cells(line: str, source: str) -> bool:
 def _header(line: str) -> _Header | None:
     import csv
 
-    if "=" in line or line.startswith("{"):  # A seed without its scheme.
-        return None
+    if "=" in line or line.startswith("{") or re.fullmatch(r"[\w-]+\.[\w./-]+", line.strip()):
+        return None  # A seed without its scheme.
     delimiter = max(_DELIMITERS, key=re.sub('"[^"]*"', "", line).count)
     cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
     names = [re.findall(r"[\w./@]+", it.lower().replace("_", " ")) for it in cells]

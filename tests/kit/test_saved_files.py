@@ -207,6 +207,11 @@ def test_a_comma_in_a_plain_list_is_part_of_the_url():
     assert seeds(save("a.txt", "http://a.test/@1,2\n")) == [("http://a.test/@1,2", {})]
 
 
+def test_a_seed_without_its_scheme_is_not_taken_for_a_heading():
+    with pytest.raises(SeedError, match=r"write https://seed-bank\.test"):
+        seeds(save("a.txt", "seed-bank.test\nhttp://b.test/\n"))
+
+
 def test_the_command_crawls_a_spreadsheet_from_a_file_and_from_standard_input(web):
     site = web.site({"/a": page(), "/b,c": page()})
     save("a.csv", f"Name;URL\r\nA;{site.url('/a')}\r\n".encode("utf-16"))
