@@ -19,6 +19,7 @@ BLOCKS = (
 # Like a browser, the parser leaves elements empty from a depth of 512, and puts their text outside.
 # The short selector spares most pages the time to compile the long one.
 _TOO_DEEP = ["* > " * depth + ":last-child:empty" for depth in (40, 300)]
+_STARTS_WITH_TEXT = re.compile(r"\s*+[^<]{1000}")
 _MEANINGFUL = (
     "a|area|base|frame|frameset|h[1-6]|iframe|link|meta|noembed|noframes|noscript|script|style|"
     "svg|template|textarea|title"
@@ -40,6 +41,8 @@ def tree_of(html: str, *, scripting: bool) -> turbohtml.Document:
     parse = functools.partial(
         turbohtml.parse, positions=False, scripting=scripting, allow_declarative_shadow_roots=False
     )
+    if _STARTS_WITH_TEXT.match(html):
+        html = "<body>" + html  # Else each implied tag copies that text, at 4 bytes a character.
     tree = parse(html)
     if any(tree.select_one(it) is None for it in _TOO_DEEP):
         return tree
