@@ -51,7 +51,7 @@ def normal_form(parsed: can_ada.URL) -> str | None:
         url = parsed.href
     url = url.partition("#")[0]
     if url.endswith("?") and url.count("?") == 1:
-        url = url[:-1]  # aiohttp does not send an empty query, so this is what is requested.
+        url = url[:-1]  # Servers take an empty query for none.
     return normal_escapes(url) if "%" in url else url
 
 

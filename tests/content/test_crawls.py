@@ -66,8 +66,7 @@ def test_markdown_and_duplicates_across_workers(web, tmp_path):
 
 
 def test_pages_that_hang_or_crash_a_parser_cost_no_other(web, tmp_path):
-    soup = Reply("<div>" * 300_000 + "</x>" * 300_000)
-    bad = {"/crash": order("crash"), "/soup": soup}
+    bad = {"/crash": order("crash"), "/hang": order("hang")}
     good = {f"/{number}": order(f"go /{number + 1}") for number in range(10)}
     site = web.site({"/": page(*bad, "/0"), **bad, **good, "/10": page()})
     options = [*own_parser(tmp_path), *FAST, *settings({"parser.timeout.secs": 1.5})]
@@ -77,7 +76,7 @@ def test_pages_that_hang_or_crash_a_parser_cost_no_other(web, tmp_path):
     rows = export(tmp_path / "out")
     assert {url: row["error"].split(":")[0] for url, row in rows.items() if row["error"]} == {
         site.url("/crash"): "parser crashed",
-        site.url("/soup"): "parser timed out",
+        site.url("/hang"): "parser timed out",
     }
     assert rows[site.url("/10")]["status"] == "FETCHED"
     assert not site.repeats()
