@@ -5,6 +5,9 @@ import math
 import time
 from collections.abc import Callable
 
+# Unix time can step, so no timer that was worked out from it is trusted for longer.
+LONGEST_WAIT_S = 1.0
+
 
 class Alarm:
     def __init__(self, action: Callable[[], float], on_error: Callable[[Exception], None]) -> None:
@@ -41,7 +44,8 @@ class Alarm:
             if self._timer:
                 self._timer.cancel()
             self._timer_due = due
-            self._timer = self._loop.call_later(max(due - time.time(), 0.001), self._time_is_up)
+            wait_s = min(max(due - time.time(), 0.001), LONGEST_WAIT_S)
+            self._timer = self._loop.call_later(wait_s, self._time_is_up)
 
     def _time_is_up(self) -> None:
         self._timer, self._timer_due = None, math.inf

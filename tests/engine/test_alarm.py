@@ -28,3 +28,19 @@ async def test_an_error_is_reported_once_and_ends_it():
     alarm.ring()
     await asyncio.sleep(0)
     assert errors.empty()
+
+
+async def test_it_goes_off_after_the_clock_has_stepped_back_and_been_put_right(monkeypatch):
+    due, calls = time.time(), asyncio.Queue()
+
+    def action():
+        calls.put_nowait(None)
+        return due
+
+    alarm = Alarm(action, calls.put_nowait)
+    with monkeypatch.context() as stepped:
+        stepped.setattr(time, "time", lambda: due - 3600)
+        alarm.ring()
+        await calls.get()
+    await asyncio.wait_for(calls.get(), 10)
+    alarm.stop()
