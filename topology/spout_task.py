@@ -78,7 +78,8 @@ class SpoutTask:
         try:
             while True:
                 self._wake.clear()
-                if self._active and self._pending < self._max_pending and await self._poll():
+                has_room = self._active and self._pending < self._max_pending
+                if has_room and self._tracker.entitled() and await self._poll():
                     await asyncio.sleep(0)
                     continue
                 with contextlib.suppress(TimeoutError):

@@ -109,6 +109,10 @@ class Worker:
         self._each_manual_bolt(lambda bolt: bolt.drain())
         self._every(0.02, self._flush_batches)
 
+    def disown_spouts(self) -> None:
+        """Never close them: their successors may have redone what they would give back."""
+        self._opened = [task for task in self._opened if isinstance(task, BoltTask)]
+
     async def close(self) -> None:
         self.reset("the topology stopped")
         for timer in self._timers:

@@ -88,6 +88,15 @@ def test_a_lease_that_ran_out_or_was_revoked_is_never_renewed():
         assert not tenure.valid
 
 
+@pytest.mark.parametrize(("ended_s_ago", "outlived"), [(-5, False), (1, False), (3, True)])
+def test_a_lease_is_outlived_only_once_the_session_is_over_too(ended_s_ago, outlived):
+    tenure = Tenure(None)
+    tenure.renew(time.monotonic() - ended_s_ago)
+    tenure.revoke()  # As Faust may, the moment that a frozen process wakes.
+
+    assert tenure.outlived(session_s=10) == outlived
+
+
 def test_a_change_waits_for_a_busy_crew_unless_one_of_it_is_silent():
     roll = Roll()
     roll.hear(Presence("a", epoch=5, crew=2), 0)

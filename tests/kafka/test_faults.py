@@ -81,16 +81,23 @@ def test_a_worker_that_joins_and_two_that_leave_cleanly_repeat_nothing(crawl):
 
 
 def test_a_frozen_worker_stops_by_itself_when_it_wakes(crawl):
+    crawl.cluster.config["urlfrontier.delay.requestable"] = 3600  # It believes that they hold.
     workers = crawl.begin()
     frozen = workers[0]  # It has the spout, and hosts like any other.
 
     frozen.signal_group(signal.SIGSTOP)
     workers[2].wait_for_log(" of 2 runs")
-    crawl.advance(20)
+    taken_over = len(crawl.web.hits)
+    crawl.advance(80)
+    woken = len(crawl.web.hits)
     frozen.signal_group(signal.SIGCONT)
 
     crawl.verify(workers, repeats=IN_FLIGHT)
     assert "starts afresh" in frozen.log
+    # Its successor began with what it had in flight, which it must not give back on waking.
+    asked = [(hit.host, hit.path) for hit in crawl.web.hits]
+    redone = {it for it in asked[taken_over : taken_over + 30] if it[1] != "/robots.txt"}
+    assert not redone.intersection(asked[woken:])
 
 
 def test_the_broker_restarts(crawl, broker):

@@ -181,11 +181,18 @@ class KafkaLife(Life):
                 self._shift = Shift(tenure, transport.address, self._worker)
         while tenure.valid:
             await asyncio.sleep(STEP_S)
-        if not tenure.revoked:
+        if not tenure.revoked or self._superseded:
             raise RestartError("its place in the Kafka group ran out")
         await self._end_shift()
 
+    @property
+    def _superseded(self) -> bool:
+        shift, session_s = self._shift, self.topology.settings.kafka.session_s
+        return shift is not None and shift.started and shift.tenure.outlived(session_s)
+
     async def _end_shift(self) -> None:
+        if self._worker and self._superseded:
+            self._worker.disown_spouts()
         worker, self._worker, self._shift = self._worker, None, None
         if worker:
             await asyncio.shield(worker.close())

@@ -42,14 +42,18 @@ class Tenure:
 
     @property
     def valid(self) -> bool:
-        return time.monotonic() < self.until
+        return not self.revoked and time.monotonic() < self.until
+
+    def outlived(self, session_s: float) -> bool:
+        """Whether the group's time-out has passed too, so that our tasks may have successors."""
+        return time.monotonic() > self.until + (1 - LEASE_SHARE) * session_s
 
     def renew(self, until: float) -> None:
         if not self.revoked and (self.valid or not self.until):
             self.until = until
 
     def revoke(self) -> None:
-        self.revoked, self.until = True, 0.0
+        self.revoked = True
 
 
 class Membership:
@@ -84,7 +88,8 @@ class Membership:
     def current(self) -> Tenure | None:
         """The tenure, once Faust reads its partitions and a heartbeat has confirmed it."""
         tenure = self.tenure
-        return tenure if tenure and tenure.until and not self._app.rebalancing else None
+        confirmed = tenure and tenure.until and not tenure.revoked
+        return tenure if confirmed and not self._app.rebalancing else None
 
     def lag(self) -> dict[str, int]:
         """Unread records by topic, as of the broker's last answer."""
