@@ -65,7 +65,7 @@ class WarcBolt(ManualBolt):
         if local_path(url) != "/":
             raise ValueError("only file:/// is supported. Give the folder to withPath")
 
-    def with_config_key(self, _key: str) -> None:
+    def with_config_key(self, key: str) -> None:
         """It names Hadoop's options, which a local file does not need to be synced."""
 
     async def open(self) -> None:

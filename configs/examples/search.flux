@@ -11,7 +11,7 @@ config:
 
 bolts:
   - {id: processor, className: bolts.ProcessorBolt, parallelism: workers}
-  - {id: indexer, className: bolts.IndexerBolt}
+  - {id: indexer, className: bolts.SearchIndexBolt}
 
 streams:
   - {from: parser, to: processor, grouping: {type: LOCAL_OR_SHUFFLE}}

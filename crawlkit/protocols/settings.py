@@ -42,7 +42,7 @@ class FtpSettings(Settings):
         "auto is explicit for a URL with a port other than 990.",
     )
     ca_file: str = setting(
-        "ftps.ca.file", "", "PEM certificates to trust for ftps, instead of the system's."
+        "ftps.ca.file", "", "PEM certificates to trust for ftps, besides the system's."
     )
 
     def logins(self) -> dict[str, tuple[str, str]]:
@@ -50,7 +50,10 @@ class FtpSettings(Settings):
         return dict(map(_login, self.credentials))
 
     def tls_context(self) -> ssl.SSLContext:
-        return ssl.create_default_context(cafile=self.ca_file or None)
+        context = ssl.create_default_context()
+        if self.ca_file:
+            context.load_verify_locations(self.ca_file)
+        return context
 
     def problems(self) -> Iterator[Problem]:
         try:

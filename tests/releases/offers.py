@@ -26,20 +26,29 @@ MODULES = (
     *("frontier_client", "frontier_server", "flux"),
 )
 # Members and parameters of public names that serve only fluxcrawl itself.
+_FOR_THE_SPOUT = {"available", "on_reconnect", "release_leases", "holder", "batched"}
 PRIVATE = {
     "Batcher": {"cause", "patience_s"},
-    "Context": {"took_over", "restarted", "load_class"},
+    "Context": {"took_over", "restarted", "load_class", "abort"},
     "Counter": {"values_in"},
+    # This also frees the positions after it, so that a page can gain a field.
+    "Document": {"wire_bytes"},
+    "EmbeddedFrontier": {"clock", *_FOR_THE_SPOUT},
     "FluxError": {"findings"},
+    "Frontier": _FOR_THE_SPOUT,
     "Gauge": {"values_in"},
     "Histogram": {"values_in"},
-    "RemoteFrontier": {"tls", "escape_underscores"},
-    "EmbeddedFrontier": {"clock"},
+    "ManualBolt": {"process", "concurrency"},
+    "Message": {"timeout_s"},
     "Outlinks": {"gist"},
+    "Page": {"wire_bytes"},
     "Problem": {"edge"},
     "Processor": {"settings_class"},
+    "RemoteFrontier": {"tls", "escape_underscores", *_FOR_THE_SPOUT},
     "Scorer": {"settings_class"},
     "Settings": {"declarations"},
+    "Spout": {"pause_s"},
+    "StatusUpdate": {"fault"},
     "read_flux": {"defaults", "forced", "bundled"},
     "setting": {"agreed"},
 }

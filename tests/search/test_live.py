@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from bolts.indexer import IndexerBolt, IndexerBoltSettings
+from bolts.search_index import SearchIndexBolt, SearchIndexBoltSettings
 from crawlkit.records import CrawlUrl, Document
 from crawlstore.database import StoreError
 from crawlstore.folder import FolderSettings
@@ -91,8 +91,8 @@ def test_a_killed_crawl_ends_with_each_page_indexed_once(web, out, rows):
 
 
 def indexer_of(stored):
-    bolt = IndexerBolt()
-    bolt.settings = IndexerBoltSettings(storage=FolderSettings(directory=str(stored.path)))
+    bolt = SearchIndexBolt()
+    bolt.settings = SearchIndexBoltSettings(storage=FolderSettings(directory=str(stored.path)))
     return bolt
 
 
@@ -142,6 +142,6 @@ def test_a_bad_topology_is_refused(command, tmp_path):
     assert "is not a URL" in refusal({"blacklist.urls": "nowhere"})
     assert "lacks `blacklist`" in refusal({"blacklist.urls": at("a"), "processor.chain": "links"})
     assert "there is no scorer" in refusal({"search.scorers": "htlm"})
-    doubled = EXAMPLE.read_text().replace("IndexerBolt", "IndexerBolt, parallelism: 2")
+    doubled = EXAMPLE.read_text().replace("SearchIndexBolt", "SearchIndexBolt, parallelism: 2")
     (file := tmp_path / "two.flux").write_text(doubled)
     assert "an index has one writer" in refusal({}, file)

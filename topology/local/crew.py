@@ -105,6 +105,7 @@ class Crew:
             member.process.kill()
         for member in self.members:
             member.process.join()
+            member.process.close()
             member.pipe.close()
 
     def _hire(self, address: int, links: dict[int, socket.socket], *, fork: bool) -> Member:

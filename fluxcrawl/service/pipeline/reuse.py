@@ -29,7 +29,7 @@ from topology.settings import SettingsError, group
 
 log = logging.getLogger(__name__)
 
-REUSED = Counter("fluxcrawl_reused_total", "URLs answered from another job's response.")
+REUSED = Counter("fluxcrawl_urls_reused_total", "URLs answered from another job's response.")
 
 DENIED = "denied by robots.txt"
 _PERSONAL = re.compile(r"\b(private|no-store)\b", re.IGNORECASE)

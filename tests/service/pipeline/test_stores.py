@@ -10,7 +10,7 @@ name: stored
 includes: [{file: /crawler.flux, resource: true}]
 bolts:
   - {id: cache, className: bolts.RedisBolt}
-  - {id: index, className: bolts.IndexerBolt}
+  - {id: index, className: bolts.SearchIndexBolt}
 streams:
   - {from: parser, to: cache, grouping: {type: SHUFFLE}}
   - {from: parser, to: index, grouping: {type: GLOBAL}}

@@ -34,15 +34,15 @@ INDEXED = Counter(
 )
 
 
-class IndexerBoltSettings(Settings):
+class SearchIndexBoltSettings(Settings):
     search: SearchSettings = group(SearchSettings)
     storage: FolderSettings = group(FolderSettings)
 
 
-class IndexerBolt(ManualBolt):
+class SearchIndexBolt(ManualBolt):
     """Indexes documents, and removes the URLs of the updater's `deletion` stream."""
 
-    settings: IndexerBoltSettings
+    settings: SearchIndexBoltSettings
     fatal_errors = (StoreError,)
 
     def check(self, topology: Topology, name: str) -> Iterator[Problem]:
