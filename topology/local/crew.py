@@ -73,8 +73,9 @@ class Crew:
         links: list[dict[int, socket.socket]] = [{} for _ in range(self._size)]
         for a, b in itertools.combinations(range(self._size), 2):
             links[a][b], links[b][a] = socket.socketpair()
-        if fork := fork and forking.is_safe():
-            process.preload()
+        if fork and forking.is_safe():
+            process.preload(on_kafka=self._on_kafka)
+        if fork := fork and forking.is_safe():  # Again, since an import can start a thread.
             gc.freeze()  # Collecting would write to pages that the copies can otherwise share.
         for address in range(self._size):
             self.members.append(self._hire(address, links[address], fork=fork))

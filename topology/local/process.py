@@ -47,9 +47,11 @@ class _Uplink:
         threading.Thread(target=relay, daemon=True).start()
 
 
-def preload() -> None:
+def preload(*, on_kafka: bool) -> None:
     """Import before a fork what each worker would import after it."""
     importlib.import_module("uvloop")
+    if on_kafka:
+        importlib.import_module("topology.kafka.life")
 
 
 def main(posting: Posting, pipe: Connection, watch: MutableSequence[int]) -> None:
