@@ -147,6 +147,6 @@ def test_every_urlfrontier_key_is_declared_and_in_the_manual():
         return {key for key in keys if key.startswith("urlfrontier.")}
 
     declared = ours(it.key for it in catalogue.stock_declarations())
-    manual = (ROOT / "docs" / "urlfrontier.md").read_text()
+    manual = (ROOT / "docs" / "settings.md").read_text()
     assert ours(stormcrawler.KEYS) <= declared
     assert ours(re.findall(r"^\| `([\w.]+)` \|", manual, re.MULTILINE)) == declared

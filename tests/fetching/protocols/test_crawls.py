@@ -58,10 +58,10 @@ def test_a_file_seed_needs_a_root(tree, out):
 
 def test_the_manual_s_own_protocol(tmp_path, out):
     manual = (ROOT / "docs" / "protocols.md").read_text().partition("## Your own protocol")[2]
-    for language, name in (("python", "countdown.py"), ("yaml", "countdown.flux")):
+    for language, name in (("python", "countdown.py"), ("yaml", "countdown.yaml")):
         (tmp_path / name).write_text(re.search(rf"```{language}\n(.*?)```", manual, re.S)[1])
-    flux = tmp_path / "countdown.flux"
+    conf = tmp_path / "countdown.yaml"
 
-    fluxcrawl("crawl", "count://down/2", "--flux", flux, "--out", out, *FAST, *ONE_WORKER)
+    fluxcrawl("crawl", "count://down/2", "--conf", conf, "--out", out, *FAST, *ONE_WORKER)
 
     assert fetched(out) == {f"count://down/{number}" for number in range(3)}
