@@ -119,9 +119,12 @@ class FetchPlan(Generic[T]):
 
     def finish(self, turn: Turn[T], result: Page | FetchError, now: float) -> None:
         host, job = turn.host, turn.job
-        if isinstance(result, StaleConnection) and RETRY_COUNT not in job.metadata:
+        first_try = RETRY_COUNT not in job.metadata and turn.url != job.unanswered
+        if isinstance(result, StaleConnection) and first_try:
             self._retry(turn, now)
             return
+        if isinstance(result, FetchError):
+            _count_retry(job)
         held_until = host.pace.held_until
         signals = outcomes.signals_of(result)
         if RETRY_COUNT in job.metadata and not turn.for_robots:
@@ -225,7 +228,7 @@ class FetchPlan(Generic[T]):
 
     def _retry(self, turn: Turn[T], now: float) -> None:
         """After the delay, but ahead of other URLs, which would leave it another old connection."""
-        turn.job.metadata = turn.job.metadata | {RETRY_COUNT: ["1"]}
+        turn.job.unanswered = turn.url
         self._rate.finish(0)
         self._end(turn, now)
         turn.host.waiting.appendleft(turn.job)
@@ -256,6 +259,7 @@ class FetchPlan(Generic[T]):
         until, lane = now, job.lane
         if not (self._closed or job.profile.withdrawn):
             until = lane.retry_at if lane.retry_at > now else host.return_at(lane, now)
+        _count_retry(job)
         self._report(job.ticket, job.profile.verdicts.put_off(job, until))
 
     def _learn(self, host: Host[Job[T]], job: Job[T], rules: Rules) -> float:
@@ -312,3 +316,9 @@ class FetchPlan(Generic[T]):
 
     def _new_pace(self, key: str) -> HostPace:
         return HostPace(self._usual_delay_s, held_until=self._archive.held_until(key))
+
+
+def _count_retry(job: Job[T]) -> None:
+    """Only where no answer came: bans and back-off take a counted retry's for a second answer."""
+    if job.unanswered == job.target:
+        job.metadata = job.metadata | {RETRY_COUNT: ["1"]}

@@ -38,6 +38,8 @@ class Job(Generic[T]):
     """The URL's own response, while `target` is a further request that it called for."""
     is_control: bool = False
     """That request checks for a ban. Otherwise it returns through a cookie gate."""
+    unanswered: str = ""
+    """The URL of the last request that met a dying connection, which may be robots.txt's."""
     # The plan fills these in.
     profile: "Profile" = field(init=False)
     lane: Lane = field(init=False)

@@ -11,6 +11,7 @@ from crawlkit.fetch_plan import FetchPlan
 from crawlkit.host_queues import COLD_TURN
 from crawlkit.http.response import FetchError, StaleConnection
 from crawlkit.jobs import Job
+from crawlkit.metadata import RETRY_COUNT
 from crawlkit.politeness import PolitenessSettings, RobotsPacingSettings
 from crawlkit.profiles import PlanSettings
 from crawlkit.records import Fault, Page, Postponed, Status
@@ -202,3 +203,50 @@ def test_a_request_on_a_dying_connection_is_made_again_once_at_the_hosts_pace(
     assert [(it.status, it.reason) for it in ticket.outputs] == [
         (Status.FETCH_ERROR, "connection lost")
     ]
+
+
+def test_a_dying_connection_at_robots_txt_costs_the_page_no_retry(make_plan):
+    plan = make_plan({"fetcher.server.delay": 0})
+    ticket = add(plan, "http://a/1", START)
+
+    plan.finish(plan.next_request(START), StaleConnection(), START)
+    assert answer(plan, START) == "http://a/robots.txt"
+    plan.finish(plan.next_request(START), StaleConnection(), START)
+
+    assert ticket.outputs == []
+    assert answer(plan, START) == "http://a/1"
+
+
+def test_the_answer_after_a_dying_connection_is_judged_as_the_first(make_plan):
+    plan = make_plan({"http.robots.file.skip": True})
+    ticket = add(plan, "http://a/1", START)
+
+    plan.finish(plan.next_request(START), StaleConnection(), START)
+    answer(plan, START + 2, status=403, **{"cf-mitigated": "challenge"})
+
+    # Any other fault would deny it its try after the pause.
+    assert [(it.reason, it.fault) for it in ticket.outputs] == [("banned", Fault.BUSY_HOST)]
+
+
+def test_a_pause_grows_though_the_refusal_follows_a_dying_connection(make_plan):
+    plan, now, pauses = make_plan({"http.robots.file.skip": True}), START, []
+    for number in range(2):
+        add(plan, f"http://a/{number}", now)
+        plan.finish(plan.next_request(now), StaleConnection(), now)
+        answer(plan, now := now + 2, status=429)
+        pauses.append(plan.hosts["a"].pace.held_until - now)
+        now += pauses[-1] + 2
+
+    assert pauses[1] > pauses[0]
+
+
+@pytest.mark.parametrize("patience", [0.5, 10])
+def test_a_url_that_is_handed_back_or_fails_again_has_had_its_first_retry(make_plan, patience):
+    plan = make_plan({"http.robots.file.skip": True})
+    ticket = add(plan, "http://a/1", START, patience)
+
+    plan.finish(plan.next_request(START), StaleConnection(), START)
+    if again := plan.next_request(START + 2):
+        plan.finish(again, FetchError("connection lost"), START + 2)
+
+    assert [it.metadata[RETRY_COUNT] for it in ticket.outputs] == [["1"]]
