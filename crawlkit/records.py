@@ -97,7 +97,8 @@ class Document(Page, frozen=True):
     @classmethod
     def of(cls, page: Page, **parsed: Any) -> Self:
         document = cls(*msgspec.structs.astuple(page)[: len(Page.__struct_fields__)])
-        return document.replace(**parsed)
+        # A parser bolt takes a document with a digest for one that another has read.
+        return document.replace(**{"digest": ""} | parsed)
 
 
 class StatusUpdate(_Record, frozen=True):

@@ -123,7 +123,8 @@ class Reader:
         if self._settings.content.wants_main_text and not document.main_text:
             document = document.replace(main_text=document.text)
         targets = resolve_all(page.url, page.url, document.links, self._resolve)
-        document = self._described(document.replace(links=targets.links), name, source, [])
+        document = document.replace(links=targets.links, digest=page.digest)
+        document = self._described(document, name, source, [])
         return self._with_links(document, source, page.url, targets, {})
 
     def _parse_html(self, page: Page) -> Reading:
@@ -141,6 +142,7 @@ class Reader:
             links=html.links,
             headings=html.headings,
             canonical=html.canonical,
+            digest=page.digest,
         )
         withheld = dict.fromkeys(html.nofollow if settings.strict_nofollow else (), "nofollow")
         if settings.content.skip_hidden_links:

@@ -5,7 +5,7 @@ import pytest
 
 from crawlkit.content import parsers
 from crawlkit.content.language import language_of
-from crawlkit.records import Page, Status, digest_of
+from crawlkit.records import Document, Page, Status, digest_of
 from tests.content.conftest import URL, pdf, read, reader, served
 from topology.settings import SettingsError
 
@@ -280,3 +280,12 @@ def test_a_digest_does_not_outlive_the_content_that_it_is_of():
 
     assert page.replace(http_status=203).digest == digest_of(b"old")
     assert page.replace(content=b"new").digest == ""
+
+
+def test_a_document_that_a_bolt_made_of_a_fetched_page_is_still_read():
+    page = Page(URL, b"\x89PNG", headers=[("Content-Type", "image/png"), ("X-Robots-Tag", "none")])
+
+    document = reader().read(Document.of(page.replace(digest=digest_of(page.content)))).document
+
+    assert "robots.noindex" in document.metadata
+    assert document.digest == digest_of(page.content)
