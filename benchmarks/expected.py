@@ -24,6 +24,18 @@ def without_spaces(text: str) -> str:
 
 def expected_pages(site: Site) -> dict[str, Page]:
     """Every HTML page that `a` and `area` links lead to from the seeds, by URL."""
+    # Each manual is walked once, since its copies differ only in their host.
+    first = {folder: base for base, folder in reversed(list(site.folders.items()))}
+    pages = _walk(Site({base: folder for folder, base in first.items()}, site.log))
+    return {
+        base + url.removeprefix(first[folder]): page
+        for base, folder in site.folders.items()
+        for url, page in pages.items()
+        if url.startswith(first[folder])
+    }
+
+
+def _walk(site: Site) -> dict[str, Page]:
     require_modules("selectolax")
     from selectolax.lexbor import LexborHTMLParser  # Late, so that its absence gets a message.
 

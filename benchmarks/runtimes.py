@@ -49,7 +49,7 @@ def crawl(
     with services.running("urlfrontier" if name == JAVA else OUR_FRONTIER) as frontier:
         crawler = Fluxcrawl(name, [*settings, f"urlfrontier.address={frontier.address}"])
         before = *traffic(broker), frontier.cpu_s(), broker.cpu_s()
-        figures = run_once(served, crawler, expected, timeout_s=300)
+        figures = run_once(served, crawler, expected, timeout_s=100 * len(served.seeds))
         cpu = frontier.cpu_s(), broker.cpu_s()
     records, size, frontier_s, broker_s = (
         (now - then) / figures.pages
@@ -70,12 +70,13 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.runtimes", description=__doc__)
     parser.add_argument("--runs", type=int, default=3, help="default: %(default)s")
     parser.add_argument("--workers", type=int, default=3, help="default: %(default)s")
+    parser.add_argument("--copies", type=int, default=1, help="of the work (default: %(default)s)")
     arguments = parser.parse_args()
     namespace.enter()
     compile_sources()
     names = [LOCAL, KAFKA, *[JAVA] * services.available("urlfrontier")]
     runs = defaultdict(list)
-    with site.serve() as served, services.running("kafka") as broker:
+    with site.serve(copies=arguments.copies) as served, services.running("kafka") as broker:
         expected = expected_pages(served)
         for _ in range(arguments.runs):
             for name in names:

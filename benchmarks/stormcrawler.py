@@ -31,18 +31,6 @@ MAX_WARM_UP_SHARE = 1 / 5
 OURS = Fluxcrawl("fluxcrawl", ["fetcher.server.delay=0", "fetcher.threads.per.queue=8"])
 
 
-def expected_of_copies(served: site.Site) -> dict[str, Page]:
-    """Walk each manual once, since its copies differ only in their host."""
-    first = {folder: base for base, folder in reversed(list(served.folders.items()))}
-    pages = expected_pages(site.Site({base: folder for folder, base in first.items()}, served.log))
-    return {
-        base + url.removeprefix(first[folder]): page
-        for base, folder in served.folders.items()
-        for url, page in pages.items()
-        if url.startswith(first[folder])
-    }
-
-
 def run_fluxcrawl(served: site.Site, expected: Mapping[str, Page], timeout_s: int) -> Cost:
     def under_the_meter() -> list[psutil.Process]:
         return [
@@ -100,7 +88,7 @@ def print_results(pages: int, our_runs: Sequence[Cost], storm_runs: Sequence[Sto
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.stormcrawler", description=__doc__)
     add = parser.add_argument
-    add("--copies", type=int, default=20, help="of the three manuals (default: %(default)s)")
+    add("--copies", type=int, default=48, help="of the three manuals (default: %(default)s)")
     add("--runs", type=int, default=3, help="runs of each crawler (default: %(default)s)")
     arguments = parser.parse_args()
     if arguments.runs < 1 or arguments.copies not in range(2, 101, 2):
@@ -117,7 +105,7 @@ def main() -> int:
         classpath = compile_peer(Path(classes))
         compile_sources()
         with site.serve(copies=arguments.copies) as served:
-            expected = expected_of_copies(served)  # This also warms the disk cache.
+            expected = expected_pages(served)  # This also warms the disk cache.
             for number in range(1, arguments.runs + 1):
                 storm.append(run_stormcrawler(served, expected, classpath))
                 ours.append(run_fluxcrawl(served, expected, timeout_s=60 * arguments.copies))
