@@ -88,7 +88,7 @@ def print_results(pages: int, our_runs: Sequence[Cost], storm_runs: Sequence[Sto
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.stormcrawler", description=__doc__)
     add = parser.add_argument
-    add("--copies", type=int, default=48, help="of the three manuals (default: %(default)s)")
+    add("--copies", type=int, default=90, help="of the three manuals (default: %(default)s)")
     add("--runs", type=int, default=3, help="runs of each crawler (default: %(default)s)")
     arguments = parser.parse_args()
     if arguments.runs < 1 or arguments.copies not in range(2, 101, 2):
