@@ -10,7 +10,7 @@ from crawlstore.database import StoreError
 from crawlstore.stores.connection import Connection
 from crawlstore.stores.interface import OutageError
 from crawlstore.stores.items import Item
-from topology import Ticket
+from topology import Ticket, clock
 from topology.batching import Batcher
 from topology.components import Context
 from topology.metrics import Counter, Gauge
@@ -64,7 +64,7 @@ class Delivery:
         elif stalled and self._held_bytes > STALLED_BYTES:
             self._hand_back(parcel)
         else:
-            patience_s = (ticket.deadline - time.time()) * PATIENCE
+            patience_s = (ticket.deadline - clock.now()) * PATIENCE
             loop = asyncio.get_running_loop()
             parcel.timer = loop.call_later(patience_s, self._hand_back, parcel)
             self._batcher.add(parcel)

@@ -1,7 +1,6 @@
 """Fetches URLs. It owns the sockets and the clock; `crawlkit.fetch_plan` makes the decisions."""
 
 import asyncio
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -19,7 +18,7 @@ from crawlkit.robots import RobotsArchive
 from crawlkit.urls import normalize, queue_key
 from crawlstore.database import StoreError
 from crawlstore.hosts import HostLog
-from topology import ManualBolt, Problem, Ticket, To
+from topology import ManualBolt, Problem, Ticket, To, clock
 from topology.alarm import Alarm
 from topology.graph import Topology
 from topology.groupings import GroupingType
@@ -70,7 +69,7 @@ class FetcherBolt(ManualBolt):
     async def open(self) -> None:
         settings = self.settings
         self._hosts = hosts = HostLog(settings.storage.folder.hosts)
-        taken = time.time() if self.context.took_over else 0.0
+        taken = clock.now() if self.context.took_over else 0.0
         self._plan = FetchPlan(settings.plan, settings.http.agent.name, hosts, _report, taken)
         usual = self._client(settings, self.context.config, hosts, hosts.is_seed_host)
         self._clients = {self._plan.usual: usual}
@@ -90,7 +89,7 @@ class FetcherBolt(ManualBolt):
         if (protocol := client.stack.protocol_for(target)) is None:
             _report(ticket, [StatusUpdate(item.url, metadata, Status.ERROR, "unsupported scheme")])
             return
-        now = time.time()
+        now = clock.now()
         left_s = ticket.deadline - now
         start_by = now + min(left_s * WAITING_SHARE, client.wait_s)
         end_by = ticket.deadline - min(left_s * RESERVED_SHARE, LONGEST_RESERVE_S)
@@ -101,7 +100,7 @@ class FetcherBolt(ManualBolt):
         self._dispatcher.ring()
 
     def drain(self) -> None:
-        self._plan.close(time.time())
+        self._plan.close(clock.now())
 
     async def close(self) -> None:
         self._dispatcher.stop()
@@ -130,7 +129,7 @@ class FetcherBolt(ManualBolt):
 
     def withdraw(self, profile: Profile) -> None:
         """Hand back its URLs that have not started. Its requests go on."""
-        self._plan.withdraw(profile, time.time())
+        self._plan.withdraw(profile, clock.now())
         self._dispatcher.ring()
 
     async def remove_profile(self, profile: Profile) -> None:
@@ -141,7 +140,7 @@ class FetcherBolt(ManualBolt):
             task.cancel()
         await asyncio.gather(*client.requests, return_exceptions=True)
         for turn in client.requests.values():
-            self._plan.abandon(turn, time.time())
+            self._plan.abandon(turn, clock.now())
             self._ended()
         self._plan.hosts.close_lanes(profile)
         await self._clients.pop(profile).stack.close()
@@ -158,7 +157,7 @@ class FetcherBolt(ManualBolt):
 
     def _dispatch(self) -> float:
         """Start what may start. Returns when to look again, if nothing happens before."""
-        if (now := time.time()) >= self._next_sweep:
+        if (now := clock.now()) >= self._next_sweep:
             self._count(now)
             self._plan.sweep(now)
             self._next_sweep = now + 1
@@ -191,7 +190,7 @@ class FetcherBolt(ManualBolt):
         """If it is cancelled, its turn stays in `client.requests`."""
         try:
             result = await client.fetch(turn)
-            LATENCY.observe(time.time() - turn.started)
+            LATENCY.observe(clock.now() - turn.started)
             if isinstance(result, Page) and not (turn.for_robots or turn.job.is_control):
                 RESPONSES.inc(str(result.http_status))
                 BYTES.inc(by=len(result.content))
@@ -199,7 +198,7 @@ class FetcherBolt(ManualBolt):
                 turn.job.ticket.emit(To("archive", page))
                 if client.on_response:
                     client.on_response(page)
-            self._plan.finish(turn, result, time.time())
+            self._plan.finish(turn, result, clock.now())
         except Exception as error:
             self.context.abort(error)
         del client.requests[asyncio.current_task()]  # type: ignore[arg-type]

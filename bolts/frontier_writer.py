@@ -11,7 +11,7 @@ from crawlkit.queue_delays import QueueBlocks
 from crawlkit.seen import SeenLinks, SeenSettings, sighting
 from frontier_client import FrontierUrl, KnownUrl
 from frontier_server.access import Frontiers, FrontierSettings
-from topology import Context, Settings, setting
+from topology import Context, Settings, clock, setting
 from topology.batching import Batch, Batcher
 from topology.metrics import Counter, Gauge
 from topology.settings import group
@@ -130,7 +130,7 @@ class FrontierWriter:
 
     async def _write_known(self, writes: list[KnownWrite]) -> None:
         by_node = defaultdict(list)
-        blocks, now = {}, time.time()
+        blocks, now = {}, clock.now()
         for node, url, until in writes:
             by_node[node].append(url)
             queue = node, url.info.key, url.info.crawl_id

@@ -1,7 +1,6 @@
 """What the sitemap and feed bolts share: reading a long list without holding up the worker."""
 
 import asyncio
-import time
 from collections import deque
 
 from crawlkit.discovery.focus import Focus, FocusSettings
@@ -10,7 +9,7 @@ from crawlkit.discovery.sniffing import Kind
 from crawlkit.discovery.unpacking import Unpacked
 from crawlkit.metadata import Metadata
 from crawlkit.records import Outlinks, Page, Postponed, Status, StatusUpdate
-from topology import ManualBolt, Ticket
+from topology import ManualBolt, Ticket, clock
 from topology.metrics import Counter
 from topology.settings import Settings, group
 
@@ -52,9 +51,9 @@ class ListingBolt(ManualBolt):
         if kind is None:
             ticket.emit(page)
         elif self.was_cut_needlessly(page):
-            ticket.emit(Postponed(page.url, self._marked(page), time.time()))
+            ticket.emit(Postponed(page.url, self._marked(page), clock.now()))
         elif self._waiting and self._waiting_bytes + len(page.content) > MAX_WAITING_BYTES:
-            ticket.emit(Postponed(page.url, page.metadata, time.time() + PUT_OFF_S))
+            ticket.emit(Postponed(page.url, page.metadata, clock.now() + PUT_OFF_S))
         else:
             self._waiting.append((page, kind, ticket))
             self._waiting_bytes += len(page.content)
@@ -84,7 +83,7 @@ class ListingBolt(ManualBolt):
     async def _read(self, page: Page, kind: Kind, ticket: Ticket) -> None:
         listings, count, page = self._listings, 0, page.replace(metadata=self._marked(page))
         text = Unpacked(page.content, listings.limit_bytes)
-        for found in listings.links(page, kind, text, time.time()):
+        for found in listings.links(page, kind, text, clock.now()):
             if found is None:
                 await asyncio.sleep(0)
             else:

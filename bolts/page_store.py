@@ -1,7 +1,6 @@
 """Keeps what `export` and `status` show."""
 
 import contextlib
-import time
 
 from crawlkit import metadata as keys
 from crawlkit.content.settings import ContentSettings
@@ -17,7 +16,7 @@ from crawlstore.duplicates import FILE_NAME, DuplicateIndex
 from crawlstore.folder import FolderSettings
 from crawlstore.pages import Content, PageWriter, Visit, kept_metadata, visits
 from frontier_client.interface import DEFAULT_CRAWL
-from topology import ManualBolt, Ticket
+from topology import ManualBolt, Ticket, clock
 from topology.batching import Batcher
 from topology.settings import group
 
@@ -57,7 +56,7 @@ class PageStoreBolt(ManualBolt):
             visited = item.url, crawl_id, self._time_of(item, crawl_id)
             visit = self._of_document(visited, item, ticket)
         elif item.status is not Status.FETCHED or item.reason:
-            visit = _of_outcome((item.url, crawl_id, time.time()), item)
+            visit = _of_outcome((item.url, crawl_id, clock.now()), item)
             if self._duplicates and item.status in (Status.ERROR, Status.REDIRECTION):
                 self._duplicates.forget(item.url, home.crawl_id if home else "")
             if item.status is Status.REDIRECTION:  # Name the target as it will be visited.
@@ -89,13 +88,13 @@ class PageStoreBolt(ManualBolt):
         """When it was fetched, unless that would put it before a visit that it replaces."""
         # The redirect that led to a cookie gate may have been stored while this was fetched.
         if not document.fetched_at or keys.BOUNCED in document.metadata:
-            return time.time()
+            return clock.now()
         if document.metadata.keys().isdisjoint(keys.REPLAYED):
             return document.fetched_at
         stored = visits(self.settings.folder.page_files(), document.url, content=False)
         after = (it.time + 0.001 for it in stored if it.crawl_id == crawl_id)
         # An archive's date may be wrong, and outcomes that follow are dated now.
-        return max([min(document.fetched_at, time.time()), *after])
+        return max([min(document.fetched_at, clock.now()), *after])
 
     def _of_document(self, visited: _Visited, document: Document, ticket: Ticket) -> Visit:
         content, metadata = Content.of(document), document.metadata

@@ -1,7 +1,6 @@
 """Has the frontier slow down or pause the queues whose hosts ask for it."""
 
 import asyncio
-import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -15,7 +14,7 @@ from crawlkit.queue_delays import QueueBlocks, QueueDelays
 from crawlkit.records import QueueSignal
 from frontier_client import FrontierError
 from frontier_server.access import Frontiers, FrontierSettings
-from topology import ManualBolt, Problem, Settings, Ticket
+from topology import ManualBolt, Problem, Settings, Ticket, clock
 from topology.batching import Batcher
 from topology.graph import Topology
 from topology.metrics import Counter
@@ -71,7 +70,7 @@ class QueueRegulatorBolt(ManualBolt):
         )
         until = delay_s = None
         if queue.key != NO_HOST:
-            now = time.time()
+            now = clock.now()
             pause = self._backoff.pause_until(queue, signal.metadata, now) or 0
             next_turn = float(first(signal.metadata, POSTPONED_UNTIL, "0"))
             until = self._blocks.to_send(queue, max(pause, next_turn), now)

@@ -1,6 +1,5 @@
 """Tells the frontier about links and finished URLs, in an order that loses nothing."""
 
-import time
 from collections.abc import Iterator
 from functools import partial
 
@@ -22,7 +21,7 @@ from crawlstore.processing.stored import is_no_page
 from crawlstore.traps import TrapLedger
 from frontier_client import FrontierError, FrontierUrl, KnownUrl
 from frontier_client.interface import DEFAULT_CRAWL
-from topology import ManualBolt, Problem, Settings, Ticket, To
+from topology import ManualBolt, Problem, Settings, Ticket, To, clock
 from topology.graph import Topology
 from topology.metrics import Counter
 from topology.settings import SettingsError, group
@@ -144,7 +143,7 @@ class StatusUpdaterBolt(ManualBolt):
         ticket.when_last(lambda: self._writer.update(write, acked))
 
     def _finish(self, reported: StatusUpdate, home: Home, ticket: Ticket) -> None:
-        update, due, retrying = self._scheduler.decide(reported, time.time())
+        update, due, retrying = self._scheduler.decide(reported, clock.now())
 
         def acked() -> None:
             if retrying:

@@ -14,7 +14,7 @@ from crawlkit.scheduling import Scheduler, ScheduleSettings
 from crawlkit.scope import DROPPED
 from crawlkit.seen import SeenLinks, SeenSettings
 from crawlkit.signatures import signature_of
-from topology import Bolt, ManualBolt, Problem, Settings, Ticket, To
+from topology import Bolt, ManualBolt, Problem, Settings, Ticket, To, clock
 from topology.graph import Topology
 from topology.records import FatalError
 from topology.settings import SettingsError, group
@@ -115,7 +115,7 @@ class StdOutStatusBolt(DummyStatusBolt):
         self._seen = SeenLinks(self.settings.seen)
 
     def accept(self, item: StatusUpdate | Outlinks | Postponed, ticket: Ticket) -> None:
-        now = time.time()
+        now = clock.now()
         if isinstance(item, Outlinks):
             _print(self._discovered(item, now))
         elif isinstance(item, StatusUpdate) and item.status is Status.DISCOVERED:

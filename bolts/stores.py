@@ -1,6 +1,5 @@
 """A bolt for each external store. Any number can read the same streams."""
 
-import time
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
@@ -18,7 +17,7 @@ from crawlstore.stores.mongodb import MongoSettings, MongoStore
 from crawlstore.stores.opensearch import OpenSearchSettings, OpenSearchStore
 from crawlstore.stores.redis import RedisSettings, RedisStore
 from crawlstore.stores.s3 import S3Settings, S3Store
-from topology import ManualBolt, Problem, Ticket
+from topology import ManualBolt, Problem, Ticket, clock
 from topology.graph import Topology
 
 
@@ -52,9 +51,9 @@ class _StoreBolt(ManualBolt):
     def accept(self, record: Document | CrawlUrl, ticket: Ticket) -> None:
         crawl_id = crawl_of(record.metadata)
         if isinstance(record, Page):
-            item = self._store.item(record, crawl_id, record.fetched_at or time.time())
+            item = self._store.item(record, crawl_id, record.fetched_at or clock.now())
         else:
-            item = self._store.deletion(record.url, record.metadata, crawl_id, time.time())
+            item = self._store.deletion(record.url, record.metadata, crawl_id, clock.now())
         self._delivery.add(item, ticket)
 
     def flush(self) -> None:

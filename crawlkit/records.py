@@ -126,6 +126,8 @@ class Outlinks(_Record, frozen=True):
     anchors: dict[str, str] = {}
     gist: int = 0
     """Equal for pages that show the same apart from numbers and dates; 0 if it is not known."""
+    withheld: dict[str, str] = {}
+    """The page's other links, each with the rule by which the parser kept it out."""
 
 
 class Postponed(_Record, frozen=True):

@@ -1,12 +1,12 @@
 """What a crawl must remember about hosts to stay polite across a restart."""
 
-import time
 import zlib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from crawlstore.database import explained, open_for_writing, reading
+from topology import clock
 
 FORMAT_VERSION = 1
 _SCHEMA = """
@@ -25,7 +25,7 @@ class HostLog:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._sql = open_for_writing(path, _SCHEMA, FORMAT_VERSION, sync=False)
-        self._opened = time.time()
+        self._opened = clock.now()
         self._active_until = 0.0
         self._seed_hosts: set[str] = set()
         self.last_run_ended = self.held_until(_ALL_HOSTS)

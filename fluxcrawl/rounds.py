@@ -20,6 +20,7 @@ from fluxcrawl.errors import UsageError
 from fluxcrawl.seeding import SeedSource
 from fluxcrawl.summary import whereabouts
 from spouts.frontier import FrontierSpoutSettings
+from topology import clock
 
 log = logging.getLogger(__name__)
 
@@ -78,7 +79,7 @@ class Rounds:
     def _has_more(self, done: int) -> bool:
         with results.frontier_of(self._folder) as store:
             due = store.next_due(self._frontier.crawl_id) if store else None
-        if due is None or due > time.time() + self._spout.horizon_s:
+        if due is None or due > clock.now() + self._spout.horizon_s:
             return False
         return self._spout.max_pages is None or done < self._spout.max_pages
 

@@ -1,7 +1,6 @@
 """What a run says when it ends."""
 
 import shlex
-import time
 from collections.abc import Iterator
 
 from crawlkit.records import Status
@@ -11,6 +10,7 @@ from fluxcrawl import results
 from fluxcrawl.progress import Tally, duration, size
 from fluxcrawl.tables import counts
 from frontier_server.loans import LENT_UNTIL
+from topology import clock
 from topology.metrics import Snapshot
 
 
@@ -67,8 +67,8 @@ def _left_over(folder: CrawlFolder, idle: bool, limited: bool) -> Iterator[str]:
     queued = f"{left:,} URL{' is' if left == 1 else 's are'} still queued"
     if left and idle and due and due >= LENT_UNTIL:
         yield f"{queued}."
-    elif left and idle and due and due > time.time():
-        yield f"{queued}, and none is due for {duration(due - time.time())}."
+    elif left and idle and due and due > clock.now():
+        yield f"{queued}, and none is due for {duration(due - clock.now())}."
         yield "They wait for a retry, a revisit or a host that asked for a pause."
     elif left and idle:
         yield f"{queued}, beyond the crawl's limit." if limited else f"{queued}."

@@ -7,11 +7,11 @@ therefore "in a second", which keeps a crawl polling and never ends it early.
 import contextlib
 import functools
 import math
-import time
 
 from frontier_client.admin import FrontierAdmin
 from frontier_client.interface import FrontierError
 from frontier_client.standing import StandingOrders, Subject
+from topology import clock
 
 MAX_URLS_READ = 20_000
 MAX_QUEUES_READ = 200
@@ -25,7 +25,7 @@ async def estimate(admin: FrontierAdmin, orders: StandingOrders, crawl_id: str) 
         active = await admin.queues(crawl_id, limit=MAX_QUEUES_READ)
         try:
             first = await read(active)
-            if first > time.time():
+            if first > clock.now():
                 # Blocked queues are not listed, nor those whose count repeated reports have spoilt.
                 if stats.scheduled + stats.completed < MAX_URLS_READ:
                     first = await read([""])
@@ -33,7 +33,7 @@ async def estimate(admin: FrontierAdmin, orders: StandingOrders, crawl_id: str) 
                     first = 0
         except FrontierError:  # Sharded and old servers cannot list URLs.
             first = 0 if stats.active_queues or stats.scheduled else math.inf
-    return None if first == math.inf else max(first, time.time() + 1)
+    return None if first == math.inf else max(first, clock.now() + 1)
 
 
 async def _first_date(
@@ -52,7 +52,7 @@ async def _first_date(
                     if queue not in opens_at:
                         opens_at[queue] = await _opens_at(admin, orders, queue, crawl_id)
                     first = min(first, max(due, opens_at[queue]))
-                if first <= time.time() or not unread:
+                if first <= clock.now() or not unread:
                     return 0
     return first
 

@@ -1,7 +1,6 @@
 """URLs as the JSON lines that the Java client reads and writes: one URLItem a line."""
 
 import json
-import time
 
 import msgspec
 from google.protobuf import json_format
@@ -9,10 +8,11 @@ from google.protobuf import json_format
 from frontier_client import urlfrontier_pb2 as pb
 from frontier_client import wire
 from frontier_client.interface import FrontierUrl, KnownUrl, StoredUrl
+from topology import clock
 
 
 def format_line(stored: StoredUrl) -> str:
-    item = json_format.MessageToDict(wire.write_stored(stored, time.time()))
+    item = json_format.MessageToDict(wire.write_stored(stored, clock.now()))
     return msgspec.json.encode(item).decode()
 
 

@@ -15,6 +15,7 @@ from frontier_client import wire
 from frontier_client.connection import Connection, describe
 from frontier_client.health import Health, pause_s
 from frontier_client.interface import FrontierError, FrontierUrl, KnownUrl
+from topology import clock
 
 Url = TypeVar("Url")
 _OK, _FAIL = pb.AckMessage.OK, pb.AckMessage.FAIL
@@ -170,7 +171,7 @@ class SingleOutbox(Outbox[FrontierUrl | KnownUrl]):
     window = 1024
 
     def _encode(self, urls: list[FrontierUrl | KnownUrl], spell: wire.Spelling) -> pb.URLItem:
-        return wire.write_item(urls[0], time.time(), spell)
+        return wire.write_item(urls[0], clock.now(), spell)
 
     def _statuses(self, ack: pb.AckMessage) -> Sequence[int]:
         return [ack.status]

@@ -1,6 +1,5 @@
 """The delays, blocks and limits that a client has set. The Java server forgets them on restart."""
 
-import time
 from collections import OrderedDict
 from typing import Literal, NamedTuple
 
@@ -8,6 +7,7 @@ from google.protobuf.message import Message
 
 from frontier_client import urlfrontier_pb2 as pb
 from frontier_client import wire
+from topology import clock
 
 CAPACITY = 50_000
 
@@ -24,7 +24,7 @@ class Subject(NamedTuple):
                 delay = wire.whole(value)
                 return pb.QueueDelayParams(key=key, crawlID=crawl_id, delay_requestable=delay)
             case "BlockQueueUntil":
-                until = wire.date(value, 0) if value > time.time() else 0
+                until = wire.date(value, 0) if value > clock.now() else 0
                 return pb.BlockQueueParams(key=key, crawlID=crawl_id, time=until)
             case "SetCrawlLimit":
                 return pb.CrawlLimitParams(key=key, crawlID=crawl_id, limit=wire.whole(value))
@@ -56,7 +56,7 @@ class StandingOrders:
                 del self._values[subject]
 
     def in_force(self) -> list[tuple[Subject, float]]:
-        now = time.time()
+        now = clock.now()
         return [
             (subject, value)
             for subject, value in self._values.items()

@@ -1,11 +1,11 @@
 """The frontier inside the crawler's own process."""
 
-import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from frontier_client import Frontier, FrontierStats, FrontierUrl, KnownUrl
 from frontier_server.store import FrontierStore
+from topology.clock import now
 
 
 class EmbeddedFrontier(Frontier):
@@ -15,7 +15,7 @@ class EmbeddedFrontier(Frontier):
     longer than that fighting the loop for the GIL.
     """
 
-    def __init__(self, directory: Path, clock: Callable[[], float] = time.time) -> None:
+    def __init__(self, directory: Path, clock: Callable[[], float] = now) -> None:
         self.store = FrontierStore(directory, clock)
 
     @property

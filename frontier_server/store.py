@@ -1,7 +1,6 @@
 """The frontier as plain, blocking calls."""
 
 import contextlib
-import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Self
@@ -13,6 +12,7 @@ from frontier_server.columns import UNLIMITED, holder_mark, to_ms, to_seconds
 from frontier_server.database import Database, ReadOnlyDatabase
 from frontier_server.queues import Policy
 from frontier_server.reads import QueueInfo
+from topology.clock import now
 
 _PAGE = 500
 
@@ -25,7 +25,7 @@ class FrontierStore:
     """
 
     def __init__(
-        self, directory: Path, clock: Callable[[], float] = time.time, *, read_only: bool = False
+        self, directory: Path, clock: Callable[[], float] = now, *, read_only: bool = False
     ) -> None:
         self.clock = clock
         self._db = (ReadOnlyDatabase if read_only else Database)(Path(directory))

@@ -3,12 +3,11 @@
 import asyncio
 import heapq
 import logging
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from crawlkit.records import CrawlUrl, Page, Status, StatusUpdate
-from topology import Failure, Message, Spout
+from topology import Failure, Message, Spout, clock
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +42,7 @@ class FiniteSpout(Spout):
 
     async def poll(self, room: int) -> list[Message]:
         due: list[str] = []
-        while self._replays and self._replays[0][0] <= time.time() and len(due) < room:
+        while self._replays and self._replays[0][0] <= clock.now() and len(due) < room:
             due.append(heapq.heappop(self._replays)[1])
         if not self._read_all:
             room = min(room - len(due), MAX_HELD - len(self._held), 100)
@@ -71,7 +70,7 @@ class FiniteSpout(Spout):
             why = "processing failed", failure.reason
             held.item = StatusUpdate(message_id, held.item.metadata, Status.ERROR, *why)
         pause_s = 0 if failure.own_fault else REPLAY_AFTER_S
-        heapq.heappush(self._replays, (time.time() + pause_s, message_id))
+        heapq.heappush(self._replays, (clock.now() + pause_s, message_id))
 
     async def exhausted(self) -> bool:
         return self._read_all and not self._held

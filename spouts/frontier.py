@@ -18,7 +18,7 @@ from frontier_server.access import Frontiers, FrontierSettings
 from spouts.budgets import HostBudgets
 from spouts.leases import Lease, Leases
 from spouts.outages import OutageBrake
-from topology import Failure, Message, Problem, Settings, Spout, setting
+from topology import Failure, Message, Problem, Settings, Spout, clock, setting
 from topology.config import EngineSettings
 from topology.graph import Topology
 from topology.metrics import Gauge
@@ -192,7 +192,7 @@ class FrontierSpout(Spout):
         if (await self._frontier.stats(self._crawl_id)).leased:
             return False
         due = await self._frontier.next_due(self._crawl_id)
-        return due is None or due > time.time() + self.settings.horizon_s
+        return due is None or due > clock.now() + self.settings.horizon_s
 
     async def left_over(self) -> tuple[int, float] | None:
         """Once it is exhausted: how many URLs are still to come one day, and when the first."""
@@ -214,7 +214,7 @@ class FrontierSpout(Spout):
             holder=self._holder,
         )
         urls, surplus = await self._budgets.split(urls)
-        self._leases.put_back += (KnownUrl(url, time.time()) for url in surplus)
+        self._leases.put_back += (KnownUrl(url, clock.now()) for url in surplus)
         messages, now = [], time.monotonic()
         for url in urls:
             if message := self._leases.begin(url, now):

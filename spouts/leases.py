@@ -2,7 +2,6 @@
 
 import logging
 import math
-import time
 from collections import OrderedDict
 from dataclasses import dataclass
 
@@ -10,7 +9,7 @@ from crawlkit.identity import Home
 from crawlkit.metadata import FAILURE_COUNT, number, without_signals
 from crawlkit.records import CrawlUrl, Fault, Status, StatusUpdate
 from frontier_client import FrontierUrl, KnownUrl
-from topology import Failure, Message, To
+from topology import Failure, Message, To, clock
 from topology.records import TIMED_OUT
 
 log = logging.getLogger(__name__)
@@ -79,7 +78,7 @@ class Leases:
             self._give_up(name, lease, Status.ERROR, "no status", "no bolt told the status updater")
         elif lease.again and (note not in Status.__members__ or lease.again != lease.url):
             # Handed out after its update, so the frontier waits for us to end a second lease.
-            self.put_back.append(KnownUrl(lease.again, time.time()))
+            self.put_back.append(KnownUrl(lease.again, clock.now()))
         elif note in Status.__members__:
             self._just_finished[name] = lease.url
         return lease
@@ -100,7 +99,7 @@ class Leases:
                 return lease  # The lease is over too, and the URL may be someone else's by now.
         elif now > lease.taken + self._lease_s and not lease.again:
             return lease  # Likewise: this process was frozen.
-        self.put_back.append(KnownUrl(url, time.time()))
+        self.put_back.append(KnownUrl(url, clock.now()))
         return lease
 
     def forgive_timeouts(self) -> None:
@@ -119,7 +118,7 @@ class Leases:
         url = lease.url
         if lease.given_up or not self._can_report:
             log.error("Giving up on %s: %s: %s", url.url, reason, detail)
-            due = None if status is Status.ERROR else time.time() + SET_ASIDE_S
+            due = None if status is Status.ERROR else clock.now() + SET_ASIDE_S
             self.put_back.append(KnownUrl(url, due))
             return
         # This fault is the one that neither counts as an error nor asks for a quick retry.

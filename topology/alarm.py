@@ -2,8 +2,9 @@
 
 import asyncio
 import math
-import time
 from collections.abc import Callable
+
+from topology import clock
 
 # Unix time can step, so no timer that was worked out from it is trusted for longer.
 LONGEST_WAIT_S = 1.0
@@ -44,7 +45,7 @@ class Alarm:
             if self._timer:
                 self._timer.cancel()
             self._timer_due = due
-            wait_s = min(max(due - time.time(), 0.001), LONGEST_WAIT_S)
+            wait_s = min(max(due - clock.now(), 0.001), LONGEST_WAIT_S)
             self._timer = self._loop.call_later(wait_s, self._time_is_up)
 
     def _time_is_up(self) -> None:

@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import AsyncIterator, Iterable
 from typing import Any
 
+from topology import clock
 from topology.components import Bolt, ManualBolt, Ticket, is_async
 from topology.metrics import Counter
 from topology.records import AnyRecord, Output, To
@@ -105,7 +106,7 @@ class AsyncBoltTask(BoltTask):
         self._lanes.discard(asyncio.current_task())
 
     async def _await_process(self, record: AnyRecord, ticket: TupleTicket) -> None:
-        limit_s = ticket.deadline - time.time()
+        limit_s = ticket.deadline - clock.now()
         try:
             async with asyncio.timeout(limit_s) as timeout:
                 await finish_async(ticket, self.bolt.process(record))

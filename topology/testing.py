@@ -1,9 +1,9 @@
 """For unit tests of a `ManualBolt`, with no runtime."""
 
 import asyncio
-import time
 from collections.abc import Callable
 
+from topology import clock
 from topology.records import Failure, Output
 
 __all__ = ["RecordingTicket"]
@@ -13,7 +13,7 @@ class RecordingTicket:
     """A `Ticket` that keeps what is done with it, and refuses what the runtime refuses."""
 
     def __init__(self, timeout_s: float = 30) -> None:
-        self.deadline = time.time() + timeout_s
+        self.deadline = clock.now() + timeout_s
         self.emitted: list[Output] = []
         self.acked = False
         self.note = ""
@@ -23,7 +23,7 @@ class RecordingTicket:
 
     @property
     def expired(self) -> bool:
-        return self.failure is not None or time.time() >= self.deadline
+        return self.failure is not None or clock.now() >= self.deadline
 
     @property
     def parked(self) -> bool:
@@ -57,7 +57,7 @@ class RecordingTicket:
 
     async def finished(self) -> None:
         """Wait for the ack or the failure. Raises TimeoutError at the deadline."""
-        async with asyncio.timeout(self.deadline - time.time()):
+        async with asyncio.timeout(self.deadline - clock.now()):
             await self._finished.wait()
 
     def _require_held(self) -> None:

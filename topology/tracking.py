@@ -5,10 +5,10 @@ import itertools
 import math
 import os
 import random
-import time
 import zlib
 from collections.abc import Callable
 
+from topology import clock
 from topology.ledger import Ledger, Tree
 from topology.records import TIMED_OUT, Failure
 from topology.wire import Fail, Hurry, Park, Release, Settle, Signal, Transport, sendable
@@ -56,7 +56,7 @@ class Branch:
     @property
     def expired(self) -> bool:
         tracker = self.tracker
-        if self.epoch != tracker.epoch or time.time() >= self.deadline:
+        if self.epoch != tracker.epoch or clock.now() >= self.deadline:
             return True
         return tracker.moves_tasks and not tracker.entitled()
 
@@ -86,7 +86,7 @@ class Tracker:
         self, message_id: str, timeout_s: float, on_end: Callable[[str | Failure], None]
     ) -> Branch:
         tree = origin_of(message_id) << 31 | next(self._serials) & 0x7FFFFFFF
-        deadline, token = time.time() + timeout_s, new_token()
+        deadline, token = clock.now() + timeout_s, new_token()
         self.ledger.begin(tree, Tree(token, deadline, on_end))
         return Branch(self, tree, self._transport.address, deadline, token)
 
@@ -121,7 +121,7 @@ class Tracker:
             self._flush_batches()
 
     def expire(self) -> None:
-        cutoff = time.time() - GRACE_S
+        cutoff = clock.now() - GRACE_S
         self.ledger.fail_older(cutoff, TIMED_OUT)
         self._parked = {k: v for k, v in self._parked.items() if v[0].deadline > cutoff}
 

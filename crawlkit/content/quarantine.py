@@ -5,7 +5,6 @@ queue for a child of their own and the whole time limit, so the others never wai
 """
 
 import threading
-import time
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import NamedTuple
 
@@ -13,6 +12,7 @@ from crawlkit.content.child import Child, ChildError, Recipe, TooSlowError
 from crawlkit.content.reader import Reading, ended
 from crawlkit.content.soup import SMALL_BYTES
 from crawlkit.records import Page, Status
+from topology import clock
 from topology.metrics import Counter
 
 SHORT_TURN_S = 1.0
@@ -61,7 +61,7 @@ class Quarantine:
         job.result.add_done_callback(lambda _: self._hold(-size))
         if wait_s and self._held_bytes > CROWDED_BYTES:
             wait_s = SHORT_TURN_S + _MARGIN_S
-        wait([self._short_turns.submit(self._short_turn, job, time.time())], wait_s)
+        wait([self._short_turns.submit(self._short_turn, job, clock.now())], wait_s)
         return job.result
 
     def close(self) -> None:
@@ -91,7 +91,7 @@ class Quarantine:
             self._resident = None
             # Even a crash gets a second try: an earlier page may have done the damage.
             if isinstance(error, ChildError):
-                self._long_turns.submit(self._long_turn, job, time.time())
+                self._long_turns.submit(self._long_turn, job, clock.now())
             else:
                 job.result.set_exception(error)
 
@@ -129,5 +129,5 @@ class Quarantine:
 
 def _too_late(job: _Job, limit_s: float, queued: float) -> bool:
     """A page that did not have to wait is always tried, since it would fare no better next time."""
-    now = time.time()
+    now = clock.now()
     return now - queued > SHORT_TURN_S and now + limit_s + _MARGIN_S > job.deadline

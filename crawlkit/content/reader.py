@@ -216,5 +216,6 @@ class Reader:
         if self._focus.enabled:
             document, found = self._focus.steer(document, found)
             withheld |= dict.fromkeys(set(offered).difference(found.links), "focus")
-        withheld |= dict.fromkeys(targets.unusable, "unusable")
-        return Reading(document, found if found.links else None, None, withheld, targets.surplus)
+        outlinks = found.replace(withheld=withheld) if found.links or withheld else None
+        withheld = withheld | dict.fromkeys(targets.unusable, "unusable")
+        return Reading(document, outlinks, None, withheld, targets.surplus)

@@ -20,6 +20,7 @@ from crawlkit.http.settings import HttpSettings
 from crawlkit.http.tls_stream import Stream
 from crawlkit.protocols.base import Protocol, Request, Surroundings, byte_limit
 from crawlkit.records import Page
+from topology import clock
 from topology.settings import Settings, setting
 
 
@@ -82,7 +83,7 @@ class HttpClient(Protocol):
         message, route, started = (
             self._message(request, origin, relay),
             (origin, proxy),
-            time.time(),
+            clock.now(),
         )
         idle = self._pool.take(route)
         stream = idle or await self._dialler.open(origin, proxy, deadline - time.monotonic())

@@ -2,7 +2,6 @@
 
 import contextlib
 import re
-import time
 import zlib
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
@@ -18,6 +17,7 @@ from crawlkit.http.response import FetchError
 from crawlkit.http.settings import HttpSettings
 from crawlkit.metadata import first
 from crawlkit.protocols.base import Request
+from topology import clock
 
 _UNSENDABLE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]")
 _FROM_METADATA = {
@@ -52,7 +52,7 @@ class Headers:
                 url = credentials.with_query(url)
             preset = credentials.cookies(covered)
         if (preset or self._jar) and (
-            cookies := self._jar.header(host, _path(url), secure, time.time(), preset)
+            cookies := self._jar.header(host, _path(url), secure, clock.now(), preset)
         ):
             headers["Cookie"] = "; ".join(filter(None, (headers.get("Cookie"), cookies)))
         # For robots.txt, the metadata is that of the page that waits for it.
@@ -75,7 +75,7 @@ class Headers:
     def of_response(self, url: str, host: str, head: Head) -> list[tuple[str, str]]:
         """Takes its cookies, and returns the headers to pass on."""
         if head.cookies and self._keeps_cookies:
-            self._jar.store(map(_sendable, head.cookies), host, _path(url), time.time())
+            self._jar.store(map(_sendable, head.cookies), host, _path(url), clock.now())
         if (credentials := self._credentials) is None:
             return head.headers
         headers = (

@@ -11,7 +11,7 @@ from crawlkit.filters.conditions import URL_TESTS, Filter, Link
 from crawlkit.identity import Home, unstamped
 from crawlkit.links.canonical import Canonicalizer, CanonicalSettings
 from crawlkit.links.leeway import Leeway
-from crawlkit.links.traps import Ledger, Traps, TrapSettings
+from crawlkit.links.traps import Ledger, Trapped, Traps, TrapSettings
 from crawlkit.metadata import Metadata, MetadataSettings, first, make_transfer, number
 from crawlkit.records import Outlinks
 from crawlkit.scope import Scope, ScopeSettings
@@ -57,6 +57,8 @@ class Verdict(NamedTuple):
     """What the link is followed as; empty if it is dropped."""
     dropped_by: str = ""
     metadata: Metadata = {}
+    pattern: str = ""
+    """Set for a link that a trap guard holds back because it cannot decide."""
 
 
 class LinkPolicy:
@@ -169,9 +171,12 @@ class LinkPolicy:
         crawl_id = home.crawl_id if home else ""
         is_list = keys.is_sitemap(page.metadata) or first(page.metadata, keys.IS_FEED) == "true"
         refused = {} if is_list else self._traps.endless(crawl_id, page, kept, time.gmtime()[0])
-        refused |= self._traps.crowded(crawl_id, [it for it in kept if it not in refused])
+        crowded = self._traps.crowded(crawl_id, [it for it in kept if it not in refused])
+        refused |= {link: Trapped(rule) for link, rule in crowded.items()}
         return [
-            Verdict(it.link, dropped_by=name) if (name := refused.get(normal(it.url))) else it
+            Verdict(it.link, dropped_by=trap.rule, pattern=trap.pattern)
+            if (trap := refused.get(normal(it.url)))
+            else it
             for it in verdicts
         ]
 

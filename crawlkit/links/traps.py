@@ -82,6 +82,15 @@ class Ledger(Protocol):
         """
 
 
+class Trapped(NamedTuple):
+    """Why a trap guard stops a link."""
+
+    rule: str
+    pattern: str = ""
+    """What such links look like, if the guard cannot tell whether they lead to real pages. They
+    are then only held back, and the crawl is incomplete."""
+
+
 class _Budget(NamedTuple):
     filter: str
     name: str
@@ -106,8 +115,10 @@ class Traps:
                 return "repeating segments"
         return None
 
-    def endless(self, crawl_id: str, page: Outlinks, new: list[str], year: int) -> dict[str, str]:
-        """Of the page's `new` links, those past a budget, each with its filter's name."""
+    def endless(
+        self, crawl_id: str, page: Outlinks, new: list[str], year: int
+    ) -> dict[str, Trapped]:
+        """Of the page's `new` links, those past a budget."""
         if not self._ledger or self._settings.max_variations < 0:
             return {}
         origin = Origin(page.url, page.links)
@@ -127,7 +138,7 @@ class Traps:
                 del refused[link]
         for name in set(refused.values()):
             _explain(host_of(page.url), name)
-        return refused
+        return {link: Trapped(name) for link, name in refused.items()}
 
     def crowded(self, crawl_id: str, links: list[str]) -> dict[str, str]:
         """The links that a host or a directory has no room for, each with its filter's name."""

@@ -5,7 +5,6 @@ import contextlib
 import errno
 import os
 import stat
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from crawlkit.protocols import trees
 from crawlkit.protocols.base import Protocol, Request, Surroundings, byte_limit
 from crawlkit.protocols.settings import FileSettings
 from crawlkit.records import Page
+from topology import clock
 
 _STATUSES = {
     errno.ENOENT: 404,
@@ -36,7 +36,7 @@ class FileReader(Protocol):
         self._root = Path(FileSettings.read(surroundings.config).root).resolve()
 
     async def fetch(self, request: Request) -> Page:
-        started = time.time()
+        started = clock.now()
         if request.withdrawn():
             raise FetchError("withdrawn")
         content = _Content(byte_limit(request, self._http.limit_bytes))

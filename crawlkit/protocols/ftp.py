@@ -4,7 +4,6 @@ import asyncio
 import functools
 import re
 import ssl
-import time
 from urllib.parse import urlsplit
 
 from aioftp.errors import InvalidCommand, StatusCodeError
@@ -19,6 +18,7 @@ from crawlkit.protocols.ftp_sockets import Dialler
 from crawlkit.protocols.settings import FtpSettings
 from crawlkit.records import Page
 from crawlkit.urls import host_of, origin_of
+from topology import clock
 
 PLAIN_PORT, IMPLICIT_TLS_PORT = 21, 990
 
@@ -49,7 +49,7 @@ class FtpClient(Protocol):
         return context
 
     async def fetch(self, request: Request) -> Page:
-        url, started = request.url, time.time()
+        url, started = request.url, clock.now()
         if (path := trees.path_of(url)) is None:
             return Page(url, http_status=404, fetched_at=started)
         tls = self._tls if url.startswith("ftps:") else None

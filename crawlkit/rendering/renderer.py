@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import time
 
 from crawlkit.content.charsets import decoded
 from crawlkit.content.html import parse_html
@@ -19,6 +18,7 @@ from crawlkit.rendering.tab import Dom, Limits, read_dom
 from crawlkit.rendering.traffic import Traffic
 from crawlkit.rendering.turns import Fetch
 from crawlkit.rendering.verdicts import differs_widely, has_script
+from topology import clock
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +45,7 @@ class Renderer:
 
     async def fetch(self, request: Request) -> Page:
         """For any http or https request, rendered or not, so that all keep one pace."""
-        deadline = time.time() + request.timeout_s - WIND_UP_S
+        deadline = clock.now() + request.timeout_s - WIND_UP_S
         page = await self._resources.in_turn(request)
         if request.for_robots or not self._may_need_rendering(request.url, page):
             return page
@@ -92,13 +92,13 @@ class Renderer:
         traffic = Traffic(page.replace(http_status=200), self._resources, budget)
         try:
             async with (
-                asyncio.timeout(budget.deadline - time.time()),
+                asyncio.timeout(budget.deadline - clock.now()),
                 self._chromium.context() as context,
                 # Only now: waiting for the browser is not the page's fault.
                 asyncio.timeout(self._settings.timeout_s),
             ):
-                left_s = min(self._settings.timeout_s, budget.deadline - time.time())
-                budget.deadline = time.time() + left_s * SETTLING_SHARE
+                left_s = min(self._settings.timeout_s, budget.deadline - clock.now())
+                budget.deadline = clock.now() + left_s * SETTLING_SHARE
                 limits = Limits(self._settings.quiet_s, budget.deadline, self._dom_bytes)
                 return await read_dom(context, page.url, traffic, limits)
         finally:

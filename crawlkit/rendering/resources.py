@@ -1,7 +1,6 @@
 """Fetches what a page's scripts ask for, by the rules that hold for any other request."""
 
 import asyncio
-import time
 from dataclasses import dataclass
 from weakref import WeakValueDictionary
 
@@ -12,6 +11,7 @@ from crawlkit.rendering.cache import ResourceCache
 from crawlkit.rendering.turns import Fetch, NoTurn, Turns, TurnSettings
 from crawlkit.robots import Origins, RobotsSettings, Rules
 from crawlkit.urls import origin_of
+from topology import clock
 
 MAX_REDIRECTS = 5
 MAX_BYTES_A_PAGE = 50 * 1024 * 1024
@@ -37,7 +37,7 @@ class Budget:
             raise OverBudget
         self.requests -= 1
         # Without the parent's headers and metadata, which are meant for its URL alone.
-        return Request(url, timeout_s=self.deadline - time.time(), withdrawn=self.parent.withdrawn)
+        return Request(url, timeout_s=self.deadline - clock.now(), withdrawn=self.parent.withdrawn)
 
 
 class Resources:
@@ -50,7 +50,7 @@ class Resources:
 
     async def in_turn(self, request: Request) -> Page:
         """Send a request that needs no further permission."""
-        rules = self._origins.rules(origin_of(request.url), time.time())
+        rules = self._origins.rules(origin_of(request.url), clock.now())
         return await self._turns.fetch(request, rules)
 
     async def get(self, url: str, headers: dict[str, str], budget: Budget, *, cache: bool) -> Page:
@@ -67,9 +67,9 @@ class Resources:
     async def _cached(self, url: str, headers: dict[str, str], budget: Budget) -> Page:
         key = url, headers.get("origin", "")
         async with self._locks.setdefault(key, asyncio.Lock()):
-            if (response := self._cache.get(key, time.time())) is None:
+            if (response := self._cache.get(key, clock.now())) is None:
                 response = await self._fetch(url, headers, budget)
-                self._cache.put(key, response, time.time())
+                self._cache.put(key, response, clock.now())
             return response
 
     async def _fetch(self, url: str, headers: dict[str, str], budget: Budget) -> Page:
@@ -84,17 +84,17 @@ class Resources:
     async def _rules(self, origin: str, budget: Budget) -> Rules:
         origins = self._origins
         async with self._locks.setdefault(origin, asyncio.Lock()):
-            while (rules := origins.rules(origin, time.time())) is None:
-                if outage := origins.outage(origin, time.time()):
+            while (rules := origins.rules(origin, clock.now())) is None:
+                if outage := origins.outage(origin, clock.now()):
                     raise FetchError(outage.reason, outage.detail)
                 request = budget.spend(origins.robots_url(origin))
                 request = request.replace(for_robots=True, limit_bytes=self._robots.limit_bytes)
                 try:
-                    trouble = origins.answered(origin, await self.in_turn(request), time.time())
+                    trouble = origins.answered(origin, await self.in_turn(request), clock.now())
                 except NoTurn:
                     raise
                 except FetchError as error:
                     trouble = error
                 if trouble:
-                    origins.failed(origin, trouble, time.time())
+                    origins.failed(origin, trouble, clock.now())
             return rules

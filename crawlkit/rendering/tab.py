@@ -1,12 +1,12 @@
 """Loads one page, waits for it to settle, and reads its DOM."""
 
 import asyncio
-import time
 from typing import Any, NamedTuple
 
 from playwright.async_api import BrowserContext, CDPSession, Page
 
 from crawlkit.rendering.traffic import Traffic
+from topology import clock
 
 # Not the load event, which never comes once the page has tried to leave.
 _LOADED = """new Promise(done => {
@@ -69,7 +69,7 @@ async def _read(tab: Page, url: str, traffic: Traffic, limits: Limits) -> Dom:
     session = await tab.context.new_cdp_session(tab)
     await tab.goto(url, wait_until="commit", timeout=0)
     try:
-        async with asyncio.timeout(limits.settle_by - time.time()):
+        async with asyncio.timeout(limits.settle_by - clock.now()):
             await _evaluate(session, _LOADED)
             await traffic.quiet_for(limits.quiet_s)
         settled = not traffic.cut_short

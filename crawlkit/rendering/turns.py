@@ -4,7 +4,6 @@ The fetcher spaces its own requests, but knows nothing of the browser's.
 """
 
 import asyncio
-import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
@@ -17,6 +16,7 @@ from crawlkit.protocols.base import Request
 from crawlkit.records import Page
 from crawlkit.robots import Rules
 from crawlkit.urls import queue_key
+from topology import clock
 from topology.settings import Settings, group
 
 SWEEP_EVERY_S = 10
@@ -38,19 +38,19 @@ class _Lane:
     freed: asyncio.Event = field(default_factory=asyncio.Event)
 
     async def enter(self, deadline: float) -> None:
-        async with asyncio.timeout(deadline - time.time()), self.queue:
-            while self.pace.full or self.pace.ready_at > time.time():
+        async with asyncio.timeout(deadline - clock.now()), self.queue:
+            while self.pace.full or self.pace.ready_at > clock.now():
                 if self.pace.ready_at >= deadline:
                     raise TimeoutError
                 if self.pace.full:
                     self.freed.clear()
                     await self.freed.wait()
                 else:
-                    await asyncio.sleep(max(self.pace.ready_at - time.time(), 0.001))
+                    await asyncio.sleep(max(self.pace.ready_at - clock.now(), 0.001))
             self.pace.start()
 
     def leave(self) -> None:
-        self.pace.finish(time.time())
+        self.pace.finish(clock.now())
         self.freed.set()
 
 
@@ -70,7 +70,7 @@ class Turns:
 
     async def fetch(self, request: Request, rules: Rules | None) -> Page:
         """The wait comes out of the request's time."""
-        deadline, key = time.time() + request.timeout_s, queue_key(request.url, self._mode)
+        deadline, key = clock.now() + request.timeout_s, queue_key(request.url, self._mode)
         lane = self._lane(key)
         if rules:
             lane.pace.learn(self._politeness.delay_for(rules.crawl_delay_s))
@@ -81,16 +81,16 @@ class Turns:
             except TimeoutError:
                 raise NoTurn from None
             try:
-                page = await self._send(request.replace(timeout_s=deadline - time.time()))
+                page = await self._send(request.replace(timeout_s=deadline - clock.now()))
             finally:
                 lane.leave()
-            lane.pace.hold(self._backoff.pause_until(key, signals_of(page), time.time()) or 0)
+            lane.pace.hold(self._backoff.pause_until(key, signals_of(page), clock.now()) or 0)
             return page
         finally:
             lane.users -= 1
 
     def _lane(self, key: str) -> _Lane:
-        if (now := time.time()) >= self._next_sweep:
+        if (now := clock.now()) >= self._next_sweep:
             self._next_sweep = now + SWEEP_EVERY_S
             # Not at once: a Crawl-delay is learnt only after robots.txt has left its lane.
             self._lanes = {

@@ -2,12 +2,11 @@
 
 import asyncio
 import contextlib
-import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from fluxcrawl.errors import CommandError
-from topology import ManualBolt
+from topology import ManualBolt, clock
 from topology.components import Component, Context
 from topology.graph import Node, Topology
 
@@ -16,14 +15,14 @@ C = TypeVar("C", bound=Component)
 
 class _Ticket:
     def __init__(self, timeout_s: float) -> None:
-        self.deadline = time.time() + timeout_s
+        self.deadline = clock.now() + timeout_s
         self.outputs: list[Any] = []
         self.failure = ""
         self.ended = asyncio.Event()
 
     @property
     def expired(self) -> bool:
-        return bool(self.failure) or time.time() >= self.deadline
+        return bool(self.failure) or clock.now() >= self.deadline
 
     def emit(self, output: Any) -> None:
         self.outputs.append(output)

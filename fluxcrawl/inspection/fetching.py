@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import time
 from typing import Any
 
 from bolts.fetcher import FetcherBolt
@@ -13,7 +12,7 @@ from crawlstore.hosts import HostLog
 from fluxcrawl.errors import CommandError
 from fluxcrawl.inspection.bench import Bench
 from fluxcrawl.inspection.report import Hop, Robots
-from topology import To
+from topology import To, clock
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +36,7 @@ class Fetching:
             if not outputs or not isinstance(later := outputs[-1], Postponed):
                 self.hops += [] if responses else [Hop(item.url, self._robots(item.url, False))]
                 return outputs
-            if (wait_s := later.until - time.time()) > LONGEST_WAIT_S:
+            if (wait_s := later.until - clock.now()) > LONGEST_WAIT_S:
                 raise CommandError(
                     f"{origin_of(later.url)} asks us to wait {wait_s:,.0f} s, and inspect waits "
                     f"for at most {LONGEST_WAIT_S} s."

@@ -2,7 +2,6 @@
 
 import contextlib
 import hashlib
-import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
@@ -18,6 +17,7 @@ from frontier_server.reads import QueueInfo
 from frontier_server.redis.bloom import BloomFilter
 from frontier_server.redis.script import Script
 from frontier_server.settings import RedisFrontierSettings
+from topology.clock import now
 
 _MOST = 10**14 - 1
 """Larger than any count or time, and exact in Lua, whose numbers are floats."""
@@ -63,7 +63,7 @@ class RedisFrontierStore:
         self, settings: RedisFrontierSettings, clock: Callable[[], float] | None = None
     ) -> None:
         self.script = Script(settings)
-        self.clock = clock or time.time
+        self.clock = clock or now
         self._own_clock = clock
         self._budget = _MOST
         self._passed_on: BloomFilter | None = None

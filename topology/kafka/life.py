@@ -17,6 +17,7 @@ from aiokafka.errors import (
     TopicAuthorizationFailedError,
 )
 
+from topology import clock
 from topology.kafka import admin, envelopes
 from topology.kafka.bus import BYTES, RECORDS, Bus
 from topology.kafka.envelopes import Header, UndecodableError, Unpacker
@@ -54,7 +55,7 @@ class KafkaLife(Life):
         for link in self.posting.links.values():
             link.close()
         components = topology.settings.kafka.only or [node.id for node in topology.nodes]
-        self._seat = Seat(secrets.token_hex(8), time.time(), components, describe(topology))
+        self._seat = Seat(secrets.token_hex(8), clock.now(), components, describe(topology))
         self._presence = Presence(self._seat.worker, joining=True, feeding=self.posting.until_idle)
         self._announced: tuple[Presence | None, float] = None, 0.0
         self._join_by = math.inf

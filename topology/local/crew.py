@@ -9,13 +9,13 @@ import multiprocessing
 import signal
 import socket
 import sys
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import Any
 
+from topology import clock
 from topology.config import EngineSettings
 from topology.graph import Topology
 from topology.local import forking, process
@@ -65,7 +65,7 @@ class Crew:
         self._size = settings.workers
         self._on_kafka = bool(settings.kafka.brokers)
         self._until_idle = False
-        self._began = time.time()
+        self._began = clock.now()
 
     def start(self, until_idle: bool, *, fork: bool = False) -> None:
         self._until_idle = until_idle

@@ -1,7 +1,6 @@
 """Stands in a topology for any bolt, and gives each tuple to the instance of its job."""
 
 import asyncio
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,7 +9,7 @@ from fluxcrawl.service.jobs import Job
 from fluxcrawl.service.pipeline.base import JobBolt, turn_away
 from fluxcrawl.service.pipeline.loans import Loan
 from fluxcrawl.service.pipeline.parts import JobParts
-from topology import Bolt, ManualBolt, Ticket
+from topology import Bolt, ManualBolt, Ticket, clock
 from topology.bolt_tasks import finish, finish_async
 from topology.components import is_async
 from topology.records import Output
@@ -108,10 +107,10 @@ class PerJobBolt(JobBolt):
 
 async def _await_process(slots: asyncio.Semaphore, part: Bolt, record: Any, loan: Loan) -> None:
     try:
-        async with asyncio.timeout(loan.deadline - time.time()), slots:
+        async with asyncio.timeout(loan.deadline - clock.now()), slots:
             if loan.expired:
                 return
             await finish_async(loan, part.process(record))
     except Exception as error:
-        if not loan.expired and time.time() < loan.deadline:
+        if not loan.expired and clock.now() < loan.deadline:
             loan.crash(error)
