@@ -95,6 +95,11 @@ class FrontierStore:
         with self._db.writing() as sql:
             writes.update(sql, urls, self._now())
 
+    def forget(self, urls: Sequence[FrontierUrl]) -> None:
+        """Delete these URLs in whatever state, so that they can be discovered again."""
+        with self._db.writing() as sql:
+            writes.forget(sql, urls)
+
     def set_url_priorities(self, urls: Iterable[tuple[str, str, str, int]]) -> int:
         """Takes (url, key, crawl id, priority), and counts those that are scheduled here.
 

@@ -114,6 +114,22 @@ def _replace(sql: Connection, tally: Tally, known: KnownUrl, now: int) -> None:
         tally.schedule(due)
 
 
+def forget(sql: Connection, urls: Sequence[FrontierUrl]) -> None:
+    by_queue = defaultdict(list)
+    for url in urls:
+        by_queue[url.key, url.crawl_id].append(url_hash(url.url))
+    for (key, crawl_id), hashes in by_queue.items():
+        if tally := queues.find(sql, key, crawl_id):
+            for hashed in hashes:
+                deleted = sql.execute(
+                    "DELETE FROM urls WHERE queue = ? AND hash = ? RETURNING due, leased_until",
+                    (tally.id, hashed),
+                ).fetchall()
+                for due, leased_until in deleted:
+                    _uncount(sql, tally, due, leased_until)
+            tally.save(sql)
+
+
 def _uncount(sql: Connection, tally: Tally, due: int | None, leased_until: int | None) -> None:
     if due is None:
         tally.completed -= 1
