@@ -187,7 +187,7 @@ def test_without_its_extra_a_pdf_passes_and_the_log_says_so_once(monkeypatch, ca
         readings = [read(pdf("a", "b"), content_type="application/pdf") for _ in range(2)]
 
     assert [it.document.text for it in readings] == ["", ""]
-    assert caplog.text.count("pip install 'fluxcrawl[pdf]'") == 1
+    assert caplog.text.count("-m pip install 'pypdfium2") == 1
 
 
 @pytest.mark.parametrize(

@@ -60,7 +60,7 @@ def test_a_missing_extra_or_scorer_is_reported_before_the_crawl(web, out, monkey
     monkeypatch.setattr("fluxcrawl.logs.configure", lambda *_: None)
     monkeypatch.setattr("fluxcrawl.logs.error", print)
     assert main(command) == 2
-    assert "fluxcrawl[search]" in capsys.readouterr().out
+    assert "pip install 'tantivy" in capsys.readouterr().out
     assert not site.hits
 
 

@@ -154,4 +154,4 @@ def test_an_index_that_is_busy_damaged_or_too_new(stored, command):
 
 def test_the_missing_extra_is_named(stored, command, monkeypatch):
     monkeypatch.setattr("crawlkit.extras.find_spec", lambda _: None)
-    assert "fluxcrawl[search]" in command("index", stored.path, expect=2).err
+    assert "pip install 'tantivy" in command("index", stored.path, expect=2).err

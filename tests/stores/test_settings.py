@@ -82,7 +82,7 @@ def test_a_missing_extra_gives_its_install_command():
         f"import sys; sys.modules['pymongo'] = None; sys.argv[1:] = 'check', {str(EXAMPLE)!r}\n"
         "import runpy; runpy.run_module('fluxcrawl', run_name='__main__')"
     )
-    assert (run.returncode, "pip install 'fluxcrawl[mongodb]'" in run.stderr) == (2, True)
+    assert (run.returncode, "pip install 'pymongo" in run.stderr) == (2, True)
 
 
 def test_no_driver_is_imported_until_its_store_is_opened():

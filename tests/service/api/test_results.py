@@ -219,8 +219,8 @@ def test_a_link_downloads_without_a_key_until_it_expires(desk):
 def test_a_missing_extra_gives_the_command_that_installs_it(desk, monkeypatch):
     monkeypatch.setattr(extras, "find_spec", lambda _: None)
     path = f"/jobs/{desk.api.create('https://site.invalid/')}"
-    assert "fluxcrawl[search]" in desk.api.call("GET", f"{path}/search?q=a", 409)["detail"]
-    assert "[parquet]" in desk.api.call("GET", f"{path}/export?format=parquet", 409)["detail"]
+    assert "pip install 'tantivy" in desk.api.call("GET", f"{path}/search?q=a", 409)["detail"]
+    assert "'pyarrow>=" in desk.api.call("GET", f"{path}/export?format=parquet", 409)["detail"]
 
 
 def test_a_client_that_hangs_up_frees_its_download(desk):

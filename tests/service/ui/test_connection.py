@@ -91,4 +91,4 @@ def test_a_rate_limit_an_outage_and_a_missing_extra_are_explained(open_tab, tmp_
         expect(tab.get_by_text("No jobs yet")).to_be_visible()
         expect(outage).to_be_empty()
         job = service.api.create(web.site({"/": page()}).url())
-        visit(tab, f"jobs/{job}/search?q=word", "pip install 'fluxcrawl[search]'")
+        visit(tab, f"jobs/{job}/search?q=word", "pip install 'tantivy")
