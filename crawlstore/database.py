@@ -5,6 +5,12 @@ import errno
 import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any, Literal
+
+from crawlkit.write_ahead_log import WriteAheadLog
+
+LOG_LIMIT_BYTES = 4 * 2**20
+"""About the size at which SQLite would checkpoint by itself."""
 
 
 class StoreError(Exception):
@@ -35,11 +41,45 @@ def require_version(path: Path, found: int, known: int) -> None:
         )
 
 
+class _Writer(sqlite3.Connection):
+    """A connection that checkpoints its log after commits, whichever way they are made."""
+
+    log: WriteAheadLog | None = None
+    _changes_seen = 0
+
+    def execute(self, statement: str, values: Any = (), /) -> sqlite3.Cursor:
+        cursor = super().execute(statement, values)
+        self._after_statement()
+        return cursor
+
+    def executemany(self, statement: str, rows: Any, /) -> sqlite3.Cursor:
+        cursor = super().executemany(statement, rows)
+        self._after_statement()
+        return cursor
+
+    def commit(self) -> None:
+        super().commit()
+        self._after_statement()
+
+    def __exit__(self, *exception: Any) -> Literal[False]:
+        super().__exit__(*exception)
+        self._after_statement()
+        return False
+
+    def _after_statement(self) -> None:
+        if not self.in_transaction and self.total_changes != self._changes_seen and self.log:
+            self._changes_seen = self.total_changes
+            self.log.keep_short()
+
+
 def open_for_writing(path: Path, schema: str, version: int, *, sync: bool) -> sqlite3.Connection:
     """With `sync`, a commit also survives a power cut. Transactions are the caller's to begin."""
     with explained(path):
         path.parent.mkdir(parents=True, exist_ok=True)
-        sql = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
+        sql = sqlite3.connect(
+            path, timeout=60, isolation_level=None, check_same_thread=False, factory=_Writer
+        )
+        sql.log = WriteAheadLog(sql, path, LOG_LIMIT_BYTES)
         found = sql.execute("PRAGMA user_version").fetchone()[0]
         require_version(path, found, version)
         if not found:

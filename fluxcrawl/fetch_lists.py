@@ -84,7 +84,7 @@ def generate(folder: CrawlFolder, store: FrontierStore, choice: Choice, path: Pa
         raise UsageError(f"{path} is a fetch list already. Merge it first, or name another.")
     if path.exists() and not (path.is_dir() and not any(path.iterdir())):
         raise UsageError(f"{path} exists. Name a new folder for the fetch list.")
-    with listed.locked(), FrontierStore(listed.default_frontier) as borrower:
+    with listed.locked(), FrontierStore(listed.default_frontier, sync=True) as borrower:
         borrower.make_list()
         if folder.hosts.exists():
             _copy_database(folder.hosts, listed.hosts)

@@ -21,7 +21,7 @@ log = logging.getLogger("frontier_server")
 @contextlib.contextmanager
 def opened(place: Place) -> Iterator[Store]:
     if isinstance(place, Path):
-        with locked(place), FrontierStore(place) as store:
+        with locked(place), FrontierStore(place, sync=True) as store:
             yield store
         return
     with RedisFrontierStore(place) as shared:

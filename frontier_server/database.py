@@ -6,30 +6,36 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from crawlkit.write_ahead_log import WriteAheadLog
 from frontier_client import FrontierError
 from frontier_server.schema import FORMAT_VERSION, STATEMENTS
 
 FILE_NAME = "frontier.sqlite"
 BUSY_TIMEOUT_S = 120.0
-
-_TUNING = (
-    "PRAGMA synchronous = NORMAL",  # A commit survives any crash of a process, without an fsync.
-    "PRAGMA cache_size = -32768",  # KiB
-    "PRAGMA wal_autocheckpoint = 8192",  # Pages. A checkpoint does fsync, so they are kept rare.
-    "PRAGMA journal_size_limit = 67108864",
-)
+LOG_LIMIT_BYTES = 32 * 2**20
+"""A checkpoint waits for the disk, so they are kept rare."""
 
 
 class Database:
-    def __init__(self, directory: Path) -> None:
+    """A commit survives any crash of a process. With `sync` it also survives a power cut."""
+
+    _log: WriteAheadLog | None = None
+
+    def __init__(self, directory: Path, *, sync: bool = False) -> None:
         self.path = directory / FILE_NAME
+        self._sync = sync
+        self._syncing = False
         with self._explained():
             self._sql = self._open()
 
     @contextlib.contextmanager
-    def writing(self) -> Iterator[sqlite3.Connection]:
+    def writing(self, *, may_be_lost: bool = False) -> Iterator[sqlite3.Connection]:
         """A transaction that holds the write lock from its start. Inner ones join the outer."""
+        if is_outermost := not self.in_transaction:
+            self._set_syncing(self._sync and not may_be_lost)
         yield from self._transaction("BEGIN IMMEDIATE")
+        if is_outermost and self._log:
+            self._log.keep_short()
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
@@ -47,6 +53,19 @@ class Database:
     def close(self) -> None:
         self._sql.close()
 
+    @property
+    def in_transaction(self) -> bool:
+        try:
+            return self._sql.in_transaction
+        except sqlite3.ProgrammingError:  # It is closed, which the next statement reports.
+            return False
+
+    def _set_syncing(self, syncing: bool) -> None:
+        if syncing != self._syncing:
+            with self._explained():
+                self._sql.execute(f"PRAGMA synchronous = {'FULL' if syncing else 'NORMAL'}")
+            self._syncing = syncing
+
     def _transaction(self, begin: str) -> Iterator[sqlite3.Connection]:
         sql = self._sql
         with self._explained():
@@ -61,10 +80,11 @@ class Database:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with contextlib.ExitStack() as on_failure:
             sql = on_failure.enter_context(contextlib.closing(self._connect("mode=rwc")))
+            self._log = WriteAheadLog(sql, self.path, LOG_LIMIT_BYTES)
             if self._version(sql) == 0:
                 self._create(sql)
-            for pragma in _TUNING:
-                sql.execute(pragma)
+            sql.execute("PRAGMA synchronous = NORMAL")
+            sql.execute("PRAGMA cache_size = -32768")  # KiB
             on_failure.pop_all()
         return sql
 

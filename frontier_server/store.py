@@ -21,14 +21,20 @@ class FrontierStore:
     """The operations of `Frontier`, with the same meaning, and those that manage a frontier.
 
     Any number of processes may open one directory. Use a store from one thread at a time.
-    Whatever goes wrong with the file raises `FrontierError`.
+    Whatever goes wrong with the file raises `FrontierError`. With `sync`, a write returns only
+    once it is on disk. Without it, a power cut can undo the latest writes, from the last backwards.
     """
 
     def __init__(
-        self, directory: Path, clock: Callable[[], float] = now, *, read_only: bool = False
+        self,
+        directory: Path,
+        clock: Callable[[], float] = now,
+        *,
+        read_only: bool = False,
+        sync: bool = False,
     ) -> None:
         self.clock = clock
-        self._db = (ReadOnlyDatabase if read_only else Database)(Path(directory))
+        self._db = (ReadOnlyDatabase if read_only else Database)(Path(directory), sync=sync)
         self._budget = UNLIMITED
         with self._db.reading() as sql:
             self.is_list = loans.is_list(sql)
@@ -68,7 +74,7 @@ class FrontierStore:
         with self._db.reading() as sql:  # Polling must not get in the way of writers.
             if not handout.has_work(sql, request, self._now()):
                 return []
-        with self._db.writing() as sql:
+        with self._db.writing(may_be_lost=True) as sql:  # A lost lease only frees its URL.
             now = self._now()
             return handout.lease(
                 sql,

@@ -34,7 +34,7 @@ def own_frontier(folder: CrawlFolder, *, dry_run: bool = False) -> Iterator[Fron
         if not dry_run:
             stack.enter_context(folder.locked())
             stack.enter_context(locked(directory))
-        yield stack.enter_context(FrontierStore(directory, read_only=dry_run))
+        yield stack.enter_context(FrontierStore(directory, read_only=dry_run, sync=True))
 
 
 def counted(count: int, noun: str = "URL") -> str:
