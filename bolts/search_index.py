@@ -95,11 +95,15 @@ class SearchIndexBolt(ManualBolt):
             await asyncio.sleep(0.25)
 
     def _open(self) -> None:
+        from crawlstore.search.building import build
         from crawlstore.search.indexer import Indexer
 
         context, folder = self.context, self.settings.storage.folder
         scorers = self._scorers(context.config, context.folders, context.load_class)
         layout = self._layout(scorers)
+        if (before := read_layout(folder)) and before.format < layout.format:
+            log.info("Building the search index anew, since it has an earlier format.")
+            build(folder, layout, scorers)
         self._indexer = Indexer(folder, layout, scorers, whole=False)
         self._opened.callback(self._indexer.close)
         publish(folder, layout)
@@ -134,7 +138,7 @@ class SearchIndexBolt(ManualBolt):
     def _layout(self, scorers: Sequence[Scorer]) -> Layout:
         folder = self.settings.storage.folder
         before, layout = read_layout(folder), plan(folder, self.settings.search, scorers)
-        if before and before.shape != layout.shape:
+        if before and (before.shards, set(before.weights)) != (layout.shards, set(layout.weights)):
             raise StoreError(
                 f"{folder.index} has other shards or fields than these settings ask for. "
                 "Run `fluxcrawl index` with them first."

@@ -84,12 +84,15 @@ class IndexMapping:
         values = dict(self._mapped(metadata))
         values[settings.url_field] = [url]
         values[settings.text_field] = [text if settings.max_text < 0 else text[: settings.max_text]]
+        if url != document.url and settings.url_field:
+            values[f"page_{settings.url_field}"] = [document.url]
         fields: dict[str, str | list[str]] = {}
         for name, given in values.items():
             kept = [it for it in given if it.strip()] if settings.skip_empty else given
             if name and kept:
                 fields[name] = kept[0] if len(kept) == 1 else kept
-        return IndexEntry(self.id_of(url, metadata), fields)
+        # By its own URL, or pages that name one canonical URL would overwrite each other.
+        return IndexEntry(self.id_of(document.url, metadata), fields)
 
     def _admits(self, metadata: Metadata) -> bool:
         if first(metadata, "robots.noindex").lower() == "true":

@@ -65,6 +65,16 @@ class DuplicateIndex:
             (repeated,) = sql.execute("SELECT url FROM pages WHERE id = ?", [original]).fetchone()
             return Repeat(kind, repeated)
 
+    def original(self, url: str, crawl_id: str = "") -> str:
+        """Where following what `url` repeats ends, which may be `url`; empty if it is unknown."""
+        columns = "SELECT url, repeats FROM pages WHERE"
+        with explained(self._path):
+            found = self._sql.execute(f"{columns} crawl_id = ? AND url = ?", (crawl_id, url))
+            original, repeats = found.fetchone() or ("", None)
+            while repeats is not None:
+                original, repeats = self._sql.execute(f"{columns} id = ?", [repeats]).fetchone()
+        return str(original)
+
     def forget(self, url: str, crawl_id: str = "") -> None:
         """`url` holds no page any more, so a page that moved from there does not repeat it."""
         sql = self._sql

@@ -12,7 +12,7 @@ from crawlstore.processing.links import Links
 from crawlstore.processing.runs import process_folder
 from crawlstore.processing.stored import document_of, settled
 from crawlstore.search.indexer import Indexer, Outcome
-from crawlstore.search.layout import plan, publish, read_layout
+from crawlstore.search.layout import Layout, plan, publish, read_layout
 from crawlstore.search.scorers import STOCK_SCORERS, Scorer
 from crawlstore.search.settings import SearchSettings
 from crawlstore.search.shards import ShardWriter, locked, page_id
@@ -34,18 +34,22 @@ def update_index(
 ) -> Indexed:
     """Only what has changed is written. It may be stopped at any moment, and searched meanwhile."""
     scorers = [cls() for cls in STOCK_SCORERS.values()] if scorers is None else scorers
-    outcomes: Counter[Outcome] = Counter()
     with locked(folder):
-        layout = plan(folder, settings or SearchSettings(), scorers)
-        process_folder(folder, [Links()])
-        with contextlib.closing(Indexer(folder, layout, scorers, whole=True)) as indexer:
-            for outcome in _judge_all(folder, indexer):
-                outcomes[outcome] += 1
-                if indexer.shards.uncommitted >= COMMIT_PAGES:
-                    indexer.shards.commit()
-            indexer.shards.commit()
-            pages = len(indexer.shards)
-        publish(folder, layout)
+        return build(folder, plan(folder, settings or SearchSettings(), scorers), scorers)
+
+
+def build(folder: CrawlFolder, layout: Layout, scorers: Sequence[Scorer]) -> Indexed:
+    """As `update_index`, for a caller that has `locked` the index."""
+    outcomes: Counter[Outcome] = Counter()
+    process_folder(folder, [Links()])
+    with contextlib.closing(Indexer(folder, layout, scorers, whole=True)) as indexer:
+        for outcome in _judge_all(folder, indexer):
+            outcomes[outcome] += 1
+            if indexer.shards.uncommitted >= COMMIT_PAGES:
+                indexer.shards.commit()
+        indexer.shards.commit()
+        pages = len(indexer.shards)
+    publish(folder, layout)
     return Indexed(pages, indexer.removed, outcomes)
 
 
@@ -67,7 +71,7 @@ def remove_blacklisted(folder: CrawlFolder) -> int:
 
 
 def _judge_all(folder: CrawlFolder, indexer: Indexer) -> Iterator[Outcome]:
-    """A page that repeats another comes last: it is left out only if the other got in."""
+    """A page that repeats another comes last, so that it finds the other's group."""
     for document in _documents(folder) if indexer.blacklist.has_entries() else ():
         indexer.blacklist.judge(document)  # A copy may come before the page that is listed.
     repeats = False

@@ -36,7 +36,6 @@ class Outcome(enum.StrEnum):
     GONE = "not a page"
     NOINDEX = "noindex"
     BLACKLISTED = "blacklisted"
-    DUPLICATE = "duplicate"
     NO_TEXT = "no text"
 
 
@@ -49,7 +48,7 @@ class Indexer:
         """With `whole`, it will be shown every page of the folder."""
         self._scorers = scorers
         self.removed = 0
-        # Not the crawl's own: there a page may repeat one that cannot be in the index.
+        # Not the crawl's own: that one compares pages whatever their titles.
         repeats = folder.index / duplicates.FILE_NAME
         with explained(repeats):
             for stale in sorted(folder.index.glob(f"{repeats.name}*")) if whole else ():
@@ -74,24 +73,17 @@ class Indexer:
 
     def add(self, document: Document) -> Outcome:
         crawl_id, digest = crawl_of(document.metadata), text_digest(document)
-        if refusal := self._refusal(document, crawl_id, digest):
+        if refusal := self._refusal(document, digest):
             return self.remove(document.url, crawl_id, refusal)
-        exact, near = self._fingerprints(document, crawl_id)
-        if self._repeats.mark(document.url, exact.hex(), near, crawl_id).kind:
-            return self.remove(document.url, crawl_id, Outcome.DUPLICATE)
-        return self._write(document, crawl_id, digest, exact + near)
+        return self._write(document, crawl_id, digest)
 
     def remove(self, url: str, crawl_id: str, why: Outcome = Outcome.GONE) -> Outcome:
-        if self._holds(url, crawl_id):
-            self.shards.delete(page_id(url, crawl_id))
-            self._repeats.forget(url, crawl_id)  # A copy may take its place.
+        if self.shards.stamp_of(page := page_id(url, crawl_id)) is not None:
+            self.shards.delete(page)
             self.removed += 1
         return why
 
-    def _holds(self, url: str, crawl_id: str) -> bool:
-        return self.shards.stamp_of(page_id(url, crawl_id)) is not None
-
-    def _refusal(self, document: Document, crawl_id: str, digest: str) -> Outcome | None:
+    def _refusal(self, document: Document, digest: str) -> Outcome | None:
         if verdict := self.blacklist.judge(document):
             if verdict == LISTED and digest:
                 self.shards.delete_copies(digest)
@@ -100,8 +92,6 @@ class Indexer:
             return Outcome.NOINDEX
         if not (digest or document.title):
             return Outcome.NO_TEXT
-        if (original := self.original_of(document)) and self._holds(original, crawl_id):
-            return Outcome.DUPLICATE
         return None
 
     def _fingerprints(self, document: Document, crawl_id: str) -> tuple[bytes, bytes]:
@@ -111,13 +101,36 @@ class Indexer:
         kept = self.shards.stored_bytes(page_id(document.url, crawl_id), schema.FINGERPRINT)
         return exact, kept.removeprefix(exact) if kept.startswith(exact) else fingerprint(text)
 
-    def _write(self, document: Document, crawl_id: str, digest: str, prints: bytes) -> Outcome:
-        url, page = document.url, page_id(document.url, crawl_id)
+    def _group(
+        self, document: Document, crawl_id: str, exact: bytes, near: bytes
+    ) -> tuple[int, bool]:
+        """A number that the page shares with its duplicates, and whether it is their original.
+
+        Pages with different titles are never duplicates: a long menu makes any two texts alike,
+        and some sites name their home page as the canonical URL of all.
+        """
+        same_title = f"{crawl_id} {_number(document.title)}"
+        claimed = self.original_of(document)
+        original = claimed and self._repeats.original(claimed, same_title)
+        if not original:
+            self._repeats.mark(document.url, exact.hex(), near, same_title)
+            original = self._repeats.original(document.url, same_title)
+        return _number([same_title, original]), original == document.url
+
+    def _standing(self, url: str, crawl_id: str) -> Standing:
+        """The links to a page with a canonical URL count for that URL alone."""
+        if self._links.page_for(url, crawl_id) != url:
+            return Standing({}, None)
         rank = self._ranks.of(url, crawl_id)
         anchors = self._links.anchors(url, crawl_id, MAX_ANCHORS)
-        scored = score(self._scorers, document, Standing(anchors, rank.relative if rank else None))
-        contents = msgspec.msgpack.encode([scored, document.language, digest, prints])
-        stamp = int.from_bytes(hashlib.blake2b(contents, digest_size=7).digest())
+        return Standing(anchors, rank.relative if rank else None)
+
+    def _write(self, document: Document, crawl_id: str, digest: str) -> Outcome:
+        url, page = document.url, page_id(document.url, crawl_id)
+        exact, near = self._fingerprints(document, crawl_id)
+        group, is_original = self._group(document, crawl_id, exact, near)
+        scored = score(self._scorers, document, self._standing(url, crawl_id))
+        stamp = _number([scored, document.language, digest, exact, group, is_original])
         if self.shards.stamp_of(page) == stamp:
             return Outcome.UNCHANGED
         language = document.language or language_of(document.main_text or document.text)
@@ -128,11 +141,18 @@ class Indexer:
             schema.HOST: _hosts(url),
             schema.LANGUAGE: primary_language(language),
             schema.TEXT_DIGEST: digest,
-            schema.FINGERPRINT: prints,
+            schema.FINGERPRINT: exact + near,
+            schema.GROUP: group,
+            schema.IS_ORIGINAL: is_original,
             schema.BOOST: schema.stored_boost(scored.boost),
         }
         self.shards.put(page, stamp, scored.fields | ours)
         return Outcome.WRITTEN
+
+
+def _number(value: object) -> int:
+    """A hash that fits one of tantivy's numbers."""
+    return int.from_bytes(hashlib.blake2b(msgspec.msgpack.encode(value), digest_size=7).digest())
 
 
 def _hosts(url: str) -> list[str]:

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,7 +14,7 @@ from crawlstore.folder import CrawlFolder
 from crawlstore.search.scorers import Scorer
 from crawlstore.search.settings import SearchSettings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _MANIFEST = "index.json"
 
 
@@ -28,6 +29,11 @@ class Layout(msgspec.Struct, frozen=True):
         """The same for all layouts that can use the same files."""
         shape = msgspec.json.encode([self.format, self.shards, sorted(self.weights)])
         return f"shards-{hashlib.sha256(shape).hexdigest()[:12]}"
+
+    @property
+    def has_groups(self) -> bool:
+        """Format 1 left duplicates out, so it has nothing to fold."""
+        return self.format > 1
 
     def shard_paths(self, folder: CrawlFolder) -> list[Path]:
         return [folder.index / self.shape / str(number) for number in range(self.shards)]
@@ -68,6 +74,8 @@ def publish(folder: CrawlFolder, layout: Layout) -> None:
 
 
 def damaged(folder: CrawlFolder, cause: object) -> StoreError:
+    if re.search("Permission ?Denied|Read-only file system", str(cause), re.IGNORECASE):
+        return StoreError(f"cannot use {folder.index}: {str(cause).rstrip('.')}. Check its rights.")
     return StoreError(
         f"cannot use {folder.index}: {str(cause).rstrip('.')}. Unless the disk is full, "
         "delete that folder, and `fluxcrawl index` builds it anew."

@@ -1,8 +1,12 @@
 """How pages are kept in tantivy, and how text becomes words."""
 
 import contextlib
+import os
+import shutil
+import tempfile
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from pathlib import Path
 
 import tantivy
 from tantivy import Filter, Tokenizer
@@ -14,6 +18,7 @@ from crawlstore.search.settings import TEXT
 # Our own fields start with a capital, which those of scorers cannot.
 ID, URL, TITLE, CRAWL_ID, HOST, LANGUAGE = "Id", "Url", "Title", "CrawlId", "Host", "Language"
 TEXT_DIGEST, FINGERPRINT, STAMP, BOOST = "TextDigest", "Fingerprint", "Stamp", "Boost"
+GROUP, IS_ORIGINAL = "Group", "IsOriginal"
 MIN_BOOST, MAX_BOOST = 0.1, 10.0
 
 # Scripts without spaces give a word for each character, and are searched as phrases. Korean has
@@ -54,12 +59,42 @@ def open_shards(folder: CrawlFolder, layout: Layout, *, create: bool) -> list[ta
         for path in layout.shard_paths(folder):
             if create:
                 path.mkdir(parents=True, exist_ok=True)
-                shards.append(tantivy.Index(_schema(layout.weights), str(path)))
+                shard = tantivy.Index(_schema(layout), str(path))
+                shard.config_reader("manual")
             else:
-                shards.append(tantivy.Index.open(str(path)))
-            shards[-1].config_reader("manual")
-            shards[-1].register_tokenizer("words", _ANALYZER)
+                shard = _open(path) if _can_lock(path) else _open_read_only(path)
+            shard.register_tokenizer("words", _ANALYZER)
+            shards.append(shard)
     return shards
+
+
+def _open(path: Path) -> tantivy.Index:
+    shard = tantivy.Index.open(str(path))
+    shard.config_reader("manual")
+    return shard
+
+
+def _can_lock(path: Path) -> bool:
+    """Even to read a shard, tantivy opens a lock file in it for writing."""
+    lock = path / ".tantivy-meta.lock"
+    return os.access(lock if lock.exists() else path, os.W_OK)
+
+
+def _open_read_only(path: Path) -> tantivy.Index:
+    """Through a temporary folder of links. An open shard has mapped its files, and needs none."""
+    meta = path / "meta.json"
+    while True:
+        with tempfile.TemporaryDirectory() as name:
+            copied = Path(shutil.copyfile(meta, Path(name, meta.name)))
+            for file in path.absolute().iterdir():
+                if file.name != meta.name and not file.name.startswith("."):
+                    Path(name, file.name).symlink_to(file)
+            try:
+                return _open(Path(name))
+            except ValueError:
+                # Without the lock, a writer may have merged segments away meanwhile.
+                if copied.read_bytes() == meta.read_bytes():
+                    raise
 
 
 @contextlib.contextmanager
@@ -71,9 +106,9 @@ def explained(folder: CrawlFolder) -> Iterator[None]:
         raise damaged(folder, error) from error
 
 
-def _schema(fields: Iterable[str]) -> tantivy.Schema:
+def _schema(layout: Layout) -> tantivy.Schema:
     builder = tantivy.SchemaBuilder()
-    for name in sorted(fields):
+    for name in sorted(layout.weights):
         builder.add_text_field(name, stored=name == TEXT, tokenizer_name="words")
     for name in (ID, URL, CRAWL_ID, HOST, LANGUAGE, TEXT_DIGEST):
         stored = name in (URL, CRAWL_ID, LANGUAGE)
@@ -82,4 +117,7 @@ def _schema(fields: Iterable[str]) -> tantivy.Schema:
     builder.add_bytes_field(FINGERPRINT, stored=True)
     builder.add_unsigned_field(STAMP, fast=True)
     builder.add_float_field(BOOST, fast=True)
+    if layout.has_groups:
+        builder.add_unsigned_field(GROUP, fast=True)
+        builder.add_boolean_field(IS_ORIGINAL, fast=True)
     return builder.build()

@@ -10,8 +10,6 @@ from crawlstore.search import schema
 from crawlstore.search.scorers import Scorer, Standing
 from crawlstore.search.settings import TEXT
 
-MAX_FIELD_CHARACTERS = 1_000_000
-
 
 class Scored(NamedTuple):
     fields: dict[str, list[str]]
@@ -36,9 +34,4 @@ def score(scorers: Sequence[Scorer], document: Document, standing: Standing) -> 
 
 
 def _texts(value: str | list[str]) -> list[str]:
-    texts, room = [], MAX_FIELD_CHARACTERS
-    for text in [value] if isinstance(value, str) else value:
-        texts.append(schema.normal(text[:room])[:room])
-        if not (room := room - len(texts[-1])):
-            break
-    return texts
+    return [schema.normal(text) for text in ([value] if isinstance(value, str) else value)]

@@ -8,12 +8,14 @@ import tantivy
 from crawlstore.database import StoreError
 from crawlstore.folder import CrawlFolder
 from crawlstore.search import schema
+from crawlstore.search.folding import Match, folded
 from crawlstore.search.layout import read_layout
 from crawlstore.search.queries import ShardQuery
 from crawlstore.search.settings import TEXT
 from crawlstore.search.syntax import QueryError, parse
 
 MAX_RESULTS = 10_000
+MAX_SIMILAR = 10
 SNIPPET_BYTES = 200
 
 
@@ -30,10 +32,14 @@ class Hit(msgspec.Struct, frozen=True):
     """Where the query's words start and end in `snippet`, in characters."""
     language: str
     crawl_id: str
+    similar: list[str] = []
+    """The first URLs of the matching duplicates that are folded into this result."""
+    similar_count: int = 0
 
 
 class Results(NamedTuple):
     total: int
+    """Results, in which pages that are folded together count once."""
     hits: list[Hit]
 
 
@@ -44,6 +50,7 @@ def search(
     limit: int = 10,
     offset: int = 0,
     crawl_id: str | None = None,
+    fold: bool = True,
 ) -> Results:
     """The best matches first. Raises `QueryError`, or a `StoreError` such as `NoIndexError`."""
     if limit < 1 or offset < 0 or limit + offset > MAX_RESULTS:
@@ -62,19 +69,31 @@ def search(
     crawl_id = crawl_id and crawl_id.encode(errors="replace").decode()
     queries = [builder.matching(parsed, crawl_id) for builder in builders]
 
-    total, found, hits = 0, [], []
+    fold = fold and layout.has_groups
+    # A result's duplicates may stand anywhere behind it.
+    wanted = MAX_RESULTS if fold else limit + offset
+    total, matches, hits = 0, [], []
     with schema.explained(folder):
         for number, searcher in enumerate(searchers):
-            result = searcher.search(queries[number], limit + offset, weight_by_field=schema.BOOST)
+            result = searcher.search(queries[number], wanted, weight_by_field=schema.BOOST)
             total += result.count  # type: ignore[attr-defined]
-            found += [(score, number, address) for score, address in result.hits]
-        found.sort(key=lambda it: -it[0])
-        for score, number, address in found[offset : offset + limit]:
+            matches += [Match(score, number, address) for score, address in result.hits]
+        matches = sorted(matches, key=lambda match: -match.score)[:wanted]
+        groups = folded(matches, searchers) if fold else [[match] for match in matches]
+        total -= len(matches) - len(groups)
+        for group in groups[offset : offset + limit]:
+            (_, number, address), *others = group
             searcher, marked = searchers[number], builders[number].highlighting(parsed)
             snippets = tantivy.SnippetGenerator.create(
                 searcher, marked, shards[number].schema, TEXT
             )
-            hits.append(_hit(searcher.doc(address), score * schema.MIN_BOOST, snippets))
+            score = max(match.score for match in group) * schema.MIN_BOOST
+            similar = [
+                searchers[other.shard].doc(other.address)[schema.URL][0]
+                for other in others[:MAX_SIMILAR]
+            ]
+            hit = _hit(searcher.doc(address), score, snippets)
+            hits.append(msgspec.structs.replace(hit, similar=similar, similar_count=len(others)))
     if not total and parsed.unknown_fields:
         raise QueryError(
             f"nothing matches, and there is no field {parsed.unknown_fields[0]!r}. "

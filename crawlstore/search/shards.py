@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import tantivy
@@ -37,11 +38,18 @@ def page_id(url: str, crawl_id: str) -> str:
     return hashlib.blake2b(f"{url} {crawl_id}".encode(), digest_size=16).hexdigest()
 
 
+def _share(shard: Path) -> None:
+    """tantivy writes this file for its owner alone, so no other user could search."""
+    with contextlib.suppress(PermissionError):
+        (shard / "meta.json").chmod(shard.stat().st_mode & 0o666)
+
+
 class ShardWriter:
     """Open it only while the index is `locked`."""
 
     def __init__(self, folder: CrawlFolder, layout: Layout) -> None:
         self._folder = folder
+        self._paths = layout.shard_paths(folder)
         self._shards = schema.open_shards(folder, layout, create=True)
         heap = max(_HEAP_BYTES // layout.shards, _SHARD_HEAP_BYTES)
         with schema.explained(folder):
@@ -93,6 +101,7 @@ class ShardWriter:
         with schema.explained(self._folder):
             for number in self._changed:
                 self._writers[number].commit()
+                _share(self._paths[number])
                 self._shards[number].reload()
                 self._searchers[number] = self._shards[number].searcher()
         self._changed.clear()
@@ -101,8 +110,9 @@ class ShardWriter:
     def close(self) -> None:
         """What was not committed is dropped."""
         with schema.explained(self._folder):
-            for writer in self._writers:
+            for writer, path in zip(self._writers, self._paths, strict=True):
                 writer.wait_merging_threads()
+                _share(path)
 
     def _find(self, page: str) -> tuple[tantivy.Searcher, list[tantivy.DocAddress]]:
         number = self._number(page)

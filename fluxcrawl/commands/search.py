@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from crawlstore.search.searching import Hit
 
 _BOLD, _PLAIN = "\x1b[1m", "\x1b[0m"
+_SIMILAR_SHOWN = 3
 
 
 def register(commands: options.Commands) -> None:
@@ -33,6 +34,7 @@ def register(commands: options.Commands) -> None:
     add("--limit", type=options.at_least(1), default=10, metavar="N", help="results (default: 10)")
     add("--offset", type=options.at_least(0), default=0, metavar="N", help="skip the first N")
     add("--crawl-id", metavar="ID", help="only this crawl's pages")
+    add("--unfold", action="store_true", help="list duplicates as results of their own")
     add("--json", action="store_true", help="print one JSON object for each result")
     _allow_exclusions(parser)
 
@@ -60,7 +62,12 @@ def run(args: argparse.Namespace) -> None:
     folder, query = results.open_folder(args.directory), " ".join(args.words)
     try:
         total, hits = search(
-            folder, query, limit=args.limit, offset=args.offset, crawl_id=args.crawl_id
+            folder,
+            query,
+            limit=args.limit,
+            offset=args.offset,
+            crawl_id=args.crawl_id,
+            fold=not args.unfold,
         )
     except (QueryError, NoIndexError) as error:
         raise UsageError(str(error)) from None
@@ -71,10 +78,17 @@ def run(args: argparse.Namespace) -> None:
     styled = sys.stdout.isatty() and os.environ.get("TERM") != "dumb" and not os.getenv("NO_COLOR")
     for place, hit in enumerate(hits, args.offset + 1):
         lines = _one_line(hit.title) or "(no title)", _one_line(hit.url), _snippet(hit, styled)
-        print(f"{place:>2}. " + "\n    ".join(filter(None, lines)), end="\n\n")
+        print(f"{place:>2}. " + "\n    ".join(filter(None, [*lines, *_similar(hit)])), end="\n\n")
     sys.stdout.flush()
     shown = f"Results {args.offset + 1:,} to {args.offset + len(hits):,}" if hits else "No results"
     logs.say(f"{shown} of {total:,}." if total else "No page matches.")
+
+
+def _similar(hit: "Hit") -> list[str]:
+    lines = [f"Similar: {_one_line(url)}" for url in hit.similar[:_SIMILAR_SHOWN]]
+    if more := hit.similar_count - len(lines):
+        lines.append(f"and {more:,} more, which --unfold lists")
+    return lines
 
 
 def _snippet(hit: "Hit", styled: bool) -> str:

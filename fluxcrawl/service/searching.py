@@ -50,7 +50,7 @@ class Searcher:
         self._coordinator = coordinator
         self._indexes: OrderedDict[str, _Index] = OrderedDict()
 
-    async def search(self, job: Job, query: str, limit: int, offset: int) -> Found:
+    async def search(self, job: Job, query: str, limit: int, offset: int, fold: bool) -> Found:
         require("tantivy", "search", "searching")
         folder = await self._coordinator.results(job)
         try:
@@ -60,7 +60,9 @@ class Searcher:
             indexing = True
         else:
             indexing = False
-        found = await self._coordinator.short_errands.run(_search, folder, query, limit, offset)
+        found = await self._coordinator.short_errands.run(
+            _search, folder, query, limit, offset, fold
+        )
         return Found(*found, indexing)
 
     async def _catch_up(self, job: Job) -> None:
@@ -113,13 +115,14 @@ def _update_index(folder: CrawlFolder, config: dict[str, Any], folders: Sequence
 
 
 def _search(
-    folder: CrawlFolder, query: str, limit: int, offset: int
+    folder: CrawlFolder, query: str, limit: int, offset: int, fold: bool
 ) -> tuple[int, list[dict[str, Any]]]:
     from crawlstore.search.searching import MAX_RESULTS, NoIndexError, search
     from crawlstore.search.syntax import QueryError
 
     try:
-        total, hits = search(folder, query, limit=min(limit, MAX_RESULTS - offset), offset=offset)
+        limit = min(limit, MAX_RESULTS - offset)
+        total, hits = search(folder, query, limit=limit, offset=offset, fold=fold)
     except NoIndexError:
         return 0, []
     except QueryError as error:

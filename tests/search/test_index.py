@@ -10,10 +10,6 @@ from tests.search.conftest import at
 NOINDEX = {"robots.noindex": ["true"]}
 
 
-def essay(subject):
-    return " ".join(f"{subject} fact{number}" for number in range(150))
-
-
 def test_an_update_writes_only_what_changed(stored, command, found):
     for name in "kept", "edited", "gone", "moved", "hidden", "unwell":
         stored.page(name, f"fruit {name} apple")
@@ -28,25 +24,6 @@ def test_an_update_writes_only_what_changed(stored, command, found):
     assert "3 (1 written, 2 unchanged, 3 removed)" in command("index", stored.path).err
     assert sorted(found("apple")) == ["kept", "unwell"]
     assert found("pear") == ["edited"]
-
-
-def test_one_of_each_set_of_duplicates_is_kept(stored, command, found):
-    stored.page("a", essay("apple"))
-    stored.page("a-copy", essay("apple"))
-    stored.page("a-near", essay("apple") + " and a footer")
-    stored.page("b", essay("pear"), metadata=NOINDEX)
-    stored.page("b-copy", essay("pear"), duplicate="exact", duplicate_of=at("b"))
-    stored.page("c", essay("plum"), canonical="c-canonical")
-    stored.page("c-canonical", essay("plum"), duplicate="exact", duplicate_of=at("c"))
-    stored.page("d", "marked quince", duplicate="near", duplicate_of=at("d-original"))
-    stored.page("d-original", "quince")
-    command("index", stored.path)
-    assert sorted(found("host:example.com")) == ["a", "b-copy", "c-canonical", "d-original"]
-    assert "0 written, 4 unchanged, 0 removed" in command("index", stored.path).err
-
-    stored.failure("a")
-    command("index", stored.path)
-    assert found("apple") == ["a-copy"]
 
 
 def test_anchors_follow_redirects_and_ranks_break_ties(stored, command, found):

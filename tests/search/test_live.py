@@ -113,7 +113,7 @@ async def test_the_indexer_acks_what_can_be_searched(stored):
 
     original, copy = (Document(at(name), text="apple pie") for name in "ab")
     assert await after(original, original, copy) == [at("a")]
-    assert await after(CrawlUrl(at("a"))) == []
+    assert await after(CrawlUrl(at("a"))) == [at("b")]
     assert await after(copy) == [at("b")]
     with closing(BlacklistFile(stored.folder.blacklist)) as blacklist:
         blacklist.add([at("a")], None)

@@ -51,10 +51,8 @@ def test_pages_that_are_not_indexed():
 )
 def test_a_canonical_url_counts_within_its_domain(canonical, indexed):
     found = entry({"canonical": [canonical]})
-    assert (found.id, found.fields["url"]) == (
-        hashlib.sha256(indexed.encode()).hexdigest(),
-        indexed,
-    )
+    assert (found.fields["url"], found.fields.get("page_url", URL)) == (indexed, URL)
+    assert found.id == hashlib.sha256(URL.encode()).hexdigest()  # It overwrites no other page.
 
 
 def test_metadata_can_give_the_id():

@@ -88,10 +88,14 @@ class Hit(BaseModel):
     highlights: list[tuple[int, int]] = Field(
         description="Where the query's words start and end in `snippet`, in code points."
     )
+    similar: list[str] = Field(description="The first URLs of the duplicates that are folded in.")
+    similar_count: int = Field(description="How many are folded in. `unfold` lists them all.")
 
 
 class Hits(Page[Hit]):
-    total: int = Field(description=f"How many match. The best {MAX_HITS:,} can be listed.")
+    total: int = Field(
+        description=f"How many results there are. The best {MAX_HITS:,} can be listed."
+    )
     indexing: bool = Field(description="Some pages are not yet indexed. Ask again for all matches.")
 
 
@@ -171,10 +175,12 @@ async def search_pages(
     ],
     limit: Limit = 10,
     cursor: Cursor = "",
+    unfold: Annotated[bool, Query(description="List duplicates as results of their own.")] = False,
 ) -> Hits:
     """The best matches first. It waits for new pages to be indexed, but only for 10 s."""
     start = min(place_of(cursor, Offset, 0), MAX_HITS - 1)
-    total, hits, indexing = await request.app.state.searcher.search(job, q, limit, start)
+    searcher = request.app.state.searcher
+    total, hits, indexing = await searcher.search(job, q, limit, start, not unfold)
     more = start + limit if start + limit < min(total, MAX_HITS) else None
     return Hits(items=hits, next=cursor_for(more), total=total, indexing=indexing)
 

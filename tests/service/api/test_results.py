@@ -131,6 +131,16 @@ def test_search_follows_the_job(crawled, client, web):
     assert len(search(client, job_id, q="zebra")) == 1
 
 
+def test_search_folds_duplicates_unless_asked_not_to(client, web):
+    twin = page(title="Zebra", body="zebra")
+    site = web.site({"/": page("/a", "/b"), "/a": twin, "/b": twin})
+    client.wait_for(job_id := client.create(site.url()))
+
+    [hit] = search(client, job_id, q="zebra")
+    assert (hit["url"], hit["similar"]) == (site.url("/a"), [site.url("/b")])
+    assert len(search(client, job_id, q="zebra", unfold=True, limit=1)) == 2
+
+
 def store(desk, job_id, visits):
     folder = desk.coordinator.folder.job(job_id)
     with contextlib.closing(PageWriter(folder.page_file("store", 0))) as writer:

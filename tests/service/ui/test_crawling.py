@@ -20,9 +20,9 @@ pytestmark = ONE_BROWSER
 def test_sign_in_crawl_watch_search_and_download(tab, client, web):
     site = web.site(
         {
-            "/": page("/otters", "/voles", "/gone", title="Front"),
+            "/": page("/otters", "/otters2", "/gone", title="Front"),
             "/otters": page(title="Otters", body="Some 🦦🦦 otters float on rivers."),
-            "/voles": page(title="Voles", body="Voles dig."),
+            "/otters2": page(title="Otters", body="Some 🦦🦦 otters float on rivers!"),
         }
     )
     sign_in(tab, client.key)
@@ -53,6 +53,8 @@ def test_sign_in_crawl_watch_search_and_download(tab, client, web):
     expect(tab.locator(".hits .name")).to_have_text(["Otters"])
     tab.reload()  # The URL holds the place, and the tab the key.
     expect(tab.locator(".hits mark")).to_have_text(["rivers"])
+    link(tab, "Show 1 similar page").click()
+    expect(tab.locator(".hits .name")).to_have_text(["Otters", "Otters"])
 
     link(tab, "Downloads").click()
     with tab.expect_download() as started:
@@ -64,7 +66,7 @@ def test_sign_in_crawl_watch_search_and_download(tab, client, web):
         (site.url(), "FETCHED", "Front"),
         (site.url("/gone"), "ERROR", ""),
         (site.url("/otters"), "FETCHED", "Otters"),
-        (site.url("/voles"), "FETCHED", "Voles"),
+        (site.url("/otters2"), "FETCHED", "Otters"),
     ]
     assert not [url for url in [*tab.calls, started.value.url] if client.key in url]
     assert tab.evaluate("localStorage.length + document.cookie.length") == 0

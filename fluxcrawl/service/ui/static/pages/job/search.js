@@ -7,7 +7,7 @@ import { card, pager } from "../../parts/layout.js";
 import { live } from "../../parts/live.js";
 import { callout, empty, prose } from "../../parts/notices.js";
 import { crawledLink } from "../../parts/values.js";
-import { go } from "../../places.js";
+import { go, href } from "../../places.js";
 import { OFTEN_MS } from "../../polling.js";
 import { storyLink } from "./story.js";
 
@@ -16,7 +16,7 @@ const INDEXING = "Pages are still being indexed. More matches will show here by 
 const SYNTAX =
   'A page must have all the words. Also: `"a phrase"`, `one OR other`, `-unwanted`, `title:word`.';
 
-export function searchTab({ job, at, query: { q, cursor }, signal }) {
+export function searchTab({ job, at, query: { q, cursor, unfold }, signal }) {
   const words = h("input", {
     id: "words",
     type: "search",
@@ -28,18 +28,25 @@ export function searchTab({ job, at, query: { q, cursor }, signal }) {
     event.preventDefault();
     go(["jobs", job.id, "search"], { q: words.value.trim() });
   };
-  const hit = ({ url, title, snippet, highlights }) =>
+  const folded = (count) =>
+    h(
+      "a",
+      { href: href(["jobs", job.id, "search"], { q, unfold: true }) },
+      `Show ${plural(count, "similar page")}`,
+    );
+  const hit = ({ url, title, snippet, highlights, similar_count }) =>
     h(
       "li",
       { "data-key": url },
       storyLink(job, url, title),
       h("span.sub", crawledLink(url)),
       h("p", highlighted(snippet, highlights)),
+      similar_count > 0 && h("span.sub", folded(similar_count)),
     );
   let isBehind = false;
   const pause = () => (isBehind ? OFTEN_MS : Infinity);
   const draw = async () => {
-    const { items, next, total, indexing } = await get(`${at}/search`, { q, cursor }, signal);
+    const { items, next, total, indexing } = await get(`${at}/search`, { q, cursor, unfold }, signal);
     isBehind = indexing;
     const note = indexing && h("div.padded", { role: "status" }, callout("warn", INDEXING));
     if (!total && indexing) return note;
