@@ -15,10 +15,8 @@ crawl: .venv/.runtime
 	@if [ -n "$$URL" ]; then $(BIN)/fluxcrawl crawl --out "$$OUT" $(ARGS) -- "$$URL"; \
 	else $(BIN)/python scripts/sample_crawl.py "$$OUT/sample" $(ARGS); fi
 
-# Real brokers and browsers share the cores here, so what fails gets one more run, by itself.
 test: .venv/.dev services compiled
-	$(BIN)/pytest -n 3 --dist loadgroup --cache-clear $(ARGS) || \
-		{ [ $$? = 1 ] && $(BIN)/pytest --last-failed; }
+	$(BIN)/pytest -n 3 --dist loadgroup $(ARGS)
 
 # The stores that need a large JVM, one at a time.
 test-stores: .venv/.dev compiled

@@ -12,6 +12,7 @@ import pytest
 from tests.command import FAST, FLUXCRAWL, Running, export, fetched, fluxcrawl
 from tests.conftest import unavailable
 from tests.crawling.test_crawl import warc_responses
+from tests.gate import Gate
 from tests.web import Reply, flat_site, maze, page, redirect, slowly
 
 
@@ -27,19 +28,21 @@ def test_a_crawl_killed_again_and_again_ends_as_if_it_never_was(web, tmp_path):
     command = ["crawl", *(site.url() for site in sites), *FAST, "--out"]
     fluxcrawl(*command, tmp_path / "calm")
     out = tmp_path / "killed"
+    gate = Gate(*sites)
 
     for _ in range(14):
         workers = f"topology.workers={chance.randint(1, 3)}"
         with Running(*command, out, "-c", workers) as crawl:
             if chance.random() < 0.25:
+                gate.allow(40)
                 time.sleep(chance.uniform(0.1, 0.8))  # The moment is the input: during start-up.
             else:
-                moment = len(web.hits) + chance.randint(1, 90)
-                web.wait_until(lambda moment=moment: len(web.hits) >= moment)
+                gate.advance(chance.randint(1, 80))
             if chance.random() < 0.5:
                 crawl.process.kill()
                 crawl.finish(expect=-signal.SIGKILL)  # Also waits for its orphans to go.
     assert len(fetched(out)) < 1400
+    gate.open()
     fluxcrawl(*command, out)
 
     assert timeless(export(out)) == timeless(export(tmp_path / "calm"))
@@ -48,14 +51,15 @@ def test_a_crawl_killed_again_and_again_ends_as_if_it_never_was(web, tmp_path):
 
 def test_killed_workers_are_replaced_and_nothing_is_lost(web, out):
     site = web.site(maze(1200))
+    gate = Gate(site)
 
     with Running("crawl", site.url(), "--out", out, *FAST, "-c", "topology.workers=2") as crawl:
         for victim in (0, -1, 0):
-            moment = len(web.hits) + 150
-            web.wait_until(lambda moment=moment: len(web.hits) >= moment)
+            gate.advance(150)
             lost = crawl.log.count("was lost")
             os.kill(crawl.workers()[victim], signal.SIGKILL)
             crawl.wait_for_log("was lost", lost + 1)
+        gate.open()
         crawl.finish()
 
     assert fetched(out) == set(map(site.url, site.pages))
@@ -64,12 +68,15 @@ def test_killed_workers_are_replaced_and_nothing_is_lost(web, out):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_clean_stop_repeats_nothing(web, out, number):
-    site = web.site({path: slowly(reply, 0.02) for path, reply in flat_site(400).items()})
+    site = web.site(flat_site(400))
+    gate = Gate(site)
     command = ["crawl", site.url(), "--out", out, *FAST]
 
     with Running(*command) as crawl:
-        web.wait_until(lambda: len(web.hits) > 60)
+        gate.advance(60)
         crawl.signal_group(number)
+        crawl.wait_for_log("Stopping")
+        gate.open()
         log = crawl.finish()
 
     assert "The same command resumes" in log

@@ -13,8 +13,9 @@ from frontier_server.settings import RedisFrontierSettings
 from tests.command import FAST, Running, fetched, fluxcrawl, free_port, settings
 from tests.frontier.servers import server_on_redis
 from tests.frontier.test_store import Clock, complete, crowd, take, urls
+from tests.gate import Gate
 from tests.stores.servers import service
-from tests.web import page, slowly
+from tests.web import page
 
 
 @pytest.fixture
@@ -128,9 +129,8 @@ def test_the_password_stays_out_of_messages(redis_server):
 
 def test_a_crawl_outlives_redis_and_one_of_two_servers(web, tmp_path):
     paths = [f"/{n}" for n in range(120)]
-    site = web.site(
-        {path: slowly(page(*paths[2 * n + 1 : 2 * n + 3]), 0.1) for n, path in enumerate(paths)}
-    )
+    site = web.site({path: page(*paths[2 * n + 1 : 2 * n + 3]) for n, path in enumerate(paths)})
+    gate = Gate(site)
     with contextlib.ExitStack() as stack:
         redis = stack.enter_context(service("redis", tmp_path / "redis"))
         servers = [stack.enter_context(server_on_redis(tmp_path / n, redis.address)) for n in "ab"]
@@ -142,12 +142,14 @@ def test_a_crawl_outlives_redis_and_one_of_two_servers(web, tmp_path):
             return stack.enter_context(Running("crawl", site.url("/0"), *out, *options))
 
         survivor, stranded = map(crawl, servers)
-        web.wait_until(lambda: len(site.paths) >= 25)
+        gate.advance(25)
         redis.kill()
+        gate.allow(0)
         for each in (survivor, stranded):
             each.wait_for_log("does not answer")
         redis.start()
-        web.wait_until(lambda: len(site.paths) >= 70)
+        gate.advance(35)
         servers[1].kill()
+        gate.open()
         survivor.finish()
     assert fetched(tmp_path / "a", tmp_path / "b") == {site.url(path) for path in paths}

@@ -12,8 +12,9 @@ from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from tests.command import export, fetched, fluxcrawl, free_port
 from tests.crawling.test_crawl import warc_responses
 from tests.engine.conftest import eventually
+from tests.gate import Gate
 from tests.kafka.broker import produce, records
-from tests.web import flat_site, maze, page, slowly
+from tests.web import flat_site, maze, page
 
 
 def test_three_workers_share_a_crawl_and_keep_pages_off_the_broker(web, cluster, broker):
@@ -53,13 +54,15 @@ def test_downloaders_and_parsers_as_separate_services_pass_a_huge_page(web, clus
 
 
 def test_records_that_cannot_be_decoded_go_to_the_dead_letters(web, cluster, broker):
-    site = web.site({"/": slowly(page("/a"), 4), "/a": page()})
+    site = web.site({"/": page("/a"), "/a": page()})
+    gate = Gate(site)
     junk = [b"\x80\x04pickle?", b"FX\x09" + bytes(40), None]
     (worker,) = cluster.start_together([site.url()], 1)
 
     web.wait_until(lambda: site.paths)
     produce(broker, f"{cluster.prefix}partitioner.default.fetcher", *junk)
     worker.wait_for_log("dead-letters", 3)
+    gate.open()
     worker.finish()
 
     assert len(fetched(cluster.out)) == 2

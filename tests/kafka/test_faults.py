@@ -6,10 +6,11 @@ from collections import Counter
 import pytest
 
 from tests.command import export, fetched
+from tests.gate import GrowingSite
 from tests.web import Reply, flat_site, robots
 
 DELAY_S, CRAWL_DELAY_S = 0.25, 1.5
-HOSTS, PAGES = 9, 30
+HOSTS, PAGES_DUE = 9, 12
 # The spout takes two URLs of a host, and more only while they finish without waiting.
 IN_FLIGHT = 8
 
@@ -17,7 +18,8 @@ IN_FLIGHT = 8
 class Crawl:
     def __init__(self, web, cluster):
         self.web, self.cluster = web, cluster
-        self.sites = [web.site(flat_site(PAGES)) for _ in range(HOSTS)]
+        self.sites = [web.site() for _ in range(HOSTS)]
+        self.growing = [GrowingSite(site, PAGES_DUE) for site in self.sites]
         slow = {"/robots.txt": robots(f"User-agent: *\nCrawl-delay: {CRAWL_DELAY_S}")}
         self.slow_sites = [web.site(flat_site(4) | slow) for _ in range(3)]
         cluster.folders = []
@@ -35,6 +37,8 @@ class Crawl:
         self.web.wait_until(lambda: len(self.web.hits) >= moment)
 
     def verify(self, workers, *, repeats):
+        for site in self.growing:
+            site.stop()
         for worker in workers:
             assert "Traceback" not in worker.finish()
         everything = self.sites + self.slow_sites
@@ -65,8 +69,6 @@ def test_a_worker_is_killed(crawl, victim):
 
 
 def test_a_worker_that_joins_and_two_that_leave_cleanly_repeat_nothing(crawl):
-    for site in crawl.sites:
-        site.pages = flat_site(2 * PAGES)  # Enough to last through three changes.
     workers = crawl.begin(workers=2)
 
     late = crawl.cluster.start()
@@ -91,9 +93,9 @@ def test_a_frozen_worker_stops_by_itself_when_it_wakes(crawl):
     crawl.advance(80)
     woken = len(crawl.web.hits)
     frozen.signal_group(signal.SIGCONT)
+    frozen.wait_for_log("starts afresh")
 
     crawl.verify(workers, repeats=IN_FLIGHT)
-    assert "starts afresh" in frozen.log
     # Its successor began with what it had in flight, which it must not give back on waking.
     asked = [(hit.host, hit.path) for hit in crawl.web.hits]
     redone = {it for it in asked[taken_over : taken_over + 30] if it[1] != "/robots.txt"}
@@ -113,7 +115,7 @@ def test_the_broker_restarts(crawl, broker):
 def test_a_pause_asked_for_while_the_spouts_worker_is_dead_survives_the_move(web, cluster):
     cluster.folders = []
     cluster.config |= {"fetcher.server.delay": 2, "urlfrontier.idle.horizon.secs": 5}
-    sites = [web.site(flat_site(9)) for _ in range(12)]
+    sites = [GrowingSite(web.site(), 9).site for _ in range(12)]
     workers = cluster.start_together([site.url() for site in sites])
     web.wait_until(lambda: all(len(site.paths) >= 2 for site in sites))
 

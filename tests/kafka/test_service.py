@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import random
 import signal
-import threading
 
 import pytest
 from aiokafka import AIOKafkaProducer
@@ -13,10 +12,13 @@ from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from fluxcrawl.service.board import BoardUnavailableError
 from fluxcrawl.service.boards import make_board
 from tests.command import Running, fluxcrawl, settings
+from tests.gate import GrowingSite
 from tests.kafka.broker import produce, records
 from tests.service.serving import LOOPBACK_ONLY, Service, eventually
 from tests.service.test_board import Note
-from tests.web import flat_site, maze, page, redirect
+from tests.web import flat_site, page, redirect
+
+PACED = {"fetcher.server.delay": 0.5, "fetcher.threads.per.queue": 1}
 
 
 class Nodes:
@@ -51,14 +53,14 @@ def roll_call(api):
 def test_a_job_outlives_the_leading_coordinator_and_takes_on_workers(web, cluster, nodes, broker):
     words = random.Random(0).randbytes(1_500_000).hex()
     huge = web.site({"/": page("/moved", body=words), "/moved": redirect("/missing")})
-    sites = [web.site(maze(25, seed)) for seed in range(8)]
-    gate = Gate(sites)
+    sites = [web.site() for _ in range(8)]
+    growing = [GrowingSite(site, width=4) for site in sites]
     first = nodes.coordinator("first")
     first.wait_for_log("This coordinator leads")
     second = nodes.coordinator("second")
     client = first.new_client()
     api = second.client(client.key)
-    job = client.create(huge.url(), *(site.url() for site in sites))
+    job = client.create(huge.url(), *(site.url() for site in sites), config=PACED)
     assert api.job(job)["state"] == "running"
     assert "No worker" in api.call("GET", "/topology")["bottleneck"]["reason"]
 
@@ -69,7 +71,8 @@ def test_a_job_outlives_the_leading_coordinator_and_takes_on_workers(web, cluste
     workers[1].wait_for_log("Worker 2 of 2 runs")
     second.wait_for_log("This coordinator leads")
     assert api.job(job)["state"] == "running"
-    gate.open()
+    for site in growing:
+        site.stop()
     api.wait_for(job)
 
     rows = api.export(job)
@@ -107,26 +110,6 @@ def test_a_job_outlives_the_leading_coordinator_and_takes_on_workers(web, cluste
         node.signal_group(signal.SIGTERM)
     for node in (*workers, second, *latecomers):
         assert "Traceback" not in node.finish()
-
-
-class Gate:
-    """Makes pages slow until it is opened, so that a job lasts as long as a test needs."""
-
-    def __init__(self, sites):
-        self._opened = threading.Event()
-        self.open = self._opened.set
-        for site in sites:
-            site.pages = {path: self._held(reply) for path, reply in site.pages.items()}
-
-    def _held(self, reply):
-        def answer(_handler):
-            with self._one_at_a_time:
-                self._opened.wait(0.2)
-            return reply
-
-        return answer
-
-    _one_at_a_time = threading.Lock()
 
 
 def test_topics_spares_a_services_data_and_a_folder_knows_its_service(web, cluster, nodes):

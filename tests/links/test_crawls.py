@@ -5,6 +5,7 @@ import secrets
 import signal
 
 from tests.command import FAST, Running, export, fluxcrawl, settings
+from tests.gate import Gate
 from tests.web import Reply, page, redirect, robots, slowly
 
 
@@ -99,11 +100,13 @@ def test_a_killed_crawl_ends_a_trap_at_the_same_page(web, out):
     site = web.site()
     site.default = trap
     crawl = ["crawl", site.url("/stats?n=0"), "--out", out, *FAST, "-c", "traps.max.variations=40"]
+    gate = Gate(site)
 
     with Running(*crawl) as running:
-        web.wait_until(lambda: len(site.paths) >= 15)
+        gate.advance(15)
         running.signal_group(signal.SIGKILL)
     assert "/stats?n=40" not in site.paths
+    gate.open()
     fluxcrawl(*crawl)
 
     assert {it for it in site.paths if "?" in it} == {f"/stats?n={it}" for it in range(41)}

@@ -15,6 +15,7 @@ from crawlstore.search.searching import search
 from crawlstore.search.shards import locked
 from flux.files import resource
 from tests.command import FAST, ROOT, Running, fluxcrawl, settings
+from tests.gate import Gate
 from tests.search.conftest import at
 from tests.web import Reply, maze, page, redirect
 from topology.components import Context
@@ -79,11 +80,13 @@ def test_processors_find_the_same_live_and_later(web, tmp_path, command, rows, m
 
 def test_a_killed_crawl_ends_with_each_page_indexed_once(web, out, rows):
     site = web.site(maze(60))
+    gate = Gate(site)
     few = settings({"search.shards": 2, "topology.workers": 2})
     crawl = "crawl", site.url(), "--out", out, "--flux", EXAMPLE, *FAST, *few
     with Running(*crawl) as running:
-        web.wait_until(lambda: len(site.paths) >= 25)
+        gate.advance(25)
         running.signal_group(signal.SIGKILL)
+    gate.open()
     fluxcrawl(*crawl)
     hits = rows("search", out, "words", "--json", "--limit", 500)
     assert sorted(hit["url"] for hit in hits) == sorted(map(site.url, site.pages))

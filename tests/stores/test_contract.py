@@ -6,6 +6,7 @@ import subprocess
 from crawlstore.pages import Content
 from crawlstore.stores.reading import read_visits
 from tests.command import FAST, Running, export
+from tests.gate import Gate
 from tests.stores.driving import deletion, document, driving, flux_for, url
 from tests.stores.servers import KINDS, S3, Cassandra, HBase, Kafka, Mongo, aside, on
 from tests.web import maze
@@ -122,12 +123,14 @@ async def test_a_page_at_the_limit_fits_and_one_beyond_it_blocks_nothing(place, 
 @on(*KINDS)
 def test_a_kill_in_mid_crawl_leaves_one_item_a_page(place, web, out, tmp_path):
     site = web.site(maze(100))
+    gate = Gate(site)
     flux = flux_for(tmp_path, place)
     patient = ["-c", "topology.message.timeout.secs=400"]  # Longer than any server's restart.
     with Running("crawl", site.url(), "--out", out, "--flux", flux, *FAST, *patient) as crawl:
-        web.wait_until(lambda: len(site.paths) >= 40, timeout=150)
+        gate.advance(40, timeout=150)
+        waits = crawl.log.count(f"Waiting for {place.name}")
         place.server.kill()
-        waits = crawl.log.count("Waiting for")
+        gate.open()
         crawl.wait_for_log(f"Waiting for {place.name}", waits + 1)
         place.server.start()
         crawl.finish(timeout=300)

@@ -83,6 +83,7 @@ def test_ctrl_c_lets_the_page_in_the_browser_finish(chromium, web, out):
     with Running("crawl", site.url(), "--out", out, *settings(config)) as crawl:
         web.wait_until(lambda: "/data" in site.paths)
         crawl.signal_group(signal.SIGINT)
+        crawl.wait_for_log("Stopping")
         interrupted.set()
         crawl.process.wait(100)
     assert "Traceback" not in crawl.log

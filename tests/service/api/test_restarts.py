@@ -9,21 +9,24 @@ from fluxcrawl.service.coordinator import new_id
 from fluxcrawl.service.jobs import Job
 from fluxcrawl.service.sweeping import Sweeper
 from tests.command import fluxcrawl, free_port
+from tests.gate import Gate
 from tests.service.serving import Service
-from tests.web import flat_site, maze, slowly
+from tests.web import flat_site, maze
 
 
 def test_sigkill_in_mid_job_loses_no_job_and_no_page(tmp_path, web):
-    site = web.site({path: slowly(reply, 0.02) for path, reply in maze(150).items()})
+    site = web.site(maze(150))
+    gate = Gate(site)
     small = web.site(flat_site(3))
     with Service(tmp_path, key=None) as service:
         [key] = re.findall(r"fc_\w+", service.log)
         api = service.client(key)
         done = api.wait_for(api.create(small.url()))
         running = api.create(site.url())
-        web.wait_until(lambda: len(site.paths) > 40)
+        gate.advance(40)
         just_made = api.create(small.url())
     assert len(set(site.paths)) < 150
+    gate.open()
 
     with Service(tmp_path, key=None) as service:
         assert "fc_" not in service.log

@@ -4,6 +4,7 @@ import threading
 import time
 from pathlib import Path
 
+from tests.gate import GrowingSite
 from tests.service.pipeline.driving import crawl, rest, statuses, submit
 from tests.service.serving import Service, eventually
 from tests.web import Reply, flat_site, maze, page, robots, slowly
@@ -53,7 +54,8 @@ def test_a_pause_hands_back_what_waits_and_lets_a_request_finish(service, site, 
 
 
 def test_pausing_again_and_again_loses_and_repeats_nothing(service, site, web):
-    busy = site(maze(120))
+    busy = site({})
+    growing = GrowingSite(busy, width=10)
     job = submit(service, busy.url(), config={"fetcher.server.delay": 0.01})
     for step, wish in enumerate(["pause", "stop", "pause", "stop"]):
         web.wait_until(lambda step=step: len(busy.paths) > 10 + 20 * step)
@@ -61,8 +63,9 @@ def test_pausing_again_and_again_loses_and_repeats_nothing(service, site, web):
         if step % 2:
             rest(service, job)
         service.api.call("POST", f"/jobs/{job}/start")
+    growing.stop()
     rest(service, job)
-    assert len(statuses(service, job)) == 120
+    assert len(statuses(service, job)) == len(busy.pages)
     assert not busy.repeats()
 
 
