@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from concurrent.futures import Future
 
 from crawlkit.content.child import Recipe, StartError
+from crawlkit.content.cuts import CUT_PAGES, cut_parts
 from crawlkit.content.fingerprints import fingerprint
 from crawlkit.content.quarantine import Quarantine
 from crawlkit.content.reader import Reader, Reading
@@ -51,8 +52,7 @@ class ParserBolt(ManualBolt):
         self._recipe = Recipe(settings, context.folders, context.load_class)
         self._reader = Reader(*self._recipe)
         self._quarantine = Quarantine()
-        tree_timeout_s = EngineSettings.read(context.config).timeout_s
-        self._limit_s = min(settings.quarantine.timeout_s, tree_timeout_s / 2)
+        self._tree_timeout_s = EngineSettings.read(context.config).timeout_s
         self._duplicates: DuplicateIndex | None = None
         if settings.content.duplicates != "none":
             self._duplicates = DuplicateIndex(self.settings.folder.folder.path / FILE_NAME)
@@ -64,7 +64,9 @@ class ParserBolt(ManualBolt):
         elif not self._reader.is_risky(page):
             self._finish(self._reader.parse(page), ticket)
         else:
-            job = self._quarantine.parse(self._recipe, page, self._limit_s, ticket.deadline, WAIT_S)
+            quarantine = self.settings.parser.quarantine
+            limit_s = quarantine.limit_s(len(page.content), self._tree_timeout_s)
+            job = self._quarantine.parse(self._recipe, page, limit_s, ticket.deadline, WAIT_S)
             if job.done():
                 self._returned(job, ticket)
             else:
@@ -94,6 +96,8 @@ class ParserBolt(ManualBolt):
 
     def _finish(self, reading: Reading, ticket: Ticket) -> None:
         reading = self._reader.complete(reading)
+        for part in cut_parts(reading.document) if reading.document else ():
+            CUT_PAGES.inc(part)
         if self._duplicates and reading.document:
             reading.document = self._marked(reading.document, self._duplicates)
         self._emit(reading, ticket)

@@ -5,7 +5,7 @@ import io
 import re
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +17,7 @@ Lines = Iterator[tuple[int, str]]
 _DELIMITERS = "\t,;|"
 _URL_HEADINGS = {"url", "uri", "link", "address", "website", "seed", "loc"}
 _MAX_HEADING_WORDS = 3
+_PAIR = re.compile(r"([\w.-]+)=[^\0\ufffd]*")  # A cell that is not UTF-8 must not cost its row.
 # A URL may hold a comma or a semicolon, but not beside a quote, in its host or at its end.
 _SEVERAL_CELLS = r"""^[^/]*[,;|]|^[^/]*//[^/?#]*[,;|]|"[,;|]|[,;|]["\s]|/,|[,;|]$"""
 
@@ -30,23 +31,43 @@ class _Header(NamedTuple):
         """Whether it is more than a title above a list, such as `Seeds, March`."""
         return self.delimiter in row or "url" in (it.strip().lower() for it in self.cells)
 
+    def has_url_in(self, row: str) -> bool:
+        import csv
+
+        cells = next(csv.reader([row], delimiter=self.delimiter, skipinitialspace=True))
+        return not self.is_comment(cells)
+
+    def is_comment(self, cells: list[str]) -> bool:
+        """Not so a row that has its URL, and starts with a name such as `#1 Plumbing`."""
+        if not cells[0].startswith("#"):
+            return False
+        if re.match(r"# +[^\d ]", cells[0]):
+            return True
+        urls = [cells[column] for column in self.url_columns if 0 < column < len(cells)]
+        return not any(re.fullmatch(r"\S+[.:]\S+", url.strip()) for url in urls)
+
 
 def numbered_lines(source: str) -> Lines:
     """Stream a plain or gzip file, or `-` for standard input, without blank and `#` lines."""
     return _contents(_all_lines(source))
 
 
-def seed_lines(source: str) -> Lines:
-    """As `numbered_lines`. Of a table, each row gives its URL and its `key=value` cells."""
+def seed_lines(source: str, takes_key: Callable[[str], bool] = bool) -> Lines:
+    """As `numbered_lines`. Of a table, each row gives its URL and its `key=value` cells.
+
+    A cell whose key is not taken is ordinary text, and ignored like the others.
+    """
     lines, header = _all_lines(source), None
     for number, line in lines:
         content = line.strip()
-        if not content.strip(_DELIMITERS) or content.startswith(("#", "sep=")):
+        if not content.strip(_DELIMITERS) or re.fullmatch(r'"?sep=.?"?[,;|]*', content):
             continue
-        if "://" not in content and (found := _header(line)):
+        if content.startswith("#") and not (header and header.has_url_in(line)):
+            header = _numbered_header(line, header) or header
+        elif "://" not in content and (found := _header(line)):
             header = found  # The last one counts, as a title above it may look like one.
         elif header and header.heads(line):
-            yield from _rows(_preceded((number, line), lines), header, source)
+            yield from _rows(_preceded((number, line), lines), header, source, takes_key)
         elif "://" not in content:
             yield number, content
         elif _has_several_cells(content, source):
@@ -99,18 +120,32 @@ def _header(line: str) -> _Header | None:
     return _Header(delimiter, cells, columns) if columns else None
 
 
-def _rows(lines: Lines, header: _Header, source: str) -> Lines:
+def _numbered_header(line: str, before: _Header | None) -> _Header | None:
+    """A header such as `#,URL,Name`, which starts like a comment."""
+    found = None if "://" in line else _header(line)
+    if found is None or 0 in found.url_columns:
+        return None
+    first = found.cells[0].strip()
+    is_first_table = before is None or len(before.cells) == 1
+    return found if first == "#" or (is_first_table and " " not in first) else None
+
+
+def _rows(lines: Lines, header: _Header, source: str, takes_key: Callable[[str], bool]) -> Lines:
     if len(header.url_columns) > 1:
         names = " and ".join(f"{header.cells[it]!r:.40}" for it in header.url_columns[:2])
         raise SeedError(f"{_name(source)} has the columns {names}. Name only the seeds' one 'url'")
     [column], width = header.url_columns, len(header.cells)
     for number, cells in _cells(lines, header.delimiter, source):
-        if cells == header.cells or not "".join(cells).strip() or cells[0].startswith("#"):
+        if cells == header.cells or not "".join(cells).strip() or header.is_comment(cells):
             continue
         row = [" ".join(it.split()) for it in cells]
         url = row.pop(column) if column < len(row) else ""
         # A cell too many is kept, and so refused: it may be the second half of the URL.
-        kept = [it for at, it in enumerate(row, 1) if at >= width or re.match(r"[\w.-]+=", it)]
+        kept = [
+            cell
+            for at, cell in enumerate(row, 1)
+            if at >= width or ((pair := _PAIR.fullmatch(cell)) and takes_key(pair[1].lower()))
+        ]
         yield number, "\t".join([f'"{unquoted(url)}"', *kept])
 
 

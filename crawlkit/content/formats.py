@@ -5,7 +5,7 @@ import re
 
 from crawlkit.content.text import tidy
 
-MAX_PDF_CHARACTERS = 10_000_000
+MAX_PDF_CHARACTERS = 32_000_000
 
 # Whatever is opened may run to the end of the text, so that nothing is scanned twice.
 _XML_MARKUP = re.compile(
@@ -29,15 +29,17 @@ def xml_text(source: str) -> str:
     return tidy(html.unescape(_XML_MARKUP.sub(between_words, source)))
 
 
-def pdf_title_and_text(content: bytes) -> tuple[str, str]:
+def pdf_title_and_text(content: bytes) -> tuple[str, str, bool]:
+    """The last says whether the text is whole."""
     import pypdfium2
 
     texts, room = [], MAX_PDF_CHARACTERS
     with contextlib.closing(pypdfium2.PdfDocument(content)) as pdf:
         for page in pdf:
             with contextlib.closing(page):
-                texts.append(page.get_textpage().get_text_bounded()[:room])
-            if (room := room - len(texts[-1])) <= 0:
+                text = page.get_textpage().get_text_bounded()
+            texts.append(text[:room])
+            if (room := room - len(text)) < 0:
                 break
         # PDFium puts U+0002 where a hyphen parted a word at the end of a line.
-        return pdf.get_metadata_value("Title"), " ".join(texts).replace("\x02", "")
+        return pdf.get_metadata_value("Title"), " ".join(texts).replace("\x02", ""), room >= 0

@@ -7,11 +7,12 @@ import frostwork
 
 from crawlkit import urls
 from crawlkit.content.charsets import Source, decoded
+from crawlkit.content.cuts import Part
 from crawlkit.content.links import Resolve, Targets, in_charset, resolve_all
 from crawlkit.content.outline import Outline
-from crawlkit.content.text import label
+from crawlkit.content.text import exceeds, label
 
-MAX_TITLE = 1000
+MAX_TITLE = 2000
 
 # XHTML may close these in their start tag. In HTML they would take the rest of the page for text.
 _SELF_CLOSED = re.compile(
@@ -35,6 +36,8 @@ class ParsedHtml(NamedTuple):
     """Empty unless it is another page of the same site."""
     refresh: tuple[float, str] | None
     """The delay and target of a meta refresh to another page."""
+    cuts: list[Part]
+    """Those of `targets` are not among them."""
 
     @property
     def links(self) -> dict[str, str]:
@@ -59,8 +62,8 @@ def parse_html(
     outline = Outline(html, fragments=fragments)
 
     base, (delay, refresh) = url, (0.0, "")
-    if outline.navigates:
-        navigation = frostwork.navigation(html, url)
+    if outline.navigation:
+        navigation = frostwork.navigation("".join(outline.navigation), url)
         base, (delay, refresh) = navigation.base_url or url, navigation.meta_refresh or (0.0, "")
     canonical = _canonical(url, base, outline.canonical, resolve)
     for target in filter(None, (canonical, refresh)):
@@ -69,11 +72,12 @@ def parse_html(
         outline.followed.add(reference)
     targets = resolve_all(url, base, outline.anchors, resolve)
     refresh = (refresh and targets.of(refresh)) or ""
+    title = outline.title or ""
 
     return ParsedHtml(
         source=source,
         base=base,
-        title=label(outline.title or "", MAX_TITLE),
+        title=label(title, MAX_TITLE),
         text=outline.text,
         headings=outline.headings,
         targets=targets._replace(surplus=targets.surplus + outline.surplus),
@@ -81,6 +85,7 @@ def parse_html(
         robots=[it for name, it in outline.metas if name in ("robots", agent.lower())],
         canonical=canonical if canonical in targets.links else "",
         refresh=(delay, refresh) if refresh in targets.links else None,
+        cuts=[Part.TITLE] * exceeds(title, MAX_TITLE) + [Part.HEADINGS] * outline.has_cut_headings,
     )
 
 

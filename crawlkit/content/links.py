@@ -11,10 +11,11 @@ import can_ada
 from w3lib.encoding import resolve_encoding
 
 from crawlkit import urls
-from crawlkit.content.text import label
+from crawlkit.content.cuts import Part
+from crawlkit.content.text import exceeds, label
 
-MAX_ANCHOR = 200
-MAX_LINKS, MAX_LINK_CHARACTERS = 100_000, 16_000_000
+MAX_ANCHOR = 2000
+MAX_LINKS, MAX_LINK_CHARACTERS = 1_000_000, 64_000_000
 
 _DIRECTORY = re.compile(r"https?://[^?#]{1,300}/(?=[^/?#]*+(?:[?#]|$))")
 # A reference that means the same on every page of a directory, as "?page=2" does not.
@@ -33,6 +34,11 @@ class Targets(NamedTuple):
     """The references that are malformed, or name no place, as `mailto:` does not."""
     surplus: int
     """How many references were beyond the limits."""
+    has_cut_anchor: bool = False
+
+    @property
+    def cuts(self) -> list[Part]:
+        return [Part.LINKS] * (self.surplus > 0) + [Part.ANCHORS] * self.has_cut_anchor
 
     def of(self, href: str) -> str | None:
         return self.by_reference.get(href) or self.by_reference.get(href.partition("#")[0])
@@ -48,7 +54,7 @@ def resolve_all(url: str, base: str, anchors: dict[str, str], resolve: Resolve) 
     by_reference: dict[str, str] = {}
     unusable = []
     links: dict[str, str] = {}
-    room = MAX_LINK_CHARACTERS
+    room, has_cut_anchor = MAX_LINK_CHARACTERS, False
     for reference, anchor in itertools.islice(anchors.items(), MAX_LINKS):
         if not (target := known.get(reference)):
             target = resolve(parsed_base, reference)
@@ -59,13 +65,17 @@ def resolve_all(url: str, base: str, anchors: dict[str, str], resolve: Resolve) 
                 known[reference] = target
         by_reference[reference] = target
         if not links.get(target):
-            is_tidy = len(anchor) <= MAX_ANCHOR and anchor.isprintable() and "  " not in anchor
-            links[target] = anchor.strip() if is_tidy else label(anchor, MAX_ANCHOR)
+            if len(anchor) <= MAX_ANCHOR and anchor.isprintable() and "  " not in anchor:
+                links[target] = anchor.strip()
+            else:
+                links[target] = label(anchor, MAX_ANCHOR)
+                has_cut_anchor |= exceeds(anchor, MAX_ANCHOR)
         if (room := room - len(target)) < 0:
             break
     if links.pop(url, None) is None:
         links.pop(resolve(parsed_base, url) or url, None)
-    return Targets(links, by_reference, unusable, len(anchors) - len(by_reference) - len(unusable))
+    surplus = len(anchors) - len(by_reference) - len(unusable)
+    return Targets(links, by_reference, unusable, surplus, has_cut_anchor)
 
 
 @functools.lru_cache(maxsize=32)

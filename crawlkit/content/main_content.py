@@ -11,6 +11,8 @@ _NEVER_CONTENT = frozenset(
         "style",
         "template",
         "noscript",
+        "noembed",
+        "noframes",
         "svg",
         "canvas",
         "iframe",

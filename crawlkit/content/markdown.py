@@ -6,12 +6,14 @@ from collections.abc import Iterable, Iterator
 from selectolax.lexbor import LexborNode
 
 from crawlkit import urls
+from crawlkit.content.cuts import Part
 from crawlkit.content.links import MAX_LINK_CHARACTERS
 
 MAX_DEPTH = 100
 """Elements nested deeper are written as plain text."""
 MAX_INDENTS = 12
 MAX_COLUMNS = 100
+"""Of a table with cells that span others, since each span is filled with empty cells."""
 
 _HEADINGS = {f"h{level}": "#" * level for level in range(1, 7)}
 _CONTAINERS = frozenset(
@@ -56,6 +58,7 @@ _SCHEMES = ("http:", "https:", "ftp:", "ftps:", "mailto:")
 _SPACE = re.compile(r"[\s\x00-\x1f]+")
 # An underscore inside a word, and an ampersand that starts no entity, mean nothing.
 _SPECIAL = re.compile(r"[\\`*\[\]<|~]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w*(?:;|$))")
+_PLAIN = re.compile(r"[A-Za-z0-9.,:/%$+-]++(?: [A-Za-z0-9.,:/%$+-]++)*+")
 _BLOCK_START = re.compile(r"^(\d{1,9}(?=[.)](?: |$))|(?=[#>+=-]))", re.MULTILINE)
 _LANGUAGE = re.compile(r"(?:^|\s)(?:language|lang|highlight)-([\w+#-]{1,30})(?:\s|$)")
 _UNSAFE_IN_URL = {ord(it): f"%{ord(it):02X}" for it in " ()<>\\|`\"'"}
@@ -67,8 +70,14 @@ _TO_SPACES = dict.fromkeys([*range(32), 0x85, 0xA0, 0x2028, 0x2029], " ")
 _PIECE = 1 << 16
 
 
-def to_markdown(root: LexborNode, base: str, title: str = "") -> str:
-    blocks = [_heading("h1", _escaped(title)), *_Writer(base).blocks([root], 0)]
+def to_markdown(
+    root: LexborNode, base: str, title: str = "", cuts: list[Part] | None = None
+) -> str:
+    """If it has to leave out the addresses of links, it adds its part to `cuts`."""
+    writer = _Writer(base)
+    blocks = [_heading("h1", _escaped(title)), *writer.blocks([root], 0)]
+    if writer.is_cut and cuts is not None:
+        cuts.append(Part.MARKDOWN)
     return "\n\n".join(filter(None, blocks))
 
 
@@ -78,6 +87,7 @@ class _Writer:
         self._schemes = (*_SCHEMES, "file:") if base.startswith("file:") else _SCHEMES
         self._link_room = MAX_LINK_CHARACTERS
         self._indents = 0
+        self.is_cut = False
 
     def blocks(self, nodes: Iterable[LexborNode], depth: int) -> Iterator[str]:
         line: list[str] = []
@@ -128,28 +138,42 @@ class _Writer:
         """Nothing for a table that lays out a page, or whose cells need several lines."""
         if node.css_first("td table, th table, pre, h1, h2, h3, h4"):
             return []
-        rows = [[it for it in row.iter() if it.tag in ("td", "th")] for row in node.css("tr")]
-        if not 1 < max(map(len, rows), default=0) <= MAX_COLUMNS:
+        rows = node.css("tr")
+        width = max((sum(1 for _ in _cells(row)) for row in rows), default=0)
+        has_spans = node.css_first("[colspan], [rowspan]") is not None
+        if width < 2 or (has_spans and width > MAX_COLUMNS):
             return []
-        lines: list[list[str]] = []
+        if has_spans:
+            lines = list(self._spanned(rows, depth))
+        else:
+            lines = [[self._cell(cell, depth) for cell in _cells(row)] for row in rows]
+        width = max(map(len, lines))
+        has_header = any(cell.tag == "th" for cell in _cells(rows[0])) or node.css_first("thead")
+        header = lines.pop(0) if has_header else []
+        lines[:0] = [header + [""] * (width - len(header)), ["---"] * width]
+        table = "\n".join(f"| {' | '.join(cells)} |" for cells in lines if cells)
+        return [*self.blocks(node.css("caption"), depth), table]
+
+    def _spanned(self, rows: list[LexborNode], depth: int) -> Iterator[list[str]]:
+        """The texts of each row, with an empty one wherever another cell reaches."""
         covered: dict[int, int] = {}  # By column, the last row that a cell from above reaches.
         for number, row in enumerate(rows):
             cells: list[str] = []
-            lines.append(cells)
-            for cell in row:
+            for cell in _cells(row):
                 while covered.get(len(cells), -1) >= number:
                     cells.append("")
                 columns = min(_span(cell, "colspan"), max(1, MAX_COLUMNS - len(cells)))
                 last_row = number + _span(cell, "rowspan") - 1
                 covered |= dict.fromkeys(range(len(cells), len(cells) + columns), last_row)
-                text = _one_line(self._inside(cell, depth), in_table=True)
-                cells += [text, *[""] * (columns - 1)]
-        width = max(map(len, lines))
-        has_header = any(cell.tag == "th" for cell in rows[0]) or node.css_first("thead")
-        header = lines.pop(0) if has_header else []
-        lines[:0] = [header + [""] * (width - len(header)), ["---"] * width]
-        table = "\n".join(f"| {' | '.join(cells)} |" for cells in lines if cells)
-        return [*self.blocks(node.css("caption"), depth), table]
+                cells += [self._cell(cell, depth), *[""] * (columns - 1)]
+            yield cells
+
+    def _cell(self, cell: LexborNode, depth: int) -> str:
+        # Most cells of a large table are a word or a number, which needs no escaping.
+        only = cell.first_child
+        if only and only.next is None and _PLAIN.fullmatch(text := only.text_content or ""):
+            return text
+        return _one_line(self._inside(cell, depth), in_table=True)
 
     def _inside(self, node: LexborNode, depth: int, within: tuple[str, ...] = ()) -> str:
         return "".join([self._inline(child, depth + 1, within) for child in _children(node)])
@@ -177,7 +201,10 @@ class _Writer:
 
     def _url(self, node: LexborNode, attribute: str) -> str:
         reference = node.attributes.get(attribute)
-        if reference is None or self._base is None or self._link_room < 0:
+        if reference is None or self._base is None:
+            return ""
+        if self._link_room < 0:
+            self.is_cut = True
             return ""
         try:
             url = (self._base + reference).href
@@ -191,6 +218,10 @@ def _children(node: LexborNode) -> Iterator[LexborNode]:
     return (it for it in node.iter(include_text=True) if it.is_text_node or it.is_element_node)
 
 
+def _cells(row: LexborNode) -> Iterator[LexborNode]:
+    return (child for child in row.iter() if child.tag in ("td", "th"))
+
+
 def _is_block(node: LexborNode) -> bool:
     if node.tag in _BLOCKS:
         return True
@@ -201,8 +232,8 @@ def _is_block(node: LexborNode) -> bool:
 
 
 def _span(cell: LexborNode, attribute: str) -> int:
-    value = cell.attributes.get(attribute) or ""
-    return int(value) if re.fullmatch("[1-9][0-9]{0,3}", value) else 1
+    value = cell.attributes.get(attribute)
+    return int(value) if value and re.fullmatch("[1-9][0-9]{0,3}", value) else 1
 
 
 def _escaped(text: str) -> str:

@@ -7,9 +7,9 @@ from turbohtml.clean import strip_comments_node
 
 from crawlkit.content.links import MAX_ANCHOR
 from crawlkit.content.markup import BLOCKS, parts, tree_of
-from crawlkit.content.text import label, tidy
+from crawlkit.content.text import exceeds, label, tidy
 
-MAX_HEADINGS, MAX_HEADING = 1000, 300
+MAX_HEADINGS, MAX_HEADING = 250_000, 2000
 # A tree repeats an unclosed link in each block, and nested elements share one text.
 _CHARACTERS_TO_COPY = 64_000_000
 
@@ -17,7 +17,8 @@ _LEVELS = {f"h{level}": level for level in range(1, 7)}
 _EMBEDS = {"area": "href", "frame": "src", "iframe": "src"}
 _NOT_TEXT = ("script", "style")
 _FALLBACKS = ("noscript", "noframes", "noembed", "iframe")
-_RARE = (*_EMBEDS, *_NOT_TEXT, *_FALLBACKS, "title", "template", "meta", "link", "base")
+_DESCRIBING = ("meta", "link", "title", "base")
+_RARE = (*_EMBEDS, *_NOT_TEXT, *_FALLBACKS, *_DESCRIBING, "template")
 # The last part says it all. The names before it are only found sooner.
 _INLINE = f"span, code, path, em, i, b, :not(a, {BLOCKS}, title, template, html)"
 
@@ -32,23 +33,26 @@ class Outline:
         self.surplus = 0
         """How many links were beyond the limit, and not looked at."""
         self.headings: list[tuple[int, str]] = []
+        self.has_cut_headings = False
         self.title: str | None = None
         self.canonical: str | None = None
         self.metas: list[tuple[str, str]] = []
         """The name, in lower case, and the content of each meta tag."""
-        self.navigates = False
-        """Whether there may be a base URL or a meta refresh."""
+        self.navigation: list[str] = []
+        """The base and meta refresh tags, as HTML."""
         self._fragments = fragments
         self._room = _CHARACTERS_TO_COPY
         self.text = tidy(" ".join(map(self._read, parts(html))))
 
-    def _read(self, html: str, *, scripting: bool = True) -> str:
-        """Notes what is in `html`, and returns its text."""
+    def _read(self, html: str, *, scripting: bool = True, inert: bool = False) -> str:
+        """Notes what is in `html`, and returns its text. Of `inert` HTML only the links count."""
         tree = tree_of(html, scripting=scripting)
         rare = [(it.tag, it) for it in tree.iter_elements(_RARE)]
-        for tag, element in rare:
-            self._note(tag, element)
-        fallback = scripting and _take_fallbacks(rare)
+        in_templates = _in_templates(rare)
+        for tag, element in () if inert else rare:
+            if tag in _DESCRIBING and element not in in_templates:
+                self._note(tag, element, scripting=scripting)
+        noscript, unseen = _take_fallbacks(rare, in_templates) if scripting else ("", "")
         _remove(rare, _NOT_TEXT)
         strip_comments_node(tree)
 
@@ -62,23 +66,29 @@ class Outline:
         if root := tree.strip_tags("a").root:
             root.normalize()
 
-        if fallback:
-            self._read(fallback, scripting=False)  # No reader sees its text, but its links count.
+        # No reader sees their text, but their links count. A noscript also speaks for its page.
+        if noscript:
+            self._read(noscript, scripting=False)
+        if unseen:
+            self._read(unseen, scripting=False, inert=True)
         if scripting:
             self._note_headings(tree)
         return " ".join(tree.stripped_strings)
 
-    def _note(self, tag: str, element: Element) -> None:
+    def _note(self, tag: str, element: Element, *, scripting: bool) -> None:
+        if element.namespace.value != "html":
+            return
+        navigates = tag == "base"
         if tag == "meta":
             if (name := element.attr("name")) and (content := element.attr("content")):
                 self.metas.append((name.lower(), content))
-            self.navigates |= (element.attr("http-equiv") or "").lower() == "refresh"
+            navigates = (element.attr("http-equiv") or "").lower() == "refresh"
         elif tag == "link" and self.canonical is None and _has_rel(element, "canonical"):
             self.canonical = element.attr("href")
-        elif tag == "title" and self.title is None and element.namespace.value == "html":
+        elif tag == "title" and self.title is None:
             self.title = element.text
-        elif tag == "base":
-            self.navigates = True
+        if navigates and scripting:  # In a noscript, a refresh leads to "Please enable JavaScript".
+            self.navigation.append(element.html)
 
     def _note_links(self, elements: Iterable[Element], attribute: str) -> None:
         anchors, followed = self.anchors, self.followed
@@ -98,8 +108,11 @@ class Outline:
     def _note_headings(self, tree: Document) -> None:
         for element in tree.iter_elements(tuple(_LEVELS)):
             if len(self.headings) == MAX_HEADINGS or self._room < 0:
+                self.has_cut_headings = True
                 return
-            heading = label(self._start_of(element, MAX_HEADING), MAX_HEADING)
+            text = self._start_of(element, MAX_HEADING)
+            self.has_cut_headings |= exceeds(text, MAX_HEADING)
+            heading = label(text, MAX_HEADING)
             if heading := heading.rstrip("¶ "):  # That sign links to it.
                 self.headings.append((_LEVELS[element.tag], heading))
 
@@ -111,15 +124,32 @@ class Outline:
         return text[: 8 * length]
 
 
-def _take_fallbacks(elements: list[tuple[str, Element]]) -> str:
-    """Empties the elements that hold unparsed HTML for lesser browsers, and returns that."""
-    sources = []
+def _in_templates(elements: list[tuple[str, Element]]) -> set[Element]:
+    """Those of the elements that are only part of a pattern for scripts."""
+    inside: set[Element] = set()
+    for tag, element in elements:
+        if tag == "template" and element not in inside:
+            inside.update(element.iter_elements(_RARE))
+    return inside
+
+
+def _take_fallbacks(
+    elements: list[tuple[str, Element]], in_templates: set[Element]
+) -> tuple[str, str]:
+    """Empties the elements that hold unparsed HTML for lesser browsers, and returns that.
+
+    First comes what a browser without scripts would use, and then what no browser does.
+    """
+    noscript: list[str] = []
+    unseen: list[str] = []
     for tag, element in elements:
         # In SVG they nest and their text is unescaped, so a small page could yield a huge one.
         if tag in _FALLBACKS and element.namespace.value == "html" and (source := element.text):
-            sources.append(source)
+            is_used = tag == "noscript" and element not in in_templates
+            (noscript if is_used else unseen).append(source)
             element.clear()
-    return "</iframe>".join(sources)  # One that is left open would hide all that follow.
+    # One that is left open would hide all that follow.
+    return "</iframe>".join(noscript), "</iframe>".join(unseen)
 
 
 def _remove(elements: list[tuple[str, Element]], tags: tuple[str, ...]) -> None:

@@ -11,11 +11,12 @@ from typing import Any
 import msgspec
 
 from crawlkit.content.charsets import Source
+from crawlkit.content.cuts import Part, with_cuts
 from crawlkit.content.formats import pdf_title_and_text, xml_text
 from crawlkit.content.html import MAX_TITLE
 from crawlkit.content.media import HTML_TYPES, PDF, is_xml, media_type
 from crawlkit.content.settings import TypeSettings
-from crawlkit.content.text import label, tidy
+from crawlkit.content.text import exceeds, label, tidy
 from crawlkit.extras import MissingExtraError, require
 from crawlkit.patterns import PatternError, user_regex
 from crawlkit.records import Document, Page
@@ -69,10 +70,13 @@ class Parsers:
         if name in self._own:
             document = self._parse_with_own(name, page)
         elif source is None:
-            title, text = pdf_title_and_text(page.content)
-            document = Document.of(page, title=title, text=text)
+            title, text, whole = pdf_title_and_text(page.content)
+            document = with_cuts(
+                Document.of(page, title=title, text=text), [Part.TEXT] * (not whole)
+            )
         else:
             document = Document.of(page, text=xml_text(source.text) if name == XML else source.text)
+        document = with_cuts(document, [Part.TITLE] * exceeds(document.title, MAX_TITLE))
         return document.replace(title=label(document.title, MAX_TITLE), text=tidy(document.text))
 
     def warm_up(self) -> None:

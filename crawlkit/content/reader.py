@@ -8,6 +8,7 @@ import msgspec
 
 from crawlkit import metadata as keys
 from crawlkit.content.charsets import Source, decoded
+from crawlkit.content.cuts import TRUNCATED, TRUNCATED_EXTRACTORS, with_cuts, without_cuts
 from crawlkit.content.directives import directives
 from crawlkit.content.html import ParsedHtml, parse_html
 from crawlkit.content.language import language_of
@@ -111,6 +112,8 @@ class Reader:
         return reading
 
     def _parse(self, page: Page) -> Reading:
+        if TRUNCATED in page.metadata or TRUNCATED_EXTRACTORS in page.metadata:
+            page = page.replace(metadata=without_cuts(page.metadata))
         media = self._parsers.media_of(page)
         name = self._parsers.name_for(media)
         if name == HTML:
@@ -144,15 +147,16 @@ class Reader:
             canonical=html.canonical,
             digest=page.digest,
         )
+        document = with_cuts(document, html.cuts)
         withheld = dict.fromkeys(html.nofollow if settings.strict_nofollow else (), "nofollow")
         if settings.content.skip_hidden_links:
             from crawlkit.content.tree import hidden_targets
 
-            withheld |= dict.fromkeys(hidden_targets(html), "hidden")
+            withheld |= dict.fromkeys(hidden_targets(html, settings.quarantine.memory_mb), "hidden")
         if self._needs_tree:
             from crawlkit.content.tree import enrich
 
-            document = enrich(document, html, settings.content)
+            document = enrich(document, html, settings.content, settings.quarantine.memory_mb)
         document = self._described(document, HTML, html.source, html.robots)
         return self._with_links(document, html.source, html.base, html.targets, withheld)
 
@@ -196,10 +200,11 @@ class Reader:
         withheld: dict[str, str],
     ) -> Reading:
         settings, links = self._settings, targets.links
+        document = with_cuts(document, targets.cuts)
         if self._extraction.enabled:
             document, hrefs = self._extraction.apply(document, source.text if source else "")
             further = resolve_all(document.url, base, dict.fromkeys(hrefs, ""), self._resolve)
-            links = links | further.links
+            document, links = with_cuts(document, further.cuts), links | further.links
         if not settings.emit_links:
             withheld = dict.fromkeys(links, "parser.emitOutlinks")
         elif settings.strict_nofollow and "robots.nofollow" in document.metadata:

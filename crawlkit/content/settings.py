@@ -91,8 +91,8 @@ class QuarantineSettings(Settings):
     timeout_s: float = setting(
         "parser.timeout.secs",
         15.0,
-        "A page that takes longer to parse ends as ERROR. At most half of "
-        "`topology.message.timeout.secs` is used.",
+        "A page that takes longer to parse ends as ERROR. One over 1 MiB gets this for each MiB. "
+        "At most half of `topology.message.timeout.secs` is used.",
         minimum=0.1,
         maximum=86_400,
     )
@@ -103,6 +103,9 @@ class QuarantineSettings(Settings):
         minimum=128,
         maximum=1 << 20,
     )
+
+    def limit_s(self, page_bytes: int, tree_timeout_s: float) -> float:
+        return min(self.timeout_s * max(1, page_bytes / (1 << 20)), tree_timeout_s / 2)
 
 
 class ParserSettings(Settings):

@@ -18,3 +18,8 @@ def label(text: str, length: int) -> str:
     """The start of a text, tidied. Faster than `tidy` on titles, headings and anchors."""
     short = " ".join(text[: 8 * length].split())
     return (short if short.isprintable() else tidy(short))[:length].rstrip()
+
+
+def exceeds(text: str, length: int) -> bool:
+    """Whether a `label` of this length leaves some of the text out."""
+    return len(text) > length and (len(text) >= 8 * length or len(tidy(text)) > length)

@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
+from crawlkit.content.cuts import Part, with_cuts
 from crawlkit.content.hidden_links import hidden_and_visible
 from crawlkit.content.html import ParsedHtml
 from crawlkit.content.main_content import main_content
@@ -14,27 +15,31 @@ from crawlkit.content.settings import ContentSettings
 from crawlkit.content.text import tidy
 from crawlkit.records import Document
 
-MAX_MARKUP = 300_000
-"""Tags and attributes. Each takes up to 400 bytes in a tree."""
-MAX_JSON_LD_BYTES, MAX_JSON_LD_DEPTH = 1 << 20, 50
-TRUNCATED = "parse.truncated"
+MARKUP_PER_MB = 2000
+"""Tags and attributes for each MB that the parser may use. Each takes up to 400 bytes in a tree."""
+MAX_JSON_LD_DEPTH = 50
 _TOP = 20_000
 _AS_HTML = {"text", "main_text"}
 
 
-def enrich(document: Document, html: ParsedHtml, settings: ContentSettings) -> Document:
+def enrich(
+    document: Document, html: ParsedHtml, settings: ContentSettings, memory_mb: int
+) -> Document:
     """Fills in the fields that `settings` ask for."""
-    found = _fields(document, html, settings)
-    # Only now, so that two trees are never in memory together.
+    cuts: list[Part] = []
+    tree, whole = _tree(html.source.utf8, memory_mb)
+    found = _fields(tree, html, settings, cuts)
+    del tree  # So that two trees are never in memory together.
     found |= {name: Outline(found[name]).text for name in found.keys() & _AS_HTML}
-    return document.replace(**found)
+    return with_cuts(document.replace(**found), cuts if whole else map(Part, found))
 
 
-def _fields(document: Document, html: ParsedHtml, settings: ContentSettings) -> dict[str, Any]:
-    tree, whole = _tree(html.source.utf8)
-    found: dict[str, Any] = {} if whole else {"metadata": document.metadata | {TRUNCATED: ["true"]}}
+def _fields(
+    tree: LexborHTMLParser, html: ParsedHtml, settings: ContentSettings, cuts: list[Part]
+) -> dict[str, Any]:
+    found: dict[str, Any] = {}
     if settings.json_ld:
-        found["json_ld"] = _json_ld(tree)
+        found["json_ld"] = _json_ld(tree, cuts)
     if (body := tree.body) is None:  # A frameset.
         return found
     for tag in settings.excluded_tags:
@@ -51,14 +56,14 @@ def _fields(document: Document, html: ParsedHtml, settings: ContentSettings) -> 
             found["main_text"] = _html(main)
         if settings.markdown:
             is_lost = shows_title and not _opens_with(main, html.title)
-            found["markdown"] = to_markdown(main, html.base, html.title if is_lost else "")
+            found["markdown"] = to_markdown(main, html.base, html.title if is_lost else "", cuts)
     return found
 
 
-def hidden_targets(html: ParsedHtml) -> set[str]:
+def hidden_targets(html: ParsedHtml, memory_mb: int) -> set[str]:
     """The pages that only hidden links point to."""
-    root = _tree(html.source.utf8)[0].root
-    hidden, visible = hidden_and_visible(root) if root else ((), ())
+    tree, whole = _tree(html.source.utf8, memory_mb)
+    hidden, visible = hidden_and_visible(tree.root) if tree.root and whole else ((), ())
     targets = set(map(html.targets.of, hidden)).difference(map(html.targets.of, visible))
     return {target for target in targets if target and target in html.links}
 
@@ -71,9 +76,9 @@ def is_selector(selector: str) -> bool:
     return True
 
 
-def _tree(html: bytes) -> tuple[LexborHTMLParser, bool]:
+def _tree(html: bytes, memory_mb: int) -> tuple[LexborHTMLParser, bool]:
     """The tree of as much as the limit allows, and whether that is all."""
-    room, step = MAX_MARKUP, 1 << 16
+    room, step = MARKUP_PER_MB * memory_mb, 1 << 16
     for end in range(0, len(html), step):
         piece = html[end : end + step]
         room -= piece.count(b"<") + piece.count(b"=") - piece.count(b"</") // 2
@@ -99,27 +104,28 @@ def _opens_with(main: LexborNode, title: str) -> bool:
     return tidy(main.text()[:_TOP]).startswith(title)
 
 
-def _json_ld(tree: LexborHTMLParser) -> list[Any]:
+def _json_ld(tree: LexborHTMLParser, cuts: list[Part]) -> list[Any]:
     """The objects of all scripts that can be read. A broken script spoils no other."""
     objects: list[Any] = []
-    room = MAX_JSON_LD_BYTES
     for script in tree.css('script[type^="application/ld+json" i]'):
         # Sites leave raw line breaks in strings, and wrap the whole for browsers of long ago.
         text = script.text().translate({9: " ", 10: " ", 13: " "}).strip()
         for opening, closing in ("<!--", "-->"), ("//<![CDATA[", "//]]>"), ("<![CDATA[", "]]>"):
             text = text.removeprefix(opening).removesuffix(closing).strip()
-        if (size := len(text.encode())) > room:
-            continue
         try:
             value = msgspec.json.decode(text.removesuffix(";"))
             msgspec.msgpack.encode(value)  # A store cannot hold a number beyond 64 bits.
-        except (ValueError, OverflowError, RecursionError):
+            fits = _is_shallow(value, MAX_JSON_LD_DEPTH)
+        except (msgspec.ValidationError, OverflowError, RecursionError):
+            fits = False
+        except ValueError:
             continue
-        if _is_shallow(value, MAX_JSON_LD_DEPTH):
-            room -= size
+        if fits:
             objects += (
                 it for it in (value if type(value) is list else [value]) if type(it) is dict
             )
+        else:
+            cuts.append(Part.JSON_LD)
     return objects
 
 

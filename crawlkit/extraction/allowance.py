@@ -2,34 +2,28 @@
 
 from collections.abc import Iterable
 
-MAX_RECORDS = 10_000
-MAX_VALUES = 10_000
-MAX_VALUE_LENGTH = 1_000_000
-MAX_TOTAL_LENGTH = 4_000_000
+# Only a selector that takes the same text again and again gets this far.
+BASE_CHARACTERS, PAGE_MULTIPLE = 32_000_000, 4
 _OVERHEAD = 8  # So that a great many tiny values run out too.
 
 
 class Allowance:
     """What is left for one extractor or filter on one page. `exceeded` says if it lost any."""
 
-    def __init__(self) -> None:
+    def __init__(self, page_characters: int = 0) -> None:
         self.exceeded = False
-        self._left = MAX_TOTAL_LENGTH
-
-    @property
-    def spent(self) -> bool:
-        return self._left <= 0
+        self._left = BASE_CHARACTERS + PAGE_MULTIPLE * page_characters
 
     def charge(self, length: int) -> None:
         self._left -= length + _OVERHEAD
 
     def take(self, values: Iterable[str]) -> list[str]:
+        """Each value is taken whole or not at all."""
         taken: list[str] = []
         for value in values:
-            if self.spent or len(taken) == MAX_VALUES:
+            if self._left <= 0:
                 self.exceeded = True
                 break
-            self.exceeded |= len(value) > MAX_VALUE_LENGTH
-            taken.append(value[:MAX_VALUE_LENGTH])
-            self.charge(len(taken[-1]))
+            taken.append(value)
+            self.charge(len(value))
         return taken

@@ -25,7 +25,13 @@ _SET_APART = frozenset(
         table td th title tr ul""",
     )
 )
-_LD_SCRIPTS = etree.XPath("//script[starts-with(normalize-space(@type), 'application/ld+json')]")
+# To a browser, what these hold is text or a pattern, and no part of the page.
+_IN_PAGE = "[not(ancestor::template | ancestor::iframe | ancestor::noembed | ancestor::noframes)]"
+_LD_SCRIPTS = etree.XPath(
+    f"//script[starts-with(normalize-space(@type), 'application/ld+json')]{_IN_PAGE}"
+)
+_BASES = etree.XPath(f"//base[@href][not(ancestor::noscript)]{_IN_PAGE}/@href")
+_LIMIT_MET = re.compile("excessive depth|resource limit|too (long|big)", re.IGNORECASE)
 _HTML_START = re.compile(r"<(!doctype\s+html|html)\b", re.IGNORECASE)
 
 
@@ -33,6 +39,8 @@ class Body:
     def __init__(self, page: Page, source: str) -> None:
         self.page, self.source = page, source.removeprefix("\ufeff")
         self.kind = _kind(page.header("content-type"), self.source)
+        self.is_cut = False
+        """Whether a tree was needed, and ends before the body does."""
 
     @cached_property
     def root(self) -> Element | None:
@@ -47,8 +55,7 @@ class Body:
                 tree.remove_namespaces()
         except (etree.LxmlError, ValueError):
             return None
-        root: Element = tree.root
-        return root
+        return self._checked(tree.root)
 
     @cached_property
     def browser_root(self) -> Element | None:
@@ -57,8 +64,14 @@ class Body:
             return None
         from selectolax.lexbor import LexborHTMLParser
 
-        root: Element = Selector(LexborHTMLParser(self.source).html or "", type="html").root
-        return root
+        return self._checked(Selector(LexborHTMLParser(self.source).html or "", type="html").root)
+
+    def _checked(self, root: Any) -> Element:
+        """libxml2 stops where elements nest too deeply, and only logs that."""
+        errors = root.getroottree().parser.error_log
+        self.is_cut |= any(_LIMIT_MET.search(error.message) for error in errors)
+        checked: Element = root
+        return checked
 
     @cached_property
     def data(self) -> list[Any]:
@@ -77,9 +90,9 @@ class Body:
     @cached_property
     def _base(self) -> Any:
         here: Any = urls.parse(self.page.url)
-        base = None if self.root is None else self.root.find(".//base[@href]")
+        bases: Any = [] if self.root is None else _BASES(self.root)
         with contextlib.suppress(ValueError, TypeError):
-            return here if base is None else here + base.get("href")
+            return here + str(bases[0]) if bases else here
         return here
 
 

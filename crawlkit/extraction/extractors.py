@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from crawlkit.extraction.allowance import MAX_RECORDS, Allowance
+from crawlkit.extraction.allowance import Allowance
 from crawlkit.extraction.body import Body
 from crawlkit.extraction.fields import Field
 from crawlkit.extraction.mistakes import Mistake, expression, keyed, within
@@ -44,10 +44,9 @@ class Extractor:
         """An item in which no field finds anything makes no record."""
         records: list[Record] = []
         for item in self._each.items(body) if self._each else [Item(body)]:
-            if allowance.spent or len(records) == MAX_RECORDS:
-                allowance.exceeded = True
-                break
             record = {name: _value(it, item, allowance) for name, it in self._fields.items()}
+            if allowance.exceeded and records:
+                break  # Half a record would pass for one with empty fields.
             if any(record.values()):
                 records.append(record)
                 for name in record:

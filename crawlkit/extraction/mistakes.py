@@ -9,6 +9,7 @@ from crawlkit.patterns import PatternError
 from crawlkit.user_files import UserFileError
 
 MAX_EXPRESSION_LENGTH = 2000
+_SELECTING = frozenset({"each", "css", "xpath", "json", "regex", "header"})
 
 
 class Mistake(ValueError):
@@ -36,7 +37,10 @@ def suggestion(word: str, known: Collection[str]) -> str:
 
 
 def keyed(spec: Any, known: Collection[str], example: str) -> dict[str, Any]:
-    """A map whose keys are all `known`, spelt as they are there, without its empty values."""
+    """A map whose keys are all `known`, spelt as they are there, without its empty values.
+
+    A key that selects is never empty on purpose: YAML has taken its value for a comment or a null.
+    """
     if not isinstance(spec, dict):
         raise Mistake(f"this must be a map, as in {example}, not {spec!r:.80}.")
     spellings = {key.lower(): key for key in known}
@@ -44,6 +48,10 @@ def keyed(spec: Any, known: Collection[str], example: str) -> dict[str, Any]:
         if key.lower() not in spellings:
             fix = suggestion(key, known) if known else "Remove it."
             raise Mistake(f"there is no key {key!r:.80}. {fix}")
+    for key, value in spec.items():
+        if value is None and key.lower() in _SELECTING:
+            fix = f'{key}: "#name"'
+            raise Mistake(f"`{key}` is empty. In YAML a # starts a comment, so write {fix}.")
     return {spellings[key.lower()]: value for key, value in spec.items() if value is not None}
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from crawlkit.content.cuts import TRUNCATED_EXTRACTORS, Part, with_cuts
 from crawlkit.extraction.allowance import Allowance
 from crawlkit.extraction.mistakes import Mistake, within
 from crawlkit.records import Document, Page
@@ -15,8 +16,7 @@ if TYPE_CHECKING:  # These load lxml and parsel, which most crawls never need.
     from crawlkit.extraction.stock_filters import Filter
 
 MAX_EXTRACTORS = 100
-TRUNCATED = "extraction.truncated"
-"""The metadata key that names each extractor that met a limit on the page."""
+TRUNCATED = TRUNCATED_EXTRACTORS
 
 _EXTRACTORS = "extractors"
 _JSOUP_FILE, _PARSE_FILE = "jsoup.filters.config.file", "parsefilters.config.file"
@@ -66,19 +66,24 @@ class Extraction:
         from crawlkit.extraction.stock_filters import Findings
 
         body = Body(document, source)
-        found = Findings(body, document.text, dict(document.metadata))
+        found = Findings(
+            body, document.text, dict(document.metadata), allowance=Allowance(len(source))
+        )
         for run in self._filters:
             run(found)
-        truncated = ["parse filters"] if found.allowance.exceeded else []
+        filters_cut = found.allowance.exceeded or (bool(self._filters) and body.is_cut)
 
-        records = {}
+        records, cut = {}, []
         for name in self.matching(document.replace(metadata=found.metadata)):
-            if extracted := self._extractors[name].records(body, allowance := Allowance()):
+            allowance = Allowance(len(source))
+            if extracted := self._extractors[name].records(body, allowance):
                 records[name] = extracted
-            if allowance.exceeded:
-                truncated.append(name)
-        metadata = found.metadata | ({TRUNCATED: truncated} if truncated else {})
-        return document.replace(records=records, metadata=metadata), found.hrefs
+            if allowance.exceeded or body.is_cut:
+                cut.append(name)
+        names = ["parse filters"] * filters_cut + cut
+        metadata = found.metadata | ({TRUNCATED: names} if names else {})
+        parts = [Part.METADATA] * filters_cut + [Part.RECORDS] * bool(cut)
+        return with_cuts(document.replace(records=records, metadata=metadata), parts), found.hrefs
 
     def _add_filters(self, key: str, kind: str, name: str, folders: Sequence[Path]) -> None:
         from crawlkit.extraction.filter_files import load_filters

@@ -16,6 +16,7 @@ from fluxcrawl.commands import options
 from fluxcrawl.errors import UsageError
 from fluxcrawl.exporting import tree
 from fluxcrawl.exporting.changes import changes
+from fluxcrawl.exporting.cuts import CutReport
 from fluxcrawl.exporting.dates import parse_date
 from fluxcrawl.exporting.delimited import Dialect
 from fluxcrawl.exporting.formats import COMPRESSIONS, FORMATS, Format
@@ -82,10 +83,14 @@ def register(commands: options.Commands) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    folders = _folders(args)
-    if args.mirror or args.markdown:
-        _write_tree(args, folders)
-        return
+    folders, cuts = _folders(args), CutReport()
+    write = _write_tree if args.mirror or args.markdown else _write_table
+    write(args, folders, cuts)
+    for warning in cuts.warnings():
+        logs.say(f"warning: {warning}", logging.WARNING)
+
+
+def _write_table(args: argparse.Namespace, folders: list[CrawlFolder], cuts: CutReport) -> None:
     file = "-" if args.output is None else args.output
     form = Format.for_file(file, args.format, args.compress, **_dialect(args))
     if (
@@ -95,8 +100,10 @@ def run(args: argparse.Namespace) -> None:
     ):
         raise UsageError("this output is not for a terminal. Add -o FILE.")
     write = _destination(file, args)
-    table = _table(args, folders)
-    if names := split_words(args.columns or ()):
+    table, names = _table(args, folders, cuts), split_words(args.columns or ())
+    if args.records is None and "truncated" in table.columns:
+        table = cuts.watch(table, names or table.columns)
+    if names:
         table = table.select(names)
     write(form.chunks(table))
 
@@ -131,21 +138,23 @@ def _current(args: argparse.Namespace, folders: list[CrawlFolder]) -> Iterator[V
     return _of_crawl(results.current(*folders, content=not args.raw), args.crawl_id)
 
 
-def _table(args: argparse.Namespace, folders: list[CrawlFolder]) -> Table:
+def _table(args: argparse.Namespace, folders: list[CrawlFolder], cuts: CutReport) -> Table:
     if args.since is not None:
         since = parse_date(args.since, time.time())
         return changes(_of_crawl(results.visits(*folders), args.crawl_id), since)
     current = _current(args, folders)
     if args.records is not None:
-        return _records(current, args)
+        return _records(current, args, cuts)
     if args.raw:
         return raw(current, results.archives(*folders))
-    return (links if args.links else broken_links if args.broken_links else pages)(current)
+    if args.links or args.broken_links:
+        return (links if args.links else broken_links)(current, cuts)
+    return pages(current)
 
 
-def _records(current: Iterable[Visit], args: argparse.Namespace) -> Table:
+def _records(current: Iterable[Visit], args: argparse.Namespace, cuts: CutReport) -> Table:
     try:
-        return records(current, args.records)
+        return records(current, args.records, cuts)
     except NoRecordsError as error:
         if error.misspelt:
             raise
@@ -153,14 +162,14 @@ def _records(current: Iterable[Visit], args: argparse.Namespace) -> Table:
         return Table(dict.fromkeys(split_words(args.columns or ()) or ["url"], Kind.TEXT), [])
 
 
-def _write_tree(args: argparse.Namespace, folders: list[CrawlFolder]) -> None:
+def _write_tree(args: argparse.Namespace, folders: list[CrawlFolder], cuts: CutReport) -> None:
     if args.output or args.format or args.compress or args.columns or _dialect(args):
         raise UsageError("a tree of files takes no output file, format or columns.")
     current = _current(args, folders)
     if args.mirror:
-        root, files = args.mirror, tree.raw_files(current, results.archives(*folders))
+        root, files = args.mirror, tree.raw_files(current, results.archives(*folders), cuts)
     else:
-        root, files = args.markdown, tree.markdown_files(current)
+        root, files = args.markdown, tree.markdown_files(current, cuts)
     count = tree.write_tree(root.expanduser(), files)
     logs.say(f"Wrote {count:,} file{'s' * (count != 1)} in {root}")
 

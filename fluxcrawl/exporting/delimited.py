@@ -13,7 +13,16 @@ from fluxcrawl.exporting.table import Table
 
 # Some spreadsheets skip leading space, and some take the full-width signs too.
 _FORMULA = re.compile(r"[\t\r]|[\s\0\ufeff]*[-+=@\uff0d\uff0b\uff1d\uff20]")
-_NUMBER = re.compile(r"[-+][0-9.,]*[0-9](?:[eE][-+]?[0-9]+)?%?")
+# A signed number with a unit or further digits behind it is no formula, and has none of the signs
+# that call a function or another program, or that name another sheet.
+_QUANTITY = re.compile(
+    r"""[-+] [$€£¥₹]? (?> [0-9.,]*[0-9] (?:[eE][-+]?[0-9]+)? ) (?:[ \xa0\u202f]?[%‰])?
+    (?: (?: [ \xa0\u202f]?(?:[°$€£¥₹]|[^\W\d]) | [ \xa0\u202f][0-9] )
+        [\w \xa0\u202f.,%‰°$€£¥₹/+\u2013-]* )?""",
+    re.VERBOSE,
+)
+# These would steer the terminal that shows the file, and NUL ends it for some programs.
+_CONTROL = re.compile(r"[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 
 
 @dataclass(frozen=True)
@@ -41,7 +50,7 @@ def csv_chunks(table: Table, dialect: Dialect) -> Iterator[bytes]:
     needs_quotes = re.compile(f'[\r\n\t,;"{re.escape(dialect.delimiter + quote)}]').search
 
     def cell(value: Any) -> str:
-        text = _defused(_text(value, dialect))
+        text = _CONTROL.sub(_spelled, _defused(_text(value, dialect)))
         return f"{quote}{text.replace(quote, quote * 2)}{quote}" if needs_quotes(text) else text
 
     def line(values: Iterable[Any]) -> bytes:
@@ -67,6 +76,10 @@ def _text(value: Any, dialect: Dialect) -> str:
     return msgspec.json.encode(value).decode()
 
 
+def _spelled(control: re.Match[str]) -> str:
+    return f"\\x{ord(control[0]):02x}"
+
+
 def _defused(text: str) -> str:
     """A signed number runs nothing, and people want to sum it."""
-    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+    return f"'{text}" if _FORMULA.match(text) and not _QUANTITY.fullmatch(text) else text

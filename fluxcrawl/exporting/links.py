@@ -3,10 +3,12 @@
 import sqlite3
 from collections.abc import Iterable, Iterator
 
+from crawlkit.content.cuts import Part, cut_parts
 from crawlkit.outcomes import is_broken
 from crawlkit.records import Status
 from crawlstore.pages import Visit
 from crawlstore.rows import explanation
+from fluxcrawl.exporting.cuts import CutReport
 from fluxcrawl.exporting.table import Kind, Row, Table, scratch
 
 _LINK_COLUMNS = dict.fromkeys(["source", "target", "anchor", "crawl_id"], Kind.TEXT)
@@ -43,24 +45,31 @@ ORDER BY url, crawl_id, source
 """
 
 
-def links(current: Iterable[Visit]) -> Table:
+def links(current: Iterable[Visit], cuts: CutReport) -> Table:
     rows = (
         {"source": visit.url, "target": target, "anchor": anchor, "crawl_id": visit.crawl_id}
         for visit in current
-        for target, anchor in visit.content().links.items()
+        for target, anchor in _links_of(visit, cuts).items()
     )
     return Table(_LINK_COLUMNS, rows)
 
 
-def broken_links(current: Iterable[Visit]) -> Table:
+def _links_of(visit: Visit, cuts: CutReport) -> dict[str, str]:
+    content = visit.content()
+    if content.links or content.text:  # A cut image or archive has lost no links.
+        cuts.note(visit.url, cut_parts(content), (Part.LINKS, Part.ANCHORS))
+    return content.links
+
+
+def broken_links(current: Iterable[Visit], cuts: CutReport) -> Table:
     """A row for each broken URL and each page that links to it."""
-    return Table(_BROKEN_COLUMNS, _broken_rows(current))
+    return Table(_BROKEN_COLUMNS, _broken_rows(current, cuts))
 
 
-def _broken_rows(current: Iterable[Visit]) -> Iterator[Row]:
+def _broken_rows(current: Iterable[Visit], cuts: CutReport) -> Iterator[Row]:
     with scratch(_SCHEMA) as sql:
         for visit in current:
-            _note(sql, visit)
+            _note(sql, visit, cuts)
         for url, crawl_id, target, http_status in sql.execute("SELECT * FROM redirects"):
             if end := _dead_end(sql, crawl_id, target, http_status):
                 sql.execute("INSERT INTO broken VALUES (?, ?, ?, ?, ?, ?)", (url, crawl_id, *end))
@@ -68,7 +77,7 @@ def _broken_rows(current: Iterable[Visit]) -> Iterator[Row]:
             yield dict(zip(_BROKEN_COLUMNS, values, strict=True))
 
 
-def _note(sql: sqlite3.Connection, visit: Visit) -> None:
+def _note(sql: sqlite3.Connection, visit: Visit, cuts: CutReport) -> None:
     key = visit.url, visit.crawl_id
     if visit.status == Status.REDIRECTION:
         hop = visit.detail, visit.http_status
@@ -76,7 +85,7 @@ def _note(sql: sqlite3.Connection, visit: Visit) -> None:
     elif is_broken(visit.status, visit.http_status, visit.reason):
         failure = visit.status, visit.http_status, explanation(visit)
         sql.execute("INSERT INTO broken VALUES (?, ?, ?, ?, ?, NULL)", (*key, *failure))
-    elif found := visit.content().links:
+    elif found := _links_of(visit, cuts):
         source = sql.execute("INSERT INTO sources VALUES (NULL, ?, ?)", key).lastrowid
         sql.executemany(f"INSERT INTO links VALUES ({source}, ?, ?)", found.items())
 

@@ -1,12 +1,12 @@
 """Writes a file so that it is either whole or as it was."""
 
 import os
-import secrets
-import shutil
+import stat
 from collections.abc import Iterable
 from pathlib import Path
 
 from fluxcrawl.errors import UsageError
+from fluxcrawl.exporting.drafts import remove_abandoned, replacing
 
 
 def write_file(path: Path, chunks: Iterable[bytes]) -> None:
@@ -19,21 +19,13 @@ def write_file(path: Path, chunks: Iterable[bytes]) -> None:
             stream.writelines(chunks)
         return
     target = Path(os.path.realpath(path))
-    draft = target.with_name(f".export-{secrets.token_hex(4)}.part")
-    try:
-        with draft.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
-            file.writelines(chunks)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    except OSError as error:
-        if error.filename in (None, str(draft)):
-            error.filename = str(path)
-        raise
-    finally:
-        draft.unlink(missing_ok=True)
+    remove_abandoned(target.parent)
+    with replacing(target, shown_as=path) as file:
+        if target.exists() and hasattr(os, "fchmod"):
+            os.fchmod(file.fileno(), stat.S_IMODE(target.stat().st_mode))
+        file.writelines(chunks)
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def _is_stream(path: Path) -> bool:

@@ -7,8 +7,10 @@ from typing import Any
 
 import msgspec
 
+from crawlkit.content.cuts import TRUNCATED_EXTRACTORS, Part, cut_parts
 from crawlstore.pages import Visit
 from fluxcrawl.errors import UsageError
+from fluxcrawl.exporting.cuts import CutReport
 from fluxcrawl.exporting.table import Kind, Row, Table, choices, scratch
 
 _KINDS = {str: Kind.TEXT, int: Kind.INTEGER, float: Kind.NUMBER, bool: Kind.BOOLEAN}
@@ -23,21 +25,28 @@ class NoRecordsError(UsageError):
         self.misspelt = bool(difflib.get_close_matches(name.lower(), others))
 
 
-def records(current: Iterable[Visit], name: str) -> Table:
+def records(current: Iterable[Visit], name: str, cuts: CutReport | None = None) -> Table:
     """Reads all visits before it returns, since any record may add a column."""
     columns: dict[str, Kind] = {}
-    rows = _spooled(current, name, columns)
+    rows = _spooled(current, name, columns, cuts or CutReport())
     first = next(rows)
     return Table(columns, itertools.chain([first], rows))
 
 
-def _spooled(current: Iterable[Visit], name: str, columns: dict[str, Kind]) -> Iterator[Row]:
+def _spooled(
+    current: Iterable[Visit], name: str, columns: dict[str, Kind], cuts: CutReport
+) -> Iterator[Row]:
     """Fills in `columns` before the first row."""
     fields: dict[str, set[Kind]] = {}
     extractors: set[str] = set()
     with scratch("CREATE TABLE found (url, records)") as sql:
         for visit in current:
-            by_name = visit.content().records
+            content = visit.content()
+            by_name, cut = content.records, cut_parts(content)
+            is_ours = name in content.metadata.get(TRUNCATED_EXTRACTORS, ())
+            # A cut image or archive has lost no records.
+            if cut and (is_ours or name in by_name or content.text):
+                cuts.note(visit.url, cut, [Part.RECORDS] * is_ours)
             extractors.update(key for key, found in by_name.items() if found)
             if found := by_name.get(name):
                 sql.execute(

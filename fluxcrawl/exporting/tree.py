@@ -1,17 +1,22 @@
 """Folder trees that mirror a site."""
 
-import secrets
+import functools
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
+from crawlkit.content.cuts import Part, cut_parts
 from crawlstore.pages import Visit
 from fluxcrawl.errors import CommandError, UsageError
+from fluxcrawl.exporting.cuts import CutReport
+from fluxcrawl.exporting.drafts import remove_abandoned, replacing
 from fluxcrawl.exporting.file_names import markdown_path, raw_path, set_apart
 from fluxcrawl.exporting.raw import archived
 from fluxcrawl.exporting.table import scratch
 
 File = tuple[PurePosixPath, bytes]
+PARTIAL = ".partial"
+"""Ends the name of a file that is not whole."""
 
 # Names are compared in one letter case, since the tree may be copied to macOS or Windows.
 _SCHEMA = """
@@ -21,7 +26,9 @@ CREATE TABLE settled (url PRIMARY KEY, path) WITHOUT ROWID
 """
 
 
-def raw_files(current: Iterable[Visit], archives: Sequence[Path]) -> Iterator[File]:
+def raw_files(
+    current: Iterable[Visit], archives: Sequence[Path], cuts: CutReport
+) -> Iterator[File]:
     with scratch(_SCHEMA) as sql:
 
         def planned() -> Iterator[Visit]:
@@ -33,14 +40,20 @@ def raw_files(current: Iterable[Visit], archives: Sequence[Path]) -> Iterator[Fi
 
         for page in archived(planned(), archives):
             (path,) = sql.execute("SELECT path FROM settled WHERE url = ?", (page.url,)).fetchone()
-            yield PurePosixPath(path), page.content
+            cuts.note(page.url, cut_parts(page), ())
+            name = PurePosixPath(path)
+            yield _free(sql, _partial(name), page.url) if page.truncated else name, page.content
 
 
-def markdown_files(current: Iterable[Visit]) -> Iterator[File]:
+def markdown_files(current: Iterable[Visit], cuts: CutReport) -> Iterator[File]:
     with scratch(_SCHEMA) as sql:
         for visit in current:
-            if markdown := visit.content().markdown:
-                _propose(sql, visit.url, markdown_path(visit.url), markdown.rstrip("\n") + "\n")
+            if markdown := (content := visit.content()).markdown:
+                path, cut = markdown_path(visit.url), cut_parts(content)
+                cuts.note(visit.url, cut, [Part.MARKDOWN])
+                if Part.BODY in cut or Part.MARKDOWN in cut:
+                    path = _partial(path)
+                _propose(sql, visit.url, path, markdown.rstrip("\n") + "\n")
         if not sql.execute("SELECT 1 FROM files").fetchone():
             raise UsageError("no page has Markdown. Crawl with -c content.markdown=true.")
         _settle(sql)
@@ -60,10 +73,19 @@ def _propose(sql: sqlite3.Connection, url: str, path: PurePosixPath, markdown: s
 def _settle(sql: sqlite3.Connection) -> None:
     """Folders have first call on a name, and then the URL that spells it out."""
     for url, proposed in sql.execute("SELECT url, path FROM files ORDER BY renamed, url"):
-        path = PurePosixPath(proposed)
-        while not _take(sql, path):
-            path = set_apart(path, url)
+        path = _free(sql, PurePosixPath(proposed), url)
         sql.execute("INSERT INTO settled VALUES (?, ?)", (url, str(path)))
+
+
+def _free(sql: sqlite3.Connection, path: PurePosixPath, url: str) -> PurePosixPath:
+    """Takes this name, or one like it."""
+    while not _take(sql, path):
+        path = set_apart(path, url)
+    return path
+
+
+def _partial(path: PurePosixPath) -> PurePosixPath:
+    return path.with_name(path.name + PARTIAL)
 
 
 def _take(sql: sqlite3.Connection, path: PurePosixPath) -> bool:
@@ -76,7 +98,7 @@ def write_tree(root: Path, files: Iterable[File]) -> int:
     """Follows no link below `root`, and says how many files it wrote."""
     if root.exists() and not root.is_dir():
         raise UsageError(f"{root} is a file. Name a folder.")
-    count, draft_name = 0, f".export-{secrets.token_hex(4)}.part"
+    count, clean_once = 0, functools.lru_cache(10_000)(remove_abandoned)
     for path, content in files:
         root.mkdir(parents=True, exist_ok=True)
         for folder in (root / it for it in reversed(path.parents[:-1])):
@@ -86,14 +108,9 @@ def write_tree(root: Path, files: Iterable[File]) -> int:
         target = root / path
         if target.is_dir():
             raise _in_the_way(target)
-        # Renaming replaces a link at the target, where opening it would write through.
-        draft = target.with_name(draft_name)
-        try:
-            with draft.open("xb") as file:
-                file.write(content)
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+        clean_once(target.parent)
+        with replacing(target) as file:
+            file.write(content)
         count += 1
     return count
 

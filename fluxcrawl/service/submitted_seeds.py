@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from crawlkit.metadata import Metadata
+from crawlkit.metadata import MAX_DEPTH, PRIORITY, Metadata
 from crawlkit.protocols.schemes import WEB
 from crawlkit.seed_files import seed_lines
 from crawlkit.seeds import Seed, SeedError, parse_seed
@@ -60,7 +60,7 @@ class SeedReader:
         with tempfile.TemporaryDirectory() as folder:
             (file := Path(folder, "seeds")).write_bytes(data)
             try:
-                for line, text in seed_lines(str(file)):
+                for line, text in seed_lines(str(file), self._takes_key):
                     if reason := self._take(text, None):
                         self.faults.append(Fault("seeds", sentence(reason), line))
             except SeedError as error:
@@ -69,6 +69,10 @@ class SeedReader:
 
     def seeds(self) -> Seeds:
         return Seeds(self._seeds, self.faults[:MAX_FAULTS])
+
+    def _takes_key(self, key: str) -> bool:
+        """A client cannot mean a table's cell such as `utm_source=news` as metadata."""
+        return key in (MAX_DEPTH, PRIORITY) or not (self._refusal and self._refusal({key: [""]}))
 
     def _take(self, text: str, as_source: Callable[[str], Seed] | None) -> str | None:
         self._count += 1

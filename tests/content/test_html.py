@@ -106,7 +106,7 @@ def test_hostile_pages_are_bounded():
     page = parsed(f"<base href=/{'a' * 100_000}/>{links}")
 
     assert len(page.links) + page.targets.surplus == 5000
-    assert len(page.links) < 200
+    assert len(page.links) < 700
 
 
 def test_markup_in_odd_places():

@@ -78,7 +78,7 @@ def test_large_pages_that_wait_are_bounded_and_small_ones_pass_them(parse, monke
     ],
     ids=["prose", "one text"],
 )
-def test_a_page_of_10_mb_stays_under_300_mb(unit):
+def test_a_page_of_10_mb_is_read_whole_in_400_mb(unit):
     count = 10_000_000 // len(unit.format(50_000).encode())
     html = "".join(map(unit.format, range(count))) if "{" in unit else unit * count
     page, child = served(html + "<a href=/last>.</a>"), Child()
@@ -89,9 +89,9 @@ def test_a_page_of_10_mb_stays_under_300_mb(unit):
     finally:
         child.close()
 
-    assert int(re.search(r"VmHWM:\s*(\d+)", status)[1]) < 300_000
-    assert document.markdown
-    assert ("parse.truncated" in document.metadata) == ("<" in unit)
+    assert int(re.search(r"VmHWM:\s*(\d+)", status)[1]) < 400_000
+    assert document.markdown.endswith("/last)")
+    assert "parse.truncated" not in document.metadata
     assert document.text.endswith(".")
 
 

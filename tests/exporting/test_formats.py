@@ -71,6 +71,18 @@ def test_a_formula_stays_text_and_a_signed_number_stays_a_number():
     assert as_csv(*plain, line_end="\n") == plain
 
 
+def test_a_signed_quantity_is_no_formula():
+    plain = ["-20 °C", "-5kg", "+3 m/s", "-20 °C to -10 °C", "-$5.00", "-5 %", "+49 30 123-456"]
+    assert as_csv(*plain) == plain
+    formulas = ["-2+cmd|' /C calc'!A0", "-1 a|b!c", "-1e1+A1", "-1 +A1", "-1%+A1", "-5 x+SUM(1)"]
+    assert as_csv(*formulas) == [f"'{it}" for it in formulas]
+
+
+def test_control_characters_are_spelled_out():
+    cells = as_csv("a\x1b[2Jb", "\x9b\x07\0", "a\tb\nc")
+    assert cells == [r"a\x1b[2Jb", r"\x9b\x07\x00", "a\tb\nc"]
+
+
 @pytest.mark.parametrize(
     ("suffix", "unpack"),
     [

@@ -6,7 +6,6 @@ import msgspec
 import pytest
 import yaml
 
-from crawlkit.extraction import allowance
 from crawlkit.extraction.stage import Extraction, ExtractionSettings
 from crawlkit.records import Document
 from topology.settings import SettingsError
@@ -126,24 +125,18 @@ def test_html_may_start_with_a_bracket():
 
 
 @pytest.mark.parametrize(
-    ("spec", "source", "size", "limit"),
+    "spec",
     [
-        ("{each: p, fields: {a: p}}", "<p>a" * 10_001, len, allowance.MAX_RECORDS),
-        (
-            "{fields: {a: {css: p, many: true}}}",
-            "<p>a" * 10_001,
-            lambda it: len(it[0]["a"]),
-            10_000,
-        ),
-        ("{fields: {a: p}}", "<p>" + "a" * 1_000_001, lambda it: len(it[0]["a"]), 1_000_000),
-        ("{each: p, fields: {a: //h1}}", f"<h1>{'a' * 500_000}</h1>" + "<p>" * 99, len, 8),
+        "\n  each: #product\n  fields: {a: h2}",
+        "\n  each:\n    css: #product\n  fields: {a: h2}",
+        "\n  fields:\n    a:\n      css: #price\n      regex: '[0-9]+'",
+        "\n  fields:\n    a:\n      css: .price\n      regex: #([0-9]+)",
+        "{each: ~, fields: {a: h2}}",
     ],
-    ids=["records", "values", "one value", "all values"],
 )
-def test_limits_cut_and_say_so(spec, source, size, limit):
-    document = extract(spec, source)
-    assert size(document.records["it"]) == limit
-    assert document.metadata == {"extraction.truncated": ["it"]}
+def test_a_selector_that_yaml_takes_for_a_comment_is_refused(spec):
+    with pytest.raises(SettingsError, match="In YAML a # starts a comment"):
+        extract(spec)
 
 
 @pytest.mark.parametrize(

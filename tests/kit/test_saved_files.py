@@ -156,9 +156,7 @@ def test_windows_1252_and_office_files_are_named_as_such(kind):
         'Rank,"Page URL",Title\n1,"http://a.test/?x=1,2","A,\n# ""B"""\n,,\n2, http://b.test ,\n',
         "sep=;\nSeed list;\n;\nName;Website\nA;http://a.test/?x=1,2\nB;http://b.test/\n",
         "note\taddress\tlink count\n\thttp://a.test/?x=1,2\t3\nb\thttp://b.test/\n",
-        'name,url\ncaf\xe9,"http://a.test/?x=1,2"\n#c,http://c.test/\nb,http://b.test/'.encode(
-            "cp1252"
-        ),
+        'name,url\ncaf\xe9,"http://a.test/?x=1,2"\n#c, gone\nb,http://b.test/'.encode("cp1252"),
         '"http://a.test/?x=1,2"\n"http://b.test/"\n',
         "\u201chttp://b.test/\u201d\n'http://a.test/?x=1,2'\u200b\xa0\n",
         gzip.compress("url;n\nhttp://a.test/?x=1,2;1\nhttp://b.test/;2".encode("utf-16")),

@@ -1,0 +1,73 @@
+"""Which parts of a page met a limit, and so are not whole."""
+
+import enum
+from collections.abc import Iterable
+from typing import Protocol
+
+from crawlkit.metadata import Metadata
+from crawlkit.records import Document
+from topology.metrics import Counter
+
+TRUNCATED = "parse.truncated"
+"""The metadata key that lists the parts that were cut while the page was read."""
+TRUNCATED_EXTRACTORS = "extraction.truncated"
+"""The metadata key that names each extractor that met a limit on the page."""
+
+CUT_PAGES = Counter(
+    "fluxcrawl_cut_pages_total", "Pages of which a part met a limit and is not whole.", "part"
+)
+
+
+class Part(enum.StrEnum):
+    BODY = "body"
+    """The response itself, and with it all that was read from it."""
+    TITLE = "title"
+    TEXT = "text"
+    HEADINGS = "headings"
+    LINKS = "links"
+    ANCHORS = "anchors"
+    MAIN_TEXT = "main_text"
+    MARKDOWN = "markdown"
+    JSON_LD = "json_ld"
+    RECORDS = "records"
+    METADATA = "metadata"
+    """What StormCrawler's parse filters found."""
+
+
+class Parsed(Protocol):
+    """A `Document`, or the stored `Content` of one."""
+
+    @property
+    def truncated(self) -> str: ...
+
+    @property
+    def metadata(self) -> Metadata: ...
+
+
+def cut_parts(page: Parsed) -> list[str]:
+    """The names of the page's parts that are not whole. For nearly all pages there are none."""
+    return parts_in(page.truncated, page.metadata)
+
+
+def parts_in(truncated: str, metadata: Metadata) -> list[str]:
+    """As `cut_parts`, from a page's two fields."""
+    parts = metadata.get(TRUNCATED, [])
+    if parts == ["true"]:  # Release 0.1.0 did not say which of these.
+        parts = [Part.MAIN_TEXT, Part.MARKDOWN, Part.JSON_LD]
+    if TRUNCATED_EXTRACTORS in metadata and not {Part.RECORDS, Part.METADATA} & set(parts):
+        parts = [*parts, Part.RECORDS]  # Nor did it list records.
+    return [*map(str, [Part.BODY, *parts] if truncated else parts)]
+
+
+def with_cuts(document: Document, parts: Iterable[Part]) -> Document:
+    """The document, with these parts noted as cut."""
+    if not (added := [part.value for part in parts]):
+        return document
+    listed = list(dict.fromkeys([*document.metadata.get(TRUNCATED, ()), *added]))
+    return document.replace(metadata=document.metadata | {TRUNCATED: listed})
+
+
+def without_cuts(metadata: Metadata) -> Metadata:
+    """For a page that is read again, when what was cut before may now fit."""
+    marks = TRUNCATED, TRUNCATED_EXTRACTORS
+    return {key: values for key, values in metadata.items() if key not in marks}

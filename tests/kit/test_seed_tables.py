@@ -1,0 +1,40 @@
+"""No cell of a table of seeds costs its row."""
+
+import pytest
+
+from crawlkit.seed_files import seed_lines
+from crawlkit.seeds import parse_seed
+from fluxcrawl.service.submitted_seeds import SeedReader
+
+A, B = "http://a.test/", "http://b.test/"
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        f"Name,URL\n#1 Plumbing,{A}\n# 2 Roofing,{B}\n",
+        f'Name;URL\nPlumbing;{A}\n"#roofs";{B}\n',
+        f"#,URL,Name\n1,{A},Plumbing\n2,{B},Roofing\n",
+        f"Seed list\n#\tURL\n1\t{A}\n2\t{B}\n",
+        f"#id,Website\n1,{A}\n2,{B}\n",
+        f"# Shops, links\nName,URL\n#note,links\na,{A}\n# Closed,http://c.test/\nb,{B}\n",
+        f"URL,Name\n#http://c.test/,c\n{A},a\n# http://d.test/,d\n{B},b\n",
+        f"# Shops, links\n{A}\n#a,http://c.test/\n{B}\n",
+        f"Campaign,URL\nsep=news,{A}\nutm_source=news,{B}\n",
+        f"URL,Campaign\n{A},utm_source=news\n{B},utm_source=café\n",
+    ],
+)
+def test_every_row_with_a_url_is_a_seed(tmp_path, table):
+    (file := tmp_path / "seeds.csv").write_bytes(table.encode("cp1252"))
+
+    assert [parse_seed(line).url for _, line in seed_lines(str(file))] == [A, B]
+
+
+def test_a_cell_that_a_client_may_not_set_is_ordinary_text():
+    def refusal(metadata):
+        return None if metadata.keys() <= {"max.depth"} else "needs the operator's key"
+
+    reader = SeedReader(10, ["http"], refusal)
+    reader.take_file(f"URL,Note\n{A},utm_source=news\n{B},max.depth=2\n".encode())
+
+    assert (list(reader.seeds()), reader.faults) == ([(A, {}), (B, {"max.depth": ["2"]})], [])
