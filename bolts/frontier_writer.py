@@ -2,15 +2,15 @@
 
 import asyncio
 import contextlib
-import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Iterable
 from typing import NamedTuple
 
+from bolts.link_follower import LinkFollower
 from crawlkit.queue_delays import QueueBlocks
-from crawlkit.seen import SeenLinks, SeenSettings, sighting
+from crawlkit.seen import sighting
 from frontier_client import FrontierUrl, KnownUrl
-from frontier_server.access import Frontiers, FrontierSettings
+from frontier_server.access import FrontierSettings
 from topology import Context, Settings, clock, setting
 from topology.batching import Batch, Batcher
 from topology.metrics import Counter, Gauge
@@ -45,7 +45,6 @@ class FrontierWriterSettings(Settings):
         "Has no effect: a write that waits at that limit starts the moment there is room.",
     )
     frontier: FrontierSettings = group(FrontierSettings)
-    seen: SeenSettings = group(SeenSettings)
 
 
 class KnownWrite(NamedTuple):
@@ -54,15 +53,23 @@ class KnownWrite(NamedTuple):
     block_until: float = 0.0
 
 
+class _Link(NamedTuple):
+    url: FrontierUrl
+    name: tuple[str, str]
+    """Its crawl, and what the seen cache calls it."""
+    distance: int
+
+
 class FrontierWriter:
-    def __init__(self, settings: FrontierWriterSettings, context: Context) -> None:
-        self.frontiers = Frontiers(settings.frontier)
-        self._seen = SeenLinks(settings.seen)
+    def __init__(
+        self, settings: FrontierWriterSettings, context: Context, follower: LinkFollower
+    ) -> None:
+        self.frontiers, self._follower = follower.frontiers, follower
         self._blocks = QueueBlocks()
         self._batched = settings.batch_size > 0
         self._permits = settings.max_in_flight_override or settings.max_in_flight
         self._freed = asyncio.Event()
-        self._unconfirmed: dict[tuple[str, str], Batch[FrontierUrl]] = {}
+        self._unconfirmed: dict[tuple[str, str], tuple[int, Batch[_Link]]] = {}
         self._links = Batcher(
             "links",
             self._write_links,
@@ -80,18 +87,19 @@ class FrontierWriter:
             concurrency=BATCHES_IN_FLIGHT,
         )
 
-    def unseen(self, crawl_id: str, links: list[str]) -> list[str]:
-        return self._seen.unseen(crawl_id, links, time.monotonic())
-
     def discover(self, urls: Iterable[FrontierUrl], then: Callable[[], None]) -> None:
         """Call `then` once the frontier has confirmed all of these."""
-        batches = set()
+        batches, metadata, distance = set(), None, 0
         for url in urls:
+            if url.metadata is not metadata:  # A page's links mostly share theirs.
+                metadata, distance = url.metadata, self._follower.distance(url.metadata)
             # A repeat waits for the first copy: until that is confirmed, it may yet be lost.
             name = url.crawl_id, sighting(url.url, url.metadata)
-            if name not in self._unconfirmed:
-                self._unconfirmed[name] = self._links.add(url)
-            batches.add(self._unconfirmed[name])
+            sent = self._unconfirmed.get(name)
+            if sent is None or distance < sent[0]:
+                batch = self._links.add(_Link(url, name, distance))
+                sent = self._unconfirmed[name] = distance, batch
+            batches.add(sent[1])
         left = len(batches)
 
         def one_written() -> None:
@@ -113,20 +121,14 @@ class FrontierWriter:
 
     async def close(self) -> None:
         await asyncio.gather(self._links.close(), self._known.close())
-        await self.frontiers.close()
 
-    async def _write_links(self, urls: list[FrontierUrl]) -> None:
-        by_node = defaultdict(list)
-        for url in urls:
-            by_node[self.frontiers.node_for(url.key)].append(url)
-        async with self._permitted(len(urls)):
-            for node, share in by_node.items():
-                new = await self.frontiers[node].discover(share, batched=self._batched)
-                DISCOVERED.inc(by=sum(new))
-        for url in urls:
-            name = url.crawl_id, sighting(url.url, url.metadata)
-            del self._unconfirmed[name]
-            self._seen.add(*name)
+    async def _write_links(self, links: list[_Link]) -> None:
+        async with self._permitted(len(links)):
+            new = await self._follower.follow([link.url for link in links], batched=self._batched)
+        DISCOVERED.inc(by=new)
+        for _, name, distance in links:
+            if name in self._unconfirmed and self._unconfirmed[name][0] == distance:
+                del self._unconfirmed[name]
 
     async def _write_known(self, writes: list[KnownWrite]) -> None:
         by_node = defaultdict(list)

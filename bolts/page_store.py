@@ -1,6 +1,7 @@
 """Keeps what `export` and `status` show."""
 
 import contextlib
+import functools
 
 from crawlkit import metadata as keys
 from crawlkit.content.settings import ContentSettings
@@ -14,13 +15,14 @@ from crawlkit.signatures import signature_of
 from crawlstore.database import StoreError
 from crawlstore.duplicates import FILE_NAME, DuplicateIndex
 from crawlstore.folder import FolderSettings
-from crawlstore.pages import Content, PageWriter, Visit, kept_metadata, visits
+from crawlstore.pages import Content, PageWriter, Visit, kept_metadata, latest, visits
 from frontier_client.interface import DEFAULT_CRAWL
 from topology import ManualBolt, Ticket, clock
 from topology.batching import Batcher
 from topology.settings import group
 
 BATCH_SIZE = 200
+REPARSED_AFTER_S = 0.0001
 
 _Visited = tuple[str, str, float]
 """URL, crawl id and time."""
@@ -52,6 +54,9 @@ class PageStoreBolt(ManualBolt):
     def accept(self, item: Document | StatusUpdate, ticket: Ticket) -> None:
         home = Home.of(item.metadata)
         crawl_id = home.crawl_id if home else DEFAULT_CRAWL
+        if keys.REPARSED in item.metadata:
+            self._replace(item, crawl_id, ticket)
+            return
         if not isinstance(item, StatusUpdate):
             visited = item.url, crawl_id, self._time_of(item, crawl_id)
             visit = self._of_document(visited, item, ticket)
@@ -83,6 +88,32 @@ class PageStoreBolt(ManualBolt):
         batcher = Batcher("pages", writer.write, self.context, size=BATCH_SIZE)
         opened.push_async_callback(batcher.close, patience_s=None)
         return batcher
+
+    def _replace(self, item: Document | StatusUpdate, crawl_id: str, ticket: Ticket) -> None:
+        """Store a new reading of a visit, just after the old one."""
+        metadata = dict(item.metadata)
+        visited_at, *former_versions = metadata.pop(keys.REPARSED)
+        visited = item.url, crawl_id, float(visited_at) + REPARSED_AFTER_S
+        if isinstance(item, Document):
+            content = Content.of(item.replace(metadata=metadata))
+            if self._keeps_old_fields:
+                earlier = latest(visits(self.settings.folder.page_files(), item.url, content=True))
+                for old in (visit for visit in earlier if visit.crawl_id == crawl_id):
+                    content = content.filled_from(old.content())
+            versions = " ".join(dict.fromkeys([signature_of(content), *former_versions]))
+            code, packed = item.http_status, content.pack()
+            visit = Visit(*visited, Status.FETCHED, code, packed=packed, signature=versions)
+        elif item.status is not Status.FETCHED or item.reason:
+            visit = _of_outcome(visited, item.replace(metadata=metadata))
+        else:
+            ticket.ack()
+            return
+        self._batcher.add(visit, ticket.ack)
+
+    @functools.cached_property
+    def _keeps_old_fields(self) -> bool:
+        """Settings that the folder never knew cannot have been given up on purpose."""
+        return self.settings.folder.read_manifest().has_unknown_settings
 
     def _time_of(self, document: Document, crawl_id: str) -> float:
         """When it was fetched, unless that would put it before a visit that it replaces."""

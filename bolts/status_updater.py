@@ -1,27 +1,29 @@
 """Tells the frontier about links and finished URLs, in an order that loses nothing."""
 
-from collections.abc import Iterator
+import asyncio
+from collections import OrderedDict
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from bolts.frontier_writer import FrontierWriter, FrontierWriterSettings, KnownWrite
+from bolts.link_follower import FollowerSettings, LinkFollower
 from bolts.pacing_rules import pacing_problems, regulated_edges
 from crawlkit import metadata as keys
 from crawlkit.identity import Home, unstamped
-from crawlkit.links.policy import LinkPolicy, LinkSettings
+from crawlkit.links.policy import LinkPolicy
 from crawlkit.metadata import Metadata, without_signals
-from crawlkit.partition import PartitionSettings, key_of
+from crawlkit.partition import key_of
 from crawlkit.records import CrawlUrl, Outlinks, Postponed, QueueSignal, Status, StatusUpdate
 from crawlkit.scheduling import Scheduler, ScheduleSettings
 from crawlkit.scope import DROPPED, counted
 from crawlkit.urls import normalize, queue_key
 from crawlstore.database import StoreError
-from crawlstore.folder import FolderSettings
-from crawlstore.hosts import HostLog
+from crawlstore.link_log import Entry, LinkLog, Name
 from crawlstore.processing.stored import is_no_page
-from crawlstore.traps import TrapLedger
 from frontier_client import FrontierError, FrontierUrl, KnownUrl
 from frontier_client.interface import DEFAULT_CRAWL
-from topology import ManualBolt, Problem, Settings, Ticket, To, clock
+from topology import ManualBolt, Problem, Ticket, To, clock
+from topology.batching import Batcher
 from topology.graph import Topology
 from topology.metrics import Counter
 from topology.settings import SettingsError, group
@@ -33,6 +35,8 @@ PUT_BACK = Counter(
     "fluxcrawl_urls_put_back_total", "URLs returned for later: retry or postponed.", "cause"
 )
 
+LOG_BATCH_SIZE = 200
+
 # The regulator needs these whatever `metadata.persist` says, and the frontier never does.
 _BACKOFF_SIGNALS = (
     keys.STATUS_CODE,
@@ -43,12 +47,9 @@ _BACKOFF_SIGNALS = (
 )
 
 
-class StatusUpdaterSettings(Settings):
+class StatusUpdaterSettings(FollowerSettings):
     writer: FrontierWriterSettings = group(FrontierWriterSettings)
     schedule: ScheduleSettings = group(ScheduleSettings)
-    links: LinkSettings = group(LinkSettings)
-    partition: PartitionSettings = group(PartitionSettings)
-    folder: FolderSettings = group(FolderSettings)
 
 
 class StatusUpdaterBolt(ManualBolt):
@@ -77,26 +78,26 @@ class StatusUpdaterBolt(ManualBolt):
         yield from pacing_problems(topology)
 
     async def open(self) -> None:
-        self._writer = FrontierWriter(self.settings.writer, self.context)
-        self._scheduler = Scheduler(self.settings.schedule)
-        folder, links, context = self.settings.folder.folder, self.settings.links, self.context
-        self._ledger = TrapLedger(folder)
-        hosts = self._hosts = HostLog(folder.hosts) if links.scope.fringe else None
-        self._policy = LinkPolicy(
-            links,
-            context.folders,
-            context.load_class,
-            self._ledger,
-            hosts.is_seed_host if hosts else None,
-        )
+        settings, context = self.settings, self.context
+        self._follower = LinkFollower(settings, context.folders, context.load_class)
+        self._policy = self._follower.policy
         self._transfer = self._policy.transfer
+        self._writer = FrontierWriter(settings.writer, context, self._follower)
+        self._scheduler = Scheduler(settings.schedule)
+        self._log = LinkLog(settings.folder.folder.link_log, sync=True)
+        self._entries = Batcher("outlinks", self._log_entries, context, size=LOG_BATCH_SIZE)
+        # The pages that have offered links to a server and are not done, with their deadlines.
+        self._unfinished: OrderedDict[Name, float] = OrderedDict()
+        self._repeats: set[asyncio.Task[None]] = set()
+        for node in range(0 if settings.frontier.directory else len(settings.frontier.nodes)):
+            self._follower.frontiers[node].on_reconnect(self._reconnected)
 
     def accept(self, item: StatusUpdate | Outlinks | Postponed, ticket: Ticket) -> None:
         home = Home.of(item.metadata) or self._home_for(item.url)
         if isinstance(item, Outlinks):
             if not item.redirect:
                 self._policy.leeway.note_page(item.url, item.metadata)
-            self._writer.discover(self._links_to_follow(item, home.crawl_id), ticket.ack)
+            self._follow(item, home.crawl_id, ticket, ticket.ack)
         elif isinstance(item, Postponed):
             self._postpone(item, home, ticket)
         elif item.status == Status.DISCOVERED:
@@ -106,27 +107,64 @@ class StatusUpdaterBolt(ManualBolt):
 
     def flush(self) -> None:
         self._writer.flush()
+        self._entries.flush()
 
     async def close(self) -> None:
-        await self._writer.close()
-        self._ledger.close()
-        if self._hosts:
-            self._hosts.close()
+        for repeat in self._repeats:
+            repeat.cancel()
+        await asyncio.gather(self._writer.close(), self._entries.close())
+        self._log.close()
+        await self._follower.close()
 
-    def _links_to_follow(self, page: Outlinks, crawl_id: str) -> list[FrontierUrl]:
-        urls, mode = [], self.settings.partition.mode
-        for it in self._policy.verdicts(page, partial(self._writer.unseen, crawl_id)):
-            if it.dropped_by:
-                DROPPED.inc(it.dropped_by)
-            else:
-                key = queue_key(self._policy.canonicalizer.normal(it.url), mode)
-                urls.append(FrontierUrl(it.url, key, crawl_id, it.metadata))
-        return urls
+    def _follow(
+        self, page: Outlinks, crawl_id: str, ticket: Ticket, then: Callable[[], None]
+    ) -> None:
+        """Call `then` once the page's links are safe in both the frontier and the link log."""
+        followed, entry = self._follower.judge(page, crawl_id)
+        for link, rule in (entry.dropped or {}).items():
+            if link not in page.withheld:  # The parser has counted those.
+                DROPPED.inc(rule)
+        if not self.settings.frontier.directory:
+            self._note_unfinished((page.url, crawl_id), ticket.deadline)
+        waits = 2
+
+        def one_written() -> None:
+            nonlocal waits
+            if not (waits := waits - 1):
+                then()
+
+        self._entries.add(entry, one_written)
+        self._writer.discover(followed, one_written)
+
+    async def _log_entries(self, entries: list[Entry]) -> None:
+        if await self._log.append(entries):
+            await self._follower.extend()
+
+    def _note_unfinished(self, name: Name, deadline: float) -> None:
+        self._unfinished[name], now = deadline, clock.now()
+        while self._unfinished and next(iter(self._unfinished.values())) < now:
+            self._unfinished.popitem(last=False)
+
+    def _reconnected(self) -> None:
+        """A server may be back from a backup. What it lost must be news again."""
+        self._follower.forget_seen()
+        repeat = asyncio.create_task(self._repeat_links(list(self._unfinished)))
+        self._repeats.add(repeat)
+        repeat.add_done_callback(self._repeats.discard)
+
+    async def _repeat_links(self, pages: list[Name]) -> None:
+        """These pages are about to be marked as done, and would not offer their links again."""
+        try:
+            await self._entries.close(patience_s=None)  # It writes what it has, and stays usable.
+            for name in pages:
+                await self._follower.offer_again(name)
+        except Exception as error:
+            self.context.abort(error)
 
     def _seed(self, seed: StatusUpdate, crawl_id: str) -> list[FrontierUrl]:
         urls = counted("unusable", [seed.url], list(filter(None, [normalize(seed.url)])))
         mode, metadata = self.settings.partition.mode, unstamped(seed.metadata)
-        unseen = self._writer.unseen(crawl_id, urls)
+        unseen = self._follower.unseen(crawl_id, urls, self._follower.distance(metadata))
         return [FrontierUrl(url, queue_key(url, mode), crawl_id, metadata) for url in unseen]
 
     def _postpone(self, item: Postponed, home: Home, ticket: Ticket) -> None:
@@ -146,6 +184,7 @@ class StatusUpdaterBolt(ManualBolt):
         update, due, retrying = self._scheduler.decide(reported, clock.now())
 
         def acked() -> None:
+            self._unfinished.pop((update.url, home.crawl_id), None)
             if retrying:
                 PUT_BACK.inc("retry")
             else:
@@ -166,9 +205,9 @@ class StatusUpdaterBolt(ManualBolt):
         # Done comes last: after the page's links, its content and the tuples above are safe.
         done = partial(self._writer.update, write, acked)
         above = None if unfetched else self._policy.ascent(update.url, update.metadata)
-        if above and (directories := self._links_to_follow(above, home.crawl_id)):
-            self._writer.discover(directories, lambda: ticket.when_last(done))
-            self._writer.flush()
+        if above and above.links:
+            self._follow(above, home.crawl_id, ticket, lambda: ticket.when_last(done))
+            self.flush()
         else:
             ticket.when_last(done)
 

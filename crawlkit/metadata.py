@@ -28,6 +28,8 @@ DOCUMENT_KEYS = PRIORITY, FOCUS_MISSES, IS_SITEMAP, IS_FEED, SCOPE_SOURCE
 """A revisit and a redirect keep these, and links do not inherit them."""
 WARC_FILE, REUSED_AT = REPLAYED = "warc.file.name", "fetch.reused.at"
 """A response that comes from an archive, or from another job, has one of these."""
+REPARSED = "reparse.after"
+"""A stored page that is parsed again has the time of the visit to replace, then its versions."""
 ETAG, LAST_MODIFIED = VALIDATORS = "protocol.etag", "last-modified"
 SIGNATURE, OLD_SIGNATURE = "signature", "signatureold"
 """A parse filter's own idea of a page's version, and its copy of the one before."""
@@ -97,7 +99,7 @@ class MetadataSettings(Settings):
     )
 
 
-class _KeySet:
+class KeySet:
     def __init__(self, patterns: Iterable[str]) -> None:
         lowered = [pattern.strip().lower() for pattern in patterns]
         self._exact = frozenset(lowered)
@@ -131,8 +133,8 @@ class MetadataTransfer:
         inherited = [*settings.transfer, SCOPE_PREFIX]
         inherited += [URL_PATH] if settings.track_path else []
         inherited += [DEPTH, MAX_DEPTH] if settings.track_depth else []
-        self._inherited = _KeySet(inherited)
-        self._stored = _KeySet([*inherited, *settings.persist, *self._OURS, *self._NEVER_INHERITED])
+        self._inherited = KeySet(inherited)
+        self._stored = KeySet([*inherited, *settings.persist, *self._OURS, *self._NEVER_INHERITED])
 
     def for_links(self, url: str, metadata: Metadata) -> Metadata:
         """The metadata of the links on the page `url`."""

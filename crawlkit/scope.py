@@ -45,14 +45,11 @@ class ScopeSettings(Settings):
 
 
 class Scope:
-    """All URLs are in normal form. With `ignore_www`, a host and its `www.` are one."""
+    """All URLs are in normal form. A host and its `www.` are one site."""
 
-    def __init__(
-        self, settings: ScopeSettings, *, default: Reach = "host", ignore_www: bool = False
-    ) -> None:
+    def __init__(self, settings: ScopeSettings, *, default: Reach = "host") -> None:
         self._settings = settings
         self._reach = settings.chosen or default
-        self._ignored = "www." if ignore_www else ""
         self._openings = functools.lru_cache(maxsize=64)(self._openings_from)
 
     def judge(
@@ -89,7 +86,7 @@ class Scope:
         return tuple(f"{it}:" for it in self._settings.schemes.followed_from(scheme))
 
     def _test(self, source: str, metadata: Metadata, redirect: bool) -> Callable[[str], bool]:
-        scope, here, www = self._reach, origin_of(source) + "/", self._ignored
+        scope, here, www = self._reach, origin_of(source) + "/", "www."
         host = host_of(source).removeprefix(www)
         if scope == "any":
             return lambda _: True

@@ -16,7 +16,7 @@ class SeenSettings(Settings):
     size: int = setting(
         "status.updater.cache.size",
         400_000,
-        "Links remembered by each updater task, at 8 bytes each, for an hour at most.",
+        "Links remembered by each updater task, at 12 bytes each, for an hour at most.",
         minimum=2,
         maximum=1 << 30,
     )
@@ -30,31 +30,48 @@ def sighting(url: str, metadata: Metadata) -> str:
 class SeenLinks:
     """A table of 64-bit hashes, two to a place. Forgetting costs only a question to the frontier.
 
-    It has its full size after a few thousand links, so a long crawl's memory does not creep up.
+    Each has the distance at which its link was seen, since a shorter way to it is news again. The
+    table has its full size after a few thousand links, so a long crawl's memory does not creep up.
     """
 
     def __init__(self, settings: SeenSettings) -> None:
         self._settings = settings
         self._places = settings.size // 2
-        self._forget(0.0)
+        self._born = 0.0
+        self.forget()
 
-    def unseen(self, crawl_id: str, links: Iterable[str], now: float) -> list[str]:
+    def unseen(
+        self, crawl_id: str, links: Iterable[str], now: float, distance: int = 0
+    ) -> list[str]:
         # Ageing lets a crawl that was deleted from the frontier be discovered afresh.
         if now > self._born + MEMORY_S:
-            self._forget(now)
-        young, old, places, salt = self._young, self._old, self._places, ~hash(crawl_id)
+            self._born = now
+            self.forget()
+        places, salt = self._places, ~hash(crawl_id)
+        young, young_distance, old, old_distance = self._columns
         return [
-            it
-            for it in links
-            if young[at := (mark := hash(it) ^ salt) % places] != mark and old[at] != mark
+            link
+            for link in links
+            if (
+                young[at := (mark := hash(link) ^ salt) % places] != mark
+                or young_distance[at] > distance
+            )
+            and (old[at] != mark or old_distance[at] > distance)
         ]
 
-    def add(self, crawl_id: str, link: str) -> None:
-        if self._settings.enabled:
-            mark = hash(link) ^ ~hash(crawl_id)  # Inverted, or equal names would give 0: empty.
-            if self._young[at := mark % self._places] != mark:
-                self._old[at], self._young[at] = self._young[at], mark
+    def add(self, crawl_id: str, link: str, distance: int = 0) -> None:
+        if not self._settings.enabled:
+            return
+        young, young_distance, old, old_distance = self._columns
+        mark = hash(link) ^ ~hash(crawl_id)  # Inverted, or equal names would give 0: empty.
+        if young[at := mark % self._places] == mark:
+            distance = min(distance, young_distance[at])
+        else:
+            old[at], old_distance[at], young[at] = young[at], young_distance[at], mark
+        young_distance[at] = distance
 
-    def _forget(self, now: float) -> None:
-        table = memoryview(mmap.mmap(-1, 16 * self._places)).cast("q")  # Zeros, mapped when used.
-        self._young, self._old, self._born = table[::2], table[1::2], now
+    def forget(self) -> None:
+        # Zeros, mapped when used.
+        marks = memoryview(mmap.mmap(-1, 16 * self._places)).cast("q")
+        distances = memoryview(mmap.mmap(-1, 8 * self._places)).cast("i")
+        self._columns = marks[::2], distances[::2], marks[1::2], distances[1::2]

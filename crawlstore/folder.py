@@ -8,6 +8,7 @@ import secrets
 import socket
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 
@@ -16,6 +17,8 @@ from crawlstore.locks import try_lock
 from topology.settings import Problem, Settings, setting
 
 FORMAT_VERSION = 1
+
+T = TypeVar("T")
 
 
 class FolderSettings(Settings):
@@ -45,7 +48,11 @@ class Manifest(msgspec.Struct):
     finished: bool = False
     """Whether the last run ended by itself."""
     reach: str = ""
-    """The last run's scope and depth."""
+    """The scope and depth of a crawl by 0.1.0, which kept no other settings."""
+    parsed_with: str = ""
+    """A digest of the settings that the stored pages were read with."""
+    has_unknown_settings: bool = False
+    """Some pages were read with settings that the folder does not know."""
     schedule: str = ""
     """The last run's revisit intervals; empty if it had none."""
     dropped_links: dict[str, int] = {}
@@ -58,11 +65,14 @@ class CrawlFolder:
         self.warc = path / "warc"
         self.pages = path / "pages"
         self.hosts = path / f"hosts{self._suffix}.sqlite"
+        self.link_log = path / f"outlinks{self._suffix}.sqlite"
         self.default_frontier = path / "frontier"
         self.links = path / "links.sqlite"
         self.ranks = path / "ranks.sqlite"
         self.blacklist = path / "blacklist.sqlite"
         self.index = path / "index"
+        self.settings = path / "settings.json"
+        self.unread_seeds = path / f"seeds{self._suffix}.json"
         self._manifest = path / "crawl.json"
         self._lock = path / "lock"
 
@@ -74,6 +84,10 @@ class CrawlFolder:
         """Those of all writers."""
         return sorted(self.path.glob("hosts*.sqlite"))
 
+    def link_logs(self) -> list[Path]:
+        """Those of all writers."""
+        return sorted(self.path.glob("outlinks*.sqlite"))
+
     def page_files(self) -> list[Path]:
         """Those of all writers."""
         return sorted(self.pages.glob("*.sqlite"))
@@ -82,24 +96,10 @@ class CrawlFolder:
         return self.pages / f"{_file_name(component)}-{task}{self._suffix}.sqlite"
 
     def read_manifest(self) -> Manifest:
-        if not self.exists:
-            return Manifest()
-        try:
-            with explained(self._manifest):
-                raw = msgspec.json.decode(self._manifest.read_bytes(), type=dict)
-            require_version(self.path, int(raw["format"]), FORMAT_VERSION)
-            return msgspec.convert(raw, Manifest)
-        except (ValueError, KeyError, TypeError) as error:
-            raise StoreError(f"{self._manifest} is not a crawl's manifest: {error}.") from None
+        return read_json(self._manifest, Manifest, FORMAT_VERSION, "manifest") or Manifest()
 
     def write_manifest(self, manifest: Manifest) -> None:
-        draft = self.path / f"crawl{self._suffix}.new"
-        with explained(self._manifest):
-            with draft.open("wb") as file:
-                file.write(msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(self._manifest)
+        write_json(self._manifest, manifest, draft=self.path / f"crawl{self._suffix}.new")
 
     def frontier(self) -> Path | None:
         name = self.read_manifest().frontier
@@ -139,6 +139,30 @@ class CrawlFolder:
                         file.flush()
                 yield name
                 return
+
+
+def read_json(path: Path, kind: type[T], version: int, what: str) -> T | None:
+    """One of a folder's small files, which has its version in `format`. None if it is absent."""
+    if not os.path.isfile(path):  # noqa: PTH113 - `is_file` can raise.
+        return None
+    try:
+        with explained(path):
+            raw = msgspec.json.decode(path.read_bytes(), type=dict)
+        require_version(path.parent, int(raw["format"]), version)
+        return msgspec.convert(raw, kind)
+    except (ValueError, KeyError, TypeError) as error:
+        raise StoreError(f"{path} is not a crawl's {what}: {error}.") from None
+
+
+def write_json(path: Path, content: object, draft: Path | None = None) -> None:
+    """Whatever happens, the file has either its old content or the new."""
+    draft = draft or path.with_suffix(".new")
+    with explained(path):
+        with draft.open("wb") as file:
+            file.write(msgspec.json.format(msgspec.json.encode(content)) + b"\n")
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
 
 
 def _file_name(text: str) -> str:

@@ -74,6 +74,12 @@ class Content(msgspec.Struct, omit_defaults=True):
         kept = {name: getattr(self, name) for name in _SHARED_FIELDS}
         return Document(url, headers=[("Content-Type", self.content_type)], **kept)
 
+    def filled_from(self, old: "Content") -> Self:
+        """With the records and the optional fields that only `old` has."""
+        optional = "main_text", "markdown", "language", "json_ld", "duplicate", "duplicate_of"
+        fields = {name: getattr(self, name) or getattr(old, name) for name in optional}
+        return msgspec.structs.replace(self, records=old.records | self.records, **fields)
+
     def pack(self) -> bytes:
         return isal_zlib.compress(msgspec.msgpack.encode(self), 1)
 
@@ -103,7 +109,7 @@ class Visit(NamedTuple):
     detail: str = ""
     packed: bytes | None = None
     signature: str = ""
-    """Only a crawl with revisits works it out. See `version`."""
+    """Only revisits and re-parsing work it out. See `version` and `former_versions`."""
 
     @property
     def is_page(self) -> bool:
@@ -117,7 +123,12 @@ class Visit(NamedTuple):
 
     def version(self) -> str:
         """Equal for two visits unless the page changed between them."""
-        return self.signature or signature_of(self.content())
+        return self.signature.partition(" ")[0] or signature_of(self.content())
+
+    @property
+    def former_versions(self) -> list[str]:
+        """For a page that was parsed again, its versions under earlier settings."""
+        return self.signature.split()[1:]
 
     def content(self) -> Content:
         if self.packed is None:
@@ -145,6 +156,13 @@ class PageWriter:
         with explained(self._path), self._sql:
             self._sql.execute("BEGIN IMMEDIATE")
             self._sql.executemany(update, rows)
+
+    def delete(self, replaced: Iterable[tuple[str, str, float]]) -> None:
+        """Remove those visits, each given by URL, crawl id and time, that are in this file."""
+        delete = "DELETE FROM visits WHERE url = ? AND crawl_id = ? AND time = ?"
+        with explained(self._path), self._sql:
+            self._sql.execute("BEGIN IMMEDIATE")
+            self._sql.executemany(delete, replaced)
 
     def close(self) -> None:
         self._sql.close()
@@ -189,7 +207,7 @@ def states(same_url: Iterable[Visit]) -> Iterator[Visit]:
     for visit in same_url:
         if visit.is_repeat and whole:
             # Not always the last: a crash can keep the frontier from hearing of a version.
-            same = (it for it in reversed(whole) if it.signature == visit.signature)
+            same = (it for it in reversed(whole) if visit.signature in it.signature.split(" "))
             yield next(same, whole[-1])._replace(time=visit.time)
         else:
             if visit.status == Status.FETCHED:

@@ -6,7 +6,7 @@ import io
 import logging
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -57,6 +57,14 @@ def read_pages(path: Path, max_body_bytes: int = MAX_BODY_BYTES) -> Iterator[Pag
                 return  # A power cut can leave anything after the last sync.
             what = f"is damaged after {count} records" if count else "is not a WARC file"
             raise WarcError(f"{path} {what}: {error}.") from None
+
+
+def responses(path: Path) -> Generator[tuple[int, Page], None, None]:
+    """The 2xx responses in a crawl's archive, each with its place among all of them."""
+    closed_meanwhile = path.suffix == ".open" and not path.exists()
+    for position, page in enumerate(read_pages(path.with_suffix("") if closed_meanwhile else path)):
+        if 200 <= page.http_status < 300:
+            yield position, page
 
 
 @contextlib.contextmanager

@@ -91,6 +91,8 @@ def entries_of(config: Mapping[str, Any], at: Location | None) -> list[Entry]:
 class FluxDocument:
     name: str = ""
     entries: list[Entry] = field(default_factory=list)
+    own_entries: list[Entry] = field(default_factory=list)
+    """Those of the flux file and its includes, also where other settings override them."""
     components: dict[str, Recipe] = field(default_factory=dict)
     members: dict[str, Member] = field(default_factory=dict)
     streams: list[Stream] = field(default_factory=list)

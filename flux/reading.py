@@ -47,6 +47,7 @@ def read_flux(
         document,
         name=document.name or path.stem,
         entries=layered(entries_of(defaults, None), document.entries, given),
+        own_entries=document.entries,
         files=tuple(reader.files),
         includes=reader.includes,
         folders=tuple(dict.fromkeys([*document.folders, *conf_folders])),

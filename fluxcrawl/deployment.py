@@ -12,7 +12,6 @@ from typing import Any
 from crawlkit.records import Status
 from crawlkit.run_limits import RunLimits, RunLimitSettings
 from crawlkit.scheduling import ScheduleSettings
-from crawlkit.scope import ScopeSettings
 from crawlstore import pages
 from crawlstore.database import StoreError
 from crawlstore.folder import CrawlFolder, FolderSettings
@@ -22,9 +21,11 @@ from flux.document import FluxDocument
 from fluxcrawl import logs, results
 from fluxcrawl.errors import CommandError, UsageError
 from fluxcrawl.progress import Progress, Tally
+from fluxcrawl.reconfiguring import Reconfiguration
 from fluxcrawl.rescheduling import outline, reschedule
+from fluxcrawl.saved_settings import SavedSettings
 from fluxcrawl.seeding import Seeder, SeedSource
-from fluxcrawl.summary import summary, whereabouts
+from fluxcrawl.summary import lost_seeds, summary, whereabouts
 from frontier_server.access import FrontierSettings
 from frontier_server.lock import locked
 from frontier_server.store import FrontierStore
@@ -39,7 +40,12 @@ _CRAWLING_KEYS = {"crawl.dir", "urlfrontier.embedded.path"}
 
 
 def deploy(
-    document: FluxDocument, seeds: SeedSource, *, until_idle: bool, is_round: bool = False
+    document: FluxDocument,
+    seeds: SeedSource,
+    to_save: SavedSettings,
+    *,
+    until_idle: bool,
+    is_round: bool = False,
 ) -> int | None:
     """Returns how many URLs a crawl finished with, if it ended by itself."""
     topology = build(document)
@@ -59,20 +65,22 @@ def deploy(
             document = document.with_config({"crawl.writer.name": name})
         if directory := FrontierSettings.read(document.config).directory:
             stack.enter_context(locked(directory))
+        if until_idle:
+            document = _ending_between_revisits(document)
+        if not _begin(document, seeds, to_save, alone=not on_kafka):
+            logs.say("Stopped before the stored pages were all read. The same command resumes.")
+            return None
         return _crawl(document, seeds, until_idle=until_idle, alone=not on_kafka, is_round=is_round)
 
 
 def _crawl(
     document: FluxDocument, seeds: SeedSource, *, until_idle: bool, alone: bool, is_round: bool
 ) -> int | None:
-    if until_idle:
-        document = _ending_between_revisits(document)
     config = document.config
     folder = FolderSettings.read(config).folder
-    _begin(folder, config)
     supervisor = _supervisor(document)
     progress = Progress(supervisor.metrics)
-    seeder = Seeder(seeds, config, supervisor.abort)
+    seeder = Seeder(seeds, supervisor.topology, supervisor.abort)
 
     def finished() -> int:
         return Tally.of(supervisor.metrics()).statuses.total()
@@ -105,6 +113,8 @@ def _crawl(
     logs.say("\n".join([*said, *(() if is_round else whereabouts(folder))]))
     if idle and alone and _got_nowhere(folder, tally):
         raise CommandError(f"no seed could be fetched: {', '.join(tally.failures)}.")
+    if idle and seeds.lost:
+        raise CommandError(lost_seeds(seeds.lost))
     return tally.statuses.total() if idle else None
 
 
@@ -119,9 +129,37 @@ def _crawls(topology: Topology) -> bool:
     return any(it.key in _CRAWLING_KEYS for settings in classes for it in settings.declarations())
 
 
-def _begin(folder: CrawlFolder, config: Mapping[str, Any]) -> None:
-    manifest, frontier = folder.read_manifest(), FrontierSettings.read(config)
+def _begin(
+    document: FluxDocument, seeds: SeedSource, to_save: SavedSettings, *, alone: bool
+) -> bool:
+    """Make the folder ready for a run with these settings. False if the user stopped that."""
+    config = document.config
+    folder = FolderSettings.read(config).folder
     log.info("%s %s", "Resuming the crawl in" if folder.exists else "Crawling into", folder.path)
+    before = SavedSettings.read(folder) if folder.exists and alone else None
+    # The manifest comes last in a new folder, so that no kill leaves a crawl without its settings.
+    if alone and not before:
+        to_save.write(folder)
+    seeds.resume(folder)
+    reconfiguration = Reconfiguration(document, before.config if before else None, alone=alone)
+    if before and (to_save != before or not folder.settings.exists()):
+        for change in to_save.changes_since(before):
+            log.info("Changed: %s", change)
+        to_save.write(folder)
+    _schedule(folder, config)
+    if seeds.lost:
+        log.warning("%s", lost_seeds(seeds.lost))
+    return reconfiguration.apply(_run_until_idle)
+
+
+def _run_until_idle(document: FluxDocument) -> bool:
+    supervisor = _supervisor(document)
+    with _signals_call(supervisor.stop):
+        return supervisor.run(lambda: True) is Ending.IDLE
+
+
+def _schedule(folder: CrawlFolder, config: Mapping[str, Any]) -> None:
+    manifest, frontier = folder.read_manifest(), FrontierSettings.read(config)
     if directory := frontier.directory:
         with FrontierStore(directory) as store:
             schedule = ScheduleSettings.read(config)
@@ -137,15 +175,7 @@ def _begin(folder: CrawlFolder, config: Mapping[str, Any]) -> None:
             if only_retries and (count := store.hasten(frontier.crawl_id)):
                 log.info("Trying again the %d URLs that were left for later.", count)
     manifest.frontier = _relative(directory, folder.path) if directory else None
-    scope = ScopeSettings.read(config)
-    reach = f"scope {scope.scope}, depth {scope.max_depth if scope.max_depth >= 0 else 'unlimited'}"
-    if manifest.reach not in ("", reach):
-        log.warning(
-            "This crawl began with %s. The new %s applies only to links found from now on.",
-            manifest.reach,
-            reach,
-        )
-    manifest.reach, manifest.finished = reach, False
+    manifest.finished = False
     folder.write_manifest(manifest)
 
 

@@ -7,17 +7,20 @@ import logging
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from crawlstore.folder import CrawlFolder
 from crawlstore.processing.plugins import PluginError, PluginFailedError
 from flux.classes import load_class
 from fluxcrawl.errors import CommandError, UsageError
+from fluxcrawl.saved_settings import SavedSettings
 from topology.settings import SettingsError
 
 log = logging.getLogger(__name__)
 
 
 def folders_of(args: argparse.Namespace) -> list[Path]:
-    """Where users' classes and files may be: beside a settings file, or here."""
-    return [*(file.parent for file in args.conf), Path()]
+    """Where users' classes and files may be: beside a settings file, here, or as in the crawl."""
+    saved = SavedSettings.read(CrawlFolder(args.directory)).folders
+    return [*(file.parent for file in args.conf), Path(), *map(Path, saved)]
 
 
 def class_loader(args: argparse.Namespace) -> Callable[[str], type]:

@@ -1,11 +1,13 @@
 """Reads crawl folders as one: the page stores, joined with what the frontiers have yet to serve."""
 
 import contextlib
+import heapq
+import itertools
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from crawlkit.records import Status
-from crawlstore import pages
+from crawlstore import link_log, pages
 from crawlstore.folder import CrawlFolder
 from crawlstore.pages import Visit
 from fluxcrawl.errors import UsageError
@@ -49,13 +51,33 @@ def current(*folders: CrawlFolder, content: bool) -> Iterator[Visit]:
 def visits(*folders: CrawlFolder, url: str | None = None, content: bool = True) -> Iterator[Visit]:
     """Every visit, or those to one URL, ordered by URL, crawl and time."""
     files = [file for folder in folders for file in folder.page_files()]
-    return pages.visits(files, url, content=content)
+    found = pages.visits(files, url, content=content)
+    logs = [log for folder in folders for log in folder.link_logs()] if content else []
+    return _rerouted(found, logs, url) if logs else found
 
 
 def archives(*folders: CrawlFolder) -> list[Path]:
     """The WARC files, oldest first, with those that are still being written."""
     files = (file for folder in folders for file in folder.warc.glob("*.warc*"))
     return sorted(files, key=lambda file: file.name)
+
+
+def _rerouted(found: Iterator[Visit], logs: list[Path], url: str | None) -> Iterator[Visit]:
+    """With the depth and metadata of a better way that turned up after a page was fetched."""
+    routes = heapq.merge(*(link_log.routes(log, url) for log in logs), key=lambda pair: pair[0])
+    groups = itertools.groupby(routes, key=lambda pair: pair[0])
+    name: link_log.Name | None = ("", "")
+    for visit in found:
+        while name and name < visit[:2]:
+            name, pairs = next(groups, (None, iter(())))
+            best = min((route for _, route in pairs), key=lambda it: it.distance, default=None)
+        if name == visit[:2] and best and visit.packed:
+            content = visit.content()
+            if (metadata := best.applied_to(content.metadata)) != content.metadata:
+                content.metadata = metadata
+                yield visit._replace(packed=content.pack())
+                continue
+        yield visit
 
 
 def _waiting(frontier: FrontierStore) -> Iterator[Visit]:

@@ -17,6 +17,7 @@ from flux.document import FluxDocument
 from fluxcrawl import logs, plugins, priorities, results
 from fluxcrawl.deployment import deploy
 from fluxcrawl.errors import UsageError
+from fluxcrawl.saved_settings import SavedSettings
 from fluxcrawl.seeding import SeedSource
 from fluxcrawl.summary import whereabouts
 from spouts.frontier import FrontierSpoutSettings
@@ -42,14 +43,14 @@ class Rounds:
             classes = self._search.scorer_classes(partial(load_class, folders=folders))
             self._scorers = configured(classes, config, folders)
 
-    def run(self, seeds: SeedSource) -> None:
+    def run(self, seeds: SeedSource, to_save: SavedSettings) -> None:
         done, began = self._completed(), time.monotonic()
         for number in itertools.count(1):
             document = self._document
             if self._pages_each:
                 log.info("Round %d", number)
                 document = self._round(self._pages_each, done, time.monotonic() - began)
-            finished = deploy(document, seeds, until_idle=True, is_round=True)
+            finished = deploy(document, seeds, to_save, until_idle=True, is_round=True)
             if finished is None:
                 log.info("The latest pages are not ranked or indexed yet.")
                 break

@@ -8,27 +8,50 @@ import os
 import queue
 import threading
 import time
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
+import msgspec
+
+from bolts.link_follower import FollowerSettings, LinkFollower
 from crawlkit.metadata import DEPTH
-from crawlkit.partition import PartitionSettings
 from crawlkit.protocols.schemes import SchemeSettings
 from crawlkit.seed_files import seed_lines
 from crawlkit.seeds import Seed, SeedError, parse_seed
 from crawlkit.urls import host_of, queue_key
-from crawlstore.database import StoreError
-from crawlstore.folder import FolderSettings
+from crawlstore.database import StoreError, explained
+from crawlstore.folder import CrawlFolder, read_json, write_json
 from crawlstore.hosts import HostLog
 from fluxcrawl.errors import UsageError
 from frontier_client import FrontierError, FrontierUrl
 from frontier_client.interface import DEFAULT_CRAWL
-from frontier_server.access import Frontiers, FrontierSettings
+from topology.graph import Topology
 
 log = logging.getLogger(__name__)
 
 BATCH = 1000
+FORMAT_VERSION = 1
+
+
+class UnreadSeeds(msgspec.Struct):
+    """What a folder keeps of its seeds until they are all in the frontier."""
+
+    format: int = FORMAT_VERSION
+    urls: list[str] = []
+    files: list[str] = []
+    """Absolute paths; or `-` for standard input and other pipes, which cannot be read again."""
+
+    @classmethod
+    def read(cls, folder: CrawlFolder) -> "UnreadSeeds":
+        return read_json(folder.unread_seeds, cls, FORMAT_VERSION, "list of seeds") or cls()
+
+    def write(self, folder: CrawlFolder) -> None:
+        if self.urls or self.files:
+            write_json(folder.unread_seeds, self)
+        else:
+            with explained(folder.unread_seeds):
+                folder.unread_seeds.unlink(missing_ok=True)
 
 
 class SeedSource:
@@ -37,19 +60,26 @@ class SeedSource:
     def __init__(
         self, urls: Sequence[str], files: Sequence[str], config: Mapping[str, Any]
     ) -> None:
-        schemes = SchemeSettings.read(config).schemes
+        self._schemes = SchemeSettings.read(config).schemes
         if name := next(filter(os.path.isfile, urls), None):
             raise UsageError(f"{name} is a file, not a URL. Write --seeds {name}.")
         try:
-            given = [parse_seed(url, schemes) for url in urls]
+            given = [parse_seed(url, self._schemes) for url in urls]
         except SeedError as error:
             raise UsageError(f"{error}.") from None
         for name in files:
-            if name != "-" and (os.path.isdir(name) or not os.access(name, os.R_OK)):  # noqa: PTH112
+            if name != "-" and not _is_readable(name):
                 raise UsageError(f"cannot read the seed file {name}.")
         self.given = bool(urls or files)
-        listed = (_read(name, schemes) for name in files)
-        self._seeds: Iterator[Seed] = itertools.chain(given, *listed)
+        self.lost: list[str] = []
+        """The files that an earlier run did not read to their end, and that are gone."""
+        names = [_lasting_name(name) for name in files]
+        # A pipe that stays empty, as under cron, has no seeds to lose.
+        self._unread = UnreadSeeds(urls=list(urls), files=names if urls or names != ["-"] else [])
+        self._begun: set[str] = set()
+        self._earlier = UnreadSeeds()
+        self._folder: CrawlFolder | None = None
+        self._seeds: Iterator[Seed] = itertools.chain(given, *map(self._of_file, files))
 
     def __iter__(self) -> Iterator[Seed]:
         return self._seeds
@@ -61,6 +91,50 @@ class SeedSource:
             raise UsageError(f"{error}.") from None
         self._seeds = itertools.chain(head, self._seeds)
         return bool(head)
+
+    def resume(self, folder: CrawlFolder) -> None:
+        """Add the seeds that an earlier run left unread, and note all of them in the folder."""
+        self._folder, self._earlier = folder, UnreadSeeds.read(folder)
+        urls = [url for url in self._earlier.urls if url not in self._unread.urls]
+        others = [name for name in self._earlier.files if name not in self._unread.files]
+        found = [name for name in others if name != "-" and _is_readable(name)]
+        for name in found:
+            log.info("Reading the seeds in %s again, since an earlier run did not finish.", name)
+        given = (parse_seed(url, self._schemes) for url in urls)
+        listed = (_read(name, self._schemes) for name in found)
+        self._seeds = itertools.chain(given, *listed, self._seeds)
+        self.given = self.given or bool(urls or found)
+        self.lost = [name for name in others if name not in found]
+        self._unread.urls += urls
+        self._unread.files += found
+        self._note_unread()
+
+    def all_stored(self) -> None:
+        self._unread, self._begun = UnreadSeeds(), set()
+        self._note_unread()
+
+    def _of_file(self, name: str) -> Iterator[Seed]:
+        seeds = _read(name, self._schemes)
+        for first in seeds:
+            self._begun.add(_lasting_name(name))
+            self._note_unread()
+            yield first
+            yield from seeds
+
+    def _note_unread(self) -> None:
+        if "-" in self._begun or self._begun.difference(self._earlier.files):
+            self.lost = []  # The user has answered with the seeds in another place.
+        if self._folder:
+            files = dict.fromkeys([*self.lost, *self._unread.files, *self._begun])
+            UnreadSeeds(urls=self._unread.urls, files=list(files)).write(self._folder)
+
+
+def _is_readable(name: str) -> bool:
+    return not os.path.isdir(name) and os.access(name, os.R_OK)  # noqa: PTH112
+
+
+def _lasting_name(name: str) -> str:
+    return str(Path(name).resolve()) if name != "-" and Path(name).is_file() else "-"
 
 
 def _read(name: str, schemes: Collection[str]) -> Iterator[Seed]:
@@ -74,12 +148,10 @@ def _read(name: str, schemes: Collection[str]) -> Iterator[Seed]:
 class Seeder:
     """One thread reads and one writes, so a seed never waits for a slow pipe's next line."""
 
-    def __init__(
-        self, seeds: SeedSource, config: Mapping[str, Any], abort: Callable[[str], None]
-    ) -> None:
+    def __init__(self, seeds: SeedSource, topology: Topology, abort: Callable[[str], None]) -> None:
         self.done = not seeds.given
         self._seeds = seeds
-        self._config = config
+        self._topology = topology
         self._abort = abort
         self._read: queue.Queue[Seed | None] = queue.Queue(BATCH)
         self._stopping = False
@@ -123,28 +195,27 @@ class Seeder:
         asyncio.run(until_stopped())
 
     async def _write_all(self) -> None:
-        settings = FrontierSettings.read(self._config)
-        mode, crawl_id = PartitionSettings.read(self._config).mode, settings.crawl_id
-        async with contextlib.AsyncExitStack() as stack:
-            hosts = HostLog(FolderSettings.read(self._config).folder.hosts)
-            stack.callback(hosts.close)
-            frontiers = Frontiers(settings)
-            stack.push_async_callback(frontiers.close)
-            while not self.done:
-                batch = self._take_batch()
-                seeds, started = [seed for seed in batch if seed], time.monotonic()
-                by_node = defaultdict(list)
-                for url, metadata in seeds:
-                    key, stored = queue_key(url, mode), {DEPTH: ["0"]} | metadata
-                    info = FrontierUrl(url, key, crawl_id or DEFAULT_CRAWL, stored)
-                    by_node[frontiers.node_for(key)].append(info)
-                if seeds:  # Hosts first: the fetcher may see a seed the moment it is written.
-                    hosts.add_seed_hosts({host_of(seed.url) for seed in seeds})
-                for node, urls in by_node.items():
-                    await frontiers[node].discover(urls)
-                self.done = None in batch
-                # Leave the crawl its share of the frontier's write lock.
-                await asyncio.sleep(min(time.monotonic() - started, 0.02))
+        topology = self._topology
+        settings = FollowerSettings.read(topology.config)
+        folder, mode = settings.folder.folder, settings.partition.mode
+        crawl_id = settings.frontier.crawl_id or DEFAULT_CRAWL
+        async with LinkFollower(settings, topology.folders, topology.load_class) as follower:
+            with contextlib.closing(HostLog(folder.hosts)) as hosts:
+                batch: list[Seed | None] = []
+                while None not in batch:
+                    batch = self._take_batch()
+                    started = time.monotonic()
+                    urls = [
+                        FrontierUrl(url, queue_key(url, mode), crawl_id, {DEPTH: ["0"]} | metadata)
+                        for url, metadata in filter(None, batch)
+                    ]
+                    if urls:  # Hosts first: the fetcher may see a seed the moment it is written.
+                        hosts.add_seed_hosts({host_of(seed.url) for seed in urls})
+                        await follower.follow(urls, seeds=True)
+                    # Leave the crawl its share of the frontier's write lock.
+                    await asyncio.sleep(min(time.monotonic() - started, 0.02))
+        self._seeds.all_stored()
+        self.done = True
 
     def _take_batch(self) -> list[Seed | None]:
         batch = []

@@ -1,12 +1,13 @@
 """What a run says when it ends."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from crawlkit.records import Status
 from crawlkit.revisits import AGE, FRESH, HELD, REVISITS, Result
 from crawlstore.folder import CrawlFolder
 from fluxcrawl import results
+from fluxcrawl.explaining import held_back_links
 from fluxcrawl.progress import Tally, duration, size
 from fluxcrawl.tables import counts
 from frontier_server.loans import LENT_UNTIL
@@ -17,11 +18,13 @@ from topology.metrics import Snapshot
 def summary(
     folder: CrawlFolder, metrics: Snapshot, elapsed_s: float, *, idle: bool, limited: bool
 ) -> Iterator[str]:
-    tally = Tally.of(metrics)
+    tally, held = Tally.of(metrics), list(held_back_links(folder))
     fetched, redirects = tally.statuses[Status.FETCHED], tally.statuses[Status.REDIRECTION]
     amount = size(tally.fetched_bytes)
     received = "" if amount == size(0) else f" ({amount})"
-    ended = f"{'Finished' if idle else 'Stopped'} after {duration(elapsed_s)}"
+    is_incomplete = held or folder.unread_seeds.exists()
+    outcome = "Stopped" if not idle else "Incomplete" if is_incomplete else "Finished"
+    ended = f"{outcome} after {duration(elapsed_s)}"
     if tally.fetched_bytes and not tally.statuses:  # Only a status updater counts outcomes.
         yield f"{ended}: {amount} received."
     else:
@@ -35,6 +38,18 @@ def summary(
         yield "To visit pages again, give an interval in minutes: -c fetchInterval.default=1440"
     yield from counts("Why URLs failed", tally.failures)
     yield from counts("Links not followed, by filter", tally.dropped)
+    yield from held
+
+
+def lost_seeds(files: Sequence[str]) -> str:
+    causes = [
+        "the seeds from standard input were not all read"
+        if name == "-"
+        else f"the seed file {name} is gone, and was not read to its end"
+        for name in files
+    ]
+    fix = "Give them again with --seeds FILE, or delete seeds.json in the folder to do without"
+    return f"the crawl is incomplete: {'; '.join(causes)}. {fix}."
 
 
 def whereabouts(folder: CrawlFolder) -> Iterator[str]:
@@ -72,6 +87,8 @@ def _left_over(folder: CrawlFolder, idle: bool, limited: bool) -> Iterator[str]:
         yield "They wait for a retry, a revisit or a host that asked for a pause."
     elif left and idle:
         yield f"{queued}, beyond the crawl's limit." if limited else f"{queued}."
+        if limited:
+            yield "To go on, give a higher limit. -c crawl.max.pages=null lifts --max-pages."
     elif not idle:
         yield f"{f'{queued}. ' if left else ''}The same command resumes."
     for name, keys in lists.items():

@@ -6,12 +6,12 @@ import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from crawlkit.records import CrawlUrl, Page, Status, StatusUpdate
+from crawlkit.records import CrawlUrl, Outlinks, Page, Status, StatusUpdate
 from topology import Failure, Message, Spout, clock
 
 log = logging.getLogger(__name__)
 
-Item = CrawlUrl | Page | StatusUpdate
+Item = CrawlUrl | Page | StatusUpdate | Outlinks
 
 MAX_FAULTS = 3
 MAX_HELD, MAX_HELD_BYTES = 10_000, 32 << 20

@@ -9,12 +9,16 @@ from collections.abc import Iterator
 
 from crawlkit.depths import DepthCounts, DepthSettings
 from crawlkit.handouts import HandOuts, HandOutSettings
+from crawlkit.links.policy import LinkSettings
 from crawlkit.rates import CrawlRateSettings, RateLimit
 from crawlkit.records import CrawlUrl, Status, StatusUpdate
 from crawlkit.run_limits import RunLimitSettings
+from crawlstore.database import StoreError
+from crawlstore.folder import FolderSettings
 from frontier_client import FrontierError, FrontierStats, KnownUrl
 from frontier_server import EmbeddedFrontier
 from frontier_server.access import Frontiers, FrontierSettings
+from spouts.admission import Admission
 from spouts.budgets import HostBudgets
 from spouts.leases import Lease, Leases
 from spouts.outages import OutageBrake
@@ -63,12 +67,14 @@ class FrontierSpoutSettings(Settings):
     hand_outs: HandOutSettings = group(HandOutSettings)
     depths: DepthSettings = group(DepthSettings)
     engine: EngineSettings = group(EngineSettings)
+    links: LinkSettings = group(LinkSettings)
+    folder: FolderSettings = group(FolderSettings)
 
 
 class FrontierSpout(Spout):
     outputs = {"default": CrawlUrl, "status": StatusUpdate}
     settings: FrontierSpoutSettings
-    fatal_errors = (FrontierError,)
+    fatal_errors = (FrontierError, StoreError)
 
     def check(self, topology: Topology, name: str) -> Iterator[Problem]:
         if self.settings.frontier.directory and self.settings.engine.kafka.brokers:
@@ -116,6 +122,10 @@ class FrontierSpout(Spout):
         self._budgets = HostBudgets(
             self._frontier, settings.max_pages_per_host, all_crawls=self._crawl_id is None
         )
+        self._admission = Admission(
+            self._frontier, settings.links, settings.folder.folder, self.context.folders
+        )
+        self._is_sifting = False
         self._finished = 0
         self._must_recount = self._first_count = True
         self._counted = -math.inf
@@ -134,6 +144,7 @@ class FrontierSpout(Spout):
         with contextlib.suppress(TimeoutError):  # Leases also run out by themselves.
             await asyncio.wait_for(self._put_back(), 2)
         await self._frontiers.close()
+        self._admission.close()
         # The task may move to another worker, whose figures would then be added to these.
         self._depths.age(math.inf)
         self._show(FrontierStats())
@@ -163,10 +174,13 @@ class FrontierSpout(Spout):
             taken = await self._take(1, 1, *queue)  # In the place of the one that ended.
             messages += taken
             room -= len(taken)
+        self._is_sifting = False
         if room > 0:
             size = min(self.settings.hand_outs.per_queue, room)
             queues = min(self.settings.hand_outs.max_queues, room // size)
             messages += await self._take(queues, size, self._crawl_id)
+        # Withdrawn URLs make no messages, and a long queue of them must not wait between polls.
+        self.pause_s = 0 if self._is_sifting else type(self).pause_s
         return messages
 
     def ack(self, message_id: str, note: str) -> None:
@@ -213,7 +227,9 @@ class FrontierSpout(Spout):
             key=key,
             holder=self._holder,
         )
-        urls, surplus = await self._budgets.split(urls)
+        admitted = await self._admission.admit(urls)
+        self._is_sifting |= len(admitted) < len(urls)
+        urls, surplus = await self._budgets.split(admitted)
         self._leases.put_back += (KnownUrl(url, clock.now()) for url in surplus)
         messages, now = [], time.monotonic()
         for url in urls:
@@ -247,7 +263,8 @@ class FrontierSpout(Spout):
             self._depths.age(now)
             stats = await self._frontier.stats(self._crawl_id)
             if recount:  # URLs that are due for a revisit are finished, but not completed.
-                self._finished = max(self._finished, stats.completed)
+                completed = stats.completed - self._admission.counted_as_done()
+                self._finished = max(self._finished, completed)
             self._show(stats)
             if stats.leased and not self._leases and self._first_count:
                 said = "%d URLs are leased to another spout, perhaps a dead one, for up to %g s."

@@ -86,9 +86,7 @@ class LinkPolicy:
         self._settings = settings
         self.canonicalizer = Canonicalizer(settings.canonical)
         self._scope = Scope(
-            settings.scope,
-            default="any" if self._chain and self._chain.limits_hosts else "host",
-            ignore_www=settings.canonical.strip_www,
+            settings.scope, default="any" if self._chain and self._chain.limits_hosts else "host"
         )
         self._traps = Traps(settings.traps, ledger)
         self.leeway = Leeway(settings.scope, ledger, is_seed_host)

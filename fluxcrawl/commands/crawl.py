@@ -4,15 +4,17 @@ import argparse
 import os
 import stat
 import sys
+from pathlib import Path
+from typing import Any
 
-from crawlstore.folder import FolderSettings
-from flux.document import FluxDocument
+from flux import bundle
+from flux.document import FluxDocument, entries_of
 from flux.files import resource
 from fluxcrawl.commands import options
 from fluxcrawl.deployment import deploy
 from fluxcrawl.errors import UsageError
+from fluxcrawl.saved_settings import Resumption, SavedSettings, folder_of
 from fluxcrawl.seeding import SeedSource
-from topology.settings import SettingsError
 
 # Beyond this the one frontier is the limit, and more processes only take memory.
 MOST_WORKERS = 8
@@ -52,6 +54,11 @@ def register(commands: options.Commands) -> None:
     parser.add_argument(
         "--flux", type=options.own_or_shipped, metavar="FILE", help="a topology of your own"
     )
+    parser.add_argument(
+        "--reset-settings",
+        action="store_true",
+        help="go by this command alone, and not by the flux and settings that the folder has saved",
+    )
     options.add_flux_options(parser)
 
 
@@ -67,15 +74,26 @@ def run(args: argparse.Namespace) -> None:
         "crawl.max.depth": args.depth,
         "crawl.max.pages": args.max_pages,
     }
-    document = options.read_document(args.flux or resource("crawler.flux"), args, defaults)
-    document = document.with_config({key: it for key, it in flags.items() if it is not None})
-    try:
-        folder = FolderSettings.read(document.config).folder
-    except SettingsError:
-        folder = FolderSettings().folder  # Validation is about to say what is wrong.
-    if not (elsewhere := names_a_frontier(document)):
-        document = document.with_config({"urlfrontier.embedded.path": str(folder.default_frontier)})
+    flux = args.flux
+    given = _given(args, flux, flags)
+    folder = folder_of(given)
+    saved = SavedSettings() if args.reset_settings else SavedSettings.read(folder)
+    if not flux and saved.flux and not saved.flux.graph and bundle.is_bundle(Path(saved.flux.file)):
+        flux = Path(saved.flux.file)
+        given = _given(args, flux, flags)
+    # A topology that `run` has deployed goes on as it was, with its revisits and its frontier.
+    command = saved.command if not args.flux else "crawl"
+    resumption = Resumption(saved, given, args.conf, flux)
+    document = resumption.document(folder, entries_of(defaults if command == "crawl" else {}, None))
+    if not any(entry.key.lower() == "crawl.dir" for entry in document.entries):
+        document = document.with_config({"crawl.dir": str(folder.path)})
+    frontier = folder.frontier()
+    elsewhere = names_a_frontier(document) or (command == "run" and not frontier)
+    if not elsewhere:
+        path = str(frontier or folder.default_frontier)
+        document = document.with_config({"urlfrontier.embedded.path": path})
     options.validated(document)
+    to_save = resumption.to_save(document, command)
     rounds = None
     if args.index or args.index_every:
         from fluxcrawl.rounds import Rounds  # Loads numpy.
@@ -93,9 +111,14 @@ def run(args: argparse.Namespace) -> None:
     if not optional and not seeds.has_any():
         raise UsageError("there is no seed to start from. Give a URL, or --seeds FILE.")
     if rounds:
-        rounds.run(seeds)
+        rounds.run(seeds, to_save)
     else:
-        deploy(document, seeds, until_idle=True)
+        deploy(document, seeds, to_save, until_idle=True)
+
+
+def _given(args: argparse.Namespace, flux: Path | None, flags: dict[str, Any]) -> FluxDocument:
+    document = options.read_document(flux or resource("crawler.flux"), args)
+    return document.with_config({key: it for key, it in flags.items() if it is not None})
 
 
 def default_workers() -> int:

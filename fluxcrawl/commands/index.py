@@ -6,9 +6,9 @@ from pathlib import Path
 from crawlkit.extras import require
 from crawlstore.processing.plugins import configured
 from crawlstore.search.settings import SearchSettings
-from flux.validation import read_config
 from fluxcrawl import logs, plugins, results
 from fluxcrawl.commands import options
+from fluxcrawl.saved_settings import read_folder_config
 from fluxcrawl.tables import counts
 
 
@@ -25,7 +25,7 @@ def run(args: argparse.Namespace) -> None:
 
     folder = results.open_folder(args.directory)
     with plugins.explained():
-        config = read_config(args.conf, args.overrides, [SearchSettings])
+        config = read_folder_config(folder, args.conf, args.overrides, [SearchSettings])
         settings = SearchSettings.read(config)
         classes = settings.scorer_classes(plugins.class_loader(args))
         scorers = configured(classes, config, plugins.folders_of(args))

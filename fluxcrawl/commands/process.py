@@ -11,10 +11,10 @@ from crawlstore.processing.plugins import configured
 from crawlstore.processing.runs import process_folder
 from crawlstore.processing.stock import STOCK, processor_classes
 from crawlstore.search.layout import read_layout
-from flux.validation import read_config
 from fluxcrawl import logs, plugins, results
 from fluxcrawl.commands import options
 from fluxcrawl.errors import UsageError
+from fluxcrawl.saved_settings import read_folder_config
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +32,9 @@ def run(args: argparse.Namespace) -> None:
     folder = results.open_folder(args.directory)
     with plugins.explained():
         classes = processor_classes(args.names, plugins.class_loader(args))
-        config = read_config(args.conf, args.overrides, [it.settings_class() for it in classes])
+        config = read_folder_config(
+            folder, args.conf, args.overrides, [it.settings_class() for it in classes]
+        )
         processors = configured(classes, config, plugins.folders_of(args))
         blacklisting = Blacklist in classes
         nothing_listed = blacklisting and BlacklistSettings.read(config) == BlacklistSettings()

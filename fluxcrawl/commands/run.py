@@ -5,6 +5,7 @@ import argparse
 from fluxcrawl.commands import options
 from fluxcrawl.deployment import deploy
 from fluxcrawl.errors import UsageError
+from fluxcrawl.saved_settings import Resumption, SavedSettings
 from fluxcrawl.seeding import SeedSource
 
 
@@ -29,4 +30,6 @@ def run(args: argparse.Namespace) -> None:
     seeds = SeedSource([], args.seeds, document.config)
     if args.seeds and not seeds.has_any():
         raise UsageError(f"there is no seed in {', '.join(args.seeds)}.")
-    deploy(document, seeds, until_idle=args.until_idle)
+    # The command says it all, so what the folder has saved is replaced and not built upon.
+    to_save = Resumption(SavedSettings(), document, args.conf, args.flux).to_save(document, "run")
+    deploy(document, seeds, to_save, until_idle=args.until_idle)

@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
+from crawlkit.links.canonical import Canonicalizer, CanonicalSettings
 from crawlkit.partition import key_of
 from crawlkit.records import Status
 from crawlkit.revisits import Result
@@ -18,7 +19,9 @@ from crawlstore.rows import explanation, timestamp
 from fluxcrawl import results
 from fluxcrawl.commands import options
 from fluxcrawl.errors import CommandError, UsageError
+from fluxcrawl.explaining import held_back_links, why_not_followed
 from fluxcrawl.logs import printable
+from fluxcrawl.saved_settings import SavedSettings
 from fluxcrawl.tables import counts, table
 from frontier_client import KnownUrl
 
@@ -71,6 +74,8 @@ def _overview(folders: list[CrawlFolder]) -> Iterator[str]:
     yield from counts("By status", {it: statuses[it] for it in Status if statuses[it]})
     yield from counts("Why URLs failed", reasons)
     yield from counts("Links not followed, by filter", dropped)
+    for folder in folders:
+        yield from held_back_links(folder)
     yield from _bans(folders)
     yield from counts("Hosts lent to fetch lists", _loans(folders))
     if hosts:
@@ -110,10 +115,13 @@ def _story(folders: list[CrawlFolder], given: str) -> Iterator[str]:
         with results.frontier_of(folder) as frontier:
             if frontier:
                 records += [it for url in spellings for it in frontier.find(url, keys)]
-    if not visits and not records:
-        raise CommandError(f"{given} is not part of this crawl: no followed link leads to it.")
+    reasons = [] if visits or records else _reasons(folders, given)
+    if not (visits or records or reasons):
+        raise CommandError(f"{given} is not part of this crawl: no page of it links there.")
 
     yield next(iter(spellings))
+    if not visits and all(record.due is None for record in records):
+        yield from (f"  {line}" for line in reasons or _reasons(folders, given))
     yield from _history(visits)
     for record in records:
         state = "" if visits else f"{Status.DISCOVERED}: "
@@ -123,6 +131,13 @@ def _story(folders: list[CrawlFolder], given: str) -> Iterator[str]:
             yield f"  {state}Due now, in queue {record.info.key}."
         else:
             yield f"  {state}Due at {timestamp(record.due)}, in queue {record.info.key}."
+
+
+def _reasons(folders: list[CrawlFolder], given: str) -> list[str]:
+    """A link is logged in canonical form, which the crawl's own settings decide."""
+    config = SavedSettings.read(folders[0]).config
+    canonical = Canonicalizer(CanonicalSettings.read(config)).canonical(given)
+    return list(why_not_followed(folders, canonical or given))
 
 
 def _history(visits: list[Visit]) -> Iterator[str]:

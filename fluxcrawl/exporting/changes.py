@@ -23,6 +23,8 @@ def _rows(history: Iterable[Visit], since: float) -> Iterator[Row]:
         then, now, noticed, last = "", "", 0.0, None
         for last in filter(_is_evidence, states(same_url)):
             version = last.version() if last.is_page else ""
+            # Parsing a page again with other settings gives it a new version, and is no change.
+            then, now = (version if it in last.former_versions else it for it in (then, now))
             if version != now:
                 now, noticed = version, last.time
             if last.time < since:

@@ -26,7 +26,7 @@ def test_a_marked_url_shows_its_reason_and_is_fetched_only_once_requeued(web, ou
     site = web.site(flat_site(2))
     crawl(out, site.url(), "--max-pages", 1)
     tool("mark", out, site.url("/p0"), "error", "--reason", "the owner asked")
-    crawl(out)
+    crawl(out, "-c", "crawl.max.pages=null")
     assert site.paths == ["/", "/p1"]
     row = export(out)[site.url("/p0")]
     assert (row["status"], row["error"]) == ("ERROR", "marked by hand: the owner asked")
@@ -91,7 +91,7 @@ def test_a_fetch_list_runs_beside_its_crawl_and_nothing_is_fetched_twice(web, ou
     assert tool("generate", out, tmp_path / "another", *where, expect=1)
 
     with Running("crawl", "--out", listed, *QUICK) as beside:
-        assert "1 host is lent to the fetch list" in crawl(out)
+        assert "1 host is lent to the fetch list" in crawl(out, "--max-pages", 100)
         beside.finish()
     assert (len(lent.paths), len(kept.paths)) == (3, 7)
 

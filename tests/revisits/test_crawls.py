@@ -71,7 +71,7 @@ def test_a_crawl_without_revisits_becomes_a_change_monitor(web, out):
 
     web.hits.clear()
     fluxcrawl(*monitor)
-    assert "no longer revisited" in fluxcrawl(*crawl).stderr
+    assert "no longer revisited" in fluxcrawl(*crawl, "--reset-settings").stderr
     assert site.paths == []
 
 

@@ -121,5 +121,5 @@ def test_the_best_linked_waiting_urls_are_fetched_first(web, out, command):
     assert sorted(site.paths) == ["/", "/a", "/b", "/c"]
 
     assert "given a priority: 3." in command("rank", out, "--prioritize").err
-    fluxcrawl(*crawl)
+    fluxcrawl(*crawl, "--max-pages", 7)
     assert site.paths[4:] == ["/z", "/y", "/x"]

@@ -23,7 +23,7 @@ async def start(frontier, tmp_path):
     async with contextlib.AsyncExitStack() as stack:
 
         async def start(kind, config=None, *, wired=(), **context):
-            config = dict(config or {})
+            config = {"crawl.dir": str(tmp_path / "crawl")} | dict(config or {})
             if "urlfrontier.address" not in config:
                 config["urlfrontier.embedded.path"] = str(tmp_path / "frontier")
             component = kind()

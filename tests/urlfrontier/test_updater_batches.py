@@ -57,8 +57,8 @@ async def test_without_a_batch_size_each_url_goes_by_itself_at_once(start, front
     updater = await start(StatusUpdaterBolt, {"urlfrontier.batch.size": size})
     ticket = give(updater, links(3))
     await settle()
-    assert ticket.acked
     assert (sizes(frontier, "singles"), sizes(frontier)) == ([3], [])
+    await ticket.finished()
 
 
 @pytest.mark.parametrize("kind", ["ours", "java"])
@@ -129,7 +129,7 @@ async def test_a_repeated_link_waits_for_its_first_copy(start, frontier):
         await settle()
         assert not repeat.acked
     await repeat.finished()
-    assert give(updater, links(1)).acked
+    await handled(updater, links(1))
     assert sizes(frontier) == [1]
 
 

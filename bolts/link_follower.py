@@ -1,0 +1,214 @@
+"""Judges links, and sees that each URL ends up with the best way to it.
+
+The frontier keeps what it heard of a URL first. A better way that turns up later is noted in the
+link log as a route. The spout applies it to a queued URL, and readers apply it to a stored page.
+If the page has offered its links already, they are judged again from the log.
+"""
+
+import asyncio
+import contextlib
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Self
+
+from crawlkit import metadata as keys
+from crawlkit.links.policy import LinkPolicy, LinkSettings
+from crawlkit.links.routes import Route, distance
+from crawlkit.metadata import Metadata
+from crawlkit.partition import PartitionSettings
+from crawlkit.records import Outlinks
+from crawlkit.seen import SeenLinks, SeenSettings, sighting
+from crawlkit.urls import queue_key
+from crawlstore.folder import FolderSettings
+from crawlstore.hosts import HostLog
+from crawlstore.link_log import Entry, LinkLog, Name
+from crawlstore.traps import TrapLedger
+from frontier_client import FrontierUrl, KnownUrl
+from frontier_server import EmbeddedFrontier
+from frontier_server.access import Frontiers, FrontierSettings
+from topology import clock
+from topology.settings import Settings, group
+
+
+class FollowerSettings(Settings):
+    links: LinkSettings = group(LinkSettings)
+    partition: PartitionSettings = group(PartitionSettings)
+    folder: FolderSettings = group(FolderSettings)
+    frontier: FrontierSettings = group(FrontierSettings)
+    seen: SeenSettings = group(SeenSettings)
+
+
+class LinkFollower:
+    def __init__(
+        self, settings: FollowerSettings, folders: Sequence[Path], load_class: Callable[[str], type]
+    ) -> None:
+        self._settings, folder, links = settings, settings.folder.folder, settings.links
+        self._max_depth = links.scope.max_depth
+        self._extending = asyncio.Lock()
+        self._seen, self._times_forgotten = SeenLinks(settings.seen), 0
+        with contextlib.ExitStack() as files:
+            self.log = files.enter_context(contextlib.closing(LinkLog(folder.link_log)))
+            ledger = files.enter_context(contextlib.closing(TrapLedger(folder)))
+            is_seed_host = None
+            if links.scope.fringe:
+                hosts = files.enter_context(contextlib.closing(HostLog(folder.hosts)))
+                is_seed_host = hosts.is_seed_host
+            self.policy = LinkPolicy(links, folders, load_class, ledger, is_seed_host)
+            self._files = files.pop_all()
+        self.frontiers = Frontiers(settings.frontier)
+        self._has_exclusions = self.log.has("excluded")
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        self._files.close()
+        await self.frontiers.close()
+
+    def distance(self, metadata: Metadata) -> int:
+        return distance(metadata, self._max_depth)
+
+    def route(self, metadata: Metadata, *, overrides: bool = False) -> Route:
+        return Route(metadata, self._settings.links.metadata.transfer, self._max_depth, overrides)
+
+    def unseen(self, crawl_id: str, links: list[str], distance: int) -> list[str]:
+        """Those that the frontier has not lately confirmed, at this distance or a shorter one."""
+        return self._seen.unseen(crawl_id, links, time.monotonic(), distance)
+
+    def note_seen(self, urls: Iterable[FrontierUrl]) -> None:
+        metadata, distance = None, 0
+        for url in urls:
+            if url.metadata is not metadata:  # A page's links mostly share theirs.
+                metadata, distance = url.metadata, self.distance(url.metadata)
+            self._seen.add(url.crawl_id, sighting(url.url, url.metadata), distance)
+
+    def forget_seen(self) -> None:
+        self._times_forgotten += 1
+        self._seen.forget()
+
+    def judge(self, page: Outlinks, crawl_id: str) -> tuple[list[FrontierUrl], Entry]:
+        """The unseen links to follow, and what the log is to say of the page."""
+        further = distance(page.metadata, self._max_depth, further=int(not page.redirect))
+        verdicts = self.policy.verdicts(page, lambda links: self.unseen(crawl_id, links, further))
+        followed, dropped, held = [], dict(page.withheld), {}
+        normal, mode = self.policy.canonicalizer.normal, self._settings.partition.mode
+        for link, url, rule, metadata, pattern in verdicts:
+            if url:
+                followed.append(FrontierUrl(url, queue_key(normal(url), mode), crawl_id, metadata))
+            else:
+                dropped[link] = rule
+                if pattern:
+                    held[link] = pattern
+        return followed, Entry(crawl_id, page, self.distance(page.metadata), dropped, held)
+
+    async def discover(self, urls: Sequence[FrontierUrl], *, batched: bool = True) -> list[bool]:
+        """Sends each URL to its node of the frontier. Returns which ones were new."""
+        by_node, new = defaultdict(list), [False] * len(urls)
+        for position, url in enumerate(urls):
+            by_node[self.frontiers.node_for(url.key)].append(position)
+        for node, positions in by_node.items():
+            share = [urls[position] for position in positions]
+            answers = await self.frontiers[node].discover(share, batched=batched)
+            for position, is_new in zip(positions, answers, strict=True):
+                new[position] = is_new
+        return new
+
+    async def follow(
+        self, urls: Sequence[FrontierUrl], *, batched: bool = True, seeds: bool = False
+    ) -> int:
+        """Like `discover`, but a better way to a known URL takes effect. Counts the new URLs."""
+        new = await self._offer(urls, batched=batched, seeds=seeds)
+        if new < len(urls):
+            await self.extend()
+        return new
+
+    async def extend(self) -> None:
+        """Judge again the links of each page that a better way has reached.
+
+        A route stays pending until the frontier has those links, so a kill loses none of them.
+        """
+        async with self._extending:
+            while pending := self.log.pending_routes(100):
+                for name, route in pending:
+                    await self.offer_again(name, route)
+                    with self.log.transaction():
+                        self.log.settle_route(name, route)
+                    await asyncio.sleep(0)
+
+    async def offer_again(self, name: Name, route: Route | None = None) -> None:
+        for crawl_id, page, *_ in self.log.entries(name):
+            metadata = route.applied_to(page.metadata) if route else page.metadata
+            followed, entry = self.judge(page.replace(metadata=metadata), crawl_id)
+            await self._offer(followed)
+            with self.log.transaction():
+                self.log.put([entry])
+
+    async def restore(self, urls: Sequence[FrontierUrl]) -> None:
+        """Queue again the URLs that the spout has withdrawn."""
+        for url in urls:
+            frontier = self.frontiers[self.frontiers.node_for(url.key)]
+            if isinstance(frontier, EmbeddedFrontier):
+                await frontier.discover([url])
+            else:  # A server cannot forget one URL, so there it was marked as done.
+                await frontier.update([KnownUrl(url, clock.now())])
+        with self.log.transaction():
+            self.log.restored(map(_name, urls))
+
+    def changes(self, url: FrontierUrl, route: Route) -> bool:
+        """Whether the route would alter what a known URL carries. In doubt, it would."""
+        name = _name(url)
+        if noted := self.log.route(name):
+            return route != noted if route.overrides else route.distance < noted.distance
+        judged = self.log.distance(name)
+        if judged is not None and not route.overrides:
+            return route.distance < judged
+        if judged is not None:
+            carried = next(self.log.entries(name)).page.metadata
+        elif (queued := self._queued(url)) is not None:
+            carried = queued
+        else:
+            return True
+        return route.applied_to(carried) != carried
+
+    async def _offer(
+        self, urls: Sequence[FrontierUrl], *, batched: bool = True, seeds: bool = False
+    ) -> int:
+        times_forgotten = self._times_forgotten
+        new = await self.discover(urls, batched=batched)
+        if self._has_exclusions:
+            with self.log.transaction():
+                self.log.include(map(_name, urls))
+        known = [url for url, is_new in zip(urls, new, strict=True) if not is_new]
+        if known and (seeds or self._settings.links.metadata.track_depth):
+            self._note_routes(known, overrides=seeds)
+        if (known or self._has_exclusions) and self.log.has("withdrawn"):
+            await self.restore([url for url in urls if self.log.is_withdrawn(_name(url))])
+        if times_forgotten == self._times_forgotten and not seeds:
+            self.note_seen(urls)
+        return len(urls) - len(known)
+
+    def _note_routes(self, known: Iterable[FrontierUrl], *, overrides: bool) -> None:
+        routes = ((url, self.route(url.metadata, overrides=overrides)) for url in known)
+        if better := [(url, route) for url, route in routes if self.changes(url, route)]:
+            with self.log.transaction():
+                for url, route in better:
+                    if self.changes(url, route):  # Again, now that no other process can write.
+                        self.log.set_route(_name(url), route, pending=True)
+
+    def _queued(self, url: FrontierUrl) -> Metadata | None:
+        """Asking a server about each URL would cost more than noting a needless route."""
+        frontier = self.frontiers[self.frontiers.node_for(url.key)]
+        if not isinstance(frontier, EmbeddedFrontier):
+            return None
+        stored = frontier.store.lookup(url.url, url.key, url.crawl_id)
+        metadata = stored.known.info.metadata if stored else {}
+        return metadata if keys.DEPTH in metadata else None
+
+
+def _name(url: FrontierUrl) -> Name:
+    return url.url, url.crawl_id

@@ -1,0 +1,46 @@
+"""Takes the status updater's place while a crawl parses its stored pages again."""
+
+from bolts.link_follower import FollowerSettings
+from bolts.stdout import DummyStatusBolt
+from crawlkit import metadata as keys
+from crawlkit.identity import Home
+from crawlkit.links.routes import distance
+from crawlkit.records import Outlinks, Postponed, StatusUpdate
+from crawlstore.database import StoreError
+from crawlstore.link_log import Entry, LinkLog
+from frontier_client import DEFAULT_CRAWL
+from topology import Ticket
+from topology.batching import Batcher
+
+
+class ReparseStatusBolt(DummyStatusBolt):
+    """Links go only to the link log, to be judged afterwards. The frontier hears nothing."""
+
+    settings: FollowerSettings
+    fatal_errors = (StoreError,)
+
+    async def open(self) -> None:
+        self._log = LinkLog(self.settings.folder.folder.link_log, sync=True)
+        self._entries = Batcher("outlinks", self._log.append, self.context, size=200)
+
+    def accept(self, item: StatusUpdate | Outlinks | Postponed, ticket: Ticket) -> None:
+        if isinstance(item, Outlinks):
+            home = Home.of(item.metadata)
+            metadata = {key: it for key, it in item.metadata.items() if key != keys.REPARSED}
+            entry = Entry(
+                home.crawl_id if home else DEFAULT_CRAWL,
+                item.replace(metadata=metadata),
+                distance(metadata, self.settings.links.scope.max_depth),
+            )
+            self._entries.add(entry, ticket.ack)
+        elif isinstance(item, Postponed):
+            ticket.ack()  # A request for more of a sitemap, which an archive cannot answer.
+        else:
+            super().accept(item, ticket)
+
+    def flush(self) -> None:
+        self._entries.flush()
+
+    async def close(self) -> None:
+        await self._entries.close()
+        self._log.close()

@@ -1,0 +1,58 @@
+"""Which of the ways to a URL counts, whatever the order in which they are found.
+
+A seed's own line wins. Among links, the one that leaves most room under the depth limit wins, and
+then the one that is fewest links from its seed.
+"""
+
+import msgspec
+
+from crawlkit import metadata as keys
+from crawlkit.metadata import KeySet, Metadata, number
+
+SEED = 0
+"""The distance of a seed, and of a URL whose depth is not tracked."""
+_FAR = (1 << 15) - 1
+_OF_THE_ROUTE = (keys.DEPTH, keys.MAX_DEPTH, keys.SCOPE_PREFIX, keys.URL_PATH)
+
+
+def is_seed(metadata: Metadata) -> bool:
+    return number(metadata, keys.DEPTH) <= 0 and keys.REDIRECTS not in metadata
+
+
+def distance(metadata: Metadata, max_depth: int, further: int = 0) -> int:
+    """Orders the ways to one URL, the best first. `further` gives that of the URL's links."""
+    if not further and is_seed(metadata):
+        return SEED
+    depth = max(number(metadata, keys.DEPTH) + further, 0)
+    limit = number(metadata, keys.MAX_DEPTH, max_depth)
+    room = _FAR if limit < 0 else min(max(limit - depth, 0), _FAR - 1)
+    return 1 + ((_FAR - room) << 15) + min(depth, _FAR)
+
+
+class Route(msgspec.Struct, frozen=True, array_like=True):
+    """A way to a URL that the frontier already knew by another."""
+
+    metadata: Metadata
+    transferred: tuple[str, ...] = ()
+    """The keys that links inherit, and that the other way may therefore have brought."""
+    max_depth: int = -1
+    overrides: bool = False
+    """It holds even if it is no shorter: it is a seed's line, or comes from new settings."""
+
+    @property
+    def distance(self) -> int:
+        return distance(self.metadata, self.max_depth)
+
+    def applied_to(self, metadata: Metadata) -> Metadata:
+        """The metadata that the URL would have had if this way had been found first."""
+        own, ours = distance(metadata, self.max_depth), self.distance
+        if ours >= own and not (self.overrides and (own != SEED or ours == SEED)):
+            return metadata
+        stale = KeySet([*_OF_THE_ROUTE, *self.transferred]).select(metadata).keys()
+        if ours == SEED and keys.BOUNCED not in metadata:
+            return _without(metadata, {*stale, keys.REDIRECTS}) | self.metadata
+        return _without(metadata, set(stale)) | self.metadata
+
+
+def _without(metadata: Metadata, unwanted: set[str]) -> Metadata:
+    return {key: values for key, values in metadata.items() if key not in unwanted}

@@ -1,0 +1,258 @@
+"""The link log: the links that each page offered, and what became of them.
+
+With it a crawl can say why a link was not followed, take up dropped links when its settings are
+widened, and extend a branch when a shorter way to it turns up. None of this needs a request.
+"""
+
+import asyncio
+import contextlib
+import sqlite3
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+from isal import isal_zlib
+
+from crawlkit.links.routes import Route
+from crawlkit.records import Outlinks
+from crawlstore.database import explained, open_for_writing, reading
+from frontier_client import FrontierUrl
+
+FORMAT_VERSION = 1
+EXCLUDED = "narrowed settings"
+"""The rule for a URL that the settings no longer lead to."""
+_SCHEMA = """
+-- A page has a row for each set of links that it has offered. A sitemap has several.
+CREATE TABLE IF NOT EXISTS pages (
+    url TEXT, crawl_id TEXT, part INTEGER, distance INTEGER, dropped BLOB, outlinks BLOB,
+    UNIQUE (url, crawl_id, part)
+);
+-- Better ways to URLs that the frontier knew. While `pending`, the page's links have yet to hear.
+CREATE TABLE IF NOT EXISTS routes (
+    url TEXT, crawl_id TEXT, distance INTEGER, pending INTEGER, route BLOB,
+    PRIMARY KEY (url, crawl_id)
+) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS pending_routes ON routes (distance) WHERE pending;
+-- Links that a trap guard holds back without being sure.
+CREATE TABLE IF NOT EXISTS held (
+    url TEXT, crawl_id TEXT, pattern TEXT, PRIMARY KEY (url, crawl_id)
+) WITHOUT ROWID;
+-- URLs that were followed once, and that the present settings do not lead to.
+CREATE TABLE IF NOT EXISTS excluded (
+    url TEXT, crawl_id TEXT, PRIMARY KEY (url, crawl_id)
+) WITHOUT ROWID;
+-- Queued URLs that were taken out of the frontier, as it had them.
+CREATE TABLE IF NOT EXISTS withdrawn (
+    url TEXT, crawl_id TEXT, rule TEXT, queued BLOB, PRIMARY KEY (url, crawl_id)
+) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS state (name TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID
+"""
+_ONE = "url = ? AND crawl_id = ?"
+_PUT_PAGE = """
+INSERT INTO pages VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
+SET distance = excluded.distance, outlinks = excluded.outlinks,
+    dropped = coalesce(excluded.dropped, dropped)
+"""
+_encode = msgspec.msgpack.Encoder().encode
+
+Name = tuple[str, str]
+"""A URL and its crawl id."""
+
+
+class Entry(NamedTuple):
+    """One set of a page's links."""
+
+    crawl_id: str
+    page: Outlinks
+    distance: int
+    dropped: dict[str, str] | None = None
+    """The rule for each link that was not followed. None keeps what the log has."""
+    held: dict[str, str] = {}
+    """The pattern for each of those that a trap guard only holds back."""
+
+
+class LinkLog:
+    """One file for all processes of a machine. Writes belong inside `transaction`."""
+
+    def __init__(self, path: Path, *, sync: bool = False) -> None:
+        self._path = path
+        self._sql = open_for_writing(path, _SCHEMA, FORMAT_VERSION, sync=sync)
+
+    def close(self) -> None:
+        self._sql.close()
+
+    @contextlib.contextmanager
+    def transaction(self) -> Iterator[None]:
+        with explained(self._path), self._sql:
+            self._sql.execute("BEGIN IMMEDIATE")
+            yield
+
+    async def append(self, entries: Sequence[Entry]) -> bool:
+        """Returns whether a better way to one of these pages turned up while it was fetched."""
+        with self.transaction():
+            self.put(entries)
+            overtaken = (
+                self.has("routes")
+                and self._sql.executemany(
+                    f"UPDATE routes SET pending = 1 WHERE {_ONE} AND distance < ?",
+                    [(entry.page.url, entry.crawl_id, entry.distance) for entry in entries],
+                ).rowcount
+            )
+            await asyncio.to_thread(self._sql.commit)  # Only this waits for the disk.
+        return bool(overtaken)
+
+    def put(self, entries: Sequence[Entry]) -> None:
+        self._sql.executemany(_PUT_PAGE, map(_row, entries))
+        held = [(url, it.crawl_id, pattern) for it in entries for url, pattern in it.held.items()]
+        if held:
+            self._sql.executemany("INSERT OR REPLACE INTO held VALUES (?, ?, ?)", held)
+
+    def entries(self, name: Name) -> Iterator[Entry]:
+        """One at a time, since a sitemap's may be large."""
+        for (rowid,) in self._all(f"SELECT rowid FROM pages WHERE {_ONE} ORDER BY rowid", *name):
+            query = "SELECT distance, dropped, outlinks FROM pages WHERE rowid = ?"
+            [(distance, dropped, outlinks)] = self._all(query, rowid)
+            yield Entry(name[1], _unpacked(outlinks, Outlinks), distance, _rules(dropped))
+
+    def distance(self, name: Name) -> int | None:
+        """That of the way by which the page's links were judged; None if it has offered none."""
+        [(found,)] = self._all(f"SELECT max(distance) FROM pages WHERE {_ONE}", *name)
+        return None if found is None else int(found)
+
+    def pages(self) -> Iterator[tuple[str, str, int]]:
+        """The URL, crawl id and distance of each page. Finish it before you write."""
+        with explained(self._path):
+            yield from self._sql.execute(
+                "SELECT url, crawl_id, min(distance) FROM pages GROUP BY url, crawl_id"
+            )
+
+    def route(self, name: Name) -> Route | None:
+        rows = self._all(f"SELECT route FROM routes WHERE {_ONE}", *name)
+        return msgspec.msgpack.decode(rows[0][0], type=Route) if rows else None
+
+    def set_route(self, name: Name, route: Route, *, pending: bool) -> None:
+        row = *name, route.distance, pending, _encode(route)
+        self._sql.execute("INSERT OR REPLACE INTO routes VALUES (?, ?, ?, ?, ?)", row)
+
+    def pending_routes(self, limit: int) -> list[tuple[Name, Route]]:
+        query = "SELECT url, crawl_id, route FROM routes WHERE pending ORDER BY distance LIMIT ?"
+        return [
+            ((url, crawl_id), msgspec.msgpack.decode(route, type=Route))
+            for url, crawl_id, route in self._all(query, limit)
+        ]
+
+    def settle_route(self, name: Name, route: Route) -> None:
+        """The page's links have heard of this route. A newer one stays pending."""
+        update = f"UPDATE routes SET pending = 0 WHERE {_ONE} AND route = ?"
+        self._sql.execute(update, (*name, _encode(route)))
+
+    def is_excluded(self, name: Name) -> bool:
+        return bool(self._all(f"SELECT 1 FROM excluded WHERE {_ONE}", *name))
+
+    def exclude(self, names: Iterable[Name]) -> None:
+        self._sql.executemany("INSERT OR IGNORE INTO excluded VALUES (?, ?)", names)
+
+    def include(self, names: Iterable[Name]) -> None:
+        self._sql.executemany(f"DELETE FROM excluded WHERE {_ONE}", names)
+
+    def withdraw(self, url: FrontierUrl, rule: str) -> None:
+        row = url.url, url.crawl_id, rule, _encode(url)
+        self._sql.execute("INSERT OR REPLACE INTO withdrawn VALUES (?, ?, ?, ?)", row)
+
+    def is_withdrawn(self, name: Name) -> bool:
+        return bool(self._all(f"SELECT 1 FROM withdrawn WHERE {_ONE}", *name))
+
+    def withdrawn(self, after: Name, limit: int) -> list[FrontierUrl]:
+        query = "SELECT queued FROM withdrawn WHERE (url, crawl_id) > (?, ?) ORDER BY url, crawl_id"
+        rows = self._all(f"{query} LIMIT ?", *after, limit)
+        return [msgspec.msgpack.decode(queued, type=FrontierUrl) for (queued,) in rows]
+
+    def restored(self, names: Iterable[Name]) -> None:
+        self._sql.executemany(f"DELETE FROM withdrawn WHERE {_ONE}", names)
+
+    def forget_held(self) -> None:
+        self._sql.execute("DELETE FROM held")
+
+    def has(self, table: str) -> bool:
+        return bool(self._all(f"SELECT 1 FROM {table} LIMIT 1"))
+
+    def count(self, table: str) -> int:
+        return int(self._all(f"SELECT count(*) FROM {table}")[0][0])
+
+    def judged_with(self) -> str:
+        """A digest of the settings that the links were last judged by; empty in a new log."""
+        rows = self._all("SELECT value FROM state WHERE name = 'judged with'")
+        return rows[0][0] if rows else ""
+
+    def set_judged_with(self, digest: str) -> None:
+        self._sql.execute("INSERT OR REPLACE INTO state VALUES ('judged with', ?)", [digest])
+
+    def absorb(self, other: Path) -> None:
+        """Add the pages of another log, that of a fetch list."""
+        for table, width in (("pages", 6), ("held", 3)):
+            insert = f"INSERT OR REPLACE INTO {table} VALUES (?{', ?' * (width - 1)})"
+            self._sql.executemany(insert, _read(other, f"SELECT * FROM {table}"))
+
+    def _all(self, query: str, *values: object) -> list[Any]:
+        try:
+            return self._sql.execute(query, values).fetchall()
+        except sqlite3.Error:
+            with explained(self._path):  # Only now: entering it costs as much as the query.
+                raise
+
+
+class Refusal(NamedTuple):
+    rule: str
+    source: str
+    """A page that links to the URL; empty if that is not known."""
+    pattern: str = ""
+
+
+def refusals(path: Path, url: str) -> Iterator[Refusal]:
+    """Why links to `url` were not followed. It reads the dropped links of every page."""
+    held = _read(path, "SELECT pattern FROM held WHERE url = ?", url)
+    pattern, wanted = next(held, [""])[0], url.encode()
+    for source, packed in _read(path, "SELECT url, dropped FROM pages WHERE length(dropped)"):
+        if wanted in isal_zlib.decompress(packed) and (rule := (_rules(packed) or {}).get(url)):
+            yield Refusal(rule, source, pattern)
+    for (rule,) in _read(path, "SELECT rule FROM withdrawn WHERE url = ?", url):
+        yield Refusal(rule, "")
+
+
+def held_links(path: Path) -> Iterator[tuple[str, str, str]]:
+    """The URL, crawl id and pattern of each link that was held back, if only on one page."""
+    return _read(path, "SELECT url, crawl_id, pattern FROM held")
+
+
+def routes(path: Path, url: str | None) -> Iterator[tuple[Name, Route]]:
+    """All, or those to one URL, in the order of the page store."""
+    query = "SELECT url, crawl_id, route FROM routes WHERE ?1 IS NULL OR url = ?1 ORDER BY 1, 2"
+    for found, crawl_id, route in _read(path, query, url):
+        yield (found, crawl_id), msgspec.msgpack.decode(route, type=Route)
+
+
+def _read(path: Path, query: str, *values: object) -> Iterator[Any]:
+    with reading(path, FORMAT_VERSION) as sql:
+        yield from sql.execute(query, values) if sql else ()
+
+
+def _row(entry: Entry) -> tuple[object, ...]:
+    page = entry.page
+    # The same links replace their row, whichever of them the parser withholds this time.
+    part = zlib.crc32(_encode(sorted([*page.links, *page.withheld])))
+    dropped = None if entry.dropped is None else _packed(entry.dropped) if entry.dropped else b""
+    return page.url, entry.crawl_id, part, entry.distance, dropped, _packed(page)
+
+
+def _rules(packed: bytes | None) -> dict[str, str] | None:
+    return None if packed is None else _unpacked(packed, dict[str, str]) if packed else {}
+
+
+def _packed(value: object) -> bytes:
+    return isal_zlib.compress(_encode(value), 1)
+
+
+def _unpacked(packed: bytes, kind: Any) -> Any:
+    return msgspec.msgpack.decode(isal_zlib.decompress(packed), type=kind)

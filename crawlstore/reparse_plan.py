@@ -1,0 +1,96 @@
+"""The archived responses that are to be parsed again, each with the metadata of its visit."""
+
+import contextlib
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from crawlkit.metadata import Metadata
+from crawlkit.records import Outlinks, Page, digest_of
+from crawlstore.database import explained
+from crawlstore.warc_reading import responses
+
+_SCHEMA = """
+PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;
+CREATE TABLE IF NOT EXISTS pages (
+    url, crawl_id, time, digest, metadata, file, position, score DEFAULT -1,
+    PRIMARY KEY (url, crawl_id)
+);
+CREATE TABLE IF NOT EXISTS redirects (outlinks)
+"""
+# The response that a visit was made of, or else the newest.
+_LOCATE = """
+UPDATE pages SET file = :file, position = :position, score = :time + 1e12 * (digest = :digest)
+WHERE url = :url AND score <= :time + 1e12 * (digest = :digest)
+"""
+
+
+class Wanted(NamedTuple):
+    url: str
+    crawl_id: str
+    time: float
+    """That of the visit to replace; 0 if it is lost."""
+    digest: str
+    metadata: Metadata
+
+
+class ReparsePlan:
+    """A temporary file, which the command fills in and a worker reads."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with explained(path):
+            self._sql = sqlite3.connect(path, check_same_thread=False)
+            self._sql.executescript(_SCHEMA)
+
+    def close(self) -> None:
+        self._sql.close()
+
+    def add(self, items: Iterable[Wanted | Outlinks]) -> None:
+        """A redirect needs no archive, and is given as its link."""
+        encode = msgspec.msgpack.encode
+        with explained(self.path), self._sql:
+            for item in items:
+                if isinstance(item, Outlinks):
+                    self._sql.execute("INSERT INTO redirects VALUES (?)", [encode(item)])
+                else:
+                    insert = "INSERT OR REPLACE INTO pages VALUES (?, ?, ?, ?, ?, NULL, NULL, -1)"
+                    self._sql.execute(insert, (*item[:4], encode(item.metadata)))
+
+    def locate(self, archives: Sequence[Path]) -> None:
+        """Find each page's response."""
+        with explained(self.path), self._sql:
+            for file in archives:
+                for position, page in responses(file):
+                    place = {"file": str(file), "position": position, "url": page.url}
+                    found = {"time": page.fetched_at, "digest": digest_of(page.content)}
+                    self._sql.execute(_LOCATE, place | found)
+
+    def count(self, *, archived: bool) -> int:
+        query = "SELECT count(*) FROM pages WHERE (file IS NOT NULL) = ?"
+        return int(self._sql.execute(query, [archived]).fetchone()[0])
+
+    def wanted(self, *, archived: bool) -> Iterator[Wanted]:
+        query = (
+            "SELECT url, crawl_id, time, digest, metadata FROM pages WHERE (file IS NOT NULL) = ?"
+        )
+        for url, crawl_id, time, digest, metadata in self._sql.execute(query, [archived]):
+            yield Wanted(url, crawl_id, time, digest, msgspec.msgpack.decode(metadata))
+
+    def redirects(self) -> Iterator[Outlinks]:
+        for (packed,) in self._sql.execute("SELECT outlinks FROM redirects"):
+            yield msgspec.msgpack.decode(packed, type=Outlinks)
+
+    def pages(self) -> Iterator[Page]:
+        query = "SELECT metadata FROM pages WHERE url = ? AND file = ? AND position = ?"
+        files = self._sql.execute("SELECT DISTINCT file FROM pages WHERE file NOT NULL").fetchall()
+        for (file,) in files:
+            with contextlib.closing(responses(Path(file))) as found:
+                for position, page in found:
+                    for (packed,) in self._sql.execute(
+                        query, (page.url, file, position)
+                    ).fetchall():
+                        yield page.replace(metadata=msgspec.msgpack.decode(packed))

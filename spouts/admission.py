@@ -1,0 +1,116 @@
+"""Applies to each URL that the frontier hands out what has changed since it was queued."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from crawlkit import metadata as keys
+from crawlkit.filters.conditions import URL_TESTS, Filter, Link, Located, Test
+from crawlkit.links.policy import LinkSettings
+from crawlkit.links.routes import is_seed
+from crawlkit.metadata import number
+from crawlkit.scope import DROPPED
+from crawlkit.urls import normalize
+from crawlstore.folder import CrawlFolder
+from crawlstore.link_log import EXCLUDED, LinkLog
+from frontier_client import Frontier, FrontierUrl, KnownUrl
+from frontier_server import EmbeddedFrontier
+from topology import clock
+
+
+class Admission:
+    """A URL gets the metadata of a better way to it. One that the settings rule out is withdrawn.
+
+    The link log keeps a withdrawn URL, which is queued again when the settings allow it.
+    """
+
+    def __init__(
+        self, frontier: Frontier, links: LinkSettings, folder: CrawlFolder, folders: Sequence[Path]
+    ) -> None:
+        self._frontier, self._path = frontier, folder.link_log
+        self._max_depth = links.scope.max_depth
+        self._filter = _filter_for_queued_urls(links.filters, folders)
+        self._log: LinkLog | None = None
+        self._has_exclusions = False
+
+    def close(self) -> None:
+        if self._log:
+            self._log.close()
+
+    def counted_as_done(self) -> int:
+        """How many of the frontier's completed URLs were only withdrawn."""
+        if isinstance(self._frontier, EmbeddedFrontier) or not os.path.isfile(self._path):  # noqa: PTH113
+            return 0
+        return self._opened().count("withdrawn")
+
+    async def admit(self, urls: list[FrontierUrl]) -> list[FrontierUrl]:
+        if not urls:
+            return urls
+        urls = self._rerouted(urls)
+        if not (self._has_exclusions or self._filter or self._max_depth >= 0):
+            return urls
+        rules = [self._refusal(url) for url in urls]
+        if refused := [(url, rule) for url, rule in zip(urls, rules, strict=True) if rule]:
+            await self._withdraw(refused)
+        return [url for url, rule in zip(urls, rules, strict=True) if not rule]
+
+    def _opened(self) -> LinkLog:
+        if self._log is None:
+            self._log = LinkLog(self._path, sync=True)
+            self._has_exclusions = self._log.has("excluded")
+        return self._log
+
+    def _rerouted(self, urls: list[FrontierUrl]) -> list[FrontierUrl]:
+        if not ((self._log or os.path.isfile(self._path)) and self._opened().has("routes")):  # noqa: PTH113
+            return urls
+        log = self._opened()
+        return [
+            FrontierUrl(url.url, url.key, url.crawl_id, route.applied_to(url.metadata))
+            if (route := log.route((url.url, url.crawl_id)))
+            else url
+            for url in urls
+        ]
+
+    def _refusal(self, url: FrontierUrl) -> str | None:
+        metadata = url.metadata
+        if is_seed(metadata):
+            return None
+        if keys.MAX_DEPTH not in metadata and 0 <= self._max_depth < number(metadata, keys.DEPTH):
+            return "depth"
+        if self._filter and not keys.is_sitemap(metadata):
+            link = Link(normalize(url.url) or url.url, metadata)
+            if clause := self._filter.refusal(link):
+                return f"filters.links: {clause}"
+        if self._has_exclusions and self._opened().is_excluded((url.url, url.crawl_id)):
+            return EXCLUDED
+        return None
+
+    async def _withdraw(self, refused: list[tuple[FrontierUrl, str]]) -> None:
+        log, urls = self._opened(), [url for url, _ in refused]
+        with log.transaction():  # First, so that a kill cannot lose them.
+            for url, rule in refused:
+                log.withdraw(url, rule)
+                DROPPED.inc(rule)
+        if isinstance(self._frontier, EmbeddedFrontier):
+            self._frontier.store.forget(urls)
+        else:
+            await self._frontier.update([KnownUrl(url, None) for url in urls])
+        # A link may have given one of them a new right to be fetched meanwhile.
+        if allowed := [url for url in self._rerouted(urls) if not self._refusal(url)]:
+            await self._frontier.update([KnownUrl(url, clock.now()) for url in allowed])
+            with log.transaction():
+                log.restored((url.url, url.crawl_id) for url in allowed)
+
+
+def _filter_for_queued_urls(spec: Any, folders: Sequence[Path]) -> Filter[Located] | None:
+    """None if the filter tests the metadata of the linking page, which a queued URL lacks."""
+    tests_metadata = False
+
+    def metadata_test(argument: Any, folders: Sequence[Path]) -> Test[Located]:
+        nonlocal tests_metadata
+        tests_metadata = True
+        return URL_TESTS["metadata"](argument, folders)
+
+    built = Filter(spec, URL_TESTS | {"metadata": metadata_test}, folders)
+    return None if tests_metadata else built
