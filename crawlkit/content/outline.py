@@ -50,7 +50,7 @@ class Outline:
         rare = [(it.tag, it) for it in tree.iter_elements(_RARE)]
         in_templates = _in_templates(rare)
         for tag, element in () if inert else rare:
-            if tag in _DESCRIBING and element not in in_templates:
+            if tag in _DESCRIBING and not (in_templates and element in in_templates):
                 self._note(tag, element, scripting=scripting)
         noscript, unseen = _take_fallbacks(rare, in_templates) if scripting else ("", "")
         _remove(rare, _NOT_TEXT)
@@ -76,16 +76,14 @@ class Outline:
         return " ".join(tree.stripped_strings)
 
     def _note(self, tag: str, element: Element, *, scripting: bool) -> None:
-        if element.namespace.value != "html":
-            return
-        navigates = tag == "base"
+        navigates = tag == "base" and _is_html(element)
         if tag == "meta":
             if (name := element.attr("name")) and (content := element.attr("content")):
                 self.metas.append((name.lower(), content))
             navigates = (element.attr("http-equiv") or "").lower() == "refresh"
         elif tag == "link" and self.canonical is None and _has_rel(element, "canonical"):
-            self.canonical = element.attr("href")
-        elif tag == "title" and self.title is None:
+            self.canonical = element.attr("href") if _is_html(element) else None
+        elif tag == "title" and self.title is None and _is_html(element):
             self.title = element.text
         if navigates and scripting:  # In a noscript, a refresh leads to "Please enable JavaScript".
             self.navigation.append(element.html)
@@ -144,7 +142,7 @@ def _take_fallbacks(
     unseen: list[str] = []
     for tag, element in elements:
         # In SVG they nest and their text is unescaped, so a small page could yield a huge one.
-        if tag in _FALLBACKS and element.namespace.value == "html" and (source := element.text):
+        if tag in _FALLBACKS and _is_html(element) and (source := element.text):
             is_used = tag == "noscript" and element not in in_templates
             (noscript if is_used else unseen).append(source)
             element.clear()
@@ -156,6 +154,11 @@ def _remove(elements: list[tuple[str, Element]], tags: tuple[str, ...]) -> None:
     for tag, element in elements:
         if tag in tags:
             element.extract()
+
+
+def _is_html(element: Element) -> bool:
+    """SVG and MathML have elements of the same names."""
+    return element.namespace.value == "html"
 
 
 def _has_rel(element: Element, word: str) -> bool:
