@@ -113,6 +113,15 @@ class StatusUpdate(_Record, frozen=True):
     fault: Fault = Fault.URL
 
 
+class Gist(_Record, frozen=True):
+    """What a page shows, apart from dates and from what its URL spells."""
+
+    words: int
+    """A hash of the words and images."""
+    numbers: str
+    """The numbers with spaces between them, or `#` and their hash if there are many."""
+
+
 class Outlinks(_Record, frozen=True):
     """All the normalised links to follow from the page `url`, as one tuple."""
 
@@ -124,8 +133,8 @@ class Outlinks(_Record, frozen=True):
     details: dict[str, Metadata] = {}
     """What single links carry besides what they inherit."""
     anchors: dict[str, str] = {}
-    gist: int = 0
-    """Equal for pages that show the same apart from numbers and dates; 0 if it is not known."""
+    gist: Gist | None = None
+    """Evidence for the trap guards; None if there is none."""
     withheld: dict[str, str] = {}
     """The page's other links, each with the rule by which the parser kept it out."""
 

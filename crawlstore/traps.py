@@ -1,7 +1,11 @@
-"""The links that each trap budget has admitted. Remembering them makes a replay cost nothing."""
+"""The links that each trap budget has admitted, and the pages that others are compared with.
+
+Remembering them makes a replay cost nothing.
+"""
 
 import hashlib
 import sqlite3
+from collections.abc import Mapping
 
 from crawlstore.database import explained, open_for_writing
 from crawlstore.folder import CrawlFolder
@@ -13,7 +17,10 @@ CREATE TABLE IF NOT EXISTS members (
     budget INTEGER, member INTEGER, PRIMARY KEY (budget, member)
 ) WITHOUT ROWID
 """
+# Apart from the schema, since a file of this version may lack it.
+_SAMPLES = "CREATE TABLE IF NOT EXISTS samples (key INTEGER PRIMARY KEY, value BLOB)"
 _ADD = "INSERT OR IGNORE INTO members VALUES (?, ?)"
+_SAMPLE = "SELECT value FROM samples WHERE key = ?"
 _FIND = "SELECT 1 FROM members WHERE budget = ? AND member = ?"
 
 
@@ -29,9 +36,7 @@ class TrapLedger:
             self._sql.close()
 
     def admit(self, budget: str, members: list[str], limit: int, *, whole: bool) -> set[str]:
-        # Not synced: what a power cut takes from here only leaves a budget more room.
-        sql = self._sql or open_for_writing(self._path, _SCHEMA, FORMAT_VERSION, sync=False)
-        self._sql, key, admitted = sql, _mark(budget), set()
+        sql, key, admitted = self._open(), _mark(budget), set()
         with explained(self._path), sql:
             sql.execute("BEGIN IMMEDIATE")
             row = sql.execute("SELECT spent FROM budgets WHERE budget = ?", [key]).fetchone()
@@ -46,6 +51,24 @@ class TrapLedger:
             if spent > before:
                 sql.execute("INSERT OR REPLACE INTO budgets VALUES (?, ?)", [key, spent])
         return admitted
+
+    def remember(self, values: Mapping[str, bytes]) -> dict[str, bytes]:
+        sql, held = self._open(), {}
+        with explained(self._path), sql:
+            sql.execute("BEGIN IMMEDIATE")
+            for name, value in values.items():
+                key = _mark(name)
+                sql.execute("INSERT OR IGNORE INTO samples VALUES (?, ?)", [key, value])
+                [held[name]] = sql.execute(_SAMPLE, [key]).fetchone()
+        return held
+
+    def _open(self) -> sqlite3.Connection:
+        if not self._sql:
+            # Not synced: what a power cut takes from here only leaves a budget more room.
+            self._sql = open_for_writing(self._path, _SCHEMA, FORMAT_VERSION, sync=False)
+            with explained(self._path):
+                self._sql.execute(_SAMPLES)
+        return self._sql
 
 
 def _mark(text: str) -> int:

@@ -1,28 +1,34 @@
 """Ends the parts of a site that never end.
 
-A real listing leads to something else on each of its pages. A trap's pages all have the same
-links, apart from the date or number that moves on. So pages that are alike in that way share a
-budget of links, and a page that has anything of its own starts a new one. A web comic has nothing
-but its picture, so the budget is far larger among pages that at least show different things.
+A trap's pages all have the same links, apart from the date or number that moves on, and they show
+nothing of their own. Such pages share a budget of links. A page that has other links, words,
+images or figures does not draw on it.
 """
 
 import functools
-import logging
+import hashlib
+import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
-from typing import NamedTuple, Protocol
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from crawlkit.links.gist import is_date_word
-from crawlkit.links.variations import Origin, Variation, year_of
-from crawlkit.records import Outlinks
+from crawlkit.links.series import Ledger, Sample, Series, Shows
+from crawlkit.links.session_ids import SessionIds
+from crawlkit.links.variations import Origin, Variation, pattern_of, year_of
+from crawlkit.records import Gist, Outlinks
 from crawlkit.urls import host_of, normalize
 from topology.settings import Settings, setting
 
-log = logging.getLogger(__name__)
+__all__ = ["Ledger", "TrapSettings", "Trapped", "Traps"]
 
-YEARS_AHEAD, FUTURE_LINKS = 2, 50
-SERIES_FACTOR = 10
+DEFAULT_LIMIT = 1000
+# The budgets, as multiples of `traps.max.variations`.
+SESSION_SHARE, FUTURE_SHARE, NUMBERS_SHARE, SERIES_SHARE = 1 / DEFAULT_LIMIT, 1 / 20, 10, 100
+YEARS_AHEAD = 2
+USUAL_REPEATS = 3
+"""Times that a name may occur in a path before the page has to show that it is real."""
 CHAIN_LINKS = 3
 """Previous, next and one more."""
 
@@ -42,8 +48,8 @@ _FILTERS = {
 class TrapSettings(Settings):
     max_repeats: int = setting(
         "traps.max.segment.repeats",
-        3,
-        "Times that one name may occur in a link's path, numbers aside; -1 has no limit.",
+        -1,
+        "Times that one name may occur in a link's path, numbers aside; -1 has no fixed limit.",
         minimum=-1,
     )
     max_depth: int = setting(
@@ -66,20 +72,12 @@ class TrapSettings(Settings):
     )
     max_variations: int = setting(
         "traps.max.variations",
-        1000,
+        DEFAULT_LIMIT,
         "Links followed among pages that differ only in a date, a number, a parameter or a "
-        "repeated directory; ten times as many if their words or images differ. -1 switches off "
-        "this guard, and the one against changing session ids.",
+        "repeated directory, and show nothing of their own. The other trap budgets grow with it, "
+        "and -1 switches them all off.",
         minimum=-1,
     )
-
-
-class Ledger(Protocol):
-    def admit(self, budget: str, members: list[str], limit: int, *, whole: bool) -> Collection[str]:
-        """Those that were admitted before, and others while the budget has under `limit`.
-
-        With `whole`, a budget that has any room takes them all.
-        """
 
 
 class Trapped(NamedTuple):
@@ -92,9 +90,12 @@ class Trapped(NamedTuple):
 
 
 class _Budget(NamedTuple):
-    filter: str
     name: str
-    limit: int
+    share: float = 1
+    is_doubtful: bool = False
+    """Whether the links that it refuses may lead to real pages."""
+    reserve: str = ""
+    """A second budget that is charged alike, and counts in a series that has gaps."""
 
 
 class Traps:
@@ -106,39 +107,24 @@ class Traps:
 
     def refusal(self, link: str) -> str | None:
         """What is wrong with a link by itself."""
-        settings, segments = self._settings, link.partition("?")[0].split("/")[3:]
-        if 0 <= settings.max_depth < len(segments) - 1:
+        settings = self._settings
+        if 0 <= settings.max_depth < link.partition("?")[0].count("/") - 3:
             return "directory depth"
-        if 0 <= settings.max_repeats <= len(segments) - len(set(segments)):
-            names = Counter(it for it in segments if it and not it.isdigit())
-            if max(names.values(), default=0) > settings.max_repeats:
-                return "repeating segments"
+        if settings.max_repeats >= 0 and _repeats(link) > settings.max_repeats:
+            return "repeating segments"
         return None
 
     def endless(
         self, crawl_id: str, page: Outlinks, new: list[str], year: int
     ) -> dict[str, Trapped]:
-        """Of the page's `new` links, those past a budget."""
+        """Of the page's `new` links, those past a budget. Asking again spends nothing."""
         if not self._ledger or self._settings.max_variations < 0:
             return {}
         origin = Origin(page.url, page.links)
         if not origin.can_vary:
             return {}
-        varied = {link: origin.variation(link) for link in new}
-        claims, refused = defaultdict(list), dict[str, str]()
-        for link, budget in self._budgets(page, origin, varied, year):
-            claims[budget].append(link)
-        for (name, key, limit), members in claims.items():
-            admitted = self._ledger.admit(f"{crawl_id} {key}", members, limit, whole=True)
-            refused |= {link: name for link in members if link not in admitted}
-        # Combinations use the same few values again, and a catalogue has a new one for each item.
-        for link in [it for it in refused if varied[it].choice]:
-            key = f"{crawl_id} choice {varied[link].template} {varied[link].choice}"
-            if self._ledger.admit(key, [link], 1, whole=True):
-                del refused[link]
-        for name in set(refused.values()):
-            _explain(host_of(page.url), name)
-        return {link: Trapped(name) for link, name in refused.items()}
+        judge = _PageJudge(self._ledger, crawl_id, self._settings.max_variations, page, origin)
+        return judge.nested(new) | judge.varied(new, year)
 
     def crowded(self, crawl_id: str, links: list[str]) -> dict[str, str]:
         """The links that a host or a directory has no room for, each with its filter's name."""
@@ -159,43 +145,132 @@ class Traps:
                 refused |= {it: "files per directory" for it in members if it not in admitted}
         return refused
 
-    def _budgets(
-        self, page: Outlinks, origin: Origin, varied: dict[str, Variation], year: int
-    ) -> Iterator[tuple[str, _Budget]]:
-        limit, kinds = self._settings.max_variations, {it.kind for it in varied.values()}
+
+class _PageJudge:
+    """Charges one page's links to the budgets that apply to them."""
+
+    def __init__(
+        self, ledger: Ledger, crawl_id: str, limit: int, page: Outlinks, origin: Origin
+    ) -> None:
+        self._ledger, self._crawl_id, self._limit = ledger, crawl_id, limit
+        self._page, self._origin = page, origin
+        self._variation = functools.cache(origin.variation)
+
+    def nested(self, new: list[str]) -> dict[str, Trapped]:
+        """Refuses the links that repeat a directory too often, unless the page looks real."""
+        page, host = self._page, host_of(self._page.url)
+        if _repeats(page.url) < 2:
+            return {}
+        if self._shows_new_words():
+            budget = _Budget(f"nested {host}", is_doubtful=True)
+        else:  # A plain loop gets only what the limit has been raised by.
+            budget = _Budget(f"loop {host}", share=max(0, 1 - DEFAULT_LIMIT / (self._limit or 1)))
+        links = [link for link in new if _repeats(link) > USUAL_REPEATS]
+        return {link: _trapped(link, "loop", budget) for link in self._refused(budget, links)}
+
+    def varied(self, new: list[str], year: int) -> dict[str, Trapped]:
+        """Refuses the links that step on from the page, once their budget is spent."""
+        kinds = {self._variation(link).kind for link in new}
         # Going down from a month to its days ends by itself, unless the months go on as well.
         free = {""} if kinds & {"date", "loop"} else {"", "day", "below"}
-        if kinds <= free:
-            return
-        links = [
-            (varied.get(url) or origin.variation(url), page.anchors.get(link, ""))
-            for link in page.links
+        steps = [link for link in new if self._variation(link).kind not in free]
+        claims, refused = defaultdict(list), dict[str, Trapped]()
+        for link, budget in self._budgets(steps, year) if steps else ():
+            claims[budget].append(link)
+        for budget, links in claims.items():
+            for link in self._refused(budget, links):
+                if not self._is_new_choice(link):
+                    refused.setdefault(link, _trapped(link, self._variation(link).kind, budget))
+        return refused
+
+    def _budgets(self, steps: list[str], year: int) -> Iterator[tuple[str, _Budget]]:
+        series = self._series_name
+        shows, last_own = self._series.add(self._page.url, self._page.gist, steps)
+        is_own, is_unclear = shows is Shows.OWN, shows is Shows.UNCLEAR
+        is_chain = sum(link.kind == "number" for link, _ in self._links) <= CHAIN_LINKS
+        for link in steps:
+            template, kind, _ = variation = self._variation(link)
+            if kind == "session" and self._sessions.is_session(variation):
+                doubtful = self._sessions.is_doubtful
+                yield link, _Budget(f"session {template}", SESSION_SHARE, doubtful)
+            elif kind == "facet":
+                yield link, _Budget(f"facet {template}", is_doubtful=True)
+            elif kind in ("loop", "below"):
+                yield link, _Budget(f"loop {series}", is_doubtful=is_own)
+            elif is_own:
+                # Made-up text has to end somewhere too. A random token names each such page.
+                if kind != "token":
+                    yield link, _Budget(f"series {series}", SERIES_SHARE, is_doubtful=True)
+            elif kind == "date" and year_of(link) > year + YEARS_AHEAD:
+                yield link, _Budget(f"future {template}", FUTURE_SHARE, is_unclear)
+            elif kind == "number" and not (is_chain and self._page.gist):
+                # Most numbers in paths are real, so it takes more to doubt them.
+                yield link, _Budget(f"numbers {series}", NUMBERS_SHARE, is_unclear)
+            else:
+                yield link, _Budget(f"same {series}", 1, is_unclear, f"after {last_own} {series}")
+
+    def _refused(self, budget: _Budget, links: list[str]) -> list[str]:
+        if not links:
+            return []
+        limit = math.ceil(self._limit * budget.share)
+        admitted = self._admit(budget.name, links, limit)
+        if budget.reserve:
+            reserved = self._admit(budget.reserve, links, limit)
+            if not reserved <= admitted and self._series.has_gaps():
+                admitted |= reserved
+        return [link for link in links if link not in admitted]
+
+    def _admit(self, budget: str, links: list[str], limit: int) -> set[str]:
+        return set(self._ledger.admit(f"{self._crawl_id} {budget}", links, limit, whole=True))
+
+    def _is_new_choice(self, link: str) -> bool:
+        """Combinations use the same few values again. A catalogue has a new one for each item."""
+        template, kind, choice = self._variation(link)
+        is_choice = kind == "facet" and bool(choice)
+        return is_choice and bool(self._admit(f"choice {template} {choice}", [link], 1))
+
+    def _shows_new_words(self) -> bool:
+        url, gist = self._page.url, self._page.gist
+        if gist is None:
+            return False
+        alike = Series(self._ledger, f"{self._crawl_id} {host_of(url)} nested {gist.words}")
+        return alike.first(Sample(url, gist)).url == url
+
+    @functools.cached_property
+    def _links(self) -> list[tuple[Variation, str]]:
+        """All the page's links, with their anchors."""
+        return [
+            (self._variation(url), self._page.anchors.get(link, ""))
+            for link in self._page.links
             if (url := normalize(link))
         ]
-        likeness = f"{host_of(page.url)} {_likeness(links)}"
-        # A value that leads only to the same script may well name what that shows.
-        script = page.url.partition("?")[0] + "?"
-        sessions = {it.template for it, _ in links if it.kind == "session"}
-        in_session = len(sessions) > 1 or not all(it.startswith(script) for it in sessions)
-        is_chain = sum(it.kind == "number" for it, _ in links) <= CHAIN_LINKS
-        for link, (template, kind, _) in varied.items():
-            if kind in free:
-                continue
-            name = _FILTERS[kind]
-            if kind == "session" and in_session:
-                yield link, _Budget(name, f"session {template}", 1)
-            elif kind == "facet":
-                yield link, _Budget(name, f"facet {template}", limit)
-            elif kind == "date" and year_of(link) > year + YEARS_AHEAD:
-                yield link, _Budget(name, f"future {template}", min(limit, FUTURE_LINKS))
-            elif kind in ("loop", "below"):
-                yield link, _Budget(name, likeness, limit)
-            else:
-                # Most numbers in paths are real, so it takes more to doubt them.
-                if kind != "number" or (is_chain and page.gist):
-                    yield link, _Budget(name, f"{page.gist} {likeness}", limit)
-                if kind != "token":  # Unless the pages show the same, a token names each.
-                    yield link, _Budget(name, f"series {likeness}", limit * SERIES_FACTOR)
+
+    @functools.cached_property
+    def _series_name(self) -> str:
+        likeness = f"{host_of(self._page.url)} {_likeness(self._links)}"
+        return hashlib.blake2b(likeness.encode(errors="replace"), digest_size=16).hexdigest()
+
+    @functools.cached_property
+    def _series(self) -> Series:
+        return Series(self._ledger, f"{self._crawl_id} {self._series_name}")
+
+    @functools.cached_property
+    def _sessions(self) -> SessionIds:
+        page = Sample(self._page.url, self._page.gist or Gist(0, ""))
+        address, own = self._origin.session()
+        twins = Series(self._ledger, f"{self._crawl_id} {address}")
+        return SessionIds(page, own, (link for link, _ in self._links), twins)
+
+
+def _trapped(link: str, kind: str, budget: _Budget) -> Trapped:
+    return Trapped(_FILTERS[kind], pattern_of(link, kind) if budget.is_doubtful else "")
+
+
+def _repeats(link: str) -> int:
+    """How often the most frequent name occurs in the path, numbers aside."""
+    segments = link.partition("?")[0].split("/")[3:]
+    names = [name for name in segments if name and not name.isdigit()]
+    return max(Counter(names).values()) if len(set(names)) < len(names) else min(len(names), 1)
 
 
 def _likeness(links: list[tuple[Variation, str]]) -> str:
@@ -208,14 +283,4 @@ def _likeness(links: list[tuple[Variation, str]]) -> str:
 def _words(anchor: str) -> str:
     return " ".join(
         it for it in anchor.split() if not (re.search(r"[\d=]", it) or is_date_word(it))
-    )
-
-
-@functools.lru_cache(maxsize=1000)  # So that it is said once.
-def _explain(host: str, name: str) -> None:
-    log.warning(
-        "%s seems to have a trap (%s), so some of its links are dropped. If its pages are real, "
-        "raise traps.max.variations, or set it to -1.",
-        host,
-        name,
     )

@@ -45,7 +45,7 @@ class Variation(NamedTuple):
     `loop` of directories. A `day` within the page's date, or a directory `below` a loop, would end
     by itself."""
     choice: str = ""
-    """The parameter and value that a `facet` adds."""
+    """The parameter and value that a `facet` adds, or the value of a `session`."""
 
 
 class Origin:
@@ -73,6 +73,13 @@ class Origin:
     def variation(self, link: str) -> Variation:
         varied = self._moved_on(link)
         return varied if varied.kind else self._echo(link) or varied
+
+    def session(self) -> tuple[str, str]:
+        """The page's URL without the parameter that may be a session id, and its value."""
+        pairs = sorted(self._pairs)
+        ids = [pair for pair in pairs if _SESSION.fullmatch(pair[0]) and _is_token(pair[1])]
+        others = _joined([pair for pair in pairs if pair not in ids])
+        return f"{self._head}?{others}", ids[0][1] if ids else ""
 
     def _moved_on(self, link: str) -> Variation:
         if self._date and (date := _date(link)):
@@ -119,7 +126,8 @@ class Origin:
             return Variation(link)
         pairs, is_here = _pairs(query), head in self._heads
         if session := next((it for it in pairs if self._is_new_session(*it)), None):
-            return Variation(f"{head}?{_joined([it for it in pairs if it != session])}", "session")
+            others = _joined([pair for pair in pairs if pair != session])
+            return Variation(f"{head}?{others}", "session", session[1])
         is_choice = is_here and len(pairs) >= FEW_CHOICES and self._is_refinement(pairs)
         if is_choice and (len(pairs) >= CROWDED or self._facets >= MANY_FACETS):
             return Variation(head, "facet", _joined([it for it in pairs if it not in self._pairs]))
@@ -168,6 +176,21 @@ class Origin:
 def year_of(link: str) -> int:
     """The year of the link's date, or 0."""
     return next((int(it[:4]) for it in _date(link) if len(it) in (4, 8) and it.isdigit()), 0)
+
+
+def pattern_of(link: str, kind: str) -> str:
+    """What links of this kind look like, for people to read. A star stands for any text."""
+    site = origin_of(link)
+    path, _, query = link[len(site) :].partition("?")
+    if kind in ("loop", "below"):
+        names = path.split("/")
+        end = next((n for n, name in enumerate(names) if name and names.count(name) > 1), 0)
+        return f"{site}{'/'.join(names[: end + 1])}/*"
+    if kind == "facet":
+        return f"{site}{path}?*"
+    path = _NUMBER_IN_PATH.sub("*", _TOKEN_DIRECTORY.sub("*", _without_date(path)))
+    masked = _joined([(name, "*") for name in dict(_pairs(query))])
+    return f"{site}{path}?{masked}" if query else site + path
 
 
 def _date(url: str) -> list[str]:

@@ -109,6 +109,9 @@ def canonical_url(data):
 
 
 class _RoomyLedger:
+    def remember(self, values):
+        return values
+
     def admit(self, _key, members, _limit, *, whole):
         return set(members)
 

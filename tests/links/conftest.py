@@ -46,7 +46,7 @@ def walk(policy, links_of, seed, give_up=6000, html_of=lambda _path: ""):
         found = found if isinstance(found, dict) else dict.fromkeys(found, "")
         anchors = {urljoin(url, link): text for link, text in found.items()}
         html = html_of(url.removeprefix(SITE))
-        gist = gist_of(Document(url, html.encode(), text=re.sub("<.*?>", "", html)))
+        gist = gist_of(Document(url, html.encode(), text=re.sub("<.*?>", " ", html), links=anchors))
         page = Outlinks(url, {}, list(anchors), anchors=anchors, gist=gist)
         for it in policy.verdicts(page, lambda links: [x for x in links if x not in seen]):
             if it.dropped_by:

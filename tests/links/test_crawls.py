@@ -65,12 +65,11 @@ def test_traps_end_and_real_pages_are_fetched(web, out):
     )
     site.default = trap
 
-    log = fluxcrawl("crawl", site.url(), "--out", out, *FAST).stderr
+    fluxcrawl("crawl", site.url(), "--out", out, *FAST)
 
     assert site.paths.count("/real") == 1
     assert len(site.paths) < 80
     assert dropped(out).keys() == {"calendar", "repeating segments", "session id", "length"}
-    assert "traps.max.variations" in log
 
 
 def test_a_counter_ends_and_a_comic_of_the_same_shape_does_not(web, out):
@@ -81,7 +80,7 @@ def test_a_counter_ends_and_a_comic_of_the_same_shape_does_not(web, out):
 
     fluxcrawl("crawl", site.url(), "--out", out, *FAST, "-c", "traps.max.variations=10")
 
-    assert {it.path for it in site.hits} == {*site.pages, *(f"/item/{it}" for it in range(1, 12))}
+    assert {it.path for it in site.hits} == {*site.pages, *(f"/item/{it}" for it in range(1, 13))}
     assert dropped(out) == {"endless numbers": 1}
 
 
@@ -109,7 +108,7 @@ def test_a_killed_crawl_ends_a_trap_at_the_same_page(web, out):
     gate.open()
     fluxcrawl(*crawl)
 
-    assert {it for it in site.paths if "?" in it} == {f"/stats?n={it}" for it in range(41)}
+    assert {it for it in site.paths if "?" in it} == {f"/stats?n={it}" for it in range(42)}
 
 
 def test_filters_in_a_flux_file_and_path_ascending(web, out, tmp_path):

@@ -58,12 +58,11 @@ def day_pages(path):
         (lambda it: [f"{len(it)}/"], "/", "directory depth", 31),
     ],
 )
-def test_defaults_end_a_trap(policy, caplog, links_of, seed, name, at_most):
+def test_defaults_end_a_trap(policy, links_of, seed, name, at_most):
     pages, dropped = walk(policy(), links_of, seed)
 
     assert 3 < len(pages) <= at_most
     assert dropped.keys() == {name}
-    assert caplog.text.count("traps.max.variations") <= 1
 
 
 def onward(form, *others, step=1):
@@ -110,9 +109,9 @@ def test_a_trap_ends_whatever_else_its_pages_carry(policy, links_of, seed, at_mo
     [lambda it: f"<img src=/IMG_{numbers(it)[0]}.jpg>", lambda it: "ha" * numbers(it)[0]],
     ids=["pictures", "words"],
 )
-def test_a_series_that_shows_different_things_has_ten_times_the_budget(policy, form, html_of):
-    pages, dropped = walk(policy({"traps.max.variations": 20}), *onward(form), html_of=html_of)
-    assert (len(pages), dropped.total()) == (201, 1)
+def test_a_series_that_shows_different_things_has_100_times_the_budget(policy, form, html_of):
+    pages, dropped = walk(policy({"traps.max.variations": 3}), *onward(form), html_of=html_of)
+    assert (len(pages), dropped.total()) == (301, 1)
 
 
 def listing(pager, item):
