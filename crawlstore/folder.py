@@ -12,6 +12,7 @@ from typing import TypeVar
 
 import msgspec
 
+from crawlstore import damage
 from crawlstore.database import StoreError, explained, require_version
 from crawlstore.locks import try_lock
 from topology.settings import Problem, Settings, setting
@@ -19,6 +20,10 @@ from topology.settings import Problem, Settings, setting
 FORMAT_VERSION = 1
 
 T = TypeVar("T")
+
+
+class MalformedError(StoreError):
+    """A small file of the folder is not the JSON that it should be."""
 
 
 class FolderSettings(Settings):
@@ -29,6 +34,13 @@ class FolderSettings(Settings):
         "crawl.writer.name",
         "",
         "Tells a Kafka worker's files from the others'. Unset, it takes a name that is free.",
+    )
+
+    restore_archives: bool = setting(
+        "crawl.restore.archives",
+        True,
+        "Fetch again the pages of a WARC file that is missing or damaged. Switch it off if you "
+        "move WARC files out of a folder that is still in use.",
     )
 
     @property
@@ -53,6 +65,8 @@ class Manifest(msgspec.Struct):
     """A digest of the settings that the stored pages were read with."""
     has_unknown_settings: bool = False
     """Some pages were read with settings that the folder does not know."""
+    must_rejudge: bool = False
+    """The frontier was rebuilt, and has yet to get the links that were queued."""
     schedule: str = ""
     """The last run's revisit intervals; empty if it had none."""
     dropped_links: dict[str, int] = {}
@@ -73,12 +87,18 @@ class CrawlFolder:
         self.index = path / "index"
         self.settings = path / "settings.json"
         self.unread_seeds = path / f"seeds{self._suffix}.json"
+        self.inventory = path / f"inventory{self._suffix}.json"
+        self.damaged = path / "damaged"
         self._manifest = path / "crawl.json"
         self._lock = path / "lock"
 
     @property
     def exists(self) -> bool:
-        return os.path.isfile(self._manifest)  # noqa: PTH113 - `is_file` can raise.
+        return os.path.isfile(self._manifest) or self._has_results()  # noqa: PTH113 - Never raises.
+
+    def inventories(self) -> list[Path]:
+        """Those of all writers."""
+        return sorted(self.path.glob("inventory*.json"))
 
     def host_logs(self) -> list[Path]:
         """Those of all writers."""
@@ -96,7 +116,19 @@ class CrawlFolder:
         return self.pages / f"{_file_name(component)}-{task}{self._suffix}.sqlite"
 
     def read_manifest(self) -> Manifest:
-        return read_json(self._manifest, Manifest, FORMAT_VERSION, "manifest") or Manifest()
+        try:
+            manifest = read_json(self._manifest, Manifest, FORMAT_VERSION, "manifest")
+        except MalformedError:
+            if not self._has_results():
+                raise
+            manifest = None
+        if manifest or not self._has_results():
+            return manifest or Manifest()
+        damage.report(f"{self._manifest} is missing or damaged")
+        return Manifest(frontier="frontier" if self.default_frontier.is_dir() else None)
+
+    def _has_results(self) -> bool:
+        return os.path.isfile(self.settings) and os.path.isdir(self.pages)  # noqa: PTH112, PTH113
 
     def write_manifest(self, manifest: Manifest) -> None:
         write_json(self._manifest, manifest, draft=self.path / f"crawl{self._suffix}.new")
@@ -151,7 +183,7 @@ def read_json(path: Path, kind: type[T], version: int, what: str) -> T | None:
         require_version(path.parent, int(raw["format"]), version)
         return msgspec.convert(raw, kind)
     except (ValueError, KeyError, TypeError) as error:
-        raise StoreError(f"{path} is not a crawl's {what}: {error}.") from None
+        raise MalformedError(f"{path} is not a crawl's {what}: {error}.") from None
 
 
 def write_json(path: Path, content: object, draft: Path | None = None) -> None:

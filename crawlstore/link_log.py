@@ -17,7 +17,8 @@ from isal import isal_zlib
 
 from crawlkit.links.routes import Route
 from crawlkit.records import Outlinks
-from crawlstore.database import explained, open_for_writing, reading
+from crawlstore import damage
+from crawlstore.database import StoreError, explained, open_for_writing, reading
 from frontier_client import FrontierUrl
 
 FORMAT_VERSION = 1
@@ -234,8 +235,13 @@ def routes(path: Path, url: str | None) -> Iterator[tuple[Name, Route]]:
 
 
 def _read(path: Path, query: str, *values: object) -> Iterator[Any]:
-    with reading(path, FORMAT_VERSION) as sql:
-        yield from sql.execute(query, values) if sql else ()
+    try:
+        with reading(path, FORMAT_VERSION) as sql:
+            yield from sql.execute(query, values) if sql else ()
+    except StoreError as error:
+        if not damage.is_corruption(error):
+            raise
+        damage.report(f"{path} is damaged")
 
 
 def _row(entry: Entry) -> tuple[object, ...]:

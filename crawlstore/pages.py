@@ -1,8 +1,11 @@
 """The page store: one row for each visit to a URL, in a SQLite file for each writer."""
 
 import asyncio
+import contextlib
 import heapq
 import itertools
+import sqlite3
+import tempfile
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -16,7 +19,8 @@ from crawlkit.metadata import REVISIT_KEYS, SIGNALS, Metadata
 from crawlkit.records import Document, Status
 from crawlkit.revisits import Result
 from crawlkit.signatures import fingerprint, signature_of
-from crawlstore.database import explained, open_for_writing, reading
+from crawlstore import damage
+from crawlstore.database import StoreError, explained, open_for_writing, reading
 
 FORMAT_VERSION = 1
 # The large column is last, so that counting statuses never reads it.
@@ -133,7 +137,11 @@ class Visit(NamedTuple):
     def content(self) -> Content:
         if self.packed is None:
             return Content()
-        return msgspec.msgpack.decode(isal_zlib.decompress(self.packed), type=Content)
+        try:
+            return msgspec.msgpack.decode(isal_zlib.decompress(self.packed), type=Content)
+        except (isal_zlib.error, msgspec.DecodeError, TypeError):  # type: ignore[misc]
+            damage.report(f"the stored content of {self.url} is damaged")
+            return Content()
 
 
 class PageWriter:
@@ -171,11 +179,77 @@ class PageWriter:
 def visits(files: Sequence[Path], url: str | None, *, content: bool) -> Iterator[Visit]:
     """Every visit, or those to one URL, ordered by URL, crawl and time."""
     piece_bytes = min(_PIECE_BYTES, _AHEAD_BYTES // max(len(files), 1))
-    return merged(_in_pieces(file, url, content, piece_bytes) for file in files)
+    return merged(_intact(file, url, content, piece_bytes) for file in files)
 
 
 def merged(sources: Iterable[Iterator[Visit]]) -> Iterator[Visit]:
     return iter(heapq.merge(*sources, key=lambda visit: visit[:3]))
+
+
+def last_row(file: Path) -> int:
+    """The number of the newest row; 0 if there is none, or if the file is too damaged to tell."""
+    try:
+        with reading(file, FORMAT_VERSION) as sql:
+            return int((sql and sql.execute("SELECT max(rowid) FROM visits").fetchone()[0]) or 0)
+    except StoreError as error:
+        if damage.is_corruption(error):
+            return 0
+        raise
+
+
+def salvage(file: Path, target: Path) -> None:
+    """Copy to a new file each visit that can still be read from a damaged one."""
+    target.unlink(missing_ok=True)
+    sql = open_for_writing(target, _SCHEMA, FORMAT_VERSION, sync=True)
+    with contextlib.closing(sql), explained(target), sql:
+        sql.execute("BEGIN IMMEDIATE")
+        sql.executemany(_INSERT, (it for it in _readable_rows(file) if _is_whole(it)))
+
+
+def _readable_rows(file: Path) -> Iterator[Visit]:
+    """By row number, since the index may be damaged too. It probes its way past a bad part."""
+    columns = _COLUMNS.format(content="content")
+    query = f"SELECT rowid, {columns} FROM visits WHERE rowid > ? ORDER BY rowid LIMIT 1"
+    last, failures = 0, 0
+    mode = "mode=ro" if Path(f"{file}-wal").exists() else "immutable=1"
+    uri = f"{file.absolute().as_uri()}?{mode}"
+    with contextlib.closing(sqlite3.connect(uri, uri=True)) as sql:
+        sql.execute("PRAGMA writable_schema = ON")  # Or SQLite refuses a file that is cut short.
+        while last < 2**40:
+            try:
+                row = sql.execute(query, [last]).fetchone()
+            except sqlite3.DatabaseError:
+                failures += 1
+                last += 1 << failures // 1000  # Ever faster, since the rest may all be gone.
+                continue
+            if row is None:
+                return
+            last, failures = max(row[0], last + 1), 0
+            yield Visit._make(row[1:])
+
+
+def _is_whole(visit: Visit) -> bool:
+    if [type(cell) for cell in visit[:4]] != [str, str, float, str]:
+        return False
+    with damage.tolerated() as found:
+        visit.content()
+    return not found and visit.status in Status.__members__
+
+
+def _intact(file: Path, url: str | None, content: bool, piece_bytes: int) -> Iterator[Visit]:
+    """All of a file's visits; or, where damage is tolerated, all that can be read."""
+    visit = None
+    try:
+        for visit in _in_pieces(file, url, content, piece_bytes):
+            yield visit
+    except StoreError as error:
+        if not damage.is_corruption(error):
+            raise
+        damage.report(f"{file} is damaged")
+        with tempfile.TemporaryDirectory(prefix="fluxcrawl-") as scratch:
+            salvage(file, copy := Path(scratch, file.name))
+            rest = _in_pieces(copy, url, content, piece_bytes)
+            yield from (it for it in rest if visit is None or it[:3] > visit[:3])
 
 
 def _in_pieces(file: Path, url: str | None, content: bool, piece_bytes: int) -> Iterator[Visit]:

@@ -1,6 +1,5 @@
 """The archived responses that are to be parsed again, each with the metadata of its visit."""
 
-import contextlib
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -8,10 +7,11 @@ from typing import NamedTuple
 
 import msgspec
 
-from crawlkit.metadata import Metadata
+from crawlkit.metadata import REPARSED, Metadata
 from crawlkit.records import Outlinks, Page, digest_of
+from crawlstore import damage
 from crawlstore.database import explained
-from crawlstore.warc_reading import responses
+from crawlstore.warc_reading import response_at, responses
 
 _SCHEMA = """
 PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;
@@ -60,9 +60,13 @@ class ReparsePlan:
                     insert = "INSERT OR REPLACE INTO pages VALUES (?, ?, ?, ?, ?, NULL, NULL, -1)"
                     self._sql.execute(insert, (*item[:4], encode(item.metadata)))
 
-    def locate(self, archives: Sequence[Path]) -> None:
-        """Find each page's response."""
+    def remove(self, names: Iterable[tuple[str, str]]) -> None:
         with explained(self.path), self._sql:
+            self._sql.executemany("DELETE FROM pages WHERE url = ? AND crawl_id = ?", names)
+
+    def locate(self, archives: Sequence[Path]) -> None:
+        """Find each page's response, if it is intact."""
+        with explained(self.path), self._sql, damage.tolerated():
             for file in archives:
                 for position, page in responses(file):
                     place = {"file": str(file), "position": position, "url": page.url}
@@ -85,12 +89,8 @@ class ReparsePlan:
             yield msgspec.msgpack.decode(packed, type=Outlinks)
 
     def pages(self) -> Iterator[Page]:
-        query = "SELECT metadata FROM pages WHERE url = ? AND file = ? AND position = ?"
-        files = self._sql.execute("SELECT DISTINCT file FROM pages WHERE file NOT NULL").fetchall()
-        for (file,) in files:
-            with contextlib.closing(responses(Path(file))) as found:
-                for position, page in found:
-                    for (packed,) in self._sql.execute(
-                        query, (page.url, file, position)
-                    ).fetchall():
-                        yield page.replace(metadata=msgspec.msgpack.decode(packed))
+        query = "SELECT file, position, metadata FROM pages WHERE file NOT NULL ORDER BY 1, 2"
+        for file, position, packed in self._sql.execute(query):
+            page = response_at(Path(file), position)
+            metadata = {REPARSED: [repr(page.fetched_at)]} | msgspec.msgpack.decode(packed)
+            yield page.replace(metadata=metadata)

@@ -4,23 +4,30 @@ import contextlib
 import gzip
 import io
 import logging
+import mmap
+import os
 import re
 import zlib
 from collections.abc import Generator, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import BinaryIO
+
+from isal import isal_zlib
 
 from crawlkit.http.codings import Body
 from crawlkit.http.head import LARGEST_HEAD, HeadReader
 from crawlkit.http.response import FetchError
 from crawlkit.records import Page
+from crawlstore import damage
 from crawlstore.database import StoreError, explained
 from crawlstore.warc_records import MASK, WIRE_HEADERS
 
 log = logging.getLogger(__name__)
 
 MAX_BODY_BYTES = 128 << 20
-_PIECE = 1 << 20
+_PIECE, _MEMBER_PIECE = 1 << 20, 1 << 14
+_GZIP_MAGIC = b"\x1f\x8b\x08"
 _CHUNK_SIZE = re.compile(rb"(?:\r?\n)?([0-9A-Fa-f]{1,15})[ \t]*(?:;[^\r\n]{0,1000})?\r?\n")
 
 
@@ -29,8 +36,8 @@ class WarcError(StoreError):
 
 
 def is_warc(path: Path) -> bool:
-    damage = contextlib.suppress(EOFError, zlib.error, gzip.BadGzipFile)
-    with explained(path), damage, _opened(path) as file:
+    unreadable = contextlib.suppress(EOFError, zlib.error, gzip.BadGzipFile)
+    with explained(path), unreadable, _opened(path) as file:
         return file.read1(64).lstrip().startswith(b"WARC/")
     return False
 
@@ -59,12 +66,58 @@ def read_pages(path: Path, max_body_bytes: int = MAX_BODY_BYTES) -> Iterator[Pag
             raise WarcError(f"{path} {what}: {error}.") from None
 
 
-def responses(path: Path) -> Generator[tuple[int, Page], None, None]:
-    """The 2xx responses in a crawl's archive, each with its place among all of them."""
-    closed_meanwhile = path.suffix == ".open" and not path.exists()
-    for position, page in enumerate(read_pages(path.with_suffix("") if closed_meanwhile else path)):
-        if 200 <= page.http_status < 300:
-            yield position, page
+def responses(path: Path, *, any_status: bool = False) -> Iterator[tuple[int, Page]]:
+    """The 2xx responses in a crawl's own archive, each with its offset. It reads on past damage."""
+    for offset, page in _pages_from(path, 0):
+        if any_status or 200 <= page.http_status < 300:
+            yield offset, page
+
+
+def response_at(path: Path, offset: int) -> Page:
+    with contextlib.closing(_pages_from(path, offset)) as pages:
+        return next(pages)[1]
+
+
+def salvage(path: Path, target: Path) -> None:
+    """Copy the intact records of a crawl's own archive to a new file."""
+    with explained(path), damage.tolerated(), path.open("rb") as file, target.open("wb") as copy:
+        for _, record in _members(file, path, 0):
+            copy.write(isal_zlib.compress(record, 2, wbits=31))
+        copy.flush()
+        os.fsync(copy.fileno())
+
+
+def _pages_from(path: Path, start: int) -> Generator[tuple[int, Page], None, None]:
+    if path.suffix == ".open" and not path.exists():  # It was closed meanwhile.
+        path = path.with_suffix("")
+    with explained(path), path.open("rb") as file:
+        for offset, record in _members(file, path, start):
+            text = io.BytesIO(record)
+            fields = _read_fields(text) or {}
+            block, cut = _read_block(text, fields, MAX_BODY_BYTES + LARGEST_HEAD)
+            if page := _page(path, fields, block, cut, MAX_BODY_BYTES):
+                yield offset, page
+
+
+def _members(file: BinaryIO, path: Path, offset: int) -> Iterator[tuple[int, bytes]]:
+    """Each gzip member that passes its checksum. A crawl writes a member for each record."""
+    size = os.fstat(file.fileno()).st_size
+    while offset < size:
+        file.seek(offset)
+        member, pieces = isal_zlib.decompressobj(31), []
+        with contextlib.suppress(isal_zlib.error):  # type: ignore[arg-type]
+            while not member.eof and (data := file.read(_MEMBER_PIECE)):
+                pieces.append(member.decompress(data))
+        if member.eof and (record := b"".join(pieces)).startswith(b"WARC/"):
+            end = file.tell() - len(member.unused_data)
+            yield offset, record
+            offset = end
+        elif path.suffix == ".open":
+            return  # A kill or a power cut can leave anything after the last sync.
+        else:
+            damage.report(f"{path} is damaged")
+            with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as whole:
+                offset = found if (found := whole.find(_GZIP_MAGIC, offset + 1)) > 0 else size
 
 
 @contextlib.contextmanager

@@ -2,6 +2,7 @@
 
 import argparse
 import atexit
+import contextlib
 import gc
 import importlib
 import io
@@ -13,6 +14,8 @@ COMMANDS = (
     *("crawl", "run", "check", "inspect", "bundle", "status", "export"),
     *("process", "rank", "index", "search", "serve", "frontier", "topics"),
 )
+# These give what is intact in a damaged folder, and then fail.
+_READERS = ("status", "export", "search")
 
 
 class _ShowVersion(argparse.Action):
@@ -43,6 +46,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     atexit.register(gc.freeze)
 
     from crawlkit.extras import MissingExtraError
+    from crawlstore import damage
     from crawlstore.database import StoreError
     from flux import FluxError
     from fluxcrawl import logs
@@ -64,8 +68,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         args.parser.error(f"unrecognized arguments: {' '.join(rest)}")
     logs.configure(getattr(args, "log_level", None) or [], getattr(args, "log_format", "text"))
     try:
-        args.run(args)
+        with contextlib.ExitStack() as stack:
+            found = stack.enter_context(damage.tolerated()) if argv[0] in _READERS else []
+            args.run(args)
         sys.stdout.flush()
+        if found:
+            more = [f"{len(found) - 10:,} more parts are damaged"] if len(found) > 10 else []
+            findings = "; ".join(found[:10] + more)
+            raise StoreError(f"this is incomplete: {findings}. {damage.FIX}")
     except (UsageError, FluxError, RefusedError, MissingExtraError) as error:
         logs.error(str(error))
         return 2

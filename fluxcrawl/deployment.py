@@ -15,6 +15,7 @@ from crawlkit.scheduling import ScheduleSettings
 from crawlstore import pages
 from crawlstore.database import StoreError
 from crawlstore.folder import CrawlFolder, FolderSettings
+from crawlstore.inventory import InventoryKeeper
 from flux.building import build
 from flux.classes import has_loaded_foreign_code
 from flux.document import FluxDocument
@@ -23,6 +24,7 @@ from fluxcrawl.errors import CommandError, UsageError
 from fluxcrawl.progress import Progress, Tally
 from fluxcrawl.reconfiguring import Reconfiguration
 from fluxcrawl.rescheduling import outline, reschedule
+from fluxcrawl.restoring import Restoration
 from fluxcrawl.saved_settings import SavedSettings
 from fluxcrawl.seeding import Seeder, SeedSource
 from fluxcrawl.summary import lost_seeds, summary, whereabouts
@@ -87,17 +89,21 @@ def _crawl(
 
     limits = RunLimits(RunLimitSettings.read(config), finished)
 
+    parts = InventoryKeeper(folder)
+
     def watch() -> None:
         progress.update()
+        parts.update(progress.elapsed_s)
         if not supervisor.stopping and (reason := limits.reached(progress.elapsed_s)):
             log.warning("Stopping the crawl: %s.", reason)
             supervisor.stop()
 
-    idle = False
+    idle, has_failed = False, True
     try:
         with _signals_call(supervisor.stop):
             may_end = (lambda: seeder.done) if until_idle else None
             idle = supervisor.run(may_end, watch, seeder.running()) is Ending.IDLE
+        has_failed = False
     finally:
         progress.close()
         snapshot = supervisor.metrics()
@@ -107,6 +113,7 @@ def _crawl(
             manifest.finished = idle
             manifest.dropped_links = dict(tally.dropped + Counter(manifest.dropped_links))
             folder.write_manifest(manifest)
+            parts.close(has_failed=has_failed)
     spout = FrontierSpoutSettings.read(config)
     limited = bool(spout.max_pages or spout.max_pages_per_host) and not is_round
     said = summary(folder, snapshot, progress.elapsed_s, idle=idle, limited=limited)
@@ -136,7 +143,10 @@ def _begin(
     config = document.config
     folder = FolderSettings.read(config).folder
     log.info("%s %s", "Resuming the crawl in" if folder.exists else "Crawling into", folder.path)
-    before = SavedSettings.read(folder) if folder.exists and alone else None
+    restoration = Restoration(document) if folder.exists and alone else None
+    if restoration:
+        restoration.repair_files()
+    before = SavedSettings.read(folder) if restoration else None
     # The manifest comes last in a new folder, so that no kill leaves a crawl without its settings.
     if alone and not before:
         to_save.write(folder)
@@ -146,9 +156,11 @@ def _begin(
         for change in to_save.changes_since(before):
             log.info("Changed: %s", change)
         to_save.write(folder)
-    _schedule(folder, config)
     if seeds.lost:
         log.warning("%s", lost_seeds(seeds.lost))
+    if restoration and not restoration.restore_pages(reconfiguration, _run_until_idle):
+        return False
+    _schedule(folder, config)
     return reconfiguration.apply(_run_until_idle)
 
 

@@ -16,7 +16,7 @@ from crawlstore.link_log import LinkLog
 from flux.building import build
 from flux.document import FluxDocument, entries_of
 from flux.named_files import filter_files
-from fluxcrawl import reparsing, results
+from fluxcrawl import reparsing
 from fluxcrawl.rejudging import rejudge
 from frontier_server.access import FrontierSettings
 from frontier_server.store import FrontierStore
@@ -61,6 +61,7 @@ class Reconfiguration:
     def apply(self, run: Run) -> bool:
         """False if the user stopped it."""
         links_differ = self._judged_with.removeprefix(_INCOMPLETE) != self._link_digest
+        links_differ |= self._folder.read_manifest().must_rejudge
         lacks_links = self._judged_with.startswith(_INCOMPLETE)
         parser_differs = self._folder.read_manifest().parsed_with != self._parser_digest
         if self._alone and (parser_differs or (links_differ and lacks_links)):
@@ -69,27 +70,33 @@ class Reconfiguration:
                 return False
             links_differ = True
         if links_differ:
-            self.rejudge()
+            self._mark_links(_UNDER_WAY)
+            self._rejudge()
+            self._mark_links(self._link_digest)
         return True
 
-    def rejudge(self) -> None:
-        self._mark_links(_UNDER_WAY)
+    def note_routes(self) -> None:
+        """Note in the link log the way to each URL that has offered no links of its own."""
+        judged_with = self._judged_with
+        self._mark_links(_INCOMPLETE * judged_with.startswith(_INCOMPLETE) + _UNDER_WAY)
+        rejudge(build(self._document), has_all_pages=self._alone)
+
+    def _rejudge(self) -> None:
         new_links, dropped = rejudge(build(self._document), has_all_pages=self._alone)
         if new_links:
-            log.info("The new settings take up %s of the links that were found.", f"{new_links:,}")
+            log.info("%s of the links that were found are now queued.", f"{new_links:,}")
         if self._alone:
             manifest = self._folder.read_manifest()
             unlogged = {k: n for k, n in manifest.dropped_links.items() if k in _UNLOGGED_RULES}
-            manifest.dropped_links = unlogged | dropped
+            manifest.dropped_links, manifest.must_rejudge = unlogged | dropped, False
             self._folder.write_manifest(manifest)
-        self._mark_links(self._link_digest)
 
     def _reparse(self, run: Run, *, with_redirects: bool) -> bool:
         folder = self._folder
         self._mark_pages(_UNDER_WAY)
         with reparsing.new_plan() as plan:
             plan.add(reparsing.stored_pages(folder, redirects=with_redirects))
-            plan.locate(results.archives(folder))
+            plan.locate(reparsing.archives(folder))
             flux, count = reparsing.reparsing_flux(self._document, plan), plan.count(archived=True)
             if flux and (count or with_redirects):
                 log.info("Reading %s stored pages again, with the new settings.", f"{count:,}")

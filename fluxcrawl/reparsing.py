@@ -17,8 +17,9 @@ from crawlkit.metadata import Metadata
 from crawlkit.partition import key_of
 from crawlkit.records import Outlinks, Status
 from crawlkit.revisits import Track
-from crawlstore import pages
+from crawlstore import damage, pages
 from crawlstore.folder import CrawlFolder
+from crawlstore.inventory import Inventory
 from crawlstore.pages import PageWriter, Visit
 from crawlstore.reparse_plan import ReparsePlan, Wanted
 from flux.building import build
@@ -54,6 +55,12 @@ def stored_pages(folder: CrawlFolder, *, redirects: bool) -> Iterator[Wanted | O
             yield Outlinks(visit.url, metadata, [visit.detail], redirect=True)
 
 
+def archives(folder: CrawlFolder) -> list[Path]:
+    """Those that are there."""
+    with damage.tolerated():
+        return results.archives(folder)
+
+
 def as_fetched(url: str, crawl_id: str, stored: Metadata) -> Metadata:
     metadata = {key: it for key, it in stored.items() if not key.startswith(_FROM_THE_PARSER)}
     return Home(key_of(url, "byHost"), crawl_id).stamp(metadata)
@@ -85,6 +92,7 @@ def reparsing_flux(document: FluxDocument, plan: ReparsePlan) -> FluxDocument | 
 
 def drop_replaced(folder: CrawlFolder, plan: ReparsePlan) -> None:
     """Remove the old reading of each page that has a new one, so that the store does not grow."""
+    Inventory().write(folder)  # A file's last row may go, which is no loss.
     files = folder.page_files()
     replaced = (it[:3] for it in plan.wanted(archived=True) if _is_replaced(files, it))
     while batch := list(itertools.islice(replaced, _BATCH)):

@@ -7,11 +7,15 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from crawlkit.records import Status
-from crawlstore import link_log, pages
+from crawlstore import damage, inventory, link_log, pages
 from crawlstore.folder import CrawlFolder
 from crawlstore.pages import Visit
 from fluxcrawl.errors import UsageError
+from frontier_client import FrontierError
+from frontier_server.database import FILE_NAME
 from frontier_server.store import FrontierStore
+
+_LOST_FRONTIER = "the frontier in {} is missing or damaged"
 
 
 def open_folder(path: Path) -> CrawlFolder:
@@ -32,10 +36,19 @@ def open_folders(paths: Iterable[Path]) -> list[CrawlFolder]:
 def frontier_of(folder: CrawlFolder) -> Iterator[FrontierStore | None]:
     """None if the crawl used a server, or if its frontier lay elsewhere and is gone."""
     directory = folder.frontier()
-    if directory is None or not directory.is_dir():
+    if directory is None or not (directory.is_dir() or directory == folder.default_frontier):
         yield None
         return
-    with FrontierStore(directory, read_only=True) as store:
+    try:
+        store = FrontierStore(directory, read_only=True)
+    except FrontierError as error:
+        size = (inventory.stamp_of(directory / FILE_NAME) or (0,))[0]
+        if size and not damage.is_corruption(error):
+            raise
+        damage.report(_LOST_FRONTIER.format(directory))
+        yield None
+        return
+    with store:
         yield store
 
 
@@ -44,12 +57,14 @@ def current(*folders: CrawlFolder, content: bool) -> Iterator[Visit]:
     with contextlib.ExitStack() as stack:
         frontiers = [stack.enter_context(frontier_of(folder)) for folder in folders]
         # The frontiers are read first, so a URL that is fetched meanwhile is in one or both.
-        waiting = [_waiting(frontier) for frontier in frontiers if frontier]
+        waiting = [_waiting(*pair) for pair in zip(folders, frontiers, strict=True)]
         yield from pages.latest(pages.merged([*waiting, visits(*folders, content=content)]))
 
 
 def visits(*folders: CrawlFolder, url: str | None = None, content: bool = True) -> Iterator[Visit]:
     """Every visit, or those to one URL, ordered by URL, crawl and time."""
+    for folder in () if url else folders:
+        inventory.check_pages(folder)
     files = [file for folder in folders for file in folder.page_files()]
     found = pages.visits(files, url, content=content)
     logs = [log for folder in folders for log in folder.link_logs()] if content else []
@@ -58,6 +73,8 @@ def visits(*folders: CrawlFolder, url: str | None = None, content: bool = True) 
 
 def archives(*folders: CrawlFolder) -> list[Path]:
     """The WARC files, oldest first, with those that are still being written."""
+    for folder in folders:
+        inventory.check_archives(folder)
     files = (file for folder in folders for file in folder.warc.glob("*.warc*"))
     return sorted(files, key=lambda file: file.name)
 
@@ -80,6 +97,11 @@ def _rerouted(found: Iterator[Visit], logs: list[Path], url: str | None) -> Iter
         yield visit
 
 
-def _waiting(frontier: FrontierStore) -> Iterator[Visit]:
-    for known in frontier.scheduled():
-        yield Visit(known.info.url, known.info.crawl_id, 0, Status.DISCOVERED)
+def _waiting(folder: CrawlFolder, frontier: FrontierStore | None) -> Iterator[Visit]:
+    try:
+        for known in frontier.scheduled() if frontier else ():
+            yield Visit(known.info.url, known.info.crawl_id, 0, Status.DISCOVERED)
+    except FrontierError as error:
+        if not damage.is_corruption(error):
+            raise
+        damage.report(_LOST_FRONTIER.format(folder.frontier()))

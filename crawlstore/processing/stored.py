@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from crawlkit.identity import Home
 from crawlkit.metadata import Metadata
 from crawlkit.records import Document, Status, StatusUpdate
-from crawlstore import pages
+from crawlstore import inventory, pages
 from crawlstore.folder import CrawlFolder
 from crawlstore.pages import Content, Visit
 from frontier_client.interface import DEFAULT_CRAWL
@@ -14,6 +14,7 @@ from frontier_client.interface import DEFAULT_CRAWL
 
 def settled(folder: CrawlFolder) -> Iterator[Visit]:
     """Each URL's latest answer, in order. A failure that will be retried is no answer."""
+    inventory.check_pages(folder)
     visits = pages.visits(folder.page_files(), None, content=True)
     return pages.latest(visit for visit in visits if visit.status != Status.FETCH_ERROR)
 

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from crawlstore import damage
 from flux import bundle
 from flux.document import FluxDocument, entries_of
 from flux.files import resource
@@ -77,7 +78,9 @@ def run(args: argparse.Namespace) -> None:
     flux = args.flux
     given = _given(args, flux, flags)
     folder = folder_of(given)
-    saved = SavedSettings() if args.reset_settings else SavedSettings.read(folder)
+    with damage.tolerated():  # The run is about to repair it.
+        saved = SavedSettings() if args.reset_settings else SavedSettings.read(folder)
+        frontier = folder.frontier()
     if not flux and saved.flux and not saved.flux.graph and bundle.is_bundle(Path(saved.flux.file)):
         flux = Path(saved.flux.file)
         given = _given(args, flux, flags)
@@ -87,7 +90,6 @@ def run(args: argparse.Namespace) -> None:
     document = resumption.document(folder, entries_of(defaults if command == "crawl" else {}, None))
     if not any(entry.key.lower() == "crawl.dir" for entry in document.entries):
         document = document.with_config({"crawl.dir": str(folder.path)})
-    frontier = folder.frontier()
     elsewhere = names_a_frontier(document) or (command == "run" and not frontier)
     if not elsewhere:
         path = str(frontier or folder.default_frontier)

@@ -12,6 +12,7 @@ from crawlkit.partition import key_of
 from crawlkit.records import Status
 from crawlkit.revisits import Result
 from crawlkit.urls import normalize
+from crawlstore import inventory
 from crawlstore.folder import CrawlFolder
 from crawlstore.hosts import latest_bans
 from crawlstore.pages import Visit
@@ -68,6 +69,7 @@ def _overview(folders: list[CrawlFolder]) -> Iterator[str]:
 
     dropped: Counter[str] = Counter()
     for folder in folders:
+        inventory.check_archives(folder)
         dropped.update(folder.read_manifest().dropped_links)
 
     yield f"{statuses.total():,} URLs on {len(hosts):,} host{'s' * (len(hosts) != 1)}"

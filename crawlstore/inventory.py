@@ -1,0 +1,145 @@
+"""The list of a crawl folder's parts, by which a missing or altered one is noticed."""
+
+import contextlib
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Self
+
+import msgspec
+
+from crawlstore import damage, pages
+from crawlstore.database import StoreError
+from crawlstore.folder import CrawlFolder, MalformedError, read_json, write_json
+
+FORMAT_VERSION = 1
+
+Stamp = tuple[int, int]
+"""A file's size and the time of its last change."""
+
+
+class Inventory(msgspec.Struct):
+    """Paths are relative to the folder."""
+
+    format: int = FORMAT_VERSION
+    rows: dict[str, int] = {}
+    """The least that the last row's number may be in each page file."""
+    archives: dict[str, Stamp] = {}
+    databases: dict[str, Stamp] = {}
+    """As the last run left them; empty while one is under way, and after a kill."""
+    losses: list[str] = []
+    """What is known to have cost pages, until they are restored."""
+    has_failed: bool = False
+    """The last run ended with an error, which a damaged file may have caused."""
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        return read_json(path, cls, FORMAT_VERSION, "inventory") or cls()
+
+    def write(self, folder: CrawlFolder) -> None:
+        write_json(folder.inventory, self)
+
+    def update(self, folder: CrawlFolder) -> bool:
+        """Add the page files and closed archives that are new. Returns whether there were any."""
+        known = len(self.rows) + len(self.archives)
+        for file in folder.page_files():
+            if (name := _name(folder, file)) not in self.rows and (last := pages.last_row(file)):
+                self.rows[name] = last
+        for file in folder.warc.glob("*.warc.gz"):
+            if (name := _name(folder, file)) not in self.archives and (stamp := stamp_of(file)):
+                self.archives[name] = stamp
+        return len(self.rows) + len(self.archives) > known
+
+    def may_be_damaged(self, folder: CrawlFolder, file: Path) -> bool:
+        name = _name(folder, file)
+        noted = self.databases.get(name) or self.archives.get(name)
+        has_changed = noted not in (None, stamp_of(file))
+        return has_changed or (self.has_failed and file.suffix == ".sqlite")
+
+
+class InventoryKeeper:
+    """Keeps a folder's inventory up to date during a run."""
+
+    def __init__(self, folder: CrawlFolder) -> None:
+        self._folder, self._inventory = folder, Inventory.read(folder.inventory)
+        self._inventory.databases, self._next_look_s = {}, 0.0
+        self._inventory.update(folder)
+        self._inventory.write(folder)
+
+    def update(self, elapsed_s: float) -> None:
+        if elapsed_s >= self._next_look_s:
+            self._next_look_s = elapsed_s + min(max(elapsed_s / 10, 0.2), 10)
+            with contextlib.suppress(StoreError):  # The workers report what is wrong with a file.
+                if self._inventory.update(self._folder):
+                    self._inventory.write(self._folder)
+
+    def close(self, *, has_failed: bool) -> None:
+        """Note how the run has left the folder."""
+        folder, inventory = self._folder, self._inventory
+        inventory.update(folder)
+        inventory.has_failed = has_failed
+        for name, least in inventory.rows.items():
+            if (file := folder.path / name).is_file():
+                inventory.rows[name] = max(least, pages.last_row(file))
+        for file in databases(folder):
+            if stamp := stamp_of(file):
+                inventory.databases[_name(folder, file)] = stamp
+        inventory.write(folder)
+
+
+def databases(folder: CrawlFolder) -> list[Path]:
+    """Those that a crawl writes."""
+    names = ("hosts*", "traps*", "outlinks*", "duplicates", "pages/*", "frontier/frontier")
+    return [file for name in names for file in sorted(folder.path.glob(f"{name}.sqlite"))]
+
+
+def stamp_of(file: Path) -> Stamp | None:
+    try:
+        status = file.stat()
+    except FileNotFoundError:
+        return None
+    return status.st_size, status.st_mtime_ns
+
+
+def check_pages(folder: CrawlFolder) -> None:
+    """Reports each page file that is gone or has lost rows."""
+    expected = dict.fromkeys(_implied_by_numbering(folder), 0)
+    for path in folder.inventories():
+        listed = _read_or_report(path)
+        expected |= listed.rows
+        for finding in listed.losses:
+            damage.report(finding)
+    for name, least in expected.items():
+        file = folder.path / name
+        if not file.is_file():
+            damage.report(f"{file} is missing")
+        elif (last := pages.last_row(file)) < least or not (least or file.stat().st_size):
+            damage.report(f"{file} {'has lost its last pages' if last else 'is empty or damaged'}")
+
+
+def check_archives(folder: CrawlFolder) -> None:
+    """Reports each WARC file that is gone or has become shorter."""
+    for path in folder.inventories():
+        for name, (size, _) in _read_or_report(path).archives.items():
+            stamp = stamp_of(file := folder.path / name)
+            if stamp is None or stamp[0] < size:
+                damage.report(f"{file} is {'cut short' if stamp else 'missing'}")
+
+
+def _read_or_report(path: Path) -> Inventory:
+    try:
+        return Inventory.read(path)
+    except MalformedError:
+        damage.report(f"{path} is damaged")
+        return Inventory()
+
+
+def _implied_by_numbering(folder: CrawlFolder) -> Iterator[str]:
+    """A folder of 0.1.0 has no inventory, but `store-1.sqlite` tells of a `store-0.sqlite`."""
+    for file in () if folder.inventories() else folder.page_files():
+        if (task := re.fullmatch(r"(store)-(\d+)", file.stem)) and folder.frontier():
+            yield from (f"pages/{task[1]}-{n}.sqlite" for n in range(int(task[2])))
+
+
+def _name(folder: CrawlFolder, file: Path) -> str:
+    return file.relative_to(folder.path).as_posix()
