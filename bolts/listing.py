@@ -3,6 +3,7 @@
 import asyncio
 from collections import deque
 
+from crawlkit.content.cuts import CUT_LIST, CUT_PAGES, Part
 from crawlkit.discovery.focus import Focus, FocusSettings
 from crawlkit.discovery.listings import Listings
 from crawlkit.discovery.sniffing import Kind
@@ -19,6 +20,14 @@ MAX_WAITING_BYTES = 64 << 20
 """Lists can be downloaded faster than read. Beyond this they are fetched again later."""
 PUT_OFF_S = 10
 MAX_UNCONFIRMED_LINKS = 10_000
+
+
+def note_if_cut(page: Page, text: Unpacked) -> str:
+    """Counts a list that is not whole, and gives the end of its status's detail."""
+    if not (text.cut or page.truncated):
+        return ""
+    CUT_PAGES.inc(Part.BODY.value)
+    return CUT_LIST
 
 
 class ListingSettings(Settings):
@@ -94,7 +103,7 @@ class ListingBolt(ManualBolt):
             if ticket.expired:
                 return  # The spout counts it as a time-out, and it is read again.
         detail = f"{count:,} link{'s' * (count != 1)}"
-        detail += ", cut short" if text.cut or page.truncated else ""
+        detail += note_if_cut(page, text)
         why = listings.name, detail, page.http_status
         ticket.emit(StatusUpdate(page.url, page.metadata, Status.FETCHED, *why))
         ticket.ack()

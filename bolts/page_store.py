@@ -4,6 +4,7 @@ import contextlib
 import functools
 
 from crawlkit import metadata as keys
+from crawlkit.content.cuts import detail_of
 from crawlkit.content.settings import ContentSettings
 from crawlkit.identity import Home
 from crawlkit.links.canonical import Canonicalizer, CanonicalSettings
@@ -102,7 +103,7 @@ class PageStoreBolt(ManualBolt):
                     content = content.filled_from(old.content())
             versions = " ".join(dict.fromkeys([signature_of(content), *former_versions]))
             code, packed = item.http_status, content.pack()
-            visit = Visit(*visited, Status.FETCHED, code, packed=packed, signature=versions)
+            visit = Visit(*visited, Status.FETCHED, code, "", detail_of(content), packed, versions)
         elif item.status is not Status.FETCHED or item.reason:
             visit = _of_outcome(visited, item.replace(metadata=metadata))
         else:
@@ -139,7 +140,8 @@ class PageStoreBolt(ManualBolt):
         ticket.emit(StatusUpdate(document.url, metadata, Status.FETCHED, http_status=code))
         if is_held:
             return Visit(*visited, Status.FETCHED, code, Result.UNCHANGED, signature=signature)
-        return Visit(*visited, Status.FETCHED, code, packed=content.pack(), signature=signature)
+        cuts = detail_of(content)
+        return Visit(*visited, Status.FETCHED, code, "", cuts, content.pack(), signature)
 
 
 def _of_outcome(visited: _Visited, update: StatusUpdate) -> Visit:

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from bolts.listing import LISTED, ListingBolt, ListingSettings
+from bolts.listing import LISTED, ListingBolt, ListingSettings, note_if_cut
 from crawlkit import metadata as keys
 from crawlkit.discovery.seed_lists import is_seed_list, seeds_in
 from crawlkit.discovery.settings import SitemapSettings
@@ -53,7 +53,7 @@ class SitemapBolt(ListingBolt):
                 return
         LISTED.inc("seed list", by=count)
         detail = f"{count:,} seed{'s' * (count != 1)}"
-        detail += ", cut short" if text.cut or page.truncated else ""
+        detail += note_if_cut(page, text)
         status = Status.FETCHED if count else Status.ERROR
         why = "seed list", detail, page.http_status
         ticket.emit(StatusUpdate(page.url, page.metadata, status, *why))

@@ -34,6 +34,11 @@ def tolerated() -> Iterator[list[str]]:
         _found.reset(token)
 
 
+def is_found() -> bool:
+    """Whether anything has been reported inside `tolerated`."""
+    return bool(_found.get())
+
+
 def is_corruption(error: BaseException) -> bool:
     """Not so for a full disk, a lock, a missing right or a later format."""
     cause = error if isinstance(error, sqlite3.Error) else error.__cause__

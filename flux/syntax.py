@@ -24,6 +24,8 @@ _CONVERTED = {_CORE + name for name in ("null", "bool", "int", "float")}
 _ALLOWED_TAGS = {None, "!", _CORE + "str", _CORE + "seq", _CORE + "map", *_CONVERTED}
 # YAML 1.1 reads 0123 as octal and 12:30 in base 60, which nobody who types them means.
 _FALSE_NUMBER = re.compile(r"[-+]?0[0-9_]+|.*:.*")
+_TIGHT_COMMENT = re.compile(r"[ \t]+(#[^\s#].*)")
+_SELECTOR_KEYS = {"extractors", "textextractor.include.pattern", "textextractor.exclude.tags"}
 _QUOTE_IT = "If this is text, put it in quotes."
 
 
@@ -35,6 +37,8 @@ class Item(NamedTuple):
     written: str = ""
     size: int = 1
     depth: int = 0
+    comment: str = ""
+    """A comment such as `#price` behind an unquoted value, which may be meant as part of it."""
 
     def plain(self) -> Any:
         if isinstance(self.value, list):
@@ -82,7 +86,9 @@ class _Composer:
     def __init__(
         self, text: str, start: Location, findings: list[Finding], placeholders: Placeholders | None
     ) -> None:
-        self._loader: Any = _Loader(placeholders.mark(text) if placeholders else text)
+        text = placeholders.mark(text) if placeholders else text
+        self._loader: Any = _Loader(text)
+        self._lines = text.splitlines()
         self._start = start
         self._findings = findings
         self._placeholders = placeholders
@@ -147,7 +153,13 @@ class _Composer:
             except (ValueError, LookupError):
                 kind = tag.removeprefix(_CORE)
                 raise refusal(at, f"this value is not a valid {kind}. {_QUOTE_IT}") from None
-        return Item(value, at, text, size=1 + len(text) // _CHARACTERS_PER_VALUE)
+        comment = self._comment_at(event.end_mark) if unquoted else ""
+        return Item(value, at, text, size=1 + len(text) // _CHARACTERS_PER_VALUE, comment=comment)
+
+    def _comment_at(self, mark: Any) -> str:
+        line = self._lines[mark.line] if mark.line < len(self._lines) else ""
+        found = _TIGHT_COMMENT.match(line, mark.column)
+        return found[1] if found else ""
 
     def _check_typing(self, text: str, at: Location) -> None:
         """YAML takes what a word processor or a web page leaves behind as part of the value."""
@@ -185,7 +197,27 @@ class _Composer:
                 self._findings.append(repeated(key.written, key.at, own[key.written].at))
             else:
                 own[key.written] = item._replace(at=key.at)
+                self._check_comments(key.written, own[key.written])
         return merged | own
+
+    def _check_comments(self, key: str, item: Item) -> None:
+        """The comment is never shown, since it may be part of a secret."""
+        fix = "Put the value in quotes, or a space after the # of a comment."
+        if key.lower() in _SELECTOR_KEYS:
+            for scalar in _scalars(item):
+                if scalar.comment:
+                    message = f"YAML takes this # and the rest of the line for a comment. {fix}"
+                    self._findings.append(Finding(scalar.at, message))
+        elif item.value is None and item.comment:
+            message = f"{key!r:.80} is empty, since YAML takes its # for a comment. {fix}"
+            self._findings.append(Finding(item.at, message, warning=True))
+
+
+def _scalars(item: Item) -> list[Item]:
+    if not isinstance(item.value, dict | list):
+        return [item]
+    inner = item.value.values() if isinstance(item.value, dict) else item.value
+    return [scalar for each in inner for scalar in _scalars(each)]
 
 
 def repeated(key: str, at: Location, first: Location) -> Finding:

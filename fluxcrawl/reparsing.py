@@ -11,6 +11,7 @@ from bolts.fetcher import FetcherBolt
 from bolts.reparse_status import ReparseStatusBolt
 from bolts.status_updater import StatusUpdaterBolt
 from crawlkit import metadata as keys
+from crawlkit.content.cuts import without_cuts
 from crawlkit.discovery.focus import SCORE
 from crawlkit.identity import Home
 from crawlkit.metadata import Metadata
@@ -62,7 +63,9 @@ def archives(folder: CrawlFolder) -> list[Path]:
 
 
 def as_fetched(url: str, crawl_id: str, stored: Metadata) -> Metadata:
-    metadata = {key: it for key, it in stored.items() if not key.startswith(_FROM_THE_PARSER)}
+    metadata = {
+        key: it for key, it in without_cuts(stored).items() if not key.startswith(_FROM_THE_PARSER)
+    }
     return Home(key_of(url, "byHost"), crawl_id).stamp(metadata)
 
 

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterator, Sequence
 
+from crawlkit.content.cuts import CUT_PAGES
 from crawlkit.records import Status
 from crawlkit.revisits import AGE, FRESH, HELD, REVISITS, Result
 from crawlstore.folder import CrawlFolder
@@ -37,6 +38,8 @@ def summary(
     if idle and not tally.statuses and folder.frontier() and not folder.read_manifest().schedule:
         yield "To visit pages again, give an interval in minutes: -c fetchInterval.default=1440"
     yield from counts("Why URLs failed", tally.failures)
+    cut = {part: int(count) for (part,), count in CUT_PAGES.values_in(metrics).items()}
+    yield from counts("Pages cut short at a limit, by part", cut)
     yield from counts("Links not followed, by filter", tally.dropped)
     yield from held
 

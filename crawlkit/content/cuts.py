@@ -12,6 +12,9 @@ TRUNCATED = "parse.truncated"
 """The metadata key that lists the parts that were cut while the page was read."""
 TRUNCATED_EXTRACTORS = "extraction.truncated"
 """The metadata key that names each extractor that met a limit on the page."""
+CUT_LIST = ", cut short"
+"""Ends the detail of a visit to a sitemap, a feed or a list of seeds that is not whole."""
+_CUT_PAGE = "cut short: "
 
 CUT_PAGES = Counter(
     "fluxcrawl_cut_pages_total", "Pages of which a part met a limit and is not whole.", "part"
@@ -57,6 +60,17 @@ def parts_in(truncated: str, metadata: Metadata) -> list[str]:
     if TRUNCATED_EXTRACTORS in metadata and not {Part.RECORDS, Part.METADATA} & set(parts):
         parts = [*parts, Part.RECORDS]  # Nor did it list records.
     return [*map(str, [Part.BODY, *parts] if truncated else parts)]
+
+
+def detail_of(page: Parsed) -> str:
+    """The cut parts as a visit's detail, where `status` finds them without reading its content."""
+    return _CUT_PAGE + ", ".join(parts) if (parts := cut_parts(page)) else ""
+
+
+def parts_of_detail(detail: str) -> list[str]:
+    if detail.startswith(_CUT_PAGE):
+        return detail.removeprefix(_CUT_PAGE).split(", ")
+    return [Part.BODY.value] if detail.endswith(CUT_LIST) else []
 
 
 def with_cuts(document: Document, parts: Iterable[Part]) -> Document:

@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
+from crawlkit.content.cuts import parts_of_detail
 from crawlkit.links.canonical import Canonicalizer, CanonicalSettings
 from crawlkit.partition import key_of
 from crawlkit.records import Status
@@ -60,12 +61,15 @@ def _split(places: list[str]) -> tuple[list[str], str | None]:
 def _overview(folders: list[CrawlFolder]) -> Iterator[str]:
     statuses: Counter[str] = Counter()
     reasons: Counter[str] = Counter()
+    cut: Counter[str] = Counter()
     hosts: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for visit in results.current(*folders, content=False):
         statuses[visit.status] += 1
         hosts[key_of(visit.url, "byHost")][visit.status] += 1
         if visit.status in (Status.ERROR, Status.FETCH_ERROR):
             reasons[visit.reason] += 1
+        elif visit.status == Status.FETCHED and visit.detail:
+            cut.update(parts_of_detail(visit.detail))
 
     dropped: Counter[str] = Counter()
     for folder in folders:
@@ -75,6 +79,7 @@ def _overview(folders: list[CrawlFolder]) -> Iterator[str]:
     yield f"{statuses.total():,} URLs on {len(hosts):,} host{'s' * (len(hosts) != 1)}"
     yield from counts("By status", {it: statuses[it] for it in Status if statuses[it]})
     yield from counts("Why URLs failed", reasons)
+    yield from counts("Pages cut short at a limit, by part", cut)
     yield from counts("Links not followed, by filter", dropped)
     for folder in folders:
         yield from held_back_links(folder)
@@ -171,6 +176,7 @@ def _facts(visit: Visit, result: str) -> str:
         content.title and f'"{content.title}"',
         content.links and f"{len(content.links)} links",
         content.truncated and f"truncated ({content.truncated})",
+        visit.is_page and visit.detail,
         content.duplicate and f"{content.duplicate} duplicate of {content.duplicate_of}",
     ]
     return ", ".join(str(fact) for fact in facts if fact)

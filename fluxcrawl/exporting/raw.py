@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from crawlkit.records import Page
+from crawlstore import damage
 from crawlstore.pages import Visit
 from crawlstore.rows import timestamp
-from crawlstore.warc_reading import read_pages
+from crawlstore.warc_reading import response_at, responses
 from fluxcrawl.errors import UsageError
 from fluxcrawl.exporting.table import Kind, Row, Table, scratch
 
@@ -30,7 +31,7 @@ def raw(current: Iterable[Visit], archives: Sequence[Path]) -> Table:
 
 def archived(current: Iterable[Visit], archives: Sequence[Path]) -> Iterator[Page]:
     """The newest whole response of each fetched page, in the order of the archives."""
-    if not archives:
+    if not (archives or damage.is_found()):
         raise UsageError("raw content comes from WARC files, and this crawl has none.")
     with scratch("CREATE TABLE newest (url PRIMARY KEY, time, file, position)") as sql:
         wanted = ((it.url,) for it in current if it.is_page)
@@ -44,20 +45,15 @@ def archived(current: Iterable[Visit], archives: Sequence[Path]) -> Iterator[Pag
         )
         if missing := sql.execute("SELECT count(*) FROM newest WHERE file IS NULL").fetchone()[0]:
             log.warning("%d fetched pages are in no WARC file.", missing)
-        chosen = "SELECT 1 FROM newest WHERE url = ? AND file = ? AND position = ?"
-        for file, position, page in _responses(archives):
-            if sql.execute(chosen, (page.url, file, position)).fetchone():
-                yield page
+        chosen = "SELECT file, position FROM newest WHERE file NOT NULL ORDER BY file, position"
+        for file, position in sql.execute(chosen):
+            yield response_at(archives[file], position)
 
 
 def _responses(archives: Sequence[Path]) -> Iterator[tuple[int, int, Page]]:
     for file, path in enumerate(archives):
-        closed_meanwhile = path.suffix == ".open" and not path.exists()
-        for position, page in enumerate(
-            read_pages(path.with_suffix("") if closed_meanwhile else path)
-        ):
-            if 200 <= page.http_status < 300:
-                yield file, position, page
+        for position, page in responses(path):
+            yield file, position, page
 
 
 def _row(page: Page) -> Row:

@@ -5,12 +5,14 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
+from crawlstore.folder import CrawlFolder
 from crawlstore.pages import Visit
 from crawlstore.stores.reading import READABLE, read_visits
 from crawlstore.stores.s3 import Bucket, S3Settings
 from flux.validation import read_config
 from fluxcrawl.errors import UsageError
 from fluxcrawl.exporting.table import choices
+from fluxcrawl.saved_settings import read_folder_config
 
 
 def stored_visits(name: str, args: argparse.Namespace) -> Iterator[Visit]:
@@ -25,5 +27,6 @@ def uploader(address: str, args: argparse.Namespace) -> Callable[[Iterable[bytes
     if not (bucket and key) or key.endswith("/"):
         raise UsageError("name the bucket and the file, as in s3://BUCKET/pages.jsonl.gz.")
     overrides = [*args.overrides, f"s3.bucket={json.dumps(bucket)}"]
-    settings = S3Settings.read(read_config(args.conf, overrides, [S3Settings]))
+    folder = CrawlFolder(args.directories[0]) if args.directories else None
+    settings = S3Settings.read(read_folder_config(folder, args.conf, overrides, [S3Settings]))
     return partial(Bucket(settings).upload, key)

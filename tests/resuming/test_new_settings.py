@@ -1,5 +1,6 @@
 """New settings apply to what a crawl has found and stored, without a second request."""
 
+import re
 import time
 
 import pytest
@@ -181,3 +182,13 @@ def test_status_names_the_rule_and_a_page_that_links_there(web, out):
         said = fluxcrawl("status", out, url).stdout
         assert f"by the rule '{rule}'. It is linked from {site.url(source)}\n" in said
     assert "no page of it links" in fluxcrawl("status", out, site.url("/no"), expect=1).stderr
+
+
+def test_what_is_cut_is_counted_in_the_summary_and_in_status(web, out):
+    site = web.site({"/": page("/big"), "/big": page(body="word " * 2000)})
+
+    said = crawl(out, site.url(), *FAST, "-c", "http.content.limit=1000")
+
+    for text in said, fluxcrawl("status", out).stdout:
+        assert re.search(r"Pages cut short at a limit, by part\n  body +1\n", text)
+    assert export(out)[site.url("/big")]["note"] == "cut short: body"
