@@ -78,13 +78,17 @@ class CassandraStore(Store[CassandraSettings]):
             raise StoreError(
                 f"there is no keyspace {settings.keyspace}. Create it with the replication you want"
             )
-        self._has_table = settings.table in cluster.metadata.keyspaces[settings.keyspace].tables
+        self._existing = cluster.metadata.keyspaces[settings.keyspace].tables.get(settings.table)
         self._table = f'"{settings.keyspace}"."{settings.table}"'
 
     async def prepare(self) -> None:
-        if not self._has_table:
+        if not self._existing:
             create = f"CREATE TABLE IF NOT EXISTS {self._table} ({_COLUMNS})"
             await asyncio.to_thread(self._session.execute, create)
+        elif self._existing.options.get("default_time_to_live"):
+            raise StoreError(
+                f"{self._table} would drop old pages. Set its default_time_to_live to 0"
+            )
         # Of two writes, the one with the later timestamp wins, in whatever order they come.
         row = "WHERE crawl_id = ? AND url = ?"
         self._update, self._delete = [

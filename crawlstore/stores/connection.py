@@ -44,7 +44,10 @@ class Connection:
         try:
             if not self._connected:
                 await self._connect()
-            return await self._write_apart(items)
+            refused = await self._write_apart(items)
+            if refused and not any(item.value and item.key not in refused for item in items):
+                await self._require_a_page_to_fit()
+            return refused
         except OutageError:
             await self.close()  # A fresh client has no back-off to sit out, and nothing queued.
             raise
@@ -61,6 +64,13 @@ class Connection:
                 if self._writing:
                     await self.store.prepare()
         self._connected = True
+
+    async def _require_a_page_to_fit(self) -> None:
+        """A page may be blamed for a refusal only if the store takes other pages."""
+        probe = self.store.probe()
+        if probe and (refused := await self._write_apart(probe)):
+            cause = refused.popitem()[1].rstrip(".")
+            raise StoreError(f"{self.store.name}: it refuses every page: {cause}.")
 
     async def _write_apart(self, items: list[Item]) -> dict[str, str]:
         """Where a store refuses a request as a whole, halving it finds the item to blame."""

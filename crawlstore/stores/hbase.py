@@ -15,6 +15,7 @@ from crawlstore.stores.rest import RestStore, is_plain_url
 from topology.settings import Problem, setting
 
 _FAMILY, _JSON, _BODY = "page", b"page:json", b"page:body"
+_FOREVER = ("FOREVER", str(2**31 - 1))
 
 
 class HBaseSettings(StoreSettings):
@@ -40,12 +41,16 @@ class HBaseStore(RestStore[HBaseSettings]):
         self.open_session([self.settings.url], None, None)
         schema = await self.request("GET", f"{self.settings.table}/schema", expected=[404])
         self._has_table = schema.status != 404
-        if self._has_table and all(it["name"] != _FAMILY for it in schema.json()["ColumnSchema"]):
+        families = schema.json()["ColumnSchema"] if self._has_table else []
+        self._family: dict[str, str] = next((f for f in families if f["name"] == _FAMILY), {})
+        if self._has_table and not self._family:
             raise StoreError(f"the table {self.settings.table} has no column family {_FAMILY!r}")
 
     async def prepare(self) -> None:
+        table = self.settings.table
+        if self._family.get("TTL", "FOREVER") not in _FOREVER:
+            raise StoreError(f"the table {table} would drop old pages. Set its TTL to FOREVER")
         if not self._has_table:
-            table = self.settings.table
             schema = {"name": table, "ColumnSchema": [{"name": _FAMILY}]}
             await self.request("POST", f"{table}/schema", schema)
 

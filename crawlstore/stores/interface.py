@@ -12,6 +12,7 @@ from crawlkit.records import Document, Status
 from crawlstore.database import StoreError
 from crawlstore.pages import Content, Visit
 from crawlstore.stores.items import Item, key_of, page_json
+from topology import clock
 from topology.settings import Problem, Settings, setting
 
 REQUEST_S = 30.0
@@ -20,6 +21,7 @@ DELETIONS_KEPT_S = 86_400
 """For so long, a write that comes late cannot bring a deleted page back."""
 READ_AHEAD = 50
 
+_PROBE_URL = "https://fluxcrawl.invalid/"
 _URL_PASSWORD = re.compile(r"://[^/:@]*:(.*)@")
 
 
@@ -71,6 +73,12 @@ class Store(Generic[S]):
 
     def deletion(self, url: str, metadata: Metadata, crawl_id: str, time: float) -> Item:
         return Item(key_of(crawl_id, url), url, crawl_id, time)
+
+    def probe(self) -> list[Item]:
+        """An ordinary page and its deletion. A store that refuses these would refuse any page."""
+        now = clock.now()
+        page = Document(_PROBE_URL, b"<p>A test", text="A test", title="A test", fetched_at=now)
+        return [self.item(page, "probe", now), self.deletion(page.url, {}, "probe", now + 0.001)]
 
     async def connect(self) -> None:
         """Prove that the server can be used. What needs closing goes into `_connections`."""

@@ -16,6 +16,7 @@ from topology.kafka.settings import KafkaSettings
 from topology.settings import Problem, group, setting, split_words
 
 _LARGEST_RECORD = 16 << 20
+_USUAL_LIMIT = 1_000_000  # A broker's default is just above.
 _KEEP_NEWEST = """
 INSERT INTO pages VALUES (?, ?, ?) ON CONFLICT (key)
 DO UPDATE SET time = excluded.time, value = excluded.value WHERE excluded.time >= time
@@ -57,18 +58,12 @@ class KafkaStore(Store[TopicSettings]):
         await self._admin.start()
 
     async def prepare(self) -> None:
-        from aiokafka import AIOKafkaProducer, errors
-        from aiokafka.admin import NewTopic
+        from aiokafka import AIOKafkaProducer
 
-        if not await self._partitions():
-            cluster = self.settings.cluster
-            config = {"cleanup.policy": "compact", "max.message.bytes": str(_LARGEST_RECORD)}
-            topic = NewTopic(
-                self.settings.topic, cluster.partitions, cluster.replication, topic_configs=config
-            )
-            [(_, code, *_)] = (await self._admin.create_topics([topic])).topic_errors
-            if code not in (0, errors.TopicAlreadyExistsError.errno):
-                raise errors.for_code(code)(f"cannot create {topic.name}")
+        if await self._partitions():
+            await self._check_retention()
+        else:
+            await self._create_topic()
         self._producer = AIOKafkaProducer(
             **self._options(), acks="all", max_request_size=_LARGEST_RECORD
         )
@@ -86,10 +81,19 @@ class KafkaStore(Store[TopicSettings]):
                 try:
                     await self._send(item)
                 except errors.MessageSizeTooLargeError:
+                    if item.size < _USUAL_LIMIT:
+                        raise StoreError(
+                            f"the topic {self.settings.topic} refuses a page of {item.size:,} "
+                            "bytes. Raise its max.message.bytes"
+                        ) from None
                     refused[item.key] = "it is larger than the topic's max.message.bytes"
             elif isinstance(outcome, BaseException):
                 raise outcome
         return refused
+
+    def probe(self) -> list[Item]:
+        """None, as consumers would see it. `write` refuses only pages that are unusually large."""
+        return []
 
     async def read(self) -> AsyncGenerator[Visit, None]:
         # Compaction comes later, so a key may have many records. They meet in a temporary file.
@@ -118,6 +122,35 @@ class KafkaStore(Store[TopicSettings]):
 
     def _options(self) -> dict[str, Any]:
         return self.settings.cluster.client_options() | {"bootstrap_servers": self.settings.brokers}
+
+    async def _create_topic(self) -> None:
+        from aiokafka import errors
+
+        from topology.kafka.replication import replication_for
+
+        cluster = self.settings.cluster
+        config = {"cleanup.policy": "compact", "max.message.bytes": str(_LARGEST_RECORD)}
+        replication = await replication_for(self._admin, cluster.replication)
+        topic = replication.topic(self.settings.topic, cluster.partitions, config)
+        [(_, code, *_)] = (await self._admin.create_topics([topic])).topic_errors
+        if code not in (0, errors.TopicAlreadyExistsError.errno):
+            raise errors.for_code(code)(f"cannot create {topic.name}")
+
+    async def _check_retention(self) -> None:
+        from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
+
+        from topology.kafka.replication import config_of
+
+        name = self.settings.topic
+        config = await config_of(self._admin, ConfigResource(ConfigResourceType.TOPIC, name))
+        if not config:
+            raise StoreError(f"Kafka does not show how {name} is set up. Allow DescribeConfigs")
+        limits = [key for key in ("retention.ms", "retention.bytes") if int(config[key]) >= 0]
+        if limits and "delete" in config["cleanup.policy"]:
+            raise StoreError(
+                f"the topic {name} would drop old pages, as it has {limits[0]}="
+                f"{config[limits[0]]}. Set that to -1, or its cleanup.policy to compact"
+            )
 
     async def _partitions(self) -> list[int]:
         # Asking for it by name could have the broker create it, and not compacted.

@@ -68,6 +68,8 @@ class MongoStore(Store[MongoSettings]):
         await self._pages.find_one({}, {"_id": True})
 
     async def prepare(self) -> None:
+        if (await self._pages.options()).get("capped"):
+            raise StoreError(f"{self._pages.full_name} is capped, so it would drop old pages")
         await self._deleted.create_index("noted", expireAfterSeconds=DELETIONS_KEPT_S)
 
     async def write(self, items: list[Item]) -> dict[str, str]:

@@ -18,6 +18,8 @@ from frontier_client.interface import DEFAULT_CRAWL
 from topology.settings import Problem, group, setting, split_words
 
 _SUPERSEDED, _BAD_DOCUMENT = 409, 400
+# Status 400 also tells of a closed index, an alias without a write index or a missing pipeline.
+_FAULT_OF_PAGE = re.compile(r"(mapper|document)_parsing_exception|.*immense term")
 _DELETIONS_KEPT = "10m"  # Shorter than in other stores, as these take up the server's heap.
 
 
@@ -108,7 +110,7 @@ class OpenSearchStore(RestStore[OpenSearchSettings]):
             [result] = outcome.values()
             if "error" in result and result["status"] != _SUPERSEDED:
                 cause = f"{result['error'].get('type')}: {result['error'].get('reason')}"
-                if result["status"] != _BAD_DOCUMENT or cause.startswith("index_closed"):
+                if result["status"] != _BAD_DOCUMENT or not _FAULT_OF_PAGE.match(cause):
                     raise error_for(result["status"])(cause)
                 refused[item.key] = cause
         return refused

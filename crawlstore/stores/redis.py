@@ -78,6 +78,7 @@ class RedisStore(Store[RedisSettings]):
     async def prepare(self) -> None:
         from redis.exceptions import ResponseError
 
+        await self._require_no_eviction()
         if not self._checked:
             self._checked = True
             with contextlib.suppress(ResponseError):  # Hosted servers do not answer this.
@@ -92,6 +93,7 @@ class RedisStore(Store[RedisSettings]):
         keys = [self._index, *(self._page(it.key) for it in items)]
         values = (value for it in items for value in (it.key, repr(it.time), it.value or b""))
         await self._redis.eval(_WRITE, len(keys), *keys, *values)
+        await self._require_no_eviction()  # The policy can change while the server runs.
         return {}
 
     async def read(self) -> AsyncGenerator[Visit, None]:
@@ -100,8 +102,11 @@ class RedisStore(Store[RedisSettings]):
             after, requests = b"(" + keys[-1], self._redis.pipeline(transaction=False)
             for key in keys:
                 requests.hget(self._page(key.decode()), "json")
-            for value in filter(None, await requests.execute()):
-                yield visit_of(value)
+            for key, value in zip(keys, await requests.execute(), strict=True):
+                if value:
+                    yield visit_of(value)
+                elif await self._is_lost(key):
+                    raise StoreError(f"it has lost pages, such as {key.decode()}. Crawl them again")
 
     def verdict(self, error: Exception) -> type[StoreError] | None:
         from redis import exceptions
@@ -114,6 +119,22 @@ class RedisStore(Store[RedisSettings]):
             case exceptions.ResponseError():
                 return OutageError if str(error).startswith(_PASSING_STATES) else StoreError
         return OutageError if isinstance(error, exceptions.RedisError) else None
+
+    async def _require_no_eviction(self) -> None:
+        """A `volatile` policy evicts only keys that expire, and pages do not."""
+        memory = await self._redis.info("memory")  # Hosted servers answer this, unlike CONFIG.
+        policy = memory.get("maxmemory_policy", "")
+        if policy.startswith("allkeys") and memory.get("maxmemory") != 0:
+            raise StoreError(
+                f"its maxmemory-policy is {policy}, so it would drop pages when it is full. "
+                "Set that to noeviction"
+            )
+
+    async def _is_lost(self, key: bytes) -> bool:
+        """A page that is deleted leaves the index in the same step, and an evicted one stays."""
+        both = self._redis.pipeline().zscore(self._index, key).exists(self._page(key.decode()))
+        score, exists = await both.execute()
+        return score is not None and not exists
 
     @property
     def _index(self) -> str:

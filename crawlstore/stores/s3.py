@@ -35,6 +35,13 @@ class S3Settings(StoreSettings):
     secret_key: str | None = setting(
         "s3.secret.key", None, "Unset, it is `$AWS_SECRET_ACCESS_KEY`.", secret=True
     )
+    session_token: str | None = setting(
+        "s3.session.token",
+        None,
+        "For temporary keys. Unset, it is `$AWS_SESSION_TOKEN` if the access key is "
+        "`$AWS_ACCESS_KEY_ID`.",
+        secret=True,
+    )
     batch_s: float = setting(
         "s3.batch.secs",
         1.0,
@@ -50,6 +57,12 @@ class S3Settings(StoreSettings):
             "secret_access_key": self.secret_key or os.environ.get("AWS_SECRET_ACCESS_KEY", ""),
         }
 
+    @property
+    def token(self) -> str | None:
+        """A session token is valid only with the access key that it was issued with."""
+        same_key = self.keys["access_key_id"] == os.environ.get("AWS_ACCESS_KEY_ID")
+        return self.session_token or (same_key and os.environ.get("AWS_SESSION_TOKEN")) or None
+
     def problems(self) -> Iterator[Problem]:
         if not re.fullmatch(r"[\w.-]+", self.bucket, re.ASCII):
             yield needs("s3.bucket", "the name of a bucket, without s3:// or a path")
@@ -61,6 +74,8 @@ class S3Settings(StoreSettings):
             yield needs("s3.access.key", "set, with s3.secret.key, here or in the environment")
         elif not all(re.fullmatch(r"[!-~]+", key) for key in self.keys.values()):
             yield needs("s3.access.key", "free of spaces and line breaks, as must s3.secret.key")
+        if not re.fullmatch(r"[!-~]*", self.token or ""):
+            yield needs("s3.session.token", "free of spaces and line breaks")
 
 
 class S3Store(Store[S3Settings]):
@@ -80,10 +95,13 @@ class S3Store(Store[S3Settings]):
         from obstore.store import S3Store as Client
 
         given = {"endpoint": self.settings.endpoint, "region": self.settings.region}
-        config: Any = self.settings.keys | {name: it for name, it in given.items() if it}
+        config: Any = {name: value for name, value in given.items() if value}
+        # Given only keys, the client would add any session token that is in the environment.
+        login: Any = self.settings.keys | {"token": self.settings.token, "expires_at": None}
         return Client(
             self.settings.bucket,
             config=config,
+            credential_provider=lambda: login,
             client_options={"allow_http": True, "timeout": timedelta(minutes=5)},
             retry_config={"max_retries": retries},
         )

@@ -1,10 +1,12 @@
 """A real Kafka broker on loopback."""
 
 import asyncio
+import contextlib
 import subprocess
 
 import pytest
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+from aiokafka.admin import AIOKafkaAdminClient
 
 from tests.conftest import unavailable
 from tests.frontier.servers import SERVICE, ServerProcess, free_port
@@ -49,3 +51,21 @@ def records(broker, prefix):
             return found
 
     return asyncio.run(asyncio.wait_for(read(), 60))
+
+
+@contextlib.asynccontextmanager
+async def administering(broker):
+    admin = AIOKafkaAdminClient(bootstrap_servers=broker.address)
+    await admin.start()
+    try:
+        yield admin
+    finally:
+        await admin.close()
+
+
+async def create_topics(broker, *topics):
+    """Returns when the broker lists them."""
+    async with administering(broker) as admin, asyncio.timeout(30):
+        await admin.create_topics(list(topics))
+        while not {topic.name for topic in topics} <= set(await admin.list_topics()):
+            await asyncio.sleep(0.05)

@@ -189,13 +189,13 @@ async def test_the_topic_is_compacted_and_its_own_limit_blocks_nothing(place, ca
             return {entry[0]: entry[1] for entry in reply.resources[0][-1]}
 
         assert (await config())["cleanup.policy"] == "compact"
-        limit = {"max.message.bytes": "5000"}
+        limit = {"max.message.bytes": "1100000"}
         await admin.alter_configs([ConfigResource(ConfigResourceType.TOPIC, place.own, limit)])
         async with asyncio.timeout(30):
             while not limit.items() <= (await config()).items():
                 await asyncio.sleep(0.05)
         await admin.close()
-        await driver.write(document("b"), document("huge", text="x" * 6000), document("c"))
+        await driver.write(document("b"), document("huge", text="x" * 1_200_000), document("c"))
     assert await aside(place.titles) == [(url(name), "Title") for name in "abc"]
     assert f"kafka will not take {url('huge')}: " in caplog.text
 

@@ -82,3 +82,26 @@ def test_an_upload_that_breaks_off_leaves_the_earlier_object(place, bucket):
 def test_a_bad_key_is_explained(bucket, key):
     with pytest.raises(StoreError, match="s3: "):
         bucket.upload(key, [b"x"])
+
+
+@pytest.mark.parametrize(
+    ("keys", "token"),
+    [
+        ({"s3.access.key": "mine", "s3.secret.key": "secret"}, None),
+        ({"s3.access.key": "mine", "s3.secret.key": "secret", "s3.session.token": "own"}, "own"),
+        ({}, "of-the-shell"),
+    ],
+)
+def test_a_session_token_goes_only_with_its_own_key(web, monkeypatch, keys, token):
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "shell")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "shell-secret")
+    monkeypatch.setenv("AWS_SESSION_TOKEN", "of-the-shell")
+    server = web.site()
+    settings = S3Settings.read({"s3.bucket": "crawl", "s3.endpoint": server.url(""), **keys})
+
+    with pytest.raises(FileNotFoundError):
+        s3.S3Store(settings).client(retries=0).get("page")
+
+    [request] = server.hits
+    assert request.headers.get("x-amz-security-token") == token
+    assert f"Credential={keys.get('s3.access.key', 'shell')}/" in request.headers["authorization"]

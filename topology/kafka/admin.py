@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 
 import msgspec
 from aiokafka import errors
-from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from aiokafka.coordinator.protocol import ConsumerProtocolMemberMetadata
 
 from topology.graph import Topology
 from topology.kafka.layout import Seat
+from topology.kafka.replication import replication_for
 from topology.kafka.topics import Topics
 from topology.records import FatalError, RefusedError
 
@@ -195,11 +196,8 @@ class Admin:
         return {"retention.ms": kept_ms, "segment.ms": kept_ms, "cleanup.policy": "delete"}
 
     async def _create(self, shapes: Mapping[str, Shape]) -> None:
-        replicas = self._topology.settings.kafka.replication
-        new = [
-            NewTopic(name, size, replicas, topic_configs=config)
-            for name, (size, config) in shapes.items()
-        ]
+        replication = await replication_for(self._client, self._topology.settings.kafka.replication)
+        new = [replication.topic(name, size, config) for name, (size, config) in shapes.items()]
         for name, code, *detail in (await self._client.create_topics(new)).topic_errors:
             if code not in (0, errors.TopicAlreadyExistsError.errno):
                 cause = next(filter(None, detail), errors.for_code(code).__name__)
@@ -209,7 +207,7 @@ class Admin:
         settings = self._topology.settings
         if topic.partitions < (needed := self._topics.partitions[topic.name]):
             yield f"{topic.name} has {topic.partitions} partitions, and needs {needed}."
-        if topic.replicas < (needed := settings.kafka.replication):
+        if topic.replicas < (needed := settings.kafka.replication or 1):
             yield f"{topic.name} has {topic.replicas} replicas, and needs {needed}."
         if 0 <= (kept_s := int(topic.config.get("retention.ms", -1)) / 1000) < settings.timeout_s:
             yield (

@@ -3,6 +3,7 @@
 import asyncio
 import getpass
 import logging
+import os
 import tempfile
 import time
 from collections.abc import Callable
@@ -24,6 +25,7 @@ from topology.metrics import Counter
 
 REBALANCES = Counter("fluxcrawl_kafka_rebalances_total", "Generations that a worker took part in.")
 
+FAUST_PREFIX = "FLUXCRAWL_FAUST_"
 HEARTBEAT_S = 0.5
 LEASE_SHARE = 0.8
 
@@ -132,6 +134,9 @@ class Membership:
         class App(faust.App):  # type: ignore[misc]
             logger = logging.getLogger("faust.app")
 
+            def _init_fixups(self) -> list[Any]:
+                return []  # Or DJANGO_SETTINGS_MODULE would make it start Django.
+
             def on_rebalance_start(self) -> None:
                 if membership.tenure:
                     membership.tenure.revoke()
@@ -142,6 +147,9 @@ class Membership:
             self._topics.group,
             broker=[f"kafka://{broker}" for broker in settings.brokers],
             broker_credentials=self._credentials(),
+            # Faust lets variables such as BROKER_URL override these, and APP_ENV_PREFIX the prefix.
+            env_prefix=FAUST_PREFIX,
+            env={key: value for key, value in os.environ.items() if key.startswith(FAUST_PREFIX)},
             loop=asyncio.get_running_loop(),
             PartitionAssignor=Assignor,
             store="memory://",

@@ -26,8 +26,13 @@ class KafkaSettings(Settings):
         minimum=1,
         maximum=4096,
     )
-    replication: int = setting(
-        f"{_PREFIX}.replication", 1, "Replicas of each topic.", minimum=1, maximum=100
+    replication: int | None = setting(
+        f"{_PREFIX}.replication",
+        None,
+        "Replicas of each topic. Unset, a new topic gets one on each of up to three brokers, or "
+        "the broker's default if that is more.",
+        minimum=1,
+        maximum=100,
     )
     retention_h: float = setting(
         f"{_PREFIX}.retention.hours",

@@ -53,7 +53,7 @@ async def prepare(topology: Topology, subject: Subject, patience_s: float) -> in
             f"the topic {name} has cleanup.policy={policy}, so Kafka would drop {subject} as "
             "they age. Set it to compact."
         )
-    if topic.replicas < (needed := topology.settings.kafka.replication):
+    if topic.replicas < (needed := topology.settings.kafka.replication or 1):
         raise RefusedError(
             f"the topic {name} has {topic.replicas} replicas, and topology.kafka.replication is "
             f"{needed}. Add replicas with Kafka's own tools."
