@@ -5,19 +5,25 @@ import logging
 import math
 from collections.abc import Callable
 
-from crawlkit.http.response import FetchError
+from crawlkit.http.credentials import Credentials
+from crawlkit.http.request_metadata import unsupported_key
+from crawlkit.http.response import Declined, FetchError
+from crawlkit.http.seed_sites import SeedSites, SeveralSitesError
+from crawlkit.http.sessions import SessionWatch
 from crawlkit.http.settings import HttpSettings
-from crawlkit.jobs import Turn
-from crawlkit.metadata import is_sitemap
+from crawlkit.jobs import Job, Turn
+from crawlkit.metadata import first, is_sitemap
+from crawlkit.outcomes import SPELLING
 from crawlkit.partition import PartitionSettings
 from crawlkit.profiles import PlanSettings
 from crawlkit.protocols.base import Request
 from crawlkit.protocols.stack import ProtocolStack, StackSettings
 from crawlkit.records import Page, digest_of
-from crawlkit.urls import PartitionMode
+from crawlkit.urls import PartitionMode, host_of, normalize
 from crawlstore.database import StoreError
 from crawlstore.folder import FolderSettings
-from topology import Settings, Ticket, setting
+from crawlstore.logins import ControlPageFiles, seed_hosts
+from topology import FatalError, Settings, Ticket, To, setting
 from topology.settings import group
 
 log = logging.getLogger(__name__)
@@ -63,11 +69,17 @@ class FetchClient:
         self.requests: dict[asyncio.Task[None], Turn[Ticket]] = {}
         self.on_response: Callable[[Page], None] | None = None
         self._timeout_s = _or_endless(settings.timeout_s)
+        self._http, self._folder = settings.http, settings.storage.folder
+        self._sessions: SessionWatch | None = None
+        if settings.http.credentials.has_credentials:
+            self._guard_credentials()
 
     async def fetch(self, turn: Turn[Ticket]) -> Page | FetchError:
         job = turn.job
+        if not turn.for_robots and (refusal := unsupported_key(job.metadata)):
+            return Declined("unsupported metadata", refusal)
         request = Request(
-            turn.url,
+            _as_spelled(turn),
             metadata={} if job.is_control else job.metadata,
             timeout_s=min(self._timeout_s, job.end_by - turn.started),
             limit_bytes=_limit_bytes(turn),
@@ -77,16 +89,60 @@ class FetchClient:
         try:
             async with asyncio.timeout(request.timeout_s + OVERRUN_S):
                 page = await self.stack.fetch(request)
-            return page.replace(digest=digest_of(page.content))
+            page = page.replace(digest=digest_of(page.content))
+            if self._sessions and not (turn.for_robots or job.answer):
+                return _checked_session(self._sessions, page.replace(url=turn.url), job)
+            return page
         except FetchError as error:
             return error
         except StoreError:
             raise
+        except SeveralSitesError as error:
+            raise FatalError(str(error)) from None
         except TimeoutError:
             return FetchError("timed out", "the whole fetch took too long")
         except Exception as error:  # A middleware's or a protocol's bug costs only this URL.
             log.exception("fetching %s failed", turn.url)
             return FetchError("fetch failed", f"{type(error).__name__}: {error}")
+
+    def _guard_credentials(self) -> None:
+        http, is_seed_host = self._http, self.stack.surroundings.addresses.is_seed_host
+        self._seed_sites = SeedSites(http.credentials)
+        self._checked_hosts: set[str] = set()
+        self.stack.before_sending = self._check_request
+        if http.session.check:
+            credentials = Credentials(http.credentials, is_seed_host, http.tls.verifies)
+            self._sessions = SessionWatch(credentials, ControlPageFiles(self._folder))
+
+    def _check_request(self, request: Request) -> None:
+        if self._http.session.skips(request.url):
+            raise Declined("logout link")
+        host, addresses = host_of(request.url), self.stack.surroundings.addresses
+        is_new = self._seed_sites.is_limited and host not in self._checked_hosts
+        if is_new and addresses.is_seed_host(host):
+            # The file has the seeds of all workers and of earlier runs.
+            for seed_host in seed_hosts(self._folder.hosts):
+                self._seed_sites.add([seed_host])
+                self._checked_hosts.add(seed_host)
+
+
+def _checked_session(sessions: SessionWatch, page: Page, job: Job[Ticket]) -> Page | FetchError:
+    if (check := sessions.observe(page)) is None:
+        return page
+    archived = To("archive", page.replace(metadata=job.metadata | page.metadata))
+    check.archive, check.stop = lambda: job.ticket.emit(archived), _stop
+    return check
+
+
+def _stop(message: str) -> None:
+    raise FatalError(message)
+
+
+def _as_spelled(turn: Turn[Ticket]) -> str:
+    if SPELLING not in turn.job.metadata:
+        return turn.url
+    spelled = first(turn.job.metadata, SPELLING)
+    return spelled if normalize(spelled) == turn.url else turn.url
 
 
 def _limit_bytes(turn: Turn[Ticket]) -> int:

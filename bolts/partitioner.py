@@ -1,8 +1,9 @@
 """Gives each URL the key that sends it to one fetcher task."""
 
 import asyncio
-import socket
 
+from crawlkit.http.dns import DnsCache, DnsSettings
+from crawlkit.http.response import FetchError
 from crawlkit.metadata import first
 from crawlkit.partition import NO_HOST, PartitionSettings, key_of
 from crawlkit.recent import Recent
@@ -10,21 +11,30 @@ from crawlkit.records import CrawlUrl
 from crawlkit.urls import PartitionMode, ip_literal
 from topology import ManualBolt, Ticket
 from topology.groupings import stable_task
+from topology.settings import group
 
 MAX_ADDRESSES = 100_000
 
 
+class PartitionerSettings(PartitionSettings):
+    dns: DnsSettings = group(DnsSettings)
+
+
 class PartitionerBolt(ManualBolt):
     outputs = {"default": CrawlUrl}
-    settings: PartitionSettings
+    settings: PartitionerSettings
 
     def __init__(self) -> None:
         # No expiry: if a host's key changed, two fetchers could be at it at once.
         self._addresses = Recent[str, asyncio.Task[str]](MAX_ADDRESSES)
 
+    async def open(self) -> None:
+        self._dns = DnsCache(self.settings.dns)
+
     async def close(self) -> None:
         for lookup in self._addresses.values():
             lookup.cancel()
+        await self._dns.close()
 
     def accept(self, item: CrawlUrl, ticket: Ticket) -> None:
         def send(key: str) -> None:
@@ -44,17 +54,15 @@ class PartitionerBolt(ManualBolt):
             self._lookup(key).add_done_callback(send_found)
 
     def _lookup(self, host: str) -> asyncio.Task[str]:
-        lookup = self._addresses.get(host) or asyncio.create_task(_lowest_address(host))
+        lookup = self._addresses.get(host) or asyncio.create_task(self._lowest_address(host))
         return self._addresses.keep(host, lookup)
 
-
-async def _lowest_address(host: str) -> str:
-    """The lowest, since servers rotate their answers. Without one the fetcher will say why."""
-    try:
-        found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
-    except (OSError, UnicodeError):
-        return host
-    return min((str(entry[4][0]) for entry in found), default=host)
+    async def _lowest_address(self, host: str) -> str:
+        """The lowest, since servers rotate their answers. Without one the fetcher will say why."""
+        try:
+            return min(await self._dns.addresses(host))
+        except FetchError:
+            return host
 
 
 class UrlGrouping:

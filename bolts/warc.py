@@ -126,7 +126,9 @@ def _request_headers(config: Mapping[str, Any]) -> Callable[[Page], dict[str, st
     from crawlkit.protocols.base import Request
     from crawlkit.urls import host_of
 
-    headers = Headers(HttpSettings.read(config), lambda _host: False)
+    private = ("http.custom.", "http.basicauth.")
+    public_config = {key: it for key, it in config.items() if not key.lower().startswith(private)}
+    headers = Headers(HttpSettings.read(public_config), lambda _host: False)
     public = [*headers.usual, "If-None-Match", "If-Modified-Since"]
 
     def sent_with(page: Page) -> dict[str, str]:

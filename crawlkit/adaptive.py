@@ -38,7 +38,9 @@ class AdaptiveSettings(Settings):
 
     def problems(self) -> Iterator[Problem]:
         if self.min_mins > self.max_mins:
-            message = f"{_KEY}.min ({self.min_mins:g}) must not exceed .max ({self.max_mins:g})."
+            message = (
+                f"{_KEY}.min ({self.min_mins:g}) must not exceed {_KEY}.max ({self.max_mins:g})."
+            )
             yield Problem(message, key=f"{_KEY}.min")
 
     @property

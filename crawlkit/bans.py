@@ -34,6 +34,15 @@ _CHALLENGE_TITLE = re.compile(
     rb"|attention required! \| cloudflare|human verification)[\s.?!]*</title>",
     re.IGNORECASE,
 )
+# A challenge says a sentence or two. A page with more text than this is about one.
+_CHALLENGE_CHARS = 1000
+_MARKUP = re.compile(
+    rb"<(script|style|svg)\b.*?(?:</\1|\Z)|<[^>]*>?|\s{2,}", re.IGNORECASE | re.DOTALL
+)
+_PUZZLE = re.compile(rb"<(?:script|form|iframe|img)\b", re.IGNORECASE)
+_RELATIVE_LINK = re.compile(
+    rb"""<a\s[^<>]{0,500}href\s*=\s*["']?+(?![a-z]+:|//|#|/cdn-cgi/)[^"'\s>]""", re.IGNORECASE
+)
 
 
 class BanSettings(Settings):
@@ -103,16 +112,33 @@ class BanWatch:
         host.good_url = page.url
         return Finding(ban=self._ban(host, SLOWDOWN, now) if _slowed(host, took_s) else None)
 
-    def conclude(self, key: str, control: Page | None, now: float) -> Finding:
-        """A host that still serves the control page has only a run of bad URLs."""
+    def conclude(
+        self, key: str, control: Page | None, now: float, answer: Page | None = None
+    ) -> Finding:
+        """A host that still serves the control page has only a run of bad URLs.
+
+        `answer` is the response that called for the check.
+        """
         host = self._record(key)
-        if host.symptom is None or (
-            control and control.http_status < 300 and not _is_challenge(control)
-        ):
+        is_served = bool(control and control.http_status < 300 and not is_challenge(control))
+        if answer and is_challenge(answer):
+            return self._conclude_challenge(host, answer, is_served, now)
+        if host.symptom is None or is_served:
             host.symptom, host.run, host.victims, host.bans = None, 0, [], 0
             host.false_alarms += 1
             return Finding()
         return Finding(host.symptom[0], self._ban(host, host.symptom[0], now))
+
+    def _conclude_challenge(
+        self, host: _Record, answer: Page, is_served: bool, now: float
+    ) -> Finding:
+        """A page that keeps its title while the host serves others is simply called that."""
+        if answer.fetched_at < host.paused_until:  # A ban began while it waited for the check.
+            return Finding(CAPTCHA)
+        if not is_served:
+            return Finding(CAPTCHA, self._ban(host, CAPTCHA, now))
+        host.symptom, host.run, host.victims, host.bans = None, 0, [], 0
+        return Finding() if keys.RETRY_COUNT in answer.metadata else Finding(CAPTCHA)
 
     def _suspicious(
         self, host: _Record, symptom: tuple[str, str], page: Page, now: float
@@ -125,6 +151,12 @@ class BanWatch:
             host.symptom, host.run, host.victims = symptom, 0, []
         # Not the requests that were in flight when a pause began, nor one bad page again.
         host.run += now >= host.paused_until and (cause == CAPTCHA or not retried)
+        if cause == CAPTCHA and host.run and page.http_status < 300 and not _is_declared(page):
+            # Only its title speaks against this page.
+            if host.good_url:
+                return Finding(control=host.good_url)
+            if host.run == 1 and not _is_only_a_puzzle(page):
+                return Finding()
         needed = self._settings.threshold * (MISSING_FACTOR if cause == MISSING else 1)
         if host.run >= (1 if cause == CAPTCHA else needed << min(host.false_alarms, 6)):
             if cause == CAPTCHA or page.http_status in _SELF_EVIDENT or not host.good_url:
@@ -150,7 +182,7 @@ class BanWatch:
 
 def _symptom(host: _Record, page: Page) -> tuple[str, str] | None:
     code = page.http_status
-    if _is_challenge(page):
+    if is_challenge(page):
         return CAPTCHA, ""
     if code < 300:
         return None
@@ -166,11 +198,22 @@ def _symptom(host: _Record, page: Page) -> tuple[str, str] | None:
     return None
 
 
-def _is_challenge(page: Page) -> bool:
-    if page.http_status != 200 and page.header("cf-mitigated") == "challenge":
+def is_challenge(page: Page) -> bool:
+    """Whether a response is a CAPTCHA, or looks like one."""
+    if _is_declared(page):
         return True
-    small = len(page.content) < _CHALLENGE_BYTES
-    return small and _CHALLENGE_TITLE.search(page.content, 0, 2000) is not None
+    content = page.content
+    if len(content) >= _CHALLENGE_BYTES or not _CHALLENGE_TITLE.search(content, 0, 2000):
+        return False
+    return page.http_status >= 300 or len(_MARKUP.sub(b"", content)) < _CHALLENGE_CHARS
+
+
+def _is_declared(page: Page) -> bool:
+    return page.http_status != 200 and page.header("cf-mitigated") == "challenge"
+
+
+def _is_only_a_puzzle(page: Page) -> bool:
+    return bool(_PUZZLE.search(page.content)) and not _RELATIVE_LINK.search(page.content)
 
 
 def _slowed(host: _Record, took_s: float) -> bool:

@@ -8,6 +8,7 @@ from crawlkit.metadata import Metadata
 from crawlkit.records import Page
 
 if TYPE_CHECKING:
+    from crawlkit.http.sessions import SessionCheck
     from crawlkit.profiles import Profile
 
 
@@ -37,7 +38,8 @@ class Job(Generic[T]):
     answer: Page | None = None
     """The URL's own response, while `target` is a further request that it called for."""
     is_control: bool = False
-    """That request checks for a ban. Otherwise it returns through a cookie gate."""
+    """That request checks for a ban or a lost session. Otherwise it follows a redirect back."""
+    session_check: "SessionCheck | None" = None
     unanswered: str = ""
     """The URL of the last request that met a dying connection, which may be robots.txt's."""
     # The plan fills these in.

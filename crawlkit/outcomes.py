@@ -1,12 +1,15 @@
 """What the result of a request means for its URL."""
 
 from crawlkit import metadata as keys
-from crawlkit.http.response import FetchError, redirect_target
+from crawlkit.http.response import Declined, FetchError, redirect_target, spelled_target
 from crawlkit.metadata import Metadata
 from crawlkit.records import Fault, Outlinks, Page, Status, StatusUpdate
 from crawlkit.revisits import Result
 from crawlkit.urls import host_of, normalize
 from topology.settings import Settings, setting
+
+SPELLING = "redirect.spelling"
+"""How the server wants a URL to be written, if it redirects the normal form there."""
 
 _PASSING_CODES = {408, 425, 429}
 # These say that we did not ask, or could not, and nothing about the URL.
@@ -14,6 +17,7 @@ _OUR_REASONS = {
     *("denied by robots.txt", "unsupported scheme", "address not allowed", "banned"),
     *("proxy failed", "too many open files", "bad request header", "withdrawn"),
     *("processing failed", "processing timed out", "no status"),
+    *("logout link", "unsupported metadata", "session in doubt"),
 }
 _VALIDATOR_KEYS = {"etag": keys.ETAG, "last-modified": keys.LAST_MODIFIED}
 
@@ -84,6 +88,15 @@ def is_cookie_bounce(page: Page, target: str) -> bool:
     return has_cookie and host_of(target) == host_of(normalize(page.url) or target)
 
 
+def new_spelling(page: Page, target: str) -> str | None:
+    """The URL to try once, for a redirect that is a loop only after normalising."""
+    if SPELLING in page.metadata or not _loops(page, target):
+        return None
+    spelled = spelled_target(page, target)
+    is_here = host_of(target) == host_of(normalize(page.url) or target)
+    return spelled if spelled != target and is_here else None
+
+
 def of_ban(page: Page, cause: str) -> StatusUpdate:
     """One more try after the pause, and then a later day's: never the URL's own fault."""
     fault = Fault.UNREACHABLE_HOST if keys.RETRY_COUNT in page.metadata else Fault.BUSY_HOST
@@ -120,4 +133,5 @@ def _with_validators(page: Page) -> Metadata:
 
 
 def of_error(url: str, metadata: Metadata, error: FetchError, fault: Fault) -> StatusUpdate:
-    return StatusUpdate(url, metadata, Status.FETCH_ERROR, error.reason, error.detail, fault=fault)
+    status = Status.ERROR if isinstance(error, Declined) else Status.FETCH_ERROR
+    return StatusUpdate(url, metadata, status, error.reason, error.detail, fault=fault)

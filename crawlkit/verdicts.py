@@ -7,13 +7,14 @@ from typing import Any
 from crawlkit import metadata as keys
 from crawlkit import outcomes
 from crawlkit.backoff import BackoffSettings
-from crawlkit.bans import Ban, BanSettings, BanWatch, Finding
+from crawlkit.bans import CAPTCHA, Ban, BanSettings, BanWatch, Finding, is_challenge
 from crawlkit.http.response import FetchError, redirect_target
+from crawlkit.http.sessions import SessionCheck, SessionState
 from crawlkit.jobs import Job, Turn
 from crawlkit.metadata import Metadata
 from crawlkit.outcomes import RedirectSettings
 from crawlkit.recent import Recent
-from crawlkit.records import Fault, Page, Postponed, Status
+from crawlkit.records import Fault, Page, Postponed, Status, StatusUpdate
 from crawlkit.scheduling import RetrySettings
 from crawlkit.urls import normalize
 from topology.metrics import Counter
@@ -31,6 +32,9 @@ REOPENED = Counter(
 
 MAX_GATES, MAX_AT_A_GATE = 1000, 100
 _REDIRECTED = Status.REDIRECTION, "redirect"
+# Marks a URL that was handed back once because it could not be told whether the session holds.
+_UNCHECKED = "session.unchecked"
+_RECHECK_AFTER_S = 1.0
 
 
 class VerdictSettings(Settings):
@@ -46,15 +50,24 @@ class Verdicts:
         self._on_ban = on_ban
         self._bans = BanWatch(settings.bans)
         self._sent_to = Recent[str, dict[str, Metadata]](MAX_GATES)
+        self.on_session_lost: Callable[[str], None] | None = None
+        """If it is set, it gets the message, and the topology does not stop."""
 
     def settle(
         self, turn: Turn[Any], result: Page | FetchError, signals: Metadata, now: float
     ) -> list[Any] | None:
         """What to emit, or None if the job goes on with another request."""
         job, key = turn.job, turn.host.key
+        if isinstance(result, SessionCheck):
+            job.session_check = result
+            return self._check_session(turn, result, now)
         if job.answer and job.is_control:
             control = result if isinstance(result, Page) else None
-            return self._judged(key, job.answer, self._bans.conclude(key, control, now), now)
+            if check := job.session_check:
+                check.take(control)
+                return self._check_session(turn, check, now)
+            finding = self._bans.conclude(key, control, now, job.answer)
+            return self._judged(key, job.answer, finding, now)
         # After a bounce, the result is that of the page that we were sent back to.
         url, metadata = job.target if job.answer else job.url, job.metadata | signals
         outputs = self._gate_outputs(job, now) if job.answer else []
@@ -62,9 +75,14 @@ class Verdicts:
             return [*outputs, outcomes.of_error(url, metadata, result, Fault.URL)]
         page = result.replace(url=url, metadata=metadata | result.metadata)
         if target := redirect_target(page):
+            further: Metadata = {}
+            if spelling := outcomes.new_spelling(page, target):
+                further[outcomes.SPELLING] = [spelling]
             if outcomes.is_cookie_bounce(page, target):
+                further[keys.BOUNCED] = ["true"]
+            if further:
                 chain = [*job.metadata.get(keys.REDIRECTS, ()), job.url]
-                job.metadata = job.metadata | {keys.REDIRECTS: chain, keys.BOUNCED: ["true"]}
+                job.metadata = job.metadata | further | {keys.REDIRECTS: chain}
                 _go_on(job, page, target, now)
                 return None
             if page.header("set-cookie"):
@@ -87,9 +105,31 @@ class Verdicts:
         """What to emit for a job whose next request cannot be made in time."""
         if job.answer is None:
             return [Postponed(job.url, job.metadata, until)]
+        if job.session_check:
+            return [_unchecked(job, job.session_check, until)]
+        if job.is_control and is_challenge(job.answer):
+            return [outcomes.of_ban(job.answer, CAPTCHA)]
         if job.is_control:
             return self._at_face_value(job.answer)
         return [*self._gate_outputs(job, until), Postponed(job.target, job.metadata, until)]
+
+    def _check_session(self, turn: Turn[Any], check: SessionCheck, now: float) -> list[Any] | None:
+        """The URL was turned away. Its answer counts only if the session proves to be alive."""
+        job, page = turn.job, check.page
+        if control := check.control_url:
+            job.is_control = True
+            _go_on(job, page.replace(url=job.url, metadata=job.metadata), control, now)
+            return None
+        job.answer, job.session_check, job.is_control, job.target = None, None, False, page.url
+        # Before a first page has worked, the host's other URLs get a moment to prove the session.
+        is_early = check.state is SessionState.UNPROVEN and _UNCHECKED not in job.metadata
+        if is_early or check.state is SessionState.UNKNOWN:
+            return [_unchecked(job, check, now + _RECHECK_AFTER_S)]
+        if check.state is not SessionState.ALIVE:
+            (self.on_session_lost or check.stop)(check.message)
+            return [Postponed(job.url, job.metadata, now + _RECHECK_AFTER_S)]
+        check.archive()
+        return self.settle(turn, page, outcomes.signals_of(page), now)
 
     def _judged(self, key: str, page: Page, finding: Finding, now: float) -> list[Any]:
         outputs = []
@@ -133,6 +173,13 @@ class Verdicts:
         return [
             Postponed(url, it | {keys.BOUNCED: ["true"]}, when) for url, it in turned_away.items()
         ]
+
+
+def _unchecked(job: Job[Any], check: SessionCheck, until: float) -> Postponed | StatusUpdate:
+    """One more try soon, and then a later day's. It is never the URL's own fault."""
+    if _UNCHECKED in job.metadata:
+        return outcomes.of_error(job.url, job.metadata, check, Fault.UNREACHABLE_HOST)
+    return Postponed(job.url, job.metadata | {_UNCHECKED: ["true"]}, until)
 
 
 def _go_on(job: Job[Any], answer: Page, target: str, now: float) -> None:

@@ -36,6 +36,8 @@ def check_keys(entries: Iterable[Entry], declarations: Sequence[Declaration]) ->
     for entry, at in unread:
         if error := vocabulary.error(entry.key, entry.value):
             yield Finding(at, error)
+        elif reason := stormcrawler.refusal(entry.key, entry.value):
+            yield Finding(at, f"{entry.key}: {reason}")
         elif theirs := vocabulary.unhonoured_name(entry.key):
             ignored.setdefault(at.source, {}).setdefault(theirs, at)
         elif warning := vocabulary.warning(entry.key):

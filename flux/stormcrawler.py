@@ -75,6 +75,28 @@ class JavaMap(dict[Any, Any]):
 JAVA_CLASSES = {"java.util.HashMap": JavaMap, "java.util.LinkedHashMap": JavaMap}
 
 
+def refusal(key: str, value: Any) -> str | None:
+    """Why a setting that no component reads cannot be ignored: it changes what is fetched."""
+    text = str(value).strip().lower()
+    match key.lower():
+        case _ if value is None:
+            return None
+        case "http.allow.redirects" if text != "false":
+            return (
+                "the client follows no redirect by itself. Remove the setting: a redirect's "
+                "target is fetched like a link, within crawl.scope."
+            )
+        case "http.protocol.versions" if value and "http/1.1" not in text:
+            return "only HTTP/1.1 is spoken. Add http/1.1, or remove the setting."
+        case "http.robots.parser.class" if (
+            short_name(str(value)) != "protocol.HttpRobotRulesParser"
+        ):
+            return "robots.txt is read by RFC 9309, and no Java class runs. Remove the setting."
+        case "http.skip.robots" if text != "false":
+            return "this setting is now called http.robots.file.skip."
+    return None
+
+
 def _keys(table: str) -> tuple[str, ...]:
     """Each line is a prefix and the endings that it takes, or one whole key."""
     keys: list[str] = []
@@ -103,15 +125,17 @@ KEYS = _keys("""
     http.credentials. allow.insecure headers
     http.filter.ipaddress. exclude include
     http.protocol. versions implementation
-    http.proxy. host port type user pass
+    http.proxy. host port type user pass manager file rotation
     http.robots. agents 403.allow 5xx.allow file.skip headers.skip meta.skip content.limit
     http.robots. parser.class redirect.crossorigin.allow redirect.refused.allow
+    http.skip.robots
     https.protocol.implementation
     indexer. url.fieldname text.fieldname text.maxlength canonical.name ignore.empty.fields
     indexer.md. mapping filter docid
     jsoup. filters.config.file treat.non.html.as.error ignore.meta.redirections
     max.fetch.errors
     metadata. persist transfer transfer.class track.path track.depth
+    navigationfilters.config.file
     okhttp.protocol.connection.pool
     opensearch. concurrentRequests status.* metrics.*
     opensearch.indexer. addresses create pipeline bulkActions flushInterval concurrentRequests sniff
@@ -119,12 +143,14 @@ KEYS = _keys("""
     parser. emitOutlinks emitOutlinks.max.per.page
     parser. mimetype.whitelist extract.embedded
     partition.url.mode
-    protocol. instances.num md.prefix
+    playwright.*
+    protocol. instances.num md.prefix delegator.config
     protocols
     redirections.allowed
     robots. cache.spec error.cache.spec noFollow.strict
     scheduler. class adaptive.setLastModified
     scheduler.adaptive.fetchInterval. min max rate.incr rate.decr
+    selenium.*
     sitemap. discovery sniffContent offset.guess strict extensions
     sitemap. filter.hours.since.modified schedule.delay
     spout. min.delay.queries max.delay.queries ttl.purgatory reset.fetchdate.after

@@ -71,8 +71,19 @@ def _located(problem: Problem, document: FluxDocument, secrets: Secrets) -> Find
         at = entry.at
     elif problem.edge is not None:
         at = document.streams[problem.edge].at
+    elif key and (cause := _named_setting(message, document)):
+        at = cause
+    elif key == "environment":
+        at = Location(key)
     elif problem.component in document.members:
         at = document.members[problem.component].at
     else:
         at = Location(document.files[0] if document.files else "settings")
     return Finding(at, message, problem.warning)
+
+
+def _named_setting(message: str, document: FluxDocument) -> Location | None:
+    """Where two settings clash and the blamed one has its default, the user wrote the other."""
+    words = {word.rstrip(".") for word in re.findall(r"[\w.]+", message.lower())}
+    named = (entry for entry in document.entries if "." in entry.key and entry.key.lower() in words)
+    return next((entry.at for entry in named if entry.at), None)

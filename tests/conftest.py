@@ -7,6 +7,12 @@ from tests.web import Web
 pytest.register_assert_rewrite("tests.command", "tests.service.serving")
 pytest_plugins = ["tests.kafka.broker"]
 
+# Tests talk to loopback, whatever proxy the machine has. Only pip may need that.
+for variable in [name for name in os.environ if name.lower().endswith("_proxy")]:
+    address = os.environ.pop(variable) if variable != "PIP_PROXY" else ""
+    if variable.lower() == "https_proxy":
+        os.environ.setdefault("PIP_PROXY", address)
+
 
 @pytest.fixture
 def web():

@@ -14,7 +14,7 @@ from crawlkit.http.head import Head, HeadReader
 from crawlkit.http.headers import Headers
 from crawlkit.http.origins import Origin, origin_in, target_in
 from crawlkit.http.pool import Pool, affordable_idle
-from crawlkit.http.proxies import Proxy, Rotation
+from crawlkit.http.proxies import Proxy, ProxyRoutes
 from crawlkit.http.response import FetchError, StaleConnection
 from crawlkit.http.settings import HttpSettings
 from crawlkit.http.tls_stream import Stream
@@ -45,7 +45,7 @@ class HttpClient(Protocol):
         self._headers = Headers(settings, addresses.is_seed_host)
         self._budget = shared_budget()
         self._dialler = Dialler(settings, addresses)
-        self._proxies = Rotation(settings.proxy.proxies) or None
+        self._routes = ProxyRoutes(settings.proxy) or None
         in_flight = _FetcherLoad.read(surroundings.config).in_flight
         self._pool = Pool(affordable_idle(settings.most_idle, in_flight))
 
@@ -55,23 +55,23 @@ class HttpClient(Protocol):
 
     async def fetch(self, request: Request) -> Page:
         origin, deadline = origin_in(request.url), time.monotonic() + request.timeout_s
-        address = origin.address
-        if self._proxies is not None and origin.host.rpartition(".")[2] == "localhost":
+        address, proxies = origin.address, self._routes.to(origin) if self._routes else None
+        if proxies is not None and origin.host.rpartition(".")[2] == "localhost":
             address = "127.0.0.1"  # The one name whose address we know without the proxy.
         if address and not self._addresses.allows(origin.host, address):
             raise refusal(address)
-        if self._proxies is None:
+        if proxies is None:
             return await self._get(request, origin, None, deadline)
         # A proxy that fails has passed nothing on, so trying the next repeats no request.
-        untried = len(self._proxies)
+        untried = len(proxies)
         while True:
-            proxy, untried = self._proxies.next(time.monotonic()), untried - 1
+            proxy, untried = proxies.next(time.monotonic()), untried - 1
             try:
                 return await self._get(request, origin, proxy, deadline)
             except FetchError as error:
                 # Silence may be the proxy's or the host's, so it rests the proxy but ends here.
                 if error.reason == PROXY_FAILED or error.detail == "timed out":
-                    self._proxies.failed(proxy, time.monotonic())
+                    proxies.failed(proxy, time.monotonic())
                 if error.reason != PROXY_FAILED or not untried:
                     raise
 
@@ -105,7 +105,7 @@ class HttpClient(Protocol):
                 self._pool.keep(route, stream)
             else:
                 stream.connection.close()
-        content = body.content()
+        content = self._headers.without_secrets(request, body.content())
         truncated = self._truncation(request, head, body, ending)
         wire_bytes += ending.wire_bytes
         return Page(request.url, content, {}, head.status, headers, truncated, started, wire_bytes)

@@ -62,6 +62,16 @@ def parse_cookie(line: str, host: str, path: str, now: float) -> Cookie | None:
     return Cookie(name, value, domain or host, not domain, path, "secure" in attributes, expires_at)
 
 
+def without_cookie_values(headers: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    """The headers of a response, fit to be stored. They still show which cookies were set."""
+    return [
+        (name, re.sub(r"^([^=;]*=)?[^;]*", r"\1redacted", value))
+        if name.lower() in ("set-cookie", "set-cookie2")
+        else (name, value)
+        for name, value in headers
+    ]
+
+
 def _expiry(attributes: dict[str, str], now: float) -> float:
     if re.fullmatch(r"-?[0-9]+", age := attributes.get("max-age", "")):
         return now + float(age)

@@ -4,33 +4,53 @@ import base64
 import logging
 import re
 from collections.abc import Callable, Iterable, Iterator
-from urllib.parse import quote, quote_plus, unquote_plus
+from urllib.parse import quote
 
 from crawlkit.http.cookies import Cookie, parse_cookie
+from crawlkit.http.echoes import Echoes
 from crawlkit.urls import host_of, normalize
 from topology.settings import Problem, Settings, setting
 
 log = logging.getLogger(__name__)
 
 HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
-_CREDENTIAL_HEADERS = ("authorization", "proxy-authorization", "cookie")
+_SECRET_NAME = re.compile(
+    r"""auth(?!or\b) | token | secret | pass | pwd | sess | cookie | credential | signature | bearer
+    | jwt | [cx]srf | login | key(?!word) | (?<![a-z]) (?:sig|sid|otp|pin|access) (?![a-z])""",
+    re.IGNORECASE | re.VERBOSE,
+)
+# A shorter value may well appear in a page by chance.
+_SHORTEST_TOKEN, _SHORTEST_UNNAMED_TOKEN = 8, 16
 
 
-class CredentialSettings(Settings):
-    hosts: tuple[str, ...] = setting(
-        "http.credentials.hosts",
-        (),
-        "The hosts that get custom headers and parameters, basic authentication and preset "
-        "cookies: names, `*.example.com` or `*`. Unset, the seeds' hosts do.",
-    )
-    headers: tuple[str, ...] = setting(
-        "http.custom.headers", (), "Request headers, each `Name=value`.", secret=True
-    )
+def is_secret_name(name: str) -> bool:
+    """Whether the name of a header, parameter or cookie suggests a secret."""
+    return _SECRET_NAME.search(name) is not None
+
+
+class SecretQuerySettings(Settings):
     query: tuple[str, ...] = setting(
         "http.custom.query",
         (),
         "Query parameters, each `name=value`, added as a request is sent.",
         secret=True,
+    )
+
+    @property
+    def parameters(self) -> list[tuple[str, str]]:
+        return _pairs(entry for entry in self.query if "=" in entry)
+
+
+class CredentialSettings(SecretQuerySettings):
+    hosts: tuple[str, ...] = setting(
+        "http.credentials.hosts",
+        (),
+        "The hosts that get custom headers and parameters, basic authentication and preset "
+        "cookies: names, `*.example.com` or `*`. Unset, the seeds' hosts do, and with "
+        "credentials they must all be on one site.",
+    )
+    headers: tuple[str, ...] = setting(
+        "http.custom.headers", (), "Request headers, each `Name=value`.", secret=True
     )
     cookies: tuple[str, ...] = setting(
         "http.custom.cookies", (), "Preset cookies, each written as in Set-Cookie.", secret=True
@@ -40,14 +60,50 @@ class CredentialSettings(Settings):
     allow_insecure: bool = setting(
         "http.credentials.allow.insecure",
         False,
-        "Send credential headers over plain HTTP and unverified TLS too.",
+        "Send credentials over plain HTTP and unverified TLS too.",
     )
     secret_headers: tuple[str, ...] = setting(
         "http.credentials.headers",
         (),
-        "Custom headers that are credentials, besides Authorization, Proxy-Authorization and "
-        "Cookie.",
+        "Custom headers that are credentials, besides those whose name suggests it.",
     )
+
+    @property
+    def has_credentials(self) -> bool:
+        return bool(self.query or self.cookies or self.credential_headers)
+
+    @property
+    def follow_seeds(self) -> bool:
+        """Whether there are credentials for which nothing but the seeds names a host."""
+        unbound = any(not cookie.domain for cookie in self.preset_cookies)
+        return not self.hosts and bool(unbound or self.query or self.credential_headers)
+
+    @property
+    def credential_headers(self) -> dict[str, str]:
+        named = {name.lower() for name in self.secret_headers}
+        headers = {
+            name: value
+            for name, value in _pairs(self.headers)
+            if name.lower() in named or is_secret_name(name)
+        }
+        return headers | ({"Authorization": basic(self.user, self.password)} if self.user else {})
+
+    @property
+    def preset_cookies(self) -> list[Cookie]:
+        # Max-Age has no moment to count from here.
+        lines = (re.sub(r"(?i);\s*max-age=[^;]*", "", line) for line in self.cookies)
+        return list(filter(None, map(_preset, lines)))
+
+    def echoes(self) -> Echoes:
+        parameters = self.parameters
+        named = [*parameters, *((cookie.name, cookie.value) for cookie in self.preset_cookies)]
+        for name, value in self.credential_headers.items():
+            if name.lower() == "cookie":
+                named += _pairs(pair for pair in value.split(";") if "=" in pair)
+            else:
+                named.append(("token", value.rpartition(" ")[2]))  # Without `Bearer` or such.
+        named.append(("", self.password))  # It may be an everyday word.
+        return Echoes(parameters, {value for name, value in named if _is_token(name, value)})
 
     def problems(self) -> Iterator[Problem]:
         checks: list[tuple[str, tuple[str, ...], Callable[[str], object], str]] = [
@@ -63,6 +119,14 @@ class CredentialSettings(Settings):
         if ":" in self.user or (self.password and not self.user):
             message = "http.basicauth.user must be a name without a colon."
             yield Problem(message, key="http.basicauth.user")
+
+
+def _is_token(name: str, value: str) -> bool:
+    """Whether a value is secret and unusual enough to be hidden wherever a page shows it."""
+    if is_secret_name(name):
+        return len(value) >= _SHORTEST_TOKEN
+    is_mixed = re.search(r"\d", value) and re.search(r"[A-Za-z]", value)
+    return len(value) >= _SHORTEST_UNNAMED_TOKEN and bool(is_mixed)
 
 
 def _is_header(entry: str) -> bool:
@@ -101,72 +165,63 @@ def _pairs(entries: Iterable[str]) -> list[tuple[str, str]]:
 
 
 class Credentials:
-    def __init__(self, settings: CredentialSettings, is_seed_host: Callable[[str], bool]) -> None:
+    """Says which hosts get the credentials and the other custom headers, and by which routes."""
+
+    def __init__(
+        self, settings: CredentialSettings, is_seed_host: Callable[[str], bool], verifies_tls: bool
+    ) -> None:
         self._hosts = {host_pattern(entry) for entry in settings.hosts}
         self._is_seed_host = is_seed_host
-        self._headers = dict(_pairs(settings.headers))
-        if settings.user:
-            self._headers["Authorization"] = basic(settings.user, settings.password)
-        secret = {name.lower() for name in (*_CREDENTIAL_HEADERS, *settings.secret_headers)}
-        self._insecure_headers = {
-            name: value
-            for name, value in self._headers.items()
-            if settings.allow_insecure or name.lower() not in secret
-        }
-        self._warned = self._insecure_headers == self._headers
-        self._parameters = _pairs(settings.query)
-        self._query = "&".join(f"{quote(k, '')}={quote(v, '')}" for k, v in self._parameters)
-        # Max-Age has no moment to count from here.
-        presets = (_preset(re.sub(r"(?i);\s*max-age=[^;]*", "", it)) for it in settings.cookies)
-        self._cookies = list(filter(None, presets))
-        self._domain_cookies = [cookie for cookie in self._cookies if cookie.domain]
+        self._allow_insecure, self._verifies_tls = settings.allow_insecure, verifies_tls
+        self.secret_headers = secret = settings.credential_headers
+        self.plain_headers = {k: v for k, v in _pairs(settings.headers) if k not in secret}
+        self._query = "&".join(f"{quote(k, '')}={quote(v, '')}" for k, v in settings.parameters)
+        self._cookies = settings.preset_cookies
+        self._has_secrets = settings.has_credentials
+        self._warned = False
 
     def __bool__(self) -> bool:
-        return bool(self._headers or self._query or self._cookies)
+        return bool(self._has_secrets or self.plain_headers)
 
     def covers(self, host: str) -> bool:
         if self._hosts:
             return not self._hosts.isdisjoint(patterns_for(host))
         return self._is_seed_host(host)
 
-    def cookies(self, covered: bool) -> list[Cookie]:
-        """One with a Domain has named its own hosts."""
-        return self._cookies if covered else self._domain_cookies
+    def names(self, host: str) -> bool:
+        """Whether the user meant this very host, and no wildcard merely takes it in."""
+        return host in self._hosts if self._hosts else self._is_seed_host(host)
 
-    def headers(self, host: str, verified_tls: bool) -> dict[str, str]:
-        if verified_tls:
-            return self._headers
-        if not self._warned:
+    def cookies_for(self, host: str) -> list[Cookie]:
+        """One with a Domain has named its own hosts."""
+        return [
+            cookie
+            for cookie in self._cookies
+            if (f".{host}".endswith(f".{cookie.domain}") if cookie.domain else self.covers(host))
+        ]
+
+    def are_sent(self, url: str, host: str) -> bool:
+        """Whether a request for `url` carries any secret."""
+        is_safe = self._allow_insecure or (self._verifies_tls and url.startswith("https:"))
+        return is_safe and self._are_meant_for(host)
+
+    def warn_if_withheld(self, host: str) -> None:
+        if not self._warned and self._are_meant_for(host):
             self._warned = True
             log.warning(
                 "Credentials are withheld from %s, which is not reached by verified TLS. "
                 "Set http.credentials.allow.insecure to send them.",
                 host,
             )
-        return self._insecure_headers
 
     def with_query(self, url: str) -> str:
-        # A page that links to the URL by which it was asked for must not grow a longer one.
-        if not self._query or self._query in url.partition("?")[2]:
+        # A seed may have been given with the parameters.
+        if not self._query or f"&{self._query}&" in f"&{url.partition('?')[2]}&":
             return url
         return f"{url}{'&' if '?' in url else '?'}{self._query}"
 
-    def scrubbed(self, header: str) -> str:
-        """Without our values, also where they are nested in another URL's query."""
-        for name, value in self._parameters:
-            pair, blank = f"{quote_plus(name)}={quote_plus(value)}", f"{quote_plus(name)}="
-            for _ in range(3):
-                header = re.sub(re.escape(pair), blank, header, flags=re.IGNORECASE)
-                pair, blank = quote_plus(pair), quote_plus(blank)
-        return header
-
-    def without_query(self, location: str) -> str:
-        """Redirects often echo the query, which would take ours to the output or another host."""
-        target, hash_mark, fragment = location.partition("#")
-        path, _, query = target.partition("?")
-        fields = query.split("&")
-        ours = {f"{name}={value}" for name, value in self._parameters}
-        kept = [field for field in fields if unquote_plus(field) not in ours]
-        if kept == fields:
-            return location
-        return path + ("?" if kept or not path else "") + "&".join(kept) + hash_mark + fragment
+    def _are_meant_for(self, host: str) -> bool:
+        if not self._has_secrets:
+            return False
+        has_more = self._query or self.secret_headers
+        return bool((has_more and self.covers(host)) or self.cookies_for(host))

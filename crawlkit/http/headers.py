@@ -17,6 +17,7 @@ from crawlkit.http.response import FetchError
 from crawlkit.http.settings import HttpSettings
 from crawlkit.metadata import first
 from crawlkit.protocols.base import Request
+from crawlkit.urls import origin_of
 from topology import clock
 
 _UNSENDABLE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]")
@@ -33,10 +34,12 @@ class Headers:
         self.usual = {**settings.headers, "Accept-Encoding": ACCEPT_ENCODING}
         self._usual_lines = _lines(self.usual)
         self._agents = settings.agent.headers
-        self._credentials = Credentials(settings.credentials, is_seed_host) or None
+        own = settings.credentials
+        self._credentials = Credentials(own, is_seed_host, settings.tls.verifies) or None
+        self._echoes = own.echoes() if own.has_credentials else None
+        self._allows_insecure = own.allow_insecure
         self._jar = CookieJar()
         self._keeps_cookies = settings.use_cookies
-        self._verifies = settings.tls.verifies
 
     def for_request(self, request: Request, host: str) -> tuple[str, CIMultiDict[str]]:
         """The URL to ask for, and the headers that add to the usual ones or replace them."""
@@ -46,11 +49,19 @@ class Headers:
         if len(self._agents) > 1:  # One for each host, since sites tie their cookies to it.
             headers["User-Agent"] = self._agents[zlib.crc32(host.encode()) % len(self._agents)]
         preset: list[Cookie] = []
+        asked = request.headers
         if (credentials := self._credentials) is not None:
             if covered := credentials.covers(host):
-                headers.update(credentials.headers(host, secure and self._verifies))
-                url = credentials.with_query(url)
-            preset = credentials.cookies(covered)
+                headers.update(credentials.plain_headers)
+            if self._echoes and credentials.are_sent(url, host):
+                preset = credentials.cookies_for(host)
+                if covered:
+                    headers.update(credentials.secret_headers)
+                    origin, restore = origin_of(url), self._echoes.restore
+                    url = credentials.with_query(origin + restore(url[len(origin) :]))
+                    asked = {name: restore(value) for name, value in asked.items()}
+            else:
+                credentials.warn_if_withheld(host)
         if (preset or self._jar) and (
             cookies := self._jar.header(host, _path(url), secure, clock.now(), preset)
         ):
@@ -60,8 +71,8 @@ class Headers:
             for key, name in _FROM_METADATA.items():
                 if (value := _sendable(first(request.metadata, key))) and value.isprintable():
                     headers[name] = _http_date(value) if key == "last-modified" else value
-        if request.headers:
-            headers.update(request.headers)
+        if asked:
+            headers.update(asked)
         return url, headers
 
     def lines(self, authority: str, own: CIMultiDict[str]) -> str:
@@ -75,14 +86,19 @@ class Headers:
     def of_response(self, url: str, host: str, head: Head) -> list[tuple[str, str]]:
         """Takes its cookies, and returns the headers to pass on."""
         if head.cookies and self._keeps_cookies:
-            self._jar.store(map(_sendable, head.cookies), host, _path(url), clock.now())
-        if (credentials := self._credentials) is None:
+            lines = list(map(_sendable, head.cookies))
+            is_login = self._credentials and self._credentials.are_sent(url, host)
+            if is_login and not self._allows_insecure:  # They are as good as the credentials.
+                lines = [f"{line}; Secure" for line in lines]
+            self._jar.store(lines, host, _path(url), clock.now())
+        if self._echoes is None:
             return head.headers
-        headers = (
-            (name, credentials.without_query(value) if name.lower() == "location" else value)
-            for name, value in head.headers
-        )
-        return [(name, credentials.scrubbed(value)) for name, value in headers]
+        return [(name, self._echoes.scrub_header(value)) for name, value in head.headers]
+
+    def without_secrets(self, request: Request, content: bytes) -> bytes:
+        if (echoes := self._echoes) is None:
+            return content
+        return echoes.scrub_robots(content) if request.for_robots else echoes.scrub_body(content)
 
 
 def _lines(headers: Mapping[str, str]) -> str:

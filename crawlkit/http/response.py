@@ -1,7 +1,7 @@
 """What a request can come to."""
 
 from crawlkit.records import Page
-from crawlkit.urls import parse, resolve
+from crawlkit.urls import origin_of, parse, resolve
 
 
 class FetchError(Exception):
@@ -26,11 +26,26 @@ class StaleConnection(FetchError):
         super().__init__("connection lost")
 
 
+class Declined(FetchError):
+    """We will not make this request. Its URL ends as an `ERROR` at once."""
+
+
 def redirect_target(page: Page) -> str | None:
     """The normalised http or https URL that a response redirects to."""
     if not 300 <= page.http_status < 400 or not (location := page.header("location")):
         return None
     base = parse(page.url)
-    # Headers are Latin-1 on paper, but browsers send a Location's bytes back unchanged.
-    escaped = "".join(c if c.isascii() else f"%{ord(c):02X}" for c in location)
-    return None if base is None else resolve(base, escaped)
+    return None if base is None else resolve(base, _escaped(location))
+
+
+def spelled_target(page: Page, target: str) -> str:
+    """The `redirect_target` of `page`, with its path and query as a browser would ask for them."""
+    base = parse(page.url)
+    assert base is not None
+    href = (base + _escaped(page.header("location"))).href.partition("#")[0]
+    return origin_of(target) + href[len(origin_of(href)) :]
+
+
+def _escaped(location: str) -> str:
+    """Headers are Latin-1 on paper, but browsers send a Location's bytes back unchanged."""
+    return "".join(c if c.isascii() else f"%{ord(c):02X}" for c in location)

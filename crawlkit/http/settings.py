@@ -7,6 +7,7 @@ from crawlkit.http.addresses import AddressSettings
 from crawlkit.http.credentials import CredentialSettings
 from crawlkit.http.dns import DnsSettings
 from crawlkit.http.proxies import ProxySettings
+from crawlkit.http.sessions import SessionSettings
 from crawlkit.http.tls import TlsSettings
 from topology.settings import Problem, Settings, group, setting
 
@@ -42,6 +43,16 @@ class AgentSettings(Settings):
                 "Put the rest in http.agent.version or http.agent.description.",
                 key="http.agent.name",
             )
+        parts = {"version": self.version, "description": self.description, "url": self.url}
+        for part, value in (parts | {"email": self.email}).items():
+            yield from _one_line(f"http.agent.{part}", value)
+        for value in self.whole:
+            yield from _one_line("http.agent", value)
+
+
+def _one_line(key: str, value: str) -> Iterator[Problem]:
+    if not value.isprintable():
+        yield Problem(f"{key} goes in a header, so it must be one line, not {value!r}.", key=key)
 
 
 class HttpSettings(Settings):
@@ -76,6 +87,7 @@ class HttpSettings(Settings):
     agent: AgentSettings = group(AgentSettings)
     addresses: AddressSettings = group(AddressSettings)
     credentials: CredentialSettings = group(CredentialSettings)
+    session: SessionSettings = group(SessionSettings)
     dns: DnsSettings = group(DnsSettings)
     proxy: ProxySettings = group(ProxySettings)
     tls: TlsSettings = group(TlsSettings)
@@ -89,9 +101,5 @@ class HttpSettings(Settings):
         }
 
     def problems(self) -> Iterator[Problem]:
-        other_agents = (("User-Agent", it) for it in self.agent.headers[1:])
-        for name, value in (*self.headers.items(), *other_agents):
-            if not value.isprintable():
-                key = "http.agent" if name == "User-Agent" else f"http.{name.replace('-', '.')}"
-                message = f"the {name} header must be one line of text, not {value!r}."
-                yield Problem(message, key=key.lower())
+        yield from _one_line("http.accept", self.accept)
+        yield from _one_line("http.accept.language", self.accept_language)

@@ -7,6 +7,7 @@ from urllib.parse import unquote_plus
 
 import can_ada
 
+from crawlkit.http.credentials import SecretQuerySettings
 from crawlkit.links.spelling import SpellingSettings, as_written
 from crawlkit.urls import domain_of, host_of, normal_form, normalize, parse
 from topology.settings import Settings, group, setting, split_words
@@ -22,6 +23,7 @@ _INDEX_PAGE = re.compile(r"(?<=/)(?:index|default)\.(?:s?html?|php|aspx?|jsp|cfm
 
 class CanonicalSettings(Settings):
     spelling: SpellingSettings = group(SpellingSettings)
+    secrets: SecretQuerySettings = group(SecretQuerySettings)
     strip_session_ids: bool = setting(
         "canonical.strip.session.ids", True, "Remove `jsessionid`, `PHPSESSID` and their like."
     )
@@ -50,6 +52,8 @@ class Canonicalizer:
         self._kept = _any_of(settings.keep_parameters)
         self._respells = settings.spelling != SpellingSettings()
         self._guesses = settings.strip_www or settings.strip_slashes or settings.strip_index
+        # The client takes them out of text, but cannot edit a PDF, say.
+        self._secrets = {f"{name}={value}" for name, value in settings.secrets.parameters}
         self._edits_queries = bool(settings.sort_parameters or self._dropped or self._kept)
         self._reads_all = self._respells or self._guesses
 
@@ -95,6 +99,9 @@ class Canonicalizer:
             head = head[:start] + _SESSION_IN_PATH.sub("", head[start:])
         if guess and self._guesses:
             head = self._shortened(head)
+        if query and self._secrets:
+            pairs = [pair for pair in query.split("&") if unquote_plus(pair) not in self._secrets]
+            query = "&".join(pairs)
         if query and (
             self._edits_queries or (settings.strip_session_ids and _SESSION_PARAMETER.search(query))
         ):

@@ -9,6 +9,8 @@ from urllib.parse import urlsplit
 from aioftp.errors import InvalidCommand, StatusCodeError
 
 from crawlkit.http.dns import DnsCache
+from crawlkit.http.origins import origin_in
+from crawlkit.http.proxies import variable_for_ftp
 from crawlkit.http.response import FetchError
 from crawlkit.http.settings import HttpSettings
 from crawlkit.protocols import ftp_listings, trees
@@ -52,6 +54,9 @@ class FtpClient(Protocol):
         url, started = request.url, clock.now()
         if (path := trees.path_of(url)) is None:
             return Page(url, http_status=404, fetched_at=started)
+        if not self._settings.proxy and (name := variable_for_ftp(origin_in(f"http{url[3:]}"))):
+            detail = f"{name} is not used for FTP; set ftp.proxy, or add the host to no_proxy"
+            raise FetchError("proxy failed", detail, sent=False, lasting=True)
         tls = self._tls if url.startswith("ftps:") else None
         session = Session(self._dialler, tls, self._timeout_s)
         visit = _Visit(session, url, path, byte_limit(request, self._http.limit_bytes))

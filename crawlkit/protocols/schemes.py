@@ -1,11 +1,11 @@
 """Which schemes a crawl follows, and which class fetches each."""
 
 import pkgutil
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 
 from crawlkit.protocols.base import Protocol
 from crawlkit.protocols.settings import FileSettings, FtpSettings
-from topology.settings import Settings, group, setting, split_words
+from topology.settings import Problem, Settings, group, setting, split_words
 
 # By name, since each loads a library that most crawls never need.
 _STOCK = {
@@ -16,6 +16,9 @@ _STOCK = {
     "file": "crawlkit.protocols.files:FileReader",
 }
 WEB = ("http", "https")
+_STORMCRAWLER = ("org.apache.stormcrawler.", "com.digitalpebble.stormcrawler.")
+# StormCrawler's plain clients, whose work ours do.
+_REPLACED = ("okhttp.HttpProtocol", "httpclient.HttpProtocol", "file.FileProtocol")
 
 
 class SchemeSettings(Settings):
@@ -48,7 +51,16 @@ class SchemeSettings(Settings):
     def own_class(self, scheme: str) -> str | None:
         named = {key.lower().partition(".")[0]: name for key, name in self.classes.items()}
         name = named.get(scheme)
-        return None if name is None or ".stormcrawler." in name else name
+        return None if name is None or name.startswith(_STORMCRAWLER) else name
+
+    def check(self) -> Iterator[Problem]:
+        for key, name in self.classes.items():
+            if name.startswith(_STORMCRAWLER) and not name.endswith(_REPLACED):
+                yield Problem(
+                    f"{key}: {name} has no counterpart here. Remove the setting. To fetch with a "
+                    "browser, set render.mode to all, or to pattern for some URLs only.",
+                    key=key,
+                )
 
     def is_stock(self, scheme: str) -> bool:
         return scheme in _STOCK and self.own_class(scheme) is None

@@ -2,9 +2,14 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+import msgspec
+
+from crawlkit.http.cookies import without_cookie_values
+from crawlkit.http.credentials import CredentialSettings, is_secret_name
+from crawlkit.http.proxies import ProxySettings
 from crawlkit.http.response import FetchError
 from crawlkit.protocols.base import Protocol, Request, Surroundings
 from crawlkit.protocols.schemes import WEB, SchemeSettings
@@ -35,9 +40,13 @@ class StackSettings(Settings):
     )
     schemes: SchemeSettings = group(SchemeSettings)
     render: RenderSettings = group(RenderSettings)
+    credentials: CredentialSettings = group(CredentialSettings)
+    proxy: ProxySettings = group(ProxySettings)
 
     def check(self, load: Callable[[str], type]) -> Iterator[Problem]:
         yield from self.render.check()
+        yield from self.schemes.check()
+        yield from self.proxy.check()
         for name in self.middlewares:
             try:
                 _middleware(name, load)
@@ -67,10 +76,16 @@ class ProtocolStack:
     ) -> None:
         self.schemes = frozenset(settings.schemes.schemes)
         self._class_for = functools.partial(settings.schemes.protocol_class, load=load)
-        self._surroundings = surroundings
+        self.surroundings = surroundings
+        self.before_sending: Callable[[Request], None] | None = None
+        """Sees every request, a browser's too, and may raise to keep it from being sent."""
+        self._is_logged_in = settings.credentials.has_credentials
         self._middlewares = [_middleware(name, load) for name in settings.middlewares]
         self._by_class: dict[type[Protocol], Protocol] = {}
         self._by_scheme: dict[str, Protocol] = {}
+        self._users_protocols = {
+            self._class_for(scheme) for scheme in self.schemes if settings.schemes.own_class(scheme)
+        }
         self._renderer = None
         if settings.render.enabled:
             from crawlkit.rendering.renderer import Renderer  # Playwright is an extra.
@@ -82,13 +97,17 @@ class ProtocolStack:
         if scheme not in self._by_scheme and scheme in self.schemes:
             chosen = self._class_for(scheme)
             if chosen not in self._by_class:  # http and https share their cookies and their pool.
-                self._by_class[chosen] = chosen(self._surroundings)
+                self._by_class[chosen] = chosen(self.surroundings)
             self._by_scheme[scheme] = self._by_class[chosen]
         return self._by_scheme.get(scheme)
 
     async def fetch(self, request: Request) -> Page:
         """The scheme must be one of `schemes`."""
-        return await self._through(0, request)
+        page = await self._through(0, request)
+        # Only now, since a middleware may keep cookies of its own.
+        if self._is_logged_in:
+            return page.replace(headers=without_cookie_values(page.headers))
+        return page
 
     async def close(self) -> None:
         if self._renderer:
@@ -99,7 +118,12 @@ class ProtocolStack:
     async def _send(self, request: Request) -> Page:
         if (protocol := self.protocol_for(request.url)) is None:
             raise FetchError("unsupported scheme", sent=False, lasting=True)
-        return await protocol.fetch(request)
+        if self.before_sending:
+            self.before_sending(request)
+        page = await protocol.fetch(request)
+        if type(protocol) in self._users_protocols:
+            page = _checked(protocol.fetch, (Page,), page)
+        return page
 
     async def _through(self, depth: int, request: Request) -> Page:
         if depth == len(self._middlewares):
@@ -113,6 +137,7 @@ class ProtocolStack:
         # The delay and robots.txt were looked up for this host and path.
         if sent.url.partition("?")[0] != request.url.partition("?")[0]:
             raise ValueError(f"{type(middleware).__name__} may change only the query of a URL")
+        self._is_logged_in |= any(map(is_secret_name, sent.headers))
         page: Page = await _result(
             middleware.response, (Page,), sent, await self._through(depth + 1, sent)
         )
@@ -121,7 +146,29 @@ class ProtocolStack:
 
 async def _result(method: Callable[..., Any], kinds: tuple[type, ...], *args: object) -> Any:
     result = method(*args)
-    result = await result if inspect.isawaitable(result) else result
+    return _checked(method, kinds, await result if inspect.isawaitable(result) else result)
+
+
+def _checked(method: Callable[..., Any], kinds: tuple[type, ...], result: Any) -> Any:
+    """What a user's code returned, with headers in our form. A wrong field fails only this URL."""
+    name = method.__qualname__
     if not isinstance(result, kinds):
-        raise TypeError(f"{method.__qualname__} must return a {kinds[0].__name__}, not {result!r}")
-    return result
+        raise TypeError(f"{name} must return a {kinds[0].__name__}, not {result!r}")
+    assert isinstance(result, Page | Request)
+    values = {}
+    for field in _fields(type(result)):
+        value = getattr(result, field.name)
+        if field.name == "headers" and isinstance(value, Mapping):
+            value = list(value.items()) if isinstance(result, Page) else dict(value)
+        elif field.name == "headers" and isinstance(result, Request) and isinstance(value, list):
+            value = dict(value)
+        try:
+            values[field.name] = msgspec.convert(value, field.type, builtin_types=[bytes])
+        except msgspec.ValidationError as error:
+            raise TypeError(f"{name} returned bad {field.name}: {error}") from None
+    return result.replace(**values)
+
+
+@functools.cache
+def _fields(kind: type[msgspec.Struct]) -> list[msgspec.structs.FieldInfo]:
+    return [field for field in msgspec.structs.fields(kind) if field.name != "withdrawn"]

@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import dataclass
 from weakref import WeakValueDictionary
 
-from crawlkit.http.response import FetchError, redirect_target
+from crawlkit.http.response import FetchError, redirect_target, spelled_target
 from crawlkit.protocols.base import Request, Surroundings
 from crawlkit.records import Page
 from crawlkit.rendering.cache import ResourceCache
@@ -61,7 +61,7 @@ class Resources:
                 return response
             if origin_of(target) != origin_of(url):
                 headers = {name: it for name, it in headers.items() if name in _FOR_ANY_ORIGIN}
-            url = target
+            url = spelled_target(response, target)
         raise FetchError("too many redirects")
 
     async def _cached(self, url: str, headers: dict[str, str], budget: Budget) -> Page:

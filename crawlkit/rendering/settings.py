@@ -1,10 +1,10 @@
 """Which pages are rendered, within what limits, and by which browser."""
 
-import importlib.util
 import shutil
 from collections.abc import Iterator
 from typing import Literal
 
+from crawlkit.extras import MissingExtraError, require
 from crawlkit.patterns import PatternError, user_regex
 from topology.settings import Problem, Settings, setting
 
@@ -81,9 +81,10 @@ class RenderSettings(Settings):
             yield Problem(message, key=_PATTERNS, warning=True)
         if not self.enabled:
             return
-        if importlib.util.find_spec("playwright") is None:
-            message = f"{_MODE} needs Playwright. Run: pip install 'fluxcrawl[render]'"
-            yield Problem(message, key=_MODE)
+        try:
+            require("playwright", "render", _MODE)
+        except MissingExtraError as error:
+            yield Problem(str(error), key=_MODE)
         if self.find_browser() is None:
             fix = "Install Chromium (on Debian: apt-get install chromium)"
             if self.browser_path:

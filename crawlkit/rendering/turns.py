@@ -73,7 +73,7 @@ class Turns:
         deadline, key = clock.now() + request.timeout_s, queue_key(request.url, self._mode)
         lane = self._lane(key)
         if rules:
-            lane.pace.learn(self._politeness.delay_for(rules.crawl_delay_s))
+            lane.pace.learn(self._politeness.delay_for(rules.crawl_delay_s, lane.pace.connections))
         lane.users += 1
         try:
             try:
@@ -99,6 +99,7 @@ class Turns:
                 if lane.users or lane.pace.ready_at + SWEEP_EVERY_S > now
             }
         if key not in self._lanes:
-            politeness = self._politeness
-            self._lanes[key] = _Lane(HostPace(politeness.delay_for(None), politeness.connections))
+            connections = self._politeness.connections_for(key)
+            delay_s = self._politeness.delay_for(None, connections)
+            self._lanes[key] = _Lane(HostPace(delay_s, connections))
         return self._lanes[key]

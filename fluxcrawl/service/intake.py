@@ -9,6 +9,7 @@ import msgspec
 
 import flux
 from crawlkit.http.credentials import CredentialSettings
+from crawlkit.http.seed_sites import SeedSites, SeveralSitesError
 from crawlkit.protocols.schemes import SchemeSettings
 from crawlkit.scheduling import ScheduleSettings
 from crawlkit.urls import host_of
@@ -193,6 +194,10 @@ def _credential_hosts(parsed: Parsed, config: Mapping[str, Any], seeds: Seeds) -
     if own.hosts or not (own.headers or own.query or own.cookies or own.user):
         return {}
     hosts = sorted({host_of(seed.url) for seed in seeds} - {""})
+    try:
+        SeedSites(own).add(hosts)
+    except SeveralSitesError as error:
+        raise InvalidError(parsed.fault(("config",), sentence(str(error)))) from None
     if len(hosts) > MAX_CREDENTIAL_HOSTS:
         detail = (
             f"The seeds are on {len(hosts):,} hosts. Say in {_HOSTS} which get the credentials."

@@ -23,7 +23,7 @@ def causes(answers, folder="/", took_s=0.05, control=403):
         finding = watch.observe("a", answer, took_s, 10_000 * number)
         if finding.control:
             finding = watch.conclude(
-                "a", Page(finding.control, http_status=control), 10_000 * number
+                "a", Page(finding.control, http_status=control), 10_000 * number, answer
             )
         if ban := finding.ban:
             found.append((ban.cause, ban.until - 10_000 * number))

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from bolts import PartitionerBolt
-from crawlkit.partition import PartitionSettings
+from bolts.partitioner import PartitionerSettings
 from crawlkit.records import CrawlUrl
 from crawlkit.scope import Scope, ScopeSettings
 from crawlkit.seeds import SeedError, parse_seed
@@ -145,9 +145,11 @@ def test_a_seed_that_cannot_be_fetched_says_what_to_set(line, fix):
 async def test_the_partitioner_keys_by_host_domain_or_address():
     async def key(mode, url):
         bolt, ticket = PartitionerBolt(), RecordingTicket()
-        bolt.settings = PartitionSettings(mode=mode)
+        bolt.settings = PartitionerSettings(mode=mode)
+        await bolt.open()
         bolt.accept(CrawlUrl(url), ticket)
         await ticket.finished()
+        await bolt.close()
         return ticket.emitted[0].key
 
     assert await key("byHost", "http://WWW.example.com:81/") == "www.example.com"

@@ -13,7 +13,7 @@ from fluxcrawl.service.jobs import Job, config_of
 from fluxcrawl.service.pipeline.base import JobBolt, turn_away
 from fluxcrawl.service.pipeline.mishaps import report_mishap
 from fluxcrawl.service.pipeline.viewpoints import IN_SESSION, Session, viewpoint
-from topology import Ticket
+from topology import FatalError, Ticket
 
 # Each job has a pool of its own, and all of them share one process's descriptors.
 _DEFAULTS = {"http.pool.max.idle": 100}
@@ -76,6 +76,9 @@ class SharedFetcher(JobBolt):
                 on_error.callback(robots.close)
             session = Session()
             profile = self._fetcher.add_profile(config, robots, session.observe)
+            profile.verdicts.on_session_lost = lambda message: self.spawn(
+                report_mishap(self.board, job.id, self._fetcher, FatalError(message))
+            )
             guest = self._guests[job.id] = _Guest(profile, robots, session)
             on_error.pop_all()
         return guest

@@ -126,3 +126,53 @@ async def test_a_proxy_that_does_not_answer_connect_has_failed(raw, client, answ
     error = await client({"http.proxy": proxy.url()}).failure("https://a.test/")
 
     assert (error.reason, error.sent, len(proxy.requests)) == ("proxy failed", False, 1)
+
+
+@pytest.mark.parametrize("rotation", ["ROUND_ROBIN", "RANDOM"])
+async def test_stormcrawlers_proxy_file(raw, client, proxy, tmp_path, rotation):
+    file, site = tmp_path / "proxies.txt", raw(response(b"", "Connection: close"))
+    file.write_text(f"# Ours\n// and theirs\n\n{proxy('http')}\n{proxy('socks5')}\n")
+    manager = "org.apache.stormcrawler.proxy.MultiProxyManager"
+    config = {"manager": manager, "file": str(file), "rotation": rotation}
+    http = client({f"http.proxy.{key}": value for key, value in config.items()})
+
+    for _ in range(40):
+        await http.get(site.url())
+
+    assert set(site.peers) == set(SOURCES.values())
+
+
+@pytest.mark.parametrize(
+    ("variable", "secure", "no_proxy", "is_proxied"),
+    [
+        ("http_proxy", False, "", True),
+        ("HTTPS_PROXY", True, "other.test,calhost", True),
+        ("all_proxy", True, "localhost:1", True),
+        ("https_proxy", False, "", False),
+        ("http_proxy", False, "a.test, .localhost", False),
+        ("http_proxy", False, "*", False),
+    ],
+)
+async def test_the_environments_proxy(
+    raw, client, proxy, authority, monkeypatch, variable, secure, no_proxy, is_proxied
+):
+    monkeypatch.setenv(variable, proxy("http"))
+    monkeypatch.setenv("no_proxy", no_proxy)
+    site = raw({}, tls=authority.server("localhost") if secure else None)
+
+    await client({"http.tls.ca.file": str(authority.file)}).get(site.url(host="localhost"))
+
+    assert site.peers == [SOURCES["http"] if is_proxied else "127.0.0.1"]
+
+
+async def test_no_proxy_takes_networks_and_leaves_the_settings_alone(
+    raw, client, proxy, monkeypatch
+):
+    monkeypatch.setenv("http_proxy", proxy("http"))
+    monkeypatch.setenv("no_proxy", "127.0.0.0/8")
+    site = raw({})
+
+    for config in ({}, {"http.proxy": proxy("socks5")}):
+        await client(config).get(site.url())
+
+    assert site.peers == ["127.0.0.1", SOURCES["socks5"]]

@@ -16,6 +16,7 @@ SECRETS = {
     "http.basicauth.password": "pw",
     "http.credentials.headers": "x-key",
 }
+INSECURE = {"http.credentials.allow.insecure": True}
 PRIVATE = {"X-Team": "a=b", "X-Key": "k", "Authorization": "Basic bWU6cHc=", "Cookie": "sid=preset"}
 
 
@@ -50,7 +51,8 @@ async def test_credentials_need_verified_tls(raw, client, dns, authority, caplog
     for http, site in ((verifying, secure), (trusting, secure), (verifying, plain)):
         await http.get(site.url(host="a.test"))
 
-    harmless = {"X-Team": "a=b", "Cookie": "sid=preset"}
+    harmless = {"X-Team": "a=b"}
+    assert [request["target"] for request in secure.requests[1:] + plain.requests] == ["/", "/"]
     assert list(map(private_part, secure.requests + plain.requests)) == [PRIVATE, *[harmless] * 2]
     assert "http.credentials.allow.insecure" in caplog.text
 
@@ -116,7 +118,7 @@ async def test_cookies_return_to_their_site_alone(raw, client, dns, host, used):
 async def test_a_received_cookie_replaces_a_preset_one(raw, client, dns):
     dns.point("www.a.test", "b.test")
     site = raw(response(b"", "Set-Cookie: sid=new"))
-    http = client({"http.custom.cookies": "sid=old; Domain=a.test"})
+    http = client({"http.custom.cookies": "sid=old; Domain=a.test"} | INSECURE)
 
     for name in ("b.test", "www.a.test", "www.a.test"):
         await http.get(site.url(host=name))
@@ -175,6 +177,11 @@ def test_the_jar_is_bounded_and_keeps_what_is_in_use():
         ("http.tls.ca.file", "missing.pem"),
         ("http.tls.ciphers", "a.test=NONSENSE"),
         ("http.agent", ["One", "T\nwo"]),
+        ("http.agent.description", "T\nwo"),
+        ("http.agent.email", "T\nwo"),
+        ("http.proxy.manager", "com.example.MyManager"),
+        ("http.proxy.manager", "org.apache.stormcrawler.proxy.MultiProxyManager"),
+        ("http.session.not.logout", "("),
     ],
 )
 def test_a_bad_setting_is_refused_without_showing_secrets(key, value):
@@ -188,10 +195,10 @@ def test_a_bad_setting_is_refused_without_showing_secrets(key, value):
 async def test_a_secret_parameter_is_neither_echoed_in_headers_nor_added_twice(raw, client):
     echoes = ["Location: http://b.test/?next=%2Fa%3Ftoken%3DSECRET", "Link: </a?token=SECRET>"]
     site = raw(dict.fromkeys(["/a", "/a?token=SECRET"], response(b"", *echoes)))
-    http = client({"http.custom.query": "token=SECRET", "http.credentials.hosts": "127.0.0.1"})
+    http = client({"http.custom.query": "token=SECRET"} | INSECURE, seeds=[site.host])
 
     for path in ("/a", "/a?token=SECRET"):
         page = await http.fetch(Request(site.url(path)))
         assert page.header("location") == "http://b.test/?next=%2Fa%3Ftoken%3D"
-        assert page.header("link") == "</a?token=>"
+        assert page.header("link") == "</a?>"
     assert str(site.requests).count("SECRET") == 2

@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from crawlkit.content import soup
+from crawlkit.extras import install_command
 from crawlkit.records import Page
 from crawlkit.rendering import renderer
 from crawlkit.rendering.cache import LASTS_S, ResourceCache
@@ -68,7 +69,7 @@ def test_a_bad_setting_is_refused_before_any_request(web, out, config, advice):
 
 def test_a_missing_extra_names_its_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "playwright", None)
-    assert "pip install 'fluxcrawl[render]'" in next(RenderSettings(mode="all").check()).message
+    assert install_command("render") in next(RenderSettings(mode="all").check()).message
 
 
 def test_the_cache_is_bounded_and_expires():

@@ -155,6 +155,12 @@ def test_secrets_are_not_shown_and_go_only_to_the_seeds_hosts(submit):
     assert "hunter22" not in str(faults(submit, wrong))
 
 
+def test_credentials_with_seeds_on_several_sites_must_name_their_hosts(submit):
+    seeds = ["https://site.invalid/", "https://other.invalid/"]
+    job = {"seeds": seeds, "config": {"http.custom.headers": ["X-Token=hunter22"]}}
+    assert "http.credentials.hosts" in str(faults(submit, job))
+
+
 def test_all_mistakes_in_yaml_are_given_with_their_lines(submit):
     text = """\
         seeds:

@@ -46,7 +46,7 @@ def test_no_cookie_header_or_robots_txt_passes_to_another_job(service, site):
     front.headers["Set-Cookie"] = "visit=1"
     shared = site({"/robots.txt": rules, "/": front, "/inner": page(), "/outer": page()})
     keyed = {"http.custom.headers": ["X-Key=k"], "http.credentials.hosts": [shared.host]}
-    crawl(service, shared.url(), config=keyed)
+    crawl(service, shared.url(), config=keyed | {"http.credentials.allow.insecure": True})
     assert {hit.headers.get("Cookie") for hit in shared.hits[2:]} == {"visit=1"}
     assert "/inner" in shared.paths
     before = len(shared.hits)
@@ -77,3 +77,13 @@ def test_a_retry_after_that_one_job_meets_holds_for_the_next(service, site, web)
     web.wait_until(lambda: shared.paths)
     crawl(service, shared.url("/other"), config=agent("other"))
     assert shared.hits[2].time - shared.hits[1].time >= 2
+
+
+def test_credentials_that_are_turned_away_fail_only_their_job(service, site):
+    closed, public = site({"/": Reply(status=401)}), site(flat_site(1))
+    login = {"http.basicauth.user": "me", "http.credentials.allow.insecure": True}
+
+    job = submit(service, closed.url(), config=login | {"http.credentials.hosts": [closed.host]})
+
+    assert "does not accept the credentials" in service.api.wait_for(job, "failed")["error"]
+    assert list(statuses(service, crawl(service, public.url())).values()) == ["FETCHED"] * 2

@@ -1,0 +1,80 @@
+"""Knows the links that log in and out, and login pages, by how they are usually written."""
+
+import re
+from collections.abc import Iterator
+from urllib.parse import parse_qsl, unquote
+
+_LOGOUT = (
+    r"log[-_ ]?(?:me[-_ ])?(?:out|off)|sign[-_ ]?(?:me[-_ ])?out|end[-_ ]?session|abmelden"
+    r"|ausloggen|(?:se[-_ ])?d[eé]connecter|d[eé]connexion|cerrar[-_ ]?sesi[oó]n|uitloggen"
+    r"|logga[-_ ]?ut|wyloguj|выйти|ログアウト|退出登录|登出|로그아웃"
+)
+_LOGIN = (
+    r"log[-_ ]?[io]n|sign[-_ ]?[io]n|anmeld(?:en|ung)|connexion|se[-_ ]connecter|inloggen"
+    r"|iniciar[-_ ]?sesi[oó]n|войти|ログイン|登录|로그인"
+)
+_BEFORE = r"(?:(?:user|account|customer|member|admin|do|saml2?|sso|oidc|auth|service|wp|j)[-_]?)?"
+_AFTER = r"(?:[-_]?(?:all|user|action|page|form|servlet|handler))?"
+# A whole name only: `/blog/how-to-log-out` is an article.
+_LOGOUT_NAME = re.compile(f"{_BEFORE}(?:{_LOGOUT}){_AFTER}")
+_LOGIN_NAME = re.compile(f"{_BEFORE}(?:{_LOGIN}|sso|authorize|authenticate){_AFTER}")
+_LOGOUT_TEXT = re.compile(rf"\W*(?:{_LOGOUT})(?: now| everywhere)?(?: ?[(\[].*)?\W*")
+# Parameters that choose what a script does. `?q=logout` only searches.
+_ROUTING = re.compile(r"a|act(?:ion)?|cmd|do|event|func|m|method|mode?|op|page|r|route|task|title")
+
+_LINK = re.compile(
+    r"""<(?:a|form|button)\s([^<>]{0,1000})>(?:\s*<(?!a\s|/a>)[^<>]{0,300}>){0,4}([^<]{0,80})"""
+)
+_TARGET = re.compile(r"""(?:href|action)\s*=\s*["']?([^"'\s]+)""")
+_PASSWORD_FIELD = re.compile(r"""<input\s[^<>]{0,500}type\s*=\s*["']?password""")
+_LOGIN_HEADING = re.compile(rf"<(?:title|h1)[^<>]{{0,200}}>[^<]{{0,100}}\b(?:{_LOGIN})\b")
+_LOGOUT_WORD, _LOGIN_WORD = re.compile(_LOGOUT), re.compile(_LOGIN)
+
+
+def is_logout(url: str, anchor_text: str = "") -> bool:
+    """Whether following this link would probably end a session."""
+    if anchor_text and _LOGOUT_TEXT.fullmatch(" ".join(anchor_text.lower().split())):
+        return True
+    # Few URLs have the word at all, and looking for it is cheaper than taking them apart.
+    has_word = _LOGOUT_WORD.search(unquote(url).lower())
+    return bool(has_word) and any(map(_LOGOUT_NAME.fullmatch, _names_in(url)))
+
+
+def is_login(url: str) -> bool:
+    is_login_host = re.match(r"https?://(?:login|signin|sso|auth|accounts)\.", url)
+    return bool(is_login_host) or any(map(_LOGIN_NAME.fullmatch, _names_in(url)))
+
+
+def _names_in(url: str) -> Iterator[str]:
+    """The parts of the path, and the parameters that may name an action."""
+    address, _, query = url.lower().partition("?")
+    path = address.partition("://")[2].partition("/")[2] if "://" in address else address
+    routes = [unquote(path)]
+    for name, value in parse_qsl(query, keep_blank_values=True):
+        routes.append(value if _ROUTING.fullmatch(name) else name)
+    for route in routes:
+        yield from re.split(r"[/.:;]", route)
+
+
+class LoginMarks:
+    """What an HTML page shows of its reader's session."""
+
+    def __init__(self, content: bytes) -> None:
+        self._html = html = content.decode(errors="replace").lower()
+        self.asks_for_password = _PASSWORD_FIELD.search(html) is not None
+        self.offers_logout = any(is_logout(*link) for link in self._links_with(_LOGOUT_WORD))
+
+    @property
+    def offers_login(self) -> bool:
+        links = self._links_with(_LOGIN_WORD)
+        return any(is_login(url) or _LOGIN_WORD.fullmatch(text.strip()) for url, text in links)
+
+    @property
+    def has_login_heading(self) -> bool:
+        return _LOGIN_HEADING.search(self._html) is not None
+
+    def _links_with(self, word: re.Pattern[str]) -> Iterator[tuple[str, str]]:
+        for link in _LINK.finditer(self._html):
+            if word.search(link[0]):
+                target = _TARGET.search(link[1])
+                yield target[1].replace("&amp;", "&") if target else "", link[2]

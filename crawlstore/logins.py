@@ -1,0 +1,55 @@
+"""What a crawl with credentials keeps in its folder. It holds no secret."""
+
+import hashlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from crawlkit.http.sessions import ControlPage
+from crawlstore import hosts
+from crawlstore.database import explained, reading, require_version
+from crawlstore.folder import CrawlFolder
+
+FORMAT_VERSION = 1
+
+
+class _ControlPages(msgspec.Struct):
+    format: int
+    pages: list[ControlPage] = []
+
+
+class ControlPageFiles:
+    """Pages that worked while logged in. Each host has a file, since one task fetches a host."""
+
+    def __init__(self, folder: CrawlFolder) -> None:
+        self._directory = folder.path / "logins"
+
+    def load(self, host: str) -> list[ControlPage]:
+        path = self._path(host)
+        with explained(path):
+            try:
+                stored = msgspec.json.decode(path.read_bytes(), type=_ControlPages)
+            except (FileNotFoundError, msgspec.DecodeError):
+                return []  # The next good page writes it anew.
+        require_version(path, stored.format, FORMAT_VERSION)
+        return stored.pages
+
+    def save(self, host: str, pages: list[ControlPage]) -> None:
+        path = self._path(host)
+        draft = path.with_suffix(".part")
+        with explained(path):
+            self._directory.mkdir(parents=True, exist_ok=True)
+            draft.write_bytes(msgspec.json.encode(_ControlPages(FORMAT_VERSION, pages)))
+            draft.replace(path)
+
+    def _path(self, host: str) -> Path:
+        return self._directory / f"{hashlib.sha256(host.encode()).hexdigest()[:32]}.json"
+
+
+def seed_hosts(host_log: Path) -> Iterator[str]:
+    """The hosts of all seeds that the crawl was ever given."""
+    if host_log.exists():
+        with reading(host_log, hosts.FORMAT_VERSION) as sql:
+            if sql:
+                yield from (host for (host,) in sql.execute("SELECT host FROM seed_hosts"))
