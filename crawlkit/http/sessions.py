@@ -179,8 +179,8 @@ class SessionWatch:
             return None
         if not sign.is_strong and host.false_alarms[sign] >= MAX_FALSE_ALARMS:
             return None
-        if sign is Sign.REDIRECT and (not host.good_pages or page.header("set-cookie")):
-            return None  # It may be a gate that hands out the cookies which a restart has lost.
+        if sign is Sign.REDIRECT and _may_lead_to_a_gate(page, host):
+            return None
         controls = host.controls(page.url)
         if controls or (sign.is_strong and self._credentials.names(name)):
             return SessionCheck(page, sign, host, controls)
@@ -196,6 +196,14 @@ class SessionWatch:
             recent = list(host.by_folder.values())[:-3:-1]
             pages = dict.fromkeys([host.with_logout, *recent, host.first, *host.earlier[:2]])
             self._store.save(name, list(filter(None, pages)))
+
+
+def _may_lead_to_a_gate(page: Page, host: _Host) -> bool:
+    """A cookie gate turns every page away after a restart, and then lets us in by itself."""
+    target = (redirect_target(page) or "").partition("?")[0]
+    if any(known and known.url == target for known in (host.first, *host.earlier)):
+        return False
+    return not host.good_pages or bool(page.header("set-cookie"))
 
 
 def _marks_of(page: Page) -> LoginMarks | None:

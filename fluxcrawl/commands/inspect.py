@@ -58,7 +58,8 @@ def _inspect(args: argparse.Namespace, scratch: str) -> "Report":
 
     document = options.read_document(args.flux or resource("crawler.flux"), args)
     # Someone is waiting for the answer, so a failure is reported and not tried again.
-    document = document.with_config({"crawl.dir": scratch, "fetcher.retry.delays": []})
+    at_once = {"fetcher.retry.delays": [], "http.session.check": False}
+    document = document.with_config({"crawl.dir": scratch} | at_once)
     topology = build(options.validated(document))
     try:
         seed = parse_seed(args.url, SchemeSettings.read(topology.config).schemes)

@@ -95,6 +95,23 @@ def test_a_site_that_falls_back_to_its_guest_view_has_lost_the_session(tmp_path)
     assert visitor.visit("/a", {"/": GUEST, "/a": GUEST}) is SessionState.LOST
 
 
+def test_after_a_restart_a_redirect_to_the_front_page_is_checked_but_not_one_to_a_gate(tmp_path):
+    for path in ("/", "/a"):
+        Visitor(tmp_path).visit(path, {path: page()})
+    gated = dict.fromkeys(["/", "/a", "/b"], redirect("/gate", 302))
+    sent_home = dict.fromkeys(["/a", "/b"], redirect("/", 302)) | {"/": page()}
+
+    assert Visitor(tmp_path).visit("/b", gated) is None
+    assert Visitor(tmp_path).visit("/b", sent_home) is SessionState.LOST
+
+
+def test_inspect_shows_a_refusal(web):
+    site = web.site({"/": Reply(status=401)})
+
+    assert "401" in fluxcrawl("inspect", site.url(), *FAST, *logged_in("sid=1")).stdout
+    assert site.paths == ["/"]
+
+
 def test_a_login_form_on_every_page_raises_no_doubt(tmp_path):
     visitor, site = Visitor(tmp_path), {"/": SIDEBAR, "/a": SIDEBAR, "/login": LOGIN_FORM}
 
