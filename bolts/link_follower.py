@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Self
 
 from crawlkit import metadata as keys
+from crawlkit.identity import Home
 from crawlkit.links.policy import LinkPolicy, LinkSettings
 from crawlkit.links.routes import Route, distance
 from crawlkit.metadata import Metadata
@@ -122,10 +123,24 @@ class LinkFollower:
         self, urls: Sequence[FrontierUrl], *, batched: bool = True, seeds: bool = False
     ) -> int:
         """Like `discover`, but a better way to a known URL takes effect. Counts the new URLs."""
+        if seeds:
+            await self.note_seed_directories(urls)
         new = await self._offer(urls, batched=batched, seeds=seeds)
         if new < len(urls):
             await self.extend()
         return new
+
+    async def note_seed_directories(self, seeds: Sequence[FrontierUrl]) -> None:
+        """With a prefix scope, a sitemap that was read earlier must serve these seeds too."""
+        if self._settings.links.scope.chosen != "prefix":
+            return
+        sitemaps: set[Name] = set()
+        for seed in seeds:
+            metadata = Home(seed.key, seed.crawl_id).stamp(seed.metadata)
+            self.policy.leeway.note_page(seed.url, metadata)
+            sitemaps.update(self.log.sitemaps(seed.url, seed.crawl_id))
+        for name in sitemaps:
+            await self.offer_again(name)
 
     async def extend(self) -> None:
         """Judge again the links of each page that a better way has reached.

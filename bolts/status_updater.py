@@ -95,8 +95,6 @@ class StatusUpdaterBolt(ManualBolt):
     def accept(self, item: StatusUpdate | Outlinks | Postponed, ticket: Ticket) -> None:
         home = Home.of(item.metadata) or self._home_for(item.url)
         if isinstance(item, Outlinks):
-            if not item.redirect:
-                self._policy.leeway.note_page(item.url, item.metadata)
             self._follow(item, home.crawl_id, ticket, ticket.ack)
         elif isinstance(item, Postponed):
             self._postpone(item, home, ticket)
@@ -148,18 +146,29 @@ class StatusUpdaterBolt(ManualBolt):
     def _reconnected(self) -> None:
         """A server may be back from a backup. What it lost must be news again."""
         self._follower.forget_seen()
-        repeat = asyncio.create_task(self._repeat_links(list(self._unfinished)))
+        # These pages are about to be marked as done, and would not offer their links again.
+        pages = list(self._unfinished)
+        self._offer_again(lambda: pages)
+
+    def _serve_by_sitemaps(self, seed: Name, then: Callable[[], None]) -> None:
+        """A seed has led to a new directory, which the sitemaps that were read may list."""
+        self._offer_again(lambda: self._follower.log.sitemaps(*seed), then)
+
+    def _offer_again(
+        self, pages: Callable[[], list[Name]], then: Callable[[], None] = lambda: None
+    ) -> None:
+        async def offer() -> None:
+            try:
+                await self._entries.close(patience_s=None)  # It writes all, and stays usable.
+                for name in pages():
+                    await self._follower.offer_again(name)
+                then()
+            except Exception as error:
+                self.context.abort(error)
+
+        repeat = asyncio.create_task(offer())
         self._repeats.add(repeat)
         repeat.add_done_callback(self._repeats.discard)
-
-    async def _repeat_links(self, pages: list[Name]) -> None:
-        """These pages are about to be marked as done, and would not offer their links again."""
-        try:
-            await self._entries.close(patience_s=None)  # It writes what it has, and stays usable.
-            for name in pages:
-                await self._follower.offer_again(name)
-        except Exception as error:
-            self.context.abort(error)
 
     def _seed(self, seed: StatusUpdate, crawl_id: str) -> list[FrontierUrl]:
         urls = counted("unusable", [seed.url], list(filter(None, [normalize(seed.url)])))
@@ -192,8 +201,6 @@ class StatusUpdaterBolt(ManualBolt):
             # The spout keeps the whole crawl's rates, so it hears what a request cost.
             ticket.ack(" ".join([update.status, *update.metadata.get(keys.BYTE_LENGTH, ())]))
 
-        if update.status is Status.FETCHED:
-            self._policy.leeway.note_page(update.url, update.metadata)
         ticket.emit(update)
         self._signal(home, update.metadata, ticket)
         if is_no_page(update):
@@ -203,7 +210,11 @@ class StatusUpdaterBolt(ManualBolt):
         stored = update.metadata if unfetched else self._transfer.to_store(update.metadata)
         write = KnownWrite(home.node, _known(update.url, home, stored, due))
         # Done comes last: after the page's links, its content and the tuples above are safe.
-        done = partial(self._writer.update, write, acked)
+        done: Callable[[], None] = partial(self._writer.update, write, acked)
+        if update.status is Status.FETCHED and self._policy.leeway.note_page(
+            update.url, update.metadata
+        ):
+            done = partial(self._serve_by_sitemaps, (update.url, home.crawl_id), done)
         above = None if unfetched else self._policy.ascent(update.url, update.metadata)
         if above and above.links:
             self._follow(above, home.crawl_id, ticket, lambda: ticket.when_last(done))

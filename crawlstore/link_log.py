@@ -16,7 +16,9 @@ import msgspec
 from isal import isal_zlib
 
 from crawlkit.links.routes import Route
+from crawlkit.metadata import is_sitemap
 from crawlkit.records import Outlinks
+from crawlkit.urls import domain_of, host_of
 from crawlstore import damage
 from crawlstore.database import StoreError, explained, open_for_writing, reading
 from frontier_client import FrontierUrl
@@ -27,9 +29,10 @@ EXCLUDED = "narrowed settings"
 _SCHEMA = """
 -- A page has a row for each set of links that it has offered. A sitemap has several.
 CREATE TABLE IF NOT EXISTS pages (
-    url TEXT, crawl_id TEXT, part INTEGER, distance INTEGER, dropped BLOB, outlinks BLOB,
-    UNIQUE (url, crawl_id, part)
+    url TEXT, crawl_id TEXT, part INTEGER, distance INTEGER, sitemap_of TEXT,
+    dropped BLOB, outlinks BLOB, UNIQUE (url, crawl_id, part)
 );
+CREATE INDEX IF NOT EXISTS sitemaps ON pages (sitemap_of) WHERE sitemap_of NOT NULL;
 -- Better ways to URLs that the frontier knew. While `pending`, the page's links have yet to hear.
 CREATE TABLE IF NOT EXISTS routes (
     url TEXT, crawl_id TEXT, distance INTEGER, pending INTEGER, route BLOB,
@@ -52,7 +55,7 @@ CREATE TABLE IF NOT EXISTS state (name TEXT PRIMARY KEY, value TEXT) WITHOUT ROW
 """
 _ONE = "url = ? AND crawl_id = ?"
 _PUT_PAGE = """
-INSERT INTO pages VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
+INSERT INTO pages VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
 SET distance = excluded.distance, outlinks = excluded.outlinks,
     dropped = coalesce(excluded.dropped, dropped)
 """
@@ -129,6 +132,11 @@ class LinkLog:
                 "SELECT url, crawl_id, min(distance) FROM pages GROUP BY url, crawl_id"
             )
 
+    def sitemaps(self, url: str, crawl_id: str) -> list[Name]:
+        """Those in the same registered domain as `url`."""
+        query = "SELECT DISTINCT url, crawl_id FROM pages WHERE sitemap_of = ? AND crawl_id = ?"
+        return self._all(query, domain_of(host_of(url)), crawl_id)
+
     def route(self, name: Name) -> Route | None:
         rows = self._all(f"SELECT route FROM routes WHERE {_ONE}", *name)
         return msgspec.msgpack.decode(rows[0][0], type=Route) if rows else None
@@ -192,7 +200,7 @@ class LinkLog:
 
     def absorb(self, other: Path) -> None:
         """Add the pages of another log, that of a fetch list."""
-        for table, width in (("pages", 6), ("held", 3)):
+        for table, width in (("pages", 7), ("held", 3)):
             insert = f"INSERT OR REPLACE INTO {table} VALUES (?{', ?' * (width - 1)})"
             self._sql.executemany(insert, _read(other, f"SELECT * FROM {table}"))
 
@@ -249,7 +257,8 @@ def _row(entry: Entry) -> tuple[object, ...]:
     # The same links replace their row, whichever of them the parser withholds this time.
     part = zlib.crc32(_encode(sorted([*page.links, *page.withheld])))
     dropped = None if entry.dropped is None else _packed(entry.dropped) if entry.dropped else b""
-    return page.url, entry.crawl_id, part, entry.distance, dropped, _packed(page)
+    site = domain_of(host_of(page.url)) if is_sitemap(page.metadata) else None
+    return page.url, entry.crawl_id, part, entry.distance, site, dropped, _packed(page)
 
 
 def _rules(packed: bytes | None) -> dict[str, str] | None:

@@ -92,6 +92,10 @@ class _Walk:
                 if distance == SEED or not log.is_excluded((url, crawl_id))
             ),
         )
+        for url, crawl_id in self._sql.execute("SELECT url, crawl_id FROM reached"):
+            for _, page, *_ in log.entries((url, crawl_id)):
+                if not page.redirect:  # With a new prefix scope, sitemaps serve these directories.
+                    follower.policy.leeway.note_page(url, page.metadata)
         follower.forget_seen()
         with log.transaction():
             log.forget_held()

@@ -26,13 +26,20 @@ class Leeway:
         self._ledger = ledger if by_prefix else None
         self._is_seed_host = None if by_prefix else is_seed_host
 
-    def note_page(self, url: str, metadata: Metadata) -> None:
-        """If it is a seed, or where one led, sitemaps may list what is under its directory."""
+    def note_page(self, url: str, metadata: Metadata) -> bool:
+        """If it is a seed, or where one led, sitemaps may list what is under its directory.
+
+        Returns whether a sitemap that was read earlier may have missed that.
+        """
         if not self._ledger or keys.SCOPE_PREFIX in metadata or is_sitemap(metadata):
-            return
-        if normal := normalize(url):
-            prefix = prefix_of(normal, metadata)
-            self._ledger.admit(_seeds(metadata), [prefix], sys.maxsize, whole=True)
+            return False
+        if not (normal := normalize(url)):
+            return False
+        budget, prefix = _seeds(metadata), [prefix_of(normal, metadata)]
+        is_known = self._ledger.admit(budget, prefix, 0, whole=True)
+        self._ledger.admit(budget, prefix, sys.maxsize, whole=True)
+        # A kill may have come between noting a redirect's target and telling the sitemaps.
+        return not is_known or keys.REDIRECTS in metadata
 
     def granted(self, page: Outlinks, link: str, metadata: Metadata) -> Metadata | None:
         """What the link is to carry instead of `metadata`; None if it is not followed."""

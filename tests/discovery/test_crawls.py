@@ -58,12 +58,16 @@ def test_a_sitemap_at_the_root_serves_the_seeds_prefix(web, tmp_path):
 
 
 def test_one_sitemap_serves_the_prefixes_of_all_seeds(web, tmp_path):
-    listed = slowly(xml(urlset("/a/1", "/b/c/1", "/d/1")), 1)
-    site = web.site({"/robots.txt": robots("Sitemap: /map"), "/map": listed, "/b": redirect("/b/")})
+    def late(_handler):
+        web.wait_until(lambda: "/a/2" in site.paths)
+        return redirect("/b/")
+
+    listed = xml(urlset("/a/1", "/b/c/1", "/d/1"))
+    site = web.site({"/robots.txt": robots("Sitemap: /map"), "/map": listed, "/x/b": late})
     site.pages |= {"/a/1": page("/a/2", "/b/no"), "/b/c/1": page("/b/2", "/a/no")}
     site.default = page()
-    crawl(site.url("/a/"), tmp_path, site.url("/b"), "--scope", "prefix")
-    assert sorted(site.paths) == ["/a/", "/a/1", "/a/2", "/b", "/b/", "/b/2", "/b/c/1", "/map"]
+    crawl(site.url("/a/"), tmp_path, site.url("/x/b"), "--scope", "prefix")
+    assert sorted(site.paths) == ["/a/", "/a/1", "/a/2", "/b/", "/b/2", "/b/c/1", "/map", "/x/b"]
 
 
 def test_a_focus_sifts_sitemaps_and_raises_a_link_that_it_meets_again(web, tmp_path):
