@@ -5,9 +5,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from bolts.fetch_client import FetchClient, FetcherSettings
+from bolts.operator_blocks import OperatorBlockWatcher, Queues
 from bolts.pacing_rules import pacing_problems
 from crawlkit.fetch_plan import FetchPlan
 from crawlkit.http.addresses import AddressFilter
+from crawlkit.identity import Home
 from crawlkit.jobs import Job, Turn
 from crawlkit.metadata import without_signals
 from crawlkit.profiles import Profile
@@ -18,6 +20,8 @@ from crawlkit.robots import RobotsArchive
 from crawlkit.urls import normalize, queue_key
 from crawlstore.database import StoreError
 from crawlstore.hosts import HostLog
+from frontier_client import FrontierError
+from frontier_server.access import FrontierSettings
 from topology import ManualBolt, Problem, Ticket, To, clock
 from topology.alarm import Alarm
 from topology.graph import Topology
@@ -47,7 +51,7 @@ class FetcherBolt(ManualBolt):
 
     outputs = {"default": Page, "archive": Page, "status": StatusUpdate | Outlinks | Postponed}
     settings: FetcherSettings
-    fatal_errors = (StoreError,)
+    fatal_errors = (StoreError, FrontierError)
 
     def check(self, topology: Topology, name: str) -> Iterator[Problem]:
         yield from pacing_problems(topology)
@@ -69,6 +73,8 @@ class FetcherBolt(ManualBolt):
     async def open(self) -> None:
         settings = self.settings
         self._hosts = hosts = HostLog(settings.storage.folder.hosts)
+        hosts.take_over()
+        self._watcher: OperatorBlockWatcher | None = None
         taken = clock.now() if self.context.took_over else 0.0
         self._plan = FetchPlan(settings.plan, settings.http.agent.name, hosts, _report, taken)
         usual = self._client(settings, self.context.config, hosts, hosts.is_seed_host)
@@ -89,6 +95,9 @@ class FetcherBolt(ManualBolt):
         if (protocol := client.stack.protocol_for(target)) is None:
             _report(ticket, [StatusUpdate(item.url, metadata, Status.ERROR, "unsupported scheme")])
             return
+        if self._watcher is None and Home.of(metadata):  # Only now do we know of a frontier.
+            frontier = FrontierSettings.read(self.context.config)
+            self._watcher = OperatorBlockWatcher(frontier, self._block, self.context.abort)
         now = clock.now()
         left_s = ticket.deadline - now
         start_by = now + min(left_s * WAITING_SHARE, client.wait_s)
@@ -104,6 +113,8 @@ class FetcherBolt(ManualBolt):
 
     async def close(self) -> None:
         self._dispatcher.stop()
+        if self._watcher:
+            await self._watcher.close()
         tasks = [task for client in self._clients.values() for task in client.requests]
         for task in tasks:
             task.cancel()
@@ -154,6 +165,10 @@ class FetcherBolt(ManualBolt):
     ) -> FetchClient:
         around = Surroundings(config, AddressFilter(settings.http.addresses, is_seed_host), robots)
         return FetchClient(settings, ProtocolStack(settings.stack, around, self.context.load_class))
+
+    def _block(self, queues: Queues) -> None:
+        self._plan.block(queues, clock.now())
+        self._dispatcher.ring()
 
     def _dispatch(self) -> float:
         """Start what may start. Returns when to look again, if nothing happens before."""

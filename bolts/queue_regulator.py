@@ -61,6 +61,7 @@ class QueueRegulatorBolt(ManualBolt):
         self._backoff = Backoff(self.settings.backoff)
         self._blocks = QueueBlocks()
         self._delays = QueueDelays(self.settings.pacing)
+        self._watched_nodes: set[int] = set()
         # One batch at a time, so that an older order can never overwrite a newer one.
         self._orders = Batcher("orders", self._send, self.context, size=1000, wait_s=0)
 
@@ -84,9 +85,16 @@ class QueueRegulatorBolt(ManualBolt):
         await self._orders.close()
         await self._frontiers.close()
 
+    def _forget_delays(self) -> None:
+        """The frontier may have lost them, and its client sets only the latest ones again."""
+        self._delays = QueueDelays(self.settings.pacing)
+
     async def _send(self, orders: list[_Order]) -> None:
         blocks = {it.queue: it.block_until for it in orders if it.block_until}
         delays = {it.queue: it.delay_s for it in orders if it.delay_s}
+        for node in {queue.node for queue in delays} - self._watched_nodes:
+            self._watched_nodes.add(node)
+            self._frontiers[node].on_reconnect(self._forget_delays)
         await asyncio.gather(
             *(self._frontiers[q.node].block(q.key, q.crawl_id, it) for q, it in blocks.items()),
             *(self._frontiers[q.node].set_delay(q.key, q.crawl_id, it) for q, it in delays.items()),

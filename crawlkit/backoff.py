@@ -8,6 +8,7 @@ from datetime import UTC
 from crawlkit import metadata as keys
 from crawlkit.metadata import Metadata, first, number
 from crawlkit.recent import Recent
+from topology import clock
 from topology.settings import Settings, setting
 
 LATEST = (2**63 - 1) // 1000
@@ -57,7 +58,7 @@ def retry_after_s(header: str, now: float) -> float | None:
 
     try:
         date = parsedate_to_datetime(header)
-        wait_s = date.replace(tzinfo=date.tzinfo or UTC).timestamp() - now
+        wait_s = date.replace(tzinfo=date.tzinfo or UTC).timestamp() - clock.to_system(now)
     except (ValueError, OverflowError):
         return None
     return wait_s if wait_s > 0 else None

@@ -5,7 +5,7 @@ It does no network I/O and is told the time. Whatever it settles goes to `report
 
 import logging
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, Generic, Protocol
 
 from crawlkit import outcomes
@@ -14,6 +14,7 @@ from crawlkit.bans import Ban
 from crawlkit.discovery.announcing import FOUND_SITEMAP
 from crawlkit.host_queues import Host, HostQueues, Lane
 from crawlkit.http.response import FetchError, StaleConnection
+from crawlkit.identity import Home
 from crawlkit.jobs import Job, T, Turn
 from crawlkit.metadata import (
     BYTE_LENGTH,
@@ -68,6 +69,7 @@ class FetchPlan(Generic[T]):
         self._rate = RateLimit(settings.rates.pages, settings.rates.bytes)
         self._usual_delay_s = settings.politeness.delay_for(None)
         self._paused: dict[str, float] = {}
+        self._blocked: Collection[tuple[str, str | None]] = ()
         self._closed = False
 
     def new_profile(self, settings: PlanSettings, agent: str, robots: RobotsArchive) -> Profile:
@@ -191,6 +193,15 @@ class FetchPlan(Generic[T]):
             if profile in host.lanes:
                 self._reconsider(host, now)
 
+    def block(self, queues: Collection[tuple[str, str | None]], now: float) -> None:
+        """Hand back the URLs of the queues that an operator has blocked, by key and crawl id.
+
+        A crawl id of None stands for all crawls. Each call replaces the one before.
+        """
+        self._blocked = queues
+        for host in self.hosts:
+            self._reconsider(host, now)
+
     def close(self, now: float) -> None:
         """From now on, hand back everything that has not started."""
         self._closed = True
@@ -217,6 +228,7 @@ class FetchPlan(Generic[T]):
         place = host.place_for(job.lane)
         crowded = 0 < profile.settings.max_waiting <= place or host.must_yield(job.lane, now)
         halted = self._closed or profile.withdrawn or job.lane.retry_at > now
+        halted = halted or self._is_blocked(job)
         if outage := profile.origins.outage(origin, now):
             failure = outcomes.of_error(job.url, job.metadata, outage, Fault.UNREACHABLE_HOST)
             self._report(job.ticket, [failure])
@@ -259,8 +271,15 @@ class FetchPlan(Generic[T]):
         until, lane = now, job.lane
         if not (self._closed or job.profile.withdrawn):
             until = lane.retry_at if lane.retry_at > now else host.return_at(lane, now)
+        if self._is_blocked(job):  # The frontier keeps the block, which may be lifted any time.
+            until = max(until, now + 1)
         _count_retry(job)
         self._report(job.ticket, job.profile.verdicts.put_off(job, until))
+
+    def _is_blocked(self, job: Job[T]) -> bool:
+        if self._blocked and (home := Home.of(job.metadata)):
+            return (home.key, None) in self._blocked or (home.key, home.crawl_id) in self._blocked
+        return False
 
     def _learn(self, host: Host[Job[T]], job: Job[T], rules: Rules) -> float:
         asked_s, lane = rules.crawl_delay_s, job.lane

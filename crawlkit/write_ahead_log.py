@@ -11,6 +11,8 @@ import os
 import sqlite3
 from pathlib import Path
 
+LOOK_EVERY_ROWS = 16
+
 
 class WriteAheadLog:
     """The log of one connection's database. Call `keep_short` after each commit."""
@@ -19,12 +21,16 @@ class WriteAheadLog:
         self._uri = f"{path.absolute().as_uri()}?mode=rw"
         self._file = f"{path.resolve()}-wal"
         self._limit_bytes = self._checkpoint_above = limit_bytes
+        self._look_at_change = 1
         sql.execute("PRAGMA wal_autocheckpoint = 0")
         # SQLite cuts a log back to this size when it starts over. So a larger file is a full log.
         sql.execute(f"PRAGMA journal_size_limit = {limit_bytes}")
 
-    def keep_short(self) -> None:
+    def keep_short(self, total_changes: int) -> None:
         """Waits for no lock. A checkpoint that fails loses nothing, and a later call repeats it."""
+        if total_changes < self._look_at_change:
+            return
+        self._look_at_change = total_changes + LOOK_EVERY_ROWS
         try:
             size = os.stat(self._file).st_size  # noqa: PTH116 - It is quicker than Path.stat.
             if size <= self._limit_bytes:

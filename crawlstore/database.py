@@ -45,7 +45,6 @@ class _Writer(sqlite3.Connection):
     """A connection that checkpoints its log after commits, whichever way they are made."""
 
     log: WriteAheadLog | None = None
-    _changes_seen = 0
 
     def execute(self, statement: str, values: Any = (), /) -> sqlite3.Cursor:
         cursor = super().execute(statement, values)
@@ -67,9 +66,8 @@ class _Writer(sqlite3.Connection):
         return False
 
     def _after_statement(self) -> None:
-        if not self.in_transaction and self.total_changes != self._changes_seen and self.log:
-            self._changes_seen = self.total_changes
-            self.log.keep_short()
+        if self.log and not self.in_transaction:
+            self.log.keep_short(self.total_changes)
 
 
 def open_for_writing(path: Path, schema: str, version: int, *, sync: bool) -> sqlite3.Connection:

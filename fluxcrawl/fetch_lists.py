@@ -9,7 +9,6 @@ import itertools
 import shutil
 import sqlite3
 import sys
-import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -70,7 +69,7 @@ class Choice:
 
 def available(store: FrontierStore, wanted: Callable[[KnownUrl], bool]) -> Iterator[KnownUrl]:
     """The URLs that are due, on hosts that are neither lent nor paused."""
-    now = time.time()
+    now = store.clock()
     barred = {queue.key for queue in store.queue_sizes() if queue.blocked_until > now}
     barred.update(*store.loans().values())
     for known in store.scheduled():
@@ -111,6 +110,7 @@ def merge(folder: CrawlFolder, store: FrontierStore, path: Path) -> Merged:
                 raise UsageError(
                     f"{path} is now a crawl of its own. Move it away, and merge again."
                 )
+            borrower.take_over_clock()
             _copy_results(listed, folder)
             _copy_pauses(listed, folder, loans[_name(path)])
             visited = 0
@@ -119,6 +119,10 @@ def merge(folder: CrawlFolder, store: FrontierStore, path: Path) -> Merged:
                 visited += len(batch)
             new = sum(sum(store.discover(batch)) for batch in batches(borrower.finds()))
             merged = Merged(visited, new)
+            ends = {(block.key, block.crawl_id): block.until for block in store.operator_blocks()}
+            for block in borrower.operator_blocks():
+                if block.until > ends.get((block.key, block.crawl_id), 0):
+                    store.set_operator_block(block)
             for queue in list(borrower.queue_sizes()):
                 if queue.blocked_until:
                     store.block(queue.key, queue.crawl_id, queue.blocked_until)
@@ -162,6 +166,8 @@ def _copy_pauses(listed: CrawlFolder, folder: CrawlFolder, keys: list[str]) -> N
         contextlib.closing(HostLog(listed.hosts)) as theirs,
         contextlib.closing(HostLog(folder.hosts)) as ours,
     ):
+        theirs.take_over()
+        ours.take_over()
         ours.note_activity(theirs.last_run_ended)
         for key in keys:
             if (until := theirs.held_until(key)) > ours.held_until(key):

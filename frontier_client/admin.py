@@ -1,14 +1,20 @@
 """The calls that inspect and manage a frontier server."""
 
 import asyncio
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Hashable
 
 import grpc
 
 from frontier_client import urlfrontier_pb2 as pb
 from frontier_client import wire
 from frontier_client.connection import Connection
-from frontier_client.interface import DEFAULT_CRAWL, FrontierError, FrontierStats, StoredUrl
+from frontier_client.interface import (
+    DEFAULT_CRAWL,
+    FrontierError,
+    FrontierStats,
+    OperatorBlock,
+    StoredUrl,
+)
 from frontier_client.link import Link, Refused, closed_under_us
 
 SCAN_TIMEOUT_S = 6 * 3600.0
@@ -22,6 +28,41 @@ class FrontierAdmin:
 
     async def nodes(self) -> list[str]:
         return list((await self._link.ask("ListNodes", lambda _: pb.Empty())).values)
+
+    async def identity(self) -> Hashable:
+        """Equal for servers that answer for the same URLs: ours on one Redis, or Java's shards."""
+        if number := (await self._link.connection()).identity:
+            return number
+        shards = await self.nodes()
+        return frozenset(shards) if len(shards) > 1 else self._link.address
+
+    async def has_operator_blocks(self) -> bool:
+        """False for a Java server, where any client's block replaces any other."""
+        return (await self._link.connection()).has_operator_blocks
+
+    async def set_operator_block(self, block: OperatorBlock) -> None:
+        """No crawler can shorten it. A time of 0 lifts every block on the key."""
+
+        async def attempt(via: Connection) -> None:
+            until = wire.date(block.until + via.ahead_s, 0) if block.until else 0
+            request = pb.BlockQueueParams(key=block.key, crawlID=block.crawl_id, time=until)
+            await via.rpc["SetOperatorBlock"](request, timeout=self._link.timeout_s)
+
+        await self._link.persist(attempt)
+
+    async def operator_blocks(self) -> list[OperatorBlock]:
+        """Those that are in force."""
+
+        async def attempt(via: Connection) -> list[OperatorBlock]:
+            if not via.has_operator_blocks:
+                return []
+            listing = via.rpc["ListOperatorBlocks"](pb.Empty(), timeout=self._link.timeout_s)
+            return [
+                OperatorBlock(block.key, block.crawlID or None, block.time - via.ahead_s)
+                async for block in listing
+            ]
+
+        return await self._link.persist(attempt)
 
     async def crawls(self) -> list[str]:
         async def attempt(via: Connection) -> list[str]:
@@ -54,7 +95,7 @@ class FrontierAdmin:
         return await self._link.persist(attempt)
 
     async def queue_stats(self, key: str, crawl_id: str = DEFAULT_CRAWL) -> FrontierStats:
-        reply = await self._raw_stats(key, crawl_id)
+        reply, _ = await self._raw_stats(key, crawl_id)
         return FrontierStats(
             scheduled=reply.size if reply.size < 2**63 else 0,  # Java's count can drift below 0.
             leased=reply.inProcess,
@@ -86,7 +127,7 @@ class FrontierAdmin:
         call = via.rpc["ListURLs"](request, timeout=SCAN_TIMEOUT_S)
         try:
             async for item in call:
-                yield wire.read_stored(item, via.spell)
+                yield wire.moved_record(wire.read_stored(item, via.spell), -via.ahead_s)
         except grpc.aio.AioRpcError as error:
             raise Refused(self._link.address, error) from None
         except asyncio.CancelledError:
@@ -124,7 +165,7 @@ class FrontierAdmin:
                 url=url, key=via.spell(key or wire.default_key(url)), crawlID=via.spell(crawl_id)
             )
             item = await via.rpc["GetURLStatus"](request, timeout=self._link.timeout_s)
-            return wire.read_stored(item, via.spell)
+            return wire.moved_record(wire.read_stored(item, via.spell), -via.ahead_s)
 
         try:
             return await self._link.persist(attempt)
@@ -169,9 +210,11 @@ class FrontierAdmin:
         )
         return int(reply.value)
 
-    async def _raw_stats(self, key: str, crawl_id: str) -> pb.Stats:
-        reply: pb.Stats = await self._link.ask(
-            "GetStats",
-            lambda spell: pb.QueueWithinCrawlParams(key=spell(key), crawlID=spell(crawl_id)),
-        )
-        return reply
+    async def _raw_stats(self, key: str, crawl_id: str) -> tuple[pb.Stats, float]:
+        """With how far its times are ahead of ours."""
+
+        async def attempt(via: Connection) -> tuple[pb.Stats, float]:
+            request = pb.QueueWithinCrawlParams(key=via.spell(key), crawlID=via.spell(crawl_id))
+            return await via.rpc["GetStats"](request, timeout=self._link.timeout_s), via.ahead_s
+
+        return await self._link.persist(attempt)

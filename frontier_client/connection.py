@@ -2,6 +2,7 @@
 
 import asyncio
 import ipaddress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from frontier_client import pem, wire
 from frontier_client import urlfrontier_pb2 as pb
 from frontier_client.interface import FrontierError
 from frontier_client.settings import TlsSettings
+from topology import clock
 
 
 def credentials(tls: TlsSettings) -> grpc.ChannelCredentials | None:
@@ -34,7 +36,7 @@ def describe(error: BaseException) -> str:
 
 
 class Connection:
-    """`ours`, `spell` and `batching` describe the server, once `greet` has asked it."""
+    """Its attributes describe the server, once `greet` has asked it."""
 
     def __init__(self, address: str, secured: grpc.ChannelCredentials | None) -> None:
         options = [
@@ -55,15 +57,28 @@ class Connection:
             )
             for name, method in wire.METHODS.items()
         }
-        self.ours = False
+        self.ours = self.has_operator_blocks = False
+        self.identity = 0
+        self.headers: list[tuple[str, str | bytes]] = []
+        self._ahead_s: int | None = None
         self.spell = wire.PLAIN
         self.batching = True
         self.failure: asyncio.Future[str] = asyncio.get_running_loop().create_future()
 
     async def greet(self, timeout_s: float, escape_underscores: bool) -> None:
         one_queue = pb.QueueWithinCrawlParams(key="probe.invalid", local=True)
-        stats = await self.rpc["GetStats"](one_queue, timeout=timeout_s)
-        self.ours = wire.OUR_SERVER in stats.counts
+        asked_at = clock.now()
+        counts = dict((await self.rpc["GetStats"](one_queue, timeout=timeout_s)).counts)
+        self.ours = wire.OUR_SERVER in counts
+        self.has_operator_blocks = counts.get(wire.OUR_SERVER, 0) >= wire.WITH_OPERATOR_BLOCKS
+        self.identity = counts.get(wire.IDENTITY, 0)
+        if wire.NOW_MS in counts:
+            # The server read its clock between these two moments of ours.
+            least_s, most_s = (counts[wire.NOW_MS] / 1000 - at for at in (clock.now(), asked_at))
+            self._ahead_s = 0 if least_s - 0.5 <= 0 <= most_s + 0.5 else round(least_s)
+        if wire.GENERATION in counts:
+            self.headers = [(wire.GENERATION_HEADER, str(counts[wire.GENERATION]))]
+            self.rpc = {name: partial(rpc, metadata=self.headers) for name, rpc in self.rpc.items()}
         self.spell = wire.Spelling(escape_underscores and not self.ours)
         # The probe sends nothing: a write that races the refusal turns UNIMPLEMENTED into INTERNAL.
         probe = self.rpc["PutDiscovered"](timeout=timeout_s)
@@ -74,6 +89,11 @@ class Connection:
             if error.code() != grpc.StatusCode.UNIMPLEMENTED:
                 raise
         self.batching = await probe.code() != grpc.StatusCode.UNIMPLEMENTED
+
+    @property
+    def ahead_s(self) -> float:
+        """How far times on the wire are ahead of `clock.now`. Only our server tells its time."""
+        return clock.skew() if self._ahead_s is None else self._ahead_s
 
     def intact(self) -> bool:
         """Ask before each call, or the channel would quietly connect to a restarted server."""

@@ -1,7 +1,7 @@
-"""What a crawl needs from a frontier, wherever that runs. Times are Unix seconds."""
+"""What a crawl needs from a frontier, wherever that runs. Times are those of `topology.clock`."""
 
-from collections.abc import Callable, Sequence
-from typing import Protocol
+from collections.abc import Callable, Iterable, Sequence
+from typing import Protocol, Self
 
 import msgspec
 
@@ -31,6 +31,14 @@ class StoredUrl(msgspec.Struct, frozen=True):
     created: float
 
 
+class OperatorBlock(msgspec.Struct, frozen=True):
+    """A block that only an operator can shorten. A crawl id of None means all crawls."""
+
+    key: str
+    crawl_id: str | None
+    until: float
+
+
 class FrontierStats(msgspec.Struct, frozen=True):
     scheduled: int = 0
     """URLs with a due date, whether leased, due or in the future."""
@@ -39,6 +47,10 @@ class FrontierStats(msgspec.Struct, frozen=True):
     queues: int = 0
     active_queues: int = 0
     """Queues that have scheduled URLs."""
+
+    @classmethod
+    def total(cls, parts: Iterable[Self]) -> Self:
+        return cls(*map(sum, zip(*map(msgspec.structs.astuple, parts), strict=True)))
 
 
 class FrontierError(Exception):
@@ -53,7 +65,10 @@ class Frontier(Protocol):
         """False while the frontier is known to be out of reach. Calls wait until it is back."""
 
     def on_reconnect(self, callback: Callable[[], object]) -> None:
-        """Have `callback` called, on the event loop, each time a lost connection is back."""
+        """Have `callback` called, on the event loop, each time a lost connection is back.
+
+        The frontier may have gone backwards meanwhile. No call is answered before the callback.
+        """
 
     async def take(
         self,
@@ -87,7 +102,10 @@ class Frontier(Protocol):
         """Replace each URL's due date and metadata, and end its lease."""
 
     async def block(self, key: str, crawl_id: str, until: float) -> None:
-        """Hand out nothing from a queue before `until`. This replaces an earlier block."""
+        """Hand out nothing from a queue before `until`. This replaces an earlier block.
+
+        It does not shorten an operator's block, except on a Java server.
+        """
 
     async def set_delay(self, key: str, crawl_id: str, delay_s: float) -> None:
         """Set the least time between a queue's hand-outs. An empty key sets the default."""

@@ -115,7 +115,8 @@ class Link:
 
     async def _send(self, via: Connection, subject: Subject, value: float) -> None:
         try:
-            await via.rpc[subject.rpc](subject.request(value, via.spell), timeout=self.timeout_s)
+            request = subject.request(value, via.spell, via.ahead_s)
+            await via.rpc[subject.rpc](request, timeout=self.timeout_s)
         except grpc.aio.AioRpcError as error:
             # URLFrontier 2.4 and 2.5 set a limit, and then reset the call instead of answering.
             reset = error.code() == Code.CANCELLED and via.intact()
@@ -152,6 +153,7 @@ class Link:
         try:
             await connection.greet(min(GREETING_S, self.timeout_s), self._escape_underscores)
             await self._restore_orders(connection)
+            await self._call_back()
             async with asyncio.TaskGroup() as tasks:
                 streams = [
                     tasks.create_task(b.run(connection)) for b in (self.singles, self.batches)
@@ -179,10 +181,13 @@ class Link:
         while some := list(itertools.islice(orders, 64)):
             await asyncio.gather(*itertools.starmap(restore, some))
 
-    def _announce(self, connection: Connection) -> None:
+    async def _call_back(self) -> None:
         if self.health.down_since is not None:
             for callback in self.reconnect_callbacks:
                 asyncio.get_running_loop().call_soon(callback)
+            await asyncio.sleep(0)  # They run now, before anything is sent.
+
+    def _announce(self, connection: Connection) -> None:
         if not connection.batching:
             log.info("The frontier at %s lacks PutDiscovered: URLs go one by one.", self.address)
         self.health.connected()

@@ -91,7 +91,7 @@ class Outbox(Generic[Url]):
             self._queued.extendleft(reversed(self._unacked.values()))
             self._unacked.clear()
 
-    def _encode(self, urls: list[Url], spell: wire.Spelling) -> pb.URLItem | pb.DiscoveredBatch:
+    def _encode(self, urls: list[Url], via: Connection) -> pb.URLItem | pb.DiscoveredBatch:
         raise NotImplementedError
 
     def _statuses(self, ack: Any) -> Sequence[int]:
@@ -106,7 +106,7 @@ class Outbox(Generic[Url]):
             if write.done.cancelled():
                 self._finish(write)
                 continue
-            message = self._encode([write.urls[i] for i in write.unsettled], connection.spell)
+            message = self._encode([write.urls[i] for i in write.unsettled], connection)
             message.ID = next(self._ids)
             write.sent_at = time.monotonic()
             self._unacked[message.ID] = write
@@ -170,8 +170,9 @@ class SingleOutbox(Outbox[FrontierUrl | KnownUrl]):
     rpc = "PutURLs"
     window = 1024
 
-    def _encode(self, urls: list[FrontierUrl | KnownUrl], spell: wire.Spelling) -> pb.URLItem:
-        return wire.write_item(urls[0], clock.now(), spell)
+    def _encode(self, urls: list[FrontierUrl | KnownUrl], via: Connection) -> pb.URLItem:
+        ahead_s = via.ahead_s
+        return wire.write_item(wire.moved(urls[0], ahead_s), clock.now() + ahead_s, via.spell)
 
     def _statuses(self, ack: pb.AckMessage) -> Sequence[int]:
         return [ack.status]
@@ -190,9 +191,9 @@ class BatchOutbox(Outbox[FrontierUrl]):
             self.abandon(NoBatches())
             await self._wake.wait()
 
-    def _encode(self, urls: list[FrontierUrl], spell: wire.Spelling) -> pb.DiscoveredBatch:
+    def _encode(self, urls: list[FrontierUrl], via: Connection) -> pb.DiscoveredBatch:
         batch = pb.DiscoveredBatch()
-        add = batch.items.add
+        add, spell = batch.items.add, via.spell
         for url in urls:
             wire.write_info(add(), url, spell)
         return batch

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any, Self
 
 import grpc
-import msgspec
 
 from frontier_client import forecast, puts, wire
 from frontier_client import urlfrontier_pb2 as pb
@@ -138,22 +137,23 @@ class RemoteFrontier(FrontierAdmin, Frontier):
 
     async def stats(self, crawl_id: str | None = None) -> FrontierStats:
         each = [await self.queue_stats("", crawl) for crawl in await self._crawls(crawl_id)]
-        return FrontierStats(*map(sum, zip(*map(msgspec.structs.astuple, each), strict=True)))
+        return FrontierStats.total(each)
 
     async def next_due(self, crawl_id: str | None = None) -> float | None:
         """Exact on our server. On others it is never less than a second away: see `forecast`."""
         dates = []
         for crawl in await self._crawls(crawl_id):
-            counts = (await self._raw_stats("", crawl)).counts
-            if wire.NEXT_DUE_MS in counts:
-                dates.append(counts[wire.NEXT_DUE_MS] / 1000)
+            stats, ahead_s = await self._raw_stats("", crawl)
+            if wire.NEXT_DUE_MS in stats.counts:
+                due_ms = stats.counts[wire.NEXT_DUE_MS]
+                dates.append(due_ms and due_ms / 1000 - ahead_s)
             else:
                 dates.append(await forecast.estimate(self, self._link.orders, crawl) or 0)
         return min(filter(None, dates), default=None)
 
     def _call_as(self, holder: str, via: Connection, rpc: str, request: pb.GetParams) -> Any:
-        headers = [(wire.HOLDER, holder.encode())] if holder and via.ours else None
-        return via.rpc[rpc](request, timeout=self._link.timeout_s, metadata=headers)
+        headers = [(wire.HOLDER, holder.encode())] if holder and via.ours else []
+        return via.rpc[rpc](request, timeout=self._link.timeout_s, metadata=via.headers + headers)
 
     async def _crawls(self, crawl_id: str | None) -> list[str]:
         return await self.crawls() if crawl_id is None else [crawl_id]

@@ -1,6 +1,7 @@
 """Where a frontier server is, and how to talk to it."""
 
 import re
+import zlib
 from collections.abc import Iterator
 
 from frontier_client import pem
@@ -20,6 +21,11 @@ def full_address(address: str) -> str:
     if not (text and match and 0 < int(match["port"] or DEFAULT_PORT) < 65536):
         raise ValueError(f"{address!r} is not an address. Write HOST:PORT, as in localhost:7071.")
     return f"{match['host'] or 'localhost'}:{int(match['port'] or DEFAULT_PORT)}"
+
+
+def node_for(key: str, nodes: int) -> int:
+    """Which of the sorted addresses gets a queue's new URLs."""
+    return zlib.crc32(key.encode()) % nodes
 
 
 class TlsSettings(Settings):

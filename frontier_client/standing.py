@@ -17,14 +17,14 @@ class Subject(NamedTuple):
     key: str
     crawl_id: str
 
-    def request(self, value: float, spell: wire.Spelling) -> Message:
+    def request(self, value: float, spell: wire.Spelling, ahead_s: float = 0) -> Message:
         key, crawl_id = spell(self.key), spell(self.crawl_id)
         match self.rpc:
             case "SetDelay":
                 delay = wire.whole(value)
                 return pb.QueueDelayParams(key=key, crawlID=crawl_id, delay_requestable=delay)
             case "BlockQueueUntil":
-                until = wire.date(value, 0) if value > clock.now() else 0
+                until = wire.date(value + ahead_s, 0) if value > clock.now() else 0
                 return pb.BlockQueueParams(key=key, crawlID=crawl_id, time=until)
             case "SetCrawlLimit":
                 return pb.CrawlLimitParams(key=key, crawlID=crawl_id, limit=wire.whole(value))

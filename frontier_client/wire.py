@@ -3,10 +3,12 @@
 import math
 import re
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from frontier_client import urlfrontier_pb2 as pb
 from frontier_client.interface import DEFAULT_CRAWL, FrontierUrl, KnownUrl, StoredUrl
+
+Url = TypeVar("Url", bound=FrontierUrl | KnownUrl)
 
 SERVICE = "urlfrontier.URLFrontier"
 MAX_MESSAGE_BYTES = 4 * 1024 * 1024
@@ -16,10 +18,16 @@ LAST_DATE = 9_999_999_999  # The Java server sorts dates as text of ten digits.
 
 # What our server adds to `Stats.counts`.
 NEXT_DUE_MS = "next_due_ms"  # 0: never.
-OUR_SERVER = "fluxcrawl"
+OUR_SERVER = "fluxcrawl"  # The revision of its additions.
+WITH_OPERATOR_BLOCKS = 2
+NOW_MS = "now_ms"
+IDENTITY = "frontier_id"
+GENERATION = "generation"
 
-# Our server's other additions: a header that says who takes a hand-out, and a call that ends that
-# holder's leases. They stand beside URLFrontier's service, whose messages stay as they are.
+# Our server's other additions: headers that say who takes a hand-out and which generation of the
+# server the client knows, and calls for a holder's leases and an operator's blocks. They stand
+# beside URLFrontier's service, whose messages stay as they are.
+GENERATION_HEADER = "fluxcrawl-generation"
 HOLDER = "fluxcrawl-holder-bin"
 OUR_SERVICE = "fluxcrawl.Frontier"
 
@@ -46,6 +54,9 @@ METHODS = {
     for method in pb.DESCRIPTOR.services_by_name["URLFrontier"].methods
 }
 METHODS["ReleaseLeases"] = Method(pb.GetParams, pb.Empty, "unary_unary", OUR_SERVICE)
+# In these two, an empty crawl id means all crawls.
+METHODS["SetOperatorBlock"] = Method(pb.BlockQueueParams, pb.Empty, "unary_unary", OUR_SERVICE)
+METHODS["ListOperatorBlocks"] = Method(pb.Empty, pb.BlockQueueParams, "unary_stream", OUR_SERVICE)
 
 
 @dataclass(frozen=True)
@@ -97,6 +108,19 @@ def date(due: float | None, now: float) -> int:
     if due is None:
         return 0
     return math.floor(max(due, 1)) if due <= now else math.ceil(min(due, LAST_DATE))
+
+
+def moved(url: Url, seconds: float) -> Url:
+    """With its due date by a clock that is so many seconds ahead."""
+    if seconds and isinstance(url, KnownUrl) and url.due is not None:
+        return KnownUrl(url.info, url.due + seconds)  # type: ignore[return-value]
+    return url
+
+
+def moved_record(stored: StoredUrl, seconds: float) -> StoredUrl:
+    if not seconds:
+        return stored
+    return StoredUrl(moved(stored.known, seconds), stored.created and stored.created + seconds)
 
 
 def write_info(info: pb.URLInfo, url: FrontierUrl, spell: Spelling = PLAIN) -> pb.URLInfo:

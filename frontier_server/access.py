@@ -1,14 +1,18 @@
 """How a topology's components reach their frontier: in process, or over gRPC."""
 
-import zlib
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING, cast
 
 from frontier_client import Frontier
-from frontier_client.settings import ConnectionSettings
+from frontier_client.interface import OperatorBlock
+from frontier_client.settings import ConnectionSettings, node_for
 from frontier_server.embedded import EmbeddedFrontier
 from topology.settings import Problem, Settings, group, setting
+
+if TYPE_CHECKING:
+    from frontier_client.remote import RemoteFrontier
 
 
 class FrontierSettings(Settings):
@@ -70,7 +74,18 @@ class Frontiers:
 
     def node_for(self, key: str) -> int:
         """Where a queue's new URLs go. A sharded Java cluster forwards them from any node."""
-        return zlib.crc32(key.encode()) % len(self._nodes)
+        return node_for(key, len(self._nodes))
+
+    async def operator_blocks(self, node: int) -> list[OperatorBlock]:
+        frontier = self[node]
+        if isinstance(frontier, EmbeddedFrontier):
+            return frontier.store.operator_blocks()
+        return await cast("RemoteFrontier", frontier).operator_blocks()
+
+    def flush(self) -> None:
+        """Make the writes so far survive a power cut. A server has seen to that already."""
+        if isinstance(frontier := self[0], EmbeddedFrontier):
+            frontier.store.flush()
 
     async def close(self) -> None:
         while self._held:

@@ -25,7 +25,8 @@ def opened(place: Place) -> Iterator[Store]:
             yield store
         return
     with RedisFrontierStore(place) as shared:
-        shared.script.claim()
+        shared.script.require_safe_settings()
+        shared.claim()
         for risk in shared.script.risks():
             log.warning(risk)
         yield shared

@@ -1,14 +1,17 @@
 """The SQLite file: opening it beside other processes, transactions, and readable errors."""
 
 import contextlib
+import itertools
+import os
 import sqlite3
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from crawlkit import stored_clock
 from crawlkit.write_ahead_log import WriteAheadLog
 from frontier_client import FrontierError
-from frontier_server.schema import FORMAT_VERSION, STATEMENTS
+from frontier_server.schema import FORMAT_VERSION, UPGRADES
 
 FILE_NAME = "frontier.sqlite"
 BUSY_TIMEOUT_S = 120.0
@@ -25,6 +28,7 @@ class Database:
         self.path = directory / FILE_NAME
         self._sync = sync
         self._syncing = False
+        self._clock = stored_clock.StoredClock()
         with self._explained():
             self._sql = self._open()
 
@@ -35,7 +39,7 @@ class Database:
             self._set_syncing(self._sync and not may_be_lost)
         yield from self._transaction("BEGIN IMMEDIATE")
         if is_outermost and self._log:
-            self._log.keep_short()
+            self._log.keep_short(self._sql.total_changes)
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
@@ -50,7 +54,14 @@ class Database:
             for row in rows:  # noqa: UP028 - `yield from` would close a cursor of a closed file.
                 yield row
 
+    def flush(self) -> None:
+        """Put all commits so far on disk, those of other processes too."""
+        with self._explained(), Path(f"{self.path.resolve()}-wal").open("rb+") as log:
+            os.fsync(log.fileno())
+
     def close(self) -> None:
+        with contextlib.suppress(sqlite3.Error):
+            self._clock.note_last(self._sql)
         self._sql.close()
 
     @property
@@ -75,14 +86,16 @@ class Database:
             sql.execute(begin)
             with sql:
                 yield sql
+                if begin != "BEGIN":
+                    self._clock.note(sql)
 
     def _open(self) -> sqlite3.Connection:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with contextlib.ExitStack() as on_failure:
             sql = on_failure.enter_context(contextlib.closing(self._connect("mode=rwc")))
             self._log = WriteAheadLog(sql, self.path, LOG_LIMIT_BYTES)
-            if self._version(sql) == 0:
-                self._create(sql)
+            if self._version(sql) < FORMAT_VERSION:
+                self._upgrade(sql)
             sql.execute("PRAGMA synchronous = NORMAL")
             sql.execute("PRAGMA cache_size = -32768")  # KiB
             on_failure.pop_all()
@@ -106,13 +119,16 @@ class Database:
             )
         return version
 
-    def _create(self, sql: sqlite3.Connection) -> None:
+    def _upgrade(self, sql: sqlite3.Connection) -> None:
         _switch_to_wal(sql)
         sql.execute("BEGIN IMMEDIATE")
         with sql:
-            if self._version(sql) == 0:  # Another process may have been quicker.
-                for statement in STATEMENTS:
-                    sql.execute(statement)
+            found = self._version(sql)  # Another process may have been quicker.
+            for statement in itertools.chain(*UPGRADES[found:]):
+                sql.execute(statement)
+            sql.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+            if not found:
+                stored_clock.take_over(sql)
 
     @contextlib.contextmanager
     def _explained(self) -> Iterator[None]:

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from frontier_client import FrontierError, FrontierUrl, KnownUrl, wire
 from frontier_client import urlfrontier_pb2 as pb
 from frontier_server.backends import Store
+from frontier_server.generation import Generation
 from topology.metrics import Counter, Histogram
 
 Url = FrontierUrl | KnownUrl
@@ -30,8 +31,9 @@ log = logging.getLogger("frontier_server")
 
 
 class Intake:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, generation: Generation) -> None:
         self._store = store
+        self._generation = generation
         self._urls: list[Url] = []
         self._group: list[tuple[int, asyncio.Future[list[Status]]]] = []
         self._timer: asyncio.TimerHandle | None = None
@@ -40,7 +42,7 @@ class Intake:
 
     async def put_urls(self, items: AsyncIterator[pb.URLItem]) -> AsyncIterator[pb.AckMessage]:
         async for item, (status,) in self._acked(
-            items, UNACKED_URLS, lambda i: [wire.read_item(i)]
+            items, UNACKED_URLS, lambda i: [wire.moved(wire.read_item(i), -self._generation.skew_s)]
         ):
             name = item.ID or item.known.info.url or item.discovered.info.url
             yield pb.AckMessage(ID=name, status=status)
@@ -63,6 +65,7 @@ class Intake:
         window: int,
         read: Callable[[Request], Sequence[Url]],
     ) -> AsyncIterator[tuple[Request, list[Status]]]:
+        generation = self._generation.current()
         room = asyncio.Semaphore(window)
         unacked: asyncio.Queue[tuple[Request, asyncio.Future[list[Status]]] | None] = (
             asyncio.Queue()
@@ -71,6 +74,7 @@ class Intake:
         async def receive() -> None:
             await room.acquire()
             async for request in requests:
+                self._generation.require(generation)
                 unacked.put_nowait((request, self._submit(read(request))))
                 await room.acquire()  # While we do not read, HTTP/2 holds the sender back.
 
@@ -79,7 +83,9 @@ class Intake:
         self._readers.add(reader)
         try:
             while entry := await unacked.get():
-                yield entry[0], await entry[1]
+                statuses = await entry[1]
+                self._generation.require(generation)
+                yield entry[0], statuses
                 room.release()
             if reader.cancelled():
                 raise ConnectionAbortedError("the server is stopping")

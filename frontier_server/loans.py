@@ -25,7 +25,7 @@ def lend(sql: Connection, keys: Iterable[str], borrower: str) -> None:
     for key in keys:
         sql.execute("INSERT INTO loans VALUES (?, ?)", (key, borrower))
         for crawl_id in crawls:
-            queues.configure(sql, key, crawl_id, "blocked_until", UNLIMITED)
+            queues.configure(sql, key, crawl_id, "own_block", UNLIMITED)
 
 
 def lent(sql: Connection) -> dict[str, list[str]]:
@@ -37,11 +37,11 @@ def lent(sql: Connection) -> dict[str, list[str]]:
 
 
 def take_back(sql: Connection, borrower: str) -> None:
+    borrowed = "key IN (SELECT key FROM loans WHERE borrower = ?)"
     sql.execute(
-        """UPDATE queues SET blocked_until = 0
-           WHERE blocked_until = ? AND key IN (SELECT key FROM loans WHERE borrower = ?)""",
-        (UNLIMITED, borrower),
+        f"UPDATE queues SET own_block = 0 WHERE own_block = ? AND {borrowed}", (UNLIMITED, borrower)
     )
+    sql.execute(f"{queues.INHERIT} WHERE {borrowed}", (borrower,))
     sql.execute("DELETE FROM loans WHERE borrower = ?", (borrower,))
 
 

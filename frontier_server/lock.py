@@ -6,11 +6,19 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from frontier_client import FrontierError
+from frontier_server.store import FrontierStore
+
+
+class InUseError(FrontierError):
+    pass
 
 
 @contextlib.contextmanager
 def locked(directory: Path) -> Iterator[None]:
-    """SQLite's locks work on every platform, and end with the process that holds them."""
+    """While it is held, the frontier's times go by this process's clock.
+
+    SQLite's locks work on every platform, and end with the process that holds them.
+    """
     with contextlib.ExitStack() as held:
         try:
             directory.mkdir(parents=True, exist_ok=True)
@@ -20,7 +28,16 @@ def locked(directory: Path) -> Iterator[None]:
             lock.execute("BEGIN EXCLUSIVE")
         except (OSError, sqlite3.Error) as error:
             if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
-                raise FrontierError(f"{directory} is in use by another server or crawl.") from None
+                raise InUseError(f"{directory} is in use by another server or crawl.") from None
             reason = getattr(error, "strerror", None) or error
             raise FrontierError(f"cannot use {directory}: {reason}.") from None
+        _take_over_clock(directory)
         yield
+
+
+def _take_over_clock(directory: Path) -> None:
+    """A frontier that is missing or damaged is left as it is, for the lock's holder to report."""
+    with contextlib.suppress(FrontierError):
+        FrontierStore(directory, read_only=True).close()
+        with FrontierStore(directory) as store:
+            store.take_over_clock()

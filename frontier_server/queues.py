@@ -1,4 +1,4 @@
-"""Queue rows: their counters, and the delays, limits and priorities they have or inherit."""
+"""Queue rows: their counters, and their own or inherited blocks, delays, limits and priorities."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -8,12 +8,15 @@ from typing import Literal
 from frontier_server import ranks
 from frontier_server.columns import UNLIMITED, to_ms
 
-OwnSetting = Literal["own_delay", "own_limit", "blocked_until"]
+OwnSetting = Literal["own_delay", "own_limit", "own_block"]
 
 IN_CRAWL = "(:crawl IS NULL OR crawls.name = :crawl)"
 
-_INHERIT = """
+INHERIT = """
     UPDATE queues SET
+        blocked_until = max(own_block, coalesce((
+            SELECT max(until) FROM blocks WHERE blocks.key = queues.key
+            AND blocks.crawl IN ('', (SELECT name FROM crawls WHERE id = queues.crawl))), 0)),
         delay = coalesce(
             own_delay, (SELECT delay FROM policies WHERE key = queues.key),
             (SELECT default_delay FROM state), (SELECT delay FROM policies WHERE key = ''), 0),
@@ -78,14 +81,14 @@ def find_or_create(sql: Connection, key: str, crawl_id: str) -> Tally:
         "INSERT INTO queues (crawl, key) SELECT id, ? FROM crawls WHERE name = ?", (key, crawl_id)
     ).lastrowid
     assert queue is not None
-    sql.execute(f"{_INHERIT} WHERE id = ?", (queue,))
+    sql.execute(f"{INHERIT} WHERE id = ?", (queue,))
     return Tally(queue)
 
 
 def configure(sql: Connection, key: str, crawl_id: str, column: OwnSetting, value: int) -> None:
     queue = find_or_create(sql, key, crawl_id).id
     sql.execute(f"UPDATE queues SET {column} = ? WHERE id = ?", (min(value, UNLIMITED), queue))
-    sql.execute(f"{_INHERIT} WHERE id = ?", (queue,))
+    sql.execute(f"{INHERIT} WHERE id = ?", (queue,))
 
 
 def set_default_delay(sql: Connection, delay: int) -> None:
@@ -94,7 +97,7 @@ def set_default_delay(sql: Connection, delay: int) -> None:
         {"delay": delay},
     )
     if changed.rowcount:
-        sql.execute(_INHERIT)
+        sql.execute(INHERIT)
 
 
 def replace_policies(sql: Connection, policies: Mapping[str, Policy]) -> None:
@@ -109,7 +112,7 @@ def replace_policies(sql: Connection, policies: Mapping[str, Policy]) -> None:
     sql.executemany("INSERT INTO policies VALUES (?, ?, ?, ?)", rows)
     if policies.get("", Policy()).delay_s is not None:
         sql.execute("UPDATE state SET default_delay = NULL")  # The newer word counts.
-    sql.execute(_INHERIT)
+    sql.execute(INHERIT)
 
 
 def delete(sql: Connection, queues: Iterable[Tally]) -> int:

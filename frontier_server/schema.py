@@ -1,8 +1,8 @@
 """The frontier's tables. Every time is in Unix milliseconds."""
 
-FORMAT_VERSION = 1
+from crawlkit import stored_clock
 
-STATEMENTS = (
+_FORMAT_1 = (
     "CREATE TABLE state (paused INTEGER NOT NULL, default_delay INTEGER)",
     "INSERT INTO state VALUES (0, NULL)",
     # What queues inherit in every crawl. The empty key stands for all queues.
@@ -75,5 +75,20 @@ STATEMENTS = (
        WHERE rank != 0 AND leased_until IS NULL""",
     "CREATE INDEX ripening ON urls (queue, due) WHERE rank = 0 AND leased_until IS NULL",
     "CREATE INDEX leases ON urls (leased_until) WHERE leased_until IS NOT NULL",
-    f"PRAGMA user_version = {FORMAT_VERSION}",
 )
+
+_FORMAT_2 = (
+    # An operator's blocks. The empty name stands for all crawls.
+    """CREATE TABLE blocks (
+        key TEXT NOT NULL, crawl TEXT NOT NULL, until INTEGER NOT NULL, PRIMARY KEY (key, crawl)
+    ) WITHOUT ROWID""",
+    # What a crawler asked for. `blocked_until` is the later of this and the operator's block.
+    "ALTER TABLE queues ADD COLUMN own_block INTEGER NOT NULL DEFAULT 0",
+    "UPDATE queues SET own_block = blocked_until WHERE blocked_until",
+    stored_clock.SCHEMA,
+    "INSERT INTO clock SELECT 0, coalesce(max(served_at), 0) / 1000.0, 0 FROM queues",
+)
+
+UPGRADES = (_FORMAT_1, _FORMAT_2)
+"""The statements at index n turn format n into the next. Format 0 is an empty file."""
+FORMAT_VERSION = len(UPGRADES)

@@ -15,6 +15,7 @@ from grpc_reflection.v1alpha import reflection
 from frontier_client import FrontierError, pem, wire
 from frontier_client import urlfrontier_pb2 as pb
 from frontier_server.backends import Place, opened, stats_of
+from frontier_server.generation import Generation
 from frontier_server.intake import Intake
 from frontier_server.redis.script import RedisOutageError
 from frontier_server.service import BadRequest, NotFound, Service
@@ -52,8 +53,9 @@ async def serving(
         server = grpc.aio.server(options=[("grpc.so_reuseport", 0)])
         address = _listen(server, host, port, settings.tls)
         store.set_policies(settings.manifest.policies())
-        intake = Intake(store)
-        server.add_generic_rpc_handlers(_handlers(Service(store, address), intake, settings))
+        generation = Generation(store)
+        service, intake = Service(store, address, generation), Intake(store, generation)
+        server.add_generic_rpc_handlers(_handlers(service, intake, generation, settings))
         checks = health.aio.HealthServicer()
         await checks.set(wire.SERVICE, health_pb2.HealthCheckResponse.SERVING)
         health_pb2_grpc.add_HealthServicer_to_server(checks, server)
@@ -81,29 +83,30 @@ def metrics(place: Place) -> Snapshot:
 
 
 def _handlers(
-    service: Service, intake: Intake, settings: ServerSettings
+    service: Service, intake: Intake, generation: Generation, settings: ServerSettings
 ) -> list[grpc.GenericRpcHandler]:
     puts: dict[str, Any] = {"PutURLs": intake.put_urls, "PutDiscovered": intake.put_discovered}
     services: dict[str, dict[str, Any]] = {wire.SERVICE: {}, wire.OUR_SERVICE: {}}
     for name, method in wire.METHODS.items():
         if settings.batching or name != "PutDiscovered":
             services[method.service][name] = _handler(
-                name, puts.get(name) or getattr(service, name)
+                name, puts.get(name) or getattr(service, name), generation
             )
     return [grpc.method_handlers_generic_handler(*it) for it in services.items()]
 
 
-def _handler(name: str, answer: Callable[..., Any]) -> Any:
+def _handler(name: str, answer: Callable[..., Any], generation: Generation) -> Any:
     method = wire.METHODS[name]
 
     def ask(request: Any, context: Any) -> Any:
         CALLS.inc(name)
         if not next(_calls) % COLLECT_EVERY_CALLS:
             gc.collect(1)  # gRPC leaves a cycle behind each call, and megabytes would pile up.
+        headers = dict(context.invocation_metadata())
+        generation.require(headers.get(wire.GENERATION_HEADER) or generation.current())
         if method.request is not pb.GetParams:
             return answer(request)
-        holder = dict(context.invocation_metadata()).get(wire.HOLDER, b"")
-        return answer(request, holder.decode(errors="replace"))
+        return answer(request, headers.get(wire.HOLDER, b"").decode(errors="replace"))
 
     async def unary(request: Any, context: Any) -> Any:
         try:

@@ -10,9 +10,10 @@ from collections.abc import AsyncIterator
 
 from frontier_client import urlfrontier_pb2 as pb
 from frontier_client import wire
-from frontier_client.interface import StoredUrl
+from frontier_client.interface import OperatorBlock, StoredUrl
 from frontier_client.wire import crawl_or_default
 from frontier_server.backends import Store
+from frontier_server.generation import Generation
 from frontier_server.reads import QueueInfo
 from topology.metrics import Counter
 
@@ -35,7 +36,8 @@ class BadRequest(Exception):
 
 
 class Service:
-    def __init__(self, store: Store, address: str) -> None:
+    def __init__(self, store: Store, address: str, generation: Generation) -> None:
+        self._generation = generation
         self._store = store
         self._address = address
 
@@ -67,8 +69,20 @@ class Service:
         return pb.Empty()
 
     async def BlockQueueUntil(self, request: pb.BlockQueueParams) -> pb.Empty:
-        self._store.block(_required(request.key), crawl_or_default(request.crawlID), request.time)
+        until = self._from_wire(request.time)
+        self._store.block(_required(request.key), crawl_or_default(request.crawlID), until)
         return pb.Empty()
+
+    async def SetOperatorBlock(self, request: pb.BlockQueueParams) -> pb.Empty:
+        until = self._from_wire(request.time)
+        block = OperatorBlock(_required(request.key), request.crawlID or None, until)
+        self._store.set_operator_block(block)
+        return pb.Empty()
+
+    async def ListOperatorBlocks(self, request: pb.Empty) -> AsyncIterator[pb.BlockQueueParams]:
+        for block in self._store.operator_blocks():
+            until = wire.date(block.until + self._generation.skew_s, 0)
+            yield pb.BlockQueueParams(key=block.key, crawlID=block.crawl_id, time=until)
 
     async def SetCrawlLimit(self, request: pb.CrawlLimitParams) -> pb.Empty:
         crawl_id = crawl_or_default(request.crawlID)
@@ -84,13 +98,19 @@ class Service:
 
     async def GetStats(self, request: pb.QueueWithinCrawlParams) -> pb.Stats:
         crawl_id = crawl_or_default(request.crawlID)
-        counts = {wire.OUR_SERVER: 1}
+        counts = {}
         if request.key:
             stats = self._store.queue_stats(request.key, crawl_id)
         else:
             stats = self._store.stats(crawl_id)
             due = self._store.next_due(crawl_id)
-            counts[wire.NEXT_DUE_MS] = 0 if due is None else max(round(due * 1000), 1)
+            counts[wire.NEXT_DUE_MS] = 0 if due is None else self._wire_ms(due)
+        counts |= {
+            wire.OUR_SERVER: wire.WITH_OPERATOR_BLOCKS,
+            wire.IDENTITY: self._store.identity,
+            wire.GENERATION: int(self._generation.current()),
+            wire.NOW_MS: self._wire_ms(self._store.clock()),
+        }
         return pb.Stats(
             size=stats.scheduled,
             inProcess=stats.leased,
@@ -130,7 +150,7 @@ class Service:
         skip, wanted = request.start, request.size or DEFAULT_PAGE
         async for page in self._matches(request):
             for stored in page[skip:][:wanted]:
-                yield wire.write_stored(stored, self._store.clock())
+                yield self._item(stored)
                 wanted -= 1
             skip = max(skip - len(page), 0)
             if not wanted:
@@ -148,7 +168,7 @@ class Service:
         stored = self._store.lookup(request.url, key, crawl_or_default(request.crawlID))
         if stored is None:
             raise NotFound("there is no such URL")
-        return wire.write_stored(stored, self._store.clock())
+        return self._item(stored)
 
     async def DeleteQueue(self, request: pb.QueueWithinCrawlParams) -> pb.Long:
         crawl_id = crawl_or_default(request.crawlID)
@@ -171,6 +191,16 @@ class Service:
         level = pb.LogLevelParams.Level.Name(request.level)
         logging.getLogger(request.package).setLevel(_LOG_LEVELS.get(level, level))
         return pb.Empty()
+
+    def _from_wire(self, date: int) -> float:
+        return date and date - self._generation.skew_s
+
+    def _wire_ms(self, moment: float) -> int:
+        return max(round((moment + self._generation.skew_s) * 1000), 1)
+
+    def _item(self, stored: StoredUrl) -> pb.URLItem:
+        skew_s = self._generation.skew_s
+        return wire.write_stored(wire.moved_record(stored, skew_s), self._store.clock() + skew_s)
 
     async def _keys(self, crawl_id: str, only: str = "") -> AsyncIterator[list[str]]:
         if only:

@@ -94,6 +94,12 @@ class RedisFrontierSettings(Settings):
         "fluxcrawl:frontier:",
         "What its keys start with. Servers with the same prefix share one frontier.",
     )
+    requires_aof: bool = setting(
+        "frontier.redis.require.aof",
+        True,
+        "Refuse a Redis without an append-only file. Switch it off for a hosted one that keeps "
+        "its data in another way.",
+    )
 
     def problems(self) -> Iterator[Problem]:
         if self.url is not None and not self.url.startswith(("redis://", "rediss://", "unix://")):

@@ -1,13 +1,15 @@
 """The frontier as plain, blocking calls."""
 
 import contextlib
+import secrets
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
+from crawlkit import stored_clock
 from frontier_client import FrontierStats, FrontierUrl, KnownUrl
-from frontier_client.interface import StoredUrl
-from frontier_server import handout, loans, queues, reads, writes
+from frontier_client.interface import OperatorBlock, StoredUrl
+from frontier_server import blocks, handout, loans, queues, reads, writes
 from frontier_server.columns import UNLIMITED, holder_mark, to_ms, to_seconds
 from frontier_server.database import Database, ReadOnlyDatabase
 from frontier_server.queues import Policy
@@ -25,6 +27,9 @@ class FrontierStore:
     once it is on disk. Without it, a power cut can undo the latest writes, from the last backwards.
     """
 
+    rewinds = 0
+    """How often it was found to have gone backwards while open, which a file cannot."""
+
     def __init__(
         self,
         directory: Path,
@@ -36,6 +41,8 @@ class FrontierStore:
         self.clock = clock
         self._db = (ReadOnlyDatabase if read_only else Database)(Path(directory), sync=sync)
         self._budget = UNLIMITED
+        self.identity = secrets.randbits(62)
+        """Servers that report the same one offer the same frontier."""
         with self._db.reading() as sql:
             self.is_list = loans.is_list(sql)
 
@@ -47,6 +54,22 @@ class FrontierStore:
 
     def close(self) -> None:
         self._db.close()
+
+    def flush(self) -> None:
+        """Make the writes so far survive a power cut, before another file records them as made."""
+        self._db.flush()
+
+    def take_over_clock(self) -> None:
+        """Bring the stored waits onto this process's clock. No other run may be using them."""
+        with self._db.writing() as sql:
+            if shift_s := stored_clock.take_over(sql):
+                writes.shift_times(sql, round(shift_s * 1000))
+
+    def join_clock(self) -> None:
+        """Go by the clock of the crawl or server that is running on this frontier."""
+        with self._db.reading() as sql:
+            ahead_s = stored_clock.owners_time(sql) - now()
+        self.clock = lambda: now() + ahead_s
 
     @contextlib.contextmanager
     def transaction(self) -> Iterator[None]:
@@ -125,7 +148,16 @@ class FrontierStore:
             return writes.hasten(sql, crawl_id, self._now())
 
     def block(self, key: str, crawl_id: str, until: float) -> None:
-        self._configure(key, crawl_id, "blocked_until", to_ms(until))
+        self._configure(key, crawl_id, "own_block", to_ms(until))
+
+    def set_operator_block(self, block: OperatorBlock) -> None:
+        """It also holds for queues to come. A time that is past lifts every block on the key."""
+        with self._db.writing() as sql:
+            blocks.replace(sql, block.key, block.crawl_id, to_ms(block.until), self._now())
+
+    def operator_blocks(self) -> list[OperatorBlock]:
+        with self._db.reading() as sql:
+            return blocks.in_force(sql, self._now())
 
     def set_delay(self, key: str, crawl_id: str, delay_s: float) -> None:
         """The default, which an empty key sets, holds for all crawls."""

@@ -8,7 +8,7 @@ from sqlite3 import Connection
 from crawlkit.metadata import PRIORITY
 from frontier_client import FrontierUrl, KnownUrl
 from frontier_server import queues, ranks
-from frontier_server.columns import pack, to_ms, url_hash
+from frontier_server.columns import UNLIMITED, pack, to_ms, url_hash
 from frontier_server.queues import IN_CRAWL, Tally
 
 # One statement for many rows is faster, and a few fixed sizes keep the statement cache small.
@@ -19,6 +19,12 @@ _INSERTS = {
         for n in range(3, 4 * count, 4)
     )
     for count in (16, 4, 1)
+}
+
+_WAITS = {
+    "urls": ("due", "leased_until"),
+    "queues": ("head_due", "served_at", "own_block", "blocked_until"),
+    "blocks": ("until",),
 }
 
 
@@ -151,6 +157,19 @@ def hasten(sql: Connection, crawl_id: str | None, now: int) -> int:
               AND due > :now AND leased_until IS NULL AND coalesce(rank, 0) = 0""",
         values,
     ).rowcount
+
+
+def shift_times(sql: Connection, shift: int) -> None:
+    """Move all dates that something waits for. NULL, 0 and "for ever" are no dates."""
+    for table, columns in _WAITS.items():
+        moves = ", ".join(
+            f"{name} = iif({name} BETWEEN 1 AND :last, max({name} + :shift, 1), {name})"
+            for name in columns
+        )
+        rows = "due IS NOT NULL" if table == "urls" else "true"
+        sql.execute(
+            f"UPDATE {table} SET {moves} WHERE {rows}", {"shift": shift, "last": UNLIMITED // 2}
+        )
 
 
 def purge(sql: Connection, tally: Tally, created_before: int) -> int:

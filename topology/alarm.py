@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from topology import clock
 
-# Unix time can step, so no timer that was worked out from it is trusted for longer.
+# The loop's timers stand still while a laptop sleeps, so none is trusted for longer.
 LONGEST_WAIT_S = 1.0
 
 

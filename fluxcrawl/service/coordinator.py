@@ -29,6 +29,7 @@ from fluxcrawl.service.tally import Tally
 from frontier_client import FrontierUrl, KnownUrl
 from frontier_client.interface import StoredUrl
 from frontier_server.access import FrontierSettings
+from topology import clock
 
 log = logging.getLogger(__name__)
 
@@ -201,7 +202,7 @@ class Coordinator:
             job, functools.partial(Tally.urls, after=after, limit=SEED_BATCH, status=status)
         ):
             found = [it for url in urls if (it := await self.look_up(job, url))]
-            await self.frontier.update([KnownUrl(it.known.info, time.time()) for it in found])
+            await self.frontier.update([KnownUrl(it.known.info, clock.now()) for it in found])
             after = urls[-1]
 
     async def _discover(self, job_id: str, seeds: Iterable[Seed]) -> int:

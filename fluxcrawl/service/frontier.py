@@ -84,7 +84,7 @@ class ThreadedFrontier:
 class _Lane:
     def __init__(self, directory: Path) -> None:
         self._thread = ThreadPoolExecutor(1, "frontier")
-        self._store = self._thread.submit(FrontierStore, directory).result()
+        self._store = self._thread.submit(FrontierStore, directory, sync=True).result()
 
     async def run(self, call: Callable[[FrontierStore], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._thread, call, self._store)

@@ -150,6 +150,16 @@ end
 
 -- A Redis that has come back empty must not look like a finished crawl.
 if call('GET', prefix .. 'format') ~= format then return redis.error_reply('LOST frontier') end
+-- Nor may one that has come back without this server's latest writes go unnoticed.
+local server = ARGV[5]
+local writes = tonumber(call('HGET', name('writes'), server)) or 0
+if writes < tonumber(ARGV[6]) then return redis.error_reply('REWOUND frontier') end
 local result = operations[operation](cmsgpack.unpack(ARGV[4]))
 save()
-return cmsgpack.pack(result)
+if wrote then
+    writes = call('HINCRBY', name('writes'), server, 1)
+    if ARGV[7] ~= 'exact' then
+        call('HSET', name('clock'), 'skew', system_time - now, 'written_at', now)
+    end
+end
+return {writes, cmsgpack.pack(result)}

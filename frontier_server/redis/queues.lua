@@ -1,6 +1,9 @@
 -- Queues: their counters, their settings, and their places in the lanes. Times are milliseconds.
 --
 -- state             hash        paused, default_delay, turn, and the edition of what is inherited
+-- clock             hash        the time of the last write, and how far Redis's clock has been set
+-- writes            hash        server -> how many of its runs of this script have written
+-- blocks            hash        key -> an operator's blocks by crawl id; '' is for all
 -- policies          hash        key -> what queues of that key inherit; '' is for all
 -- crawls            set         crawl ids
 -- crawl:CRAWL       hash        totals
@@ -11,11 +14,7 @@
 
 local call, operations = redis.call, {}
 local prefix, format, operation = KEYS[1], ARGV[1], ARGV[2]
-local now = tonumber(ARGV[3])
-if not now then -- One clock for all servers, or one could end another's leases early.
-    local time = call('TIME')
-    now = time[1] * 1000 + math.floor(time[2] / 1000)
-end
+local wrote = false
 
 local function pair(first, second)
     return #first .. ':' .. first .. second
@@ -28,6 +27,22 @@ end
 
 local function name(kind, owner)
     return prefix .. format .. ':' .. kind .. (owner and ':' .. owner or '')
+end
+
+-- One clock for all servers, or one could end another's leases early. It is Redis's, less the
+-- steps in it. A step shows against the time that the server has counted for itself.
+local STEP = 2000
+local time, stored = call('TIME'), call('HMGET', name('clock'), 'skew', 'written_at')
+local system_time = time[1] * 1000 + math.floor(time[2] / 1000)
+local now, counted = system_time - (tonumber(stored[1]) or 0), tonumber(ARGV[3])
+if not counted then
+    now = math.max(now, tonumber(stored[2]) or 0)
+elseif ARGV[7] == 'exact' or math.abs(now - counted) > STEP then
+    now = counted
+end
+
+function operations.time()
+    return now
 end
 
 local function decoded(packed)
@@ -58,6 +73,8 @@ local function inherit(queue)
     queue.delay = own.delay or policy.delay or defaults.delay or 0
     queue.limit = own.limit or policy.limit or defaults.limit or 0
     queue.priority = policy.priority or 0
+    local blocks = decoded(call('HGET', name('blocks'), queue.key)) or {}
+    queue.blocked_until = math.max(own.blocked_until or 0, blocks[''] or 0, blocks[queue.crawl] or 0)
 end
 
 local function load(crawl, key)
@@ -87,7 +104,7 @@ end
 
 local function opens_at(queue)
     local row = queue.row
-    return math.max(row.blocked_until or 0, row.served_at and row.served_at + queue.delay or 0)
+    return math.max(queue.blocked_until, row.served_at and row.served_at + queue.delay or 0)
 end
 
 local function due_of(place)
@@ -120,6 +137,7 @@ end
 
 local function save()
     for id, queue in pairs(changed) do
+        wrote = true
         change_lanes(queue)
         local counts = totals(queue.row)
         for total, count in pairs(counts) do
@@ -149,6 +167,35 @@ function operations.configure(given)
     local queue = load(given.crawl, given.key)
     touch(queue)[given.setting] = given.value
     inherit(queue)
+end
+
+-- A time that is past lifts the block, and a crawler's pause too.
+function operations.set_operator_block(given)
+    local blocks = given.crawl and decoded(call('HGET', name('blocks'), given.key)) or {}
+    blocks[given.crawl or ''] = given.ends > now and given.ends or nil
+    call('HDEL', name('blocks'), given.key)
+    if next(blocks) then call('HSET', name('blocks'), given.key, cmsgpack.pack(blocks)) end
+    for _, crawl in ipairs(crawls(given.crawl)) do
+        local queue = load(crawl, given.key)
+        if not queue.new then
+            local row = touch(queue)
+            if given.ends <= now then row.blocked_until = nil end
+            inherit(queue)
+        end
+    end
+    wrote = true
+end
+
+function operations.operator_blocks()
+    local all, found = call('HGETALL', name('blocks')), {}
+    for i = 1, #all, 2 do
+        local before = #found
+        for crawl, ends in pairs(decoded(all[i + 1])) do
+            if ends > now then found[#found + 1] = {all[i], crawl, ends} end
+        end
+        if #found == before then call('HDEL', name('blocks'), all[i]) end
+    end
+    return found
 end
 
 -- These two return an edition if the queues have yet to take their new places. See `settle`.
@@ -186,6 +233,7 @@ end
 
 function operations.set_state(given)
     call('HSET', name('state'), given.field, given.value)
+    wrote = true
 end
 
 function operations.paused()
@@ -206,7 +254,7 @@ function operations.queues(given)
     for i, key in ipairs(page) do
         local queue = load(given.crawl, key)
         local row = queue.row
-        page[i] = {key, row.scheduled, row.completed, queue.delay, row.blocked_until or 0}
+        page[i] = {key, row.scheduled, row.completed, queue.delay, queue.blocked_until}
     end
     return page
 end

@@ -1,6 +1,9 @@
 """The connection to Redis. Each operation is one run of one Lua script, and so is atomic."""
 
 import contextlib
+import math
+import secrets
+import time
 from collections.abc import Iterator
 from importlib import resources
 from typing import Any
@@ -13,6 +16,7 @@ from frontier_server.settings import RedisFrontierSettings
 
 FORMAT_VERSION = 1
 TIMEOUT_S = 10.0
+CHECK_EVERY_S = 1.0
 _PARTS = ("queues.lua", "urls.lua", "handout.lua")
 
 
@@ -25,7 +29,11 @@ class Script:
         require("redis", "redis", "a frontier in Redis")
         from redis import Redis
 
+        self.rewinds = 0
         self._prefix = settings.prefix
+        self._requires_aof = settings.requires_aof
+        self._writer, self._writes = secrets.token_hex(8), 0
+        self._check_at = math.inf
         try:
             # No retry: a hand-out whose answer was lost must not be made again unasked.
             self._redis: Any = Redis.from_url(
@@ -43,46 +51,72 @@ class Script:
     def close(self) -> None:
         self._redis.close()
 
-    def claim(self) -> None:
-        """Begin a frontier under the prefix, or check the format of the one that is there."""
-        key = f"{self._prefix}format"
+    def claim(self) -> int:
+        """Begin a frontier under the prefix, or check the one there. Returns its identity."""
+        key, identity = f"{self._prefix}format", f"{self._prefix}identity"
         with self._explained():
             self._redis.setnx(key, FORMAT_VERSION)
             found = self._redis.get(key).decode(errors="replace")
-        if found != str(FORMAT_VERSION):
-            raise FrontierError(
-                f"the frontier in Redis has format {found:.20}, and this fluxcrawl reads "
-                f"{FORMAT_VERSION}. Upgrade fluxcrawl, or choose another frontier.redis.prefix."
-            )
+            if found != str(FORMAT_VERSION):
+                raise FrontierError(
+                    f"the frontier in Redis has format {found:.20}, and this fluxcrawl reads "
+                    f"{FORMAT_VERSION}. Upgrade fluxcrawl, or choose another frontier.redis.prefix."
+                )
+            self._redis.setnx(identity, secrets.randbits(62))
+            return int(self._redis.get(identity))
 
-    def risks(self) -> Iterator[str]:
-        """The ways in which this Redis is set up to lose URLs."""
+    def require_safe_settings(self) -> None:
+        """Refuse a Redis that is set up to lose data, now and whenever that changes."""
         from redis.exceptions import ResponseError
 
         with self._explained():
             try:
-                found = self._redis.config_get("append*") | self._redis.config_get("maxmemory*")
+                found = self._redis.info("memory") | self._redis.info("persistence")
+            except ResponseError:  # An ACL may forbid it.
+                found = {}
+        # The other policies evict only keys that expire, and ours never do.
+        if found.get("maxmemory_policy", "").startswith("allkeys"):
+            raise RedisOutageError(
+                "Redis may evict keys, which would corrupt the frontier. "
+                "Give it `--maxmemory-policy noeviction`."
+            )
+        if self._requires_aof and found.get("aof_enabled") == 0:
+            raise RedisOutageError(
+                "Redis keeps no append-only file, so a restart would lose the crawl. "
+                "Give it `--appendonly yes --appendfsync always`. If it keeps its data in "
+                "another way, set frontier.redis.require.aof to false."
+            )
+        self._check_at = time.monotonic() + CHECK_EVERY_S
+
+    def risks(self) -> Iterator[str]:
+        """The ways in which this Redis may still lose its latest writes."""
+        from redis.exceptions import ResponseError
+
+        with self._explained():
+            try:
+                found = self._redis.config_get("append*")
             except ResponseError:  # Hosted servers do not answer this.
-                yield "Redis hides its settings. See that it keeps an AOF and evicts no keys."
+                yield "Redis hides its settings. See that it syncs every write to disk."
                 return
         if (found.get("appendonly"), found.get("appendfsync")) != ("yes", "always"):
             yield (
-                "Redis confirms writes before they are on disk, so a crash can lose URLs. "
+                "Redis confirms writes before they are on disk, so a crash can lose URLs that "
+                "were just injected, and pages are then fetched again. "
                 "Start it with `--appendonly yes --appendfsync always`."
             )
-        # The other policies evict only keys that expire, and ours never do.
-        if found.get("maxmemory-policy", "").startswith("allkeys"):
-            yield (
-                "Redis may evict keys, which would corrupt the frontier. "
-                "Start it with `--maxmemory-policy noeviction`."
-            )
 
-    def run(self, operation: str, now: int | None, arguments: dict[str, Any]) -> bytes:
-        """The answer is MessagePack. Without `now`, Redis's own clock counts."""
+    def run(
+        self, operation: str, now: int | None, arguments: dict[str, Any], *, exact: bool = False
+    ) -> bytes:
+        """The answer is MessagePack. Unless `exact`, Redis's clock counts if it is near `now`."""
+        if time.monotonic() >= self._check_at:
+            self.require_safe_settings()
         with self._explained():
             packed = msgspec.msgpack.encode(arguments)
             given: list[Any] = [FORMAT_VERSION, operation, "" if now is None else now, packed]
-            answer: bytes = self._script([self._prefix], given)
+            given += [self._writer, self._writes, "exact" if exact else ""]
+            answer: bytes
+            self._writes, answer = self._script([self._prefix], given)
         return answer
 
     @contextlib.contextmanager
@@ -99,6 +133,10 @@ class Script:
                 "the Redis at frontier.redis.url does not answer, or is still loading."
             ) from None
         except exceptions.RedisError as error:
+            if str(error).startswith("REWOUND"):
+                self.rewinds += 1
+                self._writer, self._writes = secrets.token_hex(8), 0
+                raise RedisOutageError("Redis has come back without its latest writes.") from None
             if str(error).startswith("LOST"):
                 raise RedisOutageError(
                     "Redis no longer has the frontier. Restore its data, or restart the frontier "

@@ -9,7 +9,7 @@ import msgspec
 
 from crawlkit.metadata import PRIORITY
 from frontier_client import FrontierStats, FrontierUrl, KnownUrl
-from frontier_client.interface import StoredUrl
+from frontier_client.interface import OperatorBlock, StoredUrl
 from frontier_server.columns import Metadata, holder_mark, to_ms, to_seconds
 from frontier_server.queues import Policy
 from frontier_server.ranks import priority_of
@@ -64,7 +64,11 @@ class RedisFrontierStore:
     ) -> None:
         self.script = Script(settings)
         self.clock = clock or now
+        self.identity = 0
         self._own_clock = clock
+        self._counts_time = clock is not None
+        self._policies: Mapping[str, Policy] | None = None
+        self._policies_rewinds = 0
         self._budget = _MOST
         self._passed_on: BloomFilter | None = None
 
@@ -76,6 +80,17 @@ class RedisFrontierStore:
 
     def close(self) -> None:
         self.script.close()
+
+    def claim(self) -> None:
+        """Begin or join the frontier, and from now on count its time, so as to notice a step."""
+        self.identity = self.script.claim()
+        if not self._counts_time:
+            ahead_s = self._run("time") / 1000 - now()
+            self.clock, self._counts_time = lambda: now() + ahead_s, True
+
+    @property
+    def rewinds(self) -> int:
+        return self.script.rewinds
 
     def transaction(self) -> contextlib.AbstractContextManager[None]:
         """Each write stands alone. Should a later one fail, it does no harm to repeat them all."""
@@ -129,6 +144,13 @@ class RedisFrontierStore:
     def block(self, key: str, crawl_id: str, until: float) -> None:
         self._configure(key, crawl_id, "blocked_until", _ms(until))
 
+    def set_operator_block(self, block: OperatorBlock) -> None:
+        self._run("set_operator_block", crawl=block.crawl_id, key=block.key, ends=_ms(block.until))
+
+    def operator_blocks(self) -> list[OperatorBlock]:
+        rows = self._run("operator_blocks")
+        return [OperatorBlock(key, crawl_id or None, until / 1000) for key, crawl_id, until in rows]
+
     def set_delay(self, key: str, crawl_id: str, delay_s: float) -> None:
         if key:
             self._configure(key, crawl_id, "delay", _ms(delay_s))
@@ -139,6 +161,7 @@ class RedisFrontierStore:
         self._configure(key, crawl_id, "limit", max(limit, 0))
 
     def set_policies(self, policies: Mapping[str, Policy]) -> None:
+        self._policies, self._policies_rewinds = policies, self.rewinds
         rows = {
             key: {
                 "delay": None if it.delay_s is None else _ms(it.delay_s),
@@ -213,8 +236,11 @@ class RedisFrontierStore:
         return msgspec.convert(self._run(operation, **arguments), list[_Url])
 
     def _run(self, operation: str, **arguments: Any) -> Any:
-        now = _ms(self._own_clock()) if self._own_clock else None
-        return msgspec.msgpack.decode(self.script.run(operation, now, arguments))
+        if self._policies is not None and self._policies_rewinds != self.rewinds:
+            self.set_policies(self._policies)  # A backup may hold those of an earlier start.
+        counted = _ms(self.clock()) if self._counts_time else None
+        exact = self._own_clock is not None
+        return msgspec.msgpack.decode(self.script.run(operation, counted, arguments, exact=exact))
 
 
 def _mark(holder: str) -> str | None:

@@ -31,7 +31,7 @@ def in_redis(redis_server):
 def open_redis(in_redis):
     def open_redis(clock=None):
         store = RedisFrontierStore(RedisFrontierSettings.read(in_redis), clock)
-        store.script.claim()
+        store.claim()
         return store
 
     return open_redis

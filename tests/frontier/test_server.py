@@ -17,6 +17,7 @@ from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 from frontier_client import FrontierError, FrontierUrl, KnownUrl, wire
 from frontier_client import urlfrontier_pb2 as pb
 from frontier_client.connection import Connection
+from frontier_server.generation import Generation
 from frontier_server.intake import Intake
 from frontier_server.server import ServerSettings, serving
 from frontier_server.store import FrontierStore
@@ -184,7 +185,7 @@ async def test_a_stream_is_not_read_beyond_its_window_and_puts_share_a_commit(
             yield read[-1]
 
     with FrontierStore(tmp_path) as store:
-        acks = Intake(store).put_urls(endless())
+        acks = Intake(store, Generation(store)).put_urls(endless())
         await anext(acks)
         assert len(read) == store.stats().scheduled == 7
         await acks.aclose()

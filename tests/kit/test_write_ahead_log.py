@@ -13,7 +13,7 @@ from frontier_server import database as frontier_database
 from frontier_server.store import FrontierStore
 
 LIMIT = 256 * 1024
-INSERT = "INSERT INTO rows VALUES (zeroblob(20000))"
+INSERT = "INSERT INTO rows VALUES (zeroblob(100))"
 
 
 @pytest.fixture(autouse=True)
@@ -80,10 +80,10 @@ async def test_writers_checkpoint_only_under_the_write_lock(tmp_path, checkpoint
     path = tmp_path / "file.sqlite"
     with opened(path) as one, opened(path) as other:
         assert one.execute("PRAGMA wal_autocheckpoint").fetchone() == (0,)
-        for sql in [one, other] * 40:
+        for sql in [one, other] * 150:
             await asyncio.to_thread(write, sql)
-            assert log_size(path) < 1.5 * LIMIT
-        assert one.execute("SELECT count(*) FROM rows").fetchone() == (80,)
+            assert log_size(path) < 2 * LIMIT
+        assert one.execute("SELECT count(*) FROM rows").fetchone() == (300,)
     assert set(checkpoints) == {True}
 
 
@@ -91,7 +91,7 @@ def test_the_frontier_checkpoints_only_under_the_write_lock(tmp_path, checkpoint
     with FrontierStore(tmp_path) as one, FrontierStore(tmp_path) as other:
         for number, store in enumerate([one, other] * 40):
             store.discover([FrontierUrl(f"http://a.test/{number}", "a.test")])
-            assert log_size(tmp_path / "frontier.sqlite") < 1.5 * LIMIT
+            assert log_size(tmp_path / "frontier.sqlite") < 2 * LIMIT
         with one._db.reading() as sql:
             assert sql.execute("PRAGMA wal_autocheckpoint").fetchone() == (0,)
     assert set(checkpoints) == {True}
@@ -103,10 +103,10 @@ def test_a_reader_holds_up_no_writer_and_the_log_shrinks_after_it(tmp_path, chec
         with database.reading(path, 1) as reader:
             reader.execute("BEGIN")
             reader.execute("SELECT * FROM rows")
-            for _ in range(60):
+            for _ in range(300):
                 by_itself(sql)
             assert log_size(path) > 4 * LIMIT
             assert len(checkpoints) < 30
-        for _ in range(5):
+        for _ in range(40):
             by_itself(sql)
         assert log_size(path) <= LIMIT

@@ -121,6 +121,7 @@ class Crew:
             self._on_kafka,
             self._until_idle,
             self._began,
+            clock.epoch(),
         )
         name, args = f"worker-{address}", (posting, theirs, watch)
         child: BaseProcess

@@ -6,7 +6,7 @@ import logging
 import time
 from collections.abc import Callable, MutableSequence
 
-from topology import metrics
+from topology import clock, metrics
 from topology.local.mesh import Mesh
 from topology.local.orders import (
     RESTART_ME,
@@ -91,6 +91,10 @@ class Life:
         return code
 
     def make_worker(self, transport: Transport, *, under_way: bool = False) -> Worker:
+        if self.posting.on_kafka:
+            # Workers that began at different times must agree. After a rebalance nothing is
+            # waiting, so all of them start again from the system's time.
+            clock.set_epoch(clock.epoch() + clock.skew())
         return Worker(
             self.topology,
             transport,

@@ -26,6 +26,7 @@ class Posting:
     until_idle: bool
     began: float
     """When the supervisor started, as Unix time."""
+    clock_epoch: float
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ import threading
 from collections.abc import MutableSequence
 from multiprocessing.connection import Connection
 
+from topology import clock
 from topology.local.life import LocalLife
 from topology.local.orders import Order, Posting
 
@@ -55,6 +56,7 @@ def preload(*, on_kafka: bool) -> None:
 
 
 def main(posting: Posting, pipe: Connection, watch: MutableSequence[int]) -> None:
+    clock.set_epoch(posting.clock_epoch)
     gc.set_threshold(20_000)  # Tuples make few cycles.
     # A terminal or a service manager signals the whole group; only the supervisor acts on it.
     for number in STOP_SIGNALS:

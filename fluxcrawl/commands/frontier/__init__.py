@@ -15,7 +15,7 @@ from topology.settings import split_address
 
 _LARGEST = 2**31 - 1
 _MODULES = {"serve": "serve", "inject": "inject", "mark": "states", "requeue": "states"}
-_MODULES |= {"generate": "lists", "merge": "lists"}
+_MODULES |= {"generate": "lists", "merge": "lists", "block": "blocking"}
 
 
 def register(commands: options.Commands) -> None:
@@ -62,8 +62,11 @@ def register(commands: options.Commands) -> None:
     delay.add_argument("key", nargs="?", default="", metavar="KEY", help="without it: the default")
     delay.add_argument("seconds", type=_seconds, metavar="SECONDS", help="rounded up")
 
-    block = _client(actions, "block", "hand out nothing from a queue for a while")
-    block.add_argument("key", type=_name, metavar="KEY", help="the queue, usually a host")
+    block = _client(actions, "block", "request nothing from a host for a while, in all crawls")
+    block.add_argument("key", type=_name, metavar="KEY", help="a host, a URL on it, or a queue")
+    block.add_argument(
+        "--dir", type=Path, help="a crawl's or a service's folder, in place of a server"
+    )
     block.add_argument("seconds", type=_seconds, metavar="SECONDS", help="0 lifts the block")
 
     limit = _client(actions, "limit", "stop serving a queue after so many completed URLs")
@@ -135,8 +138,10 @@ def _client(
     parser.add_argument(
         "--address",
         type=_address,
+        action="append",
         metavar="HOST:PORT",
-        help=f"the server (default: urlfrontier.address, or localhost:{DEFAULT_PORT})",
+        help="the server; repeat it for several "
+        f"(default: urlfrontier.address, or localhost:{DEFAULT_PORT})",
     )
     parser.set_defaults(crawl_id=None)
     if of_a_crawl:

@@ -1,10 +1,14 @@
-"""The settings of the commands that talk to a server, and their connection."""
+"""What the commands that talk to servers share: their settings, and how they name things."""
 
+import contextlib
 from argparse import Namespace
+from datetime import UTC, datetime
 from typing import Any
 
 from flux.validation import read_config
-from frontier_client.remote import RemoteFrontier
+from fluxcrawl.commands.frontier.keys import SAMPLE_SIZE
+from frontier_client import FrontierError, wire
+from frontier_client.nodes import FrontierNodes
 from frontier_server.access import FrontierSettings
 from topology.settings import Settings
 
@@ -17,5 +21,22 @@ def read_client_config(args: Namespace, *more: type[Settings]) -> dict[str, Any]
     return {key: value for key, value in config.items() if key.lower() not in given} | given
 
 
-def connect(settings: FrontierSettings) -> RemoteFrontier:
-    return RemoteFrontier.connect(settings.connection, fail_fast=True)
+class ServedQueues:
+    """The queues of one crawl, or of all."""
+
+    def __init__(self, nodes: FrontierNodes, crawl_id: str | None) -> None:
+        self._nodes = nodes
+        self._crawl_id = crawl_id
+
+    async def sample(self, key: str) -> list[str] | None:
+        for crawl in [self._crawl_id] if self._crawl_id else await self._nodes.crawls():
+            if (await self._nodes.queue_stats(key, crawl)).queues:
+                with contextlib.suppress(FrontierError):  # Some Java servers cannot list URLs.
+                    listing = self._nodes.urls(crawl, key, limit=SAMPLE_SIZE)
+                    return [stored.known.info.url async for stored in listing]
+                return []
+        return None
+
+
+def iso_date(seconds: float) -> str:
+    return datetime.fromtimestamp(wire.date(seconds, 0), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

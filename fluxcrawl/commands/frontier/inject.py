@@ -15,10 +15,10 @@ from crawlkit.seed_files import seed_lines
 from crawlkit.seeds import MAX_LINE, SeedError, parse_seed
 from crawlkit.urls import PartitionMode, queue_key
 from fluxcrawl import logs
-from fluxcrawl.commands.frontier.client import connect, read_client_config
+from fluxcrawl.commands.frontier.client import read_client_config
 from fluxcrawl.errors import CommandError, UsageError
 from frontier_client import DEFAULT_CRAWL, FrontierUrl, KnownUrl, jsonlines, wire
-from frontier_client.remote import RemoteFrontier
+from frontier_client.nodes import FrontierNodes
 from frontier_server.access import FrontierSettings
 
 Url = FrontierUrl | KnownUrl
@@ -34,11 +34,11 @@ def inject(args: Namespace) -> None:
     counts: Counter[str] = Counter()
     schemes = SchemeSettings.read(config).schemes
     urls = _read(args.file, schemes, mode, settings.crawl_id or DEFAULT_CRAWL, counts)
-    frontier = connect(settings)
+    frontier = FrontierNodes(settings.connection)
     # The file is read while the loop stands still, so a slow pipe is not taken for a slow server.
     with asyncio.Runner() as runner:
         try:
-            runner.run(frontier.paused())  # Fail before reading anything.
+            runner.run(frontier.connect())  # Fail before reading anything.
             while chunk := list(itertools.islice(urls, CHUNK)):
                 counts.update(runner.run(_send(frontier, chunk, batch_size)))
         except SeedError as error:
@@ -72,12 +72,9 @@ def _parse(line: str, schemes: list[str], mode: PartitionMode, crawl_id: str) ->
     return url
 
 
-async def _send(frontier: RemoteFrontier, urls: list[Url], batch_size: int) -> dict[str, int]:
+async def _send(frontier: FrontierNodes, urls: list[Url], batch_size: int) -> dict[str, int]:
     known = [url for url in urls if isinstance(url, KnownUrl)]
     found = [url for url in urls if isinstance(url, FrontierUrl)]
     await frontier.update(known)
-    step = batch_size if batch_size > 0 else CHUNK
-    batches = (found[start : start + step] for start in range(0, len(found), step))
-    answers = await asyncio.gather(*(frontier.discover(b, batched=batch_size > 0) for b in batches))
-    new = sum(map(sum, answers))
+    new = await frontier.discover(found, batch_size)
     return {"new": new, "already known": len(found) - new, "updated": len(known)}

@@ -16,15 +16,16 @@ from crawlstore import pages
 from crawlstore.folder import CrawlFolder
 from crawlstore.pages import Content, PageWriter, Visit, kept_metadata
 from fluxcrawl import logs, results
-from fluxcrawl.commands.frontier.client import connect, read_client_config
+from fluxcrawl.commands.frontier.client import read_client_config
 from fluxcrawl.commands.frontier.selection import condition, counted, own_frontier
 from fluxcrawl.errors import UsageError
 from fluxcrawl.rescheduling import BY_HAND
 from frontier_client import DEFAULT_CRAWL, FrontierUrl, KnownUrl
 from frontier_client.interface import StoredUrl
-from frontier_client.remote import RemoteFrontier
+from frontier_client.nodes import FrontierNodes
 from frontier_server.access import FrontierSettings
 from frontier_server.store import FrontierStore
+from topology import clock
 
 _BATCH = 1000
 # Without these a page is asked for in full, stored again, and given all its tries.
@@ -51,7 +52,7 @@ class _Local:
 
 class _Editor:
     def __init__(
-        self, folder: CrawlFolder | None, frontier: _Local | RemoteFrontier, config: dict[str, Any]
+        self, folder: CrawlFolder | None, frontier: _Local | FrontierNodes, config: dict[str, Any]
     ) -> None:
         self.folder, self.frontier = folder, frontier
         self.crawl_id = FrontierSettings.read(config).crawl_id
@@ -78,10 +79,10 @@ class _Editor:
                     visit.crawl_id,
                 ):
                     yield await self.find(visit.url, visit.crawl_id, visit)
-        elif isinstance(self.frontier, RemoteFrontier):
+        elif isinstance(self.frontier, FrontierNodes):
             async for stored in self.frontier.urls(self.crawl_id or DEFAULT_CRAWL):
                 # One that is due may be in flight, and would be handed out a second time.
-                if stored.known.due is None or stored.known.due > time.time():
+                if stored.known.due is None or stored.known.due > clock.now():
                     yield stored.known.info
 
 
@@ -142,7 +143,7 @@ def requeue(args: Namespace) -> None:
 
 def _afresh(info: FrontierUrl) -> KnownUrl:
     metadata: Metadata = {key: it for key, it in info.metadata.items() if key not in _FORGOTTEN}
-    return KnownUrl(FrontierUrl(info.url, info.key, info.crawl_id, metadata), time.time())
+    return KnownUrl(FrontierUrl(info.url, info.key, info.crawl_id, metadata), clock.now())
 
 
 def _edit(args: Namespace, act: Callable[[_Editor], Awaitable[None]], *, dry_run: bool) -> None:
@@ -159,7 +160,8 @@ def _edit(args: Namespace, act: Callable[[_Editor], Awaitable[None]], *, dry_run
         elif folder and not is_named:
             raise UsageError(f"{folder.path} was crawled from a server. Name it with --address.")
         else:
-            async with connect(FrontierSettings.read(config)) as frontier:
+            async with FrontierNodes(FrontierSettings.read(config).connection) as frontier:
+                await frontier.connect()
                 await act(_Editor(folder, frontier, config))
 
     asyncio.run(connected())

@@ -1,7 +1,6 @@
 """The routes that show what a job has found, and how it is getting on."""
 
 import functools
-import time
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
@@ -29,6 +28,7 @@ from fluxcrawl.service.coordinator import Coordinator
 from fluxcrawl.service.delays import delays
 from fluxcrawl.service.jobs import Job, config_of
 from fluxcrawl.service.tally import MAX_SAMPLES, Tally
+from topology import clock
 from topology.checks import suggest
 
 router = APIRouter(prefix="/jobs/{job_id}", tags=["Results"], responses=answers(404))
@@ -113,7 +113,7 @@ async def look_up_url(
         if stored or history:
             due = stored.known.due if stored else None
             visits = [PastVisit(**it) for it in history]
-            return Story(**row, history=visits, next_due_at=None if due is None else moment(due))
+            return Story(**row, history=visits, next_due_at=None if due is None else _date(due))
     raise Problem(404, "No such URL", "This job has not come across that URL.", field="url")
 
 
@@ -216,7 +216,7 @@ async def list_hosts(
             done=it.completed,
             waiting=it.scheduled,
             delay_s=max(it.delay_s, delay_s),
-            blocked_until=moment(it.blocked_until) if it.blocked_until > time.time() else None,
+            blocked_until=_date(it.blocked_until) if it.blocked_until > clock.now() else None,
         )
         for it, delay_s in zip(queues, pauses, strict=False)
     ]
@@ -229,3 +229,7 @@ def extractor_fields(coordinator: Coordinator, job: Job, name: str, field: str) 
         detail = f"This job has no extractor {name[:80]!r}. {suggest(name[:80], extractors)}"
         raise Problem(404, "No such extractor", detail, field=field)
     return tuple(next(it for key, it in extractors[name].items() if key.lower() == "fields"))
+
+
+def _date(frontier_time: float) -> datetime:
+    return moment(clock.to_system(frontier_time))

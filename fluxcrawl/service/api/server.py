@@ -15,6 +15,7 @@ from fluxcrawl.errors import CommandError
 from fluxcrawl.service import keys, requests
 from fluxcrawl.service.api.app import make_app
 from fluxcrawl.service.api.settings import ApiSettings
+from fluxcrawl.service.clock_steps import StepCorrector
 from fluxcrawl.service.coordinator import Coordinator
 from fluxcrawl.service.sweeping import Sweeper
 from topology.settings import split_address
@@ -54,6 +55,7 @@ async def serving(coordinator: Coordinator) -> AsyncIterator[None]:
     with _listening(ApiSettings.read(coordinator.config).address) as listener:
         server = Server(make_app(coordinator, await _operator_key(coordinator)))
         coordinator.keep_doing(Sweeper(coordinator))
+        coordinator.keep_doing(StepCorrector(coordinator))
         async with requests.start(coordinator):
             running = asyncio.create_task(server.serve([listener]))
             host, port = listener.getsockname()[:2]

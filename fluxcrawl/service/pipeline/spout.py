@@ -13,7 +13,7 @@ from fluxcrawl.service.boards import SharedBoard
 from fluxcrawl.service.jobs import Job, Rest, rest_of, wants_urls
 from fluxcrawl.service.pipeline.parts import JobParts
 from spouts.frontier import FrontierSpout
-from topology import Failure, Message, Spout
+from topology import Failure, Message, Spout, clock
 
 MAX_FAILED = 100_000
 
@@ -38,7 +38,9 @@ class _Source:
     async def stalled_until(self) -> float | None:
         """None if it is complete. A site with a few pages that always fail can be."""
         count, due = await self.spout.left_over() or (0, None)
-        return None if self.answered and count <= len(self.failed) else due
+        if due is None or (self.answered and count <= len(self.failed)):
+            return None
+        return clock.to_system(due)
 
 
 class PerJobSpout(Spout):

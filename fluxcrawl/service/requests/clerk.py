@@ -6,6 +6,7 @@ A step acts first and is recorded last, so after a crash it is repeated and neve
 import asyncio
 import contextlib
 import logging
+import math
 import time
 
 from crawlkit.records import Status
@@ -95,13 +96,13 @@ class Clerk:
 
     async def _follow(self, request: CrawlRequest) -> CrawlRequest | None:
         """The request as settled, or None if the lead has passed to another."""
-        coordinator, size, measured = self._coordinator, 0, 0.0
+        coordinator, size, measured = self._coordinator, 0, -math.inf
         while coordinator.leads():
             job = self._board.get(Job, request.id)
             if job is None or job.wish == "deleted":
                 job = await coordinator.job(request.id)  # Our copy may lag.
-            if request.partially and time.time() > measured + MEASURE_S:
-                size, measured = await self._size(job), time.time()
+            if request.partially and time.monotonic() > measured + MEASURE_S:
+                size, measured = await self._size(job), time.monotonic()
             crawl = await self._crawl(job, size)
             match plan.next_step(request, crawl, time.time()):
                 case Step.WAIT:
