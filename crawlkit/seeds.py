@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
+from crawlkit.http.request_metadata import unsupported_key
 from crawlkit.metadata import MAX_DEPTH, Metadata, first
 from crawlkit.protocols.schemes import WEB, how_to_enable
 from crawlkit.urls import normalize, parse
@@ -55,4 +56,6 @@ def parse_seed(line: str, schemes: Collection[str] = WEB) -> Seed:
     depth = first(metadata, MAX_DEPTH, "0").removeprefix("-")
     if not depth.isdecimal() or len(depth) > 18:
         raise SeedError(f"{MAX_DEPTH} must be a whole number")
+    if metadata and (refusal := unsupported_key(metadata, of_seed=True)):
+        raise SeedError(refusal)
     return Seed(url, metadata)

@@ -73,6 +73,11 @@ def responses(path: Path, *, any_status: bool = False) -> Iterator[tuple[int, Pa
             yield offset, page
 
 
+def intact_pages(path: Path) -> Iterator[Page]:
+    """Of a file that is known to be damaged, and that has a gzip member for each record."""
+    return (page for _, page in _pages_from(path, 0, report=False))
+
+
 def response_at(path: Path, offset: int) -> Page:
     with contextlib.closing(_pages_from(path, offset)) as pages:
         return next(pages)[1]
@@ -80,18 +85,20 @@ def response_at(path: Path, offset: int) -> Page:
 
 def salvage(path: Path, target: Path) -> None:
     """Copy the intact records of a crawl's own archive to a new file."""
-    with explained(path), damage.tolerated(), path.open("rb") as file, target.open("wb") as copy:
-        for _, record in _members(file, path, 0):
+    with explained(path), path.open("rb") as file, target.open("wb") as copy:
+        for _, record in _members(file, path, 0, report=False):
             copy.write(isal_zlib.compress(record, 2, wbits=31))
         copy.flush()
         os.fsync(copy.fileno())
 
 
-def _pages_from(path: Path, start: int) -> Generator[tuple[int, Page], None, None]:
+def _pages_from(
+    path: Path, start: int, *, report: bool = True
+) -> Generator[tuple[int, Page], None, None]:
     if path.suffix == ".open" and not path.exists():  # It was closed meanwhile.
         path = path.with_suffix("")
     with explained(path), path.open("rb") as file:
-        for offset, record in _members(file, path, start):
+        for offset, record in _members(file, path, start, report=report):
             text = io.BytesIO(record)
             fields = _read_fields(text) or {}
             block, cut = _read_block(text, fields, MAX_BODY_BYTES + LARGEST_HEAD)
@@ -99,7 +106,9 @@ def _pages_from(path: Path, start: int) -> Generator[tuple[int, Page], None, Non
                 yield offset, page
 
 
-def _members(file: BinaryIO, path: Path, offset: int) -> Iterator[tuple[int, bytes]]:
+def _members(
+    file: BinaryIO, path: Path, offset: int, *, report: bool
+) -> Iterator[tuple[int, bytes]]:
     """Each gzip member that passes its checksum. A crawl writes a member for each record."""
     size = os.fstat(file.fileno()).st_size
     while offset < size:
@@ -115,7 +124,8 @@ def _members(file: BinaryIO, path: Path, offset: int) -> Iterator[tuple[int, byt
         elif path.suffix == ".open":
             return  # A kill or a power cut can leave anything after the last sync.
         else:
-            damage.report(f"{path} is damaged")
+            if report:
+                damage.report(f"{path} is damaged")
             with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as whole:
                 offset = found if (found := whole.find(_GZIP_MAGIC, offset + 1)) > 0 else size
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from crawlkit.content.settings import ParserSettings
 from crawlkit.discovery.settings import FeedSettings, SitemapSettings
+from crawlkit.http.credentials import CredentialSettings
 from crawlkit.http.settings import AgentSettings
 from crawlkit.links.policy import LinkSettings
 from crawlstore.folder import FolderSettings
@@ -134,7 +135,8 @@ def _link_keys() -> list[Declaration]:
 
 def _parser_keys() -> list[Declaration]:
     # Discovery takes robots.txt, which is not archived.
-    unrelated = {"sitemap.discovery", *(it.key for it in AgentSettings.declarations())}
+    of_requests = _declared([AgentSettings, CredentialSettings])
+    unrelated = {"sitemap.discovery", *(it.key for it in of_requests)}
     declared = _declared([ParserSettings, SitemapSettings, FeedSettings])
     return [it for it in declared if it.key not in unrelated]
 

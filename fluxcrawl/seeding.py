@@ -15,14 +15,17 @@ from typing import Any
 import msgspec
 
 from bolts.link_follower import FollowerSettings, LinkFollower
+from crawlkit.http.credentials import CredentialSettings
+from crawlkit.http.seed_sites import SeedSites, SeveralSitesError
 from crawlkit.metadata import DEPTH
 from crawlkit.protocols.schemes import SchemeSettings
 from crawlkit.seed_files import seed_lines
 from crawlkit.seeds import Seed, SeedError, parse_seed
 from crawlkit.urls import host_of, queue_key
 from crawlstore.database import StoreError, explained
-from crawlstore.folder import CrawlFolder, read_json, write_json
+from crawlstore.folder import CrawlFolder, FolderSettings, read_json, write_json
 from crawlstore.hosts import HostLog
+from crawlstore.logins import seed_hosts
 from fluxcrawl.errors import UsageError
 from frontier_client import FrontierError, FrontierUrl
 from frontier_client.interface import DEFAULT_CRAWL
@@ -70,6 +73,14 @@ class SeedSource:
         for name in files:
             if name != "-" and not _is_readable(name):
                 raise UsageError(f"cannot read the seed file {name}.")
+        self.sites = SeedSites(CredentialSettings.read(config))
+        if self.sites.is_limited:  # A pipe can be read only once, so its seeds are checked later.
+            in_files = (_hosts_in(name, self._schemes) for name in files if Path(name).is_file())
+            try:
+                self.sites.add(seed_hosts(FolderSettings.read(config).folder.hosts))
+                self.sites.add(itertools.chain((host_of(seed.url) for seed in given), *in_files))
+            except (SeveralSitesError, SeedError) as error:
+                raise UsageError(f"{str(error).rstrip('.')}.") from None
         self.given = bool(urls or files)
         self.lost: list[str] = []
         """The files that an earlier run did not read to their end, and that are gone."""
@@ -145,6 +156,12 @@ def _read(name: str, schemes: Collection[str]) -> Iterator[Seed]:
             log.warning("%s:%d: skipped: %s.", "stdin" if name == "-" else name, number, error)
 
 
+def _hosts_in(name: str, schemes: Collection[str]) -> Iterator[str]:
+    for _, line in seed_lines(name):
+        with contextlib.suppress(SeedError):  # It is reported when the seeds are taken.
+            yield host_of(parse_seed(line, schemes).url)
+
+
 class Seeder:
     """One thread reads and one writes, so a seed never waits for a slow pipe's next line."""
 
@@ -174,7 +191,7 @@ class Seeder:
         try:
             work()
         except Exception as error:
-            if not isinstance(error, SeedError | StoreError | FrontierError):
+            if not isinstance(error, SeedError | SeveralSitesError | StoreError | FrontierError):
                 log.exception("seeding failed")
             self._abort(str(error))
 
@@ -210,7 +227,9 @@ class Seeder:
                         for url, metadata in filter(None, batch)
                     ]
                     if urls:  # Hosts first: the fetcher may see a seed the moment it is written.
-                        hosts.add_seed_hosts({host_of(seed.url) for seed in urls})
+                        names = {host_of(seed.url) for seed in urls}
+                        self._seeds.sites.add(names)
+                        hosts.add_seed_hosts(names)
                         await follower.follow(urls, seeds=True)
                     # Leave the crawl its share of the frontier's write lock.
                     await asyncio.sleep(min(time.monotonic() - started, 0.02))

@@ -1,5 +1,6 @@
 """Replays the responses of WARC files as if they had just been fetched."""
 
+import itertools
 import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -15,7 +16,7 @@ from crawlkit.user_files import UserFileError
 from crawlstore.database import StoreError
 from crawlstore.folder import CrawlFolder, FolderSettings
 from crawlstore.warc_policies import local_path
-from crawlstore.warc_reading import WarcError, is_warc, read_pages
+from crawlstore.warc_reading import WarcError, intact_pages, is_warc, read_pages
 from spouts.finite import FiniteSpout, Item
 from spouts.inputs import locate, named_paths, split_arguments
 from topology import Problem, setting
@@ -44,6 +45,7 @@ class WarcSpout(FiniteSpout):
 
     def __init__(self, *args: Any) -> None:
         _, self._names = split_arguments(args)
+        self._damaged: list[Path] = []
 
     def check(self, topology: Topology, name: str) -> Iterator[Problem]:
         key = None if self._names else "warc.input"
@@ -63,11 +65,26 @@ class WarcSpout(FiniteSpout):
     def items(self) -> Iterator[Item]:
         context = self.context
         for path in self._files(context.folders)[context.task :: context.tasks]:
-            try:
-                for page in read_pages(path):
-                    yield from _replayed(page, path)
-            except WarcError as error:
-                log.warning("%s The rest of it is skipped.", error)
+            for page in self._intact_pages(path):
+                yield from _replayed(page, path)
+
+    async def exhausted(self) -> bool:
+        if (is_over := await super().exhausted()) and self._damaged:
+            names = ", ".join(map(str, self._damaged))
+            raise StoreError(f"the result is incomplete, since records are damaged in {names}.")
+        return is_over
+
+    def _intact_pages(self, path: Path) -> Iterator[Page]:
+        count = 0
+        try:
+            for page in read_pages(path):
+                count += 1
+                yield page
+        except WarcError as error:
+            log.warning("%s Its intact records are read.", error)
+            self._damaged.append(path)
+            # The last one again: its checksum may be what failed, and then it is not among these.
+            yield from itertools.islice(intact_pages(path), max(count - 1, 0), None)
 
     def _files(self, folders: Sequence[Path]) -> list[Path]:
         paths = named_paths(self._names or self.settings.inputs, folders)

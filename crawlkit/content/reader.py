@@ -214,7 +214,9 @@ class Reader:
             withheld |= dict.fromkeys(offered[settings.max_links :], "links per page")
             del offered[settings.max_links :]
         # By their anchors the trap guard tells a catalogue's `?id=N` from an endless parameter.
-        anchors = document.links if "?" in document.url or settings.anchors.track else {}
+        # They also give a logout link away.
+        wanted = settings.anchors.track or settings.credentials.has_credentials
+        anchors = document.links if wanted or "?" in document.url else {}
         found = Outlinks(
             document.url, document.metadata, offered, anchors=anchors, gist=gist_of(document)
         )

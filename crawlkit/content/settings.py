@@ -6,6 +6,7 @@ from typing import Literal
 from crawlkit.discovery.focus import FocusSettings
 from crawlkit.extraction.stage import ExtractionSettings
 from crawlkit.filters.content import ContentFilterSettings
+from crawlkit.http.credentials import CredentialSettings
 from crawlkit.http.settings import AgentSettings
 from crawlkit.links.canonical import CanonicalSettings
 from crawlkit.links.policy import AnchorSettings
@@ -131,6 +132,7 @@ class ParserSettings(Settings):
     quarantine: QuarantineSettings = group(QuarantineSettings)
     redirects: RedirectSettings = group(RedirectSettings)
     anchors: AnchorSettings = group(AnchorSettings)
+    credentials: CredentialSettings = group(CredentialSettings)
     agent: AgentSettings = group(AgentSettings)
     canonical: CanonicalSettings = group(CanonicalSettings)
     filters: ContentFilterSettings = group(ContentFilterSettings)

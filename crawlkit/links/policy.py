@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 from crawlkit import metadata as keys
 from crawlkit.discovery.seed_lists import IS_SEED_LIST
 from crawlkit.filters.conditions import URL_TESTS, Filter, Link
+from crawlkit.http.credentials import CredentialSettings
+from crawlkit.http.sessions import SessionSettings
 from crawlkit.identity import Home, unstamped
 from crawlkit.links.canonical import Canonicalizer, CanonicalSettings
 from crawlkit.links.leeway import Leeway
@@ -46,6 +48,8 @@ class LinkSettings(Settings):
     anchors: AnchorSettings = group(AnchorSettings)
     canonical: CanonicalSettings = group(CanonicalSettings)
     chain: UrlFilterSettings = group(UrlFilterSettings)
+    credentials: CredentialSettings = group(CredentialSettings)
+    session: SessionSettings = group(SessionSettings)
     scope: ScopeSettings = group(ScopeSettings)
     traps: TrapSettings = group(TrapSettings)
     metadata: MetadataSettings = group(MetadataSettings)
@@ -84,6 +88,7 @@ class LinkPolicy:
         except Exception as error:  # The last runs a user's own code.
             raise SettingsError([Problem(f"{key}: {error}", key=key)]) from None
         self._settings = settings
+        self._session = settings.session if settings.credentials.has_credentials else None
         self.canonicalizer = Canonicalizer(settings.canonical)
         self._scope = Scope(
             settings.scope, default="any" if self._chain and self._chain.limits_hosts else "host"
@@ -131,6 +136,8 @@ class LinkPolicy:
             granted = self.leeway.granted(page, normal, metadata) if refusal == "scope" else None
             if granted is not None:
                 refusal, metadata = None, granted
+            if self._session and self._session.skips(normal, page.anchors.get(link, "")):
+                refusal = refusal or "logout link"
             refusal = refusal or self._traps.refusal(normal)
             if self._filter and not (refusal or is_sitemap):
                 clause = self._filter.refusal(Link(normal, page.metadata | metadata))

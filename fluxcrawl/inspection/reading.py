@@ -21,7 +21,7 @@ async def read(topology: Topology, page: Page) -> Reading:
         return reader.read(page)
     if screened := reader.screen(page):
         return screened
-    limit_s = min(settings.quarantine.timeout_s, topology.settings.timeout_s / 2)
+    limit_s = settings.quarantine.limit_s(len(page.content), topology.settings.timeout_s)
     with contextlib.closing(Quarantine()) as quarantine:
         try:
             reading = await asyncio.wrap_future(

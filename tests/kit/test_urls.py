@@ -88,6 +88,7 @@ LINKS = [
     "https://example.com/docs/a",
     "http://example.com/blog",
     "http://www.example.com/docs/",
+    "http://shop.example.com/docs/",
     "http://example.com.evil.org/docs/",
 ]
 
@@ -95,11 +96,11 @@ LINKS = [
 @pytest.mark.parametrize(
     ("scope", "depth", "redirect", "kept"),
     [
-        ("host", 0, False, LINKS[:3]),
-        ("host", 0, True, LINKS[:4]),
-        ("host", 1, True, LINKS[:3]),
-        ("domain", 1, False, LINKS[:4]),
-        ("prefix", 0, False, LINKS[1:2]),
+        ("host", 0, False, LINKS[:4]),
+        ("host", 0, True, LINKS[:5]),
+        ("host", 1, True, LINKS[:4]),
+        ("domain", 1, False, LINKS[:5]),
+        ("prefix", 0, False, [LINKS[1], LINKS[3]]),
         ("any", 1, False, LINKS),
     ],
 )

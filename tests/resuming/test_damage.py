@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 
-from tests.command import FAST, export, fluxcrawl
+from tests.command import FAST, export, fluxcrawl, settings
 from tests.resuming.test_saved_settings import TITLES
 from tests.web import Web, page, redirect
 
@@ -128,3 +128,13 @@ def test_archives_that_were_moved_on_purpose_are_not_fetched_again(site, out):
     fluxcrawl("crawl", "--out", out, "-c", "crawl.restore.archives=false")
     fluxcrawl("status", out)
     assert site.paths == []
+
+
+def test_the_warc_spout_reads_past_a_damaged_record_and_then_fails(site, out, tmp_path):
+    overwrite_middle(file := largest(out, "warc/*.warc.gz"))
+    config = settings({"warc.input": str(out), "crawl.dir": str(tmp_path / "again")})
+
+    done = fluxcrawl("run", "configs/examples/reextract.flux", "--until-idle", *config, expect=1)
+
+    assert f"records are damaged in {file}" in done.stderr
+    assert len(export(tmp_path / "again")) > COUNT - 10

@@ -143,3 +143,14 @@ def test_an_echoed_token_and_a_session_cookie_are_stored_nowhere(web, out):
         assert b"SECRET" not in stored, file
     archive = b"".join(gzip.decompress(file.read_bytes()) for file in out.glob("warc/*.gz"))
     assert b"Set-Cookie: sid=redacted; Path=/" in archive
+
+
+def test_seeds_on_several_sites_are_refused_before_any_request(web, out, tmp_path):
+    seeds = tmp_path / "seeds.txt"
+    seeds.write_text(f"{web.site().url()}\n{web.site().url()}\n")
+    config = settings({"http.custom.headers": "X-Api-Key=k"})
+
+    done = fluxcrawl("crawl", "--seeds", seeds, "--out", out, *config, expect=2)
+
+    assert "http.credentials.hosts" in done.stderr
+    assert web.hits == []

@@ -121,12 +121,13 @@ def test_a_login_form_on_every_page_raises_no_doubt(tmp_path):
 def test_a_logged_in_crawl_does_not_log_out_and_takes_forbidden_pages_as_they_are(web, out):
     refused = {"/admin": redirect("/login", 302), "/staff": Reply(status=403)}
     front = page("/logout", "/leave", "/login", *refused, "/a")
+    front.body += '<a href="/quit">Sign out</a>'
     others = {"/leave": redirect("/signout"), "/login": LOGIN_FORM, "/a": page()}
     site = web.site({"/": front} | refused | others)
 
     fluxcrawl("crawl", site.url(), "--out", out, *FAST, *logged_in("sid=1"))
 
-    assert not {"/logout", "/signout"} & set(site.paths)
+    assert not {"/logout", "/signout", "/quit"} & set(site.paths)
     rows = export(out)
     assert [rows[site.url(path)]["status"] for path in refused] == ["REDIRECTION", "ERROR"]
     archive = b"".join(gzip.decompress(file.read_bytes()) for file in out.glob("warc/*.gz"))
