@@ -36,7 +36,9 @@ _DAY_BEFORE_MONTH = re.compile(
 _DATE_FROM_WORD = {
     word: rb"%s\b(?<!\w%s)[.,]?(?: %s,?)?(?: \d{4}\b)?" % (word, word, _DAY) for word in _DATE_WORDS
 }
-_NUMERIC_DATE = re.compile(rb"\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\d\d?\2\d{2,4}|\d{4}-\d\d")
+_NUMERIC_DATE = re.compile(
+    rb"\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\d\d?\2\d{2,4}|\d{4}[-/]\d\d?$|\d\d?[-/]\d{4}$"
+)
 _MONTH_GRID = re.compile(rb"\d(?<!\w\d)\d?\s+(?:\d\d?\s+){26,}\d\d?\b(?![.:]\d)")
 _RESULT_RANGE = re.compile(rb"\d\d* ?(?:-|\xe2\x80\x93|to) ?\d+ of \d+")
 _SERVER_STAMP = re.compile(
@@ -44,6 +46,7 @@ _SERVER_STAMP = re.compile(
     rb"(?:\D{0,12}[\d.]+ ?(?:ms|s|secs?|(?:milli)?seconds)\b"
     rb"| (?:at|on) [\w ,./-]{0,30}?\d\d?:\d\d[\d:.]*(?: [ap]m\b)?)"
     rb"|\d+ (?:queries|(?:users?|guests?|members?|visitors?) online)"
+    rb"|(?:request|trace|ray|session) id:? [\w-]{8,}"
 )
 _NUMBER = re.compile(rb"\d\d*(?:[-/.,:]\d+)*")
 _URL_WORD = re.compile(rb"[a-z\x80-\xff]+")

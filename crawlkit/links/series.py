@@ -5,6 +5,7 @@ answer does not change with the order in which other responses arrive.
 """
 
 import enum
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple, Protocol
@@ -13,6 +14,8 @@ import msgspec
 
 from crawlkit.links.gist import is_spelled, numbers_in
 from crawlkit.records import Gist
+
+_UNIX_TIME = re.compile(r"[12]\d{9}(?:\d{3}|\.\d+)?")
 
 
 class Ledger(Protocol):
@@ -103,10 +106,10 @@ def compare_numbers(page: Sample, earlier: Sample) -> Shows:
     if not added:
         return Shows.SAME
     # A clock moves forward from one page to the next.
-    times = [number for number in added if ":" in number]
-    if len(times) == 1 and any(":" in old and _value(old) < _value(times[0]) for old in removed):
+    times = [number for number in added if _is_time(number)]
+    if len(times) == 1 and any(_is_time(old) and _value(old) < _value(times[0]) for old in removed):
         added.remove(times[0])
-        removed = [number for number in removed if ":" not in number]
+        removed = [number for number in removed if not _is_time(number)]
     if len(added) != 1 or len(removed) > 1 or added[0].startswith("#"):
         return Shows.OWN if added else Shows.UNCLEAR
     # A hit counter only rises, and the number of a day or a week may also step back by one.
@@ -121,6 +124,10 @@ def _only_in(page: Sample, other: Sample) -> list[str]:
     numbers = Counter(page.gist.numbers.split()) - Counter(other.gist.numbers.split())
     url_numbers = numbers_in(page.url)
     return [number for number in numbers.elements() if not is_spelled(number, url_numbers)]
+
+
+def _is_time(number: str) -> bool:
+    return ":" in number or bool(_UNIX_TIME.fullmatch(number))
 
 
 def _value(number: str) -> float:

@@ -198,7 +198,7 @@ def month_grid(year, month):
 def months(path):
     year, month = map(int, re.findall(r"\d+", path))
     around = (divmod(year * 12 + month - 1 + step, 12) for step in (-1, 1))
-    body = f"{calendar.month_name[month]} {year} {month_grid(year, month)}"
+    body = f"{calendar.month_name[month]} {year} ({month}/{year}) {month_grid(year, month)}"
     return body, [f"/events/{y}/{m + 1:02}/" for y, m in around]
 
 
@@ -241,7 +241,8 @@ def footers():
         "online": lambda: f"{chance.randrange(99)} users online",
         "counter": lambda: f"You are visitor number {next(count):,}",
         "clock and counter": lambda: f"Stand: {now():%H:%M:%S}, Zugriffe: {next(count)}",
-        "unix time": lambda: f"{now().timestamp()}",
+        "unix time": lambda: f"{now().timestamp()}, {next(count)} hits",
+        "request id": lambda: f"Request ID: {chance.getrandbits(64):016x}",
         "tips": lambda: chance.choice(["Try our 10 best walks", "Open 24 hours", "Follow us"]),
     }
 
@@ -271,7 +272,7 @@ def test_a_realistic_trap_ends_at_its_budget(policy, name, footer):
     crawl = Crawl(policy({"traps.max.variations": LIMIT}), *trap(name, footer), give_up=400)
 
     assert LIMIT <= len(crawl.seen) <= (2.2 if footer == "tips" else 1.4) * LIMIT
-    if footer in ("none", "generated at", "timing", "online"):
+    if footer in ("none", "generated at", "timing", "online", "request id"):
         assert crawl.patterns == {""}
 
 
