@@ -11,7 +11,8 @@ import os
 import sqlite3
 from pathlib import Path
 
-LOOK_EVERY_ROWS = 16
+LARGE_ROW_BYTES = 128 * 1024
+"""Asking for the log's size is a system call, so we wait until such rows could have filled it."""
 
 
 class WriteAheadLog:
@@ -30,7 +31,7 @@ class WriteAheadLog:
         """Waits for no lock. A checkpoint that fails loses nothing, and a later call repeats it."""
         if total_changes < self._look_at_change:
             return
-        self._look_at_change = total_changes + LOOK_EVERY_ROWS
+        self._look_at_change = total_changes + self._limit_bytes // LARGE_ROW_BYTES
         try:
             size = os.stat(self._file).st_size  # noqa: PTH116 - It is quicker than Path.stat.
             if size <= self._limit_bytes:
