@@ -18,6 +18,8 @@ BUSY_TIMEOUT_S = 120.0
 LOG_LIMIT_BYTES = 32 * 2**20
 """A checkpoint waits for the disk, so they are kept rare."""
 
+_FAILURES = (sqlite3.Error, OSError, UnicodeEncodeError)
+
 
 class Database:
     """A commit survives any crash of a process. With `sync` it also survives a power cut."""
@@ -79,7 +81,7 @@ class Database:
 
     def _transaction(self, begin: str) -> Iterator[sqlite3.Connection]:
         sql = self._sql
-        with self._explained():
+        try:  # As `_explained`, without its cost for each transaction.
             if sql.in_transaction:
                 yield sql
                 return
@@ -88,6 +90,8 @@ class Database:
                 yield sql
                 if begin != "BEGIN":
                     self._clock.note(sql)
+        except _FAILURES as error:
+            raise self._failure(error) from error
 
     def _open(self) -> sqlite3.Connection:
         self.path.parent.mkdir(parents=True, exist_ok=True)
@@ -134,8 +138,11 @@ class Database:
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except (sqlite3.Error, OSError, UnicodeEncodeError) as error:
-            raise FrontierError(f"the frontier at {self.path} failed: {_cause(error)}") from error
+        except _FAILURES as error:
+            raise self._failure(error) from error
+
+    def _failure(self, error: Exception) -> FrontierError:
+        return FrontierError(f"the frontier at {self.path} failed: {_cause(error)}")
 
 
 class ReadOnlyDatabase(Database):
