@@ -22,6 +22,7 @@ from crawlstore.folder import CrawlFolder, Manifest
 from crawlstore.hosts import HostLog
 from fluxcrawl import results
 from fluxcrawl.errors import UsageError
+from fluxcrawl.saved_settings import SavedSettings
 from frontier_client import KnownUrl
 from frontier_server.ranks import priority_of
 from frontier_server.store import FrontierStore
@@ -91,6 +92,10 @@ def generate(folder: CrawlFolder, store: FrontierStore, choice: Choice, path: Pa
         store.lend(choice.keys, _name(path))
         for batch in batches(choice):
             borrower.update(batch)
+        saved = SavedSettings.read(folder)
+        # The crawl's page limit would cut the list short of the size that was asked for.
+        saved.settings = [each for each in saved.settings if each.key.lower() != "crawl.max.pages"]
+        saved.write(listed)
         began = folder.read_manifest()
         frontier = listed.default_frontier.name
         listed.write_manifest(

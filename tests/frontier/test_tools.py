@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from crawlstore.folder import CrawlFolder, Manifest
+from fluxcrawl.saved_settings import SavedSettings
 from frontier_client import FrontierUrl
 from frontier_server.store import FrontierStore
 from tests.command import FAST, Running, export, fetched, fluxcrawl, settings
@@ -74,8 +75,7 @@ def test_the_tools_work_on_a_server(web, out, tmp_path):
         tool("mark", site.url("/p0"), "fetched", *at)
         crawl(out, site.url(), "-c", config)
         assert site.paths == ["/", "/p1"]
-        assert "--address" in tool("requeue", out, "--status", "error", expect=2).stderr
-        assert "Requeued 1 URL." in tool("requeue", out, "--status", "error", *at).stderr
+        assert "Requeued 1 URL." in tool("requeue", out, "--status", "error").stderr
         assert "Requeued 1 URL." in tool("requeue", "--pattern", "/p", *at).stderr
         crawl(out, "-c", config)
     assert sorted(site.paths[2:]) == ["/p0", "/p1"]
@@ -89,6 +89,9 @@ def test_a_fetch_list_runs_beside_its_crawl_and_nothing_is_fetched_twice(web, ou
     where = ["--where", f"{{prefix: '{lent.url()}'}}", "--status", "discovered"]
     assert "Listed 2 URLs on 1 host" in tool("generate", out, listed, *where, "--top", 2).stderr
     assert tool("generate", out, tmp_path / "another", *where, expect=1)
+    inherited = SavedSettings.read(CrawlFolder(listed)).config
+    assert inherited["fetcher.server.delay"] == 0
+    assert "crawl.max.pages" not in inherited
 
     with Running("crawl", "--out", listed, *QUICK) as beside:
         assert "1 host is lent to the fetch list" in crawl(out, "--max-pages", 100)

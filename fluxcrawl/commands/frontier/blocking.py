@@ -34,7 +34,8 @@ class _StoredQueues:
 
 
 def block(args: Namespace) -> None:
-    config = read_client_config(args, PartitionSettings)
+    folder = CrawlFolder(args.dir) if args.dir else None
+    config = read_client_config(args, PartitionSettings, folder=folder)
     settings, mode = FrontierSettings.read(config), PartitionSettings.read(config).mode
     if args.dir and args.address:
         raise UsageError("give either --dir or --address.")

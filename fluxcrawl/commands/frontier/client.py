@@ -5,17 +5,20 @@ from argparse import Namespace
 from datetime import UTC, datetime
 from typing import Any
 
-from flux.validation import read_config
+from crawlstore.folder import CrawlFolder
 from fluxcrawl.commands.frontier.keys import SAMPLE_SIZE
+from fluxcrawl.saved_settings import read_folder_config
 from frontier_client import FrontierError, wire
 from frontier_client.nodes import FrontierNodes
 from frontier_server.access import FrontierSettings
 from topology.settings import Settings
 
 
-def read_client_config(args: Namespace, *more: type[Settings]) -> dict[str, Any]:
-    """A crawl's own settings file serves these commands too. Their options outrank it."""
-    config = read_config(args.conf, args.overrides, [FrontierSettings, *more])
+def read_client_config(
+    args: Namespace, *more: type[Settings], folder: CrawlFolder | None = None
+) -> dict[str, Any]:
+    """A crawl's settings, saved or given, serve these commands too. Their options outrank them."""
+    config = read_folder_config(folder, args.conf, args.overrides, [FrontierSettings, *more])
     options = {"urlfrontier.address": args.address, "urlfrontier.crawlid": args.crawl_id}
     given = {key: value for key, value in options.items() if value}
     return {key: value for key, value in config.items() if key.lower() not in given} | given

@@ -147,8 +147,8 @@ def _afresh(info: FrontierUrl) -> KnownUrl:
 
 
 def _edit(args: Namespace, act: Callable[[_Editor], Awaitable[None]], *, dry_run: bool) -> None:
-    config = read_client_config(args, PartitionSettings, MetadataSettings)
     folder = results.open_folder(args.directory) if args.directory else None
+    config = read_client_config(args, PartitionSettings, MetadataSettings, folder=folder)
     is_named = any(key.lower() in ("urlfrontier.address", "urlfrontier.host") for key in config)
 
     async def connected() -> None:
