@@ -29,7 +29,10 @@ class RunQueue:
     """Tasks with tuples take turns, so a slow bolt's results move on while it has a backlog."""
 
     def __init__(self, watch: MutableSequence[int], flush_transport: Callable[[], None]) -> None:
-        """`watch[0]` shows a supervisor which tree is running, should that crash or hang us."""
+        """`watch[0]` shows a supervisor which tree is running, should that crash or hang us.
+
+        Between tuples it is the negative of the last one.
+        """
         self.behind = False
         """Whether the last turn ran out of time with tuples left."""
         self.busy = False
@@ -58,7 +61,7 @@ class RunQueue:
             except StopIteration:
                 return
             finally:
-                self._watch[0] = 0
+                self._watch[0] = -tree
             try:
                 step, value = work.send, (yield awaited)
             except BaseException as error:
@@ -78,7 +81,7 @@ class RunQueue:
         while in_time and self._ready and generation < GENERATIONS:
             in_time = all(self._serve(task, until) for task in [*self._ready])
             generation += 1
-        self._watch[0] = 0
+        self._watch[0] = -abs(self._watch[0])
         self._planned = False
         self.behind = bool(self._ready) and not in_time
         if self._ready:

@@ -22,6 +22,10 @@ PENDING = Gauge("fluxcrawl_trees_pending", "Unfinished tuple trees.", "component
 LATENCY = Histogram("fluxcrawl_tree_seconds", "Time from a spout to the last ack.", "component")
 
 POLL_PATIENCE_S = 2.0
+ANY_MESSAGE = 0
+"""As a suspect's origin: workers keep dying, and it is not known of which message."""
+ISOLATION_S = 30.0
+"""For so long the spouts then have one tree in flight at a time."""
 
 
 class SpoutTask:
@@ -44,6 +48,7 @@ class SpoutTask:
         self._max_pending = max_pending
         self._on_idle = on_idle
         self._pending = 0
+        self._isolated_until = 0.0
         self._active = False
         self._polling_until = 0.0
         self._round: int | None = None
@@ -56,6 +61,8 @@ class SpoutTask:
         return not self._active and time.monotonic() < self._polling_until
 
     def resume(self) -> None:
+        if self.suspects.pop(ANY_MESSAGE, None):
+            self._isolated_until = time.monotonic() + ISOLATION_S
         self._active = True
         self._wake.set()
         self._loop = self._loop or asyncio.create_task(self._run())
@@ -78,7 +85,7 @@ class SpoutTask:
         try:
             while True:
                 self._wake.clear()
-                has_room = self._active and self._pending < self._max_pending
+                has_room = self._active and self._room() > 0
                 if has_room and self._tracker.entitled() and await self._poll():
                     await asyncio.sleep(0)
                     continue
@@ -88,10 +95,14 @@ class SpoutTask:
         except Exception as error:
             self.station.abort(error)
 
+    def _room(self) -> int:
+        limit = 1 if time.monotonic() < self._isolated_until else self._max_pending
+        return limit - self._pending
+
     async def _poll(self) -> bool:
         round_, emitted, was_quiet = self._round, self.emitted, not self._pending
         self._polling_until = time.monotonic() + POLL_PATIENCE_S
-        messages = await self.spout.poll(self._max_pending - self._pending)
+        messages = await self.spout.poll(self._room())
         self._polling_until = 0.0
         for message in messages:
             self._emit(message)

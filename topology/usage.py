@@ -28,8 +28,8 @@ class Usage:
             MEMORY.set(self.memory_bytes, self._worker)
 
 
-def resident_bytes() -> int:
+def resident_bytes(pid: int | str = "self") -> int:
     """0 except on Linux."""
     with contextlib.suppress(OSError):
-        return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
+        return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * mmap.PAGESIZE
     return 0

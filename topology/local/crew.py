@@ -31,7 +31,7 @@ class Member:
     process: BaseProcess
     pipe: Connection
     watch: Any
-    """Shared memory: the id of the tree whose bolt is running, or 0."""
+    """Shared memory: the id of the tree whose bolt is running, or the negative of the last."""
     report: Report | None = None
     stuck_on: int = 0
     stuck_s: float = 0.0
@@ -42,7 +42,7 @@ class Member:
             self.pipe.send(order)
 
     def observe(self, elapsed_s: float) -> None:
-        tree = self.watch[0]
+        tree = max(self.watch[0], 0)
         self.stuck_s = self.stuck_s + elapsed_s if tree and tree == self.stuck_on else 0.0
         self.stuck_on = tree
         if self.report:  # Opening may take as long as it needs.

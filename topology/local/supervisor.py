@@ -14,8 +14,10 @@ from topology import metrics
 from topology.graph import Topology
 from topology.idleness import Idleness
 from topology.local.crew import Crew, Member
+from topology.local.kills import KillHistory, MemoryWatch
 from topology.local.orders import RESTART_ME, AskIfIdle, Drain, Fatal, Hold, Report, Start, Stop
 from topology.records import FatalError
+from topology.spout_task import ANY_MESSAGE, ISOLATION_S
 from topology.tracking import origin_in
 
 log = logging.getLogger(__name__)
@@ -48,6 +50,7 @@ class Supervisor:
         self._started_epoch = -1
         self._idleness = Idleness()
         self._suspects: dict[int, str] = {}
+        self._kills, self._memory = KillHistory(ISOLATION_S), MemoryWatch()
         self._crashes: list[float] = []
         self._retired: metrics.Snapshot = {}
         self._retiring = threading.Lock()  # A scrape must count a lost worker exactly once.
@@ -206,6 +209,8 @@ class Supervisor:
         ended = []
         for member in members:
             member.observe(elapsed_s)
+            if member.report and member.process.pid:
+                self._memory.sample(member.process.pid, started)
             if member.hung(self._settings.timeout_s):
                 member.process.kill()
             if member.pipe in ready and not self._read(member):
@@ -231,11 +236,14 @@ class Supervisor:
     def _replace(self, lost: Member) -> None:
         hung = lost.hung(self._settings.timeout_s)
         cause = "a component hung" if hung else lost.cause_of_death()
-        # A kill from outside is an outage, and counts against no tuple.
-        if hung or lost.process.exitcode not in (KILLED, RESTART_ME):
+        for_memory = self._memory.explains_death(lost.process.pid or 0)
+        running, last = origin_in(max(lost.watch[0], 0)), origin_in(abs(lost.watch[0]))
+        if lost.process.exitcode == KILLED and not hung:
+            self._note_kill(running, last, for_memory=for_memory)
+        elif hung or lost.process.exitcode != RESTART_ME:
             # A tick's tree has no origin, and no spout that could give up on it.
-            if origin := origin_in(lost.watch[0]):
-                self._suspects[origin] = f"took a worker down ({cause})"
+            if running:
+                self._suspects[running] = f"took a worker down ({cause})"
             elif self._count_crash():
                 self.abort(f"workers keep dying ({cause}); the log above may say why.")
         if self._fatal:
@@ -245,6 +253,14 @@ class Supervisor:
         RESTARTS.inc()
         self._retire([lost])
         self._crew.replace(lost)
+
+    def _note_kill(self, running: int, last: int, *, for_memory: bool) -> None:
+        now = time.monotonic()
+        if origin := self._kills.note(running, last, for_memory=for_memory, now=now):
+            self._suspects[origin] = "got a worker killed again and again, probably for memory"
+        if self._kills.isolates(now):
+            log.warning("Workers keep being killed for memory. Taking one tuple at a time for now.")
+            self._suspects[ANY_MESSAGE] = "killed for memory"
 
     def _retire(self, members: list[Member]) -> None:
         """Counters must never go back, and a dead worker's gauges mean nothing."""
