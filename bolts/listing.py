@@ -1,6 +1,7 @@
 """What the sitemap and feed bolts share: reading a long list without holding up the worker."""
 
 import asyncio
+import time
 from collections import deque
 
 from crawlkit.content.cuts import CUT_LIST, CUT_PAGES, Part
@@ -92,7 +93,7 @@ class ListingBolt(ManualBolt):
     async def _read(self, page: Page, kind: Kind, ticket: Ticket) -> None:
         listings, count, page = self._listings, 0, page.replace(metadata=self._marked(page))
         text = Unpacked(page.content, listings.limit_bytes)
-        for found in listings.links(page, kind, text, clock.now()):
+        for found in listings.links(page, kind, text, time.time()):
             if found is None:
                 await asyncio.sleep(0)
             else:

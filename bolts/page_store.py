@@ -15,8 +15,8 @@ from crawlkit.scheduling import ScheduleSettings
 from crawlkit.signatures import signature_of
 from crawlstore.database import StoreError
 from crawlstore.duplicates import FILE_NAME, DuplicateIndex
-from crawlstore.folder import FolderSettings
-from crawlstore.pages import Content, PageWriter, Visit, kept_metadata, latest, visits
+from crawlstore.folder import FolderSettings, Manifest
+from crawlstore.pages import Content, PageWriter, Visit, kept_metadata, last_time, latest, visits
 from frontier_client.interface import DEFAULT_CRAWL
 from topology import ManualBolt, Ticket, clock
 from topology.batching import Batcher
@@ -45,6 +45,7 @@ class PageStoreBolt(ManualBolt):
     async def open(self) -> None:
         self._opened = contextlib.AsyncExitStack()
         self._batcher = self._open_batcher(self._opened)
+        self._latest_stored = max(map(last_time, self.settings.folder.page_files()), default=0)
         self._has_revisits = self.settings.schedule.has_revisits
         self._canonical = Canonicalizer(self.settings.canonical).canonical
         self._duplicates: DuplicateIndex | None = None
@@ -59,10 +60,12 @@ class PageStoreBolt(ManualBolt):
             self._replace(item, crawl_id, ticket)
             return
         if not isinstance(item, StatusUpdate):
-            visited = item.url, crawl_id, self._time_of(item, crawl_id)
+            at = self._after_earlier_runs(item.url, crawl_id, self._time_of(item, crawl_id))
+            visited = item.url, crawl_id, at
             visit = self._of_document(visited, item, ticket)
         elif item.status is not Status.FETCHED or item.reason:
-            visit = _of_outcome((item.url, crawl_id, clock.now()), item)
+            at = self._after_earlier_runs(item.url, crawl_id, clock.now())
+            visit = _of_outcome((item.url, crawl_id, at), item)
             if self._duplicates and item.status in (Status.ERROR, Status.REDIRECTION):
                 self._duplicates.forget(item.url, home.crawl_id if home else "")
             if item.status is Status.REDIRECTION:  # Name the target as it will be visited.
@@ -97,10 +100,11 @@ class PageStoreBolt(ManualBolt):
         visited = item.url, crawl_id, float(visited_at) + REPARSED_AFTER_S
         if isinstance(item, Document):
             content = Content.of(item.replace(metadata=metadata))
-            if self._keeps_old_fields:
+            # Settings that the folder never knew cannot have been given up on purpose.
+            if self._manifest.has_unknown_settings:
                 earlier = latest(visits(self.settings.folder.page_files(), item.url, content=True))
                 for old in (visit for visit in earlier if visit.crawl_id == crawl_id):
-                    content = content.filled_from(old.content())
+                    content = content.filled_from(old.content(), self._manifest.extractors)
             versions = " ".join(dict.fromkeys([signature_of(content), *former_versions]))
             code, packed = item.http_status, content.pack()
             visit = Visit(*visited, Status.FETCHED, code, "", detail_of(content), packed, versions)
@@ -112,9 +116,16 @@ class PageStoreBolt(ManualBolt):
         self._batcher.add(visit, ticket.ack)
 
     @functools.cached_property
-    def _keeps_old_fields(self) -> bool:
-        """Settings that the folder never knew cannot have been given up on purpose."""
-        return self.settings.folder.read_manifest().has_unknown_settings
+    def _manifest(self) -> Manifest:
+        return self.settings.folder.read_manifest()
+
+    def _after_earlier_runs(self, url: str, crawl_id: str, at: float) -> float:
+        """The latest visit is the one that counts, even if the clock has been set back since."""
+        return at if at > self._latest_stored else self._after_stored(url, crawl_id, at)
+
+    def _after_stored(self, url: str, crawl_id: str, at: float) -> float:
+        stored = visits(self.settings.folder.page_files(), url, content=False)
+        return max([at, *(visit.time + 0.001 for visit in stored if visit.crawl_id == crawl_id)])
 
     def _time_of(self, document: Document, crawl_id: str) -> float:
         """When it was fetched, unless that would put it before a visit that it replaces."""
@@ -123,10 +134,8 @@ class PageStoreBolt(ManualBolt):
             return clock.now()
         if document.metadata.keys().isdisjoint(keys.REPLAYED):
             return document.fetched_at
-        stored = visits(self.settings.folder.page_files(), document.url, content=False)
-        after = (it.time + 0.001 for it in stored if it.crawl_id == crawl_id)
         # An archive's date may be wrong, and outcomes that follow are dated now.
-        return max([min(document.fetched_at, clock.now()), *after])
+        return self._after_stored(document.url, crawl_id, min(document.fetched_at, clock.now()))
 
     def _of_document(self, visited: _Visited, document: Document, ticket: Ticket) -> Visit:
         content, metadata = Content.of(document), document.metadata

@@ -31,6 +31,7 @@ class ReparseStatusBolt(DummyStatusBolt):
                 home.crawl_id if home else DEFAULT_CRAWL,
                 item.replace(metadata=metadata),
                 distance(metadata, self.settings.links.scope.max_depth),
+                visit=ticket.deadline,
             )
             self._entries.add(entry, ticket.ack)
         elif isinstance(item, Postponed):

@@ -131,7 +131,7 @@ class StatusUpdaterBolt(ManualBolt):
             if not (waits := waits - 1):
                 then()
 
-        self._entries.add(entry, one_written)
+        self._entries.add(entry._replace(visit=ticket.deadline), one_written)
         self._writer.discover(followed, one_written)
 
     async def _log_entries(self, entries: list[Entry]) -> None:

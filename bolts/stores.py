@@ -1,5 +1,6 @@
 """A bolt for each external store. Any number can read the same streams."""
 
+import time
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
@@ -51,9 +52,10 @@ class _StoreBolt(ManualBolt):
     def accept(self, record: Document | CrawlUrl, ticket: Ticket) -> None:
         crawl_id = crawl_of(record.metadata)
         if isinstance(record, Page):
-            item = self._store.item(record, crawl_id, record.fetched_at or clock.now())
+            fetched_at = clock.to_system(record.fetched_at or clock.now())
+            item = self._store.item(record, crawl_id, fetched_at)
         else:
-            item = self._store.deletion(record.url, record.metadata, crawl_id, clock.now())
+            item = self._store.deletion(record.url, record.metadata, crawl_id, time.time())
         self._delivery.add(item, ticket)
 
     def flush(self) -> None:

@@ -16,7 +16,7 @@ class SeenSettings(Settings):
     size: int = setting(
         "status.updater.cache.size",
         400_000,
-        "Links remembered by each updater task, at 12 bytes each, for an hour at most.",
+        "Links remembered by each updater task, at 16 bytes each, for an hour at most.",
         minimum=2,
         maximum=1 << 30,
     )
@@ -71,7 +71,5 @@ class SeenLinks:
         young_distance[at] = distance
 
     def forget(self) -> None:
-        # Zeros, mapped when used.
-        marks = memoryview(mmap.mmap(-1, 16 * self._places)).cast("q")
-        distances = memoryview(mmap.mmap(-1, 8 * self._places)).cast("i")
-        self._columns = marks[::2], distances[::2], marks[1::2], distances[1::2]
+        table = memoryview(mmap.mmap(-1, 32 * self._places)).cast("q")  # Zeros, mapped when used.
+        self._columns = table[::4], table[1::4], table[2::4], table[3::4]

@@ -65,6 +65,13 @@ class Manifest(msgspec.Struct):
     """A digest of the settings that the stored pages were read with."""
     has_unknown_settings: bool = False
     """Some pages were read with settings that the folder does not know."""
+    extractors: list[str] = []
+    """All that the folder's settings have ever named."""
+    has_settings: bool = False
+    """Whether `settings.json` has been written."""
+    seed_urls: list[str] = []
+    seed_files: list[str] = []
+    """All that were ever given, to read again after a loss. A pipe is `-`."""
     must_rejudge: bool = False
     """The frontier was rebuilt, and has yet to get the links that were queued."""
     schedule: str = ""

@@ -16,7 +16,7 @@ import msgspec
 from isal import isal_zlib
 
 from crawlkit.links.routes import Route
-from crawlkit.metadata import is_sitemap
+from crawlkit.metadata import SCOPE_SOURCE, is_sitemap
 from crawlkit.records import Outlinks
 from crawlkit.urls import domain_of, host_of
 from crawlstore import damage
@@ -27,9 +27,9 @@ FORMAT_VERSION = 1
 EXCLUDED = "narrowed settings"
 """The rule for a URL that the settings no longer lead to."""
 _SCHEMA = """
--- A page has a row for each set of links that it has offered. A sitemap has several.
+-- A page has a row for each set of links from its last visit. A sitemap has many.
 CREATE TABLE IF NOT EXISTS pages (
-    url TEXT, crawl_id TEXT, part INTEGER, distance INTEGER, sitemap_of TEXT,
+    url TEXT, crawl_id TEXT, part INTEGER, distance INTEGER, sitemap_of TEXT, visit REAL,
     dropped BLOB, outlinks BLOB, UNIQUE (url, crawl_id, part)
 );
 CREATE INDEX IF NOT EXISTS sitemaps ON pages (sitemap_of) WHERE sitemap_of NOT NULL;
@@ -55,9 +55,9 @@ CREATE TABLE IF NOT EXISTS state (name TEXT PRIMARY KEY, value TEXT) WITHOUT ROW
 """
 _ONE = "url = ? AND crawl_id = ?"
 _PUT_PAGE = """
-INSERT INTO pages VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
+INSERT INTO pages VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
 SET distance = excluded.distance, outlinks = excluded.outlinks,
-    dropped = coalesce(excluded.dropped, dropped)
+    dropped = coalesce(excluded.dropped, dropped), visit = coalesce(excluded.visit, visit)
 """
 _encode = msgspec.msgpack.Encoder().encode
 
@@ -75,6 +75,8 @@ class Entry(NamedTuple):
     """The rule for each link that was not followed. None keeps what the log has."""
     held: dict[str, str] = {}
     """The pattern for each of those that a trap guard only holds back."""
+    visit: float | None = None
+    """A time that all entries of one visit share. Those of earlier visits are removed."""
 
 
 class LinkLog:
@@ -109,6 +111,10 @@ class LinkLog:
 
     def put(self, entries: Sequence[Entry]) -> None:
         self._sql.executemany(_PUT_PAGE, map(_row, entries))
+        self._sql.executemany(
+            f"DELETE FROM pages WHERE {_ONE} AND visit < ? - 0.1",
+            [(it.page.url, it.crawl_id, it.visit) for it in entries if it.visit],
+        )
         held = [(url, it.crawl_id, pattern) for it in entries for url, pattern in it.held.items()]
         if held:
             self._sql.executemany("INSERT OR REPLACE INTO held VALUES (?, ?, ?)", held)
@@ -200,7 +206,7 @@ class LinkLog:
 
     def absorb(self, other: Path) -> None:
         """Add the pages of another log, that of a fetch list."""
-        for table, width in (("pages", 7), ("held", 3)):
+        for table, width in (("pages", 8), ("held", 3)):
             insert = f"INSERT OR REPLACE INTO {table} VALUES (?{', ?' * (width - 1)})"
             self._sql.executemany(insert, _read(other, f"SELECT * FROM {table}"))
 
@@ -258,7 +264,13 @@ def _row(entry: Entry) -> tuple[object, ...]:
     part = zlib.crc32(_encode(sorted([*page.links, *page.withheld])))
     dropped = None if entry.dropped is None else _packed(entry.dropped) if entry.dropped else b""
     site = domain_of(host_of(page.url)) if is_sitemap(page.metadata) else None
-    return page.url, entry.crawl_id, part, entry.distance, site, dropped, _packed(page)
+    # The sitemaps of robots.txt come with only some of a page's visits.
+    visit = None if page.details and _announces(page) else entry.visit
+    return page.url, entry.crawl_id, part, entry.distance, site, visit, dropped, _packed(page)
+
+
+def _announces(page: Outlinks) -> bool:
+    return SCOPE_SOURCE in next(iter(page.details.values()))
 
 
 def _rules(packed: bytes | None) -> dict[str, str] | None:

@@ -7,7 +7,7 @@ import itertools
 import sqlite3
 import tempfile
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -78,11 +78,12 @@ class Content(msgspec.Struct, omit_defaults=True):
         kept = {name: getattr(self, name) for name in _SHARED_FIELDS}
         return Document(url, headers=[("Content-Type", self.content_type)], **kept)
 
-    def filled_from(self, old: "Content") -> Self:
-        """With the records and the optional fields that only `old` has."""
+    def filled_from(self, old: "Content", known_extractors: Collection[str]) -> Self:
+        """With the optional fields that only `old` has, and the records of unknown extractors."""
+        unknown = {name: it for name, it in old.records.items() if name not in known_extractors}
         optional = "main_text", "markdown", "language", "json_ld", "duplicate", "duplicate_of"
         fields = {name: getattr(self, name) or getattr(old, name) for name in optional}
-        return msgspec.structs.replace(self, records=old.records | self.records, **fields)
+        return msgspec.structs.replace(self, records=unknown | self.records, **fields)
 
     def pack(self) -> bytes:
         return isal_zlib.compress(msgspec.msgpack.encode(self), 1)
@@ -195,6 +196,19 @@ def last_row(file: Path) -> int:
         if damage.is_corruption(error):
             return 0
         raise
+
+
+def last_time(file: Path) -> float:
+    """About that of the newest visit; 0 if there is none."""
+    with reading(file, FORMAT_VERSION) as sql:
+        query = "SELECT max(time) FROM (SELECT time FROM visits ORDER BY rowid DESC LIMIT 200)"
+        return float((sql and sql.execute(query).fetchone()[0]) or 0)
+
+
+def count_urls(file: Path) -> int:
+    with reading(file, FORMAT_VERSION) as sql:
+        query = "SELECT count(*) FROM (SELECT DISTINCT url, crawl_id FROM visits)"
+        return int(sql.execute(query).fetchone()[0]) if sql else 0
 
 
 def salvage(file: Path, target: Path) -> None:

@@ -73,6 +73,10 @@ class ReparsePlan:
                     found = {"time": page.fetched_at, "digest": digest_of(page.content)}
                     self._sql.execute(_LOCATE, place | found)
 
+    def replaces(self, visit: tuple[str, str, float]) -> bool:
+        query = "SELECT 1 FROM pages WHERE url = ? AND crawl_id = ? AND time = ? AND file NOT NULL"
+        return self._sql.execute(query, visit).fetchone() is not None
+
     def count(self, *, archived: bool) -> int:
         query = "SELECT count(*) FROM pages WHERE (file IS NOT NULL) = ?"
         return int(self._sql.execute(query, [archived]).fetchone()[0])

@@ -66,15 +66,15 @@ def read_pages(path: Path, max_body_bytes: int = MAX_BODY_BYTES) -> Iterator[Pag
             raise WarcError(f"{path} {what}: {error}.") from None
 
 
-def responses(path: Path, *, any_status: bool = False) -> Iterator[tuple[int, Page]]:
+def responses(path: Path) -> Iterator[tuple[int, Page]]:
     """The 2xx responses in a crawl's own archive, each with its offset. It reads on past damage."""
     for offset, page in _pages_from(path, 0):
-        if any_status or 200 <= page.http_status < 300:
+        if 200 <= page.http_status < 300:
             yield offset, page
 
 
 def intact_pages(path: Path) -> Iterator[Page]:
-    """Of a file that is known to be damaged, and that has a gzip member for each record."""
+    """All responses of a file that has a gzip member for each record. Damage is not reported."""
     return (page for _, page in _pages_from(path, 0, report=False))
 
 

@@ -100,6 +100,8 @@ class FluxDocument:
     """Every file that was read, as messages name it. The flux file is first."""
     includes: dict[str, Path] = field(default_factory=dict)
     """Where each include was found, except those that ship with fluxcrawl."""
+    placeholders: dict[str, str] = field(default_factory=dict)
+    """The value of each one that was filled in."""
     folders: tuple[Path, ...] = ()
     """Where the user's own classes and named files may be."""
     findings: tuple[Finding, ...] = ()

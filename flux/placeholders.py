@@ -24,6 +24,7 @@ class Placeholders:
     def __init__(self, properties: Path | None = None, environment: bool = False) -> None:
         self._properties = parse_properties(read_text(properties)) if properties else {}
         self._environment = environment
+        self.filled: dict[str, str] = {}
         self._marked: list[re.Match[str]] = []
 
     def mark(self, text: str) -> str:
@@ -39,7 +40,8 @@ class Placeholders:
                 return marker[0]
             placeholder = self._marked[int(marker[1])]
             try:
-                return self._look_up(placeholder[1], placeholder[2])
+                self.filled[placeholder[1]] = self._look_up(placeholder[1], placeholder[2])
+                return self.filled[placeholder[1]]
             except LookupError as error:
                 message = f"{placeholder[0]} is left as it is: {error}."
                 findings.append(Finding(at, message, warning=True))

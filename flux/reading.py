@@ -39,7 +39,8 @@ def read_flux(
     document until `validate` reports them together with its own.
     """
     path = Path(path)
-    reader = Reader(Placeholders(properties, environment), bundled)
+    placeholders = Placeholders(properties, environment)
+    reader = Reader(placeholders, bundled)
     document = with_memory_queue(reader.flux(path))
     given = reader.settings(conf_files, overrides)
     conf_folders = [Path(file).parent.resolve() for file in conf_files]
@@ -50,6 +51,7 @@ def read_flux(
         own_entries=document.entries,
         files=tuple(reader.files),
         includes=reader.includes,
+        placeholders=placeholders.filled,
         folders=tuple(dict.fromkeys([*document.folders, *conf_folders])),
         findings=tuple(reader.findings),
     ).with_config(forced)

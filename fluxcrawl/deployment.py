@@ -25,7 +25,7 @@ from fluxcrawl.progress import Progress, Tally
 from fluxcrawl.reconfiguring import Reconfiguration
 from fluxcrawl.rescheduling import outline, reschedule
 from fluxcrawl.restoring import Restoration
-from fluxcrawl.saved_settings import SavedSettings
+from fluxcrawl.saved_settings import LostSettingsError, SavedSettings
 from fluxcrawl.seeding import Seeder, SeedSource
 from fluxcrawl.summary import lost_seeds, summary, whereabouts
 from frontier_server.access import FrontierSettings
@@ -51,7 +51,7 @@ def deploy(
 ) -> int | None:
     """Returns how many URLs a crawl finished with, if it ended by itself."""
     topology = build(document)
-    if not _crawls(topology):
+    if not crawls(topology):
         if seeds.given:
             raise UsageError("this topology uses no frontier, so it cannot take seeds.")
         supervisor = _supervisor(document)
@@ -130,7 +130,7 @@ def _supervisor(document: FluxDocument) -> Supervisor:
     return Supervisor(functools.partial(build, document), fork=not has_loaded_foreign_code())
 
 
-def _crawls(topology: Topology) -> bool:
+def crawls(topology: Topology) -> bool:
     """The engine also runs topologies that need neither a folder nor a frontier."""
     classes = (settings_class(type(node.sample)) for node in topology.nodes)
     return any(it.key in _CRAWLING_KEYS for settings in classes for it in settings.declarations())
@@ -146,16 +146,22 @@ def _begin(
     restoration = Restoration(document) if folder.exists and alone else None
     if restoration:
         restoration.repair_files()
-    before = SavedSettings.read(folder) if restoration else None
+    before = _settings_before(folder) if restoration else None
     # The manifest comes last in a new folder, so that no kill leaves a crawl without its settings.
     if alone and not before:
         to_save.write(folder)
     seeds.resume(folder)
     reconfiguration = Reconfiguration(document, before.config if before else None, alone=alone)
-    if before and (to_save != before or not folder.settings.exists()):
+    if before:
         for change in to_save.changes_since(before):
             log.info("Changed: %s", change)
+            if change.lower().startswith(("sitemap.discovery", "http.content.limit")):
+                log.info("That applies to later requests. `frontier requeue` asks for pages again.")
         to_save.write(folder)
+    manifest = folder.read_manifest()
+    manifest.has_settings |= alone
+    seeds.note_in(manifest)
+    folder.write_manifest(manifest)
     if seeds.lost:
         log.warning("%s", lost_seeds(seeds.lost))
     if restoration and not restoration.restore_pages(reconfiguration, _run_until_idle):
@@ -164,10 +170,21 @@ def _begin(
     return reconfiguration.apply(_run_until_idle)
 
 
+def _settings_before(folder: CrawlFolder) -> SavedSettings:
+    """The command has refused lost settings already, unless the user is giving them anew."""
+    try:
+        return SavedSettings.read(folder)
+    except LostSettingsError:
+        manifest = folder.read_manifest()
+        manifest.has_unknown_settings, manifest.extractors = True, []
+        folder.write_manifest(manifest)
+        return SavedSettings()
+
+
 def _run_until_idle(document: FluxDocument) -> bool:
     supervisor = _supervisor(document)
-    with _signals_call(supervisor.stop):
-        return supervisor.run(lambda: True) is Ending.IDLE
+    with _signals_call(supervisor.stop), contextlib.closing(Progress(supervisor.metrics)) as line:
+        return supervisor.run(lambda: True, line.update) is Ending.IDLE
 
 
 def _schedule(folder: CrawlFolder, config: Mapping[str, Any]) -> None:

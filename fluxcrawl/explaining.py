@@ -38,7 +38,7 @@ def held_back_links(folder: CrawlFolder) -> Iterator[str]:
     if not (held := _held_back(folder)):
         return
     yield from counts("Links held back as a possible trap", dict(held.most_common(_PATTERNS_SHOWN)))
-    budget = TrapSettings.read(SavedSettings.read(folder).config).max_variations * 10
+    budget = TrapSettings.read(SavedSettings.read_or_empty(folder).config).max_variations * 10
     yield "The crawl is incomplete if these are real pages. To go on with them:"
     path = shlex.quote(str(folder.path))
     yield f"  fluxcrawl crawl --out {path} -c traps.max.variations={budget}"

@@ -20,6 +20,7 @@ from crawlstore import pages
 from crawlstore.database import explained, reading
 from crawlstore.folder import CrawlFolder, Manifest
 from crawlstore.hosts import HostLog
+from crawlstore.link_log import LinkLog
 from fluxcrawl import results
 from fluxcrawl.errors import UsageError
 from fluxcrawl.saved_settings import SavedSettings
@@ -160,6 +161,9 @@ def _copy_results(listed: CrawlFolder, folder: CrawlFolder) -> None:
     tag = hashlib.sha256(f"{listed.path.resolve()} {born}".encode()).hexdigest()[:8]
     for file in listed.page_files():
         _copy_database(file, folder.pages / f"{file.stem}-list-{tag}.sqlite")
+    if listed.link_log.exists():
+        with contextlib.closing(LinkLog(folder.link_log, sync=True)) as log, log.transaction():
+            log.absorb(listed.link_log)
     for file in results.archives(listed):
         folder.warc.mkdir(exist_ok=True)
         draft = shutil.copyfile(file, folder.warc / "merging")

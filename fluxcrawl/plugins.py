@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 def folders_of(args: argparse.Namespace) -> list[Path]:
     """Where users' classes and files may be: beside a settings file, here, or as in the crawl."""
-    saved = SavedSettings.read(CrawlFolder(args.directory)).folders
+    saved = SavedSettings.read_or_empty(CrawlFolder(args.directory)).folders
     return [*(file.parent for file in args.conf), Path(), *map(Path, saved)]
 
 

@@ -9,13 +9,14 @@ from typing import Any
 
 from crawlkit.content.settings import ParserSettings
 from crawlkit.discovery.settings import FeedSettings, SitemapSettings
+from crawlkit.extraction.stage import ExtractionSettings
 from crawlkit.http.credentials import CredentialSettings
 from crawlkit.http.settings import AgentSettings
 from crawlkit.links.policy import LinkSettings
 from crawlstore.folder import FolderSettings
 from crawlstore.link_log import LinkLog
 from flux.building import build
-from flux.document import FluxDocument, entries_of
+from flux.document import FluxDocument, entries_of, layered
 from flux.named_files import filter_files
 from fluxcrawl import reparsing
 from fluxcrawl.rejudging import rejudge
@@ -46,53 +47,68 @@ class Reconfiguration:
         self._folder = folder = FolderSettings.read(document.config).folder
         self._link_digest = _digest(document, _link_keys())
         self._parser_digest = _digest(document, _parser_keys())
-        has_pages = bool(folder.page_files()) and before is not None
-        old = replace(document, entries=entries_of(before, None)) if before is not None else None
+        has_pages = before is not None and bool(folder.page_files() or folder.warc.is_dir())
+        # What stored pages were read with, as far as a folder without digests can tell.
+        earlier = layered(document.own_entries, entries_of(before or {}, None))
+        old = replace(document, entries=earlier) if has_pages else document
         with contextlib.closing(LinkLog(folder.link_log, sync=True)) as links:
             self._judged_with = links.judged_with()
         if not self._judged_with:
-            incomplete = old and has_pages and _INCOMPLETE + _digest(old, _link_keys())
-            self._mark_links(incomplete or self._link_digest)
+            self._mark_links(_INCOMPLETE * has_pages + _digest(old, _link_keys()))
         manifest = folder.read_manifest()
+        extractors = ExtractionSettings.read(document.config).extractors
+        named = sorted({*manifest.extractors, *map(str, extractors)})
         if not manifest.parsed_with:
             manifest.has_unknown_settings = has_pages or not alone
-            manifest.parsed_with = _digest(old if old and has_pages else document, _parser_keys())
-            folder.write_manifest(manifest)
+            manifest.parsed_with = _digest(old, _parser_keys())
+        elif named == manifest.extractors:
+            return
+        manifest.extractors = named
+        folder.write_manifest(manifest)
+
+    @property
+    def lacks_links(self) -> bool:
+        """Whether some stored pages are not in the link log."""
+        return self._judged_with.startswith(_INCOMPLETE)
 
     def apply(self, run: Run) -> bool:
         """False if the user stopped it."""
+        manifest, lacks_links = self._folder.read_manifest(), self.lacks_links
         links_differ = self._judged_with.removeprefix(_INCOMPLETE) != self._link_digest
-        links_differ |= self._folder.read_manifest().must_rejudge
-        lacks_links = self._judged_with.startswith(_INCOMPLETE)
-        parser_differs = self._folder.read_manifest().parsed_with != self._parser_digest
+        links_differ |= manifest.must_rejudge
+        parser_differs = manifest.parsed_with != self._parser_digest
         if self._alone and (parser_differs or (links_differ and lacks_links)):
-            self._mark_links(_INCOMPLETE * lacks_links + _UNDER_WAY)
-            if not self._reparse(run, with_redirects=lacks_links):
+            # Filters that the folder never knew hold until the user changes a link setting.
+            links_differ |= not (lacks_links and manifest.has_unknown_settings)
+            if links_differ:
+                self._mark_links(_INCOMPLETE * lacks_links + _UNDER_WAY)
+            if (missing := self._reparse(run, with_redirects=lacks_links)) is None:
                 return False
-            links_differ = True
+            lacks_links = lacks_links and missing > 0
         if links_differ:
-            self._mark_links(_UNDER_WAY)
+            self._mark_links(_INCOMPLETE * lacks_links + _UNDER_WAY)
             self._rejudge()
-            self._mark_links(self._link_digest)
+            self._mark_links(_INCOMPLETE * lacks_links + self._link_digest)
         return True
 
     def note_routes(self) -> None:
         """Note in the link log the way to each URL that has offered no links of its own."""
-        judged_with = self._judged_with
-        self._mark_links(_INCOMPLETE * judged_with.startswith(_INCOMPLETE) + _UNDER_WAY)
+        self._mark_links(_INCOMPLETE * self.lacks_links + _UNDER_WAY)
         rejudge(build(self._document), has_all_pages=self._alone)
 
     def _rejudge(self) -> None:
+        log.info("Judging the links that were found by the present settings.")
         new_links, dropped = rejudge(build(self._document), has_all_pages=self._alone)
         if new_links:
-            log.info("%s of the links that were found are now queued.", f"{new_links:,}")
+            log.info("Links that are now queued: %s.", f"{new_links:,}")
         if self._alone:
             manifest = self._folder.read_manifest()
             unlogged = {k: n for k, n in manifest.dropped_links.items() if k in _UNLOGGED_RULES}
             manifest.dropped_links, manifest.must_rejudge = unlogged | dropped, False
             self._folder.write_manifest(manifest)
 
-    def _reparse(self, run: Run, *, with_redirects: bool) -> bool:
+    def _reparse(self, run: Run, *, with_redirects: bool) -> int | None:
+        """Counts the pages that are in no archive. None if the user stopped it."""
         folder = self._folder
         self._mark_pages(_UNDER_WAY)
         with reparsing.new_plan() as plan:
@@ -100,9 +116,9 @@ class Reconfiguration:
             plan.locate(reparsing.archives(folder))
             flux, count = reparsing.reparsing_flux(self._document, plan), plan.count(archived=True)
             if flux and (count or with_redirects):
-                log.info("Reading %s stored pages again, with the new settings.", f"{count:,}")
+                log.info("Stored pages to read again, with the new settings: %s.", f"{count:,}")
                 if not run(flux):
-                    return False
+                    return None
                 reparsing.drop_replaced(folder, plan)
             if missing := plan.count(archived=False):
                 log.warning(
@@ -115,7 +131,7 @@ class Reconfiguration:
                 if folder.read_manifest().schedule:
                     reparsing.renew_tracks(folder, store)
         self._mark_pages(self._parser_digest)
-        return True
+        return missing
 
     def _mark_links(self, digest: str) -> None:
         self._judged_with = digest

@@ -4,7 +4,6 @@ It walks from the seeds as a new crawl would. What it reaches goes to the fronti
 reaches no longer is marked, for the spout to withdraw.
 """
 
-import asyncio
 import sqlite3
 from collections import Counter
 from collections.abc import Iterator
@@ -15,6 +14,7 @@ from bolts.link_follower import FollowerSettings, LinkFollower
 from crawlkit.links.routes import SEED
 from crawlkit.partition import key_of
 from crawlstore.link_log import Name
+from fluxcrawl import blocking_calls
 from fluxcrawl.exporting.table import scratch
 from frontier_client import FrontierUrl
 from frontier_server import EmbeddedFrontier
@@ -54,7 +54,7 @@ def rejudge(topology: Topology, *, has_all_pages: bool) -> tuple[int, Counter[st
                 await walk.restore_withdrawn()
                 return walk.new_links, walk.dropped
 
-    return asyncio.run(run())
+    return blocking_calls.run(run())
 
 
 class _Walk:
@@ -127,7 +127,7 @@ class _Walk:
             await self._follower.restore(allowed)
 
     def _followed_from(self, name: Name) -> Iterator[Name]:
-        for crawl_id, page, _, dropped, _ in self._log.entries(name):
+        for crawl_id, page, _, dropped, *_ in self._log.entries(name):
             for link in page.links:
                 # A page that was read from an archive has no verdicts yet.
                 if self._is_known(link, crawl_id) if dropped is None else link not in dropped:

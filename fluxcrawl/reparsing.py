@@ -97,7 +97,7 @@ def drop_replaced(folder: CrawlFolder, plan: ReparsePlan) -> None:
     """Remove the old reading of each page that has a new one, so that the store does not grow."""
     Inventory().write(folder)  # A file's last row may go, which is no loss.
     files = folder.page_files()
-    replaced = (it[:3] for it in plan.wanted(archived=True) if _is_replaced(files, it))
+    replaced = _replaced(files, plan)
     while batch := list(itertools.islice(replaced, _BATCH)):
         for file in files:
             with contextlib.closing(PageWriter(file)) as writer:
@@ -111,11 +111,11 @@ def renew_tracks(folder: CrawlFolder, store: FrontierStore) -> None:
         store.update(batch)
 
 
-def _is_replaced(files: list[Path], wanted: Wanted) -> bool:
+def _replaced(files: list[Path], plan: ReparsePlan) -> Iterator[tuple[str, str, float]]:
     """A visit that found the page unchanged stays: it is history, and holds no content."""
-    visits = pages.visits(files, wanted.url, content=False)
-    later = [it for it in visits if it.crawl_id == wanted.crawl_id and it.time >= wanted.time]
-    return len(later) > 1 and later[0].time == wanted.time and not later[0].is_repeat
+    for visit, after in itertools.pairwise(pages.visits(files, None, content=False)):
+        if visit[:2] == after[:2] and not visit.is_repeat and plan.replaces(visit[:3]):
+            yield visit[:3]
 
 
 def _track(visit: Visit, store: FrontierStore) -> Iterator[KnownUrl]:

@@ -4,7 +4,6 @@ What is intact is kept, and a damaged file is moved to `damaged/`. Lost pages ar
 the WARC files, and fetched again only if they are in none.
 """
 
-import asyncio
 import contextlib
 import itertools
 import logging
@@ -16,23 +15,24 @@ from pathlib import Path
 from bolts.link_follower import FollowerSettings
 from crawlkit import metadata as keys
 from crawlkit.identity import unstamped
-from crawlkit.links.routes import is_seed
+from crawlkit.links.routes import UNKNOWN_DEPTH, is_seed
 from crawlkit.metadata import Metadata, without_signals
 from crawlkit.partition import key_of
 from crawlkit.records import Status
 from crawlkit.urls import host_of
 from crawlstore import damage, inventory, pages, warc_reading
 from crawlstore.database import StoreError, explained
-from crawlstore.folder import CrawlFolder, MalformedError
+from crawlstore.folder import CrawlFolder, MalformedError, Manifest
 from crawlstore.hosts import HostLog
 from crawlstore.inventory import Inventory
 from crawlstore.link_log import LinkLog, Name
 from crawlstore.pages import Visit
 from crawlstore.reparse_plan import Wanted
-from crawlstore.warc_reading import responses
+from crawlstore.warc_reading import intact_pages, responses
 from flux.document import FluxDocument
-from fluxcrawl import reparsing, results
+from fluxcrawl import blocking_calls, reparsing, results
 from fluxcrawl.reconfiguring import Reconfiguration, Run
+from fluxcrawl.seeding import UnreadSeeds
 from frontier_client import DEFAULT_CRAWL, FrontierUrl, KnownUrl
 from frontier_server.access import Frontiers
 from frontier_server.database import FILE_NAME
@@ -71,8 +71,9 @@ class Restoration:
         for file in inventory.databases(folder):
             if not _is_sound(file, thorough=self._inventory.may_be_damaged(folder, file)):
                 self._discard(file)
-        with damage.tolerated() as self._lost_pages:
-            inventory.check_pages(folder)
+        with damage.tolerated() as found:
+            results.check_pages(folder)
+        self._lost_pages = [finding for finding in found if "the frontier in" not in finding]
         if self._settings.folder.restore_archives:
             with damage.tolerated() as self._lost_archives:
                 inventory.check_archives(folder)
@@ -85,16 +86,19 @@ class Restoration:
             self._restore_seed_hosts()
         directory = self._settings.frontier.directory
         if directory and manifest.frontier and not _has_tables(directory / FILE_NAME):
+            self._read_seeds_again(manifest, even_if_gone=True)
             self._rebuild_frontier(directory)
+        elif self._lost_pages:  # A seed's metadata was lost with its row.
+            self._read_seeds_again(manifest, even_if_gone=False)
 
     def restore_pages(self, reconfiguration: Reconfiguration, run: Run) -> bool:
         """False if the user stopped it."""
         if self._lost_pages:
             reconfiguration.note_routes()  # A URL's depth was lost with its row.
-            if not self._restore_visits(run):
+            if not self._restore_visits(run, lacks_links=reconfiguration.lacks_links):
                 return False
         if self._lost_archives:
-            with reparsing.new_plan() as plan:
+            with reparsing.new_plan() as plan, damage.tolerated():
                 plan.add(reparsing.stored_pages(self._folder, redirects=False))
                 plan.locate(reparsing.archives(self._folder))
                 self._fetch_again(plan.wanted(archived=False))
@@ -106,6 +110,13 @@ class Restoration:
         whole.update(self._folder)
         whole.write(self._folder)
         return True
+
+    def _read_seeds_again(self, manifest: Manifest, *, even_if_gone: bool) -> None:
+        unread = UnreadSeeds.read(self._folder)
+        files = [name for name in manifest.seed_files if even_if_gone or Path(name).is_file()]
+        unread.urls = list(dict.fromkeys([*unread.urls, *manifest.seed_urls]))
+        unread.files = list(dict.fromkeys([*unread.files, *files]))
+        unread.write(self._folder)
 
     def _discard(self, file: Path) -> None:
         folder = self._folder
@@ -148,12 +159,15 @@ class Restoration:
         folder, draft = self._folder, directory / "rebuilt"
         log.warning(
             "The frontier in %s is lost, and is rebuilt from the stored pages. Give again any "
-            "block, and any seed that was not fetched yet.",
+            "block that it had.",
             directory,
         )
         shutil.rmtree(draft, ignore_errors=True)
         visits = pages.latest(pages.visits(folder.page_files(), None, content=True))
         with FrontierStore(draft) as store:
+            archived = self._archived() if self._lost_pages else iter(())
+            while names := list(itertools.islice(archived, _BATCH)):
+                store.update([KnownUrl(self._queued(name, {}), None) for name in names])
             while batch := list(itertools.islice(visits, _BATCH)):
                 store.update([self._known(visit) for visit in batch])
         manifest = folder.read_manifest()
@@ -175,17 +189,20 @@ class Restoration:
         kept = {key: it for key, it in unstamped(metadata).items() if key not in stale}
         return FrontierUrl(url, key_of(url, self._settings.partition.mode), crawl_id, kept)
 
-    def _restore_visits(self, run: Run) -> bool:
+    def _restore_visits(self, run: Run, *, lacks_links: bool) -> bool:
+        # A URL that no link leads to is a seed. Without all links, the seeds must show that again.
+        manifest = self._folder.read_manifest()
+        depth = UNKNOWN_DEPTH if lacks_links and (manifest.seed_urls or manifest.seed_files) else 0
         with reparsing.new_plan() as plan:
             with contextlib.closing(LinkLog(self._folder.link_log)) as links:
-                plan.add(_as_wanted(name, links) for name in self._finished())
+                plan.add(_as_wanted(name, links, depth) for name in self._finished())
             plan.remove(
                 it[:2] for it in pages.visits(self._folder.page_files(), None, content=False)
             )
             plan.locate(reparsing.archives(self._folder))
             flux = reparsing.reparsing_flux(self._document, plan)
             if flux and (count := plan.count(archived=True)):
-                log.info("Reading %s lost pages again from the WARC files.", f"{count:,}")
+                log.info("Lost pages to read again from the WARC files: %s.", f"{count:,}")
                 if not run(flux):
                     return False
             self._fetch_again(plan.wanted(archived=False))
@@ -202,11 +219,13 @@ class Restoration:
                         info = stored.known.info
                         if stored.known.due is None or keys.TRACK in info.metadata:
                             yield info.url, info.crawl_id
-            return
-        with damage.tolerated():
-            for file in results.archives(self._folder):
-                for _, page in responses(file, any_status=True):
-                    yield page.url, frontier.crawl_id or DEFAULT_CRAWL
+        else:
+            yield from self._archived()
+
+    def _archived(self) -> Iterator[Name]:
+        for file in reparsing.archives(self._folder):
+            for page in intact_pages(file):
+                yield page.url, self._settings.frontier.crawl_id or DEFAULT_CRAWL
 
     def _fetch_again(self, lost: Iterable[Wanted]) -> None:
         async def requeue() -> int:
@@ -222,17 +241,16 @@ class Restoration:
                 await frontiers.close()
             return count
 
-        if count := asyncio.run(requeue()):
-            log.info("%s URLs are in no WARC file, and are fetched again.", f"{count:,}")
+        if count := blocking_calls.run(requeue()):
+            log.info("Lost URLs to fetch again, since they are in no WARC file: %s.", f"{count:,}")
 
 
-def _as_wanted(name: Name, links: LinkLog) -> Wanted:
+def _as_wanted(name: Name, links: LinkLog, depth: int) -> Wanted:
     entry, route = next(links.entries(name), None), links.route(name)
-    # A URL that no link leads to is a seed.
     metadata = without_signals(entry.page.metadata) if entry else {}
     if route:
         metadata = route.applied_to(metadata) if entry else route.metadata
-    return Wanted(*name, 0, "", reparsing.as_fetched(*name, metadata or {keys.DEPTH: ["0"]}))
+    return Wanted(*name, 0, "", reparsing.as_fetched(*name, metadata or {keys.DEPTH: [str(depth)]}))
 
 
 def _is_sound(file: Path, *, thorough: bool) -> bool:

@@ -64,11 +64,24 @@ def current(*folders: CrawlFolder, content: bool) -> Iterator[Visit]:
 def visits(*folders: CrawlFolder, url: str | None = None, content: bool = True) -> Iterator[Visit]:
     """Every visit, or those to one URL, ordered by URL, crawl and time."""
     for folder in () if url else folders:
-        inventory.check_pages(folder)
+        check_pages(folder)
     files = [file for folder in folders for file in folder.page_files()]
     found = pages.visits(files, url, content=content)
     logs = [log for folder in folders for log in folder.link_logs()] if content else []
     return _rerouted(found, logs, url) if logs else found
+
+
+def check_pages(folder: CrawlFolder) -> None:
+    """Reports the page files that are gone or have lost rows."""
+    inventory.check_pages(folder)
+    files = folder.page_files()
+    if folder.inventories() or damage.is_found() or not all(map(pages.last_row, files)):
+        return
+    # In a folder of 0.1.0, only the frontier can tell. A user's bolt may keep a few pages out.
+    with frontier_of(folder) as frontier:
+        finished = frontier.stats().completed if frontier and files else 0
+    if (stored := sum(map(pages.count_urls, files))) < finished * 0.9:
+        damage.report(f"{folder.pages} has only {stored:,} of {finished:,} finished URLs")
 
 
 def archives(*folders: CrawlFolder) -> list[Path]:

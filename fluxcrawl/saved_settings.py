@@ -13,7 +13,8 @@ from typing import Any
 
 import msgspec
 
-from crawlstore.folder import CrawlFolder, FolderSettings, read_json, write_json
+from crawlstore.database import StoreError
+from crawlstore.folder import CrawlFolder, FolderSettings, MalformedError, read_json, write_json
 from flux import bundle, saving
 from flux.building import build
 from flux.catalogue import declarations_of
@@ -35,12 +36,22 @@ _URL_WITHOUT_LOGIN = re.compile(r"[\w+]+://[\w.:,\[\]-]+(/\w*)?")
 _LONGEST_SHOWN = 60
 
 
+class LostSettingsError(StoreError):
+    def __init__(self, folder: CrawlFolder, state: str) -> None:
+        super().__init__(
+            f"{folder.settings} is {state}. Give the crawl's flux and settings again, with "
+            "`fluxcrawl crawl --reset-settings`."
+        )
+
+
 class SavedSetting(msgspec.Struct, omit_defaults=True):
     key: str
     source: str
     """`FLUX`, `COMMAND_LINE` or the path of a settings file."""
     value: Any = None
     secret: bool = False
+    by_run: bool = False
+    """`run` gave it, and the next `run` replaces all that one gave."""
 
 
 class SavedFlux(msgspec.Struct):
@@ -63,16 +74,29 @@ class SavedSettings(msgspec.Struct):
 
     @classmethod
     def read(cls, folder: CrawlFolder) -> "SavedSettings":
-        if saved := read_json(folder.settings, cls, FORMAT_VERSION, "settings"):
-            return saved
+        try:
+            if saved := read_json(folder.settings, cls, FORMAT_VERSION, "settings"):
+                return saved
+        except MalformedError:
+            raise LostSettingsError(folder, "damaged") from None
+        if (manifest := folder.read_manifest()).has_settings:
+            raise LostSettingsError(folder, "missing")
         # All that 0.1.0 kept is a phrase such as "scope host, depth 2".
-        reach = re.fullmatch(r"scope (\w+), depth (\w+)", folder.read_manifest().reach)
+        reach = re.fullmatch(r"scope (\w+), depth (\w+)", manifest.reach)
         settings = []
         if reach and reach[1] != "host":
             settings.append(SavedSetting("crawl.scope", COMMAND_LINE, reach[1]))
         if reach and reach[2].isdecimal():
             settings.append(SavedSetting("crawl.max.depth", COMMAND_LINE, int(reach[2])))
         return cls(settings=settings)
+
+    @classmethod
+    def read_or_empty(cls, folder: CrawlFolder) -> "SavedSettings":
+        """For a command that can do without them."""
+        try:
+            return cls.read(folder)
+        except LostSettingsError:
+            return cls()
 
     def write(self, folder: CrawlFolder) -> None:
         write_json(folder.settings, self)
@@ -149,17 +173,21 @@ class Resumption:
         """`document` is ours, and has been validated."""
         classes = [type(node.sample) for node in build(document).nodes]
         secrets = Secrets(document, declarations_of(classes))
+        placeholders = self._given.placeholders.items()
+        substituted = [value for name, value in placeholders if value and secrets.covers(name)]
 
         def saved(entry: Entry, source: str) -> SavedSetting:
-            if _is_secret(entry, secrets):
-                return SavedSetting(entry.key, source, secret=True)
-            return SavedSetting(entry.key, source, entry.value)
+            if _is_secret(entry, secrets) or _holds_any(entry.value, substituted):
+                return SavedSetting(entry.key, source, secret=True, by_run=command == "run")
+            return SavedSetting(entry.key, source, entry.value, by_run=command == "run")
 
         flux, settings = self._before.flux, list(self._kept)
         is_bundle = bool(self._flux and bundle.is_bundle(self._flux))
         if self._flux:
             graph = saving.graph_of(document)
-            is_kept = not (is_bundle or _has_secret(graph, secrets))
+            is_kept = not (
+                is_bundle or _has_secret(graph, secrets) or _holds_any(graph, substituted)
+            )
             file = str(self._flux.resolve())
             flux = SavedFlux(file, graph if is_kept else None, document.embeds_frontier)
             settings = [saved(entry, FLUX) for entry in self._given.own_entries] + settings
@@ -201,7 +229,7 @@ def read_folder_config(
     settings_classes: Iterable[type[Settings]],
 ) -> dict[str, Any]:
     """Checked settings for a command that works on a folder: those given, over those saved."""
-    saved = SavedSettings.read(folder).config if folder else {}
+    saved = SavedSettings.read_or_empty(folder).config if folder else {}
     given = read_config(conf_files, overrides, settings_classes)
     return {it.key: it.value for it in layered(entries_of(saved, None), entries_of(given, None))}
 
@@ -225,14 +253,25 @@ def _ask_for(missing: Collection[SavedSetting]) -> str:
 
 def _is_secret(entry: Entry, secrets: Secrets) -> bool:
     key, value = entry.key.lower(), entry.value
+    if "webhook" in key and "://" in str(value):  # Its address is all that a caller needs.
+        return True
     if key.startswith(_NEVER_SECRET) or value == "" or not secrets.hides_any(key, value):
         return False
     if key == "http.custom.headers":
         headers = value if isinstance(value, list) else [value]
         return not all(_PUBLIC_HEADER.match(str(header)) for header in headers)
     # The address of a store or a proxy is declared secret only for the login that it may hold.
-    is_address = key.endswith((".url", ".proxy")) and _URL_WITHOUT_LOGIN.fullmatch(str(value))
+    is_address = key.endswith(
+        ("mongodb.url", "redis.url", ".proxy")
+    ) and _URL_WITHOUT_LOGIN.fullmatch(str(value))
     return not is_address
+
+
+def _holds_any(value: Any, secrets: list[str]) -> bool:
+    if isinstance(value, dict | list):
+        parts = value.values() if isinstance(value, dict) else value
+        return any(_holds_any(part, secrets) for part in parts)
+    return any(secret in str(value) for secret in secrets)
 
 
 def _has_secret(graph: Any, secrets: Secrets) -> bool:

@@ -23,7 +23,14 @@ from crawlkit.seed_files import seed_lines
 from crawlkit.seeds import Seed, SeedError, parse_seed
 from crawlkit.urls import host_of, queue_key
 from crawlstore.database import StoreError, explained
-from crawlstore.folder import CrawlFolder, FolderSettings, read_json, write_json
+from crawlstore.folder import (
+    CrawlFolder,
+    FolderSettings,
+    MalformedError,
+    Manifest,
+    read_json,
+    write_json,
+)
 from crawlstore.hosts import HostLog
 from crawlstore.logins import seed_hosts
 from fluxcrawl.errors import UsageError
@@ -47,7 +54,11 @@ class UnreadSeeds(msgspec.Struct):
 
     @classmethod
     def read(cls, folder: CrawlFolder) -> "UnreadSeeds":
-        return read_json(folder.unread_seeds, cls, FORMAT_VERSION, "list of seeds") or cls()
+        try:
+            return read_json(folder.unread_seeds, cls, FORMAT_VERSION, "list of seeds") or cls()
+        except MalformedError:  # Some were unread, and any that were ever given may be those.
+            manifest = folder.read_manifest()
+            return cls(urls=manifest.seed_urls, files=manifest.seed_files)
 
     def write(self, folder: CrawlFolder) -> None:
         if self.urls or self.files:
@@ -119,6 +130,11 @@ class SeedSource:
         self._unread.urls += urls
         self._unread.files += found
         self._note_unread()
+
+    def note_in(self, manifest: Manifest) -> None:
+        files = [*manifest.seed_files, *self._unread.files, *self._begun]
+        manifest.seed_urls = list(dict.fromkeys([*manifest.seed_urls, *self._unread.urls]))
+        manifest.seed_files = list(dict.fromkeys(files))
 
     def all_stored(self) -> None:
         self._unread, self._begun = UnreadSeeds(), set()
@@ -233,6 +249,7 @@ class Seeder:
                         await follower.follow(urls, seeds=True)
                     # Leave the crawl its share of the frontier's write lock.
                     await asyncio.sleep(min(time.monotonic() - started, 0.02))
+            follower.frontiers.flush()
         self._seeds.all_stored()
         self.done = True
 

@@ -30,6 +30,7 @@ class Admission:
     ) -> None:
         self._frontier, self._path = frontier, folder.link_log
         self._max_depth = links.scope.max_depth
+        self._tracks_depth = links.metadata.track_depth
         self._filter = _filter_for_queued_urls(links.filters, folders)
         self._log: LinkLog | None = None
         self._has_exclusions = False
@@ -74,16 +75,17 @@ class Admission:
 
     def _refusal(self, url: FrontierUrl) -> str | None:
         metadata = url.metadata
-        if is_seed(metadata):
+        # Where depth is not tracked, only seeds have one.
+        if is_seed(metadata) and (self._tracks_depth or keys.DEPTH in metadata):
             return None
+        if self._has_exclusions and self._opened().is_excluded((url.url, url.crawl_id)):
+            return EXCLUDED
         if keys.MAX_DEPTH not in metadata and 0 <= self._max_depth < number(metadata, keys.DEPTH):
             return "depth"
         if self._filter and not keys.is_sitemap(metadata):
             link = Link(normalize(url.url) or url.url, metadata)
             if clause := self._filter.refusal(link):
                 return f"filters.links: {clause}"
-        if self._has_exclusions and self._opened().is_excluded((url.url, url.crawl_id)):
-            return EXCLUDED
         return None
 
     async def _withdraw(self, refused: list[tuple[FrontierUrl, str]]) -> None:
@@ -91,7 +93,8 @@ class Admission:
         with log.transaction():  # First, so that a kill cannot lose them.
             for url, rule in refused:
                 log.withdraw(url, rule)
-                DROPPED.inc(rule)
+                if rule != EXCLUDED:  # That was counted when the links were judged again.
+                    DROPPED.inc(rule)
         if isinstance(self._frontier, EmbeddedFrontier):
             self._frontier.store.forget(urls)
         else:

@@ -1,17 +1,19 @@
 """Which of the ways to a URL counts, whatever the order in which they are found.
 
-A seed's own line wins. Among links, the one that leaves most room under the depth limit wins, and
-then the one that is fewest links from its seed.
+A seed's own line wins. Among links, the one that leaves most room under the depth limit wins, then
+the one with the widest prefix scope, and then the one that is fewest links from its seed.
 """
 
 import msgspec
 
 from crawlkit import metadata as keys
-from crawlkit.metadata import KeySet, Metadata, number
+from crawlkit.metadata import KeySet, Metadata, first, number
 
 SEED = 0
 """The distance of a seed, and of a URL whose depth is not tracked."""
 _FAR = (1 << 15) - 1
+UNKNOWN_DEPTH = _FAR - 1000
+"""Further than any real way, which therefore replaces it."""
 _OF_THE_ROUTE = (keys.DEPTH, keys.MAX_DEPTH, keys.SCOPE_PREFIX, keys.URL_PATH)
 
 
@@ -26,7 +28,8 @@ def distance(metadata: Metadata, max_depth: int, further: int = 0) -> int:
     depth = max(number(metadata, keys.DEPTH) + further, 0)
     limit = number(metadata, keys.MAX_DEPTH, max_depth)
     room = _FAR if limit < 0 else min(max(limit - depth, 0), _FAR - 1)
-    return 1 + ((_FAR - room) << 15) + min(depth, _FAR)
+    narrowness = min(len(first(metadata, keys.SCOPE_PREFIX)), _FAR)
+    return 1 + ((_FAR - room) << 30) + (narrowness << 15) + min(depth, _FAR)
 
 
 class Route(msgspec.Struct, frozen=True, array_like=True):

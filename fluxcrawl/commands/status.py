@@ -142,7 +142,7 @@ def _story(folders: list[CrawlFolder], given: str) -> Iterator[str]:
 
 def _reasons(folders: list[CrawlFolder], given: str) -> list[str]:
     """A link is logged in canonical form, which the crawl's own settings decide."""
-    config = SavedSettings.read(folders[0]).config
+    config = SavedSettings.read_or_empty(folders[0]).config
     canonical = Canonicalizer(CanonicalSettings.read(config)).canonical(given)
     return list(why_not_followed(folders, canonical or given))
 

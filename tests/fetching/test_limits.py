@@ -56,7 +56,7 @@ def test_a_host_budget_is_exact_and_can_be_raised(web, out):
     for budget in (40, 45):
         fluxcrawl(*crawl, "-c", f"crawl.max.pages.per.host={budget}")
         assert [len(site.paths) for site in sites] == [budget, budget, 4]
-    fluxcrawl(*crawl)
+    fluxcrawl(*crawl, "-c", "crawl.max.pages.per.host=0")
 
     assert len(fetched(out)) == 186
 

@@ -138,3 +138,40 @@ def test_the_warc_spout_reads_past_a_damaged_record_and_then_fails(site, out, tm
 
     assert f"records are damaged in {file}" in done.stderr
     assert len(export(tmp_path / "again")) > COUNT - 10
+
+
+@pytest.mark.parametrize("other", ["warc/*.warc.gz", "frontier/*.sqlite", "outlinks.sqlite"])
+def test_pages_come_back_although_another_part_is_lost_with_them(crawled, site, out, other):
+    for file in out.glob("pages/*.sqlite"):
+        file.unlink()
+    largest(out, other).unlink()
+
+    fluxcrawl("crawl", "--out", out)
+
+    assert lasting(export(out)) == crawled[2]
+    assert other.startswith("warc") or set(site.paths) <= {"/old", "/gone"}
+
+
+def test_a_lost_frontier_gets_back_its_seeds_and_lost_rows_their_metadata(web, out, tmp_path):
+    site, seeds = web.site(), tmp_path / "seeds.txt"
+    site.default = page()
+    seeds.write_text("".join(f"{site.url(f'/{n}')}\tlabel={n}\n" for n in range(5)))
+    fluxcrawl("crawl", "--seeds", seeds, "--out", out, "--max-pages", 2, *FAST)
+    shutil.rmtree(out / "frontier")
+    largest(out, "pages/*.sqlite").unlink()
+
+    fluxcrawl("crawl", "--out", out, "--max-pages", 9)
+
+    assert [row["metadata"]["label"] for row in export(out).values()] == [[n] for n in "01234"]
+    assert len(site.paths) == 5
+
+
+@pytest.mark.parametrize("harm", ["deleted", "emptied"])
+def test_lost_settings_must_be_given_again_and_cost_no_records(site, out, harm):
+    HARM[harm](out / "settings.json")
+
+    assert "--reset-settings" in fluxcrawl("crawl", "--out", out, expect=1).stderr
+    fluxcrawl("crawl", "--out", out, "--reset-settings", "--depth", 1)
+
+    assert site.paths == []
+    assert len(fluxcrawl("export", out, "--records", "titles").stdout.splitlines()) == COUNT + 2

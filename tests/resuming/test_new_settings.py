@@ -1,6 +1,8 @@
 """New settings apply to what a crawl has found and stored, without a second request."""
 
+import contextlib
 import re
+import sqlite3
 import time
 
 import pytest
@@ -168,16 +170,17 @@ def test_links_that_a_new_parser_setting_uncovers_are_followed(web, out):
 
 
 def test_status_names_the_rule_and_a_page_that_links_there(web, out):
-    links = '<a href="/shy" rel=nofollow></a><a href="/a.zip"></a><a href="/x/x/x/x/x"></a>'
+    links = '<a href="/shy" rel=nofollow></a><a href="/a.zip"></a><a href="/x/y/z"></a>'
     site = web.site({"/a": page("/deep"), "/": Reply(f'{links}<a href=/a></a><a href="//b.test">')})
-    crawl(out, site.url(), "--depth", 1, "-c", "filters.links={not: {pattern: zip}}", *FAST)
+    config = {"filters.links": {"not": {"pattern": "zip"}}, "traps.max.directory.depth": 1}
+    crawl(out, site.url(), "--depth", 1, *settings(config), *FAST)
 
     for url, rule, source in [
         ("http://b.test", "scope", "/"),
         (site.url("/deep#top"), "depth", "/a"),
         (site.url("/a.zip"), "filters.links: not pattern", "/"),
         (site.url("/shy"), "nofollow", "/"),
-        (site.url("/x/x/x/x/x"), "repeating segments", "/"),
+        (site.url("/x/y/z"), "directory depth", "/"),
     ]:
         said = fluxcrawl("status", out, url).stdout
         assert f"by the rule '{rule}'. It is linked from {site.url(source)}\n" in said
@@ -192,3 +195,40 @@ def test_what_is_cut_is_counted_in_the_summary_and_in_status(web, out):
     for text in said, fluxcrawl("status", out).stdout:
         assert re.search(r"Pages cut short at a limit, by part\n  body +1\n", text)
     assert export(out)[site.url("/big")]["note"] == "cut short: body"
+
+
+def test_widening_follows_only_the_links_that_a_page_has_now(web, out):
+    site = web.site({"/": in_turn(page("/old"), page("/new")), "/new": page()})
+    crawl(out, site.url(), "--depth", 0, *FAST)
+    fluxcrawl("frontier", "requeue", out, "--pattern", ".")
+    crawl(out)
+
+    crawl(out, "--depth", 1)
+
+    assert site.paths == ["/", "/", "/new"]
+
+
+def test_a_merged_fetch_lists_dropped_links_are_taken_up(web, out, tmp_path):
+    site, listed = web.site(chain(2)), tmp_path / "list"
+    crawl(out, site.url("/0"), "--depth", 1, "--max-pages", 1, *FAST)
+    fluxcrawl("frontier", "generate", out, listed)
+    crawl(listed)
+    fluxcrawl("frontier", "merge", out, listed)
+    assert site.paths == ["/0", "/1"]
+
+    crawl(out, "--depth", 2, "--max-pages", 9)
+
+    assert site.paths == ["/0", "/1", "/2"]
+
+
+def test_a_refetched_page_counts_although_the_clock_was_set_back(web, out):
+    site = web.site({"/": in_turn(page(title="Old"), page(title="New"))})
+    crawl(out, site.url(), *FAST)
+    for file in out.glob("pages/*.sqlite"):
+        with contextlib.closing(sqlite3.connect(file)) as sql, sql:
+            sql.execute("UPDATE visits SET time = time + 3600")
+    fluxcrawl("frontier", "requeue", out, "--pattern", ".")
+
+    crawl(out)
+
+    assert export(out)[site.url()]["title"] == "New"

@@ -103,3 +103,16 @@ def test_a_host_and_its_www_are_one_site(scope):
     for source in ("http://www.shop.test/", "http://shop.test/"):
         verdicts = policy.verdicts(Outlinks(source, {"depth": ["0"]}, links))
         assert [it.dropped_by for it in verdicts] == ["", "", "scope"]
+
+
+def test_the_wider_of_two_prefixes_counts_whichever_seed_answers_first(web, out):
+    def slow(_handler):
+        web.wait_until(lambda: "/docs/api/x" in site.paths)
+        return page("/docs/api/x")
+
+    site = web.site({"/docs/": slow, "/docs/api/": page("x"), "/docs/api/x": page("/docs/guide")})
+    seeds = site.url("/docs/"), site.url("/docs/api/")
+
+    fluxcrawl("crawl", *seeds, "--out", out, "--scope", "prefix", *FAST)
+
+    assert sorted(site.paths) == ["/docs/", "/docs/api/", "/docs/api/x", "/docs/guide"]

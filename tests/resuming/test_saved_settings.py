@@ -126,3 +126,30 @@ class TestUnreadSeeds:
 
         assert "Finished" in fluxcrawl("crawl", "--out", out, "--seeds", moved).stderr
         assert sorted(site.paths) == ["/0", "/1", "/2"]
+
+
+def test_run_keeps_what_crawl_gave_and_a_substituted_secret_is_not_saved(web, out, tmp_path):
+    site, conf = web.site({"/": page("/a"), "/a": page()}), tmp_path / "conf.yaml"
+    fluxcrawl("crawl", site.url(), "--out", out, "--depth", 0, *FAST, *TITLES)
+    conf.write_text('my.login: "ann/${ENV-DB_PASSWORD}"')
+    config = {"crawl.dir": str(out), "urlfrontier.embedded.path": str(out / "frontier")}
+    run = "run", "configs/crawler.flux", "--until-idle", "--conf", conf, "--env-filter"
+
+    fluxcrawl(*run, *settings(config), env=os.environ | {"DB_PASSWORD": "hunter2"})
+
+    assert (site.paths, len(records(out))) == (["/"], 1)
+    assert "hunter2" not in (out / "settings.json").read_text()
+
+
+def test_a_folder_without_saved_settings_keeps_its_filter_and_loses_wrong_records(web, out):
+    site = web.site({"/": page("/private"), "/private": page()})
+    fluxcrawl("crawl", site.url(), "--out", out, *FAST, "-c", "filters.links={not: {prefix: /p}}")
+    for name in ("settings.json", "inventory.json", "outlinks.sqlite"):  # As 0.1.0 left it.
+        (out / name).unlink()
+    (out / "crawl.json").write_text('{"format": 1, "frontier": "frontier"}')
+
+    for each in ("li", "table"):
+        extractors = {"rows": {"each": each, "fields": {"to": "a"}}}
+        fluxcrawl("crawl", "--out", out, *settings({"extractors": extractors}))
+        assert len(records(out, "rows")) == (each == "li")
+    assert site.paths == ["/"]

@@ -43,7 +43,7 @@ def generate(args: Namespace) -> None:
     crawl, listed = shlex.quote(str(folder.path)), shlex.quote(str(args.list))
     logs.say(
         f"Listed {size}. {folder.path} leaves these hosts alone until the merge.\n"
-        f"  fetch   fluxcrawl crawl --out {listed}    (add the crawl's own options)\n"
+        f"  fetch   fluxcrawl crawl --out {listed}\n"
         f"  merge   fluxcrawl frontier merge {crawl} {listed}"
     )
 
