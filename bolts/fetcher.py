@@ -95,7 +95,8 @@ class FetcherBolt(ManualBolt):
         if (protocol := client.stack.protocol_for(target)) is None:
             _report(ticket, [StatusUpdate(item.url, metadata, Status.ERROR, "unsupported scheme")])
             return
-        if self._watcher is None and Home.of(metadata):  # Only now do we know of a frontier.
+        # A URL from a frontier has a key and a home. `inspect` has no frontier, and gives no key.
+        if self._watcher is None and item.key and Home.of(metadata):
             frontier = FrontierSettings.read(self.context.config)
             self._watcher = OperatorBlockWatcher(frontier, self._block, self.context.abort)
         now = clock.now()

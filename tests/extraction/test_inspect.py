@@ -184,3 +184,12 @@ def test_a_selector_that_takes_too_long_is_stopped(web, inspect):
     slow = {"it": {"fields": {"a": "count(//p[count(//p[count(//p) > 1]) > 1])"}}}
     chosen = settings({"extractors": slow, "parser.timeout.secs": 0.2})
     assert inspect(site.url(), "--json", *chosen)["reason"] == "parser timed out"
+
+
+def test_no_frontier_is_opened(web, inspect, tmp_path, monkeypatch):
+    monkeypatch.setattr("bolts.operator_blocks.POLL_S", 0)
+    frontier = tmp_path / "frontier"
+
+    inspect(web.site({"/": page()}).url(), *settings({"urlfrontier.embedded.path": str(frontier)}))
+
+    assert not frontier.exists()
