@@ -26,6 +26,13 @@ class _Header(NamedTuple):
     delimiter: str
     cells: list[str]
     url_columns: list[int]
+    fit: int
+    """How surely the heading means the seeds: 3 for `url`, 2 for `Website`, 1 for `Web link`."""
+
+    def yields_to(self, later: "_Header") -> bool:
+        """A title gives way to the header below it, but a header not to a row like `Link Ltd,`."""
+        is_title = sum(map(bool, self.cells)) == 1 or len(later.cells) != len(self.cells)
+        return is_title or later.fit >= self.fit
 
     def heads(self, row: str) -> bool:
         """Whether it is more than a title above a list, such as `Seeds, March`."""
@@ -64,8 +71,8 @@ def seed_lines(source: str, takes_key: Callable[[str], bool] = bool) -> Lines:
             continue
         if content.startswith("#") and not (header and header.has_url_in(line)):
             header = _numbered_header(line, header) or header
-        elif "://" not in content and (found := _header(line)):
-            header = found  # The last one counts, as a title above it may look like one.
+        elif (found := _header(line)) and (header is None or header.yields_to(found)):
+            header = found
         elif header and header.heads(line):
             yield from _rows(_preceded((number, line), lines), header, source, takes_key)
         elif "://" not in content:
@@ -101,28 +108,26 @@ def _has_several_cells(line: str, source: str) -> bool:
 def _header(line: str) -> _Header | None:
     import csv
 
-    if "=" in line or line.startswith("{") or re.fullmatch(r"[\w-]+\.[\w./-]+", line.strip()):
-        return None  # A seed without its scheme.
+    if "://" in line or line.startswith("{") or re.fullmatch(r"[\w-]+\.[\w./-]+", line.strip()):
+        return None  # A seed, if only one without its scheme.
     delimiter = max(_DELIMITERS, key=re.sub('"[^"]*"', "", line).count)
     cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
     names = [re.findall(r"[\w./@]+", it.lower().replace("_", " ")) for it in cells]
-    fitting = {
-        column: words
+    fits = {
+        column: 1 + (len(words) == 1) + (words == ["url"])
         for column, words in enumerate(names)
         if len(words) <= _MAX_HEADING_WORDS
+        and "=" not in cells[column]
         and any({word, word.removesuffix("s")} & _URL_HEADINGS for word in words)
     }
-    columns = (
-        [column for column, words in fitting.items() if words == ["url"]]
-        or [column for column, words in fitting.items() if len(words) == 1]
-        or list(fitting)
-    )
-    return _Header(delimiter, cells, columns) if columns else None
+    best = max(fits.values(), default=0)
+    columns = [column for column, fit in fits.items() if fit == best]
+    return _Header(delimiter, cells, columns, best) if columns else None
 
 
 def _numbered_header(line: str, before: _Header | None) -> _Header | None:
     """A header such as `#,URL,Name`, which starts like a comment."""
-    found = None if "://" in line else _header(line)
+    found = _header(line)
     if found is None or 0 in found.url_columns:
         return None
     first = found.cells[0].strip()

@@ -22,12 +22,23 @@ A, B = "http://a.test/", "http://b.test/"
         f"# Shops, links\n{A}\n#a,http://c.test/\n{B}\n",
         f"Campaign,URL\nsep=news,{A}\nutm_source=news,{B}\n",
         f"URL,Campaign\n{A},utm_source=news\n{B},utm_source=café\n",
+        f"URL,Tracking (key=value)\n{A},utm_source=news\n{B},none\n",
+        f"Links,\nName,Web address\na,{A}\nb,{B}\n",
     ],
 )
 def test_every_row_with_a_url_is_a_seed(tmp_path, table):
     (file := tmp_path / "seeds.csv").write_bytes(table.encode("cp1252"))
 
     assert [parse_seed(line).url for _, line in seed_lines(str(file))] == [A, B]
+
+
+@pytest.mark.parametrize("row", ["Link Ltd,www.link.test", "Website,", "Seed Bank,unknown"])
+def test_a_first_row_without_a_url_is_not_taken_for_the_header(tmp_path, row):
+    (file := tmp_path / "seeds.csv").write_text(f"Name,URL\n{row}\na,{A}\n")
+
+    [(bad_number, _), (_, line)] = seed_lines(str(file))
+
+    assert (bad_number, parse_seed(line).url) == (2, A)
 
 
 def test_a_cell_that_a_client_may_not_set_is_ordinary_text():
