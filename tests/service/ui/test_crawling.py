@@ -55,6 +55,8 @@ def test_sign_in_crawl_watch_search_and_download(tab, client, web):
     expect(tab.locator(".hits mark")).to_have_text(["rivers"])
     link(tab, "Show 1 similar page").click()
     expect(tab.locator(".hits .name")).to_have_text(["Otters", "Otters"])
+    link(tab, "Hide similar pages").click()
+    expect(tab.get_by_text("1 result", exact=True)).to_be_visible()
 
     link(tab, "Downloads").click()
     with tab.expect_download() as started:

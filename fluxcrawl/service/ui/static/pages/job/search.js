@@ -28,12 +28,8 @@ export function searchTab({ job, at, query: { q, cursor, unfold }, signal }) {
     event.preventDefault();
     go(["jobs", job.id, "search"], { q: words.value.trim() });
   };
-  const folded = (count) =>
-    h(
-      "a",
-      { href: href(["jobs", job.id, "search"], { q, unfold: true }) },
-      `Show ${plural(count, "similar page")}`,
-    );
+  const foldLink = (text, query) =>
+    h("a.fold", { href: href(["jobs", job.id, "search"], query) }, text);
   const hit = ({ url, title, snippet, highlights, similar_count }) =>
     h(
       "li",
@@ -41,7 +37,8 @@ export function searchTab({ job, at, query: { q, cursor, unfold }, signal }) {
       storyLink(job, url, title),
       h("span.sub", crawledLink(url)),
       h("p", highlighted(snippet, highlights)),
-      similar_count > 0 && h("span.sub", folded(similar_count)),
+      similar_count > 0 &&
+        foldLink(`Show ${plural(similar_count, "similar page")}`, { q, unfold: true }),
     );
   let isBehind = false;
   const pause = () => (isBehind ? OFTEN_MS : Infinity);
@@ -53,7 +50,11 @@ export function searchTab({ job, at, query: { q, cursor, unfold }, signal }) {
     if (!total) return h("div", { role: "status" }, empty("No page matches", prose(SYNTAX)));
     return [
       note,
-      h("header", h("h2", { role: "status" }, plural(total, "page"))),
+      h(
+        "header",
+        h("h2", { role: "status" }, plural(total, "result")),
+        unfold && foldLink("Hide similar pages", { q }),
+      ),
       h("ol.hits", items.map(hit)),
       pager(next),
     ];
