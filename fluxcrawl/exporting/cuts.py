@@ -13,16 +13,19 @@ class CutReport:
     """Filled while an export is written, in bounded memory."""
 
     def __init__(self) -> None:
+        self.page_count = 0
+        """How many pages are not whole in this export."""
         self._pages: Counter[str] = Counter()
         self._urls: dict[str, list[str]] = {}
 
     def note(self, url: str, cut: Iterable[str], exported: Collection[str]) -> None:
         """Only the `exported` parts count, and the body, from which they all come."""
-        for part in cut:
-            if part == Part.BODY or part in exported:
-                self._pages[part] += 1
-                if self._pages[part] <= _URLS_SHOWN:
-                    self._urls.setdefault(part, []).append(url)
+        parts = [part for part in cut if part == Part.BODY or part in exported]
+        self.page_count += bool(parts)
+        for part in parts:
+            self._pages[part] += 1
+            if self._pages[part] <= _URLS_SHOWN:
+                self._urls.setdefault(part, []).append(url)
 
     def watch(self, table: Table, columns: Collection[str]) -> Table:
         """For a table of pages or responses, of which `columns` will be written."""

@@ -25,10 +25,10 @@ class NoRecordsError(UsageError):
         self.misspelt = bool(difflib.get_close_matches(name.lower(), others))
 
 
-def records(current: Iterable[Visit], name: str, cuts: CutReport | None = None) -> Table:
+def records(current: Iterable[Visit], name: str, cuts: CutReport) -> Table:
     """Reads all visits before it returns, since any record may add a column."""
     columns: dict[str, Kind] = {}
-    rows = _spooled(current, name, columns, cuts or CutReport())
+    rows = _spooled(current, name, columns, cuts)
     first = next(rows)
     return Table(columns, itertools.chain([first], rows))
 

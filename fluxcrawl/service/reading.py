@@ -14,6 +14,7 @@ from crawlstore.pages import Visit
 from crawlstore.rows import explanation, page_row
 from fluxcrawl import results
 from fluxcrawl.errors import UsageError
+from fluxcrawl.exporting.cuts import CutReport
 from fluxcrawl.exporting.formats import Format
 from fluxcrawl.exporting.pages import pages as page_table
 from fluxcrawl.exporting.records import records as record_table
@@ -24,6 +25,7 @@ from frontier_server.store import FrontierStore
 SHORT_TEXT = 500
 MAX_HISTORY = 100
 SCAN_S = 3.0
+CUT_PAGES_HEADER = "Fluxcrawl-Cut-Pages"
 _LONG_COLUMNS = "text", "main_text", "markdown"
 
 
@@ -38,17 +40,20 @@ class Export(NamedTuple):
     """The extractor's, for when it has found nothing."""
 
 
-def export(wanted: Export) -> Iterator[bytes]:
+def export(wanted: Export) -> Iterator[bytes | dict[str, str]]:
+    """The file in chunks. For records, the headers of the response come first."""
     form, visits = Format.for_file("", wanted.format), results.visits(wanted.folder)
     if wanted.records is None:
         waiting = _waiting(wanted.frontier, wanted.crawl_id) if wanted.frontier else iter(())
         table = page_table(pages.latest(pages.merged([waiting, visits])))
     else:
+        cuts = CutReport()
         try:
-            table = record_table(pages.latest(visits), wanted.records)
+            table = record_table(pages.latest(visits), wanted.records, cuts)
         except UsageError:
             columns = _source_column(wanted.fields), *wanted.fields
             table = Table(dict.fromkeys(columns, Kind.TEXT), [])
+        yield {CUT_PAGES_HEADER: str(cuts.page_count)}
     yield from form.chunks(table)
 
 

@@ -27,6 +27,15 @@ _Format = Annotated[Literal["jsonl", "json", "csv", "tsv", "parquet"], Query(ali
 _Records = Annotated[
     str | None, Query(description="One of the job's `extractors`. Unset, a row for each URL.")
 ]
+_CUT_PAGES = {
+    "description": "Sent with records: how many pages met a limit, so that some of their records "
+    "may be missing. Each row of the export of pages tells this of itself, in `truncated` and in "
+    "the `metadata` key `parse.truncated`.",
+    "schema": {"type": "integer"},
+}
+_EXPORT_ANSWER = FILE_ANSWER | {
+    200: FILE_ANSWER[200] | {"headers": {reading.CUT_PAGES_HEADER: _CUT_PAGES}}
+}
 
 
 class Link(BaseModel):
@@ -34,7 +43,7 @@ class Link(BaseModel):
     expires_at: datetime
 
 
-@router.get("/export", response_class=Response, responses=FILE_ANSWER)
+@router.get("/export", response_class=Response, responses=_EXPORT_ANSWER)
 async def export_results(
     request: Request, job: OwnJob, form: _Format = "jsonl", records: _Records = None
 ) -> Response:
@@ -61,7 +70,7 @@ async def create_export_link(
 @downloads.get(
     "/downloads/exports/{token}",
     response_class=Response,
-    responses=FILE_ANSWER | answers(403, 404, 410, 429),
+    responses=_EXPORT_ANSWER | answers(403, 404, 410, 429),
 )
 async def download_export(
     request: Request,

@@ -43,17 +43,31 @@ class Download(Response):
 
     @classmethod
     async def begin(
-        cls, request: Request, owner: str, made: AsyncGenerator[bytes], title: str, form: str
+        cls,
+        request: Request,
+        owner: str,
+        made: AsyncGenerator[bytes | dict[str, str]],
+        title: str,
+        form: str,
     ) -> Self:
-        """What goes wrong before the first chunk is raised here, while it can still be told."""
+        """What goes wrong before the first chunk is raised here, while it can still be told.
+
+        Before that chunk, `made` may yield headers for the response.
+        """
+        headers: dict[str, str] = {}
 
         async def in_turn() -> AsyncGenerator[bytes]:
             async with request.app.state.downloads.take(owner), contextlib.aclosing(made):
                 async for chunk in made:
-                    yield chunk
+                    if isinstance(chunk, dict):
+                        headers.update(chunk)
+                    else:
+                        yield chunk
 
         chunks = in_turn()
-        return cls(chunks, await anext(chunks, b""), title, form)
+        download = cls(chunks, await anext(chunks, b""), title, form)
+        download.headers.update(headers)
+        return download
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async with contextlib.aclosing(self._chunks):

@@ -56,6 +56,17 @@ def test_an_export_is_that_of_the_command(crawled, tmp_path, query):
     assert response.headers["Content-Disposition"] == f'attachment; filename="{name}"'
 
 
+def test_a_download_of_records_says_how_many_pages_were_cut(service, crawled):
+    with contextlib.closing(Web()) as web:
+        site = web.site({"/": page("/long"), "/long": page(*["/"] * 200)})
+        api, config = service.new_client(), {"http.content.limit": 2000}
+        job = api.wait_for(api.create(site.url(), extractors=EXTRACTORS, config=config))
+
+    cut = api.get(f"/jobs/{job['id']}/export?records=links")
+    whole = crawled.api.get(f"{crawled.path}/export?records=links")
+    assert [answer.headers["Fluxcrawl-Cut-Pages"] for answer in (cut, whole)] == ["1", "0"]
+
+
 def test_parquet_and_an_extractor_that_found_nothing(crawled):
     path = f"{crawled.path}/export"
     data = crawled.api.get(path, params={"format": "parquet"}).content
