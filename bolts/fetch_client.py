@@ -108,14 +108,15 @@ class FetchClient:
     def _guard_credentials(self) -> None:
         http, is_seed_host = self._http, self.stack.surroundings.addresses.is_seed_host
         self._seed_sites = SeedSites(http.credentials)
+        self._may_log_in = http.credentials.may_log_in
         self._checked_hosts: set[str] = set()
         self.stack.before_sending = self._check_request
-        if http.session.check:
+        if http.session.check and self._may_log_in:
             credentials = Credentials(http.credentials, is_seed_host, http.tls.verifies)
             self._sessions = SessionWatch(credentials, ControlPageFiles(self._folder))
 
     def _check_request(self, request: Request) -> None:
-        if self._http.session.skips(request.url):
+        if self._may_log_in and self._http.session.skips(request.url):
             raise Declined("logout link")
         host, addresses = host_of(request.url), self.stack.surroundings.addresses
         is_new = self._seed_sites.is_limited and host not in self._checked_hosts

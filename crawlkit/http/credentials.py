@@ -19,6 +19,11 @@ _SECRET_NAME = re.compile(
     | jwt | [cx]srf | login | key(?!word) | (?<![a-z]) (?:sig|sid|otp|pin|access) (?![a-z])""",
     re.IGNORECASE | re.VERBOSE,
 )
+_PREFERENCE_NAME = re.compile(
+    r"""consent | gdpr | optanon | (?<![a-z]) (?:lang|language|locale|hl|currency|country|region
+    | theme|timezone|tz|format|age|over18|notice|banner) (?![a-z])""",
+    re.IGNORECASE | re.VERBOSE,
+)
 # A shorter value may well appear in a page by chance.
 _SHORTEST_TOKEN, _SHORTEST_UNNAMED_TOKEN = 8, 16
 
@@ -73,6 +78,15 @@ class CredentialSettings(SecretQuerySettings):
         return bool(self.query or self.cookies or self.credential_headers)
 
     @property
+    def may_log_in(self) -> bool:
+        """Whether any credential is more than a preference, such as a language or a consent."""
+        names = [name for name, _ in self.parameters]
+        names += [cookie.name for cookie in self.preset_cookies]
+        for name, value in self.credential_headers.items():
+            names += re.findall(r"([^;=]+)=[^;]*", value) if name.lower() == "cookie" else [""]
+        return not all(map(_PREFERENCE_NAME.search, names))
+
+    @property
     def follow_seeds(self) -> bool:
         """Whether there are credentials for which nothing but the seeds names a host."""
         unbound = any(not cookie.domain for cookie in self.preset_cookies)
@@ -125,6 +139,15 @@ def _is_token(name: str, value: str) -> bool:
     """Whether a value is secret and unusual enough to be hidden wherever a page shows it."""
     if is_secret_name(name):
         return len(value) >= _SHORTEST_TOKEN
+    return _looks_random(value)
+
+
+def is_session_cookie(name: str, value: str) -> bool:
+    """Whether a cookie that a site has set is as good as a credential."""
+    return is_secret_name(name) and _looks_random(value)
+
+
+def _looks_random(value: str) -> bool:
     is_mixed = re.search(r"\d", value) and re.search(r"[A-Za-z]", value)
     return len(value) >= _SHORTEST_UNNAMED_TOKEN and bool(is_mixed)
 

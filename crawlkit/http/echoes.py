@@ -6,7 +6,10 @@ import zlib
 from collections.abc import Iterable
 from html.entities import codepoint2name
 
+from crawlkit.recent import Recent
+
 LARGEST_GZIP_FILE = 64 * 1024 * 1024
+MAX_SESSION_COOKIES = 64
 
 # What comes before a query parameter in a URL, in HTML or XML, and in JSON.
 _AMPERSAND = r"(?:&(?:amp;|#0*38;|#x0*26;)?|\\u0026)"
@@ -81,6 +84,37 @@ class Echoes:
             return content
         scrubbed = self._scrub(plain)
         return content if scrubbed == plain else zlib.compress(scrubbed, wbits=31)
+
+
+class CookieEchoes:
+    """The same for the session cookies that a site has lately set, which it may put in links."""
+
+    def __init__(self) -> None:
+        # Few are ever echoed, and an `Echoes` is slow to make.
+        self._by_value = Recent[str, Echoes | None](MAX_SESSION_COOKIES)
+
+    def add(self, value: str) -> None:
+        self._by_value.keep(value, self._by_value.get(value))
+
+    def scrub_header(self, text: str) -> str:
+        for value in [value for value in self._by_value if value in text]:
+            text = self._echoes_of(value).scrub_header(text)
+        return text
+
+    def scrub_body(self, content: bytes) -> bytes:
+        for value in [value for value in self._by_value if value.encode() in content]:
+            content = self._echoes_of(value).scrub_body(content)
+        return content
+
+    def restore(self, text: str) -> str:
+        for echoes in filter(None, self._by_value.values()):
+            text = echoes.restore(text)
+        return text
+
+    def _echoes_of(self, value: str) -> Echoes:
+        echoes = self._by_value[value] or Echoes((), [value])
+        self._by_value.keep(value, echoes)
+        return echoes
 
 
 def _remaining_separator(match: re.Match[bytes]) -> bytes:

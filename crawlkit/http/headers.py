@@ -10,8 +10,9 @@ from email.utils import format_datetime
 from multidict import CIMultiDict
 
 from crawlkit.http.codings import ACCEPT_ENCODING
-from crawlkit.http.cookies import Cookie, CookieJar
-from crawlkit.http.credentials import HEADER_NAME, Credentials
+from crawlkit.http.cookies import Cookie, CookieJar, parse_cookie
+from crawlkit.http.credentials import HEADER_NAME, Credentials, is_session_cookie
+from crawlkit.http.echoes import CookieEchoes
 from crawlkit.http.head import Head
 from crawlkit.http.response import FetchError
 from crawlkit.http.settings import HttpSettings
@@ -37,6 +38,8 @@ class Headers:
         own = settings.credentials
         self._credentials = Credentials(own, is_seed_host, settings.tls.verifies) or None
         self._echoes = own.echoes() if own.has_credentials else None
+        self._cookie_echoes = CookieEchoes()
+        self._may_log_in = own.may_log_in
         self._allows_insecure = own.allow_insecure
         self._jar = CookieJar()
         self._keeps_cookies = settings.use_cookies
@@ -55,9 +58,11 @@ class Headers:
                 headers.update(credentials.plain_headers)
             if self._echoes and credentials.are_sent(url, host):
                 preset = credentials.cookies_for(host)
+                origin = origin_of(url)
+                url = origin + self._cookie_echoes.restore(url[len(origin) :])
                 if covered:
                     headers.update(credentials.secret_headers)
-                    origin, restore = origin_of(url), self._echoes.restore
+                    restore = self._echoes.restore
                     url = credentials.with_query(origin + restore(url[len(origin) :]))
                     asked = {name: restore(value) for name, value in asked.items()}
             else:
@@ -88,17 +93,32 @@ class Headers:
         if head.cookies and self._keeps_cookies:
             lines = list(map(_sendable, head.cookies))
             is_login = self._credentials and self._credentials.are_sent(url, host)
+            if is_login and self._may_log_in:
+                self._note_session_cookies(lines)
             if is_login and not self._allows_insecure:  # They are as good as the credentials.
                 lines = [f"{line}; Secure" for line in lines]
             self._jar.store(lines, host, _path(url), clock.now())
-        if self._echoes is None:
+        if (echoes := self._echoes) is None:
             return head.headers
-        return [(name, self._echoes.scrub_header(value)) for name, value in head.headers]
+        scrub = self._cookie_echoes.scrub_header
+        return [
+            # A middleware may keep cookies. The stack hides their values after it.
+            (name, echoes.scrub_header(value if name.lower() == "set-cookie" else scrub(value)))
+            for name, value in head.headers
+        ]
 
     def without_secrets(self, request: Request, content: bytes) -> bytes:
         if (echoes := self._echoes) is None:
             return content
-        return echoes.scrub_robots(content) if request.for_robots else echoes.scrub_body(content)
+        if request.for_robots:
+            return echoes.scrub_robots(content)
+        return self._cookie_echoes.scrub_body(echoes.scrub_body(content))
+
+    def _note_session_cookies(self, lines: list[str]) -> None:
+        for line in lines:
+            cookie = parse_cookie(line, "", "/", 0)
+            if cookie and is_session_cookie(cookie.name, cookie.value):
+                self._cookie_echoes.add(cookie.value)
 
 
 def _lines(headers: Mapping[str, str]) -> str:

@@ -28,6 +28,14 @@ _LINK = re.compile(
 _TARGET = re.compile(r"""(?:href|action)\s*=\s*["']?([^"'\s]+)""")
 _PASSWORD_FIELD = re.compile(r"""<input\s[^<>]{0,500}type\s*=\s*["']?password""")
 _LOGIN_HEADING = re.compile(rf"<(?:title|h1)[^<>]{{0,200}}>[^<]{{0,100}}\b(?:{_LOGIN})\b")
+_LOGIN_TITLE = re.compile(
+    rf"<(?:title|h1)[^<>]{{0,200}}>(?:[^<]{{0,100}}[-|:·] )?\s*(?:please )?"
+    rf"(?:(?:{_LOGIN})(?: required| to [^<]{{0,60}})?"
+    r"|(?:your )?session (?:has )?(?:expired|timed out))\s*[<|:·.!-]"
+)
+_REFRESH = re.compile(r"""<meta\s[^<>]{0,100}content\s*=\s*["']\d;\s*url\s*=\s*'?([^"'\s>]+)""")
+_SCRIPT_REDIRECT = re.compile(r"""location(?:\.href|\.replace|\.assign)?\s*[=(]\s*["']([^"']+)""")
+_LONGEST_REDIRECT_PAGE = 2000
 _LOGOUT_WORD, _LOGIN_WORD = re.compile(_LOGOUT), re.compile(_LOGIN)
 
 
@@ -72,6 +80,16 @@ class LoginMarks:
     @property
     def has_login_heading(self) -> bool:
         return _LOGIN_HEADING.search(self._html) is not None
+
+    @property
+    def demands_login(self) -> bool:
+        """Whether the page is titled "Sign in" or "Session expired", or only leads to a login."""
+        if _LOGIN_TITLE.search(self._html):
+            return True
+        if len(self._html) > _LONGEST_REDIRECT_PAGE:
+            return False
+        targets = _REFRESH.findall(self._html) + _SCRIPT_REDIRECT.findall(self._html)
+        return any(map(is_login, targets))
 
     def _links_with(self, word: re.Pattern[str]) -> Iterator[tuple[str, str]]:
         for link in _LINK.finditer(self._html):

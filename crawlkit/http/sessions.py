@@ -61,7 +61,9 @@ class Sign(enum.Enum):
     FORBIDDEN = "answers 403"
     REDIRECT = "redirects"
     PASSWORD_FIELD = "asks for a password"
+    LOGIN_DEMAND = "asks to log in"
     LOGIN_LINK = "offers to log in"
+    HIDDEN = "answers 404 and offers to log in"
 
     @property
     def is_strong(self) -> bool:
@@ -96,7 +98,13 @@ class _Host:
     with_logout: ControlPage | None = None
     by_folder: Recent[str, ControlPage] = field(default_factory=lambda: Recent(MAX_FOLDERS))
     good_pages: int = 0
+    refusals_in_a_row: int = 0
     false_alarms: Counter[Sign] = field(default_factory=Counter)
+
+    def is_worth_checking(self, sign: Sign) -> bool:
+        """A lost session turns every page away, so a run of signs is checked as it doubles."""
+        is_run = self.refusals_in_a_row > 1 and self.refusals_in_a_row.bit_count() == 1
+        return sign.is_strong or is_run or self.false_alarms[sign] < MAX_FALSE_ALARMS
 
     def controls(self, url: str) -> list[ControlPage]:
         """A page with a logout link settles the matter. Any other may be open to all."""
@@ -147,6 +155,7 @@ class SessionCheck(FetchError):
     def message(self) -> str:
         host = host_of(self.page.url)
         what = f"the session at {host} is lost: {self._witness}"
+        what += f" (noticed at {self.page.url}; if that URL logs out, add a filter for it)"
         if self.state is SessionState.UNPROVEN:
             what = f"{host} does not accept the credentials: {self.page.url} {self._sign.value}"
         return (
@@ -177,7 +186,8 @@ class SessionWatch:
             if page.http_status == 200 and is_telling:
                 self._note(name, host, ControlPage(page.url, bool(marks and marks.offers_logout)))
             return None
-        if not sign.is_strong and host.false_alarms[sign] >= MAX_FALSE_ALARMS:
+        host.refusals_in_a_row += 1
+        if not host.is_worth_checking(sign):
             return None
         if sign is Sign.REDIRECT and _may_lead_to_a_gate(page, host):
             return None
@@ -192,6 +202,7 @@ class SessionWatch:
         host.with_logout = page if page.offered_logout else host.with_logout
         host.by_folder.keep(_folder(page.url), page)
         host.good_pages += 1
+        host.refusals_in_a_row = 0
         if is_news or host.good_pages.bit_count() == 1:  # Ever more rarely, to spare the disk.
             recent = list(host.by_folder.values())[:-3:-1]
             pages = dict.fromkeys([host.with_logout, *recent, host.first, *host.earlier[:2]])
@@ -207,7 +218,7 @@ def _may_lead_to_a_gate(page: Page, host: _Host) -> bool:
 
 
 def _marks_of(page: Page) -> LoginMarks | None:
-    is_html = page.http_status == 200 and "html" in page.header("content-type").lower()
+    is_html = page.http_status in (200, 404) and "html" in page.header("content-type").lower()
     return LoginMarks(page.content) if is_html else None
 
 
@@ -220,8 +231,12 @@ def _sign_of(page: Page, marks: LoginMarks | None, expects_logout: bool) -> Sign
         return {401: Sign.UNAUTHORIZED, 403: Sign.FORBIDDEN}.get(page.http_status)
     if marks.offers_logout:
         return None
+    if page.http_status == 404:
+        return Sign.HIDDEN if expects_logout and marks.offers_login else None
     if marks.asks_for_password:
         return Sign.LOGIN_PAGE if marks.has_login_heading else Sign.PASSWORD_FIELD
+    if marks.demands_login:
+        return Sign.LOGIN_DEMAND
     return Sign.LOGIN_LINK if expects_logout and marks.offers_login else None
 
 

@@ -88,7 +88,7 @@ class LinkPolicy:
         except Exception as error:  # The last runs a user's own code.
             raise SettingsError([Problem(f"{key}: {error}", key=key)]) from None
         self._settings = settings
-        self._session = settings.session if settings.credentials.has_credentials else None
+        self._session = settings.session if settings.credentials.may_log_in else None
         self.canonicalizer = Canonicalizer(settings.canonical)
         self._scope = Scope(
             settings.scope, default="any" if self._chain and self._chain.limits_hosts else "host"

@@ -1,6 +1,7 @@
 """A logged-in crawl does not log itself out, and stops when its session ends."""
 
 import gzip
+from pathlib import Path
 
 import pytest
 
@@ -74,6 +75,10 @@ REFUSALS = [
     *(Reply(status=401), Reply(status=403), LOGIN_FORM, SIDEBAR),
     *(redirect("/users/sign_in?next=/", 302), redirect("https://sso.b.test/", 302)),
     redirect("/", 302),
+    Reply("<title>Sign in | Acme</title><form><input type=email></form>"),
+    Reply("<title>Session expired</title>"),
+    Reply('<meta http-equiv=refresh content="0; url=/login">'),
+    Reply("<script>location.href = '/login?next=/'</script>"),
 ]
 
 
@@ -93,6 +98,46 @@ def test_a_site_that_falls_back_to_its_guest_view_has_lost_the_session(tmp_path)
 
     assert visitor.visit("/a", {"/": MEMBER, "/a": GUEST}) is SessionState.ALIVE
     assert visitor.visit("/a", {"/": GUEST, "/a": GUEST}) is SessionState.LOST
+
+
+def test_a_site_that_hides_its_pages_from_guests_has_lost_the_session(tmp_path):
+    visitor, hidden = Visitor(tmp_path), Reply(GUEST.body, status=404)
+    visitor.visit("/", {"/": MEMBER})
+
+    assert visitor.visit("/a", {"/": MEMBER, "/a": hidden}) is SessionState.ALIVE
+    assert visitor.visit("/a", {"/": hidden, "/a": hidden}) is SessionState.LOST
+
+
+def test_a_run_of_refusals_is_checked_after_many_false_alarms(tmp_path):
+    visitor, site = Visitor(tmp_path), {"/": MEMBER, "/admin": Reply(status=403)}
+    for path in ["/", "/admin"] * 8 + ["/"]:
+        visitor.visit(path, site)
+
+    site["/"] = site["/admin"]
+    assert [visitor.visit("/admin", site) for _ in range(2)] == [None, SessionState.LOST]
+
+
+def test_a_preference_is_no_login(web, out):
+    site = web.site({"/": page("/docs/logout")})
+    config = {"http.custom.cookies": "cookie_consent=yes", "http.custom.query": "lang=en"}
+
+    fluxcrawl("crawl", site.url(), "--out", out, *FAST, *settings(config))
+
+    assert "/docs/logout" in site.paths
+
+
+def test_a_session_cookie_that_the_site_sets_and_echoes_is_not_stored(web, out):
+    token = "f3a9c1d27b6e48a05d11"
+    front = page("/a", f"/a?PHPSESSID={token}", f"/{token}/b")
+    front.headers["Set-Cookie"] = f"PHPSESSID={token}"
+    site = web.site({"/": front, "/a": page(), f"/{token}/b": page(f"/a?s={token}")})
+
+    fluxcrawl("crawl", site.url(), "--out", out, *FAST, *logged_in("sid=1"))
+
+    assert sorted(site.paths) == ["/", "/a", f"/{token}/b"]
+    for file in filter(Path.is_file, out.rglob("*")):
+        content = gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes()
+        assert token.encode() not in content, file
 
 
 def test_after_a_restart_a_redirect_to_the_front_page_is_checked_but_not_one_to_a_gate(tmp_path):
