@@ -120,6 +120,9 @@ class Gist(_Record, frozen=True):
     """A hash of the words and images."""
     numbers: str
     """The numbers with spaces between them, or `#` and their hash if there are many."""
+    footer_numbers: str = ""
+    """Those of a footer or a hit counter, which tell of the server and not of the page."""
+    has_id_in_title: bool = False
 
 
 class Outlinks(_Record, frozen=True):

@@ -12,8 +12,11 @@ from typing import NamedTuple, Protocol
 
 import msgspec
 
-from crawlkit.links.gist import is_spelled, numbers_in
+from crawlkit.links.url_numbers import UrlNumbers
 from crawlkit.records import Gist
+
+COUNTER_STEP = 4
+"""How far a hit counter may rise between two pages of a series by our own requests."""
 
 _UNIX_TIME = re.compile(r"[12]\d{9}(?:\d{3}|\.\d+)?")
 
@@ -33,7 +36,12 @@ class Shows(enum.Enum):
     SAME = enum.auto()
     UNCLEAR = enum.auto()
     """It differs, but only as a hit counter, a clock or a rotating banner would make it."""
-    OWN = enum.auto()
+    FIGURES = enum.auto()
+    WORDS = enum.auto()
+
+    @property
+    def is_own(self) -> bool:
+        return self in (Shows.FIGURES, Shows.WORDS)
 
 
 class Sample(NamedTuple):
@@ -64,9 +72,9 @@ class Series:
         first, parent = self._remember(page, f"words {gist.words}", f"parent {url}")
         # A page that a listing or a sitemap led to has no parent in the series.
         earlier = first if parent.url == url else parent
-        shows = Shows.OWN if first.url == url else self._compared(page, earlier)
-        last_own = url if shows is Shows.OWN else parent.last_own
-        if shows is Shows.OWN and parent.last_own not in ("", parent.url):
+        shows = Shows.WORDS if first.url == url else self._compared(page, earlier)
+        last_own = url if shows.is_own else parent.last_own
+        if shows.is_own and parent.last_own not in ("", parent.url):
             self.flag("gaps", set_now=True)
         self._remember(Sample(url, gist, last_own), *(f"parent {link}" for link in links))
         return Standing(shows, last_own)
@@ -83,16 +91,19 @@ class Series:
         """The first page that was offered here."""
         return self._remember(page, "first")[0]
 
+    def has_new_words(self, page: Sample) -> bool:
+        return self._remember(page, f"words {page.gist.words}")[0].url == page.url
+
     def _compared(self, page: Sample, earlier: Sample) -> Shows:
         shows = compare_numbers(page, earlier)
         if page.gist.words == earlier.gist.words:
             return shows
-        if shows is not Shows.OWN:
+        if shows is not Shows.FIGURES:
             return Shows.UNCLEAR
         # The words were seen before. A rotating banner would bring the same numbers again too.
         numbers = " ".join(_only_in(page, earlier))
         [first] = self._remember(page, f"numbers {page.gist.words} {numbers}")
-        return Shows.OWN if first.url == page.url else Shows.UNCLEAR
+        return Shows.FIGURES if first.url == page.url else Shows.UNCLEAR
 
     def _remember(self, page: Sample, *keys: str) -> list[Sample]:
         encoded = msgspec.msgpack.encode(page)
@@ -104,26 +115,32 @@ def compare_numbers(page: Sample, earlier: Sample) -> Shows:
     """What a page's numbers show, given those of a page that was fetched before it."""
     added, removed = _only_in(page, earlier), _only_in(earlier, page)
     if not added:
-        return Shows.SAME
+        from_url = UrlNumbers(page.url, earlier.url)
+        in_footer = _unexplained(page.gist.footer_numbers, earlier.gist.footer_numbers, from_url)
+        return Shows.UNCLEAR if in_footer else Shows.SAME
     # A clock moves forward from one page to the next.
     times = [number for number in added if _is_time(number)]
     if len(times) == 1 and any(_is_time(old) and _value(old) < _value(times[0]) for old in removed):
         added.remove(times[0])
         removed = [number for number in removed if not _is_time(number)]
     if len(added) != 1 or len(removed) > 1 or added[0].startswith("#"):
-        return Shows.OWN if added else Shows.UNCLEAR
-    # A hit counter only rises, and the number of a day or a week may also step back by one.
-    # A lone small number is the day in a link to the month before.
-    new = _value(added[0])
-    is_counter = new >= _value(removed[0]) - 1 if removed else new <= 31
-    return Shows.UNCLEAR if is_counter else Shows.OWN
+        return Shows.FIGURES if added else Shows.UNCLEAR
+    if not removed:  # A lone small number is the day in a link to the month before.
+        return Shows.UNCLEAR if _value(added[0]) <= 31 else Shows.FIGURES
+    # A running total creeps up like a hit counter. Going forward in time, the calendar ends both.
+    is_counter = -1 <= _value(added[0]) - _value(removed[0]) <= COUNTER_STEP
+    is_later = UrlNumbers(page.url, earlier.url).days_later > 0
+    return Shows.UNCLEAR if is_counter and not is_later else Shows.FIGURES
 
 
 def _only_in(page: Sample, other: Sample) -> list[str]:
-    """The numbers that `page` has and `other` lacks, unless the page's URL spells them."""
-    numbers = Counter(page.gist.numbers.split()) - Counter(other.gist.numbers.split())
-    url_numbers = numbers_in(page.url)
-    return [number for number in numbers.elements() if not is_spelled(number, url_numbers)]
+    """The numbers that `page` has and `other` lacks, unless they follow from the page's URL."""
+    return _unexplained(page.gist.numbers, other.gist.numbers, UrlNumbers(page.url, other.url))
+
+
+def _unexplained(numbers: str, others: str, from_url: UrlNumbers) -> list[str]:
+    added = Counter(numbers.split()) - Counter(others.split())
+    return [number for number in added.elements() if number not in from_url]
 
 
 def _is_time(number: str) -> bool:

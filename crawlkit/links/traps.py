@@ -25,7 +25,8 @@ __all__ = ["Ledger", "TrapSettings", "Trapped", "Traps"]
 
 DEFAULT_LIMIT = 1000
 # The budgets, as multiples of `traps.max.variations`.
-SESSION_SHARE, FUTURE_SHARE, NUMBERS_SHARE, SERIES_SHARE = 1 / DEFAULT_LIMIT, 1 / 20, 10, 100
+SESSION_SHARE, FUTURE_SHARE = 1 / DEFAULT_LIMIT, 1 / 20
+NUMBERS_SHARE, FIGURES_SHARE, WORDS_SHARE = 10, 20, 100
 YEARS_AHEAD = 2
 USUAL_REPEATS = 3
 """Times that a name may occur in a path before the page has to show that it is real."""
@@ -38,6 +39,7 @@ _FILTERS = {
     "below": "repeating segments",
     "loop": "repeating segments",
     "parameter": "endless parameters",
+    "nest": "endless parameters",
     "facet": "endless parameters",
     "token": "endless parameters",
     "number": "endless numbers",
@@ -186,28 +188,40 @@ class _PageJudge:
     def _budgets(self, steps: list[str], year: int) -> Iterator[tuple[str, _Budget]]:
         series = self._series_name
         shows, last_own = self._series.add(self._page.url, self._page.gist, steps)
-        is_own, is_unclear = shows is Shows.OWN, shows is Shows.UNCLEAR
+        has_id_in_title = bool(self._page.gist and self._page.gist.has_id_in_title)
         is_chain = sum(link.kind == "number" for link, _ in self._links) <= CHAIN_LINKS
         for link in steps:
             template, kind, _ = variation = self._variation(link)
+            is_doubtful = shows is not Shows.SAME or (kind == "session" and has_id_in_title)
             if kind == "session" and self._sessions.is_session(variation):
                 doubtful = self._sessions.is_doubtful
                 yield link, _Budget(f"session {template}", SESSION_SHARE, doubtful)
             elif kind == "facet":
                 yield link, _Budget(f"facet {template}", is_doubtful=True)
             elif kind in ("loop", "below"):
-                yield link, _Budget(f"loop {series}", is_doubtful=is_own)
-            elif is_own:
+                yield link, _Budget(f"loop {series}", is_doubtful=shows.is_own)
+            elif shows is Shows.WORDS:
                 # Made-up text has to end somewhere too. A random token names each such page.
                 if kind != "token":
-                    yield link, _Budget(f"series {series}", SERIES_SHARE, is_doubtful=True)
+                    yield link, _Budget(f"series {series}", WORDS_SHARE, is_doubtful=True)
+            elif shows is Shows.FIGURES and self._may_name_figures(kind):
+                # Figures can be computed for any day, as the time of sunrise is.
+                if kind == "date" and year_of(link) > year + YEARS_AHEAD:
+                    yield link, _Budget(f"forecast {template}", is_doubtful=True)
+                else:
+                    yield link, _Budget(f"figures {series}", FIGURES_SHARE, is_doubtful=True)
             elif kind == "date" and year_of(link) > year + YEARS_AHEAD:
-                yield link, _Budget(f"future {template}", FUTURE_SHARE, is_unclear)
+                yield link, _Budget(f"future {template}", FUTURE_SHARE, is_doubtful)
             elif kind == "number" and not (is_chain and self._page.gist):
                 # Most numbers in paths are real, so it takes more to doubt them.
-                yield link, _Budget(f"numbers {series}", NUMBERS_SHARE, is_unclear)
+                yield link, _Budget(f"numbers {series}", NUMBERS_SHARE, is_doubtful)
             else:
-                yield link, _Budget(f"same {series}", 1, is_unclear, f"after {last_own} {series}")
+                reserve = f"after {last_own} {series}" if self._may_name_figures(kind) else ""
+                yield link, _Budget(f"same {series}", 1, is_doubtful, reserve)
+
+    def _may_name_figures(self, kind: str) -> bool:
+        """Figures that change with a random id, or with a page to come back to, are chance."""
+        return kind != "nest" and not (kind == "session" and self._sessions.are_random)
 
     def _refused(self, budget: _Budget, links: list[str]) -> list[str]:
         if not links:
@@ -233,8 +247,8 @@ class _PageJudge:
         url, gist = self._page.url, self._page.gist
         if gist is None:
             return False
-        alike = Series(self._ledger, f"{self._crawl_id} {host_of(url)} nested {gist.words}")
-        return alike.first(Sample(url, gist)).url == url
+        nested = Series(self._ledger, f"{self._crawl_id} {host_of(url)} nested")
+        return nested.has_new_words(Sample(url, gist))
 
     @functools.cached_property
     def _links(self) -> list[tuple[Variation, str]]:
@@ -275,7 +289,7 @@ def _repeats(link: str) -> int:
 
 def _likeness(links: list[tuple[Variation, str]]) -> str:
     """What is left of a page's links without all that moves on. Names set a catalogue apart."""
-    named = ("parameter", "number", "token", "session")
+    named = ("parameter", "nest", "number", "token", "session")
     parts = {f"{it.template} {_words(anchor) if it.kind in named else ''}" for it, anchor in links}
     return "\n".join(sorted(parts))
 

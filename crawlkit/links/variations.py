@@ -41,9 +41,9 @@ class Variation(NamedTuple):
     template: str
     """The link without what it takes over from the page, or steps on from it."""
     kind: str = ""
-    """What moves on: a `date`, `parameter`, `number` in the path, `token`, `session`, `facet` or
-    `loop` of directories. A `day` within the page's date, or a directory `below` a loop, would end
-    by itself."""
+    """What moves on: a `date`, `parameter`, `number` in the path, `token`, `session`, `facet`,
+    `nest` of URLs in a parameter or `loop` of directories. A `day` within the page's date, or a
+    directory `below` a loop, would end by itself."""
     choice: str = ""
     """The parameter and value that a `facet` adds, or the value of a `session`."""
 
@@ -72,7 +72,8 @@ class Origin:
 
     def variation(self, link: str) -> Variation:
         varied = self._moved_on(link)
-        return varied if varied.kind else self._echo(link) or varied
+        echo = self._echo(link) if varied.kind in ("", "token") else None
+        return echo if echo and (echo.kind or not varied.kind) else varied
 
     def session(self) -> tuple[str, str]:
         """The page's URL without the parameter that may be a session id, and its value."""
@@ -105,7 +106,7 @@ class Origin:
             return None
         # A page to come back to that is itself such a link starts an endless nest of them.
         nests = "?" in before and "/" in unquote(self._address.partition("?")[2])
-        return Variation(f"{before}*{after}", "parameter" if nests else "")
+        return Variation(f"{before}*{after}", "nest" if nests else "")
 
     def _in_path(self, link: str) -> Variation | None:
         if len(self._pieces) == 1 or not link.startswith(self._site + self._pieces[0]):

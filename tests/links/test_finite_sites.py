@@ -129,6 +129,28 @@ def measurements(page):
     return [(row, figure(row)) for row in range(3 * page, 3 * page + 3)]
 
 
+def shop(path):
+    """Its pages show nothing but their ids, and a category's id is in `sid` too."""
+    if path == "/":
+        return html("", *(f"/list?sid=CAT{n:05}" for n in range(8)))
+    number = number_in(path)
+    items = range(number, 300, 8) if "list" in path else [(number + 1) % 300]
+    links = [f"/item?sid=SKU{n:05}" for n in items]
+    return f"<title>{path[-8:]}</title>" + html("", *links, f"/list?sid=CAT{number % 8:05}")
+
+
+def titled_stories(path):
+    number = number_in(path)
+    links = [f"/{script}?sid={number + 1}" for script in "ab"] * (number < 20240030)
+    return f"<title>Story {number}</title>" + html("", *links)
+
+
+def rows_from_offset(path):
+    start = number_in(path)
+    rows = "".join(f"<li>Row {row + 1}" for row in range(start, start + 10))
+    return html(rows, *[f"/rows?start={start + 10}"] * (start < 2990))
+
+
 def packages(path):
     depth = path.count("modules")
     return html(f"Package {name_of(depth)}", *[f"{name_of(depth)}/modules/"] * (depth < 8))
@@ -139,6 +161,7 @@ def packages(path):
     [
         pytest.param(stories, "/", 400, id="stories"),
         pytest.param(catalogue, "/item?sid=SKU00000", 309 + 103, id="catalogue"),
+        pytest.param(shop, "/", 309, id="shop"),
         pytest.param(*archive(3652, lambda day: f"Visitors: {figure(day)}"), id="daily figures"),
         pytest.param(*table(12_000, measurements), id="table"),
     ],
@@ -176,6 +199,11 @@ def in_german(day):
         pytest.param(*table(300, lambda n: [(n * 50 + r, "ok") for r in range(5)]), id="row ids"),
         pytest.param(*table(300, lambda n: [(n, n * 37 % 101)], "/row/{}"), id="one figure"),
         pytest.param(*table(150, lambda n: enumerate(range(n, 300 * n, n))), id="many figures"),
+        pytest.param(*archive(300, lambda day: f"Total {day.toordinal() * 3}"), id="total"),
+        pytest.param(*table(300, lambda n: [(n, n * 7)]), id="rising figure"),
+        pytest.param(*archive(300, lambda day: f"Page views: {figure(day)}"), id="views"),
+        pytest.param(rows_from_offset, "/rows?start=0", 300, id="rows from an offset"),
+        pytest.param(titled_stories, "/a?sid=20240000", 61, id="id in the title"),
         pytest.param(random_ids, f"/a?sid={figure(0, 1 << 128):032x}", 299, id="random ids"),
         pytest.param(packages, "/modules/", 8, id="nested directories"),
     ],
@@ -283,6 +311,73 @@ def test_a_realistic_trap_ends_at_its_budget(policy, name, footer):
 def test_a_number_that_only_rises_may_be_real_so_the_pattern_is_named(policy, name, pattern):
     crawl = Crawl(policy({"traps.max.variations": 20}), *trap(name, "counter"))
     assert crawl.patterns == {pattern}
+
+
+def empty_range(path):
+    page = number_in(path)
+    return f"Nothing from {page * 10 + 1} to {page * 10 + 10}", [f"/s?page={page + 1}"]
+
+
+def empty_offset(path):
+    start = number_in(path)
+    return f"Page {start // 20 + 1}: {start + 1:,} - {start + 20:,}", [f"/s?start={start + 20}"]
+
+
+def numbered_days(path):
+    day = datetime.date.fromisoformat(path[-10:])
+    return f"Day {day:%j} of the year, week {day:%V}, {day:%d.%m.}", [f"/day/{day - DAY}"]
+
+
+def short_dates(path):
+    start = datetime.date.fromisoformat(path[-10:])
+    return "".join(f"<li>{start + n * DAY:%m/%d}" for n in range(7)), weeks(path)[1]
+
+
+def labelled_weeks(path):
+    body, links = months(path)
+    return re.sub(r"<tr><th>(?=\d)", "<tr><th>W", body), links
+
+
+def long_days(path):
+    body, links = numbered_days(path)
+    return f"<p>{body}" + f"<p>{MENU.replace('7', 'all')}" * 70, links
+
+
+@pytest.mark.parametrize(
+    ("page_of", "seed"),
+    [
+        (empty_range, "/s?page=1"),
+        (empty_offset, "/s?start=0"),
+        (numbered_days, f"/day/{TODAY}"),
+        (short_dates, f"/week?from={TODAY}"),
+        (labelled_weeks, f"/events/{TODAY:%Y/%m}/"),
+        (long_days, f"/day/{TODAY}"),
+    ],
+)
+def test_numbers_that_follow_from_the_url_do_not_keep_a_trap_going(policy, page_of, seed):
+    def html_of(path):
+        body, links = page_of(path)
+        return html(body, *links)
+
+    crawl = Crawl(policy({"traps.max.variations": LIMIT}), html_of, seed, give_up=400)
+    assert LIMIT <= len(crawl.seen) <= 2.2 * LIMIT
+
+
+def test_figures_that_never_end_are_held_back(policy):
+    html_of, seed, _ = table(10**9, measurements)
+    crawl = Crawl(policy({"traps.max.variations": 10}), html_of, seed, give_up=220)
+    assert crawl.patterns == {"/table?page=*"}
+
+
+def test_a_small_session_loop_ends_though_its_figures_change(policy):
+    chance = random.Random(6)
+
+    def html_of(_path):
+        sid = f"{chance.getrandbits(128):032x}"
+        body = f"{chance.randrange(999)} here, load {chance.random():.2f}"
+        return html(body, *(f"/{script}?sid={sid}" for script in "abc"))
+
+    assert len(Crawl(policy(), html_of, "/", give_up=100).seen) == 1 + 2 * 3
 
 
 def forum(footer="none", new_id=lambda chance: f"{chance.getrandbits(128):032x}", pages=12):

@@ -89,7 +89,7 @@ def named_months(path):
         (*onward("/page/{}/", "{0}print"), 220),
         (*onward("/list?page={}", "/login?next={1}", "http://example.org/share?u={1}"), 220),
         (named_months, f"/c?y={YEAR - 20}&m=1", 110),
-        (lambda it: [f"/{x}?next={quote(it, safe='')}" for x in "ab"], "/a", 110),
+        (lambda it: [f"/{x}?next={quote(it, safe='')}" for x in "ab"], "/a", 120),
         (lambda _: [f"/{it}?visitor={token()}" for it in "abc"], "/", 350),
         (lambda _: [f"/{token()}/{it}" for it in "abc"], "/", 350),
         (lambda _: [f"{it}/" for it in "abcdefghij"], "/", 130),
