@@ -23,7 +23,8 @@ from fluxcrawl.service import frontier
 from fluxcrawl.service.board import Board
 from fluxcrawl.service.errands import Errands
 from fluxcrawl.service.folder import ServiceFolder
-from fluxcrawl.service.jobs import Job, State, Wish, rest_of, state_of
+from fluxcrawl.service.jobs import Job, State, Wish, config_of, rest_of, state_of
+from fluxcrawl.service.known_seeds import make_seeds
 from fluxcrawl.service.standings import Standings
 from fluxcrawl.service.tally import Tally
 from frontier_client import FrontierUrl, KnownUrl
@@ -177,8 +178,11 @@ class Coordinator:
 
     async def add_seeds(self, job_id: str, seeds: Iterable[Seed]) -> int:
         """Returns how many were new. A job that had finished runs again."""
-        await self.job(job_id)
-        new = await self._discover(job_id, seeds)
+        job = await self.job(job_id)
+        new, known = await self._discover(job_id, seeds)
+        if known:
+            config = config_of(job, self.config)
+            await self.long_errands.run(make_seeds, known, config, self.document.folders)
         await self._revise(job_id, {})
         return new
 
@@ -205,15 +209,18 @@ class Coordinator:
             await self.frontier.update([KnownUrl(it.known.info, clock.now()) for it in found])
             after = urls[-1]
 
-    async def _discover(self, job_id: str, seeds: Iterable[Seed]) -> int:
+    async def _discover(self, job_id: str, seeds: Iterable[Seed]) -> tuple[int, list[FrontierUrl]]:
+        """How many were new, and the others."""
         urls = (
             FrontierUrl(url, queue_key(url, self._mode), job_id, {DEPTH: ["0"]} | metadata)
             for url, metadata in seeds
         )
-        new = 0
+        new, known = 0, list[FrontierUrl]()
         while batch := list(itertools.islice(urls, SEED_BATCH)):
-            new += sum(await self.frontier.discover(batch))
-        return new
+            answers = await self.frontier.discover(batch)
+            new += sum(answers)
+            known += (url for url, is_new in zip(batch, answers, strict=True) if not is_new)
+        return new, known
 
     def _make_folder(self, job_id: str) -> None:
         folder = self.folder.job(job_id)

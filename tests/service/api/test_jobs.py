@@ -124,6 +124,20 @@ def test_more_seeds_wake_a_finished_job(client, web):
     client.call("POST", path, 422, json={"seeds": ["x"]})
 
 
+def test_a_new_seed_that_a_link_had_reached_gets_its_own_depth_and_metadata(client, web):
+    site = web.site({"/": page("/a"), "/a": page("/b"), "/b": page()})
+    job_id = client.call("POST", "/jobs", json={"seeds": [f"{site.url()}\tmax.depth=1"]})["id"]
+    client.wait_for(job_id)
+    assert site.paths == ["/", "/a"]
+
+    client.call("POST", f"/jobs/{job_id}/seeds", json={"seeds": [f"{site.url('/a')}\tlabel.x=1"]})
+
+    client.wait_for(job_id)
+    metadata = client.export(job_id)[site.url("/a")]["metadata"]
+    assert (metadata["depth"], metadata["label.x"]) == (["0"], ["1"])
+    assert site.paths == ["/", "/a", "/b"]
+
+
 def test_seeds_come_from_a_file_a_list_and_a_sitemap(client, web):
     site = web.site({f"/{name}": page() for name in ("filed", "listed", "mapped")})
     site.pages["/list"] = Reply(site.url("/listed"), content_type="text/plain")
