@@ -10,7 +10,7 @@ from contextvars import ContextVar
 
 from crawlstore.database import StoreError
 
-FIX = "`fluxcrawl crawl --out DIR` restores what is missing."
+FIX = "To restore what is missing, run `fluxcrawl crawl --out` on the folder."
 
 _found: ContextVar[list[str] | None] = ContextVar("damage", default=None)
 

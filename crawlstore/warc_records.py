@@ -10,6 +10,7 @@ from isal import isal_zlib
 
 from crawlkit.metadata import VALIDATORS
 from crawlkit.records import Page, digest_of
+from topology import clock
 
 # The body is stored decoded, so the headers that describe it on the wire get other names.
 MASK = "X-Crawler-"
@@ -84,6 +85,7 @@ def _record(
     payload: bytes = b"",
 ) -> bytes:
     """`payload` continues `block`."""
+    date = time.gmtime(clock.to_system(when) if when else time.time())
     if not payload:  # That has its own digest, and gzip's checksum covers the rest.
         fields["WARC-Block-Digest"] = _spelt(digest_of(block))
     head = _head(
@@ -91,7 +93,7 @@ def _record(
             "WARC/1.1",
             f"WARC-Type: {kind}",
             f"WARC-Record-ID: {record_id or new_record_id()}",
-            time.strftime("WARC-Date: %Y-%m-%dT%H:%M:%SZ", time.gmtime(when or time.time())),
+            time.strftime("WARC-Date: %Y-%m-%dT%H:%M:%SZ", date),
             *[f"{name}: {value}" for name, value in fields.items()],
             f"Content-Length: {len(block) + len(payload)}",
         ]

@@ -1,4 +1,4 @@
-"""Says why a crawl has not followed a link, from its link logs."""
+"""Says why a crawl has not fetched a URL: a rule, a trap guard or a block."""
 
 import itertools
 import shlex
@@ -10,6 +10,7 @@ from crawlkit.partition import key_of
 from crawlstore import link_log
 from crawlstore.folder import CrawlFolder
 from crawlstore.link_log import EXCLUDED, Refusal
+from crawlstore.rows import timestamp
 from fluxcrawl import results
 from fluxcrawl.saved_settings import SavedSettings
 from fluxcrawl.tables import counts
@@ -38,10 +39,24 @@ def held_back_links(folder: CrawlFolder) -> Iterator[str]:
     if not (held := _held_back(folder)):
         return
     yield from counts("Links held back as a possible trap", dict(held.most_common(_PATTERNS_SHOWN)))
+    if (more := len(held) - _PATTERNS_SHOWN) > 0:
+        yield f"  and {more:,} more patterns"
     budget = TrapSettings.read(SavedSettings.read_or_empty(folder).config).max_variations * 10
     yield "The crawl is incomplete if these are real pages. To go on with them:"
     path = shlex.quote(str(folder.path))
     yield f"  fluxcrawl crawl --out {path} -c traps.max.variations={budget}"
+
+
+def blocked_hosts(folder: CrawlFolder) -> Iterator[str]:
+    with results.frontier_of(folder) as frontier:
+        blocks = frontier.operator_blocks() if frontier else []
+    if blocks:
+        yield ""
+        yield "Blocked by `fluxcrawl frontier block`"
+    for block in blocks[:_PATTERNS_SHOWN]:
+        yield f"  {block.key} until {timestamp(block.until)}"
+    if (more := len(blocks) - _PATTERNS_SHOWN) > 0:
+        yield f"  and {more:,} more"
 
 
 def _held_back(folder: CrawlFolder) -> Counter[str]:

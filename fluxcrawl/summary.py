@@ -8,7 +8,7 @@ from crawlkit.records import Status
 from crawlkit.revisits import AGE, FRESH, HELD, REVISITS, Result
 from crawlstore.folder import CrawlFolder
 from fluxcrawl import results
-from fluxcrawl.explaining import held_back_links
+from fluxcrawl.explaining import blocked_hosts, held_back_links
 from fluxcrawl.progress import Tally, duration, size
 from fluxcrawl.tables import counts
 from frontier_server.loans import LENT_UNTIL
@@ -41,6 +41,7 @@ def summary(
     cut = {part: int(count) for (part,), count in CUT_PAGES.values_in(metrics).items()}
     yield from counts("Pages cut short at a limit, by part", cut)
     yield from counts("Links not followed, by filter", tally.dropped)
+    yield from blocked_hosts(folder)
     yield from held
 
 
@@ -87,7 +88,7 @@ def _left_over(folder: CrawlFolder, idle: bool, limited: bool) -> Iterator[str]:
         yield f"{queued}."
     elif left and idle and due and due > clock.now():
         yield f"{queued}, and none is due for {duration(due - clock.now())}."
-        yield "They wait for a retry, a revisit or a host that asked for a pause."
+        yield "They wait for a retry, a revisit, or a host that is paused or blocked."
     elif left and idle:
         yield f"{queued}, beyond the crawl's limit." if limited else f"{queued}."
         if limited:

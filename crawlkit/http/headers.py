@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import time
 import zlib
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
@@ -19,7 +20,6 @@ from crawlkit.http.settings import HttpSettings
 from crawlkit.metadata import first
 from crawlkit.protocols.base import Request
 from crawlkit.urls import origin_of
-from topology import clock
 
 _UNSENDABLE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]")
 _FROM_METADATA = {
@@ -68,7 +68,7 @@ class Headers:
             else:
                 credentials.warn_if_withheld(host)
         if (preset or self._jar) and (
-            cookies := self._jar.header(host, _path(url), secure, clock.now(), preset)
+            cookies := self._jar.header(host, _path(url), secure, time.time(), preset)
         ):
             headers["Cookie"] = "; ".join(filter(None, (headers.get("Cookie"), cookies)))
         # For robots.txt, the metadata is that of the page that waits for it.
@@ -97,7 +97,7 @@ class Headers:
                 self._note_session_cookies(lines)
             if is_login and not self._allows_insecure:  # They are as good as the credentials.
                 lines = [f"{line}; Secure" for line in lines]
-            self._jar.store(lines, host, _path(url), clock.now())
+            self._jar.store(lines, host, _path(url), time.time())
         if (echoes := self._echoes) is None:
             return head.headers
         scrub = self._cookie_echoes.scrub_header

@@ -21,7 +21,7 @@ from crawlstore.rows import explanation, timestamp
 from fluxcrawl import results
 from fluxcrawl.commands import options
 from fluxcrawl.errors import CommandError, UsageError
-from fluxcrawl.explaining import held_back_links, why_not_followed
+from fluxcrawl.explaining import blocked_hosts, held_back_links, why_not_followed
 from fluxcrawl.logs import printable
 from fluxcrawl.saved_settings import SavedSettings
 from fluxcrawl.tables import counts, table
@@ -82,6 +82,7 @@ def _overview(folders: list[CrawlFolder]) -> Iterator[str]:
     yield from counts("Pages cut short at a limit, by part", cut)
     yield from counts("Links not followed, by filter", dropped)
     for folder in folders:
+        yield from blocked_hosts(folder)
         yield from held_back_links(folder)
     yield from _bans(folders)
     yield from counts("Hosts lent to fetch lists", _loans(folders))

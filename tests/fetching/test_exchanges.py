@@ -215,6 +215,6 @@ def test_a_warc_file_that_lost_its_tail_is_mended_on_resume(web, out):
     (path,) = out.glob("warc/*")
     path.write_bytes(path.read_bytes()[:-20])
 
-    fluxcrawl("crawl", site.url(), "--out", out, *FAST)
+    fluxcrawl("crawl", "--out", out, "--max-pages", 9)
 
-    assert len(list(warc_responses(out))) == 5
+    assert len(list(warc_responses(out))) == 6

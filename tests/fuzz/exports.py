@@ -1,7 +1,9 @@
 import csv
 import io
 import logging
+import re
 import tempfile
+import unicodedata
 from datetime import UTC, datetime
 from pathlib import Path, PureWindowsPath
 from urllib.parse import quote_from_bytes
@@ -93,9 +95,15 @@ def file_name(data):
             assert not any(it < " " or it in ':*?"<>|' for it in name)
 
 
+def _spelled_out(letter):
+    is_control = unicodedata.category(letter) == "Cc" and letter not in "\t\r\n"
+    return f"\\x{ord(letter):02x}" if is_control else letter
+
+
 def _is_formula(cell):
     first = cell.lstrip()[:1]
-    return first and first in "=+-@" and not set(cell[1:]) <= set("0123456789.,eE+-%")
+    is_quantity = re.match(r"[-+][$€£¥₹]?[.,]*\d", cell) and not set(cell) & set("(|!=@&")
+    return first and first in "=+-@" and not is_quantity
 
 
 @target(b',"=1+1\xff-2.5\xffa,"b"\r\nc', b";' @SUM(A1)\xff\xffit's\xff\t+x", b'|"\xff-1e3%')
@@ -111,4 +119,5 @@ def delimited_rows(data):
     header, first, second = csv.reader(text, delimiter=dialect.delimiter, quotechar=dialect.quote)
     assert header == list(row) and first == second
     for cell, read in zip(cells, first, strict=True):
-        assert read in (cell, f"'{cell}") and not _is_formula(read)
+        shown = "".join(map(_spelled_out, cell))
+        assert read in (shown, f"'{shown}") and not _is_formula(read)

@@ -232,3 +232,13 @@ def test_a_refetched_page_counts_although_the_clock_was_set_back(web, out):
     crawl(out)
 
     assert export(out)[site.url()]["title"] == "New"
+
+
+def test_the_summary_and_status_name_a_block(web, out):
+    site = web.site(flat_site(2))
+    crawl(out, site.url(), "--max-pages", 1, *FAST)
+    fluxcrawl("frontier", "block", site.url(), 86400, "--dir", out)
+
+    for said in crawl(out, "--max-pages", 9), fluxcrawl("status", out).stdout:
+        assert f"frontier block`\n  {site.host} until " in said
+    assert site.paths == ["/"]
