@@ -89,7 +89,8 @@ class StatusUpdaterBolt(ManualBolt):
         # The pages that have offered links to a server and are not done, with their deadlines.
         self._unfinished: OrderedDict[Name, float] = OrderedDict()
         self._repeats: set[asyncio.Task[None]] = set()
-        for node in range(0 if settings.frontier.directory else len(settings.frontier.nodes)):
+        self._uses_server = not settings.frontier.directory
+        for node in range(len(settings.frontier.nodes) if self._uses_server else 0):
             self._follower.frontiers[node].on_reconnect(self._reconnected)
 
     def accept(self, item: StatusUpdate | Outlinks | Postponed, ticket: Ticket) -> None:
@@ -122,7 +123,7 @@ class StatusUpdaterBolt(ManualBolt):
         for link, rule in (entry.dropped or {}).items():
             if link not in page.withheld:  # The parser has counted those.
                 DROPPED.inc(rule)
-        if not self.settings.frontier.directory:
+        if self._uses_server:
             self._note_unfinished((page.url, crawl_id), ticket.deadline)
         waits = 2
 

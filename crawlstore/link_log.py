@@ -147,6 +147,14 @@ class LinkLog:
         rows = self._all(f"SELECT route FROM routes WHERE {_ONE}", *name)
         return msgspec.msgpack.decode(rows[0][0], type=Route) if rows else None
 
+    def routes_to(self, urls: Sequence[str]) -> dict[Name, Route]:
+        """In any crawl. One query for many costs much less than one for each."""
+        query = (
+            "SELECT url, crawl_id, route FROM routes WHERE url IN (SELECT value FROM json_each(?))"
+        )
+        rows = self._all(query, msgspec.json.encode(urls).decode())
+        return {(url, crawl): msgspec.msgpack.decode(it, type=Route) for url, crawl, it in rows}
+
     def set_route(self, name: Name, route: Route, *, pending: bool) -> None:
         row = *name, route.distance, pending, _encode(route)
         self._sql.execute("INSERT OR REPLACE INTO routes VALUES (?, ?, ?, ?, ?)", row)
@@ -260,8 +268,8 @@ def _read(path: Path, query: str, *values: object) -> Iterator[Any]:
 
 def _row(entry: Entry) -> tuple[object, ...]:
     page = entry.page
-    # The same links replace their row, whichever of them the parser withholds this time.
-    part = zlib.crc32(_encode(sorted([*page.links, *page.withheld])))
+    # This tells one visit's sets of links apart, and lets a replay replace its rows.
+    part = zlib.crc32(_encode((len(page.links), page.links[:1], page.links[-1:])))
     dropped = None if entry.dropped is None else _packed(entry.dropped) if entry.dropped else b""
     site = domain_of(host_of(page.url)) if is_sitemap(page.metadata) else None
     # The sitemaps of robots.txt come with only some of a page's visits.
@@ -278,7 +286,7 @@ def _rules(packed: bytes | None) -> dict[str, str] | None:
 
 
 def _packed(value: object) -> bytes:
-    return isal_zlib.compress(_encode(value), 1)
+    return isal_zlib.compress(_encode(value), 0)
 
 
 def _unpacked(packed: bytes, kind: Any) -> Any:

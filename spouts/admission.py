@@ -63,12 +63,13 @@ class Admission:
         return self._log
 
     def _rerouted(self, urls: list[FrontierUrl]) -> list[FrontierUrl]:
-        if not ((self._log or os.path.isfile(self._path)) and self._opened().has("routes")):  # noqa: PTH113
+        if not (self._log or os.path.isfile(self._path)):  # noqa: PTH113 - It never raises.
             return urls
-        log = self._opened()
+        if not (routes := self._opened().routes_to([url.url for url in urls])):
+            return urls
         return [
             FrontierUrl(url.url, url.key, url.crawl_id, route.applied_to(url.metadata))
-            if (route := log.route((url.url, url.crawl_id)))
+            if (route := routes.get((url.url, url.crawl_id)))
             else url
             for url in urls
         ]

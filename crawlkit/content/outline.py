@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from turbohtml import Document, Element
+from turbohtml import Document, Element, Text
 from turbohtml.clean import strip_comments_node
 
 from crawlkit.content.links import MAX_ANCHOR
@@ -40,6 +40,7 @@ class Outline:
         """The name, in lower case, and the content of each meta tag."""
         self.navigation: list[str] = []
         """The base and meta refresh tags, as HTML."""
+        self._settled: set[str] = set()  # References of which a further link can tell no more.
         self._fragments = fragments
         self._room = _CHARACTERS_TO_COPY
         self.text = tidy(" ".join(map(self._read, parts(html))))
@@ -89,37 +90,46 @@ class Outline:
             self.navigation.append(element.html)
 
     def _note_links(self, elements: Iterable[Element], attribute: str) -> None:
-        anchors, followed = self.anchors, self.followed
+        anchors, followed, settled = self.anchors, self.followed, self._settled
+        room, fragments = self._room, self._fragments
         for element in elements:
-            if self._room < 0:
+            if room < 0:
                 self.surplus += 1
             elif (href := element.attr(attribute)) is not None:
-                self._room -= len(href)
-                reference = href if self._fragments else href.partition("#")[0]
-                if not anchors.get(reference):
-                    anchors[reference] = self._start_of(element, MAX_ANCHOR)
+                room -= len(href)
+                reference = href if fragments else href.partition("#")[0]
+                if reference in settled:
+                    continue
+                if not (anchor := anchors.get(reference)):
+                    room -= len(text := _text_of(element))
+                    anchor = anchors[reference] = text[: 8 * MAX_ANCHOR]
                 if reference not in followed:
-                    self._room -= len(rel := element.attr("rel") or "")
-                    if not (rel and _has_rel(element, "nofollow")):
-                        followed.add(reference)
+                    room -= len(rel := element.attr("rel") or "")
+                    if rel and _has_rel(element, "nofollow"):
+                        continue
+                    followed.add(reference)
+                if anchor:
+                    settled.add(reference)
+        self._room = room
 
     def _note_headings(self, tree: Document) -> None:
         for element in tree.iter_elements(tuple(_LEVELS)):
             if len(self.headings) == MAX_HEADINGS or self._room < 0:
                 self.has_cut_headings = True
                 return
-            text = self._start_of(element, MAX_HEADING)
-            self.has_cut_headings |= exceeds(text, MAX_HEADING)
+            self._room -= len(text := _text_of(element))
+            if len(text) > MAX_HEADING:
+                self.has_cut_headings |= exceeds(text, MAX_HEADING)
             heading = label(text, MAX_HEADING)
             if heading := heading.rstrip("¶ "):  # That sign links to it.
                 self.headings.append((_LEVELS[element.tag], heading))
 
-    def _start_of(self, element: Element, length: int) -> str:
-        """Enough of its text for a label of that length."""
-        element.normalize()
-        text = " ".join(element.stripped_strings)
-        self._room -= len(text)
-        return text[: 8 * length]
+
+def _text_of(element: Element) -> str:
+    if len(element) == 1 and type(element[0]) is Text:  # Nearly always, and much quicker.
+        return element.text.strip()
+    element.normalize()
+    return " ".join(element.stripped_strings)
 
 
 def _in_templates(elements: list[tuple[str, Element]]) -> set[Element]:

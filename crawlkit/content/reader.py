@@ -59,6 +59,7 @@ class Reader:
         self._parsers = Parsers(settings.types, load_class)
         self._extraction = Extraction(settings.extraction, folders)
         self._focus = Focus(settings.focus, folders)
+        self._wants_anchors = settings.anchors.track or settings.credentials.may_log_in
         self._needs_tree = settings.content.needs_tree
 
     def read(self, page: Page) -> Reading:
@@ -215,8 +216,7 @@ class Reader:
             del offered[settings.max_links :]
         # By their anchors the trap guard tells a catalogue's `?id=N` from an endless parameter.
         # They also give a logout link away.
-        wanted = settings.anchors.track or settings.credentials.has_credentials
-        anchors = document.links if wanted or "?" in document.url else {}
+        anchors = document.links if self._wants_anchors or "?" in document.url else {}
         found = Outlinks(
             document.url, document.metadata, offered, anchors=anchors, gist=gist_of(document)
         )

@@ -15,14 +15,17 @@ from crawlkit.links.canonical import Canonicalizer, CanonicalSettings
 from crawlkit.links.leeway import Leeway
 from crawlkit.links.traps import Ledger, Trapped, Traps, TrapSettings
 from crawlkit.metadata import Metadata, MetadataSettings, first, make_transfer, number
+from crawlkit.recent import Recent
 from crawlkit.records import Outlinks
 from crawlkit.scope import Scope, ScopeSettings
 from crawlkit.seen import sighting
-from crawlkit.urls import directories_above, normalize
+from crawlkit.urls import directories_above, normalize, origin_of
 from topology.settings import Problem, Settings, SettingsError, group, setting
 
 # These describe one document. Its links do not inherit them, but its new address does.
 _OWN_KEYS = (*keys.DOCUMENT_KEYS, keys.REDIRECT_COOKIE, IS_SEED_LIST)
+_NOT_BY_SITE = (keys.SCOPE_SOURCE, keys.MAX_DEPTH, IS_SEED_LIST)
+MAX_SITES, MAX_FOREIGN_LINKS = 32, 500
 
 
 class AnchorSettings(Settings):
@@ -93,6 +96,7 @@ class LinkPolicy:
         self._scope = Scope(
             settings.scope, default="any" if self._chain and self._chain.limits_hosts else "host"
         )
+        self._foreign = Recent[str, set[str]](MAX_SITES)
         self._traps = Traps(settings.traps, ledger)
         self.leeway = Leeway(settings.scope, ledger, is_seed_host)
 
@@ -126,7 +130,11 @@ class LinkPolicy:
     def _judged(self, page: Outlinks, links: list[str]) -> Iterator[Verdict]:
         out_of_scope = self._scope.judge(page.url, page.metadata, page.redirect)
         inherited = self._inherited(page)
+        foreign = self._foreign_links(page)
         for link in links:
+            if link in foreign and link not in page.details:
+                yield Verdict(link, dropped_by="scope")
+                continue
             metadata = inherited | page.details[link] if link in page.details else inherited
             is_sitemap = keys.is_sitemap(metadata)
             url, refusal = self._rewritten(page, link, is_sitemap)
@@ -142,6 +150,8 @@ class LinkPolicy:
             if self._filter and not (refusal or is_sitemap):
                 clause = self._filter.refusal(Link(normal, page.metadata | metadata))
                 refusal = clause and f"filters.links: {clause}"
+            if refusal == "scope" and len(foreign) < MAX_FOREIGN_LINKS:
+                foreign.add(link)
             if refusal:
                 yield Verdict(link, dropped_by=refusal)
                 continue
@@ -150,6 +160,17 @@ class LinkPolicy:
             if self._settings.anchors.track and (anchor := page.anchors.get(link)):
                 metadata = metadata | {"anchors": [anchor]}
             yield Verdict(link, url, "", metadata)
+
+    def _foreign_links(self, page: Outlinks) -> set[str]:
+        """The links known to be out of scope on this page's site. Most pages repeat them."""
+        settings, metadata = self._settings.scope, page.metadata
+        goes_by_site = settings.scope != "prefix" and not (settings.fringe or self._chain)
+        is_ordinary = not page.redirect and metadata.keys().isdisjoint(_NOT_BY_SITE)
+        has_room = not 0 <= settings.max_depth <= number(metadata, keys.DEPTH)
+        if not (goes_by_site and is_ordinary and has_room):
+            return set()
+        site = origin_of(page.url)
+        return self._foreign.keep(site, self._foreign.get(site) or set())
 
     def _rewritten(self, page: Outlinks, link: str, is_sitemap: bool) -> tuple[str, str | None]:
         """The URL that a link stands for, and what rejects it on the way there."""

@@ -6,6 +6,7 @@ with our_server(tmp_path / "frontier") as server:
     server.start()  # On the same port and directory.
 """
 
+import os
 import signal
 import socket
 import subprocess
@@ -71,6 +72,8 @@ class ServerProcess:
     def freeze(self):
         """Hang, with every connection left open."""
         self.process.send_signal(signal.SIGSTOP)
+        # A signal takes a while to stop all threads, and one of them might still answer.
+        os.waitid(os.P_PID, self.process.pid, os.WSTOPPED)
 
     def thaw(self):
         self.process.send_signal(signal.SIGCONT)

@@ -20,6 +20,7 @@ from topology.local.orders import Order, Posting
 
 STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
 PR_SET_PDEATHSIG = 1
+M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD = -1, -2, -3
 
 
 class _Uplink:
@@ -55,6 +56,14 @@ def preload(*, on_kafka: bool) -> None:
         importlib.import_module("topology.kafka.life")
 
 
+def _keep_freed_memory() -> None:
+    """Or glibc returns a large tuple's memory to the kernel, only to fault it in for the next."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(M_TRIM_THRESHOLD, 16 << 20)
+        mallopt(M_MMAP_THRESHOLD, 4 << 20)
+        mallopt(M_TOP_PAD, 2 << 20)
+
+
 def main(posting: Posting, pipe: Connection, watch: MutableSequence[int]) -> None:
     clock.set_epoch(posting.clock_epoch)
     gc.set_threshold(20_000)  # Tuples make few cycles.
@@ -66,6 +75,7 @@ def main(posting: Posting, pipe: Connection, watch: MutableSequence[int]) -> Non
     if sys.platform == "linux":
         # The uplink's thread cannot end an orphan whose bolt is stuck with the interpreter's lock.
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+        _keep_freed_memory()
     uplink = _Uplink(pipe)
     logging.root.handlers = [logging.handlers.QueueHandler(uplink)]  # type: ignore[arg-type]
     for name, level in posting.log_levels.items():
