@@ -21,6 +21,7 @@ from flux.catalogue import declarations_of
 from flux.document import Entry, FluxDocument, entries_of, layered
 from flux.findings import Location
 from flux.masking import Secrets
+from flux.named_files import filter_files
 from flux.validation import read_config
 from fluxcrawl.errors import UsageError
 from topology.settings import Settings, SettingsError
@@ -194,7 +195,9 @@ class Resumption:
         for entry in self._new:
             source = self._conf_files.get(entry.at.source if entry.at else "", COMMAND_LINE)
             settings.append(saved(entry, source))
-        folders = [*([] if is_bundle else document.folders), Path.cwd()]
+        folders = [] if is_bundle else list(document.folders)
+        if not all(file.is_absolute() for file in filter_files(document).values()):
+            folders.append(Path.cwd())  # A filter file was found here, and not beside a flux.
         return SavedSettings(
             command=command,
             flux=flux,

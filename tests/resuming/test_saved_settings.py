@@ -153,3 +153,18 @@ def test_a_folder_without_saved_settings_keeps_its_filter_and_loses_wrong_record
         fluxcrawl("crawl", "--out", out, *settings({"extractors": extractors}))
         assert len(records(out, "rows")) == (each == "li")
     assert site.paths == ["/"]
+
+
+def test_a_filter_file_is_found_from_another_directory_and_an_edit_of_it_applies(web, tmp_path):
+    site, listed = (
+        web.site({"/": page("/a", "/b"), "/a": page(), "/b": page()}),
+        tmp_path / "no.txt",
+    )
+    listed.write_text("/a\n/b\n")
+    rule = "-c", "filters.links={not: {prefix: {file: no.txt}}}"
+    fluxcrawl("crawl", site.url(), "--out", "out", *FAST, *rule, cwd=tmp_path)
+    listed.write_text("/b\n")
+
+    fluxcrawl("crawl", "--out", tmp_path / "out")
+
+    assert site.paths == ["/", "/a"]
