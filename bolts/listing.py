@@ -4,12 +4,12 @@ import asyncio
 import time
 from collections import deque
 
-from crawlkit.content.cuts import CUT_LIST, CUT_PAGES, Part
 from crawlkit.discovery.focus import Focus, FocusSettings
 from crawlkit.discovery.listings import Listings
 from crawlkit.discovery.sniffing import Kind
 from crawlkit.discovery.unpacking import Unpacked
 from crawlkit.metadata import Metadata
+from crawlkit.parsing.cuts import CUT_LIST, CUT_PAGES, Part
 from crawlkit.records import Outlinks, Page, Postponed, Status, StatusUpdate
 from topology import ManualBolt, Ticket, clock
 from topology.metrics import Counter

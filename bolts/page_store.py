@@ -4,11 +4,11 @@ import contextlib
 import functools
 
 from crawlkit import metadata as keys
-from crawlkit.content.cuts import detail_of
-from crawlkit.content.settings import ContentSettings
 from crawlkit.identity import Home
 from crawlkit.links.canonical import Canonicalizer, CanonicalSettings
 from crawlkit.metadata import first
+from crawlkit.parsing.cuts import detail_of
+from crawlkit.parsing.settings import ContentSettings
 from crawlkit.records import Document, Status, StatusUpdate
 from crawlkit.revisits import Result, Track
 from crawlkit.scheduling import ScheduleSettings

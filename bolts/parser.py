@@ -5,13 +5,13 @@ import logging
 from collections.abc import Iterator
 from concurrent.futures import Future
 
-from crawlkit.content.child import Recipe, StartError
-from crawlkit.content.cuts import CUT_PAGES, cut_parts
-from crawlkit.content.fingerprints import fingerprint
-from crawlkit.content.quarantine import Quarantine
-from crawlkit.content.reader import Reader, Reading
-from crawlkit.content.settings import ParserSettings
 from crawlkit.identity import Home
+from crawlkit.parsing.child import Recipe, StartError
+from crawlkit.parsing.cuts import CUT_PAGES, cut_parts
+from crawlkit.parsing.fingerprints import fingerprint
+from crawlkit.parsing.quarantine import Quarantine
+from crawlkit.parsing.reader import Reader, Reading
+from crawlkit.parsing.settings import ParserSettings
 from crawlkit.records import Document, Outlinks, Page, StatusUpdate
 from crawlkit.scope import DROPPED
 from crawlstore.database import StoreError

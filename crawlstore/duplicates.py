@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from crawlkit.content.fingerprints import NEAR, bands, similarity
+from crawlkit.parsing.fingerprints import NEAR, bands, similarity
 from crawlstore.database import explained, open_for_writing
 
 FORMAT_VERSION = 1

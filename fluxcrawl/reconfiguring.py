@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from crawlkit.content.settings import ParserSettings
 from crawlkit.discovery.settings import FeedSettings, SitemapSettings
 from crawlkit.extraction.stage import ExtractionSettings
 from crawlkit.http.credentials import CredentialSettings
 from crawlkit.http.settings import AgentSettings
 from crawlkit.links.policy import LinkSettings
+from crawlkit.parsing.settings import ParserSettings
 from crawlstore.folder import FolderSettings
 from crawlstore.link_log import LinkLog
 from flux.building import build

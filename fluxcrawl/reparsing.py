@@ -11,10 +11,10 @@ from bolts.fetcher import FetcherBolt
 from bolts.reparse_status import ReparseStatusBolt
 from bolts.status_updater import StatusUpdaterBolt
 from crawlkit import metadata as keys
-from crawlkit.content.cuts import without_cuts
 from crawlkit.discovery.focus import SCORE
 from crawlkit.identity import Home
 from crawlkit.metadata import Metadata
+from crawlkit.parsing.cuts import without_cuts
 from crawlkit.partition import key_of
 from crawlkit.records import Outlinks, Status
 from crawlkit.revisits import Track

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterator, Sequence
 
-from crawlkit.content.cuts import CUT_PAGES
+from crawlkit.parsing.cuts import CUT_PAGES
 from crawlkit.records import Status
 from crawlkit.revisits import AGE, FRESH, HELD, REVISITS, Result
 from crawlstore.folder import CrawlFolder

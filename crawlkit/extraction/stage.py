@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from crawlkit.content.cuts import TRUNCATED_EXTRACTORS, Part, with_cuts
 from crawlkit.extraction.allowance import Allowance
 from crawlkit.extraction.mistakes import Mistake, within
+from crawlkit.parsing.cuts import TRUNCATED_EXTRACTORS, Part, with_cuts
 from crawlkit.records import Document, Page
 from topology.settings import Problem, Settings, SettingsError, setting
 

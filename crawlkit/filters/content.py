@@ -85,7 +85,7 @@ def _phrase(text: str) -> str:
 
 
 def _blacklist(argument: Any, folders: Sequence[Path]) -> Test[Page]:
-    from crawlkit.content.charsets import decoded
+    from crawlkit.parsing.charsets import decoded
 
     phrases = entries(argument, folders, _phrase)
     patterns = [

@@ -3,11 +3,11 @@
 import asyncio
 import logging
 
-from crawlkit.content.charsets import decoded
-from crawlkit.content.html import parse_html
-from crawlkit.content.media import is_html
-from crawlkit.content.soup import may_be_slow
 from crawlkit.http.settings import HttpSettings
+from crawlkit.parsing.charsets import decoded
+from crawlkit.parsing.html import parse_html
+from crawlkit.parsing.media import is_html
+from crawlkit.parsing.parse_cost import may_be_slow
 from crawlkit.patterns import user_regex
 from crawlkit.protocols.base import Request, Surroundings
 from crawlkit.records import Page

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterable, Mapping
 
-from crawlkit.content.fingerprints import fingerprint
-from crawlkit.content.language import language_of
+from crawlkit.parsing.fingerprints import fingerprint
+from crawlkit.parsing.language import language_of
 from crawlkit.records import Document
 from crawlstore import duplicates
 from crawlstore.folder import CrawlFolder

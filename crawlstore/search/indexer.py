@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 import msgspec
 
-from crawlkit.content.fingerprints import fingerprint
-from crawlkit.content.language import language_of
 from crawlkit.metadata import first
+from crawlkit.parsing.fingerprints import fingerprint
+from crawlkit.parsing.language import language_of
 from crawlkit.records import Document
 from crawlkit.urls import host_of, ip_literal, normalize
 from crawlstore import duplicates

@@ -7,8 +7,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from crawlkit.content.cuts import parts_of_detail
 from crawlkit.links.canonical import Canonicalizer, CanonicalSettings
+from crawlkit.parsing.cuts import parts_of_detail
 from crawlkit.partition import key_of
 from crawlkit.records import Status
 from crawlkit.revisits import Result

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 
-from crawlkit.content.cuts import Part, parts_in
+from crawlkit.parsing.cuts import Part, parts_in
 from fluxcrawl.exporting.table import Row, Table
 
 _URLS_SHOWN = 3

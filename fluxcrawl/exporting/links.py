@@ -3,8 +3,8 @@
 import sqlite3
 from collections.abc import Iterable, Iterator
 
-from crawlkit.content.cuts import Part, cut_parts
 from crawlkit.outcomes import is_broken
+from crawlkit.parsing.cuts import Part, cut_parts
 from crawlkit.records import Status
 from crawlstore.pages import Visit
 from crawlstore.rows import explanation

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from crawlkit.content.cuts import TRUNCATED_EXTRACTORS, Part, cut_parts
+from crawlkit.parsing.cuts import TRUNCATED_EXTRACTORS, Part, cut_parts
 from crawlstore.pages import Visit
 from fluxcrawl.errors import UsageError
 from fluxcrawl.exporting.cuts import CutReport

@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
-from crawlkit.content.cuts import Part, cut_parts
+from crawlkit.parsing.cuts import Part, cut_parts
 from crawlstore.pages import Visit
 from fluxcrawl.errors import CommandError, UsageError
 from fluxcrawl.exporting.cuts import CutReport

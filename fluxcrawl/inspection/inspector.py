@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 from bolts.fetcher import FetcherBolt
 from bolts.listing import ListingBolt
 from crawlkit import metadata as keys
-from crawlkit.content.reader import Reading
 from crawlkit.extraction.stage import Extraction, ExtractionSettings
 from crawlkit.identity import Home, unstamped
 from crawlkit.links.policy import LinkPolicy, LinkSettings
+from crawlkit.parsing.reader import Reading
 from crawlkit.records import CrawlUrl, Document, Outlinks, Page, Postponed, StatusUpdate
 from crawlkit.scope import DROPPED
 from crawlkit.seeds import Seed

@@ -4,10 +4,10 @@ import asyncio
 import contextlib
 import math
 
-from crawlkit.content.child import Recipe, StartError
-from crawlkit.content.quarantine import Quarantine
-from crawlkit.content.reader import Reader, Reading
-from crawlkit.content.settings import ParserSettings
+from crawlkit.parsing.child import Recipe, StartError
+from crawlkit.parsing.quarantine import Quarantine
+from crawlkit.parsing.reader import Reader, Reading
+from crawlkit.parsing.settings import ParserSettings
 from crawlkit.records import Page
 from fluxcrawl.errors import CommandError
 from topology.graph import Topology

@@ -11,8 +11,8 @@ import pytest
 
 from crawlkit.links.traps import Traps, TrapSettings
 from tests.command import FAST, fluxcrawl
-from tests.content.conftest import reader, served
 from tests.links.conftest import SITE
+from tests.parsing.conftest import reader, served
 from tests.web import Reply, robots
 
 TODAY = datetime.datetime.now(datetime.UTC).date()

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from bolts.page_store import PageStoreBolt, PageStoreSettings
-from crawlkit.content.fingerprints import fingerprint
+from crawlkit.parsing.fingerprints import fingerprint
 from crawlkit.records import Document, Status, StatusUpdate
 from crawlstore import pages
 from crawlstore.duplicates import FILE_NAME, DuplicateIndex

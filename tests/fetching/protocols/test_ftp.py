@@ -4,7 +4,7 @@ from urllib.parse import quote
 import pytest
 
 from crawlkit import FetchError
-from crawlkit.content.html import parse_html
+from crawlkit.parsing.html import parse_html
 from crawlkit.protocols.ftp_listings import entries
 from crawlkit.protocols.schemes import SchemeSettings
 from tests.fetching.protocols.conftest import fetch

@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from crawlkit.content import soup
 from crawlkit.extras import install_command
+from crawlkit.parsing import parse_cost
 from crawlkit.records import Page
 from crawlkit.rendering import renderer
 from crawlkit.rendering.cache import LASTS_S, ResourceCache
@@ -37,7 +37,7 @@ async def test_the_mode_picks_the_pages(crawler, web, config, expected):
 async def test_what_may_be_slow_to_parse_is_rendered_but_not_parsed(crawler, web, monkeypatch):
     parsed, parse = [], renderer.parse_html
     monkeypatch.setattr(renderer, "parse_html", lambda *it: parsed.append(it[1]) or parse(*it))
-    monkeypatch.setattr(soup, "LARGE_BYTES", 2000)
+    monkeypatch.setattr(parse_cost, "LARGE_BYTES", 2000)
     growing = app("document.body.innerText = 'other '.repeat(999)", "word " * 99)
     site, fetcher = web.site({"/large": app("", "word " * 999), "/growing": growing}), crawler({})
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.content.conftest import read
+from tests.parsing.conftest import read
 
 CLAIMS = (
     "<title>Wrong</title><link rel=canonical href=/wrong><base href=/wrong/>"

@@ -1,9 +1,9 @@
 import pytest
 
-from crawlkit.content.directives import directives
-from crawlkit.content.html import parse_html
-from crawlkit.content.media import is_html
-from crawlkit.content.soup import may_be_slow
+from crawlkit.parsing.directives import directives
+from crawlkit.parsing.html import parse_html
+from crawlkit.parsing.media import is_html
+from crawlkit.parsing.parse_cost import may_be_slow
 
 URL = "http://example.test/docs/page"
 
@@ -189,7 +189,7 @@ def test_a_long_link_that_every_block_repeats_is_not_copied_for_ever():
 
 
 def test_a_page_of_very_many_tags_is_read_to_its_end(monkeypatch):
-    monkeypatch.setattr("crawlkit.content.markup.TAGS_AT_ONCE", 10)
+    monkeypatch.setattr("crawlkit.parsing.markup.TAGS_AT_ONCE", 10)
     page = parsed("<title>T</title>" + "<p>x" * 50 + "<a href=/end>end</a>" + " " * 500)
 
     assert (page.title, page.text.count("x")) == ("T", 50)

@@ -4,9 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from crawlkit.content.fingerprints import NEAR, fingerprint, similarity
+from crawlkit.parsing.fingerprints import NEAR, fingerprint, similarity
 from crawlstore.duplicates import DuplicateIndex
-from tests.content.conftest import reader, served
+from tests.parsing.conftest import reader, served
 
 
 def prose(seed, words=400):

@@ -7,22 +7,22 @@ from pathlib import Path
 import msgspec
 
 from crawlkit import metadata as keys
-from crawlkit.content.charsets import Source, decoded
-from crawlkit.content.cuts import TRUNCATED, TRUNCATED_EXTRACTORS, with_cuts, without_cuts
-from crawlkit.content.directives import directives
-from crawlkit.content.html import ParsedHtml, parse_html
-from crawlkit.content.language import language_of
-from crawlkit.content.links import Targets, resolve_all
-from crawlkit.content.media import HTML_TYPES, is_text, is_xml
-from crawlkit.content.parsers import HTML, TEXT, XML, Parsers
-from crawlkit.content.settings import ParserSettings
-from crawlkit.content.soup import LARGE_BYTES, may_be_slow
 from crawlkit.discovery.focus import Focus
 from crawlkit.extraction.stage import Extraction
 from crawlkit.filters.content import ContentFilter
 from crawlkit.links.canonical import Canonicalizer
 from crawlkit.links.gist import gist_of
 from crawlkit.outcomes import redirection
+from crawlkit.parsing.charsets import Source, decoded
+from crawlkit.parsing.cuts import TRUNCATED, TRUNCATED_EXTRACTORS, with_cuts, without_cuts
+from crawlkit.parsing.directives import directives
+from crawlkit.parsing.html import ParsedHtml, parse_html
+from crawlkit.parsing.language import language_of
+from crawlkit.parsing.links import Targets, resolve_all
+from crawlkit.parsing.media import HTML_TYPES, is_text, is_xml
+from crawlkit.parsing.parse_cost import LARGE_BYTES, may_be_slow
+from crawlkit.parsing.parsers import HTML, TEXT, XML, Parsers
+from crawlkit.parsing.settings import ParserSettings
 from crawlkit.records import Document, Outlinks, Page, Status, StatusUpdate, digest_of
 
 PARSED_BY = "parsed.by"
@@ -92,7 +92,7 @@ class Reader:
         """Load now what `parse` would load in the time that a page is given."""
         self._parsers.warm_up()
         if self._needs_tree or self._settings.content.skip_hidden_links:
-            importlib.import_module("crawlkit.content.tree")
+            importlib.import_module("crawlkit.parsing.tree")
 
     def parse(self, page: Page) -> Reading:
         try:
@@ -151,11 +151,11 @@ class Reader:
         document = with_cuts(document, html.cuts)
         withheld = dict.fromkeys(html.nofollow if settings.strict_nofollow else (), "nofollow")
         if settings.content.skip_hidden_links:
-            from crawlkit.content.tree import hidden_targets
+            from crawlkit.parsing.tree import hidden_targets
 
             withheld |= dict.fromkeys(hidden_targets(html, settings.quarantine.memory_mb), "hidden")
         if self._needs_tree:
-            from crawlkit.content.tree import enrich
+            from crawlkit.parsing.tree import enrich
 
             document = enrich(document, html, settings.content, settings.quarantine.memory_mb)
         document = self._described(document, HTML, html.source, html.robots)

@@ -8,9 +8,9 @@ import threading
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import NamedTuple
 
-from crawlkit.content.child import Child, ChildError, Recipe, TooSlowError
-from crawlkit.content.reader import Reading, ended
-from crawlkit.content.soup import SMALL_BYTES
+from crawlkit.parsing.child import Child, ChildError, Recipe, TooSlowError
+from crawlkit.parsing.parse_cost import SMALL_BYTES
+from crawlkit.parsing.reader import Reading, ended
 from crawlkit.records import Page, Status
 from topology import clock
 from topology.metrics import Counter

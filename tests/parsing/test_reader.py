@@ -3,10 +3,10 @@ import sys
 
 import pytest
 
-from crawlkit.content import parsers
-from crawlkit.content.language import language_of
+from crawlkit.parsing import parsers
+from crawlkit.parsing.language import language_of
 from crawlkit.records import Document, Page, Status, digest_of
-from tests.content.conftest import URL, pdf, read, reader, served
+from tests.parsing.conftest import URL, pdf, read, reader, served
 from topology.settings import SettingsError
 
 DOCS = "http://example.test/docs/"
@@ -199,7 +199,7 @@ def test_unwanted_types(config):
 
 
 def test_a_second_parser_reads_only_what_the_first_could_not():
-    second = reader({"content.parsers": {"Text/*": "tests.content.parsers.Obedient"}})
+    second = reader({"content.parsers": {"Text/*": "tests.parsing.parsers.Obedient"}})
     parsed, unread = read("<a href=a>.</a>").document, read("go b", None, "text/csv").document
 
     assert second.read(parsed).document is parsed
@@ -211,7 +211,7 @@ def test_a_second_parser_reads_only_what_the_first_could_not():
 @pytest.mark.parametrize(
     ("key", "value", "complaint"),
     [
-        ("content.parsers", {"csv": "tests.content.parsers.Obedient"}, "not a content type"),
+        ("content.parsers", {"csv": "tests.parsing.parsers.Obedient"}, "not a content type"),
         ("content.parsers", {"text/csv": "pathlib.Path"}, "needs a method parse"),
         ("textextractor.include.pattern", "div[", "not a CSS selector"),
         ("parser.mimetype.whitelist", "(", "not a regular expression"),

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from tests.content.conftest import read
+from tests.parsing.conftest import read
 
 BOTH = {"content.markdown": True, "content.main.text": True}
 

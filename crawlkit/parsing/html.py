@@ -6,11 +6,11 @@ from typing import NamedTuple
 import frostwork
 
 from crawlkit import urls
-from crawlkit.content.charsets import Source, decoded
-from crawlkit.content.cuts import Part
-from crawlkit.content.links import Resolve, Targets, in_charset, resolve_all
-from crawlkit.content.outline import Outline
-from crawlkit.content.text import exceeds, label
+from crawlkit.parsing.charsets import Source, decoded
+from crawlkit.parsing.cuts import Part
+from crawlkit.parsing.links import Resolve, Targets, in_charset, resolve_all
+from crawlkit.parsing.outline import Outline
+from crawlkit.parsing.text import exceeds, label
 
 MAX_TITLE = 2000
 
@@ -53,7 +53,7 @@ def parse_html(
     *,
     fragments: bool = False,
 ) -> ParsedHtml:
-    """Its time is bounded by the size of the page only where `soup.may_be_slow` is false."""
+    """Its time is bounded by the size of the page only where `parse_cost.may_be_slow` is false."""
     source = decoded(url, content, content_type)
     resolve = in_charset(resolve, source.charset)
     html = source.text

@@ -5,13 +5,13 @@ from markdown_it import MarkdownIt
 from selectolax.lexbor import LexborHTMLParser
 
 from crawlkit import urls
-from crawlkit.content.formats import xml_text
-from crawlkit.content.html import MAX_TITLE, parse_html
-from crawlkit.content.links import MAX_ANCHOR
-from crawlkit.content.main_content import main_content
-from crawlkit.content.markdown import to_markdown
 from crawlkit.links.canonical import Canonicalizer, CanonicalSettings
 from crawlkit.links.policy import LinkPolicy, LinkSettings
+from crawlkit.parsing.formats import xml_text
+from crawlkit.parsing.html import MAX_TITLE, parse_html
+from crawlkit.parsing.links import MAX_ANCHOR
+from crawlkit.parsing.main_content import main_content
+from crawlkit.parsing.markdown import to_markdown
 from crawlkit.records import Outlinks
 from tests.fuzz import target
 

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from crawlkit.content.reader import Reader
-from crawlkit.content.settings import ParserSettings
+from crawlkit.parsing.reader import Reader
+from crawlkit.parsing.settings import ParserSettings
 from crawlkit.records import Page
 from tests.conftest import unavailable
 

@@ -5,7 +5,7 @@ import signal
 from pathlib import Path
 
 from tests.command import FAST, Running, export, fluxcrawl, settings
-from tests.content.conftest import pdf
+from tests.parsing.conftest import pdf
 from tests.web import Reply, page
 
 JAPANESE = "吾輩は猫である。名前はまだ無い。どこで生れたかとんと見当がつかぬ。" * 32

@@ -5,18 +5,18 @@ from pathlib import Path
 
 import pytest
 
-from crawlkit.content.child import Child, Recipe
-from crawlkit.content.quarantine import LONG_TURNS_AT_ONCE, Quarantine
-from crawlkit.content.settings import ParserSettings
+from crawlkit.parsing.child import Child, Recipe
+from crawlkit.parsing.quarantine import LONG_TURNS_AT_ONCE, Quarantine
+from crawlkit.parsing.settings import ParserSettings
 from crawlkit.records import digest_of
-from tests.content.conftest import served
+from tests.parsing.conftest import served
 
 
 def recipe(config):
     return Recipe(ParserSettings.read(config), (), pkgutil.resolve_name)
 
 
-OBEDIENT = recipe({"content.parsers": {"text/x-order": "tests.content.parsers.Obedient"}})
+OBEDIENT = recipe({"content.parsers": {"text/x-order": "tests.parsing.parsers.Obedient"}})
 
 
 @pytest.fixture
@@ -60,8 +60,8 @@ def test_pages_pass_those_that_hang_and_one_without_time_is_handed_back(parse):
 
 
 def test_large_pages_that_wait_are_bounded_and_small_ones_pass_them(parse, monkeypatch):
-    monkeypatch.setattr("crawlkit.content.quarantine.FULL_BYTES", len("hang") - 1)
-    monkeypatch.setattr("crawlkit.content.quarantine.SMALL_BYTES", len("go on"))
+    monkeypatch.setattr("crawlkit.parsing.quarantine.FULL_BYTES", len("hang") - 1)
+    monkeypatch.setattr("crawlkit.parsing.quarantine.SMALL_BYTES", len("go on"))
 
     hanging, refused, small = parse("hang"), parse("go on at length"), parse("go on")
 

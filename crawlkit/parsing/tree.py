@@ -5,14 +5,14 @@ from typing import Any
 import msgspec
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
-from crawlkit.content.cuts import Part, with_cuts
-from crawlkit.content.hidden_links import hidden_and_visible
-from crawlkit.content.html import ParsedHtml
-from crawlkit.content.main_content import main_content
-from crawlkit.content.markdown import to_markdown
-from crawlkit.content.outline import Outline
-from crawlkit.content.settings import ContentSettings
-from crawlkit.content.text import tidy
+from crawlkit.parsing.cuts import Part, with_cuts
+from crawlkit.parsing.hidden_links import hidden_and_visible
+from crawlkit.parsing.html import ParsedHtml
+from crawlkit.parsing.main_content import main_content
+from crawlkit.parsing.markdown import to_markdown
+from crawlkit.parsing.outline import Outline
+from crawlkit.parsing.settings import ContentSettings
+from crawlkit.parsing.text import tidy
 from crawlkit.records import Document
 
 MARKUP_PER_MB = 2000

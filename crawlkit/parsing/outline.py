@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from turbohtml import Document, Element, Text
 from turbohtml.clean import strip_comments_node
 
-from crawlkit.content.links import MAX_ANCHOR
-from crawlkit.content.markup import BLOCKS, parts, tree_of
-from crawlkit.content.text import exceeds, label, tidy
+from crawlkit.parsing.links import MAX_ANCHOR
+from crawlkit.parsing.markup import BLOCKS, parts, tree_of
+from crawlkit.parsing.text import exceeds, label, tidy
 
 MAX_HEADINGS, MAX_HEADING = 250_000, 2000
 # A tree repeats an unclosed link in each block, and nested elements share one text.

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from selectolax.lexbor import LexborNode
 
 from crawlkit import urls
-from crawlkit.content.cuts import Part
-from crawlkit.content.links import MAX_LINK_CHARACTERS
+from crawlkit.parsing.cuts import Part
+from crawlkit.parsing.links import MAX_LINK_CHARACTERS
 
 MAX_DEPTH = 100
 """Elements nested deeper are written as plain text."""

@@ -23,6 +23,11 @@ class ContentSettings(Settings):
     )
     language: bool = setting("content.language", False, "Detect each page's `language`.")
     json_ld: bool = setting("content.json.ld", False, "Keep each page's JSON-LD, as `json_ld`.")
+    structured_data: bool = setting(
+        "content.structured.data",
+        False,
+        "Keep `json_ld`, `microdata` and `open_graph`, and the `author`, `date` and `description`.",
+    )
     duplicates: Literal["none", "exact", "near"] = setting(
         "content.duplicates",
         "none",
@@ -65,7 +70,7 @@ class ContentSettings(Settings):
             ("textextractor.exclude.tags", self.excluded_tags),
         ):
             for selector in selectors:
-                from crawlkit.content.tree import is_selector
+                from crawlkit.parsing.tree import is_selector
 
                 if not is_selector(selector):
                     yield Problem(f"{key}: {selector!r:.200} is not a CSS selector.", key=key)

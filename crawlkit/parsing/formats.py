@@ -3,7 +3,7 @@
 import contextlib
 import re
 
-from crawlkit.content.text import tidy
+from crawlkit.parsing.text import tidy
 
 MAX_PDF_CHARACTERS = 32_000_000
 

@@ -12,8 +12,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-from crawlkit.content.reader import Reader, Reading
-from crawlkit.content.settings import ParserSettings
+from crawlkit.parsing.reader import Reader, Reading
+from crawlkit.parsing.settings import ParserSettings
 from crawlkit.records import Page
 
 START_S = 60
