@@ -31,20 +31,16 @@ def graph_of_files(served: site.Site) -> dict[str, set[str]]:
     """Every HTML file that links lead to from the seeds, with the others that it links to."""
     from selectolax.lexbor import LexborHTMLParser
 
-    def html_file(url: str) -> Path | None:
-        file = served.source(url)
-        return file if file and file.suffix == ".html" else None
-
     graph: dict[str, set[str]] = {}
     waiting = served.seeds
     while waiting:
         if (url := waiting.pop()) in graph:
             continue
         links = set()
-        for node in LexborHTMLParser(html_file(url).read_bytes()).css("a[href], area[href]"):
+        for node in LexborHTMLParser(served.html(url)).css("a[href], area[href]"):
             with contextlib.suppress(ValueError):
                 links.add((can_ada.parse(url) + (node.attrs["href"] or "")).href.split("#")[0])
-        graph[url] = {link for link in links - {url} if html_file(link)}
+        graph[url] = {link for link in links - {url} if served.source(link)}
         waiting += graph[url]
     return graph
 

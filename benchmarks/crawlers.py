@@ -11,7 +11,7 @@ from urllib.parse import unquote
 from benchmarks import verify
 from benchmarks.expected import Page
 from benchmarks.nginx import Request
-from benchmarks.prerequisites import console_script, system_program
+from benchmarks.prerequisites import CHECKOUT, system_program
 
 
 class Crawler(Protocol):
@@ -71,9 +71,18 @@ class Fluxcrawl:
     name: str
     settings: Sequence[str]  # Each is key=value.
     modules: Sequence[str] = ("fluxcrawl", "warcio")
+    checkout: Path = CHECKOUT
+
+    @property
+    def program(self) -> list[str]:
+        """The `fluxcrawl` command of the checkout, in its own environment if it has one."""
+        checkout = self.checkout.absolute()
+        own_python = checkout / ".venv" / "bin" / "python"
+        python = own_python if checkout != CHECKOUT and own_python.exists() else sys.executable
+        return ["env", f"PYTHONPATH={checkout}", str(python), "-P", "-m", "fluxcrawl"]
 
     def command(self, seeds: Path, out: Path) -> list[str]:
-        command = [console_script("fluxcrawl"), "crawl", "--seeds", str(seeds), "--out", str(out)]
+        command = [*self.program, "crawl", "--seeds", str(seeds), "--out", str(out)]
         for setting in self.settings:
             command += ["-c", setting]
         return command

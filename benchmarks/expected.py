@@ -1,7 +1,7 @@
 """What a complete crawl must find, worked out from the files and not from any crawler."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import can_ada
 
@@ -26,7 +26,7 @@ def expected_pages(site: Site) -> dict[str, Page]:
     """Every HTML page that `a` and `area` links lead to from the seeds, by URL."""
     # Each manual is walked once, since its copies differ only in their host.
     first = {folder: base for base, folder in reversed(list(site.folders.items()))}
-    pages = _walk(Site({base: folder for folder, base in first.items()}, site.log))
+    pages = _walk(replace(site, folders={base: folder for folder, base in first.items()}))
     return {
         base + url.removeprefix(first[folder]): page
         for base, folder in site.folders.items()
@@ -44,12 +44,12 @@ def _walk(site: Site) -> dict[str, Page]:
     waiting = site.seeds
     while waiting:
         url = waiting.pop()
-        file = site.source(url)
-        if file is None or file.suffix != ".html":
+        if (html := site.html(url)) is None:
             continue
-        tree = LexborHTMLParser(file.read_bytes())
+        tree = LexborHTMLParser(html)
+        base = tree.css_first("base[href]")
         hrefs = (node.attrs["href"] or "" for node in tree.css("a[href], area[href]"))
-        found = _resolve(url, hrefs) - seen
+        found = _resolve(base.attrs["href"] if base else url, hrefs) - seen
         seen |= found
         waiting.extend(found)
 

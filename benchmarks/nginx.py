@@ -26,6 +26,7 @@ http {
     types { text/html html; text/plain txt; }
     default_type application/octet-stream;
     sendfile on;
+    gzip_static $gzip_static;
     keepalive_requests 1000000;
     log_not_found off;
     log_format tabs '$$msec\t$$request_time\t$$server_addr:$$server_port\t$$request_uri'
@@ -96,12 +97,15 @@ def free_port() -> int:
 
 
 @contextmanager
-def serve_folders(folders: Mapping[str, Path]) -> Iterator[AccessLog]:
-    """Serve each folder at its base URL, such as `http://127.0.0.2:8000/manual/`."""
+def serve_folders(folders: Mapping[str, Path], *, gzipped: bool = False) -> Iterator[AccessLog]:
+    """Serve each folder at its base URL, such as `http://127.0.0.2:8000/manual/`.
+
+    With `gzipped`, the file `page.html.gz` is sent as it is in answer to `page.html`.
+    """
     nginx = system_program("nginx", package="nginx")
     with tempfile.TemporaryDirectory(prefix="benchmark-nginx-") as temporary:
         home = Path(temporary)
-        _configure(home, folders)
+        _configure(home, folders, gzipped)
         command = [nginx, "-p", str(home), "-c", "nginx.conf", "-e", "error.log"]
         with subprocess.Popen(command, stdin=subprocess.DEVNULL) as server:
             try:
@@ -111,7 +115,7 @@ def serve_folders(folders: Mapping[str, Path]) -> Iterator[AccessLog]:
                 server.terminate()
 
 
-def _configure(home: Path, folders: Mapping[str, Path]) -> None:
+def _configure(home: Path, folders: Mapping[str, Path], gzipped: bool) -> None:
     for base, folder in folders.items():
         url = urlsplit(base)
         link = home / "hosts" / f"{url.hostname}{url.path}"
@@ -121,6 +125,7 @@ def _configure(home: Path, folders: Mapping[str, Path]) -> None:
     config = CONFIG.substitute(
         # As root, nginx gives its folders to "nobody", who does not exist in a user namespace.
         user="user root root;" if os.geteuid() == 0 else "",
+        gzip_static="always" if gzipped else "off",
         listens=" ".join(f"listen {host};" for host in hosts),
     )
     (home / "nginx.conf").write_text(config)

@@ -4,8 +4,12 @@ import compileall
 import os
 import shutil
 import sys
+import tempfile
+from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
+
+CHECKOUT = Path(__file__).resolve().parent.parent
 
 
 class SetupError(Exception):
@@ -33,7 +37,22 @@ def require_modules(*names: str) -> None:
         )
 
 
-def compile_sources() -> None:
+def cached(name: str, build: Callable[[Path], object]) -> Path:
+    """A folder that `build` fills the first time, and that later runs find in the user's cache."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    folder = cache / "fluxcrawl" / "benchmarks" / name
+    if not folder.exists():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder.parent) as temporary:
+            unfinished = Path(temporary, name)
+            unfinished.mkdir()
+            build(unfinished)
+            if not folder.exists():  # Another run may have been quicker.
+                unfinished.rename(folder)
+    return folder
+
+
+def compile_sources(checkout: Path = CHECKOUT) -> None:
     """pip compiles what it installs, peers included, but not a checkout that it only links to."""
-    for package in Path(__file__).parent.parent.glob("*/__init__.py"):
+    for package in checkout.glob("*/__init__.py"):
         compileall.compile_dir(package.parent, quiet=2)

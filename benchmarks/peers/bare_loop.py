@@ -21,6 +21,8 @@ CONNECTIONS_PER_HOST = 8
 
 def links(url: str, tree: LexborHTMLParser) -> Iterator[str]:
     base = can_ada.parse(url)
+    if base_tag := tree.head.css_first("base[href]"):
+        base += base_tag.attrs["href"]
     hrefs = (node.attrs["href"] or "" for node in tree.css("a[href], area[href]"))
     for href in dict.fromkeys(href.partition("#")[0] for href in hrefs):
         try:

@@ -46,11 +46,13 @@ class TunedSpider(Spider):
         if not isinstance(response, HtmlResponse):
             return
         scope = urljoin(response.url, "/")
+        base_tag = response.selector.root.find(".//base[@href]")
+        base = response.url if base_tag is None else urljoin(response.url, base_tag.get("href"))
         # Two queries, because libxml2 merges the sides of a union in quadratic time.
         hrefs = response.xpath("//a/@href").getall() + response.xpath("//area/@href").getall()
         for href in dict.fromkeys(href.partition("#")[0].strip() for href in hrefs):
             try:
-                url = urljoin(response.url, href)
+                url = urljoin(base, href)
             except ValueError:
                 continue
             if url not in self.seen and url.startswith(scope):

@@ -1,0 +1,70 @@
+"""What fluxcrawl can be asked to do with each page, and how to tell that it was done."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+EXTRACTOR = "pages"
+# Every crawler gets the same: no delay, and 8 connections a host.
+FULL_SPEED = {"fetcher.server.delay": 0, "fetcher.threads.per.queue": 8}
+
+
+@dataclass(frozen=True)
+class Feature:
+    name: str
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    # Columns of the export, each with the least share of pages that must have a value in it.
+    # A few pages of either workload are all script or all navigation, so none can be 100%.
+    columns: Mapping[str, float] = field(default_factory=dict)
+
+    @property
+    def has_records(self) -> bool:
+        return "extractors" in self.settings
+
+
+def combined(name: str, *features: Feature) -> Feature:
+    return Feature(
+        name,
+        {key: value for feature in features for key, value in feature.settings.items()},
+        {key: value for feature in features for key, value in feature.columns.items()},
+    )
+
+
+FIELDS = {
+    "title": "title",
+    "heading": "h1",
+    "sections": {"css": "h2", "many": True},
+    "description": "meta[name=description]::attr(content)",
+}
+
+PLAIN = Feature("plain")
+ONE_EXTRACTOR = Feature("extractor", {"extractors": {EXTRACTOR: {"fields": FIELDS}}})
+MAIN_TEXT = Feature("main-text", {"content.main.text": True}, {"main_text": 0.95})
+MARKDOWN = Feature("markdown", {"content.markdown": True}, {"markdown": 0.95})
+MARKDOWN_AND_EXTRACTOR = combined("markdown-extractor", MARKDOWN, ONE_EXTRACTOR)
+LANGUAGE = Feature("language", {"content.language": True}, {"language": 0.9})
+STRUCTURED_DATA = Feature("structured-data", {"content.structured.data": True})
+DUPLICATES = Feature("duplicates", {"content.duplicates": "near"})
+HIDDEN_LINKS = Feature("hidden-links", {"content.skip.hidden.links": True})
+ALL = combined("all", MAIN_TEXT, MARKDOWN, STRUCTURED_DATA, LANGUAGE, DUPLICATES, HIDDEN_LINKS)
+
+FEATURES = {
+    feature.name: feature
+    for feature in [
+        PLAIN,
+        ONE_EXTRACTOR,
+        MAIN_TEXT,
+        MARKDOWN,
+        MARKDOWN_AND_EXTRACTOR,
+        STRUCTURED_DATA,
+        LANGUAGE,
+        DUPLICATES,
+        ALL,
+    ]
+}
+
+
+def as_options(settings: Mapping[str, Any]) -> list[str]:
+    """Settings as the `key=value` that `-c` takes."""
+    return [f"{key}={json.dumps(value)}" for key, value in settings.items()]
