@@ -54,10 +54,12 @@ class Page(_Record, frozen=True):
     """What was received, headers included, before decoding; 0 if that is just `content`."""
     digest: str = ""
     """`digest_of(content)`, or empty. The fetcher works it out once, for all bolts after it."""
+    gzipped: bytes = b""
+    """`content` as it arrived, if that was in gzip. Only the stream `archive` carries it."""
 
     def replace(self, **changes: Any) -> Self:
         if "content" in changes:
-            changes.setdefault("digest", "")
+            changes = {"digest": "", "gzipped": b""} | changes
         return msgspec.structs.replace(self, **changes)
 
     def header(self, name: str) -> str:

@@ -73,7 +73,7 @@ class Verdicts:
         outputs = self._gate_outputs(job, now) if job.answer else []
         if isinstance(result, FetchError):
             return [*outputs, outcomes.of_error(url, metadata, result, Fault.URL)]
-        page = result.replace(url=url, metadata=metadata | result.metadata)
+        page = result.replace(url=url, metadata=metadata | result.metadata, gzipped=b"")
         if target := redirect_target(page):
             further: Metadata = {}
             if spelling := outcomes.new_spelling(page, target):

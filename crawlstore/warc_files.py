@@ -15,11 +15,10 @@ from isal import isal_zlib
 from crawlstore.database import explained
 from crawlstore.locks import try_lock
 from crawlstore.warc_policies import FileNames
-from crawlstore.warc_records import info_record
+from crawlstore.warc_records import MEMBER_START, info_record
 
 CHECKED_FILES = 16
 _CHUNK = 1 << 16
-_MEMBER_START = b"\x1f\x8b\x08\x00"
 
 
 class WarcWriter:
@@ -133,10 +132,16 @@ def _seal(file: io.FileIO, length: int) -> None:
 def _ends_whole(file: BinaryIO) -> bool:
     """A quick look at the last record. False only means that a full look is needed."""
     file.seek(max(file.seek(0, os.SEEK_END) - 16 * _CHUNK, 0))
-    tail, member = file.read(), isal_zlib.decompressobj(31)
-    with contextlib.suppress(isal_zlib.error):  # type: ignore[arg-type]
-        member.decompress(tail[max(tail.rfind(_MEMBER_START), 0) :])
-    return member.eof and not member.unused_data
+    tail = file.read()
+    start = len(tail)
+    while (start := tail.rfind(MEMBER_START, 0, start)) >= 0:
+        member = isal_zlib.decompressobj(31)
+        with contextlib.suppress(isal_zlib.error):  # type: ignore[arg-type]
+            # A gzipped body inside a record begins like a member too.
+            if member.decompress(tail[start : start + _CHUNK], 5) == b"WARC/":
+                member.decompress(member.unconsumed_tail + tail[start + _CHUNK :])
+                return member.eof and not member.unused_data
+    return False
 
 
 def _whole_length(file: BinaryIO) -> int:

@@ -21,13 +21,12 @@ from crawlkit.http.response import FetchError
 from crawlkit.records import Page
 from crawlstore import damage
 from crawlstore.database import StoreError, explained
-from crawlstore.warc_records import MASK, WIRE_HEADERS
+from crawlstore.warc_records import MASK, MEMBER_START, WIRE_HEADERS
 
 log = logging.getLogger(__name__)
 
 MAX_BODY_BYTES = 128 << 20
 _PIECE, _MEMBER_PIECE = 1 << 20, 1 << 14
-_GZIP_MAGIC = b"\x1f\x8b\x08"
 _CHUNK_SIZE = re.compile(rb"(?:\r?\n)?([0-9A-Fa-f]{1,15})[ \t]*(?:;[^\r\n]{0,1000})?\r?\n")
 
 
@@ -127,7 +126,7 @@ def _members(
             if report:
                 damage.report(f"{path} is damaged")
             with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as whole:
-                offset = found if (found := whole.find(_GZIP_MAGIC, offset + 1)) > 0 else size
+                offset = found if (found := whole.find(MEMBER_START, offset + 1)) > 0 else size
 
 
 @contextlib.contextmanager

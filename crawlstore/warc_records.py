@@ -4,6 +4,7 @@ import base64
 import http
 import time
 import uuid
+import zlib
 from collections.abc import Iterable, Mapping
 
 from isal import isal_zlib
@@ -12,9 +13,11 @@ from crawlkit.metadata import VALIDATORS
 from crawlkit.records import Page, digest_of
 from topology import clock
 
-# The body is stored decoded, so the headers that describe it on the wire get other names.
+# Headers that describe the body on the wire, and not as it is stored, get other names.
 MASK = "X-Crawler-"
 WIRE_HEADERS = {"content-encoding", "transfer-encoding", "content-length"}
+MEMBER_START = b"\x1f\x8b\x08"
+"""How each gzip member begins."""
 _NOT_MODIFIED = "http://netpreserve.org/warc/1.1/revisit/server-not-modified"
 _PHRASES = {status.value: status.phrase for status in http.HTTPStatus}
 
@@ -29,20 +32,24 @@ def info_record(filename: str, about: Mapping[str, str] = {}) -> bytes:
 
 def response_record(page: Page, record_id: str = "") -> bytes:
     """A revisit record, if the server answered a conditional request with 304."""
+    stays_gzipped = _may_stay_gzipped(page)
+    payload = page.gzipped if stays_gzipped else page.content
+    masked = WIRE_HEADERS - {"content-encoding"} if stays_gzipped else WIRE_HEADERS
     lines = [f"HTTP/1.1 {page.http_status} {_PHRASES.get(page.http_status, 'Unknown')}"]
     for name, value in page.headers:
-        prefix = MASK if name.lower() in WIRE_HEADERS else ""
+        prefix = MASK if name.lower() in masked else ""
         lines.append(f"{prefix}{name}: {value}")
-    lines.append(f"Content-Length: {len(page.content)}")
+    lines.append(f"Content-Length: {len(payload)}")
     head = _head(lines).encode("latin-1", "replace")
     fields = {"WARC-Target-URI": page.url, "Content-Type": "application/http; msgtype=response"}
     if page.http_status == 304 and not page.metadata.keys().isdisjoint(VALIDATORS):
         fields |= {"WARC-Profile": _NOT_MODIFIED, "WARC-Refers-To-Target-URI": page.url}
         return _record("revisit", page.fetched_at, fields, head, record_id)
-    fields["WARC-Payload-Digest"] = _spelt(page.digest or digest_of(page.content))
+    digest = digest_of(payload) if stays_gzipped or not page.digest else page.digest
+    fields["WARC-Payload-Digest"] = _spelt(digest)
     if page.truncated:
         fields["WARC-Truncated"] = page.truncated
-    return _record("response", page.fetched_at, fields, head, record_id, page.content)
+    return _record("response", page.fetched_at, fields, head, record_id, payload)
 
 
 def request_record(page: Page, headers: Mapping[str, str], response_id: str) -> bytes:
@@ -62,6 +69,15 @@ def metadata_record(page: Page, keys: Iterable[str], response_id: str) -> bytes:
 
 def new_record_id() -> str:
     return f"<urn:uuid:{uuid.uuid4()}>"
+
+
+def _may_stay_gzipped(page: Page) -> bool:
+    """Other codings are stored undone, since warcio and other readers cannot undo br or zstd."""
+    # Inside a record, a gzipped WARC file would look like a record to whoever reads past damage.
+    if not page.gzipped or page.content.startswith(b"WARC/"):
+        return False
+    codings = [value.lower() for name, value in page.headers if name.lower() == "content-encoding"]
+    return codings == ["gzip"]
 
 
 def _beside(page: Page, response_id: str, content_type: str) -> dict[str, str]:
@@ -98,7 +114,10 @@ def _record(
             f"Content-Length: {len(block) + len(payload)}",
         ]
     )
-    return isal_zlib.compress(b"".join((head.encode(), block, payload, b"\r\n\r\n")), 2, wbits=31)
+    record = b"".join((head.encode(), block, payload, b"\r\n\r\n"))
+    if payload.startswith(MEMBER_START):  # It would not shrink again.
+        return zlib.compress(record, zlib.Z_NO_COMPRESSION, wbits=31)
+    return isal_zlib.compress(record, 2, wbits=31)
 
 
 def _head(lines: list[str]) -> str:

@@ -105,10 +105,13 @@ class HttpClient(Protocol):
                 self._pool.keep(route, stream)
             else:
                 stream.connection.close()
-        content = self._headers.without_secrets(request, body.content())
+        content = body.content()
         truncated = self._truncation(request, head, body, ending)
         wire_bytes += ending.wire_bytes
-        return Page(request.url, content, {}, head.status, headers, truncated, started, wire_bytes)
+        page = Page(request.url, content, {}, head.status, headers, truncated, started, wire_bytes)
+        if (scrubbed := self._headers.without_secrets(request, content)) != content:
+            return page.replace(content=scrubbed)
+        return page.replace(gzipped=body.gzipped())
 
     def _message(self, request: Request, origin: Origin, relay: Proxy | None) -> bytes:
         url, own = self._headers.for_request(request, origin.host)

@@ -7,6 +7,7 @@ import zlib
 from typing import Any
 
 import brotli
+from isal import isal_zlib
 
 from crawlkit.http.response import FetchError
 
@@ -16,7 +17,7 @@ else:
     from backports import zstd
 
 ACCEPT_ENCODING = "gzip, deflate, br, zstd"
-_ERRORS = (zlib.error, brotli.error, zstd.ZstdError)
+_ERRORS = (zlib.error, isal_zlib.error, brotli.error, zstd.ZstdError)
 _GZIP_MAGIC, _ZSTD_MAGIC = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
 
 
@@ -26,31 +27,37 @@ class _Zlib:
     def __init__(self) -> None:
         self._stream: Any = None
         self._head = b""
+        self.is_one_member = True
+        """Whether it is gzip, and nothing has come after the end of the first member."""
 
     @property
     def finished(self) -> bool:
         return self._stream is not None and self._stream.eof
 
     def decode(self, data: bytes, room: int) -> bytes:
-        decoded = bytearray()
-        while data and len(decoded) < room:
+        parts = []
+        while data and room > 0:
             if self._stream is None or self._stream.eof:
+                self.is_one_member = self._stream is None and data.startswith(_GZIP_MAGIC)
                 data, self._head = self._head + data, b""
                 if len(data) < 2:
                     self._head = data
                     break
                 if self._stream and not data.startswith(_GZIP_MAGIC):
                     break  # Browsers ignore what follows the end.
-                self._stream = zlib.decompressobj(_window_bits(data))
-            decoded += self._stream.decompress(data, room - len(decoded))
-            data = self._stream.unused_data
-        return bytes(decoded)
+                self._stream = _inflater(data)
+            parts.append(self._stream.decompress(data, room))
+            data, room = self._stream.unused_data, room - len(parts[-1])
+        return b"".join(parts)
 
 
-def _window_bits(data: bytes) -> int:
-    if data.startswith(_GZIP_MAGIC):
-        return 31
-    return 15 if data[0] & 0x0F == 8 and int.from_bytes(data[:2]) % 31 == 0 else -15
+def _inflater(start: bytes) -> Any:
+    if start.startswith(_GZIP_MAGIC):
+        # isal is much faster, but misreads a header whose rarer fields arrive in pieces.
+        has_name_at_most = start[3:4] in (b"\0", b"\x08")
+        return (isal_zlib if has_name_at_most else zlib).decompressobj(31)
+    has_wrapper = start[0] & 0x0F == 8 and int.from_bytes(start[:2]) % 31 == 0
+    return zlib.decompressobj(15 if has_wrapper else -15)
 
 
 class _Brotli:
@@ -121,6 +128,11 @@ class _Layer:
     def finished(self) -> bool:
         return self._decoder is None or self._decoder.finished
 
+    @property
+    def is_standard_gzip(self) -> bool:
+        decoder = self._decoder
+        return isinstance(decoder, _Zlib) and decoder.is_one_member and decoder.finished
+
     def decode(self, data: bytes, room: int, last: bool) -> bytes:
         if self._decoder is None:
             self._sample += data
@@ -164,12 +176,15 @@ def _layers(content_encoding: str) -> list[_Layer]:
 
 
 class Body:
+    """A response's body, decoded as it arrives."""
+
     def __init__(self, content_encoding: str, limit: int) -> None:
         self._layers = _layers(content_encoding) if content_encoding else []
         self._room = limit
         # A coded stream can also run for ever and yield nothing.
         self._coded_room = 2 * limit + OUTER_SLACK
         self._parts: list[bytes] = []
+        self._coded_parts: list[bytes] | None = [] if len(self._layers) == 1 else None
         self.size = self._received = 0
         self.overflowed = False
 
@@ -187,6 +202,8 @@ class Body:
     def feed(self, data: bytes, last: bool = False) -> None:
         self._coded_room -= len(data)
         self._received += len(data)
+        if self._coded_parts is not None and data:
+            self._coded_parts.append(data)
         room = self._room + 1  # One byte more shows that something was dropped.
         try:
             for layer in self._layers:
@@ -200,11 +217,19 @@ class Body:
             self._parts.append(data)
             self._room -= len(data)
             self.size += len(data)
+        if self._received > self.size + OUTER_SLACK:  # Padding must not fill our memory.
+            self._coded_parts = None
 
     def content(self) -> bytes:
         """Ends the body."""
         self._end()
         return b"".join(self._parts)
+
+    def gzipped(self) -> bytes:
+        """The bytes that arrived, if any gzip reader would get `content` from them; else empty."""
+        if self._coded_parts and not self.overflowed and self._layers[0].is_standard_gzip:
+            return b"".join(self._coded_parts)
+        return b""
 
     def _end(self) -> None:
         if self._layers and not self.overflowed:

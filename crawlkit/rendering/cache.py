@@ -32,7 +32,7 @@ class ResourceCache:
             self._free_bytes += old[2]
         texts = (*key, *(name + value for name, value in response.headers))
         size = ENTRY_BYTES + len(response.content) + sum(map(len, texts))
-        self._entries[key] = response, now + LASTS_S, size
+        self._entries[key] = response.replace(gzipped=b""), now + LASTS_S, size
         self._free_bytes -= size
         while self._free_bytes < 0:
             self._free_bytes += self._entries.popitem(last=False)[1][2]

@@ -50,6 +50,16 @@ def test_a_stream_that_stops_early_is_not_called_whole(coding):
     assert not receive(coding, CODINGS[coding](TEXT)[:-30], 10_000, 500).complete
 
 
+@pytest.mark.parametrize("chunk", [1, 7, 100_000])
+def test_a_gzip_header_with_every_optional_field_may_come_in_pieces(chunk):
+    header = b"\x1f\x8b\x08\x1e" + bytes(6) + b"\x2c\x01" + b"x" * 300 + b"name\0comment\0"
+    header += zlib.crc32(header).to_bytes(4, "little")[:2]
+
+    body = receive("gzip", header + gzip.compress(TEXT)[10:], 10_000, chunk)
+
+    assert (body.content(), body.complete) == (TEXT, True)
+
+
 def test_the_address_filter():
     usual = AddressFilter(AddressSettings(), lambda host: host == "seed.test")
     only = AddressFilter(AddressSettings(exclude=(), include=("192.0.2.0/24",)), lambda _: True)
@@ -111,3 +121,14 @@ def test_crawled_text_cannot_add_a_warc_header():
 
     assert record.count(b"\r\nWARC-Type") == 1
     assert b"\r\nfake body" not in record
+
+
+def test_a_closed_warc_file_that_is_torn_after_a_gzipped_body_is_cut_back(tmp_path):
+    zipped = gzip.compress(TEXT)
+    page = Page("http://a.test/", TEXT, headers=[("Content-Encoding", "gzip")], gzipped=zipped)
+    record = response_record(page)
+    (tmp_path / "a.warc.gz").write_bytes(record + record[: record.index(zipped) + len(zipped)])
+
+    warc_files.recover(tmp_path)
+
+    assert (tmp_path / "a.warc.gz").read_bytes() == record

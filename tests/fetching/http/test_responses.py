@@ -1,15 +1,18 @@
 """Heads and bodies as servers really send them."""
 
 import gzip
+import io
 import random
 import zlib
 
 import brotli
 import pytest
+from warcio import ArchiveIterator
 
 from crawlkit.http.codings import zstd
 from crawlkit.http.head import HeadReader
 from crawlkit.http.response import FetchError
+from crawlstore.warc_reading import read_pages
 from crawlstore.warc_records import response_record
 from tests.fetching.http.servers import (
     CHUNKED,
@@ -209,3 +212,44 @@ async def test_the_archive_is_flagged_exactly_when_bytes_are_dropped(raw, client
         assert (b"WARC-Truncated: length" in gzip.decompress(response_record(page))) == (
             size > 4096
         )
+
+
+ZIPPED = gzip.compress(TEXT)
+PADDED = ZIPPED[:10] + b"\0\0\0\xff\xff" * 20_000 + ZIPPED[10:]
+ARRIVALS = {
+    "gzip": ("gzip", ZIPPED, ZIPPED),
+    "gzip in capitals": ("GZIP", ZIPPED, ZIPPED),
+    "two members": ("gzip", gzip.compress(TEXT[:99]) + gzip.compress(TEXT[99:]), TEXT),
+    "one byte after the end": ("gzip", ZIPPED + b"\n", TEXT),
+    "padded": ("gzip", PADDED, TEXT),
+    "twice": ("gzip, gzip", gzip.compress(ZIPPED), TEXT),
+    "never applied": ("gzip", TEXT, TEXT),
+    "deflate called gzip": ("gzip", zlib.compress(TEXT), TEXT),
+    "gzip called br": ("br", ZIPPED, TEXT),
+    "br": ("br", brotli.compress(TEXT), TEXT),
+    "zstd": ("zstd", zstd.compress(TEXT), TEXT),
+}
+
+
+@pytest.mark.parametrize("name", ARRIVALS)
+async def test_a_body_is_archived_as_it_arrived_if_any_reader_can_undo_that(
+    raw, client, tmp_path, name
+):
+    coding, sent, stored = ARRIVALS[name]
+    page = await client().get(raw(response(sent, f"Content-Encoding: {coding}")).url())
+    (path := tmp_path / "a.warc.gz").write_bytes(record := response_record(page))
+
+    assert gzip.decompress(record).endswith(b"\r\n\r\n" + stored + b"\r\n\r\n")
+    records = ArchiveIterator(io.BytesIO(record), check_digests="raise")
+    assert [each.content_stream().read() for each in records] == [TEXT]
+    [read] = read_pages(path)
+    assert (read.content, read.headers, read.truncated) == (TEXT, page.headers, "")
+
+
+async def test_a_changed_or_cut_body_is_not_archived_as_it_arrived(raw, client):
+    url = raw(response(ZIPPED, "Content-Encoding: gzip")).url()
+    whole = await client().get(url)
+    cut = await client().get(url, metadata={"http.content.limit": ["100"]})
+
+    for page in (cut, whole.replace(content=TEXT[:100])):
+        assert gzip.decompress(response_record(page)).endswith(b"\n%s\r\n\r\n" % TEXT[:100])

@@ -7,6 +7,7 @@ import pytest
 from crawlkit.http.credentials import CredentialSettings
 from crawlkit.http.seed_sites import SeedSites, SeveralSitesError
 from crawlkit.links.canonical import Canonicalizer, CanonicalSettings
+from crawlstore.warc_records import response_record
 from tests.command import FAST, Running, export, fetched, fluxcrawl, settings
 from tests.fetching.http.servers import response
 from tests.web import Reply, flat_site, page, redirect, robots
@@ -111,6 +112,15 @@ def test_a_link_from_a_file_that_cannot_be_edited_loses_the_parameter_too():
 
     assert links.canonical("http://a.test/?key=a+b") == "http://a.test/"
     assert links.canonical("http://a.test/?key=a%20b&key=c") == "http://a.test/?key=c"
+
+
+async def test_a_token_that_is_echoed_in_a_gzipped_body_is_not_archived(raw, client):
+    site = raw(response(gzip.compress(f"<a href=/a?t={TOKEN}>".encode()), "Content-Encoding: gzip"))
+    http = client({"http.custom.query": f"t={TOKEN}"} | INSECURE, seeds=[site.host])
+
+    record = gzip.decompress(response_record(await http.get(site.url())))
+
+    assert record.endswith(b"\r\n\r\n<a href=/a?>\r\n\r\n")
 
 
 def test_an_echoed_token_and_a_session_cookie_are_stored_nowhere(web, out):
