@@ -1,7 +1,8 @@
 """Users' regular expressions, in RE2, whose time is linear in the text whatever the pattern."""
 
 import re
-from typing import cast
+from collections.abc import Iterator, Sequence
+from typing import Any, cast
 
 
 class PatternError(ValueError):
@@ -21,3 +22,38 @@ def user_regex(pattern: str, *, ignore_case: bool = False) -> re.Pattern[str]:
         unsupported = re.search(r"\(\?<?[=!]|\\[1-9]", pattern)
         hint = ". Look-arounds and back-references are not supported" if unsupported else ""
         raise PatternError(f"{pattern!r:.200} is not a regular expression: {cause}{hint}") from None
+
+
+class PatternSet:
+    """Searches a text for many patterns in one pass. Each comes from `user_regex`."""
+
+    def __init__(self, patterns: Sequence[re.Pattern[str]]) -> None:
+        self._parts = list(_compiled_parts(patterns, 0))
+
+    def first_in(self, text: str) -> int | None:
+        """The index of the first pattern that is found anywhere in `text`."""
+        encoded = text.encode()
+        for start, part in self._parts:
+            if found := part(encoded):
+                return start + int(min(found))
+        return None
+
+
+def _compiled_parts(patterns: Sequence[Any], start: int) -> Iterator[tuple[int, Any]]:
+    """Each part's first index and its search. There are several if RE2 finds a set too large."""
+    import re2
+
+    if len(patterns) == 1:  # It may be too large for any set.
+        yield start, lambda text: [0] if patterns[0].search(text) else None
+    elif patterns:
+        together = re2.Set.SearchSet(patterns[0].options)
+        for pattern in patterns:
+            together.Add(pattern.pattern)
+        try:
+            together.Compile()
+        except re2.error:
+            half = len(patterns) // 2
+            yield from _compiled_parts(patterns[:half], start)
+            yield from _compiled_parts(patterns[half:], start + half)
+        else:
+            yield start, together.Match

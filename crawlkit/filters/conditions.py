@@ -1,12 +1,15 @@
 """The filter language of flux files: tests of a URL, and `and`, `or` and `not` to join them."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import functools
+import itertools
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from crawlkit import user_files
 from crawlkit.metadata import DEPTH, Metadata, number
-from crawlkit.patterns import PatternError, user_regex
+from crawlkit.patterns import PatternError, PatternSet, user_regex
 from crawlkit.urls import host_of, normalize
 
 MAX_NESTING = 20
@@ -36,22 +39,77 @@ Test = Callable[[T], bool]
 Builder = Callable[[Any, Sequence[Path]], Test[T]]
 
 
+class _Patterns:
+    """Holds if any pattern is in the URL, or if none is. Neighbours are merged into one search."""
+
+    def __init__(self, patterns: list[re.Pattern[str]], *, negated: bool = False) -> None:
+        self.patterns, self.negated = patterns, negated
+
+    @functools.cached_property
+    def _set(self) -> PatternSet:
+        return PatternSet(self.patterns)
+
+    def __call__(self, subject: Located) -> bool:
+        return (self._set.first_in(subject.url) is None) == self.negated
+
+
+def _any_of(options: Sequence[Test[T]]) -> Test[T]:
+    patterns, others = [], []
+    for option in options:
+        if isinstance(option, _Patterns) and not option.negated:
+            patterns += option.patterns
+        else:
+            others.append(option)
+    if not others:
+        return _Patterns(patterns)
+    others.append(_Patterns(patterns))
+    return lambda subject: any(holds(subject) for holds in others)
+
+
+def _negation(holds: Test[T]) -> Test[T]:
+    if isinstance(holds, _Patterns):
+        return _Patterns(holds.patterns, negated=not holds.negated)
+    return lambda subject: not holds(subject)
+
+
+def _checks(clauses: Iterable[tuple[str, Any]]) -> Iterator[Callable[[Any], str | None]]:
+    """In order, functions that name the first of their clauses that does not hold."""
+
+    def excludes_patterns(clause: tuple[str, Any]) -> bool:
+        return isinstance(clause[1], _Patterns) and clause[1].negated
+
+    for are_exclusions, run in itertools.groupby(clauses, excludes_patterns):
+        if are_exclusions:
+            yield _exclusion_check([(name, each) for name, test in run for each in test.patterns])
+        else:
+            yield from itertools.starmap(_check, run)
+
+
+def _check(name: str, holds: Test[T]) -> Callable[[T], str | None]:
+    return lambda subject: None if holds(subject) else name
+
+
+def _exclusion_check(named: list[tuple[str, re.Pattern[str]]]) -> Callable[[Located], str | None]:
+    first_in = PatternSet([pattern for _, pattern in named]).first_in
+    return lambda subject: None if (index := first_in(subject.url)) is None else named[index][0]
+
+
 class Filter(Generic[T]):
     """Clauses that must all hold. `tests` builds each kind of test from what the user wrote."""
 
     def __init__(self, spec: Any, tests: Mapping[str, Builder[T]], folders: Sequence[Path]) -> None:
         self._tests, self._folders = tests, folders
-        self._clauses: dict[str, Test[T]] = {}
+        clauses: dict[str, Test[T]] = {}
         for name, test in self._all_of(True if spec is None else spec, 0):
-            taken = name in self._clauses
-            self._clauses[f"{name} #{len(self._clauses) + 1}" if taken else name] = test
+            clauses[f"{name} #{len(clauses) + 1}" if name in clauses else name] = test
+        self._checks = list(_checks(clauses.items()))
 
     def __bool__(self) -> bool:
-        return bool(self._clauses)
+        return bool(self._checks)
 
     def refusal(self, subject: T) -> str | None:
         """The name of the first clause that does not hold."""
-        return next((name for name, holds in self._clauses.items() if not holds(subject)), None)
+        return next(filter(None, (check(subject) for check in self._checks)), None)
 
     def _all_of(self, spec: Any, depth: int) -> Iterator[tuple[str, Test[T]]]:
         if depth > MAX_NESTING:
@@ -74,19 +132,19 @@ class Filter(Generic[T]):
         clauses = list(self._all_of(spec, depth))
         if len(clauses) == 1:
             return clauses[0]
-        return "and" if clauses else "true", lambda it: all(holds(it) for _, holds in clauses)
+        checks = list(_checks(clauses))
+        return "and" if clauses else "true", lambda it: not any(check(it) for check in checks)
 
     def _clause(self, name: str, argument: Any, depth: int) -> tuple[str, Test[T]]:
         if name == "not":
             inner, holds = self._joined(argument, depth)
-            return f"not {inner}", lambda it: not holds(it)
+            return f"not {inner}", _negation(holds)
         if name == "or":
             if isinstance(argument, dict):
                 argument = [{key: value} for key, value in argument.items()]
             if not argument or not isinstance(argument, list | tuple):
                 raise FilterError("or: give a list of filters.")
-            options = [self._joined(it, depth)[1] for it in argument]
-            return name, lambda it: any(holds(it) for holds in options)
+            return name, _any_of([self._joined(option, depth)[1] for option in argument])
         if name not in self._tests:
             known = [*self._tests, "and", "or", "not"]
             import difflib
@@ -155,8 +213,7 @@ def _prefix(argument: Any, folders: Sequence[Path]) -> Test[Located]:
 
 
 def _pattern(argument: Any, folders: Sequence[Path]) -> Test[Located]:
-    patterns = entries(argument, folders, user_regex)
-    return lambda it: any(pattern.search(it.url) for pattern in patterns)
+    return _Patterns(entries(argument, folders, user_regex))
 
 
 def within(argument: Any, read: Callable[[Any], int]) -> Callable[[int], bool]:

@@ -4,13 +4,14 @@ import contextlib
 import json
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 from xml.parsers import expat
 
 from crawlkit.filters.java_regex import java_regex, java_replacer
 from crawlkit.metadata import Metadata
+from crawlkit.patterns import PatternSet
 from crawlkit.urls import host_of, normalize
 from crawlkit.user_files import UserFileError, parse_json, read_text
 
@@ -72,8 +73,10 @@ def read_regex_rules(path: Path, notices: list[str]) -> Iterator[RegexRule]:
             yield rule
 
 
-def first_hit(rules: Iterable[RegexRule], url: str) -> bool:
-    return next((rule.accepts for rule in rules if rule.regex.search(url)), False)
+def first_hit(rules: Sequence[RegexRule]) -> Callable[[str], bool]:
+    """A test of whether the first rule that matches a URL accepts it."""
+    patterns = PatternSet([rule.regex for rule in rules])
+    return lambda url: (index := patterns.first_in(url)) is not None and rules[index].accepts
 
 
 def read_replacers(path: Path, notices: list[str]) -> list[Callable[[str], str]]:

@@ -225,7 +225,8 @@ def _regex_filter(params: _Params) -> Step:
         rules = list(rule_files.read_regex_rules(path, params.notices))
     if not any(rule.accepts for rule in rules):
         raise ValueError("no rule starts with +, so every link would be rejected")
-    return _keeping(lambda _source, url: rule_files.first_hit(rules, url))
+    accepts = rule_files.first_hit(rules)
+    return _keeping(lambda _source, url: accepts(url))
 
 
 def _regex_normalizer(params: _Params) -> Step:

@@ -17,7 +17,7 @@ else:
     from backports import zstd
 
 ACCEPT_ENCODING = "gzip, deflate, br, zstd"
-_ERRORS = (zlib.error, isal_zlib.error, brotli.error, zstd.ZstdError)
+_ERRORS: tuple[Any, ...] = (zlib.error, isal_zlib.error, brotli.error, zstd.ZstdError)
 _GZIP_MAGIC, _ZSTD_MAGIC = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
 
 

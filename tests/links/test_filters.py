@@ -1,7 +1,8 @@
 import pytest
 
-from crawlkit.filters.conditions import FilterError, url_condition
+from crawlkit.filters.conditions import URL_TESTS, Filter, FilterError, Link, url_condition
 from crawlkit.filters.content import ContentFilter, ContentFilterSettings
+from crawlkit.patterns import PatternSet, user_regex
 from crawlkit.records import Page
 from tests.links.conftest import fates
 from topology.settings import SettingsError
@@ -22,6 +23,12 @@ URL = "https://docs.example.com/guide/a.pdf?v=2"
         ({"metadata": {"Tag": ["x", "NEWS"]}}, {"metadata": {"tag": "news", "other": "*"}}),
         ({"not": False}, {"not": [True, {"depth": 5}]}),
         ({"or": [False, {"depth": 2}]}, {"and": [True, {"depth": 1}]}),
+        ({"pattern": ["^docs", "(?i)GUIDE"]}, {"pattern": ["(?i)absent", "GUIDE", "^docs"]}),
+        (
+            {"or": [{"pattern": "x$"}, {"not": {"pattern": "y$"}}]},
+            {"not": {"or": [{"pattern": "x$"}, {"pattern": "2$"}]}},
+        ),
+        ({"not": {"not": {"pattern": "pdf"}}}, {"not": [{"not": {"pattern": "x$"}}, True]}),
         ({"or": {"depth": 0, "pattern": "pdf"}}, {"depth": 0, "pattern": "pdf"}),
     ],
 )
@@ -29,6 +36,28 @@ def test_conditions(yes, no):
     metadata = {"depth": ["2"], "tag": ["News"]}
     assert url_condition(yes)(URL, metadata)
     assert not url_condition(no)(URL, metadata)
+
+
+def test_among_many_exclusions_the_first_that_matches_is_named():
+    exclusions = [{"not": {"pattern": [f"/a{n}/", f"/b{n}/"]}} for n in range(1, 1001)]
+    clauses = Filter([*exclusions[:500], {"prefix": "/in/"}, *exclusions[500:]], URL_TESTS, ())
+
+    def refusal(path):
+        return clauses.refusal(Link(f"http://a.test{path}", {}))
+
+    assert refusal("/in/a900/b7/a8/") == "not pattern #7"
+    assert refusal("/a900/") == "prefix"
+    assert refusal("/in/a900/") == "not pattern #901"
+    assert refusal("/in/a1001/") is None
+
+
+def test_patterns_that_are_too_large_for_one_set_keep_their_order():
+    patterns = PatternSet([user_regex(rf"/{n}/\pL{{60}}") for n in range(12)])
+
+    found = [patterns.first_in(f"/11/{'é' * 60}/{n}/{'é' * 60}") for n in range(12)]
+
+    assert found == list(range(12))
+    assert patterns.first_in("/3/short") is None
 
 
 def nested():
