@@ -95,6 +95,12 @@ class Document(Page, frozen=True):
     duplicate_of: str = ""
     records: dict[str, list[dict[str, Any]]] = {}
     """What each extractor found, by its name."""
+    microdata: list[Any] = []
+    open_graph: dict[str, list[str]] = {}
+    author: str = ""
+    date: str = ""
+    """The day on which the page was published, as `YYYY-MM-DD`."""
+    description: str = ""
 
     @classmethod
     def of(cls, page: Page, **parsed: Any) -> Self:

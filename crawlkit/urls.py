@@ -31,6 +31,14 @@ def parse(url: str) -> can_ada.URL | None:
         return None
 
 
+def absolute(base: str, reference: str) -> str:
+    """The reference as a browser would complete it, or as it is if it is no URL."""
+    try:
+        return (can_ada.parse(base) + reference).href
+    except (ValueError, TypeError):
+        return reference
+
+
 def resolve(base: can_ada.URL, reference: str) -> str | None:
     """Like `normalize`, for a link on the page `base`."""
     try:

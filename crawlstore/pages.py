@@ -42,6 +42,10 @@ UPDATE visits SET content = NULL WHERE rowid IN (
 """
 _REPEATS = Result.UNCHANGED, Result.NOT_MODIFIED
 _UNKEPT_KEYS = SIGNALS.union(REVISIT_KEYS)
+_OPTIONAL_FIELDS = (
+    *("main_text", "markdown", "language", "duplicate", "duplicate_of"),
+    *("json_ld", "microdata", "open_graph", "author", "date", "description"),
+)
 # How much is read ahead: from all page files together, and from any one.
 _AHEAD_BYTES, _PIECE_BYTES = 32 << 20, 1 << 20
 _ROW_BYTES = 400  # What a visit takes in memory besides its URL and content.
@@ -66,6 +70,11 @@ class Content(msgspec.Struct, omit_defaults=True):
     duplicate: str = ""
     duplicate_of: str = ""
     records: dict[str, list[dict[str, Any]]] = {}
+    microdata: list[Any] = []
+    open_graph: dict[str, list[str]] = {}
+    author: str = ""
+    date: str = ""
+    description: str = ""
 
     @classmethod
     def of(cls, document: Document) -> Self:
@@ -81,8 +90,7 @@ class Content(msgspec.Struct, omit_defaults=True):
     def filled_from(self, old: "Content", known_extractors: Collection[str]) -> Self:
         """With the optional fields that only `old` has, and the records of unknown extractors."""
         unknown = {name: it for name, it in old.records.items() if name not in known_extractors}
-        optional = "main_text", "markdown", "language", "json_ld", "duplicate", "duplicate_of"
-        fields = {name: getattr(self, name) or getattr(old, name) for name in optional}
+        fields = {name: getattr(self, name) or getattr(old, name) for name in _OPTIONAL_FIELDS}
         return msgspec.structs.replace(self, records=unknown | self.records, **fields)
 
     def pack(self) -> bytes:

@@ -11,6 +11,7 @@ _WHERE_MADE = (
     *("main_text", "markdown", "language", "canonical"),
     *("digest", "duplicate", "duplicate_of", "json_ld"),
 )
+_STRUCTURED_DATA = "author", "date", "description", "open_graph", "microdata"
 
 
 def page_row(visit: Visit) -> dict[str, Any]:
@@ -30,6 +31,7 @@ def page_row(visit: Visit) -> dict[str, Any]:
         "metadata": content.metadata,
         **{name: getattr(content, name) or None for name in _WHERE_MADE},
         "headings": [{"level": level, "text": text} for level, text in content.headings] or None,
+        **{name: getattr(content, name) or None for name in _STRUCTURED_DATA},
     }
 
 

@@ -32,6 +32,7 @@ class Part(enum.StrEnum):
     MAIN_TEXT = "main_text"
     MARKDOWN = "markdown"
     JSON_LD = "json_ld"
+    MICRODATA = "microdata"
     RECORDS = "records"
     METADATA = "metadata"
     """What StormCrawler's parse filters found."""

@@ -22,6 +22,8 @@ from crawlstore.stores.interface import (
 from crawlstore.stores.items import Item, visit_of
 from topology.settings import Problem, setting
 
+# A site's own objects can hold numbers, names and depths that BSON cannot.
+_KEPT_AS_TEXT = "json_ld", "microdata"
 # Unauthorized, AuthenticationFailed, InvalidNamespace
 _WRONG_SET_UP = {13, 18, 73}
 # BadValue, Overflow (nested too deeply), InvalidBSON, DollarPrefixedFieldName,
@@ -104,8 +106,9 @@ class MongoStore(Store[MongoSettings]):
         ).to_list():
             after = pages[-1]["_id"]
             for page in pages:
-                json_ld = [msgspec.json.decode(it) for it in page.get("json_ld") or ()]
-                yield visit_of(page | {"json_ld": json_ld})
+                for name in _KEPT_AS_TEXT:
+                    page[name] = [msgspec.json.decode(text) for text in page.get(name) or ()]
+                yield visit_of(page)
 
     def verdict(self, error: Exception) -> type[StoreError] | None:
         from bson.errors import InvalidDocument
@@ -133,8 +136,8 @@ def _details(error: Exception) -> Any:
 
 def _unless_newer(item: Item, value: bytes) -> list[dict[str, Any]]:
     page = msgspec.json.decode(value) | {"_id": item.key, "body": item.body}
-    # A site's own JSON can hold numbers, names and depths that BSON cannot.
-    page["json_ld"] = [msgspec.json.encode(it).decode() for it in page.get("json_ld") or ()]
+    for name in _KEPT_AS_TEXT:
+        page[name] = [msgspec.json.encode(member).decode() for member in page.get(name) or ()]
     is_newer = {"$gt": ["$time", item.time]}
     return [{"$replaceWith": {"$cond": [is_newer, "$$ROOT", {"$literal": page}]}}]
 

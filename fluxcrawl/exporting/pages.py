@@ -9,7 +9,7 @@ from fluxcrawl.exporting.table import Kind, Table
 _KINDS = {
     "http_status": Kind.INTEGER,
     "visited_at": Kind.TIME,
-    **dict.fromkeys(["metadata", "headings", "json_ld"], Kind.NESTED),
+    **dict.fromkeys(["metadata", "headings", "json_ld", "microdata", "open_graph"], Kind.NESTED),
 }
 PAGE_COLUMNS = {name: _KINDS.get(name, Kind.TEXT) for name in page_row(Visit("", "", 0, ""))}
 

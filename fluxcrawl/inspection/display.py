@@ -35,9 +35,12 @@ class Display:
 
     def _page(self, page: dict[str, Any]) -> Iterator[str]:
         rows = [(name, page[name]) for name in ("title", "language", "canonical")]
+        rows += [(name, page[name]) for name in ("author", "date", "description")]
         rows += [("text", page["text"]), ("main text", page["main_text"])]
         rows.append(("Markdown", page["markdown"]))
-        rows += [("JSON-LD", json.dumps(it, ensure_ascii=False)) for it in page["json_ld"]]
+        for label, objects in ("JSON-LD", page["json_ld"]), ("microdata", page["microdata"]):
+            rows += [(label, json.dumps(member, ensure_ascii=False)) for member in objects]
+        rows += [(name, " | ".join(values)) for name, values in page["open_graph"].items()]
         yield from self._section("Page", [(name, " ".join(it.split())) for name, it in rows if it])
         metadata = [(key, " | ".join(values)) for key, values in page["metadata"].items()]
         yield from self._section("Metadata", metadata)

@@ -29,6 +29,7 @@ T = TypeVar("T")
 _PAGE_FIELDS = (
     *("title", "language", "canonical", "digest", "headings", "json_ld"),
     *("text", "main_text", "markdown"),
+    *("author", "date", "description", "open_graph", "microdata"),
 )
 
 

@@ -118,6 +118,7 @@ _FREE = """
     canonical.strip.index.page canonical.sort.parameters canonical.drop.parameters
     canonical.keep.parameters track.anchors
     content.main.text content.markdown content.language content.json.ld content.duplicates
+    content.structured.data
     content.skip.hidden.links textextractor.include.pattern textextractor.exclude.tags
     textextractor.no.text focus.keywords focus.threshold focus.max.misses
     sitemap.discovery sitemap.strict sitemap.filter.hours.since.modified

@@ -25,6 +25,7 @@ def repeat(path, time, reason="not modified"):
 
 async def test_a_page_row_has_what_the_crawl_made_and_an_error_only_for_failures(crawl):
     made = {"markdown": "# A", "language": "en", "json_ld": [{"@type": "Thing"}]}
+    made |= {"microdata": [{"name": "A"}], "open_graph": {"og:title": ["A"]}, "date": "2024-03-05"}
     filtered = Visit(f"{SITE}/big", "DEFAULT", 1, "FETCHED", 200, "filtered", "size")
     await crawl.store(stored("/", headings=[(1, "A")], **made), filtered, failed("/x"))
 

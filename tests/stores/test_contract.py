@@ -87,6 +87,11 @@ async def test_a_page_reads_back_whole_and_without_stale_records(place):
         links={"https://example.com/$a.b": "A"},
         headings=[(1, "Top")],
         json_ld=[{"@id": "x", "$where": 2**63}],
+        microdata=[{"@type": "Thing", "$a.b": ["x", {"": "y"}]}],
+        open_graph={"og:a.b": ["$x"]},
+        author="Example Press",
+        date="2024-03-05",
+        description="About",
         language="en",
         records={"shoes": [{"name": "$title", "$price": 1.5, "a.b": None, "tags": ["x"]}]},
     )

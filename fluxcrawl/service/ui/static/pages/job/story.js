@@ -58,6 +58,9 @@ function details(page) {
     ["Content type", page.content_type],
     ["Truncated", page.truncated && "Yes"],
     ["Language", page.language],
+    ["Author", page.author],
+    ["Published", page.date],
+    ["Description", page.description],
     ["Canonical", page.canonical && crawledLink(page.canonical)],
     ["Duplicate of", page.duplicate_of && crawledLink(page.duplicate_of)],
     ...Object.entries(page.metadata ?? {}).map(([key, values]) => [

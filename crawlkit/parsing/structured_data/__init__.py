@@ -1,0 +1,44 @@
+"""What a page says about itself for machines, and its author, date and description."""
+
+from typing import TYPE_CHECKING
+
+import turbohtml
+
+from crawlkit.parsing.cuts import Part, with_cuts
+from crawlkit.parsing.structured_data.authors import author_of
+from crawlkit.parsing.structured_data.bylines import Bylines
+from crawlkit.parsing.structured_data.dates import date_of
+from crawlkit.parsing.structured_data.json_ld import json_ld_of
+from crawlkit.parsing.structured_data.meta_tags import meta_tags_of, open_graph_of
+from crawlkit.parsing.structured_data.microdata import microdata_of
+from crawlkit.parsing.structured_data.statements import Statements
+from crawlkit.records import Document
+
+if TYPE_CHECKING:  # The settings include those of the extractors, which read JSON-LD.
+    from crawlkit.parsing.settings import ContentSettings
+
+_DESCRIPTIONS = "description", "og:description", "twitter:description", "dc.description"
+
+
+def with_structured_data(
+    document: Document, tree: turbohtml.Document, base: str, settings: "ContentSettings"
+) -> Document:
+    """Fills in the fields that `settings` ask for, and leaves the tree as it is."""
+    if not (settings.json_ld or settings.structured_data):
+        return document
+    cuts: list[Part] = []
+    document = document.replace(json_ld=json_ld_of(tree, cuts))
+    if settings.structured_data:
+        microdata = microdata_of(tree, base, len(document.content), cuts)
+        meta_tags = meta_tags_of(tree)
+        statements = Statements(document.json_ld + microdata, meta_tags)
+        bylines, language = Bylines(tree), (tree.root and tree.root.attr("lang")) or ""
+        descriptions = statements.texts(_DESCRIPTIONS, ["description"])
+        document = document.replace(
+            microdata=microdata,
+            open_graph=open_graph_of(meta_tags, base),
+            author=author_of(statements, bylines),
+            date=date_of(statements, bylines, document.url, language),
+            description=next(descriptions, ""),
+        )
+    return with_cuts(document, cuts)

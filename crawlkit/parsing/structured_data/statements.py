@@ -1,0 +1,67 @@
+"""Looks a fact about the page up in its JSON-LD, microdata and `meta` tags."""
+
+import html
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from crawlkit.parsing.structured_data.json_ld import as_list, things_in
+from crawlkit.parsing.structured_data.meta_tags import MetaTags
+from crawlkit.parsing.text import tidy
+
+# The endings of schema.org's types. What is said of these is not said of the page.
+_BESIDE_THE_PAGE = (
+    *("Comment", "Answer", "Review", "Rating", "ImageObject", "WebSite", "Organization"),
+    *("Person", "List", "Business", "Corporation", "Store"),
+)
+_WRITINGS = "Article", "Posting", "Recipe", "Report", "Question"
+_MAX_THINGS = 200
+
+
+class Statements:
+    """What the page states about itself, with what is said of its article first."""
+
+    def __init__(self, objects: list[dict[str, Any]], meta_tags: MetaTags) -> None:
+        self._meta_tags = meta_tags
+        things = _objects(things_in(objects))[:_MAX_THINGS]
+        things += _objects(
+            inner for thing in things for inner in as_list(thing.get("mainEntity"))[:1]
+        )
+        self._by_id = {str(thing["@id"]): thing for thing in things if "@id" in thing}
+        about_page = [thing for thing in things if not _is_a(thing, _BESIDE_THE_PAGE)]
+        self._things = sorted(about_page, key=lambda thing: not _is_a(thing, _WRITINGS))
+
+    def values(self, name: str) -> Iterator[list[Any]]:
+        """For each thing that has the property, its values, with references followed."""
+        for thing in self._things:
+            if stated := thing.get(name):
+                yield [self._resolved(value) for value in as_list(stated)]
+
+    def meta(self, names: Iterable[str]) -> Iterator[list[str]]:
+        """For each of the names that a `meta` tag has, its values."""
+        return filter(None, map(self._meta_tags.get, names))
+
+    def texts(self, meta_names: Iterable[str], properties: Iterable[str]) -> Iterator[str]:
+        """The first value of each of the `meta` tags, and then of each of the properties."""
+        yield from (values[0] for values in self.meta(meta_names))
+        for name in properties:
+            yield from filter(None, (text_in(values[0]) for values in self.values(name)))
+
+    def _resolved(self, value: Any) -> Any:
+        if isinstance(value, dict) and "name" not in value:
+            return self._by_id.get(str(value.get("@id")), value)
+        return value
+
+
+def text_in(value: Any) -> str:
+    """A text, or the name of a thing. Sites escape JSON-LD as if it were HTML."""
+    if isinstance(value, dict):
+        value = next(iter(as_list(value.get("name") or value.get("@value"))), None)
+    return tidy(html.unescape(value)) if isinstance(value, str) else ""
+
+
+def _objects(values: Iterable[Any]) -> list[dict[str, Any]]:
+    return [value for value in values if isinstance(value, dict)]
+
+
+def _is_a(thing: dict[str, Any], endings: tuple[str, ...]) -> bool:
+    return any(str(name).endswith(endings) for name in as_list(thing.get("@type")))
