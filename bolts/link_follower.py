@@ -95,10 +95,15 @@ class LinkFollower:
     def judge(self, page: Outlinks, crawl_id: str) -> tuple[list[FrontierUrl], Entry]:
         """The unseen links to follow, and what the log is to say of the page."""
         further = distance(page.metadata, self._max_depth, further=int(not page.redirect))
-        verdicts = self.policy.verdicts(page, lambda links: self.unseen(crawl_id, links, further))
-        followed, dropped, held = [], dict(page.withheld), {}
+        foreign = self.policy.dropped_by_origin(page)
+
+        def unseen(links: list[str]) -> list[str]:
+            rest = [link for link in links if link not in foreign] if foreign else links
+            return self.unseen(crawl_id, rest, further)
+
+        followed, dropped, held = [], page.withheld | foreign, {}
         normal, mode = self.policy.canonicalizer.normal, self._settings.partition.mode
-        for link, url, rule, metadata, pattern in verdicts:
+        for link, url, rule, metadata, pattern in self.policy.verdicts(page, unseen):
             if url:
                 followed.append(FrontierUrl(url, queue_key(normal(url), mode), crawl_id, metadata))
             else:

@@ -1,7 +1,7 @@
 """Tells the frontier about links and finished URLs, in an order that loses nothing."""
 
 import asyncio
-from collections import OrderedDict
+import collections
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -87,7 +87,7 @@ class StatusUpdaterBolt(ManualBolt):
         self._log = LinkLog(settings.folder.folder.link_log, sync=True)
         self._entries = Batcher("outlinks", self._log_entries, context, size=LOG_BATCH_SIZE)
         # The pages that have offered links to a server and are not done, with their deadlines.
-        self._unfinished: OrderedDict[Name, float] = OrderedDict()
+        self._unfinished = collections.OrderedDict[Name, float]()
         self._repeats: set[asyncio.Task[None]] = set()
         self._uses_server = not settings.frontier.directory
         for node in range(len(settings.frontier.nodes) if self._uses_server else 0):
@@ -120,9 +120,11 @@ class StatusUpdaterBolt(ManualBolt):
     ) -> None:
         """Call `then` once the page's links are safe in both the frontier and the link log."""
         followed, entry = self._follower.judge(page, crawl_id)
-        for link, rule in (entry.dropped or {}).items():
-            if link not in page.withheld:  # The parser has counted those.
-                DROPPED.inc(rule)
+        if entry.dropped:
+            rules = collections.Counter(entry.dropped.values())
+            rules.subtract(page.withheld.values())  # The parser has counted those.
+            for rule, count in rules.items():
+                DROPPED.inc(rule, by=count)
         if self._uses_server:
             self._note_unfinished((page.url, crawl_id), ticket.deadline)
         waits = 2

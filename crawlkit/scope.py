@@ -7,7 +7,7 @@ from typing import Literal
 from crawlkit import metadata as keys
 from crawlkit.metadata import Metadata, first, number
 from crawlkit.protocols.schemes import SchemeSettings
-from crawlkit.urls import domain_of, host_of, normalize, origin_of
+from crawlkit.urls import host_of, normalize, origin_of, same_site
 from topology.metrics import Counter
 from topology.settings import Settings, group, setting
 
@@ -69,11 +69,22 @@ class Scope:
                 return "scheme"
             if len(link) > settings.max_length:
                 return "length"
-            if in_scope(link) or (is_sitemap and _same_site(host_of(link), host_of(patron))):
+            if in_scope(link) or (is_sitemap and same_site(host_of(link), host_of(patron))):
                 return None
             return "scope"
 
         return refusal
+
+    def judge_origins(self, source: str, metadata: Metadata) -> Callable[[str], str | None]:
+        """Like `judge`, from the root of an origin to what drops every ordinary link to it."""
+        refusal = self.judge(source, metadata, redirect=False)
+        prefix = prefix_of(source, metadata).removeprefix("www.") if self._reach == "prefix" else ""
+
+        def refusal_of_all(root: str) -> str | None:
+            has_prefix = prefix.startswith(root.partition("://")[2].removeprefix("www."))
+            return None if has_prefix else refusal(root, False)
+
+        return refusal_of_all
 
     def inherited(self, source: str, metadata: Metadata, redirect: bool) -> Metadata:
         """What the scope needs the links of `source` to carry."""
@@ -92,7 +103,7 @@ class Scope:
             return lambda _: True
         # Where a seed redirects within its own site is where its owner wants a crawl to start.
         if scope == "domain" or _is_seed_redirect(metadata, redirect):
-            return lambda link: link.startswith(here) or _same_site(host_of(link), host)
+            return lambda link: link.startswith(here) or same_site(host_of(link), host)
         if scope == "prefix":
             prefix = prefix_of(source, metadata).removeprefix(www)
             return lambda link: link.partition("://")[2].removeprefix(www).startswith(prefix)
@@ -107,10 +118,6 @@ def _patron(source: str, metadata: Metadata) -> str:
 
 def _is_seed_redirect(metadata: Metadata, redirect: bool) -> bool:
     return redirect and number(metadata, keys.DEPTH) <= 0 and keys.SCOPE_SOURCE not in metadata
-
-
-def _same_site(one: str, other: str) -> bool:
-    return one == other or domain_of(one) == domain_of(other)
 
 
 def prefix_of(source: str, metadata: Metadata) -> str:

@@ -13,7 +13,8 @@ PartitionMode = Literal["byHost", "byDomain", "byIP"]
 FILE_HOST = "file:"
 """What stands for the host of a `file:` URL. No real host can be spelt this way."""
 
-_ESCAPE = re.compile(r"%[0-9A-Fa-f]{2}")
+# It passes over the common escapes that are normal already: punctuation, and bytes beyond ASCII.
+_ESCAPE = re.compile(r"%(?![89A-F][0-9A-F]|2[0-9ABCF]|3[A-F])[0-9A-Fa-f]{2}")
 _BROKEN_ESCAPE = re.compile(r"%(?![0-9A-Fa-f]{2})")
 _UNRESERVED = frozenset(string.ascii_letters + string.digits + "-._~")
 
@@ -57,8 +58,9 @@ def normal_form(parsed: can_ada.URL) -> str | None:
     elif "@" in url and parsed.has_credentials():
         parsed.username = parsed.password = ""  # They would end up in logs and exports.
         url = parsed.href
-    url = url.partition("#")[0]
-    if url.endswith("?") and url.count("?") == 1:
+    if "#" in url:
+        url = url.partition("#")[0]
+    if url[-1] == "?" and url.count("?") == 1:
         url = url[:-1]  # Servers take an empty query for none.
     return normal_escapes(url) if "%" in url else url
 
@@ -121,6 +123,13 @@ def ip_literal(host: str) -> str | None:
 def domain_of(host: str) -> str:
     """The registered domain. An address or a bare name is its own."""
     return host if ip_literal(host) else _public_suffixes().privatesuffix(host) or host
+
+
+def same_site(one: str, other: str) -> bool:
+    """Whether two hosts are in one registered domain. Most pairs need no list of suffixes."""
+    if one.rsplit(".", 2)[-2:] != other.rsplit(".", 2)[-2:]:
+        return False
+    return one == other or domain_of(one) == domain_of(other)
 
 
 @functools.cache

@@ -18,6 +18,8 @@ _SESSION_PARAMETER = re.compile(rf"(?:{_SESSION_NAME})=", re.IGNORECASE)
 _SESSION_IN_PATH = re.compile(
     rf";(?:{_SESSION_NAME})=[^/;]*|/\((?:[a-z]\([a-z0-9]{{24}}\))+\)(?=/)", re.IGNORECASE
 )
+# For a URL in lower case. It finds all that those two find, and is several times faster.
+_SESSION_HINT = re.compile(rf"(?:{_SESSION_NAME})=|/\(")
 _INDEX_PAGE = re.compile(r"(?<=/)(?:index|default)\.(?:s?html?|php|aspx?|jsp|cfm)$", re.IGNORECASE)
 
 
@@ -55,7 +57,7 @@ class Canonicalizer:
         # The client takes them out of text, but cannot edit a PDF, say.
         self._secrets = {f"{name}={value}" for name, value in settings.secrets.parameters}
         self._edits_queries = bool(settings.sort_parameters or self._dropped or self._kept)
-        self._reads_all = self._respells or self._guesses
+        self._reads_all = self._respells or self._guesses or self._edits_queries or self._secrets
 
     def canonical(self, url: str, *, guess: bool = True) -> str | None:
         """None unless `url` is an absolute `scheme://` URL.
@@ -63,7 +65,7 @@ class Canonicalizer:
         Without `guess`, it keeps what only might be needless: `www.`, slashes and an index page.
         """
         normal = normalize(url)
-        if normal and ("?" in normal or "=" in normal or "(" in normal or self._reads_all):
+        if normal and ("=" in normal or "(" in normal or self._reads_all):
             return self._finished(normal, None, url, guess=guess)
         return normal
 
@@ -77,11 +79,13 @@ class Canonicalizer:
             url = normal_form(base + reference)
         except (ValueError, TypeError):
             return None
-        if url and ("=" in url or "?" in url or "(" in url or self._reads_all):
+        if url and ("=" in url or "(" in url or self._reads_all):
             return self._finished(url, base, reference, guess=True)
         return url
 
     def _finished(self, url: str, base: can_ada.URL | None, written: str, *, guess: bool) -> str:
+        if not (self._reads_all or _SESSION_HINT.search(url.lower())):
+            return url
         # One rule can uncover work for another. A repeated pass only ever shortens the URL.
         while (changed := self._rewritten(url, guess)) != url and (normal := normalize(changed)):
             if normal == url:

@@ -1,6 +1,7 @@
 """Decides which of a page's links a crawl follows, as which URLs, and what they carry."""
 
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,7 +16,6 @@ from crawlkit.links.canonical import Canonicalizer, CanonicalSettings
 from crawlkit.links.leeway import Leeway
 from crawlkit.links.traps import Ledger, Trapped, Traps, TrapSettings
 from crawlkit.metadata import Metadata, MetadataSettings, first, make_transfer, number
-from crawlkit.recent import Recent
 from crawlkit.records import Outlinks
 from crawlkit.scope import Scope, ScopeSettings
 from crawlkit.seen import sighting
@@ -24,8 +24,7 @@ from topology.settings import Problem, Settings, SettingsError, group, setting
 
 # These describe one document. Its links do not inherit them, but its new address does.
 _OWN_KEYS = (*keys.DOCUMENT_KEYS, keys.REDIRECT_COOKIE, IS_SEED_LIST)
-_NOT_BY_SITE = (keys.SCOPE_SOURCE, keys.MAX_DEPTH, IS_SEED_LIST)
-MAX_SITES, MAX_FOREIGN_LINKS = 32, 500
+_NOT_BY_SITE = (keys.SCOPE_SOURCE, IS_SEED_LIST)
 
 
 class AnchorSettings(Settings):
@@ -96,7 +95,6 @@ class LinkPolicy:
         self._scope = Scope(
             settings.scope, default="any" if self._chain and self._chain.limits_hosts else "host"
         )
-        self._foreign = Recent[str, set[str]](MAX_SITES)
         self._traps = Traps(settings.traps, ledger)
         self.leeway = Leeway(settings.scope, ledger, is_seed_host)
 
@@ -121,6 +119,26 @@ class LinkPolicy:
         ]
         return self._within_budgets(page, verdicts)
 
+    def dropped_by_origin(self, page: Outlinks) -> dict[str, str]:
+        """The rule for each link that its origin alone rules out. Those need no `verdicts`.
+
+        Many of a page's links lead to a few other sites, and each site is judged only once.
+        """
+        if not (self._goes_by_origin(page) and (source := normalize(page.url))):
+            return {}
+        own, by_root = origin_of(source) + "/", defaultdict(list)
+        for link in page.links:
+            if not link.startswith(own):
+                by_root[link[: link.find("/", len("https://")) + 1]].append(link)
+        if not by_root:
+            return {}
+        refusal, dropped = self._scope.judge_origins(source, page.metadata), dict[str, str]()
+        for root, links in by_root.items():
+            url = self.canonicalizer.canonical(root)
+            if rule := url and refusal(self.canonicalizer.normal(url)):
+                dropped |= dict.fromkeys(links, rule)
+        return dropped
+
     def ascent(self, url: str, metadata: Metadata) -> Outlinks | None:
         """The directories above a finished URL as its links, if they are asked for."""
         if not self._settings.ascend or keys.is_sitemap(metadata) or not (normal := normalize(url)):
@@ -130,11 +148,7 @@ class LinkPolicy:
     def _judged(self, page: Outlinks, links: list[str]) -> Iterator[Verdict]:
         out_of_scope = self._scope.judge(page.url, page.metadata, page.redirect)
         inherited = self._inherited(page)
-        foreign = self._foreign_links(page)
         for link in links:
-            if link in foreign and link not in page.details:
-                yield Verdict(link, dropped_by="scope")
-                continue
             metadata = inherited | page.details[link] if link in page.details else inherited
             is_sitemap = keys.is_sitemap(metadata)
             url, refusal = self._rewritten(page, link, is_sitemap)
@@ -150,8 +164,6 @@ class LinkPolicy:
             if self._filter and not (refusal or is_sitemap):
                 clause = self._filter.refusal(Link(normal, page.metadata | metadata))
                 refusal = clause and f"filters.links: {clause}"
-            if refusal == "scope" and len(foreign) < MAX_FOREIGN_LINKS:
-                foreign.add(link)
             if refusal:
                 yield Verdict(link, dropped_by=refusal)
                 continue
@@ -161,16 +173,11 @@ class LinkPolicy:
                 metadata = metadata | {"anchors": [anchor]}
             yield Verdict(link, url, "", metadata)
 
-    def _foreign_links(self, page: Outlinks) -> set[str]:
-        """The links known to be out of scope on this page's site. Most pages repeat them."""
-        settings, metadata = self._settings.scope, page.metadata
-        goes_by_site = settings.scope != "prefix" and not (settings.fringe or self._chain)
-        is_ordinary = not page.redirect and metadata.keys().isdisjoint(_NOT_BY_SITE)
-        has_room = not 0 <= settings.max_depth <= number(metadata, keys.DEPTH)
-        if not (goes_by_site and is_ordinary and has_room):
-            return set()
-        site = origin_of(page.url)
-        return self._foreign.keep(site, self._foreign.get(site) or set())
+    def _goes_by_origin(self, page: Outlinks) -> bool:
+        """Whether nothing but the scope has a say in the page's links to other sites."""
+        if page.redirect or page.details or self._chain or self._settings.scope.fringe:
+            return False
+        return page.metadata.keys().isdisjoint(_NOT_BY_SITE) and not keys.is_sitemap(page.metadata)
 
     def _rewritten(self, page: Outlinks, link: str, is_sitemap: bool) -> tuple[str, str | None]:
         """The URL that a link stands for, and what rejects it on the way there."""

@@ -51,6 +51,8 @@ def resolve_all(url: str, base: str, anchors: dict[str, str], resolve: Resolve) 
         return Targets({}, {}, list(anchors), 0)
     in_directory = _DIRECTORY.match(parsed_base.href)
     known = _known_in(in_directory[0], resolve) if in_directory else {}
+    # Many directories have only one page, so nothing is remembered before the second.
+    is_remembered, known[""] = "" in known, ""
     by_reference: dict[str, str] = {}
     unusable = []
     links: dict[str, str] = {}
@@ -61,7 +63,7 @@ def resolve_all(url: str, base: str, anchors: dict[str, str], resolve: Resolve) 
             if not target:
                 unusable.append(reference)
                 continue
-            if len(target) < 300 and len(known) < 1000 and _PLAIN.fullmatch(reference):
+            if is_remembered and len(known) < 1000 and _is_worth_keeping(reference, target):
                 known[reference] = target
         by_reference[reference] = target
         if not links.get(target):
@@ -76,6 +78,10 @@ def resolve_all(url: str, base: str, anchors: dict[str, str], resolve: Resolve) 
         links.pop(resolve(parsed_base, url) or url, None)
     surplus = len(anchors) - len(by_reference) - len(unusable)
     return Targets(links, by_reference, unusable, surplus, has_cut_anchor)
+
+
+def _is_worth_keeping(reference: str, target: str) -> bool:
+    return len(target) < 300 and bool(_PLAIN.fullmatch(reference))
 
 
 @functools.lru_cache(maxsize=32)

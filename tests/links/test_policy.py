@@ -108,3 +108,26 @@ def test_fringe_that_redirects_to_a_seeds_host_is_fringe_no_longer(policy, limit
         move = Outlinks(f"http://example.{source}/", metadata, [target], redirect=True)
         metadata = links.verdicts(move)[0].metadata
     assert metadata.get("max.depth") == limit.get("max.depth")
+
+
+ORIGINS = [
+    *("http://example.com", "https://example.com", "http://www.example.com:81"),
+    *("HTTP://EXAMPLE.com", "http://%65xample.com", "http://example.org@example.com"),
+    *("http:////example.com", "http://example.com\\@example.org", "http://example.com?to="),
+    *("http://blog.example.com", "http://example.org", "ftp://example.com", "file://", "x:"),
+]
+
+
+@pytest.mark.parametrize("scope", ["host", "domain", "prefix", "any"])
+@pytest.mark.parametrize("config", [{}, {"crawl.max.depth": 0}, {"crawl.scope.fringe": True}])
+@pytest.mark.parametrize("source", [f"{SITE}/docs/a", "https://www.example.com/"])
+def test_a_link_that_is_dropped_for_its_origin_gets_the_same_rule(policy, scope, config, source):
+    links = policy({"crawl.scope": scope} | config)
+    page = Outlinks(source, {}, [origin + path for origin in ORIGINS for path in ("", "/docs/b")])
+
+    dropped = links.dropped_by_origin(page)
+
+    rules = {verdict.link: verdict.dropped_by for verdict in links.verdicts(page)}
+    assert dropped.items() <= rules.items()
+    if not config:
+        assert ("http://example.org/docs/b" in dropped) == (scope != "any")
