@@ -1,4 +1,4 @@
-"""Crawl the reference work, then check `rank` against networkx and `search` against a list.
+"""Crawl the manuals, then check `rank` against networkx and `search` against a list.
 
 Exit 0: the ranks agree and every question is answered. 1: not so. 2: it cannot run here.
 """

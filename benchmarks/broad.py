@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from benchmarks import generated, namespace, report, targets, verify
+from benchmarks import generated, namespace, report, verify
 from benchmarks.crawlers import Crawler, Fluxcrawl, Peer
 from benchmarks.expected import Page
 from benchmarks.nginx import Request
@@ -86,7 +86,7 @@ def judge(figures: Mapping[str, Figures], server_load: float) -> list[Verdict]:
         ]
         if peers := [figures[name].pages_per_cpu_s for name in SCRAPY_QUEUES if name in figures]:
             ratio = ours.pages_per_cpu_s / max(peers)
-            verdicts += [targets.times(MIN_SPEED_UP, "tuned Scrapy in pages per CPU-second", ratio)]
+            verdicts += [report.times(MIN_SPEED_UP, "tuned Scrapy in pages per CPU-second", ratio)]
     return verdicts
 
 
@@ -131,8 +131,7 @@ def main() -> int:
     report.print_settings(arguments.settings)
     rows = [row(it, results.figures[it.name]) for it in crawlers if it.name in results.figures]
     print("", report.markdown(COLUMNS, rows), sep="\n", end="\n\n")
-    for failure in report.failures({"the broad crawl": results}):
-        print(failure, end="\n\n")
+    report.print_failures({"the broad crawl": results.failures})
     met = report.print_verdicts(judge(results.figures, max(it.server_load for it in crawlers)))
     if OURS not in results.figures or len(results.figures) < 2:
         print(f"- not measured: {OURS} against tuned Scrapy")

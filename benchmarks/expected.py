@@ -9,13 +9,15 @@ from benchmarks.prerequisites import require_modules
 from benchmarks.site import Site
 
 # Crawlers may fairly differ on whether these hold text, so none is held to them.
-NOT_PROSE = ["script", "style", "noscript", "template", "svg"]
+NOT_PROSE = ["script", "style", "noscript", "template", "svg", "iframe", "select", "textarea"]
+HIDDEN = '[hidden], [aria-hidden=true], [style*="none"], [style*="hidden"], dialog:not([open])'
 
 
 @dataclass(frozen=True)
 class Page:
     title: str  # Empty if the file has none.
     text_length: int  # Without white space, on which crawlers differ too.
+    has_json_ld: bool = False
 
 
 def without_spaces(text: str) -> str:
@@ -54,10 +56,14 @@ def _walk(site: Site) -> dict[str, Page]:
         waiting.extend(found)
 
         title = tree.css_first("head > title, body > title")
+        has_json_ld = tree.css_matches('script[type="application/ld+json"]')
         tree.strip_tags(NOT_PROSE)
+        for node in reversed(tree.css(f"body :is({HIDDEN})")):
+            node.decompose()
         pages[url] = Page(
             title=title.text().strip() if title else "",
             text_length=len(without_spaces(tree.body.text())) if tree.body else 0,
+            has_json_ld=has_json_ld,
         )
     return pages
 

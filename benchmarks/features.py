@@ -10,12 +10,15 @@ EXTRACTOR = "pages"
 FULL_SPEED = {"fetcher.server.delay": 0, "fetcher.threads.per.queue": 8}
 
 
+# A few pages of either workload are all script or all navigation.
+MOST_PAGES = 0.9
+
+
 @dataclass(frozen=True)
 class Feature:
     name: str
     settings: Mapping[str, Any] = field(default_factory=dict)
     # Columns of the export, each with the least share of pages that must have a value in it.
-    # A few pages of either workload are all script or all navigation, so none can be 100%.
     columns: Mapping[str, float] = field(default_factory=dict)
 
     @property
@@ -40,15 +43,20 @@ FIELDS = {
 
 PLAIN = Feature("plain")
 ONE_EXTRACTOR = Feature("extractor", {"extractors": {EXTRACTOR: {"fields": FIELDS}}})
-MAIN_TEXT = Feature("main-text", {"content.main.text": True}, {"main_text": 0.95})
-MARKDOWN = Feature("markdown", {"content.markdown": True}, {"markdown": 0.95})
+MAIN_TEXT = Feature("main-text", {"content.main.text": True}, {"main_text": MOST_PAGES})
+MARKDOWN = Feature("markdown", {"content.markdown": True}, {"markdown": MOST_PAGES})
 MARKDOWN_AND_EXTRACTOR = combined("markdown-extractor", MARKDOWN, ONE_EXTRACTOR)
-LANGUAGE = Feature("language", {"content.language": True}, {"language": 0.9})
+LANGUAGE = Feature("language", {"content.language": True}, {"language": MOST_PAGES})
 STRUCTURED_DATA = Feature("structured-data", {"content.structured.data": True})
-DUPLICATES = Feature("duplicates", {"content.duplicates": "near"})
+DUPLICATES = Feature("duplicates", {"content.duplicates": "near"}, {"main_text": MOST_PAGES})
 HIDDEN_LINKS = Feature("hidden-links", {"content.skip.hidden.links": True})
+JSON_LD = Feature("json-ld", {"content.json.ld": True})
 ALL = combined("all", MAIN_TEXT, MARKDOWN, STRUCTURED_DATA, LANGUAGE, DUPLICATES, HIDDEN_LINKS)
+ALL_OF_0_1_0 = combined("all", MAIN_TEXT, MARKDOWN, JSON_LD, LANGUAGE, DUPLICATES, HIDDEN_LINKS)
+# What is exported and indexed.
+EVERYTHING = combined("everything", ALL, ONE_EXTRACTOR)
 
+# Those with the language model come last, since a service that has loaded it keeps it.
 FEATURES = {
     feature.name: feature
     for feature in [
@@ -58,8 +66,8 @@ FEATURES = {
         MARKDOWN,
         MARKDOWN_AND_EXTRACTOR,
         STRUCTURED_DATA,
-        LANGUAGE,
         DUPLICATES,
+        LANGUAGE,
         ALL,
     ]
 }

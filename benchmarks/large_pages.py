@@ -19,9 +19,9 @@ from benchmarks.meter import Usage, measure
 from benchmarks.prerequisites import compile_sources, console_script
 from benchmarks.race import FailedRun
 from benchmarks.report import Verdict
-from benchmarks.targets import MAX_RSS_MB
 
 PAGE_BYTES = 10_000_000
+MAX_RSS_MB = 300
 COLUMNS = ["Page", "Ends as", "MB", "CPU s", "Peak RSS MB"]
 
 

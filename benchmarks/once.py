@@ -50,8 +50,7 @@ def main() -> int:
     workload = Workload(arguments.workload, arguments.wcxb, arguments.small)
     names = arguments.features or [features.PLAIN.name]
     feature = features.combined(" ".join(names), *map(features.FEATURES.get, names))
-    settings = [*features.as_options(features.FULL_SPEED | feature.settings), *arguments.settings]
-    crawler = Fluxcrawl(feature.name, settings, checkout=arguments.checkout)
+    crawler = Fluxcrawl.with_feature(feature, *arguments.settings, checkout=arguments.checkout)
 
     with workload.serve() as site, tempfile.TemporaryDirectory(prefix="benchmark-") as temporary:
         folder = Path(temporary)

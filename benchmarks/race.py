@@ -81,11 +81,15 @@ def race(
 
 
 def run_once(
-    site: Served, crawler: Crawler, expected: Mapping[str, Page], timeout_s: int
+    site: Served,
+    crawler: Crawler,
+    expected: Mapping[str, Page],
+    timeout_s: int,
+    keep_in: Path | None = None,
 ) -> Figures:
     with tempfile.TemporaryDirectory(prefix="benchmark-run-") as temporary:
         folder = Path(temporary)
-        seeds, out, output = folder / "seeds.txt", folder / "out", folder / "output.log"
+        seeds, out, output = folder / "seeds.txt", keep_in or folder / "out", folder / "output.log"
         seeds.write_text("".join(f"{seed}\n" for seed in site.seeds))
         site.log.reset()
         usage = measure(crawler.command(seeds, out), cwd=folder, output=output, timeout_s=timeout_s)

@@ -1,4 +1,4 @@
-"""Whether the page and byte rate limits hold, by the server's log of the reference work.
+"""Whether the page and byte rate limits hold, by the server's log of the manuals.
 
 Exit 0: all hold within 10%. 1: one does not. 2: the benchmark cannot run here.
 """

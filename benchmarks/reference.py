@@ -1,135 +1,130 @@
-"""Race fluxcrawl against its peers on the reference work.
+"""Measure fluxcrawl on both workloads, and print the tables of docs/performance.md.
 
-Exit 0: every target that was measured is met. 1: one is missed, or a crawler did not do the
-whole job. 2: the benchmark cannot run here.
+Exit 0: every target that was measured is met. 1: one is missed, or a run did not do the whole
+job. 2: the benchmark cannot run here.
 """
 
 import argparse
-import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from benchmarks import chart, namespace, report, site, targets
-from benchmarks.crawlers import Crawler, Fluxcrawl, Peer, Wget
-from benchmarks.expected import expected_pages
-from benchmarks.prerequisites import compile_sources, require_modules
-from benchmarks.race import Results, race
+from benchmarks import chart, contest, costs, growth, namespace, report, tables, targets, workloads
+from benchmarks.contest import Contest, Plan
+from benchmarks.costs import Costs
+from benchmarks.crawlers import Colly
+from benchmarks.prerequisites import SetupError, compile_sources, require_modules
+from benchmarks.race import FailedRun
+from benchmarks.workloads import Workload
 
-OURS = "fluxcrawl"
-BASELINE = "tuned-scrapy"
-BARE_LOOP = "bare-loop"
-ONE_WORKER = "fluxcrawl-1-worker"
-# The default is a worker for each core.
-TWO_WORKERS = OURS if len(os.sched_getaffinity(0)) == 2 else "fluxcrawl-2-workers"
-CHART_LABELS = {
-    OURS: OURS,
-    BASELINE: "Scrapy, tuned",
-    "stock-scrapy": "Scrapy, stock",
-    "crawlee": "Crawlee",
-    "wget": "wget (extracts no text)",
-    BARE_LOOP: "A bare aiohttp loop",
-}
-COMPARISONS = [
-    (OURS, BASELINE, targets.against_scrapy),
-    (OURS, BARE_LOOP, targets.against_bare_loop),
-    (TWO_WORKERS, ONE_WORKER, targets.against_one_worker),
-]
-
-
-def contestants(extra_settings: Sequence[str] = ()) -> list[Crawler]:
-    settings = ["fetcher.server.delay=0", "fetcher.threads.per.queue=8", *extra_settings]
-    crawlers: list[Crawler] = [
-        Peer("stock-scrapy", "stock_scrapy.py", ["scrapy", "uvloop"]),
-        Peer("crawlee", "parsel_crawlee.py", ["crawlee", "uvloop"]),
-        Wget(),
-        Peer(BASELINE, "tuned_scrapy.py", ["scrapy", "uvloop"]),
-        Peer(BARE_LOOP, "bare_loop.py", ["aiohttp", "uvloop", "selectolax", "can_ada"]),
-        Fluxcrawl(OURS, settings),
-        Fluxcrawl(ONE_WORKER, [*settings, "topology.workers=1"]),
-    ]
-    if TWO_WORKERS != OURS:
-        crawlers.append(Fluxcrawl(TWO_WORKERS, [*settings, "topology.workers=2"]))
-    return crawlers
+PARTS = ["targets", "growth", "features", "service"]
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.reference", description=__doc__)
     add = parser.add_argument
-    names = [crawler.name for crawler in contestants()]
-    add("--only", action="append", choices=names, help="run this crawler; may be repeated")
-    add("--targets-only", action="store_true", help="leave out the peers that no target names")
-    add("--chart", type=Path, metavar="FILE", help="draw the first layout as SVG")
-    add("--layout", choices=list(site.LAYOUTS), help="default: both")
-    add("--runs", type=int, default=3, help="runs of each crawler (default: %(default)s)")
-    add("--timeout", type=int, default=300, help="seconds a run may take (default: %(default)s)")
-    add("-c", dest="settings", action="append", default=[], metavar="KEY=VALUE", help=f"for {OURS}")
-    arguments = parser.parse_args()
-    if arguments.runs < 1 or arguments.timeout < 1:
-        parser.error("--runs and --timeout must be at least 1")
-    if arguments.targets_only and not arguments.only:
-        arguments.only = [name for ours, peer, _ in COMPARISONS for name in (ours, peer)]
+    add("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)} (default: all)")
+    workloads.add_wcxb_option(parser)
+    add("--baseline", type=Path, metavar="FOLDER", help="a checkout of release 0.1.0")
+    add("--workload", choices=workloads.NAMES, help="default: both, or without --wcxb the manuals")
+    add("--small", action="store_true", help="only the small size, for a trial")
+    add("--runs", type=int, default=3, help="for targets and growth (default: %(default)s)")
+    add("--more-peers", action="store_true", help="also stock Scrapy, Crawlee and wget")
+    add("--chart", type=Path, metavar="FILE", help="draw the crawlers' speeds as SVG")
+    arguments = parser.parse_intermixed_args()
+    if unknown := set(arguments.parts) - set(PARTS):
+        parser.error(f"no part is called {', '.join(unknown)}; choose from {', '.join(PARTS)}")
+    if arguments.runs < 1:
+        parser.error("--runs must be at least 1")
     return arguments
 
 
-def print_targets(by_layout: Mapping[str, Results]) -> bool:
-    """Judge fluxcrawl with its default workers, and say whether it missed nothing."""
-    all_met = True
-    for layout, results in by_layout.items():
-        figures = results.figures
-        for ours, peer, judge in COMPARISONS:
-            if ours in figures and peer in figures:
-                all_met &= report.print_verdicts(judge(figures[ours], figures[peer]), layout)
-            else:
-                print(f"- not measured, {layout}: {ours} against {peer}")
-        if OURS in figures:
-            all_met &= report.print_verdicts(targets.limits(figures[OURS]), layout)
-    return all_met
+def run_targets(chosen: Sequence[Workload], plan: Plan, chart_file: Path | None) -> bool:
+    contests = {workload: contest.run_contest(workload, plan) for workload in chosen}
+    judged = {workload: list(targets.judge(measured)) for workload, measured in contests.items()}
+    print_section("Targets", tables.verdicts(judged))
+    print_section("Against other crawlers", tables.crawlers(contests))
+    if not plan.colly:
+        print("Not measured: Colly, which needs Go.\n")
+    if not plan.baseline:
+        print("Not measured: the targets for `index` and `export`, which need --baseline.\n")
+    if chart_file:
+        draw(contests, chart_file)
+    failures = {str(workload): measured.crawls.failures for workload, measured in contests.items()}
+    all_met = all(verdict.met for verdicts in judged.values() for verdict in verdicts)
+    return report.print_failures(failures) and all_met
 
 
-def draw(results: Results, file: Path) -> None:
-    speeds = {
-        CHART_LABELS[name]: figures.pages_per_cpu_s
-        for name, figures in results.figures.items()
-        if name in CHART_LABELS
+def draw(contests: Mapping[Workload, Contest], file: Path) -> None:
+    panels = {
+        f"{workload.name.capitalize()}: pages per CPU-second": {
+            name: figures.pages_per_cpu_s
+            for name, figures in measured.crawls.figures.items()
+            if name not in (contest.ONE_WORKER.name, contest.EARLIER)
+        }
+        for workload, measured in contests.items()
+        if measured.crawls.figures
     }
-    if speeds:
-        pages = max(figures.pages for figures in results.figures.values())
-        file.write_text(chart.bars(f"Pages per CPU-second, on {pages:,} real pages", speeds, OURS))
+    file.write_text(chart.bars(panels, highlight=contest.PLAIN.name))
+
+
+def run_growth(runs: int) -> bool:
+    measured, failures = {}, {}
+    for case in growth.CASES:
+        print(case.name, file=sys.stderr)
+        try:
+            measured[case.name] = growth.growth_of(case, runs)
+        except FailedRun as failure:
+            failures[case.name] = str(failure)
+    print_section("Growth", tables.growth(measured))
+    all_linear = all(map(targets.is_linear, measured.values()))
+    return report.print_failures({"one page": failures}) and all_linear
+
+
+def run_costs(title: str, measure: Callable[[Workload], Costs], chosen: Sequence[Workload]) -> bool:
+    measured = {}
+    for whole in chosen:
+        for workload in dict.fromkeys([replace(whole, small=True), whole]):
+            print(f"{title}: {workload}", file=sys.stderr)
+            measured[workload] = measure(workload)
+    print_section(title, tables.features(measured), tables.steps(measured))
+    return report.print_failures({str(key): cost.failures for key, cost in measured.items()})
+
+
+def print_section(title: str, *texts: str) -> None:
+    print(f"## {title}", *texts, sep="\n\n", end="\n\n", flush=True)
 
 
 def main() -> int:
     arguments = parse_arguments()
-    crawlers = [
-        crawler
-        for crawler in contestants(arguments.settings)
-        if not arguments.only or crawler.name in arguments.only
-    ]
-    modules = sorted({module for crawler in crawlers for module in crawler.modules})
-    require_modules(*modules)
+    parts = arguments.parts or PARTS
+    names = workloads.NAMES if arguments.wcxb else [workloads.MANUALS]
+    if arguments.workload:
+        names = [arguments.workload]
+    chosen = [Workload(name, arguments.wcxb, arguments.small) for name in names]
+    if arguments.baseline and not (arguments.baseline / "fluxcrawl" / "__main__.py").exists():
+        raise SetupError(f"{arguments.baseline} is not a checkout of fluxcrawl.")
+    packages = ["fluxcrawl", "scrapy", "trafilatura", *(["crawlee"] * arguments.more_peers)]
+    require_modules(*packages, "selectolax", "warcio", "pyarrow")
+    colly = Colly.built() if "targets" in parts else None
     namespace.enter()
     compile_sources()
+    if arguments.baseline:
+        compile_sources(arguments.baseline)
 
-    by_layout = {}
-    for layout in [arguments.layout] if arguments.layout else site.LAYOUTS:
-        print(layout, file=sys.stderr)
-        with site.serve(layout) as served:
-            expected = expected_pages(served)  # This also warms the disk cache.
-            by_layout[layout] = race(
-                served, expected, crawlers, runs=arguments.runs, timeout_s=arguments.timeout
-            )
-
-    print(f"{report.hardware(modules)}.")
-    print(f"Runs of each: {arguments.runs}. Times are medians; RSS is the highest of any process.")
-    report.print_settings(arguments.settings)
-    failures = list(report.failures(by_layout))
-    print("", report.table(by_layout), sep="\n", end="\n\n")
-    for failure in failures:
-        print(failure, end="\n\n")
-    if arguments.chart:
-        draw(next(iter(by_layout.values())), arguments.chart)
-    all_met = print_targets(by_layout)
-    return 0 if all_met and not failures else 1
+    print(f"{report.hardware(packages)}.\n")
+    if not arguments.wcxb:
+        print("Not measured: the modern workload, which needs --wcxb.\n")
+    plan = Plan(arguments.runs, colly, arguments.baseline, arguments.more_peers)
+    runners = {
+        "targets": lambda: run_targets(chosen, plan, arguments.chart),
+        "growth": lambda: run_growth(arguments.runs),
+        "features": lambda: run_costs("On the command line", costs.on_command_line, chosen),
+        "service": lambda: run_costs("Through the service", costs.through_service, chosen),
+    }
+    outcomes = [runners[part]() for part in parts]
+    return 0 if all(outcomes) else 1
 
 
 if __name__ == "__main__":

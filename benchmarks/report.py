@@ -5,25 +5,14 @@ import platform
 import re
 import sys
 import textwrap
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import NoReturn
 
 from benchmarks.prerequisites import SetupError
-from benchmarks.race import FailedRun, Results
-
-COLUMNS = [
-    "Layout",
-    "Crawler",
-    "Pages",
-    "Pages per CPU-second",
-    "CPU s",
-    "Wall s",
-    "Peak RSS MB",
-    "First request s",
-]
+from benchmarks.race import FailedRun
 
 
 @dataclass(frozen=True)
@@ -75,23 +64,13 @@ def hardware(packages: Iterable[str]) -> str:
     return ", ".join(parts)
 
 
-def table(by_layout: Mapping[str, Results]) -> str:
-    rows = []
-    for layout, results in by_layout.items():
-        for name, figures in results.figures.items():
-            cells = [
-                f"{figures.pages:,}",
-                f"{figures.pages_per_cpu_s:.0f}",
-                f"{figures.cpu_s:.2f}",
-                f"{figures.wall_s:.2f}",
-                f"{figures.peak_rss_mb:.0f}",
-                f"{figures.first_request_s:.2f}",
-            ]
-            rows.append([layout, name, *cells])
-    return markdown(COLUMNS, rows, labels=2)
+def print_failures(by_place: Mapping[str, Mapping[str, str]]) -> bool:
+    """Print why each run failed, by where it ran and its name. Returns whether none did."""
+    for place, failures in by_place.items():
+        for name, reason in failures.items():
+            print(f"**{name} failed on {place}:**\n\n{textwrap.indent(reason, '    ')}\n")
+    return not any(by_place.values())
 
 
-def failures(by_layout: Mapping[str, Results]) -> Iterator[str]:
-    for layout, results in by_layout.items():
-        for name, reason in results.failures.items():
-            yield f"**{name} failed on {layout}:**\n\n{textwrap.indent(reason, '    ')}"
+def times(least: float, what: str, ratio: float) -> Verdict:
+    return Verdict(f"{least}x {what}", f"{ratio:.2f}x", ratio >= least)

@@ -30,12 +30,24 @@ class Crawl:
     def cpu_s(self) -> float:
         return sum(sum(it.cpu_times()[:4]) for it in [self.supervisor, *self.workers()])
 
+    def rss_mb(self) -> float:
+        """Of all processes together, now."""
+        return sum(self._status_mb("VmRSS"))
+
     def peak_rss_mb(self) -> float:
-        """Of the largest process, since it began."""
-        texts = [
-            Path(f"/proc/{it.pid}/status").read_text() for it in [self.supervisor, *self.workers()]
-        ]
-        return max(int(text.partition("VmHWM:")[2].split()[0]) for text in texts) * 1024 / 1e6
+        """Of the largest process, since it began or since `reset_peak_rss`."""
+        return max(self._status_mb("VmHWM"))
+
+    def reset_peak_rss(self) -> None:
+        for process in [self.supervisor, *self.workers()]:
+            with contextlib.suppress(OSError):
+                Path(f"/proc/{process.pid}/clear_refs").write_text("5")  # See proc(5).
+
+    def _status_mb(self, field: str) -> Iterator[float]:
+        for process in [self.supervisor, *self.workers()]:
+            with contextlib.suppress(OSError, IndexError):  # It has just ended.
+                status = Path(f"/proc/{process.pid}/status").read_text()
+                yield int(status.partition(f"{field}:")[2].split()[0]) * 1024 / 1e6
 
     def sleep(self, seconds: float) -> None:
         with contextlib.suppress(psutil.TimeoutExpired):
@@ -66,12 +78,17 @@ class Crawl:
 
 
 @contextlib.contextmanager
-def crawling(command: Sequence[str], output: Path) -> Iterator[Crawl]:
+def crawling(command: Sequence[str], output: Path, **variables: str) -> Iterator[Crawl]:
     """Leaving the block is a `kill -9` of all the crawl's processes."""
     env = {key: value for key, value in os.environ.items() if not key.lower().endswith("_proxy")}
     with output.open("ab") as log:
         process = psutil.Popen(
-            command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=env, process_group=0
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            env=env | variables,
+            process_group=0,
         )
     crawl = Crawl(process, output)
     try:

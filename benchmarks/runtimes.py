@@ -1,4 +1,4 @@
-"""The reference work through a frontier server, on the local runtime and on Kafka.
+"""The manuals through a frontier server, on the local runtime and on Kafka.
 
 Exit 0: Kafka workers reach 70% of the local runtime's pages per CPU-second. 1: they do not, or a
 crawl did not do the whole job. 2: the benchmark cannot run here.

@@ -6,94 +6,19 @@ Exit 0: both targets hold. 1: one does not. 2: the benchmark cannot run here.
 import argparse
 import asyncio
 import contextlib
-import http.client
 import itertools
-import json
-import os
-import secrets
 import statistics
-import subprocess
-import sys
-import tempfile
 import time
-from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
 
-from benchmarks import namespace, site
+from benchmarks import namespace, report, site
+from benchmarks.api import PORT, Service, serving
 from benchmarks.prerequisites import SetupError
 from crawlstore.folder import CrawlFolder
 from crawlstore.pages import Content, PageWriter, Visit
 
-PORT = 8080  # Free, in a namespace of our own.
 MOST_SLOWDOWN = 10
 MOST_GROWTH = 1.2
 PAUSE_S = 0.01
-SETTINGS = {
-    "fetcher.server.delay": 0,
-    "fetcher.threads.per.queue": 8,
-    "http.filter.ipaddress.exclude": "",
-    "service.max.calls.per.min": 10**6,
-}
-
-
-class Service:
-    def __init__(self, directory: Path, pid: int, key: str) -> None:
-        self.directory, self._pid, self._key = directory, pid, key
-        self._connection = http.client.HTTPConnection("127.0.0.1", PORT, timeout=600)
-
-    def open(self, method: str, path: str, body: Any = None) -> http.client.HTTPResponse:
-        headers = {"Authorization": f"Bearer {self._key}", "Content-Type": "application/json"}
-        self._connection.request(method, f"/api/v1{path}", body and json.dumps(body), headers)
-        response = self._connection.getresponse()
-        if response.status >= 300:
-            raise SetupError(f"{method} {path} answered {response.status}: {response.read()!r}")
-        return response
-
-    def call(self, method: str, path: str, body: Any = None) -> Any:
-        return json.load(self.open(method, path, body))
-
-    def reconnect(self) -> None:
-        """The server closes a connection that has been idle."""
-        self._connection.close()
-
-    def jobs(self) -> list[dict[str, Any]]:
-        return list(self.call("GET", "/jobs")["items"])
-
-    def memory_mb(self) -> float:
-        """Resident, of the coordinator and all its children."""
-        lists = Path(f"/proc/{self._pid}/task").glob("*/children")
-        pages = 0
-        for pid in [self._pid, *(child for it in lists for child in it.read_text().split())]:
-            with contextlib.suppress(OSError):
-                pages += int(Path(f"/proc/{pid}/statm").read_text().split()[1])
-        return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
-
-
-@contextlib.contextmanager
-def serving() -> Iterator[Service]:
-    key = secrets.token_hex()
-    with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "fluxcrawl", "serve", "--dir", folder]
-        command += ["--address", str(PORT), "--log-level", "error"]
-        command += [f"-c{name}={json.dumps(value)}" for name, value in SETTINGS.items()]
-        with subprocess.Popen(command, env=os.environ | {"FLUXCRAWL_API_KEY": key}) as process:
-            try:
-                service = Service(Path(folder), process.pid, key)
-                while not _answers(service):
-                    if process.poll() is not None:
-                        raise SetupError("fluxcrawl serve did not start.")
-                    time.sleep(0.1)
-                yield service
-            finally:
-                process.terminate()
-
-
-def _answers(service: Service) -> bool:
-    service.reconnect()
-    with contextlib.suppress(ConnectionError):
-        return bool(service.call("GET", "/me"))
-    return False
 
 
 def latencies_ms(service: Service, ids: list[str], seconds: float) -> list[float]:
@@ -151,12 +76,9 @@ def growth(rows: int) -> float:
 def _stored_job(service: Service, rows: int) -> str:
     """Its pages are written straight to its folder, since crawling them would take an hour."""
     seed = f"http://127.0.0.1:{PORT}/healthz"
-    service.reconnect()
-    job_id: str = service.call("POST", "/jobs", {"seeds": [seed]})["id"]
-    while service.call("GET", f"/jobs/{job_id}")["state"] == "running":
-        time.sleep(0.1)
+    job_id = service.run_job({"seeds": [seed]})
     packed = Content(title="A page", text="Some words of a page. " * 40).pack()
-    file = CrawlFolder(service.directory / "jobs" / job_id).page_file("benchmark", 0)
+    file = CrawlFolder(service.folder_of(job_id)).page_file("benchmark", 0)
     with contextlib.closing(PageWriter(file)) as writer:
         for start in range(1, rows, 10_000):
             urls = (f"{seed}/{number}" for number in range(start, min(start + 10_000, rows)))
@@ -171,7 +93,7 @@ def _export(service: Service, job_id: str, rows: int) -> float:
     response = service.open("GET", f"/jobs/{job_id}/export")
     while chunk := response.read(1 << 20):
         lines, size = lines + chunk.count(b"\n"), size + len(chunk)
-        peak = max(peak, service.memory_mb())
+        peak = max(peak, service.processes.rss_mb())
     if lines != rows:
         raise SystemExit(f"The export has {lines:,} rows, not {rows:,}.")
     print(f"| {rows:,} | {size / 1e6:,.0f} | {time.monotonic() - start:.1f} | {peak:.0f} |")
@@ -180,7 +102,7 @@ def _export(service: Service, job_id: str, rows: int) -> float:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.service", description=__doc__)
-    parser.add_argument("--jobs", type=int, default=20, help="each does the reference work")
+    parser.add_argument("--jobs", type=int, default=20, help="each crawls the manuals")
     parser.add_argument("--seconds", type=float, default=20, help="of calls, busy and idle")
     parser.add_argument("--rows", type=int, default=1_000_000, help="in the export")
     args = parser.parse_args()
@@ -193,8 +115,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    try:
-        sys.exit(main())
-    except SetupError as error:
-        print(error, file=sys.stderr)
-        sys.exit(2)
+    report.run(main)

@@ -16,7 +16,7 @@ from statistics import median
 
 import psutil
 
-from benchmarks import namespace, race, report, site, targets
+from benchmarks import namespace, race, report, site
 from benchmarks.crawlers import Fluxcrawl
 from benchmarks.expected import Page, expected_pages
 from benchmarks.footprint import sampling
@@ -79,7 +79,7 @@ def print_results(pages: int, our_runs: Sequence[Cost], storm_runs: Sequence[Sto
             f"{cpu_share:.1%} of CPU time, {wall_share:.1%} of wall time",
             max(cpu_share, wall_share) < MAX_WARM_UP_SHARE,
         ),
-        targets.times(MIN_CPU, "StormCrawler in pages per CPU-second", storm.cpu_s / ours.cpu_s),
+        report.times(MIN_CPU, "StormCrawler in pages per CPU-second", storm.cpu_s / ours.cpu_s),
         Verdict("a third of its memory", f"{memory_share:.1%}", memory_share <= MAX_MEMORY_SHARE),
     ]
     return report.print_verdicts(verdicts)

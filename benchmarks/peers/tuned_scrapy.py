@@ -58,7 +58,10 @@ class TunedSpider(Spider):
             if url not in self.seen and url.startswith(scope):
                 self.seen.add(url)
                 yield Request(url, dont_filter=True)
-        yield record(response)
+        yield self.record(response)
+
+    def record(self, response: HtmlResponse) -> dict[str, str]:
+        return record(response)
 
 
 def record(response: HtmlResponse) -> dict[str, str]:
@@ -71,9 +74,9 @@ def record(response: HtmlResponse) -> dict[str, str]:
     }
 
 
-def main(seeds: Path, out: Path) -> None:
+def main(seeds: Path, out: Path, spider: type[Spider] = TunedSpider) -> None:
     process = CrawlerProcess({**SETTINGS, "FEEDS": {out: {"format": "jsonlines"}}})
-    process.crawl(TunedSpider, seeds=seeds.read_text().split())
+    process.crawl(spider, seeds=seeds.read_text().split())
     process.start()
 
 
