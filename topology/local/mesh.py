@@ -33,31 +33,38 @@ _decode = msgspec.msgpack.Decoder(_Frame).decode
 
 def _weight(delivery: Delivery) -> int:
     """A large tuple counts as many, so that the window also bounds memory."""
-    return 1 + len(delivery.body) // 400_000
+    return 1 + len(delivery.body) // 100_000
 
 
-class _Link(asyncio.Protocol):
+class _Link(asyncio.BufferedProtocol):
+    """It reads a length, and then a frame straight into a buffer of that size."""
+
     def __init__(self, on_frame: Callable[["_Link", _Frame], None]) -> None:
         self.outbox: list[Signal] = []
         self.unreceipted = 0
         self.receipts_owed = 0
         self.busy_until = 0.0
         self._on_frame = on_frame
-        self._buffer = bytearray()
+        self._length = bytearray(_LENGTH.size)
+        self._packed: bytearray | None = None
+        self._unfilled = memoryview(self._length)
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
 
-    def data_received(self, data: bytes) -> None:
-        buffer = self._buffer
-        buffer += data
-        while len(buffer) >= _LENGTH.size:
-            end = _LENGTH.size + _LENGTH.unpack_from(buffer)[0]
-            if len(buffer) < end:
-                return
-            frame = _decode(buffer[_LENGTH.size : end])
-            del buffer[:end]
-            self._on_frame(self, frame)
+    def get_buffer(self, sizehint: int) -> memoryview:
+        return self._unfilled
+
+    def buffer_updated(self, nbytes: int) -> None:
+        self._unfilled = self._unfilled[nbytes:]
+        if self._unfilled:
+            return
+        if (packed := self._packed) is None:
+            self._packed = bytearray(_LENGTH.unpack(self._length)[0])
+            self._unfilled = memoryview(self._packed)
+        else:
+            self._packed, self._unfilled = None, memoryview(self._length)
+            self._on_frame(self, _decode(packed))
 
     def write(self, epoch: int, busy_until: float) -> None:
         packed = _encode(_Frame(epoch, busy_until, self.receipts_owed, self.outbox))

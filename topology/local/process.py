@@ -59,7 +59,7 @@ def preload(*, on_kafka: bool) -> None:
 def _keep_freed_memory() -> None:
     """Or glibc returns a large tuple's memory to the kernel, only to fault it in for the next."""
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(M_TRIM_THRESHOLD, 16 << 20)
+        mallopt(M_TRIM_THRESHOLD, 64 << 20)
         mallopt(M_MMAP_THRESHOLD, 4 << 20)
         mallopt(M_TOP_PAD, 2 << 20)
 
