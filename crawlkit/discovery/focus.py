@@ -8,6 +8,8 @@ from crawlkit import metadata as keys
 from crawlkit import user_files
 from crawlkit.discovery.subjects import Keywords, Samples, Subject, words_of
 from crawlkit.metadata import FOCUS_MISSES, first, number
+from crawlkit.parsing.tree import parse_tree
+from crawlkit.parsing.visible import visible_text
 from crawlkit.records import Document, Outlinks
 from crawlkit.scope import counted
 from topology.settings import Problem, Settings, SettingsError, setting, split_words
@@ -96,11 +98,8 @@ def _sample(name: str, folders: Sequence[Path]) -> list[str]:
     except user_files.UserFileError as error:
         raise SettingsError([Problem(f"focus.samples: {error}", key="focus.samples")]) from None
     if text.lstrip().startswith("<"):
-        from selectolax.lexbor import LexborHTMLParser
-
-        tree = LexborHTMLParser(text)
-        tree.strip_tags(["script", "style", "nav", "footer"])
-        text = tree.text(separator=" ")
+        page = parse_tree(text).remove("nav, footer").root
+        text = visible_text(page) if page else ""
     words = words_of(text)
     if not Samples.weights(words):
         message = f"focus.samples: {name} has no words to compare. Give a page about the subject."

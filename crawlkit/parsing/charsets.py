@@ -1,38 +1,76 @@
 """A page's charset, as a browser decides it: mark, header, declaration, and then a guess."""
 
+import codecs
 import functools
+import re
 from typing import NamedTuple
 
-from frostwork import encoding
-from w3lib.encoding import http_content_type_encoding
+import turbohtml
+from turbohtml.detect import Detection, detect
+
+from crawlkit import urls
+
+_MARKS = {
+    codecs.BOM_UTF8: "UTF-8",
+    codecs.BOM_UTF16_LE: "UTF-16LE",
+    codecs.BOM_UTF16_BE: "UTF-16BE",
+}
+_IN_HEADER = re.compile(r"charset\s*=\s*[\"']?([\w.:-]+)", re.IGNORECASE)
+_IN_XML_DECLARATION = re.compile(rb"<\?xml[^>]{0,200}?encoding\s*=\s*[\"']([\w.:-]+)")
+_XML_IN_UTF_16 = {b"<\0?\0x\0": "UTF-16LE", b"\0<\0?\0x": "UTF-16BE"}
+_TOP_LEVEL_DOMAIN = re.compile(r"\.([a-z][a-z0-9-]*)$")
+# The standard wants the meta tag within the first of these sizes. Browsers also find a later one.
+_META_WITHIN_BYTES = (1024, 65_536)
 
 
 class Source(NamedTuple):
-    utf8: bytes
-    """Without a byte-order mark. What claimed to be UTF-8 may still hold invalid bytes."""
-    charset: str
-    guessed: bool
+    """The text of a body, without a byte-order mark."""
 
-    @property
-    def text(self) -> str:
-        return self.utf8.decode(errors="replace")
+    text: str
+    charset: str
+    """Its name in the WHATWG Encoding Standard."""
+    guessed: bool
 
 
 def decoded(url: str, content: bytes, content_type: str, *, markup: bool = True) -> Source:
     """Only `markup` can declare its own charset: in plain text a meta tag is just text."""
-    charset, mark_length = encoding.bom_encoding(content) or (None, 0)
-    charset = charset or _named_in(content_type[:200])
-    if not charset and markup:
-        # The library panics where the content ends with these five bytes.
-        charset = encoding.declared_encoding(content + b">" * (content[-5:].lower() == b"<meta"))
-    guessed = not charset
-    charset = charset or encoding.autodetect_encoding(content, url=url)
-    body = content[mark_length:]
-    utf8 = body if charset == "UTF-8" else encoding.decode(body, charset).encode()
-    return Source(utf8, charset, guessed)
+    mark = next(filter(content.startswith, _MARKS), b"")
+    declared = _MARKS.get(mark) or _named_in(content_type[:200]) or (markup and _declared(content))
+    charset = declared or _guess(url, content)
+    return Source(content[len(mark) :].decode(f"whatwg-{charset}"), charset, not declared)
 
 
 @functools.lru_cache(maxsize=64)
 def _named_in(content_type: str) -> str | None:
-    label = http_content_type_encoding(content_type)
-    return encoding.resolve_label(label) if label else None
+    label = _IN_HEADER.search(content_type)
+    return _charset(label[1]) if label else None
+
+
+def _charset(label: str) -> str | None:
+    try:
+        return turbohtml.parse(b"", encoding=label).encoding
+    except LookupError:
+        return None
+
+
+def _declared(content: bytes) -> str | None:
+    for size in _META_WITHIN_BYTES:
+        if (at := content[:size].lower().rfind(b"charset")) >= 0:
+            start = turbohtml.parse(content[: at + 200], positions=False)
+            if start.encoding_confidence == "certain":
+                return start.encoding
+    if label := _IN_XML_DECLARATION.match(content):
+        charset = _charset(label[1].decode())
+        return "UTF-8" if charset in _XML_IN_UTF_16.values() else charset  # It was read as ASCII.
+    return _XML_IN_UTF_16.get(content[:6])
+
+
+def _guess(url: str, content: bytes) -> str:
+    try:
+        codecs.utf_8_decode(content, "strict", False)  # A body may be cut within a character.
+        if b"\x1b$" not in content:  # ISO-2022-JP is ASCII with such escapes.
+            return "UTF-8"
+    except UnicodeDecodeError:
+        pass
+    domain = _TOP_LEVEL_DOMAIN.search(urls.host_of(url))
+    return detect(content, Detection(tld=domain[1] if domain else None)).encoding or "UTF-8"

@@ -1,16 +1,22 @@
 """Title, text, headings, links and robots directives of an HTML page."""
 
+import contextlib
+import copy
 import re
 from typing import NamedTuple
 
-import frostwork
+from turbohtml import Document, Element
 
 from crawlkit import urls
+from crawlkit.parsing.anchors import Anchors
 from crawlkit.parsing.charsets import Source, decoded
 from crawlkit.parsing.cuts import Part
+from crawlkit.parsing.head import Head
+from crawlkit.parsing.headings import Headings
 from crawlkit.parsing.links import Resolve, Targets, in_charset, resolve_all
-from crawlkit.parsing.outline import Outline
-from crawlkit.parsing.text import exceeds, label
+from crawlkit.parsing.text import exceeds, inline_except, joined, label, without_inline_tags
+from crawlkit.parsing.tree import parse_tree, parts
+from crawlkit.parsing.visible import UNSEEN, mend
 
 MAX_TITLE = 2000
 
@@ -18,6 +24,8 @@ MAX_TITLE = 2000
 _SELF_CLOSED = re.compile(
     r"<(script|style|title|textarea|template|iframe|noscript|noframes|noembed)\b[^<>]*+(?<=/)>"
 )
+_EMBEDS = {"area": "href", "frame": "src", "iframe": "src"}
+_INLINE_BUT_LINKS = inline_except(f"a, {', '.join(_EMBEDS)}, {UNSEEN}")
 
 
 class ParsedHtml(NamedTuple):
@@ -38,6 +46,10 @@ class ParsedHtml(NamedTuple):
     """The delay and target of a meta refresh to another page."""
     cuts: list[Part]
     """Those of `targets` are not among them."""
+    tree: Document | None
+    """The tree as it was parsed, if it was asked for and the page was not read in parts."""
+    body: Element | None
+    """What a reader sees, on the same terms. It is the caller's to change."""
 
     @property
     def links(self) -> dict[str, str]:
@@ -52,41 +64,100 @@ def parse_html(
     resolve: Resolve = urls.resolve,
     *,
     fragments: bool = False,
+    keep_tree: bool = False,
+    keep_body: bool = False,
 ) -> ParsedHtml:
     """Its time is bounded by the size of the page only where `parse_cost.may_be_slow` is false."""
     source = decoded(url, content, content_type)
-    resolve = in_charset(resolve, source.charset)
-    html = source.text
     if "xhtml" in content_type.lower():
-        html = _SELF_CLOSED.sub(r"\g<0></\1>", html)
-    outline = Outline(html, fragments=fragments)
+        source = source._replace(text=_SELF_CLOSED.sub(r"\g<0></\1>", source.text))
+    pieces = list(parts(source.text))
+    is_whole = len(pieces) == 1
+    page = _PageReader(agent, fragments, keep_tree and is_whole, keep_body and is_whole)
+    text = " ".join(filter(None, map(page.read, pieces)))
+    head, anchors = page.head, page.anchors
 
-    base, (delay, refresh) = url, (0.0, "")
-    if outline.navigation:
-        navigation = frostwork.navigation("".join(outline.navigation), url)
-        base, (delay, refresh) = navigation.base_url or url, navigation.meta_refresh or (0.0, "")
-    canonical = _canonical(url, base, outline.canonical, resolve)
+    resolve = in_charset(resolve, source.charset)
+    base = _base(url, head.base)
+    canonical = _canonical(url, base, head.canonical, resolve)
+    delay, refresh = head.refresh or (0.0, "")
     for target in filter(None, (canonical, refresh)):
-        reference = target if fragments else target.partition("#")[0]
-        outline.anchors.setdefault(reference, "")
-        outline.followed.add(reference)
-    targets = resolve_all(url, base, outline.anchors, resolve)
+        anchors.add(target)
+    targets = resolve_all(url, base, anchors.texts, resolve)
     refresh = (refresh and targets.of(refresh)) or ""
-    title = outline.title or ""
+    title = head.title or ""
 
     return ParsedHtml(
         source=source,
         base=base,
         title=label(title, MAX_TITLE),
-        text=outline.text,
-        headings=outline.headings,
-        targets=targets._replace(surplus=targets.surplus + outline.surplus),
-        nofollow=_only_nofollow(outline, targets),
-        robots=[it for name, it in outline.metas if name in ("robots", agent.lower())],
+        text=text,
+        headings=page.headings.found,
+        targets=targets._replace(surplus=targets.surplus + anchors.surplus),
+        nofollow=_only_nofollow(anchors, targets),
+        robots=head.robots,
         canonical=canonical if canonical in targets.links else "",
         refresh=(delay, refresh) if refresh in targets.links else None,
-        cuts=[Part.TITLE] * exceeds(title, MAX_TITLE) + [Part.HEADINGS] * outline.has_cut_headings,
+        cuts=[Part.TITLE] * exceeds(title, MAX_TITLE) + [Part.HEADINGS] * page.headings.is_cut,
+        tree=page.tree,
+        body=page.body,
     )
+
+
+class _PageReader:
+    """Reading uses a tree up, so what others need of it is copied first, at a fifth of a parse."""
+
+    def __init__(self, agent: str, fragments: bool, keep_tree: bool, keep_body: bool) -> None:
+        self.head, self.headings = Head(agent), Headings()
+        self.anchors = Anchors(fragments=fragments)
+        self.tree: Document | None = None
+        self.body: Element | None = None
+        self._keep_tree, self._keep_body = keep_tree, keep_body
+
+    def read(self, html: str) -> str:
+        """Notes what is in a page or a part of one, and returns its text."""
+        tree = parse_tree(html)
+        self.head.read(tree)
+        root = _root(tree)
+        if self._keep_tree:
+            self.tree, root = tree, copy.copy(root)
+        fallbacks = mend(root)
+        if self._keep_body and (body := root.find("body")):
+            self.body = copy.copy(body).remove(UNSEEN)
+        self._read_links(root)
+
+        # No reader sees their text, but their links count. A noscript also speaks for its page.
+        if fallbacks.noscript:
+            scriptless = parse_tree(fallbacks.noscript, scripting=False)
+            self.head.read(scriptless, in_noscript=True)
+            self._read_links(_root(scriptless).remove("script, style"))
+        if fallbacks.unused:
+            unused = parse_tree(fallbacks.unused, scripting=False)
+            self._read_links(_root(unused).remove("script, style"))
+
+        # The unseen goes only now, because an icon's title is the text of its link.
+        root.remove(UNSEEN).strip_tags("a, area, iframe").normalize()
+        self.headings.read(root)
+        return joined(root)
+
+    def _read_links(self, root: Element) -> None:
+        without_inline_tags(root, _INLINE_BUT_LINKS)
+        self.anchors.read(root.iter_elements("a"))
+        for element in root.iter_elements(_EMBEDS):
+            element.clear()
+            self.anchors.read([element], _EMBEDS[element.tag])
+
+
+def _root(tree: Document) -> Element:
+    return tree.root or Element("html")
+
+
+def _base(url: str, href: str | None) -> str:
+    with contextlib.suppress(ValueError, TypeError):
+        if href and (page := urls.parse(url)):
+            base = str((page + href).href)
+            return url if base.startswith(("data:", "javascript:")) else base
+    return url
 
 
 def _canonical(url: str, base: str, href: str | None, resolve: Resolve) -> str:
@@ -100,7 +171,7 @@ def _canonical(url: str, base: str, href: str | None, resolve: Resolve) -> str:
     return target if ours == theirs or urls.domain_of(ours) == urls.domain_of(theirs) else ""
 
 
-def _only_nofollow(outline: Outline, targets: Targets) -> set[str]:
-    if len(outline.followed) == len(outline.anchors):
+def _only_nofollow(anchors: Anchors, targets: Targets) -> set[str]:
+    if len(anchors.followed) == len(anchors.texts):
         return set()
-    return set(targets.links).difference(map(targets.by_reference.get, outline.followed))
+    return set(targets.links).difference(map(targets.by_reference.get, anchors.followed))

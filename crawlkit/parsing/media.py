@@ -6,25 +6,26 @@ HTML_TYPES = ("text/html", "application/xhtml+xml")
 PDF = "application/pdf"
 
 _UNTYPED = ("", "application/unknown", "unknown/unknown", "*/*")
-_DOWNLOADS = ("application/octet-stream", "binary/octet-stream", "application/x-pdf")
+# A script that sends a PDF often keeps its default type, and lets a blank line out first.
+_PDF_START = re.compile(rb"(\xef\xbb\xbf)?\s{0,64}%PDF-")
 _LOOKS_LIKE_HTML = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype html|!--|[a-z][a-z0-9]*[\s>])", re.I)
 _BINARY = re.compile(rb"[\0-\x08\x0b\x0e-\x1a\x1c-\x1f]")  # As WHATWG's MIME Sniffing has it.
 _TEXT_ENDINGS = ("/json", "+json", "/xml", "+xml", "/javascript")
 
 
 def media_type(content_type: str, content: bytes, *, sniff: bool = True) -> str:
-    """In lower case and without parameters. As in a browser, a server that says is believed."""
+    """In lower case and without parameters. Only a PDF overrules the type that a server names."""
     declared = content_type.partition(";")[0].strip().lower()
     if "," in declared:  # Two headers joined, or "text/html, charset=utf-8".
         declared = next((it.strip() for it in reversed(declared.split(",")) if "/" in it), "")
-    if sniff and declared in _UNTYPED + _DOWNLOADS:
-        if content.startswith(b"%PDF-"):
-            return PDF
-        if declared in _UNTYPED and content.startswith(b"<?xml"):
+    if sniff and _PDF_START.match(content):
+        return PDF
+    if sniff and declared in _UNTYPED:
+        if content.startswith(b"<?xml"):
             return "text/xml"
-        if declared in _UNTYPED and _LOOKS_LIKE_HTML.match(content[:512]):
+        if _LOOKS_LIKE_HTML.match(content[:512]):
             return "text/html"
-        if declared in _UNTYPED and content and not _BINARY.search(content, 0, 1445):
+        if content and not _BINARY.search(content, 0, 1445):
             return "text/plain"
     return declared
 

@@ -16,6 +16,7 @@ MAX_TAGS = 120_000
 
 _WINDOW, _ONE_IN = 2048, 32
 _TAG = re.compile(rb"<(/?[a-z][^\s/>]*)")
+_SLOW_SELECTOR = re.compile(r":|~(?!=)|[^\s,>+]\s+[^\s,>+][^,]*[^\s,>+]\s+[^\s,>+]")
 _NEED_NO_END = frozenset(
     b"area br col dd dt hr img input li link meta option p td th tr wbr".split()
 )
@@ -24,13 +25,21 @@ _NEED_NO_END = frozenset(
 def may_be_slow(html: bytes) -> bool:
     if not SMALL_BYTES <= len(html) <= LARGE_BYTES:
         return len(html) > LARGE_BYTES
-    if len(html) > 3 * MAX_TAGS and html.count(b"<") > MAX_TAGS:
-        return True
     if len(html) > 1 << 20 and b"<selectedcontent" in html.replace(b"\0", b"").lower():
         return True  # Each holds a copy of an option, which can come to 120 times the page's size.
     stride = _WINDOW * _ONE_IN
     starts = range(random.randrange(stride), len(html), stride)  # So that nothing can hide between.
-    return sum(_unmatched(html[at : at + _WINDOW]) for at in starts) * _ONE_IN > MAX_UNMATCHED_TAGS
+    windows = [html[at : at + _WINDOW] for at in starts]
+    if b"".join(windows).count(b"<") * _ONE_IN <= MAX_UNMATCHED_TAGS:  # As on nearly every page.
+        return False
+    if html.count(b"<") > MAX_TAGS:
+        return True
+    return sum(map(_unmatched, windows)) * _ONE_IN > MAX_UNMATCHED_TAGS
+
+
+def may_be_slow_selector(selector: str) -> bool:
+    """One that looks at an element's siblings, its descendants or a chain of its ancestors."""
+    return _SLOW_SELECTOR.search(selector) is not None
 
 
 def _unmatched(window: bytes) -> int:
@@ -38,4 +47,6 @@ def _unmatched(window: bytes) -> int:
     balance: Counter[bytes] = Counter()
     for tag, count in Counter(_TAG.findall(window)).items():
         balance[tag.lstrip(b"/")] += -count if tag.startswith(b"/") else count
-    return sum(abs(it) for name, it in balance.items() if it < 0 or name not in _NEED_NO_END)
+    return sum(
+        abs(count) for name, count in balance.items() if count < 0 or name not in _NEED_NO_END
+    )

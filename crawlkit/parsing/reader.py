@@ -1,6 +1,5 @@
 """Turns a page into its document, the links to follow, and any verdict on it."""
 
-import importlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -14,13 +13,14 @@ from crawlkit.links.canonical import Canonicalizer
 from crawlkit.links.gist import gist_of
 from crawlkit.outcomes import redirection
 from crawlkit.parsing.charsets import Source, decoded
+from crawlkit.parsing.content import hidden_targets, with_content
 from crawlkit.parsing.cuts import TRUNCATED, TRUNCATED_EXTRACTORS, with_cuts, without_cuts
 from crawlkit.parsing.directives import directives
 from crawlkit.parsing.html import ParsedHtml, parse_html
 from crawlkit.parsing.language import language_of
 from crawlkit.parsing.links import Targets, resolve_all
 from crawlkit.parsing.media import HTML_TYPES, is_text, is_xml
-from crawlkit.parsing.parse_cost import LARGE_BYTES, may_be_slow
+from crawlkit.parsing.parse_cost import LARGE_BYTES, may_be_slow, may_be_slow_selector
 from crawlkit.parsing.parsers import HTML, TEXT, XML, Parsers
 from crawlkit.parsing.settings import ParserSettings
 from crawlkit.records import Document, Outlinks, Page, Status, StatusUpdate, digest_of
@@ -60,7 +60,12 @@ class Reader:
         self._extraction = Extraction(settings.extraction, folders)
         self._focus = Focus(settings.focus, folders)
         self._wants_anchors = settings.anchors.track or settings.credentials.may_log_in
-        self._needs_tree = settings.content.needs_tree
+        content = settings.content
+        self._has_content_features = content.needs_body or content.wants_structured_data
+        self._needs_tree = (
+            content.wants_structured_data or content.skip_hidden_links or self._extraction.enabled
+        )
+        self._has_slow_selector = any(map(may_be_slow_selector, content.selectors))
 
     def read(self, page: Page) -> Reading:
         """All the steps below, in this process and with no deadline."""
@@ -84,15 +89,12 @@ class Reader:
         if self._extraction.enabled or (name and keys.FAILURE_COUNT in page.metadata):
             return True
         if name == HTML:
-            hidden_links = self._settings.content.skip_hidden_links
-            return self._needs_tree or hidden_links or may_be_slow(page.content)
+            return self._has_slow_selector or may_be_slow(page.content)
         return len(page.content) > LARGE_BYTES if name in (TEXT, XML) else bool(name)
 
     def warm_up(self) -> None:
         """Load now what `parse` would load in the time that a page is given."""
         self._parsers.warm_up()
-        if self._needs_tree or self._settings.content.skip_hidden_links:
-            importlib.import_module("crawlkit.parsing.tree")
 
     def parse(self, page: Page) -> Reading:
         try:
@@ -133,9 +135,15 @@ class Reader:
 
     def _parse_html(self, page: Page) -> Reading:
         settings, content_type = self._settings, page.header("content-type")
-        agent, fragments = settings.agent.name, not settings.canonical.spelling.strip_fragment
         html = parse_html(
-            page.url, page.content, content_type, agent, self._resolve, fragments=fragments
+            page.url,
+            page.content,
+            content_type,
+            settings.agent.name,
+            self._resolve,
+            fragments=not settings.canonical.spelling.strip_fragment,
+            keep_tree=self._needs_tree,
+            keep_body=settings.content.needs_body,
         )
         if redirect := self._redirect(page, html):
             return redirect
@@ -151,13 +159,9 @@ class Reader:
         document = with_cuts(document, html.cuts)
         withheld = dict.fromkeys(html.nofollow if settings.strict_nofollow else (), "nofollow")
         if settings.content.skip_hidden_links:
-            from crawlkit.parsing.tree import hidden_targets
-
             withheld |= dict.fromkeys(hidden_targets(html, settings.quarantine.memory_mb), "hidden")
-        if self._needs_tree:
-            from crawlkit.parsing.tree import enrich
-
-            document = enrich(document, html, settings.content, settings.quarantine.memory_mb)
+        if self._has_content_features:
+            document = with_content(document, html, settings.content, settings.quarantine.memory_mb)
         document = self._described(document, HTML, html.source, html.robots)
         return self._with_links(document, html.source, html.base, html.targets, withheld)
 

@@ -11,6 +11,7 @@ from crawlkit.http.settings import AgentSettings
 from crawlkit.links.canonical import CanonicalSettings
 from crawlkit.links.policy import AnchorSettings
 from crawlkit.outcomes import RedirectSettings
+from crawlkit.parsing.tree import is_selector
 from topology.settings import Problem, Settings, group, setting
 
 
@@ -61,8 +62,16 @@ class ContentSettings(Settings):
         return bool(self.included or {tag.lower() for tag in self.excluded_tags} - never_text)
 
     @property
-    def needs_tree(self) -> bool:
-        return self.wants_main_text or self.markdown or self.json_ld or self.narrows_text
+    def selectors(self) -> tuple[str, ...]:
+        return self.included + self.excluded_tags
+
+    @property
+    def wants_structured_data(self) -> bool:
+        return self.json_ld or self.structured_data
+
+    @property
+    def needs_body(self) -> bool:
+        return self.wants_main_text or self.markdown or self.narrows_text
 
     def problems(self) -> Iterator[Problem]:
         for key, selectors in (
@@ -70,8 +79,6 @@ class ContentSettings(Settings):
             ("textextractor.exclude.tags", self.excluded_tags),
         ):
             for selector in selectors:
-                from crawlkit.parsing.tree import is_selector
-
                 if not is_selector(selector):
                     yield Problem(f"{key}: {selector!r:.200} is not a CSS selector.", key=key)
 

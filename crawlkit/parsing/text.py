@@ -1,14 +1,54 @@
 """Text as it is stored: on one line, with single spaces and no control characters."""
 
+import copy
 import re
+
+from turbohtml import Element, Text
+from turbohtml.clean import strip_comments_node
+
+from crawlkit.parsing.tree import BLOCKS
+
+INVISIBLE_CHARACTERS = "\xad\u200b\u2060\ufeff"
+"""Hints for breaking lines. They show nothing, and would keep a search from finding a word."""
 
 _CONTROLS_TO_SPACES = bytes.maketrans(bytes(range(32)), b" " * 32)
 _SPACES = re.compile(b"   *+")
 
 
+def text_of(element: Element) -> str:
+    """The text of an element from which `make_visible` has removed what no reader sees."""
+    if len(element) == 1 and type(element[0]) is Text:  # Much quicker, and common.
+        return tidy(element.text)
+    return joined(without_inline_tags(copy.copy(element)))
+
+
+def without_inline_tags(element: Element, selector: str = "") -> Element:
+    """Makes each run of text one node, so that `<b>W</b>ord` is one word. Changes the element."""
+    strip_comments_node(element)
+    element.strip_tags(selector or _INLINE).normalize()
+    return element
+
+
+def inline_except(tags: str) -> str:
+    """A selector of the inline elements. The names at its start are only found sooner."""
+    return f"span, code, em, i, b, :not({tags}, {BLOCKS})"
+
+
+_INLINE = inline_except("body")
+
+
+def joined(element: Element) -> str:
+    """The text of an element that has no inline tags left."""
+    return tidy(" ".join(element.stripped_strings))
+
+
 def tidy(text: str) -> str:
+    if not text.isascii():
+        text = text.replace("\xa0", " ")
+        for character in INVISIBLE_CHARACTERS:
+            text = text.replace(character, "")
     # Splitting into words is slower, and takes ten times the text's memory.
-    utf8 = text.replace("\xa0", " ").encode(errors="replace").translate(_CONTROLS_TO_SPACES)
+    utf8 = text.encode(errors="replace").translate(_CONTROLS_TO_SPACES)
     while len(utf8) > 1 << 20 and b"  " in utf8:  # A pattern needs 100 bytes for each match.
         utf8 = utf8.replace(b"  ", b" ")
     return _SPACES.sub(b" ", utf8).decode().strip()

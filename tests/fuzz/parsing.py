@@ -10,10 +10,12 @@ from crawlkit.links.policy import LinkPolicy, LinkSettings
 from crawlkit.parsing.formats import xml_text
 from crawlkit.parsing.html import MAX_TITLE, parse_html
 from crawlkit.parsing.links import MAX_ANCHOR
-from crawlkit.parsing.main_content import main_content
 from crawlkit.parsing.markdown import to_markdown
+from crawlkit.parsing.text import text_of
+from crawlkit.parsing.tree import parse_tree
 from crawlkit.records import Outlinks
 from tests.fuzz import target
+from tests.parsing.conftest import reader, served
 
 URL = "http://example.test/docs/page"
 PAGES = (
@@ -22,7 +24,24 @@ PAGES = (
     b"<meta charset=koi8-r><ol start=2><li><b>a</b>*<code>`</code><pre>x</pre><img src=i alt=[>",
     b"<table><tr><th colspan=2>|<tr><td><a href=//h/(>!&lt;i></a><br>1. b</table><blockquote>#",
 )
-# Markup on which a streaming parser and a browser must agree, however it is put together.
+RICH_PAGES = (
+    b"<!--$?--><template id=B:0></template>Wait<!--/$--><div hidden id=S:0>10<sup>3</sup>H<sub>2",
+    b"<span class=katex><math><msup><mi>x</mi><mn>2</mn></msup></math></span><ruby>a<rt>b</ruby>",
+    b"<table><td><pre>1\n2</pre><td><pre class=lang-c><span class=lineno>1</span><div>a</table>",
+    b"<noscript><p>Post</noscript><p style=display:none role=tabpanel><b>a.</b>b<br><br>&shy;_",
+    b"<a href=/c><h2>T</h2><p>d</a><code><a href=x>y</a></code><img src=data:, data-src=g><tt>`",
+)
+COMMONMARK = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+EVERYTHING = reader(
+    dict.fromkeys(
+        (
+            *("content.markdown", "content.main.text"),
+            *("content.structured.data", "content.skip.hidden.links"),
+        ),
+        True,
+    )
+)
+# Markup on which our parser and another must agree, however it is put together.
 PIECES = [
     *("word", "é", " ", "\n", "&amp;", "&nbsp;", "<br>", "<HR/>", "<!-- <a href=no><p> -->"),
     *("<b>b</b>", "<p>p</p>", "<DIV id='>'>d</DIV>", "<ul><li>1<li>2</ul>", "<h2>h</h2>"),
@@ -65,16 +84,35 @@ def html_like_a_browser(data):
     assert page.text.split() == tree.root.text().split()
 
 
-@target(*PAGES)
+@target(*PAGES, *RICH_PAGES)
 def markdown(data):
-    if body := LexborHTMLParser(data.decode(errors="replace")).body:
-        main = main_content(body)
-        has = {tag for tag in ("a", "img") if main.css_first(tag)}
-        for block in MarkdownIt("commonmark").enable("table").parse(to_markdown(main, URL)):
-            for token in (block, *(block.children or ())):
-                assert not token.type.startswith("html"), token
-                assert token.type != "link_open" or "a" in has
-                assert token.type != "image" or "img" in has
+    """It holds no HTML, and says the words of its source, with no further link or image."""
+    page = parse_html(URL, data, "text/html", "ourbot", keep_body=True)
+    if not (body := page.body):
+        return
+    has = {tag for tag in ("a", "img") if body.find(tag)}
+    words, has_formula = text_of(body), body.find("x-formula")
+    written, _ = to_markdown(body, URL)
+    for block in COMMONMARK.parse(written):
+        for token in (block, *(block.children or ())):
+            assert not token.type.startswith("html"), written
+            assert token.type != "link_open" or "a" in has
+            assert token.type != "image" or "img" in has
+    if not has_formula:
+        rendered = parse_tree(COMMONMARK.render(written)).root
+        assert _letters(text_of(rendered)) == _letters(words), written
+
+
+def _letters(text):
+    return "".join(filter(str.isalnum, text))
+
+
+@target(*PAGES, *RICH_PAGES)
+def all_content(data):
+    reading = EVERYTHING.read(served(data))
+    assert reading.document or reading.update.status == "REDIRECTION", reading.update
+    if document := reading.document:
+        _assert_tidy(document.main_text)
 
 
 @target(b"<?xml?><!DOCTYPE a [<!ENTITY b 'c'>]><a b='>'>&b;&#65;<![CDATA[<d>]]><!-- e --></a>")

@@ -189,7 +189,7 @@ def test_a_long_link_that_every_block_repeats_is_not_copied_for_ever():
 
 
 def test_a_page_of_very_many_tags_is_read_to_its_end(monkeypatch):
-    monkeypatch.setattr("crawlkit.parsing.markup.TAGS_AT_ONCE", 10)
+    monkeypatch.setattr("crawlkit.parsing.tree.TAGS_AT_ONCE", 10)
     page = parsed("<title>T</title>" + "<p>x" * 50 + "<a href=/end>end</a>" + " " * 500)
 
     assert (page.title, page.text.count("x")) == ("T", 50)

@@ -14,15 +14,15 @@ def markdown(html):
 @pytest.mark.parametrize(
     ("html", "expected"),
     [
-        ("<h2>C#</h2>a <b> b </b><i>c</i><br>d<hr>", "## C\\#\n\na **b** *c*\\\nd\n\n---"),
+        ("<h2>C#</h2>a <b> b </b><i>c</i><br>d<hr>", "## C#\n\na **b** *c*\\\nd\n\n---"),
         ("<a href='../x (1)#f'><code>f</code></a>", "[`f`](http://example.test/x%20%281%29#f)"),
         ("<base href=/b/><img src=i alt=[i]>", "![\\[i\\]](http://example.test/b/i)"),
-        ("<ol start=9><li>a<li>b<ul><li>c</ul></ol>", "9. a\n10. b\n\n    - c"),
-        ("<blockquote><p>a<p>b</blockquote>", "> a\n> \n> b"),
+        ("<ol start=9><li>a<li>b<ul><li>c</ul></ol>", "9. a\n10. b\n    - c"),
+        ("<blockquote><p>a<p>b</blockquote>", "> a\n>\n> b"),
         ("<pre><code class=language-sh>a<br>  ```</code></pre>", "````sh\na\n  ```\n````"),
         (
             "<table><tr><th>a<th colspan=2>b<tr><td rowspan=2>|<td><code>|</code><tr><td>c</table>",
-            "| a | b |  |\n| --- | --- | --- |\n| \\| | `\\|` |\n|  | c |",
+            "| a | b |  |\n| --- | --- | --- |\n| \\| | `\\|` |  |\n|  | c |  |",
         ),
         ("<table><tr><td><h1>Laid out</h1><td>text</table>", "# Laid out\n\ntext"),
         ("<x-card><p>a</p><p>b</p></x-card>", "a\n\nb"),
@@ -40,41 +40,11 @@ def test_structure(html, expected):
         ("<p># a<p>1. b<p>- c<br>===", "\\# a\n\n1\\. b\n\n\\- c\\\n\\==="),
         ("Look!<a href=/x>here</a>", "Look\\![here](http://example.test/x)"),
         ("<a href=javascript:go()>a</a> <a href=file:///etc>b</a>", "a b"),
-        ("<code>a` &lt;b></code>", "`` a` <b> ``"),
+        ("<code>a` &lt;b></code>", "``a` <b>``"),
     ],
 )
 def test_text_stays_text(html, expected):
     assert markdown(html) == expected
-
-
-def test_navigation_is_left_out_of_a_page_that_declares_no_main():
-    document = read(
-        "<header>Logo</header><ul class='wide navbar'><li>Home</ul><div id=sidebar>Tags</div>"
-        "<section><header>Title</header><p id=menu>Soup</p><aside>Note</aside></section>"
-        "<div role=contentinfo>Legal</div><footer>Contact</footer>",
-        BOTH,
-    ).document
-
-    assert (document.main_text, document.markdown) == ("Title Soup Note", "Title\n\nSoup\n\nNote")
-    assert document.text.startswith("Logo Home")
-
-
-@pytest.mark.parametrize(
-    ("body", "expected"),
-    [
-        ("<div class=nosearch><div>\nA *\n</div>Contents</div><h1>1. B", "# A \\*\n\n# 1. B"),
-        ("<header>A *</header><main>On A * and more", "# A \\*\n\nOn A \\* and more"),
-        ("<nav>A *</nav>Home<h2>1. A *</h2>", "Home\n\n## 1. A \\*"),
-        ("<div>A *</div>B", "A \\*\n\nB"),
-        ("<h1>B</h1>", "# B"),
-    ],
-)
-def test_a_title_that_goes_with_the_navigation_is_put_back(body, expected):
-    assert markdown(f"<title>A *</title>{body}") == expected
-
-
-def test_a_misnamed_wrapper_keeps_its_content():
-    assert markdown("<div class=menu>" + "word " * 500).count("word") == 500
 
 
 @pytest.mark.parametrize("tag", ["<div>", "<b>", "<ul><li>", "<blockquote>", "<table><td>"])

@@ -235,7 +235,12 @@ def test_only_what_might_hang_is_risky(manual):
     assert risky(served(balanced_soup.encode("utf-16")))
     assert risky(served("<p>", metadata={"processing.failure.count": ["1"]}))
     assert risky(served("%PDF-", "application/pdf"))
-    assert reader({"content.markdown": True}).is_risky(served("<p>", url=URL))
+    everything = {"content.markdown": True, "content.skip.hidden.links": True}
+    assert not reader(everything | {"textextractor.exclude.tags": ["main .ad"]}).is_risky(
+        served("<p>")
+    )
+    for selector in "p:has(a)", "h2 ~ p", "div div div p":
+        assert reader({"textextractor.exclude.tags": [selector]}).is_risky(served("<p>"))
 
 
 @pytest.mark.parametrize(

@@ -72,7 +72,7 @@ def test_a_large_part_is_whole(html, config, size, expected):
         (f"<p><a href={'a' * 1_000_000}>" + "<p>x" * 100, {}, "links"),
         (json_ld({"a": 1 << 70}), JSON_LD, "json_ld"),
         (json_ld({"a": json.loads("[" * 60 + "]" * 60)}), JSON_LD, "json_ld"),
-        ("a=b " * 300_000, MARKDOWN | {"parser.memory.mb": 128}, "markdown"),
+        ("<p>a" * 500_001, MARKDOWN | {"parser.memory.mb": 128}, "markdown"),
         ("<div>a" * 3000, extractor(each="div", fields={"a": "./text()"}), "records"),
     ],
     ids=lambda it: it[:12] if isinstance(it, str) else "",

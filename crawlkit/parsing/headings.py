@@ -1,0 +1,31 @@
+"""The headings of a page, within that page's limits."""
+
+from turbohtml import Element
+
+from crawlkit.parsing.text import exceeds, label
+
+MAX_HEADINGS, MAX_HEADING = 250_000, 2000
+LEVELS = {f"h{level}": level for level in range(1, 7)}
+
+_CHARACTERS_TO_COPY = 64_000_000  # Nested headings share one text.
+
+
+class Headings:
+    """Collects from each tree of a page."""
+
+    def __init__(self) -> None:
+        self.found: list[tuple[int, str]] = []
+        """The level and the text of each."""
+        self.is_cut = False
+        self._room = _CHARACTERS_TO_COPY
+
+    def read(self, root: Element) -> None:
+        """`root` must have no inline tags left in it."""
+        for element in root.iter_elements(LEVELS):
+            if len(self.found) == MAX_HEADINGS or self._room < 0:
+                self.is_cut = True
+                return
+            self._room -= len(text := " ".join(element.stripped_strings))
+            self.is_cut |= exceeds(text, MAX_HEADING)
+            if heading := label(text, MAX_HEADING).rstrip("¶ "):  # That sign links to it.
+                self.found.append((LEVELS[element.tag], heading))

@@ -1,0 +1,78 @@
+"""HTML as CommonMark, with GitHub's tables. No text of the page can become markup.
+
+The library writes it. The modules here first rewrite the few elements that it would get wrong, or
+would keep as HTML.
+"""
+
+import re
+
+from turbohtml import Element, Markdown, Text
+
+from crawlkit.parsing.markdown import blocks, links, tables
+from crawlkit.parsing.text import INVISIBLE_CHARACTERS
+from crawlkit.parsing.visible import formulas
+
+# A reader without formulas takes TeX for Markdown. It must find no tag, link or cell in it.
+_IN_TEX = {"<": "\\lt ", "](": "] (", "`": "'", "\\|": "\\Vert ", "|": "\\vert "}
+_ODD_CHARACTER = re.compile(f"[\0-\x08\x0b\x0e-\x1f\xa0\x85\u2028\u2029{INVISIBLE_CHARACTERS}]")
+_PLAIN_CHARACTERS = dict.fromkeys(map(ord, INVISIBLE_CHARACTERS)) | dict.fromkeys(
+    [*range(9), 0x0B, *range(0x0E, 0x20), 0x85, 0xA0, 0x2028, 0x2029], " "
+)
+# Inside a word it means nothing, and a search for `max_size` should find it.
+_UNDERSCORE_IN_WORD = re.compile(r"\\_(?<=[^\W_]\\_)(?=[^\W_])")
+# Where CommonMark has no way to say it, as for "**a.**b", the library writes one of these tags.
+_INLINE_TAG = re.compile(r"</?(?:em|strong|del|s|strike|code)>|<br>")
+_LITERAL_OR_TAG = re.compile(
+    rf"(?P<literal>\\.|(?P<fence>`++).*?(?<!`)(?P=fence)(?!`))|{_INLINE_TAG.pattern}", re.DOTALL
+)
+
+
+def to_markdown(root: Element, base: str) -> tuple[str, bool]:
+    """The second value is false if addresses of links had to be left out.
+
+    It changes the elements in `root`, but none of their words.
+    """
+    if root.tag in ("thead", "tbody", "tfoot", "tr"):
+        root = root.wrap(Element("table"))
+    if root.tag not in ("body", "div"):  # The steps below only look inside the root.
+        root = root.wrap(Element("div"))
+    text = root.text
+    if _ODD_CHARACTER.search(text):
+        _use_plain_characters(root)
+    has_escaped_underscore = "\\_" in text
+    del text
+    blocks.mend(root)
+    is_whole = links.mend(root, base)
+    tables.mend(root)
+    markdown = _without_tags(root.to_markdown(_OPTIONS))
+    if not has_escaped_underscore:  # Else some could be in code, where they must stay.
+        markdown = _UNDERSCORE_IN_WORD.sub("_", markdown)
+    return markdown, is_whole
+
+
+def _tex(formula: Element, _markdown: str) -> str:
+    tex = formula.text
+    for markup, harmless in _IN_TEX.items():
+        tex = tex.replace(markup, harmless)
+    return tex.replace(" $", "$")
+
+
+_OPTIONS = Markdown(
+    links=Markdown.Links(autolink=False),
+    tables=Markdown.Tables(header="detect", cell_blocks="text"),
+    document=Markdown.Document(line_break="backslash"),
+    converters={formulas.TAG: _tex},
+)
+
+
+def _use_plain_characters(root: Element) -> None:
+    for node in root.descendants:
+        if type(node) is Text and _ODD_CHARACTER.search(node.data):
+            node.data = node.data.translate(_PLAIN_CHARACTERS)
+
+
+def _without_tags(markdown: str) -> str:
+    def kept(match: re.Match[str]) -> str:
+        return match["literal"] or " " * (match[0] == "<br>")
+
+    return _LITERAL_OR_TAG.sub(kept, markdown) if _INLINE_TAG.search(markdown) else markdown

@@ -1,0 +1,90 @@
+"""Prepares links and images for the library's Markdown: absolute, harmless and not empty."""
+
+import re
+
+from turbohtml import Element, Text
+
+from crawlkit import urls
+from crawlkit.parsing.links import MAX_LINK_CHARACTERS
+from crawlkit.parsing.markdown.blocks import is_empty
+
+_SCHEMES = ("http:", "https:", "ftp:", "ftps:", "mailto:")
+_UNSAFE = re.compile(r"[ ()<>\\|`\"']")
+# Where a script loads an image late, `src` is missing or a placeholder, and one of these is real.
+_IMAGE_SOURCES = ("data-src", "data-lazy-src", "data-original", "data-lazy", "src")
+_IMAGE_SETS = ("data-srcset", "data-lazy-srcset", "srcset")
+_SECTIONS = "h1, h2, h3, h4, h5, h6, pre, table, ul, ol, blockquote"
+
+
+def mend(root: Element, base: str) -> bool:
+    """False if the addresses came to so much that some were left out."""
+    addresses = _Addresses(base)
+    for image in list(root.iter_elements("img")):
+        _mend_image(image, addresses)
+    for link in list(root.iter_elements("a")):
+        address = addresses.of(link.attr("href"))
+        is_text = len(link) == 1 and type(link[0]) is Text
+        if not address or (link.text.isspace() if is_text else is_empty(link)):
+            link.tag = "span"
+            continue
+        link.attrs["href"] = address
+        if link.attr("title") is not None:
+            del link.attrs["title"]
+        if not is_text and link.select_one(_SECTIONS):
+            _move_into_card(link)
+    for link in root.select("code a"):
+        _move_out_of_code(link)
+    return addresses.is_whole
+
+
+class _Addresses:
+    def __init__(self, base: str) -> None:
+        self.is_whole = True
+        self._base = urls.parse(base)
+        self._schemes = (*_SCHEMES, "file:") if base.startswith("file:") else _SCHEMES
+        self._room = MAX_LINK_CHARACTERS
+
+    def of(self, reference: str | None) -> str:
+        """Empty if it is malformed, or could run a script."""
+        if reference is None or self._base is None:
+            return ""
+        if self._room < 0:
+            self.is_whole = False
+            return ""
+        try:
+            url = (self._base + reference).href
+        except (ValueError, TypeError):
+            return ""
+        self._room -= len(url)
+        return _UNSAFE.sub(_escaped, url) if url.startswith(self._schemes) else ""
+
+
+def _escaped(character: re.Match[str]) -> str:
+    return f"%{ord(character[0]):02X}"
+
+
+def _mend_image(image: Element, addresses: _Addresses) -> None:
+    references = [image.attr(name) for name in _IMAGE_SOURCES]
+    references += [(image.attr(name) or "").strip().partition(" ")[0] for name in _IMAGE_SETS]
+    usable = (text for text in references if text and not text.startswith("data:"))
+    alt = " ".join((image.attr("alt") or "").split())
+    if address := addresses.of(next(usable, None)):
+        image.replace_with(Element("img", {"src": address, "alt": alt}))
+    else:
+        image.extract()
+
+
+def _move_into_card(link: Element) -> None:
+    """A Markdown link holds one line. One around a heading and a teaser moves to the heading."""
+    link.tag = "div"
+    line = link.select_one("h1, h2, h3, h4, h5, h6") or link.select_one("p, li, td")
+    if line and not line.select_one(f"a, {_SECTIONS}") and not is_empty(line):
+        line.wrap_children(Element("a", {"href": link.attr("href")}))
+
+
+def _move_out_of_code(link: Element) -> None:
+    """Code in a link can be written, and a link in code cannot."""
+    code = link.closest("code")
+    if code and not code.closest("pre") and len(code) == 1 and code[0] == link:
+        code.tag = "span"
+        link.wrap_children(Element("code"))

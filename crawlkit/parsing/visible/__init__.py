@@ -1,0 +1,94 @@
+"""Changes a tree so that its text is what a reader of the page sees.
+
+`mend` runs the steps, and each module of this package holds one kind of them.
+"""
+
+import copy
+from typing import NamedTuple
+
+from turbohtml import Document, Element, Text
+
+from crawlkit.parsing.text import joined, tidy, without_inline_tags
+from crawlkit.parsing.tree import by_tag, is_html
+from crawlkit.parsing.visible import (
+    code_blocks,
+    formulas,
+    hidden,
+    noscript,
+    streaming,
+    superscripts,
+)
+
+UNSEEN = f"title, template, {hidden.TAG}, rt, rp, desc, video, audio, canvas, datalist"
+"""After `mend`, these elements hold all the text that no reader sees. Their links still count."""
+
+_FALLBACKS = ("noscript", "noframes", "noembed", "iframe")
+_MENDED = (*_FALLBACKS, "script", "style", "template", "svg", "math", "sup", "sub", "pre")
+
+
+class Fallbacks(NamedTuple):
+    """The HTML that a page holds for lesser browsers, as yet unparsed."""
+
+    noscript: str
+    """What a browser without scripts uses."""
+    unused: str
+    """What no browser of today uses."""
+
+
+def mend(root: Element) -> Fallbacks:
+    """Removes scripts and styles, rewrites what flat text garbles, and marks what is hidden."""
+    found = by_tag(root, _MENDED)
+    if noscript.show_content(root, found["noscript"], _text_with_scripts):
+        found = by_tag(root, _MENDED)
+    return _mend(root, found)
+
+
+def make_visible(root: Document | Element) -> None:
+    """Leaves only what a reader sees."""
+    if element := root.root if isinstance(root, Document) else root:
+        mend(element)
+        element.remove(UNSEEN)
+
+
+def visible_text(element: Element) -> str:
+    """What a reader sees of an element, on one line. The tree is not changed."""
+    if len(element) == 1 and type(element[0]) is Text:  # Much quicker, and common.
+        return tidy(element.text)
+    make_visible(element := copy.copy(element))
+    return joined(without_inline_tags(element))
+
+
+def _text_with_scripts(element: Element) -> str:
+    element = copy.copy(element)
+    _mend(element, by_tag(element, _MENDED))
+    return joined(without_inline_tags(element.remove(UNSEEN)))
+
+
+def _mend(root: Element, found: dict[str, list[Element]]) -> Fallbacks:
+    fallbacks = _take_fallbacks(found)
+    formulas.write_as_tex(root, found["math"], found["script"])
+    for element in found["script"] + found["style"]:
+        element.extract()
+    if found["svg"]:
+        root.remove("svg:not(:has(title, text, a, foreignObject))")
+    if found["template"]:
+        streaming.assemble(root, found["template"])
+    superscripts.mark(found["sup"], found["sub"])
+    for block in found["pre"]:
+        code_blocks.mend(block)
+    hidden.mark(root)
+    return fallbacks
+
+
+def _take_fallbacks(found: dict[str, list[Element]]) -> Fallbacks:
+    used: list[str] = []
+    unused: list[str] = []
+    for tag in _FALLBACKS:
+        for element in found[tag]:
+            # In SVG they nest and their text is unescaped, so a small page could yield a huge one.
+            if is_html(element) and (source := element.text):
+                is_used = tag == "noscript" and not element.closest("template")
+                (used if is_used else unused).append(source)
+                element.clear()
+    # An iframe that is left open would hide all that follows.
+    return Fallbacks("</iframe>".join(used), "</iframe>".join(unused))
