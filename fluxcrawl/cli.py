@@ -42,7 +42,7 @@ def make_parser(first_word: str = "") -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     # Looking for garbage among the modules, as they load and again at exit, takes 0.1 s.
-    gc.set_threshold(20_000)
+    gc.disable()
     atexit.register(gc.freeze)
 
     from crawlkit.extras import MissingExtraError
@@ -58,6 +58,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     argv = sys.argv[1:] if argv is None else argv
     parser = make_parser(*argv[:1])
+    gc.freeze()
+    gc.set_threshold(20_000)
+    gc.enable()
     if not argv:
         parser.print_help(sys.stderr)
         return 2

@@ -141,13 +141,16 @@ class Settings:
         """Raises `SettingsError` with every bad value. Keys match in any letter case."""
         values: dict[str, Any] = {}
         problems: list[Problem] = []
+        given = set(map(str.lower, config))
         for name, member in _members(cls).items():
             try:
-                is_value = isinstance(member, Declaration)
-                values[name] = member.value_in(config) if is_value else member.read(config)
+                if not isinstance(member, Declaration):
+                    values[name] = member.read(config)
+                elif "*" in member.key or member.key.lower() in given:
+                    values[name] = member.value_in(config)
             except SettingsError as error:
                 problems += error.problems
-        settings = cls(**values)
+        settings = cls(**values)  # The others get their defaults.
         problems += settings.problems()
         if problems:
             raise SettingsError(problems)
