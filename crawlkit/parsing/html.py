@@ -168,7 +168,7 @@ def _canonical(url: str, base: str, href: str | None, resolve: Resolve) -> str:
     ours, theirs = urls.host_of(own), urls.host_of(target)
     if ours != theirs and urls.FILE_HOST in (ours, theirs):
         return ""
-    return target if ours == theirs or urls.domain_of(ours) == urls.domain_of(theirs) else ""
+    return target if urls.same_site(ours, theirs) else ""
 
 
 def _only_nofollow(anchors: Anchors, targets: Targets) -> set[str]:
