@@ -61,8 +61,8 @@ class ParserBolt(ManualBolt):
     def accept(self, page: Page, ticket: Ticket) -> None:
         if screened := self._reader.screen(page):
             self._emit(screened, ticket)
-        elif not self._reader.is_risky(page):
-            self._finish(self._reader.parse(page), ticket)
+        elif reading := self._reader.parse_in_worker(page):
+            self._finish(reading, ticket)
         else:
             quarantine = self.settings.parser.quarantine
             limit_s = quarantine.limit_s(len(page.content), self._tree_timeout_s)

@@ -1,21 +1,22 @@
-"""The two kinds of XPath in StormCrawler's filter files, rewritten for libxml2."""
+"""The two kinds of XPath in StormCrawler's filter files, rewritten as XPath 1.0."""
 
 import functools
 import re
 import string
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
-from lxml import etree
+from turbohtml import Element, Text
 
-from crawlkit.extraction.body import Body, Element, markup, visible_text
-from crawlkit.extraction.selectors import written
+from crawlkit.extraction.body import Body
+from crawlkit.extraction.costs import Size, regex_cost
+from crawlkit.extraction.selectors import Item, Roots, XPathSelector
+from crawlkit.extraction.values import as_node, node_text, written
 from crawlkit.extraction.xpaths import XPath, without_literals
 from crawlkit.patterns import user_regex
 
-Expression = Callable[[Body], Iterator[str]]
-"""Yields no blank value."""
 _Reading = Callable[[Body, Any], str]
+_ElementReading = Callable[[Body, Element], str]
 
 _NAME = re.compile(r"(?<![\w.-])[A-Za-z][\w.-]*(?![\w.-]|\s*\()")
 _VALUE = r"""('[^']*'|"[^"]*"|[^\s\]&|)]+)"""
@@ -27,25 +28,50 @@ _REGEX_ARGUMENTS = re.compile(r"\s*(?:@([\w-]+)\s*,)?\s*(.*?)\s*(?:,\s*([0-9]{1,
 _regex = functools.lru_cache(maxsize=1000)(user_regex)
 
 
+class _Branch(NamedTuple):
+    """One side of a union, and how to read what it finds."""
+
+    selector: XPathSelector
+    read: _Reading
+    patterns: Sequence[re.Pattern[str]] = ()
+
+
+class Expression:
+    """As in jsoup, it sees the elements that a browser adds, such as `tbody`."""
+
+    def __init__(self, branches: list[_Branch]) -> None:
+        self._branches = branches
+        self._roots = Roots([branch.selector for branch in branches], keep_added=True)
+
+    def __call__(self, body: Body) -> Iterator[str]:
+        """Yields no blank value."""
+        page = Item(body, self._roots.of(body) if body.kind == "html" else None)
+        for selector, read, _ in self._branches:
+            body.deadline.check()
+            for found in selector.find(page):
+                body.deadline.check()
+                if value := read(body, found).strip():
+                    yield value
+
+    def cost(self, size: Size) -> int:
+        """Of its slowest call into a library."""
+        return max(
+            branch.selector.cost(size) + sum(regex_cost(regex, size) for regex in branch.patterns)
+            for branch in self._branches
+        )
+
+
 def dom_xpath(text: str) -> Expression:
     """XPath 1.0 on upper-case element names, which may be wrapped in `serialize(...)`."""
+    read: _Reading = _text_content
     if text.startswith("serialize(") and text.endswith(")"):
-        return _expression([(XPath(_lower_names(text[len("serialize(") : -1])), _outer_html)])
-    return _expression([(XPath(_lower_names(text)), _text_content)])
+        text, read = text[len("serialize(") : -1], _outer_html
+    return Expression([_Branch(XPathSelector(XPath(_lower_names(text))), read)])
 
 
 def xsoup(text: str) -> Expression:
     """jsoup's dialect: each branch of a union may end in a function that reads the element."""
-    return _expression([_branch(it.strip()) for it in _branches(text)])
-
-
-def _expression(branches: list[tuple[XPath, _Reading]]) -> Expression:
-    def values(body: Body) -> Iterator[str]:
-        if (root := body.browser_root) is not None:
-            for path, read in branches:
-                yield from filter(None, (read(body, found).strip() for found in path(root)))
-
-    return values
+    return Expression([_branch(branch.strip()) for branch in _branches(text)])
 
 
 def _lower_names(text: str) -> str:
@@ -65,20 +91,23 @@ def _branches(text: str) -> Iterable[str]:
     yield text[start:]
 
 
-def _branch(text: str) -> tuple[XPath, _Reading]:
+def _branch(text: str) -> _Branch:
     read: _Reading = _outer_html
+    comparisons = _COMPARISON.finditer(text)
+    patterns = [_regex(_unquoted(match[3])) for match in comparisons if match[2] == "~="]
     if step := _LAST_STEP.search(without_literals(text)):
         if step[1]:
             text, read = f"{text[: step.start()]}/@{step[1]}", Body.absolute
         else:
-            function = _function(step[2], text[step.start(3) : step.end(3)])
+            function = _function(step[2], text[step.start(3) : step.end(3)], patterns)
             path = text[: step.start()]
             text = f"{path}/*" if not path or path.endswith("/") else path
             read = functools.partial(_of_element, function)
     if not text.startswith(("/", "(", ".")) and not re.match(r"[\w-]+\(", text):
         text = f"//{text}"
     path = _lower_names(_COMPARISON.sub(_comparison, text))
-    return XPath(path, {"matches": _matches} if "matches(" in path else None), read
+    functions = {"re2-matches": _matches} if patterns else None
+    return _Branch(XPathSelector(XPath(path, functions)), read, patterns)
 
 
 def _comparison(match: re.Match[str]) -> str:
@@ -86,8 +115,7 @@ def _comparison(match: re.Match[str]) -> str:
     name, operator, value = match[1].lower(), match[2], _unquoted(match[3])
     quote = '"' if "'" in value else "'"
     if operator == "~=":
-        _regex(value)
-        return f"(@{name} and matches(string(@{name}), {quote}{value}{quote}))"
+        return f"(@{name} and re2-matches(string(@{name}), {quote}{value}{quote}))"
     value = value.strip().encode().lower().decode()
     actual = (
         f"translate(normalize-space(@{name}), "
@@ -112,38 +140,41 @@ def _unquoted(value: str) -> str:
     return value[1:-1] if value.startswith(("'", '"')) else value
 
 
-def _function(name: str, arguments: str) -> Callable[[Element], str]:
+def _function(name: str, arguments: str, patterns: list[re.Pattern[str]]) -> _ElementReading:
+    """Adds any pattern that the function uses to `patterns`."""
     if name == "text":
         return functools.partial(_own_text, int(arguments) if arguments.isdecimal() else 0)
     if name == "regex":
         parts: Any = _REGEX_ARGUMENTS.fullmatch(arguments)
-        pattern = _regex(_unquoted(parts[2]))
-        return functools.partial(_first_match, parts[1], pattern, int(parts[3] or 0))
+        patterns.append(_regex(_unquoted(parts[2])))
+        return functools.partial(_first_match, parts[1], patterns[-1], int(parts[3] or 0))
     if name == "html":
-        return lambda element: markup(element).partition(">")[2].rpartition("</")[0]
-    return markup if name == "outerHtml" else visible_text
+        return lambda body, element: body.markup(element).partition(">")[2].rpartition("</")[0]
+    return Body.markup if name == "outerHtml" else lambda _body, element: node_text(element)
 
 
-def _of_element(function: Callable[[Element], str], _body: Body, found: Any) -> str:
-    return function(found) if etree.iselement(found) else written(found)
+def _of_element(function: _ElementReading, body: Body, found: Any) -> str:
+    node = as_node(found)
+    return function(body, node) if isinstance(node, Element) else _text_content(body, found)
 
 
-def _own_text(position: int, element: Element) -> str:
+def _own_text(position: int, _body: Body, element: Element) -> str:
     """All the text nodes directly in the element, or the one at `position`, counted from 1."""
-    texts = [it for it in (element.text, *(child.tail for child in element)) if it]
+    texts = [child.data for child in element if isinstance(child, Text)]
     return " ".join("".join(texts[position - 1 : position] if position else texts).split())
 
 
-def _first_match(attribute: str | None, pattern: re.Pattern[str], group: int, it: Element) -> str:
-    match = pattern.search(it.get(attribute, "") if attribute else markup(it))
+def _first_match(
+    attribute: str | None, pattern: re.Pattern[str], group: int, body: Body, element: Element
+) -> str:
+    match = pattern.search(element.attr(attribute) or "" if attribute else body.markup(element))
     return (match[group] or "") if match and group <= pattern.groups else ""
 
 
-def _outer_html(_body: Body, found: Any) -> str:
-    return markup(found) if etree.iselement(found) else written(found)
+def _outer_html(body: Body, found: Any) -> str:
+    return body.markup(found) if as_node(found) else written(found)
 
 
 def _text_content(_body: Body, found: Any) -> str:
-    if not etree.iselement(found):
-        return written(found)
-    return str(found.xpath("string()")) if isinstance(found.tag, str) else found.text or ""
+    node = as_node(found)
+    return written(found) if node is None else getattr(node, "data", None) or node.text

@@ -1,6 +1,5 @@
 """An extractor: which pages it reads, and the records that it makes of one."""
 
-import itertools
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,9 +7,10 @@ from typing import Any
 
 from crawlkit.extraction.allowance import Allowance
 from crawlkit.extraction.body import Body
+from crawlkit.extraction.costs import Size
 from crawlkit.extraction.fields import Field
 from crawlkit.extraction.mistakes import Mistake, expression, keyed, within
-from crawlkit.extraction.selectors import LANGUAGES, Item, Selector, language_of, selector
+from crawlkit.extraction.selectors import LANGUAGES, Item, Roots, Selector, language_of, selector
 from crawlkit.filters.conditions import url_condition
 
 MAX_FIELDS = 200
@@ -38,13 +38,27 @@ class Extractor:
         self._fields: dict[str, Field] = {}
         for field, how in fields.items():
             with within(f"field {field!r:.80}"):
-                self._fields[_field_name(field)] = Field(how, in_json=language == "json")
+                self._fields[_field_name(field)] = Field(how, language)
+        self._roots = Roots([self._each, *(field.selector for field in self._fields.values())])
+
+    def cost(self, size: Size) -> int:
+        """Of its slowest call into a library."""
+        costs = (field.cost(size) for field in self._fields.values())
+        return max(self._each.cost(size) if self._each else 0, *costs)
 
     def records(self, body: Body, allowance: Allowance) -> list[Record]:
         """An item in which no field finds anything makes no record."""
+        page = Item(body, self._roots.of(body))
         records: list[Record] = []
-        for item in self._each.items(body) if self._each else [Item(body)]:
-            record = {name: _value(it, item, allowance) for name, it in self._fields.items()}
+        shared: dict[str, list[str]] = {}
+        for item in self._each.items(page) if self._each else [page]:
+            record: Record = {}
+            for name, field in self._fields.items():
+                body.deadline.check()
+                values = allowance.take(shared[name] if name in shared else field.values(item))
+                if field.is_same_for_all_items:
+                    shared[name] = values
+                record[name] = values if field.many else values[0] if values else None
             if allowance.exceeded and records:
                 break  # Half a record would pass for one with empty fields.
             if any(record.values()):
@@ -52,12 +66,6 @@ class Extractor:
                 for name in record:
                     allowance.charge(len(name))
         return records
-
-
-def _value(field: Field, item: Item, allowance: Allowance) -> str | list[str] | None:
-    if field.many:
-        return allowance.take(field.values(item))
-    return next(iter(allowance.take(itertools.islice(field.values(item), 1))), None)
 
 
 def _each(spec: Any) -> tuple[str, Selector]:

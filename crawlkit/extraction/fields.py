@@ -1,20 +1,23 @@
 """One field of a record: where its text comes from, and which part of that is kept."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from crawlkit.extraction.body import markup
+from crawlkit.extraction.costs import Size, regex_cost
 from crawlkit.extraction.mistakes import Mistake, expression, flag, keyed, within
-from crawlkit.extraction.selectors import LANGUAGES, Item, language_of, selector, text_of, written
+from crawlkit.extraction.selectors import LANGUAGES, Item, XPathSelector, language_of, selector
+from crawlkit.extraction.values import text_of, written
 from crawlkit.patterns import user_regex
 
 _SOURCES = (*LANGUAGES, "header", "from")
 
 
 class Field:
-    def __init__(self, spec: Any, in_json: bool) -> None:
+    def __init__(self, spec: Any, each: str) -> None:
+        """`each` is the language of the extractor's `each`, if it has one."""
         if not isinstance(spec, dict):
-            spec = {"json" if in_json else language_of(expression(spec)): spec}
+            spec = {"json" if each == "json" else language_of(expression(spec)): spec}
         spec = keyed(spec, (*_SOURCES, "regex", "many"), "{css: h1}")
         self.many = flag(spec, "many")
         self._from = str(spec.get("from", "body")).lower()
@@ -29,28 +32,49 @@ class Field:
             raise Mistake(f"it selects nothing. Give it one of {', '.join(_SOURCES)} or regex.")
 
         language = next((key for key in LANGUAGES if key in spec), None)
-        self._selector = selector(language, spec[language]) if language else None
+        self.selector = selector(language, spec[language], bool(each)) if language else None
         with within("header"):
             self._header = expression(spec["header"]).strip().lower() if "header" in spec else ""
         with within("regex"):
             self._regex = user_regex(expression(spec["regex"])) if "regex" in spec else None
+        self.is_same_for_all_items = self._is_same_for_all_items(each)
 
     def values(self, item: Item) -> Iterator[str]:
-        """Lazily, and none of them blank."""
+        """Lazily, none of them blank, and only the first unless the field has `many`."""
         texts = self._texts(item)
         if regex := self._regex:
-            matches = (match for text in texts for match in regex.finditer(text))
-            texts = (next(filter(None, it.groups() or [it[0]]), "").strip() for it in matches)
-        return filter(None, texts)
+            matches = (match for text in _in_time(texts, item) for match in regex.finditer(text))
+            texts = (
+                next(filter(None, match.groups() or [match[0]]), "").strip() for match in matches
+            )
+        return itertools.islice(filter(None, _in_time(texts, item)), None if self.many else 1)
+
+    def cost(self, size: Size) -> int:
+        """Of its slowest call into a library."""
+        selecting = self.selector.cost(size) if self.selector else 0
+        return max(selecting, regex_cost(self._regex, size) if self._regex else 0)
+
+    def _is_same_for_all_items(self, each: str) -> bool:
+        if isinstance(self.selector, XPathSelector):
+            syntax = self.selector.xpath.syntax
+            return each == "json" or bool(syntax and not syntax.uses_context)
+        return each != "json" if self.selector else bool(self._header) or self._from == "url"
 
     def _texts(self, item: Item) -> Iterable[str]:
         body = item.body
-        if self._selector:
-            return (text_of(found, body) for found in self._selector.find(item))
+        if self.selector:
+            return (text_of(found, body) for found in self.selector.find(item))
         if self._header:
-            return [written(it) for name, it in body.page.headers if name.lower() == self._header]
+            headers = body.page.headers
+            return [written(value) for name, value in headers if name.lower() == self._header]
         if self._from == "url":
             return [body.page.url]
         if item.element is not None:
-            return [markup(item.element, body.kind)]
+            return [body.markup(item.element)]
         return [body.source] if item.data is None else map(written, item.data)
+
+
+def _in_time(texts: Iterable[str], item: Item) -> Iterator[str]:
+    for text in texts:
+        item.body.deadline.check()
+        yield text

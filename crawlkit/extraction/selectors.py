@@ -1,41 +1,56 @@
-"""CSS, XPath and JMESPath selectors, and the text of what they find."""
+"""CSS, XPath and JMESPath selectors."""
 
 import contextlib
-import json
-import math
 import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Protocol
 
-import cssselect
-import jmespath
-from jmespath.exceptions import JMESPathTypeError
-from lxml import etree
-from parsel.csstranslator import GenericTranslator, HTMLTranslator
+import turbohtml
 
-from crawlkit.extraction.body import Body, Element, as_list, visible_text
+from crawlkit.extraction.body import Body
+from crawlkit.extraction.costs import (
+    MAX_DEPTH,
+    MAX_WORKER_VISITS,
+    CostLimit,
+    NeedsChildError,
+    Size,
+    json_cost,
+    xpath_cost,
+)
+from crawlkit.extraction.css import Css
 from crawlkit.extraction.mistakes import Mistake, expression
-from crawlkit.extraction.xpaths import XPath, without_literals
+from crawlkit.extraction.sent_html import TreeChoice
+from crawlkit.extraction.values import is_element
+from crawlkit.extraction.xpaths import XPath
+from crawlkit.parsing.structured_data.json_ld import as_list
 
 LANGUAGES = ("css", "xpath", "json")
 
+_MOST_NODES_PER_CHARACTER = 4  # A short tag can reopen all the formatting that was left unclosed.
+_COUNT_NODES = turbohtml.XPath("count(descendant::node())")
 _XPATH_START = re.compile(r"\s*([/@(]|\.\.?(/|\s*$)|[a-z-]+\()")
-_URL_ATTRIBUTES = frozenset({"href", "src"})
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Item:
     """What one record is taken from: the page, or one of its repeated elements or JSON values."""
 
     body: Body
-    element: Element | None = None
+    root: Any
+    """The root element of the tree that the selectors run on, if there is one."""
+    element: Any = None
     data: list[Any] | None = None
 
 
 class Selector(Protocol):
-    def find(self, item: Item) -> list[Any]: ...
+    def find(self, item: Item) -> Iterable[Any]: ...
 
-    def items(self, body: Body) -> list[Item]: ...
+    def items(self, page: Item) -> list[Item]: ...
+
+    def cost(self, size: Size) -> int:
+        """Of one call of `find`, at worst."""
 
 
 def language_of(text: str) -> str:
@@ -43,40 +58,94 @@ def language_of(text: str) -> str:
     return "xpath" if _XPATH_START.match(text) else "css"
 
 
-def selector(language: str, text: Any) -> Selector:
+def selector(language: str, text: Any, under_each: bool = False) -> Selector:
     text = expression(text).strip()
     if language == "json":
         return _JsonSelector(text)
-    if language == "xpath":
-        return _TreeSelector(path := XPath(text), path)
-    if "\xa0" in without_literals(text):  # CSS would take it for a letter, and match nothing.
-        raise Mistake("the selector has a no-break space. Use a plain one.")
-    try:
-        paths = [it().css_to_xpath(text) for it in (HTMLTranslator, GenericTranslator)]
-    except (cssselect.SelectorError, RecursionError) as error:
-        fix = "Write it as in `h2.name` or `a::attr(href)`; XPath starts with / or ./"
-        raise Mistake(f"{text!r:.200} is not a CSS selector: {error}. {fix} here.") from None
-    return _TreeSelector(*map(XPath, paths))
+    return XPathSelector(XPath(text)) if language == "xpath" else _CssSelector(text, under_each)
 
 
-@dataclass(frozen=True)
-class _TreeSelector:
-    in_html: XPath
-    in_xml: XPath  # Where the letter case of names counts.
+class Roots:
+    """Finds the root of the one tree that a set of selectors runs on."""
 
-    def find(self, item: Item) -> list[Any]:
-        context = item.body.root if item.element is None else item.element
-        if context is None:
-            return []
-        return (self.in_xml if item.body.kind == "xml" else self.in_html)(context)
+    def __init__(self, selectors: Sequence[Selector | None], *, keep_added: bool = False) -> None:
+        self._selectors = [member for member in selectors if isinstance(member, XPathSelector)]
+        syntax = [member.xpath.syntax for member in self._selectors]
+        self._needs_lxml = None in syntax
+        self._choice = TreeChoice(filter(None, syntax), keep_added=keep_added)
+        self._limit = CostLimit(lambda size: max(member.cost(size) for member in self._selectors))
 
-    def items(self, body: Body) -> list[Item]:
-        found = filter(etree.iselement, self.find(Item(body)))
-        return [Item(body, element) for element in found if isinstance(element.tag, str)]
+    def of(self, body: Body) -> Any:
+        """In the worker, it raises `NeedsChildError` for a tree that is too large for them."""
+        if not self._selectors:
+            return None
+        if self._needs_lxml or body.needs_lxml:
+            return body.lxml_root
+        if body.html is None:
+            return None
+        tree = self._choice.tree_in(body.html)
+        if body.in_worker and self._is_too_large(tree, len(body.source)):
+            raise NeedsChildError
+        return tree.root
+
+    def _is_too_large(self, tree: turbohtml.Document, characters: int) -> bool:
+        """The simplest selectors are spared the count."""
+        if not self._limit.is_exceeded(characters, characters * _MOST_NODES_PER_CHARACTER):
+            return False
+        nodes: Any = _COUNT_NODES(tree)
+        return self._limit.is_exceeded(characters, int(nodes))
+
+
+class XPathSelector:
+    def __init__(self, xpath: XPath) -> None:
+        self.xpath = xpath
+
+    def find(self, item: Item) -> Iterable[Any]:
+        context = item.root if item.element is None else item.element
+        try:
+            return () if context is None else self._search(context, item)
+        except (ValueError, TypeError):  # TypeError is a mistake that only some nodes lead to.
+            item.body.is_cut = True
+            return ()
+
+    def items(self, page: Item) -> list[Item]:
+        return [Item(page.body, page.root, found) for found in self.find(page) if is_element(found)]
+
+    def cost(self, size: Size) -> int:
+        return xpath_cost(self.xpath.syntax, size) if self.xpath.syntax else MAX_WORKER_VISITS + 1
+
+    def _search(self, context: Any, _item: Item) -> Iterable[Any]:
+        return self.xpath(context)
+
+
+class _CssSelector(XPathSelector):
+    def __init__(self, text: str, under_each: bool) -> None:
+        css = Css(text)
+        super().__init__(XPath(css.xpath))
+        # From an element, turbohtml's CSS leaves that out and looks at its ancestors.
+        self._text, self._native = text, None if under_each else css.native
+
+    def cost(self, size: Size) -> int:
+        if self._native and self.xpath.syntax:
+            return size.tags * (len(self._text) + MAX_DEPTH * self._native.combinators)
+        return super().cost(size)
+
+    def _search(self, context: Any, item: Item) -> Iterable[Any]:
+        if self._native and isinstance(context, turbohtml.Element):
+            return self._native(context.parent or context)
+        return (self._in_xml if item.body.kind == "xml" else self.xpath)(context)
+
+    @cached_property
+    def _in_xml(self) -> XPath:
+        from crawlkit.extraction.lxml_trees import css_to_xpath
+
+        return XPath(css_to_xpath(self._text, "xml"))
 
 
 class _JsonSelector:
     def __init__(self, text: str) -> None:
+        import jmespath  # Most extractors have no use for it.
+
         try:
             self._path = jmespath.compile(text)
             self._check_calls(self._path.parsed)
@@ -86,6 +155,9 @@ class _JsonSelector:
             raise Mistake(f"{text!r:.200} is not JMESPath: {cause}. {fix}.") from None
 
     def _check_calls(self, node: Any) -> None:
+        import jmespath
+        from jmespath.exceptions import JMESPathTypeError
+
         if not isinstance(node, dict):
             return
         if node["type"] == "function_expression":
@@ -101,23 +173,10 @@ class _JsonSelector:
                 found += as_list(self._path.search(value))
             except (ValueError, TypeError, ArithmeticError, RecursionError):
                 continue  # The data is not of the shape that the expression expects.
-        return [it for it in found if it is not None]
+        return [value for value in found if value is not None]
 
-    def items(self, body: Body) -> list[Item]:
-        return [Item(body, data=[value]) for value in self.find(Item(body))]
+    def items(self, page: Item) -> list[Item]:
+        return [Item(page.body, page.root, data=[value]) for value in self.find(page)]
 
-
-def text_of(found: Any, body: Body) -> str:
-    """An element's visible text, a link made absolute, or any other value as it is written."""
-    if etree.iselement(found):
-        return visible_text(found)
-    if getattr(found, "attrname", None) in _URL_ATTRIBUTES and found.strip():
-        return body.absolute(found.strip())
-    return written(found).strip()
-
-
-def written(value: Any) -> str:
-    if isinstance(value, float) and (value.is_integer() or not math.isfinite(value)):
-        return str(int(value)) if value.is_integer() else ""  # XPath counts in floats.
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    return text.encode(errors="replace").decode()  # JSON can spell a lone surrogate.
+    def cost(self, size: Size) -> int:
+        return json_cost(self._path.parsed, size)

@@ -6,12 +6,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from crawlkit.extraction.allowance import Allowance
+from crawlkit.extraction.costs import CostLimit, Size
 from crawlkit.extraction.mistakes import Mistake, within
 from crawlkit.parsing.cuts import TRUNCATED_EXTRACTORS, Part, with_cuts
 from crawlkit.records import Document, Page
 from topology.settings import Problem, Settings, SettingsError, setting
 
-if TYPE_CHECKING:  # These load lxml and parsel, which most crawls never need.
+if TYPE_CHECKING:  # Most crawls never need these.
+    import turbohtml
+
     from crawlkit.extraction.extractors import Extractor
     from crawlkit.extraction.stock_filters import Filter
 
@@ -48,29 +51,46 @@ class Extraction:
             raise SettingsError(self._problems)
         self.names = tuple(self._extractors)
         self.enabled = bool(self._extractors or self._filters)
+        self.reads_text = any(stock_filter.reads_text for stock_filter in self._filters)
+        """Whether `apply` needs the document's `text`."""
+        self._limit = CostLimit(self._cost)
+
+    def may_be_slow(self, page_bytes: int, tags: int = 0) -> bool:
+        """Whether, on a page of this size, one selector might keep the worker for over a second.
+
+        The tags need not be counted for this: in the worker, `apply` counts the nodes of the tree.
+        """
+        return self._limit.is_exceeded(page_bytes, tags)
 
     def matching(self, page: Page) -> list[str]:
         """The names of the extractors whose filter accepts the page."""
         extractors = self._extractors.items()
         return [name for name, it in extractors if it.applies(page.url, page.metadata)]
 
-    def apply(self, document: Document, source: str) -> tuple[Document, list[str]]:
+    def apply(
+        self,
+        document: Document,
+        source: str,
+        tree: "turbohtml.Document | None",
+        *,
+        in_worker: bool = False,
+    ) -> tuple[Document, list[str]]:
         """The document with its records and metadata, and any further hrefs to follow.
 
-        `source` is the decoded body, or empty if that is not text. It may take long on a hostile
-        page, so call it where it can be stopped.
+        `source` is the decoded body, or empty if that is not text. `tree` is the page's, if it has
+        one, and is not changed. `in_worker` raises `NeedsChildError` rather than take long.
         """
         if not self.enabled:
             return document, []
         from crawlkit.extraction.body import Body
         from crawlkit.extraction.stock_filters import Findings
 
-        body = Body(document, source)
+        body = Body(document, source, tree, in_worker)
         found = Findings(
             body, document.text, dict(document.metadata), allowance=Allowance(len(source))
         )
-        for run in self._filters:
-            run(found)
+        for stock_filter in self._filters:
+            stock_filter.apply(found)
         filters_cut = found.allowance.exceeded or (bool(self._filters) and body.is_cut)
 
         records, cut = {}, []
@@ -84,6 +104,10 @@ class Extraction:
         metadata = found.metadata | ({TRUNCATED: names} if names else {})
         parts = [Part.METADATA] * filters_cut + [Part.RECORDS] * bool(cut)
         return with_cuts(document.replace(records=records, metadata=metadata), parts), found.hrefs
+
+    def _cost(self, size: Size) -> int:
+        parts: list[Filter | Extractor] = [*self._filters, *self._extractors.values()]
+        return max((part.cost(size) for part in parts), default=0)
 
     def _add_filters(self, key: str, kind: str, name: str, folders: Sequence[Path]) -> None:
         from crawlkit.extraction.filter_files import load_filters

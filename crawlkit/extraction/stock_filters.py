@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import itertools
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -10,10 +11,12 @@ from typing import Any
 
 from crawlkit.extraction import dialects
 from crawlkit.extraction.allowance import Allowance
-from crawlkit.extraction.body import Body, as_list, ld_scripts, markup, parsed_json
+from crawlkit.extraction.body import Body
+from crawlkit.extraction.costs import Size
 from crawlkit.extraction.mistakes import Mistake, expression, flag, keyed, within
-from crawlkit.extraction.selectors import written
+from crawlkit.extraction.values import written
 from crawlkit.metadata import Metadata, first
+from crawlkit.parsing.structured_data.json_ld import as_list, script_values
 from crawlkit.patterns import user_regex
 from crawlkit.urls import domain_of, host_of, normalize
 from crawlkit.user_files import read_json
@@ -38,7 +41,17 @@ class Findings:
         return bool(taken)
 
 
-Filter = Callable[[Findings], None]
+@dataclass(frozen=True)
+class Filter:
+    apply: Callable[[Findings], None]
+    expressions: Sequence[dialects.Expression] = ()
+    reads_text: bool = False
+
+    def cost(self, size: Size) -> int:
+        """Of its slowest call into a library."""
+        return max((member.cost(size) for member in self.expressions), default=0)
+
+
 Params = dict[str, Any]
 Dialect = Callable[[str], dialects.Expression]
 
@@ -60,7 +73,7 @@ def _xpath(dialect: Dialect, params: Params, _folders: Sequence[Path]) -> Filter
                 if found.add(key, values(found.body)):
                     break
 
-    return apply
+    return Filter(apply, [member for group in expressions.values() for member in group])
 
 
 def _links(dialect: Dialect, params: Params, _folders: Sequence[Path]) -> Filter:
@@ -70,7 +83,7 @@ def _links(dialect: Dialect, params: Params, _folders: Sequence[Path]) -> Filter
         for values in expressions:
             found.hrefs += found.allowance.take(values(found.body))
 
-    return apply
+    return Filter(apply, expressions)
 
 
 def _json_ld(params: Params, _folders: Sequence[Path]) -> Filter:
@@ -82,13 +95,14 @@ def _json_ld(params: Params, _folders: Sequence[Path]) -> Filter:
         pointers[key.lower()] = [it.replace("~1", "/").replace("~0", "~") for it in steps]
 
     def apply(found: Findings) -> None:
-        for data in parsed_json(next(iter(ld_scripts(found.body.browser_root)), "")):
+        html = found.body.html
+        for data in itertools.islice(script_values(html.tree, []) if html else (), 1):
             for key, steps in pointers.items():
                 value = functools.reduce(_child, steps, data)
                 if value not in (None, "") and not isinstance(value, dict | list):
                     found.add(key, [written(value)])
 
-    return apply
+    return Filter(apply)
 
 
 def _child(value: Any, step: str) -> Any:
@@ -110,7 +124,7 @@ def _domain(params: Params, _folders: Sequence[Path]) -> Filter:
         if url := normalize(found.body.page.url):
             found.metadata[key] = [host_of(url) if by_host else domain_of(host_of(url))]
 
-    return apply
+    return Filter(apply)
 
 
 def _format(params: Params, _folders: Sequence[Path]) -> Filter:
@@ -126,7 +140,7 @@ def _format(params: Params, _folders: Sequence[Path]) -> Filter:
         else:
             found.metadata["format"] = ["other" if media_type else "unknown"]
 
-    return apply
+    return Filter(apply)
 
 
 def _split_at_commas(params: Params, _folders: Sequence[Path]) -> Filter:
@@ -140,7 +154,7 @@ def _split_at_commas(params: Params, _folders: Sequence[Path]) -> Filter:
                 words = filter(None, map(str.strip, text.split(",")))
                 found.metadata[key] = found.allowance.take(words)
 
-    return apply
+    return Filter(apply)
 
 
 def _signature(params: Params, _folders: Sequence[Path]) -> Filter:
@@ -156,7 +170,7 @@ def _signature(params: Params, _folders: Sequence[Path]) -> Filter:
         data = text.encode(errors="replace") if use_text else page.content
         found.metadata[key] = [hashlib.md5(data, usedforsecurity=False).hexdigest()]
 
-    return apply
+    return Filter(apply, reads_text=use_text)
 
 
 def _collections(params: Params, folders: Sequence[Path]) -> Filter:
@@ -175,7 +189,7 @@ def _collections(params: Params, folders: Sequence[Path]) -> Filter:
         if names := [name for name, contains in collections if contains(url)]:
             found.metadata[key] = names
 
-    return apply
+    return Filter(apply)
 
 
 def _collection(entry: Any) -> tuple[str, Callable[[str], bool]]:
@@ -197,10 +211,10 @@ def _debug(_params: Params, _folders: Sequence[Path]) -> Filter:
     """StormCrawler's writes every tree to one temporary file, which has no bound."""
 
     def apply(found: Findings) -> None:
-        if (root := found.body.browser_root) is not None:
-            found.add("debug.dom", [markup(root)])
+        if (html := found.body.html) and (root := html.undone(keep_added=True).root):
+            found.add("debug.dom", [found.body.markup(root)])
 
-    return apply
+    return Filter(apply)
 
 
 Factory = Callable[[Params, Sequence[Path]], Filter]

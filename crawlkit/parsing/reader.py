@@ -4,9 +4,11 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import msgspec
+import turbohtml
 
 from crawlkit import metadata as keys
 from crawlkit.discovery.focus import Focus
+from crawlkit.extraction.costs import NeedsChildError
 from crawlkit.extraction.stage import Extraction
 from crawlkit.filters.content import ContentFilter
 from crawlkit.links.canonical import Canonicalizer
@@ -86,7 +88,9 @@ class Reader:
     def is_risky(self, page: Page) -> bool:
         """Whether `parse` might hang or crash, or take a time that the size does not bound."""
         name = self._parsers.name_for(self._parsers.media_of(page))
-        if self._extraction.enabled or (name and keys.FAILURE_COUNT in page.metadata):
+        if name and keys.FAILURE_COUNT in page.metadata:
+            return True
+        if self._extraction.enabled and self._extraction.may_be_slow(len(page.content)):
             return True
         if name == HTML:
             return self._has_slow_selector or may_be_slow(page.content)
@@ -96,12 +100,19 @@ class Reader:
         """Load now what `parse` would load in the time that a page is given."""
         self._parsers.warm_up()
 
-    def parse(self, page: Page) -> Reading:
+    def parse_in_worker(self, page: Page) -> Reading | None:
+        """None if the page must go to the child process, where it can be stopped."""
         try:
-            return self._parse(page)
+            return None if self.is_risky(page) else self.parse(page, in_worker=True)
+        except NeedsChildError:
+            return None
+
+    def parse(self, page: Page, *, in_worker: bool = False) -> Reading:
+        try:
+            return self._parse(page, in_worker)
         except MemoryError:
             return ended(page, Status.ERROR, PARSER_FAILED, "out of memory")
-        except (KeyboardInterrupt, SystemExit):
+        except (KeyboardInterrupt, SystemExit, NeedsChildError):
             raise
         except BaseException as error:  # As is a Rust library's panic. A replay would fail again.
             return ended(page, Status.ERROR, PARSER_FAILED, f"{type(error).__name__}: {error}")
@@ -114,13 +125,13 @@ class Reader:
             reading.document = document.replace(language=language)
         return reading
 
-    def _parse(self, page: Page) -> Reading:
+    def _parse(self, page: Page, in_worker: bool) -> Reading:
         if TRUNCATED in page.metadata or TRUNCATED_EXTRACTORS in page.metadata:
             page = page.replace(metadata=without_cuts(page.metadata))
         media = self._parsers.media_of(page)
         name = self._parsers.name_for(media)
         if name == HTML:
-            return self._parse_html(page)
+            return self._parse_html(page, in_worker)
         source = None
         if name in (TEXT, XML) or (self._extraction.enabled and is_text(media)):
             markup = is_xml(media) or media in HTML_TYPES
@@ -131,9 +142,11 @@ class Reader:
         targets = resolve_all(page.url, page.url, document.links, self._resolve)
         document = document.replace(links=targets.links, digest=page.digest)
         document = self._described(document, name, source, [])
-        return self._with_links(document, source, page.url, targets, {})
+        document = with_cuts(document, targets.cuts)
+        document, hrefs = self._extracted(document, source, None, in_worker)
+        return self._with_links(document, hrefs, page.url, targets, {})
 
-    def _parse_html(self, page: Page) -> Reading:
+    def _parse_html(self, page: Page, in_worker: bool) -> Reading:
         settings, content_type = self._settings, page.header("content-type")
         html = parse_html(
             page.url,
@@ -163,7 +176,9 @@ class Reader:
         if self._has_content_features:
             document = with_content(document, html, settings.content, settings.quarantine.memory_mb)
         document = self._described(document, HTML, html.source, html.robots)
-        return self._with_links(document, html.source, html.base, html.targets, withheld)
+        document = with_cuts(document, html.targets.cuts)
+        document, hrefs = self._extracted(document, html.source, html.tree, in_worker)
+        return self._with_links(document, hrefs, html.base, html.targets, withheld)
 
     def _redirect(self, page: Page, html: ParsedHtml) -> Reading | None:
         if html.refresh is None or self._settings.ignore_refresh:
@@ -196,18 +211,26 @@ class Reader:
         digest = document.digest or digest_of(document.content)
         return document.replace(metadata=metadata, digest=digest, text=text)
 
-    def _with_links(
+    def _extracted(
         self,
         document: Document,
         source: Source | None,
+        tree: turbohtml.Document | None,
+        in_worker: bool,
+    ) -> tuple[Document, list[str]]:
+        text = source.text if source else ""
+        return self._extraction.apply(document, text, tree, in_worker=in_worker)
+
+    def _with_links(
+        self,
+        document: Document,
+        hrefs: list[str],
         base: str,
         targets: Targets,
         withheld: dict[str, str],
     ) -> Reading:
         settings, links = self._settings, targets.links
-        document = with_cuts(document, targets.cuts)
-        if self._extraction.enabled:
-            document, hrefs = self._extraction.apply(document, source.text if source else "")
+        if hrefs:
             further = resolve_all(document.url, base, dict.fromkeys(hrefs, ""), self._resolve)
             document, links = with_cuts(document, further.cuts), links | further.links
         if not settings.emit_links:

@@ -22,6 +22,7 @@ BLOCKS = (
 # Like a browser, the parser leaves elements empty from a depth of 512, and puts their text outside.
 # The short selector spares most pages the time to compile the long one.
 _TOO_DEEP = ["* > " * depth + ":last-child:empty" for depth in (40, 300)]
+_FLATTENED = "data-fluxcrawl-flattened"
 _STARTS_WITH_TEXT = re.compile(r"\s*+[^<]{1000}")
 _MEANINGFUL = (
     "a|area|base|frame|frameset|h[1-6]|iframe|link|meta|noembed|noframes|noscript|script|style|"
@@ -43,7 +44,7 @@ def parts(html: str) -> Iterator[str]:
 def parse_tree(html: str, *, scripting: bool = True) -> turbohtml.Document:
     """The tree that a browser builds. With `scripting`, a `noscript` holds one unparsed text."""
     parse = functools.partial(
-        turbohtml.parse, positions=False, scripting=scripting, allow_declarative_shadow_roots=False
+        turbohtml.parse, scripting=scripting, allow_declarative_shadow_roots=False
     )
     if _STARTS_WITH_TEXT.match(html):
         html = "<body>" + html  # Else each implied tag copies that text, at 4 bytes a character.
@@ -51,7 +52,12 @@ def parse_tree(html: str, *, scripting: bool = True) -> turbohtml.Document:
     if any(tree.select_one(selector) is None for selector in _TOO_DEEP):
         return tree
     del tree
-    return parse(_without_nesting(html))
+    return parse(f"<html {_FLATTENED}>{_without_nesting(html)}")
+
+
+def is_flattened(tree: turbohtml.Document) -> bool:
+    """Whether the page nested too deeply, so that the tree has its text without its structure."""
+    return bool(tree.root and _FLATTENED in tree.root.attrs)
 
 
 def by_tag(root: Node, tags: Iterable[str]) -> defaultdict[str, list[Element]]:

@@ -17,10 +17,10 @@ async def read(topology: Topology, page: Page) -> Reading:
     settings = ParserSettings.read(topology.config)
     recipe = Recipe(settings, topology.folders, topology.load_class)
     reader = Reader(*recipe)
-    if not reader.is_risky(page):
-        return reader.read(page)
     if screened := reader.screen(page):
         return screened
+    if reading := reader.parse_in_worker(page):
+        return reader.complete(reading)
     limit_s = settings.quarantine.limit_s(len(page.content), topology.settings.timeout_s)
     with contextlib.closing(Quarantine()) as quarantine:
         try:

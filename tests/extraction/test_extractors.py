@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from crawlkit.extraction.stage import Extraction, ExtractionSettings
+from crawlkit.parsing.tree import parse_tree
 from crawlkit.records import Document
 from topology.settings import SettingsError
 
@@ -30,7 +31,9 @@ def extraction(text):
 def extract(spec, source=SHOP, content_type="text/html"):
     headers = [("Content-Type", content_type), ("Link", "<a>"), ("link", "<b>")]
     page = Document(URL, source.encode(), headers=headers)
-    document, _ = extraction(f"it: {spec}").apply(page, source)
+    tree = parse_tree(source) if content_type == "text/html" else None
+    document, _ = extraction(f"it: {spec}").apply(page, source, tree)
+    assert tree is None or tree.html == parse_tree(source).html
     return msgspec.msgpack.decode(msgspec.msgpack.encode(document), type=Document)
 
 
@@ -193,17 +196,57 @@ def test_a_bad_extractor_is_refused(text, message):
     assert message in str(refusal.value)
 
 
-def test_nothing_is_loaded_without_extractors():
+def test_lxml_is_loaded_only_for_what_needs_it():
     program = """if True:
         import sys
         from crawlkit.extraction.stage import Extraction, ExtractionSettings
-        print(Extraction(ExtractionSettings(), []).enabled, {"lxml", "parsel"} & set(sys.modules))
+        from crawlkit.parsing.tree import parse_tree
+        from crawlkit.records import Document
+
+        fields = ["a::attr(href)", "p:contains(a) ::text", "table > tr", "//p[has-class('a')]"]
+        extractors = {"e": {"fields": {field: field for field in fields}}}
+        extraction = Extraction(ExtractionSettings(extractors=extractors), [])
+        html, xml = "<table><tr><td><p class=a>a", "<?xml version='1.0'?><p>a</p>"
+        for source, tree in (html, parse_tree(html)), (xml, None):
+            assert extraction.apply(Document("http://a.test/"), source, tree)[0].records
+            print(sorted({"lxml", "parsel", "selectolax"} & set(sys.modules)))
     """
-    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False set()\n"
+    printed = subprocess.check_output([sys.executable, "-c", program], text=True)
+    assert printed == "[]\n['lxml', 'parsel']\n"
 
 
 def test_a_page_that_no_filter_accepts_is_not_parsed(monkeypatch):
-    monkeypatch.delattr("crawlkit.extraction.body.Selector")
-    assert extract("{filter: {prefix: /pans/}, fields: {a: h1}}").records == {}
+    monkeypatch.delattr("crawlkit.extraction.lxml_trees.Selector")
+    page = "<h1>Kettles</h1>", "text/xml"
+    assert extract("{filter: {prefix: /pans/}, fields: {a: h1}}", *page).records == {}
     monkeypatch.undo()
-    assert extract("{filter: {prefix: /kettles/}, fields: {a: h1}}").records != {}
+    assert extract("{filter: {prefix: /kettles/}, fields: {a: h1}}", *page).records != {}
+
+
+@pytest.mark.parametrize(
+    ("html", "expected"),
+    [
+        ("<p>10<sup>3</sup> l", "10^3 l"),
+        ("<p>19 € <span hidden>in stock</span>", "19 €"),
+        ("<p hidden>K<b>1</b>", "K1"),
+        ("<p><span hidden>K1</span><script>x()</script>", "K1"),
+    ],
+)
+def test_an_element_gives_what_a_reader_sees_or_else_what_it_hides(html, expected):
+    assert value("p", html) == expected
+
+
+def test_the_text_of_an_xml_element_keeps_what_html_would_drop():
+    item = "<item><title>A</title> <link>b<!-- no -->c</link> <br>d</br> <é.x>e</é.x></item>"
+    assert value("item", item, "text/xml") == "A bc d e"
+
+
+def test_a_page_that_nests_too_deeply_for_its_tree_keeps_its_structure():
+    html = "".join(f"<div class=row><b>{number}</b>" for number in range(700))
+    records = extract("{each: .row, fields: {n: ./b}}", html).records["it"]
+    assert records == [{"n": str(number)} for number in range(700)]
+
+
+def test_json_ld_is_read_as_for_the_field():
+    script = '<script type=application/ld+json>/*<![CDATA[*/{"name": "K1",}/*]]>*/</script>'
+    assert value("{json: name}", script) == "K1"

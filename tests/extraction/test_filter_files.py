@@ -34,7 +34,7 @@ def load(folder, encoding="utf-8", **files):
 def run(extraction, source=PAGE, content_type="text/html", metadata=None):
     headers = [("Content-Type", content_type)]
     page = Document(URL, source.encode(), metadata or {}, headers=headers, text="Words")
-    document, hrefs = extraction.apply(page, source)
+    document, hrefs = extraction.apply(page, source, None)
     assert page.metadata == (metadata or {})
     return document.metadata, hrefs
 

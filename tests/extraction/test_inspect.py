@@ -181,7 +181,7 @@ def test_a_meta_refresh_is_a_hop(web, inspect):
 
 def test_a_selector_that_takes_too_long_is_stopped(web, inspect):
     site = web.site({"/": Reply("<p>a" * 5000)})
-    slow = {"it": {"fields": {"a": "count(//p[count(//p[count(//p) > 1]) > 1])"}}}
+    slow = {"it": {"fields": {"a": "//p[count(../p[count(../p[count(../p) > 1]) > 1]) > 1]"}}}
     chosen = settings({"extractors": slow, "parser.timeout.secs": 0.2})
     assert inspect(site.url(), "--json", *chosen)["reason"] == "parser timed out"
 

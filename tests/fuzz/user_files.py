@@ -7,10 +7,13 @@ import tempfile
 from pathlib import Path
 
 import flux
+from crawlkit.extraction.costs import NeedsChildError
+from crawlkit.extraction.selectors import language_of
 from crawlkit.extraction.stage import Extraction, ExtractionSettings
 from crawlkit.filters.conditions import FilterError, url_condition
 from crawlkit.filters.java_regex import java_regex, java_replacer
 from crawlkit.filters.stormcrawler import FilterChain
+from crawlkit.parsing.tree import parse_tree
 from crawlkit.patterns import PatternError
 from crawlkit.records import Document, Outlinks
 from crawlkit.seed_files import seed_lines
@@ -145,7 +148,8 @@ def url_filter_files(data):
 
 
 PAGE = """<title>T</title><script type="application/ld+json">{"a": [{"b": 1}]}</script>
-<div class=p id=1><h2>Kettle <a href=/k>9.90</a></h2></div><div class=p><h2>Pot</h2></div>"""
+<div class=p id=1><h2>Kettle <a href=/k>9.90</a></h2></div><div class=p><h2>Pot</h2></div>
+<table><tr><td>1</table><noscript><img src=a></noscript><template><p>b</template>"""
 
 
 def _parse_filter(kind, name, params):
@@ -173,6 +177,30 @@ def extractor_file(data):
             extraction = Extraction(ExtractionSettings(**given), [path.parent])
         except SettingsError:
             continue
-        document, hrefs = extraction.apply(page, PAGE)
+        document, hrefs = extraction.apply(page, PAGE, parse_tree(PAGE))
+        extraction.may_be_slow(len(PAGE))
         assert all(any(it.values()) for found in document.records.values() for it in found)
         assert all(isinstance(it, str) for it in hrefs)
+
+
+@target(
+    b"//table/tr[td and not(@id = 'a')]/../@class | (//a)[last()]/@href",
+    b"concat(//title, -1 div 2, string-length(), ./*[. * 2 > .5]//text())",
+    b"//noscript//img[has-class('a', \"b\")]/following::node()[position() < 3]",
+    b"table > tr:nth-child(2n+1) td:not([id^=a i]), template p:has(> b) + .p::attr(href)",
+)
+def selector(data):
+    """It finds the same in the worker as in the child, and leaves the tree as it is."""
+    text = data.decode(errors="replace")
+    fields = {"a": {language_of(text): text, "many": True}}
+    try:
+        extraction = Extraction(ExtractionSettings(extractors={"e": {"fields": fields}}), [])
+    except SettingsError:
+        return
+    page, tree = Document(URLS[0], headers=[("Content-Type", "text/html")]), parse_tree(PAGE)
+    if not extraction.may_be_slow(len(PAGE), 50):
+        with contextlib.suppress(NeedsChildError):
+            assert extraction.apply(page, PAGE, tree, in_worker=True) == extraction.apply(
+                page, PAGE, None
+            )
+    assert tree.html == parse_tree(PAGE).html

@@ -69,7 +69,7 @@ def included(path):
 
 def parse_filtered(path):
     extraction = Extraction(ExtractionSettings(parse_file=str(path)), ())
-    return extraction.apply(Document("http://a.test/"), "")[0].metadata
+    return extraction.apply(Document("http://a.test/"), "", None)[0].metadata
 
 
 def focus_score(path):

@@ -12,7 +12,7 @@ from turbohtml import Element
 
 from crawlkit import urls
 from crawlkit.parsing.cuts import Part
-from crawlkit.parsing.text import tidy
+from crawlkit.parsing.visible import selected_text
 
 MAX_DEPTH = 24
 # Only properties that repeat each other's text, by nesting or by `itemref`, get this far.
@@ -96,7 +96,7 @@ class _Reader:
         if stated:
             return stated.strip()
         self._characters_left -= len(element.select("*"))  # Markup costs, even without text.
-        return tidy(element.to_text())
+        return selected_text(element)
 
     @cached_property
     def _referred(self) -> set[Element]:

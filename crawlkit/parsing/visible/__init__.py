@@ -23,6 +23,7 @@ UNSEEN = f"title, template, {hidden.TAG}, rt, rp, desc, video, audio, canvas, da
 """After `mend`, these elements hold all the text that no reader sees. Their links still count."""
 
 _FALLBACKS = ("noscript", "noframes", "noembed", "iframe")
+_NO_TEXT = ", ".join((*_FALLBACKS, "script", "style", "template"))
 _MENDED = (*_FALLBACKS, "script", "style", "template", "svg", "math", "sup", "sub", "pre")
 
 
@@ -56,6 +57,13 @@ def visible_text(element: Element) -> str:
         return tidy(element.text)
     make_visible(element := copy.copy(element))
     return joined(without_inline_tags(element))
+
+
+def selected_text(element: Element) -> str:
+    """As `visible_text`. But if that is empty, the element was selected for the text it hides."""
+    if (text := visible_text(element)) or not len(element):
+        return text
+    return joined(without_inline_tags(copy.copy(element).remove(_NO_TEXT)))
 
 
 def _text_with_scripts(element: Element) -> str:
