@@ -24,6 +24,19 @@ BUSY = Counter(
 WORTH_SPILLING_S = 0.0002
 
 
+class TupleCost:
+    """The usual time of a bolt's method, as a moving average."""
+
+    def __init__(self) -> None:
+        self.usual_s = self._last_s = 0.0
+
+    def add(self, took_s: float) -> None:
+        # One slow tuple counts for little: most likely the process was made to wait for a core.
+        believed_s = min(took_s, 4 * max(self.usual_s, self._last_s))
+        self.usual_s += (believed_s - self.usual_s) / 32
+        self._last_s = took_s
+
+
 class BoltTask:
     def __init__(self, bolt: Bolt, station: Station, queue: RunQueue) -> None:
         self.bolt = bolt
@@ -32,12 +45,12 @@ class BoltTask:
         self.put = functools.partial(queue.put, self)
         self._queue = queue
         self._labels = (station.name,)
-        self._cost_s = 0.0
+        self._cost = TupleCost()
         self._handle = bolt.accept if isinstance(bolt, ManualBolt) else self._process
 
     @property
     def saturated(self) -> bool:
-        return self._cost_s > WORTH_SPILLING_S and (self._queue.busy or bool(self.inbox))
+        return self._cost.usual_s > WORTH_SPILLING_S and (self._queue.busy or bool(self.inbox))
 
     @property
     def queued(self) -> int:
@@ -54,7 +67,7 @@ class BoltTask:
         except Exception as error:
             ticket.crash(error)
         cost_s = time.perf_counter() - started
-        self._cost_s += (cost_s - self._cost_s) / 32
+        self._cost.add(cost_s)
         BUSY.values[self._labels] += cost_s
 
     def tick(self, branch: Branch) -> None:

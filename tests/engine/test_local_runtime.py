@@ -12,6 +12,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.command import free_port
 from tests.engine.conftest import eventually, part, stream
+from topology.bolt_tasks import WORTH_SPILLING_S, TupleCost
 
 TO_LAST_TASK = {"kind": "CUSTOM", "customClass": {"className": "parts.Last"}}
 
@@ -62,6 +63,17 @@ def test_only_a_saturated_bolt_spills_to_a_sibling(local):
     assert local.numbers("slow", "got") == local.numbers("numbers", "ack") == list(range(60))
     assert len({it["pid"] for it in local.events("slow", "got")}) == 2
     assert [it["task"] for it in local.events("idle", "got")] == [0]
+
+
+def test_a_cheap_bolt_is_not_taken_for_a_costly_one_after_a_stall():
+    cheap, slow = TupleCost(), TupleCost()
+
+    for took_s in ([0.00005] * 19 + [0.02]) * 10:
+        cheap.add(took_s)
+        assert cheap.usual_s < WORTH_SPILLING_S
+    slow.add(0.02)
+    slow.add(0.02)
+    assert slow.usual_s > WORTH_SPILLING_S
 
 
 def test_a_slow_bolts_results_move_on_while_it_has_a_backlog(local):
