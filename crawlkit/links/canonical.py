@@ -18,8 +18,8 @@ _SESSION_PARAMETER = re.compile(rf"(?:{_SESSION_NAME})=", re.IGNORECASE)
 _SESSION_IN_PATH = re.compile(
     rf";(?:{_SESSION_NAME})=[^/;]*|/\((?:[a-z]\([a-z0-9]{{24}}\))+\)(?=/)", re.IGNORECASE
 )
-# For a URL in lower case. It finds all that those two find, and is several times faster.
-_SESSION_HINT = re.compile(rf"(?:{_SESSION_NAME})=|/\(")
+# It starts with a rare character, and so is a quick way to pass over most URLs.
+_SESSION_FIELD = re.compile(rf"[?&;](?i:{_SESSION_NAME})=")
 _INDEX_PAGE = re.compile(r"(?<=/)(?:index|default)\.(?:s?html?|php|aspx?|jsp|cfm)$", re.IGNORECASE)
 
 
@@ -84,7 +84,7 @@ class Canonicalizer:
         return url
 
     def _finished(self, url: str, base: can_ada.URL | None, written: str, *, guess: bool) -> str:
-        if not (self._reads_all or _SESSION_HINT.search(url.lower())):
+        if not (self._reads_all or "/(" in url or _SESSION_FIELD.search(url)):
             return url
         # One rule can uncover work for another. A repeated pass only ever shortens the URL.
         while (changed := self._rewritten(url, guess)) != url and (normal := normalize(changed)):
