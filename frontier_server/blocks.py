@@ -23,5 +23,7 @@ def replace(sql: Connection, key: str, crawl_id: str | None, until: int, now: in
 
 
 def in_force(sql: Connection, now: int) -> list[OperatorBlock]:
+    if sql.execute("PRAGMA user_version").fetchone()[0] < 2:  # A reader does not migrate a file.
+        return []
     rows = sql.execute("SELECT key, crawl, until FROM blocks WHERE until > ?", (now,))
     return [OperatorBlock(key, crawl_id or None, until / 1000) for key, crawl_id, until in rows]
