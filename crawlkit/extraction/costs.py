@@ -8,9 +8,10 @@ import functools
 import math
 import time
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from crawlkit.extraction.xpath_syntax import Expression, Path, Step
+if TYPE_CHECKING:  # A crawl without extractors need not load it.
+    from crawlkit.extraction.xpath_syntax import Expression, Path, Step
 
 MAX_WORKER_VISITS = 100_000_000
 """Costs are counted in visits to a node, of up to 10 ns each, so this is about a second."""
@@ -64,7 +65,7 @@ def _rounded_up(number: int) -> int:
     return ((number >> shift) + 1) << shift
 
 
-def xpath_cost(expression: Expression, size: Size) -> int:
+def xpath_cost(expression: "Expression", size: Size) -> int:
     """Of evaluating it from one node."""
     return _cost(expression, size, from_every_node=False, read_as_text=False)
 
@@ -92,7 +93,9 @@ def _json_copies(node: dict[str, Any]) -> int:
     return sum(copies) + 1
 
 
-def _cost(expression: Expression, size: Size, *, from_every_node: bool, read_as_text: bool) -> int:
+def _cost(
+    expression: "Expression", size: Size, *, from_every_node: bool, read_as_text: bool
+) -> int:
     """A predicate is evaluated from every node, so that many walks cover the same ground."""
     is_logic = set(expression.operators) <= {"and", "or", "|"}
     total = size.tags
@@ -113,7 +116,7 @@ def _cost(expression: Expression, size: Size, *, from_every_node: bool, read_as_
     return total
 
 
-def _head_cost(path: Path, size: Size, from_every_node: bool, as_text: bool) -> int:
+def _head_cost(path: "Path", size: Size, from_every_node: bool, as_text: bool) -> int:
     """Of the arguments of a call, or of a group."""
     reads = path.function not in _READ_NO_TEXT if path.function else as_text
     costs = (
@@ -126,7 +129,7 @@ def _head_cost(path: Path, size: Size, from_every_node: bool, as_text: bool) -> 
     return sum(costs) * (size.page_bytes if is_quadratic else MAX_DEPTH if sums_all else 1)
 
 
-def _overlap(path: Path, size: Size, as_text: bool) -> int:
+def _overlap(path: "Path", size: Size, as_text: bool) -> int:
     """From how many nodes a path may reach the same node and work on it."""
     if path.is_absolute or (path.inner and path.steps):
         return size.tags
@@ -142,7 +145,7 @@ def _overlap(path: Path, size: Size, as_text: bool) -> int:
     return overlap
 
 
-def _predicate_repeats(step: Step, size: Size) -> int:
+def _predicate_repeats(step: "Step", size: Size) -> int:
     """A step by position is taken from each node in turn, and tests the same nodes again."""
     functions = {path.function for inner in step.predicates for path in inner.all_paths()}
     by_position = bool(functions & {"position", "last"}) or any(
@@ -151,7 +154,7 @@ def _predicate_repeats(step: Step, size: Size) -> int:
     return size.tags if by_position and step.axis not in _ONE_LEVEL else 1
 
 
-def _text_repeats(path: Path, repeats: int, reads_all: bool) -> int:
+def _text_repeats(path: "Path", repeats: int, reads_all: bool) -> int:
     """An element's text holds that of all elements inside it."""
     if path.steps and not path.steps[-1].finds_elements:
         return repeats

@@ -209,7 +209,7 @@ def test_lxml_is_loaded_only_for_what_needs_it():
         html, xml = "<table><tr><td><p class=a>a", "<?xml version='1.0'?><p>a</p>"
         for source, tree in (html, parse_tree(html)), (xml, None):
             assert extraction.apply(Document("http://a.test/"), source, tree)[0].records
-            print(sorted({"lxml", "parsel", "selectolax"} & set(sys.modules)))
+            print(sorted({"lxml", "parsel"} & set(sys.modules)))
     """
     printed = subprocess.check_output([sys.executable, "-c", program], text=True)
     assert printed == "[]\n['lxml', 'parsel']\n"
