@@ -1,5 +1,7 @@
 """Remembers what each page held, to say which earlier page a new one repeats."""
 
+import contextlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +21,11 @@ CREATE TABLE IF NOT EXISTS bands (
     crawl_id TEXT, band INTEGER, page INTEGER, PRIMARY KEY (crawl_id, band, page)
 ) WITHOUT ROWID
 """
+_ADD_BANDS = "INSERT OR IGNORE INTO bands SELECT ?, value, ? FROM json_each(?)"
+_KNOWN_BANDS = """
+SELECT value FROM json_each(?)
+WHERE EXISTS (SELECT 1 FROM bands WHERE crawl_id = ? AND band = value)
+"""
 # The pages of one template share bands without being near. This bounds the work for each.
 _CANDIDATES_PER_BAND = 16
 
@@ -31,6 +38,14 @@ class Repeat(NamedTuple):
     url: str = ""
 
 
+class Known(NamedTuple):
+    """What was noted of a page."""
+
+    url: str
+    digest: str
+    fingerprint: bytes
+
+
 class DuplicateIndex:
     """One file for all workers. Following what pages repeat never leads in a circle."""
 
@@ -41,26 +56,36 @@ class DuplicateIndex:
     def close(self) -> None:
         self._sql.close()
 
+    @contextlib.contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Many changes cost less in one of these, but other processes wait for its end."""
+        with explained(self._path):
+            if self._sql.in_transaction:
+                yield
+            else:
+                with self._sql:
+                    self._sql.execute("BEGIN IMMEDIATE")
+                    yield
+
     def mark(self, url: str, digest: str, fingerprint: bytes = b"", crawl_id: str = "") -> Repeat:
         """Note what `url` holds now. Without a fingerprint, only exact repeats are found."""
         sql = self._sql
-        with explained(self._path), sql:
-            sql.execute("BEGIN IMMEDIATE")  # Of two twins in two workers, one must come first.
+        with self.transaction():  # Of two twins in two workers, one must come first.
             query = "SELECT id, digest, kind, fingerprint FROM pages WHERE crawl_id = ? AND url = ?"
             page, *before = sql.execute(query, (crawl_id, url)).fetchone() or [None]
             if before == [digest, "", fingerprint]:
                 return Repeat()
             if before:
                 self._drop_bands(crawl_id, page, before[-1])
+            keys = bands(fingerprint)
             kind, original = "exact", self._twin(crawl_id, digest, page)
             if original is None:
-                kind, original = "near", self._nearest(crawl_id, fingerprint)
+                kind, original = "near", self._nearest(crawl_id, fingerprint, keys)
             verdict = ("", None, fingerprint) if original is None else (kind, original, b"")
             insert = "INSERT OR REPLACE INTO pages VALUES (?, ?, ?, ?, ?, ?, ?)"
             page = sql.execute(insert, (page, crawl_id, url, digest, *verdict)).lastrowid
             if original is None:
-                new_bands = [(crawl_id, band, page) for band in bands(fingerprint)]
-                sql.executemany("INSERT OR IGNORE INTO bands VALUES (?, ?, ?)", new_bands)
+                sql.execute(_ADD_BANDS, (crawl_id, page, str(keys)))
                 return Repeat()
             (repeated,) = sql.execute("SELECT url FROM pages WHERE id = ?", [original]).fetchone()
             return Repeat(kind, repeated)
@@ -75,11 +100,15 @@ class DuplicateIndex:
                 original, repeats = self._sql.execute(f"{columns} id = ?", [repeats]).fetchone()
         return str(original)
 
+    def some_pages(self, crawl_id: str, limit: int) -> list[Known]:
+        query = "SELECT url, digest, fingerprint FROM pages WHERE crawl_id = ? LIMIT ?"
+        with explained(self._path):
+            return list(map(Known._make, self._sql.execute(query, (crawl_id, limit))))
+
     def forget(self, url: str, crawl_id: str = "") -> None:
         """`url` holds no page any more, so a page that moved from there does not repeat it."""
         sql = self._sql
-        with explained(self._path), sql:
-            sql.execute("BEGIN IMMEDIATE")
+        with self.transaction():
             query = "SELECT id, fingerprint FROM pages WHERE crawl_id = ? AND url = ?"
             for page, fingerprint in sql.execute(query, (crawl_id, url)).fetchall():
                 self._drop_bands(crawl_id, page, fingerprint)
@@ -104,13 +133,13 @@ class DuplicateIndex:
             ).fetchone()
         return False
 
-    def _nearest(self, crawl_id: str, fingerprint: bytes) -> int | None:
+    def _nearest(self, crawl_id: str, fingerprint: bytes, keys: list[int]) -> int | None:
         query = (
             "SELECT id, fingerprint FROM bands JOIN pages ON id = page "
             f"WHERE bands.crawl_id = ? AND band = ? LIMIT {_CANDIDATES_PER_BAND}"
         )
         candidates: dict[int, bytes] = {}
-        for band in bands(fingerprint):
+        for (band,) in self._sql.execute(_KNOWN_BANDS, (str(keys), crawl_id)).fetchall():
             candidates.update(self._sql.execute(query, (crawl_id, band)))
         scores = {page: similarity(fingerprint, other) for page, other in candidates.items()}
         best = max(scores, key=scores.__getitem__, default=None)

@@ -44,6 +44,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Looking for garbage among the modules, as they load and again at exit, takes 0.1 s.
     gc.disable()
     atexit.register(gc.freeze)
+    # Loading numpy starts a thread for each core, and each spins for 0.1 s. We use none of them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
     from crawlkit.extras import MissingExtraError
     from crawlstore import damage

@@ -7,6 +7,8 @@ import re
 import zlib
 from typing import Any
 
+from crawlkit.parsing.words import WordSpacer
+
 NEAR = 0.85
 """Texts that share this much of their shingles are near duplicates."""
 SHINGLE_WORDS = 4
@@ -16,25 +18,25 @@ MAX_CHARACTERS = 1_000_000
 _HASHES, _BANDS = 128, 16
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Thai, Lao, kana and Han.
 _WORD = rf"[^\W{_UNSPACED}]+|[{_UNSPACED}]"
-_AT_ONCE = 1024
+_AT_ONCE = 4096
 
 
 def fingerprint(text: str) -> bytes:
     """Empty for a text without words. Letter case and punctuation do not count."""
     import numpy as np
 
-    words = re.findall(_WORD, text[:MAX_CHARACTERS].lower())
+    words = _spacer().spaced(text[:MAX_CHARACTERS].lower()).split()
     if not words:
         return b""
     factors = _odd_factors()
-    codes = np.fromiter(map(zlib.crc32, map(str.encode, words)), np.uint64, len(words))
+    codes = np.fromiter(map(zlib.crc32, words), np.uint64, len(words))
     width = min(SHINGLE_WORDS, len(words))
     shingles = np.zeros(len(words) - width + 1, np.uint64)
     for offset in range(width):
         shingles = (shingles + codes[offset : offset + len(shingles)]) * factors[offset]
         shingles ^= shingles >> np.uint64(32)
     least = [
-        np.multiply.outer(shingles[at : at + _AT_ONCE], factors).min(axis=0)
+        np.multiply.outer(factors, shingles[at : at + _AT_ONCE]).min(axis=1)
         for at in range(0, len(shingles), _AT_ONCE)
     ]
     # The top bits of a minimum are mostly zero, and the bottom ones poorly mixed.
@@ -56,6 +58,11 @@ def bands(signature: bytes) -> list[int]:
         int.from_bytes(hashlib.blake2b(signature[at : at + size], digest_size=7).digest())
         for at in range(0, len(signature), size)
     ]
+
+
+@functools.cache
+def _spacer() -> WordSpacer:
+    return WordSpacer(re.compile(_WORD).findall)
 
 
 @functools.cache

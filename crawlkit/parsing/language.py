@@ -1,26 +1,31 @@
 """The language that a text is written in."""
 
-import functools
-from typing import Any
+import itertools
+
+from crawlkit.parsing.language_model import identifier
 
 MIN_LETTERS = 20
-_SAMPLES, _SAMPLE_CHARACTERS = 4, 400
+_SAMPLES = 4
+# Most texts are plain from a glance. The others get a longer look, which costs four times as much.
+_GLANCE_CHARACTERS, _LOOK_CHARACTERS = 100, 400
+_CERTAIN = 0.9
 
 
 def language_of(text: str) -> str:
     """An ISO 639 code such as `en`, or empty if the text is too short to tell."""
-    if len(text) > _SAMPLES * _SAMPLE_CHARACTERS:
-        # From all over the page, because its start is often a menu in another language.
-        starts = range(0, len(text), len(text) // _SAMPLES)
-        text = " ".join(text[at : at + _SAMPLE_CHARACTERS] for at in starts)
-    if sum(map(str.isalpha, text)) < MIN_LETTERS:
+    glance, look = _samples(text, _GLANCE_CHARACTERS), _samples(text, _LOOK_CHARACTERS)
+    if len(list(itertools.islice(filter(str.isalpha, look), MIN_LETTERS))) < MIN_LETTERS:
         return ""
-    code = str(_identifier().classify(text)[0])
-    return "" if code == "zxx" else code  # ISO 639's "not a language".
+    code, probability = identifier().classify(glance)
+    if probability < _CERTAIN and look != glance:
+        code, _ = identifier().classify(look)
+    return "" if code == "zxx" else str(code)  # ISO 639's "not a language".
 
 
-@functools.cache
-def _identifier() -> Any:
-    from py3langid.langid import MODEL_FILE, LanguageIdentifier
-
-    return LanguageIdentifier.from_model_file(MODEL_FILE)
+def _samples(text: str, characters: int) -> str:
+    """From all over the page, because its start is often a menu in another language."""
+    if len(text) <= _SAMPLES * characters:
+        return text
+    step = len(text) // _SAMPLES
+    middles = range((step - characters) // 2, _SAMPLES * step, step)
+    return " ".join(text[start : start + characters] for start in middles)

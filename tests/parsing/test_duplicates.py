@@ -1,3 +1,4 @@
+import hashlib
 import random
 import re
 from concurrent.futures import ThreadPoolExecutor
@@ -85,3 +86,9 @@ def test_the_python_manual(manual, tmp_path):
         mirrored = re.sub('(?s)(<div class="footer">).*?</div>', r"\1A mirror</div>", pages[name])
         assert marked("mirror", mirrored) == ("near", name)
     index.close()
+
+
+def test_fingerprints_match_those_that_release_0_1_0_stored():
+    text = "It\u2019s a_b, NAÏVE—café… 東京 ภาษา x² हिन्दी İ 3.14 “one two”"
+
+    assert hashlib.sha1(fingerprint(text)).hexdigest() == "e4009d1ffef0db9c26146158d6dab50d6c06d364"
