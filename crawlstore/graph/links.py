@@ -28,6 +28,11 @@ WITH RECURSIVE found (id) AS (
     SELECT ? UNION SELECT urls.id FROM urls JOIN found ON urls.onward = found.id
 ) SELECT id FROM found
 """
+_ADD_URLS = "INSERT OR IGNORE INTO urls (url, crawl_id) SELECT value, ? FROM json_each(?)"
+_ADD_LINKS = """
+INSERT INTO links SELECT ?, urls.id, value FROM json_each(?) CROSS JOIN urls
+WHERE url = key AND crawl_id = ?
+"""
 _IDS = "(SELECT value FROM json_each(?))"
 
 
@@ -69,8 +74,9 @@ class LinkDatabase:
 
     def page_for(self, url: str, crawl_id: str) -> str:
         """The page that `url` stands for, or else `url`."""
-        page = self._find(url, crawl_id)
-        return url if page is None else self._url(page)
+        query = "SELECT id FROM urls WHERE url = ? AND crawl_id = ? AND onward NOT NULL"
+        alias = self._value(f"SELECT ({query})", url, crawl_id)
+        return url if alias is None else self._url(self._resolve(alias))
 
     def outlinks(self, url: str, crawl_id: str) -> Iterator[Link]:
         return self._other_ends("source", "target", url, crawl_id)
@@ -90,20 +96,19 @@ class LinkDatabase:
     def _write(self, entry: Entry) -> None:
         url, crawl_id, is_page, onward, links = entry
         stamp = hashlib.blake2b(msgspec.msgpack.encode(entry), digest_size=12).digest()
-        run, run_many = self._sql.execute, self._sql.executemany
+        run = self._sql.execute
         known = "SELECT 1 FROM urls WHERE url = ? AND crawl_id = ? AND stamp = ?"
         if run(known, (url, crawl_id, stamp)).fetchone():
             return
-        named = [(it, crawl_id) for it in (url, onward, *links) if it]
-        run_many("INSERT OR IGNORE INTO urls (url, crawl_id) VALUES (?, ?)", named)
+        named = msgspec.json.encode([name for name in (url, onward, *links) if name]).decode()
+        run(_ADD_URLS, (crawl_id, named))
         (source,) = run(f"SELECT {_ID}", (url, crawl_id)).fetchone()
         run(
             f"UPDATE urls SET is_page = ?, onward = {_ID}, stamp = ? WHERE id = ?",
             (is_page, onward, crawl_id, stamp, source),
         )
         run("DELETE FROM links WHERE source = ?", (source,))
-        rows = [(source, target, crawl_id, anchor) for target, anchor in links.items() if target]
-        run_many(f"INSERT INTO links VALUES (?, {_ID}, ?)", rows)
+        run(_ADD_LINKS, (source, msgspec.json.encode(links).decode(), crawl_id))
 
     def _other_ends(self, near: str, far: str, url: str, crawl_id: str) -> Iterator[Link]:
         """Each page once, with the first of its anchor texts."""
@@ -122,11 +127,13 @@ class LinkDatabase:
         """The ids of all URLs that stand for the same page as `url`, as JSON."""
         page = self._find(url, crawl_id)
         leading_here = [] if page is None else list(self._rows(_LEADING_HERE, page))
-        return str([it for (it,) in leading_here if self._resolve(it) == page])
+        return str([it for (it,) in leading_here if it == page or self._resolve(it) == page])
 
     def _find(self, url: str, crawl_id: str) -> int | None:
-        found = self._value(f"SELECT {_ID}", url, crawl_id)
-        return None if found is None else self._resolve(found)
+        query = "SELECT id, onward FROM urls WHERE url = ? AND crawl_id = ?"
+        for found, onward in list(self._rows(query, url, crawl_id)):
+            return int(found) if onward is None else self._resolve(found)
+        return None
 
     def _resolve(self, start: int) -> int:
         page = resolve(

@@ -125,7 +125,9 @@ class Blacklist(Processor):
 
 def text_digest(document: Document) -> str:
     """The same for pages that read the same, whatever their markup. Empty if there is no text."""
-    text = " ".join(document.text.split())
+    text = document.text.strip()
+    if "  " in text or not text.isprintable():  # No white space but the space is printable.
+        text = " ".join(text.split())
     return hashlib.blake2b(text.encode(), digest_size=16).hexdigest() if text else ""
 
 

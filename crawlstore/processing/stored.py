@@ -12,10 +12,11 @@ from crawlstore.pages import Content, Visit
 from frontier_client.interface import DEFAULT_CRAWL
 
 
-def settled(folder: CrawlFolder) -> Iterator[Visit]:
+def settled(folder: CrawlFolder, url: str | None = None) -> Iterator[Visit]:
     """Each URL's latest answer, in order. A failure that will be retried is no answer."""
-    inventory.check_pages(folder)
-    visits = pages.visits(folder.page_files(), None, content=True)
+    if url is None:
+        inventory.check_pages(folder)
+    visits = pages.visits(folder.page_files(), url, content=True)
     return pages.latest(visit for visit in visits if visit.status != Status.FETCH_ERROR)
 
 

@@ -1,6 +1,8 @@
 """Brings a folder's index up to date with its pages."""
 
 import contextlib
+import pickle
+import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -74,15 +76,18 @@ def _judge_all(folder: CrawlFolder, indexer: Indexer) -> Iterator[Outcome]:
     """A page that repeats another comes last, so that it finds the other's group."""
     for document in _documents(folder) if indexer.blacklist.has_entries() else ():
         indexer.blacklist.judge(document)  # A copy may come before the page that is listed.
-    repeats = False
-    for visit in settled(folder):
-        if not visit.is_page:
-            yield indexer.remove(visit.url, visit.crawl_id)
-        elif indexer.original_of(document := document_of(visit)):
-            repeats = True
-        else:
-            yield indexer.add(document)
-    yield from map(indexer.add, filter(indexer.original_of, _documents(folder) if repeats else ()))
+    with tempfile.TemporaryFile() as postponed:
+        for visit in settled(folder):
+            if not visit.is_page:
+                yield indexer.remove(visit.url, visit.crawl_id)
+            elif indexer.original_of(document := document_of(visit)):
+                pickle.dump(visit, postponed)
+            else:
+                yield indexer.add(document)
+        end = postponed.tell()
+        postponed.seek(0)
+        while postponed.tell() < end:
+            yield indexer.add(document_of(pickle.load(postponed)))
 
 
 def _documents(folder: CrawlFolder) -> Iterator[Document]:

@@ -4,6 +4,7 @@ import contextlib
 import enum
 import hashlib
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import msgspec
 
@@ -18,12 +19,13 @@ from crawlstore.folder import CrawlFolder
 from crawlstore.graph.links import LinkDatabase
 from crawlstore.graph.ranks import Ranks
 from crawlstore.processing.blacklist import LISTED, BlacklistFile, text_digest
-from crawlstore.processing.stored import crawl_of
+from crawlstore.processing.stored import crawl_of, document_of, settled
 from crawlstore.search import schema
 from crawlstore.search.layout import Layout
 from crawlstore.search.queries import primary_language
 from crawlstore.search.scorers import Scorer, Standing
 from crawlstore.search.scoring import score
+from crawlstore.search.settings import TEXT
 from crawlstore.search.shards import ShardWriter, page_id
 
 MAX_ANCHORS = 50
@@ -39,6 +41,14 @@ class Outcome(enum.StrEnum):
     NO_TEXT = "no text"
 
 
+class Group(NamedTuple):
+    number: int
+    """A page shares it with its duplicates."""
+    is_original: bool
+    fingerprint: bytes
+    """Empty unless the page had to be compared with others."""
+
+
 class Indexer:
     """Open it only while the index is `locked`, and use it from one thread."""
 
@@ -46,7 +56,7 @@ class Indexer:
         self, folder: CrawlFolder, layout: Layout, scorers: Sequence[Scorer], *, whole: bool
     ) -> None:
         """With `whole`, it will be shown every page of the folder."""
-        self._scorers = scorers
+        self._folder, self._scorers, self._whole = folder, scorers, whole
         self.removed = 0
         # Not the crawl's own: that one compares pages whatever their titles.
         repeats = folder.index / duplicates.FILE_NAME
@@ -61,6 +71,8 @@ class Indexer:
             stack.callback(self.blacklist.close)
             self._repeats = duplicates.DuplicateIndex(repeats)
             stack.callback(self._repeats.close)
+            if whole:
+                stack.enter_context(self._repeats.transaction())
             self.close = stack.pop_all().close
 
     def original_of(self, document: Document) -> str:
@@ -94,28 +106,39 @@ class Indexer:
             return Outcome.NO_TEXT
         return None
 
-    def _fingerprints(self, document: Document, crawl_id: str) -> tuple[bytes, bytes]:
-        """For exact and near copies. The second is costly, so the index keeps it for next time."""
-        text = f"{document.title} {document.main_text or document.text}"
-        exact = hashlib.sha256(text.encode()).digest()
-        kept = self.shards.stored_bytes(page_id(document.url, crawl_id), schema.FINGERPRINT)
-        return exact, kept.removeprefix(exact) if kept.startswith(exact) else fingerprint(text)
-
-    def _group(
-        self, document: Document, crawl_id: str, exact: bytes, near: bytes
-    ) -> tuple[int, bool]:
-        """A number that the page shares with its duplicates, and whether it is their original.
+    def _group(self, document: Document, crawl_id: str, exact: bytes) -> Group:
+        """Find the page's duplicates.
 
         Pages with different titles are never duplicates: a long menu makes any two texts alike,
         and some sites name their home page as the canonical URL of all.
         """
-        same_title = f"{crawl_id} {_number(document.title)}"
+        url, same_title = document.url, f"{crawl_id} {_number(document.title)}"
         claimed = self.original_of(document)
-        original = claimed and self._repeats.original(claimed, same_title)
+        original, near = claimed and self._repeats.original(claimed, same_title), b""
         if not original:
-            self._repeats.mark(document.url, exact.hex(), near, same_title)
-            original = self._repeats.original(document.url, same_title)
-        return _number([same_title, original]), original == document.url
+            namesakes = self._repeats.some_pages(same_title, limit=2)
+            if len(namesakes) == 1 and not namesakes[0].fingerprint:
+                self._catch_up(namesakes[0], crawl_id, same_title)
+            # Most pages have a title of their own, and need no fingerprint. One from a running
+            # crawl gets it anyway, since it may not be in the folder when it is needed.
+            if namesakes or not self._whole:
+                near = self._fingerprint(document, crawl_id, exact)
+            repeat = self._repeats.mark(url, exact.hex(), near, same_title)
+            original = self._repeats.original(url, same_title) if repeat.url else url
+        return Group(_number([same_title, original]), original == url, near)
+
+    def _catch_up(self, page: duplicates.Known, crawl_id: str, same_title: str) -> None:
+        """Fingerprint a page that had its title to itself until now."""
+        for visit in settled(self._folder, page.url):
+            if visit.crawl_id == crawl_id and visit.is_page:
+                near = fingerprint(_compared_text(document_of(visit)))
+                self._repeats.mark(page.url, page.digest, near, same_title)
+
+    def _fingerprint(self, document: Document, crawl_id: str, exact: bytes) -> bytes:
+        """It is costly, so the index keeps it for next time."""
+        kept = self.shards.stored_bytes(page_id(document.url, crawl_id), schema.FINGERPRINT)
+        near = kept.removeprefix(exact) if kept.startswith(exact) else b""
+        return near or fingerprint(_compared_text(document))
 
     def _standing(self, url: str, crawl_id: str) -> Standing:
         """The links to a page with a canonical URL count for that URL alone."""
@@ -127,8 +150,8 @@ class Indexer:
 
     def _write(self, document: Document, crawl_id: str, digest: str) -> Outcome:
         url, page = document.url, page_id(document.url, crawl_id)
-        exact, near = self._fingerprints(document, crawl_id)
-        group, is_original = self._group(document, crawl_id, exact, near)
+        exact = hashlib.sha256(_compared_text(document).encode()).digest()
+        group, is_original, near = self._group(document, crawl_id, exact)
         scored = score(self._scorers, document, self._standing(url, crawl_id))
         stamp = _number([scored, document.language, digest, exact, group, is_original])
         if self.shards.stamp_of(page) == stamp:
@@ -138,6 +161,7 @@ class Indexer:
             schema.URL: url,
             schema.CRAWL_ID: crawl_id,
             schema.TITLE: document.title.encode(),
+            schema.SHOWN_TEXT: [text.encode() for text in scored.fields[TEXT]],
             schema.HOST: _hosts(url),
             schema.LANGUAGE: primary_language(language),
             schema.TEXT_DIGEST: digest,
@@ -146,8 +170,13 @@ class Indexer:
             schema.IS_ORIGINAL: is_original,
             schema.BOOST: schema.stored_boost(scored.boost),
         }
-        self.shards.put(page, stamp, scored.fields | ours)
+        searched = {name: list(map(schema.spaced, texts)) for name, texts in scored.fields.items()}
+        self.shards.put(page, stamp, searched | ours)
         return Outcome.WRITTEN
+
+
+def _compared_text(document: Document) -> str:
+    return f"{document.title} {document.main_text or document.text}"
 
 
 def _number(value: object) -> int:

@@ -14,7 +14,7 @@ from crawlstore.folder import CrawlFolder
 from crawlstore.search.scorers import Scorer
 from crawlstore.search.settings import SearchSettings
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _MANIFEST = "index.json"
 
 
@@ -34,6 +34,11 @@ class Layout(msgspec.Struct, frozen=True):
     def has_groups(self) -> bool:
         """Format 1 left duplicates out, so it has nothing to fold."""
         return self.format > 1
+
+    @property
+    def has_shown_text(self) -> bool:
+        """Earlier formats take snippets from the field that is searched."""
+        return self.format > 2
 
     def shard_paths(self, folder: CrawlFolder) -> list[Path]:
         return [folder.index / self.shape / str(number) for number in range(self.shards)]

@@ -1,7 +1,9 @@
 """How pages are kept in tantivy, and how text becomes words."""
 
 import contextlib
+import functools
 import os
+import re
 import shutil
 import tempfile
 import unicodedata
@@ -11,6 +13,7 @@ from pathlib import Path
 import tantivy
 from tantivy import Filter, Tokenizer
 
+from crawlkit.parsing.words import WordSpacer, respelled
 from crawlstore.folder import CrawlFolder
 from crawlstore.search.layout import Layout, damaged
 from crawlstore.search.settings import TEXT
@@ -18,25 +21,49 @@ from crawlstore.search.settings import TEXT
 # Our own fields start with a capital, which those of scorers cannot.
 ID, URL, TITLE, CRAWL_ID, HOST, LANGUAGE = "Id", "Url", "Title", "CrawlId", "Host", "Language"
 TEXT_DIGEST, FINGERPRINT, STAMP, BOOST = "TextDigest", "Fingerprint", "Stamp", "Boost"
-GROUP, IS_ORIGINAL = "Group", "IsOriginal"
+GROUP, IS_ORIGINAL, SHOWN_TEXT = "Group", "IsOriginal", "ShownText"
 MIN_BOOST, MAX_BOOST = 0.1, 10.0
 
 # Scripts without spaces give a word for each character, and are searched as phrases. Korean has
 # spaces, but none before its particles.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _WORD = rf"[{_UNSPACED}]|[[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}]]+(?:\+\+|#)?"
-_ANALYZER = (
-    tantivy.TextAnalyzerBuilder(Tokenizer.regex(_WORD))
-    .filter(Filter.remove_long(256))
-    .filter(Filter.lowercase())
-    .filter(Filter.ascii_fold())
-    .filter(Filter.stemmer("english"))
-    .build()
-)
+# These keep a # or ++ that ends a word, as in C# and C++, and turn any other into a space.
+_STRAY_SHARP = re.compile(rb"#(?<![^ #+]#)")
+_PLUSES = re.compile(rb"\+(?:(?<=[^ #+]\+)(\+))?")
+_nfkc = functools.partial(unicodedata.normalize, "NFKC")
+
+
+def _analyzer(tokenizer: Tokenizer) -> tantivy.TextAnalyzer:
+    return (
+        tantivy.TextAnalyzerBuilder(tokenizer)
+        .filter(Filter.remove_long(256))
+        .filter(Filter.lowercase())
+        .filter(Filter.ascii_fold())
+        .filter(Filter.stemmer("english"))
+        .build()
+    )
+
+
+# Queries and snippets are split by the pattern. That would be half of the cost of indexing, so a
+# writer is given text that is `spaced` already, and finds the same words by splitting at spaces.
+_ANALYZER = _analyzer(Tokenizer.regex(_WORD))
+_SPACED_ANALYZER = _analyzer(Tokenizer.whitespace())
+_SPACER = WordSpacer(_ANALYZER.analyze, keep="#+")
 
 
 def words(text: str) -> list[str]:
     return _ANALYZER.analyze(normal(text))
+
+
+def spaced(text: str) -> str:
+    """The words of a `normal` text with only spaces between them."""
+    data = _SPACER.spaced(text)
+    if b"#" in data:
+        data = _STRAY_SHARP.sub(b" ", data).replace(b"#", b"# ")
+    if b"+" in data:
+        data = _PLUSES.sub(lambda match: b"++ " if match[1] else b" ", data)
+    return data.decode()
 
 
 def is_unspaced(word: str) -> bool:
@@ -45,7 +72,8 @@ def is_unspaced(word: str) -> bool:
 
 
 def normal(text: str) -> str:
-    return unicodedata.normalize("NFKC", text)
+    # A single … would have the whole text taken apart and put together again, so such go first.
+    return _nfkc(respelled(text, _nfkc))
 
 
 def stored_boost(boost: float) -> float:
@@ -63,7 +91,7 @@ def open_shards(folder: CrawlFolder, layout: Layout, *, create: bool) -> list[ta
                 shard.config_reader("manual")
             else:
                 shard = _open(path) if _can_lock(path) else _open_read_only(path)
-            shard.register_tokenizer("words", _ANALYZER)
+            shard.register_tokenizer("words", _SPACED_ANALYZER if create else _ANALYZER)
             shards.append(shard)
     return shards
 
@@ -109,7 +137,8 @@ def explained(folder: CrawlFolder) -> Iterator[None]:
 def _schema(layout: Layout) -> tantivy.Schema:
     builder = tantivy.SchemaBuilder()
     for name in sorted(layout.weights):
-        builder.add_text_field(name, stored=name == TEXT, tokenizer_name="words")
+        stored = name == TEXT and not layout.has_shown_text
+        builder.add_text_field(name, stored, tokenizer_name="words")
     for name in (ID, URL, CRAWL_ID, HOST, LANGUAGE, TEXT_DIGEST):
         stored = name in (URL, CRAWL_ID, LANGUAGE)
         builder.add_text_field(name, stored, tokenizer_name="raw", index_option="basic")
@@ -120,4 +149,6 @@ def _schema(layout: Layout) -> tantivy.Schema:
     if layout.has_groups:
         builder.add_unsigned_field(GROUP, fast=True)
         builder.add_boolean_field(IS_ORIGINAL, fast=True)
+    if layout.has_shown_text:
+        builder.add_bytes_field(SHOWN_TEXT, stored=True)
     return builder.build()

@@ -92,7 +92,7 @@ def search(
                 searchers[other.shard].doc(other.address)[schema.URL][0]
                 for other in others[:MAX_SIMILAR]
             ]
-            hit = _hit(searcher.doc(address), score, snippets)
+            hit = _hit(searcher.doc(address), score, snippets, shards[number].schema)
             hits.append(msgspec.structs.replace(hit, similar=similar, similar_count=len(others)))
     if not total and parsed.unknown_fields:
         raise QueryError(
@@ -102,10 +102,13 @@ def search(
     return Results(total, hits)
 
 
-def _hit(page: tantivy.Document, score: float, snippets: tantivy.SnippetGenerator) -> Hit:
+def _hit(
+    page: tantivy.Document, score: float, snippets: tantivy.SnippetGenerator, fields: tantivy.Schema
+) -> Hit:
     snippets.set_max_num_chars(SNIPPET_BYTES)
-    best = snippets.snippet_from_doc(page)
-    snippet = best.fragment() or page[TEXT][0][:SNIPPET_BYTES]
+    texts = [bytes(text).decode() for text in page[schema.SHOWN_TEXT]] or page[TEXT] or [""]
+    best = snippets.snippet_from_doc(tantivy.Document.from_dict({TEXT: texts}, fields))
+    snippet = best.fragment() or texts[0][:SNIPPET_BYTES]
     encoded = snippet.encode()
 
     def characters(byte: int) -> int:

@@ -1,10 +1,12 @@
 """Every page is in the index, and duplicates are folded only in the results."""
 
+import asyncio
 import shutil
 import subprocess
 import sys
 
 from crawlkit.records import Document
+from crawlstore.search.building import update_index
 from crawlstore.search.searching import search
 from tests.command import ROOT
 from tests.conftest import unavailable
@@ -91,6 +93,21 @@ async def test_a_live_crawl_mends_it_too(stored):
     await ticket.finished()
     await bolt.close()
     assert len(herons()) == 3
+
+
+async def test_a_live_copy_is_folded_into_a_page_that_had_its_title_to_itself(stored):
+    await asyncio.to_thread(stored.page, "first", f"{MENU} kettle red", title="Shop")
+    update_index(stored.folder)
+    bolt = indexer_of(stored)
+    await bolt.open()
+    copy = Document(at("copy"), title="Shop", text=f"{MENU} kettle blue")
+    bolt.accept(copy, ticket := RecordingTicket())
+    bolt.flush()
+    await ticket.finished()
+    await bolt.close()
+
+    (hit,) = search(stored.folder, "kettle").hits
+    assert (hit.url, hit.similar) == (at("first"), [at("copy")])
 
 
 def test_a_read_only_folder_is_searched(stored, command):
