@@ -65,9 +65,12 @@ def read_pages(path: Path, max_body_bytes: int = MAX_BODY_BYTES) -> Iterator[Pag
             raise WarcError(f"{path} {what}: {error}.") from None
 
 
-def responses(path: Path) -> Iterator[tuple[int, Page]]:
-    """The 2xx responses in a crawl's own archive, each with its offset. It reads on past damage."""
-    for offset, page in _pages_from(path, 0):
+def responses(path: Path, *, bodies: bool = True) -> Iterator[tuple[int, Page]]:
+    """The 2xx responses in a crawl's own archive, each with its offset. It reads on past damage.
+
+    Decoding the `bodies` is most of the work. Without them, `response_at` can give one later.
+    """
+    for offset, page in _pages_from(path, 0, max_body_bytes=MAX_BODY_BYTES if bodies else 0):
         if 200 <= page.http_status < 300:
             yield offset, page
 
@@ -92,7 +95,7 @@ def salvage(path: Path, target: Path) -> None:
 
 
 def _pages_from(
-    path: Path, start: int, *, report: bool = True
+    path: Path, start: int, *, report: bool = True, max_body_bytes: int = MAX_BODY_BYTES
 ) -> Generator[tuple[int, Page], None, None]:
     if path.suffix == ".open" and not path.exists():  # It was closed meanwhile.
         path = path.with_suffix("")
@@ -100,8 +103,8 @@ def _pages_from(
         for offset, record in _members(file, path, start, report=report):
             text = io.BytesIO(record)
             fields = _read_fields(text) or {}
-            block, cut = _read_block(text, fields, MAX_BODY_BYTES + LARGEST_HEAD)
-            if page := _page(path, fields, block, cut, MAX_BODY_BYTES):
+            block, cut = _read_block(text, fields, max_body_bytes + LARGEST_HEAD)
+            if page := _page(path, fields, block, cut, max_body_bytes):
                 yield offset, page
 
 

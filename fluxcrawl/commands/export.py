@@ -135,7 +135,9 @@ def _current(args: argparse.Namespace, folders: list[CrawlFolder]) -> Iterator[V
         from fluxcrawl.exporting.stores import stored_visits
 
         return _of_crawl(stored_visits(args.store, args), args.crawl_id)
-    return _of_crawl(results.current(*folders, content=not args.raw), args.crawl_id)
+    return _of_crawl(
+        results.current(*folders, content=not (args.raw or args.mirror)), args.crawl_id
+    )
 
 
 def _table(args: argparse.Namespace, folders: list[CrawlFolder], cuts: CutReport) -> Table:

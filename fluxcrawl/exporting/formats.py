@@ -75,23 +75,35 @@ class Format:
         if self.name in ("csv", "tsv"):
             return csv_chunks(table, self.dialect)
         objects = map(msgspec.json.Encoder().encode, table.rows)
-        return _array(objects) if self.name == "json" else (it + b"\n" for it in objects)
+        return _array(objects) if self.name == "json" else _lines(objects)
+
+
+def _lines(objects: Iterable[bytes]) -> Iterator[bytes]:
+    for encoded in objects:
+        yield encoded
+        yield b"\n"
 
 
 def _array(objects: Iterable[bytes]) -> Iterator[bytes]:
     yield b"["
     for position, encoded in enumerate(objects):
-        yield (b",\n" if position else b"\n") + encoded
+        yield b",\n" if position else b"\n"
+        yield encoded
     yield b"\n]\n"
 
 
 def _gathered(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    """Small pieces are joined. One that is large enough is passed on, and never copied."""
     chunk = bytearray()
     for piece in pieces:
-        chunk += piece
-        if len(chunk) >= CHUNK_BYTES:
+        is_large = len(piece) >= CHUNK_BYTES
+        if chunk and (is_large or len(chunk) >= CHUNK_BYTES):
             yield bytes(chunk)
             chunk.clear()
+        if is_large:
+            yield piece
+        else:
+            chunk += piece
     if chunk:
         yield bytes(chunk)
 

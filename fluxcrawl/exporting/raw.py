@@ -1,7 +1,7 @@
 """The bytes of each fetched page, from the WARC files."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from crawlkit.records import Page
@@ -29,22 +29,32 @@ def raw(current: Iterable[Visit], archives: Sequence[Path]) -> Table:
     return Table(_COLUMNS, map(_row, archived(current, archives)))
 
 
-def archived(current: Iterable[Visit], archives: Sequence[Path]) -> Iterator[Page]:
-    """The newest whole response of each fetched page, in the order of the archives."""
+def archived(
+    current: Iterable[Visit],
+    archives: Sequence[Path],
+    preview: Callable[[Iterable[tuple[str, str]]], None] | None = None,
+) -> Iterator[Page]:
+    """The newest whole response of each fetched page, in the order of the archives.
+
+    Before the first, `preview` is shown the URL and content type of each.
+    """
     if not (archives or damage.is_found()):
         raise UsageError("raw content comes from WARC files, and this crawl has none.")
-    with scratch("CREATE TABLE newest (url PRIMARY KEY, time, file, position)") as sql:
+    with scratch("CREATE TABLE newest (url PRIMARY KEY, time, file, position, type)") as sql:
         wanted = ((it.url,) for it in current if it.is_page)
-        sql.executemany("INSERT OR IGNORE INTO newest VALUES (?, 0, NULL, NULL)", wanted)
+        sql.executemany("INSERT OR IGNORE INTO newest VALUES (?, 0, NULL, NULL, NULL)", wanted)
         sql.executemany(
-            "UPDATE newest SET time = ?2, file = ?3, position = ?4 WHERE url = ?1 AND time <= ?2",
+            "UPDATE newest SET time = ?2, file = ?3, position = ?4, type = ?5 "
+            "WHERE url = ?1 AND time <= ?2",
             (
-                (page.url, page.fetched_at, file, position)
+                (page.url, page.fetched_at, file, position, page.header("content-type"))
                 for file, position, page in _responses(archives)
             ),
         )
         if missing := sql.execute("SELECT count(*) FROM newest WHERE file IS NULL").fetchone()[0]:
             log.warning("%d fetched pages are in no WARC file.", missing)
+        if preview:
+            preview(sql.execute("SELECT url, type FROM newest WHERE file NOT NULL"))
         chosen = "SELECT file, position FROM newest WHERE file NOT NULL ORDER BY file, position"
         for file, position in sql.execute(chosen):
             yield response_at(archives[file], position)
@@ -52,7 +62,7 @@ def archived(current: Iterable[Visit], archives: Sequence[Path]) -> Iterator[Pag
 
 def _responses(archives: Sequence[Path]) -> Iterator[tuple[int, int, Page]]:
     for file, path in enumerate(archives):
-        for position, page in responses(path):
+        for position, page in responses(path, bodies=False):
             yield file, position, page
 
 

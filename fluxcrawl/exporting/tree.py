@@ -31,14 +31,12 @@ def raw_files(
 ) -> Iterator[File]:
     with scratch(_SCHEMA) as sql:
 
-        def planned() -> Iterator[Visit]:
-            for visit in current:
-                if visit.is_page:
-                    _propose(sql, visit.url, raw_path(visit.url, visit.content().content_type))
-                    yield visit
+        def plan(pages: Iterable[tuple[str, str]]) -> None:
+            for url, content_type in pages:
+                _propose(sql, url, raw_path(url, content_type))
             _settle(sql)
 
-        for page in archived(planned(), archives):
+        for page in archived(current, archives, preview=plan):
             (path,) = sql.execute("SELECT path FROM settled WHERE url = ?", (page.url,)).fetchone()
             cuts.note(page.url, cut_parts(page), ())
             name = PurePosixPath(path)

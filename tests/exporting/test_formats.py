@@ -129,7 +129,7 @@ def test_every_format_yields_before_the_rows_end(name):
     rows = ({"cell": os.urandom(5000).hex()} for _ in range(5000))
     chunks = Format(name).chunks(Table({"cell": Kind.TEXT}, rows))
 
-    assert len(next(chunks)) > 1000
+    assert len(next(chunks) + next(chunks)) > 1000
     assert len(list(itertools.islice(rows, 3000))) == 3000
 
 

@@ -60,7 +60,7 @@ def test_a_table_names_the_pages_that_are_cut_in_it(warnings, options, pages):
 @pytest.mark.parametrize(
     ("option", "pages", "files"),
     [
-        ("--mirror", "body", "body.partial whole"),
+        ("--mirror", "body", "body.html.partial whole.html"),
         ("--markdown", "body markdown", "body.md.partial links.md markdown.md.partial records.md"),
     ],
 )

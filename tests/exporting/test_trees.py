@@ -13,7 +13,8 @@ def mirror(tmp_path):
 
 async def fill(crawl, paths, content_type="text/html"):
     await crawl.store(*(stored(path, content_type=content_type, markdown=path) for path in paths))
-    crawl.archive(*(Page(SITE + path, path.encode()) for path in paths))
+    headers = [("Content-Type", content_type)]
+    crawl.archive(*(Page(SITE + path, path.encode(), headers=headers) for path in paths))
 
 
 def files_in(folder):
