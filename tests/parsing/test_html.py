@@ -78,8 +78,11 @@ def test_directives(value, expected):
             "text/html",
             "日本語の文章です。" * 99,
         ),
+        (f"<!--{' ' * 5000}--><meta charset=koi8-r>Да".encode("koi8-r"), "text/html", "Да"),
+        ("<?xml version='1.0' encoding='koi8-r'?><p>Да".encode("koi8-r"), "text/html", "Да"),
+        ("<p>Grüße ü".encode()[:-1], "text/html; charset=nonsense", "Grüße \ufffd"),
     ],
-    ids=["mark", "header", "meta", "utf-16", "guess"],
+    ids=["mark", "header", "meta", "utf-16", "guess", "late meta", "xml", "cut utf-8"],
 )
 def test_charsets_are_decided_as_a_browser_does(body, content_type, text):
     assert parsed(body, content_type).text == text

@@ -41,8 +41,8 @@ def to_markdown(root: Element, base: str) -> tuple[str, bool]:
         _use_plain_characters(root)
     has_escaped_underscore = "\\_" in text
     del text
-    blocks.mend(root)
     is_whole = links.mend(root, base)
+    blocks.mend(root)
     tables.mend(root)
     markdown = _without_tags(root.to_markdown(_OPTIONS))
     if not has_escaped_underscore:  # Else some could be in code, where they must stay.

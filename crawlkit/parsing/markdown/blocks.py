@@ -1,24 +1,30 @@
 """Prepares paragraphs, lists, quotes and code for the library's Markdown."""
 
+import itertools
 import re
 
 from turbohtml import Element, Node, Text
 
 from crawlkit.parsing.headings import LEVELS
+from crawlkit.parsing.text import without_inline_tags
 from crawlkit.parsing.tree import BLOCKS, by_tag, parent_of
+from crawlkit.parsing.visible import formulas
 
 MAX_NESTING = 8
 """List items and quotes inside this many others are written as paragraphs."""
 
-_UNKNOWN_BLOCKS = "form center fieldset legend dialog option textarea hgroup search text"
+_UNKNOWN_BLOCKS = "form center fieldset legend dialog option textarea hgroup search"
 _RENAMED = {"tt": "code", "listing": "pre", "xmp": "pre"}
 _RENAMED |= dict.fromkeys(_UNKNOWN_BLOCKS.split(), "div")
 _LISTS = ("ul", "ol", "menu")
 _INDENTED = (*_LISTS, "li", "blockquote")
 _INDENTING = ", ".join(_INDENTED)
 _NOT_WHEN_EMPTY = (*LEVELS, "li", "blockquote", "pre")
-_TAGS = {*_RENAMED, *_INDENTED, *_NOT_WHEN_EMPTY, "br", "button"}
+_TAGS = {*_RENAMED, *_INDENTED, *_NOT_WHEN_EMPTY, "br", "button", "text"}
 _BLOCK_TAGS = frozenset(BLOCKS.split(", ")) | {"body"}
+_MARKED_UP = "a, img, em, i, b, strong, code, kbd, samp, s, del, strike, q, thead, tbody, tfoot"
+_WITHOUT_MARKUP = f"span, button, :not({_MARKED_UP}, {BLOCKS}, {formulas.TAG})"
+_NO_EMPHASIS = ":is(i, em, b, strong):is(:empty, li > :has(> p, > div))"
 _LANGUAGE = re.compile(
     r"(?:^|\s)(?:(?:language|lang|highlight(?:-source)?)-|brush:\s?|sourceCode )"
     r"(?!default\b|none\b|plaintext\b|numberSource\b)([\w+#-]{1,30})(?![^\s;])"
@@ -31,9 +37,9 @@ def mend(root: Element) -> None:
     for tag, new_tag in _RENAMED.items():
         for element in found.get(tag, ()):
             element.tag = new_tag
-    for button in found["button"]:
-        button.insert(0, Text(" "))
-        button.append(Text(" "))
+    for label in found["button"] + found["text"]:  # The second is SVG's.
+        label.insert(0, Text(" "))
+        label.append(Text(" "))
     for element in root.select("[style*=white-space], li[value]"):  # Each would be kept as HTML.
         element.attrs.clear()
     for ordered in found["ol"]:
@@ -42,6 +48,8 @@ def mend(root: Element) -> None:
             del ordered.attrs["start"]
     for block in found["pre"]:
         _name_language(block)
+    # An item that starts with an empty inline element, or one around a block, would be left empty.
+    without_inline_tags(root, _WITHOUT_MARKUP).strip_tags(_NO_EMPHASIS)
     for line_break in found["br"]:
         if _ends_paragraph(line_break) and not (found["pre"] and line_break.closest("pre")):
             line_break.tag = "p"
@@ -58,9 +66,11 @@ def is_empty(element: Element) -> bool:
 
 
 def _name_language(block: Element) -> None:
-    """Highlighters name it on the block, in it, or on one of two wrappers."""
-    code, wrapper = block.find("code"), parent_of(block)
-    holders = filter(None, (code, block, wrapper, wrapper and parent_of(wrapper)))
+    """Highlighters name it on the block, in it, or on a wrapper."""
+    code = block.find("code")
+    outer = block.closest(".highlighttable, .rouge-table, .lntable") or block
+    around = itertools.islice(outer.ancestors, 2)
+    holders = [holder for holder in (code, block, *around) if isinstance(holder, Element)]
     names = " ".join(map(_names, holders))
     named = _LANGUAGE.search(names[:1000])
     for element in filter(None, (code, block)):

@@ -13,7 +13,7 @@ _UNSAFE = re.compile(r"[ ()<>\\|`\"']")
 # Where a script loads an image late, `src` is missing or a placeholder, and one of these is real.
 _IMAGE_SOURCES = ("data-src", "data-lazy-src", "data-original", "data-lazy", "src")
 _IMAGE_SETS = ("data-srcset", "data-lazy-srcset", "srcset")
-_SECTIONS = "h1, h2, h3, h4, h5, h6, pre, table, ul, ol, blockquote"
+_SECTIONS = "h1, h2, h3, h4, h5, h6, pre, table, li, blockquote"
 
 
 def mend(root: Element, base: str) -> bool:
@@ -25,7 +25,7 @@ def mend(root: Element, base: str) -> bool:
         address = addresses.of(link.attr("href"))
         is_text = len(link) == 1 and type(link[0]) is Text
         if not address or (link.text.isspace() if is_text else is_empty(link)):
-            link.tag = "span"
+            link.unwrap()
             continue
         link.attrs["href"] = address
         if link.attr("title") is not None:
@@ -86,5 +86,5 @@ def _move_out_of_code(link: Element) -> None:
     """Code in a link can be written, and a link in code cannot."""
     code = link.closest("code")
     if code and not code.closest("pre") and len(code) == 1 and code[0] == link:
-        code.tag = "span"
+        code.unwrap()
         link.wrap_children(Element("code"))

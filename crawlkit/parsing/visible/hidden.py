@@ -13,7 +13,7 @@ from crawlkit.parsing.tree import parent_of
 TAG = "x-unseen"
 """The element that is put around each hidden one."""
 
-_CANDIDATES = "[hidden], [style*=none], [style*=hidden], dialog:not([open])"
+_CANDIDATES = "[hidden], [style*=none i], [style*=hidden i], dialog:not([open])"
 _HIDING_STYLE = re.compile(r"(?:^|[;\s])(?:display\s*:\s*none|visibility\s*:\s*hidden)", re.I)
 _PANEL_NAME = re.compile(
     r"\btabs?(?![a-z])|tab(?:bed|item|content|pane|group)|accordion|collaps|toggle|expand|spoiler"
