@@ -22,7 +22,8 @@ STRUCTURES = {
     "list items": f":is(ul, ol) li{NOT_IN_A_LINE}",
     "quotes": f"blockquote{NOT_IN_A_LINE}",
     "code blocks": "pre",
-    "header cells": "table:not(:has(table, pre, h1, h2, h3, h4)) > :first-of-type > tr:first-child > th",
+    "bold": ":is(b, strong):not(:is(pre, code, b, strong) *):not(:has(p, div))",
+    "header cells": "table:not(:has(table, pre, h1, h2, h3, h4)) thead th:not(:only-child)",
 }
 
 
@@ -40,7 +41,10 @@ def report(wcxb: Path, worst: int) -> None:
         assert rendered
         result = _features(rendered)
         count, with_html = count + 1, with_html + _has_html(markdown)
-        source["words of the result"], result["words of the result"] = result["words"], source["words"]
+        source["words of the result"], result["words of the result"] = (
+            result["words"],
+            source["words"],
+        )
         for kind, expected in source.items():
             totals[kind] += expected.total()
             if lost := expected - result[kind]:
@@ -49,7 +53,9 @@ def report(wcxb: Path, worst: int) -> None:
     for kind, total in totals.items():
         by_page = losses[kind]
         lost_count = sum(lost.total() for lost in by_page.values())
-        print(f"{kind}: {1 - lost_count / total:.3%} of {total:,} agree; {len(by_page)} pages differ")
+        print(
+            f"{kind}: {1 - lost_count / total:.3%} of {total:,} agree; {len(by_page)} pages differ"
+        )
         for name in sorted(by_page, key=lambda name: -by_page[name].total())[:worst]:
             print(f"  {name}: {by_page[name].total()}", [text[:40] for text in by_page[name]][:6])
 

@@ -19,7 +19,9 @@ def report(wcxb: Path, worst: int) -> None:
         ("Words that Chromium shows, and we have", missing),
         ("Words that we have, and Chromium shows with or without style sheets", extra),
     ):
-        shares = {name: wrong.total() / max(total, 1) for name, (wrong, total) in differences.items()}
+        shares = {
+            name: wrong.total() / max(total, 1) for name, (wrong, total) in differences.items()
+        }
         wrong_words = sum(wrong.total() for wrong, _ in differences.values())
         all_words = sum(total for _, total in differences.values())
         close = sum(share <= 0.01 for share in shares.values())

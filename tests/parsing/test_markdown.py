@@ -27,9 +27,10 @@ def markdown(html):
         ("<table><tr><td><h1>Laid out</h1><td>text</table>", "# Laid out\n\ntext"),
         ("<ul><li><span><input><div>a</div></span><li><i></i><p>b</ul>", "- a\n- b"),
         ("<p><br>a<br><br>b<br></p><p>&nbsp;<h2></h2><ul><li></ul>", "a\n\nb"),
-        ("<a href=/c><h2>T</h2><p>d</a>", "## [T](http://example.test/c)\n\nd"),
+        ("<a href=/c><h2>T</h2><p>d</p></a>", "## [T](http://example.test/c)\n\nd"),
         ("<code><a href=/c title=t>f</a></code>", "[`f`](http://example.test/c)"),
-        ("<b>a.</b>b <code>c</code><code>d</code>", "a.b `c`d"),
+        ("<b>a.</b>b <code>c</code><code>d</code>", "**a**.b `c`d"),
+        ("<p>à <b>é</b>, <i><b>b</b></i><p><b>1. (</b>c", "à **é**, ***b***\n\n1\\. (c"),
         ("<p style='white-space: pre-wrap'>a</p><ol reversed><li value=4>b</ol>", "a\n\n1. b"),
         (
             "<table><caption>c</caption><thead><td>a<td>b<tfoot><td><ul><li>d</ul>e</table>",

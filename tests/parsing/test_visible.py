@@ -65,7 +65,10 @@ MATHML = "<msup><mi>x</mi><mn>2</mn></msup>"
         ),
         ("<span class=MathJax_Preview>x2</span><script type=math/tex>x^2</script>", "$x^2$"),
         (f"<mjx-container><mjx-math>x2</mjx-math><math>{MATHML}</math></mjx-container>", "$x^{2}$"),
-        (f"<math><mfrac><mn>1</mn><msqrt>{MATHML}</msqrt></mfrac></math>", r"$\frac{1}{\sqrt{x^{2}}}$"),
+        (
+            f"<math><mfrac><mn>1</mn><msqrt>{MATHML}</msqrt></mfrac></math>",
+            r"$\frac{1}{\sqrt{x^{2}}}$",
+        ),
     ],
     ids=["KaTeX", "MediaWiki", "MathJax 2", "MathJax 3", "MathML"],
 )

@@ -8,7 +8,7 @@ import re
 
 from turbohtml import Element, Markdown, Text
 
-from crawlkit.parsing.markdown import blocks, links, tables
+from crawlkit.parsing.markdown import blocks, emphasis, links, tables
 from crawlkit.parsing.text import INVISIBLE_CHARACTERS
 from crawlkit.parsing.visible import formulas
 
@@ -20,11 +20,6 @@ _PLAIN_CHARACTERS = dict.fromkeys(map(ord, INVISIBLE_CHARACTERS)) | dict.fromkey
 )
 # Inside a word it means nothing, and a search for `max_size` should find it.
 _UNDERSCORE_IN_WORD = re.compile(r"\\_(?<=[^\W_]\\_)(?=[^\W_])")
-# Where CommonMark has no way to say it, as for "**a.**b", the library writes one of these tags.
-_INLINE_TAG = re.compile(r"</?(?:em|strong|del|s|strike|code)>|<br>")
-_LITERAL_OR_TAG = re.compile(
-    rf"(?P<literal>\\.|(?P<fence>`++).*?(?<!`)(?P=fence)(?!`))|{_INLINE_TAG.pattern}", re.DOTALL
-)
 
 
 def to_markdown(root: Element, base: str) -> tuple[str, bool]:
@@ -44,7 +39,7 @@ def to_markdown(root: Element, base: str) -> tuple[str, bool]:
     is_whole = links.mend(root, base)
     blocks.mend(root)
     tables.mend(root)
-    markdown = _without_tags(root.to_markdown(_OPTIONS))
+    markdown = emphasis.without_tags(root.to_markdown(_OPTIONS))
     if not has_escaped_underscore:  # Else some could be in code, where they must stay.
         markdown = _UNDERSCORE_IN_WORD.sub("_", markdown)
     return markdown, is_whole
@@ -69,10 +64,3 @@ def _use_plain_characters(root: Element) -> None:
     for node in root.descendants:
         if type(node) is Text and _ODD_CHARACTER.search(node.data):
             node.data = node.data.translate(_PLAIN_CHARACTERS)
-
-
-def _without_tags(markdown: str) -> str:
-    def kept(match: re.Match[str]) -> str:
-        return match["literal"] or " " * (match[0] == "<br>")
-
-    return _LITERAL_OR_TAG.sub(kept, markdown) if _INLINE_TAG.search(markdown) else markdown
