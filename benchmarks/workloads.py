@@ -28,7 +28,8 @@ class Workload:
         if self.wcxb is None:
             raise SetupError(f"The modern workload needs --wcxb FOLDER, a copy of {modern.SOURCE}.")
         folder = modern.site_folder(self.wcxb, every=4 if self.small else 1)
-        return site.serving({f"http://127.0.0.1:{free_port()}/": folder}, gzipped=True)
+        # Some of the pages link to 127.0.0.1, which must stay outside the site.
+        return site.serving({f"http://127.0.0.4:{free_port()}/": folder}, gzipped=True)
 
 
 def add_wcxb_option(parser: argparse.ArgumentParser) -> None:
