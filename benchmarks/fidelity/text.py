@@ -14,10 +14,12 @@ def report(wcxb: Path, worst: int) -> None:
         ours = words(parse_html(URL, html, CONTENT_TYPE, "fluxcrawl").text)
         styled, unstyled = words(shown[name]["styled"]), words(shown[name]["unstyled"])
         missing[name] = (styled - ours, styled.total())
-        extra[name] = (ours - (styled | unstyled), ours.total())
+        if 2 * unstyled.total() >= ours.total():
+            extra[name] = (ours - (styled | unstyled), ours.total())
+    print(f"Pages that Chromium leaves mostly blank without scripts: {len(missing) - len(extra)}")
     for title, differences in (
         ("Words that Chromium shows, and we have", missing),
-        ("Words that we have, and Chromium shows with or without style sheets", extra),
+        ("On the other pages, words that we have, and Chromium shows", extra),
     ):
         shares = {
             name: wrong.total() / max(total, 1) for name, (wrong, total) in differences.items()

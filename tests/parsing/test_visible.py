@@ -39,6 +39,22 @@ def test_notation_keeps_its_meaning(html, text):
 
 
 @pytest.mark.parametrize(
+    ("html", "text"),
+    [
+        ("<p style=display:flex><span>2025</span><b>2026</b>", "2025 2026"),
+        ("<p>a<span style='display: block'>b</span>c", "a b c"),
+        ("<p><a href=/a>Home</a><a href=/b>About</a>", "Home About"),
+        (
+            "<p><a href=/a>P</a><a href=/a>acking</a> <span>cu</span><span>bes</span>",
+            "Packing cubes",
+        ),
+    ],
+)
+def test_boxes_part_words(html, text):
+    assert read(html).document.text == text
+
+
+@pytest.mark.parametrize(
     "mark",
     ["<sup><a href=#n>1</a></sup>", "<a href=#n><sup>1</sup></a>", "<sup><a href=#n>[1]</a></sup>"],
 )

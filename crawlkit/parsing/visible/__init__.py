@@ -15,6 +15,7 @@ from crawlkit.parsing.visible import (
     formulas,
     hidden,
     noscript,
+    spacing,
     streaming,
     superscripts,
 )
@@ -25,6 +26,7 @@ UNSEEN = f"title, template, {hidden.TAG}, rt, rp, desc, video, audio, canvas, da
 _FALLBACKS = ("noscript", "noframes", "noembed", "iframe")
 _NO_TEXT = ", ".join((*_FALLBACKS, "script", "style", "template"))
 _MENDED = (*_FALLBACKS, "script", "style", "template", "svg", "math", "sup", "sub", "pre")
+_STYLED = "[hidden], [style*=display i], [style*=visibility i], dialog"
 
 
 class Fallbacks(NamedTuple):
@@ -84,7 +86,9 @@ def _mend(root: Element, found: dict[str, list[Element]]) -> Fallbacks:
     superscripts.mark(found["sup"], found["sub"])
     for block in found["pre"]:
         code_blocks.mend(block)
-    hidden.mark(root)
+    styled = root.select(_STYLED)
+    spacing.separate(root, styled)
+    hidden.mark(root, styled)
     return fallbacks
 
 

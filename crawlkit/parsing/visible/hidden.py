@@ -13,7 +13,6 @@ from crawlkit.parsing.tree import parent_of
 TAG = "x-unseen"
 """The element that is put around each hidden one."""
 
-_CANDIDATES = "[hidden], [style*=none i], [style*=hidden i], dialog:not([open])"
 _HIDING_STYLE = re.compile(r"(?:^|[;\s])(?:display\s*:\s*none|visibility\s*:\s*hidden)", re.I)
 _PANEL_NAME = re.compile(
     r"\btabs?(?![a-z])|tab(?:bed|item|content|pane|group)|accordion|collaps|toggle|expand|spoiler"
@@ -24,11 +23,10 @@ _MIN_WHOLE_PAGE = 200
 _MAX_SIZE_CHECKS = 100
 
 
-def mark(root: Element) -> None:
-    page, within_hidden = _Page(root), set[Element]()
-    for element in root.select(_CANDIDATES):
-        if element not in within_hidden and _is_hidden(element) and not page.will_show(element):
-            within_hidden.update(element.select(_CANDIDATES))
+def mark(root: Element, candidates: list[Element]) -> None:
+    page = _Page(root)
+    for element in candidates:
+        if _is_hidden(element) and not (element.closest(TAG) or page.will_show(element)):
             element.wrap(Element(TAG))
 
 
@@ -53,7 +51,7 @@ class _Page:
         if element.tag == "body" or element.attr("role") in ("tabpanel", "region"):
             return True
         names = _names(element)
-        if element.tag == "dialog" or _OVERLAY_NAME.search(names):
+        if _OVERLAY_NAME.search(names) or element.closest("dialog, nav, header, footer"):
             return False
         parent = parent_of(element)
         return (
