@@ -1,0 +1,211 @@
+"""Divides a page into the blocks that are kept or dropped as one, and measures their text."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from turbohtml import Element, Node, Text
+
+from crawlkit.parsing.main_content.kinds import ASIDES, FURNITURE, NO_KINDS, Kinds, kinds_of
+
+LAYOUT = frozenset(
+    ["div", "section", "article", "main", "aside", "header", "footer", "nav", "form", "center"]
+)
+HEADINGS = frozenset(["h1", "h2", "h3", "h4", "h5", "h6"])
+_BLOCKS = LAYOUT | {"ul", "ol", "dl", "table", "tbody", "tr", "td", "li", "dialog", "details"}
+_LINES = HEADINGS | {"p"}
+_RUNNING_TEXT = _LINES | {"pre", "blockquote", "figure", "button"}
+_PARTS = "div, td, ul, nav, aside, footer, article, section"
+_ORDINARY = frozenset(["text", "content", "story"])
+
+_MAX_DEPTH = 60
+"""Deeper blocks are not divided, so no text is read more often than this."""
+_LABEL = 30
+"""So many letters of each line may be a mere label, and do not count as prose."""
+_SMALL = 100
+_LINE = 300
+_DATA_CELL = 150
+_CJK = re.compile("[\u2e80-\ud7af]")
+
+
+class Block:
+    """An element and the amount of text in it, in letters.
+
+    Its own text is what lies in none of its children. Prose is the text that is neither a link nor
+    a label; a tenth of it counts for the parent if the block is named as an aside. A run is the
+    prose of paragraphs that stand side by side, and `lead` is the child with the longest one.
+    """
+
+    __slots__ = (
+        "children",
+        "element",
+        "kinds",
+        "lead",
+        "links",
+        "offset",
+        "outer",
+        "own",
+        "own_links",
+        "own_prose",
+        "prose",
+        "run",
+        "size",
+    )
+
+    def __init__(self, element: Element, kinds: Kinds, own: int, links: int, lines: int) -> None:
+        self.element = element
+        self.outer = element  # The outermost wrapper that holds no other text.
+        self.kinds = kinds
+        self.children: Sequence[Block] = ()
+        self.offset = 0  # How much of its parent's own text comes before it.
+        self.lead: Block | None = None
+        self.size = self.own = own
+        self.links = self.own_links = links
+        prose = own - 2 * links - _LABEL * lines
+        self.prose = self.own_prose = self.run = prose if prose > 0 else 0
+
+
+class Divider:
+    """Makes the blocks of one page. `landmarks` hold its headline or its `main` element."""
+
+    def __init__(
+        self, body: Element, landmarks: set[Node], units: set[Node], content_kinds: Kinds
+    ) -> None:
+        self.furniture: list[Element] = []
+        """What the site puts on every page. It is left out unmeasured."""
+        self.posts = 0
+        """The number of blocks that are named as parts of a forum."""
+        self.comments = 0
+        """The prose of the blocks that are named as comments."""
+        self.has_price = False
+        self._landmarks = landmarks
+        self._units = units
+        self._asides = ASIDES - content_kinds
+        # These are divided unread, which spares reading their text once for each level.
+        self._holders = ancestors_of(body.iter_elements("p")) | landmarks
+        self.top = self._divided(body, NO_KINDS, 0)
+
+    def _block(self, element: Element, tag: str, depth: int) -> Block | None:
+        size = None if element in self._holders else size_of(element.text)
+        if size == 0:
+            return None
+        kinds = kinds_of(element, tag)
+        if element in self._landmarks:
+            kinds -= ASIDES
+            is_whole = False
+        elif not kinds.isdisjoint(FURNITURE):
+            self.furniture.append(element)
+            return None
+        elif (
+            element in self._units
+            or tag == "details"
+            or (size and (size < _SMALL or not element.select_one(_PARTS)))
+        ):
+            is_whole = True
+        else:
+            is_whole = tag not in LAYOUT and _is_list_or_data(element, tag)
+        if not is_whole and depth < _MAX_DEPTH:
+            return self._divided(element, kinds, depth)
+        size = size or size_of(element.text)
+        return Block(element, kinds, size, link_size(element), 1) if size else None
+
+    def _divided(self, element: Element, kinds: Kinds, depth: int) -> Block | None:
+        own = links = paragraphs = 0
+        children = []
+        for node in element:
+            if type(node) is Text:
+                if not (text := node.data).isspace():
+                    own += size_of(text)
+            elif type(node) is Element:
+                tag = node.tag
+                if tag in _BLOCKS or (
+                    tag not in _RUNNING_TEXT and (node in self._holders or node.select_one("div"))
+                ):
+                    if child := self._block(node, tag, depth + 1):
+                        child.offset = own
+                        children.append(child)
+                elif size := size_of(node.text):
+                    linked = link_size(node)
+                    if size < _LINE and tag in _LINES and _stands_apart(node, size, linked):
+                        child = Block(node, kinds_of(node, tag), size, linked, 1)
+                        child.offset = own
+                        children.append(child)
+                    else:
+                        own += size
+                        links += linked
+                        paragraphs += tag == "p"
+        if not own and len(children) < 2:
+            for wrapped in children:
+                wrapped.outer = element
+                wrapped.kinds |= kinds
+                return wrapped
+            return None
+        block = Block(element, kinds, own, links, paragraphs or 1)
+        if children:
+            self._adopt(block, children)
+        return block
+
+    def _adopt(self, block: Block, children: list[Block]) -> None:
+        block.children = children
+        longest = 0
+        for child in children:
+            if kinds := child.kinds:
+                if "thread" in kinds and child.prose > _LABEL and 4 * child.links < child.size:
+                    self.posts += 1
+                if "price" in kinds:
+                    self.has_price = True
+                if "comments" in kinds:
+                    self.comments += child.prose
+            if not kinds.isdisjoint(self._asides):
+                child.prose //= 10
+                child.run //= 10
+            elif 2 * child.own_prose > child.prose:
+                block.run += child.own_prose
+            block.size += child.size
+            block.links += child.links
+            block.prose += child.prose
+            if child.run > longest:
+                block.lead, longest = child, child.run
+        # A child that has nearly all of the run is where the run lies.
+        if 10 * longest > 9 * block.run:
+            block.run = longest
+        else:
+            block.lead = None
+
+
+def ancestors_of(nodes: Iterable[Node]) -> set[Node]:
+    ancestors: set[Node] = set()
+    while nodes := {parent for node in nodes if (parent := node.parent)} - ancestors:
+        ancestors.update(nodes)
+    return ancestors
+
+
+def size_of(text: str) -> int:
+    """About the length without indentation. A CJK character says as much as three letters."""
+    text = text.strip()
+    size = len(text)
+    if "\n" in text:  # Quicker than collapsing the spaces, which are a sixth of ordinary text.
+        size = (size - text.count(" ") - text.count("\n") - text.count("\t")) * 6 // 5
+    if not text.isascii() and _CJK.search(text, 0, 20):
+        size += len(text.encode(errors="replace")) - len(text)
+    return size
+
+
+def link_size(element: Element) -> int:
+    size = 0
+    for link in element.iter_elements("a", True):
+        if link.attr("href") is not None:
+            size += size_of(link.text)
+    return size
+
+
+def _stands_apart(line: Element, size: int, links: int) -> bool:
+    """Whether a short paragraph or heading is judged by itself, and not with those around it."""
+    return 2 * links > size or bool(line.attr("class") and kinds_of(line, "p") - _ORDINARY)
+
+
+def _is_list_or_data(element: Element, tag: str) -> bool:
+    """Such lists and tables keep all their items. Others only lay the page out."""
+    if tag == "table" and not element.select_one("table"):
+        cells = element.select("td")
+        return bool(element.select_one("th")) or size_of(element.text) < _DATA_CELL * len(cells)
+    return tag == "dl" or (tag in ("ul", "ol") and not element.select_one("div, article"))
