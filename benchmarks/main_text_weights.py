@@ -22,7 +22,8 @@ from crawlkit.parsing.main_content import is_reference
 from crawlkit.parsing.main_content.controls import remove_controls
 from crawlkit.parsing.main_content.headline import Headline
 from crawlkit.parsing.main_content.kinds import KINDS, NO_KINDS
-from crawlkit.parsing.main_content.signals import Page
+from crawlkit.parsing.main_content.page import Page
+from crawlkit.parsing.main_content.signals import child_signals, own_signals
 
 Floats = NDArray[np.float64]
 
@@ -92,8 +93,8 @@ def rows_of(number: int, sample: Sample) -> Iterator[Row]:
     rows: dict[Node, Row | None] = dict.fromkeys(page.furniture)
     blocks = [(page.top, list[str](), NO_KINDS)]
     for block, inherited, known in blocks:
-        rows[block.outer] = Row(number, page.type, inherited + page.own_signals(block))
-        for child, signals, kinds in page.children(block, known):
+        rows[block.outer] = Row(number, page.type, inherited + own_signals(page, block))
+        for child, signals, kinds in child_signals(page, block, known):
             blocks.append((child, inherited + signals, kinds))
     texts = [(node, words(node.data)) for node in body.descendants if isinstance(node, Text)]
     all_words = [word for _, text in texts for word in text]

@@ -142,7 +142,9 @@ def test_an_article_that_adverts_divide_stays_whole():
     assert (found.count("part"), found.count("JUNK")) == (11, 0)
 
 
-@pytest.mark.parametrize("name", ["text-and-menu", "has-sidebar", "tag-cookies", "md:modal"])
+@pytest.mark.parametrize(
+    "name", ["text-and-menu", "sidebar-layout", "has-sidebar", "tag-cookies", "md:modal"]
+)
 def test_an_article_outlives_a_misleading_name(name):
     found = main_text(site(f"<h1>Ferry news</h1><div class={name}>{paragraphs('part')}</div>"))
 
@@ -157,14 +159,23 @@ def test_a_thread_keeps_every_post(name, title):
     posts = "".join(
         f"<div class={name}><div class=author><a href=/u>JUNK</a></div>"
         f"<div>{paragraphs('reply', count)}</div></div>"
-        for count in (1, 3, 1, 2, 1, 1)
+        for count in (1, 3, 1, 2, 4, 1)
     )
-    opening = paragraphs("question", 8 if "Forum" in title else 1)
+    opening = paragraphs("question", 8 if "Forum" in title else 3 if name == "comment" else 1)
 
     found = main_text(site(f"<h1>Ferry</h1><div>{opening}</div><div>{posts}</div>", title))
 
     assert "question0" in found
-    assert (found.count("reply"), found.count("JUNK")) == (9, 0)
+    assert (found.count("reply"), found.count("JUNK")) == (12, 0)
+
+
+def test_a_short_article_is_no_thread_for_its_many_comments():
+    comments = f"<div class=comment>{paragraphs('JUNK', 2)}</div>" * 20
+    page = site(f"<h1>Ferry news</h1><div>{paragraphs('part', 2)}</div><div>{comments}</div>")
+
+    found = main_text(f"<meta property=og:type content=article>{page}")
+
+    assert (found.count("part"), found.count("JUNK")) == (2, 0)
 
 
 @pytest.mark.parametrize("summary", ["", f"<p>{prose('About', 1)}</p>"])

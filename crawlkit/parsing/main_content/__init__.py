@@ -9,8 +9,8 @@ from crawlkit.parsing.main_content.cleaning import (
 )
 from crawlkit.parsing.main_content.controls import remove_controls
 from crawlkit.parsing.main_content.headline import Headline
+from crawlkit.parsing.main_content.page import Page
 from crawlkit.parsing.main_content.scoring import Verdict
-from crawlkit.parsing.main_content.signals import Page
 
 __all__ = ["main_content"]
 

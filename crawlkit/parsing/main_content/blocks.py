@@ -65,13 +65,18 @@ class Block:
 
 
 class Divider:
-    """Makes the blocks of one page. `landmarks` hold its headline or its `main` element."""
+    """Makes the blocks of one page.
+
+    `landmarks` hold its headline or its `main` element, and are content whatever their names.
+    `units` are never divided, and `content_kinds` are no asides on this page.
+    """
 
     def __init__(
         self, body: Element, landmarks: set[Node], units: set[Node], content_kinds: Kinds
     ) -> None:
         self.furniture: list[Element] = []
         """What the site puts on every page. It is left out unmeasured."""
+        self.sidebars: list[Element] = []
         self.posts = 0
         """The number of blocks that are named as parts of a forum."""
         self.comments = 0
@@ -82,7 +87,7 @@ class Divider:
         self._asides = ASIDES - content_kinds
         # These are divided unread, which spares reading their text once for each level.
         self._holders = ancestors_of(body.iter_elements("p")) | landmarks
-        self.top = self._divided(body, NO_KINDS, 0)
+        self.top = self._divided(body, NO_KINDS, 0) or Block(body, NO_KINDS, 0, 0, 0)
 
     def _block(self, element: Element, tag: str, depth: int) -> Block | None:
         size = None if element in self._holders else size_of(element.text)
@@ -151,6 +156,8 @@ class Divider:
             if kinds := child.kinds:
                 if "thread" in kinds and child.prose > _LABEL and 4 * child.links < child.size:
                     self.posts += 1
+                if "sidebar" in kinds:
+                    self.sidebars.append(child.element)
                 if "price" in kinds:
                     self.has_price = True
                 if "comments" in kinds:

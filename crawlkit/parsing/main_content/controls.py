@@ -1,11 +1,10 @@
-"""Removes a page's controls, apart from those that label an accordion's answer or a tab."""
+"""Removes a page's controls, apart from those that label an accordion's answer or a tab of code."""
 
 import functools
 from itertools import islice
 
 from turbohtml import Element, Node
 
-from crawlkit.parsing.main_content.blocks import ancestors_of
 from crawlkit.parsing.main_content.kinds import kinds_of
 
 _HEADINGS = "h2, h3, h4, h5, h6, dt"
@@ -18,22 +17,24 @@ _MAX_LABELS = 300
 
 def remove_controls(root: Element) -> None:
     is_tabs = functools.cache(_is_tabs)  # Many buttons may have one parent.
+    has_code = root.find("pre") is not None
     for control in list(root.iter_elements(("button", "select", "textarea"))):
         text = control.tag == "button" and not control.find("button") and control.text.strip()
         is_label = text and (
-            _is_question(control, text) or is_tabs(control) or is_tabs(control.parent)
+            _is_question(control, text)
+            or (has_code and (is_tabs(control) or is_tabs(control.parent)))
         )
         if not is_label:
             control.extract()
 
 
-def labelled_panels(root: Element) -> set[Node]:
+def labelled_panels(root: Element, with_code: set[Node]) -> set[Node]:
     """The elements that join a label to its panel, once the other controls are gone."""
     buttons = islice(root.iter_elements("button"), _MAX_LABELS)
     units = {
         _with_answer(button) for button in buttons if _is_question(button, button.text.strip())
     }
-    if with_code := ancestors_of(root.iter_elements("pre")):
+    if with_code:
         for tabs in filter(_is_tabs, root.select("[role=tablist], [class*=tab]")):
             near = tabs, *islice(tabs.ancestors, 2)
             units.add(next(filter(with_code.__contains__, near), None))

@@ -35,7 +35,6 @@ _WORDS = {
     "metadata": "meta metadata date time tags categories stats count badge actions toolbar",
     "advert": "ad ads advert advertisement sponsor sponsored promo promotion cta announcement",
     "notice": "disclaimer disclosure legal privacy error loading",
-    "caption": "caption credit credits gallery player video",
     "overlay": "hidden sr invisible mobile overlay drawer tooltip dropdown",
     "carousel": "carousel slider swiper slick marquee",
     "reviews": "reviews rating ratings testimonial testimonials stars",

@@ -6,7 +6,8 @@ from turbohtml import Element, Node, Text
 
 from crawlkit.parsing.main_content.blocks import HEADINGS, LAYOUT, Block
 from crawlkit.parsing.main_content.kinds import NO_KINDS, Kinds
-from crawlkit.parsing.main_content.signals import Page
+from crawlkit.parsing.main_content.page import Page
+from crawlkit.parsing.main_content.signals import child_signals, own_signals
 from crawlkit.parsing.main_content.weights import PAGE_TYPES, WEIGHTS
 
 _BY_TYPE = {
@@ -44,11 +45,11 @@ class Verdict:
 
     def _judge(self, block: Block, score: float, known: Kinds) -> None:
         weight, size = self._weights.__getitem__, self.size
-        keeps_own = block.own > 0 and sum(map(weight, self._page.own_signals(block)), score) > 0
+        keeps_own = block.own > 0 and sum(map(weight, own_signals(self._page, block)), score) > 0
         if keeps_own:
             self.size += block.own
         if block.children:
-            for child, signals, kinds in self._page.children(block, known):
+            for child, signals, kinds in child_signals(self._page, block, known):
                 if (total := sum(map(weight, signals), score)) > _HOPELESS:
                     self._judge(child, total, kinds)
         if self.size > size:
