@@ -2,7 +2,8 @@
 
     python -m benchmarks.main_text WCXB [--split test] [--articles FOLDER] [--snippets FOLDER]
 
-`docs/main-content.md` names the data sets. Times are CPU times from HTML to text.
+`docs/main-content.md` names the data sets. Times are CPU times from HTML to text; ours
+include the links and the whole text, which the parser always reads.
 """
 
 import argparse
@@ -19,10 +20,9 @@ from typing import NamedTuple
 import turbohtml
 from turbohtml import Element
 
+from crawlkit.parsing.html import parse_html
 from crawlkit.parsing.main_content import main_content
 from crawlkit.parsing.text import text_of, tidy
-from crawlkit.parsing.tree import parse_tree
-from crawlkit.parsing.visible import make_visible
 
 Extractor = Callable[[str], str]
 
@@ -59,11 +59,9 @@ def unzipped(file: Path) -> str:
 
 def visible_body(html: str) -> tuple[Element, str]:
     """A page as `main_content` gets it, and its title."""
-    tree = parse_tree(html)
-    title = tree.find("title")
-    text = tidy(title.text) if title else ""
-    make_visible(tree)
-    return tree.find("body") or Element("body"), text
+    content_type = "text/html; charset=utf-8"
+    parsed = parse_html("https://site.example/", html.encode(), content_type, "", keep_body=True)
+    return parsed.body or Element("body"), parsed.title
 
 
 def ours(html: str) -> str:
@@ -142,11 +140,10 @@ def main() -> None:
     if not options.alone:
         import trafilatura
 
-        # Only WCXB counts the posts of a forum, which trafilatura takes for comments.
         extractors["trafilatura"] = lambda html: trafilatura.extract(html) or ""
     if options.wcxb:
         print_word_f1(wcxb(options.wcxb, options.split), extractors)
-    if not options.alone:
+    if not options.alone:  # Only WCXB wants a forum's posts, which trafilatura calls comments.
         extractors["trafilatura"] = lambda html: (
             trafilatura.extract(html, include_comments=False) or ""
         )

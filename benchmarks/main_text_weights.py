@@ -1,6 +1,8 @@
 """Fits the weights of the main content's signals to the `dev` pages of WCXB.
 
-    python -m benchmarks.main_text_weights WCXB_FOLDER > weights.py
+    python -m benchmarks.main_text_weights WCXB > weights.py
+
+Then move the file to `crawlkit/parsing/main_content/`.
 
 A signal has one weight for all pages, and a correction for each type of page that costs more to
 use. Gradient ascent maximises the mean F1, in which a block counts as kept by its probability.
@@ -36,9 +38,13 @@ FOLDS = 3
 # What users are promised holds even where WCXB has too few cases to teach it. A weight is at
 # least as far from zero as its bound, by type of page.
 BOUNDS = {
+    "accordion": (0.5, None, 0.5, 0.5),
     "advert": (-4, -2, -2, -2),
     "beside main": (-4, -4, -4, -4),
     "comments": (-7, 0, -5, -5),
+    "consent": (-6, -6, -6, -6),
+    "footer": (-4, -4, -4, -4),
+    "navigation": (-4, -4, -4, -4),
     "only links": (-2.5, -2, None, -1),
     "own code": (2, 2, 2, 2),
     "own table": (2, None, 2, 2),
@@ -46,6 +52,7 @@ BOUNDS = {
     "related": (-5, -3, None, -3),
     "sharing": (-4, -3, -3, -3),
     "signup": (-4, None, None, None),
+    "tabs": (0.5, None, 0.5, 0.5),
 }
 
 

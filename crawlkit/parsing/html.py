@@ -122,8 +122,8 @@ class _PageReader:
         if self._keep_tree:
             self.tree, root = tree, copy.copy(root)
         fallbacks = mend(root)
-        if self._keep_body and (body := root.find("body")):
-            self.body = copy.copy(body).remove(UNSEEN)
+        if self._keep_body:  # With its head, which tells what type of page it is.
+            self.body = copy.copy(root).remove(UNSEEN).find("body")
         self._read_links(root)
 
         # No reader sees their text, but their links count. A noscript also speaks for its page.

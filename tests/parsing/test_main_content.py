@@ -104,13 +104,24 @@ def test_an_article_is_found_in_a_table_that_lays_the_page_out():
         "<div id=comments>" + f"<div class=comment>{paragraphs('JUNK', 2)}</div>" * 20 + "</div>",
         f"<div class=related-stories><h2>JUNK</h2>{paragraphs('JUNK', 2)}</div>",
         f"<div class=cookieNotice>{paragraphs('JUNK', 12)}</div>",
+        "<p class=cookie-notice>JUNK We use cookies to count our visitors, if you let us.</p>",
         f"<div role=dialog>{paragraphs('JUNK', 2)}</div>",
         f"<div class=newsletter-box>{paragraphs('JUNK', 1)}<button>JUNK</button></div>",
         f"<h2>JUNK More like this</h2><nav>{links('JUNK')}</nav><h2>Later</h2>",
         "<div class=share><a href=/mail>JUNK Send by mail</a></div>",
         "<select><option>JUNK</select><button aria-expanded=false>JUNK more</button>",
     ],
-    ids=["comments", "related", "consent", "dialog", "signup", "heading", "sharing", "controls"],
+    ids=[
+        "comments",
+        "related",
+        "consent",
+        "line",
+        "dialog",
+        "signup",
+        "heading",
+        "sharing",
+        "controls",
+    ],
 )
 def test_an_article_loses_what_is_not_its_own(place, extra):
     found = main_text(story(**{place: extra}))
@@ -248,6 +259,12 @@ def test_a_page_of_a_manual_keeps_its_lists_of_links():
     )
 
     assert (found.count("Chapter"), found.count("part"), found.count("JUNK")) == (8, 6, 0)
+
+
+def test_relative_links_under_a_base_make_no_manual():
+    found = main_text("<base href=/>" + story().replace("href=/", "href=page"))
+
+    assert (found.count("start"), found.count("JUNK")) == (4, 0)
 
 
 def test_a_chosen_element_is_only_cleaned():

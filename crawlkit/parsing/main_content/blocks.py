@@ -31,7 +31,7 @@ class Block:
     """An element and the amount of text in it, in letters.
 
     Its own text is what lies in none of its children. Prose is the text that is neither a link nor
-    a label; a tenth of it counts for the parent if the block is named as an aside. A run is the
+    a label; little of it counts for the parent if the block is named as an aside. A run is the
     prose of paragraphs that stand side by side, and `lead` is the child with the longest one.
     """
 
@@ -163,8 +163,9 @@ class Divider:
                 if "comments" in kinds:
                     self.comments += child.prose
             if not kinds.isdisjoint(self._asides):
-                child.prose //= 10
-                child.run //= 10
+                discount = 100 if "comments" in kinds else 10
+                child.prose //= discount
+                child.run //= discount
             elif 2 * child.own_prose > child.prose:
                 block.run += child.own_prose
             block.size += child.size

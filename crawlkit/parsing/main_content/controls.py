@@ -1,4 +1,4 @@
-"""Removes a page's controls, apart from those that label an accordion's answer or a tab of code."""
+"""Removes a page's controls, apart from those that label an accordion's answer or a tab."""
 
 import functools
 from itertools import islice
@@ -17,11 +17,13 @@ _MAX_LABELS = 300
 
 def remove_controls(root: Element) -> None:
     is_tabs = functools.cache(_is_tabs)  # Many buttons may have one parent.
+    # Classes take long to read, so they are trusted to name a tab only on a page with code.
     has_code = root.find("pre") is not None
     for control in list(root.iter_elements(("button", "select", "textarea"))):
         text = control.tag == "button" and not control.find("button") and control.text.strip()
         is_label = text and (
             _is_question(control, text)
+            or control.attr("role") == "tab"
             or (has_code and (is_tabs(control) or is_tabs(control.parent)))
         )
         if not is_label:
