@@ -32,7 +32,7 @@ _MEANINGFUL = (
 
 def parts(html: str) -> Iterator[str]:
     """The page in pieces of at most `TAGS_AT_ONCE` tags. Nearly every page is one piece."""
-    if len(html) > TAGS_AT_ONCE and html.count("<") > TAGS_AT_ONCE:
+    if len(html) > 3 * TAGS_AT_ONCE and html.count("<") > TAGS_AT_ONCE:
         cut = html.find("<", len(html) // 2)
         cut = cut if cut > 0 else html.rindex("<")
         yield from parts(html[:cut])
