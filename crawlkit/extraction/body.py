@@ -8,10 +8,10 @@ from typing import Any, Literal
 import turbohtml
 
 from crawlkit import urls
-from crawlkit.extraction.costs import Deadline, NeedsChildError
 from crawlkit.extraction.sent_html import SentHtml
 from crawlkit.parsing.cuts import Part
 from crawlkit.parsing.structured_data.json_ld import json_ld_of, things_in
+from crawlkit.parsing.time_limit import NeedsChildError
 from crawlkit.parsing.tree import is_flattened, parse_tree
 from crawlkit.records import Page
 
@@ -29,7 +29,6 @@ class Body:
     ) -> None:
         self.page, self.source = page, source.removeprefix("\ufeff")
         self.kind = _kind(page.header("content-type"), self.source)
-        self.deadline = Deadline(in_worker)
         self.is_cut = False
         """Whether a selector met a limit, and so did not see all of the body."""
         self._tree, self.in_worker = tree, in_worker

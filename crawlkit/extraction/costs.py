@@ -1,12 +1,11 @@
 """Keeps runaway selectors out of the worker, which cannot interrupt a call into a library.
 
-The cost of one call is estimated beforehand, for the worst page of a given size. Between calls, a
-`Deadline` is checked. Either sends the page to the child process, which can be killed.
+The cost of one call is estimated beforehand, for the worst page of a given size. If it is
+too high, the page goes to the child process, which can be killed.
 """
 
 import functools
 import math
-import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -15,7 +14,6 @@ if TYPE_CHECKING:  # A crawl without extractors need not load it.
 
 MAX_WORKER_VISITS = 100_000_000
 """Costs are counted in visits to a node, of up to 10 ns each, so this is about a second."""
-WORKER_S = 0.25
 MAX_DEPTH = 512
 """Of a turbohtml tree."""
 _BYTES_PER_VISIT = 8
@@ -27,21 +25,6 @@ _DOWNWARDS = "child", "descendant", "descendant-or-self"
 _ONE_LEVEL = "self", "child", "parent", "attribute"
 _READ_NO_TEXT = "not", "boolean", "count", "name", "local-name", "position", "last"
 _SEARCHES = "contains", "translate", "substring-before", "substring-after"
-
-
-class NeedsChildError(Exception):
-    """The page must be read again where that can be stopped."""
-
-
-class Deadline:
-    """Outside the worker it never passes, because the whole process has one."""
-
-    def __init__(self, in_worker: bool) -> None:
-        self._at = time.monotonic() + WORKER_S if in_worker else math.inf
-
-    def check(self) -> None:
-        if time.monotonic() > self._at:
-            raise NeedsChildError
 
 
 class Size(NamedTuple):

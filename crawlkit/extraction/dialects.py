@@ -47,9 +47,7 @@ class Expression:
         """Yields no blank value."""
         page = Item(body, self._roots.of(body) if body.kind == "html" else None)
         for selector, read, _ in self._branches:
-            body.deadline.check()
             for found in selector.find(page):
-                body.deadline.check()
                 if value := read(body, found).strip():
                     yield value
 

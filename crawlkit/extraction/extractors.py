@@ -54,7 +54,6 @@ class Extractor:
         for item in self._each.items(page) if self._each else [page]:
             record: Record = {}
             for name, field in self._fields.items():
-                body.deadline.check()
                 values = allowance.take(shared[name] if name in shared else field.values(item))
                 if field.is_same_for_all_items:
                     shared[name] = values

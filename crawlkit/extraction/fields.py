@@ -43,11 +43,11 @@ class Field:
         """Lazily, none of them blank, and only the first unless the field has `many`."""
         texts = self._texts(item)
         if regex := self._regex:
-            matches = (match for text in _in_time(texts, item) for match in regex.finditer(text))
+            matches = (match for text in texts for match in regex.finditer(text))
             texts = (
                 next(filter(None, match.groups() or [match[0]]), "").strip() for match in matches
             )
-        return itertools.islice(filter(None, _in_time(texts, item)), None if self.many else 1)
+        return itertools.islice(filter(None, texts), None if self.many else 1)
 
     def cost(self, size: Size) -> int:
         """Of its slowest call into a library."""
@@ -72,9 +72,3 @@ class Field:
         if item.element is not None:
             return [body.markup(item.element)]
         return [body.source] if item.data is None else map(written, item.data)
-
-
-def _in_time(texts: Iterable[str], item: Item) -> Iterator[str]:
-    for text in texts:
-        item.body.deadline.check()
-        yield text

@@ -14,7 +14,6 @@ from crawlkit.extraction.costs import (
     MAX_DEPTH,
     MAX_WORKER_VISITS,
     CostLimit,
-    NeedsChildError,
     Size,
     json_cost,
     xpath_cost,
@@ -25,6 +24,7 @@ from crawlkit.extraction.sent_html import TreeChoice
 from crawlkit.extraction.values import is_element
 from crawlkit.extraction.xpaths import XPath
 from crawlkit.parsing.structured_data.json_ld import as_list
+from crawlkit.parsing.time_limit import NeedsChildError
 
 LANGUAGES = ("css", "xpath", "json")
 

@@ -1,40 +1,36 @@
 """Tells the HTML that may take much time or memory to parse from that whose size bounds both.
 
-Each stray end tag is looked for in all open elements, so many of both take quadratic time.
+The parser cannot be interrupted, and its time is quadratic in stray end tags and in what lies
+beyond its greatest depth. So a page with many tags is first fed to it in small pieces, and timed.
 """
 
 import random
 import re
-from collections import Counter
+import time
 
-# A smaller page cannot take more than a second, and most pages are spared the check.
-SMALL_BYTES = 100_000
+import turbohtml
+
+# A page below either of these cannot take much more than a second, and nearly all pages are.
+SMALL_BYTES, FEW_TAGS = 100_000, 25_000
 LARGE_BYTES = 4 << 20
-MAX_UNMATCHED_TAGS = 30_000
 MAX_TAGS = 120_000
 """A tag can take 2 kB, where it reopens the formatting that earlier ones left unclosed."""
+MAX_TRIAL_S = 0.3
+"""Ten times what an ordinary page of `MAX_TAGS` takes."""
 
-_WINDOW, _ONE_IN = 2048, 32
-_TAG = re.compile(rb"<(/?[a-z][^\s/>]*)")
+_WINDOW, _ONE_IN = 512, 16
+_PIECE = 8192
 _SLOW_SELECTOR = re.compile(r":|~(?!=)|[^\s,>+]\s+[^\s,>+][^,]*[^\s,>+]\s+[^\s,>+]")
-_NEED_NO_END = frozenset(
-    b"area br col dd dt hr img input li link meta option p td th tr wbr".split()
-)
 
 
 def may_be_slow(html: bytes) -> bool:
     if not SMALL_BYTES <= len(html) <= LARGE_BYTES:
         return len(html) > LARGE_BYTES
-    if len(html) > 1 << 20 and b"<selectedcontent" in html.replace(b"\0", b"").lower():
+    if len(html) > 1 << 20 and b"<selectedcontent" in _as_ascii(html):
         return True  # Each holds a copy of an option, which can come to 120 times the page's size.
-    stride = _WINDOW * _ONE_IN
-    starts = range(random.randrange(stride), len(html), stride)  # So that nothing can hide between.
-    windows = [html[at : at + _WINDOW] for at in starts]
-    if b"".join(windows).count(b"<") * _ONE_IN <= MAX_UNMATCHED_TAGS:  # As on nearly every page.
+    if _estimated_tags(html) < FEW_TAGS:
         return False
-    if html.count(b"<") > MAX_TAGS:
-        return True
-    return sum(map(_unmatched, windows)) * _ONE_IN > MAX_UNMATCHED_TAGS
+    return html.count(b"<") > MAX_TAGS or _is_slow_in_trial(html)
 
 
 def may_be_slow_selector(selector: str) -> bool:
@@ -42,11 +38,25 @@ def may_be_slow_selector(selector: str) -> bool:
     return _SLOW_SELECTOR.search(selector) is not None
 
 
-def _unmatched(window: bytes) -> int:
-    window = window.replace(b"\0", b"").lower()  # UTF-16 is half zeros.
-    balance: Counter[bytes] = Counter()
-    for tag, count in Counter(_TAG.findall(window)).items():
-        balance[tag.lstrip(b"/")] += -count if tag.startswith(b"/") else count
-    return sum(
-        abs(count) for name, count in balance.items() if count < 0 or name not in _NEED_NO_END
+def _estimated_tags(html: bytes) -> int:
+    stride = _WINDOW * _ONE_IN
+    starts = range(random.randrange(stride), len(html), stride)  # So that nothing can hide between.
+    return _ONE_IN * b"".join([html[at : at + _WINDOW] for at in starts]).count(b"<")
+
+
+def _is_slow_in_trial(html: bytes) -> bool:
+    # This parser has no scripting mode, in which `noscript` holds text as `noembed` does.
+    html = _as_ascii(html).replace(b"noscript", b"noembed")
+    parser, deadline = (
+        turbohtml.IncrementalParser(positions=False),
+        time.thread_time() + MAX_TRIAL_S,
     )
+    for at in range(0, len(html), _PIECE):
+        parser.feed(html[at : at + _PIECE])
+        if time.thread_time() > deadline:
+            return True
+    return False
+
+
+def _as_ascii(html: bytes) -> bytes:
+    return html.replace(b"\0", b"").lower()  # UTF-16 is half zeros.

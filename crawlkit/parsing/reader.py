@@ -8,12 +8,12 @@ import turbohtml
 
 from crawlkit import metadata as keys
 from crawlkit.discovery.focus import Focus
-from crawlkit.extraction.costs import NeedsChildError
 from crawlkit.extraction.stage import Extraction
 from crawlkit.filters.content import ContentFilter
 from crawlkit.links.canonical import Canonicalizer
 from crawlkit.links.gist import gist_of
 from crawlkit.outcomes import redirection
+from crawlkit.parsing import time_limit
 from crawlkit.parsing.charsets import Source, decoded
 from crawlkit.parsing.content import hidden_targets, with_content
 from crawlkit.parsing.cuts import TRUNCATED, TRUNCATED_EXTRACTORS, with_cuts, without_cuts
@@ -25,6 +25,7 @@ from crawlkit.parsing.media import HTML_TYPES, is_text, is_xml
 from crawlkit.parsing.parse_cost import LARGE_BYTES, may_be_slow, may_be_slow_selector
 from crawlkit.parsing.parsers import HTML, TEXT, XML, Parsers
 from crawlkit.parsing.settings import ParserSettings
+from crawlkit.parsing.time_limit import NeedsChildError, TimeLimit
 from crawlkit.records import Document, Outlinks, Page, Status, StatusUpdate, digest_of
 
 PARSED_BY = "parsed.by"
@@ -102,8 +103,14 @@ class Reader:
 
     def parse_in_worker(self, page: Page) -> Reading | None:
         """None if the page must go to the child process, where it can be stopped."""
+        if self.is_risky(page):
+            return None
+        if not time_limit.is_available():
+            is_plain = not (self._needs_tree or self._has_content_features)
+            return self.parse(page, in_worker=True) if is_plain else None
         try:
-            return None if self.is_risky(page) else self.parse(page, in_worker=True)
+            with TimeLimit():
+                return self.parse(page, in_worker=True)
         except NeedsChildError:
             return None
 

@@ -22,7 +22,7 @@ def in_worker(html, field, content_type="text/html", **more):
 @pytest.fixture(autouse=True)
 def no_deadline(monkeypatch):
     """So that a busy machine decides nothing."""
-    monkeypatch.setattr("crawlkit.extraction.costs.WORKER_S", 600)
+    monkeypatch.setattr("crawlkit.parsing.time_limit.WORKER_S", 600)
 
 
 @pytest.mark.parametrize(
@@ -76,9 +76,10 @@ def test_what_lxml_reads_goes_to_the_child():
 
 
 def test_many_quick_calls_go_to_the_child_once_the_time_is_up(monkeypatch):
-    monkeypatch.setattr("crawlkit.extraction.costs.WORKER_S", -1)
-    assert not in_worker(ORDINARY, "td", each="tr")
-    assert len(read(ORDINARY, config("td", each="tr")).document.records["e"]) == 400
+    monkeypatch.setattr("crawlkit.parsing.time_limit.WORKER_S", 0.001)
+    rows = "<table>" + "<tr><td>a" * 10_000
+    assert not in_worker(rows, "td", each="tr")
+    assert len(read(rows, config("td", each="tr")).document.records["e"]) == 10_000
 
 
 def test_every_second_of_50_000_rows_with_the_title_of_the_page():

@@ -199,10 +199,12 @@ def test_a_page_of_very_many_tags_is_read_to_its_end(monkeypatch):
     assert page.links == {"http://example.test/end": "end"}
 
 
-def test_only_a_page_of_very_many_tags_or_unmatched_ones_may_be_slow():
+def test_only_a_page_of_very_many_tags_or_misplaced_ones_may_be_slow():
     assert not may_be_slow(b"<p>x</p>" * 50_000)
     assert may_be_slow(b"<p>x</p>" * 70_000)
-    assert may_be_slow(b"<div>" * 30_000 + b"</p>" * 30_000)
+    assert may_be_slow(b"<div>" * 50_000 + b"</p>" * 50_000)
+    assert may_be_slow(b"<div>" * 600 + b"x<br>" * 100_000)
+    assert may_be_slow(b"<noscript><!--</noscript>" + b"<div>" * 600 + b"x<br>" * 100_000)
 
 
 def test_a_large_page_that_copies_its_options_may_be_slow():

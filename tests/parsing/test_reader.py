@@ -226,13 +226,12 @@ def test_mistakes_are_refused(key, value, complaint):
 
 def test_only_what_might_hang_is_risky(manual):
     risky = reader().is_risky
-    balanced_soup = "<div></x>" * 20_000 + "<x></div>" * 20_000
+    too_deep = "<div>" * 600 + "x<br>" * 100_000  # It takes half a minute.
 
     assert not any(risky(served(it.read_bytes())) for it in manual.rglob("*.html"))
     assert not risky(served(b"x" * 5_000_000, "image/png"))
-    assert risky(served("<div>" * 50_000 + "</x>" * 50_000))
-    assert risky(served(balanced_soup))
-    assert risky(served(balanced_soup.encode("utf-16")))
+    assert risky(served(too_deep))
+    assert risky(served(too_deep.encode("utf-16")))
     assert risky(served("<p>", metadata={"processing.failure.count": ["1"]}))
     assert risky(served("%PDF-", "application/pdf"))
     everything = {"content.markdown": True, "content.skip.hidden.links": True}
@@ -294,3 +293,13 @@ def test_a_document_that_a_bolt_made_of_a_fetched_page_is_still_read():
 
     assert "robots.noindex" in document.metadata
     assert document.digest == digest_of(page.content)
+
+
+def test_a_page_that_turns_out_slow_leaves_the_worker(monkeypatch):
+    monkeypatch.setattr("crawlkit.parsing.time_limit.WORKER_S", 0.05)
+    markdown = reader({"content.markdown": True, "content.skip.hidden.links": True})
+    repeated_link = served(f"<p><a href={'a' * 900_000}>" + "<p>x" * 15_000)
+
+    assert not markdown.is_risky(served(repeated_link.content[:900_100]))
+    assert markdown.parse_in_worker(repeated_link) is None
+    assert markdown.parse_in_worker(served("<p>x")).document.markdown == "x"

@@ -7,6 +7,7 @@ from turbohtml import Element, Text
 from crawlkit import urls
 from crawlkit.parsing.links import MAX_LINK_CHARACTERS
 from crawlkit.parsing.markdown.blocks import is_empty
+from crawlkit.parsing.tree import parent_of
 
 _SCHEMES = ("http:", "https:", "ftp:", "ftps:", "mailto:")
 _UNSAFE = re.compile(r"[ ()<>\\|`\"']")
@@ -32,7 +33,7 @@ def mend(root: Element, base: str) -> bool:
             del link.attrs["title"]
         if not is_text and link.select_one(_SECTIONS):
             _move_into_card(link)
-    for link in root.select("code a"):
+    for link in root.select("code > a"):
         _move_out_of_code(link)
     return addresses.is_whole
 
@@ -84,7 +85,7 @@ def _move_into_card(link: Element) -> None:
 
 def _move_out_of_code(link: Element) -> None:
     """Code in a link can be written, and a link in code cannot."""
-    code = link.closest("code")
-    if code and not code.closest("pre") and len(code) == 1 and code[0] == link:
+    code, is_alone = parent_of(link), link.previous_sibling is None and link.next_sibling is None
+    if code and is_alone and not code.closest("pre"):
         code.unwrap()
         link.wrap_children(Element("code"))

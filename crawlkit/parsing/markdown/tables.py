@@ -57,7 +57,7 @@ def _fill(rows: dict[Element, list[Element]]) -> bool:
     """Adds an empty cell wherever another cell reaches, and to the end of short rows."""
     grid = _grid(list(rows.values()))
     width = max(map(len, grid), default=0)
-    if not 0 < width * len(grid) <= 10_000 + 4 * sum(map(len, rows.values())):
+    if not 0 < width * len(grid) <= 10 * sum(map(len, rows.values())):
         return False
     for (row, cells), places in zip(rows.items(), grid, strict=True):
         for cell in cells:

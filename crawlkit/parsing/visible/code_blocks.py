@@ -29,7 +29,9 @@ def _is_number(element: Element) -> bool:
 def _gutter_around(block: Element) -> Element | None:
     """Pygments and its like put the numbers in one table cell, and the code in the next."""
     cell = block.closest("td")
-    if cell is None or not cell.matches(":first-child:nth-last-child(2):has(+ td pre)"):
+    if cell is None or cell.find("pre") != block:
+        return None
+    if not cell.matches(":first-child:nth-last-child(2):has(+ td pre)"):
         return None
     numbers = " ".join(block.stripped_strings).split()
     first = int(numbers[0]) if numbers[0].isdecimal() and len(numbers[0]) < 9 else 0

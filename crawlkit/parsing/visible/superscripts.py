@@ -4,6 +4,8 @@ import re
 
 from turbohtml import Element, Node, Text
 
+from crawlkit.parsing.tree import parent_of
+
 _MAX_LENGTH = 40
 """A longer one is small print."""
 _SIMPLE = re.compile(r"[-+\u2212]?\w+(?:\.\d+)?|\d*[-+\u2212]|\(.*\)")
@@ -39,10 +41,12 @@ def _content(element: Element) -> str:
 
 
 def _is_footnote_mark(element: Element) -> bool:
-    link = element.find("a") or element.closest("a")
+    link = element.find("a")
+    if link is None and element.previous_sibling is None and element.next_sibling is None:
+        link = parent_of(element)
     if link is None or "#" not in (link.attr("href") or ""):
         return False
-    return link.text.strip(" \n[]") == element.text.strip() and "[" not in link.text
+    return link.text.strip() == element.text.strip()
 
 
 def _prefix(element: Element, sign: str, text: str) -> None:
