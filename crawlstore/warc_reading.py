@@ -119,6 +119,8 @@ def _members(
         with contextlib.suppress(isal_zlib.error):  # type: ignore[arg-type]
             while not member.eof and (data := file.read(_MEMBER_PIECE)):
                 pieces.append(member.decompress(data))
+                if not b"WARC/".startswith(pieces[0][:5]):
+                    break  # After damage, this may be a gzipped body inside a record.
         if member.eof and (record := b"".join(pieces)).startswith(b"WARC/"):
             end = file.tell() - len(member.unused_data)
             yield offset, record

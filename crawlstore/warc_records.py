@@ -49,7 +49,9 @@ def response_record(page: Page, record_id: str = "") -> bytes:
     fields["WARC-Payload-Digest"] = _spelt(digest)
     if page.truncated:
         fields["WARC-Truncated"] = page.truncated
-    return _record("response", page.fetched_at, fields, head, record_id, payload)
+    return _record(
+        "response", page.fetched_at, fields, head, record_id, payload, deflate=not stays_gzipped
+    )
 
 
 def request_record(page: Page, headers: Mapping[str, str], response_id: str) -> bytes:
@@ -99,6 +101,8 @@ def _record(
     block: bytes,
     record_id: str = "",
     payload: bytes = b"",
+    *,
+    deflate: bool = True,
 ) -> bytes:
     """`payload` continues `block`."""
     date = time.gmtime(clock.to_system(when) if when else time.time())
@@ -115,9 +119,9 @@ def _record(
         ]
     )
     record = b"".join((head.encode(), block, payload, b"\r\n\r\n"))
-    if payload.startswith(MEMBER_START):  # It would not shrink again.
-        return zlib.compress(record, zlib.Z_NO_COMPRESSION, wbits=31)
-    return isal_zlib.compress(record, 2, wbits=31)
+    if deflate:
+        return isal_zlib.compress(record, 2, wbits=31)
+    return zlib.compress(record, zlib.Z_NO_COMPRESSION, wbits=31)  # isal has no such level.
 
 
 def _head(lines: list[str]) -> str:

@@ -1,6 +1,7 @@
 """A real web server on loopback that logs every request, and misbehaves when a test asks."""
 
 import contextlib
+import gzip
 import itertools
 import random
 import socketserver
@@ -30,6 +31,11 @@ class Hit:
 def page(*links, title="Page", body=""):
     anchors = "".join(f'<li><a href="{link}">to {link}</a>' for link in links)
     return Reply(f"<!doctype html><title>{title}</title><p>{body}</p><ul>{anchors}</ul>")
+
+
+def gzipped(reply):
+    headers = reply.headers | {"Content-Encoding": "gzip"}
+    return Reply(gzip.compress(reply.body.encode()), reply.status, headers, reply.content_type)
 
 
 def redirect(target, status=301):

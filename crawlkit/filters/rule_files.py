@@ -125,11 +125,30 @@ class _FastRule(NamedTuple):
     regex: re.Pattern[str]
 
 
+class _FastRules:
+    """The rules of one scope, searched for all at once."""
+
+    def __init__(self, rules: Sequence[_FastRule]) -> None:
+        self._rules = rules
+        self._in_path = [index for index, rule in enumerate(rules) if not rule.with_query]
+        self._in_target = [index for index, rule in enumerate(rules) if rule.with_query]
+        self._path_set = PatternSet([rules[index].regex for index in self._in_path])
+        self._target_set = PatternSet([rules[index].regex for index in self._in_target])
+
+    def denies(self, target: str) -> bool:
+        hits = []
+        if (found := self._path_set.first_in(target.partition("?")[0])) is not None:
+            hits.append(self._in_path[found])
+        if (found := self._target_set.first_in(target)) is not None:
+            hits.append(self._in_target[found])
+        return bool(hits) and self._rules[min(hits)].denies
+
+
 class FastFilter:
     """Rules by host, domain or metadata. The first hit settles a scope, and any scope can deny."""
 
     def __init__(self, path: Path) -> None:
-        file, self._scopes = JsonFile(path), defaultdict[str, list[_FastRule]](list)
+        file, by_scope = JsonFile(path), defaultdict[str, list[_FastRule]](list)
         for entry in file.content if isinstance(file.content, list) else [None]:
             fields = lowered(entry)
             scope, patterns = fields.get("scope"), fields.get("patterns")
@@ -139,21 +158,16 @@ class FastFilter:
                 name = _scope_name(scope)
             for pattern in patterns:
                 with file.at(pattern):
-                    self._scopes[name].append(_fast_rule(str(pattern)))
+                    by_scope[name].append(_fast_rule(str(pattern)))
+        self._scopes = {name: _FastRules(rules) for name, rules in by_scope.items()}
 
     def accepts(self, url: str, metadata: Metadata) -> bool:
         host, target = host_of(url), "/" + url.split("/", 3)[3]
-        labels, path = host.split("."), target.partition("?")[0]
+        labels = host.split(".")
         scopes = ["global", f"host:{host}"]
         scopes += (f"domain:{'.'.join(labels[it:])}" for it in range(len(labels)))
         scopes += (f"metadata:{key}={it}".lower() for key in metadata for it in metadata[key])
-        for scope in scopes:
-            for rule in self._scopes.get(scope, ()):
-                if rule.regex.search(target if rule.with_query else path):
-                    if rule.denies:
-                        return False
-                    break
-        return True
+        return not any(rules.denies(target) for rules in map(self._scopes.get, scopes) if rules)
 
 
 def _scope_name(scope: str) -> str:

@@ -9,7 +9,7 @@ import pytest
 
 from tests.command import FAST, export, fluxcrawl, settings
 from tests.resuming.test_saved_settings import TITLES
-from tests.web import Web, page, redirect
+from tests.web import Web, gzipped, page, redirect
 
 COUNT = 120
 
@@ -20,6 +20,7 @@ def crawled(tmp_path_factory):
     web, chance = Web(), random.Random(1)
     paths = [f"/p{number}" for number in range(COUNT)]
     site = web.site({path: page("/too-deep", body=chance.randbytes(900).hex()) for path in paths})
+    site.pages |= {path: gzipped(site.pages[path]) for path in paths[::2]}
     site.pages |= {"/": page(*paths, "/old", "/gone"), "/old": redirect("/new"), "/new": page()}
     folder = tmp_path_factory.mktemp("whole") / "out"
     fluxcrawl("crawl", site.url(), "--out", folder, "--depth", 1, *FAST, *TITLES)
