@@ -14,7 +14,7 @@ from tests.crawling.test_crawl import warc_responses
 from tests.engine.conftest import eventually
 from tests.gate import Gate
 from tests.kafka.broker import produce, records
-from tests.web import flat_site, maze, page
+from tests.web import flat_site, gzipped, maze, page
 
 
 def test_three_workers_share_a_crawl_and_keep_pages_off_the_broker(web, cluster, broker):
@@ -32,10 +32,11 @@ def test_three_workers_share_a_crawl_and_keep_pages_off_the_broker(web, cluster,
 
 def test_downloaders_and_parsers_as_separate_services_pass_a_huge_page(web, cluster, tmp_path):
     words = random.Random(0).randbytes(2_000_000).hex()
-    site = web.site(flat_site(20) | {"/p3": page("/behind", body=words), "/behind": page()})
+    huge = gzipped(page("/behind", body=words))
+    site = web.site(flat_site(20) | {"/p3": huge, "/behind": page()})
     cluster.use("services.flux")
     cluster.inject(site.url())
-    services = ["spout,partitioner,status,regulator", "fetcher,warc", "sitemap,feed,parser,store"]
+    services = ["spout,partitioner,status,regulator,warc", "fetcher", "sitemap,feed,parser,store"]
     folders = [tmp_path / f"service{number}" for number in range(3)]
 
     def start(number):
@@ -49,7 +50,8 @@ def test_downloaders_and_parsers_as_separate_services_pass_a_huge_page(web, clus
 
     assert not site.repeats()
     assert export(folders[2])[site.url("/p3")]["text"].startswith(words)
-    assert len(fetched(*folders)) == len(list(warc_responses(folders[1]))) == 22
+    assert len(fetched(*folders)) == len(list(warc_responses(folders[0]))) == 22
+    assert any(words.encode() in body for _, body in warc_responses(folders[0]))
     assert [(it / "pages").exists() for it in folders] == [False, False, True]
 
 
