@@ -23,6 +23,7 @@ from turbohtml import Element
 from crawlkit.parsing.html import parse_html
 from crawlkit.parsing.main_content import main_content
 from crawlkit.parsing.text import text_of, tidy
+from crawlkit.parsing.tree import parse_tree
 
 Extractor = Callable[[str], str]
 
@@ -96,6 +97,21 @@ def print_word_f1(samples: Iterable[Sample], extractors: dict[str, Extractor]) -
     print_row("ms a page", "", *(f"{1000 * mean(times):.2f}" for times in seconds.values()))
 
 
+def print_own_time(pages: Iterable[str]) -> None:
+    """The time of `main_content` alone, beside that of building the tree."""
+    parsing, choosing = [], []
+    for html in pages:
+        body, title = visible_body(html)
+        started = time.process_time()
+        main_content(body, title)
+        chosen = time.process_time()
+        parse_tree(html)
+        choosing.append(chosen - started)
+        parsing.append(time.process_time() - chosen)
+    print_row("ms a page", "pages", "main_content", "parse_tree")
+    print_row("mean", len(parsing), *(f"{1000 * mean(times):.2f}" for times in (choosing, parsing)))
+
+
 def print_snippet_f1(folder: Path, extractors: dict[str, Extractor]) -> None:
     """Each page has a few phrases that its text must hold, and a few that it must not."""
     pages, hits, errors = 0, Counter[str](), Counter[str]()
@@ -134,6 +150,7 @@ def main() -> None:
     parser.add_argument("--split", choices=["dev", "test"], default="dev")
     parser.add_argument("--articles", type=Path, help="a clone of article-extraction-benchmark")
     parser.add_argument("--snippets", type=Path, help="a clone of trafilatura")
+    parser.add_argument("--pages", type=Path, nargs="+", help="folders of pages to time only")
     parser.add_argument("--alone", action="store_true", help="do not run trafilatura")
     options = parser.parse_args()
     extractors: dict[str, Extractor] = {"ours": ours}
@@ -141,7 +158,11 @@ def main() -> None:
         import trafilatura
 
         extractors["trafilatura"] = lambda html: trafilatura.extract(html) or ""
+    if options.pages:
+        files = (file for folder in options.pages for file in sorted(folder.rglob("*.html")))
+        print_own_time(decoded(file.read_bytes()) for file in files)
     if options.wcxb:
+        print_own_time(sample.html for sample in wcxb(options.wcxb, options.split))
         print_word_f1(wcxb(options.wcxb, options.split), extractors)
     if not options.alone:  # Only WCXB wants a forum's posts, which trafilatura calls comments.
         extractors["trafilatura"] = lambda html: (
