@@ -31,6 +31,13 @@ RICH_PAGES = (
     b"<noscript><p>Post</noscript><p style=display:none role=tabpanel><b>a.</b>b<br><br>&shy;_",
     b"<a href=/c><h2>T</h2><p>d</a><code><a href=x>y</a></code><img src=data:, data-src=g><tt>`",
 )
+_TAGS = "p div b i s code pre ul ol li table tr td th caption h2 blockquote sup q span svg button"
+MARKUP = [
+    *(f"<{slash}{tag}>" for tag in _TAGS.split() for slash in ("", "/")),
+    *("<a href=/x>", "</a>", "<br>", "<hr>", "<img src=i alt=']'>", "<td colspan=2 rowspan=2>"),
+    *("word", "é", "1", " ", "\n", "&nbsp;", "&shy;", "&lt;b>", "&amp;", "amp;", "<p hidden>"),
+    *"*_`\\|[]()!#-+.=~>:",
+]
 COMMONMARK = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 EVERYTHING = reader(
     dict.fromkeys(
@@ -101,6 +108,13 @@ def markdown(data):
     if not has_formula:
         rendered = parse_tree(COMMONMARK.render(written)).root
         assert _letters(text_of(rendered)) == _letters(words), written
+
+
+@target(bytes(range(len(MARKUP))), bytes(range(len(MARKUP)))[::-1])
+def markdown_of_mixed_markup(data):
+    html = "".join(MARKUP[byte % len(MARKUP)] for byte in data[:100]).encode()
+    markdown(html)
+    all_content(html)
 
 
 def _letters(text):

@@ -7,12 +7,12 @@ import tempfile
 from pathlib import Path
 
 import flux
-from crawlkit.extraction.costs import NeedsChildError
 from crawlkit.extraction.selectors import language_of
 from crawlkit.extraction.stage import Extraction, ExtractionSettings
 from crawlkit.filters.conditions import FilterError, url_condition
 from crawlkit.filters.java_regex import java_regex, java_replacer
 from crawlkit.filters.stormcrawler import FilterChain
+from crawlkit.parsing.time_limit import NeedsChildError
 from crawlkit.parsing.tree import parse_tree
 from crawlkit.patterns import PatternError
 from crawlkit.records import Document, Outlinks
