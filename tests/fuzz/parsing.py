@@ -118,7 +118,8 @@ def markdown_of_mixed_markup(data):
 
 
 def _letters(text):
-    return "".join(filter(str.isalnum, text))
+    """In any order, since a caption goes before its table."""
+    return sorted(filter(str.isalnum, text))
 
 
 @target(*PAGES, *RICH_PAGES)

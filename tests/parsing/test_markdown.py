@@ -36,6 +36,7 @@ def markdown(html):
             "<table><caption>c</caption><thead><td>a<td>b<tfoot><td><ul><li>d</ul>e</table>",
             "c\n\n| a | b |\n| --- | --- |\n| d e |  |",
         ),
+        ("<p><b>a<br></b>b<i><i>c</i><br><br></i>", "**a**\\\nb*c*"),
         ("<x-card><p>a</p><p>b</p></x-card>", "a\n\nb"),
     ],
 )

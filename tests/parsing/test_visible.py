@@ -31,6 +31,7 @@ def assert_says(html, text, markdown=None):
         ("H<sub>2</sub>O, x<sub>i</sub>, 101<sub>2</sub>", "H2O, x_i, 101_2"),
         ("<ruby>東<rt>とう</rt></ruby><ruby>京<rp>(</rp><rt>きょう</rt><rp>)</rp></ruby>", "東京"),
         ("Schiff&shy;fahrt, a&#x200b;b, c<wbr>d, e&nbsp;f", "Schifffahrt, ab, cd, e f"),
+        ("<q>Hello</q>", "\u201cHello\u201d"),
         ("a<video src=v>Your browser is too old</video><canvas>No canvas</canvas>", "a"),
     ],
 )

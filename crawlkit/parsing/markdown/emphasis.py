@@ -12,6 +12,9 @@ _TAG = re.compile(rf"<(?P<slash>/?)(?P<name>{'|'.join(_DELIMITERS)}|br)>")
 _ESCAPE_OR_CODE = r"\\.|(?P<fence>`++).*?(?<!`)(?P=fence)(?!`)"
 _TOKEN = re.compile(rf"{_ESCAPE_OR_CODE}|{_TAG.pattern}", re.DOTALL)
 _NEXT_CHARACTER = re.compile(r"(?:</?(?!br>)[a-z]{1,6}>){0,9}(.?)")
+# A tag that leaves no delimiter may have parted the text of an entity.
+_ENTITY_START = re.compile(r"(?<!\\)&(?=#?\w{0,32}$)")
+_ENTITY_END = re.compile(r"(?:</?[a-z]{1,6}>|[#\w]){0,40};")
 _FINAL_PUNCTUATION = ".,:;?\u3001\u3002\uff0c\uff1a"
 _BLOCK_START = re.compile(r"\A(\d{1,9}(?=[.)])|(?=[#>+=-]))")
 
@@ -25,10 +28,13 @@ def without_tags(markdown: str) -> str:
         if not (name := token["name"]):
             continue
         if text := markdown[position : token.start()]:
+            if "&" in text and _ENTITY_END.match(markdown, token.start()):
+                text = _ENTITY_START.sub(r"\\&", text)
             pieces.append(text)
         position = token.end()
         if name == "br":
-            pieces.append(" ")
+            if not pieces[-1][-1].isspace():
+                pieces.append(" ")
         elif not token["slash"]:
             opened.append((_DELIMITERS[name], len(pieces)))
         elif opened:

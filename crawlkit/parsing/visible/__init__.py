@@ -25,7 +25,7 @@ UNSEEN = f"title, template, {hidden.TAG}, rt, rp, desc, video, audio, canvas, da
 
 _FALLBACKS = ("noscript", "noframes", "noembed", "iframe")
 _NO_TEXT = ", ".join((*_FALLBACKS, "script", "style", "template"))
-_MENDED = (*_FALLBACKS, "script", "style", "template", "svg", "math", "sup", "sub", "pre")
+_MENDED = (*_FALLBACKS, "script", "style", "template", "svg", "math", "sup", "sub", "pre", "q")
 _STYLED = "[hidden], [style*=display i], [style*=visibility i], dialog"
 
 
@@ -84,6 +84,9 @@ def _mend(root: Element, found: dict[str, list[Element]]) -> Fallbacks:
     if found["template"]:
         streaming.assemble(root, found["template"])
     superscripts.mark(found["sup"], found["sub"])
+    for quotation in found["q"]:  # A browser adds the marks.
+        quotation.insert(0, Text("\u201c"))
+        quotation.append(Text("\u201d"))
     for block in found["pre"]:
         code_blocks.mend(block)
     styled = root.select(_STYLED)
