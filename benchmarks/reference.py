@@ -7,7 +7,7 @@ job. 2: the benchmark cannot run here.
 import argparse
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from benchmarks import chart, contest, costs, growth, namespace, report, tables, targets, workloads
@@ -21,6 +21,22 @@ from benchmarks.workloads import Workload
 PARTS = ["targets", "growth", "features", "service"]
 
 
+@dataclass(frozen=True)
+class Output:
+    page: Path | None
+    chart: Path | None
+
+    def section(self, title: str, *texts: str) -> None:
+        """Print it, and put it between the page's `<!-- TITLE -->` and the next `<!-- end -->`."""
+        body = "\n\n".join(texts)
+        print(f"## {title}\n\n{body}\n", flush=True)
+        if self.page:
+            before, start, rest = self.page.read_text().partition(f"<!-- {title} -->\n")
+            _, end, after = rest.partition("<!-- end -->\n")
+            if end:
+                self.page.write_text(f"{before}{start}\n{body}\n\n{end}{after}")
+
+
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.reference", description=__doc__)
     add = parser.add_argument
@@ -31,6 +47,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--small", action="store_true", help="only the small size, for a trial")
     add("--runs", type=int, default=3, help="for targets and growth (default: %(default)s)")
     add("--more-peers", action="store_true", help="also stock Scrapy, Crawlee and wget")
+    add("--update", type=Path, metavar="FILE", help="put the tables into docs/performance.md")
     add("--chart", type=Path, metavar="FILE", help="draw the crawlers' speeds as SVG")
     arguments = parser.parse_intermixed_args()
     if unknown := set(arguments.parts) - set(PARTS):
@@ -40,17 +57,17 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
-def run_targets(chosen: Sequence[Workload], plan: Plan, chart_file: Path | None) -> bool:
+def run_targets(chosen: Sequence[Workload], plan: Plan, output: Output) -> bool:
     contests = {workload: contest.run_contest(workload, plan) for workload in chosen}
     judged = {workload: list(targets.judge(measured)) for workload, measured in contests.items()}
-    print_section("Targets", tables.verdicts(judged))
-    print_section("Against other crawlers", tables.crawlers(contests))
+    output.section("Targets", tables.verdicts(judged))
+    output.section("Against other crawlers", tables.crawlers(contests))
     if not plan.colly:
         print("Not measured: Colly, which needs Go.\n")
     if not plan.baseline:
         print("Not measured: the targets for `index` and `export`, which need --baseline.\n")
-    if chart_file:
-        draw(contests, chart_file)
+    if output.chart:
+        draw(contests, output.chart)
     failures = {str(workload): measured.crawls.failures for workload, measured in contests.items()}
     all_met = all(verdict.met for verdicts in judged.values() for verdict in verdicts)
     return report.print_failures(failures) and all_met
@@ -69,7 +86,7 @@ def draw(contests: Mapping[Workload, Contest], file: Path) -> None:
     file.write_text(chart.bars(panels, highlight=contest.PLAIN.name))
 
 
-def run_growth(runs: int) -> bool:
+def run_growth(runs: int, output: Output) -> bool:
     measured, failures = {}, {}
     for case in growth.CASES:
         print(case.name, file=sys.stderr)
@@ -77,23 +94,21 @@ def run_growth(runs: int) -> bool:
             measured[case.name] = growth.growth_of(case, runs)
         except FailedRun as failure:
             failures[case.name] = str(failure)
-    print_section("Growth", tables.growth(measured))
+    output.section("Growth", tables.growth(measured))
     all_linear = all(map(targets.is_linear, measured.values()))
     return report.print_failures({"one page": failures}) and all_linear
 
 
-def run_costs(title: str, measure: Callable[[Workload], Costs], chosen: Sequence[Workload]) -> bool:
+def run_costs(
+    title: str, measure: Callable[[Workload], Costs], chosen: Sequence[Workload], output: Output
+) -> bool:
     measured = {}
     for whole in chosen:
         for workload in dict.fromkeys([replace(whole, small=True), whole]):
             print(f"{title}: {workload}", file=sys.stderr)
             measured[workload] = measure(workload)
-    print_section(title, tables.features(measured), tables.steps(measured))
+    output.section(title, tables.features(measured), tables.steps(measured))
     return report.print_failures({str(key): cost.failures for key, cost in measured.items()})
-
-
-def print_section(title: str, *texts: str) -> None:
-    print(f"## {title}", *texts, sep="\n\n", end="\n\n", flush=True)
 
 
 def main() -> int:
@@ -113,15 +128,16 @@ def main() -> int:
     if arguments.baseline:
         compile_sources(arguments.baseline)
 
-    print(f"{report.hardware(packages)}.\n")
+    output = Output(arguments.update, arguments.chart)
+    output.section("Machine", f"{report.hardware(packages)}.")
     if not arguments.wcxb:
         print("Not measured: the modern workload, which needs --wcxb.\n")
     plan = Plan(arguments.runs, colly, arguments.baseline, arguments.more_peers)
     runners = {
-        "targets": lambda: run_targets(chosen, plan, arguments.chart),
-        "growth": lambda: run_growth(arguments.runs),
-        "features": lambda: run_costs("On the command line", costs.on_command_line, chosen),
-        "service": lambda: run_costs("Through the service", costs.through_service, chosen),
+        "targets": lambda: run_targets(chosen, plan, output),
+        "growth": lambda: run_growth(arguments.runs, output),
+        "features": lambda: run_costs("On the command line", costs.on_command_line, chosen, output),
+        "service": lambda: run_costs("Through the service", costs.through_service, chosen, output),
     }
     outcomes = [runners[part]() for part in parts]
     return 0 if all(outcomes) else 1

@@ -6,8 +6,8 @@ from crawlkit.parsing.language_model import identifier
 
 MIN_LETTERS = 20
 _SAMPLES = 4
-# Most texts are plain from a glance. The others get a longer look, which costs four times as much.
-_GLANCE_CHARACTERS, _LOOK_CHARACTERS = 100, 400
+# Most texts are plain from a glance. The others get a longer look.
+_GLANCE_CHARACTERS, _LOOK_CHARACTERS = 60, 400
 _CERTAIN = 0.9
 
 

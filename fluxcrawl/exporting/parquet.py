@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from fluxcrawl.exporting.table import Kind, Row, Table
 
-GROUP_ROWS, GROUP_BYTES = 50_000, 16 << 20
+GROUP_ROWS, GROUP_BYTES = 50_000, 4 << 20
 _TYPES = {
     Kind.TEXT: pa.string(),
     Kind.TEXTS: pa.list_(pa.string()),
