@@ -6,7 +6,7 @@ import turbohtml
 from turbohtml import Element
 
 from crawlkit.parsing.cuts import Part, with_cuts
-from crawlkit.parsing.headings import Headings
+from crawlkit.parsing.headings import LEVELS, Headings
 from crawlkit.parsing.hidden_links import hidden_and_visible
 from crawlkit.parsing.html import ParsedHtml
 from crawlkit.parsing.main_content import main_content
@@ -60,8 +60,10 @@ def _with_body(document: Document, body: Element, base: str, settings: ContentSe
         if settings.markdown:
             found["markdown"], is_whole = to_markdown(main, base)
             cuts += [Part.MARKDOWN] * (not is_whole)
+        for element in [main] if settings.wants_main_text else main.select(", ".join(LEVELS)):
+            without_inline_tags(element)
         headings = Headings()
-        headings.read(without_inline_tags(main))
+        headings.read(main)
         found["headings"] = headings.found
         cuts += [Part.HEADINGS] * headings.is_cut
         if settings.wants_main_text:

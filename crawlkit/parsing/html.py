@@ -6,6 +6,7 @@ import re
 from typing import NamedTuple
 
 from turbohtml import Document, Element
+from turbohtml.clean import strip_comments_node
 
 from crawlkit import urls
 from crawlkit.parsing.anchors import Anchors
@@ -130,10 +131,9 @@ class _PageReader:
         if fallbacks.noscript:
             scriptless = parse_tree(fallbacks.noscript, scripting=False)
             self.head.read(scriptless, in_noscript=True)
-            self._read_links(_root(scriptless).remove("script, style"))
+            self._read_links(_without_code(scriptless))
         if fallbacks.unused:
-            unused = parse_tree(fallbacks.unused, scripting=False)
-            self._read_links(_root(unused).remove("script, style"))
+            self._read_links(_without_code(parse_tree(fallbacks.unused, scripting=False)))
 
         # The unseen goes only now, because an icon's title is the text of its link.
         root.remove(UNSEEN).strip_tags("a, area, iframe").normalize()
@@ -150,6 +150,11 @@ class _PageReader:
 
 def _root(tree: Document) -> Element:
     return tree.root or Element("html")
+
+
+def _without_code(tree: Document) -> Element:
+    strip_comments_node(tree)
+    return _root(tree).remove("script, style")
 
 
 def _base(url: str, href: str | None) -> str:

@@ -52,7 +52,7 @@ def _is_slow_in_trial(html: bytes) -> bool:
         time.thread_time() + MAX_TRIAL_S,
     )
     for at in range(0, len(html), _PIECE):
-        parser.feed(html[at : at + _PIECE])
+        parser.feed(html[at : at + _PIECE].decode("latin-1"))
         if time.thread_time() > deadline:
             return True
     return False

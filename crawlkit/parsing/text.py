@@ -4,7 +4,6 @@ import copy
 import re
 
 from turbohtml import Element, Text
-from turbohtml.clean import strip_comments_node
 
 from crawlkit.parsing.tree import BLOCKS
 
@@ -23,8 +22,7 @@ def text_of(element: Element) -> str:
 
 
 def without_inline_tags(element: Element, selector: str = "") -> Element:
-    """Makes each run of text one node, so that `<b>W</b>ord` is one word. Changes the element."""
-    strip_comments_node(element)
+    """Makes each run of text one node, so that `<b>W</b>ord` is one word. A comment ends a run."""
     element.strip_tags(selector or _INLINE).normalize()
     return element
 

@@ -14,10 +14,8 @@ from crawlkit.parsing.visible import formulas
 
 # A reader without formulas takes TeX for Markdown. It must find no tag, link or cell in it.
 _IN_TEX = {"<": "\\lt ", "](": "] (", "`": "'", "\\|": "\\Vert ", "|": "\\vert "}
-_ODD_CHARACTER = re.compile(f"[\0-\x08\x0b\x0e-\x1f\xa0\x85\u2028\u2029{INVISIBLE_CHARACTERS}]")
-_PLAIN_CHARACTERS = dict.fromkeys(map(ord, INVISIBLE_CHARACTERS)) | dict.fromkeys(
-    [*range(9), 0x0B, *range(0x0E, 0x20), 0x85, 0xA0, 0x2028, 0x2029], " "
-)
+_SPACE_LIKE = map(chr, [*range(9), 0x0B, *range(0x0E, 0x20), 0x85, 0xA0, 0x2028, 0x2029])
+_REPLACEMENTS = dict.fromkeys(_SPACE_LIKE, " ") | dict.fromkeys(INVISIBLE_CHARACTERS, "")
 # Inside a word it means nothing, and a search for `max_size` should find it.
 _UNDERSCORE_IN_WORD = re.compile(r"\\_(?<=[^\W_]\\_)(?=[^\W_])")
 
@@ -32,8 +30,7 @@ def to_markdown(root: Element, base: str) -> tuple[str, bool]:
     if root.tag not in ("body", "div"):  # The steps below only look inside the root.
         root = root.wrap(Element("div"))
     text = root.text
-    if _ODD_CHARACTER.search(text):
-        _use_plain_characters(root)
+    _replace_characters(root, [odd for odd in _REPLACEMENTS if odd in text])
     has_escaped_underscore = "\\_" in text
     del text
     is_whole = links.mend(root, base)
@@ -60,7 +57,9 @@ _OPTIONS = Markdown(
 )
 
 
-def _use_plain_characters(root: Element) -> None:
-    for node in root.descendants:
-        if type(node) is Text and _ODD_CHARACTER.search(node.data):
-            node.data = node.data.translate(_PLAIN_CHARACTERS)
+def _replace_characters(root: Element, characters: list[str]) -> None:
+    for node in root.descendants if characters else ():
+        if type(node) is Text:
+            for character in characters:
+                if character in node.data:
+                    node.data = node.data.replace(character, _REPLACEMENTS[character])

@@ -11,6 +11,7 @@ from crawlkit.parsing.tree import parent_of
 
 _SCHEMES = ("http:", "https:", "ftp:", "ftps:", "mailto:")
 _UNSAFE = re.compile(r"[ ()<>\\|`\"']")
+_PLAIN_FRAGMENT = re.compile(r"[\w.-]*", re.ASCII)
 # Where a script loads an image late, `src` is missing or a placeholder, and one of these is real.
 _IMAGE_SOURCES = ("data-src", "data-lazy-src", "data-original", "data-lazy", "src")
 _IMAGE_SETS = ("data-srcset", "data-lazy-srcset", "srcset")
@@ -44,19 +45,33 @@ class _Addresses:
         self._base = urls.parse(base)
         self._schemes = (*_SCHEMES, "file:") if base.startswith("file:") else _SCHEMES
         self._room = MAX_LINK_CHARACTERS
+        self._known: dict[str, str] = {}
 
     def of(self, reference: str | None) -> str:
         """Empty if it is malformed, or could run a script."""
-        if reference is None or self._base is None:
+        if reference is None:
             return ""
         if self._room < 0:
             self.is_whole = False
             return ""
+        page, hash_sign, fragment = reference.partition("#")
+        if hash_sign and _PLAIN_FRAGMENT.fullmatch(fragment):  # Most links of a manual have one.
+            url = (url := self._resolved(f"{page}#")) and url + fragment
+        else:
+            url = self._resolved(reference)
+        self._room -= len(url)
+        return url
+
+    def _resolved(self, reference: str) -> str:
+        if (url := self._known.get(reference)) is None:
+            url = self._known[reference] = self._resolve(reference)
+        return url
+
+    def _resolve(self, reference: str) -> str:
         try:
-            url = (self._base + reference).href
+            url: str = (self._base + reference).href if self._base else ""
         except (ValueError, TypeError):
             return ""
-        self._room -= len(url)
         return _UNSAFE.sub(_escaped, url) if url.startswith(self._schemes) else ""
 
 

@@ -7,6 +7,7 @@ import copy
 from typing import NamedTuple
 
 from turbohtml import Document, Element, Text
+from turbohtml.clean import strip_comments_node
 
 from crawlkit.parsing.text import joined, tidy, without_inline_tags
 from crawlkit.parsing.tree import by_tag, is_html
@@ -39,7 +40,7 @@ class Fallbacks(NamedTuple):
 
 
 def mend(root: Element) -> Fallbacks:
-    """Removes scripts and styles, rewrites what flat text garbles, and marks what is hidden."""
+    """Removes scripts, styles and comments, rewrites what text garbles, and marks the hidden."""
     found = by_tag(root, _MENDED)
     if noscript.show_content(root, found["noscript"], _text_with_scripts):
         found = by_tag(root, _MENDED)
@@ -65,7 +66,8 @@ def selected_text(element: Element) -> str:
     """As `visible_text`. But if that is empty, the element was selected for the text it hides."""
     if (text := visible_text(element)) or not len(element):
         return text
-    return joined(without_inline_tags(copy.copy(element).remove(_NO_TEXT)))
+    strip_comments_node(element := copy.copy(element))
+    return joined(without_inline_tags(element.remove(_NO_TEXT)))
 
 
 def _text_with_scripts(element: Element) -> str:
@@ -83,6 +85,7 @@ def _mend(root: Element, found: dict[str, list[Element]]) -> Fallbacks:
         root.remove("svg:not(:has(title, text, a, foreignObject))")
     if found["template"]:
         streaming.assemble(root, found["template"])
+    strip_comments_node(root)
     superscripts.mark(found["sup"], found["sub"])
     for quotation in found["q"]:  # A browser adds the marks.
         quotation.insert(0, Text("\u201c"))
