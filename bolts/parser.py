@@ -17,7 +17,7 @@ from crawlkit.scope import DROPPED
 from crawlstore.database import StoreError
 from crawlstore.duplicates import FILE_NAME, DuplicateIndex
 from crawlstore.folder import FolderSettings
-from topology import ManualBolt, Ticket
+from topology import Batcher, ManualBolt, Ticket
 from topology.config import EngineSettings
 from topology.graph import Topology
 from topology.settings import Problem, Settings, SettingsError, group
@@ -27,6 +27,8 @@ log = logging.getLogger(__name__)
 # Waiting this long for a child is like parsing here: the fetcher cannot run far ahead, and the
 # runtime sees the cost and spills pages to idle workers.
 WAIT_S = 0.1
+# Pages are checked for duplicates in batches, as a transaction for each costs three times more.
+MARK_PAGES, MARK_WAIT_S = 32, 0.1
 
 
 class ParserBoltSettings(Settings):
@@ -56,6 +58,9 @@ class ParserBolt(ManualBolt):
         self._duplicates: DuplicateIndex | None = None
         if settings.content.duplicates != "none":
             self._duplicates = DuplicateIndex(self.settings.folder.folder.path / FILE_NAME)
+        self._unmarked = Batcher(
+            "duplicates", self._mark, context, size=MARK_PAGES, wait_s=MARK_WAIT_S
+        )
         self._closed = False
 
     def accept(self, page: Page, ticket: Ticket) -> None:
@@ -73,9 +78,13 @@ class ParserBolt(ManualBolt):
                 later = asyncio.get_running_loop().call_soon_threadsafe
                 job.add_done_callback(lambda _: later(self._returned, job, ticket))
 
+    def flush(self) -> None:
+        self._unmarked.flush()
+
     async def close(self) -> None:
         self._closed = True
         self._quarantine.close()
+        await self._unmarked.close()
         if self._duplicates:
             self._duplicates.close()
 
@@ -98,18 +107,26 @@ class ParserBolt(ManualBolt):
         reading = self._reader.complete(reading)
         for part in cut_parts(reading.document) if reading.document else ():
             CUT_PAGES.inc(part)
-        if self._duplicates and reading.document:
-            reading.document = self._marked(reading.document, self._duplicates)
-        self._emit(reading, ticket)
+        document = reading.document
+        # Whoever drops both noindex pages and duplicates would be left with no copy.
+        if self._duplicates and document and "robots.noindex" not in document.metadata:
+            self._unmarked.add((document, reading, ticket))
+        else:
+            self._emit(reading, ticket)
 
-    def _marked(self, document: Document, index: DuplicateIndex) -> Document:
-        if "robots.noindex" in document.metadata:
-            return document  # Whoever drops both such pages and duplicates would be left with none.
+    async def _mark(self, batch: list[tuple[Document, Reading, Ticket]]) -> None:
+        assert self._duplicates
         near = self.settings.parser.content.duplicates == "near"
-        signature = fingerprint(document.main_text) if near else b""
-        home = Home.of(document.metadata)
-        repeat = index.mark(document.url, document.digest, signature, home.crawl_id if home else "")
-        return document.replace(duplicate=repeat.kind, duplicate_of=repeat.url)
+        # All before the transaction, which other workers wait for.
+        signatures = [fingerprint(document.main_text) if near else b"" for document, _, _ in batch]
+        with self._duplicates.transaction():
+            for (document, reading, _), signature in zip(batch, signatures, strict=True):
+                home = Home.of(document.metadata)
+                crawl_id = home.crawl_id if home else ""
+                repeat = self._duplicates.mark(document.url, document.digest, signature, crawl_id)
+                reading.document = document.replace(duplicate=repeat.kind, duplicate_of=repeat.url)
+        for _, reading, ticket in batch:
+            self._emit(reading, ticket)
 
     def _emit(self, reading: Reading, ticket: Ticket) -> None:
         for rule in reading.withheld.values():
