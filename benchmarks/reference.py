@@ -129,7 +129,8 @@ def main() -> int:
         compile_sources(arguments.baseline)
 
     output = Output(arguments.update, arguments.chart)
-    output.section("Machine", f"{report.hardware(packages)}.")
+    runs = f"Runs of each for the targets and growth: {arguments.runs}."
+    output.section("Machine", f"{report.hardware(packages)}. {runs}")
     if not arguments.wcxb:
         print("Not measured: the modern workload, which needs --wcxb.\n")
     plan = Plan(arguments.runs, colly, arguments.baseline, arguments.more_peers)
