@@ -159,7 +159,7 @@ def test_windows_1252_and_office_files_are_named_as_such(kind):
         'name,url\ncaf\xe9,"http://a.test/?x=1,2"\n#c, gone\nb,http://b.test/'.encode("cp1252"),
         '"http://a.test/?x=1,2"\n"http://b.test/"\n',
         "\u201chttp://b.test/\u201d\n'http://a.test/?x=1,2'\u200b\xa0\n",
-        gzip.compress("url;n\nhttp://a.test/?x=1,2;1\nhttp://b.test/;2".encode("utf-16")),
+        gzip.compress("url;n\nhttp://a.test/?x=1,2;1\nhttp://b.test/;2".encode("utf-16"), mtime=0),
     ],
 )
 def test_a_spreadsheets_seeds_are_those_of_a_plain_list(content):
