@@ -139,6 +139,7 @@ GRAPH = [
     {"@type": "BlogPosting", "author": {"@id": "#a"}, "datePublished": "2024-03-05T23:30-08:00"},
     {"@type": "Person", "@id": "#a", "name": "News &amp; Views"},
 ]
+TWO_LINKS = "<a rel=author href=a>Desk A</a> and <a rel=author href=b>Desk B</a>"
 
 
 @pytest.mark.parametrize(
@@ -157,6 +158,25 @@ GRAPH = [
         ("<p class=authorized>Official Dealer", ""),
         ("<div class=comments><p class=author>Reader</div>", ""),
         (script({"@type": "Review", "author": "Reader"}), ""),
+        (script({"author": {"givenName": "Anna", "familyName": "Meier"}}), "Anna Meier"),
+        ("<h1>Tea</h1><p>By Friday the bridge was closed.", ""),
+        ("<h1>Tea</h1><p>By <b>March</b> the bridge was closed.", ""),
+        ("<h1>Tea</h1><p>By Anna van der Berg and Jean Roy", "Anna van der Berg and Jean Roy"),
+        ("<h1>Tee</h1><p>Von Anna Meier", "Anna Meier"),
+        ("<h1>Tee</h1><p>Von Berlin nach Hamburg", ""),
+        ("<html lang=en><h1>Chips</h1><h2>Von Neumann Machines</h2>", ""),
+        ("<meta name=author content='Von Meier'>", "Von Meier"),
+        ("<p class=author>Par Jean Roy", "Jean Roy"),
+        ("<p class=author>作者\uff1a王小明", "王小明"),
+        ("<p class=author>王明", "王明"),
+        ("<h1>Чай</h1><p>Автор: Иван Петров", "Иван Петров"),
+        (f"<p>{TWO_LINKS}", "Desk A, Desk B"),
+        (f"<h1>Tea</h1><p>By {TWO_LINKS}", "Desk A, Desk B"),
+        (f"<p>{TWO_LINKS.replace('and', 'reviewed by')}", "Desk A"),
+        ("<h1>Tea</h1><li id=comment-1><span class=author>Reader</span>", ""),
+        ("<p class=author hidden>Nobody<p class=author>News Desk", "News Desk"),
+        ("<h1>Tea</h1><div style='display: none'><p class=author>By Nobody</div>", ""),
+        ("<div hidden id=S:0><h1>Tea</h1><p>By News Desk</div>", "News Desk"),
     ],
 )
 def test_author(html, author):
@@ -177,10 +197,41 @@ def test_author(html, author):
         "<p class=date>05.03.2024",
         "<html lang=en-US><p class=date>03/05/2024",
         "<html lang=en-GB><p class=date>05/03/2024",
+        "<html lang=en-US><p class=date>03-05-2024",
+        "<html lang=en_US><p class=date>03/05/2024",
+        "<h1>Tea</h1><p>Tuesday, Mar. 5, 2024 at 10:00",
+        "<h1>Tea</h1><p>News Desk | 5 March 2024",
+        "<h1>Tea</h1><p>This entry was posted on <time>March 5, 2024</time> by the desk.",
+        "<h1>Tea</h1><p>Updated: 1 May 2024<p>Published: 5 March 2024",
+        "<time class=updated datetime=2024-05-01></time><time datetime=2024-03-05></time>",
+        "<time datetime=2024-05-01></time><time class=published datetime=2024-03-05></time>",
+        "<time class='published updated' datetime=2024-03-05></time>",
+        "<header><time>2025-01-01</time></header><h1>Tea</h1><time>2024-03-05</time>",
+        "<header><h1>Site</h1><time>2025-01-01</time></header><main><time>2024-03-05</time>",
+        "<article><header><time>2024-03-05</time></header></article>",
     ],
 )
 def test_date(html):
     assert described(html).date == "2024-03-05"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Top 10 markets 2024",
+        "5 decisions 2023",
+        "<span class=date>5 decisions 2023</span>",
+        "Version 2024.1.15",
+        "Deadline: 5 March 2024",
+        "Apollo 11 landed on July 20, 1969.",
+        "On July 20, 1969, Apollo 11 landed.",
+        "Apollo 11 landed on <time>July 20, 1969</time>.",
+        "Last updated on <time>5 March 2024</time>",
+        "<time hidden>5 March 2024</time>",
+    ],
+)
+def test_what_is_no_date_of_publication(line):
+    assert described(f"<h1>Tea</h1><p>{line}").date == ""
 
 
 def test_a_date_may_come_from_the_url_but_not_from_running_text():
@@ -206,6 +257,18 @@ def test_each_setting_fills_its_own_fields():
     assert fields(described(CLAIMS, ContentSettings())) == []
     assert fields(described(CLAIMS, ContentSettings(json_ld=True))) == ["json_ld"]
     assert len(fields(described(CLAIMS))) == 6
+
+
+def test_a_noscript_counts_only_if_it_holds_the_content():
+    post = (
+        "<noscript><div itemscope><h1 itemprop=headline>Tea</h1><b itemprop=author>ann</b>"
+        "<time itemprop=datePublished datetime=2024-03-05></time><p>Which is best?</div></noscript>"
+    )
+    document = described(f"<div id=app></div>{post}")
+
+    assert (document.author, document.date) == ("ann", "2024-03-05")
+    assert document.microdata[0]["headline"] == "Tea"
+    assert fields(described(f"<p>{'Other words. ' * 50}</p>{post}")) == []
 
 
 def test_nothing_in_a_template_counts():

@@ -55,8 +55,15 @@ class Statements:
 def text_in(value: Any) -> str:
     """A text, or the name of a thing. Sites escape JSON-LD as if it were HTML."""
     if isinstance(value, dict):
-        value = next(iter(as_list(value.get("name") or value.get("@value"))), None)
+        name = value.get("name") or value.get("@value") or _full_name(value)
+        value = next(iter(as_list(name)), None)
     return tidy(html.unescape(value)) if isinstance(value, str) else ""
+
+
+def _full_name(person: dict[str, Any]) -> str:
+    keys = "givenName", "additionalName", "familyName"
+    parts = (part for key in keys for part in as_list(person.get(key)))
+    return " ".join(part for part in parts if isinstance(part, str))
 
 
 def _objects(values: Iterable[Any]) -> list[dict[str, Any]]:

@@ -47,6 +47,11 @@ def mend(root: Element) -> Fallbacks:
     return _mend(root, found)
 
 
+def show_noscript(root: Element) -> bool:
+    """Takes only the first step of `mend`, and says whether it found content to show."""
+    return noscript.show_content(root, root.select("noscript"), _text_with_scripts)
+
+
 def make_visible(root: Document | Element) -> None:
     """Leaves only what a reader sees."""
     if element := root.root if isinstance(root, Document) else root:

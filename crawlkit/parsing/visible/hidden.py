@@ -19,12 +19,14 @@ _PANEL_NAME = re.compile(
     r"|faq|answer|(?:read|show|see)[-_]?more|slide|carousel"
 )
 _OVERLAY_NAME = re.compile(r"dialog|modal|popup|cookie|consent|menu|tooltip")
+# A part that React streams is hidden only until a script puts it in its place.
+_MAY_HIDE = '[hidden]:not([id*="S:"]), [style*=none i], [style*=hidden i], dialog'
 _MIN_WHOLE_PAGE = 200
 _MAX_SIZE_CHECKS = 100
 
 
 def mark(root: Element, candidates: list[Element]) -> None:
-    page = _Page(root)
+    page = Visibility(root)
     for element in candidates:
         if _is_hidden(element) and not (element.closest(TAG) or page.will_show(element)):
             element.wrap(Element(TAG))
@@ -38,12 +40,25 @@ def _is_hidden(element: Element) -> bool:
     return _HIDING_STYLE.search(element.attr("style") or "") is not None
 
 
-class _Page:
+class Visibility:
     """Judges hidden elements. What it must know of the whole page is found when first needed."""
 
     def __init__(self, root: Element) -> None:
         self._root = root
         self._size_checks = 0
+        self._verdicts: dict[Element, bool] = {}
+
+    def hides(self, element: Element) -> bool:
+        """Whether it is hidden or lies in what is, in a tree that has not been marked."""
+        holder = element.closest(_MAY_HIDE)
+        while holder is not None:
+            if holder not in self._verdicts:
+                self._verdicts[holder] = _is_hidden(holder) and not self.will_show(holder)
+            if self._verdicts[holder]:
+                return True
+            parent = parent_of(holder)
+            holder = None if parent is None else parent.closest(_MAY_HIDE)
+        return False
 
     def will_show(self, element: Element) -> bool:
         if len(element) == 0:

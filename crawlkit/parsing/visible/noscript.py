@@ -28,7 +28,7 @@ def show_content(
     for element in with_text[:_MAX_TRIED]:
         if not is_html(element) or element.closest("head, template"):
             continue
-        body = parse_tree(f"<body>{element.text}").select_one("body")
+        body = parse_tree(f"<body>{_source(element)}").select_one("body")
         text = text_of(body) if body else ""
         if not (body and text) or (len(text) < _MAX_NOTICE and _NOTICE.search(text)):
             continue
@@ -38,3 +38,8 @@ def show_content(
             element.insert_before(Element("div", children=body.children))
             any_shown = True
     return any_shown
+
+
+def _source(noscript: Element) -> str:
+    """In the trees of extractors, its content may already be parsed."""
+    return noscript.text if noscript.select_one("*") is None else noscript.inner_html

@@ -11,6 +11,8 @@ from turbohtml import Comment, Element
 
 from crawlkit.parsing.visible import hidden
 
+PLACEHOLDERS = 'template[id*="B:"], template[id*="P:"]'
+
 _PLACEHOLDER = re.compile(r"(.*)([BP]):([0-9a-f]+)")
 _MAX_DEPTH = 200
 """A part whose place lies deeper stays where it is, so that moves cannot deepen a tree for ever."""
