@@ -10,6 +10,7 @@ import turbohtml
 from crawlkit import urls
 from crawlkit.extraction.sent_html import SentHtml
 from crawlkit.parsing.cuts import Part
+from crawlkit.parsing.html import parse_html
 from crawlkit.parsing.structured_data.json_ld import json_ld_of, things_in
 from crawlkit.parsing.time_limit import NeedsChildError
 from crawlkit.parsing.tree import is_flattened, parse_tree
@@ -17,7 +18,7 @@ from crawlkit.records import Page
 
 Kind = Literal["html", "xml", "json", "other"]
 
-_BASE = "base[href]:not(template *, svg *, math *)"
+_UTF8_HTML = "text/html; charset=utf-8"
 _AS_SENT = turbohtml.Html(formatter=turbohtml.Formatter.MINIMAL)
 _START = re.compile(r"\s*+(.{0,1024})", re.DOTALL)
 _HTML_START = re.compile(r"<(!doctype\s+html|html)\b", re.IGNORECASE)
@@ -25,13 +26,13 @@ _HTML_START = re.compile(r"<(!doctype\s+html|html)\b", re.IGNORECASE)
 
 class Body:
     def __init__(
-        self, page: Page, source: str, tree: turbohtml.Document | None, in_worker: bool
+        self, page: Page, source: str, tree: turbohtml.Document | None, base: str, in_worker: bool
     ) -> None:
         self.page, self.source = page, source.removeprefix("\ufeff")
         self.kind = _kind(page.header("content-type"), self.source)
         self.is_cut = False
         """Whether a selector met a limit, and so did not see all of the body."""
-        self._tree, self.in_worker = tree, in_worker
+        self._tree, self._parsers_base, self.in_worker = tree, base, in_worker
 
     @cached_property
     def html(self) -> SentHtml | None:
@@ -85,9 +86,10 @@ class Body:
 
     @cached_property
     def _base(self) -> str:
-        base = self.html.tree.select_one(_BASE) if self.html else None
-        url = urls.absolute(self.page.url, base.attr("href") or "") if base else ""
-        return url if url and urls.parse(url) else self.page.url
+        if self._parsers_base or not self.html:
+            return self._parsers_base or self.page.url
+        # Its type did not say that it is HTML, so the parser has yet to read it.
+        return parse_html(self.page.url, self.source.encode(), _UTF8_HTML, agent="").base
 
     def _leave_worker(self) -> None:
         """Nothing has judged what another parse of this page may cost."""

@@ -50,13 +50,15 @@ class Extractor:
         """An item in which no field finds anything makes no record."""
         page = Item(body, self._roots.of(body))
         records: list[Record] = []
-        shared: dict[str, list[str]] = {}
+        shared: dict[tuple[str, Any], list[str]] = {}
         for item in self._each.items(page) if self._each else [page]:
             record: Record = {}
             for name, field in self._fields.items():
-                values = allowance.take(shared[name] if name in shared else field.values(item))
-                if field.is_same_for_all_items:
-                    shared[name] = values
+                origin = field.origin(item)
+                known = shared.get((name, origin))
+                values = allowance.take(field.values(item) if known is None else known)
+                if origin is not None:
+                    shared[name, origin] = values
                 record[name] = values if field.many else values[0] if values else None
             if allowance.exceeded and records:
                 break  # Half a record would pass for one with empty fields.

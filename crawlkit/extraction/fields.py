@@ -8,6 +8,7 @@ from crawlkit.extraction.costs import Size, regex_cost
 from crawlkit.extraction.mistakes import Mistake, expression, flag, keyed, within
 from crawlkit.extraction.selectors import LANGUAGES, Item, XPathSelector, language_of, selector
 from crawlkit.extraction.values import text_of, written
+from crawlkit.extraction.xpaths import XPath
 from crawlkit.patterns import user_regex
 
 _SOURCES = (*LANGUAGES, "header", "from")
@@ -37,7 +38,18 @@ class Field:
             self._header = expression(spec["header"]).strip().lower() if "header" in spec else ""
         with within("regex"):
             self._regex = user_regex(expression(spec["regex"])) if "regex" in spec else None
-        self.is_same_for_all_items = self._is_same_for_all_items(each)
+        self._is_shared = self._is_same_for_all_items(each)
+        syntax = self.selector.xpath.syntax if isinstance(self.selector, XPathSelector) else None
+        self._way_up = XPathSelector(XPath(syntax.way_up)) if syntax and syntax.way_up else None
+
+    def origin(self, item: Item) -> tuple[Any, ...] | None:
+        """Items with the same origin have the same values, as rows have for `../caption`.
+
+        It is None if the values are the item's own.
+        """
+        if self._is_shared:
+            return ()
+        return tuple(self._way_up.find(item)) if self._way_up else None
 
     def values(self, item: Item) -> Iterator[str]:
         """Lazily, none of them blank, and only the first unless the field has `many`."""

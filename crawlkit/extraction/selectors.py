@@ -83,6 +83,8 @@ class Roots:
             return body.lxml_root
         if body.html is None:
             return None
+        if self._choice.needs_lxml(body.html):
+            return body.lxml_root
         tree = self._choice.tree_in(body.html)
         if body.in_worker and self._is_too_large(tree, len(body.source)):
             raise NeedsChildError

@@ -51,8 +51,6 @@ class Extraction:
             raise SettingsError(self._problems)
         self.names = tuple(self._extractors)
         self.enabled = bool(self._extractors or self._filters)
-        self.reads_text = any(stock_filter.reads_text for stock_filter in self._filters)
-        """Whether `apply` needs the document's `text`."""
         self._limit = CostLimit(self._cost)
 
     def may_be_slow(self, page_bytes: int, tags: int = 0) -> bool:
@@ -65,7 +63,9 @@ class Extraction:
     def matching(self, page: Page) -> list[str]:
         """The names of the extractors whose filter accepts the page."""
         extractors = self._extractors.items()
-        return [name for name, it in extractors if it.applies(page.url, page.metadata)]
+        return [
+            name for name, extractor in extractors if extractor.applies(page.url, page.metadata)
+        ]
 
     def apply(
         self,
@@ -73,19 +73,21 @@ class Extraction:
         source: str,
         tree: "turbohtml.Document | None",
         *,
+        base: str = "",
         in_worker: bool = False,
     ) -> tuple[Document, list[str]]:
         """The document with its records and metadata, and any further hrefs to follow.
 
-        `source` is the decoded body, or empty if that is not text. `tree` is the page's, if it has
-        one, and is not changed. `in_worker` raises `NeedsChildError` rather than take long.
+        `source` is the decoded body, or empty if that is not text. `tree`, which is not changed,
+        and the `base` URL are the HTML parser's, if that has read the page. `in_worker` raises
+        `NeedsChildError` rather than take long.
         """
         if not self.enabled:
             return document, []
         from crawlkit.extraction.body import Body
         from crawlkit.extraction.stock_filters import Findings
 
-        body = Body(document, source, tree, in_worker)
+        body = Body(document, source, tree, base, in_worker)
         found = Findings(
             body, document.text, dict(document.metadata), allowance=Allowance(len(source))
         )

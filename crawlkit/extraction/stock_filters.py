@@ -45,7 +45,6 @@ class Findings:
 class Filter:
     apply: Callable[[Findings], None]
     expressions: Sequence[dialects.Expression] = ()
-    reads_text: bool = False
 
     def cost(self, size: Size) -> int:
         """Of its slowest call into a library."""
@@ -170,7 +169,7 @@ def _signature(params: Params, _folders: Sequence[Path]) -> Filter:
         data = text.encode(errors="replace") if use_text else page.content
         found.metadata[key] = [hashlib.md5(data, usedforsecurity=False).hexdigest()]
 
-    return Filter(apply, reads_text=use_text)
+    return Filter(apply)
 
 
 def _collections(params: Params, folders: Sequence[Path]) -> Filter:

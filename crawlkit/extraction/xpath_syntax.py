@@ -3,6 +3,7 @@
 It is given only expressions that an XPath engine has accepted.
 """
 
+import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -13,6 +14,7 @@ _TOKEN = re.compile(rf"""'[^']*'|"[^"]*"|{_NUMBER}|{_NAME}|::|//|\.\.|[!<>]=|\S"
 _NODE_TYPES = "node", "text", "comment", "processing-instruction"
 _COMPARISONS = "=", "!=", "<", "<=", ">", ">="
 _ENDS = "", "]", ")", ","
+_NOT_DOWN = "self", "parent", "ancestor"
 _WITHOUT_CONTEXT = "true", "false"
 
 
@@ -22,6 +24,11 @@ class Step:
     test: str
     """A name, `*`, or a type such as `text()`."""
     predicates: list["Expression"] = field(default_factory=list)
+
+    @property
+    def text(self) -> str:
+        tests = "".join(f"[{predicate.text}]" for predicate in self.predicates)
+        return f"{self.axis}::{self.test}{tests}"
 
     @property
     def finds_elements(self) -> bool:
@@ -59,6 +66,18 @@ class Expression:
             any(inner.uses_context for inner in path.inner) if path.inner else not path.is_absolute
             for path in self.paths
         )
+
+    @property
+    def way_up(self) -> str:
+        """The steps to ancestors that it starts with. All the rest depends on where they lead."""
+        if self.operators or len(self.paths) != 1 or self.paths[0].is_absolute:
+            return ""
+        [path] = self.paths
+        if path.inner:
+            return path.inner[0].way_up if len(path.inner) == 1 else ""
+        steps = list(itertools.takewhile(lambda step: step.axis in _NOT_DOWN, path.steps))
+        goes_up = any(step.axis != "self" for step in steps)
+        return "/".join(step.text for step in steps) if goes_up else ""
 
     @property
     def is_about_attributes(self) -> bool:

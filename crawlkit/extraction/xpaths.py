@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import turbohtml
 
-from crawlkit.extraction import xpath_syntax
+from crawlkit.extraction import siblings, xpath_syntax
 from crawlkit.extraction.mistakes import Mistake
 from crawlkit.parsing.structured_data.json_ld import as_list
 
@@ -59,8 +59,13 @@ class XPath:
         self._finds_only_urls = endings == {True} and set(self.syntax.operators) <= {"|"}
         # Strings that know their attribute are slow to make.
         may_find_urls = endings != {False} and not self._finds_only_urls
+        text, extensions = self.syntax.text, self.functions
+        if not self.syntax.operators:
+            text = siblings.with_direct_step(text, without_literals(text))
+        if text != self.syntax.text:
+            extensions = extensions | siblings.FUNCTIONS
         self._native = turbohtml.XPath(
-            self.syntax.text, smart_strings=may_find_urls, extensions=self.functions or None
+            text, smart_strings=may_find_urls, extensions=extensions or None
         )
 
     def __call__(self, context: Any) -> Iterable[Any]:

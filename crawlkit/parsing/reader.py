@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import msgspec
-import turbohtml
 
 from crawlkit import metadata as keys
 from crawlkit.discovery.focus import Focus
@@ -184,7 +183,7 @@ class Reader:
             document = with_content(document, html, settings.content, settings.quarantine.memory_mb)
         document = self._described(document, HTML, html.source, html.robots)
         document = with_cuts(document, html.targets.cuts)
-        document, hrefs = self._extracted(document, html.source, html.tree, in_worker)
+        document, hrefs = self._extracted(document, html.source, html, in_worker)
         return self._with_links(document, hrefs, html.base, html.targets, withheld)
 
     def _redirect(self, page: Page, html: ParsedHtml) -> Reading | None:
@@ -222,11 +221,12 @@ class Reader:
         self,
         document: Document,
         source: Source | None,
-        tree: turbohtml.Document | None,
+        html: ParsedHtml | None,
         in_worker: bool,
     ) -> tuple[Document, list[str]]:
         text = source.text if source else ""
-        return self._extraction.apply(document, text, tree, in_worker=in_worker)
+        tree, base = (html.tree, html.base) if html else (None, "")
+        return self._extraction.apply(document, text, tree, base=base, in_worker=in_worker)
 
     def _with_links(
         self,

@@ -59,10 +59,10 @@ SELECTORS = [
 ]
 
 
-def records(spec):
-    page = Document(URL, PAGE.encode(), headers=[("Content-Type", "text/html")])
+def records(spec, html=PAGE):
+    page = Document(URL, html.encode(), headers=[("Content-Type", "text/html")])
     extraction = Extraction(ExtractionSettings(extractors={"e": spec}), [])
-    return extraction.apply(page, PAGE, parse_tree(PAGE))[0].records.get("e", [])
+    return extraction.apply(page, html, parse_tree(html))[0].records.get("e", [])
 
 
 def by_parsel(context, selector):
@@ -98,6 +98,18 @@ def test_on_a_page(selector):
         ("#card", "img::attr(id)"),
         ("#card", ":scope > p::text"),
         ("#card", "::text"),
+        ("tr", "./following-sibling::tr[1]/@id"),
+        ("tr", "tr + tr::attr(id)"),
+        ("tr", "../caption/text()"),
+        ("td", "./ancestor::table[1]/@id"),
+        ("td", "string(../../@id)"),
+        ("dd", "./preceding-sibling::dt[1]/text()"),
+        ("dl", "./*/following-sibling::dd[1]/@id"),
+        ("dl", "./*/preceding-sibling::dt[1]/@id"),
+        ("dt", "./following-sibling::*[1][@id='d2']/@id"),
+        ("dt", "./text()/following-sibling::*[1]/@id"),
+        ("dt", "./@id/following-sibling::*[1]/@id"),
+        ("#card", "./text()/following-sibling::*[1]/@id"),
     ],
 )
 def test_under_each(each, selector):
@@ -113,3 +125,51 @@ def test_under_each(each, selector):
 def test_an_ordinary_selector_needs_no_copy_of_the_tree(selector, monkeypatch):
     monkeypatch.delattr("crawlkit.extraction.sent_html.SentHtml.undone")
     assert records({"fields": {"found": selector}})
+
+
+@pytest.mark.parametrize(
+    "selector",
+    [
+        *("form input::attr(value)", "#buy [name]::attr(value)", "table > form > tr > td::text"),
+        *("//input/ancestor::form/@id", ".group td::text", "//form[.//input]/@id"),
+    ],
+)
+def test_an_element_around_rows_keeps_them(selector):
+    html = (
+        "<table><form id=buy><tr><td>Size<input name=sku value=K17></td></tr></form></table>"
+        "<table><div class=group><tr><td>Red</td></tr></div></table>"
+    )
+    [record] = records({"fields": {"found": field(selector)}}, html)
+    assert record["found"] == by_parsel(parsel.Selector(html), selector)
+
+
+def test_the_nearest_sibling_may_be_far_away():
+    html = f"<dl><dt>Size{'<dd>l' * 200}<dt>Colour</dl>"
+    spec = {"each": "dt", "fields": {"next": "./following-sibling::dt[1]"}}
+    assert records(spec, html) == [{"next": "Colour"}]
+
+
+def test_a_streamed_part_is_in_its_place_unless_it_is_asked_for():
+    html = (
+        '<main><!--$?--><template id="B:0"></template><p>Loading</p><!--/$--></main>'
+        '<div hidden id="S:0"><h1>Tea</h1><p>Hot</p></div>'
+    )
+    fields = {"main": "main", "all": field("p")}
+    assert records({"fields": fields}, html) == [{"main": "Tea Hot", "all": ["Hot"]}]
+    for selector in "div[hidden] h1", "//div[@id='S:0']/h1":
+        assert records({"fields": {"title": selector}}, html) == [{"title": "Tea"}]
+
+
+@pytest.mark.parametrize("selector", [".post", "noscript", "#app", "body"])
+@pytest.mark.parametrize("others", [{}, {"first": ".post p"}])
+def test_a_post_that_is_only_in_noscript(selector, others):
+    html = "<div id=app><noscript><div class=post><p>Tea</p><p>1 &lt;b</p></div></noscript></div>"
+    [record] = records({"fields": {"post": selector, **others}}, html)
+    assert record["post"] == "Tea 1 <b"
+
+
+@pytest.mark.parametrize("rest", ["", "/text()"])
+def test_nearest_siblings_are_in_the_order_of_the_page(rest):
+    html = "<div><div></div><p>a</p></div><p>b</p>"
+    spec = {"fields": {"found": field(f"//div/following-sibling::p[1]{rest}")}}
+    assert records(spec, html) == [{"found": ["a", "b"]}]

@@ -7,8 +7,10 @@ import pytest
 import yaml
 
 from crawlkit.extraction.stage import Extraction, ExtractionSettings
+from crawlkit.parsing.reader import Reader
+from crawlkit.parsing.settings import ParserSettings
 from crawlkit.parsing.tree import parse_tree
-from crawlkit.records import Document
+from crawlkit.records import Document, Page
 from topology.settings import SettingsError
 
 URL = "http://shop.test/kettles/42?page=2"
@@ -250,3 +252,14 @@ def test_a_page_that_nests_too_deeply_for_its_tree_keeps_its_structure():
 def test_json_ld_is_read_as_for_the_field():
     script = '<script type=application/ld+json>/*<![CDATA[*/{"name": "K1",}/*]]>*/</script>'
     assert value("{json: name}", script) == "K1"
+
+
+@pytest.mark.parametrize("content_type", ["text/html", "text/plain"])
+@pytest.mark.parametrize("base", ["/other/", "data:text/html,a", "javascript:a"])
+def test_a_url_in_a_field_has_the_base_that_links_have(base, content_type):
+    html = f"<base href='{base}'><a href=next>Next</a>"
+    page = Page(URL, html.encode(), headers=[("Content-Type", content_type)])
+    settings = {"http.agent.name": "test", "extractors": {"e": {"fields": {"a": "a::attr(href)"}}}}
+    document = Reader(ParserSettings.read(settings), [], type).read(page).document
+    folder = "other" if base == "/other/" else "kettles"
+    assert document.records["e"] == [{"a": f"http://shop.test/{folder}/next"}]
