@@ -26,7 +26,7 @@ _SELF_CLOSED = re.compile(
     r"<(script|style|title|textarea|template|iframe|noscript|noframes|noembed)\b[^<>]*+(?<=/)>"
 )
 _EMBEDS = {"area": "href", "frame": "src", "iframe": "src"}
-_INLINE_BUT_LINKS = inline_except(f"a, {', '.join(_EMBEDS)}, {UNSEEN}")
+_INLINE_BUT_LINKS = inline_except(f"a, area, frame, {UNSEEN}")
 
 
 class ParsedHtml(NamedTuple):
@@ -136,7 +136,7 @@ class _PageReader:
             self._read_links(_without_code(parse_tree(fallbacks.unused, scripting=False)))
 
         # The unseen goes only now, because an icon's title is the text of its link.
-        root.remove(UNSEEN).strip_tags("a, area, iframe").normalize()
+        root.remove(UNSEEN).strip_tags("a, area").normalize()
         self.headings.read(root)
         return joined(root)
 

@@ -36,6 +36,7 @@ MARKUP = [
     *(f"<{slash}{tag}>" for tag in _TAGS.split() for slash in ("", "/")),
     *("<a href=/x>", "</a>", "<br>", "<hr>", "<img src=i alt=']'>", "<td colspan=2 rowspan=2>"),
     *("word", "é", "1", " ", "\n", "&nbsp;", "&shy;", "&lt;b>", "&amp;", "amp;", "<p hidden>"),
+    *("<template class=line>", "<template shadowrootmode=open>", "<slot>", "</template>", "<math>"),
     *"*_`\\|[]()!#-+.=~>:",
 ]
 COMMONMARK = MarkdownIt("commonmark").enable(["table", "strikethrough"])

@@ -31,12 +31,15 @@ def markdown(html):
         ("<code><a href=/c title=t>f</a></code>", "[`f`](http://example.test/c)"),
         ("<b>a.</b>b <code>c</code><code>d</code>", "**a**.b `c`d"),
         ("<p>à <b>é</b>, <i><b>b</b></i><p><b>1. (</b>c", "à **é**, ***b***\n\n1\\. (c"),
-        ("<p style='white-space: pre-wrap'>a</p><ol reversed><li value=4>b</ol>", "a\n\n1. b"),
+        ("<p style='white-space: pre-wrap'>a</p><ol reversed><li value=4>b</ol>", "a\n\n4. b"),
         (
             "<table><caption>c</caption><thead><td>a<td>b<tfoot><td><ul><li>d</ul>e</table>",
             "c\n\n| a | b |\n| --- | --- |\n| d e |  |",
         ),
         ("<p><b>a<br></b>b<i><i>c</i><br><br></i>", "**a**\\\nb*c*"),
+        ("<table><th><h3>a</h3><th>b<tr><td>c<td>d</table>", "| a | b |\n| --- | --- |\n| c | d |"),
+        ("<table><th>Born<td>1900</table>", "|  |  |\n| --- | --- |\n| Born | 1900 |"),
+        ("<table><td>Home<td><p>a<p>b</table>", "Home\n\na\n\nb"),
         ("<x-card><p>a</p><p>b</p></x-card>", "a\n\nb"),
     ],
 )

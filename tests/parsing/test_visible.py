@@ -31,6 +31,10 @@ def assert_says(html, text, markdown=None):
         ("H<sub>2</sub>O, x<sub>i</sub>, 101<sub>2</sub>", "H2O, x_i, 101_2"),
         ("<ruby>東<rt>とう</rt></ruby><ruby>京<rp>(</rp><rt>きょう</rt><rp>)</rp></ruby>", "東京"),
         ("Schiff&shy;fahrt, a&#x200b;b, c<wbr>d, e&nbsp;f", "Schifffahrt, ab, cd, e f"),
+        ("€19,<sup>99</sup> 49<sup>.95</sup> <sup>$</sup>19<sup>99</sup>", "€19,99 49.95 $19.99"),
+        ("Now 19<sup>99</sup> € and 10<sup>12</sup> m", "Now 19.99 € and 10^12 m"),
+        ("1<sup>1</sup>/<sub>2</sub> cups of Acme<sup>TM</sup>", "1 1/2 cups of Acme™"),
+        ("log<sub>2</sub>n", "log_2 n"),
         ("<q>Hello</q>", "\u201cHello\u201d"),
         ("a<video src=v>Your browser is too old</video><canvas>No canvas</canvas>", "a"),
     ],
@@ -44,6 +48,10 @@ def test_notation_keeps_its_meaning(html, text):
     [
         ("<p style=display:flex><span>2025</span><b>2026</b>", "2025 2026"),
         ("<p>a<span style='display: block'>b</span>c", "a b c"),
+        (
+            "<label>pip</label><label>conda</label> <del>$20</del><ins>$15</ins>",
+            "pip conda $20 $15",
+        ),
         ("<p><a href=/a>Home</a><a href=/b>About</a>", "Home About"),
         (
             "<p><a href=/a>P</a><a href=/a>acking</a> <span>cu</span><span>bes</span>",
@@ -95,8 +103,14 @@ def test_a_formula_is_written_once(html, tex):
 
 def test_a_formula_cannot_become_markup():
     found = document("<p><math alttext='<script>[a](b)|'></math>")
+    in_table = document("<table><tr><td><math alttext='|a'></math><td>b</table>")
 
-    assert found.markdown == r"$\lt script>[a] (b)\vert$"
+    assert found.markdown == r"$\lt script>[a] (b)|$"
+    assert in_table.markdown.endswith(r"| $\vert a$ | b |")
+
+
+def test_tex_that_a_script_would_draw_is_not_escaped():
+    assert document(r"<p>So <span class=math>\(a_{i} * b\)</span>").markdown == "So $a_{i} * b$"
 
 
 @pytest.mark.parametrize(
@@ -109,8 +123,12 @@ def test_a_formula_cannot_become_markup():
         "<div class=highlight-py><table class=highlighttable><tr><td class=linenos><div><pre>9\n10"
         "</pre></div><td class=code><div><pre>1 + a\nb = 2</pre></div></table></div>",
         "<pre class='brush: py;'>1 + a<br>b = 2</pre>",
+        "<pre><code class=language-py style=white-space:pre><span style=display:flex><span style="
+        "user-select:none>1</span>1 + a\n</span><span style=display:flex>b = 2\n</span></pre>",
+        "<div class=lang-py><table><tr><td class=blob-num><td class=blob-code>1 + a"
+        "<tr><td class=blob-num><td class=blob-code>b = 2</table></div>",
     ],
-    ids=["divs", "spans", "inline numbers", "numbers in a cell", "breaks"],
+    ids=["divs", "spans", "inline numbers", "numbers in a cell", "breaks", "Hugo", "Gist"],
 )
 def test_code_comes_alone_with_its_lines_and_language(html):
     assert_says(html, "1 + a b = 2", "```py\n1 + a\nb = 2\n```")
@@ -135,6 +153,8 @@ def test_a_post_that_only_a_client_without_scripts_shows():
 def test_a_noscript_beside_content_or_with_a_notice_is_not_shown():
     assert_says(f"<p>{POST}<noscript>See our comments</noscript>", POST.strip())
     assert_says("<div id=app></div><noscript>You need to enable JavaScript.</noscript>", "")
+    assert_says("<p>Hi<noscript>Please enable scripts to use this site.</noscript>", "Hi")
+    assert_says("<body><noscript>Put it in app.js.</noscript>", "Put it in app.js.")
 
 
 def test_a_streamed_page_is_put_together():
@@ -152,6 +172,7 @@ def test_a_part_that_holds_its_own_place_is_kept():
 
 def test_a_declarative_shadow_root_is_shown():
     assert_says("<x-a><template shadowrootmode=open><p>Shown</template></x-a>", "Shown")
+    assert_says("<p><template shadowrootmode=open>Hi <slot>you</slot>!</template>Al</p>", "Hi Al!")
 
 
 @pytest.mark.parametrize(
@@ -192,6 +213,12 @@ def test_what_a_click_shows_is_kept_with_its_label(html):
 
 def test_a_page_that_hides_until_it_has_loaded_is_read():
     assert_says(f"<div style=visibility:hidden><p>{POST}</div>", POST.strip())
+    assert_says("<title>Shop</title><div style=display:none><p>Open</div>", "Open")
+    assert_says(
+        f"<p>{POST}<b class='wow fadeIn' style=visibility:hidden>End</b>",
+        f"{POST}End",
+        f"{POST}**End**",
+    )
 
 
 @pytest.mark.parametrize(
@@ -201,6 +228,8 @@ def test_a_page_that_hides_until_it_has_loaded_is_read():
         "src=/spinner.gif data-lazy-src=/gate.jpg",
         "data-srcset='/gate.jpg 1x, /gate2.jpg 2x'",
         "srcset='/gate.jpg 400w'",
+        "src=/blank.gif data-srcset='/gate.jpg 1x'",
+        "data-src='/gate_{width}.jpg' src=/gate.jpg",
     ],
 )
 def test_an_image_that_loads_late_has_its_address(attributes):
@@ -221,3 +250,10 @@ def test_headings_come_from_the_main_content_when_that_is_on():
 
     assert read(html).document.headings == [(2, "Menu"), (1, "Gate")]
     assert document(html).headings == [(1, "Gate")]
+
+
+def test_a_selected_formula_is_written_once():
+    html = f"<span class=katex><math>{MATHML}</math><span class=katex-html>x2</span></span>"
+    config = {"extractors": {"e": {"fields": {"tex": ".katex"}}}}
+
+    assert read(html, config).document.records == {"e": [{"tex": "$x^{2}$"}]}

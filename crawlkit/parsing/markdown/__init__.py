@@ -13,7 +13,9 @@ from crawlkit.parsing.text import INVISIBLE_CHARACTERS
 from crawlkit.parsing.visible import formulas
 
 # A reader without formulas takes TeX for Markdown. It must find no tag, link or cell in it.
-_IN_TEX = {"<": "\\lt ", "](": "] (", "`": "'", "\\|": "\\Vert ", "|": "\\vert "}
+_IN_TEX = {"<": "\\lt ", "![": "! [", "](": "] (", "`": "'"}
+_IN_TEX_IN_TABLE = _IN_TEX | {"\\|": "\\Vert ", "|": "\\vert "}
+_TEX_SOURCE = re.compile(r"\\\((.*)\\\)|\\\[(.*)\\\]", re.DOTALL)
 _SPACE_LIKE = map(chr, [*range(9), 0x0B, *range(0x0E, 0x20), 0x85, 0xA0, 0x2028, 0x2029])
 _REPLACEMENTS = dict.fromkeys(_SPACE_LIKE, " ") | dict.fromkeys(INVISIBLE_CHARACTERS, "")
 # Inside a word it means nothing, and a search for `max_size` should find it.
@@ -31,6 +33,8 @@ def to_markdown(root: Element, base: str) -> tuple[str, bool]:
         root = root.wrap(Element("div"))
     text = root.text
     _replace_characters(root, [odd for odd in _REPLACEMENTS if odd in text])
+    if "\\(" in text or "\\[" in text:
+        _mark_tex_sources(root)
     has_escaped_underscore = "\\_" in text
     del text
     is_whole = links.mend(root, base)
@@ -42,9 +46,17 @@ def to_markdown(root: Element, base: str) -> tuple[str, bool]:
     return markdown, is_whole
 
 
+def _mark_tex_sources(root: Element) -> None:
+    """Sphinx, Pandoc and MkDocs leave TeX in the page for a script to draw."""
+    for element in root.select(".math, .arithmatex"):
+        if source := _TEX_SOURCE.fullmatch(element.text.strip()):
+            element.clear()
+            element.append(formulas.formula_of(source[1] or source[2] or "", source[1] is None))
+
+
 def _tex(formula: Element, _markdown: str) -> str:
     tex = formula.text
-    for markup, harmless in _IN_TEX.items():
+    for markup, harmless in (_IN_TEX_IN_TABLE if formula.closest("table") else _IN_TEX).items():
         tex = tex.replace(markup, harmless)
     return tex.replace(" $", "$")
 

@@ -64,7 +64,10 @@ def _rename(found: dict[str, list[Element]]) -> None:
 
 def _drop_attributes_kept_as_html(root: Element, ordered_lists: list[Element]) -> None:
     for element in root.select("[style*=white-space], li[value]"):
-        element.attrs.clear()
+        element.attrs.pop("style", None)
+        number, parent = element.attrs.pop("value", None), parent_of(element)
+        if number and parent and parent.find("li") == element:
+            parent.attrs["start"] = number
     for ordered in ordered_lists:
         ordered.attrs.pop("reversed", None)
         if not _LIST_START.fullmatch(ordered.attr("start") or "1"):

@@ -13,8 +13,10 @@ _SCHEMES = ("http:", "https:", "ftp:", "ftps:", "mailto:")
 _UNSAFE = re.compile(r"[ ()<>\\|`\"']")
 _PLAIN_FRAGMENT = re.compile(r"[\w.-]*", re.ASCII)
 # Where a script loads an image late, `src` is missing or a placeholder, and one of these is real.
-_IMAGE_SOURCES = ("data-src", "data-lazy-src", "data-original", "data-lazy", "src")
-_IMAGE_SETS = ("data-srcset", "data-lazy-srcset", "srcset")
+_IMAGE_SOURCES = (
+    *("data-src", "data-lazy-src", "data-original", "data-lazy", "data-srcset", "data-lazy-srcset"),
+    *("src", "srcset"),
+)
 _SECTIONS = "h1, h2, h3, h4, h5, h6, pre, table, li, blockquote"
 
 
@@ -80,14 +82,22 @@ def _escaped(character: re.Match[str]) -> str:
 
 
 def _mend_image(image: Element, addresses: _Addresses) -> None:
-    references = [image.attr(name) for name in _IMAGE_SOURCES]
-    references += [(image.attr(name) or "").strip().partition(" ")[0] for name in _IMAGE_SETS]
-    usable = (text for text in references if text and not text.startswith("data:"))
-    alt = " ".join((image.attr("alt") or "").split())
-    if address := addresses.of(next(usable, None)):
+    reference = _source_of(image)
+    if reference is None and (picture := image.closest("picture")):
+        reference = next(filter(None, map(_source_of, picture.find_all("source"))), None)
+    address, alt = addresses.of(reference), " ".join((image.attr("alt") or "").split())
+    if address or alt:
         image.replace_with(Element("img", {"src": address, "alt": alt}))
     else:
         image.extract()
+
+
+def _source_of(image: Element) -> str | None:
+    for name in _IMAGE_SOURCES:
+        # A shop may leave a pattern there, such as `photo_{width}.jpg`.
+        if (value := image.attr(name)) and not (value.startswith("data:") or "{" in value):
+            return value.strip().partition(" ")[0].rstrip(",") if "srcset" in name else value
+    return None
 
 
 def _move_into_card(link: Element) -> None:

@@ -9,7 +9,8 @@ MAX_COLUMNS = 100
 
 _CELLS = ("td", "th")
 _PARTS = ("thead", "tbody", "tfoot", "tr", *_CELLS)
-_NEEDS_SEVERAL_LINES = "table, pre, h1, h2, h3, h4"
+_NEEDS_SEVERAL_LINES = "table, pre, h1"
+_SECTIONS = "h2, h3, h4, p + p, ul"
 _SPAN = re.compile("[1-9][0-9]{0,3}")
 
 
@@ -41,13 +42,16 @@ def _make_grid(table: Element) -> bool:
     widths = set(map(len, rows.values()))
     if max(widths, default=0) < 2:
         return False
+    if len(rows) <= 3 and not table.select_one("th, thead") and table.select_one(_SECTIONS):
+        return False  # A menu beside an article.
     is_even = len(widths) == 1 and not table.select_one("[colspan], [rowspan]")
     if not (is_even or _fill(rows)):
         return False
     first = next(iter(rows))
-    if first.find("th") or first.closest("thead"):
-        for cell in first.find_all("td"):
-            cell.tag = "th"
+    has_data = any(cell.tag == "td" and cell.text.strip() for cell in rows[first])
+    is_header = first.closest("thead") or (first.find("th") and not has_data)
+    for cell in list(first.iter_elements(_CELLS)):
+        cell.tag = "th" if is_header else "td"
     for block in table.select("ul, ol, menu, li, blockquote"):
         block.tag = "div"
     return True

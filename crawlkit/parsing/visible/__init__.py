@@ -4,52 +4,45 @@
 """
 
 import copy
-from typing import NamedTuple
 
 from turbohtml import Document, Element, Text
 from turbohtml.clean import strip_comments_node
 
 from crawlkit.parsing.text import joined, tidy, without_inline_tags
-from crawlkit.parsing.tree import by_tag, is_html
+from crawlkit.parsing.tree import by_tag
 from crawlkit.parsing.visible import (
     code_blocks,
+    fallbacks,
     formulas,
     hidden,
-    noscript,
     spacing,
     streaming,
     superscripts,
 )
+from crawlkit.parsing.visible.fallbacks import Fallbacks
 
-UNSEEN = f"title, template, {hidden.TAG}, rt, rp, desc, video, audio, canvas, datalist"
+_NEVER_TEXT = ", ".join((*fallbacks.TAGS, "template"))
+UNSEEN = f"{_NEVER_TEXT}, {hidden.TAG}, title, desc, rt, rtc, rp, video, audio, canvas, datalist"
 """After `mend`, these elements hold all the text that no reader sees. Their links still count."""
 
-_FALLBACKS = ("noscript", "noframes", "noembed", "iframe")
-_NO_TEXT = ", ".join((*_FALLBACKS, "script", "style", "template"))
-_MENDED = (*_FALLBACKS, "script", "style", "template", "svg", "math", "sup", "sub", "pre", "q")
+_MENDED = (
+    *fallbacks.TAGS,
+    *("script", "style", "template", "svg", "math", "sup", "sub", "q", "pre", "table"),
+)
 _STYLED = "[hidden], [style*=display i], [style*=visibility i], dialog"
-
-
-class Fallbacks(NamedTuple):
-    """The HTML that a page holds for lesser browsers, as yet unparsed."""
-
-    noscript: str
-    """What a browser without scripts uses."""
-    unused: str
-    """What no browser of today uses."""
 
 
 def mend(root: Element) -> Fallbacks:
     """Removes scripts, styles and comments, rewrites what text garbles, and marks the hidden."""
     found = by_tag(root, _MENDED)
-    if noscript.show_content(root, found["noscript"], _text_with_scripts):
+    if fallbacks.show_content(root, found["noscript"], _text_without_noscript):
         found = by_tag(root, _MENDED)
     return _mend(root, found)
 
 
 def show_noscript(root: Element) -> bool:
     """Takes only the first step of `mend`, and says whether it found content to show."""
-    return noscript.show_content(root, root.select("noscript"), _text_with_scripts)
+    return fallbacks.show_content(root, root.select("noscript"), _text_without_noscript)
 
 
 def make_visible(root: Document | Element) -> None:
@@ -72,17 +65,17 @@ def selected_text(element: Element) -> str:
     if (text := visible_text(element)) or not len(element):
         return text
     strip_comments_node(element := copy.copy(element))
-    return joined(without_inline_tags(element.remove(_NO_TEXT)))
+    return joined(without_inline_tags(element.remove(f"script, style, {_NEVER_TEXT}")))
 
 
-def _text_with_scripts(element: Element) -> str:
+def _text_without_noscript(element: Element) -> str:
     element = copy.copy(element)
     _mend(element, by_tag(element, _MENDED))
     return joined(without_inline_tags(element.remove(UNSEEN)))
 
 
 def _mend(root: Element, found: dict[str, list[Element]]) -> Fallbacks:
-    fallbacks = _take_fallbacks(found)
+    unparsed = fallbacks.take(found)
     formulas.write_as_tex(root, found["math"], found["script"])
     for element in found["script"] + found["style"]:
         element.extract()
@@ -95,23 +88,11 @@ def _mend(root: Element, found: dict[str, list[Element]]) -> Fallbacks:
     for quotation in found["q"]:  # A browser adds the marks.
         quotation.insert(0, Text("\u201c"))
         quotation.append(Text("\u201d"))
+    if found["table"]:
+        code_blocks.replace_tables_of_code(root)
     for block in found["pre"]:
         code_blocks.mend(block)
     styled = root.select(_STYLED)
     spacing.separate(root, styled)
     hidden.mark(root, styled)
-    return fallbacks
-
-
-def _take_fallbacks(found: dict[str, list[Element]]) -> Fallbacks:
-    used: list[str] = []
-    unused: list[str] = []
-    for tag in _FALLBACKS:
-        for element in found[tag]:
-            # In SVG they nest and their text is unescaped, so a small page could yield a huge one.
-            if is_html(element) and (source := element.text):
-                is_used = tag == "noscript" and not element.closest("template")
-                (used if is_used else unused).append(source)
-                element.clear()
-    # An iframe that is left open would hide all that follows.
-    return Fallbacks("</iframe>".join(used), "</iframe>".join(unused))
+    return unparsed

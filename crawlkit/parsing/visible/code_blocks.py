@@ -2,24 +2,40 @@
 
 import re
 
-from turbohtml import Element
+from turbohtml import Element, Text
 
-_NUMBER_CLASS = re.compile(r"line-?n(?:o|um)|gutter|\blnt?\b|\bln-n", re.IGNORECASE)
+from crawlkit.parsing.visible import hidden
+
+_LINE_NUMBERS = (
+    "[class*=lineno i], [class*=line-num], [class*=linenum i], [class*=gutter], .ln, .lnt, "
+    "[class*=ln-n], [style*=user-select]"
+)
 _NUMBERS = re.compile(r"[\d\s.:|]*+")
-_LINES = ".line, .code-line, .token-line, .ec-line, .cm-line, [data-line]"
+_LINES = ".line, .code-line, .token-line, .ec-line, .cm-line, [data-line], [style*=display]"
+_GUTTER_CELLS = "td.gutter, td.blob-num, td.crayon-nums"
+_LINES_IN_CELLS = "td.code .line, td.blob-code, .crayon-line"
 
 
 def mend(block: Element) -> None:
     code = block.text.strip()
-    if code[:1].isdigit():
-        if _NUMBERS.fullmatch(code) and (cell := _gutter_around(block)):
-            cell.extract()
-        for element in block.select("[class]"):
-            if _NUMBER_CLASS.search(element.attr("class") or "") and _is_number(element):
-                element.clear()
+    if code[:1].isdigit() and _NUMBERS.fullmatch(code) and (cell := _gutter_around(block)):
+        cell.extract()
+    elif code[:1].isdigit() or "1" in code[:80]:  # A file's name may come first.
+        for element in filter(_is_number, block.select(_LINE_NUMBERS)):
+            element.clear()
     if "\n" not in code and not block.select_one("br, div"):  # A style sheet makes these lines.
         for line in block.select(_LINES):
-            line.tag = "div"
+            line.insert_after(Text("\n"))
+
+
+def replace_tables_of_code(root: Element) -> None:
+    """Gists and older highlighters show code as a table, with no `pre`."""
+    tables = dict.fromkeys(cell.closest("table") for cell in root.select(_GUTTER_CELLS))
+    for table in filter(None, tables):
+        if table.parent and not table.find("pre") and (lines := table.select(_LINES_IN_CELLS)):
+            code = "\n".join(line.text.strip("\n") for line in lines)
+            table.insert_before(Element("pre", children=[Text(code)]))
+            table.wrap(Element(hidden.TAG))
 
 
 def _is_number(element: Element) -> bool:

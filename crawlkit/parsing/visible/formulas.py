@@ -4,9 +4,12 @@ KaTeX, MathJax and MediaWiki each put a formula on the page two or three times: 
 TeX source, and as glyphs or an image.
 """
 
+import re
+
 from turbohtml import Element, Text
 
 from crawlkit.parsing.text import tidy
+from crawlkit.parsing.visible import hidden
 
 TAG = "x-formula"
 """The element that takes the place of a formula."""
@@ -25,6 +28,7 @@ _LAYOUTS = {
     ("mfrac", 2): "\\frac{{{0}}}{{{1}}}",
     ("mroot", 2): "\\sqrt[{1}]{{{0}}}",
 }
+_COMMENT = re.compile(r"(?<!\\)%.*+\n")
 _MAX_DEPTH = 50
 
 
@@ -32,20 +36,24 @@ def write_as_tex(root: Element, maths: list[Element], scripts: list[Element]) ->
     """MathJax 2 keeps its source in scripts, and all the others in MathML."""
     sources = [script for script in scripts if (script.attr("type") or "").startswith("math/tex")]
     for script in sources:
-        script.insert_before(_formula(script.text, "display" in (script.attr("type") or "")))
+        script.insert_before(formula_of(script.text, "display" in (script.attr("type") or "")))
     if sources:
         root.remove(_MATHJAX_2_OUTPUT)
     nested: set[Element] = set()
     for math in maths:
         if math not in nested:
             nested.update(math.iter_elements("math"))
+            formula = formula_of(_tex(math), math.attr("display") == "block")
             shown = math.closest(_WRAPPERS) or math
-            if shown.parent is not None:
-                shown.replace_with(_formula(_tex(math), math.attr("display") == "block"))
+            if shown.parent is None:  # An extractor has selected it.
+                shown.wrap_children(Element(hidden.TAG))
+                shown.append(formula)
+            else:
+                shown.wrap(Element(hidden.TAG)).insert_before(formula)
 
 
-def _formula(tex: str, is_display: bool) -> Element:
-    fence, tex = "$$" if is_display else "$", tidy(tex)
+def formula_of(tex: str, is_display: bool) -> Element:
+    fence, tex = "$$" if is_display else "$", tidy(_COMMENT.sub("", tex))
     formula = Element(TAG, children=[Text(tex and f"{fence}{tex}{fence}")])
     return Element("div", children=[formula]) if is_display else formula
 
@@ -59,6 +67,8 @@ def _from_mathml(element: Element, depth: int) -> str:
     children = [child for child in element if isinstance(child, Element)]
     if element.tag.startswith("annotation") or element.tag == "mphantom":
         return ""
+    if element.tag == "mtext":
+        return f"\\text{{{element.text}}}"
     if not (children and depth):
         return element.text.strip()
     pieces = [_from_mathml(child, depth - 1) for child in children]
@@ -69,6 +79,8 @@ def _from_mathml(element: Element, depth: int) -> str:
     match element.tag:
         case "msqrt":
             return f"\\sqrt{{{''.join(pieces)}}}"
+        case "mfenced":
+            return f"{element.attr('open', '(')}{','.join(pieces)}{element.attr('close', ')')}"
         case "mtable":
             return "\\begin{matrix}" + " \\\\ ".join(pieces) + "\\end{matrix}"
         case "mtr":

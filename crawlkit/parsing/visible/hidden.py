@@ -18,9 +18,11 @@ _PANEL_NAME = re.compile(
     r"\btabs?(?![a-z])|tab(?:bed|item|content|pane|group)|accordion|collaps|toggle|expand|spoiler"
     r"|faq|answer|(?:read|show|see)[-_]?more|slide|carousel"
 )
+_ANIMATION_NAME = re.compile(r"\bwow\b|animat|fade|reveal|appear")
 _OVERLAY_NAME = re.compile(r"dialog|modal|popup|cookie|consent|menu|tooltip")
 # A part that React streams is hidden only until a script puts it in its place.
 _MAY_HIDE = '[hidden]:not([id*="S:"]), [style*=none i], [style*=hidden i], dialog'
+_PROSE = "p, h1, h2, li, td, br"
 _MIN_WHOLE_PAGE = 200
 _MAX_SIZE_CHECKS = 100
 
@@ -68,6 +70,11 @@ class Visibility:
         names = _names(element)
         if _OVERLAY_NAME.search(names) or element.closest("dialog, nav, header, footer"):
             return False
+        if "visibility" in (element.attr("style") or "") and (
+            _ANIMATION_NAME.search(names)
+            or element.select_one("[style*=':visible'], [style*=': visible']")
+        ):
+            return True
         parent = parent_of(element)
         return (
             _PANEL_NAME.search(f"{names} {_names(parent) if parent else ''}") is not None
@@ -80,16 +87,15 @@ class Visibility:
         """Code in another language, or most of a page that waits for its scripts and fonts."""
         if element.find("pre"):
             return True
-        if len(element.text) < _MIN_WHOLE_PAGE or self._size_checks > _MAX_SIZE_CHECKS:
+        if self._size_checks > _MAX_SIZE_CHECKS or not element.select_one(_PROSE):
             return False
         self._size_checks += 1
         length = _length(element)
-        has_markup = element.select_one("p, h1, h2, li, td, br") is not None
-        return has_markup and length >= _MIN_WHOLE_PAGE and 2 * length > self._length
+        return length == self._length or (length >= _MIN_WHOLE_PAGE and 2 * length > self._length)
 
     @functools.cached_property
     def _length(self) -> int:
-        return _length(self._root)
+        return _length(self._root.find("body") or self._root)
 
     @functools.cached_property
     def _controlled_ids(self) -> set[str]:
