@@ -20,11 +20,12 @@ from numpy.typing import NDArray
 from turbohtml import Node, Text
 
 from benchmarks.main_text import Sample, visible_body, wcxb, words
-from crawlkit.parsing.main_content import is_reference
 from crawlkit.parsing.main_content.controls import remove_controls
 from crawlkit.parsing.main_content.headline import Headline
 from crawlkit.parsing.main_content.kinds import KINDS, NO_KINDS
+from crawlkit.parsing.main_content.manuals import is_manual
 from crawlkit.parsing.main_content.page import Page
+from crawlkit.parsing.main_content.permalinks import remove_permalinks
 from crawlkit.parsing.main_content.signals import child_signals, own_signals
 
 Floats = NDArray[np.float64]
@@ -39,10 +40,12 @@ FOLDS = 3
 # least as far from zero as its bound, by type of page.
 BOUNDS = {
     "accordion": (0.5, None, 0.5, 0.5),
+    "admonition": (2, 2, 2, 2),
     "advert": (-4, -2, -2, -2),
     "beside main": (-4, -4, -4, -4),
     "comments": (-7, 0, -5, -5),
     "consent": (-6, -6, -6, -6),
+    "contact": (None, None, 2.5, 2.5),
     "footer": (-4, -4, -4, -4),
     "navigation": (-4, -4, -4, -4),
     "only links": (-2.5, -2, None, -1),
@@ -94,10 +97,11 @@ def wanted_shares(page: list[str], reference: list[str]) -> list[float]:
 def rows_of(number: int, sample: Sample) -> Iterator[Row]:
     body, title = visible_body(sample.html)
     remove_controls(body)
-    if is_reference(body):
+    remove_permalinks(body)
+    if is_manual(body):
         return
-    page = Page(body, title, Headline(body, title).element)
-    rows: dict[Node, Row | None] = dict.fromkeys(page.furniture)
+    page = Page(body, title, Headline(body, title))
+    rows: dict[Node, Row | None] = dict.fromkeys(page.boilerplate)
     blocks = [(page.top, list[str](), NO_KINDS)]
     for block, inherited, known in blocks:
         rows[block.outer] = Row(number, page.type, inherited + own_signals(page, block))

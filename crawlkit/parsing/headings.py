@@ -7,7 +7,15 @@ from crawlkit.parsing.text import exceeds, label
 MAX_HEADINGS, MAX_HEADING = 250_000, 2000
 LEVELS = {f"h{level}": level for level in range(1, 7)}
 
+PERMALINK_MARKS = "#§¶🔗\u200b\uf0c1"
+"""What the link to a heading shows. The last is a chain in the font of Read the Docs."""
+
+_NEVER_WORDS = PERMALINK_MARKS.lstrip("#§") + " "  # A heading may well end in "C#".
 _CHARACTERS_TO_COPY = 64_000_000  # Nested headings share one text.
+
+
+def heading_label(text: str, length: int) -> str:
+    return label(text, length).rstrip(_NEVER_WORDS)
 
 
 class Headings:
@@ -27,5 +35,5 @@ class Headings:
                 return
             self._room -= len(text := " ".join(element.stripped_strings))
             self.is_cut |= exceeds(text, MAX_HEADING)
-            if heading := label(text, MAX_HEADING).rstrip("¶ "):  # That sign links to it.
+            if heading := heading_label(text, MAX_HEADING):
                 self.found.append((LEVELS[element.tag], heading))

@@ -1,5 +1,6 @@
 import pytest
 
+from crawlkit.parsing.headings import PERMALINK_MARKS
 from crawlkit.parsing.main_content.kinds import KINDS
 from crawlkit.parsing.main_content.weights import WEIGHTS
 from tests.parsing.conftest import read
@@ -305,3 +306,207 @@ def test_a_page_of_very_many_elements_keeps_its_text(unit):
 
 def test_every_kind_has_a_weight():
     assert WEIGHTS.keys() >= KINDS
+
+
+def declared(content, title="Ferry news"):
+    return site(f"<main><h1>{title}</h1>{content}</main>", title)
+
+
+def manual(content):
+    text = paragraphs("start", 3)
+    return f"<a href=index.html>Up</a><div role=main><h1>Sails</h1>{text}{content}</div>"
+
+
+@pytest.mark.parametrize("name", ["'site nav-closed'", "menu", "'page footer-fixed'", "cookies"])
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        (f"<h2>Hi</h2><p>{prose('A', 2)}<p>{prose('B', 2)}", f"Hi {prose('A', 2)}{prose('B', 2)}"),
+        ("<h1>T</h1><p>Open 9 to 5.", "T Open 9 to 5."),
+    ],
+    ids=["prose", "headline"],
+)
+def test_a_name_does_not_delete_the_page(name, content, expected):
+    found = main_text(f"<nav>JUNK</nav><div class={name}>{content}</div>")
+
+    assert found == expected.strip()
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        "<nav><a href=/>Only</a></nav>",
+        "<footer>Only</footer><p>\u200b",
+        "<main>\u200b</main><div role=dialog>Only</div>",
+        "<main><div class=cookie-banner>Only</div></main>",
+        "<button>Only</button>",
+        "<a class=skip href=#top>Only</a>",
+    ],
+)
+def test_a_page_with_text_has_a_main_text(page):
+    assert main_text(page) == "Only"
+
+
+@pytest.mark.parametrize("page", [story, declared, manual])
+@pytest.mark.parametrize(
+    "part",
+    [
+        f"<div class=cookie-policy><p>{prose('')}Kept</div>",
+        "<div class=section id=cookies><h2>Cookies</h2>Kept</div>",
+        f"<div id=pagination><h2>Pagination</h2><p>{prose('Kept')}</div>",
+        "<div id=copyright><h2>Copyright</h2>Kept</div>",
+        "<section class=menu><div class=menu-item><h3>Kept</h3><p>With herbs</div></section>",
+        "<table class=menu><tr><th>Dish<th>Price<tr><td>Kept<td>5</table>",
+        "<div class='recipe oat-cookies'><ul><li>200 g oats<li>Kept</ul></div>",
+        "<div class='admonition error'><p class=admonition-title>Error<p>Kept</div>",
+        "<h2 class='anchor anchorWithStickyNavbar_LWe7' id=login>Kept</h2>",
+        "<h2 class=menu-title>Kept</h2>",
+    ],
+    ids=range(10),
+)
+def test_content_outlives_a_name_that_is_its_subject(page, part):
+    found = main_text(page(f"{paragraphs('before', 2)}{part}{paragraphs('after', 2)}"))
+
+    assert (found.count("Kept"), found.count("JUNK")) == (1, 0)
+
+
+@pytest.mark.parametrize("intro", ["", paragraphs("intro", 1)], ids=["alone", "introduced"])
+@pytest.mark.parametrize("subject", ["Cookie", "Privacy", "Newsletter"])
+def test_a_page_keeps_what_is_named_after_its_headline(subject, intro):
+    policy = f"<div class={subject.lower()}-policy>{paragraphs('part', 2)}</div>"
+    banner = f"<div class=cookie-banner>{paragraphs('JUNK', 1)}</div>"
+
+    found = main_text(declared(intro + policy + banner, f"{subject} policy"))
+
+    assert (found.count("part"), found.count("JUNK")) == (2, 0)
+
+
+@pytest.mark.parametrize(
+    "post",
+    [
+        "<div class='topic-body crawler-post'><div class=crawler-post-meta><a href=/u>ann</a></div>"
+        "<div class=post>{}</div></div>",
+        f"<article class=message><div class=author>{links('JUNK')}</div><div class=x>{{}}</div>"
+        "</article>",
+    ],
+    ids=["small", "divided"],
+)
+def test_a_thread_keeps_its_short_answers(post):
+    texts = paragraphs("ask", 2), "<p>Set timeout=5.", paragraphs("reply", 1), "<p>Thanks!"
+
+    found = main_text(site(f"<h1>Ferry news</h1>{''.join(map(post.format, texts))}"))
+
+    assert all(part in found for part in ("ask1", "Set timeout=5.", "reply0", "Thanks!"))
+    assert "JUNK" not in found
+
+
+@pytest.mark.parametrize(
+    "picture",
+    [
+        "<div id=comic><img src=/c.png alt=Bow></div>",
+        "<img src=/c.png alt=Bow>",
+        "<button class=zoom><img src=/c.png alt=Bow></button>",
+        "<div class=lightbox-wrapper><a class=lightbox href=/big.png><img src=/c.png alt=Bow>"
+        "<div class=meta>800x600</div></a></div>",
+    ],
+)
+@pytest.mark.parametrize(
+    "page", ["<main><h1>Comic</h1>{}<div>{}</div></main>", "<h1>Comic</h1>{}<div>{}</div>"]
+)
+def test_a_picture_stays_without_text_beside_it(page, picture):
+    logo = "<div><img src=/logo.png alt=JUNK></div>"
+
+    found = markdown(logo + site(page.format(picture, paragraphs("part", 3)), "Comic"))
+
+    assert (found.count("![Bow]"), found.count("JUNK")) == (1, 0)
+    assert found.startswith("# Comic")
+
+
+@pytest.mark.parametrize(
+    ("sentence", "expected"),
+    [
+        ("See <a href=/x>the full installation guide</a>.", "See the full installation guide."),
+        ("See <a class=skiplist href=#s>skip lists</a>.", "See skip lists."),
+        ("Use <a href=#op>#</a> here.", "Use # here."),
+        ("The sign is <a href=#op>#</a>", "The sign is #"),
+        ("The <button>interest rate</button> rose.", "The interest rate rose."),
+        ("Click <button>Save</button>.", "Click Save."),
+        ("It rose. <button>Read more</button>", "It rose."),
+    ],
+)
+def test_a_sentence_stays_whole(sentence, expected):
+    assert f"more. {expected} end0." in main_text(story(f"<p>{sentence}</p>"))
+
+
+def test_a_contact_page_keeps_its_address():
+    address = "<div class=contact-info><p>1 High St<p><a href=mailto:a@b.test>a@b.test</a></div>"
+
+    assert main_text(declared(paragraphs("part", 1) + address)).endswith("1 High St a@b.test")
+
+
+def test_a_product_keeps_its_stock_and_number():
+    found = main_text(
+        site(
+            "<div class=summary><h1>Bell</h1><p class=price>49 EUR</p>"
+            f"<div class=description>{paragraphs('about', 1)}</div><p class=stock>In stock</p>"
+            "<div class=share>JUNK</div><div class=product_meta>SKU: K-17</div></div>",
+            "Bell",
+        )
+    )
+
+    assert found.endswith("In stock SKU: K-17")
+
+
+@pytest.mark.parametrize("main", ["Call us.", paragraphs("part")], ids=["short", "long"])
+def test_a_headline_outside_main_is_a_heading(main):
+    page = f"<title>Acme</title><section><h1>Fast boats</h1></section><main>{main}</main>"
+
+    assert read(page, BOTH).document.headings == [(1, "Fast boats")]
+
+
+@pytest.mark.parametrize("mark", PERMALINK_MARKS)
+def test_a_heading_loses_its_permalink(mark):
+    page = f"<a class=skip-link href=#m>JUNK</a><h1>C#<a href=#c>{mark}</a></h1><p>Text"
+
+    document = read(page, BOTH).document
+
+    assert (document.main_text, document.headings) == ("C# Text", [(1, "C#")])
+
+
+def test_headings_lose_their_marks_without_main_content_too():
+    page = "<h1>Sails<a href=#s>\uf0c1</a></h1><h2>C#</h2>"
+
+    assert read(page, {}).document.headings == [(1, "Sails"), (2, "C#")]
+
+
+@pytest.mark.parametrize("page", [story, declared, manual])
+@pytest.mark.parametrize(
+    "label",
+    [
+        "<button aria-expanded=false aria-controls=p>Shipping</button>",
+        "<button class=accordion>Shipping</button>",
+        "<div><button data-bs-toggle=collapse>Shipping</button></div>",
+        "<ul class='nav nav-tabs'><li><a href=#p>Shipping</a></ul>",
+        "<div class=tab><button>Shipping</button></div>",
+    ],
+)
+def test_a_label_stays_with_its_panel(page, label):
+    menu = (
+        f"<button aria-expanded=false aria-controls=m>JUNK</button><nav id=m>{links('JUNK')}</nav>"
+    )
+
+    found = main_text(page(f"{menu}{label}<div id=p>{paragraphs('panel', 2)}</div>"))
+
+    assert "Shipping panel0." in found
+    assert "JUNK" not in found
+
+
+def test_a_story_with_relative_links_is_no_manual():
+    around = (
+        f"<div class=comments>{paragraphs('JUNK', 1)}</div><div class=related>{links('JUNK')}</div>"
+        "<div class=newsletter>JUNK Subscribe</div>"
+    )
+
+    found = main_text(story(after=around).replace("href=/", "href=page"))
+
+    assert (found.count("start"), found.count("JUNK")) == (4, 0)

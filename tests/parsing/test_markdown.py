@@ -82,6 +82,6 @@ def test_the_python_manual(manual):
     assert "[`bytes`](http://docs.test/library/stdtypes.html#bytes)" in text
     assert "\n>>> from struct import *\n" in text
     assert len(re.findall("^ *```", text, re.MULTILINE)) == 2 * html.count("<pre>")
-    for furniture in ("Previous topic", "Report a Bug", "Copyright", "¶"):
-        assert furniture in document.text
-        assert furniture not in text + document.main_text
+    for boilerplate in ("Previous topic", "Report a Bug", "Copyright", "¶"):
+        assert boilerplate in document.text
+        assert boilerplate not in text + document.main_text

@@ -2,20 +2,20 @@
 
 from turbohtml import Element
 
-from crawlkit.parsing.main_content.cleaning import (
-    declared_main,
-    remove_furniture,
-    remove_permalinks,
-)
+from crawlkit.parsing.main_content.boilerplate import Names, remove_boilerplate
 from crawlkit.parsing.main_content.controls import remove_controls
 from crawlkit.parsing.main_content.headline import Headline
+from crawlkit.parsing.main_content.manuals import is_manual
+from crawlkit.parsing.main_content.nodes import has_text, size_of
 from crawlkit.parsing.main_content.page import Page
+from crawlkit.parsing.main_content.permalinks import remove_permalinks
 from crawlkit.parsing.main_content.scoring import Verdict
 
 __all__ = ["main_content"]
 
 _ENOUGH = 150
 """With fewer letters than this left, the scores had too little to go by."""
+_MAX_MAINS = 10
 
 
 def main_content(body: Element, title: str, root: Element | None = None) -> Element:
@@ -24,44 +24,29 @@ def main_content(body: Element, title: str, root: Element | None = None) -> Elem
     `root` is an element that the user chose. It is only cleaned, and then returned.
     """
     remove_controls(root or body)
+    remove_permalinks(root or body)
     if root:
-        remove_furniture(root, is_content=True)
-        remove_permalinks(root)
+        remove_boilerplate(root, Names(title), is_content=True)
         return root
     headline = Headline(body, title)
-    verdict = None if is_reference(body) else Verdict(Page(body, title, headline.element))
+    verdict = None if is_manual(body) else Verdict(Page(body, title, headline))
     if verdict and verdict.size >= _ENOUGH:
         content = verdict.prune()
     else:
-        content = declared_main(body) or body
-        remove_furniture(content, is_content=content != body)
-    remove_permalinks(content)
+        content = _declared_main(body, headline.element) or body
+        remove_boilerplate(content, Names(headline.subject), is_content=content != body)
     headline.restore(content)
     return content
 
 
-def is_reference(body: Element) -> bool:
-    """Whether the page belongs to a manual, in which lists of links are content too.
-
-    A manual is made to be read from any folder, so it links to its other pages by relative paths.
-    """
-    head = body.parent[0] if body.parent else body
-    if head.find("base", href=True):
-        return False
-    for link in head.select("link[rel=next], link[rel=prev], link[rel=index]"):
-        if _is_relative(link.attr("href") or "/"):
-            return True
-    relative = others = 0
-    for link in body.iter_elements("a"):
-        if (target := link.attr("href")) and target[0] != "#":
-            if _is_relative(target):
-                relative += 1
-            else:
-                others += 1
-            if abs(relative - others) > 10:
-                break
-    return relative > others
-
-
-def _is_relative(target: str) -> bool:
-    return target[0] != "/" and ":" not in target[:11] and "?" not in target
+def _declared_main(body: Element, headline: Element | None) -> Element | None:
+    if mains := list(filter(has_text, body.select("main, [role=main i]")[:_MAX_MAINS])):
+        main = max(mains, key=lambda main: len(main.text)) if mains[1:] else mains[0]
+        # A short one is not all, if the page's own text begins outside it.
+        is_late = headline and not headline.closest("main, [role=main i], header, nav")
+        return None if is_late and size_of(main.text) < _ENOUGH else main
+    articles = body.select("article")
+    # Several are a list of teasers, and a small one is a teaser beside the content.
+    if len(articles) == 1 and 3 * len(articles[0].text) > len(body.text) and has_text(articles[0]):
+        return articles[0]
+    return None

@@ -1,19 +1,32 @@
 """Divides a page into the blocks that are kept or dropped as one, and measures their text."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from turbohtml import Element, Node, Text
 
-from crawlkit.parsing.main_content.kinds import ASIDES, FURNITURE, NO_KINDS, Kinds, kinds_of
+from crawlkit.parsing.main_content.boilerplate import Names
+from crawlkit.parsing.main_content.kinds import ASIDES, BOILERPLATE, NO_KINDS, Kinds, kinds_of
+from crawlkit.parsing.main_content.nodes import ancestors_of, link_size, size_of
 
 LAYOUT = frozenset(
     ["div", "section", "article", "main", "aside", "header", "footer", "nav", "form", "center"]
 )
 HEADINGS = frozenset(["h1", "h2", "h3", "h4", "h5", "h6"])
-_BLOCKS = LAYOUT | {"ul", "ol", "dl", "table", "tbody", "tr", "td", "li", "dialog", "details"}
+_BLOCKS = LAYOUT | {
+    "ul",
+    "ol",
+    "dl",
+    "table",
+    "tbody",
+    "tr",
+    "td",
+    "li",
+    "dialog",
+    "details",
+    "button",
+}
 _LINES = HEADINGS | {"p"}
-_RUNNING_TEXT = _LINES | {"pre", "blockquote", "figure", "button"}
+_RUNNING_TEXT = _LINES | {"pre", "blockquote", "figure"}
 _PARTS = "div, td, ul, nav, aside, footer, article, section"
 _ORDINARY = frozenset(["text", "content", "story"])
 
@@ -21,10 +34,9 @@ _MAX_DEPTH = 60
 """Deeper blocks are not divided, so no text is read more often than this."""
 _LABEL = 30
 """So many letters of each line may be a mere label, and do not count as prose."""
-_SMALL = 100
-_LINE = 300
-_DATA_CELL = 150
-_CJK = re.compile("[\u2e80-\ud7af]")
+_SMALLEST_DIVIDED = 100
+_LONGEST_LINE = 300
+_LONGEST_DATA_CELL = 150
 
 
 class Block:
@@ -63,6 +75,12 @@ class Block:
         prose = own - 2 * links - _LABEL * lines
         self.prose = self.own_prose = self.run = prose if prose > 0 else 0
 
+    def wrapped_in(self, wrapper: Element, kinds: Kinds) -> "Block":
+        """A wrapper that has no other text makes no block, and only adds its kinds."""
+        self.outer = wrapper
+        self.kinds |= kinds
+        return self
+
 
 class Divider:
     """Makes the blocks of one page.
@@ -72,10 +90,17 @@ class Divider:
     """
 
     def __init__(
-        self, body: Element, landmarks: set[Node], units: set[Node], content_kinds: Kinds
+        self,
+        body: Element,
+        names: Names,
+        landmarks: set[Node],
+        units: set[Node],
+        content_kinds: Kinds,
     ) -> None:
-        self.furniture: list[Element] = []
+        self.boilerplate: list[Element] = []
         """What the site puts on every page. It is left out unmeasured."""
+        self.pictures: set[Node] = set()
+        """Images that open larger. Their few words are not measured, so they stay as images do."""
         self.sidebars: list[Element] = []
         self.posts = 0
         """The number of blocks that are named as parts of a forum."""
@@ -83,6 +108,7 @@ class Divider:
         """The prose of the blocks that are named as comments."""
         self.has_price = False
         self._landmarks = landmarks
+        self._names = names
         self._units = units
         self._asides = ASIDES - content_kinds
         # These are divided unread, which spares reading their text once for each level.
@@ -90,64 +116,72 @@ class Divider:
         self.top = self._divided(body, NO_KINDS, 0) or Block(body, NO_KINDS, 0, 0, 0)
 
     def _block(self, element: Element, tag: str, depth: int) -> Block | None:
-        size = None if element in self._holders else size_of(element.text)
-        if size == 0:
+        """Returns nothing for boilerplate, and for what has no text to be judged by."""
+        is_unread = element in self._holders or tag in ("nav", "footer")
+        size = 0 if is_unread else size_of(element.text)
+        if not size and not is_unread:
             return None
         kinds = kinds_of(element, tag)
         if element in self._landmarks:
             kinds -= ASIDES
-            is_whole = False
-        elif not kinds.isdisjoint(FURNITURE):
-            self.furniture.append(element)
-            return None
-        elif (
-            element in self._units
-            or tag == "details"
-            or (size and (size < _SMALL or not element.select_one(_PARTS)))
-        ):
-            is_whole = True
-        else:
-            is_whole = tag not in LAYOUT and _is_list_or_data(element, tag)
-        if not is_whole and depth < _MAX_DEPTH:
+        elif not kinds.isdisjoint(self._names.doubtful):
+            kinds = self._names.checked(element, kinds)
+            if not kinds.isdisjoint(BOILERPLATE):
+                self.boilerplate.append(element)
+                return None
+            if "picture" in kinds:
+                self.pictures.add(element)
+                return None
+        if depth < _MAX_DEPTH and self._has_parts(element, tag, size):
             return self._divided(element, kinds, depth)
         size = size or size_of(element.text)
         return Block(element, kinds, size, link_size(element), 1) if size else None
 
+    def _has_parts(self, element: Element, tag: str, size: int) -> bool:
+        """`size` is 0 if the element's text has not been read."""
+        if element in self._landmarks:
+            return True
+        if 0 < size < _SMALLEST_DIVIDED or element in self._units or tag in ("details", "button"):
+            return False
+        if size and not element.select_one(_PARTS):
+            return False
+        return tag in LAYOUT or not _is_list_or_data(element, tag)
+
     def _divided(self, element: Element, kinds: Kinds, depth: int) -> Block | None:
+        """Sorts what is in an element into its own text and its children."""
         own = links = paragraphs = 0
         children = []
         for node in element:
+            child = None
             if type(node) is Text:
                 if not (text := node.data).isspace():
                     own += size_of(text)
-            elif type(node) is Element:
-                tag = node.tag
-                if tag in _BLOCKS or (
-                    tag not in _RUNNING_TEXT and (node in self._holders or node.select_one("div"))
-                ):
-                    if child := self._block(node, tag, depth + 1):
-                        child.offset = own
-                        children.append(child)
-                elif size := size_of(node.text):
-                    linked = link_size(node)
-                    if size < _LINE and tag in _LINES and _stands_apart(node, size, linked):
-                        child = Block(node, kinds_of(node, tag), size, linked, 1)
-                        child.offset = own
-                        children.append(child)
-                    else:
-                        own += size
-                        links += linked
-                        paragraphs += tag == "p"
+            elif type(node) is not Element:
+                continue
+            elif (tag := node.tag) in _BLOCKS or (
+                tag not in _RUNNING_TEXT and self._holds_blocks(node)
+            ):
+                child = self._block(node, tag, depth + 1)
+            elif size := size_of(node.text):
+                linked = link_size(node)
+                if tag in _LINES and _stands_apart(node, size, linked):
+                    child = Block(node, kinds_of(node, tag), size, linked, 1)
+                else:
+                    own += size
+                    links += linked
+                    paragraphs += tag == "p"
+            if child:
+                child.offset = own
+                children.append(child)
         if not own and len(children) < 2:
-            for wrapped in children:
-                wrapped.outer = element
-                wrapped.kinds |= kinds
-                return wrapped
-            return None
+            return children[0].wrapped_in(element, kinds) if children else None
         block = Block(element, kinds, own, links, paragraphs or 1)
         if children:
             self._adopt(block, children)
         return block
+
+    def _holds_blocks(self, element: Element) -> bool:
+        return element in self._holders or element.select_one("div") is not None
 
     def _adopt(self, block: Block, children: list[Block]) -> None:
         block.children = children
@@ -180,40 +214,26 @@ class Divider:
             block.lead = None
 
 
-def ancestors_of(nodes: Iterable[Node]) -> set[Node]:
-    ancestors: set[Node] = set()
-    while nodes := {parent for node in nodes if (parent := node.parent)} - ancestors:
-        ancestors.update(nodes)
-    return ancestors
-
-
-def size_of(text: str) -> int:
-    """About the length without indentation. A CJK character says as much as three letters."""
-    text = text.strip()
-    size = len(text)
-    if "\n" in text:  # Quicker than collapsing the spaces, which are a sixth of ordinary text.
-        size = (size - text.count(" ") - text.count("\n") - text.count("\t")) * 6 // 5
-    if not text.isascii() and _CJK.search(text, 0, 20):
-        size += len(text.encode(errors="replace")) - len(text)
-    return size
-
-
-def link_size(element: Element) -> int:
-    size = 0
-    for link in element.iter_elements("a", True):
-        if link.attr("href") is not None:
-            size += size_of(link.text)
-    return size
-
-
 def _stands_apart(line: Element, size: int, links: int) -> bool:
     """Whether a short paragraph or heading is judged by itself, and not with those around it."""
-    return 2 * links > size or bool(line.attr("class") and kinds_of(line, "p") - _ORDINARY)
+    if size >= _LONGEST_LINE:
+        return False
+    if 2 * links > size and not _is_sentence(line):
+        return True
+    return bool(line.attr("class") and kinds_of(line, "p") - _ORDINARY)
+
+
+def _is_sentence(line: Element) -> bool:
+    """Whether a line's links are part of a sentence. After "Read more:" they are not."""
+    plain = "".join(node.data for node in line if type(node) is Text).strip()
+    return ":" not in plain and any(map(str.isalpha, plain))
 
 
 def _is_list_or_data(element: Element, tag: str) -> bool:
     """Such lists and tables keep all their items. Others only lay the page out."""
     if tag == "table" and not element.select_one("table"):
         cells = element.select("td")
-        return bool(element.select_one("th")) or size_of(element.text) < _DATA_CELL * len(cells)
+        return bool(element.select_one("th")) or size_of(element.text) < _LONGEST_DATA_CELL * len(
+            cells
+        )
     return tag == "dl" or (tag in ("ul", "ol") and not element.select_one("div, article"))

@@ -4,6 +4,7 @@ from itertools import islice
 
 from turbohtml import Element, Text
 
+from crawlkit.parsing.headings import heading_label
 from crawlkit.parsing.text import label
 
 _LONGEST = 300
@@ -20,7 +21,7 @@ class Headline:
         best, lowered = 0.0, title[:_LONGEST].lower()
         for tag in "h1", "h2":
             for heading in islice(body.iter_elements(tag), 5):
-                text = label(heading.text, _LONGEST).rstrip("¶ ")
+                text = heading_label(heading.text, _LONGEST)
                 if (likeness := _likeness(text.lower(), lowered)) > max(best, 0.35):
                     best, self.element, self.text = likeness, heading, text
                 elif text and tag == "h1" and not self.element:
@@ -31,15 +32,25 @@ class Headline:
         if title and _stands_alone(title, body):
             self.text = title
 
+    @property
+    def subject(self) -> str:
+        return self.text or (label(self.element.text, _LONGEST) if self.element else "")
+
     def restore(self, content: Element) -> None:
-        if not self.text or (self._shown_in and content in self._shown_in.ancestors):
+        if self._shown_in and content in self._shown_in.ancestors:
             return
         heading = content.select_one("h1, h2, h3, h4, h5, h6")
-        if heading and self.text in label(heading.text, 2 * _LONGEST):
+        text = self.text
+        # An `h1` that is unlike the title is better than no heading, unless it is a linked logo.
+        if not text and not heading and self.element and not self.element.select_one("a"):
+            text = self.subject
+        if not text:
+            return
+        if heading and text in label(heading.text, 2 * _LONGEST):
             return
         opening = " ".join(islice(content.stripped_strings, 20))
-        if not label(opening, len(self.text) + 1).startswith(self.text):
-            content.insert(0, Element("h1", children=[Text(self.text)]))
+        if not label(opening, len(text) + 1).startswith(text):
+            content.insert(0, Element("h1", children=[Text(text)]))
 
 
 def _likeness(heading: str, title: str) -> float:

@@ -5,15 +5,16 @@ Authors name things in English whatever the language of their text, so these wor
 
 import functools
 import re
+from collections.abc import Iterator
 
 from turbohtml import Element
 
 Kinds = frozenset[str]
 
 NO_KINDS: Kinds = frozenset()
-FURNITURE = frozenset(["navigation", "footer", "consent", "popup"])
+BOILERPLATE = frozenset(["navigation", "footer", "consent", "popup"])
 """What a site puts on every page."""
-ASIDES = FURNITURE | {"sidebar", "signup", "comments", "related", "notice", "reviews"}
+ASIDES = BOILERPLATE | {"sidebar", "signup", "comments", "related", "notice", "reviews"}
 """What may hold much prose and yet is seldom what the page is about."""
 
 _WORDS = {
@@ -26,7 +27,7 @@ _WORDS = {
     "header": "header",
     "widget": "widget",
     "signup": "newsletter subscribe subscription signup optin login signin register account email",
-    "form": "form input search contact checkbox respond feedback submit",
+    "form": "form input search checkbox respond feedback submit",
     "comments": "comment comments commentlist",
     "related": "related recommended recommendations recommend similar popular trending recent "
     "latest upsell recirc suggested also next prev previous relatedposts",
@@ -34,7 +35,7 @@ _WORDS = {
     "author": "author authors bio byline vcard avatar profile postprofile signature",
     "metadata": "meta metadata date time tags categories stats count badge actions toolbar",
     "advert": "ad ads advert advertisement sponsor sponsored promo promotion cta announcement",
-    "notice": "disclaimer disclosure legal privacy error loading",
+    "notice": "disclaimer disclosure legal privacy loading",
     "overlay": "hidden sr invisible mobile overlay drawer tooltip dropdown",
     "carousel": "carousel slider swiper slick marquee",
     "reviews": "reviews rating ratings testimonial testimonials stars",
@@ -44,15 +45,19 @@ _WORDS = {
     "teaser": "card cards teaser posts articles excerpt loop",
     "product": "product products",
     "price": "price",
+    "contact": "contact address phone hours",
+    "admonition": "admonition",
     "content": "content body",
     "story": "article entry post story",
     "text": "text prose richtext rich rte wysiwyg markdown paragraph",
     "description": "description desc details summary intro overview specs features",
-    "accordion": "faq faqs accordion",
+    "accordion": "faq faqs accordion collapsible",
     "thread": "forum forums topic message postbody postbit discussion",
-    "tabs": "tab tabs tabbed tablist",
+    "tabs": "tab tabs tabbed tablist tablinks",
 }
 _BY_WORD = {word: kind for kind, words in _WORDS.items() for word in words.split()}
+_KNOWN_WORDS = frozenset(_BY_WORD)
+_ADMONITION = frozenset(["admonition"])
 _BY_TAG = {
     tag: frozenset([kind])
     for kind, tags in {
@@ -85,28 +90,79 @@ _BY_ROLE = {
 KINDS = frozenset(_WORDS).union(*_BY_TAG.values(), *_BY_ROLE.values())
 _LONGEST_NAMES = 200
 _WORD = re.compile("[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-# These tell an element's state, style or subject: `has-sidebar`, `md:hidden`, `tag-cookies`.
-_NO_KIND = re.compile(r"(?:tag|category|has|no|is)-|.*?(?:[:\[]|\b(?:with|without|has|no)[-_])")
+# These tell an element's state, style or subject: `has-sidebar`, `md:hidden`, `tag-cookies`,
+# `anchorWithNavbar`, `nav-closed`.
+_NO_KIND = re.compile(
+    r"(?:tag|category|has|no|is)-"
+    r"|.*?(?:[:\[]|\b(?:with|without|has|no)[-_]|[a-z](?:With|Without|Has)[A-Z])"
+    r"|[a-z]+-(?:open|opened|closed|enabled|disabled|accepted)$"
+)
+_BOX = re.compile("banner|notice|bar(?![a-z])|modal|popup|popover|overlay|footer", re.IGNORECASE)
 
 
 def kinds_of(element: Element, tag: str) -> Kinds:
-    kinds = _BY_TAG.get(tag, NO_KINDS)
-    if classes := element.attr("class"):
-        kinds |= _of_names(classes[:_LONGEST_NAMES])
-    # An id that is long or on a section is made from a heading, which may well be "Navigation".
-    if (name := element.attr("id")) and tag != "section" and name.count("-") < 3:
-        kinds |= _of_name(name[:_LONGEST_NAMES])
+    classes = element.attr("class")
+    kinds = _of_classes(classes[:_LONGEST_NAMES]) if classes else NO_KINDS
+    if name := element.attr("id"):
+        named = _of_name(name[:_LONGEST_NAMES])
+        if named and not _is_from_heading(element, name):
+            kinds |= named
+    if declared := _BY_TAG.get(tag):
+        # A heading is a title, even of a menu, and no menu itself.
+        kinds = declared | (kinds - BOILERPLATE if "heading" in declared else kinds)
     if role := element.attr("role"):
         kinds |= _BY_ROLE.get(role.lower(), NO_KINDS)
     return kinds
 
 
-@functools.lru_cache(4096)
-def _of_names(names: str) -> Kinds:
-    return NO_KINDS.union(*map(_of_name, names.split()))
+def declared_kinds(element: Element) -> Kinds:
+    """Those of the tag and the role."""
+    role = element.attr("role") or ""
+    return _BY_TAG.get(element.tag, NO_KINDS) | _BY_ROLE.get(role.lower(), NO_KINDS)
+
+
+def is_named_as_box(element: Element) -> bool:
+    """Whether a name tells the element's form, which no subject does: `cookie-banner`."""
+    return bool(_BOX.search(_names_of(element)))
+
+
+class Subject:
+    """The words of a headline that are names too. On its page they may name the content."""
+
+    def __init__(self, headline: str) -> None:
+        self._words = _KNOWN_WORDS.intersection(_words_of(headline[:_LONGEST_NAMES]))
+        self.kinds = ASIDES.intersection(map(_BY_WORD.get, self._words))
+
+    def named_by(self, element: Element) -> Kinds:
+        words = self._words.intersection(_words_of(_names_of(element))) if self.kinds else ()
+        return self.kinds.intersection(map(_BY_WORD.get, words))
+
+
+def _names_of(element: Element) -> str:
+    name, classes = element.attr("id") or "", element.attr("class") or ""
+    return f"{name[:_LONGEST_NAMES]} {classes[:_LONGEST_NAMES]}"
+
+
+def _words_of(text: str) -> Iterator[str]:
+    return map(str.lower, _WORD.findall(text))
+
+
+def _is_from_heading(element: Element, name: str) -> bool:
+    """A long id, or that of a section or heading, repeats a heading. That may be "Navigation"."""
+    return name.count("-") > 2 or element.matches("section, .section, h1, h2, h3, h4, h5, h6")
 
 
 @functools.lru_cache(8192)
+def _of_classes(classes: str) -> Kinds:
+    kinds = NO_KINDS
+    for named in filter(None, map(_of_name, classes.split())):
+        kinds |= named
+    return _ADMONITION if "admonition" in kinds else kinds  # Other names tell what it warns of.
+
+
+@functools.lru_cache(16384)
 def _of_name(name: str) -> Kinds:
-    kinds = [*filter(None, map(_BY_WORD.get, map(str.lower, _WORD.findall(name))))]
-    return frozenset(kinds) if kinds and not _NO_KIND.match(name) else NO_KINDS
+    words = _WORD.findall(name) if name.islower() else [*_words_of(name)]
+    if _KNOWN_WORDS.isdisjoint(words) or _NO_KIND.match(name):
+        return NO_KINDS
+    return frozenset(filter(None, map(_BY_WORD.get, words)))

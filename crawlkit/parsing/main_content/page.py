@@ -2,9 +2,12 @@
 
 from turbohtml import Element, Node
 
-from crawlkit.parsing.main_content.blocks import Divider, ancestors_of, link_size, size_of
+from crawlkit.parsing.main_content.blocks import Divider
+from crawlkit.parsing.main_content.boilerplate import Names
 from crawlkit.parsing.main_content.controls import labelled_panels
+from crawlkit.parsing.main_content.headline import Headline
 from crawlkit.parsing.main_content.kinds import NO_KINDS, kinds_of
+from crawlkit.parsing.main_content.nodes import ancestors_of, link_size, size_of
 
 _SHORT_ARTICLE = 400
 _LONG_ARTICLE = 1200
@@ -16,22 +19,28 @@ _SIDEBARS = 5
 class Page:
     """What the signals of all blocks refer to. Making one does not change the tree."""
 
-    def __init__(self, body: Element, title: str, headline: Element | None) -> None:
+    def __init__(self, body: Element, title: str, headline: Headline) -> None:
         mains = list(body.iter_elements("main")) or body.select("[role=main]")
         self.with_main = ancestors_of(mains).union(mains)
-        self.with_headline: set[Node] = {headline, *headline.ancestors} if headline else set()
+        heading = headline.element
+        self.with_headline: set[Node] = {heading, *heading.ancestors} if heading else set()
         self.with_code = ancestors_of(body.iter_elements("pre"))
+        buttons = list(body.iter_elements("button"))
+        self.with_label = ancestors_of(buttons).union(buttons)
+        """The buttons that are left label a panel."""
 
         landmarks = self.with_headline | self.with_main
+        names = Names(headline.subject)
         units = labelled_panels(body, self.with_code)
-        divider = Divider(body, landmarks, units, NO_KINDS)
+        divider = Divider(body, names, landmarks, units, NO_KINDS)
         if misnamed := _misnamed(divider):
             landmarks |= {misnamed, *misnamed.ancestors}
-            divider = Divider(body, landmarks, units, NO_KINDS)
+            divider = Divider(body, names, landmarks, units, NO_KINDS)
         self.type = "thread" if _is_thread(body, title, divider) else _type_of(divider)
         if self.type == "thread" and divider.comments:
-            divider = Divider(body, landmarks, units, frozenset(["comments"]))
-        self.furniture = divider.furniture
+            divider = Divider(body, names, landmarks, units, frozenset(["comments"]))
+        self.boilerplate = divider.boilerplate
+        self.pictures = divider.pictures
         self.top = block = divider.top
 
         self.leads = {block}
@@ -46,7 +55,7 @@ def _misnamed(divider: Divider) -> Element | None:
     if divider.top.prose > _LITTLE_PROSE:
         return None
     found, most = None, max(_LITTLE_PROSE, 3 * divider.top.prose)
-    for element in divider.furniture + divider.sidebars[-_SIDEBARS:]:
+    for element in divider.boilerplate + divider.sidebars[-_SIDEBARS:]:
         if element.tag == "div" and (size := size_of(element.text)) > most:
             prose = size - 3 * link_size(element)
             if prose > most and kinds_of(element, "div").isdisjoint(["consent", "popup"]):

@@ -1,11 +1,11 @@
 """Adds up the weights of each block's signals, and removes the text that scores below zero."""
 
-from itertools import islice
-
-from turbohtml import Element, Node, Text
+from turbohtml import Element, Node
 
 from crawlkit.parsing.main_content.blocks import HEADINGS, LAYOUT, Block
+from crawlkit.parsing.main_content.companions import companions, is_offer
 from crawlkit.parsing.main_content.kinds import NO_KINDS, Kinds
+from crawlkit.parsing.main_content.nodes import MAIN, nearest
 from crawlkit.parsing.main_content.page import Page
 from crawlkit.parsing.main_content.signals import child_signals, own_signals
 from crawlkit.parsing.main_content.weights import PAGE_TYPES, WEIGHTS
@@ -32,12 +32,12 @@ class Verdict:
 
     def prune(self) -> Element:
         """Returns the innermost element that holds all that stays."""
-        for element in self._page.furniture:
+        for element in self._page.boilerplate:
             self._remove(element)
         block = self._page.top
         while not self._kept[block]:
             first, *others = filter(self._kept.__contains__, block.children)
-            if others or first.outer.tag not in LAYOUT:
+            if others or first.outer.tag not in LAYOUT or self._has_picture(block, first):
                 break
             block = first
         self._prune(block)
@@ -45,7 +45,10 @@ class Verdict:
 
     def _judge(self, block: Block, score: float, known: Kinds) -> None:
         weight, size = self._weights.__getitem__, self.size
-        keeps_own = block.own > 0 and sum(map(weight, own_signals(self._page, block)), score) > 0
+        keeps_own = block.own > 0 and (
+            sum(map(weight, own_signals(self._page, block)), score) > 0
+            or is_offer(self._page, block)
+        )
         if keeps_own:
             self.size += block.own
         if block.children:
@@ -54,12 +57,44 @@ class Verdict:
                     self._judge(child, total, kinds)
         if self.size > size:
             self._kept[block] = keeps_own
+            if block.children:
+                for path in companions(self._page, block, self._kept):
+                    self._keep(path)
+
+    def _keep(self, path: list[Block]) -> None:
+        """Keeps all of the last block. The others are the way down to it."""
+        *above, last = path
+        for block in above:
+            self._kept.setdefault(block, False)
+        if not self._kept.get(last):
+            self._kept[last] = True
+            self.size += last.own
+        for child in last.children:
+            self._keep([child])
+
+    def _has_picture(self, block: Block, text: Block) -> bool:
+        """Whether a picture beside the only child that stays belongs to the content too."""
+        with_headline = self._page.with_headline
+        is_in_main = block.element.closest(MAIN) is not None
+        if not is_in_main and block.element not in with_headline:
+            return False
+        children = {child.outer for child in block.children}
+        is_below_headline = False
+        for node in block.element:
+            if node == text.outer:
+                is_below_headline = False
+            elif node in with_headline:
+                is_below_headline = True
+            elif (is_in_main or is_below_headline) and node not in children and _is_picture(node):
+                return True
+        return False
 
     def _prune(self, block: Block) -> None:
         if block.own and not self._kept[block]:
             children = {child.outer for child in block.children}
+            pictures = self._page.pictures
             for node in list(block.element):
-                if node not in children and node.text.strip():
+                if node not in children and node.text.strip() and node not in pictures:
                     node.extract()
         for child in block.children:
             if child in self._kept:
@@ -70,9 +105,9 @@ class Verdict:
 
 def _remove_with_heading(element: Element) -> None:
     """A heading goes too if nothing else lies under it, like "Related stories"."""
-    before = next(filter(_has_content, islice(element.previous_siblings, 8)), None)
+    before = nearest(element.previous_siblings)
     if isinstance(before, Element) and before.tag in HEADINGS and before.tag != "h1":
-        after = next(filter(_has_content, element.next_siblings), None)
+        after = nearest(element.next_siblings)
         if not after or (
             isinstance(after, Element) and after.tag in HEADINGS and after.tag <= before.tag
         ):
@@ -80,5 +115,5 @@ def _remove_with_heading(element: Element) -> None:
     element.extract()
 
 
-def _has_content(node: Node) -> bool:
-    return type(node) is Element or (type(node) is Text and not node.data.isspace())
+def _is_picture(node: Node) -> bool:
+    return type(node) is Element and any(node.iter_elements("img", True))

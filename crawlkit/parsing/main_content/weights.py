@@ -4,6 +4,7 @@ PAGE_TYPES = ("article", "thread", "listing", "other")
 WEIGHTS = {
     "above the headline": (-1.3, -1.3, -1.3, -1.3),
     "accordion": (0.5, 0.0, 0.5, 0.5),
+    "admonition": (2.0, 2.0, 2.0, 2.0),
     "advert": (-4.0, -2.0, -2.0, -2.0),
     "after a fair lead": (0.3, 0.3, 0.3, 0.3),
     "after a major lead": (-2.2, -1.6, -1.6, -1.6),
@@ -25,6 +26,7 @@ WEIGHTS = {
     "carousel": (-0.6, -0.6, -0.6, -1.1),
     "comments": (-7.0, 0.0, -5.0, -5.0),
     "consent": (-6.0, -6.0, -6.0, -6.0),
+    "contact": (0.0, 0.0, 2.5, 2.5),
     "content": (0.1, 1.1, 0.5, 0.5),
     "contents": (-0.4, -0.4, -0.4, -0.4),
     "description": (2.1, 1.8, 2.4, 1.7),
