@@ -25,7 +25,6 @@ from crawlkit.parsing.main_content.headline import Headline
 from crawlkit.parsing.main_content.kinds import KINDS, NO_KINDS
 from crawlkit.parsing.main_content.manuals import is_manual
 from crawlkit.parsing.main_content.page import Page
-from crawlkit.parsing.main_content.permalinks import remove_permalinks
 from crawlkit.parsing.main_content.signals import child_signals, own_signals
 
 Floats = NDArray[np.float64]
@@ -97,7 +96,6 @@ def wanted_shares(page: list[str], reference: list[str]) -> list[float]:
 def rows_of(number: int, sample: Sample) -> Iterator[Row]:
     body, title = visible_body(sample.html)
     remove_controls(body)
-    remove_permalinks(body)
     if is_manual(body):
         return
     page = Page(body, title, Headline(body, title))

@@ -24,9 +24,9 @@ def main_content(body: Element, title: str, root: Element | None = None) -> Elem
     `root` is an element that the user chose. It is only cleaned, and then returned.
     """
     remove_controls(root or body)
-    remove_permalinks(root or body)
     if root:
         remove_boilerplate(root, Names(title), is_content=True)
+        remove_permalinks(root)
         return root
     headline = Headline(body, title)
     verdict = None if is_manual(body) else Verdict(Page(body, title, headline))
@@ -35,6 +35,7 @@ def main_content(body: Element, title: str, root: Element | None = None) -> Elem
     else:
         content = _declared_main(body, headline.element) or body
         remove_boilerplate(content, Names(headline.subject), is_content=content != body)
+    remove_permalinks(content)
     headline.restore(content)
     return content
 

@@ -27,7 +27,9 @@ _BLOCKS = LAYOUT | {
 }
 _LINES = HEADINGS | {"p"}
 _RUNNING_TEXT = _LINES | {"pre", "blockquote", "figure"}
+_UNREAD = frozenset(["nav", "footer"])
 _PARTS = "div, td, ul, nav, aside, footer, article, section"
+_TELLING = frozenset(["thread", "sidebar", "price", "comments"])
 _ORDINARY = frozenset(["text", "content", "story"])
 
 _MAX_DEPTH = 60
@@ -117,9 +119,8 @@ class Divider:
 
     def _block(self, element: Element, tag: str, depth: int) -> Block | None:
         """Returns nothing for boilerplate, and for what has no text to be judged by."""
-        is_unread = element in self._holders or tag in ("nav", "footer")
-        size = 0 if is_unread else size_of(element.text)
-        if not size and not is_unread:
+        text = None if element in self._holders or tag in _UNREAD else element.text.strip()
+        if text == "":
             return None
         kinds = kinds_of(element, tag)
         if element in self._landmarks:
@@ -132,18 +133,18 @@ class Divider:
             if "picture" in kinds:
                 self.pictures.add(element)
                 return None
-        if depth < _MAX_DEPTH and self._has_parts(element, tag, size):
+        if depth < _MAX_DEPTH and self._has_parts(element, tag, text):
             return self._divided(element, kinds, depth)
-        size = size or size_of(element.text)
+        size = size_of(text or element.text)
         return Block(element, kinds, size, link_size(element), 1) if size else None
 
-    def _has_parts(self, element: Element, tag: str, size: int) -> bool:
-        """`size` is 0 if the element's text has not been read."""
+    def _has_parts(self, element: Element, tag: str, text: str | None) -> bool:
+        """`text` is None if it has not been read, and then the element counts as large."""
         if element in self._landmarks:
             return True
-        if 0 < size < _SMALLEST_DIVIDED or element in self._units or tag in ("details", "button"):
+        if text and (not element.select_one(_PARTS) or _is_small(text)):
             return False
-        if size and not element.select_one(_PARTS):
+        if element in self._units or tag in ("details", "button"):
             return False
         return tag in LAYOUT or not _is_list_or_data(element, tag)
 
@@ -152,19 +153,18 @@ class Divider:
         own = links = paragraphs = 0
         children = []
         for node in element:
-            child = None
-            if type(node) is Text:
-                if not (text := node.data).isspace():
+            if type(node) is not Element:
+                if type(node) is Text and not (text := node.data).isspace():
                     own += size_of(text)
-            elif type(node) is not Element:
                 continue
-            elif (tag := node.tag) in _BLOCKS or (
-                tag not in _RUNNING_TEXT and self._holds_blocks(node)
+            child = None
+            if (tag := node.tag) in _BLOCKS or (
+                tag not in _RUNNING_TEXT and (node in self._holders or node.select_one("div"))
             ):
                 child = self._block(node, tag, depth + 1)
-            elif size := size_of(node.text):
-                linked = link_size(node)
-                if tag in _LINES and _stands_apart(node, size, linked):
+            elif text := node.text.strip():
+                size, linked = size_of(text), link_size(node)
+                if size < _LONGEST_LINE and tag in _LINES and _stands_apart(node, size, linked):
                     child = Block(node, kinds_of(node, tag), size, linked, 1)
                 else:
                     own += size
@@ -180,22 +180,12 @@ class Divider:
             self._adopt(block, children)
         return block
 
-    def _holds_blocks(self, element: Element) -> bool:
-        return element in self._holders or element.select_one("div") is not None
-
     def _adopt(self, block: Block, children: list[Block]) -> None:
         block.children = children
         longest = 0
         for child in children:
-            if kinds := child.kinds:
-                if "thread" in kinds and child.prose > _LABEL and 4 * child.links < child.size:
-                    self.posts += 1
-                if "sidebar" in kinds:
-                    self.sidebars.append(child.element)
-                if "price" in kinds:
-                    self.has_price = True
-                if "comments" in kinds:
-                    self.comments += child.prose
+            if not (kinds := child.kinds).isdisjoint(_TELLING):
+                self._take_note(child)
             if not kinds.isdisjoint(self._asides):
                 discount = 100 if "comments" in kinds else 10
                 child.prose //= discount
@@ -213,11 +203,28 @@ class Divider:
         else:
             block.lead = None
 
+    def _take_note(self, block: Block) -> None:
+        """Counts what tells the type of the page."""
+        if "thread" in block.kinds and block.prose > _LABEL and 4 * block.links < block.size:
+            self.posts += 1
+        if "sidebar" in block.kinds:
+            self.sidebars.append(block.element)
+        if "price" in block.kinds:
+            self.has_price = True
+        if "comments" in block.kinds:
+            self.comments += block.prose
+
+
+def _is_small(text: str) -> bool:
+    """The start of a long text is enough to tell, unless it is mostly indentation."""
+    start = text[: 4 * _SMALLEST_DIVIDED]
+    return size_of(start) < _SMALLEST_DIVIDED and (
+        len(start) == len(text) or size_of(text) < _SMALLEST_DIVIDED
+    )
+
 
 def _stands_apart(line: Element, size: int, links: int) -> bool:
     """Whether a short paragraph or heading is judged by itself, and not with those around it."""
-    if size >= _LONGEST_LINE:
-        return False
     if 2 * links > size and not _is_sentence(line):
         return True
     return bool(line.attr("class") and kinds_of(line, "p") - _ORDINARY)

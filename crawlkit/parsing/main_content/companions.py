@@ -15,10 +15,10 @@ _NO_FACTS = ASIDES | {"sharing", "form", "advert", "button", "shop controls", "o
 
 def companions(page: Page, parent: Block, kept: Mapping[Block, bool]) -> list[list[Block]]:
     """For each, the way down to it from a child of `parent`. `kept` says whose own text stays."""
-    found = [[label] for label in _labels(page, parent, kept)]
+    found = [*short_posts(parent, kept), *([label] for label in _labels(page, parent, kept))]
     if is_offer(page, parent):
         found += ([child] for child in parent.children if _is_fact(child))
-    return [*found, *short_posts(parent, kept)]
+    return found
 
 
 def is_offer(page: Page, block: Block) -> bool:

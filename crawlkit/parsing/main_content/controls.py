@@ -36,11 +36,12 @@ def remove_controls(root: Element) -> None:
     remove_unless_all(root, controls)
 
 
-def labelled_panels(root: Element, with_code: set[Node]) -> set[Node]:
+def labelled_panels(root: Element, buttons: list[Element], with_code: set[Node]) -> set[Node]:
     """The elements that join a label to its panel, once the other controls are gone."""
-    buttons = islice(root.iter_elements("button"), _MAX_LABELS)
     units = {
-        _with_answer(button) for button in buttons if _is_question(button, button.text.strip())
+        _with_answer(button)
+        for button in buttons[:_MAX_LABELS]
+        if _is_question(button, button.text.strip())
     }
     if with_code:
         for tabs in filter(_is_tabs, root.select("[role=tablist], [class*=tab]")):
@@ -62,6 +63,8 @@ def _is_label(button: Element) -> bool:
     if not button.matches(_MAYBE_LABELS):  # Much quicker than reading its names.
         return False
     kinds = kinds_of(button, "button")
+    if "contents" in kinds:  # It opens a table of contents.
+        return False
     if "tabs" in kinds or _is_tabs(button.parent):
         return True
     if "accordion" not in kinds and not button.matches(_OPENERS):

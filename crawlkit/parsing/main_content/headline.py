@@ -5,6 +5,7 @@ from itertools import islice
 from turbohtml import Element, Text
 
 from crawlkit.parsing.headings import heading_label
+from crawlkit.parsing.main_content.permalinks import remove_permalinks
 from crawlkit.parsing.text import label
 
 _LONGEST = 300
@@ -21,6 +22,7 @@ class Headline:
         best, lowered = 0.0, title[:_LONGEST].lower()
         for tag in "h1", "h2":
             for heading in islice(body.iter_elements(tag), 5):
+                remove_permalinks(heading)
                 text = heading_label(heading.text, _LONGEST)
                 if (likeness := _likeness(text.lower(), lowered)) > max(best, 0.35):
                     best, self.element, self.text = likeness, heading, text

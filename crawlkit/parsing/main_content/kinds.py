@@ -5,7 +5,6 @@ Authors name things in English whatever the language of their text, so these wor
 
 import functools
 import re
-from collections.abc import Iterator
 
 from turbohtml import Element
 
@@ -90,22 +89,20 @@ _BY_ROLE = {
 KINDS = frozenset(_WORDS).union(*_BY_TAG.values(), *_BY_ROLE.values())
 _LONGEST_NAMES = 200
 _WORD = re.compile("[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-# These tell an element's state, style or subject: `has-sidebar`, `md:hidden`, `tag-cookies`,
-# `anchorWithNavbar`, `nav-closed`.
-_NO_KIND = re.compile(
-    r"(?:tag|category|has|no|is)-"
-    r"|.*?(?:[:\[]|\b(?:with|without|has|no)[-_]|[a-z](?:With|Without|Has)[A-Z])"
-    r"|[a-z]+-(?:open|opened|closed|enabled|disabled|accepted)$"
-)
+_ONLY_LETTERS = bytes(byte if bytes([byte]).isalpha() else 32 for byte in range(256))
+_NEGATIONS = frozenset(["with", "without", "has", "no"])
+_STATES = frozenset(["open", "opened", "closed", "enabled", "disabled", "accepted"])
+_NAMED_AFTER_HEADINGS = "section, .section, h1, h2, h3, h4, h5, h6"
+"""Their ids repeat a heading, which may well be "Navigation"."""
 _BOX = re.compile("banner|notice|bar(?![a-z])|modal|popup|popover|overlay|footer", re.IGNORECASE)
 
 
 def kinds_of(element: Element, tag: str) -> Kinds:
     classes = element.attr("class")
     kinds = _of_classes(classes[:_LONGEST_NAMES]) if classes else NO_KINDS
-    if name := element.attr("id"):
+    if (name := element.attr("id")) and name.count("-") < 3:  # A longer one repeats a heading.
         named = _of_name(name[:_LONGEST_NAMES])
-        if named and not _is_from_heading(element, name):
+        if named and not element.matches(_NAMED_AFTER_HEADINGS):
             kinds |= named
     if declared := _BY_TAG.get(tag):
         # A heading is a title, even of a menu, and no menu itself.
@@ -143,26 +140,34 @@ def _names_of(element: Element) -> str:
     return f"{name[:_LONGEST_NAMES]} {classes[:_LONGEST_NAMES]}"
 
 
-def _words_of(text: str) -> Iterator[str]:
-    return map(str.lower, _WORD.findall(text))
-
-
-def _is_from_heading(element: Element, name: str) -> bool:
-    """A long id, or that of a section or heading, repeats a heading. That may be "Navigation"."""
-    return name.count("-") > 2 or element.matches("section, .section, h1, h2, h3, h4, h5, h6")
+def _words_of(name: str) -> list[str]:
+    if name.islower():  # Most names are, and this is quicker than the pattern.
+        return name.encode("ascii", "replace").translate(_ONLY_LETTERS).decode().split()
+    return " ".join(_WORD.findall(name)).lower().split()
 
 
 @functools.lru_cache(8192)
 def _of_classes(classes: str) -> Kinds:
     kinds = NO_KINDS
     for named in filter(None, map(_of_name, classes.split())):
-        kinds |= named
+        kinds = kinds | named if kinds else named
     return _ADMONITION if "admonition" in kinds else kinds  # Other names tell what it warns of.
 
 
 @functools.lru_cache(16384)
 def _of_name(name: str) -> Kinds:
-    words = _WORD.findall(name) if name.islower() else [*_words_of(name)]
-    if _KNOWN_WORDS.isdisjoint(words) or _NO_KIND.match(name):
+    if ":" in name or "[" in name:  # These are styles, like `md:hidden`.
         return NO_KINDS
-    return frozenset(filter(None, map(_BY_WORD.get, words)))
+    words = _words_of(name)
+    if _KNOWN_WORDS.isdisjoint(words) or _tells_state(name, words):
+        return NO_KINDS
+    return frozenset([_BY_WORD[word] for word in words if word in _BY_WORD])
+
+
+def _tells_state(name: str, words: list[str]) -> bool:
+    """Such names say what an element has or is about: `has-sidebar`, `nav-closed`, `tag-menu`."""
+    return (
+        name.startswith(("tag-", "category-", "is-"))
+        or not _NEGATIONS.isdisjoint(words[:-1])
+        or (len(words) == 2 and words[1] in _STATES)
+    )

@@ -27,11 +27,10 @@ def size_of(text: str) -> int:
 
 
 def link_size(element: Element) -> int:
-    size = 0
-    for link in element.iter_elements("a", True):
-        if link.attr("href") is not None:
-            size += size_of(link.text)
-    return size
+    if element.matches("a[href]"):
+        return size_of(element.text)
+    links = element.select("a[href]")
+    return size_of("".join([link.text.strip() for link in links])) if links else 0
 
 
 def has_few_links(element: Element, size: int) -> bool:

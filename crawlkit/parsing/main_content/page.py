@@ -31,7 +31,7 @@ class Page:
 
         landmarks = self.with_headline | self.with_main
         names = Names(headline.subject)
-        units = labelled_panels(body, self.with_code)
+        units = labelled_panels(body, buttons, self.with_code)
         divider = Divider(body, names, landmarks, units, NO_KINDS)
         if misnamed := _misnamed(divider):
             landmarks |= {misnamed, *misnamed.ancestors}

@@ -14,12 +14,14 @@ Shape = tuple[str, ...]
 
 def short_posts(parent: Block, kept: Mapping[Block, bool]) -> Iterator[list[Block]]:
     """For each such child, the way down to its text. `kept` says whose own text stays."""
-    by_shape: dict[Shape, list[Block]] = {}
     named = [child for child in parent.children if not child.kinds.isdisjoint(_POSTS)]
-    for child in named if len(named) > 1 else ():
+    if len(named) < 2:
+        return
+    by_shape: dict[Shape, list[Block]] = {}
+    for child in named:
         by_shape.setdefault(_shape(child.outer), []).append(child)
     for posts in by_shape.values():
-        if len(posts) < 2:
+        if len(posts) < 2 or kept.keys().isdisjoint(posts):
             continue
         texts = {post: _longest_text(post, kept) for post in posts}
         shapes = {_shape(_with_class(text)) for text in texts.values() if text}

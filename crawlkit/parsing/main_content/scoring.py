@@ -44,21 +44,20 @@ class Verdict:
         return block.outer
 
     def _judge(self, block: Block, score: float, known: Kinds) -> None:
-        weight, size = self._weights.__getitem__, self.size
+        page, weight, size = self._page, self._weights.__getitem__, self.size
         keeps_own = block.own > 0 and (
-            sum(map(weight, own_signals(self._page, block)), score) > 0
-            or is_offer(self._page, block)
+            sum(map(weight, own_signals(page, block)), score) > 0 or is_offer(page, block)
         )
         if keeps_own:
             self.size += block.own
         if block.children:
-            for child, signals, kinds in child_signals(self._page, block, known):
+            for child, signals, kinds in child_signals(page, block, known):
                 if (total := sum(map(weight, signals), score)) > _HOPELESS:
                     self._judge(child, total, kinds)
         if self.size > size:
             self._kept[block] = keeps_own
-            if block.children:
-                for path in companions(self._page, block, self._kept):
+            if self.size - size < block.size and block.children:
+                for path in companions(page, block, self._kept):
                     self._keep(path)
 
     def _keep(self, path: list[Block]) -> None:

@@ -43,7 +43,10 @@ def child_signals(
         if (child is lead or has_headline) and _is_major(child, page):
             yield child, [], known  # The names of a page's wrappers say nothing of its parts.
             continue
-        kinds = (child.kinds | _LINKS[bisect(_LINK_SHARES, child.links / child.size)]) - known
+        kinds = child.kinds
+        if child.links:
+            kinds |= _LINKS[bisect(_LINK_SHARES, child.links / child.size)]
+        kinds -= known
         signals = [*kinds, *place]
         if has_main and child.outer not in page.with_main:
             signals.append("beside main")
