@@ -80,7 +80,8 @@ class Block:
     def wrapped_in(self, wrapper: Element, kinds: Kinds) -> "Block":
         """A wrapper that has no other text makes no block, and only adds its kinds."""
         self.outer = wrapper
-        self.kinds |= kinds
+        if kinds:
+            self.kinds |= kinds
         return self
 
 
@@ -125,7 +126,7 @@ class Divider:
         kinds = kinds_of(element, tag)
         if element in self._landmarks:
             kinds -= ASIDES
-        elif not kinds.isdisjoint(self._names.doubtful):
+        elif kinds and not kinds.isdisjoint(self._names.doubtful):
             kinds = self._names.checked(element, kinds)
             if not kinds.isdisjoint(BOILERPLATE):
                 self.boilerplate.append(element)
@@ -184,9 +185,10 @@ class Divider:
         block.children = children
         longest = 0
         for child in children:
-            if not (kinds := child.kinds).isdisjoint(_TELLING):
+            kinds = child.kinds
+            if kinds and not kinds.isdisjoint(_TELLING):
                 self._take_note(child)
-            if not kinds.isdisjoint(self._asides):
+            if kinds and not kinds.isdisjoint(self._asides):
                 discount = 100 if "comments" in kinds else 10
                 child.prose //= discount
                 child.run //= discount

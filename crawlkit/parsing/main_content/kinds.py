@@ -5,6 +5,7 @@ Authors name things in English whatever the language of their text, so these wor
 
 import functools
 import re
+from itertools import filterfalse
 
 from turbohtml import Element
 
@@ -56,7 +57,6 @@ _WORDS = {
 }
 _BY_WORD = {word: kind for kind, words in _WORDS.items() for word in words.split()}
 _KNOWN_WORDS = frozenset(_BY_WORD)
-_ADMONITION = frozenset(["admonition"])
 _BY_TAG = {
     tag: frozenset([kind])
     for kind, tags in {
@@ -92,6 +92,7 @@ _WORD = re.compile("[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _ONLY_LETTERS = bytes(byte if bytes([byte]).isalpha() else 32 for byte in range(256))
 _NEGATIONS = frozenset(["with", "without", "has", "no"])
 _STATES = frozenset(["open", "opened", "closed", "enabled", "disabled", "accepted"])
+_QUALIFIERS = _NEGATIONS | _STATES | {"tag", "category", "is"}
 _NAMED_AFTER_HEADINGS = "section, .section, h1, h2, h3, h4, h5, h6"
 """Their ids repeat a heading, which may well be "Navigation"."""
 _BOX = re.compile("banner|notice|bar(?![a-z])|modal|popup|popover|overlay|footer", re.IGNORECASE)
@@ -99,9 +100,9 @@ _BOX = re.compile("banner|notice|bar(?![a-z])|modal|popup|popover|overlay|footer
 
 def kinds_of(element: Element, tag: str) -> Kinds:
     classes = element.attr("class")
-    kinds = _of_classes(classes[:_LONGEST_NAMES]) if classes else NO_KINDS
+    kinds = _of_names(classes[:_LONGEST_NAMES]) if classes else NO_KINDS
     if (name := element.attr("id")) and name.count("-") < 3:  # A longer one repeats a heading.
-        named = _of_name(name[:_LONGEST_NAMES])
+        named = _of_names(name[:_LONGEST_NAMES])
         if named and not element.matches(_NAMED_AFTER_HEADINGS):
             kinds |= named
     if declared := _BY_TAG.get(tag):
@@ -146,26 +147,23 @@ def _words_of(name: str) -> list[str]:
     return " ".join(_WORD.findall(name)).lower().split()
 
 
-@functools.lru_cache(8192)
-def _of_classes(classes: str) -> Kinds:
-    kinds = NO_KINDS
-    for named in filter(None, map(_of_name, classes.split())):
-        kinds = kinds | named if kinds else named
-    return _ADMONITION if "admonition" in kinds else kinds  # Other names tell what it warns of.
-
-
-@functools.lru_cache(16384)
-def _of_name(name: str) -> Kinds:
-    if ":" in name or "[" in name:  # These are styles, like `md:hidden`.
+@functools.lru_cache(4096)
+def _of_names(names: str) -> Kinds:
+    if ":" in names or "[" in names:  # Such names are styles, like `md:hidden`.
+        names = " ".join([name for name in names.split() if ":" not in name and "[" not in name])
+    words = _words_of(names)
+    if _KNOWN_WORDS.isdisjoint(words):
         return NO_KINDS
-    words = _words_of(name)
-    if _KNOWN_WORDS.isdisjoint(words) or _tells_state(name, words):
-        return NO_KINDS
-    return frozenset([_BY_WORD[word] for word in words if word in _BY_WORD])
+    if not _QUALIFIERS.isdisjoint(words):
+        words = _words_of(" ".join(filterfalse(_tells_state, names.split())))
+    if "admonition" in words:  # Its other names tell what it warns of.
+        return frozenset(["admonition"])
+    return frozenset(filter(None, map(_BY_WORD.get, words)))
 
 
-def _tells_state(name: str, words: list[str]) -> bool:
+def _tells_state(name: str) -> bool:
     """Such names say what an element has or is about: `has-sidebar`, `nav-closed`, `tag-menu`."""
+    words = _words_of(name)
     return (
         name.startswith(("tag-", "category-", "is-"))
         or not _NEGATIONS.isdisjoint(words[:-1])

@@ -17,8 +17,7 @@ _NEIGHBOURS = 8
 
 def size_of(text: str) -> int:
     """About the length without indentation. A CJK character says as much as three letters."""
-    text = text.strip()
-    size = len(text)
+    size = len(text := text.strip())
     if "\n" in text:  # Quicker than collapsing the spaces, which are a sixth of ordinary text.
         size = (size - text.count(" ") - text.count("\n") - text.count("\t")) * 6 // 5
     if not text.isascii() and _CJK.search(text, 0, 20):
@@ -27,10 +26,9 @@ def size_of(text: str) -> int:
 
 
 def link_size(element: Element) -> int:
-    if element.matches("a[href]"):
-        return size_of(element.text)
-    links = element.select("a[href]")
-    return size_of("".join([link.text.strip() for link in links])) if links else 0
+    if links := element.select("a[href]"):
+        return size_of("".join([link.text.strip() for link in links]))
+    return size_of(element.text) if element.tag == "a" and element.matches("[href]") else 0
 
 
 def has_few_links(element: Element, size: int) -> bool:

@@ -20,12 +20,14 @@ class Page:
     """What the signals of all blocks refer to. Making one does not change the tree."""
 
     def __init__(self, body: Element, title: str, headline: Headline) -> None:
-        mains = list(body.iter_elements("main")) or body.select("[role=main]")
+        found: dict[str, list[Element]] = {"main": [], "pre": [], "button": []}
+        for element in body.iter_elements(found):
+            found[element.tag].append(element)
+        mains, buttons = found["main"] or body.select("[role=main]"), found["button"]
         self.with_main = ancestors_of(mains).union(mains)
         heading = headline.element
         self.with_headline: set[Node] = {heading, *heading.ancestors} if heading else set()
-        self.with_code = ancestors_of(body.iter_elements("pre"))
-        buttons = list(body.iter_elements("button"))
+        self.with_code = ancestors_of(found["pre"])
         self.with_label = ancestors_of(buttons).union(buttons)
         """The buttons that are left label a panel."""
 

@@ -24,6 +24,8 @@ def short_posts(parent: Block, kept: Mapping[Block, bool]) -> Iterator[list[Bloc
         if len(posts) < 2 or kept.keys().isdisjoint(posts):
             continue
         texts = {post: _longest_text(post, kept) for post in posts}
+        if all(texts.values()):
+            continue
         shapes = {_shape(_with_class(text)) for text in texts.values() if text}
         for post, text in texts.items():
             if shapes and not text and (path := _way_to(shapes, post)):

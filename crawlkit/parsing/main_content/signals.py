@@ -46,7 +46,8 @@ def child_signals(
         kinds = child.kinds
         if child.links:
             kinds |= _LINKS[bisect(_LINK_SHARES, child.links / child.size)]
-        kinds -= known
+        if known:
+            kinds -= known
         signals = [*kinds, *place]
         if has_main and child.outer not in page.with_main:
             signals.append("beside main")
