@@ -41,7 +41,7 @@ BOUNDS = {
     "accordion": (0.5, None, 0.5, 0.5),
     "admonition": (2, 2, 2, 2),
     "advert": (-4, -2, -2, -2),
-    "beside main": (-4, -4, -4, -4),
+    "beside main": (-4, -4, -5, -4),
     "comments": (-7, 0, -5, -5),
     "consent": (-6, -6, -6, -6),
     "contact": (None, None, 2.5, 2.5),

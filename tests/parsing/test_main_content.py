@@ -438,6 +438,10 @@ def test_a_sentence_stays_whole(sentence, expected):
     assert f"more. {expected} end0." in main_text(story(f"<p>{sentence}</p>"))
 
 
+def test_a_placeholder_does_not_pass_for_the_main_element():
+    assert main_text("<main>Loading</main><main>Open 9 to 5 today.</main>") == "Open 9 to 5 today."
+
+
 def test_a_contact_page_keeps_its_address():
     address = "<div class=contact-info><p>1 High St<p><a href=mailto:a@b.test>a@b.test</a></div>"
 

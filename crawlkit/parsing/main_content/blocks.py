@@ -141,10 +141,11 @@ class Divider:
 
     def _has_parts(self, element: Element, tag: str, text: str | None) -> bool:
         """`text` is None if it has not been read, and then the element counts as large."""
-        if element in self._landmarks:
+        if text:
+            if not element.select_one(_PARTS) or _is_small(text):
+                return False
+        elif element in self._landmarks:
             return True
-        if text and (not element.select_one(_PARTS) or _is_small(text)):
-            return False
         if element in self._units or tag in ("details", "button"):
             return False
         return tag in LAYOUT or not _is_list_or_data(element, tag)

@@ -35,8 +35,8 @@ _LONGEST_BOILERPLATE = 1000
 """What is longer and holds most of the page is a wrapper, whatever it is declared to be."""
 _MAX_WRAPPERS = 10
 """Names that mislead more often than this are not trusted further."""
-_MAX_CHECKS = 2000
-"""Nested elements share their text, so only so many of a page are read."""
+_CHARACTERS_TO_READ = 20_000_000
+"""Nested elements share their text, so a page could have it read very often."""
 
 
 class Names:
@@ -46,19 +46,19 @@ class Names:
         self._subject = Subject(headline)
         self.doubtful = BOILERPLATE | self._subject.kinds
         """Only elements of these kinds need a check."""
-        self._checks = 0
+        self._room = _CHARACTERS_TO_READ
         self._misnamed: dict[Node, Kinds] = {}
 
     def checked(self, element: Element, kinds: Kinds) -> Kinds:
         """The kinds without those that the element does not bear out."""
-        if not declared_kinds(element).isdisjoint(BOILERPLATE) or self._checks > _MAX_CHECKS:
+        if not declared_kinds(element).isdisjoint(BOILERPLATE) or self._room < 0:
             return kinds
-        self._checks += 1
         if "tabs" in kinds and _is_table_of_contents(element):
             return kinds - {"navigation"}
         if is_named_as_box(element):
             return kinds
-        size = size_of(element.text)
+        self._room -= len(text := element.text)
+        size = size_of(text)
         if "popup" in kinds and size < _CAPTION and element.select_one("a img"):
             return kinds - {"popup"} | {"picture"}
         if not has_few_links(element, size):

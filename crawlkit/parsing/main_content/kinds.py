@@ -158,7 +158,7 @@ def _of_names(names: str) -> Kinds:
         words = _words_of(" ".join(filterfalse(_tells_state, names.split())))
     if "admonition" in words:  # Its other names tell what it warns of.
         return frozenset(["admonition"])
-    return frozenset(filter(None, map(_BY_WORD.get, words)))
+    return frozenset([_BY_WORD[word] for word in words if word in _BY_WORD])
 
 
 def _tells_state(name: str) -> bool:

@@ -37,7 +37,7 @@ def _is_relative(target: str) -> bool:
 def _is_story(body: Element) -> bool:
     """Whether the page has comments, or two other things that news sites put around a story."""
     found: set[str] = set()
-    for element in body.iter_elements(("div", "section", "aside", "form", "ol", "ul")):
+    for element in body.select(":is(div, section, aside, ol, ul):is([class], [id])"):
         kinds = kinds_of(element, element.tag) & _AROUND_STORIES
         if not kinds <= found and has_text(element) and not element.closest("pre, code"):
             found |= kinds

@@ -43,8 +43,11 @@ def has_few_links(element: Element, size: int) -> bool:
 
 def ancestors_of(nodes: Iterable[Node]) -> set[Node]:
     ancestors: set[Node] = set()
-    while nodes := {parent for node in nodes if (parent := node.parent)} - ancestors:
-        ancestors.update(nodes)
+    for node in nodes:
+        parent = node.parent
+        while parent is not None and parent not in ancestors:
+            ancestors.add(parent)
+            parent = parent.parent
     return ancestors
 
 

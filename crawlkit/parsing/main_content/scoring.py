@@ -11,10 +11,11 @@ from crawlkit.parsing.main_content.signals import child_signals, own_signals
 from crawlkit.parsing.main_content.weights import PAGE_TYPES, WEIGHTS
 
 _BY_TYPE = {
-    page_type: {signal: weights[column] for signal, weights in WEIGHTS.items()}
+    page_type: {signal: round(10 * weights[column]) for signal, weights in WEIGHTS.items()}
     for column, page_type in enumerate(PAGE_TYPES)
 }
-_HOPELESS = -6
+"""In tenths, since a sum of floats would depend on the order of a set."""
+_HOPELESS = -60
 """Nothing inside a block makes up for a lower score, so its parts are not looked at."""
 
 
@@ -43,7 +44,7 @@ class Verdict:
         self._prune(block)
         return block.outer
 
-    def _judge(self, block: Block, score: float, known: Kinds) -> None:
+    def _judge(self, block: Block, score: int, known: Kinds) -> None:
         page, weight, size = self._page, self._weights.__getitem__, self.size
         keeps_own = block.own > 0 and (
             sum(map(weight, own_signals(page, block)), score) > 0 or is_offer(page, block)
