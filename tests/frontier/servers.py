@@ -48,7 +48,8 @@ class ServerProcess:
         while not self._listening():
             if self.process.poll() is not None or time.monotonic() > deadline:
                 self.kill()
-                raise RuntimeError(f"the server did not start:\n{self.log.read_text()}")
+                ending = f"exit code {self.process.returncode}"
+                raise RuntimeError(f"the server did not start ({ending}):\n{self.log.read_text()}")
             time.sleep(0.02)
 
     def kill(self):
