@@ -1,6 +1,7 @@
 """Links that no reader can see, which sites lay out to catch crawlers. Only inline style counts."""
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from turbohtml import Document, Element
@@ -16,6 +17,9 @@ _COLOUR_NAMES = {
     "grey": "#808080", "maroon": "#800000", "green": "#008000", "navy": "#000080",
     "olive": "#808000", "purple": "#800080", "teal": "#008080",
 }  # fmt: skip
+_LINKS = ("a", "area")
+_MAY_HIDE = "[style], [hidden], font"
+_HIDING = re.compile(r"display\s*:\s*none|visibility|opacity|overflow|(?:left|top)\s*:\s*-", re.I)
 _STYLED = "[style], [hidden], [bgcolor]"
 
 
@@ -29,18 +33,43 @@ class _Look(NamedTuple):
 
 
 def hidden_and_visible(tree: Document) -> tuple[set[str], set[str]]:
-    """The hrefs of each kind."""
-    looks: dict[Element | None, _Look] = {None: _Look()}
-    for element in tree.select(_STYLED):  # Outer ones come first.
-        parent = parent_of(element)
-        looks[element] = _look(looks.get(parent and parent.closest(_STYLED), _Look()), element)
-    hidden: set[str] = set()
-    visible: set[str] = set()
-    for link in tree.iter_elements(("a", "area")):
-        if href := link.attr("href"):
-            look = looks.get(link.closest(_STYLED), _Look())
-            (hidden if look.gone or look.invisible or _blends_in(link, look) else visible).add(href)
-    return hidden, visible
+    """The hrefs of each kind. If none is hidden, as on most pages, neither set is filled."""
+    looks = _Looks()
+    suspects: set[Element] = set()
+    for element in tree.select(_MAY_HIDE):
+        if element.tag in ("font", "span") and (link := parent_of(element)) and link.tag == "a":
+            suspects.add(link)
+        if element.tag in _LINKS or _may_hide_its_content(element):
+            suspects.update(element.iter_elements(_LINKS, include_self=True))
+    hidden = {link for link in suspects if _is_hidden(link, looks.of(link))}
+    if not hidden:
+        return set(), set()
+    visible = [link for link in tree.iter_elements(_LINKS) if link not in hidden]
+    return _hrefs(hidden), _hrefs(visible)
+
+
+class _Looks:
+    def __init__(self) -> None:
+        self._known: dict[Element, _Look] = {}
+
+    def of(self, element: Element | None) -> _Look:
+        if element is None or (styled := element.closest(_STYLED)) is None:
+            return _Look()
+        if styled not in self._known:
+            self._known[styled] = _look(self.of(parent_of(styled)), styled)
+        return self._known[styled]
+
+
+def _may_hide_its_content(element: Element) -> bool:
+    return element.attr("hidden") is not None or bool(_HIDING.search(element.attr("style") or ""))
+
+
+def _is_hidden(link: Element, look: _Look) -> bool:
+    return look.gone or look.invisible or _blends_in(link, look)
+
+
+def _hrefs(links: Iterable[Element]) -> set[str]:
+    return {href for link in links if (href := link.attr("href"))}
 
 
 def _declarations(element: Element) -> dict[str, str]:

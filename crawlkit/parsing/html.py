@@ -15,8 +15,8 @@ from crawlkit.parsing.cuts import Part
 from crawlkit.parsing.head import Head
 from crawlkit.parsing.headings import Headings
 from crawlkit.parsing.links import Resolve, Targets, in_charset, resolve_all
-from crawlkit.parsing.text import exceeds, inline_except, joined, label, without_inline_tags
-from crawlkit.parsing.tree import parse_tree, parts
+from crawlkit.parsing.text import exceeds, joined, label, without_inline_tags
+from crawlkit.parsing.tree import BLOCKS, parse_tree, parts
 from crawlkit.parsing.visible import UNSEEN, mend
 
 MAX_TITLE = 2000
@@ -26,7 +26,7 @@ _SELF_CLOSED = re.compile(
     r"<(script|style|title|textarea|template|iframe|noscript|noframes|noembed)\b[^<>]*+(?<=/)>"
 )
 _EMBEDS = {"area": "href", "frame": "src", "iframe": "src"}
-_INLINE_BUT_LINKS = inline_except(f"a, area, frame, {UNSEEN}")
+_INLINE_BUT_LINKS = f"span, code, :not(a, {BLOCKS}, area, frame, {UNSEEN})"
 
 
 class ParsedHtml(NamedTuple):

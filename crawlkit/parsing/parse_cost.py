@@ -12,7 +12,7 @@ import turbohtml
 
 # A page below either of these cannot take much more than a second, and nearly all pages are.
 SMALL_BYTES, FEW_TAGS = 100_000, 25_000
-LARGE_BYTES = 4 << 20
+LARGE_BYTES = 8 << 20
 MAX_TAGS = 120_000
 """A tag can take 2 kB, where it reopens the formatting that earlier ones left unclosed."""
 MAX_TRIAL_S = 0.3

@@ -11,6 +11,9 @@ INVISIBLE_CHARACTERS = "\xad\u200b\u2060\ufeff"
 """Hints for breaking lines. They show nothing, and would keep a search from finding a word."""
 
 _CONTROLS_TO_SPACES = bytes.maketrans(bytes(range(32)), b" " * 32)
+_PLAIN_FORMS = {"\xa0": b" "} | dict.fromkeys(INVISIBLE_CHARACTERS, b"")
+# A selector is tried from its start, so the commonest inline tags are named first.
+_INLINE = f"span, code, a, :not({BLOCKS})"
 _SPACES = re.compile(b"   *+")
 
 
@@ -27,26 +30,17 @@ def without_inline_tags(element: Element, selector: str = "") -> Element:
     return element
 
 
-def inline_except(tags: str) -> str:
-    """A selector of the inline elements. The names at its start are only found sooner."""
-    return f"span, code, em, i, b, :not({tags}, {BLOCKS})"
-
-
-_INLINE = inline_except("body")
-
-
 def joined(element: Element) -> str:
     """The text of an element that has no inline tags left."""
     return tidy(" ".join(element.stripped_strings))
 
 
 def tidy(text: str) -> str:
-    if not text.isascii():
-        text = text.replace("\xa0", " ")
-        for character in INVISIBLE_CHARACTERS:
-            text = text.replace(character, "")
     # Splitting into words is slower, and takes ten times the text's memory.
     utf8 = text.encode(errors="replace").translate(_CONTROLS_TO_SPACES)
+    for character, plain in () if text.isascii() else _PLAIN_FORMS.items():
+        if character in text:
+            utf8 = utf8.replace(character.encode(), plain)
     while len(utf8) > 1 << 20 and b"  " in utf8:  # A pattern needs 100 bytes for each match.
         utf8 = utf8.replace(b"  ", b" ")
     return _SPACES.sub(b" ", utf8).decode().strip()

@@ -21,13 +21,12 @@ _LISTS = ("ul", "ol", "menu")
 _INDENTED = (*_LISTS, "li", "blockquote")
 _INDENTING = ", ".join(_INDENTED)
 _NOT_WHEN_EMPTY = (*LEVELS, "li", "blockquote", "pre")
-_EMPHASIS = ("i, em", "b, strong", "s, del, strike")
-_EMPHASIS_TAGS = ", ".join(_EMPHASIS).split(", ")
-_TAGS = {*_RENAMED, *_EMPHASIS_TAGS, *_INDENTED, *_NOT_WHEN_EMPTY, "br", "hr", "button", "text"}
+_SAME_EMPHASIS = {
+    tag: tags for tags in ("i, em", "b, strong", "s, del, strike") for tag in tags.split(", ")
+}
+_TAGS = {*_RENAMED, *_SAME_EMPHASIS, *_INDENTED, *_NOT_WHEN_EMPTY, "br", "hr", "button", "text"}
 _MARKED_UP = "a, img, em, i, b, strong, code, kbd, samp, s, del, strike, thead, tbody, tfoot"
 _WITHOUT_MARKUP = f"span, button, :not({_MARKED_UP}, {BLOCKS}, {formulas.TAG})"
-_REPEATED_EMPHASIS = ", ".join(f":is({tags}) :is({tags})" for tags in _EMPHASIS)
-_NO_EMPHASIS = f":is({', '.join(_EMPHASIS)}):is(:empty, li > :has(> p, > div))"
 _LANGUAGE = re.compile(
     r"(?:^|\s)(?:(?:language|lang|highlight(?:-source)?)-|brush:\s?|sourceCode )"
     r"(?!default\b|none\b|plaintext\b|numberSource\b)([\w+#-]{1,30})(?![^\s;])"
@@ -82,9 +81,20 @@ def _simplify_inline_markup(root: Element, found: dict[str, list[Element]]) -> N
     breaks = [element for element in found["br"] if not (found["pre"] and element.closest("pre"))]
     without_inline_tags(root, _WITHOUT_MARKUP)
     line_breaks.move_out_of_inline_edges(breaks)
-    if any(found[tag] for tag in _EMPHASIS_TAGS):
-        root.strip_tags(_REPEATED_EMPHASIS).strip_tags(_NO_EMPHASIS)
+    for tag, same in _SAME_EMPHASIS.items():
+        for element in reversed(found[tag]):
+            if _is_needless_emphasis(element, same):
+                element.unwrap()
     line_breaks.end_paragraphs(breaks)
+
+
+def _is_needless_emphasis(element: Element, same: str) -> bool:
+    """It is empty, lies in the same emphasis, or is around the blocks of a list item."""
+    if (parent := parent_of(element)) is None:
+        return False
+    if len(element) == 0 or parent.closest(same):
+        return True
+    return parent.tag == "li" and element.select_one("p, div") is not None
 
 
 def _name_language(block: Element) -> None:

@@ -2,7 +2,7 @@
 
 import re
 
-from turbohtml import Element, Text
+from turbohtml import Element
 
 from crawlkit import urls
 from crawlkit.parsing.links import MAX_LINK_CHARACTERS
@@ -18,6 +18,7 @@ _IMAGE_SOURCES = (
     *("src", "srcset"),
 )
 _SECTIONS = "h1, h2, h3, h4, h5, h6, pre, table, li, blockquote"
+_SECTION_TAGS = _SECTIONS.split(", ")
 
 
 def mend(root: Element, base: str) -> bool:
@@ -27,15 +28,15 @@ def mend(root: Element, base: str) -> bool:
         _mend_image(image, addresses)
     for link in list(root.iter_elements("a")):
         address = addresses.of(link.attr("href"))
-        is_text = len(link) == 1 and type(link[0]) is Text
-        if not address or (link.text.isspace() if is_text else is_empty(link)):
+        if not address or not (link.text.strip() or link.find("img")):
             link.unwrap()
             continue
         link.attrs["href"] = address
         if link.attr("title") is not None:
             del link.attrs["title"]
-        if not is_text and link.select_one(_SECTIONS):
-            _move_into_card(link)
+    cards = dict.fromkeys(part.closest("a") for part in root.iter_elements(_SECTION_TAGS))
+    for link in filter(None, cards):
+        _move_into_card(link)
     for link in root.select("code > a"):
         _move_out_of_code(link)
     return addresses.is_whole

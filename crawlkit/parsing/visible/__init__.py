@@ -88,8 +88,7 @@ def _mend(root: Element, found: dict[str, list[Element]]) -> Fallbacks:
     for quotation in found["q"]:  # A browser adds the marks.
         quotation.insert(0, Text("\u201c"))
         quotation.append(Text("\u201d"))
-    if found["table"]:
-        code_blocks.replace_tables_of_code(root)
+    code_blocks.replace_tables_of_code(found["table"])
     for block in found["pre"]:
         code_blocks.mend(block)
     styled = root.select(_STYLED)

@@ -28,10 +28,11 @@ def mend(block: Element) -> None:
             line.insert_after(Text("\n"))
 
 
-def replace_tables_of_code(root: Element) -> None:
+def replace_tables_of_code(tables: list[Element]) -> None:
     """Gists and older highlighters show code as a table, with no `pre`."""
-    tables = dict.fromkeys(cell.closest("table") for cell in root.select(_GUTTER_CELLS))
-    for table in filter(None, tables):
+    for table in tables:
+        if not ((first := table.find("td")) and first.matches(_GUTTER_CELLS)):
+            continue
         if table.parent and not table.find("pre") and (lines := table.select(_LINES_IN_CELLS)):
             code = "\n".join(line.text.strip("\n") for line in lines)
             table.insert_before(Element("pre", children=[Text(code)]))
