@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from html import escape
 
-WIDTH, LABELS, FIGURES = 760, 310, 60
+WIDTH, LABELS, FIGURES = 800, 350, 60
 ROW, BAR, HEADING = 28, 18, 40
 # An image cannot know the page's theme. These have a contrast of 4 on both white and near-black.
 INK, OURS, OTHERS = "#737b86", "#2f7de1", "#8c959f"
