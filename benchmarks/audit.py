@@ -11,7 +11,7 @@ from benchmarks import generated, verify
 from benchmarks.nginx import Request
 from benchmarks.prerequisites import console_script
 from benchmarks.race import FailedRun
-from frontier_server.store import FrontierStore
+from frontier_server.sqlite.store import FrontierStore
 
 
 def losses(web: generated.Web, log: Sequence[Request], out: Path, frontier: Path) -> list[str]:

@@ -23,7 +23,7 @@ from benchmarks.running import crawling
 from crawlkit.metadata import DEPTH
 from crawlstore.folder import CrawlFolder
 from frontier_client import FrontierUrl
-from frontier_server.store import FrontierStore
+from frontier_server.sqlite.store import FrontierStore
 
 MAX_SLOWDOWN, MAX_RSS_MB, MAX_BYTES_A_URL, MAX_RESUME_S = 0.2, 500, 200, 5
 WARM_UP_S = 5

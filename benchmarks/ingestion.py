@@ -18,7 +18,7 @@ from statistics import median
 from benchmarks import namespace, services
 from benchmarks.prerequisites import SetupError
 from frontier_client import FrontierUrl
-from frontier_client.remote import RemoteFrontier
+from frontier_client.grpc.remote import RemoteFrontier
 
 BATCH = 100
 CALLS_IN_FLIGHT = 32  # Enough to fill the windows of the client and the servers either way.

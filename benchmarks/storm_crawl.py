@@ -19,7 +19,7 @@ from benchmarks.footprint import sampling
 from benchmarks.prerequisites import SetupError, system_program
 from benchmarks.running import Crawl, crawling
 from frontier_client import FrontierUrl
-from frontier_client.remote import RemoteFrontier
+from frontier_client.grpc.remote import RemoteFrontier
 
 PEER = Path(__file__).with_name("peers") / "stormcrawler"
 JVM_OPTIONS = ["-Xmx1g", "-XX:+UseParallelGC"]

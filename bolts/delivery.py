@@ -7,9 +7,9 @@ import time
 from dataclasses import dataclass
 
 from crawlstore.database import StoreError
-from crawlstore.stores.connection import Connection
-from crawlstore.stores.interface import OutageError
-from crawlstore.stores.items import Item
+from crawlstore.external.connection import Connection
+from crawlstore.external.interface import OutageError
+from crawlstore.external.items import Item
 from topology import Ticket, clock
 from topology.batching import Batcher
 from topology.components import Context

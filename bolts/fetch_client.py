@@ -5,19 +5,19 @@ import logging
 import math
 from collections.abc import Callable
 
-from crawlkit.http.credentials import Credentials
-from crawlkit.http.request_metadata import unsupported_key
-from crawlkit.http.response import Declined, FetchError
-from crawlkit.http.seed_sites import SeedSites, SeveralSitesError
-from crawlkit.http.sessions import SessionWatch
-from crawlkit.http.settings import HttpSettings
-from crawlkit.jobs import Job, Turn
+from crawlkit.fetching.fetch_context import PlanSettings
+from crawlkit.fetching.fetch_request import Job, Turn
+from crawlkit.fetching.host_keys import PartitionSettings
+from crawlkit.fetching.outcomes import SPELLING
 from crawlkit.metadata import first, is_sitemap
-from crawlkit.outcomes import SPELLING
-from crawlkit.partition import PartitionSettings
-from crawlkit.profiles import PlanSettings
 from crawlkit.protocols.base import Request
-from crawlkit.protocols.stack import ProtocolStack, StackSettings
+from crawlkit.protocols.http.credentials import Credentials
+from crawlkit.protocols.http.request_metadata import unsupported_key
+from crawlkit.protocols.http.response import Declined, FetchError
+from crawlkit.protocols.http.seed_sites import SeedSites, SeveralSitesError
+from crawlkit.protocols.http.sessions import SessionWatch
+from crawlkit.protocols.http.settings import HttpSettings
+from crawlkit.protocols.middlewares import ProtocolStack, StackSettings
 from crawlkit.records import Page, digest_of
 from crawlkit.urls import PartitionMode, host_of, normalize
 from crawlstore.database import StoreError

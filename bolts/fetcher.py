@@ -1,4 +1,4 @@
-"""Fetches URLs. It owns the sockets and the clock; `crawlkit.fetch_plan` makes the decisions."""
+"""Fetches URLs. It owns the sockets and the clock; `crawlkit.fetching.scheduler` makes the decisions."""
 
 import asyncio
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -7,26 +7,26 @@ from typing import Any
 from bolts.fetch_client import FetchClient, FetcherSettings
 from bolts.operator_blocks import OperatorBlockWatcher, Queues
 from bolts.pacing_rules import pacing_problems
-from crawlkit.fetch_plan import FetchPlan
-from crawlkit.http.addresses import AddressFilter
+from crawlkit.fetching.fetch_context import Profile
+from crawlkit.fetching.fetch_request import Job, Turn
+from crawlkit.fetching.scheduler import FetchPlan
 from crawlkit.identity import Home
-from crawlkit.jobs import Job, Turn
 from crawlkit.metadata import without_signals
-from crawlkit.profiles import Profile
 from crawlkit.protocols.base import Surroundings
-from crawlkit.protocols.stack import ProtocolStack
+from crawlkit.protocols.http.addresses import AddressFilter
+from crawlkit.protocols.middlewares import ProtocolStack
 from crawlkit.records import CrawlUrl, Outlinks, Page, Postponed, Status, StatusUpdate
-from crawlkit.robots import RobotsArchive
+from crawlkit.robots.rules import RobotsArchive
 from crawlkit.urls import normalize, queue_key
 from crawlstore.database import StoreError
 from crawlstore.hosts import HostLog
 from frontier_client import FrontierError
 from frontier_server.access import FrontierSettings
 from topology import ManualBolt, Problem, Ticket, To, clock
-from topology.alarm import Alarm
 from topology.graph import Topology
 from topology.groupings import GroupingType
 from topology.metrics import Counter, Gauge, Histogram
+from topology.runtime.timer import Alarm
 
 RESPONSES = Counter("fluxcrawl_responses_total", "HTTP responses to page requests.", "code")
 BYTES = Counter("fluxcrawl_fetched_bytes_total", "Decoded bytes of those responses.")

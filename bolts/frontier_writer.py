@@ -7,8 +7,8 @@ from collections.abc import AsyncIterator, Callable, Iterable
 from typing import NamedTuple
 
 from bolts.link_follower import LinkFollower
-from crawlkit.queue_delays import QueueBlocks
-from crawlkit.seen import sighting
+from crawlkit.fetching.queue_delays import QueueBlocks
+from crawlkit.links.seen import sighting
 from frontier_client import FrontierUrl, KnownUrl
 from frontier_server.access import FrontierSettings
 from topology import Context, Settings, clock, setting

@@ -14,13 +14,13 @@ from pathlib import Path
 from typing import Self
 
 from crawlkit import metadata as keys
+from crawlkit.fetching.host_keys import PartitionSettings
 from crawlkit.identity import Home
 from crawlkit.links.policy import LinkPolicy, LinkSettings
-from crawlkit.links.routes import Route, distance
+from crawlkit.links.seen import SeenLinks, SeenSettings, sighting
+from crawlkit.links.shortest_paths import Route, distance
 from crawlkit.metadata import Metadata
-from crawlkit.partition import PartitionSettings
 from crawlkit.records import Outlinks
-from crawlkit.seen import SeenLinks, SeenSettings, sighting
 from crawlkit.urls import queue_key
 from crawlstore.folder import FolderSettings
 from crawlstore.hosts import HostLog

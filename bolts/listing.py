@@ -9,7 +9,7 @@ from crawlkit.discovery.listings import Listings
 from crawlkit.discovery.sniffing import Kind
 from crawlkit.discovery.unpacking import Unpacked
 from crawlkit.metadata import Metadata
-from crawlkit.parsing.cuts import CUT_LIST, CUT_PAGES, Part
+from crawlkit.parsing.truncation import CUT_LIST, CUT_PAGES, Part
 from crawlkit.records import Outlinks, Page, Postponed, Status, StatusUpdate
 from topology import ManualBolt, Ticket, clock
 from topology.metrics import Counter

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from crawlkit.handouts import HandOutSettings
+from crawlkit.fetching.host_keys import PartitionSettings
+from crawlkit.fetching.politeness import PolitenessSettings
+from crawlkit.fetching.urls_per_host import HandOutSettings
 from crawlkit.metadata import CRAWL_DELAY, MetadataSettings, make_transfer
-from crawlkit.partition import PartitionSettings
-from crawlkit.politeness import PolitenessSettings
 from crawlkit.records import QueueSignal
 from frontier_server.access import FrontierSettings
 from topology import Problem, Settings

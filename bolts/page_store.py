@@ -7,12 +7,12 @@ from crawlkit import metadata as keys
 from crawlkit.identity import Home
 from crawlkit.links.canonical import Canonicalizer, CanonicalSettings
 from crawlkit.metadata import first
-from crawlkit.parsing.cuts import detail_of
 from crawlkit.parsing.settings import ContentSettings
+from crawlkit.parsing.truncation import detail_of
 from crawlkit.records import Document, Status, StatusUpdate
-from crawlkit.revisits import Result, Track
-from crawlkit.scheduling import ScheduleSettings
-from crawlkit.signatures import signature_of
+from crawlkit.revisits.history import Result, Track
+from crawlkit.revisits.scheduling import ScheduleSettings
+from crawlkit.revisits.signatures import signature_of
 from crawlstore.database import StoreError
 from crawlstore.duplicates import FILE_NAME, DuplicateIndex
 from crawlstore.folder import FolderSettings, Manifest

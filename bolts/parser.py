@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from concurrent.futures import Future
 
 from crawlkit.identity import Home
-from crawlkit.parsing.child import Recipe, StartError
-from crawlkit.parsing.cuts import CUT_PAGES, cut_parts
+from crawlkit.links.scope import DROPPED
 from crawlkit.parsing.fingerprints import fingerprint
-from crawlkit.parsing.quarantine import Quarantine
 from crawlkit.parsing.reader import Reader, Reading
+from crawlkit.parsing.sandbox import Quarantine
+from crawlkit.parsing.sandbox_process import Recipe, StartError
 from crawlkit.parsing.settings import ParserSettings
+from crawlkit.parsing.truncation import CUT_PAGES, cut_parts
 from crawlkit.records import Document, Outlinks, Page, StatusUpdate
-from crawlkit.scope import DROPPED
 from crawlstore.database import StoreError
 from crawlstore.duplicates import FILE_NAME, DuplicateIndex
 from crawlstore.folder import FolderSettings

@@ -2,10 +2,10 @@
 
 import asyncio
 
-from crawlkit.http.dns import DnsCache, DnsSettings
-from crawlkit.http.response import FetchError
+from crawlkit.fetching.host_keys import NO_HOST, PartitionSettings, key_of
 from crawlkit.metadata import first
-from crawlkit.partition import NO_HOST, PartitionSettings, key_of
+from crawlkit.protocols.http.dns import DnsCache, DnsSettings
+from crawlkit.protocols.http.response import FetchError
 from crawlkit.recent import Recent
 from crawlkit.records import CrawlUrl
 from crawlkit.urls import PartitionMode, ip_literal

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from bolts.pacing_rules import keyed_by_queue, pacing_problems
-from crawlkit.backoff import Backoff, BackoffSettings
+from crawlkit.fetching.backoff import Backoff, BackoffSettings
+from crawlkit.fetching.host_keys import NO_HOST
+from crawlkit.fetching.politeness import RobotsPacingSettings
+from crawlkit.fetching.queue_delays import QueueBlocks, QueueDelays
 from crawlkit.identity import Home
 from crawlkit.metadata import POSTPONED_UNTIL, first
-from crawlkit.partition import NO_HOST
-from crawlkit.politeness import RobotsPacingSettings
-from crawlkit.queue_delays import QueueBlocks, QueueDelays
 from crawlkit.records import QueueSignal
 from frontier_client import FrontierError
 from frontier_server.access import Frontiers, FrontierSettings

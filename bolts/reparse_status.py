@@ -4,7 +4,7 @@ from bolts.link_follower import FollowerSettings
 from bolts.stdout import DummyStatusBolt
 from crawlkit import metadata as keys
 from crawlkit.identity import Home
-from crawlkit.links.routes import distance
+from crawlkit.links.shortest_paths import distance
 from crawlkit.records import Outlinks, Postponed, StatusUpdate
 from crawlstore.database import StoreError
 from crawlstore.link_log import Entry, LinkLog

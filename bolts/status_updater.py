@@ -9,13 +9,13 @@ from bolts.frontier_writer import FrontierWriter, FrontierWriterSettings, KnownW
 from bolts.link_follower import FollowerSettings, LinkFollower
 from bolts.pacing_rules import pacing_problems, regulated_edges
 from crawlkit import metadata as keys
+from crawlkit.fetching.host_keys import key_of
 from crawlkit.identity import Home, unstamped
 from crawlkit.links.policy import LinkPolicy
+from crawlkit.links.scope import DROPPED, counted
 from crawlkit.metadata import Metadata, without_signals
-from crawlkit.partition import key_of
 from crawlkit.records import CrawlUrl, Outlinks, Postponed, QueueSignal, Status, StatusUpdate
-from crawlkit.scheduling import Scheduler, ScheduleSettings
-from crawlkit.scope import DROPPED, counted
+from crawlkit.revisits.scheduling import Scheduler, ScheduleSettings
 from crawlkit.urls import normalize, queue_key
 from crawlstore.database import StoreError
 from crawlstore.link_log import Entry, LinkLog, Name

@@ -6,14 +6,14 @@ from collections.abc import Iterable, Iterator
 
 from bolts.status_updater import FINISHED
 from crawlkit.identity import unstamped
-from crawlkit.indexing import IndexerSettings, IndexMapping
 from crawlkit.links.policy import LinkPolicy, LinkSettings
+from crawlkit.links.scope import DROPPED
+from crawlkit.links.seen import SeenLinks, SeenSettings
 from crawlkit.metadata import FOUND_SIGNATURE, Metadata
 from crawlkit.records import CrawlUrl, Document, Outlinks, Postponed, Status, StatusUpdate
-from crawlkit.scheduling import Scheduler, ScheduleSettings
-from crawlkit.scope import DROPPED
-from crawlkit.seen import SeenLinks, SeenSettings
-from crawlkit.signatures import signature_of
+from crawlkit.revisits.scheduling import Scheduler, ScheduleSettings
+from crawlkit.revisits.signatures import signature_of
+from crawlkit.stormcrawler.indexing import IndexerSettings, IndexMapping
 from topology import Bolt, ManualBolt, Problem, Settings, Ticket, To, clock
 from topology.graph import Topology
 from topology.records import FatalError

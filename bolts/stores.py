@@ -8,16 +8,16 @@ from bolts.delivery import Delivery
 from crawlkit.extras import MissingExtraError
 from crawlkit.records import CrawlUrl, Document, Page
 from crawlstore.database import StoreError
+from crawlstore.external.cassandra import CassandraSettings, CassandraStore
+from crawlstore.external.connection import Connection
+from crawlstore.external.hbase import HBaseSettings, HBaseStore
+from crawlstore.external.interface import Store
+from crawlstore.external.kafka import KafkaStore, TopicSettings
+from crawlstore.external.mongodb import MongoSettings, MongoStore
+from crawlstore.external.opensearch import OpenSearchSettings, OpenSearchStore
+from crawlstore.external.redis import RedisSettings, RedisStore
+from crawlstore.external.s3 import S3Settings, S3Store
 from crawlstore.processing.stored import crawl_of
-from crawlstore.stores.cassandra import CassandraSettings, CassandraStore
-from crawlstore.stores.connection import Connection
-from crawlstore.stores.hbase import HBaseSettings, HBaseStore
-from crawlstore.stores.interface import Store
-from crawlstore.stores.kafka import KafkaStore, TopicSettings
-from crawlstore.stores.mongodb import MongoSettings, MongoStore
-from crawlstore.stores.opensearch import OpenSearchSettings, OpenSearchStore
-from crawlstore.stores.redis import RedisSettings, RedisStore
-from crawlstore.stores.s3 import S3Settings, S3Store
 from topology import ManualBolt, Problem, Ticket, clock
 from topology.graph import Topology
 

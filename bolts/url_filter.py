@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from crawlkit.filters.stormcrawler import FilterChain
 from crawlkit.identity import Home
 from crawlkit.links.policy import UrlFilterSettings
+from crawlkit.links.scope import DROPPED
 from crawlkit.records import CrawlUrl, Outlinks, Postponed, Status, StatusUpdate
-from crawlkit.scope import DROPPED
+from crawlkit.stormcrawler.url_filters import FilterChain
 from crawlkit.urls import normalize
 from crawlkit.user_files import UserFileError
 from topology import Bolt, Problem

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from crawlkit.records import Page
-from crawlstore import warc_files, warc_records
 from crawlstore.database import StoreError
 from crawlstore.folder import FolderSettings
-from crawlstore.warc_policies import (
+from crawlstore.warc import files
+from crawlstore.warc import records as warc_records
+from crawlstore.warc.policies import (
     FileNameFormat,
     FileNames,
     RotationPolicy,
@@ -73,7 +74,7 @@ class WarcBolt(ManualBolt):
         if isinstance(names, FileNameFormat) and self.context.tasks > 1:
             names.task = self.context.task
         directory = Path(names.path) if names.path else self.settings.folder.warc
-        self._writer = warc_files.WarcWriter(
+        self._writer = files.WarcWriter(
             directory,
             rotation.max_bytes if rotation else self.settings.rotate_bytes,
             rotate_s=rotation.max_age_s if rotation else math.inf,
@@ -83,7 +84,7 @@ class WarcBolt(ManualBolt):
         self._sent_with = _request_headers(self.context.config) if self._with_requests else None
         self._batcher = Batcher("warc", self._write, self.context, size=self._batch_size)
         # Reading a dead writer's file takes seconds, which the crawl need not wait for.
-        recovery = asyncio.to_thread(warc_files.recover, directory, names.prefix)
+        recovery = asyncio.to_thread(files.recover, directory, names.prefix)
         self._recovery = asyncio.create_task(recovery)
 
     def accept(self, page: Page, ticket: Ticket) -> None:
@@ -121,9 +122,9 @@ def _checked(value: T, kind: type[T]) -> T:
 
 def _request_headers(config: Mapping[str, Any]) -> Callable[[Page], dict[str, str]]:
     """Works out again what the fetcher sent, less logins, cookies and whatever else is secret."""
-    from crawlkit.http.headers import Headers
-    from crawlkit.http.settings import HttpSettings
     from crawlkit.protocols.base import Request
+    from crawlkit.protocols.http.headers import Headers
+    from crawlkit.protocols.http.settings import HttpSettings
     from crawlkit.urls import host_of
 
     private = ("http.custom.", "http.basicauth.")

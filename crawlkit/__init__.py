@@ -1,9 +1,9 @@
 """The web without a topology: URLs, robots.txt, politeness, HTTP, parsing and scheduling."""
 
-from crawlkit.http.response import FetchError
 from crawlkit.metadata import MetadataTransfer
 from crawlkit.protocols.base import Protocol, Request
-from crawlkit.protocols.stack import Middleware
+from crawlkit.protocols.http.response import FetchError
+from crawlkit.protocols.middlewares import Middleware
 from crawlkit.records import (
     CrawlUrl,
     Document,

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import msgspec
 from isal import isal_zlib
 
-from crawlkit.links.routes import Route
+from crawlkit.links.shortest_paths import Route
 from crawlkit.metadata import SCOPE_SOURCE, is_sitemap
 from crawlkit.records import Outlinks
 from crawlkit.urls import domain_of, host_of

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from crawlkit.http.sessions import ControlPage
+from crawlkit.protocols.http.sessions import ControlPage
 from crawlstore import hosts
 from crawlstore.database import explained, reading, require_version
 from crawlstore.folder import CrawlFolder

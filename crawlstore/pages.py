@@ -17,8 +17,8 @@ from isal import isal_zlib
 from crawlkit.identity import unstamped
 from crawlkit.metadata import REVISIT_KEYS, SIGNALS, Metadata
 from crawlkit.records import Document, Status
-from crawlkit.revisits import Result
-from crawlkit.signatures import fingerprint, signature_of
+from crawlkit.revisits.history import Result
+from crawlkit.revisits.signatures import fingerprint, signature_of
 from crawlstore import damage
 from crawlstore.database import StoreError, explained, open_for_writing, reading
 

@@ -11,7 +11,7 @@ from crawlkit.metadata import REPARSED, Metadata
 from crawlkit.records import Outlinks, Page, digest_of
 from crawlstore import damage
 from crawlstore.database import explained
-from crawlstore.warc_reading import response_at, responses
+from crawlstore.warc.reading import response_at, responses
 
 _SCHEMA = """
 PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;

@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from flux.findings import Location, refusal
+from flux.errors import Location, refusal
 
 FORMAT_VERSION = 1
 MAX_BYTES = 100 << 20

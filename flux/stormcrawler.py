@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from flux.document import FluxDocument
+from flux.loading.document import FluxDocument
 
 _PACKAGES = ("org.apache.stormcrawler.", "com.digitalpebble.stormcrawler.")
 
@@ -33,15 +33,15 @@ COUNTERPARTS = {
     "spout.MemorySpout": "spouts.MemorySpout",
     "warc.WARCSpout": "spouts.WarcSpout",
     "warc.WARCHdfsBolt": "bolts.WarcBolt",
-    "warc.WARCFileNameFormat": "crawlstore.warc_policies.FileNameFormat",
-    "warc.FileTimeSizeRotationPolicy": "crawlstore.warc_policies.RotationPolicy",
+    "warc.WARCFileNameFormat": "crawlstore.warc.policies.FileNameFormat",
+    "warc.FileTimeSizeRotationPolicy": "crawlstore.warc.policies.RotationPolicy",
     "util.URLStreamGrouping": "bolts.UrlGrouping",
 }
 STORM_CLASSES = {
     "org.apache.storm.hdfs.bolt.rotation.FileSizeRotationPolicy": (
-        "crawlstore.warc_policies.RotationPolicy"
+        "crawlstore.warc.policies.RotationPolicy"
     ),
-    "org.apache.storm.hdfs.bolt.sync.CountSyncPolicy": "crawlstore.warc_policies.SyncPolicy",
+    "org.apache.storm.hdfs.bolt.sync.CountSyncPolicy": "crawlstore.warc.policies.SyncPolicy",
 }
 BACKENDS = ("aws", "elasticsearch", "opensearch", "solr", "sql")
 """Packages of StormCrawler whose other classes have no counterpart."""

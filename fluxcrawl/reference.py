@@ -1,6 +1,6 @@
 """Prints `docs/settings.md`, with the settings of the components and of both servers."""
 
-from flux.reference import render
+from flux.settings_reference import render
 from fluxcrawl.service.settings import ServiceSettings
 from frontier_server.settings import ServerSettings
 

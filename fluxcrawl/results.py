@@ -12,8 +12,8 @@ from crawlstore.folder import CrawlFolder
 from crawlstore.pages import Visit
 from fluxcrawl.errors import UsageError
 from frontier_client import FrontierError
-from frontier_server.database import FILE_NAME
-from frontier_server.store import FrontierStore
+from frontier_server.sqlite.database import FILE_NAME
+from frontier_server.sqlite.store import FrontierStore
 
 _LOST_FRONTIER = "the frontier in {} is missing or damaged"
 

@@ -12,13 +12,13 @@ from frontier_client.interface import (
 )
 
 if TYPE_CHECKING:
-    from frontier_client.remote import RemoteFrontier
+    from frontier_client.grpc.remote import RemoteFrontier
 else:
 
     def __getattr__(name):
         if name != "RemoteFrontier":
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from frontier_client.remote import RemoteFrontier
+        from frontier_client.grpc.remote import RemoteFrontier
 
         return RemoteFrontier
 

@@ -6,7 +6,7 @@ import msgspec
 from google.protobuf import json_format
 
 from frontier_client import urlfrontier_pb2 as pb
-from frontier_client import wire
+from frontier_client.grpc import wire
 from frontier_client.interface import FrontierUrl, KnownUrl, StoredUrl
 from topology import clock
 

@@ -4,7 +4,7 @@ import re
 import zlib
 from collections.abc import Iterator
 
-from frontier_client import pem
+from frontier_client.grpc import tls_files
 from topology.settings import Problem, Settings, group, setting
 
 DEFAULT_PORT = 7071
@@ -56,8 +56,10 @@ class TlsSettings(Settings):
 
     def problems(self) -> Iterator[Problem]:
         if self.enabled:
-            yield from pem.authority_problems("urlfrontier.tls.trust.cert.collection", self.trusted)
-            yield from pem.identity_problems(
+            yield from tls_files.authority_problems(
+                "urlfrontier.tls.trust.cert.collection", self.trusted
+            )
+            yield from tls_files.identity_problems(
                 "urlfrontier.tls.client", self.cert_chain, self.private_key, self.password
             )
 

@@ -1,4 +1,4 @@
-"""The embedded frontier. Its gRPC server is in `frontier_server.server`, which loads grpc."""
+"""The embedded frontier. Its gRPC server is in `frontier_server.grpc.server`, which loads grpc."""
 
 from frontier_server.embedded import EmbeddedFrontier
 

@@ -12,7 +12,7 @@ from frontier_server.embedded import EmbeddedFrontier
 from topology.settings import Problem, Settings, group, setting
 
 if TYPE_CHECKING:
-    from frontier_client.remote import RemoteFrontier
+    from frontier_client.grpc.remote import RemoteFrontier
 
 
 class FrontierSettings(Settings):
@@ -97,6 +97,6 @@ class Frontiers:
     def _connect(self, node: int) -> Frontier:
         if directory := self._settings.directory:
             return EmbeddedFrontier(directory)
-        from frontier_client.remote import RemoteFrontier  # Loads grpc.
+        from frontier_client.grpc.remote import RemoteFrontier  # Loads grpc.
 
         return RemoteFrontier.connect(self._settings.connection, node)

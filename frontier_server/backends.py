@@ -10,7 +10,7 @@ from frontier_client import FrontierStats
 from frontier_server.lock import locked
 from frontier_server.redis.store import RedisFrontierStore
 from frontier_server.settings import RedisFrontierSettings
-from frontier_server.store import FrontierStore
+from frontier_server.sqlite.store import FrontierStore
 
 Place: TypeAlias = Path | RedisFrontierSettings
 Store: TypeAlias = FrontierStore | RedisFrontierStore

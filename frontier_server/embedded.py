@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from frontier_client import Frontier, FrontierStats, FrontierUrl, KnownUrl
-from frontier_server.store import FrontierStore
+from frontier_server.sqlite.store import FrontierStore
 from topology.clock import now
 
 

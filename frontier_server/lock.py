@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from frontier_client import FrontierError
-from frontier_server.store import FrontierStore
+from frontier_server.sqlite.store import FrontierStore
 
 
 class InUseError(FrontierError):

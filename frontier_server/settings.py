@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 import msgspec
 
-from frontier_client import pem
-from frontier_server.queues import Policy
+from frontier_client.grpc import tls_files
+from frontier_server.sqlite.queues import Policy
 from topology.settings import Problem, Settings, group, setting
 
 _MOST = 2**31 - 1
@@ -74,10 +74,10 @@ class ServerTlsSettings(Settings):
 
     def problems(self) -> Iterator[Problem]:
         key = "frontier.tls.trust.cert.collection"
-        yield from pem.identity_problems(
+        yield from tls_files.identity_problems(
             "frontier.tls", self.cert_chain, self.private_key, self.password
         )
-        yield from pem.authority_problems(key, self.trusted)
+        yield from tls_files.authority_problems(key, self.trusted)
         if self.trusted and not (self.cert_chain or self.private_key):
             yield Problem(f"{key} needs TLS: set frontier.tls.cert.chain and its key.", key=key)
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from crawlkit.rendering.settings import RenderSettings
+from crawlkit.protocols.browser.settings import RenderSettings
 from tests.service.serving import Service, eventually
 from tests.service.ui.browsing import sign_in
 

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from crawlkit import metadata as keys
-from crawlkit.filters.conditions import URL_TESTS, Filter, Link, Located, Test
+from crawlkit.links.filters.conditions import URL_TESTS, Filter, Link, Located, Test
 from crawlkit.links.policy import LinkSettings
-from crawlkit.links.routes import is_seed
+from crawlkit.links.scope import DROPPED
+from crawlkit.links.shortest_paths import is_seed
 from crawlkit.metadata import number
-from crawlkit.scope import DROPPED
 from crawlkit.urls import normalize
 from crawlstore.folder import CrawlFolder
 from crawlstore.link_log import EXCLUDED, LinkLog

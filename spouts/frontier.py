@@ -7,12 +7,12 @@ import math
 import time
 from collections.abc import Iterator
 
-from crawlkit.depths import DepthCounts, DepthSettings
-from crawlkit.handouts import HandOuts, HandOutSettings
+from crawlkit.fetching.rate_limits import CrawlRateSettings, RateLimit
+from crawlkit.fetching.run_limits import RunLimitSettings
+from crawlkit.fetching.urls_per_host import HandOuts, HandOutSettings
+from crawlkit.links.depth_counts import DepthCounts, DepthSettings
 from crawlkit.links.policy import LinkSettings
-from crawlkit.rates import CrawlRateSettings, RateLimit
 from crawlkit.records import CrawlUrl, Status, StatusUpdate
-from crawlkit.run_limits import RunLimitSettings
 from crawlstore.database import StoreError
 from crawlstore.folder import FolderSettings
 from frontier_client import FrontierError, FrontierStats, KnownUrl
@@ -26,7 +26,7 @@ from topology import Failure, Message, Problem, Settings, Spout, clock, setting
 from topology.config import EngineSettings
 from topology.graph import Topology
 from topology.metrics import Gauge
-from topology.runs import run_id
+from topology.runtime.run_id import run_id
 from topology.settings import group
 
 log = logging.getLogger(__name__)

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from crawlkit.partition import PartitionSettings
+from crawlkit.fetching.host_keys import PartitionSettings
 from crawlkit.protocols.schemes import SchemeSettings
-from crawlkit.seeds import parse_seed
+from crawlkit.seeds.lines import parse_seed
 from crawlkit.urls import queue_key
 from frontier_client import FrontierUrl
 from frontier_client.interface import DEFAULT_CRAWL

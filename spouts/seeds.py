@@ -7,8 +7,8 @@ from typing import Any
 
 from crawlkit.protocols.schemes import SchemeSettings
 from crawlkit.records import CrawlUrl, Postponed, Status, StatusUpdate
-from crawlkit.seed_files import seed_lines
-from crawlkit.seeds import Seed, SeedError, parse_seed
+from crawlkit.seeds.files import seed_lines
+from crawlkit.seeds.lines import Seed, SeedError, parse_seed
 from crawlkit.user_files import UserFileError
 from spouts.finite import FiniteSpout, Item
 from spouts.inputs import named_paths, split_arguments

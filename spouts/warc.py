@@ -6,17 +6,17 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from crawlkit.fetching.outcomes import RedirectSettings, of_response, signals_of
 from crawlkit.metadata import WARC_FILE
-from crawlkit.outcomes import RedirectSettings, of_response, signals_of
 from crawlkit.records import Outlinks, Page, StatusUpdate
-from crawlkit.seed_files import numbered_lines
-from crawlkit.seeds import SeedError
+from crawlkit.seeds.files import numbered_lines
+from crawlkit.seeds.lines import SeedError
 from crawlkit.urls import normalize
 from crawlkit.user_files import UserFileError
 from crawlstore.database import StoreError
 from crawlstore.folder import CrawlFolder, FolderSettings
-from crawlstore.warc_policies import local_path
-from crawlstore.warc_reading import WarcError, intact_pages, is_warc, read_pages
+from crawlstore.warc.policies import local_path
+from crawlstore.warc.reading import WarcError, intact_pages, is_warc, read_pages
 from spouts.finite import FiniteSpout, Item
 from spouts.inputs import locate, named_paths, split_arguments
 from topology import Problem, setting

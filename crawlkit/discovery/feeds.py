@@ -12,7 +12,7 @@ from crawlkit.records import Page
 from crawlkit.urls import parse, resolve
 
 if TYPE_CHECKING:
-    from crawlkit.discovery.markup import Element, Record
+    from crawlkit.discovery.xml_records import Element, Record
 
 MAX_DETAIL = 500
 """Characters of a title or description. They are stored with every link."""
@@ -30,7 +30,7 @@ class Feeds(Listings):
         self._sniff, self._max_age_h = settings.sniff, settings.max_age_h
 
     def _entries(self, page: Page, kind: Kind, text: Unpacked) -> Iterator[Entry | None]:
-        from crawlkit.discovery.markup import RecordScanner  # Most crawls meet no feed.
+        from crawlkit.discovery.xml_records import RecordScanner  # Most crawls meet no feed.
 
         scanner = RecordScanner({"item", "entry"}, _FIELDS)
         for record in scanner.read(text):

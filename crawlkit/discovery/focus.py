@@ -7,11 +7,11 @@ from urllib.parse import unquote
 from crawlkit import metadata as keys
 from crawlkit import user_files
 from crawlkit.discovery.subjects import Keywords, Samples, Subject, words_of
+from crawlkit.links.scope import counted
 from crawlkit.metadata import FOCUS_MISSES, first, number
 from crawlkit.parsing.tree import parse_tree
 from crawlkit.parsing.visible import visible_text
 from crawlkit.records import Document, Outlinks
-from crawlkit.scope import counted
 from topology.settings import Problem, Settings, SettingsError, setting, split_words
 
 SCORE = "focus.score"

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from crawlkit import metadata as keys
 from crawlkit.discovery.sniffing import Kind, sniff
 from crawlkit.discovery.unpacking import MAX_TEXT, Unpacked
+from crawlkit.links.scope import DROPPED
 from crawlkit.metadata import Metadata, first
 from crawlkit.records import Outlinks, Page
-from crawlkit.scope import DROPPED
 from crawlkit.urls import parse, resolve
 
 LINKS_PER_TUPLE = 1000

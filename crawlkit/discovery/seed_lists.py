@@ -8,7 +8,7 @@ from crawlkit.discovery.listings import lines_of
 from crawlkit.discovery.unpacking import Unpacked
 from crawlkit.metadata import Metadata, first
 from crawlkit.records import Page
-from crawlkit.seeds import SeedError, parse_seed
+from crawlkit.seeds.lines import SeedError, parse_seed
 
 IS_SEED_LIST = "isseedlist"
 MAX_SEEDS = 100_000

@@ -8,9 +8,9 @@ from crawlkit.discovery.seed_lists import is_seed_list
 from crawlkit.discovery.settings import SitemapSettings
 from crawlkit.discovery.sniffing import Kind
 from crawlkit.discovery.unpacking import Unpacked
+from crawlkit.links.scope import DROPPED
 from crawlkit.metadata import Metadata, number
 from crawlkit.records import Page
-from crawlkit.scope import DROPPED
 
 LAST_MODIFIED = "sitemap.lastmodified"
 
@@ -29,7 +29,7 @@ class Sitemaps(Listings):
         if kind is Kind.TEXT:
             yield from _urls_among(lines_of(page, text))
             return
-        from crawlkit.discovery.markup import RecordScanner  # Many crawls meet no sitemap.
+        from crawlkit.discovery.xml_records import RecordScanner  # Many crawls meet no sitemap.
 
         of_child: Metadata = {
             keys.IS_SITEMAP: ["true"],

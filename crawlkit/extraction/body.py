@@ -9,11 +9,11 @@ import turbohtml
 
 from crawlkit import urls
 from crawlkit.extraction.sent_html import SentHtml
-from crawlkit.parsing.cuts import Part
 from crawlkit.parsing.html import parse_html
 from crawlkit.parsing.structured_data.json_ld import json_ld_of, things_in
 from crawlkit.parsing.time_limit import NeedsChildError
 from crawlkit.parsing.tree import is_flattened, parse_tree
+from crawlkit.parsing.truncation import Part
 from crawlkit.records import Page
 
 Kind = Literal["html", "xml", "json", "other"]

@@ -11,7 +11,7 @@ from crawlkit.extraction.costs import Size
 from crawlkit.extraction.fields import Field
 from crawlkit.extraction.mistakes import Mistake, expression, keyed, within
 from crawlkit.extraction.selectors import LANGUAGES, Item, Roots, Selector, language_of, selector
-from crawlkit.filters.conditions import url_condition
+from crawlkit.links.filters.conditions import url_condition
 
 MAX_FIELDS = 200
 Record = dict[str, str | list[str] | None]

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from crawlkit.filters.conditions import FilterError
+from crawlkit.links.filters.conditions import FilterError
 from crawlkit.patterns import PatternError
 from crawlkit.user_files import UserFileError
 

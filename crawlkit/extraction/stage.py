@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from crawlkit.extraction.allowance import Allowance
 from crawlkit.extraction.costs import CostLimit, Size
 from crawlkit.extraction.mistakes import Mistake, within
-from crawlkit.parsing.cuts import TRUNCATED_EXTRACTORS, Part, with_cuts
+from crawlkit.parsing.truncation import TRUNCATED_EXTRACTORS, Part, with_cuts
 from crawlkit.records import Document, Page
 from topology.settings import Problem, Settings, SettingsError, setting
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:  # Most crawls never need these.
     import turbohtml
 
     from crawlkit.extraction.extractors import Extractor
-    from crawlkit.extraction.stock_filters import Filter
+    from crawlkit.stormcrawler.parse_filters import Filter
 
 MAX_EXTRACTORS = 100
 TRUNCATED = TRUNCATED_EXTRACTORS
@@ -85,7 +85,7 @@ class Extraction:
         if not self.enabled:
             return document, []
         from crawlkit.extraction.body import Body
-        from crawlkit.extraction.stock_filters import Findings
+        from crawlkit.stormcrawler.parse_filters import Findings
 
         body = Body(document, source, tree, base, in_worker)
         found = Findings(
@@ -112,7 +112,7 @@ class Extraction:
         return max((part.cost(size) for part in parts), default=0)
 
     def _add_filters(self, key: str, kind: str, name: str, folders: Sequence[Path]) -> None:
-        from crawlkit.extraction.filter_files import load_filters
+        from crawlkit.stormcrawler.parse_filter_files import load_filters
 
         with self._reporting(key, key):
             self._filters += load_filters(kind, name, folders)

@@ -7,8 +7,8 @@ from urllib.parse import unquote_plus
 
 import can_ada
 
-from crawlkit.http.credentials import SecretQuerySettings
 from crawlkit.links.spelling import SpellingSettings, as_written
+from crawlkit.protocols.http.credentials import SecretQuerySettings
 from crawlkit.urls import domain_of, host_of, normal_form, normalize, parse
 from topology.settings import Settings, group, setting, split_words
 

@@ -8,17 +8,17 @@ from typing import Any, NamedTuple
 
 from crawlkit import metadata as keys
 from crawlkit.discovery.seed_lists import IS_SEED_LIST
-from crawlkit.filters.conditions import URL_TESTS, Filter, Link
-from crawlkit.http.credentials import CredentialSettings
-from crawlkit.http.sessions import SessionSettings
 from crawlkit.identity import Home, unstamped
 from crawlkit.links.canonical import Canonicalizer, CanonicalSettings
-from crawlkit.links.leeway import Leeway
-from crawlkit.links.traps import Ledger, Trapped, Traps, TrapSettings
+from crawlkit.links.filters.conditions import URL_TESTS, Filter, Link
+from crawlkit.links.scope import Scope, ScopeSettings
+from crawlkit.links.scope_exceptions import Leeway
+from crawlkit.links.seen import sighting
+from crawlkit.links.traps.guard import Ledger, Trapped, Traps, TrapSettings
 from crawlkit.metadata import Metadata, MetadataSettings, first, make_transfer, number
+from crawlkit.protocols.http.credentials import CredentialSettings
+from crawlkit.protocols.http.sessions import SessionSettings
 from crawlkit.records import Outlinks
-from crawlkit.scope import Scope, ScopeSettings
-from crawlkit.seen import sighting
 from crawlkit.urls import directories_above, normalize, origin_of
 from topology.settings import Problem, Settings, SettingsError, group, setting
 
@@ -82,7 +82,7 @@ class LinkPolicy:
             self._filter = Filter(settings.filters, URL_TESTS, folders)
             key, self._chain = "urlfilters.config.file", None
             if settings.chain.file:
-                from crawlkit.filters.stormcrawler import FilterChain
+                from crawlkit.stormcrawler.url_filters import FilterChain
 
                 self._chain = FilterChain(settings.chain.file, folders)
             key = "metadata.transfer.class"

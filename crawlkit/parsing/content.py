@@ -5,7 +5,6 @@ from typing import Any
 import turbohtml
 from turbohtml import Element
 
-from crawlkit.parsing.cuts import Part, with_cuts
 from crawlkit.parsing.headings import LEVELS, Headings
 from crawlkit.parsing.hidden_links import hidden_and_visible
 from crawlkit.parsing.html import ParsedHtml
@@ -15,6 +14,7 @@ from crawlkit.parsing.settings import ContentSettings
 from crawlkit.parsing.structured_data import with_structured_data
 from crawlkit.parsing.text import joined, text_of, without_inline_tags
 from crawlkit.parsing.tree import parse_tree
+from crawlkit.parsing.truncation import Part, with_cuts
 from crawlkit.parsing.visible import make_visible
 from crawlkit.records import Document
 

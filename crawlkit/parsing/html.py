@@ -11,12 +11,12 @@ from turbohtml.clean import strip_comments_node
 from crawlkit import urls
 from crawlkit.parsing.anchors import Anchors
 from crawlkit.parsing.charsets import Source, decoded
-from crawlkit.parsing.cuts import Part
 from crawlkit.parsing.head import Head
 from crawlkit.parsing.headings import Headings
 from crawlkit.parsing.links import Resolve, Targets, in_charset, resolve_all
 from crawlkit.parsing.text import exceeds, joined, label, without_inline_tags
 from crawlkit.parsing.tree import BLOCKS, parse_tree, parts
+from crawlkit.parsing.truncation import Part
 from crawlkit.parsing.visible import UNSEEN, mend
 
 MAX_TITLE = 2000

@@ -11,8 +11,8 @@ import can_ada
 from w3lib.encoding import resolve_encoding
 
 from crawlkit import urls
-from crawlkit.parsing.cuts import Part
 from crawlkit.parsing.text import exceeds, label
+from crawlkit.parsing.truncation import Part
 
 MAX_ANCHOR = 2000
 MAX_LINKS, MAX_LINK_CHARACTERS = 1_000_000, 64_000_000

@@ -12,12 +12,12 @@ import msgspec
 
 from crawlkit.extras import MissingExtraError, require
 from crawlkit.parsing.charsets import Source
-from crawlkit.parsing.cuts import Part, with_cuts
 from crawlkit.parsing.formats import pdf_title_and_text, xml_text
 from crawlkit.parsing.html import MAX_TITLE
 from crawlkit.parsing.media import HTML_TYPES, PDF, is_xml, media_type
 from crawlkit.parsing.settings import TypeSettings
 from crawlkit.parsing.text import exceeds, label, tidy
+from crawlkit.parsing.truncation import Part, with_cuts
 from crawlkit.patterns import PatternError, user_regex
 from crawlkit.records import Document, Page
 from topology.settings import Problem, SettingsError

@@ -8,14 +8,13 @@ import msgspec
 from crawlkit import metadata as keys
 from crawlkit.discovery.focus import Focus
 from crawlkit.extraction.stage import Extraction
-from crawlkit.filters.content import ContentFilter
+from crawlkit.fetching.outcomes import redirection
 from crawlkit.links.canonical import Canonicalizer
-from crawlkit.links.gist import gist_of
-from crawlkit.outcomes import redirection
+from crawlkit.links.filters.content import ContentFilter
+from crawlkit.links.traps.template_hash import gist_of
 from crawlkit.parsing import time_limit
 from crawlkit.parsing.charsets import Source, decoded
 from crawlkit.parsing.content import hidden_targets, with_content
-from crawlkit.parsing.cuts import TRUNCATED, TRUNCATED_EXTRACTORS, with_cuts, without_cuts
 from crawlkit.parsing.directives import directives
 from crawlkit.parsing.html import ParsedHtml, parse_html
 from crawlkit.parsing.language import language_of
@@ -25,6 +24,7 @@ from crawlkit.parsing.parse_cost import LARGE_BYTES, may_be_slow, may_be_slow_se
 from crawlkit.parsing.parsers import HTML, TEXT, XML, Parsers
 from crawlkit.parsing.settings import ParserSettings
 from crawlkit.parsing.time_limit import NeedsChildError, TimeLimit
+from crawlkit.parsing.truncation import TRUNCATED, TRUNCATED_EXTRACTORS, with_cuts, without_cuts
 from crawlkit.records import Document, Outlinks, Page, Status, StatusUpdate, digest_of
 
 PARSED_BY = "parsed.by"

@@ -5,13 +5,13 @@ from typing import Literal
 
 from crawlkit.discovery.focus import FocusSettings
 from crawlkit.extraction.stage import ExtractionSettings
-from crawlkit.filters.content import ContentFilterSettings
-from crawlkit.http.credentials import CredentialSettings
-from crawlkit.http.settings import AgentSettings
+from crawlkit.fetching.outcomes import RedirectSettings
 from crawlkit.links.canonical import CanonicalSettings
+from crawlkit.links.filters.content import ContentFilterSettings
 from crawlkit.links.policy import AnchorSettings
-from crawlkit.outcomes import RedirectSettings
 from crawlkit.parsing.tree import is_selector
+from crawlkit.protocols.http.credentials import CredentialSettings
+from crawlkit.protocols.http.settings import AgentSettings
 from topology.settings import Problem, Settings, group, setting
 
 

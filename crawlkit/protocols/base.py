@@ -6,10 +6,10 @@ from typing import Any, Self
 
 import msgspec
 
-from crawlkit.http.addresses import AddressFilter
 from crawlkit.metadata import Metadata, number
+from crawlkit.protocols.http.addresses import AddressFilter
 from crawlkit.records import Page
-from crawlkit.robots import RobotsArchive
+from crawlkit.robots.rules import RobotsArchive
 
 LARGEST_BODY = 1 << 30
 

@@ -9,11 +9,11 @@ from topology.settings import Problem, Settings, group, setting, split_words
 
 # By name, since each loads a library that most crawls never need.
 _STOCK = {
-    "http": "crawlkit.http.client:HttpClient",
-    "https": "crawlkit.http.client:HttpClient",
-    "ftp": "crawlkit.protocols.ftp:FtpClient",
-    "ftps": "crawlkit.protocols.ftp:FtpClient",
-    "file": "crawlkit.protocols.files:FileReader",
+    "http": "crawlkit.protocols.http.client:HttpClient",
+    "https": "crawlkit.protocols.http.client:HttpClient",
+    "ftp": "crawlkit.protocols.ftp.client:FtpClient",
+    "ftps": "crawlkit.protocols.ftp.client:FtpClient",
+    "file": "crawlkit.protocols.file:FileReader",
 }
 WEB = ("http", "https")
 _STORMCRAWLER = ("org.apache.stormcrawler.", "com.digitalpebble.stormcrawler.")

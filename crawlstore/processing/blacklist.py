@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from crawlkit.filters.conditions import URL_TESTS, Filter, FilterError, entries, url_condition
+from crawlkit.links.filters.conditions import URL_TESTS, Filter, FilterError, entries, url_condition
 from crawlkit.metadata import Metadata
 from crawlkit.records import Document
 from crawlkit.urls import normalize

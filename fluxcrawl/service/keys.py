@@ -7,7 +7,7 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-from fluxcrawl.service.board import Board, Entry
+from fluxcrawl.service.state.store import Board, Entry
 
 VARIABLE = "FLUXCRAWL_API_KEY"
 OPERATOR = "operator"

@@ -11,19 +11,19 @@ from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
-from flux.building import build
-from flux.document import FluxDocument
-from fluxcrawl import logs
+from flux.loading.building import build
+from flux.loading.document import FluxDocument
+from fluxcrawl.cli import logs
 from fluxcrawl.errors import CommandError
-from fluxcrawl.service.board import Board, BoardUnavailableError
-from fluxcrawl.service.boards import make_board
-from fluxcrawl.service.figures import Meter
-from fluxcrawl.service.heartbeats import Heart, Role
-from fluxcrawl.service.pipeline import wiring
+from fluxcrawl.service.nodes.heartbeats import Heart, Role
+from fluxcrawl.service.nodes.rates import Meter
+from fluxcrawl.service.state.backends import make_board
+from fluxcrawl.service.state.store import Board, BoardUnavailableError
+from fluxcrawl.service.worker import wiring
 from topology.local.supervisor import Supervisor
 
 if TYPE_CHECKING:
-    from fluxcrawl.service.cluster.member import Member
+    from fluxcrawl.service.replication.member import Member
 
 WORKERS_NICENESS = 5
 
@@ -95,7 +95,7 @@ class _Node:
             await asyncio.get_running_loop().run_in_executor(thread, supervise)
 
     async def _join_cluster(self, board: Board) -> "Member":
-        from fluxcrawl.service.cluster.member import Member
+        from fluxcrawl.service.replication.member import Member
 
         member = Member(self._topology, board, self._stack)
         await member.join()
@@ -116,7 +116,7 @@ class _Node:
         self, board: Board, leads: Callable[[], bool], cluster: "Member | None"
     ) -> None:
         from fluxcrawl.service.api.server import serving  # A worker does without FastAPI.
-        from fluxcrawl.service.coordinator import Coordinator
+        from fluxcrawl.service.jobs.coordinator import Coordinator
 
         replica = await cluster.replica() if cluster else None
         coordinator = Coordinator(

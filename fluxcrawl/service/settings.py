@@ -1,8 +1,8 @@
 """All `service.*` settings. Each is declared beside its user."""
 
 from fluxcrawl.service.api.settings import ApiSettings
-from fluxcrawl.service.pipeline.reuse import ReuseSettings
-from fluxcrawl.service.requests.settings import RequestSettings
+from fluxcrawl.service.crawl_requests.settings import RequestSettings
+from fluxcrawl.service.worker.reuse import ReuseSettings
 from topology.settings import Settings, group
 
 

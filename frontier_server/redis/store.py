@@ -10,13 +10,13 @@ import msgspec
 from crawlkit.metadata import PRIORITY
 from frontier_client import FrontierStats, FrontierUrl, KnownUrl
 from frontier_client.interface import OperatorBlock, StoredUrl
-from frontier_server.columns import Metadata, holder_mark, to_ms, to_seconds
-from frontier_server.queues import Policy
-from frontier_server.ranks import priority_of
-from frontier_server.reads import QueueInfo
 from frontier_server.redis.bloom import BloomFilter
 from frontier_server.redis.script import Script
 from frontier_server.settings import RedisFrontierSettings
+from frontier_server.sqlite.columns import Metadata, holder_mark, to_ms, to_seconds
+from frontier_server.sqlite.priorities import priority_of
+from frontier_server.sqlite.queues import Policy
+from frontier_server.sqlite.reads import QueueInfo
 from topology.clock import now
 
 _MOST = 10**14 - 1

@@ -9,7 +9,7 @@ import urllib.request
 
 import pytest
 
-from flux.classes import load_class
+from flux.loading.classes import load_class
 from flux.stormcrawler import COUNTERPARTS
 from fluxcrawl.reference import settings_page
 from tests.command import FAST, FLUXCRAWL, ROOT, Running, export, fetched, fluxcrawl, free_port

@@ -8,7 +8,7 @@ import brotli
 import pytest
 from warcio.archiveiterator import ArchiveIterator
 
-from crawlkit.http.codings import zstd
+from crawlkit.protocols.http.codings import zstd
 from tests.command import FAST, export, fetched, fluxcrawl, settings
 from tests.web import Reply, flat_site, in_turn, maze, page, redirect, robots, slowly
 

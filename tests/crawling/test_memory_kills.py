@@ -7,7 +7,7 @@ import pytest
 
 from tests.command import FAST, Running, export, fluxcrawl
 from tests.web import flat_site, page
-from topology.local.kills import KillHistory
+from topology.local.memory_kills import KillHistory
 
 # It stands in for the kernel: past a size, the process gets SIGKILL.
 BOLTS = """

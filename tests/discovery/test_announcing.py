@@ -2,10 +2,10 @@
 
 import pytest
 
-from crawlkit.fetch_plan import FetchPlan
+from crawlkit.fetching.fetch_context import PlanSettings
+from crawlkit.fetching.fetch_request import Job
+from crawlkit.fetching.scheduler import FetchPlan
 from crawlkit.identity import Home
-from crawlkit.jobs import Job
-from crawlkit.profiles import PlanSettings
 from crawlkit.records import Outlinks, Page
 from crawlstore.hosts import HostLog
 from topology.testing import RecordingTicket

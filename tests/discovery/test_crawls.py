@@ -3,7 +3,7 @@
 import gzip
 import signal
 
-from frontier_server.store import FrontierStore
+from frontier_server.sqlite.store import FrontierStore
 from tests.command import FAST, ROOT, Running, export, fluxcrawl, peak_mb, settings
 from tests.discovery.lists import index, urlset, xml
 from tests.web import Reply, page, redirect, robots, slowly

@@ -6,11 +6,11 @@ import random
 import pytest
 
 from crawlkit.discovery.feeds import Feeds
-from crawlkit.discovery.markup import RecordScanner
 from crawlkit.discovery.settings import FeedSettings, SitemapSettings
 from crawlkit.discovery.sitemaps import Sitemaps
 from crawlkit.discovery.sniffing import Kind, sniff
 from crawlkit.discovery.unpacking import Unpacked
+from crawlkit.discovery.xml_records import RecordScanner
 from crawlkit.records import Page
 from tests.discovery.lists import index, urlset
 

@@ -2,7 +2,7 @@ import asyncio
 import math
 import time
 
-from topology.alarm import Alarm
+from topology.runtime.timer import Alarm
 
 
 async def test_many_rings_in_a_turn_are_one_call_and_a_nearer_time_replaces_a_farther():

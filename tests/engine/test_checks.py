@@ -2,8 +2,8 @@ import pytest
 
 from tests.engine.parts import Item, Numbers, Remark, Sink
 from topology import Bolt, ManualBolt
-from topology.checks import check
 from topology.graph import Edge, Node, Topology
+from topology.graph_checks import check
 from topology.groupings import Grouping, GroupingType
 
 SHUFFLE = Grouping(GroupingType.SHUFFLE)

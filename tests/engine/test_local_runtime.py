@@ -12,7 +12,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.command import free_port
 from tests.engine.conftest import eventually, part, stream
-from topology.bolt_tasks import WORTH_SPILLING_S, TupleCost
+from topology.runtime.bolt_tasks import WORTH_SPILLING_S, TupleCost
 
 TO_LAST_TASK = {"kind": "CUSTOM", "customClass": {"className": "parts.Last"}}
 

@@ -7,9 +7,9 @@ from functools import partial
 
 import pytest
 
-from topology.ledger import Ledger, Tree
+from topology.acking.tracker import Branch, Tracker, new_token
+from topology.acking.tuple_trees import Ledger, Tree
 from topology.records import TIMED_OUT, Failure
-from topology.tracking import Branch, Tracker, new_token
 
 
 @dataclass

@@ -6,8 +6,8 @@ import pytest
 from crawlkit.records import Page
 from crawlstore.folder import CrawlFolder, Manifest
 from crawlstore.pages import Content, PageWriter, Visit
-from crawlstore.warc_files import WarcWriter
-from crawlstore.warc_records import response_record
+from crawlstore.warc.files import WarcWriter
+from crawlstore.warc.records import response_record
 from fluxcrawl.cli import main
 
 SITE = "http://a.test"
@@ -56,6 +56,6 @@ class Crawl:
 
 @pytest.fixture
 def crawl(out, capfdbinary, monkeypatch):
-    monkeypatch.setattr("fluxcrawl.logs.configure", lambda *_: None)
-    monkeypatch.setattr("fluxcrawl.logs.error", lambda text: print(text, file=sys.stderr))
+    monkeypatch.setattr("fluxcrawl.cli.logs.configure", lambda *_: None)
+    monkeypatch.setattr("fluxcrawl.cli.logs.error", lambda text: print(text, file=sys.stderr))
     return Crawl(out, capfdbinary)

@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from fluxcrawl.exporting.formats import FORMATS, Format
-from fluxcrawl.exporting.output import write_file
-from fluxcrawl.exporting.table import Kind, Table
+from fluxcrawl.export.formats import FORMATS, Format
+from fluxcrawl.export.output import write_file
+from fluxcrawl.export.table import Kind, Table
 from tests.exporting.conftest import SITE, failed, stored
 
 PRODUCTS = [{"name": 'Pot, "red"', "tags": ["a", "b"], "price": 3}, {"name": "Pan", "price": 2.5}]

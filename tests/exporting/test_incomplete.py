@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from crawlkit.records import Page
-from fluxcrawl.exporting.output import write_file
+from fluxcrawl.export.output import write_file
 from tests.exporting.conftest import SITE, stored
 
 
@@ -32,7 +32,7 @@ async def warnings(crawl, monkeypatch):
         Page(f"{SITE}/body", b"half", headers=html, truncated="length"),
     )
     said = []
-    monkeypatch.setattr("fluxcrawl.logs.say", lambda text, *_: said.append(text))
+    monkeypatch.setattr("fluxcrawl.cli.logs.say", lambda text, *_: said.append(text))
 
     def export(*options):
         crawl.export(*options)
@@ -72,7 +72,7 @@ def test_a_cut_file_is_named_as_partial(warnings, tmp_path, option, pages, files
 
 def test_a_killed_export_leaves_nothing(tmp_path):
     code = (
-        "import os, pathlib, sys; from fluxcrawl.exporting.output import write_file\n"
+        "import os, pathlib, sys; from fluxcrawl.export.output import write_file\n"
         "write_file(pathlib.Path(sys.argv[1]), (os.kill(os.getpid(), 9) for _ in 'a'))"
     )
     run = subprocess.run([sys.executable, "-c", code, tmp_path / "pages.jsonl"], check=False)

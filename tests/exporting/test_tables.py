@@ -7,7 +7,7 @@ import pytest
 from crawlkit.records import Page
 from crawlstore.pages import Visit
 from fluxcrawl.errors import UsageError
-from fluxcrawl.exporting.dates import parse_date
+from fluxcrawl.export.dates import parse_date
 from tests.exporting.conftest import SITE, failed, moved, stored
 
 

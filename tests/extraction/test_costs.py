@@ -2,7 +2,7 @@
 
 import pytest
 
-from crawlkit.parsing.cuts import cut_parts
+from crawlkit.parsing.truncation import cut_parts
 from tests.command import FAST, export, fluxcrawl, settings
 from tests.parsing.conftest import read, reader, served
 from tests.web import Reply

@@ -11,7 +11,7 @@ PRODUCTS = ROOT / "configs/examples/products.yaml"
 
 @pytest.fixture
 def inspect(capsys, monkeypatch):
-    monkeypatch.setattr("fluxcrawl.logs.configure", lambda *_: None)
+    monkeypatch.setattr("fluxcrawl.cli.logs.configure", lambda *_: None)
 
     def run(url, *args, expect=0):
         code = main(["inspect", url, *FAST, *map(str, args)])

@@ -4,8 +4,8 @@ import time
 
 import pytest
 
-from crawlkit import bans
-from crawlkit.bans import BanSettings, BanWatch
+from crawlkit.fetching import bans
+from crawlkit.fetching.bans import BanSettings, BanWatch
 from crawlkit.records import Page
 from tests.command import FAST, export, fetched, fluxcrawl, settings
 from tests.web import Reply, flat_site, page, redirect

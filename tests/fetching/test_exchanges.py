@@ -5,7 +5,7 @@ import textwrap
 
 import pytest
 
-from crawlkit.robots import Rules
+from crawlkit.robots.rules import Rules
 from tests.command import FAST, ROOT, export, fetched, fluxcrawl, settings
 from tests.crawling.test_crawl import warc_responses
 from tests.web import Reply, flat_site, page, redirect, robots

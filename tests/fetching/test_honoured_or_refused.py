@@ -8,12 +8,12 @@ import pytest
 import flux
 from bolts.partitioner import PartitionerBolt, PartitionerSettings
 from crawlkit import FetchError, Middleware, Page, Request
-from crawlkit.http.addresses import AddressFilter, AddressSettings
-from crawlkit.http.request_metadata import unsupported_key
 from crawlkit.protocols.base import Surroundings
-from crawlkit.protocols.stack import ProtocolStack, StackSettings
+from crawlkit.protocols.browser.pacing import Turns, TurnSettings
+from crawlkit.protocols.http.addresses import AddressFilter, AddressSettings
+from crawlkit.protocols.http.request_metadata import unsupported_key
+from crawlkit.protocols.middlewares import ProtocolStack, StackSettings
 from crawlkit.records import CrawlUrl
-from crawlkit.rendering.turns import Turns, TurnSettings
 from tests.command import FAST, ROOT, export, fluxcrawl, free_port
 from tests.fetching.http.servers import StubDns
 from tests.web import page

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from crawlkit.rates import RateLimit
+from crawlkit.fetching.rate_limits import RateLimit
 from tests.command import FAST, fetched, fluxcrawl, settings
 from tests.frontier.servers import our_server
 from tests.web import Reply, flat_site, page, slowly

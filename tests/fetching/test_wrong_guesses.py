@@ -1,7 +1,7 @@
 """Real pages that look like a ban or a redirect loop."""
 
-from crawlkit import bans
-from crawlkit.bans import BanSettings, BanWatch
+from crawlkit.fetching import bans
+from crawlkit.fetching.bans import BanSettings, BanWatch
 from crawlkit.records import Page
 from tests.command import FAST, export, fetched, fluxcrawl
 from tests.web import Reply, page, redirect

@@ -1,7 +1,7 @@
 import pytest
 
 import flux
-from flux.building import build
+from flux.loading.building import build
 from tests.flux_files.conftest import GRAPH
 from topology.groupings import GroupingType
 

@@ -4,9 +4,9 @@ import pytest
 
 import bolts
 import flux
-from flux import reference
-from flux.classes import load_class
-from flux.description import describe
+from flux import settings_reference
+from flux.loading.classes import load_class
+from flux.validation.description import describe
 from tests.flux_files.conftest import PARTS
 
 
@@ -27,7 +27,9 @@ def test_keys_of_stock_components_are_known(project, new_stock_bolt):
 
 
 def test_the_reference_follows_the_declarations(new_stock_bolt):
-    honoured, rest = reference.render().split("## StormCrawler settings that are not honoured")
+    honoured, rest = settings_reference.render().split(
+        "## StormCrawler settings that are not honoured"
+    )
     assert "## stock\n" in honoured
     assert "| `stock.limit` | a whole number, at least 1 | `5` | Most words. |" in honoured
     assert "| `stock.weight.*` | a whole number | none | By word. |" in honoured

@@ -11,8 +11,8 @@ import pytest
 import bolts
 import flux
 import topology
-from flux import classes
-from flux.classes import load_class
+from flux.loading import classes
+from flux.loading.classes import load_class
 from tests.flux_files.conftest import GRAPH
 
 
@@ -84,7 +84,7 @@ def test_a_users_class_is_the_same_everywhere(project):
         "settings": load("parts.CountSettings")
     }
     script = (
-        "import pickle, sys; from flux.building import build;"
+        "import pickle, sys; from flux.loading.building import build;"
         "bolt = build(pickle.load(sys.stdin.buffer)).node('count').make();"
         "print(type(bolt).__module__, {'bolts', 'importlib.metadata'} & set(sys.modules))"
     )

@@ -1,7 +1,7 @@
 import pytest
 
 import flux
-from flux.description import describe
+from flux.validation.description import describe
 from tests.flux_files.conftest import GRAPH
 
 SECRET = "hunter2"

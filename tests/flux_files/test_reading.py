@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 import flux
-from flux.building import build
-from flux.files import resource
+from flux.loading.building import build
+from flux.loading.files import resource
 from tests.flux_files.conftest import GRAPH
 
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from flux.findings import Location
-from flux.syntax import parse
+from flux.errors import Location
+from flux.loading.yaml_syntax import parse
 
 
 def findings(text):

@@ -1,7 +1,7 @@
 import pytest
 
 import flux
-from flux.validation import read_config
+from flux.validation.validator import read_config
 from tests.flux_files.conftest import GRAPH, PARTS
 from topology.config import EngineSettings
 

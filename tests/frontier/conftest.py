@@ -4,11 +4,11 @@ import uuid
 import pytest
 from redis import Redis
 
-from frontier_client.remote import RemoteFrontier
+from frontier_client.grpc.remote import RemoteFrontier
+from frontier_server.grpc.server import ServerSettings, serving
 from frontier_server.redis.store import RedisFrontierStore
-from frontier_server.server import ServerSettings, serving
 from frontier_server.settings import RedisFrontierSettings
-from frontier_server.store import FrontierStore
+from frontier_server.sqlite.store import FrontierStore
 from tests.stores.servers import service
 
 

@@ -6,9 +6,10 @@ import time
 import grpc
 import pytest
 
-from frontier_client import FrontierError, FrontierUrl, KnownUrl, standing, wire
+from frontier_client import FrontierError, FrontierUrl, KnownUrl
 from frontier_client import urlfrontier_pb2 as pb
-from frontier_client.health import ERRORS, UP
+from frontier_client.grpc import queue_settings, wire
+from frontier_client.grpc.health import ERRORS, UP
 from tests.frontier.servers import free_port
 from topology.metrics import REGISTRY
 
@@ -250,8 +251,8 @@ def test_dates_are_rounded_up_unless_they_are_due(due, sent):
 
 
 def test_standing_orders_are_bounded_and_keep_the_default_delay(monkeypatch):
-    monkeypatch.setattr(standing, "CAPACITY", 3)
-    orders = standing.StandingOrders()
+    monkeypatch.setattr(queue_settings, "CAPACITY", 3)
+    orders = queue_settings.StandingOrders()
     for key in ["", *"abcd"]:
-        orders.set(standing.Subject("SetDelay", key, ""), 1)
+        orders.set(queue_settings.Subject("SetDelay", key, ""), 1)
     assert sorted(subject.key for subject, _ in orders.in_force()) == ["", "c", "d"]

@@ -7,12 +7,12 @@ from types import SimpleNamespace
 import pytest
 from redis import Redis
 
-from crawlkit.backoff import retry_after_s
+from crawlkit.fetching.backoff import retry_after_s
 from frontier_client import FrontierUrl, KnownUrl
 from frontier_client import urlfrontier_pb2 as pb
 from frontier_client.interface import OperatorBlock
 from frontier_server.lock import locked
-from frontier_server.store import FrontierStore
+from frontier_server.sqlite.store import FrontierStore
 from tests.frontier.test_store import take
 from topology import clock
 

@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from fluxcrawl.cli import main
-from frontier_server.store import FrontierStore
+from frontier_server.sqlite.store import FrontierStore
 from tests.frontier.servers import SERVICE, free_port, java_client, java_server, our_server
 
 KNOWN = {
@@ -47,7 +47,9 @@ def server(shared_server, run):
 
 @pytest.fixture
 def run(capsys, monkeypatch):
-    monkeypatch.setattr("fluxcrawl.logs.configure", lambda *_: None)  # Leave pytest its handlers.
+    monkeypatch.setattr(
+        "fluxcrawl.cli.logs.configure", lambda *_: None
+    )  # Leave pytest its handlers.
 
     def run(server, *arguments, code=0):
         address = getattr(server, "address", server)

@@ -1,7 +1,7 @@
 """Deleting single URLs from the SQLite frontier."""
 
 from frontier_client import FrontierStats, FrontierUrl, KnownUrl
-from frontier_server.store import FrontierStore
+from frontier_server.sqlite.store import FrontierStore
 
 
 def url(path, key="a.test"):

@@ -13,7 +13,7 @@ from fluxcrawl.cli import main
 from frontier_client import FrontierUrl
 from frontier_client.interface import OperatorBlock
 from frontier_client.settings import node_for
-from frontier_server.store import FrontierStore
+from frontier_server.sqlite.store import FrontierStore
 from tests.command import FAST, Running, fluxcrawl, free_port, settings
 from tests.frontier.servers import our_server, server_on_redis
 from tests.frontier.test_store import Clock, take, urls
@@ -93,7 +93,9 @@ def test_a_frontier_of_format_1_keeps_its_urls_and_blocks(tmp_path):
 
 @pytest.fixture
 def run(capsys, monkeypatch):
-    monkeypatch.setattr("fluxcrawl.logs.configure", lambda *_: None)  # Leave pytest its handlers.
+    monkeypatch.setattr(
+        "fluxcrawl.cli.logs.configure", lambda *_: None
+    )  # Leave pytest its handlers.
 
     def run(*arguments, code=0):
         outcome = main(["frontier", *map(str, arguments)])

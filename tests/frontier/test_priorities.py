@@ -1,7 +1,7 @@
 """What the model test cannot show of priorities: their cost, and values that make no sense."""
 
 from frontier_client import FrontierUrl, KnownUrl
-from frontier_server.store import FrontierStore
+from frontier_server.sqlite.store import FrontierStore
 
 
 def url(name, priority):

@@ -6,9 +6,9 @@ import threading
 
 from crawlstore.folder import CrawlFolder, Manifest
 from fluxcrawl.cli import main
-from fluxcrawl.summary import summary
+from fluxcrawl.crawling.summary import summary
 from frontier_client import FrontierUrl
-from frontier_server.store import FrontierStore
+from frontier_server.sqlite.store import FrontierStore
 from tests.command import FAST, Running, fluxcrawl, settings
 from tests.web import flat_site, page
 
@@ -57,8 +57,8 @@ def test_a_missing_extra_or_scorer_is_reported_before_the_crawl(web, out, monkey
     command = ["crawl", site.url(), "--out", str(out), "--index"]
     assert "nope" in fluxcrawl(*command, "-c", "search.scorers=[nope]", expect=2).stderr
     monkeypatch.setattr("crawlkit.extras.find_spec", lambda _: None)
-    monkeypatch.setattr("fluxcrawl.logs.configure", lambda *_: None)
-    monkeypatch.setattr("fluxcrawl.logs.error", print)
+    monkeypatch.setattr("fluxcrawl.cli.logs.configure", lambda *_: None)
+    monkeypatch.setattr("fluxcrawl.cli.logs.error", print)
     assert main(command) == 2
     assert "pip install 'tantivy" in capsys.readouterr().out
     assert not site.hits

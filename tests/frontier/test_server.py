@@ -14,13 +14,14 @@ import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 
-from frontier_client import FrontierError, FrontierUrl, KnownUrl, wire
+from frontier_client import FrontierError, FrontierUrl, KnownUrl
 from frontier_client import urlfrontier_pb2 as pb
-from frontier_client.connection import Connection
-from frontier_server.generation import Generation
-from frontier_server.intake import Intake
-from frontier_server.server import ServerSettings, serving
-from frontier_server.store import FrontierStore
+from frontier_client.grpc import wire
+from frontier_client.grpc.connection import Connection
+from frontier_server.grpc.generation import Generation
+from frontier_server.grpc.put_streams import Intake
+from frontier_server.grpc.server import ServerSettings, serving
+from frontier_server.sqlite.store import FrontierStore
 
 OK, SKIPPED, FAIL = pb.AckMessage.OK, pb.AckMessage.SKIPPED, pb.AckMessage.FAIL
 ROOT = Path(__file__).parents[2]
@@ -153,7 +154,7 @@ async def test_the_log_level_can_be_set(raw):
 
 
 async def test_the_cycles_that_grpc_leaves_do_not_pile_up(serve, connect, monkeypatch):
-    monkeypatch.setattr("frontier_server.server.COLLECT_EVERY_CALLS", 20)
+    monkeypatch.setattr("frontier_server.grpc.server.COLLECT_EVERY_CALLS", 20)
     client = connect(await serve())
     gc.collect()
     gc.disable()
@@ -176,7 +177,7 @@ async def test_only_one_of_many_clients_passes_a_queues_gate(serve, connect):
 async def test_a_stream_is_not_read_beyond_its_window_and_puts_share_a_commit(
     tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("frontier_server.intake.UNACKED_URLS", 7)
+    monkeypatch.setattr("frontier_server.grpc.put_streams.UNACKED_URLS", 7)
     read = []
 
     async def endless():

@@ -9,9 +9,9 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from frontier_client import FrontierError
-from frontier_client.remote import RemoteFrontier
+from frontier_client.grpc.remote import RemoteFrontier
 from frontier_client.settings import ConnectionSettings
-from frontier_server.server import ServerSettings
+from frontier_server.grpc.server import ServerSettings
 from topology.settings import SettingsError
 
 

@@ -3,9 +3,9 @@
 import pytest
 
 from frontier_client import FrontierUrl, KnownUrl
-from frontier_server.queues import Policy
-from frontier_server.reads import QueueInfo
-from frontier_server.store import FrontierStore
+from frontier_server.sqlite.queues import Policy
+from frontier_server.sqlite.reads import QueueInfo
+from frontier_server.sqlite.store import FrontierStore
 
 
 class Clock:

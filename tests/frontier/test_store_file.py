@@ -8,12 +8,12 @@ import sys
 import pytest
 
 from frontier_client import FrontierError, FrontierUrl
-from frontier_server.store import FrontierStore
+from frontier_server.sqlite.store import FrontierStore
 
 PRELUDE = """
 import itertools, os, sys
 from frontier_client import FrontierError, FrontierUrl, KnownUrl
-from frontier_server.store import FrontierStore
+from frontier_server.sqlite.store import FrontierStore
 directory = sys.argv[1]
 def batch(n):
     return [FrontierUrl(f"http://{n % 7}/{n}/{i}", str(n % 7)) for i in range(20)]

@@ -5,9 +5,9 @@ import shutil
 import pytest
 
 from crawlstore.folder import CrawlFolder, Manifest
-from fluxcrawl.saved_settings import SavedSettings
+from fluxcrawl.crawling.saved_settings import SavedSettings
 from frontier_client import FrontierUrl
-from frontier_server.store import FrontierStore
+from frontier_server.sqlite.store import FrontierStore
 from tests.command import FAST, Running, export, fetched, fluxcrawl, settings
 from tests.frontier.servers import our_server
 from tests.web import Reply, flat_site, page

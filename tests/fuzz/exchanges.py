@@ -2,12 +2,12 @@
 
 import re
 
-from crawlkit.http.codings import Body
-from crawlkit.http.cookies import SITE_BYTES, CookieJar
-from crawlkit.http.framing import Chunked
-from crawlkit.http.origins import origin_in, target_in
-from crawlkit.http.response import FetchError
-from crawlkit.protocols.ftp_listings import entries
+from crawlkit.protocols.ftp.listings import entries
+from crawlkit.protocols.http.codings import Body
+from crawlkit.protocols.http.cookies import SITE_BYTES, CookieJar
+from crawlkit.protocols.http.framing import Chunked
+from crawlkit.protocols.http.origins import origin_in, target_in
+from crawlkit.protocols.http.response import FetchError
 from crawlkit.urls import host_of, normalize
 from tests.fuzz import target
 

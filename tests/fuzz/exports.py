@@ -8,12 +8,12 @@ from datetime import UTC, datetime
 from pathlib import Path, PureWindowsPath
 from urllib.parse import quote_from_bytes
 
-from crawlstore.warc_reading import WarcError, read_pages
+from crawlstore.warc.reading import WarcError, read_pages
 from fluxcrawl.errors import UsageError
-from fluxcrawl.exporting.dates import parse_date
-from fluxcrawl.exporting.delimited import Dialect, csv_chunks
-from fluxcrawl.exporting.file_names import markdown_path, raw_path, set_apart
-from fluxcrawl.exporting.table import Kind, Table
+from fluxcrawl.export.dates import parse_date
+from fluxcrawl.export.delimited import Dialect, csv_chunks
+from fluxcrawl.export.file_names import markdown_path, raw_path, set_apart
+from fluxcrawl.export.table import Kind, Table
 from tests.fuzz import target
 
 NOW = datetime(2026, 6, 15, 12, tzinfo=UTC).timestamp()

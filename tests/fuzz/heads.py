@@ -1,5 +1,5 @@
-from crawlkit.http.head import HeadReader
-from crawlkit.http.response import FetchError
+from crawlkit.protocols.http.head import HeadReader
+from crawlkit.protocols.http.response import FetchError
 from tests.fuzz import target
 
 

@@ -3,12 +3,12 @@
 import gzip
 
 from crawlkit.discovery.feeds import Feeds
-from crawlkit.discovery.markup import RecordScanner
 from crawlkit.discovery.settings import FeedSettings, SitemapSettings
 from crawlkit.discovery.sitemaps import Sitemaps
 from crawlkit.discovery.unpacking import MAX_TEXT, Unpacked
+from crawlkit.discovery.xml_records import RecordScanner
 from crawlkit.records import Page
-from crawlkit.robots import Rules
+from crawlkit.robots.rules import Rules
 from crawlkit.urls import normalize
 from tests.fuzz import target
 

@@ -4,16 +4,17 @@ import zlib
 
 import msgspec
 
-from frontier_client import KnownUrl, jsonlines, wire
+from frontier_client import KnownUrl, jsonlines
 from frontier_client import urlfrontier_pb2 as pb
+from frontier_client.grpc import wire
 from frontier_client.interface import StoredUrl
-from frontier_server import columns, ranks
+from frontier_server.sqlite import columns, priorities
 from tests.fuzz import target
-from topology.kafka import envelopes
-from topology.kafka.envelopes import Header, UndecodableError, Unpacker
-from topology.kafka.roll import Presence, Roll
-from topology.wire import Delivery, Fail, Hurry, Park, Settle, Signal
-from topology.worker import Activity
+from topology.kafka import record_format
+from topology.kafka.control_messages import Presence, Roll
+from topology.kafka.record_format import Header, UndecodableError, Unpacker
+from topology.runtime.messages import Delivery, Fail, Hurry, Park, Settle, Signal
+from topology.runtime.worker import Activity
 
 HEADER = Header(7, 1, 0)
 SIGNALS = [
@@ -29,16 +30,16 @@ def _unpacked(kind, records):
     unpacker, values = Unpacker(kind), []
     for record in records:
         try:
-            values.append(unpacker.add(0, envelopes.read_header(record), record))
+            values.append(unpacker.add(0, record_format.read_header(record), record))
         except UndecodableError as error:
             str(error).encode()  # It becomes a dead letter's header.
     return [it for it in values if it is not None]
 
 
-@target(*(SEPARATOR.join(envelopes.pack(HEADER, SIGNALS, size)) for size in (40, 1000)))
+@target(*(SEPARATOR.join(record_format.pack(HEADER, SIGNALS, size)) for size in (40, 1000)))
 def kafka_records(data):
     """Whatever came before, the next sound value gets through whole, and once."""
-    noise, sound = data.split(SEPARATOR), envelopes.pack(HEADER, [data], 64 + len(data) // 3)
+    noise, sound = data.split(SEPARATOR), record_format.pack(HEADER, [data], 64 + len(data) // 3)
     before = _unpacked(list[bytes], noise)
     assert _unpacked(list[bytes], [*noise, *sound]) == [*before, [data]]
 
@@ -46,10 +47,10 @@ def kafka_records(data):
 @target(encode(SIGNALS), encode(PRESENCE), b"\x91\x99\x00\xa1p" + b"\x00" * 6 + b"\x91" * 5000)
 def kafka_value(data):
     """Deflated here, since no fuzzer guesses a checksum."""
-    record = next(envelopes.pack(HEADER, None, 1000))[:23] + zlib.compress(data)
+    record = next(record_format.pack(HEADER, None, 1000))[:23] + zlib.compress(data)
     for kind in (list[Signal], Presence):
         for value in _unpacked(kind, [record]):
-            (again,) = _unpacked(kind, envelopes.pack(HEADER, value, 100))
+            (again,) = _unpacked(kind, record_format.pack(HEADER, value, 100))
             assert encode(again) == encode(value)
     for presence in _unpacked(Presence, [record]):
         roll = Roll()
@@ -73,7 +74,7 @@ def frontier_line(data):
     received = wire.read_item(sent)
     assert getattr(received, "info", received) == info
     assert columns.unpack(columns.pack(info.metadata)) == info.metadata
-    assert abs(ranks.priority_of(info.metadata)) <= columns.UNLIMITED
+    assert abs(priorities.priority_of(info.metadata)) <= columns.UNLIMITED
     dumped = jsonlines.format_line(StoredUrl(KnownUrl(info, None), 0))
     assert "\n" not in dumped
     assert jsonlines.parse_line(dumped) == KnownUrl(info, None)

@@ -10,15 +10,15 @@ from pydantic import ValidationError
 
 import flux
 from crawlkit.urls import normalize
-from flux.files import resource
+from flux.loading.files import resource
 from fluxcrawl.service.api.paging import Offset, cursor_for, place_of
-from fluxcrawl.service.bodies import Body, Parsed
-from fluxcrawl.service.faults import MAX_FAULTS, InvalidError, TooManySeedsError
-from fluxcrawl.service.intake import Intake
-from fluxcrawl.service.jobs import Job
-from fluxcrawl.service.permissions import is_service_wide
-from fluxcrawl.service.requests.spec import CrawlRequestSpec
-from fluxcrawl.service.spec import JobSpec
+from fluxcrawl.service.crawl_requests.spec import CrawlRequestSpec
+from fluxcrawl.service.field_errors import MAX_FAULTS, InvalidError, TooManySeedsError
+from fluxcrawl.service.jobs.job import Job
+from fluxcrawl.service.jobs.permissions import is_service_wide
+from fluxcrawl.service.jobs.spec import JobSpec
+from fluxcrawl.service.jobs.validation import Intake
+from fluxcrawl.service.request_bodies import Body, Parsed
 from tests.fuzz import target
 
 MAX_SEEDS = 20

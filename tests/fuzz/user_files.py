@@ -9,19 +9,19 @@ from pathlib import Path
 import flux
 from crawlkit.extraction.selectors import language_of
 from crawlkit.extraction.stage import Extraction, ExtractionSettings
-from crawlkit.filters.conditions import FilterError, url_condition
-from crawlkit.filters.java_regex import java_regex, java_replacer
-from crawlkit.filters.stormcrawler import FilterChain
+from crawlkit.links.filters.conditions import FilterError, url_condition
 from crawlkit.parsing.time_limit import NeedsChildError
 from crawlkit.parsing.tree import parse_tree
 from crawlkit.patterns import PatternError
 from crawlkit.records import Document, Outlinks
-from crawlkit.seed_files import seed_lines
-from crawlkit.seeds import SeedError, parse_seed
+from crawlkit.seeds.files import seed_lines
+from crawlkit.seeds.lines import SeedError, parse_seed
+from crawlkit.stormcrawler.java_regex import java_regex, java_replacer
+from crawlkit.stormcrawler.url_filters import FilterChain
 from crawlkit.urls import normalize
 from crawlkit.user_files import UserFileError
-from flux.findings import Location
-from flux.syntax import parse
+from flux.errors import Location
+from flux.loading.yaml_syntax import parse
 from tests.fuzz import target
 from topology.settings import SettingsError
 

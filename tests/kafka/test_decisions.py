@@ -6,13 +6,13 @@ import time
 import pytest
 
 import flux
-from flux.building import build
-from flux.files import resource
-from topology.kafka import envelopes
-from topology.kafka.envelopes import Header, UndecodableError, Unpacker
-from topology.kafka.layout import Seat, describe, lay_out
+from flux.loading.building import build
+from flux.loading.files import resource
+from topology.kafka import record_format
+from topology.kafka.assignment import Seat, describe, lay_out
+from topology.kafka.control_messages import HEARD_FOR_S, Presence, Roll
 from topology.kafka.membership import Tenure
-from topology.kafka.roll import HEARD_FOR_S, Presence, Roll
+from topology.kafka.record_format import Header, UndecodableError, Unpacker
 
 EVERYTHING = ["spout", "partitioner", "fetcher", "warc", "parser", "store", "status", "regulator"]
 
@@ -53,12 +53,12 @@ def test_components_go_only_to_workers_that_want_them(topology):
 def test_parts_from_several_senders_are_joined():
     chance = random.Random(4)
     values = {sender: chance.randbytes(chance.randint(0, 9000)) for sender in range(20)}
-    queues = [list(envelopes.pack(Header(7, it, 0), values[it], 500)) for it in values]
+    queues = [list(record_format.pack(Header(7, it, 0), values[it], 500)) for it in values]
     unpacker, received = Unpacker(bytes), {}
 
     while queues := [queue for queue in queues if queue]:
         record = chance.choice(queues).pop(0)
-        header = envelopes.read_header(record)
+        header = record_format.read_header(record)
         assert len(record) <= 500
         if (value := unpacker.add(0, header, record)) is not None:
             received[header.sender] = value
@@ -67,13 +67,13 @@ def test_parts_from_several_senders_are_joined():
 
 
 def test_a_damaged_or_incomplete_record_is_refused():
-    first, second, *_ = envelopes.pack(Header(7, 0, 0), random.Random(1).randbytes(2000), 500)
-    (whole,) = envelopes.pack(Header(7, 0, 0), b"value", 500)
+    first, second, *_ = record_format.pack(Header(7, 0, 0), random.Random(1).randbytes(2000), 500)
+    (whole,) = record_format.pack(Header(7, 0, 0), b"value", 500)
 
-    assert Unpacker(bytes).add(0, envelopes.read_header(first), first) is None
+    assert Unpacker(bytes).add(0, record_format.read_header(first), first) is None
     for kind, record in [(bytes, second), (bytes, whole[:-3]), (list[int], whole)]:
         with pytest.raises(UndecodableError):
-            Unpacker(kind).add(0, envelopes.read_header(record), record)
+            Unpacker(kind).add(0, record_format.read_header(record), record)
 
 
 def test_a_lease_that_ran_out_or_was_revoked_is_never_renewed():

@@ -9,8 +9,8 @@ import pytest
 from aiokafka import AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 
-from fluxcrawl.service.board import BoardUnavailableError
-from fluxcrawl.service.boards import make_board
+from fluxcrawl.service.state.backends import make_board
+from fluxcrawl.service.state.store import BoardUnavailableError
 from tests.command import Running, fluxcrawl, settings
 from tests.gate import GrowingSite
 from tests.kafka.broker import produce, records

@@ -7,13 +7,13 @@ import zlib
 import brotli
 import pytest
 
-from crawlkit.http.addresses import AddressFilter, AddressSettings
-from crawlkit.http.codings import Body, zstd
+from crawlkit.protocols.http.addresses import AddressFilter, AddressSettings
+from crawlkit.protocols.http.codings import Body, zstd
 from crawlkit.records import Page
-from crawlkit.seed_files import numbered_lines
-from crawlkit.seeds import MAX_LINE, SeedError, parse_seed
-from crawlstore import warc_files
-from crawlstore.warc_records import response_record
+from crawlkit.seeds.files import numbered_lines
+from crawlkit.seeds.lines import MAX_LINE, SeedError, parse_seed
+from crawlstore.warc import files
+from crawlstore.warc.records import response_record
 
 TEXT = random.Random(3).randbytes(3000).hex().encode()
 CODINGS = {
@@ -97,17 +97,17 @@ def test_a_torn_warc_file_is_cut_back_to_whole_records(tmp_path, lost):
     whole = b"".join(records)
     (tmp_path / "a.warc.gz.open").write_bytes(whole[: len(whole) - lost])
 
-    warc_files.recover(tmp_path)
+    files.recover(tmp_path)
 
     assert (tmp_path / "a.warc.gz").read_bytes() == b"".join(records[: 39 if lost else 40])
 
 
 def test_warc_files_rotate_and_a_live_one_is_left_alone(tmp_path):
-    writer = warc_files.WarcWriter(tmp_path, rotate_bytes=5000)
+    writer = files.WarcWriter(tmp_path, rotate_bytes=5000)
     for _ in range(5):
         writer.append([response_record(Page("http://a.test/", TEXT))])
 
-    warc_files.recover(tmp_path)
+    files.recover(tmp_path)
 
     assert sorted(path.suffix for path in tmp_path.iterdir()) == [".gz", ".gz", ".open"]
     writer.close()
@@ -129,6 +129,6 @@ def test_a_closed_warc_file_that_is_torn_after_a_gzipped_body_is_cut_back(tmp_pa
     record = response_record(page)
     (tmp_path / "a.warc.gz").write_bytes(record + record[: record.index(zipped) + len(zipped)])
 
-    warc_files.recover(tmp_path)
+    files.recover(tmp_path)
 
     assert (tmp_path / "a.warc.gz").read_bytes() == record

@@ -7,13 +7,13 @@ from itertools import pairwise
 
 import pytest
 
-from crawlkit.fetch_plan import FetchPlan
-from crawlkit.host_queues import COLD_TURN
-from crawlkit.http.response import FetchError, StaleConnection
-from crawlkit.jobs import Job
+from crawlkit.fetching.fetch_context import PlanSettings
+from crawlkit.fetching.fetch_request import Job
+from crawlkit.fetching.host_queues import COLD_TURN
+from crawlkit.fetching.politeness import PolitenessSettings, RobotsPacingSettings
+from crawlkit.fetching.scheduler import FetchPlan
 from crawlkit.metadata import RETRY_COUNT
-from crawlkit.politeness import PolitenessSettings, RobotsPacingSettings
-from crawlkit.profiles import PlanSettings
+from crawlkit.protocols.http.response import FetchError, StaleConnection
 from crawlkit.records import Fault, Page, Postponed, Status
 from crawlstore.hosts import HostLog
 

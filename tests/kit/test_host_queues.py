@@ -1,7 +1,7 @@
 from types import SimpleNamespace
 
-from crawlkit.host_queues import COLD_TURN, HostQueues, Lane
-from crawlkit.politeness import HostPace, PolitenessSettings
+from crawlkit.fetching.host_queues import COLD_TURN, HostQueues, Lane
+from crawlkit.fetching.politeness import HostPace, PolitenessSettings
 
 
 def test_hosts_with_an_open_connection_go_first_but_leave_turns_to_the_others():

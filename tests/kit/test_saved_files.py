@@ -11,14 +11,14 @@ import pytest
 import flux
 from crawlkit.discovery.focus import Focus, FocusSettings
 from crawlkit.extraction.stage import Extraction, ExtractionSettings
-from crawlkit.filters.conditions import FilterError, url_condition
-from crawlkit.filters.content import ContentFilter, ContentFilterSettings
-from crawlkit.filters.stormcrawler import FilterChain
+from crawlkit.links.filters.conditions import FilterError, url_condition
+from crawlkit.links.filters.content import ContentFilter, ContentFilterSettings
 from crawlkit.records import Document, Outlinks
-from crawlkit.seed_files import seed_lines
-from crawlkit.seeds import SeedError, parse_seed
+from crawlkit.seeds.files import seed_lines
+from crawlkit.seeds.lines import SeedError, parse_seed
+from crawlkit.stormcrawler.url_filters import FilterChain
 from crawlkit.user_files import UserFileError
-from flux.files import resource
+from flux.loading.files import resource
 from tests.command import FAST, ROOT, fetched, fluxcrawl
 from tests.web import page
 
@@ -302,9 +302,9 @@ def test_a_blacklist_reads_a_page_that_ends_inside_a_tag():
 
 def test_a_default_crawl_loads_nothing_that_is_switched_off():
     script = (
-        "import sys, flux, flux.files, crawlkit.robots;"
-        "flux.validate(flux.read_flux(flux.files.resource('crawler.flux')));"
-        "assert crawlkit.robots.Rules(b'User-agent: *\\nDisallow:\\nAllow: /', 'a').allows('/');"
+        "import sys, flux, flux.loading.files, crawlkit.robots.rules;"
+        "flux.validate(flux.read_flux(flux.loading.files.resource('crawler.flux')));"
+        "assert crawlkit.robots.rules.Rules(b'User-agent: *\\nDisallow:\\nAllow: /', 'a').allows('/');"
         "print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True).split()

@@ -2,9 +2,9 @@
 
 import pytest
 
-from crawlkit.seed_files import seed_lines
-from crawlkit.seeds import parse_seed
-from fluxcrawl.service.submitted_seeds import SeedReader
+from crawlkit.seeds.files import seed_lines
+from crawlkit.seeds.lines import parse_seed
+from fluxcrawl.service.jobs.submitted_seeds import SeedReader
 
 A, B = "http://a.test/", "http://b.test/"
 

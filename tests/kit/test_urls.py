@@ -4,9 +4,9 @@ import pytest
 
 from bolts import PartitionerBolt
 from bolts.partitioner import PartitionerSettings
+from crawlkit.links.scope import Scope, ScopeSettings
 from crawlkit.records import CrawlUrl
-from crawlkit.scope import Scope, ScopeSettings
-from crawlkit.seeds import SeedError, parse_seed
+from crawlkit.seeds.lines import SeedError, parse_seed
 from crawlkit.urls import host_of, normalize, origin_of, parse, queue_key, resolve
 from topology.testing import RecordingTicket
 

@@ -9,8 +9,8 @@ import pytest
 
 from crawlstore import database
 from frontier_client import FrontierUrl
-from frontier_server import database as frontier_database
-from frontier_server.store import FrontierStore
+from frontier_server.sqlite import database as frontier_database
+from frontier_server.sqlite.store import FrontierStore
 
 LIMIT = 256 * 1024
 INSERT = "INSERT INTO rows VALUES (zeroblob(100))"

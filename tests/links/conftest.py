@@ -5,8 +5,8 @@ from urllib.parse import urljoin
 
 import pytest
 
-from crawlkit.links.gist import gist_of
 from crawlkit.links.policy import LinkPolicy, LinkSettings
+from crawlkit.links.traps.template_hash import gist_of
 from crawlkit.records import Document, Outlinks
 from crawlstore.folder import CrawlFolder
 from crawlstore.traps import TrapLedger

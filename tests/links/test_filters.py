@@ -1,7 +1,7 @@
 import pytest
 
-from crawlkit.filters.conditions import URL_TESTS, Filter, FilterError, Link, url_condition
-from crawlkit.filters.content import ContentFilter, ContentFilterSettings
+from crawlkit.links.filters.conditions import URL_TESTS, Filter, FilterError, Link, url_condition
+from crawlkit.links.filters.content import ContentFilter, ContentFilterSettings
 from crawlkit.patterns import PatternSet, user_regex
 from crawlkit.records import Page
 from tests.links.conftest import fates

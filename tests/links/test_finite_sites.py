@@ -9,7 +9,7 @@ from collections import deque
 
 import pytest
 
-from crawlkit.links.traps import Traps, TrapSettings
+from crawlkit.links.traps.guard import Traps, TrapSettings
 from tests.command import FAST, fluxcrawl
 from tests.links.conftest import SITE
 from tests.parsing.conftest import reader, served

@@ -3,10 +3,10 @@ import json
 import pytest
 
 from bolts import UrlFilterBolt
-from crawlkit.filters.java_regex import java_regex, java_replacer
 from crawlkit.identity import Home
 from crawlkit.links.policy import UrlFilterSettings
 from crawlkit.records import CrawlUrl, Outlinks, Status, StatusUpdate
+from crawlkit.stormcrawler.java_regex import java_regex, java_replacer
 from tests.links.conftest import SITE, fates
 from topology import Context
 from topology.settings import SettingsError

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from crawlkit.parsing.child import Child, Recipe
-from crawlkit.parsing.quarantine import LONG_TURNS_AT_ONCE, Quarantine
+from crawlkit.parsing.sandbox import LONG_TURNS_AT_ONCE, Quarantine
+from crawlkit.parsing.sandbox_process import Child, Recipe
 from crawlkit.parsing.settings import ParserSettings
 from crawlkit.records import digest_of
 from tests.parsing.conftest import served
@@ -60,8 +60,8 @@ def test_pages_pass_those_that_hang_and_one_without_time_is_handed_back(parse):
 
 
 def test_large_pages_that_wait_are_bounded_and_small_ones_pass_them(parse, monkeypatch):
-    monkeypatch.setattr("crawlkit.parsing.quarantine.FULL_BYTES", len("hang") - 1)
-    monkeypatch.setattr("crawlkit.parsing.quarantine.SMALL_BYTES", len("go on"))
+    monkeypatch.setattr("crawlkit.parsing.sandbox.FULL_BYTES", len("hang") - 1)
+    monkeypatch.setattr("crawlkit.parsing.sandbox.SMALL_BYTES", len("go on"))
 
     hanging, refused, small = parse("hang"), parse("go on at length"), parse("go on")
 

@@ -3,9 +3,9 @@ import json
 import pytest
 import turbohtml
 
-from crawlkit.parsing.cuts import cut_parts
 from crawlkit.parsing.settings import ContentSettings
 from crawlkit.parsing.structured_data import with_structured_data
+from crawlkit.parsing.truncation import cut_parts
 from crawlkit.records import Document
 
 URL = "http://example.test/shop/"

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from crawlkit.parsing.cuts import cut_parts
+from crawlkit.parsing.truncation import cut_parts
 from crawlstore.pages import Content
 from tests.command import FAST, export, fluxcrawl, settings
 from tests.parsing.conftest import pdf, read

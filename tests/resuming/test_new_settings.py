@@ -9,7 +9,7 @@ import pytest
 
 from crawlstore.folder import CrawlFolder
 from fluxcrawl import results
-from fluxcrawl.exporting.changes import changes
+from fluxcrawl.export.changes import changes
 from tests.command import FAST, export, fetched, fluxcrawl, settings
 from tests.frontier.servers import our_server
 from tests.resuming.test_saved_settings import TITLES, records

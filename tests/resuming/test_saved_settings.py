@@ -6,8 +6,8 @@ import shutil
 import signal
 
 import flux
-from flux import saving
-from flux.findings import Location
+from flux.errors import Location
+from flux.loading import saving
 from tests.command import FAST, ROOT, Running, export, fetched, fluxcrawl, settings
 from tests.web import Reply, in_turn, page
 

@@ -5,8 +5,8 @@ import pytest
 
 from crawlkit.metadata import MetadataSettings, MetadataTransfer
 from crawlkit.records import Status, StatusUpdate
-from crawlkit.revisits import AGE, FRESH, HELD, REVISITS
-from crawlkit.scheduling import Scheduler, ScheduleSettings
+from crawlkit.revisits.history import AGE, FRESH, HELD, REVISITS
+from crawlkit.revisits.scheduling import Scheduler, ScheduleSettings
 from topology.metrics import REGISTRY
 from topology.settings import SettingsError
 

@@ -6,7 +6,7 @@ import sqlite3
 import time
 
 from crawlstore.folder import CrawlFolder
-from frontier_server.store import FrontierStore
+from frontier_server.sqlite.store import FrontierStore
 from tests.command import FAST, ROOT, export, fluxcrawl
 from tests.web import Reply, page, redirect
 

@@ -9,7 +9,7 @@ import pytest
 from crawlkit.records import Status
 from crawlstore.folder import CrawlFolder, Manifest
 from crawlstore.pages import Content, PageWriter, Visit
-from fluxcrawl import cli
+from fluxcrawl.cli import main
 
 
 def at(path):
@@ -61,7 +61,7 @@ def command(capfd, monkeypatch):
 
     def run(*args, expect=0):
         capfd.readouterr()
-        code = cli.main(list(map(str, args)))
+        code = main.main(list(map(str, args)))
         printed = capfd.readouterr()
         assert code == expect, printed.err
         return printed

@@ -13,7 +13,7 @@ from crawlstore.graph.links import LinkDatabase
 from crawlstore.processing.blacklist import BlacklistFile
 from crawlstore.search.searching import search
 from crawlstore.search.shards import locked
-from flux.files import resource
+from flux.loading.files import resource
 from tests.command import FAST, ROOT, Running, fluxcrawl, settings
 from tests.gate import Gate
 from tests.search.conftest import at

@@ -6,8 +6,8 @@ import uuid
 
 import pytest
 
-from fluxcrawl.service.board import Entry
-from fluxcrawl.service.boards import make_board
+from fluxcrawl.service.state.backends import make_board
+from fluxcrawl.service.state.store import Entry
 
 
 class Note(Entry, frozen=True, kw_only=True):

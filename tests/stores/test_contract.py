@@ -3,8 +3,8 @@
 import os
 import subprocess
 
+from crawlstore.external.reading import read_visits
 from crawlstore.pages import Content
-from crawlstore.stores.reading import read_visits
 from tests.command import FAST, Running, export
 from tests.gate import Gate
 from tests.stores.driving import deletion, document, driving, flux_for, url

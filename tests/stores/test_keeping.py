@@ -4,7 +4,7 @@ import pytest
 from aiokafka.admin import NewTopic
 
 from crawlstore.database import StoreError
-from crawlstore.stores.reading import read_visits
+from crawlstore.external.reading import read_visits
 from tests.command import FAST, export, fetched, fluxcrawl
 from tests.kafka.broker import create_topics
 from tests.stores.driving import document, driving, flux_for, url

@@ -10,7 +10,7 @@ from aiohttp.test_utils import RawTestServer
 from aiohttp.web import Response
 
 from crawlstore.database import StoreError
-from crawlstore.stores.reading import read_visits
+from crawlstore.external.reading import read_visits
 from tests.command import fluxcrawl, free_port, settings
 from tests.stores.driving import document, driving, flux_for, url
 from tests.stores.servers import (

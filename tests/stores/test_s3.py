@@ -4,8 +4,8 @@ import os
 import pytest
 
 from crawlstore.database import StoreError
-from crawlstore.stores import s3
-from crawlstore.stores.s3 import Bucket, S3Settings
+from crawlstore.external import s3
+from crawlstore.external.s3 import Bucket, S3Settings
 from tests.stores.driving import document, driving, url
 from tests.stores.servers import S3, http, on
 

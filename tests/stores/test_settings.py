@@ -4,7 +4,7 @@ import sys
 import pytest
 
 import bolts
-from crawlstore.stores.opensearch import OpenSearchSettings, OpenSearchStore
+from crawlstore.external.opensearch import OpenSearchSettings, OpenSearchStore
 from tests.command import ROOT
 from tests.stores.driving import document
 from topology.components import settings_class

@@ -3,8 +3,8 @@ import hashlib
 import pytest
 
 from bolts import ShuntBolt, StdOutIndexerBolt
-from crawlkit.indexing import IndexerSettings, IndexMapping
 from crawlkit.records import Document, Status
+from crawlkit.stormcrawler.indexing import IndexerSettings, IndexMapping
 from topology.settings import SettingsError
 
 URL = "https://www.example.com/a"

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from crawlkit.records import Page, Status
-from crawlstore.warc_records import response_record
+from crawlstore.warc.records import response_record
 from spouts import FileSpout, MemorySpout, WarcSpout, finite
 from tests.command import FAST, ROOT, export, fluxcrawl, settings
 from tests.web import Reply, flat_site, page, redirect, robots

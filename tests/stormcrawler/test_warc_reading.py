@@ -4,8 +4,8 @@ import brotli
 import pytest
 
 from crawlkit.records import Page
-from crawlstore.warc_reading import WarcError, read_pages
-from crawlstore.warc_records import response_record
+from crawlstore.warc.reading import WarcError, read_pages
+from crawlstore.warc.records import response_record
 
 URL = "http://example.com/"
 BODY = b"<p>Hello</p>" * 50

@@ -7,10 +7,10 @@ from warcio.archiveiterator import ArchiveIterator
 import flux
 from bolts import WarcBolt
 from crawlkit.records import Page
-from crawlstore.warc_policies import FileNameFormat, RotationPolicy, SizeUnit, SyncPolicy, TimeUnit
-from crawlstore.warc_reading import read_pages
-from crawlstore.warc_records import response_record
-from flux.classes import load_class
+from crawlstore.warc.policies import FileNameFormat, RotationPolicy, SizeUnit, SyncPolicy, TimeUnit
+from crawlstore.warc.reading import read_pages
+from crawlstore.warc.records import response_record
+from flux.loading.classes import load_class
 from tests.command import fluxcrawl
 from tests.web import page
 from topology.testing import RecordingTicket

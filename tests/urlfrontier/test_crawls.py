@@ -1,7 +1,7 @@
 """Whole crawls over each kind of frontier, judged by what the web server saw."""
 
 from frontier_client import FrontierUrl
-from frontier_client.remote import RemoteFrontier
+from frontier_client.grpc.remote import RemoteFrontier
 from frontier_server.access import Frontiers, FrontierSettings
 from tests.command import ROOT, export, fetched, fluxcrawl, settings
 from tests.frontier.servers import our_server

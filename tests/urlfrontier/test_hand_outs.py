@@ -1,6 +1,6 @@
-from crawlkit import depths
-from crawlkit.depths import DepthCounts, DepthSettings
-from crawlkit.handouts import MANY_QUEUES, VISIT_URLS, HandOuts, HandOutSettings
+from crawlkit.fetching.urls_per_host import MANY_QUEUES, VISIT_URLS, HandOuts, HandOutSettings
+from crawlkit.links import depth_counts
+from crawlkit.links.depth_counts import DepthCounts, DepthSettings
 from spouts.outages import OutageBrake
 from topology.metrics import REGISTRY
 
@@ -46,14 +46,14 @@ def test_depths_are_counted_overall_and_within_the_window():
         now = metric.values_in(REGISTRY)
         return {key[0]: more for key in now if (more := now[key] - before.get(key, 0))}
 
-    total, recent = depths.TOTAL.values_in(REGISTRY), depths.RECENT.values_in(REGISTRY)
+    total, recent = depth_counts.TOTAL.values_in(REGISTRY), depth_counts.RECENT.values_in(REGISTRY)
     counts = DepthCounts(DepthSettings(deepest=3, window_s=100))
     for depth in (["0"], ["2"], ["3"], ["40"], ["-1"], ["deep"], []):
         counts.count({"depth": depth}, 0)
     counts.count({"depth": ["2"]}, 50)
     counts.age(101)
-    assert grown(depths.TOTAL, total) == {"0": 1, "2": 2, "3+": 2, "unknown": 3}
-    assert grown(depths.RECENT, recent) == {"2": 1}
+    assert grown(depth_counts.TOTAL, total) == {"0": 1, "2": 2, "3+": 2, "unknown": 3}
+    assert grown(depth_counts.RECENT, recent) == {"2": 1}
 
 
 def test_trees_that_fail_together_cost_one_short_pause():

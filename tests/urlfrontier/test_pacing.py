@@ -6,9 +6,9 @@ import time
 
 import pytest
 
-from frontier_client.remote import RemoteFrontier
+from frontier_client.grpc.remote import RemoteFrontier
 from frontier_server import EmbeddedFrontier
-from frontier_server.store import FrontierStore
+from frontier_server.sqlite.store import FrontierStore
 from tests.command import ROOT, Running, export, fetched, fluxcrawl
 from tests.frontier.servers import our_server
 from tests.urlfrontier.crawling import at, crawl, urls_of

@@ -4,12 +4,12 @@ import time
 import pytest
 
 from bolts import QueueRegulatorBolt, StatusUpdaterBolt
+from crawlkit.fetching.politeness import PolitenessSettings, RobotsPacingSettings
+from crawlkit.fetching.queue_delays import QueueDelays
 from crawlkit.identity import Home
-from crawlkit.politeness import PolitenessSettings, RobotsPacingSettings
-from crawlkit.queue_delays import QueueDelays
 from crawlkit.records import Postponed, QueueSignal
 from frontier_client import FrontierUrl
-from frontier_client.remote import RemoteFrontier
+from frontier_client.grpc.remote import RemoteFrontier
 from tests.frontier.servers import our_server
 from tests.urlfrontier.recording import give, handled, settle
 

@@ -1,7 +1,7 @@
 import pytest
 
 from crawlkit.records import Fault, Status, StatusUpdate
-from crawlkit.scheduling import Scheduler, ScheduleSettings
+from crawlkit.revisits.scheduling import Scheduler, ScheduleSettings
 
 
 def decide(status, metadata=None, config=None, **details):

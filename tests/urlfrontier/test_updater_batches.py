@@ -5,9 +5,9 @@ import pytest
 
 from bolts import StatusUpdaterBolt
 from crawlkit.identity import Home
+from crawlkit.links.seen import SeenLinks, SeenSettings
 from crawlkit.records import Outlinks, Status, StatusUpdate
-from crawlkit.seen import SeenLinks, SeenSettings
-from frontier_client.remote import RemoteFrontier
+from frontier_client.grpc.remote import RemoteFrontier
 from tests.frontier.servers import java_server, our_server
 from tests.urlfrontier.recording import give, handled, settle
 

@@ -6,7 +6,7 @@ from bolts import StatusUpdaterBolt
 from crawlkit import MetadataTransfer
 from crawlkit.identity import Home, unstamped
 from crawlkit.records import Outlinks, Postponed, QueueSignal, Status, StatusUpdate
-from crawlkit.revisits import Result
+from crawlkit.revisits.history import Result
 from tests.urlfrontier.recording import handled
 from topology import To
 

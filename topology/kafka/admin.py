@@ -14,7 +14,7 @@ from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from aiokafka.coordinator.protocol import ConsumerProtocolMemberMetadata
 
 from topology.graph import Topology
-from topology.kafka.layout import Seat
+from topology.kafka.assignment import Seat
 from topology.kafka.replication import replication_for
 from topology.kafka.topics import Topics
 from topology.records import FatalError, RefusedError

@@ -19,7 +19,7 @@ from aiokafka.coordinator.protocol import (
 from faust.assignor import PartitionAssignor
 
 from topology.graph import Topology
-from topology.kafka.layout import Layout, Seat, lay_out
+from topology.kafka.assignment import Layout, Seat, lay_out
 from topology.kafka.topics import Topics
 from topology.metrics import Counter
 

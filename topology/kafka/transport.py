@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from topology.graph import Edge
-from topology.kafka.bus import Bus
-from topology.kafka.envelopes import Header
+from topology.kafka.clients import Bus
 from topology.kafka.membership import Tenure
-from topology.wire import Delivery, Signal
+from topology.kafka.record_format import Header
+from topology.runtime.messages import Delivery, Signal
 
 TUPLES_A_RECORD = 100
 # A request to the broker costs as much as a page does, so signals wait this long for company.

@@ -10,7 +10,7 @@ from typing import cast
 import msgspec
 
 from topology.graph import Edge, Topology
-from topology.wire import Delivery, Signal
+from topology.runtime.messages import Delivery, Signal
 
 # Enough to keep a sibling at work while its receipts are on their way back.
 SPILL_WINDOW = 60

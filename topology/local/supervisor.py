@@ -11,14 +11,23 @@ import time
 from collections.abc import Callable
 
 from topology import metrics
+from topology.acking.tracker import origin_in
 from topology.graph import Topology
-from topology.idleness import Idleness
-from topology.local.crew import Crew, Member
-from topology.local.kills import KillHistory, MemoryWatch
-from topology.local.orders import RESTART_ME, AskIfIdle, Drain, Fatal, Hold, Report, Start, Stop
+from topology.local.control_messages import (
+    RESTART_ME,
+    AskIfIdle,
+    Drain,
+    Fatal,
+    Hold,
+    Report,
+    Start,
+    Stop,
+)
+from topology.local.memory_kills import KillHistory, MemoryWatch
+from topology.local.worker_processes import Crew, Member
 from topology.records import FatalError
-from topology.spout_task import ANY_MESSAGE, ISOLATION_S
-from topology.tracking import origin_in
+from topology.runtime.idleness import Idleness
+from topology.runtime.spout_task import ANY_MESSAGE, ISOLATION_S
 
 log = logging.getLogger(__name__)
 
@@ -93,7 +102,9 @@ class Supervisor:
             stack.callback(self._crew.kill)
             self._crew.start(may_end is not None, fork=self._fork)  # Before any thread starts.
             if address := self._settings.metrics_address:
-                from topology.exporter import serve_metrics  # Slow to import, and often unused.
+                from topology.runtime.metrics_server import (
+                    serve_metrics,  # Slow to import, and often unused.
+                )
 
                 try:
                     stack.enter_context(serve_metrics(address, self.metrics, self.ready))

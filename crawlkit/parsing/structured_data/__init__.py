@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 import turbohtml
 
-from crawlkit.parsing.cuts import Part, with_cuts
 from crawlkit.parsing.structured_data.authors import author_of
 from crawlkit.parsing.structured_data.bylines import Bylines
 from crawlkit.parsing.structured_data.dates import date_of
@@ -14,6 +13,7 @@ from crawlkit.parsing.structured_data.json_ld import json_ld_of
 from crawlkit.parsing.structured_data.meta_tags import meta_tags_of, open_graph_of
 from crawlkit.parsing.structured_data.microdata import microdata_of
 from crawlkit.parsing.structured_data.statements import Statements
+from crawlkit.parsing.truncation import Part, with_cuts
 from crawlkit.parsing.visible import show_noscript
 from crawlkit.records import Document
 

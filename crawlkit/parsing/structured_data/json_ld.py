@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 import turbohtml
 
-from crawlkit.parsing.cuts import Part
+from crawlkit.parsing.truncation import Part
 
 MAX_DEPTH = 50
 

@@ -11,7 +11,7 @@ import turbohtml
 from turbohtml import Element
 
 from crawlkit import urls
-from crawlkit.parsing.cuts import Part
+from crawlkit.parsing.truncation import Part
 from crawlkit.parsing.visible import selected_text
 
 MAX_DEPTH = 24

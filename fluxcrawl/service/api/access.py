@@ -6,8 +6,8 @@ from fastapi import Depends, Path, Request, Security
 from fastapi.security import HTTPBearer
 
 from fluxcrawl.service.api.problems import Problem
-from fluxcrawl.service.coordinator import Coordinator, NoSuchJobError
-from fluxcrawl.service.jobs import Job
+from fluxcrawl.service.jobs.coordinator import Coordinator, NoSuchJobError
+from fluxcrawl.service.jobs.job import Job
 from fluxcrawl.service.keys import Client
 
 __all__ = ["Caller", "Client", "Coordinating", "OwnJob", "caller", "operator_only", "sees"]

@@ -6,15 +6,15 @@ from importlib.metadata import version
 from fastapi import APIRouter, Depends, FastAPI
 
 from fluxcrawl.service import ui
-from fluxcrawl.service.api import exports, jobs, keys, nodes, problems, requests, results
+from fluxcrawl.service.api import crawl_requests, exports, jobs, keys, nodes, problems, results
 from fluxcrawl.service.api.access import caller
+from fluxcrawl.service.api.admission import PREFIX, Gate
+from fluxcrawl.service.api.client_limits import Turns
 from fluxcrawl.service.api.description import INTRODUCTION, describe, only_described_parameters
-from fluxcrawl.service.api.gate import PREFIX, Gate
 from fluxcrawl.service.api.settings import ApiSettings
-from fluxcrawl.service.api.turns import Turns
-from fluxcrawl.service.coordinator import Coordinator
-from fluxcrawl.service.searching import Searcher
-from fluxcrawl.service.spec import JobSpec, Sources
+from fluxcrawl.service.jobs.coordinator import Coordinator
+from fluxcrawl.service.jobs.searching import Searcher
+from fluxcrawl.service.jobs.spec import JobSpec, Sources
 
 
 def make_app(coordinator: Coordinator, chosen_key: str = "") -> FastAPI:
@@ -36,9 +36,9 @@ def make_app(coordinator: Coordinator, chosen_key: str = "") -> FastAPI:
     problems.install(app)
 
     checks = [Depends(caller), Depends(only_described_parameters)]
-    for routes in (jobs, results, exports, requests, nodes, keys):
+    for routes in (jobs, results, exports, crawl_requests, nodes, keys):
         app.include_router(routes.router, prefix=PREFIX, dependencies=checks)
-    for router in (exports.downloads, requests.downloads, _health):
+    for router in (exports.downloads, crawl_requests.downloads, _health):
         app.include_router(router)
     ui.mount(app)
     vars(app)["openapi"] = functools.cache(functools.partial(describe, app, JobSpec, Sources))

@@ -7,10 +7,10 @@ from fastapi import FastAPI, Request
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from fluxcrawl.service.api.gate import PREFIX
+from fluxcrawl.service.api.admission import PREFIX
 from fluxcrawl.service.api.problems import MEDIA_TYPE, ProblemDocument
-from fluxcrawl.service.faults import Fault, InvalidError
-from topology.checks import suggest
+from fluxcrawl.service.field_errors import Fault, InvalidError
+from topology.graph_checks import suggest
 
 INTRODUCTION = """\
 Run crawls as jobs, and read what they found.

@@ -7,16 +7,17 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Path, Query, Request, Response
 from pydantic import BaseModel, Field
 
-from fluxcrawl.exporting.formats import Format
-from fluxcrawl.service import links, reading
+from fluxcrawl.export.formats import Format
+from fluxcrawl.service import download_links
 from fluxcrawl.service.api.access import Coordinating, OwnJob
 from fluxcrawl.service.api.paging import moment
 from fluxcrawl.service.api.problems import answers
 from fluxcrawl.service.api.results import extractor_fields
 from fluxcrawl.service.api.streaming import FILE_ANSWER, Download
-from fluxcrawl.service.coordinator import Coordinator
-from fluxcrawl.service.jobs import Job
-from fluxcrawl.service.requests.settings import RequestSettings
+from fluxcrawl.service.crawl_requests.settings import RequestSettings
+from fluxcrawl.service.jobs import results
+from fluxcrawl.service.jobs.coordinator import Coordinator
+from fluxcrawl.service.jobs.job import Job
 from frontier_server.access import FrontierSettings
 
 router = APIRouter(prefix="/jobs/{job_id}", tags=["Results"], responses=answers(404, 409))
@@ -34,7 +35,7 @@ _CUT_PAGES = {
     "schema": {"type": "integer"},
 }
 _EXPORT_ANSWER = FILE_ANSWER | {
-    200: FILE_ANSWER[200] | {"headers": {reading.CUT_PAGES_HEADER: _CUT_PAGES}}
+    200: FILE_ANSWER[200] | {"headers": {results.CUT_PAGES_HEADER: _CUT_PAGES}}
 }
 
 
@@ -62,7 +63,7 @@ async def create_export_link(
     """A link to the same file that is good for a minute, since a browser's download has no key."""
     await _wanted(coordinator, job, form, records)
     claims, expires = {"export": job.id, "format": form, "records": records}, time.time() + LINK_S
-    token = await links.sign(coordinator.board, claims, expires)
+    token = await download_links.sign(coordinator.board, claims, expires)
     base = RequestSettings.read(coordinator.config).public_url or str(request.base_url)
     return Link(url=f"{base.rstrip('/')}/downloads/exports/{token}", expires_at=moment(expires))
 
@@ -79,23 +80,23 @@ async def download_export(
 ) -> Response:
     """An export, by a signed link."""
     await coordinator.board.sync()
-    claims = links.verify(coordinator.board, token)
+    claims = download_links.verify(coordinator.board, token)
     job = await coordinator.job(claims.get("export", ""))
     return await _download(request, job, claims["format"], claims["records"])
 
 
 async def _wanted(
     coordinator: Coordinator, job: Job, form: str, records: str | None
-) -> reading.Export:
+) -> results.Export:
     Format(form)  # Parquet is an extra.
     fields = () if records is None else extractor_fields(coordinator, job, records, "records")
     frontier = FrontierSettings.read(coordinator.config).directory
-    return reading.Export(await coordinator.results(job), job.id, form, frontier, records, fields)
+    return results.Export(await coordinator.results(job), job.id, form, frontier, records, fields)
 
 
 async def _download(request: Request, job: Job, form: str, records: str | None) -> Response:
     coordinator: Coordinator = request.app.state.coordinator
     wanted = await _wanted(coordinator, job, form, records)
-    made = coordinator.long_errands.stream(reading.export, wanted)
+    made = coordinator.long_errands.stream(results.export, wanted)
     title = f"{job.name[:60]} {(records or 'pages')[:60]}"
     return await Download.begin(request, job.owner, made, title, form)

@@ -11,14 +11,14 @@ from pydantic import BaseModel, Field
 from crawlkit.records import Status
 from fluxcrawl.service.api import uploads
 from fluxcrawl.service.api.access import Caller, Client, Coordinating, OwnJob, sees
-from fluxcrawl.service.api.gate import PREFIX
+from fluxcrawl.service.api.admission import PREFIX
 from fluxcrawl.service.api.paging import DEFAULT_LIMIT, Cursor, Limit, Page, moment, newest_first
 from fluxcrawl.service.api.problems import Problem, answers
-from fluxcrawl.service.coordinator import Coordinator, new_id
-from fluxcrawl.service.faults import MAX_FAULTS
-from fluxcrawl.service.jobs import Job, State, rest_of, state_of
-from fluxcrawl.service.requests.entries import CrawlRequest, RequestState
-from fluxcrawl.service.tally import FAILED
+from fluxcrawl.service.crawl_requests.entries import CrawlRequest, RequestState
+from fluxcrawl.service.field_errors import MAX_FAULTS
+from fluxcrawl.service.jobs.coordinator import Coordinator, new_id
+from fluxcrawl.service.jobs.job import Job, State, rest_of, state_of
+from fluxcrawl.service.jobs.url_index import FAILED
 
 router = APIRouter(tags=["Jobs"])
 _one = APIRouter(prefix="/jobs/{job_id}", responses=answers(404))

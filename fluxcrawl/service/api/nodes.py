@@ -8,11 +8,11 @@ import msgspec
 from fastapi import APIRouter, Depends, Path
 from pydantic import BaseModel, Field
 
-from fluxcrawl.service import nodes
 from fluxcrawl.service.api.access import Coordinating, operator_only
 from fluxcrawl.service.api.paging import DEFAULT_LIMIT, Cursor, Limit, Page, moment, newest_first
 from fluxcrawl.service.api.problems import Problem, answers
-from fluxcrawl.service.heartbeats import Role
+from fluxcrawl.service.nodes import listing
+from fluxcrawl.service.nodes.heartbeats import Role
 
 router = APIRouter(tags=["Nodes"])
 _OPERATOR_ONLY = [Depends(operator_only)]
@@ -70,7 +70,9 @@ async def list_nodes(
 ) -> Page[Node]:
     """Each `fluxcrawl serve`, newest first. A dead one stays an hour. For the operator."""
     await coordinator.board.sync()
-    page, more = newest_first(nodes.nodes(coordinator.board), lambda it: it.beat.id, limit, cursor)
+    page, more = newest_first(
+        listing.nodes(coordinator.board), lambda it: it.beat.id, limit, cursor
+    )
     return Page(items=[_shown(node) for node in page], next=more)
 
 
@@ -80,7 +82,7 @@ async def show_node(
 ) -> Node:
     """One node's roles, heartbeat and load. For the operator."""
     await coordinator.board.sync()
-    for node in nodes.nodes(coordinator.board):
+    for node in listing.nodes(coordinator.board):
         if node.beat.id == node_id:
             return _shown(node)
     raise Problem(404, "No such node", "No node has this id. One that was stopped is not kept.")
@@ -90,10 +92,10 @@ async def show_node(
 async def show_topology(coordinator: Coordinating) -> Topology:
     """The graph that all jobs pass through, its rates of the last seconds, and what limits them."""
     await coordinator.board.sync()
-    return Topology(**asdict(nodes.topology(coordinator.board, coordinator.document)))
+    return Topology(**asdict(listing.topology(coordinator.board, coordinator.document)))
 
 
-def _shown(node: nodes.NodeView) -> Node:
+def _shown(node: listing.NodeView) -> Node:
     beat = node.beat
     return Node(
         id=beat.id,

@@ -10,7 +10,7 @@ import msgspec
 from fastapi import Query
 from pydantic import BaseModel, Field
 
-from fluxcrawl.service.faults import Fault, InvalidError
+from fluxcrawl.service.field_errors import Fault, InvalidError
 
 T = TypeVar("T")
 

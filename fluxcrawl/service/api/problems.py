@@ -15,10 +15,8 @@ from starlette.requests import ClientDisconnect
 
 from crawlkit.extras import MissingExtraError
 from crawlstore.database import StoreError
-from fluxcrawl.service.board import BoardUnavailableError
-from fluxcrawl.service.coordinator import NoSuchJobError
-from fluxcrawl.service.errands import BusyError, ErrandError
-from fluxcrawl.service.faults import (
+from fluxcrawl.service.download_links import BadLinkError, ExpiredLinkError
+from fluxcrawl.service.field_errors import (
     MAX_FAULTS,
     Fault,
     InvalidError,
@@ -27,7 +25,9 @@ from fluxcrawl.service.faults import (
     sentence,
     wording,
 )
-from fluxcrawl.service.links import BadLinkError, ExpiredLinkError
+from fluxcrawl.service.jobs.coordinator import NoSuchJobError
+from fluxcrawl.service.process_pool import BusyError, ErrandError
+from fluxcrawl.service.state.store import BoardUnavailableError
 from frontier_client import FrontierError
 
 log = logging.getLogger(__name__)

@@ -9,7 +9,6 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from crawlkit.records import Status
 from crawlkit.urls import normalize
-from fluxcrawl.service import reading
 from fluxcrawl.service.api.access import Coordinating, OwnJob
 from fluxcrawl.service.api.jobs import Visited
 from fluxcrawl.service.api.paging import (
@@ -24,12 +23,13 @@ from fluxcrawl.service.api.paging import (
     sliced,
 )
 from fluxcrawl.service.api.problems import Problem, answers
-from fluxcrawl.service.coordinator import Coordinator
-from fluxcrawl.service.delays import delays
-from fluxcrawl.service.jobs import Job, config_of
-from fluxcrawl.service.tally import MAX_SAMPLES, Tally
+from fluxcrawl.service.jobs import results
+from fluxcrawl.service.jobs.coordinator import Coordinator
+from fluxcrawl.service.jobs.delays import delays
+from fluxcrawl.service.jobs.job import Job, config_of
+from fluxcrawl.service.jobs.url_index import MAX_SAMPLES, Tally
 from topology import clock
-from topology.checks import suggest
+from topology.graph_checks import suggest
 
 router = APIRouter(prefix="/jobs/{job_id}", tags=["Results"], responses=answers(404))
 MAX_HITS = 10_000
@@ -55,7 +55,7 @@ class PastVisit(BaseModel):
 
 
 class Story(PageRow):
-    history: list[PastVisit] = Field(description=f"The last {reading.MAX_HISTORY}, oldest first.")
+    history: list[PastVisit] = Field(description=f"The last {results.MAX_HISTORY}, oldest first.")
     next_due_at: datetime | None = Field(description="Null if it is not to be fetched again.")
 
 
@@ -109,7 +109,7 @@ async def look_up_url(
     folder = await coordinator.results(job)
     for spelling in dict.fromkeys(filter(None, [normalize(url), url])):
         stored = await coordinator.look_up(job, spelling)
-        row, history = await coordinator.short_errands.run(reading.story, folder, spelling, job.id)
+        row, history = await coordinator.short_errands.run(results.story, folder, spelling, job.id)
         if stored or history:
             due = stored.known.due if stored else None
             visits = [PastVisit(**it) for it in history]
@@ -137,7 +137,7 @@ async def list_pages(
         contains=contains,
     )
     urls, folder = await coordinator.standings.read(job, question), await coordinator.results(job)
-    rows = await coordinator.short_errands.run(reading.page_rows, folder, urls[:limit])
+    rows = await coordinator.short_errands.run(results.page_rows, folder, urls[:limit])
     more = cursor_for(urls[-2] if urls[limit:] else None)
     return Page(items=[PageRow(**row) for row in rows], next=more)
 
@@ -156,7 +156,7 @@ async def list_records(
     await coordinator.standings.of(job, exact=True)
     folder = await coordinator.results(job)
     rows, more = await coordinator.short_errands.run(
-        reading.record_rows, folder, name, start, limit
+        results.record_rows, folder, name, start, limit
     )
     return Page(items=rows, next=cursor_for(more))
 

@@ -10,14 +10,14 @@ from collections.abc import AsyncIterator, Iterator
 import uvicorn
 from fastapi import FastAPI
 
-from fluxcrawl import logs
+from fluxcrawl.cli import logs
 from fluxcrawl.errors import CommandError
-from fluxcrawl.service import keys, requests
+from fluxcrawl.service import crawl_requests, keys
 from fluxcrawl.service.api.app import make_app
 from fluxcrawl.service.api.settings import ApiSettings
-from fluxcrawl.service.clock_steps import StepCorrector
-from fluxcrawl.service.coordinator import Coordinator
-from fluxcrawl.service.sweeping import Sweeper
+from fluxcrawl.service.jobs.cleanup import Sweeper
+from fluxcrawl.service.jobs.coordinator import Coordinator
+from fluxcrawl.service.state.clock_steps import StepCorrector
 from topology.settings import split_address
 
 MAX_HEAD_BYTES = 256 << 10  # A query may hold the longest URL, escaped.
@@ -56,7 +56,7 @@ async def serving(coordinator: Coordinator) -> AsyncIterator[None]:
         server = Server(make_app(coordinator, await _operator_key(coordinator)))
         coordinator.keep_doing(Sweeper(coordinator))
         coordinator.keep_doing(StepCorrector(coordinator))
-        async with requests.start(coordinator):
+        async with crawl_requests.start(coordinator):
             running = asyncio.create_task(server.serve([listener]))
             host, port = listener.getsockname()[:2]
             logs.say(f"Serving on http://{f'[{host}]' if ':' in host else host}:{port}/")

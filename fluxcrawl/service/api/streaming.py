@@ -11,7 +11,7 @@ from urllib.parse import quote
 from fastapi import Request, Response
 from starlette.types import Receive, Scope, Send
 
-from fluxcrawl.service.api.gate import STALL_S
+from fluxcrawl.service.api.admission import STALL_S
 
 log = logging.getLogger(__name__)
 

@@ -10,12 +10,12 @@ from pydantic import BaseModel
 
 from fluxcrawl.service.api.description import reference
 from fluxcrawl.service.api.problems import Problem
-from fluxcrawl.service.bodies import Body
-from fluxcrawl.service.coordinator import Coordinator
-from fluxcrawl.service.intake import Draft, Intake
-from fluxcrawl.service.jobs import Job
-from fluxcrawl.service.spec import JobSpec, Sources
-from fluxcrawl.service.submitted_seeds import Seeds
+from fluxcrawl.service.jobs.coordinator import Coordinator
+from fluxcrawl.service.jobs.job import Job
+from fluxcrawl.service.jobs.spec import JobSpec, Sources
+from fluxcrawl.service.jobs.submitted_seeds import Seeds
+from fluxcrawl.service.jobs.validation import Draft, Intake
+from fluxcrawl.service.request_bodies import Body
 
 T = TypeVar("T")
 

@@ -2,10 +2,10 @@ import contextlib
 
 import pytest
 
-from crawlkit.http.addresses import AddressFilter, AddressSettings
-from crawlkit.http.client import HttpClient
-from crawlkit.http.response import FetchError
 from crawlkit.protocols.base import Request, Surroundings
+from crawlkit.protocols.http.addresses import AddressFilter, AddressSettings
+from crawlkit.protocols.http.client import HttpClient
+from crawlkit.protocols.http.response import FetchError
 from tests.fetching.http.servers import Authority, RawSite, StubDns
 
 

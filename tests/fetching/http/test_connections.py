@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from crawlkit.http.dns import DnsCache, DnsSettings
-from crawlkit.http.response import FetchError
+from crawlkit.protocols.http.dns import DnsCache, DnsSettings
+from crawlkit.protocols.http.response import FetchError
 from tests.command import ROOT, free_port
 from tests.fetching.http.servers import installed, response, then_close
 
@@ -29,7 +29,7 @@ async def test_new_connections_follow_a_change_of_address(raw, client, dns):
 
 
 async def test_answers_and_failures_are_shared_expire_and_are_evicted(dns, monkeypatch):
-    monkeypatch.setattr("crawlkit.http.dns.MOST_NAMES", 2)
+    monkeypatch.setattr("crawlkit.protocols.http.dns.MOST_NAMES", 2)
     now = 0
     cache = DnsCache(DnsSettings(servers=(dns.address,)), lambda: now)
     with pytest.raises(FetchError, match="unknown host"):
@@ -137,7 +137,7 @@ async def test_an_old_key_exchange_needs_a_cipher_setting(raw, client, dns, auth
 
 
 async def test_connections_are_reused_and_few_stay_idle(raw, client, dns, monkeypatch):
-    monkeypatch.setattr("crawlkit.http.pool.KEEP_ALIVE_S", 600)
+    monkeypatch.setattr("crawlkit.protocols.http.pool.KEEP_ALIVE_S", 600)
     names = [f"h{number}.test" for number in range(60)]
     dns.point("busy.test", *names)
     site, http = raw({}), client({"http.pool.max.idle": 5})
@@ -156,6 +156,6 @@ async def test_connections_are_reused_and_few_stay_idle(raw, client, dns, monkey
 
 def test_libraries_load_only_when_needed():
     absent = {"aiohttp", "aiodns", "aiohappyeyeballs", "python_socks"}
-    code = f"import sys, crawlkit.http.client; sys.exit({absent} & set(sys.modules) or 0)"
+    code = f"import sys, crawlkit.protocols.http.client; sys.exit({absent} & set(sys.modules) or 0)"
 
     subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True)

@@ -3,8 +3,8 @@
 import pytest
 
 from crawlkit import Request
-from crawlkit.http.cookies import SITE_BYTES, CookieJar
-from crawlkit.http.settings import HttpSettings
+from crawlkit.protocols.http.cookies import SITE_BYTES, CookieJar
+from crawlkit.protocols.http.settings import HttpSettings
 from tests.fetching.http.servers import response
 from topology.settings import SettingsError
 

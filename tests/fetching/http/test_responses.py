@@ -9,11 +9,11 @@ import brotli
 import pytest
 from warcio import ArchiveIterator
 
-from crawlkit.http.codings import zstd
-from crawlkit.http.head import HeadReader
-from crawlkit.http.response import FetchError
-from crawlstore.warc_reading import read_pages
-from crawlstore.warc_records import response_record
+from crawlkit.protocols.http.codings import zstd
+from crawlkit.protocols.http.head import HeadReader
+from crawlkit.protocols.http.response import FetchError
+from crawlstore.warc.reading import read_pages
+from crawlstore.warc.records import response_record
 from tests.fetching.http.servers import (
     CHUNKED,
     OK,

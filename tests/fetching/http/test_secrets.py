@@ -4,10 +4,10 @@ import gzip
 
 import pytest
 
-from crawlkit.http.credentials import CredentialSettings
-from crawlkit.http.seed_sites import SeedSites, SeveralSitesError
 from crawlkit.links.canonical import Canonicalizer, CanonicalSettings
-from crawlstore.warc_records import response_record
+from crawlkit.protocols.http.credentials import CredentialSettings
+from crawlkit.protocols.http.seed_sites import SeedSites, SeveralSitesError
+from crawlstore.warc.records import response_record
 from tests.command import FAST, Running, export, fetched, fluxcrawl, settings
 from tests.fetching.http.servers import response
 from tests.web import Reply, flat_site, page, redirect, robots

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from crawlkit.http.credentials import Credentials, CredentialSettings
-from crawlkit.http.logins import is_logout
-from crawlkit.http.sessions import SessionSettings, SessionState, SessionWatch
+from crawlkit.protocols.http.credentials import Credentials, CredentialSettings
+from crawlkit.protocols.http.logins import is_logout
+from crawlkit.protocols.http.sessions import SessionSettings, SessionState, SessionWatch
 from crawlkit.records import Page
 from crawlstore.folder import CrawlFolder
 from crawlstore.logins import ControlPageFiles

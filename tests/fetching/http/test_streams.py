@@ -8,10 +8,10 @@ import time
 
 import pytest
 
-from crawlkit.http.connection import MOST_UNREAD_BYTES, Connection
-from crawlkit.http.dns import DnsCache
-from crawlkit.http.framing import LONGEST_LINE, Chunked
-from crawlkit.http.response import StaleConnection
+from crawlkit.protocols.http.connection import MOST_UNREAD_BYTES, Connection
+from crawlkit.protocols.http.dns import DnsCache
+from crawlkit.protocols.http.framing import LONGEST_LINE, Chunked
+from crawlkit.protocols.http.response import StaleConnection
 from tests.fetching.http.servers import (
     CHUNKED,
     OK,
@@ -38,7 +38,7 @@ def tls(request, authority):
 
 @pytest.fixture
 async def http(client, monkeypatch):
-    monkeypatch.setattr("crawlkit.http.pool.KEEP_ALIVE_S", 600)
+    monkeypatch.setattr("crawlkit.protocols.http.pool.KEEP_ALIVE_S", 600)
     return client({"http.trust.everything": True})
 
 
@@ -116,7 +116,7 @@ async def test_a_forged_record_is_not_the_end_of_a_body(raw, http, authority):
 
 
 async def test_an_idle_connection_expires(raw, client, monkeypatch):
-    monkeypatch.setattr("crawlkit.http.pool.KEEP_ALIVE_S", 0.05)
+    monkeypatch.setattr("crawlkit.protocols.http.pool.KEEP_ALIVE_S", 0.05)
     site = raw({})
 
     await client().get(site.url())
@@ -127,7 +127,7 @@ async def test_an_idle_connection_expires(raw, client, monkeypatch):
 @pytest.mark.parametrize(("idle_s", "connections"), [(5, 2), (7.5, 1), (10, 2), (15, 2)])
 async def test_no_reuse_just_when_servers_close(raw, client, monkeypatch, idle_s, connections):
     site, http, now = raw({}), client(), time.monotonic()
-    monkeypatch.setattr("crawlkit.http.connection.monotonic", lambda: now)
+    monkeypatch.setattr("crawlkit.protocols.http.connection.monotonic", lambda: now)
     await http.get(site.url())
 
     now += idle_s

@@ -3,8 +3,8 @@ import subprocess
 
 import pytest
 
-from crawlkit.http.addresses import AddressFilter, AddressSettings
 from crawlkit.protocols.base import Request, Surroundings
+from crawlkit.protocols.http.addresses import AddressFilter, AddressSettings
 from crawlkit.protocols.schemes import SchemeSettings
 from tests.conftest import unavailable
 from tests.fetching.protocols.servers import FtpServer

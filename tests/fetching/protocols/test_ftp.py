@@ -5,7 +5,7 @@ import pytest
 
 from crawlkit import FetchError
 from crawlkit.parsing.html import parse_html
-from crawlkit.protocols.ftp_listings import entries
+from crawlkit.protocols.ftp.listings import entries
 from crawlkit.protocols.schemes import SchemeSettings
 from tests.fetching.protocols.conftest import fetch
 from tests.fetching.protocols.servers import PASSWORD, socks_server

@@ -3,10 +3,10 @@ import importlib.util
 import pytest
 import pytest_asyncio
 
-from crawlkit.http.addresses import AddressFilter, AddressSettings
 from crawlkit.protocols.base import Request, Surroundings
-from crawlkit.protocols.stack import ProtocolStack, StackSettings
-from crawlkit.rendering.settings import RenderSettings
+from crawlkit.protocols.browser.settings import RenderSettings
+from crawlkit.protocols.http.addresses import AddressFilter, AddressSettings
+from crawlkit.protocols.middlewares import ProtocolStack, StackSettings
 from crawlstore.hosts import HostLog
 from tests.conftest import unavailable
 from tests.web import Reply

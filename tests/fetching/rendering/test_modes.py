@@ -5,11 +5,11 @@ import pytest
 
 from crawlkit.extras import install_command
 from crawlkit.parsing import parse_cost
+from crawlkit.protocols.browser import renderer
+from crawlkit.protocols.browser.cache import LASTS_S, ResourceCache
+from crawlkit.protocols.browser.render_decisions import differs_widely
+from crawlkit.protocols.browser.settings import RenderSettings
 from crawlkit.records import Page
-from crawlkit.rendering import renderer
-from crawlkit.rendering.cache import LASTS_S, ResourceCache
-from crawlkit.rendering.settings import RenderSettings
-from crawlkit.rendering.verdicts import differs_widely
 from tests.command import ROOT, fluxcrawl, settings
 from tests.fetching.rendering.conftest import app
 from tests.web import Reply, page
@@ -49,8 +49,10 @@ async def test_what_may_be_slow_to_parse_is_rendered_but_not_parsed(crawler, web
 def test_nothing_is_loaded_while_it_is_off():
     probe = "import sys, bolts.fetcher; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", probe], text=True, cwd=ROOT).split()
-    ours = {name for name in loaded if name.startswith(("playwright", "crawlkit.rendering."))}
-    assert ours == {"crawlkit.rendering.settings"}
+    ours = {
+        name for name in loaded if name.startswith(("playwright", "crawlkit.protocols.browser."))
+    }
+    assert ours == {"crawlkit.protocols.browser.settings"}
 
 
 @pytest.mark.parametrize(

@@ -6,11 +6,11 @@ import threading
 import pytest
 
 import flux
-from flux.files import resource
+from flux.loading.files import resource
 from fluxcrawl.service.api.app import make_app
 from fluxcrawl.service.api.server import Server
-from fluxcrawl.service.boards import make_board
-from fluxcrawl.service.coordinator import Coordinator
+from fluxcrawl.service.jobs.coordinator import Coordinator
+from fluxcrawl.service.state.backends import make_board
 from tests.service.serving import KEY, Api, shared_service
 
 ONE_SERVICE = pytest.mark.xdist_group("api")

@@ -4,8 +4,8 @@ import time
 import httpx
 import pytest
 
-from fluxcrawl.service.api.gate import GUESSES_PER_MIN
-from fluxcrawl.service.api.rates import Allowances
+from fluxcrawl.service.api.admission import GUESSES_PER_MIN
+from fluxcrawl.service.api.rate_limits import Allowances
 from tests.service.api.conftest import Desk
 from tests.service.serving import eventually
 

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from fluxcrawl.service.clock_steps import StepCorrector
+from fluxcrawl.service.state.clock_steps import StepCorrector
 from tests.service.api.conftest import Desk
 
 

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from fluxcrawl.service.errands import ErrandError, Errands
+from fluxcrawl.service.process_pool import ErrandError, Errands
 
 
 def endless():

@@ -4,11 +4,11 @@ import pytest
 
 import flux
 from flux import catalogue
-from flux.files import resource
-from fluxcrawl.service.bodies import Body
-from fluxcrawl.service.faults import InvalidError
-from fluxcrawl.service.intake import Intake
-from fluxcrawl.service.permissions import RULES, is_service_wide
+from flux.loading.files import resource
+from fluxcrawl.service.field_errors import InvalidError
+from fluxcrawl.service.jobs.permissions import RULES, is_service_wide
+from fluxcrawl.service.jobs.validation import Intake
+from fluxcrawl.service.request_bodies import Body
 
 SEED = "https://site.invalid/"
 

@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from frontier_server.store import FrontierStore
+from frontier_server.sqlite.store import FrontierStore
 from tests.service.api.conftest import ONE_SERVICE
 from tests.service.serving import eventually
 from tests.web import Reply, flat_site, in_turn, maze, page, slowly

@@ -5,9 +5,9 @@ import time
 
 import pytest
 
-from fluxcrawl.service.coordinator import new_id
-from fluxcrawl.service.jobs import Job
-from fluxcrawl.service.sweeping import Sweeper
+from fluxcrawl.service.jobs.cleanup import Sweeper
+from fluxcrawl.service.jobs.coordinator import new_id
+from fluxcrawl.service.jobs.job import Job
 from tests.command import fluxcrawl, free_port
 from tests.gate import Gate
 from tests.service.serving import Service

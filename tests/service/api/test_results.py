@@ -13,8 +13,9 @@ import pytest
 from crawlkit import extras
 from crawlstore.folder import CrawlFolder
 from crawlstore.pages import Content, PageWriter, Visit
-from fluxcrawl.service import links, searching
-from fluxcrawl.service.requests import files
+from fluxcrawl.service import download_links
+from fluxcrawl.service.crawl_requests import files
+from fluxcrawl.service.jobs import searching
 from tests.command import fluxcrawl
 from tests.service.api.conftest import ONE_SERVICE
 from tests.service.serving import eventually
@@ -231,7 +232,7 @@ def test_a_link_downloads_without_a_key_until_it_expires(desk):
     assert "https://site.invalid/,DISCOVERED" in nobody.get(url).text
     nobody.call("GET", url[:-1], 403)
     assert "upgrade" in nobody.call("GET", url.replace("exports/1.", "exports/2."), 403)["detail"]
-    old = desk.run(links.sign(desk.coordinator.board, {"export": job_id}, expires=1))
+    old = desk.run(download_links.sign(desk.coordinator.board, {"export": job_id}, expires=1))
     nobody.call("GET", f"{desk.url}/downloads/exports/{old}", 410)
     desk.api.call("DELETE", f"/jobs/{job_id}")
     nobody.call("GET", url, 404)

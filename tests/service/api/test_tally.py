@@ -3,7 +3,7 @@ import contextlib
 
 from crawlstore.folder import CrawlFolder
 from crawlstore.pages import PageWriter, Visit
-from fluxcrawl.service.tally import MAX_SAMPLES, Tally
+from fluxcrawl.service.jobs.url_index import MAX_SAMPLES, Tally
 
 
 def store(folder, task, *visits):

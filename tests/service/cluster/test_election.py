@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from fluxcrawl.service.heartbeats import Election, Heartbeat
+from fluxcrawl.service.nodes.heartbeats import Election, Heartbeat
 
 SESSION_S = 10
 

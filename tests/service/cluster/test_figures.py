@@ -7,13 +7,13 @@ from collections import defaultdict
 import pytest
 
 import flux
-from flux.building import build
-from flux.files import resource
-from fluxcrawl.service import nodes
-from fluxcrawl.service.board import Board
-from fluxcrawl.service.figures import Flow, Load, Meter
-from fluxcrawl.service.heartbeats import FORGOTTEN_S, Heart, Heartbeat
-from fluxcrawl.service.jobs import Job
+from flux.loading.building import build
+from flux.loading.files import resource
+from fluxcrawl.service.jobs.job import Job
+from fluxcrawl.service.nodes import listing
+from fluxcrawl.service.nodes.heartbeats import FORGOTTEN_S, Heart, Heartbeat
+from fluxcrawl.service.nodes.rates import Flow, Load, Meter
+from fluxcrawl.service.state.store import Board
 from topology import Context
 from topology.batching import BACKLOG, Batcher
 from topology.metrics import REGISTRY, Family
@@ -72,13 +72,13 @@ def test_live_nodes_are_summed_and_a_dead_one_is_shown_but_not_counted():
     }
     board = board_of(beat("a", **figures), beat("b", **figures), beat("c", 61, **figures))
 
-    view = nodes.topology(board, DOCUMENT)
+    view = listing.topology(board, DOCUMENT)
 
     rates = {(it.source, it.target): it.per_s for it in view.edges if it.per_s}
     assert rates == {("parser", "store"): 60, ("parser", "status"): 8}
     busy = {it.id: (it.busy, it.queued) for it in view.components if it.busy}
     assert busy == {"parser": (0.5, 0), "status": (0.2, 0), "fetcher": (0.25, 14)}
-    shown = [(it.beat.id, it.alive, it.load.pages_per_s) for it in nodes.nodes(board)]
+    shown = [(it.beat.id, it.alive, it.load.pages_per_s) for it in listing.nodes(board)]
     assert shown == [("c", False, 0), ("b", True, 30), ("a", True, 30)]
 
 
@@ -108,15 +108,15 @@ FULL = {"trees_pending": {"spout": 4000}, "frontier_urls": {"0 scheduled": 90_00
     ],
 )
 def test_the_bottleneck_is_named(metrics, component, words):
-    found = nodes.topology(board_of(JOB, beat("a", **metrics)), DOCUMENT).bottleneck
+    found = listing.topology(board_of(JOB, beat("a", **metrics)), DOCUMENT).bottleneck
 
     assert found.component == component
     assert words in found.reason
 
 
 def test_the_lack_of_work_or_of_workers_is_said():
-    idle = nodes.topology(board_of(JOB.replace(wish="paused"), beat("a")), DOCUMENT).bottleneck
-    alone = nodes.topology(board_of(JOB, beat("a", 61)), DOCUMENT).bottleneck
+    idle = listing.topology(board_of(JOB.replace(wish="paused"), beat("a")), DOCUMENT).bottleneck
+    alone = listing.topology(board_of(JOB, beat("a", 61)), DOCUMENT).bottleneck
 
     assert (idle.component, alone.component) == (None, None)
     assert "no work" in idle.reason

@@ -6,11 +6,11 @@ import json
 import pytest
 
 from crawlstore.database import StoreError
-from fluxcrawl.service.board import BoardUnavailableError
-from fluxcrawl.service.boards import make_board
-from fluxcrawl.service.cluster.housekeeping import claim
-from fluxcrawl.service.cluster.logs import LogWriter
 from fluxcrawl.service.folder import ServiceFolder
+from fluxcrawl.service.replication.compacted_topics import LogWriter
+from fluxcrawl.service.replication.housekeeping import claim
+from fluxcrawl.service.state.backends import make_board
+from fluxcrawl.service.state.store import BoardUnavailableError
 from tests.service.test_board import Note
 from topology.kafka.settings import KafkaSettings
 

@@ -41,9 +41,9 @@ def test_a_polite_crawl_shows_its_rates_and_its_limit(web, tmp_path):
         assert node["load"]["memory_bytes"] > 10_000_000
         assert api.call("GET", f"/nodes/{node['id']}")["started_at"] == node["started_at"]
         api.call("GET", "/nodes/nobody", 404)
-        assert "fluxcrawl.service.heartbeats" in service.log
+        assert "fluxcrawl.service.nodes.heartbeats" in service.log
         assert "aiokafka" not in service.log
-        assert "fluxcrawl.service.cluster" not in service.log
+        assert "fluxcrawl.service.replication" not in service.log
 
     with Service(tmp_path) as again:  # The first was killed.
         assert [it["id"] == node["id"] for it in again.api.items("/nodes")] == [False]

@@ -8,9 +8,9 @@ import pytest
 from crawlstore import pages
 from crawlstore.folder import CrawlFolder
 from crawlstore.pages import Visit
-from fluxcrawl.service.cluster import parcels
-from fluxcrawl.service.cluster.shelf import Shelf
 from fluxcrawl.service.folder import ServiceFolder
+from fluxcrawl.service.replication import page_batches
+from fluxcrawl.service.replication.page_replica import Shelf
 
 MAX_BYTES = 5000
 
@@ -38,7 +38,7 @@ def stored(folder, job="job"):
 
 def test_visits_of_any_size_arrive_once_whatever_the_order_repeats_and_restarts(folder):
     visits = [visit(n, size) for n, size in enumerate([0, 10, 900, 4790, 4800, 5001, 23_000] * 3)]
-    records = list(parcels.pack("job", visits, MAX_BYTES))
+    records = list(page_batches.pack("job", visits, MAX_BYTES))
     assert max(len(key) + len(body) for key, body in records) <= MAX_BYTES
     shuffled = random.Random(0).sample(records * 2, 2 * len(records))
 
@@ -52,7 +52,7 @@ def test_visits_of_any_size_arrive_once_whatever_the_order_repeats_and_restarts(
 
 def test_records_that_come_again_after_a_crash_make_no_second_visit(folder):
     visits = [visit(1, 10), visit(2, 9000)]
-    records = list(parcels.pack("job", visits, MAX_BYTES))
+    records = list(page_batches.pack("job", visits, MAX_BYTES))
     absorb(folder, records)
 
     folder.replica.unlink()
@@ -62,8 +62,8 @@ def test_records_that_come_again_after_a_crash_make_no_second_visit(folder):
 
 
 def test_half_a_parcel_and_a_deleted_jobs_pages_are_not_stored_but_can_be_deleted(folder):
-    half = list(parcels.pack("job", [visit(1, 20_000)], MAX_BYTES))[:2]
-    late = list(parcels.pack("gone", [visit(2, 10, "gone")], MAX_BYTES))
+    half = list(page_batches.pack("job", [visit(1, 20_000)], MAX_BYTES))[:2]
+    late = list(page_batches.pack("gone", [visit(2, 10, "gone")], MAX_BYTES))
 
     _, keys = absorb(folder, half + late)
 

@@ -5,11 +5,11 @@ import contextlib
 import time
 
 import flux
-from crawlkit.seeds import Seed
-from flux.files import resource
-from fluxcrawl.service.coordinator import Coordinator, new_id
-from fluxcrawl.service.jobs import Job, rest_of
-from fluxcrawl.service.sqlite_board import SqliteBoard
+from crawlkit.seeds.lines import Seed
+from flux.loading.files import resource
+from fluxcrawl.service.jobs.coordinator import Coordinator, new_id
+from fluxcrawl.service.jobs.job import Job, rest_of
+from fluxcrawl.service.state.sqlite import SqliteBoard
 from tests.service.serving import eventually
 
 

@@ -5,10 +5,10 @@ import random
 
 import pytest
 
-from crawlkit.fetch_plan import FetchPlan
-from crawlkit.http.response import FetchError
-from crawlkit.jobs import Job
-from crawlkit.profiles import PlanSettings
+from crawlkit.fetching.fetch_context import PlanSettings
+from crawlkit.fetching.fetch_request import Job
+from crawlkit.fetching.scheduler import FetchPlan
+from crawlkit.protocols.http.response import FetchError
 from crawlkit.records import Page, Postponed
 from crawlstore.hosts import HostLog
 from tests.kit.test_fetch_plan import START, Ticket

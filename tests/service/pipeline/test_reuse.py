@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from fluxcrawl.service.pipeline.responses import Answer, Responses, Row
+from fluxcrawl.service.worker.response_cache import Answer, Responses, Row
 from tests.service.pipeline.driving import crawl, statuses
 from tests.service.serving import eventually
 from tests.web import Reply, page, redirect, robots

@@ -5,9 +5,9 @@ from dataclasses import replace
 import pytest
 
 import flux
-from flux.files import resource
-from fluxcrawl.service.pipeline import wiring
-from fluxcrawl.service.pipeline.stores import offered
+from flux.loading.files import resource
+from fluxcrawl.service.worker import wiring
+from fluxcrawl.service.worker.stores import offered
 from tests.command import ROOT
 
 

@@ -1,10 +1,10 @@
 import pytest
 
-from fluxcrawl.service.requests import plan
-from fluxcrawl.service.requests.entries import Contents
-from fluxcrawl.service.requests.mail import Mail
-from fluxcrawl.service.requests.sending import SendError
-from fluxcrawl.service.requests.settings import MailSettings
+from fluxcrawl.service.crawl_requests import plan
+from fluxcrawl.service.crawl_requests.entries import Contents
+from fluxcrawl.service.crawl_requests.mail import Mail
+from fluxcrawl.service.crawl_requests.sending import SendError
+from fluxcrawl.service.crawl_requests.settings import MailSettings
 from tests.service.requests.receivers import Mailbox
 from tests.service.requests.test_plan import REQUEST
 

@@ -1,10 +1,10 @@
 import pytest
 
-from fluxcrawl.service.jobs import Rest
-from fluxcrawl.service.requests import plan
-from fluxcrawl.service.requests.entries import Contents, CrawlRequest, Notice, Result
-from fluxcrawl.service.requests.plan import Aftermath, Crawl, Step
-from fluxcrawl.service.requests.settings import RequestSettings
+from fluxcrawl.service.crawl_requests import plan
+from fluxcrawl.service.crawl_requests.entries import Contents, CrawlRequest, Notice, Result
+from fluxcrawl.service.crawl_requests.plan import Aftermath, Crawl, Step
+from fluxcrawl.service.crawl_requests.settings import RequestSettings
+from fluxcrawl.service.jobs.job import Rest
 from topology.settings import SettingsError
 
 REQUEST = CrawlRequest(

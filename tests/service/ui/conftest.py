@@ -4,7 +4,7 @@ import pytest
 
 pytest.register_assert_rewrite("tests.service.ui.browsing")
 
-from crawlkit.rendering.settings import RenderSettings  # noqa: E402
+from crawlkit.protocols.browser.settings import RenderSettings  # noqa: E402
 from tests.conftest import unavailable  # noqa: E402
 from tests.service.serving import shared_service  # noqa: E402
 from tests.service.ui.browsing import watched_tab  # noqa: E402

@@ -1,0 +1,234 @@
+"""Notices a host that has turned against us. No I/O, and the time is passed in."""
+
+import re
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from crawlkit import metadata as keys
+from crawlkit.protocols.http.response import redirect_target
+from crawlkit.recent import Recent
+from crawlkit.records import Page
+from crawlkit.urls import origin_of
+from topology.settings import Settings, setting
+
+REFUSALS, MISSING, REDIRECTS = "a run of refusals", "a run of 404s", "redirects to one page"
+CAPTCHA, SLOWDOWN = "CAPTCHA pages", "a sharp slow-down"
+
+MAX_HOSTS = 5_000
+MAX_FOLDERS = 32
+MAX_VICTIMS = 100
+LONGEST_PAUSE_S = 3600.0
+# Broken links come in runs too, so 404s need a longer one.
+MISSING_FACTOR = 3
+SLOW_FACTOR, SLOW_MARGIN_S, SLOW_RUN, BASELINE_SAMPLES = 5, 1.0, 5, 10
+
+_REFUSING = {401, 403, 408, 429}
+_SELF_EVIDENT = {429, 503}
+# The time for anything larger, or for rendering, says little about the server.
+TIMED_BYTES = 200_000
+_CHALLENGE_BYTES = 50_000
+_CHALLENGE_TITLE = re.compile(
+    rb"<title>\s*(?:(?:solve the |please complete the )?captcha(?: check| challenge| required)?"
+    rb"|just a moment|robot check"
+    rb"|are you (?:a )?(?:robot|human)|(?:please )?verify (?:that )?you are (?:a )?human"
+    rb"|attention required! \| cloudflare|human verification)[\s.?!]*</title>",
+    re.IGNORECASE,
+)
+# A challenge says a sentence or two. A page with more text than this is about one.
+_CHALLENGE_CHARS = 1000
+_MARKUP = re.compile(
+    rb"<(script|style|svg)\b.*?(?:</\1|\Z)|<[^>]*>?|\s{2,}", re.IGNORECASE | re.DOTALL
+)
+_PUZZLE = re.compile(rb"<(?:script|form|iframe|img)\b", re.IGNORECASE)
+_RELATIVE_LINK = re.compile(
+    rb"""<a\s[^<>]{0,500}href\s*=\s*["']?+(?![a-z]+:|//|#|/cdn-cgi/)[^"'\s>]""", re.IGNORECASE
+)
+
+
+class BanSettings(Settings):
+    threshold: int = setting(
+        "fetcher.ban.threshold",
+        10,
+        "Suspicious answers in a row that count as a ban; 0 switches all ban detection off.",
+        minimum=0,
+        maximum=100,
+    )
+    pause_s: float = setting(
+        "fetcher.ban.pause.secs",
+        10.0,
+        "The first pause after a ban. It doubles, up to an hour, until the host serves a page.",
+        minimum=0,
+    )
+
+
+class Ban(NamedTuple):
+    cause: str
+    until: float
+    victims: list[Page]
+    """The earlier answers of the run, without their bodies. They were taken at their word."""
+
+
+class Finding(NamedTuple):
+    doubt: str | None = None
+    """The cause for which this answer is not to be believed."""
+    ban: Ban | None = None
+    control: str | None = None
+    """A page that worked before. Request it, and pass the answer to `conclude`."""
+
+
+@dataclass(slots=True)
+class _Record:
+    good_folders: set[int] = field(default_factory=set)
+    good_url: str = ""
+    false_alarms: int = 0
+    symptom: tuple[str, str] | None = None
+    run: int = 0
+    victims: list[Page] = field(default_factory=list)
+    bans: int = 0
+    paused_until: float = 0.0
+    usual_s: float = 0.0
+    timed: int = 0
+    slow_run: int = 0
+
+
+class BanWatch:
+    def __init__(self, settings: BanSettings) -> None:
+        self._settings = settings
+        self._hosts = Recent[str, _Record](MAX_HOSTS)
+
+    def observe(self, key: str, page: Page, took_s: float, now: float) -> Finding:
+        if not self._settings.threshold:
+            return Finding()
+        host = self._record(key)
+        if symptom := _symptom(host, page):
+            return self._suspicious(host, symptom, page, now)
+        if page.http_status >= 300:
+            return Finding()
+        host.symptom, host.run, host.victims, host.bans = None, 0, [], 0
+        if len(host.good_folders) < MAX_FOLDERS:
+            host.good_folders.add(_folder(page.url))
+        if len(page.content) > TIMED_BYTES or any(it.startswith("render.") for it in page.metadata):
+            return Finding()
+        host.good_url = page.url
+        return Finding(ban=self._ban(host, SLOWDOWN, now) if _slowed(host, took_s) else None)
+
+    def conclude(
+        self, key: str, control: Page | None, now: float, answer: Page | None = None
+    ) -> Finding:
+        """A host that still serves the control page has only a run of bad URLs.
+
+        `answer` is the response that called for the check.
+        """
+        host = self._record(key)
+        is_served = bool(control and control.http_status < 300 and not is_challenge(control))
+        if answer and is_challenge(answer):
+            return self._conclude_challenge(host, answer, is_served, now)
+        if host.symptom is None or is_served:
+            host.symptom, host.run, host.victims, host.bans = None, 0, [], 0
+            host.false_alarms += 1
+            return Finding()
+        return Finding(host.symptom[0], self._ban(host, host.symptom[0], now))
+
+    def _conclude_challenge(
+        self, host: _Record, answer: Page, is_served: bool, now: float
+    ) -> Finding:
+        """A page that keeps its title while the host serves others is simply called that."""
+        if answer.fetched_at < host.paused_until:  # A ban began while it waited for the check.
+            return Finding(CAPTCHA)
+        if not is_served:
+            return Finding(CAPTCHA, self._ban(host, CAPTCHA, now))
+        host.symptom, host.run, host.victims, host.bans = None, 0, [], 0
+        return Finding() if keys.RETRY_COUNT in answer.metadata else Finding(CAPTCHA)
+
+    def _suspicious(
+        self, host: _Record, symptom: tuple[str, str], page: Page, now: float
+    ) -> Finding:
+        cause = symptom[0]
+        retried = keys.RETRY_COUNT in page.metadata
+        if retried and cause in (MISSING, REDIRECTS):
+            return Finding()  # The same again after the pause: it may simply be true.
+        if symptom != host.symptom:
+            host.symptom, host.run, host.victims = symptom, 0, []
+        # Not the requests that were in flight when a pause began, nor one bad page again.
+        host.run += now >= host.paused_until and (cause == CAPTCHA or not retried)
+        if cause == CAPTCHA and host.run and page.http_status < 300 and not _is_declared(page):
+            # Only its title speaks against this page.
+            if host.good_url:
+                return Finding(control=host.good_url)
+            if host.run == 1 and not _is_only_a_puzzle(page):
+                return Finding()
+        needed = self._settings.threshold * (MISSING_FACTOR if cause == MISSING else 1)
+        if host.run >= (1 if cause == CAPTCHA else needed << min(host.false_alarms, 6)):
+            if cause == CAPTCHA or page.http_status in _SELF_EVIDENT or not host.good_url:
+                return Finding(cause, self._ban(host, cause, now))
+            host.run = 0
+            return Finding(control=host.good_url)
+        if host.bans:
+            return Finding(cause)
+        host.victims.append(page.replace(content=b"", headers=[]))
+        del host.victims[:-MAX_VICTIMS]
+        return Finding()
+
+    def _ban(self, host: _Record, cause: str, now: float) -> Ban:
+        pause_s = min(self._settings.pause_s * 2 ** min(host.bans, 20), LONGEST_PAUSE_S)
+        victims, host.victims, host.run = host.victims, [], 0
+        host.bans += 1
+        host.paused_until = now + pause_s
+        return Ban(cause, host.paused_until, victims)
+
+    def _record(self, key: str) -> _Record:
+        return self._hosts.keep(key, self._hosts.get(key) or _Record())
+
+
+def _symptom(host: _Record, page: Page) -> tuple[str, str] | None:
+    code = page.http_status
+    if is_challenge(page):
+        return CAPTCHA, ""
+    if code < 300:
+        return None
+    if code in _REFUSING or code >= 500:
+        return REFUSALS, ""
+    # A folder that never served us a page may just have moved or gone.
+    was_good = _folder(page.url) in host.good_folders
+    if was_good and code == 404:
+        return MISSING, ""
+    if was_good and (target := redirect_target(page)):
+        place = target.partition("?")[0]
+        return (REDIRECTS, place) if place != page.url.partition("?")[0] else None
+    return None
+
+
+def is_challenge(page: Page) -> bool:
+    """Whether a response is a CAPTCHA, or looks like one."""
+    if _is_declared(page):
+        return True
+    content = page.content
+    if len(content) >= _CHALLENGE_BYTES or not _CHALLENGE_TITLE.search(content, 0, 2000):
+        return False
+    return page.http_status >= 300 or len(_MARKUP.sub(b"", content)) < _CHALLENGE_CHARS
+
+
+def _is_declared(page: Page) -> bool:
+    return page.http_status != 200 and page.header("cf-mitigated") == "challenge"
+
+
+def _is_only_a_puzzle(page: Page) -> bool:
+    return bool(_PUZZLE.search(page.content)) and not _RELATIVE_LINK.search(page.content)
+
+
+def _slowed(host: _Record, took_s: float) -> bool:
+    limit_s = max(host.usual_s * SLOW_FACTOR, host.usual_s + SLOW_MARGIN_S)
+    if host.timed >= BASELINE_SAMPLES and took_s > limit_s:
+        host.slow_run += 1
+        if host.slow_run < SLOW_RUN:
+            return False
+        host.timed = host.slow_run = 0  # Whatever comes after the pause is the new normal.
+        return True
+    host.timed, host.slow_run = host.timed + 1, 0
+    host.usual_s += (took_s - host.usual_s) / min(host.timed, 20)
+    return False
+
+
+def _folder(url: str) -> int:
+    origin, path = origin_of(url), url.partition("?")[0].removesuffix("/")
+    return hash(max(origin, path.rpartition("/")[0], key=len))

@@ -1,0 +1,48 @@
+"""Who a fetcher is for some of its URLs. A crawl has one profile; a service has one a job."""
+
+from collections.abc import Callable
+
+from crawlkit.discovery.robots_sitemaps import Announcements
+from crawlkit.discovery.settings import SitemapSettings
+from crawlkit.fetching.backoff import BackoffSettings
+from crawlkit.fetching.bans import Ban
+from crawlkit.fetching.politeness import PolitenessSettings
+from crawlkit.fetching.rate_limits import WorkerRateSettings
+from crawlkit.fetching.response_handling import Verdicts, VerdictSettings
+from crawlkit.revisits.scheduling import RetrySettings
+from crawlkit.robots.rules import Origins, RobotsArchive, RobotsSettings
+from topology.settings import Settings, group, setting
+
+
+class PlanSettings(Settings):
+    max_waiting: int = setting(
+        "fetcher.max.queue.size",
+        -1,
+        "URLs that wait for one host before more are handed back; -1 leaves it to their time.",
+        minimum=-1,
+    )
+    politeness: PolitenessSettings = group(PolitenessSettings)
+    robots: RobotsSettings = group(RobotsSettings)
+    backoff: BackoffSettings = group(BackoffSettings)
+    rates: WorkerRateSettings = group(WorkerRateSettings)
+    retries: RetrySettings = group(RetrySettings)
+    sitemaps: SitemapSettings = group(SitemapSettings)
+    verdicts: VerdictSettings = group(VerdictSettings)
+
+
+class Profile:
+    """All that must not pass to another profile. Only a host's queue and pace are shared."""
+
+    def __init__(
+        self,
+        settings: PlanSettings,
+        agent: str,
+        robots: RobotsArchive,
+        on_ban: Callable[[str, Ban], None],
+    ) -> None:
+        self.settings = settings
+        self.origins = Origins(settings.robots, agent, settings.retries.quick_s, robots)
+        self.verdicts = Verdicts(settings.verdicts, on_ban)
+        self.announcements = Announcements(settings.sitemaps)
+        self.withdrawn = False
+        """While this is set, its URLs are handed back."""

@@ -1,0 +1,212 @@
+"""Decides which host's turn it is, and whose at that host. No I/O, and the time is passed in."""
+
+import bisect
+import heapq
+import itertools
+from collections import deque
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field
+from typing import Generic, Protocol, TypeVar
+
+from crawlkit.fetching.politeness import HostPace, PolitenessSettings
+from crawlkit.protocols.http.pool import KEEP_ALIVE_S
+from crawlkit.recent import Recent
+
+MAX_RESTING = 20_000
+# How late a URL that was handed back may return, and still find its turn kept.
+KEPT_S = 10.0
+# Lanes that were put off for much longer would seem to have nothing left to do.
+LONGEST_PROMISE_S = 300.0
+# Hosts whose connection is still open go first, except in one turn out of so many.
+COLD_TURN = 8
+
+
+@dataclass(slots=True)
+class Lane:
+    """What one profile asks of the pace at one host. Usually a host has no other."""
+
+    politeness: PolitenessSettings
+    connections: int
+    own_delay_s: float
+    learnt: bool = False
+    asked_s: float = 0.0
+    """The Crawl-delay in this profile's robots.txt."""
+    floor_s: float = 0.0
+    """What it owes to those that other profiles have met."""
+    next_round: int = 0
+    retry_at: float = 0.0
+    served_at: float = 0.0
+
+    @property
+    def delay_s(self) -> float:
+        return max(self.own_delay_s, self.floor_s)
+
+    def learn(self, delay_s: float) -> None:
+        """Take a robots.txt's delay. Where several sites share a queue, the longest holds."""
+        self.own_delay_s = max(self.own_delay_s, delay_s) if self.learnt else delay_s
+        self.learnt = True
+
+
+class _Waiting(Protocol):
+    lane: Lane
+    round: int
+
+
+T = TypeVar("T", bound=_Waiting)
+
+
+@dataclass(slots=True)
+class Host(Generic[T]):
+    key: str
+    pace: HostPace
+    waiting: deque[T] = field(default_factory=deque)
+    """In rounds, in each of which a lane has one turn."""
+    lanes: dict[Hashable, Lane] = field(default_factory=dict)
+    round: int = 0
+    in_line: bool = False
+    _served: Lane | None = None
+    _promised: Lane | None = None
+    _promised_at: float = 0.0
+
+    def place_for(self, lane: Lane) -> int:
+        """How many would wait before this lane's next."""
+        if len(self.lanes) == 1:
+            return len(self.waiting)
+        own = max(lane.next_round, self.round)
+        return bisect.bisect_right(self.waiting, own, key=lambda it: it.round)
+
+    def join(self, item: T, place: int) -> None:
+        item.round = max(item.lane.next_round, self.round)
+        item.lane.next_round = item.round + 1
+        self.waiting.insert(place, item)
+        self.release(item.lane)
+
+    def must_yield(self, lane: Lane, now: float) -> bool:
+        """Whether the next turn is promised to a lane with another delay and a longer wait."""
+        rival = self._promised
+        if rival is None or now > self._promised_at + KEPT_S:
+            return False
+        return rival.delay_s != lane.delay_s and rival.served_at <= lane.served_at
+
+    def serve(self, lane: Lane, now: float) -> None:
+        self._served, lane.served_at = lane, now
+
+    def return_at(self, lane: Lane, now: float) -> float:
+        """When a URL that cannot wait here should come back.
+
+        A quicker lane never leaves the gap that a slower one needs. So a lane that is left with
+        nothing here, while one with another delay has the host, is promised the next turn.
+        """
+        pace, soon = self.pace_for(lane), now + 1
+        if self.must_yield(lane, now):
+            return max(self._promised_at, pace.ready_at, soon)
+        displaced = self._served and self._served.delay_s != lane.delay_s
+        near = pace.ready_at <= now + LONGEST_PROMISE_S
+        if displaced and near and not any(it.lane is lane for it in self.waiting):
+            self._promised, self._promised_at = lane, max(pace.ready_at, soon)
+            return self._promised_at
+        return pace.turn(now, self.place_for(lane))
+
+    def release(self, lane: Lane) -> None:
+        if self._promised is lane:
+            self._promised = None
+
+    def pop(self) -> T:
+        self.round = self.waiting[0].round
+        return self.waiting.popleft()
+
+    def pop_all(self) -> list[T]:
+        items = list(self.waiting)
+        self.waiting.clear()
+        for item in items:
+            item.lane.next_round = 0
+        return items
+
+    def pace_for(self, lane: Lane) -> HostPace:
+        """The pace, if the next request is to be this lane's."""
+        self.pace.delay_s, self.pace.connections = lane.delay_s, lane.connections
+        return self.pace
+
+    def share_crawl_delays(self) -> None:
+        """Another profile's robots.txt can lengthen a lane's delay, and never shorten it."""
+        asked_s = max((lane.asked_s for lane in self.lanes.values()), default=0.0)
+        for lane in self.lanes.values():
+            honoured_s = lane.politeness.delay_for(asked_s, lane.connections)
+            lane.floor_s = min(asked_s, honoured_s) if asked_s > lane.asked_s else 0.0
+
+
+class HostQueues(Generic[T]):
+    def __init__(self, pace_for: Callable[[str], HostPace]) -> None:
+        self._pace_for = pace_for
+        self._hosts: dict[str, Host[T]] = {}
+        self._resting = Recent[str, Host[T]](MAX_RESTING)
+        self._warm: list[tuple[float, int, Host[T]]] = []
+        self._cold: list[tuple[float, int, Host[T]]] = []
+        self._turns = 0
+        self._last_ends = Recent[str, float](MAX_RESTING)  # Of forgotten hosts.
+        self._arrivals = itertools.count()
+
+    def __iter__(self) -> Iterator[Host[T]]:
+        return iter(list(self._hosts.values()))
+
+    def __len__(self) -> int:
+        return len(self._hosts)
+
+    def __getitem__(self, key: str) -> Host[T]:
+        if key not in self._hosts:
+            rested = self._resting.pop(key, None)
+            self._hosts[key] = rested or Host(key, self._pace_for(key))
+        return self._hosts[key]
+
+    def line_up(self, host: Host[T], now: float) -> None:
+        """Call this whenever a host may have become able to start something."""
+        if not host.in_line and (pace := _next_pace(host)):
+            host.in_line = True
+            due = max(now, pace.ready_at)
+            last_end = pace.last_end or self._last_ends.pop(host.key, 0.0)
+            line = self._warm if due < last_end + KEEP_ALIVE_S else self._cold
+            heapq.heappush(line, (due, next(self._arrivals), host))
+
+    def next_ready(self, now: float) -> Host[T] | None:
+        """Of the hosts that may start a request now, the one that has waited longest in its line.
+
+        In a single line, a broad crawl's new hosts would keep the others waiting until their
+        connections had closed, and every request would cost a handshake.
+        """
+        cold_first = self._turns % COLD_TURN == COLD_TURN - 1
+        for line in (self._cold, self._warm) if cold_first else (self._warm, self._cold):
+            while line and line[0][0] <= now:
+                host = heapq.heappop(line)[2]
+                host.in_line = False
+                if (pace := _next_pace(host)) and pace.ready_at <= now:
+                    return host
+                self.line_up(host, now)
+        return None
+
+    def count_turn(self) -> None:
+        """Call this when a request starts. The head of a long line has often waited too long."""
+        self._turns += 1
+
+    def wake_at(self) -> float | None:
+        return min((line[0][0] for line in (self._warm, self._cold) if line), default=None)
+
+    def forget(self, host: Host[T]) -> None:
+        del self._hosts[host.key]
+        self._last_ends.keep(host.key, host.pace.last_end)
+
+    def rest(self, host: Host[T]) -> None:
+        """Set an idle host aside: the next profile there may want a longer gap than the last."""
+        self._resting.keep(host.key, self._hosts.pop(host.key))
+
+    def close_lanes(self, profile: Hashable) -> None:
+        for host in itertools.chain(self._hosts.values(), self._resting.values()):
+            if lane := host.lanes.pop(profile, None):
+                host.release(lane)
+                host.share_crawl_delays()
+
+
+def _next_pace(host: Host[T]) -> HostPace | None:
+    """None while the host has nothing to start, or no room for it."""
+    if host.waiting and not host.pace_for(host.waiting[0].lane).full:
+        return host.pace
+    return None

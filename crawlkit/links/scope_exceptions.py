@@ -1,0 +1,73 @@
+"""The links that are followed although they leave their page's scope. All URLs are normal."""
+
+import sys
+from collections.abc import Callable
+
+from crawlkit import metadata as keys
+from crawlkit.discovery.seed_lists import is_seed_list
+from crawlkit.identity import Home
+from crawlkit.links.scope import ScopeSettings, prefix_of
+from crawlkit.links.traps.guard import Ledger
+from crawlkit.metadata import Metadata, is_sitemap
+from crawlkit.records import Outlinks
+from crawlkit.urls import directories_above, host_of, normalize
+
+
+class Leeway:
+    def __init__(
+        self,
+        settings: ScopeSettings,
+        ledger: Ledger | None,
+        is_seed_host: Callable[[str], bool] | None,
+    ) -> None:
+        by_prefix = settings.chosen == "prefix"
+        self._fringe = settings.fringe
+        # It keeps the seeds' directories, as the members of a budget without a limit.
+        self._ledger = ledger if by_prefix else None
+        self._is_seed_host = None if by_prefix else is_seed_host
+
+    def note_page(self, url: str, metadata: Metadata) -> bool:
+        """If it is a seed, or where one led, sitemaps may list what is under its directory.
+
+        Returns whether a sitemap that was read earlier may have missed that.
+        """
+        if not self._ledger or keys.SCOPE_PREFIX in metadata or is_sitemap(metadata):
+            return False
+        if not (normal := normalize(url)):
+            return False
+        budget, prefix = _seeds(metadata), [prefix_of(normal, metadata)]
+        is_known = self._ledger.admit(budget, prefix, 0, whole=True)
+        self._ledger.admit(budget, prefix, sys.maxsize, whole=True)
+        # A kill may have come between noting a redirect's target and telling the sitemaps.
+        return not is_known or keys.REDIRECTS in metadata
+
+    def granted(self, page: Outlinks, link: str, metadata: Metadata) -> Metadata | None:
+        """What the link is to carry instead of `metadata`; None if it is not followed."""
+        if is_seed_list(metadata):
+            return metadata  # A list may have moved anywhere.
+        if is_sitemap(metadata):
+            return None
+        # A sitemap is read once, on behalf of one seed, and must serve the others too.
+        if self._ledger and is_sitemap(page.metadata):
+            above = [it.partition("://")[2] for it in directories_above(f"{link}_")]
+            if known := self._ledger.admit(_seeds(page.metadata), above, 0, whole=True):
+                return metadata | {keys.SCOPE_PREFIX: [min(known, key=len)]}
+        if not self._fringe:
+            return None
+        # The fringe puts a 0 before the seed's own limit, which a redirect may bring back.
+        limit = metadata.get(keys.MAX_DEPTH, [])
+        limit = limit[1:] if limit[:1] == ["0"] and keys.number(metadata, keys.DEPTH) else limit
+        others = {key: it for key, it in metadata.items() if key != keys.MAX_DEPTH}
+        if not self._is_ours(host_of(link)):
+            limit = ["0", *limit]
+        return others | {keys.MAX_DEPTH: limit} if limit else others
+
+    def _is_ours(self, host: str) -> bool:
+        """A URL is fetched once. As fringe, a seed's page would take its links with it."""
+        known = self._is_seed_host
+        return bool(known and (known(host) or known(host.removeprefix("www."))))
+
+
+def _seeds(metadata: Metadata) -> str:
+    home = Home.of(metadata)
+    return f"{home.crawl_id if home else ''} seeds"

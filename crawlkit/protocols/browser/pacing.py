@@ -1,0 +1,105 @@
+"""One pace for each host, kept by the fetcher's requests and the browser's alike.
+
+The fetcher spaces its own requests, but knows nothing of the browser's.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+
+from crawlkit.fetching.backoff import Backoff, BackoffSettings
+from crawlkit.fetching.host_keys import PartitionSettings
+from crawlkit.fetching.outcomes import signals_of
+from crawlkit.fetching.politeness import HostPace, PolitenessSettings
+from crawlkit.protocols.base import Request
+from crawlkit.protocols.http.response import FetchError
+from crawlkit.records import Page
+from crawlkit.robots.rules import Rules
+from crawlkit.urls import queue_key
+from topology import clock
+from topology.settings import Settings, group
+
+SWEEP_EVERY_S = 10
+
+Fetch = Callable[[Request], Awaitable[Page]]
+
+
+class TurnSettings(Settings):
+    politeness: PolitenessSettings = group(PolitenessSettings)
+    backoff: BackoffSettings = group(BackoffSettings)
+    partition: PartitionSettings = group(PartitionSettings)
+
+
+@dataclass
+class _Lane:
+    pace: HostPace
+    users: int = 0
+    queue: asyncio.Lock = field(default_factory=asyncio.Lock)
+    freed: asyncio.Event = field(default_factory=asyncio.Event)
+
+    async def enter(self, deadline: float) -> None:
+        async with asyncio.timeout(deadline - clock.now()), self.queue:
+            while self.pace.full or self.pace.ready_at > clock.now():
+                if self.pace.ready_at >= deadline:
+                    raise TimeoutError
+                if self.pace.full:
+                    self.freed.clear()
+                    await self.freed.wait()
+                else:
+                    await asyncio.sleep(max(self.pace.ready_at - clock.now(), 0.001))
+            self.pace.start()
+
+    def leave(self) -> None:
+        self.pace.finish(clock.now())
+        self.freed.set()
+
+
+class NoTurn(FetchError):
+    def __init__(self) -> None:
+        super().__init__("timed out", "the host's delay leaves no turn in time", sent=False)
+
+
+class Turns:
+    def __init__(self, settings: TurnSettings, send: Fetch) -> None:
+        self._politeness = settings.politeness
+        self._mode = settings.partition.mode
+        self._backoff = Backoff(settings.backoff, chance=lambda: 0)
+        self._send = send
+        self._lanes: dict[str, _Lane] = {}
+        self._next_sweep = 0.0
+
+    async def fetch(self, request: Request, rules: Rules | None) -> Page:
+        """The wait comes out of the request's time."""
+        deadline, key = clock.now() + request.timeout_s, queue_key(request.url, self._mode)
+        lane = self._lane(key)
+        if rules:
+            lane.pace.learn(self._politeness.delay_for(rules.crawl_delay_s, lane.pace.connections))
+        lane.users += 1
+        try:
+            try:
+                await lane.enter(deadline)
+            except TimeoutError:
+                raise NoTurn from None
+            try:
+                page = await self._send(request.replace(timeout_s=deadline - clock.now()))
+            finally:
+                lane.leave()
+            lane.pace.hold(self._backoff.pause_until(key, signals_of(page), clock.now()) or 0)
+            return page
+        finally:
+            lane.users -= 1
+
+    def _lane(self, key: str) -> _Lane:
+        if (now := clock.now()) >= self._next_sweep:
+            self._next_sweep = now + SWEEP_EVERY_S
+            # Not at once: a Crawl-delay is learnt only after robots.txt has left its lane.
+            self._lanes = {
+                name: lane
+                for name, lane in self._lanes.items()
+                if lane.users or lane.pace.ready_at + SWEEP_EVERY_S > now
+            }
+        if key not in self._lanes:
+            connections = self._politeness.connections_for(key)
+            delay_s = self._politeness.delay_for(None, connections)
+            self._lanes[key] = _Lane(HostPace(delay_s, connections))
+        return self._lanes[key]

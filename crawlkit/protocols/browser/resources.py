@@ -1,0 +1,100 @@
+"""Fetches what a page's scripts ask for, by the rules that hold for any other request."""
+
+import asyncio
+from dataclasses import dataclass
+from weakref import WeakValueDictionary
+
+from crawlkit.protocols.base import Request, Surroundings
+from crawlkit.protocols.browser.cache import ResourceCache
+from crawlkit.protocols.browser.pacing import Fetch, NoTurn, Turns, TurnSettings
+from crawlkit.protocols.http.response import FetchError, redirect_target, spelled_target
+from crawlkit.records import Page
+from crawlkit.robots.rules import Origins, RobotsSettings, Rules
+from crawlkit.urls import origin_of
+from topology import clock
+
+MAX_REDIRECTS = 5
+MAX_BYTES_A_PAGE = 50 * 1024 * 1024
+_FOR_ANY_ORIGIN = ("accept", "origin")
+
+
+class OverBudget(FetchError):
+    def __init__(self) -> None:
+        super().__init__("the page asks for too much")
+
+
+@dataclass
+class Budget:
+    """What one page may still ask for."""
+
+    parent: Request
+    deadline: float
+    requests: int
+    received_bytes: int = 0
+
+    def spend(self, url: str) -> Request:
+        if self.requests <= 0 or self.received_bytes >= MAX_BYTES_A_PAGE:
+            raise OverBudget
+        self.requests -= 1
+        # Without the parent's headers and metadata, which are meant for its URL alone.
+        return Request(url, timeout_s=self.deadline - clock.now(), withdrawn=self.parent.withdrawn)
+
+
+class Resources:
+    def __init__(self, surroundings: Surroundings, agent: str, send: Fetch) -> None:
+        self._robots = RobotsSettings.read(surroundings.config)
+        self._origins = Origins(self._robots, agent, (), surroundings.archive)
+        self._turns = Turns(TurnSettings.read(surroundings.config), send)
+        self._cache = ResourceCache()
+        self._locks: WeakValueDictionary[object, asyncio.Lock] = WeakValueDictionary()
+
+    async def in_turn(self, request: Request) -> Page:
+        """Send a request that needs no further permission."""
+        rules = self._origins.rules(origin_of(request.url), clock.now())
+        return await self._turns.fetch(request, rules)
+
+    async def get(self, url: str, headers: dict[str, str], budget: Budget, *, cache: bool) -> Page:
+        """Follows redirects itself, since Playwright lets the browser send those unasked."""
+        for _ in range(MAX_REDIRECTS + 1):
+            response = await (self._cached if cache else self._fetch)(url, headers, budget)
+            if (target := redirect_target(response)) is None:
+                return response
+            if origin_of(target) != origin_of(url):
+                headers = {name: it for name, it in headers.items() if name in _FOR_ANY_ORIGIN}
+            url = spelled_target(response, target)
+        raise FetchError("too many redirects")
+
+    async def _cached(self, url: str, headers: dict[str, str], budget: Budget) -> Page:
+        key = url, headers.get("origin", "")
+        async with self._locks.setdefault(key, asyncio.Lock()):
+            if (response := self._cache.get(key, clock.now())) is None:
+                response = await self._fetch(url, headers, budget)
+                self._cache.put(key, response, clock.now())
+            return response
+
+    async def _fetch(self, url: str, headers: dict[str, str], budget: Budget) -> Page:
+        if not (await self._rules(origin_of(url), budget)).allows(url):
+            raise FetchError("denied by robots.txt")
+        response = await self.in_turn(budget.spend(url).replace(headers=headers))
+        budget.received_bytes += response.wire_bytes or len(response.content)
+        if response.truncated:
+            raise FetchError("incomplete response")
+        return response.replace(url=url)
+
+    async def _rules(self, origin: str, budget: Budget) -> Rules:
+        origins = self._origins
+        async with self._locks.setdefault(origin, asyncio.Lock()):
+            while (rules := origins.rules(origin, clock.now())) is None:
+                if outage := origins.outage(origin, clock.now()):
+                    raise FetchError(outage.reason, outage.detail)
+                request = budget.spend(origins.robots_url(origin))
+                request = request.replace(for_robots=True, limit_bytes=self._robots.limit_bytes)
+                try:
+                    trouble = origins.answered(origin, await self.in_turn(request), clock.now())
+                except NoTurn:
+                    raise
+                except FetchError as error:
+                    trouble = error
+                if trouble:
+                    origins.failed(origin, trouble, clock.now())
+            return rules

@@ -1,0 +1,49 @@
+"""Bounds the memory of all bodies together. A body that waits is held back by TCP."""
+
+import asyncio
+import time
+import weakref
+
+from crawlkit.protocols.http.codings import Body
+
+LARGE_BYTES = 256 * 1024
+READING_BYTES, FINISHED_BYTES = 32 << 20, 16 << 20
+# By then the bolts after the fetcher have had their turn with a finished body.
+SETTLE_S = 0.02
+
+
+class BodyBudget:
+    def __init__(self) -> None:
+        self._large: dict[Body, None] = {}  # In the order in which they grew large.
+        self._finished_bytes = 0
+
+    def must_wait(self, body: Body, patient_until: float) -> bool:
+        """A small page waits only a moment, and one large body always goes on."""
+        if body.size > LARGE_BYTES:
+            self._large.setdefault(body)
+        if self._finished_bytes > FINISHED_BYTES:
+            return True
+        return (
+            body in self._large
+            and body is not next(iter(self._large))
+            and sum(it.size for it in self._large) > READING_BYTES
+            and time.monotonic() < patient_until
+        )
+
+    def finish(self, body: Body) -> None:
+        """To be called however the reading of a body ends."""
+        if body.size > LARGE_BYTES:
+            self._large.pop(body, None)
+            self._finished_bytes += body.size
+            asyncio.get_running_loop().call_later(SETTLE_S, self._release, body.size)
+
+    def _release(self, size: int) -> None:
+        self._finished_bytes -= size
+
+
+_budgets = weakref.WeakKeyDictionary[asyncio.AbstractEventLoop, BodyBudget]()
+
+
+def shared_budget() -> BodyBudget:
+    """One for all clients of a worker, however many profiles its fetcher has."""
+    return _budgets.setdefault(asyncio.get_running_loop(), BodyBudget())

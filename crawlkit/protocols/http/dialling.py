@@ -1,0 +1,150 @@
+"""Opens a stream to a host: directly, through an HTTP proxy, or by SOCKS."""
+
+import asyncio
+import functools
+import socket
+
+from crawlkit.protocols.http import socks
+from crawlkit.protocols.http.addresses import AddressFilter
+from crawlkit.protocols.http.connection import Connection
+from crawlkit.protocols.http.dns import DnsCache
+from crawlkit.protocols.http.errors import before_sending, proxy_failure, refusal
+from crawlkit.protocols.http.head import HeadReader
+from crawlkit.protocols.http.origins import Origin
+from crawlkit.protocols.http.proxies import Proxy
+from crawlkit.protocols.http.response import FetchError
+from crawlkit.protocols.http.settings import HttpSettings
+from crawlkit.protocols.http.tls import TlsContexts
+from crawlkit.protocols.http.tls_stream import Stream, TlsStream
+from crawlkit.urls import ip_literal
+
+NEXT_ADDRESS_AFTER_S = 0.25  # RFC 8305 section 5.
+
+
+class Dialler:
+    def __init__(self, settings: HttpSettings, addresses: AddressFilter) -> None:
+        self._addresses = addresses
+        self._dns = DnsCache(settings.dns)
+        self._tls = TlsContexts(settings.tls)
+        self._agent = settings.agent.header
+        self._timeout_s = settings.timeout_ms / 1000
+        self._new_connection = functools.partial(Connection, self._timeout_s)
+
+    async def close(self) -> None:
+        await self._dns.close()
+
+    async def open(self, origin: Origin, proxy: Proxy | None, within_s: float) -> Stream:
+        """An address in the URL itself is the caller's to filter."""
+        try:
+            async with asyncio.timeout(min(self._timeout_s, within_s)):
+                if proxy is None:
+                    tls_host = origin.host if origin.secure else None
+                    return await self._connect(await self._allowed(origin), origin.port, tls_host)
+                through = self._by_socks if proxy.is_socks else self._by_http
+                stream = await through(origin, proxy)
+                return await self._secure(stream, origin.host) if origin.secure else stream
+        except (OSError, ValueError) as error:
+            raise before_sending(error) from None
+
+    async def _allowed(self, origin: Origin) -> list[str]:
+        """Filters the very addresses that are connected to, so that DNS cannot answer twice."""
+        if origin.address:
+            return [origin.address]
+        found = await self._dns.addresses(origin.name)
+        allowed = [it for it in found if self._addresses.allows(origin.host, it)]
+        if not allowed:
+            raise refusal(found[0])
+        return allowed
+
+    async def _connect(self, addresses: list[str], port: int, tls_host: str | None) -> Stream:
+        tls_failure = None
+        while True:
+            try:
+                connection, address = await self._first_to_answer(addresses, port)
+            except OSError as error:
+                # A bad certificate says more than that there is no route to an IPv6 address.
+                raise tls_failure or error from None
+            try:
+                return await self._secure(connection, tls_host) if tls_host else connection
+            except OSError as error:  # Often only one of a host's servers is set up wrongly.
+                others = [it for it in addresses if it != address]
+                if not 0 < len(others) < len(addresses):
+                    raise
+                addresses, tls_failure = others, error
+
+    async def _first_to_answer(self, addresses: list[str], port: int) -> tuple[Connection, str]:
+        if len(addresses) == 1:
+            loop, address = asyncio.get_running_loop(), addresses[0]
+            return (await loop.create_connection(self._new_connection, address, port))[1], address
+        import aiohappyeyeballs
+
+        candidates: list[aiohappyeyeballs.AddrInfoType] = [
+            (
+                socket.AF_INET6 if ":" in it else socket.AF_INET,
+                socket.SOCK_STREAM,
+                0,
+                "",
+                (it, port),
+            )
+            for it in addresses
+        ]
+        winner = await aiohappyeyeballs.start_connection(
+            candidates, happy_eyeballs_delay=NEXT_ADDRESS_AFTER_S
+        )
+        return await self._adopt(winner)
+
+    async def _adopt(self, opened: socket.socket) -> tuple[Connection, str]:
+        try:
+            address, loop = opened.getpeername()[0], asyncio.get_running_loop()
+            return (await loop.create_connection(self._new_connection, sock=opened))[1], address
+        except BaseException:
+            opened.close()
+            raise
+
+    async def _secure(self, inner: Stream, host: str) -> Stream:
+        try:
+            stream = TlsStream(inner, self._tls.for_host(host), host.strip("[]"))
+            await stream.shake_hands()
+        except BaseException:
+            inner.connection.close()
+            raise
+        return stream
+
+    async def _by_socks(self, origin: Origin, proxy: Proxy) -> Stream:
+        target = origin.name
+        if proxy.scheme != "socks5h":
+            # IPv4 first: it is all that SOCKS4 carries, and many proxies have no other route.
+            target = min(await self._allowed(origin), key=lambda address: ":" in address)
+        return (await self._adopt(await socks.open_tunnel(proxy, target, origin.port)))[0]
+
+    async def _by_http(self, origin: Origin, proxy: Proxy) -> Stream:
+        try:
+            # The operator chose the proxy, so its address is not filtered.
+            is_address = ":" in proxy.host or ip_literal(proxy.host)
+            addresses = [proxy.host] if is_address else await self._dns.addresses(proxy.host)
+            tls_host = proxy.host.rstrip(".") if proxy.scheme == "https" else None
+            stream = await self._connect(addresses, proxy.port, tls_host)
+            status = await self._ask_for_tunnel(stream, origin, proxy) if origin.secure else 200
+        except TimeoutError:
+            raise  # The silence may be the host's.
+        except (FetchError, OSError, ValueError) as error:
+            raise proxy_failure(proxy, error) from None
+        if status < 300:
+            return stream
+        stream.connection.close()
+        if status == 407:
+            raise proxy_failure(proxy, "HTTP 407")
+        raise FetchError("cannot connect", f"the proxy says HTTP {status}", sent=False)
+
+    async def _ask_for_tunnel(self, stream: Stream, origin: Origin, proxy: Proxy) -> int:
+        to, reader = f"{origin.host}:{origin.port}", HeadReader()
+        lines = f"CONNECT {to} HTTP/1.1\r\nHost: {to}\r\nUser-Agent: {self._agent}\r\n"
+        try:
+            stream.write(f"{lines}{proxy.login_line}\r\n".encode())
+            while data := await stream.read():
+                if found := reader.feed(data):
+                    return found[0].status
+            raise ConnectionResetError("the connection was closed")
+        except BaseException:
+            stream.connection.close()
+            raise

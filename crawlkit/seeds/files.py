@@ -1,0 +1,211 @@
+"""Reads a file of seeds, be it a list or a spreadsheet's table, as lines for `parse_seed`."""
+
+import contextlib
+import io
+import re
+import sys
+import zlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from crawlkit.seeds.lines import MAX_LINE, SeedError
+from crawlkit.user_files import encoding_of, foreign_format, unquoted
+
+Lines = Iterator[tuple[int, str]]
+
+_DELIMITERS = "\t,;|"
+_URL_HEADINGS = {"url", "uri", "link", "address", "website", "seed", "loc"}
+_MAX_HEADING_WORDS = 3
+_PAIR = re.compile(r"([\w.-]+)=[^\0\ufffd]*")  # A cell that is not UTF-8 must not cost its row.
+# A URL may hold a comma or a semicolon, but not beside a quote, in its host or at its end.
+_SEVERAL_CELLS = r"""^[^/]*[,;|]|^[^/]*//[^/?#]*[,;|]|"[,;|]|[,;|]["\s]|/,|[,;|]$"""
+
+
+class _Header(NamedTuple):
+    delimiter: str
+    cells: list[str]
+    url_columns: list[int]
+    fit: int
+    """How surely the heading means the seeds: 3 for `url`, 2 for `Website`, 1 for `Web link`."""
+
+    def yields_to(self, later: "_Header") -> bool:
+        """A title gives way to the header below it, but a header not to a row like `Link Ltd,`."""
+        is_title = sum(map(bool, self.cells)) == 1 or len(later.cells) != len(self.cells)
+        return is_title or later.fit >= self.fit
+
+    def heads(self, row: str) -> bool:
+        """Whether it is more than a title above a list, such as `Seeds, March`."""
+        return self.delimiter in row or "url" in (it.strip().lower() for it in self.cells)
+
+    def has_url_in(self, row: str) -> bool:
+        import csv
+
+        cells = next(csv.reader([row], delimiter=self.delimiter, skipinitialspace=True))
+        return not self.is_comment(cells)
+
+    def is_comment(self, cells: list[str]) -> bool:
+        """Not so a row that has its URL, and starts with a name such as `#1 Plumbing`."""
+        if not cells[0].startswith("#"):
+            return False
+        if re.match(r"# +[^\d ]", cells[0]):
+            return True
+        urls = [cells[column] for column in self.url_columns if 0 < column < len(cells)]
+        return not any(re.fullmatch(r"\S+[.:]\S+", url.strip()) for url in urls)
+
+
+def numbered_lines(source: str) -> Lines:
+    """Stream a plain or gzip file, or `-` for standard input, without blank and `#` lines."""
+    return _contents(_all_lines(source))
+
+
+def seed_lines(source: str, takes_key: Callable[[str], bool] = bool) -> Lines:
+    """As `numbered_lines`. Of a table, each row gives its URL and its `key=value` cells.
+
+    A cell whose key is not taken is ordinary text, and ignored like the others.
+    """
+    lines, header = _all_lines(source), None
+    for number, line in lines:
+        content = line.strip()
+        if not content.strip(_DELIMITERS) or re.fullmatch(r'"?sep=.?"?[,;|]*', content):
+            continue
+        if content.startswith("#") and not (header and header.has_url_in(line)):
+            header = _numbered_header(line, header) or header
+        elif (found := _header(line)) and (header is None or header.yields_to(found)):
+            header = found
+        elif header and header.heads(line):
+            yield from _rows(_preceded((number, line), lines), header, source, takes_key)
+        elif "://" not in content:
+            yield number, content
+        elif _has_several_cells(content, source):
+            fix = "Start the file with a header row that names the column 'url'"
+            raise SeedError(f"{_name(source)}:{number}: this looks like a row of a table. {fix}")
+        else:
+            yield from _contents(_preceded((number, line), lines))
+
+
+def _preceded(first: tuple[int, str], rest: Lines) -> Lines:
+    yield first
+    yield from rest
+
+
+def _contents(lines: Lines) -> Lines:
+    for number, line in lines:
+        content = line.strip()
+        if content and not content.startswith("#"):
+            yield number, content
+
+
+def _has_several_cells(line: str, source: str) -> bool:
+    if line.startswith("{"):  # A frontier's dump, in JSON.
+        return False
+    first = line.partition("\t")[0]
+    if not set(first) & set(_DELIMITERS) or re.fullmatch('"[^"]*"', first):
+        return False
+    return source.lower().endswith((".csv", ".csv.gz")) or bool(re.search(_SEVERAL_CELLS, first))
+
+
+def _header(line: str) -> _Header | None:
+    import csv
+
+    if "://" in line or line.startswith("{") or re.fullmatch(r"[\w-]+\.[\w./-]+", line.strip()):
+        return None  # A seed, if only one without its scheme.
+    delimiter = max(_DELIMITERS, key=re.sub('"[^"]*"', "", line).count)
+    cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    names = [re.findall(r"[\w./@]+", it.lower().replace("_", " ")) for it in cells]
+    fits = {
+        column: 1 + (len(words) == 1) + (words == ["url"])
+        for column, words in enumerate(names)
+        if len(words) <= _MAX_HEADING_WORDS
+        and "=" not in cells[column]
+        and any({word, word.removesuffix("s")} & _URL_HEADINGS for word in words)
+    }
+    best = max(fits.values(), default=0)
+    columns = [column for column, fit in fits.items() if fit == best]
+    return _Header(delimiter, cells, columns, best) if columns else None
+
+
+def _numbered_header(line: str, before: _Header | None) -> _Header | None:
+    """A header such as `#,URL,Name`, which starts like a comment."""
+    found = _header(line)
+    if found is None or 0 in found.url_columns:
+        return None
+    first = found.cells[0].strip()
+    is_first_table = before is None or len(before.cells) == 1
+    return found if first == "#" or (is_first_table and " " not in first) else None
+
+
+def _rows(lines: Lines, header: _Header, source: str, takes_key: Callable[[str], bool]) -> Lines:
+    if len(header.url_columns) > 1:
+        names = " and ".join(f"{header.cells[it]!r:.40}" for it in header.url_columns[:2])
+        raise SeedError(f"{_name(source)} has the columns {names}. Name only the seeds' one 'url'")
+    [column], width = header.url_columns, len(header.cells)
+    for number, cells in _cells(lines, header.delimiter, source):
+        if cells == header.cells or not "".join(cells).strip() or header.is_comment(cells):
+            continue
+        row = [" ".join(it.split()) for it in cells]
+        url = row.pop(column) if column < len(row) else ""
+        # A cell too many is kept, and so refused: it may be the second half of the URL.
+        kept = [
+            cell
+            for at, cell in enumerate(row, 1)
+            if at >= width or ((pair := _PAIR.fullmatch(cell)) and takes_key(pair[1].lower()))
+        ]
+        yield number, "\t".join([f'"{unquoted(url)}"', *kept])
+
+
+def _cells(lines: Lines, delimiter: str, source: str) -> Iterator[tuple[int, list[str]]]:
+    """Each row with its first line. A cell in quotes may go on for several."""
+    import csv
+
+    start = size = 0
+
+    def texts() -> Iterator[str]:
+        nonlocal start, size
+        for number, line in lines:
+            start, size = start or number, size + len(line)
+            if size > MAX_LINE:
+                raise csv.Error(f"it is longer than {MAX_LINE} characters")
+            yield line
+
+    try:
+        for cells in csv.reader(texts(), delimiter=delimiter, skipinitialspace=True, strict=True):
+            yield start, cells
+            start = size = 0
+    except csv.Error as error:
+        cause = f"this row cannot be read: {error}. Check its quotes"
+        raise SeedError(f"{_name(source)}:{start}: {cause}") from None
+
+
+def _all_lines(source: str) -> Lines:
+    try:
+        with _open_text(source) as text:
+            for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 2), ""), start=1):
+                rest = line
+                while len(rest) > MAX_LINE and not rest.endswith("\n"):
+                    rest = text.readline(MAX_LINE + 2)
+                # Files joined with `cat` have byte-order marks in the middle.
+                yield number, line.lstrip("\ufeff")
+    except (OSError, EOFError, UnicodeError, zlib.error) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise SeedError(f"cannot read {_name(source)}: {cause}") from error
+
+
+@contextlib.contextmanager
+def _open_text(source: str) -> Iterator[io.TextIOWrapper]:
+    # Not sys.stdin itself: a thread still blocked on it at exit would abort the interpreter.
+    stdin = source == "-"
+    with open(sys.stdin.fileno() if stdin else Path(source), "rb", closefd=not stdin) as file:
+        stream: Any = file
+        if file.peek(2).startswith(b"\x1f\x8b"):
+            import gzip
+
+            stream = gzip.GzipFile(fileobj=file)
+        head = stream.peek(8)
+        if kind := foreign_format(head):
+            raise SeedError(f"{_name(source)} is {kind}. Save it as plain text or CSV")
+        yield io.TextIOWrapper(stream, encoding_of(head), errors="replace")
+
+
+def _name(source: str) -> str:
+    return "stdin" if source == "-" else source

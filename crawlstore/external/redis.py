@@ -1,0 +1,144 @@
+"""Redis: each page's records, in a hash."""
+
+import contextlib
+import logging
+from collections.abc import AsyncGenerator, Iterator
+from typing import Any
+
+from crawlkit.records import Document
+from crawlstore.database import StoreError
+from crawlstore.external.interface import (
+    DELETIONS_KEPT_S,
+    READ_AHEAD,
+    REQUEST_S,
+    OutageError,
+    Store,
+    StoreSettings,
+    needs,
+)
+from crawlstore.external.items import Item, visit_of
+from crawlstore.pages import Content, Visit
+from topology.settings import Problem, setting
+
+log = logging.getLogger(__name__)
+
+# A hash without `json` is a deletion's marker. The first line has a full server refuse the script
+# before it starts, and not in the middle.
+_WRITE = f"""#!lua
+for i = 2, #KEYS do
+    local key, time, json = ARGV[3 * i - 5], ARGV[3 * i - 4], ARGV[3 * i - 3]
+    if tonumber(redis.call('HGET', KEYS[i], 'time') or 0) <= tonumber(time) then
+        redis.call('DEL', KEYS[i])
+        if json == '' then
+            redis.call('HSET', KEYS[i], 'time', time)
+            redis.call('EXPIRE', KEYS[i], {DELETIONS_KEPT_S})
+            redis.call('ZREM', KEYS[1], key)
+        else
+            redis.call('HSET', KEYS[i], 'time', time, 'json', json)
+            redis.call('ZADD', KEYS[1], 0, key)
+        end
+    end
+end
+"""
+_PASSING_STATES = ("BUSY", "MISCONF", "NOREPLICAS")
+
+
+class RedisSettings(StoreSettings):
+    url: str = setting(
+        "redis.url", "", "As in `redis://USER:PASSWORD@HOST:6379/0`; `rediss` is TLS.", secret=True
+    )
+    prefix: str = setting("redis.prefix", "fluxcrawl:", "What every key starts with.")
+
+    def problems(self) -> Iterator[Problem]:
+        if not self.url.startswith(("redis://", "rediss://", "unix://")):
+            yield needs("redis.url", "a URL such as redis://localhost:6379")
+
+
+class RedisStore(Store[RedisSettings]):
+    name = driver = "redis"
+    settings_class = RedisSettings
+    _checked = False
+
+    def content(self, document: Document) -> Content:
+        """Redis lives in memory, so it gets no text."""
+        return Content(title=document.title, records=document.records)
+
+    async def connect(self) -> None:
+        from redis.asyncio import Redis
+
+        try:
+            self._redis: Any = Redis.from_url(
+                self.settings.url, socket_timeout=REQUEST_S, socket_connect_timeout=5, retry=None
+            )
+        except ValueError:  # Its message quotes a piece of the URL, which may be of the password.
+            raise StoreError("redis.url is malformed. Percent-encode its password") from None
+        self._connections.push_async_callback(self._redis.aclose)
+        await self._redis.ping()
+
+    async def prepare(self) -> None:
+        from redis.exceptions import ResponseError
+
+        await self._require_no_eviction()
+        if not self._checked:
+            self._checked = True
+            with contextlib.suppress(ResponseError):  # Hosted servers do not answer this.
+                found = await self._redis.config_get("append*")
+                if (found.get("appendonly"), found.get("appendfsync")) != ("yes", "always"):
+                    log.warning(
+                        "Redis confirms writes before they are on disk, so a crash can lose pages. "
+                        "Start it with `--appendonly yes --appendfsync always`."
+                    )
+
+    async def write(self, items: list[Item]) -> dict[str, str]:
+        keys = [self._index, *(self._page(it.key) for it in items)]
+        values = (value for it in items for value in (it.key, repr(it.time), it.value or b""))
+        await self._redis.eval(_WRITE, len(keys), *keys, *values)
+        await self._require_no_eviction()  # The policy can change while the server runs.
+        return {}
+
+    async def read(self) -> AsyncGenerator[Visit, None]:
+        after = b"-"  # SCAN could give a key twice.
+        while keys := await self._redis.zrangebylex(self._index, after, b"+", 0, READ_AHEAD):
+            after, requests = b"(" + keys[-1], self._redis.pipeline(transaction=False)
+            for key in keys:
+                requests.hget(self._page(key.decode()), "json")
+            for key, value in zip(keys, await requests.execute(), strict=True):
+                if value:
+                    yield visit_of(value)
+                elif await self._is_lost(key):
+                    raise StoreError(f"it has lost pages, such as {key.decode()}. Crawl them again")
+
+    def verdict(self, error: Exception) -> type[StoreError] | None:
+        from redis import exceptions
+
+        match error:
+            case exceptions.AuthenticationError():
+                return StoreError
+            case exceptions.OutOfMemoryError() | exceptions.ReadOnlyError():
+                return OutageError
+            case exceptions.ResponseError():
+                return OutageError if str(error).startswith(_PASSING_STATES) else StoreError
+        return OutageError if isinstance(error, exceptions.RedisError) else None
+
+    async def _require_no_eviction(self) -> None:
+        """A `volatile` policy evicts only keys that expire, and pages do not."""
+        memory = await self._redis.info("memory")  # Hosted servers answer this, unlike CONFIG.
+        policy = memory.get("maxmemory_policy", "")
+        if policy.startswith("allkeys") and memory.get("maxmemory") != 0:
+            raise StoreError(
+                f"its maxmemory-policy is {policy}, so it would drop pages when it is full. "
+                "Set that to noeviction"
+            )
+
+    async def _is_lost(self, key: bytes) -> bool:
+        """A page that is deleted leaves the index in the same step, and an evicted one stays."""
+        both = self._redis.pipeline().zscore(self._index, key).exists(self._page(key.decode()))
+        score, exists = await both.execute()
+        return score is not None and not exists
+
+    @property
+    def _index(self) -> str:
+        return f"{self.settings.prefix}pages"
+
+    def _page(self, key: str) -> str:
+        return f"{self.settings.prefix}page:{key}"

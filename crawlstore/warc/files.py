@@ -1,0 +1,158 @@
+"""WARC files. One is named `*.warc.gz.open` until it is closed, so `*.warc.gz` is always whole."""
+
+import contextlib
+import glob
+import io
+import math
+import os
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import BinaryIO
+
+from isal import isal_zlib
+
+from crawlstore.database import explained
+from crawlstore.locks import try_lock
+from crawlstore.warc.policies import FileNames
+from crawlstore.warc.records import MEMBER_START, info_record
+
+CHECKED_FILES = 16
+_CHUNK = 1 << 16
+
+
+class WarcWriter:
+    """Blocks on the disk, so call it from a thread."""
+
+    def __init__(
+        self,
+        directory: Path,
+        rotate_bytes: int,
+        *,
+        rotate_s: float = math.inf,
+        names: FileNames | None = None,
+        about: Mapping[str, str] = {},
+    ) -> None:
+        self._directory = directory
+        self._rotate_bytes = rotate_bytes
+        self._rotate_s = rotate_s
+        self._names = names or FileNames()
+        self._about = about
+        self._file: io.FileIO | None = None
+        self._whole_bytes = 0
+        self._created = 0.0
+
+    @property
+    def is_old(self) -> bool:
+        """Whether the next `append` closes the file, even with nothing to write."""
+        return self._file is not None and time.monotonic() - self._created >= self._rotate_s
+
+    def append(self, records: list[bytes]) -> None:
+        """Durable when it returns."""
+        with explained(self._directory):
+            if self._file is None:
+                if not any(records):
+                    return
+                self._file = self._create()
+                records = [info_record(Path(self._file.name).stem, self._about), *records]
+            try:
+                unwritten = memoryview(b"".join(records))
+                while unwritten:
+                    unwritten = unwritten[self._file.write(unwritten) :]
+                os.fsync(self._file.fileno())
+            except OSError:
+                self.close()
+                raise
+            self._whole_bytes = self._file.tell()
+            if self._whole_bytes >= self._rotate_bytes or self.is_old:
+                self.close()
+
+    def close(self) -> None:
+        file, self._file = self._file, None
+        if file:
+            with explained(self._directory), file:
+                _seal(file, self._whole_bytes)
+
+    def _create(self) -> io.FileIO:
+        self._directory.mkdir(parents=True, exist_ok=True)
+        self._created = time.monotonic()
+        file = self._claim_name()
+        try_lock(file)
+        self._whole_bytes = 0
+        with contextlib.suppress(OSError):  # Not every platform can sync a directory.
+            directory = os.open(self._directory, os.O_RDONLY)
+            try:
+                os.fsync(directory)
+            finally:
+                os.close(directory)
+        return file
+
+    def _claim_name(self) -> io.FileIO:
+        """Serial numbers repeat after a restart, and closing must never replace a file."""
+        while True:
+            path = self._directory / self._names.next_name()
+            with contextlib.suppress(FileExistsError):
+                file = io.FileIO(f"{path}.open", "x")
+                if not path.exists():
+                    return file
+                with file:
+                    _seal(file, 0)
+
+
+def recover(directory: Path, prefix: str = "") -> None:
+    """Close the files of dead writers, cut back to their last whole record."""
+    pattern = f"{glob.escape(prefix)}*.warc.gz"
+    # A closed file can be torn too, by a copy that broke off or a file system that lost its tail.
+    for path in sorted(directory.glob(pattern))[-CHECKED_FILES:]:
+        with (
+            explained(path),
+            contextlib.suppress(FileNotFoundError, PermissionError),
+            io.FileIO(path, "r+") as file,
+        ):
+            if not _ends_whole(file) and try_lock(file) and (length := _whole_length(file)):
+                file.truncate(length)
+    for path in directory.glob(f"{pattern}.open"):
+        with explained(path), contextlib.suppress(FileNotFoundError), io.FileIO(path, "r+") as file:
+            status = os.fstat(file.fileno())
+            if not status.st_size and time.time() - status.st_mtime < 60:
+                continue  # Its writer may be just about to lock it.
+            if try_lock(file) and path.exists():
+                _seal(file, _whole_length(file))
+
+
+def _seal(file: io.FileIO, length: int) -> None:
+    path = Path(file.name)
+    if length:
+        file.truncate(length)
+        path.rename(path.with_suffix(""))
+    else:
+        path.unlink()
+
+
+def _ends_whole(file: BinaryIO) -> bool:
+    """A quick look at the last record. False only means that a full look is needed."""
+    file.seek(max(file.seek(0, os.SEEK_END) - 16 * _CHUNK, 0))
+    tail = file.read()
+    start = len(tail)
+    while (start := tail.rfind(MEMBER_START, 0, start)) >= 0:
+        member = isal_zlib.decompressobj(31)
+        with contextlib.suppress(isal_zlib.error):  # type: ignore[arg-type]
+            # A gzipped body inside a record begins like a member too.
+            if member.decompress(tail[start : start + _CHUNK], 5) == b"WARC/":
+                member.decompress(member.unconsumed_tail + tail[start + _CHUNK :])
+                return member.eof and not member.unused_data
+    return False
+
+
+def _whole_length(file: BinaryIO) -> int:
+    """Where the last complete gzip member ends."""
+    file.seek(0)
+    whole, member = 0, isal_zlib.decompressobj(31)
+    with contextlib.suppress(isal_zlib.error):  # type: ignore[arg-type]
+        while data := file.read(_CHUNK):
+            while data:
+                member.decompress(data)
+                data = member.unused_data
+                if member.eof:
+                    whole, member = file.tell() - len(data), isal_zlib.decompressobj(31)
+    return whole

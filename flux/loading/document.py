@@ -1,0 +1,126 @@
+"""A flux file as plain data. It pickles, so a worker process never reads the files again."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, Self
+
+import msgspec
+
+from crawlstore.folder import FolderSettings
+from flux.errors import Finding, Location
+from topology.groupings import GroupingType
+
+Role = Literal["spout", "bolt"]
+COMMAND_LINE = Location("command line")
+_EMBEDDED_PATH = "urlfrontier.embedded.path"
+
+
+class Ref(msgspec.Struct, frozen=True):
+    """Stands for a component among arguments."""
+
+    id: str
+    at: Location
+
+
+class Call(NamedTuple):
+    """A method and its arguments, or a property and its one value."""
+
+    name: str
+    args: list[Any]
+    at: Location
+
+
+class Recipe(NamedTuple):
+    """How to make one object."""
+
+    class_name: str
+    at: Location
+    args: list[Any]
+    args_at: Location
+    factory: Call | None
+    properties: list[Call]
+    methods: list[Call]
+    damaged: bool
+    """Part of it could not be read, so following it would only give further errors."""
+
+
+class Member(NamedTuple):
+    """A spout or a bolt."""
+
+    role: Role
+    recipe: Recipe
+    parallelism: int | None
+    at: Location
+
+
+class Stream(NamedTuple):
+    source: str
+    target: str
+    stream_id: str
+    grouping: GroupingType
+    fields: tuple[str, ...]
+    custom: Recipe | None
+    at: Location
+
+
+class Entry(NamedTuple):
+    """A setting as it was given. The program's own defaults have no location."""
+
+    key: str
+    value: Any
+    at: Location | None
+    rounded: bool = False
+    """YAML read it as a number that prints differently, as 1.10 does."""
+
+    @property
+    def typed_by_user(self) -> bool:
+        return self.at not in (None, COMMAND_LINE)
+
+
+def layered(*layers: Iterable[Entry]) -> list[Entry]:
+    """Later entries replace earlier ones, in any letter case."""
+    return list({entry.key.lower(): entry for layer in layers for entry in layer}.values())
+
+
+def entries_of(config: Mapping[str, Any], at: Location | None) -> list[Entry]:
+    return [Entry(key, value, at) for key, value in config.items()]
+
+
+@dataclass(frozen=True, repr=False)  # A repr would show secrets.
+class FluxDocument:
+    name: str = ""
+    entries: list[Entry] = field(default_factory=list)
+    own_entries: list[Entry] = field(default_factory=list)
+    """Those of the flux file and its includes, also where other settings override them."""
+    components: dict[str, Recipe] = field(default_factory=dict)
+    members: dict[str, Member] = field(default_factory=dict)
+    streams: list[Stream] = field(default_factory=list)
+    files: tuple[str, ...] = ()
+    """Every file that was read, as messages name it. The flux file is first."""
+    includes: dict[str, Path] = field(default_factory=dict)
+    """Where each include was found, except those that ship with fluxcrawl."""
+    placeholders: dict[str, str] = field(default_factory=dict)
+    """The value of each one that was filled in."""
+    folders: tuple[Path, ...] = ()
+    """Where the user's own classes and named files may be."""
+    findings: tuple[Finding, ...] = ()
+    """Met while reading, and kept so that `validate` can report everything at once."""
+    ids_missing: bool = False
+    """A definition was too broken to have an id, so an unknown id may well be that one."""
+    embeds_frontier: bool = False
+    """Unless a setting says where, the frontier lies in the crawl folder."""
+
+    @property
+    def config(self) -> dict[str, Any]:
+        config = {entry.key: entry.value for entry in self.entries}
+        given = {key.lower(): value for key, value in config.items()}
+        if self.embeds_frontier and not given.get(_EMBEDDED_PATH):
+            folder = FolderSettings(
+                directory=str(given.get("crawl.dir") or FolderSettings().directory)
+            )
+            config[_EMBEDDED_PATH] = str(folder.folder.default_frontier)
+        return config
+
+    def with_config(self, forced: Mapping[str, Any]) -> Self:
+        return replace(self, entries=layered(self.entries, entries_of(forced, COMMAND_LINE)))

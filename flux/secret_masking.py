@@ -1,0 +1,98 @@
+"""Keeps secrets out of everything that is printed."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from flux.errors import Finding
+from flux.loading.document import FluxDocument
+from topology.settings import Declaration
+
+MASK = "********"
+_SHORTEST_SCRUBBED = 4  # Blanking every "a" or "1" would garble a message and hide nothing.
+
+_SECRET_NAME = re.compile(
+    r"""password | passwd | passphrase | secret | authorization | jaas
+    | (token | credentials? | (api|access|private)key
+       | (?<![a-z]) (pass | pwd | key | auth | cookie | signature) | (?-i: (?<=[a-z]) Key)) $""",
+    re.IGNORECASE | re.VERBOSE,
+)
+# Up to the last @, since people leave the / and @ in their passwords unescaped.
+_URL_CREDENTIALS = re.compile(r"(?<=://)(?:[^\s/@:]*:\S*|[^\s/]+)(?=@)")
+_PAIR = re.compile(r"(?<![\w.-])([\w.-]+)[=:](?=([^\s&;'\"]+))")
+_HEADER = re.compile(r"([\w-]+)\s*[=:]\s*(.+)", re.DOTALL)
+
+
+class Secrets:
+    """A setting is secret if it is declared so, or if its name suggests it."""
+
+    def __init__(self, document: FluxDocument, declarations: Iterable[Declaration] = ()) -> None:
+        self._declared = [declared for declared in declarations if declared.secret]
+        self._document = document
+
+    def covers(self, key: str) -> bool:
+        return bool(_SECRET_NAME.search(key)) or any(it.matches(key) for it in self._declared)
+
+    def mask(self, key: str, value: Any) -> Any:
+        """A setting's value, fit to be shown."""
+        if value is None or isinstance(value, bool):
+            return value
+        if self.covers(key):
+            return MASK
+        if isinstance(value, dict):
+            return {name: self.mask(str(name), each) for name, each in value.items()}
+        if isinstance(value, list | tuple):
+            return [self.mask(key, each) for each in value]
+        if isinstance(value, str):
+            for secret in _embedded(value):
+                value = value.replace(secret, MASK)
+        return value
+
+    def hides_any(self, key: str, value: Any) -> bool:
+        return any(self._within(key, value))
+
+    def scrub(self, findings: Iterable[Finding]) -> list[Finding]:
+        """Messages can quote anything, as some come from a component's own exceptions."""
+        known = {secret for pair in self._named_values() for secret in self._within(*pair)}
+        scrubbed = []
+        for finding in findings:
+            message = finding.message
+            for secret in sorted({*known, *_inline(message)}, key=len, reverse=True):
+                if len(secret) >= _SHORTEST_SCRUBBED:
+                    # Not inside a key or another word: the password may be "password".
+                    whole = rf"(?<!\w)(?<!\w\.){re.escape(secret)}(?!\.?\w)"
+                    message = re.sub(whole, MASK, message)
+            scrubbed.append(finding._replace(message=message))
+        return scrubbed
+
+    def _named_values(self) -> Iterator[tuple[str, Any]]:
+        document = self._document
+        yield from document.config.items()
+        members = (member.recipe for member in document.members.values())
+        for recipe in (*document.components.values(), *members):
+            yield "", recipe.args
+            yield from ((step.name, step.args) for step in (*recipe.properties, *recipe.methods))
+
+    def _within(self, key: str, value: Any) -> Iterator[str]:
+        if isinstance(value, dict):
+            for name, each in value.items():
+                yield from self._within(key if self.covers(key) else str(name), each)
+        elif isinstance(value, list | tuple):
+            for each in value:
+                yield from self._within(key, each)
+        elif self.covers(key) and type(value) in (str, int, float):
+            yield from (str(value), repr(value).strip("'\""))
+        elif isinstance(value, str):
+            yield from _embedded(value)
+
+
+def _embedded(value: str) -> Iterator[str]:
+    """The secret parts of a value: of `Authorization=Bearer x`, say, or of a URL."""
+    if (header := _HEADER.fullmatch(value)) and _SECRET_NAME.search(header[1]):
+        yield header[2]
+    yield from _inline(value)
+
+
+def _inline(text: str) -> Iterator[str]:
+    yield from _URL_CREDENTIALS.findall(text)
+    yield from (value for name, value in _PAIR.findall(text) if _SECRET_NAME.search(name))

@@ -1,0 +1,138 @@
+"""Builds as much of a topology as can be built, and has the engine check that."""
+
+import functools
+from collections.abc import Iterable
+from typing import Any
+
+from flux.errors import Finding, Location
+from flux.loading.building import FAILED, Workshop, assemble, edge, make
+from flux.loading.document import FluxDocument, Member, Stream
+from topology.components import Bolt, Component, Spout, settings_class
+from topology.config import EngineSettings
+from topology.graph import Edge, Node, Topology
+from topology.graph_checks import check
+from topology.groupings import Grouping, GroupingType
+from topology.settings import Declaration, Problem, Settings, SettingsError
+
+_BASES = {"spout": Spout, "bolt": Bolt}
+
+
+def bad_values(settings: type[Settings], document: FluxDocument) -> list[Problem]:
+    try:
+        settings.read(document.config)
+    except SettingsError as error:
+        return error.problems
+    return []
+
+
+class Trial:
+    """One mistake makes one error: whatever is broken gets a stand-in that nothing objects to."""
+
+    def __init__(self, document: FluxDocument) -> None:
+        self._document = document
+        self._workshop = Workshop(document)
+        self.findings: list[Finding] = self._workshop.findings
+        self.problems: list[Problem] = []
+        self.declarations: list[Declaration] = list(EngineSettings.declarations())
+
+    def run(self) -> None:
+        document = self._document
+        broken = {name for name, it in document.members.items() if not self._is_sound(name, it)}
+        if document.ids_missing:
+            ends = {name for it in document.streams for name in (it.source, it.target)}
+            broken |= ends - document.members.keys()
+        elif all(member.role != "spout" for member in document.members.values()) and not broken:
+            message = "the topology has no spout. List one under 'spouts'."
+            self.findings.append(Finding(Location(document.files[0], 1), message))
+        edges = [self._edge(stream) for stream in document.streams]
+        self._note_repeats()
+        self.problems += self._graph_problems(edges, broken)
+
+    def _graph_problems(self, edges: list[Edge], broken: set[str]) -> list[Problem]:
+        """Components are heard on their place in the graph only if all else is sound."""
+        if not all(it.warning for it in (*self._document.findings, *self.findings)):
+            return self._check(edges, broken, whole=False)
+        before = len(self.findings)
+        problems = self._check(edges, broken, whole=True)
+        blamed = self.findings[before:]
+        if not blamed and all(it.warning for it in problems):
+            return problems  # The usual case takes one pass.
+        del self.findings[before:]
+        basic = self._check(edges, broken, whole=False)
+        if len(self.findings) > before or not all(it.warning or it.key for it in basic):
+            return basic
+        self.findings += blamed
+        return problems
+
+    def _is_sound(self, name: str, member: Member) -> bool:
+        made = self._workshop.make(member.recipe)
+        cls = self._workshop.classes.get(member.recipe.class_name) if made is FAILED else type(made)
+        if cls is None or (made is FAILED and member.recipe.factory):
+            return False
+        if not issubclass(cls, _BASES[member.role]):
+            self.findings.append(Finding(member.recipe.at, _wrong_role(cls, member)))
+            return False
+        try:
+            settings = settings_class(cls)
+            self.declarations += settings.declarations()
+            self.problems += bad_values(settings, self._document)
+        except Exception as error:
+            if made is not FAILED:  # Otherwise the constructor has met the same error.
+                self._workshop.blame(member.recipe.at, f"reading the settings of {name!r}", error)
+            return False
+        return made is not FAILED
+
+    def _edge(self, stream: Stream) -> Edge:
+        custom = self._workshop.make(stream.custom) if stream.custom else None
+        if custom is FAILED:
+            shuffle = Grouping(GroupingType.SHUFFLE)
+            return Edge(stream.source, stream.target, shuffle, stream.stream_id)
+        return edge(stream, custom)
+
+    def _note_repeats(self) -> None:
+        first: dict[tuple[str, str, str], Location] = {}
+        for stream in self._document.streams:
+            wire = stream.source, stream.target, stream.stream_id
+            if wire in first:
+                message = f"this repeats the stream at {first[wire]}, so tuples arrive twice."
+                self.findings.append(Finding(stream.at, message, warning=True))
+            first.setdefault(wire, stream.at)
+
+    def _check(self, edges: list[Edge], broken: set[str], *, whole: bool) -> list[Problem]:
+        document = self._document
+        nodes = [
+            Node(name, functools.partial(self._make, member, whole), member.parallelism)
+            for name, member in document.members.items()
+            if name not in broken
+        ]
+        nodes += [Node(name, Component) for name in sorted(broken)]
+        try:
+            problems = check(assemble(document, nodes, edges))
+        except Exception as error:
+            self._workshop.blame(Location(document.files[0], 1), "checking the graph", error)
+            return []
+        return [it for it in problems if it.component not in broken]
+
+    def _make(self, member: Member, whole: bool) -> Any:
+        component = make(self._document, member.recipe)
+        own_check = component.check
+
+        def guarded_check(topology: Topology, name: str) -> Iterable[Problem]:
+            # What a component says of its place in a graph with holes is about those holes.
+            try:
+                return [it for it in own_check(topology, name) if whole or it.key]
+            except Exception as error:
+                if whole:
+                    self._workshop.blame(member.at, f"the check of {name!r}", error)
+                return []
+
+        vars(component)["check"] = guarded_check
+        return component
+
+
+def _wrong_role(cls: type, member: Member) -> str:
+    name = member.recipe.class_name
+    for role, base in _BASES.items():
+        if issubclass(cls, base):
+            return f"{name} is a {role}, not a {member.role}. List it under '{role}s'."
+    return f"{name} is not a {member.role}. Derive it from topology.{member.role.title()}."

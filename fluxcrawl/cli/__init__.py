@@ -1,0 +1,97 @@
+"""The command line: data goes to standard output, and everything else to standard error."""
+
+import argparse
+import atexit
+import contextlib
+import gc
+import importlib
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+COMMANDS = (
+    *("crawl", "run", "check", "inspect", "bundle", "status", "export"),
+    *("process", "rank", "index", "search", "serve", "frontier", "topics"),
+)
+# These give what is intact in a damaged folder, and then fail.
+_READERS = ("status", "export", "search")
+
+
+class _ShowVersion(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version  # Slow, so only when asked.
+
+        print(f"fluxcrawl {version('fluxcrawl')}")
+        parser.exit()
+
+
+def make_parser(first_word: str = "") -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="fluxcrawl",
+        description="A fast, polite web crawler that resumes where it stopped.",
+        epilog="Start with: fluxcrawl crawl https://example.com/ --out crawl",
+    )
+    parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show the version")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    # A command pays for no other's imports.
+    for name in [first_word] if first_word in COMMANDS else COMMANDS:
+        importlib.import_module(f"fluxcrawl.cli.commands.{name}").register(commands)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    # Looking for garbage among the modules, as they load and again at exit, takes 0.1 s.
+    gc.disable()
+    atexit.register(gc.freeze)
+    # Loading numpy starts a thread for each core, and each spins for 0.1 s. We use none of them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+    from crawlkit.extras import MissingExtraError
+    from crawlstore import damage
+    from crawlstore.database import StoreError
+    from flux import FluxError
+    from fluxcrawl.cli import logs
+    from fluxcrawl.errors import CommandError, UsageError
+    from frontier_client import FrontierError
+    from topology.records import FatalError, RefusedError
+
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    argv = sys.argv[1:] if argv is None else argv
+    parser = make_parser(*argv[:1])
+    gc.freeze()
+    gc.set_threshold(20_000)
+    gc.enable()
+    if not argv:
+        parser.print_help(sys.stderr)
+        return 2
+    args, rest = parser.parse_known_args(argv)
+    if hasattr(args, "urls") and not any(word.startswith("-") for word in rest):
+        args.urls += rest  # argparse takes only the URLs that come before the first option.
+    elif rest:
+        args.parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    logs.configure(getattr(args, "log_level", None) or [], getattr(args, "log_format", "text"))
+    try:
+        with contextlib.ExitStack() as stack:
+            found = stack.enter_context(damage.tolerated()) if argv[0] in _READERS else []
+            args.run(args)
+        sys.stdout.flush()
+        if found:
+            more = [f"{len(found) - 10:,} more parts are damaged"] if len(found) > 10 else []
+            findings = "; ".join(found[:10] + more)
+            raise StoreError(f"this is incomplete: {findings}. {damage.FIX}")
+    except (UsageError, FluxError, RefusedError, MissingExtraError) as error:
+        logs.error(str(error))
+        return 2
+    except (CommandError, FatalError, StoreError, FrontierError) as error:
+        logs.error(str(error))
+        return 1
+    except BrokenPipeError:  # `| head` has seen enough. Keep Python from complaining at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        logs.error(f"{error.filename or 'cannot write'}: {error.strerror or error}.")
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0

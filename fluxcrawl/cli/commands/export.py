@@ -1,0 +1,196 @@
+"""`fluxcrawl export`: what a crawl found, as rows or as a folder tree."""
+
+import argparse
+import dataclasses
+import logging
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from pathlib import Path
+
+from crawlstore.folder import CrawlFolder
+from crawlstore.pages import Visit
+from fluxcrawl import results
+from fluxcrawl.cli import logs
+from fluxcrawl.cli.commands import options
+from fluxcrawl.errors import UsageError
+from fluxcrawl.export import tree
+from fluxcrawl.export.changes import changes
+from fluxcrawl.export.cuts import CutReport
+from fluxcrawl.export.dates import parse_date
+from fluxcrawl.export.delimited import Dialect
+from fluxcrawl.export.formats import COMPRESSIONS, FORMATS, Format
+from fluxcrawl.export.links import broken_links, links
+from fluxcrawl.export.output import write_file
+from fluxcrawl.export.pages import pages
+from fluxcrawl.export.raw import raw
+from fluxcrawl.export.records import NoRecordsError, records
+from fluxcrawl.export.table import Kind, Table, choices
+from topology.settings import split_words
+
+_LINE_ENDS = {"crlf": "\r\n", "lf": "\n"}
+_SIGNS = {"tab": "\t", "\\t": "\t", "\\n": "\n"}
+
+
+def register(commands: options.Commands) -> None:
+    parser = options.add_command(
+        commands, "export", "write a crawl's pages, records, links or content", run
+    )
+    parser.add_argument(
+        "directories", nargs="*", type=Path, metavar="DIR", help="several are read as one crawl"
+    )
+    parser.add_argument(
+        "--from",
+        dest="store",
+        type=str.lower,
+        metavar="STORE",
+        help="in place of DIR: mongodb, kafka, redis, cassandra or hbase",
+    )
+    parser.add_argument("--crawl-id", metavar="ID", help="only this crawl, if there are several")
+
+    what = parser.add_argument_group("what (default: a row for each URL)")
+    add = what.add_mutually_exclusive_group().add_argument
+    add("--records", metavar="NAME", help="what this extractor found")
+    add("--links", action="store_true", help="every link, followed or not")
+    add("--broken-links", action="store_true", help="with the pages that point to them")
+    add("--since", metavar="DATE", help="pages new, changed or gone since 2026-03-01, or 7d")
+    add("--raw", action="store_true", help="headers and bytes, from the WARC files")
+    add("--mirror", type=Path, metavar="FOLDER", help="those bytes as a tree of files")
+    add("--markdown", type=Path, metavar="FOLDER", help="Markdown as a tree of files")
+
+    add = parser.add_argument_group("how").add_argument
+    add(
+        "-o",
+        "--output",
+        metavar="FILE",
+        help="or s3://BUCKET/KEY; its name sets the next two: pages.csv.gz",
+    )
+    add("--format", choices=FORMATS, type=str.lower, help="default: jsonl")
+    add("--compress", choices=COMPRESSIONS, type=str.lower, help="default: none")
+    add("--columns", action="append", metavar="A,B", help="only these, in this order")
+
+    add = parser.add_argument_group("CSV", argument_default=argparse.SUPPRESS).add_argument
+    add("--delimiter", type=_sign, metavar="SIGN", help="between cells, or tab (default: ,)")
+    add("--quote", metavar="SIGN", help='around cells that need it (default: ")')
+    add(
+        "--multi-delimiter", type=_sign, metavar="TEXT", help="between a cell's values (default: |)"
+    )
+    add("--first-value", action="store_true", help="only the first of a cell's values")
+    add("--no-header", dest="header", action="store_false", help="no line of column names")
+    add("--line-end", choices=_LINE_ENDS, type=str.lower, help="default: crlf")
+    add("--bom", action="store_true", help="start with the mark by which Excel knows UTF-8")
+    options.add_settings_options(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    folders, cuts = _folders(args), CutReport()
+    write = _write_tree if args.mirror or args.markdown else _write_table
+    write(args, folders, cuts)
+    for warning in cuts.warnings():
+        logs.say(f"warning: {warning}", logging.WARNING)
+
+
+def _write_table(args: argparse.Namespace, folders: list[CrawlFolder], cuts: CutReport) -> None:
+    file = "-" if args.output is None else args.output
+    form = Format.for_file(file, args.format, args.compress, **_dialect(args))
+    if (
+        file == "-"
+        and sys.stdout.isatty()
+        and (form.name == "parquet" or form.compression != "none")
+    ):
+        raise UsageError("this output is not for a terminal. Add -o FILE.")
+    write = _destination(file, args)
+    table, names = _table(args, folders, cuts), split_words(args.columns or ())
+    if args.records is None and "truncated" in table.columns:
+        table = cuts.watch(table, names or table.columns)
+    if names:
+        table = table.select(names)
+    write(form.chunks(table))
+
+
+def _folders(args: argparse.Namespace) -> list[CrawlFolder]:
+    if args.directories and args.store:
+        raise UsageError("name a crawl folder, or a store with --from, but not both.")
+    if not (args.directories or args.store):
+        raise UsageError("name a crawl folder, as in: fluxcrawl export crawl")
+    if not args.store:
+        return results.open_folders(args.directories)
+    if args.broken_links or args.since is not None or args.raw or args.mirror:
+        raise UsageError("--broken-links, --since, --raw and --mirror need the crawl folder.")
+    return []
+
+
+def _destination(file: str, args: argparse.Namespace) -> Callable[[Iterable[bytes]], None]:
+    if file.lower().startswith("s3://"):
+        from fluxcrawl.export.stores import uploader
+
+        return uploader(file, args)
+    if file == "-":
+        return sys.stdout.buffer.writelines
+    return partial(write_file, Path(file).expanduser())
+
+
+def _current(args: argparse.Namespace, folders: list[CrawlFolder]) -> Iterator[Visit]:
+    if args.store:
+        from fluxcrawl.export.stores import stored_visits
+
+        return _of_crawl(stored_visits(args.store, args), args.crawl_id)
+    return _of_crawl(
+        results.current(*folders, content=not (args.raw or args.mirror)), args.crawl_id
+    )
+
+
+def _table(args: argparse.Namespace, folders: list[CrawlFolder], cuts: CutReport) -> Table:
+    if args.since is not None:
+        since = parse_date(args.since, time.time())
+        return changes(_of_crawl(results.visits(*folders), args.crawl_id), since)
+    current = _current(args, folders)
+    if args.records is not None:
+        return _records(current, args, cuts)
+    if args.raw:
+        return raw(current, results.archives(*folders))
+    if args.links or args.broken_links:
+        return (links if args.links else broken_links)(current, cuts)
+    return pages(current)
+
+
+def _records(current: Iterable[Visit], args: argparse.Namespace, cuts: CutReport) -> Table:
+    try:
+        return records(current, args.records, cuts)
+    except NoRecordsError as error:
+        if error.misspelt:
+            raise
+        logs.say(f"warning: {error}", logging.WARNING)
+        return Table(dict.fromkeys(split_words(args.columns or ()) or ["url"], Kind.TEXT), [])
+
+
+def _write_tree(args: argparse.Namespace, folders: list[CrawlFolder], cuts: CutReport) -> None:
+    if args.output or args.format or args.compress or args.columns or _dialect(args):
+        raise UsageError("a tree of files takes no output file, format or columns.")
+    current = _current(args, folders)
+    if args.mirror:
+        root, files = args.mirror, tree.raw_files(current, results.archives(*folders), cuts)
+    else:
+        root, files = args.markdown, tree.markdown_files(current, cuts)
+    count = tree.write_tree(root.expanduser(), files)
+    logs.say(f"Wrote {count:,} file{'s' * (count != 1)} in {root}")
+
+
+def _of_crawl(visits: Iterable[Visit], crawl_id: str | None) -> Iterator[Visit]:
+    known = set()
+    for visit in visits:
+        known.add(visit.crawl_id)
+        if crawl_id in (None, visit.crawl_id):
+            yield visit
+    if known and crawl_id is not None and crawl_id not in known:
+        raise UsageError(f"there is no crawl {crawl_id!r}. {choices(crawl_id, sorted(known))}")
+
+
+def _dialect(args: argparse.Namespace) -> dict[str, object]:
+    given = {it.name: vars(args)[it.name] for it in dataclasses.fields(Dialect) if it.name in args}
+    return given | ({"line_end": _LINE_ENDS[args.line_end]} if "line_end" in args else {})
+
+
+def _sign(text: str) -> str:
+    return _SIGNS.get(text.lower(), text)

@@ -1,0 +1,41 @@
+"""What the tools work on: a crawl folder's own frontier, and the URLs that the options select."""
+
+import contextlib
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from crawlkit.links.filters.conditions import FilterError, url_condition
+from crawlkit.metadata import Metadata
+from crawlstore.folder import CrawlFolder
+from flux.errors import Location
+from flux.loading.yaml_syntax import parse
+from fluxcrawl.errors import UsageError
+from frontier_server.lock import locked
+from frontier_server.sqlite.store import FrontierStore
+
+
+def condition(args: Namespace) -> Callable[[str, Metadata], bool]:
+    clauses = [parse(text, Location("--where", None), []).plain() for text in args.where]
+    clauses += [{"pattern": pattern} for pattern in args.pattern]
+    try:
+        return url_condition(clauses, [Path()])
+    except FilterError as error:
+        raise UsageError(str(error)) from None
+
+
+@contextlib.contextmanager
+def own_frontier(folder: CrawlFolder, *, dry_run: bool = False) -> Iterator[FrontierStore]:
+    """A running crawl is refused: what it has in flight would undo the change."""
+    directory = folder.frontier()
+    if directory is None or not directory.is_dir():
+        raise UsageError(f"this needs an embedded frontier, and {folder.path} has none.")
+    with contextlib.ExitStack() as stack:
+        if not dry_run:
+            stack.enter_context(folder.locked())
+            stack.enter_context(locked(directory))
+        yield stack.enter_context(FrontierStore(directory, read_only=dry_run, sync=True))
+
+
+def counted(count: int, noun: str = "URL") -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

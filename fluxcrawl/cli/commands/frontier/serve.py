@@ -1,0 +1,54 @@
+"""`fluxcrawl frontier serve`."""
+
+import asyncio
+import contextlib
+import gc
+import logging
+import signal
+from argparse import Namespace
+
+from flux.validation.validator import read_config
+from fluxcrawl.errors import CommandError, UsageError
+from frontier_server.backends import Place
+from frontier_server.grpc.server import ServerSettings, metrics, serving
+from topology.config import EngineSettings
+from topology.runtime.metrics_server import serve_metrics
+
+log = logging.getLogger(__name__)
+
+
+def serve(args: Namespace) -> None:
+    config = read_config(args.conf, args.overrides, [ServerSettings, EngineSettings])
+    metrics_address = EngineSettings.read(config).metrics_address
+    settings = ServerSettings.read(config)
+    if bool(args.dir) == bool(settings.redis.url):
+        raise UsageError("give either --dir DIR or -c frontier.redis.url=redis://HOST:PORT.")
+    try:
+        from uvloop import run
+    except ImportError:
+        from asyncio import run  # type: ignore[assignment]
+    run(_until_stopped(args.dir or settings.redis, args.address, settings, metrics_address))
+
+
+async def _until_stopped(
+    place: Place, listen: tuple[str, int], settings: ServerSettings, metrics_address: str | None
+) -> None:
+    stop = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        with contextlib.suppress(NotImplementedError):  # Windows
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    async with contextlib.AsyncExitStack() as stack:
+        if metrics_address:
+            try:
+                stack.enter_context(serve_metrics(metrics_address, lambda: metrics(place)))
+            except OSError as error:
+                raise CommandError(str(error)) from None
+        address = await stack.enter_async_context(serving(place, *listen, settings))
+        # A group of puts is thousands of short-lived objects: keep the collector off them.
+        gc.freeze()
+        gc.set_threshold(50_000)
+        log.info(
+            "Serving the frontier in %s at %s.", "Redis" if settings.redis.url else place, address
+        )
+        await stop.wait()
+    log.info("The frontier has stopped.")

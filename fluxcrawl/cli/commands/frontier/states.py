@@ -1,0 +1,168 @@
+"""`fluxcrawl frontier mark` and `requeue`, on a crawl folder, a server, or a folder's server."""
+
+import asyncio
+import contextlib
+import time
+from argparse import Namespace
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import Any
+
+from crawlkit import metadata as keys
+from crawlkit.fetching.host_keys import PartitionSettings, key_of
+from crawlkit.metadata import Metadata, MetadataSettings, MetadataTransfer
+from crawlkit.records import Status
+from crawlkit.urls import normalize
+from crawlstore import pages
+from crawlstore.folder import CrawlFolder
+from crawlstore.pages import Content, PageWriter, Visit, kept_metadata
+from fluxcrawl import results
+from fluxcrawl.cli import logs
+from fluxcrawl.cli.commands.frontier.client import read_client_config
+from fluxcrawl.cli.commands.frontier.selection import condition, counted, own_frontier
+from fluxcrawl.crawling.rescheduling import BY_HAND
+from fluxcrawl.errors import UsageError
+from frontier_client import DEFAULT_CRAWL, FrontierUrl, KnownUrl
+from frontier_client.grpc.nodes import FrontierNodes
+from frontier_client.interface import StoredUrl
+from frontier_server.access import FrontierSettings
+from frontier_server.sqlite.store import FrontierStore
+from topology import clock
+
+_BATCH = 1000
+# Without these a page is asked for in full, stored again, and given all its tries.
+_FORGOTTEN = {*keys.VALIDATORS, keys.STORED, keys.ERROR_COUNT, keys.RETRY_COUNT, keys.FAILURE_COUNT}
+
+
+class _Local:
+    """A folder's frontier, with the calls of a server's that are needed here."""
+
+    def __init__(self, store: FrontierStore) -> None:
+        self._store = store
+
+    async def lookup(self, url: str, key: str, crawl_id: str) -> StoredUrl | None:
+        return self._store.lookup(url, key, crawl_id)
+
+    async def update(self, urls: list[KnownUrl]) -> None:
+        self._store.update(urls)
+
+    def refuse_if_lent(self, key: str) -> None:
+        for name, lent in self._store.loans().items():
+            if key in lent:
+                raise UsageError(f"{key} is lent to the fetch list {name}. Merge that first.")
+
+
+class _Editor:
+    def __init__(
+        self, folder: CrawlFolder | None, frontier: _Local | FrontierNodes, config: dict[str, Any]
+    ) -> None:
+        self.folder, self.frontier = folder, frontier
+        self.crawl_id = FrontierSettings.read(config).crawl_id
+        self._mode = PartitionSettings.read(config).mode
+        self._transfer = MetadataTransfer(MetadataSettings.read(config))
+
+    async def find(self, url: str, crawl_id: str, visit: Visit | None) -> FrontierUrl:
+        """With the visit's metadata if the frontier has dropped its own."""
+        key = key_of(url, self._mode)
+        for each in dict.fromkeys([key, key_of(url, "byHost"), key_of(url, "byDomain")]):
+            if stored := await self.frontier.lookup(url, each, crawl_id):
+                if stored.known.due is not None:
+                    return stored.known.info
+                key = each
+                break
+        recalled = self._transfer.to_store(visit.content().metadata) if visit else {}
+        return FrontierUrl(url, key, crawl_id, recalled)
+
+    async def visited(self, statuses: list[Status]) -> AsyncIterator[FrontierUrl]:
+        if self.folder:
+            for visit in pages.latest(results.visits(self.folder)):
+                if visit.status in (statuses or list(Status)) and self.crawl_id in (
+                    None,
+                    visit.crawl_id,
+                ):
+                    yield await self.find(visit.url, visit.crawl_id, visit)
+        elif isinstance(self.frontier, FrontierNodes):
+            async for stored in self.frontier.urls(self.crawl_id or DEFAULT_CRAWL):
+                # One that is due may be in flight, and would be handed out a second time.
+                if stored.known.due is None or stored.known.due > clock.now():
+                    yield stored.known.info
+
+
+def mark(args: Namespace) -> None:
+    if not (url := normalize(args.url)):
+        raise UsageError(f"{args.url} is not a URL such as https://example.com/.")
+    if args.reason and not args.directory:
+        raise UsageError("a server keeps no reasons. Name the crawl folder too.")
+
+    async def act(editor: _Editor) -> None:
+        folder, crawl_id = editor.folder, editor.crawl_id or DEFAULT_CRAWL
+        visits = pages.latest(results.visits(folder, url=url)) if folder else iter(())
+        last = next((it for it in visits if it.crawl_id == crawl_id), None)
+        info, waits = await editor.find(url, crawl_id, last), args.status is Status.DISCOVERED
+        if isinstance(editor.frontier, _Local):
+            editor.frontier.refuse_if_lent(info.key)
+        if folder:
+            packed = Content(metadata=kept_metadata(info.metadata)).pack()
+            reason = args.reason.encode(errors="replace").decode()
+            visit = Visit(url, crawl_id, time.time(), args.status, None, BY_HAND, reason, packed)
+            with contextlib.closing(PageWriter(folder.page_file("marks", 0))) as writer:
+                await writer.write([visit])
+        await editor.frontier.update([_afresh(info) if waits else KnownUrl(info, None)])
+        fate = "is due now" if waits else "will not be fetched"
+        logs.say(f"Marked 1 URL as {args.status} in crawl {crawl_id}: {url} {fate}.")
+
+    _edit(args, act, dry_run=False)
+
+
+def requeue(args: Namespace) -> None:
+    if not (args.pattern or args.where or args.status):
+        raise UsageError(
+            "say which URLs with --status, --pattern or --where. `--pattern .` is all."
+        )
+    if args.status and not args.directory:
+        raise UsageError("a server keeps no statuses. Name the crawl folder too.")
+    holds = condition(args)
+
+    async def act(editor: _Editor) -> None:
+        count, batch = 0, []
+        async for info in editor.visited(args.status):
+            if not holds(info.url, info.metadata):
+                continue
+            count += 1
+            if args.dry_run:
+                print(logs.printable(info.url))
+            else:
+                batch.append(_afresh(info))
+            if len(batch) == _BATCH:
+                await editor.frontier.update(batch)
+                batch = []
+        if batch:
+            await editor.frontier.update(batch)
+        logs.say(f"{'Would requeue' if args.dry_run else 'Requeued'} {counted(count)}.")
+
+    _edit(args, act, dry_run=args.dry_run)
+
+
+def _afresh(info: FrontierUrl) -> KnownUrl:
+    metadata: Metadata = {key: it for key, it in info.metadata.items() if key not in _FORGOTTEN}
+    return KnownUrl(FrontierUrl(info.url, info.key, info.crawl_id, metadata), clock.now())
+
+
+def _edit(args: Namespace, act: Callable[[_Editor], Awaitable[None]], *, dry_run: bool) -> None:
+    folder = results.open_folder(args.directory) if args.directory else None
+    config = read_client_config(args, PartitionSettings, MetadataSettings, folder=folder)
+    is_named = any(key.lower() in ("urlfrontier.address", "urlfrontier.host") for key in config)
+
+    async def connected() -> None:
+        if folder and folder.frontier():
+            if args.address:
+                raise UsageError(f"{folder.path} has a frontier of its own. Leave out --address.")
+            with own_frontier(folder, dry_run=dry_run) as store:
+                await act(_Editor(folder, _Local(store), config))
+        elif folder and not is_named:
+            raise UsageError(f"{folder.path} was crawled from a server. Name it with --address.")
+        else:
+            async with FrontierNodes(FrontierSettings.read(config).connection) as frontier:
+                await frontier.connect()
+                await act(_Editor(folder, frontier, config))
+
+    asyncio.run(connected())

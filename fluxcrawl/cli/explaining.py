@@ -1,0 +1,78 @@
+"""Says why a crawl has not fetched a URL: a rule, a trap guard or a block."""
+
+import itertools
+import shlex
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from crawlkit.fetching.host_keys import key_of
+from crawlkit.links.traps.guard import TrapSettings
+from crawlstore import link_log
+from crawlstore.folder import CrawlFolder
+from crawlstore.link_log import EXCLUDED, Refusal
+from crawlstore.rows import timestamp
+from fluxcrawl import results
+from fluxcrawl.cli.tables import counts
+from fluxcrawl.crawling.saved_settings import SavedSettings
+
+_RULES_SHOWN, _PATTERNS_SHOWN = 3, 10
+
+
+def why_not_followed(folders: Sequence[CrawlFolder], url: str) -> Iterator[str]:
+    """A line for each rule that dropped a link to `url`, with a page that has the link."""
+    by_rule: dict[str, Refusal] = {}
+    for log in (log for folder in folders for log in folder.link_logs()):
+        for refusal in link_log.refusals(log, url):
+            by_rule.setdefault(refusal.rule, refusal)
+    if EXCLUDED in by_rule and len(by_rule) > 1:
+        del by_rule[EXCLUDED]
+    for rule, source, pattern in itertools.islice(by_rule.values(), _RULES_SHOWN):
+        verdict = f"Held back as a possible trap ({pattern})" if pattern else "Not followed"
+        page = source or _a_page_linking_to(folders, url)
+        yield f"{verdict}, by the rule '{rule}'." + (f" It is linked from {page}" if page else "")
+    if not by_rule and (page := _a_page_linking_to(folders, url)):
+        # Such a page was stored without a link log.
+        yield f"Not followed, by a rule that was not recorded. It is linked from {page}"
+
+
+def held_back_links(folder: CrawlFolder) -> Iterator[str]:
+    if not (held := _held_back(folder)):
+        return
+    yield from counts("Links held back as a possible trap", dict(held.most_common(_PATTERNS_SHOWN)))
+    if (more := len(held) - _PATTERNS_SHOWN) > 0:
+        yield f"  and {more:,} more patterns"
+    budget = TrapSettings.read(SavedSettings.read_or_empty(folder).config).max_variations * 10
+    yield "The crawl is incomplete if these are real pages. To go on with them:"
+    path = shlex.quote(str(folder.path))
+    yield f"  fluxcrawl crawl --out {path} -c traps.max.variations={budget}"
+
+
+def blocked_hosts(folder: CrawlFolder) -> Iterator[str]:
+    with results.frontier_of(folder) as frontier:
+        blocks = frontier.operator_blocks() if frontier else []
+    if blocks:
+        yield ""
+        yield "Blocked by `fluxcrawl frontier block`"
+    for block in blocks[:_PATTERNS_SHOWN]:
+        yield f"  {block.key} until {timestamp(block.until)}"
+    if (more := len(blocks) - _PATTERNS_SHOWN) > 0:
+        yield f"  and {more:,} more"
+
+
+def _held_back(folder: CrawlFolder) -> Counter[str]:
+    """By pattern, the links that a trap guard holds back and that no other page has led to."""
+    held = Counter[str]()
+    with results.frontier_of(folder) as frontier:
+        for log in folder.link_logs():
+            for url, _, pattern in link_log.held_links(log):
+                keys = key_of(url, "byHost"), key_of(url, "byDomain")
+                visits = results.visits(folder, url=url, content=False)
+                is_known = bool(frontier.find(url, keys) if frontier else next(visits, None))
+                if not is_known:
+                    held[pattern] += 1
+    return held
+
+
+def _a_page_linking_to(folders: Sequence[CrawlFolder], url: str) -> str:
+    visits = results.visits(*folders)
+    return next((it.url for it in visits if it.packed and url in it.content().links), "")

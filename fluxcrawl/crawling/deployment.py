@@ -1,0 +1,241 @@
+"""Runs a checked topology in its crawl folder. `crawl` and `run` both come down to this."""
+
+import contextlib
+import functools
+import logging
+import signal
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from crawlkit.fetching.run_limits import RunLimits, RunLimitSettings
+from crawlkit.records import Status
+from crawlkit.revisits.scheduling import ScheduleSettings
+from crawlstore import pages
+from crawlstore.database import StoreError
+from crawlstore.folder import CrawlFolder, FolderSettings
+from crawlstore.inventory import InventoryKeeper
+from flux.loading.building import build
+from flux.loading.classes import has_loaded_foreign_code
+from flux.loading.document import FluxDocument
+from fluxcrawl import results
+from fluxcrawl.cli import logs
+from fluxcrawl.crawling.progress import Progress, Tally
+from fluxcrawl.crawling.reconfiguring import Reconfiguration
+from fluxcrawl.crawling.rescheduling import outline, reschedule
+from fluxcrawl.crawling.restoring import Restoration
+from fluxcrawl.crawling.saved_settings import LostSettingsError, SavedSettings
+from fluxcrawl.crawling.seeding import Seeder, SeedSource
+from fluxcrawl.crawling.summary import lost_seeds, summary, whereabouts
+from fluxcrawl.errors import CommandError, UsageError
+from frontier_server.access import FrontierSettings
+from frontier_server.lock import locked
+from frontier_server.sqlite.store import FrontierStore
+from spouts.frontier import FrontierSpoutSettings
+from topology.components import settings_class
+from topology.graph import Topology
+from topology.local.supervisor import Ending, Supervisor
+
+log = logging.getLogger(__name__)
+
+_CRAWLING_KEYS = {"crawl.dir", "urlfrontier.embedded.path"}
+
+
+def deploy(
+    document: FluxDocument,
+    seeds: SeedSource,
+    to_save: SavedSettings,
+    *,
+    until_idle: bool,
+    is_round: bool = False,
+) -> int | None:
+    """Returns how many URLs a crawl finished with, if it ended by itself."""
+    topology = build(document)
+    if not crawls(topology):
+        if seeds.given:
+            raise UsageError("this topology uses no frontier, so it cannot take seeds.")
+        supervisor = _supervisor(document)
+        with _signals_call(supervisor.stop):
+            supervisor.run((lambda: True) if until_idle else None)
+        return None
+
+    storage, on_kafka = FolderSettings.read(document.config), bool(topology.settings.kafka.brokers)
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(storage.folder.locked(shared=on_kafka))
+        if on_kafka and not storage.writer:
+            name = stack.enter_context(storage.folder.free_writer_name())
+            document = document.with_config({"crawl.writer.name": name})
+        if directory := FrontierSettings.read(document.config).directory:
+            stack.enter_context(locked(directory))
+        if until_idle:
+            document = _ending_between_revisits(document)
+        if not _begin(document, seeds, to_save, alone=not on_kafka):
+            logs.say("Stopped before the stored pages were all read. The same command resumes.")
+            return None
+        return _crawl(document, seeds, until_idle=until_idle, alone=not on_kafka, is_round=is_round)
+
+
+def _crawl(
+    document: FluxDocument, seeds: SeedSource, *, until_idle: bool, alone: bool, is_round: bool
+) -> int | None:
+    config = document.config
+    folder = FolderSettings.read(config).folder
+    supervisor = _supervisor(document)
+    progress = Progress(supervisor.metrics)
+    seeder = Seeder(seeds, supervisor.topology, supervisor.abort)
+
+    def finished() -> int:
+        return Tally.of(supervisor.metrics()).statuses.total()
+
+    limits = RunLimits(RunLimitSettings.read(config), finished)
+
+    parts = InventoryKeeper(folder)
+
+    def watch() -> None:
+        progress.update()
+        parts.update(progress.elapsed_s)
+        if not supervisor.stopping and (reason := limits.reached(progress.elapsed_s)):
+            log.warning("Stopping the crawl: %s.", reason)
+            supervisor.stop()
+
+    idle, has_failed = False, True
+    try:
+        with _signals_call(supervisor.stop):
+            may_end = (lambda: seeder.done) if until_idle else None
+            idle = supervisor.run(may_end, watch, seeder.running()) is Ending.IDLE
+        has_failed = False
+    finally:
+        progress.close()
+        snapshot = supervisor.metrics()
+        tally = Tally.of(snapshot)
+        with contextlib.suppress(StoreError):  # A full disk has been reported already.
+            manifest = folder.read_manifest()
+            manifest.finished = idle
+            manifest.dropped_links = dict(tally.dropped + Counter(manifest.dropped_links))
+            folder.write_manifest(manifest)
+            parts.close(has_failed=has_failed)
+    spout = FrontierSpoutSettings.read(config)
+    limited = bool(spout.max_pages or spout.max_pages_per_host) and not is_round
+    said = summary(folder, snapshot, progress.elapsed_s, idle=idle, limited=limited)
+    logs.say("\n".join([*said, *(() if is_round else whereabouts(folder))]))
+    if idle and alone and _got_nowhere(folder, tally):
+        raise CommandError(f"no seed could be fetched: {', '.join(tally.failures)}.")
+    if idle and seeds.lost:
+        raise CommandError(lost_seeds(seeds.lost))
+    return tally.statuses.total() if idle else None
+
+
+def _supervisor(document: FluxDocument) -> Supervisor:
+    # What a user's module does on import, such as opening a file, must happen in each worker.
+    return Supervisor(functools.partial(build, document), fork=not has_loaded_foreign_code())
+
+
+def crawls(topology: Topology) -> bool:
+    """The engine also runs topologies that need neither a folder nor a frontier."""
+    classes = (settings_class(type(node.sample)) for node in topology.nodes)
+    return any(it.key in _CRAWLING_KEYS for settings in classes for it in settings.declarations())
+
+
+def _begin(
+    document: FluxDocument, seeds: SeedSource, to_save: SavedSettings, *, alone: bool
+) -> bool:
+    """Make the folder ready for a run with these settings. False if the user stopped that."""
+    config = document.config
+    folder = FolderSettings.read(config).folder
+    log.info("%s %s", "Resuming the crawl in" if folder.exists else "Crawling into", folder.path)
+    restoration = Restoration(document) if folder.exists and alone else None
+    if restoration:
+        restoration.repair_files()
+    before = _settings_before(folder) if restoration else None
+    # The manifest comes last in a new folder, so that no kill leaves a crawl without its settings.
+    if alone and not before:
+        to_save.write(folder)
+    seeds.resume(folder)
+    reconfiguration = Reconfiguration(document, before.config if before else None, alone=alone)
+    if before:
+        for change in to_save.changes_since(before):
+            log.info("Changed: %s", change)
+            if change.lower().startswith(("sitemap.discovery", "http.content.limit")):
+                log.info("That applies to later requests. `frontier requeue` asks for pages again.")
+        to_save.write(folder)
+    manifest = folder.read_manifest()
+    manifest.has_settings |= alone
+    seeds.note_in(manifest)
+    folder.write_manifest(manifest)
+    if seeds.lost:
+        log.warning("%s", lost_seeds(seeds.lost))
+    if restoration and not restoration.restore_pages(reconfiguration, _run_until_idle):
+        return False
+    _schedule(folder, config)
+    return reconfiguration.apply(_run_until_idle)
+
+
+def _settings_before(folder: CrawlFolder) -> SavedSettings:
+    """The command has refused lost settings already, unless the user is giving them anew."""
+    try:
+        return SavedSettings.read(folder)
+    except LostSettingsError:
+        manifest = folder.read_manifest()
+        manifest.has_unknown_settings, manifest.extractors = True, []
+        folder.write_manifest(manifest)
+        return SavedSettings()
+
+
+def _run_until_idle(document: FluxDocument) -> bool:
+    supervisor = _supervisor(document)
+    with _signals_call(supervisor.stop), contextlib.closing(Progress(supervisor.metrics)) as line:
+        return supervisor.run(lambda: True, line.update) is Ending.IDLE
+
+
+def _schedule(folder: CrawlFolder, config: Mapping[str, Any]) -> None:
+    manifest, frontier = folder.read_manifest(), FrontierSettings.read(config)
+    if directory := frontier.directory:
+        with FrontierStore(directory) as store:
+            schedule = ScheduleSettings.read(config)
+            if (outlined := outline(schedule)) != manifest.schedule:
+                visited = pages.latest(results.visits(folder))
+                if count := reschedule(visited, store, config):
+                    said = "have new dates for a revisit" if outlined else "are no longer revisited"
+                    log.info("The intervals have changed, so %d URLs %s.", count, said)
+                manifest.schedule = outlined
+            # Without revisits, all that lies in the future is retries. Whoever runs a finished
+            # crawl again has probably seen to their cause.
+            only_retries = manifest.finished and not schedule.has_revisits
+            if only_retries and (count := store.hasten(frontier.crawl_id)):
+                log.info("Trying again the %d URLs that were left for later.", count)
+    manifest.frontier = _relative(directory, folder.path) if directory else None
+    manifest.finished = False
+    folder.write_manifest(manifest)
+
+
+def _ending_between_revisits(document: FluxDocument) -> FluxDocument:
+    """A run that waited as long as an interval would always have a revisit to wait for."""
+    interval_s = ScheduleSettings.read(document.config).shortest_s
+    if interval_s / 10 >= FrontierSpoutSettings.read(document.config).horizon_s:
+        return document
+    return document.with_config({"urlfrontier.idle.horizon.secs": interval_s / 10})
+
+
+def _relative(path: Path, folder: Path) -> str:
+    """So that a folder can be moved."""
+    path, folder = path.resolve(), folder.resolve()
+    return str(path.relative_to(folder) if path.is_relative_to(folder) else path)
+
+
+def _got_nowhere(folder: CrawlFolder, tally: Tally) -> bool:
+    unanswered = (Status.FETCH_ERROR, Status.DISCOVERED)
+    return set(tally.statuses) == {Status.FETCH_ERROR} and all(
+        visit.status in unanswered for visit in results.current(folder, content=False)
+    )
+
+
+@contextlib.contextmanager
+def _signals_call(stop: Callable[[], None]) -> Iterator[None]:
+    numbers = signal.SIGINT, signal.SIGTERM
+    before = [signal.signal(number, lambda *_: stop()) for number in numbers]
+    try:
+        yield
+    finally:
+        for number, handler in zip(numbers, before, strict=True):
+            signal.signal(number, handler)

@@ -1,0 +1,176 @@
+"""Brings what a folder has stored in line with the settings of the run that is about to start."""
+
+import contextlib
+import hashlib
+import logging
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from crawlkit.discovery.settings import FeedSettings, SitemapSettings
+from crawlkit.extraction.stage import ExtractionSettings
+from crawlkit.links.policy import LinkSettings
+from crawlkit.parsing.settings import ParserSettings
+from crawlkit.protocols.http.credentials import CredentialSettings
+from crawlkit.protocols.http.settings import AgentSettings
+from crawlstore.folder import FolderSettings
+from crawlstore.link_log import LinkLog
+from flux.loading.building import build
+from flux.loading.document import FluxDocument, entries_of, layered
+from flux.loading.filter_files import filter_files
+from fluxcrawl.crawling import reparsing
+from fluxcrawl.crawling.rejudging import rejudge
+from frontier_server.access import FrontierSettings
+from frontier_server.sqlite.store import FrontierStore
+from topology.settings import Declaration, Settings, SettingsError
+
+log = logging.getLogger(__name__)
+
+Run = Callable[[FluxDocument], bool]
+"""Runs a topology until it is idle. False if the user stopped it."""
+
+_UNDER_WAY = "under way"
+_INCOMPLETE = "incomplete "
+"""Precedes the digest in a link log that began after the crawl's first pages."""
+# Rules that drop a link before it reaches the link log.
+_UNLOGGED_RULES = ("unusable", "too old", "sitemap.strict")
+
+
+class Reconfiguration:
+    """Each step is marked as under way until it is over, so the next run repeats a broken one."""
+
+    def __init__(
+        self, document: FluxDocument, before: Mapping[str, Any] | None, *, alone: bool
+    ) -> None:
+        """`before` are the last run's settings. Call it before they are replaced."""
+        self._document, self._alone = document, alone
+        self._folder = folder = FolderSettings.read(document.config).folder
+        self._link_digest = _digest(document, _link_keys())
+        self._parser_digest = _digest(document, _parser_keys())
+        has_pages = before is not None and bool(folder.page_files() or folder.warc.is_dir())
+        # What stored pages were read with, as far as a folder without digests can tell.
+        earlier = layered(document.own_entries, entries_of(before or {}, None))
+        old = replace(document, entries=earlier) if has_pages else document
+        with contextlib.closing(LinkLog(folder.link_log, sync=True)) as links:
+            self._judged_with = links.judged_with()
+        if not self._judged_with:
+            self._mark_links(_INCOMPLETE * has_pages + _digest(old, _link_keys()))
+        manifest = folder.read_manifest()
+        extractors = ExtractionSettings.read(document.config).extractors
+        named = sorted({*manifest.extractors, *map(str, extractors)})
+        if not manifest.parsed_with:
+            manifest.has_unknown_settings = has_pages or not alone
+            manifest.parsed_with = _digest(old, _parser_keys())
+        elif named == manifest.extractors:
+            return
+        manifest.extractors = named
+        folder.write_manifest(manifest)
+
+    @property
+    def lacks_links(self) -> bool:
+        """Whether some stored pages are not in the link log."""
+        return self._judged_with.startswith(_INCOMPLETE)
+
+    def apply(self, run: Run) -> bool:
+        """False if the user stopped it."""
+        manifest, lacks_links = self._folder.read_manifest(), self.lacks_links
+        links_differ = self._judged_with.removeprefix(_INCOMPLETE) != self._link_digest
+        links_differ |= manifest.must_rejudge
+        parser_differs = manifest.parsed_with != self._parser_digest
+        if self._alone and (parser_differs or (links_differ and lacks_links)):
+            # Filters that the folder never knew hold until the user changes a link setting.
+            links_differ |= not (lacks_links and manifest.has_unknown_settings)
+            if links_differ:
+                self._mark_links(_INCOMPLETE * lacks_links + _UNDER_WAY)
+            if (missing := self._reparse(run, with_redirects=lacks_links)) is None:
+                return False
+            lacks_links = lacks_links and missing > 0
+        if links_differ:
+            self._mark_links(_INCOMPLETE * lacks_links + _UNDER_WAY)
+            self._rejudge()
+            self._mark_links(_INCOMPLETE * lacks_links + self._link_digest)
+        return True
+
+    def note_routes(self) -> None:
+        """Note in the link log the way to each URL that has offered no links of its own."""
+        self._mark_links(_INCOMPLETE * self.lacks_links + _UNDER_WAY)
+        rejudge(build(self._document), has_all_pages=self._alone)
+
+    def _rejudge(self) -> None:
+        log.info("Judging the links that were found by the present settings.")
+        new_links, dropped = rejudge(build(self._document), has_all_pages=self._alone)
+        if new_links:
+            log.info("Links that are now queued: %s.", f"{new_links:,}")
+        if self._alone:
+            manifest = self._folder.read_manifest()
+            unlogged = {k: n for k, n in manifest.dropped_links.items() if k in _UNLOGGED_RULES}
+            manifest.dropped_links, manifest.must_rejudge = unlogged | dropped, False
+            self._folder.write_manifest(manifest)
+
+    def _reparse(self, run: Run, *, with_redirects: bool) -> int | None:
+        """Counts the pages that are in no archive. None if the user stopped it."""
+        folder = self._folder
+        self._mark_pages(_UNDER_WAY)
+        with reparsing.new_plan() as plan:
+            plan.add(reparsing.stored_pages(folder, redirects=with_redirects))
+            plan.locate(reparsing.archives(folder))
+            flux, count = reparsing.reparsing_flux(self._document, plan), plan.count(archived=True)
+            if flux and (count or with_redirects):
+                log.info("Stored pages to read again, with the new settings: %s.", f"{count:,}")
+                if not run(flux):
+                    return None
+                reparsing.drop_replaced(folder, plan)
+            if missing := plan.count(archived=False):
+                log.warning(
+                    "%s stored pages are in no WARC file, so the new settings reach them only when "
+                    "they are fetched again. `fluxcrawl frontier requeue` asks for that.",
+                    f"{missing:,}",
+                )
+        if directory := FrontierSettings.read(self._document.config).directory:
+            with FrontierStore(directory) as store:
+                if folder.read_manifest().schedule:
+                    reparsing.renew_tracks(folder, store)
+        self._mark_pages(self._parser_digest)
+        return missing
+
+    def _mark_links(self, digest: str) -> None:
+        self._judged_with = digest
+        with contextlib.closing(LinkLog(self._folder.link_log, sync=True)) as links:  # noqa: SIM117
+            with links.transaction():
+                links.set_judged_with(digest)
+
+    def _mark_pages(self, digest: str) -> None:
+        manifest = self._folder.read_manifest()
+        manifest.parsed_with = digest
+        self._folder.write_manifest(manifest)
+
+
+def _link_keys() -> list[Declaration]:
+    return _declared([LinkSettings])
+
+
+def _parser_keys() -> list[Declaration]:
+    # Discovery takes robots.txt, which is not archived.
+    of_requests = _declared([AgentSettings, CredentialSettings])
+    unrelated = {"sitemap.discovery", *(it.key for it in of_requests)}
+    declared = _declared([ParserSettings, SitemapSettings, FeedSettings])
+    return [it for it in declared if it.key not in unrelated]
+
+
+def _declared(groups: Iterable[type[Settings]]) -> list[Declaration]:
+    by_key = {it.key: it for group in groups for it in group.declarations() if not it.secret}
+    return [by_key[key] for key in sorted(by_key)]
+
+
+def _digest(document: FluxDocument, keys: list[Declaration]) -> str:
+    """Of those settings that are not at their defaults, and of the files that they name."""
+    digest, config = hashlib.sha256(), document.config
+    given = [key for key in keys if any(map(key.matches, config))]
+    for key in given:
+        with contextlib.suppress(SettingsError):  # Only an earlier release's value can be bad.
+            if (value := key.value_in(config)) != key.default:
+                digest.update(ascii((key.key, value)).encode())
+    entries = [entry for entry in document.entries if any(it.matches(entry.key) for it in given)]
+    for _, file in sorted(filter_files(replace(document, entries=entries, members={})).items()):
+        digest.update(file.read_bytes())
+    return digest.hexdigest()[:20]

@@ -1,0 +1,70 @@
+"""Applies new revisit settings to the URLs that a crawl folder has visited already."""
+
+import itertools
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from crawlkit import metadata as keys
+from crawlkit.fetching.host_keys import key_of
+from crawlkit.metadata import Metadata, MetadataSettings, MetadataTransfer
+from crawlkit.records import Status
+from crawlkit.revisits.history import Track
+from crawlkit.revisits.scheduling import Scheduler, ScheduleSettings
+from crawlstore.pages import Visit
+from frontier_client import FrontierUrl, KnownUrl
+from frontier_server.sqlite.store import FrontierStore
+
+BY_HAND = "marked by hand"
+_BATCH = 1000
+
+
+def outline(settings: ScheduleSettings) -> str:
+    """Differs between two runs if their due dates would. It is empty without revisits."""
+    if not settings.has_revisits and settings.error_mins < 0:
+        return ""
+    intervals = {"default": settings.fetched_mins, "error": settings.error_mins}
+    if settings.is_adaptive:
+        intervals["adaptive.max"] = settings.adaptive.max_mins
+    return json.dumps(intervals | settings.custom_mins, sort_keys=True)
+
+
+def reschedule(current: Iterable[Visit], store: FrontierStore, config: Mapping[str, Any]) -> int:
+    """Counts the URLs whose date changed."""
+    changes, count = _changes(current, store, config), 0
+    while batch := list(itertools.islice(changes, _BATCH)):
+        store.update(batch)
+        count += len(batch)
+    return count
+
+
+def _changes(
+    current: Iterable[Visit], store: FrontierStore, config: Mapping[str, Any]
+) -> Iterator[KnownUrl]:
+    scheduler = Scheduler(ScheduleSettings.read(config))
+    transfer = MetadataTransfer(MetadataSettings.read(config))
+    for visit in current:
+        if visit.status == Status.FETCH_ERROR or visit.reason == BY_HAND:
+            continue
+        queues = key_of(visit.url, "byHost"), key_of(visit.url, "byDomain")
+        for known in store.find(visit.url, queues):
+            info = known.info
+            # A URL that a cookie gate sent back is due whatever the schedule.
+            if info.crawl_id != visit.crawl_id or keys.BOUNCED in info.metadata:
+                continue
+            if known.due is None:
+                info = FrontierUrl(info.url, info.key, info.crawl_id, _recalled(visit, transfer))
+            metadata = visit.content().metadata | info.metadata
+            due = scheduler.due_after(Status(visit.status), metadata, visit.time)
+            if due != known.due:
+                yield KnownUrl(info, due)
+
+
+def _recalled(visit: Visit, transfer: MetadataTransfer) -> Metadata:
+    """The frontier keeps no metadata for a URL that is done with."""
+    content = visit.content()
+    metadata = transfer.to_store(content.metadata)
+    if not visit.is_page:
+        return metadata
+    held = metadata | {keys.STORED: [content.fingerprint()]}
+    return Track(visit.time, visit.version()).stamp(held)

@@ -1,0 +1,41 @@
+"""What is new, changed or gone since some time."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+
+from crawlkit.fetching.outcomes import is_broken
+from crawlkit.records import Status
+from crawlstore.pages import Visit, states
+from crawlstore.rows import page_row, timestamp
+from fluxcrawl.export.pages import PAGE_COLUMNS
+from fluxcrawl.export.table import Kind, Row, Table
+
+_COLUMNS = {"change": Kind.TEXT, "noticed_at": Kind.TIME} | PAGE_COLUMNS
+
+
+def changes(history: Iterable[Visit], since: float) -> Table:
+    """`history` has every visit, ordered by URL, crawl and time."""
+    return Table(_COLUMNS, _rows(history, since))
+
+
+def _rows(history: Iterable[Visit], since: float) -> Iterator[Row]:
+    for _, same_url in itertools.groupby(history, key=lambda visit: visit[:2]):
+        then, now, noticed, last = "", "", 0.0, None
+        for last in filter(_is_evidence, states(same_url)):
+            version = last.version() if last.is_page else ""
+            # Parsing a page again with other settings gives it a new version, and is no change.
+            then, now = (version if it in last.former_versions else it for it in (then, now))
+            if version != now:
+                now, noticed = version, last.time
+            if last.time < since:
+                then = version
+        if last and now != then:
+            change = "gone" if not now else "changed" if then else "new"
+            yield {"change": change, "noticed_at": timestamp(noticed)} | page_row(last)
+
+
+def _is_evidence(visit: Visit) -> bool:
+    """A failure that may pass, or that is ours, says nothing about the page."""
+    if visit.status == Status.ERROR:
+        return is_broken(visit.status, visit.http_status, visit.reason)
+    return visit.is_page or visit.status == Status.REDIRECTION

@@ -1,0 +1,83 @@
+"""One row for each record that an extractor found."""
+
+import difflib
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import msgspec
+
+from crawlkit.parsing.truncation import TRUNCATED_EXTRACTORS, Part, cut_parts
+from crawlstore.pages import Visit
+from fluxcrawl.errors import UsageError
+from fluxcrawl.export.cuts import CutReport
+from fluxcrawl.export.table import Kind, Row, Table, choices, scratch
+
+_KINDS = {str: Kind.TEXT, int: Kind.INTEGER, float: Kind.NUMBER, bool: Kind.BOOLEAN}
+
+
+class NoRecordsError(UsageError):
+    """A folder does not list its extractors, so one that found nothing looks like a wrong name."""
+
+    def __init__(self, name: str, others: list[str]) -> None:
+        fix = choices(name, others) if others else "No extractor found any."
+        super().__init__(f"this crawl has no records named {name!r}. {fix}")
+        self.misspelt = bool(difflib.get_close_matches(name.lower(), others))
+
+
+def records(current: Iterable[Visit], name: str, cuts: CutReport) -> Table:
+    """Reads all visits before it returns, since any record may add a column."""
+    columns: dict[str, Kind] = {}
+    rows = _spooled(current, name, columns, cuts)
+    first = next(rows)
+    return Table(columns, itertools.chain([first], rows))
+
+
+def _spooled(
+    current: Iterable[Visit], name: str, columns: dict[str, Kind], cuts: CutReport
+) -> Iterator[Row]:
+    """Fills in `columns` before the first row."""
+    fields: dict[str, set[Kind]] = {}
+    extractors: set[str] = set()
+    with scratch("CREATE TABLE found (url, records)") as sql:
+        for visit in current:
+            content = visit.content()
+            by_name, cut = content.records, cut_parts(content)
+            is_ours = name in content.metadata.get(TRUNCATED_EXTRACTORS, ())
+            # A cut image or archive has lost no records.
+            if cut and (is_ours or name in by_name or content.text):
+                cuts.note(visit.url, cut, [Part.RECORDS] * is_ours)
+            extractors.update(key for key, found in by_name.items() if found)
+            if found := by_name.get(name):
+                sql.execute(
+                    "INSERT INTO found VALUES (?, ?)", (visit.url, msgspec.msgpack.encode(found))
+                )
+                for field, value in itertools.chain.from_iterable(map(dict.items, found)):
+                    kinds = fields.setdefault(field, set())
+                    if value is not None:
+                        kinds.add(_kind_of(value))
+        if name not in extractors:
+            raise NoRecordsError(name, sorted(extractors))
+
+        source = "url"
+        while source in fields:
+            source = f"page_{source}"
+        columns[source] = Kind.TEXT
+        columns.update((field, _common(kinds)) for field, kinds in fields.items())
+        for url, packed in sql.execute("SELECT * FROM found ORDER BY rowid"):
+            for record in msgspec.msgpack.decode(packed):
+                yield {source: url, **dict.fromkeys(fields), **record}
+
+
+def _kind_of(value: Any) -> Kind:
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        return Kind.TEXTS
+    if isinstance(value, int) and value.bit_length() > 63:
+        return Kind.NESTED
+    return _KINDS.get(type(value), Kind.NESTED)
+
+
+def _common(kinds: set[Kind]) -> Kind:
+    if kinds == {Kind.INTEGER, Kind.NUMBER}:
+        return Kind.NUMBER
+    return Kind.NESTED if len(kinds) > 1 else next(iter(kinds), Kind.TEXT)

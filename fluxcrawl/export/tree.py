@@ -1,0 +1,118 @@
+"""Folder trees that mirror a site."""
+
+import functools
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path, PurePosixPath
+
+from crawlkit.parsing.truncation import Part, cut_parts
+from crawlstore.pages import Visit
+from fluxcrawl.errors import CommandError, UsageError
+from fluxcrawl.export.cuts import CutReport
+from fluxcrawl.export.drafts import remove_abandoned, replacing
+from fluxcrawl.export.file_names import markdown_path, raw_path, set_apart
+from fluxcrawl.export.raw import archived
+from fluxcrawl.export.table import scratch
+
+File = tuple[PurePosixPath, bytes]
+PARTIAL = ".partial"
+"""Ends the name of a file that is not whole."""
+
+# Names are compared in one letter case, since the tree may be copied to macOS or Windows.
+_SCHEMA = """
+CREATE TABLE files (url PRIMARY KEY, path, renamed, markdown);
+CREATE TABLE taken (path PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE settled (url PRIMARY KEY, path) WITHOUT ROWID
+"""
+
+
+def raw_files(
+    current: Iterable[Visit], archives: Sequence[Path], cuts: CutReport
+) -> Iterator[File]:
+    with scratch(_SCHEMA) as sql:
+
+        def plan(pages: Iterable[tuple[str, str]]) -> None:
+            for url, content_type in pages:
+                _propose(sql, url, raw_path(url, content_type))
+            _settle(sql)
+
+        for page in archived(current, archives, preview=plan):
+            (path,) = sql.execute("SELECT path FROM settled WHERE url = ?", (page.url,)).fetchone()
+            cuts.note(page.url, cut_parts(page), ())
+            name = PurePosixPath(path)
+            yield _free(sql, _partial(name), page.url) if page.truncated else name, page.content
+
+
+def markdown_files(current: Iterable[Visit], cuts: CutReport) -> Iterator[File]:
+    with scratch(_SCHEMA) as sql:
+        for visit in current:
+            if markdown := (content := visit.content()).markdown:
+                path, cut = markdown_path(visit.url), cut_parts(content)
+                cuts.note(visit.url, cut, [Part.MARKDOWN])
+                if Part.BODY in cut or Part.MARKDOWN in cut:
+                    path = _partial(path)
+                _propose(sql, visit.url, path, markdown.rstrip("\n") + "\n")
+        if not sql.execute("SELECT 1 FROM files").fetchone():
+            raise UsageError("no page has Markdown. Crawl with -c content.markdown=true.")
+        _settle(sql)
+        query = "SELECT settled.path, markdown FROM files JOIN settled USING (url)"
+        for path, markdown in sql.execute(query):
+            yield PurePosixPath(path), markdown.encode()
+
+
+def _propose(sql: sqlite3.Connection, url: str, path: PurePosixPath, markdown: str = "") -> None:
+    renamed = not url.endswith(f"/{path.name}")
+    sql.execute("REPLACE INTO files VALUES (?, ?, ?, ?)", (url, str(path), renamed, markdown))
+    for folder in path.parents:
+        if not _take(sql, folder):
+            break
+
+
+def _settle(sql: sqlite3.Connection) -> None:
+    """Folders have first call on a name, and then the URL that spells it out."""
+    for url, proposed in sql.execute("SELECT url, path FROM files ORDER BY renamed, url"):
+        path = _free(sql, PurePosixPath(proposed), url)
+        sql.execute("INSERT INTO settled VALUES (?, ?)", (url, str(path)))
+
+
+def _free(sql: sqlite3.Connection, path: PurePosixPath, url: str) -> PurePosixPath:
+    """Takes this name, or one like it."""
+    while not _take(sql, path):
+        path = set_apart(path, url)
+    return path
+
+
+def _partial(path: PurePosixPath) -> PurePosixPath:
+    return path.with_name(path.name + PARTIAL)
+
+
+def _take(sql: sqlite3.Connection, path: PurePosixPath) -> bool:
+    return (
+        sql.execute("INSERT OR IGNORE INTO taken VALUES (?)", (str(path).casefold(),)).rowcount > 0
+    )
+
+
+def write_tree(root: Path, files: Iterable[File]) -> int:
+    """Follows no link below `root`, and says how many files it wrote."""
+    if root.exists() and not root.is_dir():
+        raise UsageError(f"{root} is a file. Name a folder.")
+    count, clean_once = 0, functools.lru_cache(10_000)(remove_abandoned)
+    for path, content in files:
+        root.mkdir(parents=True, exist_ok=True)
+        for folder in (root / it for it in reversed(path.parents[:-1])):
+            if folder.is_symlink() or (folder.exists() and not folder.is_dir()):
+                raise _in_the_way(folder)
+            folder.mkdir(exist_ok=True)
+        target = root / path
+        if target.is_dir():
+            raise _in_the_way(target)
+        clean_once(target.parent)
+        with replacing(target) as file:
+            file.write(content)
+        count += 1
+    return count
+
+
+def _in_the_way(path: Path) -> CommandError:
+    what = "link" if path.is_symlink() else "folder" if path.is_dir() else "file"
+    return CommandError(f"the {what} {path} is in the way. Remove it, or use an empty folder.")

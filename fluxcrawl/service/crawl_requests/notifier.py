@@ -1,0 +1,42 @@
+"""Makes one attempt at a notification, on whichever channel it is for."""
+
+import asyncio
+from collections import defaultdict
+
+from crawlkit.protocols.http.tls import TlsSettings
+from fluxcrawl.service.crawl_requests.entries import Channel, CrawlRequest
+from fluxcrawl.service.crawl_requests.http_notifications import Callbacks, TextMessages
+from fluxcrawl.service.crawl_requests.mail import Mail
+from fluxcrawl.service.crawl_requests.sending import ATTEMPT_S, SendError
+from fluxcrawl.service.crawl_requests.settings import RequestSettings
+from fluxcrawl.service.jobs.coordinator import Coordinator
+
+AT_ONCE = 8
+
+
+class Notifier:
+    def __init__(self, coordinator: Coordinator, settings: RequestSettings) -> None:
+        ca_file = TlsSettings.read(coordinator.config).ca_file
+        self._callbacks = Callbacks(coordinator.board, coordinator.config, ca_file)
+        self._channels: dict[Channel, Mail | TextMessages | Callbacks] = {
+            "email": Mail(settings.mail, ca_file),
+            "sms": TextMessages(settings.sms, ca_file),
+            "callback": self._callbacks,
+        }
+        # By client and channel, so that a server that hangs keeps nobody else waiting.
+        self._slots = defaultdict[tuple[str, Channel], asyncio.Semaphore](
+            lambda: asyncio.Semaphore(AT_ONCE)
+        )
+
+    async def close(self) -> None:
+        await self._callbacks.close()
+
+    async def send(self, request: CrawlRequest) -> None:
+        """Raises `SendError`."""
+        notice = request.notice
+        assert notice
+        try:
+            async with self._slots[request.owner, notice.channel], asyncio.timeout(ATTEMPT_S):
+                await self._channels[notice.channel].send(request, notice.to)
+        except TimeoutError:
+            raise SendError(f"There was no answer within {ATTEMPT_S} s.") from None

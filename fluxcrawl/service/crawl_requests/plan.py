@@ -1,0 +1,158 @@
+"""When to deliver, retry, expire and remove. It does no I/O, and is told the time."""
+
+import enum
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from fluxcrawl.service.crawl_requests.entries import Contents, CrawlRequest, RequestState, Result
+from fluxcrawl.service.crawl_requests.settings import RequestSettings
+from fluxcrawl.service.jobs.job import Rest
+
+MARGIN_S = 15.0
+STORED_BYTES_PER_S = 1 << 20
+"""How fast page files are taken to turn into an uploaded file. They are compressed."""
+SHORTEST_UPLOAD_S, UPLOAD_PATIENCE = 1.0, 10
+
+_EXPIRED = "The crawl was not complete by the deadline, and partial data was not wanted."
+_CUT_SHORT = "The crawl could not be completed before the deadline."
+_NOTHING_IN_TIME = "No page could be fetched before the deadline."
+_CANCELLED = "Its job was deleted."
+
+
+class Step(enum.Enum):
+    WAIT = enum.auto()
+    RESUME = enum.auto()
+    """Run the job again: it had ended for a host's long pause, which is over."""
+    STOP = enum.auto()
+    DELIVER = enum.auto()
+    EXPIRE = enum.auto()
+
+
+class Crawl(NamedTuple):
+    """What is known of a request's job."""
+
+    stopped: bool = False
+    rest: Rest | None = None
+    mishap: str | None = None
+    stored_bytes: int = 0
+    is_empty: bool = False
+    """It has come to rest for a host's long pause, without a single page."""
+
+    @property
+    def paused_until(self) -> float | None:
+        """Set if it has come to rest only because its host cannot be tried for a long while."""
+        return self.rest.due_at if self.rest and not self.stopped else None
+
+    @property
+    def complete(self) -> bool:
+        return bool(self.rest and self.rest.complete and not self.mishap)
+
+
+def margin_s(request: CrawlRequest, stored_bytes: int) -> float:
+    """How long before the deadline a partial delivery begins."""
+    fixed_s = min(MARGIN_S, (request.deadline - request.created) / 2)
+    return fixed_s + stored_bytes / STORED_BYTES_PER_S
+
+
+def next_step(request: CrawlRequest, crawl: Crawl, now: float) -> Step:
+    rest, left_s = crawl.rest, request.deadline - now
+    # By when the crawl ended and not by now, or an outage of ours would silence a timely result.
+    ended = rest.since if rest and crawl.complete else now
+    if ended >= request.deadline and not request.partially:
+        return Step.EXPIRE
+    if crawl.complete or crawl.mishap or crawl.is_empty:
+        return Step.DELIVER
+    if request.partially and (crawl.paused_until or 0) >= request.deadline:
+        return Step.DELIVER  # Waiting would add nothing.
+    margin = margin_s(request, crawl.stored_bytes)
+    if request.partially and left_s <= margin:
+        if not crawl.stopped:
+            return Step.STOP
+        # Pages in flight may land during the first quarter of the margin.
+        return Step.DELIVER if rest or left_s <= margin * 3 / 4 else Step.WAIT
+    if crawl.paused_until and crawl.paused_until <= now:
+        return Step.RESUME
+    return Step.WAIT
+
+
+def upload_s(request: CrawlRequest, stored_bytes: int, now: float) -> float:
+    """How long S3 may take. The last quarter of the margin is kept for the notification."""
+    patience_s = MARGIN_S * 4 + UPLOAD_PATIENCE * stored_bytes / STORED_BYTES_PER_S
+    if now >= request.deadline:  # After an outage, there is nothing left to hurry for.
+        return patience_s
+    left_s = request.deadline - margin_s(request, 0) / 4 - now
+    return min(max(left_s, SHORTEST_UPLOAD_S), patience_s)
+
+
+def has_result(request: CrawlRequest, crawl: Crawl, contents: Contents) -> bool:
+    return contents.pages > 0 and (crawl.complete or request.partially)
+
+
+def delivered(request: CrawlRequest, crawl: Crawl, result: Result, now: float) -> CrawlRequest:
+    if crawl.complete:
+        return _settled(request, RequestState.COMPLETED, None, now).replace(result=result)
+    reason = crawl.mishap or _CUT_SHORT
+    return _settled(request, RequestState.PARTIAL, reason, now).replace(result=result)
+
+
+def failed(request: CrawlRequest, crawl: Crawl, contents: Contents, now: float) -> CrawlRequest:
+    summary = _NOTHING_IN_TIME if crawl.stopped else "No page could be fetched."
+    reason = crawl.mishap or f"{summary} {contents.first_failure}".strip()
+    return _settled(request, RequestState.FAILED, reason, now)
+
+
+def expired(request: CrawlRequest, now: float) -> CrawlRequest:
+    return _settled(request, RequestState.EXPIRED, _EXPIRED, now, silently=True)
+
+
+def cancelled(request: CrawlRequest, now: float) -> CrawlRequest:
+    return _settled(request, RequestState.CANCELLED, _CANCELLED, now, silently=True)
+
+
+def _settled(
+    request: CrawlRequest,
+    state: RequestState,
+    reason: str | None,
+    now: float,
+    *,
+    silently: bool = False,
+) -> CrawlRequest:
+    if notice := request.notice:
+        notice = replace(notice, state="withheld") if silently else replace(notice, due=now)
+    return request.replace(state=state, reason=reason, settled=now, notice=notice)
+
+
+class Aftermath:
+    """What follows once a request is settled."""
+
+    def __init__(self, settings: RequestSettings) -> None:
+        self._settings = settings
+
+    def link_s(self) -> float:
+        return max(min(self._settings.link_s, self._settings.keep_s), 1)
+
+    def removal(self, request: CrawlRequest) -> float | None:
+        return None if request.settled is None else request.settled + self._settings.keep_s
+
+    def needs_work(self, request: CrawlRequest, now: float) -> bool:
+        """A notification that is still owed puts off the removal."""
+        if request.notice and request.notice.due is not None:
+            return request.notice.due <= now
+        return (self.removal(request) or 0) <= now
+
+    def attempted(
+        self, request: CrawlRequest, now: float, error: str | None = None, *, lasting: bool = False
+    ) -> CrawlRequest:
+        assert request.notice
+        pauses = self._settings.retry_delays[request.notice.attempts :]
+        notice = replace(
+            request.notice, attempts=request.notice.attempts + 1, error=error, due=None
+        )
+        if error is None:
+            notice = replace(notice, state="sent", sent=now)
+        elif lasting or not pauses:
+            notice = replace(notice, state="failed")
+        else:
+            notice = replace(notice, due=now + pauses[0])
+        return request.replace(notice=notice)

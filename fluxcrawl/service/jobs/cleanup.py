@@ -1,0 +1,60 @@
+"""A leader's duty: removes what deleted jobs, and jobs that never came to be, have left behind."""
+
+import asyncio
+import math
+import re
+import shutil
+import time
+
+from fluxcrawl.service.jobs.coordinator import Coordinator
+from fluxcrawl.service.jobs.job import Job, Mishap, Rest, rest_of
+from topology.config import EngineSettings
+
+# A bolt keeps a resting job's files open for a few seconds.
+GRACE_S = 3.0
+# Far longer than it takes any coordinator to get from a job's seeds to its entry.
+ORPHAN_S = 3600
+SEARCH_EVERY_S = 600
+_JOB_ID = re.compile(r"[0-9a-f]{23}")
+
+
+class Sweeper:
+    def __init__(self, coordinator: Coordinator) -> None:
+        self._coordinator = coordinator
+        self._board = coordinator.board
+        self._timeout_s = EngineSettings.read(coordinator.config).timeout_s
+        self._searched = -math.inf
+
+    async def __call__(self) -> None:
+        for job in [job for job in self._board.all(Job).values() if job.wish == "deleted"]:
+            # Without a worker nobody reports, but by then no tuple is left either.
+            rest = rest_of(self._board, job)
+            quiet = rest.since if rest else job.revision / 1e6 + self._timeout_s
+            if time.time() > quiet + GRACE_S:
+                await self._remove(job.id)
+        if time.monotonic() > self._searched + SEARCH_EVERY_S:
+            for job_id in await self._orphans():
+                await self._remove(job_id)
+            self._searched = time.monotonic()
+
+    async def _orphans(self) -> list[str]:
+        """A job's folder is made before its seeds are written, so it gives away a stray crawl.
+
+        The frontier is not asked: on a server, the other crawls may be another service's.
+        """
+        folders = await asyncio.to_thread(list, self._coordinator.folder.jobs.glob("*"))
+        await self._board.sync()
+        names = {*(it.name for it in folders), *self._board.all(Rest), *self._board.all(Mishap)}
+        return [
+            name
+            for name in names.difference(self._board.all(Job))
+            if _JOB_ID.fullmatch(name) and int(name[:11], 16) / 1000 < time.time() - ORPHAN_S
+        ]
+
+    async def _remove(self, job_id: str) -> None:
+        coordinator = self._coordinator
+        await coordinator.frontier.delete_crawl(job_id)
+        await asyncio.to_thread(shutil.rmtree, coordinator.folder.job(job_id).path, True)
+        # The job first, or it would want to come to rest again. Then the others are orphans.
+        for kind in (Job, Rest, Mishap):
+            await self._board.delete(kind, job_id)

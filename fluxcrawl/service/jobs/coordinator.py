@@ -1,0 +1,229 @@
+"""Creates jobs and changes them. The API and the crawl requests are both built on this."""
+
+import asyncio
+import contextlib
+import functools
+import itertools
+import logging
+import secrets
+import time
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
+from typing import Any, TypeVar
+
+from crawlkit.extraction.stage import ExtractionSettings
+from crawlkit.fetching.host_keys import PartitionSettings, key_of
+from crawlkit.metadata import DEPTH
+from crawlkit.records import Status
+from crawlkit.seeds.lines import Seed
+from crawlkit.urls import queue_key
+from crawlstore.folder import CrawlFolder, Manifest
+from flux.loading.document import FluxDocument
+from fluxcrawl.service.folder import ServiceFolder
+from fluxcrawl.service.jobs import frontier
+from fluxcrawl.service.jobs.job import Job, State, Wish, config_of, rest_of, state_of
+from fluxcrawl.service.jobs.known_seeds import make_seeds
+from fluxcrawl.service.jobs.progress import Standings
+from fluxcrawl.service.jobs.url_index import Tally
+from fluxcrawl.service.process_pool import Errands
+from fluxcrawl.service.state.store import Board
+from frontier_client import FrontierUrl, KnownUrl
+from frontier_client.interface import StoredUrl
+from frontier_server.access import FrontierSettings
+from topology import clock
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+SEED_BATCH = 1000
+DUTY_PAUSE_S = 0.25
+
+
+class NoSuchJobError(LookupError):
+    pass
+
+
+def new_id() -> str:
+    """Sorts by age, cannot be guessed, and is safe as a file name and in any frontier."""
+    return f"{int(time.time() * 1000):011x}{secrets.token_hex(6)}"
+
+
+class Coordinator:
+    def __init__(
+        self,
+        document: FluxDocument,
+        board: Board,
+        leads: Callable[[], bool],
+        catch_up: Callable[[], Awaitable[None]] | None = None,
+    ) -> None:
+        """Of several coordinators, `leads` is true for one.
+
+        `catch_up` brings this machine's folder up to what the others have stored.
+        """
+        self.document = document
+        self.config = document.config
+        self.board = board
+        self.leads = leads
+        self.folder = ServiceFolder.of(self.config)
+        self.frontier = frontier.connect(FrontierSettings.read(self.config))
+        self.standings = Standings(board, self.frontier, self.results)
+        # Apart, so that downloads and indexing never keep a job from being made or browsed.
+        # A client's share of uploads or downloads is well under the whole.
+        self.short_errands, self.long_errands = Errands(4), Errands(8, niceness=5)
+        self.indexing_errands = Errands(2, niceness=5)
+        self._catch_up = catch_up
+        self._extractors = ExtractionSettings.read(self.config).extractors
+        self._creating: dict[str, Job] = {}
+        self._mode = PartitionSettings.read(self.config).mode
+        self._changing = defaultdict[str, asyncio.Lock](asyncio.Lock)
+        self._duties: set[asyncio.Task[Any]] = set()
+
+    async def close(self) -> None:
+        for duty in self._duties:
+            duty.cancel()
+        await asyncio.gather(*self._duties, return_exceptions=True)
+        errands = self.short_errands, self.long_errands, self.indexing_errands
+        for part in (*errands, self.standings, self.frontier):
+            await part.close()
+
+    def keep_doing(self, duty: Callable[[], Awaitable[object]]) -> None:
+        """Call `duty` again and again while this coordinator leads, whatever it raises."""
+
+        async def repeat() -> None:
+            while True:
+                try:
+                    if self.leads():
+                        await duty()
+                except Exception as error:
+                    log.warning(
+                        "%s; trying again.",
+                        str(error).rstrip("."),
+                        exc_info=log.isEnabledFor(logging.DEBUG),
+                    )
+                    await asyncio.sleep(5)
+                await asyncio.sleep(DUTY_PAUSE_S)
+
+        self.begin(repeat())
+
+    def begin(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        """A task that may outlast the call that wants it, but not this coordinator."""
+        task = asyncio.create_task(work)
+        self._duties.add(task)
+        task.add_done_callback(self._duties.discard)
+        task.add_done_callback(lambda it: it.cancelled() or it.exception())  # Nobody may ask.
+        return task
+
+    def jobs(self) -> list[Job]:
+        """Newest first."""
+        listed = (job for job in self.board.all(Job).values() if job.wish != "deleted")
+        return sorted(listed, key=lambda job: job.id, reverse=True)
+
+    async def job(self, job_id: str) -> Job:
+        await self.board.sync()
+        job = self.board.get(Job, job_id)
+        if job is None or job.wish == "deleted":
+            raise NoSuchJobError(job_id)
+        return job
+
+    def active(self, owner: str) -> set[str]:
+        """The ids of a client's jobs that are running, paused or being made."""
+        return {
+            job.id
+            for job in (*self.board.all(Job).values(), *self._creating.values())
+            if job.owner == owner and state_of(self.board, job) in (State.RUNNING, State.PAUSED)
+        }
+
+    async def state(self, job: Job) -> State:
+        """Unlike `state_of`, it knows that a job has failed if no URL was answered."""
+        state = state_of(self.board, job)
+        return (await self.standings.of(job)).state if state is State.FINISHED else state
+
+    def extractors(self, job: Job) -> dict[str, Any]:
+        own = any(key.lower() == "extractors" for key in job.config)
+        return ExtractionSettings.read(job.config).extractors if own else self._extractors
+
+    async def look_up(self, job: Job, url: str) -> StoredUrl | None:
+        return await self.frontier.lookup(url, key_of(url, self._mode), job.id)
+
+    async def results(self, job: Job) -> CrawlFolder:
+        """A crawl folder on this machine with all that the job has stored so far."""
+        if self._catch_up:
+            await self._catch_up()
+        return self.folder.job(job.id)
+
+    async def create(self, job: Job, seeds: Iterable[Seed]) -> None:
+        # Seeds first: until the job is on the board nobody crawls them, and then none is missing.
+        self._creating[job.id] = job
+        try:
+            await asyncio.to_thread(self._make_folder, job.id)  # By it, stray seeds are found.
+            await self._discover(job.id, seeds)
+            await self.board.put(job)
+        finally:
+            self._creating.pop(job.id, None)
+
+    async def start(self, job: Job) -> Job:
+        """Run what is left, without waiting for retries, and with its time limit anew if spent."""
+        state = await self.state(job)
+        if state is State.RUNNING:
+            return job
+        if state is not State.PAUSED and rest_of(self.board, job):
+            await self._hasten(job, Status.FETCH_ERROR)
+            if not (await self.standings.of(job)).totals.answered:
+                await self._hasten(job, Status.ERROR)  # The operator may have removed the cause.
+        ends_at, seconds = job.ends_at, job.submitted.get("limits", {}).get("seconds")
+        if ends_at and seconds and ends_at <= time.time():
+            ends_at = time.time() + seconds
+        return await self.wish(job.id, "running", ends_at=ends_at)
+
+    async def add_seeds(self, job_id: str, seeds: Iterable[Seed]) -> int:
+        """Returns how many were new. A job that had finished runs again."""
+        job = await self.job(job_id)
+        new, known = await self._discover(job_id, seeds)
+        if known:
+            config = config_of(job, self.config)
+            await self.long_errands.run(make_seeds, known, config, self.document.folders)
+        await self._revise(job_id, {})
+        return new
+
+    async def wish(self, job_id: str, wish: Wish, **changes: Any) -> Job:
+        return await self._revise(job_id, {"wish": wish, **changes})
+
+    async def _revise(self, job_id: str, changes: Mapping[str, Any]) -> Job:
+        await self.job(job_id)
+        async with self._changing[job_id]:
+            job = await self.job(job_id)
+            # From the clock, so that two coordinators never give one number to two changes.
+            job = job.replace(revision=max(job.revision + 1, time.time_ns() // 1000), **changes)
+            await self.board.put(job)
+        if job.wish == "deleted":
+            self._changing.pop(job_id, None)
+        return job
+
+    async def _hasten(self, job: Job, status: Status) -> None:
+        after = ""
+        while urls := await self.standings.read(
+            job, functools.partial(Tally.urls, after=after, limit=SEED_BATCH, status=status)
+        ):
+            found = [it for url in urls if (it := await self.look_up(job, url))]
+            await self.frontier.update([KnownUrl(it.known.info, clock.now()) for it in found])
+            after = urls[-1]
+
+    async def _discover(self, job_id: str, seeds: Iterable[Seed]) -> tuple[int, list[FrontierUrl]]:
+        """How many were new, and the others."""
+        urls = (
+            FrontierUrl(url, queue_key(url, self._mode), job_id, {DEPTH: ["0"]} | metadata)
+            for url, metadata in seeds
+        )
+        new, known = 0, list[FrontierUrl]()
+        while batch := list(itertools.islice(urls, SEED_BATCH)):
+            answers = await self.frontier.discover(batch)
+            new += sum(answers)
+            known += (url for url, is_new in zip(batch, answers, strict=True) if not is_new)
+        return new, known
+
+    def _make_folder(self, job_id: str) -> None:
+        folder = self.folder.job(job_id)
+        with contextlib.suppress(FileExistsError):
+            folder.path.mkdir(parents=True)
+        folder.write_manifest(Manifest())

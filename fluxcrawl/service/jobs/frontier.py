@@ -1,0 +1,94 @@
+"""The frontier as a coordinator uses it, without ever holding up its event loop."""
+
+import asyncio
+import functools
+import itertools
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Protocol, TypeVar
+
+from frontier_client import FrontierStats, FrontierUrl, KnownUrl
+from frontier_client.interface import StoredUrl
+from frontier_server.access import FrontierSettings
+from frontier_server.sqlite.reads import QueueInfo
+from frontier_server.sqlite.store import FrontierStore
+
+T = TypeVar("T")
+
+
+class JobFrontier(Protocol):
+    async def discover(self, urls: Sequence[FrontierUrl]) -> list[bool]: ...
+
+    async def update(self, urls: Sequence[KnownUrl]) -> None: ...
+
+    async def stats(self, crawl_id: str) -> FrontierStats: ...
+
+    async def lookup(self, url: str, key: str, crawl_id: str) -> StoredUrl | None: ...
+
+    async def queues(self, crawl_id: str, start: int, limit: int) -> list[QueueInfo]: ...
+
+    async def delete_crawl(self, crawl_id: str) -> int: ...
+
+    async def close(self) -> None: ...
+
+
+def connect(settings: FrontierSettings) -> JobFrontier:
+    if directory := settings.directory:
+        return ThreadedFrontier(directory)
+    from fluxcrawl.service.jobs.served_frontier import ServedFrontier  # Loads grpc.
+
+    return ServedFrontier(settings.connection)
+
+
+class ThreadedFrontier:
+    """The embedded one. A write waits for the workers' lock, so reads have their own thread."""
+
+    def __init__(self, directory: Path) -> None:
+        self._writes, self._reads = _Lane(directory), _Lane(directory)
+
+    async def discover(self, urls: Sequence[FrontierUrl]) -> list[bool]:
+        return await self._writes.run(lambda store: store.discover(urls))
+
+    async def update(self, urls: Sequence[KnownUrl]) -> None:
+        await self._writes.run(lambda store: store.update(urls))
+
+    async def stats(self, crawl_id: str) -> FrontierStats:
+        return await self._reads.run(lambda store: store.stats(crawl_id))
+
+    async def lookup(self, url: str, key: str, crawl_id: str) -> StoredUrl | None:
+        return await self._reads.run(lambda store: store.lookup(url, key, crawl_id))
+
+    async def queues(self, crawl_id: str, start: int, limit: int) -> list[QueueInfo]:
+        def some(store: FrontierStore) -> list[QueueInfo]:
+            every = itertools.chain.from_iterable(store.queue_pages(crawl_id))
+            return list(itertools.islice(every, start, start + limit))
+
+        return await self._reads.run(some)
+
+    async def delete_crawl(self, crawl_id: str) -> int:
+        def first_keys(store: FrontierStore) -> list[str]:
+            return [queue.key for queue in next(store.queue_pages(crawl_id))]
+
+        deleted = 0
+        while keys := await self._reads.run(first_keys):
+            delete = functools.partial(FrontierStore.delete_queues, keys=keys, crawl_id=crawl_id)
+            deleted += await self._writes.run(delete)
+        return deleted
+
+    async def close(self) -> None:
+        await self._writes.close()
+        await self._reads.close()
+
+
+class _Lane:
+    def __init__(self, directory: Path) -> None:
+        self._thread = ThreadPoolExecutor(1, "frontier")
+        self._store = self._thread.submit(FrontierStore, directory, sync=True).result()
+
+    async def run(self, call: Callable[[FrontierStore], T]) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._thread, call, self._store)
+
+    async def close(self) -> None:
+        await self.run(FrontierStore.close)
+        self._thread.shutdown()

@@ -1,0 +1,132 @@
+"""Reads a job's results as the commands do. All of it is slow: run it as errands."""
+
+import contextlib
+import itertools
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from crawlkit.records import Status
+from crawlstore import pages
+from crawlstore.folder import CrawlFolder
+from crawlstore.pages import Visit
+from crawlstore.rows import explanation, page_row
+from fluxcrawl import results
+from fluxcrawl.errors import UsageError
+from fluxcrawl.export.cuts import CutReport
+from fluxcrawl.export.formats import Format
+from fluxcrawl.export.pages import pages as page_table
+from fluxcrawl.export.records import records as record_table
+from fluxcrawl.export.table import Kind, Row, Table, scratch
+from fluxcrawl.service.jobs.url_index import Tally
+from frontier_server.sqlite.store import FrontierStore
+
+SHORT_TEXT = 500
+MAX_HISTORY = 100
+SCAN_S = 3.0
+CUT_PAGES_HEADER = "Fluxcrawl-Cut-Pages"
+_LONG_COLUMNS = "text", "main_text", "markdown"
+
+
+class Export(NamedTuple):
+    folder: CrawlFolder
+    crawl_id: str
+    format: str
+    frontier: Path | None = None
+    """The embedded frontier, if the URLs that wait there are wanted too."""
+    records: str | None = None
+    fields: tuple[str, ...] = ()
+    """The extractor's, for when it has found nothing."""
+
+
+def export(wanted: Export) -> Iterator[bytes | dict[str, str]]:
+    """The file in chunks. For records, the headers of the response come first."""
+    form, visits = Format.for_file("", wanted.format), results.visits(wanted.folder)
+    if wanted.records is None:
+        waiting = _waiting(wanted.frontier, wanted.crawl_id) if wanted.frontier else iter(())
+        table = page_table(pages.latest(pages.merged([waiting, visits])))
+    else:
+        cuts = CutReport()
+        try:
+            table = record_table(pages.latest(visits), wanted.records, cuts)
+        except UsageError:
+            columns = _source_column(wanted.fields), *wanted.fields
+            table = Table(dict.fromkeys(columns, Kind.TEXT), [])
+        yield {CUT_PAGES_HEADER: str(cuts.page_count)}
+    yield from form.chunks(table)
+
+
+def page_rows(folder: CrawlFolder, urls: list[str]) -> list[Row]:
+    rows = [page_row(visit) for url in urls for visit in _current(folder, url)]
+    for row in rows:
+        row.update({name: row[name] and row[name][:SHORT_TEXT] for name in _LONG_COLUMNS})
+    return rows
+
+
+def record_rows(
+    folder: CrawlFolder, name: str, start: tuple[str, int], limit: int
+) -> tuple[list[Row], tuple[str, int] | None]:
+    """From a URL and a number of its records to skip; and where to go on from.
+
+    Where records are rare it gives up after a while, with fewer than `limit`.
+    """
+    rows: list[Row] = []
+    give_up = time.monotonic() + SCAN_S
+    for url in _fetched_from(folder, start[0]):
+        skip = start[1] if url == start[0] else 0
+        found = [
+            it for visit in _current(folder, url) for it in visit.content().records.get(name, ())
+        ]
+        for index, record in enumerate(found[skip:], skip):
+            if len(rows) == limit:
+                return rows, (url, index)
+            rows.append({_source_column(tuple(record)): url, **record})
+        if time.monotonic() > give_up:
+            return rows, (url, len(found))
+    return rows, None
+
+
+def story(folder: CrawlFolder, url: str, crawl_id: str) -> tuple[Row, list[dict[str, Any]]]:
+    """A URL's row, and its last visits. One that has had none is DISCOVERED."""
+    visits = list(results.visits(folder, url=url))
+    history = [
+        {
+            "at": visit.time,
+            "status": visit.status,
+            "http_status": visit.http_status,
+            "detail": explanation(visit) or None,
+        }
+        for visit in visits[-MAX_HISTORY:]
+    ]
+    latest = next(pages.latest(iter(visits)), Visit(url, crawl_id, 0, Status.DISCOVERED))
+    return page_row(latest), history
+
+
+def _current(folder: CrawlFolder, url: str) -> Iterator[Visit]:
+    return pages.latest(results.visits(folder, url=url))
+
+
+def _fetched_from(folder: CrawlFolder, url: str) -> Iterator[str]:
+    yield from [url] if url else ()
+    while urls := Tally(folder).urls(url, 1000, status=Status.FETCHED):
+        yield from urls
+        url = urls[-1]
+
+
+def _source_column(fields: tuple[str, ...]) -> str:
+    names = ("page_" * count + "url" for count in itertools.count())
+    return next(name for name in names if name not in fields)
+
+
+def _waiting(frontier: Path, crawl_id: str) -> Iterator[Visit]:
+    """In order. It reads only this crawl's queues, and only those that are not done."""
+    with scratch("CREATE TABLE waiting (url PRIMARY KEY) WITHOUT ROWID") as sql:
+        with contextlib.closing(FrontierStore(frontier, read_only=True)) as store:
+            queues = itertools.chain.from_iterable(store.queue_pages(crawl_id))
+            for key in (queue.key for queue in queues if queue.scheduled):
+                for page in store.url_pages(key, crawl_id):
+                    due = ([it.known.info.url] for it in page if it.known.due is not None)
+                    sql.executemany("INSERT OR IGNORE INTO waiting VALUES (?)", due)
+        for (url,) in sql.execute("SELECT url FROM waiting ORDER BY url"):
+            yield Visit(url, crawl_id, 0, Status.DISCOVERED)

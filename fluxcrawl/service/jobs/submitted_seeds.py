@@ -1,0 +1,102 @@
+"""The seeds of one call: checked, counted, and packed for the way to the coordinator."""
+
+import tempfile
+from collections.abc import Callable, Collection, Iterator
+from pathlib import Path
+
+import msgspec
+
+from crawlkit.metadata import MAX_DEPTH, PRIORITY, Metadata
+from crawlkit.protocols.schemes import WEB
+from crawlkit.seeds.files import seed_lines
+from crawlkit.seeds.lines import Seed, SeedError, parse_seed
+from fluxcrawl.service.field_errors import (
+    MAX_FAULTS,
+    Fault,
+    InvalidError,
+    TooManySeedsError,
+    sentence,
+)
+from fluxcrawl.service.jobs.spec import Sources
+from fluxcrawl.service.request_bodies import Parsed
+from fluxcrawl.service.worker.seed_sources import seed_list, sitemap
+
+_PACK = 1000
+_SOURCES: dict[str, Callable[[str], Seed]] = {
+    "seed_lists": seed_list,
+    "sitemaps": sitemap,
+}
+
+
+class Seeds:
+    """In packs, since unpickling them all at once would hold up the event loop."""
+
+    def __init__(self, seeds: list[Seed], skipped: list[Fault]) -> None:
+        starts = range(0, len(seeds), _PACK)
+        self._packs = [msgspec.msgpack.encode(seeds[start : start + _PACK]) for start in starts]
+        self.skipped = skipped
+        """The first of those that were not seeds."""
+
+    def __bool__(self) -> bool:
+        return bool(self._packs)
+
+    def __iter__(self) -> Iterator[Seed]:
+        for pack in self._packs:
+            yield from msgspec.msgpack.decode(pack, type=list[Seed])
+
+
+class SeedReader:
+    def __init__(
+        self, limit: int, schemes: Collection[str], refusal: Callable[[Metadata], str | None] | None
+    ) -> None:
+        """`refusal` judges a client's metadata. Without it, the seeds are the operator's."""
+        self._limit, self._count = limit, 0
+        self._schemes = [it for it in schemes if it in WEB] if refusal else schemes
+        self._refusal = refusal
+        self._seeds: list[Seed] = []
+        self.faults: list[Fault] = []
+
+    def take_fields(self, parsed: Parsed, given: Sources) -> None:
+        for field in ("seeds", *_SOURCES):
+            for index, text in enumerate(getattr(given, field)):
+                if reason := self._take(text, _SOURCES.get(field)):
+                    self.faults.append(parsed.fault((field, index), reason))
+
+    def take_file(self, data: bytes) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            (file := Path(folder, "seeds")).write_bytes(data)
+            try:
+                for line, text in seed_lines(str(file), self._takes_key):
+                    if reason := self._take(text, None):
+                        self.faults.append(Fault("seeds", sentence(reason), line))
+            except SeedError as error:
+                detail = sentence(str(error).replace(str(file), "the seed file"))
+                raise InvalidError(Fault("seeds", detail)) from None
+
+    def seeds(self) -> Seeds:
+        return Seeds(self._seeds, self.faults[:MAX_FAULTS])
+
+    def _takes_key(self, key: str) -> bool:
+        """A client cannot mean a table's cell such as `utm_source=news` as metadata."""
+        return key in (MAX_DEPTH, PRIORITY) or not (self._refusal and self._refusal({key: [""]}))
+
+    def _take(self, text: str, as_source: Callable[[str], Seed] | None) -> str | None:
+        self._count += 1
+        if self._count > self._limit:
+            raise TooManySeedsError(
+                f"One call may bring {self._limit:,} seeds. Add the rest later."
+            )
+        if "\n" in text.strip() or "\r" in text.strip():  # A URL's parser would join the lines.
+            return "This has several lines. Give each URL as an item of its own."
+        try:
+            seed = parse_seed(text, self._schemes)
+        except SeedError as error:
+            foreign = self._refusal and "URLs are not enabled" in str(error)
+            return "Only http and https URLs are taken." if foreign else str(error)
+        if self._refusal and (reason := self._refusal(seed.metadata)):
+            return reason
+        if as_source:
+            url, marks = as_source(seed.url)
+            seed = Seed(url, seed.metadata | marks)
+        self._seeds.append(seed)
+        return None

@@ -1,0 +1,213 @@
+"""Turns a call into a job, or into all that is wrong with it. It is slow: run it as an errand."""
+
+import dataclasses
+import functools
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import msgspec
+
+import flux
+from crawlkit.protocols.http.credentials import CredentialSettings
+from crawlkit.protocols.http.seed_sites import SeedSites, SeveralSitesError
+from crawlkit.protocols.schemes import SchemeSettings
+from crawlkit.revisits.scheduling import ScheduleSettings
+from crawlkit.urls import host_of
+from flux import catalogue
+from flux.errors import Location
+from flux.loading.building import build
+from flux.loading.document import Entry, FluxDocument, layered
+from flux.secret_masking import Secrets
+from flux.typos import nearest
+from fluxcrawl.service.field_errors import Fault, InvalidError, field_name, sentence
+from fluxcrawl.service.jobs.permissions import ClientLimits, is_service_wide
+from fluxcrawl.service.jobs.spec import JobSpec, Sources
+from fluxcrawl.service.jobs.submitted_seeds import SeedReader, Seeds
+from fluxcrawl.service.request_bodies import Body, Parsed, Path
+from fluxcrawl.service.worker import stores
+from topology.components import settings_class
+from topology.graph_checks import suggest
+from topology.settings import Declaration
+
+MAX_SETTINGS, MAX_SETTINGS_BYTES = 200, 256 << 10
+MAX_CREDENTIAL_HOSTS = 100
+_HOSTS = "http.credentials.hosts"
+_FOR_EVER = {"urlfrontier.idle.horizon.secs": 10**10}
+_NO_SEEDS = "Give seeds, seed_lists or sitemaps, as in seeds: [https://example.com/]."
+
+_stock_declarations = functools.cache(catalogue.stock_declarations)
+
+
+class Draft(NamedTuple):
+    name: str
+    config: dict[str, Any]
+    left_out: list[str]
+    submitted: dict[str, Any]
+    seconds: float | None
+    seeds: Seeds
+    warnings: list[str]
+
+
+@dataclasses.dataclass(frozen=True)
+class Intake:
+    """Its methods raise `InvalidError` or `TooManySeedsError`."""
+
+    document: FluxDocument
+    max_seeds: int
+    is_operator: bool
+
+    def job(self, body: Body, seed_file: bytes | None = None) -> Draft:
+        parsed = Parsed(body)
+        spec = parsed.read(JobSpec)
+        faults: list[Fault] = []
+        given = self._permitted(parsed, spec, faults)
+        config = dict(given.values())
+        warnings = self._validate(parsed, given, faults)
+        left_out = self._left_out(parsed, spec, faults)
+
+        reader = self._reader({} if faults else config)
+        reader.take_fields(parsed, spec)
+        faults += reader.faults
+        if seed_file is not None:
+            reader.take_file(seed_file)
+        seeds = reader.seeds()
+        if not seeds and not faults:
+            faults += seeds.skipped or [parsed.fault(("seeds",), _NO_SEEDS)]
+        if faults:
+            raise InvalidError(*sorted(faults, key=lambda fault: fault.line or 0))
+
+        warnings += (
+            f"Line {it.line} of the seed file is skipped: {it.detail}" for it in seeds.skipped
+        )
+        config |= _credential_hosts(parsed, config, seeds)
+        if not self.is_operator:
+            config |= self._limits.safeguards(config)
+        if ScheduleSettings.read(self.document.with_config(config).config).has_revisits:
+            config |= _FOR_EVER
+        name = spec.name.strip() or host_of(next(iter(seeds)).url) or "files"
+        return Draft(
+            name, config, left_out, self._shown(spec), spec.limits.seconds, seeds, warnings
+        )
+
+    def more_seeds(self, config: Mapping[str, Any], body: Body | bytes) -> Seeds:
+        """For a job with these settings, from fields or from a seed file."""
+        reader = self._reader(config)
+        if isinstance(body, bytes):
+            reader.take_file(body)
+        else:
+            parsed = Parsed(body)
+            reader.take_fields(parsed, parsed.read(Sources))
+        if not (seeds := reader.seeds()):
+            raise InvalidError(*seeds.skipped or [Fault("seeds", _NO_SEEDS)])
+        return seeds
+
+    @functools.cached_property
+    def _declarations(self) -> list[Declaration]:
+        classes = (settings_class(type(it.sample)) for it in build(self.document).nodes)
+        return [*_stock_declarations(), *(it for cls in classes for it in cls.declarations())]
+
+    @functools.cached_property
+    def _limits(self) -> ClientLimits:
+        return ClientLimits(self.document.config, self._declarations)
+
+    def _reader(self, config: Mapping[str, Any]) -> SeedReader:
+        schemes = SchemeSettings.read(self.document.with_config(config).config).schemes
+        refusal = None if self.is_operator else self._limits.metadata_refusal
+        return SeedReader(self.max_seeds, schemes, refusal)
+
+    def _permitted(
+        self, parsed: Parsed, spec: JobSpec, faults: list[Fault]
+    ) -> dict[Path, tuple[str, Any]]:
+        """Each setting and its value, by the field that gave it."""
+        size = len(msgspec.json.encode(spec.model_dump(exclude={"seeds"})))
+        if len(spec.config) > MAX_SETTINGS or size > MAX_SETTINGS_BYTES:
+            limit = f"{MAX_SETTINGS} settings, and {MAX_SETTINGS_BYTES >> 10} KiB besides its seeds"
+            raise InvalidError(parsed.fault(("config",), f"A job may have {limit}."))
+        permitted: dict[Path, tuple[str, Any]] = {}
+        first: dict[str, Path] = {}
+        for path, (key, value) in _settings_of(spec):
+            if (earlier := first.setdefault(key.lower(), path)) != path:
+                reason: str | None = f"is already given as {field_name(earlier)}"
+            elif is_service_wide(key):
+                reason = "is the same for all jobs. The operator sets it when starting the service"
+            else:
+                reason = None if self.is_operator else self._limits.refusal(key, value)
+            if reason:
+                detail = self._unknown(key, value) or f"{key[:100]} {reason}."
+                faults.append(parsed.fault(path, detail))
+            else:
+                permitted[path] = key, value
+        return permitted
+
+    def _unknown(self, key: str, value: Any) -> str | None:
+        if key.lower().startswith("service.") or any(it.matches(key) for it in self._declarations):
+            return None
+        meant = nearest(key[:100], [it.key for it in self._declarations if "*" not in it.key])
+        hint = f" Did you mean {meant!r}?" if meant else ""
+        if isinstance(value, dict) and not meant:
+            hint = " Write a setting's whole name on one line, as in fetcher.server.delay: 2."
+        return f"There is no setting {key[:100]!r}.{hint}"
+
+    def _validate(
+        self, parsed: Parsed, given: dict[Path, tuple[str, Any]], faults: list[Fault]
+    ) -> list[str]:
+        """As part of the service's flux file. Returns the warnings."""
+        paths = {Location(f"job.{field_name(path)}"): path for path in given}
+        entries = [Entry(*given[path], at) for at, path in paths.items()]
+        document = dataclasses.replace(
+            self.document, entries=layered(self.document.entries, entries)
+        )
+        try:
+            lines = flux.validate(document)
+        except flux.FluxError as error:
+            errors = (finding for finding in error.findings if not finding.warning)
+            faults += (parsed.fault(paths.get(it.at, ("config",)), it.message) for it in errors)
+            return []
+        # The others are about the service's own file, and were shown when it started.
+        ours = (line for line in lines if line.startswith("job."))
+        return [sentence(line.partition(": warning: ")[2]) for line in ours]
+
+    def _left_out(self, parsed: Parsed, spec: JobSpec, faults: list[Fault]) -> list[str]:
+        offered = {name.lower(): it for name, it in stores.offered(self.document).items()}
+        for index, name in enumerate(spec.stores):
+            if name.lower() not in offered:
+                detail = f"The service has no store {name[:80]!r}. {suggest(name[:80], offered)}"
+                faults.append(parsed.fault(("stores", index), detail))
+        wanted = {name.lower() for name in spec.stores}
+        return sorted(
+            node for name, nodes in offered.items() if name not in wanted for node in nodes
+        )
+
+    def _shown(self, spec: JobSpec) -> dict[str, Any]:
+        secrets = Secrets(self.document, self._declarations)
+        shown = spec.model_dump(exclude_unset=True, exclude={"seeds"})
+        for field in shown.keys() & {"seed_lists", "sitemaps"}:
+            shown[field] = secrets.mask(field, shown[field])
+        if spec.config:
+            shown["config"] = {key: secrets.mask(key, it) for key, it in spec.config.items()}
+        return shown
+
+
+def _credential_hosts(parsed: Parsed, config: Mapping[str, Any], seeds: Seeds) -> dict[str, Any]:
+    """Unset, they are the seeds' hosts, which the shared fetcher does not know."""
+    own = CredentialSettings.read(config)
+    if own.hosts or not (own.headers or own.query or own.cookies or own.user):
+        return {}
+    hosts = sorted({host_of(seed.url) for seed in seeds} - {""})
+    try:
+        SeedSites(own).add(hosts)
+    except SeveralSitesError as error:
+        raise InvalidError(parsed.fault(("config",), sentence(str(error)))) from None
+    if len(hosts) > MAX_CREDENTIAL_HOSTS:
+        detail = (
+            f"The seeds are on {len(hosts):,} hosts. Say in {_HOSTS} which get the credentials."
+        )
+        raise InvalidError(parsed.fault(("config",), detail))
+    return {next((key for key in config if key.lower() == _HOSTS), _HOSTS): hosts}
+
+
+def _settings_of(spec: JobSpec) -> Iterator[tuple[Path, tuple[str, Any]]]:
+    yield from spec.shorthands().items()
+    for key, value in spec.config.items():
+        if value is not None:  # A null would bring back the default, whatever the service has set.
+            yield ("config", key), (key, value)

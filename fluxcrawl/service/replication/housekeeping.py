@@ -1,0 +1,92 @@
+"""A node's own folder: whose it is, and the removal of what deleted jobs have left in it."""
+
+import asyncio
+import contextlib
+import json
+import os
+import secrets
+import shutil
+import time
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+from crawlstore.database import StoreError, explained, require_version
+from fluxcrawl.errors import UsageError
+from fluxcrawl.service.folder import ServiceFolder
+from fluxcrawl.service.jobs.job import Job
+from fluxcrawl.service.state.store import Board, BoardUnavailableError, Entry
+
+FORMAT_VERSION = 1
+SWEEP_EVERY_S = 2.0
+# Twice the leader's wait, who finds the seeds of a job that never came to be by such a folder.
+UNBORN_S = 7200
+_JOB_ID = "[0-9a-f]" * 23
+
+
+class Origin(Entry, frozen=True, kw_only=True):
+    """Tells this service from all others. Nodes that start it together each add one."""
+
+    kind = "origin"
+
+
+async def claim(folder: ServiceFolder, board: Board) -> None:
+    """In another service's folder, every job would look deleted, and would be removed."""
+    known = _read_origin(folder.origin) if folder.origin.exists() else ""
+    if known and known not in board.all(Origin):
+        raise UsageError(
+            f"{folder.root.path} belongs to another service: one with another name or other "
+            "brokers, or whose topics were deleted. Choose another --dir."
+        )
+    if not board.all(Origin):
+        await board.put(Origin(id=secrets.token_hex(8)))
+    if not known:
+        _write_origin(folder.origin, min(board.all(Origin)))
+
+
+def _read_origin(path: Path) -> str:
+    try:
+        with explained(path):
+            stored = json.loads(path.read_bytes())
+        require_version(path, int(stored["format"]), FORMAT_VERSION)
+        return str(stored["origin"])
+    except (ValueError, KeyError, TypeError):
+        raise StoreError(f"{path} does not name a service. Choose another --dir.") from None
+
+
+def _write_origin(path: Path, origin: str) -> None:
+    draft = path.with_suffix(".new")
+    with explained(path):
+        with draft.open("w") as file:
+            print(json.dumps({"format": FORMAT_VERSION, "origin": origin}), file=file, flush=True)
+            os.fsync(file.fileno())
+        draft.replace(path)
+
+
+@contextlib.asynccontextmanager
+async def sweeping(folder: ServiceFolder, board: Board) -> AsyncIterator[None]:
+    async def sweep() -> None:
+        while True:
+            with contextlib.suppress(BoardUnavailableError, OSError):
+                paths = await asyncio.to_thread(list, folder.jobs.glob(_JOB_ID))
+                await board.sync()
+                for path in paths:
+                    if path.name in board.all(Job):
+                        seen.add(path.name)
+                    elif path.name in seen or not _may_be_in_the_making(path):
+                        await asyncio.to_thread(shutil.rmtree, path, True)
+                        seen.discard(path.name)
+            await asyncio.sleep(SWEEP_EVERY_S)
+
+    seen: set[str] = set()
+    task = asyncio.create_task(sweep())
+    try:
+        yield
+    finally:
+        task.cancel()
+        await asyncio.wait([task])
+
+
+def _may_be_in_the_making(path: Path) -> bool:
+    """A job's folder and manifest come before its seeds, and those before its entry."""
+    only_files = path.is_dir() and not any(it.is_dir() for it in path.iterdir())
+    return only_files and time.time() < path.stat().st_mtime + UNBORN_S

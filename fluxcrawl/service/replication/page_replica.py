@@ -1,0 +1,103 @@
+"""A coordinator's copy of the pages topic on disk. Its calls block, and are for one thread."""
+
+import asyncio
+import contextlib
+from collections import defaultdict
+from collections.abc import Collection
+
+from crawlstore import pages
+from crawlstore.database import explained, open_for_writing, reading
+from crawlstore.folder import Manifest
+from crawlstore.pages import PageWriter, Visit
+from fluxcrawl.service.folder import ServiceFolder
+from fluxcrawl.service.replication import page_batches
+from fluxcrawl.service.replication.compacted_topics import Record
+from fluxcrawl.service.replication.page_batches import Label
+
+FORMAT_VERSION = 1
+# Every key in the topic, by which a job is deleted there. A body stays until its parcel is whole.
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS records (
+    job TEXT, parcel TEXT, part INTEGER, parts INTEGER, body BLOB, UNIQUE (job, parcel, part)
+);
+CREATE TABLE IF NOT EXISTS place (only INTEGER PRIMARY KEY, position INTEGER)
+"""
+_PARCEL = "job = ? AND parcel = ?"
+_HAS_VISIT = "SELECT 1 FROM visits WHERE url = ? AND crawl_id = ? AND time = ?"
+
+
+class Shelf:
+    def __init__(self, folder: ServiceFolder) -> None:
+        self._folder = folder
+        self._sql = open_for_writing(folder.replica, _SCHEMA, FORMAT_VERSION, sync=False)
+
+    def close(self) -> None:
+        self._sql.close()
+
+    def position(self) -> int:
+        with explained(self._folder.replica):
+            return int(self._sql.execute("SELECT total(position) FROM place").fetchone()[0])
+
+    def make_folders(self, job_ids: Collection[str]) -> None:
+        for folder in map(self._folder.job, job_ids):
+            if not folder.exists:
+                with explained(folder.path):
+                    folder.path.mkdir(parents=True, exist_ok=True)
+                folder.write_manifest(Manifest())
+
+    def absorb(self, records: list[Record], position: int, wanted: Collection[str]) -> None:
+        """Keep the visits of the `wanted` jobs."""
+        arrived = defaultdict[str, list[Visit]](list)
+        with explained(self._folder.replica), self._sql:
+            self._sql.execute("BEGIN IMMEDIATE")
+            for key, body in records:
+                label = Label.read(key)
+                if body is None:
+                    self._sql.execute(
+                        f"DELETE FROM records WHERE {_PARCEL} AND part = ?", label[:3]
+                    )
+                elif parts := self._completed_by(label, body if label.job in wanted else None):
+                    arrived[label.job] += page_batches.unpack(parts)
+            # The pages first. After a crash between the two, they come again and are recognised.
+            for job_id, visits in arrived.items():
+                self._store(job_id, visits)
+            self._sql.execute("REPLACE INTO place VALUES (0, ?)", [position])
+
+    def jobs(self) -> list[str]:
+        """Those that have records in the topic."""
+        query, found = "SELECT min(job) FROM records WHERE job > ?", [""]
+        with explained(self._folder.replica):
+            while job_id := self._sql.execute(query, found[-1:]).fetchone()[0]:
+                found.append(job_id)
+        return found[1:]
+
+    def keys(self, job_id: str, limit: int) -> list[str]:
+        query = "SELECT job, parcel, part, parts FROM records WHERE job = ? LIMIT ?"
+        with explained(self._folder.replica):
+            return [str(Label(*row)) for row in self._sql.execute(query, (job_id, limit))]
+
+    def _completed_by(self, label: Label, body: bytes | None) -> list[bytes]:
+        """The parts of its parcel, if this was the last that was missing."""
+        sql, parcel = self._sql, label[:2]
+        kept = body if label.parts > 1 else None
+        new = sql.execute("INSERT OR IGNORE INTO records VALUES (?, ?, ?, ?, ?)", (*label, kept))
+        if body is None or not new.rowcount:
+            return []
+        if label.parts == 1:
+            return [body]
+        held = f"FROM records WHERE {_PARCEL} AND length(body)"
+        if sql.execute(f"SELECT count(*) {held}", parcel).fetchone()[0] < label.parts:
+            return []
+        parts = [part for (part,) in sql.execute(f"SELECT body {held} ORDER BY part", parcel)]
+        sql.execute(f"UPDATE records SET body = NULL WHERE {_PARCEL}", parcel)
+        return parts
+
+    def _store(self, job_id: str, visits: list[Visit]) -> None:
+        self.make_folders([job_id])
+        path = self._folder.job(job_id).page_file("replica", 0)
+        with contextlib.closing(PageWriter(path)) as writer:
+            with reading(path, pages.FORMAT_VERSION) as sql:
+                new = [
+                    it for it in visits if not (sql and sql.execute(_HAS_VISIT, it[:3]).fetchall())
+                ]
+            asyncio.run(writer.write(new))

@@ -1,0 +1,63 @@
+"""The two topics that hold something lasting: their names, and how they must be set up."""
+
+import logging
+from typing import Literal, get_args
+
+from aiokafka.errors import KafkaError
+
+from fluxcrawl.service.state.store import BoardUnavailableError
+from topology import FatalError
+from topology.graph import Topology
+from topology.kafka import admin
+from topology.kafka.topics import Topics
+from topology.records import RefusedError
+
+log = logging.getLogger(__name__)
+
+Subject = Literal["jobs", "pages"]
+
+_HOUR_MS = 3_600_000
+_CONFIGS: dict[Subject, dict[str, int]] = {
+    # Only closed segments are compacted, and each start reads all heartbeats that are not.
+    "jobs": {"segment.ms": _HOUR_MS // 6, "max.message.bytes": 8 << 20},
+    # A deleted job's pages go within a day, even if they are few among many.
+    "pages": {"segment.ms": _HOUR_MS, "max.compaction.lag.ms": 24 * _HOUR_MS},
+}
+# A node that is cut off for longer would never hear of a deletion.
+_DELETIONS_KEPT_MS = 7 * 24 * _HOUR_MS
+
+
+def name_of(topology: Topology, subject: Subject) -> str:
+    return f"{Topics(topology).group}.{subject}"
+
+
+def lasting(topology: Topology) -> list[str]:
+    return [name_of(topology, subject) for subject in get_args(Subject)]
+
+
+async def prepare(topology: Topology, subject: Subject, patience_s: float) -> int:
+    """Create the topic if it is missing, and check it. Returns the largest record that fits."""
+    name = name_of(topology, subject)
+    config = {key: str(value) for key, value in _CONFIGS[subject].items()}
+    config |= {"cleanup.policy": "compact", "delete.retention.ms": str(_DELETIONS_KEPT_MS)}
+    try:
+        async with admin.connect(topology, patience_s) as broker:
+            (topic,) = await broker.provide({name: (1, config)})
+    except KafkaError as error:
+        kind = BoardUnavailableError if error.retriable else FatalError
+        raise kind(admin.explain(error)) from error
+    if not topic.config:
+        raise RefusedError(f"Kafka does not show how {name} is set up. Allow DescribeConfigs.")
+    if (policy := topic.config.get("cleanup.policy")) != "compact":
+        raise RefusedError(
+            f"the topic {name} has cleanup.policy={policy}, so Kafka would drop {subject} as "
+            "they age. Set it to compact."
+        )
+    if topic.replicas < (needed := topology.settings.kafka.replication or 1):
+        raise RefusedError(
+            f"the topic {name} has {topic.replicas} replicas, and topology.kafka.replication is "
+            f"{needed}. Add replicas with Kafka's own tools."
+        )
+    if subject == "jobs" and int(topic.config.get("segment.ms", 0)) > _HOUR_MS:
+        log.warning("Old heartbeats will slow each start. Give %s a segment.ms of 600000.", name)
+    return int(topic.config.get("max.message.bytes", 1 << 20)) - admin.BATCH_OVERHEAD

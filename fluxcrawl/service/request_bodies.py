@@ -1,0 +1,119 @@
+"""Reads the JSON or YAML of a call, and knows the line of each field."""
+
+import codecs
+from typing import Any, Literal, NamedTuple, TypeVar
+
+import msgspec
+from pydantic import BaseModel, ValidationError
+
+from flux import FluxError
+from flux.errors import Finding, Location
+from flux.loading import yaml_syntax
+from flux.typos import nearest
+from fluxcrawl.service.field_errors import (
+    MAX_FAULTS,
+    Fault,
+    InvalidError,
+    field_name,
+    sentence,
+    wording,
+)
+
+M = TypeVar("M", bound=BaseModel)
+Path = tuple[str | int, ...]
+
+
+class Body(NamedTuple):
+    data: bytes
+    language: Literal["json", "yaml"]
+
+
+class Parsed:
+    """Raises `InvalidError`."""
+
+    def __init__(self, body: Body) -> None:
+        text = _decoded(body.data)
+        self._tree = _yaml(text) if body.language == "yaml" else None
+        self.value = self._tree.plain() if self._tree else _json(text)
+        self._check_values(self.value, ())
+
+    def fault(self, path: Path, detail: str) -> Fault:
+        return Fault(field_name(path), sentence(detail), self._line(path))
+
+    def read(self, model: type[M]) -> M:
+        try:
+            return model.model_validate({} if self.value is None else self.value)
+        except ValidationError as error:
+            errors = error.errors(include_input=False, include_url=False)[:MAX_FAULTS]
+            faults = (self.fault(it["loc"], wording(it) + _hint(it, model)) for it in errors)
+            raise InvalidError(*faults) from None
+
+    def _line(self, path: Path) -> int | None:
+        """That of the deepest part of `path` that was written."""
+        if (item := self._tree) is None:
+            return None
+        for step in path:
+            try:
+                below: Any = item.value[step]
+            except (LookupError, TypeError):
+                break
+            item = below if isinstance(below, yaml_syntax.Item) else item
+        return item.at.line
+
+    def _check_values(self, value: Any, path: Path) -> None:
+        """What passes can be stored as JSON, and read again."""
+        if len(path) > yaml_syntax.MAX_DEPTH:
+            raise InvalidError(self.fault(path[:2], _TOO_DEEP))
+        if isinstance(value, dict | list):
+            for step, each in value.items() if isinstance(value, dict) else enumerate(value):
+                if not isinstance(each, str):
+                    self._check_values(each, (*path, step))
+        elif isinstance(value, int | float) and not abs(value) < 2**63:  # Nor is NaN.
+            raise InvalidError(self.fault(path, "This number is out of range."))
+
+
+_TOO_DEEP = f"Values are nested more than {yaml_syntax.MAX_DEPTH} deep."
+
+
+def _decoded(data: bytes) -> str:
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        return data.decode("utf-16" if wide else "utf-8-sig").replace("\r\n", "\n")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InvalidError(Fault("", "This is not UTF-8 text. Save it as UTF-8.", line)) from None
+
+
+def _json(text: str) -> Any:
+    try:
+        return msgspec.json.decode(text) if text.strip() else None
+    except RecursionError:
+        raise InvalidError(Fault("", _TOO_DEEP)) from None
+    except (msgspec.DecodeError, UnicodeError) as error:
+        cause = str(error).removeprefix("JSON is malformed: ")
+        raise InvalidError(
+            Fault("", f"This is not valid JSON: {cause[:1].lower()}{cause[1:]}.")
+        ) from None
+
+
+def _yaml(text: str) -> yaml_syntax.Item:
+    findings: list[Finding] = []
+    try:
+        tree = yaml_syntax.parse(text, Location("line", 1), findings)
+    except FluxError as error:
+        findings += error.findings
+    if findings:
+        messages = ((it.message.replace("at line:", "at line "), it.at.line) for it in findings)
+        raise InvalidError(*(Fault("", sentence(message), line) for message, line in messages))
+    return tree
+
+
+def _hint(error: Any, model: Any) -> str:
+    if error["type"] != "extra_forbidden":
+        return ""
+    *parents, name = error["loc"]
+    for parent in parents:
+        model = model.model_fields[parent].annotation
+    known = list(model.model_fields)
+    meant = nearest(name[:100], known)
+    return f" Did you mean {meant!r}?" if meant else f" Choose from: {', '.join(known)}."

@@ -1,0 +1,59 @@
+"""Keeps the waits on the board as long as they were when the system's clock is set.
+
+The board's times are the system's, because clients and other machines read them. Most are dates,
+such as a crawl request's deadline. A job's time limit and the pause before a retry are not.
+"""
+
+import time
+
+import msgspec
+
+from fluxcrawl.service.crawl_requests.entries import CrawlRequest
+from fluxcrawl.service.jobs.coordinator import Coordinator
+from fluxcrawl.service.jobs.job import Job, rest_of
+from topology import clock
+
+LEAST_STEP_S = 2.0
+LONGEST_GAP_S = 30.0
+
+
+class StepCorrector:
+    """A duty of the leading coordinator."""
+
+    def __init__(self, coordinator: Coordinator) -> None:
+        self._coordinator = coordinator
+        self._board = coordinator.board
+        self._look()
+
+    async def __call__(self) -> None:
+        step_s, jobs, requests = clock.skew() - self._skew, self._jobs, self._requests
+        # After a gap, another coordinator has led, and has seen to the step.
+        has_led = time.monotonic() < self._looked_at + LONGEST_GAP_S
+        self._look()
+        if has_led and abs(step_s) >= LEAST_STEP_S:
+            for job in jobs:
+                await self._move_time_limit(job, step_s)
+            for request in requests:
+                await self._move_retry(request, step_s)
+
+    def _look(self) -> None:
+        """What is written after a step goes by the new time, so we note what came before."""
+        self._skew, self._looked_at = clock.skew(), time.monotonic()
+        self._jobs = list(self._board.all(Job).values())
+        self._requests = list(self._board.all(CrawlRequest).values())
+
+    async def _move_time_limit(self, before: Job, step_s: float) -> None:
+        job = self._board.get(Job, before.id)
+        if not (job and job.ends_at and job.ends_at == before.ends_at and job.wish != "deleted"):
+            return
+        rest = rest_of(self._board, job)
+        has_time_left = job.ends_at + step_s > time.time() and not (rest and rest.complete)
+        if has_time_left and job.submitted.get("limits", {}).get("seconds"):
+            # This is a new revision, so a job that the step has just ended runs again.
+            await self._coordinator.wish(job.id, job.wish, ends_at=job.ends_at + step_s)
+
+    async def _move_retry(self, request: CrawlRequest, step_s: float) -> None:
+        notice = request.notice
+        if notice and notice.due and self._board.get(CrawlRequest, request.id) == request:
+            moved = msgspec.structs.replace(notice, due=notice.due + step_s)
+            await self._board.put(request.replace(notice=moved))

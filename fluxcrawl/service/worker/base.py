@@ -1,0 +1,89 @@
+"""A bolt that is told which job each tuple belongs to."""
+
+import asyncio
+import contextlib
+from collections.abc import Coroutine
+from typing import Any
+
+from crawlkit.identity import Home
+from fluxcrawl.service.jobs.job import Job, mishap_of, rest_of
+from fluxcrawl.service.state.backends import SharedBoard
+from fluxcrawl.service.state.store import BoardUnavailableError
+from topology import ManualBolt, Ticket
+
+REVIEW_EVERY_S = 0.2
+
+
+class JobBolt(ManualBolt):
+    shared: SharedBoard
+    """The wiring sets it."""
+
+    def take(self, job: Job, record: Any, ticket: Ticket) -> None:
+        """In place of `accept`."""
+        raise NotImplementedError
+
+    async def review(self) -> None:
+        """Called a few times a second, to let go of what jobs need no more."""
+
+    async def open(self) -> None:
+        self.opened = contextlib.AsyncExitStack()
+        self.board = await self.opened.enter_async_context(self.shared.use())
+        self._early: dict[str, list[tuple[Any, Ticket]]] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+        self.spawn(self._keep_reviewing())
+
+    async def close(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self.opened.aclose()
+
+    def accept(self, record: Any, ticket: Ticket) -> None:
+        home = Home.of(record.metadata)
+        if home is None:
+            raise ValueError("this tuple belongs to no job. Pass on the metadata that you got.")
+        job_id = home.crawl_id
+        if job_id in self._early:
+            self._early[job_id].append((record, ticket))
+        elif job := self.active_job(job_id):
+            self.take(job, record, ticket)
+        else:
+            self._early[job_id] = [(record, ticket)]
+            self.spawn(self._catch_up(job_id))
+
+    def active_job(self, job_id: str) -> Job | None:
+        """A job that may have tuples in flight, and can deal with them."""
+        job = self.board.get(Job, job_id)
+        if job is None or job.wish == "deleted":
+            return None
+        return None if rest_of(self.board, job) or mishap_of(self.board, job) else job
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._task_ended)
+
+    def _task_ended(self, task: asyncio.Task[None]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and isinstance(error := task.exception(), Exception):
+            self.context.abort(error)
+
+    async def _catch_up(self, job_id: str) -> None:
+        """The spout may have heard of a job, or of its new start, before this process has."""
+        with contextlib.suppress(BoardUnavailableError):
+            await self.board.sync()
+        job = self.active_job(job_id)
+        for record, ticket in self._early.pop(job_id):
+            if job:
+                self.take(job, record, ticket)
+            else:
+                turn_away(ticket)
+
+    async def _keep_reviewing(self) -> None:
+        while True:
+            await asyncio.sleep(REVIEW_EVERY_S)
+            await self.review()
+
+
+def turn_away(ticket: Ticket) -> None:
+    ticket.fail("its job is not running", own_fault=False)

@@ -1,0 +1,45 @@
+"""Tells whether two jobs would be sent the same answers, and may so share what they are sent."""
+
+import hashlib
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import urlsplit
+
+from crawlkit.metadata import DEPTH, number
+from crawlkit.protocols.http.credentials import CredentialSettings
+from crawlkit.records import Page
+
+IN_SESSION = "fetch.in.session"
+
+# Keys by their start. An unknown one counts, since a protocol may declare its own.
+_SHAPING = (
+    *("http.", "https.", "ftp", "file.", "protocols", "render.", "robots."),
+    *("fetcher.middlewares", "sitemap.discovery"),
+)
+_HARMLESS = ("http.timeout", "http.pool.", "http.dns.", "http.credentials.", "robots.cache.")
+
+
+def viewpoint(config: Mapping[str, Any]) -> str | None:
+    """Equal for equal agents, proxies, address filters and so on. None if it logs in anywhere."""
+    own = CredentialSettings.read(config)
+    shaping = {
+        key: value
+        for name, value in config.items()
+        if (key := name.lower()).startswith(_SHAPING) and not key.startswith(_HARMLESS)
+    }
+    secrets = (own.headers, own.query, own.cookies, own.user, shaping.get("ftp.credentials"))
+    if any(secrets):
+        return None
+    return hashlib.sha256(repr(sorted(shaping.items())).encode(errors="replace")).hexdigest()[:16]
+
+
+class Session:
+    """A seed can be a link that signs in. What its cookie then opens is not for other clients."""
+
+    def __init__(self) -> None:
+        self.is_open = False
+
+    def observe(self, page: Page) -> None:
+        if number(page.metadata, DEPTH) <= 0 and page.header("set-cookie"):
+            url = urlsplit(page.url)
+            self.is_open |= url.path != "/" or bool(url.query or url.username)

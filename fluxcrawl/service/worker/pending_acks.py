@@ -1,0 +1,71 @@
+"""Tickets that a job's own bolt holds, and that can be taken back if it is closed too soon."""
+
+import logging
+from collections.abc import Callable
+
+from fluxcrawl.service.worker.base import turn_away
+from fluxcrawl.service.worker.job_failures import is_fatal
+from topology import Bolt, Ticket
+from topology.records import Output
+
+log = logging.getLogger(__name__)
+
+
+class Loan:
+    """A `Ticket`. Once it is recalled, whatever its holder does with it has no effect."""
+
+    __slots__ = ("_outstanding", "_part", "_ticket")
+
+    def __init__(self, ticket: Ticket, part: Bolt, outstanding: set["Loan"]) -> None:
+        self._ticket, self._part, self._outstanding = ticket, part, outstanding
+        outstanding.add(self)
+
+    @property
+    def deadline(self) -> float:
+        return self._ticket.deadline
+
+    @property
+    def expired(self) -> bool:
+        return self._ticket.expired or self not in self._outstanding
+
+    def emit(self, output: Output) -> None:
+        if self in self._outstanding:
+            self._ticket.emit(output)
+
+    def ack(self, note: str = "") -> None:
+        if self._end():
+            self._ticket.ack(note)
+
+    def fail(self, reason: str, *, own_fault: bool = True) -> None:
+        if self._end():
+            self._ticket.fail(reason, own_fault=own_fault)
+
+    def when_last(self, then: Callable[[], None]) -> None:
+        def resume() -> None:
+            try:
+                if self in self._outstanding:
+                    then()
+            except Exception as error:
+                self.crash(error)
+
+        if self in self._outstanding:
+            self._ticket.when_last(resume)
+
+    def crash(self, error: Exception) -> None:
+        """Its holder raised."""
+        if is_fatal(self._part, error):
+            self._part.context.abort(error)
+            self.recall()
+        else:
+            log.error("bolt %r failed", self._part.context.component, exc_info=error)
+            self.fail(f"{type(error).__name__}: {error}"[:300])
+
+    def recall(self) -> None:
+        """Otherwise its tree would hang until it timed out."""
+        if self._end() and not self._ticket.expired:
+            turn_away(self._ticket)
+
+    def _end(self) -> bool:
+        was_out = self in self._outstanding
+        self._outstanding.discard(self)
+        return was_out

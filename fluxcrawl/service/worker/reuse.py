@@ -1,0 +1,226 @@
+"""Two bolts around the fetcher: one keeps its answers, and one gives them in place of a request.
+
+A kept response takes the same way as a new one, so a job's own parser, filters and stores apply.
+"""
+
+import logging
+import re
+import time
+from dataclasses import dataclass
+from typing import Any
+
+from crawlkit import metadata as keys
+from crawlkit.discovery.robots_sitemaps import FOUND_SITEMAP, Announcements
+from crawlkit.fetching import outcomes
+from crawlkit.fetching.fetch_context import PlanSettings
+from crawlkit.metadata import REUSED_AT, Metadata
+from crawlkit.records import CrawlUrl, Outlinks, Page, Postponed, Status, StatusUpdate
+from crawlkit.urls import normalize, origin_of
+from crawlstore.database import StoreError
+from crawlstore.folder import FolderSettings
+from fluxcrawl.service.jobs.job import Job, config_of
+from fluxcrawl.service.worker.base import JobBolt
+from fluxcrawl.service.worker.cache_key import IN_SESSION, viewpoint
+from fluxcrawl.service.worker.response_cache import Answer, Responses, Row
+from topology import Settings, Ticket, To, setting
+from topology.batching import Batcher
+from topology.metrics import Counter
+from topology.settings import SettingsError, group
+
+log = logging.getLogger(__name__)
+
+REUSED = Counter("fluxcrawl_urls_reused_total", "URLs answered from another job's response.")
+
+DENIED = "denied by robots.txt"
+_PERSONAL = re.compile(r"\b(private|no-store)\b", re.IGNORECASE)
+
+
+class ReuseSettings(Settings):
+    limit_mb: int = setting(
+        "service.reuse.max.mb",
+        1024,
+        "Megabytes of responses that a machine keeps for reuse; the oldest go first. 0 keeps none.",
+        minimum=0,
+    )
+
+
+class _BoltSettings(Settings):
+    reuse: ReuseSettings = group(ReuseSettings)
+    storage: FolderSettings = group(FolderSettings)
+
+
+@dataclass(slots=True)
+class _Sharer:
+    """A job that sends nothing of its own, and the audiences that it belongs to."""
+
+    everyone: str
+    owner: str
+    plan: PlanSettings
+    announcements: Announcements
+
+
+class _ResponseBolt(JobBolt):
+    settings: _BoltSettings
+    fatal_errors = (StoreError,)
+
+    async def open(self) -> None:
+        await super().open()
+        self._responses = Responses(self.settings.storage.folder.path / "responses.sqlite")
+        self.opened.callback(self._responses.close)
+        self._sharers: dict[str, _Sharer | None] = {}
+
+    async def review(self) -> None:
+        self._sharers = {key: it for key, it in self._sharers.items() if self.active_job(key)}
+
+    def _sharer(self, job: Job, metadata: Metadata) -> _Sharer | None:
+        if job.id not in self._sharers:
+            self._sharers[job.id] = _as_sharer(job, config_of(job, self.context.config))
+        has_own_ways = any(key.startswith("http.") for key in metadata)
+        return None if has_own_ways else self._sharers[job.id]
+
+    def _is_deleted(self, job_id: str) -> bool:
+        job = self.board.get(Job, job_id)
+        return job is None or job.wish == "deleted"
+
+
+class ReuseBolt(_ResponseBolt):
+    """`unknown` leads to the fetcher. The other streams are wired as the fetcher's are."""
+
+    outputs = {
+        "unknown": CrawlUrl,
+        "default": Page,
+        "archive": Page,
+        "status": StatusUpdate | Outlinks,
+    }
+
+    def take(self, job: Job, record: CrawlUrl, ticket: Ticket) -> None:
+        sharer = self._sharer(job, record.metadata) if job.reuse_s else None
+        # A URL that is back from a cookie gate needs the very request that failed before.
+        at_gate = keys.BOUNCED in record.metadata
+        outputs = self._replay(job, sharer, record) if sharer and not at_gate else []
+        REUSED.inc(by=bool(outputs))
+        for output in outputs or [record]:
+            ticket.emit(output)
+        ticket.ack()
+
+    def _replay(self, job: Job, sharer: _Sharer, item: CrawlUrl) -> list[Any]:
+        target, row = normalize(item.url), self._find(job, sharer, item.url)
+        if not (target and row) or row.job == job.id:  # A job that comes back wants to revisit.
+            return []
+        answer, when = row.answer(), row.time
+        metadata = item.metadata | {REUSED_AT: [repr(when)]}
+        sitemaps: tuple[str, ...] = ()
+        if answer.has_sitemaps and sharer.announcements.wanted(metadata):
+            if not (named := self._find(job, sharer, _sitemaps_key(target))):
+                return []  # Only the fetcher can find them again.
+            sitemaps, metadata[FOUND_SITEMAP] = named.answer().sitemaps, ["true"]
+        outputs: list[Any]
+        if answer.denied:
+            outputs = [StatusUpdate(item.url, metadata, Status.ERROR, DENIED)]
+        else:
+            page = Page(
+                item.url, answer.content, metadata, answer.http_status, answer.headers, "", when
+            )
+            verdict = outcomes.of_response(page, (), sharer.plan.verdicts.redirects)
+            outputs = [To("archive", page.replace(url=target)), *verdict]
+        if sitemaps:
+            outputs = [*sharer.announcements.links(target, sitemaps, outputs[-1]), *outputs]
+        return outputs
+
+    def _find(self, job: Job, sharer: _Sharer, url: str) -> Row | None:
+        try:
+            rows = self._responses.find(url, (sharer.everyone, sharer.owner), job.reuse_s)
+        except StoreError as error:
+            log.warning("Not reusing %s: %s", url, error)
+            return None
+        row = next((it for it in rows if not self._is_deleted(it.job)), None)
+        return row if row and row.packed else None
+
+
+class KeeperBolt(_ResponseBolt):
+    """Reads the fetcher's verdicts, and not its `archive`, which also holds what it disbelieved."""
+
+    async def open(self) -> None:
+        await super().open()
+        self._batcher = Batcher("responses", self._write, self.context, size=100)
+        self.opened.push_async_callback(self._batcher.close)
+        self._suspects = set(self._responses.jobs())
+        self.opened.callback(self.board.watch(self._changed))
+
+    def take(
+        self, job: Job, record: Page | StatusUpdate | Outlinks | Postponed, ticket: Ticket
+    ) -> None:
+        sharer = self._sharer(job, record.metadata) if self.settings.reuse.limit_mb else None
+        if not sharer or not (kept := _worth_keeping(record)):
+            ticket.ack()
+            return
+        url, answer = kept
+        if answer:
+            answer.has_sitemaps = FOUND_SITEMAP in record.metadata
+        audience = sharer.everyone if job.reuse_s and not _is_personal(record) else sharer.owner
+        row = Row(url, audience, job.id, time.time(), answer.pack() if answer else None)
+        self._batcher.add(row, ticket.ack)
+
+    def flush(self) -> None:
+        self._batcher.flush()
+
+    async def review(self) -> None:
+        await super().review()
+        try:
+            for job_id in list(self._suspects):
+                if not (self._is_deleted(job_id) and self._responses.forget_some(job_id)):
+                    self._suspects.discard(job_id)
+        except StoreError as error:
+            log.warning("Cannot remove a deleted job's responses until the next start: %s", error)
+            self._suspects.clear()
+
+    def _changed(self, kind: str, entry_id: str) -> None:
+        if kind == Job.kind:
+            self._suspects.add(entry_id)
+
+    async def _write(self, rows: list[Row]) -> None:
+        try:
+            self._responses.write(rows, self.settings.reuse.limit_mb << 20)
+        except StoreError as error:  # No job needs them.
+            log.warning("Not keeping responses for reuse: %s", error)
+
+
+def _as_sharer(job: Job, config: dict[str, Any]) -> _Sharer | None:
+    try:
+        view, plan = viewpoint(config), PlanSettings.read(config)
+    except SettingsError:
+        return None  # The fetcher will fail the job.
+    return (
+        _Sharer(view, f"{view} {job.owner}", plan, Announcements(plan.sitemaps)) if view else None
+    )
+
+
+def _is_personal(record: Page | StatusUpdate | Outlinks | Postponed) -> bool:
+    marked = isinstance(record, Page) and _PERSONAL.search(record.header("cache-control"))
+    return bool(marked) or IN_SESSION in record.metadata
+
+
+def _sitemaps_key(url: str) -> str:
+    return f"sitemaps of {origin_of(url)}"
+
+
+def _worth_keeping(
+    record: Page | StatusUpdate | Outlinks | Postponed,
+) -> tuple[str, Answer | None] | None:
+    """What to keep under which URL. An answer of None voids the one before."""
+    if isinstance(record, Postponed) or (isinstance(record, Outlinks) and record.redirect):
+        return None
+    if isinstance(record, Outlinks):
+        return _sitemaps_key(record.url), Answer(sitemaps=tuple(record.links))
+    if isinstance(record, Page):
+        headers = [it for it in record.headers if not it[0].lower().startswith("set-cookie")]
+        whole = Answer(record.http_status, headers, record.content)
+        return record.url, None if record.truncated else whole
+    code = record.http_status or 0
+    if record.status is Status.REDIRECTION and keys.BOUNCED not in record.metadata:
+        return record.url, Answer(code, [("Location", record.detail)])
+    if record.status is Status.ERROR and record.reason == DENIED:
+        return record.url, Answer(denied=True)
+    if record.status is Status.ERROR and code >= 400:
+        return record.url, Answer(code)
+    return (record.url, None) if record.reason == "banned" else None

@@ -1,0 +1,170 @@
+"""Runs a frontier spout for each running job, and reports when a job has come to rest."""
+
+import asyncio
+import contextlib
+import random
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from crawlkit.records import Status
+from fluxcrawl.service.jobs.job import Job, Rest, rest_of, wants_urls
+from fluxcrawl.service.state.backends import SharedBoard
+from fluxcrawl.service.state.store import BoardUnavailableError
+from fluxcrawl.service.worker.job_components import JobParts
+from spouts.frontier import FrontierSpout
+from topology import Failure, Message, Spout, clock
+
+MAX_FAILED = 100_000
+
+
+@dataclass
+class _Source:
+    spout: FrontierSpout
+    pending: int = 0
+    ask_at: float = 0.0
+    broken: bool = False
+    answered: bool = False
+    failed: set[int] = field(default_factory=set)
+    """Hashes of the URLs that were tried in vain, and that wait for another day."""
+
+    def note(self, message_id: str, status: str) -> None:
+        if status == Status.FETCH_ERROR and len(self.failed) < MAX_FAILED:
+            self.failed.add(hash(message_id))
+        elif status in (Status.FETCHED, Status.REDIRECTION, Status.ERROR):
+            self.failed.discard(hash(message_id))
+            self.answered = True
+
+    async def stalled_until(self) -> float | None:
+        """None if it is complete. A site with a few pages that always fail can be."""
+        count, due = await self.spout.left_over() or (0, None)
+        if due is None or (self.answered and count <= len(self.failed)):
+            return None
+        return clock.to_system(due)
+
+
+class PerJobSpout(Spout):
+    def __init__(
+        self, make: Callable[[], FrontierSpout], sample: Spout, shared: SharedBoard
+    ) -> None:
+        self.outputs = sample.outputs
+        self._make = make
+        self._shared = shared
+        self._sources: dict[str, _Source] = {}
+        self._reporting: set[str] = set()
+
+    async def open(self) -> None:
+        self._stack = contextlib.AsyncExitStack()
+        self._board = await self._stack.enter_async_context(self._shared.use())
+        self._parts = JobParts(self._make, self.context, self._board, self._broke)
+        self._stack.push_async_callback(self._parts.close)
+        self._unsettled = set(self._board.all(Job))
+        self._stack.callback(self._board.watch(self._changed))
+
+    async def close(self) -> None:
+        await self._stack.aclose()
+
+    async def poll(self, room: int) -> list[Message]:
+        jobs = [job for job_id in list(self._unsettled) if (job := self._needing_work(job_id))]
+        # Each job has an equal share of what may be in flight, so that none can crowd out another.
+        share = max(
+            (room + sum(it.pending for it in self._sources.values())) // max(len(jobs), 1), 1
+        )
+        messages: list[Message] = []
+        for job in random.sample(jobs, len(jobs)):
+            messages += await self._serve(job, share, room - len(messages))
+        return messages
+
+    def ack(self, message_id: str, note: str) -> None:
+        source, own_id = self._ended(message_id)
+        source.note(own_id, note.partition(" ")[0])
+        source.spout.ack(own_id, note)
+
+    def fail(self, message_id: str, failure: Failure) -> None:
+        source, own_id = self._ended(message_id)
+        source.spout.fail(own_id, failure)
+
+    def _changed(self, kind: str, entry_id: str) -> None:
+        if kind == Job.kind:
+            self._unsettled.add(entry_id)
+
+    def _broke(self, job_id: str) -> None:
+        self._sources[job_id].broken = True
+
+    def _needing_work(self, job_id: str) -> Job | None:
+        job = self._board.get(Job, job_id)
+        if job and not rest_of(self._board, job):
+            return job
+        source = self._sources.get(job_id)
+        if not (source and source.pending):
+            self._let_go(job_id)
+            self._unsettled.discard(job_id)
+        return None
+
+    async def _serve(self, job: Job, share: int, room: int) -> list[Message]:
+        source = self._sources.get(job.id)
+        if job.id in self._reporting:
+            return []
+        if not wants_urls(self._board, job, time.time()):
+            if not (source and source.pending):
+                self._come_to_rest(job, complete=False)
+            return []
+        if source and source.broken:  # If the job has been started again, it gets a new one.
+            if not source.pending:
+                self._let_go(job.id)
+            return []
+        if source is None:
+            await self._parts.closed(job.id)
+            if not wants_urls(self._board, job, time.time()):
+                return []
+            if (spout := await self._parts.open(job)) is None:
+                return []
+            source = self._sources[job.id] = _Source(spout)
+        room = min(room, share - source.pending)
+        if room <= 0 or time.monotonic() < source.ask_at:
+            return []
+        source.ask_at = time.monotonic() + self.pause_s / 2
+        try:
+            taken = list(await source.spout.poll(room))
+            if not (taken or source.pending) and await source.spout.exhausted():
+                due_at = await source.stalled_until()
+                self._come_to_rest(job, complete=due_at is None, due_at=due_at)
+        except Exception as error:
+            source.spout.context.abort(error)
+            return []
+        if taken:
+            source.pending, source.ask_at = source.pending + len(taken), 0.0
+        return [message._replace(id=f"{job.id} {message.id}") for message in taken]
+
+    def _ended(self, message_id: str) -> tuple[_Source, str]:
+        job_id, _, own_id = message_id.partition(" ")
+        source = self._sources[job_id]
+        source.pending, source.ask_at = source.pending - 1, 0.0
+        return source, own_id
+
+    def _come_to_rest(self, job: Job, *, complete: bool, due_at: float | None = None) -> None:
+        async def report() -> None:
+            try:
+                # Closing puts URLs back, which must not follow a deletion of the crawl.
+                await self._parts.closed(job.id)
+                await self._board.put(
+                    Rest(
+                        id=job.id,
+                        revision=job.revision,
+                        since=time.time(),
+                        complete=complete,
+                        due_at=due_at,
+                    )
+                )
+            except BoardUnavailableError:
+                await asyncio.sleep(1)
+            finally:
+                self._reporting.discard(job.id)
+
+        self._let_go(job.id)
+        self._reporting.add(job.id)
+        self._parts.spawn(report())
+
+    def _let_go(self, job_id: str) -> None:
+        self._sources.pop(job_id, None)
+        self._parts.retire(job_id)

@@ -1,0 +1,118 @@
+"""One connection to a frontier server. Once it has failed it is replaced, never repaired."""
+
+import asyncio
+import ipaddress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import grpc
+
+from frontier_client import urlfrontier_pb2 as pb
+from frontier_client.grpc import tls_files, wire
+from frontier_client.interface import FrontierError
+from frontier_client.settings import TlsSettings
+from topology import clock
+
+
+def credentials(tls: TlsSettings) -> grpc.ChannelCredentials | None:
+    if not tls.enabled:
+        return None
+    if problems := [problem.message for problem in tls.problems()]:
+        raise FrontierError(" ".join(problems))
+    return grpc.ssl_channel_credentials(
+        Path(tls.trusted).read_bytes() if tls.trusted else None,
+        tls_files.read_private_key(tls.private_key, tls.password) if tls.private_key else None,
+        Path(tls.cert_chain).read_bytes() if tls.cert_chain else None,
+    )
+
+
+def describe(error: BaseException) -> str:
+    if not isinstance(error, grpc.aio.AioRpcError):
+        return str(error) or type(error).__name__
+    if error.code() == grpc.StatusCode.DEADLINE_EXCEEDED:
+        return "it does not answer"
+    return (error.details() or error.code().name).rpartition("last error: ")[2]
+
+
+class Connection:
+    """Its attributes describe the server, once `greet` has asked it."""
+
+    def __init__(self, address: str, secured: grpc.ChannelCredentials | None) -> None:
+        options = [
+            ("grpc.use_local_subchannel_pool", 1),  # Start afresh, without an older one's back-off.
+            ("grpc.enable_retries", 0),  # A silent retry could reach a restarted server unnoticed.
+            ("grpc.max_receive_message_length", -1),  # ListQueues comes as one message.
+            ("grpc.enable_http_proxy", int(not _is_loopback(address))),
+        ]
+        if secured:
+            self._channel = grpc.aio.secure_channel(address, secured, options)
+        else:
+            self._channel = grpc.aio.insecure_channel(address, options)
+        self.rpc: dict[str, Any] = {
+            name: getattr(self._channel, method.shape)(
+                f"/{method.service}/{name}",
+                request_serializer=method.request.SerializeToString,
+                response_deserializer=method.reply.FromString,
+            )
+            for name, method in wire.METHODS.items()
+        }
+        self.ours = self.has_operator_blocks = False
+        self.identity = 0
+        self.headers: list[tuple[str, str | bytes]] = []
+        self._ahead_s: int | None = None
+        self.spell = wire.PLAIN
+        self.batching = True
+        self.failure: asyncio.Future[str] = asyncio.get_running_loop().create_future()
+
+    async def greet(self, timeout_s: float, escape_underscores: bool) -> None:
+        one_queue = pb.QueueWithinCrawlParams(key="probe.invalid", local=True)
+        asked_at = clock.now()
+        counts = dict((await self.rpc["GetStats"](one_queue, timeout=timeout_s)).counts)
+        self.ours = wire.OUR_SERVER in counts
+        self.has_operator_blocks = counts.get(wire.OUR_SERVER, 0) >= wire.WITH_OPERATOR_BLOCKS
+        self.identity = counts.get(wire.IDENTITY, 0)
+        if wire.NOW_MS in counts:
+            # The server read its clock between these two moments of ours.
+            least_s, most_s = (counts[wire.NOW_MS] / 1000 - at for at in (clock.now(), asked_at))
+            self._ahead_s = 0 if least_s - 0.5 <= 0 <= most_s + 0.5 else round(least_s)
+        if wire.GENERATION in counts:
+            self.headers = [(wire.GENERATION_HEADER, str(counts[wire.GENERATION]))]
+            self.rpc = {name: partial(rpc, metadata=self.headers) for name, rpc in self.rpc.items()}
+        self.spell = wire.Spelling(escape_underscores and not self.ours)
+        # The probe sends nothing: a write that races the refusal turns UNIMPLEMENTED into INTERNAL.
+        probe = self.rpc["PutDiscovered"](timeout=timeout_s)
+        try:
+            await probe.done_writing()
+            await probe.read()
+        except grpc.aio.AioRpcError as error:
+            if error.code() != grpc.StatusCode.UNIMPLEMENTED:
+                raise
+        self.batching = await probe.code() != grpc.StatusCode.UNIMPLEMENTED
+
+    @property
+    def ahead_s(self) -> float:
+        """How far times on the wire are ahead of `clock.now`. Only our server tells its time."""
+        return clock.skew() if self._ahead_s is None else self._ahead_s
+
+    def intact(self) -> bool:
+        """Ask before each call, or the channel would quietly connect to a restarted server."""
+        if not self.failure.done() and self._channel.get_state() != grpc.ChannelConnectivity.READY:
+            self.fail("the connection was closed")
+        return not self.failure.done()
+
+    def fail(self, reason: str) -> None:
+        if not self.failure.done():
+            self.failure.set_result(reason)
+
+    async def close(self) -> None:
+        self.fail("the connection was closed")
+        await self._channel.close()
+
+
+def _is_loopback(address: str) -> bool:
+    host = address.rpartition(":")[0].strip("[]").lower()
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost" or host.endswith(".localhost")

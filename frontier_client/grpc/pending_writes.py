@@ -1,0 +1,202 @@
+"""Writes on their way to the frontier. Each is kept, across connections, until its ack."""
+
+import asyncio
+import itertools
+import time
+from collections import deque
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+import grpc
+
+from frontier_client import urlfrontier_pb2 as pb
+from frontier_client.grpc import wire
+from frontier_client.grpc.connection import Connection, describe
+from frontier_client.grpc.health import Health, pause_s
+from frontier_client.interface import FrontierError, FrontierUrl, KnownUrl
+from topology import clock
+
+Url = TypeVar("Url")
+_OK, _FAIL = pb.AckMessage.OK, pb.AckMessage.FAIL
+
+
+class NoBatches(Exception):
+    """The server lacks PutDiscovered."""
+
+
+@dataclass(slots=True)
+class _Write(Generic[Url]):
+    """The URLs of one message. `unsettled` has the positions of those still to be sent."""
+
+    urls: Sequence[Url]
+    order: Hashable | None
+    done: asyncio.Future[list[bool]]
+    unsettled: Sequence[int]
+    accepted: list[bool] = field(default_factory=list)
+    failures: int = 0
+    sent_at: float = 0.0
+
+
+class Outbox(Generic[Url]):
+    rpc: str
+    window: int
+    """The most unacked messages, so that the wait for an ack is the server's and not a queue's."""
+
+    def __init__(self, health: Health, ack_timeout_s: float, fail_fast: bool) -> None:
+        self._health = health
+        self._ack_timeout_s = ack_timeout_s
+        self._fail_fast = fail_fast
+        self._ids = map(str, itertools.count())
+        self._promised: set[asyncio.Future[list[bool]]] = set()
+        self._queued: deque[_Write[Url]] = deque()
+        self._unacked: dict[str, _Write[Url]] = {}
+        self._held: dict[Hashable, deque[_Write[Url]]] = {}
+        self._wake = asyncio.Event()
+
+    def send(self, urls: Sequence[Url], order: Hashable = None) -> asyncio.Future[list[bool]]:
+        """Resolves to which URLs were accepted. Cancelling withdraws what is not yet sent.
+
+        Servers may apply writes in any order, so those that share an `order` go one at a time.
+        """
+        done = asyncio.get_running_loop().create_future()
+        write = _Write(urls, order, done, range(len(urls)), [False] * len(urls))
+        self._promised.add(done)
+        if order in self._held:
+            self._held[order].append(write)
+        else:
+            if order is not None:
+                self._held[order] = deque()
+            self._enqueue(write)
+        return done
+
+    def abandon(self, error: Exception) -> None:
+        for done in self._promised:
+            if not done.done():
+                done.set_exception(error)
+        for collection in (self._promised, self._queued, self._unacked, self._held):
+            collection.clear()
+
+    async def run(self, connection: Connection) -> None:
+        """Keep a stream going until the connection fails. Being open, it notices a restart."""
+        call = connection.rpc[self.rpc]()
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(self._write(call, connection))
+                tasks.create_task(self._read(call))
+                tasks.create_task(self._watch())
+        except* (grpc.RpcError, ConnectionError) as errors:
+            connection.fail(describe(errors.exceptions[0]))
+        finally:
+            self._queued.extendleft(reversed(self._unacked.values()))
+            self._unacked.clear()
+
+    def _encode(self, urls: list[Url], via: Connection) -> pb.URLItem | pb.DiscoveredBatch:
+        raise NotImplementedError
+
+    def _statuses(self, ack: Any) -> Sequence[int]:
+        raise NotImplementedError
+
+    async def _write(self, call: Any, connection: Connection) -> None:
+        while True:
+            while not self._queued or len(self._unacked) >= self.window:
+                self._wake.clear()
+                await self._wake.wait()
+            write = self._queued.popleft()
+            if write.done.cancelled():
+                self._finish(write)
+                continue
+            message = self._encode([write.urls[i] for i in write.unsettled], connection)
+            message.ID = next(self._ids)
+            write.sent_at = time.monotonic()
+            self._unacked[message.ID] = write
+            try:
+                await call.write(message)
+            except asyncio.InvalidStateError:
+                return  # The stream has ended, and its reader knows why.
+
+    async def _read(self, call: Any) -> None:
+        async for ack in call:
+            if write := self._unacked.pop(ack.ID, None):
+                self._settle(write, self._statuses(ack))
+                if self._queued:
+                    self._wake.set()
+        raise ConnectionError(f"it ended the {self.rpc} stream")
+
+    async def _watch(self) -> None:
+        while True:
+            oldest = next(iter(self._unacked.values()), None)
+            waited_s = time.monotonic() - oldest.sent_at if oldest else 0
+            if waited_s >= self._ack_timeout_s:
+                raise ConnectionError(f"it has not confirmed a write in {self._ack_timeout_s:g} s")
+            await asyncio.sleep(self._ack_timeout_s - waited_s)
+
+    def _settle(self, write: _Write[Url], statuses: Sequence[int]) -> None:
+        failed = []
+        padded = itertools.chain(statuses, itertools.repeat(_FAIL))
+        for position, status in zip(write.unsettled, padded, strict=False):
+            write.accepted[position] = status == _OK
+            if status == _FAIL:
+                failed.append(position)
+        write.unsettled = failed
+        if not failed:
+            self._finish(write)
+        elif self._fail_fast and write.failures == 2:
+            trouble = f"the frontier at {self._health.address} cannot store URLs. See its log."
+            self._finish(write, FrontierError(trouble))
+        else:
+            self._health.note("write", "could not store a write. Sending it again")
+            asyncio.get_running_loop().call_later(pause_s(write.failures), self._enqueue, write)
+            write.failures += 1
+
+    def _finish(self, write: _Write[Url], error: Exception | None = None) -> None:
+        self._promised.discard(write.done)
+        if not write.done.done():
+            if error:
+                write.done.set_exception(error)
+            else:
+                write.done.set_result(write.accepted)
+        if behind := self._held.get(write.order):
+            self._enqueue(behind.popleft())
+        else:
+            self._held.pop(write.order, None)
+
+    def _enqueue(self, write: _Write[Url]) -> None:
+        self._queued.append(write)
+        self._wake.set()
+
+
+class SingleOutbox(Outbox[FrontierUrl | KnownUrl]):
+    rpc = "PutURLs"
+    window = 1024
+
+    def _encode(self, urls: list[FrontierUrl | KnownUrl], via: Connection) -> pb.URLItem:
+        ahead_s = via.ahead_s
+        return wire.write_item(wire.moved(urls[0], ahead_s), clock.now() + ahead_s, via.spell)
+
+    def _statuses(self, ack: pb.AckMessage) -> Sequence[int]:
+        return [ack.status]
+
+
+class BatchOutbox(Outbox[FrontierUrl]):
+    rpc = "PutDiscovered"
+    window = 32
+
+    async def run(self, connection: Connection) -> None:
+        if connection.batching:
+            await super().run(connection)
+            return
+        while True:
+            self._wake.clear()
+            self.abandon(NoBatches())
+            await self._wake.wait()
+
+    def _encode(self, urls: list[FrontierUrl], via: Connection) -> pb.DiscoveredBatch:
+        batch = pb.DiscoveredBatch()
+        add, spell = batch.items.add, via.spell
+        for url in urls:
+            wire.write_info(add(), url, spell)
+        return batch
+
+    def _statuses(self, ack: pb.BatchAck) -> Sequence[int]:
+        return ack.statuses

@@ -1,0 +1,64 @@
+"""The delays, blocks and limits that a client has set. The Java server forgets them on restart."""
+
+from collections import OrderedDict
+from typing import Literal, NamedTuple
+
+from google.protobuf.message import Message
+
+from frontier_client import urlfrontier_pb2 as pb
+from frontier_client.grpc import wire
+from topology import clock
+
+CAPACITY = 50_000
+
+
+class Subject(NamedTuple):
+    rpc: Literal["SetDelay", "BlockQueueUntil", "SetCrawlLimit"]
+    key: str
+    crawl_id: str
+
+    def request(self, value: float, spell: wire.Spelling, ahead_s: float = 0) -> Message:
+        key, crawl_id = spell(self.key), spell(self.crawl_id)
+        match self.rpc:
+            case "SetDelay":
+                delay = wire.whole(value)
+                return pb.QueueDelayParams(key=key, crawlID=crawl_id, delay_requestable=delay)
+            case "BlockQueueUntil":
+                until = wire.date(value + ahead_s, 0) if value > clock.now() else 0
+                return pb.BlockQueueParams(key=key, crawlID=crawl_id, time=until)
+            case "SetCrawlLimit":
+                return pb.CrawlLimitParams(key=key, crawlID=crawl_id, limit=wire.whole(value))
+
+
+DEFAULT_DELAY = Subject("SetDelay", "", "")
+
+
+class StandingOrders:
+    """The latest value for each subject. Beyond `CAPACITY`, the oldest are dropped."""
+
+    def __init__(self) -> None:
+        self._values: OrderedDict[Subject, float] = OrderedDict()
+
+    def set(self, subject: Subject, value: float) -> None:
+        self._values[subject] = value
+        for kept in (subject, DEFAULT_DELAY):
+            if kept in self._values:
+                self._values.move_to_end(kept)
+        if len(self._values) > CAPACITY:
+            self._values.popitem(last=False)
+
+    def get(self, subject: Subject, default: float = 0) -> float:
+        return self._values.get(subject, default)
+
+    def forget(self, crawl_id: str, key: str | None = None) -> None:
+        for subject in list(self._values):
+            if subject.crawl_id == crawl_id and key in (None, subject.key):
+                del self._values[subject]
+
+    def in_force(self) -> list[tuple[Subject, float]]:
+        now = clock.now()
+        return [
+            (subject, value)
+            for subject, value in self._values.items()
+            if subject.rpc != "BlockQueueUntil" or value > now
+        ]

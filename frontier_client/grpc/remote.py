@@ -1,0 +1,172 @@
+"""A frontier on a URLFrontier server, ours or the Java one."""
+
+import asyncio
+from collections.abc import AsyncIterable, Callable, Sequence
+from functools import partial
+from typing import Any, Self
+
+import grpc
+
+from frontier_client import urlfrontier_pb2 as pb
+from frontier_client.grpc.next_due import estimate
+from frontier_client.grpc import put_messages, wire
+from frontier_client.grpc.admin import FrontierAdmin
+from frontier_client.grpc.connection import Connection
+from frontier_client.grpc.queue_settings import DEFAULT_DELAY, Subject
+from frontier_client.grpc.reconnecting import Link, closed_under_us
+from frontier_client.interface import Frontier, FrontierError, FrontierStats, FrontierUrl, KnownUrl
+from frontier_client.settings import ConnectionSettings, TlsSettings, full_address
+
+__all__ = ["RemoteFrontier"]
+
+
+class RemoteFrontier(FrontierAdmin, Frontier):
+    """Any number of calls may be under way at once, on one event loop.
+
+    Calls wait out a frontier that is down, late or hung, and can be cancelled. With `fail_fast`
+    the first outage raises FrontierError instead, in every call from then on. The delays, blocks
+    and limits set through a client are set again on each new connection, before any other call.
+    """
+
+    def __init__(
+        self,
+        address: str,
+        tls: TlsSettings | None = None,
+        *,
+        timeout_s: float = 60.0,
+        fail_fast: bool = False,
+        escape_underscores: bool = True,
+    ) -> None:
+        try:
+            self.address = full_address(address)
+        except ValueError as error:
+            raise FrontierError(str(error)) from None
+        self._link = Link(
+            self.address,
+            tls or TlsSettings(),
+            timeout_s=timeout_s,
+            fail_fast=fail_fast,
+            escape_underscores=escape_underscores,
+        )
+
+    @classmethod
+    def connect(
+        cls, settings: ConnectionSettings, index: int = 0, *, fail_fast: bool = False
+    ) -> Self:
+        """The client for task `index`: of n sorted addresses, it uses number `index` mod n.
+
+        This is not a coroutine and touches no network: the first call opens the connection.
+        """
+        return cls(
+            settings.addresses[index % len(settings.addresses)],
+            settings.tls,
+            timeout_s=settings.ack_timeout_s,
+            fail_fast=fail_fast,
+            escape_underscores=settings.escape_underscores,
+        )
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        """Calls that are still waiting raise FrontierError."""
+        await self._link.close()
+
+    @property
+    def available(self) -> bool:
+        return self._link.health.down_since is None
+
+    def on_reconnect(self, callback: Callable[[], object]) -> None:
+        self._link.reconnect_callbacks.append(callback)
+
+    async def take(
+        self,
+        *,
+        max_queues: int,
+        max_per_queue: int,
+        lease_s: float,
+        crawl_id: str | None = None,
+        key: str | None = None,
+        holder: str = "",
+    ) -> list[FrontierUrl]:
+        async def attempt(crawl: str | None, via: Connection) -> list[FrontierUrl]:
+            request = pb.GetParams(
+                max_queues=wire.whole(max_queues),
+                max_urls_per_queue=wire.whole(max_per_queue),
+                # The Java server counts a lease from the start of the current second.
+                delay_requestable=wire.whole(lease_s if via.ours else lease_s + 1) or 1,
+                key=via.spell(key or ""),
+                crawlID=None if crawl is None else via.spell(wire.crawl_or_default(crawl)),
+            )
+            return await _receive(via, self._call_as(holder, via, "GetURLs", request))
+
+        # On the wire a key needs a crawl id.
+        crawls: Sequence[str | None] = await self._crawls(crawl_id) if key else [crawl_id]
+        return [url for c in crawls for url in await self._link.persist(partial(attempt, c))]
+
+    async def release_leases(self, crawl_id: str | None = None, holder: str = "") -> None:
+        async def attempt(via: Connection) -> None:
+            if via.ours:
+                await self._call_as(holder, via, "ReleaseLeases", pb.GetParams(crawlID=crawl_id))
+
+        await self._link.persist(attempt)
+
+    async def discover(self, urls: Sequence[FrontierUrl], *, batched: bool = True) -> list[bool]:
+        """A URL that the server refuses, or that fits in no message, counts as not new."""
+        return await put_messages.discover(self._link, urls, batched)
+
+    async def update(self, urls: Sequence[KnownUrl]) -> None:
+        """Updates of one URL are applied in the order of the calls.
+
+        Discoveries need no such order: one that overtakes an update is overwritten by it.
+        """
+        await put_messages.update(self._link, urls)
+
+    async def block(self, key: str, crawl_id: str, until: float) -> None:
+        await self._link.order(Subject("BlockQueueUntil", key, crawl_id), until)
+
+    async def set_delay(self, key: str, crawl_id: str, delay_s: float) -> None:
+        await self._link.order(
+            Subject("SetDelay", key, crawl_id) if key else DEFAULT_DELAY, delay_s
+        )
+
+    async def set_limit(self, key: str, crawl_id: str, limit: int) -> None:
+        await self._link.order(Subject("SetCrawlLimit", key, crawl_id), limit)
+
+    async def stats(self, crawl_id: str | None = None) -> FrontierStats:
+        each = [await self.queue_stats("", crawl) for crawl in await self._crawls(crawl_id)]
+        return FrontierStats.total(each)
+
+    async def next_due(self, crawl_id: str | None = None) -> float | None:
+        """Exact on our server. On others it is never less than a second away: see `forecast`."""
+        dates = []
+        for crawl in await self._crawls(crawl_id):
+            stats, ahead_s = await self._raw_stats("", crawl)
+            if wire.NEXT_DUE_MS in stats.counts:
+                due_ms = stats.counts[wire.NEXT_DUE_MS]
+                dates.append(due_ms and due_ms / 1000 - ahead_s)
+            else:
+                dates.append(await estimate(self, self._link.orders, crawl) or 0)
+        return min(filter(None, dates), default=None)
+
+    def _call_as(self, holder: str, via: Connection, rpc: str, request: pb.GetParams) -> Any:
+        headers = [(wire.HOLDER, holder.encode())] if holder and via.ours else []
+        return via.rpc[rpc](request, timeout=self._link.timeout_s, metadata=via.headers + headers)
+
+    async def _crawls(self, crawl_id: str | None) -> list[str]:
+        return await self.crawls() if crawl_id is None else [crawl_id]
+
+
+async def _receive(via: Connection, call: AsyncIterable[pb.URLInfo]) -> list[FrontierUrl]:
+    urls = []
+    try:
+        async for info in call:
+            urls.append(wire.read_info(info, via.spell))
+    except (grpc.RpcError, asyncio.CancelledError) as error:
+        # What arrived before a break is leased to us, and would sit idle if we dropped it.
+        if not (urls and (isinstance(error, grpc.RpcError) or closed_under_us(via))):
+            raise
+    return urls

@@ -1,0 +1,149 @@
+"""The two put streams: flow control, and one commit for all the writes that arrive together."""
+
+import asyncio
+import itertools
+import logging
+import math
+import time
+from collections.abc import AsyncIterator, Callable, Sequence
+from typing import Any, TypeVar
+
+from frontier_client import FrontierError, FrontierUrl, KnownUrl
+from frontier_client import urlfrontier_pb2 as pb
+from frontier_client.grpc import wire
+from frontier_server.backends import Store
+from frontier_server.grpc.generation import Generation
+from topology.metrics import Counter, Histogram
+
+Url = FrontierUrl | KnownUrl
+Status = pb.AckMessage.Status
+Request = TypeVar("Request")
+
+LINGER_S = 0.002
+"""How long a write waits for company. A commit costs as much as storing a dozen URLs."""
+FULL_GROUP = 1500
+# A stream is not read while this many of its messages are unacked, as on the Java server.
+UNACKED_URLS, UNACKED_BATCHES = 1024, 16
+
+PUTS = Counter("fluxcrawl_frontier_server_puts_total", "URLs received, by their ack.", "status")
+COMMITS = Histogram("fluxcrawl_frontier_server_commit_seconds", "Time to store a group of puts.")
+
+log = logging.getLogger("frontier_server")
+
+
+class Intake:
+    def __init__(self, store: Store, generation: Generation) -> None:
+        self._store = store
+        self._generation = generation
+        self._urls: list[Url] = []
+        self._group: list[tuple[int, asyncio.Future[list[Status]]]] = []
+        self._timer: asyncio.TimerHandle | None = None
+        self._readers: set[asyncio.Task[None]] = set()
+        self._complained_at = -math.inf
+
+    async def put_urls(self, items: AsyncIterator[pb.URLItem]) -> AsyncIterator[pb.AckMessage]:
+        async for item, (status,) in self._acked(
+            items, UNACKED_URLS, lambda i: [wire.moved(wire.read_item(i), -self._generation.skew_s)]
+        ):
+            name = item.ID or item.known.info.url or item.discovered.info.url
+            yield pb.AckMessage(ID=name, status=status)
+
+    async def put_discovered(
+        self, batches: AsyncIterator[pb.DiscoveredBatch]
+    ) -> AsyncIterator[pb.BatchAck]:
+        async for batch, statuses in self._acked(batches, UNACKED_BATCHES, wire.read_batch):
+            yield pb.BatchAck(ID=batch.ID, statuses=statuses)
+
+    def drain(self) -> None:
+        """Read no more. Each stream ends when what it has read is stored and acked."""
+        for reader in self._readers:
+            reader.cancel()
+        self._commit()
+
+    async def _acked(
+        self,
+        requests: AsyncIterator[Request],
+        window: int,
+        read: Callable[[Request], Sequence[Url]],
+    ) -> AsyncIterator[tuple[Request, list[Status]]]:
+        generation = self._generation.current()
+        room = asyncio.Semaphore(window)
+        unacked: asyncio.Queue[tuple[Request, asyncio.Future[list[Status]]] | None] = (
+            asyncio.Queue()
+        )
+
+        async def receive() -> None:
+            await room.acquire()
+            async for request in requests:
+                self._generation.require(generation)
+                unacked.put_nowait((request, self._submit(read(request))))
+                await room.acquire()  # While we do not read, HTTP/2 holds the sender back.
+
+        reader = asyncio.create_task(receive())
+        reader.add_done_callback(lambda _: unacked.put_nowait(None))
+        self._readers.add(reader)
+        try:
+            while entry := await unacked.get():
+                statuses = await entry[1]
+                self._generation.require(generation)
+                yield entry[0], statuses
+                room.release()
+            if reader.cancelled():
+                raise ConnectionAbortedError("the server is stopping")
+            reader.result()
+        finally:
+            self._readers.discard(reader)
+            reader.cancel()
+
+    def _submit(self, urls: Sequence[Url]) -> asyncio.Future[list[Status]]:
+        loop = asyncio.get_running_loop()
+        stored = loop.create_future()
+        self._urls += urls
+        self._group.append((len(urls), stored))
+        if len(self._urls) >= FULL_GROUP:
+            self._commit()
+        elif self._timer is None:
+            self._timer = loop.call_later(LINGER_S, self._commit)
+        return stored
+
+    def _commit(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        urls, group = self._urls, self._group
+        self._urls, self._group, self._timer = [], [], None
+        statuses = self._stored(urls) if urls else []
+        for status in set(statuses):
+            PUTS.inc(Status.Name(status), by=statuses.count(status))
+        remaining = iter(statuses)
+        for count, stored in group:
+            own = list(itertools.islice(remaining, count))
+            if not stored.cancelled():
+                stored.set_result(own)
+
+    def _stored(self, urls: list[Url]) -> list[Status]:
+        began = time.monotonic()
+        accepted: list[bool] = []
+        try:
+            with self._store.transaction():
+                for kind, run in itertools.groupby(urls, _kind):
+                    accepted += self._store_run(kind, list(run))
+        except FrontierError as error:
+            if began - self._complained_at > 30:
+                self._complained_at = began
+                log.error("Answering puts with FAIL: %s", error)
+            return [pb.AckMessage.FAIL] * len(urls)
+        COMMITS.observe(time.monotonic() - began)
+        ok, skipped = pb.AckMessage.OK, pb.AckMessage.SKIPPED
+        return [ok if each else skipped for each in accepted]
+
+    def _store_run(self, kind: type[Url] | None, urls: list[Any]) -> list[bool]:
+        if kind is FrontierUrl:
+            return self._store.discover(urls)
+        if kind is KnownUrl:
+            self._store.update(urls)
+        return [kind is not None] * len(urls)
+
+
+def _kind(url: Url) -> type[Url] | None:
+    """None for a URL that is refused."""
+    return None if wire.refusal(url.info if isinstance(url, KnownUrl) else url) else type(url)

@@ -1,0 +1,152 @@
+"""Offers a frontier over gRPC, with TLS, health checks and reflection."""
+
+import contextlib
+import gc
+import itertools
+import socket
+from collections.abc import AsyncIterator, Callable
+from pathlib import Path
+from typing import Any
+
+import grpc
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+
+from frontier_client import FrontierError
+from frontier_client import urlfrontier_pb2 as pb
+from frontier_client.grpc import tls_files, wire
+from frontier_server.backends import Place, opened, stats_of
+from frontier_server.grpc.generation import Generation
+from frontier_server.grpc.put_streams import Intake
+from frontier_server.grpc.service import BadRequest, NotFound, Service
+from frontier_server.redis.script import RedisOutageError
+from frontier_server.settings import ServerSettings, ServerTlsSettings
+from topology.metrics import REGISTRY, Counter, Gauge, Snapshot, total
+
+__all__ = ["ServerSettings", "metrics", "serving"]
+
+GRACE_S = 3.0
+COLLECT_EVERY_CALLS = 500
+
+CALLS = Counter("fluxcrawl_frontier_server_calls_total", "Calls begun.", "rpc")
+URLS = Gauge(
+    "fluxcrawl_frontier_server_urls", "URLs held. Leased ones are also scheduled.", "state"
+)
+QUEUES = Gauge("fluxcrawl_frontier_server_queues", "Queues, all and active.", "state")
+
+_calls = itertools.count(1)
+
+_CODES: dict[type[Exception], grpc.StatusCode] = {
+    BadRequest: grpc.StatusCode.INVALID_ARGUMENT,
+    NotFound: grpc.StatusCode.NOT_FOUND,
+    FrontierError: grpc.StatusCode.RESOURCE_EXHAUSTED,
+    RedisOutageError: grpc.StatusCode.UNAVAILABLE,
+    ConnectionAbortedError: grpc.StatusCode.UNAVAILABLE,
+}
+
+
+@contextlib.asynccontextmanager
+async def serving(
+    place: Place, host: str, port: int, settings: ServerSettings
+) -> AsyncIterator[str]:
+    """Serve while inside the block, which is given the address. Port 0 picks a free one."""
+    with opened(place) as store:
+        server = grpc.aio.server(options=[("grpc.so_reuseport", 0)])
+        address = _listen(server, host, port, settings.tls)
+        store.set_policies(settings.manifest.policies())
+        generation = Generation(store)
+        service, intake = Service(store, address, generation), Intake(store, generation)
+        server.add_generic_rpc_handlers(_handlers(service, intake, generation, settings))
+        checks = health.aio.HealthServicer()
+        await checks.set(wire.SERVICE, health_pb2.HealthCheckResponse.SERVING)
+        health_pb2_grpc.add_HealthServicer_to_server(checks, server)
+        services = [wire.SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME]
+        reflection.enable_server_reflection(services, server)
+        await server.start()
+        try:
+            yield address
+        finally:
+            await checks.enter_graceful_shutdown()
+            intake.drain()
+            await server.stop(GRACE_S)
+            intake.drain()
+
+
+def metrics(place: Place) -> Snapshot:
+    """This process's metrics and the frontier's size. Any thread may call it."""
+    with contextlib.suppress(RedisOutageError):  # The last figures stand.
+        stats = stats_of(place)
+        for state in ("scheduled", "leased", "completed"):
+            URLS.set(getattr(stats, state), state)
+        QUEUES.set(stats.queues, "all")
+        QUEUES.set(stats.active_queues, "active")
+    return total([REGISTRY])
+
+
+def _handlers(
+    service: Service, intake: Intake, generation: Generation, settings: ServerSettings
+) -> list[grpc.GenericRpcHandler]:
+    puts: dict[str, Any] = {"PutURLs": intake.put_urls, "PutDiscovered": intake.put_discovered}
+    services: dict[str, dict[str, Any]] = {wire.SERVICE: {}, wire.OUR_SERVICE: {}}
+    for name, method in wire.METHODS.items():
+        if settings.batching or name != "PutDiscovered":
+            services[method.service][name] = _handler(
+                name, puts.get(name) or getattr(service, name), generation
+            )
+    return [grpc.method_handlers_generic_handler(*it) for it in services.items()]
+
+
+def _handler(name: str, answer: Callable[..., Any], generation: Generation) -> Any:
+    method = wire.METHODS[name]
+
+    def ask(request: Any, context: Any) -> Any:
+        CALLS.inc(name)
+        if not next(_calls) % COLLECT_EVERY_CALLS:
+            gc.collect(1)  # gRPC leaves a cycle behind each call, and megabytes would pile up.
+        headers = dict(context.invocation_metadata())
+        generation.require(headers.get(wire.GENERATION_HEADER) or generation.current())
+        if method.request is not pb.GetParams:
+            return answer(request)
+        return answer(request, headers.get(wire.HOLDER, b"").decode(errors="replace"))
+
+    async def unary(request: Any, context: Any) -> Any:
+        try:
+            return await ask(request, context)
+        except tuple(_CODES) as error:
+            await context.abort(_CODES[type(error)], str(error))
+
+    async def streaming(request: Any, context: Any) -> None:
+        try:
+            async with contextlib.aclosing(ask(request, context)) as replies:
+                async for reply in replies:
+                    await context.write(reply)
+        except tuple(_CODES) as error:
+            await context.abort(_CODES[type(error)], str(error))
+        except grpc.aio.InternalError:
+            pass  # This is how a write reports that the client has gone.
+
+    return getattr(grpc, f"{method.shape}_rpc_method_handler")(
+        streaming if method.shape.endswith("stream") else unary,
+        request_deserializer=method.request.FromString,
+        response_serializer=method.reply.SerializeToString,
+    )
+
+
+def _listen(server: grpc.aio.Server, host: str, port: int, tls: ServerTlsSettings) -> str:
+    name = f"[{host}]" if ":" in host else host
+    try:
+        # gRPC does not say why it cannot bind, and is content with one address of several.
+        family, *_, place = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        socket.create_server(place, family=family).close()
+        if tls.cert_chain and tls.private_key:
+            key = tls_files.read_private_key(tls.private_key, tls.password)
+            credentials = grpc.ssl_server_credentials(
+                [(key, Path(tls.cert_chain).read_bytes())],
+                root_certificates=Path(tls.trusted).read_bytes() if tls.trusted else None,
+                require_client_auth=bool(tls.trusted),
+            )
+            return f"{name}:{server.add_secure_port(f'{name}:{port}', credentials)}"
+        return f"{name}:{server.add_insecure_port(f'{name}:{port}')}"
+    except (OSError, RuntimeError, UnicodeError) as error:
+        reason = str(getattr(error, "strerror", None) or error).partition(" (while")[0]
+        raise FrontierError(f"cannot listen on {name}:{port}: {reason}.") from None

@@ -1,0 +1,92 @@
+"""Counting and listing what the frontier holds."""
+
+from collections.abc import Iterable
+from sqlite3 import Connection
+from typing import Any
+
+import msgspec
+
+from frontier_client import FrontierStats, FrontierUrl, KnownUrl
+from frontier_client.interface import StoredUrl
+from frontier_server.sqlite import leases, queues
+from frontier_server.sqlite.columns import to_seconds, unpack, url_hash
+from frontier_server.sqlite.queues import IN_CRAWL
+
+_URL = "url, key, name, metadata, due, created"
+
+SCHEDULED = f"""
+    SELECT {_URL} FROM urls
+    CROSS JOIN queues ON queues.id = urls.queue CROSS JOIN crawls ON crawls.id = queues.crawl
+    WHERE due IS NOT NULL ORDER BY url, name"""
+
+
+class QueueInfo(msgspec.Struct, frozen=True):
+    key: str
+    crawl_id: str
+    scheduled: int
+    completed: int
+    delay_s: float
+    blocked_until: float
+    """0 if the queue was never blocked."""
+
+
+def known_url(row: Iterable[Any]) -> KnownUrl:
+    url, key, crawl_id, metadata, due, _ = row
+    return KnownUrl(FrontierUrl(url, key, crawl_id, unpack(metadata)), to_seconds(due))
+
+
+def stats(sql: Connection, crawl_id: str | None, now: int) -> FrontierStats:
+    scheduled, completed, total, active = sql.execute(
+        f"""SELECT total(scheduled), total(completed), total(queues), total(active_queues)
+            FROM crawls WHERE {IN_CRAWL}""",
+        {"crawl": crawl_id},
+    ).fetchone()
+    leased = leases.count_leases(sql, crawl_id, None, now)
+    return FrontierStats(int(scheduled), leased, int(completed), int(total), int(active))
+
+
+def queue_stats(sql: Connection, key: str, crawl_id: str, now: int) -> FrontierStats:
+    tally = queues.find(sql, key, crawl_id)
+    if tally is None or tally.scheduled + tally.completed == 0:
+        return FrontierStats()
+    leased = tally.leased and leases.count_leases(sql, crawl_id, key, now)
+    return FrontierStats(tally.scheduled, leased, tally.completed, 1, int(tally.scheduled > 0))
+
+
+def crawls(sql: Connection) -> list[str]:
+    return [name for (name,) in sql.execute("SELECT name FROM crawls WHERE queues ORDER BY name")]
+
+
+def queues_from(sql: Connection, crawl_id: str, key: str, count: int) -> list[QueueInfo]:
+    """A page of a crawl's queues in the order of their keys, those with no URLs included."""
+    rows = sql.execute(
+        """SELECT key, scheduled, completed, delay / 1000.0, blocked_until / 1000.0 FROM queues
+           WHERE crawl = (SELECT id FROM crawls WHERE name = ?) AND key >= ?
+           ORDER BY key LIMIT ?""",
+        (crawl_id, key, count),
+    )
+    return [QueueInfo(key, crawl_id, *rest) for key, *rest in rows]
+
+
+def urls_after(
+    sql: Connection, key: str, crawl_id: str, url: str | None, count: int
+) -> list[StoredUrl]:
+    """A page of a queue's URLs, in an order that is arbitrary but fixed."""
+    rows = sql.execute(
+        f"""SELECT {_URL} FROM crawls
+            CROSS JOIN queues ON crawl = crawls.id CROSS JOIN urls ON queue = queues.id
+            WHERE name = ? AND key = ? AND hash > ? ORDER BY hash LIMIT ?""",
+        (crawl_id, key, float("-inf") if url is None else url_hash(url), count),
+    )
+    return [StoredUrl(known_url(row), row[-1] / 1000) for row in rows]
+
+
+def find(sql: Connection, url: str, key: str, crawl_id: str | None) -> list[StoredUrl]:
+    rows = sql.execute(
+        f"""SELECT {_URL} FROM crawls
+            CROSS JOIN queues ON crawl = crawls.id AND key = :key
+            CROSS JOIN urls ON queue = queues.id AND hash = :hash
+            WHERE {IN_CRAWL} ORDER BY name""",
+        {"key": key, "hash": url_hash(url), "crawl": crawl_id},
+    )
+    return [StoredUrl(known_url(row), row[-1] / 1000) for row in rows]

@@ -1,0 +1,280 @@
+"""The frontier as plain, blocking calls."""
+
+import contextlib
+import secrets
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Self
+
+from crawlkit import stored_clock
+from frontier_client import FrontierStats, FrontierUrl, KnownUrl
+from frontier_client.interface import OperatorBlock, StoredUrl
+from frontier_server.sqlite import fetch_lists
+from frontier_server.sqlite import leases, queues, reads, writes
+from frontier_server.sqlite import operator_blocks
+from frontier_server.sqlite.columns import UNLIMITED, holder_mark, to_ms, to_seconds
+from frontier_server.sqlite.database import Database, ReadOnlyDatabase
+from frontier_server.sqlite.queues import Policy
+from frontier_server.sqlite.reads import QueueInfo
+from topology.clock import now
+
+_PAGE = 500
+
+
+class FrontierStore:
+    """The operations of `Frontier`, with the same meaning, and those that manage a frontier.
+
+    Any number of processes may open one directory. Use a store from one thread at a time.
+    Whatever goes wrong with the file raises `FrontierError`. With `sync`, a write returns only
+    once it is on disk. Without it, a power cut can undo the latest writes, from the last backwards.
+    """
+
+    rewinds = 0
+    """How often it was found to have gone backwards while open, which a file cannot."""
+
+    def __init__(
+        self,
+        directory: Path,
+        clock: Callable[[], float] = now,
+        *,
+        read_only: bool = False,
+        sync: bool = False,
+    ) -> None:
+        self.clock = clock
+        self._db = (ReadOnlyDatabase if read_only else Database)(Path(directory), sync=sync)
+        self._budget = UNLIMITED
+        self.identity = secrets.randbits(62)
+        """Servers that report the same one offer the same frontier."""
+        with self._db.reading() as sql:
+            self.is_list = fetch_lists.is_list(sql)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._db.close()
+
+    def flush(self) -> None:
+        """Make the writes so far survive a power cut, before another file records them as made."""
+        self._db.flush()
+
+    def take_over_clock(self) -> None:
+        """Bring the stored waits onto this process's clock. No other run may be using them."""
+        with self._db.writing() as sql:
+            if shift_s := stored_clock.take_over(sql):
+                writes.shift_times(sql, round(shift_s * 1000))
+
+    def join_clock(self) -> None:
+        """Go by the clock of the crawl or server that is running on this frontier."""
+        with self._db.reading() as sql:
+            ahead_s = stored_clock.owners_time(sql) - now()
+        self.clock = lambda: now() + ahead_s
+
+    @contextlib.contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Commit the writes made inside together, or not at all."""
+        with self._db.writing():
+            yield
+
+    def take(
+        self,
+        *,
+        max_queues: int,
+        max_per_queue: int,
+        lease_s: float,
+        crawl_id: str | None = None,
+        key: str | None = None,
+        holder: str = "",
+        max_urls: int = 0,
+    ) -> list[FrontierUrl]:
+        """`max_per_queue` is a budget: no queue is left with more live leases than that."""
+        request = leases.Request(
+            max_per_queue or UNLIMITED, crawl_id, key or None, holder_mark(holder)
+        )
+        if request.key is None:
+            self._budget = request.budget
+        with self._db.reading() as sql:  # Polling must not get in the way of writers.
+            if not leases.has_work(sql, request, self._now()):
+                return []
+        with self._db.writing(may_be_lost=True) as sql:  # A lost lease only frees its URL.
+            now = self._now()
+            return leases.lease(
+                sql,
+                request,
+                max_queues=max_queues or UNLIMITED,
+                max_urls=max_urls or UNLIMITED,
+                now=now,
+                until=min(now + to_ms(lease_s), UNLIMITED),
+            )
+
+    def next_due(self, crawl_id: str | None = None) -> float | None:
+        """Queues count as full by the `max_per_queue` of this store's latest unkeyed `take`."""
+        request = leases.Request(self._budget, crawl_id)
+        with self._db.reading() as sql:
+            return to_seconds(leases.next_due(sql, request, self._now()))
+
+    def discover(self, urls: Sequence[FrontierUrl]) -> list[bool]:
+        with self._db.writing() as sql:
+            if self.is_list:
+                return fetch_lists.set_aside(sql, urls)
+            return writes.discover(sql, urls, self._now())
+
+    def update(self, urls: Sequence[KnownUrl]) -> None:
+        with self._db.writing() as sql:
+            writes.update(sql, urls, self._now())
+
+    def forget(self, urls: Sequence[FrontierUrl]) -> None:
+        """Delete these URLs in whatever state, so that they can be discovered again."""
+        with self._db.writing() as sql:
+            writes.forget(sql, urls)
+
+    def set_url_priorities(self, urls: Iterable[tuple[str, str, str, int]]) -> int:
+        """Takes (url, key, crawl id, priority), and counts those that are scheduled here.
+
+        It is one transaction, so beside a running crawl give it a few thousand at a time.
+        """
+        with self._db.writing() as sql:
+            return writes.prioritize(sql, urls, self._now())
+
+    def release_leases(self, crawl_id: str | None = None, holder: str = "") -> None:
+        """Free at once what a dead holder had taken, or what anyone has."""
+        with self._db.writing() as sql:
+            leases.release(sql, crawl_id, ending_by=UNLIMITED, holder=holder_mark(holder))
+
+    def hasten(self, crawl_id: str | None = None) -> int:
+        """Make every URL with a future date due now, and count them. Blocks and delays stay."""
+        with self._db.writing() as sql:
+            return writes.hasten(sql, crawl_id, self._now())
+
+    def block(self, key: str, crawl_id: str, until: float) -> None:
+        self._configure(key, crawl_id, "own_block", to_ms(until))
+
+    def set_operator_block(self, block: OperatorBlock) -> None:
+        """It also holds for queues to come. A time that is past lifts every block on the key."""
+        with self._db.writing() as sql:
+            operator_blocks.replace(sql, block.key, block.crawl_id, to_ms(block.until), self._now())
+
+    def operator_blocks(self) -> list[OperatorBlock]:
+        with self._db.reading() as sql:
+            return operator_blocks.in_force(sql, self._now())
+
+    def set_delay(self, key: str, crawl_id: str, delay_s: float) -> None:
+        """The default, which an empty key sets, holds for all crawls."""
+        if key:
+            self._configure(key, crawl_id, "own_delay", to_ms(delay_s))
+            return
+        with self._db.writing() as sql:
+            queues.set_default_delay(sql, to_ms(delay_s))
+
+    def set_limit(self, key: str, crawl_id: str, limit: int) -> None:
+        self._configure(key, crawl_id, "own_limit", max(limit, 0))
+
+    def set_policies(self, policies: Mapping[str, Policy]) -> None:
+        """Replace all policies, by queue key. The empty key gives the default delay and limit."""
+        with self._db.writing() as sql:
+            queues.replace_policies(sql, policies)
+
+    def set_paused(self, paused: bool) -> None:
+        with self._db.writing() as sql:
+            sql.execute("UPDATE state SET paused = ?", (paused,))
+
+    def paused(self) -> bool:
+        with self._db.reading() as sql:
+            return leases.paused(sql)
+
+    def delete_queues(self, keys: Iterable[str], crawl_id: str) -> int:
+        """Forget queues, with their settings. Returns how many URLs they had."""
+        with self._db.writing() as sql:
+            return queues.delete(sql, filter(None, (queues.find(sql, k, crawl_id) for k in keys)))
+
+    def purge(self, keys: Iterable[str], crawl_id: str, created_before: float) -> int:
+        """Forget old URLs, so that they can be discovered again. Returns how many."""
+        with self._db.writing() as sql:
+            tallies = filter(None, (queues.find(sql, key, crawl_id) for key in keys))
+            return sum(writes.purge(sql, tally, to_ms(created_before)) for tally in tallies)
+
+    def stats(self, crawl_id: str | None = None) -> FrontierStats:
+        with self._db.reading() as sql:
+            return reads.stats(sql, crawl_id, self._now())
+
+    def queue_stats(self, key: str, crawl_id: str) -> FrontierStats:
+        with self._db.reading() as sql:
+            return reads.queue_stats(sql, key, crawl_id, self._now())
+
+    def crawls(self) -> list[str]:
+        with self._db.reading() as sql:
+            return reads.crawls(sql)
+
+    def queue_sizes(self) -> Iterator[QueueInfo]:
+        """Every queue that has URLs, ordered by crawl and key."""
+        for crawl_id in self.crawls():
+            for page in self.queue_pages(crawl_id):
+                yield from (queue for queue in page if queue.scheduled or queue.completed)
+
+    def queue_pages(self, crawl_id: str) -> Iterator[list[QueueInfo]]:
+        """Includes queues that have only settings. The store is free for use between pages."""
+        start = ""
+        while True:
+            with self._db.reading() as sql:
+                page = reads.queues_from(sql, crawl_id, start, _PAGE + 1)
+            yield page[:_PAGE]
+            if len(page) <= _PAGE:
+                return
+            start = page[_PAGE].key
+
+    def url_pages(self, key: str, crawl_id: str) -> Iterator[list[StoredUrl]]:
+        """A queue's URLs in any state. The store is free for use between pages."""
+        last = None
+        while True:
+            with self._db.reading() as sql:
+                page = reads.urls_after(sql, key, crawl_id, last, _PAGE)
+            yield page
+            if len(page) < _PAGE:
+                return
+            last = page[-1].known.info.url
+
+    def scheduled(self) -> Iterator[KnownUrl]:
+        """All scheduled URLs by (url, crawl id), sorted on disk. Finish it before you write."""
+        return map(reads.known_url, self._db.stream(reads.SCHEDULED))
+
+    def find(self, url: str, keys: Iterable[str]) -> list[KnownUrl]:
+        """The records of a URL under any of these keys, in every crawl."""
+        with self._db.reading() as sql:
+            found = [reads.find(sql, url, key, None) for key in dict.fromkeys(keys)]
+        return [stored.known for records in found for stored in records]
+
+    def lookup(self, url: str, key: str, crawl_id: str) -> StoredUrl | None:
+        with self._db.reading() as sql:
+            return next(iter(reads.find(sql, url, key, crawl_id)), None)
+
+    def lend(self, keys: Iterable[str], borrower: str) -> None:
+        """Serve these queues in no crawl until `take_back`."""
+        with self._db.writing() as sql:
+            fetch_lists.lend(sql, keys, borrower)
+
+    def take_back(self, borrower: str) -> None:
+        with self._db.writing() as sql:
+            fetch_lists.take_back(sql, borrower)
+
+    def loans(self) -> dict[str, list[str]]:
+        with self._db.reading() as sql:
+            return fetch_lists.lent(sql)
+
+    def make_list(self) -> None:
+        """From now on, what is discovered is kept for `finds` and is not scheduled."""
+        with self._db.writing() as sql:
+            fetch_lists.make_list(sql)
+        self.is_list = True
+
+    def finds(self) -> Iterator[FrontierUrl]:
+        return fetch_lists.finds(self._db.stream("SELECT * FROM finds"))
+
+    def _configure(self, key: str, crawl_id: str, column: queues.OwnSetting, value: int) -> None:
+        with self._db.writing() as sql:
+            queues.configure(sql, key, crawl_id, column, value)
+
+    def _now(self) -> int:
+        return to_ms(self.clock())

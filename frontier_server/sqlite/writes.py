@@ -1,0 +1,193 @@
+"""Storing URLs. Each function runs inside a write transaction."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from sqlite3 import Connection
+
+from crawlkit.metadata import PRIORITY
+from frontier_client import FrontierUrl, KnownUrl
+from frontier_server.sqlite import priorities, queues
+from frontier_server.sqlite.columns import UNLIMITED, pack, to_ms, url_hash
+from frontier_server.sqlite.queues import IN_CRAWL, Tally
+
+# One statement for many rows is faster, and a few fixed sizes keep the statement cache small.
+_INSERTS = {
+    count: "INSERT OR IGNORE INTO urls VALUES "
+    + ", ".join(
+        f"(?1, ?{n}, ?2, ?{n + 1}, NULL, ?2, ?{n + 2}, ?{n + 3}, NULL, NULL)"
+        for n in range(3, 4 * count, 4)
+    )
+    for count in (16, 4, 1)
+}
+
+_WAITS = {
+    "urls": ("due", "leased_until"),
+    "queues": ("head_due", "served_at", "own_block", "blocked_until"),
+    "blocks": ("until",),
+}
+
+
+def discover(sql: Connection, urls: Sequence[FrontierUrl], now: int) -> list[bool]:
+    new = [False] * len(urls)
+    by_queue = defaultdict(list)
+    for position, url in enumerate(urls):
+        by_queue[url.key, url.crawl_id].append(position)
+    for (key, crawl_id), positions in by_queue.items():
+        tally = queues.find_or_create(sql, key, crawl_id)
+        members = [urls[position] for position in positions]
+        for index in _insert(sql, tally, members, now):
+            new[positions[index]] = True
+        for url in members:
+            if PRIORITY in url.metadata:  # This ranks a new URL, and lets a known one rise.
+                priority = priorities.priority_of(url.metadata)
+                priorities.assign(sql, tally.id, url.url, priority, now, only_raise=True)
+    return new
+
+
+def prioritize(sql: Connection, urls: Iterable[tuple[str, str, str, int]], now: int) -> int:
+    changed = 0
+    for (key, crawl_id), run in itertools.groupby(urls, lambda it: it[1:3]):
+        if tally := queues.find(sql, key, crawl_id):
+            changed += sum(priorities.assign(sql, tally.id, url, to, now) for url, _, _, to in run)
+    return changed
+
+
+def _insert(sql: Connection, tally: Tally, urls: list[FrontierUrl], now: int) -> Sequence[int]:
+    """Returns the indexes of the URLs that were new. Their arrival numbers tell which they are."""
+    queue, first = tally.id, tally.arrivals
+    values = [
+        (url_hash(url.url), arrival, url.url, pack(url.metadata))
+        for arrival, url in enumerate(urls, first)
+    ]
+    inserted = start = 0
+    for count, statement in _INSERTS.items():
+        while len(values) - start >= count:
+            cells = itertools.chain.from_iterable(values[start : start + count])
+            inserted += sql.execute(statement, (queue, now, *cells)).rowcount
+            start += count
+    if not inserted:
+        return ()
+    tally.schedule(now, inserted)
+    tally.arrivals = first + len(urls)
+    tally.save(sql)
+    if inserted == len(urls):
+        return range(inserted)
+    rows = sql.execute(
+        f"SELECT arrival FROM {priorities.BY_DATE} AND due = :now AND arrival >= :first",
+        {"queue": queue, "now": now, "first": first},
+    )
+    return [arrival - first for (arrival,) in rows]
+
+
+def update(sql: Connection, urls: Sequence[KnownUrl], now: int) -> None:
+    by_queue = defaultdict(list)
+    for known in urls:
+        by_queue[known.info.key, known.info.crawl_id].append(known)
+    for (key, crawl_id), members in by_queue.items():
+        tally = queues.find_or_create(sql, key, crawl_id)
+        for known in members:
+            _replace(sql, tally, known, now)
+        tally.save(sql)
+
+
+def _replace(sql: Connection, tally: Tally, known: KnownUrl, now: int) -> None:
+    url = known.info
+    row = (tally.id, url_hash(url.url))
+    old = sql.execute(
+        "SELECT due, leased_until FROM urls WHERE queue = ? AND hash = ?", row
+    ).fetchone()
+    due = None if known.due is None else to_ms(known.due)
+    state: tuple[object, ...] = (None, None, None, None)
+    if due is not None:
+        state = (
+            due,
+            tally.arrivals,
+            pack(url.metadata),
+            priorities.rank_of(url.metadata, due, now),
+        )
+    if old is None:
+        sql.execute(
+            """INSERT INTO urls (due, arrival, metadata, rank, queue, hash, created, url)
+               VALUES (?, ?, ?, ?, ?, ?, ?, ?)""",
+            (*state, *row, now, url.url),
+        )
+    else:
+        sql.execute(
+            """UPDATE urls SET due = ?, arrival = ?, metadata = ?, rank = ?,
+               leased_until = NULL, holder = NULL WHERE queue = ? AND hash = ?""",
+            (*state, *row),
+        )
+        _uncount(sql, tally, *old)
+    if due is None:
+        tally.completed += 1
+    else:
+        tally.schedule(due)
+
+
+def forget(sql: Connection, urls: Sequence[FrontierUrl]) -> None:
+    by_queue = defaultdict(list)
+    for url in urls:
+        by_queue[url.key, url.crawl_id].append(url_hash(url.url))
+    for (key, crawl_id), hashes in by_queue.items():
+        if tally := queues.find(sql, key, crawl_id):
+            for hashed in hashes:
+                deleted = sql.execute(
+                    "DELETE FROM urls WHERE queue = ? AND hash = ? RETURNING due, leased_until",
+                    (tally.id, hashed),
+                ).fetchall()
+                for due, leased_until in deleted:
+                    _uncount(sql, tally, due, leased_until)
+            tally.save(sql)
+
+
+def _uncount(sql: Connection, tally: Tally, due: int | None, leased_until: int | None) -> None:
+    if due is None:
+        tally.completed -= 1
+        return
+    tally.scheduled -= 1
+    if leased_until is not None:
+        tally.leased -= 1
+    elif due == tally.head_due:
+        tally.find_head(sql)
+
+
+def hasten(sql: Connection, crawl_id: str | None, now: int) -> int:
+    crawls = f"crawl IN (SELECT id FROM crawls WHERE {IN_CRAWL})"
+    values = {"crawl": crawl_id, "now": now}
+    sql.execute(f"UPDATE queues SET head_due = :now WHERE head_due > :now AND {crawls}", values)
+    return sql.execute(
+        f"""UPDATE urls INDEXED BY waiting SET due = :now
+            WHERE queue IN (SELECT id FROM queues WHERE head_due IS NOT NULL AND {crawls})
+              AND due > :now AND leased_until IS NULL AND coalesce(rank, 0) = 0""",
+        values,
+    ).rowcount
+
+
+def shift_times(sql: Connection, shift: int) -> None:
+    """Move all dates that something waits for. NULL, 0 and "for ever" are no dates."""
+    for table, columns in _WAITS.items():
+        moves = ", ".join(
+            f"{name} = iif({name} BETWEEN 1 AND :last, max({name} + :shift, 1), {name})"
+            for name in columns
+        )
+        rows = "due IS NOT NULL" if table == "urls" else "true"
+        sql.execute(
+            f"UPDATE {table} SET {moves} WHERE {rows}", {"shift": shift, "last": UNLIMITED // 2}
+        )
+
+
+def purge(sql: Connection, tally: Tally, created_before: int) -> int:
+    old = "FROM urls WHERE queue = ? AND created < ?"
+    values = (tally.id, created_before)
+    total, scheduled, leased = sql.execute(
+        f"SELECT count(*), count(due), count(leased_until) {old}", values
+    ).fetchone()
+    if total:
+        sql.execute(f"DELETE {old}", values)
+        tally.scheduled -= scheduled
+        tally.completed -= total - scheduled
+        tally.leased -= leased
+        tally.find_head(sql)
+        tally.save(sql)
+    return int(total)

@@ -1,0 +1,106 @@
+"""The runtime's side of a `Ticket`."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from topology.acking.tracker import Branch
+from topology.metrics import Counter
+from topology.records import AnyRecord, Output
+from topology.runtime.messages import sendable
+from topology.runtime.routing import Outlet
+
+log = logging.getLogger(__name__)
+
+TUPLES = Counter(
+    "fluxcrawl_tuples_total",
+    "Tuples that reached a bolt, by outcome: acked, failed or expired.",
+    "component",
+    "outcome",
+)
+
+
+_NOT_HELD = "this tuple was already acked, failed or parked"
+
+
+@dataclass(frozen=True)
+class Station:
+    """What all tuples of one task share."""
+
+    name: str
+    outlet: Outlet
+    timeout_s: float
+    fatal_errors: tuple[type[Exception], ...]
+    abort: Callable[[Exception], None]
+
+
+class TupleTicket:
+    __slots__ = ("_branch", "_held", "_station", "_subject")
+
+    def __init__(self, station: Station, branch: Branch, record: AnyRecord | None) -> None:
+        self._station = station
+        self._branch = branch
+        self._held = True
+        # Only the first field, to name the tuple in a log: a held ticket must not pin a page.
+        fields = record.__struct_fields__ if record is not None else ""
+        self._subject = fields and getattr(record, fields[0])
+
+    @property
+    def tree(self) -> int:
+        return self._branch.tree
+
+    @property
+    def deadline(self) -> float:
+        return self._branch.deadline
+
+    @property
+    def expired(self) -> bool:
+        return self._branch.expired
+
+    def emit(self, output: Output) -> None:
+        if not self._held:
+            raise RuntimeError(_NOT_HELD)
+        if not self._branch.expired:
+            self._station.outlet.emit(output, self._branch)
+
+    def ack(self, note: str = "") -> None:
+        if not self._held:
+            raise RuntimeError(_NOT_HELD)
+        self._held = False
+        # An expired tuple's emits were dropped, so its ack must not complete the tree.
+        if self._branch.expired:
+            TUPLES.inc(self._station.name, "expired")
+            return
+        TUPLES.values[self._station.name, "acked"] += 1
+        if note:
+            self._branch.note = sendable(note)
+        self._branch.close_one()
+
+    def fail(self, reason: str, *, own_fault: bool = True) -> None:
+        self._held = False
+        TUPLES.inc(self._station.name, "failed")
+        self._branch.fail(f"{self._station.name}: {reason}", own_fault)
+
+    def when_last(self, then: Callable[[], None]) -> None:
+        def resume(branch: Branch) -> None:
+            self._branch, self._held = branch, True
+            try:
+                then()
+            except Exception as error:
+                self.crash(error)
+
+        if not self._held:
+            raise RuntimeError(_NOT_HELD)
+        self._held = False
+        if not self._branch.expired:
+            self._branch.tracker.park(self._branch, resume)
+
+    def crash(self, error: Exception) -> None:
+        """The bolt raised while it handled this tuple."""
+        if isinstance(error, self._station.fatal_errors):
+            self._station.abort(error)
+            self.fail(str(error), own_fault=False)
+        else:
+            name = self._station.name
+            log.error("bolt %r failed on %.200r", name, self._subject, exc_info=error)
+            self.fail(f"{type(error).__name__}: {error}"[:300])

@@ -1,0 +1,104 @@
+"""The entry point of a worker process."""
+
+import asyncio
+import contextlib
+import ctypes
+import gc
+import importlib
+import logging
+import logging.handlers
+import os
+import signal
+import sys
+import threading
+from collections.abc import MutableSequence
+from multiprocessing.connection import Connection
+
+from topology import clock
+from topology.local.control_messages import Order, Posting
+from topology.local.worker_main import LocalLife
+
+STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
+PR_SET_PDEATHSIG = 1
+M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD = -1, -2, -3
+
+
+class _Uplink:
+    """The pipe to the supervisor. Log records go through it too, so that one process prints."""
+
+    def __init__(self, pipe: Connection) -> None:
+        self._pipe = pipe
+        self._lock = threading.Lock()
+
+    def put_nowait(self, message: object) -> None:
+        with self._lock, contextlib.suppress(OSError):
+            self._pipe.send(message)
+
+    def listen(self, orders: asyncio.Queue[Order]) -> None:
+        loop = asyncio.get_running_loop()
+
+        def relay() -> None:
+            try:
+                while True:
+                    order = self._pipe.recv()
+                    with contextlib.suppress(RuntimeError):  # The loop has closed.
+                        loop.call_soon_threadsafe(orders.put_nowait, order)
+            except (EOFError, OSError):
+                os._exit(1)  # The supervisor was killed. An orphan must not go on crawling.
+
+        threading.Thread(target=relay, daemon=True).start()
+
+
+def preload(*, on_kafka: bool) -> None:
+    """Import before a fork what each worker would import after it."""
+    importlib.import_module("uvloop")
+    if on_kafka:
+        importlib.import_module("topology.kafka.worker_main")
+
+
+def _keep_freed_memory() -> None:
+    """Or glibc returns a large tuple's memory to the kernel, only to fault it in for the next."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(M_TRIM_THRESHOLD, 64 << 20)
+        mallopt(M_MMAP_THRESHOLD, 4 << 20)
+        mallopt(M_TOP_PAD, 2 << 20)
+
+
+def main(posting: Posting, pipe: Connection, watch: MutableSequence[int]) -> None:
+    clock.set_epoch(posting.clock_epoch)
+    gc.set_threshold(20_000)  # Tuples make few cycles.
+    # A terminal or a service manager signals the whole group; only the supervisor acts on it.
+    for number in STOP_SIGNALS:
+        signal.signal(number, lambda *_: None)
+    if sys.platform != "win32":
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+    if sys.platform == "linux":
+        # The uplink's thread cannot end an orphan whose bolt is stuck with the interpreter's lock.
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+        _keep_freed_memory()
+    uplink = _Uplink(pipe)
+    logging.root.handlers = [logging.handlers.QueueHandler(uplink)]  # type: ignore[arg-type]
+    for name, level in posting.log_levels.items():
+        logging.getLogger(name).setLevel(level)
+
+    async def live() -> int:
+        orders: asyncio.Queue[Order] = asyncio.Queue()
+        uplink.listen(orders)
+        if not posting.on_kafka:
+            return await LocalLife(posting, uplink.put_nowait, watch).run(orders)
+        from topology.kafka.worker_main import KafkaLife  # Loads Faust.
+
+        code = 1
+        try:
+            code = await KafkaLife(posting, uplink.put_nowait, watch).run(orders)
+        except Exception:
+            logging.getLogger(__name__).exception("the worker crashed")
+        sys.stdout.flush()
+        os._exit(code)  # Without a broker, Faust's threads and tasks may never end.
+
+    if sys.platform == "win32":
+        sys.exit(asyncio.run(live()))
+    else:
+        import uvloop
+
+        sys.exit(uvloop.run(live()))
