@@ -21,7 +21,7 @@ test: .venv/.dev services compiled
 # The stores that need a large JVM, one at a time.
 test-stores: .venv/.dev compiled
 	$(BIN)/python scripts/service fetch opensearch cassandra hbase
-	$(BIN)/pytest -m heavy tests/stores $(ARGS)
+	$(BIN)/pytest -m heavy tests/crawlstore/external $(ARGS)
 
 fuzz: .venv/.dev
 	$(PIP) install atheris

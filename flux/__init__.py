@@ -1,7 +1,7 @@
 """Reads flux files, StormCrawler's included, into checked topologies."""
 
 from flux.errors import FluxError
-from flux.loading.reading import read_flux
+from flux.reading import read_flux
 from flux.validation.validator import validate
 
 __all__ = ["FluxError", "read_flux", "validate"]

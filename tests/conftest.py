@@ -5,7 +5,7 @@ import pytest
 from tests.web import Web
 
 pytest.register_assert_rewrite("tests.command", "tests.service.serving")
-pytest_plugins = ["tests.kafka.broker"]
+pytest_plugins = ["tests.topology.kafka.broker"]
 
 # Tests talk to loopback, whatever proxy the machine has. Only pip may need that.
 for variable in [name for name in os.environ if name.lower().endswith("_proxy")]:

@@ -10,7 +10,7 @@ import re
 from pathlib import Path
 
 from flux.errors import Finding, Location
-from flux.loading.files import read_text
+from flux.files import read_text
 
 _PLACEHOLDER = re.compile(r"\$\{([\w.\-]+)(?:\[([0-9]{1,6})\])?\}")
 MARKER = re.compile("\ue000([0-9]{1,9})\ue001")  # Characters from Unicode's private use area.

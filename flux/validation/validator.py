@@ -10,7 +10,7 @@ from flux.errors import Finding, FluxError, Location, in_file_order
 from flux.loading.document import FluxDocument
 from flux.loading.filter_files import idle_url_filters
 from flux.loading.placeholders import Placeholders
-from flux.loading.reading import Reader
+from flux.reading import Reader
 from flux.secret_masking import Secrets
 from flux.validation.dry_run import Trial, bad_values
 from flux.validation.unknown_keys import check_keys

@@ -8,10 +8,10 @@ from typing import Any, Self
 import grpc
 
 from frontier_client import urlfrontier_pb2 as pb
-from frontier_client.grpc.next_due import estimate
 from frontier_client.grpc import put_messages, wire
 from frontier_client.grpc.admin import FrontierAdmin
 from frontier_client.grpc.connection import Connection
+from frontier_client.grpc.next_due import estimate
 from frontier_client.grpc.queue_settings import DEFAULT_DELAY, Subject
 from frontier_client.grpc.reconnecting import Link, closed_under_us
 from frontier_client.interface import Frontier, FrontierError, FrontierStats, FrontierUrl, KnownUrl

@@ -9,9 +9,7 @@ from typing import Self
 from crawlkit import stored_clock
 from frontier_client import FrontierStats, FrontierUrl, KnownUrl
 from frontier_client.interface import OperatorBlock, StoredUrl
-from frontier_server.sqlite import fetch_lists
-from frontier_server.sqlite import leases, queues, reads, writes
-from frontier_server.sqlite import operator_blocks
+from frontier_server.sqlite import fetch_lists, leases, operator_blocks, queues, reads, writes
 from frontier_server.sqlite.columns import UNLIMITED, holder_mark, to_ms, to_seconds
 from frontier_server.sqlite.database import Database, ReadOnlyDatabase
 from frontier_server.sqlite.queues import Policy

@@ -14,8 +14,8 @@ from crawlkit.parsing.markdown import to_markdown
 from crawlkit.parsing.text import text_of
 from crawlkit.parsing.tree import parse_tree
 from crawlkit.records import Outlinks
+from tests.crawlkit.parsing.conftest import reader, served
 from tests.fuzz import target
-from tests.parsing.conftest import reader, served
 
 URL = "http://example.test/docs/page"
 PAGES = (

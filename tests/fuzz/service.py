@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 import flux
 from crawlkit.urls import normalize
-from flux.loading.files import resource
+from flux.files import resource
 from fluxcrawl.service.api.paging import Offset, cursor_for, place_of
 from fluxcrawl.service.crawl_requests.spec import CrawlRequestSpec
 from fluxcrawl.service.field_errors import MAX_FAULTS, InvalidError, TooManySeedsError

@@ -8,7 +8,7 @@ from urllib.error import URLError
 import pytest
 
 from tests.command import Running, fluxcrawl, free_port, settings
-from tests.frontier.servers import our_server
+from tests.frontier_server.servers import our_server
 from tests.operations.watching import ALERTS, DASHBOARDS, PANEL_QUERIES, Prometheus, get, promtool
 from tests.web import Reply, in_turn, page
 

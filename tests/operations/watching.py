@@ -13,7 +13,7 @@ import yaml
 
 from tests.command import ROOT, free_port
 from tests.conftest import unavailable
-from tests.frontier.servers import ServerProcess
+from tests.frontier_server.servers import ServerProcess
 
 PROMETHEUS = ROOT / "configs/prometheus"
 GRAFANA = ROOT / "configs/grafana"

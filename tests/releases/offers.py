@@ -11,8 +11,8 @@ import types
 import typing
 
 from flux import catalogue
-from flux.loading.files import resource
-from flux.loading.reading import read_flux
+from flux.files import resource
+from flux.reading import read_flux
 from fluxcrawl.cli import make_parser
 from fluxcrawl.service.api.app import make_app
 from fluxcrawl.service.settings import ServiceSettings

@@ -18,8 +18,7 @@ from typing import Any
 from topology import clock
 from topology.config import EngineSettings
 from topology.graph import Topology
-from topology.local import entry_point
-from topology.local import forking
+from topology.local import entry_point, forking
 from topology.local.control_messages import Order, Posting, Report, Reset
 
 # However short the tuple time-out, a worker may be silent for this long.

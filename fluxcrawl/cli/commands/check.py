@@ -2,7 +2,7 @@
 
 import argparse
 
-from flux.loading.files import resource
+from flux.files import resource
 from flux.validation.description import describe
 from fluxcrawl.cli.commands import options
 

@@ -9,8 +9,8 @@ from typing import Any
 
 from crawlstore import damage
 from flux import bundle
+from flux.files import resource
 from flux.loading.document import FluxDocument, entries_of
-from flux.loading.files import resource
 from fluxcrawl.cli.commands import options
 from fluxcrawl.crawling.deployment import deploy
 from fluxcrawl.crawling.saved_settings import Resumption, SavedSettings, folder_of

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from flux.files import resource
 from flux.loading.building import build
-from flux.loading.files import resource
 from fluxcrawl.cli.commands import options
 from fluxcrawl.errors import CommandError, UsageError
 

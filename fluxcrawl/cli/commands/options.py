@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import flux
 from flux import bundle
+from flux.files import resource
 from flux.loading.document import FluxDocument
-from flux.loading.files import resource
 from fluxcrawl.cli import logs
 
 if TYPE_CHECKING:

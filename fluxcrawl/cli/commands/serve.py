@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import flux
 from flux.errors import Finding, Location
+from flux.files import resource
 from flux.loading.document import COMMAND_LINE, FluxDocument
-from flux.loading.files import resource
 from flux.validation.dry_run import bad_values
 from flux.validation.unknown_keys import check_keys
 from fluxcrawl.cli import logs

@@ -5,8 +5,8 @@ import asyncio
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from flux.files import resource
 from flux.loading.building import build
-from flux.loading.files import resource
 from fluxcrawl.cli.commands import options
 from fluxcrawl.cli.tables import table
 from fluxcrawl.errors import CommandError, UsageError

@@ -6,7 +6,7 @@ import threading
 import pytest
 
 import flux
-from flux.loading.files import resource
+from flux.files import resource
 from fluxcrawl.service.api.app import make_app
 from fluxcrawl.service.api.server import Server
 from fluxcrawl.service.jobs.coordinator import Coordinator

@@ -1,0 +1,31 @@
+"""Finding the files that a flux names, and reading them as text."""
+
+from pathlib import Path
+
+from crawlkit import user_files
+from flux.errors import Location, refusal
+
+MAX_FILE_BYTES = 1 << 20
+
+
+def resource(name: str) -> Path:
+    """The path of a file that ships with fluxcrawl, such as `crawler.flux`."""
+    package = Path(__file__).resolve().parent
+    in_wheel, in_checkout = package / "configs", package.parent / "configs"
+    return (in_wheel if in_wheel.is_dir() else in_checkout) / name.lstrip("/")
+
+
+def include_candidates(name: str, folder: Path, *, is_resource: bool) -> list[Path]:
+    """Where an include of a flux file in `folder` may be, best first."""
+    if is_resource:
+        name = name.lstrip("/")
+        return [resource(name), folder / name, folder / "src/main/resources" / name]
+    # Storm looks only in the working directory, so its projects need that to come first.
+    return list(dict.fromkeys([Path(name), folder / name]))
+
+
+def read_text(path: Path) -> str:
+    try:
+        return user_files.read_text(path, MAX_FILE_BYTES)
+    except user_files.UnreadableError as error:
+        raise refusal(Location(str(path), error.line), error.cause) from None

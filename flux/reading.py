@@ -1,0 +1,157 @@
+"""Gathers a flux file, its includes and the command line's settings into one document."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from flux.errors import Finding, FluxError, Location, refusal
+from flux.files import include_candidates, read_text, resource
+from flux.loading.definitions import FILE_KEYS, JAVA_KEYS, read_definitions, read_entries
+from flux.loading.document import Entry, FluxDocument, entries_of, layered
+from flux.loading.placeholders import Placeholders
+from flux.loading.sections import Section
+from flux.loading.yaml_syntax import Item, parse
+from flux.stormcrawler import with_memory_queue
+
+# Nearly every StormCrawler flux includes this. Our defaults are declared in code, and always apply.
+_STOCK_DEFAULTS = "crawler-default.yaml"
+
+
+def read_flux(
+    path: Path | str,
+    *,
+    defaults: Mapping[str, Any] = {},
+    conf_files: Sequence[Path] = (),
+    overrides: Sequence[str] = (),
+    forced: Mapping[str, Any] = {},
+    properties: Path | None = None,
+    environment: bool = False,
+    bundled: Mapping[str, Path] | None = None,
+) -> FluxDocument:
+    """Settings rank, from low to high: defaults, the flux, conf files, overrides, forced.
+
+    `bundled` holds a bundle's includes, which no file in the working directory may replace.
+
+    Raises `FluxError` only for a file that cannot be read or parsed. Other mistakes stay in the
+    document until `validate` reports them together with its own.
+    """
+    path = Path(path)
+    placeholders = Placeholders(properties, environment)
+    reader = Reader(placeholders, bundled)
+    document = with_memory_queue(reader.flux(path))
+    given = reader.settings(conf_files, overrides)
+    conf_folders = [Path(file).parent.resolve() for file in conf_files]
+    return replace(
+        document,
+        name=document.name or path.stem,
+        entries=layered(entries_of(defaults, None), document.entries, given),
+        own_entries=document.entries,
+        files=tuple(reader.files),
+        includes=reader.includes,
+        placeholders=placeholders.filled,
+        folders=tuple(dict.fromkeys([*document.folders, *conf_folders])),
+        findings=tuple(reader.findings),
+    ).with_config(forced)
+
+
+class Reader:
+    def __init__(
+        self, placeholders: Placeholders, bundled: Mapping[str, Path] | None = None
+    ) -> None:
+        self.files: list[str] = []
+        self.includes: dict[str, Path] = {}
+        self.findings: list[Finding] = []
+        self._placeholders = placeholders
+        self._bundled = bundled
+
+    def flux(self, path: Path) -> FluxDocument:
+        document, top = self._definitions(path)
+        for include in top.children("includes", "an include", ("file", "resource", "override")):
+            override = include.get("override", bool, False)
+            if file := self._find(include, path.parent):
+                included, its_top = self._definitions(file)
+                document = _merged(document, included, override)
+                if its_top.has("includes"):
+                    message = f"an included file's includes are not read. List them in {path}."
+                    self.findings.append(Finding(its_top.where("includes"), message, warning=True))
+        return document
+
+    def settings(self, conf_files: Sequence[Path], overrides: Sequence[str]) -> list[Entry]:
+        return layered(*map(self._conf_file, conf_files), *map(self._override, overrides))
+
+    def _parse(self, path: Path) -> Item:
+        self.files.append(str(path))
+        item = parse(read_text(path), Location(str(path), 1), self.findings, self._placeholders)
+        if item.value is None:
+            return item._replace(value={})
+        if not isinstance(item.value, dict):
+            raise refusal(item.at, "the file must be a YAML map. Write lines of 'key: value'.")
+        return item
+
+    def _definitions(self, path: Path) -> tuple[FluxDocument, Section]:
+        top = Section(self._parse(path), "a flux file", FILE_KEYS + JAVA_KEYS, self.findings)
+        document = read_definitions(top, self.findings)
+        return replace(document, folders=(path.parent.resolve(),)), top
+
+    def _find(self, include: Section, folder: Path) -> Path | None:
+        name, is_resource = include.text("file"), include.get("resource", bool, False)
+        if not name or (is_resource and name.lstrip("/") == _STOCK_DEFAULTS):
+            return None
+        at = include.where("file")
+        candidates = include_candidates(name, folder, is_resource=is_resource)
+        key = f"resource:{name}" if is_resource else name
+        if self._bundled is not None and (key in self._bundled or not is_resource):
+            candidates = [self._bundled.get(key, folder / name)]
+        found = [path for path in candidates if os.path.isfile(path)]  # noqa: PTH113 - never raises
+        if not found:
+            tried = ", ".join(dict.fromkeys(str(path.absolute()) for path in candidates))
+            raise refusal(at, f"the include {name!r} does not exist. Looked for: {tried}.")
+        if not found[0].samefile(found[-1]):
+            message = f"{found[0].absolute()} is included, and not {found[-1]}."
+            self.findings.append(Finding(at, message, warning=True))
+        if not (is_resource and found[0] == resource(name)):
+            self.includes[key] = found[0]
+        return found[0]
+
+    def _conf_file(self, path: Path) -> list[Entry]:
+        item = self._parse(Path(path))
+        config = item.value
+        if any(key.lower() == "config" for key in config):
+            top = Section(item, "a file with a 'config' map", ("config", "name"), self.findings)
+            config = top.get("config", dict, {})
+        return read_entries(config, self.findings)
+
+    def _override(self, text: str) -> list[Entry]:
+        key, equals, value = (part.strip() for part in text.partition("="))
+        if not (key and equals) or re.search(r"[:\s]", key):
+            # What follows the key is left out, as it may be a secret.
+            at = Location("-c " + re.split(r"[^\w.-]", key)[0])
+            self.findings.append(Finding(at, "this is not a setting. Write NAME=VALUE."))
+            return []
+        at = Location(f"-c {key}")
+        try:
+            item = parse(value, at, self.findings)
+        except FluxError as error:
+            self.findings += error.findings
+            return []
+        if item.value is None and not item.written:
+            # The shell turns key="" into key=, and YAML would take key=#top for a comment.
+            item = Item(value, at)
+        return read_entries({key: item}, self.findings)
+
+
+def _merged(main: FluxDocument, included: FluxDocument, override: bool) -> FluxDocument:
+    """Whoever wins, definitions keep the order in which their ids first appeared."""
+    loser, winner = (main, included) if override else (included, main)
+    return FluxDocument(
+        name=winner.name or loser.name,
+        entries=layered(loser.entries, winner.entries),
+        components=main.components | included.components | winner.components,
+        members=main.members | included.members | winner.members,
+        streams=main.streams + included.streams,
+        folders=tuple(dict.fromkeys(main.folders + included.folders)),
+        ids_missing=main.ids_missing or included.ids_missing,
+    )

@@ -1,0 +1,207 @@
+"""Each store's real server, and a look inside it that does not go through our code."""
+
+import asyncio
+import io
+import json
+import subprocess
+import urllib.request
+import uuid
+from base64 import b64decode
+
+import pytest
+from warcio import ArchiveIterator
+
+import bolts
+from tests.command import free_port
+from tests.conftest import unavailable
+from tests.frontier_server.servers import SERVICE, ServerProcess
+from tests.topology.kafka.broker import records
+
+
+def service(name, directory):
+    found = subprocess.run([*SERVICE, "path", name], capture_output=True, text=True, check=False)
+    if found.returncode:
+        unavailable(found.stderr.strip())
+    port = free_port()
+    return ServerProcess([*SERVICE, name, str(port), directory], port, directory, start_s=240)
+
+
+def http(url, method="GET", body=None):
+    headers = {"Accept": "application/json", "Content-Type": "application/json"}
+    request = urllib.request.Request(
+        url, body and json.dumps(body).encode(), headers, method=method
+    )
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+        request, timeout=60
+    ) as r:
+        return r.read()
+
+
+class Place:
+    """A collection, table, topic or prefix of one test's own. `pages` lists its items."""
+
+    has_text = readable = replaces = True
+
+    def __init__(self, server):
+        self.server = server
+        self.own = f"t{uuid.uuid4().hex[:10]}"
+        self.config = {"stores.connect.secs": 90, **self.settings()}
+
+    def titles(self):
+        return sorted((page["url"], page["title"]) for page in self.pages())
+
+
+class Redis(Place):
+    name = service = "redis"
+    bolt, has_text = bolts.RedisBolt, False
+
+    def settings(self):
+        return {"redis.url": f"redis://{self.server.address}", "redis.prefix": f"{self.own}:"}
+
+    def client(self):
+        from redis import Redis
+
+        return Redis("127.0.0.1", self.server.port)
+
+    def pages(self):
+        with self.client() as client:
+            values = [client.hget(key, "json") for key in client.keys(f"{self.own}:page:*")]
+        return [json.loads(value) for value in values if value]
+
+
+class Mongo(Place):
+    name = service = "mongodb"
+    bolt = bolts.MongoBolt
+
+    def settings(self):
+        return {"mongodb.url": f"mongodb://{self.server.address}", "mongodb.collection": self.own}
+
+    def client(self):
+        from pymongo import MongoClient
+
+        return MongoClient("127.0.0.1", self.server.port)
+
+    def pages(self):
+        with self.client() as client:
+            return list(client.fluxcrawl[self.own].find())
+
+
+class Kafka(Place):
+    name = service = "kafka"
+    bolt = bolts.KafkaTopicBolt
+
+    def settings(self):
+        where = {"kafka.brokers": self.server.address, "kafka.topic": self.own}
+        return where | {"topology.kafka.partitions": 2}
+
+    def pages(self):
+        """As a consumer is told to read it: the newest record of each key."""
+        found = sorted(records(self.server, self.own), key=lambda it: float(it.headers[0][1]))
+        return [json.loads(value) for value in {it.key: it.value for it in found}.values() if value]
+
+
+class S3(Place):
+    name, service, bolt = "s3", "seaweedfs", bolts.S3Bolt
+    readable = replaces = False
+
+    def settings(self):
+        return {
+            "s3.endpoint": f"http://{self.server.address}",
+            "s3.bucket": "crawl",
+            "s3.prefix": f"{self.own}/",
+            "s3.access.key": "local-key",
+            "s3.secret.key": "local-secret",
+            "s3.batch.secs": 0.05,
+        }
+
+    def files(self):
+        from obstore.store import S3Store
+
+        client = S3Store(
+            "crawl",
+            endpoint=f"http://{self.server.address}",
+            access_key_id="local-key",
+            secret_access_key="local-secret",
+            client_options={"allow_http": True},
+        )
+        names = [it["path"] for it in client.list(self.own).collect()]
+        return {name: bytes(client.get(name).bytes()) for name in names}
+
+    def pages(self):
+        pages = []
+        for file in self.files().values():
+            for record in ArchiveIterator(io.BytesIO(file), check_digests="raise"):
+                url, body = record.rec_headers["WARC-Target-URI"], record.content_stream().read()
+                if url and b"<title>" in body:
+                    title = body.partition(b"<title>")[2].partition(b"</title>")[0].decode()
+                    pages.append({"url": url, "title": title, "body": body})
+        return pages
+
+
+class OpenSearch(Place):
+    name = service = "opensearch"
+    bolt, readable = bolts.OpenSearchBolt, False
+
+    def settings(self):
+        self.index = f"http://{self.server.address}/{self.own}"
+        where = {"opensearch.addresses": f"http://{self.server.address}"}
+        return where | {"opensearch.indexer.index.name": self.own}
+
+    def pages(self):
+        http(f"{self.index}/_refresh", "POST")
+        hits = json.loads(http(f"{self.index}/_search?size=10000"))["hits"]["hits"]
+        return [hit["_source"] | {"_id": hit["_id"]} for hit in hits]
+
+
+class Cassandra(Place):
+    name = service = "cassandra"
+    bolt = bolts.CassandraBolt
+
+    def settings(self):
+        copies = "{'class': 'SimpleStrategy', 'replication_factor': 1}"
+        self.execute(f"CREATE KEYSPACE IF NOT EXISTS fluxcrawl WITH replication = {copies}")
+        where = {"cassandra.hosts": "127.0.0.1", "cassandra.port": self.server.port}
+        return where | {"cassandra.table": self.own}
+
+    def execute(self, statement):
+        from cassandra.cluster import Cluster
+
+        with Cluster(["127.0.0.1"], self.server.port) as cluster:
+            return list(cluster.connect().execute(statement, timeout=60))
+
+    def pages(self):
+        rows = self.execute(f"SELECT page, body FROM fluxcrawl.{self.own}")
+        return [json.loads(row.page) | {"body": row.body} for row in rows]
+
+
+class HBase(Place):
+    name = service = "hbase"
+    bolt = bolts.HBaseBolt
+
+    def settings(self):
+        return {"hbase.url": f"http://{self.server.address}", "hbase.table": self.own}
+
+    def pages(self):
+        pages = []
+        for row in json.loads(http(f"http://{self.server.address}/{self.own}/*"))["Row"]:
+            cells = {b64decode(it["column"]): b64decode(it["$"]) for it in row["Cell"]}
+            pages.append(json.loads(cells[b"page:json"]) | {"body": cells[b"page:body"]})
+        return pages
+
+
+KINDS = [Redis, Mongo, S3, Kafka, OpenSearch, Cassandra, HBase]
+
+
+def on(*kinds):
+    """Run a test on these stores. All tests of one server share a test process."""
+    cases = []
+    for kind in kinds:
+        marks = [pytest.mark.xdist_group(kind.name)]
+        marks += [pytest.mark.heavy, pytest.mark.timeout(600)] if KINDS.index(kind) > 3 else []
+        cases.append(pytest.param(kind, marks=marks, id=kind.name))
+    return pytest.mark.parametrize("place", cases, indirect=True)
+
+
+def aside(function, *arguments):
+    """For a call that blocks, or runs an event loop of its own."""
+    return asyncio.to_thread(function, *arguments)

@@ -1,0 +1,3 @@
+from tests.frontier_server.conftest import connect, stack
+
+__all__ = ["connect", "stack"]

@@ -1,0 +1,235 @@
+import json
+
+import pytest
+
+import flux
+from flux import catalogue
+from flux.files import resource
+from fluxcrawl.service.field_errors import InvalidError
+from fluxcrawl.service.jobs.permissions import RULES, is_service_wide
+from fluxcrawl.service.jobs.validation import Intake
+from fluxcrawl.service.request_bodies import Body
+
+SEED = "https://site.invalid/"
+
+
+@pytest.fixture
+def submit(tmp_path):
+    base = {"urlfrontier.embedded.path": str(tmp_path), "fetchInterval.default": -1}
+    document = flux.read_flux(resource("crawler.flux")).with_config(base)
+
+    def submit(job, *, operator=False, service=None):
+        intake = Intake(document.with_config(service or {}), 100, operator)
+        if isinstance(job, dict):
+            return intake.job(Body(json.dumps({"seeds": [SEED]} | job).encode(), "json"))
+        return intake.job(Body(job.encode() if isinstance(job, str) else job, "yaml"))
+
+    return submit
+
+
+def faults(submit, job, **options):
+    with pytest.raises(InvalidError) as refusal:
+        submit(job, **options)
+    return refusal.value.faults
+
+
+LOOSENINGS = {
+    "fetcher.middlewares": ["mine.Class"],
+    "HTTP.Protocol.Implementation": "mine.Class",
+    "metadata.transfer.class": "mine.Class",
+    "content.parsers": {"text/html": "mine.Class"},
+    "file.protocol.root": "/",
+    "focus.samples": ["notes.txt"],
+    "urlfilters.config.file": "notes.txt",
+    "redis.url": "redis://store.invalid",
+    "http.proxy": "http://proxy.invalid",
+    "http.dns.servers": ["127.0.0.1"],
+    "http.trust.everything": True,
+    "protocols": ["ftp"],
+    "render.mode": "all",
+    "http.custom.headers": [" hOsT =other.invalid"],
+    "Http.Custom.Headers": "User-Agent=Googlebot",
+    "http.custom.HEADERS": ["X-Forwarded-Host=other.invalid"],
+    "http.agent.name": "Googlebot",
+    "http.robots.agents": ["Googlebot"],
+    "http.robots.file.skip": "TRUE",
+    "robots.noFollow.strict": False,
+    "http.filter.ipaddress.exclude": "",
+    "Fetcher.Server.Delay": "0.5",
+    "fetcher.server.delay": 3600,
+    "fetcher.threads.per.queue": 2,
+    "fetcher.maxThreads..*": 9,
+    "fetcher.ignore.crawl.delay": True,
+    "fetchInterval.default": 0,
+    "http.content.limit": -1,
+    "http.timeout": 10**6,
+    "metadata.transfer": ["*"],
+    "filters.links": {"or": [{"pattern": ["a"] * 100}, {"pattern": "b"}]},
+    "extractors": {it: {"fields": dict.fromkeys(map(str, range(101)), "p")} for it in "ab"},
+    "some.future.setting": 1,
+}
+
+
+@pytest.mark.parametrize(("key", "value"), LOOSENINGS.items())
+def test_a_client_cannot_loosen_anything(submit, key, value):
+    [fault] = faults(submit, {"config": {key: value}})
+    assert fault.field == f"config.{key}"
+    assert key.lower() in fault.detail.lower()
+
+
+def test_a_client_may_tighten_and_the_operator_loosen(submit):
+    tighter = {"fetcher.server.delay": 2, "http.content.limit": 1000, "http.timeout": "500"}
+    assert submit({"config": tighter}).config == tighter
+    looser = {"fetcher.server.delay": 0, "http.robots.file.skip": True}
+    assert submit({"config": looser}, operator=True).config == looser
+
+
+def test_every_rule_is_for_a_setting_that_can_differ_by_job(submit):
+    declared = {it.key.lower() for it in catalogue.stock_declarations()}
+    assert set(RULES) <= declared
+    assert not [key for key in RULES if is_service_wide(key)]
+
+
+def test_the_services_own_limits_hold_for_clients(submit):
+    service = {"crawl.max.depth": 3, "crawl.max.pages": 9, "filters.links": {"prefix": "/a"}}
+    job = {"limits": {"depth": 4, "pages": 10}, "seeds": [f"{SEED}\tmax.depth=-1"]}
+    found = faults(submit, job, service=service)
+    assert [it.field for it in found] == ["limits.depth", "limits.pages", "seeds[0]"]
+    job = {"config": {"crawl.max.depth": None}, "filters": {"links": True}}
+    assert submit(job, service=service).config == {"filters.links": [{"prefix": "/a"}, True]}
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        "topology.workers",
+        "Crawl.Dir",
+        "urlfrontier.address",
+        "partition.url.mode",
+        "fetcher.threads.number",
+        "service.address",
+    ],
+)
+def test_not_even_the_operator_changes_what_all_jobs_share(submit, key):
+    [fault] = faults(submit, {"config": {key: "1"}}, operator=True)
+    assert (fault.field, "same for all jobs" in fault.detail) == (f"config.{key}", True)
+
+
+def test_only_the_operators_filters_read_files(submit, tmp_path):
+    (tmp_path / "words").write_text("spam")
+    file = {"file": str(tmp_path / "words")}
+    for job in (
+        {"filters": {"content": [{"Not": {"or": {"BlackList": file}}}]}},
+        {"config": {"Filters.Links": {"domains": file}}},
+        {"extractors": {"x": {"Filter": {"pattern": file}, "fields": {"file": "h1"}}}},
+    ):
+        assert "cannot read files" in faults(submit, job)[0].detail
+        submit(job, operator=True)
+
+
+@pytest.mark.parametrize(
+    "pair",
+    ["Crawl.Delay=0", "max.threads.queue=9", "_frontier=x", "ip=1", "http.x=1", "scope.source=x"],
+)
+def test_a_clients_seeds_carry_only_labels(submit, pair):
+    assert faults(submit, {"seeds": [f"{SEED}\t{pair}"]})[0].field == "seeds[0]"
+    submit({"seeds": [f"{SEED}\tlabel.{pair}"]})
+
+
+def test_a_client_crawls_only_the_web(submit, tmp_path):
+    service = {"file.protocol.root": str(tmp_path)}
+    job = {"seeds": [tmp_path.as_uri()]}
+    assert "http and https" in faults(submit, job, service=service)[0].detail
+    submit(job, service=service, operator=True)
+
+
+def test_secrets_are_not_shown_and_go_only_to_the_seeds_hosts(submit):
+    config = {"http.custom.headers": ["X-Token=hunter22"]}
+    draft = submit({"config": config}, service={"http.custom.cookies": ["ours=1"]})
+    assert "hunter22" not in json.dumps(draft.submitted)
+    assert draft.config["http.credentials.hosts"] == ["site.invalid"]
+    assert not draft.config["http.custom.cookies"]
+    wrong = {
+        "config": {"http.custom.headers": ["hunter22"], "http.basicauth.password": ["hunter22"]}
+    }
+    assert "hunter22" not in str(faults(submit, wrong))
+
+
+def test_credentials_with_seeds_on_several_sites_must_name_their_hosts(submit):
+    seeds = ["https://site.invalid/", "https://other.invalid/"]
+    job = {"seeds": seeds, "config": {"http.custom.headers": ["X-Token=hunter22"]}}
+    assert "http.credentials.hosts" in str(faults(submit, job))
+
+
+def test_all_mistakes_in_yaml_are_given_with_their_lines(submit):
+    text = """\
+        seeds:
+          - https://site.invalid/
+          - site.invalid
+        extractors:
+          titles: {fields: {title: "h1["}}
+        stores: [mongodb]
+        config:
+          http.timeout: soon
+          fetcher.server.dealy: 2
+    """
+    for data in text.encode(), text.replace("\n", "\r\n").encode("utf-16"):
+        found = faults(submit, data)
+        assert [(it.line, it.field) for it in found] == [
+            (3, "seeds[1]"),
+            (4, "extractors"),
+            (6, "stores[0]"),
+            (8, "config.http.timeout"),
+            (9, "config.fetcher.server.dealy"),
+        ]
+    assert "write https://site.invalid" in found[0].detail
+    assert "Did you mean 'fetcher.server.delay'?" in found[-1].detail
+
+
+def test_seeds_on_several_lines_are_never_joined(submit):
+    draft = submit(f"seeds: |\r\n  {SEED}a\r\n\r\n  # Old\r\n  {SEED}b\r\n")
+    assert [seed.url for seed in draft.seeds] == [f"{SEED}a", f"{SEED}b"]
+    [fault] = faults(submit, {"seeds": [f"{SEED}a\n{SEED}b"]})
+    assert (fault.field, "several lines" in fault.detail) == ("seeds[0]", True)
+
+
+BOMB = "a: &a [x, x]\n" + "".join(
+    f"{name}: &{name} [{f'*{before}, ' * 10}]\n"
+    for before, name in zip("abcdefgh", "bcdefghi", strict=True)
+)
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "words"),
+    [
+        (BOMB, 6, "aliases included"),
+        ("name: !!python/object:os.getcwd {}", 1, "tags"),
+        ("name: " + "[" * 999, 1, "nested"),
+        ("name: a\nname: b", 2, "already given at line 1"),
+        ("name: a\nlimits:\n  dept: 1", 3, "Did you mean 'depth'?"),
+        ("config:\n  http.timeout: .nan", 2, "out of range"),
+        (f"seeds: {SEED}\nconfig:\n  fetcher:\n    server: {{delay: 2}}", 3, "on one line"),
+        ("- a list", 1, "must be a map"),
+        ("", 1, "Give seeds"),
+    ],
+)
+def test_bad_yaml_is_refused(submit, text, line, words):
+    [fault] = faults(submit, text)
+    assert (fault.line, words in fault.detail) == (line, True), fault
+
+
+def test_the_api_answers_with_problems_and_checking_creates_nothing(desk):
+    yaml = {"Content-Type": "application/yaml"}
+    text = f"seeds: {SEED}\nlimits:\n  depth: -1\n"
+    for path in "/jobs", "/jobs/check":
+        [error] = desk.api.call("POST", path, 422, content=text, headers=yaml)["errors"]
+        assert (error["field"], error["line"]) == ("limits.depth", 3)
+    text = f"seeds: {SEED}\nconfig:\n  http.colour: blue\n"
+    [warning] = desk.api.call("POST", "/jobs/check", content=text, headers=yaml)["warnings"]
+    assert "http.colour" in warning
+    for path in "/jobs", "/crawl-requests", "/keys":  # As `curl -d` sends them.
+        assert "Content-Type" in desk.api.call("POST", path, 415, data={"a": SEED})["detail"]
+    problem = desk.api.call("GET", "/jobs?status=failed", 422)
+    assert (problem["errors"][0]["field"], "state" in problem["detail"]) == ("status", True)
+    desk.api.call("POST", "/jobs", 422, content="[" * 100_000)
+    assert desk.api.items("/jobs") == []

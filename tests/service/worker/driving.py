@@ -1,0 +1,65 @@
+"""Puts jobs on a running service's board, with fields that no route lets a test choose."""
+
+import asyncio
+import contextlib
+import time
+
+import flux
+from crawlkit.seeds.lines import Seed
+from flux.files import resource
+from fluxcrawl.service.jobs.coordinator import Coordinator, new_id
+from fluxcrawl.service.jobs.job import Job, rest_of
+from fluxcrawl.service.state.sqlite import SqliteBoard
+from tests.service.serving import eventually
+
+
+@contextlib.asynccontextmanager
+async def _coordinator(service):
+    config = {
+        "crawl.dir": str(service.directory),
+        "urlfrontier.embedded.path": str(service.directory / "frontier"),
+    }
+    document = flux.read_flux(resource("crawler.flux")).with_config(config)
+    board = SqliteBoard(service.directory / "service.sqlite")
+    await board.open()
+    coordinator = Coordinator(document, board, leads=lambda: False)
+    try:
+        yield coordinator
+    finally:
+        await coordinator.close()
+        await board.close()
+
+
+def submit(service, *seeds, owner="one", **fields):
+    """Returns the job's id. A seed is a URL or a `Seed`."""
+    job = Job(id=new_id(), name="a job", owner=owner, created=time.time(), **fields)
+
+    async def create():
+        async with _coordinator(service) as coordinator:
+            await coordinator.create(job, [Seed(it, {}) if type(it) is str else it for it in seeds])
+
+    asyncio.run(create())
+    return job.id
+
+
+def rest(service, job_id, timeout=60):
+    """Waits until nothing of the job is in flight."""
+
+    async def read():
+        board = SqliteBoard(service.directory / "service.sqlite")
+        await board.open()
+        await board.close()
+        return rest_of(board, board.get(Job, job_id))
+
+    return eventually(lambda: asyncio.run(read()), timeout)
+
+
+def crawl(service, *seeds, **fields):
+    """Runs a job to its end, and returns its id."""
+    job_id = submit(service, *seeds, **fields)
+    rest(service, job_id)
+    return job_id
+
+
+def statuses(service, job_id):
+    return {url: row["status"] for url, row in service.api.export(job_id).items()}

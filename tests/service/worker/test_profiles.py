@@ -1,0 +1,89 @@
+"""Jobs have settings of their own in the one fetcher, and share each host's pace."""
+
+import itertools
+
+from tests.service.worker.driving import crawl, rest, statuses, submit
+from tests.web import Reply, flat_site, in_turn, page, robots
+
+
+def agent(name, **more):
+    return {"http.agent.name": name} | {key.replace("_", "."): it for key, it in more.items()}
+
+
+def agents(site):
+    return [hit.headers["User-Agent"] for hit in site.hits]
+
+
+def test_a_gap_is_as_long_as_the_stricter_of_its_two_requests_asks(service, site):
+    shared, delays = site(flat_site(6)), {"slow": 0.25, "quick": 0.05}
+    jobs = [
+        submit(service, shared.url(), config=agent(name, fetcher_server_delay=delay_s))
+        for name, delay_s in delays.items()
+    ]
+    for job in jobs:
+        rest(service, job)
+        assert list(statuses(service, job).values()) == ["FETCHED"] * 7
+    neighbours = list(itertools.pairwise(agents(shared)))
+    assert {("slow", "quick"), ("quick", "slow")} <= set(neighbours)
+    for pair, gap_s in zip(neighbours, shared.gaps(), strict=True):
+        assert gap_s >= max(delays[name] for name in pair)
+
+
+def test_each_agent_obeys_its_own_group(service, site):
+    rules = "User-agent: left\nDisallow: /p0\n\nUser-agent: right\nDisallow: /p1\n"
+    shared = site(flat_site(2) | {"/robots.txt": robots(rules)})
+    for name in ("left", "right"):
+        crawl(service, shared.url(), config=agent(name))
+    asked = {(hit.headers["User-Agent"], hit.path) for hit in shared.hits if "/p" in hit.path}
+    assert asked == {("left", "/p1"), ("right", "/p0")}
+
+
+def test_no_cookie_header_or_robots_txt_passes_to_another_job(service, site):
+    def rules(handler):
+        return robots("" if handler.headers["X-Key"] else "User-agent: *\nDisallow: /inner\n")
+
+    front = page("/inner", "/outer")
+    front.headers["Set-Cookie"] = "visit=1"
+    shared = site({"/robots.txt": rules, "/": front, "/inner": page(), "/outer": page()})
+    keyed = {"http.custom.headers": ["X-Key=k"], "http.credentials.hosts": [shared.host]}
+    crawl(service, shared.url(), config=keyed | {"http.credentials.allow.insecure": True})
+    assert {hit.headers.get("Cookie") for hit in shared.hits[2:]} == {"visit=1"}
+    assert "/inner" in shared.paths
+    before = len(shared.hits)
+
+    crawl(service, shared.url())
+    later = shared.hits[before:]
+    assert [hit.path for hit in later] == ["/robots.txt", "/", "/outer"]
+    assert not any("X-Key" in hit.headers for hit in later)
+    assert "Cookie" not in later[1].headers
+
+
+def test_an_address_is_refused_to_one_job_while_another_is_connected_to_it(service, site, web):
+    shared = site(flat_site(8))
+    allowed = submit(service, shared.url(), config=agent("allowed", fetcher_server_delay=0.15))
+    web.wait_until(lambda: shared.paths)
+    filtered = agent("filtered", http_filter_ipaddress_exclude=shared.host)
+    (row,) = service.api.export(crawl(service, shared.url(), config=filtered)).values()
+    assert "address not allowed" in row["error"]
+    rest(service, allowed)
+    assert set(agents(shared)) == {"allowed"}
+    assert list(statuses(service, allowed).values()) == ["FETCHED"] * 9
+
+
+def test_a_retry_after_that_one_job_meets_holds_for_the_next(service, site, web):
+    busy = Reply(status=429, headers={"Retry-After": 2})
+    shared = site({"/busy": in_turn(busy, page()), "/other": page()})
+    submit(service, shared.url("/busy"))
+    web.wait_until(lambda: shared.paths)
+    crawl(service, shared.url("/other"), config=agent("other"))
+    assert shared.hits[2].time - shared.hits[1].time >= 2
+
+
+def test_credentials_that_are_turned_away_fail_only_their_job(service, site):
+    closed, public = site({"/": Reply(status=401)}), site(flat_site(1))
+    login = {"http.basicauth.user": "me", "http.credentials.allow.insecure": True}
+
+    job = submit(service, closed.url(), config=login | {"http.credentials.hosts": [closed.host]})
+
+    assert "does not accept the credentials" in service.api.wait_for(job, "failed")["error"]
+    assert list(statuses(service, crawl(service, public.url())).values()) == ["FETCHED"] * 2

@@ -1,0 +1,3 @@
+from tests.bolts.conftest import frontier, start
+
+__all__ = ["frontier", "start"]

@@ -1,0 +1,71 @@
+"""A real Kafka broker on loopback."""
+
+import asyncio
+import contextlib
+import subprocess
+
+import pytest
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+from aiokafka.admin import AIOKafkaAdminClient
+
+from tests.conftest import unavailable
+from tests.frontier_server.servers import SERVICE, ServerProcess, free_port
+
+
+def kafka_server(directory):
+    found = subprocess.run([*SERVICE, "path", "kafka"], capture_output=True, text=True, check=False)
+    if found.returncode:
+        unavailable(found.stderr.strip())
+    port = free_port()
+    return ServerProcess([*SERVICE, "kafka", str(port), directory], port, directory)
+
+
+@pytest.fixture(scope="session")
+def broker(tmp_path_factory):
+    with kafka_server(tmp_path_factory.mktemp("kafka") / "broker") as server:
+        yield server
+
+
+def produce(broker, topic, *values):
+    async def send():
+        async with AIOKafkaProducer(bootstrap_servers=broker.address) as producer:
+            for value in values:
+                await producer.send_and_wait(topic, value, key=b"test", partition=0)
+
+    asyncio.run(send())
+
+
+def records(broker, prefix):
+    """All that is stored in the topics whose names start with `prefix`."""
+
+    async def read():
+        async with AIOKafkaConsumer(bootstrap_servers=broker.address) as consumer:
+            metadata = await consumer._client.fetch_all_metadata()
+            names = [name for name in metadata.topics() if name.startswith(prefix)]
+            parts = [TopicPartition(n, p) for n in names for p in metadata.partitions_for_topic(n)]
+            consumer.assign(parts)
+            await consumer.seek_to_beginning()
+            found, total = [], sum((await consumer.end_offsets(parts)).values())
+            while len(found) < total:
+                found.append(await consumer.getone())
+            return found
+
+    return asyncio.run(asyncio.wait_for(read(), 60))
+
+
+@contextlib.asynccontextmanager
+async def administering(broker):
+    admin = AIOKafkaAdminClient(bootstrap_servers=broker.address)
+    await admin.start()
+    try:
+        yield admin
+    finally:
+        await admin.close()
+
+
+async def create_topics(broker, *topics):
+    """Returns when the broker lists them."""
+    async with administering(broker) as admin, asyncio.timeout(30):
+        await admin.create_topics(list(topics))
+        while not {topic.name for topic in topics} <= set(await admin.list_topics()):
+            await asyncio.sleep(0.05)

@@ -1,0 +1,187 @@
+"""A service on Kafka: coordinators and workers with a folder each, and their two lasting topics."""
+
+import asyncio
+import contextlib
+import random
+import signal
+
+import pytest
+from aiokafka import AIOKafkaProducer
+from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+
+from fluxcrawl.service.state.backends import make_board
+from fluxcrawl.service.state.store import BoardUnavailableError
+from tests.command import Running, fluxcrawl, settings
+from tests.gate import GrowingSite
+from tests.service.serving import LOOPBACK_ONLY, Service, eventually
+from tests.service.test_state_store import Note
+from tests.topology.kafka.broker import produce, records
+from tests.web import flat_site, page, redirect
+
+PACED = {"fetcher.server.delay": 0.5, "fetcher.threads.per.queue": 1}
+
+
+class Nodes:
+    def __init__(self, cluster, cleanup):
+        self._cluster, self._cleanup = cluster, cleanup
+        self.config = cluster.config | LOOPBACK_ONLY | {"topology.workers": 1}
+        del self.config["crawl.dir"]
+
+    def arguments(self, name):
+        folder = ["--dir", self._cluster.out / name, "--flux", self._cluster.flux]
+        return ["serve", *folder, *settings(self.config)]
+
+    def coordinator(self, name, roles="coordinator"):
+        flags = ["--flux", self._cluster.flux, "--roles", roles]
+        service = Service(self._cluster.out / name, *flags, config=self.config)
+        return self._cleanup.enter_context(service)
+
+    def worker(self, name):
+        return self._cleanup.enter_context(Running(*self.arguments(name), "--roles", "worker"))
+
+
+@pytest.fixture
+def nodes(cluster):
+    with contextlib.ExitStack() as cleanup:
+        yield Nodes(cluster, cleanup)
+
+
+def roll_call(api):
+    return [(*it["roles"], it["alive"], it["leader"]) for it in api.items("/nodes")]
+
+
+def test_a_job_outlives_the_leading_coordinator_and_takes_on_workers(web, cluster, nodes, broker):
+    words = random.Random(0).randbytes(1_500_000).hex()
+    huge = web.site({"/": page("/moved", body=words), "/moved": redirect("/missing")})
+    sites = [web.site() for _ in range(8)]
+    growing = [GrowingSite(site, width=4) for site in sites]
+    first = nodes.coordinator("first")
+    first.wait_for_log("This coordinator leads")
+    second = nodes.coordinator("second")
+    client = first.new_client()
+    api = second.client(client.key)
+    job = client.create(huge.url(), *(site.url() for site in sites), config=PACED)
+    assert api.job(job)["state"] == "running"
+    assert "No worker" in api.call("GET", "/topology")["bottleneck"]["reason"]
+
+    workers = [nodes.worker("early")]
+    eventually(lambda: api.job(job)["counts"]["fetched"] >= 10)
+    first.signal_group(signal.SIGKILL)
+    workers.append(nodes.worker("late"))
+    workers[1].wait_for_log("Worker 2 of 2 runs")
+    second.wait_for_log("This coordinator leads")
+    assert api.job(job)["state"] == "running"
+    for site in growing:
+        site.stop()
+    api.wait_for(job)
+
+    rows = api.export(job)
+    expected = {huge.url(), *(site.url(path) for site in sites for path in site.pages)}
+    assert {url for url, row in rows.items() if row["status"] == "FETCHED"} == expected
+    assert [rows[huge.url(it)]["http_status"] for it in ("/moved", "/missing")] == [301, 404]
+    assert rows[huge.url()]["text"].startswith(words)
+    assert {path for site in sites for path in site.repeats()} <= {"/robots.txt"}
+    assert all((cluster.out / name / "jobs" / job / "warc").exists() for name in ("early", "late"))
+    assert roll_call(second.api) == [
+        *[("worker", True, False)] * 2,
+        ("coordinator", True, True),
+        ("coordinator", False, False),
+    ]
+
+    # One with an empty folder, and the killed one again: both have it all, and honour the link.
+    link = api.call("POST", f"/jobs/{job}/export-link")["url"].partition("/downloads/")[2]
+    latecomers = [nodes.coordinator("third"), nodes.coordinator("first")]
+    for service in latecomers:
+        same_client = service.client(client.key)
+        assert same_client.export(job) == rows
+        download = service.client(None).get(f"{service.url}/downloads/{link}")
+        assert len(download.raise_for_status().content.splitlines()) == len(rows)
+
+    api.call("DELETE", f"/jobs/{job}", 204)
+    eventually(lambda: not list(cluster.out.glob("*/jobs/*")))
+
+    def surviving_records():
+        compacted = {it.key: it.value for it in records(broker, f"{cluster.prefix}pages")}
+        assert compacted
+        return [key for key, value in compacted.items() if value is not None]
+
+    eventually(lambda: not surviving_records())
+    for node in (*workers, second, *latecomers):
+        node.signal_group(signal.SIGTERM)
+    for node in (*workers, second, *latecomers):
+        assert "Traceback" not in node.finish()
+
+
+def test_topics_spares_a_services_data_and_a_folder_knows_its_service(web, cluster, nodes):
+    service = nodes.coordinator("node")
+    job = service.api.create(web.site(flat_site(1)).url())
+
+    assert f"{cluster.prefix}jobs 1 1 compacted" in " ".join(
+        cluster.command("topics", "list").stdout.split()
+    )
+    assert f"Kept {cluster.prefix}jobs" in cluster.command("topics", "delete").stdout
+    assert "still runs on" in cluster.command("topics", "delete", "--jobs", expect=1).stderr
+    assert service.api.job(job)["id"] == job
+    service.signal_group(signal.SIGTERM)
+    service.finish()
+    assert cluster.command("topics", "delete", "--jobs").stdout.count("Deleted") == 2
+
+    assert "belongs to another service" in fluxcrawl(*nodes.arguments("node"), expect=2).stderr
+    assert "a service on Kafka" in fluxcrawl("serve", "--dir", service.directory, expect=2).stderr
+    assert (service.directory / "jobs" / job).exists()
+
+
+def test_a_topic_that_would_drop_jobs_is_refused(cluster, nodes, broker):
+    async def create():
+        admin = AIOKafkaAdminClient(bootstrap_servers=broker.address)
+        await admin.start()
+        both = {"cleanup.policy": "compact,delete"}
+        await admin.create_topics([NewTopic(f"{cluster.prefix}jobs", 1, 1, topic_configs=both)])
+        await admin.close()
+
+    asyncio.run(create())
+
+    [line] = fluxcrawl(*nodes.arguments("node"), expect=2).stderr.splitlines()
+    assert "jobs has cleanup.policy=compact,delete" in line
+
+
+@contextlib.asynccontextmanager
+async def open_board(name, broker):
+    board = make_board(name, {"topology.kafka.brokers": broker.address})
+    await board.open()
+    try:
+        yield board
+    finally:
+        await board.close()
+
+
+def test_the_board_skips_a_strangers_record_and_stops_at_a_later_format(broker):
+    async def scenario():
+        async with open_board("formats", broker) as board:
+            await asyncio.to_thread(produce, broker, "fluxcrawl.formats.jobs", b"junk")
+            await board.put(Note(id="a"))
+            async with AIOKafkaProducer(bootstrap_servers=broker.address) as producer:
+                headers = [("fluxcrawl-format", b"2")]
+                await producer.send("fluxcrawl.formats.jobs", b"?", b"note/a", headers=headers)
+            with pytest.raises(BoardUnavailableError, match=r"format 2.*Upgrade"):
+                await board.sync()
+            assert board.all(Note) == {"a": Note(id="a")}
+
+    asyncio.run(scenario())
+
+
+def test_the_board_gives_up_on_a_frozen_broker_and_goes_on_afterwards(broker):
+    async def scenario():
+        async with open_board("outage", broker) as board, asyncio.timeout(90):
+            broker.freeze()
+            try:
+                calls = board.sync(), board.sync(), board.put(Note(id="perhaps"))
+                errors = await asyncio.gather(*calls, return_exceptions=True)
+            finally:
+                broker.thaw()
+            assert list(map(type, errors)) == [BoardUnavailableError] * 3
+            while not board.get(Note, "after"):
+                with contextlib.suppress(BoardUnavailableError):
+                    await board.put(Note(id="after"))
+
+    asyncio.run(scenario())
