@@ -1,4 +1,4 @@
-"""Fetches URLs. It owns the sockets and the clock; `crawlkit.fetching.scheduler` makes the decisions."""
+"""Fetches URLs. It owns the sockets and the clock, and `crawlkit.fetching` decides."""
 
 import asyncio
 from collections.abc import Callable, Iterator, Mapping, Sequence

@@ -56,13 +56,22 @@ def _charset(label: str) -> str | None:
 def _declared(content: bytes) -> str | None:
     for size in _META_WITHIN_BYTES:
         if (at := content[:size].lower().rfind(b"charset")) >= 0:
-            start = turbohtml.parse(content[: at + 200], positions=False)
-            if start.encoding_confidence == "certain":
-                return start.encoding
+            end = content.find(b">", at, at + 200) + 1 or at + 200
+            find = _in_usual_meta_tag if size == _META_WITHIN_BYTES[0] else _in_meta_tag
+            if charset := find(content[:end]):
+                return charset
     if label := _IN_XML_DECLARATION.match(content):
         charset = _charset(label[1].decode())
         return "UTF-8" if charset in _XML_IN_UTF_16.values() else charset  # It was read as ASCII.
     return _XML_IN_UTF_16.get(content[:6])
+
+
+def _in_meta_tag(start: bytes) -> str | None:
+    tree = turbohtml.parse(start, positions=False)
+    return tree.encoding if tree.encoding_confidence == "certain" else None
+
+
+_in_usual_meta_tag = functools.lru_cache(maxsize=64)(_in_meta_tag)  # A site's pages start alike.
 
 
 def _guess(url: str, content: bytes) -> str:

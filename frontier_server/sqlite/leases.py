@@ -210,7 +210,8 @@ def _serve(
     # What is leased counts towards a limit, or a large hand-out would overshoot it.
     room, has_ranks = sql.execute(
         f"""SELECT iif(crawl_limit, min(:room, crawl_limit - completed - leased), :room),
-                   EXISTS (SELECT 1 FROM {priorities.BY_RANK}) OR EXISTS (SELECT 1 FROM {priorities.RIPE})
+                   EXISTS (SELECT 1 FROM {priorities.BY_RANK})
+                   OR EXISTS (SELECT 1 FROM {priorities.RIPE})
             FROM queues WHERE id = :queue""",
         {"room": room, "queue": queue.id, "now": now},
     ).fetchone()

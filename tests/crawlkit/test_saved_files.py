@@ -304,7 +304,8 @@ def test_a_default_crawl_loads_nothing_that_is_switched_off():
     script = (
         "import sys, flux, flux.files, crawlkit.robots.rules;"
         "flux.validate(flux.read_flux(flux.files.resource('crawler.flux')));"
-        "assert crawlkit.robots.rules.Rules(b'User-agent: *\\nDisallow:\\nAllow: /', 'a').allows('/');"
+        "rules = crawlkit.robots.rules.Rules(b'User-agent: *\\nDisallow:\\nAllow: /', 'a');"
+        "assert rules.allows('/');"
         "print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True).split()
