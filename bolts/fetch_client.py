@@ -65,10 +65,10 @@ class FetcherSettings(Settings):
 class FetchClient:
     def __init__(self, settings: FetcherSettings, stack: ProtocolStack) -> None:
         self.stack = stack
-        self.wait_s = _or_endless(settings.wait_s)
+        self.wait_s = _or_infinite(settings.wait_s)
         self.requests: dict[asyncio.Task[None], Turn[Ticket]] = {}
         self.on_response: Callable[[Page], None] | None = None
-        self._timeout_s = _or_endless(settings.timeout_s)
+        self._timeout_s = _or_infinite(settings.timeout_s)
         self._http, self._folder = settings.http, settings.storage.folder
         self._sessions: SessionWatch | None = None
         if settings.http.credentials.has_credentials:
@@ -155,5 +155,5 @@ def _limit_bytes(turn: Turn[Ticket]) -> int:
     return -1
 
 
-def _or_endless(limit_s: float) -> float:
+def _or_infinite(limit_s: float) -> float:
     return limit_s if limit_s > 0 else math.inf

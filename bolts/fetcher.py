@@ -26,7 +26,7 @@ from topology import ManualBolt, Problem, Ticket, To, clock
 from topology.graph import Topology
 from topology.groupings import GroupingType
 from topology.metrics import Counter, Gauge, Histogram
-from topology.runtime.timer import Alarm
+from topology.runtime.timer import WakeupTimer
 
 RESPONSES = Counter("fluxcrawl_responses_total", "HTTP responses to page requests.", "code")
 BYTES = Counter("fluxcrawl_fetched_bytes_total", "Decoded bytes of those responses.")
@@ -83,8 +83,8 @@ class FetcherBolt(ManualBolt):
         self._active = 0
         self._counts: dict[str, int] = {}
         self._next_sweep = 0.0
-        self._dispatcher = Alarm(self._dispatch, self.context.abort)
-        self._dispatcher.ring()
+        self._dispatcher = WakeupTimer(self._dispatch, self.context.abort)
+        self._dispatcher.wake()
 
     def accept(self, item: CrawlUrl, ticket: Ticket, profile: Profile | None = None) -> None:
         client = self._clients[profile or self._plan.usual]
@@ -107,7 +107,7 @@ class FetcherBolt(ManualBolt):
         job = Job(item.url, target, metadata, start_by, end_by, ticket)
         job.allowed, job.paced = not protocol.has_robots_txt, protocol.paced
         self._plan.add(key, job, now, profile)
-        self._dispatcher.ring()
+        self._dispatcher.wake()
 
     def drain(self) -> None:
         self._plan.close(clock.now())
@@ -142,7 +142,7 @@ class FetcherBolt(ManualBolt):
     def withdraw(self, profile: Profile) -> None:
         """Hand back its URLs that have not started. Its requests go on."""
         self._plan.withdraw(profile, clock.now())
-        self._dispatcher.ring()
+        self._dispatcher.wake()
 
     async def remove_profile(self, profile: Profile) -> None:
         """Hand back all its URLs, breaking off their requests."""
@@ -169,7 +169,7 @@ class FetcherBolt(ManualBolt):
 
     def _block(self, queues: Queues) -> None:
         self._plan.block(queues, clock.now())
-        self._dispatcher.ring()
+        self._dispatcher.wake()
 
     def _dispatch(self) -> float:
         """Start what may start. Returns when to look again, if nothing happens before."""
@@ -200,7 +200,7 @@ class FetcherBolt(ManualBolt):
     def _ended(self) -> None:
         self._active -= 1
         ACTIVE.inc(by=-1)
-        self._dispatcher.ring()
+        self._dispatcher.wake()
 
     async def _fetch(self, client: FetchClient, turn: Turn[Ticket]) -> None:
         """If it is cancelled, its turn stays in `client.requests`."""

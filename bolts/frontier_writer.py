@@ -53,7 +53,7 @@ class KnownWrite(NamedTuple):
     block_until: float = 0.0
 
 
-class _Link(NamedTuple):
+class _PendingLink(NamedTuple):
     url: FrontierUrl
     name: tuple[str, str]
     """Its crawl, and what the seen cache calls it."""
@@ -69,7 +69,7 @@ class FrontierWriter:
         self._batched = settings.batch_size > 0
         self._permits = settings.max_in_flight_override or settings.max_in_flight
         self._freed = asyncio.Event()
-        self._unconfirmed: dict[tuple[str, str], tuple[int, Batch[_Link]]] = {}
+        self._unconfirmed: dict[tuple[str, str], tuple[int, Batch[_PendingLink]]] = {}
         self._links = Batcher(
             "links",
             self._write_links,
@@ -97,7 +97,7 @@ class FrontierWriter:
             name = url.crawl_id, sighting(url.url, url.metadata)
             sent = self._unconfirmed.get(name)
             if sent is None or distance < sent[0]:
-                batch = self._links.add(_Link(url, name, distance))
+                batch = self._links.add(_PendingLink(url, name, distance))
                 sent = self._unconfirmed[name] = distance, batch
             batches.add(sent[1])
         left = len(batches)
@@ -122,7 +122,7 @@ class FrontierWriter:
     async def close(self) -> None:
         await asyncio.gather(self._links.close(), self._known.close())
 
-    async def _write_links(self, links: list[_Link]) -> None:
+    async def _write_links(self, links: list[_PendingLink]) -> None:
         async with self._permitted(len(links)):
             new = await self._follower.follow([link.url for link in links], batched=self._batched)
         DISCOVERED.inc(by=new)

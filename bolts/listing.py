@@ -19,7 +19,7 @@ LISTED = Counter("fluxcrawl_listed_links_total", "Links read from a sitemap or a
 
 MAX_WAITING_BYTES = 64 << 20
 """Lists can be downloaded faster than read. Beyond this they are fetched again later."""
-PUT_OFF_S = 10
+POSTPONE_S = 10
 MAX_UNCONFIRMED_LINKS = 10_000
 
 
@@ -63,7 +63,7 @@ class ListingBolt(ManualBolt):
         elif self.was_cut_needlessly(page):
             ticket.emit(Postponed(page.url, self._marked(page), clock.now()))
         elif self._waiting and self._waiting_bytes + len(page.content) > MAX_WAITING_BYTES:
-            ticket.emit(Postponed(page.url, page.metadata, clock.now() + PUT_OFF_S))
+            ticket.emit(Postponed(page.url, page.metadata, clock.now() + POSTPONE_S))
         else:
             self._waiting.append((page, kind, ticket))
             self._waiting_bytes += len(page.content)
@@ -100,7 +100,7 @@ class ListingBolt(ManualBolt):
                 ticket.emit(self._focus.sift(found) if self._focus.enabled else found)
                 count += len(found.links)
                 LISTED.inc(listings.name, by=len(found.links))
-                await self._keep_pace(len(found.links), ticket)
+                await self._apply_backpressure(len(found.links), ticket)
             if ticket.expired:
                 return  # The spout counts it as a time-out, and it is read again.
         detail = f"{count:,} link{'s' * (count != 1)}"
@@ -109,7 +109,7 @@ class ListingBolt(ManualBolt):
         ticket.emit(StatusUpdate(page.url, page.metadata, Status.FETCHED, *why))
         ticket.ack()
 
-    async def _keep_pace(self, links: int, ticket: Ticket) -> None:
+    async def _apply_backpressure(self, links: int, ticket: Ticket) -> None:
         """Now and then, wait for the frontier, or the links would pile up on their way to it."""
         self._unconfirmed += links
         if self._unconfirmed < MAX_UNCONFIRMED_LINKS:

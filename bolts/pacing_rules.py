@@ -13,10 +13,10 @@ from topology.graph import Edge, Topology
 from topology.groupings import GroupingType
 from topology.settings import SettingsError, group
 
-_SWITCH = "urlfrontier.robots.crawl.delay.enabled"
+_ENABLED_KEY = "urlfrontier.robots.crawl.delay.enabled"
 
 
-class _Audited(Settings):
+class _PacingSettings(Settings):
     frontier: FrontierSettings = group(FrontierSettings)
     politeness: PolitenessSettings = group(PolitenessSettings)
     partition: PartitionSettings = group(PartitionSettings)
@@ -27,7 +27,7 @@ class _Audited(Settings):
 def pacing_problems(topology: Topology) -> list[Problem]:
     """The same list whichever component asks, so that it is reported once."""
     try:
-        settings = _Audited.read(topology.config)
+        settings = _PacingSettings.read(topology.config)
     except SettingsError as error:
         return error.problems
     anchor = topology.nodes[0].id
@@ -40,24 +40,32 @@ def pacing_problems(topology: Topology) -> list[Problem]:
         )
         return [Problem(message, "urlfrontier.address", anchor, warning=True)]
     given = {key.lower() for key in topology.config}
-    broken = [*_broken_rules(settings), *_broken_probe(settings, topology), *_unwired(topology)]
+    broken = [
+        *_broken_rules(settings),
+        *_broken_metadata_transfer(settings, topology),
+        *_unwired(topology),
+    ]
     return [
-        Problem(f"robots pacing is unsafe: {message}", key if key in given else _SWITCH, anchor)
+        Problem(
+            f"robots pacing is unsafe: {message}", key if key in given else _ENABLED_KEY, anchor
+        )
         for key, message in broken
     ]
 
 
 def regulated_edges(topology: Topology) -> list[Edge]:
     """The `queue` streams that lead to a regulator."""
-    regulators = {it.id for it in topology.nodes if getattr(it.sample, "regulates_queues", False)}
-    return [it for it in topology.edges if it.target in regulators and it.stream == "queue"]
+    regulators = {
+        node.id for node in topology.nodes if getattr(node.sample, "regulates_queues", False)
+    }
+    return [edge for edge in topology.edges if edge.target in regulators and edge.stream == "queue"]
 
 
 def keyed_by_queue(edge: Edge) -> bool:
     return (edge.grouping.type, edge.grouping.fields) == (GroupingType.FIELDS, ("key",))
 
 
-def _broken_rules(settings: _Audited) -> Iterator[tuple[str, str]]:
+def _broken_rules(settings: _PacingSettings) -> Iterator[tuple[str, str]]:
     politeness = settings.politeness
     rules = [
         (
@@ -102,7 +110,9 @@ def _broken_rules(settings: _Audited) -> Iterator[tuple[str, str]]:
             yield key, f"{harm}. Set {key} to {fix}."
 
 
-def _broken_probe(settings: _Audited, topology: Topology) -> Iterator[tuple[str, str]]:
+def _broken_metadata_transfer(
+    settings: _PacingSettings, topology: Topology
+) -> Iterator[tuple[str, str]]:
     """Try the real transfer class, which may ignore the settings altogether."""
     custom = settings.metadata.transfer_class
     own_class = f", or change {custom} (metadata.transfer.class)" if custom else ""
@@ -131,7 +141,7 @@ def _unwired(topology: Topology) -> Iterator[tuple[str, str]]:
     }
     if not wired or updaters - wired:
         yield (
-            _SWITCH,
+            _ENABLED_KEY,
             "no regulator hears of the delays. Add a bolts.QueueRegulatorBolt, and lead the "
             "status updater's stream 'queue' to it with a FIELDS grouping on key.",
         )

@@ -44,7 +44,7 @@ class ProcessorBolt(ManualBolt):
         except Exception as error:
             yield Problem(f"processor.chain: {error}", key="processor.chain")
         else:
-            in_chain = any(isinstance(it, Blacklist) for it in processors)
+            in_chain = any(isinstance(processor, Blacklist) for processor in processors)
             if not in_chain and self.settings.blacklist != BlacklistSettings():
                 message = "there is a blacklist, but processor.chain lacks `blacklist`. Add it."
                 yield Problem(message, key="processor.chain")

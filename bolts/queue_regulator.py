@@ -20,7 +20,7 @@ from topology.graph import Topology
 from topology.metrics import Counter
 from topology.settings import group
 
-ORDERS = Counter(
+QUEUE_UPDATES = Counter(
     "fluxcrawl_queue_orders_total", "Blocks and delays that the frontier confirmed.", "kind"
 )
 
@@ -31,7 +31,7 @@ class QueueRegulatorSettings(Settings):
     pacing: RobotsPacingSettings = group(RobotsPacingSettings)
 
 
-class _Order(NamedTuple):
+class _QueueUpdate(NamedTuple):
     queue: Home
     block_until: float | None
     delay_s: int | None
@@ -63,7 +63,7 @@ class QueueRegulatorBolt(ManualBolt):
         self._delays = QueueDelays(self.settings.pacing)
         self._watched_nodes: set[int] = set()
         # One batch at a time, so that an older order can never overwrite a newer one.
-        self._orders = Batcher("orders", self._send, self.context, size=1000, wait_s=0)
+        self._updates = Batcher("orders", self._send, self.context, size=1000, wait_s=0)
 
     def accept(self, signal: QueueSignal, ticket: Ticket) -> None:
         queue = Home.of(signal.metadata) or Home(
@@ -77,27 +77,33 @@ class QueueRegulatorBolt(ManualBolt):
             until = self._blocks.to_send(queue, max(pause, next_turn), now)
             delay_s = self._delays.to_send(queue, signal.metadata, now)
         if until or delay_s:
-            self._orders.add(_Order(queue, until, delay_s), ticket.ack)
+            self._updates.add(_QueueUpdate(queue, until, delay_s), ticket.ack)
         else:
             ticket.ack()
 
     async def close(self) -> None:
-        await self._orders.close()
+        await self._updates.close()
         await self._frontiers.close()
 
     def _forget_delays(self) -> None:
         """The frontier may have lost them, and its client sets only the latest ones again."""
         self._delays = QueueDelays(self.settings.pacing)
 
-    async def _send(self, orders: list[_Order]) -> None:
-        blocks = {it.queue: it.block_until for it in orders if it.block_until}
-        delays = {it.queue: it.delay_s for it in orders if it.delay_s}
+    async def _send(self, updates: list[_QueueUpdate]) -> None:
+        blocks = {update.queue: update.block_until for update in updates if update.block_until}
+        delays = {update.queue: update.delay_s for update in updates if update.delay_s}
         for node in {queue.node for queue in delays} - self._watched_nodes:
             self._watched_nodes.add(node)
             self._frontiers[node].on_reconnect(self._forget_delays)
         await asyncio.gather(
-            *(self._frontiers[q.node].block(q.key, q.crawl_id, it) for q, it in blocks.items()),
-            *(self._frontiers[q.node].set_delay(q.key, q.crawl_id, it) for q, it in delays.items()),
+            *(
+                self._frontiers[q.node].block(q.key, q.crawl_id, until)
+                for q, until in blocks.items()
+            ),
+            *(
+                self._frontiers[q.node].set_delay(q.key, q.crawl_id, delay_s)
+                for q, delay_s in delays.items()
+            ),
         )
-        ORDERS.inc("block", by=len(blocks))
-        ORDERS.inc("delay", by=len(delays))
+        QUEUE_UPDATES.inc("block", by=len(blocks))
+        QUEUE_UPDATES.inc("delay", by=len(delays))

@@ -26,7 +26,9 @@ class ReparseStatusBolt(DummyStatusBolt):
     def accept(self, item: StatusUpdate | Outlinks | Postponed, ticket: Ticket) -> None:
         if isinstance(item, Outlinks):
             home = Home.of(item.metadata)
-            metadata = {key: it for key, it in item.metadata.items() if key != keys.REPARSED}
+            metadata = {
+                key: values for key, values in item.metadata.items() if key != keys.REPARSED
+            }
             entry = Entry(
                 home.crawl_id if home else DEFAULT_CRAWL,
                 item.replace(metadata=metadata),

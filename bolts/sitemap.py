@@ -48,7 +48,7 @@ class SitemapBolt(ListingBolt):
             else:
                 ticket.emit(StatusUpdate(url, metadata, Status.DISCOVERED))
                 count += 1
-                await self._keep_pace(1, ticket)
+                await self._apply_backpressure(1, ticket)
             if ticket.expired:
                 return
         LISTED.inc("seed list", by=count)

@@ -68,7 +68,7 @@ class StatusUpdaterBolt(ManualBolt):
             yield Problem("a depth limit needs metadata.track.depth.", key="metadata.track.depth")
         regulated = any(edge.source == name for edge in regulated_edges(topology))
         if not regulated and any(
-            (it.source, it.stream) == (name, "queue") for it in topology.edges
+            (edge.source, edge.stream) == (name, "queue") for edge in topology.edges
         ):
             yield Problem(
                 f"no regulator reads the stream 'queue' of {name!r}, so the frontier will hear of "
@@ -153,7 +153,7 @@ class StatusUpdaterBolt(ManualBolt):
         pages = list(self._unfinished)
         self._offer_again(lambda: pages)
 
-    def _serve_by_sitemaps(self, seed: Name, then: Callable[[], None]) -> None:
+    def _offer_sitemaps_again(self, seed: Name, then: Callable[[], None]) -> None:
         """A seed has led to a new directory, which the sitemaps that were read may list."""
         self._offer_again(lambda: self._follower.log.sitemaps(*seed), then)
 
@@ -217,7 +217,7 @@ class StatusUpdaterBolt(ManualBolt):
         if update.status is Status.FETCHED and self._policy.leeway.note_page(
             update.url, update.metadata
         ):
-            done = partial(self._serve_by_sitemaps, (update.url, home.crawl_id), done)
+            done = partial(self._offer_sitemaps_again, (update.url, home.crawl_id), done)
         above = None if unfetched else self._policy.ascent(update.url, update.metadata)
         if above and above.links:
             self._follow(above, home.crawl_id, ticket, lambda: ticket.when_last(done))

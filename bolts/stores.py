@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
-from bolts.delivery import Delivery
+from bolts.store_writer import StoreWriter
 from crawlkit.extras import MissingExtraError
 from crawlkit.records import CrawlUrl, Document, Page
 from crawlstore.database import StoreError
@@ -25,12 +25,12 @@ from topology.graph import Topology
 class _StoreBolt(ManualBolt):
     """Writes each document, and deletes each URL of a `deletion` stream."""
 
-    kind: ClassVar[type[Store[Any]]]
+    store_class: ClassVar[type[Store[Any]]]
     fatal_errors = (StoreError,)
 
     def check(self, topology: Topology, name: str) -> Iterator[Problem]:
         try:
-            self.kind(self.settings)
+            self.store_class(self.settings)
         except MissingExtraError as error:
             yield Problem(str(error))
         outputs = {node.id: getattr(node.sample, "outputs", {}) for node in topology.nodes}
@@ -43,11 +43,11 @@ class _StoreBolt(ManualBolt):
                 )
 
     async def open(self) -> None:
-        self._store = self.kind(self.settings)
+        self._store = self.store_class(self.settings)
         connection = Connection(self._store, writing=True)
         if not self.context.restarted:  # Otherwise the first write connects, and has patience.
             await connection.open()
-        self._delivery = Delivery(connection, self.context, self._batch_s())
+        self._writer = StoreWriter(connection, self.context, self._batch_s())
 
     def accept(self, record: Document | CrawlUrl, ticket: Ticket) -> None:
         crawl_id = crawl_of(record.metadata)
@@ -56,13 +56,13 @@ class _StoreBolt(ManualBolt):
             item = self._store.item(record, crawl_id, fetched_at)
         else:
             item = self._store.deletion(record.url, record.metadata, crawl_id, time.time())
-        self._delivery.add(item, ticket)
+        self._writer.add(item, ticket)
 
     def flush(self) -> None:
-        self._delivery.flush()
+        self._writer.flush()
 
     async def close(self) -> None:
-        await self._delivery.close()
+        await self._writer.close()
 
     def _batch_s(self) -> float:
         return 1.0
@@ -71,49 +71,49 @@ class _StoreBolt(ManualBolt):
 class CassandraBolt(_StoreBolt):
     """Keeps pages and their bodies in a Cassandra table."""
 
-    kind = CassandraStore
+    store_class = CassandraStore
     settings: CassandraSettings
 
 
 class HBaseBolt(_StoreBolt):
     """Keeps pages and their bodies in an HBase table."""
 
-    kind = HBaseStore
+    store_class = HBaseStore
     settings: HBaseSettings
 
 
 class KafkaTopicBolt(_StoreBolt):
     """Publishes pages and their records to a compacted topic."""
 
-    kind = KafkaStore
+    store_class = KafkaStore
     settings: TopicSettings
 
 
 class MongoBolt(_StoreBolt):
     """Keeps pages, their bodies and their records in a MongoDB collection."""
 
-    kind = MongoStore
+    store_class = MongoStore
     settings: MongoSettings
 
 
 class OpenSearchBolt(_StoreBolt):
     """Indexes pages in OpenSearch or Elasticsearch."""
 
-    kind = OpenSearchStore
+    store_class = OpenSearchStore
     settings: OpenSearchSettings
 
 
 class RedisBolt(_StoreBolt):
     """Keeps each page's records in Redis."""
 
-    kind = RedisStore
+    store_class = RedisStore
     settings: RedisSettings
 
 
 class S3Bolt(_StoreBolt):
     """Archives responses as WARC files in a bucket."""
 
-    kind = S3Store
+    store_class = S3Store
     settings: S3Settings
 
     def check(self, topology: Topology, name: str) -> Iterator[Problem]:

@@ -61,17 +61,17 @@ class UrlFilterBolt(Bolt):
 
     def _with_links_filtered(self, page: Outlinks) -> Outlinks:
         source = page.replace(url=normalize(page.url) or "")
-        verdicts = {link: self._filtered(source, link) for link in page.links}
+        results = {link: self._filtered(source, link) for link in page.links}
         # The server's own word for where a page is cannot be improved on.
         kept = {
             link: link if page.redirect else url
-            for link, (url, refusal) in verdicts.items()
+            for link, (url, refusal) in results.items()
             if not refusal
         }
         return page.replace(
             links=list(dict.fromkeys(kept.values())),
-            details={kept[link]: it for link, it in page.details.items() if link in kept},
-            anchors={kept[link]: it for link, it in page.anchors.items() if link in kept},
+            details={kept[link]: details for link, details in page.details.items() if link in kept},
+            anchors={kept[link]: anchor for link, anchor in page.anchors.items() if link in kept},
         )
 
     def _filtered(self, source: Outlinks, link: str) -> tuple[str, str]:

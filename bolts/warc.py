@@ -128,7 +128,9 @@ def _request_headers(config: Mapping[str, Any]) -> Callable[[Page], dict[str, st
     from crawlkit.urls import host_of
 
     private = ("http.custom.", "http.basicauth.")
-    public_config = {key: it for key, it in config.items() if not key.lower().startswith(private)}
+    public_config = {
+        key: value for key, value in config.items() if not key.lower().startswith(private)
+    }
     headers = Headers(HttpSettings.read(public_config), lambda _host: False)
     public = [*headers.usual, "If-None-Match", "If-Modified-Since"]
 
@@ -140,6 +142,8 @@ def _request_headers(config: Mapping[str, Any]) -> Callable[[Page], dict[str, st
             if page.http_status == 304 or key.startswith("http.")
         }
         _, own = headers.for_request(Request(page.url, metadata=metadata), host_of(page.url))
-        return {name: it for name in public if (it := own.get(name) or headers.usual.get(name))}
+        return {
+            name: value for name in public if (value := own.get(name) or headers.usual.get(name))
+        }
 
     return sent_with

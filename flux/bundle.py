@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from flux.errors import Location, refusal
+from flux.errors import Location, error_at
 
 FORMAT_VERSION = 1
 MAX_BYTES = 100 << 20
@@ -29,11 +29,11 @@ OWN_FOLDER = ".fluxcrawl"
 MANIFEST = f"{OWN_FOLDER}/bundle.json"
 
 # RuntimeError is an encrypted member, or a compression that Python lacks.
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
+_CORRUPTION_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
 _MAKE_ONE = "Make one with 'fluxcrawl bundle'."
 
 
-class Manifest(msgspec.Struct):
+class BundleManifest(msgspec.Struct):
     format: int
     flux: str
     includes: dict[str, str] = {}
@@ -46,7 +46,7 @@ class _Version(msgspec.Struct):
     format: int
 
 
-class Unpacked(NamedTuple):
+class UnpackedBundle(NamedTuple):
     flux: Path
     includes: dict[str, Path]
 
@@ -68,12 +68,12 @@ def is_archive(path: Path) -> bool:
 
 def is_bundle(path: Path) -> bool:
     if is_archive(path):
-        with contextlib.suppress(OSError, *_DAMAGE), zipfile.ZipFile(path) as archive:
+        with contextlib.suppress(OSError, *_CORRUPTION_ERRORS), zipfile.ZipFile(path) as archive:
             return MANIFEST in archive.namelist()
     return False
 
 
-def write(path: Path, manifest: Manifest, files: Mapping[str, Path]) -> None:
+def write(path: Path, manifest: BundleManifest, files: Mapping[str, Path]) -> None:
     """The same files give the same bytes, and a failure leaves an older bundle as it was."""
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
@@ -87,7 +87,7 @@ def write(path: Path, manifest: Manifest, files: Mapping[str, Path]) -> None:
         draft.unlink(missing_ok=True)
 
 
-def unpack(path: Path) -> Unpacked:
+def unpack(path: Path) -> UnpackedBundle:
     """Into a private folder that lasts as long as this process, and so outlasts its workers."""
     at = Location(str(path))
     try:
@@ -100,10 +100,10 @@ def unpack(path: Path) -> Unpacked:
                 target = archive.extract(member, root)
                 if member.external_attr >> 16 & stat.S_IXUSR:
                     Path(target).chmod(0o700)
-    except (*_DAMAGE, FileExistsError, NotADirectoryError, IsADirectoryError) as error:
-        raise refusal(at, f"the bundle is damaged: {error}. Copy or make it again.") from None
+    except (*_CORRUPTION_ERRORS, FileExistsError, NotADirectoryError, IsADirectoryError) as error:
+        raise error_at(at, f"the bundle is damaged: {error}. Copy or make it again.") from None
     includes = {name: root / member for name, member in manifest.includes.items()}
-    return Unpacked(root / manifest.flux, includes)
+    return UnpackedBundle(root / manifest.flux, includes)
 
 
 def _member(name: str, *, executable: bool = False) -> zipfile.ZipInfo:
@@ -113,25 +113,25 @@ def _member(name: str, *, executable: bool = False) -> zipfile.ZipInfo:
     return member
 
 
-def _checked_manifest(archive: zipfile.ZipFile, at: Location) -> Manifest:
+def _checked_manifest(archive: zipfile.ZipFile, at: Location) -> BundleManifest:
     members, names = archive.infolist(), set(archive.namelist())
     if MANIFEST not in names:
-        raise refusal(at, f"this zip file is not a bundle: it has no {MANIFEST}. {_MAKE_ONE}")
+        raise error_at(at, f"this zip file is not a bundle: it has no {MANIFEST}. {_MAKE_ONE}")
     # `zipfile` reads no more of a member than the size that it declares.
     sizes = [member.file_size for member in members if member.filename != MANIFEST]
     too_large = sum(sizes) > MAX_BYTES or archive.getinfo(MANIFEST).file_size > 1 << 20
     if too_large or len(members) > MAX_FILES + 1:
-        raise refusal(at, f"the bundle unpacks to more than the limit of {LIMITS}.")
+        raise error_at(at, f"the bundle unpacks to more than the limit of {LIMITS}.")
     text = archive.read(MANIFEST)
     if (found := msgspec.json.decode(text, type=_Version).format) > FORMAT_VERSION:
         known = f"this fluxcrawl reads up to {FORMAT_VERSION}"
-        raise refusal(at, f"the bundle has format {found}, and {known}. Upgrade fluxcrawl.")
+        raise error_at(at, f"the bundle has format {found}, and {known}. Upgrade fluxcrawl.")
     for member in members:
         name = member.filename
         if not is_safe_name(name.removesuffix("/")) or stat.S_ISLNK(member.external_attr >> 16):
-            raise refusal(at, f"the member {name!r} could lead outside the bundle. {_MAKE_ONE}")
-    manifest = msgspec.json.decode(text, type=Manifest)
+            raise error_at(at, f"the member {name!r} could lead outside the bundle. {_MAKE_ONE}")
+    manifest = msgspec.json.decode(text, type=BundleManifest)
     for name in (manifest.flux, *manifest.includes.values()):
         if name not in names:
-            raise refusal(at, f"the bundle names {name!r}, and does not hold it. {_MAKE_ONE}")
+            raise error_at(at, f"the bundle names {name!r}, and does not hold it. {_MAKE_ONE}")
     return manifest

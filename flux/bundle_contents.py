@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from flux import bundle
-from flux.errors import Location, refusal, shown
+from flux.errors import Location, error_at, shown
 from flux.loading.document import FluxDocument
 from flux.loading.filter_files import filter_files
 
@@ -19,7 +19,7 @@ _MARKERS = {
 }
 
 
-class PackingList:
+class BundleContents:
     def __init__(self, document: FluxDocument, output: Path) -> None:
         """Raises `FluxError` if the files are too many or too large."""
         self.files: dict[str, Path] = {}
@@ -36,10 +36,12 @@ class PackingList:
 
         self._add(flux_file.name, flux_file)
         self._add_folder("", self._home)
-        includes = {name: self._add_include(it, document) for name, it in document.includes.items()}
+        includes = {
+            name: self._add_include(file, document) for name, file in document.includes.items()
+        }
         for name, file in filter_files(document).items():
             self._add_filter_file(name, file)
-        self.manifest = bundle.Manifest(bundle.FORMAT_VERSION, flux_file.name, includes)
+        self.manifest = bundle.BundleManifest(bundle.FORMAT_VERSION, flux_file.name, includes)
 
     def _add_include(self, file: Path, document: FluxDocument) -> str:
         folder = file.parent.resolve()
@@ -94,13 +96,13 @@ class PackingList:
         if name in self.files:
             return
         if not bundle.is_safe_name(name):
-            raise refusal(self._at, f"{shown(file)!r} cannot be unpacked everywhere. Rename it.")
+            raise error_at(self._at, f"{shown(file)!r} cannot be unpacked everywhere. Rename it.")
         self.left_out.pop(self._home / name, None)
         self.files[name], self.sizes[name] = file, file.stat().st_size
         self._bytes += self.sizes[name]
         if self._bytes > bundle.MAX_BYTES or len(self.files) > bundle.MAX_FILES:
             largest = shown(self.files[max(self.sizes, key=self.sizes.__getitem__)])
-            raise refusal(
+            raise error_at(
                 self._at,
                 f"the files beside it exceed a bundle's limit of {bundle.LIMITS}; the largest so "
                 f"far is {largest}. Give the flux file a folder with only what it needs.",
@@ -108,13 +110,13 @@ class PackingList:
 
 
 def _supplies_a_class(folder: Path, document: FluxDocument) -> bool:
-    recipes = [
+    definitions = [
         *document.components.values(),
-        *(member.recipe for member in document.members.values()),
+        *(member.definition for member in document.members.values()),
         *(stream.custom for stream in document.streams if stream.custom),
     ]
-    for recipe in recipes:
-        module = folder.joinpath(*re.split("[.:]", recipe.class_name)[:-1])
+    for definition in definitions:
+        module = folder.joinpath(*re.split("[.:]", definition.class_name)[:-1])
         if module != folder and (Path(f"{module}.py").is_file() or any(module.glob("*.py"))):
             return True
     return False

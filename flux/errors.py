@@ -16,7 +16,7 @@ class Location(NamedTuple):
         return self.source if self.line is None else f"{self.source}:{self.line}"
 
 
-class Finding(NamedTuple):
+class Diagnostic(NamedTuple):
     at: Location
     message: str
     warning: bool = False
@@ -28,27 +28,27 @@ class Finding(NamedTuple):
 class FluxError(Exception):
     """A configuration that cannot run. Its text has one line for each mistake."""
 
-    def __init__(self, *findings: Finding) -> None:
-        super().__init__(*findings)
-        self.findings = findings
+    def __init__(self, *diagnostics: Diagnostic) -> None:
+        super().__init__(*diagnostics)
+        self.diagnostics = diagnostics
 
     def __str__(self) -> str:
-        return "\n".join(map(str, self.findings))
+        return "\n".join(map(str, self.diagnostics))
 
 
-def refusal(at: Location, message: str) -> FluxError:
-    return FluxError(Finding(at, message))
+def error_at(at: Location, message: str) -> FluxError:
+    return FluxError(Diagnostic(at, message))
 
 
-def in_file_order(findings: Iterable[Finding], files: Sequence[str]) -> list[Finding]:
+def in_file_order(diagnostics: Iterable[Diagnostic], files: Sequence[str]) -> list[Diagnostic]:
     """Without repeats. Sources that are not among `files` come last."""
     ranks = {name: rank for rank, name in enumerate(dict.fromkeys(files))}
 
-    def position(finding: Finding) -> tuple[int, str, int]:
-        source, line = finding.at
+    def position(diagnostic: Diagnostic) -> tuple[int, str, int]:
+        source, line = diagnostic.at
         return ranks.get(source, len(ranks)), source, line or 0
 
-    return sorted(dict.fromkeys(findings), key=position)
+    return sorted(dict.fromkeys(diagnostics), key=position)
 
 
 def summary(error: BaseException) -> str:

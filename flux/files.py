@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from crawlkit import user_files
-from flux.errors import Location, refusal
+from flux.errors import Location, error_at
 
 MAX_FILE_BYTES = 1 << 20
 
@@ -28,4 +28,4 @@ def read_text(path: Path) -> str:
     try:
         return user_files.read_text(path, MAX_FILE_BYTES)
     except user_files.UnreadableError as error:
-        raise refusal(Location(str(path), error.line), error.cause) from None
+        raise error_at(Location(str(path), error.line), error.cause) from None

@@ -7,13 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from flux.errors import Finding, FluxError, Location, refusal
+from flux.errors import Diagnostic, FluxError, Location, error_at
 from flux.files import include_candidates, read_text, resource
 from flux.loading.definitions import FILE_KEYS, JAVA_KEYS, read_definitions, read_entries
-from flux.loading.document import Entry, FluxDocument, entries_of, layered
+from flux.loading.document import ConfigEntry, FluxDocument, entries_of, layered
 from flux.loading.placeholders import Placeholders
 from flux.loading.sections import Section
-from flux.loading.yaml_syntax import Item, parse
+from flux.loading.yaml_syntax import YamlNode, parse
 from flux.stormcrawler import with_memory_queue
 
 # Nearly every StormCrawler flux includes this. Our defaults are declared in code, and always apply.
@@ -40,7 +40,7 @@ def read_flux(
     """
     path = Path(path)
     placeholders = Placeholders(properties, environment)
-    reader = Reader(placeholders, bundled)
+    reader = FluxReader(placeholders, bundled)
     document = with_memory_queue(reader.flux(path))
     given = reader.settings(conf_files, overrides)
     conf_folders = [Path(file).parent.resolve() for file in conf_files]
@@ -53,17 +53,17 @@ def read_flux(
         includes=reader.includes,
         placeholders=placeholders.filled,
         folders=tuple(dict.fromkeys([*document.folders, *conf_folders])),
-        findings=tuple(reader.findings),
+        diagnostics=tuple(reader.diagnostics),
     ).with_config(forced)
 
 
-class Reader:
+class FluxReader:
     def __init__(
         self, placeholders: Placeholders, bundled: Mapping[str, Path] | None = None
     ) -> None:
         self.files: list[str] = []
         self.includes: dict[str, Path] = {}
-        self.findings: list[Finding] = []
+        self.diagnostics: list[Diagnostic] = []
         self._placeholders = placeholders
         self._bundled = bundled
 
@@ -76,24 +76,26 @@ class Reader:
                 document = _merged(document, included, override)
                 if its_top.has("includes"):
                     message = f"an included file's includes are not read. List them in {path}."
-                    self.findings.append(Finding(its_top.where("includes"), message, warning=True))
+                    self.diagnostics.append(
+                        Diagnostic(its_top.where("includes"), message, warning=True)
+                    )
         return document
 
-    def settings(self, conf_files: Sequence[Path], overrides: Sequence[str]) -> list[Entry]:
+    def settings(self, conf_files: Sequence[Path], overrides: Sequence[str]) -> list[ConfigEntry]:
         return layered(*map(self._conf_file, conf_files), *map(self._override, overrides))
 
-    def _parse(self, path: Path) -> Item:
+    def _parse(self, path: Path) -> YamlNode:
         self.files.append(str(path))
-        item = parse(read_text(path), Location(str(path), 1), self.findings, self._placeholders)
+        item = parse(read_text(path), Location(str(path), 1), self.diagnostics, self._placeholders)
         if item.value is None:
             return item._replace(value={})
         if not isinstance(item.value, dict):
-            raise refusal(item.at, "the file must be a YAML map. Write lines of 'key: value'.")
+            raise error_at(item.at, "the file must be a YAML map. Write lines of 'key: value'.")
         return item
 
     def _definitions(self, path: Path) -> tuple[FluxDocument, Section]:
-        top = Section(self._parse(path), "a flux file", FILE_KEYS + JAVA_KEYS, self.findings)
-        document = read_definitions(top, self.findings)
+        top = Section(self._parse(path), "a flux file", FILE_KEYS + JAVA_KEYS, self.diagnostics)
+        document = read_definitions(top, self.diagnostics)
         return replace(document, folders=(path.parent.resolve(),)), top
 
     def _find(self, include: Section, folder: Path) -> Path | None:
@@ -108,39 +110,39 @@ class Reader:
         found = [path for path in candidates if os.path.isfile(path)]  # noqa: PTH113 - never raises
         if not found:
             tried = ", ".join(dict.fromkeys(str(path.absolute()) for path in candidates))
-            raise refusal(at, f"the include {name!r} does not exist. Looked for: {tried}.")
+            raise error_at(at, f"the include {name!r} does not exist. Looked for: {tried}.")
         if not found[0].samefile(found[-1]):
             message = f"{found[0].absolute()} is included, and not {found[-1]}."
-            self.findings.append(Finding(at, message, warning=True))
+            self.diagnostics.append(Diagnostic(at, message, warning=True))
         if not (is_resource and found[0] == resource(name)):
             self.includes[key] = found[0]
         return found[0]
 
-    def _conf_file(self, path: Path) -> list[Entry]:
+    def _conf_file(self, path: Path) -> list[ConfigEntry]:
         item = self._parse(Path(path))
         config = item.value
         if any(key.lower() == "config" for key in config):
-            top = Section(item, "a file with a 'config' map", ("config", "name"), self.findings)
+            top = Section(item, "a file with a 'config' map", ("config", "name"), self.diagnostics)
             config = top.get("config", dict, {})
-        return read_entries(config, self.findings)
+        return read_entries(config, self.diagnostics)
 
-    def _override(self, text: str) -> list[Entry]:
+    def _override(self, text: str) -> list[ConfigEntry]:
         key, equals, value = (part.strip() for part in text.partition("="))
         if not (key and equals) or re.search(r"[:\s]", key):
             # What follows the key is left out, as it may be a secret.
             at = Location("-c " + re.split(r"[^\w.-]", key)[0])
-            self.findings.append(Finding(at, "this is not a setting. Write NAME=VALUE."))
+            self.diagnostics.append(Diagnostic(at, "this is not a setting. Write NAME=VALUE."))
             return []
         at = Location(f"-c {key}")
         try:
-            item = parse(value, at, self.findings)
+            item = parse(value, at, self.diagnostics)
         except FluxError as error:
-            self.findings += error.findings
+            self.diagnostics += error.diagnostics
             return []
         if item.value is None and not item.written:
             # The shell turns key="" into key=, and YAML would take key=#top for a comment.
-            item = Item(value, at)
-        return read_entries({key: item}, self.findings)
+            item = YamlNode(value, at)
+        return read_entries({key: item}, self.diagnostics)
 
 
 def _merged(main: FluxDocument, included: FluxDocument, override: bool) -> FluxDocument:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from flux.errors import Finding
+from flux.errors import Diagnostic
 from flux.loading.document import FluxDocument
 from topology.settings import Declaration
 
@@ -31,7 +31,9 @@ class Secrets:
         self._document = document
 
     def covers(self, key: str) -> bool:
-        return bool(_SECRET_NAME.search(key)) or any(it.matches(key) for it in self._declared)
+        return bool(_SECRET_NAME.search(key)) or any(
+            declared.matches(key) for declared in self._declared
+        )
 
     def mask(self, key: str, value: Any) -> Any:
         """A setting's value, fit to be shown."""
@@ -51,27 +53,29 @@ class Secrets:
     def hides_any(self, key: str, value: Any) -> bool:
         return any(self._within(key, value))
 
-    def scrub(self, findings: Iterable[Finding]) -> list[Finding]:
+    def scrub(self, diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
         """Messages can quote anything, as some come from a component's own exceptions."""
         known = {secret for pair in self._named_values() for secret in self._within(*pair)}
         scrubbed = []
-        for finding in findings:
-            message = finding.message
+        for diagnostic in diagnostics:
+            message = diagnostic.message
             for secret in sorted({*known, *_inline(message)}, key=len, reverse=True):
                 if len(secret) >= _SHORTEST_SCRUBBED:
                     # Not inside a key or another word: the password may be "password".
                     whole = rf"(?<!\w)(?<!\w\.){re.escape(secret)}(?!\.?\w)"
                     message = re.sub(whole, MASK, message)
-            scrubbed.append(finding._replace(message=message))
+            scrubbed.append(diagnostic._replace(message=message))
         return scrubbed
 
     def _named_values(self) -> Iterator[tuple[str, Any]]:
         document = self._document
         yield from document.config.items()
-        members = (member.recipe for member in document.members.values())
-        for recipe in (*document.components.values(), *members):
-            yield "", recipe.args
-            yield from ((step.name, step.args) for step in (*recipe.properties, *recipe.methods))
+        members = (member.definition for member in document.members.values())
+        for definition in (*document.components.values(), *members):
+            yield "", definition.args
+            yield from (
+                (step.name, step.args) for step in (*definition.properties, *definition.methods)
+            )
 
     def _within(self, key: str, value: Any) -> Iterator[str]:
         if isinstance(value, dict):

@@ -23,10 +23,10 @@ of precedence, and `fluxcrawl check` shows the values in effect.
 def render(*others: type[Settings]) -> str:
     """The settings of the stock components, and `others`, as a page of Markdown."""
     more = (declared for settings in others for declared in settings.declarations())
-    by_key = {it.key: it for it in [*more, *catalogue.stock_declarations()]}
-    declarations = sorted(by_key.values(), key=lambda it: _order(it.key))
+    by_key = {declared.key: declared for declared in [*more, *catalogue.stock_declarations()]}
+    declarations = sorted(by_key.values(), key=lambda declared: _order(declared.key))
     lines = [_INTRODUCTION]
-    for prefix, group in itertools.groupby(declarations, lambda it: _prefix(it.key)):
+    for prefix, group in itertools.groupby(declarations, lambda declared: _prefix(declared.key)):
         lines += [f"## {prefix}", "", "| Key | Type | Default | Meaning |", "|---|---|---|---|"]
         lines += [*map(_row, group), ""]
     lines += ["## StormCrawler settings that are not honoured", ""]

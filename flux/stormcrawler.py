@@ -49,19 +49,22 @@ BACKENDS = ("aws", "elasticsearch", "opensearch", "solr", "sql")
 
 def short_name(class_name: str) -> str | None:
     """The part after StormCrawler's package, for a name that has one."""
-    return next((class_name[len(it) :] for it in _PACKAGES if class_name.startswith(it)), None)
+    return next(
+        (class_name[len(package) :] for package in _PACKAGES if class_name.startswith(package)),
+        None,
+    )
 
 
 def with_memory_queue(document: FluxDocument) -> FluxDocument:
     """A MemoryStatusUpdater feeds a MemorySpout through a queue, here the embedded frontier."""
     members = dict(document.members)
-    kinds = {name: short_name(it.recipe.class_name) for name, it in members.items()}
+    kinds = {name: short_name(member.definition.class_name) for name, member in members.items()}
     if "persistence.MemoryStatusUpdater" not in kinds.values():
         return document
     for name in (name for name, kind in kinds.items() if kind == "spout.MemorySpout"):
         seeded = "spouts.seeded_frontier.SeededFrontierSpout"
-        recipe = members[name].recipe._replace(class_name=seeded)
-        members[name] = members[name]._replace(recipe=recipe)
+        definition = members[name].definition._replace(class_name=seeded)
+        members[name] = members[name]._replace(definition=definition)
     return replace(document, members=members, embeds_frontier=True)
 
 

@@ -13,7 +13,7 @@ class HostBudgets:
     def __init__(self, frontier: Frontier, limit: int, *, all_crawls: bool) -> None:
         self._frontier = frontier
         self._limit = limit
-        self._told: set[tuple[str, str]] = set()
+        self._limited_queues: set[tuple[str, str]] = set()
         if all_crawls and isinstance(frontier, EmbeddedFrontier):
             # For all queues at once, so that a limit raised or lifted also frees exhausted ones.
             frontier.store.set_policies({"": Policy(limit=limit or None)})
@@ -27,12 +27,12 @@ class HostBudgets:
         within: list[FrontierUrl] = []
         surplus: list[FrontierUrl] = []
         for url in urls:
-            if (queue := (url.key, url.crawl_id)) not in self._told:
+            if (queue := (url.key, url.crawl_id)) not in self._limited_queues:
                 new[queue] += 1
             (surplus if new[queue] > self._limit else within).append(url)
         for key, crawl_id in new:
             await self._frontier.set_limit(key, crawl_id, self._limit)
-        if len(self._told) > MAX_QUEUES:
-            self._told.clear()
-        self._told.update(new)
+        if len(self._limited_queues) > MAX_QUEUES:
+            self._limited_queues.clear()
+        self._limited_queues.update(new)
         return within, surplus

@@ -19,7 +19,7 @@ REPLAY_AFTER_S = 1.0
 
 
 @dataclass
-class _Held:
+class _PendingItem:
     item: Item
     size: int
     faults: int = 0
@@ -36,8 +36,8 @@ class FiniteSpout(Spout):
         self._source = self.items()
         self._next: Item | None = None
         self._read_all = False
-        self._held: dict[str, _Held] = {}
-        self._held_bytes = 0
+        self._pending: dict[str, _PendingItem] = {}
+        self._pending_bytes = 0
         self._replays: list[tuple[float, str]] = []
 
     async def poll(self, room: int) -> list[Message]:
@@ -45,12 +45,12 @@ class FiniteSpout(Spout):
         while self._replays and self._replays[0][0] <= clock.now() and len(due) < room:
             due.append(heapq.heappop(self._replays)[1])
         if not self._read_all:
-            room = min(room - len(due), MAX_HELD - len(self._held), 100)
+            room = min(room - len(due), MAX_HELD - len(self._pending), 100)
             for item in await asyncio.to_thread(self._read, room):
-                self._held[item.url] = _Held(item, _size(item))
-                self._held_bytes += _size(item)
+                self._pending[item.url] = _PendingItem(item, _size(item))
+                self._pending_bytes += _size(item)
                 due.append(item.url)
-        return [Message(url, self._held[url].item) for url in due]
+        return [Message(url, self._pending[url].item) for url in due]
 
     def ack(self, message_id: str, note: str) -> None:
         word, _, due = note.partition(" ")
@@ -60,35 +60,35 @@ class FiniteSpout(Spout):
             self._release(message_id)
 
     def fail(self, message_id: str, failure: Failure) -> None:
-        held = self._held[message_id]
-        held.faults += failure.own_fault
-        if failure.own_fault and held.faults >= MAX_FAULTS:
+        pending = self._pending[message_id]
+        pending.faults += failure.own_fault
+        if failure.own_fault and pending.faults >= MAX_FAULTS:
             log.warning("Giving up on %s: %s", message_id, failure.reason)
-            if held.faults > MAX_FAULTS:  # Even the report of that has failed.
+            if pending.faults > MAX_FAULTS:  # Even the report of that has failed.
                 self._release(message_id)
                 return
             why = "processing failed", failure.reason
-            held.item = StatusUpdate(message_id, held.item.metadata, Status.ERROR, *why)
+            pending.item = StatusUpdate(message_id, pending.item.metadata, Status.ERROR, *why)
         pause_s = 0 if failure.own_fault else REPLAY_AFTER_S
         heapq.heappush(self._replays, (clock.now() + pause_s, message_id))
 
     async def exhausted(self) -> bool:
-        return self._read_all and not self._held
+        return self._read_all and not self._pending
 
     def _read(self, room: int) -> list[Item]:
         taken: dict[str, Item] = {}
-        size = self._held_bytes
+        size = self._pending_bytes
         while len(taken) < room and size < MAX_HELD_BYTES:
             item = self._next = self._next or next(self._source, None)
             self._read_all = item is None
-            if item is None or item.url in taken or item.url in self._held:
+            if item is None or item.url in taken or item.url in self._pending:
                 break
             taken[item.url], self._next = item, None
             size += _size(item)
         return list(taken.values())
 
     def _release(self, url: str) -> None:
-        self._held_bytes -= self._held.pop(url).size
+        self._pending_bytes -= self._pending.pop(url).size
 
 
 def _size(item: Item) -> int:

@@ -84,7 +84,7 @@ class FrontierSpout(Spout):
                 key="urlfrontier.embedded.path",
             )
         nodes = len(self.settings.frontier.nodes)
-        spouts = (it for it in topology.nodes if isinstance(it.sample, FrontierSpout))
+        spouts = (node for node in topology.nodes if isinstance(node.sample, FrontierSpout))
         readers = sum(map(topology.tasks, spouts))
         if topology.tasks(topology.node(name)) < nodes:
             yield Problem(
@@ -113,7 +113,7 @@ class FrontierSpout(Spout):
             settings.engine.timeout_s,
             can_report="status" in self.context.consumers,
         )
-        self._frontier.on_reconnect(self._leases.forgive_timeouts)
+        self._frontier.on_reconnect(self._leases.reset_timeouts)
         self._brake = OutageBrake()
         self._hand_outs = HandOuts[tuple[str, str]](settings.hand_outs)
         self._depths = DepthCounts(settings.depths)
@@ -125,12 +125,12 @@ class FrontierSpout(Spout):
         self._admission = Admission(
             self._frontier, settings.links, settings.folder.folder, self.context.folders
         )
-        self._is_sifting = False
+        self._withdrew_urls = False
         self._finished = 0
         self._must_recount = self._first_count = True
         self._counted = -math.inf
-        self._shown = FrontierStats()
-        self._holder, self._inherits = "", False
+        self._reported_stats = FrontierStats()
+        self._holder, self._inherits_leases = "", False
         if isinstance(self._frontier, EmbeddedFrontier):
             # Nothing is in flight while a spout opens, so every lease is a dead run's.
             await self._frontier.release_leases(self._crawl_id)
@@ -138,7 +138,7 @@ class FrontierSpout(Spout):
             # A server may have other clients, so there only this task's own leases are freed.
             context = self.context
             self._holder = f"{run_id()} {context.component} {context.task}"
-            self._inherits = context.restarted or context.took_over
+            self._inherits_leases = context.restarted or context.took_over
 
     async def close(self) -> None:
         with contextlib.suppress(TimeoutError):  # Leases also run out by themselves.
@@ -147,16 +147,18 @@ class FrontierSpout(Spout):
         self._admission.close()
         # The task may move to another worker, whose figures would then be added to these.
         self._depths.age(math.inf)
-        self._show(FrontierStats())
+        self._update_gauges(FrontierStats())
 
     async def poll(self, room: int) -> list[Message]:
-        if self._inherits:  # By the first poll, every worker has dropped our forerunner's tuples.
+        if (
+            self._inherits_leases
+        ):  # By the first poll, every worker has dropped our forerunner's tuples.
             await self._frontier.release_leases(self._crawl_id, self._holder)
-            self._inherits = False
+            self._inherits_leases = False
         await self._put_back()
         await self._keep_count()
-        messages = self._leases.verdicts[:room]
-        del self._leases.verdicts[:room]
+        messages = self._leases.status_messages[:room]
+        del self._leases.status_messages[:room]
         if not self._frontiers.available:  # A page's links may belong on the node that is down.
             return messages
         room = min(room - len(messages), self._budget(room))
@@ -174,13 +176,13 @@ class FrontierSpout(Spout):
             taken = await self._take(1, 1, *queue)  # In the place of the one that ended.
             messages += taken
             room -= len(taken)
-        self._is_sifting = False
+        self._withdrew_urls = False
         if room > 0:
             size = min(self.settings.hand_outs.per_queue, room)
             queues = min(self.settings.hand_outs.max_queues, room // size)
             messages += await self._take(queues, size, self._crawl_id)
         # Withdrawn URLs make no messages, and a long queue of them must not wait between polls.
-        self.pause_s = 0 if self._is_sifting else type(self).pause_s
+        self.pause_s = 0 if self._withdrew_urls else type(self).pause_s
         return messages
 
     def ack(self, message_id: str, note: str) -> None:
@@ -199,7 +201,7 @@ class FrontierSpout(Spout):
             self._brake.failed(lease.taken, time.monotonic())
 
     async def exhausted(self) -> bool:
-        if self._leases.put_back or self._leases.verdicts:
+        if self._leases.put_back or self._leases.status_messages:
             return False
         if self._budget(1) <= 0:
             return True
@@ -228,7 +230,7 @@ class FrontierSpout(Spout):
             holder=self._holder,
         )
         admitted = await self._admission.admit(urls)
-        self._is_sifting |= len(admitted) < len(urls)
+        self._withdrew_urls |= len(admitted) < len(urls)
         urls, surplus = await self._budgets.split(admitted)
         self._leases.put_back += (KnownUrl(url, clock.now()) for url in surplus)
         messages, now = [], time.monotonic()
@@ -265,14 +267,16 @@ class FrontierSpout(Spout):
             if recount:  # URLs that are due for a revisit are finished, but not completed.
                 completed = stats.completed - self._admission.counted_as_done()
                 self._finished = max(self._finished, completed)
-            self._show(stats)
+            self._update_gauges(stats)
             if stats.leased and not self._leases and self._first_count:
-                said = "%d URLs are leased to another spout, perhaps a dead one, for up to %g s."
-                log.info(said, stats.leased, self._lease_s)
+                template = (
+                    "%d URLs are leased to another spout, perhaps a dead one, for up to %g s."
+                )
+                log.info(template, stats.leased, self._lease_s)
             self._first_count = False
 
-    def _show(self, stats: FrontierStats) -> None:
+    def _update_gauges(self, stats: FrontierStats) -> None:
         if self.context.task == self._node:  # By difference: each crawl may have its own spout.
-            node, before, self._shown = str(self._node), self._shown, stats
+            node, before, self._reported_stats = str(self._node), self._reported_stats, stats
             FRONTIER_URLS.inc(node, "scheduled", by=stats.scheduled - before.scheduled)
             FRONTIER_URLS.inc(node, "completed", by=stats.completed - before.completed)

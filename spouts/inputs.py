@@ -14,10 +14,10 @@ _FLAGS = {"true": True, "false": False}  # Also when a flux quotes them.
 
 def split_arguments(args: Sequence[Any]) -> tuple[bool, list[str]]:
     """The flag, wherever it stands, and all the text, in a list or not."""
-    flat = [it for arg in args for it in (arg if isinstance(arg, list) else [arg])]
-    flat = [_FLAGS.get(str(it).lower(), it) for it in flat]
-    texts = [str(it) for it in flat if not isinstance(it, bool)]
-    return any(it is True for it in flat), texts
+    flat = [value for arg in args for value in (arg if isinstance(arg, list) else [arg])]
+    flat = [_FLAGS.get(str(value).lower(), value) for value in flat]
+    texts = [str(value) for value in flat if not isinstance(value, bool)]
+    return any(value is True for value in flat), texts
 
 
 def named_paths(names: Sequence[str], folders: Sequence[Path]) -> list[Path]:
@@ -25,7 +25,9 @@ def named_paths(names: Sequence[str], folders: Sequence[Path]) -> list[Path]:
     first = locate(names[0], folders) if len(names) == 2 else None
     if first and first.is_dir() and not ("/" in names[1] or _is_folder(names[1], folders)):
         patterns = _alternatives(names[1])
-        files = [it for it in first.glob("*") if any(fnmatch.fnmatch(it.name, p) for p in patterns)]
+        files = [
+            file for file in first.glob("*") if any(fnmatch.fnmatch(file.name, p) for p in patterns)
+        ]
         if not (files := sorted(filter(Path.is_file, files))):
             raise UserFileError(f"no file in {first} matches {names[1]!r}.")
         return files
@@ -40,7 +42,7 @@ def named_paths(names: Sequence[str], folders: Sequence[Path]) -> list[Path]:
 def locate(name: str, folders: Sequence[Path]) -> Path | None:
     """The working directory comes first, since Storm looks only there."""
     name = os.path.expanduser(name)  # noqa: PTH111 - `Path` may raise.
-    return next(filter(os.path.exists, [Path(name), *(it / name for it in folders)]), None)
+    return next(filter(os.path.exists, [Path(name), *(folder / name for folder in folders)]), None)
 
 
 def _is_folder(name: str, folders: Sequence[Path]) -> bool:
@@ -52,4 +54,8 @@ def _alternatives(pattern: str) -> list[str]:
     if not (braces := re.search(r"\{([^{}]*)\}", pattern)):
         return [pattern]
     before, after = pattern[: braces.start()], pattern[braces.end() :]
-    return [it for choice in braces[1].split(",") for it in _alternatives(before + choice + after)]
+    return [
+        expanded
+        for choice in braces[1].split(",")
+        for expanded in _alternatives(before + choice + after)
+    ]

@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 MAX_FAILURES = 3
 MAX_TIMED_OUT_URLS = 100_000
-SET_ASIDE_S = 7200
+RETRY_TIMED_OUT_AFTER_S = 7200
 WARN_EVERY_S = 10
 
 
@@ -33,11 +33,11 @@ class Lease:
 
 
 class Leases:
-    """It does no I/O: the spout sends `put_back` to the frontier, and emits `verdicts`."""
+    """It does no I/O: the spout sends `put_back` to the frontier, and emits `status_messages`."""
 
     def __init__(self, node: int, lease_s: float, timeout_s: float, *, can_report: bool) -> None:
         self.put_back: list[KnownUrl] = []
-        self.verdicts: list[Message] = []
+        self.status_messages: list[Message] = []
         self._node = node
         self._lease_s = lease_s
         self._outlasts_tree = lease_s > timeout_s
@@ -102,7 +102,7 @@ class Leases:
         self.put_back.append(KnownUrl(url, clock.now()))
         return lease
 
-    def forgive_timeouts(self) -> None:
+    def reset_timeouts(self) -> None:
         self._timeouts.clear()
 
     def _count_timeout(self, name: str, lease: Lease, now: float) -> None:
@@ -118,14 +118,14 @@ class Leases:
         url = lease.url
         if lease.given_up or not self._can_report:
             log.error("Giving up on %s: %s: %s", url.url, reason, detail)
-            due = None if status is Status.ERROR else clock.now() + SET_ASIDE_S
+            due = None if status is Status.ERROR else clock.now() + RETRY_TIMED_OUT_AFTER_S
             self.put_back.append(KnownUrl(url, due))
             return
         # This fault is the one that neither counts as an error nor asks for a quick retry.
         metadata, fault = self._record(url).metadata, Fault.UNREACHABLE_HOST
-        verdict = StatusUpdate(url.url, metadata, status, reason, detail, fault=fault)
+        update = StatusUpdate(url.url, metadata, status, reason, detail, fault=fault)
         self._held[name] = Lease(url, lease.taken, given_up=True)
-        self.verdicts.append(Message(name, To("status", verdict)))
+        self.status_messages.append(Message(name, To("status", update)))
 
     def _record(self, url: FrontierUrl) -> CrawlUrl:
         metadata = without_signals({key.lower(): value for key, value in url.metadata.items()})

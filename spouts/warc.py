@@ -94,7 +94,9 @@ class WarcSpout(FiniteSpout):
 def _warc_files(path: Path) -> list[Path]:
     if path.is_dir():
         folder = CrawlFolder(path).warc if CrawlFolder(path).exists else path
-        if files := sorted(it for it in folder.glob("*") if it.name.lower().endswith(_ENDINGS)):
+        if files := sorted(
+            file for file in folder.glob("*") if file.name.lower().endswith(_ENDINGS)
+        ):
             return files
         raise UserFileError(f"there is no WARC file in {folder}.")
     if is_warc(path):
@@ -123,4 +125,4 @@ def _replayed(page: Page, source: Path) -> Iterator[Item]:
     if page.http_status != 304 and (url := normalize(page.url)):
         metadata = signals_of(page) | {WARC_FILE: [str(source)]}
         outputs = of_response(page.replace(url=url, metadata=metadata), (), RedirectSettings())
-        yield from (it for it in outputs if not isinstance(it, Outlinks))
+        yield from (output for output in outputs if not isinstance(output, Outlinks))

@@ -61,7 +61,7 @@ def _class_faults(node: Node) -> Iterator[str]:
         yield f"{name} is neither a Spout nor a Bolt."
         return
     method = _entry(component)
-    if any(method.__func__ is it for it in (Spout.poll, Bolt.process, ManualBolt.accept)):
+    if any(method.__func__ is stub for stub in (Spout.poll, Bolt.process, ManualBolt.accept)):
         yield f"{name} does not define {method.__name__}()."
     for base, methods in _PLAIN_METHODS.items():
         for plain in methods if isinstance(component, base) else ():

@@ -126,7 +126,9 @@ class Settings:
     def __repr__(self) -> str:
         members = _members(type(self))
         shown = (name for name in members if getattr(members[name], "secret", False) is not True)
-        return f"{type(self).__name__}({', '.join(f'{it}={vars(self)[it]!r}' for it in shown)})"
+        return (
+            f"{type(self).__name__}({', '.join(f'{name}={vars(self)[name]!r}' for name in shown)})"
+        )
 
     @classmethod
     def declarations(cls) -> Iterator[Declaration]:

@@ -4,10 +4,10 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from flux.errors import Finding, FluxError, Location, raised_at, summary
+from flux.errors import Diagnostic, FluxError, Location, raised_at, summary
 from flux.loading.calls import MisfitError, call, call_method, set_property
 from flux.loading.classes import load_class
-from flux.loading.document import Call, FluxDocument, Recipe, Ref, Stream
+from flux.loading.document import Call, FluxDocument, ObjectDef, Ref, StreamDef
 from flux.loading.local_modules import plain_names
 from flux.secret_masking import Secrets
 from topology.graph import Edge, Node, Topology
@@ -21,10 +21,13 @@ FAILED: Any = object()
 def build(document: FluxDocument) -> Topology:
     """The topology, unchecked. Spouts and bolts are imported and made when a task needs them."""
     nodes = [
-        Node(name, functools.partial(make, document, member.recipe), member.parallelism)
+        Node(name, functools.partial(make, document, member.definition), member.parallelism)
         for name, member in document.members.items()
     ]
-    edges = [edge(it, make(document, it.custom) if it.custom else None) for it in document.streams]
+    edges = [
+        edge(stream, make(document, stream.custom) if stream.custom else None)
+        for stream in document.streams
+    ]
     return assemble(document, nodes, edges)
 
 
@@ -33,58 +36,60 @@ def assemble(document: FluxDocument, nodes: list[Node], edges: list[Edge]) -> To
     return Topology(document.name, nodes, edges, document.config, find_class, document.folders)
 
 
-def edge(stream: Stream, custom: Any) -> Edge:
+def edge(stream: StreamDef, custom: Any) -> Edge:
     grouping = Grouping(stream.grouping, stream.fields, custom)
     return Edge(stream.source, stream.target, grouping, stream.stream_id)
 
 
-def make(document: FluxDocument, recipe: Recipe) -> Any:
+def make(document: FluxDocument, definition: ObjectDef) -> Any:
     """A new object with components of its own, so that tasks never share state by accident."""
-    workshop = Workshop(document)
-    made = workshop.make(recipe)
+    builder = ObjectBuilder(document)
+    made = builder.make(definition)
     if made is FAILED:
-        raise FluxError(*Secrets(document).scrub([*document.findings, *workshop.findings]))
+        raise FluxError(*Secrets(document).scrub([*document.diagnostics, *builder.diagnostics]))
     return made
 
 
-class Workshop:
+class ObjectBuilder:
     """Follows recipes, and notes what goes wrong where others would stop."""
 
     def __init__(self, document: FluxDocument) -> None:
-        self.findings: list[Finding] = []
+        self.diagnostics: list[Diagnostic] = []
         self.classes: dict[str, type] = {}
         self._document = document
         self._components: dict[str, Any] = {}
-        for name, recipe in document.components.items():
-            self._components[name] = self.make(recipe)
+        for name, definition in document.components.items():
+            self._components[name] = self.make(definition)
 
-    def make(self, recipe: Recipe) -> Any:
-        cls = self._load(recipe)
-        if recipe.damaged:
+    def make(self, definition: ObjectDef) -> Any:
+        cls = self._load(definition)
+        if definition.damaged:
             return FAILED
-        if recipe.factory:
-            made = self._apply(call_method, cls, recipe.factory)
+        if definition.factory:
+            made = self._apply(call_method, cls, definition.factory)
         else:
             made = self._apply(
-                _construct, cls, Call(recipe.class_name, recipe.args, recipe.args_at)
+                _construct, cls, Call(definition.class_name, definition.args, definition.args_at)
             )
-        results = [self._apply(set_property, made, step) for step in recipe.properties]
-        results += [self._apply(call_method, made, step) for step in recipe.methods]
+        results = [self._apply(set_property, made, step) for step in definition.properties]
+        results += [self._apply(call_method, made, step) for step in definition.methods]
         return FAILED if any(result is FAILED for result in results) else made
 
-    def blame(self, at: Location, action: str, error: BaseException) -> None:
+    def report_exception(self, at: Location, action: str, error: BaseException) -> None:
         """Note an exception from a component's own code."""
         own_line = raised_at(error, self._document.folders)
         where = f" at {own_line}" if own_line else ""
-        self.findings.append(Finding(at, f"{action} failed{where}: {plain_names(summary(error))}."))
+        self.diagnostics.append(
+            Diagnostic(at, f"{action} failed{where}: {plain_names(summary(error))}.")
+        )
 
-    def _load(self, recipe: Recipe) -> Any:
-        name = recipe.class_name
+    def _load(self, definition: ObjectDef) -> Any:
+        name = definition.class_name
         if name and name not in self.classes:
             try:
-                self.classes[name] = load_class(name, self._document.folders, recipe.at)
+                self.classes[name] = load_class(name, self._document.folders, definition.at)
             except FluxError as error:
-                self.findings += error.findings
+                self.diagnostics += error.diagnostics
         return self.classes.get(name, FAILED)
 
     def _apply(self, action: Callable[[Any, str, list[Any]], Any], owner: Any, step: Call) -> Any:
@@ -95,9 +100,9 @@ class Workshop:
         try:
             return action(owner, step.name, args)
         except MisfitError as error:
-            self.findings.append(Finding(step.at, str(error)))
+            self.diagnostics.append(Diagnostic(step.at, str(error)))
         except Exception as error:
-            self.blame(step.at, step.name, error)
+            self.report_exception(step.at, step.name, error)
         return FAILED
 
     def _resolve(self, value: Any, missing: list[Ref]) -> Any:
@@ -123,7 +128,7 @@ class Workshop:
             return
         else:
             message = f"there is no component {ref.id!r}. {suggest(ref.id, declared)}"
-        self.findings.append(Finding(ref.at, message))
+        self.diagnostics.append(Diagnostic(ref.at, message))
 
 
 def _construct(cls: type, _name: str, args: list[Any]) -> Any:

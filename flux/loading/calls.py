@@ -25,10 +25,13 @@ def call(function: Callable[..., Any], args: list[Any]) -> Any:
         return function(*args)
     signature = inspect.signature(target)
     parameters = list(signature.parameters.values())[is_class:]
-    variadic = next((i for i, it in enumerate(parameters) if it.kind is it.VAR_POSITIONAL), None)
+    variadic = next(
+        (i for i, parameter in enumerate(parameters) if parameter.kind is parameter.VAR_POSITIONAL),
+        None,
+    )
     if variadic == len(args) - 1 and isinstance(args[-1], list):
         args = [*args[:-1], *args[-1]]  # Java fills a varargs parameter from a list.
-    label = f"{function.__name__}({', '.join(it.name for it in parameters)})"
+    label = f"{function.__name__}({', '.join(parameter.name for parameter in parameters)})"
     try:
         signature.replace(parameters=parameters).bind(*args)
     except TypeError as error:
@@ -36,14 +39,16 @@ def call(function: Callable[..., Any], args: list[Any]) -> Any:
     hints = _hints(target)
     names = [parameters[i if variadic is None else min(i, variadic)].name for i in range(len(args))]
     pairs = zip(names, args, strict=True)
-    return function(*(_fit(arg, hints.get(name), f"{name!r} of {label}") for name, arg in pairs))
+    return function(
+        *(_convert(arg, hints.get(name), f"{name!r} of {label}") for name, arg in pairs)
+    )
 
 
 def call_method(owner: Any, name: str, args: list[Any]) -> Any:
     for spelling in (name, _snake_case(name)):
         if callable(method := getattr(owner, spelling, None)):
             return call(method, args)
-    methods = (it for it in _public(owner) if callable(getattr(owner, it, None)))
+    methods = (member for member in _public(owner) if callable(getattr(owner, member, None)))
     fix = suggest(_snake_case(name), methods)
     raise MisfitError(f"{_class_name(owner)} has no method {name!r}. {fix}")
 
@@ -57,17 +62,17 @@ def set_property(owner: Any, name: str, args: list[Any]) -> None:
     hints = _hints(type(owner))
     for attribute in (name, snake):
         if hasattr(owner, attribute) and not inspect.ismethod(getattr(owner, attribute)):
-            setattr(owner, attribute, _fit(args[0], hints.get(attribute), f"property {name!r}"))
+            setattr(owner, attribute, _convert(args[0], hints.get(attribute), f"property {name!r}"))
             return
     settable = (
-        it.removeprefix("set_")
-        for it in _public(owner)
-        if it.startswith("set_") or not callable(getattr(owner, it, None))
+        member.removeprefix("set_")
+        for member in _public(owner)
+        if member.startswith("set_") or not callable(getattr(owner, member, None))
     )
     raise MisfitError(f"{_class_name(owner)} has no property {name!r}. {suggest(snake, settable)}")
 
 
-def _fit(value: Any, annotation: Any, what: str) -> Any:
+def _convert(value: Any, annotation: Any, what: str) -> Any:
     """Constructors only keep their arguments, so a wrong type would otherwise surface mid-crawl."""
     options = typing.get_args(annotation)
     if len(options) == 2 and type(None) in options and value is not None:

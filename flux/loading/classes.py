@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from flux import catalogue, stormcrawler
-from flux.errors import FluxError, Location, raised_at, refusal, summary
-from flux.loading.local_modules import import_neighbour, is_neighbour, plain_names
+from flux.errors import FluxError, Location, error_at, raised_at, summary
+from flux.loading.local_modules import import_local_module, is_local_module, plain_names
 
 ENTRY_POINT_GROUP = "fluxcrawl.components"
 _JAVA_PACKAGES = ("com.", "org.", "net.", "java.")
@@ -33,9 +33,9 @@ def load_class(name: str, folders: Sequence[Path] = (), at: Location | None = No
     except (Exception, SystemExit) as error:
         raise _import_failure(error, name, folders, at) from None
     if found is None:
-        raise refusal(at, _why_unknown(name, folders))
+        raise error_at(at, _why_unknown(name, folders))
     if not isinstance(found, type):
-        raise refusal(at, f"{name!r} is not a class. Name one, as in 'module.Class'.")
+        raise error_at(at, f"{name!r} is not a class. Name one, as in 'module.Class'.")
     return found
 
 
@@ -60,10 +60,10 @@ def _find(name: str, folders: Sequence[Path]) -> Any:
 
 
 def _modules(name: str, folders: Sequence[Path]) -> Iterator[Any]:
-    own = [it for it in folders if is_neighbour(it, name)]
+    own = [folder for folder in folders if is_local_module(folder, name)]
     if own or name.partition(".")[0] not in _STOCK_PACKAGES:
         _foreign.add(name)
-    yield from (import_neighbour(it, name) for it in own)
+    yield from (import_local_module(folder, name) for folder in own)
     try:
         yield importlib.import_module(name)
     except ModuleNotFoundError as error:
@@ -84,8 +84,8 @@ def _import_failure(
     cause = plain_names(summary(error))
     fix = "Install it, or correct the import." if isinstance(error, ImportError) else "Correct it."
     if own_line := raised_at(error, folders):
-        return refusal(own_line, f"this file cannot be loaded: {cause}. {fix}")
-    return refusal(at, f"{name!r} cannot be loaded: {cause}. {fix}")
+        return error_at(own_line, f"this file cannot be loaded: {cause}. {fix}")
+    return error_at(at, f"{name!r} cannot be loaded: {cause}. {fix}")
 
 
 def _why_unknown(name: str, folders: Sequence[Path]) -> str:
@@ -93,10 +93,12 @@ def _why_unknown(name: str, folders: Sequence[Path]) -> str:
     if (short := stormcrawler.short_name(name)) is not None:
         if short.partition(".")[0] in stormcrawler.BACKENDS:
             if ".persistence." in short:  # Its spouts and status updaters.
-                twin = "urlfrontier." + (
+                counterpart = "urlfrontier." + (
                     "Spout" if short.endswith("Spout") else "StatusUpdaterBolt"
                 )
-                own = f"URLs are kept in a frontier: use {name.removesuffix(short) + twin!r}."
+                own = (
+                    f"URLs are kept in a frontier: use {name.removesuffix(short) + counterpart!r}."
+                )
             return f"StormCrawler's {short} has no counterpart in fluxcrawl. {own}"
         if close := _closest(short, list(stormcrawler.COUNTERPARTS)):
             return f"there is no class {name!r}. Did you mean {name.removesuffix(short) + close!r}?"

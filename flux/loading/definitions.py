@@ -2,10 +2,19 @@
 
 from typing import Any
 
-from flux.errors import Finding, Location
-from flux.loading.document import Call, Entry, FluxDocument, Member, Recipe, Ref, Role, Stream
+from flux.errors import Diagnostic, Location
+from flux.loading.document import (
+    Call,
+    ConfigEntry,
+    FluxDocument,
+    MemberDef,
+    ObjectDef,
+    Ref,
+    Role,
+    StreamDef,
+)
 from flux.loading.sections import Section
-from flux.loading.yaml_syntax import Item, repeated
+from flux.loading.yaml_syntax import YamlNode, repeated
 from topology.graph_checks import suggest
 from topology.groupings import GroupingType
 
@@ -28,31 +37,31 @@ _GROUPING_KEYS = ("type", "streamId", "args", "customClass")
 _ROLES: tuple[Role, ...] = ("spout", "bolt")
 
 
-def read_definitions(top: Section, findings: list[Finding]) -> FluxDocument:
+def read_definitions(top: Section, diagnostics: list[Diagnostic]) -> FluxDocument:
     """What one file defines, leaving its includes aside."""
     if top.has("topologySource"):
         message = "topologySource names Java code. List spouts, bolts and streams instead."
         top.refuse(top.where("topologySource"), message)
     if top.has("workerHooks"):
         message = "workerHooks are Java code and are not run."
-        findings.append(Finding(top.where("workerHooks"), message, warning=True))
-    components: dict[str, Recipe] = {}
+        diagnostics.append(Diagnostic(top.where("workerHooks"), message, warning=True))
+    components: dict[str, ObjectDef] = {}
     taken: dict[str, Location] = {}
     for section in top.children("components", "a component", _OBJECT_KEYS):
-        components.setdefault(_new_id(section, taken), _recipe(section))
-    members: dict[str, Member] = {}
+        components.setdefault(_new_id(section, taken), _object_def(section))
+    members: dict[str, MemberDef] = {}
     taken = {}
     for role in _ROLES:
         for section in top.children(f"{role}s", f"a {role}", (*_OBJECT_KEYS, "parallelism")):
-            member = Member(role, _recipe(section), _parallelism(section), section.at)
+            member = MemberDef(role, _object_def(section), _parallelism(section), section.at)
             members.setdefault(_new_id(section, taken), member)
     nameless = [components.pop("", None), members.pop("", None)]
     lists = [top.items[key].value for key in ("components", "spouts", "bolts") if top.has(key)]
-    unreadable = top.has("topologySource") or not all(isinstance(it, list) for it in lists)
+    unreadable = top.has("topologySource") or not all(isinstance(listed, list) for listed in lists)
     streams = [_stream(item, top) for item in top.get("streams", list, [])]
     return FluxDocument(
         name=top.get("name", str, ""),
-        entries=read_entries(top.get("config", dict, {}), findings),
+        entries=read_entries(top.get("config", dict, {}), diagnostics),
         components=components,
         members=members,
         streams=[stream for stream in streams if stream.source and stream.target],
@@ -60,15 +69,15 @@ def read_definitions(top: Section, findings: list[Finding]) -> FluxDocument:
     )
 
 
-def read_entries(config: dict[str, Item], findings: list[Finding]) -> list[Entry]:
+def read_entries(config: dict[str, YamlNode], diagnostics: list[Diagnostic]) -> list[ConfigEntry]:
     first: dict[str, Location] = {}
     entries = []
     for key, item in config.items():
         if key.lower() in first:
-            findings.append(repeated(key, item.at, first[key.lower()]))
+            diagnostics.append(repeated(key, item.at, first[key.lower()]))
         first.setdefault(key.lower(), item.at)
         rounded = type(item.value) in (int, float) and str(item.value) != item.written
-        entries.append(Entry(key, item.plain(), item.at, rounded))
+        entries.append(ConfigEntry(key, item.plain(), item.at, rounded))
     return entries
 
 
@@ -93,7 +102,7 @@ def _parallelism(section: Section) -> int | None:
     return 1
 
 
-def _recipe(section: Section) -> Recipe:
+def _object_def(section: Section) -> ObjectDef:
     errors = section.errors
     class_name = section.text("className")
     args = _arguments(section, "constructorArgs")
@@ -114,14 +123,14 @@ def _recipe(section: Section) -> Recipe:
     at = section.where("className")
     args_at = section.where("constructorArgs") if args else at
     damaged = section.errors > errors or not class_name
-    return Recipe(class_name, at, args, args_at, factory, properties, methods, damaged)
+    return ObjectDef(class_name, at, args, args_at, factory, properties, methods, damaged)
 
 
 def _arguments(section: Section, key: str) -> list[Any]:
     return [_argument(item, section) for item in section.get(key, list, [])]
 
 
-def _argument(item: Item, owner: Section) -> Any:
+def _argument(item: YamlNode, owner: Section) -> Any:
     if isinstance(item.value, list):
         return [_argument(each, owner) for each in item.value]
     if not isinstance(item.value, dict):
@@ -147,7 +156,7 @@ def _property_value(section: Section) -> Any:
     return None
 
 
-def _stream(item: Item, top: Section) -> Stream:
+def _stream(item: YamlNode, top: Section) -> StreamDef:
     """A grouping that cannot be read becomes SHUFFLE, so that the rest is still checked."""
     misplaced = {}
     if isinstance(item.value, dict):
@@ -163,14 +172,14 @@ def _stream(item: Item, top: Section) -> Stream:
         own = written.value if isinstance(written.value, dict) else {}
         written = written._replace(value=misplaced | own)
     elif not section.require("grouping"):
-        written = written._replace(value={"type": Item("SHUFFLE", item.at, "SHUFFLE")})
+        written = written._replace(value={"type": YamlNode("SHUFFLE", item.at, "SHUFFLE")})
     grouping = top.child(written, "a grouping", _GROUPING_KEYS)
     kind = _grouping_type(grouping)
     fields = [name.written for name in grouping.names("args")]
     custom = None
     if kind is GroupingType.CUSTOM and grouping.has("customClass"):
-        custom = _recipe(top.child(grouping.items["customClass"], "customClass", _OBJECT_KEYS))
-    return Stream(
+        custom = _object_def(top.child(grouping.items["customClass"], "customClass", _OBJECT_KEYS))
+    return StreamDef(
         source,
         target,
         grouping.get("streamId", str, "default"),

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, Self
 import msgspec
 
 from crawlstore.folder import FolderSettings
-from flux.errors import Finding, Location
+from flux.errors import Diagnostic, Location
 from topology.groupings import GroupingType
 
 Role = Literal["spout", "bolt"]
@@ -31,7 +31,7 @@ class Call(NamedTuple):
     at: Location
 
 
-class Recipe(NamedTuple):
+class ObjectDef(NamedTuple):
     """How to make one object."""
 
     class_name: str
@@ -45,26 +45,26 @@ class Recipe(NamedTuple):
     """Part of it could not be read, so following it would only give further errors."""
 
 
-class Member(NamedTuple):
+class MemberDef(NamedTuple):
     """A spout or a bolt."""
 
     role: Role
-    recipe: Recipe
+    definition: ObjectDef
     parallelism: int | None
     at: Location
 
 
-class Stream(NamedTuple):
+class StreamDef(NamedTuple):
     source: str
     target: str
     stream_id: str
     grouping: GroupingType
     fields: tuple[str, ...]
-    custom: Recipe | None
+    custom: ObjectDef | None
     at: Location
 
 
-class Entry(NamedTuple):
+class ConfigEntry(NamedTuple):
     """A setting as it was given. The program's own defaults have no location."""
 
     key: str
@@ -78,24 +78,24 @@ class Entry(NamedTuple):
         return self.at not in (None, COMMAND_LINE)
 
 
-def layered(*layers: Iterable[Entry]) -> list[Entry]:
+def layered(*layers: Iterable[ConfigEntry]) -> list[ConfigEntry]:
     """Later entries replace earlier ones, in any letter case."""
     return list({entry.key.lower(): entry for layer in layers for entry in layer}.values())
 
 
-def entries_of(config: Mapping[str, Any], at: Location | None) -> list[Entry]:
-    return [Entry(key, value, at) for key, value in config.items()]
+def entries_of(config: Mapping[str, Any], at: Location | None) -> list[ConfigEntry]:
+    return [ConfigEntry(key, value, at) for key, value in config.items()]
 
 
 @dataclass(frozen=True, repr=False)  # A repr would show secrets.
 class FluxDocument:
     name: str = ""
-    entries: list[Entry] = field(default_factory=list)
-    own_entries: list[Entry] = field(default_factory=list)
+    entries: list[ConfigEntry] = field(default_factory=list)
+    own_entries: list[ConfigEntry] = field(default_factory=list)
     """Those of the flux file and its includes, also where other settings override them."""
-    components: dict[str, Recipe] = field(default_factory=dict)
-    members: dict[str, Member] = field(default_factory=dict)
-    streams: list[Stream] = field(default_factory=list)
+    components: dict[str, ObjectDef] = field(default_factory=dict)
+    members: dict[str, MemberDef] = field(default_factory=dict)
+    streams: list[StreamDef] = field(default_factory=list)
     files: tuple[str, ...] = ()
     """Every file that was read, as messages name it. The flux file is first."""
     includes: dict[str, Path] = field(default_factory=dict)
@@ -104,7 +104,7 @@ class FluxDocument:
     """The value of each one that was filled in."""
     folders: tuple[Path, ...] = ()
     """Where the user's own classes and named files may be."""
-    findings: tuple[Finding, ...] = ()
+    diagnostics: tuple[Diagnostic, ...] = ()
     """Met while reading, and kept so that `validate` can report everything at once."""
     ids_missing: bool = False
     """A definition was too broken to have an id, so an unknown id may well be that one."""

@@ -24,10 +24,10 @@ _DEFAULTS = {
 def filter_files(document: FluxDocument) -> dict[str, Path]:
     """By the name that was given. Any text that is the name of a file counts."""
     found: dict[str, Path] = {}
-    values = [it.value for it in document.entries if it.key.lower().startswith(_SETTINGS)]
-    for recipe in (member.recipe for member in document.members.values()):
-        if recipe.class_name.lower().endswith("urlfilterbolt"):
-            values.append(recipe.args)
+    values = [entry.value for entry in document.entries if entry.key.lower().startswith(_SETTINGS)]
+    for definition in (member.definition for member in document.members.values()):
+        if definition.class_name.lower().endswith("urlfilterbolt"):
+            values.append(definition.args)
     while values:
         for text in _texts(values.pop()):
             name = _DEFAULTS.get(text.rpartition(".")[2], text)
@@ -39,9 +39,9 @@ def filter_files(document: FluxDocument) -> dict[str, Path]:
     return found
 
 
-def idle_url_filters(document: FluxDocument) -> Iterator[Problem]:
+def url_filter_warnings(document: FluxDocument) -> Iterator[Problem]:
     """Warnings of what urlfilters.json asks for in vain. Its readers report its errors."""
-    entry = next((it for it in document.entries if it.key.lower() == _URL_FILTERS), None)
+    entry = next((entry for entry in document.entries if entry.key.lower() == _URL_FILTERS), None)
     if entry and entry.value:
         from crawlkit.stormcrawler.url_filters import FilterChain
 

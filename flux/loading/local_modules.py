@@ -22,7 +22,7 @@ _PREFIX = "_beside_flux_"
 
 
 @functools.cache
-def is_neighbour(folder: Path, name: str) -> bool:
+def is_local_module(folder: Path, name: str) -> bool:
     """Whether `folder` has a module of this name that an ordinary import would not find."""
     if not _exists(folder, name):
         return False
@@ -33,7 +33,7 @@ def is_neighbour(folder: Path, name: str) -> bool:
     return origin is None or Path(origin).resolve() != _source(folder, top).resolve()
 
 
-def import_neighbour(folder: Path, name: str) -> ModuleType:
+def import_local_module(folder: Path, name: str) -> ModuleType:
     return importlib.import_module(f"{_package(folder)}.{name}")
 
 
@@ -110,7 +110,7 @@ class _Importer:
         fromlist: Sequence[str] | None = (),
         level: int = 0,
     ) -> ModuleType:
-        if level or not is_neighbour(self._folder, name):
+        if level or not is_local_module(self._folder, name):
             return builtins.__import__(name, globals, locals, fromlist or (), level)
         module = builtins.__import__(self._prefix + name, fromlist=fromlist or ())
         return module if fromlist else sys.modules[self._prefix + name.partition(".")[0]]

@@ -9,7 +9,7 @@ import os
 import re
 from pathlib import Path
 
-from flux.errors import Finding, Location
+from flux.errors import Diagnostic, Location
 from flux.files import read_text
 
 _PLACEHOLDER = re.compile(r"\$\{([\w.\-]+)(?:\[([0-9]{1,6})\])?\}")
@@ -34,7 +34,7 @@ class Placeholders:
 
         return _PLACEHOLDER.sub(marker, text)
 
-    def fill(self, text: str, at: Location, findings: list[Finding]) -> str:
+    def fill(self, text: str, at: Location, diagnostics: list[Diagnostic]) -> str:
         def value(marker: re.Match[str]) -> str:
             if int(marker[1]) >= len(self._marked):
                 return marker[0]
@@ -44,7 +44,7 @@ class Placeholders:
                 return self.filled[placeholder[1]]
             except LookupError as error:
                 message = f"{placeholder[0]} is left as it is: {error}."
-                findings.append(Finding(at, message, warning=True))
+                diagnostics.append(Diagnostic(at, message, warning=True))
                 return placeholder[0]
 
         return MARKER.sub(value, text)

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
-from flux.errors import Finding, Location
-from flux.loading.yaml_syntax import Item, repeated
+from flux.errors import Diagnostic, Location
+from flux.loading.yaml_syntax import YamlNode, repeated
 from flux.typos import nearest
 from topology.graph_checks import suggest
 
@@ -24,11 +24,13 @@ _KINDS = {
 class Section:
     """A map with a fixed set of keys, which match in any letter case."""
 
-    def __init__(self, item: Item, what: str, keys: Sequence[str], findings: list[Finding]) -> None:
+    def __init__(
+        self, item: YamlNode, what: str, keys: Sequence[str], diagnostics: list[Diagnostic]
+    ) -> None:
         self.at = item.at
-        self.items: dict[str, Item] = {}
+        self.items: dict[str, YamlNode] = {}
         self._what = what
-        self._findings = findings
+        self._diagnostics = diagnostics
         self._is_map = isinstance(item.value, dict)
         if not self._is_map:
             found = _KINDS[type(item.value)]
@@ -37,7 +39,7 @@ class Section:
         for written, value in item.value.items():
             self._take(written, value, keys)
 
-    def _take(self, written: str, item: Item, keys: Sequence[str]) -> None:
+    def _take(self, written: str, item: YamlNode, keys: Sequence[str]) -> None:
         key = next((key for key in keys if key.lower() == written.lower()), None)
         if key is None:
             key = nearest(written, keys)
@@ -48,12 +50,12 @@ class Section:
             if key:  # Read it as what was meant, or its absence would be a second error.
                 self.items.setdefault(key, item)
         elif key in self.items:
-            self._findings.append(repeated(written, item.at, self.items[key].at))
+            self._diagnostics.append(repeated(written, item.at, self.items[key].at))
         else:
             self.items[key] = item
 
     def refuse(self, at: Location, message: str) -> None:
-        self._findings.append(Finding(at, message))
+        self._diagnostics.append(Diagnostic(at, message))
 
     def where(self, key: str) -> Location:
         return self.items[key].at if key in self.items else self.at
@@ -85,23 +87,23 @@ class Section:
             self.refuse(self.where(key), f"{key!r} is empty. Give it a value.")
         return self.get(key, str, "")
 
-    def names(self, key: str) -> list[Item]:
+    def names(self, key: str) -> list[YamlNode]:
         """A list of scalars; one alone needs no brackets."""
         if self.has(key) and not self.items[key].depth:
             return [self.items[key]]
-        items: list[Item] = self.get(key, list, [])
+        items: list[YamlNode] = self.get(key, list, [])
         if any(item.depth for item in items):
             self.refuse(self.where(key), f"{key!r} must be a list of names, as in [a, b].")
         return [item for item in items if not item.depth]
 
-    def child(self, item: Item, what: str, keys: Sequence[str]) -> "Section":
-        return Section(item, what, keys, self._findings)
+    def child(self, item: YamlNode, what: str, keys: Sequence[str]) -> "Section":
+        return Section(item, what, keys, self._diagnostics)
 
     def children(self, key: str, what: str, keys: Sequence[str]) -> Iterator["Section"]:
-        items: list[Item] = self.get(key, list, [])
+        items: list[YamlNode] = self.get(key, list, [])
         return (self.child(item, what, keys) for item in items)
 
     @property
     def errors(self) -> int:
         """How many mistakes have been noted so far, here or elsewhere."""
-        return len(self._findings)
+        return len(self._diagnostics)

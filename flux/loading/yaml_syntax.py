@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from crawlkit.user_files import CURLY_QUOTES, INVISIBLE
-from flux.errors import Finding, FluxError, Location, refusal
+from flux.errors import Diagnostic, FluxError, Location, error_at
 from flux.loading.placeholders import MARKER, Placeholders
 
 MAX_DEPTH = 50
@@ -29,7 +29,7 @@ _SELECTOR_KEYS = {"extractors", "textextractor.include.pattern", "textextractor.
 _QUOTE_IT = "If this is text, put it in quotes."
 
 
-class Item(NamedTuple):
+class YamlNode(NamedTuple):
     """A scalar, a list of items or a map of them. In a map, an item is at the line of its key."""
 
     value: Any
@@ -49,14 +49,17 @@ class Item(NamedTuple):
 
 
 def parse(
-    text: str, start: Location, findings: list[Finding], placeholders: Placeholders | None = None
-) -> Item:
-    """Raises `FluxError` if the text cannot be parsed. Lesser mistakes go to `findings`."""
+    text: str,
+    start: Location,
+    diagnostics: list[Diagnostic],
+    placeholders: Placeholders | None = None,
+) -> YamlNode:
+    """Raises `FluxError` if the text cannot be parsed. Lesser mistakes go to `diagnostics`."""
     if control := yaml.reader.Reader.NON_PRINTABLE.search(text):
         at = _line(start, text.count("\n", 0, control.start()))
-        raise refusal(at, "there is a control character here. Save the file as plain UTF-8.")
+        raise error_at(at, "there is a control character here. Save the file as plain UTF-8.")
     try:
-        return _Composer(text, start, findings, placeholders).document()
+        return _Composer(text, start, diagnostics, placeholders).document()
     except yaml.MarkedYAMLError as error:
         raise _explained(error, text, start) from None
 
@@ -71,77 +74,83 @@ def _explained(error: yaml.MarkedYAMLError, text: str, start: Location) -> FluxE
     at = _line(start, index)
     lines = text.split("\n")
     if re.match(r"[ -]*\t", "".join(lines[index : index + 1])):
-        return refusal(at, "YAML does not allow a tab here. Indent with spaces.")
+        return error_at(at, "YAML does not allow a tab here. Indent with spaces.")
     if "\xa0" in "".join(lines[max(index - 1, 0) : index + 1]):
-        return refusal(at, "this line or the one above has a no-break space. Use a plain one.")
+        return error_at(at, "this line or the one above has a no-break space. Use a plain one.")
     if set(CURLY_QUOTES) & set("".join(lines[index : index + 1])):
-        return refusal(at, "this is not valid YAML, and has curly quotes. Use straight ones.")
+        return error_at(at, "this is not valid YAML, and has curly quotes. Use straight ones.")
     problem = error.problem
     if error.context_mark and error.context_mark.line != index and start.line:
         problem = f"{problem} {error.context} from line {error.context_mark.line + 1}"
-    return refusal(at, f"this is not valid YAML: {problem}. Check indentation and quotes.")
+    return error_at(at, f"this is not valid YAML: {problem}. Check indentation and quotes.")
 
 
 class _Composer:
     def __init__(
-        self, text: str, start: Location, findings: list[Finding], placeholders: Placeholders | None
+        self,
+        text: str,
+        start: Location,
+        diagnostics: list[Diagnostic],
+        placeholders: Placeholders | None,
     ) -> None:
         text = placeholders.mark(text) if placeholders else text
         self._loader: Any = _Loader(text)
         self._lines = text.splitlines()
         self._start = start
-        self._findings = findings
+        self._diagnostics = diagnostics
         self._placeholders = placeholders
-        self._anchors: dict[str, Item] = {}
+        self._anchors: dict[str, YamlNode] = {}
         self._size = 0
 
-    def document(self) -> Item:
+    def document(self) -> YamlNode:
         items = []
         while self._loader.check_event():
             if isinstance(self._loader.get_event(), yaml.DocumentStartEvent):
                 items.append(self._item(0))
         items = [item for item in items if item.value is not None or item.written]
         if len(items) > 1:
-            raise refusal(items[1].at, "a second YAML document starts here. Remove the '---'.")
-        return items[0] if items else Item(None, self._start)
+            raise error_at(items[1].at, "a second YAML document starts here. Remove the '---'.")
+        return items[0] if items else YamlNode(None, self._start)
 
-    def _item(self, level: int) -> Item:
+    def _item(self, level: int) -> YamlNode:
         event = self._loader.get_event()
         at = _line(self._start, event.start_mark.line)
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
-                raise refusal(at, f"this alias (*) has no finished anchor before it. {_QUOTE_IT}")
+                raise error_at(at, f"this alias (*) has no finished anchor before it. {_QUOTE_IT}")
             item = self._anchors[event.anchor]._replace(at=at)
-            self._admit(item.size, level + item.depth, at)
+            self._check_limits(item.size, level + item.depth, at)
             return item
         if event.tag not in _ALLOWED_TAGS:
-            raise refusal(at, f"YAML tags (!) are not read: name classes in className. {_QUOTE_IT}")
+            raise error_at(
+                at, f"YAML tags (!) are not read: name classes in className. {_QUOTE_IT}"
+            )
         if isinstance(event, yaml.ScalarEvent):
             item = self._scalar(event, at)
-            self._admit(item.size, level + item.depth, at)
+            self._check_limits(item.size, level + item.depth, at)
         else:
             item = self._collection(event, at, level)
         if event.anchor:
             self._anchors[event.anchor] = item
         return item
 
-    def _admit(self, size: int, depth: int, at: Location) -> None:
+    def _check_limits(self, size: int, depth: int, at: Location) -> None:
         self._size += size
         if depth > MAX_DEPTH:
-            raise refusal(at, f"values are nested more than {MAX_DEPTH} deep. Flatten them.")
+            raise error_at(at, f"values are nested more than {MAX_DEPTH} deep. Flatten them.")
         if self._size > MAX_VALUES:
             limit = f"more than {MAX_VALUES:,} values, aliases included"
-            raise refusal(at, f"the file has {limit}. Keep data in files of its own.")
+            raise error_at(at, f"the file has {limit}. Keep data in files of its own.")
 
-    def _scalar(self, event: Any, at: Location) -> Item:
+    def _scalar(self, event: Any, at: Location) -> YamlNode:
         text, tag, unquoted = event.value, event.tag, event.implicit[0]
         if self._placeholders:
-            text = self._placeholders.fill(text, at, self._findings)
+            text = self._placeholders.fill(text, at, self._diagnostics)
             text = text.strip(" \t") if unquoted else text
             if unquoted and MARKER.fullmatch(event.value) and text.startswith(tuple("[{'\"")):
                 # A whole value may be a list, a map or quoted, as it may in Storm.
                 with contextlib.suppress(FluxError):
-                    return parse(text, Location(str(at)), self._findings)._replace(at=at)
+                    return parse(text, Location(str(at)), self._diagnostics)._replace(at=at)
         if unquoted and text:
             self._check_typing(text, at)
         if unquoted and not _FALSE_NUMBER.fullmatch(text):
@@ -152,9 +161,11 @@ class _Composer:
                 value = self._loader.construct_object(yaml.ScalarNode(tag, text))
             except (ValueError, LookupError):
                 kind = tag.removeprefix(_CORE)
-                raise refusal(at, f"this value is not a valid {kind}. {_QUOTE_IT}") from None
+                raise error_at(at, f"this value is not a valid {kind}. {_QUOTE_IT}") from None
         comment = self._comment_at(event.end_mark) if unquoted else ""
-        return Item(value, at, text, size=1 + len(text) // _CHARACTERS_PER_VALUE, comment=comment)
+        return YamlNode(
+            value, at, text, size=1 + len(text) // _CHARACTERS_PER_VALUE, comment=comment
+        )
 
     def _comment_at(self, mark: Any) -> str:
         line = self._lines[mark.line] if mark.line < len(self._lines) else ""
@@ -164,61 +175,61 @@ class _Composer:
     def _check_typing(self, text: str, at: Location) -> None:
         """YAML takes what a word processor or a web page leaves behind as part of the value."""
         if text[0] in CURLY_QUOTES:
-            raise refusal(at, "YAML does not know curly quotes. Use straight ones.")
-        if stray := next((it for it in (text[0], text[-1]) if it in INVISIBLE), None):
+            raise error_at(at, "YAML does not know curly quotes. Use straight ones.")
+        if stray := next((char for char in (text[0], text[-1]) if char in INVISIBLE), None):
             kind = "a no-break space" if stray == "\xa0" else "an invisible character"
-            raise refusal(at, f"this line has {kind} (U+{ord(stray):04X}). Type it again.")
+            raise error_at(at, f"this line has {kind} (U+{ord(stray):04X}). Type it again.")
 
-    def _collection(self, start: Any, at: Location, level: int) -> Item:
+    def _collection(self, start: Any, at: Location, level: int) -> YamlNode:
         before = self._size
-        self._admit(1, level + 1, at)
+        self._check_limits(1, level + 1, at)
         items = []
         while not self._loader.check_event(yaml.SequenceEndEvent, yaml.MappingEndEvent):
             items.append(self._item(level + 1))
         self._loader.get_event()
         value = self._map(items) if isinstance(start, yaml.MappingStartEvent) else items
         depth = 1 + max((item.depth for item in items), default=0)
-        return Item(value, at, size=self._size - before, depth=depth)
+        return YamlNode(value, at, size=self._size - before, depth=depth)
 
-    def _map(self, items: list[Item]) -> dict[str, Item]:
-        own: dict[str, Item] = {}
-        merged: dict[str, Item] = {}
+    def _map(self, items: list[YamlNode]) -> dict[str, YamlNode]:
+        own: dict[str, YamlNode] = {}
+        merged: dict[str, YamlNode] = {}
         for key, item in zip(items[::2], items[1::2], strict=True):
             if key.depth:
-                raise refusal(key.at, f"a key cannot be a list or a map. {_QUOTE_IT}")
+                raise error_at(key.at, f"a key cannot be a list or a map. {_QUOTE_IT}")
             if key.written == "<<":
                 for other in item.value if isinstance(item.value, list) else [item]:
                     if not isinstance(other.value, dict):
-                        raise refusal(
+                        raise error_at(
                             key.at, "'<<' merges maps. Give it a map, or an alias of one."
                         )
                     merged = other.value | merged
             elif key.written in own:
-                self._findings.append(repeated(key.written, key.at, own[key.written].at))
+                self._diagnostics.append(repeated(key.written, key.at, own[key.written].at))
             else:
                 own[key.written] = item._replace(at=key.at)
                 self._check_comments(key.written, own[key.written])
         return merged | own
 
-    def _check_comments(self, key: str, item: Item) -> None:
+    def _check_comments(self, key: str, item: YamlNode) -> None:
         """The comment is never shown, since it may be part of a secret."""
         fix = "Put the value in quotes, or a space after the # of a comment."
         if key.lower() in _SELECTOR_KEYS:
             for scalar in _scalars(item):
                 if scalar.comment:
                     message = f"YAML takes this # and the rest of the line for a comment. {fix}"
-                    self._findings.append(Finding(scalar.at, message))
+                    self._diagnostics.append(Diagnostic(scalar.at, message))
         elif item.value is None and item.comment:
             message = f"{key!r:.80} is empty, since YAML takes its # for a comment. {fix}"
-            self._findings.append(Finding(item.at, message, warning=True))
+            self._diagnostics.append(Diagnostic(item.at, message, warning=True))
 
 
-def _scalars(item: Item) -> list[Item]:
+def _scalars(item: YamlNode) -> list[YamlNode]:
     if not isinstance(item.value, dict | list):
         return [item]
     inner = item.value.values() if isinstance(item.value, dict) else item.value
     return [scalar for each in inner for scalar in _scalars(each)]
 
 
-def repeated(key: str, at: Location, first: Location) -> Finding:
-    return Finding(at, f"the key {key!r} is already given at {first}. Keep one of them.")
+def repeated(key: str, at: Location, first: Location) -> Diagnostic:
+    return Diagnostic(at, f"the key {key!r} is already given at {first}. Keep one of them.")

@@ -6,7 +6,7 @@ from typing import Any
 
 from flux import catalogue
 from flux.loading.building import build
-from flux.loading.document import Entry, FluxDocument
+from flux.loading.document import ConfigEntry, FluxDocument
 from flux.secret_masking import Secrets
 from topology.graph import Topology
 from topology.records import fields_of
@@ -19,14 +19,16 @@ def describe(document: FluxDocument) -> str:
     """For a document that `validate` has accepted."""
     topology = build(document)
     declarations = catalogue.declarations_of(type(node.sample) for node in topology.nodes)
-    unread = [it for it in document.entries if not any(d.matches(it.key) for d in declarations)]
+    unread = [
+        entry for entry in document.entries if not any(d.matches(entry.key) for d in declarations)
+    ]
     secrets = Secrets(document, [*declarations, *catalogue.stock_declarations()])
     tables = {
         "Components": list(_components(document, topology)),
         "Streams": list(_streams(topology)),
         "Settings": _rows(_in_effect(document, declarations), secrets),
         "Settings that no component of this topology declares": _rows(
-            [(it.key, it.value, _origin(it)) for it in unread], secrets
+            [(entry.key, entry.value, _origin(entry)) for entry in unread], secrets
         ),
     }
     heading = f"Topology {topology.name}, in {_count(topology.settings.workers, 'worker')}"
@@ -36,9 +38,9 @@ def describe(document: FluxDocument) -> str:
 def _components(document: FluxDocument, topology: Topology) -> Iterator[Sequence[str]]:
     for name, member in document.members.items():
         tasks = _count(topology.tasks(topology.node(name)), "task")
-        yield name, member.role, tasks, member.recipe.class_name
-    for name, recipe in document.components.items():
-        yield name, "object", "", recipe.class_name
+        yield name, member.role, tasks, member.definition.class_name
+    for name, definition in document.components.items():
+        yield name, "object", "", definition.class_name
 
 
 def _streams(topology: Topology) -> Iterator[Sequence[str]]:
@@ -55,16 +57,18 @@ def _in_effect(
     settings: dict[str, tuple[str, Any, str]] = {}
     for declared in declarations:
         value = declared.value_in(config)
-        given = [it for it in document.entries if declared.matches(it.key)]
+        given = [entry for entry in document.entries if declared.matches(entry.key)]
         if "*" in declared.key:
-            settings |= {it.key: (it.key, value[it.key], _origin(it)) for it in given}
+            settings |= {
+                entry.key: (entry.key, value[entry.key], _origin(entry)) for entry in given
+            }
         else:
             origin = _origin(given[0]) if given and given[0].value is not None else "default"
             settings[declared.key] = declared.key, value, origin
     return list(settings.values())
 
 
-def _origin(entry: Entry) -> str:
+def _origin(entry: ConfigEntry) -> str:
     return str(entry.at or "default of this command")
 
 

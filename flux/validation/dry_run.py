@@ -4,9 +4,9 @@ import functools
 from collections.abc import Iterable
 from typing import Any
 
-from flux.errors import Finding, Location
-from flux.loading.building import FAILED, Workshop, assemble, edge, make
-from flux.loading.document import FluxDocument, Member, Stream
+from flux.errors import Diagnostic, Location
+from flux.loading.building import FAILED, ObjectBuilder, assemble, edge, make
+from flux.loading.document import FluxDocument, MemberDef, StreamDef
 from topology.components import Bolt, Component, Spout, settings_class
 from topology.config import EngineSettings
 from topology.graph import Edge, Node, Topology
@@ -25,52 +25,62 @@ def bad_values(settings: type[Settings], document: FluxDocument) -> list[Problem
     return []
 
 
-class Trial:
+class DryRun:
     """One mistake makes one error: whatever is broken gets a stand-in that nothing objects to."""
 
     def __init__(self, document: FluxDocument) -> None:
         self._document = document
-        self._workshop = Workshop(document)
-        self.findings: list[Finding] = self._workshop.findings
+        self._builder = ObjectBuilder(document)
+        self.diagnostics: list[Diagnostic] = self._builder.diagnostics
         self.problems: list[Problem] = []
         self.declarations: list[Declaration] = list(EngineSettings.declarations())
 
     def run(self) -> None:
         document = self._document
-        broken = {name for name, it in document.members.items() if not self._is_sound(name, it)}
+        broken = {
+            name for name, member in document.members.items() if not self._is_valid(name, member)
+        }
         if document.ids_missing:
-            ends = {name for it in document.streams for name in (it.source, it.target)}
+            ends = {name for stream in document.streams for name in (stream.source, stream.target)}
             broken |= ends - document.members.keys()
         elif all(member.role != "spout" for member in document.members.values()) and not broken:
             message = "the topology has no spout. List one under 'spouts'."
-            self.findings.append(Finding(Location(document.files[0], 1), message))
+            self.diagnostics.append(Diagnostic(Location(document.files[0], 1), message))
         edges = [self._edge(stream) for stream in document.streams]
         self._note_repeats()
         self.problems += self._graph_problems(edges, broken)
 
     def _graph_problems(self, edges: list[Edge], broken: set[str]) -> list[Problem]:
         """Components are heard on their place in the graph only if all else is sound."""
-        if not all(it.warning for it in (*self._document.findings, *self.findings)):
+        if not all(
+            diagnostic.warning for diagnostic in (*self._document.diagnostics, *self.diagnostics)
+        ):
             return self._check(edges, broken, whole=False)
-        before = len(self.findings)
+        before = len(self.diagnostics)
         problems = self._check(edges, broken, whole=True)
-        blamed = self.findings[before:]
-        if not blamed and all(it.warning for it in problems):
+        reported = self.diagnostics[before:]
+        if not reported and all(problem.warning for problem in problems):
             return problems  # The usual case takes one pass.
-        del self.findings[before:]
+        del self.diagnostics[before:]
         basic = self._check(edges, broken, whole=False)
-        if len(self.findings) > before or not all(it.warning or it.key for it in basic):
+        if len(self.diagnostics) > before or not all(
+            problem.warning or problem.key for problem in basic
+        ):
             return basic
-        self.findings += blamed
+        self.diagnostics += reported
         return problems
 
-    def _is_sound(self, name: str, member: Member) -> bool:
-        made = self._workshop.make(member.recipe)
-        cls = self._workshop.classes.get(member.recipe.class_name) if made is FAILED else type(made)
-        if cls is None or (made is FAILED and member.recipe.factory):
+    def _is_valid(self, name: str, member: MemberDef) -> bool:
+        made = self._builder.make(member.definition)
+        cls = (
+            self._builder.classes.get(member.definition.class_name)
+            if made is FAILED
+            else type(made)
+        )
+        if cls is None or (made is FAILED and member.definition.factory):
             return False
         if not issubclass(cls, _BASES[member.role]):
-            self.findings.append(Finding(member.recipe.at, _wrong_role(cls, member)))
+            self.diagnostics.append(Diagnostic(member.definition.at, _wrong_role(cls, member)))
             return False
         try:
             settings = settings_class(cls)
@@ -78,12 +88,14 @@ class Trial:
             self.problems += bad_values(settings, self._document)
         except Exception as error:
             if made is not FAILED:  # Otherwise the constructor has met the same error.
-                self._workshop.blame(member.recipe.at, f"reading the settings of {name!r}", error)
+                self._builder.report_exception(
+                    member.definition.at, f"reading the settings of {name!r}", error
+                )
             return False
         return made is not FAILED
 
-    def _edge(self, stream: Stream) -> Edge:
-        custom = self._workshop.make(stream.custom) if stream.custom else None
+    def _edge(self, stream: StreamDef) -> Edge:
+        custom = self._builder.make(stream.custom) if stream.custom else None
         if custom is FAILED:
             shuffle = Grouping(GroupingType.SHUFFLE)
             return Edge(stream.source, stream.target, shuffle, stream.stream_id)
@@ -95,7 +107,7 @@ class Trial:
             wire = stream.source, stream.target, stream.stream_id
             if wire in first:
                 message = f"this repeats the stream at {first[wire]}, so tuples arrive twice."
-                self.findings.append(Finding(stream.at, message, warning=True))
+                self.diagnostics.append(Diagnostic(stream.at, message, warning=True))
             first.setdefault(wire, stream.at)
 
     def _check(self, edges: list[Edge], broken: set[str], *, whole: bool) -> list[Problem]:
@@ -109,29 +121,31 @@ class Trial:
         try:
             problems = check(assemble(document, nodes, edges))
         except Exception as error:
-            self._workshop.blame(Location(document.files[0], 1), "checking the graph", error)
+            self._builder.report_exception(
+                Location(document.files[0], 1), "checking the graph", error
+            )
             return []
-        return [it for it in problems if it.component not in broken]
+        return [problem for problem in problems if problem.component not in broken]
 
-    def _make(self, member: Member, whole: bool) -> Any:
-        component = make(self._document, member.recipe)
+    def _make(self, member: MemberDef, whole: bool) -> Any:
+        component = make(self._document, member.definition)
         own_check = component.check
 
         def guarded_check(topology: Topology, name: str) -> Iterable[Problem]:
             # What a component says of its place in a graph with holes is about those holes.
             try:
-                return [it for it in own_check(topology, name) if whole or it.key]
+                return [problem for problem in own_check(topology, name) if whole or problem.key]
             except Exception as error:
                 if whole:
-                    self._workshop.blame(member.at, f"the check of {name!r}", error)
+                    self._builder.report_exception(member.at, f"the check of {name!r}", error)
                 return []
 
         vars(component)["check"] = guarded_check
         return component
 
 
-def _wrong_role(cls: type, member: Member) -> str:
-    name = member.recipe.class_name
+def _wrong_role(cls: type, member: MemberDef) -> str:
+    name = member.definition.class_name
     for role, base in _BASES.items():
         if issubclass(cls, base):
             return f"{name} is a {role}, not a {member.role}. List it under '{role}s'."

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from flux import catalogue, stormcrawler
-from flux.errors import Finding, Location
-from flux.loading.document import Entry
+from flux.errors import Diagnostic, Location
+from flux.loading.document import ConfigEntry
 from flux.typos import nearest
 from topology.settings import Declaration
 
@@ -14,46 +14,50 @@ from topology.settings import Declaration
 _SHARED_NAMESPACES = {"file", "max", "track", "worker"}
 
 
-def check_keys(entries: Iterable[Entry], declarations: Sequence[Declaration]) -> Iterator[Finding]:
+def check_keys(
+    entries: Iterable[ConfigEntry], declarations: Sequence[Declaration]
+) -> Iterator[Diagnostic]:
     unread = []
     for entry in entries:
         if entry.at is None or not entry.typed_by_user:
             continue
-        declared = next((it for it in declarations if it.matches(entry.key)), None)
+        declared = next((known for known in declarations if known.matches(entry.key)), None)
         if declared is None:
             unread.append((entry, entry.at))
         elif entry.rounded and declared.type in (str, str | None):
             message = f"{entry.key} is text, but YAML alters it as a number. Put it in quotes."
-            yield Finding(entry.at, message)
+            yield Diagnostic(entry.at, message)
     if not unread:
         return  # The usual case, and it needs none of the stock components imported.
-    vocabulary = _Vocabulary(declarations)
-    jvm_only = [(entry, at) for entry, at in unread if vocabulary.is_jvm_only(entry.key)]
+    known_keys = _KnownKeys(declarations)
+    jvm_only = [(entry, at) for entry, at in unread if known_keys.is_jvm_only(entry.key)]
     if jvm_only:
         keys = ", ".join(entry.key for entry, _ in jvm_only)
-        yield Finding(jvm_only[0][1], f"settings for the JVM have no effect here: {keys}.", True)
+        yield Diagnostic(jvm_only[0][1], f"settings for the JVM have no effect here: {keys}.", True)
     ignored: dict[str, dict[str, Location]] = {}
     for entry, at in unread:
-        if error := vocabulary.error(entry.key, entry.value):
-            yield Finding(at, error)
+        if error := known_keys.error(entry.key, entry.value):
+            yield Diagnostic(at, error)
         elif reason := stormcrawler.refusal(entry.key, entry.value):
-            yield Finding(at, f"{entry.key}: {reason}")
-        elif theirs := vocabulary.unhonoured_name(entry.key):
+            yield Diagnostic(at, f"{entry.key}: {reason}")
+        elif theirs := known_keys.unhonoured_name(entry.key):
             ignored.setdefault(at.source, {}).setdefault(theirs, at)
-        elif warning := vocabulary.warning(entry.key):
-            yield Finding(at, warning, warning=True)
+        elif warning := known_keys.warning(entry.key):
+            yield Diagnostic(at, warning, warning=True)
     for names in ignored.values():  # One warning for each file, as a project may have dozens.
         verdict = "is not honoured, and has" if len(names) == 1 else "are not honoured, and have"
-        yield Finding(
+        yield Diagnostic(
             min(names.values()), f"StormCrawler's {', '.join(names)} {verdict} no effect.", True
         )
 
 
 def not_honoured(declarations: Sequence[Declaration]) -> list[str]:
-    return [key for key in stormcrawler.KEYS if not any(it.matches(key) for it in declarations)]
+    return [
+        key for key in stormcrawler.KEYS if not any(known.matches(key) for known in declarations)
+    ]
 
 
-class _Vocabulary:
+class _KnownKeys:
     def __init__(self, declarations: Sequence[Declaration]) -> None:
         stock = [declared.key for declared in catalogue.stock_declarations()]
         self._declared = [*stock, *(declared.key for declared in declarations)]
@@ -83,7 +87,7 @@ class _Vocabulary:
         """The key, or the family of keys that it belongs to."""
         if _among(key, self._declared):
             return None
-        return next((it for it in stormcrawler.KEYS if _among(key, [it])), None)
+        return next((pattern for pattern in stormcrawler.KEYS if _among(key, [pattern])), None)
 
     def warning(self, key: str) -> str | None:
         if _among(key, self._declared) or self.is_jvm_only(key):

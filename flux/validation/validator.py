@@ -6,13 +6,13 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from flux.errors import Finding, FluxError, Location, in_file_order
+from flux.errors import Diagnostic, FluxError, Location, in_file_order
 from flux.loading.document import FluxDocument
-from flux.loading.filter_files import idle_url_filters
+from flux.loading.filter_files import url_filter_warnings
 from flux.loading.placeholders import Placeholders
-from flux.reading import Reader
+from flux.reading import FluxReader
 from flux.secret_masking import Secrets
-from flux.validation.dry_run import Trial, bad_values
+from flux.validation.dry_run import DryRun, bad_values
 from flux.validation.unknown_keys import check_keys
 from topology.settings import Declaration, Problem, Settings
 
@@ -21,18 +21,18 @@ log = logging.getLogger(__name__)
 
 def validate(document: FluxDocument) -> list[str]:
     """Returns notices and warnings as lines to print, or raises `FluxError` with every error."""
-    trial = Trial(document)
-    trial.run()
-    findings = [*document.findings, *trial.findings]
-    problems = [*trial.problems, *idle_url_filters(document)]
-    return _verdict(document, trial.declarations, findings, problems)
+    dry_run = DryRun(document)
+    dry_run.run()
+    diagnostics = [*document.diagnostics, *dry_run.diagnostics]
+    problems = [*dry_run.problems, *url_filter_warnings(document)]
+    return _report(document, dry_run.declarations, diagnostics, problems)
 
 
 def read_config(
     conf_files: Sequence[Path], overrides: Sequence[str], settings_classes: Iterable[type[Settings]]
 ) -> dict[str, Any]:
     """Checked settings for a command that has no flux file. Warnings are logged."""
-    reader = Reader(Placeholders())
+    reader = FluxReader(Placeholders())
     entries = reader.settings(conf_files, overrides)
     document = FluxDocument(entries=entries, files=tuple(reader.files))
     declarations: list[Declaration] = []
@@ -40,28 +40,28 @@ def read_config(
     for settings in settings_classes:
         declarations += settings.declarations()
         problems += bad_values(settings, document)
-    for line in _verdict(document, declarations, reader.findings, problems):
+    for line in _report(document, declarations, reader.diagnostics, problems):
         log.warning("%s", line)
     return document.config
 
 
-def _verdict(
+def _report(
     document: FluxDocument,
     declarations: Sequence[Declaration],
-    findings: Iterable[Finding],
+    diagnostics: Iterable[Diagnostic],
     problems: Iterable[Problem],
 ) -> list[str]:
     secrets = Secrets(document, declarations)
     located = [_located(problem, document, secrets) for problem in problems]
-    found = [*findings, *located, *check_keys(document.entries, declarations)]
+    found = [*diagnostics, *located, *check_keys(document.entries, declarations)]
     found = in_file_order(secrets.scrub(found), document.files)
-    if wrong := {finding.at for finding in found if not finding.warning}:
+    if wrong := {diagnostic.at for diagnostic in found if not diagnostic.warning}:
         # A warning on the line of an error often explains it, as an unknown ${name} does.
-        raise FluxError(*(finding for finding in found if finding.at in wrong))
+        raise FluxError(*(diagnostic for diagnostic in found if diagnostic.at in wrong))
     return list(map(str, found))
 
 
-def _located(problem: Problem, document: FluxDocument, secrets: Secrets) -> Finding:
+def _located(problem: Problem, document: FluxDocument, secrets: Secrets) -> Diagnostic:
     message, key = problem.message, (problem.key or "").lower()
     entry = next((entry for entry in document.entries if entry.key.lower() == key), None)
     if entry and secrets.hides_any(entry.key, entry.value):
@@ -79,7 +79,7 @@ def _located(problem: Problem, document: FluxDocument, secrets: Secrets) -> Find
         at = document.members[problem.component].at
     else:
         at = Location(document.files[0] if document.files else "settings")
-    return Finding(at, message, problem.warning)
+    return Diagnostic(at, message, problem.warning)
 
 
 def _named_setting(message: str, document: FluxDocument) -> Location | None:

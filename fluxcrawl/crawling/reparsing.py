@@ -24,7 +24,7 @@ from crawlstore.inventory import Inventory
 from crawlstore.pages import PageWriter, Visit
 from crawlstore.reparse_plan import ReparsePlan, Wanted
 from flux.loading.building import build
-from flux.loading.document import COMMAND_LINE, FluxDocument, Member, Recipe, Role
+from flux.loading.document import COMMAND_LINE, FluxDocument, MemberDef, ObjectDef, Role
 from fluxcrawl import results
 from frontier_client import FrontierUrl, KnownUrl
 from frontier_server.sqlite.store import FrontierStore
@@ -129,6 +129,6 @@ def _track(visit: Visit, store: FrontierStore) -> Iterator[KnownUrl]:
             yield KnownUrl(FrontierUrl(info.url, info.key, info.crawl_id, metadata), known.due)
 
 
-def _member(role: Role, kind: type, *args: str) -> Member:
+def _member(role: Role, kind: type, *args: str) -> MemberDef:
     name, at = f"{kind.__module__}.{kind.__name__}", COMMAND_LINE
-    return Member(role, Recipe(name, at, list(args), at, None, [], [], False), 1, at)
+    return MemberDef(role, ObjectDef(name, at, list(args), at, None, [], [], False), 1, at)

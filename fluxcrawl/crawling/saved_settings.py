@@ -20,7 +20,7 @@ from flux.catalogue import declarations_of
 from flux.errors import Location
 from flux.loading import saving
 from flux.loading.building import build
-from flux.loading.document import Entry, FluxDocument, entries_of, layered
+from flux.loading.document import ConfigEntry, FluxDocument, entries_of, layered
 from flux.loading.filter_files import filter_files
 from flux.secret_masking import Secrets
 from flux.validation.validator import read_config
@@ -148,7 +148,7 @@ class Resumption:
             and (setting.source == FLUX or setting.key.lower() not in overridden)
         ]
 
-    def document(self, folder: CrawlFolder, defaults: Iterable[Entry]) -> FluxDocument:
+    def document(self, folder: CrawlFolder, defaults: Iterable[ConfigEntry]) -> FluxDocument:
         """Raises `UsageError` if a secret is needed again."""
         self._require_secrets()
         document, saved = self._given, self._before.flux
@@ -159,11 +159,11 @@ class Resumption:
                 graph,
                 files=(str(at), *document.files),
                 folders=document.folders,
-                findings=document.findings,
+                diagnostics=document.diagnostics,
                 embeds_frontier=saved.embeds_frontier,
             )
             own_entries = []
-        kept = [Entry(it.key, it.value, at) for it in self._kept if not it.secret]
+        kept = [ConfigEntry(it.key, it.value, at) for it in self._kept if not it.secret]
         folders = [*document.folders, *map(Path, self._before.folders)]
         return replace(
             document,
@@ -178,7 +178,7 @@ class Resumption:
         placeholders = self._given.placeholders.items()
         substituted = [value for name, value in placeholders if value and secrets.covers(name)]
 
-        def saved(entry: Entry, source: str) -> SavedSetting:
+        def saved(entry: ConfigEntry, source: str) -> SavedSetting:
             if _is_secret(entry, secrets) or _holds_any(entry.value, substituted):
                 return SavedSetting(entry.key, source, secret=True, by_run=command == "run")
             return SavedSetting(entry.key, source, entry.value, by_run=command == "run")
@@ -255,7 +255,7 @@ def _ask_for(missing: Collection[SavedSetting]) -> str:
     )
 
 
-def _is_secret(entry: Entry, secrets: Secrets) -> bool:
+def _is_secret(entry: ConfigEntry, secrets: Secrets) -> bool:
     key, value = entry.key.lower(), entry.value
     if "webhook" in key and "://" in str(value):  # Its address is all that a caller needs.
         return True

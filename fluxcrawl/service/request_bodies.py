@@ -7,7 +7,7 @@ import msgspec
 from pydantic import BaseModel, ValidationError
 
 from flux import FluxError
-from flux.errors import Finding, Location
+from flux.errors import Diagnostic, Location
 from flux.loading import yaml_syntax
 from flux.typos import nearest
 from fluxcrawl.service.field_errors import (
@@ -57,7 +57,7 @@ class Parsed:
                 below: Any = item.value[step]
             except (LookupError, TypeError):
                 break
-            item = below if isinstance(below, yaml_syntax.Item) else item
+            item = below if isinstance(below, yaml_syntax.YamlNode) else item
         return item.at.line
 
     def _check_values(self, value: Any, path: Path) -> None:
@@ -96,14 +96,14 @@ def _json(text: str) -> Any:
         ) from None
 
 
-def _yaml(text: str) -> yaml_syntax.Item:
-    findings: list[Finding] = []
+def _yaml(text: str) -> yaml_syntax.YamlNode:
+    diagnostics: list[Diagnostic] = []
     try:
-        tree = yaml_syntax.parse(text, Location("line", 1), findings)
+        tree = yaml_syntax.parse(text, Location("line", 1), diagnostics)
     except FluxError as error:
-        findings += error.findings
-    if findings:
-        messages = ((it.message.replace("at line:", "at line "), it.at.line) for it in findings)
+        diagnostics += error.diagnostics
+    if diagnostics:
+        messages = ((it.message.replace("at line:", "at line "), it.at.line) for it in diagnostics)
         raise InvalidError(*(Fault("", sentence(message), line) for message, line in messages))
     return tree
 

@@ -89,7 +89,7 @@ def test_where_includes_are_found(project):
     includes = "includes: [{file: /r.yaml, resource: true}, {file: a.yaml}, {file: b.yaml}]"
     document = flux.read_flux(project.write("site/t.flux", includes))
     assert document.config == {"r": "resources", "a": "beside", "b": "here"}
-    nested, hidden = map(str, document.findings)
+    nested, hidden = map(str, document.diagnostics)
     assert nested.startswith("site/a.yaml:2: warning: an included file's includes are not read")
     assert hidden.endswith("is included, and not site/b.yaml.")
 

@@ -11,15 +11,15 @@ from frontier_client.interface import StoredUrl
 from frontier_server.sqlite import columns, priorities
 from tests.fuzz import target
 from topology.kafka import record_format
-from topology.kafka.control_messages import Presence, Roll
+from topology.kafka.control_messages import Presence, PresenceTable
 from topology.kafka.record_format import Header, UndecodableError, Unpacker
-from topology.runtime.messages import Delivery, Fail, Hurry, Park, Settle, Signal
+from topology.runtime.messages import Ack, Fail, FlushRequest, Park, RemoteTuple, Signal
 from topology.runtime.worker import Activity
 
 HEADER = Header(7, 1, 0)
 SIGNALS = [
-    Delivery("parser", 0, 5, 1, 1e9, 9, 2, msgspec.Raw(b"\x92\xa1a\x80")),
-    *(Settle(5, 9, "FETCHED"), Fail(5, "é", True), Park(5, 1, 9), Hurry()),
+    RemoteTuple("parser", 0, 5, 1, 1e9, 9, 2, msgspec.Raw(b"\x92\xa1a\x80")),
+    *(Ack(5, 9, "FETCHED"), Fail(5, "é", True), Park(5, 1, 9), FlushRequest()),
 ]
 PRESENCE = Presence("w", suspects={1: "hung"}, epoch=7, busy=True, idle=Activity(0, 1, None))
 SEPARATOR = b"\n--\n"
@@ -53,9 +53,9 @@ def kafka_value(data):
             (again,) = _unpacked(kind, record_format.pack(HEADER, value, 100))
             assert encode(again) == encode(value)
     for presence in _unpacked(Presence, [record]):
-        roll = Roll()
-        roll.hear(presence, 0)
-        assert roll.clear_for_change(0) == (not presence.busy or presence.crew > 1)
+        presences = PresenceTable()
+        presences.update(presence, 0)
+        assert presences.clear_for_change(0) == (not presence.busy or presence.group_size > 1)
 
 
 @target(

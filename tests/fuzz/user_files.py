@@ -84,7 +84,7 @@ def _document(data):
 def flux_file(data):
     """It stops short of `validate`, which would import and call whatever the input names."""
     if document := _document(data):
-        "".join(map(str, document.findings)).encode()
+        "".join(map(str, document.diagnostics)).encode()
         repr(document.config).encode()
         keys = [entry.key.lower() for entry in document.entries]
         assert len(keys) == len(set(keys))

@@ -4,11 +4,11 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from topology.acking.tracker import Branch
+from topology.acking.acker import Branch
 from topology.metrics import Counter
 from topology.records import AnyRecord, Output
 from topology.runtime.messages import sendable
-from topology.runtime.routing import Outlet
+from topology.runtime.routing import OutputCollector
 
 log = logging.getLogger(__name__)
 
@@ -24,21 +24,23 @@ _NOT_HELD = "this tuple was already acked, failed or parked"
 
 
 @dataclass(frozen=True)
-class Station:
+class TaskEnvironment:
     """What all tuples of one task share."""
 
     name: str
-    outlet: Outlet
+    collector: OutputCollector
     timeout_s: float
     fatal_errors: tuple[type[Exception], ...]
     abort: Callable[[Exception], None]
 
 
 class TupleTicket:
-    __slots__ = ("_branch", "_held", "_station", "_subject")
+    __slots__ = ("_branch", "_environment", "_held", "_subject")
 
-    def __init__(self, station: Station, branch: Branch, record: AnyRecord | None) -> None:
-        self._station = station
+    def __init__(
+        self, environment: TaskEnvironment, branch: Branch, record: AnyRecord | None
+    ) -> None:
+        self._environment = environment
         self._branch = branch
         self._held = True
         # Only the first field, to name the tuple in a log: a held ticket must not pin a page.
@@ -61,7 +63,7 @@ class TupleTicket:
         if not self._held:
             raise RuntimeError(_NOT_HELD)
         if not self._branch.expired:
-            self._station.outlet.emit(output, self._branch)
+            self._environment.collector.emit(output, self._branch)
 
     def ack(self, note: str = "") -> None:
         if not self._held:
@@ -69,17 +71,17 @@ class TupleTicket:
         self._held = False
         # An expired tuple's emits were dropped, so its ack must not complete the tree.
         if self._branch.expired:
-            TUPLES.inc(self._station.name, "expired")
+            TUPLES.inc(self._environment.name, "expired")
             return
-        TUPLES.values[self._station.name, "acked"] += 1
+        TUPLES.values[self._environment.name, "acked"] += 1
         if note:
             self._branch.note = sendable(note)
         self._branch.close_one()
 
     def fail(self, reason: str, *, own_fault: bool = True) -> None:
         self._held = False
-        TUPLES.inc(self._station.name, "failed")
-        self._branch.fail(f"{self._station.name}: {reason}", own_fault)
+        TUPLES.inc(self._environment.name, "failed")
+        self._branch.fail(f"{self._environment.name}: {reason}", own_fault)
 
     def when_last(self, then: Callable[[], None]) -> None:
         def resume(branch: Branch) -> None:
@@ -93,14 +95,14 @@ class TupleTicket:
             raise RuntimeError(_NOT_HELD)
         self._held = False
         if not self._branch.expired:
-            self._branch.tracker.park(self._branch, resume)
+            self._branch.acker.park(self._branch, resume)
 
     def crash(self, error: Exception) -> None:
         """The bolt raised while it handled this tuple."""
-        if isinstance(error, self._station.fatal_errors):
-            self._station.abort(error)
+        if isinstance(error, self._environment.fatal_errors):
+            self._environment.abort(error)
             self.fail(str(error), own_fault=False)
         else:
-            name = self._station.name
+            name = self._environment.name
             log.error("bolt %r failed on %.200r", name, self._subject, exc_info=error)
             self.fail(f"{type(error).__name__}: {error}"[:300])

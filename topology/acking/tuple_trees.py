@@ -12,7 +12,7 @@ from topology.records import Failure
 
 
 @dataclass(slots=True)
-class Tree:
+class TupleTree:
     checksum: int
     deadline: float
     on_end: Callable[[str | Failure], None]
@@ -20,18 +20,18 @@ class Tree:
     parked: list[tuple[int, int]] = field(default_factory=list)
 
 
-class Ledger:
+class PendingTrees:
     def __init__(self, release: Callable[[int, int], None]) -> None:
         """`release(worker, token)` is called when a parked tuple has become the last."""
         self._release = release
-        self._trees: dict[int, Tree] = {}
+        self._trees: dict[int, TupleTree] = {}
         self.waiting = 0
         """How many trees have a parked tuple."""
 
     def __len__(self) -> int:
         return len(self._trees)
 
-    def begin(self, tree_id: int, tree: Tree) -> None:
+    def begin(self, tree_id: int, tree: TupleTree) -> None:
         self._trees[tree_id] = tree
 
     def park(self, tree_id: int, worker: int, token: int) -> None:
@@ -39,7 +39,7 @@ class Ledger:
             self.waiting += not tree.parked
             tree.parked.append((worker, token))
 
-    def settle(self, tree_id: int, checksum: int, note: str) -> None:
+    def ack(self, tree_id: int, checksum: int, note: str) -> None:
         tree = self._trees.get(tree_id)
         if tree is None:
             return

@@ -14,7 +14,7 @@ from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from aiokafka.coordinator.protocol import ConsumerProtocolMemberMetadata
 
 from topology.graph import Topology
-from topology.kafka.assignment import Seat
+from topology.kafka.assignment import MemberMetadata
 from topology.kafka.replication import replication_for
 from topology.kafka.topics import Topics
 from topology.records import FatalError, RefusedError
@@ -25,7 +25,7 @@ DEAD_LETTERS_KEPT_MS = 7 * 86_400_000
 LARGEST_RECORD = 900_000
 BATCH_OVERHEAD = 512
 
-Shape = tuple[int, dict[str, str]]
+TopicSpec = tuple[int, dict[str, str]]
 """A new topic's partitions and configuration."""
 
 
@@ -51,7 +51,7 @@ def explain(error: BaseException) -> str:
     return f"cannot use Kafka: {error!r}"
 
 
-def quieten_libraries() -> None:
+def silence_library_logs() -> None:
     """They log every retry as an error. What matters, we say ourselves."""
     for library in map(logging.getLogger, ("aiokafka", "faust", "mode")):
         library.setLevel(library.level or logging.CRITICAL + 1)
@@ -83,7 +83,7 @@ def _causes() -> Iterator[list[str]]:
 
 @contextlib.asynccontextmanager
 async def connect(topology: Topology, patience_s: float) -> AsyncIterator["Admin"]:
-    quieten_libraries()
+    silence_library_logs()
     settings = topology.settings.kafka
     give_up, next_warning = time.monotonic() + patience_s, 0.0
     while True:
@@ -123,12 +123,12 @@ class Admin:
         """The same however the brokers are reached, and unlike that of any other cluster."""
         return f"{(await self._client.describe_cluster())['cluster_id']} {self._topics.group}"
 
-    async def seats(self) -> list[Seat]:
+    async def members(self) -> list[MemberMetadata]:
         """The workers that the group still counts as members."""
         for retries_left in reversed(range(60)):
             try:
                 (reply,) = await self._client.describe_consumer_groups([self._topics.group])
-                code, *_, members = reply.groups[0][:6]
+                code, *_, described = reply.groups[0][:6]
                 if code:
                     raise errors.for_code(code)()
                 break
@@ -136,18 +136,22 @@ class Admin:
                 if not (error.retriable and retries_left):
                     raise
                 await asyncio.sleep(0.25)
-        seats = []
-        for *_, metadata, _assignment in members:
+        members = []
+        for *_, metadata, _assignment in described:
             if metadata:  # There is none in mid-rebalance, and then the group's leader checks.
                 user_data = ConsumerProtocolMemberMetadata.decode(metadata).user_data
-                seats.append(msgspec.msgpack.decode(user_data, type=Seat))
-        return seats
+                members.append(msgspec.msgpack.decode(user_data, type=MemberMetadata))
+        return members
 
     async def existing(self) -> list[TopicInfo]:
         """Including those of earlier versions of the graph."""
         prefix = f"{self._topics.group}."
         described = await self._client.describe_topics()
-        ours = {it["topic"]: it["partitions"] for it in described if it["topic"].startswith(prefix)}
+        ours = {
+            topic["topic"]: topic["partitions"]
+            for topic in described
+            if topic["topic"].startswith(prefix)
+        }
         wanted = [ConfigResource(ConfigResourceType.TOPIC, name) for name in ours]
         replies = await self._client.describe_configs(wanted) if wanted else []
         configs = {
@@ -165,17 +169,19 @@ class Admin:
     async def prepare(self) -> int:
         """Create what is missing and check the rest. Returns the largest record that fits all."""
         sizes = self._topics.partitions
-        found = await self.provide({name: (sizes[name], self._config(name)) for name in sizes})
+        found = await self.ensure_topics(
+            {name: (sizes[name], self._config(name)) for name in sizes}
+        )
         if faults := [fault for topic in found for fault in self._faults(topic)]:
             fix = "Stop the workers and run `fluxcrawl topics delete`; these hold nothing lasting."
             raise RefusedError("\n".join([*faults, fix]))
-        limits = [int(it.config.get("max.message.bytes", 1 << 20)) for it in found]
+        limits = [int(topic.config.get("max.message.bytes", 1 << 20)) for topic in found]
         return min(LARGEST_RECORD, min(limits) - BATCH_OVERHEAD)
 
-    async def provide(self, wanted: Mapping[str, Shape]) -> list[TopicInfo]:
+    async def ensure_topics(self, wanted: Mapping[str, TopicSpec]) -> list[TopicInfo]:
         """These topics as they are, once those that were missing have been created."""
         for attempt in range(100):
-            found = {it.name: it for it in await self.existing() if it.name in wanted}
+            found = {topic.name: topic for topic in await self.existing() if topic.name in wanted}
             if len(found) == len(wanted):
                 return list(found.values())
             if attempt % 20 == 0:
@@ -195,9 +201,9 @@ class Admin:
         # Retention only ever removes whole segments.
         return {"retention.ms": kept_ms, "segment.ms": kept_ms, "cleanup.policy": "delete"}
 
-    async def _create(self, shapes: Mapping[str, Shape]) -> None:
+    async def _create(self, specs: Mapping[str, TopicSpec]) -> None:
         replication = await replication_for(self._client, self._topology.settings.kafka.replication)
-        new = [replication.topic(name, size, config) for name, (size, config) in shapes.items()]
+        new = [replication.topic(name, size, config) for name, (size, config) in specs.items()]
         for name, code, *detail in (await self._client.create_topics(new)).topic_errors:
             if code not in (0, errors.TopicAlreadyExistsError.errno):
                 cause = next(filter(None, detail), errors.for_code(code).__name__)

@@ -13,7 +13,7 @@ from topology.records import record_types
 WIRE_VERSION = 1
 
 
-class Seat(msgspec.Struct):
+class MemberMetadata(msgspec.Struct):
     """What a worker tells the group about itself."""
 
     worker: str
@@ -22,7 +22,7 @@ class Seat(msgspec.Struct):
     graph: list[str]
 
 
-class Layout(msgspec.Struct):
+class Assignment(msgspec.Struct):
     """One generation of the group. A worker's address is its index in `workers`."""
 
     epoch: int
@@ -49,11 +49,16 @@ def describe(topology: Topology) -> list[str]:
         name, tasks = type(node.sample).__qualname__, node.parallelism or "workers"
         lines.append(f"{node.id} is {name}, parallelism {tasks}")
         for stream, declared in node.sample.outputs.items():
-            kinds = (f"{it.__name__}{it.__struct_fields__}" for it in record_types(declared))
+            kinds = (f"{kind.__name__}{kind.__struct_fields__}" for kind in record_types(declared))
             lines.append(f"{node.id} emits on {stream}: {' | '.join(kinds)}")
     classes = (settings_class(type(node.sample)) for node in topology.nodes)
-    agreed = {it.key: it for settings in classes for it in settings.declarations() if it.agreed}
-    lines += (f"{key} is {it.value_in(topology.config)}" for key, it in agreed.items())
+    agreed = {
+        declared.key: declared
+        for settings in classes
+        for declared in settings.declarations()
+        if declared.agreed
+    }
+    lines += (f"{key} is {declared.value_in(topology.config)}" for key, declared in agreed.items())
     return lines + [
         f"stream {edge.stream} from {edge.source} to {edge.target} by {edge.grouping}"
         for edge in topology.edges
@@ -69,18 +74,22 @@ def difference(ours: list[str], running: list[str]) -> str | None:
     return "\n".join(["this worker's graph differs from the running one.", *lines, advice])
 
 
-def lay_out(topology: Topology, seats: Sequence[Seat]) -> Layout:
+def assign_tasks(topology: Topology, members: Sequence[MemberMetadata]) -> Assignment:
     """Oldest workers first, so that single tasks stay put and together while others come and go."""
     graph = describe(topology)
     admitted = sorted(
-        (seat for seat in seats if not difference(seat.graph, graph)),
-        key=lambda seat: (seat.joined, seat.worker),
+        (member for member in members if not difference(member.graph, graph)),
+        key=lambda member: (member.joined, member.worker),
     )
     hosts = {}
     for node in topology.nodes:
-        willing = [address for address, seat in enumerate(admitted) if node.id in seat.components]
+        willing = [
+            address for address, member in enumerate(admitted) if node.id in member.components
+        ]
         tasks = node.parallelism or 1
         if topology.on_every_worker(node):
             tasks = min(max(tasks, len(willing)), topology.tasks(node))
         hosts[node.id] = [willing[task % len(willing)] for task in range(tasks) if willing]
-    return Layout(secrets.randbits(63) or 1, [seat.worker for seat in admitted], hosts, graph)
+    return Assignment(
+        secrets.randbits(63) or 1, [member.worker for member in admitted], hosts, graph
+    )

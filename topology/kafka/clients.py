@@ -23,7 +23,7 @@ BYTES = Counter("fluxcrawl_kafka_bytes_total", "Bytes of those records.", "direc
 DEAD_LETTERS = Counter("fluxcrawl_kafka_dead_letters_total", "Records that could not be decoded.")
 
 
-class Bus:
+class KafkaClients:
     def __init__(self, topology: Topology, worker: str, max_bytes: int) -> None:
         self._options = options = topology.settings.kafka.client_options()
         self.topics = Topics(topology)
@@ -47,18 +47,18 @@ class Bus:
         ours = TopicPartition(self.topics.acks, self.topics.ack_partition(self._worker))
         self._consumer.assign([TopicPartition(self.topics.control, 0), ours])
         await self._consumer.seek_to_end()
-        self._tasks = [asyncio.create_task(it) for it in (self._write(), self._read(on_record))]
+        self._tasks = [asyncio.create_task(work) for work in (self._write(), self._read(on_record))]
         for task in self._tasks:
             task.add_done_callback(self._note_failure)
 
-    async def last_words(self, since: float) -> list[bytes]:
+    async def recent_control_records(self, since: float) -> list[bytes]:
         """The latest control records, if they were sent after `since`."""
         control = TopicPartition(self.topics.control, 0)
         async with AIOKafkaConsumer(**self._options, auto_offset_reset="earliest") as consumer:
             consumer.assign([control])
             consumer.seek(control, max((await consumer.end_offsets([control]))[control] - 50, 0))
             records = (await consumer.getmany(timeout_ms=2000)).get(control, [])
-        return [it.value or b"" for it in records if it.timestamp > since * 1000]
+        return [record.value or b"" for record in records if record.timestamp > since * 1000]
 
     async def flush(self) -> None:
         await self._outbox.join()
@@ -68,7 +68,9 @@ class Bus:
         for record in record_format.pack(header, value, self._max_bytes):
             self._outbox.put_nowait((topic, partition, record, None))
 
-    def bury(self, topic: str, partition: int, offset: int, record: bytes, reason: str) -> None:
+    def dead_letter(
+        self, topic: str, partition: int, offset: int, record: bytes, reason: str
+    ) -> None:
         source = f"{topic}:{partition}:{offset}"
         log.warning("The record at %s goes to %s: %s.", source, self.topics.dead_letters, reason)
         DEAD_LETTERS.inc()

@@ -2,11 +2,11 @@
 
 import msgspec
 
-from topology.kafka.assignment import Layout
+from topology.kafka.assignment import Assignment
 from topology.runtime.worker import Activity
 
 ANNOUNCE_EVERY_S = 0.5
-HEARD_FOR_S = 3.0
+PRESENCE_TTL_S = 3.0
 
 
 class Presence(msgspec.Struct, omit_defaults=True):
@@ -21,7 +21,7 @@ class Presence(msgspec.Struct, omit_defaults=True):
     suspects: dict[int, str] = {}
     epoch: int = 0
     """The generation whose tasks it has opened."""
-    crew: int = 0
+    group_size: int = msgspec.field(default=0, name="crew")
     busy: bool = False
     """It has started its tasks, and has not drained them."""
     idle: Activity | None = None
@@ -31,33 +31,40 @@ class Presence(msgspec.Struct, omit_defaults=True):
     """The generation in which the whole topology was found idle."""
 
 
-class Roll:
+class PresenceTable:
     def __init__(self) -> None:
-        self._heard: dict[str, tuple[Presence, float]] = {}
+        self._latest: dict[str, tuple[Presence, float]] = {}
 
-    def hear(self, presence: Presence, now: float) -> None:
-        self._heard[presence.worker] = presence, now
+    def update(self, presence: Presence, now: float) -> None:
+        self._latest[presence.worker] = presence, now
 
     def present(self, now: float) -> list[Presence]:
-        self._heard = {k: it for k, it in self._heard.items() if now < it[1] + HEARD_FOR_S}
-        return [presence for presence, _ in self._heard.values()]
+        self._latest = {
+            k: entry for k, entry in self._latest.items() if now < entry[1] + PRESENCE_TTL_S
+        }
+        return [presence for presence, _ in self._latest.values()]
 
-    def crew(self, layout: Layout, now: float) -> list[Presence]:
+    def peers(self, assignment: Assignment, now: float) -> list[Presence]:
         """Every worker of a layout, by address; none until all have opened its tasks."""
-        ready = {it.worker: it for it in self.present(now) if it.epoch == layout.epoch}
-        complete = all(worker in ready for worker in layout.workers)
-        return [ready[worker] for worker in layout.workers] if complete else []
+        ready = {
+            presence.worker: presence
+            for presence in self.present(now)
+            if presence.epoch == assignment.epoch
+        }
+        complete = all(worker in ready for worker in assignment.workers)
+        return [ready[worker] for worker in assignment.workers] if complete else []
 
-    def change_coming(self, layout: Layout, now: float) -> bool:
+    def change_coming(self, assignment: Assignment, now: float) -> bool:
         return any(
-            it.leaving if it.worker in layout.workers else it.joining for it in self.present(now)
+            presence.leaving if presence.worker in assignment.workers else presence.joining
+            for presence in self.present(now)
         )
 
     def clear_for_change(self, now: float) -> bool:
         """Whether a rebalance would now interrupt nothing that could still finish."""
         present = self.present(now)
-        for busy in (it for it in present if it.busy):
+        for busy in (presence for presence in present if presence.busy):
             # With one of its crew silent, a generation's trees are lost already.
-            if sum(it.epoch == busy.epoch for it in present) >= busy.crew:
+            if sum(presence.epoch == busy.epoch for presence in present) >= busy.group_size:
                 return False
         return True

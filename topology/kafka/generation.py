@@ -2,10 +2,10 @@
 
 import msgspec
 
-from topology.kafka.control_messages import Presence, Roll
-from topology.kafka.membership import Tenure
+from topology.kafka.control_messages import Presence, PresenceTable
+from topology.kafka.membership import PartitionLease
 from topology.kafka.record_format import Unpacker
-from topology.runtime.idleness import Idleness
+from topology.runtime.idleness import IdleDetector
 from topology.runtime.messages import Signal
 from topology.runtime.worker import Worker
 
@@ -13,53 +13,55 @@ from topology.runtime.worker import Worker
 STRANDED_AFTER_S = 5.0
 
 
-class Shift:
-    def __init__(self, tenure: Tenure, address: int, worker: Worker) -> None:
-        self.tenure = tenure
+class Generation:
+    def __init__(self, lease: PartitionLease, address: int, worker: Worker) -> None:
+        self.lease = lease
         self.address = address
         self.worker = worker
         self.unpacker = Unpacker(list[Signal])
         self.started = False
         self.draining = False
-        self._change_heard = 0.0
-        self._idleness = Idleness()
+        self._change_announced = 0.0
+        self._idle_detector = IdleDetector()
         self._round = 0
         self.finished = False
 
-    def step(self, roll: Roll, now: float) -> None:
-        layout = self.tenure.layout
-        crew = roll.crew(layout, now)
-        if roll.change_coming(layout, now):
-            self._change_heard = now
+    def step(self, presences: PresenceTable, now: float) -> None:
+        assignment = self.lease.assignment
+        peers = presences.peers(assignment, now)
+        if presences.change_coming(assignment, now):
+            self._change_announced = now
             if self.started and not self.draining:
                 self.draining = True
                 self.worker.drain()
-        elif crew and not self.started:
+        elif peers and not self.started:
             self.started = True
-            self.worker.start({origin: how for it in crew for origin, how in it.suspects.items()})
-        if crew and self.started and not self.draining:
-            self._look_for_the_end(crew)
+            self.worker.start(
+                {origin: how for peer in peers for origin, how in peer.suspects.items()}
+            )
+        if peers and self.started and not self.draining:
+            self._detect_idle(peers)
 
     def stranded(self, now: float) -> bool:
         """Drained for a worker that then vanished. Only a new generation starts things again."""
-        return self.draining and now > self._change_heard + STRANDED_AFTER_S
+        return self.draining and now > self._change_announced + STRANDED_AFTER_S
 
     def describe(self, presence: Presence) -> Presence:
         activity = self.worker.activity()
         is_idle = not activity.pending and activity.idle_in_round is not None
         return msgspec.structs.replace(
             presence,
-            epoch=self.tenure.layout.epoch,
-            crew=len(self.tenure.layout.workers),
+            epoch=self.lease.assignment.epoch,
+            group_size=len(self.lease.assignment.workers),
             busy=self.started and not (self.draining and not activity.pending),
             idle=activity if is_idle else None,
-            round=self._idleness.round,
+            round=self._idle_detector.round,
         )
 
-    def _look_for_the_end(self, crew: list[Presence]) -> None:
-        wanted = any(it.may_end for it in crew) and not any(it.feeding for it in crew)
+    def _detect_idle(self, peers: list[Presence]) -> None:
+        wanted = any(peer.may_end for peer in peers) and not any(peer.feeding for peer in peers)
         if self.address == 0 and wanted and not self.finished:
-            self.finished = self._idleness.confirm([it.idle for it in crew])
-        if crew[0].round != self._round:
-            self._round = crew[0].round
+            self.finished = self._idle_detector.confirm([peer.idle for peer in peers])
+        if peers[0].round != self._round:
+            self._round = peers[0].round
             self.worker.ask_if_idle(self._round)

@@ -19,7 +19,7 @@ from aiokafka.coordinator.protocol import (
 from faust.assignor import PartitionAssignor
 
 from topology.graph import Topology
-from topology.kafka.assignment import Layout, Seat, lay_out
+from topology.kafka.assignment import Assignment, MemberMetadata, assign_tasks
 from topology.kafka.topics import Topics
 from topology.metrics import Counter
 
@@ -30,15 +30,15 @@ HEARTBEAT_S = 0.5
 LEASE_SHARE = 0.8
 
 
-class Tenure:
+class PartitionLease:
     """The right to run one layout's tasks: a lease that heartbeats renew, and nothing revives.
 
     It runs out before the group's time-out does, so a worker that was frozen or cut off has
     stopped before its tasks can start elsewhere. Faust's consumer thread writes it.
     """
 
-    def __init__(self, layout: Layout) -> None:
-        self.layout = layout
+    def __init__(self, assignment: Assignment) -> None:
+        self.assignment = assignment
         self.until = 0.0
         self.revoked = False
 
@@ -60,12 +60,15 @@ class Tenure:
 
 class Membership:
     def __init__(
-        self, topology: Topology, seat: Seat, on_record: Callable[[str, int, int, bytes], None]
+        self,
+        topology: Topology,
+        metadata: MemberMetadata,
+        on_record: Callable[[str, int, int, bytes], None],
     ) -> None:
-        self.tenure: Tenure | None = None
+        self.lease: PartitionLease | None = None
         self._topology = topology
         self._topics = Topics(topology)
-        self._seat = seat
+        self._metadata = metadata
         self._on_record = on_record
         self._read_up_to: dict[Any, int] = {}
         self._coordinator: Any = None
@@ -87,11 +90,11 @@ class Membership:
         reason: BaseException | None = self._app.crash_reason or refusal
         return reason
 
-    def current(self) -> Tenure | None:
+    def current(self) -> PartitionLease | None:
         """The tenure, once Faust reads its partitions and a heartbeat has confirmed it."""
-        tenure = self.tenure
-        confirmed = tenure and tenure.until and not tenure.revoked
-        return tenure if confirmed and not self._app.rebalancing else None
+        lease = self.lease
+        confirmed = lease and lease.until and not lease.revoked
+        return lease if confirmed and not self._app.rebalancing else None
 
     def lag(self) -> dict[str, int]:
         """Unread records by topic, as of the broker's last answer."""
@@ -119,16 +122,16 @@ class Membership:
             name = "fluxcrawl"
 
             def metadata(self, topics: Any) -> Any:
-                seat = msgspec.msgpack.encode(membership._seat)
-                return ConsumerProtocolMemberMetadata(0, sorted(topics), seat)
+                metadata = msgspec.msgpack.encode(membership._metadata)
+                return ConsumerProtocolMemberMetadata(0, sorted(topics), metadata)
 
             def assign(self, cluster: Any, members: Any) -> Any:
                 return membership._assign(members)
 
             def on_assignment(self, assignment: Any) -> None:
                 REBALANCES.inc()
-                membership.tenure = Tenure(
-                    msgspec.msgpack.decode(assignment.user_data, type=Layout)
+                membership.lease = PartitionLease(
+                    msgspec.msgpack.decode(assignment.user_data, type=Assignment)
                 )
 
         class App(faust.App):  # type: ignore[misc]
@@ -138,8 +141,8 @@ class Membership:
                 return []  # Or DJANGO_SETTINGS_MODULE would make it start Django.
 
             def on_rebalance_start(self) -> None:
-                if membership.tenure:
-                    membership.tenure.revoke()
+                if membership.lease:
+                    membership.lease.revoke()
                 membership._follow_heartbeats(self.consumer._thread._consumer._coordinator)
                 super().on_rebalance_start()
 
@@ -182,26 +185,30 @@ class Membership:
             ssl_context=context,
         )
 
-    def _assign(self, members: dict[str, Any]) -> dict[str, Any]:
+    def _assign(self, subscriptions: dict[str, Any]) -> dict[str, Any]:
         """Run by the group's leader: partition i of an edge goes with task i of its bolt."""
-        seats = {
-            member: msgspec.msgpack.decode(metadata.user_data, type=Seat)
-            for member, metadata in members.items()
+        members = {
+            member: msgspec.msgpack.decode(subscription.user_data, type=MemberMetadata)
+            for member, subscription in subscriptions.items()
         }
-        layout = lay_out(self._topology, list(seats.values()))
-        shares: dict[str, dict[str, list[int]]] = {seat.worker: {} for seat in seats.values()}
+        assignment = assign_tasks(self._topology, list(members.values()))
+        shares: dict[str, dict[str, list[int]]] = {
+            metadata.worker: {} for metadata in members.values()
+        }
         edges = {
-            self._topics.of(it): it for it in self._topology.edges if layout.crosses_broker(it)
+            self._topics.of(edge): edge
+            for edge in self._topology.edges
+            if assignment.crosses_broker(edge)
         }
         for topic, edge in edges.items():
-            hosts = layout.hosts[edge.target]
+            hosts = assignment.hosts[edge.target]
             for partition in range(self._topics.partitions[topic]):
-                worker = layout.workers[hosts[partition % len(hosts)]]
+                worker = assignment.workers[hosts[partition % len(hosts)]]
                 shares[worker].setdefault(topic, []).append(partition)
-        packed = msgspec.msgpack.encode(layout)
+        packed = msgspec.msgpack.encode(assignment)
         return {
-            member: ConsumerProtocolMemberAssignment(0, [*shares[seat.worker].items()], packed)
-            for member, seat in seats.items()
+            member: ConsumerProtocolMemberAssignment(0, [*shares[metadata.worker].items()], packed)
+            for member, metadata in members.items()
         }
 
     def _follow_heartbeats(self, coordinator: Any) -> None:
@@ -211,10 +218,10 @@ class Membership:
         lease_s = LEASE_SHARE * self._topology.settings.kafka.session_s
 
         async def heartbeat_and_renew() -> bool:
-            tenure, sent = self.tenure, time.monotonic()
+            lease, sent = self.lease, time.monotonic()
             alive: bool = await heartbeat(coordinator)
-            if alive and tenure and not coordinator._rejoin_needed_fut.done():
-                tenure.renew(sent + lease_s)
+            if alive and lease and not coordinator._rejoin_needed_fut.done():
+                lease.renew(sent + lease_s)
             return alive
 
         coordinator._do_heartbeat = heartbeat_and_renew

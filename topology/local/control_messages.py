@@ -8,12 +8,12 @@ from topology.graph import Topology
 from topology.metrics import Snapshot
 from topology.runtime.worker import Activity
 
-RESTART_ME = 75
+RESTART_EXIT_CODE = 75
 """The exit code of a worker that has said why it wants replacing."""
 
 
 @dataclass(frozen=True)
-class Posting:
+class WorkerSpec:
     """All that a new worker process is given."""
 
     build: Callable[[], Topology]
@@ -48,7 +48,7 @@ class AskIfIdle:
     round: int
 
 
-class Hold:
+class Pause:
     """Take nothing new until the next `Start`."""
 
 
@@ -60,11 +60,11 @@ class Stop:
     pass
 
 
-Order = Start | Reset | AskIfIdle | Hold | Drain | Stop
+ControlMessage = Start | Reset | AskIfIdle | Pause | Drain | Stop
 
 
 @dataclass(frozen=True)
-class Report:
+class WorkerReport:
     """The first one of an epoch also says that the worker has opened its tasks."""
 
     epoch: int

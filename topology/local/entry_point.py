@@ -15,15 +15,15 @@ from collections.abc import MutableSequence
 from multiprocessing.connection import Connection
 
 from topology import clock
-from topology.local.control_messages import Order, Posting
-from topology.local.worker_main import LocalLife
+from topology.local.control_messages import ControlMessage, WorkerSpec
+from topology.local.worker_main import LocalWorkerMain
 
 STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
 PR_SET_PDEATHSIG = 1
 M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD = -1, -2, -3
 
 
-class _Uplink:
+class _SupervisorPipe:
     """The pipe to the supervisor. Log records go through it too, so that one process prints."""
 
     def __init__(self, pipe: Connection) -> None:
@@ -34,15 +34,15 @@ class _Uplink:
         with self._lock, contextlib.suppress(OSError):
             self._pipe.send(message)
 
-    def listen(self, orders: asyncio.Queue[Order]) -> None:
+    def listen(self, commands: asyncio.Queue[ControlMessage]) -> None:
         loop = asyncio.get_running_loop()
 
         def relay() -> None:
             try:
                 while True:
-                    order = self._pipe.recv()
+                    command = self._pipe.recv()
                     with contextlib.suppress(RuntimeError):  # The loop has closed.
-                        loop.call_soon_threadsafe(orders.put_nowait, order)
+                        loop.call_soon_threadsafe(commands.put_nowait, command)
             except (EOFError, OSError):
                 os._exit(1)  # The supervisor was killed. An orphan must not go on crawling.
 
@@ -64,8 +64,8 @@ def _keep_freed_memory() -> None:
         mallopt(M_TOP_PAD, 2 << 20)
 
 
-def main(posting: Posting, pipe: Connection, watch: MutableSequence[int]) -> None:
-    clock.set_epoch(posting.clock_epoch)
+def main(spec: WorkerSpec, pipe: Connection, running_tree: MutableSequence[int]) -> None:
+    clock.set_epoch(spec.clock_epoch)
     gc.set_threshold(20_000)  # Tuples make few cycles.
     # A terminal or a service manager signals the whole group; only the supervisor acts on it.
     for number in STOP_SIGNALS:
@@ -76,29 +76,29 @@ def main(posting: Posting, pipe: Connection, watch: MutableSequence[int]) -> Non
         # The uplink's thread cannot end an orphan whose bolt is stuck with the interpreter's lock.
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
         _keep_freed_memory()
-    uplink = _Uplink(pipe)
-    logging.root.handlers = [logging.handlers.QueueHandler(uplink)]  # type: ignore[arg-type]
-    for name, level in posting.log_levels.items():
+    supervisor = _SupervisorPipe(pipe)
+    logging.root.handlers = [logging.handlers.QueueHandler(supervisor)]  # type: ignore[arg-type]
+    for name, level in spec.log_levels.items():
         logging.getLogger(name).setLevel(level)
 
-    async def live() -> int:
-        orders: asyncio.Queue[Order] = asyncio.Queue()
-        uplink.listen(orders)
-        if not posting.on_kafka:
-            return await LocalLife(posting, uplink.put_nowait, watch).run(orders)
-        from topology.kafka.worker_main import KafkaLife  # Loads Faust.
+    async def run_worker() -> int:
+        commands: asyncio.Queue[ControlMessage] = asyncio.Queue()
+        supervisor.listen(commands)
+        if not spec.on_kafka:
+            return await LocalWorkerMain(spec, supervisor.put_nowait, running_tree).run(commands)
+        from topology.kafka.worker_main import KafkaWorkerMain  # Loads Faust.
 
         code = 1
         try:
-            code = await KafkaLife(posting, uplink.put_nowait, watch).run(orders)
+            code = await KafkaWorkerMain(spec, supervisor.put_nowait, running_tree).run(commands)
         except Exception:
             logging.getLogger(__name__).exception("the worker crashed")
         sys.stdout.flush()
         os._exit(code)  # Without a broker, Faust's threads and tasks may never end.
 
     if sys.platform == "win32":
-        sys.exit(asyncio.run(live()))
+        sys.exit(asyncio.run(run_worker()))
     else:
         import uvloop
 
-        sys.exit(uvloop.run(live()))
+        sys.exit(uvloop.run(run_worker()))

@@ -19,7 +19,7 @@ def is_safe() -> bool:
 def open_descriptors() -> set[int]:
     listed = list(Path("/proc/self/fd").iterdir())
     # One of them was the listing's own.
-    return {int(it.name) for it in listed if it.is_symlink()} - {0, 1, 2}
+    return {int(path.name) for path in listed if path.is_symlink()} - {0, 1, 2}
 
 
 def as_if_spawned(close: Collection[int], main: Callable[..., None], *args: object) -> None:

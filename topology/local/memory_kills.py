@@ -47,7 +47,7 @@ class KillHistory:
         return now < self._isolated_until
 
 
-class MemoryWatch:
+class MemoryMonitor:
     """Looks for signs that a worker's death was for memory. It finds them only on Linux."""
 
     def __init__(self) -> None:

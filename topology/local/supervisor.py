@@ -11,22 +11,22 @@ import time
 from collections.abc import Callable
 
 from topology import metrics
-from topology.acking.tracker import origin_in
+from topology.acking.acker import origin_in
 from topology.graph import Topology
 from topology.local.control_messages import (
-    RESTART_ME,
+    RESTART_EXIT_CODE,
     AskIfIdle,
     Drain,
     Fatal,
-    Hold,
-    Report,
+    Pause,
     Start,
     Stop,
+    WorkerReport,
 )
-from topology.local.memory_kills import KillHistory, MemoryWatch
-from topology.local.worker_processes import Crew, Member
+from topology.local.memory_kills import KillHistory, MemoryMonitor
+from topology.local.worker_processes import WorkerProcess, WorkerProcesses
 from topology.records import FatalError
-from topology.runtime.idleness import Idleness
+from topology.runtime.idleness import IdleDetector
 from topology.runtime.spout_task import ANY_MESSAGE, ISOLATION_S
 
 log = logging.getLogger(__name__)
@@ -35,9 +35,9 @@ RESTARTS = metrics.Counter("fluxcrawl_worker_restarts_total", "Worker processes 
 WORKERS = metrics.Gauge("fluxcrawl_workers", "Worker processes.")
 
 TURN_S = 0.2
-RELIEF_S = 5.0
+MEMORY_RECOVERY_S = 5.0
 CLOSE_WITHIN_S = 10.0
-MAX_CRASHES_A_MINUTE = 5
+MAX_CRASHES_PER_MINUTE = 5
 KILLED = -getattr(signal, "SIGKILL", 9)
 
 
@@ -53,13 +53,13 @@ class Supervisor:
         self._fork = fork
         self.topology = build()
         self._settings = self.topology.settings
-        self._crew = Crew(build, self._settings)
+        self._workers = WorkerProcesses(build, self._settings)
         self._stop_requests = 0
         self._fatal: BaseException | None = None
         self._started_epoch = -1
-        self._idleness = Idleness()
+        self._idle_detector = IdleDetector()
         self._suspects: dict[int, str] = {}
-        self._kills, self._memory = KillHistory(ISOLATION_S), MemoryWatch()
+        self._kills, self._memory = KillHistory(ISOLATION_S), MemoryMonitor()
         self._crashes: list[float] = []
         self._retired: metrics.Snapshot = {}
         self._retiring = threading.Lock()  # A scrape must count a lost worker exactly once.
@@ -78,7 +78,7 @@ class Supervisor:
 
     def metrics(self) -> metrics.Snapshot:
         with self._retiring:
-            reports = (member.report for member in self._crew.members)
+            reports = (worker.report for worker in self._workers.processes)
             snapshots = [self._retired, *(report.metrics for report in reports if report)]
         return metrics.total([metrics.REGISTRY, *snapshots])
 
@@ -99,8 +99,8 @@ class Supervisor:
         self._may_end, self._on_turn = may_end, on_turn
         WORKERS.set(self._settings.workers)
         with contextlib.ExitStack() as stack:
-            stack.callback(self._crew.kill)
-            self._crew.start(may_end is not None, fork=self._fork)  # Before any thread starts.
+            stack.callback(self._workers.kill)
+            self._workers.start(may_end is not None, fork=self._fork)  # Before any thread starts.
             if address := self._settings.metrics_address:
                 from topology.runtime.metrics_server import (
                     serve_metrics,  # Slow to import, and often unused.
@@ -113,9 +113,9 @@ class Supervisor:
             stack.enter_context(beside or contextlib.nullcontext())
             while (ending := self._supervise()) is None:
                 self._close()
-                self._retire(self._crew.members)
-                self._crew.dismiss()
-                self._crew.start(may_end is not None)
+                self._retire(self._workers.processes)
+                self._workers.clear()
+                self._workers.start(may_end is not None)
             self._close()
         if self._fatal:
             raise self._fatal
@@ -131,42 +131,44 @@ class Supervisor:
             for lost in self._listen():
                 self._replace(lost)
             if reports := self._current_reports():
-                if self._started_epoch < self._crew.epoch:
+                if self._started_epoch < self._workers.epoch:
                     self._start()
                 elif self._confirm_idle(reports):
                     return Ending.IDLE
-                elif self._over_cap() and not self._relieve():
+                elif self._over_cap() and not self._recover_memory():
                     self._drain()
                     return Ending.STOPPED if self._stop_requests or self._fatal else None
         return Ending.STOPPED
 
     def _start(self) -> None:
-        self._started_epoch = self._crew.epoch
-        self._crew.order(Start(self._suspects))
+        self._started_epoch = self._workers.epoch
+        self._workers.send(Start(self._suspects))
         self._suspects = {}
-        self._idleness.start_over()
+        self._idle_detector.start_over()
 
-    def _confirm_idle(self, reports: list[Report]) -> bool:
+    def _confirm_idle(self, reports: list[WorkerReport]) -> bool:
         if not (self._may_end and self._may_end()):
             return False
-        round_ = self._idleness.round
-        idle = self._idleness.confirm([report.activity for report in reports])
-        if self._idleness.round != round_:
-            self._crew.order(AskIfIdle(self._idleness.round))
+        round_ = self._idle_detector.round
+        idle = self._idle_detector.confirm([report.activity for report in reports])
+        if self._idle_detector.round != round_:
+            self._workers.send(AskIfIdle(self._idle_detector.round))
         return idle
 
     def _over_cap(self) -> int:
         """The megabytes of the largest worker, if that is above the cap."""
-        largest = max((it.memory_bytes for it in self._current_reports()), default=0) // 1_000_000
+        largest = (
+            max((report.memory_bytes for report in self._current_reports()), default=0) // 1_000_000
+        )
         return largest if 0 < self._settings.memory_mb < largest else 0
 
-    def _relieve(self) -> bool:
+    def _recover_memory(self) -> bool:
         """Let what is in flight finish. False if that does not bring memory down."""
         over = f"A worker uses {self._over_cap()} MB, above topology.worker.max.memory.mb"
         if not self._settings.kafka.brokers:  # There, others would go on sending it work.
             log.warning("%s. Taking no new work for now.", over)
-            self._crew.order(Hold())
-            give_up = time.monotonic() + RELIEF_S
+            self._workers.send(Pause())
+            give_up = time.monotonic() + MEMORY_RECOVERY_S
             while time.monotonic() < give_up and not (self._stop_requests or self._fatal):
                 for lost in self._listen():
                     self._replace(lost)
@@ -184,74 +186,79 @@ class Supervisor:
         """True if there have been too many."""
         now = time.monotonic()
         self._crashes = [*(when for when in self._crashes if when > now - 60), now]
-        return len(self._crashes) >= MAX_CRASHES_A_MINUTE
+        return len(self._crashes) >= MAX_CRASHES_PER_MINUTE
 
     def _drain(self) -> None:
-        self._crew.order(Drain())
+        self._workers.send(Drain())
         give_up = time.monotonic() + self._settings.drain_s
         while time.monotonic() < give_up and self._stop_requests < 2 and not self._fatal:
             if self._listen():
                 return
             reports = self._current_reports()
-            if reports and all(it.draining and not it.activity.pending for it in reports):
+            if reports and all(
+                report.draining and not report.activity.pending for report in reports
+            ):
                 return
 
     def _close(self) -> None:
-        self._crew.order(Stop())
+        self._workers.send(Stop())
         give_up = time.monotonic() + CLOSE_WITHIN_S
         while time.monotonic() < give_up and self._stop_requests < 3:
             self._listen()
-            if all(member.pipe.closed for member in self._crew.members):
+            if all(worker.pipe.closed for worker in self._workers.processes):
                 return
 
-    def _current_reports(self) -> list[Report]:
+    def _current_reports(self) -> list[WorkerReport]:
         """Every worker's latest report, or none until all have reported in this epoch."""
-        reports = [member.report for member in self._crew.members]
-        current = [report for report in reports if report and report.epoch == self._crew.epoch]
+        reports = [worker.report for worker in self._workers.processes]
+        current = [report for report in reports if report and report.epoch == self._workers.epoch]
         return current if len(current) == len(reports) else []
 
-    def _listen(self) -> list[Member]:
+    def _listen(self) -> list[WorkerProcess]:
         """Wait for one turn at most, and return the workers that have ended."""
-        members = [member for member in self._crew.members if not member.pipe.closed]
+        processes = [worker for worker in self._workers.processes if not worker.pipe.closed]
         started = time.monotonic()
-        ready = multiprocessing.connection.wait([member.pipe for member in members], TURN_S)
+        ready = multiprocessing.connection.wait([worker.pipe for worker in processes], TURN_S)
         # Capped, so that a suspended laptop does not look like a hung bolt.
         elapsed_s = min(time.monotonic() - started, TURN_S)
         ended = []
-        for member in members:
-            member.observe(elapsed_s)
-            if member.report and member.process.pid:
-                self._memory.sample(member.process.pid, started)
-            if member.hung(self._settings.timeout_s):
-                member.process.kill()
-            if member.pipe in ready and not self._read(member):
-                ended.append(member)
+        for worker in processes:
+            worker.observe(elapsed_s)
+            if worker.report and worker.process.pid:
+                self._memory.sample(worker.process.pid, started)
+            if worker.hung(self._settings.timeout_s):
+                worker.process.kill()
+            if worker.pipe in ready and not self._read(worker):
+                ended.append(worker)
         self._on_turn()
         return ended
 
-    def _read(self, member: Member) -> bool:
+    def _read(self, worker: WorkerProcess) -> bool:
         try:
-            message = member.pipe.recv()
+            message = worker.pipe.recv()
         except (EOFError, OSError):
-            member.process.join(CLOSE_WITHIN_S)
-            member.pipe.close()
+            worker.process.join(CLOSE_WITHIN_S)
+            worker.pipe.close()
             return False
-        if isinstance(message, Report):
-            member.report, member.silent_s = message, 0.0
+        if isinstance(message, WorkerReport):
+            worker.report, worker.silent_s = message, 0.0
         elif isinstance(message, Fatal):
             self._fatal = self._fatal or message.error
         else:
             logging.getLogger(message.name).handle(message)
         return True
 
-    def _replace(self, lost: Member) -> None:
+    def _replace(self, lost: WorkerProcess) -> None:
         hung = lost.hung(self._settings.timeout_s)
         cause = "a component hung" if hung else lost.cause_of_death()
         for_memory = self._memory.explains_death(lost.process.pid or 0)
-        running, last = origin_in(max(lost.watch[0], 0)), origin_in(abs(lost.watch[0]))
+        running, last = (
+            origin_in(max(lost.running_tree[0], 0)),
+            origin_in(abs(lost.running_tree[0])),
+        )
         if lost.process.exitcode == KILLED and not hung:
             self._note_kill(running, last, for_memory=for_memory)
-        elif hung or lost.process.exitcode != RESTART_ME:
+        elif hung or lost.process.exitcode != RESTART_EXIT_CODE:
             # A tick's tree has no origin, and no spout that could give up on it.
             if running:
                 self._suspects[running] = f"took a worker down ({cause})"
@@ -259,11 +266,11 @@ class Supervisor:
                 self.abort(f"workers keep dying ({cause}); the log above may say why.")
         if self._fatal:
             return
-        if lost.process.exitcode != RESTART_ME:
+        if lost.process.exitcode != RESTART_EXIT_CODE:
             log.warning("Worker %d was lost (%s). Restarting it.", lost.address, cause)
         RESTARTS.inc()
         self._retire([lost])
-        self._crew.replace(lost)
+        self._workers.replace(lost)
 
     def _note_kill(self, running: int, last: int, *, for_memory: bool) -> None:
         now = time.monotonic()
@@ -273,11 +280,15 @@ class Supervisor:
             log.warning("Workers keep being killed for memory. Taking one tuple at a time for now.")
             self._suspects[ANY_MESSAGE] = "killed for memory"
 
-    def _retire(self, members: list[Member]) -> None:
+    def _retire(self, processes: list[WorkerProcess]) -> None:
         """Counters must never go back, and a dead worker's gauges mean nothing."""
-        for member in members:
-            if report := member.report:
-                kept = {name: it for name, it in report.metrics.items() if it.kind != "gauge"}
+        for worker in processes:
+            if report := worker.report:
+                kept = {
+                    name: family
+                    for name, family in report.metrics.items()
+                    if family.kind != "gauge"
+                }
                 with self._retiring:
                     self._retired = metrics.total([self._retired, kept])
-                    member.report = dataclasses.replace(report, metrics={})
+                    worker.report = dataclasses.replace(report, metrics={})

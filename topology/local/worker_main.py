@@ -8,22 +8,22 @@ from collections.abc import Callable, MutableSequence
 
 from topology import clock, metrics
 from topology.local.control_messages import (
-    RESTART_ME,
+    RESTART_EXIT_CODE,
     AskIfIdle,
+    ControlMessage,
     Drain,
     Fatal,
-    Hold,
-    Order,
-    Posting,
-    Report,
+    Pause,
     Reset,
     Start,
     Stop,
+    WorkerReport,
+    WorkerSpec,
 )
-from topology.local.mesh import Mesh
+from topology.local.transport import LocalTransport
 from topology.records import FatalError
 from topology.runtime.messages import Transport
-from topology.runtime.process_metrics import Usage
+from topology.runtime.process_metrics import ProcessUsage
 from topology.runtime.worker import Activity, Worker
 
 log = logging.getLogger(__name__)
@@ -35,18 +35,18 @@ class RestartError(Exception):
     """The way out of this is a fresh process."""
 
 
-class Life:
+class WorkerMain:
     def __init__(
-        self, posting: Posting, tell: Callable[[object], None], watch: MutableSequence[int]
+        self, spec: WorkerSpec, send: Callable[[object], None], running_tree: MutableSequence[int]
     ) -> None:
-        self.posting = posting
-        self.topology = posting.build()
-        self.epoch = posting.epoch
-        self._tell = tell
-        self._watch = watch
+        self.spec = spec
+        self.topology = spec.build()
+        self.epoch = spec.epoch
+        self._send = send
+        self._running_tree = running_tree
         self._worker: Worker | None = None
         self._draining = False
-        self._usage = Usage(str(posting.address))
+        self._usage = ProcessUsage(str(spec.address))
 
     @property
     def ready(self) -> bool:
@@ -62,52 +62,54 @@ class Life:
     async def work(self) -> None:
         """Runs beside the supervisor's orders."""
 
-    async def obey(self, order: Order) -> None:
+    async def handle(self, command: ControlMessage) -> None:
         raise NotImplementedError
 
     async def close(self) -> None:
         raise NotImplementedError
 
-    async def run(self, orders: asyncio.Queue[Order]) -> int:
+    async def run(self, commands: asyncio.Queue[ControlMessage]) -> int:
         """Returns the process's exit code."""
         code = 0
         try:
             if await self.open():
                 async with asyncio.TaskGroup() as group:
-                    chores = [group.create_task(it) for it in (self.work(), self._keep_reporting())]
-                    while not isinstance(order := await orders.get(), Stop):
-                        await self.obey(order)
-                        self._draining |= isinstance(order, Drain)
+                    background = [
+                        group.create_task(work) for work in (self.work(), self._keep_reporting())
+                    ]
+                    while not isinstance(command := await commands.get(), Stop):
+                        await self.handle(command)
+                        self._draining |= isinstance(command, Drain)
                         self.report()
                     self.report()
-                    for chore in chores:
-                        chore.cancel()
+                    for task in background:
+                        task.cancel()
         except* FatalError as errors:
-            self._tell(Fatal(_first(errors)))
+            self._send(Fatal(_first(errors)))
         except* RestartError as errors:
-            log.warning("Worker %d starts afresh: %s.", self.posting.address, _first(errors))
-            code = RESTART_ME
+            log.warning("Worker %d starts afresh: %s.", self.spec.address, _first(errors))
+            code = RESTART_EXIT_CODE
         await self.close()
         return code
 
     def make_worker(self, transport: Transport, *, under_way: bool = False) -> Worker:
-        if self.posting.on_kafka:
+        if self.spec.on_kafka:
             # Workers that began at different times must agree. After a rebalance nothing is
             # waiting, so all of them start again from the system's time.
             clock.set_epoch(clock.epoch() + clock.skew())
         return Worker(
             self.topology,
             transport,
-            watch=self._watch,
+            running_tree=self._running_tree,
             on_idle=self.report,
-            on_fatal=lambda reason: self._tell(Fatal(FatalError(reason))),
-            restarted=under_way or self.posting.epoch > 0,
+            on_fatal=lambda reason: self._send(Fatal(FatalError(reason))),
+            restarted=under_way or self.spec.epoch > 0,
         )
 
     def report(self) -> None:
         self._usage.measure(time.monotonic())
-        self._tell(
-            Report(
+        self._send(
+            WorkerReport(
                 self.epoch,
                 self.ready,
                 self._draining,
@@ -130,7 +132,7 @@ def _first(errors: BaseException) -> BaseException:
     return errors
 
 
-class LocalLife(Life):
+class LocalWorkerMain(WorkerMain):
     _worker: Worker
     _started = False
 
@@ -142,33 +144,33 @@ class LocalLife(Life):
         return self._worker.activity()
 
     async def open(self) -> bool:
-        self._mesh = mesh = Mesh(self.topology, self.posting.address, self.epoch)
-        self._worker = self.make_worker(mesh)
-        mesh.receive, mesh.behind = self._worker.receive, self._worker.behind
+        self._transport = transport = LocalTransport(self.topology, self.spec.address, self.epoch)
+        self._worker = self.make_worker(transport)
+        transport.receive, transport.behind = self._worker.receive, self._worker.behind
         if not await self._worker.open():
             return False
-        for sibling, link in self.posting.links.items():
-            await mesh.connect(sibling, link)
+        for sibling, link in self.spec.links.items():
+            await transport.connect(sibling, link)
         return True
 
-    async def obey(self, order: Order) -> None:
-        match order:
+    async def handle(self, command: ControlMessage) -> None:
+        match command:
             case Start(suspects):
                 self._worker.start(suspects)
             case Reset(epoch, sibling, link):
-                await self._mesh.connect(sibling, link)
+                await self._transport.connect(sibling, link)
                 self.epoch = epoch
-                self._mesh.reset(epoch)
+                self._transport.reset(epoch)
                 self._worker.reset("a worker was lost")
             case AskIfIdle(round_):
                 self._worker.ask_if_idle(round_)
-            case Hold():
+            case Pause():
                 self._worker.pause()
                 gc.collect()
             case Drain():
                 self._worker.drain()
-        if not isinstance(order, AskIfIdle):
-            self._started = isinstance(order, Start)
+        if not isinstance(command, AskIfIdle):
+            self._started = isinstance(command, Start)
 
     async def close(self) -> None:
         await self._worker.close()

@@ -19,30 +19,30 @@ from topology import clock
 from topology.config import EngineSettings
 from topology.graph import Topology
 from topology.local import entry_point, forking
-from topology.local.control_messages import Order, Posting, Report, Reset
+from topology.local.control_messages import ControlMessage, Reset, WorkerReport, WorkerSpec
 
 # However short the tuple time-out, a worker may be silent for this long.
 SILENCE_S = 10.0
 
 
 @dataclass
-class Member:
+class WorkerProcess:
     address: int
     process: BaseProcess
     pipe: Connection
-    watch: Any
+    running_tree: Any
     """Shared memory: the id of the tree whose bolt is running, or the negative of the last."""
-    report: Report | None = None
+    report: WorkerReport | None = None
     stuck_on: int = 0
     stuck_s: float = 0.0
     silent_s: float = 0.0
 
-    def order(self, order: Order) -> None:
+    def send(self, command: ControlMessage) -> None:
         with contextlib.suppress(OSError):  # It has died, and that is handled where it is seen.
-            self.pipe.send(order)
+            self.pipe.send(command)
 
     def observe(self, elapsed_s: float) -> None:
-        tree = max(self.watch[0], 0)
+        tree = max(self.running_tree[0], 0)
         self.stuck_s = self.stuck_s + elapsed_s if tree and tree == self.stuck_on else 0.0
         self.stuck_on = tree
         if self.report:  # Opening may take as long as it needs.
@@ -57,9 +57,9 @@ class Member:
         return signal.strsignal(-code) or "a signal" if code < 0 else f"exit code {code}"
 
 
-class Crew:
+class WorkerProcesses:
     def __init__(self, build: Callable[[], Topology], settings: EngineSettings) -> None:
-        self.members: list[Member] = []
+        self.processes: list[WorkerProcess] = []
         self.epoch = 0
         self._build = build
         self._size = settings.workers
@@ -78,41 +78,43 @@ class Crew:
         if fork := fork and forking.is_safe():  # Again, since an import can start a thread.
             gc.freeze()  # Collecting would write to pages that the copies can otherwise share.
         for address in range(self._size):
-            self.members.append(self._hire(address, links[address], fork=fork))
+            self.processes.append(self._start_worker(address, links[address], fork=fork))
 
-    def replace(self, lost: Member) -> None:
+    def replace(self, lost: WorkerProcess) -> None:
         self.epoch += 1
         lost.pipe.close()
         links = {}
-        for member in self.members:
-            if member is not lost:
-                links[member.address], theirs = socket.socketpair()
+        for worker in self.processes:
+            if worker is not lost:
+                links[worker.address], theirs = socket.socketpair()
                 with theirs:
-                    member.order(Reset(self.epoch, lost.address, theirs))
-        self.members[lost.address] = self._hire(lost.address, links, fork=False)
+                    worker.send(Reset(self.epoch, lost.address, theirs))
+        self.processes[lost.address] = self._start_worker(lost.address, links, fork=False)
 
-    def order(self, order: Order) -> None:
-        for member in self.members:
-            member.order(order)
+    def send(self, command: ControlMessage) -> None:
+        for worker in self.processes:
+            worker.send(command)
 
-    def dismiss(self) -> None:
+    def clear(self) -> None:
         """End all workers, so that `start` can be called again."""
         self.kill()
-        self.members = []
+        self.processes = []
         self.epoch += 1
 
     def kill(self) -> None:
-        for member in self.members:
-            member.process.kill()
-        for member in self.members:
-            member.process.join()
-            member.process.close()
-            member.pipe.close()
+        for worker in self.processes:
+            worker.process.kill()
+        for worker in self.processes:
+            worker.process.join()
+            worker.process.close()
+            worker.pipe.close()
 
-    def _hire(self, address: int, links: dict[int, socket.socket], *, fork: bool) -> Member:
+    def _start_worker(
+        self, address: int, links: dict[int, socket.socket], *, fork: bool
+    ) -> WorkerProcess:
         ours, theirs = multiprocessing.Pipe()
-        watch = multiprocessing.RawArray(ctypes.c_int64, 1)
-        posting = Posting(
+        running_tree = multiprocessing.RawArray(ctypes.c_int64, 1)
+        spec = WorkerSpec(
             self._build,
             address,
             self.epoch,
@@ -123,12 +125,12 @@ class Crew:
             self._began,
             clock.epoch(),
         )
-        name, args = f"worker-{address}", (posting, theirs, watch)
+        name, args = f"worker-{address}", (spec, theirs, running_tree)
         child: BaseProcess
         if fork:
             close = forking.open_descriptors() - {
                 theirs.fileno(),
-                *(it.fileno() for it in links.values()),
+                *(link.fileno() for link in links.values()),
             }
             child = multiprocessing.get_context("fork").Process(
                 target=forking.as_if_spawned, args=(close, entry_point.main, *args), name=name
@@ -142,12 +144,16 @@ class Crew:
         theirs.close()
         for link in links.values():
             link.close()
-        return Member(address, child, ours, watch)
+        return WorkerProcess(address, child, ours, running_tree)
 
 
 def _log_levels() -> dict[str, int]:
     loggers = logging.root.manager.loggerDict.items()
-    named = {name: it.level for name, it in loggers if isinstance(it, logging.Logger) and it.level}
+    named = {
+        name: logger.level
+        for name, logger in loggers
+        if isinstance(logger, logging.Logger) and logger.level
+    }
     return {"": logging.root.level, **named}
 
 

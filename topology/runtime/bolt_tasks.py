@@ -9,8 +9,8 @@ from collections.abc import AsyncIterator, Iterable
 from typing import Any
 
 from topology import clock
-from topology.acking.tickets import TUPLES, Station, TupleTicket
-from topology.acking.tracker import Branch
+from topology.acking.acker import Branch
+from topology.acking.tickets import TUPLES, TaskEnvironment, TupleTicket
 from topology.components import Bolt, ManualBolt, Ticket, is_async
 from topology.metrics import Counter
 from topology.records import AnyRecord, Output, To
@@ -38,13 +38,13 @@ class TupleCost:
 
 
 class BoltTask:
-    def __init__(self, bolt: Bolt, station: Station, queue: RunQueue) -> None:
+    def __init__(self, bolt: Bolt, environment: TaskEnvironment, queue: RunQueue) -> None:
         self.bolt = bolt
-        self.station = station
+        self.environment = environment
         self.inbox: deque[tuple[AnyRecord, Branch]] = deque()
         self.put = functools.partial(queue.put, self)
         self._queue = queue
-        self._labels = (station.name,)
+        self._labels = (environment.name,)
         self._cost = TupleCost()
         self._handle = bolt.accept if isinstance(bolt, ManualBolt) else self._process
 
@@ -58,9 +58,9 @@ class BoltTask:
 
     def run(self, record: AnyRecord, branch: Branch) -> None:
         if branch.expired:
-            TUPLES.inc(self.station.name, "expired")
+            TUPLES.inc(self.environment.name, "expired")
             return
-        ticket = TupleTicket(self.station, branch, record)
+        ticket = TupleTicket(self.environment, branch, record)
         started = time.perf_counter()
         try:
             self._handle(record, ticket)
@@ -71,7 +71,7 @@ class BoltTask:
         BUSY.values[self._labels] += cost_s
 
     def tick(self, branch: Branch) -> None:
-        ticket = TupleTicket(self.station, branch, None)
+        ticket = TupleTicket(self.environment, branch, None)
         try:
             finish(ticket, self.bolt.tick())
         except Exception as error:
@@ -85,29 +85,29 @@ class BoltTask:
 
 
 class AsyncBoltTask(BoltTask):
-    def __init__(self, bolt: Bolt, station: Station, queue: RunQueue) -> None:
-        super().__init__(bolt, station, queue)
+    def __init__(self, bolt: Bolt, environment: TaskEnvironment, queue: RunQueue) -> None:
+        super().__init__(bolt, environment, queue)
         self._backlog: deque[tuple[AnyRecord, TupleTicket]] = deque()
-        self._lanes: set[asyncio.Task[None]] = set()
+        self._runners: set[asyncio.Task[None]] = set()
 
     @property
     def saturated(self) -> bool:
-        return self.queued + len(self._lanes) > self.bolt.concurrency
+        return self.queued + len(self._runners) > self.bolt.concurrency
 
     @property
     def queued(self) -> int:
         return len(self.inbox) + len(self._backlog)
 
     async def stop(self) -> None:
-        for lane in self._lanes:
-            lane.cancel()
-        await asyncio.gather(*self._lanes, return_exceptions=True)
+        for runner in self._runners:
+            runner.cancel()
+        await asyncio.gather(*self._runners, return_exceptions=True)
         await super().stop()
 
     def _process(self, record: AnyRecord, ticket: TupleTicket) -> None:
         self._backlog.append((record, ticket))
-        if len(self._lanes) < self.bolt.concurrency:
-            self._lanes.add(asyncio.create_task(self._work()))
+        if len(self._runners) < self.bolt.concurrency:
+            self._runners.add(asyncio.create_task(self._work()))
 
     async def _work(self) -> None:
         while self._backlog:
@@ -116,7 +116,7 @@ class AsyncBoltTask(BoltTask):
                 ticket.ack()
             else:
                 await self._queue.watched(self._await_process(record, ticket), ticket.tree)
-        self._lanes.discard(asyncio.current_task())
+        self._runners.discard(asyncio.current_task())
 
     async def _await_process(self, record: AnyRecord, ticket: TupleTicket) -> None:
         limit_s = ticket.deadline - clock.now()
@@ -124,14 +124,14 @@ class AsyncBoltTask(BoltTask):
             async with asyncio.timeout(limit_s) as timeout:
                 await finish_async(ticket, self.bolt.process(record))
         except asyncio.CancelledError:
-            if (lane := asyncio.current_task()) and lane.cancelling():
+            if (runner := asyncio.current_task()) and runner.cancelling():
                 raise
             # The bolt awaited something that was cancelled. Its lane must live on.
             ticket.fail("cancelled")
         except Exception as error:
             if timeout.expired():
                 # A tuple that spent its time waiting behind others is not to blame.
-                had_its_chance = limit_s > self.station.timeout_s / 2
+                had_its_chance = limit_s > self.environment.timeout_s / 2
                 ticket.fail(f"no result within {limit_s:.1f} s", own_fault=had_its_chance)
             else:
                 ticket.crash(error)
@@ -156,5 +156,5 @@ async def finish_async(ticket: Ticket, result: Any) -> None:
         finish(ticket, await result)
 
 
-def bolt_task(bolt: Bolt, station: Station, queue: RunQueue) -> BoltTask:
-    return (AsyncBoltTask if is_async(bolt.process) else BoltTask)(bolt, station, queue)
+def bolt_task(bolt: Bolt, environment: TaskEnvironment, queue: RunQueue) -> BoltTask:
+    return (AsyncBoltTask if is_async(bolt.process) else BoltTask)(bolt, environment, queue)

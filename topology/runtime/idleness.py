@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from topology.runtime.worker import Activity
 
 
-class Idleness:
+class IdleDetector:
     """Idle in two rounds running, with nothing emitted between.
 
     One round is not enough: a spout may have looked just before another fed it.
@@ -23,11 +23,13 @@ class Idleness:
     def confirm(self, workers: Sequence[Activity | None]) -> bool:
         if self._asked:
             idle = [
-                it for it in workers if it and not it.pending and it.idle_in_round == self.round
+                worker
+                for worker in workers
+                if worker and not worker.pending and worker.idle_in_round == self.round
             ]
             if len(idle) < len(workers):
                 return False
-            emitted = sum(it.emitted for it in idle)
+            emitted = sum(worker.emitted for worker in idle)
             if emitted == self._emitted_when_idle:
                 return True
             self._emitted_when_idle = emitted

@@ -13,7 +13,7 @@ class _Signal(msgspec.Struct, array_like=True, gc=False):
     pass
 
 
-class Delivery(_Signal, tag=0):
+class RemoteTuple(_Signal, tag=0):
     """A tuple for a task in another process. `token` stands for it in its tree's checksum."""
 
     component: str
@@ -26,7 +26,7 @@ class Delivery(_Signal, tag=0):
     body: msgspec.Raw
 
 
-class Settle(_Signal, tag=1):
+class Ack(_Signal, tag=1):
     """To a tree's owner: the tokens that one process finished and started, XORed together."""
 
     tree: int
@@ -54,11 +54,11 @@ class Release(_Signal, tag=4):
     token: int
 
 
-class Hurry(_Signal, tag=5):
+class FlushRequest(_Signal, tag=5):
     """To every worker: parked tuples wait for partial batches."""
 
 
-Signal = Delivery | Settle | Fail | Park | Release | Hurry
+Signal = RemoteTuple | Ack | Fail | Park | Release | FlushRequest
 
 
 def sendable(text: object) -> str:
@@ -72,7 +72,7 @@ class Transport(Protocol):
     address: int
     moves_tasks: bool
 
-    def entitled(self) -> bool:
+    def owns_tasks(self) -> bool:
         """False, for good, once this process's tasks may be running elsewhere."""
 
     def tasks(self, component: str) -> int: ...
@@ -80,7 +80,7 @@ class Transport(Protocol):
     def runs(self, component: str, task: int) -> bool:
         """Whether that task lives in this process."""
 
-    def deliver(self, edge: Edge, delivery: Delivery) -> None:
+    def deliver(self, edge: Edge, remote_tuple: RemoteTuple) -> None:
         """Carry a tuple to wherever its task lives."""
 
     def idle_task(self, component: str, tasks: Iterable[int]) -> int | None:
@@ -106,7 +106,9 @@ class RecordCodec:
     def pack(self, record: AnyRecord) -> tuple[int, msgspec.Raw]:
         kind = self._index.get(type(record))
         if kind is None:  # A subclass arrives as the class that was declared.
-            kind = next((self._index[it] for it in type(record).__mro__ if it in self._index), None)
+            kind = next(
+                (self._index[base] for base in type(record).__mro__ if base in self._index), None
+            )
         if kind is None:
             raise TypeError(f"no component's outputs declare {type(record).__name__}")
         return kind, msgspec.Raw(self._encode(record))

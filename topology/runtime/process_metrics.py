@@ -11,7 +11,7 @@ CPU = Counter("fluxcrawl_worker_cpu_seconds_total", "CPU time of the worker proc
 MEMORY = Gauge("fluxcrawl_worker_memory_bytes", "Resident memory, on Linux.", "worker")
 
 
-class Usage:
+class ProcessUsage:
     def __init__(self, worker: str) -> None:
         self._worker = worker
         self.memory_bytes = 0

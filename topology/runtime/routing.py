@@ -6,19 +6,19 @@ import random
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
 
-from topology.acking.tracker import Branch, new_token
+from topology.acking.acker import Branch, new_token
 from topology.graph import Edge
 from topology.groupings import GroupingType, stable_task
 from topology.metrics import Counter
 from topology.records import AnyRecord, Output, To, record_types
-from topology.runtime.messages import Delivery, RecordCodec, Transport
+from topology.runtime.messages import RecordCodec, RemoteTuple, Transport
 
 EMITTED = Counter("fluxcrawl_tuples_emitted_total", "Tuples emitted.", "component", "stream")
 SPILLED = Counter(
     "fluxcrawl_tuples_spilled_total", "Tuples passed to an idle sibling process.", "component"
 )
 
-_NEARBY = {GroupingType.LOCAL_OR_SHUFFLE, GroupingType.NONE}
+_PREFER_LOCAL = {GroupingType.LOCAL_OR_SHUFFLE, GroupingType.NONE}
 _UNCHECKED = set(GroupingType) - {GroupingType.DIRECT, GroupingType.CUSTOM}
 
 
@@ -30,7 +30,7 @@ class LocalTask(Protocol):
     def put(self) -> Callable[[AnyRecord, Branch], None]: ...
 
 
-class Route:
+class EdgeRouter:
     """One edge, as one sending task sees it."""
 
     def __init__(
@@ -50,7 +50,7 @@ class Route:
         self._codec = codec
         self._choose = self._chooser()
         # Most edges lead to one task in this process, unless that is too busy.
-        may_stay = self._grouping.type in (_NEARBY if self._remote else _UNCHECKED)
+        may_stay = self._grouping.type in (_PREFER_LOCAL if self._remote else _UNCHECKED)
         self._usual = next(iter(local.values())) if may_stay and len(local) == 1 else None
 
     def send(self, record: AnyRecord, branch: Branch, direct: int | None) -> None:
@@ -67,8 +67,8 @@ class Route:
                 token = new_token()
                 branch.checksum ^= token
                 tree = branch.tree, branch.owner, branch.deadline
-                delivery = Delivery(self._target, task, *tree, token, kind, body)
-                self._transport.deliver(self._edge, delivery)
+                remote_tuple = RemoteTuple(self._target, task, *tree, token, kind, body)
+                self._transport.deliver(self._edge, remote_tuple)
 
     def _chooser(self) -> Callable[[AnyRecord, int | None], Sequence[int]]:
         everyone, custom = range(self._tasks), self._grouping.custom
@@ -84,9 +84,9 @@ class Route:
                 return lambda _record, direct: self._checked([direct])
             case GroupingType.CUSTOM if custom:
                 return lambda record, _: self._checked(custom.choose(record, self._tasks))
-            case kind if kind in _NEARBY and self._local:
-                nearby = itertools.cycle(self._local)
-                return lambda _record, _: (self._here_or_idle(next(nearby)),)
+            case kind if kind in _PREFER_LOCAL and self._local:
+                local_tasks = itertools.cycle(self._local)
+                return lambda _record, _: (self._here_or_idle(next(local_tasks)),)
             case _:
                 turns = itertools.cycle(random.sample(everyone, self._tasks))
                 return lambda _record, _: (next(turns),)
@@ -109,7 +109,7 @@ class Route:
         return tasks
 
 
-class Outlet:
+class OutputCollector:
     """One task's output streams."""
 
     def __init__(self, component: str, outputs: Mapping[str, Any]) -> None:
@@ -119,7 +119,7 @@ class Outlet:
         for stream in sorted(outputs, key=lambda name: name != "default"):
             for kind in self._kinds[stream]:
                 self._usual_stream.setdefault(kind, stream)
-        self.routes: dict[str, list[Route]] = {stream: [] for stream in outputs}
+        self.routers: dict[str, list[EdgeRouter]] = {stream: [] for stream in outputs}
 
     def emit(self, output: Output, branch: Branch) -> None:
         if isinstance(output, To):
@@ -130,8 +130,8 @@ class Outlet:
             record, direct = output, None
             stream = self._usual_stream.get(type(record)) or self._inherited_stream(type(record))
         EMITTED.values[self._component, stream] += 1
-        for route in self.routes[stream]:
-            route.send(record, branch, direct)
+        for router in self.routers[stream]:
+            router.send(record, branch, direct)
 
     def _inherited_stream(self, kind: type) -> str:
         for parent in kind.__mro__:

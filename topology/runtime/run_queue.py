@@ -7,14 +7,14 @@ from collections import deque
 from collections.abc import Callable, Coroutine, Generator, MutableSequence
 from typing import Any, Protocol
 
-from topology.acking.tracker import Branch
+from topology.acking.acker import Branch
 from topology.records import AnyRecord
 
 # How long bolts may keep the event loop from its sockets and timers, give or take one tuple.
 SLICE_S = 0.1
 # Several generations a turn, so that a hop costs no trip through the event loop;
 # not all of them, so that a cycle cannot starve it.
-GENERATIONS = 8
+MAX_PASSES = 8
 # A process is busy if it has used this share of a core, over about this long.
 BUSY_SHARE, BUSY_OVER_S = 0.8, 0.01
 
@@ -28,8 +28,10 @@ class Runnable(Protocol):
 class RunQueue:
     """Tasks with tuples take turns, so a slow bolt's results move on while it has a backlog."""
 
-    def __init__(self, watch: MutableSequence[int], flush_transport: Callable[[], None]) -> None:
-        """`watch[0]` shows a supervisor which tree is running, should that crash or hang us.
+    def __init__(
+        self, running_tree: MutableSequence[int], flush_transport: Callable[[], None]
+    ) -> None:
+        """`running_tree[0]` shows a supervisor which tree is running, should that crash or hang us.
 
         Between tuples it is the negative of the last one.
         """
@@ -37,17 +39,17 @@ class RunQueue:
         """Whether the last turn ran out of time with tuples left."""
         self.busy = False
         """Whether this process has little time to spare, whatever it spends it on."""
-        self._gauged_at = self._cpu_s = 0.0
+        self._measured_at = self._cpu_s = 0.0
         self._ready: dict[Runnable, None] = {}  # An ordered set.
-        self._watch = watch
+        self._running_tree = running_tree
         self._flush_transport = flush_transport
-        self._planned = False
+        self._scheduled = False
 
     def put(self, task: Runnable, record: AnyRecord, branch: Branch) -> None:
         task.inbox.append((record, branch))
         self._ready[task] = None
-        if not self._planned:
-            self._plan()
+        if not self._scheduled:
+            self._schedule()
 
     @types.coroutine
     def watched(self, work: Coroutine[Any, Any, None], tree: int) -> Generator[Any, Any, None]:
@@ -55,49 +57,49 @@ class RunQueue:
         step: Callable[[Any], Any] = work.send
         value: Any = None
         while True:
-            self._watch[0] = tree
+            self._running_tree[0] = tree
             try:
                 awaited = step(value)
             except StopIteration:
                 return
             finally:
-                self._watch[0] = -tree
+                self._running_tree[0] = -tree
             try:
                 step, value = work.send, (yield awaited)
             except BaseException as error:
                 step, value = work.throw, error
 
-    def _plan(self) -> None:
-        self._planned = True
+    def _schedule(self) -> None:
+        self._scheduled = True
         asyncio.get_running_loop().call_soon(self._run)
 
     def _run(self) -> None:
         self._flush_transport()  # Let siblings start on what was spilled to them.
         now = time.perf_counter()
-        if now > self._gauged_at + BUSY_OVER_S:
-            self._gauge(now)
+        if now > self._measured_at + BUSY_OVER_S:
+            self._measure_load(now)
         until = now + SLICE_S
-        in_time, generation = True, 0
-        while in_time and self._ready and generation < GENERATIONS:
+        in_time, passes = True, 0
+        while in_time and self._ready and passes < MAX_PASSES:
             in_time = all(self._serve(task, until) for task in [*self._ready])
-            generation += 1
-        self._watch[0] = -abs(self._watch[0])
-        self._planned = False
+            passes += 1
+        self._running_tree[0] = -abs(self._running_tree[0])
+        self._scheduled = False
         self.behind = bool(self._ready) and not in_time
         if self._ready:
-            self._plan()
+            self._schedule()
 
-    def _gauge(self, now: float) -> None:
+    def _measure_load(self, now: float) -> None:
         before_s, self._cpu_s = self._cpu_s, time.thread_time()
-        self.busy = self._cpu_s - before_s > BUSY_SHARE * (now - self._gauged_at)
-        self._gauged_at = now
+        self.busy = self._cpu_s - before_s > BUSY_SHARE * (now - self._measured_at)
+        self._measured_at = now
 
     def _serve(self, task: Runnable, until: float) -> bool:
         """Run the tuples that `task` has now. False if the time ran out."""
-        inbox, watch, in_time = task.inbox, self._watch, True
+        inbox, running_tree, in_time = task.inbox, self._running_tree, True
         for _ in range(len(inbox)):
             record, branch = inbox.popleft()
-            watch[0] = branch.tree
+            running_tree[0] = branch.tree
             task.run(record, branch)
             if not (in_time := time.perf_counter() < until):
                 break

@@ -6,8 +6,8 @@ import functools
 import time
 from collections.abc import Callable
 
-from topology.acking.tickets import Station
-from topology.acking.tracker import Tracker, origin_of
+from topology.acking.acker import Acker, origin_of
+from topology.acking.tickets import TaskEnvironment
 from topology.components import Spout
 from topology.metrics import Counter, Gauge, Histogram
 from topology.records import TIMED_OUT, Failure, Message
@@ -32,19 +32,19 @@ class SpoutTask:
     def __init__(
         self,
         spout: Spout,
-        station: Station,
-        tracker: Tracker,
+        environment: TaskEnvironment,
+        acker: Acker,
         max_pending: int,
         on_idle: Callable[[], None],
     ) -> None:
         self.spout = spout
-        self.station = station
+        self.environment = environment
         self.emitted = 0
         self.idle_in_round: int | None = None
         """The round in which a poll last began that found the spout exhausted."""
         self.suspects: dict[int, str] = {}
         """Messages that took a worker down, with how. Their next replay fails as their fault."""
-        self._tracker = tracker
+        self._acker = acker
         self._max_pending = max_pending
         self._on_idle = on_idle
         self._pending = 0
@@ -56,7 +56,7 @@ class SpoutTask:
         self._loop: asyncio.Task[None] | None = None
 
     @property
-    def taking(self) -> bool:
+    def finishing_poll(self) -> bool:
         """A drain waits a little for a poll that is under way: it may have leased something."""
         return not self._active and time.monotonic() < self._polling_until
 
@@ -86,14 +86,14 @@ class SpoutTask:
             while True:
                 self._wake.clear()
                 has_room = self._active and self._room() > 0
-                if has_room and self._tracker.entitled() and await self._poll():
+                if has_room and self._acker.owns_tasks() and await self._poll():
                     await asyncio.sleep(0)
                     continue
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout(self.spout.pause_s):
                         await self._wake.wait()
         except Exception as error:
-            self.station.abort(error)
+            self.environment.abort(error)
 
     def _room(self) -> int:
         limit = 1 if time.monotonic() < self._isolated_until else self._max_pending
@@ -119,20 +119,20 @@ class SpoutTask:
     def _emit(self, message: Message) -> None:
         self.emitted += 1
         self._pending += 1
-        PENDING.inc(self.station.name)
-        timeout_s = min(message.timeout_s or self.station.timeout_s, self.station.timeout_s)
+        PENDING.inc(self.environment.name)
+        timeout_s = min(message.timeout_s or self.environment.timeout_s, self.environment.timeout_s)
         on_end = functools.partial(self._ended, message.id, time.monotonic())
-        branch = self._tracker.begin(message.id, timeout_s, on_end)
+        branch = self._acker.begin(message.id, timeout_s, on_end)
         if not self._active:
             branch.fail("the topology paused", own_fault=False)
-        elif self.suspects and (crime := self.suspects.pop(origin_of(message.id), None)):
-            branch.fail(crime, own_fault=True)
+        elif self.suspects and (cause := self.suspects.pop(origin_of(message.id), None)):
+            branch.fail(cause, own_fault=True)
         else:
-            self.station.outlet.emit(message.output, branch)
+            self.environment.collector.emit(message.output, branch)
             branch.close_one()
 
     def _ended(self, message_id: str, started: float, result: str | Failure) -> None:
-        name = self.station.name
+        name = self.environment.name
         self._pending -= 1
         PENDING.inc(name, by=-1)
         self._wake.set()
@@ -145,4 +145,4 @@ class SpoutTask:
                 LATENCY.observe(time.monotonic() - started, name)
                 self.spout.ack(message_id, result)
         except Exception as error:
-            self.station.abort(error)
+            self.environment.abort(error)

@@ -10,20 +10,20 @@ from topology import clock
 LONGEST_WAIT_S = 1.0
 
 
-class Alarm:
+class WakeupTimer:
     def __init__(self, action: Callable[[], float], on_error: Callable[[Exception], None]) -> None:
         """`action` returns the Unix time at which it is next due. It may be called sooner."""
         self._action = action
         self._on_error = on_error
         self._loop = asyncio.get_running_loop()
-        self._rung = self._stopped = False
+        self._woken = self._stopped = False
         self._timer: asyncio.Handle | None = None
         self._timer_due = math.inf
 
-    def ring(self) -> None:
+    def wake(self) -> None:
         """Act at the end of this turn of the event loop, once however often it is rung."""
-        if not self._rung:
-            self._rung = True
+        if not self._woken:
+            self._woken = True
             self._loop.call_soon(self._act)
 
     def stop(self) -> None:
@@ -32,7 +32,7 @@ class Alarm:
             self._timer.cancel()
 
     def _act(self) -> None:
-        self._rung = False
+        self._woken = False
         if self._stopped:
             return
         try:

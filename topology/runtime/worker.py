@@ -7,15 +7,15 @@ from collections import defaultdict
 from collections.abc import Callable, MutableSequence
 from typing import NamedTuple
 
-from topology.acking.tickets import Station
-from topology.acking.tracker import Branch, Tracker
+from topology.acking.acker import Acker, Branch
+from topology.acking.tickets import TaskEnvironment
 from topology.components import Bolt, Context, ManualBolt, Spout
 from topology.graph import Node, Topology
 from topology.metrics import Gauge
 from topology.records import FatalError, record_types
 from topology.runtime.bolt_tasks import BoltTask, bolt_task
-from topology.runtime.messages import Delivery, RecordCodec, Signal, Transport
-from topology.runtime.routing import Outlet, Route
+from topology.runtime.messages import RecordCodec, RemoteTuple, Signal, Transport
+from topology.runtime.routing import EdgeRouter, OutputCollector
 from topology.runtime.run_queue import RunQueue
 from topology.runtime.spout_task import SpoutTask
 
@@ -39,7 +39,7 @@ class Worker:
         topology: Topology,
         transport: Transport,
         *,
-        watch: MutableSequence[int],
+        running_tree: MutableSequence[int],
         on_idle: Callable[[], None],
         on_fatal: Callable[[str], None],
         restarted: bool = False,
@@ -49,8 +49,8 @@ class Worker:
         self._transport = transport
         self._on_idle = on_idle
         self._on_fatal = on_fatal
-        self._tracker = Tracker(transport, self._flush_batches)
-        self._queue = RunQueue(watch, transport.flush)
+        self._acker = Acker(transport, self._flush_batches)
+        self._queue = RunQueue(running_tree, transport.flush)
         self._codec = RecordCodec(
             kind
             for node in sorted(topology.nodes, key=lambda node: node.id)
@@ -73,11 +73,11 @@ class Worker:
             if self._transport.runs(node.id, index)
         ]
         for task in tasks:
-            self._connect(task.station)
+            self._connect(task.environment)
             try:
                 await (task.spout if isinstance(task, SpoutTask) else task.bolt).open()
             except Exception as error:
-                task.station.abort(error)
+                task.environment.abort(error)
                 return False
             self._opened.append(task)
             if isinstance(task, BoltTask) and (
@@ -96,7 +96,7 @@ class Worker:
     def reset(self, reason: str) -> None:
         """Fail all that is in flight, and take nothing new until `start`."""
         self.pause()
-        self._tracker.abandon(reason)
+        self._acker.abandon(reason)
 
     def ask_if_idle(self, round_: int) -> None:
         self._round = round_
@@ -121,24 +121,24 @@ class Worker:
             try:
                 await task.stop()
             except Exception as error:
-                task.station.abort(error)
+                task.environment.abort(error)
 
     def activity(self) -> Activity:
         rounds = [self._round, *(task.idle_in_round for task in self._spouts)]
         idle_in_round = None if None in rounds else min(r for r in rounds if r is not None)
         emitted = sum(task.emitted for task in self._spouts)
-        taking = sum(task.taking for task in self._spouts)
-        return Activity(len(self._tracker.ledger) + taking, emitted, idle_in_round)
+        finishing_poll = sum(task.finishing_poll for task in self._spouts)
+        return Activity(len(self._acker.trees) + finishing_poll, emitted, idle_in_round)
 
     def behind(self) -> bool:
         """Whether the bolts have more tuples than one turn of the event loop gets through."""
         return self._queue.behind
 
     def receive(self, signal: Signal) -> None:
-        if type(signal) is not Delivery:
-            self._tracker.hear(signal)
+        if type(signal) is not RemoteTuple:
+            self._acker.receive(signal)
             return
-        branch = Branch(self._tracker, signal.tree, signal.owner, signal.deadline, signal.token)
+        branch = Branch(self._acker, signal.tree, signal.owner, signal.deadline, signal.token)
         try:
             record = self._codec.unpack(signal.kind, signal.body)
         except Exception as error:  # A record's `__post_init__` may raise anything.
@@ -164,14 +164,16 @@ class Worker:
             folders=topology.folders,
             abort=abort,
         )
-        outlet = Outlet(node.id, component.outputs)
-        station = Station(node.id, outlet, topology.settings.timeout_s, fatal, abort)
+        collector = OutputCollector(node.id, component.outputs)
+        environment = TaskEnvironment(node.id, collector, topology.settings.timeout_s, fatal, abort)
         if isinstance(component, Spout):
             limit = topology.settings.max_pending
-            self._spouts.append(SpoutTask(component, station, self._tracker, limit, self._on_idle))
+            self._spouts.append(
+                SpoutTask(component, environment, self._acker, limit, self._on_idle)
+            )
             return self._spouts[-1]
         assert isinstance(component, Bolt)
-        self._bolts[node.id][index] = bolt_task(component, station, self._queue)
+        self._bolts[node.id][index] = bolt_task(component, environment, self._queue)
         return self._bolts[node.id][index]
 
     def _consumers(self, node: Node) -> dict[str, int]:
@@ -182,11 +184,11 @@ class Worker:
                 fewest[edge.stream] = min(tasks, fewest.get(edge.stream, tasks))
         return fewest
 
-    def _connect(self, station: Station) -> None:
+    def _connect(self, environment: TaskEnvironment) -> None:
         for edge in self._topology.edges:
-            if edge.source == station.name:
-                route = Route(edge, self._bolts[edge.target], self._transport, self._codec)
-                station.outlet.routes[edge.stream].append(route)
+            if edge.source == environment.name:
+                router = EdgeRouter(edge, self._bolts[edge.target], self._transport, self._codec)
+                environment.collector.routers[edge.stream].append(router)
 
     def pause(self) -> None:
         """Take nothing new until `start`."""
@@ -195,14 +197,14 @@ class Worker:
             task.pause()
 
     def _sweep(self) -> None:
-        self._tracker.expire()
+        self._acker.expire()
         for name, tasks in self._bolts.items():
             QUEUED.set(sum(task.queued for task in tasks.values()), name)
 
     def _tick(self, task: BoltTask) -> None:
         if self._active:
             # A tree of its own, so that the topology is not idle while a tick's tuples travel.
-            task.tick(self._tracker.begin("", task.station.timeout_s, lambda _: None))
+            task.tick(self._acker.begin("", task.environment.timeout_s, lambda _: None))
 
     def _every(self, period_s: float, action: Callable[[], None]) -> None:
         async def repeat() -> None:
@@ -221,7 +223,7 @@ class Worker:
                 try:
                     action(task.bolt)
                 except Exception as error:
-                    task.station.abort(error)
+                    task.environment.abort(error)
 
     def _abort(self, component: str, expected: tuple[type, ...], error: Exception) -> None:
         if isinstance(error, expected):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from flux import bundle
-from flux.bundle_contents import PackingList
+from flux.bundle_contents import BundleContents
 from flux.errors import shown
 from fluxcrawl.cli import logs
 from fluxcrawl.cli.commands import options
@@ -38,14 +38,14 @@ def run(args: argparse.Namespace) -> None:
         raise UsageError(f"{output} exists and is not a bundle. Remove it, or choose another name.")
     if not output.parent.is_dir():
         raise UsageError(f"there is no folder {output.parent} to write {output.name} in.")
-    packing = PackingList(options.validated(options.read_document(args.flux, args)), output)
+    packing = BundleContents(options.validated(options.read_document(args.flux, args)), output)
     bundle.write(output, packing.manifest, packing.files)
     logs.say("\n".join(_report(packing, output)))
     if args.conf or args.overrides or args.filter or args.env_filter:
         logs.say("Settings from the command line are not in it. Give them again when you run it.")
 
 
-def _report(packing: PackingList, output: Path) -> Iterator[str]:
+def _report(packing: BundleContents, output: Path) -> Iterator[str]:
     yield "Packed"
     yield from table([[name, f"{size:,} B"] for name, size in sorted(packing.sizes.items())])
     if packing.left_out:

@@ -7,7 +7,7 @@ import logging
 from typing import TYPE_CHECKING
 
 import flux
-from flux.errors import Finding, Location
+from flux.errors import Diagnostic, Location
 from flux.files import resource
 from flux.loading.document import COMMAND_LINE, FluxDocument
 from flux.validation.dry_run import bad_values
@@ -90,7 +90,7 @@ def _document(args: argparse.Namespace) -> FluxDocument:
         embedded = ServiceFolder.of(document.config).root.default_frontier
         document = document.with_config({"urlfrontier.embedded.path": str(embedded)})
     if problems := wiring.problems(document):
-        raise flux.FluxError(*(Finding(Location(document.files[0]), it) for it in problems))
+        raise flux.FluxError(*(Diagnostic(Location(document.files[0]), it) for it in problems))
     return wiring.with_reuse(document)
 
 
@@ -98,12 +98,12 @@ def _check_settings(document: FluxDocument, settings: type[Settings]) -> None:
     """No component declares these, so the flux's own validation passes over them."""
     ours = [it for it in document.entries if it.key.lower().partition(".")[0] == "service"]
     places = {entry.key.lower(): entry.at for entry in ours}
-    findings = [
-        Finding(places.get((problem.key or "").lower()) or COMMAND_LINE, problem.message)
+    diagnostics = [
+        Diagnostic(places.get((problem.key or "").lower()) or COMMAND_LINE, problem.message)
         for problem in bad_values(settings, document)
     ]
-    if findings := [*findings, *check_keys(ours, list(settings.declarations()))]:
-        raise flux.FluxError(*findings)
+    if diagnostics := [*diagnostics, *check_keys(ours, list(settings.declarations()))]:
+        raise flux.FluxError(*diagnostics)
 
 
 def _check_roles(args: argparse.Namespace, document: FluxDocument, *, on_kafka: bool) -> None:

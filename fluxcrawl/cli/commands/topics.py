@@ -69,8 +69,8 @@ async def _perform(topology: Topology, args: argparse.Namespace) -> list[str]:
 async def _delete(broker: "Admin", topology: Topology, *, with_jobs: bool) -> list[str]:
     from fluxcrawl.service.replication.topics import lasting, name_of
 
-    if seats := await broker.seats():
-        raise CommandError(f"{len(seats)} workers still run {topology.name}. Stop them first.")
+    if members := await broker.members():
+        raise CommandError(f"{len(members)} workers still run {topology.name}. Stop them first.")
     names = [topic.name for topic in await broker.existing()]
     if with_jobs and name_of(topology, "jobs") in names and (hosts := await _live_hosts(topology)):
         raise CommandError(f"the service still runs on {', '.join(hosts)}. Stop it first.")

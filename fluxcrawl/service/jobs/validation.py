@@ -16,7 +16,7 @@ from crawlkit.urls import host_of
 from flux import catalogue
 from flux.errors import Location
 from flux.loading.building import build
-from flux.loading.document import Entry, FluxDocument, layered
+from flux.loading.document import ConfigEntry, FluxDocument, layered
 from flux.secret_masking import Secrets
 from flux.typos import nearest
 from fluxcrawl.service.field_errors import Fault, InvalidError, field_name, sentence
@@ -153,14 +153,14 @@ class Intake:
     ) -> list[str]:
         """As part of the service's flux file. Returns the warnings."""
         paths = {Location(f"job.{field_name(path)}"): path for path in given}
-        entries = [Entry(*given[path], at) for at, path in paths.items()]
+        entries = [ConfigEntry(*given[path], at) for at, path in paths.items()]
         document = dataclasses.replace(
             self.document, entries=layered(self.document.entries, entries)
         )
         try:
             lines = flux.validate(document)
         except flux.FluxError as error:
-            errors = (finding for finding in error.findings if not finding.warning)
+            errors = (diagnostic for diagnostic in error.diagnostics if not diagnostic.warning)
             faults += (parsed.fault(paths.get(it.at, ("config",)), it.message) for it in errors)
             return []
         # The others are about the service's own file, and were shown when it started.

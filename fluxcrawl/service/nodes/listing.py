@@ -64,7 +64,7 @@ def topology(board: Board, document: FluxDocument) -> TopologyView:
         ComponentView(
             name,
             document.members[name].role,
-            document.members[name].recipe.class_name,
+            document.members[name].definition.class_name,
             round(max(part.working_share, part.used_share), 3),
             int(part.queued + part.unwritten),
         )

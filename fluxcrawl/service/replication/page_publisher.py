@@ -26,11 +26,11 @@ def with_shipping(document: FluxDocument, topic: str, max_bytes: int) -> FluxDoc
     members = dict(document.members)
     for node in build(document).nodes:
         if type(node.sample) is PageStoreBolt:
-            recipe = members[node.id].recipe._replace(
+            definition = members[node.id].definition._replace(
                 class_name=f"{__name__}.{ShippingStoreBolt.__name__}",
                 args=[topic, max_bytes],
             )
-            members[node.id] = members[node.id]._replace(recipe=recipe)
+            members[node.id] = members[node.id]._replace(definition=definition)
         elif isinstance(node.sample, PageStoreBolt):
             raise UsageError(
                 f"the pages of {node.id!r} would never reach a coordinator. On Kafka, use "

@@ -42,7 +42,7 @@ async def prepare(topology: Topology, subject: Subject, patience_s: float) -> in
     config |= {"cleanup.policy": "compact", "delete.retention.ms": str(_DELETIONS_KEPT_MS)}
     try:
         async with admin.connect(topology, patience_s) as broker:
-            (topic,) = await broker.provide({name: (1, config)})
+            (topic,) = await broker.ensure_topics({name: (1, config)})
     except KafkaError as error:
         kind = BoardUnavailableError if error.retriable else FatalError
         raise kind(admin.explain(error)) from error

@@ -15,7 +15,7 @@ from crawlkit.fetching.politeness import RobotsPacingSettings
 from crawlkit.fetching.rate_limits import WorkerRateSettings
 from crawlstore.folder import FolderSettings
 from flux.loading import building
-from flux.loading.document import FluxDocument, Member, Recipe, Stream
+from flux.loading.document import FluxDocument, MemberDef, ObjectDef, StreamDef
 from fluxcrawl.service.state.backends import SharedBoard
 from fluxcrawl.service.worker import reuse
 from fluxcrawl.service.worker.base import JobBolt
@@ -82,9 +82,11 @@ def with_reuse(document: FluxDocument) -> FluxDocument:
     fetcher = fetchers[0]
     at, parallelism = document.members[fetcher].at, document.members[fetcher].parallelism
 
-    def member(kind: type) -> Member:
-        recipe = Recipe(f"{kind.__module__}.{kind.__name__}", at, [], at, None, [], [], False)
-        return Member("bolt", recipe, parallelism, at)
+    def member(kind: type) -> MemberDef:
+        definition = ObjectDef(
+            f"{kind.__module__}.{kind.__name__}", at, [], at, None, [], [], False
+        )
+        return MemberDef("bolt", definition, parallelism, at)
 
     # Grouped like the fetcher, a host's answers are on the machine where they are looked for.
     inward = [it for it in document.streams if it.target == fetcher]
@@ -94,9 +96,9 @@ def with_reuse(document: FluxDocument) -> FluxDocument:
     streams += [it._replace(source=REUSE, stream_id="unknown") for it in inward[:1]]
     for stream_id in ("default", "status"):
         streams.append(
-            Stream(fetcher, KEEPER, stream_id, GroupingType.LOCAL_OR_SHUFFLE, (), None, at)
+            StreamDef(fetcher, KEEPER, stream_id, GroupingType.LOCAL_OR_SHUFFLE, (), None, at)
         )
-    members: dict[str, Member] = {}
+    members: dict[str, MemberDef] = {}
     for name, it in document.members.items():
         if name == fetcher:
             members |= {REUSE: member(reuse.ReuseBolt), name: it, KEEPER: member(reuse.KeeperBolt)}

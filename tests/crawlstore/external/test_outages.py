@@ -4,7 +4,7 @@ import asyncio
 import os
 import signal
 
-from bolts import delivery
+from bolts import store_writer
 from tests.command import FAST, Running, export, fluxcrawl, settings
 from tests.crawlstore.external.driving import document, driving, flux_for
 from tests.crawlstore.external.servers import Mongo, Redis, on, service
@@ -40,8 +40,8 @@ def test_an_outage_with_time_outs_and_a_lost_worker_blames_no_url(place, web, ou
 
 @on(Redis)
 async def test_no_more_than_the_limit_is_held_in_an_outage(place, monkeypatch):
-    monkeypatch.setattr(delivery, "STALLED_S", 0.05)
-    monkeypatch.setattr(delivery, "STALLED_BYTES", 11_500 * 3)
+    monkeypatch.setattr(store_writer, "STALLED_S", 0.05)
+    monkeypatch.setattr(store_writer, "STALLED_BYTES", 11_500 * 3)
     pages = [document(number, os.urandom(5000).hex()) for number in range(10)]
     async with driving(place) as driver:
         place.server.kill()

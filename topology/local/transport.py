@@ -10,7 +10,7 @@ from typing import cast
 import msgspec
 
 from topology.graph import Edge, Topology
-from topology.runtime.messages import Delivery, Signal
+from topology.runtime.messages import RemoteTuple, Signal
 
 # Enough to keep a sibling at work while its receipts are on their way back.
 SPILL_WINDOW = 60
@@ -31,15 +31,15 @@ _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(_Frame).decode
 
 
-def _weight(delivery: Delivery) -> int:
+def _weight(remote_tuple: RemoteTuple) -> int:
     """A large tuple counts as many, so that the window also bounds memory."""
-    return 1 + len(delivery.body) // 100_000
+    return 1 + len(remote_tuple.body) // 100_000
 
 
-class _Link(asyncio.BufferedProtocol):
+class _PeerConnection(asyncio.BufferedProtocol):
     """It reads a length, and then a frame straight into a buffer of that size."""
 
-    def __init__(self, on_frame: Callable[["_Link", _Frame], None]) -> None:
+    def __init__(self, on_frame: Callable[["_PeerConnection", _Frame], None]) -> None:
         self.outbox: list[Signal] = []
         self.unreceipted = 0
         self.receipts_owed = 0
@@ -73,7 +73,7 @@ class _Link(asyncio.BufferedProtocol):
             self.transport.writelines((_LENGTH.pack(len(packed)), packed))
 
 
-class Mesh:
+class LocalTransport:
     """The local `Transport`. Task i of every component lives in worker i modulo the workers."""
 
     receive: Callable[[Signal], None]
@@ -85,16 +85,16 @@ class Mesh:
         self.epoch = epoch
         self._topology = topology
         self._workers = topology.settings.workers
-        self._links: dict[int, _Link] = {}
+        self._links: dict[int, _PeerConnection] = {}
         self._busy_until = 0.0
-        self._planned = False
+        self._scheduled = False
 
     async def connect(self, worker: int, connection: socket.socket) -> None:
         if old := self._links.get(worker):
             old.transport.abort()
         connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4 << 20)
         _, self._links[worker] = await asyncio.get_running_loop().connect_accepted_socket(
-            lambda: _Link(self._on_frame), connection
+            lambda: _PeerConnection(self._on_frame), connection
         )
 
     def reset(self, epoch: int) -> None:
@@ -103,7 +103,7 @@ class Mesh:
         for link in self._links.values():
             link.outbox, link.unreceipted, link.receipts_owed = [], 0, 0
 
-    def entitled(self) -> bool:
+    def owns_tasks(self) -> bool:
         return True
 
     def tasks(self, component: str) -> int:
@@ -112,10 +112,10 @@ class Mesh:
     def runs(self, component: str, task: int) -> bool:
         return task % self._workers == self.address
 
-    def deliver(self, edge: Edge, delivery: Delivery) -> None:
-        worker = delivery.task % self._workers
-        self._links[worker].unreceipted += _weight(delivery)
-        self.send(worker, delivery)
+    def deliver(self, edge: Edge, remote_tuple: RemoteTuple) -> None:
+        worker = remote_tuple.task % self._workers
+        self._links[worker].unreceipted += _weight(remote_tuple)
+        self.send(worker, remote_tuple)
 
     def idle_task(self, component: str, tasks: Iterable[int]) -> int | None:
         now = time.monotonic()
@@ -129,7 +129,7 @@ class Mesh:
 
     def send(self, worker: int, signal: Signal) -> None:
         self._links[worker].outbox.append(signal)
-        self._plan_flush()
+        self._schedule_flush()
 
     def broadcast(self, signal: Signal) -> None:
         for worker in self._links:
@@ -140,31 +140,31 @@ class Mesh:
             if link.outbox:
                 link.write(self.epoch, self._busy_until)
 
-    def _plan_flush(self) -> None:
-        if not self._planned:
-            self._planned = True
+    def _schedule_flush(self) -> None:
+        if not self._scheduled:
+            self._scheduled = True
             asyncio.get_running_loop().call_soon(self._end_of_turn)
 
     def _end_of_turn(self) -> None:
-        self._planned = False
+        self._scheduled = False
         self.flush()
 
-    def _on_frame(self, link: _Link, frame: _Frame) -> None:
+    def _on_frame(self, link: _PeerConnection, frame: _Frame) -> None:
         if frame.epoch != self.epoch:
             return
         link.busy_until = frame.busy_until
         link.unreceipted -= frame.receipts
-        deliveries = 0
+        received = 0
         for signal in frame.signals:
-            deliveries += _weight(signal) if type(signal) is Delivery else 0
+            received += _weight(signal) if type(signal) is RemoteTuple else 0
             self.receive(signal)
-        if deliveries:
+        if received:
             # Queued behind the run of those tuples, so a receipt means that they are done.
-            asyncio.get_running_loop().call_soon(self._owe, link, deliveries, self.epoch)
+            asyncio.get_running_loop().call_soon(self._add_receipts, link, received, self.epoch)
 
-    def _owe(self, link: _Link, receipts: int, epoch: int) -> None:
+    def _add_receipts(self, link: _PeerConnection, receipts: int, epoch: int) -> None:
         if self.behind():
-            asyncio.get_running_loop().call_soon(self._owe, link, receipts, epoch)
+            asyncio.get_running_loop().call_soon(self._add_receipts, link, receipts, epoch)
         elif epoch == self.epoch:
             link.receipts_owed += receipts
             if link.receipts_owed >= SPILL_WINDOW // 3:

@@ -30,20 +30,20 @@ STALLED_S, STALLED_BYTES = 5.0, 64 << 20
 """Once a write has taken that long, no more than so many bytes are held."""
 FIRST_PAUSE_S, LONGEST_PAUSE_S = 0.1, 2.0
 WARN_EVERY_S = 30.0
-PATIENCE = 0.8
+WAITING_SHARE = 0.8
 """The share of its remaining time for which a tuple waits. The spout would count a time-out
 against the URL, so the tuple is handed back before that."""
 
 
 @dataclass(eq=False, slots=True)
-class _Parcel:
+class _PendingWrite:
     item: Item | None
     """None once its tuple is finished."""
     ticket: Ticket
     timer: asyncio.TimerHandle | None = None
 
 
-class Delivery:
+class StoreWriter:
     def __init__(self, connection: Connection, context: Context, wait_s: float) -> None:
         self._connection = connection
         self._store = connection.store
@@ -55,19 +55,19 @@ class Delivery:
         self._warned: float | None = None
 
     def add(self, item: Item, ticket: Ticket) -> None:
-        parcel = _Parcel(item, ticket)
+        write = _PendingWrite(item, ticket)
         self._held_bytes += item.size
         stalled = time.monotonic() - self._writing_since > STALLED_S
         if item.size > self._store.largest_item:
             limit = self._store.largest_item
-            self._confirm(parcel, f"it has {item.size:,} bytes, and the limit is {limit:,}")
+            self._confirm(write, f"it has {item.size:,} bytes, and the limit is {limit:,}")
         elif stalled and self._held_bytes > STALLED_BYTES:
-            self._hand_back(parcel)
+            self._hand_back(write)
         else:
-            patience_s = (ticket.deadline - clock.now()) * PATIENCE
+            wait_s = (ticket.deadline - clock.now()) * WAITING_SHARE
             loop = asyncio.get_running_loop()
-            parcel.timer = loop.call_later(patience_s, self._hand_back, parcel)
-            self._batcher.add(parcel)
+            write.timer = loop.call_later(wait_s, self._hand_back, write)
+            self._batcher.add(write)
 
     def flush(self) -> None:
         self._batcher.flush()
@@ -77,12 +77,14 @@ class Delivery:
         self._end_outage()
         await self._connection.close()
 
-    async def _write(self, parcels: list[_Parcel]) -> None:
+    async def _write(self, writes: list[_PendingWrite]) -> None:
         pause_s = FIRST_PAUSE_S
-        while piece := self._next_piece(parcels):
+        while request := self._next_request(writes):
             self._writing_since = min(self._writing_since, time.monotonic())
             try:
-                refused = await self._connection.write([it.item for it in piece if it.item])
+                refused = await self._connection.write(
+                    [write.item for write in request if write.item]
+                )
             except OutageError as error:
                 self._note_outage(error)
                 await asyncio.sleep(pause_s)
@@ -93,39 +95,39 @@ class Delivery:
             self._writing_since = math.inf
             if self._end_outage():
                 log.info("%s is back.", self._store.name)
-            for parcel in piece:
-                if parcel.item:
-                    self._confirm(parcel, refused.get(parcel.item.key))
+            for write in request:
+                if write.item:
+                    self._confirm(write, refused.get(write.item.key))
 
-    def _next_piece(self, parcels: list[_Parcel]) -> list[_Parcel]:
+    def _next_request(self, writes: list[_PendingWrite]) -> list[_PendingWrite]:
         """As many as fit one request, of those that are still wanted."""
-        piece: list[_Parcel] = []
+        request: list[_PendingWrite] = []
         room = self._store.largest_write
-        for parcel in parcels:
-            if parcel.ticket.expired:  # Its page will come again.
-                self._hand_back(parcel)
-            if parcel.item and (parcel.item.size <= room or not piece):
-                piece.append(parcel)
-                room -= parcel.item.size
-        return piece
+        for write in writes:
+            if write.ticket.expired:  # Its page will come again.
+                self._hand_back(write)
+            if write.item and (write.item.size <= room or not request):
+                request.append(write)
+                room -= write.item.size
+        return request
 
-    def _confirm(self, parcel: _Parcel, refusal: str | None) -> None:
-        if item := self._release(parcel):
+    def _confirm(self, write: _PendingWrite, refusal: str | None) -> None:
+        if item := self._release(write):
             name = self._store.name
             if refusal:
                 log.warning("%s will not take %.300s: %s.", name, item.url, refusal.rstrip("."))
             ITEMS.inc(name, "refused" if refusal else "written" if item.value else "deleted")
-            parcel.ticket.ack()
+            write.ticket.ack()
 
-    def _hand_back(self, parcel: _Parcel) -> None:
-        if self._release(parcel):
+    def _hand_back(self, write: _PendingWrite) -> None:
+        if self._release(write):
             ITEMS.inc(self._store.name, "returned")
-            parcel.ticket.fail(f"{self._store.name} is not taking writes", own_fault=False)
+            write.ticket.fail(f"{self._store.name} is not taking writes", own_fault=False)
 
-    def _release(self, parcel: _Parcel) -> Item | None:
-        item, parcel.item = parcel.item, None
-        if parcel.timer:
-            parcel.timer.cancel()
+    def _release(self, write: _PendingWrite) -> Item | None:
+        item, write.item = write.item, None
+        if write.timer:
+            write.timer.cancel()
         self._held_bytes -= item.size if item else 0
         return item
 

@@ -9,14 +9,14 @@ import zlib
 from collections.abc import Callable
 
 from topology import clock
-from topology.acking.tuple_trees import Ledger, Tree
+from topology.acking.tuple_trees import PendingTrees, TupleTree
 from topology.records import TIMED_OUT, Failure
 from topology.runtime.messages import (
+    Ack,
     Fail,
-    Hurry,
+    FlushRequest,
     Park,
     Release,
-    Settle,
     Signal,
     Transport,
     sendable,
@@ -48,13 +48,11 @@ def origin_in(tree_id: int) -> int:
 class Branch:
     """One visit of a tree to this process: a counter, reported once it reaches zero."""
 
-    __slots__ = ("checksum", "deadline", "epoch", "note", "open", "owner", "tracker", "tree")
+    __slots__ = ("acker", "checksum", "deadline", "epoch", "note", "open", "owner", "tree")
 
-    def __init__(
-        self, tracker: "Tracker", tree: int, owner: int, deadline: float, token: int
-    ) -> None:
-        self.tracker = tracker
-        self.epoch = tracker.epoch
+    def __init__(self, acker: "Acker", tree: int, owner: int, deadline: float, token: int) -> None:
+        self.acker = acker
+        self.epoch = acker.epoch
         self.tree = tree
         self.owner = owner
         self.deadline = deadline
@@ -64,39 +62,39 @@ class Branch:
 
     @property
     def expired(self) -> bool:
-        tracker = self.tracker
-        if self.epoch != tracker.epoch or clock.now() >= self.deadline:
+        acker = self.acker
+        if self.epoch != acker.epoch or clock.now() >= self.deadline:
             return True
-        return tracker.moves_tasks and not tracker.entitled()
+        return acker.moves_tasks and not acker.owns_tasks()
 
     def close_one(self) -> None:
         self.open -= 1
-        if not self.open and self.epoch == self.tracker.epoch:
-            self.tracker.tell(self.owner, Settle(self.tree, self.checksum, self.note))
+        if not self.open and self.epoch == self.acker.epoch:
+            self.acker.send(self.owner, Ack(self.tree, self.checksum, self.note))
 
     def fail(self, reason: str, own_fault: bool) -> None:
-        if self.epoch == self.tracker.epoch:
+        if self.epoch == self.acker.epoch:
             self.epoch = -1  # The tree's other tuples here are now not worth running.
-            self.tracker.tell(self.owner, Fail(self.tree, sendable(reason), own_fault))
+            self.acker.send(self.owner, Fail(self.tree, sendable(reason), own_fault))
 
 
-class Tracker:
+class Acker:
     def __init__(self, transport: Transport, flush_batches: Callable[[], None]) -> None:
         self.epoch = 0
-        self.ledger = Ledger(lambda worker, token: self.tell(worker, Release(token)))
-        self.moves_tasks, self.entitled = transport.moves_tasks, transport.entitled
+        self.trees = PendingTrees(lambda worker, token: self.send(worker, Release(token)))
+        self.moves_tasks, self.owns_tasks = transport.moves_tasks, transport.owns_tasks
         self._transport = transport
         self._flush_batches = flush_batches
         self._serials = itertools.count(_tokens.getrandbits(30))
         self._parked: dict[int, tuple[Branch, Callable[[Branch], None]]] = {}
-        self._hurry: asyncio.Handle | None = None
+        self._flush_timer: asyncio.Handle | None = None
 
     def begin(
         self, message_id: str, timeout_s: float, on_end: Callable[[str | Failure], None]
     ) -> Branch:
         tree = origin_of(message_id) << 31 | next(self._serials) & 0x7FFFFFFF
         deadline, token = clock.now() + timeout_s, new_token()
-        self.ledger.begin(tree, Tree(token, deadline, on_end))
+        self.trees.begin(tree, TupleTree(token, deadline, on_end))
         return Branch(self, tree, self._transport.address, deadline, token)
 
     def park(self, branch: Branch, resume: Callable[[Branch], None]) -> None:
@@ -105,54 +103,54 @@ class Tracker:
             token = new_token()
             self._parked[token] = branch, resume
             # In this order: the owner must know of the waiter before it can see zero.
-            self.tell(branch.owner, Park(branch.tree, self._transport.address, token))
+            self.send(branch.owner, Park(branch.tree, self._transport.address, token))
             branch.close_one()
 
-    def tell(self, worker: int, signal: Signal) -> None:
+    def send(self, worker: int, signal: Signal) -> None:
         if worker == self._transport.address:
-            self.hear(signal)
+            self.receive(signal)
         else:
             self._transport.send(worker, signal)
 
-    def hear(self, signal: Signal) -> None:
-        if type(signal) is Settle:
-            self.ledger.settle(signal.tree, signal.checksum, signal.note)
+    def receive(self, signal: Signal) -> None:
+        if type(signal) is Ack:
+            self.trees.ack(signal.tree, signal.checksum, signal.note)
         elif type(signal) is Park:
-            self.ledger.park(signal.tree, signal.worker, signal.token)
-            self._plan_hurry()
+            self.trees.park(signal.tree, signal.worker, signal.token)
+            self._schedule_flush()
         elif type(signal) is Release:
             if waiter := self._parked.pop(signal.token, None):
                 old, resume = waiter
                 resume(Branch(self, old.tree, old.owner, old.deadline, signal.token))
         elif type(signal) is Fail:
-            self.ledger.fail(signal.tree, Failure(signal.reason, signal.own_fault))
+            self.trees.fail(signal.tree, Failure(signal.reason, signal.own_fault))
         else:
             self._flush_batches()
 
     def expire(self) -> None:
         cutoff = clock.now() - GRACE_S
-        self.ledger.fail_older(cutoff, TIMED_OUT)
+        self.trees.fail_older(cutoff, TIMED_OUT)
         self._parked = {k: v for k, v in self._parked.items() if v[0].deadline > cutoff}
 
     def abandon(self, reason: str) -> None:
         """Fail every tree owned here, and void every ticket held here."""
         self.epoch += 1
         self._parked.clear()
-        self.ledger.fail_older(math.inf, Failure(reason, own_fault=False))
+        self.trees.fail_older(math.inf, Failure(reason, own_fault=False))
 
-    def _plan_hurry(self) -> None:
-        nothing_else_runs = self.ledger.waiting == len(self.ledger)
-        if self._hurry is not None:
+    def _schedule_flush(self) -> None:
+        nothing_else_runs = self.trees.waiting == len(self.trees)
+        if self._flush_timer is not None:
             if not nothing_else_runs:
                 return
-            self._hurry.cancel()
+            self._flush_timer.cancel()
         delay = 0 if nothing_else_runs else LINGER_S
-        self._hurry = asyncio.get_running_loop().call_later(delay, self._ask_for_flush)
+        self._flush_timer = asyncio.get_running_loop().call_later(delay, self._ask_for_flush)
 
     def _ask_for_flush(self) -> None:
-        self._hurry = None
-        if self.ledger.waiting:
+        self._flush_timer = None
+        if self.trees.waiting:
             # Ask again later: a tuple still on its way will miss this flush.
-            self._hurry = asyncio.get_running_loop().call_later(LINGER_S, self._ask_for_flush)
-            self._transport.broadcast(Hurry())
+            self._flush_timer = asyncio.get_running_loop().call_later(LINGER_S, self._ask_for_flush)
+            self._transport.broadcast(FlushRequest())
             self._flush_batches()

@@ -7,8 +7,8 @@ from functools import partial
 
 import pytest
 
-from topology.acking.tracker import Branch, Tracker, new_token
-from topology.acking.tuple_trees import Ledger, Tree
+from topology.acking.acker import Acker, Branch, new_token
+from topology.acking.tuple_trees import PendingTrees, TupleTree
 from topology.records import TIMED_OUT, Failure
 
 
@@ -31,12 +31,12 @@ class Wires:
     simulation: "Simulation"
     moves_tasks = False
 
-    def entitled(self):
+    def owns_tasks(self):
         return True
 
     def send(self, worker, signal):
-        hear = self.simulation.trackers[worker].hear
-        self.simulation.wires[self.address, worker].append(partial(hear, signal))
+        receive = self.simulation.ackers[worker].receive
+        self.simulation.wires[self.address, worker].append(partial(receive, signal))
 
 
 class Simulation:
@@ -46,7 +46,7 @@ class Simulation:
         self.wires = defaultdict(deque)
         self.held = []
         workers = range(self.chance.randint(1, 4))
-        self.trackers = [Tracker(Wires(address, self), lambda: None) for address in workers]
+        self.ackers = [Acker(Wires(address, self), lambda: None) for address in workers]
 
     def begin(self):
         truth = Truth(budget=self.chance.randrange(40))
@@ -55,7 +55,7 @@ class Simulation:
             assert isinstance(result, Failure) or truth.running == truth.parked == 0, "acked early"
             truth.endings.append(result)
 
-        self.held.append((truth, self.chance.choice(self.trackers).begin("id", 3600, ended)))
+        self.held.append((truth, self.chance.choice(self.ackers).begin("id", 3600, ended)))
         return truth
 
     def run(self):
@@ -82,23 +82,21 @@ class Simulation:
             if not truth.running and not truth.released:
                 truth.released = truth.parked
             if parks:
-                branch.tracker.park(branch, partial(self.resume, truth))
+                branch.acker.park(branch, partial(self.resume, truth))
             else:
                 branch.close_one()
 
     def emit(self, truth, branch):
         truth.running += 1
-        here = self.trackers.index(branch.tracker)
-        there = self.chance.randrange(len(self.trackers))
+        here = self.ackers.index(branch.acker)
+        there = self.chance.randrange(len(self.ackers))
         if there == here:
             branch.open += 1
             self.held.append((truth, branch))
         else:
             token = new_token()
             branch.checksum ^= token
-            arrival = Branch(
-                self.trackers[there], branch.tree, branch.owner, branch.deadline, token
-            )
+            arrival = Branch(self.ackers[there], branch.tree, branch.owner, branch.deadline, token)
             self.wires[here, there].append(partial(self.held.append, (truth, arrival)))
 
     def resume(self, truth, branch):
@@ -117,15 +115,15 @@ async def test_every_tree_ends_once_and_never_early(failure_rate):
         simulation.run()
         for truth in truths:
             assert truth.endings == [Failure("bad", True) if truth.failed else ""], seed
-        assert not any(len(it.ledger) or it.ledger.waiting for it in simulation.trackers), seed
+        assert not any(len(it.trees) or it.trees.waiting for it in simulation.ackers), seed
 
 
 async def test_abandoning_fails_trees_unblamed_and_voids_their_tuples():
-    (tracker, *_), endings, resumed = Simulation(0, 0).trackers, [], []
-    branch = tracker.begin("id", 3600, endings.append)
+    (acker, *_), endings, resumed = Simulation(0, 0).ackers, [], []
+    branch = acker.begin("id", 3600, endings.append)
     branch.open += 1
-    tracker.park(branch, resumed.append)
-    tracker.abandon("lost")
+    acker.park(branch, resumed.append)
+    acker.abandon("lost")
     assert branch.expired
     branch.close_one()
     assert (endings, resumed) == ([Failure("lost", own_fault=False)], [])
@@ -133,11 +131,11 @@ async def test_abandoning_fails_trees_unblamed_and_voids_their_tuples():
 
 def test_only_overdue_trees_time_out_and_late_reports_are_ignored():
     endings, released = [], []
-    ledger = Ledger(lambda *waiter: released.append(waiter))
-    ledger.begin(1, Tree(7, 10.0, endings.append))
-    ledger.begin(2, Tree(9, 20.0, endings.append))
-    ledger.park(1, 0, 5)
-    ledger.fail_older(15.0, TIMED_OUT)
-    ledger.settle(1, 7, "late")
-    ledger.settle(2, 9, "in time")
-    assert (endings, released, ledger.waiting) == ([TIMED_OUT, "in time"], [], 0)
+    trees = PendingTrees(lambda *waiter: released.append(waiter))
+    trees.begin(1, TupleTree(7, 10.0, endings.append))
+    trees.begin(2, TupleTree(9, 20.0, endings.append))
+    trees.park(1, 0, 5)
+    trees.fail_older(15.0, TIMED_OUT)
+    trees.ack(1, 7, "late")
+    trees.ack(2, 9, "in time")
+    assert (endings, released, trees.waiting) == ([TIMED_OUT, "in time"], [], 0)
