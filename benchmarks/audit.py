@@ -11,13 +11,13 @@ from benchmarks import generated, verify
 from benchmarks.nginx import Request
 from benchmarks.prerequisites import console_script
 from benchmarks.race import FailedRun
-from frontier_server.sqlite.store import FrontierStore
+from frontier_server.sqlite.store import SqliteFrontierStore
 
 
 def losses(web: generated.Web, log: Sequence[Request], out: Path, frontier: Path) -> list[str]:
     """A page that was fetched but is not finished is no loss, as long as it is still due."""
     known, finished = set(), set()
-    with FrontierStore(frontier, read_only=True) as store:
+    with SqliteFrontierStore(frontier, read_only=True) as store:
         for crawl_id in store.crawls():
             for host in range(web.hosts):
                 for batch in store.url_pages(web.address(host), crawl_id):

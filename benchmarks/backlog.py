@@ -23,7 +23,7 @@ from benchmarks.running import crawling
 from crawlkit.metadata import DEPTH
 from crawlstore.folder import CrawlFolder
 from frontier_client import FrontierUrl
-from frontier_server.sqlite.store import FrontierStore
+from frontier_server.sqlite.store import SqliteFrontierStore
 
 MAX_SLOWDOWN, MAX_RSS_MB, MAX_BYTES_A_URL, MAX_RESUME_S = 0.2, 500, 200, 5
 WARM_UP_S = 5
@@ -44,7 +44,7 @@ class Run(NamedTuple):
 def fill(web: generated.Web, pages: int, folder: Path) -> float:
     """Queue `pages` URLs on each host. Returns the frontier's bytes on disk for each."""
     frontier, metadata = CrawlFolder(folder).default_frontier, {DEPTH: ["3"]}
-    with FrontierStore(frontier) as store:
+    with SqliteFrontierStore(frontier) as store:
         batch: list[FrontierUrl] = []
         for host in range(web.hosts):
             key, stem = web.address(host), web.origin(host) + generated.PATH

@@ -14,7 +14,7 @@ import numpy as np
 
 from benchmarks.meter import Usage, measure
 from crawlkit.records import Status
-from crawlstore.folder import CrawlFolder, Manifest
+from crawlstore.folder import CrawlFolder, CrawlManifest
 from crawlstore.pages import Content, PageWriter, Visit
 
 LINKS_PER_PAGE, PAGES_PER_HOST, WRITERS, BATCH = 20, 1000, 2, 5000
@@ -42,7 +42,7 @@ async def write_folder(path: Path, pages: int) -> None:
     urls = [url_of(page) for page in range(pages)]
     with contextlib.ExitStack() as stack:
         stack.enter_context(folder.locked())
-        folder.write_manifest(Manifest(finished=True))
+        folder.write_manifest(CrawlManifest(finished=True))
         writers = [
             stack.enter_context(contextlib.closing(PageWriter(folder.page_file("store", task))))
             for task in range(WRITERS)

@@ -24,11 +24,11 @@ from crawlkit.records import Outlinks
 from crawlkit.urls import queue_key
 from crawlstore.folder import FolderSettings
 from crawlstore.hosts import HostLog
-from crawlstore.link_log import Entry, LinkLog, Name
-from crawlstore.traps import TrapLedger
+from crawlstore.link_log import LinkLog, LinkLogEntry, UrlKey
+from crawlstore.traps import TrapBudgetStore
 from frontier_client import FrontierUrl, KnownUrl
 from frontier_server import EmbeddedFrontier
-from frontier_server.access import Frontiers, FrontierSettings
+from frontier_server.access import FrontierClients, FrontierSettings
 from topology import clock
 from topology.settings import Settings, group
 
@@ -51,14 +51,14 @@ class LinkFollower:
         self._seen, self._times_forgotten = SeenLinks(settings.seen), 0
         with contextlib.ExitStack() as files:
             self.log = files.enter_context(contextlib.closing(LinkLog(folder.link_log)))
-            ledger = files.enter_context(contextlib.closing(TrapLedger(folder)))
+            ledger = files.enter_context(contextlib.closing(TrapBudgetStore(folder)))
             is_seed_host = None
             if links.scope.fringe:
                 hosts = files.enter_context(contextlib.closing(HostLog(folder.hosts)))
                 is_seed_host = hosts.is_seed_host
             self.policy = LinkPolicy(links, folders, load_class, ledger, is_seed_host)
             self._files = files.pop_all()
-        self.frontiers = Frontiers(settings.frontier)
+        self.frontiers = FrontierClients(settings.frontier)
         self._has_exclusions = self.log.has("excluded")
 
     async def __aenter__(self) -> Self:
@@ -92,7 +92,7 @@ class LinkFollower:
         self._times_forgotten += 1
         self._seen.forget()
 
-    def judge(self, page: Outlinks, crawl_id: str) -> tuple[list[FrontierUrl], Entry]:
+    def judge(self, page: Outlinks, crawl_id: str) -> tuple[list[FrontierUrl], LinkLogEntry]:
         """The unseen links to follow, and what the log is to say of the page."""
         further = distance(page.metadata, self._max_depth, further=int(not page.redirect))
         foreign = self.policy.dropped_by_origin(page)
@@ -110,7 +110,7 @@ class LinkFollower:
                 dropped[link] = rule
                 if pattern:
                     held[link] = pattern
-        return followed, Entry(crawl_id, page, self.distance(page.metadata), dropped, held)
+        return followed, LinkLogEntry(crawl_id, page, self.distance(page.metadata), dropped, held)
 
     async def discover(self, urls: Sequence[FrontierUrl], *, batched: bool = True) -> list[bool]:
         """Sends each URL to its node of the frontier. Returns which ones were new."""
@@ -139,7 +139,7 @@ class LinkFollower:
         """With a prefix scope, a sitemap that was read earlier must serve these seeds too."""
         if self._settings.links.scope.chosen != "prefix":
             return
-        sitemaps: set[Name] = set()
+        sitemaps: set[UrlKey] = set()
         for seed in seeds:
             metadata = Home(seed.key, seed.crawl_id).stamp(seed.metadata)
             self.policy.leeway.note_page(seed.url, metadata)
@@ -160,7 +160,7 @@ class LinkFollower:
                         self.log.settle_route(name, route)
                     await asyncio.sleep(0)
 
-    async def offer_again(self, name: Name, route: Route | None = None) -> None:
+    async def offer_again(self, name: UrlKey, route: Route | None = None) -> None:
         for crawl_id, page, *_ in self.log.entries(name):
             metadata = route.applied_to(page.metadata) if route else page.metadata
             followed, entry = self.judge(page.replace(metadata=metadata), crawl_id)
@@ -230,5 +230,5 @@ class LinkFollower:
         return metadata if keys.DEPTH in metadata else None
 
 
-def _name(url: FrontierUrl) -> Name:
+def _name(url: FrontierUrl) -> UrlKey:
     return url.url, url.crawl_id

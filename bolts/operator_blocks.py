@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 
-from frontier_server.access import Frontiers, FrontierSettings
+from frontier_server.access import FrontierClients, FrontierSettings
 
 POLL_S = 0.5
 
@@ -18,7 +18,7 @@ class OperatorBlockWatcher:
         on_change: Callable[[Queues], None],
         on_error: Callable[[Exception], None],
     ) -> None:
-        self._frontiers = Frontiers(settings)
+        self._frontiers = FrontierClients(settings)
         self._on_change = on_change
         self._on_error = on_error
         self._blocked: list[Queues] = [frozenset()] * len(settings.nodes)

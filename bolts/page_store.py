@@ -15,7 +15,7 @@ from crawlkit.revisits.scheduling import ScheduleSettings
 from crawlkit.revisits.signatures import signature_of
 from crawlstore.database import StoreError
 from crawlstore.duplicates import FILE_NAME, DuplicateIndex
-from crawlstore.folder import FolderSettings, Manifest
+from crawlstore.folder import CrawlManifest, FolderSettings
 from crawlstore.pages import Content, PageWriter, Visit, kept_metadata, last_time, latest, visits
 from frontier_client.interface import DEFAULT_CRAWL
 from topology import ManualBolt, Ticket, clock
@@ -116,7 +116,7 @@ class PageStoreBolt(ManualBolt):
         self._batcher.add(visit, ticket.ack)
 
     @functools.cached_property
-    def _manifest(self) -> Manifest:
+    def _manifest(self) -> CrawlManifest:
         return self.settings.folder.read_manifest()
 
     def _after_earlier_runs(self, url: str, crawl_id: str, at: float) -> float:

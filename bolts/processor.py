@@ -10,7 +10,7 @@ from crawlstore.folder import FolderSettings
 from crawlstore.processing.blacklist import Blacklist, BlacklistSettings
 from crawlstore.processing.plugins import configured
 from crawlstore.processing.processor import Processor
-from crawlstore.processing.runs import Chain
+from crawlstore.processing.runs import ProcessorChain
 from crawlstore.processing.stock import processor_classes
 from crawlstore.processing.stored import crawl_of, is_no_page
 from topology import ManualBolt, Problem, Settings, Ticket, setting
@@ -52,7 +52,7 @@ class ProcessorBolt(ManualBolt):
     async def open(self) -> None:
         context = self.context
         processors = self._processors(context.config, context.folders, context.load_class)
-        self._chain = Chain(processors, self.settings.storage.folder)
+        self._chain = ProcessorChain(processors, self.settings.storage.folder)
         self._batcher = Batcher("processors", self._commit, context, size=200)
 
     def accept(self, item: Document | StatusUpdate, ticket: Ticket) -> None:

@@ -13,7 +13,7 @@ from crawlkit.identity import Home
 from crawlkit.metadata import POSTPONED_UNTIL, first
 from crawlkit.records import QueueSignal
 from frontier_client import FrontierError
-from frontier_server.access import Frontiers, FrontierSettings
+from frontier_server.access import FrontierClients, FrontierSettings
 from topology import ManualBolt, Problem, Settings, Ticket, clock
 from topology.batching import Batcher
 from topology.graph import Topology
@@ -57,7 +57,7 @@ class QueueRegulatorBolt(ManualBolt):
                 )
 
     async def open(self) -> None:
-        self._frontiers = Frontiers(self.settings.frontier)
+        self._frontiers = FrontierClients(self.settings.frontier)
         self._backoff = Backoff(self.settings.backoff)
         self._blocks = QueueBlocks()
         self._delays = QueueDelays(self.settings.pacing)

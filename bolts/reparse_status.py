@@ -7,7 +7,7 @@ from crawlkit.identity import Home
 from crawlkit.links.shortest_paths import distance
 from crawlkit.records import Outlinks, Postponed, StatusUpdate
 from crawlstore.database import StoreError
-from crawlstore.link_log import Entry, LinkLog
+from crawlstore.link_log import LinkLog, LinkLogEntry
 from frontier_client import DEFAULT_CRAWL
 from topology import Ticket
 from topology.batching import Batcher
@@ -29,7 +29,7 @@ class ReparseStatusBolt(DummyStatusBolt):
             metadata = {
                 key: values for key, values in item.metadata.items() if key != keys.REPARSED
             }
-            entry = Entry(
+            entry = LinkLogEntry(
                 home.crawl_id if home else DEFAULT_CRAWL,
                 item.replace(metadata=metadata),
                 distance(metadata, self.settings.links.scope.max_depth),

@@ -14,7 +14,7 @@ from crawlstore.database import StoreError
 from crawlstore.folder import FolderSettings
 from crawlstore.processing.plugins import PluginFailedError, configured
 from crawlstore.processing.stored import crawl_of
-from crawlstore.search.layout import Layout, plan, publish, read_layout
+from crawlstore.search.layout import IndexLayout, plan, publish, read_layout
 from crawlstore.search.scorers import Scorer
 from crawlstore.search.settings import SearchSettings
 from topology import ManualBolt, Problem, Settings, Ticket
@@ -135,7 +135,7 @@ class SearchIndexBolt(ManualBolt):
     ) -> list[Scorer]:
         return configured(self.settings.search.scorer_classes(load), config, folders)
 
-    def _layout(self, scorers: Sequence[Scorer]) -> Layout:
+    def _layout(self, scorers: Sequence[Scorer]) -> IndexLayout:
         folder = self.settings.storage.folder
         before, layout = read_layout(folder), plan(folder, self.settings.search, scorers)
         if before and (before.shards, set(before.weights)) != (layout.shards, set(layout.weights)):

@@ -18,7 +18,7 @@ from crawlkit.records import CrawlUrl, Outlinks, Postponed, QueueSignal, Status,
 from crawlkit.revisits.scheduling import Scheduler, ScheduleSettings
 from crawlkit.urls import normalize, queue_key
 from crawlstore.database import StoreError
-from crawlstore.link_log import Entry, LinkLog, Name
+from crawlstore.link_log import LinkLog, LinkLogEntry, UrlKey
 from crawlstore.processing.stored import is_no_page
 from frontier_client import FrontierError, FrontierUrl, KnownUrl
 from frontier_client.interface import DEFAULT_CRAWL
@@ -87,7 +87,7 @@ class StatusUpdaterBolt(ManualBolt):
         self._log = LinkLog(settings.folder.folder.link_log, sync=True)
         self._entries = Batcher("outlinks", self._log_entries, context, size=LOG_BATCH_SIZE)
         # The pages that have offered links to a server and are not done, with their deadlines.
-        self._unfinished = collections.OrderedDict[Name, float]()
+        self._unfinished = collections.OrderedDict[UrlKey, float]()
         self._repeats: set[asyncio.Task[None]] = set()
         self._uses_server = not settings.frontier.directory
         for node in range(len(settings.frontier.nodes) if self._uses_server else 0):
@@ -137,11 +137,11 @@ class StatusUpdaterBolt(ManualBolt):
         self._entries.add(entry._replace(visit=ticket.deadline), one_written)
         self._writer.discover(followed, one_written)
 
-    async def _log_entries(self, entries: list[Entry]) -> None:
+    async def _log_entries(self, entries: list[LinkLogEntry]) -> None:
         if await self._log.append(entries):
             await self._follower.extend()
 
-    def _note_unfinished(self, name: Name, deadline: float) -> None:
+    def _note_unfinished(self, name: UrlKey, deadline: float) -> None:
         self._unfinished[name], now = deadline, clock.now()
         while self._unfinished and next(iter(self._unfinished.values())) < now:
             self._unfinished.popitem(last=False)
@@ -153,12 +153,12 @@ class StatusUpdaterBolt(ManualBolt):
         pages = list(self._unfinished)
         self._offer_again(lambda: pages)
 
-    def _offer_sitemaps_again(self, seed: Name, then: Callable[[], None]) -> None:
+    def _offer_sitemaps_again(self, seed: UrlKey, then: Callable[[], None]) -> None:
         """A seed has led to a new directory, which the sitemaps that were read may list."""
         self._offer_again(lambda: self._follower.log.sitemaps(*seed), then)
 
     def _offer_again(
-        self, pages: Callable[[], list[Name]], then: Callable[[], None] = lambda: None
+        self, pages: Callable[[], list[UrlKey]], then: Callable[[], None] = lambda: None
     ) -> None:
         async def offer() -> None:
             try:

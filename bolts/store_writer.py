@@ -7,9 +7,9 @@ import time
 from dataclasses import dataclass
 
 from crawlstore.database import StoreError
-from crawlstore.external.connection import Connection
+from crawlstore.external.connection import StoreConnection
 from crawlstore.external.interface import OutageError
-from crawlstore.external.items import Item
+from crawlstore.external.items import StoreItem
 from topology import Ticket, clock
 from topology.batching import Batcher
 from topology.components import Context
@@ -37,14 +37,14 @@ against the URL, so the tuple is handed back before that."""
 
 @dataclass(eq=False, slots=True)
 class _PendingWrite:
-    item: Item | None
+    item: StoreItem | None
     """None once its tuple is finished."""
     ticket: Ticket
     timer: asyncio.TimerHandle | None = None
 
 
 class StoreWriter:
-    def __init__(self, connection: Connection, context: Context, wait_s: float) -> None:
+    def __init__(self, connection: StoreConnection, context: Context, wait_s: float) -> None:
         self._connection = connection
         self._store = connection.store
         self._batcher = Batcher(
@@ -54,7 +54,7 @@ class StoreWriter:
         self._writing_since = math.inf
         self._warned: float | None = None
 
-    def add(self, item: Item, ticket: Ticket) -> None:
+    def add(self, item: StoreItem, ticket: Ticket) -> None:
         write = _PendingWrite(item, ticket)
         self._held_bytes += item.size
         stalled = time.monotonic() - self._writing_since > STALLED_S
@@ -124,7 +124,7 @@ class StoreWriter:
             ITEMS.inc(self._store.name, "returned")
             write.ticket.fail(f"{self._store.name} is not taking writes", own_fault=False)
 
-    def _release(self, write: _PendingWrite) -> Item | None:
+    def _release(self, write: _PendingWrite) -> StoreItem | None:
         item, write.item = write.item, None
         if write.timer:
             write.timer.cancel()

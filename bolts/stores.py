@@ -9,9 +9,9 @@ from crawlkit.extras import MissingExtraError
 from crawlkit.records import CrawlUrl, Document, Page
 from crawlstore.database import StoreError
 from crawlstore.external.cassandra import CassandraSettings, CassandraStore
-from crawlstore.external.connection import Connection
+from crawlstore.external.connection import StoreConnection
 from crawlstore.external.hbase import HBaseSettings, HBaseStore
-from crawlstore.external.interface import Store
+from crawlstore.external.interface import ExternalStore
 from crawlstore.external.kafka import KafkaStore, TopicSettings
 from crawlstore.external.mongodb import MongoSettings, MongoStore
 from crawlstore.external.opensearch import OpenSearchSettings, OpenSearchStore
@@ -25,7 +25,7 @@ from topology.graph import Topology
 class _StoreBolt(ManualBolt):
     """Writes each document, and deletes each URL of a `deletion` stream."""
 
-    store_class: ClassVar[type[Store[Any]]]
+    store_class: ClassVar[type[ExternalStore[Any]]]
     fatal_errors = (StoreError,)
 
     def check(self, topology: Topology, name: str) -> Iterator[Problem]:
@@ -44,7 +44,7 @@ class _StoreBolt(ManualBolt):
 
     async def open(self) -> None:
         self._store = self.store_class(self.settings)
-        connection = Connection(self._store, writing=True)
+        connection = StoreConnection(self._store, writing=True)
         if not self.context.restarted:  # Otherwise the first write connects, and has patience.
             await connection.open()
         self._writer = StoreWriter(connection, self.context, self._batch_s())

@@ -30,7 +30,7 @@ WHERE EXISTS (SELECT 1 FROM bands WHERE crawl_id = ? AND band = value)
 _CANDIDATES_PER_BAND = 16
 
 
-class Repeat(NamedTuple):
+class DuplicateOf(NamedTuple):
     """Both are empty for a page that repeats no other."""
 
     kind: str = ""
@@ -38,7 +38,7 @@ class Repeat(NamedTuple):
     url: str = ""
 
 
-class Known(NamedTuple):
+class SeenPage(NamedTuple):
     """What was noted of a page."""
 
     url: str
@@ -67,18 +67,20 @@ class DuplicateIndex:
                     self._sql.execute("BEGIN IMMEDIATE")
                     yield
 
-    def mark(self, url: str, digest: str, fingerprint: bytes = b"", crawl_id: str = "") -> Repeat:
+    def mark(
+        self, url: str, digest: str, fingerprint: bytes = b"", crawl_id: str = ""
+    ) -> DuplicateOf:
         """Note what `url` holds now. Without a fingerprint, only exact repeats are found."""
         sql = self._sql
         with self.transaction():  # Of two twins in two workers, one must come first.
             query = "SELECT id, digest, kind, fingerprint FROM pages WHERE crawl_id = ? AND url = ?"
             page, *before = sql.execute(query, (crawl_id, url)).fetchone() or [None]
             if before == [digest, "", fingerprint]:
-                return Repeat()
+                return DuplicateOf()
             if before:
                 self._drop_bands(crawl_id, page, before[-1])
             keys = bands(fingerprint)
-            kind, original = "exact", self._twin(crawl_id, digest, page)
+            kind, original = "exact", self._exact_duplicate(crawl_id, digest, page)
             if original is None:
                 kind, original = "near", self._nearest(crawl_id, fingerprint, keys)
             verdict = ("", None, fingerprint) if original is None else (kind, original, b"")
@@ -86,9 +88,9 @@ class DuplicateIndex:
             page = sql.execute(insert, (page, crawl_id, url, digest, *verdict)).lastrowid
             if original is None:
                 sql.execute(_ADD_BANDS, (crawl_id, page, str(keys)))
-                return Repeat()
+                return DuplicateOf()
             (repeated,) = sql.execute("SELECT url FROM pages WHERE id = ?", [original]).fetchone()
-            return Repeat(kind, repeated)
+            return DuplicateOf(kind, repeated)
 
     def original(self, url: str, crawl_id: str = "") -> str:
         """Where following what `url` repeats ends, which may be `url`; empty if it is unknown."""
@@ -100,10 +102,10 @@ class DuplicateIndex:
                 original, repeats = self._sql.execute(f"{columns} id = ?", [repeats]).fetchone()
         return str(original)
 
-    def some_pages(self, crawl_id: str, limit: int) -> list[Known]:
+    def some_pages(self, crawl_id: str, limit: int) -> list[SeenPage]:
         query = "SELECT url, digest, fingerprint FROM pages WHERE crawl_id = ? LIMIT ?"
         with explained(self._path):
-            return list(map(Known._make, self._sql.execute(query, (crawl_id, limit))))
+            return list(map(SeenPage._make, self._sql.execute(query, (crawl_id, limit))))
 
     def forget(self, url: str, crawl_id: str = "") -> None:
         """`url` holds no page any more, so a page that moved from there does not repeat it."""
@@ -119,10 +121,10 @@ class DuplicateIndex:
         rows = [(crawl_id, band, page) for band in bands(fingerprint)]
         self._sql.executemany("DELETE FROM bands WHERE (crawl_id, band, page) = (?, ?, ?)", rows)
 
-    def _twin(self, crawl_id: str, digest: str, page: int | None) -> int | None:
+    def _exact_duplicate(self, crawl_id: str, digest: str, page: int | None) -> int | None:
         query = "SELECT id FROM pages WHERE crawl_id = ? AND digest = ? AND kind != 'exact'"
-        twins = [twin for (twin,) in self._sql.execute(query, (crawl_id, digest))]
-        return next((twin for twin in twins if not self._leads_to(twin, page)), None)
+        same_digest = [other for (other,) in self._sql.execute(query, (crawl_id, digest))]
+        return next((other for other in same_digest if not self._leads_to(other, page)), None)
 
     def _leads_to(self, start: int | None, page: int | None) -> bool:
         while page is not None and start is not None:

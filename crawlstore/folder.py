@@ -53,7 +53,7 @@ class FolderSettings(Settings):
             yield Problem("crawl.dir (--out) is empty. Name a folder.", key="crawl.dir")
 
 
-class Manifest(msgspec.Struct):
+class CrawlManifest(msgspec.Struct):
     format: int = FORMAT_VERSION
     frontier: str | None = None
     """The embedded frontier's directory, relative to the folder if it is inside."""
@@ -122,22 +122,22 @@ class CrawlFolder:
     def page_file(self, component: str, task: int) -> Path:
         return self.pages / f"{_file_name(component)}-{task}{self._suffix}.sqlite"
 
-    def read_manifest(self) -> Manifest:
+    def read_manifest(self) -> CrawlManifest:
         try:
-            manifest = read_json(self._manifest, Manifest, FORMAT_VERSION, "manifest")
+            manifest = read_json(self._manifest, CrawlManifest, FORMAT_VERSION, "manifest")
         except MalformedError:
             if not self._has_results():
                 raise
             manifest = None
         if manifest or not self._has_results():
-            return manifest or Manifest()
+            return manifest or CrawlManifest()
         damage.report(f"{self._manifest} is missing or damaged")
-        return Manifest(frontier="frontier" if self.default_frontier.is_dir() else None)
+        return CrawlManifest(frontier="frontier" if self.default_frontier.is_dir() else None)
 
     def _has_results(self) -> bool:
         return os.path.isfile(self.settings) and os.path.isdir(self.pages)  # noqa: PTH112, PTH113
 
-    def write_manifest(self, manifest: Manifest) -> None:
+    def write_manifest(self, manifest: CrawlManifest) -> None:
         write_json(self._manifest, manifest, draft=self.path / f"crawl{self._suffix}.new")
 
     def frontier(self) -> Path | None:

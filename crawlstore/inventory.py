@@ -14,7 +14,7 @@ from crawlstore.folder import CrawlFolder, MalformedError, read_json, write_json
 
 FORMAT_VERSION = 1
 
-Stamp = tuple[int, int]
+SizeAndMtime = tuple[int, int]
 """A file's size and the time of its last change."""
 
 
@@ -24,8 +24,8 @@ class Inventory(msgspec.Struct):
     format: int = FORMAT_VERSION
     rows: dict[str, int] = {}
     """The least that the last row's number may be in each page file."""
-    archives: dict[str, Stamp] = {}
-    databases: dict[str, Stamp] = {}
+    archives: dict[str, SizeAndMtime] = {}
+    databases: dict[str, SizeAndMtime] = {}
     """As the last run left them; empty while one is under way, and after a kill."""
     losses: list[str] = []
     """What is known to have cost pages, until they are restored."""
@@ -46,18 +46,20 @@ class Inventory(msgspec.Struct):
             if (name := _name(folder, file)) not in self.rows and (last := pages.last_row(file)):
                 self.rows[name] = last
         for file in folder.warc.glob("*.warc.gz"):
-            if (name := _name(folder, file)) not in self.archives and (stamp := stamp_of(file)):
-                self.archives[name] = stamp
+            if (name := _name(folder, file)) not in self.archives and (
+                stat := size_and_mtime(file)
+            ):
+                self.archives[name] = stat
         return len(self.rows) + len(self.archives) > known
 
     def may_be_damaged(self, folder: CrawlFolder, file: Path) -> bool:
         name = _name(folder, file)
         noted = self.databases.get(name) or self.archives.get(name)
-        has_changed = noted not in (None, stamp_of(file))
+        has_changed = noted not in (None, size_and_mtime(file))
         return has_changed or (self.has_failed and file.suffix == ".sqlite")
 
 
-class InventoryKeeper:
+class InventoryUpdater:
     """Keeps a folder's inventory up to date during a run."""
 
     def __init__(self, folder: CrawlFolder) -> None:
@@ -82,8 +84,8 @@ class InventoryKeeper:
             if (file := folder.path / name).is_file():
                 inventory.rows[name] = max(least, pages.last_row(file))
         for file in databases(folder):
-            if stamp := stamp_of(file):
-                inventory.databases[_name(folder, file)] = stamp
+            if stat := size_and_mtime(file):
+                inventory.databases[_name(folder, file)] = stat
         inventory.write(folder)
 
 
@@ -93,7 +95,7 @@ def databases(folder: CrawlFolder) -> list[Path]:
     return [file for name in names for file in sorted(folder.path.glob(f"{name}.sqlite"))]
 
 
-def stamp_of(file: Path) -> Stamp | None:
+def size_and_mtime(file: Path) -> SizeAndMtime | None:
     try:
         status = file.stat()
     except FileNotFoundError:
@@ -121,9 +123,9 @@ def check_archives(folder: CrawlFolder) -> None:
     """Reports each WARC file that is gone or has become shorter."""
     for path in folder.inventories():
         for name, (size, _) in _read_or_report(path).archives.items():
-            stamp = stamp_of(file := folder.path / name)
-            if stamp is None or stamp[0] < size:
-                damage.report(f"{file} is {'cut short' if stamp else 'missing'}")
+            stat = size_and_mtime(file := folder.path / name)
+            if stat is None or stat[0] < size:
+                damage.report(f"{file} is {'cut short' if stat else 'missing'}")
 
 
 def _read_or_report(path: Path) -> Inventory:

@@ -61,11 +61,11 @@ SET distance = excluded.distance, outlinks = excluded.outlinks,
 """
 _encode = msgspec.msgpack.Encoder().encode
 
-Name = tuple[str, str]
+UrlKey = tuple[str, str]
 """A URL and its crawl id."""
 
 
-class Entry(NamedTuple):
+class LinkLogEntry(NamedTuple):
     """One set of a page's links."""
 
     crawl_id: str
@@ -95,7 +95,7 @@ class LinkLog:
             self._sql.execute("BEGIN IMMEDIATE")
             yield
 
-    async def append(self, entries: Sequence[Entry]) -> bool:
+    async def append(self, entries: Sequence[LinkLogEntry]) -> bool:
         """Returns whether a better way to one of these pages turned up while it was fetched."""
         with self.transaction():
             self.put(entries)
@@ -109,24 +109,28 @@ class LinkLog:
             await asyncio.to_thread(self._sql.commit)  # Only this waits for the disk.
         return bool(overtaken)
 
-    def put(self, entries: Sequence[Entry]) -> None:
+    def put(self, entries: Sequence[LinkLogEntry]) -> None:
         self._sql.executemany(_PUT_PAGE, map(_row, entries))
         self._sql.executemany(
             f"DELETE FROM pages WHERE {_ONE} AND visit < ? - 0.1",
-            [(it.page.url, it.crawl_id, it.visit) for it in entries if it.visit],
+            [(entry.page.url, entry.crawl_id, entry.visit) for entry in entries if entry.visit],
         )
-        held = [(url, it.crawl_id, pattern) for it in entries for url, pattern in it.held.items()]
+        held = [
+            (url, entry.crawl_id, pattern)
+            for entry in entries
+            for url, pattern in entry.held.items()
+        ]
         if held:
             self._sql.executemany("INSERT OR REPLACE INTO held VALUES (?, ?, ?)", held)
 
-    def entries(self, name: Name) -> Iterator[Entry]:
+    def entries(self, name: UrlKey) -> Iterator[LinkLogEntry]:
         """One at a time, since a sitemap's may be large."""
         for (rowid,) in self._all(f"SELECT rowid FROM pages WHERE {_ONE} ORDER BY rowid", *name):
             query = "SELECT distance, dropped, outlinks FROM pages WHERE rowid = ?"
             [(distance, dropped, outlinks)] = self._all(query, rowid)
-            yield Entry(name[1], _unpacked(outlinks, Outlinks), distance, _rules(dropped))
+            yield LinkLogEntry(name[1], _unpacked(outlinks, Outlinks), distance, _rules(dropped))
 
-    def distance(self, name: Name) -> int | None:
+    def distance(self, name: UrlKey) -> int | None:
         """That of the way by which the page's links were judged; None if it has offered none."""
         [(found,)] = self._all(f"SELECT max(distance) FROM pages WHERE {_ONE}", *name)
         return None if found is None else int(found)
@@ -138,61 +142,63 @@ class LinkLog:
                 "SELECT url, crawl_id, min(distance) FROM pages GROUP BY url, crawl_id"
             )
 
-    def sitemaps(self, url: str, crawl_id: str) -> list[Name]:
+    def sitemaps(self, url: str, crawl_id: str) -> list[UrlKey]:
         """Those in the same registered domain as `url`."""
         query = "SELECT DISTINCT url, crawl_id FROM pages WHERE sitemap_of = ? AND crawl_id = ?"
         return self._all(query, domain_of(host_of(url)), crawl_id)
 
-    def route(self, name: Name) -> Route | None:
+    def route(self, name: UrlKey) -> Route | None:
         rows = self._all(f"SELECT route FROM routes WHERE {_ONE}", *name)
         return msgspec.msgpack.decode(rows[0][0], type=Route) if rows else None
 
-    def routes_to(self, urls: Sequence[str]) -> dict[Name, Route]:
+    def routes_to(self, urls: Sequence[str]) -> dict[UrlKey, Route]:
         """In any crawl. One query for many costs much less than one for each."""
         query = (
             "SELECT url, crawl_id, route FROM routes WHERE url IN (SELECT value FROM json_each(?))"
         )
         rows = self._all(query, msgspec.json.encode(urls).decode())
-        return {(url, crawl): msgspec.msgpack.decode(it, type=Route) for url, crawl, it in rows}
+        return {
+            (url, crawl): msgspec.msgpack.decode(packed, type=Route) for url, crawl, packed in rows
+        }
 
-    def set_route(self, name: Name, route: Route, *, pending: bool) -> None:
+    def set_route(self, name: UrlKey, route: Route, *, pending: bool) -> None:
         row = *name, route.distance, pending, _encode(route)
         self._sql.execute("INSERT OR REPLACE INTO routes VALUES (?, ?, ?, ?, ?)", row)
 
-    def pending_routes(self, limit: int) -> list[tuple[Name, Route]]:
+    def pending_routes(self, limit: int) -> list[tuple[UrlKey, Route]]:
         query = "SELECT url, crawl_id, route FROM routes WHERE pending ORDER BY distance LIMIT ?"
         return [
             ((url, crawl_id), msgspec.msgpack.decode(route, type=Route))
             for url, crawl_id, route in self._all(query, limit)
         ]
 
-    def settle_route(self, name: Name, route: Route) -> None:
+    def settle_route(self, name: UrlKey, route: Route) -> None:
         """The page's links have heard of this route. A newer one stays pending."""
         update = f"UPDATE routes SET pending = 0 WHERE {_ONE} AND route = ?"
         self._sql.execute(update, (*name, _encode(route)))
 
-    def is_excluded(self, name: Name) -> bool:
+    def is_excluded(self, name: UrlKey) -> bool:
         return bool(self._all(f"SELECT 1 FROM excluded WHERE {_ONE}", *name))
 
-    def exclude(self, names: Iterable[Name]) -> None:
+    def exclude(self, names: Iterable[UrlKey]) -> None:
         self._sql.executemany("INSERT OR IGNORE INTO excluded VALUES (?, ?)", names)
 
-    def include(self, names: Iterable[Name]) -> None:
+    def include(self, names: Iterable[UrlKey]) -> None:
         self._sql.executemany(f"DELETE FROM excluded WHERE {_ONE}", names)
 
     def withdraw(self, url: FrontierUrl, rule: str) -> None:
         row = url.url, url.crawl_id, rule, _encode(url)
         self._sql.execute("INSERT OR REPLACE INTO withdrawn VALUES (?, ?, ?, ?)", row)
 
-    def is_withdrawn(self, name: Name) -> bool:
+    def is_withdrawn(self, name: UrlKey) -> bool:
         return bool(self._all(f"SELECT 1 FROM withdrawn WHERE {_ONE}", *name))
 
-    def withdrawn(self, after: Name, limit: int) -> list[FrontierUrl]:
+    def withdrawn(self, after: UrlKey, limit: int) -> list[FrontierUrl]:
         query = "SELECT queued FROM withdrawn WHERE (url, crawl_id) > (?, ?) ORDER BY url, crawl_id"
         rows = self._all(f"{query} LIMIT ?", *after, limit)
         return [msgspec.msgpack.decode(queued, type=FrontierUrl) for (queued,) in rows]
 
-    def restored(self, names: Iterable[Name]) -> None:
+    def restored(self, names: Iterable[UrlKey]) -> None:
         self._sql.executemany(f"DELETE FROM withdrawn WHERE {_ONE}", names)
 
     def forget_held(self) -> None:
@@ -226,22 +232,22 @@ class LinkLog:
                 raise
 
 
-class Refusal(NamedTuple):
+class DroppedLink(NamedTuple):
     rule: str
     source: str
     """A page that links to the URL; empty if that is not known."""
     pattern: str = ""
 
 
-def refusals(path: Path, url: str) -> Iterator[Refusal]:
+def dropped_links(path: Path, url: str) -> Iterator[DroppedLink]:
     """Why links to `url` were not followed. It reads the dropped links of every page."""
     held = _read(path, "SELECT pattern FROM held WHERE url = ?", url)
     pattern, wanted = next(held, [""])[0], url.encode()
     for source, packed in _read(path, "SELECT url, dropped FROM pages WHERE length(dropped)"):
         if wanted in isal_zlib.decompress(packed) and (rule := (_rules(packed) or {}).get(url)):
-            yield Refusal(rule, source, pattern)
+            yield DroppedLink(rule, source, pattern)
     for (rule,) in _read(path, "SELECT rule FROM withdrawn WHERE url = ?", url):
-        yield Refusal(rule, "")
+        yield DroppedLink(rule, "")
 
 
 def held_links(path: Path) -> Iterator[tuple[str, str, str]]:
@@ -249,7 +255,7 @@ def held_links(path: Path) -> Iterator[tuple[str, str, str]]:
     return _read(path, "SELECT url, crawl_id, pattern FROM held")
 
 
-def routes(path: Path, url: str | None) -> Iterator[tuple[Name, Route]]:
+def routes(path: Path, url: str | None) -> Iterator[tuple[UrlKey, Route]]:
     """All, or those to one URL, in the order of the page store."""
     query = "SELECT url, crawl_id, route FROM routes WHERE ?1 IS NULL OR url = ?1 ORDER BY 1, 2"
     for found, crawl_id, route in _read(path, query, url):
@@ -266,7 +272,7 @@ def _read(path: Path, query: str, *values: object) -> Iterator[Any]:
         damage.report(f"{path} is damaged")
 
 
-def _row(entry: Entry) -> tuple[object, ...]:
+def _row(entry: LinkLogEntry) -> tuple[object, ...]:
     page = entry.page
     # This tells one visit's sets of links apart, and lets a replay replace its rows.
     part = zlib.crc32(_encode((len(page.links), page.links[:1], page.links[-1:])))

@@ -89,7 +89,9 @@ class Content(msgspec.Struct, omit_defaults=True):
 
     def filled_from(self, old: "Content", known_extractors: Collection[str]) -> Self:
         """With the optional fields that only `old` has, and the records of unknown extractors."""
-        unknown = {name: it for name, it in old.records.items() if name not in known_extractors}
+        unknown = {
+            name: found for name, found in old.records.items() if name not in known_extractors
+        }
         fields = {name: getattr(self, name) or getattr(old, name) for name in _OPTIONAL_FIELDS}
         return msgspec.structs.replace(self, records=unknown | self.records, **fields)
 
@@ -99,14 +101,16 @@ class Content(msgspec.Struct, omit_defaults=True):
     def fingerprint(self) -> str:
         """Of all that was read from the page, leaving out what differs with each response."""
         parsed = {
-            key: it for key, it in self.metadata.items() if key.startswith(("parse", "robots"))
+            key: values
+            for key, values in self.metadata.items()
+            if key.startswith(("parse", "robots"))
         }
         steady = msgspec.structs.replace(self, metadata=parsed, digest="")
         return fingerprint([signature_of(self), steady])
 
 
 def kept_metadata(metadata: Metadata) -> Metadata:
-    return {key: it for key, it in unstamped(metadata).items() if key not in _UNKEPT_KEYS}
+    return {key: values for key, values in unstamped(metadata).items() if key not in _UNKEPT_KEYS}
 
 
 _SHARED_FIELDS = [name for name in Content.__struct_fields__ if name in Document.__struct_fields__]
@@ -163,7 +167,9 @@ class PageWriter:
         with explained(self._path), self._sql:
             self._sql.execute("BEGIN IMMEDIATE")
             self._sql.executemany(_INSERT, visits)
-            self._sql.executemany(_PRUNE, (it[:2] for it in visits if it.signature and it.packed))
+            self._sql.executemany(
+                _PRUNE, (visit[:2] for visit in visits if visit.signature and visit.packed)
+            )
             await asyncio.to_thread(self._sql.commit)
 
     def amend(self, changes: Iterable[tuple[Visit, bytes]]) -> None:
@@ -225,7 +231,7 @@ def salvage(file: Path, target: Path) -> None:
     sql = open_for_writing(target, _SCHEMA, FORMAT_VERSION, sync=True)
     with contextlib.closing(sql), explained(target), sql:
         sql.execute("BEGIN IMMEDIATE")
-        sql.executemany(_INSERT, (it for it in _readable_rows(file) if _is_whole(it)))
+        sql.executemany(_INSERT, (visit for visit in _readable_rows(file) if _is_whole(visit)))
 
 
 def _readable_rows(file: Path) -> Iterator[Visit]:
@@ -271,7 +277,7 @@ def _intact(file: Path, url: str | None, content: bool, piece_bytes: int) -> Ite
         with tempfile.TemporaryDirectory(prefix="fluxcrawl-") as scratch:
             salvage(file, copy := Path(scratch, file.name))
             rest = _in_pieces(copy, url, content, piece_bytes)
-            yield from (it for it in rest if visit is None or it[:3] > visit[:3])
+            yield from (later for later in rest if visit is None or later[:3] > visit[:3])
 
 
 def _in_pieces(file: Path, url: str | None, content: bool, piece_bytes: int) -> Iterator[Visit]:
@@ -303,7 +309,11 @@ def states(same_url: Iterable[Visit]) -> Iterator[Visit]:
     for visit in same_url:
         if visit.is_repeat and whole:
             # Not always the last: a crash can keep the frontier from hearing of a version.
-            same = (it for it in reversed(whole) if visit.signature in it.signature.split(" "))
+            same = (
+                earlier
+                for earlier in reversed(whole)
+                if visit.signature in earlier.signature.split(" ")
+            )
             yield next(same, whole[-1])._replace(time=visit.time)
         else:
             if visit.status == Status.FETCHED:

@@ -28,7 +28,7 @@ WHERE url = :url AND score <= :time + 1e12 * (digest = :digest)
 """
 
 
-class Wanted(NamedTuple):
+class PlannedPage(NamedTuple):
     url: str
     crawl_id: str
     time: float
@@ -49,7 +49,7 @@ class ReparsePlan:
     def close(self) -> None:
         self._sql.close()
 
-    def add(self, items: Iterable[Wanted | Outlinks]) -> None:
+    def add(self, items: Iterable[PlannedPage | Outlinks]) -> None:
         """A redirect needs no archive, and is given as its link."""
         encode = msgspec.msgpack.encode
         with explained(self.path), self._sql:
@@ -81,12 +81,12 @@ class ReparsePlan:
         query = "SELECT count(*) FROM pages WHERE (file IS NOT NULL) = ?"
         return int(self._sql.execute(query, [archived]).fetchone()[0])
 
-    def wanted(self, *, archived: bool) -> Iterator[Wanted]:
+    def wanted(self, *, archived: bool) -> Iterator[PlannedPage]:
         query = (
             "SELECT url, crawl_id, time, digest, metadata FROM pages WHERE (file IS NOT NULL) = ?"
         )
         for url, crawl_id, time, digest, metadata in self._sql.execute(query, [archived]):
-            yield Wanted(url, crawl_id, time, digest, msgspec.msgpack.decode(metadata))
+            yield PlannedPage(url, crawl_id, time, digest, msgspec.msgpack.decode(metadata))
 
     def redirects(self) -> Iterator[Outlinks]:
         for (packed,) in self._sql.execute("SELECT outlinks FROM redirects"):

@@ -24,7 +24,7 @@ _SAMPLE = "SELECT value FROM samples WHERE key = ?"
 _FIND = "SELECT 1 FROM members WHERE budget = ? AND member = ?"
 
 
-class TrapLedger:
+class TrapBudgetStore:
     """One file for all workers of a machine, made when it is first needed."""
 
     def __init__(self, folder: CrawlFolder) -> None:
@@ -36,13 +36,13 @@ class TrapLedger:
             self._sql.close()
 
     def admit(self, budget: str, members: list[str], limit: int, *, whole: bool) -> set[str]:
-        sql, key, admitted = self._open(), _mark(budget), set()
+        sql, key, admitted = self._open(), _hash(budget), set()
         with explained(self._path), sql:
             sql.execute("BEGIN IMMEDIATE")
             row = sql.execute("SELECT spent FROM budgets WHERE budget = ?", [key]).fetchone()
             before = spent = row[0] if row else 0
             for member in members:
-                pair = key, _mark(member)
+                pair = key, _hash(member)
                 if (before if whole else spent) < limit:
                     spent += sql.execute(_ADD, pair).rowcount
                 elif not sql.execute(_FIND, pair).fetchone():
@@ -57,7 +57,7 @@ class TrapLedger:
         with explained(self._path), sql:
             sql.execute("BEGIN IMMEDIATE")
             for name, value in values.items():
-                key = _mark(name)
+                key = _hash(name)
                 sql.execute("INSERT OR IGNORE INTO samples VALUES (?, ?)", [key, value])
                 [held[name]] = sql.execute(_SAMPLE, [key]).fetchone()
         return held
@@ -71,6 +71,6 @@ class TrapLedger:
         return self._sql
 
 
-def _mark(text: str) -> int:
+def _hash(text: str) -> int:
     digest = hashlib.blake2b(text.encode(errors="replace"), digest_size=8).digest()
     return int.from_bytes(digest, signed=True)

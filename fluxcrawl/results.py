@@ -13,7 +13,7 @@ from crawlstore.pages import Visit
 from fluxcrawl.errors import UsageError
 from frontier_client import FrontierError
 from frontier_server.sqlite.database import FILE_NAME
-from frontier_server.sqlite.store import FrontierStore
+from frontier_server.sqlite.store import SqliteFrontierStore
 
 _LOST_FRONTIER = "the frontier in {} is missing or damaged"
 
@@ -33,16 +33,16 @@ def open_folders(paths: Iterable[Path]) -> list[CrawlFolder]:
 
 
 @contextlib.contextmanager
-def frontier_of(folder: CrawlFolder) -> Iterator[FrontierStore | None]:
+def frontier_of(folder: CrawlFolder) -> Iterator[SqliteFrontierStore | None]:
     """None if the crawl used a server, or if its frontier lay elsewhere and is gone."""
     directory = folder.frontier()
     if directory is None or not (directory.is_dir() or directory == folder.default_frontier):
         yield None
         return
     try:
-        store = FrontierStore(directory, read_only=True)
+        store = SqliteFrontierStore(directory, read_only=True)
     except FrontierError as error:
-        size = (inventory.stamp_of(directory / FILE_NAME) or (0,))[0]
+        size = (inventory.size_and_mtime(directory / FILE_NAME) or (0,))[0]
         if size and not damage.is_corruption(error):
             raise
         damage.report(_LOST_FRONTIER.format(directory))
@@ -96,11 +96,13 @@ def _rerouted(found: Iterator[Visit], logs: list[Path], url: str | None) -> Iter
     """With the depth and metadata of a better way that turned up after a page was fetched."""
     routes = heapq.merge(*(link_log.routes(log, url) for log in logs), key=lambda pair: pair[0])
     groups = itertools.groupby(routes, key=lambda pair: pair[0])
-    name: link_log.Name | None = ("", "")
+    name: link_log.UrlKey | None = ("", "")
     for visit in found:
         while name and name < visit[:2]:
             name, pairs = next(groups, (None, iter(())))
-            best = min((route for _, route in pairs), key=lambda it: it.distance, default=None)
+            best = min(
+                (route for _, route in pairs), key=lambda route: route.distance, default=None
+            )
         if name == visit[:2] and best and visit.packed:
             content = visit.content()
             if (metadata := best.applied_to(content.metadata)) != content.metadata:
@@ -110,7 +112,7 @@ def _rerouted(found: Iterator[Visit], logs: list[Path], url: str | None) -> Iter
         yield visit
 
 
-def _waiting(folder: CrawlFolder, frontier: FrontierStore | None) -> Iterator[Visit]:
+def _waiting(folder: CrawlFolder, frontier: SqliteFrontierStore | None) -> Iterator[Visit]:
     try:
         for known in frontier.scheduled() if frontier else ():
             yield Visit(known.info.url, known.info.crawl_id, 0, Status.DISCOVERED)

@@ -23,6 +23,6 @@ def parse_line(line: str) -> FrontierUrl | KnownUrl:
     except (json_format.ParseError, ValueError, TypeError, RecursionError) as error:
         raise ValueError(f"not a URLItem in JSON: {str(error).splitlines()[0]:.200}") from None
     url = wire.read_item(item)
-    if reason := wire.refusal(url.info if isinstance(url, KnownUrl) else url):
+    if reason := wire.refusal_reason(url.info if isinstance(url, KnownUrl) else url):
         raise ValueError(reason)
     return url

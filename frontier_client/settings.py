@@ -28,7 +28,7 @@ def node_for(key: str, nodes: int) -> int:
     return zlib.crc32(key.encode()) % nodes
 
 
-class TlsSettings(Settings):
+class ClientTlsSettings(Settings):
     enabled: bool = setting(
         "urlfrontier.tls.enabled",
         False,
@@ -93,7 +93,7 @@ class ConnectionSettings(Settings):
         "Write `_` as `^` in keys and crawl ids for a Java server, whose RocksDB back end never "
         "serves such queues. Switch it off for the in-memory back end.",
     )
-    tls: TlsSettings = group(TlsSettings)
+    tls: ClientTlsSettings = group(ClientTlsSettings)
 
     @property
     def addresses(self) -> list[str]:

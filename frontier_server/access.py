@@ -50,7 +50,7 @@ _clients: dict[str, Frontier] = {}
 _users: Counter[str] = Counter()
 
 
-class Frontiers:
+class FrontierClients:
     """A component's handle on the frontier's nodes, of which there is usually one."""
 
     def __init__(self, settings: FrontierSettings) -> None:

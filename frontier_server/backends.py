@@ -10,21 +10,21 @@ from frontier_client import FrontierStats
 from frontier_server.lock import locked
 from frontier_server.redis.store import RedisFrontierStore
 from frontier_server.settings import RedisFrontierSettings
-from frontier_server.sqlite.store import FrontierStore
+from frontier_server.sqlite.store import SqliteFrontierStore
 
-Place: TypeAlias = Path | RedisFrontierSettings
-Store: TypeAlias = FrontierStore | RedisFrontierStore
+StoreLocation: TypeAlias = Path | RedisFrontierSettings
+Store: TypeAlias = SqliteFrontierStore | RedisFrontierStore
 
 log = logging.getLogger("frontier_server")
 
 
 @contextlib.contextmanager
-def opened(place: Place) -> Iterator[Store]:
-    if isinstance(place, Path):
-        with locked(place), FrontierStore(place, sync=True) as store:
+def open_store(location: StoreLocation) -> Iterator[Store]:
+    if isinstance(location, Path):
+        with locked(location), SqliteFrontierStore(location, sync=True) as store:
             yield store
         return
-    with RedisFrontierStore(place) as shared:
+    with RedisFrontierStore(location) as shared:
         shared.script.require_safe_settings()
         shared.claim()
         for risk in shared.script.risks():
@@ -32,10 +32,10 @@ def opened(place: Place) -> Iterator[Store]:
         yield shared
 
 
-def stats_of(place: Place) -> FrontierStats:
+def stats_of(location: StoreLocation) -> FrontierStats:
     """On a connection of its own, so any thread may call it."""
-    if isinstance(place, Path):
-        with FrontierStore(place, read_only=True) as store:
+    if isinstance(location, Path):
+        with SqliteFrontierStore(location, read_only=True) as store:
             return store.stats()
-    with RedisFrontierStore(place) as shared:
+    with RedisFrontierStore(location) as shared:
         return shared.stats()

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from frontier_client import Frontier, FrontierStats, FrontierUrl, KnownUrl
-from frontier_server.sqlite.store import FrontierStore
+from frontier_server.sqlite.store import SqliteFrontierStore
 from topology.clock import now
 
 
@@ -16,7 +16,7 @@ class EmbeddedFrontier(Frontier):
     """
 
     def __init__(self, directory: Path, clock: Callable[[], float] = now) -> None:
-        self.store = FrontierStore(directory, clock)
+        self.store = SqliteFrontierStore(directory, clock)
 
     @property
     def available(self) -> bool:
@@ -69,8 +69,8 @@ class EmbeddedFrontier(Frontier):
     async def release_leases(self, crawl_id: str | None = None, holder: str = "") -> None:
         self.store.release_leases(crawl_id, holder)
 
-    async def hasten(self, crawl_id: str | None = None) -> int:
-        return self.store.hasten(crawl_id)
+    async def make_all_due(self, crawl_id: str | None = None) -> int:
+        return self.store.make_all_due(crawl_id)
 
     async def close(self) -> None:
         self.store.close()

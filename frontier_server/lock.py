@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from frontier_client import FrontierError
-from frontier_server.sqlite.store import FrontierStore
+from frontier_server.sqlite.store import SqliteFrontierStore
 
 
 class InUseError(FrontierError):
@@ -38,6 +38,6 @@ def locked(directory: Path) -> Iterator[None]:
 def _take_over_clock(directory: Path) -> None:
     """A frontier that is missing or damaged is left as it is, for the lock's holder to report."""
     with contextlib.suppress(FrontierError):
-        FrontierStore(directory, read_only=True).close()
-        with FrontierStore(directory) as store:
+        SqliteFrontierStore(directory, read_only=True).close()
+        with SqliteFrontierStore(directory) as store:
             store.take_over_clock()

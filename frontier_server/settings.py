@@ -12,13 +12,13 @@ from topology.settings import Problem, Settings, group, setting
 _MOST = 2**31 - 1
 
 
-class _Entry(msgspec.Struct, forbid_unknown_fields=True):
+class _PolicyEntry(msgspec.Struct, forbid_unknown_fields=True):
     delay: Annotated[float, msgspec.Meta(ge=0, le=_MOST)] | None = None
     limit: Annotated[int, msgspec.Meta(ge=0, le=_MOST)] | None = None
     priority: Annotated[int, msgspec.Meta(ge=-_MOST, le=_MOST)] | None = None
 
 
-class Manifest(Settings):
+class QueuePolicySettings(Settings):
     delay_s: float | None = setting(
         "frontier.default.delay",
         None,
@@ -113,11 +113,11 @@ class ServerSettings(Settings):
         True,
         "Offer PutDiscovered. Without it the server acts like URLFrontier before 2.6.",
     )
-    manifest: Manifest = group(Manifest)
+    queue_policies: QueuePolicySettings = group(QueuePolicySettings)
     tls: ServerTlsSettings = group(ServerTlsSettings)
     redis: RedisFrontierSettings = group(RedisFrontierSettings)
 
 
 def _policy(entry: Any) -> Policy:
-    checked = msgspec.convert(entry, _Entry, strict=False)
+    checked = msgspec.convert(entry, _PolicyEntry, strict=False)
     return Policy(checked.delay, checked.limit, checked.priority)

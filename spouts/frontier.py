@@ -17,7 +17,7 @@ from crawlstore.database import StoreError
 from crawlstore.folder import FolderSettings
 from frontier_client import FrontierError, FrontierStats, KnownUrl
 from frontier_server import EmbeddedFrontier
-from frontier_server.access import Frontiers, FrontierSettings
+from frontier_server.access import FrontierClients, FrontierSettings
 from spouts.admission import Admission
 from spouts.budgets import HostBudgets
 from spouts.leases import Lease, Leases
@@ -103,7 +103,7 @@ class FrontierSpout(Spout):
     async def open(self) -> None:
         settings = self.settings
         self._node = self.context.task % len(settings.frontier.nodes)
-        self._frontiers = Frontiers(settings.frontier)
+        self._frontiers = FrontierClients(settings.frontier)
         self._frontier = self._frontiers[self._node]
         self._crawl_id = settings.frontier.crawl_id
         self._lease_s = settings.lease_s or settings.engine.timeout_s

@@ -10,13 +10,13 @@ from crawlstore.database import StoreError
 from crawlstore.external.interface import (
     READ_AHEAD,
     REQUEST_S,
+    ExternalStore,
     OutageError,
     RefusalError,
-    Store,
     StoreSettings,
-    needs,
+    must_be,
 )
-from crawlstore.external.items import Item, visit_of
+from crawlstore.external.items import StoreItem, visit_of
 from crawlstore.pages import Visit
 from topology.settings import Problem, setting, split_words
 
@@ -37,14 +37,16 @@ class CassandraSettings(StoreSettings):
         return split_words(self.host_list)
 
     def problems(self) -> Iterator[Problem]:
-        if not self.hosts or any("/" in it or it.count(":") == 1 for it in self.hosts):
-            yield needs("cassandra.hosts", "one or more host names. A port goes in cassandra.port")
+        if not self.hosts or any("/" in host or host.count(":") == 1 for host in self.hosts):
+            yield must_be(
+                "cassandra.hosts", "one or more host names. A port goes in cassandra.port"
+            )
         for key, name in (("keyspace", self.keyspace), ("table", self.table)):
             if not re.fullmatch(r"\w{1,48}", name, re.ASCII):
-                yield needs(f"cassandra.{key}", "up to 48 letters, digits and underscores")
+                yield must_be(f"cassandra.{key}", "up to 48 letters, digits and underscores")
 
 
-class CassandraStore(Store[CassandraSettings]):
+class CassandraStore(ExternalStore[CassandraSettings]):
     """The driver blocks, so each call to it is made in a thread."""
 
     name = driver = "cassandra"
@@ -99,11 +101,13 @@ class CassandraStore(Store[CassandraSettings]):
             )
         ]
 
-    async def write(self, items: list[Item]) -> dict[str, str]:
+    async def write(self, items: list[StoreItem]) -> dict[str, str]:
         from cassandra import InvalidRequest
         from cassandra.concurrent import execute_concurrent
 
-        refused = {it.key: "its URL is too long for a key" for it in items if _is_too_long(it)}
+        refused = {
+            item.key: "its URL is too long for a key" for item in items if _is_too_long(item)
+        }
         requests = [self._request(item) for item in items if item.key not in refused]
         try:
             await asyncio.to_thread(execute_concurrent, self._session, requests, _WRITES_AT_ONCE)
@@ -123,12 +127,14 @@ class CassandraStore(Store[CassandraSettings]):
                 return
             await asyncio.to_thread(rows.fetch_next_page)
 
-    def verdict(self, error: Exception) -> type[StoreError] | None:
+    def classify(self, error: Exception) -> type[StoreError] | None:
         from cassandra import AuthenticationFailed, RequestValidationException
         from cassandra.cluster import NoHostAvailable
 
         causes = error.errors.values() if isinstance(error, NoHostAvailable) else [error]
-        if any(isinstance(it, AuthenticationFailed | RequestValidationException) for it in causes):
+        if any(
+            isinstance(cause, AuthenticationFailed | RequestValidationException) for cause in causes
+        ):
             return StoreError
         # Its errors have no base class in common.
         return OutageError if type(error).__module__.startswith("cassandra") else None
@@ -139,12 +145,12 @@ class CassandraStore(Store[CassandraSettings]):
             return "; ".join(f"{host}: {cause}" for host, cause in by_host.items())
         return str(error)
 
-    def _request(self, item: Item) -> tuple[Any, tuple[Any, ...]]:
+    def _request(self, item: StoreItem) -> tuple[Any, tuple[Any, ...]]:
         row = item.crawl_id, item.url
         if item.value is None:
             return self._delete, (item.microseconds, *row)
         return self._update, (item.microseconds, item.value.decode(), item.body, *row)
 
 
-def _is_too_long(item: Item) -> bool:
+def _is_too_long(item: StoreItem) -> bool:
     return len(item.key.encode()) > 65_000

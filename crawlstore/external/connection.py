@@ -7,16 +7,16 @@ import time
 from typing import Any
 
 from crawlstore.database import StoreError
-from crawlstore.external.interface import REQUEST_S, OutageError, RefusalError, Store
-from crawlstore.external.items import Item
+from crawlstore.external.interface import REQUEST_S, ExternalStore, OutageError, RefusalError
+from crawlstore.external.items import StoreItem
 
 log = logging.getLogger(__name__)
 
 CLOSE_S = 2.0
 
 
-class Connection:
-    def __init__(self, store: Store[Any], *, writing: bool) -> None:
+class StoreConnection:
+    def __init__(self, store: ExternalStore[Any], *, writing: bool) -> None:
         self.store = store
         self._writing = writing
         self._connected = False
@@ -39,12 +39,12 @@ class Connection:
                     log.warning("Waiting for %s", error)
             await asyncio.sleep(0.25)
 
-    async def write(self, items: list[Item]) -> dict[str, str]:
+    async def write(self, items: list[StoreItem]) -> dict[str, str]:
         """One attempt. Returns the refusals by key."""
         try:
             if not self._connected:
                 await self._connect()
-            refused = await self._write_apart(items)
+            refused = await self._write_bisecting(items)
             if refused and not any(item.value and item.key not in refused for item in items):
                 await self._require_a_page_to_fit()
             return refused
@@ -68,20 +68,22 @@ class Connection:
     async def _require_a_page_to_fit(self) -> None:
         """A page may be blamed for a refusal only if the store takes other pages."""
         probe = self.store.probe()
-        if probe and (refused := await self._write_apart(probe)):
+        if probe and (refused := await self._write_bisecting(probe)):
             cause = refused.popitem()[1].rstrip(".")
             raise StoreError(f"{self.store.name}: it refuses every page: {cause}.")
 
-    async def _write_apart(self, items: list[Item]) -> dict[str, str]:
+    async def _write_bisecting(self, items: list[StoreItem]) -> dict[str, str]:
         """Where a store refuses a request as a whole, halving it finds the item to blame."""
         try:
             with self.store.explained():
                 # A slow link is not an outage: allow for 256 kB a second.
-                async with asyncio.timeout(REQUEST_S + sum(it.size for it in items) / (1 << 18)):
+                async with asyncio.timeout(
+                    REQUEST_S + sum(item.size for item in items) / (1 << 18)
+                ):
                     refused = await self.store.write(items)
             return {key: self.store.without_secrets(why)[:400] for key, why in refused.items()}
         except RefusalError as error:
             if len(items) == 1:
                 return {items[0].key: str(error).removeprefix(f"{self.store.name}: ")}
         half = len(items) // 2
-        return await self._write_apart(items[:half]) | await self._write_apart(items[half:])
+        return await self._write_bisecting(items[:half]) | await self._write_bisecting(items[half:])

@@ -8,8 +8,8 @@ from collections.abc import AsyncGenerator, Iterator
 from typing import Any
 
 from crawlstore.database import StoreError
-from crawlstore.external.interface import READ_AHEAD, RefusalError, StoreSettings, needs
-from crawlstore.external.items import Item, visit_of
+from crawlstore.external.interface import READ_AHEAD, RefusalError, StoreSettings, must_be
+from crawlstore.external.items import StoreItem, visit_of
 from crawlstore.external.rest import RestStore, is_plain_url
 from crawlstore.pages import Visit
 from topology.settings import Problem, setting
@@ -24,9 +24,9 @@ class HBaseSettings(StoreSettings):
 
     def problems(self) -> Iterator[Problem]:
         if not is_plain_url(self.url):
-            yield needs("hbase.url", "a URL such as http://localhost:8080, with no password")
+            yield must_be("hbase.url", "a URL such as http://localhost:8080, with no password")
         if not re.fullmatch(r"(\w+:)?\w[\w.-]*", self.table, re.ASCII):
-            yield needs("hbase.table", "made of letters, digits, dots, dashes and underscores")
+            yield must_be("hbase.table", "made of letters, digits, dots, dashes and underscores")
 
 
 class HBaseStore(RestStore[HBaseSettings]):
@@ -54,16 +54,18 @@ class HBaseStore(RestStore[HBaseSettings]):
             schema = {"name": table, "ColumnSchema": [{"name": _FAMILY}]}
             await self.request("POST", f"{table}/schema", schema)
 
-    async def write(self, items: list[Item]) -> dict[str, str]:
+    async def write(self, items: list[StoreItem]) -> dict[str, str]:
         table = self.settings.table
-        if rows := [_row(it, it.value) for it in items if it.value is not None]:
+        if rows := [_row(item, item.value) for item in items if item.value is not None]:
             # The rows name themselves, so the one in the path is ignored.
-            answer = await self.request("PUT", f"{table}/rows", {"Row": rows}, expected=[400])
-            if answer.status == 400:
-                raise RefusalError(answer.complaint())
+            response = await self.request("PUT", f"{table}/rows", {"Row": rows}, expected=[400])
+            if response.status == 400:
+                raise RefusalError(response.error_text())
         for item in items:
             if item.value is None:
-                await self.request("DELETE", f"{table}/{_row_key(item)}/{_FAMILY}/{_stamp(item)}")
+                await self.request(
+                    "DELETE", f"{table}/{_row_key(item)}/{_FAMILY}/{_timestamp_ms(item)}"
+                )
         return {}
 
     async def read(self) -> AsyncGenerator[Visit, None]:
@@ -81,18 +83,18 @@ class HBaseStore(RestStore[HBaseSettings]):
         path = f"{self.settings.table}/scanner"
         opened = await self.request("POST", path, wanted | {"caching": READ_AHEAD})
         scanner = f"{path}/{opened.location.rpartition('/')[2]}"
-        answer = await self.request("GET", scanner)
+        response = await self.request("GET", scanner)
         with contextlib.suppress(StoreError):
             await self.request("DELETE", scanner)
-        return answer.json()["Row"] if answer.body else []
+        return response.json()["Row"] if response.body else []
 
 
-def _row_key(item: Item) -> str:
+def _row_key(item: StoreItem) -> str:
     """A hash, so that one site's pages do not all land on one server."""
     return hashlib.sha256(item.key.encode()).hexdigest()
 
 
-def _stamp(item: Item) -> int:
+def _timestamp_ms(item: StoreItem) -> int:
     return item.microseconds // 1000
 
 
@@ -100,9 +102,9 @@ def _text(data: bytes) -> str:
     return base64.b64encode(data).decode()
 
 
-def _row(item: Item, value: bytes) -> dict[str, Any]:
+def _row(item: StoreItem, value: bytes) -> dict[str, Any]:
     cells = [
-        {"column": _text(column), "timestamp": _stamp(item), "$": _text(data)}
+        {"column": _text(column), "timestamp": _timestamp_ms(item), "$": _text(data)}
         for column, data in ((_JSON, value), (_BODY, item.body))
     ]
     return {"key": _text(_row_key(item).encode()), "Cell": cells}

@@ -10,7 +10,7 @@ from crawlkit.extras import require
 from crawlkit.metadata import Metadata
 from crawlkit.records import Document, Status
 from crawlstore.database import StoreError
-from crawlstore.external.items import Item, key_of, page_json
+from crawlstore.external.items import StoreItem, key_of, page_json
 from crawlstore.pages import Content, Visit
 from topology import clock
 from topology.settings import Problem, Settings, setting
@@ -45,7 +45,7 @@ class StoreSettings(Settings):
 S = TypeVar("S", bound=StoreSettings)
 
 
-class Store(Generic[S]):
+class ExternalStore(Generic[S]):
     name: ClassVar[str]
     """In messages and metrics; also the name of its extra."""
     driver: ClassVar[str] = ""
@@ -62,19 +62,19 @@ class Store(Generic[S]):
         self.settings = settings
         self._connections = contextlib.AsyncExitStack()
 
-    def item(self, document: Document, crawl_id: str, time: float) -> Item:
+    def item(self, document: Document, crawl_id: str, time: float) -> StoreItem:
         visit = Visit(document.url, crawl_id, time, Status.FETCHED, document.http_status)
         value = page_json(visit, self.content(document))
         body = document.content if self.keeps_bodies else b""
-        return Item(key_of(crawl_id, document.url), document.url, crawl_id, time, value, body)
+        return StoreItem(key_of(crawl_id, document.url), document.url, crawl_id, time, value, body)
 
     def content(self, document: Document) -> Content:
         return Content.of(document)
 
-    def deletion(self, url: str, metadata: Metadata, crawl_id: str, time: float) -> Item:
-        return Item(key_of(crawl_id, url), url, crawl_id, time)
+    def deletion(self, url: str, metadata: Metadata, crawl_id: str, time: float) -> StoreItem:
+        return StoreItem(key_of(crawl_id, url), url, crawl_id, time)
 
-    def probe(self) -> list[Item]:
+    def probe(self) -> list[StoreItem]:
         """An ordinary page and its deletion. A store that refuses these would refuse any page."""
         now = clock.now()
         page = Document(_PROBE_URL, b"<p>A test", text="A test", title="A test", fetched_at=now)
@@ -87,7 +87,7 @@ class Store(Generic[S]):
     async def prepare(self) -> None:
         """Create the table, topic or index, if it is missing. Readers do not call this."""
 
-    async def write(self, items: list[Item]) -> dict[str, str]:
+    async def write(self, items: list[StoreItem]) -> dict[str, str]:
         """Return once they are durable, with the key and the cause of each that is refused."""
         raise NotImplementedError
 
@@ -95,7 +95,7 @@ class Store(Generic[S]):
         """Each page once, in any order."""
         raise NotImplementedError
 
-    def verdict(self, error: Exception) -> type[StoreError] | None:
+    def classify(self, error: Exception) -> type[StoreError] | None:
         """What a driver's error means. Plain `StoreError` is a wrong set-up, and None a bug."""
         return None
 
@@ -111,7 +111,7 @@ class Store(Generic[S]):
         try:
             yield
         except Exception as error:
-            kind = type(error) if isinstance(error, StoreError) else self.verdict(error)
+            kind = type(error) if isinstance(error, StoreError) else self.classify(error)
             if kind is None and not isinstance(error, OSError):
                 raise
             cause = self.without_secrets(self.describe(error)).rstrip(". ")[:400] or "no answer"
@@ -133,5 +133,5 @@ def _secrets(settings: Settings) -> Iterator[str]:
                 yield from (secret, quote(secret, safe=""), unquote(secret))
 
 
-def needs(key: str, what: str) -> Problem:
+def must_be(key: str, what: str) -> Problem:
     return Problem(f"{key} must be {what}.", key=key)

@@ -13,7 +13,7 @@ from crawlstore.rows import page_row
 FORMAT_VERSION = 1
 
 
-class Item(NamedTuple):
+class StoreItem(NamedTuple):
     """The state of one page. It replaces any older item with the same key."""
 
     key: str
@@ -53,7 +53,9 @@ def visit_of(stored: bytes | str | Mapping[str, Any]) -> Visit:
                 f"{FORMAT_VERSION}. Upgrade fluxcrawl."
             )
         fields = {name: value for name, value in page.items() if value is not None}
-        fields["headings"] = [(it["level"], it["text"]) for it in fields.get("headings", ())]
+        fields["headings"] = [
+            (heading["level"], heading["text"]) for heading in fields.get("headings", ())
+        ]
         packed = msgspec.convert(fields, Content).pack()
         visited = page["url"], page["crawl_id"], page["time"]
         return Visit(*visited, Status.FETCHED, page["http_status"], packed=packed)

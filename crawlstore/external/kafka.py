@@ -9,8 +9,14 @@ from collections.abc import AsyncGenerator, Iterator
 from typing import Any
 
 from crawlstore.database import StoreError
-from crawlstore.external.interface import REQUEST_S, OutageError, Store, StoreSettings, needs
-from crawlstore.external.items import Item, visit_of
+from crawlstore.external.interface import (
+    REQUEST_S,
+    ExternalStore,
+    OutageError,
+    StoreSettings,
+    must_be,
+)
+from crawlstore.external.items import StoreItem, visit_of
 from crawlstore.pages import Visit
 from topology.kafka.settings import KafkaSettings
 from topology.settings import Problem, group, setting, split_words
@@ -37,13 +43,15 @@ class TopicSettings(StoreSettings):
         return split_words(self.broker_list) or self.cluster.brokers
 
     def problems(self) -> Iterator[Problem]:
-        if not self.brokers or not all(re.fullmatch(r"[^/]+:\d{1,5}", it) for it in self.brokers):
-            yield needs("kafka.brokers", "one or more HOST:PORT, as in localhost:9092")
+        if not self.brokers or not all(
+            re.fullmatch(r"[^/]+:\d{1,5}", broker) for broker in self.brokers
+        ):
+            yield must_be("kafka.brokers", "one or more HOST:PORT, as in localhost:9092")
         if not re.fullmatch(r"[\w.-]{1,249}", self.topic, re.ASCII):
-            yield needs("kafka.topic", "made of letters, digits, dots, dashes and underscores")
+            yield must_be("kafka.topic", "made of letters, digits, dots, dashes and underscores")
 
 
-class KafkaStore(Store[TopicSettings]):
+class KafkaStore(ExternalStore[TopicSettings]):
     name = "kafka"
     settings_class = TopicSettings
     largest_item = _LARGEST_RECORD - 1024
@@ -70,7 +78,7 @@ class KafkaStore(Store[TopicSettings]):
         self._connections.push_async_callback(self._producer.stop)
         await self._producer.start()
 
-    async def write(self, items: list[Item]) -> dict[str, str]:
+    async def write(self, items: list[StoreItem]) -> dict[str, str]:
         from aiokafka import errors
 
         outcomes = await asyncio.gather(*map(self._send, items), return_exceptions=True)
@@ -91,7 +99,7 @@ class KafkaStore(Store[TopicSettings]):
                 raise outcome
         return refused
 
-    def probe(self) -> list[Item]:
+    def probe(self) -> list[StoreItem]:
         """None, as consumers would see it. `write` refuses only pages that are unusually large."""
         return []
 
@@ -105,7 +113,7 @@ class KafkaStore(Store[TopicSettings]):
             for (value,) in sql.execute("SELECT value FROM pages WHERE value NOTNULL ORDER BY key"):
                 yield visit_of(value)
 
-    def verdict(self, error: Exception) -> type[StoreError] | None:
+    def classify(self, error: Exception) -> type[StoreError] | None:
         from aiokafka import errors
 
         if isinstance(error, errors.BrokerResponseError) and not error.retriable:
@@ -155,10 +163,10 @@ class KafkaStore(Store[TopicSettings]):
     async def _partitions(self) -> list[int]:
         # Asking for it by name could have the broker create it, and not compacted.
         topics = await self._admin.describe_topics()
-        ours = (it for it in topics if it["topic"] == self.settings.topic)
+        ours = (topic for topic in topics if topic["topic"] == self.settings.topic)
         return [partition["partition"] for topic in ours for partition in topic["partitions"]]
 
-    async def _send(self, item: Item) -> None:
+    async def _send(self, item: StoreItem) -> None:
         headers = [("time", repr(item.time).encode())]
         await self._producer.send_and_wait(
             self.settings.topic, item.value, key=item.key.encode(), headers=headers
@@ -168,7 +176,9 @@ class KafkaStore(Store[TopicSettings]):
         """All that the topic holds at this moment."""
         from aiokafka import AIOKafkaConsumer, TopicPartition
 
-        partitions = [TopicPartition(self.settings.topic, it) for it in await self._partitions()]
+        partitions = [
+            TopicPartition(self.settings.topic, number) for number in await self._partitions()
+        ]
         if not partitions:
             raise StoreError(f"there is no topic {self.settings.topic}")
         consumer = AIOKafkaConsumer(**self._options(), auto_offset_reset="earliest")

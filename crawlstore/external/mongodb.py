@@ -12,13 +12,13 @@ from crawlstore.external.interface import (
     DELETIONS_KEPT_S,
     READ_AHEAD,
     REQUEST_S,
+    ExternalStore,
     OutageError,
     RefusalError,
-    Store,
     StoreSettings,
-    needs,
+    must_be,
 )
-from crawlstore.external.items import Item, visit_of
+from crawlstore.external.items import StoreItem, visit_of
 from crawlstore.pages import Visit
 from topology.settings import Problem, setting
 
@@ -42,10 +42,10 @@ class MongoSettings(StoreSettings):
 
     def problems(self) -> Iterator[Problem]:
         if not self.url.startswith(("mongodb://", "mongodb+srv://")):
-            yield needs("mongodb.url", "a URL such as mongodb://localhost:27017")
+            yield must_be("mongodb.url", "a URL such as mongodb://localhost:27017")
 
 
-class MongoStore(Store[MongoSettings]):
+class MongoStore(ExternalStore[MongoSettings]):
     name, driver = "mongodb", "pymongo"
     settings_class = MongoSettings
     keeps_bodies = True
@@ -74,25 +74,28 @@ class MongoStore(Store[MongoSettings]):
             raise StoreError(f"{self._pages.full_name} is capped, so it would drop old pages")
         await self._deleted.create_index("noted", expireAfterSeconds=DELETIONS_KEPT_S)
 
-    async def write(self, items: list[Item]) -> dict[str, str]:
+    async def write(self, items: list[StoreItem]) -> dict[str, str]:
         from pymongo import DeleteOne, UpdateOne
 
         # Markers are written first and read last, so a deletion and an older page may race.
         noted = {"noted": datetime.now(UTC)}
         markers = [
-            UpdateOne({"_id": it.key}, {"$max": {"time": it.time}, "$set": noted}, upsert=True)
-            for it in items
-            if it.value is None
+            UpdateOne({"_id": item.key}, {"$max": {"time": item.time}, "$set": noted}, upsert=True)
+            for item in items
+            if item.value is None
         ]
         pages = [
-            UpdateOne({"_id": it.key}, _unless_newer(it, it.value), upsert=True)
-            for it in items
-            if it.value is not None
+            UpdateOne({"_id": item.key}, _unless_newer(item, item.value), upsert=True)
+            for item in items
+            if item.value is not None
         ]
         await _send(self._deleted, markers)
         await _send(self._pages, pages)
-        marked = self._deleted.find({"_id": {"$in": [it.key for it in items]}})
-        gone = [DeleteOne({"_id": it["_id"], "time": {"$lte": it["time"]}}) async for it in marked]
+        marked = self._deleted.find({"_id": {"$in": [item.key for item in items]}})
+        gone = [
+            DeleteOne({"_id": marker["_id"], "time": {"$lte": marker["time"]}})
+            async for marker in marked
+        ]
         await _send(self._pages, gone)
         return {}
 
@@ -110,7 +113,7 @@ class MongoStore(Store[MongoSettings]):
                     page[name] = [msgspec.json.decode(text) for text in page.get(name) or ()]
                 yield visit_of(page)
 
-    def verdict(self, error: Exception) -> type[StoreError] | None:
+    def classify(self, error: Exception) -> type[StoreError] | None:
         from bson.errors import InvalidDocument
         from pymongo import errors
 
@@ -134,7 +137,7 @@ def _details(error: Exception) -> Any:
     return (details.get("writeErrors") or [details])[0]
 
 
-def _unless_newer(item: Item, value: bytes) -> list[dict[str, Any]]:
+def _unless_newer(item: StoreItem, value: bytes) -> list[dict[str, Any]]:
     page = msgspec.json.decode(value) | {"_id": item.key, "body": item.body}
     for name in _KEPT_AS_TEXT:
         page[name] = [msgspec.json.encode(member).decode() for member in page.get(name) or ()]

@@ -10,8 +10,8 @@ from crawlkit.metadata import Metadata
 from crawlkit.records import Document
 from crawlkit.stormcrawler.indexing import IndexerSettings, IndexMapping
 from crawlstore.database import StoreError, require_version
-from crawlstore.external.interface import StoreSettings, needs
-from crawlstore.external.items import FORMAT_VERSION, Item
+from crawlstore.external.interface import StoreSettings, must_be
+from crawlstore.external.items import FORMAT_VERSION, StoreItem
 from crawlstore.external.rest import RestStore, error_for, is_plain_url
 from crawlstore.processing.blacklist import MARK
 from frontier_client.interface import DEFAULT_CRAWL
@@ -43,11 +43,11 @@ class OpenSearchSettings(StoreSettings):
         if not self.addresses or not all(map(is_plain_url, self.addresses)):
             what = "URLs such as http://localhost:9200. A password goes in opensearch.password"
             key = "opensearch.indexer.addresses" if self.own_addresses else "opensearch.addresses"
-            yield needs(key, what)
+            yield must_be(key, what)
         if ":" in (self.user or ""):
-            yield needs("opensearch.user", "a name alone. A password goes in opensearch.password")
+            yield must_be("opensearch.user", "a name alone. A password goes in opensearch.password")
         if not re.fullmatch(r"[a-z0-9][a-z0-9_.-]*", self.index):
-            yield needs("opensearch.indexer.index.name", "lower-case letters, digits, _, . and -")
+            yield must_be("opensearch.indexer.index.name", "lower-case letters, digits, _, . and -")
 
 
 class OpenSearchStore(RestStore[OpenSearchSettings]):
@@ -58,15 +58,15 @@ class OpenSearchStore(RestStore[OpenSearchSettings]):
         super().__init__(settings)
         self._mapping = IndexMapping(settings.indexer)
 
-    def item(self, document: Document, crawl_id: str, time: float) -> Item:
+    def item(self, document: Document, crawl_id: str, time: float) -> StoreItem:
         entry = None if MARK in document.metadata else self._mapping.entry(document)
         if entry is None:  # An earlier visit may have been indexed.
             return self.deletion(document.url, document.metadata, crawl_id, time)
         value = msgspec.json.encode(entry.fields)
-        return Item(_id(entry.id, crawl_id), document.url, crawl_id, time, value)
+        return StoreItem(_id(entry.id, crawl_id), document.url, crawl_id, time, value)
 
-    def deletion(self, url: str, metadata: Metadata, crawl_id: str, time: float) -> Item:
-        return Item(_id(self._mapping.id_of(url, metadata), crawl_id), url, crawl_id, time)
+    def deletion(self, url: str, metadata: Metadata, crawl_id: str, time: float) -> StoreItem:
+        return StoreItem(_id(self._mapping.id_of(url, metadata), crawl_id), url, crawl_id, time)
 
     async def connect(self) -> None:
         self.open_session(self.settings.addresses, self.settings.user, self.settings.password)
@@ -82,31 +82,31 @@ class OpenSearchStore(RestStore[OpenSearchSettings]):
             "properties": {url_field: {"type": "keyword"}} if url_field else {},
         }
         new = {"mappings": mappings, "settings": {"gc_deletes": _DELETIONS_KEPT}}
-        answer = await self.request("PUT", index, new, expected=[400])
-        if answer.status == 400 and b"resource_already_exists" not in answer.body:
-            raise StoreError(answer.complaint())
+        response = await self.request("PUT", index, new, expected=[400])
+        if response.status == 400 and b"resource_already_exists" not in response.body:
+            raise StoreError(response.error_text())
 
     async def _check_format(self) -> None:
         """An index that others made has none, and a login may only be allowed to write."""
-        answer = await self.request("GET", f"{self.settings.index}/_mapping", expected=[403])
-        for index in answer.json().values() if answer.status == 200 else ():
+        response = await self.request("GET", f"{self.settings.index}/_mapping", expected=[403])
+        for index in response.json().values() if response.status == 200 else ():
             found = index.get("mappings", {}).get("_meta", {}).get("fluxcrawl_format", 0)
             require_version(Path(self.settings.index), found, FORMAT_VERSION)
 
-    async def write(self, items: list[Item]) -> dict[str, str]:
+    async def write(self, items: list[StoreItem]) -> dict[str, str]:
         lines = []
         for item in items:
             target = {"_id": item.key, "version": item.microseconds, "version_type": "external_gte"}
             lines.append(msgspec.json.encode({"index" if item.value else "delete": target}))
             lines += [item.value] if item.value else []
-        answer = await self.request(
+        response = await self.request(
             "POST",
             f"{self.settings.index}/_bulk",
             b"\n".join([*lines, b""]),
             content_type="application/x-ndjson",
         )
         refused = {}
-        for item, outcome in zip(items, answer.json()["items"], strict=True):
+        for item, outcome in zip(items, response.json()["items"], strict=True):
             [result] = outcome.values()
             if "error" in result and result["status"] != _SUPERSEDED:
                 cause = f"{result['error'].get('type')}: {result['error'].get('reason')}"

@@ -6,16 +6,16 @@ from typing import Any
 
 from crawlstore.database import StoreError
 from crawlstore.external.cassandra import CassandraStore
-from crawlstore.external.connection import Connection
+from crawlstore.external.connection import StoreConnection
 from crawlstore.external.hbase import HBaseStore
-from crawlstore.external.interface import READ_AHEAD, Store
+from crawlstore.external.interface import READ_AHEAD, ExternalStore
 from crawlstore.external.kafka import KafkaStore
 from crawlstore.external.mongodb import MongoStore
 from crawlstore.external.redis import RedisStore
 from crawlstore.pages import Visit
 
-READABLE: dict[str, type[Store[Any]]] = {
-    it.name: it for it in (CassandraStore, HBaseStore, KafkaStore, MongoStore, RedisStore)
+READABLE: dict[str, type[ExternalStore[Any]]] = {
+    store.name: store for store in (CassandraStore, HBaseStore, KafkaStore, MongoStore, RedisStore)
 }
 
 
@@ -30,8 +30,8 @@ def read_visits(name: str, config: Mapping[str, Any]) -> Iterator[Visit]:
     return _streamed(kind(kind.settings_class.read(config)))
 
 
-def _streamed(store: Store[Any]) -> Iterator[Visit]:
-    connection, visits = Connection(store, writing=False), store.read()
+def _streamed(store: ExternalStore[Any]) -> Iterator[Visit]:
+    connection, visits = StoreConnection(store, writing=False), store.read()
 
     async def close() -> None:
         await visits.aclose()

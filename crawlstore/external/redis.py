@@ -11,12 +11,12 @@ from crawlstore.external.interface import (
     DELETIONS_KEPT_S,
     READ_AHEAD,
     REQUEST_S,
+    ExternalStore,
     OutageError,
-    Store,
     StoreSettings,
-    needs,
+    must_be,
 )
-from crawlstore.external.items import Item, visit_of
+from crawlstore.external.items import StoreItem, visit_of
 from crawlstore.pages import Content, Visit
 from topology.settings import Problem, setting
 
@@ -51,10 +51,10 @@ class RedisSettings(StoreSettings):
 
     def problems(self) -> Iterator[Problem]:
         if not self.url.startswith(("redis://", "rediss://", "unix://")):
-            yield needs("redis.url", "a URL such as redis://localhost:6379")
+            yield must_be("redis.url", "a URL such as redis://localhost:6379")
 
 
-class RedisStore(Store[RedisSettings]):
+class RedisStore(ExternalStore[RedisSettings]):
     name = driver = "redis"
     settings_class = RedisSettings
     _checked = False
@@ -89,9 +89,11 @@ class RedisStore(Store[RedisSettings]):
                         "Start it with `--appendonly yes --appendfsync always`."
                     )
 
-    async def write(self, items: list[Item]) -> dict[str, str]:
-        keys = [self._index, *(self._page(it.key) for it in items)]
-        values = (value for it in items for value in (it.key, repr(it.time), it.value or b""))
+    async def write(self, items: list[StoreItem]) -> dict[str, str]:
+        keys = [self._index, *(self._page(item.key) for item in items)]
+        values = (
+            value for item in items for value in (item.key, repr(item.time), item.value or b"")
+        )
         await self._redis.eval(_WRITE, len(keys), *keys, *values)
         await self._require_no_eviction()  # The policy can change while the server runs.
         return {}
@@ -108,7 +110,7 @@ class RedisStore(Store[RedisSettings]):
                 elif await self._is_lost(key):
                     raise StoreError(f"it has lost pages, such as {key.decode()}. Crawl them again")
 
-    def verdict(self, error: Exception) -> type[StoreError] | None:
+    def classify(self, error: Exception) -> type[StoreError] | None:
         from redis import exceptions
 
         match error:

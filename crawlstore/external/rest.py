@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import msgspec
 
 from crawlstore.database import StoreError
-from crawlstore.external.interface import OutageError, RefusalError, S, Store
+from crawlstore.external.interface import ExternalStore, OutageError, RefusalError, S
 
 
-class Answer(NamedTuple):
+class RestResponse(NamedTuple):
     status: int
     body: bytes
     location: str
@@ -21,7 +21,7 @@ class Answer(NamedTuple):
         except msgspec.DecodeError:
             raise StoreError("its answer is not JSON, so this is some other server") from None
 
-    def complaint(self) -> str:
+    def error_text(self) -> str:
         text = " ".join(self.body[:2000].decode(errors="replace").split())
         return f"HTTP {self.status} {text}"
 
@@ -37,7 +37,7 @@ def error_for(status: int) -> type[StoreError]:
     return RefusalError if status == 413 else StoreError
 
 
-class RestStore(Store[S]):
+class RestStore(ExternalStore[S]):
     _turn = 0
 
     def open_session(self, urls: Sequence[str], user: str | None, password: str | None) -> None:
@@ -61,7 +61,7 @@ class RestStore(Store[S]):
         *,
         expected: Container[int] = (),
         content_type: str = "application/json",
-    ) -> Answer:
+    ) -> RestResponse:
         """Raises unless it succeeded, or the status is `expected`."""
         data = body if body is None or isinstance(body, bytes) else msgspec.json.encode(body)
         async with self._session.request(
@@ -71,12 +71,14 @@ class RestStore(Store[S]):
             headers={"Content-Type": content_type},
             allow_redirects=False,
         ) as reply:
-            answer = Answer(reply.status, await reply.read(), reply.headers.get("Location", ""))
-        if answer.status >= 300 and answer.status not in expected:
-            raise error_for(answer.status)(answer.complaint())
-        return answer
+            response = RestResponse(
+                reply.status, await reply.read(), reply.headers.get("Location", "")
+            )
+        if response.status >= 300 and response.status not in expected:
+            raise error_for(response.status)(response.error_text())
+        return response
 
-    def verdict(self, error: Exception) -> type[StoreError] | None:
+    def classify(self, error: Exception) -> type[StoreError] | None:
         import aiohttp
 
         if isinstance(error, aiohttp.ClientConnectorCertificateError | aiohttp.InvalidURL):

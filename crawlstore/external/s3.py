@@ -11,8 +11,8 @@ from typing import Any
 
 from crawlkit.records import Page
 from crawlstore.database import StoreError
-from crawlstore.external.interface import OutageError, Store, StoreSettings, needs
-from crawlstore.external.items import Item, key_of
+from crawlstore.external.interface import ExternalStore, OutageError, StoreSettings, must_be
+from crawlstore.external.items import StoreItem, key_of
 from crawlstore.warc.records import info_record, response_record
 from topology.settings import Problem, setting
 
@@ -65,20 +65,20 @@ class S3Settings(StoreSettings):
 
     def problems(self) -> Iterator[Problem]:
         if not re.fullmatch(r"[\w.-]+", self.bucket, re.ASCII):
-            yield needs("s3.bucket", "the name of a bucket, without s3:// or a path")
+            yield must_be("s3.bucket", "the name of a bucket, without s3:// or a path")
         if self.endpoint and not re.fullmatch(r"https?://[\w.:/\[\]-]+", self.endpoint, re.ASCII):
-            yield needs("s3.endpoint", "a URL such as http://localhost:8333, with no password")
+            yield must_be("s3.endpoint", "a URL such as http://localhost:8333, with no password")
         if self.region and not re.fullmatch(r"[\w-]+", self.region, re.ASCII):
-            yield needs("s3.region", "a name such as eu-west-1")
+            yield must_be("s3.region", "a name such as eu-west-1")
         if not all(self.keys.values()):
-            yield needs("s3.access.key", "set, with s3.secret.key, here or in the environment")
+            yield must_be("s3.access.key", "set, with s3.secret.key, here or in the environment")
         elif not all(re.fullmatch(r"[!-~]+", key) for key in self.keys.values()):
-            yield needs("s3.access.key", "free of spaces and line breaks, as must s3.secret.key")
+            yield must_be("s3.access.key", "free of spaces and line breaks, as must s3.secret.key")
         if not re.fullmatch(r"[!-~]*", self.token or ""):
-            yield needs("s3.session.token", "free of spaces and line breaks")
+            yield must_be("s3.session.token", "free of spaces and line breaks")
 
 
-class S3Store(Store[S3Settings]):
+class S3Store(ExternalStore[S3Settings]):
     """An object cannot be appended to, so each write is a whole WARC file."""
 
     name, driver = "s3", "obstore"
@@ -87,9 +87,9 @@ class S3Store(Store[S3Settings]):
     largest_write = 64 << 20
     _unconfirmed: str | None = None
 
-    def item(self, document: Page, crawl_id: str, time: float) -> Item:
+    def item(self, document: Page, crawl_id: str, time: float) -> StoreItem:
         url = document.url
-        return Item(key_of(crawl_id, url), url, crawl_id, time, response_record(document))
+        return StoreItem(key_of(crawl_id, url), url, crawl_id, time, response_record(document))
 
     def client(self, *, retries: int) -> Any:
         from obstore.store import S3Store as Client
@@ -111,7 +111,7 @@ class S3Store(Store[S3Settings]):
         # An empty listing. Only the answer to that tells a missing bucket from a wrong key.
         await self._client.list_with_delimiter_async(f"{self.settings.prefix}probe")
 
-    async def write(self, items: list[Item]) -> dict[str, str]:
+    async def write(self, items: list[StoreItem]) -> dict[str, str]:
         from obstore.exceptions import NotFoundError, PermissionDeniedError
 
         # A failed upload may have arrived all the same, and its pages are about to come again.
@@ -119,15 +119,15 @@ class S3Store(Store[S3Settings]):
         if self._unconfirmed:
             with contextlib.suppress(FileNotFoundError, NotFoundError, PermissionDeniedError):
                 await self._client.delete_async(self._unconfirmed)
-        stamp = time.strftime("%Y%m%d%H%M%S", time.gmtime())
-        name = f"crawl-{stamp}-{secrets.token_hex(8)}.warc.gz"
+        timestamp = time.strftime("%Y%m%d%H%M%S", time.gmtime())
+        name = f"crawl-{timestamp}-{secrets.token_hex(8)}.warc.gz"
         self._unconfirmed = self.settings.prefix + name
-        records = b"".join([info_record(name), *(it.value or b"" for it in items)])
+        records = b"".join([info_record(name), *(item.value or b"" for item in items)])
         await self._client.put_async(self._unconfirmed, records, use_multipart=False)
         self._unconfirmed = None
         return {}
 
-    def verdict(self, error: Exception) -> type[StoreError] | None:
+    def classify(self, error: Exception) -> type[StoreError] | None:
         from obstore.exceptions import BaseError, InvalidPathError
 
         text = str(error)

@@ -36,18 +36,18 @@ WHERE url = key AND crawl_id = ?
 _IDS = "(SELECT value FROM json_each(?))"
 
 
-class Entry(NamedTuple):
+class UrlOutcome(NamedTuple):
     """What a URL turned out to be. With only its first two fields: nothing."""
 
     url: str
     crawl_id: str
     is_page: bool = False
-    onward: str = ""
+    alias_of: str = ""
     """Where it redirects to, or its canonical URL."""
     links: Mapping[str, str] = {}
 
 
-class Link(NamedTuple):
+class LinkedPage(NamedTuple):
     url: str
     """The page at the other end."""
     anchor: str
@@ -63,14 +63,16 @@ class LinkDatabase:
     def close(self) -> None:
         self._sql.close()
 
-    def write(self, entries: list[Entry]) -> None:
+    def write(self, entries: list[UrlOutcome]) -> None:
         with explained(self._path), self._sql:
             self._sql.execute("BEGIN IMMEDIATE")
             for entry in entries:
                 self._write(entry)
 
     def crawls_with(self, url: str) -> list[str]:
-        return [it for (it,) in self._rows("SELECT crawl_id FROM urls WHERE url = ?", url)]
+        return [
+            crawl_id for (crawl_id,) in self._rows("SELECT crawl_id FROM urls WHERE url = ?", url)
+        ]
 
     def page_for(self, url: str, crawl_id: str) -> str:
         """The page that `url` stands for, or else `url`."""
@@ -78,10 +80,10 @@ class LinkDatabase:
         alias = self._value(f"SELECT ({query})", url, crawl_id)
         return url if alias is None else self._url(self._resolve(alias))
 
-    def outlinks(self, url: str, crawl_id: str) -> Iterator[Link]:
+    def outlinks(self, url: str, crawl_id: str) -> Iterator[LinkedPage]:
         return self._other_ends("source", "target", url, crawl_id)
 
-    def inlinks(self, url: str, crawl_id: str) -> Iterator[Link]:
+    def inlinks(self, url: str, crawl_id: str) -> Iterator[LinkedPage]:
         return self._other_ends("target", "source", url, crawl_id)
 
     def anchors(self, url: str, crawl_id: str, limit: int) -> dict[str, int]:
@@ -93,24 +95,24 @@ class LinkDatabase:
         )
         return dict(self._rows(query, names, names, limit))
 
-    def _write(self, entry: Entry) -> None:
-        url, crawl_id, is_page, onward, links = entry
-        stamp = hashlib.blake2b(msgspec.msgpack.encode(entry), digest_size=12).digest()
+    def _write(self, entry: UrlOutcome) -> None:
+        url, crawl_id, is_page, alias_of, links = entry
+        digest = hashlib.blake2b(msgspec.msgpack.encode(entry), digest_size=12).digest()
         run = self._sql.execute
         known = "SELECT 1 FROM urls WHERE url = ? AND crawl_id = ? AND stamp = ?"
-        if run(known, (url, crawl_id, stamp)).fetchone():
+        if run(known, (url, crawl_id, digest)).fetchone():
             return
-        named = msgspec.json.encode([name for name in (url, onward, *links) if name]).decode()
+        named = msgspec.json.encode([name for name in (url, alias_of, *links) if name]).decode()
         run(_ADD_URLS, (crawl_id, named))
         (source,) = run(f"SELECT {_ID}", (url, crawl_id)).fetchone()
         run(
             f"UPDATE urls SET is_page = ?, onward = {_ID}, stamp = ? WHERE id = ?",
-            (is_page, onward, crawl_id, stamp, source),
+            (is_page, alias_of, crawl_id, digest, source),
         )
         run("DELETE FROM links WHERE source = ?", (source,))
         run(_ADD_LINKS, (source, msgspec.json.encode(links).decode(), crawl_id))
 
-    def _other_ends(self, near: str, far: str, url: str, crawl_id: str) -> Iterator[Link]:
+    def _other_ends(self, near: str, far: str, url: str, crawl_id: str) -> Iterator[LinkedPage]:
         """Each page once, with the first of its anchor texts."""
         names = self._names(url, crawl_id)
         query = (
@@ -121,25 +123,31 @@ class LinkDatabase:
         for other, anchor in self._rows(query, names, names):
             if (page := self._resolve(other)) not in seen:
                 seen.add(page)
-                yield Link(self._url(page), anchor)
+                yield LinkedPage(self._url(page), anchor)
 
     def _names(self, url: str, crawl_id: str) -> str:
         """The ids of all URLs that stand for the same page as `url`, as JSON."""
         page = self._find(url, crawl_id)
         leading_here = [] if page is None else list(self._rows(_LEADING_HERE, page))
-        return str([it for (it,) in leading_here if it == page or self._resolve(it) == page])
+        return str(
+            [
+                number
+                for (number,) in leading_here
+                if number == page or self._resolve(number) == page
+            ]
+        )
 
     def _find(self, url: str, crawl_id: str) -> int | None:
         query = "SELECT id, onward FROM urls WHERE url = ? AND crawl_id = ?"
-        for found, onward in list(self._rows(query, url, crawl_id)):
-            return int(found) if onward is None else self._resolve(found)
+        for found, alias_of in list(self._rows(query, url, crawl_id)):
+            return int(found) if alias_of is None else self._resolve(found)
         return None
 
     def _resolve(self, start: int) -> int:
         page = resolve(
             start,
-            lambda it: self._value("SELECT onward FROM urls WHERE id = ?", it),
-            lambda it: self._value("SELECT is_page FROM urls WHERE id = ?", it),
+            lambda number: self._value("SELECT onward FROM urls WHERE id = ?", number),
+            lambda number: self._value("SELECT is_page FROM urls WHERE id = ?", number),
         )
         return start if page is None else page
 

@@ -11,7 +11,7 @@ from crawlkit.records import Status
 from crawlstore.folder import CrawlFolder
 from crawlstore.graph.aliases import resolve
 from crawlstore.pages import Content
-from crawlstore.processing.stored import settled
+from crawlstore.processing.stored import latest_outcomes
 
 DAMPING = 0.85
 _TOLERANCE = 1e-10  # The change in one round, over all pages together.
@@ -24,7 +24,7 @@ Hashes = NDArray[np.int64]
 Scores = NDArray[np.float64]
 
 
-class Crawl:
+class CrawlGraph:
     """One crawl id's pages and redirects, numbered as they come.
 
     Links are kept as 64-bit hashes, which take a tenth of the memory of their URLs.
@@ -33,13 +33,13 @@ class Crawl:
     def __init__(self) -> None:
         self.urls: list[str] = []
         self.is_page = bytearray()
-        self.onward: dict[int, str] = {}
+        self.alias_of: dict[int, str] = {}
         self.link_counts = array("i")
         self.link_hashes = array("q")
 
-    def add(self, url: str, onward: str, links: Iterable[str] = (), *, is_page: bool) -> None:
-        if onward and onward != url:
-            self.onward[len(self.urls)] = onward
+    def add(self, url: str, alias_of: str, links: Iterable[str] = (), *, is_page: bool) -> None:
+        if alias_of and alias_of != url:
+            self.alias_of[len(self.urls)] = alias_of
         self.urls.append(url)
         self.is_page.append(is_page)
         before = len(self.link_hashes)
@@ -47,9 +47,9 @@ class Crawl:
         self.link_counts.append(len(self.link_hashes) - before)
 
 
-def read_crawls(folder: CrawlFolder) -> dict[str, Crawl]:
-    crawls: defaultdict[str, Crawl] = defaultdict(Crawl)
-    for visit in settled(folder):
+def read_crawls(folder: CrawlFolder) -> dict[str, CrawlGraph]:
+    crawls: defaultdict[str, CrawlGraph] = defaultdict(CrawlGraph)
+    for visit in latest_outcomes(folder):
         if visit.status == Status.REDIRECTION:
             crawls[visit.crawl_id].add(visit.url, visit.detail, is_page=False)
         elif visit.is_page and _is_readable(page := visit.content()):
@@ -63,7 +63,7 @@ def _is_readable(page: Content) -> bool:
 
 
 class Ranking:
-    def __init__(self, crawl: Crawl) -> None:
+    def __init__(self, crawl: CrawlGraph) -> None:
         self._crawl = crawl
         self._find = _finder(_hashes(crawl.urls))
         self._pages, self._node_of = self._nodes()
@@ -97,12 +97,14 @@ class Ranking:
     def _nodes(self) -> tuple[NDArray[np.intp], Numbers]:
         """The URLs that are nodes, and each URL's node. One more entry maps _NONE to itself."""
         crawl = self._crawl
-        found = self._find(_hashes(list(crawl.onward.values()))).tolist()
-        onward = {it: to for it, to in zip(crawl.onward, found, strict=True) if to != _NONE}
+        found = self._find(_hashes(list(crawl.alias_of.values()))).tolist()
+        alias_of = {
+            alias: to for alias, to in zip(crawl.alias_of, found, strict=True) if to != _NONE
+        }
         numbers = np.arange(len(crawl.urls))
         stands_for = np.where(np.asarray(crawl.is_page), numbers, _NONE)
-        for alias in onward:
-            page = resolve(alias, onward.get, lambda it: bool(crawl.is_page[it]))
+        for alias in alias_of:
+            page = resolve(alias, alias_of.get, lambda number: bool(crawl.is_page[number]))
             stands_for[alias] = _NONE if page is None else page
         pages = np.flatnonzero(stands_for == numbers)
         node_of = np.full(len(numbers) + 1, _NONE, np.int32)

@@ -148,6 +148,6 @@ def _self_contained(spec: Any, folders: Sequence[Path]) -> Any:
             return lines
         raise FilterError(f"{spec['file']} has no entries. Add some, or remove this test.")
     return {
-        name: it if str(name).lower() == "metadata" else _self_contained(it, folders)
-        for name, it in spec.items()
+        name: value if str(name).lower() == "metadata" else _self_contained(value, folders)
+        for name, value in spec.items()
     }

@@ -2,7 +2,7 @@
 
 from crawlkit.records import Document
 from crawlstore.folder import CrawlFolder
-from crawlstore.graph.links import Entry, LinkDatabase
+from crawlstore.graph.links import LinkDatabase, UrlOutcome
 from crawlstore.processing.processor import Processor
 from crawlstore.processing.stored import crawl_of
 
@@ -11,14 +11,14 @@ class Links(Processor):
     def open(self, folder: CrawlFolder) -> None:
         self._database = LinkDatabase(folder.links)
         # Written together, since all workers take turns at the one file.
-        self._entries: list[Entry] = []
+        self._entries: list[UrlOutcome] = []
 
     def process(self, document: Document) -> None:
         url, crawl_id = document.url, crawl_of(document.metadata)
-        self._entries.append(Entry(url, crawl_id, True, document.canonical, document.links))
+        self._entries.append(UrlOutcome(url, crawl_id, True, document.canonical, document.links))
 
     def remove(self, url: str, crawl_id: str, redirect: str) -> None:
-        self._entries.append(Entry(url, crawl_id, onward=redirect))
+        self._entries.append(UrlOutcome(url, crawl_id, alias_of=redirect))
 
     def commit(self) -> None:
         entries, self._entries = self._entries, []

@@ -34,7 +34,7 @@ class Plugin:
 
     @classmethod
     def settings_class(cls) -> type[Settings]:
-        owner = next(it for it in cls.__mro__ if "settings" in inspect.get_annotations(it))
+        owner = next(base for base in cls.__mro__ if "settings" in inspect.get_annotations(base))
         declared = inspect.get_annotations(owner, eval_str=True)["settings"]
         if not (isinstance(declared, type) and issubclass(declared, Settings)):
             raise PluginError(f"annotate {owner.__name__}.settings with a Settings subclass.")
@@ -82,7 +82,7 @@ def configured(
 
 
 @contextlib.contextmanager
-def blaming(plugin: Plugin, url: str = "") -> Iterator[None]:
+def plugin_errors(plugin: Plugin, url: str = "") -> Iterator[None]:
     try:
         yield
     except StoreError:

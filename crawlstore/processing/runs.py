@@ -9,59 +9,61 @@ import msgspec
 from crawlkit.records import Document, Status
 from crawlstore.folder import CrawlFolder
 from crawlstore.pages import Content, Visit
-from crawlstore.processing.plugins import blaming
+from crawlstore.processing.plugins import plugin_errors
 from crawlstore.processing.processor import Processor
-from crawlstore.processing.stored import amend, document_of, settled
+from crawlstore.processing.stored import amend, document_of, latest_outcomes
 
 _BATCH_URLS, _BATCH_BYTES = 500, 4 << 20
 
 
-class Processed(NamedTuple):
+class ProcessingCounts(NamedTuple):
     pages: int
     changed: int
 
 
-class Chain:
+class ProcessorChain:
     """Processors in a row. Each sees what those before it have changed."""
 
     def __init__(self, processors: Sequence[Processor], folder: CrawlFolder) -> None:
         self._processors = processors
         with contextlib.ExitStack() as opened:
             for processor in processors:
-                with blaming(processor):
+                with plugin_errors(processor):
                     processor.open(folder)
                 opened.callback(_close, processor)
             self.close = opened.pop_all().close
 
     @property
     def previews(self) -> bool:
-        return any(type(it).preview is not Processor.preview for it in self._processors)
+        return any(
+            type(processor).preview is not Processor.preview for processor in self._processors
+        )
 
     def preview(self, document: Document) -> None:
         for processor in self._processors:
-            with blaming(processor, document.url):
+            with plugin_errors(processor, document.url):
                 processor.preview(document)
 
     def process(self, document: Document) -> Document:
         for processor in self._processors:
-            with blaming(processor, document.url):
+            with plugin_errors(processor, document.url):
                 if (changed := processor.process(document)) not in (None, document):
                     document = _checked(changed)
         return document
 
     def remove(self, url: str, crawl_id: str, status: str, detail: str) -> None:
         for processor in self._processors:
-            with blaming(processor, url):
+            with plugin_errors(processor, url):
                 processor.remove(url, crawl_id, detail if status == Status.REDIRECTION else "")
 
     def commit(self) -> None:
         for processor in self._processors:
-            with blaming(processor):
+            with plugin_errors(processor):
                 processor.commit()
 
 
 def _close(processor: Processor) -> None:
-    with blaming(processor):
+    with plugin_errors(processor):
         processor.close()
 
 
@@ -73,14 +75,14 @@ def _checked(returned: object) -> Document:
     return returned
 
 
-def process_folder(folder: CrawlFolder, processors: Sequence[Processor]) -> Processed:
+def process_folder(folder: CrawlFolder, processors: Sequence[Processor]) -> ProcessingCounts:
     """Show them every URL in its latest state, and store what they change."""
     pages = changed = 0
-    with contextlib.closing(Chain(processors, folder)) as chain:
-        for visit in settled(folder) if chain.previews else ():
+    with contextlib.closing(ProcessorChain(processors, folder)) as chain:
+        for visit in latest_outcomes(folder) if chain.previews else ():
             if visit.is_page:
                 chain.preview(document_of(visit))
-        for batch in _batches(settled(folder)):
+        for batch in _batches(latest_outcomes(folder)):
             changes = []
             for visit in batch:
                 if not visit.is_page:
@@ -93,7 +95,7 @@ def process_folder(folder: CrawlFolder, processors: Sequence[Processor]) -> Proc
             chain.commit()
             amend(folder, changes)
             changed += len(changes)
-    return Processed(pages, changed)
+    return ProcessingCounts(pages, changed)
 
 
 def _batches(visits: Iterator[Visit]) -> Iterator[list[Visit]]:

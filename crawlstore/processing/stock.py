@@ -40,7 +40,7 @@ class Duplicates(Processor):
         self._index.close()
 
 
-STOCK: Mapping[str, type[Processor]] = {
+STOCK_PROCESSORS: Mapping[str, type[Processor]] = {
     "links": Links,
     "blacklist": Blacklist,
     "language": Language,
@@ -49,4 +49,4 @@ STOCK: Mapping[str, type[Processor]] = {
 
 
 def processor_classes(names: Iterable[str], load: Callable[[str], type]) -> list[type[Processor]]:
-    return find_classes(names, Processor, STOCK, load)
+    return find_classes(names, Processor, STOCK_PROCESSORS, load)

@@ -12,7 +12,7 @@ from crawlstore.pages import Content, Visit
 from frontier_client.interface import DEFAULT_CRAWL
 
 
-def settled(folder: CrawlFolder, url: str | None = None) -> Iterator[Visit]:
+def latest_outcomes(folder: CrawlFolder, url: str | None = None) -> Iterator[Visit]:
     """Each URL's latest answer, in order. A failure that will be retried is no answer."""
     if url is None:
         inventory.check_pages(folder)
@@ -21,7 +21,7 @@ def settled(folder: CrawlFolder, url: str | None = None) -> Iterator[Visit]:
 
 
 def is_no_page(update: StatusUpdate) -> bool:
-    """What `settled` will say of this outcome, for a crawl that is still running."""
+    """What `latest_outcomes` will say of this outcome, for a crawl that is still running."""
     as_stored = Visit(update.url, "", 0, update.status, reason=update.reason)
     return update.status is not Status.FETCH_ERROR and not as_stored.is_page
 

@@ -12,9 +12,9 @@ from crawlstore.folder import CrawlFolder
 from crawlstore.processing.blacklist import BlacklistFile
 from crawlstore.processing.links import Links
 from crawlstore.processing.runs import process_folder
-from crawlstore.processing.stored import document_of, settled
-from crawlstore.search.indexer import Indexer, Outcome
-from crawlstore.search.layout import Layout, plan, publish, read_layout
+from crawlstore.processing.stored import document_of, latest_outcomes
+from crawlstore.search.indexer import Indexer, IndexOutcome
+from crawlstore.search.layout import IndexLayout, plan, publish, read_layout
 from crawlstore.search.scorers import STOCK_SCORERS, Scorer
 from crawlstore.search.settings import SearchSettings
 from crawlstore.search.shards import ShardWriter, locked, page_id
@@ -22,27 +22,27 @@ from crawlstore.search.shards import ShardWriter, locked, page_id
 COMMIT_PAGES = 20_000
 
 
-class Indexed(NamedTuple):
+class IndexingCounts(NamedTuple):
     pages: int
     """In the index now."""
     removed: int
-    outcomes: Counter[Outcome]
+    outcomes: Counter[IndexOutcome]
 
 
 def update_index(
     folder: CrawlFolder,
     settings: SearchSettings | None = None,
     scorers: Sequence[Scorer] | None = None,
-) -> Indexed:
+) -> IndexingCounts:
     """Only what has changed is written. It may be stopped at any moment, and searched meanwhile."""
     scorers = [cls() for cls in STOCK_SCORERS.values()] if scorers is None else scorers
     with locked(folder):
         return build(folder, plan(folder, settings or SearchSettings(), scorers), scorers)
 
 
-def build(folder: CrawlFolder, layout: Layout, scorers: Sequence[Scorer]) -> Indexed:
+def build(folder: CrawlFolder, layout: IndexLayout, scorers: Sequence[Scorer]) -> IndexingCounts:
     """As `update_index`, for a caller that has `locked` the index."""
-    outcomes: Counter[Outcome] = Counter()
+    outcomes: Counter[IndexOutcome] = Counter()
     process_folder(folder, [Links()])
     with contextlib.closing(Indexer(folder, layout, scorers, whole=True)) as indexer:
         for outcome in _judge_all(folder, indexer):
@@ -52,7 +52,7 @@ def build(folder: CrawlFolder, layout: Layout, scorers: Sequence[Scorer]) -> Ind
         indexer.shards.commit()
         pages = len(indexer.shards)
     publish(folder, layout)
-    return Indexed(pages, indexer.removed, outcomes)
+    return IndexingCounts(pages, indexer.removed, outcomes)
 
 
 def remove_blacklisted(folder: CrawlFolder) -> int:
@@ -63,7 +63,7 @@ def remove_blacklisted(folder: CrawlFolder) -> int:
         shards = stack.enter_context(contextlib.closing(ShardWriter(folder, layout)))
         blacklist = stack.enter_context(contextlib.closing(BlacklistFile(folder.blacklist)))
         before = len(shards)
-        for visit in settled(folder):
+        for visit in latest_outcomes(folder):
             if blacklist.judge(document_of(visit)):
                 shards.delete(page_id(visit.url, visit.crawl_id))
             if shards.uncommitted >= COMMIT_PAGES:
@@ -72,12 +72,12 @@ def remove_blacklisted(folder: CrawlFolder) -> int:
         return before - len(shards)
 
 
-def _judge_all(folder: CrawlFolder, indexer: Indexer) -> Iterator[Outcome]:
+def _judge_all(folder: CrawlFolder, indexer: Indexer) -> Iterator[IndexOutcome]:
     """A page that repeats another comes last, so that it finds the other's group."""
     for document in _documents(folder) if indexer.blacklist.has_entries() else ():
         indexer.blacklist.judge(document)  # A copy may come before the page that is listed.
     with tempfile.TemporaryFile() as postponed:
-        for visit in settled(folder):
+        for visit in latest_outcomes(folder):
             if not visit.is_page:
                 yield indexer.remove(visit.url, visit.crawl_id)
             elif indexer.original_of(document := document_of(visit)):
@@ -91,4 +91,4 @@ def _judge_all(folder: CrawlFolder, indexer: Indexer) -> Iterator[Outcome]:
 
 
 def _documents(folder: CrawlFolder) -> Iterator[Document]:
-    return (document_of(visit) for visit in settled(folder) if visit.is_page)
+    return (document_of(visit) for visit in latest_outcomes(folder) if visit.is_page)

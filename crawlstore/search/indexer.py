@@ -19,9 +19,9 @@ from crawlstore.folder import CrawlFolder
 from crawlstore.graph.links import LinkDatabase
 from crawlstore.graph.ranks import Ranks
 from crawlstore.processing.blacklist import LISTED, BlacklistFile, text_digest
-from crawlstore.processing.stored import crawl_of, document_of, settled
+from crawlstore.processing.stored import crawl_of, document_of, latest_outcomes
 from crawlstore.search import schema
-from crawlstore.search.layout import Layout
+from crawlstore.search.layout import IndexLayout
 from crawlstore.search.queries import primary_language
 from crawlstore.search.scorers import Scorer, Standing
 from crawlstore.search.scoring import score
@@ -31,7 +31,7 @@ from crawlstore.search.shards import ShardWriter, page_id
 MAX_ANCHORS = 50
 
 
-class Outcome(enum.StrEnum):
+class IndexOutcome(enum.StrEnum):
     WRITTEN = "written"
     UNCHANGED = "unchanged"
     # Why a page is left out, or removed.
@@ -41,7 +41,7 @@ class Outcome(enum.StrEnum):
     NO_TEXT = "no text"
 
 
-class Group(NamedTuple):
+class DuplicateGroup(NamedTuple):
     number: int
     """A page shares it with its duplicates."""
     is_original: bool
@@ -53,7 +53,7 @@ class Indexer:
     """Open it only while the index is `locked`, and use it from one thread."""
 
     def __init__(
-        self, folder: CrawlFolder, layout: Layout, scorers: Sequence[Scorer], *, whole: bool
+        self, folder: CrawlFolder, layout: IndexLayout, scorers: Sequence[Scorer], *, whole: bool
     ) -> None:
         """With `whole`, it will be shown every page of the folder."""
         self._folder, self._scorers, self._whole = folder, scorers, whole
@@ -69,10 +69,10 @@ class Indexer:
             self._ranks = stack.enter_context(contextlib.closing(Ranks(folder.ranks)))
             self.blacklist = BlacklistFile(folder.blacklist)
             stack.callback(self.blacklist.close)
-            self._repeats = duplicates.DuplicateIndex(repeats)
-            stack.callback(self._repeats.close)
+            self._duplicates = duplicates.DuplicateIndex(repeats)
+            stack.callback(self._duplicates.close)
             if whole:
-                stack.enter_context(self._repeats.transaction())
+                stack.enter_context(self._duplicates.transaction())
             self.close = stack.pop_all().close
 
     def original_of(self, document: Document) -> str:
@@ -83,30 +83,32 @@ class Indexer:
                 return original
         return ""
 
-    def add(self, document: Document) -> Outcome:
+    def add(self, document: Document) -> IndexOutcome:
         crawl_id, digest = crawl_of(document.metadata), text_digest(document)
         if refusal := self._refusal(document, digest):
             return self.remove(document.url, crawl_id, refusal)
         return self._write(document, crawl_id, digest)
 
-    def remove(self, url: str, crawl_id: str, why: Outcome = Outcome.GONE) -> Outcome:
-        if self.shards.stamp_of(page := page_id(url, crawl_id)) is not None:
+    def remove(
+        self, url: str, crawl_id: str, why: IndexOutcome = IndexOutcome.GONE
+    ) -> IndexOutcome:
+        if self.shards.version_hash_of(page := page_id(url, crawl_id)) is not None:
             self.shards.delete(page)
             self.removed += 1
         return why
 
-    def _refusal(self, document: Document, digest: str) -> Outcome | None:
+    def _refusal(self, document: Document, digest: str) -> IndexOutcome | None:
         if verdict := self.blacklist.judge(document):
             if verdict == LISTED and digest:
                 self.shards.delete_copies(digest)
-            return Outcome.BLACKLISTED
+            return IndexOutcome.BLACKLISTED
         if first(document.metadata, "robots.noindex") == "true":
-            return Outcome.NOINDEX
+            return IndexOutcome.NOINDEX
         if not (digest or document.title):
-            return Outcome.NO_TEXT
+            return IndexOutcome.NO_TEXT
         return None
 
-    def _group(self, document: Document, crawl_id: str, exact: bytes) -> Group:
+    def _group(self, document: Document, crawl_id: str, exact: bytes) -> DuplicateGroup:
         """Find the page's duplicates.
 
         Pages with different titles are never duplicates: a long menu makes any two texts alike,
@@ -114,25 +116,27 @@ class Indexer:
         """
         url, same_title = document.url, f"{crawl_id} {_number(document.title)}"
         claimed = self.original_of(document)
-        original, near = claimed and self._repeats.original(claimed, same_title), b""
+        original, near = claimed and self._duplicates.original(claimed, same_title), b""
         if not original:
-            namesakes = self._repeats.some_pages(same_title, limit=2)
-            if len(namesakes) == 1 and not namesakes[0].fingerprint:
-                self._catch_up(namesakes[0], crawl_id, same_title)
+            same_titled = self._duplicates.some_pages(same_title, limit=2)
+            if len(same_titled) == 1 and not same_titled[0].fingerprint:
+                self._add_missing_fingerprint(same_titled[0], crawl_id, same_title)
             # Most pages have a title of their own, and need no fingerprint. One from a running
             # crawl gets it anyway, since it may not be in the folder when it is needed.
-            if namesakes or not self._whole:
+            if same_titled or not self._whole:
                 near = self._fingerprint(document, crawl_id, exact)
-            repeat = self._repeats.mark(url, exact.hex(), near, same_title)
-            original = self._repeats.original(url, same_title) if repeat.url else url
-        return Group(_number([same_title, original]), original == url, near)
+            repeat = self._duplicates.mark(url, exact.hex(), near, same_title)
+            original = self._duplicates.original(url, same_title) if repeat.url else url
+        return DuplicateGroup(_number([same_title, original]), original == url, near)
 
-    def _catch_up(self, page: duplicates.Known, crawl_id: str, same_title: str) -> None:
+    def _add_missing_fingerprint(
+        self, page: duplicates.SeenPage, crawl_id: str, same_title: str
+    ) -> None:
         """Fingerprint a page that had its title to itself until now."""
-        for visit in settled(self._folder, page.url):
+        for visit in latest_outcomes(self._folder, page.url):
             if visit.crawl_id == crawl_id and visit.is_page:
                 near = fingerprint(_compared_text(document_of(visit)))
-                self._repeats.mark(page.url, page.digest, near, same_title)
+                self._duplicates.mark(page.url, page.digest, near, same_title)
 
     def _fingerprint(self, document: Document, crawl_id: str, exact: bytes) -> bytes:
         """It is costly, so the index keeps it for next time."""
@@ -148,14 +152,14 @@ class Indexer:
         anchors = self._links.anchors(url, crawl_id, MAX_ANCHORS)
         return Standing(anchors, rank.relative if rank else None)
 
-    def _write(self, document: Document, crawl_id: str, digest: str) -> Outcome:
+    def _write(self, document: Document, crawl_id: str, digest: str) -> IndexOutcome:
         url, page = document.url, page_id(document.url, crawl_id)
         exact = hashlib.sha256(_compared_text(document).encode()).digest()
         group, is_original, near = self._group(document, crawl_id, exact)
         scored = score(self._scorers, document, self._standing(url, crawl_id))
-        stamp = _number([scored, document.language, digest, exact, group, is_original])
-        if self.shards.stamp_of(page) == stamp:
-            return Outcome.UNCHANGED
+        version_hash = _number([scored, document.language, digest, exact, group, is_original])
+        if self.shards.version_hash_of(page) == version_hash:
+            return IndexOutcome.UNCHANGED
         language = document.language or language_of(document.main_text or document.text)
         ours = {
             schema.URL: url,
@@ -171,8 +175,8 @@ class Indexer:
             schema.BOOST: schema.stored_boost(scored.boost),
         }
         searched = {name: list(map(schema.spaced, texts)) for name, texts in scored.fields.items()}
-        self.shards.put(page, stamp, searched | ours)
-        return Outcome.WRITTEN
+        self.shards.put(page, version_hash, searched | ours)
+        return IndexOutcome.WRITTEN
 
 
 def _compared_text(document: Document) -> str:

@@ -18,7 +18,7 @@ FORMAT_VERSION = 3
 _MANIFEST = "index.json"
 
 
-class Layout(msgspec.Struct, frozen=True):
+class IndexLayout(msgspec.Struct, frozen=True):
     shards: int
     weights: dict[str, float]
     """By field."""
@@ -44,7 +44,7 @@ class Layout(msgspec.Struct, frozen=True):
         return [folder.index / self.shape / str(number) for number in range(self.shards)]
 
 
-def read_layout(folder: CrawlFolder) -> Layout | None:
+def read_layout(folder: CrawlFolder) -> IndexLayout | None:
     """None if the folder has no index."""
     path = folder.index / _MANIFEST
     if not path.exists():
@@ -53,18 +53,18 @@ def read_layout(folder: CrawlFolder) -> Layout | None:
         with explained(path):
             raw = msgspec.json.decode(path.read_bytes(), type=dict)
         require_version(path, int(raw["format"]), FORMAT_VERSION)
-        return msgspec.convert(raw, Layout)
+        return msgspec.convert(raw, IndexLayout)
     except (ValueError, KeyError, TypeError) as error:
         raise damaged(folder, error) from None
 
 
-def plan(folder: CrawlFolder, settings: SearchSettings, scorers: Sequence[Scorer]) -> Layout:
+def plan(folder: CrawlFolder, settings: SearchSettings, scorers: Sequence[Scorer]) -> IndexLayout:
     before = read_layout(folder)
     shards = settings.shards or (before.shards if before else 1)
-    return Layout(shards, dict(settings.field_weights(scorers)))
+    return IndexLayout(shards, dict(settings.field_weights(scorers)))
 
 
-def publish(folder: CrawlFolder, layout: Layout) -> None:
+def publish(folder: CrawlFolder, layout: IndexLayout) -> None:
     """Make searches use this layout, and delete the files of any other."""
     draft = folder.index / "index.new"
     with explained(draft):

@@ -10,7 +10,7 @@ from tantivy import Occur, Query
 from crawlkit.urls import host_of, normalize
 from crawlstore.search import schema
 from crawlstore.search.settings import FILTERS, TEXT
-from crawlstore.search.syntax import Parsed, QueryError, Term
+from crawlstore.search.syntax import ParsedQuery, QueryError, Term
 
 _OWN_URL_SCORE = 1000.0  # Someone who types a URL wants that page before those that mention it.
 _LOOSE_CHARACTERS = range(4, 33)  # Fewer are most likely one word, and more a quotation.
@@ -29,7 +29,7 @@ class ShardQuery:
         self._own, self._everywhere = own, everywhere
         self._weights = weights
 
-    def matching(self, parsed: Parsed, crawl_id: str | None) -> Query:
+    def matching(self, parsed: ParsedQuery, crawl_id: str | None) -> Query:
         clauses = [(Occur.Must, _any(map(self._term, group))) for group in parsed.wanted]
         clauses += [(Occur.MustNot, self._term(term)) for term in parsed.unwanted]
         if crawl_id is not None:
@@ -40,8 +40,8 @@ class ShardQuery:
             clauses.append((Occur.Should, self._term(Term(" ".join(plain)))))
         return Query.boolean_query(clauses)
 
-    def highlighting(self, parsed: Parsed) -> Query:
-        terms = (it for group in parsed.wanted for it in group if it.field not in FILTERS)
+    def highlighting(self, parsed: ParsedQuery) -> Query:
+        terms = (term for group in parsed.wanted for term in group if term.field not in FILTERS)
         words = (word for term in terms for word in _words(term))
         return _any(Query.term_query(self._schema, TEXT, word) for word in words)
 
@@ -62,7 +62,9 @@ class ShardQuery:
         """Where words end is unknown, so each character must be beside one of its neighbours."""
         clauses = []
         for at, word in enumerate(words):
-            pairs = (words[it : it + 2] for it in (at - 1, at) if 0 <= it < len(words) - 1)
+            pairs = (
+                words[start : start + 2] for start in (at - 1, at) if 0 <= start < len(words) - 1
+            )
             pieces = pairs if schema.is_unspaced(word) else [[word]]
             found = _any(self._in(field, piece) for piece in pieces for field in fields)
             clauses.append((Occur.Must, found))
@@ -105,5 +107,7 @@ def _rarity(searchers: Sequence[tantivy.Searcher], field: str, words: list[str])
     """BM25's inverse document frequency, as tantivy adds it up for a phrase."""
     total = sum(searcher.num_docs for searcher in searchers)
     # Replaced pages are counted here until their segment is merged.
-    counts = (min(sum(it.doc_freq(field, word) for it in searchers), total) for word in words)
+    counts = (
+        min(sum(searcher.doc_freq(field, word) for searcher in searchers), total) for word in words
+    )
     return sum(math.log(1 + (total - count + 0.5) / (count + 0.5)) for count in counts)

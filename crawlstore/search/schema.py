@@ -15,12 +15,12 @@ from tantivy import Filter, Tokenizer
 
 from crawlkit.parsing.words import WordSpacer, respelled
 from crawlstore.folder import CrawlFolder
-from crawlstore.search.layout import Layout, damaged
+from crawlstore.search.layout import IndexLayout, damaged
 from crawlstore.search.settings import TEXT
 
 # Our own fields start with a capital, which those of scorers cannot.
 ID, URL, TITLE, CRAWL_ID, HOST, LANGUAGE = "Id", "Url", "Title", "CrawlId", "Host", "Language"
-TEXT_DIGEST, FINGERPRINT, STAMP, BOOST = "TextDigest", "Fingerprint", "Stamp", "Boost"
+TEXT_DIGEST, FINGERPRINT, VERSION_HASH, BOOST = "TextDigest", "Fingerprint", "Stamp", "Boost"
 GROUP, IS_ORIGINAL, SHOWN_TEXT = "Group", "IsOriginal", "ShownText"
 MIN_BOOST, MAX_BOOST = 0.1, 10.0
 
@@ -81,7 +81,7 @@ def stored_boost(boost: float) -> float:
     return float(2 ** (boost / MIN_BOOST) - 2)
 
 
-def open_shards(folder: CrawlFolder, layout: Layout, *, create: bool) -> list[tantivy.Index]:
+def open_shards(folder: CrawlFolder, layout: IndexLayout, *, create: bool) -> list[tantivy.Index]:
     shards = []
     with explained(folder):
         for path in layout.shard_paths(folder):
@@ -134,7 +134,7 @@ def explained(folder: CrawlFolder) -> Iterator[None]:
         raise damaged(folder, error) from error
 
 
-def _schema(layout: Layout) -> tantivy.Schema:
+def _schema(layout: IndexLayout) -> tantivy.Schema:
     builder = tantivy.SchemaBuilder()
     for name in sorted(layout.weights):
         stored = name == TEXT and not layout.has_shown_text
@@ -144,7 +144,7 @@ def _schema(layout: Layout) -> tantivy.Schema:
         builder.add_text_field(name, stored, tokenizer_name="raw", index_option="basic")
     builder.add_bytes_field(TITLE, stored=True)
     builder.add_bytes_field(FINGERPRINT, stored=True)
-    builder.add_unsigned_field(STAMP, fast=True)
+    builder.add_unsigned_field(VERSION_HASH, fast=True)
     builder.add_float_field(BOOST, fast=True)
     if layout.has_groups:
         builder.add_unsigned_field(GROUP, fast=True)

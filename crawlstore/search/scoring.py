@@ -5,22 +5,22 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from crawlkit.records import Document
-from crawlstore.processing.plugins import blaming
+from crawlstore.processing.plugins import plugin_errors
 from crawlstore.search import schema
 from crawlstore.search.scorers import Scorer, Standing
 from crawlstore.search.settings import TEXT
 
 
-class Scored(NamedTuple):
+class ScoredPage(NamedTuple):
     fields: dict[str, list[str]]
     boost: float
 
 
-def score(scorers: Sequence[Scorer], document: Document, standing: Standing) -> Scored:
+def score(scorers: Sequence[Scorer], document: Document, standing: Standing) -> ScoredPage:
     """Boosts are multiplied. Of scorers that fill one field, the last wins."""
     fields, boost = {TEXT: _texts(document.text)}, 1.0
     for scorer in scorers:
-        with blaming(scorer, document.url):
+        with plugin_errors(scorer, document.url):
             for name, value in scorer.fields(document, standing).items():
                 if name != TEXT and name not in scorer.weights:
                     raise ValueError(f"the field {name!r} is missing from its weights")
@@ -30,7 +30,7 @@ def score(scorers: Sequence[Scorer], document: Document, standing: Standing) -> 
                 raise ValueError(f"a boost must be a number of 0 or more, not {factor}")
             boost *= factor
     # Rounded, so that the small shifts of a new ranking rewrite few pages.
-    return Scored(fields, round(min(max(boost, schema.MIN_BOOST), schema.MAX_BOOST), 2))
+    return ScoredPage(fields, round(min(max(boost, schema.MIN_BOOST), schema.MAX_BOOST), 2))
 
 
 def _texts(value: str | list[str]) -> list[str]:

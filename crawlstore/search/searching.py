@@ -23,7 +23,7 @@ class NoIndexError(StoreError):
     pass
 
 
-class Hit(msgspec.Struct, frozen=True):
+class SearchHit(msgspec.Struct, frozen=True):
     url: str
     title: str
     score: float
@@ -37,10 +37,10 @@ class Hit(msgspec.Struct, frozen=True):
     similar_count: int = 0
 
 
-class Results(NamedTuple):
+class SearchResults(NamedTuple):
     total: int
     """Results, in which pages that are folded together count once."""
-    hits: list[Hit]
+    hits: list[SearchHit]
 
 
 def search(
@@ -51,7 +51,7 @@ def search(
     offset: int = 0,
     crawl_id: str | None = None,
     fold: bool = True,
-) -> Results:
+) -> SearchResults:
     """The best matches first. Raises `QueryError`, or a `StoreError` such as `NoIndexError`."""
     if limit < 1 or offset < 0 or limit + offset > MAX_RESULTS:
         raise QueryError(f"the limit and offset must stay within results 1 to {MAX_RESULTS:,}.")
@@ -99,12 +99,12 @@ def search(
             f"nothing matches, and there is no field {parsed.unknown_fields[0]!r}. "
             f"Choose from {', '.join(layout.weights)}, host and lang."
         )
-    return Results(total, hits)
+    return SearchResults(total, hits)
 
 
 def _hit(
     page: tantivy.Document, score: float, snippets: tantivy.SnippetGenerator, fields: tantivy.Schema
-) -> Hit:
+) -> SearchHit:
     snippets.set_max_num_chars(SNIPPET_BYTES)
     texts = [bytes(text).decode() for text in page[schema.SHOWN_TEXT]] or page[TEXT] or [""]
     best = snippets.snippet_from_doc(tantivy.Document.from_dict({TEXT: texts}, fields))
@@ -114,12 +114,12 @@ def _hit(
     def characters(byte: int) -> int:
         return len(encoded[:byte].decode())
 
-    return Hit(
+    return SearchHit(
         url=page[schema.URL][0],
         title=bytes(page[schema.TITLE][0]).decode(),
         score=round(score, 4),
         snippet=snippet,
-        highlights=[(characters(it.start), characters(it.end)) for it in best.highlighted()],
+        highlights=[(characters(span.start), characters(span.end)) for span in best.highlighted()],
         language=page[schema.LANGUAGE][0],
         crawl_id=page[schema.CRAWL_ID][0],
     )

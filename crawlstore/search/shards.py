@@ -12,7 +12,7 @@ from crawlstore import database
 from crawlstore.folder import CrawlFolder
 from crawlstore.locks import try_lock
 from crawlstore.search import schema
-from crawlstore.search.layout import Layout
+from crawlstore.search.layout import IndexLayout
 
 _HEAP_BYTES, _SHARD_HEAP_BYTES = 128_000_000, 16_000_000  # For all; and tantivy's least for one.
 
@@ -47,7 +47,7 @@ def _share(shard: Path) -> None:
 class ShardWriter:
     """Open it only while the index is `locked`."""
 
-    def __init__(self, folder: CrawlFolder, layout: Layout) -> None:
+    def __init__(self, folder: CrawlFolder, layout: IndexLayout) -> None:
         self._folder = folder
         self._paths = layout.shard_paths(folder)
         self._shards = schema.open_shards(folder, layout, create=True)
@@ -66,13 +66,17 @@ class ShardWriter:
     def uncommitted(self) -> int:
         return len(self._uncommitted)
 
-    def stamp_of(self, page: str) -> int | None:
+    def version_hash_of(self, page: str) -> int | None:
         """None if the page is not in the index."""
         if page in self._uncommitted:
             return self._uncommitted[page]
         with schema.explained(self._folder):
             searcher, found = self._find(page)
-            return int(searcher.fast_field_values(schema.STAMP, found)[0] or 0) if found else None
+            return (
+                int(searcher.fast_field_values(schema.VERSION_HASH, found)[0] or 0)
+                if found
+                else None
+            )
 
     def stored_bytes(self, page: str, field: str) -> bytes:
         """As of the last commit; empty if the page was not in it."""
@@ -80,20 +84,23 @@ class ShardWriter:
             searcher, found = self._find(page)
             return bytes(searcher.doc(found[0])[field][0]) if found else b""
 
-    def put(self, page: str, stamp: int, fields: Mapping[str, Any]) -> None:
+    def put(self, page: str, version_hash: int, fields: Mapping[str, Any]) -> None:
         self.delete(page)
-        number, values = self._number(page), {**fields, schema.ID: page, schema.STAMP: stamp}
+        number, values = (
+            self._number(page),
+            {**fields, schema.ID: page, schema.VERSION_HASH: version_hash},
+        )
         with schema.explained(self._folder):
             document = tantivy.Document.from_dict(values, self._shards[number].schema)
             self._writers[number].add_document(document)
-        self._uncommitted[page] = stamp
+        self._uncommitted[page] = version_hash
 
     def delete(self, page: str) -> None:
         self._delete(self._number(page), schema.ID, page)
         self._uncommitted[page] = None
 
     def delete_copies(self, text_digest: str) -> None:
-        """`stamp_of` finds them until the next commit."""
+        """`version_hash_of` finds them until the next commit."""
         for number in range(len(self._shards)):
             self._delete(number, schema.TEXT_DIGEST, text_digest)
 

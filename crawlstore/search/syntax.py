@@ -32,7 +32,7 @@ class Term(NamedTuple):
     """Whether it may be several words of a script that puts no spaces between them."""
 
 
-class Parsed(NamedTuple):
+class ParsedQuery(NamedTuple):
     wanted: list[list[Term]]
     """A page must match a term of each list."""
     unwanted: list[Term]
@@ -40,14 +40,14 @@ class Parsed(NamedTuple):
     """Prefixes that name no field, and so were read as text."""
 
 
-def parse(query: str, fields: Collection[str], has_words: Callable[[str], object]) -> Parsed:
+def parse(query: str, fields: Collection[str], has_words: Callable[[str], object]) -> ParsedQuery:
     if len(query) > MAX_CHARACTERS:
         raise QueryError(f"the query is longer than the limit of {MAX_CHARACTERS:,} characters.")
     query = query.encode(errors="replace").decode().translate(_STRAIGHT_QUOTES)
     matches = [match for match in _TERM.finditer(query) if match[0]]
     if len(matches) > MAX_TERMS:
         raise QueryError(f"the query has more than the limit of {MAX_TERMS} words and phrases.")
-    parsed, operator, may_join = Parsed([], [], []), "", False
+    parsed, operator, may_join = ParsedQuery([], [], []), "", False
     for match in matches:
         if match[0] in _OPERATORS:
             if operator or not (parsed.wanted or parsed.unwanted):

@@ -71,7 +71,7 @@ class WarcWriter:
         file, self._file = self._file, None
         if file:
             with explained(self._directory), file:
-                _seal(file, self._whole_bytes)
+                _finish_file(file, self._whole_bytes)
 
     def _create(self) -> io.FileIO:
         self._directory.mkdir(parents=True, exist_ok=True)
@@ -96,7 +96,7 @@ class WarcWriter:
                 if not path.exists():
                     return file
                 with file:
-                    _seal(file, 0)
+                    _finish_file(file, 0)
 
 
 def recover(directory: Path, prefix: str = "") -> None:
@@ -117,10 +117,10 @@ def recover(directory: Path, prefix: str = "") -> None:
             if not status.st_size and time.time() - status.st_mtime < 60:
                 continue  # Its writer may be just about to lock it.
             if try_lock(file) and path.exists():
-                _seal(file, _whole_length(file))
+                _finish_file(file, _whole_length(file))
 
 
-def _seal(file: io.FileIO, length: int) -> None:
+def _finish_file(file: io.FileIO, length: int) -> None:
     path = Path(file.name)
     if length:
         file.truncate(length)

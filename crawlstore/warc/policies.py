@@ -22,8 +22,8 @@ class FileNames:
     prefix = "crawl"
 
     def next_name(self) -> str:
-        stamp = time.strftime("%Y%m%d%H%M%S", time.gmtime())
-        return f"{self.prefix}-{stamp}-{self._ending()}.warc.gz"
+        timestamp = time.strftime("%Y%m%d%H%M%S", time.gmtime())
+        return f"{self.prefix}-{timestamp}-{self._ending()}.warc.gz"
 
     def _ending(self) -> str:
         return secrets.token_hex(4)

@@ -21,7 +21,7 @@ from crawlkit.protocols.http.response import FetchError
 from crawlkit.records import Page
 from crawlstore import damage
 from crawlstore.database import StoreError, explained
-from crawlstore.warc.records import MASK, MEMBER_START, WIRE_HEADERS
+from crawlstore.warc.records import MEMBER_START, RENAMED_PREFIX, WIRE_HEADERS
 
 log = logging.getLogger(__name__)
 
@@ -212,7 +212,7 @@ def _response(url: str, block: bytes, limit: int) -> Page:
             body.feed(piece)
     content = body.content()
     truncated = "length" if body.overflowed else "" if body.complete else "disconnect"
-    return Page(url, content, {}, head.status, _unmasked(head.headers), truncated)
+    return Page(url, content, {}, head.status, _original_headers(head.headers), truncated)
 
 
 def _unchunked(payload: bytes) -> Iterator[bytes]:
@@ -225,13 +225,13 @@ def _unchunked(payload: bytes) -> Iterator[bytes]:
         yield payload[match.end() : position]
 
 
-def _unmasked(headers: list[tuple[str, str]]) -> list[tuple[str, str]]:
+def _original_headers(headers: list[tuple[str, str]]) -> list[tuple[str, str]]:
     """As the server sent them, where the writer renamed some and added a length of its own."""
-    masked = {MASK.lower() + name for name in WIRE_HEADERS}
+    masked = {RENAMED_PREFIX.lower() + name for name in WIRE_HEADERS}
     if masked.isdisjoint(name.lower() for name, _ in headers):
         return headers
     return [
-        (name[len(MASK) :] if name.lower() in masked else name, value)
+        (name[len(RENAMED_PREFIX) :] if name.lower() in masked else name, value)
         for name, value in headers
         if name.lower() != "content-length"
     ]

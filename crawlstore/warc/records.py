@@ -14,7 +14,7 @@ from crawlkit.records import Page, digest_of
 from topology import clock
 
 # Headers that describe the body on the wire, and not as it is stored, get other names.
-MASK = "X-Crawler-"
+RENAMED_PREFIX = "X-Crawler-"
 WIRE_HEADERS = {"content-encoding", "transfer-encoding", "content-length"}
 MEMBER_START = b"\x1f\x8b\x08"
 """How each gzip member begins."""
@@ -37,7 +37,7 @@ def response_record(page: Page, record_id: str = "") -> bytes:
     masked = WIRE_HEADERS - {"content-encoding"} if stays_gzipped else WIRE_HEADERS
     lines = [f"HTTP/1.1 {page.http_status} {_PHRASES.get(page.http_status, 'Unknown')}"]
     for name, value in page.headers:
-        prefix = MASK if name.lower() in masked else ""
+        prefix = RENAMED_PREFIX if name.lower() in masked else ""
         lines.append(f"{prefix}{name}: {value}")
     lines.append(f"Content-Length: {len(payload)}")
     head = _head(lines).encode("latin-1", "replace")
@@ -46,7 +46,7 @@ def response_record(page: Page, record_id: str = "") -> bytes:
         fields |= {"WARC-Profile": _NOT_MODIFIED, "WARC-Refers-To-Target-URI": page.url}
         return _record("revisit", page.fetched_at, fields, head, record_id)
     digest = digest_of(payload) if stays_gzipped or not page.digest else page.digest
-    fields["WARC-Payload-Digest"] = _spelt(digest)
+    fields["WARC-Payload-Digest"] = _labelled_digest(digest)
     if page.truncated:
         fields["WARC-Truncated"] = page.truncated
     return _record(
@@ -58,14 +58,16 @@ def request_record(page: Page, headers: Mapping[str, str], response_id: str) -> 
     host, _, target = page.url.partition("://")[2].partition("/")
     lines = [f"GET /{target} HTTP/1.1", f"Host: {host}"]
     lines += (f"{name}: {value}" for name, value in headers.items())
-    fields = _beside(page, response_id, "application/http; msgtype=request")
+    fields = _concurrent_fields(page, response_id, "application/http; msgtype=request")
     return _record("request", page.fetched_at, fields, _head(lines).encode(errors="replace"))
 
 
 def metadata_record(page: Page, keys: Iterable[str], response_id: str) -> bytes:
     """Empty if the page has none of these keys."""
-    block = _warc_fields((key, it) for key in keys for it in page.metadata.get(key.lower(), ()))
-    fields = _beside(page, response_id, "application/warc-fields")
+    block = _warc_fields(
+        (key, value) for key in keys for value in page.metadata.get(key.lower(), ())
+    )
+    fields = _concurrent_fields(page, response_id, "application/warc-fields")
     return block and _record("metadata", page.fetched_at, fields, block)
 
 
@@ -82,7 +84,7 @@ def _may_stay_gzipped(page: Page) -> bool:
     return codings == ["gzip"]
 
 
-def _beside(page: Page, response_id: str, content_type: str) -> dict[str, str]:
+def _concurrent_fields(page: Page, response_id: str, content_type: str) -> dict[str, str]:
     return {
         "WARC-Target-URI": page.url,
         "WARC-Concurrent-To": response_id,
@@ -107,7 +109,7 @@ def _record(
     """`payload` continues `block`."""
     date = time.gmtime(clock.to_system(when) if when else time.time())
     if not payload:  # That has its own digest, and gzip's checksum covers the rest.
-        fields["WARC-Block-Digest"] = _spelt(digest_of(block))
+        fields["WARC-Block-Digest"] = _labelled_digest(digest_of(block))
     head = _head(
         [
             "WARC/1.1",
@@ -131,5 +133,5 @@ def _head(lines: list[str]) -> str:
     return "\r\n".join([*lines, "\r\n"])
 
 
-def _spelt(digest: str) -> str:
+def _labelled_digest(digest: str) -> str:
     return "sha1:" + base64.b32encode(bytes.fromhex(digest)).decode()

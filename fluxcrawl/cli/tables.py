@@ -11,10 +11,10 @@ def table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
         yield "  ".join(["", name.ljust(widths[0]), *numbers])
 
 
-def counts(title: str, tally: Mapping[str, float]) -> Iterator[str]:
+def counts(title: str, totals: Mapping[str, float]) -> Iterator[str]:
     """A titled table, largest first; nothing if there is nothing to count."""
-    if tally:
+    if totals:
         yield ""
         yield title
-        ranked = sorted(tally.items(), key=lambda item: -item[1])
+        ranked = sorted(totals.items(), key=lambda item: -item[1])
         yield from table([[name, f"{count:,.0f}"] for name, count in ranked])

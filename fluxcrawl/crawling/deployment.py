@@ -15,23 +15,23 @@ from crawlkit.revisits.scheduling import ScheduleSettings
 from crawlstore import pages
 from crawlstore.database import StoreError
 from crawlstore.folder import CrawlFolder, FolderSettings
-from crawlstore.inventory import InventoryKeeper
+from crawlstore.inventory import InventoryUpdater
 from flux.loading.building import build
 from flux.loading.classes import has_loaded_foreign_code
 from flux.loading.document import FluxDocument
 from fluxcrawl import results
 from fluxcrawl.cli import logs
-from fluxcrawl.crawling.progress import Progress, Tally
+from fluxcrawl.crawling.progress import ProgressReporter, RunCounts
 from fluxcrawl.crawling.reconfiguring import Reconfiguration
-from fluxcrawl.crawling.rescheduling import outline, reschedule
+from fluxcrawl.crawling.rescheduling import describe_schedule, reschedule
 from fluxcrawl.crawling.restoring import Restoration
 from fluxcrawl.crawling.saved_settings import LostSettingsError, SavedSettings
 from fluxcrawl.crawling.seeding import Seeder, SeedSource
-from fluxcrawl.crawling.summary import lost_seeds, summary, whereabouts
+from fluxcrawl.crawling.summary import lost_seeds, result_locations, summary
 from fluxcrawl.errors import CommandError, UsageError
 from frontier_server.access import FrontierSettings
 from frontier_server.lock import locked
-from frontier_server.sqlite.store import FrontierStore
+from frontier_server.sqlite.store import SqliteFrontierStore
 from spouts.frontier import FrontierSpoutSettings
 from topology.components import settings_class
 from topology.graph import Topology
@@ -82,15 +82,15 @@ def _crawl(
     config = document.config
     folder = FolderSettings.read(config).folder
     supervisor = _supervisor(document)
-    progress = Progress(supervisor.metrics)
+    progress = ProgressReporter(supervisor.metrics)
     seeder = Seeder(seeds, supervisor.topology, supervisor.abort)
 
     def finished() -> int:
-        return Tally.of(supervisor.metrics()).statuses.total()
+        return RunCounts.of(supervisor.metrics()).statuses.total()
 
     limits = RunLimits(RunLimitSettings.read(config), finished)
 
-    parts = InventoryKeeper(folder)
+    parts = InventoryUpdater(folder)
 
     def watch() -> None:
         progress.update()
@@ -108,22 +108,22 @@ def _crawl(
     finally:
         progress.close()
         snapshot = supervisor.metrics()
-        tally = Tally.of(snapshot)
+        totals = RunCounts.of(snapshot)
         with contextlib.suppress(StoreError):  # A full disk has been reported already.
             manifest = folder.read_manifest()
             manifest.finished = idle
-            manifest.dropped_links = dict(tally.dropped + Counter(manifest.dropped_links))
+            manifest.dropped_links = dict(totals.dropped + Counter(manifest.dropped_links))
             folder.write_manifest(manifest)
             parts.close(has_failed=has_failed)
     spout = FrontierSpoutSettings.read(config)
     limited = bool(spout.max_pages or spout.max_pages_per_host) and not is_round
     said = summary(folder, snapshot, progress.elapsed_s, idle=idle, limited=limited)
-    logs.say("\n".join([*said, *(() if is_round else whereabouts(folder))]))
-    if idle and alone and _got_nowhere(folder, tally):
-        raise CommandError(f"no seed could be fetched: {', '.join(tally.failures)}.")
+    logs.say("\n".join([*said, *(() if is_round else result_locations(folder))]))
+    if idle and alone and _got_nowhere(folder, totals):
+        raise CommandError(f"no seed could be fetched: {', '.join(totals.failures)}.")
     if idle and seeds.lost:
         raise CommandError(lost_seeds(seeds.lost))
-    return tally.statuses.total() if idle else None
+    return totals.statuses.total() if idle else None
 
 
 def _supervisor(document: FluxDocument) -> Supervisor:
@@ -134,7 +134,11 @@ def _supervisor(document: FluxDocument) -> Supervisor:
 def crawls(topology: Topology) -> bool:
     """The engine also runs topologies that need neither a folder nor a frontier."""
     classes = (settings_class(type(node.sample)) for node in topology.nodes)
-    return any(it.key in _CRAWLING_KEYS for settings in classes for it in settings.declarations())
+    return any(
+        declaration.key in _CRAWLING_KEYS
+        for settings in classes
+        for declaration in settings.declarations()
+    )
 
 
 def _begin(
@@ -184,16 +188,19 @@ def _settings_before(folder: CrawlFolder) -> SavedSettings:
 
 def _run_until_idle(document: FluxDocument) -> bool:
     supervisor = _supervisor(document)
-    with _signals_call(supervisor.stop), contextlib.closing(Progress(supervisor.metrics)) as line:
+    with (
+        _signals_call(supervisor.stop),
+        contextlib.closing(ProgressReporter(supervisor.metrics)) as line,
+    ):
         return supervisor.run(lambda: True, line.update) is Ending.IDLE
 
 
 def _schedule(folder: CrawlFolder, config: Mapping[str, Any]) -> None:
     manifest, frontier = folder.read_manifest(), FrontierSettings.read(config)
     if directory := frontier.directory:
-        with FrontierStore(directory) as store:
+        with SqliteFrontierStore(directory) as store:
             schedule = ScheduleSettings.read(config)
-            if (outlined := outline(schedule)) != manifest.schedule:
+            if (outlined := describe_schedule(schedule)) != manifest.schedule:
                 visited = pages.latest(results.visits(folder))
                 if count := reschedule(visited, store, config):
                     said = "have new dates for a revisit" if outlined else "are no longer revisited"
@@ -202,7 +209,7 @@ def _schedule(folder: CrawlFolder, config: Mapping[str, Any]) -> None:
             # Without revisits, all that lies in the future is retries. Whoever runs a finished
             # crawl again has probably seen to their cause.
             only_retries = manifest.finished and not schedule.has_revisits
-            if only_retries and (count := store.hasten(frontier.crawl_id)):
+            if only_retries and (count := store.make_all_due(frontier.crawl_id)):
                 log.info("Trying again the %d URLs that were left for later.", count)
     manifest.frontier = _relative(directory, folder.path) if directory else None
     manifest.finished = False
@@ -223,9 +230,9 @@ def _relative(path: Path, folder: Path) -> str:
     return str(path.relative_to(folder) if path.is_relative_to(folder) else path)
 
 
-def _got_nowhere(folder: CrawlFolder, tally: Tally) -> bool:
+def _got_nowhere(folder: CrawlFolder, totals: RunCounts) -> bool:
     unanswered = (Status.FETCH_ERROR, Status.DISCOVERED)
-    return set(tally.statuses) == {Status.FETCH_ERROR} and all(
+    return set(totals.statuses) == {Status.FETCH_ERROR} and all(
         visit.status in unanswered for visit in results.current(folder, content=False)
     )
 

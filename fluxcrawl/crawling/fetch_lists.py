@@ -18,7 +18,7 @@ import msgspec
 from crawlkit.fetching.host_keys import key_of
 from crawlstore import pages
 from crawlstore.database import explained, reading
-from crawlstore.folder import CrawlFolder, Manifest
+from crawlstore.folder import CrawlFolder, CrawlManifest
 from crawlstore.hosts import HostLog
 from crawlstore.link_log import LinkLog
 from fluxcrawl import results
@@ -26,18 +26,18 @@ from fluxcrawl.crawling.saved_settings import SavedSettings
 from fluxcrawl.errors import UsageError
 from frontier_client import KnownUrl
 from frontier_server.sqlite.priorities import priority_of
-from frontier_server.sqlite.store import FrontierStore
+from frontier_server.sqlite.store import SqliteFrontierStore
 
 T = TypeVar("T")
 _BATCH = 1000
 
 
-class Merged(NamedTuple):
+class MergeCounts(NamedTuple):
     visited: int
     new_links: int
 
 
-class Choice:
+class UrlSelection:
     """The best of any number of URLs, sorted in a temporary file."""
 
     def __init__(self, urls: Iterable[KnownUrl], top: int | None, per_host: int | None) -> None:
@@ -46,8 +46,13 @@ class Choice:
         sql.executemany(
             "INSERT INTO offered VALUES (?, ?, ?, ?)",
             (
-                (it.info.key, priority_of(it.info.metadata), it.due, msgspec.msgpack.encode(it))
-                for it in urls
+                (
+                    known.info.key,
+                    priority_of(known.info.metadata),
+                    known.due,
+                    msgspec.msgpack.encode(known),
+                )
+                for known in urls
             ),
         )
         # Among equals the hosts take turns, or the list would be one host's, and slow.
@@ -69,30 +74,32 @@ class Choice:
         self._sql.close()
 
 
-def available(store: FrontierStore, wanted: Callable[[KnownUrl], bool]) -> Iterator[KnownUrl]:
+def available(store: SqliteFrontierStore, wanted: Callable[[KnownUrl], bool]) -> Iterator[KnownUrl]:
     """The URLs that are due, on hosts that are neither lent nor paused."""
     now = store.clock()
     barred = {queue.key for queue in store.queue_sizes() if queue.blocked_until > now}
-    barred.update(*store.loans().values())
+    barred.update(*store.reserved_queues().values())
     for known in store.scheduled():
         if (known.due or 0) <= now and known.info.key not in barred and wanted(known):
             yield known
 
 
-def generate(folder: CrawlFolder, store: FrontierStore, choice: Choice, path: Path) -> None:
+def generate(
+    folder: CrawlFolder, store: SqliteFrontierStore, selection: UrlSelection, path: Path
+) -> None:
     listed = CrawlFolder(path)
-    if _name(path) in store.loans():
+    if _name(path) in store.reserved_queues():
         raise UsageError(f"{path} is a fetch list already. Merge it first, or name another.")
     if path.exists() and not (path.is_dir() and not any(path.iterdir())):
         raise UsageError(f"{path} exists. Name a new folder for the fetch list.")
-    with listed.locked(), FrontierStore(listed.default_frontier, sync=True) as borrower:
-        borrower.make_list()
+    with listed.locked(), SqliteFrontierStore(listed.default_frontier, sync=True) as list_store:
+        list_store.make_fetch_list()
         if folder.hosts.exists():
             _copy_database(folder.hosts, listed.hosts)
         # Lent first: whenever this is interrupted, no URL can be fetched by both.
-        store.lend(choice.keys, _name(path))
-        for batch in batches(choice):
-            borrower.update(batch)
+        store.reserve_queues(selection.keys, _name(path))
+        for batch in batches(selection):
+            list_store.update(batch)
         saved = SavedSettings.read(folder)
         # The crawl's page limit would cut the list short of the size that was asked for.
         saved.settings = [each for each in saved.settings if each.key.lower() != "crawl.max.pages"]
@@ -100,40 +107,42 @@ def generate(folder: CrawlFolder, store: FrontierStore, choice: Choice, path: Pa
         began = folder.read_manifest()
         frontier = listed.default_frontier.name
         listed.write_manifest(
-            Manifest(frontier=frontier, reach=began.reach, schedule=began.schedule)
+            CrawlManifest(frontier=frontier, reach=began.reach, schedule=began.schedule)
         )
 
 
-def merge(folder: CrawlFolder, store: FrontierStore, path: Path) -> Merged:
+def merge(folder: CrawlFolder, store: SqliteFrontierStore, path: Path) -> MergeCounts:
     """Each step can be repeated. A list that was deleted only gives its hosts back."""
-    listed, merged, loans = CrawlFolder(path), Merged(0, 0), store.loans()
-    if _name(path) not in loans:
-        out = f"These are: {', '.join(loans)}." if loans else "It has none."
+    listed, merged, reserved = CrawlFolder(path), MergeCounts(0, 0), store.reserved_queues()
+    if _name(path) not in reserved:
+        out = f"These are: {', '.join(reserved)}." if reserved else "It has none."
         raise UsageError(f"{path} is not an unmerged fetch list of {folder.path}. {out}")
     if listed.default_frontier.is_dir():
-        with listed.locked(), FrontierStore(listed.default_frontier) as borrower:
-            if not borrower.is_list:
+        with listed.locked(), SqliteFrontierStore(listed.default_frontier) as list_store:
+            if not list_store.is_fetch_list:
                 raise UsageError(
                     f"{path} is now a crawl of its own. Move it away, and merge again."
                 )
-            borrower.take_over_clock()
+            list_store.take_over_clock()
             _copy_results(listed, folder)
-            _copy_pauses(listed, folder, loans[_name(path)])
+            _copy_pauses(listed, folder, reserved[_name(path)])
             visited = 0
-            for batch in batches(_visited(listed, borrower)):
+            for batch in batches(_visited(listed, list_store)):
                 store.update(batch)
                 visited += len(batch)
-            new = sum(sum(store.discover(batch)) for batch in batches(borrower.finds()))
-            merged = Merged(visited, new)
+            new = sum(
+                sum(store.discover(batch)) for batch in batches(list_store.discovered_links())
+            )
+            merged = MergeCounts(visited, new)
             ends = {(block.key, block.crawl_id): block.until for block in store.operator_blocks()}
-            for block in borrower.operator_blocks():
+            for block in list_store.operator_blocks():
                 if block.until > ends.get((block.key, block.crawl_id), 0):
                     store.set_operator_block(block)
-            for queue in list(borrower.queue_sizes()):
+            for queue in list(list_store.queue_sizes()):
                 if queue.blocked_until:
                     store.block(queue.key, queue.crawl_id, queue.blocked_until)
-                borrower.delete_queues([queue.key], queue.crawl_id)  # It can fetch no more.
-    store.take_back(_name(path))
+                list_store.delete_queues([queue.key], queue.crawl_id)  # It can fetch no more.
+    store.release_queues(_name(path))
     return merged
 
 
@@ -147,11 +156,13 @@ def _name(path: Path) -> str:
     return str(path.resolve())
 
 
-def _visited(listed: CrawlFolder, borrower: FrontierStore) -> Iterator[KnownUrl]:
+def _visited(listed: CrawlFolder, list_store: SqliteFrontierStore) -> Iterator[KnownUrl]:
     for visit in pages.latest(results.visits(listed, content=False)):
         keys = key_of(visit.url, "byHost"), key_of(visit.url, "byDomain")
         yield from (
-            it for it in borrower.find(visit.url, keys) if it.info.crawl_id == visit.crawl_id
+            known
+            for known in list_store.find(visit.url, keys)
+            if known.info.crawl_id == visit.crawl_id
         )
 
 

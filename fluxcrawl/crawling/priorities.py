@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from crawlstore.graph.pagerank import Ranking
-from frontier_server.sqlite.store import FrontierStore
+from frontier_server.sqlite.store import SqliteFrontierStore
 
 AVERAGE_PRIORITY = 1000
 """That of a URL with the score of an average page."""
@@ -15,15 +15,20 @@ _AT_ONCE = 2000  # A running crawl waits for each transaction.
 def prioritize(frontier: Path, rankings: Mapping[str, Ranking]) -> int:
     """Counts the waiting URLs that got a priority. Those that no page links to keep theirs."""
     count = 0
-    with FrontierStore(frontier) as writer, FrontierStore(frontier, read_only=True) as reader:
+    with (
+        SqliteFrontierStore(frontier) as writer,
+        SqliteFrontierStore(frontier, read_only=True) as reader,
+    ):
         for crawl_id, ranking in rankings.items():
             estimate, scale = ranking.estimator(), AVERAGE_PRIORITY * len(ranking)
-            waiting = (it.info for it in reader.scheduled() if it.info.crawl_id == crawl_id)
+            waiting = (
+                known.info for known in reader.scheduled() if known.info.crawl_id == crawl_id
+            )
             while batch := list(itertools.islice(waiting, _AT_ONCE)):
-                scores = estimate([it.url for it in batch]).tolist()
+                scores = estimate([url.url for url in batch]).tolist()
                 count += writer.set_url_priorities(
-                    (it.url, it.key, crawl_id, max(round(score * scale), 1))
-                    for it, score in zip(batch, scores, strict=True)
+                    (url.url, url.key, crawl_id, max(round(score * scale), 1))
+                    for url, score in zip(batch, scores, strict=True)
                     if score
                 )
     return count

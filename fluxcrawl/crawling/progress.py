@@ -24,7 +24,7 @@ RATE_OVER_S = 5.0
 
 
 @dataclass(frozen=True)
-class Tally:
+class RunCounts:
     """What this run has done so far."""
 
     statuses: Counter[str]
@@ -60,7 +60,7 @@ def size(count: int) -> str:
     return f"{count / 1e6:,.1f} MB" if count >= 1e6 else f"{count / 1e3:,.0f} kB"
 
 
-class Progress:
+class ProgressReporter:
     def __init__(self, metrics: Callable[[], Snapshot]) -> None:
         self._metrics = metrics
         self._started = time.monotonic()
@@ -74,16 +74,16 @@ class Progress:
         now, live = time.monotonic(), console.interactive
         if now < self._samples[-1][0] + (LIVE_EVERY_S if live else LOG_EVERY_S):
             return
-        tally = Tally.of(self._metrics())
-        fetched = tally.statuses[Status.FETCHED]
+        totals = RunCounts.of(self._metrics())
+        fetched = totals.statuses[Status.FETCHED]
         while len(self._samples) > 1 and self._samples[0][0] < now - RATE_OVER_S:
             self._samples.popleft()
         since, fetched_then = self._samples[0]
         self._samples.append((now, fetched))
         line = (
             f"{(fetched - fetched_then) / (now - since):,.1f} pages/s, {fetched:,} fetched, "
-            f"{tally.queued:,} queued, {tally.failures.total():,} errors, "
-            f"{size(tally.fetched_bytes)} in {duration(self.elapsed_s)}"
+            f"{totals.queued:,} queued, {totals.failures.total():,} errors, "
+            f"{size(totals.fetched_bytes)} in {duration(self.elapsed_s)}"
         )
         if live:
             console.write("", live=line[: shutil.get_terminal_size().columns - 1])

@@ -21,7 +21,7 @@ from flux.loading.filter_files import filter_files
 from fluxcrawl.crawling import reparsing
 from fluxcrawl.crawling.rejudging import rejudge
 from frontier_server.access import FrontierSettings
-from frontier_server.sqlite.store import FrontierStore
+from frontier_server.sqlite.store import SqliteFrontierStore
 from topology.settings import Declaration, Settings, SettingsError
 
 log = logging.getLogger(__name__)
@@ -127,7 +127,7 @@ class Reconfiguration:
                     f"{missing:,}",
                 )
         if directory := FrontierSettings.read(self._document.config).directory:
-            with FrontierStore(directory) as store:
+            with SqliteFrontierStore(directory) as store:
                 if folder.read_manifest().schedule:
                     reparsing.renew_tracks(folder, store)
         self._mark_pages(self._parser_digest)
@@ -152,13 +152,18 @@ def _link_keys() -> list[Declaration]:
 def _parser_keys() -> list[Declaration]:
     # Discovery takes robots.txt, which is not archived.
     of_requests = _declared([AgentSettings, CredentialSettings])
-    unrelated = {"sitemap.discovery", *(it.key for it in of_requests)}
+    unrelated = {"sitemap.discovery", *(declaration.key for declaration in of_requests)}
     declared = _declared([ParserSettings, SitemapSettings, FeedSettings])
-    return [it for it in declared if it.key not in unrelated]
+    return [declaration for declaration in declared if declaration.key not in unrelated]
 
 
 def _declared(groups: Iterable[type[Settings]]) -> list[Declaration]:
-    by_key = {it.key: it for group in groups for it in group.declarations() if not it.secret}
+    by_key = {
+        declaration.key: declaration
+        for group in groups
+        for declaration in group.declarations()
+        if not declaration.secret
+    }
     return [by_key[key] for key in sorted(by_key)]
 
 
@@ -170,7 +175,7 @@ def _digest(document: FluxDocument, keys: list[Declaration]) -> str:
         with contextlib.suppress(SettingsError):  # Only an earlier release's value can be bad.
             if (value := key.value_in(config)) != key.default:
                 digest.update(ascii((key.key, value)).encode())
-    entries = [entry for entry in document.entries if any(it.matches(entry.key) for it in given)]
+    entries = [entry for entry in document.entries if any(key.matches(entry.key) for key in given)]
     for _, file in sorted(filter_files(replace(document, entries=entries, members={})).items()):
         digest.update(file.read_bytes())
     return digest.hexdigest()[:20]

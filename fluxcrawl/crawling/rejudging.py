@@ -13,9 +13,9 @@ import msgspec
 from bolts.link_follower import FollowerSettings, LinkFollower
 from crawlkit.fetching.host_keys import key_of
 from crawlkit.links.shortest_paths import SEED
-from crawlstore.link_log import Name
+from crawlstore.link_log import UrlKey
 from fluxcrawl.cli import blocking_calls
-from fluxcrawl.export.table import scratch
+from fluxcrawl.export.table import scratch_database
 from frontier_client import FrontierUrl
 from frontier_server import EmbeddedFrontier
 from topology.graph import Topology
@@ -44,7 +44,7 @@ def rejudge(topology: Topology, *, has_all_pages: bool) -> tuple[int, Counter[st
         settings = FollowerSettings.read(topology.config)
         follower = LinkFollower(settings, topology.folders, topology.load_class)
         async with follower:
-            with scratch(_SCHEMA) as sql:
+            with scratch_database(_SCHEMA) as sql:
                 walk = _Walk(follower, sql, settings)
                 await follower.extend()  # What a killed run left pending.
                 if has_all_pages:
@@ -109,7 +109,7 @@ class _Walk:
         follower, log = self._follower, self._log
         rows = self._sql.execute("SELECT url, crawl_id, link FROM reached ORDER BY distance, rowid")
         while batch := rows.fetchmany(_BATCH):
-            urls = [msgspec.msgpack.decode(it[2], type=FrontierUrl) for it in batch if it[2]]
+            urls = [msgspec.msgpack.decode(row[2], type=FrontierUrl) for row in batch if row[2]]
             new = await follower.discover(urls)
             self.new_links += sum(new)
             with log.transaction():
@@ -126,7 +126,7 @@ class _Walk:
             allowed = [url for url in urls if not self._log.is_excluded((url.url, url.crawl_id))]
             await self._follower.restore(allowed)
 
-    def _followed_from(self, name: Name) -> Iterator[Name]:
+    def _followed_from(self, name: UrlKey) -> Iterator[UrlKey]:
         for crawl_id, page, _, dropped, *_ in self._log.entries(name):
             for link in page.links:
                 # A page that was read from an archive has no verdicts yet.
@@ -158,8 +158,13 @@ class _Walk:
             self._sql.executemany(
                 _REACH,
                 (
-                    (it.url, crawl_id, follower.distance(it.metadata), msgspec.msgpack.encode(it))
-                    for it in followed
+                    (
+                        url.url,
+                        crawl_id,
+                        follower.distance(url.metadata),
+                        msgspec.msgpack.encode(url),
+                    )
+                    for url in followed
                 ),
             )
 

@@ -22,12 +22,12 @@ from crawlstore import damage, pages
 from crawlstore.folder import CrawlFolder
 from crawlstore.inventory import Inventory
 from crawlstore.pages import PageWriter, Visit
-from crawlstore.reparse_plan import ReparsePlan, Wanted
+from crawlstore.reparse_plan import PlannedPage, ReparsePlan
 from flux.loading.building import build
 from flux.loading.document import COMMAND_LINE, FluxDocument, MemberDef, ObjectDef, Role
 from fluxcrawl import results
 from frontier_client import FrontierUrl, KnownUrl
-from frontier_server.sqlite.store import FrontierStore
+from frontier_server.sqlite.store import SqliteFrontierStore
 from spouts.reparse import ReparseSpout
 
 _BATCH = 1000
@@ -43,7 +43,7 @@ def new_plan() -> Iterator[ReparsePlan]:
         yield plan
 
 
-def stored_pages(folder: CrawlFolder, *, redirects: bool) -> Iterator[Wanted | Outlinks]:
+def stored_pages(folder: CrawlFolder, *, redirects: bool) -> Iterator[PlannedPage | Outlinks]:
     """Each URL that last answered 2xx, whatever the parser made of it."""
     for visit in pages.latest(results.visits(folder)):
         code, content = visit.http_status or 0, visit.content()
@@ -51,7 +51,7 @@ def stored_pages(folder: CrawlFolder, *, redirects: bool) -> Iterator[Wanted | O
         if 200 <= code < 300 and visit.status != Status.FETCH_ERROR:
             versions = [visit.version(), *visit.former_versions] if visit.is_page else []
             metadata[keys.REPARSED] = [repr(visit.time), *versions]
-            yield Wanted(visit.url, visit.crawl_id, visit.time, content.digest, metadata)
+            yield PlannedPage(visit.url, visit.crawl_id, visit.time, content.digest, metadata)
         elif redirects and visit.status == Status.REDIRECTION and code:
             yield Outlinks(visit.url, metadata, [visit.detail], redirect=True)
 
@@ -64,7 +64,9 @@ def archives(folder: CrawlFolder) -> list[Path]:
 
 def as_fetched(url: str, crawl_id: str, stored: Metadata) -> Metadata:
     metadata = {
-        key: it for key, it in without_cuts(stored).items() if not key.startswith(_FROM_THE_PARSER)
+        key: values
+        for key, values in without_cuts(stored).items()
+        if not key.startswith(_FROM_THE_PARSER)
     }
     return Home(key_of(url, "byHost"), crawl_id).stamp(metadata)
 
@@ -104,9 +106,11 @@ def drop_replaced(folder: CrawlFolder, plan: ReparsePlan) -> None:
                 writer.delete(batch)
 
 
-def renew_tracks(folder: CrawlFolder, store: FrontierStore) -> None:
+def renew_tracks(folder: CrawlFolder, store: SqliteFrontierStore) -> None:
     """A revisit compares a page with the version that the frontier has, which must be the new."""
-    renewed = (known for it in pages.latest(results.visits(folder)) for known in _track(it, store))
+    renewed = (
+        known for visit in pages.latest(results.visits(folder)) for known in _track(visit, store)
+    )
     while batch := list(itertools.islice(renewed, _BATCH)):
         store.update(batch)
 
@@ -118,10 +122,12 @@ def _replaced(files: list[Path], plan: ReparsePlan) -> Iterator[tuple[str, str, 
             yield visit[:3]
 
 
-def _track(visit: Visit, store: FrontierStore) -> Iterator[KnownUrl]:
+def _track(visit: Visit, store: SqliteFrontierStore) -> Iterator[KnownUrl]:
     if not visit.former_versions:
         return
-    for known in store.find(visit.url, [key_of(visit.url, it) for it in ("byHost", "byDomain")]):
+    for known in store.find(
+        visit.url, [key_of(visit.url, mode) for mode in ("byHost", "byDomain")]
+    ):
         info, track = known.info, Track.of(known.info.metadata)
         if track and info.crawl_id == visit.crawl_id and track.signature in visit.former_versions:
             metadata = track._replace(signature=visit.version()).stamp(info.metadata)

@@ -13,13 +13,13 @@ from crawlkit.revisits.history import Track
 from crawlkit.revisits.scheduling import Scheduler, ScheduleSettings
 from crawlstore.pages import Visit
 from frontier_client import FrontierUrl, KnownUrl
-from frontier_server.sqlite.store import FrontierStore
+from frontier_server.sqlite.store import SqliteFrontierStore
 
 BY_HAND = "marked by hand"
 _BATCH = 1000
 
 
-def outline(settings: ScheduleSettings) -> str:
+def describe_schedule(settings: ScheduleSettings) -> str:
     """Differs between two runs if their due dates would. It is empty without revisits."""
     if not settings.has_revisits and settings.error_mins < 0:
         return ""
@@ -29,7 +29,9 @@ def outline(settings: ScheduleSettings) -> str:
     return json.dumps(intervals | settings.custom_mins, sort_keys=True)
 
 
-def reschedule(current: Iterable[Visit], store: FrontierStore, config: Mapping[str, Any]) -> int:
+def reschedule(
+    current: Iterable[Visit], store: SqliteFrontierStore, config: Mapping[str, Any]
+) -> int:
     """Counts the URLs whose date changed."""
     changes, count = _changes(current, store, config), 0
     while batch := list(itertools.islice(changes, _BATCH)):
@@ -39,7 +41,7 @@ def reschedule(current: Iterable[Visit], store: FrontierStore, config: Mapping[s
 
 
 def _changes(
-    current: Iterable[Visit], store: FrontierStore, config: Mapping[str, Any]
+    current: Iterable[Visit], store: SqliteFrontierStore, config: Mapping[str, Any]
 ) -> Iterator[KnownUrl]:
     scheduler = Scheduler(ScheduleSettings.read(config))
     transfer = MetadataTransfer(MetadataSettings.read(config))

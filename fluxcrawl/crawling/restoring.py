@@ -22,12 +22,12 @@ from crawlkit.records import Status
 from crawlkit.urls import host_of
 from crawlstore import damage, inventory, pages
 from crawlstore.database import StoreError, explained
-from crawlstore.folder import CrawlFolder, MalformedError, Manifest
+from crawlstore.folder import CrawlFolder, CrawlManifest, MalformedError
 from crawlstore.hosts import HostLog
 from crawlstore.inventory import Inventory
-from crawlstore.link_log import LinkLog, Name
+from crawlstore.link_log import LinkLog, UrlKey
 from crawlstore.pages import Visit
-from crawlstore.reparse_plan import Wanted
+from crawlstore.reparse_plan import PlannedPage
 from crawlstore.warc import reading
 from crawlstore.warc.reading import intact_pages, responses
 from flux.loading.document import FluxDocument
@@ -37,9 +37,9 @@ from fluxcrawl.crawling import reparsing
 from fluxcrawl.crawling.reconfiguring import Reconfiguration, Run
 from fluxcrawl.crawling.seeding import UnreadSeeds
 from frontier_client import DEFAULT_CRAWL, FrontierUrl, KnownUrl
-from frontier_server.access import Frontiers
+from frontier_server.access import FrontierClients
 from frontier_server.sqlite.database import FILE_NAME
-from frontier_server.sqlite.store import FrontierStore
+from frontier_server.sqlite.store import SqliteFrontierStore
 from topology import clock
 
 log = logging.getLogger(__name__)
@@ -114,7 +114,7 @@ class Restoration:
         whole.write(self._folder)
         return True
 
-    def _read_seeds_again(self, manifest: Manifest, *, even_if_gone: bool) -> None:
+    def _read_seeds_again(self, manifest: CrawlManifest, *, even_if_gone: bool) -> None:
         unread = UnreadSeeds.read(self._folder)
         files = [name for name in manifest.seed_files if even_if_gone or Path(name).is_file()]
         unread.urls = list(dict.fromkeys([*unread.urls, *manifest.seed_urls]))
@@ -135,7 +135,7 @@ class Restoration:
 
     def _note_losses(self, findings: list[str]) -> None:
         """New rows must not hide a loss before all of it is made good."""
-        if new := [it for it in findings if it not in self._inventory.losses]:
+        if new := [finding for finding in findings if finding not in self._inventory.losses]:
             self._inventory.losses += new
             self._inventory.write(self._folder)
 
@@ -167,7 +167,7 @@ class Restoration:
         )
         shutil.rmtree(draft, ignore_errors=True)
         visits = pages.latest(pages.visits(folder.page_files(), None, content=True))
-        with FrontierStore(draft) as store:
+        with SqliteFrontierStore(draft) as store:
             archived = self._archived() if self._lost_pages else iter(())
             while names := list(itertools.islice(archived, _BATCH)):
                 store.update([KnownUrl(self._queued(name, {}), None) for name in names])
@@ -186,10 +186,10 @@ class Restoration:
         url = self._queued(visit[:2], visit.content().metadata)
         return KnownUrl(url, clock.now() if is_due else None)
 
-    def _queued(self, name: Name, metadata: Metadata) -> FrontierUrl:
+    def _queued(self, name: UrlKey, metadata: Metadata) -> FrontierUrl:
         """Without what would make the server answer 304."""
         (url, crawl_id), stale = name, (*keys.VALIDATORS, *keys.REVISIT_KEYS, keys.REPARSED)
-        kept = {key: it for key, it in unstamped(metadata).items() if key not in stale}
+        kept = {key: values for key, values in unstamped(metadata).items() if key not in stale}
         return FrontierUrl(url, key_of(url, self._settings.partition.mode), crawl_id, kept)
 
     def _restore_visits(self, run: Run, *, lacks_links: bool) -> bool:
@@ -200,7 +200,7 @@ class Restoration:
             with contextlib.closing(LinkLog(self._folder.link_log)) as links:
                 plan.add(_as_wanted(name, links, depth) for name in self._finished())
             plan.remove(
-                it[:2] for it in pages.visits(self._folder.page_files(), None, content=False)
+                visit[:2] for visit in pages.visits(self._folder.page_files(), None, content=False)
             )
             plan.locate(reparsing.archives(self._folder))
             flux = reparsing.reparsing_flux(self._document, plan)
@@ -211,11 +211,11 @@ class Restoration:
             self._fetch_again(plan.wanted(archived=False))
         return True
 
-    def _finished(self) -> Iterator[Name]:
+    def _finished(self) -> Iterator[UrlKey]:
         """The URLs that have had a visit. A server has other folders' too, and is not asked."""
         frontier = self._settings.frontier
         if frontier.directory:
-            with FrontierStore(frontier.directory) as store:
+            with SqliteFrontierStore(frontier.directory) as store:
                 for queue in store.queue_sizes():
                     listed = store.url_pages(queue.key, queue.crawl_id)
                     for stored in itertools.chain.from_iterable(listed):
@@ -225,14 +225,14 @@ class Restoration:
         else:
             yield from self._archived()
 
-    def _archived(self) -> Iterator[Name]:
+    def _archived(self) -> Iterator[UrlKey]:
         for file in reparsing.archives(self._folder):
             for page in intact_pages(file):
                 yield page.url, self._settings.frontier.crawl_id or DEFAULT_CRAWL
 
-    def _fetch_again(self, lost: Iterable[Wanted]) -> None:
+    def _fetch_again(self, lost: Iterable[PlannedPage]) -> None:
         async def requeue() -> int:
-            frontiers, count = Frontiers(self._settings.frontier), 0
+            frontiers, count = FrontierClients(self._settings.frontier), 0
             try:
                 for wanted in lost:
                     url = self._queued(wanted[:2], wanted.metadata)
@@ -248,12 +248,14 @@ class Restoration:
             log.info("Lost URLs to fetch again, since they are in no WARC file: %s.", f"{count:,}")
 
 
-def _as_wanted(name: Name, links: LinkLog, depth: int) -> Wanted:
+def _as_wanted(name: UrlKey, links: LinkLog, depth: int) -> PlannedPage:
     entry, route = next(links.entries(name), None), links.route(name)
     metadata = without_signals(entry.page.metadata) if entry else {}
     if route:
         metadata = route.applied_to(metadata) if entry else route.metadata
-    return Wanted(*name, 0, "", reparsing.as_fetched(*name, metadata or {keys.DEPTH: [str(depth)]}))
+    return PlannedPage(
+        *name, 0, "", reparsing.as_fetched(*name, metadata or {keys.DEPTH: [str(depth)]})
+    )
 
 
 def _is_sound(file: Path, *, thorough: bool) -> bool:
@@ -274,7 +276,7 @@ def _is_sound(file: Path, *, thorough: bool) -> bool:
 
 
 def _has_tables(file: Path) -> bool:
-    return any(stamp and stamp[0] for stamp in map(inventory.stamp_of, _with_logs(file)[:2]))
+    return any(stat and stat[0] for stat in map(inventory.size_and_mtime, _with_logs(file)[:2]))
 
 
 def _with_logs(file: Path) -> list[Path]:

@@ -20,7 +20,7 @@ from fluxcrawl.crawling import priorities
 from fluxcrawl.crawling.deployment import deploy
 from fluxcrawl.crawling.saved_settings import SavedSettings
 from fluxcrawl.crawling.seeding import SeedSource
-from fluxcrawl.crawling.summary import whereabouts
+from fluxcrawl.crawling.summary import result_locations
 from fluxcrawl.errors import UsageError
 from spouts.frontier import FrontierSpoutSettings
 from topology import clock
@@ -28,7 +28,7 @@ from topology import clock
 log = logging.getLogger(__name__)
 
 
-class Rounds:
+class IndexingRounds:
     """Whatever is missing or mistyped is refused here, before the first request."""
 
     def __init__(self, document: FluxDocument, pages_each: int | None) -> None:
@@ -67,7 +67,7 @@ class Rounds:
             if not goes_on:
                 break
             seeds = SeedSource([], [], document.config)
-        logs.say("\n".join(whereabouts(self._folder)))
+        logs.say("\n".join(result_locations(self._folder)))
 
     def _round(self, size: int, done: int, elapsed_s: float) -> FluxDocument:
         """The user's limits on pages and time are for all rounds together."""

@@ -110,7 +110,9 @@ class SavedSettings(msgspec.Struct):
     @property
     def config(self) -> dict[str, Any]:
         """Without the secrets."""
-        return {it.key: it.value for it in self.in_effect.values() if not it.secret}
+        return {
+            setting.key: setting.value for setting in self.in_effect.values() if not setting.secret
+        }
 
     def changes_since(self, before: "SavedSettings") -> Iterator[str]:
         if self.flux and self.flux.graph != (before.flux and before.flux.graph):
@@ -124,7 +126,7 @@ class SavedSettings(msgspec.Struct):
                 yield f"{setting.key} {verb}" if is_long else f"{setting.key}: {was} -> {now}"
 
 
-class Resumption:
+class ResumedSettings:
     """Lays what a command was given over what its folder has saved."""
 
     def __init__(
@@ -138,9 +140,13 @@ class Resumption:
         self._before = before
         self._given, self._flux = given, flux
         self._conf_files = {str(path): str(path.resolve()) for path in conf_files}
-        self._new = [it for it in given.entries if it.at and it not in given.own_entries]
+        self._new = [
+            entry for entry in given.entries if entry.at and entry not in given.own_entries
+        ]
         replaced = {*self._conf_files.values(), *([FLUX] if flux else [])}
-        overridden = {it.key.lower() for it in (*self._new, *(given.own_entries if flux else ()))}
+        overridden = {
+            entry.key.lower() for entry in (*self._new, *(given.own_entries if flux else ()))
+        }
         self._kept = [
             setting
             for setting in self._before.settings
@@ -163,7 +169,11 @@ class Resumption:
                 embeds_frontier=saved.embeds_frontier,
             )
             own_entries = []
-        kept = [ConfigEntry(it.key, it.value, at) for it in self._kept if not it.secret]
+        kept = [
+            ConfigEntry(setting.key, setting.value, at)
+            for setting in self._kept
+            if not setting.secret
+        ]
         folders = [*document.folders, *map(Path, self._before.folders)]
         return replace(
             document,
@@ -202,14 +212,20 @@ class Resumption:
         return SavedSettings(
             command=command,
             flux=flux,
-            folders=[str(it) for it in dict.fromkeys(folders) if _is_users(it, self._given, flux)],
-            settings=[it for it in settings if it.key.lower() not in _NOT_SAVED],
+            folders=[
+                str(folder)
+                for folder in dict.fromkeys(folders)
+                if _is_users(folder, self._given, flux)
+            ],
+            settings=[setting for setting in settings if setting.key.lower() not in _NOT_SAVED],
         )
 
     def _require_secrets(self) -> None:
         given = {entry.key.lower() for entry in self._new}
         kept = {setting.key.lower(): setting for setting in self._kept}
-        if missing := [it for key, it in kept.items() if it.secret and key not in given]:
+        if missing := [
+            setting for key, setting in kept.items() if setting.secret and key not in given
+        ]:
             raise UsageError(_ask_for(missing))
         saved = self._before.flux
         if saved and not saved.graph and not self._flux:
@@ -235,7 +251,10 @@ def read_folder_config(
     """Checked settings for a command that works on a folder: those given, over those saved."""
     saved = SavedSettings.read_or_empty(folder).config if folder else {}
     given = read_config(conf_files, overrides, settings_classes)
-    return {it.key: it.value for it in layered(entries_of(saved, None), entries_of(given, None))}
+    return {
+        entry.key: entry.value
+        for entry in layered(entries_of(saved, None), entries_of(given, None))
+    }
 
 
 def _is_users(folder: Path, given: FluxDocument, flux: SavedFlux | None) -> bool:
@@ -246,8 +265,10 @@ def _is_users(folder: Path, given: FluxDocument, flux: SavedFlux | None) -> bool
 def _ask_for(missing: Collection[SavedSetting]) -> str:
     names = " and ".join(setting.key for setting in missing)
     ways = dict.fromkeys(
-        f"-c {it.key}=..." if it.source in (FLUX, COMMAND_LINE) else f"--conf {it.source}"
-        for it in missing
+        f"-c {setting.key}=..."
+        if setting.source in (FLUX, COMMAND_LINE)
+        else f"--conf {setting.source}"
+        for setting in missing
     )
     return (
         f"this crawl needs {names} again, since a folder keeps no secrets. Add {' '.join(ways)} "

@@ -25,9 +25,9 @@ from crawlkit.urls import host_of, queue_key
 from crawlstore.database import StoreError, explained
 from crawlstore.folder import (
     CrawlFolder,
+    CrawlManifest,
     FolderSettings,
     MalformedError,
-    Manifest,
     read_json,
     write_json,
 )
@@ -131,7 +131,7 @@ class SeedSource:
         self._unread.files += found
         self._note_unread()
 
-    def note_in(self, manifest: Manifest) -> None:
+    def note_in(self, manifest: CrawlManifest) -> None:
         files = [*manifest.seed_files, *self._unread.files, *self._begun]
         manifest.seed_urls = list(dict.fromkeys([*manifest.seed_urls, *self._unread.urls]))
         manifest.seed_files = list(dict.fromkeys(files))

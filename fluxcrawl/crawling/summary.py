@@ -8,10 +8,10 @@ from crawlkit.records import Status
 from crawlkit.revisits.history import AGE, FRESH, HELD, REVISITS, Result
 from crawlstore.folder import CrawlFolder
 from fluxcrawl import results
-from fluxcrawl.cli.explaining import blocked_hosts, held_back_links
+from fluxcrawl.cli.not_fetched import blocked_hosts, held_back_links
 from fluxcrawl.cli.tables import counts
-from fluxcrawl.crawling.progress import Tally, duration, size
-from frontier_server.sqlite.fetch_lists import LENT_UNTIL
+from fluxcrawl.crawling.progress import RunCounts, duration, size
+from frontier_server.sqlite.fetch_lists import RESERVED_UNTIL
 from topology import clock
 from topology.metrics import Snapshot
 
@@ -19,28 +19,28 @@ from topology.metrics import Snapshot
 def summary(
     folder: CrawlFolder, metrics: Snapshot, elapsed_s: float, *, idle: bool, limited: bool
 ) -> Iterator[str]:
-    tally, held = Tally.of(metrics), list(held_back_links(folder))
-    fetched, redirects = tally.statuses[Status.FETCHED], tally.statuses[Status.REDIRECTION]
-    amount = size(tally.fetched_bytes)
+    totals, held = RunCounts.of(metrics), list(held_back_links(folder))
+    fetched, redirects = totals.statuses[Status.FETCHED], totals.statuses[Status.REDIRECTION]
+    amount = size(totals.fetched_bytes)
     received = "" if amount == size(0) else f" ({amount})"
     is_incomplete = held or folder.unread_seeds.exists()
     outcome = "Stopped" if not idle else "Incomplete" if is_incomplete else "Finished"
     ended = f"{outcome} after {duration(elapsed_s)}"
-    if tally.fetched_bytes and not tally.statuses:  # Only a status updater counts outcomes.
+    if totals.fetched_bytes and not totals.statuses:  # Only a status updater counts outcomes.
         yield f"{ended}: {amount} received."
     else:
-        outcomes = f"{redirects:,} redirected, {tally.failures.total():,} failed"
+        outcomes = f"{redirects:,} redirected, {totals.failures.total():,} failed"
         yield f"{ended}: {fetched:,} fetched{received}, {outcomes}."
-    if idle and redirects and not fetched and tally.dropped["scope"]:
+    if idle and redirects and not fetched and totals.dropped["scope"]:
         yield "A seed redirects out of scope. `export` shows where to: give that URL as the seed."
     yield from _revisits(metrics)
     yield from _left_over(folder, idle, limited)
-    if idle and not tally.statuses and folder.frontier() and not folder.read_manifest().schedule:
+    if idle and not totals.statuses and folder.frontier() and not folder.read_manifest().schedule:
         yield "To visit pages again, give an interval in minutes: -c fetchInterval.default=1440"
-    yield from counts("Why URLs failed", tally.failures)
+    yield from counts("Why URLs failed", totals.failures)
     cut = {part: int(count) for (part,), count in CUT_PAGES.values_in(metrics).items()}
     yield from counts("Pages cut short at a limit, by part", cut)
-    yield from counts("Links not followed, by filter", tally.dropped)
+    yield from counts("Links not followed, by filter", totals.dropped)
     yield from blocked_hosts(folder)
     yield from held
 
@@ -56,7 +56,7 @@ def lost_seeds(files: Sequence[str]) -> str:
     return f"the crawl is incomplete: {'; '.join(causes)}. {fix}."
 
 
-def whereabouts(folder: CrawlFolder) -> Iterator[str]:
+def result_locations(folder: CrawlFolder) -> Iterator[str]:
     path = shlex.quote(str(folder.path))
     yield ""
     yield f"The results are in {folder.path}"
@@ -71,8 +71,9 @@ def whereabouts(folder: CrawlFolder) -> Iterator[str]:
 
 def _revisits(metrics: Snapshot) -> Iterator[str]:
     if found := REVISITS.values_in(metrics):
-        yield f"Revisits: {', '.join(f'{found.get((it,), 0):,.0f} {it}' for it in Result)}."
-    held, fresh, age = (sum(it.values_in(metrics).values()) for it in (HELD, FRESH, AGE))
+        parts = (f"{found.get((result,), 0):,.0f} {result}" for result in Result)
+        yield f"Revisits: {', '.join(parts)}."
+    held, fresh, age = (sum(metric.values_in(metrics).values()) for metric in (HELD, FRESH, AGE))
     if held:
         freshness, mean_age = f"{fresh / held:.0%}", duration(age / held)
         yield f"Their copies were fresh about {freshness} of the time; mean age {mean_age}."
@@ -82,9 +83,9 @@ def _left_over(folder: CrawlFolder, idle: bool, limited: bool) -> Iterator[str]:
     with results.frontier_of(folder) as frontier:
         left = frontier.stats().scheduled if frontier else 0
         due = frontier.next_due() if frontier else None
-        lists = frontier.loans() if frontier else {}
+        lists = frontier.reserved_queues() if frontier else {}
     queued = f"{left:,} URL{' is' if left == 1 else 's are'} still queued"
-    if left and idle and due and due >= LENT_UNTIL:
+    if left and idle and due and due >= RESERVED_UNTIL:
         yield f"{queued}."
     elif left and idle and due and due > clock.now():
         yield f"{queued}, and none is due for {duration(due - clock.now())}."

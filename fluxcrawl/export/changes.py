@@ -8,9 +8,9 @@ from crawlkit.records import Status
 from crawlstore.pages import Visit, states
 from crawlstore.rows import page_row, timestamp
 from fluxcrawl.export.pages import PAGE_COLUMNS
-from fluxcrawl.export.table import Kind, Row, Table
+from fluxcrawl.export.table import ColumnType, Row, Table
 
-_COLUMNS = {"change": Kind.TEXT, "noticed_at": Kind.TIME} | PAGE_COLUMNS
+_COLUMNS = {"change": ColumnType.TEXT, "noticed_at": ColumnType.TIME} | PAGE_COLUMNS
 
 
 def changes(history: Iterable[Visit], since: float) -> Table:
@@ -24,7 +24,9 @@ def _rows(history: Iterable[Visit], since: float) -> Iterator[Row]:
         for last in filter(_is_evidence, states(same_url)):
             version = last.version() if last.is_page else ""
             # Parsing a page again with other settings gives it a new version, and is no change.
-            then, now = (version if it in last.former_versions else it for it in (then, now))
+            then, now = (
+                version if earlier in last.former_versions else earlier for earlier in (then, now)
+            )
             if version != now:
                 now, noticed = version, last.time
             if last.time < since:

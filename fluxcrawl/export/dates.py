@@ -81,12 +81,14 @@ def _day(words: str, now: float) -> datetime:
         with contextlib.suppress(ValueError):
             readings.add(datetime(int(third), _month(month), int(day)))
     if len(readings) > 1:
-        both = " or ".join(str(it.date()) for it in sorted(readings))
+        both = " or ".join(str(day.date()) for day in sorted(readings))
         raise UsageError(f"{words!r} is ambiguous. Write {both}.")
     (only,) = readings
     return only
 
 
 def _month(word: str) -> int:
-    named = (n for n, it in enumerate(_MONTHS.split(), 1) if len(word) > 2 and it.startswith(word))
+    named = (
+        n for n, name in enumerate(_MONTHS.split(), 1) if len(word) > 2 and name.startswith(word)
+    )
     return next(named, None) or int(word)

@@ -50,7 +50,7 @@ def csv_chunks(table: Table, dialect: Dialect) -> Iterator[bytes]:
     needs_quotes = re.compile(f'[\r\n\t,;"{re.escape(dialect.delimiter + quote)}]').search
 
     def cell(value: Any) -> str:
-        text = _CONTROL.sub(_spelled, _defused(_text(value, dialect)))
+        text = _CONTROL.sub(_escape_control, _escape_formula(_text(value, dialect)))
         return f"{quote}{text.replace(quote, quote * 2)}{quote}" if needs_quotes(text) else text
 
     def line(values: Iterable[Any]) -> bytes:
@@ -70,16 +70,18 @@ def _text(value: Any, dialect: Dialect) -> str:
         return value or ""
     if isinstance(value, bytes):
         return base64.b64encode(value).decode()
-    if isinstance(value, list) and not any(isinstance(it, list | tuple | dict) for it in value):
+    if isinstance(value, list) and not any(
+        isinstance(member, list | tuple | dict) for member in value
+    ):
         values = value[:1] if dialect.first_value else value
-        return dialect.multi_delimiter.join(_text(it, dialect) for it in values)
+        return dialect.multi_delimiter.join(_text(member, dialect) for member in values)
     return msgspec.json.encode(value).decode()
 
 
-def _spelled(control: re.Match[str]) -> str:
+def _escape_control(control: re.Match[str]) -> str:
     return f"\\x{ord(control[0]):02x}"
 
 
-def _defused(text: str) -> str:
+def _escape_formula(text: str) -> str:
     """A signed number runs nothing, and people want to sum it."""
     return f"'{text}" if _FORMULA.match(text) and not _QUANTITY.fullmatch(text) else text

@@ -33,21 +33,23 @@ def markdown_path(url: str) -> PurePosixPath:
     return PurePosixPath(*folders, f"{_safe(stem + query)}.md")
 
 
-def set_apart(path: PurePosixPath, url: str) -> PurePosixPath:
+def disambiguate(path: PurePosixPath, url: str) -> PurePosixPath:
     """For a URL whose path is taken."""
-    return path.with_name(f"{path.stem}~{_mark(url)}{path.suffix}")
+    return path.with_name(f"{path.stem}~{_short_hash(url)}{path.suffix}")
 
 
 def _parts(url: str) -> tuple[list[str], str, str, str]:
     """Safe folders; then the stem, extension and query of the file."""
     split = urlsplit(url)
-    *segments, last = (unquote(it, errors="surrogateescape") for it in split.path.split("/"))
+    *segments, last = (
+        unquote(segment, errors="surrogateescape") for segment in split.path.split("/")
+    )
     host = split.netloc.replace(":", "_") or split.scheme
     folders, room = [], MAX_FOLDERS_BYTES
     for segment in filter(None, [host, *segments]):
         folders.append(_safe(segment))
         if (room := room - len(folders[-1].encode()) - 1) < 0:
-            folders[-1] = _mark("/".join(segments))
+            folders[-1] = _short_hash("/".join(segments))
             break
     own = match[0] if (match := _EXTENSION.search(last, 1)) else ""
     return folders, last.removesuffix(own) or "index", own, split.query and f"@{split.query}"
@@ -56,7 +58,7 @@ def _parts(url: str) -> tuple[list[str], str, str, str]:
 def _safe(name: str) -> str:
     name = _UNSAFE.sub(_escaped, unicodedata.normalize("NFC", name))
     if len(encoded := name.encode()) > MAX_NAME_BYTES:
-        name = f"{encoded[:MAX_NAME_BYTES].decode(errors='ignore')}~{_mark(name)}"
+        name = f"{encoded[:MAX_NAME_BYTES].decode(errors='ignore')}~{_short_hash(name)}"
     return f"_{name}" if _DEVICE.match(name) else name
 
 
@@ -64,5 +66,5 @@ def _escaped(match: re.Match[str]) -> str:
     return "".join(f"%{byte:02X}" for byte in match[0].encode(errors="surrogateescape"))
 
 
-def _mark(text: str) -> str:
+def _short_hash(text: str) -> str:
     return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()[:12]

@@ -8,14 +8,14 @@ from crawlkit.parsing.truncation import Part, cut_parts
 from crawlkit.records import Status
 from crawlstore.pages import Visit
 from crawlstore.rows import explanation
-from fluxcrawl.export.cuts import CutReport
-from fluxcrawl.export.table import Kind, Row, Table, scratch
+from fluxcrawl.export.table import ColumnType, Row, Table, scratch_database
+from fluxcrawl.export.truncation import TruncationReport
 
-_LINK_COLUMNS = dict.fromkeys(["source", "target", "anchor", "crawl_id"], Kind.TEXT)
+_LINK_COLUMNS = dict.fromkeys(["source", "target", "anchor", "crawl_id"], ColumnType.TEXT)
 _BROKEN_COLUMNS = dict.fromkeys(
     ["url", "status", "http_status", "error", "redirects_to", "source", "anchor", "crawl_id"],
-    Kind.TEXT,
-) | {"http_status": Kind.INTEGER}
+    ColumnType.TEXT,
+) | {"http_status": ColumnType.INTEGER}
 
 MAX_HOPS = 100
 _SCHEMA = """
@@ -45,31 +45,31 @@ ORDER BY url, crawl_id, source
 """
 
 
-def links(current: Iterable[Visit], cuts: CutReport) -> Table:
+def links(current: Iterable[Visit], truncation: TruncationReport) -> Table:
     rows = (
         {"source": visit.url, "target": target, "anchor": anchor, "crawl_id": visit.crawl_id}
         for visit in current
-        for target, anchor in _links_of(visit, cuts).items()
+        for target, anchor in _links_of(visit, truncation).items()
     )
     return Table(_LINK_COLUMNS, rows)
 
 
-def _links_of(visit: Visit, cuts: CutReport) -> dict[str, str]:
+def _links_of(visit: Visit, truncation: TruncationReport) -> dict[str, str]:
     content = visit.content()
     if content.links or content.text:  # A cut image or archive has lost no links.
-        cuts.note(visit.url, cut_parts(content), (Part.LINKS, Part.ANCHORS))
+        truncation.note(visit.url, cut_parts(content), (Part.LINKS, Part.ANCHORS))
     return content.links
 
 
-def broken_links(current: Iterable[Visit], cuts: CutReport) -> Table:
+def broken_links(current: Iterable[Visit], truncation: TruncationReport) -> Table:
     """A row for each broken URL and each page that links to it."""
-    return Table(_BROKEN_COLUMNS, _broken_rows(current, cuts))
+    return Table(_BROKEN_COLUMNS, _broken_rows(current, truncation))
 
 
-def _broken_rows(current: Iterable[Visit], cuts: CutReport) -> Iterator[Row]:
-    with scratch(_SCHEMA) as sql:
+def _broken_rows(current: Iterable[Visit], truncation: TruncationReport) -> Iterator[Row]:
+    with scratch_database(_SCHEMA) as sql:
         for visit in current:
-            _note(sql, visit, cuts)
+            _note(sql, visit, truncation)
         for url, crawl_id, target, http_status in sql.execute("SELECT * FROM redirects"):
             if end := _dead_end(sql, crawl_id, target, http_status):
                 sql.execute("INSERT INTO broken VALUES (?, ?, ?, ?, ?, ?)", (url, crawl_id, *end))
@@ -77,7 +77,7 @@ def _broken_rows(current: Iterable[Visit], cuts: CutReport) -> Iterator[Row]:
             yield dict(zip(_BROKEN_COLUMNS, values, strict=True))
 
 
-def _note(sql: sqlite3.Connection, visit: Visit, cuts: CutReport) -> None:
+def _note(sql: sqlite3.Connection, visit: Visit, truncation: TruncationReport) -> None:
     key = visit.url, visit.crawl_id
     if visit.status == Status.REDIRECTION:
         hop = visit.detail, visit.http_status
@@ -85,7 +85,7 @@ def _note(sql: sqlite3.Connection, visit: Visit, cuts: CutReport) -> None:
     elif is_broken(visit.status, visit.http_status, visit.reason):
         failure = visit.status, visit.http_status, explanation(visit)
         sql.execute("INSERT INTO broken VALUES (?, ?, ?, ?, ?, NULL)", (*key, *failure))
-    elif found := _links_of(visit, cuts):
+    elif found := _links_of(visit, truncation):
         source = sql.execute("INSERT INTO sources VALUES (NULL, ?, ?)", key).lastrowid
         sql.executemany(f"INSERT INTO links VALUES ({source}, ?, ?)", found.items())
 

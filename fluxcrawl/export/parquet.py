@@ -9,27 +9,27 @@ import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from fluxcrawl.export.table import Kind, Row, Table
+from fluxcrawl.export.table import ColumnType, Row, Table
 
 GROUP_ROWS, GROUP_BYTES = 50_000, 4 << 20
 _TYPES = {
-    Kind.TEXT: pa.string(),
-    Kind.TEXTS: pa.list_(pa.string()),
-    Kind.INTEGER: pa.int64(),
-    Kind.NUMBER: pa.float64(),
-    Kind.BOOLEAN: pa.bool_(),
-    Kind.TIME: pa.timestamp("ms", "UTC"),
-    Kind.BYTES: pa.binary(),
-    Kind.NESTED: pa.string(),
+    ColumnType.TEXT: pa.string(),
+    ColumnType.TEXTS: pa.list_(pa.string()),
+    ColumnType.INTEGER: pa.int64(),
+    ColumnType.NUMBER: pa.float64(),
+    ColumnType.BOOLEAN: pa.bool_(),
+    ColumnType.TIME: pa.timestamp("ms", "UTC"),
+    ColumnType.BYTES: pa.binary(),
+    ColumnType.NESTED: pa.string(),
 }
-_CONVERSIONS: dict[Kind, Any] = {
-    Kind.NUMBER: float,
-    Kind.TIME: datetime.fromisoformat,
-    Kind.NESTED: lambda value: msgspec.json.encode(value).decode(),
+_CONVERSIONS: dict[ColumnType, Any] = {
+    ColumnType.NUMBER: float,
+    ColumnType.TIME: datetime.fromisoformat,
+    ColumnType.NESTED: lambda value: msgspec.json.encode(value).decode(),
 }
 
 
-class _Outlet(io.RawIOBase):
+class _ChunkBuffer(io.RawIOBase):
     """Holds what was written until it is taken."""
 
     def __init__(self) -> None:
@@ -49,13 +49,13 @@ class _Outlet(io.RawIOBase):
 
 def parquet_chunks(table: Table) -> Iterator[bytes]:
     schema = pa.schema((name, _TYPES[kind]) for name, kind in table.columns.items())
-    outlet = _Outlet()
-    with pq.ParquetWriter(outlet, schema, compression="zstd") as writer:
+    buffer = _ChunkBuffer()
+    with pq.ParquetWriter(buffer, schema, compression="zstd") as writer:
         for group in _groups(table.rows):
             cells = {name: _column(group, name, kind) for name, kind in table.columns.items()}
             writer.write_table(pa.table(cells, schema=schema))
-            yield from outlet.take()
-    yield from outlet.take()
+            yield from buffer.take()
+    yield from buffer.take()
 
 
 def _groups(rows: Iterable[Row]) -> Iterator[list[Row]]:
@@ -70,7 +70,7 @@ def _groups(rows: Iterable[Row]) -> Iterator[list[Row]]:
         yield group
 
 
-def _column(group: list[Row], name: str, kind: Kind) -> list[Any]:
+def _column(group: list[Row], name: str, kind: ColumnType) -> list[Any]:
     cells = [row[name] for row in group]
     convert = _CONVERSIONS.get(kind)
-    return [None if it is None else convert(it) for it in cells] if convert else cells
+    return [None if cell is None else convert(cell) for cell in cells] if convert else cells

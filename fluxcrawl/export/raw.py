@@ -10,18 +10,18 @@ from crawlstore.pages import Visit
 from crawlstore.rows import timestamp
 from crawlstore.warc.reading import response_at, responses
 from fluxcrawl.errors import UsageError
-from fluxcrawl.export.table import Kind, Row, Table, scratch
+from fluxcrawl.export.table import ColumnType, Row, Table, scratch_database
 
 log = logging.getLogger(__name__)
 
 _COLUMNS = {
-    "url": Kind.TEXT,
-    "http_status": Kind.INTEGER,
-    "content_type": Kind.TEXT,
-    "truncated": Kind.TEXT,
-    "fetched_at": Kind.TIME,
-    "headers": Kind.NESTED,
-    "content": Kind.BYTES,
+    "url": ColumnType.TEXT,
+    "http_status": ColumnType.INTEGER,
+    "content_type": ColumnType.TEXT,
+    "truncated": ColumnType.TEXT,
+    "fetched_at": ColumnType.TIME,
+    "headers": ColumnType.NESTED,
+    "content": ColumnType.BYTES,
 }
 
 
@@ -40,8 +40,10 @@ def archived(
     """
     if not (archives or damage.is_found()):
         raise UsageError("raw content comes from WARC files, and this crawl has none.")
-    with scratch("CREATE TABLE newest (url PRIMARY KEY, time, file, position, type)") as sql:
-        wanted = ((it.url,) for it in current if it.is_page)
+    with scratch_database(
+        "CREATE TABLE newest (url PRIMARY KEY, time, file, position, type)"
+    ) as sql:
+        wanted = ((visit.url,) for visit in current if visit.is_page)
         sql.executemany("INSERT OR IGNORE INTO newest VALUES (?, 0, NULL, NULL, NULL)", wanted)
         sql.executemany(
             "UPDATE newest SET time = ?2, file = ?3, position = ?4, type = ?5 "

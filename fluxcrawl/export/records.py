@@ -10,10 +10,15 @@ import msgspec
 from crawlkit.parsing.truncation import TRUNCATED_EXTRACTORS, Part, cut_parts
 from crawlstore.pages import Visit
 from fluxcrawl.errors import UsageError
-from fluxcrawl.export.cuts import CutReport
-from fluxcrawl.export.table import Kind, Row, Table, choices, scratch
+from fluxcrawl.export.table import ColumnType, Row, Table, choices, scratch_database
+from fluxcrawl.export.truncation import TruncationReport
 
-_KINDS = {str: Kind.TEXT, int: Kind.INTEGER, float: Kind.NUMBER, bool: Kind.BOOLEAN}
+_KINDS = {
+    str: ColumnType.TEXT,
+    int: ColumnType.INTEGER,
+    float: ColumnType.NUMBER,
+    bool: ColumnType.BOOLEAN,
+}
 
 
 class NoRecordsError(UsageError):
@@ -25,28 +30,31 @@ class NoRecordsError(UsageError):
         self.misspelt = bool(difflib.get_close_matches(name.lower(), others))
 
 
-def records(current: Iterable[Visit], name: str, cuts: CutReport) -> Table:
+def records(current: Iterable[Visit], name: str, truncation: TruncationReport) -> Table:
     """Reads all visits before it returns, since any record may add a column."""
-    columns: dict[str, Kind] = {}
-    rows = _spooled(current, name, columns, cuts)
+    columns: dict[str, ColumnType] = {}
+    rows = _spooled(current, name, columns, truncation)
     first = next(rows)
     return Table(columns, itertools.chain([first], rows))
 
 
 def _spooled(
-    current: Iterable[Visit], name: str, columns: dict[str, Kind], cuts: CutReport
+    current: Iterable[Visit],
+    name: str,
+    columns: dict[str, ColumnType],
+    truncation: TruncationReport,
 ) -> Iterator[Row]:
     """Fills in `columns` before the first row."""
-    fields: dict[str, set[Kind]] = {}
+    fields: dict[str, set[ColumnType]] = {}
     extractors: set[str] = set()
-    with scratch("CREATE TABLE found (url, records)") as sql:
+    with scratch_database("CREATE TABLE found (url, records)") as sql:
         for visit in current:
             content = visit.content()
             by_name, cut = content.records, cut_parts(content)
             is_ours = name in content.metadata.get(TRUNCATED_EXTRACTORS, ())
             # A cut image or archive has lost no records.
             if cut and (is_ours or name in by_name or content.text):
-                cuts.note(visit.url, cut, [Part.RECORDS] * is_ours)
+                truncation.note(visit.url, cut, [Part.RECORDS] * is_ours)
             extractors.update(key for key, found in by_name.items() if found)
             if found := by_name.get(name):
                 sql.execute(
@@ -62,22 +70,22 @@ def _spooled(
         source = "url"
         while source in fields:
             source = f"page_{source}"
-        columns[source] = Kind.TEXT
+        columns[source] = ColumnType.TEXT
         columns.update((field, _common(kinds)) for field, kinds in fields.items())
         for url, packed in sql.execute("SELECT * FROM found ORDER BY rowid"):
             for record in msgspec.msgpack.decode(packed):
                 yield {source: url, **dict.fromkeys(fields), **record}
 
 
-def _kind_of(value: Any) -> Kind:
+def _kind_of(value: Any) -> ColumnType:
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
-        return Kind.TEXTS
+        return ColumnType.TEXTS
     if isinstance(value, int) and value.bit_length() > 63:
-        return Kind.NESTED
-    return _KINDS.get(type(value), Kind.NESTED)
+        return ColumnType.NESTED
+    return _KINDS.get(type(value), ColumnType.NESTED)
 
 
-def _common(kinds: set[Kind]) -> Kind:
-    if kinds == {Kind.INTEGER, Kind.NUMBER}:
-        return Kind.NUMBER
-    return Kind.NESTED if len(kinds) > 1 else next(iter(kinds), Kind.TEXT)
+def _common(kinds: set[ColumnType]) -> ColumnType:
+    if kinds == {ColumnType.INTEGER, ColumnType.NUMBER}:
+        return ColumnType.NUMBER
+    return ColumnType.NESTED if len(kinds) > 1 else next(iter(kinds), ColumnType.TEXT)

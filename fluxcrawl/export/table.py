@@ -15,7 +15,7 @@ from fluxcrawl.errors import UsageError
 Row = dict[str, Any]
 
 
-class Kind(enum.Enum):
+class ColumnType(enum.Enum):
     """What a column holds. Any cell may also be None."""
 
     TEXT = enum.auto()
@@ -31,7 +31,7 @@ class Kind(enum.Enum):
 
 
 class Table(NamedTuple):
-    columns: dict[str, Kind]
+    columns: dict[str, ColumnType]
     rows: Iterable[Row]
     """Each has every column. They can be read once."""
 
@@ -50,7 +50,7 @@ def choices(wrong: str, known: Iterable[str]) -> str:
 
 
 @contextlib.contextmanager
-def scratch(schema: str) -> Iterator[sqlite3.Connection]:
+def scratch_database(schema: str) -> Iterator[sqlite3.Connection]:
     """A database for what does not fit in memory. Its file has no name, so it never lingers."""
     # A server may take each row on another thread.
     sql = sqlite3.connect("", check_same_thread=False)

@@ -8,11 +8,11 @@ from pathlib import Path, PurePosixPath
 from crawlkit.parsing.truncation import Part, cut_parts
 from crawlstore.pages import Visit
 from fluxcrawl.errors import CommandError, UsageError
-from fluxcrawl.export.cuts import CutReport
 from fluxcrawl.export.drafts import remove_abandoned, replacing
-from fluxcrawl.export.file_names import markdown_path, raw_path, set_apart
+from fluxcrawl.export.file_names import disambiguate, markdown_path, raw_path
 from fluxcrawl.export.raw import archived
-from fluxcrawl.export.table import scratch
+from fluxcrawl.export.table import scratch_database
+from fluxcrawl.export.truncation import TruncationReport
 
 File = tuple[PurePosixPath, bytes]
 PARTIAL = ".partial"
@@ -27,34 +27,34 @@ CREATE TABLE settled (url PRIMARY KEY, path) WITHOUT ROWID
 
 
 def raw_files(
-    current: Iterable[Visit], archives: Sequence[Path], cuts: CutReport
+    current: Iterable[Visit], archives: Sequence[Path], truncation: TruncationReport
 ) -> Iterator[File]:
-    with scratch(_SCHEMA) as sql:
+    with scratch_database(_SCHEMA) as sql:
 
         def plan(pages: Iterable[tuple[str, str]]) -> None:
             for url, content_type in pages:
                 _propose(sql, url, raw_path(url, content_type))
-            _settle(sql)
+            _assign_paths(sql)
 
         for page in archived(current, archives, preview=plan):
             (path,) = sql.execute("SELECT path FROM settled WHERE url = ?", (page.url,)).fetchone()
-            cuts.note(page.url, cut_parts(page), ())
+            truncation.note(page.url, cut_parts(page), ())
             name = PurePosixPath(path)
             yield _free(sql, _partial(name), page.url) if page.truncated else name, page.content
 
 
-def markdown_files(current: Iterable[Visit], cuts: CutReport) -> Iterator[File]:
-    with scratch(_SCHEMA) as sql:
+def markdown_files(current: Iterable[Visit], truncation: TruncationReport) -> Iterator[File]:
+    with scratch_database(_SCHEMA) as sql:
         for visit in current:
             if markdown := (content := visit.content()).markdown:
                 path, cut = markdown_path(visit.url), cut_parts(content)
-                cuts.note(visit.url, cut, [Part.MARKDOWN])
+                truncation.note(visit.url, cut, [Part.MARKDOWN])
                 if Part.BODY in cut or Part.MARKDOWN in cut:
                     path = _partial(path)
                 _propose(sql, visit.url, path, markdown.rstrip("\n") + "\n")
         if not sql.execute("SELECT 1 FROM files").fetchone():
             raise UsageError("no page has Markdown. Crawl with -c content.markdown=true.")
-        _settle(sql)
+        _assign_paths(sql)
         query = "SELECT settled.path, markdown FROM files JOIN settled USING (url)"
         for path, markdown in sql.execute(query):
             yield PurePosixPath(path), markdown.encode()
@@ -68,7 +68,7 @@ def _propose(sql: sqlite3.Connection, url: str, path: PurePosixPath, markdown: s
             break
 
 
-def _settle(sql: sqlite3.Connection) -> None:
+def _assign_paths(sql: sqlite3.Connection) -> None:
     """Folders have first call on a name, and then the URL that spells it out."""
     for url, proposed in sql.execute("SELECT url, path FROM files ORDER BY renamed, url"):
         path = _free(sql, PurePosixPath(proposed), url)
@@ -78,7 +78,7 @@ def _settle(sql: sqlite3.Connection) -> None:
 def _free(sql: sqlite3.Connection, path: PurePosixPath, url: str) -> PurePosixPath:
     """Takes this name, or one like it."""
     while not _take(sql, path):
-        path = set_apart(path, url)
+        path = disambiguate(path, url)
     return path
 
 
@@ -99,7 +99,7 @@ def write_tree(root: Path, files: Iterable[File]) -> int:
     count, clean_once = 0, functools.lru_cache(10_000)(remove_abandoned)
     for path, content in files:
         root.mkdir(parents=True, exist_ok=True)
-        for folder in (root / it for it in reversed(path.parents[:-1])):
+        for folder in (root / parent for parent in reversed(path.parents[:-1])):
             if folder.is_symlink() or (folder.exists() and not folder.is_dir()):
                 raise _in_the_way(folder)
             folder.mkdir(exist_ok=True)

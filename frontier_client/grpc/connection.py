@@ -11,11 +11,11 @@ import grpc
 from frontier_client import urlfrontier_pb2 as pb
 from frontier_client.grpc import tls_files, wire
 from frontier_client.interface import FrontierError
-from frontier_client.settings import TlsSettings
+from frontier_client.settings import ClientTlsSettings
 from topology import clock
 
 
-def credentials(tls: TlsSettings) -> grpc.ChannelCredentials | None:
+def credentials(tls: ClientTlsSettings) -> grpc.ChannelCredentials | None:
     if not tls.enabled:
         return None
     if problems := [problem.message for problem in tls.problems()]:
@@ -35,8 +35,8 @@ def describe(error: BaseException) -> str:
     return (error.details() or error.code().name).rpartition("last error: ")[2]
 
 
-class Connection:
-    """Its attributes describe the server, once `greet` has asked it."""
+class GrpcConnection:
+    """Its attributes describe the server, once `handshake` has asked it."""
 
     def __init__(self, address: str, secured: grpc.ChannelCredentials | None) -> None:
         options = [
@@ -57,19 +57,19 @@ class Connection:
             )
             for name, method in wire.METHODS.items()
         }
-        self.ours = self.has_operator_blocks = False
+        self.is_fluxcrawl = self.has_operator_blocks = False
         self.identity = 0
         self.headers: list[tuple[str, str | bytes]] = []
         self._ahead_s: int | None = None
-        self.spell = wire.PLAIN
+        self.escape = wire.NO_ESCAPING
         self.batching = True
         self.failure: asyncio.Future[str] = asyncio.get_running_loop().create_future()
 
-    async def greet(self, timeout_s: float, escape_underscores: bool) -> None:
+    async def handshake(self, timeout_s: float, escape_underscores: bool) -> None:
         one_queue = pb.QueueWithinCrawlParams(key="probe.invalid", local=True)
         asked_at = clock.now()
         counts = dict((await self.rpc["GetStats"](one_queue, timeout=timeout_s)).counts)
-        self.ours = wire.OUR_SERVER in counts
+        self.is_fluxcrawl = wire.OUR_SERVER in counts
         self.has_operator_blocks = counts.get(wire.OUR_SERVER, 0) >= wire.WITH_OPERATOR_BLOCKS
         self.identity = counts.get(wire.IDENTITY, 0)
         if wire.NOW_MS in counts:
@@ -79,7 +79,7 @@ class Connection:
         if wire.GENERATION in counts:
             self.headers = [(wire.GENERATION_HEADER, str(counts[wire.GENERATION]))]
             self.rpc = {name: partial(rpc, metadata=self.headers) for name, rpc in self.rpc.items()}
-        self.spell = wire.Spelling(escape_underscores and not self.ours)
+        self.escape = wire.NameEscaping(escape_underscores and not self.is_fluxcrawl)
         # The probe sends nothing: a write that races the refusal turns UNIMPLEMENTED into INTERNAL.
         probe = self.rpc["PutDiscovered"](timeout=timeout_s)
         try:
@@ -95,7 +95,7 @@ class Connection:
         """How far times on the wire are ahead of `clock.now`. Only our server tells its time."""
         return clock.skew() if self._ahead_s is None else self._ahead_s
 
-    def intact(self) -> bool:
+    def is_alive(self) -> bool:
         """Ask before each call, or the channel would quietly connect to a restarted server."""
         if not self.failure.done() and self._channel.get_state() != grpc.ChannelConnectivity.READY:
             self.fail("the connection was closed")

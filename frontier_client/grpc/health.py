@@ -24,11 +24,11 @@ def pause_s(failures: int) -> float:
     return min(0.05 * 2.0 ** min(failures, 6), 2.0)
 
 
-class Health:
+class ConnectionHealth:
     def __init__(self, address: str) -> None:
         self.address = address
         self.down_since: float | None = None
-        self._said_at: dict[str, float] = {}
+        self._logged_at: dict[str, float] = {}
 
     def connected(self) -> None:
         UP.set(1, self.address)
@@ -36,7 +36,7 @@ class Health:
             away_s = time.monotonic() - self.down_since
             log.warning("The frontier at %s is back after %.1f s.", self.address, away_s)
         self.down_since = None
-        self._said_at.pop("connection", None)
+        self._logged_at.pop("connection", None)
 
     def lost(self, reason: str) -> None:
         UP.set(0, self.address)
@@ -47,8 +47,8 @@ class Health:
             away_s = time.monotonic() - self.down_since
             self.note("connection", f"is still out of reach after {away_s:.0f} s: {reason}")
 
-    def note(self, kind: str, news: str) -> None:
+    def note(self, kind: str, message: str) -> None:
         ERRORS.inc(self.address, kind)
-        if time.monotonic() - self._said_at.get(kind, -math.inf) >= REMINDER_S:
-            self._said_at[kind] = time.monotonic()
-            log.warning("The frontier at %s %s.", self.address, news)
+        if time.monotonic() - self._logged_at.get(kind, -math.inf) >= REMINDER_S:
+            self._logged_at[kind] = time.monotonic()
+            log.warning("The frontier at %s %s.", self.address, message)

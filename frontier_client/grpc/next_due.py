@@ -9,7 +9,7 @@ import functools
 import math
 
 from frontier_client.grpc.admin import FrontierAdmin
-from frontier_client.grpc.queue_settings import StandingOrders, Subject
+from frontier_client.grpc.queue_settings import QueueSetting, QueueSettingCache
 from frontier_client.interface import FrontierError
 from topology import clock
 
@@ -17,11 +17,13 @@ MAX_URLS_READ = 20_000
 MAX_QUEUES_READ = 200
 
 
-async def estimate(admin: FrontierAdmin, orders: StandingOrders, crawl_id: str) -> float | None:
+async def estimate(
+    admin: FrontierAdmin, queue_settings: QueueSettingCache, crawl_id: str
+) -> float | None:
     stats = await admin.queue_stats("", crawl_id)
     first = 0.0
     if not stats.leased:
-        read = functools.partial(_first_date, admin, orders, crawl_id)
+        read = functools.partial(_first_date, admin, queue_settings, crawl_id)
         active = await admin.queues(crawl_id, limit=MAX_QUEUES_READ)
         try:
             first = await read(active)
@@ -37,7 +39,7 @@ async def estimate(admin: FrontierAdmin, orders: StandingOrders, crawl_id: str) 
 
 
 async def _first_date(
-    admin: FrontierAdmin, orders: StandingOrders, crawl_id: str, keys: list[str]
+    admin: FrontierAdmin, queue_settings: QueueSettingCache, crawl_id: str, keys: list[str]
 ) -> float:
     """Stops reading at the first URL that is due, and says 0 if there is too much to read."""
     opens_at: dict[str, float] = {}
@@ -50,15 +52,17 @@ async def _first_date(
                 if due := stored.known.due:
                     queue = stored.known.info.key
                     if queue not in opens_at:
-                        opens_at[queue] = await _opens_at(admin, orders, queue, crawl_id)
+                        opens_at[queue] = await _opens_at(admin, queue_settings, queue, crawl_id)
                     first = min(first, max(due, opens_at[queue]))
                 if first <= clock.now() or not unread:
                     return 0
     return first
 
 
-async def _opens_at(admin: FrontierAdmin, orders: StandingOrders, key: str, crawl_id: str) -> float:
-    limit = orders.get(Subject("SetCrawlLimit", key, crawl_id))
+async def _opens_at(
+    admin: FrontierAdmin, queue_settings: QueueSettingCache, key: str, crawl_id: str
+) -> float:
+    limit = queue_settings.get(QueueSetting("SetCrawlLimit", key, crawl_id))
     if limit and (await admin.queue_stats(key, crawl_id)).completed >= limit:
         return math.inf
-    return orders.get(Subject("BlockQueueUntil", key, crawl_id))
+    return queue_settings.get(QueueSetting("BlockQueueUntil", key, crawl_id))

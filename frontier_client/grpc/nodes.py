@@ -93,7 +93,7 @@ class FrontierNodes:
         """Send each to the node that a crawl would. Returns how many were new."""
         shares = defaultdict(list)
         for url in urls:
-            shares[self._home_of(url)].append(url)
+            shares[self._node_for(url)].append(url)
         step = batch_size if batch_size > 0 else len(urls)
         answers = await asyncio.gather(
             *(
@@ -109,7 +109,7 @@ class FrontierNodes:
         shares = defaultdict(list)
         nodes_of: dict[tuple[str, str], list[RemoteFrontier]] = {}
         for known in urls:
-            url, holder = known.info, self._home_of(known.info)
+            url, holder = known.info, self._node_for(known.info)
             if (queue := (url.key, url.crawl_id)) not in nodes_of:
                 others = [node for node in self.distinct if node is not holder]
                 nodes_of[queue] = [
@@ -122,7 +122,7 @@ class FrontierNodes:
         for node, share in shares.items():
             await node.update(share)
 
-    def _home_of(self, url: FrontierUrl) -> RemoteFrontier:
+    def _node_for(self, url: FrontierUrl) -> RemoteFrontier:
         if len(self.distinct) == 1:
             return self.distinct[0]
         return self._nodes[node_for(url.key, len(self._nodes))]

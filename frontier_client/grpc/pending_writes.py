@@ -12,8 +12,8 @@ import grpc
 
 from frontier_client import urlfrontier_pb2 as pb
 from frontier_client.grpc import wire
-from frontier_client.grpc.connection import Connection, describe
-from frontier_client.grpc.health import Health, pause_s
+from frontier_client.grpc.connection import GrpcConnection, describe
+from frontier_client.grpc.health import ConnectionHealth, pause_s
 from frontier_client.interface import FrontierError, FrontierUrl, KnownUrl
 from topology import clock
 
@@ -21,7 +21,7 @@ Url = TypeVar("Url")
 _OK, _FAIL = pb.AckMessage.OK, pb.AckMessage.FAIL
 
 
-class NoBatches(Exception):
+class NoBatchingError(Exception):
     """The server lacks PutDiscovered."""
 
 
@@ -30,7 +30,7 @@ class _Write(Generic[Url]):
     """The URLs of one message. `unsettled` has the positions of those still to be sent."""
 
     urls: Sequence[Url]
-    order: Hashable | None
+    ordering_key: Hashable | None
     done: asyncio.Future[list[bool]]
     unsettled: Sequence[int]
     accepted: list[bool] = field(default_factory=list)
@@ -38,46 +38,48 @@ class _Write(Generic[Url]):
     sent_at: float = 0.0
 
 
-class Outbox(Generic[Url]):
+class PutStream(Generic[Url]):
     rpc: str
     window: int
     """The most unacked messages, so that the wait for an ack is the server's and not a queue's."""
 
-    def __init__(self, health: Health, ack_timeout_s: float, fail_fast: bool) -> None:
+    def __init__(self, health: ConnectionHealth, ack_timeout_s: float, fail_fast: bool) -> None:
         self._health = health
         self._ack_timeout_s = ack_timeout_s
         self._fail_fast = fail_fast
         self._ids = map(str, itertools.count())
-        self._promised: set[asyncio.Future[list[bool]]] = set()
+        self._unresolved: set[asyncio.Future[list[bool]]] = set()
         self._queued: deque[_Write[Url]] = deque()
         self._unacked: dict[str, _Write[Url]] = {}
-        self._held: dict[Hashable, deque[_Write[Url]]] = {}
+        self._waiting_by_key: dict[Hashable, deque[_Write[Url]]] = {}
         self._wake = asyncio.Event()
 
-    def send(self, urls: Sequence[Url], order: Hashable = None) -> asyncio.Future[list[bool]]:
+    def send(
+        self, urls: Sequence[Url], ordering_key: Hashable = None
+    ) -> asyncio.Future[list[bool]]:
         """Resolves to which URLs were accepted. Cancelling withdraws what is not yet sent.
 
-        Servers may apply writes in any order, so those that share an `order` go one at a time.
+        Servers may apply writes in any order, so those with one `ordering_key` go one at a time.
         """
         done = asyncio.get_running_loop().create_future()
-        write = _Write(urls, order, done, range(len(urls)), [False] * len(urls))
-        self._promised.add(done)
-        if order in self._held:
-            self._held[order].append(write)
+        write = _Write(urls, ordering_key, done, range(len(urls)), [False] * len(urls))
+        self._unresolved.add(done)
+        if ordering_key in self._waiting_by_key:
+            self._waiting_by_key[ordering_key].append(write)
         else:
-            if order is not None:
-                self._held[order] = deque()
+            if ordering_key is not None:
+                self._waiting_by_key[ordering_key] = deque()
             self._enqueue(write)
         return done
 
     def abandon(self, error: Exception) -> None:
-        for done in self._promised:
+        for done in self._unresolved:
             if not done.done():
                 done.set_exception(error)
-        for collection in (self._promised, self._queued, self._unacked, self._held):
+        for collection in (self._unresolved, self._queued, self._unacked, self._waiting_by_key):
             collection.clear()
 
-    async def run(self, connection: Connection) -> None:
+    async def run(self, connection: GrpcConnection) -> None:
         """Keep a stream going until the connection fails. Being open, it notices a restart."""
         call = connection.rpc[self.rpc]()
         try:
@@ -91,13 +93,15 @@ class Outbox(Generic[Url]):
             self._queued.extendleft(reversed(self._unacked.values()))
             self._unacked.clear()
 
-    def _encode(self, urls: list[Url], via: Connection) -> pb.URLItem | pb.DiscoveredBatch:
+    def _encode(
+        self, urls: list[Url], connection: GrpcConnection
+    ) -> pb.URLItem | pb.DiscoveredBatch:
         raise NotImplementedError
 
     def _statuses(self, ack: Any) -> Sequence[int]:
         raise NotImplementedError
 
-    async def _write(self, call: Any, connection: Connection) -> None:
+    async def _write(self, call: Any, connection: GrpcConnection) -> None:
         while True:
             while not self._queued or len(self._unacked) >= self.window:
                 self._wake.clear()
@@ -118,7 +122,7 @@ class Outbox(Generic[Url]):
     async def _read(self, call: Any) -> None:
         async for ack in call:
             if write := self._unacked.pop(ack.ID, None):
-                self._settle(write, self._statuses(ack))
+                self._handle_ack(write, self._statuses(ack))
                 if self._queued:
                     self._wake.set()
         raise ConnectionError(f"it ended the {self.rpc} stream")
@@ -131,7 +135,7 @@ class Outbox(Generic[Url]):
                 raise ConnectionError(f"it has not confirmed a write in {self._ack_timeout_s:g} s")
             await asyncio.sleep(self._ack_timeout_s - waited_s)
 
-    def _settle(self, write: _Write[Url], statuses: Sequence[int]) -> None:
+    def _handle_ack(self, write: _Write[Url], statuses: Sequence[int]) -> None:
         failed = []
         padded = itertools.chain(statuses, itertools.repeat(_FAIL))
         for position, status in zip(write.unsettled, padded, strict=False):
@@ -150,52 +154,54 @@ class Outbox(Generic[Url]):
             write.failures += 1
 
     def _finish(self, write: _Write[Url], error: Exception | None = None) -> None:
-        self._promised.discard(write.done)
+        self._unresolved.discard(write.done)
         if not write.done.done():
             if error:
                 write.done.set_exception(error)
             else:
                 write.done.set_result(write.accepted)
-        if behind := self._held.get(write.order):
+        if behind := self._waiting_by_key.get(write.ordering_key):
             self._enqueue(behind.popleft())
         else:
-            self._held.pop(write.order, None)
+            self._waiting_by_key.pop(write.ordering_key, None)
 
     def _enqueue(self, write: _Write[Url]) -> None:
         self._queued.append(write)
         self._wake.set()
 
 
-class SingleOutbox(Outbox[FrontierUrl | KnownUrl]):
+class PutUrlsStream(PutStream[FrontierUrl | KnownUrl]):
     rpc = "PutURLs"
     window = 1024
 
-    def _encode(self, urls: list[FrontierUrl | KnownUrl], via: Connection) -> pb.URLItem:
-        ahead_s = via.ahead_s
-        return wire.write_item(wire.moved(urls[0], ahead_s), clock.now() + ahead_s, via.spell)
+    def _encode(self, urls: list[FrontierUrl | KnownUrl], connection: GrpcConnection) -> pb.URLItem:
+        ahead_s = connection.ahead_s
+        return wire.write_item(
+            wire.shift_due(urls[0], ahead_s), clock.now() + ahead_s, connection.escape
+        )
 
     def _statuses(self, ack: pb.AckMessage) -> Sequence[int]:
         return [ack.status]
 
 
-class BatchOutbox(Outbox[FrontierUrl]):
+class PutDiscoveredStream(PutStream[FrontierUrl]):
     rpc = "PutDiscovered"
     window = 32
 
-    async def run(self, connection: Connection) -> None:
+    async def run(self, connection: GrpcConnection) -> None:
         if connection.batching:
             await super().run(connection)
             return
         while True:
             self._wake.clear()
-            self.abandon(NoBatches())
+            self.abandon(NoBatchingError())
             await self._wake.wait()
 
-    def _encode(self, urls: list[FrontierUrl], via: Connection) -> pb.DiscoveredBatch:
+    def _encode(self, urls: list[FrontierUrl], connection: GrpcConnection) -> pb.DiscoveredBatch:
         batch = pb.DiscoveredBatch()
-        add, spell = batch.items.add, via.spell
+        add, escape = batch.items.add, connection.escape
         for url in urls:
-            wire.write_info(add(), url, spell)
+            wire.write_info(add(), url, escape)
         return batch
 
     def _statuses(self, ack: pb.BatchAck) -> Sequence[int]:

@@ -7,52 +7,56 @@ import msgspec
 
 from frontier_client import urlfrontier_pb2 as pb
 from frontier_client.grpc import wire
-from frontier_client.grpc.pending_writes import NoBatches
-from frontier_client.grpc.reconnecting import Link
+from frontier_client.grpc.pending_writes import NoBatchingError
+from frontier_client.grpc.reconnecting import ReconnectingChannel
 from frontier_client.interface import FrontierError, FrontierUrl, KnownUrl
 
 Answer = asyncio.Future[list[bool]]
 
 
-async def discover(link: Link, urls: Sequence[FrontierUrl], batched: bool) -> list[bool]:
-    link.start()
+async def discover(
+    channel: ReconnectingChannel, urls: Sequence[FrontierUrl], batched: bool
+) -> list[bool]:
+    channel.start()
     parts = list(_split(tuple(urls))) if urls else []
     if batched:
         try:
             return await _joined(
                 [
-                    link.batches.send(part) if fits else _too_large(link, *part)
+                    channel.batches.send(part) if fits else _too_large(channel, *part)
                     for part, fits in parts
                 ]
             )
-        except NoBatches:
-            link.start()
+        except NoBatchingError:
+            channel.start()
     return await _joined(
         [
-            link.singles.send([url]) if fits else _too_large(link, url)
+            channel.singles.send([url]) if fits else _too_large(channel, url)
             for part, fits in parts
             for url in part
         ]
     )
 
 
-async def update(link: Link, urls: Sequence[KnownUrl]) -> None:
-    link.start()
-    answers = await _joined([_send_known(link, known) for known in urls])
+async def update(channel: ReconnectingChannel, urls: Sequence[KnownUrl]) -> None:
+    channel.start()
+    answers = await _joined([_send_known(channel, known) for known in urls])
     for known, accepted in zip(urls, answers, strict=True):
         if not accepted:
-            reason = wire.refusal(known.info) or "it gave no reason"
-            link.health.note("refused", f"refused {known.info.url:.200}: {reason}")
+            reason = wire.refusal_reason(known.info) or "it gave no reason"
+            channel.health.note("refused", f"refused {known.info.url:.200}: {reason}")
 
 
-def _send_known(link: Link, known: KnownUrl) -> Answer:
+def _send_known(channel: ReconnectingChannel, known: KnownUrl) -> Answer:
     url = known.info
     identity = (url.url, url.key, url.crawl_id)
     if _fits((url,)):
-        return link.singles.send([known], identity)
-    refusal = _too_large(link, url)
+        return channel.singles.send([known], identity)
+    refusal = _too_large(channel, url)
     bare = FrontierUrl(*identity)  # Rather lose the metadata than have the URL return for ever.
-    return link.singles.send([KnownUrl(bare, known.due)], identity) if _fits((bare,)) else refusal
+    return (
+        channel.singles.send([KnownUrl(bare, known.due)], identity) if _fits((bare,)) else refusal
+    )
 
 
 def _split(urls: tuple[FrontierUrl, ...]) -> Iterator[tuple[tuple[FrontierUrl, ...], bool]]:
@@ -74,8 +78,10 @@ def _fits(urls: tuple[FrontierUrl, ...]) -> bool:
     return size < wire.MAX_MESSAGE_BYTES - 1024
 
 
-def _too_large(link: Link, url: FrontierUrl) -> Answer:
-    link.health.note("refused", f"cannot take {url.url:.200} with its metadata: it is over 4 MiB")
+def _too_large(channel: ReconnectingChannel, url: FrontierUrl) -> Answer:
+    channel.health.note(
+        "refused", f"cannot take {url.url:.200} with its metadata: it is over 4 MiB"
+    )
     answer: Answer = asyncio.get_running_loop().create_future()
     answer.set_result([False])
     return answer

@@ -12,53 +12,53 @@ from topology import clock
 CAPACITY = 50_000
 
 
-class Subject(NamedTuple):
+class QueueSetting(NamedTuple):
     rpc: Literal["SetDelay", "BlockQueueUntil", "SetCrawlLimit"]
     key: str
     crawl_id: str
 
-    def request(self, value: float, spell: wire.Spelling, ahead_s: float = 0) -> Message:
-        key, crawl_id = spell(self.key), spell(self.crawl_id)
+    def request(self, value: float, escape: wire.NameEscaping, ahead_s: float = 0) -> Message:
+        key, crawl_id = escape(self.key), escape(self.crawl_id)
         match self.rpc:
             case "SetDelay":
-                delay = wire.whole(value)
+                delay = wire.to_count(value)
                 return pb.QueueDelayParams(key=key, crawlID=crawl_id, delay_requestable=delay)
             case "BlockQueueUntil":
                 until = wire.date(value + ahead_s, 0) if value > clock.now() else 0
                 return pb.BlockQueueParams(key=key, crawlID=crawl_id, time=until)
             case "SetCrawlLimit":
-                return pb.CrawlLimitParams(key=key, crawlID=crawl_id, limit=wire.whole(value))
+                return pb.CrawlLimitParams(key=key, crawlID=crawl_id, limit=wire.to_count(value))
 
 
-DEFAULT_DELAY = Subject("SetDelay", "", "")
+DEFAULT_DELAY = QueueSetting("SetDelay", "", "")
 
 
-class StandingOrders:
+class QueueSettingCache:
     """The latest value for each subject. Beyond `CAPACITY`, the oldest are dropped."""
 
     def __init__(self) -> None:
-        self._values: OrderedDict[Subject, float] = OrderedDict()
+        self._values: OrderedDict[QueueSetting, float] = OrderedDict()
 
-    def set(self, subject: Subject, value: float) -> None:
-        self._values[subject] = value
-        for kept in (subject, DEFAULT_DELAY):
+    def set(self, setting: QueueSetting, value: float) -> None:
+        self._values[setting] = value
+        for kept in (setting, DEFAULT_DELAY):
             if kept in self._values:
                 self._values.move_to_end(kept)
         if len(self._values) > CAPACITY:
             self._values.popitem(last=False)
 
-    def get(self, subject: Subject, default: float = 0) -> float:
-        return self._values.get(subject, default)
+    def get(self, setting: QueueSetting, default: float = 0) -> float:
+        return self._values.get(setting, default)
 
     def forget(self, crawl_id: str, key: str | None = None) -> None:
-        for subject in list(self._values):
-            if subject.crawl_id == crawl_id and key in (None, subject.key):
-                del self._values[subject]
+        for setting in list(self._values):
+            if setting.crawl_id == crawl_id and key in (None, setting.key):
+                del self._values[setting]
 
-    def in_force(self) -> list[tuple[Subject, float]]:
+    def in_force(self) -> list[tuple[QueueSetting, float]]:
         now = clock.now()
         return [
-            (subject, value)
-            for subject, value in self._values.items()
-            if subject.rpc != "BlockQueueUntil" or value > now
+            (setting, value)
+            for setting, value in self._values.items()
+            if setting.rpc != "BlockQueueUntil" or value > now
         ]

@@ -10,34 +10,34 @@ import grpc
 from google.protobuf.message import Message
 
 from frontier_client.grpc import wire
-from frontier_client.grpc.connection import Connection, credentials, describe
-from frontier_client.grpc.health import Health, log, pause_s
-from frontier_client.grpc.pending_writes import BatchOutbox, SingleOutbox
-from frontier_client.grpc.queue_settings import StandingOrders, Subject
+from frontier_client.grpc.connection import GrpcConnection, credentials, describe
+from frontier_client.grpc.health import ConnectionHealth, log, pause_s
+from frontier_client.grpc.pending_writes import PutDiscoveredStream, PutUrlsStream
+from frontier_client.grpc.queue_settings import QueueSetting, QueueSettingCache
 from frontier_client.interface import FrontierError
-from frontier_client.settings import TlsSettings
+from frontier_client.settings import ClientTlsSettings
 
 T = TypeVar("T")
 Code = grpc.StatusCode
 
-GREETING_S = 5.0
+HANDSHAKE_TIMEOUT_S = 5.0
 _OUTAGES = (Code.UNAVAILABLE, Code.DEADLINE_EXCEEDED)
 _UNCLEAR = (Code.UNKNOWN, Code.INTERNAL, Code.CANCELLED)  # Any exception in Java gives one.
 
 
-class Refused(FrontierError):
+class CallRefusedError(FrontierError):
     def __init__(self, address: str, error: grpc.aio.AioRpcError) -> None:
         super().__init__(f"the frontier at {address} answered: {describe(error)}")
         self.code = error.code()
 
 
-class Link:
+class ReconnectingChannel:
     """Connects at the first call. Use it from one event loop."""
 
     def __init__(
         self,
         address: str,
-        tls: TlsSettings,
+        tls: ClientTlsSettings,
         *,
         timeout_s: float,
         fail_fast: bool,
@@ -45,55 +45,61 @@ class Link:
     ) -> None:
         self.address = address
         self.timeout_s = timeout_s
-        self.health = Health(address)
-        self.orders = StandingOrders()
-        self.singles = SingleOutbox(self.health, timeout_s, fail_fast)
-        self.batches = BatchOutbox(self.health, timeout_s, fail_fast)
+        self.health = ConnectionHealth(address)
+        self.queue_settings = QueueSettingCache()
+        self.singles = PutUrlsStream(self.health, timeout_s, fail_fast)
+        self.batches = PutDiscoveredStream(self.health, timeout_s, fail_fast)
         self.reconnect_callbacks: list[Callable[[], object]] = []
         self._credentials = credentials(tls)
         self._fail_fast = fail_fast
         self._escape_underscores = escape_underscores
-        self._connection: Connection | None = None
-        self._news = asyncio.Event()
-        self._keeper: asyncio.Task[None] | None = None
+        self._connection: GrpcConnection | None = None
+        self._state_changed = asyncio.Event()
+        self._reconnect_task: asyncio.Task[None] | None = None
         self._ended: str | None = None
 
     def start(self) -> None:
         if self._ended:
             raise FrontierError(self._ended)
-        if self._keeper is None:
-            self._keeper = asyncio.create_task(self._keep_connected())
+        if self._reconnect_task is None:
+            self._reconnect_task = asyncio.create_task(self._keep_connected())
 
     async def close(self) -> None:
         self._end(f"the client of the frontier at {self.address} is closed.")
-        if self._keeper:
-            self._keeper.cancel()
-            await asyncio.wait([self._keeper])
+        if self._reconnect_task:
+            self._reconnect_task.cancel()
+            await asyncio.wait([self._reconnect_task])
 
-    async def connection(self) -> Connection:
+    async def connection(self) -> GrpcConnection:
         """Wait for a connection on which the standing orders are in force."""
         while True:
             self.start()
-            if self._connection and self._connection.intact():
+            if self._connection and self._connection.is_alive():
                 return self._connection
-            self._news.clear()
-            await self._news.wait()
+            self._state_changed.clear()
+            await self._state_changed.wait()
 
-    async def ask(
-        self, rpc: str, request: Callable[[wire.Spelling], Message], timeout_s: float = 0
+    async def call(
+        self, rpc: str, request: Callable[[wire.NameEscaping], Message], timeout_s: float = 0
     ) -> Any:
         """Make a unary call. `request` is built anew for each attempt."""
-        return await self.persist(
-            lambda via: via.rpc[rpc](request(via.spell), timeout=timeout_s or self.timeout_s)
+        return await self.retry(
+            lambda connection: connection.rpc[rpc](
+                request(connection.escape), timeout=timeout_s or self.timeout_s
+            )
         )
 
-    async def order(self, subject: Subject, value: float) -> None:
+    async def set_queue_setting(self, setting: QueueSetting, value: float) -> None:
         """Set a delay, block or limit, now and on every later connection."""
-        self.orders.set(subject, value)
+        self.queue_settings.set(setting, value)
         # A retry must not undo a later call, so it sends whatever was asked for last.
-        await self.persist(lambda via: self._send(via, subject, self.orders.get(subject, value)))
+        await self.retry(
+            lambda connection: self._send(
+                connection, setting, self.queue_settings.get(setting, value)
+            )
+        )
 
-    async def persist(self, attempt: Callable[[Connection], Awaitable[T]]) -> T:
+    async def retry(self, attempt: Callable[[GrpcConnection], Awaitable[T]]) -> T:
         """Repeat `attempt` until it succeeds, or fails in a way that waiting will not mend."""
         failures = 0
         while True:
@@ -101,29 +107,29 @@ class Link:
             try:
                 return await attempt(connection)
             except asyncio.CancelledError:
-                if not closed_under_us(connection):
+                if not was_closed_during_call(connection):
                     raise
             except grpc.aio.AioRpcError as error:
-                if error.code() in _OUTAGES or not connection.intact():
+                if error.code() in _OUTAGES or not connection.is_alive():
                     connection.fail(describe(error))
                     continue
-                if not self._may_pass(error, failures):
-                    raise Refused(self.address, error) from None
+                if not self._is_transient(error, failures):
+                    raise CallRefusedError(self.address, error) from None
                 self.health.note("call", f"answered: {describe(error).rstrip('.')}. Trying again")
                 await asyncio.sleep(pause_s(failures))
                 failures += 1
 
-    async def _send(self, via: Connection, subject: Subject, value: float) -> None:
+    async def _send(self, connection: GrpcConnection, setting: QueueSetting, value: float) -> None:
         try:
-            request = subject.request(value, via.spell, via.ahead_s)
-            await via.rpc[subject.rpc](request, timeout=self.timeout_s)
+            request = setting.request(value, connection.escape, connection.ahead_s)
+            await connection.rpc[setting.rpc](request, timeout=self.timeout_s)
         except grpc.aio.AioRpcError as error:
             # URLFrontier 2.4 and 2.5 set a limit, and then reset the call instead of answering.
-            reset = error.code() == Code.CANCELLED and via.intact()
-            if not (reset and subject.rpc == "SetCrawlLimit"):
+            reset = error.code() == Code.CANCELLED and connection.is_alive()
+            if not (reset and setting.rpc == "SetCrawlLimit"):
                 raise
 
-    def _may_pass(self, error: grpc.aio.AioRpcError, failures: int) -> bool:
+    def _is_transient(self, error: grpc.aio.AioRpcError, failures: int) -> bool:
         if self._fail_fast:
             return False
         if error.code() in _UNCLEAR:
@@ -140,7 +146,7 @@ class Link:
                     self._end(f"cannot reach the frontier at {self.address}: {reason}.")
                     return
                 self.health.lost(reason)
-                failures = failures + 1 if time.monotonic() - began < GREETING_S else 0
+                failures = failures + 1 if time.monotonic() - began < HANDSHAKE_TIMEOUT_S else 0
                 await asyncio.sleep(pause_s(failures))
         except Exception as error:
             # Callers must not be left waiting for a keeper that is gone.
@@ -149,16 +155,18 @@ class Link:
 
     async def _use_one_connection(self) -> str:
         """Returns why it failed."""
-        connection = Connection(self.address, self._credentials)
+        connection = GrpcConnection(self.address, self._credentials)
         try:
-            await connection.greet(min(GREETING_S, self.timeout_s), self._escape_underscores)
-            await self._restore_orders(connection)
+            await connection.handshake(
+                min(HANDSHAKE_TIMEOUT_S, self.timeout_s), self._escape_underscores
+            )
+            await self._restore_queue_settings(connection)
             await self._call_back()
             async with asyncio.TaskGroup() as tasks:
                 streams = [
                     tasks.create_task(b.run(connection)) for b in (self.singles, self.batches)
                 ]
-                self._announce(connection)
+                self._start_using(connection)
                 await asyncio.wait([connection.failure])
                 for stream in streams:
                     stream.cancel()
@@ -168,17 +176,17 @@ class Link:
             await connection.close()
         return connection.failure.result()
 
-    async def _restore_orders(self, connection: Connection) -> None:
-        async def restore(subject: Subject, value: float) -> None:
+    async def _restore_queue_settings(self, connection: GrpcConnection) -> None:
+        async def restore(setting: QueueSetting, value: float) -> None:
             try:
-                await self._send(connection, subject, value)
+                await self._send(connection, setting, value)
             except grpc.aio.AioRpcError as error:
                 # A server may refuse a limit on a queue that it no longer has.
-                if error.code() in _OUTAGES or not connection.intact():
+                if error.code() in _OUTAGES or not connection.is_alive():
                     raise
 
-        orders = iter(self.orders.in_force())
-        while some := list(itertools.islice(orders, 64)):
+        queue_settings = iter(self.queue_settings.in_force())
+        while some := list(itertools.islice(queue_settings, 64)):
             await asyncio.gather(*itertools.starmap(restore, some))
 
     async def _call_back(self) -> None:
@@ -187,21 +195,21 @@ class Link:
                 asyncio.get_running_loop().call_soon(callback)
             await asyncio.sleep(0)  # They run now, before anything is sent.
 
-    def _announce(self, connection: Connection) -> None:
+    def _start_using(self, connection: GrpcConnection) -> None:
         if not connection.batching:
             log.info("The frontier at %s lacks PutDiscovered: URLs go one by one.", self.address)
         self.health.connected()
         self._connection = connection
-        self._news.set()
+        self._state_changed.set()
 
     def _end(self, reason: str) -> None:
         self._ended = self._ended or reason
         self.singles.abandon(FrontierError(reason))
         self.batches.abandon(FrontierError(reason))
-        self._news.set()
+        self._state_changed.set()
 
 
-def closed_under_us(connection: Connection) -> bool:
+def was_closed_during_call(connection: GrpcConnection) -> bool:
     """Closing a channel raises CancelledError in its callers, though nobody cancelled them."""
     task = asyncio.current_task()
     return connection.failure.done() and task is not None and not task.cancelling()

@@ -10,12 +10,12 @@ import grpc
 from frontier_client import urlfrontier_pb2 as pb
 from frontier_client.grpc import put_messages, wire
 from frontier_client.grpc.admin import FrontierAdmin
-from frontier_client.grpc.connection import Connection
+from frontier_client.grpc.connection import GrpcConnection
 from frontier_client.grpc.next_due import estimate
-from frontier_client.grpc.queue_settings import DEFAULT_DELAY, Subject
-from frontier_client.grpc.reconnecting import Link, closed_under_us
+from frontier_client.grpc.queue_settings import DEFAULT_DELAY, QueueSetting
+from frontier_client.grpc.reconnecting import ReconnectingChannel, was_closed_during_call
 from frontier_client.interface import Frontier, FrontierError, FrontierStats, FrontierUrl, KnownUrl
-from frontier_client.settings import ConnectionSettings, TlsSettings, full_address
+from frontier_client.settings import ClientTlsSettings, ConnectionSettings, full_address
 
 __all__ = ["RemoteFrontier"]
 
@@ -31,7 +31,7 @@ class RemoteFrontier(FrontierAdmin, Frontier):
     def __init__(
         self,
         address: str,
-        tls: TlsSettings | None = None,
+        tls: ClientTlsSettings | None = None,
         *,
         timeout_s: float = 60.0,
         fail_fast: bool = False,
@@ -41,9 +41,9 @@ class RemoteFrontier(FrontierAdmin, Frontier):
             self.address = full_address(address)
         except ValueError as error:
             raise FrontierError(str(error)) from None
-        self._link = Link(
+        self._channel = ReconnectingChannel(
             self.address,
-            tls or TlsSettings(),
+            tls or ClientTlsSettings(),
             timeout_s=timeout_s,
             fail_fast=fail_fast,
             escape_underscores=escape_underscores,
@@ -73,14 +73,14 @@ class RemoteFrontier(FrontierAdmin, Frontier):
 
     async def close(self) -> None:
         """Calls that are still waiting raise FrontierError."""
-        await self._link.close()
+        await self._channel.close()
 
     @property
     def available(self) -> bool:
-        return self._link.health.down_since is None
+        return self._channel.health.down_since is None
 
     def on_reconnect(self, callback: Callable[[], object]) -> None:
-        self._link.reconnect_callbacks.append(callback)
+        self._channel.reconnect_callbacks.append(callback)
 
     async def take(
         self,
@@ -92,49 +92,52 @@ class RemoteFrontier(FrontierAdmin, Frontier):
         key: str | None = None,
         holder: str = "",
     ) -> list[FrontierUrl]:
-        async def attempt(crawl: str | None, via: Connection) -> list[FrontierUrl]:
+        async def attempt(crawl: str | None, connection: GrpcConnection) -> list[FrontierUrl]:
             request = pb.GetParams(
-                max_queues=wire.whole(max_queues),
-                max_urls_per_queue=wire.whole(max_per_queue),
+                max_queues=wire.to_count(max_queues),
+                max_urls_per_queue=wire.to_count(max_per_queue),
                 # The Java server counts a lease from the start of the current second.
-                delay_requestable=wire.whole(lease_s if via.ours else lease_s + 1) or 1,
-                key=via.spell(key or ""),
-                crawlID=None if crawl is None else via.spell(wire.crawl_or_default(crawl)),
+                delay_requestable=wire.to_count(lease_s if connection.is_fluxcrawl else lease_s + 1)
+                or 1,
+                key=connection.escape(key or ""),
+                crawlID=None if crawl is None else connection.escape(wire.crawl_or_default(crawl)),
             )
-            return await _receive(via, self._call_as(holder, via, "GetURLs", request))
+            return await _receive(connection, self._call_as(holder, connection, "GetURLs", request))
 
         # On the wire a key needs a crawl id.
         crawls: Sequence[str | None] = await self._crawls(crawl_id) if key else [crawl_id]
-        return [url for c in crawls for url in await self._link.persist(partial(attempt, c))]
+        return [url for c in crawls for url in await self._channel.retry(partial(attempt, c))]
 
     async def release_leases(self, crawl_id: str | None = None, holder: str = "") -> None:
-        async def attempt(via: Connection) -> None:
-            if via.ours:
-                await self._call_as(holder, via, "ReleaseLeases", pb.GetParams(crawlID=crawl_id))
+        async def attempt(connection: GrpcConnection) -> None:
+            if connection.is_fluxcrawl:
+                await self._call_as(
+                    holder, connection, "ReleaseLeases", pb.GetParams(crawlID=crawl_id)
+                )
 
-        await self._link.persist(attempt)
+        await self._channel.retry(attempt)
 
     async def discover(self, urls: Sequence[FrontierUrl], *, batched: bool = True) -> list[bool]:
         """A URL that the server refuses, or that fits in no message, counts as not new."""
-        return await put_messages.discover(self._link, urls, batched)
+        return await put_messages.discover(self._channel, urls, batched)
 
     async def update(self, urls: Sequence[KnownUrl]) -> None:
         """Updates of one URL are applied in the order of the calls.
 
         Discoveries need no such order: one that overtakes an update is overwritten by it.
         """
-        await put_messages.update(self._link, urls)
+        await put_messages.update(self._channel, urls)
 
     async def block(self, key: str, crawl_id: str, until: float) -> None:
-        await self._link.order(Subject("BlockQueueUntil", key, crawl_id), until)
+        await self._channel.set_queue_setting(QueueSetting("BlockQueueUntil", key, crawl_id), until)
 
     async def set_delay(self, key: str, crawl_id: str, delay_s: float) -> None:
-        await self._link.order(
-            Subject("SetDelay", key, crawl_id) if key else DEFAULT_DELAY, delay_s
+        await self._channel.set_queue_setting(
+            QueueSetting("SetDelay", key, crawl_id) if key else DEFAULT_DELAY, delay_s
         )
 
     async def set_limit(self, key: str, crawl_id: str, limit: int) -> None:
-        await self._link.order(Subject("SetCrawlLimit", key, crawl_id), limit)
+        await self._channel.set_queue_setting(QueueSetting("SetCrawlLimit", key, crawl_id), limit)
 
     async def stats(self, crawl_id: str | None = None) -> FrontierStats:
         each = [await self.queue_stats("", crawl) for crawl in await self._crawls(crawl_id)]
@@ -149,24 +152,30 @@ class RemoteFrontier(FrontierAdmin, Frontier):
                 due_ms = stats.counts[wire.NEXT_DUE_MS]
                 dates.append(due_ms and due_ms / 1000 - ahead_s)
             else:
-                dates.append(await estimate(self, self._link.orders, crawl) or 0)
+                dates.append(await estimate(self, self._channel.queue_settings, crawl) or 0)
         return min(filter(None, dates), default=None)
 
-    def _call_as(self, holder: str, via: Connection, rpc: str, request: pb.GetParams) -> Any:
-        headers = [(wire.HOLDER, holder.encode())] if holder and via.ours else []
-        return via.rpc[rpc](request, timeout=self._link.timeout_s, metadata=via.headers + headers)
+    def _call_as(
+        self, holder: str, connection: GrpcConnection, rpc: str, request: pb.GetParams
+    ) -> Any:
+        headers = [(wire.HOLDER, holder.encode())] if holder and connection.is_fluxcrawl else []
+        return connection.rpc[rpc](
+            request, timeout=self._channel.timeout_s, metadata=connection.headers + headers
+        )
 
     async def _crawls(self, crawl_id: str | None) -> list[str]:
         return await self.crawls() if crawl_id is None else [crawl_id]
 
 
-async def _receive(via: Connection, call: AsyncIterable[pb.URLInfo]) -> list[FrontierUrl]:
+async def _receive(
+    connection: GrpcConnection, call: AsyncIterable[pb.URLInfo]
+) -> list[FrontierUrl]:
     urls = []
     try:
         async for info in call:
-            urls.append(wire.read_info(info, via.spell))
+            urls.append(wire.read_info(info, connection.escape))
     except (grpc.RpcError, asyncio.CancelledError) as error:
         # What arrived before a break is leased to us, and would sit idle if we dropped it.
-        if not (urls and (isinstance(error, grpc.RpcError) or closed_under_us(via))):
+        if not (urls and (isinstance(error, grpc.RpcError) or was_closed_during_call(connection))):
             raise
     return urls

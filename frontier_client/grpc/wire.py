@@ -60,7 +60,7 @@ METHODS["ListOperatorBlocks"] = Method(pb.Empty, pb.BlockQueueParams, "unary_str
 
 
 @dataclass(frozen=True)
-class Spelling:
+class NameEscaping:
     """How queue keys and crawl ids are written for one server.
 
     The Java server stores a queue with `_` in its name, but never serves it. For it `_` trades
@@ -74,7 +74,7 @@ class Spelling:
         return name.translate(_SWAP) if self.swapped and ("_" in name or "^" in name) else name
 
 
-PLAIN = Spelling()
+NO_ESCAPING = NameEscaping()
 
 
 def default_key(url: str) -> str:
@@ -83,7 +83,7 @@ def default_key(url: str) -> str:
     return host[0] if host else ""
 
 
-def refusal(url: FrontierUrl) -> str | None:
+def refusal_reason(url: FrontierUrl) -> str | None:
     """Why servers do not store this URL, if so."""
     if not url.url:
         return "the URL is missing"
@@ -98,7 +98,7 @@ def crawl_or_default(crawl_id: str) -> str:
     return crawl_id if crawl_id.strip() else DEFAULT_CRAWL
 
 
-def whole(amount: float) -> int:
+def to_count(amount: float) -> int:
     """A count or a duration, rounded up."""
     return math.ceil(min(max(amount, 0), MAX_COUNT))
 
@@ -110,34 +110,36 @@ def date(due: float | None, now: float) -> int:
     return math.floor(max(due, 1)) if due <= now else math.ceil(min(due, LAST_DATE))
 
 
-def moved(url: Url, seconds: float) -> Url:
+def shift_due(url: Url, seconds: float) -> Url:
     """With its due date by a clock that is so many seconds ahead."""
     if seconds and isinstance(url, KnownUrl) and url.due is not None:
         return KnownUrl(url.info, url.due + seconds)  # type: ignore[return-value]
     return url
 
 
-def moved_record(stored: StoredUrl, seconds: float) -> StoredUrl:
+def shift_stored(stored: StoredUrl, seconds: float) -> StoredUrl:
     if not seconds:
         return stored
-    return StoredUrl(moved(stored.known, seconds), stored.created and stored.created + seconds)
+    return StoredUrl(shift_due(stored.known, seconds), stored.created and stored.created + seconds)
 
 
-def write_info(info: pb.URLInfo, url: FrontierUrl, spell: Spelling = PLAIN) -> pb.URLInfo:
+def write_info(
+    info: pb.URLInfo, url: FrontierUrl, escape: NameEscaping = NO_ESCAPING
+) -> pb.URLInfo:
     info.url = url.url
-    info.key = spell(url.key)
-    info.crawlID = spell(url.crawl_id)
+    info.key = escape(url.key)
+    info.crawlID = escape(url.crawl_id)
     for name, values in url.metadata.items():
         info.metadata[name].values.extend(values)
     return info
 
 
-def read_info(info: pb.URLInfo, spell: Spelling = PLAIN) -> FrontierUrl:
+def read_info(info: pb.URLInfo, escape: NameEscaping = NO_ESCAPING) -> FrontierUrl:
     url, metadata = info.url, info.metadata
     return FrontierUrl(
         url,
-        spell(info.key or default_key(url)),
-        spell(crawl_or_default(info.crawlID)),
+        escape(info.key or default_key(url)),
+        escape(crawl_or_default(info.crawlID)),
         {name: metadata[name].values[:] for name in metadata},
     )
 
@@ -156,18 +158,24 @@ def read_batch(batch: pb.DiscoveredBatch) -> list[FrontierUrl]:
     ]
 
 
-def write_item(url: FrontierUrl | KnownUrl, now: float, spell: Spelling = PLAIN) -> pb.URLItem:
+def write_item(
+    url: FrontierUrl | KnownUrl, now: float, escape: NameEscaping = NO_ESCAPING
+) -> pb.URLItem:
     item = pb.URLItem()
     if isinstance(url, KnownUrl):
-        write_info(item.known.info, url.info, spell)
+        write_info(item.known.info, url.info, escape)
         item.known.refetchable_from_date = date(url.due, now)
     else:
-        write_info(item.discovered.info, url, spell)
+        write_info(item.discovered.info, url, escape)
     return item
 
 
 def read_item(item: pb.URLItem) -> FrontierUrl | KnownUrl:
-    return _read_known(item, PLAIN) if item.HasField("known") else read_info(item.discovered.info)
+    return (
+        _read_known(item, NO_ESCAPING)
+        if item.HasField("known")
+        else read_info(item.discovered.info)
+    )
 
 
 def write_stored(stored: StoredUrl, now: float) -> pb.URLItem:
@@ -176,14 +184,14 @@ def write_stored(stored: StoredUrl, now: float) -> pb.URLItem:
     return item
 
 
-def read_stored(item: pb.URLItem, spell: Spelling) -> StoredUrl:
+def read_stored(item: pb.URLItem, escape: NameEscaping) -> StoredUrl:
     """Listings show `_` however it was written, so that a dump carries the real names."""
-    if spell.swapped:
+    if escape.swapped:
         info = item.known.info
         info.key = (info.key or default_key(info.url)).replace("_", "^")
         info.crawlID = info.crawlID.replace("_", "^")
-    return StoredUrl(_read_known(item, spell), item.creation_date)
+    return StoredUrl(_read_known(item, escape), item.creation_date)
 
 
-def _read_known(item: pb.URLItem, spell: Spelling) -> KnownUrl:
-    return KnownUrl(read_info(item.known.info, spell), item.known.refetchable_from_date or None)
+def _read_known(item: pb.URLItem, escape: NameEscaping) -> KnownUrl:
+    return KnownUrl(read_info(item.known.info, escape), item.known.refetchable_from_date or None)

@@ -6,7 +6,7 @@ import time
 from frontier_server.backends import Store
 
 
-class Generation:
+class ServerGeneration:
     """It changes when the store has gone backwards, and when the system's clock has been set.
 
     Our client names the generation that it met on connecting, and connects anew when it is refused.
@@ -14,15 +14,15 @@ class Generation:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._rewinds = store.rewinds
+        self._rollbacks = store.rollbacks
         self._number = secrets.randbits(62)
         self.skew_s = 0
         """Times on the wire are the system's. They are this far ahead of the store's."""
 
     def current(self) -> str:
         skew_s = time.time() - self._store.clock()
-        if abs(skew_s - self.skew_s) > 1 or self._rewinds != self._store.rewinds:
-            self.skew_s, self._rewinds = round(skew_s), self._store.rewinds
+        if abs(skew_s - self.skew_s) > 1 or self._rollbacks != self._store.rollbacks:
+            self.skew_s, self._rollbacks = round(skew_s), self._store.rollbacks
             self._number += 1
         return str(self._number)
 

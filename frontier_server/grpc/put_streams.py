@@ -12,7 +12,7 @@ from frontier_client import FrontierError, FrontierUrl, KnownUrl
 from frontier_client import urlfrontier_pb2 as pb
 from frontier_client.grpc import wire
 from frontier_server.backends import Store
-from frontier_server.grpc.generation import Generation
+from frontier_server.grpc.generation import ServerGeneration
 from topology.metrics import Counter, Histogram
 
 Url = FrontierUrl | KnownUrl
@@ -31,19 +31,21 @@ COMMITS = Histogram("fluxcrawl_frontier_server_commit_seconds", "Time to store a
 log = logging.getLogger("frontier_server")
 
 
-class Intake:
-    def __init__(self, store: Store, generation: Generation) -> None:
+class PutHandler:
+    def __init__(self, store: Store, generation: ServerGeneration) -> None:
         self._store = store
         self._generation = generation
         self._urls: list[Url] = []
         self._group: list[tuple[int, asyncio.Future[list[Status]]]] = []
         self._timer: asyncio.TimerHandle | None = None
         self._readers: set[asyncio.Task[None]] = set()
-        self._complained_at = -math.inf
+        self._logged_at = -math.inf
 
     async def put_urls(self, items: AsyncIterator[pb.URLItem]) -> AsyncIterator[pb.AckMessage]:
         async for item, (status,) in self._acked(
-            items, UNACKED_URLS, lambda i: [wire.moved(wire.read_item(i), -self._generation.skew_s)]
+            items,
+            UNACKED_URLS,
+            lambda i: [wire.shift_due(wire.read_item(i), -self._generation.skew_s)],
         ):
             name = item.ID or item.known.info.url or item.discovered.info.url
             yield pb.AckMessage(ID=name, status=status)
@@ -128,8 +130,8 @@ class Intake:
                 for kind, run in itertools.groupby(urls, _kind):
                     accepted += self._store_run(kind, list(run))
         except FrontierError as error:
-            if began - self._complained_at > 30:
-                self._complained_at = began
+            if began - self._logged_at > 30:
+                self._logged_at = began
                 log.error("Answering puts with FAIL: %s", error)
             return [pb.AckMessage.FAIL] * len(urls)
         COMMITS.observe(time.monotonic() - began)
@@ -146,4 +148,6 @@ class Intake:
 
 def _kind(url: Url) -> type[Url] | None:
     """None for a URL that is refused."""
-    return None if wire.refusal(url.info if isinstance(url, KnownUrl) else url) else type(url)
+    return (
+        None if wire.refusal_reason(url.info if isinstance(url, KnownUrl) else url) else type(url)
+    )

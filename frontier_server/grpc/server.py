@@ -15,10 +15,10 @@ from grpc_reflection.v1alpha import reflection
 from frontier_client import FrontierError
 from frontier_client import urlfrontier_pb2 as pb
 from frontier_client.grpc import tls_files, wire
-from frontier_server.backends import Place, opened, stats_of
-from frontier_server.grpc.generation import Generation
-from frontier_server.grpc.put_streams import Intake
-from frontier_server.grpc.service import BadRequest, NotFound, Service
+from frontier_server.backends import StoreLocation, open_store, stats_of
+from frontier_server.grpc.generation import ServerGeneration
+from frontier_server.grpc.put_streams import PutHandler
+from frontier_server.grpc.service import BadRequestError, FrontierService, NotFoundError
 from frontier_server.redis.script import RedisOutageError
 from frontier_server.settings import ServerSettings, ServerTlsSettings
 from topology.metrics import REGISTRY, Counter, Gauge, Snapshot, total
@@ -37,8 +37,8 @@ QUEUES = Gauge("fluxcrawl_frontier_server_queues", "Queues, all and active.", "s
 _calls = itertools.count(1)
 
 _CODES: dict[type[Exception], grpc.StatusCode] = {
-    BadRequest: grpc.StatusCode.INVALID_ARGUMENT,
-    NotFound: grpc.StatusCode.NOT_FOUND,
+    BadRequestError: grpc.StatusCode.INVALID_ARGUMENT,
+    NotFoundError: grpc.StatusCode.NOT_FOUND,
     FrontierError: grpc.StatusCode.RESOURCE_EXHAUSTED,
     RedisOutageError: grpc.StatusCode.UNAVAILABLE,
     ConnectionAbortedError: grpc.StatusCode.UNAVAILABLE,
@@ -47,16 +47,19 @@ _CODES: dict[type[Exception], grpc.StatusCode] = {
 
 @contextlib.asynccontextmanager
 async def serving(
-    place: Place, host: str, port: int, settings: ServerSettings
+    location: StoreLocation, host: str, port: int, settings: ServerSettings
 ) -> AsyncIterator[str]:
     """Serve while inside the block, which is given the address. Port 0 picks a free one."""
-    with opened(place) as store:
+    with open_store(location) as store:
         server = grpc.aio.server(options=[("grpc.so_reuseport", 0)])
         address = _listen(server, host, port, settings.tls)
-        store.set_policies(settings.manifest.policies())
-        generation = Generation(store)
-        service, intake = Service(store, address, generation), Intake(store, generation)
-        server.add_generic_rpc_handlers(_handlers(service, intake, generation, settings))
+        store.set_policies(settings.queue_policies.policies())
+        generation = ServerGeneration(store)
+        service, put_handler = (
+            FrontierService(store, address, generation),
+            PutHandler(store, generation),
+        )
+        server.add_generic_rpc_handlers(_handlers(service, put_handler, generation, settings))
         checks = health.aio.HealthServicer()
         await checks.set(wire.SERVICE, health_pb2.HealthCheckResponse.SERVING)
         health_pb2_grpc.add_HealthServicer_to_server(checks, server)
@@ -67,15 +70,15 @@ async def serving(
             yield address
         finally:
             await checks.enter_graceful_shutdown()
-            intake.drain()
+            put_handler.drain()
             await server.stop(GRACE_S)
-            intake.drain()
+            put_handler.drain()
 
 
-def metrics(place: Place) -> Snapshot:
+def metrics(location: StoreLocation) -> Snapshot:
     """This process's metrics and the frontier's size. Any thread may call it."""
     with contextlib.suppress(RedisOutageError):  # The last figures stand.
-        stats = stats_of(place)
+        stats = stats_of(location)
         for state in ("scheduled", "leased", "completed"):
             URLS.set(getattr(stats, state), state)
         QUEUES.set(stats.queues, "all")
@@ -84,19 +87,25 @@ def metrics(place: Place) -> Snapshot:
 
 
 def _handlers(
-    service: Service, intake: Intake, generation: Generation, settings: ServerSettings
+    service: FrontierService,
+    put_handler: PutHandler,
+    generation: ServerGeneration,
+    settings: ServerSettings,
 ) -> list[grpc.GenericRpcHandler]:
-    puts: dict[str, Any] = {"PutURLs": intake.put_urls, "PutDiscovered": intake.put_discovered}
+    puts: dict[str, Any] = {
+        "PutURLs": put_handler.put_urls,
+        "PutDiscovered": put_handler.put_discovered,
+    }
     services: dict[str, dict[str, Any]] = {wire.SERVICE: {}, wire.OUR_SERVICE: {}}
     for name, method in wire.METHODS.items():
         if settings.batching or name != "PutDiscovered":
             services[method.service][name] = _handler(
                 name, puts.get(name) or getattr(service, name), generation
             )
-    return [grpc.method_handlers_generic_handler(*it) for it in services.items()]
+    return [grpc.method_handlers_generic_handler(*service) for service in services.items()]
 
 
-def _handler(name: str, answer: Callable[..., Any], generation: Generation) -> Any:
+def _handler(name: str, answer: Callable[..., Any], generation: ServerGeneration) -> Any:
     method = wire.METHODS[name]
 
     def ask(request: Any, context: Any) -> Any:
@@ -136,8 +145,8 @@ def _listen(server: grpc.aio.Server, host: str, port: int, tls: ServerTlsSetting
     name = f"[{host}]" if ":" in host else host
     try:
         # gRPC does not say why it cannot bind, and is content with one address of several.
-        family, *_, place = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
-        socket.create_server(place, family=family).close()
+        family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        socket.create_server(address, family=family).close()
         if tls.cert_chain and tls.private_key:
             key = tls_files.read_private_key(tls.private_key, tls.password)
             credentials = grpc.ssl_server_credentials(

@@ -13,7 +13,7 @@ from frontier_client.grpc import wire
 from frontier_client.grpc.wire import crawl_or_default
 from frontier_client.interface import OperatorBlock, StoredUrl
 from frontier_server.backends import Store
-from frontier_server.grpc.generation import Generation
+from frontier_server.grpc.generation import ServerGeneration
 from frontier_server.sqlite.reads import QueueInfo
 from topology.metrics import Counter
 
@@ -27,16 +27,16 @@ SERVED = Counter("fluxcrawl_frontier_server_served_total", "URLs handed out.")
 _LOG_LEVELS = {"TRACE": "DEBUG", "WARN": "WARNING"}
 
 
-class NotFound(Exception):
+class NotFoundError(Exception):
     pass
 
 
-class BadRequest(Exception):
+class BadRequestError(Exception):
     pass
 
 
-class Service:
-    def __init__(self, store: Store, address: str, generation: Generation) -> None:
+class FrontierService:
+    def __init__(self, store: Store, address: str, generation: ServerGeneration) -> None:
         self._generation = generation
         self._store = store
         self._address = address
@@ -167,7 +167,7 @@ class Service:
         key = _required(request.key or wire.default_key(request.url))
         stored = self._store.lookup(request.url, key, crawl_or_default(request.crawlID))
         if stored is None:
-            raise NotFound("there is no such URL")
+            raise NotFoundError("there is no such URL")
         return self._item(stored)
 
     async def DeleteQueue(self, request: pb.QueueWithinCrawlParams) -> pb.Long:
@@ -187,7 +187,7 @@ class Service:
 
     async def SetLogLevel(self, request: pb.LogLevelParams) -> pb.Empty:
         if request.level not in pb.LogLevelParams.Level.values():
-            raise BadRequest(f"there is no log level {request.level}")
+            raise BadRequestError(f"there is no log level {request.level}")
         level = pb.LogLevelParams.Level.Name(request.level)
         logging.getLogger(request.package).setLevel(_LOG_LEVELS.get(level, level))
         return pb.Empty()
@@ -200,7 +200,7 @@ class Service:
 
     def _item(self, stored: StoredUrl) -> pb.URLItem:
         skew_s = self._generation.skew_s
-        return wire.write_stored(wire.moved_record(stored, skew_s), self._store.clock() + skew_s)
+        return wire.write_stored(wire.shift_stored(stored, skew_s), self._store.clock() + skew_s)
 
     async def _keys(self, crawl_id: str, only: str = "") -> AsyncIterator[list[str]]:
         if only:
@@ -229,5 +229,5 @@ def _crawl_or_all(request: pb.GetParams) -> str | None:
 
 def _required(key: str) -> str:
     if not key:
-        raise BadRequest("this call needs a queue's key")
+        raise BadRequestError("this call needs a queue's key")
     return key

@@ -1,6 +1,6 @@
 -- Hand-outs. They look only at the heads of lanes, and so at no queue that has to wait.
 
-local RIPENED_AT_ONCE = 5000
+local RANKED_AT_ONCE = 5000
 
 local function release(only, ending_by, holder)
     for _, crawl in ipairs(crawls(only)) do
@@ -66,12 +66,12 @@ end
 
 local function serve(queue, room, given, urls)
     local later = string.format('(%014d', now + 1)
-    local ripe = call('ZRANGEBYLEX', queue.waiting, '-', later, 'LIMIT', 0, RIPENED_AT_ONCE)
-    for _, place in ipairs(ripe) do
+    local newly_due = call('ZRANGEBYLEX', queue.waiting, '-', later, 'LIMIT', 0, RANKED_AT_ONCE)
+    for _, place in ipairs(newly_due) do
         call('ZREM', queue.waiting, place)
         line_up(queue, url_of(place), entry_of(queue, url_of(place)))
     end
-    local row, first = touch(queue), call('ZPOPMIN', queue.ripe, room)
+    local row, first = touch(queue), call('ZPOPMIN', queue.due_urls, room)
     for i = 1, #first, 2 do
         local url = url_of(first[i])
         local lease = pair(queue.key, url)
@@ -87,9 +87,9 @@ function operations.take(given)
     local urls, served = {}, 0
     if operations.paused() then return urls end
     release(nil, now)
-    for _, it in ipairs(in_turn(given)) do
+    for _, ready in ipairs(in_turn(given)) do
         if served == given.queues or #urls == given.urls then break end
-        local queue = load(it.crawl, it.key)
+        local queue = load(ready.crawl, ready.key)
         local room = most_leases(queue, given.budget) - queue.row.leased
         if room > 0 and (ready_at(queue) or math.huge) <= now then
             serve(queue, math.min(room, given.urls - #urls), given, urls)

@@ -85,7 +85,7 @@ local function load(crawl, key)
         loaded[id] = {
             id = id, crawl = crawl, key = key, row = row, counted = totals(row), new = not stored,
             seen = name('seen', id), urls = name('urls', id),
-            ripe = name('ripe', id), waiting = name('waiting', id),
+            due_urls = name('ripe', id), waiting = name('waiting', id),
         }
         inherit(loaded[id])
     end
@@ -112,7 +112,7 @@ local function due_of(place)
 end
 
 local function ready_at(queue)
-    local head = call('ZRANGE', queue.ripe, 0, 0)[1] or call('ZRANGE', queue.waiting, 0, 0)[1]
+    local head = call('ZRANGE', queue.due_urls, 0, 0)[1] or call('ZRANGE', queue.waiting, 0, 0)[1]
     if head and queue.row.leased < most_leases(queue, math.huge) then
         return math.max(opens_at(queue), due_of(head))
     end

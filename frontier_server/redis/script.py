@@ -24,12 +24,12 @@ class RedisOutageError(FrontierError):
     """Clients are told that the frontier is down, and wait."""
 
 
-class Script:
+class RedisScript:
     def __init__(self, settings: RedisFrontierSettings) -> None:
         require("redis", "redis", "a frontier in Redis")
         from redis import Redis
 
-        self.rewinds = 0
+        self.rollbacks = 0
         self._prefix = settings.prefix
         self._requires_aof = settings.requires_aof
         self._writer, self._writes = secrets.token_hex(8), 0
@@ -134,7 +134,7 @@ class Script:
             ) from None
         except exceptions.RedisError as error:
             if str(error).startswith("REWOUND"):
-                self.rewinds += 1
+                self.rollbacks += 1
                 self._writer, self._writes = secrets.token_hex(8), 0
                 raise RedisOutageError("Redis has come back without its latest writes.") from None
             if str(error).startswith("LOST"):

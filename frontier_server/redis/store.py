@@ -11,9 +11,9 @@ from crawlkit.metadata import PRIORITY
 from frontier_client import FrontierStats, FrontierUrl, KnownUrl
 from frontier_client.interface import OperatorBlock, StoredUrl
 from frontier_server.redis.bloom import BloomFilter
-from frontier_server.redis.script import Script
+from frontier_server.redis.script import RedisScript
 from frontier_server.settings import RedisFrontierSettings
-from frontier_server.sqlite.columns import Metadata, holder_mark, to_ms, to_seconds
+from frontier_server.sqlite.columns import Metadata, holder_hash, to_ms, to_seconds
 from frontier_server.sqlite.priorities import priority_of
 from frontier_server.sqlite.queues import Policy
 from frontier_server.sqlite.reads import QueueInfo
@@ -62,15 +62,15 @@ class RedisFrontierStore:
     def __init__(
         self, settings: RedisFrontierSettings, clock: Callable[[], float] | None = None
     ) -> None:
-        self.script = Script(settings)
+        self.script = RedisScript(settings)
         self.clock = clock or now
         self.identity = 0
         self._own_clock = clock
         self._counts_time = clock is not None
         self._policies: Mapping[str, Policy] | None = None
-        self._policies_rewinds = 0
+        self._policies_rollbacks = 0
         self._budget = _MOST
-        self._passed_on: BloomFilter | None = None
+        self._bloom: BloomFilter | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -89,8 +89,8 @@ class RedisFrontierStore:
             self.clock, self._counts_time = lambda: now() + ahead_s, True
 
     @property
-    def rewinds(self) -> int:
-        return self.script.rewinds
+    def rollbacks(self) -> int:
+        return self.script.rollbacks
 
     def transaction(self) -> contextlib.AbstractContextManager[None]:
         """Each write stands alone. Should a later one fail, it does no harm to repeat them all."""
@@ -111,9 +111,9 @@ class RedisFrontierStore:
         if not key:
             self._budget = budget
         limits = {"budget": budget, "queues": min(max_queues or _MOST, most), "urls": most}
-        terms = {"lease": _ms(lease_s), "holder": _mark(holder)}
+        terms = {"lease": _ms(lease_s), "holder": _holder_hash(holder)}
         found = self._urls("take", crawl=crawl_id, key=key or None, **terms, **limits)
-        return [it.info() for it in found]
+        return [url.info() for url in found]
 
     def next_due(self, crawl_id: str | None = None) -> float | None:
         return to_seconds(self._run("next_due", crawl=crawl_id, budget=self._budget))
@@ -123,23 +123,23 @@ class RedisFrontierStore:
 
         The filter spares that look-up to those it has not met. Only Redis says what is new.
         """
-        met = self._passed_on = self._passed_on or BloomFilter()
-        doubtful = {
-            position: _Url(it.url, it.key, it.crawl_id)
-            for position, it in enumerate(urls)
-            if met.add((it.url, it.key, it.crawl_id)) and PRIORITY not in it.metadata
+        bloom = self._bloom = self._bloom or BloomFilter()
+        maybe_known = {
+            position: _Url(url.url, url.key, url.crawl_id)
+            for position, url in enumerate(urls)
+            if bloom.add((url.url, url.key, url.crawl_id)) and PRIORITY not in url.metadata
         }
-        seen = self._run("seen", urls=list(doubtful.values())) if doubtful else []
-        old = {position for position, it in zip(doubtful, seen, strict=True) if it}
-        rest = [_Url.of(it) for position, it in enumerate(urls) if position not in old]
+        seen = self._run("seen", urls=list(maybe_known.values())) if maybe_known else []
+        old = {position for position, is_seen in zip(maybe_known, seen, strict=True) if is_seen}
+        rest = [_Url.of(url) for position, url in enumerate(urls) if position not in old]
         new = iter(self._run("discover", urls=rest) if rest else ())
         return [position not in old and next(new) for position in range(len(urls))]
 
     def update(self, urls: Sequence[KnownUrl]) -> None:
-        self._run("update", urls=[_Url.of(it.info, it.due) for it in urls])
+        self._run("update", urls=[_Url.of(known.info, known.due) for known in urls])
 
     def release_leases(self, crawl_id: str | None = None, holder: str = "") -> None:
-        self._run("release", crawl=crawl_id, holder=_mark(holder))
+        self._run("release", crawl=crawl_id, holder=_holder_hash(holder))
 
     def block(self, key: str, crawl_id: str, until: float) -> None:
         self._configure(key, crawl_id, "blocked_until", _ms(until))
@@ -155,24 +155,24 @@ class RedisFrontierStore:
         if key:
             self._configure(key, crawl_id, "delay", _ms(delay_s))
         else:
-            self._settle(self._run("set_default_delay", delay=_ms(delay_s)))
+            self._apply_defaults(self._run("set_default_delay", delay=_ms(delay_s)))
 
     def set_limit(self, key: str, crawl_id: str, limit: int) -> None:
         self._configure(key, crawl_id, "limit", max(limit, 0))
 
     def set_policies(self, policies: Mapping[str, Policy]) -> None:
-        self._policies, self._policies_rewinds = policies, self.rewinds
+        self._policies, self._policies_rollbacks = policies, self.rollbacks
         rows = {
             key: {
-                "delay": None if it.delay_s is None else _ms(it.delay_s),
-                "limit": it.limit,
-                "priority": it.priority,
+                "delay": None if policy.delay_s is None else _ms(policy.delay_s),
+                "limit": policy.limit,
+                "priority": policy.priority,
             }
-            for key, it in sorted(policies.items())
-            if it != Policy()
+            for key, policy in sorted(policies.items())
+            if policy != Policy()
         }
         digest = hashlib.sha256(msgspec.json.encode(rows)).hexdigest() if rows else ""
-        self._settle(self._run("set_policies", policies=rows, digest=digest))
+        self._apply_defaults(self._run("set_policies", policies=rows, digest=digest))
 
     def set_paused(self, paused: bool) -> None:
         self._run("set_state", field="paused", value=int(paused))
@@ -208,7 +208,7 @@ class RedisFrontierStore:
     def url_pages(self, key: str, crawl_id: str) -> Iterator[list[StoredUrl]]:
         after = None
         while page := self._urls("urls", crawl=crawl_id, key=key, after=after, count=_PAGE):
-            yield [it.stored() for it in page]
+            yield [url.stored() for url in page]
             after = page[-1].url
 
     def lookup(self, url: str, key: str, crawl_id: str) -> StoredUrl | None:
@@ -218,13 +218,13 @@ class RedisFrontierStore:
     def _configure(self, key: str, crawl_id: str, setting: str, value: int) -> None:
         self._run("configure", crawl=crawl_id, key=key, setting=setting, value=_bounded(value))
 
-    def _settle(self, edition: str | None) -> None:
+    def _apply_defaults(self, revision: str | None) -> None:
         """Move all queues to where a new default or policy puts them. A repeat takes this up."""
-        if edition:
+        if revision:
             for crawl_id in self.crawls():
                 for page in self.queue_pages(crawl_id):
                     self._run("settle", crawl=crawl_id, keys=[queue.key for queue in page])
-            self._run("set_state", field="settled", value=edition)
+            self._run("set_state", field="settled", value=revision)
 
     def _purge(self, **arguments: Any) -> int:
         total = 0
@@ -236,15 +236,15 @@ class RedisFrontierStore:
         return msgspec.convert(self._run(operation, **arguments), list[_Url])
 
     def _run(self, operation: str, **arguments: Any) -> Any:
-        if self._policies is not None and self._policies_rewinds != self.rewinds:
+        if self._policies is not None and self._policies_rollbacks != self.rollbacks:
             self.set_policies(self._policies)  # A backup may hold those of an earlier start.
         counted = _ms(self.clock()) if self._counts_time else None
         exact = self._own_clock is not None
         return msgspec.msgpack.decode(self.script.run(operation, counted, arguments, exact=exact))
 
 
-def _mark(holder: str) -> str | None:
-    return str(holder_mark(holder)) if holder else None
+def _holder_hash(holder: str) -> str | None:
+    return str(holder_hash(holder)) if holder else None
 
 
 def _ms(seconds: float) -> int:

@@ -21,7 +21,7 @@ end
 
 local function line_up(queue, url, entry)
     if entry.due <= now then
-        call('ZADD', queue.ripe, -(entry.priority or 0), place_of(url, entry))
+        call('ZADD', queue.due_urls, -(entry.priority or 0), place_of(url, entry))
     else
         call('ZADD', queue.waiting, 0, place_of(url, entry))
     end
@@ -30,7 +30,7 @@ end
 -- Returns false if the URL is leased, and so was not in line.
 local function step_out(queue, url, entry)
     local place = place_of(url, entry)
-    return call('ZREM', queue.ripe, place) + call('ZREM', queue.waiting, place) > 0
+    return call('ZREM', queue.due_urls, place) + call('ZREM', queue.waiting, place) > 0
 end
 
 local function schedule(queue, url, entry)
@@ -76,32 +76,33 @@ end
 
 function operations.seen(given)
     local seen = {}
-    for i, it in ipairs(given.urls) do
-        seen[i] = call('ZSCORE', name('seen', pair(it.crawl, it.key)), it.url) ~= false
+    for i, item in ipairs(given.urls) do
+        seen[i] = call('ZSCORE', name('seen', pair(item.crawl, item.key)), item.url) ~= false
     end
     return seen
 end
 
 function operations.discover(given)
     local new = {}
-    for i, it in ipairs(given.urls) do
-        local queue = load(it.crawl, it.key)
-        new[i] = call('ZADD', queue.seen, 'NX', now, it.url) == 1
+    for i, item in ipairs(given.urls) do
+        local queue = load(item.crawl, item.key)
+        new[i] = call('ZADD', queue.seen, 'NX', now, item.url) == 1
         if new[i] then
-            schedule(queue, it.url, {due = now, priority = it.priority, metadata = it.metadata})
-        elseif it.priority then
-            raise_priority(queue, it)
+            schedule(queue, item.url, {due = now, priority = item.priority, metadata = item.metadata})
+        elseif item.priority then
+            raise_priority(queue, item)
         end
     end
     return new
 end
 
 function operations.update(given)
-    for _, it in ipairs(given.urls) do
-        local queue = load(it.crawl, it.key)
-        if call('ZADD', queue.seen, 'NX', now, it.url) == 0 then uncount(queue, it.url) end
-        if it.due then
-            schedule(queue, it.url, {due = it.due, priority = it.priority, metadata = it.metadata})
+    for _, item in ipairs(given.urls) do
+        local queue = load(item.crawl, item.key)
+        if call('ZADD', queue.seen, 'NX', now, item.url) == 0 then uncount(queue, item.url) end
+        if item.due then
+            local entry = {due = item.due, priority = item.priority, metadata = item.metadata}
+            schedule(queue, item.url, entry)
         else
             touch(queue).completed = queue.row.completed + 1
         end

@@ -29,7 +29,7 @@ def url_hash(url: str) -> int:
     return int.from_bytes(hasher.digest(), signed=True)
 
 
-def holder_mark(holder: str) -> int | None:
+def holder_hash(holder: str) -> int | None:
     return url_hash(holder) if holder else None
 
 

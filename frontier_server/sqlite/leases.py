@@ -33,7 +33,7 @@ _BY_PRIORITY = (
 _turns = itertools.count(1)
 
 
-class Request(NamedTuple):
+class LeaseRequest(NamedTuple):
     """What a caller may be given. `budget` is the most leases that a queue may have out."""
 
     budget: int
@@ -50,7 +50,7 @@ class _Lane(NamedTuple):
     ready_at: int
 
 
-class _Ready(NamedTuple):
+class _ReadyQueue(NamedTuple):
     """A queue that can be served. These sort in the order of serving."""
 
     rank: int
@@ -66,7 +66,7 @@ def paused(sql: Connection) -> bool:
     return bool(sql.execute("SELECT paused FROM state").fetchone()[0])
 
 
-def has_work(sql: Connection, request: Request, now: int) -> bool:
+def has_work(sql: Connection, request: LeaseRequest, now: int) -> bool:
     """Whether `lease` would find anything, worked out without writing."""
     if paused(sql):
         return False
@@ -75,12 +75,12 @@ def has_work(sql: Connection, request: Request, now: int) -> bool:
             return True
     elif any(lane.ready_at <= now for lane in _lanes(sql, request)):
         return True
-    return _first_lapse(sql, request, before=now + 1) <= now
+    return _first_expiry(sql, request, before=now + 1) <= now
 
 
-def next_due(sql: Connection, request: Request, now: int) -> int | None:
+def next_due(sql: Connection, request: LeaseRequest, now: int) -> int | None:
     ready_at = min((lane.ready_at for lane in _lanes(sql, request)), default=UNLIMITED + 1)
-    first = _first_lapse(sql, request, before=ready_at)
+    first = _first_expiry(sql, request, before=ready_at)
     if first > UNLIMITED:
         return None
     # A pause can end at any moment, and must not look like the end of the crawl.
@@ -88,7 +88,7 @@ def next_due(sql: Connection, request: Request, now: int) -> int | None:
 
 
 def lease(
-    sql: Connection, request: Request, *, max_queues: int, max_urls: int, now: int, until: int
+    sql: Connection, request: LeaseRequest, *, max_queues: int, max_urls: int, now: int, until: int
 ) -> list[FrontierUrl]:
     if paused(sql):
         return []
@@ -131,7 +131,7 @@ def count_leases(sql: Connection, crawl_id: str | None, key: str | None, now: in
     return int(sql.execute(query, {"now": now, "crawl": crawl_id, "key": key}).fetchone()[0])
 
 
-def _lanes(sql: Connection, request: Request) -> Iterator[_Lane]:
+def _lanes(sql: Connection, request: LeaseRequest) -> Iterator[_Lane]:
     """The lanes whose queues are within the budget, each with the time of its first queue."""
     crawls = sql.execute(
         f"SELECT id, name FROM crawls WHERE scheduled > 0 AND {IN_CRAWL}",
@@ -160,7 +160,7 @@ def _lane_from(
     return head
 
 
-def _in_turn(sql: Connection, request: Request, now: int, count: int) -> list[_Ready]:
+def _in_turn(sql: Connection, request: LeaseRequest, now: int, count: int) -> list[_ReadyQueue]:
     lanes = [
         sql.execute(
             """SELECT -priority, ready_at, turn, id, key, leased, ? FROM queues INDEXED BY lanes
@@ -171,20 +171,20 @@ def _in_turn(sql: Connection, request: Request, now: int, count: int) -> list[_R
         for lane in _lanes(sql, request)
         if lane.ready_at <= now
     ]
-    return [_Ready(*row) for row in itertools.islice(heapq.merge(*lanes), count)]
+    return [_ReadyQueue(*row) for row in itertools.islice(heapq.merge(*lanes), count)]
 
 
-def _keyed(sql: Connection, request: Request, now: int) -> list[_Ready]:
+def _keyed(sql: Connection, request: LeaseRequest, now: int) -> list[_ReadyQueue]:
     rows = sql.execute(
         f"""SELECT -priority, ready_at, turn, queues.id, key, leased, name
             FROM crawls CROSS JOIN queues ON crawl = crawls.id AND key = :key
             WHERE {IN_CRAWL} AND +ready_at <= :now AND leased < :budget""",
         {"crawl": request.crawl_id, "key": request.key, "now": now, "budget": request.budget},
     )
-    return sorted(_Ready(*row) for row in rows)
+    return sorted(_ReadyQueue(*row) for row in rows)
 
 
-def _first_lapse(sql: Connection, request: Request, *, before: int) -> int:
+def _first_expiry(sql: Connection, request: LeaseRequest, *, before: int) -> int:
     """When the end of a lease first makes a queue ready, or `before` if none does sooner."""
     ended: Counter[int] = Counter()
     for until, queue, leased, opens_at, room in sql.execute(
@@ -205,18 +205,18 @@ def _first_lapse(sql: Connection, request: Request, *, before: int) -> int:
 
 
 def _serve(
-    sql: Connection, queue: _Ready, room: int, now: int, until: int, holder: int | None
+    sql: Connection, queue: _ReadyQueue, room: int, now: int, until: int, holder: int | None
 ) -> list[FrontierUrl]:
     # What is leased counts towards a limit, or a large hand-out would overshoot it.
     room, has_ranks = sql.execute(
         f"""SELECT iif(crawl_limit, min(:room, crawl_limit - completed - leased), :room),
                    EXISTS (SELECT 1 FROM {priorities.BY_RANK})
-                   OR EXISTS (SELECT 1 FROM {priorities.RIPE})
+                   OR EXISTS (SELECT 1 FROM {priorities.NEWLY_DUE})
             FROM queues WHERE id = :queue""",
         {"room": room, "queue": queue.id, "now": now},
     ).fetchone()
     if has_ranks:
-        priorities.ripen(sql, queue.id, now)
+        priorities.rank_due_urls(sql, queue.id, now)
     values = {"queue": queue.id, "now": now}
     rows: list[tuple[int, int, str, bytes | None]] = []
     head_due = None

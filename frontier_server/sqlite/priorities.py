@@ -1,7 +1,7 @@
 """The order of a queue's URLs by their `priority` metadata.
 
 No index can answer "the highest priority among those that are due", so a URL enters the `ranked`
-index only once it is due. Until then its rank is `UNRIPE`, and it waits by date like any other.
+index only once it is due. Until then its rank is `NOT_DUE`, and it waits by date like any other.
 A URL without a priority has no rank, and is in neither of the indexes that this takes.
 """
 
@@ -10,14 +10,14 @@ from sqlite3 import Connection
 from crawlkit.metadata import PRIORITY, number
 from frontier_server.sqlite.columns import UNLIMITED, Metadata, pack, unpack, url_hash
 
-UNRIPE = 0
-RIPENED_AT_ONCE = 5000
+NOT_DUE = 0
+RANKED_AT_ONCE = 5000
 """So that a hand-out stays short when a great many URLs fall due together."""
 
 BY_DATE = """urls INDEXED BY waiting
     WHERE queue = :queue AND due IS NOT NULL AND leased_until IS NULL AND coalesce(rank, 0) = 0"""
 BY_RANK = "urls INDEXED BY ranked WHERE queue = :queue AND leased_until IS NULL AND rank != 0"
-RIPE = """urls INDEXED BY ripening
+NEWLY_DUE = """urls INDEXED BY ripening
     WHERE queue = :queue AND leased_until IS NULL AND rank = 0 AND due <= :now"""
 
 
@@ -28,12 +28,12 @@ def priority_of(metadata: Metadata) -> int:
 def rank_of(metadata: Metadata, due: int, now: int) -> int | None:
     if PRIORITY not in metadata or not (priority := priority_of(metadata)):
         return None
-    return priority if due <= now else UNRIPE
+    return priority if due <= now else NOT_DUE
 
 
-def ripen(sql: Connection, queue: int, now: int) -> None:
+def rank_due_urls(sql: Connection, queue: int, now: int) -> None:
     rows = sql.execute(
-        f"SELECT hash, metadata FROM {RIPE} ORDER BY due LIMIT {RIPENED_AT_ONCE}",
+        f"SELECT hash, metadata FROM {NEWLY_DUE} ORDER BY due LIMIT {RANKED_AT_ONCE}",
         {"queue": queue, "now": now},
     ).fetchall()
     sql.executemany(

@@ -37,7 +37,7 @@ class Policy:
 
 
 @dataclass(slots=True)
-class Tally:
+class QueueCounters:
     """A queue's counters, read once in a transaction and written back once."""
 
     id: int
@@ -64,25 +64,25 @@ class Tally:
         )
 
 
-def find(sql: Connection, key: str, crawl_id: str) -> Tally | None:
+def find(sql: Connection, key: str, crawl_id: str) -> QueueCounters | None:
     row = sql.execute(
         """SELECT id, scheduled, completed, leased, arrivals, head_due FROM queues
            WHERE crawl = (SELECT id FROM crawls WHERE name = ?) AND key = ?""",
         (crawl_id, key),
     ).fetchone()
-    return Tally(*row) if row else None
+    return QueueCounters(*row) if row else None
 
 
-def find_or_create(sql: Connection, key: str, crawl_id: str) -> Tally:
-    if tally := find(sql, key, crawl_id):
-        return tally
+def find_or_create(sql: Connection, key: str, crawl_id: str) -> QueueCounters:
+    if counters := find(sql, key, crawl_id):
+        return counters
     sql.execute("INSERT OR IGNORE INTO crawls (name) VALUES (?)", (crawl_id,))
     queue = sql.execute(
         "INSERT INTO queues (crawl, key) SELECT id, ? FROM crawls WHERE name = ?", (key, crawl_id)
     ).lastrowid
     assert queue is not None
     sql.execute(f"{INHERIT} WHERE id = ?", (queue,))
-    return Tally(queue)
+    return QueueCounters(queue)
 
 
 def configure(sql: Connection, key: str, crawl_id: str, column: OwnSetting, value: int) -> None:
@@ -115,11 +115,11 @@ def replace_policies(sql: Connection, policies: Mapping[str, Policy]) -> None:
     sql.execute(INHERIT)
 
 
-def delete(sql: Connection, queues: Iterable[Tally]) -> int:
+def delete(sql: Connection, queues: Iterable[QueueCounters]) -> int:
     """Remove queues with their URLs and settings. Returns how many URLs they had."""
     removed = 0
-    for tally in queues:
-        removed += sql.execute("DELETE FROM urls WHERE queue = ?", (tally.id,)).rowcount
-        Tally(tally.id).save(sql)  # Takes its counts off the crawl's.
-        sql.execute("DELETE FROM queues WHERE id = ?", (tally.id,))
+    for counters in queues:
+        removed += sql.execute("DELETE FROM urls WHERE queue = ?", (counters.id,)).rowcount
+        QueueCounters(counters.id).save(sql)  # Takes its counts off the crawl's.
+        sql.execute("DELETE FROM queues WHERE id = ?", (counters.id,))
     return removed

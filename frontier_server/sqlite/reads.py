@@ -46,11 +46,13 @@ def stats(sql: Connection, crawl_id: str | None, now: int) -> FrontierStats:
 
 
 def queue_stats(sql: Connection, key: str, crawl_id: str, now: int) -> FrontierStats:
-    tally = queues.find(sql, key, crawl_id)
-    if tally is None or tally.scheduled + tally.completed == 0:
+    counters = queues.find(sql, key, crawl_id)
+    if counters is None or counters.scheduled + counters.completed == 0:
         return FrontierStats()
-    leased = tally.leased and leases.count_leases(sql, crawl_id, key, now)
-    return FrontierStats(tally.scheduled, leased, tally.completed, 1, int(tally.scheduled > 0))
+    leased = counters.leased and leases.count_leases(sql, crawl_id, key, now)
+    return FrontierStats(
+        counters.scheduled, leased, counters.completed, 1, int(counters.scheduled > 0)
+    )
 
 
 def crawls(sql: Connection) -> list[str]:

@@ -10,7 +10,7 @@ from crawlkit import stored_clock
 from frontier_client import FrontierStats, FrontierUrl, KnownUrl
 from frontier_client.interface import OperatorBlock, StoredUrl
 from frontier_server.sqlite import fetch_lists, leases, operator_blocks, queues, reads, writes
-from frontier_server.sqlite.columns import UNLIMITED, holder_mark, to_ms, to_seconds
+from frontier_server.sqlite.columns import UNLIMITED, holder_hash, to_ms, to_seconds
 from frontier_server.sqlite.database import Database, ReadOnlyDatabase
 from frontier_server.sqlite.queues import Policy
 from frontier_server.sqlite.reads import QueueInfo
@@ -19,7 +19,7 @@ from topology.clock import now
 _PAGE = 500
 
 
-class FrontierStore:
+class SqliteFrontierStore:
     """The operations of `Frontier`, with the same meaning, and those that manage a frontier.
 
     Any number of processes may open one directory. Use a store from one thread at a time.
@@ -27,7 +27,7 @@ class FrontierStore:
     once it is on disk. Without it, a power cut can undo the latest writes, from the last backwards.
     """
 
-    rewinds = 0
+    rollbacks = 0
     """How often it was found to have gone backwards while open, which a file cannot."""
 
     def __init__(
@@ -44,7 +44,7 @@ class FrontierStore:
         self.identity = secrets.randbits(62)
         """Servers that report the same one offer the same frontier."""
         with self._db.reading() as sql:
-            self.is_list = fetch_lists.is_list(sql)
+            self.is_fetch_list = fetch_lists.is_fetch_list(sql)
 
     def __enter__(self) -> Self:
         return self
@@ -89,8 +89,8 @@ class FrontierStore:
         max_urls: int = 0,
     ) -> list[FrontierUrl]:
         """`max_per_queue` is a budget: no queue is left with more live leases than that."""
-        request = leases.Request(
-            max_per_queue or UNLIMITED, crawl_id, key or None, holder_mark(holder)
+        request = leases.LeaseRequest(
+            max_per_queue or UNLIMITED, crawl_id, key or None, holder_hash(holder)
         )
         if request.key is None:
             self._budget = request.budget
@@ -110,14 +110,14 @@ class FrontierStore:
 
     def next_due(self, crawl_id: str | None = None) -> float | None:
         """Queues count as full by the `max_per_queue` of this store's latest unkeyed `take`."""
-        request = leases.Request(self._budget, crawl_id)
+        request = leases.LeaseRequest(self._budget, crawl_id)
         with self._db.reading() as sql:
             return to_seconds(leases.next_due(sql, request, self._now()))
 
     def discover(self, urls: Sequence[FrontierUrl]) -> list[bool]:
         with self._db.writing() as sql:
-            if self.is_list:
-                return fetch_lists.set_aside(sql, urls)
+            if self.is_fetch_list:
+                return fetch_lists.save_discovered(sql, urls)
             return writes.discover(sql, urls, self._now())
 
     def update(self, urls: Sequence[KnownUrl]) -> None:
@@ -140,12 +140,12 @@ class FrontierStore:
     def release_leases(self, crawl_id: str | None = None, holder: str = "") -> None:
         """Free at once what a dead holder had taken, or what anyone has."""
         with self._db.writing() as sql:
-            leases.release(sql, crawl_id, ending_by=UNLIMITED, holder=holder_mark(holder))
+            leases.release(sql, crawl_id, ending_by=UNLIMITED, holder=holder_hash(holder))
 
-    def hasten(self, crawl_id: str | None = None) -> int:
+    def make_all_due(self, crawl_id: str | None = None) -> int:
         """Make every URL with a future date due now, and count them. Blocks and delays stay."""
         with self._db.writing() as sql:
-            return writes.hasten(sql, crawl_id, self._now())
+            return writes.make_all_due(sql, crawl_id, self._now())
 
     def block(self, key: str, crawl_id: str, until: float) -> None:
         self._configure(key, crawl_id, "own_block", to_ms(until))
@@ -191,8 +191,8 @@ class FrontierStore:
     def purge(self, keys: Iterable[str], crawl_id: str, created_before: float) -> int:
         """Forget old URLs, so that they can be discovered again. Returns how many."""
         with self._db.writing() as sql:
-            tallies = filter(None, (queues.find(sql, key, crawl_id) for key in keys))
-            return sum(writes.purge(sql, tally, to_ms(created_before)) for tally in tallies)
+            found = filter(None, (queues.find(sql, key, crawl_id) for key in keys))
+            return sum(writes.purge(sql, counters, to_ms(created_before)) for counters in found)
 
     def stats(self, crawl_id: str | None = None) -> FrontierStats:
         with self._db.reading() as sql:
@@ -248,27 +248,27 @@ class FrontierStore:
         with self._db.reading() as sql:
             return next(iter(reads.find(sql, url, key, crawl_id)), None)
 
-    def lend(self, keys: Iterable[str], borrower: str) -> None:
-        """Serve these queues in no crawl until `take_back`."""
+    def reserve_queues(self, keys: Iterable[str], fetch_list: str) -> None:
+        """Serve these queues in no crawl until `release_queues`."""
         with self._db.writing() as sql:
-            fetch_lists.lend(sql, keys, borrower)
+            fetch_lists.reserve_queues(sql, keys, fetch_list)
 
-    def take_back(self, borrower: str) -> None:
+    def release_queues(self, fetch_list: str) -> None:
         with self._db.writing() as sql:
-            fetch_lists.take_back(sql, borrower)
+            fetch_lists.release_queues(sql, fetch_list)
 
-    def loans(self) -> dict[str, list[str]]:
+    def reserved_queues(self) -> dict[str, list[str]]:
         with self._db.reading() as sql:
-            return fetch_lists.lent(sql)
+            return fetch_lists.reserved_queues(sql)
 
-    def make_list(self) -> None:
-        """From now on, what is discovered is kept for `finds` and is not scheduled."""
+    def make_fetch_list(self) -> None:
+        """From now on, what is discovered is kept for `discovered_links` and is not scheduled."""
         with self._db.writing() as sql:
-            fetch_lists.make_list(sql)
-        self.is_list = True
+            fetch_lists.make_fetch_list(sql)
+        self.is_fetch_list = True
 
-    def finds(self) -> Iterator[FrontierUrl]:
-        return fetch_lists.finds(self._db.stream("SELECT * FROM finds"))
+    def discovered_links(self) -> Iterator[FrontierUrl]:
+        return fetch_lists.discovered_links(self._db.stream("SELECT * FROM finds"))
 
     def _configure(self, key: str, crawl_id: str, column: queues.OwnSetting, value: int) -> None:
         with self._db.writing() as sql:

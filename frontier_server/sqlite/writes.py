@@ -9,7 +9,7 @@ from crawlkit.metadata import PRIORITY
 from frontier_client import FrontierUrl, KnownUrl
 from frontier_server.sqlite import priorities, queues
 from frontier_server.sqlite.columns import UNLIMITED, pack, to_ms, url_hash
-from frontier_server.sqlite.queues import IN_CRAWL, Tally
+from frontier_server.sqlite.queues import IN_CRAWL, QueueCounters
 
 # One statement for many rows is faster, and a few fixed sizes keep the statement cache small.
 _INSERTS = {
@@ -34,28 +34,32 @@ def discover(sql: Connection, urls: Sequence[FrontierUrl], now: int) -> list[boo
     for position, url in enumerate(urls):
         by_queue[url.key, url.crawl_id].append(position)
     for (key, crawl_id), positions in by_queue.items():
-        tally = queues.find_or_create(sql, key, crawl_id)
+        counters = queues.find_or_create(sql, key, crawl_id)
         members = [urls[position] for position in positions]
-        for index in _insert(sql, tally, members, now):
+        for index in _insert(sql, counters, members, now):
             new[positions[index]] = True
         for url in members:
             if PRIORITY in url.metadata:  # This ranks a new URL, and lets a known one rise.
                 priority = priorities.priority_of(url.metadata)
-                priorities.assign(sql, tally.id, url.url, priority, now, only_raise=True)
+                priorities.assign(sql, counters.id, url.url, priority, now, only_raise=True)
     return new
 
 
 def prioritize(sql: Connection, urls: Iterable[tuple[str, str, str, int]], now: int) -> int:
     changed = 0
-    for (key, crawl_id), run in itertools.groupby(urls, lambda it: it[1:3]):
-        if tally := queues.find(sql, key, crawl_id):
-            changed += sum(priorities.assign(sql, tally.id, url, to, now) for url, _, _, to in run)
+    for (key, crawl_id), run in itertools.groupby(urls, lambda row: row[1:3]):
+        if counters := queues.find(sql, key, crawl_id):
+            changed += sum(
+                priorities.assign(sql, counters.id, url, to, now) for url, _, _, to in run
+            )
     return changed
 
 
-def _insert(sql: Connection, tally: Tally, urls: list[FrontierUrl], now: int) -> Sequence[int]:
+def _insert(
+    sql: Connection, counters: QueueCounters, urls: list[FrontierUrl], now: int
+) -> Sequence[int]:
     """Returns the indexes of the URLs that were new. Their arrival numbers tell which they are."""
-    queue, first = tally.id, tally.arrivals
+    queue, first = counters.id, counters.arrivals
     values = [
         (url_hash(url.url), arrival, url.url, pack(url.metadata))
         for arrival, url in enumerate(urls, first)
@@ -68,9 +72,9 @@ def _insert(sql: Connection, tally: Tally, urls: list[FrontierUrl], now: int) ->
             start += count
     if not inserted:
         return ()
-    tally.schedule(now, inserted)
-    tally.arrivals = first + len(urls)
-    tally.save(sql)
+    counters.schedule(now, inserted)
+    counters.arrivals = first + len(urls)
+    counters.save(sql)
     if inserted == len(urls):
         return range(inserted)
     rows = sql.execute(
@@ -85,15 +89,15 @@ def update(sql: Connection, urls: Sequence[KnownUrl], now: int) -> None:
     for known in urls:
         by_queue[known.info.key, known.info.crawl_id].append(known)
     for (key, crawl_id), members in by_queue.items():
-        tally = queues.find_or_create(sql, key, crawl_id)
+        counters = queues.find_or_create(sql, key, crawl_id)
         for known in members:
-            _replace(sql, tally, known, now)
-        tally.save(sql)
+            _replace(sql, counters, known, now)
+        counters.save(sql)
 
 
-def _replace(sql: Connection, tally: Tally, known: KnownUrl, now: int) -> None:
+def _replace(sql: Connection, counters: QueueCounters, known: KnownUrl, now: int) -> None:
     url = known.info
-    row = (tally.id, url_hash(url.url))
+    row = (counters.id, url_hash(url.url))
     old = sql.execute(
         "SELECT due, leased_until FROM urls WHERE queue = ? AND hash = ?", row
     ).fetchone()
@@ -102,7 +106,7 @@ def _replace(sql: Connection, tally: Tally, known: KnownUrl, now: int) -> None:
     if due is not None:
         state = (
             due,
-            tally.arrivals,
+            counters.arrivals,
             pack(url.metadata),
             priorities.rank_of(url.metadata, due, now),
         )
@@ -118,11 +122,11 @@ def _replace(sql: Connection, tally: Tally, known: KnownUrl, now: int) -> None:
                leased_until = NULL, holder = NULL WHERE queue = ? AND hash = ?""",
             (*state, *row),
         )
-        _uncount(sql, tally, *old)
+        _uncount(sql, counters, *old)
     if due is None:
-        tally.completed += 1
+        counters.completed += 1
     else:
-        tally.schedule(due)
+        counters.schedule(due)
 
 
 def forget(sql: Connection, urls: Sequence[FrontierUrl]) -> None:
@@ -130,29 +134,31 @@ def forget(sql: Connection, urls: Sequence[FrontierUrl]) -> None:
     for url in urls:
         by_queue[url.key, url.crawl_id].append(url_hash(url.url))
     for (key, crawl_id), hashes in by_queue.items():
-        if tally := queues.find(sql, key, crawl_id):
+        if counters := queues.find(sql, key, crawl_id):
             for hashed in hashes:
                 deleted = sql.execute(
                     "DELETE FROM urls WHERE queue = ? AND hash = ? RETURNING due, leased_until",
-                    (tally.id, hashed),
+                    (counters.id, hashed),
                 ).fetchall()
                 for due, leased_until in deleted:
-                    _uncount(sql, tally, due, leased_until)
-            tally.save(sql)
+                    _uncount(sql, counters, due, leased_until)
+            counters.save(sql)
 
 
-def _uncount(sql: Connection, tally: Tally, due: int | None, leased_until: int | None) -> None:
+def _uncount(
+    sql: Connection, counters: QueueCounters, due: int | None, leased_until: int | None
+) -> None:
     if due is None:
-        tally.completed -= 1
+        counters.completed -= 1
         return
-    tally.scheduled -= 1
+    counters.scheduled -= 1
     if leased_until is not None:
-        tally.leased -= 1
-    elif due == tally.head_due:
-        tally.find_head(sql)
+        counters.leased -= 1
+    elif due == counters.head_due:
+        counters.find_head(sql)
 
 
-def hasten(sql: Connection, crawl_id: str | None, now: int) -> int:
+def make_all_due(sql: Connection, crawl_id: str | None, now: int) -> int:
     crawls = f"crawl IN (SELECT id FROM crawls WHERE {IN_CRAWL})"
     values = {"crawl": crawl_id, "now": now}
     sql.execute(f"UPDATE queues SET head_due = :now WHERE head_due > :now AND {crawls}", values)
@@ -177,17 +183,17 @@ def shift_times(sql: Connection, shift: int) -> None:
         )
 
 
-def purge(sql: Connection, tally: Tally, created_before: int) -> int:
+def purge(sql: Connection, counters: QueueCounters, created_before: int) -> int:
     old = "FROM urls WHERE queue = ? AND created < ?"
-    values = (tally.id, created_before)
+    values = (counters.id, created_before)
     total, scheduled, leased = sql.execute(
         f"SELECT count(*), count(due), count(leased_until) {old}", values
     ).fetchone()
     if total:
         sql.execute(f"DELETE {old}", values)
-        tally.scheduled -= scheduled
-        tally.completed -= total - scheduled
-        tally.leased -= leased
-        tally.find_head(sql)
-        tally.save(sql)
+        counters.scheduled -= scheduled
+        counters.completed -= total - scheduled
+        counters.leased -= leased
+        counters.find_head(sql)
+        counters.save(sql)
     return int(total)

@@ -2,7 +2,7 @@
 
 from frontier_client import FrontierUrl
 from frontier_client.grpc.remote import RemoteFrontier
-from frontier_server.access import Frontiers, FrontierSettings
+from frontier_server.access import FrontierClients, FrontierSettings
 from tests.bolts.crawling import QUICK, at, crawl, urls_of
 from tests.command import ROOT, export, fetched, fluxcrawl, settings
 from tests.frontier_server.servers import our_server
@@ -71,7 +71,7 @@ async def test_two_servers_share_the_hosts_of_a_crawl(web, out, tmp_path):
     flux.write_text(STANDARD.read_text().replace(spout, f"{spout}\n    parallelism: 2"))
     with our_server(tmp_path / "a") as a, our_server(tmp_path / "b") as b:
         config = {"urlfrontier.address": [a.address, b.address], "topology.workers": 2}
-        node_for = Frontiers(FrontierSettings.read(config)).node_for
+        node_for = FrontierClients(FrontierSettings.read(config)).node_for
         hosts = {node_for(host): host for host in (f"127.0.1.{it}" for it in range(1, 20))}
         first, second = (web.site(flat_site(10), host=host) for host in hosts.values())
         # The second server has nothing to do until the first one's last page.

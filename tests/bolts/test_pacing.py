@@ -8,7 +8,7 @@ import pytest
 
 from frontier_client.grpc.remote import RemoteFrontier
 from frontier_server import EmbeddedFrontier
-from frontier_server.sqlite.store import FrontierStore
+from frontier_server.sqlite.store import SqliteFrontierStore
 from tests.bolts.crawling import at, crawl, urls_of
 from tests.command import ROOT, Running, export, fetched, fluxcrawl
 from tests.frontier_server.servers import our_server
@@ -46,7 +46,7 @@ def test_a_paced_crawl_delay_holds_across_a_restart_of_the_frontier(web, out, se
 def test_a_paced_crawl_delay_binds_other_crawlers(web, out):
     site = web.site(asking_for(2, pages=2))
     fluxcrawl(*crawl(out, [site], {}, *PACED, "--max-pages", 1))
-    with FrontierStore(out / "frontier", clock=lambda: time.time() + 100) as store:
+    with SqliteFrontierStore(out / "frontier", clock=lambda: time.time() + 100) as store:
         takes = [store.take(max_queues=1, max_per_queue=n, lease_s=60) for n in (1, 2)]
     assert list(map(len, takes)) == [1, 0]
 

@@ -10,7 +10,7 @@ import pytest
 from crawlstore import database
 from frontier_client import FrontierUrl
 from frontier_server.sqlite import database as frontier_database
-from frontier_server.sqlite.store import FrontierStore
+from frontier_server.sqlite.store import SqliteFrontierStore
 
 LIMIT = 256 * 1024
 INSERT = "INSERT INTO rows VALUES (zeroblob(100))"
@@ -88,7 +88,7 @@ async def test_writers_checkpoint_only_under_the_write_lock(tmp_path, checkpoint
 
 
 def test_the_frontier_checkpoints_only_under_the_write_lock(tmp_path, checkpoints):
-    with FrontierStore(tmp_path) as one, FrontierStore(tmp_path) as other:
+    with SqliteFrontierStore(tmp_path) as one, SqliteFrontierStore(tmp_path) as other:
         for number, store in enumerate([one, other] * 40):
             store.discover([FrontierUrl(f"http://a.test/{number}", "a.test")])
             assert log_size(tmp_path / "frontier.sqlite") < 2 * LIMIT

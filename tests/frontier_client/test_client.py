@@ -250,9 +250,9 @@ def test_dates_are_rounded_up_unless_they_are_due(due, sent):
     assert wire.date(due, now=100.5) == sent
 
 
-def test_standing_orders_are_bounded_and_keep_the_default_delay(monkeypatch):
+def test_cached_queue_settings_are_bounded_and_keep_the_default_delay(monkeypatch):
     monkeypatch.setattr(queue_settings, "CAPACITY", 3)
-    orders = queue_settings.StandingOrders()
+    cache = queue_settings.QueueSettingCache()
     for key in ["", *"abcd"]:
-        orders.set(queue_settings.Subject("SetDelay", key, ""), 1)
-    assert sorted(subject.key for subject, _ in orders.in_force()) == ["", "c", "d"]
+        cache.set(queue_settings.QueueSetting("SetDelay", key, ""), 1)
+    assert sorted(subject.key for subject, _ in cache.in_force()) == ["", "c", "d"]

@@ -8,7 +8,7 @@ from frontier_client.grpc.remote import RemoteFrontier
 from frontier_server.grpc.server import ServerSettings, serving
 from frontier_server.redis.store import RedisFrontierStore
 from frontier_server.settings import RedisFrontierSettings
-from frontier_server.sqlite.store import FrontierStore
+from frontier_server.sqlite.store import SqliteFrontierStore
 from tests.crawlstore.external.servers import service
 
 
@@ -42,7 +42,7 @@ def open_store(request, tmp_path):
     """Each call opens the same frontier, with the clock that it is given."""
     if request.param == "redis":
         return request.getfixturevalue("open_redis")
-    return lambda clock: FrontierStore(tmp_path, clock)
+    return lambda clock: SqliteFrontierStore(tmp_path, clock)
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from frontier_client import FrontierUrl, KnownUrl
 from frontier_client import urlfrontier_pb2 as pb
 from frontier_client.interface import OperatorBlock
 from frontier_server.lock import locked
-from frontier_server.sqlite.store import FrontierStore
+from frontier_server.sqlite.store import SqliteFrontierStore
 from tests.frontier_server.test_store import take
 from topology import clock
 
@@ -48,14 +48,14 @@ def test_an_http_date_is_read_by_the_systems_clock(step):
 
 @pytest.mark.parametrize(("during", "between"), [(HOUR, 0), (-HOUR, 0), (0, -HOUR)])
 def test_the_next_run_has_the_same_waits_left(tmp_path, step, next_run, during, between):
-    with locked(tmp_path), FrontierStore(tmp_path) as store:
+    with locked(tmp_path), SqliteFrontierStore(tmp_path) as store:
         store.discover([DUE])
         store.update([KnownUrl(LATER, clock.now() + 300)])
         store.set_operator_block(OperatorBlock("c", None, clock.now() + 900))
         step(during)
     step(between)
     next_run()
-    with locked(tmp_path), FrontierStore(tmp_path) as store:
+    with locked(tmp_path), SqliteFrontierStore(tmp_path) as store:
         assert take(store) == [DUE]
         store.update([KnownUrl(DUE, None)])
         assert store.next_due() - clock.now() == about(300)
@@ -63,20 +63,20 @@ def test_the_next_run_has_the_same_waits_left(tmp_path, step, next_run, during, 
 
 
 def test_time_that_passes_between_runs_counts(tmp_path, step, next_run):
-    with locked(tmp_path), FrontierStore(tmp_path) as store:
+    with locked(tmp_path), SqliteFrontierStore(tmp_path) as store:
         store.update([KnownUrl(LATER, clock.now() + 300)])
     step(HOUR)
     next_run()
-    with locked(tmp_path), FrontierStore(tmp_path) as store:
+    with locked(tmp_path), SqliteFrontierStore(tmp_path) as store:
         assert take(store) == [LATER]
 
 
 def test_a_command_beside_a_crawl_goes_by_the_crawls_clock(tmp_path, step, next_run):
-    with locked(tmp_path), FrontierStore(tmp_path):
+    with locked(tmp_path), SqliteFrontierStore(tmp_path):
         crawls_time = clock.now()
         step(-HOUR)
         next_run()
-        with FrontierStore(tmp_path) as guest:
+        with SqliteFrontierStore(tmp_path) as guest:
             guest.join_clock()
             assert guest.clock() == about(crawls_time)
 
@@ -93,7 +93,9 @@ async def test_the_wire_has_the_servers_system_time_and_our_client_its_own(
     await frontier.set_operator_block(OperatorBlock("c", None, clock.now() + 900))
     assert (await frontier.lookup(LATER.url, "b")).known.due - clock.now() == about(600)
     assert (await frontier.operator_blocks())[0].until - clock.now() == about(900)
-    item = await frontier._link.ask("GetURLStatus", lambda _: pb.URLStatusRequest(url=LATER.url))
+    item = await frontier._channel.call(
+        "GetURLStatus", lambda _: pb.URLStatusRequest(url=LATER.url)
+    )
     assert item.known.refetchable_from_date - time.time() == about(600)
 
 

@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from fluxcrawl.cli import main
-from frontier_server.sqlite.store import FrontierStore
+from frontier_server.sqlite.store import SqliteFrontierStore
 from tests.frontier_server.servers import SERVICE, free_port, java_client, java_server, our_server
 
 KNOWN = {
@@ -119,7 +119,7 @@ def test_looking_and_steering(server, run, seeds):
     assert "has no queue 'typo'" in run(server, "delay", "typo", 5).err
     run(server, "delay", "k", 2.5)
     run(server, "limit", "k", 7)
-    with FrontierStore(server.directory, read_only=True) as store:
+    with SqliteFrontierStore(server.directory, read_only=True) as store:
         assert next(store.queue_sizes()).delay_s == 3
     assert "Deleted 0 URLs" in run(server, "delete", "--all", "--older-than", 1).out
     assert "Deleted 1 URLs" in run(server, "delete", "--key", "k").out

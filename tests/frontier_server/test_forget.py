@@ -1,7 +1,7 @@
 """Deleting single URLs from the SQLite frontier."""
 
 from frontier_client import FrontierStats, FrontierUrl, KnownUrl
-from frontier_server.sqlite.store import FrontierStore
+from frontier_server.sqlite.store import SqliteFrontierStore
 
 
 def url(path, key="a.test"):
@@ -15,7 +15,7 @@ def take(store, count=0):
 def test_urls_are_forgotten_in_every_state_and_can_be_discovered_again(tmp_path):
     leased, waiting, done, later, kept = map(url, ("leased", "waiting", "done", "later", "kept"))
     alone = url("", "b.test")
-    with FrontierStore(tmp_path, lambda: 1000.0) as store:
+    with SqliteFrontierStore(tmp_path, lambda: 1000.0) as store:
         store.discover([leased, waiting])
         assert take(store, 1) == [leased]
         store.discover([alone])

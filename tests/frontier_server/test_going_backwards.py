@@ -9,8 +9,8 @@ import pytest
 from redis import Redis
 
 from frontier_client import FrontierError, FrontierUrl, KnownUrl
-from frontier_server.access import Frontiers, FrontierSettings
-from frontier_server.backends import opened
+from frontier_server.access import FrontierClients, FrontierSettings
+from frontier_server.backends import open_store
 from frontier_server.settings import RedisFrontierSettings
 from tests.command import FAST, Running, fetched, settings
 from tests.frontier_server.servers import our_server
@@ -32,7 +32,7 @@ def test_a_server_syncs_what_it_confirms_but_no_lease(tmp_path):
         with store._db.reading() as sql:
             return sql.execute("PRAGMA synchronous").fetchone()[0]
 
-    with opened(tmp_path) as store:
+    with open_store(tmp_path) as store:
         store.discover([PAGE])
         assert level() == FULL
         store.take(max_queues=1, max_per_queue=1, lease_s=9)
@@ -45,7 +45,7 @@ def test_a_server_syncs_what_it_confirms_but_no_lease(tmp_path):
 async def test_an_embedded_frontier_syncs_its_log_when_asked(tmp_path, monkeypatch):
     synced = []
     monkeypatch.setattr(os, "fsync", lambda file: synced.append(os.fstat(file).st_ino))
-    frontiers = Frontiers(FrontierSettings.read({"urlfrontier.embedded.path": str(tmp_path)}))
+    frontiers = FrontierClients(FrontierSettings.read({"urlfrontier.embedded.path": str(tmp_path)}))
     await frontiers[0].discover([PAGE])
     frontiers.flush()
     assert synced == [(tmp_path / "frontier.sqlite-wal").stat().st_ino]
@@ -89,11 +89,11 @@ def test_a_redis_that_cannot_keep_data_is_not_used(
 ):
     monkeypatch.setattr("frontier_server.redis.script.CHECK_EVERY_S", 0)
     place = RedisFrontierSettings.read(in_redis)
-    with opened(place) as store:
+    with open_store(place) as store:
         redis.config_set(setting, value)
         with pytest.raises(FrontierError, match=complaint):
             store.discover([PAGE])
-    with pytest.raises(FrontierError, match=complaint), opened(place):
+    with pytest.raises(FrontierError, match=complaint), open_store(place):
         pass
 
 

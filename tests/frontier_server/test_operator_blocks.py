@@ -13,7 +13,7 @@ from fluxcrawl.cli import main
 from frontier_client import FrontierUrl
 from frontier_client.interface import OperatorBlock
 from frontier_client.settings import node_for
-from frontier_server.sqlite.store import FrontierStore
+from frontier_server.sqlite.store import SqliteFrontierStore
 from tests.command import FAST, Running, fluxcrawl, free_port, settings
 from tests.frontier_server.servers import our_server, server_on_redis
 from tests.frontier_server.test_store import Clock, take, urls
@@ -66,14 +66,14 @@ def test_the_operator_shortens_it_and_lifts_a_pause_with_it(store, clock):
     assert take(store) == urls("a", 1)
 
 
-def test_it_outlasts_a_loan_and_ends_none(tmp_path, clock):
-    with FrontierStore(tmp_path, clock) as store:
+def test_it_outlasts_a_reservation_and_ends_none(tmp_path, clock):
+    with SqliteFrontierStore(tmp_path, clock) as store:
         store.discover(urls("ab", 1))
-        store.lend("ab", "list")
+        store.reserve_queues("ab", "list")
         store.set_operator_block(OperatorBlock("a", None, clock.now + DAY))
         store.set_operator_block(OperatorBlock("b", None, 0))
         assert take(store) == []
-        store.take_back("list")
+        store.release_queues("list")
         assert take(store) == urls("b", 1)
 
 
@@ -83,9 +83,9 @@ def test_a_frontier_of_format_1_keeps_its_urls_and_blocks(tmp_path):
     until = int(time.time()) + DAY
     with contextlib.closing(sqlite3.connect(tmp_path / file.name)) as sql, sql:
         sql.execute("UPDATE queues SET blocked_until = ?", [until * 1000])
-    with FrontierStore(tmp_path, read_only=True) as old:
+    with SqliteFrontierStore(tmp_path, read_only=True) as old:
         before = old.stats(), list(old.scheduled())
-    with FrontierStore(tmp_path) as store:
+    with SqliteFrontierStore(tmp_path) as store:
         store.set_delay("", "", 1)  # Works out each queue's block anew.
         assert (store.stats(), list(store.scheduled())) == before
         assert {queue.blocked_until for queue in store.queue_sizes()} == {until}
@@ -120,7 +120,7 @@ def run(capsys, monkeypatch):
     ],
 )
 def test_block_finds_the_queue_that_is_meant(tmp_path, run, name, key):
-    with FrontierStore(tmp_path) as store:
+    with SqliteFrontierStore(tmp_path) as store:
         store.discover(
             [
                 FrontierUrl("http://k.test/", "own key:1"),
@@ -134,7 +134,7 @@ def test_block_finds_the_queue_that_is_meant(tmp_path, run, name, key):
 
 @pytest.mark.parametrize("name", ["*.a.test", "a b", "http://", "/path", "a.test,b.test", "a:b"])
 def test_a_key_that_can_match_nothing_is_refused(tmp_path, run, name):
-    with FrontierStore(tmp_path) as store:
+    with SqliteFrontierStore(tmp_path) as store:
         run("block", name, 60, "--dir", tmp_path, code=2)
         assert store.operator_blocks() == []
 

@@ -1,7 +1,7 @@
 """What the model test cannot show of priorities: their cost, and values that make no sense."""
 
 from frontier_client import FrontierUrl, KnownUrl
-from frontier_server.sqlite.store import FrontierStore
+from frontier_server.sqlite.store import SqliteFrontierStore
 
 
 def url(name, priority):
@@ -13,7 +13,7 @@ def take(store, count):
 
 
 def steps_of_a_hand_out(directory, size):
-    with FrontierStore(directory, lambda: 1000) as store:
+    with SqliteFrontierStore(directory, lambda: 1000) as store:
         store.update([KnownUrl(url(f"later{n}", 10**6 + n), 2000 + n) for n in range(size)])
         store.discover([url(f"low{n}", -1 - n) for n in range(size)])
         store.discover([FrontierUrl("plain", "a"), url("high", 1)])

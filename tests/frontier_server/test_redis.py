@@ -7,7 +7,7 @@ import pytest
 from redis import Redis
 
 from frontier_client import FrontierError, FrontierUrl
-from frontier_server.backends import opened
+from frontier_server.backends import open_store
 from frontier_server.redis.bloom import BloomFilter
 from frontier_server.settings import RedisFrontierSettings
 from tests.command import FAST, Running, fetched, fluxcrawl, free_port, settings
@@ -46,7 +46,7 @@ def test_servers_that_share_a_frontier_never_take_in_or_hand_out_a_url_twice(ope
 
 def test_a_wrong_or_stale_filter_neither_loses_nor_repeats_a_url(open_redis):
     with open_redis() as crammed, open_redis() as other:
-        crammed._passed_on = BloomFilter(words=1)
+        crammed._bloom = BloomFilter(words=1)
         assert all(crammed.discover(urls("a", 300)))
         assert all(crammed.discover(urls("b", 5)))
         assert not any(other.discover(urls("ab", 5)))
@@ -110,7 +110,7 @@ def test_a_redis_that_can_lose_urls_gets_a_warning(in_redis, redis, caplog):
     def warnings(fsync, policy):
         redis.config_set("appendfsync", fsync, "maxmemory-policy", policy)
         caplog.clear()
-        with opened(RedisFrontierSettings.read(in_redis)):
+        with open_store(RedisFrontierSettings.read(in_redis)):
             return caplog.text
 
     assert not warnings("always", "noeviction")

@@ -4,11 +4,11 @@ import json
 import signal
 import threading
 
-from crawlstore.folder import CrawlFolder, Manifest
+from crawlstore.folder import CrawlFolder, CrawlManifest
 from fluxcrawl.cli import main
 from fluxcrawl.crawling.summary import summary
 from frontier_client import FrontierUrl
-from frontier_server.sqlite.store import FrontierStore
+from frontier_server.sqlite.store import SqliteFrontierStore
 from tests.command import FAST, Running, fluxcrawl, settings
 from tests.web import flat_site, page
 
@@ -65,10 +65,10 @@ def test_a_missing_extra_or_scorer_is_reported_before_the_crawl(web, out, monkey
 
 
 def test_the_summary_names_no_size_or_limit_that_there_was_not(out):
-    with FrontierStore(out / "frontier") as store:
+    with SqliteFrontierStore(out / "frontier") as store:
         store.discover([FrontierUrl("http://a/", "a")])
     folder = CrawlFolder(out)
-    folder.write_manifest(Manifest(frontier="frontier"))
+    folder.write_manifest(CrawlManifest(frontier="frontier"))
     said = list(summary(folder, {}, 1, idle=True, limited=False))
     assert "0 fetched, 0 redirected" in said[0]
     assert said[1] == "1 URL is still queued."

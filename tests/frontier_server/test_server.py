@@ -17,11 +17,11 @@ from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 from frontier_client import FrontierError, FrontierUrl, KnownUrl
 from frontier_client import urlfrontier_pb2 as pb
 from frontier_client.grpc import wire
-from frontier_client.grpc.connection import Connection
-from frontier_server.grpc.generation import Generation
-from frontier_server.grpc.put_streams import Intake
+from frontier_client.grpc.connection import GrpcConnection
+from frontier_server.grpc.generation import ServerGeneration
+from frontier_server.grpc.put_streams import PutHandler
 from frontier_server.grpc.server import ServerSettings, serving
-from frontier_server.sqlite.store import FrontierStore
+from frontier_server.sqlite.store import SqliteFrontierStore
 
 OK, SKIPPED, FAIL = pb.AckMessage.OK, pb.AckMessage.SKIPPED, pb.AckMessage.FAIL
 ROOT = Path(__file__).parents[2]
@@ -43,7 +43,7 @@ class Raw:
 
 @pytest.fixture
 async def raw(serve, stack):
-    connection = Connection(await serve(), None)
+    connection = GrpcConnection(await serve(), None)
     stack.push_async_callback(connection.close)
     return Raw(connection)
 
@@ -185,8 +185,8 @@ async def test_a_stream_is_not_read_beyond_its_window_and_puts_share_a_commit(
             read.append(discovered(f"http://a/{len(read)}"))
             yield read[-1]
 
-    with FrontierStore(tmp_path) as store:
-        acks = Intake(store, Generation(store)).put_urls(endless())
+    with SqliteFrontierStore(tmp_path) as store:
+        acks = PutHandler(store, ServerGeneration(store)).put_urls(endless())
         await anext(acks)
         assert len(read) == store.stats().scheduled == 7
         await acks.aclose()
@@ -197,7 +197,7 @@ async def test_a_storage_error_fails_the_puts_until_it_is_over(raw, monkeypatch)
         raise FrontierError("the disk is full")
 
     with monkeypatch.context() as patch:
-        patch.setattr(FrontierStore, "update", full)
+        patch.setattr(SqliteFrontierStore, "update", full)
         assert [ack.status for ack in await raw.put(known("http://a/", 5))] == [FAIL]
     assert [ack.status for ack in await raw.put(known("http://a/", 5))] == [OK]
 

@@ -5,7 +5,7 @@ import pytest
 from frontier_client import FrontierUrl, KnownUrl
 from frontier_server.sqlite.queues import Policy
 from frontier_server.sqlite.reads import QueueInfo
-from frontier_server.sqlite.store import FrontierStore
+from frontier_server.sqlite.store import SqliteFrontierStore
 
 
 class Clock:
@@ -156,7 +156,7 @@ def crowd(store, clock, size):
 def test_the_work_per_page_does_not_grow_with_the_frontier(tmp_path, clock):
     def instructions(size):
         steps = []
-        with FrontierStore(tmp_path / str(size), clock) as store:
+        with SqliteFrontierStore(tmp_path / str(size), clock) as store:
             with store.transaction():
                 crowd(store, clock, size)
             store._db._sql.set_progress_handler(lambda: steps.append(1), 1)

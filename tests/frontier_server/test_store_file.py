@@ -8,12 +8,12 @@ import sys
 import pytest
 
 from frontier_client import FrontierError, FrontierUrl
-from frontier_server.sqlite.store import FrontierStore
+from frontier_server.sqlite.store import SqliteFrontierStore
 
 PRELUDE = """
 import itertools, os, sys
 from frontier_client import FrontierError, FrontierUrl, KnownUrl
-from frontier_server.sqlite.store import FrontierStore
+from frontier_server.sqlite.store import SqliteFrontierStore
 directory = sys.argv[1]
 def batch(n):
     return [FrontierUrl(f"http://{n % 7}/{n}/{i}", str(n % 7)) for i in range(20)]
@@ -33,7 +33,7 @@ def test_importing_the_packages_does_not_load_grpc():
 
 def test_what_was_confirmed_survives_sigkill(tmp_path):
     code = """
-store = FrontierStore(directory)
+store = SqliteFrontierStore(directory)
 for n in itertools.count():
     store.discover(batch(n))
     print(n)
@@ -44,7 +44,7 @@ for n in itertools.count():
         writer.kill()
         confirmed = 200 + len(writer.stdout.readlines())
     for read_only in (True, False):
-        with FrontierStore(tmp_path, read_only=read_only) as store:
+        with SqliteFrontierStore(tmp_path, read_only=read_only) as store:
             stored = len(list(store.scheduled()))
             assert stored in (confirmed * 20, confirmed * 20 + 20)
             assert store.stats().scheduled == stored
@@ -54,7 +54,7 @@ def test_racing_processes_create_one_frontier_and_share_no_url(tmp_path):
     code = """
 print("ready")
 input()
-store = FrontierStore(directory)
+store = SqliteFrontierStore(directory)
 for n in range(60):
     store.discover(batch(n))
     while taken := store.take(max_queues=2, max_per_queue=5, lease_s=600):
@@ -72,26 +72,26 @@ for n in range(60):
 
 
 def test_opening_polling_and_reading_need_no_write_lock(tmp_path):
-    with FrontierStore(tmp_path) as writer:
+    with SqliteFrontierStore(tmp_path) as writer:
         writer.discover([URL])
         writer.take(max_queues=1, max_per_queue=1, lease_s=60)
-        with writer.transaction(), FrontierStore(tmp_path) as other:
+        with writer.transaction(), SqliteFrontierStore(tmp_path) as other:
             assert other.take(max_queues=1, max_per_queue=1, lease_s=60) == []
-            with FrontierStore(tmp_path, read_only=True) as reader:
+            with SqliteFrontierStore(tmp_path, read_only=True) as reader:
                 assert reader.stats().leased == 1
 
 
 def test_a_reader_creates_nothing_and_notices_a_later_writer(tmp_path):
     with pytest.raises(FrontierError, match="there is no frontier in"):
-        FrontierStore(tmp_path, read_only=True)
+        SqliteFrontierStore(tmp_path, read_only=True)
     assert list(tmp_path.iterdir()) == []
-    FrontierStore(tmp_path).close()
-    with FrontierStore(tmp_path, read_only=True) as reader:
+    SqliteFrontierStore(tmp_path).close()
+    with SqliteFrontierStore(tmp_path, read_only=True) as reader:
         assert reader.stats().scheduled == 0
         with pytest.raises(FrontierError, match="readonly"):
             reader.discover([URL])
         assert [path.name for path in tmp_path.iterdir()] == ["frontier.sqlite"]
-        with FrontierStore(tmp_path) as writer:
+        with SqliteFrontierStore(tmp_path) as writer:
             writer.discover([URL])
             assert reader.stats().scheduled == 1
 
@@ -103,10 +103,10 @@ def test_a_newer_or_foreign_file_is_refused(tmp_path, read_only):
     sql.execute("PRAGMA user_version = 99")
     sql.close()
     with pytest.raises(FrontierError, match=r"has format 99.*Upgrade"):
-        FrontierStore(tmp_path, read_only=read_only)
+        SqliteFrontierStore(tmp_path, read_only=read_only)
     file.write_text("not a frontier at all" * 99)
     with pytest.raises(FrontierError, match=r"frontier\.sqlite.*not a database"):
-        FrontierStore(tmp_path, read_only=read_only)
+        SqliteFrontierStore(tmp_path, read_only=read_only)
 
 
 def test_a_full_disk_is_named_can_be_read_and_loses_nothing(tmp_path):
@@ -120,7 +120,7 @@ def fill():
         ballast.write(bytes(3_000_000))
 with open(directory + "/spare", "wb") as spare:
     spare.write(bytes(1_000_000))
-store = FrontierStore(directory)
+store = SqliteFrontierStore(directory)
 try:
     for n in itertools.count():
         store.discover(batch(n))
@@ -131,10 +131,10 @@ try:
     fill()
 except OSError:
     pass
-with FrontierStore(directory, read_only=True) as reader:
+with SqliteFrontierStore(directory, read_only=True) as reader:
     assert reader.stats().scheduled == n * 20 > 0
 os.remove(directory + "/spare")
-assert all(FrontierStore(directory).discover(batch(n)))
+assert all(SqliteFrontierStore(directory).discover(batch(n)))
 """
     with python(code, tmp_path, prefix=small_disk) as process:
         assert f"{tmp_path}/frontier.sqlite failed: the disk is full" in process.stdout.read()

@@ -8,7 +8,7 @@ import pytest
 
 from frontier_client import FrontierStats, FrontierUrl, KnownUrl
 from frontier_server.sqlite.queues import Policy
-from frontier_server.sqlite.store import FrontierStore
+from frontier_server.sqlite.store import SqliteFrontierStore
 
 CRAWLS = ["one", "two"]
 HOLDERS = ("", "x", "y")
@@ -72,7 +72,7 @@ class Run:
         self.open_store = open_store
         self.store = open_store(lambda: self.now)
         # Some calls are not on the wire, so a store that only servers use lacks them.
-        self.is_embeddable = isinstance(self.store, FrontierStore)
+        self.is_embeddable = isinstance(self.store, SqliteFrontierStore)
         self.queues = defaultdict(Queue)
         self.default_delay = self.order = 0
         self.priorities = defaultdict(int)
@@ -208,7 +208,7 @@ class Run:
                         entry.leased_until = 0
             case 1 if self.is_embeddable:
                 future = [entry for entry in self.entries(crawl) if (entry.due or 0) > self.now]
-                assert self.store.hasten(crawl) == len(future)
+                assert self.store.make_all_due(crawl) == len(future)
                 for entry in future:
                     entry.due = self.now
             case 2:

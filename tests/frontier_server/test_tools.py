@@ -4,10 +4,10 @@ import shutil
 
 import pytest
 
-from crawlstore.folder import CrawlFolder, Manifest
+from crawlstore.folder import CrawlFolder, CrawlManifest
 from fluxcrawl.crawling.saved_settings import SavedSettings
 from frontier_client import FrontierUrl
-from frontier_server.sqlite.store import FrontierStore
+from frontier_server.sqlite.store import SqliteFrontierStore
 from tests.command import FAST, Running, export, fetched, fluxcrawl, settings
 from tests.frontier_server.servers import our_server
 from tests.web import Reply, flat_site, page
@@ -34,7 +34,7 @@ def test_a_marked_url_shows_its_reason_and_is_fetched_only_once_requeued(web, ou
     assert "the owner asked" in fluxcrawl("status", out, site.url("/p0")).stdout
 
     assert tool("requeue", out, "--status", "error", "--dry-run").stdout == site.url("/p0") + "\n"
-    with FrontierStore(out / "frontier", read_only=True) as store:
+    with SqliteFrontierStore(out / "frontier", read_only=True) as store:
         assert store.stats().scheduled == 0
     assert "Requeued 1 URL." in tool("requeue", out, "--status", "error").stderr
     crawl(out)
@@ -47,7 +47,7 @@ def test_new_intervals_do_not_revive_a_marked_url(web, out):
     crawl(out, site.url())
     tool("mark", out, site.url("/p0"), "fetched")
     crawl(out, *settings({"fetchInterval.default": 60}))
-    with FrontierStore(out / "frontier", read_only=True) as store:
+    with SqliteFrontierStore(out / "frontier", read_only=True) as store:
         assert [it.info.url for it in store.scheduled()] == [site.url()]
 
 
@@ -110,14 +110,14 @@ def test_a_fetch_list_runs_beside_its_crawl_and_nothing_is_fetched_twice(web, ou
 @pytest.fixture
 def waiting(out):
     """A crawl folder in which host a has priorities 0 to 2, and host b 3 to 5."""
-    with FrontierStore(out / "frontier") as store:
+    with SqliteFrontierStore(out / "frontier") as store:
         store.discover(
             [
                 FrontierUrl(f"http://{key}/{n}", key, metadata={"priority": [str(n)]})
                 for n, key in enumerate("aaabbb")
             ]
         )
-    CrawlFolder(out).write_manifest(Manifest(frontier="frontier"))
+    CrawlFolder(out).write_manifest(CrawlManifest(frontier="frontier"))
     return out
 
 
@@ -137,7 +137,7 @@ def test_a_list_that_was_never_run_or_was_deleted_gives_everything_back(waiting,
     for listed in (idle, deleted):
         tool("merge", waiting, listed)
     for folder, count in ((waiting, 6), (idle, 0)):
-        with FrontierStore(folder / "frontier") as store:
+        with SqliteFrontierStore(folder / "frontier") as store:
             assert len(store.take(max_queues=0, max_per_queue=0, lease_s=1)) == count
 
 

@@ -12,8 +12,8 @@ from crawlstore.warc.reading import WarcError, read_pages
 from fluxcrawl.errors import UsageError
 from fluxcrawl.export.dates import parse_date
 from fluxcrawl.export.delimited import Dialect, csv_chunks
-from fluxcrawl.export.file_names import markdown_path, raw_path, set_apart
-from fluxcrawl.export.table import Kind, Table
+from fluxcrawl.export.file_names import disambiguate, markdown_path, raw_path
+from fluxcrawl.export.table import ColumnType, Table
 from tests.fuzz import target
 
 NOW = datetime(2026, 6, 15, 12, tzinfo=UTC).timestamp()
@@ -85,7 +85,7 @@ def typed_date(data):
 def file_name(data):
     url = f"http://a.example:8080/{quote_from_bytes(data, safe='/%?:*|<>= ')}"
     paths = [raw_path(url, "text/html"), raw_path(url, ""), markdown_path(url)]
-    for path in [*paths, set_apart(paths[0], url)]:
+    for path in [*paths, disambiguate(paths[0], url)]:
         assert path.parts[0] == "a.example_8080" and len(path.parts) > 1
         assert PureWindowsPath(path).parts == path.parts
         assert len(str(path).encode()) < 1000
@@ -114,7 +114,7 @@ def delimited_rows(data):
         return
     cells = [it.decode(errors="replace") for it in data[2:].split(b"\xff")]
     row = {f"c{number}": cell for number, cell in enumerate(cells)}
-    table = Table(dict.fromkeys(row, Kind.TEXT), [row, row])
+    table = Table(dict.fromkeys(row, ColumnType.TEXT), [row, row])
     text = io.StringIO(b"".join(csv_chunks(table, dialect)).decode(), newline="")
     header, first, second = csv.reader(text, delimiter=dialect.delimiter, quotechar=dialect.quote)
     assert header == list(row) and first == second

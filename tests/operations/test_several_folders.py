@@ -4,7 +4,7 @@ import resource
 
 import pytest
 
-from crawlstore.folder import CrawlFolder, Manifest
+from crawlstore.folder import CrawlFolder, CrawlManifest
 from crawlstore.pages import Content, PageWriter, Visit
 from tests.command import FAST, export, fluxcrawl
 from tests.web import flat_site
@@ -24,7 +24,7 @@ def folder_of(path, *files, dropped=0):
         writer = PageWriter(folder.page_file("store", number))
         asyncio.run(writer.write(visits))
         writer.close()
-    folder.write_manifest(Manifest(dropped_links={"scope": dropped}))
+    folder.write_manifest(CrawlManifest(dropped_links={"scope": dropped}))
     return path
 
 

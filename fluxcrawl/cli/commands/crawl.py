@@ -13,7 +13,7 @@ from flux.files import resource
 from flux.loading.document import FluxDocument, entries_of
 from fluxcrawl.cli.commands import options
 from fluxcrawl.crawling.deployment import deploy
-from fluxcrawl.crawling.saved_settings import Resumption, SavedSettings, folder_of
+from fluxcrawl.crawling.saved_settings import ResumedSettings, SavedSettings, folder_of
 from fluxcrawl.crawling.seeding import SeedSource
 from fluxcrawl.errors import UsageError
 
@@ -21,7 +21,7 @@ from fluxcrawl.errors import UsageError
 MOST_WORKERS = 8
 # With any of these, the frontier is not the crawl folder's own.
 _FRONTIER_KEYS = {
-    *(f"urlfrontier.{it}" for it in ("address", "host", "port", "embedded.path")),
+    *(f"urlfrontier.{name}" for name in ("address", "host", "port", "embedded.path")),
     "topology.kafka.brokers",
 }
 
@@ -86,7 +86,7 @@ def run(args: argparse.Namespace) -> None:
         given = _given(args, flux, flags)
     # A topology that `run` has deployed goes on as it was, with its revisits and its frontier.
     command = saved.command if not args.flux else "crawl"
-    resumption = Resumption(saved, given, args.conf, flux)
+    resumption = ResumedSettings(saved, given, args.conf, flux)
     document = resumption.document(folder, entries_of(defaults if command == "crawl" else {}, None))
     if not any(entry.key.lower() == "crawl.dir" for entry in document.entries):
         document = document.with_config({"crawl.dir": str(folder.path)})
@@ -98,9 +98,9 @@ def run(args: argparse.Namespace) -> None:
     to_save = resumption.to_save(document, command)
     rounds = None
     if args.index or args.index_every:
-        from fluxcrawl.crawling.rounds import Rounds  # Loads numpy.
+        from fluxcrawl.crawling.rounds import IndexingRounds  # Loads numpy.
 
-        rounds = Rounds(document, args.index_every)
+        rounds = IndexingRounds(document, args.index_every)
 
     urls = [url for url in args.urls if url != "-"]
     files = args.seeds + ["-"] * ("-" in args.urls)
@@ -120,7 +120,7 @@ def run(args: argparse.Namespace) -> None:
 
 def _given(args: argparse.Namespace, flux: Path | None, flags: dict[str, Any]) -> FluxDocument:
     document = options.read_document(flux or resource("crawler.flux"), args)
-    return document.with_config({key: it for key, it in flags.items() if it is not None})
+    return document.with_config({key: value for key, value in flags.items() if value is not None})
 
 
 def default_workers() -> int:

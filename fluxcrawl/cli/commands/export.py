@@ -17,7 +17,6 @@ from fluxcrawl.cli.commands import options
 from fluxcrawl.errors import UsageError
 from fluxcrawl.export import tree
 from fluxcrawl.export.changes import changes
-from fluxcrawl.export.cuts import CutReport
 from fluxcrawl.export.dates import parse_date
 from fluxcrawl.export.delimited import Dialect
 from fluxcrawl.export.formats import COMPRESSIONS, FORMATS, Format
@@ -26,7 +25,8 @@ from fluxcrawl.export.output import write_file
 from fluxcrawl.export.pages import pages
 from fluxcrawl.export.raw import raw
 from fluxcrawl.export.records import NoRecordsError, records
-from fluxcrawl.export.table import Kind, Table, choices
+from fluxcrawl.export.table import ColumnType, Table, choices
+from fluxcrawl.export.truncation import TruncationReport
 from topology.settings import split_words
 
 _LINE_ENDS = {"crlf": "\r\n", "lf": "\n"}
@@ -84,14 +84,16 @@ def register(commands: options.Commands) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    folders, cuts = _folders(args), CutReport()
+    folders, truncation = _folders(args), TruncationReport()
     write = _write_tree if args.mirror or args.markdown else _write_table
-    write(args, folders, cuts)
-    for warning in cuts.warnings():
+    write(args, folders, truncation)
+    for warning in truncation.warnings():
         logs.say(f"warning: {warning}", logging.WARNING)
 
 
-def _write_table(args: argparse.Namespace, folders: list[CrawlFolder], cuts: CutReport) -> None:
+def _write_table(
+    args: argparse.Namespace, folders: list[CrawlFolder], truncation: TruncationReport
+) -> None:
     file = "-" if args.output is None else args.output
     form = Format.for_file(file, args.format, args.compress, **_dialect(args))
     if (
@@ -101,9 +103,9 @@ def _write_table(args: argparse.Namespace, folders: list[CrawlFolder], cuts: Cut
     ):
         raise UsageError("this output is not for a terminal. Add -o FILE.")
     write = _destination(file, args)
-    table, names = _table(args, folders, cuts), split_words(args.columns or ())
+    table, names = _table(args, folders, truncation), split_words(args.columns or ())
     if args.records is None and "truncated" in table.columns:
-        table = cuts.watch(table, names or table.columns)
+        table = truncation.watch(table, names or table.columns)
     if names:
         table = table.select(names)
     write(form.chunks(table))
@@ -141,38 +143,44 @@ def _current(args: argparse.Namespace, folders: list[CrawlFolder]) -> Iterator[V
     )
 
 
-def _table(args: argparse.Namespace, folders: list[CrawlFolder], cuts: CutReport) -> Table:
+def _table(
+    args: argparse.Namespace, folders: list[CrawlFolder], truncation: TruncationReport
+) -> Table:
     if args.since is not None:
         since = parse_date(args.since, time.time())
         return changes(_of_crawl(results.visits(*folders), args.crawl_id), since)
     current = _current(args, folders)
     if args.records is not None:
-        return _records(current, args, cuts)
+        return _records(current, args, truncation)
     if args.raw:
         return raw(current, results.archives(*folders))
     if args.links or args.broken_links:
-        return (links if args.links else broken_links)(current, cuts)
+        return (links if args.links else broken_links)(current, truncation)
     return pages(current)
 
 
-def _records(current: Iterable[Visit], args: argparse.Namespace, cuts: CutReport) -> Table:
+def _records(
+    current: Iterable[Visit], args: argparse.Namespace, truncation: TruncationReport
+) -> Table:
     try:
-        return records(current, args.records, cuts)
+        return records(current, args.records, truncation)
     except NoRecordsError as error:
         if error.misspelt:
             raise
         logs.say(f"warning: {error}", logging.WARNING)
-        return Table(dict.fromkeys(split_words(args.columns or ()) or ["url"], Kind.TEXT), [])
+        return Table(dict.fromkeys(split_words(args.columns or ()) or ["url"], ColumnType.TEXT), [])
 
 
-def _write_tree(args: argparse.Namespace, folders: list[CrawlFolder], cuts: CutReport) -> None:
+def _write_tree(
+    args: argparse.Namespace, folders: list[CrawlFolder], truncation: TruncationReport
+) -> None:
     if args.output or args.format or args.compress or args.columns or _dialect(args):
         raise UsageError("a tree of files takes no output file, format or columns.")
     current = _current(args, folders)
     if args.mirror:
-        root, files = args.mirror, tree.raw_files(current, results.archives(*folders), cuts)
+        root, files = args.mirror, tree.raw_files(current, results.archives(*folders), truncation)
     else:
-        root, files = args.markdown, tree.markdown_files(current, cuts)
+        root, files = args.markdown, tree.markdown_files(current, truncation)
     count = tree.write_tree(root.expanduser(), files)
     logs.say(f"Wrote {count:,} file{'s' * (count != 1)} in {root}")
 
@@ -188,7 +196,11 @@ def _of_crawl(visits: Iterable[Visit], crawl_id: str | None) -> Iterator[Visit]:
 
 
 def _dialect(args: argparse.Namespace) -> dict[str, object]:
-    given = {it.name: vars(args)[it.name] for it in dataclasses.fields(Dialect) if it.name in args}
+    given = {
+        field.name: vars(args)[field.name]
+        for field in dataclasses.fields(Dialect)
+        if field.name in args
+    }
     return given | ({"line_end": _LINE_ENDS[args.line_end]} if "line_end" in args else {})
 
 

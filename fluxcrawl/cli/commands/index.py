@@ -22,7 +22,7 @@ def register(commands: options.Commands) -> None:
 def run(args: argparse.Namespace) -> None:
     require("tantivy", "search", "indexing")
     from crawlstore.search.building import update_index
-    from crawlstore.search.indexer import Outcome
+    from crawlstore.search.indexer import IndexOutcome
 
     folder = results.open_folder(args.directory)
     with plugins.explained():
@@ -31,7 +31,10 @@ def run(args: argparse.Namespace) -> None:
         classes = settings.scorer_classes(plugins.class_loader(args))
         scorers = configured(classes, config, plugins.folders_of(args))
         pages, removed, outcomes = update_index(folder, settings, scorers)
-    written, unchanged = outcomes.pop(Outcome.WRITTEN, 0), outcomes.pop(Outcome.UNCHANGED, 0)
+    written, unchanged = (
+        outcomes.pop(IndexOutcome.WRITTEN, 0),
+        outcomes.pop(IndexOutcome.UNCHANGED, 0),
+    )
     changes = f"{written:,} written, {unchanged:,} unchanged, {removed:,} removed"
     left_out = counts("Left out", {str(why): count for why, count in outcomes.items()})
     logs.say("\n".join([f"Pages in the index: {pages:,} ({changes}).", *left_out]))

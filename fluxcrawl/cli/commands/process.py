@@ -9,7 +9,7 @@ from crawlstore.folder import CrawlFolder
 from crawlstore.processing.blacklist import Blacklist, BlacklistSettings
 from crawlstore.processing.plugins import configured
 from crawlstore.processing.runs import process_folder
-from crawlstore.processing.stock import STOCK, processor_classes
+from crawlstore.processing.stock import STOCK_PROCESSORS, processor_classes
 from crawlstore.search.layout import read_layout
 from fluxcrawl import results
 from fluxcrawl.cli import logs, plugins
@@ -24,7 +24,10 @@ def register(commands: options.Commands) -> None:
     parser = options.add_command(commands, "process", "run processors over stored pages", run)
     parser.add_argument("directory", type=Path, metavar="DIR", help="a crawl folder")
     parser.add_argument(
-        "names", nargs="+", metavar="NAME", help=f"{', '.join(STOCK)}, or your own module.Class"
+        "names",
+        nargs="+",
+        metavar="NAME",
+        help=f"{', '.join(STOCK_PROCESSORS)}, or your own module.Class",
     )
     options.add_settings_options(parser)
 
@@ -34,7 +37,7 @@ def run(args: argparse.Namespace) -> None:
     with plugins.explained():
         classes = processor_classes(args.names, plugins.class_loader(args))
         config = read_folder_config(
-            folder, args.conf, args.overrides, [it.settings_class() for it in classes]
+            folder, args.conf, args.overrides, [cls.settings_class() for cls in classes]
         )
         processors = configured(classes, config, plugins.folders_of(args))
         blacklisting = Blacklist in classes

@@ -62,7 +62,10 @@ def _rank(folder: CrawlFolder, *, prioritize: bool) -> int:
         raise UsageError(f"--prioritize needs an embedded frontier, and {folder.path} has none.")
     rankings = {crawl_id: Ranking(crawl) for crawl_id, crawl in read_crawls(folder).items()}
     save_ranks(folder.ranks, rankings)
-    pages, links = sum(map(len, rankings.values())), sum(it.link_count for it in rankings.values())
+    pages, links = (
+        sum(map(len, rankings.values())),
+        sum(ranking.link_count for ranking in rankings.values()),
+    )
     logs.say(f"Pages ranked: {pages:,}. Links between them: {links:,}.")
     if frontier:
         logs.say(f"Waiting URLs given a priority: {priorities.prioritize(frontier, rankings):,}.")
@@ -97,6 +100,6 @@ def _lines(page: dict[str, Any], limit: int | None, several_crawls: bool) -> Ite
     for key in ("inlinks", "outlinks") if "inlinks" in page else ():
         yield ""
         yield f"{key.title()}: {len(page[key]):,}"
-        yield from (f"  {it['url']}  {it['anchor']}".rstrip() for it in page[key][:limit])
+        yield from (f"  {link['url']}  {link['anchor']}".rstrip() for link in page[key][:limit])
         if limit and len(page[key]) > limit:
             yield f"  and {len(page[key]) - limit:,} more"

@@ -10,7 +10,7 @@ from flux.loading.building import build
 from flux.loading.document import FluxDocument
 from fluxcrawl.cli.commands import options
 from fluxcrawl.crawling.deployment import crawls, deploy
-from fluxcrawl.crawling.saved_settings import Resumption, SavedSettings, folder_of
+from fluxcrawl.crawling.saved_settings import ResumedSettings, SavedSettings, folder_of
 from fluxcrawl.crawling.seeding import SeedSource
 from fluxcrawl.errors import UsageError
 from topology.settings import SettingsError
@@ -35,7 +35,7 @@ def run(args: argparse.Namespace) -> None:
         document = document.with_config({"topology.kafka.components": args.components})
     folder = folder_of(document)
     saved = _given_to_crawl(folder, document)
-    resumption = Resumption(saved, document, args.conf, args.flux)
+    resumption = ResumedSettings(saved, document, args.conf, args.flux)
     if saved.settings:
         document = resumption.document(folder, ())
     options.validated(document)

@@ -17,7 +17,7 @@ from fluxcrawl.cli.commands import options
 from fluxcrawl.errors import UsageError
 
 if TYPE_CHECKING:
-    from crawlstore.search.searching import Hit
+    from crawlstore.search.searching import SearchHit
 
 _BOLD, _PLAIN = "\x1b[1m", "\x1b[0m"
 _SIMILAR_SHOWN = 3
@@ -46,11 +46,11 @@ def _allow_exclusions(parser: argparse.ArgumentParser) -> None:
 
     def parse_query(given: list[str], namespace: None) -> tuple[argparse.Namespace, list[str]]:
         end = [*given, "--"].index("--")
-        words = [re.sub(r"^-(?!-|h$)", " -", it) for it in given[:end]]
-        words += [re.sub(r"^-", " -", it) for it in given[end + 1 :]]
+        words = [re.sub(r"^-(?!-|h$)", " -", word) for word in given[:end]]
+        words += [re.sub(r"^-", " -", word) for word in given[end + 1 :]]
         args, rest = parse(words, namespace)
-        args.words += [it for it in rest if not it.startswith("-")]  # Those after an option.
-        return args, [it for it in rest if it.startswith("-")]
+        args.words += [word for word in rest if not word.startswith("-")]  # Those after an option.
+        return args, [word for word in rest if word.startswith("-")]
 
     parser.parse_known_args = parse_query  # type: ignore[assignment]
 
@@ -85,14 +85,14 @@ def run(args: argparse.Namespace) -> None:
     logs.say(f"{shown} of {total:,}." if total else "No page matches.")
 
 
-def _similar(hit: "Hit") -> list[str]:
+def _similar(hit: "SearchHit") -> list[str]:
     lines = [f"Similar: {_one_line(url)}" for url in hit.similar[:_SIMILAR_SHOWN]]
     if more := hit.similar_count - len(lines):
         lines.append(f"and {more:,} more, which --unfold lists")
     return lines
 
 
-def _snippet(hit: "Hit", styled: bool) -> str:
+def _snippet(hit: "SearchHit", styled: bool) -> str:
     pieces: list[str] = []
     done = 0
     for start, end in hit.highlights if styled else ():

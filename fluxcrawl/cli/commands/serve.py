@@ -78,7 +78,9 @@ def _document(args: argparse.Namespace) -> FluxDocument:
     defaults = {"topology.workers": default_workers(), "fetchInterval.default": -1}
     document = options.read_document(args.flux or resource("crawler.flux"), args, defaults)
     flags = {"crawl.dir": args.dir, "service.address": args.address}
-    document = document.with_config({key: it for key, it in flags.items() if it is not None})
+    document = document.with_config(
+        {key: value for key, value in flags.items() if value is not None}
+    )
     options.validated(document)
     _check_settings(document, ServiceSettings)
     if not names_a_frontier(document.with_config({"topology.kafka.brokers": None})):
@@ -90,13 +92,15 @@ def _document(args: argparse.Namespace) -> FluxDocument:
         embedded = ServiceFolder.of(document.config).root.default_frontier
         document = document.with_config({"urlfrontier.embedded.path": str(embedded)})
     if problems := wiring.problems(document):
-        raise flux.FluxError(*(Diagnostic(Location(document.files[0]), it) for it in problems))
+        raise flux.FluxError(
+            *(Diagnostic(Location(document.files[0]), problem) for problem in problems)
+        )
     return wiring.with_reuse(document)
 
 
 def _check_settings(document: FluxDocument, settings: type[Settings]) -> None:
     """No component declares these, so the flux's own validation passes over them."""
-    ours = [it for it in document.entries if it.key.lower().partition(".")[0] == "service"]
+    ours = [entry for entry in document.entries if entry.key.lower().partition(".")[0] == "service"]
     places = {entry.key.lower(): entry.at for entry in ours}
     diagnostics = [
         Diagnostic(places.get((problem.key or "").lower()) or COMMAND_LINE, problem.message)

@@ -20,8 +20,8 @@ from crawlstore.pages import Visit
 from crawlstore.rows import explanation, timestamp
 from fluxcrawl import results
 from fluxcrawl.cli.commands import options
-from fluxcrawl.cli.explaining import blocked_hosts, held_back_links, why_not_followed
 from fluxcrawl.cli.logs import printable
+from fluxcrawl.cli.not_fetched import blocked_hosts, held_back_links, why_not_followed
 from fluxcrawl.cli.tables import counts, table
 from fluxcrawl.crawling.saved_settings import SavedSettings
 from fluxcrawl.errors import CommandError, UsageError
@@ -45,7 +45,7 @@ def register(commands: options.Commands) -> None:
 def run(args: argparse.Namespace) -> None:
     directories, url = _split(args.places)
     folders = results.open_folders(map(Path, directories))
-    for line in list(_story(folders, url) if url else _overview(folders)):
+    for line in list(_url_report(folders, url) if url else _overview(folders)):
         print(printable(line))
 
 
@@ -77,7 +77,9 @@ def _overview(folders: list[CrawlFolder]) -> Iterator[str]:
         dropped.update(folder.read_manifest().dropped_links)
 
     yield f"{statuses.total():,} URLs on {len(hosts):,} host{'s' * (len(hosts) != 1)}"
-    yield from counts("By status", {it: statuses[it] for it in Status if statuses[it]})
+    yield from counts(
+        "By status", {status: statuses[status] for status in Status if statuses[status]}
+    )
     yield from counts("Why URLs failed", reasons)
     yield from counts("Pages cut short at a limit, by part", cut)
     yield from counts("Links not followed, by filter", dropped)
@@ -85,22 +87,22 @@ def _overview(folders: list[CrawlFolder]) -> Iterator[str]:
         yield from blocked_hosts(folder)
         yield from held_back_links(folder)
     yield from _bans(folders)
-    yield from counts("Hosts lent to fetch lists", _loans(folders))
+    yield from counts("Hosts lent to fetch lists", _reserved_hosts(folders))
     if hosts:
         shown = [status for status in Status if statuses[status]]
         largest = sorted(hosts, key=lambda host: -hosts[host].total())[:HOSTS_SHOWN]
         yield ""
         yield "By host" if len(hosts) <= HOSTS_SHOWN else f"The {HOSTS_SHOWN} largest hosts"
-        rows = [[host, *(f"{hosts[host][it]:,}" for it in shown)] for host in largest]
+        rows = [[host, *(f"{hosts[host][status]:,}" for status in shown)] for host in largest]
         yield from table([["", *shown], *rows])
 
 
-def _loans(folders: list[CrawlFolder]) -> dict[str, int]:
-    loans: dict[str, list[str]] = {}
+def _reserved_hosts(folders: list[CrawlFolder]) -> dict[str, int]:
+    reserved: dict[str, list[str]] = {}
     for folder in folders:
         with results.frontier_of(folder) as frontier:
-            loans |= frontier.loans() if frontier else {}
-    return {name: len(keys) for name, keys in loans.items()}
+            reserved |= frontier.reserved_queues() if frontier else {}
+    return {name: len(keys) for name, keys in reserved.items()}
 
 
 def _bans(folders: list[CrawlFolder]) -> Iterator[str]:
@@ -114,7 +116,7 @@ def _bans(folders: list[CrawlFolder]) -> Iterator[str]:
         yield f"  {host}: {cause}; {state} until {timestamp(until)}"
 
 
-def _story(folders: list[CrawlFolder], given: str) -> Iterator[str]:
+def _url_report(folders: list[CrawlFolder], given: str) -> Iterator[str]:
     spellings = dict.fromkeys(filter(None, [normalize(given), given]))
     visits = [visit for url in spellings for visit in results.visits(*folders, url=url)]
     keys = [key_of(given, "byHost"), key_of(given, "byDomain")]
@@ -122,7 +124,7 @@ def _story(folders: list[CrawlFolder], given: str) -> Iterator[str]:
     for folder in folders:
         with results.frontier_of(folder) as frontier:
             if frontier:
-                records += [it for url in spellings for it in frontier.find(url, keys)]
+                records += [known for url in spellings for known in frontier.find(url, keys)]
     reasons = [] if visits or records else _reasons(folders, given)
     if not (visits or records or reasons):
         raise CommandError(f"{given} is not part of this crawl: no page of it links there.")
@@ -164,7 +166,7 @@ def _history(visits: list[Visit]) -> Iterator[str]:
     yield from lines
     if hidden := len(visits) - len(lines):
         yield f"  Not listed: {hidden:,} of {len(visits):,} visits."
-    if said := [f"{found[it]:,} {it}" for it in Result if found[it]]:
+    if said := [f"{found[result]:,} {result}" for result in Result if found[result]]:
         yield f"  Revisits: {', '.join(said)}."
 
 

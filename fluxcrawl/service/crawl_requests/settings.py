@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Literal
 
 from crawlkit.urls import parse
-from crawlstore.external.interface import needs
+from crawlstore.external.interface import must_be
 from crawlstore.external.s3 import LONGEST_LINK_S, S3Settings
 from topology.settings import Problem, Settings, group, setting
 
@@ -40,11 +40,11 @@ class MailSettings(Settings):
         if (self.host or self.sender) and not re.fullmatch(
             r"[\w.-]+|[\w]*:[\w.]*:[\w:.]*", self.host
         ):
-            yield needs("service.mail.host", "a name or an address, without a scheme or a port")
+            yield must_be("service.mail.host", "a name or an address, without a scheme or a port")
         if self.host and not re.fullmatch(MAILBOX, self.sender):
-            yield needs("service.mail.from", "a bare address, such as crawler@example.com")
+            yield must_be("service.mail.from", "a bare address, such as crawler@example.com")
         if bool(self.user) != bool(self.password):
-            yield needs("service.mail.user", "set together with service.mail.password")
+            yield must_be("service.mail.user", "set together with service.mail.password")
 
 
 class SmsSettings(Settings):
@@ -60,11 +60,13 @@ class SmsSettings(Settings):
 
     def problems(self) -> Iterator[Problem]:
         if (self.url or self.sender) and not web_url(self.url):
-            yield needs("service.sms.url", "an http or https URL, with no login in it")
+            yield must_be("service.sms.url", "an http or https URL, with no login in it")
         if self.url and not self.sender:
-            yield needs("service.sms.from", 'a number in quotes, such as "+15555550100", or a name')
+            yield must_be(
+                "service.sms.from", 'a number in quotes, such as "+15555550100", or a name'
+            )
         if ":" in self.user:
-            yield needs("service.sms.user", "free of colons; the token is service.sms.password")
+            yield must_be("service.sms.user", "free of colons; the token is service.sms.password")
 
 
 class BucketSettings(S3Settings):
@@ -116,4 +118,4 @@ class RequestSettings(Settings):
         if self.public_url and not (
             web_url(self.public_url) and {*"?# "}.isdisjoint(self.public_url)
         ):
-            yield needs("service.public.url", "a URL such as https://crawl.example.com")
+            yield must_be("service.public.url", "a URL such as https://crawl.example.com")

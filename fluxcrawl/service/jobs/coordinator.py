@@ -17,7 +17,7 @@ from crawlkit.metadata import DEPTH
 from crawlkit.records import Status
 from crawlkit.seeds.lines import Seed
 from crawlkit.urls import queue_key
-from crawlstore.folder import CrawlFolder, Manifest
+from crawlstore.folder import CrawlFolder, CrawlManifest
 from flux.loading.document import FluxDocument
 from fluxcrawl.service.folder import ServiceFolder
 from fluxcrawl.service.jobs import frontier
@@ -226,4 +226,4 @@ class Coordinator:
         folder = self.folder.job(job_id)
         with contextlib.suppress(FileExistsError):
             folder.path.mkdir(parents=True)
-        folder.write_manifest(Manifest())
+        folder.write_manifest(CrawlManifest())

@@ -12,7 +12,7 @@ from frontier_client import FrontierStats, FrontierUrl, KnownUrl
 from frontier_client.interface import StoredUrl
 from frontier_server.access import FrontierSettings
 from frontier_server.sqlite.reads import QueueInfo
-from frontier_server.sqlite.store import FrontierStore
+from frontier_server.sqlite.store import SqliteFrontierStore
 
 T = TypeVar("T")
 
@@ -60,19 +60,21 @@ class ThreadedFrontier:
         return await self._reads.run(lambda store: store.lookup(url, key, crawl_id))
 
     async def queues(self, crawl_id: str, start: int, limit: int) -> list[QueueInfo]:
-        def some(store: FrontierStore) -> list[QueueInfo]:
+        def some(store: SqliteFrontierStore) -> list[QueueInfo]:
             every = itertools.chain.from_iterable(store.queue_pages(crawl_id))
             return list(itertools.islice(every, start, start + limit))
 
         return await self._reads.run(some)
 
     async def delete_crawl(self, crawl_id: str) -> int:
-        def first_keys(store: FrontierStore) -> list[str]:
+        def first_keys(store: SqliteFrontierStore) -> list[str]:
             return [queue.key for queue in next(store.queue_pages(crawl_id))]
 
         deleted = 0
         while keys := await self._reads.run(first_keys):
-            delete = functools.partial(FrontierStore.delete_queues, keys=keys, crawl_id=crawl_id)
+            delete = functools.partial(
+                SqliteFrontierStore.delete_queues, keys=keys, crawl_id=crawl_id
+            )
             deleted += await self._writes.run(delete)
         return deleted
 
@@ -84,11 +86,11 @@ class ThreadedFrontier:
 class _Lane:
     def __init__(self, directory: Path) -> None:
         self._thread = ThreadPoolExecutor(1, "frontier")
-        self._store = self._thread.submit(FrontierStore, directory, sync=True).result()
+        self._store = self._thread.submit(SqliteFrontierStore, directory, sync=True).result()
 
-    async def run(self, call: Callable[[FrontierStore], T]) -> T:
+    async def run(self, call: Callable[[SqliteFrontierStore], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._thread, call, self._store)
 
     async def close(self) -> None:
-        await self.run(FrontierStore.close)
+        await self.run(SqliteFrontierStore.close)
         self._thread.shutdown()

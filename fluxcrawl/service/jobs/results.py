@@ -14,13 +14,13 @@ from crawlstore.pages import Visit
 from crawlstore.rows import explanation, page_row
 from fluxcrawl import results
 from fluxcrawl.errors import UsageError
-from fluxcrawl.export.cuts import CutReport
 from fluxcrawl.export.formats import Format
 from fluxcrawl.export.pages import pages as page_table
 from fluxcrawl.export.records import records as record_table
-from fluxcrawl.export.table import Kind, Row, Table, scratch
+from fluxcrawl.export.table import ColumnType, Row, Table, scratch_database
+from fluxcrawl.export.truncation import TruncationReport
 from fluxcrawl.service.jobs.url_index import Tally
-from frontier_server.sqlite.store import FrontierStore
+from frontier_server.sqlite.store import SqliteFrontierStore
 
 SHORT_TEXT = 500
 MAX_HISTORY = 100
@@ -47,12 +47,12 @@ def export(wanted: Export) -> Iterator[bytes | dict[str, str]]:
         waiting = _waiting(wanted.frontier, wanted.crawl_id) if wanted.frontier else iter(())
         table = page_table(pages.latest(pages.merged([waiting, visits])))
     else:
-        cuts = CutReport()
+        cuts = TruncationReport()
         try:
             table = record_table(pages.latest(visits), wanted.records, cuts)
         except UsageError:
             columns = _source_column(wanted.fields), *wanted.fields
-            table = Table(dict.fromkeys(columns, Kind.TEXT), [])
+            table = Table(dict.fromkeys(columns, ColumnType.TEXT), [])
         yield {CUT_PAGES_HEADER: str(cuts.page_count)}
     yield from form.chunks(table)
 
@@ -121,8 +121,8 @@ def _source_column(fields: tuple[str, ...]) -> str:
 
 def _waiting(frontier: Path, crawl_id: str) -> Iterator[Visit]:
     """In order. It reads only this crawl's queues, and only those that are not done."""
-    with scratch("CREATE TABLE waiting (url PRIMARY KEY) WITHOUT ROWID") as sql:
-        with contextlib.closing(FrontierStore(frontier, read_only=True)) as store:
+    with scratch_database("CREATE TABLE waiting (url PRIMARY KEY) WITHOUT ROWID") as sql:
+        with contextlib.closing(SqliteFrontierStore(frontier, read_only=True)) as store:
             queues = itertools.chain.from_iterable(store.queue_pages(crawl_id))
             for key in (queue.key for queue in queues if queue.scheduled):
                 for page in store.url_pages(key, crawl_id):

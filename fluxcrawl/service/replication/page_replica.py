@@ -7,7 +7,7 @@ from collections.abc import Collection
 
 from crawlstore import pages
 from crawlstore.database import explained, open_for_writing, reading
-from crawlstore.folder import Manifest
+from crawlstore.folder import CrawlManifest
 from crawlstore.pages import PageWriter, Visit
 from fluxcrawl.service.folder import ServiceFolder
 from fluxcrawl.service.replication import page_batches
@@ -43,7 +43,7 @@ class Shelf:
             if not folder.exists:
                 with explained(folder.path):
                     folder.path.mkdir(parents=True, exist_ok=True)
-                folder.write_manifest(Manifest())
+                folder.write_manifest(CrawlManifest())
 
     def absorb(self, records: list[Record], position: int, wanted: Collection[str]) -> None:
         """Keep the visits of the `wanted` jobs."""

@@ -3,7 +3,7 @@
 import gzip
 import signal
 
-from frontier_server.sqlite.store import FrontierStore
+from frontier_server.sqlite.store import SqliteFrontierStore
 from tests.command import FAST, ROOT, Running, export, fluxcrawl, peak_mb, settings
 from tests.crawlkit.discovery.lists import index, urlset, xml
 from tests.web import Reply, page, redirect, robots, slowly
@@ -104,7 +104,7 @@ def test_the_largest_sitemap_is_read_whole_in_under_300_mb(web, tmp_path):
     site = web.site({"/robots.txt": robots("Sitemap: /map"), "/": page(), "/map": xml(body)})
     config = [*FAST, *ONE_WORKER, *settings({"parser.emitOutlinks.max.per.page": 10})]
     peak = peak_mb("crawl", site.url(), "--out", tmp_path, "--max-pages", 2, *config)
-    with FrontierStore(tmp_path / "frontier", read_only=True) as frontier:
+    with SqliteFrontierStore(tmp_path / "frontier", read_only=True) as frontier:
         stats = frontier.stats()
     assert stats.scheduled + stats.completed == 50_002
     assert 50 < peak < 300

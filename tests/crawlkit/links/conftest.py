@@ -9,7 +9,7 @@ from crawlkit.links.policy import LinkPolicy, LinkSettings
 from crawlkit.links.traps.template_hash import gist_of
 from crawlkit.records import Document, Outlinks
 from crawlstore.folder import CrawlFolder
-from crawlstore.traps import TrapLedger
+from crawlstore.traps import TrapBudgetStore
 
 SITE = "http://example.com"
 
@@ -20,7 +20,7 @@ def policy(tmp_path):
     ledgers = []
 
     def build(config=(), **options):
-        ledgers.append(TrapLedger(CrawlFolder(tmp_path)))
+        ledgers.append(TrapBudgetStore(CrawlFolder(tmp_path)))
         settings = LinkSettings.read(dict(config))
         return LinkPolicy(settings, [tmp_path], pkgutil.resolve_name, ledgers[-1], **options)
 

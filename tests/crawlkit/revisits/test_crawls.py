@@ -6,7 +6,7 @@ import sqlite3
 import time
 
 from crawlstore.folder import CrawlFolder
-from frontier_server.sqlite.store import FrontierStore
+from frontier_server.sqlite.store import SqliteFrontierStore
 from tests.command import FAST, ROOT, export, fluxcrawl
 from tests.web import Reply, page, redirect
 
@@ -20,8 +20,8 @@ def let_pass(out, days):
         with sqlite3.connect(file) as sql:
             sql.execute("UPDATE visits SET time = time - ?", (days * 86400,))
         sql.close()
-    with FrontierStore(folder.frontier()) as store:
-        store.hasten()
+    with SqliteFrontierStore(folder.frontier()) as store:
+        store.make_all_due()
 
 
 def changing_site(web):
@@ -86,7 +86,7 @@ def test_the_adaptive_scheduler_needs_only_its_name(web, out):
     started = time.time()
     fluxcrawl(*crawl)
 
-    with FrontierStore(CrawlFolder(out).frontier()) as store:
+    with SqliteFrontierStore(CrawlFolder(out).frontier()) as store:
         known = {it.info.url.removeprefix(site.url("")): it for it in store.scheduled()}
     for path, minutes in {"/news": 750, "/nonce": 2160, "/cached": 2160, "/moved": 1440}.items():
         assert started <= known[path].due - minutes * 60 <= time.time()

@@ -9,7 +9,7 @@ from crawlkit.parsing.fingerprints import fingerprint
 from crawlkit.records import Document, Status, StatusUpdate
 from crawlstore import pages
 from crawlstore.duplicates import FILE_NAME, DuplicateIndex
-from crawlstore.folder import CrawlFolder, Manifest
+from crawlstore.folder import CrawlFolder, CrawlManifest
 from tests.command import fluxcrawl
 from topology.testing import RecordingTicket
 
@@ -91,7 +91,7 @@ async def test_no_signature_is_made_without_revisits(store):
 
 async def test_a_long_history_still_shows_its_changes(store, out):
     CrawlFolder(out).path.mkdir()
-    CrawlFolder(out).write_manifest(Manifest())
+    CrawlFolder(out).write_manifest(CrawlManifest())
     await store(*[page("old")] * 40, *[page("new")] * 40)
 
     story = fluxcrawl("status", out, URL).stdout.splitlines()

@@ -7,7 +7,7 @@ import logging
 import pytest
 
 from crawlkit.records import Status
-from crawlstore.folder import CrawlFolder, Manifest
+from crawlstore.folder import CrawlFolder, CrawlManifest
 from crawlstore.pages import Content, PageWriter, Visit
 from fluxcrawl.cli import main
 
@@ -23,7 +23,7 @@ class Stored:
         self.path, self.folder = path, CrawlFolder(path)
         self._clock = itertools.count(1)
         path.mkdir()
-        self.folder.write_manifest(Manifest(finished=True))
+        self.folder.write_manifest(CrawlManifest(finished=True))
 
     def page(self, path, text="", *, links=(), canonical="", crawl_id="DEFAULT", **content):
         links = links if isinstance(links, dict) else dict.fromkeys(links, "")
@@ -61,7 +61,7 @@ def command(capfd, monkeypatch):
 
     def run(*args, expect=0):
         capfd.readouterr()
-        code = main.main(list(map(str, args)))
+        code = main(list(map(str, args)))
         printed = capfd.readouterr()
         assert code == expect, printed.err
         return printed

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from crawlkit.records import Page
-from crawlstore.folder import CrawlFolder, Manifest
+from crawlstore.folder import CrawlFolder, CrawlManifest
 from crawlstore.pages import Content, PageWriter, Visit
 from crawlstore.warc.files import WarcWriter
 from crawlstore.warc.records import response_record
@@ -31,7 +31,7 @@ class Crawl:
     def __init__(self, path, capture):
         path.mkdir()
         self.folder, self._capture = CrawlFolder(path), capture
-        self.folder.write_manifest(Manifest())
+        self.folder.write_manifest(CrawlManifest())
 
     async def store(self, *visits):
         writer = PageWriter(self.folder.page_file("store", 0))

@@ -13,7 +13,7 @@ import pytest
 
 from fluxcrawl.export.formats import FORMATS, Format
 from fluxcrawl.export.output import write_file
-from fluxcrawl.export.table import Kind, Table
+from fluxcrawl.export.table import ColumnType, Table
 from tests.fluxcrawl.export.conftest import SITE, failed, stored
 
 PRODUCTS = [{"name": 'Pot, "red"', "tags": ["a", "b"], "price": 3}, {"name": "Pan", "price": 2.5}]
@@ -26,7 +26,7 @@ async def shop(crawl):
 
 
 def as_csv(*values, **dialect):
-    table = Table({"cell": Kind.TEXT}, ({"cell": value} for value in values))
+    table = Table({"cell": ColumnType.TEXT}, ({"cell": value} for value in values))
     text = b"".join(Format.for_file("a.csv", header=False, **dialect).chunks(table)).decode()
     return [cell for (cell,) in csv.reader(io.StringIO(text, newline=""))]
 
@@ -127,7 +127,7 @@ def test_an_empty_crawl_gives_valid_files(crawl):
 @pytest.mark.parametrize("name", FORMATS)
 def test_every_format_yields_before_the_rows_end(name):
     rows = ({"cell": os.urandom(5000).hex()} for _ in range(5000))
-    chunks = Format(name).chunks(Table({"cell": Kind.TEXT}, rows))
+    chunks = Format(name).chunks(Table({"cell": ColumnType.TEXT}, rows))
 
     assert len(next(chunks) + next(chunks)) > 1000
     assert len(list(itertools.islice(rows, 3000))) == 3000

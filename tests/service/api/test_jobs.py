@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from frontier_server.sqlite.store import FrontierStore
+from frontier_server.sqlite.store import SqliteFrontierStore
 from tests.service.api.conftest import ONE_SERVICE
 from tests.service.serving import eventually
 from tests.web import Reply, flat_site, in_turn, maze, page, slowly
@@ -169,5 +169,5 @@ def test_deleting_hides_a_job_at_once_and_then_removes_all_of_it(service, client
         query = "SELECT 1 FROM entries WHERE id = ? AND body IS NOT NULL"
         eventually(lambda: not board.execute(query, [job_id]).fetchall())
     assert not (service.directory / "jobs" / job_id).exists()
-    with FrontierStore(service.directory / "frontier", read_only=True) as frontier:
+    with SqliteFrontierStore(service.directory / "frontier", read_only=True) as frontier:
         assert job_id not in frontier.crawls()

@@ -14,8 +14,8 @@ from frontier_client.settings import DEFAULT_PORT, full_address
 from topology.settings import split_address
 
 _LARGEST = 2**31 - 1
-_MODULES = {"serve": "serve", "inject": "inject", "mark": "states", "requeue": "states"}
-_MODULES |= {"generate": "lists", "merge": "lists", "block": "blocking"}
+_MODULES = {"serve": "serve", "inject": "inject", "mark": "url_status", "requeue": "url_status"}
+_MODULES |= {"generate": "fetch_lists", "merge": "fetch_lists", "block": "blocking"}
 
 
 def register(commands: options.Commands) -> None:

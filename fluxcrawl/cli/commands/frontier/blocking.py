@@ -19,12 +19,12 @@ from frontier_client.interface import OperatorBlock
 from frontier_server.access import FrontierSettings
 from frontier_server.lock import InUseError, locked
 from frontier_server.sqlite.database import FILE_NAME
-from frontier_server.sqlite.store import FrontierStore
+from frontier_server.sqlite.store import SqliteFrontierStore
 from topology import clock
 
 
 class _StoredQueues:
-    def __init__(self, store: FrontierStore, crawl_id: str | None) -> None:
+    def __init__(self, store: SqliteFrontierStore, crawl_id: str | None) -> None:
         self._store = store
         self._crawls = [crawl_id] if crawl_id else store.crawls()
 
@@ -49,7 +49,7 @@ async def _in_folder(
     directory: Path, crawl_id: str | None, mode: PartitionMode, args: Namespace
 ) -> None:
     with contextlib.ExitStack() as stack:
-        store = stack.enter_context(FrontierStore(directory, sync=True))
+        store = stack.enter_context(SqliteFrontierStore(directory, sync=True))
         try:
             stack.enter_context(locked(directory))
         except InUseError:
@@ -59,9 +59,9 @@ async def _in_folder(
         until = store.clock() + args.seconds if args.seconds else 0
         store.set_operator_block(OperatorBlock(key, crawl_id, until))
         _report(key, crawl_id, store.operator_blocks(), store.clock())
-        for borrower, keys in store.loans().items():
+        for fetch_list, keys in store.reserved_queues().items():
             if key in keys and args.seconds:
-                raise CommandError(f"{key} is lent to a fetch list. Block it in {borrower} too.")
+                raise CommandError(f"{key} is lent to a fetch list. Block it in {fetch_list} too.")
         if args.seconds and await queues.sample(key) is None:
             _mention_unknown(key)
 

@@ -46,7 +46,11 @@ def inject(args: Namespace) -> None:
             raise UsageError(f"{error}.") from None
         finally:
             runner.run(frontier.close())
-    print(", ".join(f"{counts[it]} {it}" for it in ("new", "already known", "updated", "bad")))
+    print(
+        ", ".join(
+            f"{counts[outcome]} {outcome}" for outcome in ("new", "already known", "updated", "bad")
+        )
+    )
     if counts["bad"] == counts.total() > 0:
         raise CommandError("no line could be used.")
 
@@ -68,7 +72,7 @@ def _parse(line: str, schemes: list[str], mode: PartitionMode, crawl_id: str) ->
         return jsonlines.parse_line(line)
     seed, metadata = parse_seed(line, schemes)
     url = FrontierUrl(seed, queue_key(seed, mode), crawl_id, {DEPTH: ["0"]} | metadata)
-    if reason := wire.refusal(url):
+    if reason := wire.refusal_reason(url):
         raise ValueError(reason)
     return url
 

@@ -125,7 +125,7 @@ async def delay(nodes: FrontierNodes, crawl: str | None, args: Namespace) -> Non
     for node in nodes.reachable:
         await node.set_delay(args.key, crawl or DEFAULT_CRAWL, args.seconds)
     subject = f"The delay of {args.key}" if args.key else "The default delay, in every crawl,"
-    print(f"{subject} is {wire.whole(args.seconds)} s.")
+    print(f"{subject} is {wire.to_count(args.seconds)} s.")
     await _mention_if_unknown(nodes, args.key, crawl)
 
 

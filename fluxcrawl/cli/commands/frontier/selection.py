@@ -12,7 +12,7 @@ from flux.errors import Location
 from flux.loading.yaml_syntax import parse
 from fluxcrawl.errors import UsageError
 from frontier_server.lock import locked
-from frontier_server.sqlite.store import FrontierStore
+from frontier_server.sqlite.store import SqliteFrontierStore
 
 
 def condition(args: Namespace) -> Callable[[str, Metadata], bool]:
@@ -25,7 +25,7 @@ def condition(args: Namespace) -> Callable[[str, Metadata], bool]:
 
 
 @contextlib.contextmanager
-def own_frontier(folder: CrawlFolder, *, dry_run: bool = False) -> Iterator[FrontierStore]:
+def own_frontier(folder: CrawlFolder, *, dry_run: bool = False) -> Iterator[SqliteFrontierStore]:
     """A running crawl is refused: what it has in flight would undo the change."""
     directory = folder.frontier()
     if directory is None or not directory.is_dir():
@@ -34,7 +34,7 @@ def own_frontier(folder: CrawlFolder, *, dry_run: bool = False) -> Iterator[Fron
         if not dry_run:
             stack.enter_context(folder.locked())
             stack.enter_context(locked(directory))
-        yield stack.enter_context(FrontierStore(directory, read_only=dry_run, sync=True))
+        yield stack.enter_context(SqliteFrontierStore(directory, read_only=dry_run, sync=True))
 
 
 def counted(count: int, noun: str = "URL") -> str:

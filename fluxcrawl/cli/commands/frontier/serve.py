@@ -9,7 +9,7 @@ from argparse import Namespace
 
 from flux.validation.validator import read_config
 from fluxcrawl.errors import CommandError, UsageError
-from frontier_server.backends import Place
+from frontier_server.backends import StoreLocation
 from frontier_server.grpc.server import ServerSettings, metrics, serving
 from topology.config import EngineSettings
 from topology.runtime.metrics_server import serve_metrics
@@ -31,7 +31,10 @@ def serve(args: Namespace) -> None:
 
 
 async def _until_stopped(
-    place: Place, listen: tuple[str, int], settings: ServerSettings, metrics_address: str | None
+    location: StoreLocation,
+    listen: tuple[str, int],
+    settings: ServerSettings,
+    metrics_address: str | None,
 ) -> None:
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -40,15 +43,17 @@ async def _until_stopped(
     async with contextlib.AsyncExitStack() as stack:
         if metrics_address:
             try:
-                stack.enter_context(serve_metrics(metrics_address, lambda: metrics(place)))
+                stack.enter_context(serve_metrics(metrics_address, lambda: metrics(location)))
             except OSError as error:
                 raise CommandError(str(error)) from None
-        address = await stack.enter_async_context(serving(place, *listen, settings))
+        address = await stack.enter_async_context(serving(location, *listen, settings))
         # A group of puts is thousands of short-lived objects: keep the collector off them.
         gc.freeze()
         gc.set_threshold(50_000)
         log.info(
-            "Serving the frontier in %s at %s.", "Redis" if settings.redis.url else place, address
+            "Serving the frontier in %s at %s.",
+            "Redis" if settings.redis.url else location,
+            address,
         )
         await stop.wait()
     log.info("The frontier has stopped.")

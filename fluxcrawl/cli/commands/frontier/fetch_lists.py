@@ -29,19 +29,21 @@ def generate(args: Namespace) -> None:
         return status in (args.status or [status]) and holds(known.info.url, known.info.metadata)
 
     with own_frontier(folder, dry_run=args.dry_run) as store:
-        if store.is_list:
+        if store.is_fetch_list:
             raise UsageError(f"{folder.path} is a fetch list itself.")
         offered = fetch_lists.available(store, wanted)
-        with contextlib.closing(fetch_lists.Choice(offered, args.top, args.per_host)) as choice:
-            size = f"{counted(choice.size)} on {counted(len(choice.keys), 'host')}"
+        with contextlib.closing(
+            fetch_lists.UrlSelection(offered, args.top, args.per_host)
+        ) as selection:
+            size = f"{counted(selection.size)} on {counted(len(selection.keys), 'host')}"
             if args.dry_run:
-                for known in choice:
+                for known in selection:
                     print(logs.printable(known.info.url))
                 logs.say(f"Would list {size}.")
                 return
-            if not choice.size:
+            if not selection.size:
                 raise CommandError("no URL is due that matches, on a host that is free.")
-            fetch_lists.generate(folder, store, choice, args.list)
+            fetch_lists.generate(folder, store, selection, args.list)
     crawl, listed = shlex.quote(str(folder.path)), shlex.quote(str(args.list))
     logs.say(
         f"Listed {size}. {folder.path} leaves these hosts alone until the merge.\n"

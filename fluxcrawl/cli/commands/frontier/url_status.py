@@ -25,7 +25,7 @@ from frontier_client import DEFAULT_CRAWL, FrontierUrl, KnownUrl
 from frontier_client.grpc.nodes import FrontierNodes
 from frontier_client.interface import StoredUrl
 from frontier_server.access import FrontierSettings
-from frontier_server.sqlite.store import FrontierStore
+from frontier_server.sqlite.store import SqliteFrontierStore
 from topology import clock
 
 _BATCH = 1000
@@ -36,7 +36,7 @@ _FORGOTTEN = {*keys.VALIDATORS, keys.STORED, keys.ERROR_COUNT, keys.RETRY_COUNT,
 class _Local:
     """A folder's frontier, with the calls of a server's that are needed here."""
 
-    def __init__(self, store: FrontierStore) -> None:
+    def __init__(self, store: SqliteFrontierStore) -> None:
         self._store = store
 
     async def lookup(self, url: str, key: str, crawl_id: str) -> StoredUrl | None:
@@ -45,9 +45,9 @@ class _Local:
     async def update(self, urls: list[KnownUrl]) -> None:
         self._store.update(urls)
 
-    def refuse_if_lent(self, key: str) -> None:
-        for name, lent in self._store.loans().items():
-            if key in lent:
+    def refuse_if_reserved(self, key: str) -> None:
+        for name, reserved in self._store.reserved_queues().items():
+            if key in reserved:
                 raise UsageError(f"{key} is lent to the fetch list {name}. Merge that first.")
 
 
@@ -96,17 +96,17 @@ def mark(args: Namespace) -> None:
     async def act(editor: _Editor) -> None:
         folder, crawl_id = editor.folder, editor.crawl_id or DEFAULT_CRAWL
         visits = pages.latest(results.visits(folder, url=url)) if folder else iter(())
-        last = next((it for it in visits if it.crawl_id == crawl_id), None)
+        last = next((visit for visit in visits if visit.crawl_id == crawl_id), None)
         info, waits = await editor.find(url, crawl_id, last), args.status is Status.DISCOVERED
         if isinstance(editor.frontier, _Local):
-            editor.frontier.refuse_if_lent(info.key)
+            editor.frontier.refuse_if_reserved(info.key)
         if folder:
             packed = Content(metadata=kept_metadata(info.metadata)).pack()
             reason = args.reason.encode(errors="replace").decode()
             visit = Visit(url, crawl_id, time.time(), args.status, None, BY_HAND, reason, packed)
             with contextlib.closing(PageWriter(folder.page_file("marks", 0))) as writer:
                 await writer.write([visit])
-        await editor.frontier.update([_afresh(info) if waits else KnownUrl(info, None)])
+        await editor.frontier.update([_due_now(info) if waits else KnownUrl(info, None)])
         fate = "is due now" if waits else "will not be fetched"
         logs.say(f"Marked 1 URL as {args.status} in crawl {crawl_id}: {url} {fate}.")
 
@@ -131,7 +131,7 @@ def requeue(args: Namespace) -> None:
             if args.dry_run:
                 print(logs.printable(info.url))
             else:
-                batch.append(_afresh(info))
+                batch.append(_due_now(info))
             if len(batch) == _BATCH:
                 await editor.frontier.update(batch)
                 batch = []
@@ -142,8 +142,10 @@ def requeue(args: Namespace) -> None:
     _edit(args, act, dry_run=args.dry_run)
 
 
-def _afresh(info: FrontierUrl) -> KnownUrl:
-    metadata: Metadata = {key: it for key, it in info.metadata.items() if key not in _FORGOTTEN}
+def _due_now(info: FrontierUrl) -> KnownUrl:
+    metadata: Metadata = {
+        key: values for key, values in info.metadata.items() if key not in _FORGOTTEN
+    }
     return KnownUrl(FrontierUrl(info.url, info.key, info.crawl_id, metadata), clock.now())
 
 

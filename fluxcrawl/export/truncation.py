@@ -9,7 +9,7 @@ from fluxcrawl.export.table import Row, Table
 _URLS_SHOWN = 3
 
 
-class CutReport:
+class TruncationReport:
     """Filled while an export is written, in bounded memory."""
 
     def __init__(self) -> None:

@@ -9,7 +9,7 @@ from crawlkit.fetching.host_keys import key_of
 from crawlkit.links.traps.guard import TrapSettings
 from crawlstore import link_log
 from crawlstore.folder import CrawlFolder
-from crawlstore.link_log import EXCLUDED, Refusal
+from crawlstore.link_log import EXCLUDED, DroppedLink
 from crawlstore.rows import timestamp
 from fluxcrawl import results
 from fluxcrawl.cli.tables import counts
@@ -20,10 +20,10 @@ _RULES_SHOWN, _PATTERNS_SHOWN = 3, 10
 
 def why_not_followed(folders: Sequence[CrawlFolder], url: str) -> Iterator[str]:
     """A line for each rule that dropped a link to `url`, with a page that has the link."""
-    by_rule: dict[str, Refusal] = {}
+    by_rule: dict[str, DroppedLink] = {}
     for log in (log for folder in folders for log in folder.link_logs()):
-        for refusal in link_log.refusals(log, url):
-            by_rule.setdefault(refusal.rule, refusal)
+        for dropped in link_log.dropped_links(log, url):
+            by_rule.setdefault(dropped.rule, dropped)
     if EXCLUDED in by_rule and len(by_rule) > 1:
         del by_rule[EXCLUDED]
     for rule, source, pattern in itertools.islice(by_rule.values(), _RULES_SHOWN):
@@ -75,4 +75,6 @@ def _held_back(folder: CrawlFolder) -> Counter[str]:
 
 def _a_page_linking_to(folders: Sequence[CrawlFolder], url: str) -> str:
     visits = results.visits(*folders)
-    return next((it.url for it in visits if it.packed and url in it.content().links), "")
+    return next(
+        (visit.url for visit in visits if visit.packed and url in visit.content().links), ""
+    )
