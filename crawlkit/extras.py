@@ -1,4 +1,4 @@
-"""Says how to install an optional part."""
+"""Checks that an optional dependency is installed, and says how to install it if not."""
 
 import shlex
 import shutil
@@ -8,7 +8,7 @@ from pathlib import Path
 
 
 class MissingExtraError(Exception):
-    """The message has the command that installs it."""
+    """An optional dependency is missing. The message has the command that installs it."""
 
 
 def require(module: str, extra: str, purpose: str) -> None:

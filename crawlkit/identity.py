@@ -8,6 +8,11 @@ _KEY = "_frontier"
 
 
 class Home(NamedTuple):
+    """Where a URL is stored in the frontier: its queue key, its crawl and the frontier node.
+
+    It travels in the URL's metadata, so that every bolt passes it on.
+    """
+
     key: str
     crawl_id: str
     node: int = 0

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from topology.settings import Settings, setting
 
 Metadata = dict[str, list[str]]
-"""Keys are lower case. Tuples share one, so change a copy: `metadata | {key: [value]}`."""
+"""Keys are lower case. Tuples share the dictionary, so change a copy: `metadata | {key: [x]}`."""
 
 DEPTH = "depth"
 MAX_DEPTH = "max.depth"
@@ -23,7 +23,7 @@ SCOPE_SOURCE = "scope.source"
 PRIORITY = "priority"
 """A whole number. Of a queue's due URLs the highest goes first, and none counts as 0."""
 FOCUS_MISSES = "focus.misses"
-"""How many far-off pages in a row led to a URL."""
+"""How many off-subject pages in a row led to a URL."""
 DOCUMENT_KEYS = PRIORITY, FOCUS_MISSES, IS_SITEMAP, IS_FEED, SCOPE_SOURCE
 """A revisit and a redirect keep these, and links do not inherit them."""
 WARC_FILE, REUSED_AT = REPLAYED = "warc.file.name", "fetch.reused.at"
@@ -32,7 +32,7 @@ REPARSED = "reparse.after"
 """A stored page that is parsed again has the time of the visit to replace, then its versions."""
 ETAG, LAST_MODIFIED = VALIDATORS = "protocol.etag", "last-modified"
 SIGNATURE, OLD_SIGNATURE = "signature", "signatureold"
-"""A parse filter's own idea of a page's version, and its copy of the one before."""
+"""The page's signature as a parse filter computed it, and the filter's copy of the previous one."""
 # What revisits remember: the visits so far, the adaptive interval, and what the page store holds.
 TRACK, INTERVAL, STORED = REVISIT_KEYS = "revisit.track", "fetchinterval", "revisit.stored"
 
@@ -100,6 +100,8 @@ class MetadataSettings(Settings):
 
 
 class KeySet:
+    """A set of metadata keys, in which a final `*` matches any ending."""
+
     def __init__(self, patterns: Iterable[str]) -> None:
         lowered = [pattern.strip().lower() for pattern in patterns]
         self._exact = frozenset(lowered)
@@ -114,7 +116,10 @@ class KeySet:
 
 
 class MetadataTransfer:
-    """Extend this class, and name yours in `metadata.transfer.class`, to change the rules."""
+    """Decides which metadata a page's links inherit, and which the frontier stores.
+
+    Extend this class, and name yours in `metadata.transfer.class`, to change the rules.
+    """
 
     # A user's list adds to these, so that it cannot switch a feature off by accident.
     _OURS = ("_redirto", "error.cause", "error.source", *DOCUMENT_KEYS)

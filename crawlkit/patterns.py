@@ -10,7 +10,10 @@ class PatternError(ValueError):
 
 
 def user_regex(pattern: str, *, ignore_case: bool = False) -> re.Pattern[str]:
-    """It has the methods of `re`'s patterns, and refuses text with lone surrogates."""
+    """Compile a pattern with RE2.
+
+    The result has the methods of `re`'s patterns, but refuses text with lone surrogates.
+    """
     import re2  # Most crawls have no pattern, and need not load it.
 
     options = re2.Options()

@@ -122,7 +122,10 @@ class StatusUpdate(_Record, frozen=True):
 
 
 class Gist(_Record, frozen=True):
-    """What a page shows, apart from dates and from what its URL spells."""
+    """A summary of what a page shows, leaving out dates and the words of its own URL.
+
+    The trap guard compares these to tell real pages from endlessly generated ones.
+    """
 
     words: int
     """A hash of the words and images."""
@@ -151,7 +154,7 @@ class Outlinks(_Record, frozen=True):
 
 
 class Postponed(_Record, frozen=True):
-    """A URL handed back untried, because its host has no turn for it before `until`."""
+    """A URL that goes back to the frontier untried, as its host cannot be asked before `until`."""
 
     url: str
     metadata: Metadata

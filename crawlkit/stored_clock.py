@@ -1,4 +1,4 @@
-"""Keeps the waits in an SQLite file right from one run to the next, when the clock has been set.
+"""Corrects the times stored in an SQLite file when the system's clock has been changed.
 
 A run writes times by its own `topology.clock`. The file notes which run that is, when it last
 wrote, and how far the system's clock had been set meanwhile.
@@ -16,6 +16,8 @@ _LEAST_SHIFT_S = 2.0
 
 
 class StoredClock:
+    """Records this run's time and clock skew in a file, for the next run's `take_over`."""
+
     def __init__(self) -> None:
         self._noted_at = -math.inf
         self._noted_skew = 0.0
@@ -30,7 +32,7 @@ class StoredClock:
             )
 
     def note_last(self, sql: Connection) -> None:
-        """Call it before closing, for a step that came after the last write."""
+        """Call this before closing, in case the system's clock was changed after the last write."""
         if abs(clock.skew() - self._noted_skew) >= _LEAST_SHIFT_S:
             self._noted_at = -math.inf
             self.note(sql)

@@ -96,7 +96,7 @@ def directories_above(url: str) -> list[str]:
     """Of a normalised URL, nearest first."""
     head, start = url.partition("?")[0], len(origin_of(url))
     found = [head[: at + 1] for at in range(len(head) - 1, start - 1, -1) if head[at] == "/"]
-    return [it for it in found if it != url]
+    return [directory for directory in found if directory != url]
 
 
 def host_of(url: str) -> str:

@@ -25,6 +25,8 @@ class UserFileError(ValueError):
 
 
 class UnreadableError(UserFileError):
+    """A file that cannot be turned into text or JSON, with the line at fault if it is known."""
+
     def __init__(self, path: Path, cause: str, line: int | None = None) -> None:
         super().__init__(path, cause, line)
         self.path, self.cause, self.line = path, cause, line
@@ -34,8 +36,11 @@ class UnreadableError(UserFileError):
 
 
 def find(name: str, folders: Sequence[Path]) -> Path:
-    """In one of `folders`, where a StormCrawler project keeps it, or in the working directory."""
-    places = [it / below for it in folders for below in ("", "src/main/resources")]
+    """Look for a file in `folders`, in their `src/main/resources`, and in the working directory.
+
+    `src/main/resources` is where a StormCrawler project keeps such files.
+    """
+    places = [folder / below for folder in folders for below in ("", "src/main/resources")]
     for candidate in [*(place / name for place in places), Path(name)]:
         if os.path.isfile(candidate):  # noqa: PTH113 - never raises
             return candidate
@@ -44,7 +49,7 @@ def find(name: str, folders: Sequence[Path]) -> Path:
 
 
 def read_text(path: Path, max_bytes: int = MAX_BYTES) -> str:
-    """Whatever its line ends were, they are `\\n`. Raises `UnreadableError`."""
+    """Return a file's text, with `\\n` for every kind of line end. Raises `UnreadableError`."""
     try:
         with path.open("rb") as file:
             data = file.read(max_bytes + 1)
@@ -106,7 +111,7 @@ def encoding_of(head: bytes) -> str:
 
 
 def foreign_format(head: bytes) -> str | None:
-    """What an office program has saved in place of text."""
+    """Name the format if the file is an office document and not plain text."""
     return next((kind for start, kind in _FOREIGN.items() if head.startswith(start)), None)
 
 

@@ -23,6 +23,8 @@ _WEB = ("http://", "https://")
 
 
 class Feeds(Listings):
+    """Reads the links of an RSS or Atom feed, each with its title, date and description."""
+
     name, mark, kinds = "feed", keys.IS_FEED, (Kind.FEED,)
     limit_bytes = 50 << 20
 
@@ -66,7 +68,11 @@ def _link_of(record: "Record") -> str:
 
 def _rebased(reference: str, url: str, *around: "Element | None") -> str:
     """Applies the `xml:base` of the elements around a link."""
-    bases = [it.attributes.get("xml:base", "") for it in around if it and "xml:base" in it.markup]
+    bases = [
+        element.attributes.get("xml:base", "")
+        for element in around
+        if element and "xml:base" in element.markup
+    ]
     if not bases:
         return reference
     for step in (*bases, reference):

@@ -1,4 +1,4 @@
-"""Focused crawling: links from pages near a subject go first, and far-off branches stop."""
+"""Focused crawling: links from pages on a subject go first, and off-subject branches stop."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -44,6 +44,8 @@ class FocusSettings(Settings):
 
 
 class Focus:
+    """Gives links a priority by how close they and their page are to the crawl's subject."""
+
     def __init__(self, settings: FocusSettings, folders: Sequence[Path]) -> None:
         """Raises `SettingsError` for a sample page that cannot be read."""
         self._settings = settings
@@ -74,7 +76,10 @@ class Focus:
         return scored, found.replace(links=list(details), details=details)
 
     def sift(self, listed: Outlinks) -> Outlinks:
-        """A sitemap or feed has no subject of its own, so each entry must promise one."""
+        """Keep the entries of a sitemap or feed whose URL or title is on the subject.
+
+        Such a list has no subject of its own to pass on to its entries.
+        """
         settings, details = self._settings, {}
         if number(listed.metadata, keys.DEPTH) < 0:  # Its entries are seeds.
             return listed

@@ -19,13 +19,15 @@ _PADDING = " \t\ufeff"
 
 
 class Entry(NamedTuple):
+    """One entry of a sitemap or feed, with the URL as it is written there."""
+
     reference: str
     details: Metadata = {}
     date: str = ""
 
 
 class Listings:
-    """A family of formats. It does no I/O, and is told the time."""
+    """The base of the sitemap and feed parsers. It does no I/O, and is told the time."""
 
     name: str
     mark: str
@@ -90,7 +92,7 @@ def lines_of(page: Page, text: Unpacked) -> Iterator[str | None]:
 
 
 def _outlinks(page: Page, found: dict[str, Metadata]) -> Outlinks:
-    details = {link: it for link, it in found.items() if it}
+    details = {link: own for link, own in found.items() if own}
     return Outlinks(page.url, page.metadata, list(found), details=details)
 
 

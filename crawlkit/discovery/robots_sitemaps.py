@@ -1,7 +1,8 @@
-"""Turns the sitemaps that robots.txt names into links of a page, whose tree then guards them.
+"""Emits the sitemaps that robots.txt names as links of a page from the same origin.
 
-That page is done only once they are in the frontier. Until then it may come back, and brings them
-again. Nothing is written down: after a restart the first page of each origin repeats them.
+They thus belong to that page's tuple tree, and the page is done only once they are in the frontier.
+If the page is replayed, it emits them again. Nothing is stored: after a restart the first page of
+each origin repeats them.
 """
 
 from collections import OrderedDict
@@ -21,12 +22,16 @@ MAX_ORIGINS = 10_000
 
 
 class _Carrier(NamedTuple):
+    """The page whose tuple tree last carried an origin's sitemaps."""
+
     url: str
     depth: int
     sitemaps_hash: int
 
 
 class Announcements:
+    """Remembers which page emitted each origin's sitemaps, so that the others need not."""
+
     def __init__(self, settings: SitemapSettings) -> None:
         self._by_default = "true" if settings.discovery else "false"
         self._carriers: OrderedDict[tuple[str, str], _Carrier] = OrderedDict()
@@ -55,8 +60,12 @@ class Announcements:
         if len(self._carriers) > MAX_ORIGINS:
             self._carriers.popitem(last=False)
         robots = parse(f"{name[0]}/robots.txt")
-        links = {link: None for it in sitemaps if it and robots and (link := resolve(robots, it))}
-        details = {it: {keys.IS_SITEMAP: ["true"], keys.SCOPE_SOURCE: [target]} for it in links}
+        links = {
+            link: None
+            for sitemap in sitemaps
+            if sitemap and robots and (link := resolve(robots, sitemap))
+        }
+        details = {link: {keys.IS_SITEMAP: ["true"], keys.SCOPE_SOURCE: [target]} for link in links}
         return [Outlinks(target, outcome.metadata, list(links), details=details)] if links else ()
 
 

@@ -16,6 +16,8 @@ LAST_MODIFIED = "sitemap.lastmodified"
 
 
 class Sitemaps(Listings):
+    """Reads the URLs of a sitemap, a sitemap index or a plain list."""
+
     name, mark, kinds = "sitemap", keys.IS_SITEMAP, (Kind.SITEMAP, Kind.TEXT)
 
     def __init__(self, settings: SitemapSettings) -> None:
@@ -44,8 +46,8 @@ class Sitemaps(Listings):
             details = of_child if record.element.name == "sitemap" else {}
             if date := record.text("lastmod")[:40]:
                 details = details | {LAST_MODIFIED: [date]}
-            places = [it.text for it in record.fields if it.name == "loc"]
-            yield from (Entry(it, details, date) for it in places or [""])
+            places = [field.text for field in record.fields if field.name == "loc"]
+            yield from (Entry(place, details, date) for place in places or [""])
 
     def _may_list(self, page: Page, link: str) -> bool:
         if self._strict and not link.startswith(

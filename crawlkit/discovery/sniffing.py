@@ -34,7 +34,10 @@ _PATIENT_BYTES = 65536
 
 
 def sniff(content: bytes, window: int, *, expected: bool = False) -> Kind | None:
-    """What is `expected` to be a sitemap or feed may start with junk, such as a PHP warning."""
+    """Return the kind of listing that `content` is, or None for any other page.
+
+    If a listing is `expected`, it may start with junk, such as a PHP warning.
+    """
     if expected:
         window = max(window, _PATIENT_BYTES)
     elif content.startswith(_USUAL_HTML):

@@ -16,13 +16,16 @@ MAX_TEXT = 16384
 
 _GZIP_STEP = 4096
 _DECLARED = re.compile(rb"<\?xml[^>]{0,100}?encoding\s*=\s*[\"']([\w-]{1,40})")
-# Python also has codecs that are no charsets. And who can write a declaration in ASCII and claims
-# UTF-16 is wrong.
+# Only these declared charsets are used, because Python also has codecs that are not charsets. A
+# declaration of UTF-16 that can be read as ASCII is wrong.
 _LEGACY_CHARSETS = ("iso8859", "cp", "koi8", "gb", "big5", "euc", "shift_jis")
 
 
 class Unpacked:
-    """Iterating takes little time for each piece, and ends at `limit_bytes`."""
+    """Iterates over a body's text in pieces, unpacking gzip, and stops at `limit_bytes`.
+
+    Each piece takes little time. Afterwards, `cut` says whether the text was incomplete.
+    """
 
     def __init__(self, content: bytes, limit_bytes: int) -> None:
         self._content = content

@@ -41,13 +41,21 @@ class Element(NamedTuple):
 
 
 class Record(NamedTuple):
+    """An element such as `<url>` or `<item>`, with the children that were asked for."""
+
     element: Element
     fields: list[Element]
 
     def text(self, *names: str) -> str:
-        """That of the first of these fields that has any."""
+        """Return the first non-empty text among the fields with these names."""
         return next(
-            (it.text for name in names for it in self.fields if it.name == name and it.text), ""
+            (
+                field.text
+                for name in names
+                for field in self.fields
+                if field.name == name and field.text
+            ),
+            "",
         )
 
 
@@ -83,7 +91,7 @@ class RecordScanner:
                 self._text += (cdata or "") + _unescape(after[:MAX_TEXT])
 
     def end(self) -> Iterator[Record]:
-        """Of a record that was cut short, the fields that are whole."""
+        """Finish the input. A record that was cut short is yielded with its complete fields."""
         yield from self.feed("<")
         if self._record:
             yield self._record

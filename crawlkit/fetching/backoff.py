@@ -1,4 +1,12 @@
-"""How long to leave a host alone after it has pushed back. No I/O, and the time is passed in."""
+"""What happens on a 429 or 503: the whole host is paused.
+
+The pause lasts as long as Retry-After asks. Without that header it starts at a minute, and doubles
+each time that the host refuses again. The scheduler holds the host's requests until it ends, and
+`bolts.QueueRegulatorBolt` blocks the host's queue in the frontier. The URL is retried, and the
+refusal does not count against it (see `outcomes.of_response`).
+
+This module does no I/O, and is told the time.
+"""
 
 import math
 import random
@@ -65,6 +73,8 @@ def retry_after_s(header: str, now: float) -> float | None:
 
 
 class Backoff:
+    """Remembers each host's last pause, and works out the next one."""
+
     def __init__(
         self, settings: BackoffSettings, chance: Callable[[], float] = random.random
     ) -> None:
@@ -95,7 +105,8 @@ class Backoff:
             if settings.base_s <= 0:
                 return None
             if now < end:
-                return end  # Sent before the pause began, so no reason to grow it.
+                # The request was sent before the pause began, so the pause does not grow.
+                return end
             # A page that is always refused says nothing new about its host.
             grown = level_s * (1 if keys.REPEAT in signals else max(settings.factor, 1))
             level_s = max(settings.base_s, min(grown, settings.max_s))

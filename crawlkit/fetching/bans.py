@@ -1,4 +1,8 @@
-"""Notices a host that has turned against us. No I/O, and the time is passed in."""
+"""Detects that a host has banned the crawler, from a run of refusals, redirects or CAPTCHAs.
+
+A run of bad URLs looks the same, so a control page that worked before is requested first. A ban
+pauses the host, and the URLs of the run are retried. This module does no I/O, and is told the time.
+"""
 
 import re
 from dataclasses import dataclass, field
@@ -62,15 +66,19 @@ class BanSettings(Settings):
 
 
 class Ban(NamedTuple):
+    """A detected ban, and when the pause for it ends."""
+
     cause: str
     until: float
     victims: list[Page]
-    """The earlier answers of the run, without their bodies. They were taken at their word."""
+    """The earlier responses of the run, without their bodies. They were reported as genuine."""
 
 
 class Finding(NamedTuple):
+    """What the ban detector makes of one response. It is empty for an ordinary one."""
+
     doubt: str | None = None
-    """The cause for which this answer is not to be believed."""
+    """The kind of ban, if this response is probably part of one and must not be believed."""
     ban: Ban | None = None
     control: str | None = None
     """A page that worked before. Request it, and pass the answer to `conclude`."""
@@ -78,6 +86,8 @@ class Finding(NamedTuple):
 
 @dataclass(slots=True)
 class _Record:
+    """What a host served when it was healthy, and its current run of suspicious responses."""
+
     good_folders: set[int] = field(default_factory=set)
     good_url: str = ""
     false_alarms: int = 0
@@ -92,6 +102,8 @@ class _Record:
 
 
 class BanWatch:
+    """Watches each host's responses for the symptoms of a ban."""
+
     def __init__(self, settings: BanSettings) -> None:
         self._settings = settings
         self._hosts = Recent[str, _Record](MAX_HOSTS)
@@ -107,7 +119,9 @@ class BanWatch:
         host.symptom, host.run, host.victims, host.bans = None, 0, [], 0
         if len(host.good_folders) < MAX_FOLDERS:
             host.good_folders.add(_folder(page.url))
-        if len(page.content) > TIMED_BYTES or any(it.startswith("render.") for it in page.metadata):
+        if len(page.content) > TIMED_BYTES or any(
+            name.startswith("render.") for name in page.metadata
+        ):
             return Finding()
         host.good_url = page.url
         return Finding(ban=self._ban(host, SLOWDOWN, now) if _slowed(host, took_s) else None)
@@ -115,9 +129,10 @@ class BanWatch:
     def conclude(
         self, key: str, control: Page | None, now: float, answer: Page | None = None
     ) -> Finding:
-        """A host that still serves the control page has only a run of bad URLs.
+        """Decide from the control page whether there is a ban.
 
-        `answer` is the response that called for the check.
+        If the host still serves that page, there was only a run of bad URLs. `answer` is the
+        response that called for the check.
         """
         host = self._record(key)
         is_served = bool(control and control.http_status < 300 and not is_challenge(control))
@@ -132,7 +147,10 @@ class BanWatch:
     def _conclude_challenge(
         self, host: _Record, answer: Page, is_served: bool, now: float
     ) -> Finding:
-        """A page that keeps its title while the host serves others is simply called that."""
+        """Decide whether a page with a CAPTCHA's title is one.
+
+        If it has that title again on a retry while the host serves other pages, it is genuine.
+        """
         if answer.fetched_at < host.paused_until:  # A ban began while it waited for the check.
             return Finding(CAPTCHA)
         if not is_served:
@@ -149,7 +167,7 @@ class BanWatch:
             return Finding()  # The same again after the pause: it may simply be true.
         if symptom != host.symptom:
             host.symptom, host.run, host.victims = symptom, 0, []
-        # Not the requests that were in flight when a pause began, nor one bad page again.
+        # Requests that were in flight when a pause began do not count, nor does a retried page.
         host.run += now >= host.paused_until and (cause == CAPTCHA or not retried)
         if cause == CAPTCHA and host.run and page.http_status < 300 and not _is_declared(page):
             # Only its title speaks against this page.

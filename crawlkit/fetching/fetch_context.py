@@ -1,4 +1,7 @@
-"""Who a fetcher is for some of its URLs. A crawl has one profile; a service has one a job."""
+"""The settings, robots.txt rules and ban state that a URL is fetched with.
+
+A crawl has one such context. The service has one for each job, so that jobs never share a login.
+"""
 
 from collections.abc import Callable
 
@@ -31,7 +34,10 @@ class PlanSettings(Settings):
 
 
 class Profile:
-    """All that must not pass to another profile. Only a host's queue and pace are shared."""
+    """All the state that one job must not share with another.
+
+    Contexts share only each host's queue and pace.
+    """
 
     def __init__(
         self,
@@ -45,4 +51,4 @@ class Profile:
         self.verdicts = Verdicts(settings.verdicts, on_ban)
         self.announcements = Announcements(settings.sitemaps)
         self.withdrawn = False
-        """While this is set, its URLs are handed back."""
+        """While this is set, the context's URLs go back to the frontier unfetched."""

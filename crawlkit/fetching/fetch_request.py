@@ -22,10 +22,15 @@ T = TypeVar("T", bound=_Expiring)
 
 @dataclass(slots=True)
 class Job(Generic[T]):
+    """A URL that waits in the fetcher or is being fetched.
+
+    Its request must start by `start_by` and end by `end_by`, so that its tuple does not time out.
+    """
+
     url: str
-    """As the frontier knows it."""
+    """The URL as the frontier knows it."""
     target: str
-    """Normalised, to be requested."""
+    """The normalised URL to request next."""
     metadata: Metadata
     start_by: float
     end_by: float
@@ -34,22 +39,22 @@ class Job(Generic[T]):
     """robots.txt has been consulted, or there is none to consult."""
     paced: bool = True
     sitemaps: tuple[str, ...] = ()
-    """Those that robots.txt names, if they are wanted."""
+    """The sitemaps that robots.txt names, if they are to be followed."""
     answer: Page | None = None
     """The URL's own response, while `target` is a further request that it called for."""
     is_control: bool = False
-    """That request checks for a ban or a lost session. Otherwise it follows a redirect back."""
+    """Whether that request checks for a ban or a lost session, and does not follow a redirect."""
     session_check: "SessionCheck | None" = None
     unanswered: str = ""
     """The URL of the last request that met a dying connection, which may be robots.txt's."""
-    # The plan fills these in.
+    # The scheduler fills these in.
     profile: "Profile" = field(init=False)
     lane: Lane = field(init=False)
     round: int = 0
 
 
 class Turn(NamedTuple, Generic[T]):
-    """A request that is in flight."""
+    """A request in flight, for an item's URL or for the robots.txt that the URL waits for."""
 
     host: Host[Job[T]]
     job: Job[T]

@@ -1,4 +1,4 @@
-"""What counts as one host."""
+"""The queue key of a URL, which decides what counts as one host for politeness."""
 
 from crawlkit.urls import PartitionMode, normalize, queue_key
 from topology.settings import Settings, setting

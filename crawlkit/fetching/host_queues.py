@@ -1,4 +1,8 @@
-"""Decides which host's turn it is, and whose at that host. No I/O, and the time is passed in."""
+"""One queue of waiting URLs for each host, and the choice of the host to request next.
+
+A host is chosen only when its `HostPace` is ready. Where several fetch contexts have URLs for one
+host, they take turns. This module does no I/O, and is told the time.
+"""
 
 import bisect
 import heapq
@@ -13,9 +17,9 @@ from crawlkit.protocols.http.pool import KEEP_ALIVE_S
 from crawlkit.recent import Recent
 
 MAX_RESTING = 20_000
-# How late a URL that was handed back may return, and still find its turn kept.
+# A URL that was postponed may return this many seconds late, and still have its turn reserved.
 KEPT_S = 10.0
-# Lanes that were put off for much longer would seem to have nothing left to do.
+# No turn is reserved further ahead, or the waiting context would seem to have nothing left to do.
 LONGEST_PROMISE_S = 300.0
 # Hosts whose connection is still open go first, except in one turn out of so many.
 COLD_TURN = 8
@@ -23,16 +27,16 @@ COLD_TURN = 8
 
 @dataclass(slots=True)
 class Lane:
-    """What one profile asks of the pace at one host. Usually a host has no other."""
+    """The delay and concurrency of one fetch context at one host. Most hosts have one slot."""
 
     politeness: PolitenessSettings
     connections: int
     own_delay_s: float
     learnt: bool = False
     asked_s: float = 0.0
-    """The Crawl-delay in this profile's robots.txt."""
+    """The Crawl-delay in the robots.txt that this context has read."""
     floor_s: float = 0.0
-    """What it owes to those that other profiles have met."""
+    """The least delay that follows from the Crawl-delays that other contexts have read."""
     next_round: int = 0
     retry_at: float = 0.0
     served_at: float = 0.0
@@ -57,10 +61,12 @@ T = TypeVar("T", bound=_Waiting)
 
 @dataclass(slots=True)
 class Host(Generic[T]):
+    """One host's pace, its waiting URLs, and the slots of the contexts that share it."""
+
     key: str
     pace: HostPace
     waiting: deque[T] = field(default_factory=deque)
-    """In rounds, in each of which a lane has one turn."""
+    """The URLs are ordered in rounds, and each slot has one URL in a round."""
     lanes: dict[Hashable, Lane] = field(default_factory=dict)
     round: int = 0
     in_line: bool = False
@@ -69,11 +75,11 @@ class Host(Generic[T]):
     _promised_at: float = 0.0
 
     def place_for(self, lane: Lane) -> int:
-        """How many would wait before this lane's next."""
+        """Return how many URLs would wait ahead of this slot's next one."""
         if len(self.lanes) == 1:
             return len(self.waiting)
         own = max(lane.next_round, self.round)
-        return bisect.bisect_right(self.waiting, own, key=lambda it: it.round)
+        return bisect.bisect_right(self.waiting, own, key=lambda item: item.round)
 
     def join(self, item: T, place: int) -> None:
         item.round = max(item.lane.next_round, self.round)
@@ -82,7 +88,7 @@ class Host(Generic[T]):
         self.release(item.lane)
 
     def must_yield(self, lane: Lane, now: float) -> bool:
-        """Whether the next turn is promised to a lane with another delay and a longer wait."""
+        """Whether the next turn is reserved for a slot with another delay and a longer wait."""
         rival = self._promised
         if rival is None or now > self._promised_at + KEPT_S:
             return False
@@ -92,17 +98,17 @@ class Host(Generic[T]):
         self._served, lane.served_at = lane, now
 
     def return_at(self, lane: Lane, now: float) -> float:
-        """When a URL that cannot wait here should come back.
+        """Return when a URL that cannot wait here should come back from the frontier.
 
-        A quicker lane never leaves the gap that a slower one needs. So a lane that is left with
-        nothing here, while one with another delay has the host, is promised the next turn.
+        A slot with a short delay never leaves the gap that a slower one needs. So the next turn is
+        reserved for a slot that has no URL left here, while one with another delay has the host.
         """
         pace, soon = self.pace_for(lane), now + 1
         if self.must_yield(lane, now):
             return max(self._promised_at, pace.ready_at, soon)
         displaced = self._served and self._served.delay_s != lane.delay_s
         near = pace.ready_at <= now + LONGEST_PROMISE_S
-        if displaced and near and not any(it.lane is lane for it in self.waiting):
+        if displaced and near and not any(item.lane is lane for item in self.waiting):
             self._promised, self._promised_at = lane, max(pace.ready_at, soon)
             return self._promised_at
         return pace.turn(now, self.place_for(lane))
@@ -123,12 +129,12 @@ class Host(Generic[T]):
         return items
 
     def pace_for(self, lane: Lane) -> HostPace:
-        """The pace, if the next request is to be this lane's."""
+        """Set the host's pace to this slot's delay and concurrency, and return it."""
         self.pace.delay_s, self.pace.connections = lane.delay_s, lane.connections
         return self.pace
 
     def share_crawl_delays(self) -> None:
-        """Another profile's robots.txt can lengthen a lane's delay, and never shorten it."""
+        """Apply the longest Crawl-delay to all slots. It can only lengthen a delay."""
         asked_s = max((lane.asked_s for lane in self.lanes.values()), default=0.0)
         for lane in self.lanes.values():
             honoured_s = lane.politeness.delay_for(asked_s, lane.connections)
@@ -136,6 +142,11 @@ class Host(Generic[T]):
 
 
 class HostQueues(Generic[T]):
+    """All hosts, with two heaps of those that have URLs, ordered by when they may be asked.
+
+    A host is warm if its connection should still be open by then, and cold otherwise.
+    """
+
     def __init__(self, pace_for: Callable[[str], HostPace]) -> None:
         self._pace_for = pace_for
         self._hosts: dict[str, Host[T]] = {}
@@ -168,10 +179,10 @@ class HostQueues(Generic[T]):
             heapq.heappush(line, (due, next(self._arrivals), host))
 
     def next_ready(self, now: float) -> Host[T] | None:
-        """Of the hosts that may start a request now, the one that has waited longest in its line.
+        """Of the hosts that may start a request now, return the one that has waited longest.
 
-        In a single line, a broad crawl's new hosts would keep the others waiting until their
-        connections had closed, and every request would cost a handshake.
+        Warm hosts go first. With a single heap, a broad crawl's new hosts would keep the others
+        waiting until their connections had closed, and every request would cost a handshake.
         """
         cold_first = self._turns % COLD_TURN == COLD_TURN - 1
         for line in (self._cold, self._warm) if cold_first else (self._warm, self._cold):
@@ -184,7 +195,11 @@ class HostQueues(Generic[T]):
         return None
 
     def count_turn(self) -> None:
-        """Call this when a request starts. The head of a long line has often waited too long."""
+        """Call this when a request starts.
+
+        `next_ready` cannot count, since the URL that it leads to has often waited too long to
+        start.
+        """
         self._turns += 1
 
     def wake_at(self) -> float | None:
@@ -195,7 +210,7 @@ class HostQueues(Generic[T]):
         self._last_ends.keep(host.key, host.pace.last_end)
 
     def rest(self, host: Host[T]) -> None:
-        """Set an idle host aside: the next profile there may want a longer gap than the last."""
+        """Set an idle host aside but keep its pace, as the next context may need a longer gap."""
         self._resting.keep(host.key, self._hosts.pop(host.key))
 
     def close_lanes(self, profile: Hashable) -> None:
@@ -206,7 +221,7 @@ class HostQueues(Generic[T]):
 
 
 def _next_pace(host: Host[T]) -> HostPace | None:
-    """None while the host has nothing to start, or no room for it."""
+    """Return the pace for the host's next URL, or None if it has none or no free connection."""
     if host.waiting and not host.pace_for(host.waiting[0].lane).full:
         return host.pace
     return None

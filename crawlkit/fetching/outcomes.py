@@ -1,4 +1,8 @@
-"""What the result of a request means for its URL."""
+"""Turns a response or a fetch error into the page, status and links that the fetcher emits.
+
+A 2xx is passed on as a page, and a redirect becomes a link. A 408, 425, 429 or 5xx is a
+FETCH_ERROR, which is retried. Any other code is a final ERROR.
+"""
 
 from crawlkit import metadata as keys
 from crawlkit.metadata import Metadata
@@ -28,6 +32,7 @@ class RedirectSettings(Settings):
 
 
 def signals_of(result: Page | FetchError) -> Metadata:
+    """Return the metadata that describes a result, as back-off and the queue regulator read it."""
     if isinstance(result, FetchError):
         return {keys.EXCEPTION: [result.reason], keys.BYTE_LENGTH: ["0"]}
     signals = {
@@ -98,7 +103,10 @@ def new_spelling(page: Page, target: str) -> str | None:
 
 
 def of_ban(page: Page, cause: str) -> StatusUpdate:
-    """One more try after the pause, and then a later day's: never the URL's own fault."""
+    """The status of a URL that met a ban, which is never the URL's own fault.
+
+    It is retried once after the pause, and then at the usual interval for fetch errors.
+    """
     fault = Fault.UNREACHABLE_HOST if keys.RETRY_COUNT in page.metadata else Fault.BUSY_HOST
     detail = f"{cause}, HTTP {page.http_status}"
     return StatusUpdate(
@@ -125,7 +133,7 @@ def redirection(page: Page, target: str) -> StatusUpdate:
 
 
 def _with_validators(page: Page) -> Metadata:
-    metadata = {key: it for key, it in page.metadata.items() if key not in keys.VALIDATORS}
+    metadata = {key: values for key, values in page.metadata.items() if key not in keys.VALIDATORS}
     for name, value in page.headers:
         if (key := _VALIDATOR_KEYS.get(name.lower())) and len(value) <= 200:
             metadata[key] = [value]

@@ -1,4 +1,12 @@
-"""The pace of requests to one host. No I/O, and the time is passed in."""
+"""A host's delay: how long it is, and the rule that enforces it.
+
+`PolitenessSettings.delay_for` works the delay out from the settings and the Crawl-delay of
+robots.txt. `HostPace` enforces it: no request starts before `ready_at`, which is the end of the
+last request plus the delay, or the end of a pause if that is later. Every request to a host waits
+for a `HostPace`: the fetcher's in `host_queues`, and a browser's in `protocols.browser.pacing`.
+
+This module does no I/O, and is told the time.
+"""
 
 import math
 import re
@@ -91,6 +99,7 @@ class PolitenessSettings(Settings):
         return next(matching, self.connections)
 
     def delay_for(self, crawl_delay_s: float | None, connections: int = 0) -> float:
+        """Return the seconds between requests to a host whose robots.txt has this Crawl-delay."""
         ours = self.delay_s
         if ours is None:
             ours = DEFAULT_DELAY_S if (connections or self.connections) == 1 else self.min_delay_s
@@ -113,6 +122,12 @@ class PolitenessSettings(Settings):
 
 @dataclass(slots=True)
 class HostPace:
+    """Says when the next request to one host may start, and how many may run at once.
+
+    The caller waits until the pace is not `full` and `ready_at` has come. It then calls `start`,
+    and `finish` however the request ends.
+    """
+
     delay_s: float
     connections: int = 1
     held_until: float = 0.0
@@ -149,6 +164,7 @@ class HostPace:
         self._learnt = True
 
     def hold(self, until: float) -> None:
+        """Pause the host until this time, unless it is already paused for longer."""
         self.held_until = max(self.held_until, until)
 
     def owe_gap(self) -> None:

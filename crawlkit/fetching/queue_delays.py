@@ -8,7 +8,10 @@ MAX_QUEUES = 100_000
 
 
 class QueueDelays:
-    """Sites that share a queue may disagree, so the highest delay holds for a whole window."""
+    """Decides when to send a Crawl-delay to the frontier.
+
+    Sites that share a queue may disagree, so the highest delay holds for a whole window.
+    """
 
     def __init__(self, settings: RobotsPacingSettings) -> None:
         self._settings = settings
@@ -27,7 +30,10 @@ class QueueDelays:
 
 
 class QueueBlocks:
-    """A frontier lets a block replace a longer one, so we never ask for less than we have."""
+    """Decides how long to block a queue in the frontier.
+
+    A frontier lets a block replace a longer one, so we never ask for less than we did before.
+    """
 
     def __init__(self) -> None:
         self._ends = Recent[object, float](MAX_QUEUES)

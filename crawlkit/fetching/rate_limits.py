@@ -29,7 +29,11 @@ class CrawlRateSettings(Settings):
 
 
 class RateLimit:
-    """Each fetch is paid for in time. Its size is guessed at the start and put right at the end."""
+    """Spaces fetches so that neither limit is exceeded.
+
+    Each fetch delays the next by its cost in seconds. Its size is estimated when it starts, and
+    corrected when it ends.
+    """
 
     def __init__(self, pages_per_s: float, bytes_per_s: float) -> None:
         self._page_s = 1 / pages_per_s if pages_per_s else 0.0

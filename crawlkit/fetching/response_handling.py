@@ -1,4 +1,9 @@
-"""Settles a job from its response, or finds that one more request is needed first."""
+"""Decides what to emit for a response, or that one more request is needed first.
+
+A further request checks for a ban or a lost session, or follows a redirect back from a cookie gate:
+a page that sets a cookie and then sends its visitor back. The plain meaning of each status code is
+in `outcomes`.
+"""
 
 import logging
 from collections.abc import Callable
@@ -45,18 +50,20 @@ class VerdictSettings(Settings):
 
 
 class Verdicts:
+    """Handles the responses of one fetch context."""
+
     def __init__(self, settings: VerdictSettings, on_ban: Callable[[str, Ban], None]) -> None:
         self._settings = settings
         self._on_ban = on_ban
         self._bans = BanWatch(settings.bans)
         self._sent_to = Recent[str, dict[str, Metadata]](MAX_GATES)
         self.on_session_lost: Callable[[str], None] | None = None
-        """If it is set, it gets the message, and the topology does not stop."""
+        """If this is set, it is told of a lost session, and the topology does not stop."""
 
     def settle(
         self, turn: Turn[Any], result: Page | FetchError, signals: Metadata, now: float
     ) -> list[Any] | None:
-        """What to emit, or None if the job goes on with another request."""
+        """Return the tuples to emit, or None if the item needs another request."""
         job, key = turn.job, turn.host.key
         if isinstance(result, SessionCheck):
             job.session_check = result
@@ -91,7 +98,7 @@ class Verdicts:
                 self._note_redirect(job, target)
         retry = self._settings.retries.quick_s and keys.REPEAT not in metadata
         if page.truncated == "disconnect" and retry:
-            # Such a break is usually a mishap. If it happens again, we keep what came.
+            # Such a break is usually a passing fault. If it happens again, we keep what came.
             cut = FetchError("incomplete response")
             return [*outputs, outcomes.of_error(url, metadata, cut, Fault.URL)]
         finding = self._bans.observe(key, page, now - turn.started, now)
@@ -102,7 +109,7 @@ class Verdicts:
         return outputs + self._judged(key, page, finding, now)
 
     def put_off(self, job: Job[Any], until: float) -> list[Any]:
-        """What to emit for a job whose next request cannot be made in time."""
+        """Return the tuples to emit for an item whose next request cannot be made in time."""
         if job.answer is None:
             return [Postponed(job.url, job.metadata, until)]
         if job.session_check:
@@ -171,12 +178,16 @@ class Verdicts:
         turned_away = self._sent_to.pop(gate, {})
         REOPENED.inc(*_REDIRECTED, by=len(turned_away))
         return [
-            Postponed(url, it | {keys.BOUNCED: ["true"]}, when) for url, it in turned_away.items()
+            Postponed(url, metadata | {keys.BOUNCED: ["true"]}, when)
+            for url, metadata in turned_away.items()
         ]
 
 
 def _unchecked(job: Job[Any], check: SessionCheck, until: float) -> Postponed | StatusUpdate:
-    """One more try soon, and then a later day's. It is never the URL's own fault."""
+    """Retry a URL whose session could not be checked, which is never the URL's own fault.
+
+    It is retried once soon, and then at the usual interval for fetch errors.
+    """
     if _UNCHECKED in job.metadata:
         return outcomes.of_error(job.url, job.metadata, check, Fault.UNREACHABLE_HOST)
     return Postponed(job.url, job.metadata | {_UNCHECKED: ["true"]}, until)

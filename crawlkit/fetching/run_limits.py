@@ -1,4 +1,4 @@
-"""Limits on a run's length, and on how long it may get nowhere. The time is passed in."""
+"""Limits on how long a run may take, and how long it may make no progress."""
 
 from collections.abc import Callable
 

@@ -1,6 +1,11 @@
-"""The fetcher's decisions: what may be requested when, and what becomes of each URL.
+"""The fetcher's scheduler: which request may start when, and what becomes of each URL.
 
-It does no network I/O and is told the time. Whatever it settles goes to `report`.
+`add` queues a URL at its host, once robots.txt allows it. `next_request` returns a request only
+when the host's delay has passed (`politeness.HostPace`). `finish` takes the response, pauses the
+host after a 429 or 503 (`backoff`), and has `response_handling` decide what to emit. A URL that
+cannot start before its tuple would time out is handed back to the frontier as `Postponed`.
+
+The scheduler does no network I/O, and is told the time.
 """
 
 import logging
@@ -39,6 +44,8 @@ MANY_HOSTS, GRACE_S = 256, 5.0
 
 
 class HostArchive(RobotsArchive, Protocol):
+    """Stores each host's pauses, bans and robots.txt, so that they outlast a restart."""
+
     last_run_ended: float
 
     def held_until(self, key: str) -> float: ...
@@ -51,6 +58,8 @@ class HostArchive(RobotsArchive, Protocol):
 
 
 class FetchPlan(Generic[T]):
+    """Schedules the requests of one fetcher task, and passes each URL's outcome to `report`."""
+
     def __init__(
         self,
         settings: PlanSettings,
@@ -59,7 +68,10 @@ class FetchPlan(Generic[T]):
         report: Callable[[T, Sequence[Any]], None],
         took_over_at: float = 0.0,
     ) -> None:
-        """`took_over_at` is when a fetcher that left no record may last have been at our hosts."""
+        """`took_over_at` is the latest time at which an earlier fetcher may have been at our hosts.
+
+        It is for a fetcher that left no record in `archive`.
+        """
         self._took_over_at = took_over_at
         self.hosts: HostQueues[Job[T]] = HostQueues(self._new_pace)
         self.usual = self.new_profile(settings, agent, archive)
@@ -107,7 +119,8 @@ class FetchPlan(Generic[T]):
                     self.hosts.line_up(host, now)
                     continue
                 pace.start(alone=pace.is_serial)
-            # On disk before it is on the wire, for a successor if we are killed.
+            # This is stored before the request is sent, so that a successor keeps the delay if we
+            # are killed.
             self._archive.note_activity(job.end_by)
             if (delay_s := host.pace.delay_s) > self._usual_delay_s:
                 self._archive.hold(host.key, job.end_by + delay_s, delay_s)
@@ -145,7 +158,7 @@ class FetchPlan(Generic[T]):
         else:
             job.profile.origins.reached(origin_of(job.target))
             outputs = job.profile.verdicts.settle(turn, result, signals, now)
-        self._end(turn, now)  # After robots.txt has had its say on the gap that follows.
+        self._end(turn, now)  # Only now, since robots.txt may have changed the delay.
         if outputs is None:
             host.waiting.appendleft(job)
         else:
@@ -239,7 +252,11 @@ class FetchPlan(Generic[T]):
             self.hosts.line_up(host, now)
 
     def _retry(self, turn: Turn[T], now: float) -> None:
-        """After the delay, but ahead of other URLs, which would leave it another old connection."""
+        """Repeat a request whose reused connection had been closed.
+
+        It waits for the delay, but goes ahead of other URLs, which would leave it another old
+        connection.
+        """
         turn.job.unanswered = turn.url
         self._rate.finish(0)
         self._end(turn, now)
@@ -298,7 +315,7 @@ class FetchPlan(Generic[T]):
             self._paused[host.key] = host.pace.held_until
 
     def _learn_of_origin(self, turn: Turn[T], result: Page | FetchError, now: float) -> None:
-        """From a request that said nothing of the job's own URL."""
+        """Take the result of a request for robots.txt, or of a connection that failed."""
         host, job = turn.host, turn.job
         origin, origins = origin_of(job.target), job.profile.origins
         trouble = origins.answered(origin, result, now) if isinstance(result, Page) else result
@@ -338,6 +355,9 @@ class FetchPlan(Generic[T]):
 
 
 def _count_retry(job: Job[T]) -> None:
-    """Only where no answer came: bans and back-off take a counted retry's for a second answer."""
+    """Count a retry if the item's last request got no response.
+
+    It is not counted otherwise, since bans and back-off take a retry's response for a second one.
+    """
     if job.unanswered == job.target:
         job.metadata = job.metadata | {RETRY_COUNT: ["1"]}

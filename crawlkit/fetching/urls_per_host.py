@@ -1,4 +1,7 @@
-"""How many of a host's URLs to take at once: enough to keep it busy, too few to queue for long."""
+"""How many of a host's URLs the spout takes from the frontier at once.
+
+It should be enough to keep the host busy, and too few to wait long in the fetcher.
+"""
 
 import math
 from collections import OrderedDict, deque
@@ -40,6 +43,8 @@ class HandOutSettings(Settings):
 
 @dataclass(slots=True)
 class _Window:
+    """How many of one queue's URLs may be in flight, and how many are."""
+
     size: float
     in_flight: int = 0
     visited: int = 0
@@ -47,7 +52,7 @@ class _Window:
 
 
 class HandOuts(Generic[K]):
-    """A window for each queue, steered by delay as TCP Vegas steers its own."""
+    """A window for each frontier queue, which grows and shrinks by latency as in TCP Vegas."""
 
     def __init__(self, settings: HandOutSettings) -> None:
         self._base = settings.per_queue
@@ -66,7 +71,7 @@ class HandOuts(Generic[K]):
             self._hungry.pop(self._windows.popitem(last=False)[0], None)
 
     def ended(self, queue: K, took_s: float | None, now: float) -> None:
-        """`took_s` is None for a URL that was not fetched, which says nothing good of the pace."""
+        """Note a finished URL. `took_s` is None if it was not fetched, which shrinks the window."""
         window = self._windows.get(queue)
         if window is None:
             return

@@ -1,4 +1,4 @@
-"""The one spelling of each page's URL: WHATWG parsing, then named rules."""
+"""The canonical form of a URL: WHATWG parsing, and then the `canonical.*` rules."""
 
 import fnmatch
 import re
@@ -48,6 +48,8 @@ class CanonicalSettings(Settings):
 
 
 class Canonicalizer:
+    """Rewrites URLs so that each page has only one."""
+
     def __init__(self, settings: CanonicalSettings) -> None:
         self._settings = settings
         self._dropped = _any_of(settings.drop_parameters)
@@ -136,5 +138,7 @@ class Canonicalizer:
 
 def _any_of(names: tuple[str, ...]) -> Callable[[str], object] | None:
     """Only `*` is special: names such as `tags[]` are common."""
-    patterns = [fnmatch.translate(re.sub(r"[\[?]", r"[\g<0>]", it)) for it in split_words(names)]
+    patterns = [
+        fnmatch.translate(re.sub(r"[\[?]", r"[\g<0>]", name)) for name in split_words(names)
+    ]
     return re.compile("|".join(patterns), re.IGNORECASE).match if patterns else None

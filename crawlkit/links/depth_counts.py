@@ -1,4 +1,4 @@
-"""Counts handed-out URLs by depth, overall and lately."""
+"""Metrics of the URLs taken from the frontier by depth, in total and within a recent window."""
 
 from collections import Counter as Tally
 from collections import deque

@@ -1,4 +1,17 @@
-"""Decides which of a page's links a crawl follows, as which URLs, and what they carry."""
+"""How a link is judged: whether a crawl follows it, as which URL, and with what metadata.
+
+`LinkPolicy.decide` takes each link through these steps, and the first refusal drops it:
+
+1. A link that was seen lately is skipped (`seen`).
+2. It is rewritten to its canonical form (`canonical`), and by StormCrawler's URL filters.
+3. Its depth, scheme, length and host must be in `scope`, or it is one of the `scope_exceptions`.
+4. In a crawl that is logged in, it must not be a logout link.
+5. Its path must not be too deep or repetitive (`traps`).
+6. It must satisfy `filters.links` (`filters`).
+7. If it looks like part of an endless series, the series must have budget left (`traps`).
+
+robots.txt is checked later, by the fetcher.
+"""
 
 import time
 from collections import defaultdict
@@ -58,6 +71,8 @@ class LinkSettings(Settings):
 
 
 class Verdict(NamedTuple):
+    """Whether one link is followed, and the rule that dropped it if not."""
+
     link: str
     url: str = ""
     """What the link is followed as; empty if it is dropped."""
@@ -68,6 +83,8 @@ class Verdict(NamedTuple):
 
 
 class LinkPolicy:
+    """Applies all of a crawl's rules for links."""
+
     def __init__(
         self,
         settings: LinkSettings,
@@ -101,11 +118,14 @@ class LinkPolicy:
     def verdicts(
         self, page: Outlinks, unseen: Callable[[list[str]], list[str]] = list
     ) -> list[Verdict]:
-        """One for each link that `unseen` lets through: by default, all. Nothing is counted."""
+        """Return a decision for each link that `unseen` lets through, which by default is all.
+
+        No metric is counted here.
+        """
         # Nearly all links are repeats, so they go before anything else is spent on them.
         if page.details:
-            news = {sighting(it, page.details.get(it, {})): it for it in page.links}
-            links = [news[it] for it in unseen(list(news))]
+            news = {sighting(link, page.details.get(link, {})): link for link in page.links}
+            links = [news[key] for key in unseen(list(news))]
         else:
             links = unseen(page.links)
         source = links and normalize(page.url)
@@ -113,16 +133,18 @@ class LinkPolicy:
             return []
         page = page if source == page.url else page.replace(url=source)
         verdicts = [
-            it
-            for it in self._judged(page, links)
-            if it.url in ("", it.link) or unseen([sighting(it.url, it.metadata)])
+            decision
+            for decision in self._judged(page, links)
+            if decision.url in ("", decision.link)
+            or unseen([sighting(decision.url, decision.metadata)])
         ]
         return self._within_budgets(page, verdicts)
 
     def dropped_by_origin(self, page: Outlinks) -> dict[str, str]:
-        """The rule for each link that its origin alone rules out. Those need no `verdicts`.
+        """Return the links that their origin alone rules out, each with its rule.
 
-        Many of a page's links lead to a few other sites, and each site is judged only once.
+        They need not go through `decide`. Many of a page's links lead to a few other sites, and
+        here each site is judged only once.
         """
         if not (self._goes_by_origin(page) and (source := normalize(page.url))):
             return {}
@@ -196,21 +218,21 @@ class LinkPolicy:
         return url, None
 
     def _within_budgets(self, page: Outlinks, verdicts: list[Verdict]) -> list[Verdict]:
-        """Last, so that only links that would be followed use up a budget."""
+        """Apply the trap budgets. This is last, so that dropped links do not use them up."""
         normal, home = self.canonicalizer.normal, Home.of(page.metadata)
-        kept = [normal(it.url) for it in verdicts if it.url]
+        kept = [normal(decision.url) for decision in verdicts if decision.url]
         if not kept or page.redirect:
             return verdicts
         crawl_id = home.crawl_id if home else ""
         is_list = keys.is_sitemap(page.metadata) or first(page.metadata, keys.IS_FEED) == "true"
         refused = {} if is_list else self._traps.endless(crawl_id, page, kept, time.gmtime()[0])
-        crowded = self._traps.crowded(crawl_id, [it for it in kept if it not in refused])
+        crowded = self._traps.crowded(crawl_id, [link for link in kept if link not in refused])
         refused |= {link: Trapped(rule) for link, rule in crowded.items()}
         return [
-            Verdict(it.link, dropped_by=trap.rule, pattern=trap.pattern)
-            if (trap := refused.get(normal(it.url)))
-            else it
-            for it in verdicts
+            Verdict(decision.link, dropped_by=trap.rule, pattern=trap.pattern)
+            if (trap := refused.get(normal(decision.url)))
+            else decision
+            for decision in verdicts
         ]
 
     def _inherited(self, page: Outlinks) -> Metadata:

@@ -45,7 +45,10 @@ class ScopeSettings(Settings):
 
 
 class Scope:
-    """All URLs are in normal form. A host and its `www.` are one site."""
+    """Tests links against the scope settings.
+
+    All URLs are in normal form. A host and its `www.` count as one site.
+    """
 
     def __init__(self, settings: ScopeSettings, *, default: Reach = "host") -> None:
         self._settings = settings
@@ -55,7 +58,11 @@ class Scope:
     def judge(
         self, source: str, metadata: Metadata, redirect: bool
     ) -> Callable[[str, bool], str | None]:
-        """A function of a link on `source`, and whether it is a sitemap, to what drops it."""
+        """Return a test for the links on the page `source`.
+
+        The test takes a link and whether it is a sitemap, and returns the rule that drops it, if
+        any.
+        """
         settings = self._settings
         max_depth = number(metadata, keys.MAX_DEPTH, settings.max_depth)
         if not redirect and 0 <= max_depth <= number(metadata, keys.DEPTH):
@@ -76,7 +83,7 @@ class Scope:
         return refusal
 
     def judge_origins(self, source: str, metadata: Metadata) -> Callable[[str], str | None]:
-        """Like `judge`, from the root of an origin to what drops every ordinary link to it."""
+        """Like `judge`, but the test takes an origin's root, and holds for every link to it."""
         refusal = self.judge(source, metadata, redirect=False)
         prefix = prefix_of(source, metadata).removeprefix("www.") if self._reach == "prefix" else ""
 
@@ -94,7 +101,7 @@ class Scope:
 
     def _openings_from(self, scheme: str) -> tuple[str, ...]:
         """What the links on a page of this scheme may start with."""
-        return tuple(f"{it}:" for it in self._settings.schemes.followed_from(scheme))
+        return tuple(f"{followed}:" for followed in self._settings.schemes.followed_from(scheme))
 
     def _test(self, source: str, metadata: Metadata, redirect: bool) -> Callable[[str], bool]:
         scope, here, www = self._reach, origin_of(source) + "/", "www."

@@ -14,6 +14,11 @@ from crawlkit.urls import directories_above, host_of, normalize
 
 
 class Leeway:
+    """Lets through seed lists, sitemap entries under another seed's prefix, and the fringe.
+
+    The fringe is the pages just outside the scope, which are fetched without following their links.
+    """
+
     def __init__(
         self,
         settings: ScopeSettings,
@@ -27,9 +32,9 @@ class Leeway:
         self._is_seed_host = None if by_prefix else is_seed_host
 
     def note_page(self, url: str, metadata: Metadata) -> bool:
-        """If it is a seed, or where one led, sitemaps may list what is under its directory.
+        """Remember the directory of a seed, or of where it redirected, as open to sitemap entries.
 
-        Returns whether a sitemap that was read earlier may have missed that.
+        Returns whether a sitemap that was read earlier may have missed that directory.
         """
         if not self._ledger or keys.SCOPE_PREFIX in metadata or is_sitemap(metadata):
             return False
@@ -42,14 +47,14 @@ class Leeway:
         return not is_known or keys.REDIRECTS in metadata
 
     def granted(self, page: Outlinks, link: str, metadata: Metadata) -> Metadata | None:
-        """What the link is to carry instead of `metadata`; None if it is not followed."""
+        """Return the metadata to follow an out-of-scope link with, or None to drop it."""
         if is_seed_list(metadata):
             return metadata  # A list may have moved anywhere.
         if is_sitemap(metadata):
             return None
         # A sitemap is read once, on behalf of one seed, and must serve the others too.
         if self._ledger and is_sitemap(page.metadata):
-            above = [it.partition("://")[2] for it in directories_above(f"{link}_")]
+            above = [directory.partition("://")[2] for directory in directories_above(f"{link}_")]
             if known := self._ledger.admit(_seeds(page.metadata), above, 0, whole=True):
                 return metadata | {keys.SCOPE_PREFIX: [min(known, key=len)]}
         if not self._fringe:
@@ -57,13 +62,17 @@ class Leeway:
         # The fringe puts a 0 before the seed's own limit, which a redirect may bring back.
         limit = metadata.get(keys.MAX_DEPTH, [])
         limit = limit[1:] if limit[:1] == ["0"] and keys.number(metadata, keys.DEPTH) else limit
-        others = {key: it for key, it in metadata.items() if key != keys.MAX_DEPTH}
+        others = {key: values for key, values in metadata.items() if key != keys.MAX_DEPTH}
         if not self._is_ours(host_of(link)):
             limit = ["0", *limit]
         return others | {keys.MAX_DEPTH: limit} if limit else others
 
     def _is_ours(self, host: str) -> bool:
-        """A URL is fetched once. As fringe, a seed's page would take its links with it."""
+        """Whether a host has seeds, and so must not be treated as fringe.
+
+        A URL is fetched only once, so a seed's page that was fetched as fringe would lose its
+        links.
+        """
         known = self._is_seed_host
         return bool(known and (known(host) or known(host.removeprefix("www."))))
 

@@ -23,15 +23,19 @@ class SeenSettings(Settings):
 
 
 def sighting(url: str, metadata: Metadata) -> str:
-    """A link with a markedly different priority is news again, since the frontier may raise it."""
+    """Return what a link is remembered by.
+
+    A link with a markedly different priority counts as new, since the frontier may raise it.
+    """
     return f"{url} {number(metadata, PRIORITY) // 10}" if PRIORITY in metadata else url
 
 
 class SeenLinks:
-    """A table of 64-bit hashes, two to a place. Forgetting costs only a question to the frontier.
+    """A table of 64-bit hashes of links, with two entries in each bucket.
 
-    Each has the distance at which its link was seen, since a shorter way to it is news again. The
-    table has its full size after a few thousand links, so a long crawl's memory does not creep up.
+    Forgetting a link only costs a question to the frontier. Each entry has the distance at which
+    its link was seen, since a shorter path to it counts as new. The table has its full size after a
+    few thousand links, so a long crawl's memory does not creep up.
     """
 
     def __init__(self, settings: SeenSettings) -> None:

@@ -1,4 +1,4 @@
-"""Which of the ways to a URL counts, whatever the order in which they are found.
+"""Chooses among the paths that lead to one URL, whatever the order in which they are found.
 
 A seed's own line wins. Among links, the one that leaves most room under the depth limit wins, then
 the one with the widest prefix scope, and then the one that is fewest links from its seed.
@@ -33,7 +33,7 @@ def distance(metadata: Metadata, max_depth: int, further: int = 0) -> int:
 
 
 class Route(msgspec.Struct, frozen=True, array_like=True):
-    """A way to a URL that the frontier already knew by another."""
+    """Another path to a URL that the frontier already has, and the metadata that it brings."""
 
     metadata: Metadata
     transferred: tuple[str, ...] = ()

@@ -1,4 +1,4 @@
-"""Gives a link back the parts of its own spelling whose canonical rule is switched off."""
+"""Restores the parts of a link's original spelling whose `canonical.*` rule is switched off."""
 
 import contextlib
 import re

@@ -15,6 +15,8 @@ LARGEST_BODY = 1 << 30
 
 
 class Request(msgspec.Struct, frozen=True):
+    """What a protocol is asked to fetch, and within which limits."""
+
     url: str
     """Normalised."""
     headers: dict[str, str] = {}
@@ -43,6 +45,8 @@ def byte_limit(request: Request, configured: int) -> int:
 
 @dataclass(frozen=True)
 class Surroundings:
+    """What a protocol is constructed with: the configuration, address filter and robots.txt."""
+
     config: Mapping[str, Any]
     """The whole configuration, for `Settings.read`."""
     addresses: AddressFilter

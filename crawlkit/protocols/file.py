@@ -81,7 +81,7 @@ class FileReader(Protocol):
 
 
 class _Content:
-    """Filled by a thread, which the deadline cannot interrupt but can walk away from."""
+    """A file's bytes, read by a thread. A timeout cannot interrupt it, but sets `abandoned`."""
 
     def __init__(self, limit: int) -> None:
         self.limit = limit

@@ -71,6 +71,8 @@ def _middleware(name: str, load: Callable[[str], type]) -> Middleware:
 
 
 class ProtocolStack:
+    """The middlewares, the renderer and the protocols that a request passes through."""
+
     def __init__(
         self, settings: StackSettings, surroundings: Surroundings, load: Callable[[str], type]
     ) -> None:

@@ -40,13 +40,17 @@ class SchemeSettings(Settings):
     def schemes(self) -> list[str]:
         words = map(str.lower, split_words(self.enabled))
         named = dict.fromkeys(words) or _STOCK
-        return [it for it in named if it != "file" or self.file.root or self.own_class(it)]
+        return [
+            scheme
+            for scheme in named
+            if scheme != "file" or self.file.root or self.own_class(scheme)
+        ]
 
     def followed_from(self, scheme: str) -> list[str]:
         """The schemes that a link or a redirect may lead to from a page of `scheme`."""
         # A web page must never reach our disk, nor an FTP server unless the operator says so.
         crossable = set(self.schemes) - {"file"} if self.enabled else WEB
-        return [it for it in self.schemes if it == scheme or it in crossable]
+        return [other for other in self.schemes if other == scheme or other in crossable]
 
     def own_class(self, scheme: str) -> str | None:
         named = {key.lower().partition(".")[0]: name for key, name in self.classes.items()}

@@ -98,6 +98,8 @@ class ScheduleSettings(Settings):
 
 
 class Decision(NamedTuple):
+    """A URL's status after a visit, and when it is due again; None is never."""
+
     update: StatusUpdate
     """With its final status, and the metadata to store."""
     due: float | None
@@ -105,6 +107,8 @@ class Decision(NamedTuple):
 
 
 class Scheduler:
+    """Works out when a URL is next due, from its status, its errors and its history."""
+
     def __init__(self, settings: ScheduleSettings) -> None:
         self._settings = settings
         rules = (_custom_rule(key, minutes) for key, minutes in settings.custom_mins.items())

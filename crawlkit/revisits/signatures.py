@@ -27,7 +27,10 @@ class Parsed(Protocol):
 
 
 def signature_of(page: Parsed) -> str:
-    """Of what a reader or an extractor sees, so markup can churn. Without text, of the bytes."""
+    """Return a hash of what a reader or an extractor sees, so that changed markup does not count.
+
+    For a page without text, it is a hash of the bytes.
+    """
     if configured := first(page.metadata, keys.SIGNATURE):
         return configured
     words = " ".join((page.main_text or page.text).split())

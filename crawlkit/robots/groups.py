@@ -14,6 +14,8 @@ _HIGH_BYTES = re.compile(rb"[\x80-\xff]")
 
 
 class OurPart(NamedTuple):
+    """The lines of a robots.txt that apply to our agent, and the file's sitemaps."""
+
     rules: list[str]
     sitemaps: list[str]
 

@@ -70,6 +70,8 @@ class RobotsSettings(Settings):
 
 
 class Rules:
+    """One robots.txt as it applies to our agent: allowed paths, Crawl-delay and sitemaps."""
+
     def __init__(self, body: bytes, agent: str, other_names: Sequence[str] = ()) -> None:
         lines, sitemaps = our_part(body, [agent, *other_names])
         self.sitemaps = tuple(sitemaps)
@@ -95,6 +97,8 @@ class RobotsArchive(Protocol):
 
 @dataclass
 class _Trouble:
+    """The failures and redirects so far in getting one origin's robots.txt."""
+
     failures: int = 0
     redirects: int = 0
     redirected_to: str | None = None

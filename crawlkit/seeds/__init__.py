@@ -1,0 +1,1 @@
+"""Seed URLs as users write them. `lines` parses one seed, and `files` reads a list or table."""

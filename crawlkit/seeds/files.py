@@ -23,6 +23,8 @@ _SEVERAL_CELLS = r"""^[^/]*[,;|]|^[^/]*//[^/?#]*[,;|]|"[,;|]|[,;|]["\s]|/,|[,;|]
 
 
 class _Header(NamedTuple):
+    """A table's header row, and the columns in it that may hold the URLs."""
+
     delimiter: str
     cells: list[str]
     url_columns: list[int]
@@ -36,7 +38,7 @@ class _Header(NamedTuple):
 
     def heads(self, row: str) -> bool:
         """Whether it is more than a title above a list, such as `Seeds, March`."""
-        return self.delimiter in row or "url" in (it.strip().lower() for it in self.cells)
+        return self.delimiter in row or "url" in (cell.strip().lower() for cell in self.cells)
 
     def has_url_in(self, row: str) -> bool:
         import csv
@@ -45,7 +47,7 @@ class _Header(NamedTuple):
         return not self.is_comment(cells)
 
     def is_comment(self, cells: list[str]) -> bool:
-        """Not so a row that has its URL, and starts with a name such as `#1 Plumbing`."""
+        """Whether a row is a comment. One with a URL and a name such as `#1 Plumbing` is not."""
         if not cells[0].startswith("#"):
             return False
         if re.match(r"# +[^\d ]", cells[0]):
@@ -112,7 +114,7 @@ def _header(line: str) -> _Header | None:
         return None  # A seed, if only one without its scheme.
     delimiter = max(_DELIMITERS, key=re.sub('"[^"]*"', "", line).count)
     cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-    names = [re.findall(r"[\w./@]+", it.lower().replace("_", " ")) for it in cells]
+    names = [re.findall(r"[\w./@]+", cell.lower().replace("_", " ")) for cell in cells]
     fits = {
         column: 1 + (len(words) == 1) + (words == ["url"])
         for column, words in enumerate(names)
@@ -137,13 +139,13 @@ def _numbered_header(line: str, before: _Header | None) -> _Header | None:
 
 def _rows(lines: Lines, header: _Header, source: str, takes_key: Callable[[str], bool]) -> Lines:
     if len(header.url_columns) > 1:
-        names = " and ".join(f"{header.cells[it]!r:.40}" for it in header.url_columns[:2])
+        names = " and ".join(f"{header.cells[column]!r:.40}" for column in header.url_columns[:2])
         raise SeedError(f"{_name(source)} has the columns {names}. Name only the seeds' one 'url'")
     [column], width = header.url_columns, len(header.cells)
     for number, cells in _cells(lines, header.delimiter, source):
         if cells == header.cells or not "".join(cells).strip() or header.is_comment(cells):
             continue
-        row = [" ".join(it.split()) for it in cells]
+        row = [" ".join(cell.split()) for cell in cells]
         url = row.pop(column) if column < len(row) else ""
         # A cell too many is kept, and so refused: it may be the second half of the URL.
         kept = [

@@ -63,10 +63,12 @@ class IndexEntry(NamedTuple):
 
 
 class IndexMapping:
+    """Turns a document into the fields of an index."""
+
     def __init__(self, settings: IndexerSettings) -> None:
         self._settings = settings
         self._rules = [
-            it for entry in settings.mapping if (it := _MAPPING.fullmatch(entry.strip()))
+            rule for entry in settings.mapping if (rule := _MAPPING.fullmatch(entry.strip()))
         ]
 
     def id_of(self, url: str, metadata: Metadata | None = None) -> str:
@@ -88,7 +90,7 @@ class IndexMapping:
             values[f"page_{settings.url_field}"] = [document.url]
         fields: dict[str, str | list[str]] = {}
         for name, given in values.items():
-            kept = [it for it in given if it.strip()] if settings.skip_empty else given
+            kept = [value for value in given if value.strip()] if settings.skip_empty else given
             if name and kept:
                 fields[name] = kept[0] if len(kept) == 1 else kept
         # By its own URL, or pages that name one canonical URL would overwrite each other.
@@ -115,7 +117,7 @@ class IndexMapping:
                 prefix = rule["prefix"].lower()
                 # Keys with `_` in front are the crawler's own notes.
                 keys = (
-                    it for it in metadata if it.startswith(prefix) and (prefix or it[:1] != "_")
+                    key for key in metadata if key.startswith(prefix) and (prefix or key[:1] != "_")
                 )
                 yield from ((key, metadata[key]) for key in keys)
                 continue

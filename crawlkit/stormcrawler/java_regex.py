@@ -51,6 +51,6 @@ def java_replacer(pattern: str, replacement: str) -> Callable[[str], str]:
         pieces.append(escaped or plain if group is None else group)
 
     def expanded(match: re.Match[str]) -> str:
-        return "".join(it if isinstance(it, str) else match[it] or "" for it in pieces)
+        return "".join(piece if isinstance(piece, str) else match[piece] or "" for piece in pieces)
 
     return lambda text: regex.sub(expanded, text)

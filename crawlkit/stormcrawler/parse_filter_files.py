@@ -19,7 +19,7 @@ _KINDS = {"JSoupFilters": JSOUP_FILTERS, "ParseFilters": PARSE_FILTERS}
 def load_filters(kind: str, name: str, folders: Sequence[Path]) -> list[Filter]:
     path, content = read_json(name, folders)
     keys = content if isinstance(content, dict) else {}
-    entries = next((keys[it] for it in keys if _PACKAGE.sub("", it) == f"parse.{kind}"), None)
+    entries = next((keys[key] for key in keys if _PACKAGE.sub("", key) == f"parse.{kind}"), None)
     if not isinstance(entries, list):
         raise Mistake(f'{path} must hold {{"org.apache.stormcrawler.parse.{kind}": [...]}}.')
     if len(entries) > MAX_FILTERS:
@@ -34,7 +34,7 @@ def load_filters(kind: str, name: str, folders: Sequence[Path]) -> list[Filter]:
 
 def _filter(entry: Any, classes: dict[str, Factory], folders: Sequence[Path]) -> Filter:
     if isinstance(entry, dict):  # JSON has no comments, so people add keys of their own.
-        entry = {key: it for key, it in entry.items() if _is_meant(key)}
+        entry = {key: value for key, value in entry.items() if _is_meant(key)}
     entry = keyed(entry, _KEYS, '{"class": "...", "params": {}}')
     if "class" not in entry:
         raise Mistake('it has no "class". Add one, or remove the entry.')
@@ -47,5 +47,5 @@ def _filter(entry: Any, classes: dict[str, Factory], folders: Sequence[Path]) ->
 
 
 def _is_meant(key: str) -> bool:
-    """Whether it is one of ours, or a misspelling that must be reported."""
+    """Whether a key is a known one, or a misspelling of one that must be reported."""
     return bool(get_close_matches(key[:100].lower(), _KEYS, cutoff=0.75))

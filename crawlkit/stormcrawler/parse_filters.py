@@ -24,7 +24,7 @@ from crawlkit.user_files import read_json
 
 @dataclass
 class Findings:
-    """What the filters share on one page."""
+    """The page that the parse filters read, and the metadata and links that they add to it."""
 
     body: Body
     text: str
@@ -43,11 +43,13 @@ class Findings:
 
 @dataclass(frozen=True)
 class Filter:
+    """One configured parse filter, with the XPath expressions that it evaluates."""
+
     apply: Callable[[Findings], None]
     expressions: Sequence[xpath_dialects.Expression] = ()
 
     def cost(self, size: Size) -> int:
-        """Of its slowest call into a library."""
+        """Estimate the cost of the filter's slowest call into a library."""
         return max((member.cost(size) for member in self.expressions), default=0)
 
 
@@ -59,7 +61,7 @@ def _expressions(dialect: Dialect, params: Params) -> dict[str, list[xpath_diale
     compiled = {}
     for key, texts in params.items():
         with within(f"param {key!r:.80}"):
-            compiled[key.lower()] = [dialect(expression(it).strip()) for it in as_list(texts)]
+            compiled[key.lower()] = [dialect(expression(text).strip()) for text in as_list(texts)]
     return compiled
 
 
@@ -76,7 +78,7 @@ def _xpath(dialect: Dialect, params: Params, _folders: Sequence[Path]) -> Filter
 
 
 def _links(dialect: Dialect, params: Params, _folders: Sequence[Path]) -> Filter:
-    expressions = [it for group in _expressions(dialect, params).values() for it in group]
+    expressions = [member for group in _expressions(dialect, params).values() for member in group]
 
     def apply(found: Findings) -> None:
         for values in expressions:
@@ -91,7 +93,7 @@ def _json_ld(params: Params, _folders: Sequence[Path]) -> Filter:
         if not (isinstance(pointer, str) and pointer.startswith("/")):
             raise Mistake(f"param {key!r:.80} must be a JSON pointer, as in /offers/0/price.")
         steps = pointer.split("/")[1:]
-        pointers[key.lower()] = [it.replace("~1", "/").replace("~0", "~") for it in steps]
+        pointers[key.lower()] = [step.replace("~1", "/").replace("~0", "~") for step in steps]
 
     def apply(found: Findings) -> None:
         html = found.body.html
@@ -195,12 +197,13 @@ def _collection(entry: Any) -> tuple[str, Callable[[str], bool]]:
     lists = "includePatterns", "excludePatterns"
     entry = keyed(entry, ("name", *lists), '{"name": "news", "includePatterns": [".*/news/.*"]}')
     included, excluded = (
-        [user_regex(expression(it)) for it in as_list(entry.get(key, []))] for key in lists
+        [user_regex(expression(pattern)) for pattern in as_list(entry.get(key, []))]
+        for key in lists
     )
 
     def contains(url: str) -> bool:
-        wanted = any(it.fullmatch(url) for it in included)
-        return wanted and not any(it.fullmatch(url) for it in excluded)
+        wanted = any(pattern.fullmatch(url) for pattern in included)
+        return wanted and not any(pattern.fullmatch(url) for pattern in excluded)
 
     with within("name"):
         return expression(entry.get("name")), contains

@@ -33,6 +33,8 @@ def located(path: Path, line: int) -> Iterator[None]:
 
 
 class JsonFile:
+    """A JSON file that can say on which line a value is, for error messages."""
+
     def __init__(self, path: Path) -> None:
         self.path, self._text, self._place, self.line = path, read_text(path), 0, 1
         self.content = parse_json(self._text, path)
@@ -48,7 +50,7 @@ class JsonFile:
 
 def lowered(entry: Any) -> dict[str, Any]:
     """A JSON object, for looking up its keys in any letter case. Anything else has none."""
-    return {key.lower(): it for key, it in entry.items()} if isinstance(entry, dict) else {}
+    return {key.lower(): value for key, value in entry.items()} if isinstance(entry, dict) else {}
 
 
 class RegexRule(NamedTuple):
@@ -165,13 +167,13 @@ class FastFilter:
         host, target = host_of(url), "/" + url.split("/", 3)[3]
         labels = host.split(".")
         scopes = ["global", f"host:{host}"]
-        scopes += (f"domain:{'.'.join(labels[it:])}" for it in range(len(labels)))
-        scopes += (f"metadata:{key}={it}".lower() for key in metadata for it in metadata[key])
+        scopes += (f"domain:{'.'.join(labels[start:])}" for start in range(len(labels)))
+        scopes += (f"metadata:{key}={value}".lower() for key in metadata for value in metadata[key])
         return not any(rules.denies(target) for rules in map(self._scopes.get, scopes) if rules)
 
 
 def _scope_name(scope: str) -> str:
-    kind, _, rest = (it.strip() for it in scope.lower().partition(":"))
+    kind, _, rest = (part.strip() for part in scope.lower().partition(":"))
     if kind in ("host", "domain") and "/" not in rest and (url := normalize(f"http://{rest}/")):
         return f"{kind}:{host_of(url)}"
     if kind == "metadata" and "=" in rest[1:]:

@@ -62,7 +62,7 @@ class _Params:
 
     def unread(self) -> list[str]:
         """Raises `ValueError` for a misspelling."""
-        names = [it for it in self._given if it.lower() not in self._asked]
+        names = [name for name in self._given if name.lower() not in self._asked]
         for name in names:
             if close := difflib.get_close_matches(name[:100].lower(), self._asked, 1, 0.85):
                 meant = self._asked[close[0]]
@@ -78,13 +78,15 @@ class FilterChain:
         """Raises `UserFileError`."""
         file = rule_files.JsonFile(find(name, folders))
         roots = file.content.items() if isinstance(file.content, dict) else ()
-        listed = next((it for key, it in roots if _PACKAGE.sub("", key) == "URLFilters"), None)
+        listed = next(
+            (value for key, value in roots if _PACKAGE.sub("", key) == "URLFilters"), None
+        )
         if not isinstance(listed, list):
             raise rule_files.RuleError(f'{file.path}:1: write {{"{_ROOT}": [...]}}.')
         self._steps: list[tuple[str, Step]] = []
         self.limits_hosts = False
         self.notices: list[str] = []
-        """What the files ask for in vain."""
+        """Warnings about the parts of the files that have no effect."""
         for entry in listed:
             fields = _Params(entry if isinstance(entry, dict) else {}, folders, self.notices)
             with file.at(rule_files.lowered(entry).get("class", "class")):
@@ -147,7 +149,7 @@ def _normalizer(params: _Params) -> Step:
     for name in ("removeAnchorPart", "checkValidURI", "hostIDNtoASCII"):
         params.get(name, True)
     unmangle, hashes = params.get("unmangleQueryString", True), params.get("removeHashes", False)
-    unwanted = {str(it).strip() for it in params.get("queryElementsToRemove", list[Any]())}
+    unwanted = {str(name).strip() for name in params.get("queryElementsToRemove", list[Any]())}
 
     def is_wanted(pair: str) -> bool:
         name, _, value = pair.partition("=")
@@ -197,7 +199,7 @@ def _host(params: _Params) -> Step:
 
 def _matcher(spec: dict[str, Any]) -> Callable[[Metadata], bool]:
     operation = str(spec.get("operation", "OR")).upper()
-    filters = spec.get("filters", {key: it for key, it in spec.items() if key != "operation"})
+    filters = spec.get("filters", {key: value for key, value in spec.items() if key != "operation"})
     if operation not in ("AND", "OR") or not isinstance(filters, dict):
         raise ValueError("operation must be AND or OR, and filters a map")
 
@@ -205,8 +207,8 @@ def _matcher(spec: dict[str, Any]) -> Callable[[Metadata], bool]:
         return lambda metadata: value in map(str.lower, metadata.get(key, ()))
 
     tests = [
-        _matcher(it) if isinstance(it, dict) else has(key.lower(), str(it).lower())
-        for key, it in filters.items()
+        _matcher(value) if isinstance(value, dict) else has(key.lower(), str(value).lower())
+        for key, value in filters.items()
     ]
     joined = all if operation == "AND" and tests else any
     return lambda metadata: joined(test(metadata) for test in tests)
@@ -219,7 +221,7 @@ def _metadata(params: _Params) -> Step:
 
 def _regex_filter(params: _Params) -> Step:
     if params.has("urlFilters"):
-        rules = [rule_files.regex_rule(str(it)) for it in params.get("urlFilters", list[Any]())]
+        rules = [rule_files.regex_rule(str(rule)) for rule in params.get("urlFilters", list[Any]())]
     else:
         path = params.file("regexFilterFile", "default-regex-filters.txt")
         rules = list(rule_files.read_regex_rules(path, params.notices))
@@ -232,9 +234,11 @@ def _regex_filter(params: _Params) -> Step:
 def _regex_normalizer(params: _Params) -> Step:
     if params.has("urlNormalizers"):
         listed = msgspec.convert(params.get("urlNormalizers", list[Any]()), list[dict[str, str]])
-        if not all(it.get("pattern") for it in listed):
+        if not all(entry.get("pattern") for entry in listed):
             raise ValueError("each of urlNormalizers needs a pattern")
-        replacers = [java_replacer(it["pattern"], it.get("substitution", "")) for it in listed]
+        replacers = [
+            java_replacer(entry["pattern"], entry.get("substitution", "")) for entry in listed
+        ]
     else:
         path = params.file("regexNormalizerFile", "default-regex-normalizers.xml")
         replacers = rule_files.read_replacers(path, params.notices)

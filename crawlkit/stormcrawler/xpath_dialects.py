@@ -37,7 +37,10 @@ class _Branch(NamedTuple):
 
 
 class Expression:
-    """As in jsoup, it sees the elements that a browser adds, such as `tbody`."""
+    """A compiled XPath of a filter file.
+
+    As in jsoup, it sees the elements that a browser adds, such as `tbody`.
+    """
 
     def __init__(self, branches: list[_Branch]) -> None:
         self._branches = branches
@@ -52,7 +55,7 @@ class Expression:
                     yield value
 
     def cost(self, size: Size) -> int:
-        """Of its slowest call into a library."""
+        """Estimate the cost of the expression's slowest call into a library."""
         return max(
             branch.selector.cost(size) + sum(regex_cost(regex, size) for regex in branch.patterns)
             for branch in self._branches

@@ -22,6 +22,8 @@ class FilterError(ValueError):
 
 
 class Located(Protocol):
+    """Anything that has a URL and metadata: a link or a page."""
+
     @property
     def url(self) -> str: ...
 
@@ -40,7 +42,10 @@ Builder = Callable[[Any, Sequence[Path]], Test[T]]
 
 
 class _Patterns:
-    """Holds if any pattern is in the URL, or if none is. Neighbours are merged into one search."""
+    """A test that any of the patterns is in the URL, or that none is.
+
+    Neighbouring tests of this kind are merged into one search.
+    """
 
     def __init__(self, patterns: list[re.Pattern[str]], *, negated: bool = False) -> None:
         self.patterns, self.negated = patterns, negated
@@ -133,7 +138,10 @@ class Filter(Generic[T]):
         if len(clauses) == 1:
             return clauses[0]
         checks = list(_checks(clauses))
-        return "and" if clauses else "true", lambda it: not any(check(it) for check in checks)
+        return (
+            "and" if clauses else "true",
+            lambda subject: not any(check(subject) for check in checks),
+        )
 
     def _clause(self, name: str, argument: Any, depth: int) -> tuple[str, Test[T]]:
         if name == "not":
@@ -160,7 +168,7 @@ class Filter(Generic[T]):
 
 def entries(argument: Any, folders: Sequence[Path], read: Callable[[str], Any] = str) -> list[Any]:
     """One value, a list, or the lines of `{file: NAME}`, each passed through `read`."""
-    if isinstance(argument, dict) and [str(it).lower() for it in argument] == ["file"]:
+    if isinstance(argument, dict) and [str(key).lower() for key in argument] == ["file"]:
         path, found = user_files.find(str(*argument.values()), folders), []
         for line, text in enumerate(map(str.strip, user_files.read_text(path).split("\n")), 1):
             try:
@@ -169,9 +177,11 @@ def entries(argument: Any, folders: Sequence[Path], read: Callable[[str], Any] =
                 raise FilterError(f"{path}:{line}: {error}") from None
         return found
     items = argument if isinstance(argument, list | tuple) else [argument]
-    if not items or not all(type(it) in (str, int, float) and str(it).strip() for it in items):
+    if not items or not all(
+        type(item) in (str, int, float) and str(item).strip() for item in items
+    ):
         raise FilterError("give some text, a list of texts, or {file: NAME}.")
-    return [read(str(it)) for it in items]
+    return [read(str(item)) for item in items]
 
 
 def _domain(text: str) -> str:
@@ -207,8 +217,8 @@ def _opening(written: str) -> str:
 
 def _prefix(argument: Any, folders: Sequence[Path]) -> Test[Located]:
     openings = tuple(entries(argument, folders, _opening))
-    return lambda it: (
-        it.url.startswith(openings) or f"/{it.url.split('/', 3)[-1]}".startswith(openings)
+    return lambda subject: (
+        subject.url.startswith(openings) or f"/{subject.url.split('/', 3)[-1]}".startswith(openings)
     )
 
 
@@ -237,18 +247,20 @@ def _whole(value: Any) -> int:
 
 def _depth(argument: Any, _folders: Sequence[Path]) -> Test[Located]:
     allowed = within(argument, _whole)
-    return lambda it: allowed(number(it.metadata, DEPTH))
+    return lambda subject: allowed(number(subject.metadata, DEPTH))
 
 
 def _metadata(argument: Any, _folders: Sequence[Path]) -> Test[Located]:
     if not argument or not isinstance(argument, dict):
         raise FilterError("give keys with their values, as in {section: news}.")
     wanted = {
-        str(key).lower(): {str(it).lower() for it in (given if type(given) is list else [given])}
+        str(key).lower(): {
+            str(value).lower() for value in (given if type(given) is list else [given])
+        }
         for key, given in argument.items()
     }
-    return lambda it: all(
-        any("*" in values or value.lower() in values for value in it.metadata.get(key, ()))
+    return lambda subject: all(
+        any("*" in values or value.lower() in values for value in subject.metadata.get(key, ()))
         for key, values in wanted.items()
     )
 

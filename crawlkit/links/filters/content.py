@@ -73,14 +73,16 @@ def _type(argument: Any, folders: Sequence[Path]) -> Test[Page]:
 
     def holds(page: Page) -> bool:
         declared = page.header("content-type").partition(";")[0].strip().lower()
-        return any(fnmatch.fnmatchcase(declared, it) for it in types)
+        return any(fnmatch.fnmatchcase(declared, pattern) for pattern in types)
 
     return holds
 
 
 def _phrase(text: str) -> str:
     """As whole words, in the scripts for which RE2 knows where a word ends."""
-    before, after = (r"\b" if it.isascii() and it.isalnum() else "" for it in (text[0], text[-1]))
+    before, after = (
+        r"\b" if edge.isascii() and edge.isalnum() else "" for edge in (text[0], text[-1])
+    )
     return before + r"\s+".join(map(re.escape, text.split())) + after
 
 

@@ -1,8 +1,8 @@
-"""Ends the parts of a site that never end.
+"""Stops a crawl from following a trap's links for ever.
 
-A trap's pages all have the same links, apart from the date or number that moves on, and they show
-nothing of their own. Such pages share a budget of links. A page that has other links, words,
-images or figures does not draw on it.
+A trap's pages all have the same links, apart from a date or number that moves on, and they show
+nothing of their own. Such pages share a budget of links. A page that has other links, words, images
+or figures does not draw on it.
 """
 
 import functools
@@ -92,6 +92,8 @@ class Trapped(NamedTuple):
 
 
 class _Budget(NamedTuple):
+    """A named allowance of links, whose size is `share` times `traps.max.variations`."""
+
     name: str
     share: float = 1
     is_doubtful: bool = False
@@ -101,7 +103,10 @@ class _Budget(NamedTuple):
 
 
 class Traps:
-    """All URLs are in normal form. Without a ledger, no budget ever runs out."""
+    """Refuses the links that lead into a trap.
+
+    All URLs are in normal form. Without a store, no budget ever runs out.
+    """
 
     def __init__(self, settings: TrapSettings, ledger: Ledger | None = None) -> None:
         self._settings = settings
@@ -119,7 +124,7 @@ class Traps:
     def endless(
         self, crawl_id: str, page: Outlinks, new: list[str], year: int
     ) -> dict[str, Trapped]:
-        """Of the page's `new` links, those past a budget. Asking again spends nothing."""
+        """Return those of the page's `new` links that exceed a budget. A repeat spends nothing."""
         if not self._ledger or self._settings.max_variations < 0:
             return {}
         origin = Origin(page.url, page.links)
@@ -144,7 +149,7 @@ class Traps:
                 refused |= dict.fromkeys(members, "directories per host")
             elif settings.max_files >= 0:
                 admitted = admit(f"{host} /{''.join(below)}", members, settings.max_files)
-                refused |= {it: "files per directory" for it in members if it not in admitted}
+                refused |= {link: "files per directory" for link in members if link not in admitted}
         return refused
 
 
@@ -238,7 +243,11 @@ class _PageJudge:
         return set(self._ledger.admit(f"{self._crawl_id} {budget}", links, limit, whole=True))
 
     def _is_new_choice(self, link: str) -> bool:
-        """Combinations use the same few values again. A catalogue has a new one for each item."""
+        """Whether a facet link has a value that was not seen before.
+
+        Combinations of facets use the same few values again, but a catalogue has a new one for each
+        item.
+        """
         template, kind, choice = self._variation(link)
         is_choice = kind == "facet" and bool(choice)
         return is_choice and bool(self._admit(f"choice {template} {choice}", [link], 1))
@@ -288,13 +297,18 @@ def _repeats(link: str) -> int:
 
 
 def _likeness(links: list[tuple[Variation, str]]) -> str:
-    """What is left of a page's links without all that moves on. Names set a catalogue apart."""
+    """Return the page's links without the parts that vary, which is what a series has in common.
+
+    Anchor texts are included, because the names in them set a catalogue's pages apart.
+    """
     named = ("parameter", "nest", "number", "token", "session")
-    parts = {f"{it.template} {_words(anchor) if it.kind in named else ''}" for it, anchor in links}
+    parts = {
+        f"{link.template} {_words(anchor) if link.kind in named else ''}" for link, anchor in links
+    }
     return "\n".join(sorted(parts))
 
 
 def _words(anchor: str) -> str:
     return " ".join(
-        it for it in anchor.split() if not (re.search(r"[\d=]", it) or is_date_word(it))
+        word for word in anchor.split() if not (re.search(r"[\d=]", word) or is_date_word(word))
     )

@@ -22,8 +22,10 @@ _UNIX_TIME = re.compile(r"[12]\d{9}(?:\d{3}|\.\d+)?")
 
 
 class Ledger(Protocol):
+    """Stores the trap guard's budgets and sample pages."""
+
     def admit(self, budget: str, members: list[str], limit: int, *, whole: bool) -> Collection[str]:
-        """Those that were admitted before, and others while the budget has under `limit`.
+        """Return the members that were admitted before, and new ones while under `limit`.
 
         With `whole`, a budget that has any room takes them all.
         """
@@ -33,6 +35,8 @@ class Ledger(Protocol):
 
 
 class Shows(enum.Enum):
+    """What a page shows that the pages before it in its series did not."""
+
     SAME = enum.auto()
     UNCLEAR = enum.auto()
     """It differs, but only as a hit counter, a clock or a rotating banner would make it."""
@@ -45,7 +49,7 @@ class Shows(enum.Enum):
 
 
 class Sample(NamedTuple):
-    """A page as the ledger keeps it."""
+    """A page of a series, as it is stored."""
 
     url: str
     gist: Gist
@@ -54,6 +58,8 @@ class Sample(NamedTuple):
 
 
 class Standing(NamedTuple):
+    """What a page shows, and the last page on the way to it that had content of its own."""
+
     shows: Shows
     last_own: str = ""
 

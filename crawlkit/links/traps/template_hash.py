@@ -1,4 +1,4 @@
-"""Sums up what a page shows beyond what its URL spells, for the trap guards to compare.
+"""Summarises what a page shows beyond the words of its URL, for the trap guard to compare.
 
 This runs for every page, so it only collects. `series` works out what the differences mean.
 """

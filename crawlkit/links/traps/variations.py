@@ -12,9 +12,9 @@ NEAR = 100
 """A number this close to the page's own, or a multiple of this away, is a step. Any other is a
 reference to something."""
 CROWDED = 5
-"""So many parameters are a combination of choices, on any page."""
+"""A query with this many parameters counts as a combination of facets, on any page."""
 FEW_CHOICES, MANY_FACETS = 3, 4
-"""So few are one too, on a page that offers so many parameters to choose by."""
+"""A query with three parameters counts as one too, if its page offers at least four facets."""
 
 _YEAR, _GAP = r"(?:1[89]|2[01])\d\d", r"(?:[-/_.]|%2F)"
 _MONTH = (
@@ -38,6 +38,8 @@ _NUMBER_IN_PATH = re.compile(r"((?:(?<=/)-)?\d{1,18})")
 
 
 class Variation(NamedTuple):
+    """How one link differs from the URL of the page that it is on."""
+
     template: str
     """The link without what it takes over from the page, or steps on from it."""
     kind: str = ""
@@ -61,10 +63,10 @@ class Origin:
         self._date = _date(url)
         self._heads = (self._head, _without_date(self._head)) if self._date else (self._head,)
         self._directory = self._head[: self._head.rindex("/") + 1]
-        names = [it for it in self._directory.split("/")[3:-1] if not it.isdigit()]
+        names = [name for name in self._directory.split("/")[3:-1] if not name.isdigit()]
         # A relative link that nests shows at once: `/docs/` links to `/docs/docs/`.
         nested = f"{self._directory}{names[-1]}/" if names else ""
-        loops = len(set(names)) < len(names) or (nested and any(nested in it for it in links))
+        loops = len(set(names)) < len(names) or (nested and any(nested in link for link in links))
         self._looping = set(names) if loops else set()
         self._is_paged = bool(_PAGE_IN_PATH.search(self._head))
         self._has_token = bool(_TOKEN_DIRECTORY.search(self._address))
@@ -100,7 +102,7 @@ class Origin:
         return self._in_path(link) or self._in_query(link)
 
     def _echo(self, link: str) -> Variation | None:
-        """A link to print, share or come back to the page is nothing of the page's own."""
+        """Match a link that contains the page's own address, to print, share or return to it."""
         before, found, after = unquote(link).rpartition(self._address)
         if not found or after[:1].isdigit():
             return None
@@ -115,10 +117,14 @@ class Origin:
         pieces = _NUMBER_IN_PATH.split(path)
         if pieces[::2] != self._pieces[::2] or not self._pairs.issuperset(_pairs(query)):
             return None
-        changed = [(own, it) for own, it in zip(self._pieces, pieces, strict=True) if own != it]
+        changed = [
+            (own, piece) for own, piece in zip(self._pieces, pieces, strict=True) if own != piece
+        ]
         if len(changed) != 1 or abs(int(changed[0][0]) - int(changed[0][1])) > NEAR:
             return None
-        masked = (it if it == own else "*" for own, it in zip(self._pieces, pieces, strict=True))
+        masked = (
+            piece if piece == own else "*" for own, piece in zip(self._pieces, pieces, strict=True)
+        )
         return Variation("".join(masked), "number")
 
     def _in_query(self, link: str) -> Variation:
@@ -126,16 +132,18 @@ class Origin:
         if not (query and self._pairs):
             return Variation(link)
         pairs, is_here = _pairs(query), head in self._heads
-        if session := next((it for it in pairs if self._is_new_session(*it)), None):
+        if session := next((pair for pair in pairs if self._is_new_session(*pair)), None):
             others = _joined([pair for pair in pairs if pair != session])
             return Variation(f"{head}?{others}", "session", session[1])
         is_choice = is_here and len(pairs) >= FEW_CHOICES and self._is_refinement(pairs)
         if is_choice and (len(pairs) >= CROWDED or self._facets >= MANY_FACETS):
-            return Variation(head, "facet", _joined([it for it in pairs if it not in self._pairs]))
-        steps = {it for it in pairs if is_here and self._is_step(*it)}
-        tokens = {it for it in pairs if it not in steps and self._is_new_token(*it)}
+            return Variation(
+                head, "facet", _joined([pair for pair in pairs if pair not in self._pairs])
+            )
+        steps = {pair for pair in pairs if is_here and self._is_step(*pair)}
+        tokens = {pair for pair in pairs if pair not in steps and self._is_new_token(*pair)}
         moving = self._pairs | steps | tokens
-        masked = [(it[0], "*") if it in moving else it for it in pairs]
+        masked = [(pair[0], "*") if pair in moving else pair for pair in pairs]
         kind = "parameter" if steps else "token" if tokens else ""
         return Variation(f"{head}?{_joined(masked)}", kind)
 
@@ -143,8 +151,8 @@ class Origin:
     def _facets(self) -> int:
         """By how many parameters the page can be narrowed or changed."""
         script = self._head + "?"
-        queries = (_pairs(it[len(script) :]) for it in self._links if it.startswith(script))
-        choices = (set(it) - self._pairs for it in queries if self._is_refinement(it))
+        queries = (_pairs(link[len(script) :]) for link in self._links if link.startswith(script))
+        choices = (set(pairs) - self._pairs for pairs in queries if self._is_refinement(pairs))
         return len({name for choice in choices for name, _ in choice})
 
     def _is_new_session(self, name: str, value: str) -> bool:
@@ -166,7 +174,7 @@ class Origin:
 
     def _is_refinement(self, pairs: list[tuple[str, str]]) -> bool:
         """One choice more or one choice changed, rather than a page or an item's number."""
-        new = [it for it in pairs if it not in self._pairs]
+        new = [pair for pair in pairs if pair not in self._pairs]
         return len(new) <= 1 and not any(
             _PAGING.fullmatch(name)
             or (value.isdigit() and (len(value) > 1 or name in self._values))
@@ -176,7 +184,9 @@ class Origin:
 
 def year_of(link: str) -> int:
     """The year of the link's date, or 0."""
-    return next((int(it[:4]) for it in _date(link) if len(it) in (4, 8) and it.isdigit()), 0)
+    return next(
+        (int(part[:4]) for part in _date(link) if len(part) in (4, 8) and part.isdigit()), 0
+    )
 
 
 def pattern_of(link: str, kind: str) -> str:
@@ -204,7 +214,7 @@ def _without_date(url: str) -> str:
 
 
 def _is_token(*values: str) -> bool:
-    return all(len(it) <= 256 and _TOKEN.fullmatch(it) for it in values)
+    return all(len(value) <= 256 and _TOKEN.fullmatch(value) for value in values)
 
 
 def _pairs(query: str) -> list[tuple[str, str]]:

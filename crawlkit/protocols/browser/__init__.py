@@ -1,1 +1,5 @@
-"""Runs a page's JavaScript in headless Chromium. Only `settings` is loaded while that is off."""
+"""Runs a page's JavaScript in headless Chromium. Only `settings` is loaded while that is off.
+
+Start with `renderer`. The browser has no network of its own: `page_requests` intercepts what a page
+asks for, and `resources` fetches it under robots.txt and the host's delay.
+"""

@@ -1,6 +1,6 @@
-"""A Chromium without a network: started on demand, and again whenever it has died.
+"""A Chromium without network access, started on demand and again whenever it has died.
 
-It hangs on a chain of pipes, through Playwright's driver, and so ends when we are killed.
+It is connected to us by pipes, through Playwright's driver, and so ends when we are killed.
 """
 
 import asyncio

@@ -1,6 +1,8 @@
-"""One pace for each host, kept by the fetcher's requests and the browser's alike.
+"""Makes a browser's requests wait for their host's delay.
 
-The fetcher spaces its own requests, but knows nothing of the browser's.
+The fetch scheduler spaces the requests for pages, but does not see those that a page's scripts
+make. So while rendering is on, requests of both kinds also wait here, by the rules of
+`fetching.politeness` and `fetching.backoff`.
 """
 
 import asyncio
@@ -32,6 +34,8 @@ class TurnSettings(Settings):
 
 @dataclass
 class _Lane:
+    """Lets coroutines wait in order for one host's pace."""
+
     pace: HostPace
     users: int = 0
     queue: asyncio.Lock = field(default_factory=asyncio.Lock)
@@ -55,11 +59,15 @@ class _Lane:
 
 
 class NoTurn(FetchError):
+    """The host's delay would not let the request start before its deadline."""
+
     def __init__(self) -> None:
         super().__init__("timed out", "the host's delay leaves no turn in time", sent=False)
 
 
 class Turns:
+    """Sends each request as soon as its host's pace allows."""
+
     def __init__(self, settings: TurnSettings, send: Fetch) -> None:
         self._politeness = settings.politeness
         self._mode = settings.partition.mode
@@ -69,7 +77,7 @@ class Turns:
         self._next_sweep = 0.0
 
     async def fetch(self, request: Request, rules: Rules | None) -> Page:
-        """The wait comes out of the request's time."""
+        """Wait for the host, and send the request. The wait counts against its timeout."""
         deadline, key = clock.now() + request.timeout_s, queue_key(request.url, self._mode)
         lane = self._lane(key)
         if rules:
@@ -92,7 +100,8 @@ class Turns:
     def _lane(self, key: str) -> _Lane:
         if (now := clock.now()) >= self._next_sweep:
             self._next_sweep = now + SWEEP_EVERY_S
-            # Not at once: a Crawl-delay is learnt only after robots.txt has left its lane.
+            # Idle hosts are kept for a while, since a Crawl-delay is learnt only after the request
+            # for robots.txt has ended.
             self._lanes = {
                 name: lane
                 for name, lane in self._lanes.items()

@@ -32,6 +32,8 @@ _PASSED_BACK = ("content-type", "link", "x-", "access-control-")
 
 
 class Traffic:
+    """Intercepts one page's requests, and answers or refuses each."""
+
     def __init__(self, document: Page, resources: Resources, budget: Budget) -> None:
         self.cut_short = False
         """A request was dropped for lack of time or budget."""

@@ -41,6 +41,8 @@ class Budget:
 
 
 class Resources:
+    """Fetches a page's scripts, styles and data under robots.txt and the host's delay."""
+
     def __init__(self, surroundings: Surroundings, agent: str, send: Fetch) -> None:
         self._robots = RobotsSettings.read(surroundings.config)
         self._origins = Origins(self._robots, agent, (), surroundings.archive)
@@ -60,7 +62,9 @@ class Resources:
             if (target := redirect_target(response)) is None:
                 return response
             if origin_of(target) != origin_of(url):
-                headers = {name: it for name, it in headers.items() if name in _FOR_ANY_ORIGIN}
+                headers = {
+                    name: value for name, value in headers.items() if name in _FOR_ANY_ORIGIN
+                }
             url = spelled_target(response, target)
         raise FetchError("too many redirects")
 

@@ -1,0 +1,1 @@
+"""The `ftp` and `ftps` protocols. Start with `client`; `session` speaks to the server."""

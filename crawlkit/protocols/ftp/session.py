@@ -19,7 +19,7 @@ _PASV_PORT = re.compile(r"(?:\d{1,3}, ?){4}(\d{1,3}), ?(\d{1,3})", re.ASCII)
 
 
 class Session(aioftp.Client):
-    """Its text is Latin-1, which carries any bytes unchanged."""
+    """An FTP control connection. Its text is Latin-1, which carries any bytes unchanged."""
 
     def __init__(self, dialler: Dialler, tls: ssl.SSLContext | None, timeout_s: float) -> None:
         super().__init__(socket_timeout=timeout_s, encoding="latin-1")

@@ -11,6 +11,8 @@ from crawlkit.urls import ip_literal
 
 
 class Dialler:
+    """Connects to an FTP server's addresses, as far as the address filter allows."""
+
     def __init__(
         self, dns: DnsCache, addresses: AddressFilter, proxy: str, timeout_s: float
     ) -> None:

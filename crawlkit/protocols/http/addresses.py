@@ -44,6 +44,8 @@ def _networks(entries: tuple[str, ...]) -> list[Network]:
 
 
 class AddressFilter:
+    """Decides whether an IP address may be connected to. A seed's host may be a private one."""
+
     def __init__(self, settings: AddressSettings, is_seed_host: Callable[[str], bool]) -> None:
         self._excluded = _networks(settings.exclude)
         self._included = _networks(settings.include)

@@ -13,6 +13,8 @@ SETTLE_S = 0.02
 
 
 class BodyBudget:
+    """Makes large bodies wait while too many bytes are being read or have just been read."""
+
     def __init__(self) -> None:
         self._large: dict[Body, None] = {}  # In the order in which they grew large.
         self._finished_bytes = 0
@@ -26,7 +28,7 @@ class BodyBudget:
         return (
             body in self._large
             and body is not next(iter(self._large))
-            and sum(it.size for it in self._large) > READING_BYTES
+            and sum(large.size for large in self._large) > READING_BYTES
             and time.monotonic() < patient_until
         )
 
@@ -45,5 +47,5 @@ _budgets = weakref.WeakKeyDictionary[asyncio.AbstractEventLoop, BodyBudget]()
 
 
 def shared_budget() -> BodyBudget:
-    """One for all clients of a worker, however many profiles its fetcher has."""
+    """Return the budget that all HTTP clients of this worker share."""
     return _budgets.setdefault(asyncio.get_running_loop(), BodyBudget())

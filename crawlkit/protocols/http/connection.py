@@ -14,7 +14,10 @@ class SilenceError(TimeoutError):
 
 
 class Connection(asyncio.Protocol):
-    """Unlike asyncio's streams, it keeps its own time limits, and sets no timer for each read."""
+    """A TCP connection with a deadline and a limit on silence.
+
+    Unlike asyncio's streams, it keeps its own time limits, and sets no timer for each read.
+    """
 
     _transport: asyncio.Transport
 
@@ -61,12 +64,12 @@ class Connection(asyncio.Protocol):
         return data
 
     def rest(self, longest_s: float, on_end: Callable[["Connection"], None]) -> None:
-        """Until `wake`, it closes if time runs out or anything arrives."""
+        """Mark it as idle. Until `end_idle`, it closes if time runs out or data arrives."""
         self._on_idle_end, self._idle_since = on_end, monotonic()
         self._ring_at(self._idle_since + longest_s)
 
     def wake(self) -> float:
-        """How long it has rested; for ever if it is closing."""
+        """Return how long the connection was idle, or infinity if it is closing."""
         self._on_idle_end = None
         return math.inf if self._transport.is_closing() else monotonic() - self._idle_since
 
@@ -104,7 +107,7 @@ class Connection(asyncio.Protocol):
             self._reader.set_result(None)
 
     def _ring_at(self, due: float) -> None:
-        """An alarm that is set for earlier stays, and sets the next one when it rings."""
+        """Set the timeout. An earlier timer stays, and sets the next when it fires."""
         self._due = due
         if due < self._alarm_at:
             if self._alarm:

@@ -83,7 +83,10 @@ def _expiry(attributes: dict[str, str], now: float) -> float:
 
 
 class CookieJar:
-    """When it is full, a site loses its oldest cookies, and the jar its least used sites."""
+    """Stores the cookies that sites set.
+
+    When it is full, a site loses its oldest cookies, and the jar its least recently used sites.
+    """
 
     def __init__(self, most_bytes: int = JAR_BYTES) -> None:
         self._sites: OrderedDict[str, dict[tuple[str, str, str], Cookie]] = OrderedDict()
@@ -101,7 +104,7 @@ class CookieJar:
             if cookie is None or not _may_set(host, site, cookie.domain):
                 continue
             cookies[cookie.key] = cookie
-        cookies = {key: it for key, it in cookies.items() if it.expires_at > now}
+        cookies = {key: cookie for key, cookie in cookies.items() if cookie.expires_at > now}
         size = _size(cookies.values())
         while size > SITE_BYTES:
             size -= cookies.pop(next(iter(cookies))).size
@@ -118,11 +121,15 @@ class CookieJar:
         found = []
         if self._sites and (cookies := self._sites.get(site := domain_of(host))):
             self._sites.move_to_end(site)
-            found = [it for it in cookies.values() if it.suits(host, path, secure, now)]
-        names = {it.name for it in found}
-        found += [it for it in preset if it.name not in names and it.suits(host, path, secure, now)]
-        found.sort(key=lambda it: -len(it.path))
-        return "; ".join(f"{it.name}={it.value}" for it in found)
+            found = [cookie for cookie in cookies.values() if cookie.suits(host, path, secure, now)]
+        names = {cookie.name for cookie in found}
+        found += [
+            cookie
+            for cookie in preset
+            if cookie.name not in names and cookie.suits(host, path, secure, now)
+        ]
+        found.sort(key=lambda cookie: -len(cookie.path))
+        return "; ".join(f"{cookie.name}={cookie.value}" for cookie in found)
 
 
 def _may_set(host: str, site: str, domain: str) -> bool:
@@ -131,4 +138,4 @@ def _may_set(host: str, site: str, domain: str) -> bool:
 
 
 def _size(cookies: Iterable[Cookie]) -> int:
-    return sum(it.size for it in cookies)
+    return sum(cookie.size for cookie in cookies)

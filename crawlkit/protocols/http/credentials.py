@@ -122,7 +122,7 @@ class CredentialSettings(SecretQuerySettings):
     def problems(self) -> Iterator[Problem]:
         checks: list[tuple[str, tuple[str, ...], Callable[[str], object], str]] = [
             ("http.custom.headers", self.headers, _is_header, "Name=value, on one line"),
-            ("http.custom.query", self.query, lambda it: it.find("=") > 0, "name=value"),
+            ("http.custom.query", self.query, lambda entry: entry.find("=") > 0, "name=value"),
             ("http.custom.cookies", self.cookies, _preset, "name=value; Domain=example.com"),
             ("http.credentials.hosts", self.hosts, host_pattern, "a host, without scheme or port"),
         ]
@@ -184,7 +184,9 @@ def basic(user: str, password: str) -> str:
 
 
 def _pairs(entries: Iterable[str]) -> list[tuple[str, str]]:
-    return [(name.strip(), value.strip()) for name, value in (it.split("=", 1) for it in entries)]
+    return [
+        (name.strip(), value.strip()) for name, value in (entry.split("=", 1) for entry in entries)
+    ]
 
 
 class Credentials:

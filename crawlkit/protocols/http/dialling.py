@@ -22,6 +22,8 @@ NEXT_ADDRESS_AFTER_S = 0.25  # RFC 8305 section 5.
 
 
 class Dialler:
+    """Resolves a host, connects to it or to a proxy, and makes the TLS handshake."""
+
     def __init__(self, settings: HttpSettings, addresses: AddressFilter) -> None:
         self._addresses = addresses
         self._dns = DnsCache(settings.dns)
@@ -34,7 +36,7 @@ class Dialler:
         await self._dns.close()
 
     async def open(self, origin: Origin, proxy: Proxy | None, within_s: float) -> Stream:
-        """An address in the URL itself is the caller's to filter."""
+        """Open a stream. If the URL's host is an IP address, the caller must have filtered it."""
         try:
             async with asyncio.timeout(min(self._timeout_s, within_s)):
                 if proxy is None:
@@ -47,11 +49,14 @@ class Dialler:
             raise before_sending(error) from None
 
     async def _allowed(self, origin: Origin) -> list[str]:
-        """Filters the very addresses that are connected to, so that DNS cannot answer twice."""
+        """Resolve the host and filter its addresses.
+
+        These very addresses are connected to, so a second DNS answer cannot bypass the filter.
+        """
         if origin.address:
             return [origin.address]
         found = await self._dns.addresses(origin.name)
-        allowed = [it for it in found if self._addresses.allows(origin.host, it)]
+        allowed = [address for address in found if self._addresses.allows(origin.host, address)]
         if not allowed:
             raise refusal(found[0])
         return allowed
@@ -67,7 +72,7 @@ class Dialler:
             try:
                 return await self._secure(connection, tls_host) if tls_host else connection
             except OSError as error:  # Often only one of a host's servers is set up wrongly.
-                others = [it for it in addresses if it != address]
+                others = [other for other in addresses if other != address]
                 if not 0 < len(others) < len(addresses):
                     raise
                 addresses, tls_failure = others, error
@@ -80,13 +85,13 @@ class Dialler:
 
         candidates: list[aiohappyeyeballs.AddrInfoType] = [
             (
-                socket.AF_INET6 if ":" in it else socket.AF_INET,
+                socket.AF_INET6 if ":" in address else socket.AF_INET,
                 socket.SOCK_STREAM,
                 0,
                 "",
-                (it, port),
+                (address, port),
             )
-            for it in addresses
+            for address in addresses
         ]
         winner = await aiohappyeyeballs.start_connection(
             candidates, happy_eyeballs_delay=NEXT_ADDRESS_AFTER_S

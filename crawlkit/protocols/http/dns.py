@@ -43,6 +43,8 @@ class _Answer(NamedTuple):
 
 
 class DnsCache:
+    """Resolves host names. Requests for the same name share one look-up."""
+
     def __init__(self, settings: DnsSettings, clock: Callable[[], float] = time.monotonic) -> None:
         self._settings = settings
         self._clock = clock

@@ -18,7 +18,10 @@ _ENCODED_EQUALS = r"%(?:25)*3[dD]"
 
 
 class Echoes:
-    """`parameters` are those that we add to a query. `tokens` are secret wherever they appear."""
+    """Replaces secrets with placeholders in responses, and restores them in requests.
+
+    `parameters` are those that we add to a query. `tokens` are secret wherever they appear.
+    """
 
     def __init__(self, parameters: Iterable[tuple[str, str]], tokens: Iterable[str]) -> None:
         self._tokens = {_placeholder(token): token for token in sorted(tokens, key=len)[::-1]}
@@ -87,10 +90,10 @@ class Echoes:
 
 
 class CookieEchoes:
-    """The same for the session cookies that a site has lately set, which it may put in links."""
+    """Redacts the session cookies that a site has lately set, which it may put in its links."""
 
     def __init__(self) -> None:
-        # Few are ever echoed, and an `Echoes` is slow to make.
+        # A redactor is made only on demand, since it is slow to make and few cookies are repeated.
         self._by_value = Recent[str, Echoes | None](MAX_SESSION_COOKIES)
 
     def add(self, value: str) -> None:

@@ -1,4 +1,4 @@
-"""Gives each way that a request can fail its name.
+"""Turns network exceptions into a `FetchError` with a fixed reason.
 
 No detail quotes the URL that was sent, since it may hold a secret parameter.
 """

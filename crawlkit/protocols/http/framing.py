@@ -10,7 +10,7 @@ _SIZE = re.compile(rb"[ \t]*([0-9A-Fa-f]{1,16})[ \t]*(?:;.*|\r?)", re.DOTALL)
 
 
 class Framing:
-    """As it stands, that of a body which ends when the connection does."""
+    """Finds the end of a body. This base class is for a body that ends with its connection."""
 
     ended = False
     whole = False
@@ -26,6 +26,8 @@ class Framing:
 
 
 class Counted(Framing):
+    """A body whose length Content-Length gives."""
+
     def __init__(self, length: int) -> None:
         self._left = length
 

@@ -19,6 +19,8 @@ _NOTED = frozenset(
 
 
 class Head(msgspec.Struct, frozen=True):
+    """A response's status and headers, and what they say about reading its body."""
+
     status: int
     headers: list[tuple[str, str]]
     codings: str

@@ -1,4 +1,4 @@
-"""What a request says, and what is remembered of its response."""
+"""Builds a request's headers, and takes the cookies and secrets out of a response's."""
 
 import contextlib
 import re
@@ -31,6 +31,8 @@ _FROM_METADATA = {
 
 
 class Headers:
+    """The headers, cookies and credentials of one HTTP client."""
+
     def __init__(self, settings: HttpSettings, is_seed_host: Callable[[str], bool]) -> None:
         self.usual = {**settings.headers, "Accept-Encoding": ACCEPT_ENCODING}
         self._usual_lines = _lines(self.usual)

@@ -1,4 +1,4 @@
-"""Knows the links that log in and out, and login pages, by how they are usually written."""
+"""Recognises login links, logout links and login pages by how they are usually written."""
 
 import re
 from collections.abc import Iterator

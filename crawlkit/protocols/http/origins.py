@@ -13,16 +13,18 @@ _UNSENDABLE = re.compile(r"[^!\"$-~]")
 
 
 class Origin(NamedTuple):
+    """The scheme, host and port of an http or https URL, in the forms that the client needs."""
+
     secure: bool
     name: str
-    """To look up, so with any trailing dot, and without brackets."""
+    """The name to look up in DNS, with any trailing dot and without brackets."""
     host: str
     """As `host_of` spells it."""
     port: int
     authority: str
     """For the Host header."""
     address: str | None
-    """If the host is one."""
+    """The IP address, if the host is written as one."""
 
 
 def origin_in(url: str) -> Origin:
@@ -47,5 +49,5 @@ def target_in(url: str) -> str:
     target = url[url.find("/", 8) :]
     if _UNSENDABLE.search(target):
         target = target.partition("#")[0]
-        return _UNSENDABLE.sub(lambda it: quote(it[0], errors="replace"), target)
+        return _UNSENDABLE.sub(lambda match: quote(match[0], errors="replace"), target)
     return target

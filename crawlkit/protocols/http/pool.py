@@ -11,7 +11,7 @@ from crawlkit.protocols.http.tls_stream import Stream
 log = logging.getLogger(__name__)
 
 # Many servers close an idle connection after 5, 10 or 15 s. A request that is sent at about that
-# moment is lost, so none is.
+# moment is lost, so a connection of about that age is not reused.
 KEEP_ALIVE_S = 14
 RISKY_S = ((4, 6), (9, 11))
 OTHER_FILES = 128  # For databases, WARC files, and sockets to other workers.
@@ -38,7 +38,7 @@ def affordable_idle(wanted: int, in_flight: int) -> int:
 
 
 class Pool:
-    """Connections in use are not counted, since the fetcher limits those."""
+    """The idle connections, by route. Those in use are not counted, as the fetcher limits them."""
 
     def __init__(self, most_idle: int) -> None:
         self._most_idle = most_idle

@@ -1,4 +1,4 @@
-"""Which proxies there are, and whose turn it is."""
+"""The proxies of the settings or the environment, and which one a request uses."""
 
 import ipaddress
 import math
@@ -132,6 +132,8 @@ def _parse(url: str) -> Proxy:
 
 
 class Rotation:
+    """Hands out proxies in turn, or at random."""
+
     def __init__(self, proxies: list[Proxy], *, at_random: bool = False) -> None:
         self._at_random = at_random
         self._proxies = proxies

@@ -1,4 +1,4 @@
-"""What a request can come to."""
+"""The errors that a request can end in, and the target of a redirect."""
 
 from crawlkit.records import Page
 from crawlkit.urls import origin_of, parse, resolve

@@ -92,6 +92,8 @@ class ControlPageStore(Protocol):
 
 @dataclass(slots=True)
 class _Host:
+    """The pages of one host that worked while logged in, from which control pages are chosen."""
+
     earlier: list[ControlPage]
     """From earlier runs. A resumed crawl may be turned away before it has seen a good page."""
     first: ControlPage | None = None
@@ -108,7 +110,9 @@ class _Host:
 
     def controls(self, url: str) -> list[ControlPage]:
         """A page with a logout link settles the matter. Any other may be open to all."""
-        marked = self.with_logout or next((it for it in self.earlier if it.offered_logout), None)
+        marked = self.with_logout or next(
+            (page for page in self.earlier if page.offered_logout), None
+        )
         if marked and marked.url != url:
             return [marked]
         latest = next(reversed(self.by_folder.values()), None)
@@ -165,6 +169,8 @@ class SessionCheck(FetchError):
 
 
 class SessionWatch:
+    """Watches the responses to requests with credentials for signs that the login was lost."""
+
     def __init__(self, credentials: Credentials, store: ControlPageStore) -> None:
         self._credentials = credentials
         self._store = store
@@ -177,7 +183,9 @@ class SessionWatch:
             return None
         host = self._hosts.keep(name, self._hosts.get(name) or _Host(self._store.load(name)))
         marks = _marks_of(page)
-        expects_logout = bool(host.with_logout) or any(it.offered_logout for it in host.earlier)
+        expects_logout = bool(host.with_logout) or any(
+            known.offered_logout for known in host.earlier
+        )
         sign = _sign_of(page, marks, expects_logout)
         if sign is None:
             # Images and such are often open to all, and sitemaps nearly always.

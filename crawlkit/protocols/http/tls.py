@@ -60,7 +60,9 @@ class TlsContexts:
         self._contexts: dict[str, ssl.SSLContext] = {}
 
     def for_host(self, host: str) -> ssl.SSLContext:
-        named = (self._ciphers[it] for it in patterns_for(host) if it in self._ciphers)
+        named = (
+            self._ciphers[pattern] for pattern in patterns_for(host) if pattern in self._ciphers
+        )
         ciphers = next(named, "") if self._ciphers else ""
         if ciphers not in self._contexts:
             self._contexts[ciphers] = self._make(ciphers)
