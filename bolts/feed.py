@@ -1,7 +1,7 @@
 """Turns feeds into links."""
 
 from bolts.listing import ListingBolt, ListingSettings
-from crawlkit.discovery.feeds import Feeds
+from crawlkit.discovery.feeds import FeedParser
 from crawlkit.discovery.settings import FeedSettings
 from topology.settings import group
 
@@ -15,5 +15,5 @@ class FeedBolt(ListingBolt):
 
     settings: FeedBoltSettings
 
-    def listings(self) -> Feeds:
-        return Feeds(self.settings.feeds)
+    def listings(self) -> FeedParser:
+        return FeedParser(self.settings.feeds)

@@ -1,12 +1,12 @@
-"""The sockets of one of a fetcher's profiles, and the limits on each request."""
+"""The sockets of one fetch context, and the limits on each request."""
 
 import asyncio
 import logging
 import math
 from collections.abc import Callable
 
-from crawlkit.fetching.fetch_context import PlanSettings
-from crawlkit.fetching.fetch_request import Job, Turn
+from crawlkit.fetching.fetch_context import FetchSchedulerSettings
+from crawlkit.fetching.fetch_request import ActiveRequest, FetchItem
 from crawlkit.fetching.host_keys import PartitionSettings
 from crawlkit.fetching.outcomes import SPELLING
 from crawlkit.metadata import first, is_sitemap
@@ -15,7 +15,7 @@ from crawlkit.protocols.http.credentials import Credentials
 from crawlkit.protocols.http.request_metadata import unsupported_key
 from crawlkit.protocols.http.response import Declined, FetchError
 from crawlkit.protocols.http.seed_sites import SeedSites, SeveralSitesError
-from crawlkit.protocols.http.sessions import SessionWatch
+from crawlkit.protocols.http.sessions import SessionMonitor
 from crawlkit.protocols.http.settings import HttpSettings
 from crawlkit.protocols.middlewares import ProtocolStack, StackSettings
 from crawlkit.records import Page, digest_of
@@ -55,7 +55,7 @@ class FetcherSettings(Settings):
         None,
         "What shares a delay inside a fetcher. Unset, it is `partition.url.mode`.",
     )
-    plan: PlanSettings = group(PlanSettings)
+    plan: FetchSchedulerSettings = group(FetchSchedulerSettings)
     stack: StackSettings = group(StackSettings)
     http: HttpSettings = group(HttpSettings)
     partition: PartitionSettings = group(PartitionSettings)
@@ -66,32 +66,32 @@ class FetchClient:
     def __init__(self, settings: FetcherSettings, stack: ProtocolStack) -> None:
         self.stack = stack
         self.wait_s = _or_infinite(settings.wait_s)
-        self.requests: dict[asyncio.Task[None], Turn[Ticket]] = {}
+        self.requests: dict[asyncio.Task[None], ActiveRequest[Ticket]] = {}
         self.on_response: Callable[[Page], None] | None = None
         self._timeout_s = _or_infinite(settings.timeout_s)
         self._http, self._folder = settings.http, settings.storage.folder
-        self._sessions: SessionWatch | None = None
+        self._sessions: SessionMonitor | None = None
         if settings.http.credentials.has_credentials:
             self._guard_credentials()
 
-    async def fetch(self, turn: Turn[Ticket]) -> Page | FetchError:
-        job = turn.job
-        if not turn.for_robots and (refusal := unsupported_key(job.metadata)):
+    async def fetch(self, active: ActiveRequest[Ticket]) -> Page | FetchError:
+        item = active.item
+        if not active.for_robots and (refusal := unsupported_key(item.metadata)):
             return Declined("unsupported metadata", refusal)
         request = Request(
-            _as_spelled(turn),
-            metadata={} if job.is_control else job.metadata,
-            timeout_s=min(self._timeout_s, job.end_by - turn.started),
-            limit_bytes=_limit_bytes(turn),
-            for_robots=turn.for_robots,
-            withdrawn=lambda: job.ticket.expired,
+            _as_spelled(active),
+            metadata={} if item.is_control else item.metadata,
+            timeout_s=min(self._timeout_s, item.end_by - active.started),
+            limit_bytes=_limit_bytes(active),
+            for_robots=active.for_robots,
+            withdrawn=lambda: item.ticket.expired,
         )
         try:
             async with asyncio.timeout(request.timeout_s + OVERRUN_S):
                 page = await self.stack.fetch(request)
             page = page.replace(digest=digest_of(page.content))
-            if self._sessions and not (turn.for_robots or job.answer):
-                return _checked_session(self._sessions, page.replace(url=turn.url), job)
+            if self._sessions and not (active.for_robots or item.answer):
+                return _checked_session(self._sessions, page.replace(url=active.url), item)
             return page
         except FetchError as error:
             return error
@@ -102,7 +102,7 @@ class FetchClient:
         except TimeoutError:
             return FetchError("timed out", "the whole fetch took too long")
         except Exception as error:  # A middleware's or a protocol's bug costs only this URL.
-            log.exception("fetching %s failed", turn.url)
+            log.exception("fetching %s failed", active.url)
             return FetchError("fetch failed", f"{type(error).__name__}: {error}")
 
     def _guard_credentials(self) -> None:
@@ -113,7 +113,7 @@ class FetchClient:
         self.stack.before_sending = self._check_request
         if http.session.check and self._may_log_in:
             credentials = Credentials(http.credentials, is_seed_host, http.tls.verifies)
-            self._sessions = SessionWatch(credentials, ControlPageFiles(self._folder))
+            self._sessions = SessionMonitor(credentials, ControlPageFiles(self._folder))
 
     def _check_request(self, request: Request) -> None:
         if self._may_log_in and self._http.session.skips(request.url):
@@ -127,11 +127,13 @@ class FetchClient:
                 self._checked_hosts.add(seed_host)
 
 
-def _checked_session(sessions: SessionWatch, page: Page, job: Job[Ticket]) -> Page | FetchError:
+def _checked_session(
+    sessions: SessionMonitor, page: Page, item: FetchItem[Ticket]
+) -> Page | FetchError:
     if (check := sessions.observe(page)) is None:
         return page
-    archived = To("archive", page.replace(metadata=job.metadata | page.metadata))
-    check.archive, check.stop = lambda: job.ticket.emit(archived), _stop
+    archived = To("archive", page.replace(metadata=item.metadata | page.metadata))
+    check.archive, check.stop = lambda: item.ticket.emit(archived), _stop
     return check
 
 
@@ -139,16 +141,16 @@ def _stop(message: str) -> None:
     raise FatalError(message)
 
 
-def _as_spelled(turn: Turn[Ticket]) -> str:
-    if SPELLING not in turn.job.metadata:
-        return turn.url
-    spelled = first(turn.job.metadata, SPELLING)
-    return spelled if normalize(spelled) == turn.url else turn.url
+def _as_spelled(active: ActiveRequest[Ticket]) -> str:
+    if SPELLING not in active.item.metadata:
+        return active.url
+    spelled = first(active.item.metadata, SPELLING)
+    return spelled if normalize(spelled) == active.url else active.url
 
 
-def _limit_bytes(turn: Turn[Ticket]) -> int:
-    settings, metadata = turn.job.profile.settings, turn.job.metadata
-    if turn.for_robots:
+def _limit_bytes(active: ActiveRequest[Ticket]) -> int:
+    settings, metadata = active.item.context.settings, active.item.metadata
+    if active.for_robots:
         return settings.robots.limit_bytes
     if is_sitemap(metadata) and "http.content.limit" not in metadata:
         return settings.sitemaps.limit_bytes

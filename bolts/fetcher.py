@@ -7,11 +7,10 @@ from typing import Any
 from bolts.fetch_client import FetchClient, FetcherSettings
 from bolts.operator_blocks import OperatorBlockWatcher, Queues
 from bolts.pacing_rules import pacing_problems
-from crawlkit.fetching.fetch_context import Profile
-from crawlkit.fetching.fetch_request import Job, Turn
-from crawlkit.fetching.scheduler import FetchPlan
-from crawlkit.identity import Home
-from crawlkit.metadata import without_signals
+from crawlkit.fetching.fetch_context import FetchContext
+from crawlkit.fetching.fetch_request import ActiveRequest, FetchItem
+from crawlkit.fetching.scheduler import FetchScheduler
+from crawlkit.metadata import FrontierLocation, without_signals
 from crawlkit.protocols.base import Surroundings
 from crawlkit.protocols.http.addresses import AddressFilter
 from crawlkit.protocols.middlewares import ProtocolStack
@@ -76,9 +75,11 @@ class FetcherBolt(ManualBolt):
         hosts.take_over()
         self._watcher: OperatorBlockWatcher | None = None
         taken = clock.now() if self.context.took_over else 0.0
-        self._plan = FetchPlan(settings.plan, settings.http.agent.name, hosts, _report, taken)
+        self._scheduler = FetchScheduler(
+            settings.plan, settings.http.agent.name, hosts, _report, taken
+        )
         usual = self._client(settings, self.context.config, hosts, hosts.is_seed_host)
-        self._clients = {self._plan.usual: usual}
+        self._clients = {self._scheduler.default_context: usual}
         self._mode = self.settings.queue_mode or self.settings.partition.mode
         self._active = 0
         self._counts: dict[str, int] = {}
@@ -86,8 +87,10 @@ class FetcherBolt(ManualBolt):
         self._dispatcher = WakeupTimer(self._dispatch, self.context.abort)
         self._dispatcher.wake()
 
-    def accept(self, item: CrawlUrl, ticket: Ticket, profile: Profile | None = None) -> None:
-        client = self._clients[profile or self._plan.usual]
+    def accept(
+        self, item: CrawlUrl, ticket: Ticket, fetch_context: FetchContext | None = None
+    ) -> None:
+        client = self._clients[fetch_context or self._scheduler.default_context]
         metadata, target = without_signals(item.metadata), normalize(item.url)
         if target is None:
             _report(ticket, [StatusUpdate(item.url, metadata, Status.ERROR, "malformed URL")])
@@ -96,7 +99,7 @@ class FetcherBolt(ManualBolt):
             _report(ticket, [StatusUpdate(item.url, metadata, Status.ERROR, "unsupported scheme")])
             return
         # A URL from a frontier has a key and a home. `inspect` has no frontier, and gives no key.
-        if self._watcher is None and item.key and Home.of(metadata):
+        if self._watcher is None and item.key and FrontierLocation.of(metadata):
             frontier = FrontierSettings.read(self.context.config)
             self._watcher = OperatorBlockWatcher(frontier, self._block, self.context.abort)
         now = clock.now()
@@ -104,13 +107,13 @@ class FetcherBolt(ManualBolt):
         start_by = now + min(left_s * WAITING_SHARE, client.wait_s)
         end_by = ticket.deadline - min(left_s * RESERVED_SHARE, LONGEST_RESERVE_S)
         key = item.key if self._mode == "byIP" and item.key else queue_key(target, self._mode)
-        job = Job(item.url, target, metadata, start_by, end_by, ticket)
-        job.allowed, job.paced = not protocol.has_robots_txt, protocol.paced
-        self._plan.add(key, job, now, profile)
+        fetch_item = FetchItem(item.url, target, metadata, start_by, end_by, ticket)
+        fetch_item.allowed, fetch_item.paced = not protocol.has_robots_txt, protocol.paced
+        self._scheduler.add(key, fetch_item, now, fetch_context)
         self._dispatcher.wake()
 
     def drain(self) -> None:
-        self._plan.close(clock.now())
+        self._scheduler.close(clock.now())
 
     async def close(self) -> None:
         self._dispatcher.stop()
@@ -126,36 +129,36 @@ class FetcherBolt(ManualBolt):
             await client.stack.close()
         self._hosts.close()
 
-    def add_profile(
+    def add_context(
         self,
         config: Mapping[str, Any],
         robots: RobotsArchive | None,
         on_response: Callable[[Page], None],
-    ) -> Profile:
+    ) -> FetchContext:
         """Other settings for some URLs. Without `robots`, it shares our robots.txt files."""
         settings, robots = FetcherSettings.read(config), robots or self._hosts
-        profile = self._plan.new_profile(settings.plan, settings.http.agent.name, robots)
-        self._clients[profile] = self._client(settings, config, robots, lambda _host: False)
-        self._clients[profile].on_response = on_response
-        return profile
+        fetch_context = self._scheduler.new_context(settings.plan, settings.http.agent.name, robots)
+        self._clients[fetch_context] = self._client(settings, config, robots, lambda _host: False)
+        self._clients[fetch_context].on_response = on_response
+        return fetch_context
 
-    def withdraw(self, profile: Profile) -> None:
+    def withdraw(self, fetch_context: FetchContext) -> None:
         """Hand back its URLs that have not started. Its requests go on."""
-        self._plan.withdraw(profile, clock.now())
+        self._scheduler.withdraw(fetch_context, clock.now())
         self._dispatcher.wake()
 
-    async def remove_profile(self, profile: Profile) -> None:
+    async def remove_context(self, fetch_context: FetchContext) -> None:
         """Hand back all its URLs, breaking off their requests."""
-        self.withdraw(profile)
-        client = self._clients[profile]
+        self.withdraw(fetch_context)
+        client = self._clients[fetch_context]
         for task in client.requests:
             task.cancel()
         await asyncio.gather(*client.requests, return_exceptions=True)
-        for turn in client.requests.values():
-            self._plan.abandon(turn, clock.now())
+        for request in client.requests.values():
+            self._scheduler.abandon(request, clock.now())
             self._ended()
-        self._plan.hosts.close_lanes(profile)
-        await self._clients.pop(profile).stack.close()
+        self._scheduler.hosts.close_slots(fetch_context)
+        await self._clients.pop(fetch_context).stack.close()
 
     def _client(
         self,
@@ -168,32 +171,32 @@ class FetcherBolt(ManualBolt):
         return FetchClient(settings, ProtocolStack(settings.stack, around, self.context.load_class))
 
     def _block(self, queues: Queues) -> None:
-        self._plan.block(queues, clock.now())
+        self._scheduler.block(queues, clock.now())
         self._dispatcher.wake()
 
     def _dispatch(self) -> float:
         """Start what may start. Returns when to look again, if nothing happens before."""
         if (now := clock.now()) >= self._next_sweep:
             self._count(now)
-            self._plan.sweep(now)
+            self._scheduler.sweep(now)
             self._next_sweep = now + 1
         while self._active < self.settings.threads:
-            if (turn := self._plan.next_request(now)) is None:
-                return min(self._next_sweep, self._plan.wake_at())
-            self._start(turn)
+            if (request := self._scheduler.next_request(now)) is None:
+                return min(self._next_sweep, self._scheduler.wake_at())
+            self._start(request)
         return self._next_sweep
 
     def _count(self, now: float) -> None:
         # By difference, since several tasks may share this process.
-        counts = self._plan.census(now) if now else dict.fromkeys(self._counts, 0)
+        counts = self._scheduler.counts_by_state(now) if now else dict.fromkeys(self._counts, 0)
         for name, count in counts.items():
             change = count - self._counts.get(name, 0)
             WAITING.inc(by=change) if name == "urls" else HOSTS.inc(name, by=change)
         self._counts = counts
 
-    def _start(self, turn: Turn[Ticket]) -> None:
-        client = self._clients[turn.job.profile]
-        client.requests[asyncio.create_task(self._fetch(client, turn))] = turn
+    def _start(self, request: ActiveRequest[Ticket]) -> None:
+        client = self._clients[request.item.context]
+        client.requests[asyncio.create_task(self._fetch(client, request))] = request
         self._active += 1
         ACTIVE.inc()
 
@@ -202,19 +205,21 @@ class FetcherBolt(ManualBolt):
         ACTIVE.inc(by=-1)
         self._dispatcher.wake()
 
-    async def _fetch(self, client: FetchClient, turn: Turn[Ticket]) -> None:
+    async def _fetch(self, client: FetchClient, request: ActiveRequest[Ticket]) -> None:
         """If it is cancelled, its turn stays in `client.requests`."""
         try:
-            result = await client.fetch(turn)
-            LATENCY.observe(clock.now() - turn.started)
-            if isinstance(result, Page) and not (turn.for_robots or turn.job.is_control):
+            result = await client.fetch(request)
+            LATENCY.observe(clock.now() - request.started)
+            if isinstance(result, Page) and not (request.for_robots or request.item.is_control):
                 RESPONSES.inc(str(result.http_status))
                 BYTES.inc(by=len(result.content))
-                page = result.replace(url=turn.url, metadata=turn.job.metadata | result.metadata)
-                turn.job.ticket.emit(To("archive", page))
+                page = result.replace(
+                    url=request.url, metadata=request.item.metadata | result.metadata
+                )
+                request.item.ticket.emit(To("archive", page))
                 if client.on_response:
                     client.on_response(page)
-            self._plan.finish(turn, result, clock.now())
+            self._scheduler.finish(request, result, clock.now())
         except Exception as error:
             self.context.abort(error)
         del client.requests[asyncio.current_task()]  # type: ignore[arg-type]

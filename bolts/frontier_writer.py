@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from bolts.link_follower import LinkFollower
 from crawlkit.fetching.queue_delays import QueueBlocks
-from crawlkit.links.seen import sighting
+from crawlkit.links.seen import seen_key
 from frontier_client import FrontierUrl, KnownUrl
 from frontier_server.access import FrontierSettings
 from topology import Context, Settings, clock, setting
@@ -94,7 +94,7 @@ class FrontierWriter:
             if url.metadata is not metadata:  # A page's links mostly share theirs.
                 metadata, distance = url.metadata, self._follower.distance(url.metadata)
             # A repeat waits for the first copy: until that is confirmed, it may yet be lost.
-            name = url.crawl_id, sighting(url.url, url.metadata)
+            name = url.crawl_id, seen_key(url.url, url.metadata)
             sent = self._unconfirmed.get(name)
             if sent is None or distance < sent[0]:
                 batch = self._links.add(_PendingLink(url, name, distance))

@@ -15,11 +15,10 @@ from typing import Self
 
 from crawlkit import metadata as keys
 from crawlkit.fetching.host_keys import PartitionSettings
-from crawlkit.identity import Home
 from crawlkit.links.policy import LinkPolicy, LinkSettings
-from crawlkit.links.seen import SeenLinks, SeenSettings, sighting
-from crawlkit.links.shortest_paths import Route, distance
-from crawlkit.metadata import Metadata
+from crawlkit.links.seen import SeenLinks, SeenSettings, seen_key
+from crawlkit.links.shortest_paths import LinkPath, distance
+from crawlkit.metadata import FrontierLocation, Metadata
 from crawlkit.records import Outlinks
 from crawlkit.urls import queue_key
 from crawlstore.folder import FolderSettings
@@ -74,8 +73,10 @@ class LinkFollower:
     def distance(self, metadata: Metadata) -> int:
         return distance(metadata, self._max_depth)
 
-    def route(self, metadata: Metadata, *, overrides: bool = False) -> Route:
-        return Route(metadata, self._settings.links.metadata.transfer, self._max_depth, overrides)
+    def route(self, metadata: Metadata, *, overrides: bool = False) -> LinkPath:
+        return LinkPath(
+            metadata, self._settings.links.metadata.transfer, self._max_depth, overrides
+        )
 
     def unseen(self, crawl_id: str, links: list[str], distance: int) -> list[str]:
         """Those that the frontier has not lately confirmed, at this distance or a shorter one."""
@@ -86,7 +87,7 @@ class LinkFollower:
         for url in urls:
             if url.metadata is not metadata:  # A page's links mostly share theirs.
                 metadata, distance = url.metadata, self.distance(url.metadata)
-            self._seen.add(url.crawl_id, sighting(url.url, url.metadata), distance)
+            self._seen.add(url.crawl_id, seen_key(url.url, url.metadata), distance)
 
     def forget_seen(self) -> None:
         self._times_forgotten += 1
@@ -103,7 +104,7 @@ class LinkFollower:
 
         followed, dropped, held = [], page.withheld | foreign, {}
         normal, mode = self.policy.canonicalizer.normal, self._settings.partition.mode
-        for link, url, rule, metadata, pattern in self.policy.verdicts(page, unseen):
+        for link, url, rule, metadata, pattern in self.policy.decide(page, unseen):
             if url:
                 followed.append(FrontierUrl(url, queue_key(normal(url), mode), crawl_id, metadata))
             else:
@@ -141,8 +142,8 @@ class LinkFollower:
             return
         sitemaps: set[UrlKey] = set()
         for seed in seeds:
-            metadata = Home(seed.key, seed.crawl_id).stamp(seed.metadata)
-            self.policy.leeway.note_page(seed.url, metadata)
+            metadata = FrontierLocation(seed.key, seed.crawl_id).stamp(seed.metadata)
+            self.policy.scope_exceptions.note_page(seed.url, metadata)
             sitemaps.update(self.log.sitemaps(seed.url, seed.crawl_id))
         for name in sitemaps:
             await self.offer_again(name)
@@ -160,7 +161,7 @@ class LinkFollower:
                         self.log.settle_route(name, route)
                     await asyncio.sleep(0)
 
-    async def offer_again(self, name: UrlKey, route: Route | None = None) -> None:
+    async def offer_again(self, name: UrlKey, route: LinkPath | None = None) -> None:
         for crawl_id, page, *_ in self.log.entries(name):
             metadata = route.applied_to(page.metadata) if route else page.metadata
             followed, entry = self.judge(page.replace(metadata=metadata), crawl_id)
@@ -179,7 +180,7 @@ class LinkFollower:
         with self.log.transaction():
             self.log.restored(map(_name, urls))
 
-    def changes(self, url: FrontierUrl, route: Route) -> bool:
+    def changes(self, url: FrontierUrl, route: LinkPath) -> bool:
         """Whether the route would alter what a known URL carries. In doubt, it would."""
         name = _name(url)
         if noted := self.log.route(name):

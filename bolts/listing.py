@@ -5,9 +5,9 @@ import time
 from collections import deque
 
 from crawlkit.discovery.focus import Focus, FocusSettings
-from crawlkit.discovery.listings import Listings
-from crawlkit.discovery.sniffing import Kind
-from crawlkit.discovery.unpacking import Unpacked
+from crawlkit.discovery.listings import ListingParser
+from crawlkit.discovery.sniffing import ListingKind
+from crawlkit.discovery.unpacking import UnpackedText
 from crawlkit.metadata import Metadata
 from crawlkit.parsing.truncation import CUT_LIST, CUT_PAGES, Part
 from crawlkit.records import Outlinks, Page, Postponed, Status, StatusUpdate
@@ -23,7 +23,7 @@ POSTPONE_S = 10
 MAX_UNCONFIRMED_LINKS = 10_000
 
 
-def note_if_cut(page: Page, text: Unpacked) -> str:
+def note_if_cut(page: Page, text: UnpackedText) -> str:
     """Counts a list that is not whole, and gives the end of its status's detail."""
     if not (text.cut or page.truncated):
         return ""
@@ -41,7 +41,7 @@ class ListingBolt(ManualBolt):
     outputs = {"default": Page, "status": Outlinks | StatusUpdate | Postponed}
     settings: ListingSettings
 
-    def listings(self) -> Listings:
+    def listings(self) -> ListingParser:
         raise NotImplementedError
 
     def was_cut_needlessly(self, page: Page) -> bool:
@@ -52,7 +52,7 @@ class ListingBolt(ManualBolt):
         self._listings = self.listings()
         focus = self.settings.focus
         self._focus = Focus(focus, self.context.folders if focus.samples else ())
-        self._waiting: deque[tuple[Page, Kind, Ticket]] = deque()
+        self._waiting: deque[tuple[Page, ListingKind, Ticket]] = deque()
         self._waiting_bytes = self._unconfirmed = 0
         self._reader: asyncio.Task[None] | None = None
 
@@ -90,14 +90,14 @@ class ListingBolt(ManualBolt):
             self._waiting.popleft()
             self._waiting_bytes -= len(page.content)
 
-    async def _read(self, page: Page, kind: Kind, ticket: Ticket) -> None:
+    async def _read(self, page: Page, kind: ListingKind, ticket: Ticket) -> None:
         listings, count, page = self._listings, 0, page.replace(metadata=self._marked(page))
-        text = Unpacked(page.content, listings.limit_bytes)
+        text = UnpackedText(page.content, listings.limit_bytes)
         for found in listings.links(page, kind, text, time.time()):
             if found is None:
                 await asyncio.sleep(0)
             else:
-                ticket.emit(self._focus.sift(found) if self._focus.enabled else found)
+                ticket.emit(self._focus.filter_listed(found) if self._focus.enabled else found)
                 count += len(found.links)
                 LISTED.inc(listings.name, by=len(found.links))
                 await self._apply_backpressure(len(found.links), ticket)

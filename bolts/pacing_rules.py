@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from crawlkit.fetching.host_keys import PartitionSettings
 from crawlkit.fetching.politeness import PolitenessSettings
-from crawlkit.fetching.urls_per_host import HandOutSettings
+from crawlkit.fetching.urls_per_host import QueueWindowSettings
 from crawlkit.metadata import CRAWL_DELAY, MetadataSettings, make_transfer
 from crawlkit.records import QueueSignal
 from frontier_server.access import FrontierSettings
@@ -20,7 +20,7 @@ class _PacingSettings(Settings):
     frontier: FrontierSettings = group(FrontierSettings)
     politeness: PolitenessSettings = group(PolitenessSettings)
     partition: PartitionSettings = group(PartitionSettings)
-    hand_outs: HandOutSettings = group(HandOutSettings)
+    hand_outs: QueueWindowSettings = group(QueueWindowSettings)
     metadata: MetadataSettings = group(MetadataSettings)
 
 

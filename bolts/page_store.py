@@ -4,13 +4,12 @@ import contextlib
 import functools
 
 from crawlkit import metadata as keys
-from crawlkit.identity import Home
 from crawlkit.links.canonical import Canonicalizer, CanonicalSettings
-from crawlkit.metadata import first
+from crawlkit.metadata import FrontierLocation, first
 from crawlkit.parsing.settings import ContentSettings
 from crawlkit.parsing.truncation import detail_of
 from crawlkit.records import Document, Status, StatusUpdate
-from crawlkit.revisits.history import Result, Track
+from crawlkit.revisits.history import RevisitResult, VisitHistory
 from crawlkit.revisits.scheduling import ScheduleSettings
 from crawlkit.revisits.signatures import signature_of
 from crawlstore.database import StoreError
@@ -54,7 +53,7 @@ class PageStoreBolt(ManualBolt):
             self._opened.callback(self._duplicates.close)
 
     def accept(self, item: Document | StatusUpdate, ticket: Ticket) -> None:
-        home = Home.of(item.metadata)
+        home = FrontierLocation.of(item.metadata)
         crawl_id = home.crawl_id if home else DEFAULT_CRAWL
         if keys.REPARSED in item.metadata:
             self._replace(item, crawl_id, ticket)
@@ -148,7 +147,9 @@ class PageStoreBolt(ManualBolt):
         code = document.http_status
         ticket.emit(StatusUpdate(document.url, metadata, Status.FETCHED, http_status=code))
         if is_held:
-            return Visit(*visited, Status.FETCHED, code, Result.UNCHANGED, signature=signature)
+            return Visit(
+                *visited, Status.FETCHED, code, RevisitResult.UNCHANGED, signature=signature
+            )
         cuts = detail_of(content)
         return Visit(*visited, Status.FETCHED, code, "", cuts, content.pack(), signature)
 
@@ -158,7 +159,7 @@ def _of_outcome(visited: _Visited, update: StatusUpdate) -> Visit:
     detail = update.detail.encode(errors="replace").decode()
     visit = Visit(*visited, update.status, update.http_status, update.reason, detail)
     if visit.is_repeat:
-        track = Track.of(update.metadata)
+        track = VisitHistory.of(update.metadata)
         return visit._replace(signature=track.signature if track else "")
     # The frontier forgets a finished URL's metadata, and a later revisit would need it.
     metadata = kept_metadata(update.metadata)

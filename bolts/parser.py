@@ -5,8 +5,8 @@ import logging
 from collections.abc import Iterator
 from concurrent.futures import Future
 
-from crawlkit.identity import Home
 from crawlkit.links.scope import DROPPED
+from crawlkit.metadata import FrontierLocation
 from crawlkit.parsing.fingerprints import fingerprint
 from crawlkit.parsing.reader import Reader, Reading
 from crawlkit.parsing.sandbox import Quarantine
@@ -121,7 +121,7 @@ class ParserBolt(ManualBolt):
         signatures = [fingerprint(document.main_text) if near else b"" for document, _, _ in batch]
         with self._duplicates.transaction():
             for (document, reading, _), signature in zip(batch, signatures, strict=True):
-                home = Home.of(document.metadata)
+                home = FrontierLocation.of(document.metadata)
                 crawl_id = home.crawl_id if home else ""
                 repeat = self._duplicates.mark(document.url, document.digest, signature, crawl_id)
                 reading.document = document.replace(duplicate=repeat.kind, duplicate_of=repeat.url)

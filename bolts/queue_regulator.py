@@ -9,8 +9,7 @@ from crawlkit.fetching.backoff import Backoff, BackoffSettings
 from crawlkit.fetching.host_keys import NO_HOST
 from crawlkit.fetching.politeness import RobotsPacingSettings
 from crawlkit.fetching.queue_delays import QueueBlocks, QueueDelays
-from crawlkit.identity import Home
-from crawlkit.metadata import POSTPONED_UNTIL, first
+from crawlkit.metadata import POSTPONED_UNTIL, FrontierLocation, first
 from crawlkit.records import QueueSignal
 from frontier_client import FrontierError
 from frontier_server.access import FrontierClients, FrontierSettings
@@ -32,7 +31,7 @@ class QueueRegulatorSettings(Settings):
 
 
 class _QueueUpdate(NamedTuple):
-    queue: Home
+    queue: FrontierLocation
     block_until: float | None
     delay_s: int | None
 
@@ -66,7 +65,7 @@ class QueueRegulatorBolt(ManualBolt):
         self._updates = Batcher("orders", self._send, self.context, size=1000, wait_s=0)
 
     def accept(self, signal: QueueSignal, ticket: Ticket) -> None:
-        queue = Home.of(signal.metadata) or Home(
+        queue = FrontierLocation.of(signal.metadata) or FrontierLocation(
             signal.key, signal.crawl_id, self._frontiers.node_for(signal.key)
         )
         until = delay_s = None

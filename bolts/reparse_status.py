@@ -3,8 +3,8 @@
 from bolts.link_follower import FollowerSettings
 from bolts.stdout import DummyStatusBolt
 from crawlkit import metadata as keys
-from crawlkit.identity import Home
 from crawlkit.links.shortest_paths import distance
+from crawlkit.metadata import FrontierLocation
 from crawlkit.records import Outlinks, Postponed, StatusUpdate
 from crawlstore.database import StoreError
 from crawlstore.link_log import LinkLog, LinkLogEntry
@@ -25,7 +25,7 @@ class ReparseStatusBolt(DummyStatusBolt):
 
     def accept(self, item: StatusUpdate | Outlinks | Postponed, ticket: Ticket) -> None:
         if isinstance(item, Outlinks):
-            home = Home.of(item.metadata)
+            home = FrontierLocation.of(item.metadata)
             metadata = {
                 key: values for key, values in item.metadata.items() if key != keys.REPARSED
             }

@@ -6,10 +6,10 @@ from bolts.listing import LISTED, ListingBolt, ListingSettings, note_if_cut
 from crawlkit import metadata as keys
 from crawlkit.discovery.seed_lists import is_seed_list, seeds_in
 from crawlkit.discovery.settings import SitemapSettings
-from crawlkit.discovery.sitemaps import Sitemaps
-from crawlkit.discovery.sniffing import Kind
-from crawlkit.discovery.unpacking import Unpacked
-from crawlkit.identity import Home
+from crawlkit.discovery.sitemaps import SitemapParser
+from crawlkit.discovery.sniffing import ListingKind
+from crawlkit.discovery.unpacking import UnpackedText
+from crawlkit.metadata import FrontierLocation
 from crawlkit.records import Page, Status, StatusUpdate
 from topology import Ticket
 from topology.settings import group
@@ -24,24 +24,24 @@ class SitemapBolt(ListingBolt):
 
     settings: SitemapBoltSettings
 
-    def listings(self) -> Sitemaps:
-        return Sitemaps(self.settings.sitemaps)
+    def listings(self) -> SitemapParser:
+        return SitemapParser(self.settings.sitemaps)
 
     def was_cut_needlessly(self, page: Page) -> bool:
         return (
             page.truncated == "length"
             and len(page.content) < self._listings.limit_bytes
             and page.metadata.keys().isdisjoint((keys.IS_SITEMAP, "http.content.limit"))
-            and Home.of(page.metadata) is not None
+            and FrontierLocation.of(page.metadata) is not None
         )
 
-    async def _read(self, page: Page, kind: Kind, ticket: Ticket) -> None:
+    async def _read(self, page: Page, kind: ListingKind, ticket: Ticket) -> None:
         if not is_seed_list(page.metadata):
             await super()._read(page, kind, ticket)
             return
-        home, count = Home.of(page.metadata), 0
+        home, count = FrontierLocation.of(page.metadata), 0
         metadata = home.stamp({keys.DEPTH: ["0"]}) if home else {keys.DEPTH: ["0"]}
-        text = Unpacked(page.content, self._listings.limit_bytes)
+        text = UnpackedText(page.content, self._listings.limit_bytes)
         for url in seeds_in(page, text):
             if url is None:
                 await asyncio.sleep(0)

@@ -10,10 +10,9 @@ from bolts.link_follower import FollowerSettings, LinkFollower
 from bolts.pacing_rules import pacing_problems, regulated_edges
 from crawlkit import metadata as keys
 from crawlkit.fetching.host_keys import key_of
-from crawlkit.identity import Home, unstamped
 from crawlkit.links.policy import LinkPolicy
 from crawlkit.links.scope import DROPPED, counted
-from crawlkit.metadata import Metadata, without_signals
+from crawlkit.metadata import FrontierLocation, Metadata, without_location, without_signals
 from crawlkit.records import CrawlUrl, Outlinks, Postponed, QueueSignal, Status, StatusUpdate
 from crawlkit.revisits.scheduling import Scheduler, ScheduleSettings
 from crawlkit.urls import normalize, queue_key
@@ -94,7 +93,7 @@ class StatusUpdaterBolt(ManualBolt):
             self._follower.frontiers[node].on_reconnect(self._reconnected)
 
     def accept(self, item: StatusUpdate | Outlinks | Postponed, ticket: Ticket) -> None:
-        home = Home.of(item.metadata) or self._home_for(item.url)
+        home = FrontierLocation.of(item.metadata) or self._home_for(item.url)
         if isinstance(item, Outlinks):
             self._follow(item, home.crawl_id, ticket, ticket.ack)
         elif isinstance(item, Postponed):
@@ -175,11 +174,11 @@ class StatusUpdaterBolt(ManualBolt):
 
     def _seed(self, seed: StatusUpdate, crawl_id: str) -> list[FrontierUrl]:
         urls = counted("unusable", [seed.url], list(filter(None, [normalize(seed.url)])))
-        mode, metadata = self.settings.partition.mode, unstamped(seed.metadata)
+        mode, metadata = self.settings.partition.mode, without_location(seed.metadata)
         unseen = self._follower.unseen(crawl_id, urls, self._follower.distance(metadata))
         return [FrontierUrl(url, queue_key(url, mode), crawl_id, metadata) for url in unseen]
 
-    def _postpone(self, item: Postponed, home: Home, ticket: Ticket) -> None:
+    def _postpone(self, item: Postponed, home: FrontierLocation, ticket: Ticket) -> None:
         def acked() -> None:
             PUT_BACK.inc("postponed")
             ticket.ack("postponed")
@@ -192,7 +191,7 @@ class StatusUpdaterBolt(ManualBolt):
         )
         ticket.when_last(lambda: self._writer.update(write, acked))
 
-    def _finish(self, reported: StatusUpdate, home: Home, ticket: Ticket) -> None:
+    def _finish(self, reported: StatusUpdate, home: FrontierLocation, ticket: Ticket) -> None:
         update, due, retrying = self._scheduler.decide(reported, clock.now())
 
         def acked() -> None:
@@ -214,30 +213,30 @@ class StatusUpdaterBolt(ManualBolt):
         write = KnownWrite(home.node, _known(update.url, home, stored, due))
         # Done comes last: after the page's links, its content and the tuples above are safe.
         done: Callable[[], None] = partial(self._writer.update, write, acked)
-        if update.status is Status.FETCHED and self._policy.leeway.note_page(
+        if update.status is Status.FETCHED and self._policy.scope_exceptions.note_page(
             update.url, update.metadata
         ):
             done = partial(self._offer_sitemaps_again, (update.url, home.crawl_id), done)
-        above = None if unfetched else self._policy.ascent(update.url, update.metadata)
+        above = None if unfetched else self._policy.parent_directories(update.url, update.metadata)
         if above and above.links:
             self._follow(above, home.crawl_id, ticket, lambda: ticket.when_last(done))
             self.flush()
         else:
             ticket.when_last(done)
 
-    def _signal(self, home: Home, metadata: Metadata, ticket: Ticket) -> None:
+    def _signal(self, home: FrontierLocation, metadata: Metadata, ticket: Ticket) -> None:
         if "queue" in self.context.consumers:
             signals = {key: metadata[key] for key in _BACKOFF_SIGNALS if key in metadata}
             signals |= self._transfer.to_store(metadata)
             ticket.emit(QueueSignal(home.key, home.stamp(signals), home.crawl_id))
 
-    def _home_for(self, url: str) -> Home:
+    def _home_for(self, url: str) -> FrontierLocation:
         """For a URL that did not come from the frontier."""
         key = key_of(url, self.settings.partition.mode)
         crawl_id = self.settings.writer.frontier.crawl_id or DEFAULT_CRAWL
-        return Home(key, crawl_id, self._writer.frontiers.node_for(key))
+        return FrontierLocation(key, crawl_id, self._writer.frontiers.node_for(key))
 
 
-def _known(url: str, home: Home, metadata: Metadata, due: float | None) -> KnownUrl:
-    stored = unstamped(without_signals(metadata))
+def _known(url: str, home: FrontierLocation, metadata: Metadata, due: float | None) -> KnownUrl:
+    stored = without_location(without_signals(metadata))
     return KnownUrl(FrontierUrl(url, home.key, home.crawl_id, stored), due)

@@ -5,11 +5,10 @@ import time
 from collections.abc import Iterable, Iterator
 
 from bolts.status_updater import FINISHED
-from crawlkit.identity import unstamped
 from crawlkit.links.policy import LinkPolicy, LinkSettings
 from crawlkit.links.scope import DROPPED
 from crawlkit.links.seen import SeenLinks, SeenSettings
-from crawlkit.metadata import FOUND_SIGNATURE, Metadata
+from crawlkit.metadata import FOUND_SIGNATURE, Metadata, without_location
 from crawlkit.records import CrawlUrl, Document, Outlinks, Postponed, Status, StatusUpdate
 from crawlkit.revisits.scheduling import Scheduler, ScheduleSettings
 from crawlkit.revisits.signatures import signature_of
@@ -128,7 +127,7 @@ class StdOutStatusBolt(DummyStatusBolt):
         super().accept(item, ticket)
 
     def _discovered(self, page: Outlinks, now: float) -> Iterator[tuple[str, ...]]:
-        for link in self._policy.verdicts(page, lambda links: self._seen.unseen("", links, now)):
+        for link in self._policy.decide(page, lambda links: self._seen.unseen("", links, now)):
             if link.dropped_by:
                 DROPPED.inc(link.dropped_by)
             else:
@@ -141,7 +140,7 @@ def _status_rows(
 ) -> Iterator[tuple[str, ...]]:
     when = "NEVER" if due is None else time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(due))
     yield url, status, when
-    for key, values in unstamped(metadata).items():
+    for key, values in without_location(metadata).items():
         yield from (("", f"{key}: {value}") for value in values)
 
 

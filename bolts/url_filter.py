@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from crawlkit.identity import Home
 from crawlkit.links.policy import UrlFilterSettings
 from crawlkit.links.scope import DROPPED
+from crawlkit.metadata import FrontierLocation
 from crawlkit.records import CrawlUrl, Outlinks, Postponed, Status, StatusUpdate
 from crawlkit.stormcrawler.url_filters import FilterChain
 from crawlkit.urls import normalize
@@ -48,7 +48,7 @@ class UrlFilterBolt(Bolt):
         if not applies:
             return item
         url, refusal = self._filtered(Outlinks("", item.metadata, []), item.url)
-        if isinstance(item, CrawlUrl) and Home.of(item.metadata):
+        if isinstance(item, CrawlUrl) and FrontierLocation.of(item.metadata):
             # The frontier knows it by this name, and waits to hear how it ends.
             ended = StatusUpdate(item.url, item.metadata, Status.ERROR, "filtered", refusal)
             return ended if refusal else item

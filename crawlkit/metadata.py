@@ -1,6 +1,7 @@
 """What a URL carries: which keys are stored with it, and which its links inherit."""
 
 from collections.abc import Callable, Iterable
+from typing import NamedTuple, Self
 
 from topology.settings import Settings, setting
 
@@ -51,6 +52,7 @@ SIGNALS = frozenset(
 )
 
 MAX_PATH_LENGTH = 20
+_LOCATION = "_frontier"
 
 
 def first(metadata: Metadata, key: str, default: str = "") -> str:
@@ -73,6 +75,32 @@ def without_signals(metadata: Metadata) -> Metadata:
     if SIGNALS.isdisjoint(metadata):
         return metadata
     return {key: values for key, values in metadata.items() if key not in SIGNALS}
+
+
+class FrontierLocation(NamedTuple):
+    """Where a URL is stored in the frontier: its queue key, its crawl and the frontier node.
+
+    It travels in the URL's metadata, so that every bolt passes it on.
+    """
+
+    key: str
+    crawl_id: str
+    node: int = 0
+
+    @classmethod
+    def of(cls, metadata: Metadata) -> Self | None:
+        if values := metadata.get(_LOCATION):
+            return cls(values[0], values[1], int(values[2]))
+        return None
+
+    def stamp(self, metadata: Metadata) -> Metadata:
+        return metadata | {_LOCATION: [self.key, self.crawl_id, str(self.node)]}
+
+
+def without_location(metadata: Metadata) -> Metadata:
+    copy = metadata.copy()
+    copy.pop(_LOCATION, None)
+    return copy
 
 
 class MetadataSettings(Settings):

@@ -121,7 +121,7 @@ class StatusUpdate(_Record, frozen=True):
     fault: Fault = Fault.URL
 
 
-class Gist(_Record, frozen=True):
+class ContentSummary(_Record, frozen=True):
     """A summary of what a page shows, leaving out dates and the words of its own URL.
 
     The trap guard compares these to tell real pages from endlessly generated ones.
@@ -147,7 +147,7 @@ class Outlinks(_Record, frozen=True):
     details: dict[str, Metadata] = {}
     """What single links carry besides what they inherit."""
     anchors: dict[str, str] = {}
-    gist: Gist | None = None
+    gist: ContentSummary | None = None
     """Evidence for the trap guards; None if there is none."""
     withheld: dict[str, str] = {}
     """The page's other links, each with the rule by which the parser kept it out."""

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import msgspec
 from isal import isal_zlib
 
-from crawlkit.links.shortest_paths import Route
+from crawlkit.links.shortest_paths import LinkPath
 from crawlkit.metadata import SCOPE_SOURCE, is_sitemap
 from crawlkit.records import Outlinks
 from crawlkit.urls import domain_of, host_of
@@ -147,32 +147,33 @@ class LinkLog:
         query = "SELECT DISTINCT url, crawl_id FROM pages WHERE sitemap_of = ? AND crawl_id = ?"
         return self._all(query, domain_of(host_of(url)), crawl_id)
 
-    def route(self, name: UrlKey) -> Route | None:
+    def route(self, name: UrlKey) -> LinkPath | None:
         rows = self._all(f"SELECT route FROM routes WHERE {_ONE}", *name)
-        return msgspec.msgpack.decode(rows[0][0], type=Route) if rows else None
+        return msgspec.msgpack.decode(rows[0][0], type=LinkPath) if rows else None
 
-    def routes_to(self, urls: Sequence[str]) -> dict[UrlKey, Route]:
+    def routes_to(self, urls: Sequence[str]) -> dict[UrlKey, LinkPath]:
         """In any crawl. One query for many costs much less than one for each."""
         query = (
             "SELECT url, crawl_id, route FROM routes WHERE url IN (SELECT value FROM json_each(?))"
         )
         rows = self._all(query, msgspec.json.encode(urls).decode())
         return {
-            (url, crawl): msgspec.msgpack.decode(packed, type=Route) for url, crawl, packed in rows
+            (url, crawl): msgspec.msgpack.decode(packed, type=LinkPath)
+            for url, crawl, packed in rows
         }
 
-    def set_route(self, name: UrlKey, route: Route, *, pending: bool) -> None:
+    def set_route(self, name: UrlKey, route: LinkPath, *, pending: bool) -> None:
         row = *name, route.distance, pending, _encode(route)
         self._sql.execute("INSERT OR REPLACE INTO routes VALUES (?, ?, ?, ?, ?)", row)
 
-    def pending_routes(self, limit: int) -> list[tuple[UrlKey, Route]]:
+    def pending_routes(self, limit: int) -> list[tuple[UrlKey, LinkPath]]:
         query = "SELECT url, crawl_id, route FROM routes WHERE pending ORDER BY distance LIMIT ?"
         return [
-            ((url, crawl_id), msgspec.msgpack.decode(route, type=Route))
+            ((url, crawl_id), msgspec.msgpack.decode(route, type=LinkPath))
             for url, crawl_id, route in self._all(query, limit)
         ]
 
-    def settle_route(self, name: UrlKey, route: Route) -> None:
+    def settle_route(self, name: UrlKey, route: LinkPath) -> None:
         """The page's links have heard of this route. A newer one stays pending."""
         update = f"UPDATE routes SET pending = 0 WHERE {_ONE} AND route = ?"
         self._sql.execute(update, (*name, _encode(route)))
@@ -255,11 +256,11 @@ def held_links(path: Path) -> Iterator[tuple[str, str, str]]:
     return _read(path, "SELECT url, crawl_id, pattern FROM held")
 
 
-def routes(path: Path, url: str | None) -> Iterator[tuple[UrlKey, Route]]:
+def routes(path: Path, url: str | None) -> Iterator[tuple[UrlKey, LinkPath]]:
     """All, or those to one URL, in the order of the page store."""
     query = "SELECT url, crawl_id, route FROM routes WHERE ?1 IS NULL OR url = ?1 ORDER BY 1, 2"
     for found, crawl_id, route in _read(path, query, url):
-        yield (found, crawl_id), msgspec.msgpack.decode(route, type=Route)
+        yield (found, crawl_id), msgspec.msgpack.decode(route, type=LinkPath)
 
 
 def _read(path: Path, query: str, *values: object) -> Iterator[Any]:

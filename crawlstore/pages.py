@@ -14,10 +14,9 @@ from typing import Any, NamedTuple, Self
 import msgspec
 from isal import isal_zlib
 
-from crawlkit.identity import unstamped
-from crawlkit.metadata import REVISIT_KEYS, SIGNALS, Metadata
+from crawlkit.metadata import REVISIT_KEYS, SIGNALS, Metadata, without_location
 from crawlkit.records import Document, Status
-from crawlkit.revisits.history import Result
+from crawlkit.revisits.history import RevisitResult
 from crawlkit.revisits.signatures import fingerprint, signature_of
 from crawlstore import damage
 from crawlstore.database import StoreError, explained, open_for_writing, reading
@@ -40,7 +39,7 @@ UPDATE visits SET content = NULL WHERE rowid IN (
     AND length(content) ORDER BY time DESC LIMIT -1 OFFSET {KEPT_VERSIONS}
 )
 """
-_REPEATS = Result.UNCHANGED, Result.NOT_MODIFIED
+_REPEATS = RevisitResult.UNCHANGED, RevisitResult.NOT_MODIFIED
 _UNKEPT_KEYS = SIGNALS.union(REVISIT_KEYS)
 _OPTIONAL_FIELDS = (
     *("main_text", "markdown", "language", "duplicate", "duplicate_of"),
@@ -110,7 +109,9 @@ class Content(msgspec.Struct, omit_defaults=True):
 
 
 def kept_metadata(metadata: Metadata) -> Metadata:
-    return {key: values for key, values in unstamped(metadata).items() if key not in _UNKEPT_KEYS}
+    return {
+        key: values for key, values in without_location(metadata).items() if key not in _UNKEPT_KEYS
+    }
 
 
 _SHARED_FIELDS = [name for name in Content.__struct_fields__ if name in Document.__struct_fields__]

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from crawlkit import metadata as keys
-from crawlkit.links.filters.conditions import URL_TESTS, Filter, Link, Located, Test
+from crawlkit.links.filters.conditions import URL_TESTS, FilterClauses, LinkCandidate, Located, Test
 from crawlkit.links.policy import LinkSettings
 from crawlkit.links.scope import DROPPED
 from crawlkit.links.shortest_paths import is_seed
@@ -84,7 +84,7 @@ class Admission:
         if keys.MAX_DEPTH not in metadata and 0 <= self._max_depth < number(metadata, keys.DEPTH):
             return "depth"
         if self._filter and not keys.is_sitemap(metadata):
-            link = Link(normalize(url.url) or url.url, metadata)
+            link = LinkCandidate(normalize(url.url) or url.url, metadata)
             if clause := self._filter.refusal(link):
                 return f"filters.links: {clause}"
         return None
@@ -107,7 +107,7 @@ class Admission:
                 log.restored((url.url, url.crawl_id) for url in allowed)
 
 
-def _filter_for_queued_urls(spec: Any, folders: Sequence[Path]) -> Filter[Located] | None:
+def _filter_for_queued_urls(spec: Any, folders: Sequence[Path]) -> FilterClauses[Located] | None:
     """None if the filter tests the metadata of the linking page, which a queued URL lacks."""
     tests_metadata = False
 
@@ -116,5 +116,5 @@ def _filter_for_queued_urls(spec: Any, folders: Sequence[Path]) -> Filter[Locate
         tests_metadata = True
         return URL_TESTS["metadata"](argument, folders)
 
-    built = Filter(spec, URL_TESTS | {"metadata": metadata_test}, folders)
+    built = FilterClauses(spec, URL_TESTS | {"metadata": metadata_test}, folders)
     return None if tests_metadata else built

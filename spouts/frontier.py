@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from crawlkit.fetching.rate_limits import CrawlRateSettings, RateLimit
 from crawlkit.fetching.run_limits import RunLimitSettings
-from crawlkit.fetching.urls_per_host import HandOuts, HandOutSettings
+from crawlkit.fetching.urls_per_host import QueueWindows, QueueWindowSettings
 from crawlkit.links.depth_counts import DepthCounts, DepthSettings
 from crawlkit.links.policy import LinkSettings
 from crawlkit.records import CrawlUrl, Status, StatusUpdate
@@ -64,7 +64,7 @@ class FrontierSpoutSettings(Settings):
     rates: CrawlRateSettings = group(CrawlRateSettings)
     run_limits: RunLimitSettings = group(RunLimitSettings)  # The command line enforces these.
     frontier: FrontierSettings = group(FrontierSettings)
-    hand_outs: HandOutSettings = group(HandOutSettings)
+    hand_outs: QueueWindowSettings = group(QueueWindowSettings)
     depths: DepthSettings = group(DepthSettings)
     engine: EngineSettings = group(EngineSettings)
     links: LinkSettings = group(LinkSettings)
@@ -115,7 +115,7 @@ class FrontierSpout(Spout):
         )
         self._frontier.on_reconnect(self._leases.reset_timeouts)
         self._brake = OutageBrake()
-        self._hand_outs = HandOuts[tuple[str, str]](settings.hand_outs)
+        self._hand_outs = QueueWindows[tuple[str, str]](settings.hand_outs)
         self._depths = DepthCounts(settings.depths)
         rates, tasks = settings.rates, self.context.tasks
         self._rate = RateLimit(rates.pages / tasks, rates.bytes / tasks)

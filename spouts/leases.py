@@ -5,8 +5,7 @@ import math
 from collections import OrderedDict
 from dataclasses import dataclass
 
-from crawlkit.identity import Home
-from crawlkit.metadata import FAILURE_COUNT, number, without_signals
+from crawlkit.metadata import FAILURE_COUNT, FrontierLocation, number, without_signals
 from crawlkit.records import CrawlUrl, Fault, Status, StatusUpdate
 from frontier_client import FrontierUrl, KnownUrl
 from topology import Failure, Message, To, clock
@@ -129,4 +128,6 @@ class Leases:
 
     def _record(self, url: FrontierUrl) -> CrawlUrl:
         metadata = without_signals({key.lower(): value for key, value in url.metadata.items()})
-        return CrawlUrl(url.url, Home(url.key, url.crawl_id, self._node).stamp(metadata), url.key)
+        return CrawlUrl(
+            url.url, FrontierLocation(url.key, url.crawl_id, self._node).stamp(metadata), url.key
+        )

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from crawlkit import metadata as keys
-from crawlkit.discovery.listings import Entry, Listings
+from crawlkit.discovery.listings import ListedUrl, ListingParser
 from crawlkit.discovery.settings import FeedSettings
-from crawlkit.discovery.sniffing import Kind
-from crawlkit.discovery.unpacking import Unpacked
+from crawlkit.discovery.sniffing import ListingKind
+from crawlkit.discovery.unpacking import UnpackedText
 from crawlkit.records import Page
 from crawlkit.urls import parse, resolve
 
 if TYPE_CHECKING:
-    from crawlkit.discovery.xml_records import Element, Record
+    from crawlkit.discovery.xml_records import XmlElement, XmlRecord
 
 MAX_DETAIL = 500
 """Characters of a title or description. They are stored with every link."""
@@ -22,16 +22,18 @@ _FIELDS = frozenset({"link", "atom:link", "guid", "id", "title", "description", 
 _WEB = ("http://", "https://")
 
 
-class Feeds(Listings):
+class FeedParser(ListingParser):
     """Reads the links of an RSS or Atom feed, each with its title, date and description."""
 
-    name, mark, kinds = "feed", keys.IS_FEED, (Kind.FEED,)
+    name, mark, kinds = "feed", keys.IS_FEED, (ListingKind.FEED,)
     limit_bytes = 50 << 20
 
     def __init__(self, settings: FeedSettings) -> None:
         self._sniff, self._max_age_h = settings.sniff, settings.max_age_h
 
-    def _entries(self, page: Page, kind: Kind, text: Unpacked) -> Iterator[Entry | None]:
+    def _entries(
+        self, page: Page, kind: ListingKind, text: UnpackedText
+    ) -> Iterator[ListedUrl | None]:
         from crawlkit.discovery.xml_records import RecordScanner  # Most crawls meet no feed.
 
         scanner = RecordScanner({"item", "entry"}, _FIELDS)
@@ -46,12 +48,12 @@ class Feeds(Listings):
                     "feed.description": record.text("description", "summary"),
                 }
                 details = {key: [value[:MAX_DETAIL]] for key, value in said.items() if value}
-                yield Entry(
+                yield ListedUrl(
                     _rebased(reference, page.url, scanner.root, record.element), details, date
                 )
 
 
-def _link_of(record: "Record") -> str:
+def _link_of(record: "XmlRecord") -> str:
     if link := record.text("link"):
         return link
     for field in record.fields:
@@ -66,7 +68,7 @@ def _link_of(record: "Record") -> str:
     return record.element.attributes.get("rdf:about", "")
 
 
-def _rebased(reference: str, url: str, *around: "Element | None") -> str:
+def _rebased(reference: str, url: str, *around: "XmlElement | None") -> str:
     """Applies the `xml:base` of the elements around a link."""
     bases = [
         element.attributes.get("xml:base", "")

@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 from crawlkit import metadata as keys
 from crawlkit import user_files
-from crawlkit.discovery.subjects import Keywords, Samples, Subject, words_of
+from crawlkit.discovery.subjects import KeywordScorer, SampleScorer, SubjectScorer, words_of
 from crawlkit.links.scope import counted
 from crawlkit.metadata import FOCUS_MISSES, first, number
 from crawlkit.parsing.tree import parse_tree
@@ -49,14 +49,16 @@ class Focus:
     def __init__(self, settings: FocusSettings, folders: Sequence[Path]) -> None:
         """Raises `SettingsError` for a sample page that cannot be read."""
         self._settings = settings
-        self._subjects: list[Subject] = []
+        self._subjects: list[SubjectScorer] = []
         if keywords := split_words(settings.keywords):
-            self._subjects.append(Keywords(keywords))
+            self._subjects.append(KeywordScorer(keywords))
         if settings.samples:
-            self._subjects.append(Samples([_sample(name, folders) for name in settings.samples]))
+            self._subjects.append(
+                SampleScorer([_sample(name, folders) for name in settings.samples])
+            )
         self.enabled = bool(self._subjects)
 
-    def steer(self, document: Document, found: Outlinks) -> tuple[Document, Outlinks]:
+    def prioritize(self, document: Document, found: Outlinks) -> tuple[Document, Outlinks]:
         """The document with its score, and the links that are still worth following."""
         settings = self._settings
         words = words_of(document.title) * TITLE_WEIGHT
@@ -75,7 +77,7 @@ class Focus:
         scored = document.replace(metadata=document.metadata | {SCORE: [f"{score:.3f}"]})
         return scored, found.replace(links=list(details), details=details)
 
-    def sift(self, listed: Outlinks) -> Outlinks:
+    def filter_listed(self, listed: Outlinks) -> Outlinks:
         """Keep the entries of a sitemap or feed whose URL or title is on the subject.
 
         Such a list has no subject of its own to pass on to its entries.
@@ -106,7 +108,7 @@ def _sample(name: str, folders: Sequence[Path]) -> list[str]:
         page = parse_tree(text).remove("nav, footer").root
         text = visible_text(page) if page else ""
     words = words_of(text)
-    if not Samples.weights(words):
+    if not SampleScorer.weights(words):
         message = f"focus.samples: {name} has no words to compare. Give a page about the subject."
         raise SettingsError([Problem(message, key="focus.samples")])
     return words

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from crawlkit import metadata as keys
-from crawlkit.discovery.sniffing import Kind, sniff
-from crawlkit.discovery.unpacking import MAX_TEXT, Unpacked
+from crawlkit.discovery.sniffing import ListingKind, sniff
+from crawlkit.discovery.unpacking import MAX_TEXT, UnpackedText
 from crawlkit.links.scope import DROPPED
 from crawlkit.metadata import Metadata, first
 from crawlkit.records import Outlinks, Page
@@ -18,7 +18,7 @@ LINKS_PER_TUPLE = 1000
 _PADDING = " \t\ufeff"
 
 
-class Entry(NamedTuple):
+class ListedUrl(NamedTuple):
     """One entry of a sitemap or feed, with the URL as it is written there."""
 
     reference: str
@@ -26,29 +26,29 @@ class Entry(NamedTuple):
     date: str = ""
 
 
-class Listings:
+class ListingParser:
     """The base of the sitemap and feed parsers. It does no I/O, and is told the time."""
 
     name: str
     mark: str
     """The metadata key that says whether a URL is one of these."""
-    kinds: tuple[Kind, ...]
+    kinds: tuple[ListingKind, ...]
     limit_bytes: int
     _sniff: bool
     _window: int = 4096
     _max_age_h: float
 
-    def recognize(self, page: Page) -> Kind | None:
+    def recognize(self, page: Page) -> ListingKind | None:
         marked = first(page.metadata, self.mark).lower()
         if marked == "false" or not (marked or self._sniff or keys.IS_SITEMAP in page.metadata):
             return None
         kind = sniff(page.content, self._window, expected=bool(marked))
-        if kind is Kind.TEXT and not marked and "sitemap" not in page.url.lower():
+        if kind is ListingKind.TEXT and not marked and "sitemap" not in page.url.lower():
             return None  # Any text may start with a URL.
         return kind if kind in self.kinds else None
 
     def links(
-        self, page: Page, kind: Kind, text: Unpacked, now: float
+        self, page: Page, kind: ListingKind, text: UnpackedText, now: float
     ) -> Iterator[Outlinks | None]:
         """Yields None between pieces of the text, so that the caller can do other work."""
         base = parse(page.url)
@@ -73,14 +73,16 @@ class Listings:
         if found:
             yield _outlinks(page, found)
 
-    def _entries(self, page: Page, kind: Kind, text: Unpacked) -> Iterator[Entry | None]:
+    def _entries(
+        self, page: Page, kind: ListingKind, text: UnpackedText
+    ) -> Iterator[ListedUrl | None]:
         raise NotImplementedError
 
     def _may_list(self, page: Page, link: str) -> bool:
         return True
 
 
-def lines_of(page: Page, text: Unpacked) -> Iterator[str | None]:
+def lines_of(page: Page, text: UnpackedText) -> Iterator[str | None]:
     """Trimmed lines, and None between pieces of the text."""
     unfinished = ""
     for piece in text:

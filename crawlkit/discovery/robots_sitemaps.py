@@ -12,8 +12,7 @@ from typing import Any, NamedTuple
 from crawlkit import metadata as keys
 from crawlkit.discovery.seed_lists import is_seed_list
 from crawlkit.discovery.settings import SitemapSettings
-from crawlkit.identity import Home
-from crawlkit.metadata import Metadata, first, number
+from crawlkit.metadata import FrontierLocation, Metadata, first, number
 from crawlkit.records import Outlinks, Page, Status, StatusUpdate
 from crawlkit.urls import origin_of, parse, resolve
 
@@ -29,7 +28,7 @@ class _Carrier(NamedTuple):
     sitemaps_hash: int
 
 
-class Announcements:
+class RobotsSitemaps:
     """Remembers which page emitted each origin's sitemaps, so that the others need not."""
 
     def __init__(self, settings: SitemapSettings) -> None:
@@ -46,8 +45,8 @@ class Announcements:
         # would put them all out of scope, and so would a sitemap on another host.
         if not _is_settled(outcome) or keys.SCOPE_SOURCE in outcome.metadata:
             return ()
-        home = Home.of(outcome.metadata)
-        name = origin_of(target), home.crawl_id if home else ""
+        location = FrontierLocation.of(outcome.metadata)
+        name = origin_of(target), location.crawl_id if location else ""
         carrier = _Carrier(target, number(outcome.metadata, keys.DEPTH), hash(sitemaps))
         known = self._carriers.get(name)
         # A deeper page may have lost them to the depth limit.

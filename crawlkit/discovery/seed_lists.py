@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Iterator
 
 from crawlkit.discovery.listings import lines_of
-from crawlkit.discovery.unpacking import Unpacked
+from crawlkit.discovery.unpacking import UnpackedText
 from crawlkit.metadata import Metadata, first
 from crawlkit.records import Page
 from crawlkit.seeds.lines import SeedError, parse_seed
@@ -19,7 +19,7 @@ def is_seed_list(metadata: Metadata) -> bool:
     return IS_SEED_LIST in metadata and first(metadata, IS_SEED_LIST).lower() == "true"
 
 
-def seeds_in(page: Page, text: Unpacked) -> Iterator[str | None]:
+def seeds_in(page: Page, text: UnpackedText) -> Iterator[str | None]:
     """Yields None between pieces of the text, so that the caller can do other work."""
     count = itertools.count(1)
     for line in lines_of(page, text):

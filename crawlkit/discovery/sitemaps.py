@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from crawlkit import metadata as keys
-from crawlkit.discovery.listings import Entry, Listings, lines_of
+from crawlkit.discovery.listings import ListedUrl, ListingParser, lines_of
 from crawlkit.discovery.seed_lists import is_seed_list
 from crawlkit.discovery.settings import SitemapSettings
-from crawlkit.discovery.sniffing import Kind
-from crawlkit.discovery.unpacking import Unpacked
+from crawlkit.discovery.sniffing import ListingKind
+from crawlkit.discovery.unpacking import UnpackedText
 from crawlkit.links.scope import DROPPED
 from crawlkit.metadata import Metadata, number
 from crawlkit.records import Page
@@ -15,20 +15,22 @@ from crawlkit.records import Page
 LAST_MODIFIED = "sitemap.lastmodified"
 
 
-class Sitemaps(Listings):
+class SitemapParser(ListingParser):
     """Reads the URLs of a sitemap, a sitemap index or a plain list."""
 
-    name, mark, kinds = "sitemap", keys.IS_SITEMAP, (Kind.SITEMAP, Kind.TEXT)
+    name, mark, kinds = "sitemap", keys.IS_SITEMAP, (ListingKind.SITEMAP, ListingKind.TEXT)
 
     def __init__(self, settings: SitemapSettings) -> None:
         self.limit_bytes, self._max_age_h = settings.limit_bytes, settings.max_age_h
         self._sniff, self._window, self._strict = settings.sniff, settings.window, settings.strict
 
-    def recognize(self, page: Page) -> Kind | None:
-        return Kind.TEXT if is_seed_list(page.metadata) else super().recognize(page)
+    def recognize(self, page: Page) -> ListingKind | None:
+        return ListingKind.TEXT if is_seed_list(page.metadata) else super().recognize(page)
 
-    def _entries(self, page: Page, kind: Kind, text: Unpacked) -> Iterator[Entry | None]:
-        if kind is Kind.TEXT:
+    def _entries(
+        self, page: Page, kind: ListingKind, text: UnpackedText
+    ) -> Iterator[ListedUrl | None]:
+        if kind is ListingKind.TEXT:
             yield from _urls_among(lines_of(page, text))
             return
         from crawlkit.discovery.xml_records import RecordScanner  # Many crawls meet no sitemap.
@@ -47,7 +49,7 @@ class Sitemaps(Listings):
             if date := record.text("lastmod")[:40]:
                 details = details | {LAST_MODIFIED: [date]}
             places = [field.text for field in record.fields if field.name == "loc"]
-            yield from (Entry(place, details, date) for place in places or [""])
+            yield from (ListedUrl(place, details, date) for place in places or [""])
 
     def _may_list(self, page: Page, link: str) -> bool:
         if self._strict and not link.startswith(
@@ -58,9 +60,11 @@ class Sitemaps(Listings):
         return True
 
 
-def _urls_among(lines: Iterator[str | None]) -> Iterator[Entry | None]:
+def _urls_among(lines: Iterator[str | None]) -> Iterator[ListedUrl | None]:
     for line in lines:
         if line is None:
             yield None
         elif line[:8].lower().startswith(("http://", "https://", "/")):
-            yield Entry(line.partition("\t")[0])  # A URL parser would drop the tab, and read on.
+            yield ListedUrl(
+                line.partition("\t")[0]
+            )  # A URL parser would drop the tab, and read on.

@@ -3,10 +3,10 @@
 import enum
 import re
 
-from crawlkit.discovery.unpacking import GZIP_MAGIC, Unpacked
+from crawlkit.discovery.unpacking import GZIP_MAGIC, UnpackedText
 
 
-class Kind(enum.Enum):
+class ListingKind(enum.Enum):
     SITEMAP = enum.auto()
     TEXT = enum.auto()
     """One URL on each line."""
@@ -14,11 +14,11 @@ class Kind(enum.Enum):
 
 
 _ROOTS = {
-    b"urlset": Kind.SITEMAP,
-    b"sitemapindex": Kind.SITEMAP,
-    b"rss": Kind.FEED,
-    b"feed": Kind.FEED,
-    b"rdf": Kind.FEED,
+    b"urlset": ListingKind.SITEMAP,
+    b"sitemapindex": ListingKind.SITEMAP,
+    b"rss": ListingKind.FEED,
+    b"feed": ListingKind.FEED,
+    b"rdf": ListingKind.FEED,
 }
 _START = re.compile(
     rb"""(?: \s+ | \xef\xbb\xbf | <\?[^>]*> | <!--.*?--> | <!doctype[^>\[]*(?:\[.*?\]\s*)?> )*+
@@ -33,7 +33,7 @@ _USUAL_HTML = (b"<!DOCTYPE html", b"<!doctype html", b"<html")
 _PATIENT_BYTES = 65536
 
 
-def sniff(content: bytes, window: int, *, expected: bool = False) -> Kind | None:
+def sniff(content: bytes, window: int, *, expected: bool = False) -> ListingKind | None:
     """Return the kind of listing that `content` is, or None for any other page.
 
     If a listing is `expected`, it may start with junk, such as a PHP warning.
@@ -43,10 +43,10 @@ def sniff(content: bytes, window: int, *, expected: bool = False) -> Kind | None
     elif content.startswith(_USUAL_HTML):
         return None
     if content.startswith(_PACKED) or 0 in content[:2]:  # UTF-16 without its mark has a zero.
-        content = "".join(Unpacked(content[: 2 * window + 1024], window)).encode()
+        content = "".join(UnpackedText(content[: 2 * window + 1024], window)).encode()
     start = _START.match(content, 0, window)
     if start and not start[1]:
-        return Kind.TEXT
+        return ListingKind.TEXT
     root = start[1].lower() if start else b""
     if root == b"rdf" and not _RSS_IN_RDF.search(content, 0, window):
         return None
@@ -54,4 +54,4 @@ def sniff(content: bytes, window: int, *, expected: bool = False) -> Kind | None
         return _ROOTS.get(root)
     if late := _LATE_ROOT.search(content, 0, window):
         return _ROOTS[late[1]]
-    return Kind.TEXT if not root and _LATE_URL.search(content, 0, window) else None
+    return ListingKind.TEXT if not root and _LATE_URL.search(content, 0, window) else None

@@ -30,13 +30,13 @@ def words_of(text: str) -> list[str]:
     return [word[:-1] if word[-1] == "s" and len(word) > 3 else word for word in words]
 
 
-class Subject(Protocol):
+class SubjectScorer(Protocol):
     def of_page(self, words: list[str]) -> float: ...
 
     def of_link(self, words: list[str]) -> float: ...
 
 
-class Keywords:
+class KeywordScorer:
     """A page scores 0.5 if one word in a hundred is a mention. A link needs only one."""
 
     def __init__(self, keywords: Sequence[str]) -> None:
@@ -58,7 +58,7 @@ def _spaced(words: list[str]) -> str:
     return f" {'  '.join(words)} "
 
 
-class Samples:
+class SampleScorer:
     """A page scores the cosine between its words and those of the nearest sample."""
 
     def __init__(self, samples: Sequence[list[str]]) -> None:

@@ -21,7 +21,7 @@ _DECLARED = re.compile(rb"<\?xml[^>]{0,100}?encoding\s*=\s*[\"']([\w-]{1,40})")
 _LEGACY_CHARSETS = ("iso8859", "cp", "koi8", "gb", "big5", "euc", "shift_jis")
 
 
-class Unpacked:
+class UnpackedText:
     """Iterates over a body's text in pieces, unpacking gzip, and stops at `limit_bytes`.
 
     Each piece takes little time. Afterwards, `cut` says whether the text was incomplete.

@@ -10,7 +10,7 @@ from collections.abc import Container, Iterator
 from html.entities import html5
 from typing import NamedTuple
 
-from crawlkit.discovery.unpacking import MAX_TEXT, Unpacked
+from crawlkit.discovery.unpacking import MAX_TEXT, UnpackedText
 
 MAX_FIELDS = 100
 
@@ -28,7 +28,7 @@ _ATTRIBUTE = re.compile(r"""(?<![\w:.-])([\w:.-]++)\s*+=\s*+(?:"([^"]*)"|'([^']*
 _REFERENCE = re.compile(r"&(#[0-9]{1,7};|#[xX][0-9a-fA-F]{1,6};|\w{2,32};)")
 
 
-class Element(NamedTuple):
+class XmlElement(NamedTuple):
     name: str
     """In lower case, and without the prefix that its record has."""
     markup: str
@@ -40,11 +40,11 @@ class Element(NamedTuple):
         return {name.lower(): _unescape("".join(value)) for name, *value in found}
 
 
-class Record(NamedTuple):
+class XmlRecord(NamedTuple):
     """An element such as `<url>` or `<item>`, with the children that were asked for."""
 
-    element: Element
-    fields: list[Element]
+    element: XmlElement
+    fields: list[XmlElement]
 
     def text(self, *names: str) -> str:
         """Return the first non-empty text among the fields with these names."""
@@ -63,21 +63,21 @@ class RecordScanner:
     """Finds the elements named `records`, under any prefix, with their children named `fields`."""
 
     def __init__(self, records: Container[str], fields: Container[str]) -> None:
-        self.root: Element | None = None
+        self.root: XmlElement | None = None
         self._records, self._fields = records, fields
         self._unread = ""
-        self._record: Record | None = None
+        self._record: XmlRecord | None = None
         self._record_tag = self._prefix = ""
         self._child_tag = self._child_markup = self._text = ""
 
-    def read(self, text: Unpacked) -> Iterator[Record | None]:
+    def read(self, text: UnpackedText) -> Iterator[XmlRecord | None]:
         """Yields None between pieces of the text."""
         for piece in text:
             yield from self.feed(piece)
             yield None
         yield from self.end()
 
-    def feed(self, piece: str) -> Iterator[Record]:
+    def feed(self, piece: str) -> Iterator[XmlRecord]:
         text = self._unread + piece
         for token in _TOKEN.finditer(text):
             if token.end() == len(text):  # It may go on in the next piece.
@@ -90,36 +90,36 @@ class RecordScanner:
             if self._child_tag and len(self._text) < MAX_TEXT:
                 self._text += (cdata or "") + _unescape(after[:MAX_TEXT])
 
-    def end(self) -> Iterator[Record]:
+    def end(self) -> Iterator[XmlRecord]:
         """Finish the input. A record that was cut short is yielded with its complete fields."""
         yield from self.feed("<")
         if self._record:
             yield self._record
 
-    def _open(self, tag: str, markup: str) -> Record | None:
+    def _open(self, tag: str, markup: str) -> XmlRecord | None:
         if self._child_tag or tag[0] in "?!":
             return None
         tag, finished = tag.lower(), None
         name = tag.rpartition(":")[2]
         if tag == self._record_tag or (not self._record and name in self._records):
-            finished, self._record = self._record, Record(Element(name, markup), [])
+            finished, self._record = self._record, XmlRecord(XmlElement(name, markup), [])
             self._record_tag, self._prefix = tag, tag.removesuffix(name)
         elif self._record:
             self._child_tag, self._child_markup, self._text = tag, markup, ""
             if markup.endswith("/"):
                 self._close(tag)
         elif self.root is None:
-            self.root = Element(name, markup)
+            self.root = XmlElement(name, markup)
         return finished
 
-    def _close(self, tag: str) -> Record | None:
+    def _close(self, tag: str) -> XmlRecord | None:
         tag, record = tag.lower(), self._record
         if record and tag == self._child_tag:
             self._child_tag, name = "", tag.removeprefix(self._prefix)
             if name in self._fields and len(record.fields) < MAX_FIELDS:
                 text = self._text[:MAX_TEXT]
                 text = text if len(text) == MAX_TEXT else text.strip()
-                record.fields.append(Element(name, self._child_markup, text))
+                record.fields.append(XmlElement(name, self._child_markup, text))
         elif tag == self._record_tag:
             self._record, self._child_tag = None, ""
             return record

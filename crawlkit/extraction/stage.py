@@ -16,7 +16,7 @@ if TYPE_CHECKING:  # Most crawls never need these.
     import turbohtml
 
     from crawlkit.extraction.extractors import Extractor
-    from crawlkit.stormcrawler.parse_filters import Filter
+    from crawlkit.stormcrawler.parse_filters import ParseFilter
 
 MAX_EXTRACTORS = 100
 TRUNCATED = TRUNCATED_EXTRACTORS
@@ -39,7 +39,7 @@ class Extraction:
     def __init__(self, settings: ExtractionSettings, folders: Sequence[Path]) -> None:
         """Raises `SettingsError` for a bad selector, filter or file."""
         self._problems: list[Problem] = []
-        self._filters: list[Filter] = []
+        self._filters: list[ParseFilter] = []
         self._extractors: dict[str, Extractor] = {}
         if settings.jsoup_file:
             self._add_filters(_JSOUP_FILE, "JSoupFilters", settings.jsoup_file, folders)
@@ -85,10 +85,10 @@ class Extraction:
         if not self.enabled:
             return document, []
         from crawlkit.extraction.body import Body
-        from crawlkit.stormcrawler.parse_filters import Findings
+        from crawlkit.stormcrawler.parse_filters import FilteredPage
 
         body = Body(document, source, tree, base, in_worker)
-        found = Findings(
+        found = FilteredPage(
             body, document.text, dict(document.metadata), allowance=Allowance(len(source))
         )
         for stock_filter in self._filters:
@@ -108,7 +108,7 @@ class Extraction:
         return with_cuts(document.replace(records=records, metadata=metadata), parts), found.hrefs
 
     def _cost(self, size: Size) -> int:
-        parts: list[Filter | Extractor] = [*self._filters, *self._extractors.values()]
+        parts: list[ParseFilter | Extractor] = [*self._filters, *self._extractors.values()]
         return max((part.cost(size) for part in parts), default=0)
 
     def _add_filters(self, key: str, kind: str, name: str, folders: Sequence[Path]) -> None:

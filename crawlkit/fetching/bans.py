@@ -20,7 +20,7 @@ CAPTCHA, SLOWDOWN = "CAPTCHA pages", "a sharp slow-down"
 
 MAX_HOSTS = 5_000
 MAX_FOLDERS = 32
-MAX_VICTIMS = 100
+MAX_SUSPECT_PAGES = 100
 LONGEST_PAUSE_S = 3600.0
 # Broken links come in runs too, so 404s need a longer one.
 MISSING_FACTOR = 3
@@ -70,11 +70,11 @@ class Ban(NamedTuple):
 
     cause: str
     until: float
-    victims: list[Page]
+    suspect_pages: list[Page]
     """The earlier responses of the run, without their bodies. They were reported as genuine."""
 
 
-class Finding(NamedTuple):
+class BanVerdict(NamedTuple):
     """What the ban detector makes of one response. It is empty for an ordinary one."""
 
     doubt: str | None = None
@@ -85,7 +85,7 @@ class Finding(NamedTuple):
 
 
 @dataclass(slots=True)
-class _Record:
+class _HostHistory:
     """What a host served when it was healthy, and its current run of suspicious responses."""
 
     good_folders: set[int] = field(default_factory=set)
@@ -93,7 +93,7 @@ class _Record:
     false_alarms: int = 0
     symptom: tuple[str, str] | None = None
     run: int = 0
-    victims: list[Page] = field(default_factory=list)
+    suspect_pages: list[Page] = field(default_factory=list)
     bans: int = 0
     paused_until: float = 0.0
     usual_s: float = 0.0
@@ -101,34 +101,34 @@ class _Record:
     slow_run: int = 0
 
 
-class BanWatch:
+class BanDetector:
     """Watches each host's responses for the symptoms of a ban."""
 
     def __init__(self, settings: BanSettings) -> None:
         self._settings = settings
-        self._hosts = Recent[str, _Record](MAX_HOSTS)
+        self._hosts = Recent[str, _HostHistory](MAX_HOSTS)
 
-    def observe(self, key: str, page: Page, took_s: float, now: float) -> Finding:
+    def observe(self, key: str, page: Page, took_s: float, now: float) -> BanVerdict:
         if not self._settings.threshold:
-            return Finding()
+            return BanVerdict()
         host = self._record(key)
         if symptom := _symptom(host, page):
             return self._suspicious(host, symptom, page, now)
         if page.http_status >= 300:
-            return Finding()
-        host.symptom, host.run, host.victims, host.bans = None, 0, [], 0
+            return BanVerdict()
+        host.symptom, host.run, host.suspect_pages, host.bans = None, 0, [], 0
         if len(host.good_folders) < MAX_FOLDERS:
             host.good_folders.add(_folder(page.url))
         if len(page.content) > TIMED_BYTES or any(
             name.startswith("render.") for name in page.metadata
         ):
-            return Finding()
+            return BanVerdict()
         host.good_url = page.url
-        return Finding(ban=self._ban(host, SLOWDOWN, now) if _slowed(host, took_s) else None)
+        return BanVerdict(ban=self._ban(host, SLOWDOWN, now) if _slowed(host, took_s) else None)
 
     def conclude(
         self, key: str, control: Page | None, now: float, answer: Page | None = None
-    ) -> Finding:
+    ) -> BanVerdict:
         """Decide from the control page whether there is a ban.
 
         If the host still serves that page, there was only a run of bad URLs. `answer` is the
@@ -139,66 +139,66 @@ class BanWatch:
         if answer and is_challenge(answer):
             return self._conclude_challenge(host, answer, is_served, now)
         if host.symptom is None or is_served:
-            host.symptom, host.run, host.victims, host.bans = None, 0, [], 0
+            host.symptom, host.run, host.suspect_pages, host.bans = None, 0, [], 0
             host.false_alarms += 1
-            return Finding()
-        return Finding(host.symptom[0], self._ban(host, host.symptom[0], now))
+            return BanVerdict()
+        return BanVerdict(host.symptom[0], self._ban(host, host.symptom[0], now))
 
     def _conclude_challenge(
-        self, host: _Record, answer: Page, is_served: bool, now: float
-    ) -> Finding:
+        self, host: _HostHistory, answer: Page, is_served: bool, now: float
+    ) -> BanVerdict:
         """Decide whether a page with a CAPTCHA's title is one.
 
         If it has that title again on a retry while the host serves other pages, it is genuine.
         """
         if answer.fetched_at < host.paused_until:  # A ban began while it waited for the check.
-            return Finding(CAPTCHA)
+            return BanVerdict(CAPTCHA)
         if not is_served:
-            return Finding(CAPTCHA, self._ban(host, CAPTCHA, now))
-        host.symptom, host.run, host.victims, host.bans = None, 0, [], 0
-        return Finding() if keys.RETRY_COUNT in answer.metadata else Finding(CAPTCHA)
+            return BanVerdict(CAPTCHA, self._ban(host, CAPTCHA, now))
+        host.symptom, host.run, host.suspect_pages, host.bans = None, 0, [], 0
+        return BanVerdict() if keys.RETRY_COUNT in answer.metadata else BanVerdict(CAPTCHA)
 
     def _suspicious(
-        self, host: _Record, symptom: tuple[str, str], page: Page, now: float
-    ) -> Finding:
+        self, host: _HostHistory, symptom: tuple[str, str], page: Page, now: float
+    ) -> BanVerdict:
         cause = symptom[0]
         retried = keys.RETRY_COUNT in page.metadata
         if retried and cause in (MISSING, REDIRECTS):
-            return Finding()  # The same again after the pause: it may simply be true.
+            return BanVerdict()  # The same again after the pause: it may simply be true.
         if symptom != host.symptom:
-            host.symptom, host.run, host.victims = symptom, 0, []
+            host.symptom, host.run, host.suspect_pages = symptom, 0, []
         # Requests that were in flight when a pause began do not count, nor does a retried page.
         host.run += now >= host.paused_until and (cause == CAPTCHA or not retried)
         if cause == CAPTCHA and host.run and page.http_status < 300 and not _is_declared(page):
             # Only its title speaks against this page.
             if host.good_url:
-                return Finding(control=host.good_url)
+                return BanVerdict(control=host.good_url)
             if host.run == 1 and not _is_only_a_puzzle(page):
-                return Finding()
+                return BanVerdict()
         needed = self._settings.threshold * (MISSING_FACTOR if cause == MISSING else 1)
         if host.run >= (1 if cause == CAPTCHA else needed << min(host.false_alarms, 6)):
             if cause == CAPTCHA or page.http_status in _SELF_EVIDENT or not host.good_url:
-                return Finding(cause, self._ban(host, cause, now))
+                return BanVerdict(cause, self._ban(host, cause, now))
             host.run = 0
-            return Finding(control=host.good_url)
+            return BanVerdict(control=host.good_url)
         if host.bans:
-            return Finding(cause)
-        host.victims.append(page.replace(content=b"", headers=[]))
-        del host.victims[:-MAX_VICTIMS]
-        return Finding()
+            return BanVerdict(cause)
+        host.suspect_pages.append(page.replace(content=b"", headers=[]))
+        del host.suspect_pages[:-MAX_SUSPECT_PAGES]
+        return BanVerdict()
 
-    def _ban(self, host: _Record, cause: str, now: float) -> Ban:
+    def _ban(self, host: _HostHistory, cause: str, now: float) -> Ban:
         pause_s = min(self._settings.pause_s * 2 ** min(host.bans, 20), LONGEST_PAUSE_S)
-        victims, host.victims, host.run = host.victims, [], 0
+        suspect_pages, host.suspect_pages, host.run = host.suspect_pages, [], 0
         host.bans += 1
         host.paused_until = now + pause_s
-        return Ban(cause, host.paused_until, victims)
+        return Ban(cause, host.paused_until, suspect_pages)
 
-    def _record(self, key: str) -> _Record:
-        return self._hosts.keep(key, self._hosts.get(key) or _Record())
+    def _record(self, key: str) -> _HostHistory:
+        return self._hosts.keep(key, self._hosts.get(key) or _HostHistory())
 
 
-def _symptom(host: _Record, page: Page) -> tuple[str, str] | None:
+def _symptom(host: _HostHistory, page: Page) -> tuple[str, str] | None:
     code = page.http_status
     if is_challenge(page):
         return CAPTCHA, ""
@@ -234,7 +234,7 @@ def _is_only_a_puzzle(page: Page) -> bool:
     return bool(_PUZZLE.search(page.content)) and not _RELATIVE_LINK.search(page.content)
 
 
-def _slowed(host: _Record, took_s: float) -> bool:
+def _slowed(host: _HostHistory, took_s: float) -> bool:
     limit_s = max(host.usual_s * SLOW_FACTOR, host.usual_s + SLOW_MARGIN_S)
     if host.timed >= BASELINE_SAMPLES and took_s > limit_s:
         host.slow_run += 1

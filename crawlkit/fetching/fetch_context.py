@@ -5,19 +5,19 @@ A crawl has one such context. The service has one for each job, so that jobs nev
 
 from collections.abc import Callable
 
-from crawlkit.discovery.robots_sitemaps import Announcements
+from crawlkit.discovery.robots_sitemaps import RobotsSitemaps
 from crawlkit.discovery.settings import SitemapSettings
 from crawlkit.fetching.backoff import BackoffSettings
 from crawlkit.fetching.bans import Ban
 from crawlkit.fetching.politeness import PolitenessSettings
 from crawlkit.fetching.rate_limits import WorkerRateSettings
-from crawlkit.fetching.response_handling import Verdicts, VerdictSettings
+from crawlkit.fetching.response_handling import ResponseHandler, ResponseSettings
 from crawlkit.revisits.scheduling import RetrySettings
-from crawlkit.robots.rules import Origins, RobotsArchive, RobotsSettings
+from crawlkit.robots.rules import RobotsArchive, RobotsCache, RobotsSettings
 from topology.settings import Settings, group, setting
 
 
-class PlanSettings(Settings):
+class FetchSchedulerSettings(Settings):
     max_waiting: int = setting(
         "fetcher.max.queue.size",
         -1,
@@ -30,10 +30,10 @@ class PlanSettings(Settings):
     rates: WorkerRateSettings = group(WorkerRateSettings)
     retries: RetrySettings = group(RetrySettings)
     sitemaps: SitemapSettings = group(SitemapSettings)
-    verdicts: VerdictSettings = group(VerdictSettings)
+    responses: ResponseSettings = group(ResponseSettings)
 
 
-class Profile:
+class FetchContext:
     """All the state that one job must not share with another.
 
     Contexts share only each host's queue and pace.
@@ -41,14 +41,14 @@ class Profile:
 
     def __init__(
         self,
-        settings: PlanSettings,
+        settings: FetchSchedulerSettings,
         agent: str,
         robots: RobotsArchive,
         on_ban: Callable[[str, Ban], None],
     ) -> None:
         self.settings = settings
-        self.origins = Origins(settings.robots, agent, settings.retries.quick_s, robots)
-        self.verdicts = Verdicts(settings.verdicts, on_ban)
-        self.announcements = Announcements(settings.sitemaps)
+        self.robots_cache = RobotsCache(settings.robots, agent, settings.retries.quick_s, robots)
+        self.responses = ResponseHandler(settings.responses, on_ban)
+        self.robots_sitemaps = RobotsSitemaps(settings.sitemaps)
         self.withdrawn = False
         """While this is set, the context's URLs go back to the frontier unfetched."""

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Generic, NamedTuple, Protocol, TypeVar
 
-from crawlkit.fetching.host_queues import Host, Lane
+from crawlkit.fetching.host_queues import ContextSlot, Host
 from crawlkit.metadata import Metadata
 from crawlkit.records import Page
 
 if TYPE_CHECKING:
-    from crawlkit.fetching.fetch_context import Profile
+    from crawlkit.fetching.fetch_context import FetchContext
     from crawlkit.protocols.http.sessions import SessionCheck
 
 
@@ -21,7 +21,7 @@ T = TypeVar("T", bound=_Expiring)
 
 
 @dataclass(slots=True)
-class Job(Generic[T]):
+class FetchItem(Generic[T]):
     """A URL that waits in the fetcher or is being fetched.
 
     Its request must start by `start_by` and end by `end_by`, so that its tuple does not time out.
@@ -48,18 +48,18 @@ class Job(Generic[T]):
     unanswered: str = ""
     """The URL of the last request that met a dying connection, which may be robots.txt's."""
     # The scheduler fills these in.
-    profile: "Profile" = field(init=False)
-    lane: Lane = field(init=False)
+    context: "FetchContext" = field(init=False)
+    slot: ContextSlot = field(init=False)
     round: int = 0
 
 
-class Turn(NamedTuple, Generic[T]):
+class ActiveRequest(NamedTuple, Generic[T]):
     """A request in flight, for an item's URL or for the robots.txt that the URL waits for."""
 
-    host: Host[Job[T]]
-    job: Job[T]
+    host: Host[FetchItem[T]]
+    item: FetchItem[T]
     url: str
     for_robots: bool
     started: float
-    visited: Host[Job[T]] | None = None
+    visited: Host[FetchItem[T]] | None = None
     """Another host, if a redirect of robots.txt leads there."""

@@ -16,17 +16,17 @@ from crawlkit.fetching.politeness import HostPace, PolitenessSettings
 from crawlkit.protocols.http.pool import KEEP_ALIVE_S
 from crawlkit.recent import Recent
 
-MAX_RESTING = 20_000
+MAX_IDLE_HOSTS = 20_000
 # A URL that was postponed may return this many seconds late, and still have its turn reserved.
-KEPT_S = 10.0
+RESERVED_FOR_S = 10.0
 # No turn is reserved further ahead, or the waiting context would seem to have nothing left to do.
-LONGEST_PROMISE_S = 300.0
+LONGEST_RESERVATION_S = 300.0
 # Hosts whose connection is still open go first, except in one turn out of so many.
 COLD_TURN = 8
 
 
 @dataclass(slots=True)
-class Lane:
+class ContextSlot:
     """The delay and concurrency of one fetch context at one host. Most hosts have one slot."""
 
     politeness: PolitenessSettings
@@ -52,7 +52,7 @@ class Lane:
 
 
 class _Waiting(Protocol):
-    lane: Lane
+    slot: ContextSlot
     round: int
 
 
@@ -67,55 +67,55 @@ class Host(Generic[T]):
     pace: HostPace
     waiting: deque[T] = field(default_factory=deque)
     """The URLs are ordered in rounds, and each slot has one URL in a round."""
-    lanes: dict[Hashable, Lane] = field(default_factory=dict)
+    slots: dict[Hashable, ContextSlot] = field(default_factory=dict)
     round: int = 0
-    in_line: bool = False
-    _served: Lane | None = None
-    _promised: Lane | None = None
-    _promised_at: float = 0.0
+    is_scheduled: bool = False
+    _served: ContextSlot | None = None
+    _reserved: ContextSlot | None = None
+    _reserved_at: float = 0.0
 
-    def place_for(self, lane: Lane) -> int:
+    def place_for(self, slot: ContextSlot) -> int:
         """Return how many URLs would wait ahead of this slot's next one."""
-        if len(self.lanes) == 1:
+        if len(self.slots) == 1:
             return len(self.waiting)
-        own = max(lane.next_round, self.round)
+        own = max(slot.next_round, self.round)
         return bisect.bisect_right(self.waiting, own, key=lambda item: item.round)
 
     def join(self, item: T, place: int) -> None:
-        item.round = max(item.lane.next_round, self.round)
-        item.lane.next_round = item.round + 1
+        item.round = max(item.slot.next_round, self.round)
+        item.slot.next_round = item.round + 1
         self.waiting.insert(place, item)
-        self.release(item.lane)
+        self.release(item.slot)
 
-    def must_yield(self, lane: Lane, now: float) -> bool:
+    def must_yield(self, slot: ContextSlot, now: float) -> bool:
         """Whether the next turn is reserved for a slot with another delay and a longer wait."""
-        rival = self._promised
-        if rival is None or now > self._promised_at + KEPT_S:
+        rival = self._reserved
+        if rival is None or now > self._reserved_at + RESERVED_FOR_S:
             return False
-        return rival.delay_s != lane.delay_s and rival.served_at <= lane.served_at
+        return rival.delay_s != slot.delay_s and rival.served_at <= slot.served_at
 
-    def serve(self, lane: Lane, now: float) -> None:
-        self._served, lane.served_at = lane, now
+    def serve(self, slot: ContextSlot, now: float) -> None:
+        self._served, slot.served_at = slot, now
 
-    def return_at(self, lane: Lane, now: float) -> float:
+    def return_at(self, slot: ContextSlot, now: float) -> float:
         """Return when a URL that cannot wait here should come back from the frontier.
 
         A slot with a short delay never leaves the gap that a slower one needs. So the next turn is
         reserved for a slot that has no URL left here, while one with another delay has the host.
         """
-        pace, soon = self.pace_for(lane), now + 1
-        if self.must_yield(lane, now):
-            return max(self._promised_at, pace.ready_at, soon)
-        displaced = self._served and self._served.delay_s != lane.delay_s
-        near = pace.ready_at <= now + LONGEST_PROMISE_S
-        if displaced and near and not any(item.lane is lane for item in self.waiting):
-            self._promised, self._promised_at = lane, max(pace.ready_at, soon)
-            return self._promised_at
-        return pace.turn(now, self.place_for(lane))
+        pace, soon = self.pace_for(slot), now + 1
+        if self.must_yield(slot, now):
+            return max(self._reserved_at, pace.ready_at, soon)
+        displaced = self._served and self._served.delay_s != slot.delay_s
+        near = pace.ready_at <= now + LONGEST_RESERVATION_S
+        if displaced and near and not any(item.slot is slot for item in self.waiting):
+            self._reserved, self._reserved_at = slot, max(pace.ready_at, soon)
+            return self._reserved_at
+        return pace.request(now, self.place_for(slot))
 
-    def release(self, lane: Lane) -> None:
-        if self._promised is lane:
-            self._promised = None
+    def release(self, slot: ContextSlot) -> None:
+        if self._reserved is slot:
+            self._reserved = None
 
     def pop(self) -> T:
         self.round = self.waiting[0].round
@@ -125,20 +125,20 @@ class Host(Generic[T]):
         items = list(self.waiting)
         self.waiting.clear()
         for item in items:
-            item.lane.next_round = 0
+            item.slot.next_round = 0
         return items
 
-    def pace_for(self, lane: Lane) -> HostPace:
+    def pace_for(self, slot: ContextSlot) -> HostPace:
         """Set the host's pace to this slot's delay and concurrency, and return it."""
-        self.pace.delay_s, self.pace.connections = lane.delay_s, lane.connections
+        self.pace.delay_s, self.pace.connections = slot.delay_s, slot.connections
         return self.pace
 
     def share_crawl_delays(self) -> None:
         """Apply the longest Crawl-delay to all slots. It can only lengthen a delay."""
-        asked_s = max((lane.asked_s for lane in self.lanes.values()), default=0.0)
-        for lane in self.lanes.values():
-            honoured_s = lane.politeness.delay_for(asked_s, lane.connections)
-            lane.floor_s = min(asked_s, honoured_s) if asked_s > lane.asked_s else 0.0
+        asked_s = max((slot.asked_s for slot in self.slots.values()), default=0.0)
+        for slot in self.slots.values():
+            honoured_s = slot.politeness.delay_for(asked_s, slot.connections)
+            slot.floor_s = min(asked_s, honoured_s) if asked_s > slot.asked_s else 0.0
 
 
 class HostQueues(Generic[T]):
@@ -150,11 +150,11 @@ class HostQueues(Generic[T]):
     def __init__(self, pace_for: Callable[[str], HostPace]) -> None:
         self._pace_for = pace_for
         self._hosts: dict[str, Host[T]] = {}
-        self._resting = Recent[str, Host[T]](MAX_RESTING)
+        self._idle = Recent[str, Host[T]](MAX_IDLE_HOSTS)
         self._warm: list[tuple[float, int, Host[T]]] = []
         self._cold: list[tuple[float, int, Host[T]]] = []
         self._turns = 0
-        self._last_ends = Recent[str, float](MAX_RESTING)  # Of forgotten hosts.
+        self._last_ends = Recent[str, float](MAX_IDLE_HOSTS)  # Of forgotten hosts.
         self._arrivals = itertools.count()
 
     def __iter__(self) -> Iterator[Host[T]]:
@@ -165,18 +165,18 @@ class HostQueues(Generic[T]):
 
     def __getitem__(self, key: str) -> Host[T]:
         if key not in self._hosts:
-            rested = self._resting.pop(key, None)
-            self._hosts[key] = rested or Host(key, self._pace_for(key))
+            idle = self._idle.pop(key, None)
+            self._hosts[key] = idle or Host(key, self._pace_for(key))
         return self._hosts[key]
 
-    def line_up(self, host: Host[T], now: float) -> None:
+    def schedule(self, host: Host[T], now: float) -> None:
         """Call this whenever a host may have become able to start something."""
-        if not host.in_line and (pace := _next_pace(host)):
-            host.in_line = True
+        if not host.is_scheduled and (pace := _next_pace(host)):
+            host.is_scheduled = True
             due = max(now, pace.ready_at)
             last_end = pace.last_end or self._last_ends.pop(host.key, 0.0)
-            line = self._warm if due < last_end + KEEP_ALIVE_S else self._cold
-            heapq.heappush(line, (due, next(self._arrivals), host))
+            heap = self._warm if due < last_end + KEEP_ALIVE_S else self._cold
+            heapq.heappush(heap, (due, next(self._arrivals), host))
 
     def next_ready(self, now: float) -> Host[T] | None:
         """Of the hosts that may start a request now, return the one that has waited longest.
@@ -185,13 +185,13 @@ class HostQueues(Generic[T]):
         waiting until their connections had closed, and every request would cost a handshake.
         """
         cold_first = self._turns % COLD_TURN == COLD_TURN - 1
-        for line in (self._cold, self._warm) if cold_first else (self._warm, self._cold):
-            while line and line[0][0] <= now:
-                host = heapq.heappop(line)[2]
-                host.in_line = False
+        for heap in (self._cold, self._warm) if cold_first else (self._warm, self._cold):
+            while heap and heap[0][0] <= now:
+                host = heapq.heappop(heap)[2]
+                host.is_scheduled = False
                 if (pace := _next_pace(host)) and pace.ready_at <= now:
                     return host
-                self.line_up(host, now)
+                self.schedule(host, now)
         return None
 
     def count_turn(self) -> None:
@@ -203,25 +203,25 @@ class HostQueues(Generic[T]):
         self._turns += 1
 
     def wake_at(self) -> float | None:
-        return min((line[0][0] for line in (self._warm, self._cold) if line), default=None)
+        return min((heap[0][0] for heap in (self._warm, self._cold) if heap), default=None)
 
     def forget(self, host: Host[T]) -> None:
         del self._hosts[host.key]
         self._last_ends.keep(host.key, host.pace.last_end)
 
-    def rest(self, host: Host[T]) -> None:
+    def set_aside(self, host: Host[T]) -> None:
         """Set an idle host aside but keep its pace, as the next context may need a longer gap."""
-        self._resting.keep(host.key, self._hosts.pop(host.key))
+        self._idle.keep(host.key, self._hosts.pop(host.key))
 
-    def close_lanes(self, profile: Hashable) -> None:
-        for host in itertools.chain(self._hosts.values(), self._resting.values()):
-            if lane := host.lanes.pop(profile, None):
-                host.release(lane)
+    def close_slots(self, context: Hashable) -> None:
+        for host in itertools.chain(self._hosts.values(), self._idle.values()):
+            if slot := host.slots.pop(context, None):
+                host.release(slot)
                 host.share_crawl_delays()
 
 
 def _next_pace(host: Host[T]) -> HostPace | None:
     """Return the pace for the host's next URL, or None if it has none or no free connection."""
-    if host.waiting and not host.pace_for(host.waiting[0].lane).full:
+    if host.waiting and not host.pace_for(host.waiting[0].slot).full:
         return host.pace
     return None

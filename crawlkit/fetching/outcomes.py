@@ -8,7 +8,7 @@ from crawlkit import metadata as keys
 from crawlkit.metadata import Metadata
 from crawlkit.protocols.http.response import Declined, FetchError, redirect_target, spelled_target
 from crawlkit.records import Fault, Outlinks, Page, Status, StatusUpdate
-from crawlkit.revisits.history import Result
+from crawlkit.revisits.history import RevisitResult
 from crawlkit.urls import host_of, normalize
 from topology.settings import Settings, setting
 
@@ -61,7 +61,9 @@ def of_response(
         return [page.replace(metadata=_with_validators(page))]
     if code == 304 and any(key in metadata for key in keys.VALIDATORS):
         return [
-            StatusUpdate(url, metadata, Status.FETCHED, Result.NOT_MODIFIED.value, http_status=code)
+            StatusUpdate(
+                url, metadata, Status.FETCHED, RevisitResult.NOT_MODIFIED.value, http_status=code
+            )
         ]
     if code in busy_codes or not is_final(code):
         return [update(Status.FETCH_ERROR)]

@@ -132,14 +132,14 @@ class HostPace:
     connections: int = 1
     held_until: float = 0.0
     last_end: float = 0.0
-    _owed_until: float = 0.0
+    _gap_kept_until: float = 0.0
     _active: int = 0
     _alone: bool = False
     _learnt: bool = False
 
     @property
     def ready_at(self) -> float:
-        return max(self.held_until, self._owed_until, self._gap_end)
+        return max(self.held_until, self._gap_kept_until, self._gap_end)
 
     @property
     def _gap_end(self) -> float:
@@ -167,9 +167,9 @@ class HostPace:
         """Pause the host until this time, unless it is already paused for longer."""
         self.held_until = max(self.held_until, until)
 
-    def owe_gap(self) -> None:
+    def keep_gap(self) -> None:
         """Keep the present delay after the last request, even if the next asks for less."""
-        self._owed_until = max(self._owed_until, self._gap_end)
+        self._gap_kept_until = max(self._gap_kept_until, self._gap_end)
 
     def start(self, *, alone: bool = False) -> None:
         self._active += 1
@@ -180,6 +180,6 @@ class HostPace:
         self._alone &= self.busy and not alone
         self.last_end = now
 
-    def turn(self, now: float, ahead: int) -> float:
+    def request(self, now: float, ahead: int) -> float:
         """The earliest that a request can start with `ahead` others waiting before it."""
         return max(now, self.ready_at) + self.delay_s * (ahead + self._active)

@@ -12,8 +12,8 @@ from typing import Any
 from crawlkit import metadata as keys
 from crawlkit.fetching import outcomes
 from crawlkit.fetching.backoff import BackoffSettings
-from crawlkit.fetching.bans import CAPTCHA, Ban, BanSettings, BanWatch, Finding, is_challenge
-from crawlkit.fetching.fetch_request import Job, Turn
+from crawlkit.fetching.bans import CAPTCHA, Ban, BanDetector, BanSettings, BanVerdict, is_challenge
+from crawlkit.fetching.fetch_request import ActiveRequest, FetchItem
 from crawlkit.fetching.outcomes import RedirectSettings
 from crawlkit.metadata import Metadata
 from crawlkit.protocols.http.response import FetchError, redirect_target
@@ -42,42 +42,42 @@ _UNCHECKED = "session.unchecked"
 _RECHECK_AFTER_S = 1.0
 
 
-class VerdictSettings(Settings):
+class ResponseSettings(Settings):
     backoff: BackoffSettings = group(BackoffSettings)
     bans: BanSettings = group(BanSettings)
     retries: RetrySettings = group(RetrySettings)
     redirects: RedirectSettings = group(RedirectSettings)
 
 
-class Verdicts:
+class ResponseHandler:
     """Handles the responses of one fetch context."""
 
-    def __init__(self, settings: VerdictSettings, on_ban: Callable[[str, Ban], None]) -> None:
+    def __init__(self, settings: ResponseSettings, on_ban: Callable[[str, Ban], None]) -> None:
         self._settings = settings
         self._on_ban = on_ban
-        self._bans = BanWatch(settings.bans)
+        self._bans = BanDetector(settings.bans)
         self._sent_to = Recent[str, dict[str, Metadata]](MAX_GATES)
         self.on_session_lost: Callable[[str], None] | None = None
         """If this is set, it is told of a lost session, and the topology does not stop."""
 
     def settle(
-        self, turn: Turn[Any], result: Page | FetchError, signals: Metadata, now: float
+        self, request: ActiveRequest[Any], result: Page | FetchError, signals: Metadata, now: float
     ) -> list[Any] | None:
         """Return the tuples to emit, or None if the item needs another request."""
-        job, key = turn.job, turn.host.key
+        item, key = request.item, request.host.key
         if isinstance(result, SessionCheck):
-            job.session_check = result
-            return self._check_session(turn, result, now)
-        if job.answer and job.is_control:
+            item.session_check = result
+            return self._check_session(request, result, now)
+        if item.answer and item.is_control:
             control = result if isinstance(result, Page) else None
-            if check := job.session_check:
+            if check := item.session_check:
                 check.take(control)
-                return self._check_session(turn, check, now)
-            finding = self._bans.conclude(key, control, now, job.answer)
-            return self._judged(key, job.answer, finding, now)
+                return self._check_session(request, check, now)
+            verdict = self._bans.conclude(key, control, now, item.answer)
+            return self._judged(key, item.answer, verdict, now)
         # After a bounce, the result is that of the page that we were sent back to.
-        url, metadata = job.target if job.answer else job.url, job.metadata | signals
-        outputs = self._gate_outputs(job, now) if job.answer else []
+        url, metadata = item.target if item.answer else item.url, item.metadata | signals
+        outputs = self._gate_outputs(item, now) if item.answer else []
         if isinstance(result, FetchError):
             return [*outputs, outcomes.of_error(url, metadata, result, Fault.URL)]
         page = result.replace(url=url, metadata=metadata | result.metadata, gzipped=b"")
@@ -88,91 +88,93 @@ class Verdicts:
             if outcomes.is_cookie_bounce(page, target):
                 further[keys.BOUNCED] = ["true"]
             if further:
-                chain = [*job.metadata.get(keys.REDIRECTS, ()), job.url]
-                job.metadata = job.metadata | further | {keys.REDIRECTS: chain}
-                _go_on(job, page, target, now)
+                chain = [*item.metadata.get(keys.REDIRECTS, ()), item.url]
+                item.metadata = item.metadata | further | {keys.REDIRECTS: chain}
+                _request_next(item, page, target, now)
                 return None
             if page.header("set-cookie"):
-                outputs += self._reopen(job.url, now)
+                outputs += self._reopen(item.url, now)
             if page.http_status not in (301, 308):
-                self._note_redirect(job, target)
+                self._note_redirect(item, target)
         retry = self._settings.retries.quick_s and keys.REPEAT not in metadata
         if page.truncated == "disconnect" and retry:
             # Such a break is usually a passing fault. If it happens again, we keep what came.
             cut = FetchError("incomplete response")
             return [*outputs, outcomes.of_error(url, metadata, cut, Fault.URL)]
-        finding = self._bans.observe(key, page, now - turn.started, now)
-        if finding.control and not job.answer:
-            job.is_control = True
-            _go_on(job, page, normalize(finding.control) or job.target, now)
+        verdict = self._bans.observe(key, page, now - request.started, now)
+        if verdict.control and not item.answer:
+            item.is_control = True
+            _request_next(item, page, normalize(verdict.control) or item.target, now)
             return None
-        return outputs + self._judged(key, page, finding, now)
+        return outputs + self._judged(key, page, verdict, now)
 
-    def put_off(self, job: Job[Any], until: float) -> list[Any]:
+    def postpone(self, item: FetchItem[Any], until: float) -> list[Any]:
         """Return the tuples to emit for an item whose next request cannot be made in time."""
-        if job.answer is None:
-            return [Postponed(job.url, job.metadata, until)]
-        if job.session_check:
-            return [_unchecked(job, job.session_check, until)]
-        if job.is_control and is_challenge(job.answer):
-            return [outcomes.of_ban(job.answer, CAPTCHA)]
-        if job.is_control:
-            return self._at_face_value(job.answer)
-        return [*self._gate_outputs(job, until), Postponed(job.target, job.metadata, until)]
+        if item.answer is None:
+            return [Postponed(item.url, item.metadata, until)]
+        if item.session_check:
+            return [_unchecked(item, item.session_check, until)]
+        if item.is_control and is_challenge(item.answer):
+            return [outcomes.of_ban(item.answer, CAPTCHA)]
+        if item.is_control:
+            return self._at_face_value(item.answer)
+        return [*self._gate_outputs(item, until), Postponed(item.target, item.metadata, until)]
 
-    def _check_session(self, turn: Turn[Any], check: SessionCheck, now: float) -> list[Any] | None:
+    def _check_session(
+        self, request: ActiveRequest[Any], check: SessionCheck, now: float
+    ) -> list[Any] | None:
         """The URL was turned away. Its answer counts only if the session proves to be alive."""
-        job, page = turn.job, check.page
+        item, page = request.item, check.page
         if control := check.control_url:
-            job.is_control = True
-            _go_on(job, page.replace(url=job.url, metadata=job.metadata), control, now)
+            item.is_control = True
+            _request_next(item, page.replace(url=item.url, metadata=item.metadata), control, now)
             return None
-        job.answer, job.session_check, job.is_control, job.target = None, None, False, page.url
+        item.answer, item.session_check, item.is_control, item.target = None, None, False, page.url
         # Before a first page has worked, the host's other URLs get a moment to prove the session.
-        is_early = check.state is SessionState.UNPROVEN and _UNCHECKED not in job.metadata
+        is_early = check.state is SessionState.UNPROVEN and _UNCHECKED not in item.metadata
         if is_early or check.state is SessionState.UNKNOWN:
-            return [_unchecked(job, check, now + _RECHECK_AFTER_S)]
+            return [_unchecked(item, check, now + _RECHECK_AFTER_S)]
         if check.state is not SessionState.ALIVE:
             (self.on_session_lost or check.stop)(check.message)
-            return [Postponed(job.url, job.metadata, now + _RECHECK_AFTER_S)]
+            return [Postponed(item.url, item.metadata, now + _RECHECK_AFTER_S)]
         check.archive()
-        return self.settle(turn, page, outcomes.signals_of(page), now)
+        return self.settle(request, page, outcomes.signals_of(page), now)
 
-    def _judged(self, key: str, page: Page, finding: Finding, now: float) -> list[Any]:
+    def _judged(self, key: str, page: Page, verdict: BanVerdict, now: float) -> list[Any]:
         outputs = []
-        if ban := finding.ban:
+        if ban := verdict.ban:
             self._on_ban(key, ban)
             BANS.inc(ban.cause)
             said = "%s seems to have banned us (%s); waiting %.0f s."
             log.warning(said, key, ban.cause, ban.until - now)
-            for victim in ban.victims:
-                if outcomes.is_final(code := victim.http_status):
-                    outputs.append(outcomes.of_ban(victim, ban.cause))
+            for suspect in ban.suspect_pages:
+                if outcomes.is_final(code := suspect.http_status):
+                    outputs.append(outcomes.of_ban(suspect, ban.cause))
                     ended = (Status.ERROR, f"HTTP {code}") if code >= 400 else _REDIRECTED
                     REOPENED.inc(*ended)
-        if finding.doubt and outcomes.is_final(page.http_status):
-            return [*outputs, outcomes.of_ban(page, finding.doubt)]
+        if verdict.doubt and outcomes.is_final(page.http_status):
+            return [*outputs, outcomes.of_ban(page, verdict.doubt)]
         return outputs + self._at_face_value(page)
 
     def _at_face_value(self, page: Page) -> list[Any]:
         settings = self._settings
         return outcomes.of_response(page, settings.backoff.status_codes, settings.redirects)
 
-    def _note_redirect(self, job: Job[Any], target: str) -> None:
+    def _note_redirect(self, item: FetchItem[Any], target: str) -> None:
         """The target may turn out to be a cookie gate, which is visited only once for all."""
-        if keys.BOUNCED not in job.metadata:
+        if keys.BOUNCED not in item.metadata:
             waiting = self._sent_to.keep(target, self._sent_to.get(target, {}))
             if len(waiting) < MAX_AT_A_GATE:
-                waiting[job.url] = job.metadata
+                waiting[item.url] = item.metadata
 
-    def _gate_outputs(self, job: Job[Any], when: float) -> list[Any]:
+    def _gate_outputs(self, item: FetchItem[Any], when: float) -> list[Any]:
         """The gate's own redirect, and another try for the other URLs that were sent to it."""
-        assert job.answer is not None
-        if job.url == job.target:
+        assert item.answer is not None
+        if item.url == item.target:
             return []
-        self._sent_to.get(job.url, {}).pop(job.target, None)
+        self._sent_to.get(item.url, {}).pop(item.target, None)
         REOPENED.inc(*_REDIRECTED)
-        return [*self._reopen(job.url, when), outcomes.redirection(job.answer, job.target)]
+        return [*self._reopen(item.url, when), outcomes.redirection(item.answer, item.target)]
 
     def _reopen(self, gate: str, when: float) -> list[Postponed]:
         turned_away = self._sent_to.pop(gate, {})
@@ -183,16 +185,16 @@ class Verdicts:
         ]
 
 
-def _unchecked(job: Job[Any], check: SessionCheck, until: float) -> Postponed | StatusUpdate:
+def _unchecked(item: FetchItem[Any], check: SessionCheck, until: float) -> Postponed | StatusUpdate:
     """Retry a URL whose session could not be checked, which is never the URL's own fault.
 
     It is retried once soon, and then at the usual interval for fetch errors.
     """
-    if _UNCHECKED in job.metadata:
-        return outcomes.of_error(job.url, job.metadata, check, Fault.UNREACHABLE_HOST)
-    return Postponed(job.url, job.metadata | {_UNCHECKED: ["true"]}, until)
+    if _UNCHECKED in item.metadata:
+        return outcomes.of_error(item.url, item.metadata, check, Fault.UNREACHABLE_HOST)
+    return Postponed(item.url, item.metadata | {_UNCHECKED: ["true"]}, until)
 
 
-def _go_on(job: Job[Any], answer: Page, target: str, now: float) -> None:
-    job.answer, job.target, job.allowed = answer, target, False
-    job.start_by = max(job.start_by, (now + job.end_by) / 2)
+def _request_next(item: FetchItem[Any], answer: Page, target: str, now: float) -> None:
+    item.answer, item.target, item.allowed = answer, target, False
+    item.start_by = max(item.start_by, (now + item.end_by) / 2)

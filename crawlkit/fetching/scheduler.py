@@ -17,17 +17,17 @@ from crawlkit.discovery.robots_sitemaps import FOUND_SITEMAP
 from crawlkit.fetching import outcomes
 from crawlkit.fetching.backoff import Backoff
 from crawlkit.fetching.bans import Ban
-from crawlkit.fetching.fetch_context import PlanSettings, Profile
-from crawlkit.fetching.fetch_request import Job, T, Turn
-from crawlkit.fetching.host_queues import Host, HostQueues, Lane
+from crawlkit.fetching.fetch_context import FetchContext, FetchSchedulerSettings
+from crawlkit.fetching.fetch_request import ActiveRequest, FetchItem, T
+from crawlkit.fetching.host_queues import ContextSlot, Host, HostQueues
 from crawlkit.fetching.politeness import HostPace
 from crawlkit.fetching.rate_limits import RateLimit
-from crawlkit.identity import Home
 from crawlkit.metadata import (
     BYTE_LENGTH,
     CRAWL_DELAY,
     REPEAT,
     RETRY_COUNT,
+    FrontierLocation,
     number,
 )
 from crawlkit.protocols.http.response import FetchError, StaleConnection
@@ -57,12 +57,12 @@ class HostArchive(RobotsArchive, Protocol):
     def note_activity(self, until: float) -> None: ...
 
 
-class FetchPlan(Generic[T]):
+class FetchScheduler(Generic[T]):
     """Schedules the requests of one fetcher task, and passes each URL's outcome to `report`."""
 
     def __init__(
         self,
-        settings: PlanSettings,
+        settings: FetchSchedulerSettings,
         agent: str,
         archive: HostArchive,
         report: Callable[[T, Sequence[Any]], None],
@@ -73,8 +73,8 @@ class FetchPlan(Generic[T]):
         It is for a fetcher that left no record in `archive`.
         """
         self._took_over_at = took_over_at
-        self.hosts: HostQueues[Job[T]] = HostQueues(self._new_pace)
-        self.usual = self.new_profile(settings, agent, archive)
+        self.hosts: HostQueues[FetchItem[T]] = HostQueues(self._new_pace)
+        self.default_context = self.new_context(settings, agent, archive)
         self._archive = archive
         self._report = report
         self._backoff = Backoff(settings.backoff, chance=lambda: 0)  # The regulator adds jitter.
@@ -84,111 +84,115 @@ class FetchPlan(Generic[T]):
         self._blocked: Collection[tuple[str, str | None]] = ()
         self._closed = False
 
-    def new_profile(self, settings: PlanSettings, agent: str, robots: RobotsArchive) -> Profile:
-        return Profile(settings, agent, robots, self._banned)
+    def new_context(
+        self, settings: FetchSchedulerSettings, agent: str, robots: RobotsArchive
+    ) -> FetchContext:
+        return FetchContext(settings, agent, robots, self._banned)
 
-    def add(self, key: str, job: Job[T], now: float, profile: Profile | None = None) -> None:
-        host, job.profile = self.hosts[key], profile or self.usual
-        job.lane = self._lane(host, job.profile)
-        if not job.paced:
-            job.lane.learn(0)
-        self._admit(host, job, now)
+    def add(
+        self, key: str, item: FetchItem[T], now: float, context: FetchContext | None = None
+    ) -> None:
+        host, item.context = self.hosts[key], context or self.default_context
+        item.slot = self._slot(host, item.context)
+        if not item.paced:
+            item.slot.learn(0)
+        self._admit(host, item, now)
 
     def wake_at(self) -> float:
         """When `next_request` may next have something, if nothing ends before."""
         due = self.hosts.wake_at()
         return math.inf if due is None else max(due, self._rate.ready_at)
 
-    def next_request(self, now: float) -> Turn[T] | None:
+    def next_request(self, now: float) -> ActiveRequest[T] | None:
         """A request that must be started now, and then reported to `finish` or `abandon`."""
         while self._rate.allowance(now) and (host := self.hosts.next_ready(now)):
-            job = host.pop()
-            if now > job.start_by or job.ticket.expired:
-                self._hand_back(host, job, now)
-                self.hosts.line_up(host, now)
+            item = host.pop()
+            if now > item.start_by or item.ticket.expired:
+                self._hand_back(host, item, now)
+                self.hosts.schedule(host, now)
                 continue
-            origins = job.profile.origins
-            url = job.target if job.allowed else origins.robots_url(origin_of(job.target))
-            foreign = not job.allowed and host_of(url) not in (host_of(job.target), host.key)
+            robots_cache = item.context.robots_cache
+            url = item.target if item.allowed else robots_cache.robots_url(origin_of(item.target))
+            foreign = not item.allowed and host_of(url) not in (host_of(item.target), host.key)
             visited = self.hosts[host_of(url)] if foreign else None
             if visited:
-                pace = visited.pace_for(self._lane(visited, job.profile))
+                pace = visited.pace_for(self._slot(visited, item.context))
                 if pace.full or pace.ready_at > now:
                     host.pace.hold(max(pace.ready_at, now + 0.1))
-                    self._admit(host, job, now)
-                    self.hosts.line_up(host, now)
+                    self._admit(host, item, now)
+                    self.hosts.schedule(host, now)
                     continue
                 pace.start(alone=pace.is_serial)
             # This is stored before the request is sent, so that a successor keeps the delay if we
             # are killed.
-            self._archive.note_activity(job.end_by)
+            self._archive.note_activity(item.end_by)
             if (delay_s := host.pace.delay_s) > self._usual_delay_s:
-                self._archive.hold(host.key, job.end_by + delay_s, delay_s)
-            host.pace.start(alone=host.pace.is_serial or not job.allowed)
-            host.serve(job.lane, now)
+                self._archive.hold(host.key, item.end_by + delay_s, delay_s)
+            host.pace.start(alone=host.pace.is_serial or not item.allowed)
+            host.serve(item.slot, now)
             self._rate.start(now)
             self.hosts.count_turn()
-            self.hosts.line_up(host, now)
-            return Turn(host, job, url, not job.allowed, now, visited)
+            self.hosts.schedule(host, now)
+            return ActiveRequest(host, item, url, not item.allowed, now, visited)
         return None
 
-    def finish(self, turn: Turn[T], result: Page | FetchError, now: float) -> None:
-        host, job = turn.host, turn.job
-        first_try = RETRY_COUNT not in job.metadata and turn.url != job.unanswered
+    def finish(self, request: ActiveRequest[T], result: Page | FetchError, now: float) -> None:
+        host, item = request.host, request.item
+        first_try = RETRY_COUNT not in item.metadata and request.url != item.unanswered
         if isinstance(result, StaleConnection) and first_try:
-            self._retry(turn, now)
+            self._retry(request, now)
             return
         if isinstance(result, FetchError):
-            _count_retry(job)
+            _count_retry(item)
         held_until = host.pace.held_until
         signals = outcomes.signals_of(result)
-        if RETRY_COUNT in job.metadata and not turn.for_robots:
+        if RETRY_COUNT in item.metadata and not request.for_robots:
             signals[REPEAT] = ["true"]
         self._rate.finish(number(signals, BYTE_LENGTH))
-        asked = turn.visited or host
+        asked = request.visited or host
         if pause := self._backoff.pause_until(asked.key, signals, now):
             self._pause(asked, pause)
             log.info("%s asks for a pause; waiting %.0f s.", asked.key, pause - now)
-        if turn.for_robots or (isinstance(result, FetchError) and not result.sent):
-            self._learn_of_origin(turn, result, now)
+        if request.for_robots or (isinstance(result, FetchError) and not result.sent):
+            self._learn_of_origin(request, result, now)
             if len(self.hosts) > MANY_HOSTS and isinstance(result, Page):
-                latest = (job.start_by + job.end_by) / 2
-                job.start_by = max(job.start_by, min(now + GRACE_S, latest))
+                latest = (item.start_by + item.end_by) / 2
+                item.start_by = max(item.start_by, min(now + GRACE_S, latest))
             outputs = None
         else:
-            job.profile.origins.reached(origin_of(job.target))
-            outputs = job.profile.verdicts.settle(turn, result, signals, now)
-        self._end(turn, now)  # Only now, since robots.txt may have changed the delay.
+            item.context.robots_cache.reached(origin_of(item.target))
+            outputs = item.context.responses.settle(request, result, signals, now)
+        self._end(request, now)  # Only now, since robots.txt may have changed the delay.
         if outputs is None:
-            host.waiting.appendleft(job)
+            host.waiting.appendleft(item)
         else:
-            self._settle(job, outputs)
+            self._settle(item, outputs)
         if outputs is None or host.pace.held_until > held_until:
             self._reconsider(host, now)
-        self.hosts.line_up(host, now)
+        self.hosts.schedule(host, now)
 
-    def abandon(self, turn: Turn[T], now: float) -> None:
+    def abandon(self, request: ActiveRequest[T], now: float) -> None:
         """The request was broken off, through no fault of its URL or host."""
         self._rate.finish(0)
-        self._end(turn, now)
-        self._hand_back(turn.host, turn.job, now)
-        self.hosts.line_up(turn.host, now)
+        self._end(request, now)
+        self._hand_back(request.host, request.item, now)
+        self.hosts.schedule(request.host, now)
 
     def sweep(self, now: float) -> None:
         """Hand back what has waited too long, and forget the hosts that need no memory."""
         for host in self.hosts:
-            if any(now > job.start_by or job.ticket.expired for job in host.waiting):
+            if any(now > item.start_by or item.ticket.expired for item in host.waiting):
                 self._reconsider(host, now)
             pace = host.pace
             if host.waiting or pace.busy:
                 continue
             archived = pace.held_until >= pace.ready_at or pace.delay_s > self._usual_delay_s
-            if self.usual not in host.lanes:
-                self.hosts.rest(host)
+            if self.default_context not in host.slots:
+                self.hosts.set_aside(host)
             elif archived or pace.ready_at <= now:
                 self.hosts.forget(host)
 
-    def census(self, now: float) -> dict[str, int]:
+    def counts_by_state(self, now: float) -> dict[str, int]:
         """The URLs that wait here, and the hosts that we know of, by state."""
         counts = dict.fromkeys(("urls", "active", "paced"), 0)
         for host in self.hosts:
@@ -199,11 +203,11 @@ class FetchPlan(Generic[T]):
         counts["blocked"] = len(self._paused)
         return counts
 
-    def withdraw(self, profile: Profile, now: float) -> None:
-        """Hand back what this profile has not started, until its `withdrawn` is cleared."""
-        profile.withdrawn = True
+    def withdraw(self, context: FetchContext, now: float) -> None:
+        """Hand back what this context has not started, until its `withdrawn` is cleared."""
+        context.withdrawn = True
         for host in self.hosts:
-            if profile in host.lanes:
+            if context in host.slots:
                 self._reconsider(host, now)
 
     def block(self, queues: Collection[tuple[str, str | None]], now: float) -> None:
@@ -221,114 +225,121 @@ class FetchPlan(Generic[T]):
         for host in self.hosts:
             self._reconsider(host, now)
 
-    def _admit(self, host: Host[Job[T]], job: Job[T], now: float) -> None:
-        if job.ticket.expired:
-            self._report(job.ticket, [])
+    def _admit(self, host: Host[FetchItem[T]], item: FetchItem[T], now: float) -> None:
+        if item.ticket.expired:
+            self._report(item.ticket, [])
             return
-        origin, profile = origin_of(job.target), job.profile
-        if not job.allowed and (rules := profile.origins.rules(origin, now)):
-            self._learn(host, job, rules)
-            if excess_s := profile.settings.politeness.excess(rules.crawl_delay_s):
-                job.metadata = job.metadata | {CRAWL_DELAY: [str(excess_s)]}
-            if rules.sitemaps and profile.announcements.wanted(job.metadata):
-                job.sitemaps = rules.sitemaps
-                job.metadata = job.metadata | {FOUND_SITEMAP: ["true"]}
-            if not rules.allows(job.target):
-                denial = StatusUpdate(job.url, job.metadata, Status.ERROR, "denied by robots.txt")
-                self._settle(job, [denial])
+        origin, context = origin_of(item.target), item.context
+        if not item.allowed and (rules := context.robots_cache.rules(origin, now)):
+            self._learn(host, item, rules)
+            if excess_s := context.settings.politeness.excess(rules.crawl_delay_s):
+                item.metadata = item.metadata | {CRAWL_DELAY: [str(excess_s)]}
+            if rules.sitemaps and context.robots_sitemaps.wanted(item.metadata):
+                item.sitemaps = rules.sitemaps
+                item.metadata = item.metadata | {FOUND_SITEMAP: ["true"]}
+            if not rules.allows(item.target):
+                denial = StatusUpdate(item.url, item.metadata, Status.ERROR, "denied by robots.txt")
+                self._settle(item, [denial])
                 return
-            job.allowed = True
-        place = host.place_for(job.lane)
-        crowded = 0 < profile.settings.max_waiting <= place or host.must_yield(job.lane, now)
-        halted = self._closed or profile.withdrawn or job.lane.retry_at > now
-        halted = halted or self._is_blocked(job)
-        if outage := profile.origins.outage(origin, now):
-            failure = outcomes.of_error(job.url, job.metadata, outage, Fault.UNREACHABLE_HOST)
-            self._report(job.ticket, [failure])
-        elif halted or crowded or host.pace_for(job.lane).turn(now, place) > job.start_by:
-            self._hand_back(host, job, now)
+            item.allowed = True
+        place = host.place_for(item.slot)
+        crowded = 0 < context.settings.max_waiting <= place or host.must_yield(item.slot, now)
+        halted = self._closed or context.withdrawn or item.slot.retry_at > now
+        halted = halted or self._is_blocked(item)
+        if outage := context.robots_cache.outage(origin, now):
+            failure = outcomes.of_error(item.url, item.metadata, outage, Fault.UNREACHABLE_HOST)
+            self._report(item.ticket, [failure])
+        elif halted or crowded or host.pace_for(item.slot).request(now, place) > item.start_by:
+            self._hand_back(host, item, now)
         else:
-            host.join(job, place)
-            self.hosts.line_up(host, now)
+            host.join(item, place)
+            self.hosts.schedule(host, now)
 
-    def _retry(self, turn: Turn[T], now: float) -> None:
+    def _retry(self, request: ActiveRequest[T], now: float) -> None:
         """Repeat a request whose reused connection had been closed.
 
         It waits for the delay, but goes ahead of other URLs, which would leave it another old
         connection.
         """
-        turn.job.unanswered = turn.url
+        request.item.unanswered = request.url
         self._rate.finish(0)
-        self._end(turn, now)
-        turn.host.waiting.appendleft(turn.job)
-        self._reconsider(turn.host, now)
+        self._end(request, now)
+        request.host.waiting.appendleft(request.item)
+        self._reconsider(request.host, now)
 
-    def _end(self, turn: Turn[T], now: float) -> None:
-        pace = turn.host.pace_for(turn.job.lane)
-        pace.finish(now, alone=turn.for_robots)
-        pace.owe_gap()
+    def _end(self, request: ActiveRequest[T], now: float) -> None:
+        pace = request.host.pace_for(request.item.slot)
+        pace.finish(now, alone=request.for_robots)
+        pace.keep_gap()
         if pace.delay_s > self._usual_delay_s:
-            self._archive.hold(turn.host.key, pace.ready_at)
-        if visited := turn.visited:
-            visited.pace_for(self._lane(visited, turn.job.profile)).finish(now)
-            visited.pace.owe_gap()
-            self.hosts.line_up(visited, now)
+            self._archive.hold(request.host.key, pace.ready_at)
+        if visited := request.visited:
+            visited.pace_for(self._slot(visited, request.item.context)).finish(now)
+            visited.pace.keep_gap()
+            self.hosts.schedule(visited, now)
 
-    def _settle(self, job: Job[T], outputs: list[Any]) -> None:
-        if job.sitemaps and job.answer is None:
-            announced = job.profile.announcements.links(job.target, job.sitemaps, outputs[-1])
+    def _settle(self, item: FetchItem[T], outputs: list[Any]) -> None:
+        if item.sitemaps and item.answer is None:
+            announced = item.context.robots_sitemaps.links(item.target, item.sitemaps, outputs[-1])
             outputs = [*announced, *outputs]
-        self._report(job.ticket, outputs)
+        self._report(item.ticket, outputs)
 
-    def _reconsider(self, host: Host[Job[T]], now: float) -> None:
-        for job in host.pop_all():
-            self._admit(host, job, now)
+    def _reconsider(self, host: Host[FetchItem[T]], now: float) -> None:
+        for item in host.pop_all():
+            self._admit(host, item, now)
 
-    def _hand_back(self, host: Host[Job[T]], job: Job[T], now: float) -> None:
-        until, lane = now, job.lane
-        if not (self._closed or job.profile.withdrawn):
-            until = lane.retry_at if lane.retry_at > now else host.return_at(lane, now)
-        if self._is_blocked(job):  # The frontier keeps the block, which may be lifted any time.
+    def _hand_back(self, host: Host[FetchItem[T]], item: FetchItem[T], now: float) -> None:
+        until, slot = now, item.slot
+        if not (self._closed or item.context.withdrawn):
+            until = slot.retry_at if slot.retry_at > now else host.return_at(slot, now)
+        if self._is_blocked(item):  # The frontier keeps the block, which may be lifted any time.
             until = max(until, now + 1)
-        _count_retry(job)
-        self._report(job.ticket, job.profile.verdicts.put_off(job, until))
+        _count_retry(item)
+        self._report(item.ticket, item.context.responses.postpone(item, until))
 
-    def _is_blocked(self, job: Job[T]) -> bool:
-        if self._blocked and (home := Home.of(job.metadata)):
-            return (home.key, None) in self._blocked or (home.key, home.crawl_id) in self._blocked
+    def _is_blocked(self, item: FetchItem[T]) -> bool:
+        if self._blocked and (location := FrontierLocation.of(item.metadata)):
+            return (location.key, None) in self._blocked or (
+                location.key,
+                location.crawl_id,
+            ) in self._blocked
         return False
 
-    def _learn(self, host: Host[Job[T]], job: Job[T], rules: Rules) -> float:
-        asked_s, lane = rules.crawl_delay_s, job.lane
-        delay_s = lane.politeness.delay_for(asked_s, lane.connections)
-        lane.learn(delay_s)
+    def _learn(self, host: Host[FetchItem[T]], item: FetchItem[T], rules: Rules) -> float:
+        asked_s, slot = rules.crawl_delay_s, item.slot
+        delay_s = slot.politeness.delay_for(asked_s, slot.connections)
+        slot.learn(delay_s)
         host.pace.hold(self._took_over_at and self._took_over_at + delay_s)
-        if asked_s and asked_s > lane.asked_s:
-            lane.asked_s = asked_s
+        if asked_s and asked_s > slot.asked_s:
+            slot.asked_s = asked_s
             host.share_crawl_delays()
         return delay_s
 
-    def _pause(self, host: Host[Job[T]], until: float) -> None:
+    def _pause(self, host: Host[FetchItem[T]], until: float) -> None:
         host.pace.hold(until)
         self._archive.hold(host.key, host.pace.ready_at)
         if len(self._paused) < MAX_COUNTED:
             self._paused[host.key] = host.pace.held_until
 
-    def _learn_of_origin(self, turn: Turn[T], result: Page | FetchError, now: float) -> None:
+    def _learn_of_origin(
+        self, request: ActiveRequest[T], result: Page | FetchError, now: float
+    ) -> None:
         """Take the result of a request for robots.txt, or of a connection that failed."""
-        host, job = turn.host, turn.job
-        origin, origins = origin_of(job.target), job.profile.origins
-        trouble = origins.answered(origin, result, now) if isinstance(result, Page) else result
-        if trouble:
-            retry_at = origins.failed(origin, trouble, now)
-            if job.profile is not self.usual:  # Its proxy, say, is no reason for others to wait.
-                job.lane.retry_at = retry_at
+        host, item = request.host, request.item
+        origin, robots_cache = origin_of(item.target), item.context.robots_cache
+        failure = robots_cache.answered(origin, result, now) if isinstance(result, Page) else result
+        if failure:
+            retry_at = robots_cache.failed(origin, failure, now)
+            if (
+                item.context is not self.default_context
+            ):  # Its proxy, say, is no reason for others to wait.
+                item.slot.retry_at = retry_at
             elif retry_at > now:
                 self._pause(host, retry_at)
             then = f"trying again in {retry_at - now:.0f} s" if retry_at > now else "leaving it"
-            log.warning("%s: %s; %s.", origin, trouble, then)
-        elif rules := origins.rules(origin, now):
-            asked_s, delay_s = rules.crawl_delay_s, self._learn(host, job, rules)
+            log.warning("%s: %s; %s.", origin, failure, then)
+        elif rules := robots_cache.rules(origin, now):
+            asked_s, delay_s = rules.crawl_delay_s, self._learn(host, item, rules)
             if asked_s and delay_s < asked_s:
                 cut = "%s asks for %g s between requests; the settings cut that to %g s."
                 log.warning(cut, host.key, asked_s, delay_s)
@@ -339,25 +350,25 @@ class FetchPlan(Generic[T]):
         self._pause(self.hosts[key], ban.until)
         self._archive.note_ban(key, ban.cause, ban.until)
 
-    def _lane(self, host: Host[Job[T]], profile: Profile) -> Lane:
-        if profile not in host.lanes:
-            politeness = profile.settings.politeness
+    def _slot(self, host: Host[FetchItem[T]], context: FetchContext) -> ContextSlot:
+        if context not in host.slots:
+            politeness = context.settings.politeness
             connections = politeness.connections_for(host.key)
             delay_s = politeness.delay_for(None, connections)
-            host.lanes[profile] = Lane(politeness, connections, delay_s)
+            host.slots[context] = ContextSlot(politeness, connections, delay_s)
             host.share_crawl_delays()
             if ended := max(self._archive.last_run_ended, self._took_over_at):
                 host.pace.hold(ended + delay_s)
-        return host.lanes[profile]
+        return host.slots[context]
 
     def _new_pace(self, key: str) -> HostPace:
         return HostPace(self._usual_delay_s, held_until=self._archive.held_until(key))
 
 
-def _count_retry(job: Job[T]) -> None:
+def _count_retry(item: FetchItem[T]) -> None:
     """Count a retry if the item's last request got no response.
 
     It is not counted otherwise, since bans and back-off take a retry's response for a second one.
     """
-    if job.unanswered == job.target:
-        job.metadata = job.metadata | {RETRY_COUNT: ["1"]}
+    if item.unanswered == item.target:
+        item.metadata = item.metadata | {RETRY_COUNT: ["1"]}

@@ -17,7 +17,7 @@ K = TypeVar("K", bound=Hashable)
 GROW_BELOW_S = 0.5
 SHRINK_ABOVE_S = 2.0
 # Long enough for a Java frontier, which serves a queue every other second.
-HUNGRY_FOR_S = 3.0
+FAST_FOR_S = 3.0
 MAX_QUEUES = 10_000
 MAX_TOP_UPS = 32
 # Among more queues than this, a host's connection is closed before its next turn comes. So a turn
@@ -25,7 +25,7 @@ MAX_TOP_UPS = 32
 MANY_QUEUES, VISIT_URLS = 256, 8
 
 
-class HandOutSettings(Settings):
+class QueueWindowSettings(Settings):
     max_queues: int = setting(
         "urlfrontier.max.buckets", 10, "Queues in one request to the frontier.", minimum=1
     )
@@ -51,14 +51,14 @@ class _Window:
     quickest_s: float = math.inf
 
 
-class HandOuts(Generic[K]):
+class QueueWindows(Generic[K]):
     """A window for each frontier queue, which grows and shrinks by latency as in TCP Vegas."""
 
-    def __init__(self, settings: HandOutSettings) -> None:
+    def __init__(self, settings: QueueWindowSettings) -> None:
         self._base = settings.per_queue
         self._largest = max(self._base, settings.per_fast_queue if self._base > 1 else 0)
         self._windows: OrderedDict[K, _Window] = OrderedDict()
-        self._hungry: OrderedDict[K, float] = OrderedDict()
+        self._fast: OrderedDict[K, float] = OrderedDict()
         self._visiting: deque[K] = deque(maxlen=MAX_QUEUES)
 
     def taken(self, queue: K) -> None:
@@ -68,7 +68,7 @@ class HandOuts(Generic[K]):
         self._windows[queue].visited += 1
         self._windows.move_to_end(queue)
         if len(self._windows) > MAX_QUEUES:
-            self._hungry.pop(self._windows.popitem(last=False)[0], None)
+            self._fast.pop(self._windows.popitem(last=False)[0], None)
 
     def ended(self, queue: K, took_s: float | None, now: float) -> None:
         """Note a finished URL. `took_s` is None if it was not fetched, which shrinks the window."""
@@ -83,9 +83,9 @@ class HandOuts(Generic[K]):
         elif queued_s > SHRINK_ABOVE_S:
             window.size = max(window.size - 0.5, self._base)
         if window.size >= min(2 * self._base, self._largest) > self._base:
-            self._hungry[queue] = now + HUNGRY_FOR_S
+            self._fast[queue] = now + FAST_FOR_S
         else:
-            self._hungry.pop(queue, None)
+            self._fast.pop(queue, None)
         if not window.in_flight and len(self._windows) > MANY_QUEUES:
             if took_s is not None and window.visited < VISIT_URLS:
                 self._visiting.append(queue)
@@ -99,13 +99,13 @@ class HandOuts(Generic[K]):
     def top_ups(self, now: float) -> list[tuple[K, int]]:
         """The fast queues that are running low, each with the size of its window."""
         wanted = []
-        for queue, until in list(self._hungry.items()):
+        for queue, until in list(self._fast.items()):
             window = self._windows[queue]
             if now > until and not window.in_flight:
-                del self._hungry[queue]
+                del self._fast[queue]
             elif window.in_flight <= window.size * 0.75:
                 wanted.append((queue, int(window.size)))
-                self._hungry.move_to_end(queue)
+                self._fast.move_to_end(queue)
                 if len(wanted) == MAX_TOP_UPS:
                     break
         return wanted

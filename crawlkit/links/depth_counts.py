@@ -1,7 +1,6 @@
 """Metrics of the URLs taken from the frontier by depth, in total and within a recent window."""
 
-from collections import Counter as Tally
-from collections import deque
+import collections
 
 from crawlkit.metadata import DEPTH, Metadata, number
 from topology.metrics import Counter, Gauge
@@ -30,13 +29,13 @@ class DepthSettings(Settings):
 class DepthCounts:
     def __init__(self, settings: DepthSettings) -> None:
         self._settings = settings
-        self._slots: deque[tuple[float, Tally[str]]] = deque()
+        self._slots: collections.deque[tuple[float, collections.Counter[str]]] = collections.deque()
 
     def count(self, metadata: Metadata, now: float) -> None:
         depth, deepest = number(metadata, DEPTH, -1), self._settings.deepest
         label = "unknown" if depth < 0 else f"{deepest}+" if depth >= deepest else str(depth)
         if not self._slots or now >= self._slots[-1][0] + self._settings.window_s / SLOTS:
-            self._slots.append((now, Tally()))
+            self._slots.append((now, collections.Counter()))
         self._slots[-1][1][label] += 1
         TOTAL.inc(label)
         RECENT.inc(label)

@@ -21,14 +21,21 @@ from typing import Any, NamedTuple
 
 from crawlkit import metadata as keys
 from crawlkit.discovery.seed_lists import IS_SEED_LIST
-from crawlkit.identity import Home, unstamped
 from crawlkit.links.canonical import Canonicalizer, CanonicalSettings
-from crawlkit.links.filters.conditions import URL_TESTS, Filter, Link
+from crawlkit.links.filters.conditions import URL_TESTS, FilterClauses, LinkCandidate
 from crawlkit.links.scope import Scope, ScopeSettings
-from crawlkit.links.scope_exceptions import Leeway
-from crawlkit.links.seen import sighting
-from crawlkit.links.traps.guard import Ledger, Trapped, Traps, TrapSettings
-from crawlkit.metadata import Metadata, MetadataSettings, first, make_transfer, number
+from crawlkit.links.scope_exceptions import ScopeExceptions
+from crawlkit.links.seen import seen_key
+from crawlkit.links.traps.guard import TrapGuard, TrapRefusal, TrapSettings, TrapStore
+from crawlkit.metadata import (
+    FrontierLocation,
+    Metadata,
+    MetadataSettings,
+    first,
+    make_transfer,
+    number,
+    without_location,
+)
 from crawlkit.protocols.http.credentials import CredentialSettings
 from crawlkit.protocols.http.sessions import SessionSettings
 from crawlkit.records import Outlinks
@@ -70,7 +77,7 @@ class LinkSettings(Settings):
     metadata: MetadataSettings = group(MetadataSettings)
 
 
-class Verdict(NamedTuple):
+class LinkDecision(NamedTuple):
     """Whether one link is followed, and the rule that dropped it if not."""
 
     link: str
@@ -90,13 +97,13 @@ class LinkPolicy:
         settings: LinkSettings,
         folders: Sequence[Path],
         load_class: Callable[[str], type],
-        ledger: Ledger | None = None,
+        store: TrapStore | None = None,
         is_seed_host: Callable[[str], bool] | None = None,
     ) -> None:
-        """Raises `SettingsError`. Without a `ledger`, no trap's budget ever runs out."""
+        """Raises `SettingsError`. Without a `store`, no trap's budget ever runs out."""
         try:
             key = "filters.links"
-            self._filter = Filter(settings.filters, URL_TESTS, folders)
+            self._filter = FilterClauses(settings.filters, URL_TESTS, folders)
             key, self._chain = "urlfilters.config.file", None
             if settings.chain.file:
                 from crawlkit.stormcrawler.url_filters import FilterChain
@@ -112,19 +119,19 @@ class LinkPolicy:
         self._scope = Scope(
             settings.scope, default="any" if self._chain and self._chain.limits_hosts else "host"
         )
-        self._traps = Traps(settings.traps, ledger)
-        self.leeway = Leeway(settings.scope, ledger, is_seed_host)
+        self._traps = TrapGuard(settings.traps, store)
+        self.scope_exceptions = ScopeExceptions(settings.scope, store, is_seed_host)
 
-    def verdicts(
+    def decide(
         self, page: Outlinks, unseen: Callable[[list[str]], list[str]] = list
-    ) -> list[Verdict]:
+    ) -> list[LinkDecision]:
         """Return a decision for each link that `unseen` lets through, which by default is all.
 
         No metric is counted here.
         """
         # Nearly all links are repeats, so they go before anything else is spent on them.
         if page.details:
-            news = {sighting(link, page.details.get(link, {})): link for link in page.links}
+            news = {seen_key(link, page.details.get(link, {})): link for link in page.links}
             links = [news[key] for key in unseen(list(news))]
         else:
             links = unseen(page.links)
@@ -132,13 +139,13 @@ class LinkPolicy:
         if not source:
             return []
         page = page if source == page.url else page.replace(url=source)
-        verdicts = [
+        decisions = [
             decision
             for decision in self._judged(page, links)
             if decision.url in ("", decision.link)
-            or unseen([sighting(decision.url, decision.metadata)])
+            or unseen([seen_key(decision.url, decision.metadata)])
         ]
-        return self._within_budgets(page, verdicts)
+        return self._within_budgets(page, decisions)
 
     def dropped_by_origin(self, page: Outlinks) -> dict[str, str]:
         """Return the links that their origin alone rules out, each with its rule.
@@ -161,13 +168,13 @@ class LinkPolicy:
                 dropped |= dict.fromkeys(links, rule)
         return dropped
 
-    def ascent(self, url: str, metadata: Metadata) -> Outlinks | None:
+    def parent_directories(self, url: str, metadata: Metadata) -> Outlinks | None:
         """The directories above a finished URL as its links, if they are asked for."""
         if not self._settings.ascend or keys.is_sitemap(metadata) or not (normal := normalize(url)):
             return None
         return Outlinks(url, metadata, directories_above(normal))
 
-    def _judged(self, page: Outlinks, links: list[str]) -> Iterator[Verdict]:
+    def _judged(self, page: Outlinks, links: list[str]) -> Iterator[LinkDecision]:
         out_of_scope = self._scope.judge(page.url, page.metadata, page.redirect)
         inherited = self._inherited(page)
         for link in links:
@@ -177,23 +184,27 @@ class LinkPolicy:
             normal = self.canonicalizer.normal(url)
             if not refusal:
                 refusal = out_of_scope(normal, is_sitemap)
-            granted = self.leeway.granted(page, normal, metadata) if refusal == "scope" else None
+            granted = (
+                self.scope_exceptions.granted(page, normal, metadata)
+                if refusal == "scope"
+                else None
+            )
             if granted is not None:
                 refusal, metadata = None, granted
             if self._session and self._session.skips(normal, page.anchors.get(link, "")):
                 refusal = refusal or "logout link"
             refusal = refusal or self._traps.refusal(normal)
             if self._filter and not (refusal or is_sitemap):
-                clause = self._filter.refusal(Link(normal, page.metadata | metadata))
+                clause = self._filter.refusal(LinkCandidate(normal, page.metadata | metadata))
                 refusal = clause and f"filters.links: {clause}"
             if refusal:
-                yield Verdict(link, dropped_by=refusal)
+                yield LinkDecision(link, dropped_by=refusal)
                 continue
             if is_sitemap and keys.SCOPE_SOURCE in page.metadata:
                 metadata = {keys.SCOPE_SOURCE: page.metadata[keys.SCOPE_SOURCE]} | metadata
             if self._settings.anchors.track and (anchor := page.anchors.get(link)):
                 metadata = metadata | {"anchors": [anchor]}
-            yield Verdict(link, url, "", metadata)
+            yield LinkDecision(link, url, "", metadata)
 
     def _goes_by_origin(self, page: Outlinks) -> bool:
         """Whether nothing but the scope has a say in the page's links to other sites."""
@@ -217,26 +228,26 @@ class LinkPolicy:
             url = normalize(link) or url
         return url, None
 
-    def _within_budgets(self, page: Outlinks, verdicts: list[Verdict]) -> list[Verdict]:
+    def _within_budgets(self, page: Outlinks, decisions: list[LinkDecision]) -> list[LinkDecision]:
         """Apply the trap budgets. This is last, so that dropped links do not use them up."""
-        normal, home = self.canonicalizer.normal, Home.of(page.metadata)
-        kept = [normal(decision.url) for decision in verdicts if decision.url]
+        normal, location = self.canonicalizer.normal, FrontierLocation.of(page.metadata)
+        kept = [normal(decision.url) for decision in decisions if decision.url]
         if not kept or page.redirect:
-            return verdicts
-        crawl_id = home.crawl_id if home else ""
+            return decisions
+        crawl_id = location.crawl_id if location else ""
         is_list = keys.is_sitemap(page.metadata) or first(page.metadata, keys.IS_FEED) == "true"
         refused = {} if is_list else self._traps.endless(crawl_id, page, kept, time.gmtime()[0])
         crowded = self._traps.crowded(crawl_id, [link for link in kept if link not in refused])
-        refused |= {link: Trapped(rule) for link, rule in crowded.items()}
+        refused |= {link: TrapRefusal(rule) for link, rule in crowded.items()}
         return [
-            Verdict(decision.link, dropped_by=trap.rule, pattern=trap.pattern)
+            LinkDecision(decision.link, dropped_by=trap.rule, pattern=trap.pattern)
             if (trap := refused.get(normal(decision.url)))
             else decision
-            for decision in verdicts
+            for decision in decisions
         ]
 
     def _inherited(self, page: Outlinks) -> Metadata:
-        metadata = unstamped(self.transfer.for_links(page.url, page.metadata))
+        metadata = without_location(self.transfer.for_links(page.url, page.metadata))
         metadata |= self._scope.inherited(page.url, page.metadata, page.redirect)
         if not page.redirect:
             return {key: values for key, values in metadata.items() if key not in _OWN_KEYS}

@@ -68,15 +68,15 @@ class Scope:
         if not redirect and 0 <= max_depth <= number(metadata, keys.DEPTH):
             return lambda _link, _is_sitemap: "depth"
         openings = self._openings(source.partition(":")[0])
-        patron = _patron(source, metadata)
-        in_scope = self._test(patron, metadata, redirect)
+        scope_source = _scope_source(source, metadata)
+        in_scope = self._test(scope_source, metadata, redirect)
 
         def refusal(link: str, is_sitemap: bool) -> str | None:
             if not link.startswith(openings):
                 return "scheme"
             if len(link) > settings.max_length:
                 return "length"
-            if in_scope(link) or (is_sitemap and same_site(host_of(link), host_of(patron))):
+            if in_scope(link) or (is_sitemap and same_site(host_of(link), host_of(scope_source))):
                 return None
             return "scope"
 
@@ -97,7 +97,7 @@ class Scope:
         """What the scope needs the links of `source` to carry."""
         if self._reach != "prefix" or _is_seed_redirect(metadata, redirect):
             return {}
-        return {keys.SCOPE_PREFIX: [prefix_of(_patron(source, metadata), metadata)]}
+        return {keys.SCOPE_PREFIX: [prefix_of(_scope_source(source, metadata), metadata)]}
 
     def _openings_from(self, scheme: str) -> tuple[str, ...]:
         """What the links on a page of this scheme may start with."""
@@ -117,7 +117,7 @@ class Scope:
         return lambda link: link.startswith(here) or host_of(link).removeprefix(www) == host
 
 
-def _patron(source: str, metadata: Metadata) -> str:
+def _scope_source(source: str, metadata: Metadata) -> str:
     """The page whose scope applies: a sitemap or feed is read on behalf of another."""
     named = first(metadata, keys.SCOPE_SOURCE)
     return (named and normalize(named)) or source

@@ -5,15 +5,14 @@ from collections.abc import Callable
 
 from crawlkit import metadata as keys
 from crawlkit.discovery.seed_lists import is_seed_list
-from crawlkit.identity import Home
 from crawlkit.links.scope import ScopeSettings, prefix_of
-from crawlkit.links.traps.guard import Ledger
-from crawlkit.metadata import Metadata, is_sitemap
+from crawlkit.links.traps.guard import TrapStore
+from crawlkit.metadata import FrontierLocation, Metadata, is_sitemap
 from crawlkit.records import Outlinks
 from crawlkit.urls import directories_above, host_of, normalize
 
 
-class Leeway:
+class ScopeExceptions:
     """Lets through seed lists, sitemap entries under another seed's prefix, and the fringe.
 
     The fringe is the pages just outside the scope, which are fetched without following their links.
@@ -22,13 +21,13 @@ class Leeway:
     def __init__(
         self,
         settings: ScopeSettings,
-        ledger: Ledger | None,
+        store: TrapStore | None,
         is_seed_host: Callable[[str], bool] | None,
     ) -> None:
         by_prefix = settings.chosen == "prefix"
         self._fringe = settings.fringe
         # It keeps the seeds' directories, as the members of a budget without a limit.
-        self._ledger = ledger if by_prefix else None
+        self._store = store if by_prefix else None
         self._is_seed_host = None if by_prefix else is_seed_host
 
     def note_page(self, url: str, metadata: Metadata) -> bool:
@@ -36,13 +35,13 @@ class Leeway:
 
         Returns whether a sitemap that was read earlier may have missed that directory.
         """
-        if not self._ledger or keys.SCOPE_PREFIX in metadata or is_sitemap(metadata):
+        if not self._store or keys.SCOPE_PREFIX in metadata or is_sitemap(metadata):
             return False
         if not (normal := normalize(url)):
             return False
         budget, prefix = _seeds(metadata), [prefix_of(normal, metadata)]
-        is_known = self._ledger.admit(budget, prefix, 0, whole=True)
-        self._ledger.admit(budget, prefix, sys.maxsize, whole=True)
+        is_known = self._store.admit(budget, prefix, 0, whole=True)
+        self._store.admit(budget, prefix, sys.maxsize, whole=True)
         # A kill may have come between noting a redirect's target and telling the sitemaps.
         return not is_known or keys.REDIRECTS in metadata
 
@@ -53,9 +52,9 @@ class Leeway:
         if is_sitemap(metadata):
             return None
         # A sitemap is read once, on behalf of one seed, and must serve the others too.
-        if self._ledger and is_sitemap(page.metadata):
+        if self._store and is_sitemap(page.metadata):
             above = [directory.partition("://")[2] for directory in directories_above(f"{link}_")]
-            if known := self._ledger.admit(_seeds(page.metadata), above, 0, whole=True):
+            if known := self._store.admit(_seeds(page.metadata), above, 0, whole=True):
                 return metadata | {keys.SCOPE_PREFIX: [min(known, key=len)]}
         if not self._fringe:
             return None
@@ -78,5 +77,5 @@ class Leeway:
 
 
 def _seeds(metadata: Metadata) -> str:
-    home = Home.of(metadata)
-    return f"{home.crawl_id if home else ''} seeds"
+    location = FrontierLocation.of(metadata)
+    return f"{location.crawl_id if location else ''} seeds"

@@ -22,7 +22,7 @@ class SeenSettings(Settings):
     )
 
 
-def sighting(url: str, metadata: Metadata) -> str:
+def seen_key(url: str, metadata: Metadata) -> str:
     """Return what a link is remembered by.
 
     A link with a markedly different priority counts as new, since the frontier may raise it.

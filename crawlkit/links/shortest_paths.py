@@ -14,7 +14,7 @@ SEED = 0
 _FAR = (1 << 15) - 1
 UNKNOWN_DEPTH = _FAR - 1000
 """Further than any real way, which therefore replaces it."""
-_OF_THE_ROUTE = (keys.DEPTH, keys.MAX_DEPTH, keys.SCOPE_PREFIX, keys.URL_PATH)
+_PATH_KEYS = (keys.DEPTH, keys.MAX_DEPTH, keys.SCOPE_PREFIX, keys.URL_PATH)
 
 
 def is_seed(metadata: Metadata) -> bool:
@@ -32,7 +32,7 @@ def distance(metadata: Metadata, max_depth: int, further: int = 0) -> int:
     return 1 + ((_FAR - room) << 30) + (narrowness << 15) + min(depth, _FAR)
 
 
-class Route(msgspec.Struct, frozen=True, array_like=True):
+class LinkPath(msgspec.Struct, frozen=True, array_like=True):
     """Another path to a URL that the frontier already has, and the metadata that it brings."""
 
     metadata: Metadata
@@ -51,7 +51,7 @@ class Route(msgspec.Struct, frozen=True, array_like=True):
         own, ours = distance(metadata, self.max_depth), self.distance
         if ours >= own and not (self.overrides and (own != SEED or ours == SEED)):
             return metadata
-        stale = KeySet([*_OF_THE_ROUTE, *self.transferred]).select(metadata).keys()
+        stale = KeySet([*_PATH_KEYS, *self.transferred]).select(metadata).keys()
         if ours == SEED and keys.BOUNCED not in metadata:
             return _without(metadata, {*stale, keys.REDIRECTS}) | self.metadata
         return _without(metadata, set(stale)) | self.metadata

@@ -11,7 +11,7 @@ from crawlkit.extraction.stage import Extraction
 from crawlkit.fetching.outcomes import redirection
 from crawlkit.links.canonical import Canonicalizer
 from crawlkit.links.filters.content import ContentFilter
-from crawlkit.links.traps.template_hash import gist_of
+from crawlkit.links.traps.content_summary import summary_of
 from crawlkit.parsing import time_limit
 from crawlkit.parsing.charsets import Source, decoded
 from crawlkit.parsing.content import hidden_targets, with_content
@@ -252,10 +252,10 @@ class Reader:
         # They also give a logout link away.
         anchors = document.links if self._wants_anchors or "?" in document.url else {}
         found = Outlinks(
-            document.url, document.metadata, offered, anchors=anchors, gist=gist_of(document)
+            document.url, document.metadata, offered, anchors=anchors, gist=summary_of(document)
         )
         if self._focus.enabled:
-            document, found = self._focus.steer(document, found)
+            document, found = self._focus.prioritize(document, found)
             withheld |= dict.fromkeys(set(offered).difference(found.links), "focus")
         outlinks = found.replace(withheld=withheld) if found.links or withheld else None
         withheld = withheld | dict.fromkeys(targets.unusable, "unusable")

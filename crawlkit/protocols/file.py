@@ -102,8 +102,8 @@ class _Content:
         return file_trees.file_page(url, path, data[: self.limit], truncated)
 
 
-def _entry(found: os.DirEntry[str]) -> file_trees.Entry:
-    return file_trees.Entry(os.fsencode(found.name), found.is_dir(follow_symlinks=False))
+def _entry(found: os.DirEntry[str]) -> file_trees.DirectoryEntry:
+    return file_trees.DirectoryEntry(os.fsencode(found.name), found.is_dir(follow_symlinks=False))
 
 
 @contextlib.contextmanager

@@ -17,7 +17,7 @@ CHUNK = 1 << 18
 _CONTROL = re.compile(rb"[\x00-\x1f\x7f]")
 
 
-class Entry(NamedTuple):
+class DirectoryEntry(NamedTuple):
     name: bytes
     is_directory: bool
 
@@ -43,7 +43,7 @@ def file_page(url: str, path: bytes, content: bytes, truncated: str) -> Page:
 
 
 def listing_page(
-    url: str, path: bytes, entries: Iterable[Entry], limit: int, truncated: str = ""
+    url: str, path: bytes, entries: Iterable[DirectoryEntry], limit: int, truncated: str = ""
 ) -> Page:
     """It has no link to the parent, so that a crawl stays below where it began."""
     lines = [f"<!doctype html>\n<title>Index of {_as_text(path)}</title>\n<ul>\n".encode()]

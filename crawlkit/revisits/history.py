@@ -27,13 +27,13 @@ AGE = Counter(
 )
 
 
-class Result(enum.StrEnum):
+class RevisitResult(enum.StrEnum):
     CHANGED = "changed"
     UNCHANGED = "unchanged"
     NOT_MODIFIED = "not modified"
 
 
-class Track(NamedTuple):
+class VisitHistory(NamedTuple):
     """What a URL's metadata remembers of its visits."""
 
     visited_at: float
@@ -45,12 +45,12 @@ class Track(NamedTuple):
     def of(cls, metadata: Metadata) -> Self | None:
         try:
             visited_at, revisits, changes, *signature = metadata[keys.TRACK]
-            track = cls(float(visited_at), "".join(signature), int(revisits), int(changes))
+            history = cls(float(visited_at), "".join(signature), int(revisits), int(changes))
         except (KeyError, ValueError):
             return None
         return (
-            track
-            if math.isfinite(track.visited_at) and 0 <= track.changes <= track.revisits
+            history
+            if math.isfinite(history.visited_at) and 0 <= history.changes <= history.revisits
             else None
         )
 
@@ -59,28 +59,28 @@ class Track(NamedTuple):
         return metadata | {keys.TRACK: list(filter(None, values))}
 
 
-def observe(update: StatusUpdate, now: float) -> tuple[Result | None, Track]:
+def observe(update: StatusUpdate, now: float) -> tuple[RevisitResult | None, VisitHistory]:
     """Compares a fetch with the one before. There is no result unless both can be told apart."""
-    metadata, before = update.metadata, Track.of(update.metadata)
+    metadata, before = update.metadata, VisitHistory.of(update.metadata)
     old = before.signature if before else first(metadata, keys.OLD_SIGNATURE)
     new = first(metadata, keys.FOUND_SIGNATURE) or first(metadata, keys.SIGNATURE)
     if update.http_status == 304:
-        result, new = Result.NOT_MODIFIED, old
+        result, new = RevisitResult.NOT_MODIFIED, old
     elif old and new:
-        result = Result.UNCHANGED if old == new else Result.CHANGED
+        result = RevisitResult.UNCHANGED if old == new else RevisitResult.CHANGED
     else:
-        return None, Track(now, new)
+        return None, VisitHistory(now, new)
     REVISITS.inc(result)
     if before is None:
-        return result, Track(now, new)
-    changed = result is Result.CHANGED
-    track = Track(now, new, before.revisits + 1, before.changes + changed)
+        return result, VisitHistory(now, new)
+    changed = result is RevisitResult.CHANGED
+    history = VisitHistory(now, new, before.revisits + 1, before.changes + changed)
     held_s = max(now - before.visited_at, 0)
-    fresh_share, age_share = shares(track.revisits, track.changes) if changed else (1, 0)
+    fresh_share, age_share = shares(history.revisits, history.changes) if changed else (1, 0)
     HELD.inc(by=held_s)
     FRESH.inc(by=held_s * fresh_share)
     AGE.inc(by=held_s * held_s * age_share)
-    return result, track
+    return result, history
 
 
 def shares(revisits: int, changes: int) -> tuple[float, float]:

@@ -9,7 +9,7 @@ from crawlkit import metadata as keys
 from crawlkit.metadata import Metadata, first, number
 from crawlkit.records import Fault, Status, StatusUpdate
 from crawlkit.revisits.adaptive import AdaptiveSettings, learnt_mins
-from crawlkit.revisits.history import Result, observe
+from crawlkit.revisits.history import RevisitResult, observe
 from topology.settings import Problem, Settings, group, setting
 
 # A busy host's own pause comes on top of these.
@@ -141,9 +141,9 @@ class Scheduler:
             metadata["error.cause"] = ["maxFetchErrors" if gave_up else cause]
         minutes = self._minutes(status, metadata)
         if minutes >= 0 and status is Status.FETCHED:
-            result, track = observe(update, now)
-            if track.signature or not metadata.keys().isdisjoint((keys.TRACK, *keys.VALIDATORS)):
-                metadata = track.stamp(metadata)
+            result, history = observe(update, now)
+            if history.signature or not metadata.keys().isdisjoint((keys.TRACK, *keys.VALIDATORS)):
+                metadata = history.stamp(metadata)
             if self._adapts(metadata):
                 minutes = self._adapt(metadata, minutes, result, now)
         due = None if minutes < 0 else now + minutes * 60
@@ -160,13 +160,13 @@ class Scheduler:
         return self._adaptive and _OWN_DELAY not in metadata
 
     def _adapt(
-        self, metadata: Metadata, minutes: float, result: Result | None, now: float
+        self, metadata: Metadata, minutes: float, result: RevisitResult | None, now: float
     ) -> float:
         """The next interval, which is also noted in `metadata`."""
         adaptive = self._settings.adaptive
         if result:
             minutes = learnt_mins(metadata) or minutes
-            minutes = adaptive.next_mins(minutes, changed=result is Result.CHANGED)
+            minutes = adaptive.next_mins(minutes, changed=result is RevisitResult.CHANGED)
             metadata[keys.INTERVAL] = [f"{minutes:.10g}"]
         if adaptive.set_last_modified:
             metadata.setdefault(keys.LAST_MODIFIED, [formatdate(now, usegmt=True)])

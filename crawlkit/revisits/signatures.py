@@ -9,7 +9,7 @@ from crawlkit import metadata as keys
 from crawlkit.metadata import Metadata, first
 
 
-class Parsed(Protocol):
+class ParsedContent(Protocol):
     """A document, or what is stored of one."""
 
     @property
@@ -26,7 +26,7 @@ class Parsed(Protocol):
     def digest(self) -> str: ...
 
 
-def signature_of(page: Parsed) -> str:
+def signature_of(page: ParsedContent) -> str:
     """Return a hash of what a reader or an extractor sees, so that changed markup does not count.
 
     For a page without text, it is a hash of the bytes.

@@ -13,14 +13,14 @@ _TOKEN = re.compile(r"\s*(\*(?!\S)|[A-Za-z_-]*)")
 _HIGH_BYTES = re.compile(rb"[\x80-\xff]")
 
 
-class OurPart(NamedTuple):
+class AgentGroup(NamedTuple):
     """The lines of a robots.txt that apply to our agent, and the file's sitemaps."""
 
     rules: list[str]
     sitemaps: list[str]
 
 
-def our_part(body: bytes, names: Sequence[str]) -> OurPart:
+def group_for(body: bytes, names: Sequence[str]) -> AgentGroup:
     """The lines for the first of `names` that has a group, or else those for `*`."""
     wanted = [*(name.lower() for name in names), "*"]
     rules: dict[str, list[str]] = {}
@@ -41,7 +41,7 @@ def our_part(body: bytes, names: Sequence[str]) -> OurPart:
             in_rules |= field.startswith(("allow", "dis", "crawl"))
             for name in addressed if value else ():
                 rules[name].append(match[0])
-    return OurPart(next((rules[name] for name in wanted if name in rules), []), sitemaps)
+    return AgentGroup(next((rules[name] for name in wanted if name in rules), []), sitemaps)
 
 
 def _text(body: bytes) -> str:

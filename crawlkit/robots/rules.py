@@ -8,7 +8,7 @@ from typing import Protocol
 
 from crawlkit.protocols.http.response import FetchError, redirect_target
 from crawlkit.records import Page
-from crawlkit.robots.groups import our_part
+from crawlkit.robots.groups import group_for
 from crawlkit.urls import host_of
 from topology.settings import Settings, setting, split_words
 
@@ -19,7 +19,7 @@ _UNITS_S = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 # Parsed rules take about twenty times their text.
 CACHE_BYTES = 3_000_000
 ENTRY_BYTES = 100
-MAX_TROUBLED = 10_000
+MAX_FAILING_ORIGINS = 10_000
 
 
 class RobotsSettings(Settings):
@@ -73,7 +73,7 @@ class Rules:
     """One robots.txt as it applies to our agent: allowed paths, Crawl-delay and sitemaps."""
 
     def __init__(self, body: bytes, agent: str, other_names: Sequence[str] = ()) -> None:
-        lines, sitemaps = our_part(body, [agent, *other_names])
+        lines, sitemaps = group_for(body, [agent, *other_names])
         self.sitemaps = tuple(sitemaps)
         self._parsed = None
         # Many files forbid nothing, and those cost nothing for each URL.
@@ -96,7 +96,7 @@ class RobotsArchive(Protocol):
 
 
 @dataclass
-class _Trouble:
+class _OriginFailures:
     """The failures and redirects so far in getting one origin's robots.txt."""
 
     failures: int = 0
@@ -106,7 +106,7 @@ class _Trouble:
     down_until: float = 0.0
 
 
-class Origins:
+class RobotsCache:
     """What is known of each origin: its rules, or that it cannot be reached. No network I/O."""
 
     def __init__(
@@ -124,7 +124,7 @@ class Origins:
         self._cache: OrderedDict[str, tuple[Rules, float, int]] = OrderedDict()
         self._cache_bytes = 0
         self._working: dict[str, str] = {}
-        self._troubles: OrderedDict[str, _Trouble] = OrderedDict()
+        self._failing: OrderedDict[str, _OriginFailures] = OrderedDict()
 
     def rules(self, origin: str, now: float) -> Rules | None:
         """None means that robots.txt has to be fetched first."""
@@ -143,12 +143,12 @@ class Origins:
         return rules if now < expires else None
 
     def outage(self, origin: str, now: float) -> FetchError | None:
-        trouble = self._troubles.get(origin)
-        return trouble.error if trouble and now < trouble.down_until else None
+        failing = self._failing.get(origin)
+        return failing.error if failing and now < failing.down_until else None
 
     def robots_url(self, origin: str) -> str:
-        trouble = self._troubles.get(origin)
-        return (trouble and trouble.redirected_to) or f"{origin}/robots.txt"
+        failing = self._failing.get(origin)
+        return (failing and failing.redirected_to) or f"{origin}/robots.txt"
 
     def answered(self, origin: str, answer: Page, now: float) -> FetchError | None:
         """Take the response to `robots_url`. Returns the error, if it amounts to one."""
@@ -160,9 +160,9 @@ class Origins:
             if not self._settings.allow_if_refused:
                 return FetchError("robots.txt unavailable", "it is on another host", lasting=True)
         elif target and target.startswith(("http:", "https:")):
-            trouble = self._trouble(origin)
-            if trouble.redirects < MAX_REDIRECTS:
-                trouble.redirects, trouble.redirected_to = trouble.redirects + 1, target
+            failing = self._failures_of(origin)
+            if failing.redirects < MAX_REDIRECTS:
+                failing.redirects, failing.redirected_to = failing.redirects + 1, target
                 return None
         elif code == 403 and not self._settings.allow_on_403:
             body = b"User-agent: *\nDisallow: /\n"
@@ -180,27 +180,27 @@ class Origins:
         return None
 
     def reached(self, origin: str) -> None:
-        self._troubles.pop(origin, None)
-        if len(self._working) > MAX_TROUBLED:
+        self._failing.pop(origin, None)
+        if len(self._working) > MAX_FAILING_ORIGINS:
             self._working.clear()
         self._working[host_of(f"{origin}/")] = origin
 
     def failed(self, origin: str, error: FetchError, now: float) -> float:
         """The origin or its robots.txt could not be reached. Returns when to try again."""
-        trouble = self._trouble(origin)
-        trouble.redirects, trouble.redirected_to = 0, None
-        trouble.failures += 1
+        failing = self._failures_of(origin)
+        failing.redirects, failing.redirected_to = 0, None
+        failing.failures += 1
         # A retry pauses the whole host, which is too much for a link to a port that is closed.
         stray = not error.sent and self._working.get(host_of(f"{origin}/"), origin) != origin
-        if not (error.lasting or stray) and trouble.failures <= len(self._retries_s):
-            return now + self._retries_s[trouble.failures - 1]
-        trouble.error, trouble.down_until = error, now + DOWN_FOR_S
+        if not (error.lasting or stray) and failing.failures <= len(self._retries_s):
+            return now + self._retries_s[failing.failures - 1]
+        failing.error, failing.down_until = error, now + DOWN_FOR_S
         return now
 
-    def _trouble(self, origin: str) -> _Trouble:
-        if len(self._troubles) > MAX_TROUBLED:
-            self._troubles.popitem(last=False)
-        return self._troubles.setdefault(origin, _Trouble())
+    def _failures_of(self, origin: str) -> _OriginFailures:
+        if len(self._failing) > MAX_FAILING_ORIGINS:
+            self._failing.popitem(last=False)
+        return self._failing.setdefault(origin, _OriginFailures())
 
     def _remember(self, origin: str, rules: Rules, expires: float, size: int) -> None:
         if old := self._cache.pop(origin, None):

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from crawlkit.extraction.mistakes import Mistake, keyed, suggestion, within
-from crawlkit.stormcrawler.parse_filters import JSOUP_FILTERS, PARSE_FILTERS, Factory, Filter
+from crawlkit.stormcrawler.parse_filters import JSOUP_FILTERS, PARSE_FILTERS, Factory, ParseFilter
 from crawlkit.user_files import read_json
 
 MAX_FILTERS = 100
@@ -16,7 +16,7 @@ _KEYS = "class", "name", "params"
 _KINDS = {"JSoupFilters": JSOUP_FILTERS, "ParseFilters": PARSE_FILTERS}
 
 
-def load_filters(kind: str, name: str, folders: Sequence[Path]) -> list[Filter]:
+def load_filters(kind: str, name: str, folders: Sequence[Path]) -> list[ParseFilter]:
     path, content = read_json(name, folders)
     keys = content if isinstance(content, dict) else {}
     entries = next((keys[key] for key in keys if _PACKAGE.sub("", key) == f"parse.{kind}"), None)
@@ -32,7 +32,7 @@ def load_filters(kind: str, name: str, folders: Sequence[Path]) -> list[Filter]:
     return filters
 
 
-def _filter(entry: Any, classes: dict[str, Factory], folders: Sequence[Path]) -> Filter:
+def _filter(entry: Any, classes: dict[str, Factory], folders: Sequence[Path]) -> ParseFilter:
     if isinstance(entry, dict):  # JSON has no comments, so people add keys of their own.
         entry = {key: value for key, value in entry.items() if _is_meant(key)}
     entry = keyed(entry, _KEYS, '{"class": "...", "params": {}}')

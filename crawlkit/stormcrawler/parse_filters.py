@@ -23,7 +23,7 @@ from crawlkit.user_files import read_json
 
 
 @dataclass
-class Findings:
+class FilteredPage:
     """The page that the parse filters read, and the metadata and links that they add to it."""
 
     body: Body
@@ -42,11 +42,11 @@ class Findings:
 
 
 @dataclass(frozen=True)
-class Filter:
+class ParseFilter:
     """One configured parse filter, with the XPath expressions that it evaluates."""
 
-    apply: Callable[[Findings], None]
-    expressions: Sequence[xpath_dialects.Expression] = ()
+    apply: Callable[[FilteredPage], None]
+    expressions: Sequence[xpath_dialects.FilterXPath] = ()
 
     def cost(self, size: Size) -> int:
         """Estimate the cost of the filter's slowest call into a library."""
@@ -54,10 +54,10 @@ class Filter:
 
 
 Params = dict[str, Any]
-Dialect = Callable[[str], xpath_dialects.Expression]
+Dialect = Callable[[str], xpath_dialects.FilterXPath]
 
 
-def _expressions(dialect: Dialect, params: Params) -> dict[str, list[xpath_dialects.Expression]]:
+def _expressions(dialect: Dialect, params: Params) -> dict[str, list[xpath_dialects.FilterXPath]]:
     compiled = {}
     for key, texts in params.items():
         with within(f"param {key!r:.80}"):
@@ -65,29 +65,29 @@ def _expressions(dialect: Dialect, params: Params) -> dict[str, list[xpath_diale
     return compiled
 
 
-def _xpath(dialect: Dialect, params: Params, _folders: Sequence[Path]) -> Filter:
+def _xpath(dialect: Dialect, params: Params, _folders: Sequence[Path]) -> ParseFilter:
     expressions = _expressions(dialect, params)
 
-    def apply(found: Findings) -> None:
+    def apply(found: FilteredPage) -> None:
         for key, alternatives in expressions.items():
             for values in alternatives:
                 if found.add(key, values(found.body)):
                     break
 
-    return Filter(apply, [member for group in expressions.values() for member in group])
+    return ParseFilter(apply, [member for group in expressions.values() for member in group])
 
 
-def _links(dialect: Dialect, params: Params, _folders: Sequence[Path]) -> Filter:
+def _links(dialect: Dialect, params: Params, _folders: Sequence[Path]) -> ParseFilter:
     expressions = [member for group in _expressions(dialect, params).values() for member in group]
 
-    def apply(found: Findings) -> None:
+    def apply(found: FilteredPage) -> None:
         for values in expressions:
             found.hrefs += found.allowance.take(values(found.body))
 
-    return Filter(apply, expressions)
+    return ParseFilter(apply, expressions)
 
 
-def _json_ld(params: Params, _folders: Sequence[Path]) -> Filter:
+def _json_ld(params: Params, _folders: Sequence[Path]) -> ParseFilter:
     pointers = {}
     for key, pointer in params.items():
         if not (isinstance(pointer, str) and pointer.startswith("/")):
@@ -95,7 +95,7 @@ def _json_ld(params: Params, _folders: Sequence[Path]) -> Filter:
         steps = pointer.split("/")[1:]
         pointers[key.lower()] = [step.replace("~1", "/").replace("~0", "~") for step in steps]
 
-    def apply(found: Findings) -> None:
+    def apply(found: FilteredPage) -> None:
         html = found.body.html
         for data in itertools.islice(script_values(html.tree, []) if html else (), 1):
             for key, steps in pointers.items():
@@ -103,7 +103,7 @@ def _json_ld(params: Params, _folders: Sequence[Path]) -> Filter:
                 if value not in (None, "") and not isinstance(value, dict | list):
                     found.add(key, [written(value)])
 
-    return Filter(apply)
+    return ParseFilter(apply)
 
 
 def _child(value: Any, step: str) -> Any:
@@ -117,22 +117,22 @@ def _key(params: Params, name: str, default: str = "") -> str:
         return expression(params[name]).strip().lower() if params.get(name) else default
 
 
-def _domain(params: Params, _folders: Sequence[Path]) -> Filter:
+def _domain(params: Params, _folders: Sequence[Path]) -> ParseFilter:
     params = keyed(params, ("key", "byHost"), "{}")
     key, by_host = _key(params, "key", "domain"), flag(params, "byHost")
 
-    def apply(found: Findings) -> None:
+    def apply(found: FilteredPage) -> None:
         if url := normalize(found.body.page.url):
             found.metadata[key] = [host_of(url) if by_host else domain_of(host_of(url))]
 
-    return Filter(apply)
+    return ParseFilter(apply)
 
 
-def _format(params: Params, _folders: Sequence[Path]) -> Filter:
+def _format(params: Params, _folders: Sequence[Path]) -> ParseFilter:
     keyed(params, (), "{}")
     known = re.compile("html|pdf|word|excel|powerpoint|^(?:video|image|audio)(?=/)")
 
-    def apply(found: Findings) -> None:
+    def apply(found: FilteredPage) -> None:
         page = found.body.page
         declared = first(found.metadata, "parse.content-type", page.header("content-type"))
         media_type = declared.partition(";")[0].strip().lower()
@@ -141,29 +141,29 @@ def _format(params: Params, _folders: Sequence[Path]) -> Filter:
         else:
             found.metadata["format"] = ["other" if media_type else "unknown"]
 
-    return Filter(apply)
+    return ParseFilter(apply)
 
 
-def _split_at_commas(params: Params, _folders: Sequence[Path]) -> Filter:
+def _split_at_commas(params: Params, _folders: Sequence[Path]) -> ParseFilter:
     with within("param 'keys'"):
         listed = as_list(keyed(params, ("keys",), "{}").get("keys", []))
         keys = [expression(key).lower() for key in listed]
 
-    def apply(found: Findings) -> None:
+    def apply(found: FilteredPage) -> None:
         for key in keys:
             if text := first(found.metadata, key):
                 words = filter(None, map(str.strip, text.split(",")))
                 found.metadata[key] = found.allowance.take(words)
 
-    return Filter(apply)
+    return ParseFilter(apply)
 
 
-def _signature(params: Params, _folders: Sequence[Path]) -> Filter:
+def _signature(params: Params, _folders: Sequence[Path]) -> ParseFilter:
     params = keyed(params, ("useText", "keyName", "keyNameCopy"), "{}")
     key, copy = _key(params, "keyName", "signature"), _key(params, "keyNameCopy")
     use_text = flag(params, "useText")
 
-    def apply(found: Findings) -> None:
+    def apply(found: FilteredPage) -> None:
         if copy and (old := first(found.metadata, key)):
             found.metadata[copy] = [old]
         page = found.body.page
@@ -171,10 +171,10 @@ def _signature(params: Params, _folders: Sequence[Path]) -> Filter:
         data = text.encode(errors="replace") if use_text else page.content
         found.metadata[key] = [hashlib.md5(data, usedforsecurity=False).hexdigest()]
 
-    return Filter(apply)
+    return ParseFilter(apply)
 
 
-def _collections(params: Params, folders: Sequence[Path]) -> Filter:
+def _collections(params: Params, folders: Sequence[Path]) -> ParseFilter:
     params = keyed(params, ("key", "file"), "{}")
     key = _key(params, "key", "collections")
     path, content = read_json(expression(params.get("file", "collections.json")), folders)
@@ -185,12 +185,12 @@ def _collections(params: Params, folders: Sequence[Path]) -> Filter:
             with within(f"collection {number}"):
                 collections.append(_collection(entry))
 
-    def apply(found: Findings) -> None:
+    def apply(found: FilteredPage) -> None:
         url = found.body.page.url
         if names := [name for name, contains in collections if contains(url)]:
             found.metadata[key] = names
 
-    return Filter(apply)
+    return ParseFilter(apply)
 
 
 def _collection(entry: Any) -> tuple[str, Callable[[str], bool]]:
@@ -209,17 +209,17 @@ def _collection(entry: Any) -> tuple[str, Callable[[str], bool]]:
         return expression(entry.get("name")), contains
 
 
-def _debug(_params: Params, _folders: Sequence[Path]) -> Filter:
+def _debug(_params: Params, _folders: Sequence[Path]) -> ParseFilter:
     """StormCrawler's writes every tree to one temporary file, which has no bound."""
 
-    def apply(found: Findings) -> None:
+    def apply(found: FilteredPage) -> None:
         if (html := found.body.html) and (root := html.undone(keep_added=True).root):
             found.add("debug.dom", [found.body.markup(root)])
 
-    return Filter(apply)
+    return ParseFilter(apply)
 
 
-Factory = Callable[[Params, Sequence[Path]], Filter]
+Factory = Callable[[Params, Sequence[Path]], ParseFilter]
 
 JSOUP_FILTERS: dict[str, Factory] = {
     "jsoup.XPathFilter": functools.partial(_xpath, xpath_dialects.xsoup),

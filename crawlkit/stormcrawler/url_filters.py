@@ -23,7 +23,7 @@ _ROOT = "org.apache.stormcrawler.filtering.URLFilters"
 T = TypeVar("T")
 
 
-class Source(NamedTuple):
+class LinkSource(NamedTuple):
     """The page that a link is on. For a seed, `url` is empty."""
 
     url: str
@@ -32,7 +32,7 @@ class Source(NamedTuple):
     to_sitemap: bool
 
 
-Step = Callable[[Source, str], str | None]
+UrlFilter = Callable[[LinkSource, str], str | None]
 
 
 class _Params:
@@ -83,7 +83,7 @@ class FilterChain:
         )
         if not isinstance(listed, list):
             raise rule_files.RuleError(f'{file.path}:1: write {{"{_ROOT}": [...]}}.')
-        self._steps: list[tuple[str, Step]] = []
+        self._steps: list[tuple[str, UrlFilter]] = []
         self.limits_hosts = False
         self.notices: list[str] = []
         """Warnings about the parts of the files that have no effect."""
@@ -107,7 +107,7 @@ class FilterChain:
 
     def apply(self, page: Outlinks, url: str, *, is_sitemap: bool = False) -> tuple[str, str]:
         """A normal link of `page` as rewritten, and the filter that rejects it, if any."""
-        source = Source(page.url, page.metadata, page.redirect, is_sitemap)
+        source = LinkSource(page.url, page.metadata, page.redirect, is_sitemap)
         for name, step in self._steps:
             result = step(source, url)
             if result and result != url:
@@ -129,14 +129,14 @@ def _stock_name(name: str) -> str:
     return short
 
 
-def _keeping(test: Callable[[Source, str], bool]) -> Step:
+def _keeping(test: Callable[[LinkSource, str], bool]) -> UrlFilter:
     return lambda source, url: url if test(source, url) else None
 
 
-def _basic(params: _Params) -> Step:
+def _basic(params: _Params) -> UrlFilter:
     max_length, repeats = params.get("maxLength", -1), params.get("maxPathRepetition", 3)
 
-    def passes(_source: Source, url: str) -> bool:
+    def passes(_source: LinkSource, url: str) -> bool:
         pieces = url.rstrip("/").split("/")
         repeating = 1 < repeats <= max(Counter(filter(None, pieces)).values()) and len(pieces) > 4
         return not (repeating or 0 < max_length < len(url))
@@ -144,7 +144,7 @@ def _basic(params: _Params) -> Step:
     return _keeping(passes)
 
 
-def _normalizer(params: _Params) -> Step:
+def _normalizer(params: _Params) -> UrlFilter:
     """The rest of its work is part of the normal form."""
     for name in ("removeAnchorPart", "checkValidURI", "hostIDNtoASCII"):
         params.get(name, True)
@@ -155,7 +155,7 @@ def _normalizer(params: _Params) -> Step:
         name, _, value = pair.partition("=")
         return name not in unwanted and not (hashes and re.fullmatch("[0-9a-fA-F]{32}", value))
 
-    def rewritten(_source: Source, url: str) -> str:
+    def rewritten(_source: LinkSource, url: str) -> str:
         head, mark, query = url.partition("?")
         directory, _, name = head.rpartition("/")
         if unmangle and not mark and "&" in name and "=" in name:
@@ -169,14 +169,14 @@ def _normalizer(params: _Params) -> Step:
     return rewritten
 
 
-def _self(_params: _Params) -> Step:
+def _self(_params: _Params) -> UrlFilter:
     return _keeping(lambda source, url: source.redirect or url.lower() != source.url.lower())
 
 
-def _depth(params: _Params) -> Step:
+def _depth(params: _Params) -> UrlFilter:
     default = params.get("maxDepth", -1)
 
-    def passes(source: Source, _url: str) -> bool:
+    def passes(source: LinkSource, _url: str) -> bool:
         limit = number(source.metadata, keys.MAX_DEPTH, default)
         too_deep = 0 <= limit <= number(source.metadata, keys.DEPTH)
         return source.redirect or not source.url or not too_deep
@@ -184,11 +184,11 @@ def _depth(params: _Params) -> Step:
     return _keeping(passes)
 
 
-def _host(params: _Params) -> Step:
+def _host(params: _Params) -> UrlFilter:
     by_host = params.get("ignoreOutsideHost", False)
     by_domain = params.get("ignoreOutsideDomain", False)
 
-    def passes(source: Source, url: str) -> bool:
+    def passes(source: LinkSource, url: str) -> bool:
         ours, theirs = host_of(source.url or url), host_of(url)
         return ours == theirs or not (
             by_host or (by_domain and domain_of(ours) != domain_of(theirs))
@@ -214,12 +214,12 @@ def _matcher(spec: dict[str, Any]) -> Callable[[Metadata], bool]:
     return lambda metadata: joined(test(metadata) for test in tests)
 
 
-def _metadata(params: _Params) -> Step:
+def _metadata(params: _Params) -> UrlFilter:
     matches = _matcher(params.all())
     return _keeping(lambda source, _url: not matches(source.metadata))
 
 
-def _regex_filter(params: _Params) -> Step:
+def _regex_filter(params: _Params) -> UrlFilter:
     if params.has("urlFilters"):
         rules = [rule_files.regex_rule(str(rule)) for rule in params.get("urlFilters", list[Any]())]
     else:
@@ -231,7 +231,7 @@ def _regex_filter(params: _Params) -> Step:
     return _keeping(lambda _source, url: accepts(url))
 
 
-def _regex_normalizer(params: _Params) -> Step:
+def _regex_normalizer(params: _Params) -> UrlFilter:
     if params.has("urlNormalizers"):
         listed = msgspec.convert(params.get("urlNormalizers", list[Any]()), list[dict[str, str]])
         if not all(entry.get("pattern") for entry in listed):
@@ -243,7 +243,7 @@ def _regex_normalizer(params: _Params) -> Step:
         path = params.file("regexNormalizerFile", "default-regex-normalizers.xml")
         replacers = rule_files.read_replacers(path, params.notices)
 
-    def rewritten(_source: Source, url: str) -> str:
+    def rewritten(_source: LinkSource, url: str) -> str:
         for replace in replacers:
             url = replace(url)
         return url
@@ -251,13 +251,13 @@ def _regex_normalizer(params: _Params) -> Step:
     return rewritten
 
 
-def _fast(params: _Params) -> Step:
+def _fast(params: _Params) -> UrlFilter:
     rules = rule_files.FastFilter(params.file("file", "fast.urlfilter.json"))
     return _keeping(lambda source, url: rules.accepts(url, source.metadata))
 
 
-def _sitemap(_params: _Params) -> Step:
-    def passes(source: Source, _url: str) -> bool:
+def _sitemap(_params: _Params) -> UrlFilter:
+    def passes(source: LinkSource, _url: str) -> bool:
         is_listed = first(source.metadata, "foundsitemap") == "true"
         is_sitemap = keys.is_sitemap(source.metadata)
         return not is_listed or is_sitemap or source.redirect or source.to_sitemap
@@ -265,7 +265,7 @@ def _sitemap(_params: _Params) -> Step:
     return _keeping(passes)
 
 
-_CLASSES: dict[str, Callable[[_Params], Step]] = {
+_CLASSES: dict[str, Callable[[_Params], UrlFilter]] = {
     "basic.BasicURLFilter": _basic,
     "basic.BasicURLNormalizer": _normalizer,
     "basic.SelfURLFilter": _self,

@@ -36,7 +36,7 @@ class _Branch(NamedTuple):
     patterns: Sequence[re.Pattern[str]] = ()
 
 
-class Expression:
+class FilterXPath:
     """A compiled XPath of a filter file.
 
     As in jsoup, it sees the elements that a browser adds, such as `tbody`.
@@ -62,17 +62,17 @@ class Expression:
         )
 
 
-def dom_xpath(text: str) -> Expression:
+def dom_xpath(text: str) -> FilterXPath:
     """XPath 1.0 on upper-case element names, which may be wrapped in `serialize(...)`."""
     read: _Reading = _text_content
     if text.startswith("serialize(") and text.endswith(")"):
         text, read = text[len("serialize(") : -1], _outer_html
-    return Expression([_Branch(XPathSelector(XPath(_lower_names(text))), read)])
+    return FilterXPath([_Branch(XPathSelector(XPath(_lower_names(text))), read)])
 
 
-def xsoup(text: str) -> Expression:
+def xsoup(text: str) -> FilterXPath:
     """jsoup's dialect: each branch of a union may end in a function that reads the element."""
-    return Expression([_branch(branch.strip()) for branch in _branches(text)])
+    return FilterXPath([_branch(branch.strip()) for branch in _branches(text)])
 
 
 def _lower_names(text: str) -> str:

@@ -6,7 +6,13 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from crawlkit.links.filters.conditions import URL_TESTS, Filter, FilterError, entries, url_condition
+from crawlkit.links.filters.conditions import (
+    URL_TESTS,
+    FilterClauses,
+    FilterError,
+    entries,
+    url_condition,
+)
 from crawlkit.metadata import Metadata
 from crawlkit.records import Document
 from crawlkit.urls import normalize
@@ -115,7 +121,7 @@ class Blacklist(Processor):
         try:
             urls = entries(urls, self.folders, _url) if urls else []
             key = "blacklist.filter"
-            if spec is not None and not Filter(spec, URL_TESTS, self.folders):
+            if spec is not None and not FilterClauses(spec, URL_TESTS, self.folders):
                 raise FilterError("this would match every URL. Write one like {prefix: /private/}.")
             spec = _self_contained(spec, self.folders)
         except ValueError as error:

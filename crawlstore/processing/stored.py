@@ -3,8 +3,7 @@
 import contextlib
 from collections.abc import Iterator, Sequence
 
-from crawlkit.identity import Home
-from crawlkit.metadata import Metadata
+from crawlkit.metadata import FrontierLocation, Metadata
 from crawlkit.records import Document, Status, StatusUpdate
 from crawlstore import inventory, pages
 from crawlstore.folder import CrawlFolder
@@ -30,14 +29,14 @@ def document_of(visit: Visit) -> Document:
     """With its crawl id where a live document has it."""
     document = visit.content().document(visit.url)
     return document.replace(
-        metadata=Home("", visit.crawl_id).stamp(document.metadata),
+        metadata=FrontierLocation("", visit.crawl_id).stamp(document.metadata),
         http_status=visit.http_status or document.http_status,
         fetched_at=visit.time,
     )
 
 
 def crawl_of(metadata: Metadata) -> str:
-    home = Home.of(metadata)
+    home = FrontierLocation.of(metadata)
     return home.crawl_id if home else DEFAULT_CRAWL
 
 

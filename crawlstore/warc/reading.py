@@ -15,7 +15,7 @@ from typing import BinaryIO
 
 from isal import isal_zlib
 
-from crawlkit.protocols.http.codings import Body
+from crawlkit.protocols.http.codings import BodyDecoder
 from crawlkit.protocols.http.head import LARGEST_HEAD, HeadReader
 from crawlkit.protocols.http.response import FetchError
 from crawlkit.records import Page
@@ -206,7 +206,7 @@ def _response(url: str, block: bytes, limit: int) -> Page:
     if not (parsed := reader.feed(block) or reader.feed(b"\r\n\r\n")):
         raise FetchError("bad response", "no status line")
     head, payload = parsed
-    body = Body(head.codings, limit)
+    body = BodyDecoder(head.codings, limit)
     for piece in _unchunked(payload) if head.chunked else [payload]:
         if not body.overflowed:
             body.feed(piece)

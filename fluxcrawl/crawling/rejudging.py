@@ -95,7 +95,7 @@ class _Walk:
         for url, crawl_id in self._sql.execute("SELECT url, crawl_id FROM reached"):
             for _, page, *_ in log.entries((url, crawl_id)):
                 if not page.redirect:  # With a new prefix scope, sitemaps serve these directories.
-                    follower.policy.leeway.note_page(url, page.metadata)
+                    follower.policy.scope_exceptions.note_page(url, page.metadata)
         follower.forget_seen()
         with log.transaction():
             log.forget_held()

@@ -13,11 +13,10 @@ from bolts.status_updater import StatusUpdaterBolt
 from crawlkit import metadata as keys
 from crawlkit.discovery.focus import SCORE
 from crawlkit.fetching.host_keys import key_of
-from crawlkit.identity import Home
-from crawlkit.metadata import Metadata
+from crawlkit.metadata import FrontierLocation, Metadata
 from crawlkit.parsing.truncation import without_cuts
 from crawlkit.records import Outlinks, Status
-from crawlkit.revisits.history import Track
+from crawlkit.revisits.history import VisitHistory
 from crawlstore import damage, pages
 from crawlstore.folder import CrawlFolder
 from crawlstore.inventory import Inventory
@@ -68,7 +67,7 @@ def as_fetched(url: str, crawl_id: str, stored: Metadata) -> Metadata:
         for key, values in without_cuts(stored).items()
         if not key.startswith(_FROM_THE_PARSER)
     }
-    return Home(key_of(url, "byHost"), crawl_id).stamp(metadata)
+    return FrontierLocation(key_of(url, "byHost"), crawl_id).stamp(metadata)
 
 
 def reparsing_flux(document: FluxDocument, plan: ReparsePlan) -> FluxDocument | None:
@@ -128,7 +127,7 @@ def _track(visit: Visit, store: SqliteFrontierStore) -> Iterator[KnownUrl]:
     for known in store.find(
         visit.url, [key_of(visit.url, mode) for mode in ("byHost", "byDomain")]
     ):
-        info, track = known.info, Track.of(known.info.metadata)
+        info, track = known.info, VisitHistory.of(known.info.metadata)
         if track and info.crawl_id == visit.crawl_id and track.signature in visit.former_versions:
             metadata = track._replace(signature=visit.version()).stamp(info.metadata)
             metadata[keys.STORED] = [visit.content().fingerprint()]

@@ -9,7 +9,7 @@ from crawlkit import metadata as keys
 from crawlkit.fetching.host_keys import key_of
 from crawlkit.metadata import Metadata, MetadataSettings, MetadataTransfer
 from crawlkit.records import Status
-from crawlkit.revisits.history import Track
+from crawlkit.revisits.history import VisitHistory
 from crawlkit.revisits.scheduling import Scheduler, ScheduleSettings
 from crawlstore.pages import Visit
 from frontier_client import FrontierUrl, KnownUrl
@@ -69,4 +69,4 @@ def _recalled(visit: Visit, transfer: MetadataTransfer) -> Metadata:
     if not visit.is_page:
         return metadata
     held = metadata | {keys.STORED: [content.fingerprint()]}
-    return Track(visit.time, visit.version()).stamp(held)
+    return VisitHistory(visit.time, visit.version()).stamp(held)

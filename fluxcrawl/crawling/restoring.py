@@ -15,9 +15,8 @@ from pathlib import Path
 from bolts.link_follower import FollowerSettings
 from crawlkit import metadata as keys
 from crawlkit.fetching.host_keys import key_of
-from crawlkit.identity import unstamped
 from crawlkit.links.shortest_paths import UNKNOWN_DEPTH, is_seed
-from crawlkit.metadata import Metadata, without_signals
+from crawlkit.metadata import Metadata, without_location, without_signals
 from crawlkit.records import Status
 from crawlkit.urls import host_of
 from crawlstore import damage, inventory, pages
@@ -189,7 +188,9 @@ class Restoration:
     def _queued(self, name: UrlKey, metadata: Metadata) -> FrontierUrl:
         """Without what would make the server answer 304."""
         (url, crawl_id), stale = name, (*keys.VALIDATORS, *keys.REVISIT_KEYS, keys.REPARSED)
-        kept = {key: values for key, values in unstamped(metadata).items() if key not in stale}
+        kept = {
+            key: values for key, values in without_location(metadata).items() if key not in stale
+        }
         return FrontierUrl(url, key_of(url, self._settings.partition.mode), crawl_id, kept)
 
     def _restore_visits(self, run: Run, *, lacks_links: bool) -> bool:

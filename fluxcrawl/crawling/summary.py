@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from crawlkit.parsing.truncation import CUT_PAGES
 from crawlkit.records import Status
-from crawlkit.revisits.history import AGE, FRESH, HELD, REVISITS, Result
+from crawlkit.revisits.history import AGE, FRESH, HELD, REVISITS, RevisitResult
 from crawlstore.folder import CrawlFolder
 from fluxcrawl import results
 from fluxcrawl.cli.not_fetched import blocked_hosts, held_back_links
@@ -71,7 +71,7 @@ def result_locations(folder: CrawlFolder) -> Iterator[str]:
 
 def _revisits(metrics: Snapshot) -> Iterator[str]:
     if found := REVISITS.values_in(metrics):
-        parts = (f"{found.get((result,), 0):,.0f} {result}" for result in Result)
+        parts = (f"{found.get((result,), 0):,.0f} {result}" for result in RevisitResult)
         yield f"Revisits: {', '.join(parts)}."
     held, fresh, age = (sum(metric.values_in(metrics).values()) for metric in (HELD, FRESH, AGE))
     if held:

@@ -8,9 +8,9 @@ from bolts.fetcher import FetcherBolt
 from bolts.listing import ListingBolt
 from crawlkit import metadata as keys
 from crawlkit.extraction.stage import Extraction, ExtractionSettings
-from crawlkit.identity import Home, unstamped
 from crawlkit.links.policy import LinkPolicy, LinkSettings
 from crawlkit.links.scope import DROPPED
+from crawlkit.metadata import FrontierLocation, without_location
 from crawlkit.parsing.reader import Reading
 from crawlkit.records import CrawlUrl, Document, Outlinks, Page, Postponed, StatusUpdate
 from crawlkit.seeds.lines import Seed
@@ -61,12 +61,12 @@ class _Inspector:
         if again := _last(Postponed, outputs):  # A sitemap that was cut at a page's size limit.
             return CrawlUrl(again.url, again.metadata)
         moves = [it for it in outputs if isinstance(it, Outlinks) and it.redirect]
-        targets = [it for move in moves for it in self._policy.verdicts(move) if it.url]
+        targets = [it for move in moves for it in self._policy.decide(move) if it.url]
         return CrawlUrl(targets[0].url, targets[0].metadata) if targets else None
 
     async def _visit(self, item: CrawlUrl, report: Report) -> list[Any]:
         """Fills in the report, and returns what the bolts emitted."""
-        home = Home(host_of(item.url), DEFAULT_CRAWL)
+        home = FrontierLocation(host_of(item.url), DEFAULT_CRAWL)
         fetched = await self._fetching.fetch(item.replace(metadata=home.stamp(item.metadata)))
         outputs = await self._listed(fetched, report)
         page = _last(Page, outputs)
@@ -107,7 +107,7 @@ class _Inspector:
         report.records |= {name: [] for name in extraction.matching(document)} | document.records
 
     def _judged(self, found: Outlinks, announced: bool) -> Iterator[Link]:
-        for verdict in self._policy.verdicts(found):
+        for verdict in self._policy.decide(found):
             forbidden = verdict.url and self._fetching.forbids(verdict.url)
             dropped_by = "robots.txt" if forbidden else verdict.dropped_by or None
             followed_as = None if dropped_by else verdict.url
@@ -121,5 +121,5 @@ def _last(kind: type[T], outputs: list[Any]) -> T | None:
 
 def _shown(metadata: keys.Metadata) -> keys.Metadata:
     """Without the crawler's own bookkeeping, or a cookie."""
-    public = unstamped(keys.without_signals(metadata))
+    public = without_location(keys.without_signals(metadata))
     return {key: public[key] for key in sorted(public) if "cookie" not in key}

@@ -6,7 +6,7 @@ import pytest
 from bolts import QueueRegulatorBolt, StatusUpdaterBolt
 from crawlkit.fetching.politeness import PolitenessSettings, RobotsPacingSettings
 from crawlkit.fetching.queue_delays import QueueDelays
-from crawlkit.identity import Home
+from crawlkit.metadata import FrontierLocation
 from crawlkit.records import Postponed, QueueSignal
 from frontier_client import FrontierUrl
 from frontier_client.grpc.remote import RemoteFrontier
@@ -44,7 +44,7 @@ async def test_a_signal_is_acked_only_once_its_block_is_in_place(start, frontier
 async def test_a_block_holds_only_the_queue_that_the_url_came_from(start, frontier):
     queues = {("news", "stored-key"), ("news", "a.test"), ("DEFAULT", "stored-key")}
     await frontier.discover([FrontierUrl("http://a.test/", key, crawl) for crawl, key in queues])
-    metadata = Home("stored-key", "news").stamp(busy(120).metadata)
+    metadata = FrontierLocation("stored-key", "news").stamp(busy(120).metadata)
     await handled(await start(QueueRegulatorBolt), QueueSignal("stored-key", metadata, "news"))
     assert await served(frontier) == queues - {("news", "stored-key")}
 

@@ -4,8 +4,8 @@ import time
 import pytest
 
 from bolts import StatusUpdaterBolt
-from crawlkit.identity import Home
 from crawlkit.links.seen import SeenLinks, SeenSettings
+from crawlkit.metadata import FrontierLocation
 from crawlkit.records import Outlinks, Status, StatusUpdate
 from frontier_client.grpc.remote import RemoteFrontier
 from tests.bolts.recording import give, handled, settle
@@ -147,7 +147,7 @@ async def test_the_ack_of_a_link_does_not_ack_that_urls_status(start, frontier):
 async def test_each_crawl_discovers_a_link_for_itself(start, frontier):
     updater = await start(StatusUpdaterBolt)
     for crawl in ("news", "blogs", "news"):
-        await handled(updater, links(1, metadata=Home("a.test", crawl).stamp({})))
+        await handled(updater, links(1, metadata=FrontierLocation("a.test", crawl).stamp({})))
     assert [url.crawl_id for (url,) in frontier.sent("batch")] == ["news", "blogs"]
 
 

@@ -4,9 +4,9 @@ import pytest
 
 from bolts import StatusUpdaterBolt
 from crawlkit import MetadataTransfer
-from crawlkit.identity import Home, unstamped
+from crawlkit.metadata import FrontierLocation, without_location
 from crawlkit.records import Outlinks, Postponed, QueueSignal, Status, StatusUpdate
-from crawlkit.revisits.history import Result
+from crawlkit.revisits.history import RevisitResult
 from tests.bolts.recording import handled
 from topology import To
 
@@ -55,7 +55,9 @@ async def test_errors_and_redirects_are_announced_for_deletion(start, status):
     assert deletions(ticket) == [PAGE] * (status in ("ERROR", "REDIRECTION"))
 
 
-@pytest.mark.parametrize(("reason", "gone"), [("filtered", [PAGE]), (Result.NOT_MODIFIED, [])])
+@pytest.mark.parametrize(
+    ("reason", "gone"), [("filtered", [PAGE]), (RevisitResult.NOT_MODIFIED, [])]
+)
 async def test_so_is_content_that_is_no_longer_kept(start, reason, gone):
     update = StatusUpdate(PAGE, {}, Status.FETCHED, reason)
     assert deletions(await handled(await start(StatusUpdaterBolt), update)) == gone
@@ -66,7 +68,10 @@ async def test_the_queue_stream_carries_the_answer_without_any_setting(start):
     metadata = ANSWER | {"depth": ["2"], "parse.title": ["Not persisted"]}
     (signal,) = signals(await handled(updater, StatusUpdate(PAGE, metadata, Status.FETCH_ERROR)))
     assert signal.key == "www.example.com"
-    assert unstamped(signal.metadata) == ANSWER | {"depth": ["2"], "fetch.error.count": ["1"]}
+    assert without_location(signal.metadata) == ANSWER | {
+        "depth": ["2"],
+        "fetch.error.count": ["1"],
+    }
 
 
 async def test_links_do_not_cross_the_queue_stream(start):
@@ -76,14 +81,19 @@ async def test_links_do_not_cross_the_queue_stream(start):
 
 @pytest.mark.parametrize("status", [Status.FETCHED, Status.FETCH_ERROR])
 async def test_an_answer_is_never_stored_to_go_stale(start, frontier, status):
-    metadata = Home("key", "news").stamp(ANSWER | {"robots.crawl.delay": ["60"], "lang": ["en"]})
+    metadata = FrontierLocation("key", "news").stamp(
+        ANSWER | {"robots.crawl.delay": ["60"], "lang": ["en"]}
+    )
     kept = await stored(start, frontier, {"metadata.persist": "*"}, metadata, status)
     assert kept.keys() - {"fetch.error.count"} == {"lang"}
 
 
 async def test_a_url_goes_back_under_the_key_and_crawl_that_it_came_with(start, frontier):
     config = {"partition.url.mode": "byDomain", "urlfrontier.crawlid": "ours"}
-    updater, metadata = await start(StatusUpdaterBolt, config), Home("odd key", "theirs").stamp({})
+    updater, metadata = (
+        await start(StatusUpdaterBolt, config),
+        FrontierLocation("odd key", "theirs").stamp({}),
+    )
     await handled(updater, Outlinks(PAGE, metadata, [f"{PAGE}link"]))
     await handled(updater, StatusUpdate(PAGE, metadata, Status.FETCHED))
     link, page = frontier.sent("batch")[0][0], frontier.sent("known")[0].info
@@ -128,7 +138,10 @@ async def test_links_inherit_only_what_is_transferred(start, frontier):
 async def test_links_never_inherit_a_pages_failures_or_place(start, frontier):
     counts = {f"{it}.count": ["2"] for it in ("fetch.error", "fetch.retry", "processing.failure")}
     config = {"metadata.transfer": "*", "metadata.track.path": False, "metadata.track.depth": False}
-    assert await inherited(start, frontier, config, Home("key", "news").stamp(counts)) == {}
+    assert (
+        await inherited(start, frontier, config, FrontierLocation("key", "news").stamp(counts))
+        == {}
+    )
 
 
 async def test_the_path_to_a_url_stays_short(start, frontier):

@@ -8,7 +8,7 @@ import brotli
 import pytest
 
 from crawlkit.protocols.http.addresses import AddressFilter, AddressSettings
-from crawlkit.protocols.http.codings import Body, zstd
+from crawlkit.protocols.http.codings import BodyDecoder, zstd
 from crawlkit.records import Page
 from crawlkit.seeds.files import numbered_lines
 from crawlkit.seeds.lines import MAX_LINE, SeedError, parse_seed
@@ -27,7 +27,7 @@ CODINGS = {
 
 
 def receive(coding, data, limit, chunk):
-    body = Body(coding, limit)
+    body = BodyDecoder(coding, limit)
     for start in range(0, len(data), chunk):
         if not body.overflowed:
             body.feed(data[start : start + chunk])

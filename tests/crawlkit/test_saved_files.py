@@ -74,7 +74,7 @@ def parse_filtered(path):
 
 def focus_score(path):
     page = Document("http://a.test/", text="caf\u00e9 cr\u00e8me")
-    return Focus(FocusSettings(samples=(str(path),)), ()).steer(page, PAGE)[0].metadata
+    return Focus(FocusSettings(samples=(str(path),)), ()).prioritize(page, PAGE)[0].metadata
 
 
 KINDS = {

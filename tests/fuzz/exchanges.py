@@ -3,7 +3,7 @@
 import re
 
 from crawlkit.protocols.ftp.listings import entries
-from crawlkit.protocols.http.codings import Body
+from crawlkit.protocols.http.codings import BodyDecoder
 from crawlkit.protocols.http.cookies import SITE_BYTES, CookieJar
 from crawlkit.protocols.http.framing import Chunked
 from crawlkit.protocols.http.origins import origin_in, target_in
@@ -37,7 +37,7 @@ def chunked_body(data):
 )
 def coded_body(data):
     for codings in ("gzip", "br", "zstd, deflate"):
-        body = Body(codings, 1000)
+        body = BodyDecoder(codings, 1000)
         try:
             for piece in _pieces(data, 300):
                 if not body.overflowed:

@@ -2,24 +2,24 @@
 
 import gzip
 
-from crawlkit.discovery.feeds import Feeds
+from crawlkit.discovery.feeds import FeedParser
 from crawlkit.discovery.settings import FeedSettings, SitemapSettings
-from crawlkit.discovery.sitemaps import Sitemaps
-from crawlkit.discovery.unpacking import MAX_TEXT, Unpacked
+from crawlkit.discovery.sitemaps import SitemapParser
+from crawlkit.discovery.unpacking import MAX_TEXT, UnpackedText
 from crawlkit.discovery.xml_records import RecordScanner
 from crawlkit.records import Page
 from crawlkit.robots.rules import Rules
 from crawlkit.urls import normalize
 from tests.fuzz import target
 
-READERS = Sitemaps(SitemapSettings(max_age_h=1)), Feeds(FeedSettings(max_age_h=1))
+READERS = SitemapParser(SitemapSettings(max_age_h=1)), FeedParser(FeedSettings(max_age_h=1))
 LIMIT = 100_000
 
 
 def _links(reader, content):
     page = Page("http://a.test/d/list", content, metadata={reader.mark: ["true"]})
     kind = reader.recognize(page)
-    found = reader.links(page, kind, Unpacked(content, LIMIT), 1e9) if kind else ()
+    found = reader.links(page, kind, UnpackedText(content, LIMIT), 1e9) if kind else ()
     return [link for it in found if it for link in it.links]
 
 
@@ -39,7 +39,7 @@ def _records(pieces):
     gzip.compress(b"<urlset><url><loc>/z</loc></url></urlset>", mtime=0),
 )
 def sitemap_or_feed(data):
-    text = "".join(Unpacked(data, LIMIT))
+    text = "".join(UnpackedText(data, LIMIT))
     assert len(text) <= LIMIT
     for reader in READERS:
         links = _links(reader, data)

@@ -187,7 +187,7 @@ def link_policy(data):
     source, *references = data.decode(errors="replace").split(" ")
     if source := urls.resolve(base, source):
         links = list(filter(None, (urls.resolve(urls.parse(source), it) for it in references)))
-        verdicts = _POLICY.verdicts(Outlinks(source, {}, links))
+        verdicts = _POLICY.decide(Outlinks(source, {}, links))
         assert [it.link for it in verdicts] == links
         for followed in filter(None, (it.url for it in verdicts)):
             assert urls.host_of(followed) == urls.host_of(source)

@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from crawlkit.identity import Home, unstamped
+from crawlkit.metadata import FrontierLocation, without_location
 from frontier_client import FrontierUrl, KnownUrl
 from spouts import FrontierSpout, outages
 from spouts.frontier import FrontierSpoutSettings
@@ -66,20 +66,22 @@ async def test_it_reads_the_named_crawl_or_all(start, frontier, named, read):
     for crawl in ("news", "blogs"):
         await fill(frontier, 1, 1, crawl)
     messages = await (await start(FrontierSpout, {"urlfrontier.crawlid": named})).poll(100)
-    assert {Home.of(it.output.metadata) for it in messages} == {Home("h0.test", it) for it in read}
+    assert {FrontierLocation.of(it.output.metadata) for it in messages} == {
+        FrontierLocation("h0.test", it) for it in read
+    }
 
 
 async def test_tasks_that_share_a_frontier_name_its_queues_alike(start, frontier):
     await frontier.discover([URL])
     (message,) = await (await start(FrontierSpout, task=1, tasks=2)).poll(10)
-    assert Home.of(message.output.metadata) == Home("a.test", "DEFAULT", 0)
+    assert FrontierLocation.of(message.output.metadata) == FrontierLocation("a.test", "DEFAULT", 0)
 
 
 async def test_an_answer_that_another_client_stored_is_dropped(start, frontier):
     stored = {"fetch.statusCode": ["429"], "protocol.retry-after": ["60"], "Lang": ["en"]}
     await frontier.discover([FrontierUrl(URL.url, URL.key, metadata=stored)])
     (message,) = await (await start(FrontierSpout)).poll(10)
-    assert unstamped(message.output.metadata) == {"lang": ["en"]}
+    assert without_location(message.output.metadata) == {"lang": ["en"]}
 
 
 @pytest.mark.parametrize(
@@ -125,7 +127,7 @@ async def test_a_hand_out_that_overtakes_the_ack_is_not_left_to_lapse(
     assert await spout.poll(10) == []
     spout.ack(message.id, note)
     (again,) = await spout.poll(10)
-    assert unstamped(again.output.metadata) == metadata
+    assert without_location(again.output.metadata) == metadata
 
 
 async def test_a_lease_that_ends_just_before_its_tree_is_not_left_to_lapse(
@@ -192,7 +194,7 @@ async def test_time_outs_in_outages_of_the_frontier_do_not_add_up(no_brake, spou
 async def test_an_outage_counts_against_no_url(no_brake, spout):
     for _ in range(10):
         (message,) = await spout.poll(10)
-        assert unstamped(message.output.metadata) == {}
+        assert without_location(message.output.metadata) == {}
         spout.fail(message.id, OUTAGE)
 
 

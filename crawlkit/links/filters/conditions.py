@@ -31,7 +31,7 @@ class Located(Protocol):
     def metadata(self) -> Metadata: ...
 
 
-class Link(NamedTuple):
+class LinkCandidate(NamedTuple):
     url: str
     metadata: Metadata
 
@@ -99,7 +99,7 @@ def _exclusion_check(named: list[tuple[str, re.Pattern[str]]]) -> Callable[[Loca
     return lambda subject: None if (index := first_in(subject.url)) is None else named[index][0]
 
 
-class Filter(Generic[T]):
+class FilterClauses(Generic[T]):
     """Clauses that must all hold. `tests` builds each kind of test from what the user wrote."""
 
     def __init__(self, spec: Any, tests: Mapping[str, Builder[T]], folders: Sequence[Path]) -> None:
@@ -276,7 +276,7 @@ URL_TESTS: dict[str, Builder[Located]] = {
 
 def url_condition(spec: Any, folders: Sequence[Path] = ()) -> Callable[[str, Metadata], bool]:
     """A test of a URL and its metadata. None is always true. Raises `FilterError`."""
-    clauses = Filter(spec, URL_TESTS, folders)
+    clauses = FilterClauses(spec, URL_TESTS, folders)
     if not clauses:
         return lambda _url, _metadata: True
-    return lambda url, metadata: not clauses.refusal(Link(normalize(url) or url, metadata))
+    return lambda url, metadata: not clauses.refusal(LinkCandidate(normalize(url) or url, metadata))

@@ -9,7 +9,7 @@ from typing import Any
 from crawlkit.links.filters.conditions import (
     URL_TESTS,
     Builder,
-    Filter,
+    FilterClauses,
     FilterError,
     Test,
     entries,
@@ -37,7 +37,7 @@ class ContentFilter:
     def __init__(self, settings: ContentFilterSettings, folders: Sequence[Path]) -> None:
         """Raises `SettingsError` for a bad filter or file."""
         try:
-            self._filter = Filter(settings.spec, _TESTS, folders)
+            self._filter = FilterClauses(settings.spec, _TESTS, folders)
         except FilterError as error:
             problem = Problem(f"filters.content: {error}", key="filters.content")
             raise SettingsError([problem]) from None

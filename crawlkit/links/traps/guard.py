@@ -13,15 +13,15 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from crawlkit.links.traps.series import Ledger, Sample, Series, Shows
+from crawlkit.links.traps.content_summary import is_date_word
+from crawlkit.links.traps.series import Novelty, Series, SeriesPage, TrapStore
 from crawlkit.links.traps.session_ids import SessionIds
-from crawlkit.links.traps.template_hash import is_date_word
-from crawlkit.links.traps.variations import Origin, Variation, pattern_of, year_of
-from crawlkit.records import Gist, Outlinks
+from crawlkit.links.traps.variations import SourcePage, Variation, pattern_of, year_of
+from crawlkit.records import ContentSummary, Outlinks
 from crawlkit.urls import host_of, normalize
 from topology.settings import Settings, setting
 
-__all__ = ["Ledger", "TrapSettings", "Trapped", "Traps"]
+__all__ = ["TrapGuard", "TrapRefusal", "TrapSettings", "TrapStore"]
 
 DEFAULT_LIMIT = 1000
 # The budgets, as multiples of `traps.max.variations`.
@@ -82,7 +82,7 @@ class TrapSettings(Settings):
     )
 
 
-class Trapped(NamedTuple):
+class TrapRefusal(NamedTuple):
     """Why a trap guard stops a link."""
 
     rule: str
@@ -102,15 +102,15 @@ class _Budget(NamedTuple):
     """A second budget that is charged alike, and counts in a series that has gaps."""
 
 
-class Traps:
+class TrapGuard:
     """Refuses the links that lead into a trap.
 
     All URLs are in normal form. Without a store, no budget ever runs out.
     """
 
-    def __init__(self, settings: TrapSettings, ledger: Ledger | None = None) -> None:
+    def __init__(self, settings: TrapSettings, store: TrapStore | None = None) -> None:
         self._settings = settings
-        self._ledger = ledger
+        self._store = store
 
     def refusal(self, link: str) -> str | None:
         """What is wrong with a link by itself."""
@@ -123,25 +123,25 @@ class Traps:
 
     def endless(
         self, crawl_id: str, page: Outlinks, new: list[str], year: int
-    ) -> dict[str, Trapped]:
+    ) -> dict[str, TrapRefusal]:
         """Return those of the page's `new` links that exceed a budget. A repeat spends nothing."""
-        if not self._ledger or self._settings.max_variations < 0:
+        if not self._store or self._settings.max_variations < 0:
             return {}
-        origin = Origin(page.url, page.links)
-        if not origin.can_vary:
+        source = SourcePage(page.url, page.links)
+        if not source.can_vary:
             return {}
-        judge = _PageJudge(self._ledger, crawl_id, self._settings.max_variations, page, origin)
+        judge = _PageJudge(self._store, crawl_id, self._settings.max_variations, page, source)
         return judge.nested(new) | judge.varied(new, year)
 
     def crowded(self, crawl_id: str, links: list[str]) -> dict[str, str]:
         """The links that a host or a directory has no room for, each with its filter's name."""
         settings, refused = self._settings, dict[str, str]()
-        if not self._ledger or max(settings.max_directories, settings.max_files) < 0:
+        if not self._store or max(settings.max_directories, settings.max_files) < 0:
             return refused
         by_directory = defaultdict(list)
         for link in links:
             by_directory[link.partition("?")[0].rpartition("/")[0]].append(link)
-        admit = functools.partial(self._ledger.admit, whole=False)
+        admit = functools.partial(self._store.admit, whole=False)
         for directory, members in by_directory.items():
             host, below = f"{crawl_id} {host_of(directory)}", directory.split("/", 3)[3:]
             limit = settings.max_directories
@@ -157,13 +157,13 @@ class _PageJudge:
     """Charges one page's links to the budgets that apply to them."""
 
     def __init__(
-        self, ledger: Ledger, crawl_id: str, limit: int, page: Outlinks, origin: Origin
+        self, store: TrapStore, crawl_id: str, limit: int, page: Outlinks, source: SourcePage
     ) -> None:
-        self._ledger, self._crawl_id, self._limit = ledger, crawl_id, limit
-        self._page, self._origin = page, origin
-        self._variation = functools.cache(origin.variation)
+        self._store, self._crawl_id, self._limit = store, crawl_id, limit
+        self._page, self._source = page, source
+        self._variation = functools.cache(source.variation)
 
-    def nested(self, new: list[str]) -> dict[str, Trapped]:
+    def nested(self, new: list[str]) -> dict[str, TrapRefusal]:
         """Refuses the links that repeat a directory too often, unless the page looks real."""
         page, host = self._page, host_of(self._page.url)
         if _repeats(page.url) < 2:
@@ -175,13 +175,13 @@ class _PageJudge:
         links = [link for link in new if _repeats(link) > USUAL_REPEATS]
         return {link: _trapped(link, "loop", budget) for link in self._refused(budget, links)}
 
-    def varied(self, new: list[str], year: int) -> dict[str, Trapped]:
+    def varied(self, new: list[str], year: int) -> dict[str, TrapRefusal]:
         """Refuses the links that step on from the page, once their budget is spent."""
         kinds = {self._variation(link).kind for link in new}
         # Going down from a month to its days ends by itself, unless the months go on as well.
         free = {""} if kinds & {"date", "loop"} else {"", "day", "below"}
         steps = [link for link in new if self._variation(link).kind not in free]
-        claims, refused = defaultdict(list), dict[str, Trapped]()
+        claims, refused = defaultdict(list), dict[str, TrapRefusal]()
         for link, budget in self._budgets(steps, year) if steps else ():
             claims[budget].append(link)
         for budget, links in claims.items():
@@ -192,24 +192,24 @@ class _PageJudge:
 
     def _budgets(self, steps: list[str], year: int) -> Iterator[tuple[str, _Budget]]:
         series = self._series_name
-        shows, last_own = self._series.add(self._page.url, self._page.gist, steps)
+        novelty, last_own = self._series.add(self._page.url, self._page.gist, steps)
         has_id_in_title = bool(self._page.gist and self._page.gist.has_id_in_title)
         is_chain = sum(link.kind == "number" for link, _ in self._links) <= CHAIN_LINKS
         for link in steps:
             template, kind, _ = variation = self._variation(link)
-            is_doubtful = shows is not Shows.SAME or (kind == "session" and has_id_in_title)
+            is_doubtful = novelty is not Novelty.SAME or (kind == "session" and has_id_in_title)
             if kind == "session" and self._sessions.is_session(variation):
                 doubtful = self._sessions.is_doubtful
                 yield link, _Budget(f"session {template}", SESSION_SHARE, doubtful)
             elif kind == "facet":
                 yield link, _Budget(f"facet {template}", is_doubtful=True)
             elif kind in ("loop", "below"):
-                yield link, _Budget(f"loop {series}", is_doubtful=shows.is_own)
-            elif shows is Shows.WORDS:
+                yield link, _Budget(f"loop {series}", is_doubtful=novelty.is_own)
+            elif novelty is Novelty.WORDS:
                 # Made-up text has to end somewhere too. A random token names each such page.
                 if kind != "token":
                     yield link, _Budget(f"series {series}", WORDS_SHARE, is_doubtful=True)
-            elif shows is Shows.FIGURES and self._may_name_figures(kind):
+            elif novelty is Novelty.FIGURES and self._may_name_figures(kind):
                 # Figures can be computed for any day, as the time of sunrise is.
                 if kind == "date" and year_of(link) > year + YEARS_AHEAD:
                     yield link, _Budget(f"forecast {template}", is_doubtful=True)
@@ -240,7 +240,7 @@ class _PageJudge:
         return [link for link in links if link not in admitted]
 
     def _admit(self, budget: str, links: list[str], limit: int) -> set[str]:
-        return set(self._ledger.admit(f"{self._crawl_id} {budget}", links, limit, whole=True))
+        return set(self._store.admit(f"{self._crawl_id} {budget}", links, limit, whole=True))
 
     def _is_new_choice(self, link: str) -> bool:
         """Whether a facet link has a value that was not seen before.
@@ -253,11 +253,11 @@ class _PageJudge:
         return is_choice and bool(self._admit(f"choice {template} {choice}", [link], 1))
 
     def _shows_new_words(self) -> bool:
-        url, gist = self._page.url, self._page.gist
-        if gist is None:
+        url, summary = self._page.url, self._page.gist
+        if summary is None:
             return False
-        nested = Series(self._ledger, f"{self._crawl_id} {host_of(url)} nested")
-        return nested.has_new_words(Sample(url, gist))
+        nested = Series(self._store, f"{self._crawl_id} {host_of(url)} nested")
+        return nested.has_new_words(SeriesPage(url, summary))
 
     @functools.cached_property
     def _links(self) -> list[tuple[Variation, str]]:
@@ -270,23 +270,23 @@ class _PageJudge:
 
     @functools.cached_property
     def _series_name(self) -> str:
-        likeness = f"{host_of(self._page.url)} {_likeness(self._links)}"
+        likeness = f"{host_of(self._page.url)} {_shared_links(self._links)}"
         return hashlib.blake2b(likeness.encode(errors="replace"), digest_size=16).hexdigest()
 
     @functools.cached_property
     def _series(self) -> Series:
-        return Series(self._ledger, f"{self._crawl_id} {self._series_name}")
+        return Series(self._store, f"{self._crawl_id} {self._series_name}")
 
     @functools.cached_property
     def _sessions(self) -> SessionIds:
-        page = Sample(self._page.url, self._page.gist or Gist(0, ""))
-        address, own = self._origin.session()
-        twins = Series(self._ledger, f"{self._crawl_id} {address}")
+        page = SeriesPage(self._page.url, self._page.gist or ContentSummary(0, ""))
+        address, own = self._source.session()
+        twins = Series(self._store, f"{self._crawl_id} {address}")
         return SessionIds(page, own, (link for link, _ in self._links), twins)
 
 
-def _trapped(link: str, kind: str, budget: _Budget) -> Trapped:
-    return Trapped(_FILTERS[kind], pattern_of(link, kind) if budget.is_doubtful else "")
+def _trapped(link: str, kind: str, budget: _Budget) -> TrapRefusal:
+    return TrapRefusal(_FILTERS[kind], pattern_of(link, kind) if budget.is_doubtful else "")
 
 
 def _repeats(link: str) -> int:
@@ -296,7 +296,7 @@ def _repeats(link: str) -> int:
     return max(Counter(names).values()) if len(set(names)) < len(names) else min(len(names), 1)
 
 
-def _likeness(links: list[tuple[Variation, str]]) -> str:
+def _shared_links(links: list[tuple[Variation, str]]) -> str:
     """Return the page's links without the parts that vary, which is what a series has in common.
 
     Anchor texts are included, because the names in them set a catalogue's pages apart.

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from crawlkit.links.traps.series import Sample, Series, compare_numbers
+from crawlkit.links.traps.series import Series, SeriesPage, compare_numbers
 from crawlkit.links.traps.variations import Variation
 
 MOST_SCRIPTS = 3
@@ -13,7 +13,9 @@ MOST_SCRIPTS = 3
 class SessionIds:
     """Judges the links that give such a parameter a value other than the page's own."""
 
-    def __init__(self, page: Sample, own: str, links: Iterable[Variation], twins: Series) -> None:
+    def __init__(
+        self, page: SeriesPage, own: str, links: Iterable[Variation], twins: Series
+    ) -> None:
         """`own` is the page's value, and `twins` are the pages at its URL with any value."""
         self._values_of = values_of = defaultdict[str, set[str]](set)
         for link in links:
@@ -29,14 +31,19 @@ class SessionIds:
         self._lists_items = any(
             len(values) > 1 and _are_in_sequence(values) for values in values_of.values()
         )
-        self._is_named = page.gist.has_id_in_title
+        self._is_named = page.summary.has_id_in_title
 
         first = twins.first(page)
         self._is_first, self._has_new_words = first.url == page.url, twins.has_new_words(page)
         if self._in_sequence:
-            differs = (page.gist.words, page.gist.numbers) != (first.gist.words, first.gist.numbers)
+            differs = (page.summary.words, page.summary.numbers) != (
+                first.summary.words,
+                first.summary.numbers,
+            )
         else:  # A hit counter is too little to take a random id for an item's.
-            differs = page.gist.words != first.gist.words or compare_numbers(page, first).is_own
+            differs = (
+                page.summary.words != first.summary.words or compare_numbers(page, first).is_own
+            )
         self._twins_differ = twins.flag("differ", set_now=differs)
 
     def is_session(self, link: Variation) -> bool:

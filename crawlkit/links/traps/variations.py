@@ -50,7 +50,7 @@ class Variation(NamedTuple):
     """The parameter and value that a `facet` adds, or the value of a `session`."""
 
 
-class Origin:
+class SourcePage:
     """A page that links are compared with. All URLs are in normal form."""
 
     def __init__(self, url: str, links: Sequence[str]) -> None:

@@ -11,7 +11,7 @@ from collections.abc import AsyncIterator
 
 from playwright.async_api import Browser, BrowserContext, Playwright, async_playwright
 
-from crawlkit.protocols.browser.memory import police
+from crawlkit.protocols.browser.memory import enforce_memory_limit
 from crawlkit.protocols.browser.settings import RenderSettings
 
 log = logging.getLogger(__name__)
@@ -46,7 +46,7 @@ class Chromium:
         self._driver: Playwright | None = None
         self._browser: Browser | None = None
         self._starting: asyncio.Task[Browser] | None = None
-        self._police: asyncio.Task[None] | None = None
+        self._memory_guard: asyncio.Task[None] | None = None
         self._leases: set[asyncio.Task[None]] = set()
 
     @contextlib.asynccontextmanager
@@ -127,14 +127,16 @@ class Chromium:
             log.warning("The browser does not start: %.2000s", error)
             raise
         limit_bytes = self._settings.memory_mb << 20
-        self._police = asyncio.create_task(police(browser, limit_bytes, lambda: bool(self._leases)))
+        self._memory_guard = asyncio.create_task(
+            enforce_memory_limit(browser, limit_bytes, lambda: bool(self._leases))
+        )
         return browser
 
     async def _stop(self) -> None:
         driver, self._driver, self._browser = self._driver, None, None
-        if self._police:
-            self._police.cancel()
-            await asyncio.gather(self._police, return_exceptions=True)
+        if self._memory_guard:
+            self._memory_guard.cancel()
+            await asyncio.gather(self._memory_guard, return_exceptions=True)
         if driver:
             with contextlib.suppress(Exception):  # It may be dead already.
                 await asyncio.wait_for(driver.stop(), CLOSE_WITHIN_S)  # Closes its browser too.

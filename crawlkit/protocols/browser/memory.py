@@ -13,7 +13,9 @@ from playwright.async_api import Browser, Error
 CHECK_EVERY_S = 0.2
 
 
-async def police(browser: Browser, limit_bytes: int, in_use: Callable[[], bool]) -> None:
+async def enforce_memory_limit(
+    browser: Browser, limit_bytes: int, in_use: Callable[[], bool]
+) -> None:
     """Runs until the browser ends. Each page has a process of its own, so only it is lost."""
     with contextlib.suppress(Error):
         session = await browser.new_browser_cdp_session()

@@ -26,14 +26,14 @@ SWEEP_EVERY_S = 10
 Fetch = Callable[[Request], Awaitable[Page]]
 
 
-class TurnSettings(Settings):
+class PacingSettings(Settings):
     politeness: PolitenessSettings = group(PolitenessSettings)
     backoff: BackoffSettings = group(BackoffSettings)
     partition: PartitionSettings = group(PartitionSettings)
 
 
 @dataclass
-class _Lane:
+class _HostGate:
     """Lets coroutines wait in order for one host's pace."""
 
     pace: HostPace
@@ -58,57 +58,57 @@ class _Lane:
         self.freed.set()
 
 
-class NoTurn(FetchError):
+class PacingTimeout(FetchError):
     """The host's delay would not let the request start before its deadline."""
 
     def __init__(self) -> None:
         super().__init__("timed out", "the host's delay leaves no turn in time", sent=False)
 
 
-class Turns:
+class PacedSender:
     """Sends each request as soon as its host's pace allows."""
 
-    def __init__(self, settings: TurnSettings, send: Fetch) -> None:
+    def __init__(self, settings: PacingSettings, send: Fetch) -> None:
         self._politeness = settings.politeness
         self._mode = settings.partition.mode
         self._backoff = Backoff(settings.backoff, chance=lambda: 0)
         self._send = send
-        self._lanes: dict[str, _Lane] = {}
+        self._gates: dict[str, _HostGate] = {}
         self._next_sweep = 0.0
 
     async def fetch(self, request: Request, rules: Rules | None) -> Page:
         """Wait for the host, and send the request. The wait counts against its timeout."""
         deadline, key = clock.now() + request.timeout_s, queue_key(request.url, self._mode)
-        lane = self._lane(key)
+        gate = self._gate(key)
         if rules:
-            lane.pace.learn(self._politeness.delay_for(rules.crawl_delay_s, lane.pace.connections))
-        lane.users += 1
+            gate.pace.learn(self._politeness.delay_for(rules.crawl_delay_s, gate.pace.connections))
+        gate.users += 1
         try:
             try:
-                await lane.enter(deadline)
+                await gate.enter(deadline)
             except TimeoutError:
-                raise NoTurn from None
+                raise PacingTimeout from None
             try:
                 page = await self._send(request.replace(timeout_s=deadline - clock.now()))
             finally:
-                lane.leave()
-            lane.pace.hold(self._backoff.pause_until(key, signals_of(page), clock.now()) or 0)
+                gate.leave()
+            gate.pace.hold(self._backoff.pause_until(key, signals_of(page), clock.now()) or 0)
             return page
         finally:
-            lane.users -= 1
+            gate.users -= 1
 
-    def _lane(self, key: str) -> _Lane:
+    def _gate(self, key: str) -> _HostGate:
         if (now := clock.now()) >= self._next_sweep:
             self._next_sweep = now + SWEEP_EVERY_S
             # Idle hosts are kept for a while, since a Crawl-delay is learnt only after the request
             # for robots.txt has ended.
-            self._lanes = {
-                name: lane
-                for name, lane in self._lanes.items()
-                if lane.users or lane.pace.ready_at + SWEEP_EVERY_S > now
+            self._gates = {
+                name: gate
+                for name, gate in self._gates.items()
+                if gate.users or gate.pace.ready_at + SWEEP_EVERY_S > now
             }
-        if key not in self._lanes:
+        if key not in self._gates:
             connections = self._politeness.connections_for(key)
             delay_s = self._politeness.delay_for(None, connections)
-            self._lanes[key] = _Lane(HostPace(delay_s, connections))
-        return self._lanes[key]
+            self._gates[key] = _HostGate(HostPace(delay_s, connections))
+        return self._gates[key]

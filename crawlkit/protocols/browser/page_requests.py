@@ -8,8 +8,8 @@ from collections.abc import Callable
 
 from playwright.async_api import Error, Route
 
-from crawlkit.protocols.browser.pacing import NoTurn
-from crawlkit.protocols.browser.resources import Budget, OverBudget, Resources
+from crawlkit.protocols.browser.pacing import PacingTimeout
+from crawlkit.protocols.browser.resources import OverBudget, RequestBudget, Resources
 from crawlkit.protocols.http.response import FetchError
 from crawlkit.records import Page
 from crawlkit.urls import normalize, origin_of
@@ -31,10 +31,10 @@ _ALLOW_ORIGIN = "access-control-allow-origin"
 _PASSED_BACK = ("content-type", "link", "x-", "access-control-")
 
 
-class Traffic:
+class PageRequests:
     """Intercepts one page's requests, and answers or refuses each."""
 
-    def __init__(self, document: Page, resources: Resources, budget: Budget) -> None:
+    def __init__(self, document: Page, resources: Resources, budget: RequestBudget) -> None:
         self.cut_short = False
         """A request was dropped for lack of time or budget."""
         self.on_flood: Callable[[], object] = lambda: None
@@ -97,7 +97,7 @@ class Traffic:
             )
         except FetchError as error:
             log.debug("%s, for a page on %s: %s", url, self._origin, error)
-            self.cut_short |= isinstance(error, NoTurn | OverBudget)
+            self.cut_short |= isinstance(error, PacingTimeout | OverBudget)
             self._last_answer = time.monotonic()
             return None
         # The browser saw no redirect, and would let the page read another origin as its own.

@@ -11,11 +11,11 @@ from crawlkit.patterns import user_regex
 from crawlkit.protocols.base import Request, Surroundings
 from crawlkit.protocols.browser.chromium import Chromium
 from crawlkit.protocols.browser.pacing import Fetch
-from crawlkit.protocols.browser.page_requests import Traffic
+from crawlkit.protocols.browser.page_requests import PageRequests
 from crawlkit.protocols.browser.render_decisions import differs_widely, has_script
-from crawlkit.protocols.browser.resources import Budget, Resources
+from crawlkit.protocols.browser.resources import RequestBudget, Resources
 from crawlkit.protocols.browser.settings import RenderSettings
-from crawlkit.protocols.browser.tab import Dom, Limits, read_dom
+from crawlkit.protocols.browser.tab import Dom, RenderLimits, read_dom
 from crawlkit.protocols.http.settings import HttpSettings
 from crawlkit.records import Page
 from topology import clock
@@ -46,14 +46,14 @@ class Renderer:
     async def fetch(self, request: Request) -> Page:
         """For any http or https request, rendered or not, so that all keep one pace."""
         deadline = clock.now() + request.timeout_s - WIND_UP_S
-        page = await self._resources.in_turn(request)
+        page = await self._resources.send(request)
         if request.for_robots or not self._may_need_rendering(request.url, page):
             return page
         plain = self._text(page) or ""  # What cannot be read here is left to the browser.
         is_shell = len(plain) <= self._settings.shell_chars
         if self._settings.mode == "shell" and not is_shell:
             return page
-        budget = Budget(request, deadline, self._settings.max_requests)
+        budget = RequestBudget(request, deadline, self._settings.max_requests)
         wire_bytes = page.wire_bytes or len(page.content)
         charset = decoded(page.url, page.content, page.header("content-type")).charset
         try:
@@ -88,8 +88,8 @@ class Renderer:
             return None
         return parse_html(page.url, page.content, page.header("content-type"), self._agent).text
 
-    async def _render(self, page: Page, budget: Budget) -> Dom:
-        traffic = Traffic(page.replace(http_status=200), self._resources, budget)
+    async def _render(self, page: Page, budget: RequestBudget) -> Dom:
+        requests = PageRequests(page.replace(http_status=200), self._resources, budget)
         try:
             async with (
                 asyncio.timeout(budget.deadline - clock.now()),
@@ -99,10 +99,10 @@ class Renderer:
             ):
                 left_s = min(self._settings.timeout_s, budget.deadline - clock.now())
                 budget.deadline = clock.now() + left_s * SETTLING_SHARE
-                limits = Limits(self._settings.quiet_s, budget.deadline, self._dom_bytes)
-                return await read_dom(context, page.url, traffic, limits)
+                limits = RenderLimits(self._settings.quiet_s, budget.deadline, self._dom_bytes)
+                return await read_dom(context, page.url, requests, limits)
         finally:
-            await traffic.stop()
+            await requests.stop()
 
 
 def _typed(page: Page, charset: str) -> Page:

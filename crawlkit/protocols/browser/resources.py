@@ -6,10 +6,10 @@ from weakref import WeakValueDictionary
 
 from crawlkit.protocols.base import Request, Surroundings
 from crawlkit.protocols.browser.cache import ResourceCache
-from crawlkit.protocols.browser.pacing import Fetch, NoTurn, Turns, TurnSettings
+from crawlkit.protocols.browser.pacing import Fetch, PacedSender, PacingSettings, PacingTimeout
 from crawlkit.protocols.http.response import FetchError, redirect_target, spelled_target
 from crawlkit.records import Page
-from crawlkit.robots.rules import Origins, RobotsSettings, Rules
+from crawlkit.robots.rules import RobotsCache, RobotsSettings, Rules
 from crawlkit.urls import origin_of
 from topology import clock
 
@@ -24,7 +24,7 @@ class OverBudget(FetchError):
 
 
 @dataclass
-class Budget:
+class RequestBudget:
     """What one page may still ask for."""
 
     parent: Request
@@ -45,17 +45,19 @@ class Resources:
 
     def __init__(self, surroundings: Surroundings, agent: str, send: Fetch) -> None:
         self._robots = RobotsSettings.read(surroundings.config)
-        self._origins = Origins(self._robots, agent, (), surroundings.archive)
-        self._turns = Turns(TurnSettings.read(surroundings.config), send)
+        self._robots_cache = RobotsCache(self._robots, agent, (), surroundings.archive)
+        self._sender = PacedSender(PacingSettings.read(surroundings.config), send)
         self._cache = ResourceCache()
         self._locks: WeakValueDictionary[object, asyncio.Lock] = WeakValueDictionary()
 
-    async def in_turn(self, request: Request) -> Page:
+    async def send(self, request: Request) -> Page:
         """Send a request that needs no further permission."""
-        rules = self._origins.rules(origin_of(request.url), clock.now())
-        return await self._turns.fetch(request, rules)
+        rules = self._robots_cache.rules(origin_of(request.url), clock.now())
+        return await self._sender.fetch(request, rules)
 
-    async def get(self, url: str, headers: dict[str, str], budget: Budget, *, cache: bool) -> Page:
+    async def get(
+        self, url: str, headers: dict[str, str], budget: RequestBudget, *, cache: bool
+    ) -> Page:
         """Follows redirects itself, since Playwright lets the browser send those unasked."""
         for _ in range(MAX_REDIRECTS + 1):
             response = await (self._cached if cache else self._fetch)(url, headers, budget)
@@ -68,7 +70,7 @@ class Resources:
             url = spelled_target(response, target)
         raise FetchError("too many redirects")
 
-    async def _cached(self, url: str, headers: dict[str, str], budget: Budget) -> Page:
+    async def _cached(self, url: str, headers: dict[str, str], budget: RequestBudget) -> Page:
         key = url, headers.get("origin", "")
         async with self._locks.setdefault(key, asyncio.Lock()):
             if (response := self._cache.get(key, clock.now())) is None:
@@ -76,29 +78,29 @@ class Resources:
                 self._cache.put(key, response, clock.now())
             return response
 
-    async def _fetch(self, url: str, headers: dict[str, str], budget: Budget) -> Page:
+    async def _fetch(self, url: str, headers: dict[str, str], budget: RequestBudget) -> Page:
         if not (await self._rules(origin_of(url), budget)).allows(url):
             raise FetchError("denied by robots.txt")
-        response = await self.in_turn(budget.spend(url).replace(headers=headers))
+        response = await self.send(budget.spend(url).replace(headers=headers))
         budget.received_bytes += response.wire_bytes or len(response.content)
         if response.truncated:
             raise FetchError("incomplete response")
         return response.replace(url=url)
 
-    async def _rules(self, origin: str, budget: Budget) -> Rules:
-        origins = self._origins
+    async def _rules(self, origin: str, budget: RequestBudget) -> Rules:
+        robots_cache = self._robots_cache
         async with self._locks.setdefault(origin, asyncio.Lock()):
-            while (rules := origins.rules(origin, clock.now())) is None:
-                if outage := origins.outage(origin, clock.now()):
+            while (rules := robots_cache.rules(origin, clock.now())) is None:
+                if outage := robots_cache.outage(origin, clock.now()):
                     raise FetchError(outage.reason, outage.detail)
-                request = budget.spend(origins.robots_url(origin))
+                request = budget.spend(robots_cache.robots_url(origin))
                 request = request.replace(for_robots=True, limit_bytes=self._robots.limit_bytes)
                 try:
-                    trouble = origins.answered(origin, await self.in_turn(request), clock.now())
-                except NoTurn:
+                    failure = robots_cache.answered(origin, await self.send(request), clock.now())
+                except PacingTimeout:
                     raise
                 except FetchError as error:
-                    trouble = error
-                if trouble:
-                    origins.failed(origin, trouble, clock.now())
+                    failure = error
+                if failure:
+                    robots_cache.failed(origin, failure, clock.now())
             return rules

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from playwright.async_api import BrowserContext, CDPSession, Page
 
-from crawlkit.protocols.browser.page_requests import Traffic
+from crawlkit.protocols.browser.page_requests import PageRequests
 from topology import clock
 
 # Not the load event, which never comes once the page has tried to leave.
@@ -30,7 +30,7 @@ class RenderError(Exception):
     pass
 
 
-class Limits(NamedTuple):
+class RenderLimits(NamedTuple):
     quiet_s: float
     settle_by: float
     dom_bytes: int
@@ -41,11 +41,13 @@ class Dom(NamedTuple):
     settled: bool
 
 
-async def read_dom(context: BrowserContext, url: str, traffic: Traffic, limits: Limits) -> Dom:
+async def read_dom(
+    context: BrowserContext, url: str, requests: PageRequests, limits: RenderLimits
+) -> Dom:
     """Never returns if the page spins: the caller has the deadline."""
-    await context.route("**/*", traffic.take)
+    await context.route("**/*", requests.take)
     tab = await context.new_page()
-    reading = asyncio.create_task(_read(tab, url, traffic, limits))
+    reading = asyncio.create_task(_read(tab, url, requests, limits))
     reasons = []
 
     def give_up(reason: str) -> None:
@@ -55,7 +57,7 @@ async def read_dom(context: BrowserContext, url: str, traffic: Traffic, limits: 
     # A call to a crashed page is never answered.
     tab.on("crash", lambda _: give_up("the page crashed, or outgrew render.memory.mb"))
     tab.on("close", lambda _: give_up("the page or the browser was closed"))
-    traffic.on_flood = lambda: give_up("the page floods the browser with requests")
+    requests.on_flood = lambda: give_up("the page floods the browser with requests")
     try:
         await asyncio.wait([reading])
     finally:
@@ -65,14 +67,14 @@ async def read_dom(context: BrowserContext, url: str, traffic: Traffic, limits: 
     return reading.result()
 
 
-async def _read(tab: Page, url: str, traffic: Traffic, limits: Limits) -> Dom:
+async def _read(tab: Page, url: str, requests: PageRequests, limits: RenderLimits) -> Dom:
     session = await tab.context.new_cdp_session(tab)
     await tab.goto(url, wait_until="commit", timeout=0)
     try:
         async with asyncio.timeout(limits.settle_by - clock.now()):
             await _evaluate(session, _LOADED)
-            await traffic.quiet_for(limits.quiet_s)
-        settled = not traffic.cut_short
+            await requests.quiet_for(limits.quiet_s)
+        settled = not requests.cut_short
     except TimeoutError:
         settled = False
     found = await _evaluate(session, f"{_SERIALISE}({limits.dom_bytes})")

@@ -11,8 +11,8 @@ from aioftp.errors import InvalidCommand, StatusCodeError
 from crawlkit.protocols import file_trees
 from crawlkit.protocols.base import Protocol, Request, Surroundings, byte_limit
 from crawlkit.protocols.ftp import listings
-from crawlkit.protocols.ftp.session import Session
-from crawlkit.protocols.ftp.sockets import Dialler
+from crawlkit.protocols.ftp.connector import FtpConnector
+from crawlkit.protocols.ftp.session import FtpSession
 from crawlkit.protocols.http.dns import DnsCache
 from crawlkit.protocols.http.origins import origin_in
 from crawlkit.protocols.http.proxies import variable_for_ftp
@@ -39,7 +39,9 @@ class FtpClient(Protocol):
         self._anonymous = "anonymous", http.agent.email or f"{http.agent.name}@"
         self._timeout_s = http.timeout_ms / 1000
         self._dns = DnsCache(http.dns)
-        self._dialler = Dialler(self._dns, surroundings.addresses, settings.proxy, self._timeout_s)
+        self._connector = FtpConnector(
+            self._dns, surroundings.addresses, settings.proxy, self._timeout_s
+        )
 
     async def close(self) -> None:
         await self._dns.close()
@@ -59,18 +61,18 @@ class FtpClient(Protocol):
             detail = f"{name} is not used for FTP; set ftp.proxy, or add the host to no_proxy"
             raise FetchError("proxy failed", detail, sent=False, lasting=True)
         tls = self._tls if url.startswith("ftps:") else None
-        session = Session(self._dialler, tls, self._timeout_s)
-        visit = _Visit(session, url, path, byte_limit(request, self._http.limit_bytes))
+        session = FtpSession(self._connector, tls, self._timeout_s)
+        download = _Download(session, url, path, byte_limit(request, self._http.limit_bytes))
         deadline = asyncio.timeout(request.timeout_s)
         try:
             async with deadline:
                 _unless_withdrawn(request)
                 await self._open(session, url)
                 _unless_withdrawn(request)  # Logging in takes time.
-                page = await visit.answer()
+                page = await download.answer()
         except (StatusCodeError, InvalidCommand, OSError, ValueError) as error:
             if session.received and self._http.keep_partial:
-                page = visit.page("time" if isinstance(error, TimeoutError) else "disconnect")
+                page = download.page("time" if isinstance(error, TimeoutError) else "disconnect")
             elif isinstance(error, StatusCodeError) and session.received is None:
                 page = _refusal_page(url, error)
             else:
@@ -79,7 +81,7 @@ class FtpClient(Protocol):
             session.close()
         return page.replace(fetched_at=started)
 
-    async def _open(self, session: Session, url: str) -> None:
+    async def _open(self, session: FtpSession, url: str) -> None:
         port, mode = urlsplit(origin_of(url)).port, self._settings.tls_mode
         implicit = url.startswith("ftps:") and (
             port in (None, IMPLICIT_TLS_PORT) if mode == "auto" else mode == "implicit"
@@ -90,10 +92,10 @@ class FtpClient(Protocol):
         await session.open(host_of(url), port, login, implicit=implicit)
 
 
-class _Visit:
+class _Download:
     """Asks a session that is logged in for one file or directory."""
 
-    def __init__(self, session: Session, url: str, path: bytes, limit: int) -> None:
+    def __init__(self, session: FtpSession, url: str, path: bytes, limit: int) -> None:
         self._session, self._url, self._path, self._limit = session, url, path, limit
         # From the login directory (RFC 1738). The dot keeps a leading ~ or - from meaning more.
         self._argument = "." + path.decode("latin-1")
@@ -167,7 +169,7 @@ def _refusal_page(url: str, error: StatusCodeError) -> Page:
     return Page(url, reply.encode(), {}, status, [("Content-Type", "text/plain; charset=utf-8")])
 
 
-def _explain(error: Exception, session: Session, out_of_time: bool) -> FetchError:
+def _explain(error: Exception, session: FtpSession, out_of_time: bool) -> FetchError:
     begun = session.received is not None
     match error:
         case ssl.SSLCertVerificationError():

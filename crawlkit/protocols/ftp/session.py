@@ -10,7 +10,7 @@ import aioftp
 from aioftp.common import Code, SSLSessionBoundContext
 
 from crawlkit.protocols.file_trees import CHUNK
-from crawlkit.protocols.ftp.sockets import Dialler
+from crawlkit.protocols.ftp.connector import FtpConnector
 from crawlkit.protocols.http.response import FetchError
 
 MAX_REPLY_BYTES = 1 << 18
@@ -18,15 +18,17 @@ _EPSV_PORT = re.compile(r"\((.)\1\1(\d{1,5})\1\)", re.ASCII)
 _PASV_PORT = re.compile(r"(?:\d{1,3}, ?){4}(\d{1,3}), ?(\d{1,3})", re.ASCII)
 
 
-class Session(aioftp.Client):
+class FtpSession(aioftp.Client):
     """An FTP control connection. Its text is Latin-1, which carries any bytes unchanged."""
 
-    def __init__(self, dialler: Dialler, tls: ssl.SSLContext | None, timeout_s: float) -> None:
+    def __init__(
+        self, connector: FtpConnector, tls: ssl.SSLContext | None, timeout_s: float
+    ) -> None:
         super().__init__(socket_timeout=timeout_s, encoding="latin-1")
         self.connected = False
         self.received: bytearray | None = None
         """What has come of the transfer, once one has begun."""
-        self._dialler = dialler
+        self._connector = connector
         self._tls = tls
         self._address = ""
         self._implicit = False
@@ -107,7 +109,7 @@ class Session(aioftp.Client):
             raise FetchError("data connection failed", f"no passive port in: {code}{text}")
         try:
             # Never the address that PASV names: that could be any machine (RFC 2577).
-            return await self._dialler.to_address(self._address, port)
+            return await self._connector.to_address(self._address, port)
         except FetchError as error:
             raise FetchError("data connection failed", str(error)) from error
 
@@ -121,7 +123,7 @@ class Session(aioftp.Client):
     async def _open_connection(
         self, host: str, port: int
     ) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
-        connection, self._address = await self._dialler.to_host(host, port)
+        connection, self._address = await self._connector.to_host(host, port)
         self.connected = True
         with contextlib.closing(connection):
             return await self._streams(connection, self._tls if self._implicit else None)

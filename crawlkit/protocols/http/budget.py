@@ -4,7 +4,7 @@ import asyncio
 import time
 import weakref
 
-from crawlkit.protocols.http.codings import Body
+from crawlkit.protocols.http.codings import BodyDecoder
 
 LARGE_BYTES = 256 * 1024
 READING_BYTES, FINISHED_BYTES = 32 << 20, 16 << 20
@@ -16,10 +16,10 @@ class BodyBudget:
     """Makes large bodies wait while too many bytes are being read or have just been read."""
 
     def __init__(self) -> None:
-        self._large: dict[Body, None] = {}  # In the order in which they grew large.
+        self._large: dict[BodyDecoder, None] = {}  # In the order in which they grew large.
         self._finished_bytes = 0
 
-    def must_wait(self, body: Body, patient_until: float) -> bool:
+    def must_wait(self, body: BodyDecoder, patient_until: float) -> bool:
         """A small page waits only a moment, and one large body always goes on."""
         if body.size > LARGE_BYTES:
             self._large.setdefault(body)
@@ -32,7 +32,7 @@ class BodyBudget:
             and time.monotonic() < patient_until
         )
 
-    def finish(self, body: Body) -> None:
+    def finish(self, body: BodyDecoder) -> None:
         """To be called however the reading of a body ends."""
         if body.size > LARGE_BYTES:
             self._large.pop(body, None)

@@ -7,13 +7,13 @@ import msgspec
 
 from crawlkit.protocols.base import Protocol, Request, Surroundings, byte_limit
 from crawlkit.protocols.http.budget import SETTLE_S, shared_budget
-from crawlkit.protocols.http.codings import Body
-from crawlkit.protocols.http.dialling import Dialler
+from crawlkit.protocols.http.codings import BodyDecoder
+from crawlkit.protocols.http.connector import HttpConnector
 from crawlkit.protocols.http.errors import PROXY_FAILED, after_sending, proxy_failure, refusal
 from crawlkit.protocols.http.framing import framing_of
-from crawlkit.protocols.http.head import Head, HeadReader
+from crawlkit.protocols.http.head import HeadReader, ResponseHead
 from crawlkit.protocols.http.headers import Headers
-from crawlkit.protocols.http.origins import Origin, origin_in, target_in
+from crawlkit.protocols.http.origins import HttpOrigin, origin_in, target_in
 from crawlkit.protocols.http.pool import Pool, affordable_idle
 from crawlkit.protocols.http.proxies import Proxy, ProxyRoutes
 from crawlkit.protocols.http.response import FetchError, StaleConnection
@@ -44,14 +44,14 @@ class HttpClient(Protocol):
         self._addresses = addresses = surroundings.addresses
         self._headers = Headers(settings, addresses.is_seed_host)
         self._budget = shared_budget()
-        self._dialler = Dialler(settings, addresses)
+        self._connector = HttpConnector(settings, addresses)
         self._routes = ProxyRoutes(settings.proxy) or None
         in_flight = _FetcherLoad.read(surroundings.config).in_flight
         self._pool = Pool(affordable_idle(settings.most_idle, in_flight))
 
     async def close(self) -> None:
         self._pool.close()
-        await self._dialler.close()
+        await self._connector.close()
 
     async def fetch(self, request: Request) -> Page:
         origin, deadline = origin_in(request.url), time.monotonic() + request.timeout_s
@@ -76,7 +76,7 @@ class HttpClient(Protocol):
                     raise
 
     async def _get(
-        self, request: Request, origin: Origin, proxy: Proxy | None, deadline: float
+        self, request: Request, origin: HttpOrigin, proxy: Proxy | None, deadline: float
     ) -> Page:
         # What goes inside a tunnel is read by the site, and not by the proxy.
         relay = None if proxy is None or proxy.is_socks or origin.secure else proxy
@@ -86,7 +86,7 @@ class HttpClient(Protocol):
             clock.now(),
         )
         idle = self._pool.take(route)
-        stream = idle or await self._dialler.open(origin, proxy, deadline - time.monotonic())
+        stream = idle or await self._connector.open(origin, proxy, deadline - time.monotonic())
         stream.connection.deadline, reusable = deadline, False
         try:
             # Connecting takes time, in which the right to this host may pass to another worker.
@@ -97,7 +97,7 @@ class HttpClient(Protocol):
                 raise proxy_failure(relay, "HTTP 407")
             # Before the body, since the next request may need these cookies.
             headers = self._headers.of_response(request.url, origin.host, head)
-            body = Body(head.codings, byte_limit(request, self._settings.limit_bytes))
+            body = BodyDecoder(head.codings, byte_limit(request, self._settings.limit_bytes))
             ending = await self._read(stream, head, data, body, deadline - request.timeout_s / 2)
             reusable = ending.reusable
         finally:
@@ -113,7 +113,7 @@ class HttpClient(Protocol):
             return page.replace(content=scrubbed)
         return page.replace(gzipped=body.gzipped())
 
-    def _message(self, request: Request, origin: Origin, relay: Proxy | None) -> bytes:
+    def _message(self, request: Request, origin: HttpOrigin, relay: Proxy | None) -> bytes:
         url, own = self._headers.for_request(request, origin.host)
         target, lines = target_in(url), self._headers.lines(origin.authority, own)
         if relay:
@@ -121,7 +121,12 @@ class HttpClient(Protocol):
         return f"GET {target} HTTP/1.1\r\n{lines}\r\n".encode()
 
     async def _read(
-        self, stream: Stream, head: Head, data: bytes, body: Body, patient_until: float
+        self,
+        stream: Stream,
+        head: ResponseHead,
+        data: bytes,
+        body: BodyDecoder,
+        patient_until: float,
     ) -> _Ending:
         framing, wire_bytes = framing_of(head), 0
         try:
@@ -146,7 +151,9 @@ class HttpClient(Protocol):
         finally:
             self._budget.finish(body)
 
-    def _truncation(self, request: Request, head: Head, body: Body, ending: _Ending) -> str:
+    def _truncation(
+        self, request: Request, head: ResponseHead, body: BodyDecoder, ending: _Ending
+    ) -> str:
         if body.overflowed:
             return "length"
         # A coding can show that robots.txt is whole, whatever Content-Length said.
@@ -158,7 +165,7 @@ class HttpClient(Protocol):
         return "time" if isinstance(ending.failure, TimeoutError) else "disconnect"
 
 
-async def _ask(stream: Stream, message: bytes, *, reused: bool) -> tuple[Head, bytes, int]:
+async def _ask(stream: Stream, message: bytes, *, reused: bool) -> tuple[ResponseHead, bytes, int]:
     """The response's head, the bytes that came after it, and the size of both."""
     reader, wire_bytes, failure = HeadReader(), 0, None
     try:

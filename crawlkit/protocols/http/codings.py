@@ -175,7 +175,7 @@ def _layers(content_encoding: str) -> list[_Layer]:
     return layers
 
 
-class Body:
+class BodyDecoder:
     """A response's body, decoded as it arrives."""
 
     def __init__(self, content_encoding: str, limit: int) -> None:

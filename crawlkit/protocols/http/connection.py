@@ -13,7 +13,7 @@ class SilenceError(TimeoutError):
     """Nothing came for too long, though the deadline is still ahead."""
 
 
-class Connection(asyncio.Protocol):
+class TcpConnection(asyncio.Protocol):
     """A TCP connection with a deadline and a limit on silence.
 
     Unlike asyncio's streams, it keeps its own time limits, and sets no timer for each read.
@@ -29,10 +29,10 @@ class Connection(asyncio.Protocol):
         self._ended = False
         self._failure: Exception | None = None
         self._reader: asyncio.Future[None] | None = None
-        self._on_idle_end: Callable[[Connection], None] | None = None
+        self._on_idle_end: Callable[[TcpConnection], None] | None = None
         self._idle_since = 0.0
-        self._alarm: asyncio.TimerHandle | None = None
-        self._due = self._alarm_at = math.inf
+        self._timer: asyncio.TimerHandle | None = None
+        self._due = self._timer_at = math.inf
 
     @property
     def connection(self) -> Self:
@@ -51,7 +51,7 @@ class Connection(asyncio.Protocol):
         if not (self._unread or self._ended):
             now = monotonic()
             if now < self.deadline:
-                self._ring_at(min(now + self._silence_s, self.deadline))
+                self._time_out_at(min(now + self._silence_s, self.deadline))
                 self._reader = self._loop.create_future()
                 await self._reader
             if not (self._unread or self._ended):
@@ -63,12 +63,12 @@ class Connection(asyncio.Protocol):
             raise self._failure
         return data
 
-    def rest(self, longest_s: float, on_end: Callable[["Connection"], None]) -> None:
+    def start_idle(self, longest_s: float, on_end: Callable[["TcpConnection"], None]) -> None:
         """Mark it as idle. Until `end_idle`, it closes if time runs out or data arrives."""
         self._on_idle_end, self._idle_since = on_end, monotonic()
-        self._ring_at(self._idle_since + longest_s)
+        self._time_out_at(self._idle_since + longest_s)
 
-    def wake(self) -> float:
+    def end_idle(self) -> float:
         """Return how long the connection was idle, or infinity if it is closing."""
         self._on_idle_end = None
         return math.inf if self._transport.is_closing() else monotonic() - self._idle_since
@@ -95,8 +95,8 @@ class Connection(asyncio.Protocol):
 
     def _end(self) -> None:
         self._ended = True
-        if self._alarm:
-            self._alarm.cancel()
+        if self._timer:
+            self._timer.cancel()
         self._wake_reader()
         if on_end := self._on_idle_end:
             self._on_idle_end = None
@@ -106,19 +106,19 @@ class Connection(asyncio.Protocol):
         if self._reader and not self._reader.done():
             self._reader.set_result(None)
 
-    def _ring_at(self, due: float) -> None:
+    def _time_out_at(self, due: float) -> None:
         """Set the timeout. An earlier timer stays, and sets the next when it fires."""
         self._due = due
-        if due < self._alarm_at:
-            if self._alarm:
-                self._alarm.cancel()
-            self._alarm_at = due
-            self._alarm = self._loop.call_later(due - monotonic(), self._ring)
+        if due < self._timer_at:
+            if self._timer:
+                self._timer.cancel()
+            self._timer_at = due
+            self._timer = self._loop.call_later(due - monotonic(), self._on_timer)
 
-    def _ring(self) -> None:
-        self._alarm, self._alarm_at = None, math.inf
+    def _on_timer(self) -> None:
+        self._timer, self._timer_at = None, math.inf
         if monotonic() < self._due:
-            self._ring_at(self._due)
+            self._time_out_at(self._due)
         elif self._on_idle_end:
             self.close()
         else:

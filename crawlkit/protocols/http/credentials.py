@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from urllib.parse import quote
 
 from crawlkit.protocols.http.cookies import Cookie, parse_cookie
-from crawlkit.protocols.http.echoes import Echoes
+from crawlkit.protocols.http.redaction import SecretRedactor
 from crawlkit.urls import host_of, normalize
 from topology.settings import Problem, Settings, setting
 
@@ -108,7 +108,7 @@ class CredentialSettings(SecretQuerySettings):
         lines = (re.sub(r"(?i);\s*max-age=[^;]*", "", line) for line in self.cookies)
         return list(filter(None, map(_preset, lines)))
 
-    def echoes(self) -> Echoes:
+    def redactor(self) -> SecretRedactor:
         parameters = self.parameters
         named = [*parameters, *((cookie.name, cookie.value) for cookie in self.preset_cookies)]
         for name, value in self.credential_headers.items():
@@ -117,7 +117,9 @@ class CredentialSettings(SecretQuerySettings):
             else:
                 named.append(("token", value.rpartition(" ")[2]))  # Without `Bearer` or such.
         named.append(("", self.password))  # It may be an everyday word.
-        return Echoes(parameters, {value for name, value in named if _is_token(name, value)})
+        return SecretRedactor(
+            parameters, {value for name, value in named if _is_token(name, value)}
+        )
 
     def problems(self) -> Iterator[Problem]:
         checks: list[tuple[str, tuple[str, ...], Callable[[str], object], str]] = [

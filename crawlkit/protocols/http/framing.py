@@ -2,7 +2,7 @@
 
 import re
 
-from crawlkit.protocols.http.head import Head
+from crawlkit.protocols.http.head import ResponseHead
 
 LONGEST_LINE = 64 * 1024
 MOST_TRAILERS = 100
@@ -78,7 +78,7 @@ class Chunked(Framing):
             self.broken = True
 
 
-def framing_of(head: Head) -> Framing:
+def framing_of(head: ResponseHead) -> Framing:
     if head.length is not None:
         return Counted(head.length)
     return Chunked() if head.chunked else Framing()

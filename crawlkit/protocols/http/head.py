@@ -18,7 +18,7 @@ _NOTED = frozenset(
 )
 
 
-class Head(msgspec.Struct, frozen=True):
+class ResponseHead(msgspec.Struct, frozen=True):
     """A response's status and headers, and what they say about reading its body."""
 
     status: int
@@ -40,7 +40,7 @@ class HeadReader:
         self._searched = 0
         self._room = LARGEST_HEAD
 
-    def feed(self, data: bytes) -> tuple[Head, bytes] | None:
+    def feed(self, data: bytes) -> tuple[ResponseHead, bytes] | None:
         """The final response's head and the bytes after it, once it is all there."""
         self._buffer += data
         while self._at_status_line() and (end := _END.search(self._buffer, self._searched)):
@@ -70,7 +70,7 @@ class HeadReader:
         return False
 
 
-def _parse(text: str) -> Head:
+def _parse(text: str) -> ResponseHead:
     first = text.partition("\n")[0]
     if not (status_line := _STATUS.match(first)):
         raise FetchError("bad response", f"bad status line: {first[:80]!r}")
@@ -87,7 +87,7 @@ def _parse(text: str) -> Head:
     connection = ",".join(noted.get("connection", ())).lower()
     empty = status < 200 or status in (204, 304)
     chunked = not empty and "chunked" in transfer
-    return Head(
+    return ResponseHead(
         status,
         headers,
         ",".join((*noted.get("content-encoding", ()), transfer)).strip(","),

@@ -15,8 +15,8 @@ from crawlkit.protocols.base import Request
 from crawlkit.protocols.http.codings import ACCEPT_ENCODING
 from crawlkit.protocols.http.cookies import Cookie, CookieJar, parse_cookie
 from crawlkit.protocols.http.credentials import HEADER_NAME, Credentials, is_session_cookie
-from crawlkit.protocols.http.echoes import CookieEchoes
-from crawlkit.protocols.http.head import Head
+from crawlkit.protocols.http.head import ResponseHead
+from crawlkit.protocols.http.redaction import CookieRedactor
 from crawlkit.protocols.http.response import FetchError
 from crawlkit.protocols.http.settings import HttpSettings
 from crawlkit.urls import origin_of
@@ -39,8 +39,8 @@ class Headers:
         self._agents = settings.agent.headers
         own = settings.credentials
         self._credentials = Credentials(own, is_seed_host, settings.tls.verifies) or None
-        self._echoes = own.echoes() if own.has_credentials else None
-        self._cookie_echoes = CookieEchoes()
+        self._redactor = own.redactor() if own.has_credentials else None
+        self._cookie_redactor = CookieRedactor()
         self._may_log_in = own.may_log_in
         self._allows_insecure = own.allow_insecure
         self._jar = CookieJar()
@@ -58,13 +58,13 @@ class Headers:
         if (credentials := self._credentials) is not None:
             if covered := credentials.covers(host):
                 headers.update(credentials.plain_headers)
-            if self._echoes and credentials.are_sent(url, host):
+            if self._redactor and credentials.are_sent(url, host):
                 preset = credentials.cookies_for(host)
                 origin = origin_of(url)
-                url = origin + self._cookie_echoes.restore(url[len(origin) :])
+                url = origin + self._cookie_redactor.restore(url[len(origin) :])
                 if covered:
                     headers.update(credentials.secret_headers)
-                    restore = self._echoes.restore
+                    restore = self._redactor.restore
                     url = credentials.with_query(origin + restore(url[len(origin) :]))
                     asked = {name: restore(value) for name, value in asked.items()}
             else:
@@ -90,7 +90,7 @@ class Headers:
         headers.update(own)
         return _lines(headers)
 
-    def of_response(self, url: str, host: str, head: Head) -> list[tuple[str, str]]:
+    def of_response(self, url: str, host: str, head: ResponseHead) -> list[tuple[str, str]]:
         """Takes its cookies, and returns the headers to pass on."""
         if head.cookies and self._keeps_cookies:
             lines = list(map(_sendable, head.cookies))
@@ -100,27 +100,27 @@ class Headers:
             if is_login and not self._allows_insecure:  # They are as good as the credentials.
                 lines = [f"{line}; Secure" for line in lines]
             self._jar.store(lines, host, _path(url), time.time())
-        if (echoes := self._echoes) is None:
+        if (redactor := self._redactor) is None:
             return head.headers
-        scrub = self._cookie_echoes.scrub_header
+        scrub = self._cookie_redactor.scrub_header
         return [
             # A middleware may keep cookies. The stack hides their values after it.
-            (name, echoes.scrub_header(value if name.lower() == "set-cookie" else scrub(value)))
+            (name, redactor.scrub_header(value if name.lower() == "set-cookie" else scrub(value)))
             for name, value in head.headers
         ]
 
     def without_secrets(self, request: Request, content: bytes) -> bytes:
-        if (echoes := self._echoes) is None:
+        if (redactor := self._redactor) is None:
             return content
         if request.for_robots:
-            return echoes.scrub_robots(content)
-        return self._cookie_echoes.scrub_body(echoes.scrub_body(content))
+            return redactor.scrub_robots(content)
+        return self._cookie_redactor.scrub_body(redactor.scrub_body(content))
 
     def _note_session_cookies(self, lines: list[str]) -> None:
         for line in lines:
             cookie = parse_cookie(line, "", "/", 0)
             if cookie and is_session_cookie(cookie.name, cookie.value):
-                self._cookie_echoes.add(cookie.value)
+                self._cookie_redactor.add(cookie.value)
 
 
 def _lines(headers: Mapping[str, str]) -> str:

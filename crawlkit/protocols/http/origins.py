@@ -12,7 +12,7 @@ _ORIGIN = re.compile(r"(https?)://(\[[0-9a-f:.]+\]|[!\"$-.0-9;=A-Z_-~]+)(?::([0-
 _UNSENDABLE = re.compile(r"[^!\"$-~]")
 
 
-class Origin(NamedTuple):
+class HttpOrigin(NamedTuple):
     """The scheme, host and port of an http or https URL, in the forms that the client needs."""
 
     secure: bool
@@ -27,12 +27,12 @@ class Origin(NamedTuple):
     """The IP address, if the host is written as one."""
 
 
-def origin_in(url: str) -> Origin:
+def origin_in(url: str) -> HttpOrigin:
     return _origin(url[: url.find("/", 8)])
 
 
 @functools.lru_cache(maxsize=4096)
-def _origin(text: str) -> Origin:
+def _origin(text: str) -> HttpOrigin:
     found = _ORIGIN.fullmatch(text)
     if not found or not found[2].strip(".") or int(found[3] or 0) > 65535:
         raise FetchError("malformed URL", sent=False, lasting=True)
@@ -41,7 +41,7 @@ def _origin(text: str) -> Origin:
     address = ip_literal(host)
     number = int(port or (443 if secure else 80))
     authority = f"{host}:{port}" if port else host
-    return Origin(secure, address or name, host, number, authority, address)
+    return HttpOrigin(secure, address or name, host, number, authority, address)
 
 
 def target_in(url: str) -> str:

@@ -5,7 +5,7 @@ import sys
 from collections import OrderedDict
 from collections.abc import Hashable
 
-from crawlkit.protocols.http.connection import Connection
+from crawlkit.protocols.http.connection import TcpConnection
 from crawlkit.protocols.http.tls_stream import Stream
 
 log = logging.getLogger(__name__)
@@ -42,15 +42,15 @@ class Pool:
 
     def __init__(self, most_idle: int) -> None:
         self._most_idle = most_idle
-        self._routes: OrderedDict[Connection, Hashable] = OrderedDict()  # The oldest is first.
-        self._streams: dict[Hashable, dict[Connection, Stream]] = {}
+        self._routes: OrderedDict[TcpConnection, Hashable] = OrderedDict()  # The oldest is first.
+        self._streams: dict[Hashable, dict[TcpConnection, Stream]] = {}
 
     def take(self, route: Hashable) -> Stream | None:
         while streams := self._streams.get(route):
             connection = next(reversed(streams))
             stream = streams[connection]
             self._forget(connection)
-            idle_s = connection.wake()
+            idle_s = connection.end_idle()
             # A busy loop may not yet have closed one that is too old.
             if idle_s < KEEP_ALIVE_S and not _is_risky(idle_s):
                 return stream
@@ -61,7 +61,7 @@ class Pool:
         connection = stream.connection
         self._routes[connection] = route
         self._streams.setdefault(route, {})[connection] = stream
-        connection.rest(KEEP_ALIVE_S, self._forget)
+        connection.start_idle(KEEP_ALIVE_S, self._forget)
         if len(self._routes) > self._most_idle:
             next(iter(self._routes)).close()
 
@@ -70,7 +70,7 @@ class Pool:
         for connection in list(self._routes):
             connection.close()
 
-    def _forget(self, connection: Connection) -> None:
+    def _forget(self, connection: TcpConnection) -> None:
         route = self._routes.pop(connection)
         streams = self._streams[route]
         del streams[connection]

@@ -11,7 +11,7 @@ from typing import Literal
 from urllib.parse import unquote, urlsplit
 
 from crawlkit.protocols.http.credentials import basic
-from crawlkit.protocols.http.origins import Origin
+from crawlkit.protocols.http.origins import HttpOrigin
 from crawlkit.user_files import UserFileError, read_text
 from topology.settings import Problem, Settings, setting
 
@@ -178,14 +178,14 @@ class ProxyRoutes:
     def __bool__(self) -> bool:
         return bool(self._by_scheme)
 
-    def to(self, origin: Origin) -> Rotation | None:
+    def to(self, origin: HttpOrigin) -> Rotation | None:
         """None for a direct connection."""
         if any(_bypasses(entry, origin) for entry in self._bypassed):
             return None
         return self._by_scheme.get("https" if origin.secure else "http")
 
 
-def variable_for_ftp(origin: Origin) -> str | None:
+def variable_for_ftp(origin: HttpOrigin) -> str | None:
     """The name of the variable that asks for a proxy to this FTP server, if one does."""
     if any(entry == "*" or _bypasses(entry, origin) for entry in _no_proxy()):
         return None
@@ -200,7 +200,7 @@ def _variable(name: str) -> str:
     return os.environ.get(name, os.environ.get(name.upper(), "")).strip()
 
 
-def _bypasses(entry: str, origin: Origin) -> bool:
+def _bypasses(entry: str, origin: HttpOrigin) -> bool:
     """Whether an entry of no_proxy covers the origin: a domain, an address or a CIDR block."""
     name = entry.removesuffix(f":{origin.port}").removeprefix("*").strip(".[]")
     if origin.address is None:

@@ -52,7 +52,7 @@ class SessionSettings(Settings):
                 yield Problem(f"{_NOT_LOGOUT}: {error}.", key=_NOT_LOGOUT)
 
 
-class Sign(enum.Enum):
+class RefusalSign(enum.Enum):
     """How a response turns its reader away."""
 
     UNAUTHORIZED = "answers 401"
@@ -67,7 +67,11 @@ class Sign(enum.Enum):
 
     @property
     def is_strong(self) -> bool:
-        return self in (Sign.UNAUTHORIZED, Sign.LOGIN_REDIRECT, Sign.LOGIN_PAGE)
+        return self in (
+            RefusalSign.UNAUTHORIZED,
+            RefusalSign.LOGIN_REDIRECT,
+            RefusalSign.LOGIN_PAGE,
+        )
 
 
 class SessionState(enum.Enum):
@@ -101,9 +105,9 @@ class _Host:
     by_folder: Recent[str, ControlPage] = field(default_factory=lambda: Recent(MAX_FOLDERS))
     good_pages: int = 0
     refusals_in_a_row: int = 0
-    false_alarms: Counter[Sign] = field(default_factory=Counter)
+    false_alarms: Counter[RefusalSign] = field(default_factory=Counter)
 
-    def is_worth_checking(self, sign: Sign) -> bool:
+    def is_worth_checking(self, sign: RefusalSign) -> bool:
         """A lost session turns every page away, so a run of signs is checked as it doubles."""
         is_run = self.refusals_in_a_row > 1 and self.refusals_in_a_row.bit_count() == 1
         return sign.is_strong or is_run or self.false_alarms[sign] < MAX_FALSE_ALARMS
@@ -131,7 +135,9 @@ class SessionCheck(FetchError):
     stop: Callable[[str], None]
     """Stops the topology with a message."""
 
-    def __init__(self, page: Page, sign: Sign, host: _Host, controls: list[ControlPage]) -> None:
+    def __init__(
+        self, page: Page, sign: RefusalSign, host: _Host, controls: list[ControlPage]
+    ) -> None:
         super().__init__("session in doubt")
         self.page = page
         self.state = SessionState.ALIVE if controls else SessionState.UNPROVEN
@@ -149,7 +155,7 @@ class SessionCheck(FetchError):
             self.state = SessionState.UNKNOWN
             return
         sign = _sign_of(answer, _marks_of(answer), control.offered_logout)
-        if sign and (sign is self._sign or sign.is_strong or sign is Sign.LOGIN_LINK):
+        if sign and (sign is self._sign or sign.is_strong or sign is RefusalSign.LOGIN_LINK):
             self.state, self._controls = SessionState.LOST, []
             self._witness = f"{control.url} worked before, and now {sign.value}"
         elif not self._controls and self.state is SessionState.ALIVE:
@@ -168,7 +174,7 @@ class SessionCheck(FetchError):
         )
 
 
-class SessionWatch:
+class SessionMonitor:
     """Watches the responses to requests with credentials for signs that the login was lost."""
 
     def __init__(self, credentials: Credentials, store: ControlPageStore) -> None:
@@ -197,7 +203,7 @@ class SessionWatch:
         host.refusals_in_a_row += 1
         if not host.is_worth_checking(sign):
             return None
-        if sign is Sign.REDIRECT and _may_lead_to_a_gate(page, host):
+        if sign is RefusalSign.REDIRECT and _may_lead_to_a_gate(page, host):
             return None
         controls = host.controls(page.url)
         if controls or (sign.is_strong and self._credentials.names(name)):
@@ -230,22 +236,22 @@ def _marks_of(page: Page) -> LoginMarks | None:
     return LoginMarks(page.content) if is_html else None
 
 
-def _sign_of(page: Page, marks: LoginMarks | None, expects_logout: bool) -> Sign | None:
+def _sign_of(page: Page, marks: LoginMarks | None, expects_logout: bool) -> RefusalSign | None:
     if target := redirect_target(page):
         if is_login(target):
-            return Sign.LOGIN_REDIRECT
-        return None if page.http_status in (301, 308) else Sign.REDIRECT
+            return RefusalSign.LOGIN_REDIRECT
+        return None if page.http_status in (301, 308) else RefusalSign.REDIRECT
     if marks is None:
-        return {401: Sign.UNAUTHORIZED, 403: Sign.FORBIDDEN}.get(page.http_status)
+        return {401: RefusalSign.UNAUTHORIZED, 403: RefusalSign.FORBIDDEN}.get(page.http_status)
     if marks.offers_logout:
         return None
     if page.http_status == 404:
-        return Sign.HIDDEN if expects_logout and marks.offers_login else None
+        return RefusalSign.HIDDEN if expects_logout and marks.offers_login else None
     if marks.asks_for_password:
-        return Sign.LOGIN_PAGE if marks.has_login_heading else Sign.PASSWORD_FIELD
+        return RefusalSign.LOGIN_PAGE if marks.has_login_heading else RefusalSign.PASSWORD_FIELD
     if marks.demands_login:
-        return Sign.LOGIN_DEMAND
-    return Sign.LOGIN_LINK if expects_logout and marks.offers_login else None
+        return RefusalSign.LOGIN_DEMAND
+    return RefusalSign.LOGIN_LINK if expects_logout and marks.offers_login else None
 
 
 def _folder(url: str) -> str:

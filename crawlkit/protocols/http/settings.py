@@ -8,7 +8,7 @@ from crawlkit.protocols.http.credentials import CredentialSettings
 from crawlkit.protocols.http.dns import DnsSettings
 from crawlkit.protocols.http.proxies import ProxySettings
 from crawlkit.protocols.http.sessions import SessionSettings
-from crawlkit.protocols.http.tls import TlsSettings
+from crawlkit.protocols.http.tls import HttpTlsSettings
 from topology.settings import Problem, Settings, group, setting
 
 
@@ -90,7 +90,7 @@ class HttpSettings(Settings):
     session: SessionSettings = group(SessionSettings)
     dns: DnsSettings = group(DnsSettings)
     proxy: ProxySettings = group(ProxySettings)
-    tls: TlsSettings = group(TlsSettings)
+    tls: HttpTlsSettings = group(HttpTlsSettings)
 
     @property
     def headers(self) -> dict[str, str]:

@@ -9,7 +9,7 @@ from topology.settings import Problem, Settings, setting
 _CA_FILE, _CIPHERS = "http.tls.ca.file", "http.tls.ciphers"
 
 
-class TlsSettings(Settings):
+class HttpTlsSettings(Settings):
     trust_everything: bool = setting(
         "http.trust.everything", False, "Do not verify TLS certificates."
     )
@@ -53,7 +53,7 @@ def _selects_any(ciphers: str) -> bool:
 class TlsContexts:
     """Each is made on first use, since loading the system's authorities is slow."""
 
-    def __init__(self, settings: TlsSettings) -> None:
+    def __init__(self, settings: HttpTlsSettings) -> None:
         self._settings = settings
         entries = (entry.partition("=") for entry in settings.ciphers)
         self._ciphers = {host_pattern(host): ciphers for host, _, ciphers in entries}

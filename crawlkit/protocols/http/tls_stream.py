@@ -6,7 +6,7 @@ The event loop's own TLS holds 256 KiB for each connection, and a crawl keeps th
 import contextlib
 import ssl
 
-from crawlkit.protocols.http.connection import Connection
+from crawlkit.protocols.http.connection import TcpConnection
 
 # Also the most that goes into a BIO at once, since a BIO never gives memory back.
 RECORD_BYTES = 16 * 1024
@@ -14,7 +14,7 @@ RECORD_BYTES = 16 * 1024
 
 class TlsStream:
     def __init__(self, inner: "Stream", context: ssl.SSLContext, host: str) -> None:
-        self.connection: Connection = inner.connection
+        self.connection: TcpConnection = inner.connection
         self._inner = inner
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
         self._tls = context.wrap_bio(self._incoming, self._outgoing, server_hostname=host)
@@ -25,7 +25,7 @@ class TlsStream:
     def reusable(self) -> bool:
         return not self._ended and self._inner.reusable
 
-    async def shake_hands(self) -> None:
+    async def handshake(self) -> None:
         """Our last message leaves with the first `write`, which saves a packet."""
         while True:
             with contextlib.suppress(ssl.SSLWantReadError):
@@ -71,4 +71,4 @@ class TlsStream:
             self._inner.write(self._outgoing.read())
 
 
-Stream = Connection | TlsStream
+Stream = TcpConnection | TlsStream

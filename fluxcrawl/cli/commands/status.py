@@ -11,7 +11,7 @@ from crawlkit.fetching.host_keys import key_of
 from crawlkit.links.canonical import Canonicalizer, CanonicalSettings
 from crawlkit.parsing.truncation import parts_of_detail
 from crawlkit.records import Status
-from crawlkit.revisits.history import Result
+from crawlkit.revisits.history import RevisitResult
 from crawlkit.urls import normalize
 from crawlstore import inventory
 from crawlstore.folder import CrawlFolder
@@ -158,15 +158,15 @@ def _history(visits: list[Visit]) -> Iterator[str]:
         if visit.is_page and not result:
             version = visit.version()
             if before := versions.get(visit.crawl_id):
-                result = Result.UNCHANGED if version == before else Result.CHANGED
+                result = RevisitResult.UNCHANGED if version == before else RevisitResult.CHANGED
             versions[visit.crawl_id] = version
         found[result] += 1
-        if position >= len(visits) - RECENT_VISITS or result in ("", Result.CHANGED):
+        if position >= len(visits) - RECENT_VISITS or result in ("", RevisitResult.CHANGED):
             lines.append(f"  {timestamp(visit.time)}  {visit.status}  {_facts(visit, result)}")
     yield from lines
     if hidden := len(visits) - len(lines):
         yield f"  Not listed: {hidden:,} of {len(visits):,} visits."
-    if said := [f"{found[result]:,} {result}" for result in Result if found[result]]:
+    if said := [f"{found[result]:,} {result}" for result in RevisitResult if found[result]]:
         yield f"  Revisits: {', '.join(said)}."
 
 

@@ -3,7 +3,7 @@
 import asyncio
 from collections import defaultdict
 
-from crawlkit.protocols.http.tls import TlsSettings
+from crawlkit.protocols.http.tls import HttpTlsSettings
 from fluxcrawl.service.crawl_requests.entries import Channel, CrawlRequest
 from fluxcrawl.service.crawl_requests.http_notifications import Callbacks, TextMessages
 from fluxcrawl.service.crawl_requests.mail import Mail
@@ -16,7 +16,7 @@ AT_ONCE = 8
 
 class Notifier:
     def __init__(self, coordinator: Coordinator, settings: RequestSettings) -> None:
-        ca_file = TlsSettings.read(coordinator.config).ca_file
+        ca_file = HttpTlsSettings.read(coordinator.config).ca_file
         self._callbacks = Callbacks(coordinator.board, coordinator.config, ca_file)
         self._channels: dict[Channel, Mail | TextMessages | Callbacks] = {
             "email": Mail(settings.mail, ca_file),

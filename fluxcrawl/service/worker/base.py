@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import Coroutine
 from typing import Any
 
-from crawlkit.identity import Home
+from crawlkit.metadata import FrontierLocation
 from fluxcrawl.service.jobs.job import Job, mishap_of, rest_of
 from fluxcrawl.service.state.backends import SharedBoard
 from fluxcrawl.service.state.store import BoardUnavailableError
@@ -39,7 +39,7 @@ class JobBolt(ManualBolt):
         await self.opened.aclose()
 
     def accept(self, record: Any, ticket: Ticket) -> None:
-        home = Home.of(record.metadata)
+        home = FrontierLocation.of(record.metadata)
         if home is None:
             raise ValueError("this tuple belongs to no job. Pass on the metadata that you got.")
         job_id = home.crawl_id

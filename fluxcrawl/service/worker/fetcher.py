@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass
 
 from bolts.fetcher import FetcherBolt
-from crawlkit.fetching.fetch_context import Profile
+from crawlkit.fetching.fetch_context import FetchContext
 from crawlkit.records import CrawlUrl
 from crawlstore.folder import FolderSettings
 from crawlstore.hosts import HostLog
@@ -21,7 +21,7 @@ _DEFAULTS = {"http.pool.max.idle": 100}
 
 @dataclass(slots=True)
 class _Guest:
-    profile: Profile
+    fetch_context: FetchContext
     robots: HostLog | None
     session: Session
 
@@ -51,7 +51,7 @@ class SharedFetcher(JobBolt):
         self._follow_wish(job, guest)
         if job.reuse_s and guest.session.is_open:
             record = record.replace(metadata=record.metadata | {IN_SESSION: ["true"]})
-        self._fetcher.accept(record, ticket, guest.profile)
+        self._fetcher.accept(record, ticket, guest.fetch_context)
 
     def drain(self) -> None:
         self._fetcher.drain()
@@ -64,7 +64,7 @@ class SharedFetcher(JobBolt):
                 self._follow_wish(job, guest)
             else:
                 del self._guests[job_id]
-                self._fetcher.withdraw(guest.profile)
+                self._fetcher.withdraw(guest.fetch_context)
                 self.spawn(self._see_off(guest))
 
     def _admit(self, job: Job) -> _Guest:
@@ -75,23 +75,23 @@ class SharedFetcher(JobBolt):
                 robots = HostLog(FolderSettings.read(config).folder.hosts)
                 on_error.callback(robots.close)
             session = Session()
-            profile = self._fetcher.add_profile(config, robots, session.observe)
-            profile.verdicts.on_session_lost = lambda message: self.spawn(
+            fetch_context = self._fetcher.add_context(config, robots, session.observe)
+            fetch_context.responses.on_session_lost = lambda message: self.spawn(
                 report_mishap(self.board, job.id, self._fetcher, FatalError(message))
             )
-            guest = self._guests[job.id] = _Guest(profile, robots, session)
+            guest = self._guests[job.id] = _Guest(fetch_context, robots, session)
             on_error.pop_all()
         return guest
 
     def _follow_wish(self, job: Job, guest: _Guest) -> None:
         if job.wish == "running" and not job.is_overdue(time.time()):
-            guest.profile.withdrawn = False
-        elif not guest.profile.withdrawn:
-            self._fetcher.withdraw(guest.profile)
+            guest.fetch_context.withdrawn = False
+        elif not guest.fetch_context.withdrawn:
+            self._fetcher.withdraw(guest.fetch_context)
 
     async def _see_off(self, guest: _Guest) -> None:
         try:
-            await self._fetcher.remove_profile(guest.profile)
+            await self._fetcher.remove_context(guest.fetch_context)
         finally:
             if guest.robots:
                 guest.robots.close()

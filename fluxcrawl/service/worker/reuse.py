@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from crawlkit import metadata as keys
-from crawlkit.discovery.robots_sitemaps import FOUND_SITEMAP, Announcements
+from crawlkit.discovery.robots_sitemaps import FOUND_SITEMAP, RobotsSitemaps
 from crawlkit.fetching import outcomes
-from crawlkit.fetching.fetch_context import PlanSettings
+from crawlkit.fetching.fetch_context import FetchSchedulerSettings
 from crawlkit.metadata import REUSED_AT, Metadata
 from crawlkit.records import CrawlUrl, Outlinks, Page, Postponed, Status, StatusUpdate
 from crawlkit.urls import normalize, origin_of
@@ -55,8 +55,8 @@ class _Sharer:
 
     everyone: str
     owner: str
-    plan: PlanSettings
-    announcements: Announcements
+    plan: FetchSchedulerSettings
+    announcements: RobotsSitemaps
 
 
 class _ResponseBolt(JobBolt):
@@ -121,7 +121,7 @@ class ReuseBolt(_ResponseBolt):
             page = Page(
                 item.url, answer.content, metadata, answer.http_status, answer.headers, "", when
             )
-            verdict = outcomes.of_response(page, (), sharer.plan.verdicts.redirects)
+            verdict = outcomes.of_response(page, (), sharer.plan.responses.redirects)
             outputs = [To("archive", page.replace(url=target)), *verdict]
         if sitemaps:
             outputs = [*sharer.announcements.links(target, sitemaps, outputs[-1]), *outputs]
@@ -187,11 +187,11 @@ class KeeperBolt(_ResponseBolt):
 
 def _as_sharer(job: Job, config: dict[str, Any]) -> _Sharer | None:
     try:
-        view, plan = viewpoint(config), PlanSettings.read(config)
+        view, plan = viewpoint(config), FetchSchedulerSettings.read(config)
     except SettingsError:
         return None  # The fetcher will fail the job.
     return (
-        _Sharer(view, f"{view} {job.owner}", plan, Announcements(plan.sitemaps)) if view else None
+        _Sharer(view, f"{view} {job.owner}", plan, RobotsSitemaps(plan.sitemaps)) if view else None
     )
 
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from crawlkit.fetching.fetch_context import PlanSettings
-from crawlkit.fetching.fetch_request import Job
-from crawlkit.fetching.scheduler import FetchPlan
-from crawlkit.identity import Home
+from crawlkit.fetching.fetch_context import FetchSchedulerSettings
+from crawlkit.fetching.fetch_request import FetchItem
+from crawlkit.fetching.scheduler import FetchScheduler
+from crawlkit.metadata import FrontierLocation
 from crawlkit.records import Outlinks, Page
 from crawlstore.hosts import HostLog
 from topology.testing import RecordingTicket
@@ -17,7 +17,7 @@ MAP = ["http://h/map.xml"]
 class Fetcher:
     def __init__(self, hosts, discovery=True):
         config = {"sitemap.discovery": discovery, "fetcher.server.delay": 0}
-        self.plan = FetchPlan(PlanSettings.read(config), "bot", hosts, self.report)
+        self.plan = FetchScheduler(FetchSchedulerSettings.read(config), "bot", hosts, self.report)
         self.requests = []
 
     def report(self, _ticket, outputs):
@@ -25,8 +25,8 @@ class Fetcher:
 
     def sitemaps_with(self, path, status=200, crawl="one", **metadata):
         url, now = f"http://h{path}", 10**6
-        metadata = Home("h", crawl).stamp({key: [it] for key, it in metadata.items()})
-        self.plan.add("h", Job(url, url, metadata, now + 9, now + 99, RecordingTicket()), now)
+        metadata = FrontierLocation("h", crawl).stamp({key: [it] for key, it in metadata.items()})
+        self.plan.add("h", FetchItem(url, url, metadata, now + 9, now + 99, RecordingTicket()), now)
         while turn := self.plan.next_request(now):
             self.requests.append(turn.url)
             reply = Page(turn.url, b"", {}, status, [("Location", "/elsewhere")])

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from bolts import SitemapBolt, listing
-from crawlkit.identity import Home
+from crawlkit.metadata import FrontierLocation
 from crawlkit.records import Page, Postponed, Status
 from tests.crawlkit.discovery.lists import urlset
 from topology.testing import RecordingTicket
@@ -67,7 +67,7 @@ async def test_lists_that_would_pile_up_are_handed_back(give, monkeypatch):
 
 
 async def test_a_sitemap_that_was_cut_as_an_ordinary_page_is_fetched_once_more(give):
-    cut = SHORT.replace(truncated="length", metadata=Home("h", "DEFAULT").stamp({}))
+    cut = SHORT.replace(truncated="length", metadata=FrontierLocation("h", "DEFAULT").stamp({}))
     (again,) = give(cut).emitted
     assert isinstance(again, Postponed)
     await (second := give(cut.replace(metadata=again.metadata))).finished()

@@ -15,7 +15,7 @@ def steer(config, text, misses=0, folders=()):
     document = Document("http://h/", metadata={"focus.misses": [str(misses)]}, text=text)
     found = Outlinks(document.url, {}, list(LINKS), details={"http://h/1": {"own": ["kept"]}})
     focus = Focus(FocusSettings.read(config), folders)
-    document, found = focus.steer(document.replace(links=LINKS), found)
+    document, found = focus.prioritize(document.replace(links=LINKS), found)
     assert list(found.details) == found.links
     return float(document.metadata["focus.score"][0]), found.details
 

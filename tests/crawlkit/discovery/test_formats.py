@@ -5,11 +5,11 @@ import random
 
 import pytest
 
-from crawlkit.discovery.feeds import Feeds
+from crawlkit.discovery.feeds import FeedParser
 from crawlkit.discovery.settings import FeedSettings, SitemapSettings
-from crawlkit.discovery.sitemaps import Sitemaps
-from crawlkit.discovery.sniffing import Kind, sniff
-from crawlkit.discovery.unpacking import Unpacked
+from crawlkit.discovery.sitemaps import SitemapParser
+from crawlkit.discovery.sniffing import ListingKind, sniff
+from crawlkit.discovery.unpacking import UnpackedText
 from crawlkit.discovery.xml_records import RecordScanner
 from crawlkit.records import Page
 from tests.crawlkit.discovery.lists import index, urlset
@@ -25,16 +25,16 @@ def read(listings, body, metadata=MARKED, url="http://h/dir/map", **page):
     page = Page(url, body.encode() if isinstance(body, str) else body, metadata, **page)
     if (kind := listings.recognize(page)) is None:
         return None
-    found = listings.links(page, kind, Unpacked(page.content, listings.limit_bytes), NOW)
+    found = listings.links(page, kind, UnpackedText(page.content, listings.limit_bytes), NOW)
     return {link: it.details.get(link, {}) for it in found if it for link in it.links}
 
 
 def sitemap(body, metadata=MARKED, config=(), **page):
-    return read(Sitemaps(SitemapSettings.read(dict(config))), body, metadata, **page)
+    return read(SitemapParser(SitemapSettings.read(dict(config))), body, metadata, **page)
 
 
 def feed(body, config=()):
-    return read(Feeds(FeedSettings.read(dict(config))), body, {})
+    return read(FeedParser(FeedSettings.read(dict(config))), body, {})
 
 
 SITEMAPS = {
@@ -132,7 +132,7 @@ def test_entities_are_neither_expanded_nor_fetched(tmp_path):
 
 def test_unpacking_stops_at_the_limit():
     bomb = gzip.compress(urlset(A)[:-9]) + gzip.compress(b" " * 10**7) * 1000 + gzip.compress(PLAIN)
-    text = Unpacked(bomb, 10**6)
+    text = UnpackedText(bomb, 10**6)
     assert sum(map(len, text)) == 10**6
     assert text.cut
     assert list(sitemap(bomb, config={"sitemap.content.limit": 10**6})) == [A]
@@ -209,4 +209,4 @@ def test_a_feed_describes_its_links_and_old_ones_can_be_skipped():
 
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
 def test_a_text_sitemap_in_utf_16_needs_no_byte_order_mark(encoding):
-    assert sniff("http://a.test/\n".encode(encoding), 4096) is Kind.TEXT
+    assert sniff("http://a.test/\n".encode(encoding), 4096) is ListingKind.TEXT

@@ -1,6 +1,6 @@
 from types import SimpleNamespace
 
-from crawlkit.fetching.host_queues import COLD_TURN, HostQueues, Lane
+from crawlkit.fetching.host_queues import COLD_TURN, ContextSlot, HostQueues
 from crawlkit.fetching.politeness import HostPace, PolitenessSettings
 
 
@@ -10,8 +10,8 @@ def test_hosts_with_an_open_connection_go_first_but_leave_turns_to_the_others():
         for number in range(2 * COLD_TURN):
             host = hosts[f"{kind} {number}"]
             host.pace.last_end = last_end
-            host.join(SimpleNamespace(lane=Lane(PolitenessSettings(), 1, 0)), 0)
-            hosts.line_up(host, now)
+            host.join(SimpleNamespace(slot=ContextSlot(PolitenessSettings(), 1, 0)), 0)
+            hosts.schedule(host, now)
 
     order = []
     while host := hosts.next_ready(now):

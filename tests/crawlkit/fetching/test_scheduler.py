@@ -7,11 +7,11 @@ from itertools import pairwise
 
 import pytest
 
-from crawlkit.fetching.fetch_context import PlanSettings
-from crawlkit.fetching.fetch_request import Job
+from crawlkit.fetching.fetch_context import FetchSchedulerSettings
+from crawlkit.fetching.fetch_request import FetchItem
 from crawlkit.fetching.host_queues import COLD_TURN
 from crawlkit.fetching.politeness import PolitenessSettings, RobotsPacingSettings
-from crawlkit.fetching.scheduler import FetchPlan
+from crawlkit.fetching.scheduler import FetchScheduler
 from crawlkit.metadata import RETRY_COUNT
 from crawlkit.protocols.http.response import FetchError, StaleConnection
 from crawlkit.records import Fault, Page, Postponed, Status
@@ -29,15 +29,18 @@ class Ticket:
 @pytest.fixture
 def make_plan(tmp_path):
     log = HostLog(tmp_path / "hosts.sqlite")
-    yield lambda config={}: FetchPlan(
-        PlanSettings.read(config), "ourbot", log, lambda ticket, it: ticket.outputs.extend(it)
+    yield lambda config={}: FetchScheduler(
+        FetchSchedulerSettings.read(config),
+        "ourbot",
+        log,
+        lambda ticket, it: ticket.outputs.extend(it),
     )
     log.close()
 
 
 def add(plan, url, now, patience=10):
     ticket = Ticket()
-    plan.add(url.split("/")[2], Job(url, url, {}, now + patience, now + 100, ticket), now)
+    plan.add(url.split("/")[2], FetchItem(url, url, {}, now + patience, now + 100, ticket), now)
     return ticket
 
 

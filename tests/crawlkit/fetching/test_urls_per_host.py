@@ -1,4 +1,9 @@
-from crawlkit.fetching.urls_per_host import MANY_QUEUES, VISIT_URLS, HandOuts, HandOutSettings
+from crawlkit.fetching.urls_per_host import (
+    MANY_QUEUES,
+    VISIT_URLS,
+    QueueWindows,
+    QueueWindowSettings,
+)
 from crawlkit.links import depth_counts
 from crawlkit.links.depth_counts import DepthCounts, DepthSettings
 from spouts.outages import OutageBrake
@@ -6,7 +11,7 @@ from topology.metrics import REGISTRY
 
 
 def windows(per_queue=2):
-    return HandOuts(HandOutSettings(per_queue=per_queue, per_fast_queue=16))
+    return QueueWindows(QueueWindowSettings(per_queue=per_queue, per_fast_queue=16))
 
 
 def finish(hand_outs, count, took_s):

@@ -6,7 +6,7 @@ from urllib.parse import urljoin
 import pytest
 
 from crawlkit.links.policy import LinkPolicy, LinkSettings
-from crawlkit.links.traps.template_hash import gist_of
+from crawlkit.links.traps.content_summary import summary_of
 from crawlkit.records import Document, Outlinks
 from crawlstore.folder import CrawlFolder
 from crawlstore.traps import TrapBudgetStore
@@ -33,7 +33,7 @@ def fates(policy, *links, source="/", metadata=(), **fields):
     """For each link, the path or URL that is followed, or what dropped it in brackets."""
     links = [SITE + it if it.startswith("/") else it for it in links]
     page = Outlinks(urljoin(SITE, source), dict(metadata), links, **fields)
-    return [it.url.removeprefix(SITE) or f"[{it.dropped_by}]" for it in policy.verdicts(page)]
+    return [it.url.removeprefix(SITE) or f"[{it.dropped_by}]" for it in policy.decide(page)]
 
 
 def walk(policy, links_of, seed, give_up=6000, html_of=lambda _path: ""):
@@ -46,9 +46,11 @@ def walk(policy, links_of, seed, give_up=6000, html_of=lambda _path: ""):
         found = found if isinstance(found, dict) else dict.fromkeys(found, "")
         anchors = {urljoin(url, link): text for link, text in found.items()}
         html = html_of(url.removeprefix(SITE))
-        gist = gist_of(Document(url, html.encode(), text=re.sub("<.*?>", " ", html), links=anchors))
-        page = Outlinks(url, {}, list(anchors), anchors=anchors, gist=gist)
-        for it in policy.verdicts(page, lambda links: [x for x in links if x not in seen]):
+        summary = summary_of(
+            Document(url, html.encode(), text=re.sub("<.*?>", " ", html), links=anchors)
+        )
+        page = Outlinks(url, {}, list(anchors), anchors=anchors, gist=summary)
+        for it in policy.decide(page, lambda links: [x for x in links if x not in seen]):
             if it.dropped_by:
                 dropped[it.dropped_by] += 1
             elif it.url not in seen:

@@ -1,6 +1,12 @@
 import pytest
 
-from crawlkit.links.filters.conditions import URL_TESTS, Filter, FilterError, Link, url_condition
+from crawlkit.links.filters.conditions import (
+    URL_TESTS,
+    FilterClauses,
+    FilterError,
+    LinkCandidate,
+    url_condition,
+)
 from crawlkit.links.filters.content import ContentFilter, ContentFilterSettings
 from crawlkit.patterns import PatternSet, user_regex
 from crawlkit.records import Page
@@ -40,10 +46,12 @@ def test_conditions(yes, no):
 
 def test_among_many_exclusions_the_first_that_matches_is_named():
     exclusions = [{"not": {"pattern": [f"/a{n}/", f"/b{n}/"]}} for n in range(1, 1001)]
-    clauses = Filter([*exclusions[:500], {"prefix": "/in/"}, *exclusions[500:]], URL_TESTS, ())
+    clauses = FilterClauses(
+        [*exclusions[:500], {"prefix": "/in/"}, *exclusions[500:]], URL_TESTS, ()
+    )
 
     def refusal(path):
-        return clauses.refusal(Link(f"http://a.test{path}", {}))
+        return clauses.refusal(LinkCandidate(f"http://a.test{path}", {}))
 
     assert refusal("/in/a900/b7/a8/") == "not pattern #7"
     assert refusal("/a900/") == "prefix"

@@ -9,7 +9,7 @@ from collections import deque
 
 import pytest
 
-from crawlkit.links.traps.guard import Traps, TrapSettings
+from crawlkit.links.traps.guard import TrapGuard, TrapSettings
 from tests.command import FAST, fluxcrawl
 from tests.crawlkit.links.conftest import SITE
 from tests.crawlkit.parsing.conftest import reader, served
@@ -53,7 +53,7 @@ class Crawl:
                 self._judge(policy, page)
 
     def _judge(self, policy, page):
-        for verdict in policy.verdicts(page, lambda urls: [u for u in urls if u not in self.seen]):
+        for verdict in policy.decide(page, lambda urls: [u for u in urls if u not in self.seen]):
             if verdict.dropped_by:
                 self.refused[verdict.link] = verdict
             elif verdict.url not in self.seen:
@@ -438,6 +438,6 @@ def test_a_real_crawl_fetches_every_story(web, out):
 
 
 def test_a_limit_on_repeats_that_is_set_holds_for_every_link():
-    traps = Traps(TrapSettings.read({"traps.max.segment.repeats": 2}))
+    traps = TrapGuard(TrapSettings.read({"traps.max.segment.repeats": 2}))
     refusals = [traps.refusal(f"{SITE}/{path}") for path in ("a/1/a/1/1", "a/b/a/c/a")]
     assert refusals == [None, "repeating segments"]

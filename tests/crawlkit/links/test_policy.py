@@ -8,7 +8,7 @@ ON_BEHALF = SITEMAP | {"scope.source": [f"{SITE}/docs/start"]}
 
 
 def carried(policy, metadata, link=f"{SITE}/a", **fields):
-    (verdict,) = policy.verdicts(Outlinks(f"{SITE}/", metadata, [link], **fields))
+    (verdict,) = policy.decide(Outlinks(f"{SITE}/", metadata, [link], **fields))
     return verdict.metadata
 
 
@@ -18,7 +18,7 @@ def test_repeats_go_before_filters_and_again_once_rewritten(policy):
     )
     page = Outlinks(SITE, {}, [f"{SITE}/x", f"{SITE}/a/index.html", "nonsense"])
 
-    verdicts = links.verdicts(page, lambda urls: [it for it in urls if it[-1] not in "x/"])
+    verdicts = links.decide(page, lambda urls: [it for it in urls if it[-1] not in "x/"])
     assert [it.dropped_by for it in verdicts] == ["unusable"]
 
 
@@ -82,7 +82,7 @@ def test_the_fringe_is_fetched_through_its_redirects_and_leads_no_further(policy
 
     assert fates(links, f"{outside}a", "/a", source=outside, metadata=metadata) == ["[depth]"] * 2
     for target in (f"{outside}a", "http://example.net/"):
-        (moved,) = links.verdicts(Outlinks(outside, metadata, [target], redirect=True))
+        (moved,) = links.decide(Outlinks(outside, metadata, [target], redirect=True))
         assert (moved.url, moved.metadata["max.depth"]) == (target, ["0"])
 
 
@@ -106,7 +106,7 @@ def test_fringe_that_redirects_to_a_seeds_host_is_fringe_no_longer(policy, limit
     for source, target in [("org", "http://example.net/"), ("net", home)]:
         assert metadata["max.depth"][0] == "0"
         move = Outlinks(f"http://example.{source}/", metadata, [target], redirect=True)
-        metadata = links.verdicts(move)[0].metadata
+        metadata = links.decide(move)[0].metadata
     assert metadata.get("max.depth") == limit.get("max.depth")
 
 
@@ -127,7 +127,7 @@ def test_a_link_that_is_dropped_for_its_origin_gets_the_same_rule(policy, scope,
 
     dropped = links.dropped_by_origin(page)
 
-    rules = {verdict.link: verdict.dropped_by for verdict in links.verdicts(page)}
+    rules = {verdict.link: verdict.dropped_by for verdict in links.decide(page)}
     assert dropped.items() <= rules.items()
     if not config:
         assert ("http://example.org/docs/b" in dropped) == (scope != "any")

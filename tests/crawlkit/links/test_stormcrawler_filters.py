@@ -3,8 +3,8 @@ import json
 import pytest
 
 from bolts import UrlFilterBolt
-from crawlkit.identity import Home
 from crawlkit.links.policy import UrlFilterSettings
+from crawlkit.metadata import FrontierLocation
 from crawlkit.records import CrawlUrl, Outlinks, Status, StatusUpdate
 from crawlkit.stormcrawler.java_regex import java_regex, java_replacer
 from tests.crawlkit.links.conftest import SITE, fates
@@ -170,5 +170,5 @@ async def test_the_bolt_filters_what_is_discovered_and_strands_nothing(tmp_path)
     assert process(StatusUpdate(no, {}, Status.DISCOVERED)) is None
     assert process(StatusUpdate(no, {}, Status.FETCHED)).status == Status.FETCHED
     assert process(Outlinks(SITE, {}, [no, yes])).links == [yes]
-    assert process(CrawlUrl(no, Home("key", "crawl").stamp({}))).status == Status.ERROR
+    assert process(CrawlUrl(no, FrontierLocation("key", "crawl").stamp({}))).status == Status.ERROR
     assert (await bolt(True))(CrawlUrl(no)) == CrawlUrl(no)

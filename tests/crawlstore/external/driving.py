@@ -5,7 +5,7 @@ import contextlib
 import json
 import time
 
-from crawlkit.identity import Home
+from crawlkit.metadata import FrontierLocation
 from crawlkit.records import CrawlUrl, Document
 from topology.components import Context, settings_class
 from topology.testing import RecordingTicket
@@ -15,12 +15,12 @@ AN_HOUR_AGO = time.time() - 3600
 
 def document(name, title="Title", *, age_s=0, crawl_id="DEFAULT", **parts):
     parts.setdefault("content", f"<title>{title}</title>".encode())
-    parts["metadata"] = Home("example.com", crawl_id).stamp(parts.get("metadata", {}))
+    parts["metadata"] = FrontierLocation("example.com", crawl_id).stamp(parts.get("metadata", {}))
     return Document(url(name), title=title, fetched_at=AN_HOUR_AGO - age_s, **parts)
 
 
 def deletion(name):
-    return CrawlUrl(url(name), Home("example.com", "DEFAULT").stamp({}))
+    return CrawlUrl(url(name), FrontierLocation("example.com", "DEFAULT").stamp({}))
 
 
 def url(name):

@@ -101,7 +101,7 @@ def test_a_host_and_its_www_are_one_site(scope):
     policy = LinkPolicy(LinkSettings.read({"crawl.scope": scope}), [], pkgutil.resolve_name)
     links = ["http://shop.test/a", "http://www.shop.test/b", "http://blog.shop.test/"]
     for source in ("http://www.shop.test/", "http://shop.test/"):
-        verdicts = policy.verdicts(Outlinks(source, {"depth": ["0"]}, links))
+        verdicts = policy.decide(Outlinks(source, {"depth": ["0"]}, links))
         assert [it.dropped_by for it in verdicts] == ["", "", "scope"]
 
 

@@ -1,7 +1,7 @@
 """Real pages that look like a ban or a redirect loop."""
 
 from crawlkit.fetching import bans
-from crawlkit.fetching.bans import BanSettings, BanWatch
+from crawlkit.fetching.bans import BanDetector, BanSettings
 from crawlkit.records import Page
 from tests.command import FAST, export, fetched, fluxcrawl
 from tests.web import Reply, page, redirect
@@ -25,13 +25,13 @@ def test_pages_that_are_called_captcha_are_fetched_and_their_links_followed(web,
 
 
 def test_a_challenge_in_place_of_the_first_page_is_a_ban():
-    finding = BanWatch(BanSettings()).observe("a", Page("http://a/", PUZZLE), 0.1, 0)
+    finding = BanDetector(BanSettings()).observe("a", Page("http://a/", PUZZLE), 0.1, 0)
 
     assert finding.ban.cause == bans.CAPTCHA
 
 
 def test_a_challenge_is_not_believed_because_its_check_came_after_the_ban():
-    watch, good = BanWatch(BanSettings()), Page("http://a/")
+    watch, good = BanDetector(BanSettings()), Page("http://a/")
     first, second = (Page(f"http://a/{n}", PUZZLE, {"fetch.retry.count": ["1"]}) for n in (1, 2))
     controls = [watch.observe("a", answer, 0.1, 0).control for answer in (good, first, second)]
 

@@ -9,7 +9,7 @@ import flux
 from bolts.partitioner import PartitionerBolt, PartitionerSettings
 from crawlkit import FetchError, Middleware, Page, Request
 from crawlkit.protocols.base import Surroundings
-from crawlkit.protocols.browser.pacing import Turns, TurnSettings
+from crawlkit.protocols.browser.pacing import PacedSender, PacingSettings
 from crawlkit.protocols.http.addresses import AddressFilter, AddressSettings
 from crawlkit.protocols.http.request_metadata import unsupported_key
 from crawlkit.protocols.middlewares import ProtocolStack, StackSettings
@@ -152,7 +152,7 @@ async def test_rendering_gives_a_host_its_own_number_of_connections():
         await together.wait()
         return Page(request.url)
 
-    turns = Turns(TurnSettings.read({"fetcher.maxThreads.a.test": 3}), send)
+    turns = PacedSender(PacingSettings.read({"fetcher.maxThreads.a.test": 3}), send)
     requests = [Request(f"http://a.test/{number}", timeout_s=20) for number in range(3)]
 
     pages = await asyncio.gather(*(turns.fetch(request, None) for request in requests))

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from crawlkit.fetching import bans
-from crawlkit.fetching.bans import BanSettings, BanWatch
+from crawlkit.fetching.bans import BanDetector, BanSettings
 from crawlkit.records import Page
 from tests.command import FAST, export, fetched, fluxcrawl, settings
 from tests.web import Reply, flat_site, page, redirect
@@ -15,7 +15,7 @@ CHALLENGE = b"<html><head><title>Just a moment...</title>"
 
 def causes(answers, folder="/", took_s=0.05, control=403):
     """The bans that these answers bring, after twenty good pages."""
-    watch, found = BanWatch(BanSettings()), []
+    watch, found = BanDetector(BanSettings()), []
     for number in range(20):
         watch.observe("a", Page(f"http://a/{number}"), 0.05, 0)
     for number, (code, body, headers) in enumerate(answers):

@@ -3,7 +3,7 @@
 import gzip
 
 from crawlkit.discovery import seed_lists
-from crawlkit.discovery.unpacking import Unpacked
+from crawlkit.discovery.unpacking import UnpackedText
 from crawlkit.records import Page
 from fluxcrawl.service.worker.seed_sources import seed_list, sitemap
 from tests.service.worker.driving import crawl
@@ -43,7 +43,7 @@ def test_the_address_filter_covers_what_a_list_names(service, site):
 def test_a_list_is_cut_at_its_limit(monkeypatch):
     monkeypatch.setattr(seed_lists, "MAX_SEEDS", 3)
     listed = Page("http://h/", b"".join(b"http://h/%d\n" % n for n in range(9)))
-    text = Unpacked(listed.content, 1000)
+    text = UnpackedText(listed.content, 1000)
     assert len(list(filter(None, seed_lists.seeds_in(listed, text)))) == 3
     assert text.cut
 

@@ -93,16 +93,16 @@ def test_an_echo_is_removed_however_it_is_spelled(echo, left):
         "http.custom.query": ["key=a/b c", "lang=en"],
         "http.custom.headers": f"Authorization=Bearer {TOKEN}",
     }
-    echoes = CredentialSettings.read(config).echoes()
+    redactor = CredentialSettings.read(config).redactor()
 
-    assert echoes.scrub_body(echo.encode()) == left.encode()
-    assert gzip.decompress(echoes.scrub_body(gzip.compress(echo.encode()))) == left.encode()
+    assert redactor.scrub_body(echo.encode()) == left.encode()
+    assert gzip.decompress(redactor.scrub_body(gzip.compress(echo.encode()))) == left.encode()
 
 
 def test_a_robots_rule_that_names_our_parameter_keeps_its_meaning():
-    echoes = CredentialSettings.read({"http.custom.query": "lang=en"}).echoes()
+    redactor = CredentialSettings.read({"http.custom.query": "lang=en"}).redactor()
 
-    scrubbed = echoes.scrub_robots(b"Disallow: /*&lang=en\nSitemap: /map?page=1&lang=en\n")
+    scrubbed = redactor.scrub_robots(b"Disallow: /*&lang=en\nSitemap: /map?page=1&lang=en\n")
 
     assert scrubbed == b"Disallow: /*&lang=en\nSitemap: /map?page=1\n"
 

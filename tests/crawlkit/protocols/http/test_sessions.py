@@ -7,7 +7,7 @@ import pytest
 
 from crawlkit.protocols.http.credentials import Credentials, CredentialSettings
 from crawlkit.protocols.http.logins import is_logout
-from crawlkit.protocols.http.sessions import SessionSettings, SessionState, SessionWatch
+from crawlkit.protocols.http.sessions import SessionMonitor, SessionSettings, SessionState
 from crawlkit.records import Page
 from crawlstore.folder import CrawlFolder
 from crawlstore.logins import ControlPageFiles
@@ -50,12 +50,12 @@ def test_a_logout_link_is_known_by_its_text_unless_the_user_knows_better():
 
 
 class Visitor:
-    """Shows a `SessionWatch` the answers of a site."""
+    """Shows a `SessionMonitor` the answers of a site."""
 
     def __init__(self, folder):
         own = CredentialSettings.read({"http.basicauth.user": "me"})
         credentials = Credentials(own, lambda _host: True, verifies_tls=True)
-        self._watch = SessionWatch(credentials, ControlPageFiles(CrawlFolder(folder)))
+        self._watch = SessionMonitor(credentials, ControlPageFiles(CrawlFolder(folder)))
 
     def visit(self, path, site):
         """The state of the session, or None if it was not doubted."""

@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from crawlkit.protocols.http.connection import MOST_UNREAD_BYTES, Connection
+from crawlkit.protocols.http.connection import MOST_UNREAD_BYTES, TcpConnection
 from crawlkit.protocols.http.dns import DnsCache
 from crawlkit.protocols.http.framing import LONGEST_LINE, Chunked
 from crawlkit.protocols.http.response import StaleConnection
@@ -200,7 +200,7 @@ async def test_silence_counts_from_the_last_bytes(raw, client):
 async def test_what_is_not_read_stays_with_the_sender():
     ours, theirs = socket.socketpair()
     loop, sent = asyncio.get_running_loop(), 0
-    _, connection = await loop.create_connection(lambda: Connection(30), sock=ours)
+    _, connection = await loop.create_connection(lambda: TcpConnection(30), sock=ours)
     with theirs, contextlib.closing(connection):
         theirs.setblocking(False)
         for _ in range(200):

@@ -17,7 +17,7 @@ _END_OF_VALUE = r"""(?=[&#"'<>\s\\)\];]|\Z)"""
 _ENCODED_EQUALS = r"%(?:25)*3[dD]"
 
 
-class Echoes:
+class SecretRedactor:
     """Replaces secrets with placeholders in responses, and restores them in requests.
 
     `parameters` are those that we add to a query. `tokens` are secret wherever they appear.
@@ -89,35 +89,35 @@ class Echoes:
         return content if scrubbed == plain else zlib.compress(scrubbed, wbits=31)
 
 
-class CookieEchoes:
+class CookieRedactor:
     """Redacts the session cookies that a site has lately set, which it may put in its links."""
 
     def __init__(self) -> None:
         # A redactor is made only on demand, since it is slow to make and few cookies are repeated.
-        self._by_value = Recent[str, Echoes | None](MAX_SESSION_COOKIES)
+        self._by_value = Recent[str, SecretRedactor | None](MAX_SESSION_COOKIES)
 
     def add(self, value: str) -> None:
         self._by_value.keep(value, self._by_value.get(value))
 
     def scrub_header(self, text: str) -> str:
         for value in [value for value in self._by_value if value in text]:
-            text = self._echoes_of(value).scrub_header(text)
+            text = self._redactor_for(value).scrub_header(text)
         return text
 
     def scrub_body(self, content: bytes) -> bytes:
         for value in [value for value in self._by_value if value.encode() in content]:
-            content = self._echoes_of(value).scrub_body(content)
+            content = self._redactor_for(value).scrub_body(content)
         return content
 
     def restore(self, text: str) -> str:
-        for echoes in filter(None, self._by_value.values()):
-            text = echoes.restore(text)
+        for redactor in filter(None, self._by_value.values()):
+            text = redactor.restore(text)
         return text
 
-    def _echoes_of(self, value: str) -> Echoes:
-        echoes = self._by_value[value] or Echoes((), [value])
-        self._by_value.keep(value, echoes)
-        return echoes
+    def _redactor_for(self, value: str) -> SecretRedactor:
+        redactor = self._by_value[value] or SecretRedactor((), [value])
+        self._by_value.keep(value, redactor)
+        return redactor
 
 
 def _remaining_separator(match: re.Match[bytes]) -> bytes:

@@ -10,7 +10,7 @@ from crawlkit.protocols.http.response import FetchError
 from crawlkit.urls import ip_literal
 
 
-class Dialler:
+class FtpConnector:
     """Connects to an FTP server's addresses, as far as the address filter allows."""
 
     def __init__(

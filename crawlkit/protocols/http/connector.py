@@ -6,11 +6,11 @@ import socket
 
 from crawlkit.protocols.http import socks
 from crawlkit.protocols.http.addresses import AddressFilter
-from crawlkit.protocols.http.connection import Connection
+from crawlkit.protocols.http.connection import TcpConnection
 from crawlkit.protocols.http.dns import DnsCache
 from crawlkit.protocols.http.errors import before_sending, proxy_failure, refusal
 from crawlkit.protocols.http.head import HeadReader
-from crawlkit.protocols.http.origins import Origin
+from crawlkit.protocols.http.origins import HttpOrigin
 from crawlkit.protocols.http.proxies import Proxy
 from crawlkit.protocols.http.response import FetchError
 from crawlkit.protocols.http.settings import HttpSettings
@@ -21,7 +21,7 @@ from crawlkit.urls import ip_literal
 NEXT_ADDRESS_AFTER_S = 0.25  # RFC 8305 section 5.
 
 
-class Dialler:
+class HttpConnector:
     """Resolves a host, connects to it or to a proxy, and makes the TLS handshake."""
 
     def __init__(self, settings: HttpSettings, addresses: AddressFilter) -> None:
@@ -30,12 +30,12 @@ class Dialler:
         self._tls = TlsContexts(settings.tls)
         self._agent = settings.agent.header
         self._timeout_s = settings.timeout_ms / 1000
-        self._new_connection = functools.partial(Connection, self._timeout_s)
+        self._new_connection = functools.partial(TcpConnection, self._timeout_s)
 
     async def close(self) -> None:
         await self._dns.close()
 
-    async def open(self, origin: Origin, proxy: Proxy | None, within_s: float) -> Stream:
+    async def open(self, origin: HttpOrigin, proxy: Proxy | None, within_s: float) -> Stream:
         """Open a stream. If the URL's host is an IP address, the caller must have filtered it."""
         try:
             async with asyncio.timeout(min(self._timeout_s, within_s)):
@@ -48,7 +48,7 @@ class Dialler:
         except (OSError, ValueError) as error:
             raise before_sending(error) from None
 
-    async def _allowed(self, origin: Origin) -> list[str]:
+    async def _allowed(self, origin: HttpOrigin) -> list[str]:
         """Resolve the host and filter its addresses.
 
         These very addresses are connected to, so a second DNS answer cannot bypass the filter.
@@ -77,7 +77,7 @@ class Dialler:
                     raise
                 addresses, tls_failure = others, error
 
-    async def _first_to_answer(self, addresses: list[str], port: int) -> tuple[Connection, str]:
+    async def _first_to_answer(self, addresses: list[str], port: int) -> tuple[TcpConnection, str]:
         if len(addresses) == 1:
             loop, address = asyncio.get_running_loop(), addresses[0]
             return (await loop.create_connection(self._new_connection, address, port))[1], address
@@ -98,7 +98,7 @@ class Dialler:
         )
         return await self._adopt(winner)
 
-    async def _adopt(self, opened: socket.socket) -> tuple[Connection, str]:
+    async def _adopt(self, opened: socket.socket) -> tuple[TcpConnection, str]:
         try:
             address, loop = opened.getpeername()[0], asyncio.get_running_loop()
             return (await loop.create_connection(self._new_connection, sock=opened))[1], address
@@ -109,20 +109,20 @@ class Dialler:
     async def _secure(self, inner: Stream, host: str) -> Stream:
         try:
             stream = TlsStream(inner, self._tls.for_host(host), host.strip("[]"))
-            await stream.shake_hands()
+            await stream.handshake()
         except BaseException:
             inner.connection.close()
             raise
         return stream
 
-    async def _by_socks(self, origin: Origin, proxy: Proxy) -> Stream:
+    async def _by_socks(self, origin: HttpOrigin, proxy: Proxy) -> Stream:
         target = origin.name
         if proxy.scheme != "socks5h":
             # IPv4 first: it is all that SOCKS4 carries, and many proxies have no other route.
             target = min(await self._allowed(origin), key=lambda address: ":" in address)
         return (await self._adopt(await socks.open_tunnel(proxy, target, origin.port)))[0]
 
-    async def _by_http(self, origin: Origin, proxy: Proxy) -> Stream:
+    async def _by_http(self, origin: HttpOrigin, proxy: Proxy) -> Stream:
         try:
             # The operator chose the proxy, so its address is not filtered.
             is_address = ":" in proxy.host or ip_literal(proxy.host)
@@ -141,7 +141,7 @@ class Dialler:
             raise proxy_failure(proxy, "HTTP 407")
         raise FetchError("cannot connect", f"the proxy says HTTP {status}", sent=False)
 
-    async def _ask_for_tunnel(self, stream: Stream, origin: Origin, proxy: Proxy) -> int:
+    async def _ask_for_tunnel(self, stream: Stream, origin: HttpOrigin, proxy: Proxy) -> int:
         to, reader = f"{origin.host}:{origin.port}", HeadReader()
         lines = f"CONNECT {to} HTTP/1.1\r\nHost: {to}\r\nUser-Agent: {self._agent}\r\n"
         try:

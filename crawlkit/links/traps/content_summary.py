@@ -12,7 +12,7 @@ from collections import Counter
 from urllib.parse import unquote
 
 from crawlkit.links.traps.url_numbers import is_page_range, numbers_in
-from crawlkit.records import Document, Gist
+from crawlkit.records import ContentSummary, Document
 
 MAX_BYTES = 1 << 18
 MAX_NUMBERS = 200
@@ -77,7 +77,7 @@ def is_date_word(word: str) -> bool:
     return word.lower().encode(errors="replace") in _DATE_WORDS
 
 
-def gist_of(document: Document) -> Gist | None:
+def summary_of(document: Document) -> ContentSummary | None:
     """None for a page that cannot be part of an endless series."""
     address = document.url.split("/", 3)[-1]
     if not _may_go_on(document, address):
@@ -98,7 +98,7 @@ def gist_of(document: Document) -> Gist | None:
     own_words = b" ".join(itertools.filterfalse(ignored.__contains__, words))
     numbers = Counter(_numbers(text, document.url, _DATE_WORDS.intersection(words)))
     footer = _footer_numbers(document.content, end) & numbers
-    return Gist(
+    return ContentSummary(
         words=zlib.crc32(b"".join([bulk, own_words, *images])),
         numbers=_joined(list((numbers - footer).elements()), document.url),
         footer_numbers=_joined(list(footer.elements()), document.url),

@@ -1,13 +1,13 @@
-"""The plan's decisions for several profiles at one host, with the time passed in."""
+"""The scheduler's decisions for several contexts at one host, with the time passed in."""
 
 import itertools
 import random
 
 import pytest
 
-from crawlkit.fetching.fetch_context import PlanSettings
-from crawlkit.fetching.fetch_request import Job
-from crawlkit.fetching.scheduler import FetchPlan
+from crawlkit.fetching.fetch_context import FetchSchedulerSettings
+from crawlkit.fetching.fetch_request import FetchItem
+from crawlkit.fetching.scheduler import FetchScheduler
 from crawlkit.protocols.http.response import FetchError
 from crawlkit.records import Page, Postponed
 from crawlstore.hosts import HostLog
@@ -17,7 +17,7 @@ from tests.crawlkit.fetching.test_scheduler import START, Ticket
 class Bench:
     def __init__(self, folder):
         self.folder, self.logs, self.now = folder, [], START
-        self.plan = FetchPlan(PlanSettings(), "bot", self.log(), self.report)
+        self.plan = FetchScheduler(FetchSchedulerSettings(), "bot", self.log(), self.report)
 
     def log(self):
         self.logs.append(HostLog(self.folder / f"{len(self.logs)}.sqlite"))
@@ -26,15 +26,17 @@ class Bench:
     def report(self, ticket, outputs):
         ticket.outputs.extend(outputs)
 
-    def profile(self, delay_s=None, agent="bot", connections=1):
+    def context(self, delay_s=None, agent="bot", connections=1):
         config = {"fetcher.server.delay": delay_s, "fetcher.threads.per.queue": connections}
-        return self.plan.new_profile(PlanSettings.read(config), agent, self.log())
+        return self.plan.new_context(FetchSchedulerSettings.read(config), agent, self.log())
 
-    def add(self, profile, count=1, wait_s=1000):
+    def add(self, context, count=1, wait_s=1000):
         tickets = [Ticket() for _ in range(count)]
         for ticket in tickets:
-            job = Job("http://h/", "http://h/", {}, self.now + wait_s, self.now + 2000, ticket)
-            self.plan.add("h", job, self.now, profile)
+            job = FetchItem(
+                "http://h/", "http://h/", {}, self.now + wait_s, self.now + 2000, ticket
+            )
+            self.plan.add("h", job, self.now, context)
         return tickets
 
     def run(self, rules=b""):
@@ -63,78 +65,78 @@ def gaps(turns):
 @pytest.mark.parametrize("seed", range(5))
 def test_each_gap_is_that_of_the_stricter_neighbour(bench, seed):
     chance = random.Random(seed)
-    delays = {bench.profile(delay_s): delay_s for delay_s in (0, 0.5, 3)}
+    delays = {bench.context(delay_s): delay_s for delay_s in (0, 0.5, 3)}
     for _ in range(30):
         bench.add(chance.choice(list(delays)))
     turns = bench.run()
-    asked = [delays[turn.job.profile] for turn in turns]
+    asked = [delays[turn.item.context] for turn in turns]
     assert len(turns) == 33
     assert gaps(turns) == list(map(max, itertools.pairwise(asked)))
 
 
-def test_a_late_profile_does_not_wait_behind_a_long_queue(bench):
-    early, late = bench.profile(0), bench.profile(0)
+def test_a_late_context_does_not_wait_behind_a_long_queue(bench):
+    early, late = bench.context(0), bench.context(0)
     bench.add(early, 50)
     bench.add(late, 5)
-    pages = [turn.job.profile for turn in bench.run() if not turn.for_robots]
+    pages = [turn.item.context for turn in bench.run() if not turn.for_robots]
     assert len(pages) == 55
     assert pages[:11].count(late) == 5
 
 
 @pytest.mark.parametrize("delays", [(0.5, 40), (40, 0.5), (0, 16, 20)])
-def test_no_profile_starves_though_a_gap_is_longer_than_a_url_may_wait(bench, delays):
-    profiles = {bench.profile(delay_s): delay_s for delay_s in delays}
-    out, blocked, turns = {it: [] for it in profiles}, dict.fromkeys(profiles, 0), []
+def test_no_context_starves_though_a_gap_is_longer_than_a_url_may_wait(bench, delays):
+    contexts = {bench.context(delay_s): delay_s for delay_s in delays}
+    out, blocked, turns = {it: [] for it in contexts}, dict.fromkeys(contexts, 0), []
     while bench.now < START + 900:  # A frontier that keeps three URLs of each under way.
-        for profile, tickets in out.items():
+        for context, tickets in out.items():
             for ticket in [it for it in tickets if it.outputs]:
                 tickets.remove(ticket)
-                blocked[profile] = max(blocked[profile], getattr(ticket.outputs[0], "until", 0))
-            if bench.now > blocked[profile]:
-                tickets.extend(bench.add(profile, 3 - len(tickets), wait_s=15))
+                blocked[context] = max(blocked[context], getattr(ticket.outputs[0], "until", 0))
+            if bench.now > blocked[context]:
+                tickets.extend(bench.add(context, 3 - len(tickets), wait_s=15))
         if turn := bench.plan.next_request(bench.now):
             bench.plan.finish(turn, Page(turn.url), bench.now)
             turns.append(turn)
         bench.plan.sweep(bench.now)
         bench.now += 0.25
 
-    asked = [profiles[turn.job.profile] for turn in turns]
+    asked = [contexts[turn.item.context] for turn in turns]
     assert all(asked[len(asked) // 2 :].count(delay_s) >= 3 for delay_s in delays)
     for (before, after), pair in zip(*map(itertools.pairwise, (turns, asked)), strict=True):
         assert after.started - before.started >= max(pair)
 
 
 def test_an_idle_host_remembers_its_last_request(bench):
-    bench.add(bench.profile(0))
+    bench.add(bench.context(0))
     last = bench.run()[-1]
     bench.now += 2
     bench.plan.sweep(bench.now)
-    bench.add(bench.profile(5))
+    bench.add(bench.context(5))
     assert gaps([last, bench.run()[0]]) == [5]
 
 
-def test_a_crawl_delay_holds_for_all_while_the_profile_that_met_it_lasts(bench):
+def test_a_crawl_delay_holds_for_all_while_the_context_that_met_it_lasts(bench):
     rules = b"User-agent: named\nCrawl-delay: 4\n"
-    named, other = bench.profile(0, "named"), bench.profile(0)
+    named, other = bench.context(0, "named"), bench.context(0)
     bench.add(named)
     bench.run(rules)
     bench.add(other, 2)
     assert gaps(bench.run(rules)) == [4, 4]
-    bench.plan.hosts.close_lanes(named)
+    bench.plan.hosts.close_slots(named)
     bench.add(other, 2)
     assert gaps(bench.run(rules)) == [0]
 
 
 def test_a_short_crawl_delay_for_one_agent_does_not_speed_up_another(bench):
     rules = b"User-agent: named\nCrawl-delay: 0.1\n"
-    bench.add(bench.profile(agent="named"))
+    bench.add(bench.context(agent="named"))
     bench.run(rules)
-    bench.add(bench.profile(), 2)
+    bench.add(bench.context(), 2)
     assert gaps(bench.run(rules)) == [1, 1]
 
 
-def test_nothing_overlaps_the_request_of_a_profile_with_one_connection(bench):
-    single, several = bench.profile(0), bench.profile(0, connections=4)
+def test_nothing_overlaps_the_request_of_a_context_with_one_connection(bench):
+    single, several = bench.context(0), bench.context(0, connections=4)
     for _ in range(2):
         bench.run()
         bench.add(single)
@@ -145,19 +147,19 @@ def test_nothing_overlaps_the_request_of_a_profile_with_one_connection(bench):
         if not flying:
             break
         widest = max(widest, len(flying))
-        assert len(flying) == 1 or all(it.job.profile is several for it in flying)
+        assert len(flying) == 1 or all(it.item.context is several for it in flying)
         turn = flying.pop(0)
         bench.plan.finish(turn, Page(turn.url), bench.now)
     assert widest > 1
 
 
-def test_one_profile_that_cannot_connect_holds_up_no_other(bench):
-    other = bench.profile(0)
+def test_one_context_that_cannot_connect_holds_up_no_other(bench):
+    other = bench.context(0)
     config = {"fetcher.retry.delays": [60], "fetcher.server.delay": 0}
-    cut_off = bench.plan.new_profile(PlanSettings.read(config), "bot", bench.log())
+    cut_off = bench.plan.new_context(FetchSchedulerSettings.read(config), "bot", bench.log())
     (ticket,) = bench.add(cut_off)
     bench.add(other)
     turn = bench.plan.next_request(START)
     bench.plan.finish(turn, FetchError("proxy failed", sent=False), START)
     assert ticket.outputs == [Postponed("http://h/", {}, START + 60)]
-    assert [(it.job.profile, it.started) for it in bench.run()] == [(other, START)] * 2
+    assert [(it.item.context, it.started) for it in bench.run()] == [(other, START)] * 2
