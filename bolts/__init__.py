@@ -1,4 +1,9 @@
-"""The stock bolts. Each is imported when first named, so a topology loads only its own."""
+"""The stock bolts. Each is imported when first named, so a topology loads only its own.
+
+A URL passes `partitioner`, `fetcher`, `sitemap`, `feed`, `parser` and `page_store`, and ends in
+`status_updater`, which tells the frontier. Bolts hold the sockets and the clocks, and leave the
+decisions to `crawlkit`.
+"""
 
 from topology.lazy import lazy_exports
 

@@ -1,4 +1,4 @@
-"""The sockets of one fetch context, and the limits on each request."""
+"""Makes the fetcher's requests, each within its limits on time and size."""
 
 import asyncio
 import logging
@@ -28,7 +28,7 @@ from topology.settings import group
 
 log = logging.getLogger(__name__)
 
-# A protocol keeps its own deadline, and gets this long to say what it has.
+# A protocol enforces its own deadline, and gets this much longer to return a partial response.
 OVERRUN_S = 0.5
 
 
@@ -63,6 +63,8 @@ class FetcherSettings(Settings):
 
 
 class FetchClient:
+    """The protocols and sockets of one fetch context, and its requests in flight."""
+
     def __init__(self, settings: FetcherSettings, stack: ProtocolStack) -> None:
         self.stack = stack
         self.wait_s = _or_infinite(settings.wait_s)

@@ -38,15 +38,15 @@ HOSTS = Gauge(
     "state",
 )
 
-# Of the time that a tuple has left on arrival: how much may go on waiting for its host, and how
-# much is kept for the bolts after us.
+# Shares of the time that a tuple has left on arrival: how much it may spend waiting for its host,
+# and how much is reserved for the bolts after this one.
 WAITING_SHARE = 0.4
 RESERVED_SHARE, LONGEST_RESERVE_S = 0.2, 30.0
 _DELIBERATE = (GroupingType.CUSTOM, GroupingType.GLOBAL, GroupingType.DIRECT)
 
 
 class FetcherBolt(ManualBolt):
-    """`default` carries the pages that answered 2xx, and `archive` every response."""
+    """Fetches URLs politely. `default` carries pages that answered 2xx, `archive` all responses."""
 
     outputs = {"default": Page, "archive": Page, "status": StatusUpdate | Outlinks | Postponed}
     settings: FetcherSettings
@@ -187,7 +187,7 @@ class FetcherBolt(ManualBolt):
         return self._next_sweep
 
     def _count(self, now: float) -> None:
-        # By difference, since several tasks may share this process.
+        # Add the difference, since several tasks may share this process.
         counts = self._scheduler.counts_by_state(now) if now else dict.fromkeys(self._counts, 0)
         for name, count in counts.items():
             change = count - self._counts.get(name, 0)

@@ -1,4 +1,4 @@
-"""The status updater's two ways into the frontier: batches of links, and known URLs."""
+"""Writes the status updater's discovered links and finished URLs to the frontier, in batches."""
 
 import asyncio
 import contextlib
@@ -48,6 +48,8 @@ class FrontierWriterSettings(Settings):
 
 
 class KnownWrite(NamedTuple):
+    """An update of a known URL on one frontier node, and until when to block its queue."""
+
     node: int
     url: KnownUrl
     block_until: float = 0.0
@@ -56,11 +58,13 @@ class KnownWrite(NamedTuple):
 class _PendingLink(NamedTuple):
     url: FrontierUrl
     name: tuple[str, str]
-    """Its crawl, and what the seen cache calls it."""
+    """The link's crawl id, and its key in the cache of seen links."""
     distance: int
 
 
 class FrontierWriter:
+    """Batches writes, limits how many are unconfirmed, and calls back when each is confirmed."""
+
     def __init__(
         self, settings: FrontierWriterSettings, context: Context, follower: LinkFollower
     ) -> None:

@@ -1,8 +1,8 @@
-"""Judges links, and sees that each URL ends up with the best way to it.
+"""Judges a page's links, sends them to the frontier, and keeps the shortest path to each URL.
 
-The frontier keeps what it heard of a URL first. A better way that turns up later is noted in the
-link log as a route. The spout applies it to a queued URL, and readers apply it to a stored page.
-If the page has offered its links already, they are judged again from the log.
+The frontier keeps the metadata that a URL was first discovered with. A shorter path that turns up
+later is noted in the link log as a route. The spout applies it to a queued URL, and readers apply
+it to a stored page. If that page's links were judged already, they are judged again from the log.
 """
 
 import asyncio
@@ -41,6 +41,8 @@ class FollowerSettings(Settings):
 
 
 class LinkFollower:
+    """Joins the link policy, the link log and the frontier, for the status updater and commands."""
+
     def __init__(
         self, settings: FollowerSettings, folders: Sequence[Path], load_class: Callable[[str], type]
     ) -> None:
@@ -79,7 +81,7 @@ class LinkFollower:
         )
 
     def unseen(self, crawl_id: str, links: list[str], distance: int) -> list[str]:
-        """Those that the frontier has not lately confirmed, at this distance or a shorter one."""
+        """The links that the frontier has not lately confirmed at this distance or less."""
         return self._seen.unseen(crawl_id, links, time.monotonic(), distance)
 
     def note_seen(self, urls: Iterable[FrontierUrl]) -> None:
@@ -128,7 +130,7 @@ class LinkFollower:
     async def follow(
         self, urls: Sequence[FrontierUrl], *, batched: bool = True, seeds: bool = False
     ) -> int:
-        """Like `discover`, but a better way to a known URL takes effect. Counts the new URLs."""
+        """Like `discover`, but a shorter path to a known URL takes effect. Counts the new URLs."""
         if seeds:
             await self.note_seed_directories(urls)
         new = await self._offer(urls, batched=batched, seeds=seeds)
@@ -137,7 +139,7 @@ class LinkFollower:
         return new
 
     async def note_seed_directories(self, seeds: Sequence[FrontierUrl]) -> None:
-        """With a prefix scope, a sitemap that was read earlier must serve these seeds too."""
+        """With a prefix scope, new seeds widen the scope, so judge their sites' sitemaps again."""
         if self._settings.links.scope.chosen != "prefix":
             return
         sitemaps: set[UrlKey] = set()
@@ -181,7 +183,7 @@ class LinkFollower:
             self.log.restored(map(_name, urls))
 
     def changes(self, url: FrontierUrl, route: LinkPath) -> bool:
-        """Whether the route would alter what a known URL carries. In doubt, it would."""
+        """Whether the route would change a known URL's metadata. True if that cannot be told."""
         name = _name(url)
         if noted := self.log.route(name):
             return route != noted if route.overrides else route.distance < noted.distance
@@ -222,7 +224,10 @@ class LinkFollower:
                         self.log.set_route(_name(url), route, pending=True)
 
     def _queued(self, url: FrontierUrl) -> Metadata | None:
-        """Asking a server about each URL would cost more than noting a needless route."""
+        """A queued URL's metadata, if the frontier is embedded.
+
+        Asking a server about each URL would cost more than noting a needless route.
+        """
         frontier = self.frontiers[self.frontiers.node_for(url.key)]
         if not isinstance(frontier, EmbeddedFrontier):
             return None

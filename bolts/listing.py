@@ -1,4 +1,4 @@
-"""What the sitemap and feed bolts share: reading a long list without holding up the worker."""
+"""The base of the sitemap and feed bolts, which read long lists without blocking the worker."""
 
 import asyncio
 import time
@@ -24,7 +24,7 @@ MAX_UNCONFIRMED_LINKS = 10_000
 
 
 def note_if_cut(page: Page, text: UnpackedText) -> str:
-    """Counts a list that is not whole, and gives the end of its status's detail."""
+    """If the list was truncated, count that and return a remark for its status's detail."""
     if not (text.cut or page.truncated):
         return ""
     CUT_PAGES.inc(Part.BODY.value)
@@ -36,7 +36,7 @@ class ListingSettings(Settings):
 
 
 class ListingBolt(ManualBolt):
-    """Other pages pass through on `default`. A list yields links and its status, and ends here."""
+    """Turns a sitemap or a feed into links and a status. Other pages pass through on `default`."""
 
     outputs = {"default": Page, "status": Outlinks | StatusUpdate | Postponed}
     settings: ListingSettings

@@ -8,10 +8,12 @@ from frontier_server.access import FrontierClients, FrontierSettings
 POLL_S = 0.5
 
 Queues = frozenset[tuple[str, str | None]]
-"""Keys with their crawl id, which is None for all crawls."""
+"""A set of queues, each a key and a crawl id. A crawl id of None stands for all crawls."""
 
 
 class OperatorBlockWatcher:
+    """Polls each frontier node, and calls `on_change` with all blocked queues when they change."""
+
     def __init__(
         self,
         settings: FrontierSettings,

@@ -1,4 +1,4 @@
-"""Refuses a configuration in which robots pacing would not really pace."""
+"""Checks that a topology which leaves long Crawl-delays to the frontier would really keep them."""
 
 from collections.abc import Iterator
 
@@ -25,7 +25,7 @@ class _PacingSettings(Settings):
 
 
 def pacing_problems(topology: Topology) -> list[Problem]:
-    """The same list whichever component asks, so that it is reported once."""
+    """Every component that asks gets equal problems, so that each is reported only once."""
     try:
         settings = _PacingSettings.read(topology.config)
     except SettingsError as error:

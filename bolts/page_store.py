@@ -1,4 +1,4 @@
-"""Keeps what `export` and `status` show."""
+"""Stores pages and the outcomes of URLs in the crawl folder, for `export` and `status`."""
 
 import contextlib
 import functools
@@ -83,7 +83,7 @@ class PageStoreBolt(ManualBolt):
         await self._opened.aclose()
 
     def _open_batcher(self, opened: contextlib.AsyncExitStack) -> Batcher[Visit]:
-        """Where visits go. A service on Kafka sends them elsewhere."""
+        """Open the batcher that writes visits. A service on Kafka publishes them instead."""
         writer = PageWriter(
             self.settings.folder.page_file(self.context.component, self.context.task)
         )
@@ -93,7 +93,7 @@ class PageStoreBolt(ManualBolt):
         return batcher
 
     def _replace(self, item: Document | StatusUpdate, crawl_id: str, ticket: Ticket) -> None:
-        """Store a new reading of a visit, just after the old one."""
+        """Store the result of parsing a visit again, dated just after the old result."""
         metadata = dict(item.metadata)
         visited_at, *former_versions = metadata.pop(keys.REPARSED)
         visited = item.url, crawl_id, float(visited_at) + REPARSED_AFTER_S
@@ -119,7 +119,9 @@ class PageStoreBolt(ManualBolt):
         return self.settings.folder.read_manifest()
 
     def _after_earlier_runs(self, url: str, crawl_id: str, at: float) -> float:
-        """The latest visit is the one that counts, even if the clock has been set back since."""
+        """Date a visit after the URL's stored ones, even if the clock was set back: the last
+        counts.
+        """
         return at if at > self._latest_stored else self._after_stored(url, crawl_id, at)
 
     def _after_stored(self, url: str, crawl_id: str, at: float) -> float:

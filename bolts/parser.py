@@ -37,7 +37,7 @@ class ParserBoltSettings(Settings):
 
 
 class ParserBolt(ManualBolt):
-    """What no parser can read passes through as a document without text."""
+    """Parses pages. One that no parser can read passes through as a document without text."""
 
     outputs = {"default": Document, "status": Outlinks | StatusUpdate}
     settings: ParserBoltSettings

@@ -21,6 +21,8 @@ class PartitionerSettings(PartitionSettings):
 
 
 class PartitionerBolt(ManualBolt):
+    """Sets each URL's `key` to its host, domain or IP address, as `partition.url.mode` says."""
+
     outputs = {"default": CrawlUrl}
     settings: PartitionerSettings
 
@@ -58,7 +60,10 @@ class PartitionerBolt(ManualBolt):
         return self._addresses.keep(host, lookup)
 
     async def _lowest_address(self, host: str) -> str:
-        """The lowest, since servers rotate their answers. Without one the fetcher will say why."""
+        """The lowest address, since DNS servers rotate their answers.
+
+        If the lookup fails, the host's name is the key, and the fetcher will report the error.
+        """
         try:
             return min(await self._dns.addresses(host))
         except FetchError:

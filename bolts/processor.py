@@ -30,7 +30,10 @@ class ProcessorSettings(Settings):
 
 
 class ProcessorBolt(ManualBolt):
-    """Passes documents on, changed. From the updater's `outcome` it learns what is no page."""
+    """Passes each document through the processors, and emits the result.
+
+    The status updater's `outcome` stream tells it which URLs are no longer pages.
+    """
 
     outputs = {"default": Document}
     settings: ProcessorSettings

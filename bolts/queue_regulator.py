@@ -37,7 +37,10 @@ class _QueueUpdate(NamedTuple):
 
 
 class QueueRegulatorBolt(ManualBolt):
-    """Wire it to the status updater's `queue` stream, with FIELDS on `key`."""
+    """Blocks a queue after a 429 or the like, and sets its delay from robots.txt.
+
+    Wire it to the status updater's `queue` stream, with a FIELDS grouping on `key`.
+    """
 
     settings: QueueRegulatorSettings
     fatal_errors = (FrontierError,)
@@ -61,7 +64,7 @@ class QueueRegulatorBolt(ManualBolt):
         self._blocks = QueueBlocks()
         self._delays = QueueDelays(self.settings.pacing)
         self._watched_nodes: set[int] = set()
-        # One batch at a time, so that an older order can never overwrite a newer one.
+        # One batch at a time, so that an older update can never overwrite a newer one.
         self._updates = Batcher("orders", self._send, self.context, size=1000, wait_s=0)
 
     def accept(self, signal: QueueSignal, ticket: Ticket) -> None:
@@ -85,7 +88,7 @@ class QueueRegulatorBolt(ManualBolt):
         await self._frontiers.close()
 
     def _forget_delays(self) -> None:
-        """The frontier may have lost them, and its client sets only the latest ones again."""
+        """Send all delays again after a reconnect. The client restores only the latest ones."""
         self._delays = QueueDelays(self.settings.pacing)
 
     async def _send(self, updates: list[_QueueUpdate]) -> None:

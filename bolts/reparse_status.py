@@ -14,7 +14,7 @@ from topology.batching import Batcher
 
 
 class ReparseStatusBolt(DummyStatusBolt):
-    """Links go only to the link log, to be judged afterwards. The frontier hears nothing."""
+    """Writes links only to the link log, to be judged afterwards, and never to the frontier."""
 
     settings: FollowerSettings
     fatal_errors = (StoreError,)

@@ -79,7 +79,7 @@ class SearchIndexBolt(ManualBolt):
         self._thread.shutdown()
 
     async def _lock(self) -> None:
-        """After a restart, the task's earlier worker may not have let go yet."""
+        """Lock the index. After a restart, wait for the task's earlier worker to release it."""
         from crawlstore.search.shards import IndexBusyError, locked
 
         warned = False

@@ -5,6 +5,8 @@ from topology import Bolt, To
 
 
 class ShuntBolt(Bolt):
+    """StormCrawler's RedirectionBolt: unparsed documents leave on the stream `tika`."""
+
     outputs = {"default": Document, "tika": Document}
 
     def process(self, document: Document) -> To:

@@ -52,6 +52,8 @@ class StatusUpdaterSettings(FollowerSettings):
 
 
 class StatusUpdaterBolt(ManualBolt):
+    """Sends links to the frontier, and marks a URL done once the rest of its tree is acked."""
+
     outputs = {"outcome": StatusUpdate, "queue": QueueSignal, "deletion": CrawlUrl}
     settings: StatusUpdaterSettings
     fatal_errors = (FrontierError, StoreError)
@@ -146,14 +148,14 @@ class StatusUpdaterBolt(ManualBolt):
             self._unfinished.popitem(last=False)
 
     def _reconnected(self) -> None:
-        """A server may be back from a backup. What it lost must be news again."""
+        """Send links again, since the server may have been restored from a backup."""
         self._follower.forget_seen()
         # These pages are about to be marked as done, and would not offer their links again.
         pages = list(self._unfinished)
         self._offer_again(lambda: pages)
 
     def _offer_sitemaps_again(self, seed: UrlKey, then: Callable[[], None]) -> None:
-        """A seed has led to a new directory, which the sitemaps that were read may list."""
+        """Judge the sitemaps' links again, since a seed has brought a new directory into scope."""
         self._offer_again(lambda: self._follower.log.sitemaps(*seed), then)
 
     def _offer_again(
@@ -231,7 +233,7 @@ class StatusUpdaterBolt(ManualBolt):
             ticket.emit(QueueSignal(home.key, home.stamp(signals), home.crawl_id))
 
     def _home_for(self, url: str) -> FrontierLocation:
-        """For a URL that did not come from the frontier."""
+        """Work out the queue of a URL that did not come from the frontier."""
         key = key_of(url, self.settings.partition.mode)
         crawl_id = self.settings.writer.frontier.crawl_id or DEFAULT_CRAWL
         return FrontierLocation(key, crawl_id, self._writer.frontiers.node_for(key))

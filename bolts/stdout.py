@@ -145,7 +145,7 @@ def _status_rows(
 
 
 def _print(rows: Iterable[tuple[str, ...]]) -> None:
-    """In one write, which is over before the tuple is acked."""
+    """Print the rows in one write, which is complete before the tuple is acked."""
     lines = ("\t".join(cell.translate(_CONTROLS) for cell in row) + "\n" for row in rows)
     data = "".join(lines).encode(errors="replace")
     try:

@@ -1,4 +1,4 @@
-"""Gets items into an external store, and decides what becomes of their tuples."""
+"""Writes items to an external store in batches, and acks or fails their tuples."""
 
 import asyncio
 import logging
@@ -27,12 +27,13 @@ OUTAGES = Gauge("fluxcrawl_store_outages", "Tasks that wait for an external stor
 
 BATCH_ITEMS = 1000
 STALLED_S, STALLED_BYTES = 5.0, 64 << 20
-"""Once a write has taken that long, no more than so many bytes are held."""
+"""Once a write has taken `STALLED_S`, no more than `STALLED_BYTES` of items are held."""
 FIRST_PAUSE_S, LONGEST_PAUSE_S = 0.1, 2.0
 WARN_EVERY_S = 30.0
 WAITING_SHARE = 0.8
-"""The share of its remaining time for which a tuple waits. The spout would count a time-out
-against the URL, so the tuple is handed back before that."""
+"""The share of its remaining time for which a tuple waits for the store. The spout would count a
+time-out against the URL, so the tuple is handed back before that.
+"""
 
 
 @dataclass(eq=False, slots=True)
@@ -44,6 +45,8 @@ class _PendingWrite:
 
 
 class StoreWriter:
+    """Retries writes while the store is down, and hands back the tuples that cannot wait."""
+
     def __init__(self, connection: StoreConnection, context: Context, wait_s: float) -> None:
         self._connection = connection
         self._store = connection.store
@@ -100,7 +103,7 @@ class StoreWriter:
                     self._confirm(write, refused.get(write.item.key))
 
     def _next_request(self, writes: list[_PendingWrite]) -> list[_PendingWrite]:
-        """As many as fit one request, of those that are still wanted."""
+        """As many of the writes that are still wanted as fit in one request."""
         request: list[_PendingWrite] = []
         room = self._store.largest_write
         for write in writes:

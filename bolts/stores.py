@@ -129,7 +129,7 @@ class S3Bolt(_StoreBolt):
         super().accept(page, ticket)  # type: ignore[arg-type]
 
     def flush(self) -> None:
-        """A flush comes every 80 ms, and each would be an object to pay for."""
+        """Ignore the request. One comes every 80 ms, and each would create an object to pay for."""
 
     def _batch_s(self) -> float:
         return self.settings.batch_s

@@ -17,7 +17,10 @@ _Report = StatusUpdate | Outlinks | Postponed
 
 
 class UrlFilterBolt(Bolt):
-    """What became of a URL always passes, or the frontier would hand it out for ever."""
+    """Filters URLs and links.
+
+    A report of how a URL ended always passes, or the frontier would hand the URL out for ever.
+    """
 
     outputs = {"default": CrawlUrl, "status": _Report}
     settings: UrlFilterSettings
@@ -62,7 +65,7 @@ class UrlFilterBolt(Bolt):
     def _with_links_filtered(self, page: Outlinks) -> Outlinks:
         source = page.replace(url=normalize(page.url) or "")
         results = {link: self._filtered(source, link) for link in page.links}
-        # The server's own word for where a page is cannot be improved on.
+        # A redirect's target is kept as the server wrote it, and is not normalised.
         kept = {
             link: link if page.redirect else url
             for link, (url, refusal) in results.items()

@@ -34,7 +34,7 @@ class WarcSettings(FolderSettings):
 
 
 class WarcBolt(ManualBolt):
-    """The `with_` methods are those of StormCrawler's WARCHdfsBolt."""
+    """Writes each page to a WARC file. The `with_` methods are StormCrawler's WARCHdfsBolt's."""
 
     settings: WarcSettings
     fatal_errors = (StoreError,)
@@ -67,7 +67,7 @@ class WarcBolt(ManualBolt):
             raise ValueError("only file:/// is supported. Give the folder to withPath")
 
     def with_config_key(self, key: str) -> None:
-        """It names Hadoop's options, which a local file does not need to be synced."""
+        """Ignore the key. It names Hadoop's options, which a local file does not need."""
 
     async def open(self) -> None:
         names, rotation = self._names, self._rotation
@@ -121,7 +121,7 @@ def _checked(value: T, kind: type[T]) -> T:
 
 
 def _request_headers(config: Mapping[str, Any]) -> Callable[[Page], dict[str, str]]:
-    """Works out again what the fetcher sent, less logins, cookies and whatever else is secret."""
+    """A function that rebuilds a page's request headers, without logins, cookies or secrets."""
     from crawlkit.protocols.base import Request
     from crawlkit.protocols.http.headers import Headers
     from crawlkit.protocols.http.settings import HttpSettings

@@ -1,7 +1,7 @@
 """A bundle: a flux file and all that it needs from its own machine, in one zip file.
 
-The flux file's folder is the root of the archive. What is ours lies under a hidden name, which no
-packed file can have.
+The flux file's folder is the root of the archive. The manifest and outside includes are in a hidden
+folder, which cannot clash with the user's files because hidden files are not packed.
 """
 
 import atexit
@@ -41,7 +41,7 @@ class BundleManifest(msgspec.Struct):
 
 
 class _Version(msgspec.Struct):
-    """All that a later format promises to keep."""
+    """The one field of the manifest that every later format must keep."""
 
     format: int
 
@@ -58,7 +58,10 @@ def is_safe_name(name: str) -> bool:
 
 
 def is_archive(path: Path) -> bool:
-    """Judged by content, as a mounted file may have any name. A pipe is left unread."""
+    """Whether it is a zip file, by content, as a mounted file may have any name.
+
+    A pipe is not read, since that would consume it.
+    """
     with contextlib.suppress(OSError):
         if path.is_file():
             with path.open("rb") as file:
@@ -74,7 +77,7 @@ def is_bundle(path: Path) -> bool:
 
 
 def write(path: Path, manifest: BundleManifest, files: Mapping[str, Path]) -> None:
-    """The same files give the same bytes, and a failure leaves an older bundle as it was."""
+    """Write a bundle. The same files give the same bytes, and a failure keeps an older bundle."""
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         with zipfile.ZipFile(draft, "w") as archive:
@@ -88,7 +91,7 @@ def write(path: Path, manifest: BundleManifest, files: Mapping[str, Path]) -> No
 
 
 def unpack(path: Path) -> UnpackedBundle:
-    """Into a private folder that lasts as long as this process, and so outlasts its workers."""
+    """Unpack into a private folder that lasts as long as this process, so outlasting workers."""
     at = Location(str(path))
     try:
         with zipfile.ZipFile(path) as archive:

@@ -9,7 +9,7 @@ from flux.errors import Location, error_at, shown
 from flux.loading.document import FluxDocument
 from flux.loading.filter_files import filter_files
 
-# A folder is known by what it holds, whatever it is called.
+# Folders to leave out are recognised by one of these entries, whatever their name.
 _MARKERS = {
     "pyvenv.cfg": "a virtual environment",
     "conda-meta": "a virtual environment",
@@ -20,12 +20,14 @@ _MARKERS = {
 
 
 class BundleContents:
+    """The files to pack for a document, and those beside them that are left out."""
+
     def __init__(self, document: FluxDocument, output: Path) -> None:
         """Raises `FluxError` if the files are too many or too large."""
         self.files: dict[str, Path] = {}
-        """By their name in the bundle."""
+        """The files to pack, by their name in the bundle."""
         self.left_out: dict[Path, str] = {}
-        """With the reason."""
+        """The files and folders that are not packed, each with the reason."""
         self.sizes: dict[str, int] = {}
         self._bytes = 0
         self._output = output.resolve()
@@ -59,7 +61,7 @@ class BundleContents:
         return name
 
     def _add_filter_file(self, name: str, file: Path) -> None:
-        """Beside the flux file, where it is looked for first, unless it is packed already."""
+        """Unless it is packed already, pack it beside the flux file, where it is sought first."""
         inside = Path(name).as_posix()
         if not bundle.is_safe_name(inside):
             self.left_out[file] = "named by a path outside the bundle, so workers need it there"

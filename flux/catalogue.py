@@ -11,7 +11,7 @@ PACKAGES = ("spouts", "bolts")
 
 
 def stock_classes() -> dict[str, type]:
-    """By the name that a flux file gives them."""
+    """The stock spouts, bolts and groupings, by the name that a flux file gives them."""
     packages = map(importlib.import_module, PACKAGES)
     offered = {
         f"{package.__name__}.{name}": getattr(package, name)

@@ -17,6 +17,8 @@ class Location(NamedTuple):
 
 
 class Diagnostic(NamedTuple):
+    """An error or a warning, and the place in the configuration that it is about."""
+
     at: Location
     message: str
     warning: bool = False
@@ -41,7 +43,7 @@ def error_at(at: Location, message: str) -> FluxError:
 
 
 def in_file_order(diagnostics: Iterable[Diagnostic], files: Sequence[str]) -> list[Diagnostic]:
-    """Without repeats. Sources that are not among `files` come last."""
+    """Sort by file and line, and drop repeats. Sources that are not among `files` come last."""
     ranks = {name: rank for rank, name in enumerate(dict.fromkeys(files))}
 
     def position(diagnostic: Diagnostic) -> tuple[int, str, int]:
@@ -72,5 +74,6 @@ def raised_at(error: BaseException, folders: Iterable[Path]) -> Location | None:
 
 
 def shown(path: Path) -> str:
+    """A path as messages show it: relative to the working directory if it is inside."""
     here = Path.cwd()
     return str(path.relative_to(here) if path.is_relative_to(here) else path)

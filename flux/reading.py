@@ -58,6 +58,8 @@ def read_flux(
 
 
 class FluxReader:
+    """Reads flux files and settings, and keeps the files' names and the mistakes that it met."""
+
     def __init__(
         self, placeholders: Placeholders, bundled: Mapping[str, Path] | None = None
     ) -> None:
@@ -146,7 +148,7 @@ class FluxReader:
 
 
 def _merged(main: FluxDocument, included: FluxDocument, override: bool) -> FluxDocument:
-    """Whoever wins, definitions keep the order in which their ids first appeared."""
+    """Merge an include into the main file. Definitions keep the order of first appearance."""
     loser, winner = (main, included) if override else (included, main)
     return FluxDocument(
         name=winner.name or loser.name,

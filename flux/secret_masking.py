@@ -24,7 +24,7 @@ _HEADER = re.compile(r"([\w-]+)\s*[=:]\s*(.+)", re.DOTALL)
 
 
 class Secrets:
-    """A setting is secret if it is declared so, or if its name suggests it."""
+    """Masks a document's secrets: settings that are declared secret, or whose name suggests it."""
 
     def __init__(self, document: FluxDocument, declarations: Iterable[Declaration] = ()) -> None:
         self._declared = [declared for declared in declarations if declared.secret]
@@ -54,7 +54,7 @@ class Secrets:
         return any(self._within(key, value))
 
     def scrub(self, diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
-        """Messages can quote anything, as some come from a component's own exceptions."""
+        """Mask secrets in messages. Any may quote one, as some come from components' exceptions."""
         known = {secret for pair in self._named_values() for secret in self._within(*pair)}
         scrubbed = []
         for diagnostic in diagnostics:

@@ -56,7 +56,7 @@ def short_name(class_name: str) -> str | None:
 
 
 def with_memory_queue(document: FluxDocument) -> FluxDocument:
-    """A MemoryStatusUpdater feeds a MemorySpout through a queue, here the embedded frontier."""
+    """Replace the queue from a MemoryStatusUpdater to a MemorySpout by the embedded frontier."""
     members = dict(document.members)
     kinds = {name: short_name(member.definition.class_name) for name, member in members.items()}
     if "persistence.MemoryStatusUpdater" not in kinds.values():
@@ -69,7 +69,7 @@ def with_memory_queue(document: FluxDocument) -> FluxDocument:
 
 
 class JavaMap(dict[Any, Any]):
-    """Flux files fill a map by calling `put`."""
+    """Stands in for Java's HashMap, which flux files fill by calling `put`."""
 
     def put(self, key: Any, value: Any) -> None:
         self[key] = value
@@ -79,7 +79,7 @@ JAVA_CLASSES = {"java.util.HashMap": JavaMap, "java.util.LinkedHashMap": JavaMap
 
 
 def refusal(key: str, value: Any) -> str | None:
-    """Why a setting that no component reads cannot be ignored: it changes what is fetched."""
+    """The reason to refuse a setting that no component reads, if ignoring it changes the crawl."""
     text = str(value).strip().lower()
     match key.lower():
         case _ if value is None:
@@ -101,7 +101,7 @@ def refusal(key: str, value: Any) -> str | None:
 
 
 def _keys(table: str) -> tuple[str, ...]:
-    """Each line is a prefix and the endings that it takes, or one whole key."""
+    """Expand a table of keys. Each line is a prefix and its endings, or one whole key."""
     keys: list[str] = []
     for prefix, *endings in map(str.split, table.strip().splitlines()):
         keys += [prefix + ending for ending in endings or [""]]

@@ -1,14 +1,14 @@
-"""Tells a slip of the fingers from a different name.
+"""Tells a misspelt name from a different name.
 
-A misspelt key stops a crawl from starting, so likeness alone is not enough: `smtp.timeout` is
-much like `http.timeout`. Each word has to be within a slip or two of its counterpart.
+A misspelt key stops a crawl from starting, so likeness alone is not enough: `smtp.timeout` is much
+like `http.timeout`. Each word has to be within an edit or two of its counterpart.
 """
 
 import re
 from collections.abc import Iterable
 
 _MAX_EDITS = 2
-_LONG_WORD = 6  # From this length on, a word is still itself after two slips.
+_LONG_WORD = 6  # From this length on, a word is still recognisable after two edits.
 
 
 def nearest(written: str, known: Iterable[str]) -> str | None:

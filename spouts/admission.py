@@ -1,4 +1,4 @@
-"""Applies to each URL that the frontier hands out what has changed since it was queued."""
+"""Checks each URL that the frontier hands out against what has changed since it was queued."""
 
 import os
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ from topology import clock
 
 
 class Admission:
-    """A URL gets the metadata of a better way to it. One that the settings rule out is withdrawn.
+    """Updates a URL's metadata if a shorter path to it was found, and withdraws excluded URLs.
 
     The link log keeps a withdrawn URL, which is queued again when the settings allow it.
     """
@@ -100,7 +100,7 @@ class Admission:
             self._frontier.store.forget(urls)
         else:
             await self._frontier.update([KnownUrl(url, None) for url in urls])
-        # A link may have given one of them a new right to be fetched meanwhile.
+        # Meanwhile a new link may have brought one of them back into scope.
         if allowed := [url for url in self._rerouted(urls) if not self._refusal(url)]:
             await self._frontier.update([KnownUrl(url, clock.now()) for url in allowed])
             with log.transaction():
@@ -108,7 +108,7 @@ class Admission:
 
 
 def _filter_for_queued_urls(spec: Any, folders: Sequence[Path]) -> FilterClauses[Located] | None:
-    """None if the filter tests the metadata of the linking page, which a queued URL lacks."""
+    """The link filter, or None if it tests the linking page's metadata, which queued URLs lack."""
     tests_metadata = False
 
     def metadata_test(argument: Any, folders: Sequence[Path]) -> Test[Located]:

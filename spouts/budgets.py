@@ -10,6 +10,8 @@ MAX_QUEUES = 100_000
 
 
 class HostBudgets:
+    """Enforces `crawl.max.pages.per.host` by setting a limit on each of the frontier's queues."""
+
     def __init__(self, frontier: Frontier, limit: int, *, all_crawls: bool) -> None:
         self._frontier = frontier
         self._limit = limit
@@ -20,7 +22,11 @@ class HostBudgets:
             self._limit = 0
 
     async def split(self, urls: list[FrontierUrl]) -> tuple[list[FrontierUrl], list[FrontierUrl]]:
-        """A hand-out, and its surplus: a server learns a queue's limit only after the first."""
+        """Split URLs into those within their host's budget and the surplus.
+
+        There can be a surplus because a server learns a queue's limit only after its first
+        hand-out.
+        """
         if not self._limit:
             return urls, []
         new: Counter[tuple[str, str]] = Counter()

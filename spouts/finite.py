@@ -26,10 +26,10 @@ class _PendingItem:
 
 
 class FiniteSpout(Spout):
-    """Holds each item until it is acked. Those of one URL go one after the other, in order."""
+    """Keeps each item until it is acked. Items with the same URL are emitted one at a time."""
 
     def items(self) -> Iterator[Item]:
-        """This task's share. It is read in a thread."""
+        """The items that this task is to emit. The iterator is read in a thread."""
         raise NotImplementedError
 
     async def open(self) -> None:

@@ -72,6 +72,8 @@ class FrontierSpoutSettings(Settings):
 
 
 class FrontierSpout(Spout):
+    """Leases URLs from one frontier node, and emits each as the root of a tuple tree."""
+
     outputs = {"default": CrawlUrl, "status": StatusUpdate}
     settings: FrontierSpoutSettings
     fatal_errors = (FrontierError, StoreError)
@@ -152,7 +154,7 @@ class FrontierSpout(Spout):
     async def poll(self, room: int) -> list[Message]:
         if (
             self._inherits_leases
-        ):  # By the first poll, every worker has dropped our forerunner's tuples.
+        ):  # By the first poll, every worker has dropped the tuples of this task's predecessor.
             await self._frontier.release_leases(self._crawl_id, self._holder)
             self._inherits_leases = False
         await self._put_back()
@@ -164,7 +166,8 @@ class FrontierSpout(Spout):
         room = min(room - len(messages), self._budget(room))
         room = min(room, self._rate.allowance(time.monotonic()))
         room = self._brake.allow(room, len(self._leases), time.monotonic())
-        # Fast queues first, since a server's gate may open only once; but they get half at most.
+        # Serve fast queues first, since a server may allow only one hand-out for now. They get half
+        # of the room at most.
         for (crawl_id, key), window in self._hand_outs.top_ups(time.monotonic()):
             if (size := min(window, room // 2)) > self.settings.hand_outs.per_queue:
                 taken = await self._take(1, size, crawl_id, key)
@@ -173,7 +176,7 @@ class FrontierSpout(Spout):
         # One call for each queue is cheap only in this process.
         embedded = isinstance(self._frontier, EmbeddedFrontier)
         while embedded and room > 0 and (queue := self._hand_outs.next_visit()):
-            taken = await self._take(1, 1, *queue)  # In the place of the one that ended.
+            taken = await self._take(1, 1, *queue)  # It replaces the URL that has just ended.
             messages += taken
             room -= len(taken)
         self._withdrew_urls = False
@@ -211,7 +214,7 @@ class FrontierSpout(Spout):
         return due is None or due > clock.now() + self.settings.horizon_s
 
     async def left_over(self) -> tuple[int, float] | None:
-        """Once it is exhausted: how many URLs are still to come one day, and when the first."""
+        """How many URLs an exhausted spout leaves for later, and when the first is due."""
         due = await self._frontier.next_due(self._crawl_id) if self._budget(1) > 0 else None
         if due is None:
             return None
@@ -276,7 +279,8 @@ class FrontierSpout(Spout):
             self._first_count = False
 
     def _update_gauges(self, stats: FrontierStats) -> None:
-        if self.context.task == self._node:  # By difference: each crawl may have its own spout.
+        # Add the difference, since each crawl may have its own spout.
+        if self.context.task == self._node:
             node, before, self._reported_stats = str(self._node), self._reported_stats, stats
             FRONTIER_URLS.inc(node, "scheduled", by=stats.scheduled - before.scheduled)
             FRONTIER_URLS.inc(node, "completed", by=stats.completed - before.completed)

@@ -13,7 +13,7 @@ _FLAGS = {"true": True, "false": False}  # Also when a flux quotes them.
 
 
 def split_arguments(args: Sequence[Any]) -> tuple[bool, list[str]]:
-    """The flag, wherever it stands, and all the text, in a list or not."""
+    """Split a spout's arguments into its boolean flag and its texts, which may be in lists."""
     flat = [value for arg in args for value in (arg if isinstance(arg, list) else [arg])]
     flat = [_FLAGS.get(str(value).lower(), value) for value in flat]
     texts = [str(value) for value in flat if not isinstance(value, bool)]
@@ -40,7 +40,7 @@ def named_paths(names: Sequence[str], folders: Sequence[Path]) -> list[Path]:
 
 
 def locate(name: str, folders: Sequence[Path]) -> Path | None:
-    """The working directory comes first, since Storm looks only there."""
+    """Find a file. The working directory comes first, since Storm looks only there."""
     name = os.path.expanduser(name)  # noqa: PTH111 - `Path` may raise.
     return next(filter(os.path.exists, [Path(name), *(folder / name for folder in folders)]), None)
 

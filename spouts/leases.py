@@ -21,6 +21,8 @@ WARN_EVERY_S = 10
 
 @dataclass(slots=True)
 class Lease:
+    """A URL that the spout has taken from the frontier, and whose tuple tree is in flight."""
+
     url: FrontierUrl
     taken: float
     timeouts: int = 0
@@ -32,7 +34,7 @@ class Lease:
 
 
 class Leases:
-    """It does no I/O: the spout sends `put_back` to the frontier, and emits `status_messages`."""
+    """A spout's leases. It does no I/O: the spout sends `put_back` and `status_messages`."""
 
     def __init__(self, node: int, lease_s: float, timeout_s: float, *, can_report: bool) -> None:
         self.put_back: list[KnownUrl] = []
@@ -61,10 +63,11 @@ class Leases:
             self._held[name].again = url
             return None
         if self._just_finished.get(name) == url:
-            return None  # Likewise, but the ack overtook the hand-out.
+            return None  # A stale hand-out, which the tree's ack overtook.
         lease = Lease(url, now, self._timeouts.pop(name, 0))
         if lease.timeouts >= MAX_FAILURES:
-            # It would starve its queue. But a stalled store looks the same, so it is not retired.
+            # Retrying at once would starve its queue. But a stalled store looks the same, so the
+            # URL is only put off and not marked as an error.
             detail = f"not finished in time in {lease.timeouts} attempts"
             self._give_up(name, lease, Status.FETCH_ERROR, "processing timed out", detail)
             return None
@@ -97,7 +100,7 @@ class Leases:
             if not (self._outlasts_tree or lease.again):
                 return lease  # The lease is over too, and the URL may be someone else's by now.
         elif now > lease.taken + self._lease_s and not lease.again:
-            return lease  # Likewise: this process was frozen.
+            return lease  # The lease ran out while this process was frozen.
         self.put_back.append(KnownUrl(url, clock.now()))
         return lease
 
@@ -108,7 +111,7 @@ class Leases:
         if now > self._warned + WARN_EVERY_S:
             self._warned = now
             log.warning("%s was not finished in time, and will be tried again.", lease.url.url)
-        if not lease.given_up:  # If not even a verdict gets through, the URL is not the cause.
+        if not lease.given_up:  # If not even its status gets through, the URL is not the cause.
             self._timeouts[name] = lease.timeouts + 1
             if len(self._timeouts) > MAX_TIMED_OUT_URLS:
                 self._timeouts.popitem(last=False)

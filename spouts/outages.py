@@ -7,7 +7,10 @@ LONGEST_PAUSE_S = 30.0
 
 
 class OutageBrake:
-    """Without it, a store that is down would have every page fetched over and over."""
+    """Pauses a spout for longer after each failure that was not the URL's fault.
+
+    Without it, every page would be fetched over and over while a store is down.
+    """
 
     def __init__(self) -> None:
         self._pause_s = 0.0
@@ -24,5 +27,5 @@ class OutageBrake:
     def allow(self, room: int, in_flight: int, now: float) -> int:
         if now < self._since + self._pause_s:
             return 0
-        # One failure may be a lost worker. After two, a single URL finds out when it is over.
+        # One failure may be a lost worker. After two, send one URL at a time until one succeeds.
         return room if self._pause_s <= FIRST_PAUSE_S else min(room, int(not in_flight))

@@ -11,6 +11,8 @@ from spouts.finite import FiniteSpout, Item
 
 
 class ReparseSpout(FiniteSpout):
+    """Emits the stored redirects and pages that a `ReparsePlan` lists."""
+
     outputs = {"default": Page, "status": StatusUpdate | Outlinks}
     fatal_errors = (StoreError,)
 

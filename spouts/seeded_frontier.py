@@ -23,7 +23,10 @@ class SeededSettings(FrontierSpoutSettings):
 
 
 class SeededFrontierSpout(FrontierSpout):
-    """A queue in memory would grow with the crawl and die with it, so the frontier is the queue."""
+    """A frontier spout that first adds the seeds in its arguments to the frontier.
+
+    StormCrawler's queue in memory would grow with the crawl and be lost with the process.
+    """
 
     settings: SeededSettings
 

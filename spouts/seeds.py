@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 
 class _SeedSpout(FiniteSpout):
-    """With the argument `true`, seeds go to `status` as DISCOVERED, on their way to a frontier."""
+    """Emits seeds to be fetched or, with the argument `true`, on `status` for a frontier."""
 
     outputs = {"default": CrawlUrl, "status": StatusUpdate}
     settings: SchemeSettings
@@ -58,7 +58,7 @@ class _SeedSpout(FiniteSpout):
 
 
 class FileSpout(_SeedSpout):
-    """Takes files, or a folder and a pattern. Several tasks share out the lines."""
+    """Reads seeds from files, or from a folder and a pattern. Its tasks share out the lines."""
 
     def check(self, topology: Topology, name: str) -> Iterator[Problem]:
         yield from super().check(topology, name)
@@ -82,7 +82,7 @@ class FileSpout(_SeedSpout):
 
 
 class MemorySpout(_SeedSpout):
-    """Takes the seeds themselves."""
+    """Emits the seeds that are given as its arguments."""
 
     def check(self, topology: Topology, name: str) -> Iterator[Problem]:
         yield from super().check(topology, name)

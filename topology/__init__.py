@@ -1,4 +1,12 @@
-"""A Storm-style stream engine. It knows nothing of crawling."""
+"""A Storm-style stream engine. It knows nothing of crawling.
+
+Start with `components` (spouts, bolts and tickets) and `graph` (how they are wired).
+
+- `acking/` follows each tuple tree until it is acked or fails.
+- `runtime/` runs one process's tasks, and routes tuples between them.
+- `local/` supervises the worker processes of one machine.
+- `kafka/` joins workers on any number of machines through Kafka.
+"""
 
 from typing import TYPE_CHECKING
 

@@ -26,15 +26,17 @@ BACKLOG = Gauge(
 
 @dataclass(eq=False)
 class Batch(Generic[T]):
+    """Items that are written together, and the callbacks to run once they are."""
+
     items: list[T] = field(default_factory=list)
     on_written: list[Callable[[], None]] = field(default_factory=list)
 
 
 class Batcher(Generic[T]):
-    """Writes a batch when it is full, `wait_s` old or asked for.
+    """Collects items, and writes them when the batch is full, is `wait_s` old or is flushed.
 
-    `write` waits out whatever can be waited out. If it raises, the topology stops, and nothing
-    in the batch is acked.
+    `write` should itself wait out any temporary outage. If it raises, the topology stops, and
+    nothing in the batch is acked.
     """
 
     def __init__(
@@ -76,10 +78,10 @@ class Batcher(Generic[T]):
         if len(self._writes) < self._concurrency:
             self._seal(cause)
         else:
-            self._overdue = cause  # It could not start anyway, so let it grow until it can.
+            self._overdue = cause  # No write can start now, so let the batch grow until one can.
 
     async def close(self, patience_s: float | None = 3.0) -> None:
-        """Write what is left. What takes too long was never acked, and so is replayed."""
+        """Write what is left. A write that takes too long is cancelled, and its tuples replay."""
         if self._open.items:
             self._seal("asked")
         if self._writes:

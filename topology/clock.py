@@ -27,12 +27,12 @@ def now() -> float:
 
 
 def epoch() -> float:
-    """Processes on one machine that have the same epoch agree on `now`."""
+    """The offset from the machine's uptime to `now`. Processes that share it agree on the time."""
     return _epoch
 
 
 def set_epoch(shared: float) -> None:
-    """Join another process's run. Call it while nothing here is waiting."""
+    """Adopt another process's `epoch`. Call it only while nothing here is waiting for a time."""
     global _epoch  # noqa: PLW0603
     _epoch = shared
 
@@ -44,7 +44,7 @@ def skew() -> float:
 
 
 def to_system(moment: float) -> float:
-    """What the system's clock calls a moment of `now`."""
+    """Convert a time by `now` to the same moment on the system's clock."""
     return moment + skew()
 
 

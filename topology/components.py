@@ -30,13 +30,13 @@ class Context:
     consumers: Mapping[str, int] = field(default_factory=dict)
     """For each stream that is wired, the fewest tasks that any of its readers has."""
     took_over: bool = False
-    """True where tasks move between machines: another may have had this one's keys until now."""
+    """True if tasks can move between machines, so another task may just have had these keys."""
     restarted: bool = False
     """True if the run was already under way: an outage is then no sign of a wrong setting."""
     load_class: Callable[[str], type] = pkgutil.resolve_name
     """Finds a class by name, as the flux file does."""
     folders: Sequence[Path] = ()
-    """Those of the flux file and its includes, where the files that settings name may be."""
+    """The folders of the flux file and its includes, where files named in settings are sought."""
     abort: Callable[[Exception], None] = _raise
     """Stops the topology, for an error met outside a call from the runtime."""
 
@@ -66,7 +66,11 @@ class Ticket(Protocol):
 
 
 class Component:
-    """Constructors only keep their arguments: sockets and files belong in `open`."""
+    """The base of spouts and bolts.
+
+    A constructor should only keep its arguments, because instances are also made just to check the
+    topology. Open sockets and files in `open`.
+    """
 
     outputs: Mapping[str, Any] = {}
     """Each stream's record type, or union of types."""
@@ -85,14 +89,14 @@ class Component:
         pass  # With `__new__` overridden, `object.__init__` would swallow stray arguments.
 
     def check(self, topology: "Topology", name: str) -> Iterable[Problem]:
-        """Report, before anything starts, what is wrong with this component's place."""
+        """Report, before anything starts, what is wrong with how this component is set up."""
         return ()
 
     async def open(self) -> None:
         """Called once, before the first tuple."""
 
     async def close(self) -> None:
-        """Called once, after the last."""
+        """Called once, after the last tuple."""
 
 
 class Spout(Component):
@@ -135,7 +139,7 @@ class Bolt(Component):
 
 
 class ManualBolt(Bolt):
-    """A bolt that keeps tuples for later, and so takes the ack into its own hands."""
+    """A bolt that acks or fails each tuple itself, so that it can keep tuples for later."""
 
     def accept(self, record: Any, ticket: Ticket) -> None:
         """Take a tuple without blocking. Raising fails it."""

@@ -14,6 +14,8 @@ from topology.groupings import Grouping, GroupingType
 
 @dataclass(frozen=True)
 class Node:
+    """A spout or a bolt in a topology."""
+
     id: str
     make: Callable[[], Component]
     """Builds a new instance for each task."""
@@ -28,6 +30,8 @@ class Node:
 
 @dataclass(frozen=True)
 class Edge:
+    """A stream from one component to a bolt, with the grouping that picks the receiving task."""
+
     source: str
     target: str
     grouping: Grouping
@@ -51,13 +55,17 @@ class Topology:
         return next(node for node in self.nodes if node.id == name)
 
     def tasks(self, node: Node) -> int:
-        """On Kafka, the most that it can have."""
+        """How many tasks a component has. On Kafka this is the most that it can have."""
         if self.settings.kafka.brokers and self.on_every_worker(node):
             return max(node.parallelism or 1, self.settings.kafka.partitions)
         return node.parallelism or self.settings.workers
 
     def on_every_worker(self, node: Node) -> bool:
-        """On Kafka, also a bolt that any task would do for, so that its tuples stay in process."""
+        """Whether each worker gets a task of this component.
+
+        On Kafka that includes a bolt whose inputs are all LOCAL_OR_SHUFFLE, so that its tuples
+        never have to leave their process.
+        """
         inputs = {edge.grouping.type for edge in self.edges if edge.target == node.id}
         local = bool(self.settings.kafka.brokers) and inputs == {GroupingType.LOCAL_OR_SHUFFLE}
         return node.parallelism is None or local

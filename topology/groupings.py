@@ -28,6 +28,8 @@ class CustomGrouping(Protocol):
 
 @dataclass(frozen=True)
 class Grouping:
+    """A grouping type, with the fields or the custom object that it needs."""
+
     type: GroupingType
     fields: tuple[str, ...] = ()
     custom: CustomGrouping | None = None

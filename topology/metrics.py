@@ -32,7 +32,8 @@ class _Metric:
     def __init__(self, name: str, family: Family) -> None:
         self.name = name
         self.values = REGISTRY.setdefault(name, family).values
-        """By labels. The engine adds to it directly, where a call for each tuple would show."""
+        """The values by labels. The engine adds to it directly where a call per tuple is too slow.
+        """
         if not family.labels and family.kind != "histogram":
             self.values[()] += 0  # So that a dashboard shows zero, not "no data".
 

@@ -51,7 +51,7 @@ class FatalError(Exception):
 
 
 class RefusedError(FatalError):
-    """The configuration does not fit what is already running."""
+    """The topology cannot start, because its configuration does not fit what is already running."""
 
 
 def record_types(annotation: Any) -> tuple[Any, ...]:

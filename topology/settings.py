@@ -31,6 +31,8 @@ class SettingsError(ValueError):
 
 @dataclass(frozen=True)
 class Declaration:
+    """One setting, as `setting` declares it. `type` is filled in from the field's annotation."""
+
     key: str
     default: Any
     doc: str

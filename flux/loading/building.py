@@ -15,11 +15,11 @@ from topology.graph_checks import suggest
 from topology.groupings import Grouping
 
 FAILED: Any = object()
-"""Takes the place of an object that could not be made. Why has been noted already."""
+"""Takes the place of an object that could not be made. The reason is among the diagnostics."""
 
 
 def build(document: FluxDocument) -> Topology:
-    """The topology, unchecked. Spouts and bolts are imported and made when a task needs them."""
+    """Build the topology, unchecked. Spouts and bolts are made only when a task needs them."""
     nodes = [
         Node(name, functools.partial(make, document, member.definition), member.parallelism)
         for name, member in document.members.items()
@@ -42,7 +42,7 @@ def edge(stream: StreamDef, custom: Any) -> Edge:
 
 
 def make(document: FluxDocument, definition: ObjectDef) -> Any:
-    """A new object with components of its own, so that tasks never share state by accident."""
+    """Make an object with its own copy of each component, so that tasks share no state."""
     builder = ObjectBuilder(document)
     made = builder.make(definition)
     if made is FAILED:
@@ -51,7 +51,7 @@ def make(document: FluxDocument, definition: ObjectDef) -> Any:
 
 
 class ObjectBuilder:
-    """Follows recipes, and notes what goes wrong where others would stop."""
+    """Makes objects from their definitions. It collects errors as diagnostics, and goes on."""
 
     def __init__(self, document: FluxDocument) -> None:
         self.diagnostics: list[Diagnostic] = []

@@ -73,7 +73,10 @@ def set_property(owner: Any, name: str, args: list[Any]) -> None:
 
 
 def _convert(value: Any, annotation: Any, what: str) -> Any:
-    """Constructors only keep their arguments, so a wrong type would otherwise surface mid-crawl."""
+    """Convert an argument to its parameter's type.
+
+    Constructors only keep their arguments, so a wrong type would otherwise surface in mid-crawl.
+    """
     options = typing.get_args(annotation)
     if len(options) == 2 and type(None) in options and value is not None:
         annotation = options[options[0] is type(None)]

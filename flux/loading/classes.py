@@ -129,7 +129,7 @@ def _offered() -> list[str]:
 
 
 def _own_classes(folders: Sequence[Path]) -> Iterator[str]:
-    """Found by reading, as importing files that nobody named would run them."""
+    """The classes in the user's files, found in the text since an import would run them."""
     for folder in folders:
         for file in (*folder.glob("*.py"), *folder.glob("*/*.py")):
             module = ".".join(file.relative_to(folder).with_suffix("").parts)

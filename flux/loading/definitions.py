@@ -157,7 +157,7 @@ def _property_value(section: Section) -> Any:
 
 
 def _stream(item: YamlNode, top: Section) -> StreamDef:
-    """A grouping that cannot be read becomes SHUFFLE, so that the rest is still checked."""
+    """Read a stream. A bad grouping becomes SHUFFLE, so that the rest can still be checked."""
     misplaced = {}
     if isinstance(item.value, dict):
         inner = {key.lower() for key in _GROUPING_KEYS}

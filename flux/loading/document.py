@@ -17,7 +17,7 @@ _EMBEDDED_PATH = "urlfrontier.embedded.path"
 
 
 class Ref(msgspec.Struct, frozen=True):
-    """Stands for a component among arguments."""
+    """An argument that refers to an entry of `components` by its id."""
 
     id: str
     at: Location
@@ -32,7 +32,7 @@ class Call(NamedTuple):
 
 
 class ObjectDef(NamedTuple):
-    """How to make one object."""
+    """How to make one object: its class, arguments, properties and methods to call."""
 
     class_name: str
     at: Location
@@ -42,11 +42,11 @@ class ObjectDef(NamedTuple):
     properties: list[Call]
     methods: list[Call]
     damaged: bool
-    """Part of it could not be read, so following it would only give further errors."""
+    """Part of it could not be read, so making the object would only give further errors."""
 
 
 class MemberDef(NamedTuple):
-    """A spout or a bolt."""
+    """The definition of a spout or a bolt. A `parallelism` of None is one task for each worker."""
 
     role: Role
     definition: ObjectDef
@@ -55,6 +55,8 @@ class MemberDef(NamedTuple):
 
 
 class StreamDef(NamedTuple):
+    """The definition of a stream between two members, with its grouping."""
+
     source: str
     target: str
     stream_id: str
@@ -89,23 +91,26 @@ def entries_of(config: Mapping[str, Any], at: Location | None) -> list[ConfigEnt
 
 @dataclass(frozen=True, repr=False)  # A repr would show secrets.
 class FluxDocument:
+    """A flux file with its includes, and the settings from all other sources."""
+
     name: str = ""
     entries: list[ConfigEntry] = field(default_factory=list)
     own_entries: list[ConfigEntry] = field(default_factory=list)
-    """Those of the flux file and its includes, also where other settings override them."""
+    """The settings of the flux file and its includes, even where others override them."""
     components: dict[str, ObjectDef] = field(default_factory=dict)
     members: dict[str, MemberDef] = field(default_factory=dict)
+    """The spouts and bolts, by id."""
     streams: list[StreamDef] = field(default_factory=list)
     files: tuple[str, ...] = ()
     """Every file that was read, as messages name it. The flux file is first."""
     includes: dict[str, Path] = field(default_factory=dict)
     """Where each include was found, except those that ship with fluxcrawl."""
     placeholders: dict[str, str] = field(default_factory=dict)
-    """The value of each one that was filled in."""
+    """The value of each placeholder that was filled in."""
     folders: tuple[Path, ...] = ()
     """Where the user's own classes and named files may be."""
     diagnostics: tuple[Diagnostic, ...] = ()
-    """Met while reading, and kept so that `validate` can report everything at once."""
+    """Mistakes found while reading, kept so that `validate` can report everything at once."""
     ids_missing: bool = False
     """A definition was too broken to have an id, so an unknown id may well be that one."""
     embeds_frontier: bool = False

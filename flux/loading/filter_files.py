@@ -22,7 +22,7 @@ _DEFAULTS = {
 
 
 def filter_files(document: FluxDocument) -> dict[str, Path]:
-    """By the name that was given. Any text that is the name of a file counts."""
+    """The files, by the name that was given. Any text value that names a file counts as one."""
     found: dict[str, Path] = {}
     values = [entry.value for entry in document.entries if entry.key.lower().startswith(_SETTINGS)]
     for definition in (member.definition for member in document.members.values()):
@@ -40,7 +40,7 @@ def filter_files(document: FluxDocument) -> dict[str, Path]:
 
 
 def url_filter_warnings(document: FluxDocument) -> Iterator[Problem]:
-    """Warnings of what urlfilters.json asks for in vain. Its readers report its errors."""
+    """Warn of the parts of urlfilters.json that have no effect. The bolts report its errors."""
     entry = next((entry for entry in document.entries if entry.key.lower() == _URL_FILTERS), None)
     if entry and entry.value:
         from crawlkit.stormcrawler.url_filters import FilterChain

@@ -63,7 +63,10 @@ def _installed(top: str) -> ModuleSpec | None:
 
 @functools.cache
 def _package(folder: Path) -> str:
-    """Named after the folder's path, so that every process gives a class the same module."""
+    """Register a package for a folder's modules, and return its name.
+
+    The name comes from the folder's path, so that a class has the same module in every process.
+    """
     name = f"{_PREFIX}{zlib.crc32(bytes(folder)):08x}"
     sys.modules[name] = importlib.util.module_from_spec(ModuleSpec(name, None, is_package=True))
     sys.meta_path.insert(0, _Importer(folder, name))

@@ -21,6 +21,8 @@ _LIST_ITEM = re.compile(r""""([^"]*)"|'([^']*)'|([^,\s][^,]*)""")
 
 
 class Placeholders:
+    """Marks the placeholders in a text before it is parsed, and fills them in afterwards."""
+
     def __init__(self, properties: Path | None = None, environment: bool = False) -> None:
         self._properties = parse_properties(read_text(properties)) if properties else {}
         self._environment = environment

@@ -10,7 +10,7 @@ from flux.loading.yaml_syntax import YamlNode
 
 
 def graph_of(document: FluxDocument) -> dict[str, Any]:
-    """In the grammar of a flux file, with includes and placeholders resolved, without `config`."""
+    """The document in a flux file's grammar, without `config`, includes or placeholders."""
     graph: dict[str, Any] = {"name": document.name, "spouts": [], "bolts": []}
     graph["components"] = [
         {"id": name} | _object(definition) for name, definition in document.components.items()

@@ -82,7 +82,7 @@ class Section:
         return default
 
     def text(self, key: str) -> str:
-        """A value that is required. Empty if it is missing, which has then been reported."""
+        """A required text value. If it is missing, that is reported and the result is empty."""
         if self.require(key) and self.items[key].value == "":
             self.refuse(self.where(key), f"{key!r} is empty. Give it a value.")
         return self.get(key, str, "")

@@ -30,7 +30,7 @@ _QUOTE_IT = "If this is text, put it in quotes."
 
 
 class YamlNode(NamedTuple):
-    """A scalar, a list of items or a map of them. In a map, an item is at the line of its key."""
+    """A scalar, or a list or map of nodes, with its line. A map's value has the line of its key."""
 
     value: Any
     at: Location
@@ -69,7 +69,7 @@ def _line(start: Location, index: int) -> Location:
 
 
 def _explained(error: yaml.MarkedYAMLError, text: str, start: Location) -> FluxError:
-    """In our own words: the parser's message may quote the line, and the line may be a secret."""
+    """Describe a syntax error in our own words, as the parser's may quote a line with a secret."""
     index = error.problem_mark.line if error.problem_mark else 0
     at = _line(start, index)
     lines = text.split("\n")
@@ -86,6 +86,8 @@ def _explained(error: yaml.MarkedYAMLError, text: str, start: Location) -> FluxE
 
 
 class _Composer:
+    """Builds the tree of nodes from the parser's events, within the limits on size and depth."""
+
     def __init__(
         self,
         text: str,
@@ -173,7 +175,7 @@ class _Composer:
         return found[1] if found else ""
 
     def _check_typing(self, text: str, at: Location) -> None:
-        """YAML takes what a word processor or a web page leaves behind as part of the value."""
+        """Refuse curly quotes and invisible characters, which YAML would keep in the value."""
         if text[0] in CURLY_QUOTES:
             raise error_at(at, "YAML does not know curly quotes. Use straight ones.")
         if stray := next((char for char in (text[0], text[-1]) if char in INVISIBLE), None):
@@ -212,7 +214,7 @@ class _Composer:
         return merged | own
 
     def _check_comments(self, key: str, item: YamlNode) -> None:
-        """The comment is never shown, since it may be part of a secret."""
+        """Report a `#` that cuts a value short. The rest is not shown, as it may be a secret."""
         fix = "Put the value in quotes, or a space after the # of a comment."
         if key.lower() in _SELECTOR_KEYS:
             for scalar in _scalars(item):

@@ -16,7 +16,7 @@ _WIDEST_ALIGNED = 48  # One long value should not push a whole column off the sc
 
 
 def describe(document: FluxDocument) -> str:
-    """For a document that `validate` has accepted."""
+    """Describe a document that `validate` has accepted."""
     topology = build(document)
     declarations = catalogue.declarations_of(type(node.sample) for node in topology.nodes)
     unread = [

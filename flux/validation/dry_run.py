@@ -26,7 +26,11 @@ def bad_values(settings: type[Settings], document: FluxDocument) -> list[Problem
 
 
 class DryRun:
-    """One mistake makes one error: whatever is broken gets a stand-in that nothing objects to."""
+    """Makes every component without opening it, and checks the graph.
+
+    A broken component is replaced by a stand-in that passes all checks, so that one mistake gives
+    one error.
+    """
 
     def __init__(self, document: FluxDocument) -> None:
         self._document = document
@@ -51,7 +55,7 @@ class DryRun:
         self.problems += self._graph_problems(edges, broken)
 
     def _graph_problems(self, edges: list[Edge], broken: set[str]) -> list[Problem]:
-        """Components are heard on their place in the graph only if all else is sound."""
+        """Check the graph. What components say of their wiring counts only if all else is valid."""
         if not all(
             diagnostic.warning for diagnostic in (*self._document.diagnostics, *self.diagnostics)
         ):
@@ -132,7 +136,8 @@ class DryRun:
         own_check = component.check
 
         def guarded_check(topology: Topology, name: str) -> Iterable[Problem]:
-            # What a component says of its place in a graph with holes is about those holes.
+            # If the graph is incomplete, a component's complaints about its wiring would only
+            # repeat that, so keep just those about settings.
             try:
                 return [problem for problem in own_check(topology, name) if whole or problem.key]
             except Exception as error:

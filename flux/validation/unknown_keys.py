@@ -58,6 +58,8 @@ def not_honoured(declarations: Sequence[Declaration]) -> list[str]:
 
 
 class _KnownKeys:
+    """The keys that fluxcrawl, this topology and StormCrawler know, to judge other keys by."""
+
     def __init__(self, declarations: Sequence[Declaration]) -> None:
         stock = [declared.key for declared in catalogue.stock_declarations()]
         self._declared = [*stock, *(declared.key for declared in declarations)]
@@ -84,7 +86,7 @@ class _KnownKeys:
         return None
 
     def unhonoured_name(self, key: str) -> str | None:
-        """The key, or the family of keys that it belongs to."""
+        """StormCrawler's key or key pattern that this matches, if no component declares it."""
         if _among(key, self._declared):
             return None
         return next((pattern for pattern in stormcrawler.KEYS if _among(key, [pattern])), None)

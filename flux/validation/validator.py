@@ -83,7 +83,11 @@ def _located(problem: Problem, document: FluxDocument, secrets: Secrets) -> Diag
 
 
 def _named_setting(message: str, document: FluxDocument) -> Location | None:
-    """Where two settings clash and the blamed one has its default, the user wrote the other."""
+    """The location of a setting that the message names.
+
+    When two settings clash and the blamed one has its default, the user must have written the
+    other.
+    """
     words = {word.rstrip(".") for word in re.findall(r"[\w.]+", message.lower())}
     named = (entry for entry in document.entries if "." in entry.key and entry.key.lower() in words)
     return next((entry.at for entry in named if entry.at), None)

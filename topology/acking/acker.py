@@ -1,4 +1,8 @@
-"""Follows tuple trees through one process, and reports to the workers that own them."""
+"""Tracks the tuple trees that pass through one process, and reports to the workers that own them.
+
+A tree is owned by the worker whose spout emitted its root. A tuple is "parked" when its bolt has
+called `Ticket.when_last`: it then waits until the rest of its tree is acked.
+"""
 
 import asyncio
 import itertools
@@ -22,9 +26,11 @@ from topology.runtime.messages import (
     sendable,
 )
 
-# How long a parked tuple lets batches grow while other trees are still at work.
+# While other trees are still at work, a parked tuple waits this long before it asks the bolts to
+# flush, so that their batches can grow.
 LINGER_S = 0.08
-# A bolt that overruns a deadline reports at that deadline. Its reason should win over ours.
+# A tree times out this long after its deadline. A bolt that overruns the deadline fails its tuple
+# right then, and its reason says more than "timed out".
 GRACE_S = 0.25
 
 _tokens = random.Random()  # Not the shared generator, which a user's bolt may seed.
@@ -37,7 +43,11 @@ def new_token() -> int:
 
 
 def origin_of(message_id: str) -> int:
-    """Names a message across its replays. It forms the high bits of the tree's id."""
+    """A hash of the message id, which stays the same when the message is replayed.
+
+    It forms the high bits of the tree's id, so the supervisor can tell which message a dead worker
+    was processing.
+    """
     return zlib.crc32(message_id.encode(errors="surrogatepass"))
 
 
@@ -46,7 +56,11 @@ def origin_in(tree_id: int) -> int:
 
 
 class Branch:
-    """One visit of a tree to this process: a counter, reported once it reaches zero."""
+    """The tuples that one arrival of a tree in this process has given rise to.
+
+    They are only counted, which is cheaper than a token for each. When the count reaches zero, one
+    `Ack` goes to the tree's owner.
+    """
 
     __slots__ = ("acker", "checksum", "deadline", "epoch", "note", "open", "owner", "tree")
 
@@ -79,6 +93,8 @@ class Branch:
 
 
 class Acker:
+    """One worker's acker. It owns the trees of this worker's spouts, and reports on all others."""
+
     def __init__(self, transport: Transport, flush_batches: Callable[[], None]) -> None:
         self.epoch = 0
         self.trees = PendingTrees(lambda worker, token: self.send(worker, Release(token)))
@@ -102,7 +118,8 @@ class Acker:
         if branch.epoch == self.epoch:
             token = new_token()
             self._parked[token] = branch, resume
-            # In this order: the owner must know of the waiter before it can see zero.
+            # The order matters: the owner must know of the parked tuple before the checksum can
+            # reach zero.
             self.send(branch.owner, Park(branch.tree, self._transport.address, token))
             branch.close_one()
 
@@ -133,7 +150,7 @@ class Acker:
         self._parked = {k: v for k, v in self._parked.items() if v[0].deadline > cutoff}
 
     def abandon(self, reason: str) -> None:
-        """Fail every tree owned here, and void every ticket held here."""
+        """Fail every tree that this worker owns, and expire every ticket that it holds."""
         self.epoch += 1
         self._parked.clear()
         self.trees.fail_older(math.inf, Failure(reason, own_fault=False))

@@ -1,4 +1,4 @@
-"""The runtime's side of a `Ticket`."""
+"""The `Ticket` that the runtime gives a bolt with each tuple, to emit, ack or fail it."""
 
 import logging
 from collections.abc import Callable
@@ -25,7 +25,7 @@ _NOT_HELD = "this tuple was already acked, failed or parked"
 
 @dataclass(frozen=True)
 class TaskEnvironment:
-    """What all tuples of one task share."""
+    """What all tickets of one task share: where they emit to, and how errors are handled."""
 
     name: str
     collector: OutputCollector
@@ -35,6 +35,8 @@ class TaskEnvironment:
 
 
 class TupleTicket:
+    """Implements `Ticket` by counting the tuple in the local branch of its tree."""
+
     __slots__ = ("_branch", "_environment", "_held", "_subject")
 
     def __init__(
@@ -43,7 +45,8 @@ class TupleTicket:
         self._environment = environment
         self._branch = branch
         self._held = True
-        # Only the first field, to name the tuple in a log: a held ticket must not pin a page.
+        # Keep only the first field, to name the tuple in a log. Keeping the record would hold a
+        # whole page in memory for as long as the ticket is held.
         fields = record.__struct_fields__ if record is not None else ""
         self._subject = fields and getattr(record, fields[0])
 
@@ -98,7 +101,7 @@ class TupleTicket:
             self._branch.acker.park(self._branch, resume)
 
     def crash(self, error: Exception) -> None:
-        """The bolt raised while it handled this tuple."""
+        """Fail the tuple for an exception from the bolt. A fatal one also stops the topology."""
         if isinstance(error, self._environment.fatal_errors):
             self._environment.abort(error)
             self.fail(str(error), own_fault=False)

@@ -13,6 +13,8 @@ from topology.records import Failure
 
 @dataclass(slots=True)
 class TupleTree:
+    """One unfinished tree. `parked` has the worker and the token of each parked tuple."""
+
     checksum: int
     deadline: float
     on_end: Callable[[str | Failure], None]
@@ -21,6 +23,8 @@ class TupleTree:
 
 
 class PendingTrees:
+    """The unfinished trees of one worker, by id. Each ends with one call of its `on_end`."""
+
     def __init__(self, release: Callable[[int, int], None]) -> None:
         """`release(worker, token)` is called when a parked tuple has become the last."""
         self._release = release
@@ -53,7 +57,7 @@ class PendingTrees:
             return
         parked, tree.parked = tree.parked, []
         self.waiting -= 1
-        # Count them all before releasing any: a release may settle at once.
+        # Add all their tokens before releasing any, since a released tuple may be acked at once.
         for _, token in parked:
             tree.checksum ^= token
         for worker, token in parked:

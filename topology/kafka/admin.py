@@ -52,14 +52,14 @@ def explain(error: BaseException) -> str:
 
 
 def silence_library_logs() -> None:
-    """They log every retry as an error. What matters, we say ourselves."""
+    """The Kafka libraries log every retry as an error. We log the failures that matter."""
     for library in map(logging.getLogger, ("aiokafka", "faust", "mode")):
         library.setLevel(library.level or logging.CRITICAL + 1)
 
 
 @contextlib.contextmanager
 def _causes() -> Iterator[list[str]]:
-    """aiokafka only logs why it could not connect, be it a wrong password or a bad certificate."""
+    """Collect aiokafka's reasons for not connecting, such as a bad password. It only logs them."""
     logger, causes = logging.getLogger("aiokafka"), []
     level = logger.level
 
@@ -114,13 +114,15 @@ async def connect(topology: Topology, patience_s: float) -> AsyncIterator["Admin
 
 
 class Admin:
+    """Manages the topics and inspects the consumer group of one topology."""
+
     def __init__(self, client: Any, topology: Topology) -> None:
         self._client = client
         self._topology = topology
         self._topics = Topics(topology)
 
     async def group_name(self) -> str:
-        """The same however the brokers are reached, and unlike that of any other cluster."""
+        """A name for the group that is unique to its cluster, whichever broker address is used."""
         return f"{(await self._client.describe_cluster())['cluster_id']} {self._topics.group}"
 
     async def members(self) -> list[MemberMetadata]:
@@ -138,13 +140,15 @@ class Admin:
                 await asyncio.sleep(0.25)
         members = []
         for *_, metadata, _assignment in described:
-            if metadata:  # There is none in mid-rebalance, and then the group's leader checks.
+            # Members have no metadata during a rebalance. The group's leader then compares the
+            # graphs.
+            if metadata:
                 user_data = ConsumerProtocolMemberMetadata.decode(metadata).user_data
                 members.append(msgspec.msgpack.decode(user_data, type=MemberMetadata))
         return members
 
     async def existing(self) -> list[TopicInfo]:
-        """Including those of earlier versions of the graph."""
+        """The topology's topics, including those that earlier versions of its graph left."""
         prefix = f"{self._topics.group}."
         described = await self._client.describe_topics()
         ours = {
@@ -179,7 +183,7 @@ class Admin:
         return min(LARGEST_RECORD, min(limits) - BATCH_OVERHEAD)
 
     async def ensure_topics(self, wanted: Mapping[str, TopicSpec]) -> list[TopicInfo]:
-        """These topics as they are, once those that were missing have been created."""
+        """Create those of the topics that are missing, and describe them all."""
         for attempt in range(100):
             found = {topic.name: topic for topic in await self.existing() if topic.name in wanted}
             if len(found) == len(wanted):

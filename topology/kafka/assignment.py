@@ -23,7 +23,10 @@ class MemberMetadata(msgspec.Struct):
 
 
 class Assignment(msgspec.Struct):
-    """One generation of the group. A worker's address is its index in `workers`."""
+    """Which worker runs which task in one generation of the group.
+
+    A worker's address is its index in `workers`.
+    """
 
     epoch: int
     workers: list[str]
@@ -42,10 +45,10 @@ class Assignment(msgspec.Struct):
 
 
 def describe(topology: Topology) -> list[str]:
-    """All that workers must agree on, as lines that read well in a difference."""
+    """Everything that workers must agree on, as lines that can be shown when they differ."""
     lines = [f"wire format {WIRE_VERSION}", f"{topology.settings.kafka.partitions} partitions"]
     for node in topology.nodes:
-        # Not the module: that of a file beside the flux depends on where the flux is.
+        # Leave out the module's name: for a file beside the flux file, it depends on the folder.
         name, tasks = type(node.sample).__qualname__, node.parallelism or "workers"
         lines.append(f"{node.id} is {name}, parallelism {tasks}")
         for stream, declared in node.sample.outputs.items():
@@ -75,7 +78,11 @@ def difference(ours: list[str], running: list[str]) -> str | None:
 
 
 def assign_tasks(topology: Topology, members: Sequence[MemberMetadata]) -> Assignment:
-    """Oldest workers first, so that single tasks stay put and together while others come and go."""
+    """Share out the tasks among the members that run this graph.
+
+    The oldest workers come first, so that components with a single task stay together on one worker
+    while others join and leave.
+    """
     graph = describe(topology)
     admitted = sorted(
         (member for member in members if not difference(member.graph, graph)),

@@ -24,6 +24,8 @@ DEAD_LETTERS = Counter("fluxcrawl_kafka_dead_letters_total", "Records that could
 
 
 class KafkaClients:
+    """Sends all of a worker's records, and reads the control topic and its acks."""
+
     def __init__(self, topology: Topology, worker: str, max_bytes: int) -> None:
         self._options = options = topology.settings.kafka.client_options()
         self.topics = Topics(topology)
@@ -71,6 +73,7 @@ class KafkaClients:
     def dead_letter(
         self, topic: str, partition: int, offset: int, record: bytes, reason: str
     ) -> None:
+        """Move a record that cannot be decoded to the dead-letter topic."""
         source = f"{topic}:{partition}:{offset}"
         log.warning("The record at %s goes to %s: %s.", source, self.topics.dead_letters, reason)
         DEAD_LETTERS.inc()

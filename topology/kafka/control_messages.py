@@ -10,28 +10,36 @@ PRESENCE_TTL_S = 3.0
 
 
 class Presence(msgspec.Struct, omit_defaults=True):
-    """A state and not an event, so that a worker that missed one needs only the next."""
+    """The state that each worker announces, again and again, on the control topic.
+
+    It is a whole state and not an event, so a worker that missed one needs only the next.
+    """
 
     worker: str
     joining: bool = False
     leaving: bool = False
     may_end: bool = False
-    """It runs until idle, and has no more input to give."""
+    """The worker runs until the topology is idle, and has no more seeds to add."""
     feeding: bool = False
+    """The worker runs until the topology is idle, and may still add seeds."""
     suspects: dict[int, str] = {}
+    """The messages that crashed a worker, by origin, with the reason to fail them with."""
     epoch: int = 0
     """The generation whose tasks it has opened."""
     group_size: int = msgspec.field(default=0, name="crew")
+    """How many workers that generation has."""
     busy: bool = False
     """It has started its tasks, and has not drained them."""
     idle: Activity | None = None
     round: int = 0
-    """Counts only from the worker at address 0, which looks for the end."""
+    """The current round of `IdleDetector`. Only that of the worker at address 0 is used."""
     finished: int = 0
     """The generation in which the whole topology was found idle."""
 
 
 class PresenceTable:
+    """The latest `Presence` of each worker that has been heard from recently."""
+
     def __init__(self) -> None:
         self._latest: dict[str, tuple[Presence, float]] = {}
 
@@ -45,7 +53,7 @@ class PresenceTable:
         return [presence for presence, _ in self._latest.values()]
 
     def peers(self, assignment: Assignment, now: float) -> list[Presence]:
-        """Every worker of a layout, by address; none until all have opened its tasks."""
+        """The workers of an assignment, by address. Empty until all have opened their tasks."""
         ready = {
             presence.worker: presence
             for presence in self.present(now)
@@ -55,6 +63,7 @@ class PresenceTable:
         return [ready[worker] for worker in assignment.workers] if complete else []
 
     def change_coming(self, assignment: Assignment, now: float) -> bool:
+        """Whether a worker has announced that it will join or leave."""
         return any(
             presence.leaving if presence.worker in assignment.workers else presence.joining
             for presence in self.present(now)
@@ -64,7 +73,7 @@ class PresenceTable:
         """Whether a rebalance would now interrupt nothing that could still finish."""
         present = self.present(now)
         for busy in (presence for presence in present if presence.busy):
-            # With one of its crew silent, a generation's trees are lost already.
+            # If one of a generation's workers is silent, its trees are lost already.
             if sum(presence.epoch == busy.epoch for presence in present) >= busy.group_size:
                 return False
         return True

@@ -1,4 +1,8 @@
-"""One generation of the group on one worker: open, start together, drain together, close."""
+"""What a worker does between two rebalances of the consumer group.
+
+It opens its tasks, and starts them once all workers have opened theirs. When a worker announces
+that it will join or leave, all of them drain, so that the rebalance interrupts nothing.
+"""
 
 import msgspec
 
@@ -14,6 +18,8 @@ STRANDED_AFTER_S = 5.0
 
 
 class Generation:
+    """One worker's tasks under one assignment."""
+
     def __init__(self, lease: PartitionLease, address: int, worker: Worker) -> None:
         self.lease = lease
         self.address = address
@@ -27,6 +33,7 @@ class Generation:
         self.finished = False
 
     def step(self, presences: PresenceTable, now: float) -> None:
+        """Start, drain or look for idleness, according to what the workers have announced."""
         assignment = self.lease.assignment
         peers = presences.peers(assignment, now)
         if presences.change_coming(assignment, now):
@@ -43,10 +50,11 @@ class Generation:
             self._detect_idle(peers)
 
     def stranded(self, now: float) -> bool:
-        """Drained for a worker that then vanished. Only a new generation starts things again."""
+        """Whether it drained for a rebalance that never came. Only a new generation resumes."""
         return self.draining and now > self._change_announced + STRANDED_AFTER_S
 
     def describe(self, presence: Presence) -> Presence:
+        """Add this generation's state to the worker's `presence`."""
         activity = self.worker.activity()
         is_idle = not activity.pending and activity.idle_in_round is not None
         return msgspec.structs.replace(

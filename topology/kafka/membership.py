@@ -31,10 +31,10 @@ LEASE_SHARE = 0.8
 
 
 class PartitionLease:
-    """The right to run one layout's tasks: a lease that heartbeats renew, and nothing revives.
+    """The right to run the tasks of one assignment. Heartbeats renew it, unless it has run out.
 
-    It runs out before the group's time-out does, so a worker that was frozen or cut off has
-    stopped before its tasks can start elsewhere. Faust's consumer thread writes it.
+    It runs out before the group's session does, so a worker that was frozen or cut off has stopped
+    before its tasks can start elsewhere. It is written by Faust's consumer thread.
     """
 
     def __init__(self, assignment: Assignment) -> None:
@@ -59,6 +59,8 @@ class PartitionLease:
 
 
 class Membership:
+    """Joins the consumer group through Faust, and gets a new lease at each rebalance."""
+
     def __init__(
         self,
         topology: Topology,
@@ -91,7 +93,7 @@ class Membership:
         return reason
 
     def current(self) -> PartitionLease | None:
-        """The tenure, once Faust reads its partitions and a heartbeat has confirmed it."""
+        """The lease, once Faust reads its partitions and a heartbeat has confirmed it."""
         lease = self.lease
         confirmed = lease and lease.until and not lease.revoked
         return lease if confirmed and not self._app.rebalancing else None
@@ -212,7 +214,10 @@ class Membership:
         }
 
     def _follow_heartbeats(self, coordinator: Any) -> None:
-        """aiokafka offers no hook for this, which is one reason that its version is pinned."""
+        """Renew the lease at each heartbeat that succeeds.
+
+        aiokafka offers no hook for this, which is one reason that its version is pinned.
+        """
         self._coordinator = coordinator
         heartbeat = type(coordinator)._do_heartbeat
         lease_s = LEASE_SHARE * self._topology.settings.kafka.session_s

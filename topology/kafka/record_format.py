@@ -17,10 +17,12 @@ _encode = msgspec.msgpack.Encoder().encode
 
 
 class UndecodableError(ValueError):
-    pass
+    """A record is not ours, is damaged, or has another version of the format."""
 
 
 class Header(NamedTuple):
+    """A record's generation, its two workers by address, and which part of a value it holds."""
+
     epoch: int
     sender: int
     receiver: int
@@ -29,7 +31,7 @@ class Header(NamedTuple):
 
 
 def pack(header: Header, value: object, max_bytes: int) -> Iterator[bytes]:
-    """As many records as it takes to stay under the broker's limit."""
+    """Encode `value` in as many records as it takes to stay under the broker's size limit."""
     packed = isal_zlib.compress(_encode(value), 1)
     starts = range(0, len(packed), max_bytes - _HEADER.size)
     for part, start in enumerate(starts):
@@ -47,7 +49,10 @@ def read_header(record: bytes) -> Header:
 
 
 class Unpacker:
-    """Joins parts. One sender's arrive in order on a partition, though others' come between."""
+    """Joins the records of a value that was split, and decodes it.
+
+    One sender's parts arrive in order on a partition, but other senders' may come between them.
+    """
 
     def __init__(self, kind: Any) -> None:
         self._decode = msgspec.msgpack.Decoder(kind).decode

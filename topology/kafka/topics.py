@@ -16,6 +16,8 @@ def _safe(name: str) -> str:
 
 
 class Topics:
+    """A topology has one topic for each edge, and one each for control, acks and dead letters."""
+
     def __init__(self, topology: Topology) -> None:
         self.group = f"fluxcrawl.{_safe(topology.name)}"
         self.control = f"{self.group}.control"
@@ -33,5 +35,5 @@ class Topics:
         return ".".join([self.group, *map(_safe, (edge.source, edge.stream, edge.target))])
 
     def ack_partition(self, worker: str) -> int:
-        """Fixed for a worker's life. Two may share one, since a record names its receiver."""
+        """The partition for a worker's acks. Two may share one, as a record names its receiver."""
         return zlib.crc32(worker.encode()) % self.partitions[self.acks]

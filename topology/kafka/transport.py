@@ -11,11 +11,14 @@ from topology.kafka.record_format import Header
 from topology.runtime.messages import RemoteTuple, Signal
 
 TUPLES_PER_RECORD = 100
-# A request to the broker costs as much as a page does, so signals wait this long for company.
+# A request to the broker costs as much as a page does, so signals are collected for this long and
+# sent together.
 LINGER_S = 0.02
 
 
 class KafkaTransport:
+    """The `Transport` of one generation. It sends nothing once its lease has run out."""
+
     moves_tasks = True
 
     def __init__(self, clients: KafkaClients, lease: PartitionLease, worker: str) -> None:
@@ -57,7 +60,7 @@ class KafkaTransport:
                 self.send(worker, signal)
 
     def flush(self) -> None:
-        """Nothing is spilled, so nothing is urgent."""
+        """Do nothing. Only spilled tuples are urgent, and none is spilled over Kafka."""
 
     def _post(self, destination: tuple[str, int, int], signal: Signal) -> None:
         outbox = self._outboxes[destination]

@@ -1,4 +1,4 @@
-"""The life of a worker process on Kafka."""
+"""The main loop of a worker process on Kafka: join the group, and serve each generation."""
 
 import asyncio
 import contextlib
@@ -48,7 +48,7 @@ _REFUSALS = (
 
 
 class KafkaWorkerMain(WorkerMain):
-    """When the link to Kafka breaks, the process ends and its supervisor starts a fresh one."""
+    """A worker on Kafka. If its connection breaks, it exits and the supervisor starts another."""
 
     async def open(self) -> bool:
         topology = self.topology
@@ -77,7 +77,7 @@ class KafkaWorkerMain(WorkerMain):
         return generation is not None and generation.started and not generation.draining
 
     def activity(self) -> Activity:
-        """To its supervisor, a worker is idle when the topology is, and drained when that is."""
+        """To the supervisor, a worker is idle or drained only when the whole topology is."""
         may_go = self._finished or self._presences.clear_for_change(time.monotonic())
         return Activity(int(not may_go), 0, self._round if self._finished else None)
 
@@ -87,7 +87,7 @@ class KafkaWorkerMain(WorkerMain):
                 self._change(suspects=self._presence.suspects | suspects)
             case Reset(epoch, _, link):
                 link.close()
-                self.epoch = epoch  # A sibling's loss reaches us through the group.
+                self.epoch = epoch  # The consumer group tells us when a sibling is lost.
             case AskIfIdle(round_):
                 self._round = round_
                 self._change(may_end=True, feeding=False)
@@ -111,8 +111,8 @@ class KafkaWorkerMain(WorkerMain):
                 tasks.create_task(self._membership.start())
                 while True:
                     await self._serve(clients, await self._next_lease(self._membership))
-                    # The closed tasks and their caches hang in cycles, and a crawl makes so few
-                    # others that the collector may not come by itself for hours.
+                    # The closed tasks and their caches are in reference cycles. A crawl makes so
+                    # few other cycles that the collector might not run by itself for hours.
                     gc.collect()
         except* (KafkaError, OSError) as errors:
             if self._clients is None and not self.spec.epoch:
@@ -143,10 +143,10 @@ class KafkaWorkerMain(WorkerMain):
         return clients
 
     async def _missed_the_end(self, clients: KafkaClients) -> bool:
-        """The others may have finished while the process that we replace was cut off."""
-        for record in (
-            await clients.recent_control_records(self.spec.began) if self.spec.until_idle else ()
-        ):
+        """Whether the other workers finished while the process that we replace was cut off."""
+        if not self.spec.until_idle:
+            return False
+        for record in await clients.recent_control_records(self.spec.began):
             with contextlib.suppress(UndecodableError):
                 presence = self._presence_unpacker.add(0, record_format.read_header(record), record)
                 if presence and presence.finished and not self._others:
@@ -175,9 +175,8 @@ class KafkaWorkerMain(WorkerMain):
         MEMBERS.set(0 if transport.address else len(assignment.workers))
         if assignment.unhosted:
             log.warning("Waiting for a worker that runs %s.", ", ".join(assignment.unhosted))
-        elif (
-            len(assignment.workers) >= self.topology.settings.workers
-        ):  # Or a sibling is on its way.
+        # With fewer, another worker of this machine is about to join, so wait for that rebalance.
+        elif len(assignment.workers) >= self.topology.settings.workers:
             tasks = [name for name, hosts in assignment.hosts.items() if transport.address in hosts]
             position = f"Worker {transport.address + 1} of {len(assignment.workers)}"
             log.info("%s runs %s.", position, ", ".join(tasks) or "nothing")
@@ -194,6 +193,7 @@ class KafkaWorkerMain(WorkerMain):
 
     @property
     def _superseded(self) -> bool:
+        """Whether this worker's tasks may already be running on another."""
         generation, session_s = self._generation, self.topology.settings.kafka.session_s
         return (
             generation is not None and generation.started and generation.lease.outlived(session_s)
@@ -231,9 +231,8 @@ class KafkaWorkerMain(WorkerMain):
             peers = self._presence.suspects and self._presences.peers(
                 generation.lease.assignment, now
             )
-            if peers and all(
-                peer.busy for peer in peers
-            ):  # Only then has the spout's worker seen them.
+            # Only when all have started has the spout's worker seen the suspects.
+            if peers and all(peer.busy for peer in peers):
                 self._change(suspects={})
             if generation.finished:
                 self._change(finished=self._epoch_served)

@@ -9,7 +9,7 @@ from topology.metrics import Snapshot
 from topology.runtime.worker import Activity
 
 RESTART_EXIT_CODE = 75
-"""The exit code of a worker that has said why it wants replacing."""
+"""The exit code of a worker that asks to be replaced, and has logged why."""
 
 
 @dataclass(frozen=True)
@@ -19,8 +19,9 @@ class WorkerSpec:
     build: Callable[[], Topology]
     address: int
     epoch: int
-    """Goes up whenever a worker is lost. Whatever an earlier epoch began is void."""
+    """Goes up whenever a worker is lost. Tuples and reports of earlier epochs are ignored."""
     links: dict[int, socket.socket]
+    """A socket to each of the other workers, by address."""
     log_levels: dict[str, int]
     on_kafka: bool
     until_idle: bool
@@ -31,12 +32,14 @@ class WorkerSpec:
 
 @dataclass(frozen=True)
 class Start:
+    """Start polling the spouts. `suspects` are the messages that crashed a worker, by origin."""
+
     suspects: dict[int, str]
 
 
 @dataclass(frozen=True)
 class Reset:
-    """A sibling was lost. `link` leads to its replacement."""
+    """Another worker was lost, so fail all trees. `link` is a socket to its replacement."""
 
     epoch: int
     sibling: int
@@ -45,6 +48,8 @@ class Reset:
 
 @dataclass(frozen=True)
 class AskIfIdle:
+    """Report when the spouts are exhausted. See `IdleDetector` for the rounds."""
+
     round: int
 
 
@@ -53,11 +58,11 @@ class Pause:
 
 
 class Drain:
-    pass
+    """Take nothing new, and finish or give back what is in flight."""
 
 
 class Stop:
-    pass
+    """Close all tasks and exit."""
 
 
 ControlMessage = Start | Reset | AskIfIdle | Pause | Drain | Stop
@@ -65,7 +70,7 @@ ControlMessage = Start | Reset | AskIfIdle | Pause | Drain | Stop
 
 @dataclass(frozen=True)
 class WorkerReport:
-    """The first one of an epoch also says that the worker has opened its tasks."""
+    """A worker's state, sent regularly. The first of an epoch means that its tasks are open."""
 
     epoch: int
     ready: bool
@@ -77,4 +82,6 @@ class WorkerReport:
 
 @dataclass(frozen=True)
 class Fatal:
+    """A worker has met an error that stops the whole topology."""
+
     error: BaseException

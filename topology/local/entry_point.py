@@ -57,7 +57,7 @@ def preload(*, on_kafka: bool) -> None:
 
 
 def _keep_freed_memory() -> None:
-    """Or glibc returns a large tuple's memory to the kernel, only to fault it in for the next."""
+    """Stop glibc from returning a large tuple's memory to the kernel, as the next one needs it."""
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(M_TRIM_THRESHOLD, 64 << 20)
         mallopt(M_MMAP_THRESHOLD, 4 << 20)
@@ -73,7 +73,8 @@ def main(spec: WorkerSpec, pipe: Connection, running_tree: MutableSequence[int])
     if sys.platform != "win32":
         signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
     if sys.platform == "linux":
-        # The uplink's thread cannot end an orphan whose bolt is stuck with the interpreter's lock.
+        # Have the kernel kill us when the supervisor dies. The thread that reads its pipe cannot do
+        # so while a stuck bolt holds the interpreter's lock.
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
         _keep_freed_memory()
     supervisor = _SupervisorPipe(pipe)

@@ -10,7 +10,10 @@ from topology import metrics
 
 
 def is_safe() -> bool:
-    """A lock that another thread held would stay locked in the copy. Libraries' threads count."""
+    """Whether this process has only one thread, counting those of libraries.
+
+    A lock that another thread held during the fork would stay locked in the child.
+    """
     with contextlib.suppress(OSError):
         return sys.platform == "linux" and len(list(Path("/proc/self/task").iterdir())) == 1
     return False
@@ -23,7 +26,10 @@ def open_descriptors() -> set[int]:
 
 
 def as_if_spawned(close: Collection[int], main: Callable[..., None], *args: object) -> None:
-    """A copy must hold no lock of its parent's, nor keep a sibling's link from ending."""
+    """Run `main` in a forked child, without the parent's descriptors and metric values.
+
+    An inherited descriptor would hold the parent's file lock, or keep a dead worker's socket open.
+    """
     for descriptor in close:
         os.close(descriptor)
     for family in metrics.REGISTRY.values():

@@ -18,6 +18,8 @@ MAX_SUSPECTS = 1000
 
 
 class KillHistory:
+    """Counts the kills during each message, and decides when one is to blame."""
+
     def __init__(self, isolation_s: float) -> None:
         self._isolation_s = isolation_s
         self._isolated_until = -math.inf
@@ -25,9 +27,10 @@ class KillHistory:
         self._kills_during = Counter[int]()
 
     def note(self, running: int, last: int, *, for_memory: bool, now: float) -> int:
-        """Takes the origins of the tree that was running, if any, and of the last one that ran.
+        """Record a kill, and return the origin of the message to blame, or 0.
 
-        Returns the origin to blame, or 0.
+        `running` is the origin of the tree that was running, if any, and `last` that of the last
+        one that ran.
         """
         suspect = running or (last if for_memory and self.isolates(now) else 0)
         if for_memory:

@@ -42,11 +42,15 @@ KILLED = -getattr(signal, "SIGKILL", 9)
 
 
 class Ending(enum.Enum):
+    """Why a run ended: the topology was idle, or it was asked to stop."""
+
     IDLE = enum.auto()
     STOPPED = enum.auto()
 
 
 class Supervisor:
+    """Starts the worker processes, replaces those that die or hang, and sums their metrics."""
+
     def __init__(self, build: Callable[[], Topology], *, fork: bool = False) -> None:
         """`build` is pickled for each worker. With `fork`, the first workers may instead be copies
         of this process, which must then have no database or connection in use when `run` begins."""
@@ -102,9 +106,8 @@ class Supervisor:
             stack.callback(self._workers.kill)
             self._workers.start(may_end is not None, fork=self._fork)  # Before any thread starts.
             if address := self._settings.metrics_address:
-                from topology.runtime.metrics_server import (
-                    serve_metrics,  # Slow to import, and often unused.
-                )
+                # It is slow to import, and often unused.
+                from topology.runtime.metrics_server import serve_metrics
 
                 try:
                     stack.enter_context(serve_metrics(address, self.metrics, self.ready))
@@ -183,7 +186,7 @@ class Supervisor:
         return False
 
     def _count_crash(self) -> bool:
-        """True if there have been too many."""
+        """Record a crash, and return whether there have been too many in the last minute."""
         now = time.monotonic()
         self._crashes = [*(when for when in self._crashes if when > now - 60), now]
         return len(self._crashes) >= MAX_CRASHES_PER_MINUTE
@@ -281,7 +284,7 @@ class Supervisor:
             self._suspects[ANY_MESSAGE] = "killed for memory"
 
     def _retire(self, processes: list[WorkerProcess]) -> None:
-        """Counters must never go back, and a dead worker's gauges mean nothing."""
+        """Keep the counters of ended workers, as totals must not fall, but drop their gauges."""
         for worker in processes:
             if report := worker.report:
                 kept = {

@@ -1,4 +1,8 @@
-"""Joins the workers of one machine with a socket for each pair."""
+"""Carries tuples and acks between the workers of one machine, over a socket for each pair.
+
+A worker with too much to do "spills" tuples to an idle one. The receiver sends receipts for the
+tuples that it has processed, which bounds how many are on their way.
+"""
 
 import asyncio
 import socket
@@ -37,7 +41,7 @@ def _weight(remote_tuple: RemoteTuple) -> int:
 
 
 class _PeerConnection(asyncio.BufferedProtocol):
-    """It reads a length, and then a frame straight into a buffer of that size."""
+    """The socket to one other worker. It reads each frame straight into a buffer of its size."""
 
     def __init__(self, on_frame: Callable[["_PeerConnection", _Frame], None]) -> None:
         self.outbox: list[Signal] = []

@@ -1,4 +1,4 @@
-"""What every worker process does for its supervisor, and what a local one does besides."""
+"""The main loop of a worker process: follow the supervisor's commands, and report to it."""
 
 import asyncio
 import gc
@@ -32,10 +32,12 @@ REPORT_EVERY_S = 0.2
 
 
 class RestartError(Exception):
-    """The way out of this is a fresh process."""
+    """The worker cannot go on, but a new process in its place could."""
 
 
 class WorkerMain:
+    """The part of a worker's main loop that the local and the Kafka runtime share."""
+
     def __init__(
         self, spec: WorkerSpec, send: Callable[[object], None], running_tree: MutableSequence[int]
     ) -> None:
@@ -60,7 +62,7 @@ class WorkerMain:
         raise NotImplementedError
 
     async def work(self) -> None:
-        """Runs beside the supervisor's orders."""
+        """A background job that runs while the supervisor's commands are handled."""
 
     async def handle(self, command: ControlMessage) -> None:
         raise NotImplementedError
@@ -120,7 +122,7 @@ class WorkerMain:
         )
 
     async def _keep_reporting(self) -> None:
-        gc.freeze()  # What start-up made is here to stay.
+        gc.freeze()  # The objects from start-up live on, so the collector can skip them.
         while True:
             self.report()
             await asyncio.sleep(REPORT_EVERY_S)
@@ -133,6 +135,8 @@ def _first(errors: BaseException) -> BaseException:
 
 
 class LocalWorkerMain(WorkerMain):
+    """A worker whose peers are all on this machine."""
+
     _worker: Worker
     _started = False
 

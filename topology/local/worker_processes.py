@@ -27,6 +27,8 @@ SILENCE_S = 10.0
 
 @dataclass
 class WorkerProcess:
+    """The supervisor's handle on one worker process."""
+
     address: int
     process: BaseProcess
     pipe: Connection
@@ -49,7 +51,7 @@ class WorkerProcess:
             self.silent_s += elapsed_s
 
     def hung(self, timeout_s: float) -> bool:
-        """Stuck on one tuple, or silent because a spout, a tick or a callback blocks its loop."""
+        """Whether it is stuck on one tuple, or silent because something blocks its event loop."""
         return self.stuck_s > timeout_s or self.silent_s > max(timeout_s, SILENCE_S)
 
     def cause_of_death(self) -> str:
@@ -58,6 +60,8 @@ class WorkerProcess:
 
 
 class WorkerProcesses:
+    """All worker processes of one supervisor, by address."""
+
     def __init__(self, build: Callable[[], Topology], settings: EngineSettings) -> None:
         self.processes: list[WorkerProcess] = []
         self.epoch = 0
@@ -158,7 +162,7 @@ def _log_levels() -> dict[str, int]:
 
 
 def _start_resource_tracker() -> None:
-    """Spawning would start it, and that would lift the mask of `_stop_signals_blocked`."""
+    """Start it now. If spawning did, that would lift the mask of `_stop_signals_blocked`."""
     if sys.platform != "win32":
         from multiprocessing import resource_tracker
 

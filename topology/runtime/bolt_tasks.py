@@ -38,6 +38,8 @@ class TupleCost:
 
 
 class BoltTask:
+    """One task of a `ManualBolt`, or of a bolt whose `process` is a plain method."""
+
     def __init__(self, bolt: Bolt, environment: TaskEnvironment, queue: RunQueue) -> None:
         self.bolt = bolt
         self.environment = environment
@@ -50,6 +52,7 @@ class BoltTask:
 
     @property
     def saturated(self) -> bool:
+        """Whether a further tuple had better go to an idle task in another process."""
         return self._cost.usual_s > WORTH_SPILLING_S and (self._queue.busy or bool(self.inbox))
 
     @property
@@ -85,6 +88,8 @@ class BoltTask:
 
 
 class AsyncBoltTask(BoltTask):
+    """One task of a bolt whose `process` is async. It runs up to `concurrency` tuples at once."""
+
     def __init__(self, bolt: Bolt, environment: TaskEnvironment, queue: RunQueue) -> None:
         super().__init__(bolt, environment, queue)
         self._backlog: deque[tuple[AnyRecord, TupleTicket]] = deque()
@@ -126,7 +131,7 @@ class AsyncBoltTask(BoltTask):
         except asyncio.CancelledError:
             if (runner := asyncio.current_task()) and runner.cancelling():
                 raise
-            # The bolt awaited something that was cancelled. Its lane must live on.
+            # The bolt awaited something that was cancelled. This runner must go on.
             ticket.fail("cancelled")
         except Exception as error:
             if timeout.expired():
@@ -146,7 +151,7 @@ def finish(ticket: Ticket, result: Any) -> None:
 
 
 async def finish_async(ticket: Ticket, result: Any) -> None:
-    """Likewise, for a coroutine or an async generator."""
+    """Like `finish`, for a coroutine or an async generator."""
     if inspect.isasyncgen(result):
         stream: AsyncIterator[Any] = result
         async for output in stream:

@@ -6,9 +6,9 @@ from topology.runtime.worker import Activity
 
 
 class IdleDetector:
-    """Idle in two rounds running, with nothing emitted between.
+    """Finds the topology idle if all workers are in two rounds running, and emit nothing between.
 
-    One round is not enough: a spout may have looked just before another fed it.
+    One round is not enough: a spout may have found nothing just before another worker fed it.
     """
 
     def __init__(self) -> None:

@@ -1,4 +1,4 @@
-"""What workers say to each other, and the seam at which a runtime carries it."""
+"""The signals that workers send each other, and the `Transport` that a runtime carries them by."""
 
 from collections.abc import Iterable
 from typing import Protocol
@@ -35,6 +35,8 @@ class Ack(_Signal, tag=1):
 
 
 class Fail(_Signal, tag=2):
+    """To a tree's owner: one of its tuples has failed."""
+
     tree: int
     reason: str
     own_fault: bool
@@ -55,19 +57,19 @@ class Release(_Signal, tag=4):
 
 
 class FlushRequest(_Signal, tag=5):
-    """To every worker: parked tuples wait for partial batches."""
+    """To every worker: write your partial batches, because parked tuples wait for them."""
 
 
 Signal = RemoteTuple | Ack | Fail | Park | Release | FlushRequest
 
 
 def sendable(text: object) -> str:
-    """A bolt's words, without lone surrogates: a signal that cannot be packed blocks its link."""
+    """Replace lone surrogates in a bolt's text. A signal that cannot be encoded blocks its link."""
     return str(text).encode(errors="replace").decode()
 
 
 class Transport(Protocol):
-    """A runtime's part of a worker. Signals from one worker to another keep their order."""
+    """How a worker reaches the others. Signals from one worker to another keep their order."""
 
     address: int
     moves_tasks: bool
@@ -84,7 +86,7 @@ class Transport(Protocol):
         """Carry a tuple to wherever its task lives."""
 
     def idle_task(self, component: str, tasks: Iterable[int]) -> int | None:
-        """This process is saturated: one of these tasks elsewhere that has time to spare."""
+        """Choose one of these tasks in other processes that has time to spare, if there is one."""
 
     def send(self, worker: int, signal: Signal) -> None: ...
 

@@ -12,6 +12,8 @@ MEMORY = Gauge("fluxcrawl_worker_memory_bytes", "Resident memory, on Linux.", "w
 
 
 class ProcessUsage:
+    """Measures this process at most twice a second."""
+
     def __init__(self, worker: str) -> None:
         self._worker = worker
         self.memory_bytes = 0
@@ -29,7 +31,7 @@ class ProcessUsage:
 
 
 def resident_bytes(pid: int | str = "self") -> int:
-    """0 except on Linux."""
+    """The resident memory of a process. It is 0 except on Linux."""
     with contextlib.suppress(OSError):
         return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * mmap.PAGESIZE
     return 0

@@ -23,6 +23,8 @@ _UNCHECKED = set(GroupingType) - {GroupingType.DIRECT, GroupingType.CUSTOM}
 
 
 class LocalTask(Protocol):
+    """A bolt's task in this process, as a router needs it."""
+
     @property
     def saturated(self) -> bool: ...
 
@@ -31,7 +33,7 @@ class LocalTask(Protocol):
 
 
 class EdgeRouter:
-    """One edge, as one sending task sees it."""
+    """Sends one task's tuples along one edge, to the tasks that the edge's grouping chooses."""
 
     def __init__(
         self,
@@ -110,7 +112,7 @@ class EdgeRouter:
 
 
 class OutputCollector:
-    """One task's output streams."""
+    """Takes what one task emits, finds its stream, and passes it to that stream's routers."""
 
     def __init__(self, component: str, outputs: Mapping[str, Any]) -> None:
         self._component = component

@@ -1,4 +1,4 @@
-"""Names the running topology, alike in all its workers and in those that replace them."""
+"""An id for the running topology. All its workers have the same, and so do their replacements."""
 
 import hashlib
 
@@ -6,7 +6,7 @@ _named: bytes | None = None
 
 
 def name_run(name: str) -> None:
-    """For a runtime whose workers have more than one supervisor."""
+    """Derive the id from `name`. This is for a runtime whose workers have several supervisors."""
     global _named  # noqa: PLW0603
     _named = name.encode()
 

@@ -12,8 +12,8 @@ from topology.records import AnyRecord
 
 # How long bolts may keep the event loop from its sockets and timers, give or take one tuple.
 SLICE_S = 0.1
-# Several generations a turn, so that a hop costs no trip through the event loop;
-# not all of them, so that a cycle cannot starve it.
+# Passes over the ready tasks in one turn of the event loop. There are several, so that a hop
+# between bolts costs no trip through the loop, and a limit, so that a cycle cannot starve it.
 MAX_PASSES = 8
 # A process is busy if it has used this share of a core, over about this long.
 BUSY_SHARE, BUSY_OVER_S = 0.8, 0.01
@@ -26,14 +26,14 @@ class Runnable(Protocol):
 
 
 class RunQueue:
-    """Tasks with tuples take turns, so a slow bolt's results move on while it has a backlog."""
+    """Lets bolts take turns, so that a slow bolt's results move on while it has a backlog."""
 
     def __init__(
         self, running_tree: MutableSequence[int], flush_transport: Callable[[], None]
     ) -> None:
-        """`running_tree[0]` shows a supervisor which tree is running, should that crash or hang us.
+        """`running_tree[0]` tells the supervisor which tree was running if we crash or hang.
 
-        Between tuples it is the negative of the last one.
+        Between tuples it is the negative of the last tree's id.
         """
         self.behind = False
         """Whether the last turn ran out of time with tuples left."""
@@ -53,7 +53,7 @@ class RunQueue:
 
     @types.coroutine
     def watched(self, work: Coroutine[Any, Any, None], tree: int) -> Generator[Any, Any, None]:
-        """Await `work`, showing its tree whenever it runs but not while it waits."""
+        """Await `work`, with its tree in `running_tree` whenever it runs but not while it waits."""
         step: Callable[[Any], Any] = work.send
         value: Any = None
         while True:

@@ -23,12 +23,14 @@ LATENCY = Histogram("fluxcrawl_tree_seconds", "Time from a spout to the last ack
 
 POLL_PATIENCE_S = 2.0
 ANY_MESSAGE = 0
-"""As a suspect's origin: workers keep dying, and it is not known of which message."""
+"""The origin that stands for a suspect when workers keep dying and no message is to blame yet."""
 ISOLATION_S = 30.0
-"""For so long the spouts then have one tree in flight at a time."""
+"""For this long after that, spouts have one tree in flight at a time, to find the message."""
 
 
 class SpoutTask:
+    """One task of a spout."""
+
     def __init__(
         self,
         spout: Spout,
@@ -43,7 +45,7 @@ class SpoutTask:
         self.idle_in_round: int | None = None
         """The round in which a poll last began that found the spout exhausted."""
         self.suspects: dict[int, str] = {}
-        """Messages that took a worker down, with how. Their next replay fails as their fault."""
+        """Messages that crashed a worker, and how. Their next replay fails as their own fault."""
         self._acker = acker
         self._max_pending = max_pending
         self._on_idle = on_idle
@@ -57,7 +59,7 @@ class SpoutTask:
 
     @property
     def finishing_poll(self) -> bool:
-        """A drain waits a little for a poll that is under way: it may have leased something."""
+        """Whether a drain should wait for a poll that is under way, which may have leased URLs."""
         return not self._active and time.monotonic() < self._polling_until
 
     def resume(self) -> None:

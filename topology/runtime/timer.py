@@ -1,4 +1,4 @@
-"""Runs one action when it is rung or due, for less than a task that waits on an event."""
+"""A timer that can also be woken early. It costs less than a task that waits on an event."""
 
 import asyncio
 import math
@@ -11,6 +11,8 @@ LONGEST_WAIT_S = 1.0
 
 
 class WakeupTimer:
+    """Calls `action` when it is due, and whenever `wake` is called."""
+
     def __init__(self, action: Callable[[], float], on_error: Callable[[Exception], None]) -> None:
         """`action` returns the Unix time at which it is next due. It may be called sooner."""
         self._action = action
@@ -21,7 +23,7 @@ class WakeupTimer:
         self._timer_due = math.inf
 
     def wake(self) -> None:
-        """Act at the end of this turn of the event loop, once however often it is rung."""
+        """Call the action at the end of this turn of the event loop, once however often woken."""
         if not self._woken:
             self._woken = True
             self._loop.call_soon(self._act)

@@ -1,4 +1,4 @@
-"""One process's share of a topology. A runtime supplies the transport and gives the orders."""
+"""One process's share of a topology. A runtime supplies the transport, and starts and stops it."""
 
 import asyncio
 import functools
@@ -27,6 +27,8 @@ SWEEP_S = 0.25
 
 
 class Activity(NamedTuple):
+    """A worker's unfinished trees and how many it has begun, which show whether it is idle."""
+
     pending: int
     emitted: int
     idle_in_round: int | None
@@ -34,6 +36,8 @@ class Activity(NamedTuple):
 
 
 class Worker:
+    """Builds, connects, opens and closes the tasks that run in this process."""
+
     def __init__(
         self,
         topology: Topology,
@@ -110,7 +114,7 @@ class Worker:
         self._every(0.02, self._flush_batches)
 
     def disown_spouts(self) -> None:
-        """Never close them: their successors may have redone what they would give back."""
+        """Never close the spouts, as their successors may have redone what they would return."""
         self._opened = [task for task in self._opened if isinstance(task, BoltTask)]
 
     async def close(self) -> None:
