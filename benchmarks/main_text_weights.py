@@ -24,7 +24,7 @@ from crawlkit.parsing.main_content.controls import remove_controls
 from crawlkit.parsing.main_content.headline import Headline
 from crawlkit.parsing.main_content.kinds import KINDS, NO_KINDS
 from crawlkit.parsing.main_content.manuals import is_manual
-from crawlkit.parsing.main_content.page import Page
+from crawlkit.parsing.main_content.page import PageLayout
 from crawlkit.parsing.main_content.signals import child_signals, own_signals
 
 Floats = NDArray[np.float64]
@@ -98,7 +98,7 @@ def rows_of(number: int, sample: Sample) -> Iterator[Row]:
     remove_controls(body)
     if is_manual(body):
         return
-    page = Page(body, title, Headline(body, title))
+    page = PageLayout(body, title, Headline(body, title))
     rows: dict[Node, Row | None] = dict.fromkeys(page.boilerplate)
     blocks = [(page.top, list[str](), NO_KINDS)]
     for block, inherited, known in blocks:

@@ -8,9 +8,9 @@ from concurrent.futures import Future
 from crawlkit.links.scope import DROPPED
 from crawlkit.metadata import FrontierLocation
 from crawlkit.parsing.fingerprints import fingerprint
-from crawlkit.parsing.reader import Reader, Reading
-from crawlkit.parsing.sandbox import Quarantine
-from crawlkit.parsing.sandbox_process import Recipe, StartError
+from crawlkit.parsing.reader import PageParser, ParseResult
+from crawlkit.parsing.sandbox import ParserSandbox
+from crawlkit.parsing.sandbox_process import ParserArguments, StartError
 from crawlkit.parsing.settings import ParserSettings
 from crawlkit.parsing.truncation import CUT_PAGES, cut_parts
 from crawlkit.records import Document, Outlinks, Page, StatusUpdate
@@ -45,15 +45,15 @@ class ParserBolt(ManualBolt):
 
     def check(self, topology: Topology, name: str) -> Iterator[Problem]:
         try:
-            Reader(self.settings.parser, topology.folders, topology.load_class)
+            PageParser(self.settings.parser, topology.folders, topology.load_class)
         except SettingsError as error:
             yield from error.problems
 
     async def open(self) -> None:
         settings, context = self.settings.parser, self.context
-        self._recipe = Recipe(settings, context.folders, context.load_class)
-        self._reader = Reader(*self._recipe)
-        self._quarantine = Quarantine()
+        self._arguments = ParserArguments(settings, context.folders, context.load_class)
+        self._reader = PageParser(*self._arguments)
+        self._sandbox = ParserSandbox()
         self._tree_timeout_s = EngineSettings.read(context.config).timeout_s
         self._duplicates: DuplicateIndex | None = None
         if settings.content.duplicates != "none":
@@ -66,12 +66,12 @@ class ParserBolt(ManualBolt):
     def accept(self, page: Page, ticket: Ticket) -> None:
         if screened := self._reader.screen(page):
             self._emit(screened, ticket)
-        elif reading := self._reader.parse_in_worker(page):
-            self._finish(reading, ticket)
+        elif parsed := self._reader.parse_in_worker(page):
+            self._finish(parsed, ticket)
         else:
-            quarantine = self.settings.parser.quarantine
-            limit_s = quarantine.limit_s(len(page.content), self._tree_timeout_s)
-            job = self._quarantine.parse(self._recipe, page, limit_s, ticket.deadline, WAIT_S)
+            sandbox = self.settings.parser.sandbox
+            limit_s = sandbox.limit_s(len(page.content), self._tree_timeout_s)
+            job = self._sandbox.parse(self._arguments, page, limit_s, ticket.deadline, WAIT_S)
             if job.done():
                 self._returned(job, ticket)
             else:
@@ -83,17 +83,17 @@ class ParserBolt(ManualBolt):
 
     async def close(self) -> None:
         self._closed = True
-        self._quarantine.close()
+        self._sandbox.close()
         await self._unmarked.close()
         if self._duplicates:
             self._duplicates.close()
 
-    def _returned(self, job: Future[Reading | None], ticket: Ticket) -> None:
+    def _returned(self, job: Future[ParseResult | None], ticket: Ticket) -> None:
         if self._closed:
             return
         try:
-            if reading := job.result():
-                self._finish(reading, ticket)
+            if parsed := job.result():
+                self._finish(parsed, ticket)
             else:
                 ticket.fail("too many slow pages are waiting", own_fault=False)
         except self.fatal_errors as error:
@@ -103,37 +103,37 @@ class ParserBolt(ManualBolt):
             log.exception("a parsed page could not be sent on")
             ticket.fail(f"{type(error).__name__}: {error}"[:300])
 
-    def _finish(self, reading: Reading, ticket: Ticket) -> None:
-        reading = self._reader.complete(reading)
-        for part in cut_parts(reading.document) if reading.document else ():
+    def _finish(self, parsed: ParseResult, ticket: Ticket) -> None:
+        parsed = self._reader.complete(parsed)
+        for part in cut_parts(parsed.document) if parsed.document else ():
             CUT_PAGES.inc(part)
-        document = reading.document
+        document = parsed.document
         # Whoever drops both noindex pages and duplicates would be left with no copy.
         if self._duplicates and document and "robots.noindex" not in document.metadata:
-            self._unmarked.add((document, reading, ticket))
+            self._unmarked.add((document, parsed, ticket))
         else:
-            self._emit(reading, ticket)
+            self._emit(parsed, ticket)
 
-    async def _mark(self, batch: list[tuple[Document, Reading, Ticket]]) -> None:
+    async def _mark(self, batch: list[tuple[Document, ParseResult, Ticket]]) -> None:
         assert self._duplicates
         near = self.settings.parser.content.duplicates == "near"
         # All before the transaction, which other workers wait for.
         signatures = [fingerprint(document.main_text) if near else b"" for document, _, _ in batch]
         with self._duplicates.transaction():
-            for (document, reading, _), signature in zip(batch, signatures, strict=True):
+            for (document, parsed, _), signature in zip(batch, signatures, strict=True):
                 home = FrontierLocation.of(document.metadata)
                 crawl_id = home.crawl_id if home else ""
                 repeat = self._duplicates.mark(document.url, document.digest, signature, crawl_id)
-                reading.document = document.replace(duplicate=repeat.kind, duplicate_of=repeat.url)
-        for _, reading, ticket in batch:
-            self._emit(reading, ticket)
+                parsed.document = document.replace(duplicate=repeat.kind, duplicate_of=repeat.url)
+        for _, parsed, ticket in batch:
+            self._emit(parsed, ticket)
 
-    def _emit(self, reading: Reading, ticket: Ticket) -> None:
-        for rule in reading.withheld.values():
+    def _emit(self, parsed: ParseResult, ticket: Ticket) -> None:
+        for rule in parsed.withheld.values():
             DROPPED.inc(rule)
-        if reading.surplus:
-            DROPPED.inc("links per page", by=reading.surplus)
-        for record in (reading.outlinks, reading.update, reading.document):
+        if parsed.surplus:
+            DROPPED.inc("links per page", by=parsed.surplus)
+        for record in (parsed.outlinks, parsed.update, parsed.document):
             if record is not None:
                 ticket.emit(record)
         ticket.ack()

@@ -24,7 +24,7 @@ _START = re.compile(r"\s*+(.{0,1024})", re.DOTALL)
 _HTML_START = re.compile(r"<(!doctype\s+html|html)\b", re.IGNORECASE)
 
 
-class Body:
+class PageBody:
     def __init__(
         self, page: Page, source: str, tree: turbohtml.Document | None, base: str, in_worker: bool
     ) -> None:

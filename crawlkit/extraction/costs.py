@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:  # A crawl without extractors need not load it.
-    from crawlkit.extraction.xpath_syntax import Expression, Path, Step
+    from crawlkit.extraction.xpath_syntax import LocationStep, Path, XPathExpression
 
 MAX_WORKER_VISITS = 100_000_000
 """Costs are counted in visits to a node, of up to 10 ns each, so this is about a second."""
@@ -48,7 +48,7 @@ def _rounded_up(number: int) -> int:
     return ((number >> shift) + 1) << shift
 
 
-def xpath_cost(expression: "Expression", size: Size) -> int:
+def xpath_cost(expression: "XPathExpression", size: Size) -> int:
     """Of evaluating it from one node."""
     return _cost(expression, size, from_every_node=False, read_as_text=False)
 
@@ -77,7 +77,7 @@ def _json_copies(node: dict[str, Any]) -> int:
 
 
 def _cost(
-    expression: "Expression", size: Size, *, from_every_node: bool, read_as_text: bool
+    expression: "XPathExpression", size: Size, *, from_every_node: bool, read_as_text: bool
 ) -> int:
     """A predicate is evaluated from every node, so that many walks cover the same ground."""
     is_logic = set(expression.operators) <= {"and", "or", "|"}
@@ -128,7 +128,7 @@ def _overlap(path: "Path", size: Size, as_text: bool) -> int:
     return overlap
 
 
-def _predicate_repeats(step: "Step", size: Size) -> int:
+def _predicate_repeats(step: "LocationStep", size: Size) -> int:
     """A step by position is taken from each node in turn, and tests the same nodes again."""
     functions = {path.function for inner in step.predicates for path in inner.all_paths()}
     by_position = bool(functions & {"position", "last"}) or any(

@@ -10,7 +10,7 @@ from cssselect import parser
 from cssselect.xpath import XPathExpr
 
 from crawlkit.extraction.mistakes import Mistake
-from crawlkit.extraction.xpaths import URL_ATTRIBUTES, Link, without_literals
+from crawlkit.extraction.xpaths import URL_ATTRIBUTES, UrlAttribute, without_literals
 from crawlkit.parsing.structured_data.json_ld import as_list
 from crawlkit.parsing.tree import is_selector
 
@@ -50,7 +50,7 @@ class NativeCss:
         if not self._ending:
             return elements
         values = filter(None, (element.attr(self._attribute) for element in elements))
-        return map(Link, values) if self._attribute in URL_ATTRIBUTES else values
+        return map(UrlAttribute, values) if self._attribute in URL_ATTRIBUTES else values
 
     def _elements(self, tree: turbohtml.Node) -> Iterator[turbohtml.Element]:
         """Most fields want only the first, which is found without a walk through the rest."""

@@ -5,12 +5,19 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from crawlkit.extraction.allowance import Allowance
-from crawlkit.extraction.body import Body
+from crawlkit.extraction.body import PageBody
+from crawlkit.extraction.budget import ExtractionBudget
 from crawlkit.extraction.costs import Size
 from crawlkit.extraction.fields import Field
 from crawlkit.extraction.mistakes import Mistake, expression, keyed, within
-from crawlkit.extraction.selectors import LANGUAGES, Item, Roots, Selector, language_of, selector
+from crawlkit.extraction.selectors import (
+    LANGUAGES,
+    RecordSource,
+    Roots,
+    Selector,
+    language_of,
+    selector,
+)
 from crawlkit.links.filters.conditions import url_condition
 
 MAX_FIELDS = 200
@@ -46,9 +53,9 @@ class Extractor:
         costs = (field.cost(size) for field in self._fields.values())
         return max(self._each.cost(size) if self._each else 0, *costs)
 
-    def records(self, body: Body, allowance: Allowance) -> list[Record]:
+    def records(self, body: PageBody, allowance: ExtractionBudget) -> list[Record]:
         """An item in which no field finds anything makes no record."""
-        page = Item(body, self._roots.of(body))
+        page = RecordSource(body, self._roots.of(body))
         records: list[Record] = []
         shared: dict[tuple[str, Any], list[str]] = {}
         for item in self._each.items(page) if self._each else [page]:

@@ -6,7 +6,13 @@ from typing import Any
 
 from crawlkit.extraction.costs import Size, regex_cost
 from crawlkit.extraction.mistakes import Mistake, expression, flag, keyed, within
-from crawlkit.extraction.selectors import LANGUAGES, Item, XPathSelector, language_of, selector
+from crawlkit.extraction.selectors import (
+    LANGUAGES,
+    RecordSource,
+    XPathSelector,
+    language_of,
+    selector,
+)
 from crawlkit.extraction.values import text_of, written
 from crawlkit.extraction.xpaths import XPath
 from crawlkit.patterns import user_regex
@@ -42,7 +48,7 @@ class Field:
         syntax = self.selector.xpath.syntax if isinstance(self.selector, XPathSelector) else None
         self._way_up = XPathSelector(XPath(syntax.way_up)) if syntax and syntax.way_up else None
 
-    def origin(self, item: Item) -> tuple[Any, ...] | None:
+    def origin(self, item: RecordSource) -> tuple[Any, ...] | None:
         """Items with the same origin have the same values, as rows have for `../caption`.
 
         It is None if the values are the item's own.
@@ -51,7 +57,7 @@ class Field:
             return ()
         return tuple(self._way_up.find(item)) if self._way_up else None
 
-    def values(self, item: Item) -> Iterator[str]:
+    def values(self, item: RecordSource) -> Iterator[str]:
         """Lazily, none of them blank, and only the first unless the field has `many`."""
         texts = self._texts(item)
         if regex := self._regex:
@@ -72,7 +78,7 @@ class Field:
             return each == "json" or bool(syntax and not syntax.uses_context)
         return each != "json" if self.selector else bool(self._header) or self._from == "url"
 
-    def _texts(self, item: Item) -> Iterable[str]:
+    def _texts(self, item: RecordSource) -> Iterable[str]:
         body = item.body
         if self.selector:
             return (text_of(found, body) for found in self.selector.find(item))

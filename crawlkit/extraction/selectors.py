@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 import turbohtml
 
-from crawlkit.extraction.body import Body
+from crawlkit.extraction.body import PageBody
 from crawlkit.extraction.costs import (
     MAX_DEPTH,
     MAX_WORKER_VISITS,
@@ -34,10 +34,10 @@ _XPATH_START = re.compile(r"\s*([/@(]|\.\.?(/|\s*$)|[a-z-]+\()")
 
 
 @dataclass(slots=True)
-class Item:
+class RecordSource:
     """What one record is taken from: the page, or one of its repeated elements or JSON values."""
 
-    body: Body
+    body: PageBody
     root: Any
     """The root element of the tree that the selectors run on, if there is one."""
     element: Any = None
@@ -45,9 +45,9 @@ class Item:
 
 
 class Selector(Protocol):
-    def find(self, item: Item) -> Iterable[Any]: ...
+    def find(self, item: RecordSource) -> Iterable[Any]: ...
 
-    def items(self, page: Item) -> list[Item]: ...
+    def items(self, page: RecordSource) -> list[RecordSource]: ...
 
     def cost(self, size: Size) -> int:
         """Of one call of `find`, at worst."""
@@ -75,7 +75,7 @@ class Roots:
         self._choice = TreeChoice(filter(None, syntax), keep_added=keep_added)
         self._limit = CostLimit(lambda size: max(member.cost(size) for member in self._selectors))
 
-    def of(self, body: Body) -> Any:
+    def of(self, body: PageBody) -> Any:
         """In the worker, it raises `NeedsChildError` for a tree that is too large for them."""
         if not self._selectors:
             return None
@@ -102,7 +102,7 @@ class XPathSelector:
     def __init__(self, xpath: XPath) -> None:
         self.xpath = xpath
 
-    def find(self, item: Item) -> Iterable[Any]:
+    def find(self, item: RecordSource) -> Iterable[Any]:
         context = item.root if item.element is None else item.element
         try:
             return () if context is None else self._search(context, item)
@@ -110,13 +110,17 @@ class XPathSelector:
             item.body.is_cut = True
             return ()
 
-    def items(self, page: Item) -> list[Item]:
-        return [Item(page.body, page.root, found) for found in self.find(page) if is_element(found)]
+    def items(self, page: RecordSource) -> list[RecordSource]:
+        return [
+            RecordSource(page.body, page.root, found)
+            for found in self.find(page)
+            if is_element(found)
+        ]
 
     def cost(self, size: Size) -> int:
         return xpath_cost(self.xpath.syntax, size) if self.xpath.syntax else MAX_WORKER_VISITS + 1
 
-    def _search(self, context: Any, _item: Item) -> Iterable[Any]:
+    def _search(self, context: Any, _item: RecordSource) -> Iterable[Any]:
         return self.xpath(context)
 
 
@@ -132,7 +136,7 @@ class _CssSelector(XPathSelector):
             return size.tags * (len(self._text) + MAX_DEPTH * self._native.combinators)
         return super().cost(size)
 
-    def _search(self, context: Any, item: Item) -> Iterable[Any]:
+    def _search(self, context: Any, item: RecordSource) -> Iterable[Any]:
         if self._native and isinstance(context, turbohtml.Element):
             return self._native(context.parent or context)
         return (self._in_xml if item.body.kind == "xml" else self.xpath)(context)
@@ -168,7 +172,7 @@ class _JsonSelector:
         for child in node["children"]:
             self._check_calls(child)
 
-    def find(self, item: Item) -> list[Any]:
+    def find(self, item: RecordSource) -> list[Any]:
         found: list[Any] = []
         for value in item.body.data if item.data is None else item.data:
             try:
@@ -177,8 +181,8 @@ class _JsonSelector:
                 continue  # The data is not of the shape that the expression expects.
         return [value for value in found if value is not None]
 
-    def items(self, page: Item) -> list[Item]:
-        return [Item(page.body, page.root, data=[value]) for value in self.find(page)]
+    def items(self, page: RecordSource) -> list[RecordSource]:
+        return [RecordSource(page.body, page.root, data=[value]) for value in self.find(page)]
 
     def cost(self, size: Size) -> int:
         return json_cost(self._path.parsed, size)

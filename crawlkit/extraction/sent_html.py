@@ -16,7 +16,7 @@ from functools import cached_property
 import turbohtml
 from turbohtml import Document, Element
 
-from crawlkit.extraction.xpath_syntax import Expression, Path, Step
+from crawlkit.extraction.xpath_syntax import LocationStep, Path, XPathExpression
 from crawlkit.parsing.visible import hidden, streaming
 
 _TABLE_PARTS = "tbody, colgroup"
@@ -25,7 +25,7 @@ _ROW_TESTS = "tr", "col", "*", "node()"
 _DOWNWARD_AXES = "child", "descendant", "descendant-or-self"
 _FORMS_IN_TABLES = "form:is(table > *, thead > *, tbody > *, tfoot > *, tr > *)"
 _NAMES_STREAMED_PART = re.compile(r"@hidden|[BPS]:[0-9a-f]*['\"]")
-_ANY = Step("self", "*")
+_ANY = LocationStep("self", "*")
 _compiled = functools.lru_cache(maxsize=1000)(turbohtml.XPath)
 
 
@@ -108,7 +108,7 @@ class TreeChoice:
     which only costs the copy.
     """
 
-    def __init__(self, expressions: Iterable[Expression], *, keep_added: bool = False) -> None:
+    def __init__(self, expressions: Iterable[XPathExpression], *, keep_added: bool = False) -> None:
         """With `keep_added`, the selectors expect the `tbody` that a browser adds."""
         self._keep_added = keep_added
         self._conditions: defaultdict[str, set[str]] = defaultdict(set)
@@ -139,12 +139,18 @@ class TreeChoice:
         places: list[Element] = getattr(page, difference) if difference in self._tests else []
         return bool(places) and _passes(self._tests[difference], places)
 
-    def _note_expression(self, expression: Expression, context: Step) -> None:
+    def _note_expression(self, expression: XPathExpression, context: LocationStep) -> None:
         for path in expression.paths:
             for inner in path.inner:
                 self._note_expression(inner, context)
             steps = _without_abbreviations(path)
-            before = Step("self", "html") if path.is_absolute else _ANY if path.inner else context
+            before = (
+                LocationStep("self", "html")
+                if path.is_absolute
+                else _ANY
+                if path.inner
+                else context
+            )
             for step, after in zip(steps, [*steps[1:], None], strict=False):
                 is_same_node = step.axis == "self" and step.test == "node()"
                 if not is_same_node:
@@ -153,7 +159,9 @@ class TreeChoice:
                 for predicate in step.predicates:
                     self._note_expression(predicate, before)
 
-    def _note_step(self, before: Step, step: Step, after: Step | None) -> None:
+    def _note_step(
+        self, before: LocationStep, step: LocationStep, after: LocationStep | None
+    ) -> None:
         if step.axis in ("attribute", "namespace"):
             return
         origin = _filter(before)
@@ -162,14 +170,14 @@ class TreeChoice:
         if step.finds_elements:
             self._note_tables(origin, step)
 
-    def _note_templates(self, origin: str, step: Step) -> None:
+    def _note_templates(self, origin: str, step: LocationStep) -> None:
         """A fragment stands between a template and its content."""
         if step.axis == "child":
             self._conditions["templates"].add(f"self::{origin}")
         elif step.axis == "parent":
             self._conditions["templates"].add(f"node()/{origin}")
 
-    def _note_noscripts(self, origin: str, step: Step, after: Step | None) -> None:
+    def _note_noscripts(self, origin: str, step: LocationStep, after: LocationStep | None) -> None:
         """A step may find the raw text of a `noscript`, or miss an element in it."""
         if step.axis == "parent":
             return
@@ -181,7 +189,7 @@ class TreeChoice:
         if step.finds_elements and not next_goes_down and not step.axis.startswith("ancestor"):
             self._conditions["noscript_content"].add(f"descendant::{_filter(step)}")
 
-    def _note_tables(self, origin: str, step: Step) -> None:
+    def _note_tables(self, origin: str, step: LocationStep) -> None:
         added, target = self._conditions["added"], _filter(step)
         if step.axis == "parent":
             added.add(origin)
@@ -204,9 +212,9 @@ def _passes(test: str, places: list[Element]) -> bool:
         return True
 
 
-def _without_abbreviations(path: Path) -> list[Step]:
+def _without_abbreviations(path: Path) -> list[LocationStep]:
     """With `//a` as the one step `descendant::a`, which finds the same but for positions."""
-    steps: list[Step] = []
+    steps: list[LocationStep] = []
     for step in path.steps:
         last = steps[-1] if steps else None
         is_any = last and last.test in ("node()", "*") and not last.predicates
@@ -217,7 +225,7 @@ def _without_abbreviations(path: Path) -> list[Step]:
     return steps
 
 
-def _filter(step: Step) -> str:
+def _filter(step: LocationStep) -> str:
     """A node test that every element passes which the step may find."""
     tests = (predicate.text for predicate in step.predicates if predicate.is_about_attributes)
     name = "*" if step.test.endswith(")") else step.test

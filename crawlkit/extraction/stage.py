@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from crawlkit.extraction.allowance import Allowance
+from crawlkit.extraction.budget import ExtractionBudget
 from crawlkit.extraction.costs import CostLimit, Size
 from crawlkit.extraction.mistakes import Mistake, within
 from crawlkit.parsing.truncation import TRUNCATED_EXTRACTORS, Part, with_cuts
@@ -84,12 +84,12 @@ class Extraction:
         """
         if not self.enabled:
             return document, []
-        from crawlkit.extraction.body import Body
+        from crawlkit.extraction.body import PageBody
         from crawlkit.stormcrawler.parse_filters import FilteredPage
 
-        body = Body(document, source, tree, base, in_worker)
+        body = PageBody(document, source, tree, base, in_worker)
         found = FilteredPage(
-            body, document.text, dict(document.metadata), allowance=Allowance(len(source))
+            body, document.text, dict(document.metadata), allowance=ExtractionBudget(len(source))
         )
         for stock_filter in self._filters:
             stock_filter.apply(found)
@@ -97,7 +97,7 @@ class Extraction:
 
         records, cut = {}, []
         for name in self.matching(document.replace(metadata=found.metadata)):
-            allowance = Allowance(len(source))
+            allowance = ExtractionBudget(len(source))
             if extracted := self._extractors[name].records(body, allowance):
                 records[name] = extracted
             if allowance.exceeded or body.is_cut:

@@ -7,13 +7,13 @@ from typing import Any
 import turbohtml
 from turbohtml import Element, Node
 
-from crawlkit.extraction.body import Body
+from crawlkit.extraction.body import PageBody
 from crawlkit.extraction.xpaths import URL_ATTRIBUTES
 from crawlkit.parsing.text import tidy
 from crawlkit.parsing.visible import selected_text
 
 
-def text_of(found: Any, body: Body) -> str:
+def text_of(found: Any, body: PageBody) -> str:
     """An element's visible text, a link made absolute, or any other value as it is written."""
     if node := as_node(found):
         return node_text(node)

@@ -19,11 +19,11 @@ _WITHOUT_CONTEXT = "true", "false"
 
 
 @dataclass
-class Step:
+class LocationStep:
     axis: str
     test: str
     """A name, `*`, or a type such as `text()`."""
-    predicates: list["Expression"] = field(default_factory=list)
+    predicates: list["XPathExpression"] = field(default_factory=list)
 
     @property
     def text(self) -> str:
@@ -42,13 +42,13 @@ class Path:
 
     is_absolute: bool = False
     function: str = ""
-    inner: list["Expression"] = field(default_factory=list)
+    inner: list["XPathExpression"] = field(default_factory=list)
     """The arguments of the call, or the one expression of the group."""
-    steps: list[Step] = field(default_factory=list)
+    steps: list[LocationStep] = field(default_factory=list)
 
 
 @dataclass
-class Expression:
+class XPathExpression:
     """The operands of an expression, without its literals and numbers."""
 
     text: str
@@ -95,7 +95,7 @@ class Expression:
                 yield from inner.all_paths()
 
 
-def parse(text: str) -> Expression:
+def parse(text: str) -> XPathExpression:
     return _Parser(text).expression()
 
 
@@ -108,7 +108,7 @@ class _Parser:
         self._tokens = [match[0] for match in matches] + ["", ""]
         self._starts = [match.start() for match in matches] + [len(text)]
 
-    def expression(self) -> Expression:
+    def expression(self) -> XPathExpression:
         start, paths, operators = self._starts[self._next], [], []
         while True:
             while self._skip("-"):
@@ -116,7 +116,9 @@ class _Parser:
             if path := self._operand():
                 paths.append(path)
             if self._peek() in _ENDS:
-                return Expression(self._text[start : self._starts[self._next]], paths, operators)
+                return XPathExpression(
+                    self._text[start : self._starts[self._next]], paths, operators
+                )
             operators.append(self._take())
 
     def _operand(self) -> Path | None:
@@ -132,7 +134,7 @@ class _Parser:
             path.is_absolute = True
         while self._peek() in ("/", "//"):
             if self._take() == "//":
-                path.steps.append(Step("descendant-or-self", "node()"))
+                path.steps.append(LocationStep("descendant-or-self", "node()"))
             if re.match(rf"{_NAME}|[.@*]", self._peek()):  # `/` may stand alone.
                 path.steps.append(self._step())
         return path
@@ -146,11 +148,13 @@ class _Parser:
         if not path.inner:  # `string()` is `string(.)`.
             path.inner.append(parse("0" if path.function in _WITHOUT_CONTEXT else "."))
         if predicates := self._predicates():
-            path.steps.append(Step("self", "node()", predicates))
+            path.steps.append(LocationStep("self", "node()", predicates))
 
-    def _step(self) -> Step:
+    def _step(self) -> LocationStep:
         if self._peek() in (".", ".."):
-            return Step("self" if self._take() == "." else "parent", "node()", self._predicates())
+            return LocationStep(
+                "self" if self._take() == "." else "parent", "node()", self._predicates()
+            )
         axis = "attribute" if self._skip("@") else "child"
         if self._peek(1) == "::":
             axis = self._take()
@@ -160,9 +164,9 @@ class _Parser:
             test += "()"
             while self._take() not in (")", ""):
                 pass
-        return Step(axis, test, self._predicates())
+        return LocationStep(axis, test, self._predicates())
 
-    def _predicates(self) -> list[Expression]:
+    def _predicates(self) -> list[XPathExpression]:
         predicates = []
         while self._skip("["):
             predicates.append(self.expression())

@@ -32,7 +32,7 @@ _XPATH_1_CALLS = frozenset(
 )
 
 
-class Link(str):
+class UrlAttribute(str):
     """The value of an attribute that holds a URL. lxml marks such a string in the same way."""
 
     attrname = "href"
@@ -73,9 +73,9 @@ class XPath:
         if not isinstance(context, turbohtml.Node):
             return as_list(self._in_lxml(context))
         found = as_list(self._native(context))
-        return map(Link, found) if self._finds_only_urls else found
+        return map(UrlAttribute, found) if self._finds_only_urls else found
 
-    def _native_syntax(self, expression: str) -> xpath_syntax.Expression | None:
+    def _native_syntax(self, expression: str) -> xpath_syntax.XPathExpression | None:
         calls = list(_calls(expression))
         if any(
             name not in _XPATH_1_CALLS and (None, name) not in self.functions for name, _ in calls

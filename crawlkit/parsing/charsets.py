@@ -23,7 +23,7 @@ _TOP_LEVEL_DOMAIN = re.compile(r"\.([a-z][a-z0-9-]*)$")
 _META_WITHIN_BYTES = (1024, 65_536)
 
 
-class Source(NamedTuple):
+class DecodedText(NamedTuple):
     """The text of a body, without a byte-order mark."""
 
     text: str
@@ -32,12 +32,12 @@ class Source(NamedTuple):
     guessed: bool
 
 
-def decoded(url: str, content: bytes, content_type: str, *, markup: bool = True) -> Source:
+def decoded(url: str, content: bytes, content_type: str, *, markup: bool = True) -> DecodedText:
     """Only `markup` can declare its own charset: in plain text a meta tag is just text."""
     mark = next(filter(content.startswith, _MARKS), b"")
     declared = _MARKS.get(mark) or _named_in(content_type[:200]) or (markup and _declared(content))
     charset = declared or _guess(url, content)
-    return Source(content[len(mark) :].decode(f"whatwg-{charset}"), charset, not declared)
+    return DecodedText(content[len(mark) :].decode(f"whatwg-{charset}"), charset, not declared)
 
 
 @functools.lru_cache(maxsize=64)

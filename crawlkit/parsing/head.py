@@ -8,7 +8,7 @@ from crawlkit.parsing.tree import has_rel, is_html
 _TAGS = ("meta", "link", "title", "base", "template")
 
 
-class Head:
+class HeadTags:
     """Collects from each tree of a page. URLs are still as the page spells them."""
 
     def __init__(self, agent: str) -> None:

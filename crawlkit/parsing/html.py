@@ -10,8 +10,8 @@ from turbohtml.clean import strip_comments_node
 
 from crawlkit import urls
 from crawlkit.parsing.anchors import Anchors
-from crawlkit.parsing.charsets import Source, decoded
-from crawlkit.parsing.head import Head
+from crawlkit.parsing.charsets import DecodedText, decoded
+from crawlkit.parsing.head import HeadTags
 from crawlkit.parsing.headings import Headings
 from crawlkit.parsing.links import Resolve, Targets, in_charset, resolve_all
 from crawlkit.parsing.text import exceeds, joined, label, without_inline_tags
@@ -30,7 +30,7 @@ _INLINE_BUT_LINKS = f"span, code, :not(a, {BLOCKS}, area, frame, {UNSEEN})"
 
 
 class ParsedHtml(NamedTuple):
-    source: Source
+    source: DecodedText
     base: str
     title: str
     text: str
@@ -109,7 +109,7 @@ class _PageReader:
     """Reading uses a tree up, so what others need of it is copied first, at a fifth of a parse."""
 
     def __init__(self, agent: str, fragments: bool, keep_tree: bool, keep_body: bool) -> None:
-        self.head, self.headings = Head(agent), Headings()
+        self.head, self.headings = HeadTags(agent), Headings()
         self.anchors = Anchors(fragments=fragments)
         self.tree: Document | None = None
         self.body: Element | None = None

@@ -17,7 +17,7 @@ def media_type(content_type: str, content: bytes, *, sniff: bool = True) -> str:
     """In lower case and without parameters. Only a PDF overrules the type that a server names."""
     declared = content_type.partition(";")[0].strip().lower()
     if "," in declared:  # Two headers joined, or "text/html, charset=utf-8".
-        declared = next((it.strip() for it in reversed(declared.split(",")) if "/" in it), "")
+        declared = next((part.strip() for part in reversed(declared.split(",")) if "/" in part), "")
     if sniff and _PDF_START.match(content):
         return PDF
     if sniff and declared in _UNTYPED:

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from crawlkit.extras import MissingExtraError, require
-from crawlkit.parsing.charsets import Source
+from crawlkit.parsing.charsets import DecodedText
 from crawlkit.parsing.formats import pdf_title_and_text, xml_text
 from crawlkit.parsing.html import MAX_TITLE
 from crawlkit.parsing.media import HTML_TYPES, PDF, is_xml, media_type
@@ -34,11 +34,15 @@ class Parsers:
 
     def __init__(self, settings: TypeSettings, load_class: Callable[[str], type]) -> None:
         self._settings = settings
-        self._own_names = {media.strip().lower(): it for media, it in settings.parsers.items()}
-        self._own = {it: _load(media, it, load_class) for media, it in self._own_names.items()}
+        self._own_names = {media.strip().lower(): name for media, name in settings.parsers.items()}
+        self._own = {
+            name: _load(media, name, load_class) for media, name in self._own_names.items()
+        }
         self._instances: dict[str, Any] = {}
         try:
-            self._whitelist = [user_regex(it, ignore_case=True) for it in settings.whitelist]
+            self._whitelist = [
+                user_regex(pattern, ignore_case=True) for pattern in settings.whitelist
+            ]
         except PatternError as error:
             key = "parser.mimetype.whitelist"
             raise SettingsError([Problem(f"{key}: {error}.", key=key)]) from None
@@ -52,7 +56,9 @@ class Parsers:
             return None
         media = tidy(media)
         return (
-            media if html_only or not any(it.fullmatch(media) for it in self._whitelist) else None
+            media
+            if html_only or not any(pattern.fullmatch(media) for pattern in self._whitelist)
+            else None
         )
 
     def name_for(self, media: str) -> str:
@@ -65,7 +71,7 @@ class Parsers:
             return "pdf" if _can_read_pdf() else ""
         return XML if is_xml(media) else ""
 
-    def parse(self, name: str, page: Page, source: Source | None) -> Document:
+    def parse(self, name: str, page: Page, source: DecodedText | None) -> Document:
         """The links of the document are still as the page spells them."""
         if name in self._own:
             document = self._parse_with_own(name, page)

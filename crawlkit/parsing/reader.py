@@ -13,7 +13,7 @@ from crawlkit.links.canonical import Canonicalizer
 from crawlkit.links.filters.content import ContentFilter
 from crawlkit.links.traps.content_summary import summary_of
 from crawlkit.parsing import time_limit
-from crawlkit.parsing.charsets import Source, decoded
+from crawlkit.parsing.charsets import DecodedText, decoded
 from crawlkit.parsing.content import hidden_targets, with_content
 from crawlkit.parsing.directives import directives
 from crawlkit.parsing.html import ParsedHtml, parse_html
@@ -33,7 +33,7 @@ MAX_REDIRECT_DELAY_S = 5
 """A page that waits longer before its meta refresh is meant to be read."""
 
 
-class Reading(msgspec.Struct):
+class ParseResult(msgspec.Struct):
     """What a page came to: a `document`, or else an `update` that says why there is none."""
 
     document: Document | None = None
@@ -45,12 +45,12 @@ class Reading(msgspec.Struct):
     """How many more links were beyond the limits for one page, and not even looked at."""
 
 
-def ended(page: Page, status: Status, reason: str, detail: str) -> Reading:
+def without_document(page: Page, status: Status, reason: str, detail: str) -> ParseResult:
     update = StatusUpdate(page.url, page.metadata, status, reason, detail[:300], page.http_status)
-    return Reading(update=update)
+    return ParseResult(update=update)
 
 
-class Reader:
+class PageParser:
     def __init__(
         self, settings: ParserSettings, folders: Sequence[Path], load_class: Callable[[str], type]
     ) -> None:
@@ -69,20 +69,20 @@ class Reader:
         )
         self._has_slow_selector = any(map(may_be_slow_selector, content.selectors))
 
-    def read(self, page: Page) -> Reading:
+    def read(self, page: Page) -> ParseResult:
         """All the steps below, in this process and with no deadline."""
         return self.screen(page) or self.complete(self.parse(page))
 
-    def screen(self, page: Page) -> Reading | None:
+    def screen(self, page: Page) -> ParseResult | None:
         """The outcome of a page that is not to be parsed."""
         if isinstance(page, Document) and page.digest:  # Another parser has had it.
             parser = self._parsers.name_for(self._parsers.media_of(page))
             if PARSED_BY in page.metadata or not parser:
-                return Reading(page)
+                return ParseResult(page)
         if name := self._filter.refusal(page):
-            return ended(page, Status.FETCHED, "filtered", name)
+            return without_document(page, Status.FETCHED, "filtered", name)
         if (media := self._parsers.unwanted_type(page)) is not None:
-            return ended(page, Status.ERROR, "unwanted content type", media)
+            return without_document(page, Status.ERROR, "unwanted content type", media)
         return None
 
     def is_risky(self, page: Page) -> bool:
@@ -100,7 +100,7 @@ class Reader:
         """Load now what `parse` would load in the time that a page is given."""
         self._parsers.warm_up()
 
-    def parse_in_worker(self, page: Page) -> Reading | None:
+    def parse_in_worker(self, page: Page) -> ParseResult | None:
         """None if the page must go to the child process, where it can be stopped."""
         if self.is_risky(page):
             return None
@@ -113,25 +113,27 @@ class Reader:
         except NeedsChildError:
             return None
 
-    def parse(self, page: Page, *, in_worker: bool = False) -> Reading:
+    def parse(self, page: Page, *, in_worker: bool = False) -> ParseResult:
         try:
             return self._parse(page, in_worker)
         except MemoryError:
-            return ended(page, Status.ERROR, PARSER_FAILED, "out of memory")
+            return without_document(page, Status.ERROR, PARSER_FAILED, "out of memory")
         except (KeyboardInterrupt, SystemExit, NeedsChildError):
             raise
         except BaseException as error:  # As is a Rust library's panic. A replay would fail again.
-            return ended(page, Status.ERROR, PARSER_FAILED, f"{type(error).__name__}: {error}")
+            return without_document(
+                page, Status.ERROR, PARSER_FAILED, f"{type(error).__name__}: {error}"
+            )
 
-    def complete(self, reading: Reading) -> Reading:
+    def complete(self, parsed: ParseResult) -> ParseResult:
         """Apart from `parse`, so that the language model is never in memory beside a tree."""
-        document = reading.document
+        document = parsed.document
         if document and self._settings.content.language and not document.language:
             language = language_of(document.main_text or document.text)
-            reading.document = document.replace(language=language)
-        return reading
+            parsed.document = document.replace(language=language)
+        return parsed
 
-    def _parse(self, page: Page, in_worker: bool) -> Reading:
+    def _parse(self, page: Page, in_worker: bool) -> ParseResult:
         if TRUNCATED in page.metadata or TRUNCATED_EXTRACTORS in page.metadata:
             page = page.replace(metadata=without_cuts(page.metadata))
         media = self._parsers.media_of(page)
@@ -152,7 +154,7 @@ class Reader:
         document, hrefs = self._extracted(document, source, None, in_worker)
         return self._with_links(document, hrefs, page.url, targets, {})
 
-    def _parse_html(self, page: Page, in_worker: bool) -> Reading:
+    def _parse_html(self, page: Page, in_worker: bool) -> ParseResult:
         settings, content_type = self._settings, page.header("content-type")
         html = parse_html(
             page.url,
@@ -178,15 +180,15 @@ class Reader:
         document = with_cuts(document, html.cuts)
         withheld = dict.fromkeys(html.nofollow if settings.strict_nofollow else (), "nofollow")
         if settings.content.skip_hidden_links:
-            withheld |= dict.fromkeys(hidden_targets(html, settings.quarantine.memory_mb), "hidden")
+            withheld |= dict.fromkeys(hidden_targets(html, settings.sandbox.memory_mb), "hidden")
         if self._has_content_features:
-            document = with_content(document, html, settings.content, settings.quarantine.memory_mb)
+            document = with_content(document, html, settings.content, settings.sandbox.memory_mb)
         document = self._described(document, HTML, html.source, html.robots)
         document = with_cuts(document, html.targets.cuts)
         document, hrefs = self._extracted(document, html.source, html, in_worker)
         return self._with_links(document, hrefs, html.base, html.targets, withheld)
 
-    def _redirect(self, page: Page, html: ParsedHtml) -> Reading | None:
+    def _redirect(self, page: Page, html: ParsedHtml) -> ParseResult | None:
         if html.refresh is None or self._settings.ignore_refresh:
             return None
         (delay_s, target), redirects = html.refresh, self._settings.redirects
@@ -195,10 +197,10 @@ class Reader:
             return None
         follow = redirects.follow and self._settings.emit_links
         outlinks = Outlinks(page.url, page.metadata, [target], redirect=True) if follow else None
-        return Reading(None, outlinks, redirection(page, target))
+        return ParseResult(None, outlinks, redirection(page, target))
 
     def _described(
-        self, document: Document, parser: str, source: Source | None, meta_tags: list[str]
+        self, document: Document, parser: str, source: DecodedText | None, meta_tags: list[str]
     ) -> Document:
         settings, text = self._settings, document.text
         tags = [] if settings.skip_meta else list(meta_tags)
@@ -220,7 +222,7 @@ class Reader:
     def _extracted(
         self,
         document: Document,
-        source: Source | None,
+        source: DecodedText | None,
         html: ParsedHtml | None,
         in_worker: bool,
     ) -> tuple[Document, list[str]]:
@@ -235,7 +237,7 @@ class Reader:
         base: str,
         targets: Targets,
         withheld: dict[str, str],
-    ) -> Reading:
+    ) -> ParseResult:
         settings, links = self._settings, targets.links
         if hrefs:
             further = resolve_all(document.url, base, dict.fromkeys(hrefs, ""), self._resolve)
@@ -259,4 +261,4 @@ class Reader:
             withheld |= dict.fromkeys(set(offered).difference(found.links), "focus")
         outlinks = found.replace(withheld=withheld) if found.links or withheld else None
         withheld = withheld | dict.fromkeys(targets.unusable, "unusable")
-        return Reading(document, outlinks, None, withheld, targets.surplus)
+        return ParseResult(document, outlinks, None, withheld, targets.surplus)

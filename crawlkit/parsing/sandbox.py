@@ -9,14 +9,19 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import NamedTuple
 
 from crawlkit.parsing.parse_cost import SMALL_BYTES
-from crawlkit.parsing.reader import Reading, ended
-from crawlkit.parsing.sandbox_process import Child, ChildError, Recipe, TooSlowError
+from crawlkit.parsing.reader import ParseResult, without_document
+from crawlkit.parsing.sandbox_process import (
+    ChildError,
+    ParserArguments,
+    ParserProcess,
+    TooSlowError,
+)
 from crawlkit.records import Page, Status
 from topology import clock
 from topology.metrics import Counter
 
-SHORT_TURN_S = 1.0
-LONG_TURNS_AT_ONCE = 2
+FIRST_ATTEMPT_S = 1.0
+RETRIES_AT_ONCE = 2
 # Pages wait in memory. Past the first size the caller is slowed, and past the second it is refused.
 CROWDED_BYTES, FULL_BYTES = 4 << 20, 64 << 20
 _MARGIN_S = 2.0  # To start a child, and to store what it found.
@@ -24,53 +29,56 @@ _MARGIN_S = 2.0  # To start a child, and to store what it found.
 CHILDREN = Counter("fluxcrawl_parser_processes_total", "Processes started to parse risky pages.")
 
 
-class _Job(NamedTuple):
-    recipe: Recipe
+class _ParseRequest(NamedTuple):
+    arguments: ParserArguments
     page: Page
     limit_s: float
     deadline: float
-    result: Future[Reading | None]
+    result: Future[ParseResult | None]
 
 
-class Quarantine:
+class ParserSandbox:
     """Starts no thread or process until it is given a page."""
 
     def __init__(self) -> None:
-        self._short_turns = ThreadPoolExecutor(1, "short-parse")
-        self._long_turns = ThreadPoolExecutor(LONG_TURNS_AT_ONCE, "long-parse")
-        self._resident: Child | None = None
-        self._children: set[Child] = set()
+        self._first_attempts = ThreadPoolExecutor(1, "short-parse")
+        self._retries = ThreadPoolExecutor(RETRIES_AT_ONCE, "long-parse")
+        self._resident: ParserProcess | None = None
+        self._children: set[ParserProcess] = set()
         self._lock = threading.Lock()
         self._held_bytes = 0
         self._closed = False
 
     def parse(
-        self, recipe: Recipe, page: Page, limit_s: float, deadline: float, wait_s: float
-    ) -> Future[Reading | None]:
+        self, arguments: ParserArguments, page: Page, limit_s: float, deadline: float, wait_s: float
+    ) -> Future[ParseResult | None]:
         """Blocks for the short turn, but no longer than `wait_s` unless much is waiting.
 
         The result is None if there was no room for the page, or if its turn came too near
         `deadline`, a Unix time.
         """
-        job, size = _Job(recipe, page, limit_s, deadline, Future()), len(page.content)
+        request, size = (
+            _ParseRequest(arguments, page, limit_s, deadline, Future()),
+            len(page.content),
+        )
         room = FULL_BYTES if size > SMALL_BYTES else 2 * FULL_BYTES  # Small pages still pass.
         if self._held_bytes > room:
-            job.result.set_result(None)
-            return job.result
+            request.result.set_result(None)
+            return request.result
         self._hold(size)
-        job.result.add_done_callback(lambda _: self._hold(-size))
+        request.result.add_done_callback(lambda _: self._hold(-size))
         if wait_s and self._held_bytes > CROWDED_BYTES:
-            wait_s = SHORT_TURN_S + _MARGIN_S
-        wait([self._short_turns.submit(self._short_turn, job, clock.now())], wait_s)
-        return job.result
+            wait_s = FIRST_ATTEMPT_S + _MARGIN_S
+        wait([self._first_attempts.submit(self._first_attempt, request, clock.now())], wait_s)
+        return request.result
 
     def close(self) -> None:
         with self._lock:
             self._closed = True
             for child in self._children:
                 child.kill()
-        self._short_turns.shutdown(cancel_futures=True)
-        self._long_turns.shutdown(cancel_futures=True)
+        self._first_attempts.shutdown(cancel_futures=True)
+        self._retries.shutdown(cancel_futures=True)
         for child in self._children:
             child.close()
 
@@ -78,56 +86,58 @@ class Quarantine:
         with self._lock:
             self._held_bytes += size
 
-    def _short_turn(self, job: _Job, queued: float) -> None:
-        limit_s = min(SHORT_TURN_S, job.limit_s)
-        if _too_late(job, limit_s, queued):
-            job.result.set_result(None)
+    def _first_attempt(self, request: _ParseRequest, queued: float) -> None:
+        limit_s = min(FIRST_ATTEMPT_S, request.limit_s)
+        if _too_late(request, limit_s, queued):
+            request.result.set_result(None)
             return
         try:
             self._resident = self._resident or self._start()
-            job.result.set_result(self._resident.parse(job.recipe, job.page, limit_s))
+            request.result.set_result(
+                self._resident.parse(request.arguments, request.page, limit_s)
+            )
         except Exception as error:
             self._end(self._resident)
             self._resident = None
             # Even a crash gets a second try: an earlier page may have done the damage.
             if isinstance(error, ChildError):
-                self._long_turns.submit(self._long_turn, job, clock.now())
+                self._retries.submit(self._retry, request, clock.now())
             else:
-                job.result.set_exception(error)
+                request.result.set_exception(error)
 
-    def _long_turn(self, job: _Job, queued: float) -> None:
-        if _too_late(job, job.limit_s, queued):
-            job.result.set_result(None)
+    def _retry(self, request: _ParseRequest, queued: float) -> None:
+        if _too_late(request, request.limit_s, queued):
+            request.result.set_result(None)
             return
         child = None
         try:
             child = self._start()
-            job.result.set_result(child.parse(job.recipe, job.page, job.limit_s))
+            request.result.set_result(child.parse(request.arguments, request.page, request.limit_s))
         except ChildError as error:
             reason = "parser timed out" if isinstance(error, TooSlowError) else "parser crashed"
-            verdict = ended(job.page, Status.ERROR, reason, str(error))
-            job.result.set_result(None if self._closed else verdict)
+            verdict = without_document(request.page, Status.ERROR, reason, str(error))
+            request.result.set_result(None if self._closed else verdict)
         except Exception as error:
-            job.result.set_exception(error)
+            request.result.set_exception(error)
         finally:
             self._end(child)
 
-    def _start(self) -> Child:
+    def _start(self) -> ParserProcess:
         with self._lock:
             if self._closed:
                 raise ChildError("closed")
-            self._children.add(child := Child())
+            self._children.add(child := ParserProcess())
             CHILDREN.inc()
         return child
 
-    def _end(self, child: Child | None) -> None:
+    def _end(self, child: ParserProcess | None) -> None:
         if child:
             with self._lock:
                 self._children.discard(child)
             child.close()
 
 
-def _too_late(job: _Job, limit_s: float, queued: float) -> bool:
+def _too_late(request: _ParseRequest, limit_s: float, queued: float) -> bool:
     """A page that did not have to wait is always tried, since it would fare no better next time."""
     now = clock.now()
-    return now - queued > SHORT_TURN_S and now + limit_s + _MARGIN_S > job.deadline
+    return now - queued > FIRST_ATTEMPT_S and now + limit_s + _MARGIN_S > request.deadline

@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-from crawlkit.parsing.reader import Reader, Reading
+from crawlkit.parsing.reader import PageParser, ParseResult
 from crawlkit.parsing.settings import ParserSettings
 from crawlkit.records import Page
 
@@ -21,8 +21,8 @@ PR_SET_PDEATHSIG = 1
 _PROGRAM = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import serve; serve()"
 
 
-class Recipe(NamedTuple):
-    """The arguments of a `Reader`."""
+class ParserArguments(NamedTuple):
+    """The arguments of a `PageParser`."""
 
     settings: ParserSettings
     folders: Sequence[Path]
@@ -41,7 +41,7 @@ class StartError(Exception):
     """The process did not get as far as any page."""
 
 
-class Child:
+class ParserProcess:
     """Linux ends the process with the thread that made this, so use both from one thread."""
 
     def __init__(self) -> None:
@@ -55,19 +55,19 @@ class Child:
         assert self._process.stdin and self._process.stdout
         self._requests: IO[bytes] = self._process.stdin
         self._answers: IO[bytes] = self._process.stdout
-        self._recipe: Recipe | None = None
+        self._arguments: ParserArguments | None = None
 
-    def parse(self, recipe: Recipe, page: Page, limit_s: float) -> Reading:
-        if recipe is not self._recipe:
+    def parse(self, arguments: ParserArguments, page: Page, limit_s: float) -> ParseResult:
+        if arguments is not self._arguments:
             try:
-                self._ask(recipe, START_S)
+                self._ask(arguments, START_S)
             except ChildError as error:
                 raise StartError(f"a parser process could not start: {error}") from None
-            self._recipe = recipe
-        reading: Reading = self._ask(page, limit_s)
-        if document := reading.document:
-            reading.document = document.replace(content=page.content, digest=document.digest)
-        return reading
+            self._arguments = arguments
+        parsed: ParseResult = self._ask(page, limit_s)
+        if document := parsed.document:
+            parsed.document = document.replace(content=page.content, digest=document.digest)
+        return parsed
 
     def kill(self) -> None:
         """From any thread."""
@@ -85,7 +85,7 @@ class Child:
         with contextlib.suppress(OSError):
             self._requests.close()
 
-    def _ask(self, request: Recipe | Page, limit_s: float) -> Any:
+    def _ask(self, request: ParserArguments | Page, limit_s: float) -> Any:
         overdue = threading.Event()
 
         def give_up() -> None:
@@ -125,14 +125,14 @@ def serve() -> None:
     logging.getLogger("crawlkit").setLevel(logging.ERROR)  # The parent has given any warning.
     with contextlib.suppress(EOFError, BrokenPipeError):
         while True:
-            request, reading = pickle.load(requests), None
-            if isinstance(request, Recipe):
-                reader = Reader(*request)
+            request, parsed = pickle.load(requests), None
+            if isinstance(request, ParserArguments):
+                reader = PageParser(*request)
                 reader.warm_up()
-                _limit_memory(request.settings.quarantine.memory_mb << 20)
-            elif document := (reading := reader.parse(request)).document:
-                reading.document = document.replace(content=b"", digest=document.digest)
-            pickle.dump(reading, answers)
+                _limit_memory(request.settings.sandbox.memory_mb << 20)
+            elif document := (parsed := reader.parse(request)).document:
+                parsed.document = document.replace(content=b"", digest=document.digest)
+            pickle.dump(parsed, answers)
             answers.flush()
 
 

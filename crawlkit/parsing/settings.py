@@ -100,7 +100,7 @@ class TypeSettings(Settings):
     )
 
 
-class QuarantineSettings(Settings):
+class SandboxSettings(Settings):
     timeout_s: float = setting(
         "parser.timeout.secs",
         15.0,
@@ -141,7 +141,7 @@ class ParserSettings(Settings):
     )
     content: ContentSettings = group(ContentSettings)
     types: TypeSettings = group(TypeSettings)
-    quarantine: QuarantineSettings = group(QuarantineSettings)
+    sandbox: SandboxSettings = group(SandboxSettings)
     redirects: RedirectSettings = group(RedirectSettings)
     anchors: AnchorSettings = group(AnchorSettings)
     credentials: CredentialSettings = group(CredentialSettings)

@@ -38,7 +38,7 @@ class Part(enum.StrEnum):
     """What StormCrawler's parse filters found."""
 
 
-class Parsed(Protocol):
+class ParsedPage(Protocol):
     """A `Document`, or the stored `Content` of one."""
 
     @property
@@ -48,7 +48,7 @@ class Parsed(Protocol):
     def metadata(self) -> Metadata: ...
 
 
-def cut_parts(page: Parsed) -> list[str]:
+def cut_parts(page: ParsedPage) -> list[str]:
     """The names of the page's parts that are not whole. For nearly all pages there are none."""
     return parts_in(page.truncated, page.metadata)
 
@@ -63,7 +63,7 @@ def parts_in(truncated: str, metadata: Metadata) -> list[str]:
     return [*map(str, [Part.BODY, *parts] if truncated else parts)]
 
 
-def detail_of(page: Parsed) -> str:
+def detail_of(page: ParsedPage) -> str:
     """The cut parts as a visit's detail, where `status` finds them without reading its content."""
     return _CUT_PAGE + ", ".join(parts) if (parts := cut_parts(page)) else ""
 

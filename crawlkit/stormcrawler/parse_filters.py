@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from crawlkit.extraction.allowance import Allowance
-from crawlkit.extraction.body import Body
+from crawlkit.extraction.body import PageBody
+from crawlkit.extraction.budget import ExtractionBudget
 from crawlkit.extraction.costs import Size
 from crawlkit.extraction.mistakes import Mistake, expression, flag, keyed, within
 from crawlkit.extraction.values import written
@@ -26,11 +26,11 @@ from crawlkit.user_files import read_json
 class FilteredPage:
     """The page that the parse filters read, and the metadata and links that they add to it."""
 
-    body: Body
+    body: PageBody
     text: str
     metadata: Metadata
     hrefs: list[str] = field(default_factory=list)
-    allowance: Allowance = field(default_factory=Allowance)
+    allowance: ExtractionBudget = field(default_factory=ExtractionBudget)
     _added: set[str] = field(default_factory=set)
 
     def add(self, key: str, values: Iterable[str]) -> bool:

@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 
 from turbohtml import Element, Text
 
-from crawlkit.extraction.body import Body
+from crawlkit.extraction.body import PageBody
 from crawlkit.extraction.costs import Size, regex_cost
-from crawlkit.extraction.selectors import Item, Roots, XPathSelector
+from crawlkit.extraction.selectors import RecordSource, Roots, XPathSelector
 from crawlkit.extraction.values import as_node, node_text, written
 from crawlkit.extraction.xpaths import XPath, without_literals
 from crawlkit.patterns import user_regex
 
-_Reading = Callable[[Body, Any], str]
-_ElementReading = Callable[[Body, Element], str]
+_Reading = Callable[[PageBody, Any], str]
+_ElementReading = Callable[[PageBody, Element], str]
 
 _NAME = re.compile(r"(?<![\w.-])[A-Za-z][\w.-]*(?![\w.-]|\s*\()")
 _VALUE = r"""('[^']*'|"[^"]*"|[^\s\]&|)]+)"""
@@ -46,9 +46,9 @@ class FilterXPath:
         self._branches = branches
         self._roots = Roots([branch.selector for branch in branches], keep_added=True)
 
-    def __call__(self, body: Body) -> Iterator[str]:
+    def __call__(self, body: PageBody) -> Iterator[str]:
         """Yields no blank value."""
-        page = Item(body, self._roots.of(body) if body.kind == "html" else None)
+        page = RecordSource(body, self._roots.of(body) if body.kind == "html" else None)
         for selector, read, _ in self._branches:
             for found in selector.find(page):
                 if value := read(body, found).strip():
@@ -98,7 +98,7 @@ def _branch(text: str) -> _Branch:
     patterns = [_regex(_unquoted(match[3])) for match in comparisons if match[2] == "~="]
     if step := _LAST_STEP.search(without_literals(text)):
         if step[1]:
-            text, read = f"{text[: step.start()]}/@{step[1]}", Body.absolute
+            text, read = f"{text[: step.start()]}/@{step[1]}", PageBody.absolute
         else:
             function = _function(step[2], text[step.start(3) : step.end(3)], patterns)
             path = text[: step.start()]
@@ -151,31 +151,31 @@ def _function(name: str, arguments: str, patterns: list[re.Pattern[str]]) -> _El
         return functools.partial(_first_match, parts[1], patterns[-1], int(parts[3] or 0))
     if name == "html":
         return lambda body, element: body.markup(element).partition(">")[2].rpartition("</")[0]
-    return Body.markup if name == "outerHtml" else lambda _body, element: node_text(element)
+    return PageBody.markup if name == "outerHtml" else lambda _body, element: node_text(element)
 
 
-def _of_element(function: _ElementReading, body: Body, found: Any) -> str:
+def _of_element(function: _ElementReading, body: PageBody, found: Any) -> str:
     node = as_node(found)
     return function(body, node) if isinstance(node, Element) else _text_content(body, found)
 
 
-def _own_text(position: int, _body: Body, element: Element) -> str:
+def _own_text(position: int, _body: PageBody, element: Element) -> str:
     """All the text nodes directly in the element, or the one at `position`, counted from 1."""
     texts = [child.data for child in element if isinstance(child, Text)]
     return " ".join("".join(texts[position - 1 : position] if position else texts).split())
 
 
 def _first_match(
-    attribute: str | None, pattern: re.Pattern[str], group: int, body: Body, element: Element
+    attribute: str | None, pattern: re.Pattern[str], group: int, body: PageBody, element: Element
 ) -> str:
     match = pattern.search(element.attr(attribute) or "" if attribute else body.markup(element))
     return (match[group] or "") if match and group <= pattern.groups else ""
 
 
-def _outer_html(body: Body, found: Any) -> str:
+def _outer_html(body: PageBody, found: Any) -> str:
     return body.markup(found) if as_node(found) else written(found)
 
 
-def _text_content(_body: Body, found: Any) -> str:
+def _text_content(_body: PageBody, found: Any) -> str:
     node = as_node(found)
     return written(found) if node is None else getattr(node, "data", None) or node.text

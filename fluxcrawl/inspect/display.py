@@ -11,7 +11,7 @@ from crawlkit import metadata as keys
 from crawlkit.extraction.stage import TRUNCATED
 from crawlkit.records import Status
 from fluxcrawl.cli.logs import printable
-from fluxcrawl.inspect.report import Hop, Link, Report, Robots
+from fluxcrawl.inspect.report import Hop, LinkReport, PageReport, RobotsReport
 
 MOST_ROWS, MOST_RECORDS, MOST_LINKS = 40, 20, 500
 LONGEST_VALUE, LONGEST_LABEL = 300, 28
@@ -22,7 +22,7 @@ class Display:
     def __init__(self, width: int, bold: bool) -> None:
         self._width, self._bold = width, bold
 
-    def lines(self, report: Report) -> Iterator[str]:
+    def lines(self, report: PageReport) -> Iterator[str]:
         for hop in report.hops:
             yield from self._section(hop.url, _hop_rows(hop, report))
         if report.page:
@@ -41,7 +41,9 @@ class Display:
         for label, objects in ("JSON-LD", page["json_ld"]), ("microdata", page["microdata"]):
             rows += [(label, json.dumps(member, ensure_ascii=False)) for member in objects]
         rows += [(name, " | ".join(values)) for name, values in page["open_graph"].items()]
-        yield from self._section("Page", [(name, " ".join(it.split())) for name, it in rows if it])
+        yield from self._section(
+            "Page", [(name, " ".join(value.split())) for name, value in rows if value]
+        )
         metadata = [(key, " | ".join(values)) for key, values in page["metadata"].items()]
         yield from self._section("Metadata", metadata)
         headings = [(f"h{level}", "  " * (level - 1) + text) for level, text in page["headings"]]
@@ -60,8 +62,8 @@ class Display:
             yield from self._rows([(field, _cell(value)) for field, value in record.items()])
         yield from _rest(records, MOST_RECORDS)
 
-    def _links(self, report: Report) -> Iterator[str]:
-        groups: dict[str | None, list[Link]] = defaultdict(list)
+    def _links(self, report: PageReport) -> Iterator[str]:
+        groups: dict[str | None, list[LinkReport]] = defaultdict(list)
         for link in report.links:
             groups[link.dropped_by].append(link)
         if report.page or None in groups:
@@ -71,9 +73,11 @@ class Display:
         for rule, count in report.unlisted_links.items():
             yield from self._title(f"Links dropped ({rule})", f"{count:,}, not listed")
 
-    def _link_group(self, title: str, links: list[Link]) -> Iterator[str]:
+    def _link_group(self, title: str, links: list[LinkReport]) -> Iterator[str]:
         yield from self._title(title, f"{len(links):,}")
-        shown = [(printable(it.followed_as or it.url), _remark(it)) for it in links[:MOST_LINKS]]
+        shown = [
+            (printable(link.followed_as or link.url), _remark(link)) for link in links[:MOST_LINKS]
+        ]
         column = max((len(url) for url, _ in shown if len(url) < self._width * 0.7), default=0)
         for url, remark in shown:  # A URL is never cut or wrapped, so that it can be copied.
             room = max(self._width - max(column, len(url)) - 4, 40)
@@ -102,7 +106,7 @@ class Display:
                 yield f"  {'' if number else name:{column}}  {line}".rstrip()
 
 
-def _hop_rows(hop: Hop, report: Report) -> list[Row]:
+def _hop_rows(hop: Hop, report: PageReport) -> list[Row]:
     rows = [("robots.txt", _robots(hop.robots))]
     if hop.http_status:
         parts = [f"{hop.http_status} {http.client.responses.get(hop.http_status, '')}".strip()]
@@ -117,7 +121,7 @@ def _hop_rows(hop: Hop, report: Report) -> list[Row]:
     return rows
 
 
-def _robots(robots: Robots) -> str:
+def _robots(robots: RobotsReport) -> str:
     if robots.verdict != "allowed":
         return robots.verdict
     asked = "" if robots.crawl_delay_secs is None else f" (Crawl-delay {robots.crawl_delay_secs:g})"
@@ -128,7 +132,7 @@ def _cell(value: str | list[str] | None) -> str:
     return (" | ".join(value) if isinstance(value, list) else value) or "(nothing found)"
 
 
-def _remark(link: Link) -> str:
+def _remark(link: LinkReport) -> str:
     if link.from_robots_txt:
         return "(a sitemap, named in robots.txt)"
     notes = [link.anchor]

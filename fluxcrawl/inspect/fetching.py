@@ -10,8 +10,8 @@ from crawlkit.robots.rules import Rules
 from crawlkit.urls import origin_of
 from crawlstore.hosts import HostLog
 from fluxcrawl.errors import CommandError
-from fluxcrawl.inspect.bench import Bench
-from fluxcrawl.inspect.report import Hop, Robots
+from fluxcrawl.inspect.bolt_runner import BoltRunner
+from fluxcrawl.inspect.report import Hop, RobotsReport
 from topology import To, clock
 
 log = logging.getLogger(__name__)
@@ -20,19 +20,19 @@ LONGEST_WAIT_S = 300
 MAX_POSTPONEMENTS = 5
 
 
-class Fetching:
-    def __init__(self, bench: Bench, fetcher: FetcherBolt, hosts: HostLog) -> None:
-        self._bench, self._fetcher, self._hosts = bench, fetcher, hosts
+class PageFetcher:
+    def __init__(self, runner: BoltRunner, fetcher: FetcherBolt, hosts: HostLog) -> None:
+        self._runner, self._fetcher, self._hosts = runner, fetcher, hosts
         self._rules: dict[str, Rules] = {}
         self.hops: list[Hop] = []
 
     async def fetch(self, item: CrawlUrl) -> list[Any]:
         """The page or its status, and any links. The requests are added to `hops`."""
         for _ in range(MAX_POSTPONEMENTS):
-            outputs = await self._bench.run(self._fetcher, item)
-            responses: list[Any] = [it.record for it in outputs if isinstance(it, To)]
+            outputs = await self._runner.run(self._fetcher, item)
+            responses: list[Any] = [output.record for output in outputs if isinstance(output, To)]
             self.hops += map(self._hop, responses)
-            outputs = [it for it in outputs if not isinstance(it, To)]
+            outputs = [output for output in outputs if not isinstance(output, To)]
             if not outputs or not isinstance(later := outputs[-1], Postponed):
                 self.hops += [] if responses else [Hop(item.url, self._robots(item.url, False))]
                 return outputs
@@ -53,19 +53,20 @@ class Fetching:
 
     def _hop(self, page: Page) -> Hop:
         headers = [
-            (name, "(hidden)" if "cookie" in name.lower() else it) for name, it in page.headers
+            (name, "(hidden)" if "cookie" in name.lower() else value)
+            for name, value in page.headers
         ]
         robots = self._robots(page.url, True)
         return Hop(page.url, robots, page.http_status, headers, len(page.content), page.truncated)
 
-    def _robots(self, url: str, answered: bool) -> Robots:
+    def _robots(self, url: str, answered: bool) -> RobotsReport:
         settings, origin = self._fetcher.settings, origin_of(url)
         robots, delay_for = settings.plan.robots, settings.plan.politeness.delay_for
         stored = self._hosts.load_robots(origin)
         if stored is None:
             failed = not (answered or robots.skip) and url.startswith("http")
-            return Robots("unavailable" if failed else "not consulted", delay_for(None))
+            return RobotsReport("unavailable" if failed else "not consulted", delay_for(None))
         rules = self._rules[origin] = Rules(stored[0], settings.http.agent.name, robots.other_names)
         verdict: Any = "allowed" if rules.allows(url) else "denied"
         asked_s = rules.crawl_delay_s
-        return Robots(verdict, delay_for(asked_s), asked_s, list(rules.sitemaps))
+        return RobotsReport(verdict, delay_for(asked_s), asked_s, list(rules.sitemaps))

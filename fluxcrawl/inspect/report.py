@@ -8,7 +8,7 @@ from crawlkit.metadata import Metadata
 from crawlkit.records import Status
 
 
-class Robots(msgspec.Struct):
+class RobotsReport(msgspec.Struct):
     verdict: Literal["allowed", "denied", "unavailable", "not consulted"]
     delay_secs: float
     """What a crawl leaves between requests to the host."""
@@ -20,14 +20,14 @@ class Hop(msgspec.Struct):
     """One URL on the way to the page. It has no `http_status` if it gave no answer."""
 
     url: str
-    robots: Robots
+    robots: RobotsReport
     http_status: int | None = None
     headers: list[tuple[str, str]] = []
     bytes: int = 0
     truncated: str = ""
 
 
-class Link(msgspec.Struct):
+class LinkReport(msgspec.Struct):
     url: str
     anchor: str = ""
     followed_as: str | None = None
@@ -37,7 +37,7 @@ class Link(msgspec.Struct):
     from_robots_txt: bool = False
 
 
-class Report(msgspec.Struct):
+class PageReport(msgspec.Struct):
     url: str
     """Of the last hop."""
     hops: list[Hop] = []
@@ -47,6 +47,6 @@ class Report(msgspec.Struct):
     page: dict[str, Any] | None = None
     records: dict[str, list[dict[str, Any]] | None] = {}
     """None for an extractor whose filter does not accept the page."""
-    links: list[Link] = []
+    links: list[LinkReport] = []
     unlisted_links: dict[str, int] = {}
     """How many more were dropped too early to be listed, by cause."""

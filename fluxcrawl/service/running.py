@@ -15,15 +15,15 @@ from flux.loading.building import build
 from flux.loading.document import FluxDocument
 from fluxcrawl.cli import logs
 from fluxcrawl.errors import CommandError
-from fluxcrawl.service.nodes.heartbeats import Heart, Role
-from fluxcrawl.service.nodes.rates import Meter
-from fluxcrawl.service.state.backends import make_board
-from fluxcrawl.service.state.store import Board, BoardUnavailableError
+from fluxcrawl.service.nodes.heartbeats import HeartbeatSender, Role
+from fluxcrawl.service.nodes.rates import RateMeter
+from fluxcrawl.service.state.backends import make_state_store
+from fluxcrawl.service.state.store import StateStore, StateUnavailableError
 from fluxcrawl.service.worker import wiring
 from topology.local.supervisor import Supervisor
 
 if TYPE_CHECKING:
-    from fluxcrawl.service.replication.member import Member
+    from fluxcrawl.service.replication.cluster_node import ClusterNode
 
 WORKERS_NICENESS = 5
 
@@ -43,7 +43,7 @@ async def run(document: FluxDocument, roles: Collection[Role]) -> None:
     try:
         with contextlib.suppress(asyncio.CancelledError):
             await running
-    except BoardUnavailableError as error:
+    except StateUnavailableError as error:
         raise CommandError(str(error)) from error
 
 
@@ -63,18 +63,18 @@ class _Node:
 
     async def run(self) -> None:
         async with self._stack:
-            board = make_board(self._document.name, self._document.config)
-            await board.open()
-            self._stack.push_async_callback(board.close)
+            store = make_state_store(self._document.name, self._document.config)
+            await store.open()
+            self._stack.push_async_callback(store.close)
             on_kafka = self._topology.settings.kafka.brokers
-            cluster = await self._join_cluster(board) if on_kafka else None
+            cluster = await self._join_cluster(store) if on_kafka else None
             if "worker" in self._roles:
                 document = cluster.for_workers(self._document) if cluster else self._document
                 self._supervisor = Supervisor(functools.partial(wiring.build, document))
-            heart = self._heart(board)
-            await self._stack.enter_async_context(heart.beating())
+            heartbeats = self._heartbeats(store)
+            await self._stack.enter_async_context(heartbeats.beating())
             if "coordinator" in self._roles:
-                await self._coordinate(board, heart.leads, cluster)
+                await self._coordinate(store, heartbeats.leads, cluster)
             else:
                 logs.say(f"Working for {self._document.name} on {', '.join(on_kafka)}.")
             self.started = True
@@ -94,18 +94,18 @@ class _Node:
         with ThreadPoolExecutor(1, "supervisor") as thread:
             await asyncio.get_running_loop().run_in_executor(thread, supervise)
 
-    async def _join_cluster(self, board: Board) -> "Member":
-        from fluxcrawl.service.replication.member import Member
+    async def _join_cluster(self, store: StateStore) -> "ClusterNode":
+        from fluxcrawl.service.replication.cluster_node import ClusterNode
 
-        member = Member(self._topology, board, self._stack)
-        await member.join()
-        return member
+        node = ClusterNode(self._topology, store, self._stack)
+        await node.join()
+        return node
 
-    def _heart(self, board: Board) -> Heart:
+    def _heartbeats(self, store: StateStore) -> HeartbeatSender:
         settings, supervisor = self._topology.settings, self._supervisor
-        meter = Meter(self._topology, settings.workers if supervisor else 0)
-        return Heart(
-            board,
+        meter = RateMeter(self._topology, settings.workers if supervisor else 0)
+        return HeartbeatSender(
+            store,
             self._roles,
             lambda: meter.read(supervisor.metrics() if supervisor else {}, time.monotonic()),
             session_s=settings.kafka.session_s,
@@ -113,16 +113,16 @@ class _Node:
         )
 
     async def _coordinate(
-        self, board: Board, leads: Callable[[], bool], cluster: "Member | None"
+        self, store: StateStore, leads: Callable[[], bool], cluster: "ClusterNode | None"
     ) -> None:
         from fluxcrawl.service.api.server import serving  # A worker does without FastAPI.
         from fluxcrawl.service.jobs.coordinator import Coordinator
 
-        replica = await cluster.replica() if cluster else None
+        replicator = await cluster.replicator() if cluster else None
         coordinator = Coordinator(
-            self._document, board, leads, replica.catch_up if replica else None
+            self._document, store, leads, replicator.catch_up if replicator else None
         )
         self._stack.push_async_callback(coordinator.close)
-        if replica:
-            coordinator.keep_doing(replica.purge)
+        if replicator:
+            coordinator.repeat_while_leading(replicator.purge)
         await self._stack.enter_async_context(serving(coordinator))

@@ -11,14 +11,14 @@ from pydantic import ValidationError
 import flux
 from crawlkit.urls import normalize
 from flux.files import resource
-from fluxcrawl.service.api.paging import Offset, cursor_for, place_of
+from fluxcrawl.service.api.paging import Offset, cursor_for, position_of
 from fluxcrawl.service.crawl_requests.spec import CrawlRequestSpec
-from fluxcrawl.service.field_errors import MAX_FAULTS, InvalidError, TooManySeedsError
+from fluxcrawl.service.jobs.field_errors import MAX_FIELD_PROBLEMS, InvalidError, TooManySeedsError
 from fluxcrawl.service.jobs.job import Job
 from fluxcrawl.service.jobs.permissions import is_service_wide
+from fluxcrawl.service.jobs.request_bodies import ParsedBody, RequestBody
 from fluxcrawl.service.jobs.spec import JobSpec
-from fluxcrawl.service.jobs.validation import Intake
-from fluxcrawl.service.request_bodies import Body, Parsed
+from fluxcrawl.service.jobs.validation import JobValidator
 from tests.fuzz import target
 
 MAX_SEEDS = 20
@@ -34,14 +34,14 @@ JOBS = (
 
 
 @functools.cache
-def _intake():
+def _validator():
     config = {"urlfrontier.embedded.path": "frontier", "fetchInterval.default": -1}
     document = flux.read_flux(resource("crawler.flux")).with_config(config)
-    return Intake(document, MAX_SEEDS, is_operator=False)
+    return JobValidator(document, MAX_SEEDS, is_operator=False)
 
 
 def _body(data):
-    return Body(data, "json" if data.startswith(b'{"') else "yaml")
+    return RequestBody(data, "json" if data.startswith(b'{"') else "yaml")
 
 
 def _unless_refused(read, *arguments):
@@ -50,7 +50,7 @@ def _unless_refused(read, *arguments):
     except TooManySeedsError:
         return None
     except InvalidError as error:
-        assert 0 < len(error.faults) <= MAX_FAULTS
+        assert 0 < len(error.faults) <= MAX_FIELD_PROBLEMS
         assert all(it.detail and (it.line is None or it.line >= 1) for it in error.faults)
         msgspec.json.encode(pickle.loads(pickle.dumps(error)).faults)  # As it reaches the client.
         return None
@@ -67,14 +67,14 @@ def _check_seeds(seeds):
 @target(*JOBS)
 def job_fields(data):
     """Without the topology's validation, which makes `job` a hundred times slower."""
-    if spec := _unless_refused(lambda: Parsed(_body(data)).read(JobSpec)):
+    if spec := _unless_refused(lambda: ParsedBody(_body(data)).read(JobSpec)):
         as_json = msgspec.json.encode(spec.model_dump())
-        assert Parsed(Body(as_json, "json")).read(JobSpec) == spec
+        assert ParsedBody(RequestBody(as_json, "json")).read(JobSpec) == spec
 
 
 @target(*JOBS)
 def job(data):
-    if draft := _unless_refused(_intake().job, _body(data)):
+    if draft := _unless_refused(_validator().job, _body(data)):
         _check_seeds(draft.seeds)
         assert not any(map(is_service_wide, draft.config))
         kept = {"name": draft.name, "config": draft.config, "submitted": draft.submitted}
@@ -91,7 +91,7 @@ def job(data):
 )
 def submitted_seeds(data):
     body = _body(data) if data.startswith(b"{") else data
-    if seeds := _unless_refused(_intake().more_seeds, {}, body):
+    if seeds := _unless_refused(_validator().more_seeds, {}, body):
         _check_seeds(seeds)
 
 
@@ -118,8 +118,8 @@ def crawl_request(data):
 def cursor(data):
     given = data.decode(errors="replace")
     as_cursor = cursor_for(msgspec.Raw(data))
-    assert place_of(cursor_for(given), str, None) == given
+    assert position_of(cursor_for(given), str, None) == given
     for kind in (str, Offset, tuple[str, Offset]):
         for text in (given, as_cursor):
-            place = _unless_refused(place_of, text, kind, None)
-            assert place_of(cursor_for(place), kind, None) == place
+            place = _unless_refused(position_of, text, kind, None)
+            assert position_of(cursor_for(place), kind, None) == place

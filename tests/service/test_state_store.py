@@ -1,4 +1,4 @@
-"""What every board promises, whether it is kept in SQLite or in Kafka."""
+"""What every state store promises, whether it is kept in SQLite or in Kafka."""
 
 import asyncio
 import contextlib
@@ -6,34 +6,34 @@ import uuid
 
 import pytest
 
-from fluxcrawl.service.state.backends import make_board
-from fluxcrawl.service.state.store import Entry
+from fluxcrawl.service.state.backends import make_state_store
+from fluxcrawl.service.state.store import StateEntry
 
 
-class Note(Entry, frozen=True, kw_only=True):
+class Note(StateEntry, frozen=True, kw_only=True):
     kind = "note"
     text: str = ""
 
 
-class Other(Entry, frozen=True, kw_only=True):
+class Other(StateEntry, frozen=True, kw_only=True):
     kind = "other"
 
 
 @pytest.fixture(params=["sqlite", pytest.param("kafka", marks=pytest.mark.xdist_group("kafka"))])
 def opened(request, tmp_path):
-    """Each use is one more process's copy of the same board."""
+    """Each use is one more process's copy of the same state store."""
     name, config = uuid.uuid4().hex, {"crawl.dir": str(tmp_path)}
     if request.param == "kafka":
         config["topology.kafka.brokers"] = request.getfixturevalue("broker").address
 
     @contextlib.asynccontextmanager
     async def copy():
-        board = make_board(name, config)
-        await board.open()
+        store = make_state_store(name, config)
+        await store.open()
         try:
-            yield board
+            yield store
         finally:
-            await board.close()
+            await store.close()
 
     return copy
 
@@ -73,15 +73,15 @@ def test_a_new_copy_has_the_last_of_each_entry_and_keeps_kinds_apart(opened):
     large = Note(id="large", text="x" * 3_000_000)
 
     async def scenario():
-        async with opened() as board:
+        async with opened() as store:
             for entry in (Note(id="a"), Note(id="a", text="new"), Note(id="b"), Other(id="b")):
-                await board.put(entry)
-            await board.put(large)
-            await board.delete(Note, "b")
-            await board.delete(Note, "never there")
-        async with opened() as board:
-            assert board.all(Note) == {"a": Note(id="a", text="new"), "large": large}
-            assert list(board.all(Other)) == ["b"]
+                await store.put(entry)
+            await store.put(large)
+            await store.delete(Note, "b")
+            await store.delete(Note, "never there")
+        async with opened() as store:
+            assert store.all(Note) == {"a": Note(id="a", text="new"), "large": large}
+            assert list(store.all(Other)) == ["b"]
 
     asyncio.run(scenario())
 

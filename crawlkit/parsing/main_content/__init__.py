@@ -7,9 +7,9 @@ from crawlkit.parsing.main_content.controls import remove_controls
 from crawlkit.parsing.main_content.headline import Headline
 from crawlkit.parsing.main_content.manuals import is_manual
 from crawlkit.parsing.main_content.nodes import has_text, size_of
-from crawlkit.parsing.main_content.page import Page
+from crawlkit.parsing.main_content.page import PageLayout
 from crawlkit.parsing.main_content.permalinks import remove_permalinks
-from crawlkit.parsing.main_content.scoring import Verdict
+from crawlkit.parsing.main_content.scoring import BlockSelection
 
 __all__ = ["main_content"]
 
@@ -29,9 +29,9 @@ def main_content(body: Element, title: str, root: Element | None = None) -> Elem
         remove_permalinks(root)
         return root
     headline = Headline(body, title)
-    verdict = None if is_manual(body) else Verdict(Page(body, title, headline))
-    if verdict and verdict.size >= _ENOUGH:
-        content = verdict.prune()
+    selection = None if is_manual(body) else BlockSelection(PageLayout(body, title, headline))
+    if selection and selection.size >= _ENOUGH:
+        content = selection.prune()
     else:
         content = _declared_main(body, headline.element) or body
         remove_boilerplate(content, Names(headline.subject), is_content=content != body)

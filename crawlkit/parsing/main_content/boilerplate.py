@@ -12,8 +12,8 @@ from turbohtml import Element, Node
 from crawlkit.parsing.main_content.kinds import (
     BOILERPLATE,
     NO_KINDS,
+    HeadlineWords,
     Kinds,
-    Subject,
     declared_kinds,
     is_named_as_box,
     kinds_of,
@@ -43,7 +43,7 @@ class Names:
     """Checks the names of one page's elements against what they hold."""
 
     def __init__(self, headline: str) -> None:
-        self._subject = Subject(headline)
+        self._subject = HeadlineWords(headline)
         self.doubtful = BOILERPLATE | self._subject.kinds
         """Only elements of these kinds need a check."""
         self._room = _CHARACTERS_TO_READ

@@ -5,7 +5,7 @@ from itertools import zip_longest
 
 from crawlkit.parsing.main_content.blocks import Block
 from crawlkit.parsing.main_content.kinds import ASIDES
-from crawlkit.parsing.main_content.page import Page
+from crawlkit.parsing.main_content.page import PageLayout
 from crawlkit.parsing.main_content.posts import short_posts
 
 _LONGEST_LABELS = 200
@@ -13,7 +13,7 @@ _LONGEST_FACT = 100
 _NO_FACTS = ASIDES | {"sharing", "form", "advert", "button", "shop controls", "overlay"}
 
 
-def companions(page: Page, parent: Block, kept: Mapping[Block, bool]) -> list[list[Block]]:
+def companions(page: PageLayout, parent: Block, kept: Mapping[Block, bool]) -> list[list[Block]]:
     """For each, the way down to it from a child of `parent`. `kept` says whose own text stays."""
     found = [*short_posts(parent, kept), *([label] for label in _labels(page, parent, kept))]
     if is_offer(page, parent):
@@ -21,7 +21,7 @@ def companions(page: Page, parent: Block, kept: Mapping[Block, bool]) -> list[li
     return found
 
 
-def is_offer(page: Page, block: Block) -> bool:
+def is_offer(page: PageLayout, block: Block) -> bool:
     """Whether a block has the headline and a price. Its short lines are a product's facts."""
     return block.element in page.with_headline and any(
         "price" in child.kinds and child.size < _LONGEST_FACT for child in block.children
@@ -33,7 +33,7 @@ def _is_fact(block: Block) -> bool:
     return is_short and block.links < 0.8 * block.size and block.kinds.isdisjoint(_NO_FACTS)
 
 
-def _labels(page: Page, parent: Block, kept: Mapping[Block, bool]) -> Iterator[Block]:
+def _labels(page: PageLayout, parent: Block, kept: Mapping[Block, bool]) -> Iterator[Block]:
     """The buttons and rows of tabs that were dropped, though what follows them stays."""
     for child, following in zip_longest(parent.children, parent.children[1:]):
         if child not in kept and child.size < _LONGEST_LABELS:

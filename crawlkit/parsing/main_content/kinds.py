@@ -124,7 +124,7 @@ def is_named_as_box(element: Element) -> bool:
     return bool(_BOX.search(_names_of(element)))
 
 
-class Subject:
+class HeadlineWords:
     """The words of a headline that are names too. On its page they may name the content."""
 
     def __init__(self, headline: str) -> None:

@@ -16,7 +16,7 @@ _POSTS = 4
 _SIDEBARS = 5
 
 
-class Page:
+class PageLayout:
     """What the signals of all blocks refer to. Making one does not change the tree."""
 
     def __init__(self, body: Element, title: str, headline: Headline) -> None:

@@ -6,7 +6,7 @@ from crawlkit.parsing.main_content.blocks import HEADINGS, LAYOUT, Block
 from crawlkit.parsing.main_content.companions import companions, is_offer
 from crawlkit.parsing.main_content.kinds import NO_KINDS, Kinds
 from crawlkit.parsing.main_content.nodes import MAIN, nearest
-from crawlkit.parsing.main_content.page import Page
+from crawlkit.parsing.main_content.page import PageLayout
 from crawlkit.parsing.main_content.signals import child_signals, own_signals
 from crawlkit.parsing.main_content.weights import PAGE_TYPES, WEIGHTS
 
@@ -19,10 +19,10 @@ _HOPELESS = -60
 """Nothing inside a block makes up for a lower score, so its parts are not looked at."""
 
 
-class Verdict:
+class BlockSelection:
     """Which blocks of a page stay. The tree is unchanged until `prune`."""
 
-    def __init__(self, page: Page) -> None:
+    def __init__(self, page: PageLayout) -> None:
         self._page = page
         self._weights = _BY_TYPE[page.type]
         self._kept: dict[Block, bool] = {}  # The value says whether its own text stays too.

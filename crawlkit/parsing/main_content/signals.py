@@ -6,7 +6,7 @@ from itertools import repeat
 
 from crawlkit.parsing.main_content.blocks import Block
 from crawlkit.parsing.main_content.kinds import NO_KINDS, Kinds
-from crawlkit.parsing.main_content.page import Page
+from crawlkit.parsing.main_content.page import PageLayout
 
 _LINK_SHARES = 0.1, 0.4, 0.8
 _LINKS = NO_KINDS, *(frozenset([f"{amount} links"]) for amount in ("some", "many", "only"))
@@ -19,7 +19,7 @@ _SMALLEST_MAIN = 200
 
 
 def child_signals(
-    page: Page, parent: Block, known: Kinds
+    page: PageLayout, parent: Block, known: Kinds
 ) -> Iterator[tuple[Block, list[str], Kinds]]:
     """Each child, the signals for all that is in it, and the kinds that have counted so far.
 
@@ -56,7 +56,7 @@ def child_signals(
         yield child, signals, known | kinds if kinds else known
 
 
-def own_signals(page: Page, block: Block) -> list[str]:
+def own_signals(page: PageLayout, block: Block) -> list[str]:
     """The signals for a block's own text alone."""
     signals = [_OWN[bisect(_OWN_SIZES, block.own)]]
     if 2 * block.own_links > block.own:
@@ -85,7 +85,7 @@ def _places_in_core(core: Block) -> Iterator[list[str]]:
             yield ["at the core's end"]
 
 
-def _places_beside(lead: Block, parent: Block, page: Page) -> Iterator[list[str]]:
+def _places_beside(lead: Block, parent: Block, page: PageLayout) -> Iterator[list[str]]:
     """The more of their parent's prose the lead has, the less its siblings are likely to matter."""
     strength = _LEADS[bisect(_LEAD_SHARES, lead.prose / (parent.prose + 1))]
     place = [f"before {strength}"]
@@ -101,5 +101,5 @@ def _places_beside(lead: Block, parent: Block, page: Page) -> Iterator[list[str]
             yield place
 
 
-def _is_major(block: Block, page: Page) -> bool:
+def _is_major(block: Block, page: PageLayout) -> bool:
     return 3 * block.prose > page.top.prose

@@ -16,7 +16,7 @@ from fluxcrawl.cli.commands import options
 from fluxcrawl.errors import CommandError, UsageError
 
 if TYPE_CHECKING:
-    from fluxcrawl.inspect.report import Report
+    from fluxcrawl.inspect.report import PageReport
 
 WIDEST = 120
 
@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> None:
         raise CommandError(f"{report.url} could not be fetched: {report.reason}.")
 
 
-def _inspect(args: argparse.Namespace, scratch: str) -> "Report":
+def _inspect(args: argparse.Namespace, scratch: str) -> "PageReport":
     import asyncio
 
     from crawlkit.protocols.schemes import SchemeSettings

@@ -16,7 +16,7 @@ from fluxcrawl.cli import logs
 from fluxcrawl.cli.commands import options
 from fluxcrawl.cli.commands.crawl import default_workers, names_a_frontier
 from fluxcrawl.errors import UsageError
-from fluxcrawl.service.folder import ServiceFolder
+from fluxcrawl.service.state.folder import ServiceFolder
 from frontier_server.access import FrontierSettings
 from frontier_server.lock import locked
 from topology.config import EngineSettings
@@ -56,7 +56,7 @@ def run(args: argparse.Namespace) -> None:
     with contextlib.ExitStack() as stack:
         stack.enter_context(folder.root.locked())
         # The other kind of service knows none of this one's jobs, and would sweep them away.
-        if (folder.board if on_kafka else folder.origin).exists():
+        if (folder.state_file if on_kafka else folder.origin).exists():
             kind = "without" if on_kafka else "on"
             raise UsageError(f"{args.dir} belongs to a service {kind} Kafka. Choose another --dir.")
         if directory := FrontierSettings.read(document.config).directory:

@@ -10,7 +10,7 @@ from flux.loading.building import build
 from fluxcrawl.cli.commands import options
 from fluxcrawl.cli.tables import table
 from fluxcrawl.errors import CommandError, UsageError
-from fluxcrawl.service.state.store import BoardUnavailableError
+from fluxcrawl.service.state.store import StateUnavailableError
 from topology.graph import Topology
 from topology.records import RefusedError
 
@@ -62,7 +62,7 @@ async def _perform(topology: Topology, args: argparse.Namespace) -> list[str]:
             return [*table([["", "partitions", "replicas", "retention"], *rows])] if rows else []
     except KafkaError as error:
         raise CommandError(admin.explain(error)) from error
-    except BoardUnavailableError as error:
+    except StateUnavailableError as error:
         raise CommandError(str(error)) from error
 
 
@@ -85,17 +85,17 @@ async def _delete(broker: "Admin", topology: Topology, *, with_jobs: bool) -> li
 
 async def _live_hosts(topology: Topology) -> list[str]:
     from fluxcrawl.service.nodes.listing import nodes
-    from fluxcrawl.service.state.backends import make_board
+    from fluxcrawl.service.state.backends import make_state_store
 
-    board = make_board(topology.name, topology.config)
+    store = make_state_store(topology.name, topology.config)
     try:
-        await board.open()
+        await store.open()
     except RefusedError:
         return []  # No service can be using such a topic.
     try:
-        return sorted({node.beat.host for node in nodes(board) if node.alive})
+        return sorted({node.beat.host for node in nodes(store) if node.alive})
     finally:
-        await board.close()
+        await store.close()
 
 
 def _retention(config: Mapping[str, str]) -> str:

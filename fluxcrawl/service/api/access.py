@@ -5,12 +5,12 @@ from typing import Annotated
 from fastapi import Depends, Path, Request, Security
 from fastapi.security import HTTPBearer
 
-from fluxcrawl.service.api.problems import Problem
+from fluxcrawl.service.api.problems import ApiError
 from fluxcrawl.service.jobs.coordinator import Coordinator, NoSuchJobError
 from fluxcrawl.service.jobs.job import Job
-from fluxcrawl.service.keys import Client
+from fluxcrawl.service.state.api_keys import Client
 
-__all__ = ["Caller", "Client", "Coordinating", "OwnJob", "caller", "operator_only", "sees"]
+__all__ = ["Caller", "Client", "CoordinatorDep", "OwnJob", "caller", "operator_only", "sees"]
 
 # Only for the OpenAPI document: `gate` has checked the key by the time a route runs.
 _BEARER = HTTPBearer(
@@ -29,12 +29,12 @@ async def _coordinator(request: Request) -> Coordinator:
 
 
 Caller = Annotated[Client, Depends(caller)]
-Coordinating = Annotated[Coordinator, Depends(_coordinator)]
+CoordinatorDep = Annotated[Coordinator, Depends(_coordinator)]
 
 
 async def operator_only(client: Caller) -> None:
     if not client.is_operator:
-        raise Problem(403, "Not allowed", "This needs the operator's key.")
+        raise ApiError(403, "Not allowed", "This needs the operator's key.")
 
 
 def sees(client: Client, owner: str) -> bool:
@@ -44,7 +44,7 @@ def sees(client: Client, owner: str) -> bool:
 async def _own_job(
     job_id: Annotated[str, Path(description="The job's `id`.")],
     client: Caller,
-    coordinator: Coordinating,
+    coordinator: CoordinatorDep,
 ) -> Job:
     job = await coordinator.job(job_id)
     if not sees(client, job.owner):

@@ -6,11 +6,12 @@ import time
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from fluxcrawl.service import keys
-from fluxcrawl.service.api.problems import Problem, problem_of
-from fluxcrawl.service.api.rate_limits import Allowances
+from fluxcrawl.service.api.client_limits import RateLimiter
+from fluxcrawl.service.api.problems import ApiError, problem_of
 from fluxcrawl.service.api.settings import ApiSettings
-from fluxcrawl.service.state.store import Board, BoardUnavailableError
+from fluxcrawl.service.jobs.coordinator import Coordinator
+from fluxcrawl.service.state import api_keys
+from fluxcrawl.service.state.store import StateUnavailableError
 
 PREFIX = "/api/v1"
 SMALL_BODY_BYTES = 64 << 10
@@ -19,14 +20,16 @@ GUESSES_PER_MIN = 60
 _PRIVATE = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
 
-class Gate:
-    def __init__(self, app: ASGIApp, board: Board, settings: ApiSettings, chosen_key: str) -> None:
+class AdmissionMiddleware:
+    def __init__(
+        self, app: ASGIApp, coordinator: Coordinator, settings: ApiSettings, chosen_key: str
+    ) -> None:
         self._app = app
-        self._board = board
+        self._store = coordinator.store
         self._settings = settings
         self._chosen_key = chosen_key
-        self._calls = Allowances(settings.calls_per_min)
-        self._guesses = Allowances(GUESSES_PER_MIN)
+        self._calls = RateLimiter(settings.calls_per_min)
+        self._guesses = RateLimiter(GUESSES_PER_MIN)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or not scope["path"].startswith(PREFIX):
@@ -35,7 +38,7 @@ class Gate:
             client = await self._identify(scope)
             self._count(client)
             bounded = self._bounded(scope, receive)
-        except (Problem, BoardUnavailableError) as error:
+        except (ApiError, StateUnavailableError) as error:
             return await problem_of(error).response()(scope, receive, send)
         scope.setdefault("state", {})["client"] = client
 
@@ -46,36 +49,36 @@ class Gate:
 
         return await self._app(scope, bounded, send_private)
 
-    async def _identify(self, scope: Scope) -> keys.Client:
+    async def _identify(self, scope: Scope) -> api_keys.Client:
         scheme, _, text = Headers(scope=scope).get("authorization", "").partition(" ")
         if scheme.lower() != "bearer" or not (text := text.strip()):
-            raise Problem(401, "No key", "Send your key in a header: `Authorization: Bearer KEY`.")
-        if client := await keys.holder(self._board, text):
+            raise ApiError(401, "No key", "Send your key in a header: `Authorization: Bearer KEY`.")
+        if client := await api_keys.client_with_key(self._store, text):
             return client
         if self._is_chosen_key(text):
-            return keys.client(self._board, keys.OPERATOR, keys.OPERATOR)
-        raise Problem(401, "Wrong key", "This key is unknown, or was revoked.")
+            return api_keys.client(self._store, api_keys.OPERATOR, api_keys.OPERATOR)
+        raise ApiError(401, "Wrong key", "This key is unknown, or was revoked.")
 
     def _is_chosen_key(self, text: str) -> bool:
         """Guesses are limited only if it is short, since the limit also locks out the operator.
 
         They are counted together: behind a proxy, a caller's address is whatever it claims.
         """
-        matches = bool(self._chosen_key) and keys.same(text, self._chosen_key)
-        if 0 < len(self._chosen_key) < keys.SHORTEST_SAFE_KEY:
+        matches = bool(self._chosen_key) and api_keys.same(text, self._chosen_key)
+        if 0 < len(self._chosen_key) < api_keys.SHORTEST_SAFE_KEY:
             now = time.monotonic()
             if wait_s := self._guesses.wait_s("", now):
                 detail = "Too many calls had a wrong key."
-                raise Problem(429, "Too many wrong keys", detail, retry_after_s=wait_s)
+                raise ApiError(429, "Too many wrong keys", detail, retry_after_s=wait_s)
             if not matches:
                 self._guesses.spend("", now)
         return matches
 
-    def _count(self, client: keys.Client) -> None:
+    def _count(self, client: api_keys.Client) -> None:
         now = time.monotonic()
         if wait_s := self._calls.wait_s(client.id, now):
             detail = f"The limit is {self._settings.calls_per_min:,} calls a minute."
-            raise Problem(429, "Too many calls", detail, retry_after_s=wait_s)
+            raise ApiError(429, "Too many calls", detail, retry_after_s=wait_s)
         self._calls.spend(client.id, now)
 
     def _bounded(self, scope: Scope, receive: Receive) -> Receive:
@@ -92,7 +95,7 @@ class Gate:
                 async with asyncio.timeout(STALL_S if more else None):
                     message = await receive()
             except TimeoutError:
-                raise Problem(408, "Incomplete body", f"Nothing came for {STALL_S} s.") from None
+                raise ApiError(408, "Incomplete body", f"Nothing came for {STALL_S} s.") from None
             size, more = size + len(message.get("body", b"")), message.get("more_body", False)
             if size > limit:
                 raise _too_large(limit)
@@ -101,5 +104,5 @@ class Gate:
         return receive_bounded
 
 
-def _too_large(limit: int) -> Problem:
-    return Problem(413, "Body too large", f"This call may send {limit:,} bytes.")
+def _too_large(limit: int) -> ApiError:
+    return ApiError(413, "Body too large", f"This call may send {limit:,} bytes.")

@@ -8,9 +8,9 @@ from fastapi import APIRouter, Depends, FastAPI
 from fluxcrawl.service import ui
 from fluxcrawl.service.api import crawl_requests, exports, jobs, keys, nodes, problems, results
 from fluxcrawl.service.api.access import caller
-from fluxcrawl.service.api.admission import PREFIX, Gate
-from fluxcrawl.service.api.client_limits import Turns
-from fluxcrawl.service.api.description import INTRODUCTION, describe, only_described_parameters
+from fluxcrawl.service.api.admission import PREFIX, AdmissionMiddleware
+from fluxcrawl.service.api.client_limits import ConcurrencyLimiter
+from fluxcrawl.service.api.openapi import INTRODUCTION, describe, only_described_parameters
 from fluxcrawl.service.api.settings import ApiSettings
 from fluxcrawl.service.jobs.coordinator import Coordinator
 from fluxcrawl.service.jobs.searching import Searcher
@@ -31,8 +31,11 @@ def make_app(coordinator: Coordinator, chosen_key: str = "") -> FastAPI:
     app.state.coordinator = coordinator
     app.state.settings = settings = ApiSettings.read(coordinator.config)
     app.state.searcher = Searcher(coordinator)
-    app.state.uploads, app.state.downloads = Turns(2, "uploads"), Turns(2, "downloads")
-    app.add_middleware(Gate, coordinator.board, settings, chosen_key)
+    app.state.uploads, app.state.downloads = (
+        ConcurrencyLimiter(2, "uploads"),
+        ConcurrencyLimiter(2, "downloads"),
+    )
+    app.add_middleware(AdmissionMiddleware, coordinator, settings, chosen_key)
     problems.install(app)
 
     checks = [Depends(caller), Depends(only_described_parameters)]

@@ -3,12 +3,15 @@
 import asyncio
 import contextlib
 import weakref
+from collections import OrderedDict
 from collections.abc import AsyncIterator
 
-from fluxcrawl.service.process_pool import QUEUE_S, BusyError
+from fluxcrawl.service.jobs.process_pool import QUEUE_S, BusyError
+
+MAX_CALLERS = 10_000
 
 
-class Turns:
+class ConcurrencyLimiter:
     def __init__(self, each: int, what: str) -> None:
         self._each, self._what = each, what
         self._slots = weakref.WeakValueDictionary[str, asyncio.Semaphore]()
@@ -25,3 +28,21 @@ class Turns:
             yield
         finally:
             slots.release()
+
+
+class RateLimiter:
+    """Each caller may spend a minute's calls at once, and earns them back evenly."""
+
+    def __init__(self, per_min: int) -> None:
+        self._cost_s = 60 / per_min
+        self._paid_until: OrderedDict[str, float] = OrderedDict()
+
+    def wait_s(self, caller: str, now: float) -> float:
+        """0 if it may call now."""
+        owed_s = self._paid_until.get(caller, now) - now
+        return max(round(owed_s + self._cost_s - 60, 6), 0)
+
+    def spend(self, caller: str, now: float) -> None:
+        self._paid_until[caller] = max(self._paid_until.pop(caller, now), now) + self._cost_s
+        if len(self._paid_until) > MAX_CALLERS:
+            self._paid_until.popitem(last=False)

@@ -11,12 +11,18 @@ from pydantic import BaseModel, Field
 
 from crawlkit.urls import host_of
 from fluxcrawl.export.formats import Format
-from fluxcrawl.service import download_links, keys
-from fluxcrawl.service.api.access import Caller, Client, Coordinating, sees
+from fluxcrawl.service.api.access import Caller, Client, CoordinatorDep, sees
 from fluxcrawl.service.api.admission import PREFIX
 from fluxcrawl.service.api.jobs import require_room
-from fluxcrawl.service.api.paging import DEFAULT_LIMIT, Cursor, Limit, Page, moment, newest_first
-from fluxcrawl.service.api.problems import Problem, answers
+from fluxcrawl.service.api.paging import (
+    DEFAULT_LIMIT,
+    Cursor,
+    Limit,
+    ListPage,
+    as_datetime,
+    newest_first,
+)
+from fluxcrawl.service.api.problems import ApiError, error_responses
 from fluxcrawl.service.api.streaming import FILE_ANSWER, Download
 from fluxcrawl.service.crawl_requests import files, messages
 from fluxcrawl.service.crawl_requests.entries import (
@@ -27,15 +33,16 @@ from fluxcrawl.service.crawl_requests.entries import (
     RequestState,
 )
 from fluxcrawl.service.crawl_requests.http_notifications import callback_secret
-from fluxcrawl.service.crawl_requests.plan import Aftermath
+from fluxcrawl.service.crawl_requests.plan import SettledRequestPolicy
 from fluxcrawl.service.crawl_requests.publishing import DOWNLOADS
 from fluxcrawl.service.crawl_requests.settings import RequestSettings
 from fluxcrawl.service.crawl_requests.spec import CrawlRequestSpec, Notification, refusal
-from fluxcrawl.service.field_errors import Fault, InvalidError
 from fluxcrawl.service.jobs.coordinator import Coordinator, new_id
+from fluxcrawl.service.jobs.field_errors import FieldProblem, InvalidError
 from fluxcrawl.service.jobs.job import Job
-from fluxcrawl.service.jobs.validation import Draft, Intake
-from fluxcrawl.service.request_bodies import Body
+from fluxcrawl.service.jobs.request_bodies import RequestBody
+from fluxcrawl.service.jobs.validation import JobValidator, ValidatedJob
+from fluxcrawl.service.state import api_keys, download_links
 
 router = APIRouter(tags=["Crawl requests"])
 """Under `/api/v1`."""
@@ -84,26 +91,26 @@ class CallbackSecret(BaseModel):
     secret: str = Field(description="`whsec_` and base64, as Standard Webhooks libraries take it.")
 
 
-@router.post("/crawl-requests", status_code=201, responses=answers(409))
+@router.post("/crawl-requests", status_code=201, responses=error_responses(409))
 async def create_crawl_request(
     spec: CrawlRequestSpec,
     call: Request,
     response: Response,
     client: Caller,
-    coordinator: Coordinating,
+    coordinator: CoordinatorDep,
 ) -> CrawlRequestView:
     """Ask for a site's pages by a deadline. Once this answers, the request survives a crash."""
     Format(spec.format)  # Parquet is an extra.
     notification = spec.notification or Notification(**client.notification or {})
     notice = _possible(notification, coordinator, "notification.")
-    draft, now = await _draft(spec.url, client, coordinator), time.time()
+    validated, now = await _validated_job(spec.url, client, coordinator), time.time()
     job = Job(
         id=new_id(),
-        name=f"Request for {draft.name}",
+        name=f"Request for {validated.name}",
         owner=client.id,
         created=now,
-        config=draft.config,
-        left_out=draft.left_out,
+        config=validated.config,
+        left_out=validated.left_out,
         ends_at=spec.deadline,
         reuse_s=spec.reuse_s,
     )
@@ -112,79 +119,83 @@ async def create_crawl_request(
         id=job.id,
         owner=client.id,
         created=now,
-        url=next(iter(draft.seeds)).url,
+        url=next(iter(validated.seeds)).url,
         notice=notice,
     )
     require_room(call, client, job)
     # The job first: a request without one counts as cancelled.
-    await coordinator.create(job, draft.seeds)
-    await coordinator.board.put(request)
+    await coordinator.create(job, validated.seeds)
+    await coordinator.store.put(request)
     response.headers["Location"] = f"{PREFIX}/crawl-requests/{request.id}"
-    return _view(request, _aftermath(coordinator))
+    return _view(request, _policy(coordinator))
 
 
 @router.get("/crawl-requests")
 async def list_crawl_requests(
-    client: Caller, coordinator: Coordinating, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = ""
-) -> Page[CrawlRequestView]:
+    client: Caller, coordinator: CoordinatorDep, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = ""
+) -> ListPage[CrawlRequestView]:
     """Your crawl requests, newest first. The operator sees all."""
-    await coordinator.board.sync()
-    own = (it for it in coordinator.board.all(CrawlRequest).values() if sees(client, it.owner))
-    page, more = newest_first(own, lambda it: it.id, limit, cursor)
-    aftermath = _aftermath(coordinator)
-    return Page(items=[_view(it, aftermath) for it in page], next=more)
+    await coordinator.store.sync()
+    own = (
+        request
+        for request in coordinator.store.all(CrawlRequest).values()
+        if sees(client, request.owner)
+    )
+    page, more = newest_first(own, lambda request: request.id, limit, cursor)
+    policy = _policy(coordinator)
+    return ListPage(items=[_view(request, policy) for request in page], next=more)
 
 
-@router.get("/crawl-requests/{request_id}", responses=answers(404))
+@router.get("/crawl-requests/{request_id}", responses=error_responses(404))
 async def show_crawl_request(
     request_id: Annotated[str, Path(description="The request's `id`.")],
     client: Caller,
-    coordinator: Coordinating,
+    coordinator: CoordinatorDep,
 ) -> CrawlRequestView:
     """Its state, its result or why it has none, and how far its notification has come."""
-    await coordinator.board.sync()
-    request = coordinator.board.get(CrawlRequest, request_id)
+    await coordinator.store.sync()
+    request = coordinator.store.get(CrawlRequest, request_id)
     if request is None or not sees(client, request.owner):
-        raise Problem(404, "No such crawl request", "You have no crawl request with this id.")
-    return _view(request, _aftermath(coordinator))
+        raise ApiError(404, "No such crawl request", "You have no crawl request with this id.")
+    return _view(request, _policy(coordinator))
 
 
 @router.put("/me/notification", response_model_exclude_none=True)
 async def prefer_notification(
-    wanted: Notification, client: Caller, coordinator: Coordinating
+    wanted: Notification, client: Caller, coordinator: CoordinatorDep
 ) -> Notification:
     """Store how you are notified of crawl requests that do not say. `{}` clears it."""
     _possible(wanted, coordinator, "")
-    await keys.prefer(coordinator.board, client.id, wanted.chosen() or None)
+    await api_keys.prefer(coordinator.store, client.id, wanted.chosen() or None)
     return wanted
 
 
 @router.get("/me/callback-secret")
-async def show_callback_secret(client: Caller, coordinator: Coordinating) -> CallbackSecret:
+async def show_callback_secret(client: Caller, coordinator: CoordinatorDep) -> CallbackSecret:
     """What your callbacks are signed with."""
-    secret = await callback_secret(coordinator.board, client.id)
+    secret = await callback_secret(coordinator.store, client.id)
     return CallbackSecret(secret=f"whsec_{base64.b64encode(secret).decode()}")
 
 
 @downloads.get(
     f"{DOWNLOADS}/{{token}}",
     response_class=Response,
-    responses=FILE_ANSWER | answers(403, 410, 429, 503),
+    responses=FILE_ANSWER | error_responses(403, 410, 429, 503),
 )
 async def download_crawl_result(
     token: Annotated[str, Path(description="From the `url` of a result.")],
     call: Request,
-    coordinator: Coordinating,
+    coordinator: CoordinatorDep,
 ) -> Response:
     """The file behind a crawl request's link. It needs no key."""
-    board = coordinator.board
-    await board.sync()
-    request = board.get(CrawlRequest, download_links.verify(board, token).get("request", ""))
-    job = board.get(Job, request.id) if request else None
-    if not (request and request.result and job and job.wish != "deleted"):
-        raise Problem(410, "Result removed", "The result behind this link has been removed.")
+    store = coordinator.store
+    await store.sync()
+    request = store.get(CrawlRequest, download_links.verify(store, token).get("request", ""))
+    job = store.get(Job, request.id) if request else None
+    if not (request and request.result and job and job.desired_state != "deleted"):
+        raise ApiError(410, "Result removed", "The result behind this link has been removed.")
     folder, marks = await coordinator.results(job), request.result.contents.marks
-    made = coordinator.long_errands.stream(files.chunks, folder, request.format, marks)
+    made = coordinator.bulk_pool.stream(files.chunks, folder, request.format, marks)
     title = f"{host_of(request.url)[:100]} pages"
     return await Download.begin(call, request.owner, made, title, request.format)
 
@@ -192,25 +203,25 @@ async def download_crawl_result(
 def _possible(notification: Notification, coordinator: Coordinator, prefix: str) -> Notice | None:
     notice = notification.notice()
     if notice and (reason := refusal(notice, coordinator.config)):
-        raise InvalidError(Fault(prefix + notice.channel, reason))
+        raise InvalidError(FieldProblem(prefix + notice.channel, reason))
     return notice
 
 
-async def _draft(url: str, client: Client, coordinator: Coordinator) -> Draft:
+async def _validated_job(url: str, client: Client, coordinator: Coordinator) -> ValidatedJob:
     """The job that the client would get for this one seed."""
-    intake = Intake(coordinator.document, 1, client.is_operator)
-    body = Body(msgspec.json.encode({"seeds": [url]}), "json")
+    validator = JobValidator(coordinator.document, 1, client.is_operator)
+    body = RequestBody(msgspec.json.encode({"seeds": [url]}), "json")
     try:
-        return await coordinator.short_errands.run(intake.job, body)
+        return await coordinator.quick_pool.run(validator.job, body)
     except InvalidError as error:
-        raise InvalidError(Fault("url", error.faults[0].detail)) from None
+        raise InvalidError(FieldProblem("url", error.faults[0].detail)) from None
 
 
-def _aftermath(coordinator: Coordinator) -> Aftermath:
-    return Aftermath(RequestSettings.read(coordinator.config))
+def _policy(coordinator: Coordinator) -> SettledRequestPolicy:
+    return SettledRequestPolicy(RequestSettings.read(coordinator.config))
 
 
-def _view(request: CrawlRequest, aftermath: Aftermath) -> CrawlRequestView:
+def _view(request: CrawlRequest, policy: SettledRequestPolicy) -> CrawlRequestView:
     result = messages.result_fields(request)
     return CrawlRequestView(
         id=request.id,
@@ -222,9 +233,9 @@ def _view(request: CrawlRequest, aftermath: Aftermath) -> CrawlRequestView:
         format=request.format,
         state=request.state,
         reason=request.reason,
-        created_at=moment(request.created),
+        created_at=as_datetime(request.created),
         settled_at=_moment(request.settled),
-        kept_until=_moment(aftermath.removal(request)),
+        kept_until=_moment(policy.removal(request)),
         result=ResultView(**result) if result else None,
         notification=_notification_view(request.notice) if request.notice else None,
     )
@@ -243,7 +254,7 @@ def _notification_view(notice: Notice) -> NotificationView:
 
 
 def _moment(seconds: float | None) -> datetime | None:
-    return None if seconds is None else moment(seconds)
+    return None if seconds is None else as_datetime(seconds)
 
 
 def _as_written(number: float) -> int | float:

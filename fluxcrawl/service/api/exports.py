@@ -8,19 +8,19 @@ from fastapi import APIRouter, Path, Query, Request, Response
 from pydantic import BaseModel, Field
 
 from fluxcrawl.export.formats import Format
-from fluxcrawl.service import download_links
-from fluxcrawl.service.api.access import Coordinating, OwnJob
-from fluxcrawl.service.api.paging import moment
-from fluxcrawl.service.api.problems import answers
+from fluxcrawl.service.api.access import CoordinatorDep, OwnJob
+from fluxcrawl.service.api.paging import as_datetime
+from fluxcrawl.service.api.problems import error_responses
 from fluxcrawl.service.api.results import extractor_fields
 from fluxcrawl.service.api.streaming import FILE_ANSWER, Download
 from fluxcrawl.service.crawl_requests.settings import RequestSettings
 from fluxcrawl.service.jobs import results
 from fluxcrawl.service.jobs.coordinator import Coordinator
 from fluxcrawl.service.jobs.job import Job
+from fluxcrawl.service.state import download_links
 from frontier_server.access import FrontierSettings
 
-router = APIRouter(prefix="/jobs/{job_id}", tags=["Results"], responses=answers(404, 409))
+router = APIRouter(prefix="/jobs/{job_id}", tags=["Results"], responses=error_responses(404, 409))
 downloads = APIRouter(tags=["Results"])
 
 LINK_S = 60
@@ -39,7 +39,7 @@ _EXPORT_ANSWER = FILE_ANSWER | {
 }
 
 
-class Link(BaseModel):
+class ExportLink(BaseModel):
     url: str = Field(description="It needs no key.")
     expires_at: datetime
 
@@ -56,31 +56,33 @@ async def export_results(
 async def create_export_link(
     request: Request,
     job: OwnJob,
-    coordinator: Coordinating,
+    coordinator: CoordinatorDep,
     form: _Format = "jsonl",
     records: _Records = None,
-) -> Link:
+) -> ExportLink:
     """A link to the same file that is good for a minute, since a browser's download has no key."""
     await _wanted(coordinator, job, form, records)
     claims, expires = {"export": job.id, "format": form, "records": records}, time.time() + LINK_S
-    token = await download_links.sign(coordinator.board, claims, expires)
+    token = await download_links.sign(coordinator.store, claims, expires)
     base = RequestSettings.read(coordinator.config).public_url or str(request.base_url)
-    return Link(url=f"{base.rstrip('/')}/downloads/exports/{token}", expires_at=moment(expires))
+    return ExportLink(
+        url=f"{base.rstrip('/')}/downloads/exports/{token}", expires_at=as_datetime(expires)
+    )
 
 
 @downloads.get(
     "/downloads/exports/{token}",
     response_class=Response,
-    responses=_EXPORT_ANSWER | answers(403, 404, 410, 429),
+    responses=_EXPORT_ANSWER | error_responses(403, 404, 410, 429),
 )
 async def download_export(
     request: Request,
     token: Annotated[str, Path(description="From `/export-link`.")],
-    coordinator: Coordinating,
+    coordinator: CoordinatorDep,
 ) -> Response:
     """An export, by a signed link."""
-    await coordinator.board.sync()
-    claims = download_links.verify(coordinator.board, token)
+    await coordinator.store.sync()
+    claims = download_links.verify(coordinator.store, token)
     job = await coordinator.job(claims.get("export", ""))
     return await _download(request, job, claims["format"], claims["records"])
 
@@ -97,6 +99,6 @@ async def _wanted(
 async def _download(request: Request, job: Job, form: str, records: str | None) -> Response:
     coordinator: Coordinator = request.app.state.coordinator
     wanted = await _wanted(coordinator, job, form, records)
-    made = coordinator.long_errands.stream(results.export, wanted)
+    made = coordinator.bulk_pool.stream(results.export, wanted)
     title = f"{job.name[:60]} {(records or 'pages')[:60]}"
     return await Download.begin(request, job.owner, made, title, form)

@@ -10,18 +10,26 @@ from pydantic import BaseModel, Field
 
 from crawlkit.records import Status
 from fluxcrawl.service.api import uploads
-from fluxcrawl.service.api.access import Caller, Client, Coordinating, OwnJob, sees
+from fluxcrawl.service.api.access import Caller, Client, CoordinatorDep, OwnJob, sees
 from fluxcrawl.service.api.admission import PREFIX
-from fluxcrawl.service.api.paging import DEFAULT_LIMIT, Cursor, Limit, Page, moment, newest_first
-from fluxcrawl.service.api.problems import Problem, answers
+from fluxcrawl.service.api.paging import (
+    DEFAULT_LIMIT,
+    Cursor,
+    Limit,
+    ListPage,
+    as_datetime,
+    newest_first,
+)
+from fluxcrawl.service.api.problems import ApiError, error_responses
 from fluxcrawl.service.crawl_requests.entries import CrawlRequest, RequestState
-from fluxcrawl.service.field_errors import MAX_FAULTS
 from fluxcrawl.service.jobs.coordinator import Coordinator, new_id
-from fluxcrawl.service.jobs.job import Job, State, rest_of, state_of
+from fluxcrawl.service.jobs.field_errors import MAX_FIELD_PROBLEMS
+from fluxcrawl.service.jobs.job import Job
+from fluxcrawl.service.jobs.job_state import State, idle_report_of, state_of
 from fluxcrawl.service.jobs.url_index import FAILED
 
 router = APIRouter(tags=["Jobs"])
-_one = APIRouter(prefix="/jobs/{job_id}", responses=answers(404))
+_one = APIRouter(prefix="/jobs/{job_id}", responses=error_responses(404))
 _ACTIVE = State.RUNNING, State.PAUSED
 
 
@@ -35,7 +43,7 @@ class Visited(BaseModel):
         return {
             "fetched": statuses[Status.FETCHED],
             "redirected": statuses[Status.REDIRECTION],
-            "failed": sum(statuses[it] for it in FAILED),
+            "failed": sum(statuses[status] for status in FAILED),
         }
 
 
@@ -78,29 +86,31 @@ class Skipped(BaseModel):
 
 class Added(BaseModel):
     added: int = Field(description="How many the job did not have.")
-    skipped: list[Skipped] = Field(description=f"The first {MAX_FAULTS} that are not seeds.")
+    skipped: list[Skipped] = Field(
+        description=f"The first {MAX_FIELD_PROBLEMS} that are not seeds."
+    )
 
 
 @router.post("/jobs", status_code=201, openapi_extra=uploads.JOB_BODY)
 async def create_job(
-    request: Request, response: Response, client: Caller, coordinator: Coordinating
+    request: Request, response: Response, client: Caller, coordinator: CoordinatorDep
 ) -> NewJob:
     """Create a job and start it. Once this answers, the job and its seeds survive a crash."""
-    draft, now = await uploads.read_job(request), time.time()
+    validated, now = await uploads.read_job(request), time.time()
     job = Job(
         id=new_id(),
-        name=draft.name,
+        name=validated.name,
         owner=client.id,
         created=now,
-        config=draft.config,
-        left_out=draft.left_out,
-        submitted=draft.submitted,
-        ends_at=draft.seconds and now + draft.seconds,
+        config=validated.config,
+        left_out=validated.left_out,
+        submitted=validated.submitted,
+        ends_at=validated.seconds and now + validated.seconds,
     )
     require_room(request, client, job)
-    await coordinator.create(job, draft.seeds)
+    await coordinator.create(job, validated.seeds)
     response.headers["Location"] = f"{PREFIX}/jobs/{job.id}"
-    return NewJob(**dict(await _view(coordinator, job)), warnings=draft.warnings)
+    return NewJob(**dict(await _view(coordinator, job)), warnings=validated.warnings)
 
 
 @router.post("/jobs/check", openapi_extra=uploads.JOB_BODY)
@@ -112,29 +122,31 @@ async def check_job(request: Request) -> Warnings:
 @router.get("/jobs")
 async def list_jobs(
     client: Caller,
-    coordinator: Coordinating,
+    coordinator: CoordinatorDep,
     state: Annotated[State | None, Query(description="Only those in this state.")] = None,
     limit: Limit = DEFAULT_LIMIT,
     cursor: Cursor = "",
-) -> Page[JobView]:
+) -> ListPage[JobView]:
     """Your jobs, newest first. The operator gets everyone's."""
-    await coordinator.board.sync()
+    await coordinator.store.sync()
     jobs = [job for job in coordinator.jobs() if sees(client, job.owner)]
     if state:
         jobs = [job for job in jobs if await coordinator.state(job) is state]
     page, more = newest_first(jobs, lambda job: job.id, limit, cursor)
-    return Page(items=await asyncio.gather(*(_view(coordinator, it) for it in page)), next=more)
+    return ListPage(
+        items=await asyncio.gather(*(_view(coordinator, job) for job in page)), next=more
+    )
 
 
 @_one.get("")
-async def show_job(job: OwnJob, coordinator: Coordinating) -> JobView:
+async def show_job(job: OwnJob, coordinator: CoordinatorDep) -> JobView:
     """Its state and counts. One that ends with no URL answered is `failed`."""
     return await _view(coordinator, job)
 
 
 @_one.post("/start")
 async def start_job(
-    request: Request, job: OwnJob, client: Caller, coordinator: Coordinating
+    request: Request, job: OwnJob, client: Caller, coordinator: CoordinatorDep
 ) -> JobView:
     """Resume a paused job, or run what is left of one that is stopped, failed or finished."""
     require_room(request, client, job)
@@ -142,57 +154,59 @@ async def start_job(
 
 
 @_one.post("/pause", responses={409: {"description": "The job has ended."}})
-async def pause_job(job: OwnJob, coordinator: Coordinating) -> JobView:
+async def pause_job(job: OwnJob, coordinator: CoordinatorDep) -> JobView:
     """Take no more URLs until `/start`. Those in flight are finished."""
     state = await coordinator.state(job)
     if state not in _ACTIVE:
-        raise Problem(409, "Not running", f"Only a running job can pause, and this one is {state}.")
+        raise ApiError(
+            409, "Not running", f"Only a running job can pause, and this one is {state}."
+        )
     if state is State.RUNNING:
-        job = await coordinator.wish(job.id, "paused")
+        job = await coordinator.set_desired_state(job.id, "paused")
     return await _view(coordinator, job)
 
 
 @_one.post("/stop")
-async def stop_job(job: OwnJob, coordinator: Coordinating) -> JobView:
+async def stop_job(job: OwnJob, coordinator: CoordinatorDep) -> JobView:
     """End a job, and keep its results. One that has ended stays as it is."""
-    if state_of(coordinator.board, job) in _ACTIVE:
-        job = await coordinator.wish(job.id, "stopped")
+    if state_of(coordinator.store, job) in _ACTIVE:
+        job = await coordinator.set_desired_state(job.id, "stopped")
     return await _view(coordinator, job)
 
 
 @_one.delete("", status_code=204)
-async def delete_job(job: OwnJob, coordinator: Coordinating) -> None:
+async def delete_job(job: OwnJob, coordinator: CoordinatorDep) -> None:
     """Stop a job and delete its results, except those in external stores."""
-    await coordinator.wish(job.id, "deleted")
+    await coordinator.set_desired_state(job.id, "deleted")
 
 
 @_one.post("/seeds", openapi_extra=uploads.SEEDS_BODY)
 async def add_seeds(
-    request: Request, job: OwnJob, client: Caller, coordinator: Coordinating
+    request: Request, job: OwnJob, client: Caller, coordinator: CoordinatorDep
 ) -> Added:
     """A job that has finished or failed runs again. One that is paused or stopped keeps them."""
     seeds = await uploads.read_seeds(request, job)
-    if job.wish == "running":
+    if job.desired_state == "running":
         require_room(request, client, job)
     added = await coordinator.add_seeds(job.id, seeds)
-    return Added(added=added, skipped=[Skipped(**it._asdict()) for it in seeds.skipped])
+    return Added(added=added, skipped=[Skipped(**fault._asdict()) for fault in seeds.skipped])
 
 
 router.include_router(_one)
 
 
 async def _view(coordinator: Coordinator, job: Job) -> JobView:
-    rest, standing = rest_of(coordinator.board, job), await coordinator.standings.of(job)
+    idle, progress = idle_report_of(coordinator.store, job), await coordinator.progress.of(job)
     return JobView(
         id=job.id,
         name=job.name,
         owner=job.owner,
-        state=standing.state,
-        error=standing.error,
-        created_at=moment(job.created),
-        ended_at=moment(standing.ended) if standing.ended else None,
-        next_due_at=moment(rest.due_at) if rest and rest.due_at else None,
-        counts=Counts(**Visited.fields_for(standing.totals.statuses), waiting=standing.waiting),
+        state=progress.state,
+        error=progress.error,
+        created_at=as_datetime(job.created),
+        ended_at=as_datetime(progress.ended) if progress.ended else None,
+        next_due_at=as_datetime(idle.due_at) if idle and idle.due_at else None,
+        counts=Counts(**Visited.fields_for(progress.totals.statuses), waiting=progress.waiting),
         extractors=list(coordinator.extractors(job)),
         submitted=job.submitted,
     )
@@ -205,13 +219,13 @@ def require_room(request: Request, client: Client, job: Job) -> None:
         return
     # A crawl request is followed until it is settled, even if its job is stopped.
     waiting = {
-        it.id
-        for it in coordinator.board.all(CrawlRequest).values()
-        if it.owner == client.id and it.state is RequestState.RUNNING
+        crawl_request.id
+        for crawl_request in coordinator.store.all(CrawlRequest).values()
+        if crawl_request.owner == client.id and crawl_request.state is RequestState.RUNNING
     }
     if len((coordinator.active(client.id) | waiting) - {job.id}) >= limit:
         detail = (
             f"You may have {limit:,} jobs that are running, paused or part of an open crawl "
             "request. End one, or wait until one ends."
         )
-        raise Problem(429, "Too many jobs", detail, retry_after_s=30)
+        raise ApiError(429, "Too many jobs", detail, retry_after_s=30)

@@ -8,9 +8,16 @@ import msgspec
 from fastapi import APIRouter, Depends, Path
 from pydantic import BaseModel, Field
 
-from fluxcrawl.service.api.access import Coordinating, operator_only
-from fluxcrawl.service.api.paging import DEFAULT_LIMIT, Cursor, Limit, Page, moment, newest_first
-from fluxcrawl.service.api.problems import Problem, answers
+from fluxcrawl.service.api.access import CoordinatorDep, operator_only
+from fluxcrawl.service.api.paging import (
+    DEFAULT_LIMIT,
+    Cursor,
+    Limit,
+    ListPage,
+    as_datetime,
+    newest_first,
+)
+from fluxcrawl.service.api.problems import ApiError, error_responses
 from fluxcrawl.service.nodes import listing
 from fluxcrawl.service.nodes.heartbeats import Role
 
@@ -18,7 +25,7 @@ router = APIRouter(tags=["Nodes"])
 _OPERATOR_ONLY = [Depends(operator_only)]
 
 
-class Load(BaseModel):
+class LoadView(BaseModel):
     processes: int = Field(description="Worker processes.")
     cpu: float = Field(description="Cores in use.")
     memory_bytes: int
@@ -26,7 +33,7 @@ class Load(BaseModel):
     in_flight: int = Field(description="Requests.")
 
 
-class Node(BaseModel):
+class NodeView(BaseModel):
     id: str = Field(description="New at each start.")
     host: str
     roles: list[Role]
@@ -34,10 +41,10 @@ class Node(BaseModel):
     heartbeat_at: datetime
     alive: bool
     leader: bool = Field(description="Whether it is the coordinator that sends notifications.")
-    load: Load
+    load: LoadView
 
 
-class Component(BaseModel):
+class ComponentView(BaseModel):
     id: str
     kind: Literal["spout", "bolt"]
     class_name: str = Field(serialization_alias="class")
@@ -45,7 +52,7 @@ class Component(BaseModel):
     queued: int
 
 
-class Edge(BaseModel):
+class EdgeView(BaseModel):
     source: str = Field(serialization_alias="from")
     target: str = Field(serialization_alias="to")
     stream: str
@@ -53,57 +60,57 @@ class Edge(BaseModel):
     per_s: float = Field(description="Tuples a second.")
 
 
-class Bottleneck(BaseModel):
+class BottleneckView(BaseModel):
     component: str | None = Field(description="Null if there is no work, or no worker.")
     reason: str
 
 
-class Topology(BaseModel):
-    components: list[Component]
-    edges: list[Edge]
-    bottleneck: Bottleneck | None
+class TopologyView(BaseModel):
+    components: list[ComponentView]
+    edges: list[EdgeView]
+    bottleneck: BottleneckView | None
 
 
-@router.get("/nodes", dependencies=_OPERATOR_ONLY, responses=answers(403))
+@router.get("/nodes", dependencies=_OPERATOR_ONLY, responses=error_responses(403))
 async def list_nodes(
-    coordinator: Coordinating, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = ""
-) -> Page[Node]:
+    coordinator: CoordinatorDep, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = ""
+) -> ListPage[NodeView]:
     """Each `fluxcrawl serve`, newest first. A dead one stays an hour. For the operator."""
-    await coordinator.board.sync()
+    await coordinator.store.sync()
     page, more = newest_first(
-        listing.nodes(coordinator.board), lambda it: it.beat.id, limit, cursor
+        listing.nodes(coordinator.store), lambda node: node.beat.id, limit, cursor
     )
-    return Page(items=[_shown(node) for node in page], next=more)
+    return ListPage(items=[_shown(node) for node in page], next=more)
 
 
-@router.get("/nodes/{node_id}", dependencies=_OPERATOR_ONLY, responses=answers(403, 404))
+@router.get("/nodes/{node_id}", dependencies=_OPERATOR_ONLY, responses=error_responses(403, 404))
 async def show_node(
-    node_id: Annotated[str, Path(description="The node's `id`.")], coordinator: Coordinating
-) -> Node:
+    node_id: Annotated[str, Path(description="The node's `id`.")], coordinator: CoordinatorDep
+) -> NodeView:
     """One node's roles, heartbeat and load. For the operator."""
-    await coordinator.board.sync()
-    for node in listing.nodes(coordinator.board):
+    await coordinator.store.sync()
+    for node in listing.nodes(coordinator.store):
         if node.beat.id == node_id:
             return _shown(node)
-    raise Problem(404, "No such node", "No node has this id. One that was stopped is not kept.")
+    raise ApiError(404, "No such node", "No node has this id. One that was stopped is not kept.")
 
 
 @router.get("/topology")
-async def show_topology(coordinator: Coordinating) -> Topology:
+async def show_topology(coordinator: CoordinatorDep) -> TopologyView:
     """The graph that all jobs pass through, its rates of the last seconds, and what limits them."""
-    await coordinator.board.sync()
-    return Topology(**asdict(listing.topology(coordinator.board, coordinator.document)))
+    await coordinator.store.sync()
+    return TopologyView(**asdict(listing.topology(coordinator.store, coordinator.document)))
 
 
-def _shown(node: listing.NodeView) -> Node:
+def _shown(node: listing.NodeInfo) -> NodeView:
     beat = node.beat
-    return Node(
+    return NodeView(
         id=beat.id,
         host=beat.host,
         roles=beat.roles,
-        started_at=moment(beat.started),
-        heartbeat_at=moment(beat.sent),
+        started_at=as_datetime(beat.started),
+        heartbeat_at=as_datetime(beat.sent),
         alive=node.alive,
         leader=node.leader,
-        load=Load(**msgspec.structs.asdict(node.load)),
+        load=LoadView(**msgspec.structs.asdict(node.load)),
     )

@@ -10,7 +10,7 @@ import msgspec
 from fastapi import Query
 from pydantic import BaseModel, Field
 
-from fluxcrawl.service.field_errors import Fault, InvalidError
+from fluxcrawl.service.jobs.field_errors import FieldProblem, InvalidError
 
 T = TypeVar("T")
 
@@ -20,7 +20,7 @@ DEFAULT_LIMIT = 50
 Offset = Annotated[int, msgspec.Meta(ge=0, le=2**31 - 1)]
 
 
-class Page(BaseModel, Generic[T]):
+class ListPage(BaseModel, Generic[T]):
     items: list[T]
     next: str | None = Field(description="The `cursor` for more, or null at the end.")
 
@@ -31,14 +31,16 @@ def cursor_for(place: object) -> str | None:
     return base64.urlsafe_b64encode(msgspec.json.encode(place)).decode().rstrip("=")
 
 
-def place_of(cursor: str, kind: object, start: T) -> T:
+def position_of(cursor: str, kind: object, start: T) -> T:
     """What `cursor_for` was given, which must be of this `kind`; or `start` without a cursor."""
     if not cursor:
         return start
     try:
         place: T = msgspec.json.decode(base64.urlsafe_b64decode(cursor + "=="), type=kind)
     except (ValueError, msgspec.DecodeError):
-        raise InvalidError(Fault("cursor", "This is not a `next` that this list gave.")) from None
+        raise InvalidError(
+            FieldProblem("cursor", "This is not a `next` that this list gave.")
+        ) from None
     return place
 
 
@@ -46,19 +48,19 @@ def newest_first(
     entries: Iterable[T], id_of: Callable[[T], str], limit: int, cursor: str
 ) -> tuple[list[T], str | None]:
     """A page of entries whose ids sort by age, and its `next`."""
-    before = place_of(cursor, str, "~")
-    older = (it for it in sorted(entries, key=id_of, reverse=True) if id_of(it) < before)
+    before = position_of(cursor, str, "~")
+    older = (entry for entry in sorted(entries, key=id_of, reverse=True) if id_of(entry) < before)
     page = list(islice(older, limit + 1))
     return page[:limit], cursor_for(id_of(page[-2]) if page[limit:] else None)
 
 
-def moment(seconds: float) -> datetime:
+def as_datetime(seconds: float) -> datetime:
     """As the API shows times. A URL may be due later than a date can say."""
     return datetime.fromtimestamp(min(round(seconds, 3), 253402300799), UTC)
 
 
-def sliced(items: list[T], limit: int, cursor: str) -> Page[T]:
+def sliced(items: list[T], limit: int, cursor: str) -> ListPage[T]:
     """A page of a list that is short enough to have in memory."""
-    start = place_of(cursor, Offset, 0)
+    start = position_of(cursor, Offset, 0)
     end = start + limit
-    return Page(items=items[start:end], next=cursor_for(end if items[end:] else None))
+    return ListPage(items=items[start:end], next=cursor_for(end if items[end:] else None))

@@ -15,26 +15,26 @@ from starlette.requests import ClientDisconnect
 
 from crawlkit.extras import MissingExtraError
 from crawlstore.database import StoreError
-from fluxcrawl.service.download_links import BadLinkError, ExpiredLinkError
-from fluxcrawl.service.field_errors import (
-    MAX_FAULTS,
-    Fault,
+from fluxcrawl.service.jobs.coordinator import NoSuchJobError
+from fluxcrawl.service.jobs.field_errors import (
+    MAX_FIELD_PROBLEMS,
+    FieldProblem,
     InvalidError,
     TooManySeedsError,
     field_name,
     sentence,
     wording,
 )
-from fluxcrawl.service.jobs.coordinator import NoSuchJobError
-from fluxcrawl.service.process_pool import BusyError, ErrandError
-from fluxcrawl.service.state.store import BoardUnavailableError
+from fluxcrawl.service.jobs.process_pool import BusyError, ProcessPoolError
+from fluxcrawl.service.state.download_links import BadLinkError, ExpiredLinkError
+from fluxcrawl.service.state.store import StateUnavailableError
 from frontier_client import FrontierError
 
 log = logging.getLogger(__name__)
 
 MEDIA_TYPE = "application/problem+json"
 _NO_ROUTE = "There is no route with this method and path. /docs lists them."
-_OUTAGES = (BoardUnavailableError, ErrandError, FrontierError, StoreError)
+_OUTAGES = (StateUnavailableError, ProcessPoolError, FrontierError, StoreError)
 
 
 class FieldError(BaseModel):
@@ -53,7 +53,7 @@ class ProblemDocument(BaseModel):
     errors: list[FieldError]
 
 
-class Problem(HTTPException):
+class ApiError(HTTPException):
     """Raise it in a route, and the client gets it."""
 
     def __init__(
@@ -63,7 +63,7 @@ class Problem(HTTPException):
         detail: str,
         *,
         field: str | None = None,
-        faults: Sequence[Fault] = (),
+        faults: Sequence[FieldProblem] = (),
         retry_after_s: float | None = None,
     ) -> None:
         headers = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
@@ -71,20 +71,20 @@ class Problem(HTTPException):
             headers["Retry-After"] = str(math.ceil(retry_after_s))
         super().__init__(status, detail, headers)
         self.title = title
-        self.faults = faults if field is None else [Fault(field, detail)]
+        self.faults = faults if field is None else [FieldProblem(field, detail)]
 
     def response(self) -> Response:
         errors = [
-            {"field": _text(it.field), "detail": _text(it.detail)}
-            | ({"line": it.line} if it.line else {})
-            for it in self.faults
+            {"field": _text(fault.field), "detail": _text(fault.detail)}
+            | ({"line": fault.line} if fault.line else {})
+            for fault in self.faults
         ]
         body = {"type": "about:blank", "title": self.title, "status": self.status_code}
         encoded = msgspec.json.encode(body | {"detail": _text(self.detail), "errors": errors})
         return Response(encoded, self.status_code, self.headers, MEDIA_TYPE)
 
 
-def answers(*statuses: int) -> dict[int | str, dict[str, Any]]:
+def error_responses(*statuses: int) -> dict[int | str, dict[str, Any]]:
     """For a route's `responses`: the problems that it has besides those of all routes."""
     return {status: {"description": HTTPStatus(status).phrase} for status in statuses}
 
@@ -99,55 +99,55 @@ def install(app: FastAPI) -> None:
         app.add_exception_handler(kind, answer)
 
 
-def problem_of(error: Exception) -> Problem:
+def problem_of(error: Exception) -> ApiError:
     match error:
-        case Problem():
+        case ApiError():
             return error
         case HTTPException(status_code=status):
             detail = _NO_ROUTE if status in (404, 405) else sentence(error.detail)
-            problem = Problem(status, HTTPStatus(status).phrase, detail)
+            problem = ApiError(status, HTTPStatus(status).phrase, detail)
             problem.headers = error.headers
             return problem
         case RequestValidationError(body=bytes()):  # FastAPI did not take it for JSON.
             detail = "Set the header Content-Type to application/json."
-            return Problem(415, "Unsupported media type", detail)
+            return ApiError(415, "Unsupported media type", detail)
         case RequestValidationError():
-            return _invalid([_fault(it) for it in error.errors()[:MAX_FAULTS]])
+            return _invalid([_fault(each) for each in error.errors()[:MAX_FIELD_PROBLEMS]])
         case InvalidError():
             return _invalid(error.faults)
         case TooManySeedsError():
-            return Problem(413, "Too many seeds", str(error), field="seeds")
+            return ApiError(413, "Too many seeds", str(error), field="seeds")
         case NoSuchJobError():
-            return Problem(404, "No such job", "You have no job with this id.")
+            return ApiError(404, "No such job", "You have no job with this id.")
         case ExpiredLinkError():
-            return Problem(410, "Expired link", str(error))
+            return ApiError(410, "Expired link", str(error))
         case BadLinkError():
-            return Problem(403, "Bad link", str(error))
+            return ApiError(403, "Bad link", str(error))
         case BusyError():
-            return Problem(429, "Too much at once", str(error), retry_after_s=5)
+            return ApiError(429, "Too much at once", str(error), retry_after_s=5)
         case MissingExtraError():
-            return Problem(409, "Not installed on this service", sentence(str(error)))
+            return ApiError(409, "Not installed on this service", sentence(str(error)))
         case ClientDisconnect():
-            return Problem(400, "Incomplete body", "The connection ended before the body did.")
+            return ApiError(400, "Incomplete body", "The connection ended before the body did.")
     if isinstance(error, _OUTAGES):
         # Only logged, since the cause names paths and hosts of the operator's.
         log.warning("A call failed: %s", error)
         detail = "The service cannot do this just now. Its log says why."
-        return Problem(503, "Service unavailable", detail, retry_after_s=5)
-    return Problem(500, "Internal error", "This is a bug in the service. Its log has the details.")
+        return ApiError(503, "Service unavailable", detail, retry_after_s=5)
+    return ApiError(500, "Internal error", "This is a bug in the service. Its log has the details.")
 
 
-def _fault(error: Any) -> Fault:
+def _fault(error: Any) -> FieldProblem:
     if error["type"] == "json_invalid":
-        return Fault("", "This is not valid JSON.")
-    return Fault(field_name(error["loc"][1:]), wording(error))
+        return FieldProblem("", "This is not valid JSON.")
+    return FieldProblem(field_name(error["loc"][1:]), wording(error))
 
 
-def _invalid(faults: Sequence[Fault]) -> Problem:
+def _invalid(faults: Sequence[FieldProblem]) -> ApiError:
     field, detail, _ = faults[0]
     detail = f"{field}: {detail}" if field else detail
     more = f" See `errors` for {len(faults) - 1} more." if faults[1:] else ""
-    return Problem(422, "Invalid request", detail + more, faults=faults)
+    return ApiError(422, "Invalid request", detail + more, faults=faults)
 
 
 def _text(text: str) -> str:

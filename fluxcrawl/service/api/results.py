@@ -9,29 +9,29 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from crawlkit.records import Status
 from crawlkit.urls import normalize
-from fluxcrawl.service.api.access import Coordinating, OwnJob
+from fluxcrawl.service.api.access import CoordinatorDep, OwnJob
 from fluxcrawl.service.api.jobs import Visited
 from fluxcrawl.service.api.paging import (
     DEFAULT_LIMIT,
     Cursor,
     Limit,
+    ListPage,
     Offset,
-    Page,
+    as_datetime,
     cursor_for,
-    moment,
-    place_of,
+    position_of,
     sliced,
 )
-from fluxcrawl.service.api.problems import Problem, answers
+from fluxcrawl.service.api.problems import ApiError, error_responses
 from fluxcrawl.service.jobs import results
 from fluxcrawl.service.jobs.coordinator import Coordinator
 from fluxcrawl.service.jobs.delays import delays
 from fluxcrawl.service.jobs.job import Job, config_of
-from fluxcrawl.service.jobs.url_index import MAX_SAMPLES, Tally
+from fluxcrawl.service.jobs.url_index import MAX_SAMPLES, UrlIndex
 from topology import clock
 from topology.graph_checks import suggest
 
-router = APIRouter(prefix="/jobs/{job_id}", tags=["Results"], responses=answers(404))
+router = APIRouter(prefix="/jobs/{job_id}", tags=["Results"], responses=error_responses(404))
 MAX_HITS = 10_000
 
 
@@ -54,17 +54,19 @@ class PastVisit(BaseModel):
     detail: str | None
 
 
-class Story(PageRow):
+class UrlHistory(PageRow):
     history: list[PastVisit] = Field(description=f"The last {results.MAX_HISTORY}, oldest first.")
     next_due_at: datetime | None = Field(description="Null if it is not to be fetched again.")
 
 
-class Sample(Visited):
+class ProgressSample(Visited):
     at: datetime
 
 
-class Progress(BaseModel):
-    samples: list[Sample] = Field(description=f"Totals so far, at up to {MAX_SAMPLES} moments.")
+class ProgressView(BaseModel):
+    samples: list[ProgressSample] = Field(
+        description=f"Totals so far, at up to {MAX_SAMPLES} moments."
+    )
 
 
 class Failures(BaseModel):
@@ -80,7 +82,7 @@ class HostView(BaseModel):
     blocked_until: datetime | None = Field(description="Set while it has asked us to back off.")
 
 
-class Hit(BaseModel):
+class HitView(BaseModel):
     url: str
     title: str
     score: float
@@ -92,7 +94,7 @@ class Hit(BaseModel):
     similar_count: int = Field(description="How many are folded in. `unfold` lists them all.")
 
 
-class Hits(Page[Hit]):
+class HitsPage(ListPage[HitView]):
     total: int = Field(
         description=f"How many results there are. The best {MAX_HITS:,} can be listed."
     )
@@ -102,66 +104,68 @@ class Hits(Page[Hit]):
 @router.get("/url")
 async def look_up_url(
     job: OwnJob,
-    coordinator: Coordinating,
+    coordinator: CoordinatorDep,
     url: Annotated[str, Query(min_length=1, description="In any spelling.")],
-) -> Story:
+) -> UrlHistory:
     """What became of one URL: its export row, its visits and when it is due."""
     folder = await coordinator.results(job)
     for spelling in dict.fromkeys(filter(None, [normalize(url), url])):
         stored = await coordinator.look_up(job, spelling)
-        row, history = await coordinator.short_errands.run(results.story, folder, spelling, job.id)
+        row, history = await coordinator.quick_pool.run(
+            results.url_history, folder, spelling, job.id
+        )
         if stored or history:
             due = stored.known.due if stored else None
-            visits = [PastVisit(**it) for it in history]
-            return Story(**row, history=visits, next_due_at=None if due is None else _date(due))
-    raise Problem(404, "No such URL", "This job has not come across that URL.", field="url")
+            visits = [PastVisit(**visit) for visit in history]
+            return UrlHistory(
+                **row, history=visits, next_due_at=None if due is None else _date(due)
+            )
+    raise ApiError(404, "No such URL", "This job has not come across that URL.", field="url")
 
 
 @router.get("/pages")
 async def list_pages(
     job: OwnJob,
-    coordinator: Coordinating,
+    coordinator: CoordinatorDep,
     status: Literal["FETCHED", "REDIRECTION", "FETCH_ERROR", "ERROR"] | None = None,
     reason: Annotated[str, Query(description="One of those in `/errors`.")] = "",
     contains: Annotated[str, Query(description="Part of the URL, in any letter case.")] = "",
     limit: Limit = DEFAULT_LIMIT,
     cursor: Cursor = "",
-) -> Page[PageRow]:
+) -> ListPage[PageRow]:
     """The export rows of the URLs that were tried, by URL, with texts cut to 500 characters."""
     question = functools.partial(
-        Tally.urls,
-        after=place_of(cursor, str, ""),
+        UrlIndex.urls,
+        after=position_of(cursor, str, ""),
         limit=limit + 1,
         status=status or "",
         reason=reason,
         contains=contains,
     )
-    urls, folder = await coordinator.standings.read(job, question), await coordinator.results(job)
-    rows = await coordinator.short_errands.run(results.page_rows, folder, urls[:limit])
+    urls, folder = await coordinator.progress.read(job, question), await coordinator.results(job)
+    rows = await coordinator.quick_pool.run(results.page_rows, folder, urls[:limit])
     more = cursor_for(urls[-2] if urls[limit:] else None)
-    return Page(items=[PageRow(**row) for row in rows], next=more)
+    return ListPage(items=[PageRow(**row) for row in rows], next=more)
 
 
 @router.get("/records/{name}")
 async def list_records(
     job: OwnJob,
-    coordinator: Coordinating,
+    coordinator: CoordinatorDep,
     name: Annotated[str, Path(description="One of the job's `extractors`.")],
     limit: Limit = DEFAULT_LIMIT,
     cursor: Cursor = "",
-) -> Page[dict[str, Any]]:
+) -> ListPage[dict[str, Any]]:
     """What an extractor found. Where that is rare, a page may be short and still have a `next`."""
     extractor_fields(coordinator, job, name, "name")
-    start = place_of(cursor, tuple[str, Offset], ("", 0))
-    await coordinator.standings.of(job, exact=True)
+    start = position_of(cursor, tuple[str, Offset], ("", 0))
+    await coordinator.progress.of(job, exact=True)
     folder = await coordinator.results(job)
-    rows, more = await coordinator.short_errands.run(
-        results.record_rows, folder, name, start, limit
-    )
-    return Page(items=rows, next=cursor_for(more))
+    rows, more = await coordinator.quick_pool.run(results.record_rows, folder, name, start, limit)
+    return ListPage(items=rows, next=cursor_for(more))
 
 
-@router.get("/search", responses=answers(409))
+@router.get("/search", responses=error_responses(409))
 async def search_pages(
     request: Request,
     job: OwnJob,
@@ -176,60 +180,67 @@ async def search_pages(
     limit: Limit = 10,
     cursor: Cursor = "",
     unfold: Annotated[bool, Query(description="List duplicates as results of their own.")] = False,
-) -> Hits:
+) -> HitsPage:
     """The best matches first. It waits for new pages to be indexed, but only for 10 s."""
-    start = min(place_of(cursor, Offset, 0), MAX_HITS - 1)
+    start = min(position_of(cursor, Offset, 0), MAX_HITS - 1)
     searcher = request.app.state.searcher
     total, hits, indexing = await searcher.search(job, q, limit, start, not unfold)
     more = start + limit if start + limit < min(total, MAX_HITS) else None
-    return Hits(items=hits, next=cursor_for(more), total=total, indexing=indexing)
+    return HitsPage(items=hits, next=cursor_for(more), total=total, indexing=indexing)
 
 
 @router.get("/progress")
-async def show_progress(job: OwnJob, coordinator: Coordinating) -> Progress:
+async def show_progress(job: OwnJob, coordinator: CoordinatorDep) -> ProgressView:
     """The job's counts over its life. There is no sample where nothing changed."""
-    samples = await coordinator.standings.read(job, lambda tally: tally.progress(job.created))
-    return Progress(samples=[Sample(at=moment(at), **Visited.fields_for(it)) for at, it in samples])
+    samples = await coordinator.progress.read(job, lambda index: index.progress(job.created))
+    return ProgressView(
+        samples=[
+            ProgressSample(at=as_datetime(at), **Visited.fields_for(counts))
+            for at, counts in samples
+        ]
+    )
 
 
 @router.get("/errors")
 async def list_errors(
-    job: OwnJob, coordinator: Coordinating, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = ""
-) -> Page[Failures]:
+    job: OwnJob, coordinator: CoordinatorDep, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = ""
+) -> ListPage[Failures]:
     """Why URLs failed, the most common reason first."""
-    reasons = (await coordinator.standings.of(job)).totals.reasons
-    return sliced([Failures(reason=it, count=n) for it, n in reasons.most_common()], limit, cursor)
+    reasons = (await coordinator.progress.of(job)).totals.reasons
+    return sliced(
+        [Failures(reason=reason, count=n) for reason, n in reasons.most_common()], limit, cursor
+    )
 
 
 @router.get("/hosts")
 async def list_hosts(
-    job: OwnJob, coordinator: Coordinating, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = ""
-) -> Page[HostView]:
+    job: OwnJob, coordinator: CoordinatorDep, limit: Limit = DEFAULT_LIMIT, cursor: Cursor = ""
+) -> ListPage[HostView]:
     """The job's hosts, with their delays and blocks."""
-    start = place_of(cursor, Offset, 0)
+    start = position_of(cursor, Offset, 0)
     queues = await coordinator.frontier.queues(job.id, start, limit + 1)
-    keys, config = [it.key for it in queues[:limit]], config_of(job, coordinator.config)
-    pauses = await coordinator.short_errands.run(delays, coordinator.folder.root, config, keys)
+    keys, config = [queue.key for queue in queues[:limit]], config_of(job, coordinator.config)
+    pauses = await coordinator.quick_pool.run(delays, coordinator.folder.root, config, keys)
     items = [
         HostView(
-            host=it.key,
-            done=it.completed,
-            waiting=it.scheduled,
-            delay_s=max(it.delay_s, delay_s),
-            blocked_until=_date(it.blocked_until) if it.blocked_until > clock.now() else None,
+            host=queue.key,
+            done=queue.completed,
+            waiting=queue.scheduled,
+            delay_s=max(queue.delay_s, delay_s),
+            blocked_until=_date(queue.blocked_until) if queue.blocked_until > clock.now() else None,
         )
-        for it, delay_s in zip(queues, pauses, strict=False)
+        for queue, delay_s in zip(queues, pauses, strict=False)
     ]
-    return Page(items=items, next=cursor_for(start + limit if queues[limit:] else None))
+    return ListPage(items=items, next=cursor_for(start + limit if queues[limit:] else None))
 
 
 def extractor_fields(coordinator: Coordinator, job: Job, name: str, field: str) -> tuple[str, ...]:
     extractors = coordinator.extractors(job)
     if name not in extractors:
         detail = f"This job has no extractor {name[:80]!r}. {suggest(name[:80], extractors)}"
-        raise Problem(404, "No such extractor", detail, field=field)
-    return tuple(next(it for key, it in extractors[name].items() if key.lower() == "fields"))
+        raise ApiError(404, "No such extractor", detail, field=field)
+    return tuple(next(value for key, value in extractors[name].items() if key.lower() == "fields"))
 
 
 def _date(frontier_time: float) -> datetime:
-    return moment(clock.to_system(frontier_time))
+    return as_datetime(clock.to_system(frontier_time))

@@ -12,11 +12,12 @@ from fastapi import FastAPI
 
 from fluxcrawl.cli import logs
 from fluxcrawl.errors import CommandError
-from fluxcrawl.service import crawl_requests, keys
+from fluxcrawl.service import crawl_requests
 from fluxcrawl.service.api.app import make_app
 from fluxcrawl.service.api.settings import ApiSettings
-from fluxcrawl.service.jobs.cleanup import Sweeper
+from fluxcrawl.service.jobs.cleanup import JobCleaner
 from fluxcrawl.service.jobs.coordinator import Coordinator
+from fluxcrawl.service.state import api_keys
 from fluxcrawl.service.state.clock_steps import StepCorrector
 from topology.settings import split_address
 
@@ -28,7 +29,7 @@ def _is_news(record: logging.LogRecord) -> bool:
     return "without completing response" not in str(record.msg)
 
 
-class Server(uvicorn.Server):
+class ApiServer(uvicorn.Server):
     def __init__(self, app: FastAPI) -> None:
         config = uvicorn.Config(
             app,
@@ -53,9 +54,9 @@ class Server(uvicorn.Server):
 @contextlib.asynccontextmanager
 async def serving(coordinator: Coordinator) -> AsyncIterator[None]:
     with _listening(ApiSettings.read(coordinator.config).address) as listener:
-        server = Server(make_app(coordinator, await _operator_key(coordinator)))
-        coordinator.keep_doing(Sweeper(coordinator))
-        coordinator.keep_doing(StepCorrector(coordinator))
+        server = ApiServer(make_app(coordinator, await _operator_key(coordinator)))
+        coordinator.repeat_while_leading(JobCleaner(coordinator))
+        coordinator.repeat_while_leading(StepCorrector(coordinator))
         async with crawl_requests.start(coordinator):
             running = asyncio.create_task(server.serve([listener]))
             host, port = listener.getsockname()[:2]
@@ -80,15 +81,17 @@ def _listening(address: str) -> socket.socket:
 
 
 async def _operator_key(coordinator: Coordinator) -> str:
-    chosen = os.environ.get(keys.VARIABLE, "").strip()
-    if generated := await keys.settle_operator_key(coordinator.board, chosen):
+    chosen = os.environ.get(api_keys.VARIABLE, "").strip()
+    if generated := await api_keys.settle_operator_key(coordinator.store, chosen):
         logs.say(f"The operator's key is shown only this once:\n\n    {generated}\n")
     elif not chosen:
-        logs.say(f"The operator's key is as before. To replace it, start with {keys.VARIABLE} set.")
-    elif len(chosen) < keys.SHORTEST_SAFE_KEY:
         logs.say(
-            f"{keys.VARIABLE} is short enough to be guessed, so anyone's wrong keys can lock it "
-            f"out. Use {keys.SHORTEST_SAFE_KEY} characters or more.",
+            f"The operator's key is as before. To replace it, start with {api_keys.VARIABLE} set."
+        )
+    elif len(chosen) < api_keys.SHORTEST_SAFE_KEY:
+        logs.say(
+            f"{api_keys.VARIABLE} is short enough to be guessed, so anyone's wrong keys can lock "
+            f"it out. Use {api_keys.SHORTEST_SAFE_KEY} characters or more.",
             logging.WARNING,
         )
     return chosen

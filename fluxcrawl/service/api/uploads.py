@@ -8,14 +8,14 @@ from typing import Any, Literal, TypeVar
 from fastapi import Request
 from pydantic import BaseModel
 
-from fluxcrawl.service.api.description import reference
-from fluxcrawl.service.api.problems import Problem
+from fluxcrawl.service.api.openapi import reference
+from fluxcrawl.service.api.problems import ApiError
 from fluxcrawl.service.jobs.coordinator import Coordinator
 from fluxcrawl.service.jobs.job import Job
+from fluxcrawl.service.jobs.request_bodies import RequestBody
 from fluxcrawl.service.jobs.spec import JobSpec, Sources
 from fluxcrawl.service.jobs.submitted_seeds import Seeds
-from fluxcrawl.service.jobs.validation import Draft, Intake
-from fluxcrawl.service.request_bodies import Body
+from fluxcrawl.service.jobs.validation import JobValidator, ValidatedJob
 
 T = TypeVar("T")
 
@@ -30,7 +30,7 @@ _SEED_FILE = "A URL on each line, optionally with tab-separated `key=value` pair
 
 
 def _described(model: type[BaseModel], other_type: str, other: dict[str, Any]) -> dict[str, Any]:
-    content = {it: {"schema": reference(model)} for it in (_JSON, _YAML)}
+    content = {media_type: {"schema": reference(model)} for media_type in (_JSON, _YAML)}
     return {"requestBody": {"required": True, "content": content | {other_type: {"schema": other}}}}
 
 
@@ -49,32 +49,32 @@ JOB_BODY = _described(
 SEEDS_BODY = _described(Sources, _TEXT, {"type": "string", "description": _SEED_FILE})
 
 
-async def read_job(request: Request) -> Draft:
+async def read_job(request: Request) -> ValidatedJob:
     async with request.app.state.uploads.take(request.state.client.id):
         if _media_type(request) != _FORM:
-            return await _checked(request, Intake.job, await _body(request, _FORM))
+            return await _checked(request, JobValidator.job, await _body(request, _FORM))
         parts = await _parts(request)
         job = parts.get("job", b"")  # curl and browsers do not say what type a part has.
-        body = Body(job, "json" if re.match(rb'\s*{\s*"', job) else "yaml")
-        return await _checked(request, Intake.job, body, parts.get("seeds"))
+        body = RequestBody(job, "json" if re.match(rb'\s*{\s*"', job) else "yaml")
+        return await _checked(request, JobValidator.job, body, parts.get("seeds"))
 
 
 async def read_seeds(request: Request, job: Job) -> Seeds:
     async with request.app.state.uploads.take(request.state.client.id):
         is_file = _media_type(request) in (_TEXT, "application/gzip")
         body = await request.body() if is_file else await _body(request, _TEXT)
-        return await _checked(request, Intake.more_seeds, job.config, body)
+        return await _checked(request, JobValidator.more_seeds, job.config, body)
 
 
 def _media_type(request: Request) -> str:
     return request.headers.get("content-type", _JSON).partition(";")[0].strip().lower()
 
 
-async def _body(request: Request, other_type: str) -> Body:
+async def _body(request: Request, other_type: str) -> RequestBody:
     if language := _LANGUAGES.get(_media_type(request)):
-        return Body(await request.body(), language)
+        return RequestBody(await request.body(), language)
     detail = f"Set the header Content-Type to {_JSON}, {_YAML} or {other_type}."
-    raise Problem(415, "Unsupported media type", detail)
+    raise ApiError(415, "Unsupported media type", detail)
 
 
 async def _parts(request: Request) -> dict[str, bytes]:
@@ -84,7 +84,7 @@ async def _parts(request: Request) -> dict[str, bytes]:
         for name, part in form.multi_items():
             if name in parts or name not in ("job", "seeds"):
                 detail = "A form has at most one part named `job`, and one named `seeds`."
-                raise Problem(422, "Invalid request", detail, field=name[:100])
+                raise ApiError(422, "Invalid request", detail, field=name[:100])
             parts[name] = (
                 part.encode(errors="replace") if isinstance(part, str) else await part.read()
             )
@@ -94,12 +94,12 @@ async def _parts(request: Request) -> dict[str, bytes]:
 async def _checked(request: Request, method: Callable[..., T], *arguments: Any) -> T:
     state = request.app.state
     coordinator: Coordinator = state.coordinator
-    intake = Intake(
+    validator = JobValidator(
         coordinator.document, state.settings.max_seeds, request.state.client.is_operator
     )
     try:
         async with asyncio.timeout(CHECK_S):
-            return await coordinator.short_errands.run(method, intake, *arguments)
+            return await coordinator.quick_pool.run(method, validator, *arguments)
     except TimeoutError:
         detail = f"Checking this took more than {CHECK_S} s. Send less at once."
-        raise Problem(413, "Body too large", detail) from None
+        raise ApiError(413, "Body too large", detail) from None

@@ -11,10 +11,10 @@ if TYPE_CHECKING:
 @contextlib.asynccontextmanager
 async def start(coordinator: "Coordinator") -> AsyncIterator[None]:
     # Here, so that reading the settings, or making a file in an errand, imports none of it.
-    from fluxcrawl.service.crawl_requests.request_runner import Clerk
-    from fluxcrawl.service.download_links import signing_key
+    from fluxcrawl.service.crawl_requests.request_runner import RequestRunner
+    from fluxcrawl.service.state.download_links import signing_key
 
-    await signing_key(coordinator.board)  # Now, so that all agree on it before a client asks.
-    async with contextlib.aclosing(Clerk(coordinator)) as clerk:
-        coordinator.keep_doing(clerk)
+    await signing_key(coordinator.store)  # Now, so that all agree on it before a client asks.
+    async with contextlib.aclosing(RequestRunner(coordinator)) as runner:
+        coordinator.repeat_while_leading(runner)
         yield

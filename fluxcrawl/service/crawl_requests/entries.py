@@ -5,7 +5,7 @@ from typing import Literal
 
 import msgspec
 
-from fluxcrawl.service.state.store import Entry
+from fluxcrawl.service.state.store import StateEntry
 
 Channel = Literal["email", "sms", "callback"]
 NoticeState = Literal["waiting", "sent", "failed", "withheld"]
@@ -20,7 +20,7 @@ class RequestState(enum.StrEnum):
     CANCELLED = "cancelled"
 
 
-class Contents(msgspec.Struct, frozen=True):
+class ResultContents(msgspec.Struct, frozen=True):
     pages: int = 0
     failed: int = 0
     oldest: float = 0
@@ -31,10 +31,10 @@ class Contents(msgspec.Struct, frozen=True):
     first_failure: str = ""
 
 
-class Result(msgspec.Struct, frozen=True):
+class RequestResult(msgspec.Struct, frozen=True):
     url: str
     expires: float
-    contents: Contents
+    contents: ResultContents
 
 
 class Notice(msgspec.Struct, frozen=True):
@@ -50,7 +50,7 @@ class Notice(msgspec.Struct, frozen=True):
     error: str | None = None
 
 
-class CrawlRequest(Entry, frozen=True, kw_only=True):
+class CrawlRequest(StateEntry, frozen=True, kw_only=True):
     """Its id is its job's. The API writes it once, and from then on only the leader does.
 
     The outcome and the debt of a notification are one write, so a crash cannot part them.
@@ -68,4 +68,4 @@ class CrawlRequest(Entry, frozen=True, kw_only=True):
     state: RequestState = RequestState.RUNNING
     settled: float | None = None
     reason: str | None = None
-    result: Result | None = None
+    result: RequestResult | None = None

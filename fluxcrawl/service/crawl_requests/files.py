@@ -14,7 +14,7 @@ from crawlstore.pages import Visit
 from crawlstore.rows import explanation
 from fluxcrawl.export.formats import Format
 from fluxcrawl.export.pages import pages as page_table
-from fluxcrawl.service.crawl_requests.entries import Contents
+from fluxcrawl.service.crawl_requests.entries import ResultContents
 
 Marks = Mapping[str, int]
 _WAS_THERE = "SELECT 1 FROM visits WHERE url = ? AND crawl_id = ? AND time = ? AND rowid <= ?"
@@ -24,7 +24,7 @@ def stored_bytes(folder: CrawlFolder) -> int:
     return sum(file.stat().st_size for file in folder.page_files())
 
 
-def contents_of(folder: CrawlFolder) -> Contents:
+def contents_of(folder: CrawlFolder) -> ResultContents:
     count = failed = 0
     oldest, newest, first_failure = math.inf, 0.0, ""
     marks = {file.name: _last_row(file) for file in folder.page_files()}
@@ -34,7 +34,7 @@ def contents_of(folder: CrawlFolder) -> Contents:
         elif visit.status in (Status.ERROR, Status.FETCH_ERROR):
             failed += 1
             first_failure = first_failure or f"{visit.url[:200]}: {explanation(visit)[:300]}"
-    return Contents(count, failed, min(oldest, newest), newest, marks, first_failure)
+    return ResultContents(count, failed, min(oldest, newest), newest, marks, first_failure)
 
 
 def chunks(folder: CrawlFolder, form: str, marks: Marks) -> Iterator[bytes]:
@@ -53,7 +53,7 @@ def delete(settings: S3Settings, key: str) -> None:
 
 def _latest(folder: CrawlFolder, marks: Marks, *, content: bool) -> Iterator[Visit]:
     files = [file for file in folder.page_files() if file.name in marks]
-    return pages.latest(pages.merged(_up_to(it, marks[it.name], content) for it in files))
+    return pages.latest(pages.merged(_up_to(file, marks[file.name], content) for file in files))
 
 
 def _last_row(file: Path) -> int:

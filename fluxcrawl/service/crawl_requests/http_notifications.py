@@ -20,16 +20,16 @@ from fluxcrawl.service.crawl_requests import messages
 from fluxcrawl.service.crawl_requests.entries import CrawlRequest
 from fluxcrawl.service.crawl_requests.sending import SendError, tls_context
 from fluxcrawl.service.crawl_requests.settings import SmsSettings
-from fluxcrawl.service.download_links import signing_key
-from fluxcrawl.service.state.store import Board
+from fluxcrawl.service.state.download_links import signing_key
+from fluxcrawl.service.state.store import StateStore
 
 FILTERED = "The service's address filter does not allow the callback's host."
 
 
-async def callback_secret(board: Board, client_id: str) -> bytes:
+async def callback_secret(store: StateStore, client_id: str) -> bytes:
     """Derived, so that no two coordinators can race to make one."""
     return hmac.digest(
-        (await signing_key(board)).secret, f"callback {client_id}".encode(), "sha256"
+        (await signing_key(store)).secret, f"callback {client_id}".encode(), "sha256"
     )
 
 
@@ -71,7 +71,7 @@ class _FilteringResolver(AbstractResolver):
             found = await self._dns.addresses(host)
         except FetchError:
             raise SendError("The callback's host is unknown.") from None
-        if not (allowed := [it for it in found if self._filter.allows(host, it)]):
+        if not (allowed := [address for address in found if self._filter.allows(host, address)]):
             raise SendError(FILTERED, lasting=True)
         return _resolved(host, port, allowed)
 
@@ -82,8 +82,8 @@ class _FilteringResolver(AbstractResolver):
 class Callbacks:
     """In the form of the Standard Webhooks specification."""
 
-    def __init__(self, board: Board, config: Mapping[str, Any], ca_file: str) -> None:
-        self._board = board
+    def __init__(self, store: StateStore, config: Mapping[str, Any], ca_file: str) -> None:
+        self._store = store
         self._addresses = AddressSettings.read(config)
         self._resolver = _FilteringResolver(DnsSettings.read(config), self._addresses)
         self._ca_file = ca_file
@@ -94,7 +94,7 @@ class Callbacks:
     async def send(self, request: CrawlRequest, to: str) -> None:
         if is_filtered_literal(to, self._addresses):  # aiohttp asks no resolver about these.
             raise SendError(FILTERED, lasting=True)
-        secret = await callback_secret(self._board, request.owner)
+        secret = await callback_secret(self._store, request.owner)
         event_id, now, body = f"msg_{request.id}", int(time.time()), messages.event(request)
         signature = hmac.digest(secret, f"{event_id}.{now}.".encode() + body, "sha256")
         headers = {

@@ -51,9 +51,9 @@ class Mail:
         sender = self._settings.sender
         message = EmailMessage(_POLICY)
         message["From"], message["To"] = sender, to
-        message["Subject"] = messages.headline(request)
+        message["Subject"] = messages.subject_line(request)
         message["Date"] = utils.formatdate(request.settled, usegmt=True)
         message["Message-ID"] = f"<{request.id}@{sender.rpartition('@')[2]}>"
         message["Auto-Submitted"] = "auto-generated"  # RFC 3834: no out-of-office replies.
-        message.set_content(messages.letter(request))
+        message.set_content(messages.email_body(request))
         return message

@@ -44,13 +44,13 @@ def event(request: CrawlRequest) -> bytes:
     )
 
 
-def headline(request: CrawlRequest) -> str:
+def subject_line(request: CrawlRequest) -> str:
     """All that it has of the client's is a parsed host name, so it is safe in a header."""
     return f"Your crawl of {host_of(request.url)[:253]} {_VERDICTS[request.state]}"
 
 
-def letter(request: CrawlRequest) -> str:
-    paragraphs = [f"{headline(request)}.", request.reason]
+def email_body(request: CrawlRequest) -> str:
+    paragraphs = [f"{subject_line(request)}.", request.reason]
     if result := request.result:
         paragraphs += _contents(request), f"Download it by {_when(result.expires)}:\n{result.url}"
     paragraphs.append(f"URL: {request.url}\nRequest: {request.id}")
@@ -59,17 +59,17 @@ def letter(request: CrawlRequest) -> str:
 
 def text_message(request: CrawlRequest) -> str:
     if result := request.result:
-        return f"{headline(request)}. {_contents(request)} {result.url}"
-    return f"{headline(request)}. {(request.reason or '')[:300]}"
+        return f"{subject_line(request)}. {_contents(request)} {result.url}"
+    return f"{subject_line(request)}. {(request.reason or '')[:300]}"
 
 
 def _contents(request: CrawlRequest) -> str:
     assert request.result
-    it = request.result.contents
-    first, last = _when(it.oldest), _when(it.newest)
+    contents = request.result.contents
+    first, last = _when(contents.oldest), _when(contents.newest)
     span = f"at {first}" if first == last else f"from {first} to {last}"
-    failures = f" {_counted(it.failed, 'URL')} failed." if it.failed else ""
-    return f"It has {_counted(it.pages, 'page')}, crawled {span}.{failures}"
+    failures = f" {_counted(contents.failed, 'URL')} failed." if contents.failed else ""
+    return f"It has {_counted(contents.pages, 'page')}, crawled {span}.{failures}"
 
 
 def _counted(count: int, noun: str) -> str:

@@ -17,7 +17,7 @@ AT_ONCE = 8
 class Notifier:
     def __init__(self, coordinator: Coordinator, settings: RequestSettings) -> None:
         ca_file = HttpTlsSettings.read(coordinator.config).ca_file
-        self._callbacks = Callbacks(coordinator.board, coordinator.config, ca_file)
+        self._callbacks = Callbacks(coordinator.store, coordinator.config, ca_file)
         self._channels: dict[Channel, Mail | TextMessages | Callbacks] = {
             "email": Mail(settings.mail, ca_file),
             "sms": TextMessages(settings.sms, ca_file),

@@ -5,9 +5,14 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from fluxcrawl.service.crawl_requests.entries import Contents, CrawlRequest, RequestState, Result
+from fluxcrawl.service.crawl_requests.entries import (
+    CrawlRequest,
+    RequestResult,
+    RequestState,
+    ResultContents,
+)
 from fluxcrawl.service.crawl_requests.settings import RequestSettings
-from fluxcrawl.service.jobs.job import Rest
+from fluxcrawl.service.jobs.job_state import IdleReport
 
 MARGIN_S = 15.0
 STORED_BYTES_PER_S = 1 << 20
@@ -20,7 +25,7 @@ _NOTHING_IN_TIME = "No page could be fetched before the deadline."
 _CANCELLED = "Its job was deleted."
 
 
-class Step(enum.Enum):
+class RequestStep(enum.Enum):
     WAIT = enum.auto()
     RESUME = enum.auto()
     """Run the job again: it had ended for a host's long pause, which is over."""
@@ -29,12 +34,12 @@ class Step(enum.Enum):
     EXPIRE = enum.auto()
 
 
-class Crawl(NamedTuple):
+class CrawlStatus(NamedTuple):
     """What is known of a request's job."""
 
     stopped: bool = False
-    rest: Rest | None = None
-    mishap: str | None = None
+    idle: IdleReport | None = None
+    failure: str | None = None
     stored_bytes: int = 0
     is_empty: bool = False
     """It has come to rest for a host's long pause, without a single page."""
@@ -42,11 +47,11 @@ class Crawl(NamedTuple):
     @property
     def paused_until(self) -> float | None:
         """Set if it has come to rest only because its host cannot be tried for a long while."""
-        return self.rest.due_at if self.rest and not self.stopped else None
+        return self.idle.due_at if self.idle and not self.stopped else None
 
     @property
     def complete(self) -> bool:
-        return bool(self.rest and self.rest.complete and not self.mishap)
+        return bool(self.idle and self.idle.complete and not self.failure)
 
 
 def margin_s(request: CrawlRequest, stored_bytes: int) -> float:
@@ -55,25 +60,25 @@ def margin_s(request: CrawlRequest, stored_bytes: int) -> float:
     return fixed_s + stored_bytes / STORED_BYTES_PER_S
 
 
-def next_step(request: CrawlRequest, crawl: Crawl, now: float) -> Step:
-    rest, left_s = crawl.rest, request.deadline - now
+def next_step(request: CrawlRequest, crawl: CrawlStatus, now: float) -> RequestStep:
+    idle, left_s = crawl.idle, request.deadline - now
     # By when the crawl ended and not by now, or an outage of ours would silence a timely result.
-    ended = rest.since if rest and crawl.complete else now
+    ended = idle.since if idle and crawl.complete else now
     if ended >= request.deadline and not request.partially:
-        return Step.EXPIRE
-    if crawl.complete or crawl.mishap or crawl.is_empty:
-        return Step.DELIVER
+        return RequestStep.EXPIRE
+    if crawl.complete or crawl.failure or crawl.is_empty:
+        return RequestStep.DELIVER
     if request.partially and (crawl.paused_until or 0) >= request.deadline:
-        return Step.DELIVER  # Waiting would add nothing.
+        return RequestStep.DELIVER  # Waiting would add nothing.
     margin = margin_s(request, crawl.stored_bytes)
     if request.partially and left_s <= margin:
         if not crawl.stopped:
-            return Step.STOP
+            return RequestStep.STOP
         # Pages in flight may land during the first quarter of the margin.
-        return Step.DELIVER if rest or left_s <= margin * 3 / 4 else Step.WAIT
+        return RequestStep.DELIVER if idle or left_s <= margin * 3 / 4 else RequestStep.WAIT
     if crawl.paused_until and crawl.paused_until <= now:
-        return Step.RESUME
-    return Step.WAIT
+        return RequestStep.RESUME
+    return RequestStep.WAIT
 
 
 def upload_s(request: CrawlRequest, stored_bytes: int, now: float) -> float:
@@ -85,20 +90,24 @@ def upload_s(request: CrawlRequest, stored_bytes: int, now: float) -> float:
     return min(max(left_s, SHORTEST_UPLOAD_S), patience_s)
 
 
-def has_result(request: CrawlRequest, crawl: Crawl, contents: Contents) -> bool:
+def has_result(request: CrawlRequest, crawl: CrawlStatus, contents: ResultContents) -> bool:
     return contents.pages > 0 and (crawl.complete or request.partially)
 
 
-def delivered(request: CrawlRequest, crawl: Crawl, result: Result, now: float) -> CrawlRequest:
+def delivered(
+    request: CrawlRequest, crawl: CrawlStatus, result: RequestResult, now: float
+) -> CrawlRequest:
     if crawl.complete:
         return _settled(request, RequestState.COMPLETED, None, now).replace(result=result)
-    reason = crawl.mishap or _CUT_SHORT
+    reason = crawl.failure or _CUT_SHORT
     return _settled(request, RequestState.PARTIAL, reason, now).replace(result=result)
 
 
-def failed(request: CrawlRequest, crawl: Crawl, contents: Contents, now: float) -> CrawlRequest:
+def failed(
+    request: CrawlRequest, crawl: CrawlStatus, contents: ResultContents, now: float
+) -> CrawlRequest:
     summary = _NOTHING_IN_TIME if crawl.stopped else "No page could be fetched."
-    reason = crawl.mishap or f"{summary} {contents.first_failure}".strip()
+    reason = crawl.failure or f"{summary} {contents.first_failure}".strip()
     return _settled(request, RequestState.FAILED, reason, now)
 
 
@@ -123,7 +132,7 @@ def _settled(
     return request.replace(state=state, reason=reason, settled=now, notice=notice)
 
 
-class Aftermath:
+class SettledRequestPolicy:
     """What follows once a request is settled."""
 
     def __init__(self, settings: RequestSettings) -> None:

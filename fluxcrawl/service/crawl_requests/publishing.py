@@ -9,13 +9,13 @@ from crawlstore.database import StoreError
 from crawlstore.external.interface import OutageError
 from crawlstore.external.s3 import Bucket
 from crawlstore.folder import CrawlFolder
-from fluxcrawl.service import download_links
 from fluxcrawl.service.api.settings import ApiSettings
 from fluxcrawl.service.crawl_requests import files
-from fluxcrawl.service.crawl_requests.entries import Contents, CrawlRequest, Result
+from fluxcrawl.service.crawl_requests.entries import CrawlRequest, RequestResult, ResultContents
 from fluxcrawl.service.crawl_requests.settings import RequestSettings
 from fluxcrawl.service.jobs.coordinator import Coordinator
-from fluxcrawl.service.process_pool import BusyError, ErrandError, Errands
+from fluxcrawl.service.jobs.process_pool import BusyError, ProcessPool, ProcessPoolError
+from fluxcrawl.service.state import download_links
 from topology.settings import split_address
 
 log = logging.getLogger(__name__)
@@ -26,18 +26,22 @@ SMALL_BYTES = 16 << 20
 
 class Publisher:
     def __init__(self, coordinator: Coordinator, settings: RequestSettings) -> None:
-        self._board = coordinator.board
+        self._store = coordinator.store
         self._settings = settings
         self._public_url = settings.public_url.rstrip("/") or _own_url(coordinator)
         self._bucket = Bucket(settings.s3) if settings.s3.bucket else None
         # Apart from each other and from downloads, so that no deadline waits in their queues.
-        self._counting, self._uploading, self._deleting = Errands(4), Errands(4), Errands(1)
+        self._counting, self._uploading, self._deleting = (
+            ProcessPool(4),
+            ProcessPool(4),
+            ProcessPool(1),
+        )
 
     async def close(self) -> None:
-        for errands in (self._counting, self._uploading, self._deleting):
-            await errands.close()
+        for pool in (self._counting, self._uploading, self._deleting):
+            await pool.close()
 
-    async def contents(self, folder: CrawlFolder, stored_bytes: int) -> Contents:
+    async def contents(self, folder: CrawlFolder, stored_bytes: int) -> ResultContents:
         if stored_bytes < SMALL_BYTES:  # It is counted sooner than a process starts.
             return await asyncio.to_thread(files.contents_of, folder)
         return await self._counting.run(files.contents_of, folder)
@@ -46,19 +50,19 @@ class Publisher:
         self,
         request: CrawlRequest,
         folder: CrawlFolder,
-        contents: Contents,
+        contents: ResultContents,
         *,
         upload_s: float,
         link_s: float,
-    ) -> Result:
+    ) -> RequestResult:
         if self._bucket and await self._upload(request, folder, contents, upload_s):
             expires = int(time.time()) + int(link_s)  # S3 counts in whole seconds.
             url = await asyncio.to_thread(self._bucket.link, self._key(request), int(link_s))
         else:
             expires = int(time.time() + link_s)
-            token = await download_links.sign(self._board, {"request": request.id}, expires)
+            token = await download_links.sign(self._store, {"request": request.id}, expires)
             url = f"{self._public_url}{DOWNLOADS}/{token}"
-        return Result(url, expires, contents)
+        return RequestResult(url, expires, contents)
 
     async def withdraw(self, request: CrawlRequest) -> None:
         """Also where the link is our own: an upload that was given up may have arrived."""
@@ -72,7 +76,7 @@ class Publisher:
             log.warning("%s stays on S3: %s", self._key(request), error)
 
     async def _upload(
-        self, request: CrawlRequest, folder: CrawlFolder, contents: Contents, limit_s: float
+        self, request: CrawlRequest, folder: CrawlFolder, contents: ResultContents, limit_s: float
     ) -> bool:
         place = self._settings.s3, self._key(request)
         try:
@@ -80,7 +84,7 @@ class Publisher:
                 await self._uploading.run(
                     files.upload, *place, folder, request.format, contents.marks
                 )
-        except (StoreError, TimeoutError, BusyError, ErrandError) as error:
+        except (StoreError, TimeoutError, BusyError, ProcessPoolError) as error:
             cause = str(error) or f"it took more than {limit_s:.0f} s."
             log.warning(
                 "Crawl request %s gets a link to the service, as the upload to S3 failed: %s",

@@ -13,25 +13,26 @@ from crawlkit.records import Status
 from fluxcrawl.service.crawl_requests import files, plan
 from fluxcrawl.service.crawl_requests.entries import CrawlRequest, RequestState
 from fluxcrawl.service.crawl_requests.notifier import Notifier
-from fluxcrawl.service.crawl_requests.plan import Aftermath, Crawl, Step
+from fluxcrawl.service.crawl_requests.plan import CrawlStatus, RequestStep, SettledRequestPolicy
 from fluxcrawl.service.crawl_requests.publishing import Publisher
 from fluxcrawl.service.crawl_requests.sending import SendError
 from fluxcrawl.service.crawl_requests.settings import RequestSettings
 from fluxcrawl.service.jobs.coordinator import Coordinator, NoSuchJobError
-from fluxcrawl.service.jobs.job import Job, mishap_of, rest_of
+from fluxcrawl.service.jobs.job import Job
+from fluxcrawl.service.jobs.job_state import failure_report_of, idle_report_of
 
 log = logging.getLogger(__name__)
 
-LOOK_S, MEASURE_S = 0.1, 2.0
+POLL_S, MEASURE_S = 0.1, 2.0
 PAUSE_S, LONG_PAUSE_S = 2.0, 60.0
 
 
-class Clerk:
+class RequestRunner:
     def __init__(self, coordinator: Coordinator) -> None:
         settings = RequestSettings.read(coordinator.config)
         self._coordinator = coordinator
-        self._board = coordinator.board
-        self._aftermath = Aftermath(settings)
+        self._store = coordinator.store
+        self._policy = SettledRequestPolicy(settings)
         self._publisher = Publisher(coordinator, settings)
         self._notifier = Notifier(coordinator, settings)
         self._tasks: dict[str, asyncio.Task[None]] = {}
@@ -39,9 +40,9 @@ class Clerk:
 
     async def __call__(self) -> None:
         now = time.time()
-        for request in () if self._closed else self._board.all(CrawlRequest).values():
-            if self._aftermath.needs_work(request, now) and request.id not in self._tasks:
-                self._tasks[request.id] = asyncio.create_task(self._attend(request.id))
+        for request in () if self._closed else self._store.all(CrawlRequest).values():
+            if self._policy.needs_work(request, now) and request.id not in self._tasks:
+                self._tasks[request.id] = asyncio.create_task(self._advance(request.id))
 
     async def aclose(self) -> None:
         self._closed = True
@@ -51,7 +52,7 @@ class Clerk:
         await self._publisher.close()
         await self._notifier.close()
 
-    async def _attend(self, request_id: str) -> None:
+    async def _advance(self, request_id: str) -> None:
         pause_s = PAUSE_S
         try:
             while request := await self._if_due(request_id):
@@ -75,16 +76,16 @@ class Clerk:
             del self._tasks[request_id]
 
     async def _if_due(self, request_id: str) -> CrawlRequest | None:
-        await self._board.sync()
-        request = self._board.get(CrawlRequest, request_id)
-        is_due = request and self._aftermath.needs_work(request, time.time())
+        await self._store.sync()
+        request = self._store.get(CrawlRequest, request_id)
+        is_due = request and self._policy.needs_work(request, time.time())
         return request if is_due and self._coordinator.leads() else None
 
     async def _record(self, before: CrawlRequest, after: CrawlRequest) -> None:
         """Not if another leader has got further meanwhile."""
-        await self._board.sync()
-        if self._board.get(CrawlRequest, before.id) == before and self._coordinator.leads():
-            await self._board.put(after)
+        await self._store.sync()
+        if self._store.get(CrawlRequest, before.id) == before and self._coordinator.leads():
+            await self._store.put(after)
 
     async def _settle(self, request: CrawlRequest) -> None:
         try:
@@ -98,39 +99,41 @@ class Clerk:
         """The request as settled, or None if the lead has passed to another."""
         coordinator, size, measured = self._coordinator, 0, -math.inf
         while coordinator.leads():
-            job = self._board.get(Job, request.id)
-            if job is None or job.wish == "deleted":
+            job = self._store.get(Job, request.id)
+            if job is None or job.desired_state == "deleted":
                 job = await coordinator.job(request.id)  # Our copy may lag.
             if request.partially and time.monotonic() > measured + MEASURE_S:
                 size, measured = await self._size(job), time.monotonic()
             crawl = await self._crawl(job, size)
             match plan.next_step(request, crawl, time.time()):
-                case Step.WAIT:
-                    await asyncio.sleep(LOOK_S)
-                case Step.RESUME:
-                    await coordinator.wish(job.id, "running")
-                case Step.STOP:
-                    await coordinator.wish(job.id, "stopped")
-                case Step.EXPIRE:
-                    await coordinator.wish(job.id, "stopped")
+                case RequestStep.WAIT:
+                    await asyncio.sleep(POLL_S)
+                case RequestStep.RESUME:
+                    await coordinator.set_desired_state(job.id, "running")
+                case RequestStep.STOP:
+                    await coordinator.set_desired_state(job.id, "stopped")
+                case RequestStep.EXPIRE:
+                    await coordinator.set_desired_state(job.id, "stopped")
                     return plan.expired(request, time.time())
-                case Step.DELIVER:
+                case RequestStep.DELIVER:
                     return await self._deliver(request, job, crawl)
         return None
 
-    async def _crawl(self, job: Job, size: int) -> Crawl:
-        mishap = mishap_of(self._board, job)
-        reason = mishap.reason if mishap else None
-        crawl = Crawl(job.wish == "stopped", rest_of(self._board, job), reason, size)
+    async def _crawl(self, job: Job, size: int) -> CrawlStatus:
+        failure = failure_report_of(self._store, job)
+        reason = failure.reason if failure else None
+        crawl = CrawlStatus(
+            job.desired_state == "stopped", idle_report_of(self._store, job), reason, size
+        )
         if crawl.paused_until:
-            standing = await self._coordinator.standings.of(job)
-            return crawl._replace(is_empty=not standing.totals.statuses[Status.FETCHED])
+            progress = await self._coordinator.progress.of(job)
+            return crawl._replace(is_empty=not progress.totals.statuses[Status.FETCHED])
         return crawl
 
     async def _size(self, job: Job) -> int:
         return await asyncio.to_thread(files.stored_bytes, await self._coordinator.results(job))
 
-    async def _deliver(self, request: CrawlRequest, job: Job, crawl: Crawl) -> CrawlRequest:
+    async def _deliver(self, request: CrawlRequest, job: Job, crawl: CrawlStatus) -> CrawlRequest:
         size, folder = await self._size(job), await self._coordinator.results(job)
         contents = await self._publisher.contents(folder, size)
         if not plan.has_result(request, crawl, contents):
@@ -138,7 +141,7 @@ class Clerk:
         result = await self._publisher.publish(
             *(request, folder, contents),
             upload_s=plan.upload_s(request, size, time.time()),
-            link_s=self._aftermath.link_s(),
+            link_s=self._policy.link_s(),
         )
         return plan.delivered(request, crawl, result, time.time())
 
@@ -148,15 +151,13 @@ class Clerk:
         except SendError as error:
             cause = f"{error} {error.detail[:300]}".strip()
             log.warning("The notification of crawl request %s failed. %s", request.id, cause)
-            after = self._aftermath.attempted(
-                request, time.time(), str(error), lasting=error.lasting
-            )
+            after = self._policy.attempted(request, time.time(), str(error), lasting=error.lasting)
         else:
-            after = self._aftermath.attempted(request, time.time())
+            after = self._policy.attempted(request, time.time())
         await self._record(request, after)
 
     async def _remove(self, request: CrawlRequest) -> None:
         with contextlib.suppress(NoSuchJobError):
-            await self._coordinator.wish(request.id, "deleted")
+            await self._coordinator.set_desired_state(request.id, "deleted")
         await self._publisher.withdraw(request)
-        await self._board.delete(CrawlRequest, request.id)
+        await self._store.delete(CrawlRequest, request.id)

@@ -7,7 +7,8 @@ import shutil
 import time
 
 from fluxcrawl.service.jobs.coordinator import Coordinator
-from fluxcrawl.service.jobs.job import Job, Mishap, Rest, rest_of
+from fluxcrawl.service.jobs.job import Job
+from fluxcrawl.service.jobs.job_state import FailureReport, IdleReport, idle_report_of
 from topology.config import EngineSettings
 
 # A bolt keeps a resting job's files open for a few seconds.
@@ -18,18 +19,18 @@ SEARCH_EVERY_S = 600
 _JOB_ID = re.compile(r"[0-9a-f]{23}")
 
 
-class Sweeper:
+class JobCleaner:
     def __init__(self, coordinator: Coordinator) -> None:
         self._coordinator = coordinator
-        self._board = coordinator.board
+        self._store = coordinator.store
         self._timeout_s = EngineSettings.read(coordinator.config).timeout_s
         self._searched = -math.inf
 
     async def __call__(self) -> None:
-        for job in [job for job in self._board.all(Job).values() if job.wish == "deleted"]:
+        for job in [job for job in self._store.all(Job).values() if job.desired_state == "deleted"]:
             # Without a worker nobody reports, but by then no tuple is left either.
-            rest = rest_of(self._board, job)
-            quiet = rest.since if rest else job.revision / 1e6 + self._timeout_s
+            idle = idle_report_of(self._store, job)
+            quiet = idle.since if idle else job.revision / 1e6 + self._timeout_s
             if time.time() > quiet + GRACE_S:
                 await self._remove(job.id)
         if time.monotonic() > self._searched + SEARCH_EVERY_S:
@@ -43,11 +44,15 @@ class Sweeper:
         The frontier is not asked: on a server, the other crawls may be another service's.
         """
         folders = await asyncio.to_thread(list, self._coordinator.folder.jobs.glob("*"))
-        await self._board.sync()
-        names = {*(it.name for it in folders), *self._board.all(Rest), *self._board.all(Mishap)}
+        await self._store.sync()
+        names = {
+            *(folder.name for folder in folders),
+            *self._store.all(IdleReport),
+            *self._store.all(FailureReport),
+        }
         return [
             name
-            for name in names.difference(self._board.all(Job))
+            for name in names.difference(self._store.all(Job))
             if _JOB_ID.fullmatch(name) and int(name[:11], 16) / 1000 < time.time() - ORPHAN_S
         ]
 
@@ -56,5 +61,5 @@ class Sweeper:
         await coordinator.frontier.delete_crawl(job_id)
         await asyncio.to_thread(shutil.rmtree, coordinator.folder.job(job_id).path, True)
         # The job first, or it would want to come to rest again. Then the others are orphans.
-        for kind in (Job, Rest, Mishap):
-            await self._board.delete(kind, job_id)
+        for kind in (Job, IdleReport, FailureReport):
+            await self._store.delete(kind, job_id)

@@ -19,14 +19,15 @@ from crawlkit.seeds.lines import Seed
 from crawlkit.urls import queue_key
 from crawlstore.folder import CrawlFolder, CrawlManifest
 from flux.loading.document import FluxDocument
-from fluxcrawl.service.folder import ServiceFolder
 from fluxcrawl.service.jobs import frontier
-from fluxcrawl.service.jobs.job import Job, State, Wish, config_of, rest_of, state_of
+from fluxcrawl.service.jobs.job import DesiredState, Job, config_of
+from fluxcrawl.service.jobs.job_state import State, idle_report_of, state_of
 from fluxcrawl.service.jobs.known_seeds import make_seeds
-from fluxcrawl.service.jobs.progress import Standings
-from fluxcrawl.service.jobs.url_index import Tally
-from fluxcrawl.service.process_pool import Errands
-from fluxcrawl.service.state.store import Board
+from fluxcrawl.service.jobs.process_pool import ProcessPool
+from fluxcrawl.service.jobs.progress import ProgressTracker
+from fluxcrawl.service.jobs.url_index import UrlIndex
+from fluxcrawl.service.state.folder import ServiceFolder
+from fluxcrawl.service.state.store import StateStore
 from frontier_client import FrontierUrl, KnownUrl
 from frontier_client.interface import StoredUrl
 from frontier_server.access import FrontierSettings
@@ -37,7 +38,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 SEED_BATCH = 1000
-DUTY_PAUSE_S = 0.25
+LEADER_PAUSE_S = 0.25
 
 
 class NoSuchJobError(LookupError):
@@ -53,7 +54,7 @@ class Coordinator:
     def __init__(
         self,
         document: FluxDocument,
-        board: Board,
+        store: StateStore,
         leads: Callable[[], bool],
         catch_up: Callable[[], Awaitable[None]] | None = None,
     ) -> None:
@@ -63,38 +64,38 @@ class Coordinator:
         """
         self.document = document
         self.config = document.config
-        self.board = board
+        self.store = store
         self.leads = leads
         self.folder = ServiceFolder.of(self.config)
         self.frontier = frontier.connect(FrontierSettings.read(self.config))
-        self.standings = Standings(board, self.frontier, self.results)
+        self.progress = ProgressTracker(store, self.frontier, self.results)
         # Apart, so that downloads and indexing never keep a job from being made or browsed.
         # A client's share of uploads or downloads is well under the whole.
-        self.short_errands, self.long_errands = Errands(4), Errands(8, niceness=5)
-        self.indexing_errands = Errands(2, niceness=5)
+        self.quick_pool, self.bulk_pool = ProcessPool(4), ProcessPool(8, niceness=5)
+        self.indexing_pool = ProcessPool(2, niceness=5)
         self._catch_up = catch_up
         self._extractors = ExtractionSettings.read(self.config).extractors
         self._creating: dict[str, Job] = {}
         self._mode = PartitionSettings.read(self.config).mode
         self._changing = defaultdict[str, asyncio.Lock](asyncio.Lock)
-        self._duties: set[asyncio.Task[Any]] = set()
+        self._tasks: set[asyncio.Task[Any]] = set()
 
     async def close(self) -> None:
-        for duty in self._duties:
-            duty.cancel()
-        await asyncio.gather(*self._duties, return_exceptions=True)
-        errands = self.short_errands, self.long_errands, self.indexing_errands
-        for part in (*errands, self.standings, self.frontier):
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        pools = self.quick_pool, self.bulk_pool, self.indexing_pool
+        for part in (*pools, self.progress, self.frontier):
             await part.close()
 
-    def keep_doing(self, duty: Callable[[], Awaitable[object]]) -> None:
+    def repeat_while_leading(self, work: Callable[[], Awaitable[object]]) -> None:
         """Call `duty` again and again while this coordinator leads, whatever it raises."""
 
         async def repeat() -> None:
             while True:
                 try:
                     if self.leads():
-                        await duty()
+                        await work()
                 except Exception as error:
                     log.warning(
                         "%s; trying again.",
@@ -102,27 +103,27 @@ class Coordinator:
                         exc_info=log.isEnabledFor(logging.DEBUG),
                     )
                     await asyncio.sleep(5)
-                await asyncio.sleep(DUTY_PAUSE_S)
+                await asyncio.sleep(LEADER_PAUSE_S)
 
-        self.begin(repeat())
+        self.spawn(repeat())
 
-    def begin(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+    def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         """A task that may outlast the call that wants it, but not this coordinator."""
         task = asyncio.create_task(work)
-        self._duties.add(task)
-        task.add_done_callback(self._duties.discard)
-        task.add_done_callback(lambda it: it.cancelled() or it.exception())  # Nobody may ask.
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        task.add_done_callback(lambda done: done.cancelled() or done.exception())  # Nobody may ask.
         return task
 
     def jobs(self) -> list[Job]:
         """Newest first."""
-        listed = (job for job in self.board.all(Job).values() if job.wish != "deleted")
+        listed = (job for job in self.store.all(Job).values() if job.desired_state != "deleted")
         return sorted(listed, key=lambda job: job.id, reverse=True)
 
     async def job(self, job_id: str) -> Job:
-        await self.board.sync()
-        job = self.board.get(Job, job_id)
-        if job is None or job.wish == "deleted":
+        await self.store.sync()
+        job = self.store.get(Job, job_id)
+        if job is None or job.desired_state == "deleted":
             raise NoSuchJobError(job_id)
         return job
 
@@ -130,14 +131,14 @@ class Coordinator:
         """The ids of a client's jobs that are running, paused or being made."""
         return {
             job.id
-            for job in (*self.board.all(Job).values(), *self._creating.values())
-            if job.owner == owner and state_of(self.board, job) in (State.RUNNING, State.PAUSED)
+            for job in (*self.store.all(Job).values(), *self._creating.values())
+            if job.owner == owner and state_of(self.store, job) in (State.RUNNING, State.PAUSED)
         }
 
     async def state(self, job: Job) -> State:
         """Unlike `state_of`, it knows that a job has failed if no URL was answered."""
-        state = state_of(self.board, job)
-        return (await self.standings.of(job)).state if state is State.FINISHED else state
+        state = state_of(self.store, job)
+        return (await self.progress.of(job)).state if state is State.FINISHED else state
 
     def extractors(self, job: Job) -> dict[str, Any]:
         own = any(key.lower() == "extractors" for key in job.config)
@@ -158,7 +159,7 @@ class Coordinator:
         try:
             await asyncio.to_thread(self._make_folder, job.id)  # By it, stray seeds are found.
             await self._discover(job.id, seeds)
-            await self.board.put(job)
+            await self.store.put(job)
         finally:
             self._creating.pop(job.id, None)
 
@@ -167,14 +168,14 @@ class Coordinator:
         state = await self.state(job)
         if state is State.RUNNING:
             return job
-        if state is not State.PAUSED and rest_of(self.board, job):
-            await self._hasten(job, Status.FETCH_ERROR)
-            if not (await self.standings.of(job)).totals.answered:
-                await self._hasten(job, Status.ERROR)  # The operator may have removed the cause.
+        if state is not State.PAUSED and idle_report_of(self.store, job):
+            await self._make_due(job, Status.FETCH_ERROR)
+            if not (await self.progress.of(job)).totals.answered:
+                await self._make_due(job, Status.ERROR)  # The operator may have removed the cause.
         ends_at, seconds = job.ends_at, job.submitted.get("limits", {}).get("seconds")
         if ends_at and seconds and ends_at <= time.time():
             ends_at = time.time() + seconds
-        return await self.wish(job.id, "running", ends_at=ends_at)
+        return await self.set_desired_state(job.id, "running", ends_at=ends_at)
 
     async def add_seeds(self, job_id: str, seeds: Iterable[Seed]) -> int:
         """Returns how many were new. A job that had finished runs again."""
@@ -182,12 +183,14 @@ class Coordinator:
         new, known = await self._discover(job_id, seeds)
         if known:
             config = config_of(job, self.config)
-            await self.long_errands.run(make_seeds, known, config, self.document.folders)
+            await self.bulk_pool.run(make_seeds, known, config, self.document.folders)
         await self._revise(job_id, {})
         return new
 
-    async def wish(self, job_id: str, wish: Wish, **changes: Any) -> Job:
-        return await self._revise(job_id, {"wish": wish, **changes})
+    async def set_desired_state(
+        self, job_id: str, desired_state: DesiredState, **changes: Any
+    ) -> Job:
+        return await self._revise(job_id, {"desired_state": desired_state, **changes})
 
     async def _revise(self, job_id: str, changes: Mapping[str, Any]) -> Job:
         await self.job(job_id)
@@ -195,18 +198,20 @@ class Coordinator:
             job = await self.job(job_id)
             # From the clock, so that two coordinators never give one number to two changes.
             job = job.replace(revision=max(job.revision + 1, time.time_ns() // 1000), **changes)
-            await self.board.put(job)
-        if job.wish == "deleted":
+            await self.store.put(job)
+        if job.desired_state == "deleted":
             self._changing.pop(job_id, None)
         return job
 
-    async def _hasten(self, job: Job, status: Status) -> None:
+    async def _make_due(self, job: Job, status: Status) -> None:
         after = ""
-        while urls := await self.standings.read(
-            job, functools.partial(Tally.urls, after=after, limit=SEED_BATCH, status=status)
+        while urls := await self.progress.read(
+            job, functools.partial(UrlIndex.urls, after=after, limit=SEED_BATCH, status=status)
         ):
-            found = [it for url in urls if (it := await self.look_up(job, url))]
-            await self.frontier.update([KnownUrl(it.known.info, clock.now()) for it in found])
+            found = [stored for url in urls if (stored := await self.look_up(job, url))]
+            await self.frontier.update(
+                [KnownUrl(stored.known.info, clock.now()) for stored in found]
+            )
             after = urls[-1]
 
     async def _discover(self, job_id: str, seeds: Iterable[Seed]) -> tuple[int, list[FrontierUrl]]:

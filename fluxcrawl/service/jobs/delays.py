@@ -28,4 +28,4 @@ def delays(root: CrawlFolder, config: Mapping[str, Any], keys: list[str]) -> lis
                     rules = Rules(zlib.decompress(body), agent, robots.other_names)
                     if rules.crawl_delay_s is not None:
                         asked[key] = max(asked.get(key, 0), rules.crawl_delay_s)
-    return [politeness.delay_for(asked.get(it), politeness.connections_for(it)) for it in keys]
+    return [politeness.delay_for(asked.get(key), politeness.connections_for(key)) for key in keys]

@@ -45,7 +45,7 @@ class ThreadedFrontier:
     """The embedded one. A write waits for the workers' lock, so reads have their own thread."""
 
     def __init__(self, directory: Path) -> None:
-        self._writes, self._reads = _Lane(directory), _Lane(directory)
+        self._writes, self._reads = _StoreThread(directory), _StoreThread(directory)
 
     async def discover(self, urls: Sequence[FrontierUrl]) -> list[bool]:
         return await self._writes.run(lambda store: store.discover(urls))
@@ -83,7 +83,7 @@ class ThreadedFrontier:
         await self._reads.close()
 
 
-class _Lane:
+class _StoreThread:
     def __init__(self, directory: Path) -> None:
         self._thread = ThreadPoolExecutor(1, "frontier")
         self._store = self._thread.submit(SqliteFrontierStore, directory, sync=True).result()

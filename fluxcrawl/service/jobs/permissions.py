@@ -99,7 +99,10 @@ def _filter(spec: Any, _ours: Any) -> str | None:
 def _extractors(specs: dict[str, Any], _ours: Any) -> str | None:
     maps = (spec for spec in specs.values() if isinstance(spec, dict))
     parts = [(name.lower(), value) for spec in maps for name, value in spec.items()]
-    if sum(len(it) for name, it in parts if name == "fields" and isinstance(it, dict)) > MAX_FIELDS:
+    if (
+        sum(len(value) for name, value in parts if name == "fields" and isinstance(value, dict))
+        > MAX_FIELDS
+    ):
         return f"may have {MAX_FIELDS} fields in all"
     return _filter([value for name, value in parts if name == "filter"], None)
 
@@ -160,7 +163,7 @@ RULES: dict[str, Rule] = dict(
 class ClientLimits:
     def __init__(self, service: Mapping[str, Any], declarations: list[Declaration]) -> None:
         self._service = service
-        self._declared = {it.key.lower(): it for it in declarations}
+        self._declared = {declared.key.lower(): declared for declared in declarations}
 
     def refusal(self, key: str, value: Any) -> str | None:
         key = key.lower()
@@ -196,8 +199,12 @@ class ClientLimits:
         }
         # Otherwise a client could choose where the operator's passwords are sent.
         credentials = list(CredentialSettings.declarations())
-        if any(it.key.lower() in given for it in credentials):
-            guards |= {it.key: it.default for it in credentials if it.key.lower() not in given}
+        if any(declared.key.lower() in given for declared in credentials):
+            guards |= {
+                declared.key: declared.default
+                for declared in credentials
+                if declared.key.lower() not in given
+            }
         return guards
 
     def _ours(self, key: str) -> Any:
@@ -208,4 +215,6 @@ class ClientLimits:
 
 def is_service_wide(key: str) -> bool:
     """Whether a setting cannot differ by job, whoever asks."""
-    return key.lower().startswith(_SERVICE_WIDE) or any(it.matches(key) for it in shared_keys())
+    return key.lower().startswith(_SERVICE_WIDE) or any(
+        declared.matches(key) for declared in shared_keys()
+    )

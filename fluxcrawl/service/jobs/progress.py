@@ -11,9 +11,16 @@ from crawlstore.folder import CrawlFolder
 from crawlstore.rows import explanation
 from fluxcrawl import results
 from fluxcrawl.service.jobs.frontier import JobFrontier
-from fluxcrawl.service.jobs.job import Job, Rest, State, mishap_of, rest_of, state_of
-from fluxcrawl.service.jobs.url_index import Tally, Totals
-from fluxcrawl.service.state.store import Board
+from fluxcrawl.service.jobs.job import Job
+from fluxcrawl.service.jobs.job_state import (
+    IdleReport,
+    State,
+    failure_report_of,
+    idle_report_of,
+    state_of,
+)
+from fluxcrawl.service.jobs.url_index import Totals, UrlIndex
+from fluxcrawl.service.state.store import StateStore
 
 T = TypeVar("T")
 
@@ -25,7 +32,7 @@ _ADDRESS_ADVICE = (
 )
 
 
-class Standing(NamedTuple):
+class JobProgress(NamedTuple):
     state: State
     error: str | None
     ended: float | None
@@ -33,107 +40,115 @@ class Standing(NamedTuple):
     waiting: int
 
 
-class _Figures(NamedTuple):
+class _Counts(NamedTuple):
     totals: Totals
     waiting: int
     first_failure: str
     """Only while nothing is answered."""
-    moment: tuple[int, Rest | None]
+    version: tuple[int, IdleReport | None]
     taken: float
 
 
-class Standings:
+class ProgressTracker:
     def __init__(
         self,
-        board: Board,
+        store: StateStore,
         frontier: JobFrontier,
         folder_of: Callable[[Job], Awaitable[CrawlFolder]],
     ) -> None:
-        self._board = board
+        self._store = store
         self._frontier = frontier
         self._folder_of = folder_of
-        self._threads = ThreadPoolExecutor(2, "tally")
-        self._figures: dict[str, _Figures] = {}
-        self._renewing: dict[str, asyncio.Task[_Figures]] = {}
-        self._stop_watching = board.watch(self._forget_deleted)
+        self._threads = ThreadPoolExecutor(2, "url-index")
+        self._counts: dict[str, _Counts] = {}
+        self._refreshes: dict[str, asyncio.Task[_Counts]] = {}
+        self._stop_watching = store.watch(self._forget_deleted)
 
     async def close(self) -> None:
         self._stop_watching()
-        for task in self._renewing.values():
+        for task in self._refreshes.values():
             task.cancel()
         self._threads.shutdown(wait=False, cancel_futures=True)
 
-    async def of(self, job: Job, *, exact: bool = False) -> Standing:
+    async def of(self, job: Job, *, exact: bool = False) -> JobProgress:
         """The counts of a job at rest are final. Otherwise they may lag, unless `exact`."""
-        board = self._board
-        state, rest, mishap = state_of(board, job), rest_of(board, job), mishap_of(board, job)
-        figures = await self._figures_for(job, rest, exact)
-        error = mishap.reason if mishap else None
-        if state is State.FINISHED and not figures.totals.answered:
-            state, error = State.FAILED, _why_nothing(figures, rest)
-        ended = rest.since if rest and state is not State.PAUSED else None
-        return Standing(state, error, ended, figures.totals, figures.waiting)
+        store = self._store
+        state, idle, failure = (
+            state_of(store, job),
+            idle_report_of(store, job),
+            failure_report_of(store, job),
+        )
+        counts = await self._counts_for(job, idle, exact)
+        error = failure.reason if failure else None
+        if state is State.FINISHED and not counts.totals.answered:
+            state, error = State.FAILED, _why_nothing(counts, idle)
+        ended = idle.since if idle and state is not State.PAUSED else None
+        return JobProgress(state, error, ended, counts.totals, counts.waiting)
 
-    async def read(self, job: Job, question: Callable[[Tally], T]) -> T:
+    async def read(self, job: Job, query: Callable[[UrlIndex], T]) -> T:
         await self.of(job, exact=True)
-        return await self._off_loop(question, Tally(await self._folder_of(job)))
+        return await self._off_loop(query, UrlIndex(await self._folder_of(job)))
 
     def _forget_deleted(self, kind: str, job_id: str) -> None:
-        if kind == Job.kind and self._board.get(Job, job_id) is None:
-            self._figures.pop(job_id, None)
+        if kind == Job.kind and self._store.get(Job, job_id) is None:
+            self._counts.pop(job_id, None)
 
-    async def _figures_for(self, job: Job, rest: Rest | None, exact: bool) -> _Figures:
-        asked, moment = time.monotonic(), (job.revision, rest)
-        known = self._figures.get(job.id)
-        if known and known.moment == moment:
-            age_s = 0 if rest else asked - known.taken
+    async def _counts_for(self, job: Job, idle: IdleReport | None, exact: bool) -> _Counts:
+        asked, version = time.monotonic(), (job.revision, idle)
+        known = self._counts.get(job.id)
+        if known and known.version == version:
+            age_s = 0 if idle else asked - known.taken
             if age_s > STALE_S:
-                self._renewal(job, moment)
+                self._refreshing(job, version)
             if age_s <= (0 if exact else USELESS_S):
                 return known
         while True:  # One that is under way may have begun too early.
-            figures = await asyncio.shield(self._renewal(job, moment))
-            if figures.taken >= asked or (figures.moment == moment and not exact):
-                return figures
+            counts = await asyncio.shield(self._refreshing(job, version))
+            if counts.taken >= asked or (counts.version == version and not exact):
+                return counts
 
-    def _renewal(self, job: Job, moment: tuple[int, Rest | None]) -> asyncio.Task[_Figures]:
-        if job.id not in self._renewing:
-            task = self._renewing[job.id] = asyncio.create_task(self._renew(job, moment))
-            task.add_done_callback(lambda it: it.cancelled() or it.exception())
-        return self._renewing[job.id]
+    def _refreshing(
+        self, job: Job, version: tuple[int, IdleReport | None]
+    ) -> asyncio.Task[_Counts]:
+        if job.id not in self._refreshes:
+            task = self._refreshes[job.id] = asyncio.create_task(self._refresh(job, version))
+            task.add_done_callback(lambda done: done.cancelled() or done.exception())
+        return self._refreshes[job.id]
 
-    async def _renew(self, job: Job, moment: tuple[int, Rest | None]) -> _Figures:
+    async def _refresh(self, job: Job, version: tuple[int, IdleReport | None]) -> _Counts:
         try:
             taken = time.monotonic()
             stats = await self._frontier.stats(job.id)
             totals, failure = await self._off_loop(_count, await self._folder_of(job))
             # Not all that are scheduled: a URL that waits for a retry or a revisit is counted once.
             waiting = max(stats.scheduled + stats.completed - totals.statuses.total(), 0)
-            figures = _Figures(totals, min(waiting, stats.scheduled), failure, moment, taken)
-            self._figures[job.id] = figures
-            return figures
+            counts = _Counts(totals, min(waiting, stats.scheduled), failure, version, taken)
+            self._counts[job.id] = counts
+            return counts
         finally:
-            del self._renewing[job.id]
+            del self._refreshes[job.id]
 
     async def _off_loop(self, work: Callable[..., T], argument: object) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._threads, work, argument)
 
 
 def _count(folder: CrawlFolder) -> tuple[Totals, str]:
-    tally = Tally(folder)
-    totals = tally.update()
+    index = UrlIndex(folder)
+    totals = index.update()
     if totals.answered or not totals.reasons:
         return totals, ""
-    [url] = tally.urls("", 1, reason=totals.reasons.most_common(1)[0][0])
+    [url] = index.urls("", 1, reason=totals.reasons.most_common(1)[0][0])
     *_, visit = results.visits(folder, url=url, content=False)
     return totals, f"{url[:200]}: {explanation(visit)[:300]}"
 
 
-def _why_nothing(figures: _Figures, rest: Rest | None) -> str:
-    if not figures.first_failure:
-        cause = "its hosts have asked for a long pause" if rest and rest.due_at else "time ran out"
-        return f"No URL was tried: {cause}." if figures.waiting else "No URL was tried."
-    others = sum(figures.totals.statuses[it] for it in (Status.ERROR, Status.FETCH_ERROR)) - 1
-    text = f"No URL was answered. {figures.first_failure.rstrip('.')}."
+def _why_nothing(counts: _Counts, idle: IdleReport | None) -> str:
+    if not counts.first_failure:
+        cause = "its hosts have asked for a long pause" if idle and idle.due_at else "time ran out"
+        return f"No URL was tried: {cause}." if counts.waiting else "No URL was tried."
+    others = (
+        sum(counts.totals.statuses[status] for status in (Status.ERROR, Status.FETCH_ERROR)) - 1
+    )
+    text = f"No URL was answered. {counts.first_failure.rstrip('.')}."
     text += f" {others:,} more failed." if others else ""
-    return text + _ADDRESS_ADVICE * ("address not allowed" in figures.totals.reasons)
+    return text + _ADDRESS_ADVICE * ("address not allowed" in counts.totals.reasons)

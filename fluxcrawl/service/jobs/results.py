@@ -19,7 +19,7 @@ from fluxcrawl.export.pages import pages as page_table
 from fluxcrawl.export.records import records as record_table
 from fluxcrawl.export.table import ColumnType, Row, Table, scratch_database
 from fluxcrawl.export.truncation import TruncationReport
-from fluxcrawl.service.jobs.url_index import Tally
+from fluxcrawl.service.jobs.url_index import UrlIndex
 from frontier_server.sqlite.store import SqliteFrontierStore
 
 SHORT_TEXT = 500
@@ -76,7 +76,9 @@ def record_rows(
     for url in _fetched_from(folder, start[0]):
         skip = start[1] if url == start[0] else 0
         found = [
-            it for visit in _current(folder, url) for it in visit.content().records.get(name, ())
+            record
+            for visit in _current(folder, url)
+            for record in visit.content().records.get(name, ())
         ]
         for index, record in enumerate(found[skip:], skip):
             if len(rows) == limit:
@@ -87,7 +89,7 @@ def record_rows(
     return rows, None
 
 
-def story(folder: CrawlFolder, url: str, crawl_id: str) -> tuple[Row, list[dict[str, Any]]]:
+def url_history(folder: CrawlFolder, url: str, crawl_id: str) -> tuple[Row, list[dict[str, Any]]]:
     """A URL's row, and its last visits. One that has had none is DISCOVERED."""
     visits = list(results.visits(folder, url=url))
     history = [
@@ -109,7 +111,7 @@ def _current(folder: CrawlFolder, url: str) -> Iterator[Visit]:
 
 def _fetched_from(folder: CrawlFolder, url: str) -> Iterator[str]:
     yield from [url] if url else ()
-    while urls := Tally(folder).urls(url, 1000, status=Status.FETCHED):
+    while urls := UrlIndex(folder).urls(url, 1000, status=Status.FETCHED):
         yield from urls
         url = urls[-1]
 
@@ -126,7 +128,9 @@ def _waiting(frontier: Path, crawl_id: str) -> Iterator[Visit]:
             queues = itertools.chain.from_iterable(store.queue_pages(crawl_id))
             for key in (queue.key for queue in queues if queue.scheduled):
                 for page in store.url_pages(key, crawl_id):
-                    due = ([it.known.info.url] for it in page if it.known.due is not None)
+                    due = (
+                        [stored.known.info.url] for stored in page if stored.known.due is not None
+                    )
                     sql.executemany("INSERT OR IGNORE INTO waiting VALUES (?)", due)
         for (url,) in sql.execute("SELECT url FROM waiting ORDER BY url"):
             yield Visit(url, crawl_id, 0, Status.DISCOVERED)

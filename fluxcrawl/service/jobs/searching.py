@@ -18,10 +18,11 @@ from crawlstore.processing.plugins import PluginError, PluginFailedError, config
 from crawlstore.search.settings import SearchSettings
 from flux import FluxError
 from flux.loading.classes import load_class
-from fluxcrawl.service.field_errors import Fault, InvalidError, sentence
 from fluxcrawl.service.jobs.coordinator import Coordinator
-from fluxcrawl.service.jobs.job import Job, State, config_of
-from fluxcrawl.service.process_pool import BusyError
+from fluxcrawl.service.jobs.field_errors import FieldProblem, InvalidError, sentence
+from fluxcrawl.service.jobs.job import Job, config_of
+from fluxcrawl.service.jobs.job_state import State
+from fluxcrawl.service.jobs.process_pool import BusyError
 from topology.settings import SettingsError
 
 MAX_REMEMBERED = 1000
@@ -39,7 +40,7 @@ class _Index:
     """Kept until a search has seen how it ended."""
 
 
-class Found(NamedTuple):
+class SearchPage(NamedTuple):
     total: int
     hits: list[dict[str, Any]]
     indexing: bool
@@ -50,7 +51,7 @@ class Searcher:
         self._coordinator = coordinator
         self._indexes: OrderedDict[str, _Index] = OrderedDict()
 
-    async def search(self, job: Job, query: str, limit: int, offset: int, fold: bool) -> Found:
+    async def search(self, job: Job, query: str, limit: int, offset: int, fold: bool) -> SearchPage:
         require("tantivy", "search", "searching")
         folder = await self._coordinator.results(job)
         try:
@@ -60,22 +61,20 @@ class Searcher:
             indexing = True
         else:
             indexing = False
-        found = await self._coordinator.short_errands.run(
-            _search, folder, query, limit, offset, fold
-        )
-        return Found(*found, indexing)
+        found = await self._coordinator.quick_pool.run(_search, folder, query, limit, offset, fold)
+        return SearchPage(*found, indexing)
 
     async def _catch_up(self, job: Job) -> None:
         """If this is cancelled, the update goes on."""
         index = self._indexes[job.id] = self._indexes.pop(job.id, _Index())
         if len(self._indexes) > MAX_REMEMBERED:
             self._indexes.popitem(last=False)
-        standing = await self._coordinator.standings.of(job, exact=True)
-        visits = standing.totals.visits
+        progress = await self._coordinator.progress.of(job, exact=True)
+        visits = progress.totals.visits
         while index.visits < visits:  # An update that is under way may have begun too early.
-            if standing.state is State.RUNNING and time.monotonic() < index.spared_until:
+            if progress.state is State.RUNNING and time.monotonic() < index.spared_until:
                 return
-            update = index.update or self._coordinator.begin(self._update(index, job, visits))
+            update = index.update or self._coordinator.spawn(self._update(index, job, visits))
             index.update = update
             await asyncio.wait([update])
             if index.update is update:
@@ -87,7 +86,7 @@ class Searcher:
         start, coordinator = time.monotonic(), self._coordinator
         folder, config = coordinator.folder.job(job.id), config_of(job, coordinator.config)
         folders = coordinator.document.folders
-        if done := await coordinator.indexing_errands.run(_update_index, folder, config, folders):
+        if done := await coordinator.indexing_pool.run(_update_index, folder, config, folders):
             index.visits = visits
             index.spared_until = start + (time.monotonic() - start) / INDEXING_SHARE
         return done
@@ -126,5 +125,5 @@ def _search(
     except NoIndexError:
         return 0, []
     except QueryError as error:
-        raise InvalidError(Fault("q", sentence(str(error)))) from None
+        raise InvalidError(FieldProblem("q", sentence(str(error)))) from None
     return total, [msgspec.structs.asdict(hit) for hit in hits]

@@ -39,10 +39,10 @@ class ServedFrontier:
         keys = await _in_time(
             server.queues(crawl_id, include_inactive=True, start=start, limit=limit)
         )
-        stats = await _in_time(asyncio.gather(*(server.queue_stats(it, crawl_id) for it in keys)))
+        stats = await _in_time(asyncio.gather(*(server.queue_stats(key, crawl_id) for key in keys)))
         return [
-            QueueInfo(key, crawl_id, it.scheduled, it.completed, 0, 0)
-            for key, it in zip(keys, stats, strict=True)
+            QueueInfo(key, crawl_id, counts.scheduled, counts.completed, 0, 0)
+            for key, counts in zip(keys, stats, strict=True)
         ]
 
     async def delete_crawl(self, crawl_id: str) -> int:

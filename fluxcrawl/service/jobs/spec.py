@@ -17,7 +17,9 @@ class _Model(BaseModel):
         """In YAML, `limits:` with nothing under it is null."""
         if not isinstance(given, dict):
             return given
-        return {k: it for k, it in given.items() if it is not None or k not in cls.model_fields}
+        return {
+            k: value for k, value in given.items() if value is not None or k not in cls.model_fields
+        }
 
 
 def _as_list(given: Any) -> Any:
@@ -55,7 +57,7 @@ class Sources(_Model):
     sitemaps: _Texts = Field(default=[], max_length=MAX_LISTS, description="URLs of sitemaps.")
 
 
-class Limits(_Model):
+class JobLimits(_Model):
     """When a job ends, although links are left."""
 
     depth: int | None = Field(
@@ -96,7 +98,7 @@ class JobSpec(Sources):
         description="Follow links on the linking page's `host` (the default), in its `domain`, "
         "under the seed's `prefix`, or to `any` place.",
     )
-    limits: Limits = Field(default_factory=Limits)
+    limits: JobLimits = Field(default_factory=JobLimits)
     filters: Filters = Field(default_factory=Filters)
     extractors: dict[str, Any] = Field(
         default={},

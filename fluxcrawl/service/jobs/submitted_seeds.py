@@ -6,32 +6,28 @@ from pathlib import Path
 
 import msgspec
 
-from crawlkit.metadata import MAX_DEPTH, PRIORITY, Metadata
+from crawlkit.discovery.seed_lists import IS_SEED_LIST
+from crawlkit.metadata import DEPTH, IS_SITEMAP, MAX_DEPTH, PRIORITY, Metadata
 from crawlkit.protocols.schemes import WEB
 from crawlkit.seeds.files import seed_lines
 from crawlkit.seeds.lines import Seed, SeedError, parse_seed
-from fluxcrawl.service.field_errors import (
-    MAX_FAULTS,
-    Fault,
+from fluxcrawl.service.jobs.field_errors import (
+    MAX_FIELD_PROBLEMS,
+    FieldProblem,
     InvalidError,
     TooManySeedsError,
     sentence,
 )
+from fluxcrawl.service.jobs.request_bodies import ParsedBody
 from fluxcrawl.service.jobs.spec import Sources
-from fluxcrawl.service.request_bodies import Parsed
-from fluxcrawl.service.worker.seed_sources import seed_list, sitemap
 
 _PACK = 1000
-_SOURCES: dict[str, Callable[[str], Seed]] = {
-    "seed_lists": seed_list,
-    "sitemaps": sitemap,
-}
 
 
 class Seeds:
     """In packs, since unpickling them all at once would hold up the event loop."""
 
-    def __init__(self, seeds: list[Seed], skipped: list[Fault]) -> None:
+    def __init__(self, seeds: list[Seed], skipped: list[FieldProblem]) -> None:
         starts = range(0, len(seeds), _PACK)
         self._packs = [msgspec.msgpack.encode(seeds[start : start + _PACK]) for start in starts]
         self.skipped = skipped
@@ -51,12 +47,12 @@ class SeedReader:
     ) -> None:
         """`refusal` judges a client's metadata. Without it, the seeds are the operator's."""
         self._limit, self._count = limit, 0
-        self._schemes = [it for it in schemes if it in WEB] if refusal else schemes
+        self._schemes = [scheme for scheme in schemes if scheme in WEB] if refusal else schemes
         self._refusal = refusal
         self._seeds: list[Seed] = []
-        self.faults: list[Fault] = []
+        self.faults: list[FieldProblem] = []
 
-    def take_fields(self, parsed: Parsed, given: Sources) -> None:
+    def take_fields(self, parsed: ParsedBody, given: Sources) -> None:
         for field in ("seeds", *_SOURCES):
             for index, text in enumerate(getattr(given, field)):
                 if reason := self._take(text, _SOURCES.get(field)):
@@ -68,13 +64,13 @@ class SeedReader:
             try:
                 for line, text in seed_lines(str(file), self._takes_key):
                     if reason := self._take(text, None):
-                        self.faults.append(Fault("seeds", sentence(reason), line))
+                        self.faults.append(FieldProblem("seeds", sentence(reason), line))
             except SeedError as error:
                 detail = sentence(str(error).replace(str(file), "the seed file"))
-                raise InvalidError(Fault("seeds", detail)) from None
+                raise InvalidError(FieldProblem("seeds", detail)) from None
 
     def seeds(self) -> Seeds:
-        return Seeds(self._seeds, self.faults[:MAX_FAULTS])
+        return Seeds(self._seeds, self.faults[:MAX_FIELD_PROBLEMS])
 
     def _takes_key(self, key: str) -> bool:
         """A client cannot mean a table's cell such as `utm_source=news` as metadata."""
@@ -100,3 +96,19 @@ class SeedReader:
             seed = Seed(url, seed.metadata | marks)
         self._seeds.append(seed)
         return None
+
+
+def seed_list(url: str) -> Seed:
+    """Each line of the page at `url` is a seed, on whichever host."""
+    return Seed(url, {IS_SITEMAP: ["true"], IS_SEED_LIST: ["true"]})
+
+
+def sitemap(url: str) -> Seed:
+    """Its entries have depth 0, and must be in the job's scope as seen from `url`."""
+    return Seed(url, {IS_SITEMAP: ["true"], DEPTH: ["-1"], "sitemap.discovery": ["false"]})
+
+
+_SOURCES: dict[str, Callable[[str], Seed]] = {
+    "seed_lists": seed_list,
+    "sitemaps": sitemap,
+}

@@ -65,7 +65,7 @@ class Totals(NamedTuple):
     """It grows whenever anything is stored."""
 
 
-class Tally:
+class UrlIndex:
     """Its file can be deleted at any time, and is then made anew."""
 
     def __init__(self, folder: CrawlFolder) -> None:

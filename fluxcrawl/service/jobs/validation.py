@@ -19,12 +19,12 @@ from flux.loading.building import build
 from flux.loading.document import ConfigEntry, FluxDocument, layered
 from flux.secret_masking import Secrets
 from flux.typos import nearest
-from fluxcrawl.service.field_errors import Fault, InvalidError, field_name, sentence
+from fluxcrawl.service.jobs.field_errors import FieldProblem, InvalidError, field_name, sentence
 from fluxcrawl.service.jobs.permissions import ClientLimits, is_service_wide
+from fluxcrawl.service.jobs.request_bodies import ParsedBody, Path, RequestBody
 from fluxcrawl.service.jobs.spec import JobSpec, Sources
 from fluxcrawl.service.jobs.submitted_seeds import SeedReader, Seeds
-from fluxcrawl.service.request_bodies import Body, Parsed, Path
-from fluxcrawl.service.worker import stores
+from fluxcrawl.service.worker.wiring import offered_stores
 from topology.components import settings_class
 from topology.graph_checks import suggest
 from topology.settings import Declaration
@@ -38,7 +38,7 @@ _NO_SEEDS = "Give seeds, seed_lists or sitemaps, as in seeds: [https://example.c
 _stock_declarations = functools.cache(catalogue.stock_declarations)
 
 
-class Draft(NamedTuple):
+class ValidatedJob(NamedTuple):
     name: str
     config: dict[str, Any]
     left_out: list[str]
@@ -49,17 +49,17 @@ class Draft(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class Intake:
+class JobValidator:
     """Its methods raise `InvalidError` or `TooManySeedsError`."""
 
     document: FluxDocument
     max_seeds: int
     is_operator: bool
 
-    def job(self, body: Body, seed_file: bytes | None = None) -> Draft:
-        parsed = Parsed(body)
+    def job(self, body: RequestBody, seed_file: bytes | None = None) -> ValidatedJob:
+        parsed = ParsedBody(body)
         spec = parsed.read(JobSpec)
-        faults: list[Fault] = []
+        faults: list[FieldProblem] = []
         given = self._permitted(parsed, spec, faults)
         config = dict(given.values())
         warnings = self._validate(parsed, given, faults)
@@ -77,7 +77,8 @@ class Intake:
             raise InvalidError(*sorted(faults, key=lambda fault: fault.line or 0))
 
         warnings += (
-            f"Line {it.line} of the seed file is skipped: {it.detail}" for it in seeds.skipped
+            f"Line {skipped.line} of the seed file is skipped: {skipped.detail}"
+            for skipped in seeds.skipped
         )
         config |= _credential_hosts(parsed, config, seeds)
         if not self.is_operator:
@@ -85,26 +86,29 @@ class Intake:
         if ScheduleSettings.read(self.document.with_config(config).config).has_revisits:
             config |= _FOR_EVER
         name = spec.name.strip() or host_of(next(iter(seeds)).url) or "files"
-        return Draft(
+        return ValidatedJob(
             name, config, left_out, self._shown(spec), spec.limits.seconds, seeds, warnings
         )
 
-    def more_seeds(self, config: Mapping[str, Any], body: Body | bytes) -> Seeds:
+    def more_seeds(self, config: Mapping[str, Any], body: RequestBody | bytes) -> Seeds:
         """For a job with these settings, from fields or from a seed file."""
         reader = self._reader(config)
         if isinstance(body, bytes):
             reader.take_file(body)
         else:
-            parsed = Parsed(body)
+            parsed = ParsedBody(body)
             reader.take_fields(parsed, parsed.read(Sources))
         if not (seeds := reader.seeds()):
-            raise InvalidError(*seeds.skipped or [Fault("seeds", _NO_SEEDS)])
+            raise InvalidError(*seeds.skipped or [FieldProblem("seeds", _NO_SEEDS)])
         return seeds
 
     @functools.cached_property
     def _declarations(self) -> list[Declaration]:
-        classes = (settings_class(type(it.sample)) for it in build(self.document).nodes)
-        return [*_stock_declarations(), *(it for cls in classes for it in cls.declarations())]
+        classes = (settings_class(type(node.sample)) for node in build(self.document).nodes)
+        return [
+            *_stock_declarations(),
+            *(declared for cls in classes for declared in cls.declarations()),
+        ]
 
     @functools.cached_property
     def _limits(self) -> ClientLimits:
@@ -116,7 +120,7 @@ class Intake:
         return SeedReader(self.max_seeds, schemes, refusal)
 
     def _permitted(
-        self, parsed: Parsed, spec: JobSpec, faults: list[Fault]
+        self, parsed: ParsedBody, spec: JobSpec, faults: list[FieldProblem]
     ) -> dict[Path, tuple[str, Any]]:
         """Each setting and its value, by the field that gave it."""
         size = len(msgspec.json.encode(spec.model_dump(exclude={"seeds"})))
@@ -140,16 +144,20 @@ class Intake:
         return permitted
 
     def _unknown(self, key: str, value: Any) -> str | None:
-        if key.lower().startswith("service.") or any(it.matches(key) for it in self._declarations):
+        if key.lower().startswith("service.") or any(
+            declared.matches(key) for declared in self._declarations
+        ):
             return None
-        meant = nearest(key[:100], [it.key for it in self._declarations if "*" not in it.key])
+        meant = nearest(
+            key[:100], [declared.key for declared in self._declarations if "*" not in declared.key]
+        )
         hint = f" Did you mean {meant!r}?" if meant else ""
         if isinstance(value, dict) and not meant:
             hint = " Write a setting's whole name on one line, as in fetcher.server.delay: 2."
         return f"There is no setting {key[:100]!r}.{hint}"
 
     def _validate(
-        self, parsed: Parsed, given: dict[Path, tuple[str, Any]], faults: list[Fault]
+        self, parsed: ParsedBody, given: dict[Path, tuple[str, Any]], faults: list[FieldProblem]
     ) -> list[str]:
         """As part of the service's flux file. Returns the warnings."""
         paths = {Location(f"job.{field_name(path)}"): path for path in given}
@@ -161,14 +169,17 @@ class Intake:
             lines = flux.validate(document)
         except flux.FluxError as error:
             errors = (diagnostic for diagnostic in error.diagnostics if not diagnostic.warning)
-            faults += (parsed.fault(paths.get(it.at, ("config",)), it.message) for it in errors)
+            faults += (
+                parsed.fault(paths.get(diagnostic.at, ("config",)), diagnostic.message)
+                for diagnostic in errors
+            )
             return []
         # The others are about the service's own file, and were shown when it started.
         ours = (line for line in lines if line.startswith("job."))
         return [sentence(line.partition(": warning: ")[2]) for line in ours]
 
-    def _left_out(self, parsed: Parsed, spec: JobSpec, faults: list[Fault]) -> list[str]:
-        offered = {name.lower(): it for name, it in stores.offered(self.document).items()}
+    def _left_out(self, parsed: ParsedBody, spec: JobSpec, faults: list[FieldProblem]) -> list[str]:
+        offered = {name.lower(): nodes for name, nodes in offered_stores(self.document).items()}
         for index, name in enumerate(spec.stores):
             if name.lower() not in offered:
                 detail = f"The service has no store {name[:80]!r}. {suggest(name[:80], offered)}"
@@ -184,11 +195,13 @@ class Intake:
         for field in shown.keys() & {"seed_lists", "sitemaps"}:
             shown[field] = secrets.mask(field, shown[field])
         if spec.config:
-            shown["config"] = {key: secrets.mask(key, it) for key, it in spec.config.items()}
+            shown["config"] = {key: secrets.mask(key, value) for key, value in spec.config.items()}
         return shown
 
 
-def _credential_hosts(parsed: Parsed, config: Mapping[str, Any], seeds: Seeds) -> dict[str, Any]:
+def _credential_hosts(
+    parsed: ParsedBody, config: Mapping[str, Any], seeds: Seeds
+) -> dict[str, Any]:
     """Unset, they are the seeds' hosts, which the shared fetcher does not know."""
     own = CredentialSettings.read(config)
     if own.hosts or not (own.headers or own.query or own.cookies or own.user):

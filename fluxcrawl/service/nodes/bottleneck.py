@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from fluxcrawl.service.nodes.rates import Flow, Part
+from fluxcrawl.service.nodes.rates import ComponentRates, TopologyRates
 
 SATURATED = 0.85
 LASTING_LAG = 20
@@ -15,7 +15,7 @@ class Bottleneck:
     reason: str
 
 
-def bottleneck(flow: Flow, *, has_jobs: bool) -> Bottleneck | None:
+def bottleneck(flow: TopologyRates, *, has_jobs: bool) -> Bottleneck | None:
     """Causes come before their effects: whatever is slow also fills the queues above it."""
     if not flow.processes:
         return Bottleneck(None, "No worker is running. Start one with `--roles worker`.")
@@ -26,30 +26,30 @@ def bottleneck(flow: Flow, *, has_jobs: bool) -> Bottleneck | None:
     return (_hardware(flow) or _supply(flow)) if flow.parts else None
 
 
-def _hardware(flow: Flow) -> Bottleneck | None:
-    name, part = max(flow.parts.items(), key=lambda it: it[1].working)
-    working = sum(it.working for it in flow.parts.values())
+def _hardware(flow: TopologyRates) -> Bottleneck | None:
+    name, part = max(flow.parts.items(), key=lambda item: item[1].working)
+    working = sum(part.working for part in flow.parts.values())
     if max(flow.cpu, working) >= SATURATED * flow.processes:
         where = f"{name} takes the most of it ({part.working / flow.processes:.0%})"
         return Bottleneck(name, f"The workers have no CPU to spare, and {where}. Add workers.")
-    name, part = max(flow.parts.items(), key=lambda it: it[1].working_share)
+    name, part = max(flow.parts.items(), key=lambda item: item[1].working_share)
     if part.working_share >= SATURATED:
         return Bottleneck(name, f"{name} is busy nearly all the time. Give it more tasks.")
-    name, part = max(flow.parts.items(), key=lambda it: it[1].unwritten)
+    name, part = max(flow.parts.items(), key=lambda item: item[1].unwritten)
     if part.unwritten:
         return Bottleneck(
             name,
             f"{name} cannot write fast enough: {part.unwritten:,.0f} items wait in full batches. "
             "What it writes to needs a faster disk.",
         )
-    name, part = max(flow.parts.items(), key=lambda it: it[1].lag)
+    name, part = max(flow.parts.items(), key=lambda item: item[1].lag)
     if part.lag > LASTING_LAG:
         return Bottleneck(name, f"{part.lag:,.0f} records wait in Kafka for {name}. Add workers.")
     return None
 
 
-def _supply(flow: Flow) -> Bottleneck | None:
-    fetcher, spout = (flow.parts.get(name, Part()) for name in (flow.fetcher, flow.spout))
+def _supply(flow: TopologyRates) -> Bottleneck | None:
+    fetcher, spout = (flow.parts.get(name, ComponentRates()) for name in (flow.fetcher, flow.spout))
     if fetcher.used_share >= SATURATED:
         return Bottleneck(
             flow.fetcher,

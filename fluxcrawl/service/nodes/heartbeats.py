@@ -10,8 +10,8 @@ import time
 from collections.abc import AsyncIterator, Callable, Collection, Mapping
 from typing import Literal
 
-from fluxcrawl.service.nodes.rates import Flow, Load
-from fluxcrawl.service.state.store import Board, BoardUnavailableError, Entry
+from fluxcrawl.service.nodes.rates import NodeLoad, TopologyRates
+from fluxcrawl.service.state.store import StateEntry, StateStore, StateUnavailableError
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +22,7 @@ LEASE_SHARE = 0.8
 FORGOTTEN_S = 3600
 
 
-class Heartbeat(Entry, frozen=True, kw_only=True):
+class Heartbeat(StateEntry, frozen=True, kw_only=True):
     kind = "node"
     host: str
     roles: list[Role]
@@ -31,8 +31,8 @@ class Heartbeat(Entry, frozen=True, kw_only=True):
     lasts_s: float
     """After so long without another, its node counts as dead."""
     claims_lead: bool = False
-    load: Load = Load()
-    flow: Flow = Flow()
+    load: NodeLoad = NodeLoad()
+    flow: TopologyRates = TopologyRates()
 
 
 class Election:
@@ -58,9 +58,9 @@ class Election:
         """`beats` were read after our own, whose writing began at `began`."""
         known, own = self._heard, beats.get(self._id)
         self._heard = {
-            name: known[name] if name in known and known[name][0].sent == it.sent else (it, now)
-            for name, it in beats.items()
-            if name != self._id and "coordinator" in it.roles
+            name: known[name] if name in known and known[name][0].sent == beat.sent else (beat, now)
+            for name, beat in beats.items()
+            if name != self._id and "coordinator" in beat.roles
         }
         others = [beat for beat, heard in self._heard.values() if began < heard + beat.lasts_s]
         contested = any(beat.claims_lead for beat in others)
@@ -70,18 +70,18 @@ class Election:
         self._is_next = not contested and all(self._id < beat.id for beat in others)
 
 
-class Heart:
+class HeartbeatSender:
     def __init__(
         self,
-        board: Board,
+        store: StateStore,
         roles: Collection[Role],
-        measure: Callable[[], tuple[Load, Flow]],
+        measure: Callable[[], tuple[NodeLoad, TopologyRates]],
         *,
         session_s: float,
         alone: bool,
     ) -> None:
         """`alone`: the folder's lock keeps out every other node."""
-        self._board, self._measure, self._alone = board, measure, alone
+        self._store, self._measure, self._alone = store, measure, alone
         self._pause_s = min(session_s / 5, LONGEST_PAUSE_S)
         now = time.time()
         self._first = Heartbeat(
@@ -99,8 +99,8 @@ class Heart:
 
     @contextlib.asynccontextmanager
     async def beating(self) -> AsyncIterator[None]:
-        for earlier in list(self._board.all(Heartbeat)) if self._alone else ():
-            await self._board.delete(Heartbeat, earlier)
+        for earlier in list(self._store.all(Heartbeat)) if self._alone else ():
+            await self._store.delete(Heartbeat, earlier)
         await self._beat()
         task = asyncio.create_task(self._keep_beating())
         try:
@@ -109,8 +109,8 @@ class Heart:
             task.cancel()
             await asyncio.wait([task])
             self._election = Election(self._first.id)
-            with contextlib.suppress(BoardUnavailableError):  # Then the others wait us out.
-                await self._board.delete(Heartbeat, self._first.id)
+            with contextlib.suppress(StateUnavailableError):  # Then the others wait us out.
+                await self._store.delete(Heartbeat, self._first.id)
 
     async def _keep_beating(self) -> None:
         led, complaint = self._alone, ""
@@ -122,7 +122,7 @@ class Heart:
                 if complaint:
                     log.info("The service's state can be reached again.")
                 complaint = ""
-            except BoardUnavailableError as error:
+            except StateUnavailableError as error:
                 if not complaint:
                     log.warning("Waiting for the service's state: %s", error)
                 complaint = str(error)
@@ -132,14 +132,14 @@ class Heart:
                 log.info("This coordinator %s.", "leads" if led else "no longer leads")
 
     async def _beat(self) -> None:
-        board, (load, flow), began = self._board, self._measure(), time.monotonic()
+        store, (load, flow), began = self._store, self._measure(), time.monotonic()
         stands = "coordinator" in self._first.roles
         claims = stands and (self._alone or self._election.claims(began))
-        await board.put(
+        await store.put(
             self._first.replace(sent=time.time(), claims_lead=claims, load=load, flow=flow)
         )
         if stands:
-            self._election.count(board.all(Heartbeat), began, time.monotonic())
-        for beat in list(board.all(Heartbeat).values()):
+            self._election.count(store.all(Heartbeat), began, time.monotonic())
+        for beat in list(store.all(Heartbeat).values()):
             if beat.sent < time.time() - FORGOTTEN_S and self.leads():
-                await board.delete(Heartbeat, beat.id)
+                await store.delete(Heartbeat, beat.id)

@@ -5,24 +5,25 @@ from dataclasses import dataclass
 
 from flux.loading.document import FluxDocument
 from flux.loading.document import Role as Kind
-from fluxcrawl.service.jobs.job import Job, State, state_of
+from fluxcrawl.service.jobs.job import Job
+from fluxcrawl.service.jobs.job_state import State, state_of
 from fluxcrawl.service.nodes.bottleneck import Bottleneck, bottleneck
 from fluxcrawl.service.nodes.heartbeats import Heartbeat
-from fluxcrawl.service.nodes.rates import Load, Part, summed
-from fluxcrawl.service.state.store import Board
+from fluxcrawl.service.nodes.rates import ComponentRates, NodeLoad, summed
+from fluxcrawl.service.state.store import StateStore
 from topology.groupings import Grouping
 
 
 @dataclass(frozen=True)
-class NodeView:
+class NodeInfo:
     beat: Heartbeat
     alive: bool
     leader: bool
-    load: Load
+    load: NodeLoad
 
 
 @dataclass(frozen=True)
-class ComponentView:
+class ComponentInfo:
     id: str
     kind: Kind
     class_name: str
@@ -31,7 +32,7 @@ class ComponentView:
 
 
 @dataclass(frozen=True)
-class EdgeView:
+class EdgeInfo:
     source: str
     target: str
     stream: str
@@ -40,28 +41,28 @@ class EdgeView:
 
 
 @dataclass(frozen=True)
-class TopologyView:
-    components: list[ComponentView]
-    edges: list[EdgeView]
+class TopologyInfo:
+    components: list[ComponentInfo]
+    edges: list[EdgeInfo]
     bottleneck: Bottleneck | None
 
 
-def nodes(board: Board) -> list[NodeView]:
+def nodes(store: StateStore) -> list[NodeInfo]:
     """Newest first."""
     now, views = time.time(), []
-    for _, beat in sorted(board.all(Heartbeat).items(), reverse=True):
+    for _, beat in sorted(store.all(Heartbeat).items(), reverse=True):
         alive = now < beat.sent + beat.lasts_s
         views.append(
-            NodeView(beat, alive, alive and beat.claims_lead, beat.load if alive else Load())
+            NodeInfo(beat, alive, alive and beat.claims_lead, beat.load if alive else NodeLoad())
         )
     return views
 
 
-def topology(board: Board, document: FluxDocument) -> TopologyView:
-    flow = summed(node.beat.flow for node in nodes(board) if node.alive)
-    parts = {name: flow.parts.get(name, Part()) for name in document.members}
+def topology(store: StateStore, document: FluxDocument) -> TopologyInfo:
+    flow = summed(node.beat.flow for node in nodes(store) if node.alive)
+    parts = {name: flow.parts.get(name, ComponentRates()) for name in document.members}
     components = [
-        ComponentView(
+        ComponentInfo(
             name,
             document.members[name].role,
             document.members[name].definition.class_name,
@@ -71,7 +72,7 @@ def topology(board: Board, document: FluxDocument) -> TopologyView:
         for name, part in parts.items()
     ]
     edges = [
-        EdgeView(
+        EdgeInfo(
             stream.source,
             stream.target,
             stream.stream_id,
@@ -80,5 +81,5 @@ def topology(board: Board, document: FluxDocument) -> TopologyView:
         )
         for stream in document.streams
     ]
-    has_jobs = any(state_of(board, job) is State.RUNNING for job in board.all(Job).values())
-    return TopologyView(components, edges, bottleneck(flow, has_jobs=has_jobs))
+    has_jobs = any(state_of(store, job) is State.RUNNING for job in store.all(Job).values())
+    return TopologyInfo(components, edges, bottleneck(flow, has_jobs=has_jobs))

@@ -23,7 +23,7 @@ from topology.runtime.spout_task import PENDING
 from topology.runtime.worker import QUEUED
 
 
-class Load(msgspec.Struct, frozen=True):
+class NodeLoad(msgspec.Struct, frozen=True):
     processes: int = 0
     """Worker processes."""
     cpu: float = 0
@@ -33,7 +33,7 @@ class Load(msgspec.Struct, frozen=True):
     in_flight: int = 0
 
 
-class Part(msgspec.Struct, omit_defaults=True):
+class ComponentRates(msgspec.Struct, omit_defaults=True):
     """One component's figures, on one node or summed over all."""
 
     tasks: float = 0
@@ -60,8 +60,8 @@ class Part(msgspec.Struct, omit_defaults=True):
         return min(self.used / self.limit, 1) if self.limit else 0
 
 
-class Flow(msgspec.Struct, frozen=True):
-    parts: dict[str, Part] = {}
+class TopologyRates(msgspec.Struct, frozen=True):
+    parts: dict[str, ComponentRates] = {}
     fetcher: str = ""
     spout: str = ""
     processes: int = 0
@@ -71,26 +71,26 @@ class Flow(msgspec.Struct, frozen=True):
     frontier_down: bool = False
 
 
-def summed(flows: Iterable[Flow]) -> Flow:
-    flows, parts = list(flows), defaultdict[str, Part](Part)
+def summed(flows: Iterable[TopologyRates]) -> TopologyRates:
+    flows, parts = list(flows), defaultdict[str, ComponentRates](ComponentRates)
     for name, part in (item for flow in flows for item in flow.parts.items()):
         total = parts[name]
-        for field in set(Part.__struct_fields__) - {"emitted"}:
+        for field in set(ComponentRates.__struct_fields__) - {"emitted"}:
             setattr(total, field, getattr(total, field) + getattr(part, field))
         for stream, per_s in part.emitted.items():
             total.emitted[stream] = total.emitted.get(stream, 0) + per_s
-    return Flow(
+    return TopologyRates(
         dict(parts),
-        max((it.fetcher for it in flows), default=""),
-        max((it.spout for it in flows), default=""),
-        sum(it.processes for it in flows),
-        sum(it.cpu for it in flows),
-        sum(it.scheduled for it in flows),
-        any(it.frontier_down for it in flows),
+        max((flow.fetcher for flow in flows), default=""),
+        max((flow.spout for flow in flows), default=""),
+        sum(flow.processes for flow in flows),
+        sum(flow.cpu for flow in flows),
+        sum(flow.scheduled for flow in flows),
+        any(flow.frontier_down for flow in flows),
     )
 
 
-class Meter:
+class RateMeter:
     def __init__(self, topology: Topology, processes: int) -> None:
         """`topology` is as the flux file has it, without the stand-ins for jobs."""
         self._topology, self._processes = topology, processes
@@ -104,7 +104,7 @@ class Meter:
         self._before: Snapshot = {}
         self._then, self._own_cpu_s = time.monotonic(), time.process_time()
 
-    def read(self, snapshot: Snapshot, now: float) -> tuple[Load, Flow]:
+    def read(self, snapshot: Snapshot, now: float) -> tuple[NodeLoad, TopologyRates]:
         """Rates are those since the last call."""
         before, period_s = self._before, max(now - self._then, 0.5)
         own_cpu_s, self._own_cpu_s = self._own_cpu_s, time.process_time()
@@ -112,12 +112,14 @@ class Meter:
 
         def rates(counter: Counter) -> dict[Labels, float]:
             old, new = counter.values_in(before), counter.values_in(snapshot)
-            return {key: round((it - old.get(key, 0)) / period_s, 4) for key, it in new.items()}
+            return {
+                key: round((total - old.get(key, 0)) / period_s, 4) for key, total in new.items()
+            }
 
         def level(gauge: Gauge) -> float:
             return sum(gauge.values_in(snapshot).values())
 
-        parts = defaultdict[str, Part](Part)
+        parts = defaultdict[str, ComponentRates](ComponentRates)
         for (name,), count in QUEUED.values_in(snapshot).items():
             parts[name].queued, parts[name].tasks = count, self._tasks(name)
         for (name,), share in rates(BUSY).items():
@@ -136,7 +138,7 @@ class Meter:
             fetcher.queued += level(WAITING)
 
         cpu, urls = sum(rates(CPU).values()), FRONTIER_URLS.values_in(snapshot)
-        load = Load(
+        load = NodeLoad(
             self._processes,
             round(cpu + (self._own_cpu_s - own_cpu_s) / period_s, 2),
             int(level(MEMORY)) + resident_bytes(),
@@ -146,7 +148,7 @@ class Meter:
         scheduled = sum(count for (_, state), count in urls.items() if state == "scheduled")
         down = 0 in UP.values_in(snapshot).values()
         names = self._fetcher, self._spout
-        return load, Flow(dict(parts), *names, self._processes, cpu, scheduled, down)
+        return load, TopologyRates(dict(parts), *names, self._processes, cpu, scheduled, down)
 
     def _tasks(self, name: str) -> int:
         """Those that can work at the same time."""

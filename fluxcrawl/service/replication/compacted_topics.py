@@ -10,7 +10,7 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.errors import KafkaError
 
 from crawlstore.database import StoreError
-from fluxcrawl.service.state.store import BoardUnavailableError
+from fluxcrawl.service.state.store import StateUnavailableError
 from topology.kafka.admin import BATCH_OVERHEAD
 from topology.kafka.settings import KafkaSettings
 
@@ -43,7 +43,7 @@ async def _bounded(topic: str) -> AsyncIterator[None]:
                 yield
     except (KafkaError, OSError) as error:
         cause = f"no answer in {PATIENCE_S:g} s" if isinstance(error, TimeoutError) else error
-        raise BoardUnavailableError(f"Kafka's topic {topic} cannot be used: {cause}.") from error
+        raise StateUnavailableError(f"Kafka's topic {topic} cannot be used: {cause}.") from error
 
 
 def _options(settings: KafkaSettings) -> dict[str, Any]:
@@ -136,7 +136,7 @@ class LogReader:
                     await self._moved.wait()
         if self.position < end:
             behind = f"This node is still {end - self.position:,} records behind in {self._topic}."
-            raise BoardUnavailableError(self._failure or behind)
+            raise StateUnavailableError(self._failure or behind)
 
     async def _latest_end(self) -> int:
         """Callers that come while a probe is under way share the next."""
@@ -161,7 +161,7 @@ class LogReader:
                     self.position = after
             except Exception as error:
                 expected = isinstance(
-                    error, KafkaError | OSError | StoreError | BoardUnavailableError
+                    error, KafkaError | OSError | StoreError | StateUnavailableError
                 )
                 failure = f"{self._topic} cannot be followed: {error}"
                 if failure != self._failure:

@@ -12,35 +12,35 @@ from pathlib import Path
 
 from crawlstore.database import StoreError, explained, require_version
 from fluxcrawl.errors import UsageError
-from fluxcrawl.service.folder import ServiceFolder
 from fluxcrawl.service.jobs.job import Job
-from fluxcrawl.service.state.store import Board, BoardUnavailableError, Entry
+from fluxcrawl.service.state.folder import ServiceFolder
+from fluxcrawl.service.state.store import StateEntry, StateStore, StateUnavailableError
 
 FORMAT_VERSION = 1
 SWEEP_EVERY_S = 2.0
 # Twice the leader's wait, who finds the seeds of a job that never came to be by such a folder.
-UNBORN_S = 7200
+ORPHAN_S = 7200
 _JOB_ID = "[0-9a-f]" * 23
 
 
-class Origin(Entry, frozen=True, kw_only=True):
+class ServiceId(StateEntry, frozen=True, kw_only=True):
     """Tells this service from all others. Nodes that start it together each add one."""
 
     kind = "origin"
 
 
-async def claim(folder: ServiceFolder, board: Board) -> None:
+async def claim(folder: ServiceFolder, store: StateStore) -> None:
     """In another service's folder, every job would look deleted, and would be removed."""
     known = _read_origin(folder.origin) if folder.origin.exists() else ""
-    if known and known not in board.all(Origin):
+    if known and known not in store.all(ServiceId):
         raise UsageError(
             f"{folder.root.path} belongs to another service: one with another name or other "
             "brokers, or whose topics were deleted. Choose another --dir."
         )
-    if not board.all(Origin):
-        await board.put(Origin(id=secrets.token_hex(8)))
+    if not store.all(ServiceId):
+        await store.put(ServiceId(id=secrets.token_hex(8)))
     if not known:
-        _write_origin(folder.origin, min(board.all(Origin)))
+        _write_origin(folder.origin, min(store.all(ServiceId)))
 
 
 def _read_origin(path: Path) -> str:
@@ -63,16 +63,16 @@ def _write_origin(path: Path, origin: str) -> None:
 
 
 @contextlib.asynccontextmanager
-async def sweeping(folder: ServiceFolder, board: Board) -> AsyncIterator[None]:
+async def removing_deleted_jobs(folder: ServiceFolder, store: StateStore) -> AsyncIterator[None]:
     async def sweep() -> None:
         while True:
-            with contextlib.suppress(BoardUnavailableError, OSError):
+            with contextlib.suppress(StateUnavailableError, OSError):
                 paths = await asyncio.to_thread(list, folder.jobs.glob(_JOB_ID))
-                await board.sync()
+                await store.sync()
                 for path in paths:
-                    if path.name in board.all(Job):
+                    if path.name in store.all(Job):
                         seen.add(path.name)
-                    elif path.name in seen or not _may_be_in_the_making(path):
+                    elif path.name in seen or not _may_be_new(path):
                         await asyncio.to_thread(shutil.rmtree, path, True)
                         seen.discard(path.name)
             await asyncio.sleep(SWEEP_EVERY_S)
@@ -86,7 +86,7 @@ async def sweeping(folder: ServiceFolder, board: Board) -> AsyncIterator[None]:
         await asyncio.wait([task])
 
 
-def _may_be_in_the_making(path: Path) -> bool:
+def _may_be_new(path: Path) -> bool:
     """A job's folder and manifest come before its seeds, and those before its entry."""
-    only_files = path.is_dir() and not any(it.is_dir() for it in path.iterdir())
-    return only_files and time.time() < path.stat().st_mtime + UNBORN_S
+    only_files = path.is_dir() and not any(child.is_dir() for child in path.iterdir())
+    return only_files and time.time() < path.stat().st_mtime + ORPHAN_S

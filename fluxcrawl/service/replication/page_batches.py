@@ -11,11 +11,11 @@ from crawlstore.pages import Visit
 _ROOM_FOR_KEY = 200
 
 
-class Label(NamedTuple):
+class BatchKey(NamedTuple):
     """A record's key. No two are alike, so compaction removes only what has been deleted."""
 
     job: str
-    parcel: str
+    batch: str
     part: int
     parts: int
 
@@ -24,17 +24,17 @@ class Label(NamedTuple):
 
     @classmethod
     def read(cls, key: str) -> Self:
-        job, parcel, part, parts = key.split("/")
-        return cls(job, parcel, int(part), int(parts))
+        job, batch, part, parts = key.split("/")
+        return cls(job, batch, int(part), int(parts))
 
 
 def pack(job: str, visits: Iterable[Visit], max_bytes: int) -> Iterator[tuple[str, bytes]]:
     room = max_bytes - _ROOM_FOR_KEY
     for group in _grouped(visits, room):
-        parcel, body = secrets.token_hex(8), msgspec.msgpack.encode(group)
+        batch, body = secrets.token_hex(8), msgspec.msgpack.encode(group)
         starts = range(0, len(body), room)
         for part, start in enumerate(starts):
-            yield str(Label(job, parcel, part, len(starts))), body[start : start + room]
+            yield str(BatchKey(job, batch, part, len(starts))), body[start : start + room]
 
 
 def unpack(parts: Iterable[bytes]) -> list[Visit]:

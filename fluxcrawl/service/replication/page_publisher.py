@@ -15,19 +15,19 @@ from flux.loading.document import FluxDocument
 from fluxcrawl.errors import UsageError
 from fluxcrawl.service.replication import page_batches
 from fluxcrawl.service.replication.compacted_topics import LogWriter
-from fluxcrawl.service.state.store import BoardUnavailableError
+from fluxcrawl.service.state.store import StateUnavailableError
 from topology.batching import Batcher
 from topology.kafka.settings import KafkaSettings
 
 log = logging.getLogger(__name__)
 
 
-def with_shipping(document: FluxDocument, topic: str, max_bytes: int) -> FluxDocument:
+def with_page_publisher(document: FluxDocument, topic: str, max_bytes: int) -> FluxDocument:
     members = dict(document.members)
     for node in build(document).nodes:
         if type(node.sample) is PageStoreBolt:
             definition = members[node.id].definition._replace(
-                class_name=f"{__name__}.{ShippingStoreBolt.__name__}",
+                class_name=f"{__name__}.{PagePublisherBolt.__name__}",
                 args=[topic, max_bytes],
             )
             members[node.id] = members[node.id]._replace(definition=definition)
@@ -39,30 +39,30 @@ def with_shipping(document: FluxDocument, topic: str, max_bytes: int) -> FluxDoc
     return replace(document, members=members)
 
 
-class ShippingStoreBolt(PageStoreBolt):
+class PagePublisherBolt(PageStoreBolt):
     def __init__(self, topic: str, max_bytes: int) -> None:
         self._topic, self._max_bytes = topic, max_bytes
 
     def _open_batcher(self, opened: contextlib.AsyncExitStack) -> Batcher[Visit]:
-        batcher = Batcher("pages", self._ship, self.context, size=BATCH_SIZE)
+        batcher = Batcher("pages", self._publish, self.context, size=BATCH_SIZE)
         opened.push_async_callback(batcher.close)
         return batcher
 
-    async def _ship(self, visits: list[Visit]) -> None:
+    async def _publish(self, visits: list[Visit]) -> None:
         """Pages are acked when this returns, so an outage must not make it."""
         records = list(page_batches.pack(visits[0].crawl_id, visits, self._max_bytes))
-        line, warned = _line(self._topic, self._max_bytes), False
+        line, warned = _shared_producer(self._topic, self._max_bytes), False
         while True:
             try:
                 writer = await line.writer(self.context.config)
                 return await writer.append(records)
-            except BoardUnavailableError as error:
+            except StateUnavailableError as error:
                 log.log(logging.DEBUG if warned else logging.WARNING, "Pages must wait: %s", error)
                 warned = True
                 await asyncio.sleep(1)
 
 
-class _Line:
+class _SharedProducer:
     """One producer for all jobs in a worker process. It lasts as long as that does."""
 
     def __init__(self, topic: str, max_bytes: int) -> None:
@@ -83,4 +83,4 @@ class _Line:
             return self._writer
 
 
-_line = functools.cache(_Line)
+_shared_producer = functools.cache(_SharedProducer)

@@ -9,10 +9,10 @@ from crawlstore import pages
 from crawlstore.database import explained, open_for_writing, reading
 from crawlstore.folder import CrawlManifest
 from crawlstore.pages import PageWriter, Visit
-from fluxcrawl.service.folder import ServiceFolder
 from fluxcrawl.service.replication import page_batches
 from fluxcrawl.service.replication.compacted_topics import Record
-from fluxcrawl.service.replication.page_batches import Label
+from fluxcrawl.service.replication.page_batches import BatchKey
+from fluxcrawl.service.state.folder import ServiceFolder
 
 FORMAT_VERSION = 1
 # Every key in the topic, by which a job is deleted there. A body stays until its parcel is whole.
@@ -22,11 +22,11 @@ CREATE TABLE IF NOT EXISTS records (
 );
 CREATE TABLE IF NOT EXISTS place (only INTEGER PRIMARY KEY, position INTEGER)
 """
-_PARCEL = "job = ? AND parcel = ?"
+_BATCH = "job = ? AND parcel = ?"
 _HAS_VISIT = "SELECT 1 FROM visits WHERE url = ? AND crawl_id = ? AND time = ?"
 
 
-class Shelf:
+class PageReplica:
     def __init__(self, folder: ServiceFolder) -> None:
         self._folder = folder
         self._sql = open_for_writing(folder.replica, _SCHEMA, FORMAT_VERSION, sync=False)
@@ -51,11 +51,9 @@ class Shelf:
         with explained(self._folder.replica), self._sql:
             self._sql.execute("BEGIN IMMEDIATE")
             for key, body in records:
-                label = Label.read(key)
+                label = BatchKey.read(key)
                 if body is None:
-                    self._sql.execute(
-                        f"DELETE FROM records WHERE {_PARCEL} AND part = ?", label[:3]
-                    )
+                    self._sql.execute(f"DELETE FROM records WHERE {_BATCH} AND part = ?", label[:3])
                 elif parts := self._completed_by(label, body if label.job in wanted else None):
                     arrived[label.job] += page_batches.unpack(parts)
             # The pages first. After a crash between the two, they come again and are recognised.
@@ -74,22 +72,22 @@ class Shelf:
     def keys(self, job_id: str, limit: int) -> list[str]:
         query = "SELECT job, parcel, part, parts FROM records WHERE job = ? LIMIT ?"
         with explained(self._folder.replica):
-            return [str(Label(*row)) for row in self._sql.execute(query, (job_id, limit))]
+            return [str(BatchKey(*row)) for row in self._sql.execute(query, (job_id, limit))]
 
-    def _completed_by(self, label: Label, body: bytes | None) -> list[bytes]:
+    def _completed_by(self, label: BatchKey, body: bytes | None) -> list[bytes]:
         """The parts of its parcel, if this was the last that was missing."""
-        sql, parcel = self._sql, label[:2]
+        sql, batch = self._sql, label[:2]
         kept = body if label.parts > 1 else None
         new = sql.execute("INSERT OR IGNORE INTO records VALUES (?, ?, ?, ?, ?)", (*label, kept))
         if body is None or not new.rowcount:
             return []
         if label.parts == 1:
             return [body]
-        held = f"FROM records WHERE {_PARCEL} AND length(body)"
-        if sql.execute(f"SELECT count(*) {held}", parcel).fetchone()[0] < label.parts:
+        held = f"FROM records WHERE {_BATCH} AND length(body)"
+        if sql.execute(f"SELECT count(*) {held}", batch).fetchone()[0] < label.parts:
             return []
-        parts = [part for (part,) in sql.execute(f"SELECT body {held} ORDER BY part", parcel)]
-        sql.execute(f"UPDATE records SET body = NULL WHERE {_PARCEL}", parcel)
+        parts = [part for (part,) in sql.execute(f"SELECT body {held} ORDER BY part", batch)]
+        sql.execute(f"UPDATE records SET body = NULL WHERE {_BATCH}", batch)
         return parts
 
     def _store(self, job_id: str, visits: list[Visit]) -> None:
@@ -98,6 +96,8 @@ class Shelf:
         with contextlib.closing(PageWriter(path)) as writer:
             with reading(path, pages.FORMAT_VERSION) as sql:
                 new = [
-                    it for it in visits if not (sql and sql.execute(_HAS_VISIT, it[:3]).fetchall())
+                    visit
+                    for visit in visits
+                    if not (sql and sql.execute(_HAS_VISIT, visit[:3]).fetchall())
                 ]
             asyncio.run(writer.write(new))

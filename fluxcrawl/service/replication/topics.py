@@ -5,7 +5,7 @@ from typing import Literal, get_args
 
 from aiokafka.errors import KafkaError
 
-from fluxcrawl.service.state.store import BoardUnavailableError
+from fluxcrawl.service.state.store import StateUnavailableError
 from topology import FatalError
 from topology.graph import Topology
 from topology.kafka import admin
@@ -44,7 +44,7 @@ async def prepare(topology: Topology, subject: Subject, patience_s: float) -> in
         async with admin.connect(topology, patience_s) as broker:
             (topic,) = await broker.ensure_topics({name: (1, config)})
     except KafkaError as error:
-        kind = BoardUnavailableError if error.retriable else FatalError
+        kind = StateUnavailableError if error.retriable else FatalError
         raise kind(admin.explain(error)) from error
     if not topic.config:
         raise RefusedError(f"Kafka does not show how {name} is set up. Allow DescribeConfigs.")

@@ -7,25 +7,25 @@ import math
 from collections.abc import AsyncIterator, Mapping
 from typing import Any
 
-from fluxcrawl.service.folder import ServiceFolder
-from fluxcrawl.service.state.sqlite import SqliteBoard
-from fluxcrawl.service.state.store import Board, BoardUnavailableError
+from fluxcrawl.service.state.folder import ServiceFolder
+from fluxcrawl.service.state.sqlite import SqliteStateStore
+from fluxcrawl.service.state.store import StateStore, StateUnavailableError
 from topology.graph import Topology
 
 log = logging.getLogger(__name__)
 
 
-def make_board(name: str, config: Mapping[str, Any], *, patient: bool = False) -> Board:
+def make_state_store(name: str, config: Mapping[str, Any], *, patient: bool = False) -> StateStore:
     """`name` is the topology's. A `patient` one waits for the brokers however long it takes."""
     topology = Topology(name, [], [], config)
     if not (kafka := topology.settings.kafka).brokers:
-        return SqliteBoard(ServiceFolder.of(config).board)
-    from fluxcrawl.service.state.kafka import KafkaBoard  # Loads aiokafka.
+        return SqliteStateStore(ServiceFolder.of(config).state_file)
+    from fluxcrawl.service.state.kafka import KafkaStateStore  # Loads aiokafka.
 
-    return KafkaBoard(topology, math.inf if patient else kafka.connect_s)
+    return KafkaStateStore(topology, math.inf if patient else kafka.connect_s)
 
 
-class SharedBoard:
+class SharedStateStore:
     """Open while anyone uses it."""
 
     def __init__(self, name: str, config: Mapping[str, Any]) -> None:
@@ -34,27 +34,27 @@ class SharedBoard:
         self._lock = asyncio.Lock()
 
     @contextlib.asynccontextmanager
-    async def use(self) -> AsyncIterator[Board]:
+    async def use(self) -> AsyncIterator[StateStore]:
         async with self._lock:
             if not self._users:
-                self._board = await self._opened()
+                self._store = await self._opened()
             self._users += 1
         try:
-            yield self._board
+            yield self._store
         finally:
             async with self._lock:
                 self._users -= 1
                 if not self._users:
-                    await self._board.close()
+                    await self._store.close()
 
-    async def _opened(self) -> Board:
+    async def _opened(self) -> StateStore:
         """An outage must not end a worker that is just opening its tasks."""
         while True:
-            board = make_board(self._name, self._config, patient=True)
+            store = make_state_store(self._name, self._config, patient=True)
             try:
-                await board.open()
-            except BoardUnavailableError as error:
+                await store.open()
+            except StateUnavailableError as error:
                 log.warning("Waiting for the service's state: %s", error)
                 await asyncio.sleep(5)
             else:
-                return board
+                return store

@@ -10,7 +10,8 @@ import msgspec
 
 from fluxcrawl.service.crawl_requests.entries import CrawlRequest
 from fluxcrawl.service.jobs.coordinator import Coordinator
-from fluxcrawl.service.jobs.job import Job, rest_of
+from fluxcrawl.service.jobs.job import Job
+from fluxcrawl.service.jobs.job_state import idle_report_of
 from topology import clock
 
 LEAST_STEP_S = 2.0
@@ -22,7 +23,7 @@ class StepCorrector:
 
     def __init__(self, coordinator: Coordinator) -> None:
         self._coordinator = coordinator
-        self._board = coordinator.board
+        self._store = coordinator.store
         self._look()
 
     async def __call__(self) -> None:
@@ -39,21 +40,25 @@ class StepCorrector:
     def _look(self) -> None:
         """What is written after a step goes by the new time, so we note what came before."""
         self._skew, self._looked_at = clock.skew(), time.monotonic()
-        self._jobs = list(self._board.all(Job).values())
-        self._requests = list(self._board.all(CrawlRequest).values())
+        self._jobs = list(self._store.all(Job).values())
+        self._requests = list(self._store.all(CrawlRequest).values())
 
     async def _move_time_limit(self, before: Job, step_s: float) -> None:
-        job = self._board.get(Job, before.id)
-        if not (job and job.ends_at and job.ends_at == before.ends_at and job.wish != "deleted"):
+        job = self._store.get(Job, before.id)
+        if not (
+            job and job.ends_at and job.ends_at == before.ends_at and job.desired_state != "deleted"
+        ):
             return
-        rest = rest_of(self._board, job)
-        has_time_left = job.ends_at + step_s > time.time() and not (rest and rest.complete)
+        idle = idle_report_of(self._store, job)
+        has_time_left = job.ends_at + step_s > time.time() and not (idle and idle.complete)
         if has_time_left and job.submitted.get("limits", {}).get("seconds"):
             # This is a new revision, so a job that the step has just ended runs again.
-            await self._coordinator.wish(job.id, job.wish, ends_at=job.ends_at + step_s)
+            await self._coordinator.set_desired_state(
+                job.id, job.desired_state, ends_at=job.ends_at + step_s
+            )
 
     async def _move_retry(self, request: CrawlRequest, step_s: float) -> None:
         notice = request.notice
-        if notice and notice.due and self._board.get(CrawlRequest, request.id) == request:
+        if notice and notice.due and self._store.get(CrawlRequest, request.id) == request:
             moved = msgspec.structs.replace(notice, due=notice.due + step_s)
-            await self._board.put(request.replace(notice=moved))
+            await self._store.put(request.replace(notice=moved))

@@ -4,11 +4,11 @@ import contextlib
 
 from fluxcrawl.service.replication import topics
 from fluxcrawl.service.replication.compacted_topics import LogReader, LogWriter, Record
-from fluxcrawl.service.state.store import Board, BoardUnavailableError
+from fluxcrawl.service.state.store import StateStore, StateUnavailableError
 from topology.graph import Topology
 
 
-class KafkaBoard(Board):
+class KafkaStateStore(StateStore):
     def __init__(self, topology: Topology, patience_s: float) -> None:
         """`patience_s` is how long `open` waits for a broker."""
         super().__init__()
@@ -38,7 +38,7 @@ class KafkaBoard(Board):
             before = self._reader.position
             try:
                 return await self.sync()
-            except BoardUnavailableError:
+            except StateUnavailableError:
                 if self._reader.position == before:
                     raise
 

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from crawlstore.database import StoreError, explained, open_for_writing
-from fluxcrawl.service.state.store import FORMAT_VERSION, Board, BoardUnavailableError
+from fluxcrawl.service.state.store import FORMAT_VERSION, StateStore, StateUnavailableError
 
 # A deletion stays for a while as a row without a body, so that the other copies hear of it.
 _SCHEMA = """
@@ -21,7 +21,7 @@ CREATE INDEX IF NOT EXISTS deletions ON entries (time) WHERE body IS NULL
 DELETIONS_KEPT_S = 86400
 
 
-class SqliteBoard(Board):
+class SqliteStateStore(StateStore):
     def __init__(self, path: Path) -> None:
         super().__init__()
         self._path = path
@@ -32,7 +32,7 @@ class SqliteBoard(Board):
             self._path.touch(0o600)  # A job's settings may hold a password.
         self._writer = open_for_writing(self._path, _SCHEMA, FORMAT_VERSION, sync=True)
         self._reader = open_for_writing(self._path, _SCHEMA, FORMAT_VERSION, sync=False)
-        self._thread = ThreadPoolExecutor(1, "board")
+        self._thread = ThreadPoolExecutor(1, "state")
         await super().open()
 
     async def close(self) -> None:
@@ -68,4 +68,4 @@ class SqliteBoard(Board):
             with explained(self._path):
                 yield
         except StoreError as error:
-            raise BoardUnavailableError(str(error)) from error
+            raise StateUnavailableError(str(error)) from error

@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 FORMAT_VERSION = 1
 
 
-class Entry(msgspec.Struct, frozen=True, kw_only=True):
+class StateEntry(msgspec.Struct, frozen=True, kw_only=True):
     """The last write wins, so give each kind one writer where two could race."""
 
     kind: ClassVar[str]
@@ -23,19 +23,19 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True):
         return msgspec.structs.replace(self, **changes)
 
 
-E = TypeVar("E", bound=Entry)
+E = TypeVar("E", bound=StateEntry)
 
 
-class BoardUnavailableError(Exception):
+class StateUnavailableError(Exception):
     """The state cannot be read or written for now. A write may or may not have been made."""
 
 
-class Board:
+class StateStore:
     """Reads are from memory. A write is durable, and in this copy, when it returns."""
 
     def __init__(self) -> None:
         self._encoded: defaultdict[str, dict[str, bytes]] = defaultdict(dict)
-        self._decoded: dict[str, tuple[type[Entry], dict[str, Any]]] = {}
+        self._decoded: dict[str, tuple[type[StateEntry], dict[str, Any]]] = {}
         self._watchers: list[Callable[[str, str], object]] = []
 
     async def open(self) -> None:
@@ -50,18 +50,18 @@ class Board:
         """By id. It changes whenever you await, so copy it to loop across one."""
         if kind.kind not in self._decoded:
             stored = self._encoded.pop(kind.kind, {})
-            entries = {key: msgspec.json.decode(it, type=kind) for key, it in stored.items()}
+            entries = {key: msgspec.json.decode(body, type=kind) for key, body in stored.items()}
             self._decoded[kind.kind] = kind, entries
         return self._decoded[kind.kind][1]
 
     def get(self, kind: type[E], entry_id: str) -> E | None:
         return self.all(kind).get(entry_id)
 
-    async def put(self, entry: Entry) -> None:
+    async def put(self, entry: StateEntry) -> None:
         await self._write(entry.kind, entry.id, msgspec.json.encode(entry))
         await self.sync()
 
-    async def delete(self, kind: type[Entry], entry_id: str) -> None:
+    async def delete(self, kind: type[StateEntry], entry_id: str) -> None:
         await self._write(kind.kind, entry_id, None)
         await self.sync()
 
@@ -82,7 +82,7 @@ class Board:
             await asyncio.sleep(0.1)
             try:
                 await self.sync()
-            except BoardUnavailableError:
+            except StateUnavailableError:
                 pass
             except Exception:  # A worker whose copy stood still would never hear of a pause.
                 log.exception("A change of the service's state could not be followed.")
@@ -90,7 +90,7 @@ class Board:
     def _apply(self, kind: str, entry_id: str, body: bytes | None) -> None:
         if body is None:
             self._encoded[kind].pop(entry_id, None)
-            self._decoded.get(kind, (Entry, {}))[1].pop(entry_id, None)
+            self._decoded.get(kind, (StateEntry, {}))[1].pop(entry_id, None)
         elif kind in self._decoded:
             entry_type, entries = self._decoded[kind]
             entries[entry_id] = msgspec.json.decode(body, type=entry_type)

@@ -19,7 +19,7 @@ _SHAPING = (
 _HARMLESS = ("http.timeout", "http.pool.", "http.dns.", "http.credentials.", "robots.cache.")
 
 
-def viewpoint(config: Mapping[str, Any]) -> str | None:
+def cache_key(config: Mapping[str, Any]) -> str | None:
     """Equal for equal agents, proxies, address filters and so on. None if it logs in anywhere."""
     own = CredentialSettings.read(config)
     shaping = {
@@ -33,7 +33,7 @@ def viewpoint(config: Mapping[str, Any]) -> str | None:
     return hashlib.sha256(repr(sorted(shaping.items())).encode(errors="replace")).hexdigest()[:16]
 
 
-class Session:
+class LoginDetector:
     """A seed can be a link that signs in. What its cookie then opens is not for other clients."""
 
     def __init__(self) -> None:

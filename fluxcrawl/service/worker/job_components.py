@@ -9,8 +9,8 @@ from collections.abc import Callable, Coroutine, Iterator
 from typing import Any, Generic, TypeVar
 
 from fluxcrawl.service.jobs.job import Job, config_of
-from fluxcrawl.service.state.store import Board
-from fluxcrawl.service.worker.job_failures import report_mishap
+from fluxcrawl.service.state.store import StateStore
+from fluxcrawl.service.worker.job_failures import report_failure
 from topology import Context
 from topology.components import Component, settings_class
 
@@ -19,17 +19,17 @@ log = logging.getLogger(__name__)
 C = TypeVar("C", bound=Component)
 
 
-class JobParts(Generic[C]):
+class JobComponents(Generic[C]):
     def __init__(
         self,
         make: Callable[[], C],
         context: Context,
-        board: Board,
+        store: StateStore,
         on_broken: Callable[[str], object],
     ) -> None:
         self._make = make
         self._context = context
-        self._board = board
+        self._store = store
         self._on_broken = on_broken
         self._open: dict[str, C] = {}
         self._tasks: set[asyncio.Task[None]] = set()
@@ -43,27 +43,29 @@ class JobParts(Generic[C]):
     async def open(self, job: Job) -> C | None:
         """None if that failed the job."""
         await self.closed(job.id)  # The last one may hold the very files that we need.
-        part, config = self._make(), config_of(job, self._context.config)
-        abort = functools.partial(self._break_down, job.id, part)
-        part.context = dataclasses.replace(self._context, config=config, abort=abort)
+        component, config = self._make(), config_of(job, self._context.config)
+        abort = functools.partial(self._break_down, job.id, component)
+        component.context = dataclasses.replace(self._context, config=config, abort=abort)
         try:
-            part.settings = settings_class(type(part)).read(config)
-            await part.open()
+            component.settings = settings_class(type(component)).read(config)
+            await component.open()
         except Exception as error:
-            await report_mishap(self._board, job.id, part, error)
+            await report_failure(self._store, job.id, component, error)
             with contextlib.suppress(Exception):  # It may have got as far as opening a file.
-                await part.close()
+                await component.close()
             return None
-        self._open[job.id] = part
-        return part
+        self._open[job.id] = component
+        return component
 
     def retire(self, job_id: str) -> None:
-        if part := self._open.pop(job_id, None):
-            self._closing[job_id] = self.spawn(self._close(job_id, part))
+        if component := self._open.pop(job_id, None):
+            self._closing[job_id] = self.spawn(self._close(job_id, component))
 
     async def closed(self, job_id: str) -> None:
         """Wait until a retired part is closed, and any failure of it is on the board."""
-        if tasks := [it[job_id] for it in (self._closing, self._reporting) if job_id in it]:
+        if tasks := [
+            by_job[job_id] for by_job in (self._closing, self._reporting) if job_id in by_job
+        ]:
             await asyncio.wait(tasks)
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
@@ -79,17 +81,17 @@ class JobParts(Generic[C]):
             self.retire(job_id)
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
-    def _break_down(self, job_id: str, part: C, error: Exception) -> None:
+    def _break_down(self, job_id: str, component: C, error: Exception) -> None:
         # A retired part's last errors must not fail the job's next start.
-        if self.get(job_id) is part and job_id not in self._reporting:
-            report = self.spawn(report_mishap(self._board, job_id, part, error))
+        if self.get(job_id) is component and job_id not in self._reporting:
+            report = self.spawn(report_failure(self._store, job_id, component, error))
             report.add_done_callback(lambda _: self._reporting.pop(job_id))
             self._reporting[job_id] = report
             self._on_broken(job_id)
 
-    async def _close(self, job_id: str, part: C) -> None:
+    async def _close(self, job_id: str, component: C) -> None:
         try:
-            await part.close()
+            await component.close()
         except Exception as error:
             log.warning("Job %s: closing %r failed: %s", job_id, self._context.component, error)
         finally:

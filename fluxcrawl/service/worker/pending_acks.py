@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable
 
-from fluxcrawl.service.worker.base import turn_away
+from fluxcrawl.service.worker.job_bolt import reject
 from fluxcrawl.service.worker.job_failures import is_fatal
 from topology import Bolt, Ticket
 from topology.records import Output
@@ -11,13 +11,13 @@ from topology.records import Output
 log = logging.getLogger(__name__)
 
 
-class Loan:
+class RevocableTicket:
     """A `Ticket`. Once it is recalled, whatever its holder does with it has no effect."""
 
-    __slots__ = ("_outstanding", "_part", "_ticket")
+    __slots__ = ("_bolt", "_outstanding", "_ticket")
 
-    def __init__(self, ticket: Ticket, part: Bolt, outstanding: set["Loan"]) -> None:
-        self._ticket, self._part, self._outstanding = ticket, part, outstanding
+    def __init__(self, ticket: Ticket, bolt: Bolt, outstanding: set["RevocableTicket"]) -> None:
+        self._ticket, self._bolt, self._outstanding = ticket, bolt, outstanding
         outstanding.add(self)
 
     @property
@@ -53,17 +53,17 @@ class Loan:
 
     def crash(self, error: Exception) -> None:
         """Its holder raised."""
-        if is_fatal(self._part, error):
-            self._part.context.abort(error)
-            self.recall()
+        if is_fatal(self._bolt, error):
+            self._bolt.context.abort(error)
+            self.revoke()
         else:
-            log.error("bolt %r failed", self._part.context.component, exc_info=error)
+            log.error("bolt %r failed", self._bolt.context.component, exc_info=error)
             self.fail(f"{type(error).__name__}: {error}"[:300])
 
-    def recall(self) -> None:
+    def revoke(self) -> None:
         """Otherwise its tree would hang until it timed out."""
         if self._end() and not self._ticket.expired:
-            turn_away(self._ticket)
+            reject(self._ticket)
 
     def _end(self) -> bool:
         was_out = self in self._outstanding

@@ -22,7 +22,7 @@ CREATE INDEX IF NOT EXISTS by_job ON answers (job)
 _AT_A_TIME = 500
 
 
-class Answer(msgspec.Struct, omit_defaults=True):
+class CachedResponse(msgspec.Struct, omit_defaults=True):
     """A response, or what a robots.txt said."""
 
     http_status: int = 0
@@ -37,7 +37,7 @@ class Answer(msgspec.Struct, omit_defaults=True):
         return isal_zlib.compress(msgspec.msgpack.encode(self), 1)
 
 
-class Row(NamedTuple):
+class CacheRow(NamedTuple):
     url: str
     audience: str
     job: str
@@ -45,12 +45,12 @@ class Row(NamedTuple):
     packed: bytes | None
     """None says that the URL's last answer is not to be reused."""
 
-    def answer(self) -> Answer:
+    def answer(self) -> CachedResponse:
         assert self.packed is not None
-        return msgspec.msgpack.decode(isal_zlib.decompress(self.packed), type=Answer)
+        return msgspec.msgpack.decode(isal_zlib.decompress(self.packed), type=CachedResponse)
 
 
-class Responses:
+class ResponseCache:
     """Losing it only costs requests, so it is not synced."""
 
     def __init__(self, path: Path) -> None:
@@ -60,14 +60,14 @@ class Responses:
     def close(self) -> None:
         self._sql.close()
 
-    def find(self, url: str, audiences: tuple[str, str], max_age_s: float) -> Iterator[Row]:
+    def find(self, url: str, audiences: tuple[str, str], max_age_s: float) -> Iterator[CacheRow]:
         """The newest first."""
         query = """SELECT * FROM answers WHERE url = ? AND audience IN (?, ?) AND time >= ?"""
         with explained(self._path):
             rows = self._sql.execute(query, (url, *audiences, time.time() - max_age_s)).fetchall()
-        return iter(sorted(map(Row._make, rows), key=lambda row: -row.time))
+        return iter(sorted(map(CacheRow._make, rows), key=lambda row: -row.time))
 
-    def write(self, rows: Iterable[Row], limit_bytes: int) -> None:
+    def write(self, rows: Iterable[CacheRow], limit_bytes: int) -> None:
         with explained(self._path), self._sql:
             self._sql.execute("BEGIN IMMEDIATE")
             self._sql.executemany("INSERT OR REPLACE INTO answers VALUES (?, ?, ?, ?, ?)", rows)

@@ -19,9 +19,9 @@ from crawlkit.urls import normalize, origin_of
 from crawlstore.database import StoreError
 from crawlstore.folder import FolderSettings
 from fluxcrawl.service.jobs.job import Job, config_of
-from fluxcrawl.service.worker.base import JobBolt
-from fluxcrawl.service.worker.cache_key import IN_SESSION, viewpoint
-from fluxcrawl.service.worker.response_cache import Answer, Responses, Row
+from fluxcrawl.service.worker.cache_key import IN_SESSION, cache_key
+from fluxcrawl.service.worker.job_bolt import JobBolt
+from fluxcrawl.service.worker.response_cache import CachedResponse, CacheRow, ResponseCache
 from topology import Settings, Ticket, To, setting
 from topology.batching import Batcher
 from topology.metrics import Counter
@@ -50,7 +50,7 @@ class _BoltSettings(Settings):
 
 
 @dataclass(slots=True)
-class _Sharer:
+class _CacheAccess:
     """A job that sends nothing of its own, and the audiences that it belongs to."""
 
     everyone: str
@@ -65,22 +65,24 @@ class _ResponseBolt(JobBolt):
 
     async def open(self) -> None:
         await super().open()
-        self._responses = Responses(self.settings.storage.folder.path / "responses.sqlite")
+        self._responses = ResponseCache(self.settings.storage.folder.path / "responses.sqlite")
         self.opened.callback(self._responses.close)
-        self._sharers: dict[str, _Sharer | None] = {}
+        self._access_by_job: dict[str, _CacheAccess | None] = {}
 
     async def review(self) -> None:
-        self._sharers = {key: it for key, it in self._sharers.items() if self.active_job(key)}
+        self._access_by_job = {
+            key: access for key, access in self._access_by_job.items() if self.active_job(key)
+        }
 
-    def _sharer(self, job: Job, metadata: Metadata) -> _Sharer | None:
-        if job.id not in self._sharers:
-            self._sharers[job.id] = _as_sharer(job, config_of(job, self.context.config))
-        has_own_ways = any(key.startswith("http.") for key in metadata)
-        return None if has_own_ways else self._sharers[job.id]
+    def _access(self, job: Job, metadata: Metadata) -> _CacheAccess | None:
+        if job.id not in self._access_by_job:
+            self._access_by_job[job.id] = _cache_access(job, config_of(job, self.context.config))
+        has_own_http_settings = any(key.startswith("http.") for key in metadata)
+        return None if has_own_http_settings else self._access_by_job[job.id]
 
     def _is_deleted(self, job_id: str) -> bool:
-        job = self.board.get(Job, job_id)
-        return job is None or job.wish == "deleted"
+        job = self.store.get(Job, job_id)
+        return job is None or job.desired_state == "deleted"
 
 
 class ReuseBolt(_ResponseBolt):
@@ -94,24 +96,24 @@ class ReuseBolt(_ResponseBolt):
     }
 
     def take(self, job: Job, record: CrawlUrl, ticket: Ticket) -> None:
-        sharer = self._sharer(job, record.metadata) if job.reuse_s else None
+        access = self._access(job, record.metadata) if job.reuse_s else None
         # A URL that is back from a cookie gate needs the very request that failed before.
         at_gate = keys.BOUNCED in record.metadata
-        outputs = self._replay(job, sharer, record) if sharer and not at_gate else []
+        outputs = self._replay(job, access, record) if access and not at_gate else []
         REUSED.inc(by=bool(outputs))
         for output in outputs or [record]:
             ticket.emit(output)
         ticket.ack()
 
-    def _replay(self, job: Job, sharer: _Sharer, item: CrawlUrl) -> list[Any]:
-        target, row = normalize(item.url), self._find(job, sharer, item.url)
+    def _replay(self, job: Job, access: _CacheAccess, item: CrawlUrl) -> list[Any]:
+        target, row = normalize(item.url), self._find(job, access, item.url)
         if not (target and row) or row.job == job.id:  # A job that comes back wants to revisit.
             return []
         answer, when = row.answer(), row.time
         metadata = item.metadata | {REUSED_AT: [repr(when)]}
         sitemaps: tuple[str, ...] = ()
-        if answer.has_sitemaps and sharer.announcements.wanted(metadata):
-            if not (named := self._find(job, sharer, _sitemaps_key(target))):
+        if answer.has_sitemaps and access.announcements.wanted(metadata):
+            if not (named := self._find(job, access, _sitemaps_key(target))):
                 return []  # Only the fetcher can find them again.
             sitemaps, metadata[FOUND_SITEMAP] = named.answer().sitemaps, ["true"]
         outputs: list[Any]
@@ -121,44 +123,44 @@ class ReuseBolt(_ResponseBolt):
             page = Page(
                 item.url, answer.content, metadata, answer.http_status, answer.headers, "", when
             )
-            verdict = outcomes.of_response(page, (), sharer.plan.responses.redirects)
+            verdict = outcomes.of_response(page, (), access.plan.responses.redirects)
             outputs = [To("archive", page.replace(url=target)), *verdict]
         if sitemaps:
-            outputs = [*sharer.announcements.links(target, sitemaps, outputs[-1]), *outputs]
+            outputs = [*access.announcements.links(target, sitemaps, outputs[-1]), *outputs]
         return outputs
 
-    def _find(self, job: Job, sharer: _Sharer, url: str) -> Row | None:
+    def _find(self, job: Job, access: _CacheAccess, url: str) -> CacheRow | None:
         try:
-            rows = self._responses.find(url, (sharer.everyone, sharer.owner), job.reuse_s)
+            rows = self._responses.find(url, (access.everyone, access.owner), job.reuse_s)
         except StoreError as error:
             log.warning("Not reusing %s: %s", url, error)
             return None
-        row = next((it for it in rows if not self._is_deleted(it.job)), None)
+        row = next((found for found in rows if not self._is_deleted(found.job)), None)
         return row if row and row.packed else None
 
 
-class KeeperBolt(_ResponseBolt):
+class CacheWriterBolt(_ResponseBolt):
     """Reads the fetcher's verdicts, and not its `archive`, which also holds what it disbelieved."""
 
     async def open(self) -> None:
         await super().open()
         self._batcher = Batcher("responses", self._write, self.context, size=100)
         self.opened.push_async_callback(self._batcher.close)
-        self._suspects = set(self._responses.jobs())
-        self.opened.callback(self.board.watch(self._changed))
+        self._maybe_deleted = set(self._responses.jobs())
+        self.opened.callback(self.store.watch(self._changed))
 
     def take(
         self, job: Job, record: Page | StatusUpdate | Outlinks | Postponed, ticket: Ticket
     ) -> None:
-        sharer = self._sharer(job, record.metadata) if self.settings.reuse.limit_mb else None
-        if not sharer or not (kept := _worth_keeping(record)):
+        access = self._access(job, record.metadata) if self.settings.reuse.limit_mb else None
+        if not access or not (kept := _worth_keeping(record)):
             ticket.ack()
             return
         url, answer = kept
         if answer:
             answer.has_sitemaps = FOUND_SITEMAP in record.metadata
-        audience = sharer.everyone if job.reuse_s and not _is_personal(record) else sharer.owner
-        row = Row(url, audience, job.id, time.time(), answer.pack() if answer else None)
+        audience = access.everyone if job.reuse_s and not _is_personal(record) else access.owner
+        row = CacheRow(url, audience, job.id, time.time(), answer.pack() if answer else None)
         self._batcher.add(row, ticket.ack)
 
     def flush(self) -> None:
@@ -167,31 +169,33 @@ class KeeperBolt(_ResponseBolt):
     async def review(self) -> None:
         await super().review()
         try:
-            for job_id in list(self._suspects):
+            for job_id in list(self._maybe_deleted):
                 if not (self._is_deleted(job_id) and self._responses.forget_some(job_id)):
-                    self._suspects.discard(job_id)
+                    self._maybe_deleted.discard(job_id)
         except StoreError as error:
             log.warning("Cannot remove a deleted job's responses until the next start: %s", error)
-            self._suspects.clear()
+            self._maybe_deleted.clear()
 
     def _changed(self, kind: str, entry_id: str) -> None:
         if kind == Job.kind:
-            self._suspects.add(entry_id)
+            self._maybe_deleted.add(entry_id)
 
-    async def _write(self, rows: list[Row]) -> None:
+    async def _write(self, rows: list[CacheRow]) -> None:
         try:
             self._responses.write(rows, self.settings.reuse.limit_mb << 20)
         except StoreError as error:  # No job needs them.
             log.warning("Not keeping responses for reuse: %s", error)
 
 
-def _as_sharer(job: Job, config: dict[str, Any]) -> _Sharer | None:
+def _cache_access(job: Job, config: dict[str, Any]) -> _CacheAccess | None:
     try:
-        view, plan = viewpoint(config), FetchSchedulerSettings.read(config)
+        view, plan = cache_key(config), FetchSchedulerSettings.read(config)
     except SettingsError:
         return None  # The fetcher will fail the job.
     return (
-        _Sharer(view, f"{view} {job.owner}", plan, RobotsSitemaps(plan.sitemaps)) if view else None
+        _CacheAccess(view, f"{view} {job.owner}", plan, RobotsSitemaps(plan.sitemaps))
+        if view
+        else None
     )
 
 
@@ -206,21 +210,23 @@ def _sitemaps_key(url: str) -> str:
 
 def _worth_keeping(
     record: Page | StatusUpdate | Outlinks | Postponed,
-) -> tuple[str, Answer | None] | None:
+) -> tuple[str, CachedResponse | None] | None:
     """What to keep under which URL. An answer of None voids the one before."""
     if isinstance(record, Postponed) or (isinstance(record, Outlinks) and record.redirect):
         return None
     if isinstance(record, Outlinks):
-        return _sitemaps_key(record.url), Answer(sitemaps=tuple(record.links))
+        return _sitemaps_key(record.url), CachedResponse(sitemaps=tuple(record.links))
     if isinstance(record, Page):
-        headers = [it for it in record.headers if not it[0].lower().startswith("set-cookie")]
-        whole = Answer(record.http_status, headers, record.content)
+        headers = [
+            header for header in record.headers if not header[0].lower().startswith("set-cookie")
+        ]
+        whole = CachedResponse(record.http_status, headers, record.content)
         return record.url, None if record.truncated else whole
     code = record.http_status or 0
     if record.status is Status.REDIRECTION and keys.BOUNCED not in record.metadata:
-        return record.url, Answer(code, [("Location", record.detail)])
+        return record.url, CachedResponse(code, [("Location", record.detail)])
     if record.status is Status.ERROR and record.reason == DENIED:
-        return record.url, Answer(denied=True)
+        return record.url, CachedResponse(denied=True)
     if record.status is Status.ERROR and code >= 400:
-        return record.url, Answer(code)
+        return record.url, CachedResponse(code)
     return (record.url, None) if record.reason == "banned" else None

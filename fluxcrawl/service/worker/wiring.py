@@ -3,6 +3,7 @@
 import functools
 from dataclasses import replace
 
+from bolts import stores
 from bolts.fetch_client import FetcherSettings
 from bolts.fetcher import FetcherBolt
 from bolts.page_store import PageStoreBolt
@@ -16,12 +17,12 @@ from crawlkit.fetching.rate_limits import WorkerRateSettings
 from crawlstore.folder import FolderSettings
 from flux.loading import building
 from flux.loading.document import FluxDocument, MemberDef, ObjectDef, StreamDef
-from fluxcrawl.service.state.backends import SharedBoard
+from fluxcrawl.service.state.backends import SharedStateStore
 from fluxcrawl.service.worker import reuse
-from fluxcrawl.service.worker.base import JobBolt
-from fluxcrawl.service.worker.bolt import PerJobBolt
-from fluxcrawl.service.worker.fetcher import SharedFetcher
-from fluxcrawl.service.worker.spout import PerJobSpout
+from fluxcrawl.service.worker.job_bolt import JobBolt
+from fluxcrawl.service.worker.per_job_bolt import PerJobBolt
+from fluxcrawl.service.worker.per_job_spout import PerJobSpout
+from fluxcrawl.service.worker.shared_fetcher import SharedFetcher
 from frontier_server.access import FrontierSettings
 from spouts.frontier import FrontierSpout
 from topology import Bolt, Spout
@@ -37,8 +38,8 @@ _SHARED_BY_FETCHER = ("fetcher.threads.number", "fetcher.queue.mode")
 
 def build(document: FluxDocument) -> Topology:
     plain = building.build(with_reuse(document))
-    board = SharedBoard(plain.name, plain.config)
-    nodes = [replace(node, make=functools.partial(_for_jobs, node, board)) for node in plain.nodes]
+    store = SharedStateStore(plain.name, plain.config)
+    nodes = [replace(node, make=functools.partial(_for_jobs, node, store)) for node in plain.nodes]
     return replace(plain, nodes=nodes)
 
 
@@ -46,7 +47,7 @@ def problems(document: FluxDocument) -> list[str]:
     """Why a flux that is valid for a crawl cannot serve jobs."""
     plain, found = building.build(document), []
     spouts = [node for node in plain.nodes if isinstance(node.sample, Spout)]
-    if [(type(it.sample), it.parallelism) for it in spouts] != [(FrontierSpout, 1)]:
+    if [(type(node.sample), node.parallelism) for node in spouts] != [(FrontierSpout, 1)]:
         found.append(
             "jobs' URLs come from the frontier. Give the flux one spout, a spouts.FrontierSpout "
             "of parallelism 1."
@@ -70,8 +71,12 @@ def shared_keys() -> list[Declaration]:
         *(EngineSettings, FrontierSettings, FolderSettings, PartitionSettings),
         *(BackoffSettings, WorkerRateSettings, RobotsPacingSettings, reuse.ReuseSettings),
     )
-    of_fetcher = [it for it in FetcherSettings.declarations() if it.key in _SHARED_BY_FETCHER]
-    return [it for group in groups for it in group.declarations()] + of_fetcher
+    of_fetcher = [
+        declared
+        for declared in FetcherSettings.declarations()
+        if declared.key in _SHARED_BY_FETCHER
+    ]
+    return [declared for group in groups for declared in group.declarations()] + of_fetcher
 
 
 def with_reuse(document: FluxDocument) -> FluxDocument:
@@ -89,20 +94,24 @@ def with_reuse(document: FluxDocument) -> FluxDocument:
         return MemberDef("bolt", definition, parallelism, at)
 
     # Grouped like the fetcher, a host's answers are on the machine where they are looked for.
-    inward = [it for it in document.streams if it.target == fetcher]
-    streams = [it for it in document.streams if it.target != fetcher]
-    streams += [it._replace(source=REUSE) for it in streams if it.source == fetcher]
-    streams += [it._replace(target=REUSE) for it in inward]
-    streams += [it._replace(source=REUSE, stream_id="unknown") for it in inward[:1]]
+    inward = [stream for stream in document.streams if stream.target == fetcher]
+    streams = [stream for stream in document.streams if stream.target != fetcher]
+    streams += [stream._replace(source=REUSE) for stream in streams if stream.source == fetcher]
+    streams += [stream._replace(target=REUSE) for stream in inward]
+    streams += [stream._replace(source=REUSE, stream_id="unknown") for stream in inward[:1]]
     for stream_id in ("default", "status"):
         streams.append(
             StreamDef(fetcher, KEEPER, stream_id, GroupingType.LOCAL_OR_SHUFFLE, (), None, at)
         )
     members: dict[str, MemberDef] = {}
-    for name, it in document.members.items():
+    for name, existing in document.members.items():
         if name == fetcher:
-            members |= {REUSE: member(reuse.ReuseBolt), name: it, KEEPER: member(reuse.KeeperBolt)}
-        members.setdefault(name, it)
+            members |= {
+                REUSE: member(reuse.ReuseBolt),
+                name: existing,
+                KEEPER: member(reuse.CacheWriterBolt),
+            }
+        members.setdefault(name, existing)
     return replace(document, members=members, streams=streams)
 
 
@@ -110,17 +119,26 @@ def _ids_of(kind: type, topology: Topology) -> list[str]:
     return [node.id for node in topology.nodes if isinstance(node.sample, kind)]
 
 
-def _for_jobs(node: Node, board: SharedBoard) -> Component:
+def _for_jobs(node: Node, store: SharedStateStore) -> Component:
     sample = node.sample
     if isinstance(sample, PartitionerBolt | QueueRegulatorBolt):  # They need no job's settings.
         return node.make()
     if isinstance(sample, FrontierSpout):
-        return PerJobSpout(node.make, sample, board)  # type: ignore[arg-type]
+        return PerJobSpout(node.make, sample, store)  # type: ignore[arg-type]
     assert isinstance(sample, Bolt)
     bolt = node.make() if isinstance(sample, FetcherBolt | JobBolt) else None
     if isinstance(bolt, FetcherBolt):
         bolt = SharedFetcher(bolt)
     elif not isinstance(bolt, JobBolt):
         bolt = PerJobBolt(node.make, sample)  # type: ignore[arg-type]
-    bolt.shared = board
+    bolt.shared = store
     return bolt
+
+
+def offered_stores(document: FluxDocument) -> dict[str, list[str]]:
+    """Each store's name, and the ids of the bolts that a job leaves out unless it names it."""
+    return {node.id: [node.id] for node in building.build(document).nodes if _is_store(node)}
+
+
+def _is_store(node: Node) -> bool:
+    return any(kind.__module__ == stores.__name__ for kind in type(node.sample).__mro__)

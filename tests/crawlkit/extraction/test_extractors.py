@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from crawlkit.extraction.stage import Extraction, ExtractionSettings
-from crawlkit.parsing.reader import Reader
+from crawlkit.parsing.reader import PageParser
 from crawlkit.parsing.settings import ParserSettings
 from crawlkit.parsing.tree import parse_tree
 from crawlkit.records import Document, Page
@@ -260,6 +260,6 @@ def test_a_url_in_a_field_has_the_base_that_links_have(base, content_type):
     html = f"<base href='{base}'><a href=next>Next</a>"
     page = Page(URL, html.encode(), headers=[("Content-Type", content_type)])
     settings = {"http.agent.name": "test", "extractors": {"e": {"fields": {"a": "a::attr(href)"}}}}
-    document = Reader(ParserSettings.read(settings), [], type).read(page).document
+    document = PageParser(ParserSettings.read(settings), [], type).read(page).document
     folder = "other" if base == "/other/" else "kettles"
     assert document.records["e"] == [{"a": f"http://shop.test/{folder}/next"}]

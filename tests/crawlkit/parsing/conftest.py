@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from crawlkit.parsing.reader import Reader
+from crawlkit.parsing.reader import PageParser
 from crawlkit.parsing.settings import ParserSettings
 from crawlkit.records import Page
 from tests.conftest import unavailable
@@ -17,7 +17,7 @@ def served(body, content_type="text/html", url=URL, **fields):
 
 
 def reader(config=None):
-    return Reader(ParserSettings.read(config or {}), (), pkgutil.resolve_name)
+    return PageParser(ParserSettings.read(config or {}), (), pkgutil.resolve_name)
 
 
 def read(body, config=None, content_type="text/html", **fields):

@@ -5,30 +5,32 @@ from pathlib import Path
 
 import pytest
 
-from crawlkit.parsing.sandbox import LONG_TURNS_AT_ONCE, Quarantine
-from crawlkit.parsing.sandbox_process import Child, Recipe
+from crawlkit.parsing.sandbox import RETRIES_AT_ONCE, ParserSandbox
+from crawlkit.parsing.sandbox_process import ParserArguments, ParserProcess
 from crawlkit.parsing.settings import ParserSettings
 from crawlkit.records import digest_of
 from tests.crawlkit.parsing.conftest import served
 
 
-def recipe(config):
-    return Recipe(ParserSettings.read(config), (), pkgutil.resolve_name)
+def arguments(config):
+    return ParserArguments(ParserSettings.read(config), (), pkgutil.resolve_name)
 
 
-OBEDIENT = recipe({"content.parsers": {"text/x-order": "tests.crawlkit.parsing.parsers.Obedient"}})
+OBEDIENT = arguments(
+    {"content.parsers": {"text/x-order": "tests.crawlkit.parsing.parsers.Obedient"}}
+)
 
 
 @pytest.fixture
 def parse():
-    quarantine = Quarantine()
+    sandbox = ParserSandbox()
 
     def submit(order, limit_s=600, time_left_s=6000):
         page = served(order, "text/x-order")
-        return quarantine.parse(OBEDIENT, page, limit_s, time.time() + time_left_s, 0)
+        return sandbox.parse(OBEDIENT, page, limit_s, time.time() + time_left_s, 0)
 
     yield submit
-    quarantine.close()
+    sandbox.close()
 
 
 @pytest.mark.parametrize(
@@ -51,7 +53,7 @@ def test_a_bad_page_costs_only_itself(parse, order, reason, detail):
 
 
 def test_pages_pass_those_that_hang_and_one_without_time_is_handed_back(parse):
-    hanging = [parse("hang") for _ in range(LONG_TURNS_AT_ONCE)]
+    hanging = [parse("hang") for _ in range(RETRIES_AT_ONCE)]
     hurried, patient = parse("go on", time_left_s=1), parse("go on")
 
     assert patient.result().document.text == "read on"
@@ -81,9 +83,9 @@ def test_large_pages_that_wait_are_bounded_and_small_ones_pass_them(parse, monke
 def test_a_page_of_10_mb_is_read_whole_in_400_mb(unit):
     count = 10_000_000 // len(unit.format(50_000).encode())
     html = "".join(map(unit.format, range(count))) if "{" in unit else unit * count
-    page, child = served(html + "<a href=/last>.</a>"), Child()
+    page, child = served(html + "<a href=/last>.</a>"), ParserProcess()
     try:
-        everything = recipe({"content.markdown": True, "content.main.text": True})
+        everything = arguments({"content.markdown": True, "content.main.text": True})
         document = child.parse(everything, page, 150).document
         status = Path(f"/proc/{child._process.pid}/status").read_text()
     finally:
@@ -97,9 +99,9 @@ def test_a_page_of_10_mb_is_read_whole_in_400_mb(unit):
 
 @pytest.mark.parametrize("unit", ["<p>xy", "<h1>x"])
 def test_two_million_elements_stay_under_300_mb(unit):
-    child = Child()
+    child = ParserProcess()
     try:
-        document = child.parse(recipe({}), served(unit * 2_000_000 + "<p>end"), 150).document
+        document = child.parse(arguments({}), served(unit * 2_000_000 + "<p>end"), 150).document
         status = Path(f"/proc/{child._process.pid}/status").read_text()
     finally:
         child.close()

@@ -8,16 +8,16 @@ import pytest
 import flux
 from flux.files import resource
 from fluxcrawl.service.api.app import make_app
-from fluxcrawl.service.api.server import Server
+from fluxcrawl.service.api.server import ApiServer
 from fluxcrawl.service.jobs.coordinator import Coordinator
-from fluxcrawl.service.state.backends import make_board
+from fluxcrawl.service.state.backends import make_state_store
 from tests.service.serving import KEY, Api, shared_service
 
 ONE_SERVICE = pytest.mark.xdist_group("api")
 service = pytest.fixture(shared_service, scope="package", name="service")
 
 
-class Desk(contextlib.ExitStack):
+class ApiHarness(contextlib.ExitStack):
     """The API alone, on a thread. Without workers or notifications it sends no request."""
 
     def __init__(self, directory, config=None, key=KEY):
@@ -41,15 +41,15 @@ class Desk(contextlib.ExitStack):
         self.api = self.client(key)
 
     async def _serve(self):
-        board = make_board(self._document.name, self._document.config)
-        await board.open()
-        self.coordinator = Coordinator(self._document, board, leads=lambda: True)
-        self._server = Server(make_app(self.coordinator, self._key))
+        store = make_state_store(self._document.name, self._document.config)
+        await store.open()
+        self.coordinator = Coordinator(self._document, store, leads=lambda: True)
+        self._server = ApiServer(make_app(self.coordinator, self._key))
         self._loop = asyncio.get_running_loop()
         self._ready.set()
         await self._server.serve([self._listener])
         await self.coordinator.close()
-        await board.close()
+        await store.close()
 
     def run(self, coroutine):
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result(60)
@@ -65,6 +65,6 @@ class Desk(contextlib.ExitStack):
 
 
 @pytest.fixture(scope="module")
-def desk(tmp_path_factory):
-    with Desk(tmp_path_factory.mktemp("desk")) as running:
+def harness(tmp_path_factory):
+    with ApiHarness(tmp_path_factory.mktemp("harness")) as running:
         yield running

@@ -5,8 +5,8 @@ import httpx
 import pytest
 
 from fluxcrawl.service.api.admission import GUESSES_PER_MIN
-from fluxcrawl.service.api.rate_limits import Allowances
-from tests.service.api.conftest import Desk
+from fluxcrawl.service.api.client_limits import RateLimiter
+from tests.service.api.conftest import ApiHarness
 from tests.service.serving import eventually
 
 pytestmark = pytest.mark.xdist_group("access")
@@ -14,31 +14,31 @@ SEED = "https://site.invalid/"
 KEYLESS = {"/healthz", "/downloads"}
 
 
-def operations(desk):
-    paths = desk.api.get(f"{desk.url}/openapi.json").json()["paths"]
+def operations(harness):
+    paths = harness.api.get(f"{harness.url}/openapi.json").json()["paths"]
     return [(method, path, it) for path in paths for method, it in paths[path].items()]
 
 
-def test_every_route_needs_a_key_and_hides_what_is_another_clients(desk):
-    owner, stranger, revoked = desk.new_client(), desk.new_client(), desk.new_client()
+def test_every_route_needs_a_key_and_hides_what_is_another_clients(harness):
+    owner, stranger, revoked = harness.new_client(), harness.new_client(), harness.new_client()
     job_id = owner.create(SEED, extractors={"titles": {"fields": {"title": "h1"}}})
     before = owner.job(job_id)
     revoked.call("GET", "/me")
-    desk.api.call("DELETE", f"/keys/{revoked.id}", 204)
+    harness.api.call("DELETE", f"/keys/{revoked.id}", 204)
     ids = {"job_id": job_id, "name": "titles", "key_id": owner.id, "node_id": "none"}
     request = {"url": SEED, "deadline": time.time() + 3600}
     ids["request_id"] = owner.call("POST", "/crawl-requests", json=request)["id"]
-    without = [desk.client(None), revoked, desk.client(owner.key[:-1] + "x")]
+    without = [harness.client(None), revoked, harness.client(owner.key[:-1] + "x")]
 
     walked = 0
-    for method, path, operation in operations(desk):
+    for method, path, operation in operations(harness):
         if not path.startswith("/api/v1/"):
             assert "/" + path.split("/")[1] in KEYLESS
             continue
         walked += 1
         assert operation["security"] == [{"key": []}]
         query = {"search": "?q=a", "url": f"?url={SEED}"}.get(path.rpartition("/")[2], "")
-        url = desk.url + path.format(**ids) + query
+        url = harness.url + path.format(**ids) + query
         for nobody in without:
             response = nobody.request(method, url, content="{not even JSON")
             assert (response.status_code, response.json()["status"]) == (401, 401), path
@@ -54,29 +54,29 @@ def test_every_route_needs_a_key_and_hides_what_is_another_clients(desk):
                 assert owner.get(url).status_code == 200, path
         assert not any(it in response.text for it in ids.values() if len(it) > 10), path
     assert walked > 20
-    assert owner.job(job_id) == before == desk.api.job(job_id)
+    assert owner.job(job_id) == before == harness.api.job(job_id)
 
 
-def test_keys_are_listed_without_their_secret_and_stored_hashed(desk):
-    client = desk.new_client()
+def test_keys_are_listed_without_their_secret_and_stored_hashed(harness):
+    client = harness.new_client()
     me = {"id": client.id, "name": "a client", "operator": False, "notification": None}
     assert client.call("GET", "/me") == me
-    assert desk.api.call("GET", "/me")["operator"]
-    assert set(desk.api.items("/keys", limit=1)[0]) == {"id", "name", "created_at"}
+    assert harness.api.call("GET", "/me")["operator"]
+    assert set(harness.api.items("/keys", limit=1)[0]) == {"id", "name", "created_at"}
     stored = b"".join(
-        it.read_bytes() for it in desk.coordinator.folder.board.parent.glob("service*")
+        it.read_bytes() for it in harness.coordinator.folder.state_file.parent.glob("service*")
     )
     assert client.id.encode() in stored
     assert client.key[-40:].encode() not in stored
-    assert desk.api.key.encode() not in stored
+    assert harness.api.key.encode() not in stored
 
 
 @pytest.fixture(scope="module")
 def strict(tmp_path_factory):
     limits = {"body.bytes": 2000, "seeds": 3, "jobs": 2, "calls.per.min": 20}
     config = {f"service.max.{name}": it for name, it in limits.items()}
-    with Desk(tmp_path_factory.mktemp("strict"), config) as desk:
-        yield desk
+    with ApiHarness(tmp_path_factory.mktemp("strict"), config) as harness:
+        yield harness
 
 
 def test_size_and_seeds_are_limited(strict):
@@ -119,15 +119,15 @@ def test_each_clients_calls_are_limited_apart(strict):
     assert httpx.get(f"{strict.url}/healthz", trust_env=False).status_code == 200
 
 
-def statuses_of_guesses(desk):
-    guesser = desk.client("a guess")
+def statuses_of_guesses(harness):
+    guesser = harness.client("a guess")
     return {guesser.get("/me").status_code for _ in range(2 * GUESSES_PER_MIN)}
 
 
-def test_wrong_keys_lock_out_only_an_operators_key_that_could_be_guessed(desk, tmp_path):
-    assert statuses_of_guesses(desk) == {401}
-    desk.api.call("GET", "/me")
-    with Desk(tmp_path, key="short") as weak:
+def test_wrong_keys_lock_out_only_an_operators_key_that_could_be_guessed(harness, tmp_path):
+    assert statuses_of_guesses(harness) == {401}
+    harness.api.call("GET", "/me")
+    with ApiHarness(tmp_path, key="short") as weak:
         client = weak.new_client()
         assert statuses_of_guesses(weak) == {401, 429}
         # One guess is earned back each second.
@@ -136,7 +136,7 @@ def test_wrong_keys_lock_out_only_an_operators_key_that_could_be_guessed(desk, t
 
 
 def test_an_allowance_is_earned_back_evenly():
-    allowances = Allowances(per_min=6)
+    allowances = RateLimiter(per_min=6)
     for _ in range(6):
         assert not allowances.wait_s("a", 1000)
         allowances.spend("a", 1000)

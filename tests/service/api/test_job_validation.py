@@ -5,10 +5,10 @@ import pytest
 import flux
 from flux import catalogue
 from flux.files import resource
-from fluxcrawl.service.field_errors import InvalidError
+from fluxcrawl.service.jobs.field_errors import InvalidError
 from fluxcrawl.service.jobs.permissions import RULES, is_service_wide
-from fluxcrawl.service.jobs.validation import Intake
-from fluxcrawl.service.request_bodies import Body
+from fluxcrawl.service.jobs.request_bodies import RequestBody
+from fluxcrawl.service.jobs.validation import JobValidator
 
 SEED = "https://site.invalid/"
 
@@ -19,10 +19,10 @@ def submit(tmp_path):
     document = flux.read_flux(resource("crawler.flux")).with_config(base)
 
     def submit(job, *, operator=False, service=None):
-        intake = Intake(document.with_config(service or {}), 100, operator)
+        validator = JobValidator(document.with_config(service or {}), 100, operator)
         if isinstance(job, dict):
-            return intake.job(Body(json.dumps({"seeds": [SEED]} | job).encode(), "json"))
-        return intake.job(Body(job.encode() if isinstance(job, str) else job, "yaml"))
+            return validator.job(RequestBody(json.dumps({"seeds": [SEED]} | job).encode(), "json"))
+        return validator.job(RequestBody(job.encode() if isinstance(job, str) else job, "yaml"))
 
     return submit
 
@@ -218,18 +218,18 @@ def test_bad_yaml_is_refused(submit, text, line, words):
     assert (fault.line, words in fault.detail) == (line, True), fault
 
 
-def test_the_api_answers_with_problems_and_checking_creates_nothing(desk):
+def test_the_api_answers_with_problems_and_checking_creates_nothing(harness):
     yaml = {"Content-Type": "application/yaml"}
     text = f"seeds: {SEED}\nlimits:\n  depth: -1\n"
     for path in "/jobs", "/jobs/check":
-        [error] = desk.api.call("POST", path, 422, content=text, headers=yaml)["errors"]
+        [error] = harness.api.call("POST", path, 422, content=text, headers=yaml)["errors"]
         assert (error["field"], error["line"]) == ("limits.depth", 3)
     text = f"seeds: {SEED}\nconfig:\n  http.colour: blue\n"
-    [warning] = desk.api.call("POST", "/jobs/check", content=text, headers=yaml)["warnings"]
+    [warning] = harness.api.call("POST", "/jobs/check", content=text, headers=yaml)["warnings"]
     assert "http.colour" in warning
     for path in "/jobs", "/crawl-requests", "/keys":  # As `curl -d` sends them.
-        assert "Content-Type" in desk.api.call("POST", path, 415, data={"a": SEED})["detail"]
-    problem = desk.api.call("GET", "/jobs?status=failed", 422)
+        assert "Content-Type" in harness.api.call("POST", path, 415, data={"a": SEED})["detail"]
+    problem = harness.api.call("GET", "/jobs?status=failed", 422)
     assert (problem["errors"][0]["field"], "state" in problem["detail"]) == ("status", True)
-    desk.api.call("POST", "/jobs", 422, content="[" * 100_000)
-    assert desk.api.items("/jobs") == []
+    harness.api.call("POST", "/jobs", 422, content="[" * 100_000)
+    assert harness.api.items("/jobs") == []

@@ -165,9 +165,9 @@ def test_deleting_hides_a_job_at_once_and_then_removes_all_of_it(service, client
     client.call("GET", f"/jobs/{job_id}", 404)
     assert client.items("/jobs") == []
 
-    with contextlib.closing(sqlite3.connect(service.directory / "service.sqlite")) as board:
+    with contextlib.closing(sqlite3.connect(service.directory / "service.sqlite")) as store:
         query = "SELECT 1 FROM entries WHERE id = ? AND body IS NOT NULL"
-        eventually(lambda: not board.execute(query, [job_id]).fetchall())
+        eventually(lambda: not store.execute(query, [job_id]).fetchall())
     assert not (service.directory / "jobs" / job_id).exists()
     with SqliteFrontierStore(service.directory / "frontier", read_only=True) as frontier:
         assert job_id not in frontier.crawls()

@@ -12,7 +12,7 @@ from schemathesis.core.control import SkipTest
 from schemathesis.specs.openapi import checks
 
 from crawlstore.pages import Content, PageWriter, Visit
-from tests.service.api.conftest import Desk
+from tests.service.api.conftest import ApiHarness
 
 SEED = "https://site.invalid/"
 CHECKS = [
@@ -24,24 +24,28 @@ CHECKS = [
 
 
 @pytest.fixture(scope="module")
-def desk(tmp_path_factory):
-    with Desk(tmp_path_factory.mktemp("desk"), {"service.max.calls.per.min": 10**6}) as desk:
-        desk.job_id = desk.api.create(SEED, extractors={"titles": {"fields": {"title": "h1"}}})
+def harness(tmp_path_factory):
+    with ApiHarness(
+        tmp_path_factory.mktemp("harness"), {"service.max.calls.per.min": 10**6}
+    ) as harness:
+        harness.job_id = harness.api.create(
+            SEED, extractors={"titles": {"fields": {"title": "h1"}}}
+        )
         content = Content(title="A", text="a zebra", records={"titles": [{"title": "A"}]})
-        visit = Visit(SEED, desk.job_id, time.time(), "FETCHED", 200, packed=content.pack())
-        file = desk.coordinator.folder.job(desk.job_id).page_file("store", 0)
+        visit = Visit(SEED, harness.job_id, time.time(), "FETCHED", 200, packed=content.pack())
+        file = harness.coordinator.folder.job(harness.job_id).page_file("store", 0)
         with contextlib.closing(PageWriter(file)) as writer:
             asyncio.run(writer.write([visit]))
-        yield desk
+        yield harness
 
 
 @pytest.fixture
-def sealed(desk, monkeypatch):
+def sealed(harness, monkeypatch):
     """Any look-up or connection but those to the API fails, and then fails the test."""
     strays, look_up, connect = [], socket.getaddrinfo, socket.socket.connect
 
     def admit(address):
-        if address[:2] != desk.address:
+        if address[:2] != harness.address:
             strays.append(address)
             raise OSError("sealed")
 
@@ -52,14 +56,14 @@ def sealed(desk, monkeypatch):
 
 
 @pytest.mark.usefixtures("sealed")
-def test_no_generated_call_gets_a_5xx_or_an_undocumented_answer(desk, tmp_path, monkeypatch):
+def test_no_generated_call_gets_a_5xx_or_an_undocumented_answer(harness, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)  # It keeps caches in the working directory.
-    schema = schemathesis.openapi.from_url(f"{desk.url}/openapi.json")
+    schema = schemathesis.openapi.from_url(f"{harness.url}/openapi.json")
     schema.validate()
     operations = [result.ok() for result in schema.get_all_operations()]
     wanted = {"url": SEED, "deadline": time.time() + 3600}
-    request_id = desk.api.call("POST", "/crawl-requests", json=wanted)["id"]
-    real = {"job_id": desk.job_id, "name": "titles", "request_id": request_id}
+    request_id = harness.api.call("POST", "/crawl-requests", json=wanted)["id"]
+    real = {"job_id": harness.job_id, "name": "titles", "request_id": request_id}
     statuses = set()
 
     for operation in sorted(operations, key=lambda it: it.method.lower() == "delete"):
@@ -81,7 +85,7 @@ def test_no_generated_call_gets_a_5xx_or_an_undocumented_answer(desk, tmp_path, 
                     case.body["seeds"] = [SEED]  # Or next to no job would be valid.
                 if isinstance(case.body, dict) and isinstance(case.body.get("deadline"), float):
                     case.body |= wanted  # Likewise for crawl requests.
-                headers = {"Authorization": f"Bearer {desk.api.key}"}
+                headers = {"Authorization": f"Bearer {harness.api.key}"}
                 statuses.add(case.call_and_validate(headers=headers, checks=CHECKS).status_code)
 
             # Some routes have nothing that could be made invalid.

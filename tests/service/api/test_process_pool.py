@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from fluxcrawl.service.process_pool import ErrandError, Errands
+from fluxcrawl.service.jobs.process_pool import ProcessPool, ProcessPoolError
 
 
 def endless():
@@ -19,20 +19,20 @@ def fail_oddly():
 def test_a_process_is_reused_unless_it_died_or_was_left_at_work():
     async def run():
         async with contextlib.AsyncExitStack() as stack:
-            errands = Errands(1)
-            stack.push_async_callback(errands.close)
-            first = await errands.run(os.getpid)
+            pool = ProcessPool(1)
+            stack.push_async_callback(pool.close)
+            first = await pool.run(os.getpid)
             with pytest.raises(ValueError, match="invalid literal"):
-                await errands.run(int, "x")
-            with pytest.raises(ErrandError, match="cannot be pickled"):
-                await errands.run(fail_oddly)
-            async with contextlib.aclosing(errands.stream(endless)) as stream:
+                await pool.run(int, "x")
+            with pytest.raises(ProcessPoolError, match="cannot be pickled"):
+                await pool.run(fail_oddly)
+            async with contextlib.aclosing(pool.stream(endless)) as stream:
                 assert await anext(stream) == first != os.getpid()
-            assert await errands.run(os.getpid) != first
+            assert await pool.run(os.getpid) != first
             with pytest.raises(ProcessLookupError):
                 os.kill(first, 0)
-            with pytest.raises(ErrandError):
-                await errands.run(os._exit, 1)
-            assert await errands.run(abs, -1) == 1
+            with pytest.raises(ProcessPoolError):
+                await pool.run(os._exit, 1)
+            assert await pool.run(abs, -1) == 1
 
     asyncio.run(run())

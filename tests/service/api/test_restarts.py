@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from fluxcrawl.service.jobs.cleanup import Sweeper
+from fluxcrawl.service.jobs.cleanup import JobCleaner
 from fluxcrawl.service.jobs.coordinator import new_id
 from fluxcrawl.service.jobs.job import Job
 from tests.command import fluxcrawl, free_port
@@ -68,15 +68,15 @@ def test_a_file_of_a_later_format_is_refused(tmp_path, name):
     assert "Traceback" not in refused.stderr
 
 
-def test_seeds_whose_job_never_reached_the_board_are_removed_once_they_are_old(desk):
-    coordinator, seeds = desk.coordinator, [("https://site.invalid/", {})]
+def test_seeds_whose_job_never_reached_the_state_store_are_removed_once_they_are_old(harness):
+    coordinator, seeds = harness.coordinator, [("https://site.invalid/", {})]
     two_hours_ago = f"{int((time.time() - 7200) * 1000):011x}"
     stray, young, kept = two_hours_ago + "0" * 12, new_id(), two_hours_ago + "1" * 12
     for job_id in stray, young, kept:
-        desk.run(coordinator.create(Job(id=job_id, name="", owner="", created=0), seeds))
+        harness.run(coordinator.create(Job(id=job_id, name="", owner="", created=0), seeds))
     for job_id in stray, young:
-        desk.run(coordinator.board.delete(Job, job_id))
-    desk.run(Sweeper(coordinator)())
+        harness.run(coordinator.store.delete(Job, job_id))
+    harness.run(JobCleaner(coordinator)())
     assert {it.name for it in coordinator.folder.jobs.iterdir()} == {young, kept}
-    stats = [desk.run(coordinator.frontier.stats(it)).scheduled for it in (stray, young, kept)]
+    stats = [harness.run(coordinator.frontier.stats(it)).scheduled for it in (stray, young, kept)]
     assert stats == [0, 1, 1]

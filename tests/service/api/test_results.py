@@ -13,9 +13,9 @@ import pytest
 from crawlkit import extras
 from crawlstore.folder import CrawlFolder
 from crawlstore.pages import Content, PageWriter, Visit
-from fluxcrawl.service import download_links
 from fluxcrawl.service.crawl_requests import files
 from fluxcrawl.service.jobs import searching
+from fluxcrawl.service.state import download_links
 from tests.command import fluxcrawl
 from tests.service.api.conftest import ONE_SERVICE
 from tests.service.serving import eventually
@@ -153,61 +153,61 @@ def test_search_folds_duplicates_unless_asked_not_to(client, web):
     assert len(search(client, job_id, q="zebra", unfold=True, limit=1)) == 2
 
 
-def store(desk, job_id, visits):
-    folder = desk.coordinator.folder.job(job_id)
+def store(harness, job_id, visits):
+    folder = harness.coordinator.folder.job(job_id)
     with contextlib.closing(PageWriter(folder.page_file("store", 0))) as writer:
-        desk.run(writer.write(visits))
+        harness.run(writer.write(visits))
     return folder
 
 
-def test_a_search_answers_before_a_slow_index_which_is_finished_all_the_same(desk, monkeypatch):
-    job_id = desk.api.create(url := "https://site.invalid/")
-    store(desk, job_id, [Visit(url, job_id, 1, "FETCHED", packed=Content(text="zebra").pack())])
-    errands, gate = desk.coordinator.indexing_errands, asyncio.Event()
+def test_a_search_answers_before_a_slow_index_which_is_finished_all_the_same(harness, monkeypatch):
+    job_id = harness.api.create(url := "https://site.invalid/")
+    store(harness, job_id, [Visit(url, job_id, 1, "FETCHED", packed=Content(text="zebra").pack())])
+    pool, gate = harness.coordinator.indexing_pool, asyncio.Event()
 
-    async def held(*errand, run=errands.run):
+    async def held(*call, run=pool.run):
         await gate.wait()
-        return await run(*errand)
+        return await run(*call)
 
     async def let_go():
         gate.set()
 
-    monkeypatch.setattr(errands, "run", held)
+    monkeypatch.setattr(pool, "run", held)
     monkeypatch.setattr(searching, "PATIENCE_S", 0.1)
-    early = desk.api.call("GET", f"/jobs/{job_id}/search?q=zebra")
+    early = harness.api.call("GET", f"/jobs/{job_id}/search?q=zebra")
     assert (early["indexing"], early["total"]) == (True, 0)
-    desk.run(let_go())
-    assert [hit["url"] for hit in search(desk.api, job_id, q="zebra")] == [url]
+    harness.run(let_go())
+    assert [hit["url"] for hit in search(harness.api, job_id, q="zebra")] == [url]
 
 
-def test_an_index_follows_the_search_settings(desk):
+def test_an_index_follows_the_search_settings(harness):
     def searched(config, status):
         job = {"seeds": [url := "https://site.invalid/"], "config": config}
-        job_id = desk.api.call("POST", "/jobs", 201, json=job)["id"]
+        job_id = harness.api.call("POST", "/jobs", 201, json=job)["id"]
         packed = Content(title="zebra", text="horse").pack()
-        store(desk, job_id, [Visit(url, job_id, 1, "FETCHED", packed=packed)])
+        store(harness, job_id, [Visit(url, job_id, 1, "FETCHED", packed=packed)])
         path = f"/jobs/{job_id}/search?q=zebra"
-        eventually(lambda: not desk.api.get(path).json().get("indexing"))
-        return desk.api.call("GET", path, status)
+        eventually(lambda: not harness.api.get(path).json().get("indexing"))
+        return harness.api.call("GET", path, status)
 
     assert searched({}, 200)["total"] == 1
     assert searched({"search.scorers": ["rank"]}, 200)["total"] == 0
     searched({"search.scorers": ["htlm"]}, 503)
 
 
-def test_a_requests_file_has_what_was_announced_whatever_lands_later(desk):
-    job_id, packed = desk.api.create("https://site.invalid/"), Content(text="first").pack()
-    folder = store(desk, job_id, [Visit("a", job_id, 50, "FETCHED", packed=packed)])
+def test_a_requests_file_has_what_was_announced_whatever_lands_later(harness):
+    job_id, packed = harness.api.create("https://site.invalid/"), Content(text="first").pack()
+    folder = store(harness, job_id, [Visit("a", job_id, 50, "FETCHED", packed=packed)])
     contents = files.contents_of(folder)
     late = Visit("a", job_id, 60, "ERROR"), Visit("b", job_id, 40, "FETCHED", packed=packed)
-    store(desk, job_id, late)
+    store(harness, job_id, late)
     rows = json.loads(b"".join(files.chunks(folder, "json", contents.marks)))
     assert (contents.pages, [(it["url"], it["text"]) for it in rows]) == (1, [("a", "first")])
 
 
-def test_a_download_keeps_a_name_in_any_script(desk):
-    job_id = desk.api.create("https://site.invalid/", name="商品/1")
-    header = desk.api.get(f"/jobs/{job_id}/export").headers["Content-Disposition"]
+def test_a_download_keeps_a_name_in_any_script(harness):
+    job_id = harness.api.create("https://site.invalid/", name="商品/1")
+    header = harness.api.get(f"/jobs/{job_id}/export").headers["Content-Disposition"]
     own = quote("商品-1-pages.jsonl")
     assert header == f"attachment; filename=\"1-pages.jsonl\"; filename*=UTF-8''{own}"
 
@@ -226,30 +226,30 @@ def test_an_export_that_fails_midway_does_not_look_complete(service, client, web
     assert "has died" not in service.log
 
 
-def test_a_link_downloads_without_a_key_until_it_expires(desk):
-    job_id, nobody = desk.api.create("https://site.invalid/"), desk.client(None)
-    url = desk.api.call("POST", f"/jobs/{job_id}/export-link?format=csv")["url"]
+def test_a_link_downloads_without_a_key_until_it_expires(harness):
+    job_id, nobody = harness.api.create("https://site.invalid/"), harness.client(None)
+    url = harness.api.call("POST", f"/jobs/{job_id}/export-link?format=csv")["url"]
     assert "https://site.invalid/,DISCOVERED" in nobody.get(url).text
     nobody.call("GET", url[:-1], 403)
     assert "upgrade" in nobody.call("GET", url.replace("exports/1.", "exports/2."), 403)["detail"]
-    old = desk.run(download_links.sign(desk.coordinator.board, {"export": job_id}, expires=1))
-    nobody.call("GET", f"{desk.url}/downloads/exports/{old}", 410)
-    desk.api.call("DELETE", f"/jobs/{job_id}")
+    old = harness.run(download_links.sign(harness.coordinator.store, {"export": job_id}, expires=1))
+    nobody.call("GET", f"{harness.url}/downloads/exports/{old}", 410)
+    harness.api.call("DELETE", f"/jobs/{job_id}")
     nobody.call("GET", url, 404)
 
 
-def test_a_missing_extra_gives_the_command_that_installs_it(desk, monkeypatch):
+def test_a_missing_extra_gives_the_command_that_installs_it(harness, monkeypatch):
     monkeypatch.setattr(extras, "find_spec", lambda _: None)
-    path = f"/jobs/{desk.api.create('https://site.invalid/')}"
-    assert "pip install 'tantivy" in desk.api.call("GET", f"{path}/search?q=a", 409)["detail"]
-    assert "'pyarrow>=" in desk.api.call("GET", f"{path}/export?format=parquet", 409)["detail"]
+    path = f"/jobs/{harness.api.create('https://site.invalid/')}"
+    assert "pip install 'tantivy" in harness.api.call("GET", f"{path}/search?q=a", 409)["detail"]
+    assert "'pyarrow>=" in harness.api.call("GET", f"{path}/export?format=parquet", 409)["detail"]
 
 
-def test_a_client_that_hangs_up_frees_its_download(desk):
-    job_id = desk.api.create("https://site.invalid/")
+def test_a_client_that_hangs_up_frees_its_download(harness):
+    job_id = harness.api.create("https://site.invalid/")
     packed = Content(text="word " * 100_000).pack()
     visits = [Visit(f"u{n}", job_id, 1, "FETCHED", packed=packed) for n in range(200)]
-    store(desk, job_id, visits)
+    store(harness, job_id, visits)
     for _ in range(3):  # One more than a client may have at once.
-        with desk.api.stream("GET", f"/jobs/{job_id}/export") as response:
+        with harness.api.stream("GET", f"/jobs/{job_id}/export") as response:
             assert response.status_code == 200

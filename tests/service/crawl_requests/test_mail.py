@@ -1,7 +1,7 @@
 import pytest
 
 from fluxcrawl.service.crawl_requests import plan
-from fluxcrawl.service.crawl_requests.entries import Contents
+from fluxcrawl.service.crawl_requests.entries import ResultContents
 from fluxcrawl.service.crawl_requests.mail import Mail
 from fluxcrawl.service.crawl_requests.sending import SendError
 from fluxcrawl.service.crawl_requests.settings import MailSettings
@@ -9,7 +9,9 @@ from tests.service.crawl_requests.receivers import Mailbox
 from tests.service.crawl_requests.test_plan import REQUEST
 
 pytestmark = pytest.mark.filterwarnings("ignore:Session.login_data is deprecated")
-FAILED = plan.failed(REQUEST, plan.Crawl(mishap="Café\r\nBcc: other@example.org"), Contents(), 0)
+FAILED = plan.failed(
+    REQUEST, plan.CrawlStatus(failure="Café\r\nBcc: other@example.org"), ResultContents(), 0
+)
 
 
 async def send(config):

@@ -1,10 +1,15 @@
 import pytest
 
 from fluxcrawl.service.crawl_requests import plan
-from fluxcrawl.service.crawl_requests.entries import Contents, CrawlRequest, Notice, Result
-from fluxcrawl.service.crawl_requests.plan import Aftermath, Crawl, Step
+from fluxcrawl.service.crawl_requests.entries import (
+    CrawlRequest,
+    Notice,
+    RequestResult,
+    ResultContents,
+)
+from fluxcrawl.service.crawl_requests.plan import CrawlStatus, RequestStep, SettledRequestPolicy
 from fluxcrawl.service.crawl_requests.settings import RequestSettings
-from fluxcrawl.service.jobs.job import Rest
+from fluxcrawl.service.jobs.job_state import IdleReport
 from topology.settings import SettingsError
 
 REQUEST = CrawlRequest(
@@ -22,34 +27,36 @@ WHOLE_ONLY = REQUEST.replace(partially=False)
 
 
 def resting(since, *, complete=False, due_at=None, stopped=False):
-    return Crawl(stopped, Rest(id="r", revision=1, since=since, complete=complete, due_at=due_at))
+    return CrawlStatus(
+        stopped, IdleReport(id="r", revision=1, since=since, complete=complete, due_at=due_at)
+    )
 
 
 @pytest.mark.parametrize(
     ("request_", "crawl", "now", "step"),
     [
-        (REQUEST, Crawl(), 984, Step.WAIT),
-        (REQUEST, Crawl(), 985, Step.STOP),
-        (REQUEST, Crawl(stored_bytes=100 << 20), 885, Step.STOP),
-        (REQUEST.replace(created=990), Crawl(), 994, Step.WAIT),
-        (REQUEST, Crawl(stopped=True), 986, Step.WAIT),
-        (REQUEST, Crawl(stopped=True), 989, Step.DELIVER),
-        (REQUEST, resting(986, stopped=True), 986, Step.DELIVER),
-        (REQUEST, resting(10, stopped=True), 500, Step.WAIT),
-        (REQUEST, resting(10, complete=True), 10, Step.DELIVER),
-        (REQUEST, Crawl(mishap="The disk is full."), 10, Step.DELIVER),
-        (REQUEST, resting(10, due_at=700), 699, Step.WAIT),
-        (REQUEST, resting(10, due_at=700), 700, Step.RESUME),
-        (REQUEST, resting(10, due_at=700)._replace(is_empty=True), 10, Step.DELIVER),
-        (REQUEST, resting(10, due_at=7000), 10, Step.DELIVER),
-        (WHOLE_ONLY, resting(10, due_at=7000), 10, Step.WAIT),
-        (WHOLE_ONLY, Crawl(), 999, Step.WAIT),
-        (WHOLE_ONLY, Crawl(), 1000, Step.EXPIRE),
+        (REQUEST, CrawlStatus(), 984, RequestStep.WAIT),
+        (REQUEST, CrawlStatus(), 985, RequestStep.STOP),
+        (REQUEST, CrawlStatus(stored_bytes=100 << 20), 885, RequestStep.STOP),
+        (REQUEST.replace(created=990), CrawlStatus(), 994, RequestStep.WAIT),
+        (REQUEST, CrawlStatus(stopped=True), 986, RequestStep.WAIT),
+        (REQUEST, CrawlStatus(stopped=True), 989, RequestStep.DELIVER),
+        (REQUEST, resting(986, stopped=True), 986, RequestStep.DELIVER),
+        (REQUEST, resting(10, stopped=True), 500, RequestStep.WAIT),
+        (REQUEST, resting(10, complete=True), 10, RequestStep.DELIVER),
+        (REQUEST, CrawlStatus(failure="The disk is full."), 10, RequestStep.DELIVER),
+        (REQUEST, resting(10, due_at=700), 699, RequestStep.WAIT),
+        (REQUEST, resting(10, due_at=700), 700, RequestStep.RESUME),
+        (REQUEST, resting(10, due_at=700)._replace(is_empty=True), 10, RequestStep.DELIVER),
+        (REQUEST, resting(10, due_at=7000), 10, RequestStep.DELIVER),
+        (WHOLE_ONLY, resting(10, due_at=7000), 10, RequestStep.WAIT),
+        (WHOLE_ONLY, CrawlStatus(), 999, RequestStep.WAIT),
+        (WHOLE_ONLY, CrawlStatus(), 1000, RequestStep.EXPIRE),
         # After an outage of the service.
-        (REQUEST, resting(5000, stopped=True), 5000, Step.DELIVER),
-        (WHOLE_ONLY, resting(999, complete=True), 5000, Step.DELIVER),
-        (WHOLE_ONLY, resting(1001, complete=True), 5000, Step.EXPIRE),
-        (WHOLE_ONLY, Crawl(mishap="The disk is full."), 5000, Step.EXPIRE),
+        (REQUEST, resting(5000, stopped=True), 5000, RequestStep.DELIVER),
+        (WHOLE_ONLY, resting(999, complete=True), 5000, RequestStep.DELIVER),
+        (WHOLE_ONLY, resting(1001, complete=True), 5000, RequestStep.EXPIRE),
+        (WHOLE_ONLY, CrawlStatus(failure="The disk is full."), 5000, RequestStep.EXPIRE),
     ],
 )
 def test_the_next_step(request_, crawl, now, step):
@@ -57,7 +64,7 @@ def test_the_next_step(request_, crawl, now, step):
 
 
 def test_a_broken_job_gives_a_part_only_if_that_is_wanted():
-    crawl, contents = Crawl(mishap="The disk is full."), Contents(pages=3)
+    crawl, contents = CrawlStatus(failure="The disk is full."), ResultContents(pages=3)
     assert plan.has_result(REQUEST, crawl, contents)
     assert not plan.has_result(WHOLE_ONLY, crawl, contents)
     assert plan.failed(WHOLE_ONLY, crawl, contents, 5).reason == "The disk is full."
@@ -69,15 +76,15 @@ def test_an_upload_leaves_time_for_the_notification():
 
 
 def test_retries_back_off_and_end_and_put_off_the_removal():
-    aftermath = Aftermath(RequestSettings(retry_delays=(5, 500), keep_days=100 / 86_400))
-    result = Result("https://example.com/file", 100, Contents(pages=1))
+    policy = SettledRequestPolicy(RequestSettings(retry_delays=(5, 500), keep_days=100 / 86_400))
+    result = RequestResult("https://example.com/file", 100, ResultContents(pages=1))
     request = plan.delivered(REQUEST, resting(0, complete=True), result, 0)
     for due in (0, 5, 505):
-        assert not aftermath.needs_work(request, due - 1)
-        assert aftermath.needs_work(request, due)
-        request = aftermath.attempted(request, due, "No answer.")
+        assert not policy.needs_work(request, due - 1)
+        assert policy.needs_work(request, due)
+        request = policy.attempted(request, due, "No answer.")
     assert (request.notice.state, request.notice.attempts) == ("failed", 3)
-    assert aftermath.needs_work(request, 505)
+    assert policy.needs_work(request, 505)
 
 
 @pytest.mark.parametrize(

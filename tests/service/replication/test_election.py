@@ -11,7 +11,7 @@ SESSION_S = 10
 
 class World:
     def __init__(self, names):
-        self.now, self.board = 0.0, {}
+        self.now, self.store = 0.0, {}
         self.elections = {name: Election(name) for name in names}
         self.lives = {name: self._life(name) for name in names}
 
@@ -20,7 +20,7 @@ class World:
         while True:
             began, claims = self.now, election.claims(self.now)
             yield
-            self.board[name] = Heartbeat(
+            self.store[name] = Heartbeat(
                 id=name,
                 host="",
                 roles=["coordinator"],
@@ -30,7 +30,7 @@ class World:
                 claims_lead=claims,
             )
             yield
-            seen = dict(self.board)
+            seen = dict(self.store)
             yield
             election.count(seen, began, self.now)
             yield
@@ -61,7 +61,7 @@ def test_a_leader_that_leaves_is_replaced_without_a_wait():
     world = World("ab")
     world.run("ab", 5)
 
-    del world.board["a"], world.elections["a"]
+    del world.store["a"], world.elections["a"]
 
     assert world.run("b", 2) == ["b"]
 

@@ -11,9 +11,9 @@ from flux.files import resource
 from flux.loading.building import build
 from fluxcrawl.service.jobs.job import Job
 from fluxcrawl.service.nodes import listing
-from fluxcrawl.service.nodes.heartbeats import FORGOTTEN_S, Heart, Heartbeat
-from fluxcrawl.service.nodes.rates import Flow, Load, Meter
-from fluxcrawl.service.state.store import Board
+from fluxcrawl.service.nodes.heartbeats import FORGOTTEN_S, Heartbeat, HeartbeatSender
+from fluxcrawl.service.nodes.rates import NodeLoad, RateMeter, TopologyRates
+from fluxcrawl.service.state.store import StateStore
 from topology import Context
 from topology.batching import BACKLOG, Batcher
 from topology.metrics import REGISTRY, Family
@@ -22,7 +22,7 @@ DOCUMENT = flux.read_flux(resource("crawler.flux"))
 BOLTS = [name for name, member in DOCUMENT.members.items() if member.role == "bolt"]
 
 
-class MemoryBoard(Board):
+class MemoryStateStore(StateStore):
     async def sync(self):
         pass
 
@@ -43,7 +43,7 @@ def snapshot(**metrics):
 
 def beat(name, age_s=0, **metrics):
     """Of a worker with two processes, whose counters rose so in ten seconds."""
-    meter = Meter(build(DOCUMENT.with_config({"topology.workers": 2})), 2)
+    meter = RateMeter(build(DOCUMENT.with_config({"topology.workers": 2})), 2)
     meter.read({}, 0)
     load, flow = meter.read(snapshot(**metrics), 10)
     sent = time.time() - age_s
@@ -52,11 +52,11 @@ def beat(name, age_s=0, **metrics):
     )
 
 
-def board_of(*entries):
-    board = MemoryBoard()
+def store_of(*entries):
+    store = MemoryStateStore()
     for entry in entries:
-        asyncio.run(board.put(entry))
-    return board
+        asyncio.run(store.put(entry))
+    return store
 
 
 JOB = Job(id="j", name="", owner="", created=0)
@@ -70,15 +70,15 @@ def test_live_nodes_are_summed_and_a_dead_one_is_shown_but_not_counted():
         "fetches_active": 100,
         "fetcher_queue_urls": 7,
     }
-    board = board_of(beat("a", **figures), beat("b", **figures), beat("c", 61, **figures))
+    store = store_of(beat("a", **figures), beat("b", **figures), beat("c", 61, **figures))
 
-    view = listing.topology(board, DOCUMENT)
+    view = listing.topology(store, DOCUMENT)
 
     rates = {(it.source, it.target): it.per_s for it in view.edges if it.per_s}
     assert rates == {("parser", "store"): 60, ("parser", "status"): 8}
     busy = {it.id: (it.busy, it.queued) for it in view.components if it.busy}
     assert busy == {"parser": (0.5, 0), "status": (0.2, 0), "fetcher": (0.25, 14)}
-    shown = [(it.beat.id, it.alive, it.load.pages_per_s) for it in listing.nodes(board)]
+    shown = [(it.beat.id, it.alive, it.load.pages_per_s) for it in listing.nodes(store)]
     assert shown == [("c", False, 0), ("b", True, 30), ("a", True, 30)]
 
 
@@ -108,15 +108,17 @@ FULL = {"trees_pending": {"spout": 4000}, "frontier_urls": {"0 scheduled": 90_00
     ],
 )
 def test_the_bottleneck_is_named(metrics, component, words):
-    found = listing.topology(board_of(JOB, beat("a", **metrics)), DOCUMENT).bottleneck
+    found = listing.topology(store_of(JOB, beat("a", **metrics)), DOCUMENT).bottleneck
 
     assert found.component == component
     assert words in found.reason
 
 
 def test_the_lack_of_work_or_of_workers_is_said():
-    idle = listing.topology(board_of(JOB.replace(wish="paused"), beat("a")), DOCUMENT).bottleneck
-    alone = listing.topology(board_of(JOB, beat("a", 61)), DOCUMENT).bottleneck
+    idle = listing.topology(
+        store_of(JOB.replace(desired_state="paused"), beat("a")), DOCUMENT
+    ).bottleneck
+    alone = listing.topology(store_of(JOB, beat("a", 61)), DOCUMENT).bottleneck
 
     assert (idle.component, alone.component) == (None, None)
     assert "no work" in idle.reason
@@ -139,15 +141,17 @@ def test_a_slow_store_shows_as_a_backlog_until_it_has_caught_up():
 
 
 def test_the_leader_forgets_nodes_that_are_long_dead_and_signs_off_itself():
-    board = board_of(beat("long dead", FORGOTTEN_S + 1), beat("just dead", 100))
-    heart = Heart(board, ["coordinator"], lambda: (Load(), Flow()), session_s=2, alone=False)
+    store = store_of(beat("long dead", FORGOTTEN_S + 1), beat("just dead", 100))
+    heart = HeartbeatSender(
+        store, ["coordinator"], lambda: (NodeLoad(), TopologyRates()), session_s=2, alone=False
+    )
 
     async def scenario():
         async with asyncio.timeout(30), heart.beating():
-            while board.get(Heartbeat, "long dead"):
+            while store.get(Heartbeat, "long dead"):
                 await asyncio.sleep(0.01)
 
     asyncio.run(scenario())
 
-    assert list(board.all(Heartbeat)) == ["just dead"]
+    assert list(store.all(Heartbeat)) == ["just dead"]
     assert not heart.leads()

@@ -8,9 +8,9 @@ import pytest
 from crawlstore import pages
 from crawlstore.folder import CrawlFolder
 from crawlstore.pages import Visit
-from fluxcrawl.service.folder import ServiceFolder
 from fluxcrawl.service.replication import page_batches
-from fluxcrawl.service.replication.page_replica import Shelf
+from fluxcrawl.service.replication.page_replica import PageReplica
+from fluxcrawl.service.state.folder import ServiceFolder
 
 MAX_BYTES = 5000
 
@@ -27,9 +27,9 @@ def folder(tmp_path):
 
 def absorb(folder, records, position=1, wanted=("job",)):
     """As a coordinator that is started for just these records."""
-    with contextlib.closing(Shelf(folder)) as shelf:
-        shelf.absorb(records, position, wanted)
-        return shelf.position(), {job: shelf.keys(job, 10_000) for job in shelf.jobs()}
+    with contextlib.closing(PageReplica(folder)) as replica:
+        replica.absorb(records, position, wanted)
+        return replica.position(), {job: replica.keys(job, 10_000) for job in replica.jobs()}
 
 
 def stored(folder, job="job"):
@@ -61,7 +61,7 @@ def test_records_that_come_again_after_a_crash_make_no_second_visit(folder):
     assert stored(folder) == visits
 
 
-def test_half_a_parcel_and_a_deleted_jobs_pages_are_not_stored_but_can_be_deleted(folder):
+def test_half_a_batch_and_a_deleted_jobs_pages_are_not_stored_but_can_be_deleted(folder):
     half = list(page_batches.pack("job", [visit(1, 20_000)], MAX_BYTES))[:2]
     late = list(page_batches.pack("gone", [visit(2, 10, "gone")], MAX_BYTES))
 

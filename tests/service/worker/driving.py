@@ -1,4 +1,4 @@
-"""Puts jobs on a running service's board, with fields that no route lets a test choose."""
+"""Puts jobs on a running service's state store, with fields that no route lets a test choose."""
 
 import asyncio
 import contextlib
@@ -8,8 +8,9 @@ import flux
 from crawlkit.seeds.lines import Seed
 from flux.files import resource
 from fluxcrawl.service.jobs.coordinator import Coordinator, new_id
-from fluxcrawl.service.jobs.job import Job, rest_of
-from fluxcrawl.service.state.sqlite import SqliteBoard
+from fluxcrawl.service.jobs.job import Job
+from fluxcrawl.service.jobs.job_state import idle_report_of
+from fluxcrawl.service.state.sqlite import SqliteStateStore
 from tests.service.serving import eventually
 
 
@@ -20,14 +21,14 @@ async def _coordinator(service):
         "urlfrontier.embedded.path": str(service.directory / "frontier"),
     }
     document = flux.read_flux(resource("crawler.flux")).with_config(config)
-    board = SqliteBoard(service.directory / "service.sqlite")
-    await board.open()
-    coordinator = Coordinator(document, board, leads=lambda: False)
+    store = SqliteStateStore(service.directory / "service.sqlite")
+    await store.open()
+    coordinator = Coordinator(document, store, leads=lambda: False)
     try:
         yield coordinator
     finally:
         await coordinator.close()
-        await board.close()
+        await store.close()
 
 
 def submit(service, *seeds, owner="one", **fields):
@@ -42,14 +43,14 @@ def submit(service, *seeds, owner="one", **fields):
     return job.id
 
 
-def rest(service, job_id, timeout=60):
+def wait_until_idle(service, job_id, timeout=60):
     """Waits until nothing of the job is in flight."""
 
     async def read():
-        board = SqliteBoard(service.directory / "service.sqlite")
-        await board.open()
-        await board.close()
-        return rest_of(board, board.get(Job, job_id))
+        store = SqliteStateStore(service.directory / "service.sqlite")
+        await store.open()
+        await store.close()
+        return idle_report_of(store, store.get(Job, job_id))
 
     return eventually(lambda: asyncio.run(read()), timeout)
 
@@ -57,7 +58,7 @@ def rest(service, job_id, timeout=60):
 def crawl(service, *seeds, **fields):
     """Runs a job to its end, and returns its id."""
     job_id = submit(service, *seeds, **fields)
-    rest(service, job_id)
+    wait_until_idle(service, job_id)
     return job_id
 
 

@@ -2,7 +2,7 @@
 
 import itertools
 
-from tests.service.worker.driving import crawl, rest, statuses, submit
+from tests.service.worker.driving import crawl, statuses, submit, wait_until_idle
 from tests.web import Reply, flat_site, in_turn, page, robots
 
 
@@ -21,7 +21,7 @@ def test_a_gap_is_as_long_as_the_stricter_of_its_two_requests_asks(service, site
         for name, delay_s in delays.items()
     ]
     for job in jobs:
-        rest(service, job)
+        wait_until_idle(service, job)
         assert list(statuses(service, job).values()) == ["FETCHED"] * 7
     neighbours = list(itertools.pairwise(agents(shared)))
     assert {("slow", "quick"), ("quick", "slow")} <= set(neighbours)
@@ -65,7 +65,7 @@ def test_an_address_is_refused_to_one_job_while_another_is_connected_to_it(servi
     filtered = agent("filtered", http_filter_ipaddress_exclude=shared.host)
     (row,) = service.api.export(crawl(service, shared.url(), config=filtered)).values()
     assert "address not allowed" in row["error"]
-    rest(service, allowed)
+    wait_until_idle(service, allowed)
     assert set(agents(shared)) == {"allowed"}
     assert list(statuses(service, allowed).values()) == ["FETCHED"] * 9
 

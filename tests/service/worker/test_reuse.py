@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from fluxcrawl.service.worker.response_cache import Answer, Responses, Row
+from fluxcrawl.service.worker.response_cache import CachedResponse, CacheRow, ResponseCache
 from tests.service.serving import eventually
 from tests.service.worker.driving import crawl, statuses
 from tests.web import Reply, page, redirect, robots
@@ -104,7 +104,7 @@ def test_sitemaps_are_found_again_when_the_job_that_last_named_them_is_deleted(s
 def test_a_deleted_jobs_pages_are_gone(service, site):
     single = site({"/": page()})
     job = crawl(service, single.url(), reuse_s=DAY)
-    kept = Responses(service.directory / "responses.sqlite")
+    kept = ResponseCache(service.directory / "responses.sqlite")
     assert job in list(kept.jobs())
     service.api.call("DELETE", f"/jobs/{job}")
     again = crawl(service, single.url(), owner="two", reuse_s=DAY)
@@ -117,10 +117,10 @@ def test_a_deleted_jobs_pages_are_gone(service, site):
 
 
 def test_the_oldest_responses_make_room(tmp_path):
-    kept = Responses(tmp_path / "responses.sqlite")
+    kept = ResponseCache(tmp_path / "responses.sqlite")
     for n in range(60):
-        packed = Answer(200).pack().ljust(50_000)
-        kept.write([Row(str(n), "all", "job", time.time(), packed)], limit_bytes=1 << 20)
+        packed = CachedResponse(200).pack().ljust(50_000)
+        kept.write([CacheRow(str(n), "all", "job", time.time(), packed)], limit_bytes=1 << 20)
     left = [n for n in range(60) if any(kept.find(str(n), ("all", ""), DAY))]
     kept.close()
     assert 15 <= len(left) <= 20

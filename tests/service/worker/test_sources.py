@@ -5,7 +5,7 @@ import gzip
 from crawlkit.discovery import seed_lists
 from crawlkit.discovery.unpacking import UnpackedText
 from crawlkit.records import Page
-from fluxcrawl.service.worker.seed_sources import seed_list, sitemap
+from fluxcrawl.service.jobs.submitted_seeds import seed_list, sitemap
 from tests.service.worker.driving import crawl
 from tests.web import Reply, page, redirect, robots
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tests.gate import GrowingSite
 from tests.service.serving import Service, eventually
-from tests.service.worker.driving import crawl, rest, statuses, submit
+from tests.service.worker.driving import crawl, statuses, submit, wait_until_idle
 from tests.web import Reply, flat_site, maze, page, robots, slowly
 
 FRAGILE = '''
@@ -44,11 +44,11 @@ def test_a_pause_hands_back_what_waits_and_lets_a_request_finish(service, site, 
     service.api.call("POST", f"/jobs/{job}/pause")
     time.sleep(1)  # The time in which a pause takes effect.
     release.set()
-    assert not rest(service, job).complete
+    assert not wait_until_idle(service, job).complete
     assert held.paths == ["/p0"]
 
     service.api.call("POST", f"/jobs/{job}/start")
-    assert rest(service, job).complete
+    assert wait_until_idle(service, job).complete
     assert sorted(held.paths) == sorted(pages)
     assert statuses(service, job) == dict.fromkeys(map(held.url, pages), "FETCHED")
 
@@ -57,14 +57,14 @@ def test_pausing_again_and_again_loses_and_repeats_nothing(service, site, web):
     busy = site({})
     growing = GrowingSite(busy, width=10)
     job = submit(service, busy.url(), config={"fetcher.server.delay": 0.01})
-    for step, wish in enumerate(["pause", "stop", "pause", "stop"]):
+    for step, action in enumerate(["pause", "stop", "pause", "stop"]):
         web.wait_until(lambda step=step: len(busy.paths) > 10 + 20 * step)
-        service.api.call("POST", f"/jobs/{job}/{wish}")
+        service.api.call("POST", f"/jobs/{job}/{action}")
         if step % 2:
-            rest(service, job)
+            wait_until_idle(service, job)
         service.api.call("POST", f"/jobs/{job}/start")
     growing.stop()
-    rest(service, job)
+    wait_until_idle(service, job)
     assert len(statuses(service, job)) == len(busy.pages)
     assert not busy.repeats()
 
@@ -73,7 +73,7 @@ def test_the_end_of_its_time_and_deletion_break_off_a_request(service, site, web
     patient = {"http.timeout": 60_000}
     overdue, deleted = (site({"/": slowly(page(), 50)}) for _ in range(2))
     job = submit(service, overdue.url(), config=patient, ends_at=time.time() + 2)
-    assert not rest(service, job, timeout=20).complete
+    assert not wait_until_idle(service, job, timeout=20).complete
     assert overdue.paths == ["/"]
     assert service.api.job(job)["counts"]["waiting"] == 1
 
@@ -85,12 +85,16 @@ def test_the_end_of_its_time_and_deletion_break_off_a_request(service, site, web
 
 def test_a_job_says_whether_a_host_kept_it_from_its_end(service, site):
     blocking = site(flat_site(5) | {"/p0": Reply(status=429, headers={"Retry-After": 3000})})
-    stalled = rest(service, submit(service, blocking.url(), config={"fetcher.server.delay": 0.01}))
+    stalled = wait_until_idle(
+        service, submit(service, blocking.url(), config={"fetcher.server.delay": 0.01})
+    )
     assert not stalled.complete
     assert stalled.due_at > time.time() + 2000
 
     flawed = site(flat_site(2) | {"/p0": Reply(status=500)})
-    ended = rest(service, submit(service, flawed.url(), config={"fetcher.retry.delays": []}))
+    ended = wait_until_idle(
+        service, submit(service, flawed.url(), config={"fetcher.retry.delays": []})
+    )
     assert (ended.complete, ended.due_at) == (True, None)
 
 
@@ -107,7 +111,8 @@ def test_a_broken_job_fails_alone_and_can_start_again(tmp_path, site):
     with Service(tmp_path / "service", "--flux", tmp_path / "own.flux") as service:
         broken, sound = submit(service, bad.url()), submit(service, good.url())
         assert "fragile: the disk has gone" in service.api.wait_for(broken, "failed")["error"]
-        rest(service, broken, timeout=20)  # Long before the tuple that was held would time out.
+        # Long before the tuple that was held would time out.
+        wait_until_idle(service, broken, timeout=20)
         assert service.api.wait_for(sound)["counts"]["fetched"] == 30
 
         (tmp_path / "broken").unlink()
@@ -116,7 +121,7 @@ def test_a_broken_job_fails_alone_and_can_start_again(tmp_path, site):
         assert "Traceback" not in service.log
 
 
-def test_a_job_at_rest_keeps_no_file_socket_or_parser_process(service, site):
+def test_an_idle_job_keeps_no_file_socket_or_parser_process(service, site):
     def descriptors():
         return sum(len(list(Path(f"/proc/{pid}/fd").iterdir())) for pid in workers)
 
@@ -133,7 +138,7 @@ def test_a_job_at_rest_keeps_no_file_socket_or_parser_process(service, site):
     config = {"extractors": {"links": {"each": "li", "fields": {"text": "a"}}}}
     jobs = [submit(service, small.url(), config=config | {"http.agent.name": it}) for it in "abc"]
     for job in jobs:
-        rest(service, job)
+        wait_until_idle(service, job)
         assert len(service.api.items(f"/jobs/{job}/records/links")) == 2
     eventually(lambda: descriptors() <= before, timeout=20)
     eventually(lambda: not any(map(children, workers)), timeout=20)

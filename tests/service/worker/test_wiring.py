@@ -7,7 +7,7 @@ import pytest
 import flux
 from flux.files import resource
 from fluxcrawl.service.worker import wiring
-from fluxcrawl.service.worker.stores import offered
+from fluxcrawl.service.worker.wiring import offered_stores
 from tests.command import ROOT
 
 
@@ -46,5 +46,5 @@ def test_several_frontiers_are_refused():
 
 def test_store_bolts_are_offered_by_their_ids():
     document = flux.read_flux(ROOT / "configs/examples/stores.flux")
-    assert offered(document) == {"mongodb": ["mongodb"], "s3": ["s3"]}
-    assert offered(standard()) == {}
+    assert offered_stores(document) == {"mongodb": ["mongodb"], "s3": ["s3"]}
+    assert offered_stores(standard()) == {}

@@ -9,8 +9,8 @@ import pytest
 from aiokafka import AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 
-from fluxcrawl.service.state.backends import make_board
-from fluxcrawl.service.state.store import BoardUnavailableError
+from fluxcrawl.service.state.backends import make_state_store
+from fluxcrawl.service.state.store import StateUnavailableError
 from tests.command import Running, fluxcrawl, settings
 from tests.gate import GrowingSite
 from tests.service.serving import LOOPBACK_ONLY, Service, eventually
@@ -147,41 +147,41 @@ def test_a_topic_that_would_drop_jobs_is_refused(cluster, nodes, broker):
 
 @contextlib.asynccontextmanager
 async def open_board(name, broker):
-    board = make_board(name, {"topology.kafka.brokers": broker.address})
-    await board.open()
+    store = make_state_store(name, {"topology.kafka.brokers": broker.address})
+    await store.open()
     try:
-        yield board
+        yield store
     finally:
-        await board.close()
+        await store.close()
 
 
 def test_the_board_skips_a_strangers_record_and_stops_at_a_later_format(broker):
     async def scenario():
-        async with open_board("formats", broker) as board:
+        async with open_board("formats", broker) as store:
             await asyncio.to_thread(produce, broker, "fluxcrawl.formats.jobs", b"junk")
-            await board.put(Note(id="a"))
+            await store.put(Note(id="a"))
             async with AIOKafkaProducer(bootstrap_servers=broker.address) as producer:
                 headers = [("fluxcrawl-format", b"2")]
                 await producer.send("fluxcrawl.formats.jobs", b"?", b"note/a", headers=headers)
-            with pytest.raises(BoardUnavailableError, match=r"format 2.*Upgrade"):
-                await board.sync()
-            assert board.all(Note) == {"a": Note(id="a")}
+            with pytest.raises(StateUnavailableError, match=r"format 2.*Upgrade"):
+                await store.sync()
+            assert store.all(Note) == {"a": Note(id="a")}
 
     asyncio.run(scenario())
 
 
 def test_the_board_gives_up_on_a_frozen_broker_and_goes_on_afterwards(broker):
     async def scenario():
-        async with open_board("outage", broker) as board, asyncio.timeout(90):
+        async with open_board("outage", broker) as store, asyncio.timeout(90):
             broker.freeze()
             try:
-                calls = board.sync(), board.sync(), board.put(Note(id="perhaps"))
+                calls = store.sync(), store.sync(), store.put(Note(id="perhaps"))
                 errors = await asyncio.gather(*calls, return_exceptions=True)
             finally:
                 broker.thaw()
-            assert list(map(type, errors)) == [BoardUnavailableError] * 3
-            while not board.get(Note, "after"):
-                with contextlib.suppress(BoardUnavailableError):
-                    await board.put(Note(id="after"))
+            assert list(map(type, errors)) == [StateUnavailableError] * 3
+            while not store.get(Note, "after"):
+                with contextlib.suppress(StateUnavailableError):
+                    await store.put(Note(id="after"))
 
     asyncio.run(scenario())

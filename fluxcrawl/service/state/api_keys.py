@@ -7,7 +7,7 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-from fluxcrawl.service.state.store import Board, Entry
+from fluxcrawl.service.state.store import StateEntry, StateStore
 
 VARIABLE = "FLUXCRAWL_API_KEY"
 OPERATOR = "operator"
@@ -15,7 +15,7 @@ OPERATOR = "operator"
 SHORTEST_SAFE_KEY = 16
 
 
-class Key(Entry, frozen=True, kw_only=True):
+class ApiKey(StateEntry, frozen=True, kw_only=True):
     """Its id is the middle part of the key, and also its client's id unless it is an operator's."""
 
     kind = "key"
@@ -25,7 +25,7 @@ class Key(Entry, frozen=True, kw_only=True):
     is_operator: bool = False
 
 
-class Preference(Entry, frozen=True, kw_only=True):
+class Preference(StateEntry, frozen=True, kw_only=True):
     """A client's. Apart from its key, so that writing it can never undo a revocation."""
 
     kind = "preference"
@@ -40,49 +40,49 @@ class Client:
     notification: dict[str, Any] | None = None
 
 
-async def issue(board: Board, name: str, *, is_operator: bool = False) -> tuple[Key, str]:
+async def issue(store: StateStore, name: str, *, is_operator: bool = False) -> tuple[ApiKey, str]:
     """The entry, and the key itself, which cannot be had again."""
     key_id = f"{int(time.time() * 1000):011x}{secrets.token_hex(3)}"
     text = f"fc_{key_id}_{secrets.token_hex(24)}"
-    key = Key(
+    key = ApiKey(
         id=key_id, name=name, digest=_digest(text), created=time.time(), is_operator=is_operator
     )
-    await board.put(key)
+    await store.put(key)
     return key, text
 
 
-async def revoke(board: Board, key_id: str) -> None:
-    await board.delete(Key, key_id)
-    await board.delete(Preference, key_id)
+async def revoke(store: StateStore, key_id: str) -> None:
+    await store.delete(ApiKey, key_id)
+    await store.delete(Preference, key_id)
 
 
-async def prefer(board: Board, client_id: str, notification: dict[str, Any] | None) -> None:
-    await board.put(Preference(id=client_id, notification=notification))
+async def prefer(store: StateStore, client_id: str, notification: dict[str, Any] | None) -> None:
+    await store.put(Preference(id=client_id, notification=notification))
 
 
-async def settle_operator_key(board: Board, chosen: str) -> str | None:
+async def settle_operator_key(store: StateStore, chosen: str) -> str | None:
     """A `chosen` key revokes a generated one. Returns a new key, if there was need of one."""
-    generated = [key.id for key in board.all(Key).values() if key.is_operator]
+    generated = [key.id for key in store.all(ApiKey).values() if key.is_operator]
     if not (chosen or generated):
-        return (await issue(board, OPERATOR, is_operator=True))[1]
+        return (await issue(store, OPERATOR, is_operator=True))[1]
     for key_id in generated if chosen else ():
-        await board.delete(Key, key_id)
+        await store.delete(ApiKey, key_id)
     return None
 
 
-async def holder(board: Board, text: str) -> Client | None:
+async def client_with_key(store: StateStore, text: str) -> Client | None:
     """Whose issued key this is."""
     key_id = text.removeprefix("fc_").partition("_")[0]
-    if board.get(Key, key_id) is None:
-        await board.sync()  # Another coordinator may have issued it this moment.
-    key = board.get(Key, key_id)
+    if store.get(ApiKey, key_id) is None:
+        await store.sync()  # Another coordinator may have issued it this moment.
+    key = store.get(ApiKey, key_id)
     if key is None or not hmac.compare_digest(key.digest, _digest(text)):
         return None
-    return client(board, OPERATOR if key.is_operator else key.id, key.name)
+    return client(store, OPERATOR if key.is_operator else key.id, key.name)
 
 
-def client(board: Board, client_id: str, name: str) -> Client:
-    preference = board.get(Preference, client_id)
+def client(store: StateStore, client_id: str, name: str) -> Client:
+    preference = store.get(Preference, client_id)
     notification = preference.notification if preference else None
     return Client(client_id, name, client_id == OPERATOR, notification)
 

@@ -9,12 +9,12 @@ from typing import Any
 
 import msgspec
 
-from fluxcrawl.service.state.store import Board, Entry
+from fluxcrawl.service.state.store import StateEntry, StateStore
 
 FORMAT_VERSION = 1
 
 
-class SigningKey(Entry, frozen=True, kw_only=True):
+class SigningKey(StateEntry, frozen=True, kw_only=True):
     """Coordinators that find none at the same moment each add one, and a token names its own."""
 
     kind = "signing-key"
@@ -29,27 +29,27 @@ class ExpiredLinkError(BadLinkError):
     pass
 
 
-async def signing_key(board: Board) -> SigningKey:
+async def signing_key(store: StateStore) -> SigningKey:
     """The oldest."""
-    if not board.all(SigningKey):
-        await board.sync()
-    if not board.all(SigningKey):
+    if not store.all(SigningKey):
+        await store.sync()
+    if not store.all(SigningKey):
         key_id = f"{int(time.time() * 1000):011x}{secrets.token_hex(2)}"
-        await board.put(SigningKey(id=key_id, secret=secrets.token_bytes(32)))
-    return board.all(SigningKey)[min(board.all(SigningKey))]
+        await store.put(SigningKey(id=key_id, secret=secrets.token_bytes(32)))
+    return store.all(SigningKey)[min(store.all(SigningKey))]
 
 
-async def sign(board: Board, claims: dict[str, Any], expires: float) -> str:
+async def sign(store: StateStore, claims: dict[str, Any], expires: float) -> str:
     """A token that is safe in a URL's path. Whoever has it can read the claims."""
-    return _token(await signing_key(board), _text(msgspec.json.encode([expires, claims])))
+    return _token(await signing_key(store), _text(msgspec.json.encode([expires, claims])))
 
 
-def verify(board: Board, token: str) -> dict[str, Any]:
+def verify(store: StateStore, token: str) -> dict[str, Any]:
     """The claims, or `BadLinkError`. Sync the board first, since the key may be brand new."""
     version, key_id, payload, *_ = *token.split("."), "", ""
     if re.fullmatch("[0-9]{1,3}", version) and int(version) > FORMAT_VERSION:
         raise BadLinkError("This link is from a later fluxcrawl. The service needs an upgrade.")
-    key = board.get(SigningKey, key_id)
+    key = store.get(SigningKey, key_id)
     if not (key and token.isascii() and hmac.compare_digest(token, _token(key, payload))):
         raise BadLinkError("This link was changed or cut short, or is from another service.")
     expires, claims = msgspec.json.decode(

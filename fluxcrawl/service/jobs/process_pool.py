@@ -24,11 +24,11 @@ class BusyError(Exception):
     """Every process stayed taken for as long as a caller should wait."""
 
 
-class ErrandError(Exception):
+class ProcessPoolError(Exception):
     """The process ended in the middle of its work, or its exception could not be sent."""
 
 
-class Errands:
+class ProcessPool:
     """Up to `size` processes, started when needed. Work, results and exceptions are pickled."""
 
     def __init__(self, size: int, *, niceness: int = 0) -> None:
@@ -46,7 +46,7 @@ class Errands:
 
     async def run(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         result: T
-        [result] = [it async for it in self._results(work, args, kwargs)]
+        [result] = [item async for item in self._results(work, args, kwargs)]
         return result
 
     def stream(
@@ -55,7 +55,7 @@ class Errands:
         """What a generator yields. It runs ahead by no more than a pipe holds. Close it."""
         return self._results(work, args, kwargs)
 
-    async def _results(self, *errand: Any) -> AsyncGenerator[Any]:
+    async def _results(self, *call: Any) -> AsyncGenerator[Any]:
         try:
             await asyncio.wait_for(self._slots.acquire(), QUEUE_S)
         except TimeoutError:
@@ -64,7 +64,7 @@ class Errands:
         try:
             process = await self._take()
             assert process.stdin
-            process.stdin.write(_frame(errand))
+            process.stdin.write(_frame(call))
             while True:
                 kind, value = await _receive(process)
                 if kind == "end":
@@ -116,7 +116,7 @@ async def _receive(process: asyncio.subprocess.Process) -> Any:
         size = int.from_bytes(await process.stdout.readexactly(8))
         return pickle.loads(await process.stdout.readexactly(size))
     except asyncio.IncompleteReadError:
-        raise ErrandError("the process that did the work has died") from None
+        raise ProcessPoolError("the process that did the work has died") from None
 
 
 def serve(niceness: int) -> None:
@@ -131,13 +131,13 @@ def serve(niceness: int) -> None:
             _answer(sys.stdin.buffer.read(size), answers)
 
 
-def _answer(errand: bytes, answers: BinaryIO) -> None:
+def _answer(call: bytes, answers: BinaryIO) -> None:
     def send(kind: str, value: object = None) -> None:
         answers.write(_frame((kind, value)))
         answers.flush()
 
     try:
-        work, args, kwargs = pickle.loads(errand)
+        work, args, kwargs = pickle.loads(call)
         result = work(*args, **kwargs)
         for item in result if inspect.isgenerator(result) else [result]:
             send("item", item)
@@ -152,7 +152,7 @@ def _portable(error: Exception) -> Exception:
     try:
         pickle.loads(pickle.dumps(error))
     except Exception:
-        return ErrandError(f"{type(error).__name__}: {error}")
+        return ProcessPoolError(f"{type(error).__name__}: {error}")
     return error
 
 

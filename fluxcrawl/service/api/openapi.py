@@ -9,7 +9,7 @@ from pydantic.json_schema import models_json_schema
 
 from fluxcrawl.service.api.admission import PREFIX
 from fluxcrawl.service.api.problems import MEDIA_TYPE, ProblemDocument
-from fluxcrawl.service.field_errors import Fault, InvalidError
+from fluxcrawl.service.jobs.field_errors import FieldProblem, InvalidError
 from topology.graph_checks import suggest
 
 INTRODUCTION = """\
@@ -61,11 +61,23 @@ async def only_described_parameters(request: Request) -> None:
     """A misspelt one would otherwise give a plausible answer to another question."""
     if not request.query_params:
         return
-    operations = (it for path in request.app.openapi()["paths"].values() for it in path.values())
-    operation = next(it for it in operations if it["operationId"] == request.scope["route"].name)
-    known = [it["name"] for it in operation.get("parameters", ()) if it["in"] == "query"]
-    for name in (it[:100] for it in request.query_params if it not in known):
-        raise InvalidError(Fault(name, f"There is no such parameter. {suggest(name, known)}"))
+    operations = (
+        operation for path in request.app.openapi()["paths"].values() for operation in path.values()
+    )
+    operation = next(
+        operation
+        for operation in operations
+        if operation["operationId"] == request.scope["route"].name
+    )
+    known = [
+        parameter["name"]
+        for parameter in operation.get("parameters", ())
+        if parameter["in"] == "query"
+    ]
+    for name in (given[:100] for given in request.query_params if given not in known):
+        raise InvalidError(
+            FieldProblem(name, f"There is no such parameter. {suggest(name, known)}")
+        )
 
 
 def _add_problems(operation: dict[str, Any], *, keyed: bool) -> None:

@@ -8,10 +8,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from crawlkit.records import Status
-from fluxcrawl.service.jobs.job import Job, Rest, rest_of, wants_urls
-from fluxcrawl.service.state.backends import SharedBoard
-from fluxcrawl.service.state.store import BoardUnavailableError
-from fluxcrawl.service.worker.job_components import JobParts
+from fluxcrawl.service.jobs.job import Job
+from fluxcrawl.service.jobs.job_state import IdleReport, idle_report_of, wants_urls
+from fluxcrawl.service.state.backends import SharedStateStore
+from fluxcrawl.service.state.store import StateUnavailableError
+from fluxcrawl.service.worker.job_components import JobComponents
 from spouts.frontier import FrontierSpout
 from topology import Failure, Message, Spout, clock
 
@@ -19,7 +20,7 @@ MAX_FAILED = 100_000
 
 
 @dataclass
-class _Source:
+class _JobSpout:
     spout: FrontierSpout
     pending: int = 0
     ask_at: float = 0.0
@@ -45,30 +46,31 @@ class _Source:
 
 class PerJobSpout(Spout):
     def __init__(
-        self, make: Callable[[], FrontierSpout], sample: Spout, shared: SharedBoard
+        self, make: Callable[[], FrontierSpout], sample: Spout, shared: SharedStateStore
     ) -> None:
         self.outputs = sample.outputs
         self._make = make
         self._shared = shared
-        self._sources: dict[str, _Source] = {}
+        self._sources: dict[str, _JobSpout] = {}
         self._reporting: set[str] = set()
 
     async def open(self) -> None:
         self._stack = contextlib.AsyncExitStack()
-        self._board = await self._stack.enter_async_context(self._shared.use())
-        self._parts = JobParts(self._make, self.context, self._board, self._broke)
-        self._stack.push_async_callback(self._parts.close)
-        self._unsettled = set(self._board.all(Job))
-        self._stack.callback(self._board.watch(self._changed))
+        self._store = await self._stack.enter_async_context(self._shared.use())
+        self._components = JobComponents(self._make, self.context, self._store, self._broke)
+        self._stack.push_async_callback(self._components.close)
+        self._unsettled = set(self._store.all(Job))
+        self._stack.callback(self._store.watch(self._changed))
 
     async def close(self) -> None:
         await self._stack.aclose()
 
     async def poll(self, room: int) -> list[Message]:
-        jobs = [job for job_id in list(self._unsettled) if (job := self._needing_work(job_id))]
+        jobs = [job for job_id in list(self._unsettled) if (job := self._active_job(job_id))]
         # Each job has an equal share of what may be in flight, so that none can crowd out another.
         share = max(
-            (room + sum(it.pending for it in self._sources.values())) // max(len(jobs), 1), 1
+            (room + sum(source.pending for source in self._sources.values())) // max(len(jobs), 1),
+            1,
         )
         messages: list[Message] = []
         for job in random.sample(jobs, len(jobs)):
@@ -91,13 +93,13 @@ class PerJobSpout(Spout):
     def _broke(self, job_id: str) -> None:
         self._sources[job_id].broken = True
 
-    def _needing_work(self, job_id: str) -> Job | None:
-        job = self._board.get(Job, job_id)
-        if job and not rest_of(self._board, job):
+    def _active_job(self, job_id: str) -> Job | None:
+        job = self._store.get(Job, job_id)
+        if job and not idle_report_of(self._store, job):
             return job
         source = self._sources.get(job_id)
         if not (source and source.pending):
-            self._let_go(job_id)
+            self._close_spout(job_id)
             self._unsettled.discard(job_id)
         return None
 
@@ -105,21 +107,21 @@ class PerJobSpout(Spout):
         source = self._sources.get(job.id)
         if job.id in self._reporting:
             return []
-        if not wants_urls(self._board, job, time.time()):
+        if not wants_urls(self._store, job, time.time()):
             if not (source and source.pending):
-                self._come_to_rest(job, complete=False)
+                self._report_idle(job, complete=False)
             return []
         if source and source.broken:  # If the job has been started again, it gets a new one.
             if not source.pending:
-                self._let_go(job.id)
+                self._close_spout(job.id)
             return []
         if source is None:
-            await self._parts.closed(job.id)
-            if not wants_urls(self._board, job, time.time()):
+            await self._components.closed(job.id)
+            if not wants_urls(self._store, job, time.time()):
                 return []
-            if (spout := await self._parts.open(job)) is None:
+            if (spout := await self._components.open(job)) is None:
                 return []
-            source = self._sources[job.id] = _Source(spout)
+            source = self._sources[job.id] = _JobSpout(spout)
         room = min(room, share - source.pending)
         if room <= 0 or time.monotonic() < source.ask_at:
             return []
@@ -128,7 +130,7 @@ class PerJobSpout(Spout):
             taken = list(await source.spout.poll(room))
             if not (taken or source.pending) and await source.spout.exhausted():
                 due_at = await source.stalled_until()
-                self._come_to_rest(job, complete=due_at is None, due_at=due_at)
+                self._report_idle(job, complete=due_at is None, due_at=due_at)
         except Exception as error:
             source.spout.context.abort(error)
             return []
@@ -136,19 +138,19 @@ class PerJobSpout(Spout):
             source.pending, source.ask_at = source.pending + len(taken), 0.0
         return [message._replace(id=f"{job.id} {message.id}") for message in taken]
 
-    def _ended(self, message_id: str) -> tuple[_Source, str]:
+    def _ended(self, message_id: str) -> tuple[_JobSpout, str]:
         job_id, _, own_id = message_id.partition(" ")
         source = self._sources[job_id]
         source.pending, source.ask_at = source.pending - 1, 0.0
         return source, own_id
 
-    def _come_to_rest(self, job: Job, *, complete: bool, due_at: float | None = None) -> None:
+    def _report_idle(self, job: Job, *, complete: bool, due_at: float | None = None) -> None:
         async def report() -> None:
             try:
                 # Closing puts URLs back, which must not follow a deletion of the crawl.
-                await self._parts.closed(job.id)
-                await self._board.put(
-                    Rest(
+                await self._components.closed(job.id)
+                await self._store.put(
+                    IdleReport(
                         id=job.id,
                         revision=job.revision,
                         since=time.time(),
@@ -156,15 +158,15 @@ class PerJobSpout(Spout):
                         due_at=due_at,
                     )
                 )
-            except BoardUnavailableError:
+            except StateUnavailableError:
                 await asyncio.sleep(1)
             finally:
                 self._reporting.discard(job.id)
 
-        self._let_go(job.id)
+        self._close_spout(job.id)
         self._reporting.add(job.id)
-        self._parts.spawn(report())
+        self._components.spawn(report())
 
-    def _let_go(self, job_id: str) -> None:
+    def _close_spout(self, job_id: str) -> None:
         self._sources.pop(job_id, None)
-        self._parts.retire(job_id)
+        self._components.retire(job_id)

@@ -10,9 +10,9 @@ from flux import FluxError
 from flux.errors import Diagnostic, Location
 from flux.loading import yaml_syntax
 from flux.typos import nearest
-from fluxcrawl.service.field_errors import (
-    MAX_FAULTS,
-    Fault,
+from fluxcrawl.service.jobs.field_errors import (
+    MAX_FIELD_PROBLEMS,
+    FieldProblem,
     InvalidError,
     field_name,
     sentence,
@@ -23,29 +23,31 @@ M = TypeVar("M", bound=BaseModel)
 Path = tuple[str | int, ...]
 
 
-class Body(NamedTuple):
+class RequestBody(NamedTuple):
     data: bytes
     language: Literal["json", "yaml"]
 
 
-class Parsed:
+class ParsedBody:
     """Raises `InvalidError`."""
 
-    def __init__(self, body: Body) -> None:
+    def __init__(self, body: RequestBody) -> None:
         text = _decoded(body.data)
         self._tree = _yaml(text) if body.language == "yaml" else None
         self.value = self._tree.plain() if self._tree else _json(text)
         self._check_values(self.value, ())
 
-    def fault(self, path: Path, detail: str) -> Fault:
-        return Fault(field_name(path), sentence(detail), self._line(path))
+    def fault(self, path: Path, detail: str) -> FieldProblem:
+        return FieldProblem(field_name(path), sentence(detail), self._line(path))
 
     def read(self, model: type[M]) -> M:
         try:
             return model.model_validate({} if self.value is None else self.value)
         except ValidationError as error:
-            errors = error.errors(include_input=False, include_url=False)[:MAX_FAULTS]
-            faults = (self.fault(it["loc"], wording(it) + _hint(it, model)) for it in errors)
+            errors = error.errors(include_input=False, include_url=False)[:MAX_FIELD_PROBLEMS]
+            faults = (
+                self.fault(each["loc"], wording(each) + _hint(each, model)) for each in errors
+            )
             raise InvalidError(*faults) from None
 
     def _line(self, path: Path) -> int | None:
@@ -81,18 +83,20 @@ def _decoded(data: bytes) -> str:
         return data.decode("utf-16" if wide else "utf-8-sig").replace("\r\n", "\n")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise InvalidError(Fault("", "This is not UTF-8 text. Save it as UTF-8.", line)) from None
+        raise InvalidError(
+            FieldProblem("", "This is not UTF-8 text. Save it as UTF-8.", line)
+        ) from None
 
 
 def _json(text: str) -> Any:
     try:
         return msgspec.json.decode(text) if text.strip() else None
     except RecursionError:
-        raise InvalidError(Fault("", _TOO_DEEP)) from None
+        raise InvalidError(FieldProblem("", _TOO_DEEP)) from None
     except (msgspec.DecodeError, UnicodeError) as error:
         cause = str(error).removeprefix("JSON is malformed: ")
         raise InvalidError(
-            Fault("", f"This is not valid JSON: {cause[:1].lower()}{cause[1:]}.")
+            FieldProblem("", f"This is not valid JSON: {cause[:1].lower()}{cause[1:]}.")
         ) from None
 
 
@@ -103,8 +107,13 @@ def _yaml(text: str) -> yaml_syntax.YamlNode:
     except FluxError as error:
         diagnostics += error.diagnostics
     if diagnostics:
-        messages = ((it.message.replace("at line:", "at line "), it.at.line) for it in diagnostics)
-        raise InvalidError(*(Fault("", sentence(message), line) for message, line in messages))
+        messages = (
+            (diagnostic.message.replace("at line:", "at line "), diagnostic.at.line)
+            for diagnostic in diagnostics
+        )
+        raise InvalidError(
+            *(FieldProblem("", sentence(message), line) for message, line in messages)
+        )
     return tree
 
 

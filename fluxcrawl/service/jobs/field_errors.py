@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-MAX_FAULTS = 100
+MAX_FIELD_PROBLEMS = 100
 
 
-class Fault(NamedTuple):
+class FieldProblem(NamedTuple):
     field: str
     """As in `limits.depth`, `seeds[2]` or `config.http.timeout`; empty for the whole body."""
     detail: str
@@ -14,9 +14,9 @@ class Fault(NamedTuple):
 
 
 class InvalidError(Exception):
-    def __init__(self, *faults: Fault) -> None:
-        super().__init__(*faults[:MAX_FAULTS])
-        self.faults = faults[:MAX_FAULTS]
+    def __init__(self, *faults: FieldProblem) -> None:
+        super().__init__(*faults[:MAX_FIELD_PROBLEMS])
+        self.faults = faults[:MAX_FIELD_PROBLEMS]
 
 
 class TooManySeedsError(Exception):

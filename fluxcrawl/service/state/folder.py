@@ -10,7 +10,7 @@ class ServiceFolder:
     def __init__(self, root: CrawlFolder) -> None:
         self.root = root
         """Holds the lock, the frontier, and what the shared fetcher knows of hosts."""
-        self.board = root.path / "service.sqlite"
+        self.state_file = root.path / "service.sqlite"
         self.origin = root.path / "origin.json"
         """On Kafka, in place of the board: says which service this folder belongs to."""
         self.replica = root.path / "replica.sqlite"

@@ -38,7 +38,7 @@ class _Ticket:
         then()  # Nothing runs downstream.
 
 
-class Bench(contextlib.AsyncExitStack):
+class BoltRunner(contextlib.AsyncExitStack):
     """Closes its bolts at the end of the block."""
 
     def __init__(self, topology: Topology) -> None:

@@ -6,16 +6,17 @@ from collections.abc import Coroutine
 from typing import Any
 
 from crawlkit.metadata import FrontierLocation
-from fluxcrawl.service.jobs.job import Job, mishap_of, rest_of
-from fluxcrawl.service.state.backends import SharedBoard
-from fluxcrawl.service.state.store import BoardUnavailableError
+from fluxcrawl.service.jobs.job import Job
+from fluxcrawl.service.jobs.job_state import failure_report_of, idle_report_of
+from fluxcrawl.service.state.backends import SharedStateStore
+from fluxcrawl.service.state.store import StateUnavailableError
 from topology import ManualBolt, Ticket
 
 REVIEW_EVERY_S = 0.2
 
 
 class JobBolt(ManualBolt):
-    shared: SharedBoard
+    shared: SharedStateStore
     """The wiring sets it."""
 
     def take(self, job: Job, record: Any, ticket: Ticket) -> None:
@@ -27,7 +28,7 @@ class JobBolt(ManualBolt):
 
     async def open(self) -> None:
         self.opened = contextlib.AsyncExitStack()
-        self.board = await self.opened.enter_async_context(self.shared.use())
+        self.store = await self.opened.enter_async_context(self.shared.use())
         self._early: dict[str, list[tuple[Any, Ticket]]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self.spawn(self._keep_reviewing())
@@ -53,10 +54,12 @@ class JobBolt(ManualBolt):
 
     def active_job(self, job_id: str) -> Job | None:
         """A job that may have tuples in flight, and can deal with them."""
-        job = self.board.get(Job, job_id)
-        if job is None or job.wish == "deleted":
+        job = self.store.get(Job, job_id)
+        if job is None or job.desired_state == "deleted":
             return None
-        return None if rest_of(self.board, job) or mishap_of(self.board, job) else job
+        return (
+            None if idle_report_of(self.store, job) or failure_report_of(self.store, job) else job
+        )
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> None:
         task = asyncio.create_task(work)
@@ -70,14 +73,14 @@ class JobBolt(ManualBolt):
 
     async def _catch_up(self, job_id: str) -> None:
         """The spout may have heard of a job, or of its new start, before this process has."""
-        with contextlib.suppress(BoardUnavailableError):
-            await self.board.sync()
+        with contextlib.suppress(StateUnavailableError):
+            await self.store.sync()
         job = self.active_job(job_id)
         for record, ticket in self._early.pop(job_id):
             if job:
                 self.take(job, record, ticket)
             else:
-                turn_away(ticket)
+                reject(ticket)
 
     async def _keep_reviewing(self) -> None:
         while True:
@@ -85,5 +88,5 @@ class JobBolt(ManualBolt):
             await self.review()
 
 
-def turn_away(ticket: Ticket) -> None:
+def reject(ticket: Ticket) -> None:
     ticket.fail("its job is not running", own_fault=False)

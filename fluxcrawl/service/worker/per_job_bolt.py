@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from fluxcrawl.service.jobs.job import Job
-from fluxcrawl.service.worker.base import JobBolt, turn_away
-from fluxcrawl.service.worker.job_components import JobParts
-from fluxcrawl.service.worker.pending_acks import Loan
+from fluxcrawl.service.worker.job_bolt import JobBolt, reject
+from fluxcrawl.service.worker.job_components import JobComponents
+from fluxcrawl.service.worker.pending_acks import RevocableTicket
 from topology import Bolt, ManualBolt, Ticket, clock
 from topology.components import is_async
 from topology.records import Output
@@ -17,10 +17,10 @@ from topology.runtime.bolt_tasks import finish, finish_async
 
 @dataclass(slots=True)
 class _Instance:
-    part: Bolt
+    bolt: Bolt
     slots: asyncio.Semaphore | None
     """For an async `process`. Each job has its own, so that a slow one holds up no other."""
-    loans: set[Loan] = field(default_factory=set)
+    tickets: set[RevocableTicket] = field(default_factory=set)
 
 
 class PerJobBolt(JobBolt):
@@ -32,12 +32,12 @@ class PerJobBolt(JobBolt):
 
     async def open(self) -> None:
         await super().open()
-        self._parts = JobParts(self._make, self.context, self.board, self._retire)
-        self.opened.push_async_callback(self._parts.close)
+        self._components = JobComponents(self._make, self.context, self.store, self._retire)
+        self.opened.push_async_callback(self._components.close)
 
     def take(self, job: Job, record: Any, ticket: Ticket) -> None:
         if instance := self._instances.get(job.id):
-            self._hand(instance, record, ticket)
+            self._deliver(instance, record, ticket)
         elif self.context.component in job.left_out:
             ticket.ack()
         elif job.id in self._waiting:
@@ -49,68 +49,70 @@ class PerJobBolt(JobBolt):
     async def review(self) -> None:
         for job_id, instance in list(self._instances.items()):
             if self.active_job(job_id):  # A bolt need not end a ticket that has expired.
-                instance.loans -= {loan for loan in instance.loans if loan.expired}
+                instance.tickets -= {pending for pending in instance.tickets if pending.expired}
             else:
                 self._retire(job_id)
 
     def flush(self) -> None:
-        self._each_manual(lambda part: part.flush())
+        self._each_manual(lambda bolt: bolt.flush())
 
     def drain(self) -> None:
-        self._each_manual(lambda part: part.drain())
+        self._each_manual(lambda bolt: bolt.drain())
 
     def tick(self) -> Iterator[Output]:
-        for _, part in self._parts:
+        for _, bolt in self._components:
             try:
-                yield from part.tick() or ()
+                yield from bolt.tick() or ()
             except Exception as error:
-                part.context.abort(error)
+                bolt.context.abort(error)
 
     def _each_manual(self, action: Callable[[ManualBolt], None]) -> None:
-        for _, part in self._parts:
-            if isinstance(part, ManualBolt):
+        for _, bolt in self._components:
+            if isinstance(bolt, ManualBolt):
                 try:
-                    action(part)
+                    action(bolt)
                 except Exception as error:
-                    part.context.abort(error)
+                    bolt.context.abort(error)
 
     async def _open_for(self, job_id: str) -> None:
-        await self._parts.closed(job_id)
+        await self._components.closed(job_id)
         job = self.active_job(job_id)
-        if part := await self._parts.open(job) if job else None:
-            slots = asyncio.Semaphore(part.concurrency) if is_async(part.process) else None
-            self._instances[job_id] = _Instance(part, slots)
+        if bolt := await self._components.open(job) if job else None:
+            slots = asyncio.Semaphore(bolt.concurrency) if is_async(bolt.process) else None
+            self._instances[job_id] = _Instance(bolt, slots)
         for record, ticket in self._waiting.pop(job_id):
             if instance := self._instances.get(job_id):
-                self._hand(instance, record, ticket)
+                self._deliver(instance, record, ticket)
             else:
-                turn_away(ticket)
+                reject(ticket)
 
     def _retire(self, job_id: str) -> None:
-        for loan in list(self._instances.pop(job_id).loans):
-            loan.recall()
-        self._parts.retire(job_id)
+        for pending in list(self._instances.pop(job_id).tickets):
+            pending.revoke()
+        self._components.retire(job_id)
 
-    def _hand(self, instance: _Instance, record: Any, ticket: Ticket) -> None:
-        part = instance.part
-        loan = Loan(ticket, part, instance.loans)
+    def _deliver(self, instance: _Instance, record: Any, ticket: Ticket) -> None:
+        bolt = instance.bolt
+        pending = RevocableTicket(ticket, bolt, instance.tickets)
         try:
             if instance.slots:
-                self.spawn(_await_process(instance.slots, part, record, loan))
-            elif isinstance(part, ManualBolt):
-                part.accept(record, loan)
+                self.spawn(_await_process(instance.slots, bolt, record, pending))
+            elif isinstance(bolt, ManualBolt):
+                bolt.accept(record, pending)
             else:
-                finish(loan, part.process(record))
+                finish(pending, bolt.process(record))
         except Exception as error:
-            loan.crash(error)
+            pending.crash(error)
 
 
-async def _await_process(slots: asyncio.Semaphore, part: Bolt, record: Any, loan: Loan) -> None:
+async def _await_process(
+    slots: asyncio.Semaphore, bolt: Bolt, record: Any, pending: RevocableTicket
+) -> None:
     try:
-        async with asyncio.timeout(loan.deadline - clock.now()), slots:
-            if loan.expired:
+        async with asyncio.timeout(pending.deadline - clock.now()), slots:
+            if pending.expired:
                 return
-            await finish_async(loan, part.process(record))
+            await finish_async(pending, bolt.process(record))
     except Exception as error:
-        if not loan.expired and clock.now() < loan.deadline:
-            loan.crash(error)
+        if not pending.expired and clock.now() < pending.deadline:
+            pending.crash(error)

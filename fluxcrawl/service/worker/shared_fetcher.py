@@ -10,9 +10,9 @@ from crawlkit.records import CrawlUrl
 from crawlstore.folder import FolderSettings
 from crawlstore.hosts import HostLog
 from fluxcrawl.service.jobs.job import Job, config_of
-from fluxcrawl.service.worker.base import JobBolt, turn_away
-from fluxcrawl.service.worker.cache_key import IN_SESSION, Session, viewpoint
-from fluxcrawl.service.worker.job_failures import report_mishap
+from fluxcrawl.service.worker.cache_key import IN_SESSION, LoginDetector, cache_key
+from fluxcrawl.service.worker.job_bolt import JobBolt, reject
+from fluxcrawl.service.worker.job_failures import report_failure
 from topology import FatalError, Ticket
 
 # Each job has a pool of its own, and all of them share one process's descriptors.
@@ -20,83 +20,85 @@ _DEFAULTS = {"http.pool.max.idle": 100}
 
 
 @dataclass(slots=True)
-class _Guest:
+class _JobFetchState:
     fetch_context: FetchContext
     robots: HostLog | None
-    session: Session
+    session: LoginDetector
 
 
 class SharedFetcher(JobBolt):
     def __init__(self, fetcher: FetcherBolt) -> None:
         self.outputs, self.fatal_errors = fetcher.outputs, fetcher.fatal_errors
         self._fetcher = fetcher
-        self._guests: dict[str, _Guest] = {}
+        self._fetch_states: dict[str, _JobFetchState] = {}
 
     async def open(self) -> None:
         await super().open()
         fetcher, config = self._fetcher, self.context.config
         fetcher.context, fetcher.settings = self.context, type(fetcher.settings).read(config)
-        self._viewpoint = viewpoint(config)
+        self._cache_key = cache_key(config)
         self.opened.callback(self._close_logs)
         await fetcher.open()
         self.opened.push_async_callback(fetcher.close)
 
     def take(self, job: Job, record: CrawlUrl, ticket: Ticket) -> None:
         try:
-            guest = self._guests.get(job.id) or self._admit(job)
+            fetch_state = self._fetch_states.get(job.id) or self._add_job(job)
         except Exception as error:
-            self.spawn(report_mishap(self.board, job.id, self._fetcher, error))
-            turn_away(ticket)
+            self.spawn(report_failure(self.store, job.id, self._fetcher, error))
+            reject(ticket)
             return
-        self._follow_wish(job, guest)
-        if job.reuse_s and guest.session.is_open:
+        self._apply_desired_state(job, fetch_state)
+        if job.reuse_s and fetch_state.session.is_open:
             record = record.replace(metadata=record.metadata | {IN_SESSION: ["true"]})
-        self._fetcher.accept(record, ticket, guest.fetch_context)
+        self._fetcher.accept(record, ticket, fetch_state.fetch_context)
 
     def drain(self) -> None:
         self._fetcher.drain()
 
     async def review(self) -> None:
-        for job_id, guest in list(self._guests.items()):
+        for job_id, fetch_state in list(self._fetch_states.items()):
             job = self.active_job(job_id)
             # After a pause, requests go on: they would otherwise be made twice.
             if job and not job.is_overdue(time.time()):
-                self._follow_wish(job, guest)
+                self._apply_desired_state(job, fetch_state)
             else:
-                del self._guests[job_id]
-                self._fetcher.withdraw(guest.fetch_context)
-                self.spawn(self._see_off(guest))
+                del self._fetch_states[job_id]
+                self._fetcher.withdraw(fetch_state.fetch_context)
+                self.spawn(self._release(fetch_state))
 
-    def _admit(self, job: Job) -> _Guest:
+    def _add_job(self, job: Job) -> _JobFetchState:
         config = _DEFAULTS | config_of(job, self.context.config)
         with contextlib.ExitStack() as on_error:
             robots = None
-            if not self._viewpoint or viewpoint(config) != self._viewpoint:
+            if not self._cache_key or cache_key(config) != self._cache_key:
                 robots = HostLog(FolderSettings.read(config).folder.hosts)
                 on_error.callback(robots.close)
-            session = Session()
+            session = LoginDetector()
             fetch_context = self._fetcher.add_context(config, robots, session.observe)
             fetch_context.responses.on_session_lost = lambda message: self.spawn(
-                report_mishap(self.board, job.id, self._fetcher, FatalError(message))
+                report_failure(self.store, job.id, self._fetcher, FatalError(message))
             )
-            guest = self._guests[job.id] = _Guest(fetch_context, robots, session)
+            fetch_state = self._fetch_states[job.id] = _JobFetchState(
+                fetch_context, robots, session
+            )
             on_error.pop_all()
-        return guest
+        return fetch_state
 
-    def _follow_wish(self, job: Job, guest: _Guest) -> None:
-        if job.wish == "running" and not job.is_overdue(time.time()):
-            guest.fetch_context.withdrawn = False
-        elif not guest.fetch_context.withdrawn:
-            self._fetcher.withdraw(guest.fetch_context)
+    def _apply_desired_state(self, job: Job, fetch_state: _JobFetchState) -> None:
+        if job.desired_state == "running" and not job.is_overdue(time.time()):
+            fetch_state.fetch_context.withdrawn = False
+        elif not fetch_state.fetch_context.withdrawn:
+            self._fetcher.withdraw(fetch_state.fetch_context)
 
-    async def _see_off(self, guest: _Guest) -> None:
+    async def _release(self, fetch_state: _JobFetchState) -> None:
         try:
-            await self._fetcher.remove_context(guest.fetch_context)
+            await self._fetcher.remove_context(fetch_state.fetch_context)
         finally:
-            if guest.robots:
-                guest.robots.close()
+            if fetch_state.robots:
+                fetch_state.robots.close()
 
     def _close_logs(self) -> None:
-        for guest in self._guests.values():
-            if guest.robots:
-                guest.robots.close()
+        for fetch_state in self._fetch_states.values():
+            if fetch_state.robots:
+                fetch_state.robots.close()

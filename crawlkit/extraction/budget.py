@@ -7,7 +7,7 @@ BASE_CHARACTERS, PAGE_MULTIPLE = 32_000_000, 4
 _OVERHEAD = 8  # So that a great many tiny values run out too.
 
 
-class Allowance:
+class ExtractionBudget:
     """What is left for one extractor or filter on one page. `exceeded` says if it lost any."""
 
     def __init__(self, page_characters: int = 0) -> None:

@@ -1,0 +1,67 @@
+"""Works out a job's state. It is never stored, but follows from three entries in the state store.
+
+- The `Job` has the state that its owner wants. Coordinators write it.
+- An `IdleReport` says that the job has nothing in flight and takes no more URLs.
+- A `FailureReport` says that one of the job's components cannot go on.
+
+A report counts only for the revision of the job that it was written for, so starting a job again
+or adding seeds voids the earlier ones. The API adds one rule, which needs the job's pages: a
+finished job of which no URL was answered is shown as failed. See `progress.ProgressTracker.of`.
+"""
+
+import enum
+
+from fluxcrawl.service.jobs.job import Job
+from fluxcrawl.service.state.store import StateEntry, StateStore
+
+
+class State(enum.StrEnum):
+    RUNNING = "running"
+    PAUSED = "paused"
+    FINISHED = "finished"
+    FAILED = "failed"
+    STOPPED = "stopped"
+
+
+def state_of(store: StateStore, job: Job) -> State:
+    if failure_report_of(store, job):
+        return State.FAILED
+    if job.desired_state == "running":
+        return State.FINISHED if idle_report_of(store, job) else State.RUNNING
+    return State.PAUSED if job.desired_state == "paused" else State.STOPPED
+
+
+def wants_urls(store: StateStore, job: Job, now: float) -> bool:
+    return state_of(store, job) is State.RUNNING and not job.is_overdue(now)
+
+
+class IdleReport(StateEntry, frozen=True, kw_only=True):
+    """The spout's report that it takes no more of a job's URLs, and has none in flight."""
+
+    kind = "rest"
+
+    revision: int
+    since: float
+    complete: bool
+    """Whether every URL within its limits was tried. Not if it was cut short, or a host stalled."""
+    due_at: float | None = None
+    """If it ended because nothing was due for long: when its next URL could have been tried."""
+
+
+class FailureReport(StateEntry, frozen=True, kw_only=True):
+    """Why a job cannot go on. The worker that meets the error writes it."""
+
+    kind = "mishap"
+
+    revision: int
+    reason: str
+
+
+def idle_report_of(store: StateStore, job: Job) -> IdleReport | None:
+    report = store.get(IdleReport, job.id)
+    return report if report and report.revision == job.revision else None
+
+
+def failure_report_of(store: StateStore, job: Job) -> FailureReport | None:
+    report = store.get(FailureReport, job.id)
+    return report if report and report.revision == job.revision else None

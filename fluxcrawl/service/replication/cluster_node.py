@@ -1,0 +1,40 @@
+"""What a node does besides its roles because it is one of many."""
+
+import contextlib
+
+from flux.loading.document import FluxDocument
+from fluxcrawl.service.replication import housekeeping, topics
+from fluxcrawl.service.replication.page_publisher import with_page_publisher
+from fluxcrawl.service.replication.replicator import Replicator
+from fluxcrawl.service.state.folder import ServiceFolder
+from fluxcrawl.service.state.store import StateStore
+from topology.graph import Topology
+from topology.kafka.admin import LARGEST_RECORD
+
+
+class ClusterNode:
+    def __init__(
+        self, topology: Topology, store: StateStore, stack: contextlib.AsyncExitStack
+    ) -> None:
+        """What it starts runs until `stack` is closed."""
+        self._topology, self._store, self._stack = topology, store, stack
+        self._folder = ServiceFolder.of(topology.config)
+
+    async def join(self) -> None:
+        await housekeeping.claim(self._folder, self._store)
+        patience_s = self._topology.settings.kafka.connect_s
+        fitting = await topics.prepare(self._topology, "pages", patience_s)
+        self._max_bytes = min(fitting, LARGEST_RECORD)
+        await self._stack.enter_async_context(
+            housekeeping.removing_deleted_jobs(self._folder, self._store)
+        )
+
+    def for_workers(self, document: FluxDocument) -> FluxDocument:
+        return with_page_publisher(
+            document, topics.name_of(self._topology, "pages"), self._max_bytes
+        )
+
+    async def replicator(self) -> Replicator:
+        replicator = Replicator(self._topology, self._store, self._max_bytes)
+        await self._stack.enter_async_context(replicator.following())
+        return replicator
