@@ -9,9 +9,9 @@ from crawlkit.metadata import FrontierLocation
 from crawlkit.records import CrawlUrl, Outlinks, Postponed, Status, StatusUpdate
 from crawlkit.stormcrawler.url_filters import FilterChain
 from crawlkit.urls import normalize
-from crawlkit.user_files import UserFileError
 from topology import Bolt, Problem
 from topology.graph import Topology
+from topology.settings import ConfigError
 
 _Report = StatusUpdate | Outlinks | Postponed
 
@@ -32,7 +32,7 @@ class UrlFilterBolt(Bolt):
     def check(self, topology: Topology, name: str) -> Iterator[Problem]:
         try:
             chain = self._load(topology.folders)
-        except UserFileError as error:
+        except ConfigError as error:
             yield Problem(f"bolt {name!r}: {error}", component=name)
         else:
             for notice in chain.notices if self._file else ():
@@ -59,7 +59,7 @@ class UrlFilterBolt(Bolt):
 
     def _load(self, folders: Sequence[Path]) -> FilterChain:
         if not (file := self._file or self.settings.file):
-            raise UserFileError("set urlfilters.config.file, or name a file in constructorArgs.")
+            raise ConfigError("set urlfilters.config.file, or name a file in constructorArgs.")
         return FilterChain(file, folders)
 
     def _with_links_filtered(self, page: Outlinks) -> Outlinks:

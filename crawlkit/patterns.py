@@ -4,9 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, cast
 
-
-class PatternError(ValueError):
-    pass
+from topology.settings import ConfigError
 
 
 def user_regex(pattern: str, *, ignore_case: bool = False) -> re.Pattern[str]:
@@ -24,7 +22,7 @@ def user_regex(pattern: str, *, ignore_case: bool = False) -> re.Pattern[str]:
         cause = error.args[0].decode() if isinstance(error.args[0], bytes) else str(error)
         unsupported = re.search(r"\(\?<?[=!]|\\[1-9]", pattern)
         hint = ". Look-arounds and back-references are not supported" if unsupported else ""
-        raise PatternError(f"{pattern!r:.200} is not a regular expression: {cause}{hint}") from None
+        raise ConfigError(f"{pattern!r:.200} is not a regular expression: {cause}{hint}") from None
 
 
 class PatternSet:

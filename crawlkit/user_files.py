@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from topology.settings import ConfigError
+
 MAX_BYTES = 16 << 20
 CURLY_QUOTES = "\u2018\u2019\u201c\u201d\u201e"
 INVISIBLE = "\xa0\u200b\u200e\u200f\u202a\u202c\u2060\ufeff"
@@ -20,11 +22,7 @@ _FOREIGN = {
 }
 
 
-class UserFileError(ValueError):
-    """The message names the file, and the line if there is one."""
-
-
-class UnreadableError(UserFileError):
+class UnreadableError(ConfigError):
     """A file that cannot be turned into text or JSON, with the line at fault if it is known."""
 
     def __init__(self, path: Path, cause: str, line: int | None = None) -> None:
@@ -45,7 +43,7 @@ def find(name: str, folders: Sequence[Path]) -> Path:
         if os.path.isfile(candidate):  # noqa: PTH113 - never raises
             return candidate
     tried = "beside the flux file or a --conf file, or in this directory"
-    raise UserFileError(f"there is no file {name!r} {tried}.")
+    raise ConfigError(f"there is no file {name!r} {tried}.")
 
 
 def read_text(path: Path, max_bytes: int = MAX_BYTES) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from crawlkit.user_files import UserFileError
+from topology.settings import ConfigError
 
 _FLAGS = {"true": True, "false": False}  # Also when a flux quotes them.
 
@@ -29,12 +29,12 @@ def named_paths(names: Sequence[str], folders: Sequence[Path]) -> list[Path]:
             file for file in first.glob("*") if any(fnmatch.fnmatch(file.name, p) for p in patterns)
         ]
         if not (files := sorted(filter(Path.is_file, files))):
-            raise UserFileError(f"no file in {first} matches {names[1]!r}.")
+            raise ConfigError(f"no file in {first} matches {names[1]!r}.")
         return files
     paths = []
     for name in names:
         if not (path := locate(name, folders)):
-            raise UserFileError(f"there is no {name!r} in this directory or beside the flux file.")
+            raise ConfigError(f"there is no {name!r} in this directory or beside the flux file.")
         paths.append(path)
     return paths
 

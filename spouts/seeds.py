@@ -8,13 +8,13 @@ from typing import Any
 from crawlkit.protocols.schemes import SchemeSettings
 from crawlkit.records import CrawlUrl, Postponed, Status, StatusUpdate
 from crawlkit.seeds.files import seed_lines
-from crawlkit.seeds.lines import Seed, SeedError, parse_seed
-from crawlkit.user_files import UserFileError
+from crawlkit.seeds.lines import Seed, parse_seed
 from spouts.finite import FiniteSpout, Item
 from spouts.inputs import named_paths, split_arguments
 from topology import Problem
 from topology.graph import Topology
 from topology.records import record_types
+from topology.settings import ConfigError
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +24,7 @@ class _SeedSpout(FiniteSpout):
 
     outputs = {"default": CrawlUrl, "status": StatusUpdate}
     settings: SchemeSettings
-    fatal_errors = (SeedError, UserFileError)
+    fatal_errors = (ConfigError,)
 
     def __init__(self, *args: Any) -> None:
         self._discovered, self._names = split_arguments(args)
@@ -64,7 +64,7 @@ class FileSpout(_SeedSpout):
         yield from super().check(topology, name)
         try:
             paths = named_paths(self._names, topology.folders)
-        except UserFileError as error:
+        except ConfigError as error:
             yield Problem(str(error))
             return
         if not paths or any(path.is_dir() for path in paths):
@@ -77,7 +77,7 @@ class FileSpout(_SeedSpout):
             for number, line in itertools.islice(lines, context.task, None, context.tasks):
                 try:
                     yield parse_seed(line, self.settings.schemes)
-                except SeedError as error:
+                except ConfigError as error:
                     log.warning("%s:%d: skipped: %s.", path, number, error)
 
 
@@ -97,5 +97,5 @@ def bad_seeds(lines: list[str], settings: SchemeSettings) -> Iterator[Problem]:
     for line in lines:
         try:
             parse_seed(line, settings.schemes)
-        except SeedError as error:
+        except ConfigError as error:
             yield Problem(f"{error}.")

@@ -10,9 +10,7 @@ from crawlkit.fetching.outcomes import RedirectSettings, of_response, signals_of
 from crawlkit.metadata import WARC_FILE
 from crawlkit.records import Outlinks, Page, StatusUpdate
 from crawlkit.seeds.files import numbered_lines
-from crawlkit.seeds.lines import SeedError
 from crawlkit.urls import normalize
-from crawlkit.user_files import UserFileError
 from crawlstore.database import StoreError
 from crawlstore.folder import CrawlFolder, FolderSettings
 from crawlstore.warc.policies import local_path
@@ -21,6 +19,7 @@ from spouts.finite import FiniteSpout, Item
 from spouts.inputs import locate, named_paths, split_arguments
 from topology import Problem, setting
 from topology.graph import Topology
+from topology.settings import ConfigError
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +40,7 @@ class WarcSpout(FiniteSpout):
 
     outputs = {"default": Page, "status": StatusUpdate}
     settings: WarcSpoutSettings
-    fatal_errors = (StoreError, UserFileError)
+    fatal_errors = (StoreError, ConfigError)
 
     def __init__(self, *args: Any) -> None:
         _, self._names = split_arguments(args)
@@ -51,7 +50,7 @@ class WarcSpout(FiniteSpout):
         key = None if self._names else "warc.input"
         try:
             files = self._files(topology.folders)
-        except (UserFileError, StoreError) as error:
+        except (ConfigError, StoreError) as error:
             yield Problem(str(error), key)
             return
         own = self.settings.folder
@@ -98,22 +97,22 @@ def _warc_files(path: Path) -> list[Path]:
             file for file in folder.glob("*") if file.name.lower().endswith(_ENDINGS)
         ):
             return files
-        raise UserFileError(f"there is no WARC file in {folder}.")
+        raise ConfigError(f"there is no WARC file in {folder}.")
     if is_warc(path):
         return [path]
     try:
         return [_listed(path, number, line) for number, line in numbered_lines(str(path))]
-    except SeedError as error:
-        raise UserFileError(f"{error}.") from None
+    except ConfigError as error:
+        raise ConfigError(f"{str(error).removesuffix('.')}.") from None
 
 
 def _listed(listing: Path, number: int, line: str) -> Path:
     try:
         path = locate(local_path(line), [listing.parent])
     except ValueError as error:
-        raise UserFileError(f"{listing}:{number}: {error}.") from None
+        raise ConfigError(f"{listing}:{number}: {error}.") from None
     if not (path and path.is_file() and is_warc(path)):
-        raise UserFileError(
+        raise ConfigError(
             f"{listing} is neither a WARC file nor a list of them: "
             f"its line {number}, {line[:80]!r}, names none."
         )

@@ -23,7 +23,17 @@ class Problem:
     warning: bool = False
 
 
-class SettingsError(ValueError):
+class ConfigError(ValueError):
+    """A mistake in what the user wrote: a setting, a pattern, a seed, or a file that one names.
+
+    The message gives the cause and the fix. A caller that knows more of where the mistake is
+    catches it, and puts that in front or reports it as a `Problem`.
+    """
+
+
+class SettingsError(ConfigError):
+    """All the mistakes that were found in some settings, each with the key that it concerns."""
+
     def __init__(self, problems: list[Problem]) -> None:
         super().__init__("\n".join(problem.message for problem in problems))
         self.problems = problems

@@ -12,7 +12,7 @@ from crawlkit.metadata import FOCUS_MISSES, first, number
 from crawlkit.parsing.tree import parse_tree
 from crawlkit.parsing.visible import visible_text
 from crawlkit.records import Document, Outlinks
-from topology.settings import Problem, Settings, SettingsError, setting, split_words
+from topology.settings import ConfigError, Problem, Settings, SettingsError, setting, split_words
 
 SCORE = "focus.score"
 
@@ -102,7 +102,7 @@ class Focus:
 def _sample(name: str, folders: Sequence[Path]) -> list[str]:
     try:
         text = user_files.read_text(user_files.find(name, folders))
-    except user_files.UserFileError as error:
+    except ConfigError as error:
         raise SettingsError([Problem(f"focus.samples: {error}", key="focus.samples")]) from None
     if text.lstrip().startswith("<"):
         page = parse_tree(text).remove("nav, footer").root

@@ -8,7 +8,8 @@ from crawlkit.discovery.listings import lines_of
 from crawlkit.discovery.unpacking import UnpackedText
 from crawlkit.metadata import Metadata, first
 from crawlkit.records import Page
-from crawlkit.seeds.lines import SeedError, parse_seed
+from crawlkit.seeds.lines import parse_seed
+from topology.settings import ConfigError
 
 IS_SEED_LIST = "isseedlist"
 MAX_SEEDS = 100_000
@@ -29,7 +30,7 @@ def seeds_in(page: Page, text: UnpackedText) -> Iterator[str | None]:
             if next(count) > MAX_SEEDS:
                 text.cut = True
                 return
-            with contextlib.suppress(SeedError):
+            with contextlib.suppress(ConfigError):
                 url = parse_seed(line.partition("\t")[0]).url
                 if len(url) <= MAX_LENGTH:
                     yield url

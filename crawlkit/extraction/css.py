@@ -9,10 +9,10 @@ import turbohtml
 from cssselect import parser
 from cssselect.xpath import XPathExpr
 
-from crawlkit.extraction.mistakes import Mistake
 from crawlkit.extraction.xpaths import URL_ATTRIBUTES, UrlAttribute, without_literals
 from crawlkit.parsing.structured_data.json_ld import as_list
 from crawlkit.parsing.tree import is_selector
+from topology.settings import ConfigError
 
 _PLAIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]*")
 _PLAIN_VALUE = re.compile(r'[^"\\\x00-\x1f]+')
@@ -25,14 +25,16 @@ _OWN_TEXT = turbohtml.XPath("$elements/text()")
 class Css:
     def __init__(self, text: str) -> None:
         if "\xa0" in without_literals(text):  # CSS would take it for a letter, and match nothing.
-            raise Mistake("the selector has a no-break space. Use a plain one.")
+            raise ConfigError("the selector has a no-break space. Use a plain one.")
         try:
             selectors = cssselect.parse(text)
             self.xpath = _to_xpath(text, selectors)
             self.native = _native(selectors)
         except (cssselect.SelectorError, RecursionError) as error:
             fix = "Write it as in `h2.name` or `a::attr(href)`; XPath starts with / or ./"
-            raise Mistake(f"{text!r:.200} is not a CSS selector: {error}. {fix} here.") from None
+            raise ConfigError(
+                f"{text!r:.200} is not a CSS selector: {error}. {fix} here."
+            ) from None
 
 
 class NativeCss:

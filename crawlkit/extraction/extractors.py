@@ -9,7 +9,7 @@ from crawlkit.extraction.body import PageBody
 from crawlkit.extraction.budget import ExtractionBudget
 from crawlkit.extraction.costs import Size
 from crawlkit.extraction.fields import Field
-from crawlkit.extraction.mistakes import Mistake, expression, keyed, within
+from crawlkit.extraction.mistakes import expression, keyed, within
 from crawlkit.extraction.selectors import (
     LANGUAGES,
     RecordSource,
@@ -19,6 +19,7 @@ from crawlkit.extraction.selectors import (
     selector,
 )
 from crawlkit.links.filters.conditions import url_condition
+from topology.settings import ConfigError
 
 MAX_FIELDS = 200
 Record = dict[str, str | list[str] | None]
@@ -31,7 +32,9 @@ _EXAMPLE = "{fields: {name: h1}}"
 class Extractor:
     def __init__(self, name: Any, spec: Any, folders: Sequence[Path]) -> None:
         if not (isinstance(name, str) and _NAME.fullmatch(name)):
-            raise Mistake("name it with up to 64 letters, digits, _, - and dots, as in products.")
+            raise ConfigError(
+                "name it with up to 64 letters, digits, _, - and dots, as in products."
+            )
         spec = keyed(spec, ("filter", "each", "fields"), _EXAMPLE)
         with within("filter"):
             self.applies = url_condition(spec.get("filter"), folders)
@@ -41,7 +44,9 @@ class Extractor:
 
         fields = spec.get("fields")
         if not isinstance(fields, dict) or not 0 < len(fields) <= MAX_FIELDS:
-            raise Mistake(f"`fields` must map 1 to {MAX_FIELDS} names to selectors: {_EXAMPLE}.")
+            raise ConfigError(
+                f"`fields` must map 1 to {MAX_FIELDS} names to selectors: {_EXAMPLE}."
+            )
         self._fields: dict[str, Field] = {}
         for field, how in fields.items():
             with within(f"field {field!r:.80}"):
@@ -81,16 +86,16 @@ def _each(spec: Any) -> tuple[str, Selector]:
         spec = {language_of(expression(spec)): spec}
     spec = keyed(spec, LANGUAGES, "{css: .product}")
     if len(spec) != 1:
-        raise Mistake(f"give exactly one of {', '.join(LANGUAGES)}.")
+        raise ConfigError(f"give exactly one of {', '.join(LANGUAGES)}.")
     [(language, text)] = spec.items()
     if language != "json" and re.search(r"(::text|::attr\(.*\)|/@[\w-]+|/text\(\))\s*$", str(text)):
-        raise Mistake("it must select elements. Take their text or attributes in `fields`.")
+        raise ConfigError("it must select elements. Take their text or attributes in `fields`.")
     return language, selector(language, text)
 
 
 def _field_name(name: Any) -> str:
     if not isinstance(name, str):
-        raise Mistake("YAML does not read this name as text. Put it in quotes.")
+        raise ConfigError("YAML does not read this name as text. Put it in quotes.")
     if not (name.isprintable() and _FIELD_NAME.fullmatch(name)):
-        raise Mistake("name it with 1 to 64 printable characters.")
+        raise ConfigError("name it with 1 to 64 printable characters.")
     return name

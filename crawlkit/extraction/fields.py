@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from crawlkit.extraction.costs import Size, regex_cost
-from crawlkit.extraction.mistakes import Mistake, expression, flag, keyed, within
+from crawlkit.extraction.mistakes import expression, flag, keyed, within
 from crawlkit.extraction.selectors import (
     LANGUAGES,
     RecordSource,
@@ -16,6 +16,7 @@ from crawlkit.extraction.selectors import (
 from crawlkit.extraction.values import text_of, written
 from crawlkit.extraction.xpaths import XPath
 from crawlkit.patterns import user_regex
+from topology.settings import ConfigError
 
 _SOURCES = (*LANGUAGES, "header", "from")
 
@@ -29,14 +30,14 @@ class Field:
         self.many = flag(spec, "many")
         self._from = str(spec.get("from", "body")).lower()
         if self._from not in ("body", "url"):
-            raise Mistake("`from` must be body or url. For a header, write {header: NAME}.")
+            raise ConfigError("`from` must be body or url. For a header, write {header: NAME}.")
         if self._from == "body":
             spec.pop("from", None)
         sources = [key for key in _SOURCES if key in spec]
         if len(sources) > 1:
-            raise Mistake(f"it has both `{sources[0]}` and `{sources[1]}`. Keep one.")
+            raise ConfigError(f"it has both `{sources[0]}` and `{sources[1]}`. Keep one.")
         if not sources and "regex" not in spec:
-            raise Mistake(f"it selects nothing. Give it one of {', '.join(_SOURCES)} or regex.")
+            raise ConfigError(f"it selects nothing. Give it one of {', '.join(_SOURCES)} or regex.")
 
         language = next((key for key in LANGUAGES if key in spec), None)
         self.selector = selector(language, spec[language], bool(each)) if language else None

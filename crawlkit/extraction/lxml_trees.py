@@ -11,8 +11,8 @@ from parsel import Selector
 from parsel.csstranslator import GenericTranslator, HTMLTranslator
 from turbohtml import Element, Text
 
-from crawlkit.extraction.mistakes import Mistake
 from crawlkit.parsing.tree import BLOCKS
+from topology.settings import ConfigError
 
 LxmlElement = etree._Element
 Kind = Literal["html", "xml"]
@@ -46,13 +46,13 @@ class LxmlXPath:
         try:
             self._compiled = etree.XPath(expression, regexp=False, extensions=functions)
         except (etree.XPathError, ValueError):
-            raise Mistake(f"{expression!r:.200} is not XPath. {fix}.") from None
+            raise ConfigError(f"{expression!r:.200} is not XPath. {fix}.") from None
 
     def try_out(self, shown: str, fix: str) -> None:
         try:
             self._compiled(etree.Element("html"))
         except (etree.XPathError, ValueError, TypeError) as error:
-            raise Mistake(f"{shown!r:.200} fails: {str(error).lower()}. {fix}.") from None
+            raise ConfigError(f"{shown!r:.200} fails: {str(error).lower()}. {fix}.") from None
 
     def __call__(self, context: LxmlElement) -> Any:
         try:

@@ -4,16 +4,10 @@ import contextlib
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from crawlkit.links.filters.conditions import FilterError
-from crawlkit.patterns import PatternError
-from crawlkit.user_files import UserFileError
+from topology.settings import ConfigError
 
 MAX_EXPRESSION_LENGTH = 2000
 _SELECTING = frozenset({"each", "css", "xpath", "json", "regex", "header"})
-
-
-class Mistake(ValueError):
-    """The message gives the cause and the fix."""
 
 
 @contextlib.contextmanager
@@ -21,8 +15,8 @@ def within(place: str) -> Iterator[None]:
     """Put `place` in front of the message of a mistake."""
     try:
         yield
-    except (Mistake, FilterError, PatternError, UserFileError) as error:
-        raise Mistake(f"{place}: {str(error).rstrip('.?')}{_last_mark(error)}") from None
+    except ConfigError as error:
+        raise ConfigError(f"{place}: {str(error).rstrip('.?')}{_last_mark(error)}") from None
 
 
 def _last_mark(error: Exception) -> str:
@@ -42,30 +36,30 @@ def keyed(spec: Any, known: Collection[str], example: str) -> dict[str, Any]:
     A key that selects is never empty on purpose: YAML has taken its value for a comment or a null.
     """
     if not isinstance(spec, dict):
-        raise Mistake(f"this must be a map, as in {example}, not {spec!r:.80}.")
+        raise ConfigError(f"this must be a map, as in {example}, not {spec!r:.80}.")
     spellings = {key.lower(): key for key in known}
     for key in map(str, spec):
         if key.lower() not in spellings:
             fix = suggestion(key, known) if known else "Remove it."
-            raise Mistake(f"there is no key {key!r:.80}. {fix}")
+            raise ConfigError(f"there is no key {key!r:.80}. {fix}")
     for key, value in spec.items():
         if value is None and key.lower() in _SELECTING:
             fix = f'{key}: "#name"'
-            raise Mistake(f"`{key}` is empty. In YAML a # starts a comment, so write {fix}.")
+            raise ConfigError(f"`{key}` is empty. In YAML a # starts a comment, so write {fix}.")
     return {spellings[key.lower()]: value for key, value in spec.items() if value is not None}
 
 
 def expression(value: Any) -> str:
     if not isinstance(value, str) or not value.strip():
         found = "nothing" if value is None else f"{value!r:.80}"
-        raise Mistake(f"expected text, found {found}. In YAML, quote what starts with # or [.")
+        raise ConfigError(f"expected text, found {found}. In YAML, quote what starts with # or [.")
     if len(value) > MAX_EXPRESSION_LENGTH:
-        raise Mistake(f"this is longer than the limit of {MAX_EXPRESSION_LENGTH:,} characters.")
+        raise ConfigError(f"this is longer than the limit of {MAX_EXPRESSION_LENGTH:,} characters.")
     return value
 
 
 def flag(spec: dict[str, Any], key: str) -> bool:
     word = str(spec.get(key, False)).lower()
     if word not in ("true", "false"):
-        raise Mistake(f"{key} must be true or false, not {spec[key]!r:.80}.")
+        raise ConfigError(f"{key} must be true or false, not {spec[key]!r:.80}.")
     return word == "true"

@@ -19,12 +19,13 @@ from crawlkit.extraction.costs import (
     xpath_cost,
 )
 from crawlkit.extraction.css import Css
-from crawlkit.extraction.mistakes import Mistake, expression
+from crawlkit.extraction.mistakes import expression
 from crawlkit.extraction.sent_html import TreeChoice
 from crawlkit.extraction.values import is_element
 from crawlkit.extraction.xpaths import XPath
 from crawlkit.parsing.structured_data.json_ld import as_list
 from crawlkit.parsing.time_limit import NeedsChildError
+from topology.settings import ConfigError
 
 LANGUAGES = ("css", "xpath", "json")
 
@@ -158,7 +159,7 @@ class _JsonSelector:
         except (ValueError, RecursionError) as error:
             cause = str(error).partition("\n")[0].rstrip(":.").removesuffix(", for expression")
             fix = "Write it as in `offers[0].price`"
-            raise Mistake(f"{text!r:.200} is not JMESPath: {cause}. {fix}.") from None
+            raise ConfigError(f"{text!r:.200} is not JMESPath: {cause}. {fix}.") from None
 
     def _check_calls(self, node: Any) -> None:
         import jmespath

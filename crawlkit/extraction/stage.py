@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from crawlkit.extraction.budget import ExtractionBudget
 from crawlkit.extraction.costs import CostLimit, Size
-from crawlkit.extraction.mistakes import Mistake, within
+from crawlkit.extraction.mistakes import within
 from crawlkit.parsing.truncation import TRUNCATED_EXTRACTORS, Part, with_cuts
 from crawlkit.records import Document, Page
-from topology.settings import Problem, Settings, SettingsError, setting
+from topology.settings import ConfigError, Problem, Settings, SettingsError, setting
 
 if TYPE_CHECKING:  # Most crawls never need these.
     import turbohtml
@@ -133,5 +133,5 @@ class Extraction:
         try:
             with within(place):
                 yield
-        except Mistake as mistake:
+        except ConfigError as mistake:
             self._problems.append(Problem(str(mistake), key=key))

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import turbohtml
 
 from crawlkit.extraction import siblings, xpath_syntax
-from crawlkit.extraction.mistakes import Mistake
 from crawlkit.parsing.structured_data.json_ld import as_list
+from topology.settings import ConfigError
 
 if TYPE_CHECKING:
     from crawlkit.extraction.lxml_trees import LxmlXPath
@@ -45,9 +45,9 @@ class XPath:
         bare = without_literals(expression)
         if prefix := _PREFIX.search(bare):
             fix = "Use `regex`" if prefix[1] == "re" else "Write names without their prefix"
-            raise Mistake(f"{prefix[0]} is not supported in a selector. {fix} instead.")
+            raise ConfigError(f"{prefix[0]} is not supported in a selector. {fix} instead.")
         if "$" in bare:
-            raise Mistake("a selector has no variables. Write the value, in quotes.")
+            raise ConfigError("a selector has no variables. Write the value, in quotes.")
         self._expression = expression
         self.functions: Any = {(None, name): call for name, call in (functions or {}).items()}
         self.syntax = self._native_syntax(_without_has_class(expression))

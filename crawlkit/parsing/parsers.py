@@ -18,9 +18,9 @@ from crawlkit.parsing.media import HTML_TYPES, PDF, is_xml, media_type
 from crawlkit.parsing.settings import TypeSettings
 from crawlkit.parsing.text import exceeds, label, tidy
 from crawlkit.parsing.truncation import Part, with_cuts
-from crawlkit.patterns import PatternError, user_regex
+from crawlkit.patterns import user_regex
 from crawlkit.records import Document, Page
-from topology.settings import Problem, SettingsError
+from topology.settings import ConfigError, Problem, SettingsError
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +43,7 @@ class Parsers:
             self._whitelist = [
                 user_regex(pattern, ignore_case=True) for pattern in settings.whitelist
             ]
-        except PatternError as error:
+        except ConfigError as error:
             key = "parser.mimetype.whitelist"
             raise SettingsError([Problem(f"{key}: {error}.", key=key)]) from None
 

@@ -9,8 +9,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from crawlkit.seeds.lines import MAX_LINE, SeedError
+from crawlkit.seeds.lines import MAX_LINE
 from crawlkit.user_files import encoding_of, foreign_format, unquoted
+from topology.settings import ConfigError
 
 Lines = Iterator[tuple[int, str]]
 
@@ -81,7 +82,7 @@ def seed_lines(source: str, takes_key: Callable[[str], bool] = bool) -> Lines:
             yield number, content
         elif _has_several_cells(content, source):
             fix = "Start the file with a header row that names the column 'url'"
-            raise SeedError(f"{_name(source)}:{number}: this looks like a row of a table. {fix}")
+            raise ConfigError(f"{_name(source)}:{number}: this looks like a row of a table. {fix}")
         else:
             yield from _contents(_preceded((number, line), lines))
 
@@ -140,7 +141,9 @@ def _numbered_header(line: str, before: _Header | None) -> _Header | None:
 def _rows(lines: Lines, header: _Header, source: str, takes_key: Callable[[str], bool]) -> Lines:
     if len(header.url_columns) > 1:
         names = " and ".join(f"{header.cells[column]!r:.40}" for column in header.url_columns[:2])
-        raise SeedError(f"{_name(source)} has the columns {names}. Name only the seeds' one 'url'")
+        raise ConfigError(
+            f"{_name(source)} has the columns {names}. Name only the seeds' one 'url'"
+        )
     [column], width = header.url_columns, len(header.cells)
     for number, cells in _cells(lines, header.delimiter, source):
         if cells == header.cells or not "".join(cells).strip() or header.is_comment(cells):
@@ -176,7 +179,7 @@ def _cells(lines: Lines, delimiter: str, source: str) -> Iterator[tuple[int, lis
             start = size = 0
     except csv.Error as error:
         cause = f"this row cannot be read: {error}. Check its quotes"
-        raise SeedError(f"{_name(source)}:{start}: {cause}") from None
+        raise ConfigError(f"{_name(source)}:{start}: {cause}") from None
 
 
 def _all_lines(source: str) -> Lines:
@@ -190,7 +193,7 @@ def _all_lines(source: str) -> Lines:
                 yield number, line.lstrip("\ufeff")
     except (OSError, EOFError, UnicodeError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or error
-        raise SeedError(f"cannot read {_name(source)}: {cause}") from error
+        raise ConfigError(f"cannot read {_name(source)}: {cause}") from error
 
 
 @contextlib.contextmanager
@@ -205,7 +208,7 @@ def _open_text(source: str) -> Iterator[io.TextIOWrapper]:
             stream = gzip.GzipFile(fileobj=file)
         head = stream.peek(8)
         if kind := foreign_format(head):
-            raise SeedError(f"{_name(source)} is {kind}. Save it as plain text or CSV")
+            raise ConfigError(f"{_name(source)} is {kind}. Save it as plain text or CSV")
         yield io.TextIOWrapper(stream, encoding_of(head), errors="replace")
 
 

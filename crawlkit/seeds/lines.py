@@ -8,6 +8,7 @@ from crawlkit.protocols.http.request_metadata import unsupported_key
 from crawlkit.protocols.schemes import WEB, how_to_enable
 from crawlkit.urls import normalize, parse
 from crawlkit.user_files import unquoted
+from topology.settings import ConfigError
 
 MAX_LINE = 65536
 
@@ -17,45 +18,41 @@ class Seed(NamedTuple):
     metadata: Metadata
 
 
-class SeedError(ValueError):
-    """A line that is not a seed, or a file that cannot be read."""
-
-
 def parse_seed(line: str, schemes: Collection[str] = WEB) -> Seed:
     """`schemes` are those that are enabled."""
     if len(line) > MAX_LINE:
-        raise SeedError(f"the line is longer than {MAX_LINE} characters")
+        raise ConfigError(f"the line is longer than {MAX_LINE} characters")
     written, *pairs = map(unquoted, line.strip().split("\t"))
     if "\ufffd" in line or "\0" in line:
-        raise SeedError("the line is not UTF-8 text; save the file as UTF-8")
+        raise ConfigError("the line is not UTF-8 text; save the file as UTF-8")
     url = normalize(written)
     if url is None:
         bare = "://" not in written and "@" not in written and {".", ":"} & set(written)
         prefixed = f"http{'' if ':' in written else 's'}://{written}"
         fix = f"; write {prefixed}" if bare and normalize(prefixed) else ""
         shown = written.rpartition("@")[2]  # What comes before may be a password.
-        raise SeedError(f"{shown[:200]!r} is not an http or https URL{fix}")
+        raise ConfigError(f"{shown[:200]!r} is not an http or https URL{fix}")
     scheme = url.partition(":")[0]
     if scheme not in schemes:
-        raise SeedError(f"{scheme}: URLs are not enabled; {how_to_enable(scheme, schemes)}")
+        raise ConfigError(f"{scheme}: URLs are not enabled; {how_to_enable(scheme, schemes)}")
     if "@" in written and (parsed := parse(written)) and parsed.has_credentials():
         place = (
             "ftp.credentials" if scheme.startswith("ftp") else "http.basicauth.user and .password"
         )
-        raise SeedError(f"a login in a URL would end up in exports; put it in {place}")
+        raise ConfigError(f"a login in a URL would end up in exports; put it in {place}")
     if len(written.split()) > 1:
-        raise SeedError("the URL holds a space; write %20 for it, or a tab before key=value")
+        raise ConfigError("the URL holds a space; write %20 for it, or a tab before key=value")
     metadata: Metadata = {}
     for pair in filter(None, pairs):
         key, equals, value = pair.partition("=")
         if not equals or not key.strip():
-            raise SeedError(
+            raise ConfigError(
                 f"{pair[:80]!r} after the URL is not key=value, and has no column heading"
             )
         metadata.setdefault(key.strip().lower(), []).append(unquoted(value))
     depth = first(metadata, MAX_DEPTH, "0").removeprefix("-")
     if not depth.isdecimal() or len(depth) > 18:
-        raise SeedError(f"{MAX_DEPTH} must be a whole number")
+        raise ConfigError(f"{MAX_DEPTH} must be a whole number")
     if metadata and (refusal := unsupported_key(metadata, of_seed=True)):
-        raise SeedError(refusal)
+        raise ConfigError(refusal)
     return Seed(url, metadata)

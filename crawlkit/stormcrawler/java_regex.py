@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable
 
-from crawlkit.patterns import PatternError, user_regex
+from crawlkit.patterns import user_regex
+from topology.settings import ConfigError
 
 _POSIX = re.compile(
     "alnum|alpha|ascii|blank|cntrl|digit|graph|lower|print|punct|space|upper|xdigit"
@@ -16,12 +17,12 @@ _TOKEN = re.compile(
 
 
 def java_regex(pattern: str) -> re.Pattern[str]:
-    """A possessive quantifier is read as a greedy one. Raises `PatternError`."""
+    """A possessive quantifier is read as a greedy one. Raises `ConfigError`."""
     parts, in_class = [], False
     for token in _TOKEN.findall(pattern):
         if in_class and (token == "&&" or token.startswith("[")):
             # RE2 would take these for plain characters, and match something else.
-            raise PatternError(f"{pattern!r:.200} has a class inside a class, which RE2 lacks")
+            raise ConfigError(f"{pattern!r:.200} has a class inside a class, which RE2 lacks")
         parts.append(_translated(token, in_class))
         in_class = token != "]" if in_class else token.startswith("[")
     return user_regex("".join(parts))
@@ -47,7 +48,7 @@ def java_replacer(pattern: str, replacement: str) -> Callable[[str], str]:
     for escaped, digit, name, plain in re.findall(r"\\(.)|\$(\d)|\$\{(\w+)\}|(.)", replacement):
         group = int(digit) if digit else regex.groupindex.get(name, -1) if name else None
         if plain == "$" or (group is not None and not 0 <= group <= regex.groups):
-            raise PatternError(f"{replacement!r:.200} names a group that its pattern lacks")
+            raise ConfigError(f"{replacement!r:.200} names a group that its pattern lacks")
         pieces.append(escaped or plain if group is None else group)
 
     def expanded(match: re.Match[str]) -> str:

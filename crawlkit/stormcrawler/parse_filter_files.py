@@ -6,9 +6,10 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from crawlkit.extraction.mistakes import Mistake, keyed, suggestion, within
+from crawlkit.extraction.mistakes import keyed, suggestion, within
 from crawlkit.stormcrawler.parse_filters import JSOUP_FILTERS, PARSE_FILTERS, Factory, ParseFilter
 from crawlkit.user_files import read_json
+from topology.settings import ConfigError
 
 MAX_FILTERS = 100
 _PACKAGE = re.compile(r"^(org\.apache|com\.digitalpebble)\.stormcrawler\.")
@@ -21,9 +22,9 @@ def load_filters(kind: str, name: str, folders: Sequence[Path]) -> list[ParseFil
     keys = content if isinstance(content, dict) else {}
     entries = next((keys[key] for key in keys if _PACKAGE.sub("", key) == f"parse.{kind}"), None)
     if not isinstance(entries, list):
-        raise Mistake(f'{path} must hold {{"org.apache.stormcrawler.parse.{kind}": [...]}}.')
+        raise ConfigError(f'{path} must hold {{"org.apache.stormcrawler.parse.{kind}": [...]}}.')
     if len(entries) > MAX_FILTERS:
-        raise Mistake(f"{path} has more entries than the limit of {MAX_FILTERS}.")
+        raise ConfigError(f"{path} has more entries than the limit of {MAX_FILTERS}.")
     filters = []
     for number, entry in enumerate(entries, start=1):
         label = entry.get("name") if isinstance(entry, dict) else None
@@ -37,12 +38,14 @@ def _filter(entry: Any, classes: dict[str, Factory], folders: Sequence[Path]) ->
         entry = {key: value for key, value in entry.items() if _is_meant(key)}
     entry = keyed(entry, _KEYS, '{"class": "...", "params": {}}')
     if "class" not in entry:
-        raise Mistake('it has no "class". Add one, or remove the entry.')
+        raise ConfigError('it has no "class". Add one, or remove the entry.')
     name, params = _PACKAGE.sub("", str(entry["class"]).strip()), entry.get("params", {})
     if name not in classes:
-        raise Mistake(f"{entry['class']!r:.200} is not a stock filter. {suggestion(name, classes)}")
+        raise ConfigError(
+            f"{entry['class']!r:.200} is not a stock filter. {suggestion(name, classes)}"
+        )
     if not isinstance(params, dict):
-        raise Mistake('"params" must be a JSON object.')
+        raise ConfigError('"params" must be a JSON object.')
     return classes[name](params, folders)
 
 

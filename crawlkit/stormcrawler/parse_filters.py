@@ -12,7 +12,7 @@ from typing import Any
 from crawlkit.extraction.body import PageBody
 from crawlkit.extraction.budget import ExtractionBudget
 from crawlkit.extraction.costs import Size
-from crawlkit.extraction.mistakes import Mistake, expression, flag, keyed, within
+from crawlkit.extraction.mistakes import expression, flag, keyed, within
 from crawlkit.extraction.values import written
 from crawlkit.metadata import Metadata, first
 from crawlkit.parsing.structured_data.json_ld import as_list, script_values
@@ -20,6 +20,7 @@ from crawlkit.patterns import user_regex
 from crawlkit.stormcrawler import xpath_dialects
 from crawlkit.urls import domain_of, host_of, normalize
 from crawlkit.user_files import read_json
+from topology.settings import ConfigError
 
 
 @dataclass
@@ -91,7 +92,7 @@ def _json_ld(params: Params, _folders: Sequence[Path]) -> ParseFilter:
     pointers = {}
     for key, pointer in params.items():
         if not (isinstance(pointer, str) and pointer.startswith("/")):
-            raise Mistake(f"param {key!r:.80} must be a JSON pointer, as in /offers/0/price.")
+            raise ConfigError(f"param {key!r:.80} must be a JSON pointer, as in /offers/0/price.")
         steps = pointer.split("/")[1:]
         pointers[key.lower()] = [step.replace("~1", "/").replace("~0", "~") for step in steps]
 

@@ -13,12 +13,13 @@ from crawlkit.metadata import Metadata
 from crawlkit.patterns import PatternSet
 from crawlkit.stormcrawler.java_regex import java_regex, java_replacer
 from crawlkit.urls import host_of, normalize
-from crawlkit.user_files import UserFileError, parse_json, read_text
+from crawlkit.user_files import parse_json, read_text
+from topology.settings import ConfigError
 
 _FAST_RULE = re.compile(r"(allow|deny)path(query)?\s+(.+)", re.IGNORECASE | re.DOTALL)
 
 
-class RuleError(UserFileError):
+class RuleError(ConfigError):
     """The message starts with the file and line."""
 
 

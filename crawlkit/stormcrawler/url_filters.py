@@ -75,7 +75,7 @@ class _Params:
 
 class FilterChain:
     def __init__(self, name: str, folders: Sequence[Path]) -> None:
-        """Raises `UserFileError`."""
+        """Raises `ConfigError`."""
         file = rule_files.JsonFile(find(name, folders))
         roots = file.content.items() if isinstance(file.content, dict) else ()
         listed = next(

@@ -6,20 +6,14 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from crawlkit.links.filters.conditions import (
-    URL_TESTS,
-    FilterClauses,
-    FilterError,
-    entries,
-    url_condition,
-)
+from crawlkit.links.filters.conditions import URL_TESTS, FilterClauses, entries, url_condition
 from crawlkit.metadata import Metadata
 from crawlkit.records import Document
 from crawlkit.urls import normalize
 from crawlstore.database import explained, open_for_writing
 from crawlstore.folder import CrawlFolder
 from crawlstore.processing.processor import Processor
-from topology.settings import Problem, Settings, SettingsError, setting
+from topology.settings import ConfigError, Problem, Settings, SettingsError, setting
 
 FORMAT_VERSION = 1
 MARK = "blacklisted"
@@ -122,7 +116,7 @@ class Blacklist(Processor):
             urls = entries(urls, self.folders, _url) if urls else []
             key = "blacklist.filter"
             if spec is not None and not FilterClauses(spec, URL_TESTS, self.folders):
-                raise FilterError("this would match every URL. Write one like {prefix: /private/}.")
+                raise ConfigError("this would match every URL. Write one like {prefix: /private/}.")
             spec = _self_contained(spec, self.folders)
         except ValueError as error:
             raise SettingsError([Problem(f"{key}: {error}", key=key)]) from None
@@ -140,7 +134,7 @@ def text_digest(document: Document) -> str:
 def _url(text: str) -> str:
     if url := normalize(text):
         return url
-    raise FilterError(f"{text!r:.80} is not a URL. Write one like https://example.com/page.")
+    raise ConfigError(f"{text!r:.80} is not a URL. Write one like https://example.com/page.")
 
 
 def _self_contained(spec: Any, folders: Sequence[Path]) -> Any:
@@ -152,7 +146,7 @@ def _self_contained(spec: Any, folders: Sequence[Path]) -> Any:
     if list(spec) == ["file"]:
         if lines := entries(spec, folders):
             return lines
-        raise FilterError(f"{spec['file']} has no entries. Add some, or remove this test.")
+        raise ConfigError(f"{spec['file']} has no entries. Add some, or remove this test.")
     return {
         name: value if str(name).lower() == "metadata" else _self_contained(value, folders)
         for name, value in spec.items()

@@ -7,11 +7,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from crawlstore.database import StoreError
-from topology.settings import Settings, split_words
-
-
-class PluginError(ValueError):
-    """A name stands for no class that can be used. The message says what to write."""
+from topology.settings import ConfigError, Settings, split_words
 
 
 class PluginFailedError(Exception):
@@ -37,7 +33,7 @@ class Plugin:
         owner = next(base for base in cls.__mro__ if "settings" in inspect.get_annotations(base))
         declared = inspect.get_annotations(owner, eval_str=True)["settings"]
         if not (isinstance(declared, type) and issubclass(declared, Settings)):
-            raise PluginError(f"annotate {owner.__name__}.settings with a Settings subclass.")
+            raise ConfigError(f"annotate {owner.__name__}.settings with a Settings subclass.")
         return declared
 
 
@@ -51,14 +47,14 @@ def find_classes(
     classes = []
     for name in split_words(names):
         if name.lower() not in stock and name.isidentifier():
-            raise PluginError(
+            raise ConfigError(
                 f"there is no {base.__name__.lower()} {name!r}. Choose from {', '.join(stock)}, "
                 "or name your own as 'module.Class'."
             )
         found = stock.get(name.lower()) or load(name)
         if not issubclass(found, base):
             package = base.__module__.rpartition(".")[0]
-            raise PluginError(f"{name} must extend {package}.{base.__name__}.")
+            raise ConfigError(f"{name} must extend {package}.{base.__name__}.")
         classes.append(found)
     return list(dict.fromkeys(classes))
 
@@ -72,7 +68,7 @@ def configured(
         try:
             plugin = cls()
         except TypeError as error:
-            raise PluginError(
+            raise ConfigError(
                 f"{cls.__name__} cannot be made without arguments: {error}."
             ) from None
         plugin.settings, plugin.folders = cls.settings_class().read(config), folders

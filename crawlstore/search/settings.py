@@ -3,9 +3,9 @@
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from crawlstore.processing.plugins import PluginError, find_classes
+from crawlstore.processing.plugins import find_classes
 from crawlstore.search.scorers import STOCK_SCORERS, Scorer
-from topology.settings import Problem, Settings, setting
+from topology.settings import ConfigError, Problem, Settings, setting
 
 MAX_SHARDS = 32
 TEXT = "text"
@@ -42,14 +42,14 @@ class SearchSettings(Settings):
         for scorer in scorers:
             for name in scorer.weights:
                 if name in FILTERS or not re.fullmatch(r"[a-z][a-z0-9_]*", str(name)):
-                    raise PluginError(
+                    raise ConfigError(
                         f"{type(scorer).__name__} cannot have a field {name!r}. Use lower-case "
                         f"letters, digits and _, and none of {', '.join(FILTERS)}."
                     )
             weights |= scorer.weights
         given = {name.lower(): weight for name, weight in self.weights.items()}
         if unknown := given.keys() - weights.keys():
-            raise PluginError(
+            raise ConfigError(
                 f"search.weights names {min(unknown)!r}, but the fields are {', '.join(weights)}."
             )
         return weights | given

@@ -7,7 +7,7 @@ from typing import Any
 
 from crawlkit import user_files
 from flux.loading.document import FluxDocument
-from topology.settings import Problem
+from topology.settings import ConfigError, Problem
 
 _URL_FILTERS = "urlfilters.config.file"
 # Keys and certificates are files too, and must not travel unasked.
@@ -45,7 +45,7 @@ def url_filter_warnings(document: FluxDocument) -> Iterator[Problem]:
     if entry and entry.value:
         from crawlkit.stormcrawler.url_filters import FilterChain
 
-        with contextlib.suppress(user_files.UserFileError):
+        with contextlib.suppress(ConfigError):
             for notice in FilterChain(str(entry.value), document.folders).notices:
                 yield Problem(notice, key=entry.key, warning=True)
 

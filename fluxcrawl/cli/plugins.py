@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from crawlstore.folder import CrawlFolder
-from crawlstore.processing.plugins import PluginError, PluginFailedError
+from crawlstore.processing.plugins import PluginFailedError
 from flux.loading.classes import load_class
 from fluxcrawl.crawling.saved_settings import SavedSettings
 from fluxcrawl.errors import CommandError, UsageError
-from topology.settings import SettingsError
+from topology.settings import ConfigError
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ def class_loader(args: argparse.Namespace) -> Callable[[str], type]:
 def explained() -> Iterator[None]:
     try:
         yield
-    except (PluginError, SettingsError) as error:
+    except ConfigError as error:
         raise UsageError(str(error)) from None
     except PluginFailedError as error:
         log.debug("It was raised here:", exc_info=error.__cause__)

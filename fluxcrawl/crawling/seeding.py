@@ -20,7 +20,7 @@ from crawlkit.protocols.http.credentials import CredentialSettings
 from crawlkit.protocols.http.seed_sites import SeedSites, SeveralSitesError
 from crawlkit.protocols.schemes import SchemeSettings
 from crawlkit.seeds.files import seed_lines
-from crawlkit.seeds.lines import Seed, SeedError, parse_seed
+from crawlkit.seeds.lines import Seed, parse_seed
 from crawlkit.urls import host_of, queue_key
 from crawlstore.database import StoreError, explained
 from crawlstore.folder import (
@@ -37,6 +37,7 @@ from fluxcrawl.errors import UsageError
 from frontier_client import FrontierError, FrontierUrl
 from frontier_client.interface import DEFAULT_CRAWL
 from topology.graph import Topology
+from topology.settings import ConfigError
 
 log = logging.getLogger(__name__)
 
@@ -79,7 +80,7 @@ class SeedSource:
             raise UsageError(f"{name} is a file, not a URL. Write --seeds {name}.")
         try:
             given = [parse_seed(url, self._schemes) for url in urls]
-        except SeedError as error:
+        except ConfigError as error:
             raise UsageError(f"{error}.") from None
         for name in files:
             if name != "-" and not _is_readable(name):
@@ -90,7 +91,7 @@ class SeedSource:
             try:
                 self.sites.add(seed_hosts(FolderSettings.read(config).folder.hosts))
                 self.sites.add(itertools.chain((host_of(seed.url) for seed in given), *in_files))
-            except (SeveralSitesError, SeedError) as error:
+            except (SeveralSitesError, ConfigError) as error:
                 raise UsageError(f"{str(error).rstrip('.')}.") from None
         self.given = bool(urls or files)
         self.lost: list[str] = []
@@ -109,7 +110,7 @@ class SeedSource:
     def has_any(self) -> bool:
         try:
             head = list(itertools.islice(self._seeds, 1))
-        except SeedError as error:
+        except ConfigError as error:
             raise UsageError(f"{error}.") from None
         self._seeds = itertools.chain(head, self._seeds)
         return bool(head)
@@ -168,13 +169,13 @@ def _read(name: str, schemes: Collection[str]) -> Iterator[Seed]:
     for number, line in seed_lines(name):
         try:
             yield parse_seed(line, schemes)
-        except SeedError as error:
+        except ConfigError as error:
             log.warning("%s:%d: skipped: %s.", "stdin" if name == "-" else name, number, error)
 
 
 def _hosts_in(name: str, schemes: Collection[str]) -> Iterator[str]:
     for _, line in seed_lines(name):
-        with contextlib.suppress(SeedError):  # It is reported when the seeds are taken.
+        with contextlib.suppress(ConfigError):  # It is reported when the seeds are taken.
             yield host_of(parse_seed(line, schemes).url)
 
 
@@ -207,7 +208,7 @@ class Seeder:
         try:
             work()
         except Exception as error:
-            if not isinstance(error, SeedError | SeveralSitesError | StoreError | FrontierError):
+            if not isinstance(error, ConfigError | SeveralSitesError | StoreError | FrontierError):
                 log.exception("seeding failed")
             self._abort(str(error))
 

@@ -11,9 +11,10 @@ from crawlkit.protocols.http.addresses import AddressFilter, AddressSettings
 from crawlkit.protocols.http.codings import BodyDecoder, zstd
 from crawlkit.records import Page
 from crawlkit.seeds.files import numbered_lines
-from crawlkit.seeds.lines import MAX_LINE, SeedError, parse_seed
+from crawlkit.seeds.lines import MAX_LINE, parse_seed
 from crawlstore.warc import files
 from crawlstore.warc.records import response_record
+from topology.settings import ConfigError
 
 TEXT = random.Random(3).randbytes(3000).hex().encode()
 CODINGS = {
@@ -76,7 +77,7 @@ def test_seed_lines():
 
     assert seed == ("http://a.test/", {"tag": ["x=y", "z"]})
     for line in ("http://a.test/ lang=en", "http://a.test/\tnews", "ftp://me:secret@a.test/"):
-        with pytest.raises(SeedError) as refusal:
+        with pytest.raises(ConfigError) as refusal:
             parse_seed(line)
         assert "secret" not in str(refusal.value)
 
@@ -87,7 +88,7 @@ def test_an_endless_seed_line_costs_only_itself(tmp_path):
     (_, endless), second = numbered_lines(str(tmp_path / "seeds"))
 
     assert second == (2, "http://b.test/")
-    with pytest.raises(SeedError, match="longer than"):
+    with pytest.raises(ConfigError, match="longer than"):
         parse_seed(endless)
 
 

@@ -11,16 +11,16 @@ import pytest
 import flux
 from crawlkit.discovery.focus import Focus, FocusSettings
 from crawlkit.extraction.stage import Extraction, ExtractionSettings
-from crawlkit.links.filters.conditions import FilterError, url_condition
+from crawlkit.links.filters.conditions import url_condition
 from crawlkit.links.filters.content import ContentFilter, ContentFilterSettings
 from crawlkit.records import Document, Outlinks
 from crawlkit.seeds.files import seed_lines
-from crawlkit.seeds.lines import SeedError, parse_seed
+from crawlkit.seeds.lines import parse_seed
 from crawlkit.stormcrawler.url_filters import FilterChain
-from crawlkit.user_files import UserFileError
 from flux.files import resource
 from tests.command import FAST, ROOT, fetched, fluxcrawl
 from tests.web import page
+from topology.settings import ConfigError
 
 SAVED = {
     "bom": lambda text: text.encode("utf-8-sig"),
@@ -175,7 +175,7 @@ def test_a_table_keeps_its_pairs_and_its_line_numbers():
 
     assert (first, second) == (2, 4)
     assert parse_seed(good).metadata == {"k": ["1"]}
-    with pytest.raises(SeedError, match="no column heading"):
+    with pytest.raises(ConfigError, match="no column heading"):
         parse_seed(cut)
     assert parse_seed('http://a.test/\tmax.depth="2"').metadata == {"max.depth": ["2"]}
 
@@ -194,7 +194,7 @@ def test_a_table_keeps_its_pairs_and_its_line_numbers():
     ids=lambda it: it[:20],
 )
 def test_an_ambiguous_table_is_refused(name, content, message):
-    with pytest.raises(SeedError, match=message):
+    with pytest.raises(ConfigError, match=message):
         seeds(save(name, content))
 
 
@@ -206,7 +206,7 @@ def test_a_comma_in_a_plain_list_is_part_of_the_url():
 
 
 def test_a_seed_without_its_scheme_is_not_taken_for_a_heading():
-    with pytest.raises(SeedError, match=r"write https://seed-bank\.test"):
+    with pytest.raises(ConfigError, match=r"write https://seed-bank\.test"):
         seeds(save("a.txt", "seed-bank.test\nhttp://b.test/\n"))
 
 
@@ -250,19 +250,19 @@ def test_what_a_word_processor_leaves_in_yaml_is_named(line, message):
     ids=lambda it: it[:20],
 )
 def test_what_is_not_json_says_why(text, message):
-    with pytest.raises(UserFileError, match=message):
+    with pytest.raises(ConfigError, match=message):
         FilterChain(str(save("chain.json", text)), ())
 
 
 @pytest.mark.parametrize("line", ["a.test\t1", "a.test;shop", '"a.test","shop"'])
 def test_a_row_of_a_table_is_no_domain(line):
-    with pytest.raises(FilterError, match=r"list:1: .* is not a domain"):
+    with pytest.raises(ConfigError, match=r"list:1: .* is not a domain"):
         url_condition({"domains": {"file": str(save("list", line))}})
 
 
 def test_a_filters_parameters_match_in_any_case_and_a_slip_is_refused():
     assert all(refusal for _, refusal in outcomes(chain("depth.MaxDepthFilter", MAXDEPTH="2")))
-    with pytest.raises(UserFileError, match=r"no parameter 'max_depth'\. Write 'maxDepth'"):
+    with pytest.raises(ConfigError, match=r"no parameter 'max_depth'\. Write 'maxDepth'"):
         chain("depth.MaxDepthFilter", max_depth=2)
 
 

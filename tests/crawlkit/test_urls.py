@@ -6,8 +6,9 @@ from bolts import PartitionerBolt
 from bolts.partitioner import PartitionerSettings
 from crawlkit.links.scope import Scope, ScopeSettings
 from crawlkit.records import CrawlUrl
-from crawlkit.seeds.lines import SeedError, parse_seed
+from crawlkit.seeds.lines import parse_seed
 from crawlkit.urls import host_of, normalize, origin_of, parse, queue_key, resolve
+from topology.settings import ConfigError
 from topology.testing import RecordingTicket
 
 
@@ -139,7 +140,7 @@ def test_which_schemes_a_page_may_lead_to(tmp_path, protocols, source, kept):
     ],
 )
 def test_a_seed_that_cannot_be_fetched_says_what_to_set(line, fix):
-    with pytest.raises(SeedError, match=fix):
+    with pytest.raises(ConfigError, match=fix):
         parse_seed(line, ["http", "ftp"])
 
 

@@ -9,21 +9,19 @@ from pathlib import Path
 import flux
 from crawlkit.extraction.selectors import language_of
 from crawlkit.extraction.stage import Extraction, ExtractionSettings
-from crawlkit.links.filters.conditions import FilterError, url_condition
+from crawlkit.links.filters.conditions import url_condition
 from crawlkit.parsing.time_limit import NeedsChildError
 from crawlkit.parsing.tree import parse_tree
-from crawlkit.patterns import PatternError
 from crawlkit.records import Document, Outlinks
 from crawlkit.seeds.files import seed_lines
-from crawlkit.seeds.lines import SeedError, parse_seed
+from crawlkit.seeds.lines import parse_seed
 from crawlkit.stormcrawler.java_regex import java_regex, java_replacer
 from crawlkit.stormcrawler.url_filters import FilterChain
 from crawlkit.urls import normalize
-from crawlkit.user_files import UserFileError
 from flux.errors import Location
 from flux.loading.yaml_syntax import parse
 from tests.fuzz import target
-from topology.settings import SettingsError
+from topology.settings import ConfigError, SettingsError
 
 URLS = "http://a.test/", "https://www.b.test/docs/x.JPG?id=1&s=2", "http://a.test/a/a/a;b=c&d=e"
 
@@ -41,9 +39,9 @@ def _saved(name, data):
 
 def _seeds(data):
     found = []
-    with contextlib.suppress(SeedError):
+    with contextlib.suppress(ConfigError):
         for number, line in seed_lines(str(_saved("seeds", data))):
-            with contextlib.suppress(SeedError):
+            with contextlib.suppress(ConfigError):
                 found.append((number, parse_seed(line)))
     return found
 
@@ -97,7 +95,7 @@ def _chain(name, params=""):
 
 def _java(data):
     pattern, _, replacement = data.decode(errors="replace").partition("\n")
-    with contextlib.suppress(PatternError):
+    with contextlib.suppress(ConfigError):
         regex, replace = java_regex(pattern), java_replacer(pattern, replacement)
         assert all(regex.search(url) or replace(url) == url for url in URLS)
     if "\\E" not in pattern and len(pattern) < 100:
@@ -114,7 +112,7 @@ def _url_filters(data):
         _chain("regex.FastURLFilter", '"file": "rules"'),
     )
     for text in chains:
-        with contextlib.suppress(UserFileError):
+        with contextlib.suppress(ConfigError):
             chain = FilterChain("chain", [_saved("chain", text).parent])
             for url in URLS:
                 result, _ = chain.apply(Outlinks(URLS[0], {"k": ["v"]}, []), url)
@@ -141,7 +139,7 @@ def _yaml(data):
 def url_filter_files(data):
     _java(data)
     _url_filters(data)
-    with contextlib.suppress(FilterError):
+    with contextlib.suppress(ConfigError):
         spec = _yaml(data)
         holds, opposite = url_condition(spec), url_condition({"not": spec})
         assert all(holds(url, {"k": ["v"]}) != opposite(url, {"k": ["v"]}) for url in URLS)

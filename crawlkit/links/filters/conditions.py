@@ -9,16 +9,13 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from crawlkit import user_files
 from crawlkit.metadata import DEPTH, Metadata, number
-from crawlkit.patterns import PatternError, PatternSet, user_regex
+from crawlkit.patterns import PatternSet, user_regex
 from crawlkit.urls import host_of, normalize
+from topology.settings import ConfigError
 
 MAX_NESTING = 20
 # A URL's parser would take these into the host, or end the host there.
 _NOT_IN_DOMAINS = frozenset("/\\*@,;?#\t'\"" + user_files.CURLY_QUOTES)
-
-
-class FilterError(ValueError):
-    """The message says which part is wrong, and how to write it."""
 
 
 class Located(Protocol):
@@ -118,7 +115,7 @@ class FilterClauses(Generic[T]):
 
     def _all_of(self, spec: Any, depth: int) -> Iterator[tuple[str, Test[T]]]:
         if depth > MAX_NESTING:
-            raise FilterError(f"the filter is nested more than {MAX_NESTING} deep.")
+            raise ConfigError(f"the filter is nested more than {MAX_NESTING} deep.")
         if isinstance(spec, list | tuple):
             for item in spec:
                 yield from self._all_of(item, depth + 1)
@@ -131,7 +128,7 @@ class FilterClauses(Generic[T]):
         elif str(spec).lower() == "false":
             yield "false", lambda _: False
         elif str(spec).lower() != "true":
-            raise FilterError(f"{spec!r:.80} is not a filter. Write one like {{pattern: /docs/}}.")
+            raise ConfigError(f"{spec!r:.80} is not a filter. Write one like {{pattern: /docs/}}.")
 
     def _joined(self, spec: Any, depth: int) -> tuple[str, Test[T]]:
         clauses = list(self._all_of(spec, depth))
@@ -151,7 +148,7 @@ class FilterClauses(Generic[T]):
             if isinstance(argument, dict):
                 argument = [{key: value} for key, value in argument.items()]
             if not argument or not isinstance(argument, list | tuple):
-                raise FilterError("or: give a list of filters.")
+                raise ConfigError("or: give a list of filters.")
             return name, _any_of([self._joined(option, depth)[1] for option in argument])
         if name not in self._tests:
             known = [*self._tests, "and", "or", "not"]
@@ -159,11 +156,11 @@ class FilterClauses(Generic[T]):
 
             close = difflib.get_close_matches(name, known, n=1)
             fix = f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(known)}."
-            raise FilterError(f"there is no filter {name!r:.80}. {fix}")
+            raise ConfigError(f"there is no filter {name!r:.80}. {fix}")
         try:
             return name, self._tests[name](argument, self._folders)
-        except (FilterError, PatternError, user_files.UserFileError) as error:
-            raise FilterError(f"{name}: {str(error).removesuffix('.')}.") from None
+        except ConfigError as error:
+            raise ConfigError(f"{name}: {str(error).removesuffix('.')}.") from None
 
 
 def entries(argument: Any, folders: Sequence[Path], read: Callable[[str], Any] = str) -> list[Any]:
@@ -173,14 +170,14 @@ def entries(argument: Any, folders: Sequence[Path], read: Callable[[str], Any] =
         for line, text in enumerate(map(str.strip, user_files.read_text(path).split("\n")), 1):
             try:
                 found += [read(text)] if text and not text.startswith("#") else []
-            except (FilterError, PatternError) as error:
-                raise FilterError(f"{path}:{line}: {error}") from None
+            except ConfigError as error:
+                raise ConfigError(f"{path}:{line}: {error}") from None
         return found
     items = argument if isinstance(argument, list | tuple) else [argument]
     if not items or not all(
         type(item) in (str, int, float) and str(item).strip() for item in items
     ):
-        raise FilterError("give some text, a list of texts, or {file: NAME}.")
+        raise ConfigError("give some text, a list of texts, or {file: NAME}.")
     return [read(str(item)) for item in items]
 
 
@@ -188,7 +185,7 @@ def _domain(text: str) -> str:
     name = user_files.unquoted(text).lstrip("*.")
     url = None if set(name) & _NOT_IN_DOMAINS else normalize(f"http://{name}/")
     if url is None or (":" in name and not name.endswith("]")):
-        raise FilterError(f"{text!r:.80} is not a domain. Write one like example.com.")
+        raise ConfigError(f"{text!r:.80} is not a domain. Write one like example.com.")
     return host_of(url)
 
 
@@ -207,11 +204,11 @@ def _domains(argument: Any, folders: Sequence[Path]) -> Test[Located]:
 def _opening(written: str) -> str:
     text = user_files.unquoted(written)
     if "\t" in text:
-        raise FilterError(f"{text!r:.80} holds a tab. Write one prefix on each line.")
+        raise ConfigError(f"{text!r:.80} holds a tab. Write one prefix on each line.")
     is_path = text.startswith("/")
     url = normalize(f"http://a{text}" if is_path else text)
     if url is None:
-        raise FilterError(f"{text!r:.80} must start with a scheme, as in https://, or with /.")
+        raise ConfigError(f"{text!r:.80} must start with a scheme, as in https://, or with /.")
     return url.removeprefix("http://a") if is_path else url
 
 
@@ -231,17 +228,17 @@ def within(argument: Any, read: Callable[[Any], int]) -> Callable[[int], bool]:
     given = argument if isinstance(argument, dict) else {"max": argument}
     bounds = {str(key).lower(): value for key, value in given.items()}
     if not bounds or not bounds.keys() <= {"min", "max"}:
-        raise FilterError("give a maximum, or {min: N, max: N}.")
+        raise ConfigError("give a maximum, or {min: N, max: N}.")
     low = read(bounds.get("min", 0))
     high = read(bounds["max"]) if "max" in bounds else float("inf")
     if low > high:
-        raise FilterError("min is above max.")
+        raise ConfigError("min is above max.")
     return lambda value: low <= value <= high
 
 
 def _whole(value: Any) -> int:
     if not str(value).isdecimal() or len(str(value)) > 18:
-        raise FilterError(f"{value!r:.80} is not a whole number of 0 or more.")
+        raise ConfigError(f"{value!r:.80} is not a whole number of 0 or more.")
     return int(value)
 
 
@@ -252,7 +249,7 @@ def _depth(argument: Any, _folders: Sequence[Path]) -> Test[Located]:
 
 def _metadata(argument: Any, _folders: Sequence[Path]) -> Test[Located]:
     if not argument or not isinstance(argument, dict):
-        raise FilterError("give keys with their values, as in {section: news}.")
+        raise ConfigError("give keys with their values, as in {section: news}.")
     wanted = {
         str(key).lower(): {
             str(value).lower() for value in (given if type(given) is list else [given])
@@ -275,7 +272,7 @@ URL_TESTS: dict[str, Builder[Located]] = {
 
 
 def url_condition(spec: Any, folders: Sequence[Path] = ()) -> Callable[[str, Metadata], bool]:
-    """A test of a URL and its metadata. None is always true. Raises `FilterError`."""
+    """A test of a URL and its metadata. None is always true. Raises `ConfigError`."""
     clauses = FilterClauses(spec, URL_TESTS, folders)
     if not clauses:
         return lambda _url, _metadata: True

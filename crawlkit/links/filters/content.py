@@ -10,7 +10,6 @@ from crawlkit.links.filters.conditions import (
     URL_TESTS,
     Builder,
     FilterClauses,
-    FilterError,
     Test,
     entries,
     within,
@@ -18,7 +17,7 @@ from crawlkit.links.filters.conditions import (
 from crawlkit.patterns import user_regex
 from crawlkit.records import Page
 from crawlkit.urls import normalize
-from topology.settings import Problem, Settings, SettingsError, setting
+from topology.settings import ConfigError, Problem, Settings, SettingsError, setting
 
 _UNITS = {"": 1, "b": 1, "kb": 1 << 10, "mb": 1 << 20, "gb": 1 << 30}
 _WORDS_PER_PATTERN = 500
@@ -38,7 +37,7 @@ class ContentFilter:
         """Raises `SettingsError` for a bad filter or file."""
         try:
             self._filter = FilterClauses(settings.spec, _TESTS, folders)
-        except FilterError as error:
+        except ConfigError as error:
             problem = Problem(f"filters.content: {error}", key="filters.content")
             raise SettingsError([problem]) from None
 
@@ -52,7 +51,7 @@ class ContentFilter:
 def _bytes(value: Any) -> int:
     match = re.fullmatch(r"(\d{1,15}(?:\.\d+)?) *([kmg]?b|)", str(value).lower().replace("ib", "b"))
     if not match:
-        raise FilterError(f"{value!r:.80} is not a size. Write bytes, or one like 500KB or 2MB.")
+        raise ConfigError(f"{value!r:.80} is not a size. Write bytes, or one like 500KB or 2MB.")
     return int(float(match[1]) * _UNITS[match[2]])
 
 
@@ -64,7 +63,7 @@ def _size(argument: Any, _folders: Sequence[Path]) -> Test[Page]:
 
 def _media_type(text: str) -> str:
     if not re.fullmatch(r"[\w.+*-]+/[\w.+*-]+", text.strip()):
-        raise FilterError(f"{text!r:.80} is not a media type. Write one like text/html or image/*.")
+        raise ConfigError(f"{text!r:.80} is not a media type. Write one like text/html or image/*.")
     return text.strip().lower()
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Literal
 
 from crawlkit.extras import MissingExtraError, require
-from crawlkit.patterns import PatternError, user_regex
-from topology.settings import Problem, Settings, setting
+from crawlkit.patterns import user_regex
+from topology.settings import ConfigError, Problem, Settings, setting
 
 _MODE, _PATTERNS, _BROWSER = "render.mode", "render.patterns", "render.browser.path"
 _BROWSER_NAMES = ("chromium", "chromium-browser", "google-chrome", "chrome")
@@ -71,7 +71,7 @@ class RenderSettings(Settings):
         for pattern in self.patterns:
             try:
                 user_regex(pattern)
-            except PatternError as error:
+            except ConfigError as error:
                 yield Problem(f"{_PATTERNS}: {error}.", key=_PATTERNS)
 
     def check(self) -> Iterator[Problem]:

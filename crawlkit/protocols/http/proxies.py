@@ -12,8 +12,8 @@ from urllib.parse import unquote, urlsplit
 
 from crawlkit.protocols.http.credentials import basic
 from crawlkit.protocols.http.origins import HttpOrigin
-from crawlkit.user_files import UserFileError, read_text
-from topology.settings import Problem, Settings, setting
+from crawlkit.user_files import read_text
+from topology.settings import ConfigError, Problem, Settings, setting
 
 REST_S = 30.0
 _PORTS = {"http": 8080, "https": 443, "socks4": 1080, "socks5": 1080, "socks5h": 1080}
@@ -104,7 +104,7 @@ class ProxySettings(Settings):
         """What is wrong with the file or the variables on this machine."""
         try:
             ProxyRoutes(self)
-        except UserFileError as error:
+        except ConfigError as error:
             yield Problem(f"{_FILE}: {error}", key=_FILE)
         except ValueError as error:
             yield Problem(str(error), key="environment")
@@ -117,9 +117,9 @@ def _read_file(name: str) -> list[Proxy]:
             if line and not line.startswith(("#", "//")):
                 proxies.append(_parse(line))
         except ValueError:
-            raise UserFileError(f"{name}:{number}: this is not a proxy. {_FORM}") from None
+            raise ConfigError(f"{name}:{number}: this is not a proxy. {_FORM}") from None
     if not proxies:
-        raise UserFileError(f"{name} lists no proxy.")
+        raise ConfigError(f"{name} lists no proxy.")
     return proxies
 
 

@@ -12,14 +12,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
-from crawlkit.patterns import PatternError, user_regex
+from crawlkit.patterns import user_regex
 from crawlkit.protocols.http.credentials import Credentials
 from crawlkit.protocols.http.logins import LoginMarks, is_login, is_logout
 from crawlkit.protocols.http.response import FetchError, redirect_target
 from crawlkit.recent import Recent
 from crawlkit.records import Page
 from crawlkit.urls import host_of
-from topology.settings import Problem, Settings, setting
+from topology.settings import ConfigError, Problem, Settings, setting
 
 MAX_HOSTS, MAX_FOLDERS = 1000, 32
 # A site may give a weak sign on every page, and each check costs requests.
@@ -48,7 +48,7 @@ class SessionSettings(Settings):
         for pattern in self.not_logout:
             try:
                 _pattern(pattern)
-            except PatternError as error:
+            except ConfigError as error:
                 yield Problem(f"{_NOT_LOGOUT}: {error}.", key=_NOT_LOGOUT)
 
 

@@ -14,6 +14,7 @@ from flux.files import resource
 from flux.loading.building import build
 from fluxcrawl.cli.commands import options
 from fluxcrawl.errors import CommandError, UsageError
+from topology.settings import ConfigError
 
 if TYPE_CHECKING:
     from fluxcrawl.inspect.report import PageReport
@@ -52,9 +53,8 @@ def _inspect(args: argparse.Namespace, scratch: str) -> "PageReport":
     import asyncio
 
     from crawlkit.protocols.schemes import SchemeSettings
-    from crawlkit.seeds.lines import SeedError, parse_seed
+    from crawlkit.seeds.lines import parse_seed
     from fluxcrawl.inspect.inspector import inspect
-    from topology.settings import SettingsError
 
     document = options.read_document(args.flux or resource("crawler.flux"), args)
     # Someone is waiting for the answer, so a failure is reported and not tried again.
@@ -64,5 +64,5 @@ def _inspect(args: argparse.Namespace, scratch: str) -> "PageReport":
     try:
         seed = parse_seed(args.url, SchemeSettings.read(topology.config).schemes)
         return asyncio.run(inspect(topology, seed))
-    except (SeedError, SettingsError) as error:
+    except ConfigError as error:
         raise UsageError(f"{str(error).rstrip('.')}.") from None

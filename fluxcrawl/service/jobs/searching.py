@@ -14,7 +14,7 @@ import msgspec
 from crawlkit.extras import require
 from crawlstore.database import StoreError
 from crawlstore.folder import CrawlFolder
-from crawlstore.processing.plugins import PluginError, PluginFailedError, configured
+from crawlstore.processing.plugins import PluginFailedError, configured
 from crawlstore.search.settings import SearchSettings
 from flux import FluxError
 from flux.loading.classes import load_class
@@ -23,7 +23,7 @@ from fluxcrawl.service.jobs.field_errors import FieldProblem, InvalidError, sent
 from fluxcrawl.service.jobs.job import Job, config_of
 from fluxcrawl.service.jobs.job_state import State
 from fluxcrawl.service.jobs.process_pool import BusyError
-from topology.settings import SettingsError
+from topology.settings import ConfigError
 
 MAX_REMEMBERED = 1000
 # While a job runs its index is always stale, so updates get only this share of the time.
@@ -108,7 +108,7 @@ def _update_index(folder: CrawlFolder, config: dict[str, Any], folders: Sequence
         settings = SearchSettings.read(config)
         classes = settings.scorer_classes(functools.partial(load_class, folders=folders))
         update_index(folder, settings, configured(classes, config, folders))
-    except (FluxError, PluginError, PluginFailedError, SettingsError) as error:
+    except (FluxError, ConfigError, PluginFailedError) as error:
         raise StoreError(f"cannot index {folder.path}: {error}") from None
     return True
 

@@ -10,7 +10,7 @@ from crawlkit.discovery.seed_lists import IS_SEED_LIST
 from crawlkit.metadata import DEPTH, IS_SITEMAP, MAX_DEPTH, PRIORITY, Metadata
 from crawlkit.protocols.schemes import WEB
 from crawlkit.seeds.files import seed_lines
-from crawlkit.seeds.lines import Seed, SeedError, parse_seed
+from crawlkit.seeds.lines import Seed, parse_seed
 from fluxcrawl.service.jobs.field_errors import (
     MAX_FIELD_PROBLEMS,
     FieldProblem,
@@ -20,6 +20,7 @@ from fluxcrawl.service.jobs.field_errors import (
 )
 from fluxcrawl.service.jobs.request_bodies import ParsedBody
 from fluxcrawl.service.jobs.spec import Sources
+from topology.settings import ConfigError
 
 _PACK = 1000
 
@@ -65,7 +66,7 @@ class SeedReader:
                 for line, text in seed_lines(str(file), self._takes_key):
                     if reason := self._take(text, None):
                         self.faults.append(FieldProblem("seeds", sentence(reason), line))
-            except SeedError as error:
+            except ConfigError as error:
                 detail = sentence(str(error).replace(str(file), "the seed file"))
                 raise InvalidError(FieldProblem("seeds", detail)) from None
 
@@ -86,7 +87,7 @@ class SeedReader:
             return "This has several lines. Give each URL as an item of its own."
         try:
             seed = parse_seed(text, self._schemes)
-        except SeedError as error:
+        except ConfigError as error:
             foreign = self._refusal and "URLs are not enabled" in str(error)
             return "Only http and https URLs are taken." if foreign else str(error)
         if self._refusal and (reason := self._refusal(seed.metadata)):

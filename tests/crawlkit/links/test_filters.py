@@ -1,17 +1,11 @@
 import pytest
 
-from crawlkit.links.filters.conditions import (
-    URL_TESTS,
-    FilterClauses,
-    FilterError,
-    LinkCandidate,
-    url_condition,
-)
+from crawlkit.links.filters.conditions import URL_TESTS, FilterClauses, LinkCandidate, url_condition
 from crawlkit.links.filters.content import ContentFilter, ContentFilterSettings
 from crawlkit.patterns import PatternSet, user_regex
 from crawlkit.records import Page
 from tests.crawlkit.links.conftest import fates
-from topology.settings import SettingsError
+from topology.settings import ConfigError, SettingsError
 
 URL = "https://docs.example.com/guide/a.pdf?v=2"
 
@@ -90,7 +84,7 @@ def nested():
     ],
 )
 def test_mistakes_are_explained(spec, message):
-    with pytest.raises(FilterError, match=message):
+    with pytest.raises(ConfigError, match=message):
         url_condition(spec)
 
 

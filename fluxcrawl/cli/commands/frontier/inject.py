@@ -12,7 +12,7 @@ from crawlkit.fetching.host_keys import PartitionSettings
 from crawlkit.metadata import DEPTH
 from crawlkit.protocols.schemes import SchemeSettings
 from crawlkit.seeds.files import seed_lines
-from crawlkit.seeds.lines import MAX_LINE, SeedError, parse_seed
+from crawlkit.seeds.lines import MAX_LINE, parse_seed
 from crawlkit.urls import PartitionMode, queue_key
 from fluxcrawl.cli import logs
 from fluxcrawl.cli.commands.frontier.client import read_client_config
@@ -21,6 +21,7 @@ from frontier_client import DEFAULT_CRAWL, FrontierUrl, KnownUrl, jsonlines
 from frontier_client.grpc import wire
 from frontier_client.grpc.nodes import FrontierNodes
 from frontier_server.access import FrontierSettings
+from topology.settings import ConfigError
 
 Url = FrontierUrl | KnownUrl
 
@@ -42,7 +43,7 @@ def inject(args: Namespace) -> None:
             runner.run(frontier.connect())  # Fail before reading anything.
             while chunk := list(itertools.islice(urls, CHUNK)):
                 counts.update(runner.run(_send(frontier, chunk, batch_size)))
-        except SeedError as error:
+        except ConfigError as error:
             raise UsageError(f"{error}.") from None
         finally:
             runner.run(frontier.close())

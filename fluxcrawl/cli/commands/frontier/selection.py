@@ -5,7 +5,7 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from crawlkit.links.filters.conditions import FilterError, url_condition
+from crawlkit.links.filters.conditions import url_condition
 from crawlkit.metadata import Metadata
 from crawlstore.folder import CrawlFolder
 from flux.errors import Location
@@ -13,6 +13,7 @@ from flux.loading.yaml_syntax import parse
 from fluxcrawl.errors import UsageError
 from frontier_server.lock import locked
 from frontier_server.sqlite.store import SqliteFrontierStore
+from topology.settings import ConfigError
 
 
 def condition(args: Namespace) -> Callable[[str, Metadata], bool]:
@@ -20,7 +21,7 @@ def condition(args: Namespace) -> Callable[[str, Metadata], bool]:
     clauses += [{"pattern": pattern} for pattern in args.pattern]
     try:
         return url_condition(clauses, [Path()])
-    except FilterError as error:
+    except ConfigError as error:
         raise UsageError(str(error)) from None
 
 
