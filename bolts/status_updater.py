@@ -9,6 +9,7 @@ from bolts.frontier_writer import FrontierWriter, FrontierWriterSettings, KnownW
 from bolts.link_follower import FollowerSettings, LinkFollower
 from bolts.pacing_rules import pacing_problems, regulated_edges
 from crawlkit import metadata as keys
+from crawlkit.ack_notes import AckNote
 from crawlkit.fetching.host_keys import key_of
 from crawlkit.links.policy import LinkPolicy
 from crawlkit.links.scope import DROPPED, counted
@@ -183,7 +184,7 @@ class StatusUpdaterBolt(ManualBolt):
     def _postpone(self, item: Postponed, home: FrontierLocation, ticket: Ticket) -> None:
         def acked() -> None:
             PUT_BACK.inc("postponed")
-            ticket.ack("postponed")
+            ticket.ack(AckNote().to_text())
 
         self._signal(home, item.metadata | {keys.POSTPONED_UNTIL: [str(item.until)]}, ticket)
         # A regulator must be alone in blocking a queue: our block could replace a longer one.
@@ -202,8 +203,8 @@ class StatusUpdaterBolt(ManualBolt):
                 PUT_BACK.inc("retry")
             else:
                 FINISHED.inc(update.status, update.reason)
-            # The spout keeps the whole crawl's rates, so it hears what a request cost.
-            ticket.ack(" ".join([update.status, *update.metadata.get(keys.BYTE_LENGTH, ())]))
+            size = keys.first(update.metadata, keys.BYTE_LENGTH)
+            ticket.ack(AckNote(update.status, int(size) if size.isdecimal() else None).to_text())
 
         ticket.emit(update)
         self._signal(home, update.metadata, ticket)

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterable, Iterator
 
 from bolts.status_updater import FINISHED
+from crawlkit.ack_notes import AckNote
 from crawlkit.links.policy import LinkPolicy, LinkSettings
 from crawlkit.links.scope import DROPPED
 from crawlkit.links.seen import SeenLinks, SeenSettings
@@ -73,7 +74,7 @@ class DummyStatusBolt(ManualBolt):
 
     def accept(self, item: StatusUpdate | Outlinks | Postponed, ticket: Ticket) -> None:
         if isinstance(item, Postponed):
-            ticket.ack(f"again {item.until}")  # Only its spout can bring it back.
+            ticket.ack(AckNote(replay_at=item.until).to_text())  # Only its spout can bring it back.
         elif isinstance(item, Outlinks) or item.status is Status.DISCOVERED:
             ticket.ack()
         else:

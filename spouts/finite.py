@@ -6,6 +6,7 @@ import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from crawlkit.ack_notes import AckNote
 from crawlkit.records import CrawlUrl, Outlinks, Page, Status, StatusUpdate
 from topology import Failure, Message, Spout, clock
 
@@ -53,9 +54,9 @@ class FiniteSpout(Spout):
         return [Message(url, self._pending[url].item) for url in due]
 
     def ack(self, message_id: str, note: str) -> None:
-        word, _, due = note.partition(" ")
-        if word == "again":  # Its host had no turn for it, and there is no frontier to wait in.
-            heapq.heappush(self._replays, (float(due), message_id))
+        outcome = AckNote.from_text(note)
+        if outcome and outcome.replay_at is not None:
+            heapq.heappush(self._replays, (outcome.replay_at, message_id))
         else:
             self._release(message_id)
 

@@ -7,12 +7,13 @@ import math
 import time
 from collections.abc import Iterator
 
+from crawlkit.ack_notes import AckNote
 from crawlkit.fetching.rate_limits import CrawlRateSettings, RateLimit
 from crawlkit.fetching.run_limits import RunLimitSettings
 from crawlkit.fetching.urls_per_host import QueueWindows, QueueWindowSettings
 from crawlkit.links.depth_counts import DepthCounts, DepthSettings
 from crawlkit.links.policy import LinkSettings
-from crawlkit.records import CrawlUrl, Status, StatusUpdate
+from crawlkit.records import CrawlUrl, StatusUpdate
 from crawlstore.database import StoreError
 from crawlstore.folder import FolderSettings
 from frontier_client import FrontierError, FrontierStats, KnownUrl
@@ -34,8 +35,6 @@ log = logging.getLogger(__name__)
 FRONTIER_URLS = Gauge(
     "fluxcrawl_frontier_urls", "URLs in the frontier: scheduled or completed.", "node", "state"
 )
-
-_FINAL = {Status.FETCHED, Status.REDIRECTION, Status.ERROR}
 
 
 class FrontierSpoutSettings(Settings):
@@ -189,11 +188,12 @@ class FrontierSpout(Spout):
         return messages
 
     def ack(self, message_id: str, note: str) -> None:
-        note, _, received = note.partition(" ")
-        lease = self._leases.acked(message_id, note)
-        self._ended(lease, int(received) if received.isdecimal() else None, fetched=note in _FINAL)
-        self._finished += note in _FINAL
-        if note in _FINAL and not lease.given_up:
+        outcome = AckNote.from_text(note)
+        lease = self._leases.acked(message_id, outcome)
+        is_final = outcome is not None and outcome.is_final
+        self._ended(lease, outcome.received_bytes if outcome else None, fetched=is_final)
+        self._finished += is_final
+        if is_final and not lease.given_up:
             self._brake.succeeded()
 
     def fail(self, message_id: str, failure: Failure) -> None:

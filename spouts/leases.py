@@ -5,6 +5,7 @@ import math
 from collections import OrderedDict
 from dataclasses import dataclass
 
+from crawlkit.ack_notes import AckNote
 from crawlkit.metadata import FAILURE_COUNT, FrontierLocation, number, without_signals
 from crawlkit.records import CrawlUrl, Fault, Status, StatusUpdate
 from frontier_client import FrontierUrl, KnownUrl
@@ -74,14 +75,14 @@ class Leases:
         self._held[name] = lease
         return Message(name, self._record(url), self._lease_s)
 
-    def acked(self, name: str, note: str) -> Lease:
+    def acked(self, name: str, note: AckNote | None) -> Lease:
         lease = self._held.pop(name)
-        if not note:  # Left alone, the URL would come back at every lease's end, for ever.
+        if note is None:  # Left alone, the URL would come back at every lease's end, for ever.
             self._give_up(name, lease, Status.ERROR, "no status", "no bolt told the status updater")
-        elif lease.again and (note not in Status.__members__ or lease.again != lease.url):
+        elif lease.again and (note.status is None or lease.again != lease.url):
             # Handed out after its update, so the frontier waits for us to end a second lease.
             self.put_back.append(KnownUrl(lease.again, clock.now()))
-        elif note in Status.__members__:
+        elif note.status is not None:
             self._just_finished[name] = lease.url
         return lease
 

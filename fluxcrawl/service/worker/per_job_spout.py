@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from crawlkit.ack_notes import AckNote
 from crawlkit.records import Status
 from fluxcrawl.service.jobs.job import Job
 from fluxcrawl.service.jobs.job_state import IdleReport, idle_report_of, wants_urls
@@ -29,10 +30,10 @@ class _JobSpout:
     failed: set[int] = field(default_factory=set)
     """Hashes of the URLs that were tried in vain, and that wait for another day."""
 
-    def note(self, message_id: str, status: str) -> None:
-        if status == Status.FETCH_ERROR and len(self.failed) < MAX_FAILED:
+    def record_outcome(self, message_id: str, outcome: AckNote) -> None:
+        if outcome.status is Status.FETCH_ERROR and len(self.failed) < MAX_FAILED:
             self.failed.add(hash(message_id))
-        elif status in (Status.FETCHED, Status.REDIRECTION, Status.ERROR):
+        elif outcome.is_final:
             self.failed.discard(hash(message_id))
             self.answered = True
 
@@ -79,7 +80,8 @@ class PerJobSpout(Spout):
 
     def ack(self, message_id: str, note: str) -> None:
         source, own_id = self._ended(message_id)
-        source.note(own_id, note.partition(" ")[0])
+        if outcome := AckNote.from_text(note):
+            source.record_outcome(own_id, outcome)
         source.spout.ack(own_id, note)
 
     def fail(self, message_id: str, failure: Failure) -> None:
