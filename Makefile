@@ -36,6 +36,7 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check . scripts/service
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python scripts/check_import_cycles.py
 
 services: .venv/.dev
 	$(BIN)/python scripts/service fetch

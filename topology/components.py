@@ -6,13 +6,10 @@ import typing
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 from topology.records import Failure, Message, Output
 from topology.settings import Problem, Settings
-
-if TYPE_CHECKING:
-    from topology.graph import Topology
 
 
 def _raise(error: Exception) -> None:
@@ -88,8 +85,11 @@ class Component:
     def __init__(self) -> None:
         pass  # With `__new__` overridden, `object.__init__` would swallow stray arguments.
 
-    def check(self, topology: "Topology", name: str) -> Iterable[Problem]:
-        """Report, before anything starts, what is wrong with how this component is set up."""
+    def check(self, topology: Any, name: str) -> Iterable[Problem]:
+        """Report, before anything starts, what is wrong with how this component is set up.
+
+        `topology` is the `topology.graph.Topology` that holds this component under `name`.
+        """
         return ()
 
     async def open(self) -> None:

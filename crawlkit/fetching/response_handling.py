@@ -7,13 +7,13 @@ in `outcomes`.
 
 import logging
 from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from crawlkit import metadata as keys
 from crawlkit.fetching import outcomes
 from crawlkit.fetching.backoff import BackoffSettings
 from crawlkit.fetching.bans import CAPTCHA, Ban, BanDetector, BanSettings, BanVerdict, is_challenge
-from crawlkit.fetching.fetch_request import ActiveRequest, FetchItem
 from crawlkit.fetching.outcomes import RedirectSettings
 from crawlkit.metadata import Metadata
 from crawlkit.protocols.http.response import FetchError, redirect_target
@@ -49,6 +49,30 @@ class ResponseSettings(Settings):
     redirects: RedirectSettings = group(RedirectSettings)
 
 
+@dataclass(slots=True)
+class FetchState:
+    """How far the fetch of one URL has got, which may take several requests.
+
+    Its request must start by `start_by` and end by `end_by`, so that its tuple does not time out.
+    """
+
+    url: str
+    """The URL as the frontier knows it."""
+    target: str
+    """The normalised URL to request next."""
+    metadata: Metadata
+    start_by: float
+    end_by: float
+    _: KW_ONLY
+    allowed: bool = False
+    """robots.txt has been consulted, or there is none to consult."""
+    answer: Page | None = None
+    """The URL's own response, while `target` is a further request that it called for."""
+    is_control: bool = False
+    """Whether that request checks for a ban or a lost session, and does not follow a redirect."""
+    session_check: SessionCheck | None = None
+
+
 class ResponseHandler:
     """Handles the responses of one fetch context."""
 
@@ -61,18 +85,26 @@ class ResponseHandler:
         """If this is set, it is told of a lost session, and the topology does not stop."""
 
     def settle(
-        self, request: ActiveRequest[Any], result: Page | FetchError, signals: Metadata, now: float
+        self,
+        item: FetchState,
+        key: str,
+        started: float,
+        result: Page | FetchError,
+        signals: Metadata,
+        now: float,
     ) -> list[Any] | None:
-        """Return the tuples to emit, or None if the item needs another request."""
-        item, key = request.item, request.host.key
+        """Return the tuples to emit, or None if the item needs another request.
+
+        `key` is that of the host's queue, and `started` is when the request began.
+        """
         if isinstance(result, SessionCheck):
             item.session_check = result
-            return self._check_session(request, result, now)
+            return self._check_session(item, key, started, result, now)
         if item.answer and item.is_control:
             control = result if isinstance(result, Page) else None
             if check := item.session_check:
                 check.take(control)
-                return self._check_session(request, check, now)
+                return self._check_session(item, key, started, check, now)
             verdict = self._bans.conclude(key, control, now, item.answer)
             return self._judged(key, item.answer, verdict, now)
         # After a bounce, the result is that of the page that we were sent back to.
@@ -101,14 +133,14 @@ class ResponseHandler:
             # Such a break is usually a passing fault. If it happens again, we keep what came.
             cut = FetchError("incomplete response")
             return [*outputs, outcomes.of_error(url, metadata, cut, Fault.URL)]
-        verdict = self._bans.observe(key, page, now - request.started, now)
+        verdict = self._bans.observe(key, page, now - started, now)
         if verdict.control and not item.answer:
             item.is_control = True
             _request_next(item, page, normalize(verdict.control) or item.target, now)
             return None
         return outputs + self._judged(key, page, verdict, now)
 
-    def postpone(self, item: FetchItem[Any], until: float) -> list[Any]:
+    def postpone(self, item: FetchState, until: float) -> list[Any]:
         """Return the tuples to emit for an item whose next request cannot be made in time."""
         if item.answer is None:
             return [Postponed(item.url, item.metadata, until)]
@@ -121,10 +153,10 @@ class ResponseHandler:
         return [*self._gate_outputs(item, until), Postponed(item.target, item.metadata, until)]
 
     def _check_session(
-        self, request: ActiveRequest[Any], check: SessionCheck, now: float
+        self, item: FetchState, key: str, started: float, check: SessionCheck, now: float
     ) -> list[Any] | None:
         """The URL was turned away. Its answer counts only if the session proves to be alive."""
-        item, page = request.item, check.page
+        page = check.page
         if control := check.control_url:
             item.is_control = True
             _request_next(item, page.replace(url=item.url, metadata=item.metadata), control, now)
@@ -138,7 +170,7 @@ class ResponseHandler:
             (self.on_session_lost or check.stop)(check.message)
             return [Postponed(item.url, item.metadata, now + _RECHECK_AFTER_S)]
         check.archive()
-        return self.settle(request, page, outcomes.signals_of(page), now)
+        return self.settle(item, key, started, page, outcomes.signals_of(page), now)
 
     def _judged(self, key: str, page: Page, verdict: BanVerdict, now: float) -> list[Any]:
         outputs = []
@@ -160,14 +192,14 @@ class ResponseHandler:
         settings = self._settings
         return outcomes.of_response(page, settings.backoff.status_codes, settings.redirects)
 
-    def _note_redirect(self, item: FetchItem[Any], target: str) -> None:
+    def _note_redirect(self, item: FetchState, target: str) -> None:
         """The target may turn out to be a cookie gate, which is visited only once for all."""
         if keys.BOUNCED not in item.metadata:
             waiting = self._sent_to.keep(target, self._sent_to.get(target, {}))
             if len(waiting) < MAX_AT_A_GATE:
                 waiting[item.url] = item.metadata
 
-    def _gate_outputs(self, item: FetchItem[Any], when: float) -> list[Any]:
+    def _gate_outputs(self, item: FetchState, when: float) -> list[Any]:
         """The gate's own redirect, and another try for the other URLs that were sent to it."""
         assert item.answer is not None
         if item.url == item.target:
@@ -185,7 +217,7 @@ class ResponseHandler:
         ]
 
 
-def _unchecked(item: FetchItem[Any], check: SessionCheck, until: float) -> Postponed | StatusUpdate:
+def _unchecked(item: FetchState, check: SessionCheck, until: float) -> Postponed | StatusUpdate:
     """Retry a URL whose session could not be checked, which is never the URL's own fault.
 
     It is retried once soon, and then at the usual interval for fetch errors.
@@ -195,6 +227,6 @@ def _unchecked(item: FetchItem[Any], check: SessionCheck, until: float) -> Postp
     return Postponed(item.url, item.metadata | {_UNCHECKED: ["true"]}, until)
 
 
-def _request_next(item: FetchItem[Any], answer: Page, target: str, now: float) -> None:
+def _request_next(item: FetchState, answer: Page, target: str, now: float) -> None:
     item.answer, item.target, item.allowed = answer, target, False
     item.start_by = max(item.start_by, (now + item.end_by) / 2)

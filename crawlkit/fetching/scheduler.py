@@ -161,7 +161,9 @@ class FetchScheduler(Generic[T]):
             outputs = None
         else:
             item.context.robots_cache.reached(origin_of(item.target))
-            outputs = item.context.responses.settle(request, result, signals, now)
+            outputs = item.context.responses.settle(
+                item, request.host.key, request.started, result, signals, now
+            )
         self._end(request, now)  # Only now, since robots.txt may have changed the delay.
         if outputs is None:
             host.waiting.appendleft(item)
