@@ -25,6 +25,8 @@ _HTML_START = re.compile(r"<(!doctype\s+html|html)\b", re.IGNORECASE)
 
 
 class PageBody:
+    """The body that selectors run on. Its trees and its JSON value are built when first needed."""
+
     def __init__(
         self, page: Page, source: str, tree: turbohtml.Document | None, base: str, in_worker: bool
     ) -> None:
@@ -92,7 +94,7 @@ class PageBody:
         return parse_html(self.page.url, self.source.encode(), _UTF8_HTML, agent="").base
 
     def _leave_worker(self) -> None:
-        """Nothing has judged what another parse of this page may cost."""
+        """Sends the page to a child process, since the cost of another parse is unknown."""
         if self.in_worker:
             raise NeedsChildError
 

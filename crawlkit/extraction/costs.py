@@ -28,6 +28,8 @@ _SEARCHES = "contains", "translate", "substring-before", "substring-after"
 
 
 class Size(NamedTuple):
+    """The size of a page, from which the cost of a selector is estimated."""
+
     page_bytes: int
     tags: int
 

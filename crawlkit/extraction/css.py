@@ -23,6 +23,8 @@ _OWN_TEXT = turbohtml.XPath("$elements/text()")
 
 
 class Css:
+    """A CSS selector, compiled to XPath and, where possible, to a `NativeCss`."""
+
     def __init__(self, text: str) -> None:
         if "\xa0" in without_literals(text):  # CSS would take it for a letter, and match nothing.
             raise ConfigError("the selector has a no-break space. Use a plain one.")

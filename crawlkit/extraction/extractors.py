@@ -30,6 +30,8 @@ _EXAMPLE = "{fields: {name: h1}}"
 
 
 class Extractor:
+    """One entry of the `extractors` setting, compiled."""
+
     def __init__(self, name: Any, spec: Any, folders: Sequence[Path]) -> None:
         if not (isinstance(name, str) and _NAME.fullmatch(name)):
             raise ConfigError(

@@ -22,6 +22,8 @@ _SOURCES = (*LANGUAGES, "header", "from")
 
 
 class Field:
+    """One entry of an extractor's `fields`, compiled."""
+
     def __init__(self, spec: Any, each: str) -> None:
         """`each` is the language of the extractor's `each`, if it has one."""
         if not isinstance(spec, dict):

@@ -46,6 +46,8 @@ class RecordSource:
 
 
 class Selector(Protocol):
+    """A compiled selector in any of the three languages."""
+
     def find(self, item: RecordSource) -> Iterable[Any]: ...
 
     def items(self, page: RecordSource) -> list[RecordSource]: ...

@@ -36,6 +36,8 @@ class ExtractionSettings(Settings):
 
 
 class Extraction:
+    """All extractors and parse filters of a crawl, compiled."""
+
     def __init__(self, settings: ExtractionSettings, folders: Sequence[Path]) -> None:
         """Raises `SettingsError` for a bad selector, filter or file."""
         self._problems: list[Problem] = []

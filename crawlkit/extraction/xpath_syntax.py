@@ -20,6 +20,8 @@ _WITHOUT_CONTEXT = "true", "false"
 
 @dataclass
 class LocationStep:
+    """One step of a path, such as `child::a[@href]`."""
+
     axis: str
     test: str
     """A name, `*`, or a type such as `text()`."""

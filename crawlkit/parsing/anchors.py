@@ -12,7 +12,7 @@ _CHARACTERS_TO_COPY = 64_000_000
 
 
 class Anchors:
-    """Most links differ only in their fragment. Dropping it here spares the resolving."""
+    """Collects a page's links. It drops fragments early, since most links differ only in those."""
 
     def __init__(self, *, fragments: bool) -> None:
         self.texts: dict[str, str] = {}

@@ -9,7 +9,7 @@ _TAGS = ("meta", "link", "title", "base", "template")
 
 
 class HeadTags:
-    """Collects from each tree of a page. URLs are still as the page spells them."""
+    """Collects the tags from each tree of a page. URLs are still as the page spells them."""
 
     def __init__(self, agent: str) -> None:
         self.title: str | None = None

@@ -19,7 +19,7 @@ def heading_label(text: str, length: int) -> str:
 
 
 class Headings:
-    """Collects from each tree of a page."""
+    """Collects the headings from each tree of a page."""
 
     def __init__(self) -> None:
         self.found: list[tuple[int, str]] = []

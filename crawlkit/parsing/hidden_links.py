@@ -49,6 +49,8 @@ def hidden_and_visible(tree: Document) -> tuple[set[str], set[str]]:
 
 
 class _Looks:
+    """Works out the inherited style of elements, and caches it."""
+
     def __init__(self) -> None:
         self._known: dict[Element, _Look] = {}
 

@@ -30,6 +30,8 @@ _INLINE_BUT_LINKS = f"span, code, :not(a, {BLOCKS}, area, frame, {UNSEEN})"
 
 
 class ParsedHtml(NamedTuple):
+    """All that one pass over an HTML page finds."""
+
     source: DecodedText
     base: str
     title: str
@@ -106,7 +108,11 @@ def parse_html(
 
 
 class _PageReader:
-    """Reading uses a tree up, so what others need of it is copied first, at a fifth of a parse."""
+    """Reads the trees of one page.
+
+    Reading uses a tree up, so what others need of it is copied first, which costs a fifth of a
+    parse.
+    """
 
     def __init__(self, agent: str, fragments: bool, keep_tree: bool, keep_body: bool) -> None:
         self.head, self.headings = HeadTags(agent), Headings()

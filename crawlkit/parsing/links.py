@@ -27,6 +27,8 @@ Resolve = Callable[[can_ada.URL, str], str | None]
 
 
 class Targets(NamedTuple):
+    """The absolute URLs that a page's links lead to."""
+
     links: dict[str, str]
     """Each target with its first anchor text, without the page itself."""
     by_reference: dict[str, str]

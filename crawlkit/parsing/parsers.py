@@ -30,7 +30,7 @@ _TYPE = re.compile(r"[\w.+-]+/([\w.+-]+|\*)")
 
 
 class Parsers:
-    """A parser is known by its name: `html`, `text`, `xml`, `pdf`, or that of a user's class."""
+    """The parser of each content type, by name: `html`, `text`, `xml`, `pdf`, or a user's class."""
 
     def __init__(self, settings: TypeSettings, load_class: Callable[[str], type]) -> None:
         self._settings = settings

@@ -34,7 +34,7 @@ MAX_REDIRECT_DELAY_S = 5
 
 
 class ParseResult(msgspec.Struct):
-    """What a page came to: a `document`, or else an `update` that says why there is none."""
+    """The outcome of parsing: a `document`, or else an `update` that says why there is none."""
 
     document: Document | None = None
     outlinks: Outlinks | None = None
@@ -46,11 +46,18 @@ class ParseResult(msgspec.Struct):
 
 
 def without_document(page: Page, status: Status, reason: str, detail: str) -> ParseResult:
+    """The result for a page that ends with a status, and has no document."""
     update = StatusUpdate(page.url, page.metadata, status, reason, detail[:300], page.http_status)
     return ParseResult(update=update)
 
 
 class PageParser:
+    """Parses pages by the settings of one crawl.
+
+    A caller takes three steps: `screen`, then `parse_in_worker` or `parse` in a child process, and
+    then `complete`.
+    """
+
     def __init__(
         self, settings: ParserSettings, folders: Sequence[Path], load_class: Callable[[str], type]
     ) -> None:
@@ -126,7 +133,10 @@ class PageParser:
             )
 
     def complete(self, parsed: ParseResult) -> ParseResult:
-        """Apart from `parse`, so that the language model is never in memory beside a tree."""
+        """Adds the language.
+
+        It is a step of its own, so the model is never in memory beside a tree.
+        """
         document = parsed.document
         if document and self._settings.content.language and not document.language:
             language = language_of(document.main_text or document.text)

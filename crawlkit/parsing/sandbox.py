@@ -1,7 +1,8 @@
 """Parses risky pages in child processes, where one that hangs or crashes costs only itself.
 
-Every page first gets a short turn in one child that stays. The few that need longer, or crash it,
-queue for a child of their own and the whole time limit, so the others never wait behind them.
+Each page gets a first attempt of a second in one long-lived child. The few that need longer, or
+crash it, are retried in a child of their own with the whole time limit. So the other pages never
+wait behind them.
 """
 
 import threading
@@ -30,6 +31,8 @@ CHILDREN = Counter("fluxcrawl_parser_processes_total", "Processes started to par
 
 
 class _ParseRequest(NamedTuple):
+    """A page that waits for a child process, its time limits, and the future for its result."""
+
     arguments: ParserArguments
     page: Page
     limit_s: float
@@ -38,7 +41,7 @@ class _ParseRequest(NamedTuple):
 
 
 class ParserSandbox:
-    """Starts no thread or process until it is given a page."""
+    """Queues pages for the child processes. It starts nothing before the first page."""
 
     def __init__(self) -> None:
         self._first_attempts = ThreadPoolExecutor(1, "short-parse")
@@ -52,10 +55,11 @@ class ParserSandbox:
     def parse(
         self, arguments: ParserArguments, page: Page, limit_s: float, deadline: float, wait_s: float
     ) -> Future[ParseResult | None]:
-        """Blocks for the short turn, but no longer than `wait_s` unless much is waiting.
+        """Queues a page, and blocks during its first attempt, for `wait_s` at most unless much
+        waits.
 
-        The result is None if there was no room for the page, or if its turn came too near
-        `deadline`, a Unix time.
+        The result is None if there was no room for the page, or if it could not be started in time
+        for `deadline`, a Unix time.
         """
         request, size = (
             _ParseRequest(arguments, page, limit_s, deadline, Future()),
@@ -138,6 +142,9 @@ class ParserSandbox:
 
 
 def _too_late(request: _ParseRequest, limit_s: float, queued: float) -> bool:
-    """A page that did not have to wait is always tried, since it would fare no better next time."""
+    """Whether a page has waited so long that it could not be parsed by its deadline.
+
+    A page that did not have to wait is always tried, since it would fare no better next time.
+    """
     now = clock.now()
     return now - queued > FIRST_ATTEMPT_S and now + limit_s + _MARGIN_S > request.deadline

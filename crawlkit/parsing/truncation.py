@@ -22,6 +22,8 @@ CUT_PAGES = Counter(
 
 
 class Part(enum.StrEnum):
+    """A part of a parsed page that can be cut at a limit."""
+
     BODY = "body"
     """The response itself, and with it all that was read from it."""
     TITLE = "title"

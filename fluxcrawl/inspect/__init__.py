@@ -1,1 +1,4 @@
-"""What a crawl would make of one page, found out with the crawl's own components."""
+"""`fluxcrawl inspect`: shows what a crawl would make of one page, using the crawl's own components.
+
+Start at `inspector`. It fills in a `report`, which `display` prints.
+"""

@@ -19,6 +19,8 @@ Row = tuple[str, str]
 
 
 class Display:
+    """Formats a report as lines of a given width."""
+
     def __init__(self, width: int, bold: bool) -> None:
         self._width, self._bold = width, bold
 

@@ -21,13 +21,15 @@ MAX_POSTPONEMENTS = 5
 
 
 class PageFetcher:
+    """Fetches URLs with a `FetcherBolt`, waits if they are postponed, and records each request."""
+
     def __init__(self, runner: BoltRunner, fetcher: FetcherBolt, hosts: HostLog) -> None:
         self._runner, self._fetcher, self._hosts = runner, fetcher, hosts
         self._rules: dict[str, Rules] = {}
         self.hops: list[Hop] = []
 
     async def fetch(self, item: CrawlUrl) -> list[Any]:
-        """The page or its status, and any links. The requests are added to `hops`."""
+        """Returns the page or its status, and any links. The requests are added to `hops`."""
         for _ in range(MAX_POSTPONEMENTS):
             outputs = await self._runner.run(self._fetcher, item)
             responses: list[Any] = [output.record for output in outputs if isinstance(output, To)]
@@ -47,7 +49,7 @@ class PageFetcher:
         raise CommandError(f"the turn of {item.url} never came.")
 
     def forbids(self, url: str) -> bool:
-        """As far as the robots.txt files that were fetched can tell."""
+        """Whether robots.txt forbids the URL, as far as the files fetched so far can tell."""
         rules = self._rules.get(origin_of(url))
         return rules is not None and not rules.allows(url)
 

@@ -34,7 +34,7 @@ _PAGE_FIELDS = (
 
 
 async def inspect(topology: Topology, seed: Seed) -> PageReport:
-    """The topology's `crawl.dir` must be a scratch folder."""
+    """Fetches and parses one seed. The topology's `crawl.dir` must be a scratch folder."""
     async with BoltRunner(topology) as runner:
         hosts = HostLog(FolderSettings.read(topology.config).folder.hosts)
         runner.callback(hosts.close)
@@ -44,6 +44,8 @@ async def inspect(topology: Topology, seed: Seed) -> PageReport:
 
 
 class _Inspector:
+    """Follows one URL through its redirects, and reports on the last page."""
+
     def __init__(self, topology: Topology, runner: BoltRunner, fetching: PageFetcher) -> None:
         self._topology, self._runner, self._fetching = topology, runner, fetching
         settings = LinkSettings.read(topology.config)
@@ -122,6 +124,6 @@ def _last(kind: type[T], outputs: list[Any]) -> T | None:
 
 
 def _shown(metadata: keys.Metadata) -> keys.Metadata:
-    """Without the crawler's own bookkeeping, or a cookie."""
+    """The metadata without the crawler's own bookkeeping, and without cookies."""
     public = without_location(keys.without_signals(metadata))
     return {key: public[key] for key in sorted(public) if "cookie" not in key}

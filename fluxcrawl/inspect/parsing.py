@@ -1,4 +1,4 @@
-"""Reads a page as the parser does, but keeps the links that it withholds, with their reasons."""
+"""Parses a page as `ParserBolt` does, but keeps the links that it withholds, with their reasons."""
 
 import asyncio
 import contextlib

@@ -9,9 +9,11 @@ from crawlkit.records import Status
 
 
 class RobotsReport(msgspec.Struct):
+    """What robots.txt says about one URL."""
+
     verdict: Literal["allowed", "denied", "unavailable", "not consulted"]
     delay_secs: float
-    """What a crawl leaves between requests to the host."""
+    """The delay that a crawl leaves between requests to the host."""
     crawl_delay_secs: float | None = None
     sitemaps: list[str] = []
 
@@ -28,6 +30,8 @@ class Hop(msgspec.Struct):
 
 
 class LinkReport(msgspec.Struct):
+    """One link of the page, with the URL that a crawl would follow or the rule that drops it."""
+
     url: str
     anchor: str = ""
     followed_as: str | None = None
@@ -38,8 +42,10 @@ class LinkReport(msgspec.Struct):
 
 
 class PageReport(msgspec.Struct):
+    """All that was found out about one URL."""
+
     url: str
-    """Of the last hop."""
+    """The URL of the last hop."""
     hops: list[Hop] = []
     status: Status = Status.FETCHED
     reason: str = ""

@@ -48,6 +48,8 @@ async def run(document: FluxDocument, roles: Collection[Role]) -> None:
 
 
 class _Node:
+    """One `fluxcrawl serve` process. It opens the state store, and then starts its roles."""
+
     def __init__(self, document: FluxDocument, roles: Collection[Role]) -> None:
         self.started = False
         self._document, self._roles = document, roles

@@ -1,4 +1,4 @@
-"""All `service.*` settings. Each is declared beside its user."""
+"""Collects all `service.*` settings. Each group is declared beside the code that uses it."""
 
 from fluxcrawl.service.api.settings import ApiSettings
 from fluxcrawl.service.crawl_requests.settings import RequestSettings

@@ -13,6 +13,8 @@ _TOP_TEXTS = 300
 
 
 class Headline:
+    """The heading that shows a page's title."""
+
     def __init__(self, body: Element, title: str) -> None:
         self.element: Element | None = None
         """The heading that is most like the title, or else the first `h1`."""

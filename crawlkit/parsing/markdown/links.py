@@ -43,6 +43,8 @@ def mend(root: Element, base: str) -> bool:
 
 
 class _Addresses:
+    """Resolves the URLs of a page's links and images, within a limit on their total length."""
+
     def __init__(self, base: str) -> None:
         self.is_whole = True
         self._base = urls.parse(base)

@@ -1,4 +1,4 @@
-"""What routes depend on: who calls, and what they may reach."""
+"""The FastAPI dependencies that identify the caller, and check what the caller may reach."""
 
 from typing import Annotated
 
@@ -12,7 +12,7 @@ from fluxcrawl.service.state.api_keys import Client
 
 __all__ = ["Caller", "Client", "CoordinatorDep", "OwnJob", "caller", "operator_only", "sees"]
 
-# Only for the OpenAPI document: `gate` has checked the key by the time a route runs.
+# Only for the OpenAPI document: `admission` checks the key before a route runs.
 _BEARER = HTTPBearer(
     scheme_name="key", description="The operator's key, or one from `POST /keys`.", auto_error=False
 )

@@ -21,6 +21,8 @@ _PRIVATE = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
 
 class AdmissionMiddleware:
+    """Refuses a call that has no valid key, exceeds its rate limit, or has too large a body."""
+
     def __init__(
         self, app: ASGIApp, coordinator: Coordinator, settings: ApiSettings, chosen_key: str
     ) -> None:
@@ -60,8 +62,9 @@ class AdmissionMiddleware:
         raise ApiError(401, "Wrong key", "This key is unknown, or was revoked.")
 
     def _is_chosen_key(self, text: str) -> bool:
-        """Guesses are limited only if it is short, since the limit also locks out the operator.
+        """Whether `text` is the key that the operator set in the environment.
 
+        Guesses are limited only if that key is short, since the limit also locks out the operator.
         They are counted together: behind a proxy, a caller's address is whatever it claims.
         """
         matches = bool(self._chosen_key) and api_keys.same(text, self._chosen_key)

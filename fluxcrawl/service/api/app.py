@@ -1,4 +1,4 @@
-"""Puts the routes together."""
+"""Builds the FastAPI application from the routes, the middleware and the web UI."""
 
 import functools
 from importlib.metadata import version
@@ -18,7 +18,7 @@ from fluxcrawl.service.jobs.spec import JobSpec, Sources
 
 
 def make_app(coordinator: Coordinator, chosen_key: str = "") -> FastAPI:
-    """`chosen_key` is the operator's, unless that was generated."""
+    """`chosen_key` is the key that the operator set, or empty if the service generated one."""
     app = FastAPI(
         title="fluxcrawl",
         description=INTRODUCTION,

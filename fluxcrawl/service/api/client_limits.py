@@ -1,4 +1,4 @@
-"""Keeps one client from taking all of something that is scarce."""
+"""Limits on each client: how often it may call, and how much it may have running at once."""
 
 import asyncio
 import contextlib
@@ -12,13 +12,15 @@ MAX_CALLERS = 10_000
 
 
 class ConcurrencyLimiter:
+    """Lets each client have only a few operations of one kind, such as downloads, at once."""
+
     def __init__(self, each: int, what: str) -> None:
         self._each, self._what = each, what
         self._slots = weakref.WeakValueDictionary[str, asyncio.Semaphore]()
 
     @contextlib.asynccontextmanager
     async def take(self, client_id: str) -> AsyncIterator[None]:
-        """Waits for one of the client's others to end, and raises `BusyError` if none does."""
+        """Waits until the client has a free slot. Raises `BusyError` if that takes too long."""
         slots = self._slots.setdefault(client_id, asyncio.Semaphore(self._each))
         try:
             await asyncio.wait_for(slots.acquire(), QUEUE_S)
@@ -31,14 +33,17 @@ class ConcurrencyLimiter:
 
 
 class RateLimiter:
-    """Each caller may spend a minute's calls at once, and earns them back evenly."""
+    """A token bucket for each caller. The time is passed in.
+
+    A caller may spend a minute's calls at once, and earns them back evenly.
+    """
 
     def __init__(self, per_min: int) -> None:
         self._cost_s = 60 / per_min
         self._paid_until: OrderedDict[str, float] = OrderedDict()
 
     def wait_s(self, caller: str, now: float) -> float:
-        """0 if it may call now."""
+        """How long the caller must wait before its next call, or 0 if it may call now."""
         owed_s = self._paid_until.get(caller, now) - now
         return max(round(owed_s + self._cost_s - 60, 6), 0)
 

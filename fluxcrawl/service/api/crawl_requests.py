@@ -208,7 +208,7 @@ def _possible(notification: Notification, coordinator: Coordinator, prefix: str)
 
 
 async def _validated_job(url: str, client: Client, coordinator: Coordinator) -> ValidatedJob:
-    """The job that the client would get for this one seed."""
+    """Validates the job that the client would get for this one seed."""
     validator = JobValidator(coordinator.document, 1, client.is_operator)
     body = RequestBody(msgspec.json.encode({"seeds": [url]}), "json")
     try:

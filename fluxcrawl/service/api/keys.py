@@ -1,4 +1,4 @@
-"""The routes of keys."""
+"""The routes that issue, list and revoke API keys."""
 
 from datetime import datetime
 from typing import Annotated, Any

@@ -41,7 +41,7 @@ def reference(model: type[BaseModel]) -> dict[str, str]:
 
 
 def describe(app: FastAPI, *bodies: type[BaseModel]) -> dict[str, Any]:
-    """`bodies` are the models of the routes that parse their own."""
+    """Builds the document. `bodies` are the models of the routes that parse their own body."""
     document = FastAPI.openapi(app)
     models: list[type[BaseModel]] = [ProblemDocument, *bodies]
     _, ours = models_json_schema(
@@ -58,7 +58,10 @@ def describe(app: FastAPI, *bodies: type[BaseModel]) -> dict[str, Any]:
 
 
 async def only_described_parameters(request: Request) -> None:
-    """A misspelt one would otherwise give a plausible answer to another question."""
+    """Refuses unknown query parameters.
+
+    A misspelt one would otherwise be ignored, and give a plausible answer to another question.
+    """
     if not request.query_params:
         return
     operations = (

@@ -1,4 +1,4 @@
-"""Lists, a page at a time."""
+"""Cursor pagination for the routes that return lists."""
 
 import base64
 from collections.abc import Callable, Iterable
@@ -32,7 +32,10 @@ def cursor_for(place: object) -> str | None:
 
 
 def position_of(cursor: str, kind: object, start: T) -> T:
-    """What `cursor_for` was given, which must be of this `kind`; or `start` without a cursor."""
+    """Decodes a cursor into the position, of type `kind`, that `cursor_for` was given.
+
+    Without a cursor, the position is `start`.
+    """
     if not cursor:
         return start
     try:
@@ -47,7 +50,7 @@ def position_of(cursor: str, kind: object, start: T) -> T:
 def newest_first(
     entries: Iterable[T], id_of: Callable[[T], str], limit: int, cursor: str
 ) -> tuple[list[T], str | None]:
-    """A page of entries whose ids sort by age, and its `next`."""
+    """Returns one page of entries whose ids sort by age, and the cursor of the next page."""
     before = position_of(cursor, str, "~")
     older = (entry for entry in sorted(entries, key=id_of, reverse=True) if id_of(entry) < before)
     page = list(islice(older, limit + 1))
@@ -55,7 +58,7 @@ def newest_first(
 
 
 def as_datetime(seconds: float) -> datetime:
-    """As the API shows times. A URL may be due later than a date can say."""
+    """A Unix time as the API shows it. It is capped, since a URL may be due after the year 9999."""
     return datetime.fromtimestamp(min(round(seconds, 3), 253402300799), UTC)
 
 

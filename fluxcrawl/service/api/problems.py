@@ -54,7 +54,7 @@ class ProblemDocument(BaseModel):
 
 
 class ApiError(HTTPException):
-    """Raise it in a route, and the client gets it."""
+    """An error that a route raises, and that reaches the client as a problem document."""
 
     def __init__(
         self,
@@ -85,7 +85,7 @@ class ApiError(HTTPException):
 
 
 def error_responses(*statuses: int) -> dict[int | str, dict[str, Any]]:
-    """For a route's `responses`: the problems that it has besides those of all routes."""
+    """For a route's `responses`: the errors that it can give besides those of all routes."""
     return {status: {"description": HTTPStatus(status).phrase} for status in statuses}
 
 
@@ -151,5 +151,5 @@ def _invalid(faults: Sequence[FieldProblem]) -> ApiError:
 
 
 def _text(text: str) -> str:
-    """JSON can spell half a character, and a message may quote it."""
+    """Replaces lone surrogates, which a JSON request can hold and a message may quote."""
     return text.encode(errors="replace").decode()

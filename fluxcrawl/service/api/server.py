@@ -25,11 +25,16 @@ MAX_HEAD_BYTES = 256 << 10  # A query may hold the longest URL, escaped.
 
 
 def _is_news(record: logging.LogRecord) -> bool:
-    """A download that fails is left incomplete on purpose, and has said why."""
+    """Drops uvicorn's complaint about a failed download.
+
+    Such a response is left incomplete on purpose, and its cause has been logged already.
+    """
     return "without completing response" not in str(record.msg)
 
 
 class ApiServer(uvicorn.Server):
+    """A uvicorn server that leaves the handling of signals to the service."""
+
     def __init__(self, app: FastAPI) -> None:
         config = uvicorn.Config(
             app,

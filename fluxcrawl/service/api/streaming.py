@@ -1,4 +1,4 @@
-"""A download that is made as it is sent."""
+"""A file download that is generated while it is sent."""
 
 import asyncio
 import contextlib
@@ -31,7 +31,10 @@ FILE_ANSWER: dict[int | str, dict[str, Any]] = {
 
 
 class Download(Response):
-    """If it fails midway, the connection ends without HTTP's last chunk, which clients notice."""
+    """A streamed response with a file name.
+
+    If it fails midway, the connection ends without HTTP's last chunk, which clients notice.
+    """
 
     def __init__(self, chunks: AsyncGenerator[bytes], first: bytes, title: str, form: str) -> None:
         self._chunks, self._first, self._name = chunks, first, _file_name(title, form)
@@ -50,7 +53,7 @@ class Download(Response):
         title: str,
         form: str,
     ) -> Self:
-        """What goes wrong before the first chunk is raised here, while it can still be told.
+        """Waits for the first chunk, so that an early error can still become an error response.
 
         Before that chunk, `made` may yield headers for the response.
         """

@@ -1,4 +1,4 @@
-"""Takes the body of a call that brings a job or seeds, and has it checked off the event loop."""
+"""Reads the body of a call that brings a job or seeds, and validates it in another process."""
 
 import asyncio
 import re

@@ -1,4 +1,9 @@
-"""Crawl requests: a site's pages by a deadline, as a file and a notification."""
+"""Crawl requests: a client asks for a site's pages by a deadline, and gets a file and a message.
+
+Each request has a job of the same id. Start at `plan`, which decides the next step, and
+`request_runner`, which takes it. `publishing` makes the link to the result, and `notifier` sends it
+by email, text message or callback.
+"""
 
 import contextlib
 from collections.abc import AsyncIterator
@@ -10,7 +15,7 @@ if TYPE_CHECKING:
 
 @contextlib.asynccontextmanager
 async def start(coordinator: "Coordinator") -> AsyncIterator[None]:
-    # Here, so that reading the settings, or making a file in an errand, imports none of it.
+    # Imported late, so that reading the settings, or making a file in a child process, stays light.
     from fluxcrawl.service.crawl_requests.request_runner import RequestRunner
     from fluxcrawl.service.state.download_links import signing_key
 

@@ -1,4 +1,4 @@
-"""What is stored of a crawl request."""
+"""A crawl request as it is kept in the state store."""
 
 import enum
 from typing import Literal
@@ -21,24 +21,28 @@ class RequestState(enum.StrEnum):
 
 
 class ResultContents(msgspec.Struct, frozen=True):
+    """A summary of the pages in a request's result."""
+
     pages: int = 0
     failed: int = 0
     oldest: float = 0
     newest: float = 0
-    """When its pages were fetched, which for a reused page is before the request."""
+    """When the newest page was fetched. For a reused page, that is before the request was made."""
     marks: dict[str, int] = {}
-    """The last row of each page file. What the job stores later is not part of it."""
+    """The last row id of each page file. What the job stores later is not part of the result."""
     first_failure: str = ""
 
 
 class RequestResult(msgspec.Struct, frozen=True):
+    """The link to a request's file, when that link expires, and what the file holds."""
+
     url: str
     expires: float
     contents: ResultContents
 
 
 class Notice(msgspec.Struct, frozen=True):
-    """A notification, and how far it has come."""
+    """A notification, and the state of its delivery."""
 
     channel: Channel
     to: str
@@ -51,9 +55,10 @@ class Notice(msgspec.Struct, frozen=True):
 
 
 class CrawlRequest(StateEntry, frozen=True, kw_only=True):
-    """Its id is its job's. The API writes it once, and from then on only the leader does.
+    """A crawl request, with the id of its job. The API creates it, and only the leader changes it.
 
-    The outcome and the debt of a notification are one write, so a crash cannot part them.
+    The outcome and the pending notification are stored in one write, so that a crash cannot leave
+    one without the other.
     """
 
     kind = "crawl-request"

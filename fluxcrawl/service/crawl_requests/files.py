@@ -1,4 +1,4 @@
-"""Makes a request's file from its job's folder. All of it blocks."""
+"""Makes a request's result file from its job's folder. Every function here blocks."""
 
 import contextlib
 import math
@@ -62,8 +62,9 @@ def _last_row(file: Path) -> int:
 
 
 def _up_to(file: Path, last_row: int, content: bool) -> Iterator[Visit]:
-    """By row and not by time: a page that is slow to store, or reused, comes with an early time.
+    """The visits of a page file up to a row id.
 
+    A time would not do, since a page that is slow to store, or reused, arrives with an early time.
     In a cluster, each coordinator's copy has the rows in the order of their topic.
     """
     with reading(file, pages.FORMAT_VERSION) as sql:

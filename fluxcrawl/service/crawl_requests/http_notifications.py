@@ -27,14 +27,14 @@ FILTERED = "The service's address filter does not allow the callback's host."
 
 
 async def callback_secret(store: StateStore, client_id: str) -> bytes:
-    """Derived, so that no two coordinators can race to make one."""
+    """A client's secret. It is derived from the signing key, so nodes never race to make it."""
     return hmac.digest(
         (await signing_key(store)).secret, f"callback {client_id}".encode(), "sha256"
     )
 
 
 def is_filtered_literal(url: str, settings: AddressSettings) -> bool:
-    """A name can only be judged at the moment of connecting."""
+    """Whether the URL's host is a forbidden IP address. A name is checked only on connecting."""
     address = ip_literal(host_of(url))
     return address is not None and not _filter(settings).allows(address, address)
 
@@ -58,7 +58,7 @@ def _resolved(host: str, port: int, addresses: list[str]) -> list[ResolveResult]
 
 
 class _FilteringResolver(AbstractResolver):
-    """Filters the very addresses that are connected to, so that DNS cannot answer twice."""
+    """Filters the very addresses that are connected to, so that DNS rebinding cannot get past."""
 
     def __init__(self, dns: DnsSettings, addresses: AddressSettings) -> None:
         self._dns = DnsCache(dns)
@@ -80,7 +80,7 @@ class _FilteringResolver(AbstractResolver):
 
 
 class Callbacks:
-    """In the form of the Standard Webhooks specification."""
+    """Sends signed callbacks, in the form of the Standard Webhooks specification."""
 
     def __init__(self, store: StateStore, config: Mapping[str, Any], ca_file: str) -> None:
         self._store = store
@@ -111,7 +111,7 @@ class Callbacks:
 
 
 class TextMessages:
-    """The gateway is the operator's choice, so the address filter does not apply."""
+    """Sends text messages. The operator chooses the gateway, so no address filter applies."""
 
     def __init__(self, settings: SmsSettings, ca_file: str) -> None:
         self._settings = settings
@@ -138,7 +138,10 @@ async def _post(
     ca_file: str,
     resolver: AbstractResolver | None = None,
 ) -> int:
-    """The status; the answer's body is never read. No error quotes the URL, which may be secret."""
+    """Sends a POST and returns its status, without reading the response's body.
+
+    No error quotes the URL, which may be secret.
+    """
     tls = await asyncio.to_thread(tls_context, ca_file)
     connector = aiohttp.TCPConnector(resolver=resolver, use_dns_cache=False, ssl=tls)
     try:

@@ -15,6 +15,8 @@ _POLICY = policy.SMTP.clone(max_line_length=998, cte_type="7bit")
 
 
 class Mail:
+    """Sends a request's notification through the operator's SMTP server."""
+
     def __init__(self, settings: MailSettings, ca_file: str) -> None:
         self._settings = settings
         self._ca_file = ca_file

@@ -32,7 +32,7 @@ def result_fields(request: CrawlRequest) -> dict[str, Any] | None:
 
 
 def event(request: CrawlRequest) -> bytes:
-    """The same bytes at every attempt."""
+    """The body of a callback. It has the same bytes at every attempt."""
     data = {"id": request.id, "url": request.url, "state": request.state, "reason": request.reason}
     return msgspec.json.encode(
         {
@@ -45,7 +45,7 @@ def event(request: CrawlRequest) -> bytes:
 
 
 def subject_line(request: CrawlRequest) -> str:
-    """All that it has of the client's is a parsed host name, so it is safe in a header."""
+    """Its only text from the client is a parsed host name, so it is safe in a mail header."""
     return f"Your crawl of {host_of(request.url)[:253]} {_VERDICTS[request.state]}"
 
 

@@ -15,6 +15,8 @@ AT_ONCE = 8
 
 
 class Notifier:
+    """Sends a notification by email, text message or callback, within a time limit."""
+
     def __init__(self, coordinator: Coordinator, settings: RequestSettings) -> None:
         ca_file = HttpTlsSettings.read(coordinator.config).ca_file
         self._callbacks = Callbacks(coordinator.store, coordinator.config, ca_file)
@@ -32,7 +34,7 @@ class Notifier:
         await self._callbacks.close()
 
     async def send(self, request: CrawlRequest) -> None:
-        """Raises `SendError`."""
+        """Raises `SendError` if the attempt fails."""
         notice = request.notice
         assert notice
         try:

@@ -1,4 +1,7 @@
-"""When to deliver, retry, expire and remove. It does no I/O, and is told the time."""
+"""Decides when a request is delivered, retried, expired and removed.
+
+It does no I/O, and is told the time. A request is settled once it has left the state `running`.
+"""
 
 import enum
 from typing import NamedTuple
@@ -16,7 +19,7 @@ from fluxcrawl.service.jobs.job_state import IdleReport
 
 MARGIN_S = 15.0
 STORED_BYTES_PER_S = 1 << 20
-"""How fast page files are taken to turn into an uploaded file. They are compressed."""
+"""An estimate of how fast page files, which are compressed, turn into an uploaded file."""
 SHORTEST_UPLOAD_S, UPLOAD_PATIENCE = 1.0, 10
 
 _EXPIRED = "The crawl was not complete by the deadline, and partial data was not wanted."
@@ -26,6 +29,8 @@ _CANCELLED = "Its job was deleted."
 
 
 class RequestStep(enum.Enum):
+    """What to do next for a request that is still running."""
+
     WAIT = enum.auto()
     RESUME = enum.auto()
     """Run the job again: it had ended for a host's long pause, which is over."""
@@ -42,11 +47,11 @@ class CrawlStatus(NamedTuple):
     failure: str | None = None
     stored_bytes: int = 0
     is_empty: bool = False
-    """It has come to rest for a host's long pause, without a single page."""
+    """Whether the job went idle because its host asked for a long pause, without a single page."""
 
     @property
     def paused_until(self) -> float | None:
-        """Set if it has come to rest only because its host cannot be tried for a long while."""
+        """When the host can be tried again, if the job is idle only because of a long pause."""
         return self.idle.due_at if self.idle and not self.stopped else None
 
     @property
@@ -133,7 +138,7 @@ def _settled(
 
 
 class SettledRequestPolicy:
-    """What follows once a request is settled."""
+    """Says when a settled request's notification is retried, and when the request is removed."""
 
     def __init__(self, settings: RequestSettings) -> None:
         self._settings = settings
@@ -145,7 +150,7 @@ class SettledRequestPolicy:
         return None if request.settled is None else request.settled + self._settings.keep_s
 
     def needs_work(self, request: CrawlRequest, now: float) -> bool:
-        """A notification that is still owed puts off the removal."""
+        """Whether a notification or the removal is due. A pending notification delays removal."""
         if request.notice and request.notice.due is not None:
             return request.notice.due <= now
         return (self.removal(request) or 0) <= now

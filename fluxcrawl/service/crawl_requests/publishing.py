@@ -25,6 +25,8 @@ SMALL_BYTES = 16 << 20
 
 
 class Publisher:
+    """Uploads results and makes their links, and deletes the uploads when requests are removed."""
+
     def __init__(self, coordinator: Coordinator, settings: RequestSettings) -> None:
         self._store = coordinator.store
         self._settings = settings
@@ -65,7 +67,11 @@ class Publisher:
         return RequestResult(url, expires, contents)
 
     async def withdraw(self, request: CrawlRequest) -> None:
-        """Also where the link is our own: an upload that was given up may have arrived."""
+        """Deletes a result from S3.
+
+        It does so even if the link points to the service, since an upload that was given up may
+        still have arrived.
+        """
         if not (self._bucket and request.result):
             return
         try:

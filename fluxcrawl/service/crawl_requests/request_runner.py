@@ -1,4 +1,4 @@
-"""A leader's duty: takes each request through its steps, each in a task of its own.
+"""Takes each crawl request through its steps. Only the leading coordinator does this.
 
 A step acts first and is recorded last, so after a crash it is repeated and never skipped.
 """
@@ -28,6 +28,8 @@ PAUSE_S, LONG_PAUSE_S = 2.0, 60.0
 
 
 class RequestRunner:
+    """Each call starts a task for every request that needs work and has no task yet."""
+
     def __init__(self, coordinator: Coordinator) -> None:
         settings = RequestSettings.read(coordinator.config)
         self._coordinator = coordinator
@@ -82,7 +84,7 @@ class RequestRunner:
         return request if is_due and self._coordinator.leads() else None
 
     async def _record(self, before: CrawlRequest, after: CrawlRequest) -> None:
-        """Not if another leader has got further meanwhile."""
+        """Stores a step's outcome, unless another leader has changed the request meanwhile."""
         await self._store.sync()
         if self._store.get(CrawlRequest, before.id) == before and self._coordinator.leads():
             await self._store.put(after)
@@ -96,7 +98,7 @@ class RequestRunner:
             await self._record(request, settled)
 
     async def _follow(self, request: CrawlRequest) -> CrawlRequest | None:
-        """The request as settled, or None if the lead has passed to another."""
+        """Watches the job. Returns the settled request, or None if this node stops leading."""
         coordinator, size, measured = self._coordinator, 0, -math.inf
         while coordinator.leads():
             job = self._store.get(Job, request.id)

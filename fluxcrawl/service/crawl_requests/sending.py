@@ -7,7 +7,10 @@ ATTEMPT_S = 20
 
 
 class SendError(Exception):
-    """Its message is shown to the client. `detail`, which is about our servers, is only logged."""
+    """An attempt to notify has failed.
+
+    The message is shown to the client. `detail`, which is about our own servers, is only logged.
+    """
 
     def __init__(self, message: str, detail: str = "", *, lasting: bool = False) -> None:
         super().__init__(message)
@@ -18,7 +21,10 @@ class SendError(Exception):
 
 @functools.cache
 def tls_context(ca_file: str) -> ssl.SSLContext:
-    """It always verifies, however lenient the crawler is told to be. The first call is slow."""
+    """A context that always verifies certificates, however lenient the crawler is told to be.
+
+    The first call is slow.
+    """
     context = ssl.create_default_context()
     if ca_file:
         context.load_verify_locations(ca_file)

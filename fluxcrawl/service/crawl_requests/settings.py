@@ -13,7 +13,7 @@ MAILBOX = r"[A-Za-z0-9_+'-]+(\.[A-Za-z0-9_+'-]+)*@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)
 
 
 def web_url(text: str) -> str | None:
-    """As a browser would send it. None unless it is http or https, and has no login."""
+    """The URL as a browser would send it, or None if it is not http or https, or has a login."""
     url = parse(text) if text.isprintable() else None
     if url is None or url.protocol not in ("http:", "https:") or url.has_credentials():
         return None

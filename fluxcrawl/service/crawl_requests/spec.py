@@ -68,7 +68,7 @@ class Notification(_Model):
 
 
 def refusal(notice: Notice, config: Mapping[str, Any]) -> str | None:
-    """Why the service could never send it."""
+    """The reason why this service could never send the notification, or None if it can."""
     settings = RequestSettings.read(config)
     match notice.channel:
         case "email" if not settings.mail.host:

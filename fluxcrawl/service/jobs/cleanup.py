@@ -1,4 +1,4 @@
-"""A leader's duty: removes what deleted jobs, and jobs that never came to be, have left behind."""
+"""Removes the URLs and files of deleted jobs, and of jobs whose creation was interrupted."""
 
 import asyncio
 import math
@@ -11,7 +11,7 @@ from fluxcrawl.service.jobs.job import Job
 from fluxcrawl.service.jobs.job_state import FailureReport, IdleReport, idle_report_of
 from topology.config import EngineSettings
 
-# A bolt keeps a resting job's files open for a few seconds.
+# A bolt keeps an idle job's files open for a few seconds.
 GRACE_S = 3.0
 # Far longer than it takes any coordinator to get from a job's seeds to its entry.
 ORPHAN_S = 3600
@@ -20,6 +20,8 @@ _JOB_ID = re.compile(r"[0-9a-f]{23}")
 
 
 class JobCleaner:
+    """One round of cleaning for each call. The leading coordinator calls it repeatedly."""
+
     def __init__(self, coordinator: Coordinator) -> None:
         self._coordinator = coordinator
         self._store = coordinator.store
@@ -39,9 +41,10 @@ class JobCleaner:
             self._searched = time.monotonic()
 
     async def _orphans(self) -> list[str]:
-        """A job's folder is made before its seeds are written, so it gives away a stray crawl.
+        """The ids of jobs that have left something behind, but have no entry in the state store.
 
-        The frontier is not asked: on a server, the other crawls may be another service's.
+        A job's folder is made before its seeds are written, so the folders reveal every stray
+        crawl. The frontier is not asked: on a server, the other crawls may be another service's.
         """
         folders = await asyncio.to_thread(list, self._coordinator.folder.jobs.glob("*"))
         await self._store.sync()
@@ -60,6 +63,7 @@ class JobCleaner:
         coordinator = self._coordinator
         await coordinator.frontier.delete_crawl(job_id)
         await asyncio.to_thread(shutil.rmtree, coordinator.folder.job(job_id).path, True)
-        # The job first, or it would want to come to rest again. Then the others are orphans.
+        # The job goes first, or the spout would report it idle again. After a crash here,
+        # the reports are found as orphans.
         for kind in (Job, IdleReport, FailureReport):
             await self._store.delete(kind, job_id)

@@ -46,11 +46,13 @@ class NoSuchJobError(LookupError):
 
 
 def new_id() -> str:
-    """Sorts by age, cannot be guessed, and is safe as a file name and in any frontier."""
+    """A job id that sorts by age, cannot be guessed, and is safe in file names and frontiers."""
     return f"{int(time.time() * 1000):011x}{secrets.token_hex(6)}"
 
 
 class Coordinator:
+    """Holds what the API works with: the state store, the frontier and the process pools."""
+
     def __init__(
         self,
         document: FluxDocument,
@@ -58,9 +60,9 @@ class Coordinator:
         leads: Callable[[], bool],
         catch_up: Callable[[], Awaitable[None]] | None = None,
     ) -> None:
-        """Of several coordinators, `leads` is true for one.
+        """`leads` tells whether this is the one coordinator that does the background work.
 
-        `catch_up` brings this machine's folder up to what the others have stored.
+        `catch_up` brings this machine's folder up to date with what other nodes have stored.
         """
         self.document = document
         self.config = document.config
@@ -69,7 +71,7 @@ class Coordinator:
         self.folder = ServiceFolder.of(self.config)
         self.frontier = frontier.connect(FrontierSettings.read(self.config))
         self.progress = ProgressTracker(store, self.frontier, self.results)
-        # Apart, so that downloads and indexing never keep a job from being made or browsed.
+        # Separate pools, so that downloads and indexing never keep a job from being made or read.
         # A client's share of uploads or downloads is well under the whole.
         self.quick_pool, self.bulk_pool = ProcessPool(4), ProcessPool(8, niceness=5)
         self.indexing_pool = ProcessPool(2, niceness=5)
@@ -89,7 +91,7 @@ class Coordinator:
             await part.close()
 
     def repeat_while_leading(self, work: Callable[[], Awaitable[object]]) -> None:
-        """Call `duty` again and again while this coordinator leads, whatever it raises."""
+        """Calls `work` again and again while this coordinator leads, whatever it raises."""
 
         async def repeat() -> None:
             while True:
@@ -108,15 +110,17 @@ class Coordinator:
         self.spawn(repeat())
 
     def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
-        """A task that may outlast the call that wants it, but not this coordinator."""
+        """Starts a task that may outlast the API call that wants it, but not this coordinator."""
         task = asyncio.create_task(work)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
-        task.add_done_callback(lambda done: done.cancelled() or done.exception())  # Nobody may ask.
+        task.add_done_callback(
+            lambda done: done.cancelled() or done.exception()
+        )  # Marks it as seen.
         return task
 
     def jobs(self) -> list[Job]:
-        """Newest first."""
+        """All jobs that are not deleted, newest first."""
         listed = (job for job in self.store.all(Job).values() if job.desired_state != "deleted")
         return sorted(listed, key=lambda job: job.id, reverse=True)
 
@@ -154,17 +158,17 @@ class Coordinator:
         return self.folder.job(job.id)
 
     async def create(self, job: Job, seeds: Iterable[Seed]) -> None:
-        # Seeds first: until the job is on the board nobody crawls them, and then none is missing.
+        # Seeds first: until the job is stored nobody crawls them, and then none is missing.
         self._creating[job.id] = job
         try:
-            await asyncio.to_thread(self._make_folder, job.id)  # By it, stray seeds are found.
+            await asyncio.to_thread(self._make_folder, job.id)  # `cleanup` looks for it.
             await self._discover(job.id, seeds)
             await self.store.put(job)
         finally:
             self._creating.pop(job.id, None)
 
     async def start(self, job: Job) -> Job:
-        """Run what is left, without waiting for retries, and with its time limit anew if spent."""
+        """Runs what is left, without waiting for retries. A spent time limit starts anew."""
         state = await self.state(job)
         if state is State.RUNNING:
             return job
@@ -204,6 +208,7 @@ class Coordinator:
         return job
 
     async def _make_due(self, job: Job, status: Status) -> None:
+        """Makes all of a job's URLs that have this status due now."""
         after = ""
         while urls := await self.progress.read(
             job, functools.partial(UrlIndex.urls, after=after, limit=SEED_BATCH, status=status)
@@ -215,7 +220,7 @@ class Coordinator:
             after = urls[-1]
 
     async def _discover(self, job_id: str, seeds: Iterable[Seed]) -> tuple[int, list[FrontierUrl]]:
-        """How many were new, and the others."""
+        """Adds seeds to the frontier. Returns how many were new, and those that it already had."""
         urls = (
             FrontierUrl(url, queue_key(url, self._mode), job_id, {DEPTH: ["0"]} | metadata)
             for url, metadata in seeds

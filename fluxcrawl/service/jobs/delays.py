@@ -1,4 +1,4 @@
-"""The pause that each of a job's hosts gets between requests. Run it as an errand."""
+"""Works out the delay between requests for each of a job's hosts. Run it in a process pool."""
 
 import zlib
 from collections.abc import Mapping
@@ -16,7 +16,7 @@ _ROBOTS = "SELECT body FROM robots WHERE origin = :at OR origin BETWEEN :at || '
 
 
 def delays(root: CrawlFolder, config: Mapping[str, Any], keys: list[str]) -> list[float]:
-    """From the job's settings, and each robots.txt that a fetcher on this machine has read."""
+    """The delay of each queue, from the job's settings and the robots.txt files on this machine."""
     politeness, robots = PolitenessSettings.read(config), RobotsSettings.read(config)
     agent = AgentSettings.read(config).name
     asked: dict[str, float] = {}

@@ -1,4 +1,4 @@
-"""What is wrong with a call, field by field."""
+"""Errors in a call to the API, each tied to the field that caused it."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
@@ -7,6 +7,8 @@ MAX_FIELD_PROBLEMS = 100
 
 
 class FieldProblem(NamedTuple):
+    """One thing that is wrong with one field. `line` is known for YAML and for seed files."""
+
     field: str
     """As in `limits.depth`, `seeds[2]` or `config.http.timeout`; empty for the whole body."""
     detail: str
@@ -14,13 +16,15 @@ class FieldProblem(NamedTuple):
 
 
 class InvalidError(Exception):
+    """A call has invalid fields. The API answers with 422."""
+
     def __init__(self, *faults: FieldProblem) -> None:
         super().__init__(*faults[:MAX_FIELD_PROBLEMS])
         self.faults = faults[:MAX_FIELD_PROBLEMS]
 
 
 class TooManySeedsError(Exception):
-    pass
+    """A call has more seeds than `service.max.seeds` allows. The API answers with 413."""
 
 
 def field_name(path: Iterable[str | int]) -> str:
@@ -29,7 +33,7 @@ def field_name(path: Iterable[str | int]) -> str:
 
 
 def wording(error: Mapping[str, Any]) -> str:
-    """Of one of pydantic's errors. It never quotes the value, which may be a secret."""
+    """Our message for a pydantic error. It never quotes the value, which may be a secret."""
     if error["type"] == "extra_forbidden":
         return "There is no such field."
     if error["type"] in ("model_type", "model_attributes_type", "dict_type"):
@@ -38,7 +42,7 @@ def wording(error: Mapping[str, Any]) -> str:
 
 
 def sentence(text: str) -> str:
-    """The command line's messages follow `error: `; here they stand alone."""
+    """Makes a sentence of a message that was written to follow the command line's `error: `."""
     first = text.partition(" ")[0]
     text = text[:1].upper() + text[1:] if first.isalpha() and first.islower() else text
     return text if text.endswith((".", "?")) else f"{text}."

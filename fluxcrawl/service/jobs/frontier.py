@@ -42,7 +42,10 @@ def connect(settings: FrontierSettings) -> JobFrontier:
 
 
 class ThreadedFrontier:
-    """The embedded one. A write waits for the workers' lock, so reads have their own thread."""
+    """The embedded frontier, used from threads.
+
+    A write may wait for the workers' lock, so reads have a thread of their own.
+    """
 
     def __init__(self, directory: Path) -> None:
         self._writes, self._reads = _StoreThread(directory), _StoreThread(directory)
@@ -84,6 +87,8 @@ class ThreadedFrontier:
 
 
 class _StoreThread:
+    """One connection to the embedded frontier, and the one thread that uses it."""
+
     def __init__(self, directory: Path) -> None:
         self._thread = ThreadPoolExecutor(1, "frontier")
         self._store = self._thread.submit(SqliteFrontierStore, directory, sync=True).result()

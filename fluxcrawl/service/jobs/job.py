@@ -1,4 +1,4 @@
-"""What a job is, and which state it is in. Its id is its crawl id."""
+"""A job as it is stored, and the settings that it runs with. See `job_state` for its state."""
 
 from collections.abc import Mapping
 from typing import Any, Literal
@@ -12,7 +12,7 @@ DesiredState = Literal["running", "paused", "stopped", "deleted"]
 
 
 class Job(StateEntry, frozen=True, kw_only=True):
-    """What its owner asked for. Coordinators write it."""
+    """What a job's owner asked for. Coordinators write it. Its id is also its crawl id."""
 
     kind = "job"
     name: str
@@ -28,10 +28,10 @@ class Job(StateEntry, frozen=True, kw_only=True):
     ends_at: float | None = None
     """When it counts as finished, whatever is left."""
     reuse_s: float = 0
-    """A response that another job got so recently takes the place of a request. 0 is never."""
+    """A response that another job got within so many seconds is reused. 0 means never."""
     desired_state: DesiredState = msgspec.field(default="running", name="wish")
     revision: int = 1
-    """Goes up with each wish and each addition of seeds. Reports on an earlier one are void."""
+    """Goes up with each change of the desired state and each addition of seeds."""
 
     def is_overdue(self, now: float) -> bool:
         return self.ends_at is not None and self.ends_at <= now

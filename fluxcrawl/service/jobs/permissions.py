@@ -13,7 +13,7 @@ from fluxcrawl.service.worker.wiring import shared_keys
 from topology.settings import Declaration, SettingsError
 
 LABEL = "label."
-"""Starts the metadata keys that are a client's own, and so can mean nothing to a component."""
+"""The prefix of a client's own metadata keys, which therefore mean nothing to any component."""
 SHORTEST_REVISIT_MINS = 60
 MAX_PATTERNS, MAX_FIELDS = 100, 200  # A short pattern can compile to a megabyte.
 LONGEST_DELAY_S = 10  # A job's delay also keeps other jobs off the host.
@@ -21,7 +21,7 @@ _SERVICE_WIDE = "topology.", "service.", "crawl.max.run.secs", "crawl.max.inacti
 _DELAY, _DEPTH = "fetcher.server.delay", "crawl.max.depth"
 
 Rule = Callable[[Any, Any], str | None]
-"""From a client's value and the service's, to why the first is refused."""
+"""Takes a client's value and the service's. Returns why the client's is refused, or None."""
 
 
 def _any(_value: Any, _ours: Any) -> None:
@@ -161,6 +161,8 @@ RULES: dict[str, Rule] = dict(
 
 
 class ClientLimits:
+    """Checks a client's settings and seed metadata against `RULES` and the service's settings."""
+
     def __init__(self, service: Mapping[str, Any], declarations: list[Declaration]) -> None:
         self._service = service
         self._declared = {declared.key.lower(): declared for declared in declarations}
@@ -190,7 +192,7 @@ class ClientLimits:
         return None
 
     def safeguards(self, config: Mapping[str, Any]) -> dict[str, Any]:
-        """What to put on top of a client's settings, so that they only add to the service's."""
+        """The settings to put on top of a client's, so that those can only add to the service's."""
         given = {key.lower(): key for key in config}
         guards = {
             given[key]: [ours, config[given[key]]]

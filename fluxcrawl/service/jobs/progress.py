@@ -1,4 +1,4 @@
-"""How far each job has come. It is worked out off the event loop, and remembered."""
+"""Each job's state and counts as the API shows them. Counts are taken on threads, and cached."""
 
 import asyncio
 import time
@@ -24,7 +24,7 @@ from fluxcrawl.service.state.store import StateStore
 
 T = TypeVar("T")
 
-# Figures this old are renewed in the background; at the second age the caller waits for that.
+# Counts older than the first are refreshed in the background. After the second, the caller waits.
 STALE_S, USELESS_S = 0.5, 3.0
 _ADDRESS_ADVICE = (
     " The service does not fetch private addresses. If this one is yours, start it with "
@@ -33,6 +33,8 @@ _ADDRESS_ADVICE = (
 
 
 class JobProgress(NamedTuple):
+    """A job's state, why it failed, when it ended, and how many URLs are done and waiting."""
+
     state: State
     error: str | None
     ended: float | None
@@ -41,15 +43,19 @@ class JobProgress(NamedTuple):
 
 
 class _Counts(NamedTuple):
+    """A job's counts, the revision and idle report that they are for, and when they were taken."""
+
     totals: Totals
     waiting: int
     first_failure: str
-    """Only while nothing is answered."""
+    """An example of a failed URL. It is set only while no URL has been answered."""
     version: tuple[int, IdleReport | None]
     taken: float
 
 
 class ProgressTracker:
+    """Caches each job's counts, and refreshes them at most once at a time."""
+
     def __init__(
         self,
         store: StateStore,
@@ -71,7 +77,7 @@ class ProgressTracker:
         self._threads.shutdown(wait=False, cancel_futures=True)
 
     async def of(self, job: Job, *, exact: bool = False) -> JobProgress:
-        """The counts of a job at rest are final. Otherwise they may lag, unless `exact`."""
+        """A job's progress. The counts of an idle job are final. Others may lag, unless `exact`."""
         store = self._store
         state, idle, failure = (
             state_of(store, job),
@@ -86,6 +92,7 @@ class ProgressTracker:
         return JobProgress(state, error, ended, counts.totals, counts.waiting)
 
     async def read(self, job: Job, query: Callable[[UrlIndex], T]) -> T:
+        """Brings the job's URL index up to date, and runs a query on it."""
         await self.of(job, exact=True)
         return await self._off_loop(query, UrlIndex(await self._folder_of(job)))
 

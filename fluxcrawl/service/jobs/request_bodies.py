@@ -24,12 +24,14 @@ Path = tuple[str | int, ...]
 
 
 class RequestBody(NamedTuple):
+    """The bytes of a call's body, and the language that they are written in."""
+
     data: bytes
     language: Literal["json", "yaml"]
 
 
 class ParsedBody:
-    """Raises `InvalidError`."""
+    """A body that was parsed, and can be read into a model. Bad input raises `InvalidError`."""
 
     def __init__(self, body: RequestBody) -> None:
         text = _decoded(body.data)
@@ -51,7 +53,7 @@ class ParsedBody:
             raise InvalidError(*faults) from None
 
     def _line(self, path: Path) -> int | None:
-        """That of the deepest part of `path` that was written."""
+        """The line of the deepest part of `path` that the body has."""
         if (item := self._tree) is None:
             return None
         for step in path:
@@ -63,7 +65,7 @@ class ParsedBody:
         return item.at.line
 
     def _check_values(self, value: Any, path: Path) -> None:
-        """What passes can be stored as JSON, and read again."""
+        """Refuses values that could not be stored as JSON and read again."""
         if len(path) > yaml_syntax.MAX_DEPTH:
             raise InvalidError(self.fault(path[:2], _TOO_DEEP))
         if isinstance(value, dict | list):

@@ -1,4 +1,4 @@
-"""Reads a job's results as the commands do. All of it is slow: run it as errands."""
+"""Reads a job's results as the commands do. All of it is slow, so run it in a process pool."""
 
 import contextlib
 import itertools
@@ -30,6 +30,8 @@ _LONG_COLUMNS = "text", "main_text", "markdown"
 
 
 class Export(NamedTuple):
+    """What a client wants to download."""
+
     folder: CrawlFolder
     crawl_id: str
     format: str
@@ -37,7 +39,7 @@ class Export(NamedTuple):
     """The embedded frontier, if the URLs that wait there are wanted too."""
     records: str | None = None
     fields: tuple[str, ...] = ()
-    """The extractor's, for when it has found nothing."""
+    """The extractor's fields, which give the columns if it has found no record."""
 
 
 def export(wanted: Export) -> Iterator[bytes | dict[str, str]]:
@@ -67,9 +69,10 @@ def page_rows(folder: CrawlFolder, urls: list[str]) -> list[Row]:
 def record_rows(
     folder: CrawlFolder, name: str, start: tuple[str, int], limit: int
 ) -> tuple[list[Row], tuple[str, int] | None]:
-    """From a URL and a number of its records to skip; and where to go on from.
+    """Returns a page of an extractor's records, and the position where the next page starts.
 
-    Where records are rare it gives up after a while, with fewer than `limit`.
+    A position is a URL and the number of its records to skip. Where records are rare, this gives up
+    after a while with fewer than `limit`.
     """
     rows: list[Row] = []
     give_up = time.monotonic() + SCAN_S
@@ -90,7 +93,7 @@ def record_rows(
 
 
 def url_history(folder: CrawlFolder, url: str, crawl_id: str) -> tuple[Row, list[dict[str, Any]]]:
-    """A URL's row, and its last visits. One that has had none is DISCOVERED."""
+    """A URL's export row and its last visits. A URL without a visit is shown as DISCOVERED."""
     visits = list(results.visits(folder, url=url))
     history = [
         {
@@ -122,7 +125,7 @@ def _source_column(fields: tuple[str, ...]) -> str:
 
 
 def _waiting(frontier: Path, crawl_id: str) -> Iterator[Visit]:
-    """In order. It reads only this crawl's queues, and only those that are not done."""
+    """The URLs that wait in the frontier, sorted. Only the crawl's unfinished queues are read."""
     with scratch_database("CREATE TABLE waiting (url PRIMARY KEY) WITHOUT ROWID") as sql:
         with contextlib.closing(SqliteFrontierStore(frontier, read_only=True)) as store:
             queues = itertools.chain.from_iterable(store.queue_pages(crawl_id))

@@ -33,20 +33,26 @@ PATIENCE_S = 10.0  # Well within what proxies and HTTP clients wait.
 
 @dataclass
 class _Index:
+    """How far one job's search index is up to date."""
+
     visits: int = -1
-    """How many the job had when it was updated."""
+    """How many visits the job had when its index was last updated."""
     spared_until: float = 0.0
     update: asyncio.Task[bool] | None = None
-    """Kept until a search has seen how it ended."""
+    """The running update. It is kept until a search has seen how it ended."""
 
 
 class SearchPage(NamedTuple):
+    """One page of hits. `indexing` says that some pages are not yet in the index."""
+
     total: int
     hits: list[dict[str, Any]]
     indexing: bool
 
 
 class Searcher:
+    """Answers searches, and first updates the job's index if it is behind."""
+
     def __init__(self, coordinator: Coordinator) -> None:
         self._coordinator = coordinator
         self._indexes: OrderedDict[str, _Index] = OrderedDict()
@@ -65,7 +71,7 @@ class Searcher:
         return SearchPage(*found, indexing)
 
     async def _catch_up(self, job: Job) -> None:
-        """If this is cancelled, the update goes on."""
+        """Waits for the index to be up to date. If this is cancelled, the update goes on."""
         index = self._indexes[job.id] = self._indexes.pop(job.id, _Index())
         if len(self._indexes) > MAX_REMEMBERED:
             self._indexes.popitem(last=False)
@@ -93,7 +99,7 @@ class Searcher:
 
 
 def _update_index(folder: CrawlFolder, config: dict[str, Any], folders: Sequence[Path]) -> bool:
-    """False if someone else is writing it, such as an index bolt."""
+    """Returns False if something else is writing the index, such as an index bolt."""
     from crawlstore.search.building import update_index
     from crawlstore.search.shards import locked
 

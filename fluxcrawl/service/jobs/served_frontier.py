@@ -16,7 +16,10 @@ PATIENCE_S = 20
 
 
 class ServedFrontier:
-    """A worker waits out an outage, but a client of the API should hear of it."""
+    """A frontier server with a time limit on calls.
+
+    A worker waits out an outage, but a client of the API should hear of it.
+    """
 
     def __init__(self, settings: ConnectionSettings) -> None:
         self._server = RemoteFrontier.connect(settings)

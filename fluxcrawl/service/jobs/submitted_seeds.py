@@ -26,7 +26,7 @@ _PACK = 1000
 
 
 class Seeds:
-    """In packs, since unpickling them all at once would hold up the event loop."""
+    """Valid seeds, encoded in batches, since unpickling all at once would block the event loop."""
 
     def __init__(self, seeds: list[Seed], skipped: list[FieldProblem]) -> None:
         starts = range(0, len(seeds), _PACK)
@@ -43,6 +43,8 @@ class Seeds:
 
 
 class SeedReader:
+    """Collects the seeds of a call from its fields and its file, and notes the invalid ones."""
+
     def __init__(
         self, limit: int, schemes: Collection[str], refusal: Callable[[Metadata], str | None] | None
     ) -> None:
@@ -74,7 +76,7 @@ class SeedReader:
         return Seeds(self._seeds, self.faults[:MAX_FIELD_PROBLEMS])
 
     def _takes_key(self, key: str) -> bool:
-        """A client cannot mean a table's cell such as `utm_source=news` as metadata."""
+        """Whether a key may be metadata. From a client, a cell such as `utm_source=news` is not."""
         return key in (MAX_DEPTH, PRIORITY) or not (self._refusal and self._refusal({key: [""]}))
 
     def _take(self, text: str, as_source: Callable[[str], Seed] | None) -> str | None:
@@ -100,12 +102,15 @@ class SeedReader:
 
 
 def seed_list(url: str) -> Seed:
-    """Each line of the page at `url` is a seed, on whichever host."""
+    """A seed whose page has further seeds, one on each line and on any host.
+
+    It is fetched like any URL, under the job's own settings.
+    """
     return Seed(url, {IS_SITEMAP: ["true"], IS_SEED_LIST: ["true"]})
 
 
 def sitemap(url: str) -> Seed:
-    """Its entries have depth 0, and must be in the job's scope as seen from `url`."""
+    """A seed for a sitemap. Its entries get depth 0, and must be in scope as seen from `url`."""
     return Seed(url, {IS_SITEMAP: ["true"], DEPTH: ["-1"], "sitemap.discovery": ["false"]})
 
 

@@ -56,17 +56,19 @@ WHERE excluded.time >= time
 
 
 class Totals(NamedTuple):
+    """How many of a job's URLs have each status, and each reason for failing."""
+
     statuses: Counter[str]
     reasons: Counter[str]
-    """Of the URLs that failed."""
+    """Counts only the URLs that failed."""
     answered: int
-    """URLs that a server has given its last word on, if only a 404."""
+    """The number of URLs that got a final response from a server, if only a 404."""
     visits: int
-    """It grows whenever anything is stored."""
+    """The number of stored visits, which grows whenever anything is stored."""
 
 
 class UrlIndex:
-    """Its file can be deleted at any time, and is then made anew."""
+    """A SQLite index of one job's URLs. Its file may be deleted, and is then rebuilt."""
 
     def __init__(self, folder: CrawlFolder) -> None:
         self._folder = folder
@@ -86,7 +88,7 @@ class UrlIndex:
     def urls(
         self, after: str, limit: int, *, status: str = "", reason: str = "", contains: str = ""
     ) -> list[str]:
-        """In order. An empty argument matches all."""
+        """The matching URLs that sort after `after`, in order. An empty argument matches all."""
         query = """SELECT url FROM latest WHERE url > ? AND ? IN ('', status) AND ? IN ('', reason)
             AND instr(lower(url), lower(?)) ORDER BY url LIMIT ?"""
         with self._open() as sql:
@@ -115,7 +117,7 @@ class UrlIndex:
             yield sql
 
     def _absorb(self, sql: sqlite3.Connection, file: Path) -> int:
-        """Returns how many visits the file has."""
+        """Adds a page file's new visits to the index, and returns how many visits the file has."""
         sql.execute("ATTACH ? AS source", [str(file)])
         version = sql.execute("PRAGMA source.user_version").fetchone()[0]
         require_version(file, version, pages.FORMAT_VERSION)

@@ -1,4 +1,4 @@
-"""Turns a call into a job, or into all that is wrong with it. It is slow: run it as an errand."""
+"""Turns a call into a valid job, or into a list of its errors. Run it in a process pool."""
 
 import dataclasses
 import functools
@@ -39,6 +39,8 @@ _stock_declarations = functools.cache(catalogue.stock_declarations)
 
 
 class ValidatedJob(NamedTuple):
+    """A submitted job that has passed all checks, and is ready to be created."""
+
     name: str
     config: dict[str, Any]
     left_out: list[str]
@@ -50,7 +52,7 @@ class ValidatedJob(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class JobValidator:
-    """Its methods raise `InvalidError` or `TooManySeedsError`."""
+    """Checks jobs and seeds for one caller. It raises `InvalidError` or `TooManySeedsError`."""
 
     document: FluxDocument
     max_seeds: int
@@ -91,7 +93,7 @@ class JobValidator:
         )
 
     def more_seeds(self, config: Mapping[str, Any], body: RequestBody | bytes) -> Seeds:
-        """For a job with these settings, from fields or from a seed file."""
+        """Reads further seeds for a job with these settings, from fields or from a seed file."""
         reader = self._reader(config)
         if isinstance(body, bytes):
             reader.take_file(body)
@@ -122,7 +124,7 @@ class JobValidator:
     def _permitted(
         self, parsed: ParsedBody, spec: JobSpec, faults: list[FieldProblem]
     ) -> dict[Path, tuple[str, Any]]:
-        """Each setting and its value, by the field that gave it."""
+        """The settings that the caller may give, each under the path of the field that gave it."""
         size = len(msgspec.json.encode(spec.model_dump(exclude={"seeds"})))
         if len(spec.config) > MAX_SETTINGS or size > MAX_SETTINGS_BYTES:
             limit = f"{MAX_SETTINGS} settings, and {MAX_SETTINGS_BYTES >> 10} KiB besides its seeds"
@@ -159,7 +161,7 @@ class JobValidator:
     def _validate(
         self, parsed: ParsedBody, given: dict[Path, tuple[str, Any]], faults: list[FieldProblem]
     ) -> list[str]:
-        """As part of the service's flux file. Returns the warnings."""
+        """Validates the settings as part of the service's flux file, and returns the warnings."""
         paths = {Location(f"job.{field_name(path)}"): path for path in given}
         entries = [ConfigEntry(*given[path], at) for at, path in paths.items()]
         document = dataclasses.replace(
@@ -202,7 +204,10 @@ class JobValidator:
 def _credential_hosts(
     parsed: ParsedBody, config: Mapping[str, Any], seeds: Seeds
 ) -> dict[str, Any]:
-    """Unset, they are the seeds' hosts, which the shared fetcher does not know."""
+    """Sets `http.credentials.hosts` to the seeds' hosts if the job has credentials and names none.
+
+    That is the default in a crawl too, but the shared fetcher does not know a job's seeds.
+    """
     own = CredentialSettings.read(config)
     if own.hosts or not (own.headers or own.query or own.cookies or own.user):
         return {}

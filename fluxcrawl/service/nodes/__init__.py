@@ -1,0 +1,5 @@
+"""The nodes of a service: which are alive, which coordinator leads, and how busy they are.
+
+Start at `heartbeats`. Each heartbeat carries the figures of `rates`. From those, `listing` and
+`bottleneck` make what the API shows.
+"""

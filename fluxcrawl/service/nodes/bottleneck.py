@@ -10,13 +10,15 @@ LASTING_LAG = 20
 
 @dataclass(frozen=True)
 class Bottleneck:
+    """The component that limits the service's speed, and advice for the operator."""
+
     component: str | None
     """None if the limit lies outside the topology."""
     reason: str
 
 
 def bottleneck(flow: TopologyRates, *, has_jobs: bool) -> Bottleneck | None:
-    """Causes come before their effects: whatever is slow also fills the queues above it."""
+    """Checks causes before their effects, since whatever is slow also fills the queues upstream."""
     if not flow.processes:
         return Bottleneck(None, "No worker is running. Start one with `--roles worker`.")
     if not has_jobs:

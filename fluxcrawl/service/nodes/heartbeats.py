@@ -1,4 +1,4 @@
-"""Each `serve` says on the board that it lives. The coordinators also agree there on who leads."""
+"""Each node writes heartbeats to the state store. Coordinators also elect their leader by them."""
 
 import asyncio
 import contextlib
@@ -23,23 +23,26 @@ FORGOTTEN_S = 3600
 
 
 class Heartbeat(StateEntry, frozen=True, kw_only=True):
+    """A node's latest sign of life, with its load and any claim to be the leader."""
+
     kind = "node"
     host: str
     roles: list[Role]
     started: float
     sent: float
     lasts_s: float
-    """After so long without another, its node counts as dead."""
+    """After so many seconds without another heartbeat, the node counts as dead."""
     claims_lead: bool = False
     load: NodeLoad = NodeLoad()
     flow: TopologyRates = TopologyRates()
 
 
 class Election:
-    """Claim first, then look: of two that claim, at least one sees the other. No I/O.
+    """Leader election by lease. It does no I/O.
 
-    A lease runs from before a heartbeat is written, and silence from after it was read, each by
-    the node's own clock. So a leader has stopped before anyone takes it for dead.
+    A node writes its claim first and reads the others' afterwards, so of two that claim, at least
+    one sees the other. A lease runs from before a heartbeat is written, and silence from after it
+    was read, each by the node's own clock. So a leader has stopped before anyone takes it for dead.
     """
 
     def __init__(self, node_id: str) -> None:
@@ -71,6 +74,8 @@ class Election:
 
 
 class HeartbeatSender:
+    """Writes this node's heartbeats, and takes part in the election with each one."""
+
     def __init__(
         self,
         store: StateStore,
@@ -80,7 +85,7 @@ class HeartbeatSender:
         session_s: float,
         alone: bool,
     ) -> None:
-        """`alone`: the folder's lock keeps out every other node."""
+        """`alone` says that the folder's lock keeps out other nodes, so this one always leads."""
         self._store, self._measure, self._alone = store, measure, alone
         self._pause_s = min(session_s / 5, LONGEST_PAUSE_S)
         now = time.time()

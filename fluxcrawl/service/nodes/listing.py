@@ -16,6 +16,8 @@ from topology.groupings import Grouping
 
 @dataclass(frozen=True)
 class NodeInfo:
+    """A node's last heartbeat, and what follows from its age."""
+
     beat: Heartbeat
     alive: bool
     leader: bool
@@ -24,6 +26,8 @@ class NodeInfo:
 
 @dataclass(frozen=True)
 class ComponentInfo:
+    """A spout or bolt, with its load summed over all nodes."""
+
     id: str
     kind: Kind
     class_name: str
@@ -33,6 +37,8 @@ class ComponentInfo:
 
 @dataclass(frozen=True)
 class EdgeInfo:
+    """A stream between two components, with its rate summed over all nodes."""
+
     source: str
     target: str
     stream: str
@@ -42,13 +48,15 @@ class EdgeInfo:
 
 @dataclass(frozen=True)
 class TopologyInfo:
+    """The graph that all jobs pass through, and what limits it."""
+
     components: list[ComponentInfo]
     edges: list[EdgeInfo]
     bottleneck: Bottleneck | None
 
 
 def nodes(store: StateStore) -> list[NodeInfo]:
-    """Newest first."""
+    """All nodes that have a heartbeat, newest first."""
     now, views = time.time(), []
     for _, beat in sorted(store.all(Heartbeat).items(), reverse=True):
         alive = now < beat.sent + beat.lasts_s

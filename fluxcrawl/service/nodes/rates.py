@@ -24,6 +24,8 @@ from topology.runtime.worker import QUEUED
 
 
 class NodeLoad(msgspec.Struct, frozen=True):
+    """The resources that one node uses, and its throughput."""
+
     processes: int = 0
     """Worker processes."""
     cpu: float = 0
@@ -61,6 +63,8 @@ class ComponentRates(msgspec.Struct, omit_defaults=True):
 
 
 class TopologyRates(msgspec.Struct, frozen=True):
+    """The figures of all components, by their ids, on one node or summed over all."""
+
     parts: dict[str, ComponentRates] = {}
     fetcher: str = ""
     spout: str = ""
@@ -91,8 +95,10 @@ def summed(flows: Iterable[TopologyRates]) -> TopologyRates:
 
 
 class RateMeter:
+    """Computes a node's rates from the differences between snapshots of its metrics."""
+
     def __init__(self, topology: Topology, processes: int) -> None:
-        """`topology` is as the flux file has it, without the stand-ins for jobs."""
+        """`topology` is as the flux file has it, before `worker.wiring` wraps its components."""
         self._topology, self._processes = topology, processes
         self._threads = FetcherSettings.read(topology.config).threads
         self._fetcher, self._spout = (
@@ -151,7 +157,7 @@ class RateMeter:
         return load, TopologyRates(dict(parts), *names, self._processes, cpu, scheduled, down)
 
     def _tasks(self, name: str) -> int:
-        """Those that can work at the same time."""
+        """How many of a component's tasks can work at the same time on this node."""
         node = self._topology.node(name)
         everywhere = self._topology.on_every_worker(node)
         return self._processes if everywhere else min(node.parallelism or 1, self._processes)

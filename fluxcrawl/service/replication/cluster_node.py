@@ -1,4 +1,4 @@
-"""What a node does besides its roles because it is one of many."""
+"""What a node does, besides its roles, because it is part of a cluster."""
 
 import contextlib
 
@@ -13,6 +13,8 @@ from topology.kafka.admin import LARGEST_RECORD
 
 
 class ClusterNode:
+    """Prepares the pages topic and the node's folder, and connects the roles to that topic."""
+
     def __init__(
         self, topology: Topology, store: StateStore, stack: contextlib.AsyncExitStack
     ) -> None:

@@ -21,12 +21,15 @@ PATIENCE_S = 5.0
 _FORMAT = "fluxcrawl-format"
 
 Record = tuple[str, bytes | None]
-"""A key, and its value or a deletion."""
+"""A key and its value. The value None is a tombstone, which deletes the key."""
 
 
 @contextlib.contextmanager
 def _own_cancellations_only() -> Iterator[None]:
-    """aiokafka's callers share futures. One that is cancelled would end their tasks in silence."""
+    """Turns a cancellation that is not meant for this task into a `ConnectionError`.
+
+    aiokafka's callers share futures, so one that is cancelled would end their tasks in silence.
+    """
     try:
         yield
     except asyncio.CancelledError:
@@ -56,6 +59,8 @@ async def _stop(client: Any) -> None:
 
 
 class LogWriter:
+    """A producer for the one partition of a compacted topic."""
+
     def __init__(self, settings: KafkaSettings, topic: str, max_bytes: int) -> None:
         self.max_bytes = max_bytes
         self._topic = topic
@@ -72,7 +77,7 @@ class LogWriter:
         await _stop(self._producer)
 
     async def append(self, records: Iterable[Record]) -> None:
-        """When it returns, all in-sync replicas have them."""
+        """Writes records. When it returns, all in-sync replicas have them."""
         headers, receipts = [(_FORMAT, b"%d" % FORMAT_VERSION)], []
         try:
             for key, value in records:
@@ -92,13 +97,15 @@ class LogWriter:
 
 
 class LogReader:
+    """A consumer that follows a compacted topic in the background, and hands on each batch."""
+
     def __init__(
         self,
         settings: KafkaSettings,
         topic: str,
         absorb: Callable[[list[Record], int], Awaitable[None]],
     ) -> None:
-        """`absorb` gets records and the offset after them; and the same again, if it fails."""
+        """`absorb` gets records and the offset after them. If it fails, it gets them again."""
         self.position = 0
         self._topic, self._partition = topic, TopicPartition(topic, 0)
         self._absorb = absorb
@@ -139,7 +146,7 @@ class LogReader:
             raise StateUnavailableError(self._failure or behind)
 
     async def _latest_end(self) -> int:
-        """Callers that come while a probe is under way share the next."""
+        """Asks for the end offset. Callers that come during a request share the next one."""
         too_early = self._probes
         async with self._probing:
             if self._answered_probe <= too_early:

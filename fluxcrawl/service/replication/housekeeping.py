@@ -1,4 +1,4 @@
-"""A node's own folder: whose it is, and the removal of what deleted jobs have left in it."""
+"""Checks that a node's folder belongs to this service, and removes deleted jobs from it."""
 
 import asyncio
 import contextlib
@@ -18,19 +18,22 @@ from fluxcrawl.service.state.store import StateEntry, StateStore, StateUnavailab
 
 FORMAT_VERSION = 1
 SWEEP_EVERY_S = 2.0
-# Twice the leader's wait, who finds the seeds of a job that never came to be by such a folder.
+# Twice the wait in `jobs.cleanup`, which needs the folder to find the seeds of a half-made job.
 ORPHAN_S = 7200
 _JOB_ID = "[0-9a-f]" * 23
 
 
 class ServiceId(StateEntry, frozen=True, kw_only=True):
-    """Tells this service from all others. Nodes that start it together each add one."""
+    """A random id that tells this service from others. Nodes that start together each add one."""
 
     kind = "origin"
 
 
 async def claim(folder: ServiceFolder, store: StateStore) -> None:
-    """In another service's folder, every job would look deleted, and would be removed."""
+    """Marks the folder as this service's, or refuses it if it is another's.
+
+    In another service's folder, every job would look deleted, and would be removed.
+    """
     known = _read_origin(folder.origin) if folder.origin.exists() else ""
     if known and known not in store.all(ServiceId):
         raise UsageError(
@@ -87,6 +90,9 @@ async def removing_deleted_jobs(folder: ServiceFolder, store: StateStore) -> Asy
 
 
 def _may_be_new(path: Path) -> bool:
-    """A job's folder and manifest come before its seeds, and those before its entry."""
+    """Whether a folder may be that of a job which is still being created.
+
+    A job's folder and manifest are written before its seeds, and those before its entry.
+    """
     only_files = path.is_dir() and not any(child.is_dir() for child in path.iterdir())
     return only_files and time.time() < path.stat().st_mtime + ORPHAN_S

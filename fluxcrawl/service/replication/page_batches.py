@@ -1,4 +1,7 @@
-"""Visits as records: a parcel is a MessagePack list of them, cut into parts that fit. No I/O."""
+"""Encodes visits as Kafka records. It does no I/O.
+
+A batch is a MessagePack list of visits. It is cut into parts that each fit into one record.
+"""
 
 import secrets
 from collections.abc import Iterable, Iterator
@@ -12,7 +15,7 @@ _ROOM_FOR_KEY = 200
 
 
 class BatchKey(NamedTuple):
-    """A record's key. No two are alike, so compaction removes only what has been deleted."""
+    """The key of one part of a batch. Keys are unique, so compaction removes only deletions."""
 
     job: str
     batch: str
@@ -42,7 +45,7 @@ def unpack(parts: Iterable[bytes]) -> list[Visit]:
 
 
 def _grouped(visits: Iterable[Visit], room: int) -> Iterator[list[msgspec.Raw]]:
-    """A parcel is larger than a record only for the sake of a single visit."""
+    """Splits visits into batches. A batch exceeds one record only if it has a single visit."""
     group: list[msgspec.Raw] = []
     size = 0
     for encoded in map(msgspec.msgpack.encode, visits):

@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 
 
 def with_page_publisher(document: FluxDocument, topic: str, max_bytes: int) -> FluxDocument:
+    """The flux document with each page store replaced by a `PagePublisherBolt`."""
     members = dict(document.members)
     for node in build(document).nodes:
         if type(node.sample) is PageStoreBolt:
@@ -40,6 +41,8 @@ def with_page_publisher(document: FluxDocument, topic: str, max_bytes: int) -> F
 
 
 class PagePublisherBolt(PageStoreBolt):
+    """A page store that writes to the pages topic, and not to a local file."""
+
     def __init__(self, topic: str, max_bytes: int) -> None:
         self._topic, self._max_bytes = topic, max_bytes
 
@@ -49,7 +52,7 @@ class PagePublisherBolt(PageStoreBolt):
         return batcher
 
     async def _publish(self, visits: list[Visit]) -> None:
-        """Pages are acked when this returns, so an outage must not make it."""
+        """Pages are acked when this returns, so during an outage it keeps trying."""
         records = list(page_batches.pack(visits[0].crawl_id, visits, self._max_bytes))
         line, warned = _shared_producer(self._topic, self._max_bytes), False
         while True:
@@ -63,7 +66,7 @@ class PagePublisherBolt(PageStoreBolt):
 
 
 class _SharedProducer:
-    """One producer for all jobs in a worker process. It lasts as long as that does."""
+    """One producer for all jobs in a worker process. It stays open until the process ends."""
 
     def __init__(self, topic: str, max_bytes: int) -> None:
         self._topic, self._max_bytes = topic, max_bytes

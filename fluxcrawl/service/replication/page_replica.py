@@ -15,7 +15,7 @@ from fluxcrawl.service.replication.page_batches import BatchKey
 from fluxcrawl.service.state.folder import ServiceFolder
 
 FORMAT_VERSION = 1
-# Every key in the topic, by which a job is deleted there. A body stays until its parcel is whole.
+# Every key in the topic, by which a job is deleted there. A body stays until its batch is whole.
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS records (
     job TEXT, parcel TEXT, part INTEGER, parts INTEGER, body BLOB, UNIQUE (job, parcel, part)
@@ -27,6 +27,8 @@ _HAS_VISIT = "SELECT 1 FROM visits WHERE url = ? AND crawl_id = ? AND time = ?"
 
 
 class PageReplica:
+    """Writes the topic's pages into job folders, and remembers its offset and the keys it saw."""
+
     def __init__(self, folder: ServiceFolder) -> None:
         self._folder = folder
         self._sql = open_for_writing(folder.replica, _SCHEMA, FORMAT_VERSION, sync=False)
@@ -46,7 +48,7 @@ class PageReplica:
                 folder.write_manifest(CrawlManifest())
 
     def absorb(self, records: list[Record], position: int, wanted: Collection[str]) -> None:
-        """Keep the visits of the `wanted` jobs."""
+        """Stores the visits of the `wanted` jobs, and then the offset `position`."""
         arrived = defaultdict[str, list[Visit]](list)
         with explained(self._folder.replica), self._sql:
             self._sql.execute("BEGIN IMMEDIATE")
@@ -62,7 +64,7 @@ class PageReplica:
             self._sql.execute("REPLACE INTO place VALUES (0, ?)", [position])
 
     def jobs(self) -> list[str]:
-        """Those that have records in the topic."""
+        """The ids of the jobs that have records in the topic."""
         query, found = "SELECT min(job) FROM records WHERE job > ?", [""]
         with explained(self._folder.replica):
             while job_id := self._sql.execute(query, found[-1:]).fetchone()[0]:
@@ -75,7 +77,7 @@ class PageReplica:
             return [str(BatchKey(*row)) for row in self._sql.execute(query, (job_id, limit))]
 
     def _completed_by(self, label: BatchKey, body: bytes | None) -> list[bytes]:
-        """The parts of its parcel, if this was the last that was missing."""
+        """Notes one part of a batch. Returns all its parts if this was the last missing one."""
         sql, batch = self._sql, label[:2]
         kept = body if label.parts > 1 else None
         new = sql.execute("INSERT OR IGNORE INTO records VALUES (?, ?, ?, ?, ?)", (*label, kept))

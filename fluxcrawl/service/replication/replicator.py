@@ -22,6 +22,8 @@ PURGE_EVERY_S = 2.0
 
 
 class Replicator:
+    """Follows the pages topic, and feeds a `PageReplica` on a thread of its own."""
+
     def __init__(self, topology: Topology, store: StateStore, max_bytes: int) -> None:
         settings, topic = topology.settings.kafka, topics.name_of(topology, "pages")
         self._store = store
@@ -45,14 +47,17 @@ class Replicator:
             yield
 
     async def catch_up(self) -> None:
-        """Afterwards each job on the board has a folder, with every page that counts as done."""
+        """Afterwards, each job has a folder here, with every page that counts as done."""
         if job_ids := set(self._without_folder):
             await self._off_loop(self._replica.make_folders, self._alive(job_ids))
             self._without_folder -= job_ids
         await self._reader.catch_up()
 
     async def purge(self) -> None:
-        """A leader's duty. It also finds what a worker shipped after the job had gone."""
+        """Writes tombstones for the records of deleted jobs. Only the leader calls it.
+
+        It also finds what a worker published after the job had gone.
+        """
         published = await self._off_loop(self._replica.jobs)
         await self._store.sync()
         for job_id in set(published).difference(self._store.all(Job)):
@@ -64,7 +69,7 @@ class Replicator:
     async def _absorb(self, records: list[Record], position: int) -> None:
         job_ids = {BatchKey.read(key).job for key, body in records if body is not None}
         if job_ids != self._alive(job_ids):
-            await self._store.sync()  # A job is on the board before its first page is anywhere.
+            await self._store.sync()  # A job is stored before its first page is anywhere.
         await self._off_loop(self._replica.absorb, records, position, self._alive(job_ids))
 
     def _alive(self, job_ids: set[str]) -> set[str]:

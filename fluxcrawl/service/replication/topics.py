@@ -1,4 +1,4 @@
-"""The two topics that hold something lasting: their names, and how they must be set up."""
+"""The two compacted topics, for jobs and for pages: their names, and how they must be set up."""
 
 import logging
 from typing import Literal, get_args

@@ -1,4 +1,4 @@
-"""Who may use the service. Of a key only a hash is stored."""
+"""Issues, checks and revokes API keys. Only a hash of each key is stored."""
 
 import hashlib
 import hmac
@@ -16,7 +16,10 @@ SHORTEST_SAFE_KEY = 16
 
 
 class ApiKey(StateEntry, frozen=True, kw_only=True):
-    """Its id is the middle part of the key, and also its client's id unless it is an operator's."""
+    """A stored key. Its id is the middle part of the key's text.
+
+    That is also the id of its client, unless the key is the operator's.
+    """
 
     kind = "key"
     name: str
@@ -26,7 +29,10 @@ class ApiKey(StateEntry, frozen=True, kw_only=True):
 
 
 class Preference(StateEntry, frozen=True, kw_only=True):
-    """A client's. Apart from its key, so that writing it can never undo a revocation."""
+    """A client's default notification.
+
+    It is stored apart from the client's key, so that writing it can never undo a revocation.
+    """
 
     kind = "preference"
     notification: dict[str, Any] | None
@@ -34,6 +40,8 @@ class Preference(StateEntry, frozen=True, kw_only=True):
 
 @dataclass(frozen=True)
 class Client:
+    """The caller that a key stands for."""
+
     id: str
     name: str
     is_operator: bool
@@ -41,7 +49,7 @@ class Client:
 
 
 async def issue(store: StateStore, name: str, *, is_operator: bool = False) -> tuple[ApiKey, str]:
-    """The entry, and the key itself, which cannot be had again."""
+    """Makes a key. Returns its entry, and its text, which cannot be recovered later."""
     key_id = f"{int(time.time() * 1000):011x}{secrets.token_hex(3)}"
     text = f"fc_{key_id}_{secrets.token_hex(24)}"
     key = ApiKey(
@@ -61,7 +69,10 @@ async def prefer(store: StateStore, client_id: str, notification: dict[str, Any]
 
 
 async def settle_operator_key(store: StateStore, chosen: str) -> str | None:
-    """A `chosen` key revokes a generated one. Returns a new key, if there was need of one."""
+    """Makes sure that the operator has a key, and returns it if it was generated just now.
+
+    A key that the operator has `chosen` revokes any generated one.
+    """
     generated = [key.id for key in store.all(ApiKey).values() if key.is_operator]
     if not (chosen or generated):
         return (await issue(store, OPERATOR, is_operator=True))[1]
@@ -71,7 +82,7 @@ async def settle_operator_key(store: StateStore, chosen: str) -> str | None:
 
 
 async def client_with_key(store: StateStore, text: str) -> Client | None:
-    """Whose issued key this is."""
+    """The client to whom this key was issued, or None if it is unknown."""
     key_id = text.removeprefix("fc_").partition("_")[0]
     if store.get(ApiKey, key_id) is None:
         await store.sync()  # Another coordinator may have issued it this moment.

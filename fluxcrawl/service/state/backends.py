@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 
 def make_state_store(name: str, config: Mapping[str, Any], *, patient: bool = False) -> StateStore:
-    """`name` is the topology's. A `patient` one waits for the brokers however long it takes."""
+    """Makes the store for the topology `name`. A `patient` one waits for the brokers for ever."""
     topology = Topology(name, [], [], config)
     if not (kafka := topology.settings.kafka).brokers:
         return SqliteStateStore(ServiceFolder.of(config).state_file)
@@ -26,7 +26,7 @@ def make_state_store(name: str, config: Mapping[str, Any], *, patient: bool = Fa
 
 
 class SharedStateStore:
-    """Open while anyone uses it."""
+    """One store for all tasks of a worker process. It is open while any of them uses it."""
 
     def __init__(self, name: str, config: Mapping[str, Any]) -> None:
         self._name, self._config = name, config
@@ -48,7 +48,7 @@ class SharedStateStore:
                     await self._store.close()
 
     async def _opened(self) -> StateStore:
-        """An outage must not end a worker that is just opening its tasks."""
+        """Keeps trying, since an outage must not end a worker that is just opening its tasks."""
         while True:
             store = make_state_store(self._name, self._config, patient=True)
             try:

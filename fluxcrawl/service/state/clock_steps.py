@@ -1,7 +1,8 @@
-"""Keeps the waits on the board as long as they were when the system's clock is set.
+"""Keeps stored time limits and retry delays as long as they were when the system's clock is set.
 
-The board's times are the system's, because clients and other machines read them. Most are dates,
-such as a crawl request's deadline. A job's time limit and the pause before a retry are not.
+Stored times are the system's, because clients and other machines read them. Most are dates, such as
+a crawl request's deadline, and stay. A job's time limit and the pause before a retry are durations,
+so they are moved with the clock.
 """
 
 import time
@@ -19,7 +20,7 @@ LONGEST_GAP_S = 30.0
 
 
 class StepCorrector:
-    """A duty of the leading coordinator."""
+    """Looks for a step of the clock at each call. The leading coordinator calls it repeatedly."""
 
     def __init__(self, coordinator: Coordinator) -> None:
         self._coordinator = coordinator
@@ -38,7 +39,7 @@ class StepCorrector:
                 await self._move_retry(request, step_s)
 
     def _look(self) -> None:
-        """What is written after a step goes by the new time, so we note what came before."""
+        """Notes the entries as they are now. Those written after a step need no correction."""
         self._skew, self._looked_at = clock.skew(), time.monotonic()
         self._jobs = list(self._store.all(Job).values())
         self._requests = list(self._store.all(CrawlRequest).values())

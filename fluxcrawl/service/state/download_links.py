@@ -1,4 +1,4 @@
-"""Signs what a download link stands for, so that any coordinator can trust it without a key."""
+"""Signs and verifies download links, so that any coordinator can serve one without an API key."""
 
 import base64
 import hmac
@@ -15,14 +15,18 @@ FORMAT_VERSION = 1
 
 
 class SigningKey(StateEntry, frozen=True, kw_only=True):
-    """Coordinators that find none at the same moment each add one, and a token names its own."""
+    """The secret that links are signed with.
+
+    Coordinators that find none at the same moment each add one, so a token names the key that
+    signed it.
+    """
 
     kind = "signing-key"
     secret: bytes
 
 
 class BadLinkError(Exception):
-    """Its message is for whoever followed the link."""
+    """A link cannot be used. The message is shown to whoever followed it."""
 
 
 class ExpiredLinkError(BadLinkError):
@@ -30,7 +34,7 @@ class ExpiredLinkError(BadLinkError):
 
 
 async def signing_key(store: StateStore) -> SigningKey:
-    """The oldest."""
+    """The oldest signing key. One is made if there is none."""
     if not store.all(SigningKey):
         await store.sync()
     if not store.all(SigningKey):
@@ -45,7 +49,7 @@ async def sign(store: StateStore, claims: dict[str, Any], expires: float) -> str
 
 
 def verify(store: StateStore, token: str) -> dict[str, Any]:
-    """The claims, or `BadLinkError`. Sync the board first, since the key may be brand new."""
+    """Returns the claims, or raises `BadLinkError`. Sync the store first: the key may be new."""
     version, key_id, payload, *_ = *token.split("."), "", ""
     if re.fullmatch("[0-9]{1,3}", version) and int(version) > FORMAT_VERSION:
         raise BadLinkError("This link is from a later fluxcrawl. The service needs an upgrade.")

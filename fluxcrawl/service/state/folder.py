@@ -7,12 +7,14 @@ from crawlstore.folder import CrawlFolder, FolderSettings
 
 
 class ServiceFolder:
+    """The paths of the files in a service's folder."""
+
     def __init__(self, root: CrawlFolder) -> None:
         self.root = root
         """Holds the lock, the frontier, and what the shared fetcher knows of hosts."""
         self.state_file = root.path / "service.sqlite"
         self.origin = root.path / "origin.json"
-        """On Kafka, in place of the board: says which service this folder belongs to."""
+        """On Kafka, in place of `state_file`: says which service this folder belongs to."""
         self.replica = root.path / "replica.sqlite"
         self.jobs = root.path / "jobs"
 

@@ -1,4 +1,4 @@
-"""The board of a service on Kafka: a record for each entry, keyed `KIND/ID`."""
+"""The state store of a service on Kafka: a record for each entry, keyed `KIND/ID`."""
 
 import contextlib
 
@@ -33,7 +33,7 @@ class KafkaStateStore(StateStore):
         await self._reader.catch_up()
 
     async def _read_all(self) -> None:
-        """However long it takes, so long as it gets on."""
+        """Reads the whole topic, however long that takes, so long as it makes progress."""
         while True:
             before = self._reader.position
             try:

@@ -1,4 +1,4 @@
-"""The board of a service on one machine."""
+"""The state store of a service on one machine: a SQLite table, which each process polls."""
 
 import asyncio
 import contextlib

@@ -1,4 +1,4 @@
-"""The service's state: small entries, of which every process holds a copy that follows the rest."""
+"""The service's state: a small key-value store, of which each process keeps a copy in memory."""
 
 import asyncio
 import logging
@@ -14,7 +14,10 @@ FORMAT_VERSION = 1
 
 
 class StateEntry(msgspec.Struct, frozen=True, kw_only=True):
-    """The last write wins, so give each kind one writer where two could race."""
+    """The base of all that is stored. An entry's key is its `kind` and its `id`.
+
+    The last write wins, so give each kind one writer where two could race.
+    """
 
     kind: ClassVar[str]
     id: str
@@ -31,7 +34,10 @@ class StateUnavailableError(Exception):
 
 
 class StateStore:
-    """Reads are from memory. A write is durable, and in this copy, when it returns."""
+    """The interface of the back ends. Reads come from memory.
+
+    When a write returns, it is durable and visible in this copy.
+    """
 
     def __init__(self) -> None:
         self._encoded: defaultdict[str, dict[str, bytes]] = defaultdict(dict)
@@ -47,7 +53,10 @@ class StateStore:
         await asyncio.wait([self._follower])
 
     def all(self, kind: type[E]) -> Mapping[str, E]:
-        """By id. It changes whenever you await, so copy it to loop across one."""
+        """All entries of a kind, by id.
+
+        The map changes at any `await`, so copy it to loop over one.
+        """
         if kind.kind not in self._decoded:
             stored = self._encoded.pop(kind.kind, {})
             entries = {key: msgspec.json.decode(body, type=kind) for key, body in stored.items()}
@@ -66,7 +75,7 @@ class StateStore:
         await self.sync()
 
     def watch(self, on_change: Callable[[str, str], object]) -> Callable[[], None]:
-        """`on_change` gets the kind and id of each change. Returns what ends that."""
+        """Calls `on_change` with each change's kind and id. Returns a function to unsubscribe."""
         self._watchers.append(on_change)
         return lambda: self._watchers.remove(on_change)
 

@@ -20,7 +20,10 @@ _HARMLESS = ("http.timeout", "http.pool.", "http.dns.", "http.credentials.", "ro
 
 
 def cache_key(config: Mapping[str, Any]) -> str | None:
-    """Equal for equal agents, proxies, address filters and so on. None if it logs in anywhere."""
+    """A hash of the settings that shape responses, such as agent, proxies and address filters.
+
+    It is None for a job with credentials, whose responses are never shared.
+    """
     own = CredentialSettings.read(config)
     shaping = {
         key: value
@@ -34,7 +37,10 @@ def cache_key(config: Mapping[str, Any]) -> str | None:
 
 
 class LoginDetector:
-    """A seed can be a link that signs in. What its cookie then opens is not for other clients."""
+    """Notices when a seed may have signed the job in, as a magic link does.
+
+    The pages that its cookie then opens must not be reused for other clients.
+    """
 
     def __init__(self) -> None:
         self.is_open = False

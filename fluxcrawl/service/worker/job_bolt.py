@@ -1,4 +1,4 @@
-"""A bolt that is told which job each tuple belongs to."""
+"""The base class of the bolts that need to know which job each tuple belongs to."""
 
 import asyncio
 import contextlib
@@ -16,15 +16,17 @@ REVIEW_EVERY_S = 0.2
 
 
 class JobBolt(ManualBolt):
+    """Looks up each tuple's job, and passes both to `take`. It rejects those of inactive jobs."""
+
     shared: SharedStateStore
-    """The wiring sets it."""
+    """The process's state store. `wiring` sets it."""
 
     def take(self, job: Job, record: Any, ticket: Ticket) -> None:
-        """In place of `accept`."""
+        """Handles a tuple of an active job. Subclasses implement this in place of `accept`."""
         raise NotImplementedError
 
     async def review(self) -> None:
-        """Called a few times a second, to let go of what jobs need no more."""
+        """Called a few times a second, to release what jobs no longer need."""
 
     async def open(self) -> None:
         self.opened = contextlib.AsyncExitStack()
@@ -53,7 +55,7 @@ class JobBolt(ManualBolt):
             self.spawn(self._catch_up(job_id))
 
     def active_job(self, job_id: str) -> Job | None:
-        """A job that may have tuples in flight, and can deal with them."""
+        """The job, unless it is deleted, idle or failed, and so can take no tuples."""
         job = self.store.get(Job, job_id)
         if job is None or job.desired_state == "deleted":
             return None
@@ -72,7 +74,10 @@ class JobBolt(ManualBolt):
             self.context.abort(error)
 
     async def _catch_up(self, job_id: str) -> None:
-        """The spout may have heard of a job, or of its new start, before this process has."""
+        """Syncs the store, and then takes or rejects the tuples of a job that seemed inactive.
+
+        The spout may have heard of a job, or of its new start, before this process has.
+        """
         with contextlib.suppress(StateUnavailableError):
             await self.store.sync()
         job = self.active_job(job_id)

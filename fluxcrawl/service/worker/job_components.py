@@ -1,4 +1,4 @@
-"""One instance of a component for each job, open from its first tuple until the job rests."""
+"""One instance of a component for each job, open from its first tuple until the job is idle."""
 
 import asyncio
 import contextlib
@@ -20,6 +20,8 @@ C = TypeVar("C", bound=Component)
 
 
 class JobComponents(Generic[C]):
+    """Opens and closes the instances. One that aborts fails only its own job."""
+
     def __init__(
         self,
         make: Callable[[], C],
@@ -41,7 +43,10 @@ class JobComponents(Generic[C]):
         return iter(list(self._open.items()))
 
     async def open(self, job: Job) -> C | None:
-        """None if that failed the job."""
+        """Opens an instance with the job's settings.
+
+        If that raises, it fails the job and gives None.
+        """
         await self.closed(job.id)  # The last one may hold the very files that we need.
         component, config = self._make(), config_of(job, self._context.config)
         abort = functools.partial(self._break_down, job.id, component)
@@ -62,7 +67,7 @@ class JobComponents(Generic[C]):
             self._closing[job_id] = self.spawn(self._close(job_id, component))
 
     async def closed(self, job_id: str) -> None:
-        """Wait until a retired part is closed, and any failure of it is on the board."""
+        """Waits until a job's retired instance is closed, and any failure of it has been stored."""
         if tasks := [
             by_job[job_id] for by_job in (self._closing, self._reporting) if job_id in by_job
         ]:
@@ -82,7 +87,7 @@ class JobComponents(Generic[C]):
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
     def _break_down(self, job_id: str, component: C, error: Exception) -> None:
-        # A retired part's last errors must not fail the job's next start.
+        # A retired instance's last errors must not fail the job's next start.
         if self.get(job_id) is component and job_id not in self._reporting:
             report = self.spawn(report_failure(self._store, job_id, component, error))
             report.add_done_callback(lambda _: self._reporting.pop(job_id))

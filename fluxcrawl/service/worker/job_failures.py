@@ -1,4 +1,4 @@
-"""What would stop a topology, such as a store that refuses us, fails only the job."""
+"""Fails one job for an error that would stop a whole crawl, such as a store that refuses us."""
 
 import asyncio
 import contextlib

@@ -1,4 +1,4 @@
-"""Tickets that a job's own bolt holds, and that can be taken back if it is closed too soon."""
+"""The tickets that a job's own bolt holds, which are taken back if the bolt is closed too soon."""
 
 import logging
 from collections.abc import Callable
@@ -12,7 +12,7 @@ log = logging.getLogger(__name__)
 
 
 class RevocableTicket:
-    """A `Ticket`. Once it is recalled, whatever its holder does with it has no effect."""
+    """Wraps a `Ticket`. Once it is revoked, whatever its holder does with it has no effect."""
 
     __slots__ = ("_bolt", "_outstanding", "_ticket")
 
@@ -52,7 +52,7 @@ class RevocableTicket:
             self._ticket.when_last(resume)
 
     def crash(self, error: Exception) -> None:
-        """Its holder raised."""
+        """Handles the bolt's exception. A fatal one fails the job, and any other the tuple."""
         if is_fatal(self._bolt, error):
             self._bolt.context.abort(error)
             self.revoke()
@@ -61,7 +61,7 @@ class RevocableTicket:
             self.fail(f"{type(error).__name__}: {error}"[:300])
 
     def revoke(self) -> None:
-        """Otherwise its tree would hang until it timed out."""
+        """Fails the tuple, whose tree would otherwise hang until it timed out."""
         if self._end() and not self._ticket.expired:
             reject(self._ticket)
 

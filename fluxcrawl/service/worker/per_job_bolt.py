@@ -1,4 +1,4 @@
-"""Stands in a topology for any bolt, and gives each tuple to the instance of its job."""
+"""Wraps any bolt of the topology, and gives each tuple to the instance of its job."""
 
 import asyncio
 from collections.abc import Callable, Iterator
@@ -24,6 +24,8 @@ class _Instance:
 
 
 class PerJobBolt(JobBolt):
+    """Opens a bolt for a job at its first tuple, and closes it when the job is inactive."""
+
     def __init__(self, make: Callable[[], Bolt], sample: Bolt) -> None:
         self.outputs, self.tick_s = sample.outputs, sample.tick_s
         self._make = make

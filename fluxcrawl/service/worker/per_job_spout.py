@@ -1,4 +1,4 @@
-"""Runs a frontier spout for each running job, and reports when a job has come to rest."""
+"""Runs a frontier spout for each running job, and reports when a job has become idle."""
 
 import asyncio
 import contextlib
@@ -22,6 +22,8 @@ MAX_FAILED = 100_000
 
 @dataclass
 class _JobSpout:
+    """One job's frontier spout, with its count of pending tuples and what their acks have told."""
+
     spout: FrontierSpout
     pending: int = 0
     ask_at: float = 0.0
@@ -38,7 +40,10 @@ class _JobSpout:
             self.answered = True
 
     async def stalled_until(self) -> float | None:
-        """None if it is complete. A site with a few pages that always fail can be."""
+        """When the next URL is due, or None if the job is complete.
+
+        A job can be complete although a few of its pages always fail.
+        """
         count, due = await self.spout.left_over() or (0, None)
         if due is None or (self.answered and count <= len(self.failed)):
             return None
@@ -46,6 +51,8 @@ class _JobSpout:
 
 
 class PerJobSpout(Spout):
+    """Polls the spouts of all running jobs, and routes each ack and failure back to its own."""
+
     def __init__(
         self, make: Callable[[], FrontierSpout], sample: Spout, shared: SharedStateStore
     ) -> None:

@@ -38,12 +38,14 @@ class CachedResponse(msgspec.Struct, omit_defaults=True):
 
 
 class CacheRow(NamedTuple):
+    """One cached response. `audience` says which jobs may use it."""
+
     url: str
     audience: str
     job: str
     time: float
     packed: bytes | None
-    """None says that the URL's last answer is not to be reused."""
+    """The compressed response, or None if the URL's last response must not be reused."""
 
     def answer(self) -> CachedResponse:
         assert self.packed is not None
@@ -51,7 +53,7 @@ class CacheRow(NamedTuple):
 
 
 class ResponseCache:
-    """Losing it only costs requests, so it is not synced."""
+    """The SQLite file of responses. Losing it only costs requests, so it is not synced to disk."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -61,7 +63,7 @@ class ResponseCache:
         self._sql.close()
 
     def find(self, url: str, audiences: tuple[str, str], max_age_s: float) -> Iterator[CacheRow]:
-        """The newest first."""
+        """The rows of a URL that are recent enough and meant for these audiences, newest first."""
         query = """SELECT * FROM answers WHERE url = ? AND audience IN (?, ?) AND time >= ?"""
         with explained(self._path):
             rows = self._sql.execute(query, (url, *audiences, time.time() - max_age_s)).fetchall()
@@ -82,7 +84,7 @@ class ResponseCache:
                 yield job
 
     def forget_some(self, job_id: str) -> bool:
-        """False once nothing of this job's is left."""
+        """Deletes a batch of a job's rows. Returns False once none is left."""
         some = f"SELECT rowid FROM answers WHERE job = ? LIMIT {_AT_A_TIME}"
         with explained(self._path):
             deleted = self._sql.execute(f"DELETE FROM answers WHERE rowid IN ({some})", [job_id])

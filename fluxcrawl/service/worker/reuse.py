@@ -51,7 +51,10 @@ class _BoltSettings(Settings):
 
 @dataclass(slots=True)
 class _CacheAccess:
-    """A job that sends nothing of its own, and the audiences that it belongs to."""
+    """How a job without credentials uses the cache.
+
+    It reads the rows of two audiences: `everyone` with its cache key, and its `owner` alone.
+    """
 
     everyone: str
     owner: str
@@ -60,6 +63,8 @@ class _CacheAccess:
 
 
 class _ResponseBolt(JobBolt):
+    """What both bolts need: the cache, and each job's access to it."""
+
     settings: _BoltSettings
     fatal_errors = (StoreError,)
 
@@ -86,7 +91,10 @@ class _ResponseBolt(JobBolt):
 
 
 class ReuseBolt(_ResponseBolt):
-    """`unknown` leads to the fetcher. The other streams are wired as the fetcher's are."""
+    """Answers a URL from the cache, or sends it to the fetcher on the stream `unknown`.
+
+    Its other streams are wired as the fetcher's are.
+    """
 
     outputs = {
         "unknown": CrawlUrl,
@@ -140,7 +148,10 @@ class ReuseBolt(_ResponseBolt):
 
 
 class CacheWriterBolt(_ResponseBolt):
-    """Reads the fetcher's verdicts, and not its `archive`, which also holds what it disbelieved."""
+    """Writes the fetcher's results to the cache.
+
+    It does not read the `archive` stream, which also holds responses that the fetcher rejected.
+    """
 
     async def open(self) -> None:
         await super().open()
@@ -211,7 +222,7 @@ def _sitemaps_key(url: str) -> str:
 def _worth_keeping(
     record: Page | StatusUpdate | Outlinks | Postponed,
 ) -> tuple[str, CachedResponse | None] | None:
-    """What to keep under which URL. An answer of None voids the one before."""
+    """The URL and the response to cache, if any. A response of None voids the one before."""
     if isinstance(record, Postponed) or (isinstance(record, Outlinks) and record.redirect):
         return None
     if isinstance(record, Outlinks):

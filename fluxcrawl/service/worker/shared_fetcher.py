@@ -1,4 +1,4 @@
-"""Stands in a topology for the one fetcher of all jobs, and gives it a profile for each."""
+"""The one fetcher of all jobs, which keeps a host's delay across them."""
 
 import contextlib
 import time
@@ -21,12 +21,16 @@ _DEFAULTS = {"http.pool.max.idle": 100}
 
 @dataclass(slots=True)
 class _JobFetchState:
+    """What the fetcher holds for one job. `robots` is None if it shares the service's cache."""
+
     fetch_context: FetchContext
     robots: HostLog | None
     session: LoginDetector
 
 
 class SharedFetcher(JobBolt):
+    """Wraps the topology's `FetcherBolt`, and gives it a fetch context for each active job."""
+
     def __init__(self, fetcher: FetcherBolt) -> None:
         self.outputs, self.fatal_errors = fetcher.outputs, fetcher.fatal_errors
         self._fetcher = fetcher

@@ -44,7 +44,7 @@ def build(document: FluxDocument) -> Topology:
 
 
 def problems(document: FluxDocument) -> list[str]:
-    """Why a flux that is valid for a crawl cannot serve jobs."""
+    """The reasons why a flux file that is valid for a crawl cannot serve jobs, if there are any."""
     plain, found = building.build(document), []
     spouts = [node for node in plain.nodes if isinstance(node.sample, Spout)]
     if [(type(node.sample), node.parallelism) for node in spouts] != [(FrontierSpout, 1)]:
@@ -80,7 +80,9 @@ def shared_keys() -> list[Declaration]:
 
 
 def with_reuse(document: FluxDocument) -> FluxDocument:
-    """With a bolt before the fetcher that can answer in its place, and one after that feeds it."""
+    """Adds the bolts of `reuse`: one before the fetcher to read the cache, and one after to fill
+    it.
+    """
     fetchers = _ids_of(FetcherBolt, building.build(document))
     if len(fetchers) != 1 or not {REUSE, KEEPER}.isdisjoint(document.members):
         return document
@@ -136,7 +138,10 @@ def _for_jobs(node: Node, store: SharedStateStore) -> Component:
 
 
 def offered_stores(document: FluxDocument) -> dict[str, list[str]]:
-    """Each store's name, and the ids of the bolts that a job leaves out unless it names it."""
+    """The stores that jobs may name, which are the store bolts of the service's flux file.
+
+    Each name comes with the ids of the bolts that a job leaves out unless it names that store.
+    """
     return {node.id: [node.id] for node in building.build(document).nodes if _is_store(node)}
 
 
