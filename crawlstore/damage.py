@@ -25,7 +25,7 @@ def report(finding: str) -> None:
 
 @contextlib.contextmanager
 def tolerated() -> Iterator[list[str]]:
-    """Readers go on past damage, and add their findings to the list."""
+    """Inside this block, readers skip damage and add a description of it to the list."""
     found: list[str] = []
     token = _found.set(found)
     try:
@@ -40,7 +40,7 @@ def is_found() -> bool:
 
 
 def is_corruption(error: BaseException) -> bool:
-    """Not so for a full disk, a lock, a missing right or a later format."""
+    """Whether an SQLite file is damaged, as opposed to full, locked, forbidden or too new."""
     cause = error if isinstance(error, sqlite3.Error) else error.__cause__
     if not isinstance(cause, sqlite3.Error):
         return False

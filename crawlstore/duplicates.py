@@ -1,4 +1,4 @@
-"""Remembers what each page held, to say which earlier page a new one repeats."""
+"""Remembers each page's digest and fingerprint, to find the page that a new one duplicates."""
 
 import contextlib
 from collections.abc import Iterator
@@ -31,7 +31,7 @@ _CANDIDATES_PER_BAND = 16
 
 
 class DuplicateOf(NamedTuple):
-    """Both are empty for a page that repeats no other."""
+    """The page that another one duplicates. Both fields are empty if there is none."""
 
     kind: str = ""
     """`exact` or `near`."""
@@ -39,7 +39,7 @@ class DuplicateOf(NamedTuple):
 
 
 class SeenPage(NamedTuple):
-    """What was noted of a page."""
+    """A page as the index has recorded it."""
 
     url: str
     digest: str
@@ -47,7 +47,7 @@ class SeenPage(NamedTuple):
 
 
 class DuplicateIndex:
-    """One file for all workers. Following what pages repeat never leads in a circle."""
+    """One SQLite file for all workers. The links from duplicate to original never form a cycle."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -58,7 +58,7 @@ class DuplicateIndex:
 
     @contextlib.contextmanager
     def transaction(self) -> Iterator[None]:
-        """Many changes cost less in one of these, but other processes wait for its end."""
+        """Group changes into one commit. That is faster, but other processes wait for its end."""
         with explained(self._path):
             if self._sql.in_transaction:
                 yield
@@ -70,9 +70,10 @@ class DuplicateIndex:
     def mark(
         self, url: str, digest: str, fingerprint: bytes = b"", crawl_id: str = ""
     ) -> DuplicateOf:
-        """Note what `url` holds now. Without a fingerprint, only exact repeats are found."""
+        """Record what `url` holds now. Without a fingerprint, only exact duplicates are found."""
         sql = self._sql
-        with self.transaction():  # Of two twins in two workers, one must come first.
+        # The write lock decides which of two equal pages in two workers is the original.
+        with self.transaction():
             query = "SELECT id, digest, kind, fingerprint FROM pages WHERE crawl_id = ? AND url = ?"
             page, *before = sql.execute(query, (crawl_id, url)).fetchone() or [None]
             if before == [digest, "", fingerprint]:
@@ -93,7 +94,7 @@ class DuplicateIndex:
             return DuplicateOf(kind, repeated)
 
     def original(self, url: str, crawl_id: str = "") -> str:
-        """Where following what `url` repeats ends, which may be `url`; empty if it is unknown."""
+        """The last page in the chain of duplicates from `url`; empty if `url` is unknown."""
         columns = "SELECT url, repeats FROM pages WHERE"
         with explained(self._path):
             found = self._sql.execute(f"{columns} crawl_id = ? AND url = ?", (crawl_id, url))
@@ -108,7 +109,7 @@ class DuplicateIndex:
             return list(map(SeenPage._make, self._sql.execute(query, (crawl_id, limit))))
 
     def forget(self, url: str, crawl_id: str = "") -> None:
-        """`url` holds no page any more, so a page that moved from there does not repeat it."""
+        """Record that `url` is gone, so that a page that moved from there is no duplicate."""
         sql = self._sql
         with self.transaction():
             query = "SELECT id, fingerprint FROM pages WHERE crawl_id = ? AND url = ?"

@@ -54,6 +54,8 @@ class FolderSettings(Settings):
 
 
 class CrawlManifest(msgspec.Struct):
+    """The content of `crawl.json`: what one run must tell the next."""
+
     format: int = FORMAT_VERSION
     frontier: str | None = None
     """The embedded frontier's directory, relative to the folder if it is inside."""
@@ -66,12 +68,12 @@ class CrawlManifest(msgspec.Struct):
     has_unknown_settings: bool = False
     """Some pages were read with settings that the folder does not know."""
     extractors: list[str] = []
-    """All that the folder's settings have ever named."""
+    """Every extractor that the folder's settings have ever named."""
     has_settings: bool = False
     """Whether `settings.json` has been written."""
     seed_urls: list[str] = []
     seed_files: list[str] = []
-    """All that were ever given, to read again after a loss. A pipe is `-`."""
+    """Every seed file ever given, to read again after a loss. A pipe is `-`."""
     must_rejudge: bool = False
     """The frontier was rebuilt, and has yet to get the links that were queued."""
     schedule: str = ""
@@ -80,6 +82,8 @@ class CrawlManifest(msgspec.Struct):
 
 
 class CrawlFolder:
+    """The paths of a crawl's files. Each Kafka worker has its own `writer` name in them."""
+
     def __init__(self, path: Path, writer: str = "") -> None:
         self.path = path
         self._suffix = f"-{_file_name(writer)}" if writer else ""
@@ -104,19 +108,19 @@ class CrawlFolder:
         return os.path.isfile(self._manifest) or self._has_results()  # noqa: PTH113 - Never raises.
 
     def inventories(self) -> list[Path]:
-        """Those of all writers."""
+        """The inventories of all writers."""
         return sorted(self.path.glob("inventory*.json"))
 
     def host_logs(self) -> list[Path]:
-        """Those of all writers."""
+        """The host logs of all writers."""
         return sorted(self.path.glob("hosts*.sqlite"))
 
     def link_logs(self) -> list[Path]:
-        """Those of all writers."""
+        """The link logs of all writers."""
         return sorted(self.path.glob("outlinks*.sqlite"))
 
     def page_files(self) -> list[Path]:
-        """Those of all writers."""
+        """The page files of all writers."""
         return sorted(self.pages.glob("*.sqlite"))
 
     def page_file(self, component: str, task: int) -> Path:
@@ -146,7 +150,7 @@ class CrawlFolder:
 
     @contextlib.contextmanager
     def locked(self, *, shared: bool = False) -> Iterator[None]:
-        """Create the folder if need be, and keep out all crawls but those that share it too."""
+        """Create the folder if need be, and lock it. A `shared` lock admits other shared ones."""
         with explained(self.path):
             self.path.mkdir(parents=True, exist_ok=True)
             lock = self._lock.open("a+")
@@ -159,7 +163,7 @@ class CrawlFolder:
 
     @contextlib.contextmanager
     def free_writer_name(self) -> Iterator[str]:
-        """That of a worker that ran on this machine and has ended, if there is one."""
+        """Reserve a writer name, reusing that of a worker on this machine that has ended."""
         machine = _file_name(socket.gethostname())
         for slot in itertools.count():
             path = self.path / "writers" / f"{machine}-{slot}"
@@ -181,7 +185,7 @@ class CrawlFolder:
 
 
 def read_json(path: Path, kind: type[T], version: int, what: str) -> T | None:
-    """One of a folder's small files, which has its version in `format`. None if it is absent."""
+    """Read a small JSON file and check the version in its `format`. None if it is absent."""
     if not os.path.isfile(path):  # noqa: PTH113 - `is_file` can raise.
         return None
     try:
@@ -194,7 +198,7 @@ def read_json(path: Path, kind: type[T], version: int, what: str) -> T | None:
 
 
 def write_json(path: Path, content: object, draft: Path | None = None) -> None:
-    """Whatever happens, the file has either its old content or the new."""
+    """Replace a JSON file atomically, so that a crash leaves either the old or the new one."""
     draft = draft or path.with_suffix(".new")
     with explained(path):
         with draft.open("wb") as file:

@@ -33,7 +33,10 @@ PRUNE_EVERY_WRITES, PRUNED_AT_ONCE = 500, 2000
 
 
 class HostLog:
-    """One file for all workers, so that their number can change between runs."""
+    """Stores robots.txt files, the earliest time of each host's next request, bans and seed hosts.
+
+    All workers share one file, so that their number can change between runs.
+    """
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -75,7 +78,11 @@ class HostLog:
             )
 
     def hold(self, key: str, until: float, gap_s: float | None = None) -> None:
-        """With `gap_s`, a request is in flight, and `until` is only the latest that it can be."""
+        """Allow no request to a host before `until`.
+
+        With `gap_s`, a request is in flight: the host is free `gap_s` after it ends, and `until` is
+        only the upper bound.
+        """
         self._write("INSERT OR REPLACE INTO holds VALUES (?, ?, ?)", key, until, gap_s)
 
     def held_until(self, key: str) -> float:
@@ -98,7 +105,7 @@ class HostLog:
         self._write("INSERT OR REPLACE INTO robots VALUES (?, ?, ?)", origin, expires, packed)
 
     def add_seed_hosts(self, hosts: Iterable[str]) -> None:
-        """These are synced, or a power cut could leave seeds whose addresses are refused."""
+        """Record the hosts of seeds durably, or a power cut could get their addresses refused."""
         self._run("PRAGMA synchronous = FULL")
         with explained(self._path), self._sql:
             self._sql.execute("BEGIN IMMEDIATE")
@@ -106,7 +113,8 @@ class HostLog:
         self._run("PRAGMA synchronous = NORMAL")
 
     def is_seed_host(self, host: str) -> bool:
-        # Asked before each request to a private address. A no can change, so it is not kept.
+        # This runs before each request to a private address. Only a yes is cached, since a seed may
+        # be added later.
         if host not in self._seed_hosts:
             if self._run("SELECT 1 FROM seed_hosts WHERE host = ?", host) is None:
                 return False

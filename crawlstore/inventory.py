@@ -19,16 +19,16 @@ SizeAndMtime = tuple[int, int]
 
 
 class Inventory(msgspec.Struct):
-    """Paths are relative to the folder."""
+    """The files that a folder should have, by their paths relative to it."""
 
     format: int = FORMAT_VERSION
     rows: dict[str, int] = {}
-    """The least that the last row's number may be in each page file."""
+    """For each page file, the row number that it must at least have reached."""
     archives: dict[str, SizeAndMtime] = {}
     databases: dict[str, SizeAndMtime] = {}
-    """As the last run left them; empty while one is under way, and after a kill."""
+    """As the last run left them. It is empty during a run, and after a kill."""
     losses: list[str] = []
-    """What is known to have cost pages, until they are restored."""
+    """Descriptions of damage that has cost pages, kept until those are restored."""
     has_failed: bool = False
     """The last run ended with an error, which a damaged file may have caused."""
 
@@ -90,7 +90,7 @@ class InventoryUpdater:
 
 
 def databases(folder: CrawlFolder) -> list[Path]:
-    """Those that a crawl writes."""
+    """The SQLite files that a crawl writes."""
     names = ("hosts*", "traps*", "outlinks*", "duplicates", "pages/*", "frontier/frontier")
     return [file for name in names for file in sorted(folder.path.glob(f"{name}.sqlite"))]
 

@@ -66,7 +66,7 @@ UrlKey = tuple[str, str]
 
 
 class LinkLogEntry(NamedTuple):
-    """One set of a page's links."""
+    """One batch of a page's links, and what was decided about them."""
 
     crawl_id: str
     page: Outlinks
@@ -80,7 +80,7 @@ class LinkLogEntry(NamedTuple):
 
 
 class LinkLog:
-    """One file for all processes of a machine. Writes belong inside `transaction`."""
+    """One SQLite file for all processes of a machine. Call its writes inside `transaction`."""
 
     def __init__(self, path: Path, *, sync: bool = False) -> None:
         self._path = path
@@ -96,7 +96,10 @@ class LinkLog:
             yield
 
     async def append(self, entries: Sequence[LinkLogEntry]) -> bool:
-        """Returns whether a better way to one of these pages turned up while it was fetched."""
+        """Store the entries.
+
+        Returns whether a shorter route to one of the pages was found meanwhile.
+        """
         with self.transaction():
             self.put(entries)
             overtaken = (
@@ -124,14 +127,14 @@ class LinkLog:
             self._sql.executemany("INSERT OR REPLACE INTO held VALUES (?, ?, ?)", held)
 
     def entries(self, name: UrlKey) -> Iterator[LinkLogEntry]:
-        """One at a time, since a sitemap's may be large."""
+        """Yield a page's entries one at a time, since a sitemap's may be large."""
         for (rowid,) in self._all(f"SELECT rowid FROM pages WHERE {_ONE} ORDER BY rowid", *name):
             query = "SELECT distance, dropped, outlinks FROM pages WHERE rowid = ?"
             [(distance, dropped, outlinks)] = self._all(query, rowid)
             yield LinkLogEntry(name[1], _unpacked(outlinks, Outlinks), distance, _rules(dropped))
 
     def distance(self, name: UrlKey) -> int | None:
-        """That of the way by which the page's links were judged; None if it has offered none."""
+        """The distance from the seeds that the page's links were judged at; None if it has none."""
         [(found,)] = self._all(f"SELECT max(distance) FROM pages WHERE {_ONE}", *name)
         return None if found is None else int(found)
 
@@ -143,7 +146,7 @@ class LinkLog:
             )
 
     def sitemaps(self, url: str, crawl_id: str) -> list[UrlKey]:
-        """Those in the same registered domain as `url`."""
+        """The sitemaps in the same registered domain as `url`."""
         query = "SELECT DISTINCT url, crawl_id FROM pages WHERE sitemap_of = ? AND crawl_id = ?"
         return self._all(query, domain_of(host_of(url)), crawl_id)
 
@@ -152,7 +155,7 @@ class LinkLog:
         return msgspec.msgpack.decode(rows[0][0], type=LinkPath) if rows else None
 
     def routes_to(self, urls: Sequence[str]) -> dict[UrlKey, LinkPath]:
-        """In any crawl. One query for many costs much less than one for each."""
+        """The routes to these URLs in any crawl. One query costs much less than one for each."""
         query = (
             "SELECT url, crawl_id, route FROM routes WHERE url IN (SELECT value FROM json_each(?))"
         )
@@ -174,7 +177,7 @@ class LinkLog:
         ]
 
     def settle_route(self, name: UrlKey, route: LinkPath) -> None:
-        """The page's links have heard of this route. A newer one stays pending."""
+        """Mark this route as passed on to the page's links. A newer one stays pending."""
         update = f"UPDATE routes SET pending = 0 WHERE {_ONE} AND route = ?"
         self._sql.execute(update, (*name, _encode(route)))
 
@@ -234,6 +237,8 @@ class LinkLog:
 
 
 class DroppedLink(NamedTuple):
+    """Why a link was not followed."""
+
     rule: str
     source: str
     """A page that links to the URL; empty if that is not known."""
@@ -257,7 +262,7 @@ def held_links(path: Path) -> Iterator[tuple[str, str, str]]:
 
 
 def routes(path: Path, url: str | None) -> Iterator[tuple[UrlKey, LinkPath]]:
-    """All, or those to one URL, in the order of the page store."""
+    """All routes, or those to one URL, in the order of the page store."""
     query = "SELECT url, crawl_id, route FROM routes WHERE ?1 IS NULL OR url = ?1 ORDER BY 1, 2"
     for found, crawl_id, route in _read(path, query, url):
         yield (found, crawl_id), msgspec.msgpack.decode(route, type=LinkPath)

@@ -20,7 +20,7 @@ class _ControlPages(msgspec.Struct):
 
 
 class ControlPageFiles:
-    """Pages that worked while logged in. Each host has a file, since one task fetches a host."""
+    """Stores pages that worked while logged in, in a file for each host, as one task fetches it."""
 
     def __init__(self, folder: CrawlFolder) -> None:
         self._directory = folder.path / "logins"

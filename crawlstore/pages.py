@@ -51,7 +51,7 @@ _ROW_BYTES = 400  # What a visit takes in memory besides its URL and content.
 
 
 class Content(msgspec.Struct, omit_defaults=True):
-    """Stored as deflated MessagePack."""
+    """What was read from a page. It is stored as deflated MessagePack."""
 
     title: str = ""
     text: str = ""
@@ -82,12 +82,12 @@ class Content(msgspec.Struct, omit_defaults=True):
         return cls(content_type=document.header("content-type"), **kept)
 
     def document(self, url: str) -> Document:
-        """As it was stored, so without its bytes and all headers but the type."""
+        """The stored page as a `Document`. It has no bytes, and only the content type header."""
         kept = {name: getattr(self, name) for name in _SHARED_FIELDS}
         return Document(url, headers=[("Content-Type", self.content_type)], **kept)
 
     def filled_from(self, old: "Content", known_extractors: Collection[str]) -> Self:
-        """With the optional fields that only `old` has, and the records of unknown extractors."""
+        """A copy with the optional fields and unknown extractors' records of `old`."""
         unknown = {
             name: found for name, found in old.records.items() if name not in known_extractors
         }
@@ -98,7 +98,7 @@ class Content(msgspec.Struct, omit_defaults=True):
         return isal_zlib.compress(msgspec.msgpack.encode(self), 1)
 
     def fingerprint(self) -> str:
-        """Of all that was read from the page, leaving out what differs with each response."""
+        """A hash of all that was parsed from the page, without what differs in each response."""
         parsed = {
             key: values
             for key, values in self.metadata.items()
@@ -118,6 +118,8 @@ _SHARED_FIELDS = [name for name in Content.__struct_fields__ if name in Document
 
 
 class Visit(NamedTuple):
+    """One row of the page store: the outcome of one attempt to fetch a URL."""
+
     url: str
     crawl_id: str
     time: float
@@ -127,11 +129,11 @@ class Visit(NamedTuple):
     detail: str = ""
     packed: bytes | None = None
     signature: str = ""
-    """Only revisits and re-parsing work it out. See `version` and `former_versions`."""
+    """The page's versions, set only by revisits and re-parsing. See `version`."""
 
     @property
     def is_page(self) -> bool:
-        """Not so for a sitemap, a feed or filtered content, of which nothing is kept."""
+        """Whether it has content. Nothing is kept of a sitemap, a feed or a filtered response."""
         return self.status == Status.FETCHED and (not self.reason or self.is_repeat)
 
     @property
@@ -159,6 +161,8 @@ class Visit(NamedTuple):
 
 
 class PageWriter:
+    """Writes one of the page store's files."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
         self._sql = open_for_writing(self._path, _SCHEMA, FORMAT_VERSION, sync=True)
@@ -214,7 +218,7 @@ def last_row(file: Path) -> int:
 
 
 def last_time(file: Path) -> float:
-    """About that of the newest visit; 0 if there is none."""
+    """Roughly the time of the newest visit; 0 if there is none."""
     with reading(file, FORMAT_VERSION) as sql:
         query = "SELECT max(time) FROM (SELECT time FROM visits ORDER BY rowid DESC LIMIT 200)"
         return float((sql and sql.execute(query).fetchone()[0]) or 0)
@@ -236,7 +240,7 @@ def salvage(file: Path, target: Path) -> None:
 
 
 def _readable_rows(file: Path) -> Iterator[Visit]:
-    """By row number, since the index may be damaged too. It probes its way past a bad part."""
+    """Read by row number, since the index may be damaged too, and skip past unreadable parts."""
     columns = _COLUMNS.format(content="content")
     query = f"SELECT rowid, {columns} FROM visits WHERE rowid > ? ORDER BY rowid LIMIT 1"
     last, failures = 0, 0
@@ -282,7 +286,7 @@ def _intact(file: Path, url: str | None, content: bool, piece_bytes: int) -> Ite
 
 
 def _in_pieces(file: Path, url: str | None, content: bool, piece_bytes: int) -> Iterator[Visit]:
-    """Closes the file between pieces: a cluster writes more files than a process may have open."""
+    """Read a file in pieces and close it in between: a cluster has too many to keep all open."""
     query = (
         f"SELECT {_COLUMNS.format(content='content' if content else 'NULL')} FROM visits "
         "WHERE (url, crawl_id, time) > (?, ?, ?) "
@@ -305,7 +309,7 @@ def _in_pieces(file: Path, url: str | None, content: bool, piece_bytes: int) -> 
 
 
 def states(same_url: Iterable[Visit]) -> Iterator[Visit]:
-    """A URL as it stood after each visit: a repeat has the content of the visit that it repeats."""
+    """Yield a URL's state after each visit. An unchanged visit gets the earlier one's content."""
     whole: deque[Visit] = deque(maxlen=KEPT_VERSIONS)
     for visit in same_url:
         if visit.is_repeat and whole:
@@ -323,5 +327,6 @@ def states(same_url: Iterable[Visit]) -> Iterator[Visit]:
 
 
 def latest(ordered: Iterator[Visit]) -> Iterator[Visit]:
+    """The latest state of each URL."""
     for _, same_url in itertools.groupby(ordered, key=lambda visit: visit[:2]):
         yield deque(states(same_url), maxlen=1)[0]

@@ -29,10 +29,12 @@ WHERE url = :url AND score <= :time + 1e12 * (digest = :digest)
 
 
 class PlannedPage(NamedTuple):
+    """A page that is to be parsed again."""
+
     url: str
     crawl_id: str
     time: float
-    """That of the visit to replace; 0 if it is lost."""
+    """The time of the visit to replace; 0 if that visit is lost."""
     digest: str
     metadata: Metadata
 
@@ -50,7 +52,7 @@ class ReparsePlan:
         self._sql.close()
 
     def add(self, items: Iterable[PlannedPage | Outlinks]) -> None:
-        """A redirect needs no archive, and is given as its link."""
+        """Add pages, and redirects. A redirect needs no archive, so it is given as its link."""
         encode = msgspec.msgpack.encode
         with explained(self.path), self._sql:
             for item in items:

@@ -1,6 +1,6 @@
-"""The links that each trap budget has admitted, and the pages that others are compared with.
+"""Stores which links each trap budget has admitted, and sample pages to compare others with.
 
-Remembering them makes a replay cost nothing.
+Because admitted links are remembered, a replayed page does not spend the budget twice.
 """
 
 import hashlib
@@ -25,7 +25,7 @@ _FIND = "SELECT 1 FROM members WHERE budget = ? AND member = ?"
 
 
 class TrapBudgetStore:
-    """One file for all workers of a machine, made when it is first needed."""
+    """One SQLite file for all workers of a machine, created when it is first needed."""
 
     def __init__(self, folder: CrawlFolder) -> None:
         self._path = folder.hosts.with_name(folder.hosts.name.replace("hosts", "traps", 1))

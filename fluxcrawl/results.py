@@ -27,14 +27,14 @@ def open_folder(path: Path) -> CrawlFolder:
 
 
 def open_folders(paths: Iterable[Path]) -> list[CrawlFolder]:
-    """A folder that is named twice counts once."""
+    """Open each folder, and only once if it is named twice."""
     folders = [open_folder(path) for path in paths]
     return list({folder.path.resolve(): folder for folder in folders}.values())
 
 
 @contextlib.contextmanager
 def frontier_of(folder: CrawlFolder) -> Iterator[SqliteFrontierStore | None]:
-    """None if the crawl used a server, or if its frontier lay elsewhere and is gone."""
+    """The folder's frontier, read-only. None if it is on a server, or lay elsewhere and is gone."""
     directory = folder.frontier()
     if directory is None or not (directory.is_dir() or directory == folder.default_frontier):
         yield None
@@ -93,7 +93,7 @@ def archives(*folders: CrawlFolder) -> list[Path]:
 
 
 def _rerouted(found: Iterator[Visit], logs: list[Path], url: str | None) -> Iterator[Visit]:
-    """With the depth and metadata of a better way that turned up after a page was fetched."""
+    """The visits, with the depth and metadata of any shorter route that was found later."""
     routes = heapq.merge(*(link_log.routes(log, url) for log in logs), key=lambda pair: pair[0])
     groups = itertools.groupby(routes, key=lambda pair: pair[0])
     name: link_log.UrlKey | None = ("", "")

@@ -1,4 +1,9 @@
-"""The frontier interface, and its gRPC client, which loads grpc when it is first named."""
+"""The frontier interface and its gRPC client.
+
+A frontier holds every URL that a crawl knows, in one queue for each host, and leases out those that
+are due. Start with `interface.py`. `grpc/` is the client for a URLFrontier server; it is imported
+only when `RemoteFrontier` is first used, because grpc is slow to load.
+"""
 
 from typing import TYPE_CHECKING
 

@@ -9,7 +9,7 @@ DEFAULT_CRAWL = "DEFAULT"
 
 
 class FrontierUrl(msgspec.Struct, frozen=True):
-    """A URL is identified by its crawl, its queue key and its exact text."""
+    """A URL in the frontier. It is identified by its crawl id, queue key and exact text."""
 
     url: str
     key: str
@@ -40,6 +40,8 @@ class OperatorBlock(msgspec.Struct, frozen=True):
 
 
 class FrontierStats(msgspec.Struct, frozen=True):
+    """How many URLs and queues there are in a frontier, a crawl or one queue."""
+
     scheduled: int = 0
     """URLs with a due date, whether leased, due or in the future."""
     leased: int = 0
@@ -58,7 +60,10 @@ class FrontierError(Exception):
 
 
 class Frontier(Protocol):
-    """Every write is durable when it returns. A crawl id of None means all crawls."""
+    """The frontier as spouts and bolts use it, whether it is embedded or on a server.
+
+    Every write is durable when it returns. A crawl id of None means all crawls.
+    """
 
     @property
     def available(self) -> bool:
@@ -86,10 +91,10 @@ class Frontier(Protocol):
         """
 
     async def release_leases(self, crawl_id: str | None = None, holder: str = "") -> None:
-        """End the leases that were taken as `holder`, for one who knows that it has died.
+        """End the leases that were taken as `holder`. Call it only if that holder has died.
 
-        Without a holder, an embedded frontier ends all and a server none. A Java server knows no
-        holders, so there the leases run their course.
+        Without a holder, an embedded frontier ends all leases and a server ends none. A Java server
+        does not track holders, so its leases last until they expire.
         """
 
     async def discover(self, urls: Sequence[FrontierUrl], *, batched: bool = True) -> list[bool]:

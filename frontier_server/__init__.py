@@ -1,4 +1,9 @@
-"""The embedded frontier. Its gRPC server is in `frontier_server.grpc.server`, which loads grpc."""
+"""Where a frontier's URLs are stored, and the two ways to reach them.
+
+`sqlite/` and `redis/` are the back ends. `embedded.py` offers the SQLite one inside the crawler's
+process, and `grpc/` offers either to other processes; only that loads grpc. Components get their
+frontier from `access.py`.
+"""
 
 from frontier_server.embedded import EmbeddedFrontier
 

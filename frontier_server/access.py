@@ -44,14 +44,15 @@ class FrontierSettings(Settings):
             yield Problem(message, key="urlfrontier.crawlid")
 
 
-# One client a process: SQLite keeps its page cache, and a reconnecting gRPC client can put the
-# regulator's delays back before the spout takes another URL.
+# All components of a process share one client for each node. That way SQLite keeps its page cache,
+# and a reconnecting gRPC client can put the regulator's delays back before the spout takes another
+# URL.
 _clients: dict[str, Frontier] = {}
 _users: Counter[str] = Counter()
 
 
 class FrontierClients:
-    """A component's handle on the frontier's nodes, of which there is usually one."""
+    """A component's clients for the frontier's nodes, of which there is usually one."""
 
     def __init__(self, settings: FrontierSettings) -> None:
         self._settings = settings
@@ -73,7 +74,7 @@ class FrontierClients:
         return all(_clients[name].available for name in self._nodes if name in _clients)
 
     def node_for(self, key: str) -> int:
-        """Where a queue's new URLs go. A sharded Java cluster forwards them from any node."""
+        """The node that gets a queue's new URLs. A sharded Java cluster forwards from any node."""
         return node_for(key, len(self._nodes))
 
     async def operator_blocks(self, node: int) -> list[OperatorBlock]:

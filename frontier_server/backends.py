@@ -33,7 +33,7 @@ def open_store(location: StoreLocation) -> Iterator[Store]:
 
 
 def stats_of(location: StoreLocation) -> FrontierStats:
-    """On a connection of its own, so any thread may call it."""
+    """Count the frontier's URLs on a new connection, so that any thread may call this."""
     if isinstance(location, Path):
         with SqliteFrontierStore(location, read_only=True) as store:
             return store.stats()

@@ -1,4 +1,4 @@
-"""The server's settings, and the policy manifest among them."""
+"""The settings of `fluxcrawl frontier serve`."""
 
 from collections.abc import Iterator
 from typing import Annotated, Any
@@ -19,6 +19,8 @@ class _PolicyEntry(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class QueuePolicySettings(Settings):
+    """The delay, limit and priority of queues: the defaults, and those for single hosts."""
+
     delay_s: float | None = setting(
         "frontier.default.delay",
         None,

@@ -47,7 +47,7 @@ class CassandraSettings(StoreSettings):
 
 
 class CassandraStore(ExternalStore[CassandraSettings]):
-    """The driver blocks, so each call to it is made in a thread."""
+    """Stores pages in a table. The driver blocks, so each call to it is made in a thread."""
 
     name = driver = "cassandra"
     settings_class = CassandraSettings

@@ -1,4 +1,4 @@
-"""A store as its users see it: connected when needed, and never waited on for ever."""
+"""Connects to an external store when needed, and puts a timeout on every request."""
 
 import asyncio
 import contextlib
@@ -16,13 +16,18 @@ CLOSE_S = 2.0
 
 
 class StoreConnection:
+    """Wraps an `ExternalStore` with timeouts, reconnection and the search for a refused item."""
+
     def __init__(self, store: ExternalStore[Any], *, writing: bool) -> None:
         self.store = store
         self._writing = writing
         self._connected = False
 
     async def open(self) -> None:
-        """A store that does not answer at start-up is more often mistyped than down."""
+        """Connect, trying only for a limited time.
+
+        A store that does not answer at start-up is more often mistyped than down.
+        """
         give_up, warned = time.monotonic() + self.store.settings.connect_s, False
         while True:
             try:
@@ -40,7 +45,7 @@ class StoreConnection:
             await asyncio.sleep(0.25)
 
     async def write(self, items: list[StoreItem]) -> dict[str, str]:
-        """One attempt. Returns the refusals by key."""
+        """Try once to write the items. Returns the reason for each refused one, by its key."""
         try:
             if not self._connected:
                 await self._connect()
@@ -49,7 +54,7 @@ class StoreConnection:
                 await self._require_a_page_to_fit()
             return refused
         except OutageError:
-            await self.close()  # A fresh client has no back-off to sit out, and nothing queued.
+            await self.close()  # A new client has no back-off to wait for, and nothing queued.
             raise
 
     async def close(self) -> None:
@@ -73,7 +78,7 @@ class StoreConnection:
             raise StoreError(f"{self.store.name}: it refuses every page: {cause}.")
 
     async def _write_bisecting(self, items: list[StoreItem]) -> dict[str, str]:
-        """Where a store refuses a request as a whole, halving it finds the item to blame."""
+        """Write the items. If the store refuses the whole request, halve it to find the bad one."""
         try:
             with self.store.explained():
                 # A slow link is not an outage: allow for 256 kB a second.

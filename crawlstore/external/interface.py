@@ -1,4 +1,4 @@
-"""What an external store has to do. The waiting, retrying and acking are done for it."""
+"""The interface of an external store. Its callers do the waiting, retrying and acking."""
 
 import contextlib
 import re
@@ -18,7 +18,7 @@ from topology.settings import Problem, Settings, setting
 REQUEST_S = 30.0
 """How long a server may take to answer before it counts as down."""
 DELETIONS_KEPT_S = 86_400
-"""For so long, a write that comes late cannot bring a deleted page back."""
+"""How long a deletion is remembered, so that a late write cannot bring the page back."""
 READ_AHEAD = 50
 
 _PROBE_URL = "https://fluxcrawl.invalid/"
@@ -46,8 +46,10 @@ S = TypeVar("S", bound=StoreSettings)
 
 
 class ExternalStore(Generic[S]):
+    """The base class of all external stores. A subclass wraps one driver."""
+
     name: ClassVar[str]
-    """In messages and metrics; also the name of its extra."""
+    """The store's name in messages and metrics, which is also the name of its extra."""
     driver: ClassVar[str] = ""
     """The module that the extra installs."""
     settings_class: ClassVar[type[StoreSettings]]
@@ -88,15 +90,18 @@ class ExternalStore(Generic[S]):
         """Create the table, topic or index, if it is missing. Readers do not call this."""
 
     async def write(self, items: list[StoreItem]) -> dict[str, str]:
-        """Return once they are durable, with the key and the cause of each that is refused."""
+        """Write the items durably. Returns the reason for each refused one, by its key."""
         raise NotImplementedError
 
     def read(self) -> AsyncGenerator[Visit, None]:
-        """Each page once, in any order."""
+        """Yield each stored page once, in any order."""
         raise NotImplementedError
 
     def classify(self, error: Exception) -> type[StoreError] | None:
-        """What a driver's error means. Plain `StoreError` is a wrong set-up, and None a bug."""
+        """The class of our error for one of the driver's.
+
+        Plain `StoreError` means that the store is set up wrongly, and None that the error is a bug.
+        """
         return None
 
     def describe(self, error: Exception) -> str:
@@ -107,7 +112,7 @@ class ExternalStore(Generic[S]):
 
     @contextlib.contextmanager
     def explained(self) -> Iterator[None]:
-        """Turns whatever goes wrong into one of our three errors, fit to be shown."""
+        """Turn a driver's error into one of our three, with secrets masked."""
         try:
             yield
         except Exception as error:

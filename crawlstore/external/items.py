@@ -38,7 +38,7 @@ def key_of(crawl_id: str, url: str) -> str:
 
 
 def page_json(visit: Visit, content: Content) -> bytes:
-    """The exported row, with what a row leaves out: links, records and the exact time."""
+    """The page's export row as JSON, plus its links, its records and the exact time."""
     row = page_row(visit._replace(packed=content.pack()))
     rest = {"links": content.links, "records": content.records, "time": visit.time}
     return msgspec.json.encode({"format": FORMAT_VERSION} | row | rest)

@@ -52,6 +52,8 @@ class TopicSettings(StoreSettings):
 
 
 class KafkaStore(ExternalStore[TopicSettings]):
+    """Writes each page as a record whose key is its crawl id and URL."""
+
     name = "kafka"
     settings_class = TopicSettings
     largest_item = _LARGEST_RECORD - 1024
@@ -100,11 +102,12 @@ class KafkaStore(ExternalStore[TopicSettings]):
         return refused
 
     def probe(self) -> list[StoreItem]:
-        """None, as consumers would see it. `write` refuses only pages that are unusually large."""
+        """No probe, since consumers would see it. `write` refuses only unusually large pages."""
         return []
 
     async def read(self) -> AsyncGenerator[Visit, None]:
-        # Compaction comes later, so a key may have many records. They meet in a temporary file.
+        # Compaction comes later, so a key may have many records. A temporary database keeps the
+        # newest of each.
         with contextlib.closing(sqlite3.connect("")) as sql:
             sql.execute("CREATE TABLE pages (key BLOB PRIMARY KEY, time REAL, value BLOB)")
             async for record in self._records():
@@ -173,7 +176,7 @@ class KafkaStore(ExternalStore[TopicSettings]):
         )
 
     async def _records(self) -> AsyncGenerator[Any, None]:
-        """All that the topic holds at this moment."""
+        """Yield every record that the topic holds at this moment."""
         from aiokafka import AIOKafkaConsumer, TopicPartition
 
         partitions = [

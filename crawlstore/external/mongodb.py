@@ -46,6 +46,8 @@ class MongoSettings(StoreSettings):
 
 
 class MongoStore(ExternalStore[MongoSettings]):
+    """Stores pages in one collection, and markers of recent deletions in a second."""
+
     name, driver = "mongodb", "pymongo"
     settings_class = MongoSettings
     keeps_bodies = True

@@ -51,6 +51,8 @@ class OpenSearchSettings(StoreSettings):
 
 
 class OpenSearchStore(RestStore[OpenSearchSettings]):
+    """Indexes the fields that the `indexer.*` settings choose. Pages cannot be read back."""
+
     name = "opensearch"
     settings_class = OpenSearchSettings
 
@@ -87,7 +89,11 @@ class OpenSearchStore(RestStore[OpenSearchSettings]):
             raise StoreError(response.error_text())
 
     async def _check_format(self) -> None:
-        """An index that others made has none, and a login may only be allowed to write."""
+        """Refuse an index of a later format.
+
+        An index that another program made has no format, and a login may be allowed only to write.
+        Both pass.
+        """
         response = await self.request("GET", f"{self.settings.index}/_mapping", expected=[403])
         for index in response.json().values() if response.status == 200 else ():
             found = index.get("mappings", {}).get("_meta", {}).get("fluxcrawl_format", 0)
@@ -117,5 +123,5 @@ class OpenSearchStore(RestStore[OpenSearchSettings]):
 
 
 def _id(name: str, crawl_id: str) -> str:
-    """In the default crawl, it is the id that StormCrawler gives."""
+    """A document's id. In the default crawl, it is the id that StormCrawler gives."""
     return name if crawl_id == DEFAULT_CRAWL else f"{crawl_id}:{name}"

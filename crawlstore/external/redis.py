@@ -55,12 +55,14 @@ class RedisSettings(StoreSettings):
 
 
 class RedisStore(ExternalStore[RedisSettings]):
+    """Stores a hash for each page, and a sorted set of their keys for reading them back."""
+
     name = driver = "redis"
     settings_class = RedisSettings
     _checked = False
 
     def content(self, document: Document) -> Content:
-        """Redis lives in memory, so it gets no text."""
+        """Only the title and the records, because Redis keeps everything in memory."""
         return Content(title=document.title, records=document.records)
 
     async def connect(self) -> None:
@@ -123,7 +125,10 @@ class RedisStore(ExternalStore[RedisSettings]):
         return OutageError if isinstance(error, exceptions.RedisError) else None
 
     async def _require_no_eviction(self) -> None:
-        """A `volatile` policy evicts only keys that expire, and pages do not."""
+        """Refuse a server that may evict pages.
+
+        `volatile` policies are safe: pages never expire.
+        """
         memory = await self._redis.info("memory")  # Hosted servers answer this, unlike CONFIG.
         policy = memory.get("maxmemory_policy", "")
         if policy.startswith("allkeys") and memory.get("maxmemory") != 0:
@@ -133,7 +138,7 @@ class RedisStore(ExternalStore[RedisSettings]):
             )
 
     async def _is_lost(self, key: bytes) -> bool:
-        """A page that is deleted leaves the index in the same step, and an evicted one stays."""
+        """Whether the page was evicted: it is still in the index, which a deleted page is not."""
         both = self._redis.pipeline().zscore(self._index, key).exists(self._page(key.decode()))
         score, exists = await both.execute()
         return score is not None and not exists

@@ -11,6 +11,8 @@ from crawlstore.external.interface import ExternalStore, OutageError, RefusalErr
 
 
 class RestResponse(NamedTuple):
+    """An HTTP response from a store's server."""
+
     status: int
     body: bytes
     location: str
@@ -27,7 +29,7 @@ class RestResponse(NamedTuple):
 
 
 def is_plain_url(url: str) -> bool:
-    """A password has a setting of its own, so that an address can be shown."""
+    """Whether the URL has no login. Passwords have their own setting, so URLs can be shown."""
     return bool(re.fullmatch(r"https?://([\w.-]+|\[[\w:]+\])(:\d{1,5})?(/[\w./-]*)?", url))
 
 
@@ -38,6 +40,8 @@ def error_for(status: int) -> type[StoreError]:
 
 
 class RestStore(ExternalStore[S]):
+    """The base class of stores that are reached over HTTP."""
+
     _turn = 0
 
     def open_session(self, urls: Sequence[str], user: str | None, password: str | None) -> None:

@@ -51,7 +51,10 @@ class S3Settings(StoreSettings):
 
     @property
     def keys(self) -> dict[str, str]:
-        """Always given to the client, which would otherwise go looking for a metadata server."""
+        """The access keys.
+
+        They are always passed, or the client would look for a metadata server.
+        """
         return {
             "access_key_id": self.access_key or os.environ.get("AWS_ACCESS_KEY_ID", ""),
             "secret_access_key": self.secret_key or os.environ.get("AWS_SECRET_ACCESS_KEY", ""),
@@ -79,7 +82,7 @@ class S3Settings(StoreSettings):
 
 
 class S3Store(ExternalStore[S3Settings]):
-    """An object cannot be appended to, so each write is a whole WARC file."""
+    """Uploads each batch of pages as a WARC file, since an object cannot be appended to."""
 
     name, driver = "s3", "obstore"
     settings_class = S3Settings
@@ -148,7 +151,10 @@ class S3Store(ExternalStore[S3Settings]):
 
 
 class Bucket:
-    """For exports. Its calls block, so async code must use a thread. They raise `StoreError`."""
+    """Uploads exports.
+
+    Its calls block, so async code must use a thread. They raise `StoreError`.
+    """
 
     def __init__(self, settings: S3Settings) -> None:
         self._store = S3Store(settings)
@@ -156,7 +162,7 @@ class Bucket:
             self._client = self._store.client(retries=5)
 
     def upload(self, key: str, chunks: Iterable[bytes]) -> None:
-        """Streamed. The object appears whole, or not at all if `chunks` raises."""
+        """Stream an object. It appears whole, or not at all if `chunks` raises."""
         failure: list[BaseException] = []
 
         def watched() -> Iterator[bytes]:

@@ -8,9 +8,10 @@ MAX_HOPS = 20
 def resolve(
     start: int, alias_of: Callable[[int], int | None], is_page: Callable[[int], bool]
 ) -> int | None:
-    """The last page on the way from `start`, or the first one in a loop; None if there is none.
+    """The last page in the chain of aliases from `start`, or the first page in a loop.
 
-    So a page whose canonical URL is missing, or leads back to it, stands for itself.
+    So a page whose canonical URL is missing, or leads back to it, stands for itself. The result is
+    None if the chain has no page.
     """
     chain = [start]
     while (following := alias_of(chain[-1])) is not None:

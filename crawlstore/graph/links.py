@@ -1,4 +1,8 @@
-"""The link database. Links are kept as written and resolved when read, so any order will do."""
+"""The link database.
+
+Links are stored as written, and redirects are resolved on reading, so pages may arrive in any
+order.
+"""
 
 import hashlib
 from collections.abc import Iterator, Mapping
@@ -37,7 +41,7 @@ _IDS = "(SELECT value FROM json_each(?))"
 
 
 class UrlOutcome(NamedTuple):
-    """What a URL turned out to be. With only its first two fields: nothing."""
+    """What a URL turned out to be: a page, an alias of another URL, both or neither."""
 
     url: str
     crawl_id: str
@@ -48,13 +52,15 @@ class UrlOutcome(NamedTuple):
 
 
 class LinkedPage(NamedTuple):
+    """The page at the other end of a link, and the link's text."""
+
     url: str
     """The page at the other end."""
     anchor: str
 
 
 class LinkDatabase:
-    """Any number of processes may have it open. Crawl ids share nothing."""
+    """The links of all crawl ids, kept apart. Any number of processes may have it open."""
 
     def __init__(self, path: Path) -> None:
         self._path = path

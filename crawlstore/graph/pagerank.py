@@ -58,11 +58,13 @@ def read_crawls(folder: CrawlFolder) -> dict[str, CrawlGraph]:
 
 
 def _is_readable(page: Content) -> bool:
-    """An image or a download would only drain the pages that link to it."""
+    """Whether to rank a page. An image or a download would only drain rank from other pages."""
     return bool(page.text or page.title or page.links) or "html" in page.content_type.lower()
 
 
 class Ranking:
+    """The PageRank scores of one crawl's pages."""
+
     def __init__(self, crawl: CrawlGraph) -> None:
         self._crawl = crawl
         self._find = _finder(_hashes(crawl.urls))
@@ -80,7 +82,10 @@ class Ranking:
             yield self._crawl.urls[page], float(score)
 
     def estimator(self) -> Callable[[Sequence[str]], Scores]:
-        """Scores for URLs that may be unfetched: their share of the pages that link to them."""
+        """A function that scores URLs.
+
+        An unfetched one gets its share from the pages linking to it.
+        """
         counts = np.asarray(self._crawl.link_counts)
         targets, slots = np.unique(self._crawl.link_hashes, return_inverse=True)
         shares = DAMPING * self._scores[self._node_of[:-1]] / np.maximum(counts, 1)
@@ -125,7 +130,7 @@ class Ranking:
 
 
 def pagerank(sources: NDArray[np.int64], targets: NDArray[np.int64], count: int) -> Scores:
-    """Of `count` pages. One that is no link's source shares its score among all."""
+    """The scores of `count` pages. A page without links shares its score among all."""
     degrees = np.maximum(np.bincount(sources, minlength=count), 1)
     scores: Scores = np.full(count, 1 / count)
     for _ in range(_MAX_ROUNDS):

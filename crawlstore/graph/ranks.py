@@ -20,6 +20,8 @@ CREATE TABLE IF NOT EXISTS crawls (crawl_id TEXT PRIMARY KEY, pages INTEGER NOT 
 
 
 class Rank(NamedTuple):
+    """One page's PageRank."""
+
     url: str
     crawl_id: str
     score: float
@@ -42,7 +44,7 @@ def save_ranks(path: Path, rankings: Mapping[str, "Ranking"]) -> None:
 
 
 class Ranks:
-    """Reads them. A folder that was never ranked has none."""
+    """Reads the stored ranks. A folder that was never ranked has none."""
 
     _SELECT = "SELECT url, crawl_id, score, score * pages FROM crawls JOIN ranks USING (crawl_id)"
 
@@ -60,7 +62,7 @@ class Ranks:
         return next(self._select("WHERE crawl_id = ? AND url = ?", crawl_id, url), None)
 
     def best(self, limit: int | None = None) -> Iterator[Rank]:
-        """By their relative score, which alone compares between crawls."""
+        """The best pages by relative score, which is the only one that compares between crawls."""
         return self._select("ORDER BY 4 DESC, url, crawl_id LIMIT ?", limit or -1)
 
     def _select(self, rest: str, *values: object) -> Iterator[Rank]:

@@ -35,7 +35,7 @@ class BlacklistSettings(Settings):
 
 
 class BlacklistFile:
-    """It only grows, and holds for all of a folder's crawl ids."""
+    """The stored blacklist. Entries are never removed, and apply to all of a folder's crawl ids."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -56,7 +56,7 @@ class BlacklistFile:
         return bool(self._run("SELECT 1 FROM urls UNION ALL SELECT 1 FROM filters LIMIT 1"))
 
     def judge(self, document: Document) -> str:
-        """LISTED, COPY or nothing. The text of a listed page is banned from then on."""
+        """Return LISTED, COPY or "". The text of a listed page is blacklisted from then on."""
         # Another process may have added some.
         if not self.has_entries():
             return ""
@@ -84,9 +84,11 @@ class BlacklistFile:
 
 
 class Blacklist(Processor):
+    """The processor that marks blacklisted pages, and copies of them."""
+
     settings: BlacklistSettings
     unseen: set[str]
-    """Those of `blacklist.urls` that no page has had."""
+    """The entries of `blacklist.urls` that have not matched any page yet."""
 
     def check(self) -> None:
         self._entries()
@@ -124,7 +126,7 @@ class Blacklist(Processor):
 
 
 def text_digest(document: Document) -> str:
-    """The same for pages that read the same, whatever their markup. Empty if there is no text."""
+    """A hash of the page's text that ignores white space. Empty if there is no text."""
     text = document.text.strip()
     if "  " in text or not text.isprintable():  # No white space but the space is printable.
         text = " ".join(text.split())
@@ -138,7 +140,7 @@ def _url(text: str) -> str:
 
 
 def _self_contained(spec: Any, folders: Sequence[Path]) -> Any:
-    """With the lines of files in place of their names, so that it outlasts them."""
+    """The filter with each file name replaced by the file's lines, so the file may go."""
     if isinstance(spec, list | tuple):
         return [_self_contained(item, folders) for item in spec]
     if not isinstance(spec, dict):

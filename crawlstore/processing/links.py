@@ -8,6 +8,8 @@ from crawlstore.processing.stored import crawl_of
 
 
 class Links(Processor):
+    """The processor that writes each page's links to the link database."""
+
     def open(self, folder: CrawlFolder) -> None:
         self._database = LinkDatabase(folder.links)
         # Written together, since all workers take turns at the one file.

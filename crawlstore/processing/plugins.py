@@ -15,6 +15,8 @@ class PluginFailedError(Exception):
 
 
 class Plugin:
+    """The base class of processors and scorers, which gives them typed settings."""
+
     settings: Settings
     """Annotate this with a `Settings` subclass, and it is filled in."""
     folders: Sequence[Path] = ()
@@ -43,7 +45,7 @@ P = TypeVar("P", bound=Plugin)
 def find_classes(
     names: Iterable[str], base: type[P], stock: Mapping[str, type[P]], load: Callable[[str], type]
 ) -> list[type[P]]:
-    """Each name is a stock one, or a class that `load` can find."""
+    """Look up each name among the stock classes, or else import it with `load`."""
     classes = []
     for name in split_words(names):
         if name.lower() not in stock and name.isidentifier():
@@ -62,7 +64,7 @@ def find_classes(
 def configured(
     classes: Iterable[type[P]], config: Mapping[str, Any], folders: Sequence[Path] = ()
 ) -> list[P]:
-    """Raises `SettingsError` for a bad value."""
+    """Make an instance of each class with its settings. Raises `SettingsError` for a bad value."""
     plugins = []
     for cls in classes:
         try:
@@ -79,6 +81,7 @@ def configured(
 
 @contextlib.contextmanager
 def plugin_errors(plugin: Plugin, url: str = "") -> Iterator[None]:
+    """Turn an exception in a plugin into a `PluginFailedError` that names it and the URL."""
     try:
         yield
     except StoreError:

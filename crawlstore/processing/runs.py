@@ -17,6 +17,8 @@ _BATCH_URLS, _BATCH_BYTES = 500, 4 << 20
 
 
 class ProcessingCounts(NamedTuple):
+    """How many pages were processed, and how many of them were changed."""
+
     pages: int
     changed: int
 
@@ -76,7 +78,7 @@ def _checked(returned: object) -> Document:
 
 
 def process_folder(folder: CrawlFolder, processors: Sequence[Processor]) -> ProcessingCounts:
-    """Show them every URL in its latest state, and store what they change."""
+    """Run the processors over every URL in its latest state, and store what they change."""
     pages = changed = 0
     with contextlib.closing(ProcessorChain(processors, folder)) as chain:
         for visit in latest_outcomes(folder) if chain.previews else ():

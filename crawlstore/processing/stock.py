@@ -15,12 +15,16 @@ from crawlstore.processing.stored import crawl_of
 
 
 class Language(Processor):
+    """Detects the language of each page that has none."""
+
     def process(self, document: Document) -> Document:
         language = document.language or language_of(document.main_text or document.text)
         return document.replace(language=language)
 
 
 class Duplicates(Processor):
+    """Marks each page that is an exact or near duplicate of an earlier one."""
+
     def open(self, folder: CrawlFolder) -> None:
         self._index = duplicates.DuplicateIndex(folder.path / duplicates.FILE_NAME)
 

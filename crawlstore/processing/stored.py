@@ -12,7 +12,7 @@ from frontier_client.interface import DEFAULT_CRAWL
 
 
 def latest_outcomes(folder: CrawlFolder, url: str | None = None) -> Iterator[Visit]:
-    """Each URL's latest answer, in order. A failure that will be retried is no answer."""
+    """Each URL's latest visit, in order, leaving out failures that will be retried."""
     if url is None:
         inventory.check_pages(folder)
     visits = pages.visits(folder.page_files(), url, content=True)
@@ -20,13 +20,13 @@ def latest_outcomes(folder: CrawlFolder, url: str | None = None) -> Iterator[Vis
 
 
 def is_no_page(update: StatusUpdate) -> bool:
-    """What `latest_outcomes` will say of this outcome, for a crawl that is still running."""
+    """Whether this outcome means that the URL has no page. It agrees with `latest_outcomes`."""
     as_stored = Visit(update.url, "", 0, update.status, reason=update.reason)
     return update.status is not Status.FETCH_ERROR and not as_stored.is_page
 
 
 def document_of(visit: Visit) -> Document:
-    """With its crawl id where a live document has it."""
+    """A stored visit as a `Document`, with the crawl id in its metadata as in a live crawl."""
     document = visit.content().document(visit.url)
     return document.replace(
         metadata=FrontierLocation("", visit.crawl_id).stamp(document.metadata),
@@ -41,7 +41,7 @@ def crawl_of(metadata: Metadata) -> str:
 
 
 def amend(folder: CrawlFolder, changes: Sequence[tuple[Visit, Content]]) -> None:
-    """Replace the content of visits. A new visit would show as a fetch that never was."""
+    """Replace the content of visits in place. A new row would look like another fetch."""
     packed = [(visit, content.pack()) for visit, content in changes]
     for file in folder.page_files() if packed else ():
         with contextlib.closing(pages.PageWriter(file)) as writer:

@@ -1,4 +1,8 @@
-"""The search index. Only the modules that use it import tantivy, which is an extra."""
+"""The search index.
+
+Start with `building.py` to write one and `searching.py` to query it. `scorers.py` has the class
+that users extend. tantivy is an extra, so only the modules that need it import it.
+"""
 
 from crawlstore.search.scorers import Scorer, Standing
 

@@ -23,8 +23,10 @@ COMMIT_PAGES = 20_000
 
 
 class IndexingCounts(NamedTuple):
+    """What an update of the index did."""
+
     pages: int
-    """In the index now."""
+    """How many pages the index has now."""
     removed: int
     outcomes: Counter[IndexOutcome]
 
@@ -34,7 +36,7 @@ def update_index(
     settings: SearchSettings | None = None,
     scorers: Sequence[Scorer] | None = None,
 ) -> IndexingCounts:
-    """Only what has changed is written. It may be stopped at any moment, and searched meanwhile."""
+    """Write what has changed. This may be stopped at any moment, and searches can go on."""
     scorers = [cls() for cls in STOCK_SCORERS.values()] if scorers is None else scorers
     with locked(folder):
         return build(folder, plan(folder, settings or SearchSettings(), scorers), scorers)
@@ -73,7 +75,7 @@ def remove_blacklisted(folder: CrawlFolder) -> int:
 
 
 def _judge_all(folder: CrawlFolder, indexer: Indexer) -> Iterator[IndexOutcome]:
-    """A page that repeats another comes last, so that it finds the other's group."""
+    """Index every page. Duplicates come last, so that each finds its original's group."""
     for document in _documents(folder) if indexer.blacklist.has_entries() else ():
         indexer.blacklist.judge(document)  # A copy may come before the page that is listed.
     with tempfile.TemporaryFile() as postponed:

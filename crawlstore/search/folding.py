@@ -9,13 +9,15 @@ from crawlstore.search import schema
 
 
 class Match(NamedTuple):
+    """A matching page, by its place in a shard."""
+
     score: float
     shard: int
     address: tantivy.DocAddress
 
 
 def folded(matches: Sequence[Match], searchers: Sequence[tantivy.Searcher]) -> list[list[Match]]:
-    """Each group in the place of its first match, led by its original if that matches too."""
+    """Group duplicates. A group ranks as its best match, and is led by its original if present."""
     groups: dict[object, list[Match]] = {}
     marks = [
         _marks(searcher, [match.address for match in matches if match.shard == shard])

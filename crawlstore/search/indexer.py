@@ -1,4 +1,4 @@
-"""Decides which pages belong in the index, and puts them there. Live and later, it is the same."""
+"""Decides which pages belong in the index, and writes them, during a crawl or after it."""
 
 import contextlib
 import enum
@@ -32,6 +32,8 @@ MAX_ANCHORS = 50
 
 
 class IndexOutcome(enum.StrEnum):
+    """What the indexer did with a page."""
+
     WRITTEN = "written"
     UNCHANGED = "unchanged"
     # Why a page is left out, or removed.
@@ -42,6 +44,8 @@ class IndexOutcome(enum.StrEnum):
 
 
 class DuplicateGroup(NamedTuple):
+    """The group of duplicates that a page belongs to. Search results show one page of each."""
+
     number: int
     """A page shares it with its duplicates."""
     is_original: bool
@@ -50,7 +54,7 @@ class DuplicateGroup(NamedTuple):
 
 
 class Indexer:
-    """Open it only while the index is `locked`, and use it from one thread."""
+    """Adds and removes pages. Open it only while the index is `locked`, and use one thread."""
 
     def __init__(
         self, folder: CrawlFolder, layout: IndexLayout, scorers: Sequence[Scorer], *, whole: bool
@@ -58,7 +62,7 @@ class Indexer:
         """With `whole`, it will be shown every page of the folder."""
         self._folder, self._scorers, self._whole = folder, scorers, whole
         self.removed = 0
-        # Not the crawl's own: that one compares pages whatever their titles.
+        # The crawl's own duplicate index will not do, since it ignores titles.
         repeats = folder.index / duplicates.FILE_NAME
         with explained(repeats):
             for stale in sorted(folder.index.glob(f"{repeats.name}*")) if whole else ():
@@ -76,7 +80,7 @@ class Indexer:
             self.close = stack.pop_all().close
 
     def original_of(self, document: Document) -> str:
-        """The page that this one says it repeats, or was found to; or nothing."""
+        """The page that this one duplicates, by its canonical URL or its content; or ""."""
         url, crawl_id = document.url, crawl_of(document.metadata)
         for claim in filter(None, (document.canonical and url, document.duplicate_of)):
             if (original := self._links.page_for(claim, crawl_id)) != url:
@@ -139,13 +143,13 @@ class Indexer:
                 self._duplicates.mark(page.url, page.digest, near, same_title)
 
     def _fingerprint(self, document: Document, crawl_id: str, exact: bytes) -> bytes:
-        """It is costly, so the index keeps it for next time."""
+        """The page's fingerprint. It is costly to compute, so the one in the index is reused."""
         kept = self.shards.stored_bytes(page_id(document.url, crawl_id), schema.FINGERPRINT)
         near = kept.removeprefix(exact) if kept.startswith(exact) else b""
         return near or fingerprint(_compared_text(document))
 
     def _standing(self, url: str, crawl_id: str) -> Standing:
-        """The links to a page with a canonical URL count for that URL alone."""
+        """The page's anchor texts and rank. A page whose canonical URL is another page has none."""
         if self._links.page_for(url, crawl_id) != url:
             return Standing({}, None)
         rank = self._ranks.of(url, crawl_id)

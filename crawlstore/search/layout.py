@@ -1,4 +1,7 @@
-"""What an index is made of. Each shape has its own folder, so a new one is built beside the old."""
+"""The fields and shards of an index.
+
+Each combination has its own folder, so that a new index can be built while the old one is searched.
+"""
 
 import hashlib
 import os
@@ -19,14 +22,19 @@ _MANIFEST = "index.json"
 
 
 class IndexLayout(msgspec.Struct, frozen=True):
+    """The content of `index.json`."""
+
     shards: int
     weights: dict[str, float]
-    """By field."""
+    """The weight of each field."""
     format: int = FORMAT_VERSION
 
     @property
     def shape(self) -> str:
-        """The same for all layouts that can use the same files."""
+        """The name of the shards' folder.
+
+        It is the same for layouts that can use the same files.
+        """
         shape = msgspec.json.encode([self.format, self.shards, sorted(self.weights)])
         return f"shards-{hashlib.sha256(shape).hexdigest()[:12]}"
 

@@ -18,6 +18,8 @@ _PIECES_WEIGHT = 0.25  # A character counts twice in each of two pairs.
 
 
 class ShardQuery:
+    """Builds tantivy queries for one shard, with scores that compare between shards."""
+
     def __init__(
         self,
         index: tantivy.Index,
@@ -59,7 +61,7 @@ class ShardQuery:
         return _any(options)
 
     def _in_pieces(self, fields: list[str], words: list[str]) -> Query:
-        """Where words end is unknown, so each character must be beside one of its neighbours."""
+        """Match text without spaces, where each character must be next to one of its neighbours."""
         clauses = []
         for at, word in enumerate(words):
             pairs = (
@@ -88,7 +90,7 @@ def primary_language(tag: str) -> str:
 
 
 def _words(term: Term) -> list[str]:
-    """Without a final 's, so that the owner's name alone matches too."""
+    """The term's words without a final 's, so that "Ada's" also matches "Ada"."""
     return schema.words(re.sub(r"(?<=\w)['\u2019]s$", "", term.text)) or schema.words(term.text)
 
 

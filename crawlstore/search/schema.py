@@ -77,7 +77,10 @@ def normal(text: str) -> str:
 
 
 def stored_boost(boost: float) -> float:
-    """tantivy multiplies a score by log2(2 + this), which makes it boost / MIN_BOOST."""
+    """The value to store for a boost. tantivy multiplies a score by log2(2 + that value).
+
+    The factor then is boost / MIN_BOOST.
+    """
     return float(2 ** (boost / MIN_BOOST) - 2)
 
 
@@ -103,13 +106,13 @@ def _open(path: Path) -> tantivy.Index:
 
 
 def _can_lock(path: Path) -> bool:
-    """Even to read a shard, tantivy opens a lock file in it for writing."""
+    """Whether we may write the lock file, which tantivy opens even to read a shard."""
     lock = path / ".tantivy-meta.lock"
     return os.access(lock if lock.exists() else path, os.W_OK)
 
 
 def _open_read_only(path: Path) -> tantivy.Index:
-    """Through a temporary folder of links. An open shard has mapped its files, and needs none."""
+    """Open a shard through a temporary folder of links, which it no longer needs once open."""
     meta = path / "meta.json"
     while True:
         with tempfile.TemporaryDirectory() as name:
@@ -127,7 +130,7 @@ def _open_read_only(path: Path) -> tantivy.Index:
 
 @contextlib.contextmanager
 def explained(folder: CrawlFolder) -> Iterator[None]:
-    """Whatever goes wrong in tantivy is a ValueError."""
+    """Turn tantivy's errors, which are all ValueErrors, into `StoreError`."""
     try:
         yield
     except (ValueError, OSError) as error:

@@ -19,6 +19,8 @@ class Standing(NamedTuple):
 
 
 class Scorer(Plugin):
+    """The base class of scorers. Override `fields`, `boost` or both."""
+
     weights: Mapping[str, float] = {}
     """The fields that it fills, and what a match in each is worth. One in the text is worth 1."""
 
@@ -31,6 +33,8 @@ class Scorer(Plugin):
 
 
 class HtmlScorer(Scorer):
+    """Makes the title, headings, URL and the texts of incoming links searchable."""
+
     weights = {"title": 3.0, "headings": 1.0, "anchors": 2.0, "url": 1.0}
 
     def fields(self, document: Document, standing: Standing) -> Mapping[str, str | list[str]]:
@@ -46,6 +50,8 @@ class HtmlScorer(Scorer):
 
 
 class RankScorer(Scorer):
+    """Boosts pages by their PageRank."""
+
     def boost(self, document: Document, standing: Standing) -> float:
         # Ten times the rank is worth a tenth more. It orders good matches, and promotes no bad one.
         return 1.0 if standing.rank is None else 1 + math.log10(standing.rank) / 10

@@ -12,6 +12,8 @@ from crawlstore.search.settings import TEXT
 
 
 class ScoredPage(NamedTuple):
+    """The texts to index, by field, and the page's boost."""
+
     fields: dict[str, list[str]]
     boost: float
 

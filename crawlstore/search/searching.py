@@ -20,10 +20,12 @@ SNIPPET_BYTES = 200
 
 
 class NoIndexError(StoreError):
-    pass
+    """The folder has not been indexed yet."""
 
 
 class SearchHit(msgspec.Struct, frozen=True):
+    """One search result."""
+
     url: str
     title: str
     score: float
@@ -38,8 +40,10 @@ class SearchHit(msgspec.Struct, frozen=True):
 
 
 class SearchResults(NamedTuple):
+    """One page of results."""
+
     total: int
-    """Results, in which pages that are folded together count once."""
+    """How many results there are in all. Duplicates that are folded together count once."""
     hits: list[SearchHit]
 
 

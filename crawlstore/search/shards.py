@@ -1,4 +1,8 @@
-"""Writes an index. A page and its stamp are committed together, so a crash leaves no half."""
+"""Writes an index's shards.
+
+A page is committed together with a hash of its version, so after a crash an update still knows what
+to write.
+"""
 
 import contextlib
 import hashlib
@@ -18,7 +22,7 @@ _HEAP_BYTES, _SHARD_HEAP_BYTES = 128_000_000, 16_000_000  # For all; and tantivy
 
 
 class IndexBusyError(database.StoreError):
-    pass
+    """Another process is writing the index."""
 
 
 @contextlib.contextmanager
@@ -39,13 +43,13 @@ def page_id(url: str, crawl_id: str) -> str:
 
 
 def _share(shard: Path) -> None:
-    """tantivy writes this file for its owner alone, so no other user could search."""
+    """Make `meta.json` readable by others. tantivy writes it for its owner alone."""
     with contextlib.suppress(PermissionError):
         (shard / "meta.json").chmod(shard.stat().st_mode & 0o666)
 
 
 class ShardWriter:
-    """Open it only while the index is `locked`."""
+    """Writes each page to the shard that its id hashes to. The index must be `locked`."""
 
     def __init__(self, folder: CrawlFolder, layout: IndexLayout) -> None:
         self._folder = folder
@@ -59,7 +63,7 @@ class ShardWriter:
         self._changed: set[int] = set()
 
     def __len__(self) -> int:
-        """Committed pages."""
+        """The number of committed pages."""
         return sum(searcher.num_docs for searcher in self._searchers)
 
     @property
@@ -67,7 +71,7 @@ class ShardWriter:
         return len(self._uncommitted)
 
     def version_hash_of(self, page: str) -> int | None:
-        """None if the page is not in the index."""
+        """The hash that the page was indexed with, or None if it is not in the index."""
         if page in self._uncommitted:
             return self._uncommitted[page]
         with schema.explained(self._folder):
@@ -79,7 +83,7 @@ class ShardWriter:
             )
 
     def stored_bytes(self, page: str, field: str) -> bytes:
-        """As of the last commit; empty if the page was not in it."""
+        """A stored field of a page as of the last commit; empty if the page was not in it."""
         with schema.explained(self._folder):
             searcher, found = self._find(page)
             return bytes(searcher.doc(found[0])[field][0]) if found else b""
@@ -100,7 +104,7 @@ class ShardWriter:
         self._uncommitted[page] = None
 
     def delete_copies(self, text_digest: str) -> None:
-        """`version_hash_of` finds them until the next commit."""
+        """Delete all pages with this text. `version_hash_of` finds them until the next commit."""
         for number in range(len(self._shards)):
             self._delete(number, schema.TEXT_DIGEST, text_digest)
 

@@ -25,6 +25,8 @@ class QueryError(ValueError):
 
 
 class Term(NamedTuple):
+    """A word or a phrase of a query."""
+
     text: str
     field: str = ""
     """A field or a filter; empty for any field."""
@@ -33,6 +35,8 @@ class Term(NamedTuple):
 
 
 class ParsedQuery(NamedTuple):
+    """A query as the terms that a page must and must not match."""
+
     wanted: list[list[Term]]
     """A page must match a term of each list."""
     unwanted: list[Term]

@@ -22,7 +22,7 @@ _CHUNK = 1 << 16
 
 
 class WarcWriter:
-    """Blocks on the disk, so call it from a thread."""
+    """Appends records to a file, and rotates it by size or age. It blocks, so use a thread."""
 
     def __init__(
         self,
@@ -48,7 +48,7 @@ class WarcWriter:
         return self._file is not None and time.monotonic() - self._created >= self._rotate_s
 
     def append(self, records: list[bytes]) -> None:
-        """Durable when it returns."""
+        """Write the records. They are on disk when this returns."""
         with explained(self._directory):
             if self._file is None:
                 if not any(records):
@@ -88,7 +88,7 @@ class WarcWriter:
         return file
 
     def _claim_name(self) -> io.FileIO:
-        """Serial numbers repeat after a restart, and closing must never replace a file."""
+        """Create a file under an unused name. Serial numbers start over after a restart."""
         while True:
             path = self._directory / self._names.next_name()
             with contextlib.suppress(FileExistsError):
@@ -130,7 +130,7 @@ def _finish_file(file: io.FileIO, length: int) -> None:
 
 
 def _ends_whole(file: BinaryIO) -> bool:
-    """A quick look at the last record. False only means that a full look is needed."""
+    """Check the last record quickly. False only means that the whole file must be checked."""
     file.seek(max(file.seek(0, os.SEEK_END) - 16 * _CHUNK, 0))
     tail = file.read()
     start = len(tail)

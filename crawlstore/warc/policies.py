@@ -7,15 +7,19 @@ import time
 
 
 class SizeUnit(enum.Enum):
+    """A unit for `RotationPolicy`, in bytes."""
+
     KB, MB, GB, TB = 1 << 10, 1 << 20, 1 << 30, 1 << 40
 
 
 class TimeUnit(enum.Enum):
+    """A unit for `RotationPolicy`, in seconds."""
+
     SECONDS, MINUTES, HOURS, DAYS = 1, 60, 3600, 86400
 
 
 class FileNames:
-    """Names that no other writer takes, wherever it runs."""
+    """Makes file names with a random part, so that no two writers choose the same."""
 
     path = ""
     """Empty is the crawl folder's."""
@@ -30,7 +34,7 @@ class FileNames:
 
 
 class FileNameFormat(FileNames):
-    """Names with a serial number, and the task's if there are several."""
+    """Makes file names with a serial number, and with the task's number if there are several."""
 
     task: int | None = None
     _serial = -1
@@ -51,6 +55,8 @@ class FileNameFormat(FileNames):
 
 
 class RotationPolicy:
+    """The size or age at which a file is closed and a new one begun."""
+
     def __init__(self, count: float, unit: SizeUnit) -> None:
         self.max_bytes = math.ceil(_positive(count) * unit.value)
         self.max_age_s = math.inf
@@ -60,12 +66,14 @@ class RotationPolicy:
 
 
 class SyncPolicy:
+    """StormCrawler's count of records between syncs to disk."""
+
     def __init__(self, count: int) -> None:
         self.count = int(_positive(count))
 
 
 def local_path(location: str) -> str:
-    """A path, from itself or from a `file:` URL."""
+    """The path that a plain path or a `file:` URL stands for."""
     scheme, is_url, _ = location.partition("://")
     if is_url and scheme.lower() != "file":
         raise ValueError(

@@ -167,7 +167,7 @@ def _read_fields(file: io.BufferedIOBase) -> dict[str, str] | None:
 
 
 def _read_block(file: io.BufferedIOBase, fields: dict[str, str], limit: int) -> tuple[bytes, bool]:
-    """At most about `limit` bytes of it, and whether there were more."""
+    """Read a record's block. Returns about `limit` bytes at most, and whether it was cut."""
     if not fields.get("content-length", "").isdecimal():
         raise ValueError("a record has no Content-Length")
     left, pieces = int(fields["content-length"]), []
@@ -216,7 +216,7 @@ def _response(url: str, block: bytes, limit: int) -> Page:
 
 
 def _unchunked(payload: bytes) -> Iterator[bytes]:
-    """Some writers undo the chunking and keep the header."""
+    """Undo chunked coding. Some writers have done so already, and kept the header."""
     if not _CHUNK_SIZE.match(payload):
         yield payload
     position = 0
@@ -226,7 +226,7 @@ def _unchunked(payload: bytes) -> Iterator[bytes]:
 
 
 def _original_headers(headers: list[tuple[str, str]]) -> list[tuple[str, str]]:
-    """As the server sent them, where the writer renamed some and added a length of its own."""
+    """The headers as the server sent them, if the writer renamed some and added a length."""
     masked = {RENAMED_PREFIX.lower() + name for name in WIRE_HEADERS}
     if masked.isdisjoint(name.lower() for name, _ in headers):
         return headers

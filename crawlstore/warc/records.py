@@ -23,7 +23,7 @@ _PHRASES = {status.value: status.phrase for status in http.HTTPStatus}
 
 
 def info_record(filename: str, about: Mapping[str, str] = {}) -> bytes:
-    """`about` adds to what a file says of itself. The format is not the caller's to choose."""
+    """A warcinfo record. `about` adds fields, but cannot override `format`."""
     named = {name.strip(": "): value for name, value in about.items()}
     told = {"software": "fluxcrawl", **named, "format": "WARC File Format 1.1"}
     fields = {"WARC-Filename": filename, "Content-Type": "application/warc-fields"}
@@ -31,7 +31,7 @@ def info_record(filename: str, about: Mapping[str, str] = {}) -> bytes:
 
 
 def response_record(page: Page, record_id: str = "") -> bytes:
-    """A revisit record, if the server answered a conditional request with 304."""
+    """A response record, or a revisit record for a 304 to a conditional request."""
     stays_gzipped = _may_stay_gzipped(page)
     payload = page.gzipped if stays_gzipped else page.content
     masked = WIRE_HEADERS - {"content-encoding"} if stays_gzipped else WIRE_HEADERS
@@ -63,7 +63,7 @@ def request_record(page: Page, headers: Mapping[str, str], response_id: str) -> 
 
 
 def metadata_record(page: Page, keys: Iterable[str], response_id: str) -> bytes:
-    """Empty if the page has none of these keys."""
+    """A record of the page's metadata under these keys; empty if it has none of them."""
     block = _warc_fields(
         (key, value) for key in keys for value in page.metadata.get(key.lower(), ())
     )
@@ -76,7 +76,7 @@ def new_record_id() -> str:
 
 
 def _may_stay_gzipped(page: Page) -> bool:
-    """Other codings are stored undone, since warcio and other readers cannot undo br or zstd."""
+    """Whether to store the body as it arrived. Readers such as warcio cannot undo br or zstd."""
     # Inside a record, a gzipped WARC file would look like a record to whoever reads past damage.
     if not page.gzipped or page.content.startswith(b"WARC/"):
         return False
@@ -106,7 +106,7 @@ def _record(
     *,
     deflate: bool = True,
 ) -> bytes:
-    """`payload` continues `block`."""
+    """One gzipped record, whose content is `block` followed by `payload`."""
     date = time.gmtime(clock.to_system(when) if when else time.time())
     if not payload:  # That has its own digest, and gzip's checksum covers the rest.
         fields["WARC-Block-Digest"] = _labelled_digest(digest_of(block))
@@ -127,7 +127,7 @@ def _record(
 
 
 def _head(lines: list[str]) -> str:
-    """A line break in crawled text must not start a header of its own."""
+    """Join header lines. A line break in crawled text must not start a header of its own."""
     if "\n" in (text := "".join(lines)) or "\r" in text:
         lines = [line.replace("\r", " ").replace("\n", " ") for line in lines]
     return "\r\n".join([*lines, "\r\n"])

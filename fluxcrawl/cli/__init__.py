@@ -1,4 +1,7 @@
-"""The command line: data goes to standard output, and everything else to standard error."""
+"""The command line. `main` picks a module of `commands/`, and turns errors into exit codes.
+
+Data goes to standard output, and everything else to standard error through `logs.py`.
+"""
 
 import argparse
 import atexit
@@ -14,7 +17,7 @@ COMMANDS = (
     *("crawl", "run", "check", "inspect", "bundle", "status", "export"),
     *("process", "rank", "index", "search", "serve", "frontier", "topics"),
 )
-# These give what is intact in a damaged folder, and then fail.
+# On a damaged folder, these commands print what is intact and then fail.
 _READERS = ("status", "export", "search")
 
 
@@ -34,7 +37,7 @@ def make_parser(first_word: str = "") -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show the version")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    # A command pays for no other's imports.
+    # Import only the command that is run, to keep start-up short.
     for name in [first_word] if first_word in COMMANDS else COMMANDS:
         importlib.import_module(f"fluxcrawl.cli.commands.{name}").register(commands)
     return parser

@@ -15,7 +15,7 @@ _LOGIN = re.compile(r"(?<=://)[^/?#\s]*@")  # A crawl may be told to keep these 
 
 
 def printable(text: str) -> str:
-    """Crawled text must not move the cursor, or pass for a line of our own."""
+    """Escape control characters, so that crawled text cannot move the cursor or fake a line."""
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
@@ -40,6 +40,8 @@ class _JsonFormatter(logging.Formatter):
 
 
 class _Console(logging.Handler):
+    """Writes log lines to standard error, and redraws the progress line below them."""
+
     json = False
     _live = ""
 

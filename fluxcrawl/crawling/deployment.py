@@ -1,4 +1,4 @@
-"""Runs a checked topology in its crawl folder. `crawl` and `run` both come down to this."""
+"""Runs a validated topology in its crawl folder, for both `crawl` and `run`."""
 
 import contextlib
 import functools
@@ -50,7 +50,7 @@ def deploy(
     until_idle: bool,
     is_round: bool = False,
 ) -> int | None:
-    """Returns how many URLs a crawl finished with, if it ended by itself."""
+    """Run the topology. If a crawl ended by itself, return how many URLs it finished."""
     topology = build(document)
     if not crawls(topology):
         if seeds.given:
@@ -132,7 +132,7 @@ def _supervisor(document: FluxDocument) -> Supervisor:
 
 
 def crawls(topology: Topology) -> bool:
-    """The engine also runs topologies that need neither a folder nor a frontier."""
+    """Whether the topology uses a crawl folder or a frontier. The engine also runs others."""
     classes = (settings_class(type(node.sample)) for node in topology.nodes)
     return any(
         declaration.key in _CRAWLING_KEYS
@@ -176,7 +176,7 @@ def _begin(
 
 
 def _settings_before(folder: CrawlFolder) -> SavedSettings:
-    """The command has refused lost settings already, unless the user is giving them anew."""
+    """The last run's settings. If they are lost, the user is giving them anew, so go on."""
     try:
         return SavedSettings.read(folder)
     except LostSettingsError:
@@ -217,7 +217,7 @@ def _schedule(folder: CrawlFolder, config: Mapping[str, Any]) -> None:
 
 
 def _ending_between_revisits(document: FluxDocument) -> FluxDocument:
-    """A run that waited as long as an interval would always have a revisit to wait for."""
+    """Shorten the idle horizon, or a run would always have a revisit to wait for."""
     interval_s = ScheduleSettings.read(document.config).shortest_s
     if interval_s / 10 >= FrontierSpoutSettings.read(document.config).horizon_s:
         return document
@@ -225,7 +225,7 @@ def _ending_between_revisits(document: FluxDocument) -> FluxDocument:
 
 
 def _relative(path: Path, folder: Path) -> str:
-    """So that a folder can be moved."""
+    """The path relative to the folder if it is inside, so that the folder can be moved."""
     path, folder = path.resolve(), folder.resolve()
     return str(path.relative_to(folder) if path.is_relative_to(folder) else path)
 

@@ -1,6 +1,7 @@
-"""A fetch list is a crawl folder that borrows whole hosts from another, until it is merged back.
+"""Makes fetch lists, and merges them back.
 
-No host is in two folders at once, so each folder's own politeness is enough.
+A fetch list is a crawl folder that takes over whole hosts from another until it is merged. No host
+is in two folders at once, so each folder's own politeness is enough.
 """
 
 import contextlib
@@ -33,12 +34,14 @@ _BATCH = 1000
 
 
 class MergeCounts(NamedTuple):
+    """How many visited URLs and new links a merge brought back."""
+
     visited: int
     new_links: int
 
 
 class UrlSelection:
-    """The best of any number of URLs, sorted in a temporary file."""
+    """The URLs of highest priority, chosen in a temporary database so that memory is bounded."""
 
     def __init__(self, urls: Iterable[KnownUrl], top: int | None, per_host: int | None) -> None:
         self._sql = sql = sqlite3.connect("")
@@ -75,7 +78,7 @@ class UrlSelection:
 
 
 def available(store: SqliteFrontierStore, wanted: Callable[[KnownUrl], bool]) -> Iterator[KnownUrl]:
-    """The URLs that are due, on hosts that are neither lent nor paused."""
+    """The URLs that are due, on hosts that are neither in a fetch list nor paused."""
     now = store.clock()
     barred = {queue.key for queue in store.queue_sizes() if queue.blocked_until > now}
     barred.update(*store.reserved_queues().values())
@@ -96,7 +99,7 @@ def generate(
         list_store.make_fetch_list()
         if folder.hosts.exists():
             _copy_database(folder.hosts, listed.hosts)
-        # Lent first: whenever this is interrupted, no URL can be fetched by both.
+        # Reserve the queues first, so that after an interruption no URL can be fetched by both.
         store.reserve_queues(selection.keys, _name(path))
         for batch in batches(selection):
             list_store.update(batch)
@@ -112,7 +115,11 @@ def generate(
 
 
 def merge(folder: CrawlFolder, store: SqliteFrontierStore, path: Path) -> MergeCounts:
-    """Each step can be repeated. A list that was deleted only gives its hosts back."""
+    """Copy a list's results into the folder, and release its hosts.
+
+    It is safe to repeat after an interruption. For a list that was deleted, only the hosts are
+    released.
+    """
     listed, merged, reserved = CrawlFolder(path), MergeCounts(0, 0), store.reserved_queues()
     if _name(path) not in reserved:
         out = f"These are: {', '.join(reserved)}." if reserved else "It has none."
@@ -195,7 +202,7 @@ def _copy_pauses(listed: CrawlFolder, folder: CrawlFolder, keys: list[str]) -> N
 
 
 def _copy_database(source: Path, target: Path) -> None:
-    """Through SQLite, because the latest rows may be in a log beside the file."""
+    """Copy with SQLite's backup, because the latest rows may be in a log beside the file."""
     draft = target.with_suffix(".new")
     with reading(source, sys.maxsize) as sql, explained(target):
         if sql:

@@ -8,12 +8,12 @@ from crawlstore.graph.pagerank import Ranking
 from frontier_server.sqlite.store import SqliteFrontierStore
 
 AVERAGE_PRIORITY = 1000
-"""That of a URL with the score of an average page."""
+"""The priority of a URL with the score of an average page."""
 _AT_ONCE = 2000  # A running crawl waits for each transaction.
 
 
 def prioritize(frontier: Path, rankings: Mapping[str, Ranking]) -> int:
-    """Counts the waiting URLs that got a priority. Those that no page links to keep theirs."""
+    """Give waiting URLs priorities, and count them. Those that no page links to keep theirs."""
     count = 0
     with (
         SqliteFrontierStore(frontier) as writer,

@@ -61,6 +61,8 @@ def size(count: int) -> str:
 
 
 class ProgressReporter:
+    """Shows a run's rate and counts. Call `update` often; it decides when to print."""
+
     def __init__(self, metrics: Callable[[], Snapshot]) -> None:
         self._metrics = metrics
         self._started = time.monotonic()

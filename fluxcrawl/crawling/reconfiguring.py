@@ -37,12 +37,16 @@ _UNLOGGED_RULES = ("unusable", "too old", "sitemap.strict")
 
 
 class Reconfiguration:
-    """Each step is marked as under way until it is over, so the next run repeats a broken one."""
+    """Parses pages and judges links again if the settings for them have changed.
+
+    Each step is marked as under way until it is over, so the next run repeats one that was
+    interrupted.
+    """
 
     def __init__(
         self, document: FluxDocument, before: Mapping[str, Any] | None, *, alone: bool
     ) -> None:
-        """`before` are the last run's settings. Call it before they are replaced."""
+        """`before` is the last run's settings. Call this before the saved ones are replaced."""
         self._document, self._alone = document, alone
         self._folder = folder = FolderSettings.read(document.config).folder
         self._link_digest = _digest(document, _link_keys())
@@ -72,7 +76,7 @@ class Reconfiguration:
         return self._judged_with.startswith(_INCOMPLETE)
 
     def apply(self, run: Run) -> bool:
-        """False if the user stopped it."""
+        """Do what the changed settings require. Returns False if the user stopped it."""
         manifest, lacks_links = self._folder.read_manifest(), self.lacks_links
         links_differ = self._judged_with.removeprefix(_INCOMPLETE) != self._link_digest
         links_differ |= manifest.must_rejudge
@@ -108,7 +112,7 @@ class Reconfiguration:
             self._folder.write_manifest(manifest)
 
     def _reparse(self, run: Run, *, with_redirects: bool) -> int | None:
-        """Counts the pages that are in no archive. None if the user stopped it."""
+        """Parse the stored pages again. Returns how many are in no archive, or None if stopped."""
         folder = self._folder
         self._mark_pages(_UNDER_WAY)
         with reparsing.new_plan() as plan:
@@ -168,7 +172,7 @@ def _declared(groups: Iterable[type[Settings]]) -> list[Declaration]:
 
 
 def _digest(document: FluxDocument, keys: list[Declaration]) -> str:
-    """Of those settings that are not at their defaults, and of the files that they name."""
+    """A hash of the settings that are not at their defaults, and of the files that they name."""
     digest, config = hashlib.sha256(), document.config
     given = [key for key in keys if any(map(key.matches, config))]
     for key in given:

@@ -58,6 +58,8 @@ def rejudge(topology: Topology, *, has_all_pages: bool) -> tuple[int, Counter[st
 
 
 class _Walk:
+    """A walk over the link log from the seeds, nearest pages first, with its state in `sql`."""
+
     def __init__(
         self, follower: LinkFollower, sql: sqlite3.Connection, settings: FollowerSettings
     ) -> None:
@@ -119,7 +121,7 @@ class _Walk:
                         self._reroute(url)
 
     async def restore_withdrawn(self) -> None:
-        """The spout judges them again."""
+        """Put withdrawn URLs back in the frontier, where the spout judges them again."""
         last = "", ""
         while urls := self._log.withdrawn(last, _BATCH):
             last = urls[-1].url, urls[-1].crawl_id

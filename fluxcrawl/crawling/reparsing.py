@@ -56,7 +56,7 @@ def stored_pages(folder: CrawlFolder, *, redirects: bool) -> Iterator[PlannedPag
 
 
 def archives(folder: CrawlFolder) -> list[Path]:
-    """Those that are there."""
+    """The folder's WARC files. Missing ones are no error here."""
     with damage.tolerated():
         return results.archives(folder)
 
@@ -71,7 +71,7 @@ def as_fetched(url: str, crawl_id: str, stored: Metadata) -> Metadata:
 
 
 def reparsing_flux(document: FluxDocument, plan: ReparsePlan) -> FluxDocument | None:
-    """All that follows the fetcher, fed from the plan. None if the topology has no fetcher."""
+    """The topology from the fetcher on, fed from the plan instead. None if it has no fetcher."""
     samples = {node.id: node.sample for node in build(document).nodes}
     fetchers = [name for name, sample in samples.items() if isinstance(sample, FetcherBolt)]
     if not fetchers:
@@ -106,7 +106,7 @@ def drop_replaced(folder: CrawlFolder, plan: ReparsePlan) -> None:
 
 
 def renew_tracks(folder: CrawlFolder, store: SqliteFrontierStore) -> None:
-    """A revisit compares a page with the version that the frontier has, which must be the new."""
+    """Store each re-parsed page's new version in the frontier, for revisits to compare with."""
     renewed = (
         known for visit in pages.latest(results.visits(folder)) for known in _track(visit, store)
     )
@@ -115,7 +115,7 @@ def renew_tracks(folder: CrawlFolder, store: SqliteFrontierStore) -> None:
 
 
 def _replaced(files: list[Path], plan: ReparsePlan) -> Iterator[tuple[str, str, float]]:
-    """A visit that found the page unchanged stays: it is history, and holds no content."""
+    """The visits that re-parsing has replaced. Unchanged visits stay: they hold no content."""
     for visit, after in itertools.pairwise(pages.visits(files, None, content=False)):
         if visit[:2] == after[:2] and not visit.is_repeat and plan.replaces(visit[:3]):
             yield visit[:3]

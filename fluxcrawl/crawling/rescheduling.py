@@ -20,7 +20,7 @@ _BATCH = 1000
 
 
 def describe_schedule(settings: ScheduleSettings) -> str:
-    """Differs between two runs if their due dates would. It is empty without revisits."""
+    """A text that differs between two runs if their due dates would; empty without revisits."""
     if not settings.has_revisits and settings.error_mins < 0:
         return ""
     intervals = {"default": settings.fetched_mins, "error": settings.error_mins}
@@ -32,7 +32,7 @@ def describe_schedule(settings: ScheduleSettings) -> str:
 def reschedule(
     current: Iterable[Visit], store: SqliteFrontierStore, config: Mapping[str, Any]
 ) -> int:
-    """Counts the URLs whose date changed."""
+    """Give visited URLs their new due dates. Returns how many changed."""
     changes, count = _changes(current, store, config), 0
     while batch := list(itertools.islice(changes, _BATCH)):
         store.update(batch)
@@ -63,7 +63,7 @@ def _changes(
 
 
 def _recalled(visit: Visit, transfer: MetadataTransfer) -> Metadata:
-    """The frontier keeps no metadata for a URL that is done with."""
+    """Rebuild a URL's metadata from its visit. The frontier keeps none for a completed URL."""
     content = visit.content()
     metadata = transfer.to_store(content.metadata)
     if not visit.is_page:

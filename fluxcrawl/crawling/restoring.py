@@ -47,7 +47,7 @@ _BATCH = 1000
 
 
 class Restoration:
-    """The inventory keeps showing a loss until it is made good, so a kill forgets none."""
+    """Repairs one folder. The inventory lists each loss until it is restored, in case of a kill."""
 
     def __init__(self, document: FluxDocument) -> None:
         self._document = document
@@ -94,7 +94,7 @@ class Restoration:
             self._read_seeds_again(manifest, even_if_gone=False)
 
     def restore_pages(self, reconfiguration: Reconfiguration, run: Run) -> bool:
-        """False if the user stopped it."""
+        """Parse or queue the lost pages again. Returns False if the user stopped it."""
         if self._lost_pages:
             reconfiguration.note_routes()  # A URL's depth was lost with its row.
             if not self._restore_visits(run, lacks_links=reconfiguration.lacks_links):
@@ -133,7 +133,7 @@ class Restoration:
         salvaged.replace(file)
 
     def _note_losses(self, findings: list[str]) -> None:
-        """New rows must not hide a loss before all of it is made good."""
+        """Record losses in the inventory, so that new rows cannot hide them."""
         if new := [finding for finding in findings if finding not in self._inventory.losses]:
             self._inventory.losses += new
             self._inventory.write(self._folder)
@@ -147,7 +147,7 @@ class Restoration:
             self._damaged_archives.append(file)
 
     def _restore_seed_hosts(self) -> None:
-        """Only they may have a private address."""
+        """Rebuild the list of seed hosts, which alone may have a private address."""
         seeds = (
             visit.url
             for visit in pages.visits(self._folder.page_files(), None, content=True)
@@ -157,7 +157,7 @@ class Restoration:
             hosts.add_seed_hosts(map(host_of, seeds))
 
     def _rebuild_frontier(self, directory: Path) -> None:
-        """The visits say what is done. Judging the links again finds what is still to come."""
+        """Make a frontier from the visits. Judging the links again then adds the unfetched URLs."""
         folder, draft = self._folder, directory / "rebuilt"
         log.warning(
             "The frontier in %s is lost, and is rebuilt from the stored pages. Give again any "
@@ -186,7 +186,7 @@ class Restoration:
         return KnownUrl(url, clock.now() if is_due else None)
 
     def _queued(self, name: UrlKey, metadata: Metadata) -> FrontierUrl:
-        """Without what would make the server answer 304."""
+        """A frontier record for the URL, without the metadata that would get a 304 response."""
         (url, crawl_id), stale = name, (*keys.VALIDATORS, *keys.REVISIT_KEYS, keys.REPARSED)
         kept = {
             key: values for key, values in without_location(metadata).items() if key not in stale

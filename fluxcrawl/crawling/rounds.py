@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 
 class IndexingRounds:
-    """Whatever is missing or mistyped is refused here, before the first request."""
+    """Runs `crawl --index`. Bad settings are refused on creation, before the first request."""
 
     def __init__(self, document: FluxDocument, pages_each: int | None) -> None:
         require("tantivy", "search", "indexing")
@@ -70,7 +70,10 @@ class IndexingRounds:
         logs.say("\n".join(result_locations(self._folder)))
 
     def _round(self, size: int, done: int, elapsed_s: float) -> FluxDocument:
-        """The user's limits on pages and time are for all rounds together."""
+        """The flux for one round.
+
+        The user's limits on pages and time are for all rounds together.
+        """
         most, run_s = self._spout.max_pages, self._spout.run_limits.run_s
         size = size if most is None else min(size, most - done)
         limits = {

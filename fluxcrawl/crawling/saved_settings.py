@@ -39,6 +39,8 @@ _LONGEST_SHOWN = 60
 
 
 class LostSettingsError(StoreError):
+    """The folder's `settings.json` is missing or damaged."""
+
     def __init__(self, folder: CrawlFolder, state: str) -> None:
         super().__init__(
             f"{folder.settings} is {state}. Give the crawl's flux and settings again, with "
@@ -47,16 +49,20 @@ class LostSettingsError(StoreError):
 
 
 class SavedSetting(msgspec.Struct, omit_defaults=True):
+    """One setting, and where it was given."""
+
     key: str
     source: str
     """`FLUX`, `COMMAND_LINE` or the path of a settings file."""
     value: Any = None
     secret: bool = False
     by_run: bool = False
-    """`run` gave it, and the next `run` replaces all that one gave."""
+    """Whether `run` gave it. The next `run` replaces all such settings."""
 
 
 class SavedFlux(msgspec.Struct):
+    """The user's topology."""
+
     file: str
     graph: dict[str, Any] | None
     """None for a bundle, and for a graph with a secret among its arguments."""
@@ -64,6 +70,8 @@ class SavedFlux(msgspec.Struct):
 
 
 class SavedSettings(msgspec.Struct):
+    """The content of `settings.json`."""
+
     format: int = FORMAT_VERSION
     command: str = "crawl"
     """`crawl` or `run`, whose defaults differ."""
@@ -94,7 +102,7 @@ class SavedSettings(msgspec.Struct):
 
     @classmethod
     def read_or_empty(cls, folder: CrawlFolder) -> "SavedSettings":
-        """For a command that can do without them."""
+        """Like `read`, but lost settings count as none, for a command that can do without them."""
         try:
             return cls.read(folder)
         except LostSettingsError:
@@ -109,7 +117,7 @@ class SavedSettings(msgspec.Struct):
 
     @property
     def config(self) -> dict[str, Any]:
-        """Without the secrets."""
+        """The values in effect, without the secrets."""
         return {
             setting.key: setting.value for setting in self.in_effect.values() if not setting.secret
         }
@@ -155,7 +163,7 @@ class ResumedSettings:
         ]
 
     def document(self, folder: CrawlFolder, defaults: Iterable[ConfigEntry]) -> FluxDocument:
-        """Raises `UsageError` if a secret is needed again."""
+        """The flux to run. Raises `UsageError` if a secret must be given again."""
         self._require_secrets()
         document, saved = self._given, self._before.flux
         own_entries, at = document.own_entries, Location(str(folder.settings))
@@ -182,7 +190,10 @@ class ResumedSettings:
         )
 
     def to_save(self, document: FluxDocument, command: str) -> SavedSettings:
-        """`document` is ours, and has been validated."""
+        """The settings to save for the next run.
+
+        `document` is the validated result of `document`.
+        """
         classes = [type(node.sample) for node in build(document).nodes]
         secrets = Secrets(document, declarations_of(classes))
         placeholders = self._given.placeholders.items()
@@ -258,7 +269,7 @@ def read_folder_config(
 
 
 def _is_users(folder: Path, given: FluxDocument, flux: SavedFlux | None) -> bool:
-    """Not so for the folder of the standard flux, which moves with the installation."""
+    """Whether a folder is the user's. That of the standard flux moves with the installation."""
     return bool(flux) or folder != given.folders[0]
 
 

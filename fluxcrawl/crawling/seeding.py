@@ -70,7 +70,7 @@ class UnreadSeeds(msgspec.Struct):
 
 
 class SeedSource:
-    """A bad argument is refused. A bad line is reported, and the rest of its file is taken."""
+    """The seeds from arguments and files. A bad argument is refused; a bad line is skipped."""
 
     def __init__(
         self, urls: Sequence[str], files: Sequence[str], config: Mapping[str, Any]
@@ -180,7 +180,7 @@ def _hosts_in(name: str, schemes: Collection[str]) -> Iterator[str]:
 
 
 class Seeder:
-    """One thread reads and one writes, so a seed never waits for a slow pipe's next line."""
+    """Writes seeds to the frontier. A second thread reads, so a slow pipe holds up no seed."""
 
     def __init__(self, seeds: SeedSource, topology: Topology, abort: Callable[[str], None]) -> None:
         self.done = not seeds.given

@@ -14,7 +14,7 @@ _COLUMNS = {"change": ColumnType.TEXT, "noticed_at": ColumnType.TIME} | PAGE_COL
 
 
 def changes(history: Iterable[Visit], since: float) -> Table:
-    """`history` has every visit, ordered by URL, crawl and time."""
+    """A row for each changed URL. `history` has every visit, ordered by URL, crawl and time."""
     return Table(_COLUMNS, _rows(history, since))
 
 
@@ -37,7 +37,7 @@ def _rows(history: Iterable[Visit], since: float) -> Iterator[Row]:
 
 
 def _is_evidence(visit: Visit) -> bool:
-    """A failure that may pass, or that is ours, says nothing about the page."""
+    """Whether a visit says anything about the page. A temporary failure, or ours, does not."""
     if visit.status == Status.ERROR:
         return is_broken(visit.status, visit.http_status, visit.reason)
     return visit.is_page or visit.status == Status.REDIRECTION

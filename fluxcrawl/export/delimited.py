@@ -27,6 +27,8 @@ _CONTROL = re.compile(r"[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 
 @dataclass(frozen=True)
 class Dialect:
+    """The options of a CSV file."""
+
     delimiter: str = ","
     quote: str = '"'
     multi_delimiter: str = "|"
@@ -83,5 +85,5 @@ def _escape_control(control: re.Match[str]) -> str:
 
 
 def _escape_formula(text: str) -> str:
-    """A signed number runs nothing, and people want to sum it."""
+    """Prefix text that a spreadsheet would run. Signed numbers stay, so they can be summed."""
     return f"'{text}" if _FORMULA.match(text) and not _QUANTITY.fullmatch(text) else text

@@ -19,7 +19,7 @@ _HTML = ".html", ".htm", ".xhtml"
 
 
 def raw_path(url: str, content_type: str) -> PurePosixPath:
-    """An extension is added where a program could not otherwise tell what the file is."""
+    """The path for a response. It gets an extension where the URL's would not tell its type."""
     folders, stem, own, query = _parts(url)
     implied = mimetypes.guess_extension(content_type.partition(";")[0].strip().lower()) or ""
     if not own or (implied == ".html" and own.lower() not in _HTML):
@@ -34,7 +34,7 @@ def markdown_path(url: str) -> PurePosixPath:
 
 
 def disambiguate(path: PurePosixPath, url: str) -> PurePosixPath:
-    """For a URL whose path is taken."""
+    """Another path for a URL whose path is taken."""
     return path.with_name(f"{path.stem}~{_short_hash(url)}{path.suffix}")
 
 

@@ -26,7 +26,7 @@ _NOT_WRITTEN = {".xlsx", ".xls", ".ods", ".xml", ".zip", ".warc", ".sqlite", ".d
 
 @dataclass(frozen=True)
 class Format:
-    """Making one refuses what cannot be written, before anything is read."""
+    """A file format with its compression. Bad combinations are refused before anything is read."""
 
     name: str = "jsonl"
     compression: str = "none"
@@ -93,7 +93,7 @@ def _array(objects: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def _gathered(pieces: Iterable[bytes]) -> Iterator[bytes]:
-    """Small pieces are joined. One that is large enough is passed on, and never copied."""
+    """Join small pieces into chunks. A piece that is large enough is passed on uncopied."""
     chunk = bytearray()
     for piece in pieces:
         is_large = len(piece) >= CHUNK_BYTES

@@ -22,7 +22,7 @@ _KINDS = {
 
 
 class NoRecordsError(UsageError):
-    """A folder does not list its extractors, so one that found nothing looks like a wrong name."""
+    """No record has this name. The name may be wrong, or its extractor may have found nothing."""
 
     def __init__(self, name: str, others: list[str]) -> None:
         fix = choices(name, others) if others else "No extractor found any."

@@ -1,4 +1,4 @@
-"""What every export is before it has a format."""
+"""A table of rows, which is what every export is before it is given a file format."""
 
 import contextlib
 import difflib
@@ -31,6 +31,8 @@ class ColumnType(enum.Enum):
 
 
 class Table(NamedTuple):
+    """Typed columns, and rows that are produced as they are read."""
+
     columns: dict[str, ColumnType]
     rows: Iterable[Row]
     """Each has every column. They can be read once."""
@@ -51,7 +53,7 @@ def choices(wrong: str, known: Iterable[str]) -> str:
 
 @contextlib.contextmanager
 def scratch_database(schema: str) -> Iterator[sqlite3.Connection]:
-    """A database for what does not fit in memory. Its file has no name, so it never lingers."""
+    """A temporary database for what does not fit in memory. Its file never outlives the process."""
     # A server may take each row on another thread.
     sql = sqlite3.connect("", check_same_thread=False)
     with explained(Path(tempfile.gettempdir())), contextlib.closing(sql):

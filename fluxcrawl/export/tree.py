@@ -69,7 +69,7 @@ def _propose(sql: sqlite3.Connection, url: str, path: PurePosixPath, markdown: s
 
 
 def _assign_paths(sql: sqlite3.Connection) -> None:
-    """Folders have first call on a name, and then the URL that spells it out."""
+    """Give each file a free path. Folders come first, then URLs that end in that very name."""
     for url, proposed in sql.execute("SELECT url, path FROM files ORDER BY renamed, url"):
         path = _free(sql, PurePosixPath(proposed), url)
         sql.execute("INSERT INTO settled VALUES (?, ?)", (url, str(path)))
@@ -93,7 +93,7 @@ def _take(sql: sqlite3.Connection, path: PurePosixPath) -> bool:
 
 
 def write_tree(root: Path, files: Iterable[File]) -> int:
-    """Follows no link below `root`, and says how many files it wrote."""
+    """Write the files, following no symbolic link below `root`. Returns how many there were."""
     if root.exists() and not root.is_dir():
         raise UsageError(f"{root} is a file. Name a folder.")
     count, clean_once = 0, functools.lru_cache(10_000)(remove_abandoned)

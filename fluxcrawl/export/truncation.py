@@ -1,4 +1,4 @@
-"""Tells the user which pages of an export are not whole."""
+"""Tells the user which pages of an export were truncated at a limit."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
@@ -10,7 +10,7 @@ _URLS_SHOWN = 3
 
 
 class TruncationReport:
-    """Filled while an export is written, in bounded memory."""
+    """Counts truncated pages while an export is written, in bounded memory."""
 
     def __init__(self) -> None:
         self.page_count = 0
@@ -19,7 +19,7 @@ class TruncationReport:
         self._urls: dict[str, list[str]] = {}
 
     def note(self, url: str, cut: Iterable[str], exported: Collection[str]) -> None:
-        """Only the `exported` parts count, and the body, from which they all come."""
+        """Count a page if its body, or one of the `exported` parts, is among those `cut`."""
         parts = [part for part in cut if part == Part.BODY or part in exported]
         self.page_count += bool(parts)
         for part in parts:
@@ -28,7 +28,7 @@ class TruncationReport:
                 self._urls.setdefault(part, []).append(url)
 
     def watch(self, table: Table, columns: Collection[str]) -> Table:
-        """For a table of pages or responses, of which `columns` will be written."""
+        """The same table, noting each truncated row as it is read. Only `columns` are exported."""
 
         def rows() -> Iterator[Row]:
             for row in table.rows:

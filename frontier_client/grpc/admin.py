@@ -26,7 +26,7 @@ SCAN_TIMEOUT_S = 6 * 3600.0
 
 
 class FrontierAdmin:
-    """An empty `key` means every queue of the crawl."""
+    """The management calls of `RemoteFrontier`. An empty `key` means every queue of the crawl."""
 
     _channel: ReconnectingChannel
 
@@ -34,7 +34,10 @@ class FrontierAdmin:
         return list((await self._channel.call("ListNodes", lambda _: pb.Empty())).values)
 
     async def identity(self) -> Hashable:
-        """Equal for servers that answer for the same URLs: ours on one Redis, or Java's shards."""
+        """A value that is equal for servers that hold the same URLs.
+
+        That is the case for our servers on one Redis, and for the shards of a Java cluster.
+        """
         if number := (await self._channel.connection()).identity:
             return number
         shards = await self.nodes()
@@ -45,7 +48,7 @@ class FrontierAdmin:
         return (await self._channel.connection()).has_operator_blocks
 
     async def set_operator_block(self, block: OperatorBlock) -> None:
-        """No crawler can shorten it. A time of 0 lifts every block on the key."""
+        """Set a block that no crawler can shorten. A time of 0 lifts every block on the key."""
 
         async def attempt(connection: GrpcConnection) -> None:
             until = wire.date(block.until + connection.ahead_s, 0) if block.until else 0
@@ -55,7 +58,7 @@ class FrontierAdmin:
         await self._channel.retry(attempt)
 
     async def operator_blocks(self) -> list[OperatorBlock]:
-        """Those that are in force."""
+        """The operator's blocks that have not expired."""
 
         async def attempt(connection: GrpcConnection) -> list[OperatorBlock]:
             if not connection.has_operator_blocks:
@@ -196,7 +199,7 @@ class FrontierAdmin:
         return not (await self._channel.call("GetActive", lambda _: pb.Local())).state
 
     async def delete_queue(self, key: str, crawl_id: str = DEFAULT_CRAWL) -> int:
-        """Returns how many URLs went."""
+        """Delete a queue, and return how many URLs it had."""
         self._channel.queue_settings.forget(crawl_id, key)
         reply = await self._channel.call(
             "DeleteQueue",
@@ -206,7 +209,7 @@ class FrontierAdmin:
         return int(reply.value) if reply.value < 2**63 else 0  # One back end says -1 for none.
 
     async def delete_crawl(self, crawl_id: str) -> int:
-        """Returns how many URLs went."""
+        """Delete all of a crawl's queues, and return how many URLs they had."""
         self._channel.queue_settings.forget(crawl_id)
         reply = await self._channel.call(
             "DeleteCrawl",
@@ -225,7 +228,7 @@ class FrontierAdmin:
         return int(reply.value)
 
     async def _raw_stats(self, key: str, crawl_id: str) -> tuple[pb.Stats, float]:
-        """With how far its times are ahead of ours."""
+        """The server's reply, and how many seconds the server's clock is ahead of ours."""
 
         async def attempt(connection: GrpcConnection) -> tuple[pb.Stats, float]:
             request = pb.QueueWithinCrawlParams(

@@ -36,7 +36,7 @@ def describe(error: BaseException) -> str:
 
 
 class GrpcConnection:
-    """Its attributes describe the server, once `handshake` has asked it."""
+    """A gRPC channel, and what `handshake` has learned about the server at its other end."""
 
     def __init__(self, address: str, secured: grpc.ChannelCredentials | None) -> None:
         options = [
@@ -66,6 +66,7 @@ class GrpcConnection:
         self.failure: asyncio.Future[str] = asyncio.get_running_loop().create_future()
 
     async def handshake(self, timeout_s: float, escape_underscores: bool) -> None:
+        """Find out which kind of server this is, what it supports and what its clock says."""
         one_queue = pb.QueueWithinCrawlParams(key="probe.invalid", local=True)
         asked_at = clock.now()
         counts = dict((await self.rpc["GetStats"](one_queue, timeout=timeout_s)).counts)
@@ -96,7 +97,10 @@ class GrpcConnection:
         return clock.skew() if self._ahead_s is None else self._ahead_s
 
     def is_alive(self) -> bool:
-        """Ask before each call, or the channel would quietly connect to a restarted server."""
+        """Whether the connection is still up.
+
+        Check it before each call, or gRPC would silently connect to a server that has restarted.
+        """
         if not self.failure.done() and self._channel.get_state() != grpc.ChannelConnectivity.READY:
             self.fail("the connection was closed")
         return not self.failure.done()

@@ -25,6 +25,8 @@ def pause_s(failures: int) -> float:
 
 
 class ConnectionHealth:
+    """Tracks whether a server is reachable, and reports trouble in metrics and in the log."""
+
     def __init__(self, address: str) -> None:
         self.address = address
         self.down_since: float | None = None
@@ -48,6 +50,7 @@ class ConnectionHealth:
             self.note("connection", f"is still out of reach after {away_s:.0f} s: {reason}")
 
     def note(self, kind: str, message: str) -> None:
+        """Count an error, and log it unless one of its kind was logged recently."""
         ERRORS.inc(self.address, kind)
         if time.monotonic() - self._logged_at.get(kind, -math.inf) >= REMINDER_S:
             self._logged_at[kind] = time.monotonic()

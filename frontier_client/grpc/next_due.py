@@ -1,7 +1,7 @@
-"""When the next URL is due, on a server that does not say.
+"""Estimates when the next URL is due, for a Java server, which does not report it.
 
-The protocol cannot read back a lease, a delay or a block. Whenever in doubt the answer is
-therefore "in a second", which keeps a crawl polling and never ends it early.
+The protocol cannot read back a lease, a delay or a block. Whenever in doubt the answer is therefore
+"in a second", which keeps a crawl polling and never ends it early.
 """
 
 import contextlib
@@ -28,7 +28,8 @@ async def estimate(
         try:
             first = await read(active)
             if first > clock.now():
-                # Blocked queues are not listed, nor those whose count repeated reports have spoilt.
+                # The list of active queues leaves out blocked ones, and those whose count the
+                # server has got wrong after repeated updates of one URL.
                 if stats.scheduled + stats.completed < MAX_URLS_READ:
                     first = await read([""])
                 elif len(active) < stats.active_queues:
@@ -41,7 +42,7 @@ async def estimate(
 async def _first_date(
     admin: FrontierAdmin, queue_settings: QueueSettingCache, crawl_id: str, keys: list[str]
 ) -> float:
-    """Stops reading at the first URL that is due, and says 0 if there is too much to read."""
+    """The earliest due date in these queues; 0 if a URL is due or there are too many to read."""
     opens_at: dict[str, float] = {}
     first = math.inf
     unread = MAX_URLS_READ

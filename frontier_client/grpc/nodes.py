@@ -12,7 +12,10 @@ from frontier_client.settings import ConnectionSettings, node_for
 
 
 class FrontierNodes:
-    """No call waits for a node that is down."""
+    """Sends each management call to every node, and combines the answers.
+
+    A call fails at once if a node is down, since a person is waiting for it.
+    """
 
     def __init__(self, settings: ConnectionSettings) -> None:
         self._nodes = [
@@ -34,7 +37,11 @@ class FrontierNodes:
         await asyncio.gather(*(node.close() for node in self._nodes))
 
     async def connect(self, *, need_all: bool = True) -> None:
-        """Unless `need_all`, one node is enough. Call `require_all` after acting on the others."""
+        """Connect to all nodes.
+
+        Without `need_all`, one reachable node is enough. Call `require_all` after acting on those
+        that are reachable, to report the others.
+        """
         by_identity: dict[Hashable, RemoteFrontier] = {}
         for node in self._nodes:
             try:
@@ -90,7 +97,7 @@ class FrontierNodes:
         return None
 
     async def discover(self, urls: Sequence[FrontierUrl], batch_size: int) -> int:
-        """Send each to the node that a crawl would. Returns how many were new."""
+        """Send each URL to the node that a crawl would send it to. Returns how many were new."""
         shares = defaultdict(list)
         for url in urls:
             shares[self._node_for(url)].append(url)
@@ -105,7 +112,7 @@ class FrontierNodes:
         return sum(map(sum, answers))
 
     async def update(self, urls: Sequence[KnownUrl]) -> None:
-        """Each goes to the node that has it, which may not be the one that its key hashes to."""
+        """Update each URL on the node that has it, which may not be the one its key hashes to."""
         shares = defaultdict(list)
         nodes_of: dict[tuple[str, str], list[RemoteFrontier]] = {}
         for known in urls:

@@ -1,4 +1,4 @@
-"""Writes on their way to the frontier. Each is kept, across connections, until its ack."""
+"""Streams writes to the frontier. Each is kept until its ack, and resent after a reconnect."""
 
 import asyncio
 import itertools
@@ -22,12 +22,12 @@ _OK, _FAIL = pb.AckMessage.OK, pb.AckMessage.FAIL
 
 
 class NoBatchingError(Exception):
-    """The server lacks PutDiscovered."""
+    """The server does not offer the PutDiscovered call, so URLs must be sent one by one."""
 
 
 @dataclass(slots=True)
 class _Write(Generic[Url]):
-    """The URLs of one message. `unsettled` has the positions of those still to be sent."""
+    """The URLs of one message. `unsettled` has the positions of those that are not stored yet."""
 
     urls: Sequence[Url]
     ordering_key: Hashable | None
@@ -39,9 +39,11 @@ class _Write(Generic[Url]):
 
 
 class PutStream(Generic[Url]):
+    """A queue of writes for one streaming call, which outlives any single connection."""
+
     rpc: str
     window: int
-    """The most unacked messages, so that the wait for an ack is the server's and not a queue's."""
+    """The most unacked messages. It keeps the ack timeout from counting time spent in a queue."""
 
     def __init__(self, health: ConnectionHealth, ack_timeout_s: float, fail_fast: bool) -> None:
         self._health = health
@@ -73,6 +75,7 @@ class PutStream(Generic[Url]):
         return done
 
     def abandon(self, error: Exception) -> None:
+        """Fail every write that has not been acked."""
         for done in self._unresolved:
             if not done.done():
                 done.set_exception(error)
@@ -80,7 +83,10 @@ class PutStream(Generic[Url]):
             collection.clear()
 
     async def run(self, connection: GrpcConnection) -> None:
-        """Keep a stream going until the connection fails. Being open, it notices a restart."""
+        """Send writes until the connection fails.
+
+        The stream stays open while idle, so that a restart of the server is noticed.
+        """
         call = connection.rpc[self.rpc]()
         try:
             async with asyncio.TaskGroup() as tasks:
@@ -171,6 +177,8 @@ class PutStream(Generic[Url]):
 
 
 class PutUrlsStream(PutStream[FrontierUrl | KnownUrl]):
+    """Sends one URL a message: every update, and new URLs if the server takes no batches."""
+
     rpc = "PutURLs"
     window = 1024
 
@@ -185,6 +193,8 @@ class PutUrlsStream(PutStream[FrontierUrl | KnownUrl]):
 
 
 class PutDiscoveredStream(PutStream[FrontierUrl]):
+    """Sends new URLs in batches."""
+
     rpc = "PutDiscovered"
     window = 32
 

@@ -1,4 +1,7 @@
-"""Turns lists of URLs into messages. One that is too large would break every stream it is on."""
+"""Splits lists of URLs into messages that fit gRPC's size limit.
+
+A message that is too large would break its stream, and every stream that it is resent on.
+"""
 
 import asyncio
 from collections.abc import Iterator, Sequence

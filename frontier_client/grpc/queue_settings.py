@@ -1,4 +1,7 @@
-"""The delays, blocks and limits that a client has set. The Java server forgets them on restart."""
+"""Remembers the delays, blocks and limits that a client has set.
+
+The Java server forgets them when it restarts, so the client sets them again on each new connection.
+"""
 
 from collections import OrderedDict
 from typing import Literal, NamedTuple
@@ -13,6 +16,8 @@ CAPACITY = 50_000
 
 
 class QueueSetting(NamedTuple):
+    """Names one setting of one queue, by the call that sets it."""
+
     rpc: Literal["SetDelay", "BlockQueueUntil", "SetCrawlLimit"]
     key: str
     crawl_id: str
@@ -34,7 +39,7 @@ DEFAULT_DELAY = QueueSetting("SetDelay", "", "")
 
 
 class QueueSettingCache:
-    """The latest value for each subject. Beyond `CAPACITY`, the oldest are dropped."""
+    """The latest value of each setting. Beyond `CAPACITY`, the oldest are dropped."""
 
     def __init__(self) -> None:
         self._values: OrderedDict[QueueSetting, float] = OrderedDict()

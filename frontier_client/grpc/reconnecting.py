@@ -1,4 +1,4 @@
-"""Keeps a connection to one frontier server, and sees calls through its outages."""
+"""Keeps a connection to one frontier server, and retries calls until an outage is over."""
 
 import asyncio
 import itertools
@@ -26,13 +26,15 @@ _UNCLEAR = (Code.UNKNOWN, Code.INTERNAL, Code.CANCELLED)  # Any exception in Jav
 
 
 class CallRefusedError(FrontierError):
+    """The server answered with an error that a retry would not fix."""
+
     def __init__(self, address: str, error: grpc.aio.AioRpcError) -> None:
         super().__init__(f"the frontier at {address} answered: {describe(error)}")
         self.code = error.code()
 
 
 class ReconnectingChannel:
-    """Connects at the first call. Use it from one event loop."""
+    """Connects at the first call, and again after each failure. Use it from one event loop."""
 
     def __init__(
         self,
@@ -71,7 +73,7 @@ class ReconnectingChannel:
             await asyncio.wait([self._reconnect_task])
 
     async def connection(self) -> GrpcConnection:
-        """Wait for a connection on which the standing orders are in force."""
+        """Wait for a live connection on which the cached queue settings have been restored."""
         while True:
             self.start()
             if self._connection and self._connection.is_alive():
@@ -100,7 +102,7 @@ class ReconnectingChannel:
         )
 
     async def retry(self, attempt: Callable[[GrpcConnection], Awaitable[T]]) -> T:
-        """Repeat `attempt` until it succeeds, or fails in a way that waiting will not mend."""
+        """Repeat `attempt` until it succeeds, or fails in a way that waiting will not fix."""
         failures = 0
         while True:
             connection = await self.connection()
@@ -134,7 +136,7 @@ class ReconnectingChannel:
             return False
         if error.code() in _UNCLEAR:
             return failures < 3
-        return error.code() == Code.RESOURCE_EXHAUSTED  # Our server's for a full disk.
+        return error.code() == Code.RESOURCE_EXHAUSTED  # Our server's disk is full.
 
     async def _keep_connected(self) -> None:
         failures = 0
@@ -149,12 +151,12 @@ class ReconnectingChannel:
                 failures = failures + 1 if time.monotonic() - began < HANDSHAKE_TIMEOUT_S else 0
                 await asyncio.sleep(pause_s(failures))
         except Exception as error:
-            # Callers must not be left waiting for a keeper that is gone.
+            # Callers must not be left waiting for a reconnect that will never come.
             self._end(f"the client of the frontier at {self.address} failed: {error!r}")
             raise
 
     async def _use_one_connection(self) -> str:
-        """Returns why it failed."""
+        """Open a connection and serve calls on it until it fails. Returns the reason."""
         connection = GrpcConnection(self.address, self._credentials)
         try:
             await connection.handshake(
@@ -210,6 +212,6 @@ class ReconnectingChannel:
 
 
 def was_closed_during_call(connection: GrpcConnection) -> bool:
-    """Closing a channel raises CancelledError in its callers, though nobody cancelled them."""
+    """Whether a CancelledError came from closing the channel, and not from a real cancel."""
     task = asyncio.current_task()
     return connection.failure.done() and task is not None and not task.cancelling()

@@ -144,7 +144,7 @@ class RemoteFrontier(FrontierAdmin, Frontier):
         return FrontierStats.total(each)
 
     async def next_due(self, crawl_id: str | None = None) -> float | None:
-        """Exact on our server. On others it is never less than a second away: see `forecast`."""
+        """Exact on our server. For a Java server it is an estimate, at least a second away."""
         dates = []
         for crawl in await self._crawls(crawl_id):
             stats, ahead_s = await self._raw_stats("", crawl)

@@ -1,4 +1,4 @@
-"""Between our records and URLFrontier's messages, whose times are whole seconds."""
+"""Converts between our records and URLFrontier's messages, whose times are whole seconds."""
 
 import math
 import re
@@ -24,9 +24,9 @@ NOW_MS = "now_ms"
 IDENTITY = "frontier_id"
 GENERATION = "generation"
 
-# Our server's other additions: headers that say who takes a hand-out and which generation of the
-# server the client knows, and calls for a holder's leases and an operator's blocks. They stand
-# beside URLFrontier's service, whose messages stay as they are.
+# Our server also adds headers that name the holder of a lease and the server generation that the
+# client knows, and calls for a holder's leases and an operator's blocks. Those calls are in a
+# service of their own, so that URLFrontier's messages stay as they are.
 GENERATION_HEADER = "fluxcrawl-generation"
 HOLDER = "fluxcrawl-holder-bin"
 OUR_SERVICE = "fluxcrawl.Frontier"
@@ -36,6 +36,8 @@ _HOST = re.compile(r"[^:/?&]*")
 
 
 class Method(NamedTuple):
+    """The message types of one gRPC method, and the service that it belongs to."""
+
     request: Any
     reply: Any
     shape: str
@@ -84,7 +86,7 @@ def default_key(url: str) -> str:
 
 
 def refusal_reason(url: FrontierUrl) -> str | None:
-    """Why servers do not store this URL, if so."""
+    """Why a server would refuse to store this URL, or None if it would not."""
     if not url.url:
         return "the URL is missing"
     if not url.key:
@@ -99,19 +101,19 @@ def crawl_or_default(crawl_id: str) -> str:
 
 
 def to_count(amount: float) -> int:
-    """A count or a duration, rounded up."""
+    """A count or a duration, rounded up and limited to what the protocol can carry."""
     return math.ceil(min(max(amount, 0), MAX_COUNT))
 
 
 def date(due: float | None, now: float) -> int:
-    """Never earlier than `due`, except that what is due now stays due now."""
+    """A due date in whole seconds. It is rounded up, except that what is due now stays due."""
     if due is None:
         return 0
     return math.floor(max(due, 1)) if due <= now else math.ceil(min(due, LAST_DATE))
 
 
 def shift_due(url: Url, seconds: float) -> Url:
-    """With its due date by a clock that is so many seconds ahead."""
+    """The URL with its due date converted to a clock that is `seconds` ahead."""
     if seconds and isinstance(url, KnownUrl) and url.due is not None:
         return KnownUrl(url.info, url.due + seconds)  # type: ignore[return-value]
     return url
@@ -145,7 +147,7 @@ def read_info(info: pb.URLInfo, escape: NameEscaping = NO_ESCAPING) -> FrontierU
 
 
 def read_batch(batch: pb.DiscoveredBatch) -> list[FrontierUrl]:
-    """As `read_info` with plain spelling, without its three calls for each URL."""
+    """Like `read_info` without escaping, but inlined to save three calls for each URL."""
     return [
         FrontierUrl(
             url := info.url,
@@ -185,7 +187,7 @@ def write_stored(stored: StoredUrl, now: float) -> pb.URLItem:
 
 
 def read_stored(item: pb.URLItem, escape: NameEscaping) -> StoredUrl:
-    """Listings show `_` however it was written, so that a dump carries the real names."""
+    """Read a listed URL. `_` is shown however it was written, so a dump has the real names."""
     if escape.swapped:
         info = item.known.info
         info.key = (info.key or default_key(info.url)).replace("_", "^")

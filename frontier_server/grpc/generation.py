@@ -7,9 +7,10 @@ from frontier_server.backends import Store
 
 
 class ServerGeneration:
-    """It changes when the store has gone backwards, and when the system's clock has been set.
+    """A number that changes when the store has lost writes or the system's clock has been set.
 
-    Our client names the generation that it met on connecting, and connects anew when it is refused.
+    Our client sends the number that it got on connecting. If that is out of date the call is
+    refused, and the client reconnects.
     """
 
     def __init__(self, store: Store) -> None:

@@ -20,7 +20,7 @@ Status = pb.AckMessage.Status
 Request = TypeVar("Request")
 
 LINGER_S = 0.002
-"""How long a write waits for company. A commit costs as much as storing a dozen URLs."""
+"""How long a write waits for others to share its commit, which costs a dozen URLs' time."""
 FULL_GROUP = 1500
 # A stream is not read while this many of its messages are unacked, as on the Java server.
 UNACKED_URLS, UNACKED_BATCHES = 1024, 16
@@ -32,6 +32,8 @@ log = logging.getLogger("frontier_server")
 
 
 class PutHandler:
+    """Answers PutURLs and PutDiscovered. Writes from all streams share a commit."""
+
     def __init__(self, store: Store, generation: ServerGeneration) -> None:
         self._store = store
         self._generation = generation
@@ -147,7 +149,7 @@ class PutHandler:
 
 
 def _kind(url: Url) -> type[Url] | None:
-    """None for a URL that is refused."""
+    """The URL's type, or None if it must be refused."""
     return (
         None if wire.refusal_reason(url.info if isinstance(url, KnownUrl) else url) else type(url)
     )

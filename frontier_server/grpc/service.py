@@ -1,7 +1,7 @@
-"""URLFrontier's calls other than the puts, answered from a store. Methods bear the wire's names.
+"""Answers URLFrontier's calls, other than the puts, from a store.
 
-All of them run on one thread, and a hand-out is one transaction: no two clients can both pass a
-queue's gate. Calls that visit many URLs give way to the others between pages.
+All calls run on one thread, and GetURLs is one transaction, so two clients can never both get past
+a queue's delay. Calls that visit many URLs yield to the others between pages.
 """
 
 import asyncio
@@ -28,14 +28,16 @@ _LOG_LEVELS = {"TRACE": "DEBUG", "WARN": "WARNING"}
 
 
 class NotFoundError(Exception):
-    pass
+    """Becomes the gRPC status NOT_FOUND."""
 
 
 class BadRequestError(Exception):
-    pass
+    """Becomes the gRPC status INVALID_ARGUMENT."""
 
 
 class FrontierService:
+    """Has one method for each gRPC call, named as in the protocol."""
+
     def __init__(self, store: Store, address: str, generation: ServerGeneration) -> None:
         self._generation = generation
         self._store = store

@@ -1,4 +1,4 @@
--- Hand-outs. They look only at the heads of lanes, and so at no queue that has to wait.
+-- Leases URLs. It looks only at the head of each lane, so it never meets a queue that has to wait.
 
 local RANKED_AT_ONCE = 5000
 

@@ -29,8 +29,8 @@ local function name(kind, owner)
     return prefix .. format .. ':' .. kind .. (owner and ':' .. owner or '')
 end
 
--- One clock for all servers, or one could end another's leases early. It is Redis's, less the
--- steps in it. A step shows against the time that the server has counted for itself.
+-- All servers share one clock, or one could end the leases of another early. It is that of Redis,
+-- less any jumps. A jump is noticed by comparing it with the time that the server has counted.
 local STEP = 2000
 local time, stored = call('TIME'), call('HMGET', name('clock'), 'skew', 'written_at')
 local system_time = time[1] * 1000 + math.floor(time[2] / 1000)

@@ -21,10 +21,12 @@ _PARTS = ("queues.lua", "urls.lua", "handout.lua")
 
 
 class RedisOutageError(FrontierError):
-    """Clients are told that the frontier is down, and wait."""
+    """Redis cannot be used for now. Clients are told that the frontier is down, and wait."""
 
 
 class RedisScript:
+    """Runs the frontier's Lua script, and checks that Redis is set up to keep its data."""
+
     def __init__(self, settings: RedisFrontierSettings) -> None:
         require("redis", "redis", "a frontier in Redis")
         from redis import Redis
@@ -52,7 +54,7 @@ class RedisScript:
         self._redis.close()
 
     def claim(self) -> int:
-        """Begin a frontier under the prefix, or check the one there. Returns its identity."""
+        """Create a frontier under the prefix, or check the one there. Returns its identity."""
         key, identity = f"{self._prefix}format", f"{self._prefix}identity"
         with self._explained():
             self._redis.setnx(key, FORMAT_VERSION)
@@ -108,7 +110,10 @@ class RedisScript:
     def run(
         self, operation: str, now: int | None, arguments: dict[str, Any], *, exact: bool = False
     ) -> bytes:
-        """The answer is MessagePack. Unless `exact`, Redis's clock counts if it is near `now`."""
+        """Run one operation, and return its result as MessagePack.
+
+        Unless `exact`, the script goes by Redis's own clock if that is close to `now`.
+        """
         if time.monotonic() >= self._check_at:
             self.require_safe_settings()
         with self._explained():

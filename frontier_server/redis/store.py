@@ -57,7 +57,7 @@ class _Url(msgspec.Struct, omit_defaults=True):
 
 
 class RedisFrontierStore:
-    """Any number of servers may share one. Without a `clock` they all go by Redis's."""
+    """A frontier in Redis. Without a `clock`, all servers that share it go by Redis's."""
 
     def __init__(
         self, settings: RedisFrontierSettings, clock: Callable[[], float] | None = None
@@ -82,7 +82,7 @@ class RedisFrontierStore:
         self.script.close()
 
     def claim(self) -> None:
-        """Begin or join the frontier, and from now on count its time, so as to notice a step."""
+        """Create or join the frontier, and track Redis's clock from now on to notice a jump."""
         self.identity = self.script.claim()
         if not self._counts_time:
             ahead_s = self._run("time") / 1000 - now()
@@ -93,7 +93,10 @@ class RedisFrontierStore:
         return self.script.rollbacks
 
     def transaction(self) -> contextlib.AbstractContextManager[None]:
-        """Each write stands alone. Should a later one fail, it does no harm to repeat them all."""
+        """Does nothing.
+
+        Each write is atomic by itself, and all are safe to repeat after a failure.
+        """
         return contextlib.nullcontext()
 
     def take(
@@ -119,9 +122,11 @@ class RedisFrontierStore:
         return to_seconds(self._run("next_due", crawl=crawl_id, budget=self._budget))
 
     def discover(self, urls: Sequence[FrontierUrl]) -> list[bool]:
-        """Most links are old, so they are looked up before they are sent with their metadata.
+        """Schedule the URLs that are new.
 
-        The filter spares that look-up to those it has not met. Only Redis says what is new.
+        Most links are known already, so they are looked up before they are sent with their
+        metadata. The Bloom filter saves that look-up for URLs that this server has never seen. Only
+        Redis decides what is new.
         """
         bloom = self._bloom = self._bloom or BloomFilter()
         maybe_known = {
@@ -219,7 +224,10 @@ class RedisFrontierStore:
         self._run("configure", crawl=crawl_id, key=key, setting=setting, value=_bounded(value))
 
     def _apply_defaults(self, revision: str | None) -> None:
-        """Move all queues to where a new default or policy puts them. A repeat takes this up."""
+        """Reorder all queues after a default or a policy has changed.
+
+        If this is interrupted, making the same change again finishes the work.
+        """
         if revision:
             for crawl_id in self.crawls():
                 for page in self.queue_pages(crawl_id):

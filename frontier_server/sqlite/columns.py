@@ -23,7 +23,7 @@ def to_seconds(ms: int | None) -> float | None:
 
 
 def url_hash(url: str) -> int:
-    """Only URLs of one queue can collide: among ten million, the odds are 3 in a million."""
+    """A URL's key within its queue. Among ten million, the odds of a collision are 3 in 10^6."""
     hasher = _new_hasher()
     hasher.update(url.encode())
     return int.from_bytes(hasher.digest(), signed=True)

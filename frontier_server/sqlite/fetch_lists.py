@@ -1,6 +1,9 @@
-"""Fetch lists: a frontier lends whole queues to another, which serves only what it was given.
+"""The frontier's part in fetch lists.
 
-The two tables exist only in the frontiers that need them.
+A fetch list is a second frontier that is given some URLs to fetch elsewhere. The main frontier
+reserves their queues for it, in the table `loans`, and serves nothing from them meanwhile. The list
+keeps the links that it discovers in the table `finds`. Both tables are created only when they are
+needed.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,7 +14,7 @@ from frontier_server.sqlite import queues, reads
 from frontier_server.sqlite.columns import UNLIMITED, pack, unpack
 
 RESERVED_UNTIL = UNLIMITED / 1000
-"""A lent queue is blocked until then, in seconds."""
+"""A reserved queue is blocked until this time, in seconds."""
 
 
 def _has_table(sql: Connection, name: str) -> bool:
@@ -19,7 +22,7 @@ def _has_table(sql: Connection, name: str) -> bool:
 
 
 def reserve_queues(sql: Connection, keys: Iterable[str], fetch_list: str) -> None:
-    """In every crawl, since they share the host."""
+    """Block these queues in every crawl, since all crawls share the host."""
     sql.execute("CREATE TABLE IF NOT EXISTS loans (key TEXT PRIMARY KEY, borrower TEXT NOT NULL)")
     crawls = reads.crawls(sql)
     for key in keys:
@@ -29,7 +32,7 @@ def reserve_queues(sql: Connection, keys: Iterable[str], fetch_list: str) -> Non
 
 
 def reserved_queues(sql: Connection) -> dict[str, list[str]]:
-    """The keys that each borrower has."""
+    """The keys of the queues that are reserved, by fetch list."""
     reserved: dict[str, list[str]] = {}
     for key, fetch_list in sql.execute("SELECT * FROM loans") if _has_table(sql, "loans") else ():
         reserved.setdefault(fetch_list, []).append(key)
@@ -59,7 +62,7 @@ def is_fetch_list(sql: Connection) -> bool:
 
 
 def save_discovered(sql: Connection, urls: Sequence[FrontierUrl]) -> list[bool]:
-    """Only the lender can tell which of a list's links are new."""
+    """Keep links for the merge. Only the main frontier can tell which of them are new."""
     rows = ((url.crawl_id, url.key, url.url, pack(url.metadata)) for url in urls)
     sql.executemany("INSERT OR IGNORE INTO finds VALUES (?, ?, ?, ?)", rows)
     return [False] * len(urls)

@@ -34,7 +34,7 @@ _turns = itertools.count(1)
 
 
 class LeaseRequest(NamedTuple):
-    """What a caller may be given. `budget` is the most leases that a queue may have out."""
+    """Which URLs a caller may lease. `budget` is the most leases that a queue may have out."""
 
     budget: int
     crawl_id: str | None
@@ -43,6 +43,8 @@ class LeaseRequest(NamedTuple):
 
 
 class _Lane(NamedTuple):
+    """The queues of one crawl with the same priority and the same number of leases."""
+
     crawl: int
     crawl_id: str
     priority: int
@@ -185,7 +187,7 @@ def _keyed(sql: Connection, request: LeaseRequest, now: int) -> list[_ReadyQueue
 
 
 def _first_expiry(sql: Connection, request: LeaseRequest, *, before: int) -> int:
-    """When the end of a lease first makes a queue ready, or `before` if none does sooner."""
+    """When an expiring lease first makes a queue ready, or `before` if none does sooner."""
     ended: Counter[int] = Counter()
     for until, queue, leased, opens_at, room in sql.execute(
         f"""SELECT leased_until, queue, leased,

@@ -8,7 +8,10 @@ from frontier_server.sqlite.columns import UNLIMITED
 
 
 def replace(sql: Connection, key: str, crawl_id: str | None, until: int, now: int) -> None:
-    """A time that is past lifts the block, and a crawler's pause too, but not a loan."""
+    """Set the block on a key.
+
+    A time in the past lifts it, and a crawler's pause too, but not a fetch list's reservation.
+    """
     values = {"key": key, "crawl": crawl_id, "until": until, "lent": UNLIMITED}
     in_crawls = f"key = :key AND crawl IN (SELECT id FROM crawls WHERE {queues.IN_CRAWL})"
     sql.execute("DELETE FROM blocks WHERE until <= ?", (now,))

@@ -1,8 +1,8 @@
-"""The order of a queue's URLs by their `priority` metadata.
+"""Orders a queue's URLs by their `priority` metadata.
 
 No index can answer "the highest priority among those that are due", so a URL enters the `ranked`
-index only once it is due. Until then its rank is `NOT_DUE`, and it waits by date like any other.
-A URL without a priority has no rank, and is in neither of the indexes that this takes.
+index only once it is due. Until then its rank is `NOT_DUE`, and it waits by date like any other. A
+URL without a priority has no rank, and costs no entry in the two extra indexes.
 """
 
 from sqlite3 import Connection
@@ -12,7 +12,7 @@ from frontier_server.sqlite.columns import UNLIMITED, Metadata, pack, unpack, ur
 
 NOT_DUE = 0
 RANKED_AT_ONCE = 5000
-"""So that a hand-out stays short when a great many URLs fall due together."""
+"""This limit keeps a `take` short when a great many URLs fall due together."""
 
 BY_DATE = """urls INDEXED BY waiting
     WHERE queue = :queue AND due IS NOT NULL AND leased_until IS NULL AND coalesce(rank, 0) = 0"""
@@ -32,6 +32,7 @@ def rank_of(metadata: Metadata, due: int, now: int) -> int | None:
 
 
 def rank_due_urls(sql: Connection, queue: int, now: int) -> None:
+    """Move the URLs that have become due into the `ranked` index."""
     rows = sql.execute(
         f"SELECT hash, metadata FROM {NEWLY_DUE} ORDER BY due LIMIT {RANKED_AT_ONCE}",
         {"queue": queue, "now": now},
@@ -45,7 +46,7 @@ def rank_due_urls(sql: Connection, queue: int, now: int) -> None:
 def assign(
     sql: Connection, queue: int, url: str, priority: int, now: int, *, only_raise: bool = False
 ) -> bool:
-    """Returns False if the URL is not scheduled, or if `only_raise` leaves it as it is."""
+    """Set a URL's priority. False if it is not scheduled, or `only_raise` leaves it as it is."""
     row = (queue, url_hash(url))
     found = sql.execute(
         "SELECT due, metadata FROM urls WHERE queue = ? AND hash = ? AND due IS NOT NULL", row

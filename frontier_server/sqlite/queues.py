@@ -29,7 +29,7 @@ INHERIT = """
 
 @dataclass(frozen=True)
 class Policy:
-    """What a queue gets in every crawl, unless something else is set on the queue itself."""
+    """The settings that a queue has in every crawl, unless a client sets others on the queue."""
 
     delay_s: float | None = None
     limit: int | None = None
@@ -111,7 +111,7 @@ def replace_policies(sql: Connection, policies: Mapping[str, Policy]) -> None:
     sql.execute("DELETE FROM policies")
     sql.executemany("INSERT INTO policies VALUES (?, ?, ?, ?)", rows)
     if policies.get("", Policy()).delay_s is not None:
-        sql.execute("UPDATE state SET default_delay = NULL")  # The newer word counts.
+        sql.execute("UPDATE state SET default_delay = NULL")  # The newer setting wins.
     sql.execute(INHERIT)
 
 

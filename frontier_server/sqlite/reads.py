@@ -21,6 +21,8 @@ SCHEDULED = f"""
 
 
 class QueueInfo(msgspec.Struct, frozen=True):
+    """A queue as a listing shows it."""
+
     key: str
     crawl_id: str
     scheduled: int

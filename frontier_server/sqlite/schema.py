@@ -65,7 +65,7 @@ _FORMAT_1 = (
         created INTEGER NOT NULL,
         url TEXT NOT NULL,
         metadata BLOB,
-        rank INTEGER,          -- NULL without a priority. See ranks.py.
+        rank INTEGER,          -- NULL without a priority. See priorities.py.
         holder INTEGER,        -- Who has the lease, if they gave a name.
         PRIMARY KEY (queue, hash)
     ) WITHOUT ROWID""",

@@ -60,7 +60,7 @@ class SqliteFrontierStore:
         self._db.flush()
 
     def take_over_clock(self) -> None:
-        """Bring the stored waits onto this process's clock. No other run may be using them."""
+        """Convert the stored times to this process's clock. No other run may be using them."""
         with self._db.writing() as sql:
             if shift_s := stored_clock.take_over(sql):
                 writes.shift_times(sql, round(shift_s * 1000))
@@ -151,7 +151,7 @@ class SqliteFrontierStore:
         self._configure(key, crawl_id, "own_block", to_ms(until))
 
     def set_operator_block(self, block: OperatorBlock) -> None:
-        """It also holds for queues to come. A time that is past lifts every block on the key."""
+        """Block a key, also for queues that do not exist yet. A past time lifts all its blocks."""
         with self._db.writing() as sql:
             operator_blocks.replace(sql, block.key, block.crawl_id, to_ms(block.until), self._now())
 
@@ -249,7 +249,7 @@ class SqliteFrontierStore:
             return next(iter(reads.find(sql, url, key, crawl_id)), None)
 
     def reserve_queues(self, keys: Iterable[str], fetch_list: str) -> None:
-        """Serve these queues in no crawl until `release_queues`."""
+        """Serve these queues in no crawl until `release_queues`, because a fetch list has them."""
         with self._db.writing() as sql:
             fetch_lists.reserve_queues(sql, keys, fetch_list)
 
@@ -262,7 +262,7 @@ class SqliteFrontierStore:
             return fetch_lists.reserved_queues(sql)
 
     def make_fetch_list(self) -> None:
-        """From now on, what is discovered is kept for `discovered_links` and is not scheduled."""
+        """From now on, keep new URLs for `discovered_links` and do not schedule them."""
         with self._db.writing() as sql:
             fetch_lists.make_fetch_list(sql)
         self.is_fetch_list = True

@@ -171,7 +171,7 @@ def make_all_due(sql: Connection, crawl_id: str | None, now: int) -> int:
 
 
 def shift_times(sql: Connection, shift: int) -> None:
-    """Move all dates that something waits for. NULL, 0 and "for ever" are no dates."""
+    """Move all dates that something waits for. NULL, 0 and "for ever" stay as they are."""
     for table, columns in _WAITS.items():
         moves = ", ".join(
             f"{name} = iif({name} BETWEEN 1 AND :last, max({name} + :shift, 1), {name})"

@@ -1,1 +1,1 @@
-"""One module a command. Each has `register(commands)`, which sets `run` on its parser."""
+"""One module for each command. Its `register` adds the options, and its `run` does the work."""

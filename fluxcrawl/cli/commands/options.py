@@ -105,7 +105,7 @@ def validated(document: FluxDocument) -> FluxDocument:
 
 
 def own_or_shipped(text: str) -> Path:
-    """The manual's paths under `configs/` also work away from a checkout."""
+    """A file's path. One under `configs/` that does not exist falls back to the installed copy."""
     path = Path(text)
     if path.parts[:1] != ("configs",) or os.path.lexists(path):
         return path

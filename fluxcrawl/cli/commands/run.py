@@ -46,7 +46,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _given_to_crawl(folder: CrawlFolder, document: FluxDocument) -> SavedSettings:
-    """`run` replaces what an earlier `run` gave. What `crawl` gave to its folder stays."""
+    """The saved settings that came from `crawl`. Those from an earlier `run` are dropped."""
     with damage.tolerated():  # The run is about to repair it.
         saved = SavedSettings.read_or_empty(folder)
     settings = [setting for setting in saved.settings if not setting.by_run]

@@ -99,7 +99,7 @@ def _document(args: argparse.Namespace) -> FluxDocument:
 
 
 def _check_settings(document: FluxDocument, settings: type[Settings]) -> None:
-    """No component declares these, so the flux's own validation passes over them."""
+    """Check the `service.*` settings. No component declares them, so validation skips them."""
     ours = [entry for entry in document.entries if entry.key.lower().partition(".")[0] == "service"]
     places = {entry.key.lower(): entry.at for entry in ours}
     diagnostics = [

@@ -1,4 +1,4 @@
-"""`fluxcrawl status`: how far a crawl has come, or the story of one URL."""
+"""`fluxcrawl status`: how far a crawl has come, or what happened to one URL."""
 
 import argparse
 import re
@@ -144,7 +144,7 @@ def _url_report(folders: list[CrawlFolder], given: str) -> Iterator[str]:
 
 
 def _reasons(folders: list[CrawlFolder], given: str) -> list[str]:
-    """A link is logged in canonical form, which the crawl's own settings decide."""
+    """Why no link to the URL was followed. Links are logged in the crawl's canonical form."""
     config = SavedSettings.read_or_empty(folders[0]).config
     canonical = Canonicalizer(CanonicalSettings.read(config)).canonical(given)
     return list(why_not_followed(folders, canonical or given))

@@ -18,7 +18,7 @@ from topology.settings import Settings
 def read_client_config(
     args: Namespace, *more: type[Settings], folder: CrawlFolder | None = None
 ) -> dict[str, Any]:
-    """A crawl's settings, saved or given, serve these commands too. Their options outrank them."""
+    """The settings for reaching a frontier: a crawl's own, overridden by the command's options."""
     config = read_folder_config(folder, args.conf, args.overrides, [FrontierSettings, *more])
     options = {"urlfrontier.address": args.address, "urlfrontier.crawlid": args.crawl_id}
     given = {key: value for key, value in options.items() if value}
@@ -26,7 +26,7 @@ def read_client_config(
 
 
 class ServedQueues:
-    """The queues of one crawl, or of all."""
+    """The queues on frontier servers, of one crawl or of all."""
 
     def __init__(self, nodes: FrontierNodes, crawl_id: str | None) -> None:
         self._nodes = nodes

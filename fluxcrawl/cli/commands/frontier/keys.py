@@ -17,7 +17,7 @@ class Queues(Protocol):
 
 
 async def key_for(name: str, queues: Queues, mode: PartitionMode) -> str:
-    """A key that exists is taken as it is, since other clients may choose any."""
+    """The key of the queue that `name` means. An existing key wins, as clients may choose any."""
     if await queues.sample(name) is not None:
         return name
     host = _host_in(name)

@@ -27,7 +27,7 @@ def condition(args: Namespace) -> Callable[[str, Metadata], bool]:
 
 @contextlib.contextmanager
 def own_frontier(folder: CrawlFolder, *, dry_run: bool = False) -> Iterator[SqliteFrontierStore]:
-    """A running crawl is refused: what it has in flight would undo the change."""
+    """Open a folder's frontier. A running crawl is refused, since it could undo the change."""
     directory = folder.frontier()
     if directory is None or not directory.is_dir():
         raise UsageError(f"this needs an embedded frontier, and {folder.path} has none.")

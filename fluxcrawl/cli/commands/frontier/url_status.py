@@ -52,6 +52,8 @@ class _Local:
 
 
 class _Editor:
+    """Finds the frontier's records of the URLs that `mark` and `requeue` change."""
+
     def __init__(
         self, folder: CrawlFolder | None, frontier: _Local | FrontierNodes, config: dict[str, Any]
     ) -> None:
@@ -61,7 +63,7 @@ class _Editor:
         self._transfer = MetadataTransfer(MetadataSettings.read(config))
 
     async def find(self, url: str, crawl_id: str, visit: Visit | None) -> FrontierUrl:
-        """With the visit's metadata if the frontier has dropped its own."""
+        """The URL's record, with the visit's metadata if the frontier no longer has any."""
         key = key_of(url, self._mode)
         for each in dict.fromkeys([key, key_of(url, "byHost"), key_of(url, "byDomain")]):
             if stored := await self.frontier.lookup(url, each, crawl_id):
