@@ -6,11 +6,11 @@ from crawlkit.fetching.host_keys import NO_HOST, PartitionSettings, key_of
 from crawlkit.metadata import first
 from crawlkit.protocols.http.dns import DnsCache, DnsSettings
 from crawlkit.protocols.http.response import FetchError
-from crawlkit.recent import Recent
 from crawlkit.records import CrawlUrl
 from crawlkit.urls import PartitionMode, ip_literal
 from topology import ManualBolt, Ticket
 from topology.groupings import stable_task
+from topology.lru import LruCache
 from topology.settings import group
 
 MAX_ADDRESSES = 100_000
@@ -28,7 +28,7 @@ class PartitionerBolt(ManualBolt):
 
     def __init__(self) -> None:
         # No expiry: if a host's key changed, two fetchers could be at it at once.
-        self._addresses = Recent[str, asyncio.Task[str]](MAX_ADDRESSES)
+        self._addresses = LruCache[str, asyncio.Task[str]](MAX_ADDRESSES)
 
     async def open(self) -> None:
         self._dns = DnsCache(self.settings.dns)
@@ -57,7 +57,7 @@ class PartitionerBolt(ManualBolt):
 
     def _lookup(self, host: str) -> asyncio.Task[str]:
         lookup = self._addresses.get(host) or asyncio.create_task(self._lowest_address(host))
-        return self._addresses.keep(host, lookup)
+        return self._addresses.put(host, lookup)
 
     async def _lowest_address(self, host: str) -> str:
         """The lowest address, since DNS servers rotate their answers.

@@ -2,7 +2,6 @@
 
 import logging
 import math
-from collections import OrderedDict
 from dataclasses import dataclass
 
 from crawlkit.ack_notes import AckNote
@@ -10,6 +9,7 @@ from crawlkit.metadata import FAILURE_COUNT, FrontierLocation, number, without_s
 from crawlkit.records import CrawlUrl, Fault, Status, StatusUpdate
 from frontier_client import FrontierUrl, KnownUrl
 from topology import Failure, Message, To, clock
+from topology.lru import LruCache
 from topology.records import TIMED_OUT
 
 log = logging.getLogger(__name__)
@@ -46,7 +46,7 @@ class Leases:
         self._can_report = can_report
         self._held: dict[str, Lease] = {}
         self._just_finished: dict[str, FrontierUrl] = {}
-        self._timeouts: OrderedDict[str, int] = OrderedDict()
+        self._timeouts = LruCache[str, int](MAX_TIMED_OUT_URLS)
         self._warned = -math.inf
 
     def __len__(self) -> int:
@@ -113,9 +113,7 @@ class Leases:
             self._warned = now
             log.warning("%s was not finished in time, and will be tried again.", lease.url.url)
         if not lease.given_up:  # If not even its status gets through, the URL is not the cause.
-            self._timeouts[name] = lease.timeouts + 1
-            if len(self._timeouts) > MAX_TIMED_OUT_URLS:
-                self._timeouts.popitem(last=False)
+            self._timeouts.put(name, lease.timeouts + 1)
 
     def _give_up(self, name: str, lease: Lease, status: Status, reason: str, detail: str) -> None:
         url = lease.url

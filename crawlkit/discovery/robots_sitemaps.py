@@ -5,7 +5,6 @@ If the page is replayed, it emits them again. Nothing is stored: after a restart
 each origin repeats them.
 """
 
-from collections import OrderedDict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -15,6 +14,7 @@ from crawlkit.discovery.settings import SitemapSettings
 from crawlkit.metadata import FrontierLocation, Metadata, first, number
 from crawlkit.records import Outlinks, Page, Status, StatusUpdate
 from crawlkit.urls import origin_of, parse, resolve
+from topology.lru import LruCache
 
 FOUND_SITEMAP = "foundsitemap"
 MAX_ORIGINS = 10_000
@@ -33,7 +33,7 @@ class RobotsSitemaps:
 
     def __init__(self, settings: SitemapSettings) -> None:
         self._by_default = "true" if settings.discovery else "false"
-        self._carriers: OrderedDict[tuple[str, str], _Carrier] = OrderedDict()
+        self._carriers = LruCache[tuple[str, str], _Carrier](MAX_ORIGINS)
 
     def wanted(self, metadata: Metadata) -> bool:
         asked = first(metadata, "sitemap.discovery", self._by_default).lower() == "true"
@@ -55,9 +55,7 @@ class RobotsSitemaps:
         )
         if known and covered and known.url != target:
             return ()
-        self._carriers[name] = carrier
-        if len(self._carriers) > MAX_ORIGINS:
-            self._carriers.popitem(last=False)
+        self._carriers.put(name, carrier)
         robots = parse(f"{name[0]}/robots.txt")
         links = {
             link: None

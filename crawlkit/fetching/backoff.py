@@ -15,8 +15,8 @@ from datetime import UTC
 
 from crawlkit import metadata as keys
 from crawlkit.metadata import Metadata, first, number
-from crawlkit.recent import Recent
 from topology import clock
+from topology.lru import LruCache
 from topology.settings import Settings, setting
 
 LATEST = (2**63 - 1) // 1000
@@ -80,7 +80,7 @@ class Backoff:
     ) -> None:
         self._settings = settings
         self._chance = chance
-        self._hosts = Recent[object, tuple[float, float]](MAX_HOSTS)
+        self._hosts = LruCache[object, tuple[float, float]](MAX_HOSTS)
 
     def pause_until(self, host: object, signals: Metadata, now: float) -> float | None:
         """When the host's pause ends, or None if these signals ask for none."""
@@ -112,5 +112,5 @@ class Backoff:
             level_s = max(settings.base_s, min(grown, settings.max_s))
         stretch = 1 + max(settings.jitter, 0) * self._chance()
         end = max(end, min(now + (asked_s or level_s) * stretch, LATEST))
-        self._hosts.keep(host, (level_s, end))
+        self._hosts.put(host, (level_s, end))
         return end

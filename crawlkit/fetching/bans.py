@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from crawlkit import metadata as keys
 from crawlkit.protocols.http.response import redirect_target
-from crawlkit.recent import Recent
 from crawlkit.records import Page
 from crawlkit.urls import origin_of
+from topology.lru import LruCache
 from topology.settings import Settings, setting
 
 REFUSALS, MISSING, REDIRECTS = "a run of refusals", "a run of 404s", "redirects to one page"
@@ -106,7 +106,7 @@ class BanDetector:
 
     def __init__(self, settings: BanSettings) -> None:
         self._settings = settings
-        self._hosts = Recent[str, _HostHistory](MAX_HOSTS)
+        self._hosts = LruCache[str, _HostHistory](MAX_HOSTS)
 
     def observe(self, key: str, page: Page, took_s: float, now: float) -> BanVerdict:
         if not self._settings.threshold:
@@ -195,7 +195,7 @@ class BanDetector:
         return Ban(cause, host.paused_until, suspect_pages)
 
     def _record(self, key: str) -> _HostHistory:
-        return self._hosts.keep(key, self._hosts.get(key) or _HostHistory())
+        return self._hosts.put(key, self._hosts.get(key) or _HostHistory())
 
 
 def _symptom(host: _HostHistory, page: Page) -> tuple[str, str] | None:

@@ -14,7 +14,7 @@ from typing import Generic, Protocol, TypeVar
 
 from crawlkit.fetching.politeness import HostPace, PolitenessSettings
 from crawlkit.protocols.http.pool import KEEP_ALIVE_S
-from crawlkit.recent import Recent
+from topology.lru import LruCache
 
 MAX_IDLE_HOSTS = 20_000
 # A URL that was postponed may return this many seconds late, and still have its turn reserved.
@@ -150,11 +150,11 @@ class HostQueues(Generic[T]):
     def __init__(self, pace_for: Callable[[str], HostPace]) -> None:
         self._pace_for = pace_for
         self._hosts: dict[str, Host[T]] = {}
-        self._idle = Recent[str, Host[T]](MAX_IDLE_HOSTS)
+        self._idle = LruCache[str, Host[T]](MAX_IDLE_HOSTS)
         self._warm: list[tuple[float, int, Host[T]]] = []
         self._cold: list[tuple[float, int, Host[T]]] = []
         self._turns = 0
-        self._last_ends = Recent[str, float](MAX_IDLE_HOSTS)  # Of forgotten hosts.
+        self._last_ends = LruCache[str, float](MAX_IDLE_HOSTS)  # Of forgotten hosts.
         self._arrivals = itertools.count()
 
     def __iter__(self) -> Iterator[Host[T]]:
@@ -207,11 +207,11 @@ class HostQueues(Generic[T]):
 
     def forget(self, host: Host[T]) -> None:
         del self._hosts[host.key]
-        self._last_ends.keep(host.key, host.pace.last_end)
+        self._last_ends.put(host.key, host.pace.last_end)
 
     def set_aside(self, host: Host[T]) -> None:
         """Set an idle host aside but keep its pace, as the next context may need a longer gap."""
-        self._idle.keep(host.key, self._hosts.pop(host.key))
+        self._idle.put(host.key, self._hosts.pop(host.key))
 
     def close_slots(self, context: Hashable) -> None:
         for host in itertools.chain(self._hosts.values(), self._idle.values()):

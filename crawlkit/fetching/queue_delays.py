@@ -2,7 +2,7 @@
 
 from crawlkit.fetching.politeness import RobotsPacingSettings
 from crawlkit.metadata import CRAWL_DELAY, Metadata, number
-from crawlkit.recent import Recent
+from topology.lru import LruCache
 
 MAX_QUEUES = 100_000
 
@@ -15,7 +15,7 @@ class QueueDelays:
 
     def __init__(self, settings: RobotsPacingSettings) -> None:
         self._settings = settings
-        self._sent = Recent[object, tuple[int, float]](MAX_QUEUES)
+        self._sent = LruCache[object, tuple[int, float]](MAX_QUEUES)
 
     def to_send(self, queue: object, signals: Metadata, now: float) -> int | None:
         asked_s = number(signals, CRAWL_DELAY)
@@ -25,7 +25,7 @@ class QueueDelays:
         sent_s, holds_until = self._sent.get(queue, (0, now))
         if delay_s <= sent_s and now < holds_until:
             return None
-        self._sent.keep(queue, (delay_s, now + self._settings.decay_s))
+        self._sent.put(queue, (delay_s, now + self._settings.decay_s))
         return delay_s
 
 
@@ -36,9 +36,9 @@ class QueueBlocks:
     """
 
     def __init__(self) -> None:
-        self._ends = Recent[object, float](MAX_QUEUES)
+        self._ends = LruCache[object, float](MAX_QUEUES)
 
     def to_send(self, queue: object, until: float, now: float) -> float | None:
         if until <= now:
             return None
-        return self._ends.keep(queue, max(until, self._ends.get(queue, until)))
+        return self._ends.put(queue, max(until, self._ends.get(queue, until)))

@@ -18,10 +18,10 @@ from crawlkit.fetching.outcomes import RedirectSettings
 from crawlkit.metadata import Metadata
 from crawlkit.protocols.http.response import FetchError, redirect_target
 from crawlkit.protocols.http.sessions import SessionCheck, SessionState
-from crawlkit.recent import Recent
 from crawlkit.records import Fault, Page, Postponed, Status, StatusUpdate
 from crawlkit.revisits.scheduling import RetrySettings
 from crawlkit.urls import normalize
+from topology.lru import LruCache
 from topology.metrics import Counter
 from topology.settings import Settings, group
 
@@ -80,7 +80,7 @@ class ResponseHandler:
         self._settings = settings
         self._on_ban = on_ban
         self._bans = BanDetector(settings.bans)
-        self._sent_to = Recent[str, dict[str, Metadata]](MAX_GATES)
+        self._sent_to = LruCache[str, dict[str, Metadata]](MAX_GATES)
         self.on_session_lost: Callable[[str], None] | None = None
         """If this is set, it is told of a lost session, and the topology does not stop."""
 
@@ -195,7 +195,7 @@ class ResponseHandler:
     def _note_redirect(self, item: FetchState, target: str) -> None:
         """The target may turn out to be a cookie gate, which is visited only once for all."""
         if keys.BOUNCED not in item.metadata:
-            waiting = self._sent_to.keep(target, self._sent_to.get(target, {}))
+            waiting = self._sent_to.put(target, self._sent_to.get(target, {}))
             if len(waiting) < MAX_AT_A_GATE:
                 waiting[item.url] = item.metadata
 

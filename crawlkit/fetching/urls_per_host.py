@@ -9,6 +9,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from topology.lru import LruCache
 from topology.settings import Settings, setting
 
 K = TypeVar("K", bound=Hashable)
@@ -57,18 +58,14 @@ class QueueWindows(Generic[K]):
     def __init__(self, settings: QueueWindowSettings) -> None:
         self._base = settings.per_queue
         self._largest = max(self._base, settings.per_fast_queue if self._base > 1 else 0)
-        self._windows: OrderedDict[K, _Window] = OrderedDict()
         self._fast: OrderedDict[K, float] = OrderedDict()
+        self._windows = LruCache[K, _Window](MAX_QUEUES, lambda queue: self._fast.pop(queue, None))
         self._visiting: deque[K] = deque(maxlen=MAX_QUEUES)
 
     def taken(self, queue: K) -> None:
-        if queue not in self._windows:
-            self._windows[queue] = _Window(self._base)
-        self._windows[queue].in_flight += 1
-        self._windows[queue].visited += 1
-        self._windows.move_to_end(queue)
-        if len(self._windows) > MAX_QUEUES:
-            self._fast.pop(self._windows.popitem(last=False)[0], None)
+        window = self._windows.use(queue) or self._windows.put(queue, _Window(self._base))
+        window.in_flight += 1
+        window.visited += 1
 
     def ended(self, queue: K, took_s: float | None, now: float) -> None:
         """Note a finished URL. `took_s` is None if it was not fetched, which shrinks the window."""

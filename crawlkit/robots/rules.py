@@ -1,7 +1,6 @@
 """robots.txt (RFC 9309): what each origin allows, and what to do while that is unknown."""
 
 import re
-from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -10,6 +9,7 @@ from crawlkit.protocols.http.response import FetchError, redirect_target
 from crawlkit.records import Page
 from crawlkit.robots.groups import group_for
 from crawlkit.urls import host_of
+from topology.lru import LruCache, SizedLruCache
 from topology.settings import Settings, setting, split_words
 
 RULES_LAST_S = 6 * 3600
@@ -121,25 +121,23 @@ class RobotsCache:
         self._retries_s = retries_s
         self._archive = archive
         self._allow_all = Rules(b"", agent)
-        self._cache: OrderedDict[str, tuple[Rules, float, int]] = OrderedDict()
-        self._cache_bytes = 0
-        self._working: dict[str, str] = {}
-        self._failing: OrderedDict[str, _OriginFailures] = OrderedDict()
+        self._cache = SizedLruCache[str, tuple[Rules, float]](CACHE_BYTES)
+        self._working = LruCache[str, str](MAX_FAILING_ORIGINS)
+        """For each host, the origin that last answered."""
+        self._failing = LruCache[str, _OriginFailures](MAX_FAILING_ORIGINS)
 
     def rules(self, origin: str, now: float) -> Rules | None:
         """None means that robots.txt has to be fetched first."""
         if self._settings.skip:
             return self._allow_all
-        if origin not in self._cache:
-            stored = self._archive.load_robots(origin)
-            if stored is None:
-                return None
+        if cached := self._cache.use(origin):
+            rules, expires = cached
+        elif stored := self._archive.load_robots(origin):
             body, expires = stored
-            self._remember(
-                origin, Rules(body, self._agent, self._settings.other_names), expires, len(body)
-            )
-        self._cache.move_to_end(origin)
-        rules, expires, _ = self._cache[origin]
+            rules = Rules(body, self._agent, self._settings.other_names)
+            self._remember(origin, rules, expires, len(body))
+        else:
+            return None
         return rules if now < expires else None
 
     def outage(self, origin: str, now: float) -> FetchError | None:
@@ -181,9 +179,7 @@ class RobotsCache:
 
     def reached(self, origin: str) -> None:
         self._failing.pop(origin, None)
-        if len(self._working) > MAX_FAILING_ORIGINS:
-            self._working.clear()
-        self._working[host_of(f"{origin}/")] = origin
+        self._working.put(host_of(f"{origin}/"), origin)
 
     def failed(self, origin: str, error: FetchError, now: float) -> float:
         """The origin or its robots.txt could not be reached. Returns when to try again."""
@@ -198,14 +194,8 @@ class RobotsCache:
         return now
 
     def _failures_of(self, origin: str) -> _OriginFailures:
-        if len(self._failing) > MAX_FAILING_ORIGINS:
-            self._failing.popitem(last=False)
-        return self._failing.setdefault(origin, _OriginFailures())
+        return self._failing.use(origin) or self._failing.put(origin, _OriginFailures())
 
     def _remember(self, origin: str, rules: Rules, expires: float, size: int) -> None:
-        if old := self._cache.pop(origin, None):
-            self._cache_bytes -= old[2]
-        self._cache[origin] = rules, expires, size + ENTRY_BYTES
-        self._cache_bytes += size + ENTRY_BYTES
-        while self._cache_bytes > CACHE_BYTES and len(self._cache) > 1:
-            self._cache_bytes -= self._cache.popitem(last=False)[1][2]
+        # A file that is larger than the whole cache is kept too, or each URL would parse it again.
+        self._cache.put(origin, (rules, expires), min(size + ENTRY_BYTES, CACHE_BYTES))

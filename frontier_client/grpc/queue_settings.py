@@ -3,7 +3,6 @@
 The Java server forgets them when it restarts, so the client sets them again on each new connection.
 """
 
-from collections import OrderedDict
 from typing import Literal, NamedTuple
 
 from google.protobuf.message import Message
@@ -11,6 +10,7 @@ from google.protobuf.message import Message
 from frontier_client import urlfrontier_pb2 as pb
 from frontier_client.grpc import wire
 from topology import clock
+from topology.lru import LruCache
 
 CAPACITY = 50_000
 
@@ -42,15 +42,11 @@ class QueueSettingCache:
     """The latest value of each setting. Beyond `CAPACITY`, the oldest are dropped."""
 
     def __init__(self) -> None:
-        self._values: OrderedDict[QueueSetting, float] = OrderedDict()
+        self._values = LruCache[QueueSetting, float](CAPACITY)
 
     def set(self, setting: QueueSetting, value: float) -> None:
-        self._values[setting] = value
-        for kept in (setting, DEFAULT_DELAY):
-            if kept in self._values:
-                self._values.move_to_end(kept)
-        if len(self._values) > CAPACITY:
-            self._values.popitem(last=False)
+        self._values.put(setting, value)
+        self._values.use(DEFAULT_DELAY)  # It applies to all queues, so it is never the one to go.
 
     def get(self, setting: QueueSetting, default: float = 0) -> float:
         return self._values.get(setting, default)

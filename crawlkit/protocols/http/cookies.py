@@ -3,12 +3,12 @@
 import calendar
 import math
 import re
-from collections import OrderedDict
 from collections.abc import Iterable
 from email.utils import parsedate
 from typing import NamedTuple
 
 from crawlkit.urls import domain_of, ip_literal
+from topology.lru import SizedLruCache
 
 LARGEST_COOKIE = 4096
 SITE_BYTES = 32 * 1024
@@ -89,38 +89,32 @@ class CookieJar:
     """
 
     def __init__(self, most_bytes: int = JAR_BYTES) -> None:
-        self._sites: OrderedDict[str, dict[tuple[str, str, str], Cookie]] = OrderedDict()
-        self._room = most_bytes
+        self._sites = SizedLruCache[str, dict[tuple[str, str, str], Cookie]](most_bytes)
 
     def __bool__(self) -> bool:
         return bool(self._sites)
 
     def store(self, lines: Iterable[str], host: str, path: str, now: float) -> None:
         site = domain_of(host)
-        cookies = self._sites.pop(site, {})
-        self._room += _size(cookies.values())
+        cookies = self._sites.pop(site) or {}
         for line in lines:
             cookie = parse_cookie(line, host, path, now)
             if cookie is None or not _may_set(host, site, cookie.domain):
                 continue
             cookies[cookie.key] = cookie
         cookies = {key: cookie for key, cookie in cookies.items() if cookie.expires_at > now}
-        size = _size(cookies.values())
+        size = sum(cookie.size for cookie in cookies.values())
         while size > SITE_BYTES:
             size -= cookies.pop(next(iter(cookies))).size
         if cookies:
-            self._sites[site] = cookies
-            self._room -= size
-        while self._room < 0:
-            self._room += _size(self._sites.popitem(last=False)[1].values())
+            self._sites.put(site, cookies, size)
 
     def header(
         self, host: str, path: str, secure: bool, now: float, preset: Iterable[Cookie] = ()
     ) -> str:
         """A received cookie takes the place of a preset one with its name."""
         found = []
-        if self._sites and (cookies := self._sites.get(site := domain_of(host))):
-            self._sites.move_to_end(site)
+        if self._sites and (cookies := self._sites.use(domain_of(host))):
             found = [cookie for cookie in cookies.values() if cookie.suits(host, path, secure, now)]
         names = {cookie.name for cookie in found}
         found += [
@@ -135,7 +129,3 @@ class CookieJar:
 def _may_set(host: str, site: str, domain: str) -> bool:
     """A domain above the site is a public suffix (section 5.3)."""
     return domain == host or (_is_under(host, domain) and len(domain) >= len(site))
-
-
-def _size(cookies: Iterable[Cookie]) -> int:
-    return sum(cookie.size for cookie in cookies)

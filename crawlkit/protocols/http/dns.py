@@ -3,11 +3,11 @@
 import asyncio
 import ipaddress
 import time
-from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from crawlkit.protocols.http.response import FetchError
+from topology.lru import LruCache
 from topology.settings import Problem, Settings, setting, split_address
 
 if TYPE_CHECKING:
@@ -48,17 +48,15 @@ class DnsCache:
     def __init__(self, settings: DnsSettings, clock: Callable[[], float] = time.monotonic) -> None:
         self._settings = settings
         self._clock = clock
-        self._answers: OrderedDict[str, _Answer] = OrderedDict()
+        self._answers = LruCache[str, _Answer](MOST_NAMES)
         self._pending: dict[str, asyncio.Task[_Answer]] = {}
         self._channels: list[aiodns.DNSResolver] = []
         self._lookups = 0
 
     async def addresses(self, host: str) -> list[str]:
         """At least one, or `FetchError`."""
-        answer = self._answers.get(host)
-        if answer is not None and self._clock() < answer.expires_at:
-            self._answers.move_to_end(host)
-        else:
+        answer = self._answers.use(host)
+        if answer is None or self._clock() >= answer.expires_at:
             if host not in self._pending:
                 self._pending[host] = asyncio.create_task(self._refresh(host))
             # One request's deadline must not cancel the look-up for the others.
@@ -78,11 +76,7 @@ class DnsCache:
             answer = await self._look_up(host)
         finally:
             del self._pending[host]
-        self._answers[host] = answer
-        self._answers.move_to_end(host)
-        if len(self._answers) > MOST_NAMES:
-            self._answers.popitem(last=False)
-        return answer
+        return self._answers.put(host, answer)
 
     async def _look_up(self, host: str) -> _Answer:
         import aiodns  # A crawl of addresses never needs it.

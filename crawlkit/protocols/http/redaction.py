@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Iterable
 from html.entities import codepoint2name
 
-from crawlkit.recent import Recent
+from topology.lru import LruCache
 
 LARGEST_GZIP_FILE = 64 * 1024 * 1024
 MAX_SESSION_COOKIES = 64
@@ -94,10 +94,10 @@ class CookieRedactor:
 
     def __init__(self) -> None:
         # A redactor is made only on demand, since it is slow to make and few cookies are repeated.
-        self._by_value = Recent[str, SecretRedactor | None](MAX_SESSION_COOKIES)
+        self._by_value = LruCache[str, SecretRedactor | None](MAX_SESSION_COOKIES)
 
     def add(self, value: str) -> None:
-        self._by_value.keep(value, self._by_value.get(value))
+        self._by_value.put(value, self._by_value.get(value))
 
     def scrub_header(self, text: str) -> str:
         for value in [value for value in self._by_value if value in text]:
@@ -116,7 +116,7 @@ class CookieRedactor:
 
     def _redactor_for(self, value: str) -> SecretRedactor:
         redactor = self._by_value[value] or SecretRedactor((), [value])
-        self._by_value.keep(value, redactor)
+        self._by_value.put(value, redactor)
         return redactor
 
 

@@ -16,9 +16,9 @@ from crawlkit.patterns import user_regex
 from crawlkit.protocols.http.credentials import Credentials
 from crawlkit.protocols.http.logins import LoginMarks, is_login, is_logout
 from crawlkit.protocols.http.response import FetchError, redirect_target
-from crawlkit.recent import Recent
 from crawlkit.records import Page
 from crawlkit.urls import host_of
+from topology.lru import LruCache
 from topology.settings import ConfigError, Problem, Settings, setting
 
 MAX_HOSTS, MAX_FOLDERS = 1000, 32
@@ -102,7 +102,7 @@ class _Host:
     """From earlier runs. A resumed crawl may be turned away before it has seen a good page."""
     first: ControlPage | None = None
     with_logout: ControlPage | None = None
-    by_folder: Recent[str, ControlPage] = field(default_factory=lambda: Recent(MAX_FOLDERS))
+    by_folder: LruCache[str, ControlPage] = field(default_factory=lambda: LruCache(MAX_FOLDERS))
     good_pages: int = 0
     refusals_in_a_row: int = 0
     false_alarms: Counter[RefusalSign] = field(default_factory=Counter)
@@ -180,14 +180,14 @@ class SessionMonitor:
     def __init__(self, credentials: Credentials, store: ControlPageStore) -> None:
         self._credentials = credentials
         self._store = store
-        self._hosts = Recent[str, _Host](MAX_HOSTS)
+        self._hosts = LruCache[str, _Host](MAX_HOSTS)
 
     def observe(self, page: Page) -> SessionCheck | None:
         """None if the response can be taken as it is."""
         name = host_of(page.url)
         if not self._credentials.are_sent(page.url, name) or is_login(page.url):
             return None
-        host = self._hosts.keep(name, self._hosts.get(name) or _Host(self._store.load(name)))
+        host = self._hosts.put(name, self._hosts.get(name) or _Host(self._store.load(name)))
         marks = _marks_of(page)
         expects_logout = bool(host.with_logout) or any(
             known.offered_logout for known in host.earlier
@@ -214,7 +214,7 @@ class SessionMonitor:
         is_news = page.offered_logout and not host.with_logout
         host.first = host.first or page
         host.with_logout = page if page.offered_logout else host.with_logout
-        host.by_folder.keep(_folder(page.url), page)
+        host.by_folder.put(_folder(page.url), page)
         host.good_pages += 1
         host.refusals_in_a_row = 0
         if is_news or host.good_pages.bit_count() == 1:  # Ever more rarely, to spare the disk.

@@ -3,10 +3,10 @@
 import asyncio
 import contextlib
 import weakref
-from collections import OrderedDict
 from collections.abc import AsyncIterator
 
 from fluxcrawl.service.jobs.process_pool import QUEUE_S, BusyError
+from topology.lru import LruCache
 
 MAX_CALLERS = 10_000
 
@@ -40,7 +40,7 @@ class RateLimiter:
 
     def __init__(self, per_min: int) -> None:
         self._cost_s = 60 / per_min
-        self._paid_until: OrderedDict[str, float] = OrderedDict()
+        self._paid_until = LruCache[str, float](MAX_CALLERS)
 
     def wait_s(self, caller: str, now: float) -> float:
         """How long the caller must wait before its next call, or 0 if it may call now."""
@@ -48,6 +48,4 @@ class RateLimiter:
         return max(round(owed_s + self._cost_s - 60, 6), 0)
 
     def spend(self, caller: str, now: float) -> None:
-        self._paid_until[caller] = max(self._paid_until.pop(caller, now), now) + self._cost_s
-        if len(self._paid_until) > MAX_CALLERS:
-            self._paid_until.popitem(last=False)
+        self._paid_until.put(caller, max(self._paid_until.get(caller, now), now) + self._cost_s)

@@ -3,7 +3,6 @@
 import asyncio
 import functools
 import time
-from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +22,7 @@ from fluxcrawl.service.jobs.field_errors import FieldProblem, InvalidError, sent
 from fluxcrawl.service.jobs.job import Job, config_of
 from fluxcrawl.service.jobs.job_state import State
 from fluxcrawl.service.jobs.process_pool import BusyError
+from topology.lru import LruCache
 from topology.settings import ConfigError
 
 MAX_REMEMBERED = 1000
@@ -55,7 +55,7 @@ class Searcher:
 
     def __init__(self, coordinator: Coordinator) -> None:
         self._coordinator = coordinator
-        self._indexes: OrderedDict[str, _Index] = OrderedDict()
+        self._indexes = LruCache[str, _Index](MAX_REMEMBERED)
 
     async def search(self, job: Job, query: str, limit: int, offset: int, fold: bool) -> SearchPage:
         require("tantivy", "search", "searching")
@@ -72,9 +72,7 @@ class Searcher:
 
     async def _catch_up(self, job: Job) -> None:
         """Waits for the index to be up to date. If this is cancelled, the update goes on."""
-        index = self._indexes[job.id] = self._indexes.pop(job.id, _Index())
-        if len(self._indexes) > MAX_REMEMBERED:
-            self._indexes.popitem(last=False)
+        index = self._indexes.use(job.id) or self._indexes.put(job.id, _Index())
         progress = await self._coordinator.progress.of(job, exact=True)
         visits = progress.totals.visits
         while index.visits < visits:  # An update that is under way may have begun too early.
