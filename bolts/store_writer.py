@@ -11,6 +11,7 @@ from crawlstore.external.connection import StoreConnection
 from crawlstore.external.interface import OutageError
 from crawlstore.external.items import StoreItem
 from topology import Ticket, clock
+from topology.backoff import backoff_s
 from topology.batching import Batcher
 from topology.components import Context
 from topology.metrics import Counter, Gauge
@@ -81,7 +82,7 @@ class StoreWriter:
         await self._connection.close()
 
     async def _write(self, writes: list[_PendingWrite]) -> None:
-        pause_s = FIRST_PAUSE_S
+        retries = 0
         while request := self._next_request(writes):
             self._writing_since = min(self._writing_since, time.monotonic())
             try:
@@ -90,8 +91,8 @@ class StoreWriter:
                 )
             except OutageError as error:
                 self._note_outage(error)
-                await asyncio.sleep(pause_s)
-                pause_s = min(2 * pause_s, LONGEST_PAUSE_S)
+                await asyncio.sleep(backoff_s(retries, FIRST_PAUSE_S, LONGEST_PAUSE_S))
+                retries += 1
                 continue
             except StoreError as error:
                 raise StoreError(f"cannot write to {error}") from None

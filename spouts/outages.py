@@ -2,6 +2,8 @@
 
 import math
 
+from topology.backoff import backoff_s
+
 FIRST_PAUSE_S = 0.25
 LONGEST_PAUSE_S = 30.0
 
@@ -13,16 +15,17 @@ class OutageBrake:
     """
 
     def __init__(self) -> None:
-        self._pause_s = 0.0
+        self._failures, self._pause_s = 0, 0.0
         self._since = -math.inf
 
     def failed(self, started: float, now: float) -> None:
         if started >= self._since:  # Trees that were in flight together count as one failure.
-            self._pause_s = min(self._pause_s * 2 or FIRST_PAUSE_S, LONGEST_PAUSE_S)
+            self._pause_s = backoff_s(self._failures, FIRST_PAUSE_S, LONGEST_PAUSE_S)
+            self._failures += 1
             self._since = now
 
     def succeeded(self) -> None:
-        self._pause_s = 0.0
+        self._failures, self._pause_s = 0, 0.0
 
     def allow(self, room: int, in_flight: int, now: float) -> int:
         if now < self._since + self._pause_s:

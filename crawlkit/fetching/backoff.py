@@ -16,6 +16,7 @@ from datetime import UTC
 from crawlkit import metadata as keys
 from crawlkit.metadata import Metadata, first, number
 from topology import clock
+from topology.backoff import backoff_s
 from topology.lru import LruCache
 from topology.settings import Settings, setting
 
@@ -80,7 +81,8 @@ class Backoff:
     ) -> None:
         self._settings = settings
         self._chance = chance
-        self._hosts = LruCache[object, tuple[float, float]](MAX_HOSTS)
+        self._hosts = LruCache[object, tuple[int, float]](MAX_HOSTS)
+        """For each host, how many pauses in a row had no Retry-After, and when the last ends."""
 
     def pause_until(self, host: object, signals: Metadata, now: float) -> float | None:
         """When the host's pause ends, or None if these signals ask for none."""
@@ -98,19 +100,22 @@ class Backoff:
         if asked_s and settings.max_retry_after_s >= 0:
             asked_s = min(asked_s, settings.max_retry_after_s)
 
-        level_s, end = self._hosts.get(host, (0.0, -math.inf))
+        pauses, end = self._hosts.get(host, (0, -math.inf))
         if now > end + max(settings.decay_s, 0):
-            level_s = 0.0
-        if not asked_s:
+            pauses = 0
+        if asked_s:
+            pause_s = asked_s
+        else:
             if settings.base_s <= 0:
                 return None
             if now < end:
                 # The request was sent before the pause began, so the pause does not grow.
                 return end
             # A page that is always refused says nothing new about its host.
-            grown = level_s * (1 if keys.REPEAT in signals else max(settings.factor, 1))
-            level_s = max(settings.base_s, min(grown, settings.max_s))
+            pauses = max(pauses, 1) if keys.REPEAT in signals else pauses + 1
+            longest_s = max(settings.base_s, settings.max_s)
+            pause_s = backoff_s(pauses - 1, settings.base_s, longest_s, max(settings.factor, 1))
         stretch = 1 + max(settings.jitter, 0) * self._chance()
-        end = max(end, min(now + (asked_s or level_s) * stretch, LATEST))
-        self._hosts.put(host, (level_s, end))
+        end = max(end, min(now + pause_s * stretch, LATEST))
+        self._hosts.put(host, (pauses, end))
         return end

@@ -12,6 +12,7 @@ from crawlkit import metadata as keys
 from crawlkit.protocols.http.response import redirect_target
 from crawlkit.records import Page
 from crawlkit.urls import origin_of
+from topology.backoff import backoff_s
 from topology.lru import LruCache
 from topology.settings import Settings, setting
 
@@ -188,7 +189,7 @@ class BanDetector:
         return BanVerdict()
 
     def _ban(self, host: _HostHistory, cause: str, now: float) -> Ban:
-        pause_s = min(self._settings.pause_s * 2 ** min(host.bans, 20), LONGEST_PAUSE_S)
+        pause_s = backoff_s(min(host.bans, 20), self._settings.pause_s, LONGEST_PAUSE_S)
         suspect_pages, host.suspect_pages, host.run = host.suspect_pages, [], 0
         host.bans += 1
         host.paused_until = now + pause_s

@@ -4,6 +4,7 @@ import logging
 import math
 import time
 
+from topology.backoff import backoff_s
 from topology.metrics import Counter, Gauge
 
 REMINDER_S = 30.0
@@ -21,7 +22,7 @@ log = logging.getLogger("frontier_client")
 
 def pause_s(failures: int) -> float:
     """How long to wait before trying again."""
-    return min(0.05 * 2.0 ** min(failures, 6), 2.0)
+    return backoff_s(failures, first_s=0.05, longest_s=2.0)
 
 
 class ConnectionHealth:
