@@ -1,12 +1,12 @@
 """The files that settings name, such as filter rules: where they are, and their text."""
 
-import codecs
 import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from crawlkit.byte_order_marks import encoding_of
 from topology.settings import ConfigError
 
 MAX_BYTES = 16 << 20
@@ -97,15 +97,6 @@ def parse_json(text: str, path: Path) -> Any:
         raise UnreadableError(path, f"this is not JSON: {cause}.", error.lineno) from None
     except (RecursionError, ValueError):
         raise UnreadableError(path, "this is nested too deeply, or has a huge number.") from None
-
-
-def encoding_of(head: bytes) -> str:
-    """UTF-8 or UTF-16, by a file's first two bytes."""
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    if b"\0" in head[:2]:
-        return "utf-16-le" if head[0] else "utf-16-be"
-    return "utf-8-sig"
 
 
 def foreign_format(head: bytes) -> str | None:

@@ -3,6 +3,7 @@
 import enum
 import re
 
+from crawlkit.byte_order_marks import UTF_16_MARKS
 from crawlkit.discovery.unpacking import GZIP_MAGIC, UnpackedText
 
 
@@ -28,7 +29,7 @@ _START = re.compile(
 _LATE_ROOT = re.compile(rb"<(urlset|sitemapindex|rss|feed)[\s>]")
 _LATE_URL = re.compile(rb"^https?://", re.MULTILINE)
 _RSS_IN_RDF = re.compile(rb"purl\.org/rss/1\.0|netscape\.com/rdf|<channel[\s>]")
-_PACKED = (GZIP_MAGIC, b"\xff\xfe", b"\xfe\xff")
+_PACKED = (GZIP_MAGIC, *UTF_16_MARKS)
 _USUAL_HTML = (b"<!DOCTYPE html", b"<!doctype html", b"<html")
 _PATIENT_BYTES = 65536
 

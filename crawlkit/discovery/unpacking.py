@@ -7,7 +7,7 @@ import re
 import zlib
 from collections.abc import Iterator
 
-from crawlkit.user_files import encoding_of
+from crawlkit.byte_order_marks import encoding_of, split_mark
 
 GZIP_MAGIC = b"\x1f\x8b"
 PIECE_BYTES = 65536
@@ -69,9 +69,9 @@ def _slices(content: bytes, size: int = PIECE_BYTES) -> Iterator[bytes]:
 
 
 def _charset(head: bytes) -> str:
-    usual = encoding_of(head)
-    if usual != "utf-8-sig" or head.startswith(codecs.BOM_UTF8):
-        return usual
+    encoding, (marked, _) = encoding_of(head), split_mark(head)
+    if marked or encoding.startswith("utf-16"):
+        return encoding
     with contextlib.suppress(LookupError):
         declared = _DECLARED.search(head, 0, 1024)
         name = codecs.lookup(declared[1].decode()).name if declared else ""

@@ -9,12 +9,8 @@ import turbohtml
 from turbohtml.detect import Detection, detect
 
 from crawlkit import urls
+from crawlkit.byte_order_marks import split_mark
 
-_MARKS = {
-    codecs.BOM_UTF8: "UTF-8",
-    codecs.BOM_UTF16_LE: "UTF-16LE",
-    codecs.BOM_UTF16_BE: "UTF-16BE",
-}
 _IN_HEADER = re.compile(r"charset\s*=\s*[\"']?([\w.:-]+)", re.IGNORECASE)
 _IN_XML_DECLARATION = re.compile(rb"<\?xml[^>]{0,200}?encoding\s*=\s*[\"']([\w.:-]+)")
 _XML_IN_UTF_16 = {b"<\0?\0x\0": "UTF-16LE", b"\0<\0?\0x": "UTF-16BE"}
@@ -34,10 +30,10 @@ class DecodedText(NamedTuple):
 
 def decoded(url: str, content: bytes, content_type: str, *, markup: bool = True) -> DecodedText:
     """Only `markup` can declare its own charset: in plain text a meta tag is just text."""
-    mark = next(filter(content.startswith, _MARKS), b"")
-    declared = _MARKS.get(mark) or _named_in(content_type[:200]) or (markup and _declared(content))
+    marked, unmarked = split_mark(content)
+    declared = marked or _named_in(content_type[:200]) or (markup and _declared(content))
     charset = declared or _guess(url, content)
-    return DecodedText(content[len(mark) :].decode(f"whatwg-{charset}"), charset, not declared)
+    return DecodedText(unmarked.decode(f"whatwg-{charset}"), charset, not declared)
 
 
 @functools.lru_cache(maxsize=64)

@@ -8,6 +8,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from crawlkit.byte_order_marks import split_mark
+
 _LINE = re.compile(r"[ \t]*([A-Za-z]+(?:[ _-](?:agent|delay|map))?)[ \t]*[: \t](.*)", re.IGNORECASE)
 _TOKEN = re.compile(r"\s*(\*(?!\S)|[A-Za-z_-]*)")
 _HIGH_BYTES = re.compile(rb"[\x80-\xff]")
@@ -45,9 +47,10 @@ def group_for(body: bytes, names: Sequence[str]) -> AgentGroup:
 
 
 def _text(body: bytes) -> str:
-    if body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return body.decode("utf-16", errors="replace")
-    for length in (3, 2, 1):  # Also what is left of a damaged byte-order mark.
+    charset, body = split_mark(body)
+    if charset.startswith("UTF-16"):
+        return body.decode(charset, errors="replace")
+    for length in (2, 1):  # What is left of a damaged byte-order mark.
         body = body.removeprefix(codecs.BOM_UTF8[:length])
     # Whatever the encoding, these are the bytes that the site's URLs are made of.
     return _HIGH_BYTES.sub(lambda byte: b"%%%02X" % ord(byte[0]), body).decode("ascii")

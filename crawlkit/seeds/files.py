@@ -9,8 +9,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from crawlkit.byte_order_marks import encoding_of
 from crawlkit.seeds.lines import MAX_LINE
-from crawlkit.user_files import encoding_of, foreign_format, unquoted
+from crawlkit.user_files import foreign_format, unquoted
 from topology.settings import ConfigError
 
 Lines = Iterator[tuple[int, str]]

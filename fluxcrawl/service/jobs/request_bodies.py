@@ -1,11 +1,11 @@
 """Reads the JSON or YAML of a call, and knows the line of each field."""
 
-import codecs
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import msgspec
 from pydantic import BaseModel, ValidationError
 
+from crawlkit.byte_order_marks import split_mark
 from flux import FluxError
 from flux.errors import Diagnostic, Location
 from flux.loading import yaml_syntax
@@ -80,9 +80,9 @@ _TOO_DEEP = f"Values are nested more than {yaml_syntax.MAX_DEPTH} deep."
 
 
 def _decoded(data: bytes) -> str:
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    charset, data = split_mark(data)
     try:
-        return data.decode("utf-16" if wide else "utf-8-sig").replace("\r\n", "\n")
+        return data.decode(charset or "utf-8").replace("\r\n", "\n")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise InvalidError(
