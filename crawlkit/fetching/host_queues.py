@@ -12,7 +12,7 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import Generic, Protocol, TypeVar
 
-from crawlkit.fetching.politeness import HostPace, PolitenessSettings
+from crawlkit.fetching.politeness import HostLimits, HostPace
 from crawlkit.protocols.http.pool import KEEP_ALIVE_S
 from topology.lru import LruCache
 
@@ -26,13 +26,9 @@ COLD_TURN = 8
 
 
 @dataclass(slots=True)
-class ContextSlot:
+class ContextSlot(HostLimits):
     """The delay and concurrency of one fetch context at one host. Most hosts have one slot."""
 
-    politeness: PolitenessSettings
-    connections: int
-    own_delay_s: float
-    learnt: bool = False
     asked_s: float = 0.0
     """The Crawl-delay in the robots.txt that this context has read."""
     floor_s: float = 0.0
@@ -44,11 +40,6 @@ class ContextSlot:
     @property
     def delay_s(self) -> float:
         return max(self.own_delay_s, self.floor_s)
-
-    def learn(self, delay_s: float) -> None:
-        """Take a robots.txt's delay. Where several sites share a queue, the longest holds."""
-        self.own_delay_s = max(self.own_delay_s, delay_s) if self.learnt else delay_s
-        self.learnt = True
 
 
 class _Waiting(Protocol):

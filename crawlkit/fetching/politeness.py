@@ -1,9 +1,9 @@
 """A host's delay: how long it is, and the rule that enforces it.
 
-`PolitenessSettings.delay_for` works the delay out from the settings and the Crawl-delay of
-robots.txt. `HostPace` enforces it: no request starts before `ready_at`, which is the end of the
-last request plus the delay, or the end of a pause if that is later. Every request to a host waits
-for a `HostPace`: the fetcher's in `host_queues`, and a browser's in `protocols.browser.pacing`.
+`HostLimits` works the delay out from the settings and the Crawl-delay of robots.txt. `HostPace`
+enforces it: no request starts before `ready_at`, which is the end of the last request plus the
+delay, or the end of a pause if that is later. Every request waits for a `HostPace`: the fetcher's
+in `host_queues`, and a browser's in `protocols.browser.pacing`.
 
 This module does no I/O, and is told the time.
 """
@@ -12,6 +12,7 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Self
 
 from topology.settings import Problem, Settings, group, setting
 
@@ -121,6 +122,34 @@ class PolitenessSettings(Settings):
 
 
 @dataclass(slots=True)
+class HostLimits:
+    """The delay and concurrency that the settings and robots.txt give one host."""
+
+    politeness: PolitenessSettings
+    connections: int
+    own_delay_s: float
+    learnt: bool = False
+    """Whether a robots.txt has replaced the default delay yet."""
+
+    @classmethod
+    def for_host(cls, politeness: PolitenessSettings, key: str) -> Self:
+        """Return the limits that hold until the host's robots.txt has been read."""
+        connections = politeness.connections_for(key)
+        return cls(politeness, connections, politeness.delay_for(None, connections))
+
+    def learn_crawl_delay(self, crawl_delay_s: float | None) -> float:
+        """Take a robots.txt's Crawl-delay, and return the delay that the settings make of it."""
+        delay_s = self.politeness.delay_for(crawl_delay_s, self.connections)
+        self.learn(delay_s)
+        return delay_s
+
+    def learn(self, delay_s: float) -> None:
+        """Take a site's delay. Where several sites share a queue, the longest holds."""
+        self.own_delay_s = max(self.own_delay_s, delay_s) if self.learnt else delay_s
+        self.learnt = True
+
+
+@dataclass(slots=True)
 class HostPace:
     """Says when the next request to one host may start, and how many may run at once.
 
@@ -135,7 +164,6 @@ class HostPace:
     _gap_kept_until: float = 0.0
     _active: int = 0
     _alone: bool = False
-    _learnt: bool = False
 
     @property
     def ready_at(self) -> float:
@@ -157,11 +185,6 @@ class HostPace:
     @property
     def full(self) -> bool:
         return self._active >= (1 if self._alone or self.is_serial else self.connections)
-
-    def learn(self, delay_s: float) -> None:
-        """Take a robots.txt's delay. Where several sites share a queue, the longest holds."""
-        self.delay_s = max(self.delay_s, delay_s) if self._learnt else delay_s
-        self._learnt = True
 
     def hold(self, until: float) -> None:
         """Pause the host until this time, unless it is already paused for longer."""

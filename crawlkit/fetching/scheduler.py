@@ -309,8 +309,7 @@ class FetchScheduler(Generic[T]):
 
     def _learn(self, host: Host[FetchItem[T]], item: FetchItem[T], rules: Rules) -> float:
         asked_s, slot = rules.crawl_delay_s, item.slot
-        delay_s = slot.politeness.delay_for(asked_s, slot.connections)
-        slot.learn(delay_s)
+        delay_s = slot.learn_crawl_delay(asked_s)
         host.pace.hold(self._took_over_at and self._took_over_at + delay_s)
         if asked_s and asked_s > slot.asked_s:
             slot.asked_s = asked_s
@@ -354,13 +353,10 @@ class FetchScheduler(Generic[T]):
 
     def _slot(self, host: Host[FetchItem[T]], context: FetchContext) -> ContextSlot:
         if context not in host.slots:
-            politeness = context.settings.politeness
-            connections = politeness.connections_for(host.key)
-            delay_s = politeness.delay_for(None, connections)
-            host.slots[context] = ContextSlot(politeness, connections, delay_s)
+            slot = host.slots[context] = ContextSlot.for_host(context.settings.politeness, host.key)
             host.share_crawl_delays()
             if ended := max(self._archive.last_run_ended, self._took_over_at):
-                host.pace.hold(ended + delay_s)
+                host.pace.hold(ended + slot.own_delay_s)
         return host.slots[context]
 
     def _new_pace(self, key: str) -> HostPace:

@@ -7,12 +7,11 @@ make. So while rendering is on, requests of both kinds also wait here, by the ru
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
 
 from crawlkit.fetching.backoff import Backoff, BackoffSettings
 from crawlkit.fetching.host_keys import PartitionSettings
 from crawlkit.fetching.outcomes import signals_of
-from crawlkit.fetching.politeness import HostPace, PolitenessSettings
+from crawlkit.fetching.politeness import HostLimits, HostPace, PolitenessSettings
 from crawlkit.protocols.base import Request
 from crawlkit.protocols.http.response import FetchError
 from crawlkit.records import Page
@@ -32,30 +31,35 @@ class PacingSettings(Settings):
     partition: PartitionSettings = group(PartitionSettings)
 
 
-@dataclass
 class _HostGate:
     """Lets coroutines wait in order for one host's pace."""
 
-    pace: HostPace
-    users: int = 0
-    queue: asyncio.Lock = field(default_factory=asyncio.Lock)
-    freed: asyncio.Event = field(default_factory=asyncio.Event)
+    def __init__(self, limits: HostLimits) -> None:
+        self.pace = HostPace(limits.own_delay_s, limits.connections)
+        self.users = 0
+        self._limits = limits
+        self._queue = asyncio.Lock()
+        self._freed = asyncio.Event()
+
+    def learn_crawl_delay(self, crawl_delay_s: float | None) -> None:
+        self._limits.learn_crawl_delay(crawl_delay_s)
+        self.pace.delay_s = self._limits.own_delay_s
 
     async def enter(self, deadline: float) -> None:
-        async with asyncio.timeout(deadline - clock.now()), self.queue:
+        async with asyncio.timeout(deadline - clock.now()), self._queue:
             while self.pace.full or self.pace.ready_at > clock.now():
                 if self.pace.ready_at >= deadline:
                     raise TimeoutError
                 if self.pace.full:
-                    self.freed.clear()
-                    await self.freed.wait()
+                    self._freed.clear()
+                    await self._freed.wait()
                 else:
                     await asyncio.sleep(max(self.pace.ready_at - clock.now(), 0.001))
             self.pace.start()
 
     def leave(self) -> None:
         self.pace.finish(clock.now())
-        self.freed.set()
+        self._freed.set()
 
 
 class PacingTimeout(FetchError):
@@ -81,7 +85,7 @@ class PacedSender:
         deadline, key = clock.now() + request.timeout_s, queue_key(request.url, self._mode)
         gate = self._gate(key)
         if rules:
-            gate.pace.learn(self._politeness.delay_for(rules.crawl_delay_s, gate.pace.connections))
+            gate.learn_crawl_delay(rules.crawl_delay_s)
         gate.users += 1
         try:
             try:
@@ -108,7 +112,5 @@ class PacedSender:
                 if gate.users or gate.pace.ready_at + SWEEP_EVERY_S > now
             }
         if key not in self._gates:
-            connections = self._politeness.connections_for(key)
-            delay_s = self._politeness.delay_for(None, connections)
-            self._gates[key] = _HostGate(HostPace(delay_s, connections))
+            self._gates[key] = _HostGate(HostLimits.for_host(self._politeness, key))
         return self._gates[key]
