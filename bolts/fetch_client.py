@@ -11,10 +11,9 @@ from crawlkit.fetching.host_keys import PartitionSettings
 from crawlkit.fetching.outcomes import SPELLING
 from crawlkit.metadata import first, is_sitemap
 from crawlkit.protocols.base import Request
-from crawlkit.protocols.http.credentials import Credentials
+from crawlkit.protocols.http.credentials import Credentials, SeedSites, SeveralSitesError
 from crawlkit.protocols.http.request_metadata import unsupported_key
 from crawlkit.protocols.http.response import Declined, FetchError
-from crawlkit.protocols.http.seed_sites import SeedSites, SeveralSitesError
 from crawlkit.protocols.http.sessions import SessionMonitor
 from crawlkit.protocols.http.settings import HttpSettings
 from crawlkit.protocols.middlewares import ProtocolStack, StackSettings

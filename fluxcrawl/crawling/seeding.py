@@ -16,8 +16,7 @@ import msgspec
 
 from bolts.link_follower import FollowerSettings, LinkFollower
 from crawlkit.metadata import DEPTH
-from crawlkit.protocols.http.credentials import CredentialSettings
-from crawlkit.protocols.http.seed_sites import SeedSites, SeveralSitesError
+from crawlkit.protocols.http.credentials import CredentialSettings, SeedSites, SeveralSitesError
 from crawlkit.protocols.schemes import SchemeSettings
 from crawlkit.seeds.files import seed_lines
 from crawlkit.seeds.lines import Seed, parse_seed

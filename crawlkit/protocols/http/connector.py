@@ -4,7 +4,6 @@ import asyncio
 import functools
 import socket
 
-from crawlkit.protocols.http import socks
 from crawlkit.protocols.http.addresses import AddressFilter
 from crawlkit.protocols.http.connection import TcpConnection
 from crawlkit.protocols.http.dns import DnsCache
@@ -120,7 +119,7 @@ class HttpConnector:
         if proxy.scheme != "socks5h":
             # IPv4 first: it is all that SOCKS4 carries, and many proxies have no other route.
             target = min(await self._allowed(origin), key=lambda address: ":" in address)
-        return (await self._adopt(await socks.open_tunnel(proxy, target, origin.port)))[0]
+        return (await self._adopt(await _open_socks_tunnel(proxy, target, origin.port)))[0]
 
     async def _by_http(self, origin: HttpOrigin, proxy: Proxy) -> Stream:
         try:
@@ -153,3 +152,19 @@ class HttpConnector:
         except BaseException:
             stream.connection.close()
             raise
+
+
+async def _open_socks_tunnel(proxy: Proxy, host: str, port: int) -> socket.socket:
+    from python_socks import ProxyError, ProxyTimeoutError, ProxyType
+    from python_socks.async_.asyncio import Proxy as Client
+
+    kind = ProxyType.SOCKS4 if proxy.scheme == "socks4" else ProxyType.SOCKS5
+    client = Client(kind, proxy.host, proxy.port, proxy.user, proxy.password, rdns=True)
+    try:
+        return await client.connect(host, port)
+    except ProxyError as error:
+        if error.error_code:  # The proxy works, and this is its news of the host.
+            raise FetchError("cannot connect", f"{proxy} says: {error}", sent=False) from error
+        raise proxy_failure(proxy, error) from error
+    except (OSError, ProxyTimeoutError, ValueError, IndexError) as error:
+        raise proxy_failure(proxy, error) from error

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from crawlkit.protocols.http.cookies import Cookie, parse_cookie
 from crawlkit.protocols.http.redaction import SecretRedactor
-from crawlkit.urls import host_of, normalize
+from crawlkit.urls import FILE_HOST, domain_of, host_of, normalize
 from topology.settings import Problem, Settings, setting
 
 log = logging.getLogger(__name__)
@@ -252,3 +252,30 @@ class Credentials:
             return False
         has_more = self._query or self.secret_headers
         return bool((has_more and self.covers(host)) or self.cookies_for(host))
+
+
+class SeveralSitesError(Exception):
+    """The message names two of the sites, and the setting that says which gets the credentials."""
+
+
+class SeedSites:
+    """Keeps credentials that name no hosts to the seeds of one site.
+
+    A site is a registered domain. Give `add` the hosts of earlier runs' seeds too.
+    """
+
+    def __init__(self, settings: CredentialSettings) -> None:
+        self.is_limited = settings.follow_seeds
+        self._site = ""
+
+    def add(self, hosts: Iterable[str]) -> None:
+        """Raises `SeveralSitesError` at the first host of a second site."""
+        if not self.is_limited:
+            return
+        for site in (domain_of(host) for host in hosts if host != FILE_HOST):
+            self._site = self._site or site
+            if site != self._site:
+                raise SeveralSitesError(
+                    f"the crawl has credentials, and seeds on several sites ({self._site} and "
+                    f"{site}). Say in http.credentials.hosts which hosts may get them."
+                )

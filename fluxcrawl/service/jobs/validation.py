@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 import flux
-from crawlkit.protocols.http.credentials import CredentialSettings
-from crawlkit.protocols.http.seed_sites import SeedSites, SeveralSitesError
+from crawlkit.protocols.http.credentials import CredentialSettings, SeedSites, SeveralSitesError
 from crawlkit.protocols.schemes import SchemeSettings
 from crawlkit.revisits.scheduling import ScheduleSettings
 from crawlkit.urls import host_of

@@ -5,8 +5,7 @@ import gzip
 import pytest
 
 from crawlkit.links.canonical import Canonicalizer, CanonicalSettings
-from crawlkit.protocols.http.credentials import CredentialSettings
-from crawlkit.protocols.http.seed_sites import SeedSites, SeveralSitesError
+from crawlkit.protocols.http.credentials import CredentialSettings, SeedSites, SeveralSitesError
 from crawlstore.warc.records import response_record
 from tests.command import FAST, Running, export, fetched, fluxcrawl, settings
 from tests.crawlkit.protocols.http.servers import response
