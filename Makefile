@@ -8,15 +8,27 @@ PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 override URL := $(value URL)
 export URL OUT
 
-.PHONY: crawl test test-stores fuzz compiled lint services bench bench-broad bench-backlog bench-soak \
+.PHONY: crawl test test-quick test-stores fuzz compiled lint services bench bench-broad bench-backlog bench-soak \
 	bench-stormcrawler docs pins
 
 crawl: .venv/.runtime
 	@if [ -n "$$URL" ]; then $(BIN)/fluxcrawl crawl --out "$$OUT" $(ARGS) -- "$$URL"; \
-	else $(BIN)/python scripts/sample_crawl.py "$$OUT/sample" $(ARGS); fi
+	else $(BIN)/python scripts/sample_site.py crawl "$$OUT/sample" $(ARGS); fi
 
 test: .venv/.dev services compiled
 	$(BIN)/pytest -n 3 --dist loadgroup $(ARGS)
+
+# For the edit loop: the tests that start no service and run no long crawl.
+QUICK := crawlkit flux spouts fuzz crawlstore/search fluxcrawl/export \
+	bolts/test_regulator.py bolts/test_start_up.py bolts/test_updater_statuses.py \
+	frontier_client/test_client.py frontier_server/test_store_file.py \
+	service/test_state_store.py service/crawl_requests/test_plan.py service/worker/test_wiring.py \
+	topology/test_batching.py topology/test_groupings.py topology/test_tracking.py
+NOT_QUICK := */protocols/* */test_crawls.py */test_finite_sites.py */test_live.py */test_sandbox.py \
+	*/test_whole_pages.py
+
+test-quick: .venv/.dev
+	$(BIN)/pytest -q -n 2 $(QUICK:%=tests/%) $(NOT_QUICK:%=--ignore-glob='%') $(ARGS)
 
 # The stores that need a large JVM, one at a time.
 test-stores: .venv/.dev compiled

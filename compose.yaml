@@ -1,4 +1,4 @@
-# A cluster on one machine; see docs/deployment.md. Nothing here has a password, so ports are
+# A cluster on one machine; see docs/cluster.md. Nothing here has a password, so ports are
 # published on loopback only.
 name: fluxcrawl
 

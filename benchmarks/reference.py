@@ -129,7 +129,7 @@ def main() -> int:
         compile_sources(arguments.baseline)
 
     output = Output(arguments.update, arguments.chart)
-    runs = f"Runs of each for the targets and growth: {arguments.runs}."
+    runs = f"Runs of each crawler and for growth: {arguments.runs}."
     output.section("Machine", f"{report.hardware(packages)}. {runs}")
     if not arguments.wcxb:
         print("Not measured: the modern workload, which needs --wcxb.\n")

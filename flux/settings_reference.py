@@ -18,6 +18,14 @@ Give a setting under `config` in a flux file, in a `--conf` file, or as `-c key=
 Keys match in any letter case, and `*` stands for any text. [Flux files](flux.md) has the order
 of precedence, and `fluxcrawl check` shows the values in effect.
 """
+_MOST_USED = (
+    *("crawl.scope", "crawl.max.depth", "crawl.max.pages", "crawl.max.run.secs", "filters.links"),
+    *("http.agent.name", "http.agent.email", "fetcher.server.delay", "fetcher.threads.per.queue"),
+    *("http.custom.headers", "http.proxy", "content.markdown", "content.main.text"),
+    *("content.structured.data", "extractors", "render.mode", "fetchInterval.default"),
+    *("metrics.address", "urlfrontier.address", "topology.kafka.brokers"),
+)
+_TABLE_HEAD = ["| Key | Type | Default | Meaning |", "|---|---|---|---|"]
 
 
 def render(*others: type[Settings]) -> str:
@@ -25,9 +33,10 @@ def render(*others: type[Settings]) -> str:
     more = (declared for settings in others for declared in settings.declarations())
     by_key = {declared.key: declared for declared in [*more, *catalogue.stock_declarations()]}
     declarations = sorted(by_key.values(), key=lambda declared: _order(declared.key))
-    lines = [_INTRODUCTION]
+    lines = [_INTRODUCTION, "## The twenty that most people need", "", *_TABLE_HEAD]
+    lines += [*(_row(by_key[key]) for key in _MOST_USED), ""]
     for prefix, group in itertools.groupby(declarations, lambda declared: _prefix(declared.key)):
-        lines += [f"## {prefix}", "", "| Key | Type | Default | Meaning |", "|---|---|---|---|"]
+        lines += [f"## {prefix}", "", *_TABLE_HEAD]
         lines += [*map(_row, group), ""]
     lines += ["## StormCrawler settings that are not honoured", ""]
     lines += ["Each is accepted with a warning, and has no effect.", ""]

@@ -130,11 +130,10 @@ def test_grafana_is_given_what_its_provisioning_asks_for():
     assert on_host("grafana", environment["GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH"]).is_file()
 
 
-@pytest.mark.parametrize("manual", ["deployment.md", "cluster.md"])
-def test_the_manuals_commands_pass_the_parser(manual):
-    text = (ROOT / "docs" / manual).read_text().replace("\\\n", " ")
+def test_the_manuals_commands_pass_the_parser():
+    text = (ROOT / "docs/cluster.md").read_text().replace("\\\n", " ")
     commands = re.findall(r"^(?:docker .* )?fluxcrawl (.*?)(?: [<>&#].*)?$", text, re.MULTILINE)
 
-    assert len(commands) >= 5
+    assert len(commands) >= 15
     for command in commands:
         make_parser().parse_args(shlex.split(command))

@@ -1,5 +1,10 @@
-"""Serves a small sample site on loopback and crawls it. Usage: sample_crawl.py OUT [OPTION...]"""
+"""A small sample site on loopback.
 
+sample_site.py serve PORT               serves it until Ctrl-C
+sample_site.py crawl OUT [OPTION...]    serves it on any port, and crawls it
+"""
+
+import contextlib
 import shutil
 import subprocess
 import sys
@@ -23,8 +28,10 @@ def html(title: str, text: str, links: list[str]) -> str:
 
 PAGES = {
     "/robots.txt": "User-agent: *\nDisallow: /nests/\nCrawl-delay: 0.3\n",
-    "/": html("Birds", "A sample site.", [*(f"/{it}" for it in BIRDS), "/nests/", "/dodo"]),
-    **{f"/{it}": html(it.title(), f"The {it} {fact}.", ["/"]) for it, fact in BIRDS.items()},
+    "/": html("Birds", "A sample site.", [*(f"/{bird}" for bird in BIRDS), "/nests/", "/dodo"]),
+    **{
+        f"/{bird}": html(bird.title(), f"The {bird} {fact}.", ["/"]) for bird, fact in BIRDS.items()
+    },
 }
 
 
@@ -39,16 +46,29 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
-def main(out: Path, options: list[str]) -> int:
+def serve(port: int) -> int:
+    with ThreadingHTTPServer(("127.0.0.1", port), Handler) as server:
+        print(f"The sample site is at http://127.0.0.1:{server.server_port}/", flush=True)
+        with contextlib.suppress(KeyboardInterrupt):
+            server.serve_forever()
+    return 0
+
+
+def crawl(out: Path, options: list[str]) -> int:
     if (out / "crawl.json").exists():
         shutil.rmtree(out)  # An earlier sample, whose server is gone.
     server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     url = f"http://127.0.0.1:{server.server_port}/"
     print(f"No URL was given, so here is a sample site at {url}", file=sys.stderr)
-    crawl = [sys.executable, "-m", "fluxcrawl", "crawl", url, "--out", str(out)]
-    return subprocess.call([*crawl, *options])
+    command = [sys.executable, "-m", "fluxcrawl", "crawl", url, "--out", str(out)]
+    return subprocess.call([*command, *options])
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1]), sys.argv[2:]))
+    match sys.argv[1:]:
+        case ["serve", port] if port.isdecimal():
+            sys.exit(serve(int(port)))
+        case ["crawl", out, *options]:
+            sys.exit(crawl(Path(out), options))
+    sys.exit(__doc__)
