@@ -12,9 +12,9 @@ from typing import TypeVar
 
 import msgspec
 
+from crawlkit.file_lock import try_lock
 from crawlstore import damage
 from crawlstore.database import StoreError, explained, require_version
-from crawlstore.locks import try_lock
 from topology.settings import Problem, Settings, setting
 
 FORMAT_VERSION = 1

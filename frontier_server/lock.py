@@ -1,36 +1,29 @@
-"""Keeps a frontier directory to one server or crawl: a crawl frees all the leases it finds."""
+"""Lets only one server or crawl use a frontier directory, since a crawl frees all its leases."""
 
 import contextlib
-import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
 
+from crawlkit.file_lock import try_lock
 from frontier_client import FrontierError
 from frontier_server.sqlite.store import SqliteFrontierStore
 
 
 class InUseError(FrontierError):
-    pass
+    """Another server or crawl has locked the directory."""
 
 
 @contextlib.contextmanager
 def locked(directory: Path) -> Iterator[None]:
-    """While it is held, the frontier's times go by this process's clock.
-
-    SQLite's locks work on every platform, and end with the process that holds them.
-    """
+    """Lock the directory. While that lasts, the frontier's times go by this process's clock."""
     with contextlib.ExitStack() as held:
         try:
             directory.mkdir(parents=True, exist_ok=True)
-            lock = sqlite3.connect(directory / "server.lock", timeout=0, isolation_level=None)
-            held.callback(lock.close)
-            lock.execute("PRAGMA journal_mode = OFF")
-            lock.execute("BEGIN EXCLUSIVE")
-        except (OSError, sqlite3.Error) as error:
-            if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
-                raise InUseError(f"{directory} is in use by another server or crawl.") from None
-            reason = getattr(error, "strerror", None) or error
-            raise FrontierError(f"cannot use {directory}: {reason}.") from None
+            is_ours = try_lock(held.enter_context((directory / "server.lock").open("a+")))
+        except OSError as error:
+            raise FrontierError(f"cannot use {directory}: {error.strerror or error}.") from None
+        if not is_ours:
+            raise InUseError(f"{directory} is in use by another server or crawl.")
         _take_over_clock(directory)
         yield
 

@@ -12,9 +12,9 @@ from typing import Any
 
 import tantivy
 
+from crawlkit.file_lock import try_lock
 from crawlstore import database
 from crawlstore.folder import CrawlFolder
-from crawlstore.locks import try_lock
 from crawlstore.search import schema
 from crawlstore.search.layout import IndexLayout
 

@@ -12,8 +12,8 @@ from typing import BinaryIO
 
 from isal import isal_zlib
 
+from crawlkit.file_lock import try_lock
 from crawlstore.database import explained
-from crawlstore.locks import try_lock
 from crawlstore.warc.policies import FileNames
 from crawlstore.warc.records import MEMBER_START, info_record
 

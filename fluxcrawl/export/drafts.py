@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from crawlstore.locks import try_lock
+from crawlkit.file_lock import try_lock
 
 _PATTERN = f".export-{'[0-9a-f]' * 8}.part"
 _DESCRIPTORS = Path("/proc/self/fd")

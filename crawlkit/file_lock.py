@@ -10,7 +10,7 @@ def try_lock(file: IO[Any], *, shared: bool = False) -> bool:
         if sys.platform == "win32":
             import msvcrt
 
-            if not shared:  # It has no such kind.
+            if not shared:  # Windows has no shared lock.
                 msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
         else:
             import fcntl
