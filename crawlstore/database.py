@@ -7,8 +7,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
 
+from crawlkit import sqlite_file
 from crawlkit.write_ahead_log import WriteAheadLog
 
+BUSY_TIMEOUT_S = 60.0
 LOG_LIMIT_BYTES = 4 * 2**20
 """About the size at which SQLite would checkpoint by itself."""
 
@@ -19,6 +21,7 @@ class StoreError(Exception):
 
 @contextlib.contextmanager
 def explained(path: Path) -> Iterator[None]:
+    """Turn an error of the disk or of SQLite into a `StoreError` that names `path`."""
     try:
         yield
     except (OSError, sqlite3.Error) as error:
@@ -35,10 +38,7 @@ def explained(path: Path) -> Iterator[None]:
 
 
 def require_version(path: Path, found: int, known: int) -> None:
-    if found > known:
-        raise StoreError(
-            f"{path} has format {found}, and this fluxcrawl reads up to {known}. Upgrade fluxcrawl."
-        )
+    sqlite_file.require_version(path, found, known, StoreError)
 
 
 class _Writer(sqlite3.Connection):
@@ -71,43 +71,40 @@ class _Writer(sqlite3.Connection):
 
 
 def open_for_writing(path: Path, schema: str, version: int, *, sync: bool) -> sqlite3.Connection:
-    """With `sync`, a commit also survives a power cut. Transactions are the caller's to begin."""
+    """Open a store's file, and run `schema` if it is new. The caller begins its own transactions.
+
+    With `sync`, a commit also survives a power cut.
+    """
+
+    def create_tables(sql: sqlite3.Connection, found: int) -> None:
+        for statement in _statements(schema):  # `executescript` would end the transaction.
+            sql.execute(statement)
+
+    file = sqlite_file.SqliteFile(path, version, StoreError, BUSY_TIMEOUT_S)
     with explained(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        sql = sqlite3.connect(
-            path, timeout=60, isolation_level=None, check_same_thread=False, factory=_Writer
+        sql, log = file.open_for_writing(
+            create_tables, _Writer, log_limit_bytes=LOG_LIMIT_BYTES, sync=sync
         )
-        sql.log = WriteAheadLog(sql, path, LOG_LIMIT_BYTES)
-        found = sql.execute("PRAGMA user_version").fetchone()[0]
-        require_version(path, found, version)
-        if not found:
-            # Of two processes that race to switch, one is refused at once; the other's holds.
-            with contextlib.suppress(sqlite3.OperationalError):
-                sql.execute("PRAGMA journal_mode = WAL")
-            sql.executescript(f"BEGIN IMMEDIATE; {schema}; PRAGMA user_version = {version}; COMMIT")
-        sql.execute(f"PRAGMA synchronous = {'FULL' if sync else 'NORMAL'}")
-        return sql
+    sql.log = log
+    return sql
 
 
 @contextlib.contextmanager
 def reading(path: Path, version: int) -> Iterator[sqlite3.Connection | None]:
-    """None if its writer has not got as far as making tables."""
-    # The second way needs neither free space nor the right to write beside the file.
-    fallback = "mode=ro&readonly_shm=1" if Path(f"{path}-wal").exists() else "immutable=1"
+    """A read-only connection, or None if the file's writer has not created the tables yet."""
+    file = sqlite_file.SqliteFile(path, version, StoreError, BUSY_TIMEOUT_S)
     with explained(path):
-        try:
-            sql, found = _connect(path, "mode=ro")
-        except sqlite3.OperationalError:
-            sql, found = _connect(path, fallback)
-        with contextlib.closing(sql):
-            require_version(path, found, version)
-            yield sql if found else None
+        sql = file.open_for_reading(has_log=file.has_log())
+        with contextlib.closing(sql) if sql else contextlib.nullcontext():
+            yield sql
 
 
-def _connect(path: Path, options: str) -> tuple[sqlite3.Connection, int]:
-    sql = sqlite3.connect(f"{path.absolute().as_uri()}?{options}", uri=True, timeout=60)
-    try:
-        return sql, sql.execute("PRAGMA user_version").fetchone()[0]
-    except sqlite3.Error:
-        sql.close()
-        raise
+def _statements(script: str) -> Iterator[str]:
+    """Split at each semicolon that is not inside a comment, a string or a trigger."""
+    statement = ""
+    for piece in script.split(";"):
+        statement += f"{piece};"
+        if sqlite3.complete_statement(statement):
+            yield statement
+            statement = ""
+    yield statement  # Empty, unless the script ends in a comment or is malformed.

@@ -1,14 +1,14 @@
-"""The SQLite file: opening it beside other processes, transactions, and readable errors."""
+"""The frontier's SQLite file: its transactions, its upgrades, and readable errors."""
 
 import contextlib
 import itertools
 import os
 import sqlite3
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from crawlkit import stored_clock
+from crawlkit.sqlite_file import SqliteFile
 from crawlkit.write_ahead_log import WriteAheadLog
 from frontier_client import FrontierError
 from frontier_server.sqlite.schema import FORMAT_VERSION, UPGRADES
@@ -28,6 +28,7 @@ class Database:
 
     def __init__(self, directory: Path, *, sync: bool = False) -> None:
         self.path = directory / FILE_NAME
+        self._file = SqliteFile(self.path, FORMAT_VERSION, FrontierError, BUSY_TIMEOUT_S)
         self._sync = sync
         self._syncing = False
         self._clock = stored_clock.StoredClock()
@@ -94,45 +95,12 @@ class Database:
             raise self._failure(error) from error
 
     def _open(self) -> sqlite3.Connection:
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        with contextlib.ExitStack() as on_failure:
-            sql = on_failure.enter_context(contextlib.closing(self._connect("mode=rwc")))
-            self._log = WriteAheadLog(sql, self.path, LOG_LIMIT_BYTES)
-            if self._version(sql) < FORMAT_VERSION:
-                self._upgrade(sql)
-            sql.execute("PRAGMA synchronous = NORMAL")
-            sql.execute("PRAGMA cache_size = -32768")  # KiB
-            on_failure.pop_all()
-        return sql
-
-    def _connect(self, options: str) -> sqlite3.Connection:
-        return sqlite3.connect(
-            f"{self.path.absolute().as_uri()}?{options}",
-            uri=True,
-            timeout=BUSY_TIMEOUT_S,
-            isolation_level=None,
-            check_same_thread=False,
+        # Syncing is switched on for each transaction that needs it.
+        sql, self._log = self._file.open_for_writing(
+            _upgrade, sqlite3.Connection, log_limit_bytes=LOG_LIMIT_BYTES, sync=False
         )
-
-    def _version(self, sql: sqlite3.Connection) -> int:
-        version: int = sql.execute("PRAGMA user_version").fetchone()[0]
-        if version > FORMAT_VERSION:
-            raise FrontierError(
-                f"{self.path} has format {version}, and this fluxcrawl reads up to "
-                f"{FORMAT_VERSION}. Upgrade fluxcrawl."
-            )
-        return version
-
-    def _upgrade(self, sql: sqlite3.Connection) -> None:
-        _switch_to_wal(sql)
-        sql.execute("BEGIN IMMEDIATE")
-        with sql:
-            found = self._version(sql)  # Another process may have been quicker.
-            for statement in itertools.chain(*UPGRADES[found:]):
-                sql.execute(statement)
-            sql.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
-            if not found:
-                stored_clock.take_over(sql)
+        sql.execute("PRAGMA cache_size = -32768")  # KiB
+        return sql
 
     @contextlib.contextmanager
     def _explained(self) -> Iterator[None]:
@@ -156,7 +124,7 @@ class ReadOnlyDatabase(Database):
 
     def _transaction(self, begin: str) -> Iterator[sqlite3.Connection]:
         with self._explained():
-            if self._opened_as and (self._has_log() or self._changed()):
+            if self._opened_as and (self._file.has_log() or self._changed()):
                 self._sql = self._open()  # A stream may still be using the old connection.
             yield from super()._transaction(begin)
             if self._opened_as and self._changed():
@@ -164,26 +132,11 @@ class ReadOnlyDatabase(Database):
 
     def _open(self) -> sqlite3.Connection:
         if self.path.is_file():
-            self._opened_as = None if self._has_log() else self._fingerprint()
-            try:
-                sql = self._try("immutable=1" if self._opened_as else "mode=ro")
-            except sqlite3.OperationalError:
-                # No room to rebuild the log's index on disk: SQLite can keep it in memory.
-                sql = self._try("mode=ro&readonly_shm=1")
-            if sql:
+            has_log = self._file.has_log()
+            self._opened_as = None if has_log else self._fingerprint()
+            if sql := self._file.open_for_reading(has_log=has_log, may_create_log=False):
                 return sql
         raise FrontierError(f"there is no frontier in {self.path.parent}.")
-
-    def _try(self, options: str) -> sqlite3.Connection | None:
-        with contextlib.ExitStack() as on_failure:
-            sql = on_failure.enter_context(contextlib.closing(self._connect(options)))
-            if self._version(sql) == 0:
-                return None
-            on_failure.pop_all()
-        return sql
-
-    def _has_log(self) -> bool:
-        return self.path.with_name(f"{FILE_NAME}-wal").exists()
 
     def _changed(self) -> bool:
         return self._fingerprint() != self._opened_as
@@ -193,18 +146,11 @@ class ReadOnlyDatabase(Database):
         return status.st_mtime_ns, status.st_size
 
 
-def _switch_to_wal(sql: sqlite3.Connection) -> None:
-    """When two processes race to do this, SQLite refuses one without using the busy time-out."""
-    deadline = time.monotonic() + BUSY_TIMEOUT_S
-    while True:
-        try:
-            sql.execute("PRAGMA journal_mode = WAL")
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                raise
-            time.sleep(0.005)
-        else:
-            return
+def _upgrade(sql: sqlite3.Connection, found: int) -> None:
+    for statement in itertools.chain(*UPGRADES[found:]):
+        sql.execute(statement)
+    if not found:
+        stored_clock.take_over(sql)
 
 
 def _cause(error: Exception) -> str:
