@@ -37,7 +37,7 @@ class OperatorBlockWatcher:
         try:
             while True:
                 await asyncio.sleep(POLL_S)
-                blocks = await self._frontiers.operator_blocks(node)
+                blocks = await self._frontiers[node].operator_blocks()
                 blocked = frozenset((block.key, block.crawl_id) for block in blocks)
                 if blocked != self._blocked[node]:
                     self._blocked[node] = blocked

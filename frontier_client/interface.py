@@ -123,4 +123,13 @@ class Frontier(Protocol):
     async def next_due(self, crawl_id: str | None = None) -> float | None:
         """The earliest time at which `take` could return a URL, or None if it never will."""
 
+    async def lookup(self, url: str, key: str, crawl_id: str) -> StoredUrl | None:
+        """One URL's record, or None if the frontier does not know it."""
+
+    async def operator_blocks(self) -> list[OperatorBlock]:
+        """The operator's blocks that have not expired. A Java server has none."""
+
+    def flush(self) -> None:
+        """Make the writes so far survive a power cut, and not only a crash."""
+
     async def close(self) -> None: ...

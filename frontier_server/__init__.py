@@ -1,8 +1,8 @@
 """Where a frontier's URLs are stored, and the two ways to reach them.
 
-`sqlite/` and `redis/` are the back ends. `embedded.py` offers the SQLite one inside the crawler's
-process, and `grpc/` offers either to other processes; only that loads grpc. Components get their
-frontier from `access.py`.
+Start with `store.py`, the interface that the back ends `sqlite/` and `redis/` implement.
+`embedded.py` offers the SQLite one inside the crawler's process, and `grpc/` offers either to other
+processes; only that loads grpc. Components get their frontier from `access.py`.
 """
 
 from frontier_server.embedded import EmbeddedFrontier

@@ -3,16 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
 
 from frontier_client import Frontier
-from frontier_client.interface import OperatorBlock
 from frontier_client.settings import ConnectionSettings, node_for
 from frontier_server.embedded import EmbeddedFrontier
 from topology.settings import Problem, Settings, group, setting
-
-if TYPE_CHECKING:
-    from frontier_client.grpc.remote import RemoteFrontier
 
 
 class FrontierSettings(Settings):
@@ -76,17 +71,6 @@ class FrontierClients:
     def node_for(self, key: str) -> int:
         """The node that gets a queue's new URLs. A sharded Java cluster forwards from any node."""
         return node_for(key, len(self._nodes))
-
-    async def operator_blocks(self, node: int) -> list[OperatorBlock]:
-        frontier = self[node]
-        if isinstance(frontier, EmbeddedFrontier):
-            return frontier.store.operator_blocks()
-        return await cast("RemoteFrontier", frontier).operator_blocks()
-
-    def flush(self) -> None:
-        """Make the writes so far survive a power cut. A server has seen to that already."""
-        if isinstance(frontier := self[0], EmbeddedFrontier):
-            frontier.store.flush()
 
     async def close(self) -> None:
         while self._held:

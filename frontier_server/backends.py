@@ -11,15 +11,15 @@ from frontier_server.lock import locked
 from frontier_server.redis.store import RedisFrontierStore
 from frontier_server.settings import RedisFrontierSettings
 from frontier_server.sqlite.store import SqliteFrontierStore
+from frontier_server.store import FrontierStore
 
 StoreLocation: TypeAlias = Path | RedisFrontierSettings
-Store: TypeAlias = SqliteFrontierStore | RedisFrontierStore
 
 log = logging.getLogger("frontier_server")
 
 
 @contextlib.contextmanager
-def open_store(location: StoreLocation) -> Iterator[Store]:
+def open_store(location: StoreLocation) -> Iterator[FrontierStore]:
     if isinstance(location, Path):
         with locked(location), SqliteFrontierStore(location, sync=True) as store:
             yield store

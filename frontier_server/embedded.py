@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from frontier_client import Frontier, FrontierStats, FrontierUrl, KnownUrl
+from frontier_client.interface import OperatorBlock, StoredUrl
 from frontier_server.sqlite.store import SqliteFrontierStore
 from topology.clock import now
 
@@ -15,8 +16,15 @@ class EmbeddedFrontier(Frontier):
     longer than that fighting the loop for the GIL.
     """
 
-    def __init__(self, directory: Path, clock: Callable[[], float] = now) -> None:
-        self.store = SqliteFrontierStore(directory, clock)
+    def __init__(
+        self,
+        directory: Path,
+        clock: Callable[[], float] = now,
+        *,
+        read_only: bool = False,
+        sync: bool = False,
+    ) -> None:
+        self.store = SqliteFrontierStore(directory, clock, read_only=read_only, sync=sync)
 
     @property
     def available(self) -> bool:
@@ -69,8 +77,14 @@ class EmbeddedFrontier(Frontier):
     async def release_leases(self, crawl_id: str | None = None, holder: str = "") -> None:
         self.store.release_leases(crawl_id, holder)
 
-    async def make_all_due(self, crawl_id: str | None = None) -> int:
-        return self.store.make_all_due(crawl_id)
+    async def lookup(self, url: str, key: str, crawl_id: str) -> StoredUrl | None:
+        return self.store.lookup(url, key, crawl_id)
+
+    async def operator_blocks(self) -> list[OperatorBlock]:
+        return self.store.operator_blocks()
+
+    def flush(self) -> None:
+        self.store.flush()
 
     async def close(self) -> None:
         self.store.close()

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import msgspec
 
 from frontier_client.grpc import tls_files
-from frontier_server.sqlite.queues import Policy
+from frontier_server.store import Policy
 from topology.settings import Problem, Settings, group, setting
 
 _MOST = 2**31 - 1

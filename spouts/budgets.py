@@ -4,7 +4,7 @@ from collections import Counter
 
 from frontier_client import Frontier, FrontierUrl
 from frontier_server import EmbeddedFrontier
-from frontier_server.sqlite.queues import Policy
+from frontier_server.store import Policy
 
 MAX_QUEUES = 100_000
 

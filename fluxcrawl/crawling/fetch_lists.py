@@ -26,7 +26,7 @@ from fluxcrawl import results
 from fluxcrawl.crawling.saved_settings import SavedSettings
 from fluxcrawl.errors import UsageError
 from frontier_client import KnownUrl
-from frontier_server.sqlite.priorities import priority_of
+from frontier_server.encoding import priority_of
 from frontier_server.sqlite.store import SqliteFrontierStore
 
 T = TypeVar("T")

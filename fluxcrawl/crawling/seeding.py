@@ -249,7 +249,7 @@ class Seeder:
                         await follower.follow(urls, seeds=True)
                     # Leave the crawl its share of the frontier's write lock.
                     await asyncio.sleep(min(time.monotonic() - started, 0.02))
-            follower.frontiers.flush()
+            follower.frontiers[0].flush()
         self._seeds.all_stored()
         self.done = True
 

@@ -82,6 +82,9 @@ class RemoteFrontier(FrontierAdmin, Frontier):
     def on_reconnect(self, callback: Callable[[], object]) -> None:
         self._channel.reconnect_callbacks.append(callback)
 
+    def flush(self) -> None:
+        """A server has done so before it acks a write."""
+
     async def take(
         self,
         *,

@@ -3,7 +3,7 @@
 import secrets
 import time
 
-from frontier_server.backends import Store
+from frontier_server.store import FrontierStore
 
 
 class ServerGeneration:
@@ -13,7 +13,7 @@ class ServerGeneration:
     refused, and the client reconnects.
     """
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: FrontierStore) -> None:
         self._store = store
         self._rollbacks = store.rollbacks
         self._number = secrets.randbits(62)

@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 from frontier_client import FrontierError, FrontierUrl, KnownUrl
 from frontier_client import urlfrontier_pb2 as pb
 from frontier_client.grpc import wire
-from frontier_server.backends import Store
 from frontier_server.grpc.generation import ServerGeneration
+from frontier_server.store import FrontierStore
 from topology.metrics import Counter, Histogram
 
 Url = FrontierUrl | KnownUrl
@@ -34,7 +34,7 @@ log = logging.getLogger("frontier_server")
 class PutHandler:
     """Answers PutURLs and PutDiscovered. Writes from all streams share a commit."""
 
-    def __init__(self, store: Store, generation: ServerGeneration) -> None:
+    def __init__(self, store: FrontierStore, generation: ServerGeneration) -> None:
         self._store = store
         self._generation = generation
         self._urls: list[Url] = []

@@ -12,9 +12,8 @@ from frontier_client import urlfrontier_pb2 as pb
 from frontier_client.grpc import wire
 from frontier_client.grpc.wire import crawl_or_default
 from frontier_client.interface import OperatorBlock, StoredUrl
-from frontier_server.backends import Store
 from frontier_server.grpc.generation import ServerGeneration
-from frontier_server.sqlite.reads import QueueInfo
+from frontier_server.store import FrontierStore, QueueInfo
 from topology.metrics import Counter
 
 DEFAULT_LEASE_S = 30
@@ -38,7 +37,7 @@ class BadRequestError(Exception):
 class FrontierService:
     """Has one method for each gRPC call, named as in the protocol."""
 
-    def __init__(self, store: Store, address: str, generation: ServerGeneration) -> None:
+    def __init__(self, store: FrontierStore, address: str, generation: ServerGeneration) -> None:
         self._generation = generation
         self._store = store
         self._address = address

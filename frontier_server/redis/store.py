@@ -1,4 +1,4 @@
-"""What a server needs of `FrontierStore`, with the same meaning, from Redis."""
+"""The frontier's operations on Redis, each as a run of the Lua script."""
 
 import contextlib
 import hashlib
@@ -10,13 +10,11 @@ import msgspec
 from crawlkit.metadata import PRIORITY
 from frontier_client import FrontierStats, FrontierUrl, KnownUrl
 from frontier_client.interface import OperatorBlock, StoredUrl
+from frontier_server.encoding import Metadata, holder_hash, priority_of, to_ms, to_seconds
 from frontier_server.redis.bloom import BloomFilter
 from frontier_server.redis.script import RedisScript
 from frontier_server.settings import RedisFrontierSettings
-from frontier_server.sqlite.columns import Metadata, holder_hash, to_ms, to_seconds
-from frontier_server.sqlite.priorities import priority_of
-from frontier_server.sqlite.queues import Policy
-from frontier_server.sqlite.reads import QueueInfo
+from frontier_server.store import FrontierStore, Policy, QueueInfo
 from topology.clock import now
 
 _MOST = 10**14 - 1
@@ -56,7 +54,7 @@ class _Url(msgspec.Struct, omit_defaults=True):
         return StoredUrl(KnownUrl(self.info(), to_seconds(self.due)), self.created / 1000)
 
 
-class RedisFrontierStore:
+class RedisFrontierStore(FrontierStore):
     """A frontier in Redis. Without a `clock`, all servers that share it go by Redis's."""
 
     def __init__(
@@ -71,12 +69,6 @@ class RedisFrontierStore:
         self._policies_rollbacks = 0
         self._budget = _MOST
         self._bloom: BloomFilter | None = None
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
 
     def close(self) -> None:
         self.script.close()

@@ -10,8 +10,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from sqlite3 import Connection, Row
 
 from frontier_client import FrontierUrl
+from frontier_server.encoding import UNLIMITED, pack, unpack
 from frontier_server.sqlite import queues, reads
-from frontier_server.sqlite.columns import UNLIMITED, pack, unpack
 
 RESERVED_UNTIL = UNLIMITED / 1000
 """A reserved queue is blocked until this time, in seconds."""

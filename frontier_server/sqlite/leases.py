@@ -13,8 +13,8 @@ from sqlite3 import Connection
 from typing import NamedTuple
 
 from frontier_client import FrontierUrl
+from frontier_server.encoding import UNLIMITED, unpack
 from frontier_server.sqlite import priorities
-from frontier_server.sqlite.columns import UNLIMITED, unpack
 from frontier_server.sqlite.queues import IN_CRAWL
 
 _LEASES = """urls INDEXED BY leases

@@ -3,8 +3,8 @@
 from sqlite3 import Connection
 
 from frontier_client.interface import OperatorBlock
+from frontier_server.encoding import UNLIMITED
 from frontier_server.sqlite import queues
-from frontier_server.sqlite.columns import UNLIMITED
 
 
 def replace(sql: Connection, key: str, crawl_id: str | None, until: int, now: int) -> None:

@@ -7,8 +7,8 @@ URL without a priority has no rank, and costs no entry in the two extra indexes.
 
 from sqlite3 import Connection
 
-from crawlkit.metadata import PRIORITY, number
-from frontier_server.sqlite.columns import UNLIMITED, Metadata, pack, unpack, url_hash
+from crawlkit.metadata import PRIORITY
+from frontier_server.encoding import Metadata, pack, priority_of, unpack, url_hash
 
 NOT_DUE = 0
 RANKED_AT_ONCE = 5000
@@ -19,10 +19,6 @@ BY_DATE = """urls INDEXED BY waiting
 BY_RANK = "urls INDEXED BY ranked WHERE queue = :queue AND leased_until IS NULL AND rank != 0"
 NEWLY_DUE = """urls INDEXED BY ripening
     WHERE queue = :queue AND leased_until IS NULL AND rank = 0 AND due <= :now"""
-
-
-def priority_of(metadata: Metadata) -> int:
-    return max(-UNLIMITED, min(number(metadata, PRIORITY), UNLIMITED))
 
 
 def rank_of(metadata: Metadata, due: int, now: int) -> int | None:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from sqlite3 import Connection
 from typing import Literal
 
+from frontier_server.encoding import UNLIMITED, to_ms
 from frontier_server.sqlite import priorities
-from frontier_server.sqlite.columns import UNLIMITED, to_ms
+from frontier_server.store import Policy
 
 OwnSetting = Literal["own_delay", "own_limit", "own_block"]
 
@@ -25,15 +26,6 @@ INHERIT = """
             (SELECT crawl_limit FROM policies WHERE key = ''), 0),
         priority = coalesce((SELECT priority FROM policies WHERE key = queues.key), 0)
 """
-
-
-@dataclass(frozen=True)
-class Policy:
-    """The settings that a queue has in every crawl, unless a client sets others on the queue."""
-
-    delay_s: float | None = None
-    limit: int | None = None
-    priority: int | None = None
 
 
 @dataclass(slots=True)

@@ -4,13 +4,12 @@ from collections.abc import Iterable
 from sqlite3 import Connection
 from typing import Any
 
-import msgspec
-
 from frontier_client import FrontierStats, FrontierUrl, KnownUrl
 from frontier_client.interface import StoredUrl
+from frontier_server.encoding import to_seconds, unpack, url_hash
 from frontier_server.sqlite import leases, queues
-from frontier_server.sqlite.columns import to_seconds, unpack, url_hash
 from frontier_server.sqlite.queues import IN_CRAWL
+from frontier_server.store import QueueInfo
 
 _URL = "url, key, name, metadata, due, created"
 
@@ -18,18 +17,6 @@ SCHEDULED = f"""
     SELECT {_URL} FROM urls
     CROSS JOIN queues ON queues.id = urls.queue CROSS JOIN crawls ON crawls.id = queues.crawl
     WHERE due IS NOT NULL ORDER BY url, name"""
-
-
-class QueueInfo(msgspec.Struct, frozen=True):
-    """A queue as a listing shows it."""
-
-    key: str
-    crawl_id: str
-    scheduled: int
-    completed: int
-    delay_s: float
-    blocked_until: float
-    """0 if the queue was never blocked."""
 
 
 def known_url(row: Iterable[Any]) -> KnownUrl:

@@ -1,34 +1,29 @@
-"""The frontier as plain, blocking calls."""
+"""The frontier's operations on an SQLite file, each in one transaction."""
 
 import contextlib
 import secrets
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Self
 
 from crawlkit import stored_clock
 from frontier_client import FrontierStats, FrontierUrl, KnownUrl
 from frontier_client.interface import OperatorBlock, StoredUrl
+from frontier_server.encoding import UNLIMITED, holder_hash, to_ms, to_seconds
 from frontier_server.sqlite import fetch_lists, leases, operator_blocks, queues, reads, writes
-from frontier_server.sqlite.columns import UNLIMITED, holder_hash, to_ms, to_seconds
 from frontier_server.sqlite.database import Database, ReadOnlyDatabase
-from frontier_server.sqlite.queues import Policy
-from frontier_server.sqlite.reads import QueueInfo
+from frontier_server.store import FrontierStore, Policy, QueueInfo
 from topology.clock import now
 
 _PAGE = 500
 
 
-class SqliteFrontierStore:
-    """The operations of `Frontier`, with the same meaning, and those that manage a frontier.
+class SqliteFrontierStore(FrontierStore):
+    """A frontier in a directory. It also has the operations that only a crawl folder needs.
 
     Any number of processes may open one directory. Use a store from one thread at a time.
     Whatever goes wrong with the file raises `FrontierError`. With `sync`, a write returns only
     once it is on disk. Without it, a power cut can undo the latest writes, from the last backwards.
     """
-
-    rollbacks = 0
-    """How often it was found to have gone backwards while open, which a file cannot."""
 
     def __init__(
         self,
@@ -42,15 +37,12 @@ class SqliteFrontierStore:
         self._db = (ReadOnlyDatabase if read_only else Database)(Path(directory), sync=sync)
         self._budget = UNLIMITED
         self.identity = secrets.randbits(62)
-        """Servers that report the same one offer the same frontier."""
         with self._db.reading() as sql:
             self.is_fetch_list = fetch_lists.is_fetch_list(sql)
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
+    @property
+    def rollbacks(self) -> int:
+        return 0  # A file cannot lose writes while it is open.
 
     def close(self) -> None:
         self._db.close()
@@ -88,7 +80,6 @@ class SqliteFrontierStore:
         holder: str = "",
         max_urls: int = 0,
     ) -> list[FrontierUrl]:
-        """`max_per_queue` is a budget: no queue is left with more live leases than that."""
         request = leases.LeaseRequest(
             max_per_queue or UNLIMITED, crawl_id, key or None, holder_hash(holder)
         )
@@ -109,7 +100,6 @@ class SqliteFrontierStore:
             )
 
     def next_due(self, crawl_id: str | None = None) -> float | None:
-        """Queues count as full by the `max_per_queue` of this store's latest unkeyed `take`."""
         request = leases.LeaseRequest(self._budget, crawl_id)
         with self._db.reading() as sql:
             return to_seconds(leases.next_due(sql, request, self._now()))
@@ -138,7 +128,6 @@ class SqliteFrontierStore:
             return writes.prioritize(sql, urls, self._now())
 
     def release_leases(self, crawl_id: str | None = None, holder: str = "") -> None:
-        """Free at once what a dead holder had taken, or what anyone has."""
         with self._db.writing() as sql:
             leases.release(sql, crawl_id, ending_by=UNLIMITED, holder=holder_hash(holder))
 
@@ -151,7 +140,6 @@ class SqliteFrontierStore:
         self._configure(key, crawl_id, "own_block", to_ms(until))
 
     def set_operator_block(self, block: OperatorBlock) -> None:
-        """Block a key, also for queues that do not exist yet. A past time lifts all its blocks."""
         with self._db.writing() as sql:
             operator_blocks.replace(sql, block.key, block.crawl_id, to_ms(block.until), self._now())
 
@@ -160,7 +148,6 @@ class SqliteFrontierStore:
             return operator_blocks.in_force(sql, self._now())
 
     def set_delay(self, key: str, crawl_id: str, delay_s: float) -> None:
-        """The default, which an empty key sets, holds for all crawls."""
         if key:
             self._configure(key, crawl_id, "own_delay", to_ms(delay_s))
             return
@@ -171,7 +158,6 @@ class SqliteFrontierStore:
         self._configure(key, crawl_id, "own_limit", max(limit, 0))
 
     def set_policies(self, policies: Mapping[str, Policy]) -> None:
-        """Replace all policies, by queue key. The empty key gives the default delay and limit."""
         with self._db.writing() as sql:
             queues.replace_policies(sql, policies)
 
@@ -184,12 +170,10 @@ class SqliteFrontierStore:
             return leases.paused(sql)
 
     def delete_queues(self, keys: Iterable[str], crawl_id: str) -> int:
-        """Forget queues, with their settings. Returns how many URLs they had."""
         with self._db.writing() as sql:
             return queues.delete(sql, filter(None, (queues.find(sql, k, crawl_id) for k in keys)))
 
     def purge(self, keys: Iterable[str], crawl_id: str, created_before: float) -> int:
-        """Forget old URLs, so that they can be discovered again. Returns how many."""
         with self._db.writing() as sql:
             found = filter(None, (queues.find(sql, key, crawl_id) for key in keys))
             return sum(writes.purge(sql, counters, to_ms(created_before)) for counters in found)
@@ -213,7 +197,6 @@ class SqliteFrontierStore:
                 yield from (queue for queue in page if queue.scheduled or queue.completed)
 
     def queue_pages(self, crawl_id: str) -> Iterator[list[QueueInfo]]:
-        """Includes queues that have only settings. The store is free for use between pages."""
         start = ""
         while True:
             with self._db.reading() as sql:
@@ -224,7 +207,6 @@ class SqliteFrontierStore:
             start = page[_PAGE].key
 
     def url_pages(self, key: str, crawl_id: str) -> Iterator[list[StoredUrl]]:
-        """A queue's URLs in any state. The store is free for use between pages."""
         last = None
         while True:
             with self._db.reading() as sql:

@@ -7,8 +7,8 @@ from sqlite3 import Connection
 
 from crawlkit.metadata import PRIORITY
 from frontier_client import FrontierUrl, KnownUrl
+from frontier_server.encoding import UNLIMITED, pack, priority_of, to_ms, url_hash
 from frontier_server.sqlite import priorities, queues
-from frontier_server.sqlite.columns import UNLIMITED, pack, to_ms, url_hash
 from frontier_server.sqlite.queues import IN_CRAWL, QueueCounters
 
 # One statement for many rows is faster, and a few fixed sizes keep the statement cache small.
@@ -40,7 +40,7 @@ def discover(sql: Connection, urls: Sequence[FrontierUrl], now: int) -> list[boo
             new[positions[index]] = True
         for url in members:
             if PRIORITY in url.metadata:  # This ranks a new URL, and lets a known one rise.
-                priority = priorities.priority_of(url.metadata)
+                priority = priority_of(url.metadata)
                 priorities.assign(sql, counters.id, url.url, priority, now, only_raise=True)
     return new
 

@@ -47,7 +47,7 @@ async def test_an_embedded_frontier_syncs_its_log_when_asked(tmp_path, monkeypat
     monkeypatch.setattr(os, "fsync", lambda file: synced.append(os.fstat(file).st_ino))
     frontiers = FrontierClients(FrontierSettings.read({"urlfrontier.embedded.path": str(tmp_path)}))
     await frontiers[0].discover([PAGE])
-    frontiers.flush()
+    frontiers[0].flush()
     assert synced == [(tmp_path / "frontier.sqlite-wal").stat().st_ino]
     await frontiers.close()
 

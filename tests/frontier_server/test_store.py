@@ -3,9 +3,8 @@
 import pytest
 
 from frontier_client import FrontierUrl, KnownUrl
-from frontier_server.sqlite.queues import Policy
-from frontier_server.sqlite.reads import QueueInfo
 from frontier_server.sqlite.store import SqliteFrontierStore
+from frontier_server.store import Policy, QueueInfo
 
 
 class Clock:

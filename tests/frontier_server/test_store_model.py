@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 import pytest
 
 from frontier_client import FrontierStats, FrontierUrl, KnownUrl
-from frontier_server.sqlite.queues import Policy
 from frontier_server.sqlite.store import SqliteFrontierStore
+from frontier_server.store import Policy
 
 CRAWLS = ["one", "two"]
 HOLDERS = ("", "x", "y")

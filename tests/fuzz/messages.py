@@ -8,7 +8,7 @@ from frontier_client import KnownUrl, jsonlines
 from frontier_client import urlfrontier_pb2 as pb
 from frontier_client.grpc import wire
 from frontier_client.interface import StoredUrl
-from frontier_server.sqlite import columns, priorities
+from frontier_server import encoding
 from tests.fuzz import target
 from topology.kafka import record_format
 from topology.kafka.control_messages import Presence, PresenceTable
@@ -73,8 +73,8 @@ def frontier_line(data):
     sent = pb.URLItem.FromString(wire.write_item(url, 0).SerializeToString())
     received = wire.read_item(sent)
     assert getattr(received, "info", received) == info
-    assert columns.unpack(columns.pack(info.metadata)) == info.metadata
-    assert abs(priorities.priority_of(info.metadata)) <= columns.UNLIMITED
+    assert encoding.unpack(encoding.pack(info.metadata)) == info.metadata
+    assert abs(encoding.priority_of(info.metadata)) <= encoding.UNLIMITED
     dumped = jsonlines.format_line(StoredUrl(KnownUrl(info, None), 0))
     assert "\n" not in dumped
     assert jsonlines.parse_line(dumped) == KnownUrl(info, None)

@@ -11,8 +11,8 @@ from typing import Protocol, TypeVar
 from frontier_client import FrontierStats, FrontierUrl, KnownUrl
 from frontier_client.interface import StoredUrl
 from frontier_server.access import FrontierSettings
-from frontier_server.sqlite.reads import QueueInfo
 from frontier_server.sqlite.store import SqliteFrontierStore
+from frontier_server.store import QueueInfo
 
 T = TypeVar("T")
 

@@ -8,7 +8,7 @@ from frontier_client import FrontierError, FrontierStats, FrontierUrl, KnownUrl
 from frontier_client.grpc.remote import RemoteFrontier
 from frontier_client.interface import StoredUrl
 from frontier_client.settings import ConnectionSettings
-from frontier_server.sqlite.reads import QueueInfo
+from frontier_server.store import QueueInfo
 
 T = TypeVar("T")
 

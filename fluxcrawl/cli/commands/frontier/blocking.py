@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import logging
 from argparse import Namespace
 from collections.abc import Iterable
@@ -11,7 +12,7 @@ from crawlkit.fetching.host_keys import PartitionSettings
 from crawlkit.urls import PartitionMode
 from crawlstore.folder import CrawlFolder
 from fluxcrawl.cli import logs
-from fluxcrawl.cli.commands.frontier.client import ServedQueues, iso_date, read_client_config
+from fluxcrawl.cli.commands.frontier.client import iso_date, read_client_config, sample_on_servers
 from fluxcrawl.cli.commands.frontier.keys import SAMPLE_SIZE, key_for
 from fluxcrawl.errors import CommandError, UsageError
 from frontier_client.grpc.nodes import FrontierNodes
@@ -21,16 +22,6 @@ from frontier_server.lock import InUseError, locked
 from frontier_server.sqlite.database import FILE_NAME
 from frontier_server.sqlite.store import SqliteFrontierStore
 from topology import clock
-
-
-class _StoredQueues:
-    def __init__(self, store: SqliteFrontierStore, crawl_id: str | None) -> None:
-        self._store = store
-        self._crawls = [crawl_id] if crawl_id else store.crawls()
-
-    async def sample(self, key: str) -> list[str] | None:
-        pages = (next(self._store.url_pages(key, crawl)) for crawl in self._crawls)
-        return [url.known.info.url for page in pages for url in page[:SAMPLE_SIZE]] or None
 
 
 def block(args: Namespace) -> None:
@@ -54,24 +45,30 @@ async def _in_folder(
             stack.enter_context(locked(directory))
         except InUseError:
             store.join_clock()
-        queues = _StoredQueues(store, crawl_id)
-        key = await key_for(args.key, queues, mode)
+        crawls = [crawl_id] if crawl_id else store.crawls()
+
+        async def sample(key: str) -> list[str] | None:
+            pages = (next(store.url_pages(key, crawl)) for crawl in crawls)
+            return [url.known.info.url for page in pages for url in page[:SAMPLE_SIZE]] or None
+
+        key = await key_for(args.key, sample, mode)
         until = store.clock() + args.seconds if args.seconds else 0
         store.set_operator_block(OperatorBlock(key, crawl_id, until))
         _report(key, crawl_id, store.operator_blocks(), store.clock())
         for fetch_list, keys in store.reserved_queues().items():
             if key in keys and args.seconds:
                 raise CommandError(f"{key} is lent to a fetch list. Block it in {fetch_list} too.")
-        if args.seconds and await queues.sample(key) is None:
+        if args.seconds and await sample(key) is None:
             _mention_unknown(key)
 
 
 async def _on_servers(settings: FrontierSettings, mode: PartitionMode, args: Namespace) -> None:
     async with FrontierNodes(settings.connection) as nodes:
         await nodes.connect(need_all=False)
-        crawl_id, queues = settings.crawl_id, ServedQueues(nodes, settings.crawl_id)
-        key = await key_for(args.key, queues, mode)
-        is_known = await queues.sample(key) is not None
+        crawl_id = settings.crawl_id
+        sample = functools.partial(sample_on_servers, nodes, crawl_id)
+        key = await key_for(args.key, sample, mode)
+        is_known = await sample(key) is not None
         wanted = OperatorBlock(key, crawl_id, clock.now() + args.seconds if args.seconds else 0)
         in_force, plain = [], []
         for node in nodes.reachable:

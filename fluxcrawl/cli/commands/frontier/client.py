@@ -25,21 +25,17 @@ def read_client_config(
     return {key: value for key, value in config.items() if key.lower() not in given} | given
 
 
-class ServedQueues:
-    """The queues on frontier servers, of one crawl or of all."""
-
-    def __init__(self, nodes: FrontierNodes, crawl_id: str | None) -> None:
-        self._nodes = nodes
-        self._crawl_id = crawl_id
-
-    async def sample(self, key: str) -> list[str] | None:
-        for crawl in [self._crawl_id] if self._crawl_id else await self._nodes.crawls():
-            if (await self._nodes.queue_stats(key, crawl)).queues:
-                with contextlib.suppress(FrontierError):  # Some Java servers cannot list URLs.
-                    listing = self._nodes.urls(crawl, key, limit=SAMPLE_SIZE)
-                    return [stored.known.info.url async for stored in listing]
-                return []
-        return None
+async def sample_on_servers(
+    nodes: FrontierNodes, crawl_id: str | None, key: str
+) -> list[str] | None:
+    """Some URLs of the queue `key` in one crawl or in any, or None if there is no such queue."""
+    for crawl in [crawl_id] if crawl_id else await nodes.crawls():
+        if (await nodes.queue_stats(key, crawl)).queues:
+            with contextlib.suppress(FrontierError):  # Some Java servers cannot list URLs.
+                listing = nodes.urls(crawl, key, limit=SAMPLE_SIZE)
+                return [stored.known.info.url async for stored in listing]
+            return []
+    return None
 
 
 def iso_date(seconds: float) -> str:

@@ -28,7 +28,8 @@ def generate(args: Namespace) -> None:
         status = visit.status if visit and visit[:2] == name else Status.DISCOVERED
         return status in (args.status or [status]) and holds(known.info.url, known.info.metadata)
 
-    with own_frontier(folder, dry_run=args.dry_run) as store:
+    with own_frontier(folder, dry_run=args.dry_run) as frontier:
+        store = frontier.store
         if store.is_fetch_list:
             raise UsageError(f"{folder.path} is a fetch list itself.")
         offered = fetch_lists.available(store, wanted)
@@ -54,7 +55,8 @@ def generate(args: Namespace) -> None:
 
 def merge(args: Namespace) -> None:
     folder = results.open_folder(args.directory)
-    with own_frontier(folder) as store:
+    with own_frontier(folder) as frontier:
+        store = frontier.store
         visited, new = fetch_lists.merge(folder, store, args.list)
     logs.say(
         f"Merged {counted(visited, 'visited URL')} and {counted(new, 'new link')}. "

@@ -1,7 +1,7 @@
 """Finds the queue that an operator means by a key, a host, `HOST:PORT` or a URL."""
 
 import re
-from typing import Protocol
+from collections.abc import Awaitable, Callable
 
 from crawlkit.urls import PartitionMode, domain_of, host_of, ip_literal, normalize
 from fluxcrawl.cli import logs
@@ -11,19 +11,18 @@ SAMPLE_SIZE = 200
 _HOST_NAME = re.compile(r"[\w-]+(\.[\w-]+)*")
 
 
-class Queues(Protocol):
-    async def sample(self, key: str) -> list[str] | None:
-        """Some URLs of the queues with this key, or None if there is no such queue."""
+SampleQueue = Callable[[str], Awaitable[list[str] | None]]
+"""Returns some URLs of the queues with a key, or None if there is no such queue."""
 
 
-async def key_for(name: str, queues: Queues, mode: PartitionMode) -> str:
+async def key_for(name: str, sample: SampleQueue, mode: PartitionMode) -> str:
     """The key of the queue that `name` means. An existing key wins, as clients may choose any."""
-    if await queues.sample(name) is not None:
+    if await sample(name) is not None:
         return name
     host = _host_in(name)
-    if await queues.sample(host) is not None or (domain := domain_of(host)) == host:
+    if await sample(host) is not None or (domain := domain_of(host)) == host:
         return host
-    urls = filter(None, map(normalize, await queues.sample(domain) or ()))
+    urls = filter(None, map(normalize, await sample(domain) or ()))
     if mode == "byDomain" or any(host_of(url) != domain for url in urls):
         logs.say(f"{host} shares the queue {domain} with the rest of its domain.")
         return domain

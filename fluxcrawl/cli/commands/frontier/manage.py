@@ -16,7 +16,7 @@ import msgspec
 
 from crawlkit.fetching.host_keys import PartitionSettings
 from fluxcrawl.cli import logs
-from fluxcrawl.cli.commands.frontier.client import ServedQueues, iso_date, read_client_config
+from fluxcrawl.cli.commands.frontier.client import iso_date, read_client_config, sample_on_servers
 from fluxcrawl.cli.commands.frontier.keys import key_for
 from frontier_client import DEFAULT_CRAWL, jsonlines
 from frontier_client.grpc import wire
@@ -42,8 +42,10 @@ def _connected(action: Action) -> Callable[[Namespace], None]:
                 await nodes.connect(need_all=args.action not in _STEERING)
                 # `delete` takes a key only as it is: a page's URL must not delete its whole host.
                 if getattr(args, "key", "") and args.action != "delete":
-                    queues = ServedQueues(nodes, settings.crawl_id or DEFAULT_CRAWL)
-                    args.key = await key_for(args.key, queues, PartitionSettings.read(config).mode)
+                    sample = functools.partial(
+                        sample_on_servers, nodes, settings.crawl_id or DEFAULT_CRAWL
+                    )
+                    args.key = await key_for(args.key, sample, PartitionSettings.read(config).mode)
                 await action(nodes, settings.crawl_id or None, args)
                 nodes.require_all()
 

@@ -11,8 +11,8 @@ from crawlstore.folder import CrawlFolder
 from flux.errors import Location
 from flux.loading.yaml_syntax import parse
 from fluxcrawl.errors import UsageError
+from frontier_server import EmbeddedFrontier
 from frontier_server.lock import locked
-from frontier_server.sqlite.store import SqliteFrontierStore
 from topology.settings import ConfigError
 
 
@@ -26,7 +26,7 @@ def condition(args: Namespace) -> Callable[[str, Metadata], bool]:
 
 
 @contextlib.contextmanager
-def own_frontier(folder: CrawlFolder, *, dry_run: bool = False) -> Iterator[SqliteFrontierStore]:
+def own_frontier(folder: CrawlFolder, *, dry_run: bool = False) -> Iterator[EmbeddedFrontier]:
     """Open a folder's frontier. A running crawl is refused, since it could undo the change."""
     directory = folder.frontier()
     if directory is None or not directory.is_dir():
@@ -35,7 +35,9 @@ def own_frontier(folder: CrawlFolder, *, dry_run: bool = False) -> Iterator[Sqli
         if not dry_run:
             stack.enter_context(folder.locked())
             stack.enter_context(locked(directory))
-        yield stack.enter_context(SqliteFrontierStore(directory, read_only=dry_run, sync=True))
+        frontier = EmbeddedFrontier(directory, read_only=dry_run, sync=True)
+        with frontier.store:
+            yield frontier
 
 
 def counted(count: int, noun: str = "URL") -> str:

@@ -23,7 +23,7 @@ from fluxcrawl.crawling.rescheduling import BY_HAND
 from fluxcrawl.errors import UsageError
 from frontier_client import DEFAULT_CRAWL, FrontierUrl, KnownUrl
 from frontier_client.grpc.nodes import FrontierNodes
-from frontier_client.interface import StoredUrl
+from frontier_server import EmbeddedFrontier
 from frontier_server.access import FrontierSettings
 from frontier_server.sqlite.store import SqliteFrontierStore
 from topology import clock
@@ -33,29 +33,14 @@ _BATCH = 1000
 _FORGOTTEN = {*keys.VALIDATORS, keys.STORED, keys.ERROR_COUNT, keys.RETRY_COUNT, keys.FAILURE_COUNT}
 
 
-class _Local:
-    """A folder's frontier, with the calls of a server's that are needed here."""
-
-    def __init__(self, store: SqliteFrontierStore) -> None:
-        self._store = store
-
-    async def lookup(self, url: str, key: str, crawl_id: str) -> StoredUrl | None:
-        return self._store.lookup(url, key, crawl_id)
-
-    async def update(self, urls: list[KnownUrl]) -> None:
-        self._store.update(urls)
-
-    def refuse_if_reserved(self, key: str) -> None:
-        for name, reserved in self._store.reserved_queues().items():
-            if key in reserved:
-                raise UsageError(f"{key} is lent to the fetch list {name}. Merge that first.")
-
-
 class _Editor:
     """Finds the frontier's records of the URLs that `mark` and `requeue` change."""
 
     def __init__(
-        self, folder: CrawlFolder | None, frontier: _Local | FrontierNodes, config: dict[str, Any]
+        self,
+        folder: CrawlFolder | None,
+        frontier: EmbeddedFrontier | FrontierNodes,
+        config: dict[str, Any],
     ) -> None:
         self.folder, self.frontier = folder, frontier
         self.crawl_id = FrontierSettings.read(config).crawl_id
@@ -100,8 +85,8 @@ def mark(args: Namespace) -> None:
         visits = pages.latest(results.visits(folder, url=url)) if folder else iter(())
         last = next((visit for visit in visits if visit.crawl_id == crawl_id), None)
         info, waits = await editor.find(url, crawl_id, last), args.status is Status.DISCOVERED
-        if isinstance(editor.frontier, _Local):
-            editor.frontier.refuse_if_reserved(info.key)
+        if isinstance(editor.frontier, EmbeddedFrontier):
+            _refuse_if_reserved(editor.frontier.store, info.key)
         if folder:
             packed = Content(metadata=kept_metadata(info.metadata)).pack()
             reason = args.reason.encode(errors="replace").decode()
@@ -144,6 +129,12 @@ def requeue(args: Namespace) -> None:
     _edit(args, act, dry_run=args.dry_run)
 
 
+def _refuse_if_reserved(store: SqliteFrontierStore, key: str) -> None:
+    for name, reserved in store.reserved_queues().items():
+        if key in reserved:
+            raise UsageError(f"{key} is lent to the fetch list {name}. Merge that first.")
+
+
 def _due_now(info: FrontierUrl) -> KnownUrl:
     metadata: Metadata = {
         key: values for key, values in info.metadata.items() if key not in _FORGOTTEN
@@ -160,8 +151,8 @@ def _edit(args: Namespace, act: Callable[[_Editor], Awaitable[None]], *, dry_run
         if folder and folder.frontier():
             if args.address:
                 raise UsageError(f"{folder.path} has a frontier of its own. Leave out --address.")
-            with own_frontier(folder, dry_run=dry_run) as store:
-                await act(_Editor(folder, _Local(store), config))
+            with own_frontier(folder, dry_run=dry_run) as embedded:
+                await act(_Editor(folder, embedded, config))
         elif folder and not is_named:
             raise UsageError(f"{folder.path} was crawled from a server. Name it with --address.")
         else:

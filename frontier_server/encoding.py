@@ -1,8 +1,10 @@
-"""How times, URLs and metadata are written in the tables."""
+"""How times, URLs and metadata are represented in the back ends."""
 
 from hashlib import blake2b
 
 import msgspec
+
+from crawlkit.metadata import PRIORITY, number
 
 Metadata = dict[str, list[str]]
 
@@ -31,6 +33,10 @@ def url_hash(url: str) -> int:
 
 def holder_hash(holder: str) -> int | None:
     return url_hash(holder) if holder else None
+
+
+def priority_of(metadata: Metadata) -> int:
+    return max(-UNLIMITED, min(number(metadata, PRIORITY), UNLIMITED))
 
 
 def pack(metadata: Metadata) -> bytes | None:

@@ -1,0 +1,124 @@
+"""What a frontier server needs from a back end. `sqlite/` and `redis/` implement it."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Protocol, Self
+
+import msgspec
+
+from frontier_client import FrontierStats, FrontierUrl, KnownUrl
+from frontier_client.interface import OperatorBlock, StoredUrl
+
+
+@dataclass(frozen=True)
+class Policy:
+    """The settings that a queue has in every crawl, unless a client sets others on the queue."""
+
+    delay_s: float | None = None
+    limit: int | None = None
+    priority: int | None = None
+
+
+class QueueInfo(msgspec.Struct, frozen=True):
+    """A queue as a listing shows it."""
+
+    key: str
+    crawl_id: str
+    scheduled: int
+    completed: int
+    delay_s: float
+    blocked_until: float
+    """0 if the queue was never blocked."""
+
+
+class FrontierStore(Protocol):
+    """A frontier's storage, as blocking calls. Use a store from one thread at a time.
+
+    A method that `frontier_client.Frontier` also has means the same as there. Whatever goes wrong
+    raises `FrontierError`. To add a back end, implement this and open it in `backends.py`.
+    """
+
+    clock: Callable[[], float]
+    """The present time, by the clock that the stored dates go by."""
+    identity: int
+    """Servers whose stores have the same identity offer the same frontier."""
+
+    @property
+    def rollbacks(self) -> int:
+        """How often the store was found to have lost its latest writes while it was open."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None: ...
+
+    def transaction(self) -> AbstractContextManager[None]:
+        """Let the writes inside share a commit. After a failure, the caller repeats them all."""
+
+    def take(
+        self,
+        *,
+        max_queues: int,
+        max_per_queue: int,
+        lease_s: float,
+        crawl_id: str | None = None,
+        key: str | None = None,
+        holder: str = "",
+        max_urls: int = 0,
+    ) -> list[FrontierUrl]:
+        """Lease due URLs atomically. No queue is left with more than `max_per_queue` leases."""
+
+    def next_due(self, crawl_id: str | None = None) -> float | None:
+        """Queues count as full by the `max_per_queue` of this store's latest unkeyed `take`."""
+
+    def discover(self, urls: Sequence[FrontierUrl]) -> list[bool]: ...
+
+    def update(self, urls: Sequence[KnownUrl]) -> None: ...
+
+    def release_leases(self, crawl_id: str | None = None, holder: str = "") -> None:
+        """End the leases of a holder that has died, or without a holder, all leases."""
+
+    def block(self, key: str, crawl_id: str, until: float) -> None: ...
+
+    def set_operator_block(self, block: OperatorBlock) -> None:
+        """Block a key, also for queues that do not exist yet. A past time lifts all its blocks."""
+
+    def operator_blocks(self) -> list[OperatorBlock]: ...
+
+    def set_delay(self, key: str, crawl_id: str, delay_s: float) -> None:
+        """An empty key sets the default, which holds for all crawls."""
+
+    def set_limit(self, key: str, crawl_id: str, limit: int) -> None: ...
+
+    def set_policies(self, policies: Mapping[str, Policy]) -> None:
+        """Replace all policies, by queue key. The empty key gives the default delay and limit."""
+
+    def set_paused(self, paused: bool) -> None:
+        """A paused frontier leases nothing, in any crawl, but still takes writes."""
+
+    def paused(self) -> bool: ...
+
+    def delete_queues(self, keys: Iterable[str], crawl_id: str) -> int:
+        """Delete queues, with their settings. Returns how many URLs they had."""
+
+    def purge(self, keys: Iterable[str], crawl_id: str, created_before: float) -> int:
+        """Delete old URLs, so that they can be discovered again. Returns how many."""
+
+    def stats(self, crawl_id: str | None = None) -> FrontierStats: ...
+
+    def queue_stats(self, key: str, crawl_id: str) -> FrontierStats: ...
+
+    def crawls(self) -> list[str]:
+        """The ids of the crawls that have URLs, sorted."""
+
+    def queue_pages(self, crawl_id: str) -> Iterator[list[QueueInfo]]:
+        """A crawl's queues by key, also those without URLs. The store is free between pages."""
+
+    def url_pages(self, key: str, crawl_id: str) -> Iterator[list[StoredUrl]]:
+        """A queue's URLs in any state. The store is free for other calls between pages."""
+
+    def lookup(self, url: str, key: str, crawl_id: str) -> StoredUrl | None: ...
