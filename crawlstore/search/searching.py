@@ -1,5 +1,6 @@
 """Answers a query from a crawl folder's index."""
 
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -8,7 +9,6 @@ import tantivy
 from crawlstore.database import StoreError
 from crawlstore.folder import CrawlFolder
 from crawlstore.search import schema
-from crawlstore.search.folding import Match, folded
 from crawlstore.search.layout import read_layout
 from crawlstore.search.queries import ShardQuery
 from crawlstore.search.settings import TEXT
@@ -47,6 +47,14 @@ class SearchResults(NamedTuple):
     hits: list[SearchHit]
 
 
+class _Match(NamedTuple):
+    """A matching page, by its place in a shard."""
+
+    score: float
+    shard: int
+    address: tantivy.DocAddress
+
+
 def search(
     folder: CrawlFolder,
     query: str,
@@ -81,9 +89,9 @@ def search(
         for number, searcher in enumerate(searchers):
             result = searcher.search(queries[number], wanted, weight_by_field=schema.BOOST)
             total += result.count  # type: ignore[attr-defined]
-            matches += [Match(score, number, address) for score, address in result.hits]
+            matches += [_Match(score, number, address) for score, address in result.hits]
         matches = sorted(matches, key=lambda match: -match.score)[:wanted]
-        groups = folded(matches, searchers) if fold else [[match] for match in matches]
+        groups = _folded(matches, searchers) if fold else [[match] for match in matches]
         total -= len(matches) - len(groups)
         for group in groups[offset : offset + limit]:
             (_, number, address), *others = group
@@ -127,3 +135,24 @@ def _hit(
         language=page[schema.LANGUAGE][0],
         crawl_id=page[schema.CRAWL_ID][0],
     )
+
+
+def _folded(matches: Sequence[_Match], searchers: Sequence[tantivy.Searcher]) -> list[list[_Match]]:
+    """Group duplicates. A group ranks as its best match, and is led by its original if present."""
+    groups: dict[object, list[_Match]] = {}
+    marks = [
+        _marks(searcher, [match.address for match in matches if match.shard == shard])
+        for shard, searcher in enumerate(searchers)
+    ]
+    for match in matches:
+        group, is_original = next(marks[match.shard])
+        members = groups.setdefault(group, [])
+        members.insert(0 if is_original else len(members), match)
+    return list(groups.values())
+
+
+def _marks(
+    searcher: tantivy.Searcher, addresses: list[tantivy.DocAddress]
+) -> Iterator[tuple[object, object]]:
+    groups = searcher.fast_field_values(schema.GROUP, addresses)
+    return zip(groups, searcher.fast_field_values(schema.IS_ORIGINAL, addresses), strict=True)

@@ -8,8 +8,8 @@ from pathlib import Path, PurePosixPath
 from crawlkit.parsing.truncation import Part, cut_parts
 from crawlstore.pages import Visit
 from fluxcrawl.errors import CommandError, UsageError
-from fluxcrawl.export.drafts import remove_abandoned, replacing
 from fluxcrawl.export.file_names import disambiguate, markdown_path, raw_path
+from fluxcrawl.export.output import remove_abandoned, replacing
 from fluxcrawl.export.raw import archived
 from fluxcrawl.export.table import scratch_database
 from fluxcrawl.export.truncation import TruncationReport
