@@ -22,8 +22,8 @@ test: .venv/.dev services compiled
 QUICK := crawlkit flux spouts fuzz crawlstore/search fluxcrawl/export \
 	bolts/test_regulator.py bolts/test_start_up.py bolts/test_updater_statuses.py \
 	frontier_client/test_client.py frontier_server/test_store_file.py \
-	service/test_state_store.py service/crawl_requests/test_plan.py service/worker/test_wiring.py \
-	topology/test_batching.py topology/test_groupings.py topology/test_tracking.py
+	service/crawl_requests/test_plan.py service/worker/test_wiring.py \
+	topology/test_batching.py topology/test_groupings.py topology/test_acker.py
 NOT_QUICK := */protocols/* */test_crawls.py */test_finite_sites.py */test_live.py */test_sandbox.py \
 	*/test_whole_pages.py
 
