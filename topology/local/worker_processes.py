@@ -1,4 +1,7 @@
-"""Starts, watches and replaces the worker processes."""
+"""Starts, watches and replaces the worker processes.
+
+The first workers are forked if that is safe, which spares each a third of a second of imports.
+"""
 
 import contextlib
 import ctypes
@@ -6,19 +9,21 @@ import gc
 import itertools
 import logging
 import multiprocessing
+import os
 import signal
 import socket
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
+from pathlib import Path
 from typing import Any
 
-from topology import clock
+from topology import clock, metrics
 from topology.config import EngineSettings
 from topology.graph import Topology
-from topology.local import entry_point, forking
+from topology.local import entry_point
 from topology.local.control_messages import ControlMessage, Reset, WorkerReport, WorkerSpec
 
 # However short the tuple time-out, a worker may be silent for this long.
@@ -77,9 +82,9 @@ class WorkerProcesses:
         links: list[dict[int, socket.socket]] = [{} for _ in range(self._size)]
         for a, b in itertools.combinations(range(self._size), 2):
             links[a][b], links[b][a] = socket.socketpair()
-        if fork and forking.is_safe():
+        if fork and _can_fork():
             entry_point.preload(on_kafka=self._on_kafka)
-        if fork := fork and forking.is_safe():  # Again, since an import can start a thread.
+        if fork := fork and _can_fork():  # Again, since an import can start a thread.
             gc.freeze()  # Collecting would write to pages that the copies can otherwise share.
         for address in range(self._size):
             self.processes.append(self._start_worker(address, links[address], fork=fork))
@@ -132,12 +137,12 @@ class WorkerProcesses:
         name, args = f"worker-{address}", (spec, theirs, running_tree)
         child: BaseProcess
         if fork:
-            close = forking.open_descriptors() - {
+            close = _open_descriptors() - {
                 theirs.fileno(),
                 *(link.fileno() for link in links.values()),
             }
             child = multiprocessing.get_context("fork").Process(
-                target=forking.as_if_spawned, args=(close, entry_point.main, *args), name=name
+                target=_run_forked, args=(close, entry_point.main, *args), name=name
             )
         else:
             _start_resource_tracker()
@@ -149,6 +154,34 @@ class WorkerProcesses:
         for link in links.values():
             link.close()
         return WorkerProcess(address, child, ours, running_tree)
+
+
+def _can_fork() -> bool:
+    """Whether this process has only one thread, counting those of libraries.
+
+    A lock that another thread held during the fork would stay locked in the child.
+    """
+    with contextlib.suppress(OSError):
+        return sys.platform == "linux" and len(list(Path("/proc/self/task").iterdir())) == 1
+    return False
+
+
+def _open_descriptors() -> set[int]:
+    listed = list(Path("/proc/self/fd").iterdir())
+    # One of them was the listing's own.
+    return {int(path.name) for path in listed if path.is_symlink()} - {0, 1, 2}
+
+
+def _run_forked(close: Collection[int], main: Callable[..., None], *args: object) -> None:
+    """Run `main` in a forked child, without the parent's descriptors and metric values.
+
+    An inherited descriptor would hold the parent's file lock, or keep a dead worker's socket open.
+    """
+    for descriptor in close:
+        os.close(descriptor)
+    for family in metrics.REGISTRY.values():
+        family.values.update(dict.fromkeys(family.values, 0.0))
+    main(*args)
 
 
 def _log_levels() -> dict[str, int]:
