@@ -52,12 +52,12 @@ class LinkFollower:
         self._seen, self._times_forgotten = SeenLinks(settings.seen), 0
         with contextlib.ExitStack() as files:
             self.log = files.enter_context(contextlib.closing(LinkLog(folder.link_log)))
-            ledger = files.enter_context(contextlib.closing(TrapBudgetStore(folder)))
+            trap_budgets = files.enter_context(contextlib.closing(TrapBudgetStore(folder)))
             is_seed_host = None
             if links.scope.fringe:
                 hosts = files.enter_context(contextlib.closing(HostLog(folder.hosts)))
                 is_seed_host = hosts.is_seed_host
-            self.policy = LinkPolicy(links, folders, load_class, ledger, is_seed_host)
+            self.policy = LinkPolicy(links, folders, load_class, trap_budgets, is_seed_host)
             self._files = files.pop_all()
         self.frontiers = FrontierClients(settings.frontier)
         self._has_exclusions = self.log.has("excluded")

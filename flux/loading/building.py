@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from flux.errors import Diagnostic, FluxError, Location, raised_at, summary
-from flux.loading.calls import MisfitError, call, call_method, set_property
+from flux.loading.calls import CallError, call, call_method, set_property
 from flux.loading.classes import load_class
 from flux.loading.document import Call, FluxDocument, ObjectDef, Ref, StreamDef
 from flux.loading.local_modules import plain_names
@@ -99,7 +99,7 @@ class ObjectBuilder:
             return FAILED
         try:
             return action(owner, step.name, args)
-        except MisfitError as error:
+        except CallError as error:
             self.diagnostics.append(Diagnostic(step.at, str(error)))
         except Exception as error:
             self.report_exception(step.at, step.name, error)

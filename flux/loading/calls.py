@@ -10,11 +10,11 @@ from typing import Any
 import msgspec
 
 from topology.graph_checks import suggest
-from topology.settings import describe_type
+from topology.settings import ConfigError, describe_type
 
 
-class MisfitError(Exception):
-    """The flux file asks for something that the class does not offer."""
+class CallError(ConfigError):
+    """The flux file names a method or property that the class lacks, or gives it bad arguments."""
 
 
 def call(function: Callable[..., Any], args: list[Any]) -> Any:
@@ -35,7 +35,7 @@ def call(function: Callable[..., Any], args: list[Any]) -> Any:
     try:
         signature.replace(parameters=parameters).bind(*args)
     except TypeError as error:
-        raise MisfitError(f"the arguments do not fit {label}: {error}.") from None
+        raise CallError(f"the arguments do not fit {label}: {error}.") from None
     hints = _hints(target)
     names = [parameters[i if variadic is None else min(i, variadic)].name for i in range(len(args))]
     pairs = zip(names, args, strict=True)
@@ -50,7 +50,7 @@ def call_method(owner: Any, name: str, args: list[Any]) -> Any:
             return call(method, args)
     methods = (member for member in _public(owner) if callable(getattr(owner, member, None)))
     fix = suggest(_snake_case(name), methods)
-    raise MisfitError(f"{_class_name(owner)} has no method {name!r}. {fix}")
+    raise CallError(f"{_class_name(owner)} has no method {name!r}. {fix}")
 
 
 def set_property(owner: Any, name: str, args: list[Any]) -> None:
@@ -69,7 +69,7 @@ def set_property(owner: Any, name: str, args: list[Any]) -> None:
         for member in _public(owner)
         if member.startswith("set_") or not callable(getattr(owner, member, None))
     )
-    raise MisfitError(f"{_class_name(owner)} has no property {name!r}. {suggest(snake, settable)}")
+    raise CallError(f"{_class_name(owner)} has no property {name!r}. {suggest(snake, settable)}")
 
 
 def _convert(value: Any, annotation: Any, what: str) -> Any:
@@ -84,7 +84,7 @@ def _convert(value: Any, annotation: Any, what: str) -> Any:
         for name in annotation.__members__:
             if name.lower() == value.lower():
                 return annotation[name]
-        raise MisfitError(f"{what} must be one of {', '.join(annotation.__members__)}.")
+        raise CallError(f"{what} must be one of {', '.join(annotation.__members__)}.")
     if annotation not in (bool, int, float, str):
         return value
     if annotation is str and type(value) in (int, float):
@@ -92,7 +92,7 @@ def _convert(value: Any, annotation: Any, what: str) -> Any:
     try:
         return msgspec.convert(value, annotation, strict=False)
     except msgspec.ValidationError:
-        raise MisfitError(f"{what} must be {describe_type(annotation)}.") from None
+        raise CallError(f"{what} must be {describe_type(annotation)}.") from None
 
 
 def _hints(annotated: Any) -> dict[str, Any]:

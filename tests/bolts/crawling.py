@@ -7,7 +7,14 @@ QUICK = {"fetcher.server.delay": 0, "fetcher.threads.per.queue": 4, "topology.wo
 
 def crawl(out, sites, config, *options):
     """A crawl from each site's front page."""
-    return ["crawl", *(it.url() for it in sites), "--out", out, *settings(QUICK | config), *options]
+    return [
+        "crawl",
+        *(site.url() for site in sites),
+        "--out",
+        out,
+        *settings(QUICK | config),
+        *options,
+    ]
 
 
 def at(server):

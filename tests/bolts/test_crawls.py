@@ -72,7 +72,7 @@ async def test_two_servers_share_the_hosts_of_a_crawl(web, out, tmp_path):
     with our_server(tmp_path / "a") as a, our_server(tmp_path / "b") as b:
         config = {"urlfrontier.address": [a.address, b.address], "topology.workers": 2}
         node_for = FrontierClients(FrontierSettings.read(config)).node_for
-        hosts = {node_for(host): host for host in (f"127.0.1.{it}" for it in range(1, 20))}
+        hosts = {node_for(host): host for host in (f"127.0.1.{n}" for n in range(1, 20))}
         first, second = (web.site(flat_site(10), host=host) for host in hosts.values())
         # The second server has nothing to do until the first one's last page.
         first.pages["/p9"] = page(second.url())

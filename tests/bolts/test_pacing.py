@@ -82,7 +82,7 @@ async def test_a_long_retry_after_blocks_the_queue_while_other_hosts_finish(web,
         web.wait_until(lambda: len(limited.paths) > 1)
         return page("/leaf")
 
-    limited = web.site(flat_site(5) | {f"/p{it}": busy(3600) for it in range(5)})
+    limited = web.site(flat_site(5) | {f"/p{n}": busy(3600) for n in range(5)})
     calm = web.site({"/": after_the_refusal, "/leaf": page()})
     fluxcrawl(*crawl(out, [limited, calm], any_frontier | {"fetcher.threads.per.queue": 1}))
     assert (len(limited.paths), calm.paths) == (2, ["/", "/leaf"])

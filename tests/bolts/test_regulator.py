@@ -52,7 +52,9 @@ async def test_a_block_holds_only_the_queue_that_the_url_came_from(start, fronti
 async def test_the_longest_possible_block_reaches_a_server(start, server):
     config = {"urlfrontier.address": server.address, "urlfrontier.max.retry.after": -1}
     async with RemoteFrontier(server.address) as other:
-        await other.discover([FrontierUrl(f"http://{it}/", it) for it in ("a.test", "b.test")])
+        await other.discover(
+            [FrontierUrl(f"http://{host}/", host) for host in ("a.test", "b.test")]
+        )
         await handled(await start(QueueRegulatorBolt, config), busy(9223372036854775))
         assert await served(other) == {("DEFAULT", "b.test")}
 
@@ -63,7 +65,7 @@ async def test_the_longest_possible_block_reaches_a_server(start, server):
         (PACED, busy(120, "_DEFAULT_")),
         (PACED, delay(120, "_DEFAULT_")),
         (PACED, QueueSignal("a.test", {})),
-        *((PACED, delay(it)) for it in (0, -5, "abc", 1.5, 2**63)),
+        *((PACED, delay(value)) for value in (0, -5, "abc", 1.5, 2**63)),
         ({}, delay(120)),
     ],
 )
@@ -134,7 +136,7 @@ async def test_a_server_that_forgot_everything_gets_delays_and_blocks_again(star
 
 async def learnt_delay(server):
     async with RemoteFrontier(server.address) as other:
-        await other.discover([FrontierUrl(f"http://a.test/{it}", "a.test") for it in "12"])
+        await other.discover([FrontierUrl(f"http://a.test/{digit}", "a.test") for digit in "12"])
         assert await other.take(max_queues=1, max_per_queue=1, lease_s=1)
         return await other.next_due() - time.time()
 

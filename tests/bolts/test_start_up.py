@@ -90,7 +90,7 @@ def test_no_pattern_may_pass_the_delay_on_to_links(pattern):
 @pytest.mark.parametrize("command", ["check", "run"])
 def test_every_broken_rule_is_reported_at_once(variant, pacing, out, command):
     path = variant((QUEUE_GROUPING, "{type: SHUFFLE, streamId: queue}"))
-    config = pacing | {key: it for broken in RULES.values() for key, it in broken.items()}
+    config = pacing | {key: value for broken in RULES.values() for key, value in broken.items()}
     config |= {"metadata.transfer.class": "own_rules.Leaky", "metadata.transfer": []}
     config |= {"metadata.persist": "robots.*", "crawl.dir": str(out)}
     log = fluxcrawl(command, path, *settings(config), expect=2).stderr
@@ -146,7 +146,7 @@ def test_every_urlfrontier_key_is_declared_and_in_the_manual():
     def ours(keys):
         return {key for key in keys if key.startswith("urlfrontier.")}
 
-    declared = ours(it.key for it in catalogue.stock_declarations())
+    declared = ours(declared.key for declared in catalogue.stock_declarations())
     manual = (ROOT / "docs" / "settings.md").read_text()
     assert ours(stormcrawler.KEYS) <= declared
     assert ours(re.findall(r"^\| `([\w.]+)` \|", manual, re.MULTILINE)) == declared

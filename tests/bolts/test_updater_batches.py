@@ -15,7 +15,7 @@ PAGE = "http://a.test/"
 
 
 def links(count, first=0, metadata=None):
-    return Outlinks(PAGE, metadata or {}, [f"{PAGE}{it}" for it in range(first, first + count)])
+    return Outlinks(PAGE, metadata or {}, [f"{PAGE}{n}" for n in range(first, first + count)])
 
 
 def sizes(frontier, kind="batch"):

@@ -15,11 +15,11 @@ ANSWER = {"fetch.statuscode": ["429"], "protocol.retry-after": ["120"]}
 
 
 def signals(ticket):
-    return [it for it in ticket.emitted if isinstance(it, QueueSignal)]
+    return [output for output in ticket.emitted if isinstance(output, QueueSignal)]
 
 
 def deletions(ticket):
-    return [it.record.url for it in ticket.emitted if isinstance(it, To)]
+    return [output.record.url for output in ticket.emitted if isinstance(output, To)]
 
 
 async def stored(start, frontier, config, metadata, status=Status.FETCHED, **context):
@@ -136,7 +136,9 @@ async def test_links_inherit_only_what_is_transferred(start, frontier):
 
 
 async def test_links_never_inherit_a_pages_failures_or_place(start, frontier):
-    counts = {f"{it}.count": ["2"] for it in ("fetch.error", "fetch.retry", "processing.failure")}
+    counts = {
+        f"{prefix}.count": ["2"] for prefix in ("fetch.error", "fetch.retry", "processing.failure")
+    }
     config = {"metadata.transfer": "*", "metadata.track.path": False, "metadata.track.depth": False}
     assert (
         await inherited(start, frontier, config, FrontierLocation("key", "news").stamp(counts))

@@ -107,7 +107,7 @@ class Project:
 
     def configured(self, *lines, **options):
         """The small graph, with these lines of settings from line 2 on."""
-        return self.read("config:\n" + "".join(f"  {it}\n" for it in lines) + GRAPH, **options)
+        return self.read("config:\n" + "".join(f"  {line}\n" for line in lines) + GRAPH, **options)
 
     def errors(self, document):
         with pytest.raises(flux.FluxError) as caught:

@@ -6,9 +6,9 @@ from flux.errors import Location
 from flux.loading.yaml_syntax import parse
 
 
-def findings(text):
+def diagnostics(text):
     parse(text, Location("file", 1), found := [])
-    return [(finding.at.line, finding.warning) for finding in found]
+    return [(diagnostic.at.line, diagnostic.warning) for diagnostic in found]
 
 
 @pytest.mark.parametrize(
@@ -24,4 +24,4 @@ def findings(text):
     ],
 )
 def test_a_hash_that_may_belong_to_the_value(text, expected):
-    assert findings(text) == expected
+    assert diagnostics(text) == expected

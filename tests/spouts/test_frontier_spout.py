@@ -30,7 +30,7 @@ async def spout(start, frontier):
 
 async def fill(frontier, hosts, each, crawl="DEFAULT"):
     names = [(f"h{host}.test", number) for host in range(hosts) for number in range(each)]
-    await frontier.discover([FrontierUrl(f"http://{it}/{n}", it, crawl) for it, n in names])
+    await frontier.discover([FrontierUrl(f"http://{name}/{n}", name, crawl) for name, n in names])
 
 
 def test_defaults():
@@ -66,8 +66,8 @@ async def test_it_reads_the_named_crawl_or_all(start, frontier, named, read):
     for crawl in ("news", "blogs"):
         await fill(frontier, 1, 1, crawl)
     messages = await (await start(FrontierSpout, {"urlfrontier.crawlid": named})).poll(100)
-    assert {FrontierLocation.of(it.output.metadata) for it in messages} == {
-        FrontierLocation("h0.test", it) for it in read
+    assert {FrontierLocation.of(message.output.metadata) for message in messages} == {
+        FrontierLocation("h0.test", url) for url in read
     }
 
 

@@ -68,10 +68,12 @@ class Runtime:
         path = self.folder / "journal.jsonl"
         lines = path.read_text().split("\n")[:-1] if path.exists() else []
         entries = map(json.loads, lines)
-        return [it for it in entries if (it["component"], it["event"]) == (component, event)]
+        return [
+            entry for entry in entries if (entry["component"], entry["event"]) == (component, event)
+        ]
 
     def numbers(self, component, event):
-        return sorted(it["n"] for it in self.events(component, event))
+        return sorted(entry["n"] for entry in self.events(component, event))
 
     def wait_for(self, component, event, count=1):
         eventually(lambda: len(self.events(component, event)) >= count)

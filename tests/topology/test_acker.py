@@ -115,7 +115,7 @@ async def test_every_tree_ends_once_and_never_early(failure_rate):
         simulation.run()
         for truth in truths:
             assert truth.endings == [Failure("bad", True) if truth.failed else ""], seed
-        assert not any(len(it.trees) or it.trees.waiting for it in simulation.ackers), seed
+        assert not any(len(acker.trees) or acker.trees.waiting for acker in simulation.ackers), seed
 
 
 async def test_abandoning_fails_trees_unblamed_and_voids_their_tuples():

@@ -31,7 +31,7 @@ def test_groupings_and_named_streams(runtime):
     )
 
     def placed(name):
-        return sorted((it["n"], it["task"]) for it in runtime.events(name, "got"))
+        return sorted((event["n"], event["task"]) for event in runtime.events(name, "got"))
 
     numbers = list(range(60))
     assert runtime.numbers("numbers", "ack") == numbers
@@ -47,9 +47,9 @@ def test_groupings_and_named_streams(runtime):
     assert placed("direct") == [(n, n % 3) for n in numbers]
     assert runtime.numbers("even", "got") == numbers[::2]
     assert runtime.numbers("odd", "got") == numbers[1::2]
-    assert {it["kind"] for it in runtime.events("remarks", "got")} == {"Remark"}
-    assert len({it["pid"] for it in runtime.events("all", "got")}) == 2
-    assert sorted(it["task"] for it in runtime.events("all", "closed")) == [0, 1, 2]
+    assert {event["kind"] for event in runtime.events("remarks", "got")} == {"Remark"}
+    assert len({event["pid"] for event in runtime.events("all", "got")}) == 2
+    assert sorted(event["task"] for event in runtime.events("all", "closed")) == [0, 1, 2]
 
 
 def test_kinds_of_bolt_cycles_and_the_pending_limit(runtime):
@@ -70,12 +70,12 @@ def test_kinds_of_bolt_cycles_and_the_pending_limit(runtime):
         ],
         {"topology.max.spout.pending": 6},
     )
-    acked_at = {it["n"]: it["time"] for it in runtime.events("numbers", "ack")}
+    acked_at = {event["n"]: event["time"] for event in runtime.events("numbers", "ack")}
     assert runtime.numbers("numbers", "ack") == list(range(20))
     assert Counter(runtime.numbers("loop", "got")) == dict.fromkeys(range(20), 2 * 20)
-    assert all(it["time"] < acked_at[it["n"]] for it in runtime.events("loop", "got"))
-    assert max(it["pending"] for it in runtime.events("numbers", "emit")) == 6
-    assert max(it["inside"] for it in runtime.events("coroutine", "got")) == 4
+    assert all(event["time"] < acked_at[event["n"]] for event in runtime.events("loop", "got"))
+    assert max(event["pending"] for event in runtime.events("numbers", "emit")) == 6
+    assert max(event["inside"] for event in runtime.events("coroutine", "got")) == 4
 
 
 def test_ticks_emit_and_do_not_keep_a_topology_alive(runtime):
@@ -84,7 +84,7 @@ def test_ticks_emit_and_do_not_keep_a_topology_alive(runtime):
         [part("ticker", "Ticker"), part("sink", "Sink", tasks=2)],
         [stream("numbers", "ticker"), stream("ticker", "sink")],
     )
-    assert {it["n"] for it in runtime.wait_for("sink", "got", 3)} == {3}
+    assert {event["n"] for event in runtime.wait_for("sink", "got", 3)} == {3}
     runtime.open_gate()
     running.finish()
 
@@ -109,7 +109,10 @@ def test_a_spout_hears_how_each_tree_ended(runtime):
     )
 
     def failures(spout):
-        return {it["n"]: (it["reason"], it["own_fault"]) for it in runtime.events(spout, "fail")}
+        return {
+            event["n"]: (event["reason"], event["own_fault"])
+            for event in runtime.events(spout, "fail")
+        }
 
     assert failures("numbers") == {
         0: ("judge: ValueError: no good ?", True),
@@ -117,7 +120,7 @@ def test_a_spout_hears_how_each_tree_ended(runtime):
         2: ("judge: outage", False),
         3: ("judge: TypeError: emitted a Remark, which outputs does not declare", True),
     }
-    notes = {it["n"]: it["note"] for it in runtime.events("numbers", "ack")}
+    notes = {event["n"]: event["note"] for event in runtime.events("numbers", "ack")}
     assert notes == {2: "fine 2 ?", 4: "fine 4 ?"}
     assert "bolt 'judge' failed on 0" in log
     assert failures("others") == {0: ("cancelled: cancelled", True)}
@@ -143,11 +146,11 @@ def test_done_comes_last_and_asks_for_the_flush(runtime):
         workers=3,
     )
     good = list(range(1, 40))
-    done_at = {it["n"]: it["time"] for it in runtime.events("done", "done")}
+    done_at = {event["n"]: event["time"] for event in runtime.events("done", "done")}
     assert runtime.numbers("done", "done") == runtime.numbers("numbers", "ack") == good
     assert runtime.numbers("store", "stored") == sorted(good * 3)
-    assert all(it["time"] < done_at[it["n"]] for it in runtime.events("store", "stored"))
-    assert {it["note"] for it in runtime.events("numbers", "ack")} == {"done"}
+    assert all(event["time"] < done_at[event["n"]] for event in runtime.events("store", "stored"))
+    assert {event["note"] for event in runtime.events("numbers", "ack")} == {"done"}
     assert runtime.numbers("numbers", "fail") == [0]
 
 
@@ -164,4 +167,4 @@ def test_a_fatal_error_stops_the_topology_and_blames_no_tuple(runtime, when):
     # On Kafka, one worker can fail to open before the other has begun to.
     assert runtime.events("numbers", "closed") or (when == "open" and runtime.runtime_config)
     assert not runtime.events("numbers", "ack")
-    assert not any(it["own_fault"] for it in runtime.events("numbers", "fail"))
+    assert not any(event["own_fault"] for event in runtime.events("numbers", "fail"))

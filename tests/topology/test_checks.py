@@ -81,7 +81,7 @@ def test_a_bad_stream_is_one_problem(edge, message):
 
 def test_a_repeated_id_is_an_error_and_an_unfed_bolt_a_warning():
     found = check(Topology("test", [Node("sink", Sink)] * 2, []))
-    assert [(it.message, it.warning) for it in found] == [
+    assert [(problem.message, problem.warning) for problem in found] == [
         ("the id 'sink' is used twice.", False),
         ("no stream leads to bolt 'sink'.", True),
     ]

@@ -49,7 +49,9 @@ def scrape(port, name, **labels):
         families = text_string_to_metric_families(response.read().decode())
     samples = (sample for family in families for sample in family.samples)
     return sum(
-        it.value for it in samples if it.name == name and labels.items() <= it.labels.items()
+        sample.value
+        for sample in samples
+        if sample.name == name and labels.items() <= sample.labels.items()
     )
 
 
@@ -61,8 +63,8 @@ def test_only_a_saturated_bolt_spills_to_a_sibling(local):
         {"topology.max.spout.pending": 10},
     )
     assert local.numbers("slow", "got") == local.numbers("numbers", "ack") == list(range(60))
-    assert len({it["pid"] for it in local.events("slow", "got")}) == 2
-    assert [it["task"] for it in local.events("idle", "got")] == [0]
+    assert len({event["pid"] for event in local.events("slow", "got")}) == 2
+    assert [event["task"] for event in local.events("idle", "got")] == [0]
 
 
 def test_a_cheap_bolt_is_not_taken_for_a_costly_one_after_a_stall():
@@ -84,7 +86,7 @@ def test_a_slow_bolts_results_move_on_while_it_has_a_backlog(local):
         workers=1,
     )
     assert local.events("numbers", "ack")[0]["time"] < local.events("slow", "got")[-1]["time"]
-    assert [it["n"] for it in local.events("sink", "got")] == list(range(40))
+    assert [event["n"] for event in local.events("sink", "got")] == list(range(40))
 
 
 def test_a_killed_worker_is_replaced_and_its_tuples_replay_unblamed(local):
@@ -95,7 +97,7 @@ def test_a_killed_worker_is_replaced_and_its_tuples_replay_unblamed(local):
     local.open_gate()
     assert "Worker 1 was lost" in running.finish()
     failures = local.events("numbers", "fail")
-    assert [(it["reason"], it["own_fault"]) for it in failures] == [
+    assert [(failure["reason"], failure["own_fault"]) for failure in failures] == [
         ("a worker was lost", False)
     ] * 5
     assert local.numbers("numbers", "ack") == list(range(5))
@@ -128,7 +130,11 @@ def test_a_tuple_that_takes_a_worker_down_is_blamed(local, bolt, how, cause):
         {"topology.message.timeout.secs": 2},
         workers=1,
     )
-    blamed = [(it["n"], it["reason"]) for it in local.events("numbers", "fail") if it["own_fault"]]
+    blamed = [
+        (event["n"], event["reason"])
+        for event in local.events("numbers", "fail")
+        if event["own_fault"]
+    ]
     assert blamed == [(3, f"took a worker down ({cause})")]
     assert set(local.numbers("numbers", "ack")) == {0, 1, 2, 4, 5}
     assert len(local.events("poisoned", "poisoned")) == 1
@@ -178,7 +184,7 @@ def test_a_second_signal_cuts_the_drain_short(local):
     running.process.terminate()
     running.finish()
     failures = local.events("numbers", "fail")
-    assert [(it["reason"], it["own_fault"]) for it in failures] == [
+    assert [(failure["reason"], failure["own_fault"]) for failure in failures] == [
         ("the topology stopped", False)
     ] * 2
 

@@ -29,13 +29,13 @@ def test_the_example_crawls(web, out):
 
 async def test_the_snippets_work(caplog):
     names = {name: getattr(topology, name) for name in topology.__all__}
-    names |= {it.__name__: it for it in (Batcher, Counter, CrawlUrl, RecordingTicket)}
+    names |= {public.__name__: public for public in (Batcher, Counter, CrawlUrl, RecordingTicket)}
     for snippet in re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL):
         exec(snippet, names)
     assert REGISTRY.pop("acme_titles_total").values == {("en",): 1}
     names["test_mentions"](caplog)
     await names["test_saver"]()
-    assert [it.stream for it in names["Titles"]().process(Document("url"))] == ["blank"]
+    assert [output.stream for output in names["Titles"]().process(Document("url"))] == ["blank"]
     spout = names["Fixed"]()
     await spout.open()
     assert len(await spout.poll(5)) == 1

@@ -14,7 +14,7 @@ def test_a_parked_ticket_can_be_acked_only_after_its_release():
     assert (ticket.parked, ticket.acked, ticket.note) == (False, True, "done")
 
 
-async def test_finished_waits_for_a_verdict_until_the_deadline():
+async def test_finished_waits_for_an_ack_or_a_failure_until_the_deadline():
     ticket = RecordingTicket(timeout_s=0.01)
     with pytest.raises(TimeoutError):
         await ticket.finished()

@@ -5,7 +5,7 @@ import time
 from topology.runtime.timer import WakeupTimer
 
 
-async def test_many_rings_in_a_turn_are_one_call_and_a_nearer_time_replaces_a_farther():
+async def test_many_wakes_in_a_turn_are_one_call_and_a_nearer_time_replaces_a_farther():
     dues, calls = [time.time() + 3600, 0, math.inf], asyncio.Queue()
 
     def action():

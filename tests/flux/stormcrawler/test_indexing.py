@@ -79,4 +79,4 @@ async def test_printed_text_stays_in_its_column(capsys):
 
 def test_only_unread_documents_are_shunted():
     documents = Document(URL), Document(URL, metadata={"parsed.by": ["html"]})
-    assert [ShuntBolt().process(it).stream for it in documents] == ["tika", "default"]
+    assert [ShuntBolt().process(document).stream for document in documents] == ["tika", "default"]

@@ -38,7 +38,7 @@ def library(web, elsewhere):
         # No parser reads this one, so it is indexed only by way of the stream `tika`.
         "/letter": Reply(b"\0\1\2", content_type="application/msword"),
         "/blob": Reply(b"\0\1\2", content_type="application/x-blob"),
-        **{it: page() for it in ("/about", "/mapped", "/announced", "/sequel", "/arrived")},
+        **{path: page() for path in ("/about", "/mapped", "/announced", "/sequel", "/arrived")},
     }
     return site
 

@@ -42,15 +42,17 @@ async def test_a_file_spout_takes_each_form_of_arguments(tmp_path, caplog, args,
 
     seeds = await polled(await opened(FileSpout(*args), folders=[tmp_path]))
 
-    assert [(it.url, it.metadata) for it in seeds] == [(A, {"tag": ["x"]}), (B, {})]
-    assert {hasattr(it, "status") for it in seeds} == {discovered}
+    assert [(seed.url, seed.metadata) for seed in seeds] == [(A, {"tag": ["x"]}), (B, {})]
+    assert {hasattr(seed, "status") for seed in seeds} == {discovered}
     assert "1.txt:4: skipped" in caplog.text
 
 
 async def test_tasks_share_out_the_seeds(tmp_path):
     (tmp_path / "seeds").write_text(f"{A}\n{B}\n{C}")
-    spouts = [await opened(FileSpout(str(tmp_path / "seeds")), task=it, tasks=2) for it in (0, 1)]
-    assert [[it.url for it in await polled(spout)] for spout in spouts] == [[A, C], [B]]
+    spouts = [
+        await opened(FileSpout(str(tmp_path / "seeds")), task=task, tasks=2) for task in (0, 1)
+    ]
+    assert [[message.url for message in await polled(spout)] for spout in spouts] == [[A, C], [B]]
 
 
 async def test_only_a_seeds_own_faults_end_its_replays(monkeypatch):
@@ -74,10 +76,10 @@ async def test_a_later_capture_waits_for_the_earlier_one(tmp_path):
     (tmp_path / "all.paths").write_text("a.warc.gz\n")
     spout = await opened(WarcSpout(str(tmp_path), "*.{paths,txt}"))
 
-    assert [it.content for it in await polled(spout)] == [b"old"]
+    assert [message.content for message in await polled(spout)] == [b"old"]
     assert await polled(spout) == []
     spout.ack(A, "")
-    assert [it.content for it in await polled(spout)] == [b"new"]
+    assert [message.content for message in await polled(spout)] == [b"new"]
 
 
 @pytest.mark.parametrize(
@@ -142,7 +144,7 @@ def test_an_old_crawl_is_read_again_without_a_request(web, tmp_path):
 
     def outline(folder):
         fields = "status", "http_status", "title", "text", "error"
-        return {url: [row[it] for it in fields] for url, row in export(folder).items()}
+        return {url: [row[field] for field in fields] for url, row in export(folder).items()}
 
     assert len(web.hits) == requests
     assert (rows := outline(new)) == outline(old)

@@ -26,7 +26,7 @@ def response(body, *headers):
 
 def chunked(body):
     pieces = [body[at : at + 7] for at in range(0, len(body), 7)]
-    return b"".join(b"%x;note\r\n%b\r\n" % (len(it), it) for it in [*pieces, b""])
+    return b"".join(b"%x;note\r\n%b\r\n" % (len(piece), piece) for piece in [*pieces, b""])
 
 
 @pytest.fixture
@@ -56,7 +56,9 @@ def test_bodies_come_out_as_the_page_was(read, pack):
         record(b"no HTTP at all"),
     ]
     pages = read(pack(b"".join(others + records)))
-    assert [(it.url, it.content, it.fetched_at) for it in pages] == [(URL, BODY, 1577836800)] * 6
+    assert [(page.url, page.content, page.fetched_at) for page in pages] == [
+        (URL, BODY, 1577836800)
+    ] * 6
 
 
 def test_our_own_records_give_back_the_page(read):
@@ -70,7 +72,7 @@ def test_a_file_torn_anywhere_gives_only_whole_pages(read, pack):
     one = pack(response(BODY))
     for length in range(2, len(one) - 1):
         pages = read(one + one[:length])
-        assert [it.content for it in pages] in ([BODY], [BODY, BODY])
+        assert [page.content for page in pages] in ([BODY], [BODY, BODY])
 
 
 def test_only_an_open_file_may_end_in_rubbish(read):
@@ -90,5 +92,5 @@ def test_long_bodies_are_cut(read):
     long = b"x" * 3_000_000
     records = response(long), response(gzip.compress(long), "Content-Encoding: gzip")
     pages = read(b"".join([*records, response(b"x" * 100)]), max_body_bytes=100)
-    assert [it.truncated for it in pages] == ["length", "length", ""]
-    assert {it.content for it in pages} == {b"x" * 100}
+    assert [page.truncated for page in pages] == ["length", "length", ""]
+    assert {page.content for page in pages} == {b"x" * 100}

@@ -22,8 +22,8 @@ SIZE_POLICY = "org.apache.storm.hdfs.bolt.rotation.FileSizeRotationPolicy"
 def records(path):
     """As an independent reader sees them. It raises for a wrong digest."""
     with path.open("rb") as file:
-        for it in ArchiveIterator(file, check_digests="raise"):
-            yield it.rec_headers, it.http_headers, it.content_stream().read()
+        for record in ArchiveIterator(file, check_digests="raise"):
+            yield record.rec_headers, record.http_headers, record.content_stream().read()
 
 
 async def bolt_in(folder, rotation):
@@ -52,7 +52,7 @@ def test_not_modified_is_a_revisit_record(tmp_path):
     assert (fields["WARC-Type"], fields["WARC-Refers-To-Target-URI"]) == ("revisit", URL)
     assert fields["WARC-Profile"].endswith("/1.1/revisit/server-not-modified")
     assert (http.get_statuscode(), http["ETag"]) == ("304", '"1"')
-    assert [it.content for it in read_pages(path)] == [b"text"]
+    assert [stored.content for stored in read_pages(path)] == [b"text"]
 
 
 async def test_rotation_by_size_never_replaces_the_files_of_an_earlier_run(tmp_path):
@@ -61,7 +61,9 @@ async def test_rotation_by_size_never_replaces_the_files_of_an_earlier_run(tmp_p
         for number in b"12":
             await archive(bolt, bytes([run, number]))
         await bolt.close()
-    contents = [[it.content for it in read_pages(file)] for file in tmp_path.glob("*.warc.gz")]
+    contents = [
+        [stored.content for stored in read_pages(file)] for file in tmp_path.glob("*.warc.gz")
+    ]
     assert sorted(contents) == [[b"a1"], [b"a2"], [b"b1"], [b"b2"]]
 
 
@@ -108,7 +110,7 @@ def test_the_bolt_as_stormcrawler_configures_it(web, sketch):
     info, request, response, metadata = records(file)
     assert b"operator: us\r\n" in info[2]
     assert metadata[2] == b"Topic: tea\r\n"
-    assert {it[0]["WARC-Concurrent-To"] for it in (request, metadata)} == {
+    assert {record[0]["WARC-Concurrent-To"] for record in (request, metadata)} == {
         response[0]["WARC-Record-ID"]
     }
     assert request[1].statusline == "/?q=1 HTTP/1.1"

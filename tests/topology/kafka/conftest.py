@@ -68,7 +68,7 @@ class Cluster:
         for worker in workers:
             worker.wait_for_log(f" of {count} runs")
         self.manage("resume")
-        return sorted(workers, key=lambda it: it.log.rpartition(f" of {count} runs")[0][-1])
+        return sorted(workers, key=lambda worker: worker.log.rpartition(f" of {count} runs")[0][-1])
 
     def manage(self, action):
         fluxcrawl("frontier", action, "--address", self.frontier.address)

@@ -20,13 +20,13 @@ from tests.web import flat_site, gzipped, maze, page
 def test_three_workers_share_a_crawl_and_keep_pages_off_the_broker(web, cluster, broker):
     sites = [web.site(maze(60, seed)) for seed in range(9)]
 
-    logs = [it.finish() for it in cluster.start_together([site.url() for site in sites])]
+    logs = [worker.finish() for worker in cluster.start_together([site.url() for site in sites])]
 
     assert len(fetched(cluster.out)) == len(list(warc_responses(cluster.out))) == 540
     assert not any(site.repeats() for site in sites)
     assert not any(": 0 fetched" in log or "warning" in log for log in logs)
     assert sum("runs spout" in log.rpartition("Worker ")[2] for log in logs) == 1
-    used = {it.topic.removeprefix(cluster.prefix) for it in records(broker, cluster.prefix)}
+    used = {record.topic.removeprefix(cluster.prefix) for record in records(broker, cluster.prefix)}
     assert used == {"acks", "control", "partitioner.default.fetcher"}
 
 
@@ -52,7 +52,7 @@ def test_downloaders_and_parsers_as_separate_services_pass_a_huge_page(web, clus
     assert export(folders[2])[site.url("/p3")]["text"].startswith(words)
     assert len(fetched(*folders)) == len(list(warc_responses(folders[0]))) == 22
     assert any(words.encode() in body for _, body in warc_responses(folders[0]))
-    assert [(it / "pages").exists() for it in folders] == [False, False, True]
+    assert [(folder / "pages").exists() for folder in folders] == [False, False, True]
 
 
 def test_records_that_cannot_be_decoded_go_to_the_dead_letters(web, cluster, broker):
@@ -69,7 +69,7 @@ def test_records_that_cannot_be_decoded_go_to_the_dead_letters(web, cluster, bro
 
     assert len(fetched(cluster.out)) == 2
     letters = records(broker, f"{cluster.prefix}dead-letters")
-    assert [it.value for it in letters] == [*junk[:2], b""]
+    assert [letter.value for letter in letters] == [*junk[:2], b""]
     assert b"format 9" in dict(letters[1].headers)["reason"]
 
 

@@ -42,7 +42,7 @@ def test_single_tasks_go_to_the_oldest_worker_and_the_rest_to_all(topology):
         == assignment.hosts["regulator"]
         == [0, 1, 2]
     )
-    assert [it.target for it in topology.edges if assignment.crosses_broker(it)] == [
+    assert [edge.target for edge in topology.edges if assignment.crosses_broker(edge)] == [
         "fetcher",
         "regulator",
     ]
@@ -53,14 +53,14 @@ def test_components_go_only_to_workers_that_want_them(topology):
         topology, members(topology, ["fetcher"], ["parser"], ["parser", "spout"])
     )
 
-    assert [assignment.hosts[it] for it in ("fetcher", "parser", "spout")] == [[0], [1, 2], [2]]
+    assert [assignment.hosts[name] for name in ("fetcher", "parser", "spout")] == [[0], [1, 2], [2]]
     assert "store" in assignment.unhosted
 
 
 def test_parts_from_several_senders_are_joined():
     chance = random.Random(4)
     values = {sender: chance.randbytes(chance.randint(0, 9000)) for sender in range(20)}
-    queues = [list(record_format.pack(Header(7, it, 0), values[it], 500)) for it in values]
+    queues = [list(record_format.pack(Header(7, value, 0), values[value], 500)) for value in values]
     unpacker, received = Unpacker(bytes), {}
 
     while queues := [queue for queue in queues if queue]:
@@ -104,7 +104,7 @@ def test_a_lease_is_outlived_only_once_the_session_is_over_too(ended_s_ago, outl
     assert lease.outlived(session_s=10) == outlived
 
 
-def test_a_change_waits_for_a_busy_crew_unless_one_of_it_is_silent():
+def test_a_change_waits_for_a_busy_generation_unless_one_of_its_workers_is_silent():
     presences = PresenceTable()
     presences.update(Presence("a", epoch=5, group_size=2), 0)
     presences.update(Presence("b", epoch=5, group_size=2, busy=True), 1)

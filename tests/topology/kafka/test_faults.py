@@ -42,7 +42,9 @@ class Crawl:
         for worker in workers:
             assert "Traceback" not in worker.finish()
         everything = self.sites + self.slow_sites
-        pages = {site.url(it) for site in everything for it in site.pages if it != "/robots.txt"}
+        pages = {
+            site.url(path) for site in everything for path in site.pages if path != "/robots.txt"
+        }
         assert fetched(*self.cluster.folders) == pages
         for site in everything:
             assert len(site.paths) - len(set(site.paths)) <= repeats, Counter(site.paths)
@@ -98,7 +100,9 @@ def test_a_frozen_worker_stops_by_itself_when_it_wakes(crawl):
     crawl.verify(workers, repeats=IN_FLIGHT)
     # Its successor began with what it had in flight, which it must not give back on waking.
     asked = [(hit.host, hit.path) for hit in crawl.web.hits]
-    redone = {it for it in asked[taken_over : taken_over + 30] if it[1] != "/robots.txt"}
+    redone = {
+        request for request in asked[taken_over : taken_over + 30] if request[1] != "/robots.txt"
+    }
     assert not redone.intersection(asked[woken:])
 
 
@@ -145,7 +149,7 @@ def test_a_page_that_crashes_workers_is_given_up_on(web, cluster, tmp_path):
     cluster.inject(site.url())
     others = "spout,partitioner,fetcher,warc,sitemap,feed,parser,store,status,regulator"
 
-    for worker in [cluster.start("--components", it) for it in (others, "fussy")]:
+    for worker in [cluster.start("--components", name) for name in (others, "fussy")]:
         worker.finish()
 
     assert site.paths.count("/p1") == 3

@@ -47,7 +47,7 @@ def nodes(cluster):
 
 
 def roll_call(api):
-    return [(*it["roles"], it["alive"], it["leader"]) for it in api.items("/nodes")]
+    return [(*node["roles"], node["alive"], node["leader"]) for node in api.items("/nodes")]
 
 
 def test_a_job_outlives_the_leading_coordinator_and_takes_on_workers(web, cluster, nodes, broker):
@@ -78,7 +78,7 @@ def test_a_job_outlives_the_leading_coordinator_and_takes_on_workers(web, cluste
     rows = api.export(job)
     expected = {huge.url(), *(site.url(path) for site in sites for path in site.pages)}
     assert {url for url, row in rows.items() if row["status"] == "FETCHED"} == expected
-    assert [rows[huge.url(it)]["http_status"] for it in ("/moved", "/missing")] == [301, 404]
+    assert [rows[huge.url(path)]["http_status"] for path in ("/moved", "/missing")] == [301, 404]
     assert rows[huge.url()]["text"].startswith(words)
     assert {path for site in sites for path in site.repeats()} <= {"/robots.txt"}
     assert all((cluster.out / name / "jobs" / job / "warc").exists() for name in ("early", "late"))
@@ -101,7 +101,9 @@ def test_a_job_outlives_the_leading_coordinator_and_takes_on_workers(web, cluste
     eventually(lambda: not list(cluster.out.glob("*/jobs/*")))
 
     def surviving_records():
-        compacted = {it.key: it.value for it in records(broker, f"{cluster.prefix}pages")}
+        compacted = {
+            record.key: record.value for record in records(broker, f"{cluster.prefix}pages")
+        }
         assert compacted
         return [key for key, value in compacted.items() if value is not None]
 
