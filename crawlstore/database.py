@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
 
-from crawlkit import sqlite_file
-from crawlkit.write_ahead_log import WriteAheadLog
+from crawlkit.sqlite import sqlite_file
+from crawlkit.sqlite.write_ahead_log import WriteAheadLog
 
 BUSY_TIMEOUT_S = 60.0
 LOG_LIMIT_BYTES = 4 * 2**20

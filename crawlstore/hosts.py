@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from crawlkit import stored_clock
+from crawlkit.sqlite import stored_clock
 from crawlstore.database import explained, open_for_writing, reading
 from topology import clock
 

@@ -7,9 +7,9 @@ import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
 
-from crawlkit import stored_clock
-from crawlkit.sqlite_file import SqliteFile
-from crawlkit.write_ahead_log import WriteAheadLog
+from crawlkit.sqlite import stored_clock
+from crawlkit.sqlite.sqlite_file import SqliteFile
+from crawlkit.sqlite.write_ahead_log import WriteAheadLog
 from frontier_client import FrontierError
 from frontier_server.sqlite.schema import FORMAT_VERSION, UPGRADES
 

@@ -1,6 +1,6 @@
 """The frontier's tables. Every time is in Unix milliseconds."""
 
-from crawlkit import stored_clock
+from crawlkit.sqlite import stored_clock
 
 _FORMAT_1 = (
     "CREATE TABLE state (paused INTEGER NOT NULL, default_delay INTEGER)",

@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from crawlkit import stored_clock
+from crawlkit.sqlite import stored_clock
 from frontier_client import FrontierStats, FrontierUrl, KnownUrl
 from frontier_client.interface import OperatorBlock, StoredUrl
 from frontier_server.encoding import UNLIMITED, holder_hash, to_ms, to_seconds

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from crawlkit.write_ahead_log import WriteAheadLog
+from crawlkit.sqlite.write_ahead_log import WriteAheadLog
 
 C = TypeVar("C", bound=sqlite3.Connection)
 
