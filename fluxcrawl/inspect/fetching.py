@@ -10,8 +10,8 @@ from crawlkit.robots.rules import Rules
 from crawlkit.urls import origin_of
 from crawlstore.hosts import HostLog
 from fluxcrawl.errors import CommandError
-from fluxcrawl.inspect.bolt_runner import BoltRunner
 from fluxcrawl.inspect.report import Hop, RobotsReport
+from fluxcrawl.inspect.standalone_bolts import StandaloneBolts
 from topology import To, clock
 
 log = logging.getLogger(__name__)
@@ -23,15 +23,15 @@ MAX_POSTPONEMENTS = 5
 class PageFetcher:
     """Fetches URLs with a `FetcherBolt`, waits if they are postponed, and records each request."""
 
-    def __init__(self, runner: BoltRunner, fetcher: FetcherBolt, hosts: HostLog) -> None:
-        self._runner, self._fetcher, self._hosts = runner, fetcher, hosts
+    def __init__(self, bolts: StandaloneBolts, fetcher: FetcherBolt, hosts: HostLog) -> None:
+        self._bolts, self._fetcher, self._hosts = bolts, fetcher, hosts
         self._rules: dict[str, Rules] = {}
         self.hops: list[Hop] = []
 
     async def fetch(self, item: CrawlUrl) -> list[Any]:
         """Returns the page or its status, and any links. The requests are added to `hops`."""
         for _ in range(MAX_POSTPONEMENTS):
-            outputs = await self._runner.run(self._fetcher, item)
+            outputs = await self._bolts.run(self._fetcher, item)
             responses: list[Any] = [output.record for output in outputs if isinstance(output, To)]
             self.hops += map(self._hop, responses)
             outputs = [output for output in outputs if not isinstance(output, To)]

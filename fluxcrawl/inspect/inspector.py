@@ -17,10 +17,10 @@ from crawlkit.seeds.lines import Seed
 from crawlkit.urls import host_of
 from crawlstore.folder import FolderSettings
 from crawlstore.hosts import HostLog
-from fluxcrawl.inspect.bolt_runner import BoltRunner
 from fluxcrawl.inspect.fetching import PageFetcher
 from fluxcrawl.inspect.parsing import read
 from fluxcrawl.inspect.report import LinkReport, PageReport
+from fluxcrawl.inspect.standalone_bolts import StandaloneBolts
 from frontier_client.interface import DEFAULT_CRAWL
 from topology.graph import Topology
 from topology.metrics import REGISTRY
@@ -35,19 +35,19 @@ _PAGE_FIELDS = (
 
 async def inspect(topology: Topology, seed: Seed) -> PageReport:
     """Fetches and parses one seed. The topology's `crawl.dir` must be a scratch folder."""
-    async with BoltRunner(topology) as runner:
+    async with StandaloneBolts(topology) as bolts:
         hosts = HostLog(FolderSettings.read(topology.config).folder.hosts)
-        runner.callback(hosts.close)
+        bolts.callback(hosts.close)
         hosts.add_seed_hosts([host_of(seed.url)])
-        fetching = PageFetcher(runner, await runner.start(FetcherBolt), hosts)
-        return await _Inspector(topology, runner, fetching).inspect(seed)
+        fetching = PageFetcher(bolts, await bolts.start(FetcherBolt), hosts)
+        return await _Inspector(topology, bolts, fetching).inspect(seed)
 
 
 class _Inspector:
     """Follows one URL through its redirects, and reports on the last page."""
 
-    def __init__(self, topology: Topology, runner: BoltRunner, fetching: PageFetcher) -> None:
-        self._topology, self._runner, self._fetching = topology, runner, fetching
+    def __init__(self, topology: Topology, bolts: StandaloneBolts, fetching: PageFetcher) -> None:
+        self._topology, self._bolts, self._fetching = topology, bolts, fetching
         settings = LinkSettings.read(topology.config)
         self._policy = LinkPolicy(settings, topology.folders, topology.load_class)
 
@@ -92,9 +92,9 @@ class _Inspector:
     async def _listed(self, outputs: list[Any], report: PageReport) -> list[Any]:
         """If the page is a sitemap or a feed, its links and status take its place."""
         before = Counter(DROPPED.values_in(REGISTRY))
-        for node in self._runner.nodes(ListingBolt):
+        for node in self._bolts.nodes(ListingBolt):
             if page := _last(Page, outputs):
-                listed = await self._runner.run(await self._runner.start(ListingBolt, node), page)
+                listed = await self._bolts.run(await self._bolts.start(ListingBolt, node), page)
                 outputs = listed + [output for output in outputs if output is not page]
         dropped = Counter(DROPPED.values_in(REGISTRY)) - before
         report.unlisted_links = {rule: int(count) for (rule,), count in dropped.items()}

@@ -1,8 +1,9 @@
 """The `Ticket` that the runtime gives a bolt with each tuple, to emit, ack or fail it."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass
+from typing import Any
 
 from topology.acking.acker import Branch
 from topology.metrics import Counter
@@ -32,6 +33,8 @@ class TaskEnvironment:
     timeout_s: float
     fatal_errors: tuple[type[Exception], ...]
     abort: Callable[[Exception], None]
+    watched: Callable[[Coroutine[Any, Any, None], int], Awaitable[None]]
+    """The run queue's method, which shows a supervisor which tree is running."""
 
 
 class TupleTicket:
@@ -49,10 +52,6 @@ class TupleTicket:
         # whole page in memory for as long as the ticket is held.
         fields = record.__struct_fields__ if record is not None else ""
         self._subject = fields and getattr(record, fields[0])
-
-    @property
-    def tree(self) -> int:
-        return self._branch.tree
 
     @property
     def deadline(self) -> float:
@@ -99,6 +98,9 @@ class TupleTicket:
         self._held = False
         if not self._branch.expired:
             self._branch.acker.park(self._branch, resume)
+
+    def watched(self, work: Coroutine[Any, Any, None]) -> Awaitable[None]:
+        return self._environment.watched(work, self._branch.tree)
 
     def crash(self, error: Exception) -> None:
         """Fail the tuple for an exception from the bolt. A fatal one also stops the topology."""

@@ -13,7 +13,7 @@ from topology.components import Bolt, Context, ManualBolt, Spout
 from topology.graph import Node, Topology
 from topology.metrics import Gauge
 from topology.records import FatalError, record_types
-from topology.runtime.bolt_tasks import BoltTask, bolt_task
+from topology.runtime.bolt_tasks import BoltTask
 from topology.runtime.messages import RecordCodec, RemoteTuple, Signal, Transport
 from topology.runtime.routing import EdgeRouter, OutputCollector
 from topology.runtime.run_queue import RunQueue
@@ -169,7 +169,9 @@ class Worker:
             abort=abort,
         )
         collector = OutputCollector(node.id, component.outputs)
-        environment = TaskEnvironment(node.id, collector, topology.settings.timeout_s, fatal, abort)
+        environment = TaskEnvironment(
+            node.id, collector, topology.settings.timeout_s, fatal, abort, self._queue.watched
+        )
         if isinstance(component, Spout):
             limit = topology.settings.max_pending
             self._spouts.append(
@@ -177,7 +179,7 @@ class Worker:
             )
             return self._spouts[-1]
         assert isinstance(component, Bolt)
-        self._bolts[node.id][index] = bolt_task(component, environment, self._queue)
+        self._bolts[node.id][index] = BoltTask(component, environment, self._queue)
         return self._bolts[node.id][index]
 
     def _consumers(self, node: Node) -> dict[str, int]:

@@ -1,12 +1,14 @@
 """The tickets that a job's own bolt holds, which are taken back if the bolt is closed too soon."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any
 
 from fluxcrawl.service.worker.job_bolt import reject
 from fluxcrawl.service.worker.job_failures import is_fatal
-from topology import Bolt, Ticket
+from topology import Bolt
 from topology.records import Output
+from topology.runtime.bolt_runners import RunnerTicket
 
 log = logging.getLogger(__name__)
 
@@ -16,7 +18,9 @@ class RevocableTicket:
 
     __slots__ = ("_bolt", "_outstanding", "_ticket")
 
-    def __init__(self, ticket: Ticket, bolt: Bolt, outstanding: set["RevocableTicket"]) -> None:
+    def __init__(
+        self, ticket: RunnerTicket, bolt: Bolt, outstanding: set["RevocableTicket"]
+    ) -> None:
         self._ticket, self._bolt, self._outstanding = ticket, bolt, outstanding
         outstanding.add(self)
 
@@ -50,6 +54,9 @@ class RevocableTicket:
 
         if self in self._outstanding:
             self._ticket.when_last(resume)
+
+    def watched(self, work: Coroutine[Any, Any, None]) -> Awaitable[None]:
+        return self._ticket.watched(work)
 
     def crash(self, error: Exception) -> None:
         """Handles the bolt's exception. A fatal one fails the job, and any other the tuple."""

@@ -3,23 +3,24 @@
 import asyncio
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 from fluxcrawl.service.jobs.job import Job
 from fluxcrawl.service.worker.job_bolt import JobBolt, reject
 from fluxcrawl.service.worker.job_components import JobComponents
 from fluxcrawl.service.worker.pending_acks import RevocableTicket
-from topology import Bolt, ManualBolt, Ticket, clock
-from topology.components import is_async
+from topology import Bolt, ManualBolt, Ticket
+from topology.config import EngineSettings
 from topology.records import Output
-from topology.runtime.bolt_tasks import finish, finish_async
+from topology.runtime.bolt_runners import BoltRunner, RunnerTicket, runner_for
 
 
 @dataclass(slots=True)
 class _Instance:
-    bolt: Bolt
-    slots: asyncio.Semaphore | None
-    """For an async `process`. Each job has its own, so that a slow one holds up no other."""
+    """A job's own bolt, and the tickets that it holds."""
+
+    runner: BoltRunner
+    """Each job has its own, so that a slow async `process` holds up no other job."""
     tickets: set[RevocableTicket] = field(default_factory=set)
 
 
@@ -35,7 +36,9 @@ class PerJobBolt(JobBolt):
     async def open(self) -> None:
         await super().open()
         self._components = JobComponents(self._make, self.context, self.store, self._retire)
+        self._timeout_s = EngineSettings.read(self.context.config).timeout_s
         self.opened.push_async_callback(self._components.close)
+        self.opened.push_async_callback(self._cancel_runners)
 
     def take(self, job: Job, record: Any, ticket: Ticket) -> None:
         if instance := self._instances.get(job.id):
@@ -80,41 +83,24 @@ class PerJobBolt(JobBolt):
         await self._components.closed(job_id)
         job = self.active_job(job_id)
         if bolt := await self._components.open(job) if job else None:
-            slots = asyncio.Semaphore(bolt.concurrency) if is_async(bolt.process) else None
-            self._instances[job_id] = _Instance(bolt, slots)
+            self._instances[job_id] = _Instance(runner_for(bolt, self._timeout_s))
         for record, ticket in self._waiting.pop(job_id):
             if instance := self._instances.get(job_id):
                 self._deliver(instance, record, ticket)
             else:
                 reject(ticket)
 
+    async def _cancel_runners(self) -> None:
+        await asyncio.gather(*(instance.runner.cancel() for instance in self._instances.values()))
+
     def _retire(self, job_id: str) -> None:
-        for pending in list(self._instances.pop(job_id).tickets):
+        instance = self._instances.pop(job_id)
+        for pending in list(instance.tickets):
             pending.revoke()
+        instance.runner.cancel()
         self._components.retire(job_id)
 
     def _deliver(self, instance: _Instance, record: Any, ticket: Ticket) -> None:
-        bolt = instance.bolt
-        pending = RevocableTicket(ticket, bolt, instance.tickets)
-        try:
-            if instance.slots:
-                self.spawn(_await_process(instance.slots, bolt, record, pending))
-            elif isinstance(bolt, ManualBolt):
-                bolt.accept(record, pending)
-            else:
-                finish(pending, bolt.process(record))
-        except Exception as error:
-            pending.crash(error)
-
-
-async def _await_process(
-    slots: asyncio.Semaphore, bolt: Bolt, record: Any, pending: RevocableTicket
-) -> None:
-    try:
-        async with asyncio.timeout(pending.deadline - clock.now()), slots:
-            if pending.expired:
-                return
-            await finish_async(pending, bolt.process(record))
-    except Exception as error:
-        if not pending.expired and clock.now() < pending.deadline:
-            pending.crash(error)
+        from_engine = cast(RunnerTicket, ticket)  # A runner of the engine has called `accept`.
+        pending = RevocableTicket(from_engine, instance.runner.bolt, instance.tickets)
+        instance.runner.run(record, pending)

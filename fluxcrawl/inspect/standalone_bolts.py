@@ -1,19 +1,22 @@
-"""Runs single bolts of a topology by hand, with no runtime and no frontier."""
+"""Opens single bolts of a topology and feeds them by hand, with no spout and no frontier."""
 
 import asyncio
 import contextlib
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, TypeVar
 
 from fluxcrawl.errors import CommandError
 from topology import ManualBolt, clock
 from topology.components import Component, Context
 from topology.graph import Node, Topology
+from topology.runtime.bolt_runners import runner_for
 
 C = TypeVar("C", bound=Component)
 
 
 class _Ticket:
+    """Collects what a bolt does with one tuple."""
+
     def __init__(self, timeout_s: float) -> None:
         self.deadline = clock.now() + timeout_s
         self.outputs: list[Any] = []
@@ -37,9 +40,15 @@ class _Ticket:
     def when_last(self, then: Callable[[], None]) -> None:
         then()  # Nothing runs downstream.
 
+    def watched(self, work: Coroutine[Any, Any, None]) -> Awaitable[None]:
+        return work  # There is no supervisor.
 
-class BoltRunner(contextlib.AsyncExitStack):
-    """Closes its bolts at the end of the block."""
+    def crash(self, error: Exception) -> None:
+        raise error  # There is no replay either, so the command ends with it.
+
+
+class StandaloneBolts(contextlib.AsyncExitStack):
+    """Opens bolts on demand, and closes them at the end of its `async with` block."""
 
     def __init__(self, topology: Topology) -> None:
         super().__init__()
@@ -50,7 +59,7 @@ class BoltRunner(contextlib.AsyncExitStack):
         return [node for node in self._topology.nodes if isinstance(node.sample, kind)]
 
     async def start(self, kind: type[C], node: Node | None = None) -> C:
-        """The topology's own bolt of this kind, or else a stock one."""
+        """Opens the topology's own bolt of this kind, or else a stock one."""
         topology = self._topology
         node = node or next(iter(self.nodes(kind)), Node(kind.__name__, kind))
         bolt = topology.instantiate(node)
@@ -67,10 +76,10 @@ class BoltRunner(contextlib.AsyncExitStack):
         return bolt
 
     async def run(self, bolt: ManualBolt, record: Any) -> list[Any]:
-        """All that the bolt emits for one record."""
+        """Gives the bolt one record, and returns all that it emits for it."""
         timeout_s = self._topology.settings.timeout_s
         ticket = self._ticket = _Ticket(timeout_s)
-        bolt.accept(record, ticket)
+        runner_for(bolt, timeout_s).run(record, ticket)
         try:
             await asyncio.wait_for(ticket.ended.wait(), timeout_s)
         except TimeoutError:
