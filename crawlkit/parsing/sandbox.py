@@ -9,14 +9,10 @@ import threading
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import NamedTuple
 
+from crawlkit.child_process import ChildError, TooSlowError
 from crawlkit.parsing.parse_cost import SMALL_BYTES
 from crawlkit.parsing.reader import ParseResult, without_document
-from crawlkit.parsing.sandbox_process import (
-    ChildError,
-    ParserArguments,
-    ParserProcess,
-    TooSlowError,
-)
+from crawlkit.parsing.sandbox_process import ParserArguments, ParserProcess
 from crawlkit.records import Page, Status
 from topology import clock
 from topology.metrics import Counter

@@ -1,24 +1,18 @@
-"""A process that parses pages for its parent, and can be killed when one takes too long."""
+"""A child process that parses pages within limits of time and memory."""
 
 import contextlib
 import logging
-import os
-import pickle
-import signal
-import subprocess
 import sys
-import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import NamedTuple
 
+from crawlkit.child_process import ChildError, ChildProcess
 from crawlkit.parsing.reader import PageParser, ParseResult
 from crawlkit.parsing.settings import ParserSettings
 from crawlkit.records import Page
 
 START_S = 60
-PR_SET_PDEATHSIG = 1
-_PROGRAM = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import serve; serve()"
 
 
 class ParserArguments(NamedTuple):
@@ -29,111 +23,49 @@ class ParserArguments(NamedTuple):
     load_class: Callable[[str], type]
 
 
-class ChildError(Exception):
-    """The process has ended, and the message says how."""
-
-
-class TooSlowError(ChildError):
-    pass
-
-
 class StartError(Exception):
     """The process did not get as far as any page."""
 
 
-class ParserProcess:
-    """Linux ends the process with the thread that made this, so use both from one thread."""
+class ParserProcess(ChildProcess):
+    """Keeps a `PageParser` from page to page. Use it from the thread that made it."""
 
     def __init__(self) -> None:
-        self._process = subprocess.Popen(
-            [sys.executable, "-c", _PROGRAM, str(os.getpid()), *sys.path],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},  # Each would reserve memory.
-            start_new_session=True,  # Out of reach of Ctrl-C, and in a group with what it starts.
-        )
-        assert self._process.stdin and self._process.stdout
-        self._requests: IO[bytes] = self._process.stdin
-        self._answers: IO[bytes] = self._process.stdout
+        super().__init__({"OPENBLAS_NUM_THREADS": "1"})  # Each thread would reserve memory.
         self._arguments: ParserArguments | None = None
 
     def parse(self, arguments: ParserArguments, page: Page, limit_s: float) -> ParseResult:
         if arguments is not self._arguments:
             try:
-                self._ask(arguments, START_S)
+                self.call(_set_up, arguments, limit_s=START_S)
             except ChildError as error:
                 raise StartError(f"a parser process could not start: {error}") from None
             self._arguments = arguments
-        parsed: ParseResult = self._ask(page, limit_s)
+        parsed: ParseResult = self.call(_parse, page, limit_s=limit_s)
         if document := parsed.document:
             parsed.document = document.replace(content=page.content, digest=document.digest)
         return parsed
 
-    def kill(self) -> None:
-        """From any thread."""
-        if self._process.returncode is None:
-            with contextlib.suppress(OSError):
-                if sys.platform == "win32":
-                    self._process.kill()
-                else:
-                    os.killpg(self._process.pid, signal.SIGKILL)
 
-    def close(self) -> None:
-        self.kill()
-        self._process.wait()
-        self._answers.close()
-        with contextlib.suppress(OSError):
-            self._requests.close()
+class _InChild:
+    """What the child keeps between calls."""
 
-    def _ask(self, request: ParserArguments | Page, limit_s: float) -> Any:
-        overdue = threading.Event()
-
-        def give_up() -> None:
-            overdue.set()
-            self.kill()
-
-        timer = threading.Timer(limit_s, give_up)
-        timer.start()
-        try:
-            pickle.dump(request, self._requests)
-            self._requests.flush()
-            return pickle.load(self._answers)
-        except (OSError, EOFError, pickle.UnpicklingError):
-            self.close()
-            if overdue.is_set():
-                raise TooSlowError(f"no result within {limit_s:g} s") from None
-            code = self._process.returncode
-            raise ChildError(
-                (code < 0 and signal.strsignal(-code)) or f"exit code {code}"
-            ) from None
-        finally:
-            timer.cancel()
+    parser: PageParser
 
 
-def serve() -> None:
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # A service manager signals every process.
-    if sys.platform == "linux":
-        import ctypes
-
-        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
-        if os.getppid() != int(sys.argv[1]):
-            return
-    # A parser that prints or reads must not touch the conversation.
-    requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
+def _set_up(arguments: ParserArguments) -> Iterator[None]:
     logging.getLogger("crawlkit").setLevel(logging.ERROR)  # The parent has given any warning.
-    with contextlib.suppress(EOFError, BrokenPipeError):
-        while True:
-            request, parsed = pickle.load(requests), None
-            if isinstance(request, ParserArguments):
-                reader = PageParser(*request)
-                reader.warm_up()
-                _limit_memory(request.settings.sandbox.memory_mb << 20)
-            elif document := (parsed := reader.parse(request)).document:
-                parsed.document = document.replace(content=b"", digest=document.digest)
-            pickle.dump(parsed, answers)
-            answers.flush()
+    _InChild.parser = PageParser(*arguments)
+    _InChild.parser.warm_up()
+    _limit_memory(arguments.settings.sandbox.memory_mb << 20)
+    yield None
+
+
+def _parse(page: Page) -> Iterator[ParseResult]:
+    parsed = _InChild.parser.parse(page)
+    if document := parsed.document:  # The parent still has the content.
+        parsed.document = document.replace(content=b"", digest=document.digest)
+    yield parsed
 
 
 def _limit_memory(size: int) -> None:

@@ -1,17 +1,17 @@
-"""Runs heavy work in other processes, where it holds no lock of ours and can be cut off."""
+"""Runs slow work in child processes, where it never blocks the API and can be cancelled."""
 
 import asyncio
 import contextlib
+import functools
 import inspect
 import os
 import pickle
-import signal
-import sys
-import threading
-import time
 import traceback
 from collections.abc import AsyncGenerator, Callable, Iterator
-from typing import Any, BinaryIO, ParamSpec, TypeVar
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, ParamSpec, TypeVar
+
+from crawlkit.child_process import ChildError, ChildProcess
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -28,21 +28,43 @@ class ProcessPoolError(Exception):
     """The process ended in the middle of its work, or its exception could not be sent."""
 
 
+class _PooledProcess:
+    """A child process, and the thread that waits for it in place of the event loop."""
+
+    def __init__(self) -> None:
+        self.child = ChildProcess()
+        self._thread = ThreadPoolExecutor(1, "process-pool")
+        self._has_ended = False
+
+    async def off_loop(self, method: Callable[..., T], *arguments: Any) -> T:
+        if not self._has_ended:
+            with contextlib.suppress(ChildError):
+                return await asyncio.wrap_future(self._thread.submit(method, *arguments))
+        raise ProcessPoolError("the process that did the work has died")
+
+    def end(self) -> asyncio.Future[None]:
+        """Kills the child, which also frees the thread. The future is done once both are gone."""
+        self._has_ended = True
+        self.child.kill()
+        closed = asyncio.wrap_future(self._thread.submit(self.child.close))
+        self._thread.shutdown(wait=False)
+        return closed
+
+
 class ProcessPool:
     """Up to `size` processes, started when needed. Work, results and exceptions are pickled."""
 
     def __init__(self, size: int, *, niceness: int = 0) -> None:
         self._slots = asyncio.Semaphore(size)
         self._niceness = niceness
-        self._idle: dict[asyncio.subprocess.Process, asyncio.TimerHandle] = {}
-        self._all: set[asyncio.subprocess.Process] = set()
+        self._idle: dict[_PooledProcess, asyncio.TimerHandle] = {}
+        self._all: set[_PooledProcess] = set()
+        self._ending: set[asyncio.Future[None]] = set()
 
     async def close(self) -> None:
-        processes = list(self._all)
-        for process in processes:
+        for process in list(self._all):
             self._end(process)
-        for process in processes:
-            await process.communicate()
+        await asyncio.gather(*self._ending)
 
     async def run(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         result: T
@@ -52,7 +74,10 @@ class ProcessPool:
     def stream(
         self, work: Callable[P, Iterator[T]], *args: P.args, **kwargs: P.kwargs
     ) -> AsyncGenerator[T]:
-        """What a generator yields. It runs ahead by no more than a pipe holds. Close it."""
+        """The values that a generator yields. Close the stream if you stop reading early.
+
+        The generator runs ahead by no more than a pipe holds.
+        """
         return self._results(work, args, kwargs)
 
     async def _results(self, *call: Any) -> AsyncGenerator[Any]:
@@ -62,11 +87,10 @@ class ProcessPool:
             raise BusyError("The service is busy with other calls of this kind.") from None
         process, kind = None, "item"
         try:
-            process = await self._take()
-            assert process.stdin
-            process.stdin.write(_frame(call))
+            process = self._take()
+            await process.off_loop(process.child.send, _answers, pickle.dumps(call), self._niceness)
             while True:
-                kind, value = await _receive(process)
+                kind, value = pickle.loads(await process.off_loop(process.child.receive))
                 if kind == "end":
                     return
                 if kind == "error":
@@ -80,72 +104,44 @@ class ProcessPool:
                 loop = asyncio.get_running_loop()
                 self._idle[process] = loop.call_later(IDLE_S, self._end, process)
 
-    async def _take(self) -> asyncio.subprocess.Process:
+    def _take(self) -> _PooledProcess:
         while self._idle:
             process, timer = self._idle.popitem()
             timer.cancel()
-            if process.returncode is None:
+            if process.child.is_alive:
                 return process
-            self._all.discard(process)
-        start = f"from {__name__} import serve; serve({self._niceness})"
-        process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-c", start),
-            stdin=asyncio.subprocess.PIPE,
-            stdout=asyncio.subprocess.PIPE,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
-        )
-        self._all.add(process)
+            self._end(process)
+        self._all.add(process := _PooledProcess())
         return process
 
-    def _end(self, process: asyncio.subprocess.Process) -> None:
+    def _end(self, process: _PooledProcess) -> None:
         if timer := self._idle.pop(process, None):
             timer.cancel()
-        self._all.discard(process)
-        # Unlike `kill`, this also closes the pipes, which would stay open while they hold data.
-        process._transport.close()  # type: ignore[attr-defined]
+        if process in self._all:
+            self._all.remove(process)
+            self._ending.add(ending := process.end())
+            ending.add_done_callback(self._ending.discard)
 
 
-def _frame(value: object) -> bytes:
-    data = pickle.dumps(value)
-    return len(data).to_bytes(8) + data
-
-
-async def _receive(process: asyncio.subprocess.Process) -> Any:
-    assert process.stdout
-    try:
-        size = int.from_bytes(await process.stdout.readexactly(8))
-        return pickle.loads(await process.stdout.readexactly(size))
-    except asyncio.IncompleteReadError:
-        raise ProcessPoolError("the process that did the work has died") from None
-
-
-def serve(niceness: int) -> None:
-    """The life of a process."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # A terminal sends it to the whole group.
-    threading.Thread(target=_follow_parent, args=[os.getppid()], daemon=True).start()
-    if hasattr(os, "nice"):
-        os.nice(niceness)
-    with contextlib.suppress(BrokenPipeError), os.fdopen(os.dup(1), "wb") as answers:
-        os.dup2(2, 1)  # A user's component may print.
-        while size := int.from_bytes(sys.stdin.buffer.read(8)):
-            _answer(sys.stdin.buffer.read(size), answers)
-
-
-def _answer(call: bytes, answers: BinaryIO) -> None:
-    def send(kind: str, value: object = None) -> None:
-        answers.write(_frame((kind, value)))
-        answers.flush()
-
+def _answers(call: bytes, niceness: int) -> Iterator[bytes]:
+    """Runs in the child. It does its own pickling, so that an error in that is reported too."""
+    _lower_priority(niceness)
     try:
         work, args, kwargs = pickle.loads(call)
         result = work(*args, **kwargs)
         for item in result if inspect.isgenerator(result) else [result]:
-            send("item", item)
+            yield pickle.dumps(("item", item))
     except Exception as error:
         error.add_note(traceback.format_exc())
-        send("error", _portable(error))
+        yield pickle.dumps(("error", _portable(error)))
     else:
-        send("end")
+        yield pickle.dumps(("end", None))
+
+
+@functools.cache  # Each call of `nice` would lower it further.
+def _lower_priority(niceness: int) -> None:
+    if hasattr(os, "nice"):
+        os.nice(niceness)
 
 
 def _portable(error: Exception) -> Exception:
@@ -154,9 +150,3 @@ def _portable(error: Exception) -> Exception:
     except Exception:
         return ProcessPoolError(f"{type(error).__name__}: {error}")
     return error
-
-
-def _follow_parent(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(0.5)
-    os._exit(0)

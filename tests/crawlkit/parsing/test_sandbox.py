@@ -87,7 +87,7 @@ def test_a_page_of_10_mb_is_read_whole_in_400_mb(unit):
     try:
         everything = arguments({"content.markdown": True, "content.main.text": True})
         document = child.parse(everything, page, 150).document
-        status = Path(f"/proc/{child._process.pid}/status").read_text()
+        status = Path(f"/proc/{child.pid}/status").read_text()
     finally:
         child.close()
 
@@ -102,7 +102,7 @@ def test_two_million_elements_stay_under_300_mb(unit):
     child = ParserProcess()
     try:
         document = child.parse(arguments({}), served(unit * 2_000_000 + "<p>end"), 150).document
-        status = Path(f"/proc/{child._process.pid}/status").read_text()
+        status = Path(f"/proc/{child.pid}/status").read_text()
     finally:
         child.close()
 

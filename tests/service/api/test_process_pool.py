@@ -36,3 +36,19 @@ def test_a_process_is_reused_unless_it_died_or_was_left_at_work():
             assert await pool.run(abs, -1) == 1
 
     asyncio.run(run())
+
+
+def test_niceness_is_added_once_and_closing_ends_the_work_under_way():
+    async def run():
+        pool = ProcessPool(1, niceness=1)
+        expected = min(os.nice(0) + 1, 19)
+        assert [await pool.run(os.nice, 0) for _ in range(2)] == [expected] * 2
+        stream = pool.stream(endless)
+        pid = await anext(stream)
+        await pool.close()
+        with pytest.raises(ProcessLookupError):
+            os.kill(pid, 0)
+        with pytest.raises(ProcessPoolError, match="has died"):
+            await anext(stream)
+
+    asyncio.run(run())
