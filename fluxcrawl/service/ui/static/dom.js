@@ -31,7 +31,7 @@ const isGiven = (value) => value !== null && value !== undefined && value !== fa
 
 function nodes(children) {
   const given = children.flat(Infinity).filter(isGiven);
-  return given.map((it) => (it instanceof Node ? it : document.createTextNode(it)));
+  return given.map((child) => (child instanceof Node ? child : document.createTextNode(child)));
 }
 
 /**

@@ -53,18 +53,18 @@ export class JobForm {
       h("legend", "Limits"),
       h(
         "div.fields.small",
-        this.#limits.map((it) => field(LIMITS[it.id], it)),
+        this.#limits.map((input) => field(LIMITS[input.id], input)),
       ),
     ),
   ];
 
   get job() {
     const limits = this.#limits
-      .filter((it) => it.value.trim())
-      .map((it) => [it.id, numberIn(it.value)]);
+      .filter((input) => input.value.trim())
+      .map((input) => [input.id, numberIn(input.value)]);
     return {
       name: this.#name.value.trim() || undefined,
-      seeds: this.#seedLines().map((it) => it.text),
+      seeds: this.#seedLines().map((line) => line.text),
       scope: this.#scope.value || undefined,
       limits: Object.fromEntries(limits),
     };
@@ -76,7 +76,7 @@ export class JobForm {
     const lines = [
       name && `name: ${scalar(name)}`,
       "seeds:",
-      seeds.length ? seeds.map((it) => `  - ${scalar(it)}`) : "  # - https://example.com/",
+      seeds.length ? seeds.map((seed) => `  - ${scalar(seed)}`) : "  # - https://example.com/",
       scope && `scope: ${scope}`,
       bounds.length && ["limits:", ...bounds],
     ];
@@ -92,9 +92,9 @@ export class JobForm {
       const line = lines[field.match(/^seeds\[(\d+)\]$/)?.[1]];
       return line ? `Line ${line.number}: ${detail}` : detail;
     };
-    for (const it of controls)
-      showErrors(it, errors.filter((error) => idOf(error) === it.id).map(wording));
-    return errors.filter((error) => !controls.some((it) => it.id === idOf(error)));
+    for (const control of controls)
+      showErrors(control, errors.filter((error) => idOf(error) === control.id).map(wording));
+    return errors.filter((error) => !controls.some((control) => control.id === idOf(error)));
   }
 
   #seedLines() {

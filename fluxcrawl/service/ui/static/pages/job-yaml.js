@@ -63,7 +63,7 @@ export class JobYaml {
     patch(
       this.#verdict,
       errors.length ? errors.map(item) : h("li.good", "This job is ready to start."),
-      warnings.map((it) => h("li.warn", h("span", prose(it)))),
+      warnings.map((warning) => h("li.warn", h("span", prose(warning)))),
     );
   }
 

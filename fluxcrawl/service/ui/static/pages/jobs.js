@@ -13,12 +13,12 @@ import { OFTEN_MS, SELDOM_MS } from "../polling.js";
 const PAGE_SIZE = 25;
 const STATES = ["running", "paused", "finished", "stopped", "failed"];
 const COLUMNS = [
-  ["Job", (it) => h("a.name", { href: href(["jobs", it.id]) }, it.name), "main"],
-  ["State", (it) => stateBadge(it.state)],
-  ["Fetched", (it) => figure(it.counts.fetched), "number"],
-  ["Failed", (it) => figure(it.counts.failed), "number"],
-  ["Waiting", (it) => figure(it.counts.waiting), "number"],
-  ["Started", (it) => when(it.created_at), "number muted"],
+  ["Job", (job) => h("a.name", { href: href(["jobs", job.id]) }, job.name), "main"],
+  ["State", (job) => stateBadge(job.state)],
+  ["Fetched", (job) => figure(job.counts.fetched), "number"],
+  ["Failed", (job) => figure(job.counts.failed), "number"],
+  ["Waiting", (job) => figure(job.counts.waiting), "number"],
+  ["Started", (job) => when(job.created_at), "number muted"],
 ];
 
 export function jobsPage({ query: { state, cursor }, signal }) {
@@ -26,8 +26,8 @@ export function jobsPage({ query: { state, cursor }, signal }) {
   let isBusy = false;
   const draw = async () => {
     const { items, next } = await get("/jobs", { state, cursor, limit: PAGE_SIZE }, signal);
-    isBusy = items.some((it) => it.state === "running");
-    if (items.length || cursor) return [table(COLUMNS, items, (it) => it.id), pager(next)];
+    isBusy = items.some((job) => job.state === "running");
+    if (items.length || cursor) return [table(COLUMNS, items, (job) => job.id), pager(next)];
     if (state) return empty(`No ${state} jobs`, "Jobs show here while they are in this state.");
     return empty(
       "No jobs yet",
@@ -35,10 +35,10 @@ export function jobsPage({ query: { state, cursor }, signal }) {
       create("Start your first crawl"),
     );
   };
-  const filters = [undefined, ...STATES].map((it) => [
-    capital(it ?? "all"),
-    href(["jobs"], { state: it }),
-    it === state,
+  const filters = [undefined, ...STATES].map((choice) => [
+    capital(choice ?? "all"),
+    href(["jobs"], { state: choice }),
+    choice === state,
   ]);
   const content = [
     heading("Jobs", null, create("New crawl")),

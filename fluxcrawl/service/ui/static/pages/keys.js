@@ -12,11 +12,12 @@ import { when } from "../parts/values.js";
 import { refresh } from "../polling.js";
 
 const COLUMNS = [
-  ["Client", (it) => [h("span.name", it.name), h("span.sub", it.id)], "main"],
-  ["Created", (it) => when(it.created_at), "number muted"],
+  ["Client", (key) => [h("span.name", key.name), h("span.sub", key.id)], "main"],
+  ["Created", (key) => when(key.created_at), "number muted"],
   [
     "Action",
-    (it) => h("button", { onclick: () => revoke(it), "aria-label": `Revoke ${it.name}` }, "Revoke"),
+    (key) =>
+      h("button", { onclick: () => revoke(key), "aria-label": `Revoke ${key.name}` }, "Revoke"),
     "action",
   ],
 ];
@@ -30,7 +31,7 @@ export function keysPage({ query: { cursor }, me, signal }) {
   }
   const draw = async () => {
     const { items, next } = await get("/keys", { cursor }, signal);
-    if (items.length || cursor) return [table(COLUMNS, items, (it) => it.id), pager(next)];
+    if (items.length || cursor) return [table(COLUMNS, items, (key) => key.id), pager(next)];
     return empty("No client keys", "Create one for each person or program that runs crawls here.");
   };
   const content = [

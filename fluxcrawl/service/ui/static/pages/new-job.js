@@ -77,9 +77,9 @@ class Draft {
     }
     showErrors(
       this.file,
-      errors.filter((it) => it.isInFile).map((it) => seedFilePlace(it) + it.detail),
+      errors.filter((error) => error.isInFile).map((error) => seedFilePlace(error) + error.detail),
     );
-    return this.form.mark(errors.filter((it) => !it.isInFile));
+    return this.form.mark(errors.filter((error) => !error.isInFile));
   }
 }
 

@@ -12,16 +12,20 @@ import { OFTEN_MS } from "../polling.js";
 
 const load = (show) => (node) => (node.alive ? show(node.load) : nothing());
 const COLUMNS = [
-  ["Node", (it) => [h("span.name", it.host ?? it.id), it.host && h("span.sub", it.id)], "main"],
-  ["State", (it) => (it.alive ? badge("Alive", "good") : badge("Silent", "bad"))],
-  ["Roles", (it) => [...it.roles, ...(it.leader ? ["leader"] : [])].join(", "), "detail"],
-  ["Processes", load((it) => count(it.processes)), "number"],
-  ["Cores in use", load((it) => it.cpu.toFixed(2)), "number"],
-  ["Memory", load((it) => bytes(it.memory_bytes)), "number"],
-  ["Pages/s", load((it) => rate(it.pages_per_s)), "number"],
-  ["In flight", load((it) => count(it.in_flight)), "number"],
-  ["Heartbeat", (it) => when(it.heartbeat_at), "number muted"],
-  ["Started", (it) => when(it.started_at), "number muted"],
+  [
+    "Node",
+    (node) => [h("span.name", node.host ?? node.id), node.host && h("span.sub", node.id)],
+    "main",
+  ],
+  ["State", (node) => (node.alive ? badge("Alive", "good") : badge("Silent", "bad"))],
+  ["Roles", (node) => [...node.roles, ...(node.leader ? ["leader"] : [])].join(", "), "detail"],
+  ["Processes", load((usage) => count(usage.processes)), "number"],
+  ["Cores in use", load((usage) => usage.cpu.toFixed(2)), "number"],
+  ["Memory", load((usage) => bytes(usage.memory_bytes)), "number"],
+  ["Pages/s", load((usage) => rate(usage.pages_per_s)), "number"],
+  ["In flight", load((usage) => count(usage.in_flight)), "number"],
+  ["Heartbeat", (node) => when(node.heartbeat_at), "number muted"],
+  ["Started", (node) => when(node.started_at), "number muted"],
 ];
 
 export function nodesPage({ query: { cursor }, signal }) {
@@ -29,10 +33,10 @@ export function nodesPage({ query: { cursor }, signal }) {
     const { items, next } = await get("/nodes", { cursor }, signal);
     if (!items.length) return empty("No nodes yet", "A node shows here with its first heartbeat.");
     const isStalled =
-      !next && !cursor && !items.some((it) => it.alive && it.roles.includes("worker"));
+      !next && !cursor && !items.some((node) => node.alive && node.roles.includes("worker"));
     return [
       isStalled && h("div.padded", callout("warn", "No worker is alive, so jobs wait.")),
-      table(COLUMNS, items, (it) => it.id),
+      table(COLUMNS, items, (node) => node.id),
       pager(next),
     ];
   };

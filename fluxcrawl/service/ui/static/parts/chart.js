@@ -10,7 +10,7 @@ const STEPS_S = [
 
 /** A series has a `name`, a `tone` and `points` of `[seconds, value]`. */
 export function lineChart(label, spanS, series) {
-  const top = ceiling(series.flatMap((it) => it.points.map(([, value]) => value)));
+  const top = ceiling(series.flatMap((line) => line.points.map(([, value]) => value)));
   const draw = ({ tone, points }) => {
     const rise = Math.max(0, points.findIndex(([, value]) => value > 0) - 1);
     const path = points
@@ -28,7 +28,7 @@ export function lineChart(label, spanS, series) {
 
 /** Bars of equal width that fill the span. Each has a `value` and a `title`. */
 export function barChart(label, spanS, bars) {
-  const top = ceiling(bars.map((it) => it.value));
+  const top = ceiling(bars.map((bar) => bar.value));
   const step = SIZE / bars.length;
   const draw = ({ value, title }, index) => {
     const height = scaled(value, top);
@@ -46,7 +46,7 @@ export function legend(series) {
 }
 
 function frame(label, spanS, top, marks) {
-  const stepS = STEPS_S.find((it) => it * 4 >= spanS) ?? Math.ceil(spanS / 4 / 86_400) * 86_400;
+  const stepS = STEPS_S.find((step) => step * 4 >= spanS) ?? Math.ceil(spanS / 4 / 86_400) * 86_400;
   const times = Array.from({ length: Math.floor((spanS * 0.95) / stepS) + 1 }, (_, n) => n * stepS);
   return h(
     "div.chart",
@@ -66,5 +66,5 @@ const scaled = (value, whole) => Math.round((value / whole) * SIZE);
 function ceiling(values) {
   const most = Math.max(2, ...values);
   const power = 10 ** Math.floor(Math.log10(most));
-  return [1, 1.6, 2, 3, 4, 6, 8, 10].find((it) => it * power >= most) * power;
+  return [1, 1.6, 2, 3, 4, 6, 8, 10].find((step) => step * power >= most) * power;
 }

@@ -50,7 +50,7 @@ export class Editor {
   }
 
   #line(text, number) {
-    const error = this.#errors.find((it) => it.line === number);
+    const error = this.#errors.find((each) => each.line === number);
     return h(
       "div.line",
       { class: error && "wrong", "data-line": number },

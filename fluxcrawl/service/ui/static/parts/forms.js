@@ -21,7 +21,7 @@ export function showErrors(control, messages) {
   control.setAttribute("aria-invalid", messages.length > 0);
   patch(
     control.closest(".field").querySelector(".error"),
-    messages.map((it) => h("p", prose(it))),
+    messages.map((message) => h("p", prose(message))),
   );
 }
 
@@ -45,7 +45,7 @@ export function form(submit, fields, buttons) {
 
 /** A button whose action calls the service. */
 export function actionButton(attributes, text, action) {
-  const onclick = (event) => once(event.currentTarget, action, (it) => announce(it.message));
+  const onclick = (event) => once(event.currentTarget, action, (error) => announce(error.message));
   return h("button", { type: "button", ...attributes, onclick }, text);
 }
 

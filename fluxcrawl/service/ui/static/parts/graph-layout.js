@@ -28,7 +28,7 @@ export function layOut(ids, edges) {
   const boxes = new Map(
     ids.map((id) => [id, place(2 * ranks.get(id), BOX.width, { isBox: true })]),
   );
-  for (const edge of edges.filter((it) => it.from === it.to)) {
+  for (const edge of edges.filter((each) => each.from === each.to)) {
     boxes.get(edge.from).right = BOX.width / 2 + LOOP_WIDTH;
   }
   const links = [];
@@ -66,8 +66,8 @@ function ranksOf(ids, edges) {
   ids.forEach(visit);
   const ranks = new Map();
   for (const id of order) {
-    const earlier = edges.filter((it) => it.to === id && ranks.has(it.from));
-    ranks.set(id, Math.max(-1, ...earlier.map((it) => ranks.get(it.from))) + 1);
+    const earlier = edges.filter((edge) => edge.to === id && ranks.has(edge.from));
+    ranks.set(id, Math.max(-1, ...earlier.map((edge) => ranks.get(edge.from))) + 1);
   }
   return ranks;
 }
@@ -75,19 +75,19 @@ function ranksOf(ids, edges) {
 /** Sorts each layer by its neighbours' places, down and up in turn, and keeps the best order. */
 function untangle(layers, links) {
   const number = (layer) => layer.forEach((stop, index) => (stop.index = index));
-  const linksByLayer = layers.map((_, layer) => links.filter((it) => it.upper.layer === layer));
+  const linksByLayer = layers.map((_, layer) => links.filter((link) => link.upper.layer === layer));
   let best = { crossings: Infinity };
   layers.forEach(number);
   for (let sweep = 0; sweep < SWEEPS && best.crossings; sweep++) {
     const side = sweep % 2 ? "below" : "above";
-    const pull = (stop) => mean(stop[side].map((it) => it.index)) ?? stop.index;
+    const pull = (stop) => mean(stop[side].map((other) => other.index)) ?? stop.index;
     for (const layer of sweep % 2 ? [...layers].reverse() : layers) {
       number(layer.sort((a, b) => pull(a) - pull(b)));
     }
     let crossings = 0;
     for (const some of linksByLayer)
       for (const a of some) for (const b of some) crossings += cross(a, b);
-    if (crossings < best.crossings) best = { crossings, layers: layers.map((it) => [...it]) };
+    if (crossings < best.crossings) best = { crossings, layers: layers.map((layer) => [...layer]) };
   }
   best.layers.forEach((layer, index) => number((layers[index] = layer)));
 }
@@ -102,10 +102,11 @@ function columnsOf(stops, links) {
   const straight = [];
   for (const stop of stops) stop.column = { stops: [stop], x: 0 };
   const skew = ({ upper, lower }) =>
-    Math.abs(upper.index - mean(lower.above.map((it) => it.index))) +
-    Math.abs(lower.index - mean(upper.below.map((it) => it.index)));
+    Math.abs(upper.index - mean(lower.above.map((other) => other.index))) +
+    Math.abs(lower.index - mean(upper.below.map((other) => other.index)));
   for (const link of [...links].sort((a, b) => b.priority - a.priority || skew(a) - skew(b))) {
-    const clashes = (it) => it.upper === link.upper || it.lower === link.lower || cross(it, link);
+    const clashes = (other) =>
+      other.upper === link.upper || other.lower === link.lower || cross(other, link);
     if (straight.some(clashes)) continue;
     straight.push(link);
     for (const stop of link.lower.column.stops) {
@@ -113,7 +114,7 @@ function columnsOf(stops, links) {
       stop.column.stops.push(stop);
     }
   }
-  return [...new Set(stops.map((it) => it.column))];
+  return [...new Set(stops.map((other) => other.column))];
 }
 
 /** Gives each stop its `x`: packed to the left, then drawn towards its neighbours. */
@@ -138,8 +139,10 @@ function spread(layers, columns) {
     );
   for (let sweep = 0; sweep < SWEEPS; sweep++) {
     for (const column of columns) {
-      const others = column.stops.flatMap((it) => [...it.above, ...it.below]);
-      const wish = mean(others.filter((it) => it.column !== column).map((it) => it.column.x));
+      const others = column.stops.flatMap((other) => [...other.above, ...other.below]);
+      const wish = mean(
+        others.filter((other) => other.column !== column).map((other) => other.column.x),
+      );
       column.x = Math.min(Math.max(wish ?? column.x, leftmost(column)), rightmost(column));
     }
   }

@@ -41,7 +41,7 @@ function end(box, next, layout, hasArrow) {
   const side = sideFor(box, next, layout);
   const gap = hasArrow ? ARROW : 0;
   const fellows = (down > 0 ? box.below : box.above).filter(
-    (it) => sideFor(box, it, layout) === side,
+    (other) => sideFor(box, other, layout) === side,
   );
   const place = fellows.sort((a, b) => (a.x - b.x) * (side || 1)).indexOf(next);
   if (!side) {

@@ -19,10 +19,10 @@ export function topologyView({ components, edges, bottleneck }) {
   const columns = [
     [
       "Edge",
-      (it) => [`${it.from} → ${it.to}`, h("span.sub", `${it.stream}, ${it.grouping}`)],
+      (edge) => [`${edge.from} → ${edge.to}`, h("span.sub", `${edge.stream}, ${edge.grouping}`)],
       "main",
     ],
-    ["Tuples/s", (it) => rate(it.per_s), "number"],
+    ["Tuples/s", (edge) => rate(edge.per_s), "number"],
   ];
   return [
     h("div.padded.finding", summary),
@@ -38,26 +38,26 @@ export function topologyView({ components, edges, bottleneck }) {
 function graph(components, edges, bottleneck) {
   const layout = layoutOf(components, edges);
   const { boxes, routes, width, height } = layout;
-  const fastest = Math.max(1, ...edges.map((it) => it.per_s));
+  const fastest = Math.max(1, ...edges.map((edge) => edge.per_s));
   const loops = [...boxes].map(([id, box]) => [
     box,
-    edges.filter((it) => it.from === id && it.to === id),
+    edges.filter((edge) => edge.from === id && edge.to === id),
   ]);
   const label = `The topology: ${components.length} components and ${edges.length} edges.`;
   const viewBox = [-MARGIN, -MARGIN, width + 2 * MARGIN, height + 2 * MARGIN].join(" ");
   return svg(
     "svg.graph",
     { viewBox, role: "img", "aria-label": label, "--width": `${width + 2 * MARGIN}px` },
-    routes.map((it) => drawEdge([edges[it.edge.index]], wire(it, layout), fastest)),
+    routes.map((route) => drawEdge([edges[route.edge.index]], wire(route, layout), fastest)),
     loops.map(([box, own]) => own.length > 0 && drawEdge(own, loop(box), fastest)),
-    components.map((it) => drawBox(it, boxes.get(it.id), it.id === bottleneck)),
+    components.map((box) => drawBox(box, boxes.get(box.id), box.id === bottleneck)),
   );
 }
 
 /** Rates change with every poll, and the shape hardly ever. */
 function layoutOf(components, edges) {
   const ids = ["spout", "bolt"].flatMap((kind) =>
-    components.filter((it) => it.kind === kind).map((it) => it.id),
+    components.filter((box) => box.kind === kind).map((box) => box.id),
   );
   const bare = edges.map(({ from, to, stream }, index) => ({
     from,
@@ -73,7 +73,7 @@ function layoutOf(components, edges) {
 /** `edges` is one edge, or all the loops of a component. */
 function drawEdge(edges, { path, tip, label: [x, y] }, fastest) {
   const [{ from, to }] = edges;
-  const perS = edges.reduce((sum, it) => sum + it.per_s, 0);
+  const perS = edges.reduce((sum, edge) => sum + edge.per_s, 0);
   const text = `${rate(perS)}/s`;
   const width = Math.min(LABEL.width + 6, text.length * 6.5 + 8);
   return svg(
@@ -81,7 +81,7 @@ function drawEdge(edges, { path, tip, label: [x, y] }, fastest) {
     { class: perS > 0 && "flowing", "--weight": (1 + Math.sqrt(perS / fastest)).toFixed(1) },
     svg(
       "title",
-      edges.map((it) => `${from} → ${to}: ${it.stream} stream, ${it.grouping}`).join("\n"),
+      edges.map((edge) => `${from} → ${to}: ${edge.stream} stream, ${edge.grouping}`).join("\n"),
     ),
     svg("path.wire", { d: path }),
     svg("path.tip", {

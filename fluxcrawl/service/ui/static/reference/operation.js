@@ -10,7 +10,7 @@ export const paragraphs = (text = "") =>
   text
     .split("\n\n")
     .filter(Boolean)
-    .map((it) => h("p", prose(it)));
+    .map((text) => h("p", prose(text)));
 export const methodLabel = (method) => h("span.method", { class: method }, method.toUpperCase());
 
 /** `route` is an OpenAPI operation, with its `method` and `path`. */
@@ -39,7 +39,7 @@ export function operation(route, schemas) {
         h(
           "div",
           h("h4", "Answers"),
-          Object.entries(responses).map((it) => response(...it, schemas)),
+          Object.entries(responses).map((entry) => response(...entry, schemas)),
         ),
       ),
       h(
@@ -73,7 +73,7 @@ function response(status, { description, content }, schemas) {
 
 function curl({ method, path, parameters = [], requestBody, responses, security }, schemas) {
   const variable = (name) => `$${name.toUpperCase()}`;
-  const query = parameters.filter((it) => it.in === "query" && it.required);
+  const query = parameters.filter((each) => each.in === "query" && each.required);
   const url =
     new URL(".", location.href) + path.slice(1).replace(/{(\w+)}/g, (_, name) => variable(name));
   const body = requestBody?.content[JSON_TYPE]?.schema;
@@ -81,7 +81,7 @@ function curl({ method, path, parameters = [], requestBody, responses, security 
   const flags = [
     method !== "get" && `-X ${method.toUpperCase()}`,
     query.length > 0 && "-G",
-    gives.some((it) => it !== JSON_TYPE) && "-OJ",
+    gives.some((type) => type !== JSON_TYPE) && "-OJ",
   ];
   const lines = [
     ["curl", ...flags.filter(Boolean), `"${url}"`].join(" "),

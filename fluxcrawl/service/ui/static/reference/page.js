@@ -11,16 +11,16 @@ const main = document.querySelector("main");
 function reference(api) {
   const schemas = new Schemas(api);
   const routes = Object.entries(api.paths).flatMap(([path, methods]) =>
-    Object.entries(methods).map(([method, it]) => ({
+    Object.entries(methods).map(([method, details]) => ({
       security: api.security,
-      ...it,
+      ...details,
       path,
       method,
     })),
   );
-  const groups = [...Map.groupBy(routes, (it) => it.tags?.[0] ?? "Other")];
-  const link = (it) =>
-    h("li", h("a", { href: `#${it.operationId}` }, methodLabel(it.method), it.summary));
+  const groups = [...Map.groupBy(routes, (route) => route.tags?.[0] ?? "Other")];
+  const link = (route) =>
+    h("li", h("a", { href: `#${route.operationId}` }, methodLabel(route.method), route.summary));
   const problem = schemas.fields(schemas.named.ProblemDocument);
   return h(
     "div.reference",
@@ -42,14 +42,17 @@ function reference(api) {
           h("details.more", h("summary", "The fields of an error"), h("div.padded", problem)),
         ),
       ),
-      groups.map(([tag, own]) => [h("h2.group", tag), own.map((it) => operation(it, schemas))]),
+      groups.map(([tag, own]) => [
+        h("h2.group", tag),
+        own.map((route) => operation(route, schemas)),
+      ]),
     ),
   );
 }
 
 main.replaceChildren(loading());
 const api = await fetch("openapi.json")
-  .then((it) => (it.ok ? it.json() : null))
+  .then((reply) => (reply.ok ? reply.json() : null))
   .catch(() => null);
 main.replaceChildren(
   api ? reference(api) : empty("The service does not answer", "Reload this page to try again."),

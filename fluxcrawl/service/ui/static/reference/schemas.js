@@ -22,30 +22,34 @@ export class Schemas {
 
   type(schema = {}) {
     const alternatives = schema.anyOf ?? schema.oneOf;
-    if (alternatives) return [...new Set(alternatives.map((it) => this.type(it)))].join(" or ");
-    const it = this.resolve(schema);
-    if (it.enum || "const" in it)
-      return (it.enum ?? [it.const]).map((value) => JSON.stringify(value)).join(" | ");
-    if (it.prefixItems) return `[${it.prefixItems.map((item) => this.type(item)).join(", ")}]`;
-    if (it.type === "array") return `list of ${this.type(it.items)}`;
-    return it.format ?? it.type ?? "any";
+    if (alternatives)
+      return [...new Set(alternatives.map((option) => this.type(option)))].join(" or ");
+    const resolved = this.resolve(schema);
+    if (resolved.enum || "const" in resolved)
+      return (resolved.enum ?? [resolved.const]).map((value) => JSON.stringify(value)).join(" | ");
+    if (resolved.prefixItems)
+      return `[${resolved.prefixItems.map((item) => this.type(item)).join(", ")}]`;
+    if (resolved.type === "array") return `list of ${this.type(resolved.items)}`;
+    return resolved.format ?? resolved.type ?? "any";
   }
 
   /** A list of an object's fields, or of those of a list's items. Null if it has none. */
   fields(schema, depth = 0) {
-    const it = this.resolve(schema);
+    const resolved = this.resolve(schema);
     if (depth > MAX_DEPTH) return null;
-    if (it.items) return this.fields(it.items, depth + 1);
-    const entries = Object.entries(it.properties ?? {});
+    if (resolved.items) return this.fields(resolved.items, depth + 1);
+    const entries = Object.entries(resolved.properties ?? {});
     if (!entries.length) return null;
     return h(
       "ul.schema",
-      entries.map(([name, each]) => this.field(name, each, it.required?.includes(name), depth)),
+      entries.map(([name, each]) =>
+        this.field(name, each, resolved.required?.includes(name), depth),
+      ),
     );
   }
 
   field(name, schema, isRequired, depth = 0) {
-    const it = this.resolve(schema);
+    const resolved = this.resolve(schema);
     const alternatives = (schema.anyOf ?? schema.oneOf ?? [schema]).map((one) =>
       this.fields(one, depth + 1),
     );
@@ -55,41 +59,42 @@ export class Schemas {
       h(
         "div.signature",
         h("code.name", name),
-        h("span.muted", [this.type(schema), ...bounds(it)].join(", ")),
+        h("span.muted", [this.type(schema), ...bounds(resolved)].join(", ")),
         isRequired && h("span.required", "required"),
       ),
-      it.description && h("p", prose(it.description)),
+      resolved.description && h("p", prose(resolved.description)),
       inner.length > 0 && h("details", h("summary", `Fields of ${name}`), inner),
     );
   }
 
   /** With `isBrief`, of the optional fields only those that the document has an example of. */
   example(schema, isBrief, depth = 0) {
-    const it = this.resolve(schema);
+    const resolved = this.resolve(schema);
     const inner = (each) => this.example(each, isBrief, depth + 1);
-    if (it.examples?.length) return it.examples[0];
-    if (it.enum || "const" in it) return it.enum?.[0] ?? it.const;
+    if (resolved.examples?.length) return resolved.examples[0];
+    if (resolved.enum || "const" in resolved) return resolved.enum?.[0] ?? resolved.const;
     if (depth > MAX_DEPTH) return null;
-    if (it.type === "array") return (it.prefixItems ?? [it.items]).map(inner);
-    if (it.type === "string") return FORMATS[it.format] ?? "text";
+    if (resolved.type === "array") return (resolved.prefixItems ?? [resolved.items]).map(inner);
+    if (resolved.type === "string") return FORMATS[resolved.format] ?? "text";
     // A deadline must lie ahead, so the document can have no example of one.
-    if (it.description?.startsWith("Unix time")) return Math.round(Date.now() / 1000) + 3600;
-    if (it.type in SAMPLES) return it.default ?? it.minimum ?? SAMPLES[it.type];
+    if (resolved.description?.startsWith("Unix time")) return Math.round(Date.now() / 1000) + 3600;
+    if (resolved.type in SAMPLES)
+      return resolved.default ?? resolved.minimum ?? SAMPLES[resolved.type];
     const isShown = ([name, each]) =>
-      !isBrief || it.required?.includes(name) || this.resolve(each).examples;
-    const shown = Object.entries(it.properties ?? {}).filter(isShown);
+      !isBrief || resolved.required?.includes(name) || this.resolve(each).examples;
+    const shown = Object.entries(resolved.properties ?? {}).filter(isShown);
     return Object.fromEntries(shown.map(([name, each]) => [name, inner(each)]));
   }
 }
 
 function bounds(schema) {
   const limits = [
-    ["minimum", (it) => `at least ${count(it)}`],
-    ["exclusiveMinimum", (it) => `over ${count(it)}`],
-    ["maximum", (it) => `at most ${count(it)}`],
-    ["maxLength", (it) => `up to ${count(it)} characters`],
-    ["maxItems", (it) => `up to ${count(it)} items`],
-    ["default", (it) => it !== "" && typeof it !== "object" && `default ${it}`],
+    ["minimum", (value) => `at least ${count(value)}`],
+    ["exclusiveMinimum", (value) => `over ${count(value)}`],
+    ["maximum", (value) => `at most ${count(value)}`],
+    ["maxLength", (value) => `up to ${count(value)} characters`],
+    ["maxItems", (value) => `up to ${count(value)} items`],
+    ["default", (value) => value !== "" && typeof value !== "object" && `default ${value}`],
   ];
   return limits.map(([key, wording]) => key in schema && wording(schema[key])).filter(Boolean);
 }

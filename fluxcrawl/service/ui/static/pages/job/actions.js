@@ -73,7 +73,7 @@ function addSeeds(job) {
       });
       showErrors(
         control,
-        skipped.map((it) => `Skipped. ${wording(it)}`),
+        skipped.map((seed) => `Skipped. ${wording(seed)}`),
       );
       return added;
     } catch (problem) {

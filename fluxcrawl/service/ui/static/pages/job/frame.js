@@ -97,7 +97,7 @@ function summary(job) {
       created.warnings.length > 0 &&
       callout(
         "warn",
-        created.warnings.map((it) => h("p", prose(it))),
+        created.warnings.map((warning) => h("p", prose(warning))),
       ),
     h(
       "dl.card.figures",

@@ -22,18 +22,18 @@ export function hostTable(job, hosts) {
   const columns = [
     [
       "Host",
-      (it) =>
-        h("a.name", { href: href(["jobs", job.id, "pages"], { contains: it.host }) }, it.host),
+      (row) =>
+        h("a.name", { href: href(["jobs", job.id, "pages"], { contains: row.host }) }, row.host),
       "main",
     ],
-    ["Done", (it) => figure(it.done), "number"],
-    ["Waiting", (it) => figure(it.waiting), "number"],
-    ["Delay", (it) => duration(it.delay_s), "number"],
+    ["Done", (row) => figure(row.done), "number"],
+    ["Waiting", (row) => figure(row.waiting), "number"],
+    ["Delay", (row) => duration(row.delay_s), "number"],
     [
       "Block",
-      (it) => (it.blocked_until ? badge(["Ends ", when(it.blocked_until)], "warn") : nothing()),
+      (row) => (row.blocked_until ? badge(["Ends ", when(row.blocked_until)], "warn") : nothing()),
       "number",
     ],
   ];
-  return table(columns, hosts, (it) => it.host);
+  return table(columns, hosts, (row) => row.host);
 }

@@ -19,11 +19,15 @@ export function pagesTab(context) {
   if (query.url) return story(context);
   const { status, reason, contains, cursor } = query;
   const columns = [
-    ["Page", (it) => [storyLink(job, it.url, it.title), it.title && h("span.sub", it.url)], "main"],
-    ["Status", (it) => statusBadge(it.status)],
-    ["HTTP", (it) => it.http_status ?? nothing(), "number"],
-    ["Detail", (it) => it.error ?? it.note ?? it.content_type ?? nothing(), "detail muted"],
-    ["Visited", (it) => (it.visited_at ? when(it.visited_at) : nothing()), "number muted"],
+    [
+      "Page",
+      (row) => [storyLink(job, row.url, row.title), row.title && h("span.sub", row.url)],
+      "main",
+    ],
+    ["Status", (row) => statusBadge(row.status)],
+    ["HTTP", (row) => row.http_status ?? nothing(), "number"],
+    ["Detail", (row) => row.error ?? row.note ?? row.content_type ?? nothing(), "detail muted"],
+    ["Visited", (row) => (row.visited_at ? when(row.visited_at) : nothing()), "number muted"],
   ];
   const draw = async () => {
     const { items, next } = await get(
@@ -31,7 +35,7 @@ export function pagesTab(context) {
       { status, reason, contains, cursor, limit: PAGE_SIZE },
       signal,
     );
-    if (items.length || cursor) return [table(columns, items, (it) => it.url), pager(next)];
+    if (items.length || cursor) return [table(columns, items, (row) => row.url), pager(next)];
     if (!(status || reason || contains))
       return empty("No pages yet", "A URL shows here once it has been tried.");
     const clear = h("a.button", { href: href(["jobs", job.id, "pages"]) }, "Clear the filters");
@@ -60,7 +64,7 @@ function filters(job, query) {
     placeholder: "Part of a URL",
     "aria-label": "Part of a URL",
   });
-  const options = [["", "Any status"], ...STATUSES.map((it) => [it, statusName(it)])];
+  const options = [["", "Any status"], ...STATUSES.map((code) => [code, statusName(code)])];
   const status = select({ id: "status", "aria-label": "Status" }, options, query.status);
   const onsubmit = (event) => {
     event.preventDefault();

@@ -19,7 +19,7 @@ const total = (sample) => sample.fetched + sample.redirected + sample.failed;
 export function progressCharts(job, allSamples) {
   // The last second is still being counted, and would look like a fall in speed.
   const end = job.ended_at ? new Date(job.ended_at) : now() - SETTLING_MS;
-  const samples = allSamples.filter((it) => job.ended_at || new Date(it.at) <= end);
+  const samples = allSamples.filter((sample) => job.ended_at || new Date(sample.at) <= end);
   if (!samples.some(total)) {
     return empty(
       "No pages yet",
@@ -31,15 +31,15 @@ export function progressCharts(job, allSamples) {
   const spanS = Math.max(1, since(last.at), Math.floor(since(end)));
   const pointsOf = (value) =>
     withRests(
-      samples.map((it) => [since(it.at), value(it)]),
+      samples.map((sample) => [since(sample.at), value(sample)]),
       spanS,
     );
-  const series = SERIES.filter(({ key }) => samples.some((it) => it[key])).map((it) => ({
-    ...it,
-    points: pointsOf((sample) => sample[it.key]),
+  const series = SERIES.filter(({ key }) => samples.some((line) => line[key])).map((line) => ({
+    ...line,
+    points: pointsOf((sample) => sample[line.key]),
   }));
   const bars = speeds(pointsOf(total), spanS);
-  const speed = `${rate(total(last) / spanS)} on average, ${rate(Math.max(...bars.map((it) => it.value)))} at most`;
+  const speed = `${rate(total(last) / spanS)} on average, ${rate(Math.max(...bars.map((bar) => bar.value)))} at most`;
   return [
     h("header", h("h2", "URLs so far"), legend(series)),
     lineChart(`${count(total(last))} URLs in ${duration(spanS)}`, spanS, series),

@@ -42,10 +42,10 @@ export function recordsTab({ job, at, query, signal }) {
       pager(next),
     ];
   };
-  const links = job.extractors.map((it) => [
-    it,
-    href(["jobs", job.id, "records"], { name: it }),
-    it === name,
+  const links = job.extractors.map((other) => [
+    other,
+    href(["jobs", job.id, "records"], { name: other }),
+    other === name,
   ]);
   return [
     choices("pills", "Extractor", links),
@@ -61,11 +61,13 @@ function columnsOf(job, records) {
   const names = [...new Set(records.flatMap(Object.keys))];
   // The page's URL is `url`, with `page_` in front as often as it takes to differ from a field.
   const [source] = names
-    .filter((it) => /^(page_)*url$/.test(it))
+    .filter((name) => /^(page_)*url$/.test(name))
     .sort((a, b) => b.length - a.length);
   return [
-    ...names.filter((it) => it !== source).map((name) => [name, (it) => cell(it[name]), "free"]),
-    ["Page", (it) => storyLink(job, it[source]), "free source"],
+    ...names
+      .filter((key) => key !== source)
+      .map((name) => [name, (row) => cell(row[name]), "free"]),
+    ["Page", (row) => storyLink(job, row[source]), "free source"],
   ];
 }
 
@@ -73,7 +75,7 @@ function cell(value) {
   if (value === null || value === undefined) return nothing();
   const text = [value]
     .flat()
-    .map((it) => (typeof it === "string" ? it : JSON.stringify(it)))
+    .map((part) => (typeof part === "string" ? part : JSON.stringify(part)))
     .join(", ");
   return text.length > CELL_LENGTH ? `${text.slice(0, CELL_LENGTH)}…` : text;
 }

@@ -11,10 +11,10 @@ import { href } from "../../places.js";
 
 const TEXT_SHOWN = 20_000;
 const VISITS = [
-  ["When", (it) => moment(it.at), "main"],
-  ["Status", (it) => statusBadge(it.status)],
-  ["HTTP", (it) => it.http_status ?? nothing(), "number"],
-  ["Detail", (it) => it.detail ?? nothing(), "detail muted"],
+  ["When", (visit) => moment(visit.at), "main"],
+  ["Status", (visit) => statusBadge(visit.status)],
+  ["HTTP", (visit) => visit.http_status ?? nothing(), "number"],
+  ["Detail", (visit) => visit.detail ?? nothing(), "detail muted"],
 ];
 
 export function storyLink(job, url, title) {
