@@ -29,7 +29,7 @@ class Job(StateEntry, frozen=True, kw_only=True):
     """When it counts as finished, whatever is left."""
     reuse_s: float = 0
     """A response that another job got within so many seconds is reused. 0 means never."""
-    desired_state: DesiredState = msgspec.field(default="running", name="wish")
+    desired_state: DesiredState = msgspec.field(default="running", name="wish")  # Its stored name.
     revision: int = 1
     """Goes up with each change of the desired state and each addition of seeds."""
 

@@ -38,7 +38,7 @@ def wants_urls(store: StateStore, job: Job, now: float) -> bool:
 class IdleReport(StateEntry, frozen=True, kw_only=True):
     """The spout's report that it takes no more of a job's URLs, and has none in flight."""
 
-    kind = "rest"
+    kind = "rest"  # Its name in stored state.
 
     revision: int
     since: float
@@ -51,7 +51,7 @@ class IdleReport(StateEntry, frozen=True, kw_only=True):
 class FailureReport(StateEntry, frozen=True, kw_only=True):
     """Why a job cannot go on. The worker that meets the error writes it."""
 
-    kind = "mishap"
+    kind = "mishap"  # Its name in stored state.
 
     revision: int
     reason: str

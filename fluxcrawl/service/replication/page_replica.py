@@ -16,6 +16,7 @@ from fluxcrawl.service.state.folder import ServiceFolder
 
 FORMAT_VERSION = 1
 # Every key in the topic, by which a job is deleted there. A body stays until its batch is whole.
+# The column `parcel` has the id of the batch.
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS records (
     job TEXT, parcel TEXT, part INTEGER, parts INTEGER, body BLOB, UNIQUE (job, parcel, part)

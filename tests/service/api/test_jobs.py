@@ -3,6 +3,7 @@ import gzip
 import sqlite3
 import threading
 from collections import Counter
+from datetime import datetime
 
 import pytest
 
@@ -19,7 +20,7 @@ def test_a_job_crawls_a_site_and_counts_its_pages(client, web):
     job = client.wait_for(client.create(site.url()))
     assert job["counts"] == {"fetched": 30, "redirected": 0, "failed": 0, "waiting": 0}
     assert (job["name"], job["owner"], job["error"]) == (site.host, client.id, None)
-    assert job["ended_at"] > job["created_at"]
+    assert datetime.fromisoformat(job["ended_at"]) > datetime.fromisoformat(job["created_at"])
     assert client.items("/jobs") == [job]
     assert not site.repeats()
 
