@@ -114,7 +114,7 @@ async def test_bodies_are_kept_byte_for_byte(place):
 
 @on(Mongo, Kafka, Cassandra, HBase)
 async def test_a_page_at_the_limit_fits_and_one_beyond_it_blocks_nothing(place, caplog):
-    limit = place.bolt.kind.largest_item
+    limit = place.bolt.store_class.largest_item
     pages = [
         document(name, text=os.urandom(size // 2).hex())
         for name, size in (("fits", limit - 2000), ("huge", limit), ("small", 10))
