@@ -18,23 +18,19 @@ Give a setting under `config` in a flux file, in a `--conf` file, or as `-c key=
 Keys match in any letter case, and `*` stands for any text. [Flux files](flux.md) has the order
 of precedence, and `fluxcrawl check` shows the values in effect.
 """
-_MOST_USED = (
-    *("crawl.scope", "crawl.max.depth", "crawl.max.pages", "crawl.max.run.secs", "filters.links"),
-    *("http.agent.name", "http.agent.email", "fetcher.server.delay", "fetcher.threads.per.queue"),
-    *("http.custom.headers", "http.proxy", "content.markdown", "content.main.text"),
-    *("content.structured.data", "extractors", "render.mode", "fetchInterval.default"),
-    *("metrics.address", "urlfrontier.address", "topology.kafka.brokers"),
-)
 _TABLE_HEAD = ["| Key | Type | Default | Meaning |", "|---|---|---|---|"]
 
 
-def render(*others: type[Settings]) -> str:
-    """The settings of the stock components, and `others`, as a page of Markdown."""
+def render(*others: type[Settings], first: Iterable[str] = ()) -> str:
+    """The settings of the stock components, and `others`, as a page of Markdown.
+
+    The keys in `first` are also listed at its top.
+    """
     more = (declared for settings in others for declared in settings.declarations())
     by_key = {declared.key: declared for declared in [*more, *catalogue.stock_declarations()]}
     declarations = sorted(by_key.values(), key=lambda declared: _order(declared.key))
-    lines = [_INTRODUCTION, "## The twenty that most people need", "", *_TABLE_HEAD]
-    lines += [*(_row(by_key[key]) for key in _MOST_USED), ""]
+    lines = [_INTRODUCTION, "## What most people need", "", *_TABLE_HEAD]
+    lines += [*(_row(by_key[key]) for key in first), ""]
     for prefix, group in itertools.groupby(declarations, lambda declared: _prefix(declared.key)):
         lines += [f"## {prefix}", "", *_TABLE_HEAD]
         lines += [*map(_row, group), ""]
