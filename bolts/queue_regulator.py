@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from bolts.pacing_rules import keyed_by_queue, pacing_problems
-from crawlkit.fetching.backoff import Backoff, BackoffSettings
+from crawlkit.fetching.host_backoff import Backoff, BackoffSettings
 from crawlkit.fetching.host_keys import NO_HOST
 from crawlkit.fetching.politeness import RobotsPacingSettings
 from crawlkit.fetching.queue_delays import QueueBlocks, QueueDelays

@@ -77,6 +77,8 @@ def open_for_writing(path: Path, schema: str, version: int, *, sync: bool) -> sq
     """
 
     def create_tables(sql: sqlite3.Connection, found: int) -> None:
+        if found:
+            raise StoreError(f"{path} has format {found}, and no upgrade leads to {version}.")
         for statement in _statements(schema):  # `executescript` would end the transaction.
             sql.execute(statement)
 

@@ -31,7 +31,7 @@ _LATE_URL = re.compile(rb"^https?://", re.MULTILINE)
 _RSS_IN_RDF = re.compile(rb"purl\.org/rss/1\.0|netscape\.com/rdf|<channel[\s>]")
 _PACKED = (GZIP_MAGIC, *UTF_16_MARKS)
 _USUAL_HTML = (b"<!DOCTYPE html", b"<!doctype html", b"<html")
-_PATIENT_BYTES = 65536
+_EXTENDED_SNIFF_BYTES = 65536
 
 
 def sniff(content: bytes, window: int, *, expected: bool = False) -> ListingKind | None:
@@ -40,7 +40,7 @@ def sniff(content: bytes, window: int, *, expected: bool = False) -> ListingKind
     If a listing is `expected`, it may start with junk, such as a PHP warning.
     """
     if expected:
-        window = max(window, _PATIENT_BYTES)
+        window = max(window, _EXTENDED_SNIFF_BYTES)
     elif content.startswith(_USUAL_HTML):
         return None
     if content.startswith(_PACKED) or 0 in content[:2]:  # UTF-16 without its mark has a zero.

@@ -37,8 +37,8 @@ class SentHtml:
         self._copies: dict[tuple[bool, bool], Document] = {}
 
     @cached_property
-    def added(self) -> list[Element]:
-        """No tag of the source stands for these."""
+    def implied_elements(self) -> list[Element]:
+        """The table parts, such as `tbody`, that the parser added without a tag in the source."""
         return [part for part in self.tree.select(_TABLE_PARTS) if part.source_line is None]
 
     @cached_property
@@ -69,7 +69,7 @@ class SentHtml:
     def undone(self, keep_added: bool, assemble: bool = False) -> Document:
         if (keep_added, assemble) not in self._copies:
             tree = self._copies[keep_added, assemble] = copy.copy(self.tree)
-            added = set() if keep_added else set(self.added)
+            added = set() if keep_added else set(self.implied_elements)
             parts = zip(self.tree.select(_TABLE_PARTS), tree.select(_TABLE_PARTS), strict=True)
             for original, part in parts:
                 if original in added:
@@ -117,7 +117,7 @@ class TreeChoice:
             self._note_expression(expression, _ANY)
             self._assembles &= not _NAMES_STREAMED_PART.search(expression.text)
         if keep_added:
-            self._conditions.pop("added", None)
+            self._conditions.pop("implied_elements", None)
             self._conditions.pop("emptied", None)
         self._tests = {
             places: f"boolean($places[{' or '.join(sorted(conditions))}])"
@@ -190,7 +190,7 @@ class TreeChoice:
             self._conditions["noscript_content"].add(f"descendant::{_filter(step)}")
 
     def _note_tables(self, origin: str, step: LocationStep) -> None:
-        added, target = self._conditions["added"], _filter(step)
+        added, target = self._conditions["implied_elements"], _filter(step)
         if step.axis == "parent":
             added.add(origin)
             return

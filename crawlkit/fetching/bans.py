@@ -28,7 +28,7 @@ MISSING_FACTOR = 3
 SLOW_FACTOR, SLOW_MARGIN_S, SLOW_RUN, BASELINE_SAMPLES = 5, 1.0, 5, 10
 
 _REFUSING = {401, 403, 408, 429}
-_SELF_EVIDENT = {429, 503}
+_THROTTLING_CODES = {429, 503}
 # The time for anything larger, or for rendering, says little about the server.
 TIMED_BYTES = 200_000
 _CHALLENGE_BYTES = 50_000
@@ -178,7 +178,7 @@ class BanDetector:
                 return BanVerdict()
         needed = self._settings.threshold * (MISSING_FACTOR if cause == MISSING else 1)
         if host.run >= (1 if cause == CAPTCHA else needed << min(host.false_alarms, 6)):
-            if cause == CAPTCHA or page.http_status in _SELF_EVIDENT or not host.good_url:
+            if cause == CAPTCHA or page.http_status in _THROTTLING_CODES or not host.good_url:
                 return BanVerdict(cause, self._ban(host, cause, now))
             host.run = 0
             return BanVerdict(control=host.good_url)

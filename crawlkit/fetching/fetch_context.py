@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 from crawlkit.discovery.robots_sitemaps import RobotsSitemaps
 from crawlkit.discovery.settings import SitemapSettings
-from crawlkit.fetching.backoff import BackoffSettings
 from crawlkit.fetching.bans import Ban
+from crawlkit.fetching.host_backoff import BackoffSettings
 from crawlkit.fetching.politeness import PolitenessSettings
 from crawlkit.fetching.rate_limits import WorkerRateSettings
 from crawlkit.fetching.response_handling import ResponseHandler, ResponseSettings

@@ -12,8 +12,8 @@ from typing import Any
 
 from crawlkit import metadata as keys
 from crawlkit.fetching import outcomes
-from crawlkit.fetching.backoff import BackoffSettings
 from crawlkit.fetching.bans import CAPTCHA, Ban, BanDetector, BanSettings, BanVerdict, is_challenge
+from crawlkit.fetching.host_backoff import BackoffSettings
 from crawlkit.fetching.outcomes import RedirectSettings
 from crawlkit.metadata import Metadata
 from crawlkit.protocols.http.response import FetchError, redirect_target
@@ -84,7 +84,7 @@ class ResponseHandler:
         self.on_session_lost: Callable[[str], None] | None = None
         """If this is set, it is told of a lost session, and the topology does not stop."""
 
-    def settle(
+    def handle(
         self,
         item: FetchState,
         key: str,
@@ -106,7 +106,7 @@ class ResponseHandler:
                 check.take(control)
                 return self._check_session(item, key, started, check, now)
             verdict = self._bans.conclude(key, control, now, item.answer)
-            return self._judged(key, item.answer, verdict, now)
+            return self._outputs_after_ban_check(key, item.answer, verdict, now)
         # After a bounce, the result is that of the page that we were sent back to.
         url, metadata = item.target if item.answer else item.url, item.metadata | signals
         outputs = self._gate_outputs(item, now) if item.answer else []
@@ -138,7 +138,7 @@ class ResponseHandler:
             item.is_control = True
             _request_next(item, page, normalize(verdict.control) or item.target, now)
             return None
-        return outputs + self._judged(key, page, verdict, now)
+        return outputs + self._outputs_after_ban_check(key, page, verdict, now)
 
     def postpone(self, item: FetchState, until: float) -> list[Any]:
         """Return the tuples to emit for an item whose next request cannot be made in time."""
@@ -149,7 +149,7 @@ class ResponseHandler:
         if item.is_control and is_challenge(item.answer):
             return [outcomes.of_ban(item.answer, CAPTCHA)]
         if item.is_control:
-            return self._at_face_value(item.answer)
+            return self._plain_outputs(item.answer)
         return [*self._gate_outputs(item, until), Postponed(item.target, item.metadata, until)]
 
     def _check_session(
@@ -170,9 +170,11 @@ class ResponseHandler:
             (self.on_session_lost or check.stop)(check.message)
             return [Postponed(item.url, item.metadata, now + _RECHECK_AFTER_S)]
         check.archive()
-        return self.settle(item, key, started, page, outcomes.signals_of(page), now)
+        return self.handle(item, key, started, page, outcomes.signals_of(page), now)
 
-    def _judged(self, key: str, page: Page, verdict: BanVerdict, now: float) -> list[Any]:
+    def _outputs_after_ban_check(
+        self, key: str, page: Page, verdict: BanVerdict, now: float
+    ) -> list[Any]:
         outputs = []
         if ban := verdict.ban:
             self._on_ban(key, ban)
@@ -186,9 +188,9 @@ class ResponseHandler:
                     REOPENED.inc(*ended)
         if verdict.doubt and outcomes.is_final(page.http_status):
             return [*outputs, outcomes.of_ban(page, verdict.doubt)]
-        return outputs + self._at_face_value(page)
+        return outputs + self._plain_outputs(page)
 
-    def _at_face_value(self, page: Page) -> list[Any]:
+    def _plain_outputs(self, page: Page) -> list[Any]:
         settings = self._settings
         return outcomes.of_response(page, settings.backoff.status_codes, settings.redirects)
 

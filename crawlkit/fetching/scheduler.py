@@ -2,8 +2,8 @@
 
 `add` queues a URL at its host, once robots.txt allows it. `next_request` returns a request only
 when the host's delay has passed (`politeness.HostPace`). `finish` takes the response, pauses the
-host after a 429 or 503 (`backoff`), and has `response_handling` decide what to emit. A URL that
-cannot start before its tuple would time out is handed back to the frontier as `Postponed`.
+host after a 429 or 503 (`host_backoff`), and has `response_handling` decide what to emit. A URL
+that cannot start before its tuple would time out is handed back to the frontier as `Postponed`.
 
 The scheduler does no network I/O, and is told the time.
 """
@@ -15,10 +15,10 @@ from typing import Any, Generic, Protocol
 
 from crawlkit.discovery.robots_sitemaps import FOUND_SITEMAP
 from crawlkit.fetching import outcomes
-from crawlkit.fetching.backoff import Backoff
 from crawlkit.fetching.bans import Ban
 from crawlkit.fetching.fetch_context import FetchContext, FetchSchedulerSettings
 from crawlkit.fetching.fetch_request import ActiveRequest, FetchItem, T
+from crawlkit.fetching.host_backoff import Backoff
 from crawlkit.fetching.host_queues import ContextSlot, Host, HostQueues
 from crawlkit.fetching.politeness import HostPace
 from crawlkit.fetching.rate_limits import RateLimit
@@ -161,7 +161,7 @@ class FetchScheduler(Generic[T]):
             outputs = None
         else:
             item.context.robots_cache.reached(origin_of(item.target))
-            outputs = item.context.responses.settle(
+            outputs = item.context.responses.handle(
                 item, request.host.key, request.started, result, signals, now
             )
         self._end(request, now)  # Only now, since robots.txt may have changed the delay.

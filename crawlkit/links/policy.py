@@ -237,8 +237,10 @@ class LinkPolicy:
         crawl_id = location.crawl_id if location else ""
         is_list = keys.is_sitemap(page.metadata) or first(page.metadata, keys.IS_FEED) == "true"
         refused = {} if is_list else self._traps.endless(crawl_id, page, kept, time.gmtime()[0])
-        crowded = self._traps.crowded(crawl_id, [link for link in kept if link not in refused])
-        refused |= {link: TrapRefusal(rule) for link, rule in crowded.items()}
+        over_limit = self._traps.links_over_limit(
+            crawl_id, [link for link in kept if link not in refused]
+        )
+        refused |= {link: TrapRefusal(rule) for link, rule in over_limit.items()}
         return [
             LinkDecision(decision.link, dropped_by=trap.rule, pattern=trap.pattern)
             if (trap := refused.get(normal(decision.url)))

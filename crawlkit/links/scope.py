@@ -53,7 +53,7 @@ class Scope:
     def __init__(self, settings: ScopeSettings, *, default: Reach = "host") -> None:
         self._settings = settings
         self._reach = settings.chosen or default
-        self._openings = functools.lru_cache(maxsize=64)(self._openings_from)
+        self._prefixes = functools.lru_cache(maxsize=64)(self._allowed_prefixes_for)
 
     def judge(
         self, source: str, metadata: Metadata, redirect: bool
@@ -67,12 +67,12 @@ class Scope:
         max_depth = number(metadata, keys.MAX_DEPTH, settings.max_depth)
         if not redirect and 0 <= max_depth <= number(metadata, keys.DEPTH):
             return lambda _link, _is_sitemap: "depth"
-        openings = self._openings(source.partition(":")[0])
+        prefixes = self._prefixes(source.partition(":")[0])
         scope_source = _scope_source(source, metadata)
         in_scope = self._test(scope_source, metadata, redirect)
 
         def refusal(link: str, is_sitemap: bool) -> str | None:
-            if not link.startswith(openings):
+            if not link.startswith(prefixes):
                 return "scheme"
             if len(link) > settings.max_length:
                 return "length"
@@ -99,7 +99,7 @@ class Scope:
             return {}
         return {keys.SCOPE_PREFIX: [prefix_of(_scope_source(source, metadata), metadata)]}
 
-    def _openings_from(self, scheme: str) -> tuple[str, ...]:
+    def _allowed_prefixes_for(self, scheme: str) -> tuple[str, ...]:
         """What the links on a page of this scheme may start with."""
         return tuple(f"{followed}:" for followed in self._settings.schemes.followed_from(scheme))
 

@@ -23,7 +23,7 @@ _HIDING = re.compile(r"display\s*:\s*none|visibility|opacity|overflow|(?:left|to
 _STYLED = "[style], [hidden], [bgcolor]"
 
 
-class _Look(NamedTuple):
+class _InheritedStyle(NamedTuple):
     """What an element passes on to those in it."""
 
     gone: bool = False
@@ -34,7 +34,7 @@ class _Look(NamedTuple):
 
 def hidden_and_visible(tree: Document) -> tuple[set[str], set[str]]:
     """The hrefs of each kind. If none is hidden, as on most pages, neither set is filled."""
-    looks = _Looks()
+    looks = _InheritedStyles()
     suspects: set[Element] = set()
     for element in tree.select(_MAY_HIDE):
         if element.tag in ("font", "span") and (link := parent_of(element)) and link.tag == "a":
@@ -48,15 +48,15 @@ def hidden_and_visible(tree: Document) -> tuple[set[str], set[str]]:
     return _hrefs(hidden), _hrefs(visible)
 
 
-class _Looks:
+class _InheritedStyles:
     """Works out the inherited style of elements, and caches it."""
 
     def __init__(self) -> None:
-        self._known: dict[Element, _Look] = {}
+        self._known: dict[Element, _InheritedStyle] = {}
 
-    def of(self, element: Element | None) -> _Look:
+    def of(self, element: Element | None) -> _InheritedStyle:
         if element is None or (styled := element.closest(_STYLED)) is None:
-            return _Look()
+            return _InheritedStyle()
         if styled not in self._known:
             self._known[styled] = _look(self.of(parent_of(styled)), styled)
         return self._known[styled]
@@ -66,7 +66,7 @@ def _may_hide_its_content(element: Element) -> bool:
     return element.attr("hidden") is not None or bool(_HIDING.search(element.attr("style") or ""))
 
 
-def _is_hidden(link: Element, look: _Look) -> bool:
+def _is_hidden(link: Element, look: _InheritedStyle) -> bool:
     return look.gone or look.invisible or _blends_in(link, look)
 
 
@@ -81,7 +81,7 @@ def _declarations(element: Element) -> dict[str, str]:
     return {name.strip(): value.strip() for name, colon, value in pairs if colon}
 
 
-def _look(outer: _Look, element: Element) -> _Look:
+def _look(outer: _InheritedStyle, element: Element) -> _InheritedStyle:
     style = _declarations(element)
 
     def is_nothing(name: str) -> bool:
@@ -97,14 +97,14 @@ def _look(outer: _Look, element: Element) -> _Look:
     visibility = style.get("visibility")
     stated = style.get("background-color") or style.get("background") or element.attr("bgcolor")
     background = outer.background if stated in (None, "transparent", "none") else _colour(stated)
-    return _Look(
+    return _InheritedStyle(
         outer.gone or gone,
         visibility in ("hidden", "collapse") if visibility else outer.invisible,
         "" if "background-image" in style else background,
     )
 
 
-def _blends_in(link: Element, look: _Look) -> bool:
+def _blends_in(link: Element, look: _InheritedStyle) -> bool:
     """A link does not inherit its colour, so only its own counts, or that of all that is in it."""
     style = _declarations(link)
     if len(link) == 1 and isinstance(inner := link[0], Element) and inner.tag in ("font", "span"):

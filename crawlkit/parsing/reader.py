@@ -23,7 +23,7 @@ from crawlkit.parsing.media import HTML_TYPES, is_text, is_xml
 from crawlkit.parsing.parse_cost import LARGE_BYTES, may_be_slow, may_be_slow_selector
 from crawlkit.parsing.parsers import HTML, TEXT, XML, Parsers
 from crawlkit.parsing.settings import ParserSettings
-from crawlkit.parsing.time_limit import NeedsChildError, TimeLimit
+from crawlkit.parsing.time_limit import NeedsChildError
 from crawlkit.parsing.truncation import TRUNCATED, TRUNCATED_EXTRACTORS, with_cuts, without_cuts
 from crawlkit.records import Document, Outlinks, Page, Status, StatusUpdate, digest_of
 
@@ -114,11 +114,7 @@ class PageParser:
         if not time_limit.is_available():
             is_plain = not (self._needs_tree or self._has_content_features)
             return self.parse(page, in_worker=True) if is_plain else None
-        try:
-            with TimeLimit():
-                return self.parse(page, in_worker=True)
-        except NeedsChildError:
-            return None
+        return time_limit.within_time_limit(lambda: self.parse(page, in_worker=True))
 
     def parse(self, page: Page, *, in_worker: bool = False) -> ParseResult:
         try:

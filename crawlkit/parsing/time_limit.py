@@ -4,10 +4,21 @@ A signal does that between two steps of Python, so no loop needs a check of its 
 into a library cannot be stopped: `parse_cost` and `extraction.costs` keep those out of the worker.
 """
 
+import functools
+import math
 import signal
 import threading
+import time
+from collections.abc import Callable
+from typing import TypeVar
 
 WORKER_S = 0.5
+_AGAIN_S = 0.05
+"""The signal repeats, because an exception that lands in a finalizer is lost."""
+
+T = TypeVar("T")
+
+_deadline = math.inf
 
 
 class NeedsChildError(BaseException):
@@ -18,23 +29,29 @@ def is_available() -> bool:
     return hasattr(signal, "setitimer") and threading.current_thread() is threading.main_thread()
 
 
-class TimeLimit:
-    """Raises `NeedsChildError` inside its `with` block after `WORKER_S`, if it `is_available`."""
-
-    _is_installed = _is_running = False
-
-    def __enter__(self) -> None:
-        if not TimeLimit._is_installed:
-            signal.signal(signal.SIGVTALRM, self._expire)
-            TimeLimit._is_installed = True
-        TimeLimit._is_running = True
-        signal.setitimer(signal.ITIMER_VIRTUAL, WORKER_S)
-
-    def __exit__(self, *_: object) -> None:
-        TimeLimit._is_running = False
+def within_time_limit(work: Callable[[], T]) -> T | None:
+    """The result of `work`, or None if it needs the child process. It needs `is_available`."""
+    global _deadline  # noqa: PLW0603  A process has one such timer.
+    _install_handler()
+    try:
+        try:
+            _deadline = time.thread_time() + WORKER_S
+            signal.setitimer(signal.ITIMER_VIRTUAL, WORKER_S, _AGAIN_S)
+            return work()
+        finally:
+            _deadline = math.inf
+    except NeedsChildError:
+        _deadline = math.inf  # The signal may have come just before the line above.
+        return None
+    finally:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 
-    @staticmethod
-    def _expire(_signal: int, _frame: object) -> None:
-        if TimeLimit._is_running:
-            raise NeedsChildError
+
+@functools.cache
+def _install_handler() -> None:
+    signal.signal(signal.SIGVTALRM, _check_deadline)
+
+
+def _check_deadline(_signal: int, _frame: object) -> None:
+    if time.thread_time() > _deadline:  # The timer also counts the time of other threads.
+        raise NeedsChildError

@@ -27,7 +27,7 @@ class WordSpacer:
         self._table = signs.encode() + bytes(range(128, 256))
 
     def spaced(self, text: str) -> bytes:
-        """In UTF-8, on which these steps are quickest."""
+        """The text with spaces between its words, as UTF-8, on which these steps are quickest."""
         return respelled(text, self._spelling).encode(errors="replace").translate(self._table)
 
 

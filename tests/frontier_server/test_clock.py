@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 from redis import Redis
 
-from crawlkit.fetching.backoff import retry_after_s
+from crawlkit.fetching.host_backoff import retry_after_s
 from frontier_client import FrontierUrl, KnownUrl
 from frontier_client import urlfrontier_pb2 as pb
 from frontier_client.interface import OperatorBlock

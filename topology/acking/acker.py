@@ -1,7 +1,11 @@
 """Tracks the tuple trees that pass through one process, and reports to the workers that own them.
 
-A tree is owned by the worker whose spout emitted its root. A tuple is "parked" when its bolt has
-called `Ticket.when_last`: it then waits until the rest of its tree is acked.
+A tree is owned by the worker whose spout emitted its root. Inside a process a tree's tuples are
+counted. One that goes to another process gets a random token, which both sides report, and the tree
+is complete when the XOR of all its tokens is zero: see `tuple_trees`.
+
+A tuple is "parked" when its bolt has called `Ticket.when_last`: it then waits until the rest of its
+tree is acked.
 """
 
 import asyncio

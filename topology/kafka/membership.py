@@ -1,4 +1,9 @@
-"""A worker's place in the consumer group, and the Faust agents that read its partitions."""
+"""A worker's place in the consumer group, and what it does at a rebalance.
+
+Kafka first revokes the worker's partitions, which ends its lease and so its right to fetch. Then
+`assignment` shares out the tasks again, and a new `generation` opens and starts them. The Faust
+agents that read the partitions are here too.
+"""
 
 import asyncio
 import getpass

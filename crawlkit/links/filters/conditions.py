@@ -201,7 +201,7 @@ def _domains(argument: Any, folders: Sequence[Path]) -> Test[Located]:
     return holds
 
 
-def _opening(written: str) -> str:
+def _url_prefix(written: str) -> str:
     text = user_files.unquoted(written)
     if "\t" in text:
         raise ConfigError(f"{text!r:.80} holds a tab. Write one prefix on each line.")
@@ -213,9 +213,9 @@ def _opening(written: str) -> str:
 
 
 def _prefix(argument: Any, folders: Sequence[Path]) -> Test[Located]:
-    openings = tuple(entries(argument, folders, _opening))
+    prefixes = tuple(entries(argument, folders, _url_prefix))
     return lambda subject: (
-        subject.url.startswith(openings) or f"/{subject.url.split('/', 3)[-1]}".startswith(openings)
+        subject.url.startswith(prefixes) or f"/{subject.url.split('/', 3)[-1]}".startswith(prefixes)
     )
 
 

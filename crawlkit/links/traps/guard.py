@@ -133,7 +133,7 @@ class TrapGuard:
         judge = _PageJudge(self._store, crawl_id, self._settings.max_variations, page, source)
         return judge.nested(new) | judge.varied(new, year)
 
-    def crowded(self, crawl_id: str, links: list[str]) -> dict[str, str]:
+    def links_over_limit(self, crawl_id: str, links: list[str]) -> dict[str, str]:
         """The links that a host or a directory has no room for, each with its filter's name."""
         settings, refused = self._settings, dict[str, str]()
         if not self._store or max(settings.max_directories, settings.max_files) < 0:

@@ -3,10 +3,10 @@
 from turbohtml import Element, Node
 
 from crawlkit.parsing.main_content.blocks import HEADINGS, LAYOUT, Block
-from crawlkit.parsing.main_content.companions import companions, is_offer
 from crawlkit.parsing.main_content.kinds import NO_KINDS, Kinds
 from crawlkit.parsing.main_content.nodes import MAIN, nearest
 from crawlkit.parsing.main_content.page import PageLayout
+from crawlkit.parsing.main_content.related_blocks import is_offer, related_blocks
 from crawlkit.parsing.main_content.signals import child_signals, own_signals
 from crawlkit.parsing.main_content.weights import PAGE_TYPES, WEIGHTS
 
@@ -58,7 +58,7 @@ class BlockSelection:
         if self.size > size:
             self._kept[block] = keeps_own
             if self.size - size < block.size and block.children:
-                for path in companions(page, block, self._kept):
+                for path in related_blocks(page, block, self._kept):
                     self._keep(path)
 
     def _keep(self, path: list[Block]) -> None:

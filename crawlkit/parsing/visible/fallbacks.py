@@ -22,7 +22,7 @@ _REQUEST = re.compile(r"enabl|disabl|turn|requir|a[ck]tiv|support|without", re.I
 
 
 class Fallbacks(NamedTuple):
-    """As yet unparsed. Their links count."""
+    """The HTML that was taken out of a page's fallback elements, to be parsed for its links."""
 
     noscript: str
     """What a browser without scripts uses."""

@@ -8,7 +8,7 @@ make. So while rendering is on, requests of both kinds also wait here, by the ru
 import asyncio
 from collections.abc import Awaitable, Callable
 
-from crawlkit.fetching.backoff import Backoff, BackoffSettings
+from crawlkit.fetching.host_backoff import Backoff, BackoffSettings
 from crawlkit.fetching.host_keys import PartitionSettings
 from crawlkit.fetching.outcomes import signals_of
 from crawlkit.fetching.politeness import HostLimits, HostPace, PolitenessSettings

@@ -55,7 +55,10 @@ class HttpClient(Protocol):
 
     async def fetch(self, request: Request) -> Page:
         origin, deadline = origin_in(request.url), time.monotonic() + request.timeout_s
-        address, proxies = origin.address, self._routes.to(origin) if self._routes else None
+        address, proxies = (
+            origin.address,
+            self._routes.proxies_for(origin) if self._routes else None,
+        )
         if proxies is not None and origin.host.rpartition(".")[2] == "localhost":
             address = "127.0.0.1"  # The one name whose address we know without the proxy.
         if address and not self._addresses.allows(origin.host, address):

@@ -178,8 +178,8 @@ class ProxyRoutes:
     def __bool__(self) -> bool:
         return bool(self._by_scheme)
 
-    def to(self, origin: HttpOrigin) -> Rotation | None:
-        """None for a direct connection."""
+    def proxies_for(self, origin: HttpOrigin) -> Rotation | None:
+        """The proxies that serve this origin, or None for a direct connection."""
         if any(_bypasses(entry, origin) for entry in self._bypassed):
             return None
         return self._by_scheme.get("https" if origin.secure else "http")

@@ -37,7 +37,7 @@ class _Index:
 
     visits: int = -1
     """How many visits the job had when its index was last updated."""
-    spared_until: float = 0.0
+    next_update_at: float = 0.0
     update: asyncio.Task[bool] | None = None
     """The running update. It is kept until a search has seen how it ended."""
 
@@ -76,7 +76,7 @@ class Searcher:
         progress = await self._coordinator.progress.of(job, exact=True)
         visits = progress.totals.visits
         while index.visits < visits:  # An update that is under way may have begun too early.
-            if progress.state is State.RUNNING and time.monotonic() < index.spared_until:
+            if progress.state is State.RUNNING and time.monotonic() < index.next_update_at:
                 return
             update = index.update or self._coordinator.spawn(self._update(index, job, visits))
             index.update = update
@@ -92,7 +92,7 @@ class Searcher:
         folders = coordinator.document.folders
         if done := await coordinator.indexing_pool.run(_update_index, folder, config, folders):
             index.visits = visits
-            index.spared_until = start + (time.monotonic() - start) / INDEXING_SHARE
+            index.next_update_at = start + (time.monotonic() - start) / INDEXING_SHARE
         return done
 
 

@@ -5,7 +5,7 @@ import contextlib
 import dataclasses
 import functools
 import logging
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from typing import Any, Generic, TypeVar
 
 from fluxcrawl.service.jobs.job import Job, config_of
@@ -49,7 +49,7 @@ class JobComponents(Generic[C]):
         """
         await self.closed(job.id)  # The last one may hold the very files that we need.
         component, config = self._make(), config_of(job, self._context.config)
-        abort = functools.partial(self._break_down, job.id, component)
+        abort = functools.partial(self._fail_job, job.id, component)
         component.context = dataclasses.replace(self._context, config=config, abort=abort)
         try:
             component.settings = settings_class(type(component)).read(config)
@@ -62,9 +62,10 @@ class JobComponents(Generic[C]):
         self._open[job.id] = component
         return component
 
-    def retire(self, job_id: str) -> None:
+    def retire(self, job_id: str, last_calls: Awaitable[object] | None = None) -> None:
+        """Closes the job's instance, once its `last_calls` are over."""
         if component := self._open.pop(job_id, None):
-            self._closing[job_id] = self.spawn(self._close(job_id, component))
+            self._closing[job_id] = self.spawn(self._close(job_id, component, last_calls))
 
     async def closed(self, job_id: str) -> None:
         """Waits until a job's retired instance is closed, and any failure of it has been stored."""
@@ -86,7 +87,7 @@ class JobComponents(Generic[C]):
             self.retire(job_id)
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
-    def _break_down(self, job_id: str, component: C, error: Exception) -> None:
+    def _fail_job(self, job_id: str, component: C, error: Exception) -> None:
         # A retired instance's last errors must not fail the job's next start.
         if self.get(job_id) is component and job_id not in self._reporting:
             report = self.spawn(report_failure(self._store, job_id, component, error))
@@ -94,8 +95,10 @@ class JobComponents(Generic[C]):
             self._reporting[job_id] = report
             self._on_broken(job_id)
 
-    async def _close(self, job_id: str, component: C) -> None:
+    async def _close(self, job_id: str, component: C, last_calls: Awaitable[object] | None) -> None:
         try:
+            if last_calls:
+                await last_calls
             await component.close()
         except Exception as error:
             log.warning("Job %s: closing %r failed: %s", job_id, self._context.component, error)

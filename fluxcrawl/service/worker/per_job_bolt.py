@@ -97,8 +97,7 @@ class PerJobBolt(JobBolt):
         instance = self._instances.pop(job_id)
         for pending in list(instance.tickets):
             pending.revoke()
-        instance.runner.cancel()
-        self._components.retire(job_id)
+        self._components.retire(job_id, instance.runner.cancel())
 
     def _deliver(self, instance: _Instance, record: Any, ticket: Ticket) -> None:
         from_engine = cast(RunnerTicket, ticket)  # A runner of the engine has called `accept`.

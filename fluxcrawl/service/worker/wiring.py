@@ -10,7 +10,7 @@ from bolts.page_store import PageStoreBolt
 from bolts.partitioner import PartitionerBolt
 from bolts.queue_regulator import QueueRegulatorBolt
 from bolts.status_updater import StatusUpdaterBolt
-from crawlkit.fetching.backoff import BackoffSettings
+from crawlkit.fetching.host_backoff import BackoffSettings
 from crawlkit.fetching.host_keys import PartitionSettings
 from crawlkit.fetching.politeness import RobotsPacingSettings
 from crawlkit.fetching.rate_limits import WorkerRateSettings

@@ -77,6 +77,7 @@ def test_what_lxml_reads_goes_to_the_child():
 
 def test_many_quick_calls_go_to_the_child_once_the_time_is_up(monkeypatch):
     monkeypatch.setattr("crawlkit.parsing.time_limit.WORKER_S", 0.001)
+    monkeypatch.setattr("crawlkit.parsing.time_limit._AGAIN_S", 0.001)
     rows = "<table>" + "<tr><td>a" * 10_000
     assert not in_worker(rows, "td", each="tr")
     assert len(read(rows, config("td", each="tr")).document.records["e"]) == 10_000

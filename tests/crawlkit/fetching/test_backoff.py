@@ -2,7 +2,7 @@ import calendar
 
 import pytest
 
-from crawlkit.fetching.backoff import Backoff, BackoffSettings, retry_after_s
+from crawlkit.fetching.host_backoff import Backoff, BackoffSettings, retry_after_s
 
 NOON = calendar.timegm((2030, 11, 6, 12, 0, 0))
 

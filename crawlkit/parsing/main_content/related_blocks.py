@@ -13,8 +13,13 @@ _LONGEST_FACT = 100
 _NO_FACTS = ASIDES | {"sharing", "form", "advert", "button", "shop controls", "overlay"}
 
 
-def companions(page: PageLayout, parent: Block, kept: Mapping[Block, bool]) -> list[list[Block]]:
-    """For each, the way down to it from a child of `parent`. `kept` says whose own text stays."""
+def related_blocks(
+    page: PageLayout, parent: Block, kept: Mapping[Block, bool]
+) -> list[list[Block]]:
+    """The short posts, labels and product facts to keep, each as a path from a child of `parent`.
+
+    `kept` says of each block whether its own text stays.
+    """
     found = [*short_posts(parent, kept), *([label] for label in _labels(page, parent, kept))]
     if is_offer(page, parent):
         found += ([child] for child in parent.children if _is_fact(child))
