@@ -26,11 +26,13 @@ def free_port():
         return server.getsockname()[1]
 
 
-def fluxcrawl(*args, expect=0, timeout=120, **options):
+def fluxcrawl(*args, expect=0, timeout=120, open_files=None, **options):
+    # Not `preexec_fn`: it forks with gRPC's threads, which then abort when their files are closed.
+    prefix = ["prlimit", f"--nofile={open_files}"] if open_files else []
     if "input" not in options:
         options["stdin"] = subprocess.DEVNULL
     done = subprocess.run(
-        [*FLUXCRAWL, *map(str, args)],
+        [*prefix, *FLUXCRAWL, *map(str, args)],
         capture_output=True,
         text=True,
         timeout=timeout,

@@ -1,6 +1,5 @@
 import asyncio
 import os
-import resource
 
 import pytest
 
@@ -93,8 +92,7 @@ def test_more_page_files_than_may_be_open(tmp_path):
     folders = folder_of(tmp_path / "one", *files[:200]), folder_of(tmp_path / "two", *files[200:])
 
     def command(*args):
-        few = resource.RLIMIT_NOFILE, (32, 32)
-        return fluxcrawl(*args, preexec_fn=lambda: resource.setrlimit(*few)).stdout
+        return fluxcrawl(*args, open_files=32).stdout
 
     exported = command("export", *folders)
     assert exported.count("\n") == 301

@@ -1,7 +1,6 @@
 """Whole crawls by the real command."""
 
 import gzip
-import resource
 
 from tests.command import FAST, export, fetched, fluxcrawl, peak_mb, settings
 from tests.crawlkit.protocols.http.servers import (
@@ -38,10 +37,7 @@ def test_a_seed_may_redirect_to_www_and_a_dead_name_ends(web, dns, out):
 def test_a_low_open_file_limit_is_reported_and_lived_with(web, out):
     site = web.site(flat_site(3))
 
-    def limit():
-        resource.setrlimit(resource.RLIMIT_NOFILE, (512, 512))
-
-    done = fluxcrawl("crawl", site.url(), "--out", out, *FAST, preexec_fn=limit)
+    done = fluxcrawl("crawl", site.url(), "--out", out, *FAST, open_files=512)
 
     assert "open-file limit is 512" in done.stderr
     assert len(fetched(out)) == 4
