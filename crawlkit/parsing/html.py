@@ -1,6 +1,5 @@
 """Title, text, headings, links and robots directives of an HTML page."""
 
-import contextlib
 import copy
 import re
 from typing import NamedTuple
@@ -164,11 +163,10 @@ def _without_code(tree: Document) -> Element:
 
 
 def _base(url: str, href: str | None) -> str:
-    with contextlib.suppress(ValueError, TypeError):
-        if href and (page := urls.parse(url)):
-            base = str((page + href).href)
-            return url if base.startswith(("data:", "javascript:")) else base
-    return url
+    if not href:
+        return url
+    base = urls.absolute(url, href)
+    return base if urls.parse(base) and not base.startswith(("data:", "javascript:")) else url
 
 
 def _canonical(url: str, base: str, href: str | None, resolve: Resolve) -> str:

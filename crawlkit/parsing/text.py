@@ -3,9 +3,9 @@
 import copy
 import re
 
-from turbohtml import Element, Text
+from turbohtml import Element
 
-from crawlkit.parsing.tree import BLOCKS
+from crawlkit.parsing.tree import BLOCKS, holds_only_text
 
 INVISIBLE_CHARACTERS = "\xad\u200b\u2060\ufeff"
 """Hints for breaking lines. They show nothing, and would keep a search from finding a word."""
@@ -19,7 +19,7 @@ _SPACES = re.compile(b"   *+")
 
 def text_of(element: Element) -> str:
     """The text of an element from which `make_visible` has removed what no reader sees."""
-    if len(element) == 1 and type(element[0]) is Text:  # Much quicker, and common.
+    if holds_only_text(element):  # Much quicker, and common.
         return tidy(element.text)
     return joined(without_inline_tags(copy.copy(element)))
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 import turbohtml
-from turbohtml import Element, Node
+from turbohtml import Element, Node, Text
 
 TAGS_AT_ONCE = 500_000
 """A tree takes some 200 bytes a tag, so a page with more is read in parts."""
@@ -79,6 +79,11 @@ def is_selector(selector: str) -> bool:
 def parent_of(node: Node) -> Element | None:
     parent = node.parent
     return parent if isinstance(parent, Element) else None
+
+
+def holds_only_text(element: Element) -> bool:
+    """Whether its one child is a text node."""
+    return len(element) == 1 and type(element[0]) is Text
 
 
 def is_html(element: Element) -> bool:

@@ -28,7 +28,7 @@ def mend(root: Element, base: str) -> bool:
         _mend_image(image, addresses)
     for link in list(root.iter_elements("a")):
         address = addresses.of(link.attr("href"))
-        if not address or not (link.text.strip() or link.find("img")):
+        if not address or is_empty(link):
             link.unwrap()
             continue
         link.attrs["href"] = address

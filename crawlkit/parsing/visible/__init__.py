@@ -9,7 +9,7 @@ from turbohtml import Document, Element, Text
 from turbohtml.clean import strip_comments_node
 
 from crawlkit.parsing.text import joined, tidy, without_inline_tags
-from crawlkit.parsing.tree import by_tag
+from crawlkit.parsing.tree import by_tag, holds_only_text
 from crawlkit.parsing.visible import (
     code_blocks,
     fallbacks,
@@ -54,7 +54,7 @@ def make_visible(root: Document | Element) -> None:
 
 def visible_text(element: Element) -> str:
     """What a reader sees of an element, on one line. The tree is not changed."""
-    if len(element) == 1 and type(element[0]) is Text:  # Much quicker, and common.
+    if holds_only_text(element):  # Much quicker, and common.
         return tidy(element.text)
     make_visible(element := copy.copy(element))
     return joined(without_inline_tags(element))

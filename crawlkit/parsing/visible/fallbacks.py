@@ -7,9 +7,9 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from turbohtml import Element, Text
+from turbohtml import Element
 
-from crawlkit.parsing.tree import is_html, parse_tree
+from crawlkit.parsing.tree import holds_only_text, is_html, parse_tree
 
 TAGS = ("noscript", "noframes", "noembed", "iframe")
 
@@ -37,7 +37,7 @@ def take(found: dict[str, list[Element]]) -> Fallbacks:
     for tag in TAGS:
         for element in found[tag]:
             # In SVG they nest and their text is unescaped, so a small page could yield a huge one.
-            if is_html(element) and len(element) == 1 and type(element[0]) is Text:
+            if is_html(element) and holds_only_text(element):
                 is_used = tag == "noscript" and not element.closest("template")
                 (used if is_used else unused).append(element.text)
                 element.clear()

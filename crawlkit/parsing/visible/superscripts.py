@@ -5,7 +5,7 @@ import re
 
 from turbohtml import Element, Text
 
-from crawlkit.parsing.tree import parent_of
+from crawlkit.parsing.tree import holds_only_text, parent_of
 
 _MAX_LENGTH = 40
 """A longer one is small print."""
@@ -85,7 +85,7 @@ def _prefix(element: Element, sign: str, text: str) -> None:
 
 
 def _enclose(element: Element, opening: str, closing: str) -> None:
-    if len(element) == 1 and type(element[0]) is Text:
+    if holds_only_text(element):
         element.text = opening + element.text.strip() + closing
     else:
         element.insert(0, Text(opening))
