@@ -1,7 +1,7 @@
 """Judges a page's links, sends them to the frontier, and keeps the shortest path to each URL.
 
 The frontier keeps the metadata that a URL was first discovered with. A shorter path that turns up
-later is noted in the link log as a route. The spout applies it to a queued URL, and readers apply
+later is noted in the link log. The spout applies it to a queued URL, and readers apply
 it to a stored page. If that page's links were judged already, they are judged again from the log.
 """
 
@@ -75,7 +75,7 @@ class LinkFollower:
     def distance(self, metadata: Metadata) -> int:
         return distance(metadata, self._max_depth)
 
-    def route(self, metadata: Metadata, *, overrides: bool = False) -> LinkPath:
+    def link_path(self, metadata: Metadata, *, overrides: bool = False) -> LinkPath:
         return LinkPath(
             metadata, self._settings.links.metadata.transfer, self._max_depth, overrides
         )
@@ -151,21 +151,21 @@ class LinkFollower:
             await self.offer_again(name)
 
     async def extend(self) -> None:
-        """Judge again the links of each page that a better way has reached.
+        """Judge again the links of each page that a shorter path has reached.
 
-        A route stays pending until the frontier has those links, so a kill loses none of them.
+        A path stays pending until the frontier has those links, so a kill loses none of them.
         """
         async with self._extending:
-            while pending := self.log.pending_routes(100):
-                for name, route in pending:
-                    await self.offer_again(name, route)
+            while pending := self.log.pending_link_paths(100):
+                for name, link_path in pending:
+                    await self.offer_again(name, link_path)
                     with self.log.transaction():
-                        self.log.settle_route(name, route)
+                        self.log.settle_link_path(name, link_path)
                     await asyncio.sleep(0)
 
-    async def offer_again(self, name: UrlKey, route: LinkPath | None = None) -> None:
+    async def offer_again(self, name: UrlKey, link_path: LinkPath | None = None) -> None:
         for crawl_id, page, *_ in self.log.entries(name):
-            metadata = route.applied_to(page.metadata) if route else page.metadata
+            metadata = link_path.applied_to(page.metadata) if link_path else page.metadata
             followed, entry = self.judge(page.replace(metadata=metadata), crawl_id)
             await self._offer(followed)
             with self.log.transaction():
@@ -182,21 +182,23 @@ class LinkFollower:
         with self.log.transaction():
             self.log.restored(map(_name, urls))
 
-    def changes(self, url: FrontierUrl, route: LinkPath) -> bool:
-        """Whether the route would change a known URL's metadata. True if that cannot be told."""
+    def changes(self, url: FrontierUrl, link_path: LinkPath) -> bool:
+        """Whether the path would change a known URL's metadata. True if that cannot be told."""
         name = _name(url)
-        if noted := self.log.route(name):
-            return route != noted if route.overrides else route.distance < noted.distance
+        if noted := self.log.link_path(name):
+            return (
+                link_path != noted if link_path.overrides else link_path.distance < noted.distance
+            )
         judged = self.log.distance(name)
-        if judged is not None and not route.overrides:
-            return route.distance < judged
+        if judged is not None and not link_path.overrides:
+            return link_path.distance < judged
         if judged is not None:
             carried = next(self.log.entries(name)).page.metadata
         elif (queued := self._queued(url)) is not None:
             carried = queued
         else:
             return True
-        return route.applied_to(carried) != carried
+        return link_path.applied_to(carried) != carried
 
     async def _offer(
         self, urls: Sequence[FrontierUrl], *, batched: bool = True, seeds: bool = False
@@ -208,25 +210,27 @@ class LinkFollower:
                 self.log.include(map(_name, urls))
         known = [url for url, is_new in zip(urls, new, strict=True) if not is_new]
         if known and (seeds or self._settings.links.metadata.track_depth):
-            self._note_routes(known, overrides=seeds)
+            self._note_link_paths(known, overrides=seeds)
         if (known or self._has_exclusions) and self.log.has("withdrawn"):
             await self.restore([url for url in urls if self.log.is_withdrawn(_name(url))])
         if times_forgotten == self._times_forgotten and not seeds:
             self.note_seen(urls)
         return len(urls) - len(known)
 
-    def _note_routes(self, known: Iterable[FrontierUrl], *, overrides: bool) -> None:
-        routes = ((url, self.route(url.metadata, overrides=overrides)) for url in known)
-        if better := [(url, route) for url, route in routes if self.changes(url, route)]:
+    def _note_link_paths(self, known: Iterable[FrontierUrl], *, overrides: bool) -> None:
+        link_paths = ((url, self.link_path(url.metadata, overrides=overrides)) for url in known)
+        if better := [
+            (url, link_path) for url, link_path in link_paths if self.changes(url, link_path)
+        ]:
             with self.log.transaction():
-                for url, route in better:
-                    if self.changes(url, route):  # Again, now that no other process can write.
-                        self.log.set_route(_name(url), route, pending=True)
+                for url, link_path in better:
+                    if self.changes(url, link_path):  # Again, now that no other process can write.
+                        self.log.set_link_path(_name(url), link_path, pending=True)
 
     def _queued(self, url: FrontierUrl) -> Metadata | None:
         """A queued URL's metadata, if the frontier is embedded.
 
-        Asking a server about each URL would cost more than noting a needless route.
+        Asking a server about each URL would cost more than noting a needless path.
         """
         frontier = self.frontiers[self.frontiers.node_for(url.key)]
         if not isinstance(frontier, EmbeddedFrontier):

@@ -1,7 +1,7 @@
 """The link log: the links that each page offered, and what became of them.
 
 With it a crawl can say why a link was not followed, take up dropped links when its settings are
-widened, and extend a branch when a shorter way to it turns up. None of this needs a request.
+widened, and extend a branch when a shorter path to it turns up. None of this needs a request.
 """
 
 import asyncio
@@ -98,7 +98,7 @@ class LinkLog:
     async def append(self, entries: Sequence[LinkLogEntry]) -> bool:
         """Store the entries.
 
-        Returns whether a shorter route to one of the pages was found meanwhile.
+        Returns whether a shorter path to one of the pages was found meanwhile.
         """
         with self.transaction():
             self.put(entries)
@@ -150,12 +150,12 @@ class LinkLog:
         query = "SELECT DISTINCT url, crawl_id FROM pages WHERE sitemap_of = ? AND crawl_id = ?"
         return self._all(query, domain_of(host_of(url)), crawl_id)
 
-    def route(self, name: UrlKey) -> LinkPath | None:
+    def link_path(self, name: UrlKey) -> LinkPath | None:
         rows = self._all(f"SELECT route FROM routes WHERE {_ONE}", *name)
         return msgspec.msgpack.decode(rows[0][0], type=LinkPath) if rows else None
 
-    def routes_to(self, urls: Sequence[str]) -> dict[UrlKey, LinkPath]:
-        """The routes to these URLs in any crawl. One query costs much less than one for each."""
+    def link_paths_to(self, urls: Sequence[str]) -> dict[UrlKey, LinkPath]:
+        """The paths to these URLs in any crawl. One query costs much less than one for each."""
         query = (
             "SELECT url, crawl_id, route FROM routes WHERE url IN (SELECT value FROM json_each(?))"
         )
@@ -165,21 +165,21 @@ class LinkLog:
             for url, crawl, packed in rows
         }
 
-    def set_route(self, name: UrlKey, route: LinkPath, *, pending: bool) -> None:
-        row = *name, route.distance, pending, _encode(route)
+    def set_link_path(self, name: UrlKey, link_path: LinkPath, *, pending: bool) -> None:
+        row = *name, link_path.distance, pending, _encode(link_path)
         self._sql.execute("INSERT OR REPLACE INTO routes VALUES (?, ?, ?, ?, ?)", row)
 
-    def pending_routes(self, limit: int) -> list[tuple[UrlKey, LinkPath]]:
+    def pending_link_paths(self, limit: int) -> list[tuple[UrlKey, LinkPath]]:
         query = "SELECT url, crawl_id, route FROM routes WHERE pending ORDER BY distance LIMIT ?"
         return [
-            ((url, crawl_id), msgspec.msgpack.decode(route, type=LinkPath))
-            for url, crawl_id, route in self._all(query, limit)
+            ((url, crawl_id), msgspec.msgpack.decode(link_path, type=LinkPath))
+            for url, crawl_id, link_path in self._all(query, limit)
         ]
 
-    def settle_route(self, name: UrlKey, route: LinkPath) -> None:
-        """Mark this route as passed on to the page's links. A newer one stays pending."""
+    def settle_link_path(self, name: UrlKey, link_path: LinkPath) -> None:
+        """Mark this path as passed on to the page's links. A newer one stays pending."""
         update = f"UPDATE routes SET pending = 0 WHERE {_ONE} AND route = ?"
-        self._sql.execute(update, (*name, _encode(route)))
+        self._sql.execute(update, (*name, _encode(link_path)))
 
     def is_excluded(self, name: UrlKey) -> bool:
         return bool(self._all(f"SELECT 1 FROM excluded WHERE {_ONE}", *name))
@@ -261,11 +261,11 @@ def held_links(path: Path) -> Iterator[tuple[str, str, str]]:
     return _read(path, "SELECT url, crawl_id, pattern FROM held")
 
 
-def routes(path: Path, url: str | None) -> Iterator[tuple[UrlKey, LinkPath]]:
-    """All routes, or those to one URL, in the order of the page store."""
+def link_paths(path: Path, url: str | None) -> Iterator[tuple[UrlKey, LinkPath]]:
+    """All paths, or those to one URL, in the order of the page store."""
     query = "SELECT url, crawl_id, route FROM routes WHERE ?1 IS NULL OR url = ?1 ORDER BY 1, 2"
-    for found, crawl_id, route in _read(path, query, url):
-        yield (found, crawl_id), msgspec.msgpack.decode(route, type=LinkPath)
+    for found, crawl_id, link_path in _read(path, query, url):
+        yield (found, crawl_id), msgspec.msgpack.decode(link_path, type=LinkPath)
 
 
 def _read(path: Path, query: str, *values: object) -> Iterator[Any]:

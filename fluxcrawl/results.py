@@ -93,15 +93,19 @@ def archives(*folders: CrawlFolder) -> list[Path]:
 
 
 def _rerouted(found: Iterator[Visit], logs: list[Path], url: str | None) -> Iterator[Visit]:
-    """The visits, with the depth and metadata of any shorter route that was found later."""
-    routes = heapq.merge(*(link_log.routes(log, url) for log in logs), key=lambda pair: pair[0])
-    groups = itertools.groupby(routes, key=lambda pair: pair[0])
+    """The visits, with the depth and metadata of any shorter path that was found later."""
+    link_paths = heapq.merge(
+        *(link_log.link_paths(log, url) for log in logs), key=lambda pair: pair[0]
+    )
+    groups = itertools.groupby(link_paths, key=lambda pair: pair[0])
     name: link_log.UrlKey | None = ("", "")
     for visit in found:
         while name and name < visit[:2]:
             name, pairs = next(groups, (None, iter(())))
             best = min(
-                (route for _, route in pairs), key=lambda route: route.distance, default=None
+                (link_path for _, link_path in pairs),
+                key=lambda link_path: link_path.distance,
+                default=None,
             )
         if name == visit[:2] and best and visit.packed:
             content = visit.content()

@@ -65,11 +65,11 @@ class Admission:
     def _rerouted(self, urls: list[FrontierUrl]) -> list[FrontierUrl]:
         if not (self._log or os.path.isfile(self._path)):  # noqa: PTH113 - It never raises.
             return urls
-        if not (routes := self._opened().routes_to([url.url for url in urls])):
+        if not (link_paths := self._opened().link_paths_to([url.url for url in urls])):
             return urls
         return [
-            FrontierUrl(url.url, url.key, url.crawl_id, route.applied_to(url.metadata))
-            if (route := routes.get((url.url, url.crawl_id)))
+            FrontierUrl(url.url, url.key, url.crawl_id, link_path.applied_to(url.metadata))
+            if (link_path := link_paths.get((url.url, url.crawl_id)))
             else url
             for url in urls
         ]

@@ -5,6 +5,7 @@ from collections import Counter
 from frontier_client import Frontier, FrontierUrl
 from frontier_server import EmbeddedFrontier
 from frontier_server.store import Policy
+from topology.lru import LruCache
 
 MAX_QUEUES = 100_000
 
@@ -15,7 +16,7 @@ class HostBudgets:
     def __init__(self, frontier: Frontier, limit: int, *, all_crawls: bool) -> None:
         self._frontier = frontier
         self._limit = limit
-        self._limited_queues: set[tuple[str, str]] = set()
+        self._limited_queues: LruCache[tuple[str, str], bool] = LruCache(MAX_QUEUES)
         if all_crawls and isinstance(frontier, EmbeddedFrontier):
             # For all queues at once, so that a limit raised or lifted also frees exhausted ones.
             frontier.store.set_policies({"": Policy(limit=limit or None)})
@@ -38,7 +39,5 @@ class HostBudgets:
             (surplus if new[queue] > self._limit else within).append(url)
         for key, crawl_id in new:
             await self._frontier.set_limit(key, crawl_id, self._limit)
-        if len(self._limited_queues) > MAX_QUEUES:
-            self._limited_queues.clear()
-        self._limited_queues.update(new)
+            self._limited_queues.put((key, crawl_id), True)
         return within, surplus

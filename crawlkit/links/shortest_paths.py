@@ -13,7 +13,7 @@ SEED = 0
 """The distance of a seed, and of a URL whose depth is not tracked."""
 _FAR = (1 << 15) - 1
 UNKNOWN_DEPTH = _FAR - 1000
-"""Further than any real way, which therefore replaces it."""
+"""Longer than any real path, which therefore replaces it."""
 _PATH_KEYS = (keys.DEPTH, keys.MAX_DEPTH, keys.SCOPE_PREFIX, keys.URL_PATH)
 
 
@@ -22,7 +22,7 @@ def is_seed(metadata: Metadata) -> bool:
 
 
 def distance(metadata: Metadata, max_depth: int, further: int = 0) -> int:
-    """Orders the ways to one URL, the best first. `further` gives that of the URL's links."""
+    """Orders the paths to one URL, the best first. `further` gives that of the URL's links."""
     if not further and is_seed(metadata):
         return SEED
     depth = max(number(metadata, keys.DEPTH) + further, 0)
@@ -37,7 +37,7 @@ class LinkPath(msgspec.Struct, frozen=True, array_like=True):
 
     metadata: Metadata
     transferred: tuple[str, ...] = ()
-    """The keys that links inherit, and that the other way may therefore have brought."""
+    """The keys that links inherit, and that the other path may therefore have brought."""
     max_depth: int = -1
     overrides: bool = False
     """It holds even if it is no shorter: it is a seed's line, or comes from new settings."""
@@ -47,7 +47,7 @@ class LinkPath(msgspec.Struct, frozen=True, array_like=True):
         return distance(self.metadata, self.max_depth)
 
     def applied_to(self, metadata: Metadata) -> Metadata:
-        """The metadata that the URL would have had if this way had been found first."""
+        """The metadata that the URL would have had if this path had been found first."""
         own, ours = distance(metadata, self.max_depth), self.distance
         if ours >= own and not (self.overrides and (own != SEED or ours == SEED)):
             return metadata

@@ -4,17 +4,17 @@ import copy
 import re
 from typing import NamedTuple
 
+import turbohtml
 from turbohtml import Document, Element
 from turbohtml.clean import strip_comments_node
 
 from crawlkit import urls
 from crawlkit.parsing.anchors import Anchors
 from crawlkit.parsing.charsets import DecodedText, decoded
-from crawlkit.parsing.head import HeadTags
 from crawlkit.parsing.headings import Headings
 from crawlkit.parsing.links import Resolve, Targets, in_charset, resolve_all
 from crawlkit.parsing.text import exceeds, joined, label, without_inline_tags
-from crawlkit.parsing.tree import BLOCKS, parse_tree, parts
+from crawlkit.parsing.tree import BLOCKS, has_rel, in_html_namespace, parse_tree, parts
 from crawlkit.parsing.truncation import Part
 from crawlkit.parsing.visible import UNSEEN, mend
 
@@ -26,6 +26,7 @@ _SELF_CLOSED = re.compile(
 )
 _EMBEDS = {"area": "href", "frame": "src", "iframe": "src"}
 _INLINE_BUT_LINKS = f"span, code, :not(a, {BLOCKS}, area, frame, {UNSEEN})"
+_TAGS = ("meta", "link", "title", "base", "template")
 
 
 class ParsedHtml(NamedTuple):
@@ -184,3 +185,40 @@ def _only_nofollow(anchors: Anchors, targets: Targets) -> set[str]:
     if len(anchors.followed) == len(anchors.texts):
         return set()
     return set(targets.links).difference(map(targets.by_reference.get, anchors.followed))
+
+
+class HeadTags:
+    """Collects the tags from each tree of a page. URLs are still as the page spells them."""
+
+    def __init__(self, agent: str) -> None:
+        self.title: str | None = None
+        self.canonical: str | None = None
+        self.base: str | None = None
+        self.refresh: tuple[float, str] | None = None
+        """The delay and the target of a meta refresh."""
+        self.robots: list[str] = []
+        """The content of the robots meta tags that address us."""
+        self._our_names = ("robots", agent.lower())
+
+    def read(self, tree: Document, *, in_noscript: bool = False) -> None:
+        """In a `noscript`, a refresh leads to "Please enable JavaScript", and so does not count."""
+        in_templates: set[Element] = set()
+        for element in tree.iter_elements(_TAGS):
+            if in_templates and element in in_templates:
+                continue
+            match element.tag:
+                case "meta":
+                    name = element.attr("name")
+                    if name and name.lower() in self._our_names:
+                        self.robots += filter(None, [element.attr("content")])
+                    elif element.attr("http-equiv") and not (in_noscript or self.refresh):
+                        self.refresh = turbohtml.parse(element.html).meta_refresh()
+                case "link" if self.canonical is None:
+                    if has_rel(element, "canonical") and in_html_namespace(element):
+                        self.canonical = element.attr("href")
+                case "title" if self.title is None and in_html_namespace(element):
+                    self.title = element.text
+                case "base" if self.base is None and not in_noscript and in_html_namespace(element):
+                    self.base = element.attr("href")
+                case "template":
+                    in_templates.update(element.iter_elements(_TAGS))

@@ -86,7 +86,7 @@ def holds_only_text(element: Element) -> bool:
     return len(element) == 1 and type(element[0]) is Text
 
 
-def is_html(element: Element) -> bool:
+def in_html_namespace(element: Element) -> bool:
     """SVG and MathML have elements of the same names as HTML's."""
     return element.namespace.value == "html"
 

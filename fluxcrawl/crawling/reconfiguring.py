@@ -95,8 +95,8 @@ class Reconfiguration:
             self._mark_links(_INCOMPLETE * lacks_links + self._link_digest)
         return True
 
-    def note_routes(self) -> None:
-        """Note in the link log the way to each URL that has offered no links of its own."""
+    def note_link_paths(self) -> None:
+        """Note in the link log the path to each URL that has offered no links of its own."""
         self._mark_links(_INCOMPLETE * self.lacks_links + _UNDER_WAY)
         rejudge(build(self._document), has_all_pages=self._alone)
 

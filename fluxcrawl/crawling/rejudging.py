@@ -148,11 +148,11 @@ class _Walk:
         ).fetchone()
         self._sql.execute("UPDATE reached SET done = 1 WHERE rowid = ?", row)
         way = msgspec.msgpack.decode(link, type=FrontierUrl) if link else None
-        route = follower.route(way.metadata, overrides=True) if way else None
+        link_path = follower.link_path(way.metadata, overrides=True) if way else None
         for _, page, *_ in self._log.entries((url, crawl_id)):
-            metadata = route.applied_to(page.metadata) if route else page.metadata
-            if route and metadata != page.metadata:  # The stored page is to show it too.
-                self._log.set_route((url, crawl_id), route, pending=False)
+            metadata = link_path.applied_to(page.metadata) if link_path else page.metadata
+            if link_path and metadata != page.metadata:  # The stored page is to show it too.
+                self._log.set_link_path((url, crawl_id), link_path, pending=False)
             followed, entry = follower.judge(page.replace(metadata=metadata), crawl_id)
             self._log.put([entry])
             self.dropped.update((entry.dropped or {}).values())
@@ -171,9 +171,12 @@ class _Walk:
             )
 
     def _reroute(self, url: FrontierUrl) -> None:
-        name, route = (url.url, url.crawl_id), self._follower.route(url.metadata, overrides=True)
-        noted = self._log.route(name)
+        name, link_path = (
+            (url.url, url.crawl_id),
+            self._follower.link_path(url.metadata, overrides=True),
+        )
+        noted = self._log.link_path(name)
         if noted and noted.distance == SEED:
             return
-        if self._follower.changes(url, route):
-            self._log.set_route(name, route, pending=False)
+        if self._follower.changes(url, link_path):
+            self._log.set_link_path(name, link_path, pending=False)

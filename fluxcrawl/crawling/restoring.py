@@ -96,7 +96,7 @@ class Restoration:
     def restore_pages(self, reconfiguration: Reconfiguration, run: Run) -> bool:
         """Parse or queue the lost pages again. Returns False if the user stopped it."""
         if self._lost_pages:
-            reconfiguration.note_routes()  # A URL's depth was lost with its row.
+            reconfiguration.note_link_paths()  # A URL's depth was lost with its row.
             if not self._restore_visits(run, lacks_links=reconfiguration.lacks_links):
                 return False
         if self._lost_archives:
@@ -250,10 +250,10 @@ class Restoration:
 
 
 def _as_wanted(name: UrlKey, links: LinkLog, depth: int) -> PlannedPage:
-    entry, route = next(links.entries(name), None), links.route(name)
+    entry, link_path = next(links.entries(name), None), links.link_path(name)
     metadata = without_signals(entry.page.metadata) if entry else {}
-    if route:
-        metadata = route.applied_to(metadata) if entry else route.metadata
+    if link_path:
+        metadata = link_path.applied_to(metadata) if entry else link_path.metadata
     return PlannedPage(
         *name, 0, "", reparsing.as_fetched(*name, metadata or {keys.DEPTH: [str(depth)]})
     )

@@ -1,5 +1,8 @@
 """Takes one URL through a crawl's steps: fetch, follow redirects, read, and judge the links."""
 
+import asyncio
+import contextlib
+import math
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any, TypeVar
@@ -11,14 +14,17 @@ from crawlkit.extraction.stage import Extraction, ExtractionSettings
 from crawlkit.links.policy import LinkPolicy, LinkSettings
 from crawlkit.links.scope import DROPPED
 from crawlkit.metadata import FrontierLocation, without_location
-from crawlkit.parsing.reader import ParseResult
+from crawlkit.parsing.reader import PageParser, ParseResult
+from crawlkit.parsing.sandbox import ParserSandbox
+from crawlkit.parsing.sandbox_process import ParserArguments, StartError
+from crawlkit.parsing.settings import ParserSettings
 from crawlkit.records import CrawlUrl, Document, Outlinks, Page, Postponed, StatusUpdate
 from crawlkit.seeds.lines import Seed
 from crawlkit.urls import host_of
 from crawlstore.folder import FolderSettings
 from crawlstore.hosts import HostLog
+from fluxcrawl.errors import CommandError
 from fluxcrawl.inspect.fetching import PageFetcher
-from fluxcrawl.inspect.parsing import read
 from fluxcrawl.inspect.report import LinkReport, PageReport
 from fluxcrawl.inspect.standalone_bolts import StandaloneBolts
 from frontier_client.interface import DEFAULT_CRAWL
@@ -127,3 +133,21 @@ def _shown(metadata: keys.Metadata) -> keys.Metadata:
     """The metadata without the crawler's own bookkeeping, and without cookies."""
     public = without_location(keys.without_signals(metadata))
     return {key: public[key] for key in sorted(public) if "cookie" not in key}
+
+
+async def read(topology: Topology, page: Page) -> ParseResult:
+    settings = ParserSettings.read(topology.config)
+    arguments = ParserArguments(settings, topology.folders, topology.load_class)
+    reader = PageParser(*arguments)
+    if screened := reader.screen(page):
+        return screened
+    if parsed := reader.parse_in_worker(page):
+        return reader.complete(parsed)
+    limit_s = settings.sandbox.limit_s(len(page.content), topology.settings.timeout_s)
+    with contextlib.closing(ParserSandbox()) as sandbox:
+        try:
+            parsed = await asyncio.wrap_future(sandbox.parse(arguments, page, limit_s, math.inf, 0))
+        except StartError as error:
+            raise CommandError(str(error)) from None
+    assert parsed is not None  # Only a deadline can leave a page unread.
+    return reader.complete(parsed)

@@ -7,10 +7,10 @@ from selectolax.lexbor import LexborHTMLParser
 from crawlkit import urls
 from crawlkit.links.canonical import Canonicalizer, CanonicalSettings
 from crawlkit.links.policy import LinkPolicy, LinkSettings
-from crawlkit.parsing.formats import xml_text
 from crawlkit.parsing.html import MAX_TITLE, parse_html
 from crawlkit.parsing.links import MAX_ANCHOR
 from crawlkit.parsing.markdown import to_markdown
+from crawlkit.parsing.parsers import xml_text
 from crawlkit.parsing.text import text_of
 from crawlkit.parsing.tree import parse_tree
 from crawlkit.records import Outlinks

@@ -4,8 +4,10 @@ import html
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import turbohtml
+
+from crawlkit import urls
 from crawlkit.parsing.structured_data.json_ld import as_list, things_in
-from crawlkit.parsing.structured_data.meta_tags import MetaTags
 from crawlkit.parsing.text import tidy
 
 # The endings of schema.org's types. What is said of these is not said of the page.
@@ -15,6 +17,30 @@ _BESIDE_THE_PAGE = (
 )
 _WRITINGS = "Article", "Posting", "Recipe", "Report", "Question"
 _MAX_THINGS = 200
+MetaTags = dict[str, list[str]]
+"""The values of each name, which is in lower case."""
+
+_OPEN_GRAPH = "og:", "article:", "book:", "music:", "product:", "profile:", "video:"
+_URL_ENDINGS = ":url", ":secure_url", "og:image", "og:audio", "og:video"
+
+
+def meta_tags_of(tree: turbohtml.Document) -> MetaTags:
+    tags: MetaTags = {}
+    for tag in tree.select("meta[content]:not(template *)"):
+        if content := " ".join((tag.attr("content") or "").split()):
+            # Sites use the two attributes alike, and some give a tag a name in each.
+            names = f"{tag.attr('property', '')} {tag.attr('name', '')}"
+            for name in dict.fromkeys(names.lower().split()[:4]):
+                tags.setdefault(name, []).append(content)
+    return tags
+
+
+def open_graph_of(tags: MetaTags, base: str) -> MetaTags:
+    properties = {name: values for name, values in tags.items() if name.startswith(_OPEN_GRAPH)}
+    for name, values in properties.items():
+        if name.endswith(_URL_ENDINGS):
+            properties[name] = [urls.absolute(base, url) for url in values]
+    return properties
 
 
 class Statements:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from turbohtml import Element
 
-from crawlkit.parsing.tree import holds_only_text, is_html, parse_tree
+from crawlkit.parsing.tree import holds_only_text, in_html_namespace, parse_tree
 
 TAGS = ("noscript", "noframes", "noembed", "iframe")
 
@@ -37,7 +37,7 @@ def take(found: dict[str, list[Element]]) -> Fallbacks:
     for tag in TAGS:
         for element in found[tag]:
             # In SVG they nest and their text is unescaped, so a small page could yield a huge one.
-            if is_html(element) and holds_only_text(element):
+            if in_html_namespace(element) and holds_only_text(element):
                 is_used = tag == "noscript" and not element.closest("template")
                 (used if is_used else unused).append(element.text)
                 element.clear()
@@ -56,7 +56,7 @@ def show_content(
     with_text.sort(key=lambda element: -len(element.text))
     page_length, any_shown = None, False
     for element in with_text[:_MAX_TRIED]:
-        if not is_html(element) or element.closest("head, template"):
+        if not in_html_namespace(element) or element.closest("head, template"):
             continue
         body = parse_tree(f"<body>{_source(element)}").select_one("body")
         text = text_of(body) if body else ""

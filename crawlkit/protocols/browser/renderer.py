@@ -1,7 +1,9 @@
 """Fetches a page, and replaces its content with the DOM that its scripts build."""
 
 import asyncio
+import itertools
 import logging
+import re
 
 from crawlkit.parsing.charsets import decoded
 from crawlkit.parsing.html import parse_html
@@ -12,7 +14,6 @@ from crawlkit.protocols.base import Request, Surroundings
 from crawlkit.protocols.browser.chromium import Chromium
 from crawlkit.protocols.browser.pacing import Fetch
 from crawlkit.protocols.browser.page_requests import PageRequests
-from crawlkit.protocols.browser.render_decisions import differs_widely, has_script
 from crawlkit.protocols.browser.resources import RequestBudget, Resources
 from crawlkit.protocols.browser.settings import RenderSettings
 from crawlkit.protocols.browser.tab import Dom, RenderLimits, read_dom
@@ -31,6 +32,13 @@ WIND_UP_S = 0.25
 LARGEST_DOM = 100 * 1024 * 1024
 _XHTML = "application/xhtml+xml"
 _OF_THE_OLD_BODY = ("content-type", "content-length", "content-encoding", "transfer-encoding")
+# Keeping the text and adding five times as much scores just below this.
+CLOAKED_BELOW = 0.3
+COMPARED_CHARS = 100_000
+
+_SCRIPT = re.compile(rb"<script[\s>]", re.I)
+# Chinese and Japanese have no spaces, so each character stands for a word.
+_WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+")
 
 
 class Renderer:
@@ -116,3 +124,17 @@ def _reason(error: Exception) -> str:
     if isinstance(error, TimeoutError):
         return "timed out"
     return str(error).partition("\n")[0][:200] or type(error).__name__
+
+
+def has_script(content: bytes) -> bool:
+    return _SCRIPT.search(content) is not None
+
+
+def differs_widely(plain: str, rendered: str) -> bool:
+    """By Dice's coefficient over pairs of words: unrelated texts share many single ones."""
+    before, after = _word_pairs(plain), _word_pairs(rendered)
+    return 2 * len(before & after) < CLOAKED_BELOW * (len(before) + len(after))
+
+
+def _word_pairs(text: str) -> set[tuple[str, str]]:
+    return set(itertools.pairwise(_WORD.findall(text[:COMPARED_CHARS].lower())))

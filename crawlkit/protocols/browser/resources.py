@@ -5,17 +5,40 @@ from dataclasses import dataclass
 from weakref import WeakValueDictionary
 
 from crawlkit.protocols.base import Request, Surroundings
-from crawlkit.protocols.browser.cache import ResourceCache
 from crawlkit.protocols.browser.pacing import Fetch, PacedSender, PacingSettings, PacingTimeout
 from crawlkit.protocols.http.response import FetchError, redirect_target, spelled_target
 from crawlkit.records import Page
 from crawlkit.robots.rules import RobotsCache, RobotsSettings, Rules
 from crawlkit.urls import origin_of
 from topology import clock
+from topology.lru import SizedLruCache
 
 MAX_REDIRECTS = 5
 MAX_BYTES_A_PAGE = 50 * 1024 * 1024
 _FOR_ANY_ORIGIN = ("accept", "origin")
+CACHE_BYTES = 32 * 1024 * 1024
+ENTRY_BYTES = 1000
+LASTS_S = 3600
+
+Key = tuple[str, str]
+"""The URL and the Origin header, since a server may tailor its CORS answer to that."""
+
+
+class ResourceCache:
+    def __init__(self, limit_bytes: int = CACHE_BYTES) -> None:
+        self._entries = SizedLruCache[Key, tuple[Page, float]](limit_bytes)
+
+    def get(self, key: Key, now: float) -> Page | None:
+        response, expires = self._entries.use(key) or (None, now)
+        return response if now < expires else None
+
+    def put(self, key: Key, response: Page, now: float) -> None:
+        lasting = response.http_status < 400 or response.http_status in (404, 410)
+        if not lasting or "no-store" in response.header("cache-control").lower():
+            return
+        texts = (*key, *(name + value for name, value in response.headers))
+        size = ENTRY_BYTES + len(response.content) + sum(map(len, texts))
+        self._entries.put(key, (response.replace(gzipped=b""), now + LASTS_S), size)
 
 
 class OverBudget(FetchError):

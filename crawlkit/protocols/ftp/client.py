@@ -11,8 +11,7 @@ from aioftp.errors import InvalidCommand, StatusCodeError
 from crawlkit.protocols import file_trees
 from crawlkit.protocols.base import Protocol, Request, Surroundings, byte_limit
 from crawlkit.protocols.ftp import listings
-from crawlkit.protocols.ftp.connector import FtpConnector
-from crawlkit.protocols.ftp.session import FtpSession
+from crawlkit.protocols.ftp.session import FtpConnector, FtpSession
 from crawlkit.protocols.http.dns import DnsCache
 from crawlkit.protocols.http.origins import origin_in
 from crawlkit.protocols.http.proxies import variable_for_ftp

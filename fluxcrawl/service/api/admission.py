@@ -1,23 +1,68 @@
 """Checks the key, the rate and the size of a call before any route reads a byte of it."""
 
 import asyncio
+import contextlib
 import time
+import weakref
+from collections.abc import AsyncIterator
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from fluxcrawl.service.api.client_limits import RateLimiter
 from fluxcrawl.service.api.problems import ApiError, problem_of
 from fluxcrawl.service.api.settings import ApiSettings
 from fluxcrawl.service.jobs.coordinator import Coordinator
+from fluxcrawl.service.jobs.process_pool import QUEUE_S, BusyError
 from fluxcrawl.service.state import api_keys
 from fluxcrawl.service.state.store import StateUnavailableError
+from topology.lru import LruCache
 
 PREFIX = "/api/v1"
 SMALL_BODY_BYTES = 64 << 10
 STALL_S = 60
 GUESSES_PER_MIN = 60
 _PRIVATE = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+MAX_CALLERS = 10_000
+
+
+class ConcurrencyLimiter:
+    """Lets each client have only a few operations of one kind, such as downloads, at once."""
+
+    def __init__(self, each: int, what: str) -> None:
+        self._each, self._what = each, what
+        self._slots = weakref.WeakValueDictionary[str, asyncio.Semaphore]()
+
+    @contextlib.asynccontextmanager
+    async def take(self, client_id: str) -> AsyncIterator[None]:
+        """Waits until the client has a free slot. Raises `BusyError` if that takes too long."""
+        slots = self._slots.setdefault(client_id, asyncio.Semaphore(self._each))
+        try:
+            await asyncio.wait_for(slots.acquire(), QUEUE_S)
+        except TimeoutError:
+            raise BusyError(f"You may have {self._each} {self._what} at once.") from None
+        try:
+            yield
+        finally:
+            slots.release()
+
+
+class RateLimiter:
+    """A token bucket for each caller. The time is passed in.
+
+    A caller may spend a minute's calls at once, and earns them back evenly.
+    """
+
+    def __init__(self, per_min: int) -> None:
+        self._cost_s = 60 / per_min
+        self._paid_until = LruCache[str, float](MAX_CALLERS)
+
+    def wait_s(self, caller: str, now: float) -> float:
+        """How long the caller must wait before its next call, or 0 if it may call now."""
+        owed_s = self._paid_until.get(caller, now) - now
+        return max(round(owed_s + self._cost_s - 60, 6), 0)
+
+    def spend(self, caller: str, now: float) -> None:
+        self._paid_until.put(caller, max(self._paid_until.get(caller, now), now) + self._cost_s)
 
 
 class AdmissionMiddleware:

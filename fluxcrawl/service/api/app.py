@@ -8,8 +8,7 @@ from fastapi import APIRouter, Depends, FastAPI
 from fluxcrawl.service import ui
 from fluxcrawl.service.api import crawl_requests, exports, jobs, keys, nodes, problems, results
 from fluxcrawl.service.api.access import caller
-from fluxcrawl.service.api.admission import PREFIX, AdmissionMiddleware
-from fluxcrawl.service.api.client_limits import ConcurrencyLimiter
+from fluxcrawl.service.api.admission import PREFIX, AdmissionMiddleware, ConcurrencyLimiter
 from fluxcrawl.service.api.openapi import INTRODUCTION, describe, only_described_parameters
 from fluxcrawl.service.api.settings import ApiSettings
 from fluxcrawl.service.jobs.coordinator import Coordinator

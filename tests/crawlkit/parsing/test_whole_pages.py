@@ -91,7 +91,7 @@ def test_records_that_repeat_a_long_text_end_with_a_whole_one():
 
 
 def test_the_text_of_a_pdf_says_that_it_is_cut(monkeypatch):
-    monkeypatch.setattr("crawlkit.parsing.formats.MAX_PDF_CHARACTERS", 4)
+    monkeypatch.setattr("crawlkit.parsing.parsers.MAX_PDF_CHARACTERS", 4)
     for text, cut in ("four", []), ("longer", ["text"]):
         assert cut_parts(read(pdf(text, "t"), content_type="application/pdf").document) == cut
 

@@ -4,8 +4,7 @@ import time
 import httpx
 import pytest
 
-from fluxcrawl.service.api.admission import GUESSES_PER_MIN
-from fluxcrawl.service.api.client_limits import RateLimiter
+from fluxcrawl.service.api.admission import GUESSES_PER_MIN, RateLimiter
 from tests.service.api.conftest import ApiHarness
 from tests.service.serving import eventually
 

@@ -6,8 +6,8 @@ import pytest
 from crawlkit.extras import install_command
 from crawlkit.parsing import parse_cost
 from crawlkit.protocols.browser import renderer
-from crawlkit.protocols.browser.cache import LASTS_S, ResourceCache
-from crawlkit.protocols.browser.render_decisions import differs_widely
+from crawlkit.protocols.browser.renderer import differs_widely
+from crawlkit.protocols.browser.resources import LASTS_S, ResourceCache
 from crawlkit.protocols.browser.settings import RenderSettings
 from crawlkit.records import Page
 from tests.command import ROOT, fluxcrawl, settings
