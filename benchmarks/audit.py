@@ -21,8 +21,8 @@ def losses(web: generated.Web, log: Sequence[Request], out: Path, frontier: Path
         for crawl_id in store.crawls():
             for host in range(web.hosts):
                 for batch in store.url_pages(web.address(host), crawl_id):
-                    known.update(it.known.info.url for it in batch)
-                    finished.update(it.known.info.url for it in batch if it.known.due is None)
+                    known.update(url.known.info.url for url in batch)
+                    finished.update(url.known.info.url for url in batch if url.known.due is None)
     finished = {url for url in finished if generated.FORBIDDEN not in url}
     if not finished:
         return ["no page was finished"]

@@ -63,7 +63,7 @@ def crawl_and_resume(
 ) -> Run:
     server.log.reset()
     with crawling(command, output) as crawl:
-        crawl.wait_for("page", lambda: any(it.is_page for it in server.log.read()))
+        crawl.wait_for("page", lambda: any(request.is_page for request in server.log.read()))
         crawl.sleep(WARM_UP_S)
         start, cpu_s, server_cpu_s = time.time(), crawl.cpu_s(), server.cpu_s()
         crawl.sleep(window_s)
@@ -71,14 +71,16 @@ def crawl_and_resume(
         peak_rss_mb = crawl.peak_rss_mb()
     time.sleep(0.2)  # For the server to log what the dead crawl had sent.
     log = server.log.read()
-    pages = sum(start <= it.started_at < end for it in log if it.is_page)
+    pages = sum(start <= request.started_at < end for request in log if request.is_page)
     if faults := verify.fetched_once(log) if pages else ["no page was fetched after the warm-up"]:
         raise FailedRun("\n".join(faults))
 
     server.log.reset()
     resumed_at = time.time()
     with crawling(command, output) as crawl:
-        crawl.wait_for("page after the kill", lambda: any(it.is_page for it in server.log.read()))
+        crawl.wait_for(
+            "page after the kill", lambda: any(request.is_page for request in server.log.read())
+        )
         peak_rss_mb = max(peak_rss_mb, crawl.peak_rss_mb())
     time.sleep(0.2)
     log = server.log.read()
@@ -87,7 +89,7 @@ def crawl_and_resume(
         pages / cpu_s,
         peak_rss_mb,
         first_request_s=log[0].started_at - resumed_at,
-        first_page_s=next(it.started_at for it in log if it.is_page) - resumed_at,
+        first_page_s=next(request.started_at for request in log if request.is_page) - resumed_at,
         server_load=server_cpu_s / (end - start),
     )
 

@@ -54,7 +54,7 @@ class Watched:
             busy_s = max(log[-1].started_at - log[0].started_at, DELAY_S)
             load = (self.server.cpu_s() - self._cpu_before_s) / busy_s
             self.server_load = max(self.server_load, load)
-        forbidden = [it.url for it in log if it.path.startswith(generated.FORBIDDEN)]
+        forbidden = [request.url for request in log if request.path.startswith(generated.FORBIDDEN)]
         return verify.fault("forbidden URLs", forbidden) + self.crawler.faults(out, log, expected)
 
 
@@ -129,10 +129,16 @@ def main() -> int:
     print(f"{report.hardware(['fluxcrawl', 'scrapy'])}.")
     print(f"{web.hosts:,} hosts of {web.pages} pages; times are medians of {arguments.runs}.")
     report.print_settings(arguments.settings)
-    rows = [row(it, results.figures[it.name]) for it in crawlers if it.name in results.figures]
+    rows = [
+        row(crawler, results.figures[crawler.name])
+        for crawler in crawlers
+        if crawler.name in results.figures
+    ]
     print("", report.markdown(COLUMNS, rows), sep="\n", end="\n\n")
     report.print_failures({"the broad crawl": results.failures})
-    met = report.print_verdicts(judge(results.figures, max(it.server_load for it in crawlers)))
+    met = report.print_verdicts(
+        judge(results.figures, max(crawler.server_load for crawler in crawlers))
+    )
     if OURS not in results.figures or len(results.figures) < 2:
         print(f"- not measured: {OURS} against tuned Scrapy")
     return 0 if met and not results.failures else 1

@@ -39,7 +39,9 @@ def write(folder: Path, addresses: Sequence[str]) -> None:
     (folder / CA_FILE).write_bytes(authority)
     key_pem = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
     for number, start in enumerate(range(0, len(addresses), HOSTS_EACH)):
-        names = [x509.IPAddress(ip_address(it)) for it in addresses[start : start + HOSTS_EACH]]
+        names = [
+            x509.IPAddress(ip_address(address)) for address in addresses[start : start + HOSTS_EACH]
+        ]
         subject = x509.Name.from_rfc4514_string(f"CN=Hosts {number}")
         certificate = issue(subject, key, x509.SubjectAlternativeName(names))
         (folder / f"{number}.pem").write_bytes(key_pem + certificate)

@@ -28,7 +28,9 @@ MAX_SERVER_LOAD = 0.7  # Of a core. Beyond it, the server's pace would show in t
 
 _words = "river stone harbour window letter garden winter market signal paper the of and a in"
 _paragraphs = [" ".join(random.Random(n).choices(_words.split(), k=60)) for n in range(50)]
-PROSE = "".join(f'<div class="part"><p>{it} <em>more</em></p></div>\n' for it in _paragraphs)
+PROSE = "".join(
+    f'<div class="part"><p>{paragraph} <em>more</em></p></div>\n' for paragraph in _paragraphs
+)
 TEXT_LENGTH = len(without_spaces("".join(_paragraphs)))
 
 
@@ -73,7 +75,7 @@ class Web:
     def html(self, host: int, page: int) -> str:
         origin = self.origin(host)
         hrefs = [link.removeprefix(origin) for link in self.links(host, page)]
-        menu = "".join(f'<li><a href="{it}">Read on</a></li>' for it in [*hrefs, FORBIDDEN])
+        menu = "".join(f'<li><a href="{link}">Read on</a></li>' for link in [*hrefs, FORBIDDEN])
         title = self.title(host, page)
         return (
             f"<!doctype html><html><head><title>{title}</title></head>"

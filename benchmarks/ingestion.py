@@ -60,7 +60,7 @@ async def measure(server: services.Service, seconds: float) -> tuple[float, floa
         for batched in (False, True):  # Warms up the JVM, and creates the queues.
             await rate(frontier, urls, seconds / 2, batched=batched)
         # In turn, so that a busy spell on the machine does not fall on one way alone.
-        rates = [await rate(frontier, urls, seconds, batched=it) for it in (False, True) * RUNS]
+        rates = [await rate(frontier, urls, seconds, batched=flag) for flag in (False, True) * RUNS]
         cpu_s, began = server.cpu_s(), time.perf_counter()
         stored = await rate(frontier, urls, seconds, batched=True) * (time.perf_counter() - began)
         return median(rates[::2]), median(rates[1::2]), (server.cpu_s() - cpu_s) / stored

@@ -82,8 +82,8 @@ def main() -> int:
         parser.error(f"--pages must be at least {10 * PAGES_PER_HOST}")
     usages = {size: rank(size) for size in (pages // 10, pages)}
     print("| Pages | Links | Wall s | CPU s | Peak RSS MB |\n|---|---|---|---|---|")
-    for size, it in usages.items():
-        figures = f"{it.wall_s:.1f} | {it.cpu_s:.1f} | {it.peak_rss_mb:.0f}"
+    for size, usage in usages.items():
+        figures = f"{usage.wall_s:.1f} | {usage.cpu_s:.1f} | {usage.peak_rss_mb:.0f}"
         print(f"| {size:,} | {size * LINKS_PER_PAGE:,} | {figures} |")
     small, large = usages.values()
     growth = large.wall_s / small.wall_s

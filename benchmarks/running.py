@@ -28,7 +28,7 @@ class Crawl:
         return workers
 
     def cpu_s(self) -> float:
-        return sum(sum(it.cpu_times()[:4]) for it in [self.supervisor, *self.workers()])
+        return sum(sum(process.cpu_times()[:4]) for process in [self.supervisor, *self.workers()])
 
     def rss_mb(self) -> float:
         """Of all processes together, now."""

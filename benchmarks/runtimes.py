@@ -28,7 +28,7 @@ SPEED = "Pages per CPU-second"
 def traffic(broker: Service) -> tuple[int, int]:
     """The records and bytes written so far, the workers' announcements included."""
     folders = list(broker.folder.glob("data/fluxcrawl.*"))
-    names = (it.name.rpartition("-") for it in folders)
+    names = (folder.name.rpartition("-") for folder in folders)
     partitions = [TopicPartition(topic, int(number)) for topic, _, number in names]
 
     async def records() -> int:
@@ -89,7 +89,7 @@ def main() -> int:
     print(f"{arguments.workers} workers, {len(expected):,} pages, medians of {arguments.runs}.\n")
     print(f"| Runtime | {' | '.join(columns)} |\n| --- |{' ---: |' * len(columns)}")
     for name, figures in medians.items():
-        print(f"| {name} | {' | '.join(f'{figures[it]:,.2f}' for it in columns)} |")
+        print(f"| {name} | {' | '.join(f'{figures[column]:,.2f}' for column in columns)} |")
     ratio = medians[KAFKA][SPEED] / medians[LOCAL][SPEED]
     print(f"\nKafka reaches {ratio:.0%}: the target is {'met' if ratio >= TARGET else 'missed'}.")
     return int(ratio < TARGET)

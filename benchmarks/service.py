@@ -23,7 +23,9 @@ PAUSE_S = 0.01
 
 def latencies_ms(service: Service, ids: list[str], seconds: float) -> list[float]:
     """Of what dashboards poll: each job and its errors, and the list of jobs."""
-    paths = [path for it in ids for path in (f"/jobs/{it}", f"/jobs/{it}/errors")] + ["/jobs"]
+    paths = [path for job_id in ids for path in (f"/jobs/{job_id}", f"/jobs/{job_id}/errors")] + [
+        "/jobs"
+    ]
     taken, end = [], time.monotonic() + seconds
     for path in itertools.cycle(paths):
         start = time.monotonic()

@@ -59,7 +59,9 @@ class Watch:
         """Of several processes, the highest figures."""
         if self.covers(at_s):
             with contextlib.suppress(psutil.NoSuchProcess):
-                if figures := [(it.memory_info().rss / 1e6, it.num_fds()) for it in processes]:
+                if figures := [
+                    (process.memory_info().rss / 1e6, process.num_fds()) for process in processes
+                ]:
                     self.samples.append(Sample(at_s, *map(max, zip(*figures, strict=True))))
 
     def follow(self, at_s: float, process: psutil.Process) -> None:
@@ -70,7 +72,7 @@ class Watch:
 
     def early_and_late(self, settle_s: float) -> tuple[Sample, Sample] | None:
         """Medians of the first and the last third of what follows `settle_s`."""
-        settled = [it for it in self.samples if it.at_s >= self.begins_s + settle_s]
+        settled = [sample for sample in self.samples if sample.at_s >= self.begins_s + settle_s]
         if not (third := len(settled) // 3):
             return None
         early, late = (zip(*part, strict=True) for part in (settled[:third], settled[-third:]))
@@ -101,7 +103,7 @@ def replace_a_worker(crawl: Crawl) -> psutil.Process:
     new: list[psutil.Process] = []
 
     def replaced() -> bool:
-        new.extend(it for it in crawl.workers() if it not in first)
+        new.extend(process for process in crawl.workers() if process not in first)
         return bool(new)
 
     crawl.wait_for("new worker", replaced)
@@ -122,7 +124,7 @@ def torment(crawl: Crawl, servers: Mapping[str, Service], arguments: argparse.Na
         history.workers.take_sample(at_s, *workers)
         history.frontier.follow(at_s, psutil.Process(servers[FRONTIER].pid))
         if sparing := history.worker.covers(at_s):
-            workers = [it for it in workers if it != spared]
+            workers = [process for process in workers if process != spared]
         if every_s and workers and at_s >= (history.kills.total() + 1) * every_s:
             role = next(first_half if sparing else second_half)
             print(f"  {at_s:.0f} s: killing a {role}", file=sys.stderr)
@@ -163,7 +165,9 @@ def print_resources(history: History, settle_s: float) -> list[Verdict]:
     for watch in (history.supervisor, history.worker, history.workers, history.frontier):
         cells = ["not measured"] * 4
         if pair := watch.early_and_late(settle_s):
-            cells = [f"{it.rss_mb:.0f}" for it in pair] + [f"{it.files:.0f}" for it in pair]
+            cells = [f"{sample.rss_mb:.0f}" for sample in pair] + [
+                f"{sample.files:.0f}" for sample in pair
+            ]
             verdicts += flatness(watch.name, *pair)
         if watch.died_s is not None:
             verdicts.append(Verdict(f"{watch.name} lives", f"ended at {watch.died_s:.0f} s", False))

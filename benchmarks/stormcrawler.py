@@ -34,7 +34,9 @@ OURS = Fluxcrawl("fluxcrawl", ["fetcher.server.delay=0", "fetcher.threads.per.qu
 def run_fluxcrawl(served: site.Site, expected: Mapping[str, Page], timeout_s: int) -> Cost:
     def under_the_meter() -> list[psutil.Process]:
         return [
-            it for child in psutil.Process().children() for it in child.children(recursive=True)
+            process
+            for child in psutil.Process().children()
+            for process in child.children(recursive=True)
         ]
 
     with sampling(under_the_meter) as footprint:

@@ -127,7 +127,7 @@ def record(release: Path) -> None:
     client = store_service(release)
     settle(release)
     answers = {
-        "commands": {it: on_a_copy(release, asking.answer, it) for it in COMMANDS},
+        "commands": {command: on_a_copy(release, asking.answer, command) for command in COMMANDS},
         "resumed": on_a_copy(release, asking.resumed_crawl),
         "client": client,
         "service": on_a_copy(release, asking.restarted_service, **client),

@@ -15,7 +15,7 @@ FLUXCRAWL = [sys.executable, "-m", "fluxcrawl"]
 
 
 def settings(values):
-    return [word for key, it in values.items() for word in ("-c", f"{key}={json.dumps(it)}")]
+    return [word for key, value in values.items() for word in ("-c", f"{key}={json.dumps(value)}")]
 
 
 FAST = settings({"fetcher.server.delay": 0, "fetcher.threads.per.queue": 4})
@@ -100,7 +100,7 @@ class Running(contextlib.AbstractContextManager):
     def workers(self):
         pid = self.process.pid
         children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-        return [int(it) for it in children if _is_worker(_command_line(it))]
+        return [int(process) for process in children if _is_worker(_command_line(process))]
 
     def signal_group(self, number):
         with contextlib.suppress(ProcessLookupError):

@@ -23,7 +23,8 @@ from crawlstore.processing.stored import crawl_of, document_of, latest_outcomes
 from crawlstore.search import schema
 from crawlstore.search.layout import IndexLayout
 from crawlstore.search.queries import primary_language
-from crawlstore.search.scorers import Scorer, Standing, score
+from crawlstore.search.scorers import Scorer, Standing
+from crawlstore.search.scoring import score
 from crawlstore.search.settings import TEXT
 from crawlstore.search.shards import ShardWriter, page_id
 

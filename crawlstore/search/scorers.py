@@ -1,14 +1,12 @@
 """Scorers decide what of a page is searched, and how much each part and each page counts."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 from urllib.parse import unquote
 
 from crawlkit.records import Document
-from crawlstore.processing.plugins import Plugin, plugin_errors
-from crawlstore.search import schema
-from crawlstore.search.settings import TEXT
+from crawlstore.processing.plugins import Plugin
 
 
 class Standing(NamedTuple):
@@ -60,31 +58,3 @@ class RankScorer(Scorer):
 
 
 STOCK_SCORERS: Mapping[str, type[Scorer]] = {"html": HtmlScorer, "rank": RankScorer}
-
-
-class ScoredPage(NamedTuple):
-    """The texts to index, by field, and the page's boost."""
-
-    fields: dict[str, list[str]]
-    boost: float
-
-
-def score(scorers: Sequence[Scorer], document: Document, standing: Standing) -> ScoredPage:
-    """Boosts are multiplied. Of scorers that fill one field, the last wins."""
-    fields, boost = {TEXT: _texts(document.text)}, 1.0
-    for scorer in scorers:
-        with plugin_errors(scorer, document.url):
-            for name, value in scorer.fields(document, standing).items():
-                if name != TEXT and name not in scorer.weights:
-                    raise ValueError(f"the field {name!r} is missing from its weights")
-                fields[name] = _texts(value)
-            factor = scorer.boost(document, standing)
-            if not (math.isfinite(factor) and factor >= 0):
-                raise ValueError(f"a boost must be a number of 0 or more, not {factor}")
-            boost *= factor
-    # Rounded, so that the small shifts of a new ranking rewrite few pages.
-    return ScoredPage(fields, round(min(max(boost, schema.MIN_BOOST), schema.MAX_BOOST), 2))
-
-
-def _texts(value: str | list[str]) -> list[str]:
-    return [schema.normal(text) for text in ([value] if isinstance(value, str) else value)]

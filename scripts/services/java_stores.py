@@ -27,7 +27,11 @@ _INTERNALS = """
 
 def _java(server: str) -> list[str]:
     java = shutil.which("java") or sys.exit(f"{server} needs Java 17.")
-    return [java, *_SMALL_JVM, *(f"--add-opens={it}=ALL-UNNAMED" for it in _INTERNALS.split())]
+    return [
+        java,
+        *_SMALL_JVM,
+        *(f"--add-opens={package}=ALL-UNNAMED" for package in _INTERNALS.split()),
+    ]
 
 
 def run_opensearch(port: int, directory: Path) -> NoReturn:

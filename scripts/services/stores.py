@@ -33,7 +33,9 @@ def run_seaweedfs(port: int, directory: Path) -> NoReturn:
     user = {"name": KEY, "actions": ["Read", "Write", "List"]}
     user |= {"credentials": [{"accessKey": KEY, "secretKey": SECRET}]}
     (directory / "s3.json").write_text(json.dumps({"identities": [user]}))
-    inner = [f"{part}.port{it}" for part in ("master", "volume", "filer") for it in ("", ".grpc")]
+    inner = [
+        f"{part}.port{suffix}" for part in ("master", "volume", "filer") for suffix in ("", ".grpc")
+    ]
     ports = dict(zip([*inner, "s3.port.grpc"], side_ports(directory, 7), strict=True))
     options = ports | {
         "dir": ".",

@@ -55,7 +55,7 @@ def chain(name, **params):
 
 
 def outcomes(filters):
-    return [filters.apply(PAGE, f"http://a.test/{it}") for it in ("x.png", "y?sid=1")]
+    return [filters.apply(PAGE, f"http://a.test/{path}") for path in ("x.png", "y?sid=1")]
 
 
 def configured(**options):
@@ -80,42 +80,44 @@ def focus_score(path):
 KINDS = {
     "seeds": ("# x\nhttp://a.test/\tk=é\n", seeds, [("http://a.test/", {"k": ["é"]})]),
     "table": ("name,url\né,http://a.test/é\n", seeds, [("http://a.test/%C3%A9", {})]),
-    "flux": ("config:\n  k: é\n", lambda it: flux.read_flux(it).config, {"k": "é"}),
+    "flux": ("config:\n  k: é\n", lambda name: flux.read_flux(name).config, {"k": "é"}),
     "include": ("config:\n  k: é\n", included, {"k": "é"}),
     "conf": (
         "# é\nextractors:\n  p: {fields: {é: h1}}\n",
-        lambda it: configured(conf_files=[it])[1]["extractors"],
+        lambda name: configured(conf_files=[name])[1]["extractors"],
         {"p": {"fields": {"é": "h1"}}},
     ),
     "properties": (
         "n = 2 \nk=é\\ud83d\\ude00\n",
-        lambda it: (
-            flux.read_flux(save("t", "config: {n: ${n}, k: ${k}}"), properties=Path(it)).config
+        lambda name: (
+            flux.read_flux(save("t", "config: {n: ${n}, k: ${k}}"), properties=Path(name)).config
         ),
         {"n": 2, "k": "é\U0001f600"},
     ),
     "list": (
         '"b.test"\né.test\n',
-        lambda it: [
-            url_condition({"domains": {"File": str(it)}})(f"http://{host}.test/", {})
+        lambda name: [
+            url_condition({"domains": {"File": str(name)}})(f"http://{host}.test/", {})
             for host in "abé"
         ],
         [False, True, True],
     ),
     "regex rules": (
         "-\\.png$\n# é\n+.\n",
-        lambda it: [no for _, no in outcomes(chain("regex.RegexURLFilter", regexFilterFile=it))],
+        lambda name: [
+            no for _, no in outcomes(chain("regex.RegexURLFilter", regexFilterFile=name))
+        ],
         ["RegexURLFilter", ""],
     ),
     "fast rules": (
         '[{"Scope": "host: A.test",\n"patterns": ["DenyPath png|é"]}]',
-        lambda it: [no for _, no in outcomes(chain("regex.FastURLFilter", file=it))],
+        lambda name: [no for _, no in outcomes(chain("regex.FastURLFilter", file=name))],
         ["FastURLFilter", ""],
     ),
     "normalizers": (
         "<regex-normalize>\n<!-- é --><Regex><pattern>\n sid\n</pattern>"
         "<Substitution>n</Substitution></Regex></regex-normalize>",
-        lambda it: outcomes(chain("regex.RegexURLNormalizer", regexNormalizerFile=it))[1],
+        lambda name: outcomes(chain("regex.RegexURLNormalizer", regexNormalizerFile=name))[1],
         ("http://a.test/y?n=1", ""),
     ),
     "parse filters": (
@@ -191,7 +193,7 @@ def test_a_table_keeps_its_pairs_and_its_line_numbers():
         ("a.csv", 'url,n\nhttp://a.test/,"open\nhttp://b.test/,x\n', "a.csv:2: .* quotes"),
         ("a.csv", "url,n\nhttp://a.test/" + ',"\n"' * 30_000, "longer than"),
     ],
-    ids=lambda it: it[:20],
+    ids=lambda text: text[:20],
 )
 def test_an_ambiguous_table_is_refused(name, content, message):
     with pytest.raises(ConfigError, match=message):
@@ -247,7 +249,7 @@ def test_what_a_word_processor_leaves_in_yaml_is_named(line, message):
         ('{"a":\xa01}', "U.00A0"),
         ("9" * 5000, "huge number"),
     ],
-    ids=lambda it: it[:20],
+    ids=lambda text: text[:20],
 )
 def test_what_is_not_json_says_why(text, message):
     with pytest.raises(ConfigError, match=message):
@@ -311,4 +313,4 @@ def test_a_default_crawl_loads_nothing_that_is_switched_off():
     loaded = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True).split()
 
     ours = "discovery.markup", "extraction.extractors", "filters.stormcrawler"
-    assert not {"protego", "re2", "lxml", *(f"crawlkit.{it}" for it in ours)} & set(loaded)
+    assert not {"protego", "re2", "lxml", *(f"crawlkit.{module}" for module in ours)} & set(loaded)

@@ -14,7 +14,7 @@ def test_a_shipped_file_stands_in_only_for_one_that_is_missing(tmp_path, monkeyp
     args = make_parser("crawl").parse_args(words)
 
     assert args.flux == ROOT / flux
-    assert [str(it) for it in args.conf] == [conf, "configs/unknown.yaml"]
+    assert [str(conf_file) for conf_file in args.conf] == [conf, "configs/unknown.yaml"]
 
 
 def test_check_without_a_flux_file_checks_settings_against_the_standard_one(tmp_path):

@@ -69,7 +69,9 @@ def test_a_secret_is_not_saved_and_is_asked_for_by_name(web, out):
     login |= {"http.custom.headers": ["Accept-Language=de"]}
     password = settings({"http.basicauth.password": "hunter2hunter2"})
     fluxcrawl("crawl", site.url(), "--out", out, "--depth", 0, *FAST, *settings(login), *password)
-    assert not [it for it in out.rglob("*") if it.is_file() and b"hunter2" in it.read_bytes()]
+    assert not [
+        path for path in out.rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()
+    ]
 
     refusal = fluxcrawl("crawl", "--out", out, "--depth", 1, expect=2).stderr
     assert "needs http.basicauth.password again" in refusal
@@ -82,7 +84,7 @@ def test_a_secret_is_not_saved_and_is_asked_for_by_name(web, out):
 
 def test_a_folder_of_the_first_release_keeps_its_records_when_an_extractor_is_added(tmp_path):
     out = shutil.copytree(ROOT / "tests/releases/0.1.0/crawl", tmp_path / "crawl")
-    birds, markdown = records(out, "birds"), {u: it["markdown"] for u, it in export(out).items()}
+    birds, markdown = records(out, "birds"), {u: row["markdown"] for u, row in export(out).items()}
 
     fluxcrawl("crawl", "--out", out, "--max-pages", 1, *TITLES)
 

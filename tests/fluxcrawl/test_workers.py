@@ -12,7 +12,7 @@ def held_page(release):
 
 
 def open_files(pid):
-    return {it.readlink().name for it in Path(f"/proc/{pid}/fd").iterdir() if it.is_symlink()}
+    return {path.readlink().name for path in Path(f"/proc/{pid}/fd").iterdir() if path.is_symlink()}
 
 
 def test_forked_workers_hold_none_of_the_commands_locks(web, tmp_path):

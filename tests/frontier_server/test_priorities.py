@@ -9,7 +9,7 @@ def url(name, priority):
 
 
 def take(store, count):
-    return [it.url for it in store.take(max_queues=1, max_per_queue=count, lease_s=60)]
+    return [url.url for url in store.take(max_queues=1, max_per_queue=count, lease_s=60)]
 
 
 def steps_of_a_hand_out(directory, size):

@@ -57,7 +57,7 @@ def test_a_wrong_or_stale_filter_neither_loses_nor_repeats_a_url(open_redis):
 
 def commands(redis, only=""):
     counts = redis.info("commandstats")
-    return sum(it["calls"] for name, it in counts.items() if name.endswith(only))
+    return sum(figures["calls"] for name, figures in counts.items() if name.endswith(only))
 
 
 def test_the_filter_saves_the_look_ups_of_new_urls(open_redis, redis):
@@ -88,7 +88,7 @@ def test_names_of_any_spelling_stay_apart_and_deleting_leaves_no_keys(open_redis
     with open_redis() as store:
         assert store.discover(found) == [True, True]
         assert take(store) == found
-        assert [store.delete_queues([it.key], it.crawl_id) for it in found] == [1, 1]
+        assert [store.delete_queues([queue.key], queue.crawl_id) for queue in found] == [1, 1]
     prefix = in_redis["frontier.redis.prefix"]
     assert {key.decode() for key in redis.keys(f"{prefix}*")} == {
         prefix + name for name in ("format", "identity", "1:state", "1:clock", "1:writes")

@@ -161,7 +161,10 @@ async def test_the_cycles_that_grpc_leaves_do_not_pile_up(serve, connect, monkey
     try:
         for _ in range(200):
             await client.paused()
-        assert sum(type(it).__name__ == "_HandlerCallDetails" for it in gc.get_objects()) < 50
+        assert (
+            sum(type(tracked).__name__ == "_HandlerCallDetails" for tracked in gc.get_objects())
+            < 50
+        )
     finally:
         gc.enable()
 
@@ -240,5 +243,5 @@ def test_the_generated_code_is_current(tmp_path):
     fresh = (tmp_path / "frontier_client/urlfrontier_pb2.py").read_text().splitlines()
     descriptor = next(line for line in fresh if "AddSerializedFile" in line)
     assert descriptor in Path(pb.__file__).read_text(), "run scripts/generate-proto"
-    methods = [it for it in wire.METHODS.values() if it.service == wire.SERVICE]
+    methods = [method for method in wire.METHODS.values() if method.service == wire.SERVICE]
     assert (len(methods), len(pb.DESCRIPTOR.message_types_by_name)) == (19, 28)

@@ -132,8 +132,10 @@ class Run:
     def do_prioritize(self):
         if not self.is_embeddable:
             return
-        urls = [it for it in self.some_urls() if "priority" in it.metadata]
-        changes = [(it.url, it.key, it.crawl_id, int(it.metadata["priority"][0])) for it in urls]
+        urls = [url for url in self.some_urls() if "priority" in url.metadata]
+        changes = [
+            (url.url, url.key, url.crawl_id, int(url.metadata["priority"][0])) for url in urls
+        ]
         scheduled = 0
         for url, key, crawl, priority in changes:
             entry = self.queues[key, crawl].urls.get(url)

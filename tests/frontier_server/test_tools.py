@@ -48,7 +48,7 @@ def test_new_intervals_do_not_revive_a_marked_url(web, out):
     tool("mark", out, site.url("/p0"), "fetched")
     crawl(out, *settings({"fetchInterval.default": 60}))
     with SqliteFrontierStore(out / "frontier", read_only=True) as store:
-        assert [it.info.url for it in store.scheduled()] == [site.url()]
+        assert [known.info.url for known in store.scheduled()] == [site.url()]
 
 
 def test_a_requeued_page_is_fetched_in_full_though_its_validator_still_holds(web, out):

@@ -26,7 +26,7 @@ def _dechunked(pieces):
 @target(b"2\r\nhe\r\n3;x=y\r\nllo\r\n0\r\nTrailer: z\r\n\r\n", b"A \n0123456789\n0\n\nmore")
 def chunked_body(data):
     assert _dechunked([data]) == _dechunked(_pieces(data, 1)) == _dechunked(_pieces(data, 7))
-    framed = b"".join(b"%x\r\n%b\r\n" % (len(it), it) for it in [*_pieces(data, 19), b""])
+    framed = b"".join(b"%x\r\n%b\r\n" % (len(piece), piece) for piece in [*_pieces(data, 19), b""])
     assert _dechunked(_pieces(framed, 5)) == (data, True, False, False)
 
 

@@ -92,7 +92,7 @@ def file_name(data):
         for name in path.parts:
             assert len(name.encode()) < 255 and name[0] != "." and name[-1] not in ". "
             assert not PureWindowsPath(name).is_reserved()
-            assert not any(it < " " or it in ':*?"<>|' for it in name)
+            assert not any(letter < " " or letter in ':*?"<>|' for letter in name)
 
 
 def _spelled_out(letter):
@@ -112,7 +112,7 @@ def delimited_rows(data):
         dialect = Dialect(data[:1].decode("latin-1"), data[1:2].decode("latin-1"), line_end="\n")
     except UsageError:
         return
-    cells = [it.decode(errors="replace") for it in data[2:].split(b"\xff")]
+    cells = [part.decode(errors="replace") for part in data[2:].split(b"\xff")]
     row = {f"c{number}": cell for number, cell in enumerate(cells)}
     table = Table(dict.fromkeys(row, ColumnType.TEXT), [row, row])
     text = io.StringIO(b"".join(csv_chunks(table, dialect)).decode(), newline="")

@@ -20,12 +20,12 @@ def _links(reader, content):
     page = Page("http://a.test/d/list", content, metadata={reader.mark: ["true"]})
     kind = reader.recognize(page)
     found = reader.links(page, kind, UnpackedText(content, LIMIT), 1e9) if kind else ()
-    return [link for it in found if it for link in it.links]
+    return [link for outlinks in found if outlinks for link in outlinks.links]
 
 
 def _records(pieces):
     scanner = RecordScanner({"url", "item"}, {"loc", "link"})
-    return [it for piece in pieces for it in scanner.feed(piece)] + list(scanner.end())
+    return [record for piece in pieces for record in scanner.feed(piece)] + list(scanner.end())
 
 
 @target(
@@ -55,7 +55,7 @@ def sitemap_or_feed(data):
 def _verdicts(body):
     rules = Rules(body, "bot", ["other"])
     paths = "", "a", "a/b?c=1", "%C3%A9", "x.pdf"
-    return [rules.allows(f"http://a.test/{it}") for it in paths], rules.crawl_delay_s
+    return [rules.allows(f"http://a.test/{path}") for path in paths], rules.crawl_delay_s
 
 
 @target(

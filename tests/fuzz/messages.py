@@ -33,7 +33,7 @@ def _unpacked(kind, records):
             values.append(unpacker.add(0, record_format.read_header(record), record))
         except UndecodableError as error:
             str(error).encode()  # It becomes a dead letter's header.
-    return [it for it in values if it is not None]
+    return [value for value in values if value is not None]
 
 
 @target(*(SEPARATOR.join(record_format.pack(HEADER, SIGNALS, size)) for size in (40, 1000)))

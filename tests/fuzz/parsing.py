@@ -69,7 +69,12 @@ def _assert_tidy(text):
 @target(*PAGES)
 def html_page(data):
     page = parse_html(URL, data, "text/html", "ourbot")
-    for text in (page.text, page.title, *page.links.values(), *(it for _, it in page.headings)):
+    for text in (
+        page.text,
+        page.title,
+        *page.links.values(),
+        *(heading for _, heading in page.headings),
+    ):
         _assert_tidy(text)
     assert len(page.title) <= MAX_TITLE
     for link, anchor in page.links.items():
@@ -81,10 +86,10 @@ def html_page(data):
 @target(bytes(range(len(PIECES))), bytes(range(len(PIECES)))[::-1])
 def html_like_a_browser(data):
     opening = "<body>" + "<span>" * (600 if data[:1] == b"\0" else 0)
-    html = opening + "".join(PIECES[it % len(PIECES)] for it in data[:200])
+    html = opening + "".join(PIECES[byte % len(PIECES)] for byte in data[:200])
     page, tree = parse_html(URL, html.encode(), "text/html", "ourbot"), LexborHTMLParser(html)
-    hrefs = [it.attrs.get("href") or it.attrs["src"] for it in tree.css("[href], [src]")]
-    assert page.links.keys() == {urls.resolve(urls.parse(URL), it) for it in hrefs}
+    hrefs = [link.attrs.get("href") or link.attrs["src"] for link in tree.css("[href], [src]")]
+    assert page.links.keys() == {urls.resolve(urls.parse(URL), link) for link in hrefs}
     tree.strip_tags(["script", "style", "noscript", "template"])
     for block in tree.css("p, div, ul, li, h2, br, hr, table, td, dl, dt, dd, section"):
         block.insert_before(" ")
@@ -138,12 +143,15 @@ def xml_document(data):
 
 _RULES = [
     {},
-    {f"canonical.strip.{it}": True for it in ("www", "extra.slashes", "index.page")},
+    {f"canonical.strip.{rule}": True for rule in ("www", "extra.slashes", "index.page")},
     {"canonical.sort.parameters": True, "canonical.drop.parameters": ["utm_*"]},
-    {f"canonical.{it}": False for it in ("lowercase", "clean.dot.segments", "normalize.escapes")},
-    {f"canonical.strip.{it}": False for it in ("userinfo", "default.port", "fragment")},
+    {
+        f"canonical.{rule}": False
+        for rule in ("lowercase", "clean.dot.segments", "normalize.escapes")
+    },
+    {f"canonical.strip.{rule}": False for rule in ("userinfo", "default.port", "fragment")},
 ]
-_CANONICALIZERS = [Canonicalizer(CanonicalSettings.read(it)) for it in _RULES]
+_CANONICALIZERS = [Canonicalizer(CanonicalSettings.read(rule)) for rule in _RULES]
 
 
 @target(
@@ -186,9 +194,11 @@ def link_policy(data):
     base = urls.parse(URL)
     source, *references = data.decode(errors="replace").split(" ")
     if source := urls.resolve(base, source):
-        links = list(filter(None, (urls.resolve(urls.parse(source), it) for it in references)))
+        links = list(
+            filter(None, (urls.resolve(urls.parse(source), reference) for reference in references))
+        )
         verdicts = _POLICY.decide(Outlinks(source, {}, links))
-        assert [it.link for it in verdicts] == links
-        for followed in filter(None, (it.url for it in verdicts)):
+        assert [verdict.link for verdict in verdicts] == links
+        for followed in filter(None, (verdict.url for verdict in verdicts)):
             assert urls.host_of(followed) == urls.host_of(source)
             assert _POLICY.canonicalizer.canonical(followed) == followed

@@ -51,7 +51,9 @@ def _unless_refused(read, *arguments):
         return None
     except InvalidError as error:
         assert 0 < len(error.faults) <= MAX_FIELD_PROBLEMS
-        assert all(it.detail and (it.line is None or it.line >= 1) for it in error.faults)
+        assert all(
+            fault.detail and (fault.line is None or fault.line >= 1) for fault in error.faults
+        )
         msgspec.json.encode(pickle.loads(pickle.dumps(error)).faults)  # As it reaches the client.
         return None
 

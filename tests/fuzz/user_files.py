@@ -86,7 +86,7 @@ def flux_file(data):
         repr(document.config).encode()
         keys = [entry.key.lower() for entry in document.entries]
         assert len(keys) == len(set(keys))
-        assert all(it.source and it.target for it in document.streams)
+        assert all(edge.source and edge.target for edge in document.streams)
 
 
 def _chain(name, params=""):
@@ -177,8 +177,8 @@ def extractor_file(data):
             continue
         document, hrefs = extraction.apply(page, PAGE, parse_tree(PAGE))
         extraction.may_be_slow(len(PAGE))
-        assert all(any(it.values()) for found in document.records.values() for it in found)
-        assert all(isinstance(it, str) for it in hrefs)
+        assert all(any(record.values()) for found in document.records.values() for record in found)
+        assert all(isinstance(link, str) for link in hrefs)
 
 
 @target(

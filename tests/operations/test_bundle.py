@@ -176,7 +176,7 @@ def test_a_mistake_writes_nothing(tmp_path, files, output, message):
     write(tmp_path, files)
 
     assert message in fluxcrawl("bundle", "job.flux", "-o", output, cwd=tmp_path, expect=2).stderr
-    assert {it.name: it.read_text() for it in tmp_path.iterdir()} == files
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == files
 
 
 def test_the_size_limit_holds_for_packing_and_unpacking(tmp_path):

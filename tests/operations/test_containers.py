@@ -18,12 +18,14 @@ DOCKERFILE = (ROOT / "Dockerfile").read_text()
 
 def mounts(service):
     """Path in the container to source, with variables at their defaults. Not the unnamed."""
-    volumes = (re.sub(r"\$\{\w+:-(.*?)\}", r"\1", it) for it in SERVICES[service]["volumes"])
+    volumes = (
+        re.sub(r"\$\{\w+:-(.*?)\}", r"\1", volume) for volume in SERVICES[service]["volumes"]
+    )
     return {volume.split(":")[1]: volume.split(":")[0] for volume in volumes if ":" in volume}
 
 
 def on_host(service, path):
-    [(target, source)] = [it for it in mounts(service).items() if path.startswith(it[0])]
+    [(target, source)] = [mount for mount in mounts(service).items() if path.startswith(mount[0])]
     return ROOT / (source + path.removeprefix(target))
 
 
@@ -47,7 +49,9 @@ def test_docker_compose_accepts_the_file():
 
 
 def test_the_image_is_built_from_all_that_the_wheel_needs_and_no_more():
-    patterns = [it for it in (ROOT / ".dockerignore").read_text().splitlines() if it[:1] != "#"]
+    patterns = [
+        line for line in (ROOT / ".dockerignore").read_text().splitlines() if line[:1] != "#"
+    ]
     admitted = {pattern[1:] for pattern in patterns if pattern.startswith("!")}
     [constraints] = re.findall(r"--constraint (\S+)", DOCKERFILE)
     others = {"configs", "pyproject.toml", "LICENSE", PROJECT["project"]["readme"], constraints}
@@ -100,7 +104,7 @@ def test_services_look_for_each_other_where_they_listen():
     assert f":{discovery['port']}/healthz" in SERVICES["worker"]["healthcheck"]["test"][-1]
     [target] = frontiers["static_configs"][0]["targets"]
     assert frontier["metrics.address"] == target.replace("frontier", "0.0.0.0")
-    jobs = [it["job_name"] for it in read_yaml(PROMETHEUS / "prometheus.yml")["scrape_configs"]]
+    jobs = [job["job_name"] for job in read_yaml(PROMETHEUS / "prometheus.yml")["scrape_configs"]]
     assert [workers["job_name"], frontiers["job_name"]] == jobs
 
 
@@ -116,7 +120,9 @@ def test_a_node_of_the_service_gets_as_far_as_looking_for_the_broker(name, tmp_p
     done = fluxcrawl(*command, "--dir", tmp_path, *settings(nobody), expect=1)
 
     assert done.stderr.startswith("error: cannot reach Kafka at 127.0.0.1")
-    assert all(config[it] == worker[it] for it in ("topology.kafka.brokers", "urlfrontier.address"))
+    assert all(
+        config[key] == worker[key] for key in ("topology.kafka.brokers", "urlfrontier.address")
+    )
     assert args.dir.startswith(SERVICES[name]["volumes"][0].rpartition(":")[2])
 
 

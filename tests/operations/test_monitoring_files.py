@@ -28,7 +28,7 @@ def test_prometheus_accepts_the_configuration_and_its_rules(name):
 def test_every_alert_fires_when_it_should_and_only_then():
     promtool("test", "rules", CASES)
 
-    checks = [it for case in read_yaml(CASES)["tests"] for it in case["alert_rule_test"]]
+    checks = [alert for case in read_yaml(CASES)["tests"] for alert in case["alert_rule_test"]]
     covered = {(check["alertname"], bool(check["exp_alerts"])) for check in checks}
     assert covered == set(itertools.product(ALERTS, (True, False)))
 

@@ -51,7 +51,7 @@ def nothing_left(left, timeout=90):
 def troubled_seeds(web):
     endless = web.site({"/": page("/1", "/poison", "/broken", "http://127.0.2.1:9/off-site")})
     endless.pages |= {"/poison": page(), "/broken": Reply(status=500)}
-    endless.default = lambda it: page(f"/{int(it.path[1:]) + 1}")
+    endless.default = lambda request: page(f"/{int(request.path[1:]) + 1}")
     endless.pages["/robots.txt"] = Reply(status=404)
     busy = web.site({"/": in_turn(Reply(status=429, headers={"Retry-After": 2}), page("/gone"))})
     return f"{endless.url()}\n{busy.url()}\n"
@@ -104,7 +104,9 @@ def test_every_panel_and_alert_has_data(web, job, out, tmp_path, request, runtim
         fluxcrawl("frontier", "inject", "-", "--address", frontier.address, input=seeds)
 
         def unanswered():
-            assert all(it.process.poll() is None for it in workers), [it.log for it in workers]
+            assert all(process.process.poll() is None for process in workers), [
+                process.log for process in workers
+            ]
             queries.difference_update([query for query in queries if prometheus.values(query)])
             return sorted(queries)
 
@@ -112,7 +114,9 @@ def test_every_panel_and_alert_has_data(web, job, out, tmp_path, request, runtim
         nothing_left(lambda: prometheus.values(frontier_down))
         assert prometheus.values("count(up == 1)") == [len(addresses) + 1]
         [group] = prometheus.api("rules")["groups"]
-        assert {it["name"]: it["health"] for it in group["rules"]} == dict.fromkeys(ALERTS, "ok")
+        assert {rule["name"]: rule["health"] for rule in group["rules"]} == dict.fromkeys(
+            ALERTS, "ok"
+        )
         for dashboard in DASHBOARDS.values():
             [variable] = dashboard["templating"]["list"]
             metric, label = re.fullmatch(

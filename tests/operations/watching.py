@@ -25,7 +25,7 @@ def read_yaml(path):
     return yaml.safe_load(path.read_text())
 
 
-DASHBOARDS = {it.stem: json.loads(it.read_text()) for it in sorted(GRAFANA.glob("*/*.json"))}
+DASHBOARDS = {path.stem: json.loads(path.read_text()) for path in sorted(GRAFANA.glob("*/*.json"))}
 ALERTS = {
     rule["alert"]: rule["expr"]
     for group in read_yaml(PROMETHEUS / "alerts.yml")["groups"]

@@ -25,14 +25,20 @@ class Fetcher:
 
     def sitemaps_with(self, path, status=200, crawl="one", **metadata):
         url, now = f"http://h{path}", 10**6
-        metadata = FrontierLocation("h", crawl).stamp({key: [it] for key, it in metadata.items()})
+        metadata = FrontierLocation("h", crawl).stamp(
+            {key: [value] for key, value in metadata.items()}
+        )
         self.plan.add("h", FetchItem(url, url, metadata, now + 9, now + 99, RecordingTicket()), now)
         while turn := self.plan.next_request(now):
             self.requests.append(turn.url)
             reply = Page(turn.url, b"", {}, status, [("Location", "/elsewhere")])
             self.plan.finish(turn, Page(turn.url, ROBOTS) if turn.for_robots else reply, now)
-        found = [it for it in self.outputs if isinstance(it, Outlinks) and not it.redirect]
-        return [link for it in found for link in it.links]
+        found = [
+            output
+            for output in self.outputs
+            if isinstance(output, Outlinks) and not output.redirect
+        ]
+        return [link for outlinks in found for link in outlinks.links]
 
 
 @pytest.fixture

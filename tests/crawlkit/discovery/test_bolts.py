@@ -40,7 +40,7 @@ async def test_a_long_list_holds_up_no_page_and_waits_for_its_links_to_be_stored
     assert passed.acked
     assert passed.emitted[0] is page
     await until_parked(ticket)
-    assert [len(it.links) for it in ticket.emitted] == [1000] * 10
+    assert [len(output.links) for output in ticket.emitted] == [1000] * 10
     ticket.release()
     await ticket.finished()
     done = ticket.emitted[-1]
@@ -63,7 +63,7 @@ async def test_a_list_whose_tree_fails_makes_way_for_the_next(give):
 async def test_lists_that_would_pile_up_are_handed_back(give, monkeypatch):
     monkeypatch.setattr(listing, "MAX_WAITING_BYTES", len(LONG.content))
     give(LONG)
-    assert [type(it) for it in give(SHORT).emitted] == [Postponed]
+    assert [type(output) for output in give(SHORT).emitted] == [Postponed]
 
 
 async def test_a_sitemap_that_was_cut_as_an_ordinary_page_is_fetched_once_more(give):

@@ -34,14 +34,14 @@ def test_sitemaps_in_every_wrapping_and_feeds_lead_to_unlinked_pages(web, tmp_pa
         "/news": Reply("<rss><item><link>/story</link></item></rss>"),
     }
     crawl(site.url(), tmp_path)
-    listed = {f"/{it}/{n}" for it in ("file", "coded", "both", "text") for n in "12"}
+    listed = {f"/{kind}/{n}" for kind in ("file", "coded", "both", "text") for n in "12"}
     assert set(site.paths) == {*site.pages, *listed, "/story"} - {"/robots.txt"}
     assert not site.repeats()
     assert not other.hits
     rows = export(tmp_path)
-    notes = [rows[site.url(it)]["note"] for it in ("/index", "/news")]
+    notes = [rows[site.url(path)]["note"] for path in ("/index", "/news")]
     assert notes == ["sitemap: 5 links", "feed: 1 link"]
-    assert {rows[site.url(it)]["status"] for it in (*maps, *listed)} == {"FETCHED"}
+    assert {rows[site.url(path)]["status"] for path in (*maps, *listed)} == {"FETCHED"}
 
 
 def test_depth_0_fetches_no_sitemap(web, tmp_path):
@@ -114,11 +114,11 @@ def test_the_focused_example_takes_the_subject_first_and_leaves_the_rest(web, tm
     sky, soup = "A galaxy, seen through a telescope. " * 20, "Stir the soup. " * 40
     kitchen, stars = [f"/k{n}" for n in range(8)], [f"/galaxy/{n}" for n in range(4)]
     site = web.site({"/": page(*kitchen, *stars, body=sky)})
-    site.pages |= {it: page(f"{it}/on", body=soup) for it in kitchen}
-    site.pages |= {f"{it}/on": page(f"{it}/too-far", body=soup) for it in kitchen}
-    site.pages |= {it: page(body=sky) for it in stars}
+    site.pages |= {path: page(f"{path}/on", body=soup) for path in kitchen}
+    site.pages |= {f"{path}/on": page(f"{path}/too-far", body=soup) for path in kitchen}
+    site.pages |= {star: page(body=sky) for star in stars}
     example = ROOT / "configs/examples/focused.yaml"
     one_by_one = settings({"fetcher.server.delay": 0})
     fluxcrawl("crawl", site.url(), "--out", tmp_path, "--conf", example, *one_by_one, *ONE_WORKER)
     assert site.paths[:13] == ["/", *stars, *kitchen]
-    assert sorted(site.paths[13:]) == [f"{it}/on" for it in kitchen]
+    assert sorted(site.paths[13:]) == [f"{path}/on" for path in kitchen]

@@ -44,7 +44,7 @@ def test_close_pages_and_close_links_get_higher_priorities(tmp_path, config):
     close, from_close = steer(config, STARS * 9, misses=2, folders=[tmp_path])
     far, from_far = steer(config, SOUP * 9, folders=[tmp_path])
     assert far < 0.2 < close
-    plain, by_anchor, by_url = (int(it["priority"][0]) for it in from_far.values())
+    plain, by_anchor, by_url = (int(metadata["priority"][0]) for metadata in from_far.values())
     assert plain < by_anchor == by_url
     assert plain < int(from_close["http://h/1"]["priority"][0])
     assert from_close["http://h/1"]["focus.misses"] == ["0"]

@@ -26,7 +26,12 @@ def read(listings, body, metadata=MARKED, url="http://h/dir/map", **page):
     if (kind := listings.recognize(page)) is None:
         return None
     found = listings.links(page, kind, UnpackedText(page.content, listings.limit_bytes), NOW)
-    return {link: it.details.get(link, {}) for it in found if it for link in it.links}
+    return {
+        link: outlinks.details.get(link, {})
+        for outlinks in found
+        if outlinks
+        for link in outlinks.links
+    }
 
 
 def sitemap(body, metadata=MARKED, config=(), **page):
@@ -77,7 +82,7 @@ def test_a_declared_charset_is_used():
 def test_where_the_text_is_split_makes_no_difference():
     def records(pieces):
         scanner = RecordScanner({"url"}, {"loc"})
-        return [it for piece in pieces for it in scanner.feed(piece)] + list(scanner.end())
+        return [record for piece in pieces for record in scanner.feed(piece)] + list(scanner.end())
 
     for text in (SITEMAPS["extensions and comments"], SITEMAPS["CDATA"].decode(), PLAIN.decode()):
         assert len(whole := records([text])) == 2
@@ -145,8 +150,8 @@ def test_a_megabyte_of_junk_is_got_through(junk):
 
 def test_damage_anywhere_raises_nothing():
     chance, read_some = random.Random(1), 0
-    bodies = [it if isinstance(it, bytes) else it.encode() for it in SITEMAPS.values()]
-    for body in [it for it in bodies if len(it) < 1000] * 30:
+    bodies = [body if isinstance(body, bytes) else body.encode() for body in SITEMAPS.values()]
+    for body in [body for body in bodies if len(body) < 1000] * 30:
         damaged = bytearray(body)
         for _ in range(4):
             damaged[chance.randrange(len(body))] = chance.choice(b"<>/&\"'\0\xff:!")
@@ -156,7 +161,9 @@ def test_damage_anywhere_raises_nothing():
 
 def test_old_entries_and_those_elsewhere_can_be_skipped():
     dates = {"old": "2023-11-01", "new": "2023-11-14T20:00:00Z", "../odd": "yesterday"}
-    entries = (f"<url><loc>{it}</loc><lastmod>{date}</lastmod></url>" for it, date in dates.items())
+    entries = (
+        f"<url><loc>{url}</loc><lastmod>{date}</lastmod></url>" for url, date in dates.items()
+    )
     body = "<urlset>" + "".join(entries)
     assert sitemap(body, config={"sitemap.filter.hours.since.modified": 24}) == {
         "http://h/dir/new": {"sitemap.lastmodified": [dates["new"]]},

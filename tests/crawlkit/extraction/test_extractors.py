@@ -168,7 +168,7 @@ def test_a_selector_that_yaml_takes_for_a_comment_is_refused(spec):
         ("[data-id]", "quote what starts with #"),
         ("a" * 2001, "limit of 2,000"),
     ],
-    ids=lambda it: it[:30],
+    ids=lambda text: text[:30],
 )
 def test_a_bad_field_is_refused(field, message):
     with pytest.raises(SettingsError) as refusal:

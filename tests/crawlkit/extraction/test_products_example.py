@@ -26,7 +26,9 @@ def test_the_commands_in_its_comment_give_a_csv_file(web, tmp_path):
     )
     shutil.copy(EXAMPLE, tmp_path)
     text = EXAMPLE.read_text().replace("https://shop.example/", shop.url())
-    commands = [shlex.split(it)[2:] for it in text.split("\n") if it.startswith("#   fluxcrawl ")]
+    commands = [
+        shlex.split(line)[2:] for line in text.split("\n") if line.startswith("#   fluxcrawl ")
+    ]
     inspect, crawl, export = commands
     assert "Extractor products: 1 record" in fluxcrawl(*inspect, *FAST, cwd=tmp_path).stdout
     fluxcrawl(*crawl, *FAST, "-c", "topology.workers=1", cwd=tmp_path)

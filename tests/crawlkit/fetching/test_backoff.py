@@ -25,7 +25,10 @@ def answer(code=429, retry_after=None):
         ({"max.retry.after": 3600}, answer(429, "86400"), 3600),
         ({"max.retry.after": -1}, answer(429, "86400"), 86400),
         ({}, answer(429), 60),
-        *(({}, answer(429, it), 60) for it in ("not-a-date", "0", "1.5", "+5", "-5", "9" * 30)),
+        *(
+            ({}, answer(429, header), 60)
+            for header in ("not-a-date", "0", "1.5", "+5", "-5", "9" * 30)
+        ),
         ({}, answer(429, "Wed, 31 Dec 1969 07:28:00 GMT"), 60),
         ({"max.retry.after": 0}, answer(429, "120"), 60),
         *(({}, answer(code, "120"), None) for code in (200, 301, 403, None)),

@@ -33,7 +33,7 @@ def make_plan(tmp_path):
         FetchSchedulerSettings.read(config),
         "ourbot",
         log,
-        lambda ticket, it: ticket.outputs.extend(it),
+        lambda ticket, outputs: ticket.outputs.extend(outputs),
     )
     log.close()
 
@@ -62,7 +62,7 @@ def test_no_host_is_ever_asked_too_soon_and_every_url_is_fetched_once(make_plan,
             tickets[url] = add(plan, url, now, patience=chance.uniform(1, 10))
         while request := plan.next_request(now):
             flying.append((now + chance.uniform(0, 3), now, request))
-        for end, start, request in [it for it in flying if it[0] <= now]:
+        for end, start, request in [request for request in flying if request[0] <= now]:
             flying.remove((end, start, request))
             spans[request.host.key].append((start, now))
             rules = f"User-agent: *\nCrawl-delay: {delays[request.host.key]}".encode()
@@ -99,7 +99,12 @@ def test_nothing_else_starts_while_robots_txt_is_in_flight(make_plan):
     assert (robots.url, plan.next_request(START)) == ("http://a/robots.txt", None)
     plan.finish(robots, Page(robots.url, http_status=404), START)
     started = [plan.next_request(START) for _ in range(4)]
-    assert [it and it.url for it in started] == ["http://a/0", "http://a/1", "http://a/2", None]
+    assert [request and request.url for request in started] == [
+        "http://a/0",
+        "http://a/1",
+        "http://a/2",
+        None,
+    ]
 
 
 def test_robots_txt_is_followed_across_hosts_and_fetched_again_when_old(make_plan):
@@ -122,7 +127,11 @@ def test_a_dead_host_costs_a_few_attempts_however_many_urls_it_has(make_plan):
         plan.finish(plan.next_request(now), FetchError("unknown host", sent=False), now)
 
     assert plan.next_request(START + 9) is None
-    ends = {(it.status, it.fault, it.reason) for ticket in tickets for it in ticket.outputs}
+    ends = {
+        (output.status, output.fault, output.reason)
+        for ticket in tickets
+        for output in ticket.outputs
+    }
     assert ends == {(Status.FETCH_ERROR, Fault.UNREACHABLE_HOST, "unknown host")}
     assert all(ticket.outputs for ticket in tickets)
 
@@ -203,7 +212,7 @@ def test_a_request_on_a_dying_connection_is_made_again_once_at_the_hosts_pace(
     second = plan.next_request(START + 1.1)
     assert second.url == first.url
     plan.finish(second, StaleConnection(), START + 1.1)
-    assert [(it.status, it.reason) for it in ticket.outputs] == [
+    assert [(output.status, output.reason) for output in ticket.outputs] == [
         (Status.FETCH_ERROR, "connection lost")
     ]
 
@@ -228,7 +237,9 @@ def test_the_answer_after_a_dying_connection_is_judged_as_the_first(make_plan):
     answer(plan, START + 2, status=403, **{"cf-mitigated": "challenge"})
 
     # Any other fault would deny it its try after the pause.
-    assert [(it.reason, it.fault) for it in ticket.outputs] == [("banned", Fault.BUSY_HOST)]
+    assert [(output.reason, output.fault) for output in ticket.outputs] == [
+        ("banned", Fault.BUSY_HOST)
+    ]
 
 
 def test_a_pause_grows_though_the_refusal_follows_a_dying_connection(make_plan):
@@ -252,4 +263,4 @@ def test_a_url_that_is_handed_back_or_fails_again_has_had_its_first_retry(make_p
     if again := plan.next_request(START + 2):
         plan.finish(again, FetchError("connection lost"), START + 2)
 
-    assert [it.metadata[RETRY_COUNT] for it in ticket.outputs] == [["1"]]
+    assert [output.metadata[RETRY_COUNT] for output in ticket.outputs] == [["1"]]

@@ -31,9 +31,12 @@ def policy(tmp_path):
 
 def fates(policy, *links, source="/", metadata=(), **fields):
     """For each link, the path or URL that is followed, or what dropped it in brackets."""
-    links = [SITE + it if it.startswith("/") else it for it in links]
+    links = [SITE + link if link.startswith("/") else link for link in links]
     page = Outlinks(urljoin(SITE, source), dict(metadata), links, **fields)
-    return [it.url.removeprefix(SITE) or f"[{it.dropped_by}]" for it in policy.decide(page)]
+    return [
+        verdict.url.removeprefix(SITE) or f"[{verdict.dropped_by}]"
+        for verdict in policy.decide(page)
+    ]
 
 
 def walk(policy, links_of, seed, give_up=6000, html_of=lambda _path: ""):
@@ -50,10 +53,10 @@ def walk(policy, links_of, seed, give_up=6000, html_of=lambda _path: ""):
             Document(url, html.encode(), text=re.sub("<.*?>", " ", html), links=anchors)
         )
         page = Outlinks(url, {}, list(anchors), anchors=anchors, gist=summary)
-        for it in policy.decide(page, lambda links: [x for x in links if x not in seen]):
-            if it.dropped_by:
-                dropped[it.dropped_by] += 1
-            elif it.url not in seen:
-                seen.add(it.url)
-                due.append(it.url)
+        for verdict in policy.decide(page, lambda links: [x for x in links if x not in seen]):
+            if verdict.dropped_by:
+                dropped[verdict.dropped_by] += 1
+            elif verdict.url not in seen:
+                seen.add(verdict.url)
+                due.append(verdict.url)
     return {url.removeprefix(SITE) for url in seen}, dropped

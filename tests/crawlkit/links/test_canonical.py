@@ -5,7 +5,11 @@ import pytest
 from crawlkit.links.canonical import Canonicalizer, CanonicalSettings
 from crawlkit.urls import host_of, normalize, parse
 
-SWITCHES = {it.key: it.default for it in CanonicalSettings.declarations() if it.type is bool}
+SWITCHES = {
+    declared.key: declared.default
+    for declared in CanonicalSettings.declarations()
+    if declared.type is bool
+}
 
 
 def rules(config=()):

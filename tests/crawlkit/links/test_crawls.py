@@ -54,7 +54,7 @@ def trap(handler):
     if handler.path.startswith("/loop/"):
         return page("more/")
     if handler.path.startswith("/shop"):
-        return page(*(f"/shop{it}?sid={secrets.token_hex(16)}" for it in range(3)))
+        return page(*(f"/shop{number}?sid={secrets.token_hex(16)}" for number in range(3)))
     return page(f"/real;jsessionid={secrets.token_hex(16)}")
 
 
@@ -74,13 +74,16 @@ def test_traps_end_and_real_pages_are_fetched(web, out):
 
 def test_a_counter_ends_and_a_comic_of_the_same_shape_does_not(web, out):
     site = web.site({"/robots.txt": robots(""), "/": page("/item/1", "/comic?id=1")})
-    site.default = lambda it: page(f"/item/{int(it.path.rpartition('/')[2]) + 1}")
+    site.default = lambda request: page(f"/item/{int(request.path.rpartition('/')[2]) + 1}")
     for n in range(1, 41):
         site.pages[f"/comic?id={n}"] = page(f"?id={min(n + 1, 40)}", body=f"<img src={n}.png>")
 
     fluxcrawl("crawl", site.url(), "--out", out, *FAST, "-c", "traps.max.variations=10")
 
-    assert {it.path for it in site.hits} == {*site.pages, *(f"/item/{it}" for it in range(1, 13))}
+    assert {hit.path for hit in site.hits} == {
+        *site.pages,
+        *(f"/item/{number}" for number in range(1, 13)),
+    }
     assert dropped(out) == {"endless numbers": 1}
 
 
@@ -108,7 +111,9 @@ def test_a_killed_crawl_ends_a_trap_at_the_same_page(web, out):
     gate.open()
     fluxcrawl(*crawl)
 
-    assert {it for it in site.paths if "?" in it} == {f"/stats?n={it}" for it in range(42)}
+    assert {path for path in site.paths if "?" in path} == {
+        f"/stats?n={number}" for number in range(42)
+    }
 
 
 def test_filters_in_a_flux_file_and_path_ascending(web, out, tmp_path):
@@ -149,7 +154,7 @@ def test_a_link_that_keeps_its_spelling_is_requested_in_normal_form(web, out):
     spelt = site.url("/a/../b%7e?").replace("http://", "HTTP://ann:secret@")
     site.pages["/"] = page(spelt)
     off = "lowercase clean.dot.segments normalize.escapes strip.userinfo strip.empty.query"
-    rules = settings({f"canonical.{it}": False for it in off.split()})
+    rules = settings({f"canonical.{rule}": False for rule in off.split()})
 
     done = fluxcrawl("crawl", site.url(), "--out", out, *FAST, *rules, "--log-level", "debug")
 

@@ -122,7 +122,7 @@ def test_content_filters():
     spec = {"size": {"min": 2, "max": "1KB"}, "type": "text/*", "blacklist": ["Grüße da", "sex"]}
 
     assert refusal(spec, "Essex", "TEXT/plain; charset=utf-8") is None
-    assert [refusal(spec, "x" * it) for it in (1, 1024, 1025)] == ["size", None, "size"]
+    assert [refusal(spec, "x" * number) for number in (1, 1024, 1025)] == ["size", None, "size"]
     assert refusal(spec, "ok", "image/png") == "type"
     assert refusal(spec, "<p>GRÜßE\n da</p>") == "blacklist"
     assert refusal(spec, "Grüße da", "text/html; charset=iso-8859-1", "latin-1") == "blacklist"

@@ -18,8 +18,8 @@ def test_repeats_go_before_filters_and_again_once_rewritten(policy):
     )
     page = Outlinks(SITE, {}, [f"{SITE}/x", f"{SITE}/a/index.html", "nonsense"])
 
-    verdicts = links.decide(page, lambda urls: [it for it in urls if it[-1] not in "x/"])
-    assert [it.dropped_by for it in verdicts] == ["unusable"]
+    verdicts = links.decide(page, lambda urls: [url for url in urls if url[-1] not in "x/"])
+    assert [verdict.dropped_by for verdict in verdicts] == ["unusable"]
 
 
 def test_details_and_anchors_go_on_top_of_what_is_inherited(policy):
@@ -70,7 +70,7 @@ def test_a_redirect_loses_a_parameter_unless_the_server_insists(policy):
 
 def test_scope_goes_by_the_normal_form_whatever_the_spelling(policy):
     off = ["lowercase", "strip.userinfo", "clean.dot.segments"]
-    links = policy({f"canonical.{it}": False for it in off} | {"crawl.scope": "prefix"})
+    links = policy({f"canonical.{rule}": False for rule in off} | {"crawl.scope": "prefix"})
     spelt = ["HTTP://Example.com/docs/a", "/docs/../b", "http://example.com:x@example.org/docs/"]
 
     assert fates(links, *spelt, source="/docs/") == [spelt[0], "[scope]", "[scope]"]
@@ -94,7 +94,10 @@ def test_a_redirect_and_a_revisit_keep_the_count_of_far_off_pages(policy):
 
 def test_a_link_that_was_too_deep_is_followed_from_nearer_by(policy):
     links = policy({"crawl.max.depth": 2})
-    assert [fates(links, "/a", metadata={"depth": [it]}) for it in "21"] == [["[depth]"], ["/a"]]
+    assert [fates(links, "/a", metadata={"depth": [depth]}) for depth in "21"] == [
+        ["[depth]"],
+        ["/a"],
+    ]
 
 
 @pytest.mark.parametrize("limit", [{}, {"max.depth": ["5"]}])

@@ -77,7 +77,9 @@ def chain(policy, tmp_path):
 def test_stock_classes(chain, name, params, expected):
     metadata = {"depth": ["2"], "tag": ["News"], "foundsitemap": ["true"]}
     found = fates(chain(name, params), *expected, source="/here", metadata=metadata)
-    assert found == [{0: "[it]", 1: link}.get(it, it) for link, it in expected.items()]
+    assert found == [
+        {0: "[it]", 1: link}.get(verdict, verdict) for link, verdict in expected.items()
+    ]
 
 
 def test_a_scope_that_is_set_holds_beside_the_host_filter(chain):
@@ -166,7 +168,7 @@ async def test_the_bolt_filters_what_is_discovered_and_strands_nothing(tmp_path)
         return made.process
 
     process = await bolt(False)
-    assert [process(CrawlUrl(it)) for it in (yes, no)] == [CrawlUrl(yes), None]
+    assert [process(CrawlUrl(url)) for url in (yes, no)] == [CrawlUrl(yes), None]
     assert process(StatusUpdate(no, {}, Status.DISCOVERED)) is None
     assert process(StatusUpdate(no, {}, Status.FETCHED)).status == Status.FETCHED
     assert process(Outlinks(SITE, {}, [no, yes])).links == [yes]

@@ -16,7 +16,7 @@ CHANCE = random.Random(3)
 
 
 def numbers(path):
-    return [int(it) for it in re.findall(r"-?\d+", path)]
+    return [int(number) for number in re.findall(r"-?\d+", path)]
 
 
 def token():
@@ -32,7 +32,7 @@ def month_pages(path):
         return [here]
     around = (divmod(year * 12 + month - 1 + step, 12) for step in (-1, 1))
     days = range(1, calendar.monthrange(year, month)[1] + 1)
-    return ["/about", *(f"/events/{y}/{m + 1:02}/" for y, m in around), *(f"{it}" for it in days)]
+    return ["/about", *(f"/events/{y}/{m + 1:02}/" for y, m in around), *(f"{day}" for day in days)]
 
 
 def day_pages(path):
@@ -45,17 +45,17 @@ def day_pages(path):
     [
         (month_pages, f"/events/{YEAR}/06/", "calendar", 1200),
         (day_pages, f"/agenda?d={YEAR}-06-01", "calendar", 1100),
-        (lambda it: [f"?year={numbers(it)[0] + 1}"], f"/stats?year={YEAR}", "calendar", 60),
-        (lambda it: [f"?year={numbers(it)[0] - 1}"], f"/stats?year={YEAR}", "calendar", 1100),
-        (lambda it: [f"?n={numbers(it)[0] + 1}", "?n=0"], "/a?n=0", "endless parameters", 2100),
-        (lambda it: [f"/page/{numbers(it)[0] + 1}/"], "/page/1/", "endless parameters", 1100),
-        (lambda it: [f"{it}a", f"{it}b"], "/find?q=a", "endless parameters", 1100),
-        (lambda it: [f"{it}&a=1", f"{it}&b=1"], "/find?q=1", "endless parameters", 1100),
+        (lambda path: [f"?year={numbers(path)[0] + 1}"], f"/stats?year={YEAR}", "calendar", 60),
+        (lambda path: [f"?year={numbers(path)[0] - 1}"], f"/stats?year={YEAR}", "calendar", 1100),
+        (lambda path: [f"?n={numbers(path)[0] + 1}", "?n=0"], "/a?n=0", "endless parameters", 2100),
+        (lambda path: [f"/page/{numbers(path)[0] + 1}/"], "/page/1/", "endless parameters", 1100),
+        (lambda path: [f"{path}a", f"{path}b"], "/find?q=a", "endless parameters", 1100),
+        (lambda path: [f"{path}&a=1", f"{path}&b=1"], "/find?q=1", "endless parameters", 1100),
         (lambda _: [f"?r={token()}" for _ in "abc"], "/?r=0", "endless parameters", 1100),
-        (lambda _: [f"/p{it}?sid={token()}" for it in range(9)], "/", "session id", 20),
+        (lambda _: [f"/p{number}?sid={token()}" for number in range(9)], "/", "session id", 20),
         (lambda _: ["a/b/"], "/", "repeating segments", 4),
         (lambda _: ["docs/", "news/", "shop/", "help/"], "/", "repeating segments", 1400),
-        (lambda it: [f"{len(it)}/"], "/", "directory depth", 31),
+        (lambda path: [f"{len(path)}/"], "/", "directory depth", 31),
     ],
 )
 def test_defaults_end_a_trap(policy, links_of, seed, name, at_most):
@@ -68,7 +68,7 @@ def test_defaults_end_a_trap(policy, links_of, seed, name, at_most):
 def onward(form, *others, step=1):
     def links_of(path):
         number = numbers(path)[-1]
-        rest = [it.format(path, quote(path, safe="")) for it in others]
+        rest = [template.format(path, quote(path, safe="")) for template in others]
         return [form.format(number + step), *rest] if path == form.format(number) else []
 
     return links_of, form.format(1)
@@ -89,10 +89,10 @@ def named_months(path):
         (*onward("/page/{}/", "{0}print"), 220),
         (*onward("/list?page={}", "/login?next={1}", "http://example.org/share?u={1}"), 220),
         (named_months, f"/c?y={YEAR - 20}&m=1", 110),
-        (lambda it: [f"/{x}?next={quote(it, safe='')}" for x in "ab"], "/a", 120),
-        (lambda _: [f"/{it}?visitor={token()}" for it in "abc"], "/", 350),
-        (lambda _: [f"/{token()}/{it}" for it in "abc"], "/", 350),
-        (lambda _: [f"{it}/" for it in "abcdefghij"], "/", 130),
+        (lambda path: [f"/{x}?next={quote(path, safe='')}" for x in "ab"], "/a", 120),
+        (lambda _: [f"/{letter}?visitor={token()}" for letter in "abc"], "/", 350),
+        (lambda _: [f"/{token()}/{letter}" for letter in "abc"], "/", 350),
+        (lambda _: [f"{letter}/" for letter in "abcdefghij"], "/", 130),
     ],
 )
 def test_a_trap_ends_whatever_else_its_pages_carry(policy, links_of, seed, at_most):
@@ -106,7 +106,7 @@ def test_a_trap_ends_whatever_else_its_pages_carry(policy, links_of, seed, at_mo
 @pytest.mark.parametrize("form", ["/{}/", "/comic?id={}", "/page/{}", "/strip?day={}"])
 @pytest.mark.parametrize(
     "html_of",
-    [lambda it: f"<img src=/IMG_{numbers(it)[0]}.jpg>", lambda it: "ha" * numbers(it)[0]],
+    [lambda path: f"<img src=/IMG_{numbers(path)[0]}.jpg>", lambda path: "ha" * numbers(path)[0]],
     ids=["pictures", "words"],
 )
 def test_a_series_that_shows_different_things_has_100_times_the_budget(policy, form, html_of):
@@ -125,7 +125,7 @@ def listing(pager, item):
 
 def named_chain(path):
     number = numbers(path)[0] + 1
-    name = "".join(chr(97 + int(it)) for it in str(number))
+    name = "".join(chr(97 + int(digit)) for digit in str(number))
     return {f"?id={number}": f"Next: {name}"} if number < 600 else {}
 
 
@@ -140,20 +140,20 @@ def dated_files(path):
     depth = path.count("/") - 2
     if not path.endswith("/") or depth == 3:
         return ["data.csv"]
-    return [f"{it:02}/" for it in (range(2001, 2004), range(1, 13), range(1, 11))[depth]]
+    return [f"{number:02}/" for number in (range(2001, 2004), range(1, 13), range(1, 11))[depth]]
 
 
 def categories(path):
     if path == "/":
-        return [f"/list?id={it}" for it in range(30)]
+        return [f"/list?id={number}" for number in range(30)]
     first = numbers(path)[0] * 20
-    return [f"/item?id={first + it}" for it in range(20)] if "list" in path else ["/"]
+    return [f"/item?id={first + number}" for number in range(20)] if "list" in path else ["/"]
 
 
 def tree(form):
     def links_of(path):
         below = range(numbers(path)[0] * 5 + 1, numbers(path)[0] * 5 + 6)
-        return [form.format(it) for it in below if it < 3000]
+        return [form.format(number) for number in below if number < 3000]
 
     return links_of, form.format(0), 3000
 
@@ -171,7 +171,7 @@ def tree(form):
         (categories, "/", 631),
         tree("/item?id={}"),
         tree("/item/{}"),
-        (lambda it: [f"/p{(numbers(it)[0] + n) % 900}" for n in range(1, 9)], "/p0", 900),
+        (lambda path: [f"/p{(numbers(path)[0] + n) % 900}" for n in range(1, 9)], "/p0", 900),
     ],
 )
 def test_a_real_site_far_larger_than_the_budget_stays_whole(policy, links_of, seed, count):
@@ -183,25 +183,28 @@ def test_a_manual_has_no_link_that_looks_like_a_trap(policy):
     manual = Path("/usr/share/doc/sqlite3")
     if not (manual / "index.html").exists():
         unavailable("sqlite3-doc is not installed.")
-    paths = [f"/{it.relative_to(manual)}" for it in manual.rglob("*.html")]
-    assert walk(policy(), lambda it: paths * (it == "/"), "/") == ({"/", *paths}, {})
+    paths = [f"/{path.relative_to(manual)}" for path in manual.rglob("*.html")]
+    assert walk(policy(), lambda path: paths * (path == "/"), "/") == ({"/", *paths}, {})
 
 
 def test_combinations_of_many_choices_share_a_budget(policy):
     def refinements(path):
         chosen = set(re.findall(r"(\w)=on", path))
-        return ["?" + "&".join(f"{x}=on" for x in sorted({*chosen, it})) for it in "abcdefghijkl"]
+        return [
+            "?" + "&".join(f"{x}=on" for x in sorted({*chosen, letter}))
+            for letter in "abcdefghijkl"
+        ]
 
     pages, dropped = walk(policy(SMALL), refinements, "/shop")
 
-    assert 200 <= sum(it.count("=") >= 3 for it in pages) <= 224  # Of 4,017.
+    assert 200 <= sum(page.count("=") >= 3 for page in pages) <= 224  # Of 4,017.
     assert dropped.keys() == {"endless parameters"}
 
 
 def test_a_catalogue_with_many_parameters_is_no_combination_of_choices(policy):
     def items(path):
         name = path.rpartition("=")[2]
-        return [f"?a=b&c=d&e=f&g=h&item={it}{name}" for it in "xyz" if len(name) < 6]
+        return [f"?a=b&c=d&e=f&g=h&item={letter}{name}" for letter in "xyz" if len(name) < 6]
 
     pages, dropped = walk(policy(SMALL), items, "/i?a=b&c=d&e=f&g=h&item=w")
     assert (len(pages), dropped) == (364, {})
@@ -220,7 +223,7 @@ def test_a_replay_spends_nothing_and_a_restart_forgets_nothing(policy):
     def step(number):
         return fates(policy(config), f"/?n={number + 1}", source=f"/?n={number}")[0]
 
-    steps = [step(it) for it in (1, 1, 1, 2, 3, 2)]
+    steps = [step(number) for number in (1, 1, 1, 2, 3, 2)]
     assert steps == ["/?n=2"] * 3 + ["/?n=3", "[endless parameters]", "/?n=3"]
 
 

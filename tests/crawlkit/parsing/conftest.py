@@ -34,7 +34,7 @@ def pdf(text, title):
         f"<</Length {len(stream)}>>stream\n{stream}\nendstream",
         f"<</Title({title})>>",
     ]
-    body = "".join(f"{number} 0 obj\n{it}\nendobj\n" for number, it in enumerate(objects, 1))
+    body = "".join(f"{number} 0 obj\n{body}\nendobj\n" for number, body in enumerate(objects, 1))
     return f"%PDF-1.4\n{body}trailer<</Root 1 0 R/Info 5 0 R>>\n%%EOF".encode()
 
 

@@ -39,7 +39,7 @@ def test_a_default_crawl(web, tmp_path):
 
     fluxcrawl("crawl", site.url(), "--out", tmp_path / "out", *FAST)
 
-    rows = {url.removeprefix(site.url("")): it for url, it in export(tmp_path / "out").items()}
+    rows = {url.removeprefix(site.url("")): row for url, row in export(tmp_path / "out").items()}
     assert rows["/mark"]["text"] == "Grüße"
     assert "parse.content-encoding.guessed" not in rows["/mark"]["metadata"]
     assert rows["/bare"]["text"] == JAPANESE
@@ -52,7 +52,7 @@ def test_a_default_crawl(web, tmp_path):
 
 def test_markdown_and_duplicates_across_workers(web, tmp_path):
     story = "<h1>Story</h1><p>" + " ".join(f"word{number}" for number in range(300))
-    pages = {f"/{it}": Reply(f"<nav>Home</nav>{story} {it}") for it in "abc"}
+    pages = {f"/{letter}": Reply(f"<nav>Home</nav>{story} {letter}") for letter in "abc"}
     site = web.site({"/": page(*pages, "/twin"), **pages, "/twin": pages["/a"]})
     config = {"content.markdown": True, "content.duplicates": "near", "topology.workers": 2}
 

@@ -122,7 +122,7 @@ def test_hidden_links():
 def test_json_ld_survives_its_broken_neighbours():
     scripts = ['{"a": "x\ny"}', "{oops", '<!-- [{"b": 1}, 2] -->', '{"c":' * 99 + "1" + "}" * 99]
     scripts.append('{"d": 1' + "0" * 30 + "}")
-    html = "".join(f"<script type='application/LD+JSON'>{it}</script>" for it in scripts)
+    html = "".join(f"<script type='application/LD+JSON'>{script}</script>" for script in scripts)
 
     assert read(html, {"content.json.ld": True}).document.json_ld == [{"a": "x y"}, {"b": 1}]
 
@@ -186,7 +186,7 @@ def test_without_its_extra_a_pdf_passes_and_the_log_says_so_once(monkeypatch, ca
     with caplog.at_level(logging.WARNING):
         readings = [read(pdf("a", "b"), content_type="application/pdf") for _ in range(2)]
 
-    assert [it.document.text for it in readings] == ["", ""]
+    assert [reading.document.text for reading in readings] == ["", ""]
     assert caplog.text.count("-m pip install 'pypdfium2") == 1
 
 
@@ -232,7 +232,7 @@ def test_only_what_might_hang_is_risky(manual):
     risky = reader().is_risky
     too_deep = "<div>" * 600 + "x<br>" * 100_000  # It takes half a minute.
 
-    assert not any(risky(served(it.read_bytes())) for it in manual.rglob("*.html"))
+    assert not any(risky(served(path.read_bytes())) for path in manual.rglob("*.html"))
     assert not risky(served(b"x" * 5_000_000, "image/png"))
     assert risky(served(too_deep))
     assert risky(served(too_deep.encode("utf-16")))

@@ -38,21 +38,41 @@ def test_a_table_of_50_000_rows_is_crawled_whole(web, out):
 @pytest.mark.parametrize(
     ("html", "config", "size", "expected"),
     [
-        ("".join(f"<a href=/{n}></a>" for n in range(100_001)), {}, lambda it: it.links, 100_001),
-        ("<h2>a</h2>" * 5000, {}, lambda it: it.headings, 5000),
-        (f"<a href=/a>{'a' * 900}</a>", {}, lambda it: next(iter(it.links.values())), 900),
-        (json_ld({"a": "a" * 2_000_000}), JSON_LD, lambda it: it.json_ld[0]["a"], 2_000_000),
-        ("<table><tr>" + "<td>a" * 150, MARKDOWN, lambda it: it.markdown.split("| a")[1:], 150),
+        (
+            "".join(f"<a href=/{n}></a>" for n in range(100_001)),
+            {},
+            lambda document: document.links,
+            100_001,
+        ),
+        ("<h2>a</h2>" * 5000, {}, lambda document: document.headings, 5000),
+        (
+            f"<a href=/a>{'a' * 900}</a>",
+            {},
+            lambda document: next(iter(document.links.values())),
+            900,
+        ),
+        (
+            json_ld({"a": "a" * 2_000_000}),
+            JSON_LD,
+            lambda document: document.json_ld[0]["a"],
+            2_000_000,
+        ),
+        (
+            "<table><tr>" + "<td>a" * 150,
+            MARKDOWN,
+            lambda document: document.markdown.split("| a")[1:],
+            150,
+        ),
         (
             "<p>a" * 20_000,
             extractor(fields={"a": {"css": "p", "many": True}}),
-            lambda it: it.records["it"][0]["a"],
+            lambda document: document.records["it"][0]["a"],
             20_000,
         ),
         (
             "<p>" + "a" * 5_000_000,
             extractor(fields={"a": "p"}),
-            lambda it: it.records["it"][0]["a"],
+            lambda document: document.records["it"][0]["a"],
             5_000_000,
         ),
     ],
@@ -75,7 +95,7 @@ def test_a_large_part_is_whole(html, config, size, expected):
         ("<p>a" * 500_001, MARKDOWN | {"parser.memory.mb": 128}, "markdown"),
         ("<div>a" * 3000, extractor(each="div", fields={"a": "./text()"}), "records"),
     ],
-    ids=lambda it: it[:12] if isinstance(it, str) else "",
+    ids=lambda value: value[:12] if isinstance(value, str) else "",
 )
 def test_what_is_cut_is_stored_with_the_page(html, config, part):
     assert cut_parts(Content.of(read(html, config).document)) == [part]

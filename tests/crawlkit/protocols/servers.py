@@ -27,7 +27,9 @@ class FtpServer:
 
         class Handler(base):
             authorizer = DummyAuthorizer()
-            proto_cmds = {name: it for name, it in base.proto_cmds.items() if name not in without}
+            proto_cmds = {
+                name: command for name, command in base.proto_cmds.items() if name not in without
+            }
             auth_failed_timeout = 0.001
             certfile, ssl_context = certificate, None
             tls_control_required = tls_data_required = True

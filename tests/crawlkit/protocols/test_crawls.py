@@ -21,7 +21,7 @@ def test_an_ftp_tree_is_crawled_within_its_robots_txt(ftp, tree, out, certificat
 
     rows = export(out)
     assert rows.pop(server.url("/private.txt"))["error"] == "denied by robots.txt"
-    expected = {server.url(it): "FETCHED" for it in [*PATHS, "/robots.txt"]}
+    expected = {server.url(path): "FETCHED" for path in [*PATHS, "/robots.txt"]}
     assert {url: row["status"] for url, row in rows.items()} == expected
     assert rows[server.url("/docs/a.html")]["title"] == "A"
     assert "Traceback" not in done.stderr
@@ -34,7 +34,7 @@ def test_a_file_tree_is_crawled_without_pauses_or_robots_txt(tree, out):
 
     fluxcrawl("crawl", tree.as_uri(), "--out", out, *options, *ONE_WORKER)
 
-    assert fetched(out) == {tree.as_uri() + it for it in [*PATHS, "/robots.txt"]}
+    assert fetched(out) == {tree.as_uri() + path for path in [*PATHS, "/robots.txt"]}
 
 
 def test_a_web_site_leads_neither_to_ftp_nor_to_files(web, ftp, tree, out):

@@ -95,7 +95,7 @@ async def test_what_must_not_be_sent_is_not(ftp):
 
     reason, _ = await failure(server.url("/notes.txt"), withdrawn=lambda: bool(server.commands))
     assert reason == "withdrawn"
-    assert not any("notes" in it for it in server.commands)
+    assert not any("notes" in command for command in server.commands)
 
 
 async def test_the_address_in_a_passive_reply_is_ignored(ftp):
@@ -161,7 +161,7 @@ async def test_tls_is_verified(ftp, certificate, mode):
 
     assert await failure(url, config) == rejected
     assert await failure(url.replace("127.0.0.1", "localhost"), trusting) == rejected
-    assert not any(it.startswith("USER") for it in server.commands)
+    assert not any(command.startswith("USER") for command in server.commands)
     assert (await fetch(url, trusting)).content == b"some notes"
     assert (await fetch(url, config | {"http.trust.everything": True})).http_status == 200
 
@@ -170,7 +170,7 @@ async def test_ftps_never_falls_back_to_plain_text(ftp):
     server = ftp()
 
     assert await failure(server.url().replace("ftp:", "ftps:")) == ("TLS handshake failed", False)
-    assert not any(it.startswith("USER") for it in server.commands)
+    assert not any(command.startswith("USER") for command in server.commands)
 
 
 async def test_both_connections_go_through_the_proxy(ftp, certificate):

@@ -47,7 +47,7 @@ class Url:
 )
 def test_intervals_follow_stormcrawlers_arithmetic(key, found, minutes):
     url = Url()
-    assert [url.visit(it, key) for it in found] == minutes
+    assert [url.visit(signature, key) for signature in found] == minutes
 
 
 def test_intervals_stay_between_the_bounds():
@@ -98,7 +98,7 @@ def test_a_bad_policy_is_refused(config):
 
 
 def totals():
-    return [sum(it.values_in(REGISTRY).values()) for it in (REVISITS, HELD, FRESH, AGE)]
+    return [sum(counter.values_in(REGISTRY).values()) for counter in (REVISITS, HELD, FRESH, AGE)]
 
 
 @pytest.mark.parametrize("rate", [0.2, 1, 3])

@@ -87,7 +87,7 @@ def test_the_adaptive_scheduler_needs_only_its_name(web, out):
     fluxcrawl(*crawl)
 
     with SqliteFrontierStore(CrawlFolder(out).frontier()) as store:
-        known = {it.info.url.removeprefix(site.url("")): it for it in store.scheduled()}
+        known = {known.info.url.removeprefix(site.url("")): known for known in store.scheduled()}
     for path, minutes in {"/news": 750, "/nonce": 2160, "/cached": 2160, "/moved": 1440}.items():
         assert started <= known[path].due - minutes * 60 <= time.time()
     story = fluxcrawl("status", out, site.url("/nonce")).stdout

@@ -67,8 +67,14 @@ async def test_what_counts_as_a_change(store, first, second, changed, stored_aga
 async def test_only_the_last_versions_keep_their_content(store):
     visits = await store(*(page(str(n)) for n in range(20)), page("19"))
 
-    assert [it.content().text for it in visits if it.packed] == ["15", "16", "17", "18", "19"]
-    assert len({it.version() for it in visits}) == 20
+    assert [visit.content().text for visit in visits if visit.packed] == [
+        "15",
+        "16",
+        "17",
+        "18",
+        "19",
+    ]
+    assert len({visit.version() for visit in visits}) == 20
     assert next(pages.latest(iter(visits))).content().text == "19"
 
 
@@ -82,11 +88,13 @@ async def test_a_version_that_the_frontier_never_heard_of_does_not_stick(store):
 async def test_a_fetch_with_a_reason_is_a_visit_but_no_page(store):
     reported = [StatusUpdate(URL, {}, Status.FETCHED, reason) for reason in ("", "sitemap")]
 
-    assert [(it.reason, it.is_page) for it in await store(*reported)] == [("sitemap", False)]
+    assert [(output.reason, output.is_page) for output in await store(*reported)] == [
+        ("sitemap", False)
+    ]
 
 
 async def test_no_signature_is_made_without_revisits(store):
-    assert [it.signature for it in await store(page(), interval=-1)] == [""]
+    assert [output.signature for output in await store(page(), interval=-1)] == [""]
 
 
 async def test_a_long_history_still_shows_its_changes(store, out):

@@ -11,7 +11,7 @@ from tests.crawlstore.search.conftest import command  # noqa: F401 - a fixture
 def pytest_collection_modifyitems(items):
     """One store after another, so that each server starts once."""
     slots = [index for index, item in enumerate(items) if _kind(item)]
-    ordered = sorted((items[index] for index in slots), key=lambda it: KINDS.index(_kind(it)))
+    ordered = sorted((items[index] for index in slots), key=lambda test: KINDS.index(_kind(test)))
     for index, item in zip(slots, ordered, strict=True):
         items[index] = item
 

@@ -96,8 +96,14 @@ class Kafka(Place):
 
     def pages(self):
         """As a consumer is told to read it: the newest record of each key."""
-        found = sorted(records(self.server, self.own), key=lambda it: float(it.headers[0][1]))
-        return [json.loads(value) for value in {it.key: it.value for it in found}.values() if value]
+        found = sorted(
+            records(self.server, self.own), key=lambda record: float(record.headers[0][1])
+        )
+        return [
+            json.loads(value)
+            for value in {record.key: record.value for record in found}.values()
+            if value
+        ]
 
 
 class S3(Place):
@@ -124,7 +130,7 @@ class S3(Place):
             secret_access_key="local-secret",
             client_options={"allow_http": True},
         )
-        names = [it["path"] for it in client.list(self.own).collect()]
+        names = [entry["path"] for entry in client.list(self.own).collect()]
         return {name: bytes(client.get(name).bytes()) for name in names}
 
     def pages(self):
@@ -184,7 +190,7 @@ class HBase(Place):
     def pages(self):
         pages = []
         for row in json.loads(http(f"http://{self.server.address}/{self.own}/*"))["Row"]:
-            cells = {b64decode(it["column"]): b64decode(it["$"]) for it in row["Cell"]}
+            cells = {b64decode(cell["column"]): b64decode(cell["$"]) for cell in row["Cell"]}
             pages.append(json.loads(cells[b"page:json"]) | {"body": cells[b"page:body"]})
         return pages
 

@@ -23,7 +23,9 @@ def read(place):
 def test_the_server_listens_on_loopback_alone(place):
     sockets = subprocess.run(["ss", "-Hltnp"], capture_output=True, text=True, check=True).stdout
     ours = [
-        it.split()[3] for it in sockets.splitlines() if f"pid={place.server.process.pid}," in it
+        line.split()[3]
+        for line in sockets.splitlines()
+        if f"pid={place.server.process.pid}," in line
     ]
     assert ours
     assert all("127.0.0.1" in address for address in ours), ours

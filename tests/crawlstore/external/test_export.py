@@ -21,7 +21,9 @@ def test_a_store_exports_what_the_folder_does(place, web, out, tmp_path):
     stored = {row["url"]: row for row in rows(fluxcrawl("export", *source).stdout)}
     folder = export(out)
     assert stored == folder
-    links = [fluxcrawl("export", *it, "--links").stdout.splitlines() for it in (source, [out])]
+    links = [
+        fluxcrawl("export", *folder, "--links").stdout.splitlines() for folder in (source, [out])
+    ]
     assert sorted(links[0]) == sorted(links[1]) != []
 
 

@@ -48,7 +48,9 @@ async def test_no_more_than_the_limit_is_held_in_an_outage(place, monkeypatch):
         tickets = driver.offer(pages[0])
         await asyncio.sleep(0.2)
         tickets += driver.offer(*pages[1:])
-        assert [it.failure and it.failure.own_fault for it in tickets] == [None] * 3 + [False] * 7
+        assert [ticket.failure and ticket.failure.own_fault for ticket in tickets] == [None] * 3 + [
+            False
+        ] * 7
         place.server.start()
         await driver.acked(tickets[:3])
         await driver.write(*pages[3:])  # A store that keeps up is given all.

@@ -40,7 +40,7 @@ async def complaint(place, changes):
 @on(*KINDS)
 async def test_a_store_that_is_not_there_stops_the_start(place):
     ours, closed = str(place.server.port), str(free_port())
-    moved = {key: str(it).replace(ours, closed) for key, it in place.config.items()}
+    moved = {key: str(value).replace(ours, closed) for key, value in place.config.items()}
     said = await complaint(place, moved | {"stores.connect.secs": 0})
     assert said.startswith(f"cannot reach {place.name}: ")
     assert said.endswith(f"Start it, or check the {place.name}.* settings.")
@@ -58,7 +58,9 @@ def test_a_wrong_password_stops_the_run_and_is_not_shown(place, web, out, tmp_pa
     assert not site.hits
     checked = fluxcrawl("check", flux, *flags)
     assert SECRET not in run.stderr + checked.stdout + checked.stderr
-    assert not any(SECRET.encode() in it.read_bytes() for it in out.rglob("*") if it.is_file())
+    assert not any(
+        SECRET.encode() in path.read_bytes() for path in out.rglob("*") if path.is_file()
+    )
 
 
 @on(Redis, Mongo)

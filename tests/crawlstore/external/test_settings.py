@@ -54,8 +54,8 @@ def test_the_indexers_own_addresses_come_first():
 def test_a_blacklisted_page_is_a_deletion_for_a_search_server():
     store = OpenSearchStore(OpenSearchSettings(address_list=("http://127.0.0.1",)))
     plain, listed = (
-        store.item(document("a", metadata=it), "DEFAULT", 1)
-        for it in ({}, {"blacklisted": ["url"]})
+        store.item(document("a", metadata=metadata), "DEFAULT", 1)
+        for metadata in ({}, {"blacklisted": ["url"]})
     )
     assert plain.value
     assert listed == plain._replace(value=None)

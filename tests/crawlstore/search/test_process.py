@@ -14,7 +14,7 @@ def test_findings_are_exported_and_are_no_new_visits(stored, command, rows):
     stored.page("a", GERMAN)
     stored.page("b", GERMAN)
     assert "Changed: 2." in command("process", stored.path, "language", "Duplicates").err
-    assert [(it["language"], it["duplicate_of"]) for it in rows("export", stored.path)] == [
+    assert [(row["language"], row["duplicate_of"]) for row in rows("export", stored.path)] == [
         ("de", None),
         ("de", at("a")),
     ]
@@ -23,7 +23,7 @@ def test_findings_are_exported_and_are_no_new_visits(stored, command, rows):
 
     stored.redirect("a", "b")
     command("process", stored.path, "duplicates")
-    assert [it["duplicate_of"] for it in rows("export", stored.path)] == [None, None]
+    assert [row["duplicate_of"] for row in rows("export", stored.path)] == [None, None]
 
 
 def test_a_blacklist_removes_copies_and_stays_in_force(stored, command, rows, found, tmp_path):

@@ -15,7 +15,7 @@ from tests.web import page, redirect
 def assert_agrees(ranked, graph, url=at):
     expected = networkx.pagerank(networkx.DiGraph(graph), tol=1e-14, max_iter=1000)
     scores = {row["url"]: row["score"] for row in ranked}
-    assert scores == pytest.approx({url(it): score for it, score in expected.items()}, abs=1e-9)
+    assert scores == pytest.approx({url(name): score for name, score in expected.items()}, abs=1e-9)
 
 
 def test_a_crawl_is_ranked_as_networkx_ranks_its_site(web, out, rows):
@@ -23,7 +23,9 @@ def test_a_crawl_is_ranked_as_networkx_ranks_its_site(web, out, rows):
     links = {path: chance.choices(paths, k=chance.randrange(6)) for path in paths}
     links["/"] = paths
     noise = ["/missing", "#top"]
-    pages = {path: page(*(f"{it}#part" for it in to), *to, *noise) for path, to in links.items()}
+    pages = {
+        path: page(*(f"{target}#part" for target in to), *to, *noise) for path, to in links.items()
+    }
     pages["/p0"], links["/p0"] = page("/moved"), ["/p1"]
     site = web.site({**pages, "/moved": redirect("/p1")})
     fluxcrawl("crawl", site.url(), "--out", out, *FAST, *settings({"topology.workers": 1}))
@@ -53,20 +55,20 @@ def test_redirects_and_canonicals_are_resolved(stored, rows):
     assert_agrees(rows("rank", stored.path, "--json"), graph)
     [shown] = rows("rank", stored.path, at("old"), "--json")
     assert shown["url"] == at("b")
-    assert [it["url"] for it in shown["inlinks"]] == [at("a")]
-    assert [it["url"] for it in shown["outlinks"]] == [at("orphan"), at("slash")]
+    assert [link["url"] for link in shown["inlinks"]] == [at("a")]
+    assert [link["url"] for link in shown["outlinks"]] == [at("orphan"), at("slash")]
 
 
 def test_a_resolved_url_stands_for_itself_whatever_the_loops():
     for onward in itertools.product([None, 0, 1, 2, 3], repeat=4):
         for is_page in itertools.product([False, True], repeat=4):
-            ends = [resolve(it, onward.__getitem__, is_page.__getitem__) for it in range(4)]
+            ends = [resolve(number, onward.__getitem__, is_page.__getitem__) for number in range(4)]
             assert all(end is None or (is_page[end] and ends[end] == end) for end in ends)
-            assert all(ends[it] is not None for it in range(4) if is_page[it])
+            assert all(ends[number] is not None for number in range(4) if is_page[number])
 
 
 def test_an_endless_chain_is_given_up():
-    assert resolve(0, lambda it: it + 1, lambda it: it > MAX_HOPS + 1) is None
+    assert resolve(0, lambda hop: hop + 1, lambda hop: hop > MAX_HOPS + 1) is None
 
 
 def test_the_latest_answer_counts_and_a_passing_failure_does_not(stored, rows):

@@ -21,7 +21,7 @@ def test_a_rate_holds_whatever_the_sizes_and_however_late_the_answers(pages, siz
             limit.start(now)
             flying.append((now + chance.uniform(0, 2), int(chance.expovariate(1 / 9000))))
             started, received = started + 1, received + flying[-1][1]
-        for end, length in [it for it in flying if it[0] <= now]:
+        for end, length in [request for request in flying if request[0] <= now]:
             flying.remove((end, length))
             limit.finish(length)
 

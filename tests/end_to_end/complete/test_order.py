@@ -20,7 +20,7 @@ def test_a_shorter_path_that_turns_up_late_extends_the_branch_without_a_refetch(
     def slow(_handler):
         web.wait_until(lambda: "/x" in site.paths)
         # The page that it shortens the way to must be stored already.
-        while site.url("/x") not in {u for u, it in export(out).items() if it["http_status"]}:
+        while site.url("/x") not in {u for u, row in export(out).items() if row["http_status"]}:
             pass
         return page("/x")
 
@@ -102,7 +102,7 @@ def test_a_host_and_its_www_are_one_site(scope):
     links = ["http://shop.test/a", "http://www.shop.test/b", "http://blog.shop.test/"]
     for source in ("http://www.shop.test/", "http://shop.test/"):
         verdicts = policy.decide(Outlinks(source, {"depth": ["0"]}, links))
-        assert [it.dropped_by for it in verdicts] == ["", "", "scope"]
+        assert [verdict.dropped_by for verdict in verdicts] == ["", "", "scope"]
 
 
 def test_the_wider_of_two_prefixes_counts_whichever_seed_answers_first(web, out):

@@ -14,8 +14,8 @@ from tests.web import Reply, flat_site, page, redirect, robots
 def test_a_page_behind_a_cookie_gate_is_fetched_and_a_true_loop_ends(web, out):
     def behind(gate):
         inside = page("/inner", title="Inside")
-        return lambda it: (
-            inside if f"{gate[1:]}=1" in it.headers.get("Cookie", "") else redirect(gate, 302)
+        return lambda request: (
+            inside if f"{gate[1:]}=1" in request.headers.get("Cookie", "") else redirect(gate, 302)
         )
 
     def sets(name, target):
@@ -38,7 +38,12 @@ def test_a_page_behind_a_cookie_gate_is_fetched_and_a_true_loop_ends(web, out):
     fluxcrawl("crawl", site.url(), "--out", out, "-c", "fetcher.server.delay=0.05")
 
     rows = {url.removeprefix(site.url("")): row for url, row in export(out).items()}
-    assert {it for it in rows if rows[it]["status"] == "FETCHED"} == {"/", "/doc", "/own", "/inner"}
+    assert {path for path in rows if rows[path]["status"] == "FETCHED"} == {
+        "/",
+        "/doc",
+        "/own",
+        "/inner",
+    }
     assert (rows["/doc"]["title"], rows["/gate"]["status"]) == ("Inside", "REDIRECTION")
     assert rows["/pong"]["error"].startswith("redirect loop")
     assert rows["/never"]["error"].startswith("redirect loop")

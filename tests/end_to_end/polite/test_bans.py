@@ -33,7 +33,7 @@ def causes(answers, folder="/", took_s=0.05, control=403):
 @pytest.mark.parametrize("code", [401, 403, 408, 429, 500, 503])
 def test_a_run_of_refusals_is_a_ban_whose_pause_doubles(code):
     assert causes([(code, b"", {})] * 9) == []
-    assert causes([(code, b"", {})] * 30) == [(bans.REFUSALS, it) for it in (10, 20, 40)]
+    assert causes([(code, b"", {})] * 30) == [(bans.REFUSALS, number) for number in (10, 20, 40)]
 
 
 def test_the_other_signs():

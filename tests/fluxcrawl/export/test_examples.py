@@ -13,8 +13,10 @@ from tests.web import Reply, page, redirect
 def run(tmp_path):
     def run_example(name, site):
         lines = (ROOT / "configs/examples" / name).read_text().splitlines()
-        crawl, export = (shlex.split(it)[2:] for it in lines if it.startswith("#   fluxcrawl "))
-        crawl = [it.replace("https://example.com", site.url("")) for it in crawl]
+        crawl, export = (
+            shlex.split(line)[2:] for line in lines if line.startswith("#   fluxcrawl ")
+        )
+        crawl = [word.replace("https://example.com", site.url("")) for word in crawl]
         # Other sites on loopback stand in for the web.
         local = {"http.filter.ipaddress.exclude": "", "topology.workers": 1}
         fluxcrawl(*crawl, *FAST, *settings(local), cwd=tmp_path)
@@ -60,6 +62,6 @@ def test_markdown(web, run, tmp_path):
     run("markdown.yaml", site)
 
     folder = tmp_path / "markdown" / f"{site.host}_{site.port}" / "docs"
-    assert sorted(it.name for it in folder.iterdir()) == ["guide.md", "index.md"]
+    assert sorted(path.name for path in folder.iterdir()) == ["guide.md", "index.md"]
     assert (folder / "guide.md").read_text() == "# Guide\n\n```\nrun()\n```\n"
     assert "/shop" not in site.paths

@@ -65,7 +65,7 @@ def test_csv_options(shop, flags, expected):
 
 def test_a_formula_stays_text_and_a_signed_number_stays_a_number():
     formulas = ["=1+1", "+A1", "-2+3", "@SUM(1)", " =1", "\t1", "\r1", "\n=1", "\uff1d1", "-5\n=1"]
-    assert as_csv(*formulas) == [f"'{it}" for it in formulas]
+    assert as_csv(*formulas) == [f"'{formula}" for formula in formulas]
     assert as_csv(["=1", "b"], -5) == ["'=1|b", "-5"]
     plain = ["-5", "+3.5", "-1,200.50", "-1e-3", "-5%", "a=b", "", "a\rb", "a;=1"]
     assert as_csv(*plain, line_end="\n") == plain
@@ -75,7 +75,7 @@ def test_a_signed_quantity_is_no_formula():
     plain = ["-20 °C", "-5kg", "+3 m/s", "-20 °C to -10 °C", "-$5.00", "-5 %", "+49 30 123-456"]
     assert as_csv(*plain) == plain
     formulas = ["-2+cmd|' /C calc'!A0", "-1 a|b!c", "-1e1+A1", "-1 +A1", "-1%+A1", "-5 x+SUM(1)"]
-    assert as_csv(*formulas) == [f"'{it}" for it in formulas]
+    assert as_csv(*formulas) == [f"'{formula}" for formula in formulas]
 
 
 def test_control_characters_are_spelled_out():
@@ -112,7 +112,7 @@ def test_parquet_has_typed_columns(shop):
 
     assert records.to_pylist() == shop.rows("--records", "products")
     assert records.schema.field("price").type == pa.float64()
-    assert [(it["http_status"], it["visited_at"].timestamp()) for it in pages] == [
+    assert [(page["http_status"], page["visited_at"].timestamp()) for page in pages] == [
         (200, 1),
         (404, 1),
     ]

@@ -147,9 +147,9 @@ def an_hour_east(monkeypatch):
 )
 def test_dates_as_people_type_them(an_hour_east, meant, spellings):
     moment = datetime.fromisoformat(f"2026-{meant}+01:00").timestamp()
-    assert {it: parse_date(it, NOW) for it in spellings.split("|")} == dict.fromkeys(
-        spellings.split("|"), moment
-    )
+    assert {
+        spelling: parse_date(spelling, NOW) for spelling in spellings.split("|")
+    } == dict.fromkeys(spellings.split("|"), moment)
 
 
 @pytest.mark.parametrize(

@@ -19,9 +19,10 @@ async def fill(crawl, paths, content_type="text/html"):
 
 def files_in(folder):
     """Each file's path by its content, with `~` for the mark that sets a name apart."""
-    files = (it for it in folder.rglob("*") if it.is_file())
+    files = (path for path in folder.rglob("*") if path.is_file())
     return {
-        it.read_text().strip(): re.sub(r"~\w{12}", "~", str(it.relative_to(folder))) for it in files
+        file.read_text().strip(): re.sub(r"~\w{12}", "~", str(file.relative_to(folder)))
+        for file in files
     }
 
 

@@ -15,7 +15,9 @@ KEYLESS = {"/healthz", "/downloads"}
 
 def operations(harness):
     paths = harness.api.get(f"{harness.url}/openapi.json").json()["paths"]
-    return [(method, path, it) for path in paths for method, it in paths[path].items()]
+    return [
+        (method, path, operation) for path in paths for method, operation in paths[path].items()
+    ]
 
 
 def test_every_route_needs_a_key_and_hides_what_is_another_clients(harness):
@@ -51,7 +53,7 @@ def test_every_route_needs_a_key_and_hides_what_is_another_clients(harness):
             assert response.status_code == 404, path
             if method == "get":
                 assert owner.get(url).status_code == 200, path
-        assert not any(it in response.text for it in ids.values() if len(it) > 10), path
+        assert not any(job_id in response.text for job_id in ids.values() if len(job_id) > 10), path
     assert walked > 20
     assert owner.job(job_id) == before == harness.api.job(job_id)
 
@@ -63,7 +65,7 @@ def test_keys_are_listed_without_their_secret_and_stored_hashed(harness):
     assert harness.api.call("GET", "/me")["operator"]
     assert set(harness.api.items("/keys", limit=1)[0]) == {"id", "name", "created_at"}
     stored = b"".join(
-        it.read_bytes() for it in harness.coordinator.folder.state_file.parent.glob("service*")
+        path.read_bytes() for path in harness.coordinator.folder.state_file.parent.glob("service*")
     )
     assert client.id.encode() in stored
     assert client.key[-40:].encode() not in stored
@@ -73,7 +75,7 @@ def test_keys_are_listed_without_their_secret_and_stored_hashed(harness):
 @pytest.fixture(scope="module")
 def strict(tmp_path_factory):
     limits = {"body.bytes": 2000, "seeds": 3, "jobs": 2, "calls.per.min": 20}
-    config = {f"service.max.{name}": it for name, it in limits.items()}
+    config = {f"service.max.{name}": limit for name, limit in limits.items()}
     with ApiHarness(tmp_path_factory.mktemp("strict"), config) as harness:
         yield harness
 
@@ -111,8 +113,8 @@ def test_an_open_crawl_request_counts_although_its_job_is_stopped(strict):
 def test_each_clients_calls_are_limited_apart(strict):
     greedy, modest = strict.new_client(), strict.new_client()
     responses = [greedy.get("/me") for _ in range(30)]
-    assert {it.status_code for it in responses[:20]} == {200}
-    refused = next(it for it in responses if it.status_code == 429)
+    assert {response.status_code for response in responses[:20]} == {200}
+    refused = next(response for response in responses if response.status_code == 429)
     assert re.fullmatch(r"[1-9]\d*", refused.headers["Retry-After"])
     modest.call("GET", "/me")
     assert httpx.get(f"{strict.url}/healthz", trust_env=False).status_code == 200

@@ -65,7 +65,7 @@ LOOSENINGS = {
     "http.timeout": 10**6,
     "metadata.transfer": ["*"],
     "filters.links": {"or": [{"pattern": ["a"] * 100}, {"pattern": "b"}]},
-    "extractors": {it: {"fields": dict.fromkeys(map(str, range(101)), "p")} for it in "ab"},
+    "extractors": {letter: {"fields": dict.fromkeys(map(str, range(101)), "p")} for letter in "ab"},
     "some.future.setting": 1,
 }
 
@@ -85,7 +85,7 @@ def test_a_client_may_tighten_and_the_operator_loosen(submit):
 
 
 def test_every_rule_is_for_a_setting_that_can_differ_by_job(submit):
-    declared = {it.key.lower() for it in catalogue.stock_declarations()}
+    declared = {declared.key.lower() for declared in catalogue.stock_declarations()}
     assert set(RULES) <= declared
     assert not [key for key in RULES if is_service_wide(key)]
 
@@ -94,7 +94,7 @@ def test_the_services_own_limits_hold_for_clients(submit):
     service = {"crawl.max.depth": 3, "crawl.max.pages": 9, "filters.links": {"prefix": "/a"}}
     job = {"limits": {"depth": 4, "pages": 10}, "seeds": [f"{SEED}\tmax.depth=-1"]}
     found = faults(submit, job, service=service)
-    assert [it.field for it in found] == ["limits.depth", "limits.pages", "seeds[0]"]
+    assert [problem.field for problem in found] == ["limits.depth", "limits.pages", "seeds[0]"]
     job = {"config": {"crawl.max.depth": None}, "filters": {"links": True}}
     assert submit(job, service=service).config == {"filters.links": [{"prefix": "/a"}, True]}
 
@@ -175,7 +175,7 @@ def test_all_mistakes_in_yaml_are_given_with_their_lines(submit):
     """
     for data in text.encode(), text.replace("\n", "\r\n").encode("utf-16"):
         found = faults(submit, data)
-        assert [(it.line, it.field) for it in found] == [
+        assert [(problem.line, problem.field) for problem in found] == [
             (3, "seeds[1]"),
             (4, "extractors"),
             (6, "stores[0]"),

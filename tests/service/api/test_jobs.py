@@ -26,7 +26,7 @@ def test_a_job_crawls_a_site_and_counts_its_pages(client, web):
 
 
 def slow_site(web, count=40):
-    return web.site({path: slowly(it, 0.1) for path, it in flat_site(count).items()})
+    return web.site({path: slowly(response, 0.1) for path, response in flat_site(count).items()})
 
 
 def steer(client, job_id, action):
@@ -67,7 +67,7 @@ def test_limits_scope_and_filters_hold_for_their_own_job(client, web):
         4: client.create(site.url(), limits={"pages": 4}),
         3: client.create(site.url(), filters={"links": {"pattern": "/p[12]$"}}, scope="Domain"),
     }
-    assert {n: client.wait_for(it)["counts"]["fetched"] for n, it in jobs.items()} == {
+    assert {n: client.wait_for(job)["counts"]["fetched"] for n, job in jobs.items()} == {
         n: n for n in jobs
     }
     assert [job["id"] for job in client.items("/jobs", limit=1)] == [*jobs.values()][::-1]
@@ -88,8 +88,8 @@ def test_a_job_without_an_answer_fails_and_can_be_started_again(operator, web):
     job = operator.wait_for(job_id, "failed")
     assert job["error"] == f"No URL was answered. {site.url()}: HTTP 500."
     assert job["counts"] == {"fetched": 0, "redirected": 0, "failed": 1, "waiting": 0}
-    assert job_id in [it["id"] for it in operator.items("/jobs", state="failed")]
-    assert job_id not in [it["id"] for it in operator.items("/jobs", state="finished")]
+    assert job_id in [job["id"] for job in operator.items("/jobs", state="failed")]
+    assert job_id not in [job["id"] for job in operator.items("/jobs", state="finished")]
 
     assert steer(operator, job_id, "start") == "running"
     counts = operator.wait_for(job_id)["counts"]
@@ -116,10 +116,10 @@ def test_more_seeds_wake_a_finished_job(client, web):
     client.wait_for(job_id := client.create(site.url("/a")))
     path = f"/jobs/{job_id}/seeds"
     added = client.call("POST", path, json={"seeds": [site.url("/a"), site.url("/b"), "x"]})
-    assert (added["added"], [it["field"] for it in added["skipped"]]) == (1, ["seeds[2]"])
+    assert (added["added"], [skipped["field"] for skipped in added["skipped"]]) == (1, ["seeds[2]"])
     text = f"# Mine\r\n\r\nnonsense\r\n{site.url('/c')}\tlabel.kind=news\r\n".encode("utf-16")
     added = client.call("POST", path, content=text, headers={"Content-Type": "text/plain"})
-    assert (added["added"], [it["line"] for it in added["skipped"]]) == (1, [3])
+    assert (added["added"], [skipped["line"] for skipped in added["skipped"]]) == (1, [3])
     assert client.wait_for(job_id)["counts"]["fetched"] == 3
     assert client.export(job_id)[site.url("/c")]["metadata"]["label.kind"] == ["news"]
     client.call("POST", path, 422, json={"seeds": ["x"]})

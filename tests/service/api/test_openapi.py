@@ -66,7 +66,7 @@ def test_no_generated_call_gets_a_5xx_or_an_undocumented_answer(harness, tmp_pat
     real = {"job_id": harness.job_id, "name": "titles", "request_id": request_id}
     statuses = set()
 
-    for operation in sorted(operations, key=lambda it: it.method.lower() == "delete"):
+    for operation in sorted(operations, key=lambda call: call.method.lower() == "delete"):
         for mode in schemathesis.GenerationMode:
 
             @hypothesis.seed(1)
@@ -80,7 +80,9 @@ def test_no_generated_call_gets_a_5xx_or_an_undocumented_answer(harness, tmp_pat
             @hypothesis.given(operation.as_strategy(generation_mode=mode))
             def call(case):
                 given = case.path_parameters or {}
-                case.path_parameters = {name: real.get(name, it) for name, it in given.items()}
+                case.path_parameters = {
+                    name: real.get(name, value) for name, value in given.items()
+                }
                 if isinstance(case.body, dict) and case.body.get("seeds") == []:
                     case.body["seeds"] = [SEED]  # Or next to no job would be valid.
                 if isinstance(case.body, dict) and isinstance(case.body.get("deadline"), float):

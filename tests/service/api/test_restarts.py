@@ -77,6 +77,6 @@ def test_seeds_whose_job_never_reached_the_state_store_are_removed_once_they_are
     for job_id in stray, young:
         harness.run(coordinator.store.delete(Job, job_id))
     harness.run(JobCleaner(coordinator)())
-    assert {it.name for it in coordinator.folder.jobs.iterdir()} == {young, kept}
-    stats = [harness.run(coordinator.frontier.stats(it)).scheduled for it in (stray, young, kept)]
+    assert {path.name for path in coordinator.folder.jobs.iterdir()} == {young, kept}
+    stats = [harness.run(coordinator.frontier.stats(job)).scheduled for job in (stray, young, kept)]
     assert stats == [0, 1, 1]

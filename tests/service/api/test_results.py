@@ -86,7 +86,7 @@ def test_pages_are_paged_filtered_and_shortened(crawled):
     assert [row["url"] for row in api.items(path, status="REDIRECTION")] == [url("/moved")]
 
     errors = api.items(f"{crawled.path}/errors", limit=1)
-    assert [it["count"] for it in errors] == [2, 1]
+    assert [error["count"] for error in errors] == [2, 1]
     missing = api.items(path, reason=errors[0]["reason"])
     assert [row["url"] for row in missing] == [url("/gone"), url("/lost")]
     assert api.call("GET", f"{path}?cursor=x", 422)["errors"][0]["field"] == "cursor"
@@ -202,7 +202,7 @@ def test_a_requests_file_has_what_was_announced_whatever_lands_later(harness):
     late = Visit("a", job_id, 60, "ERROR"), Visit("b", job_id, 40, "FETCHED", packed=packed)
     store(harness, job_id, late)
     rows = json.loads(b"".join(files.chunks(folder, "json", contents.marks)))
-    assert (contents.pages, [(it["url"], it["text"]) for it in rows]) == (1, [("a", "first")])
+    assert (contents.pages, [(row["url"], row["text"]) for row in rows]) == (1, [("a", "first")])
 
 
 def test_a_download_keeps_a_name_in_any_script(harness):

@@ -161,11 +161,11 @@ def once(api, request, condition):
 
 
 def settled(api, request):
-    return once(api, request, lambda it: it["state"] != "running")
+    return once(api, request, lambda state: state["state"] != "running")
 
 
 def notified(api, request):
-    return once(api, request, lambda it: it["notification"]["state"] != "waiting")
+    return once(api, request, lambda state: state["notification"]["state"] != "waiting")
 
 
 def get(url):

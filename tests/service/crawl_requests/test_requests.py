@@ -141,7 +141,7 @@ def test_at_the_deadline_there_is_a_part_or_an_honest_word_or_silence(service, w
         partial = ask(api, endless_site(web).url(), 7, **told)
         silent = ask(api, endless_site(web).url(), 7, partially=False, **told)
         empty = ask(api, web.site({"/": slowly(page(), 60)}).url(), 7, **told)
-        partial, silent, empty = (notified(api, it) for it in (partial, silent, empty))
+        partial, silent, empty = (notified(api, request) for request in (partial, silent, empty))
     posts = {post.json()["data"]["id"]: post for post in receiver.posts}
     assert posts.keys() == {partial["id"], empty["id"]}
 
@@ -160,7 +160,7 @@ def test_at_the_deadline_there_is_a_part_or_an_honest_word_or_silence(service, w
     assert "partial data was not wanted" in silent["reason"]
     assert seconds(silent["settled_at"]) >= silent["deadline"] - 0.001
     assert (silent["notification"]["state"], silent["notification"]["attempts"]) == ("withheld", 0)
-    assert {api.job(it["id"])["state"] for it in (partial, silent, empty)} == {"stopped"}
+    assert {api.job(request["id"])["state"] for request in (partial, silent, empty)} == {"stopped"}
 
 
 def test_fresh_pages_are_not_fetched_again(client, web):
@@ -216,7 +216,7 @@ def test_a_callback_is_retried_within_bounds(client, web, statuses, state, attem
         notice = notified(client, request)["notification"]
     assert (notice["state"], notice["attempts"], notice["error"]) == (state, attempts, error)
     assert len(receiver.posts) == attempts
-    assert len({(it.path, it.headers["webhook-id"], it.body) for it in receiver.posts}) == 1
+    assert len({(post.path, post.headers["webhook-id"], post.body) for post in receiver.posts}) == 1
 
 
 def test_an_address_that_does_not_exist_is_not_tried_again(client, web):
@@ -231,15 +231,15 @@ def test_requests_are_their_owners_and_count_as_jobs(service, client, web, recei
     made = [ask(client, url, notification={"callback": receiver.url}) for _ in range(2)]
     assert ask(client, url, expect=429)["title"] == "Too many jobs"
 
-    ids = [it["id"] for it in made]
-    assert [it["id"] for it in client.items("/crawl-requests", limit=1)] == ids[::-1]
-    assert {it["id"] for it in service.api.items("/crawl-requests")} >= set(ids)
+    ids = [request["id"] for request in made]
+    assert [request["id"] for request in client.items("/crawl-requests", limit=1)] == ids[::-1]
+    assert {request["id"] for request in service.api.items("/crawl-requests")} >= set(ids)
     assert other.items("/crawl-requests") == []
     other.call("GET", f"/crawl-requests/{ids[0]}", 404)
 
     for request in made:
         client.call("DELETE", f"/jobs/{request['id']}")
-        shown = once(client, request, lambda it: it["state"] == "cancelled")
+        shown = once(client, request, lambda request: request["state"] == "cancelled")
         assert shown["notification"]["state"] == "withheld"
     assert receiver.posts == []
 

@@ -150,17 +150,19 @@ def test_sigkill_loses_no_notification(tmp_path, web, receivers):
             for site, receiver in ((quick, hanging), (quick, failing), (slow, working))
         ]
         eventually(lambda: hanging.posts and "/p1" in slow.paths)
-        notice = once(api, requests[1], lambda it: it["notification"]["attempts"])["notification"]
+        notice = once(api, requests[1], lambda request: request["notification"]["attempts"])[
+            "notification"
+        ]
         service.signal_group(signal.SIGKILL)
     assert (notice["state"], notice["error"]) == ("waiting", "The callback answered HTTP 503.")
-    assert [len(it.posts) for it in receivers] == [1, 1, 0]
+    assert [len(receiver.posts) for receiver in receivers] == [1, 1, 0]
 
     slow.pages["/p1"] = page()
     with Service(tmp_path, **options) as service:
         for request, receiver in zip(requests, receivers, strict=True):
             assert notified(service.api, request)["notification"]["state"] == "sent"
-            assert len({(it.headers["webhook-id"], it.body) for it in receiver.posts}) == 1
+            assert len({(post.headers["webhook-id"], post.body) for post in receiver.posts}) == 1
             assert receiver.posts[-1].is_signed_with(secret)
             assert len(pages_at(receiver.posts[-1].json()["data"]["result"]["url"])) == 3
-    assert [len(it.posts) for it in receivers] == [2, 2, 1]
+    assert [len(receiver.posts) for receiver in receivers] == [2, 2, 1]
     assert failing.posts[1].time >= datetime.fromisoformat(notice["next_attempt_at"]).timestamp()

@@ -36,7 +36,7 @@ class World:
             yield
 
     def leaders(self):
-        return [name for name, it in self.elections.items() if it.leads(self.now)]
+        return [name for name, election in self.elections.items() if election.leads(self.now)]
 
     def run(self, names, seconds, dice=None):
         for _ in range(int(seconds / 0.25)):

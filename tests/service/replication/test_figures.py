@@ -36,7 +36,7 @@ def snapshot(**metrics):
     for name, values in ({"bolt_queue_tuples": dict.fromkeys(BOLTS, 0)} | metrics).items():
         real = REGISTRY[f"fluxcrawl_{name}"]
         pairs = values.items() if isinstance(values, dict) else [("", values)]
-        labelled = defaultdict(float, {tuple(labels.split()): it for labels, it in pairs})
+        labelled = defaultdict(float, {tuple(labels.split()): pair for labels, pair in pairs})
         families[f"fluxcrawl_{name}"] = Family(real.kind, "", real.labels, values=labelled)
     return families
 
@@ -74,11 +74,15 @@ def test_live_nodes_are_summed_and_a_dead_one_is_shown_but_not_counted():
 
     view = listing.topology(store, DOCUMENT)
 
-    rates = {(it.source, it.target): it.per_s for it in view.edges if it.per_s}
+    rates = {(edge.source, edge.target): edge.per_s for edge in view.edges if edge.per_s}
     assert rates == {("parser", "store"): 60, ("parser", "status"): 8}
-    busy = {it.id: (it.busy, it.queued) for it in view.components if it.busy}
+    busy = {
+        component.id: (component.busy, component.queued)
+        for component in view.components
+        if component.busy
+    }
     assert busy == {"parser": (0.5, 0), "status": (0.2, 0), "fetcher": (0.25, 14)}
-    shown = [(it.beat.id, it.alive, it.load.pages_per_s) for it in listing.nodes(store)]
+    shown = [(node.beat.id, node.alive, node.load.pages_per_s) for node in listing.nodes(store)]
     assert shown == [("c", False, 0), ("b", True, 30), ("a", True, 30)]
 
 

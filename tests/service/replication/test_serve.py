@@ -22,7 +22,7 @@ def test_a_polite_crawl_shows_its_rates_and_its_limit(web, tmp_path):
 
         def under_way():
             view = api.call("GET", "/topology")
-            rates = {(it["from"], it["to"]): it["per_s"] for it in view["edges"]}
+            rates = {(edge["from"], edge["to"]): edge["per_s"] for edge in view["edges"]}
             polite = "Politeness" in str(view["bottleneck"])
             return polite and rates["parser", "store"] and (view, rates)
 
@@ -46,7 +46,7 @@ def test_a_polite_crawl_shows_its_rates_and_its_limit(web, tmp_path):
         assert "fluxcrawl.service.replication" not in service.log
 
     with Service(tmp_path) as again:  # The first was killed.
-        assert [it["id"] == node["id"] for it in again.api.items("/nodes")] == [False]
+        assert [listed["id"] == node["id"] for listed in again.api.items("/nodes")] == [False]
         for directory, port, words in (
             (tmp_path, free_port(), "is in use"),
             (tmp_path / "other", again.port, "cannot listen on"),

@@ -24,14 +24,20 @@ def watched_tab(browser, origin):
         context.set_default_timeout(PATIENCE_MS)
         tab = context.new_page()
         tab.failures, tab.calls, errors = [], [], []
-        tab.on("console", lambda it: it.type in ("error", "warning") and errors.append(it.text))
-        tab.on("pageerror", lambda it: errors.append(it.stack))
-        tab.on("dialog", lambda it: (errors.append(f"a script ran: {it.message}"), it.dismiss()))
-        context.on("request", lambda it: tab.calls.append(it.url))
+        tab.on(
+            "console",
+            lambda message: message.type in ("error", "warning") and errors.append(message.text),
+        )
+        tab.on("pageerror", lambda error: errors.append(error.stack))
+        tab.on(
+            "dialog",
+            lambda dialog: (errors.append(f"a script ran: {dialog.message}"), dialog.dismiss()),
+        )
+        context.on("request", lambda request: tab.calls.append(request.url))
         yield tab
     caused = re.compile(f"Failed to load resource: .*({'|'.join(map(str, tab.failures)) or '$^'})")
-    assert [it for it in errors if not caused.match(it)] == []
-    assert [it for it in tab.calls if not it.startswith(f"{origin}/")] == []
+    assert [error for error in errors if not caused.match(error)] == []
+    assert [call for call in tab.calls if not call.startswith(f"{origin}/")] == []
 
 
 def sign_in(tab, key, place=""):

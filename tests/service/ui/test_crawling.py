@@ -63,7 +63,7 @@ def test_sign_in_crawl_watch_search_and_download(tab, client, web):
         button(tab, "Pages as CSV").click()
     assert started.value.suggested_filename == "River-bank-pages.csv"
     with started.value.path().open(newline="", encoding="utf-8") as file:
-        rows = [(it["url"], it["status"], it["title"]) for it in csv.DictReader(file)]
+        rows = [(row["url"], row["status"], row["title"]) for row in csv.DictReader(file)]
     assert rows == [
         (site.url(), "FETCHED", "Front"),
         (site.url("/gone"), "ERROR", ""),

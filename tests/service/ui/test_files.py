@@ -50,7 +50,9 @@ def test_the_reference_has_every_route_and_its_calls_work(tab, anyone, client):
     tab.goto("/docs#check_job")
     expect(tab.locator("#check_job")).to_be_in_viewport()
     shown = tab.locator(".operation .route").all_text_contents()
-    assert sorted(shown) == sorted(f"{it.upper()}{path}" for path in paths for it in paths[path])
+    assert sorted(shown) == sorted(
+        f"{method.upper()}{path}" for path in paths for method in paths[path]
+    )
     expect(tab.locator("#create_job")).to_contain_text("pages_per_host")
 
     # Checking a job requests nothing from the example's site.

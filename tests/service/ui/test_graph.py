@@ -39,8 +39,8 @@ def tangle(seed):
     names = [f"c{number}" for number in range(1 + seed)]
     kinds = ["spout", "bolt", "bolt", "bolt"]
     components = [
-        {"id": it, "kind": chance.choice(kinds), "class": "C", "busy": 0.5, "queued": 0}
-        for it in names
+        {"id": name, "kind": chance.choice(kinds), "class": "C", "busy": 0.5, "queued": 0}
+        for name in names
     ]
     edges = [
         {"from": chance.choice(names), "to": chance.choice(names), "per_s": 1234.5}
@@ -59,11 +59,17 @@ def draw(tab):
 def test_any_graph_is_drawn_without_overlaps_and_each_arrow_at_its_target(draw):
     for seed in range(0, 20, 2):
         drawn = draw(topology := tangle(seed))
-        boxes = dict(zip([it["id"] for it in topology["components"]], drawn["boxes"], strict=True))
-        loops = [it["from"] for it in topology["edges"] if it["from"] == it["to"]]
+        boxes = dict(
+            zip(
+                [component["id"] for component in topology["components"]],
+                drawn["boxes"],
+                strict=True,
+            )
+        )
+        loops = [edge["from"] for edge in topology["edges"] if edge["from"] == edge["to"]]
         assert len(drawn["labels"]) == len(topology["edges"]) - len(loops) + len(set(loops))
         shapes = [*boxes.values(), *drawn["labels"]]
-        assert all(overlap(it, drawn["frame"]) for it in [*shapes, *drawn["points"]]), seed
+        assert all(overlap(shape, drawn["frame"]) for shape in [*shapes, *drawn["points"]]), seed
         assert not any(overlap(a, b) for a, b in itertools.combinations(shapes, 2)), seed
         crossed = itertools.product(drawn["points"], boxes.values())
         assert not any(overlap(point, box, margin=-1) for point, box in crossed), seed

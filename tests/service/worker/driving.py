@@ -37,7 +37,9 @@ def submit(service, *seeds, owner="one", **fields):
 
     async def create():
         async with _coordinator(service) as coordinator:
-            await coordinator.create(job, [Seed(it, {}) if type(it) is str else it for it in seeds])
+            await coordinator.create(
+                job, [Seed(seed, {}) if type(seed) is str else seed for seed in seeds]
+            )
 
     asyncio.run(create())
     return job.id

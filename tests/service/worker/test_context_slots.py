@@ -86,10 +86,10 @@ def test_a_late_context_does_not_wait_behind_a_long_queue(bench):
 @pytest.mark.parametrize("delays", [(0.5, 40), (40, 0.5), (0, 16, 20)])
 def test_no_context_starves_though_a_gap_is_longer_than_a_url_may_wait(bench, delays):
     contexts = {bench.context(delay_s): delay_s for delay_s in delays}
-    out, blocked, turns = {it: [] for it in contexts}, dict.fromkeys(contexts, 0), []
+    out, blocked, turns = {context: [] for context in contexts}, dict.fromkeys(contexts, 0), []
     while bench.now < START + 900:  # A frontier that keeps three URLs of each under way.
         for context, tickets in out.items():
-            for ticket in [it for it in tickets if it.outputs]:
+            for ticket in [ticket for ticket in tickets if ticket.outputs]:
                 tickets.remove(ticket)
                 blocked[context] = max(blocked[context], getattr(ticket.outputs[0], "until", 0))
             if bench.now > blocked[context]:
@@ -147,7 +147,7 @@ def test_nothing_overlaps_the_request_of_a_context_with_one_connection(bench):
         if not flying:
             break
         widest = max(widest, len(flying))
-        assert len(flying) == 1 or all(it.item.context is several for it in flying)
+        assert len(flying) == 1 or all(request.item.context is several for request in flying)
         turn = flying.pop(0)
         bench.plan.finish(turn, Page(turn.url), bench.now)
     assert widest > 1
@@ -162,4 +162,4 @@ def test_one_context_that_cannot_connect_holds_up_no_other(bench):
     turn = bench.plan.next_request(START)
     bench.plan.finish(turn, FetchError("proxy failed", sent=False), START)
     assert ticket.outputs == [Postponed("http://h/", {}, START + 60)]
-    assert [(it.item.context, it.started) for it in bench.run()] == [(other, START)] * 2
+    assert [(output.item.context, output.started) for output in bench.run()] == [(other, START)] * 2

@@ -7,7 +7,7 @@ from tests.web import Reply, flat_site, in_turn, page, robots
 
 
 def agent(name, **more):
-    return {"http.agent.name": name} | {key.replace("_", "."): it for key, it in more.items()}
+    return {"http.agent.name": name} | {key.replace("_", "."): value for key, value in more.items()}
 
 
 def agents(site):

@@ -127,16 +127,22 @@ def test_an_idle_job_keeps_no_file_socket_or_parser_process(service, site):
 
     def children(pid):
         threads = Path(f"/proc/{pid}/task").glob("*/children")
-        return [child for it in threads for child in it.read_text().split()]
+        return [child for path in threads for child in path.read_text().split()]
 
     small = site(flat_site(1) | {"/robots.txt": robots("")})
     crawl(service, small.url())
-    commands = {it: Path(f"/proc/{it}/cmdline").read_text() for it in children(service.process.pid)}
+    commands = {
+        process: Path(f"/proc/{process}/cmdline").read_text()
+        for process in children(service.process.pid)
+    }
     workers = [pid for pid, command in commands.items() if "spawn_main" in command]
     assert workers
     before = descriptors()
     config = {"extractors": {"links": {"each": "li", "fields": {"text": "a"}}}}
-    jobs = [submit(service, small.url(), config=config | {"http.agent.name": it}) for it in "abc"]
+    jobs = [
+        submit(service, small.url(), config=config | {"http.agent.name": letter})
+        for letter in "abc"
+    ]
     for job in jobs:
         wait_until_idle(service, job)
         assert len(service.api.items(f"/jobs/{job}/records/links")) == 2

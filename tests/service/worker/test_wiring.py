@@ -13,14 +13,14 @@ from tests.command import ROOT
 
 def standard(without=None):
     document = flux.read_flux(resource("crawler.flux"))
-    members = {name: it for name, it in document.members.items() if name != without}
+    members = {name: member for name, member in document.members.items() if name != without}
     return replace(document, members=members)
 
 
 def test_the_standard_topology_can_serve_with_or_without_its_reuse():
     served = wiring.with_reuse(standard())
     assert wiring.problems(standard()) == wiring.problems(served) == []
-    assert {it.source for it in served.streams if it.target == "fetcher"} == {"reuse"}
+    assert {edge.source for edge in served.streams if edge.target == "fetcher"} == {"reuse"}
     assert wiring.with_reuse(served) == served
 
 

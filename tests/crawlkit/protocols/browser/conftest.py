@@ -65,5 +65,5 @@ async def crawler(chromium, tmp_path):
         return made[-1]
 
     yield make
-    for it in made:
-        await it.close()
+    for protocol in made:
+        await protocol.close()

@@ -32,7 +32,7 @@ async def test_the_dom_replaces_the_content_as_utf_8(shared, web):
     assert result.metadata == DONE
     assert result.header("content-type") == "text/html; charset=utf-8"
     assert result.header("content-length") == ""
-    assert all(it in result.content.decode() for it in ('charset="utf-8"', "café", "☃"))
+    assert all(text in result.content.decode() for text in ('charset="utf-8"', "café", "☃"))
     assert site.paths == ["/"]
 
 
@@ -101,7 +101,9 @@ async def test_robots_txt_and_its_delay_hold_for_every_request(shared, web):
     rules = robots("User-agent: *\nDisallow: /private\nCrawl-delay: 0.3")
     other = web.site({"/robots.txt": rules, "/lib.js": script("")})
     source = f"{SHOW} for (const it of ['/a', '/b', '/private', '/via']) show(it)"
-    tags = "".join(f"<script src={other.url(it)}></script>" for it in ("/lib.js", "/private.js"))
+    tags = "".join(
+        f"<script src={other.url(path)}></script>" for path in ("/lib.js", "/private.js")
+    )
     site = web.site({"/": app(source, tags), "/robots.txt": rules, "/via": redirect("/private")})
     assert (await shared.get(site.url())).metadata == DONE
     await shared.get(other.url("/page"))

@@ -125,7 +125,7 @@ async def test_an_old_key_exchange_needs_a_cipher_setting(raw, client, dns, auth
     site, trust = raw({}, tls=context), {"http.tls.ca.file": str(authority.file)}
     url = site.url(host="a.test")
     elsewhere, here = (
-        {"http.tls.ciphers": [f"*={failing}", f"{it}.test={working}"]} for it in "ba"
+        {"http.tls.ciphers": [f"*={failing}", f"{letter}.test={working}"]} for letter in "ba"
     )
 
     error = await client(trust | elsewhere).failure(url)

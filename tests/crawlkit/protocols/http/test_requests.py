@@ -88,7 +88,10 @@ async def test_metadata_makes_a_request_conditional(raw, client):
     await http.get(site.url(), metadata=odd, headers={"accept": "c/d"})
 
     assert (page.http_status, page.truncated, len(site.peers)) == (304, "", 1)
-    sent = [(it.get("If-None-Match"), it.get("If-Modified-Since")) for it in site.requests]
+    sent = [
+        (request.get("If-None-Match"), request.get("If-Modified-Since"))
+        for request in site.requests
+    ]
     assert sent == [('W/"1"', date), (None, None), (None, date)]
     assert site.requests[0]["Accept"] == "a/b"
     assert "Accept" not in site.requests[2]
@@ -112,7 +115,11 @@ async def test_cookies_return_to_their_site_alone(raw, client, dns, host, used):
     for name in (host, "b.test", host):
         await http.get(site.url(host=name))
 
-    assert [it.get("Cookie") for it in site.requests] == [None, None, "sid=1" if used else None]
+    assert [request.get("Cookie") for request in site.requests] == [
+        None,
+        None,
+        "sid=1" if used else None,
+    ]
 
 
 async def test_a_received_cookie_replaces_a_preset_one(raw, client, dns):
@@ -123,7 +130,7 @@ async def test_a_received_cookie_replaces_a_preset_one(raw, client, dns):
     for name in ("b.test", "www.a.test", "www.a.test"):
         await http.get(site.url(host=name))
 
-    assert [it.get("Cookie") for it in site.requests] == [None, "sid=old", "sid=new"]
+    assert [request.get("Cookie") for request in site.requests] == [None, "sid=old", "sid=new"]
 
 
 @pytest.mark.parametrize(

@@ -93,7 +93,7 @@ async def test_what_is_no_response_is_named_and_not_repeated(raw, client, answer
 
 async def test_damaged_responses_raise_nothing_but_fetch_errors(raw, client):
     chance, site, http = random.Random(5), raw({}), client()
-    samples = [it for it in SLOPPY.values() if len(it) < 200]
+    samples = [body for body in SLOPPY.values() if len(body) < 200]
     samples.append(response(gzip.compress(b"hi"), "Content-Encoding: br, gzip"))
     samples.append(response(b"", "Set-Cookie: a=b; Max-Age=9; Expires=1 Jan 2099 0:0:0; Domain=x"))
     pages = 0
@@ -121,7 +121,9 @@ async def test_surplus_bytes_do_not_answer_the_next_request(raw, client, first):
 @pytest.mark.parametrize("claimed", ["gzip", "deflate", "br", "zstd", "gzip, gzip"])
 async def test_a_claimed_coding_may_be_wrong_or_absent(raw, client, claimed):
     png = b"\x89PNG\r\n\x1a\n" + bytes(300)
-    cases = [(it, it) for it in (TEXT, b"\n" + TEXT, b"ok", b"", "<p>é".encode("latin-1") * 99)]
+    cases = [
+        (body, body) for body in (TEXT, b"\n" + TEXT, b"ok", b"", "<p>é".encode("latin-1") * 99)
+    ]
     cases += [(gzip.compress(TEXT), TEXT), (zstd.compress(TEXT) + b"\r\n", TEXT)]
     cases += {
         "gzip": [(png, png), (zlib.compress(TEXT), TEXT)],

@@ -144,11 +144,11 @@ async def test_a_reused_connection_that_ends_in_silence_was_stale(raw, http, tls
         await http.get(site.url())
         errors.append(await http.failure(site.url(path)))
 
-    assert [isinstance(it, StaleConnection) for it in errors] == [False, False, True]
-    assert {it.reason for it in errors} == {"connection lost"}
+    assert [isinstance(error, StaleConnection) for error in errors] == [False, False, True]
+    assert {error.reason for error in errors} == {"connection lost"}
 
 
-@pytest.mark.parametrize("ending", [then_close, lambda it: for_ever(it, b"A: b\r\n" * 999)])
+@pytest.mark.parametrize("ending", [then_close, lambda stream: for_ever(stream, b"A: b\r\n" * 999)])
 async def test_a_body_is_whole_at_its_last_chunk_whatever_follows(raw, http, ending):
     site = raw(ending(CHUNKED + chunk(b"hello") + b"0\r\n"))
 
@@ -259,7 +259,7 @@ async def test_a_url_cannot_end_the_request_line(raw, http):
     await http.get(site.url("/?q=é HTTP/1.1\r\nX: y#fragment"))
     error = await http.failure(f"http://a.test\r\nX:{site.port}/")
 
-    assert [it["target"] for it in site.requests] == ["/?q=%C3%A9%20HTTP/1.1%0D%0AX:%20y"]
+    assert [request["target"] for request in site.requests] == ["/?q=%C3%A9%20HTTP/1.1%0D%0AX:%20y"]
     assert (error.reason, error.sent) == ("malformed URL", False)
 
 
