@@ -11,7 +11,7 @@ from crawlkit.parsing.html import ParsedHtml
 from crawlkit.parsing.main_content import main_content
 from crawlkit.parsing.markdown import to_markdown
 from crawlkit.parsing.settings import ContentSettings
-from crawlkit.parsing.structured_data import with_structured_data
+from crawlkit.parsing.structured_data.document_fields import with_structured_data
 from crawlkit.parsing.text import joined, text_of, without_inline_tags
 from crawlkit.parsing.tree import parse_tree
 from crawlkit.parsing.truncation import Part, with_cuts

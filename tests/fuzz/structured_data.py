@@ -5,7 +5,7 @@ import datetime
 import msgspec
 
 from crawlkit.parsing.settings import ContentSettings
-from crawlkit.parsing.structured_data import with_structured_data
+from crawlkit.parsing.structured_data.document_fields import with_structured_data
 from crawlkit.parsing.tree import parse_tree
 from crawlkit.records import Document
 from tests.fuzz import target

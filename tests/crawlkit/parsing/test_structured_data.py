@@ -4,7 +4,7 @@ import pytest
 import turbohtml
 
 from crawlkit.parsing.settings import ContentSettings
-from crawlkit.parsing.structured_data import with_structured_data
+from crawlkit.parsing.structured_data.document_fields import with_structured_data
 from crawlkit.parsing.truncation import cut_parts
 from crawlkit.records import Document
 
