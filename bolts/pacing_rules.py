@@ -72,7 +72,8 @@ def _broken_rules(settings: _PacingSettings) -> Iterator[tuple[str, str]]:
             "urlfrontier.address",
             len(settings.frontier.nodes) == 1,
             "a delay reaches only one of several frontiers",
-            "a single address",
+            "a single address, and list other servers of that frontier in "
+            "urlfrontier.fallback.addresses",
         ),
         (
             "fetcher.max.crawl.delay.force",

@@ -9,6 +9,7 @@ from topology.settings import Problem, Settings, group, setting
 
 DEFAULT_PORT = 7071
 
+_FALLBACK_KEY = "urlfrontier.fallback.addresses"
 _ADDRESS = re.compile(r"(?P<host>[\w.-]+|\[[\w:.%]+\])?(?::(?P<port>[0-9]{1,5}))?")
 
 
@@ -81,6 +82,12 @@ class ConnectionSettings(Settings):
         "The frontier as HOST:PORT, or a list with every node of a cluster. "
         "The port defaults to 7071.",
     )
+    fallback_addresses: tuple[str, ...] = setting(
+        _FALLBACK_KEY,
+        (),
+        "Other servers on the same Redis or PostgreSQL, to move to when the one in use is lost. "
+        "With several addresses in urlfrontier.address, write each as `ADDRESS=FALLBACK`.",
+    )
     ack_timeout_s: float = setting(
         "urlfrontier.cache.expireafter.sec",
         60.0,
@@ -102,9 +109,34 @@ class ConnectionSettings(Settings):
         given = [address for address in self.address if address.strip()]
         return sorted(set(map(full_address, given or [f"{host}:{self.port}"])))
 
+    @property
+    def fallbacks(self) -> dict[str, list[str]]:
+        """The other servers of each node. Raises ValueError if one is not clearly of one node."""
+        nodes = self.addresses
+        fallbacks: dict[str, list[str]] = {node: [] for node in nodes}
+        for entry in filter(str.strip, ",".join(self.fallback_addresses).split(",")):
+            named, _, text = entry.rpartition("=")
+            node, fallback = full_address(named or nodes[0]), full_address(text)
+            if not named and len(nodes) > 1:
+                raise ValueError(
+                    f"say which of the {len(nodes)} addresses {fallback} stands in for, "
+                    f"as in {node}={fallback}."
+                )
+            if node not in fallbacks:
+                raise ValueError(f"{node} is not in urlfrontier.address.")
+            if any(fallback in (other, *fallbacks[other]) for other in nodes if other != node):
+                raise ValueError(f"{fallback} is named for two nodes, but can hold only one.")
+            fallbacks[node].append(fallback)
+        return fallbacks
+
     def problems(self) -> Iterator[Problem]:
         try:
             _ = self.addresses
         except ValueError as error:
             key = "urlfrontier.address" if any(self.address) else "urlfrontier.host"
             yield Problem(f"{key}: {error}", key=key)
+            return
+        try:
+            _ = self.fallbacks
+        except ValueError as error:
+            yield Problem(f"{_FALLBACK_KEY}: {error}", key=_FALLBACK_KEY)

@@ -37,6 +37,10 @@ class FrontierSettings(Settings):
         if self.crawl_id is not None and not self.crawl_id.strip():
             message = "urlfrontier.crawlid is blank. Name a crawl, or leave it out to read all."
             yield Problem(message, key="urlfrontier.crawlid")
+        if self.embedded_path and any(self.connection.fallback_addresses):
+            key = "urlfrontier.fallback.addresses"
+            message = f"{key} has no effect on an embedded frontier. Set urlfrontier.address too."
+            yield Problem(message, key=key, warning=True)
 
 
 # All components of a process share one client for each node. That way SQLite keeps its page cache,

@@ -2,6 +2,8 @@
 
 import asyncio
 import ipaddress
+import time
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,6 +15,8 @@ from frontier_client.grpc import tls_files, wire
 from frontier_client.interface import FrontierError
 from frontier_client.settings import ClientTlsSettings
 from topology import clock
+
+Headers = Sequence[tuple[str, str | bytes]]
 
 
 def credentials(tls: ClientTlsSettings) -> grpc.ChannelCredentials | None:
@@ -38,7 +42,14 @@ def describe(error: BaseException) -> str:
 class GrpcConnection:
     """A gRPC channel, and what `handshake` has learned about the server at its other end."""
 
-    def __init__(self, address: str, secured: grpc.ChannelCredentials | None) -> None:
+    def __init__(
+        self, address: str, secured: grpc.ChannelCredentials | None, *, has_fallbacks: bool = False
+    ) -> None:
+        self.address = address
+        self._has_fallbacks = has_fallbacks
+        self.answered_at = 0.0
+        self.deadline = ""
+        """When the server is to refuse what is written now, if the client has others to move to."""
         options = [
             ("grpc.use_local_subchannel_pool", 1),  # Start afresh, without an older one's back-off.
             ("grpc.enable_retries", 0),  # A silent retry could reach a restarted server unnoticed.
@@ -59,7 +70,7 @@ class GrpcConnection:
         }
         self.is_fluxcrawl = self.has_operator_blocks = False
         self.identity = 0
-        self.headers: list[tuple[str, str | bytes]] = []
+        self._headers: Headers = ()
         self._ahead_s: int | None = None
         self.escape = wire.NO_ESCAPING
         self.batching = True
@@ -67,9 +78,8 @@ class GrpcConnection:
 
     async def handshake(self, timeout_s: float, escape_underscores: bool) -> None:
         """Find out which kind of server this is, what it supports and what its clock says."""
-        one_queue = pb.QueueWithinCrawlParams(key="probe.invalid", local=True)
         asked_at = clock.now()
-        counts = dict((await self.rpc["GetStats"](one_queue, timeout=timeout_s)).counts)
+        counts = await self.ping(timeout_s)
         self.is_fluxcrawl = wire.OUR_SERVER in counts
         self.has_operator_blocks = counts.get(wire.OUR_SERVER, 0) >= wire.WITH_OPERATOR_BLOCKS
         self.identity = counts.get(wire.IDENTITY, 0)
@@ -78,8 +88,8 @@ class GrpcConnection:
             least_s, most_s = (counts[wire.NOW_MS] / 1000 - at for at in (clock.now(), asked_at))
             self._ahead_s = 0 if least_s - 0.5 <= 0 <= most_s + 0.5 else round(least_s)
         if wire.GENERATION in counts:
-            self.headers = [(wire.GENERATION_HEADER, str(counts[wire.GENERATION]))]
-            self.rpc = {name: partial(rpc, metadata=self.headers) for name, rpc in self.rpc.items()}
+            self._headers = [(wire.GENERATION_HEADER, str(counts[wire.GENERATION]))]
+            self.rpc = {name: partial(self._call, rpc) for name, rpc in self.rpc.items()}
         self.escape = wire.NameEscaping(escape_underscores and not self.is_fluxcrawl)
         # The probe sends nothing: a write that races the refusal turns UNIMPLEMENTED into INTERNAL.
         probe = self.rpc["PutDiscovered"](timeout=timeout_s)
@@ -90,6 +100,19 @@ class GrpcConnection:
             if error.code() != grpc.StatusCode.UNIMPLEMENTED:
                 raise
         self.batching = await probe.code() != grpc.StatusCode.UNIMPLEMENTED
+
+    async def ping(self, timeout_s: float | None = None) -> dict[str, int]:
+        """Ask something that the server needs its store for. The answer moves the deadline on."""
+        one_queue = pb.QueueWithinCrawlParams(key="probe.invalid", local=True)
+        counts = dict((await self.rpc["GetStats"](one_queue, timeout=timeout_s)).counts)
+        self.answered_at = time.monotonic()
+        if self._has_fallbacks and wire.STEADY_MS in counts:
+            self.deadline = str(counts[wire.STEADY_MS] + round(wire.WRITE_DEADLINE_S * 1000))
+        return counts
+
+    def _call(self, rpc: Any, *request: Any, metadata: Headers = (), **options: Any) -> Any:
+        deadline = [(wire.DEADLINE_HEADER, self.deadline)] if self.deadline else []
+        return rpc(*request, metadata=[*self._headers, *deadline, *metadata], **options)
 
     @property
     def ahead_s(self) -> float:

@@ -50,6 +50,10 @@ class ConnectionHealth:
             away_s = time.monotonic() - self.down_since
             self.note("connection", f"is still out of reach after {away_s:.0f} s: {reason}")
 
+    def moved(self, left: str, address: str) -> None:
+        ERRORS.inc(self.address, "failover")
+        log.warning("Using the frontier server at %s in place of %s.", address, left)
+
     def note(self, kind: str, message: str) -> None:
         """Count an error, and log it unless one of its kind was logged recently."""
         ERRORS.inc(self.address, kind)

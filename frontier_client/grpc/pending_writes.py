@@ -36,6 +36,7 @@ class _Write(Generic[Url]):
     accepted: list[bool] = field(default_factory=list)
     failures: int = 0
     sent_at: float = 0.0
+    has_deadline: bool = False
 
 
 class PutStream(Generic[Url]):
@@ -118,6 +119,9 @@ class PutStream(Generic[Url]):
                 continue
             message = self._encode([write.urls[i] for i in write.unsettled], connection)
             message.ID = next(self._ids)
+            if connection.deadline:
+                message.ID += wire.DEADLINE_MARK + connection.deadline
+                write.has_deadline = True  # So a FAIL may only mean that it came too late.
             write.sent_at = time.monotonic()
             self._unacked[message.ID] = write
             try:
@@ -151,7 +155,7 @@ class PutStream(Generic[Url]):
         write.unsettled = failed
         if not failed:
             self._finish(write)
-        elif self._fail_fast and write.failures == 2:
+        elif self._fail_fast and write.failures == (6 if write.has_deadline else 2):
             trouble = f"the frontier at {self._health.address} cannot store URLs. See its log."
             self._finish(write, FrontierError(trouble))
         else:

@@ -1,9 +1,10 @@
-"""Keeps a connection to one frontier server, and retries calls until an outage is over."""
+"""Keeps a connection to one frontier, and retries calls until an outage is over."""
 
 import asyncio
 import itertools
+import math
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, TypeVar
 
 import grpc
@@ -11,6 +12,7 @@ from google.protobuf.message import Message
 
 from frontier_client.grpc import wire
 from frontier_client.grpc.connection import GrpcConnection, credentials, describe
+from frontier_client.grpc.failover import Failover, UnreachableError
 from frontier_client.grpc.health import ConnectionHealth, log, pause_s
 from frontier_client.grpc.pending_writes import PutDiscoveredStream, PutUrlsStream
 from frontier_client.grpc.queue_settings import QueueSetting, QueueSettingCache
@@ -21,6 +23,8 @@ T = TypeVar("T")
 Code = grpc.StatusCode
 
 HANDSHAKE_TIMEOUT_S = 5.0
+RESTORE_PATIENCE_S = 1.0
+"""How long calls wait for the queue settings after a failover. The store has all but the latest."""
 _OUTAGES = (Code.UNAVAILABLE, Code.DEADLINE_EXCEEDED)
 _UNCLEAR = (Code.UNKNOWN, Code.INTERNAL, Code.CANCELLED)  # Any exception in Java gives one.
 
@@ -38,14 +42,14 @@ class ReconnectingChannel:
 
     def __init__(
         self,
-        address: str,
+        addresses: Sequence[str],
         tls: ClientTlsSettings,
         *,
         timeout_s: float,
         fail_fast: bool,
         escape_underscores: bool,
     ) -> None:
-        self.address = address
+        self.address = address = addresses[0]
         self.timeout_s = timeout_s
         self.health = ConnectionHealth(address)
         self.queue_settings = QueueSettingCache()
@@ -59,6 +63,8 @@ class ReconnectingChannel:
         self._state_changed = asyncio.Event()
         self._reconnect_task: asyncio.Task[None] | None = None
         self._ended: str | None = None
+        self._fallback_count = len(addresses) - 1
+        self._failover = Failover(addresses, self._connect, self.health) if addresses[1:] else None
 
     def start(self) -> None:
         if self._ended:
@@ -115,6 +121,9 @@ class ReconnectingChannel:
                 if error.code() in _OUTAGES or not connection.is_alive():
                     connection.fail(describe(error))
                     continue
+                if _came_too_late(error, connection):
+                    await asyncio.sleep(pause_s(1))
+                    continue
                 if not self._is_transient(error, failures):
                     raise CallRefusedError(self.address, error) from None
                 self.health.note("call", f"answered: {describe(error).rstrip('.')}. Trying again")
@@ -143,53 +152,91 @@ class ReconnectingChannel:
         try:
             while True:
                 began = time.monotonic()
-                reason = await self._use_one_connection()
-                if self._fail_fast:
+                try:
+                    reason = await self._use(
+                        await (self._failover.open() if self._failover else self._connect())
+                    )
+                    is_hopeless = failures >= self._fallback_count
+                except UnreachableError as error:
+                    reason, is_hopeless = str(error), True
+                if self._fail_fast and is_hopeless:
                     self._end(f"cannot reach the frontier at {self.address}: {reason}.")
                     return
                 self.health.lost(reason)
-                failures = failures + 1 if time.monotonic() - began < HANDSHAKE_TIMEOUT_S else 0
+                is_brief = time.monotonic() - began < HANDSHAKE_TIMEOUT_S
+                failures = failures + 1 if is_brief or self._fail_fast else 0
                 await asyncio.sleep(pause_s(failures))
+        except FrontierError as error:
+            self._end(str(error))
         except Exception as error:
             # Callers must not be left waiting for a reconnect that will never come.
             self._end(f"the client of the frontier at {self.address} failed: {error!r}")
             raise
+        finally:
+            if self._failover:
+                await self._failover.close()
 
-    async def _use_one_connection(self) -> str:
-        """Open a connection and serve calls on it until it fails. Returns the reason."""
-        connection = GrpcConnection(self.address, self._credentials)
+    async def _connect(self, address: str = "") -> GrpcConnection:
+        connection = GrpcConnection(
+            address or self.address, self._credentials, has_fallbacks=bool(self._failover)
+        )
         try:
             await connection.handshake(
                 min(HANDSHAKE_TIMEOUT_S, self.timeout_s), self._escape_underscores
             )
-            await self._restore_queue_settings(connection)
-            await self._call_back()
-            async with asyncio.TaskGroup() as tasks:
-                streams = [
-                    tasks.create_task(b.run(connection)) for b in (self.singles, self.batches)
-                ]
-                self._start_using(connection)
+        except BaseException as error:
+            await connection.close()
+            if isinstance(error, grpc.aio.AioRpcError):
+                raise UnreachableError(describe(error)) from None
+            raise
+        return connection
+
+    async def _use(self, connection: GrpcConnection) -> str:
+        """Serve calls on a connection until it fails. Returns the reason."""
+        try:
+            async with asyncio.TaskGroup() as group:
+                tasks = [group.create_task(self._serve(connection))]
+                if failover := self._failover:
+                    tasks += map(
+                        group.create_task, [failover.watch(connection), failover.check_own()]
+                    )
                 await asyncio.wait([connection.failure])
-                for stream in streams:
-                    stream.cancel()
-        except grpc.aio.AioRpcError as error:
-            connection.fail(describe(error))
+                for task in tasks:
+                    task.cancel()
+        except* FrontierError as errors:
+            raise errors.exceptions[0] from None
         finally:
             await connection.close()
         return connection.failure.result()
 
-    async def _restore_queue_settings(self, connection: GrpcConnection) -> None:
-        async def restore(setting: QueueSetting, value: float) -> None:
-            try:
-                await self._send(connection, setting, value)
-            except grpc.aio.AioRpcError as error:
-                # A server may refuse a limit on a queue that it no longer has.
-                if error.code() in _OUTAGES or not connection.is_alive():
-                    raise
+    async def _serve(self, connection: GrpcConnection) -> None:
+        async with asyncio.TaskGroup() as group:
+            restoring = group.create_task(self._restore_queue_settings(connection))
+            await asyncio.wait([restoring], timeout=RESTORE_PATIENCE_S if self._failover else None)
+            if connection.failure.done():
+                return
+            await self._call_back()
+            for stream in (self.singles, self.batches):
+                group.create_task(stream.run(connection))
+            self._start_using(connection)
 
-        queue_settings = iter(self.queue_settings.in_force())
-        while some := list(itertools.islice(queue_settings, 64)):
-            await asyncio.gather(*itertools.starmap(restore, some))
+    async def _restore_queue_settings(self, connection: GrpcConnection) -> None:
+        async def restore(setting: QueueSetting) -> None:
+            while (value := self.queue_settings.get(setting, -math.inf)) > -math.inf:
+                try:
+                    await self._send(connection, setting, value)
+                    break
+                except grpc.aio.AioRpcError as error:
+                    # A server may refuse a limit on a queue that it no longer has.
+                    if error.code() in _OUTAGES or not connection.is_alive():
+                        connection.fail(describe(error))
+                    if not _came_too_late(error, connection):
+                        break
+                await asyncio.sleep(pause_s(1))
+
+        latest_first = (setting for setting, _ in reversed(self.queue_settings.in_force()))
+        while not connection.failure.done() and (some := list(itertools.islice(latest_first, 64))):
+            await asyncio.gather(*map(restore, some))
 
     async def _call_back(self) -> None:
         if self.health.down_since is not None:
@@ -209,6 +256,11 @@ class ReconnectingChannel:
         self.singles.abandon(FrontierError(reason))
         self.batches.abandon(FrontierError(reason))
         self._state_changed.set()
+
+
+def _came_too_late(error: grpc.aio.AioRpcError, connection: GrpcConnection) -> bool:
+    """Whether the call missed its deadline, which the next ping moves on."""
+    return bool(connection.deadline) and error.code() == Code.ABORTED
 
 
 def was_closed_during_call(connection: GrpcConnection) -> bool:

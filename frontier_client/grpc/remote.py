@@ -26,6 +26,7 @@ class RemoteFrontier(FrontierAdmin, Frontier):
     Calls wait out a frontier that is down, late or hung, and can be cancelled. With `fail_fast`
     the first outage raises FrontierError instead, in every call from then on. The delays, blocks
     and limits set through a client are set again on each new connection, before any other call.
+    `fallbacks` are other servers of the same frontier, to which it moves when it loses its own.
     """
 
     def __init__(
@@ -33,16 +34,18 @@ class RemoteFrontier(FrontierAdmin, Frontier):
         address: str,
         tls: ClientTlsSettings | None = None,
         *,
+        fallbacks: Sequence[str] = (),
         timeout_s: float = 60.0,
         fail_fast: bool = False,
         escape_underscores: bool = True,
     ) -> None:
         try:
-            self.address = full_address(address)
+            addresses = list(dict.fromkeys(map(full_address, [address, *fallbacks])))
         except ValueError as error:
             raise FrontierError(str(error)) from None
+        self.address = addresses[0]
         self._channel = ReconnectingChannel(
-            self.address,
+            addresses,
             tls or ClientTlsSettings(),
             timeout_s=timeout_s,
             fail_fast=fail_fast,
@@ -57,9 +60,11 @@ class RemoteFrontier(FrontierAdmin, Frontier):
 
         This is not a coroutine and touches no network: the first call opens the connection.
         """
+        address = settings.addresses[index % len(settings.addresses)]
         return cls(
-            settings.addresses[index % len(settings.addresses)],
+            address,
             settings.tls,
+            fallbacks=settings.fallbacks[address],
             timeout_s=settings.ack_timeout_s,
             fail_fast=fail_fast,
             escape_underscores=settings.escape_underscores,
@@ -162,9 +167,7 @@ class RemoteFrontier(FrontierAdmin, Frontier):
         self, holder: str, connection: GrpcConnection, rpc: str, request: pb.GetParams
     ) -> Any:
         headers = [(wire.HOLDER, holder.encode())] if holder and connection.is_fluxcrawl else []
-        return connection.rpc[rpc](
-            request, timeout=self._channel.timeout_s, metadata=connection.headers + headers
-        )
+        return connection.rpc[rpc](request, timeout=self._channel.timeout_s, metadata=headers)
 
     async def _crawls(self, crawl_id: str | None) -> list[str]:
         return await self.crawls() if crawl_id is None else [crawl_id]

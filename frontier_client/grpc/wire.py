@@ -23,6 +23,7 @@ WITH_OPERATOR_BLOCKS = 2
 NOW_MS = "now_ms"
 IDENTITY = "frontier_id"
 GENERATION = "generation"
+STEADY_MS = "steady_ms"  # The time on a clock of the server's that is never set.
 
 # Our server also adds headers that name the holder of a lease and the server generation that the
 # client knows, and calls for a holder's leases and an operator's blocks. Those calls are in a
@@ -30,6 +31,16 @@ GENERATION = "generation"
 GENERATION_HEADER = "fluxcrawl-generation"
 HOLDER = "fluxcrawl-holder-bin"
 OUR_SERVICE = "fluxcrawl.Frontier"
+
+# A client that has fallbacks gives its writes a deadline by `STEADY_MS`: in this header, or in a
+# stream after this mark in the message's ID. It is this long after the server's latest answer.
+DEADLINE_HEADER = "fluxcrawl-deadline"
+DEADLINE_MARK = "@fluxcrawl-deadline="
+WRITE_DEADLINE_S = 3.0
+CALLS_WITH_DEADLINE = (
+    *("GetURLs", "ReleaseLeases", "SetActive"),
+    *("SetDelay", "BlockQueueUntil", "SetOperatorBlock", "SetCrawlLimit"),
+)
 
 _SWAP = str.maketrans("_^", "^_")
 _HOST = re.compile(r"[^:/?&]*")
@@ -197,3 +208,8 @@ def read_stored(item: pb.URLItem, escape: NameEscaping) -> StoredUrl:
 
 def _read_known(item: pb.URLItem, escape: NameEscaping) -> KnownUrl:
     return KnownUrl(read_info(item.known.info, escape), item.known.refetchable_from_date or None)
+
+
+def read_deadline(text: str) -> float:
+    """A write's deadline in seconds. Without one it is infinite."""
+    return int(text) / 1000 if text.isdecimal() and len(text) < 20 else math.inf

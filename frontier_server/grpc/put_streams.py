@@ -11,13 +11,15 @@ from typing import Any, TypeVar
 from frontier_client import FrontierError, FrontierUrl, KnownUrl
 from frontier_client import urlfrontier_pb2 as pb
 from frontier_client.grpc import wire
+from frontier_server.deadlines import DEADLINE, require_in_time
 from frontier_server.grpc.generation import ServerGeneration
 from frontier_server.store import FrontierStore
+from topology import clock
 from topology.metrics import Counter, Histogram
 
 Url = FrontierUrl | KnownUrl
 Status = pb.AckMessage.Status
-Request = TypeVar("Request")
+Request = TypeVar("Request", pb.URLItem, pb.DiscoveredBatch)
 
 LINGER_S = 0.002
 """How long a write waits for others to share its commit, which costs a dozen URLs' time."""
@@ -39,6 +41,7 @@ class PutHandler:
         self._generation = generation
         self._urls: list[Url] = []
         self._group: list[tuple[int, asyncio.Future[list[Status]]]] = []
+        self._deadline = math.inf
         self._timer: asyncio.TimerHandle | None = None
         self._readers: set[asyncio.Task[None]] = set()
         self._logged_at = -math.inf
@@ -80,7 +83,7 @@ class PutHandler:
             await room.acquire()
             async for request in requests:
                 self._generation.require(generation)
-                unacked.put_nowait((request, self._submit(read(request))))
+                unacked.put_nowait((request, self._submit(read(request), _deadline_of(request))))
                 await room.acquire()  # While we do not read, HTTP/2 holds the sender back.
 
         reader = asyncio.create_task(receive())
@@ -99,9 +102,13 @@ class PutHandler:
             self._readers.discard(reader)
             reader.cancel()
 
-    def _submit(self, urls: Sequence[Url]) -> asyncio.Future[list[Status]]:
+    def _submit(self, urls: Sequence[Url], deadline: float) -> asyncio.Future[list[Status]]:
         loop = asyncio.get_running_loop()
         stored = loop.create_future()
+        if clock.now() > deadline:
+            stored.set_result([pb.AckMessage.FAIL] * len(urls))
+            return stored
+        self._deadline = min(self._deadline, deadline)
         self._urls += urls
         self._group.append((len(urls), stored))
         if len(self._urls) >= FULL_GROUP:
@@ -115,6 +122,8 @@ class PutHandler:
             self._timer.cancel()
         urls, group = self._urls, self._group
         self._urls, self._group, self._timer = [], [], None
+        DEADLINE.set(self._deadline)
+        self._deadline = math.inf
         statuses = self._stored(urls) if urls else []
         for status in set(statuses):
             PUTS.inc(Status.Name(status), by=statuses.count(status))
@@ -131,6 +140,7 @@ class PutHandler:
             with self._store.transaction():
                 for kind, run in itertools.groupby(urls, _kind):
                     accepted += self._store_run(kind, list(run))
+                require_in_time()  # From here on, the rows' locks keep later writes behind these.
         except FrontierError as error:
             if began - self._logged_at > 30:
                 self._logged_at = began
@@ -146,6 +156,12 @@ class PutHandler:
         if kind is KnownUrl:
             self._store.update(urls)
         return [kind is not None] * len(urls)
+
+
+def _deadline_of(request: pb.URLItem | pb.DiscoveredBatch) -> float:
+    """A late discovery does no harm, so only the items of PutURLs are held to their deadline."""
+    is_item = isinstance(request, pb.URLItem)
+    return wire.read_deadline(request.ID.partition(wire.DEADLINE_MARK)[2] if is_item else "")
 
 
 def _kind(url: Url) -> type[Url] | None:

@@ -16,6 +16,7 @@ from frontier_client import FrontierError
 from frontier_client import urlfrontier_pb2 as pb
 from frontier_client.grpc import tls_files, wire
 from frontier_server.backends import StoreLocation, open_store, stats_of
+from frontier_server.deadlines import DEADLINE, LateWriteError, require_in_time
 from frontier_server.grpc.generation import ServerGeneration
 from frontier_server.grpc.put_streams import PutHandler
 from frontier_server.grpc.service import BadRequestError, FrontierService, NotFoundError
@@ -40,6 +41,7 @@ _CODES: dict[type[Exception], grpc.StatusCode] = {
     BadRequestError: grpc.StatusCode.INVALID_ARGUMENT,
     NotFoundError: grpc.StatusCode.NOT_FOUND,
     FrontierError: grpc.StatusCode.RESOURCE_EXHAUSTED,
+    LateWriteError: grpc.StatusCode.ABORTED,
     RedisOutageError: grpc.StatusCode.UNAVAILABLE,
     ConnectionAbortedError: grpc.StatusCode.UNAVAILABLE,
 }
@@ -114,6 +116,9 @@ def _handler(name: str, answer: Callable[..., Any], generation: ServerGeneration
             gc.collect(1)  # gRPC leaves a cycle behind each call, and megabytes would pile up.
         headers = dict(context.invocation_metadata())
         generation.require(headers.get(wire.GENERATION_HEADER) or generation.current())
+        if name in wire.CALLS_WITH_DEADLINE:
+            DEADLINE.set(wire.read_deadline(headers.get(wire.DEADLINE_HEADER, "")))
+            require_in_time()
         if method.request is not pb.GetParams:
             return answer(request)
         return answer(request, headers.get(wire.HOLDER, b"").decode(errors="replace"))

@@ -14,6 +14,7 @@ from frontier_client.grpc.wire import crawl_or_default
 from frontier_client.interface import OperatorBlock, StoredUrl
 from frontier_server.grpc.generation import ServerGeneration
 from frontier_server.store import FrontierStore, QueueInfo
+from topology import clock
 from topology.metrics import Counter
 
 DEFAULT_LEASE_S = 30
@@ -110,6 +111,7 @@ class FrontierService:
             wire.OUR_SERVER: wire.WITH_OPERATOR_BLOCKS,
             wire.IDENTITY: self._store.identity,
             wire.GENERATION: int(self._generation.current()),
+            wire.STEADY_MS: int(clock.now() * 1000),
             wire.NOW_MS: self._wire_ms(self._store.clock()),
         }
         return pb.Stats(

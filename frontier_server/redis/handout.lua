@@ -154,6 +154,8 @@ if call('GET', prefix .. 'format') ~= format then return redis.error_reply('LOST
 local server = ARGV[5]
 local writes = tonumber(call('HGET', name('writes'), server)) or 0
 if writes < tonumber(ARGV[6]) then return redis.error_reply('REWOUND frontier') end
+-- The write's client may be on another server by now, and have written something newer.
+if system_time > (tonumber(ARGV[8]) or math.huge) then return redis.error_reply('LATE write') end
 local result = operations[operation](cmsgpack.unpack(ARGV[4]))
 save()
 if wrote then
@@ -162,4 +164,4 @@ if wrote then
         call('HSET', name('clock'), 'skew', system_time - now, 'written_at', now)
     end
 end
-return {writes, cmsgpack.pack(result)}
+return {writes, cmsgpack.pack(result), system_time}

@@ -12,12 +12,15 @@ import msgspec
 
 from crawlkit.extras import require
 from frontier_client import FrontierError
+from frontier_server.deadlines import DEADLINE, LateWriteError
 from frontier_server.settings import RedisFrontierSettings
+from topology import clock
 
 FORMAT_VERSION = 1
 TIMEOUT_S = 10.0
 CHECK_EVERY_S = 1.0
 _PARTS = ("queues.lua", "urls.lua", "handout.lua")
+_WITH_DEADLINE = ("take", "update", "release", "configure", "set_operator_block")
 
 
 class RedisOutageError(FrontierError):
@@ -36,6 +39,7 @@ class RedisScript:
         self._requires_aof = settings.requires_aof
         self._writer, self._writes = secrets.token_hex(8), 0
         self._check_at = math.inf
+        self._ahead_s = math.inf  # How far Redis's clock is ahead of `clock.now`, at least.
         try:
             # No retry: a hand-out whose answer was lost must not be made again unasked.
             self._redis: Any = Redis.from_url(
@@ -120,8 +124,11 @@ class RedisScript:
             packed = msgspec.msgpack.encode(arguments)
             given: list[Any] = [FORMAT_VERSION, operation, "" if now is None else now, packed]
             given += [self._writer, self._writes, "exact" if exact else ""]
+            deadline = DEADLINE.get() + self._ahead_s if operation in _WITH_DEADLINE else math.inf
+            given.append(int(deadline * 1000) if deadline < math.inf else "")
             answer: bytes
-            self._writes, answer = self._script([self._prefix], given)
+            self._writes, answer, redis_ms = self._script([self._prefix], given)
+            self._ahead_s = redis_ms / 1000 - clock.now()
         return answer
 
     @contextlib.contextmanager
@@ -138,6 +145,8 @@ class RedisScript:
                 "the Redis at frontier.redis.url does not answer, or is still loading."
             ) from None
         except exceptions.RedisError as error:
+            if str(error).startswith("LATE"):
+                raise LateWriteError from None
             if str(error).startswith("REWOUND"):
                 self.rollbacks += 1
                 self._writer, self._writes = secrets.token_hex(8), 0

@@ -11,6 +11,7 @@ from fluxcrawl.crawling.saved_settings import read_folder_config
 from frontier_client import FrontierError
 from frontier_client.grpc import wire
 from frontier_client.grpc.nodes import FrontierNodes
+from frontier_client.settings import ConnectionSettings
 from frontier_server.access import FrontierSettings
 from topology.settings import Settings
 
@@ -22,7 +23,11 @@ def read_client_config(
     config = read_folder_config(folder, args.conf, args.overrides, [FrontierSettings, *more])
     options = {"urlfrontier.address": args.address, "urlfrontier.crawlid": args.crawl_id}
     given = {key: value for key, value in options.items() if value}
-    return {key: value for key, value in config.items() if key.lower() not in given} | given
+    replaced = set(given)
+    named = ConnectionSettings.read(config)
+    if args.address and any(named.address) and set(args.address) != set(named.addresses):
+        replaced.add("urlfrontier.fallback.addresses")  # They stand in for another server.
+    return {key: value for key, value in config.items() if key.lower() not in replaced} | given
 
 
 async def sample_on_servers(
