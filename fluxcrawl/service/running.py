@@ -15,7 +15,7 @@ from flux.loading.building import build
 from flux.loading.document import FluxDocument
 from fluxcrawl.cli import logs
 from fluxcrawl.errors import CommandError
-from fluxcrawl.service.nodes.heartbeats import HeartbeatSender, Role
+from fluxcrawl.service.nodes.heartbeats import Heartbeat, HeartbeatSender, Role, new_node_id
 from fluxcrawl.service.nodes.rates import RateMeter
 from fluxcrawl.service.state.backends import make_state_store
 from fluxcrawl.service.state.store import StateStore, StateUnavailableError
@@ -53,6 +53,7 @@ class _Node:
     def __init__(self, document: FluxDocument, roles: Collection[Role]) -> None:
         self.started = False
         self._document, self._roles = document, roles
+        self._id = new_node_id()
         self._topology = build(document)
         self._stopping = asyncio.Event()
         self._stack = contextlib.AsyncExitStack()
@@ -73,10 +74,10 @@ class _Node:
             if "worker" in self._roles:
                 document = cluster.for_workers(self._document) if cluster else self._document
                 self._supervisor = Supervisor(functools.partial(wiring.build, document))
-            heartbeats = self._heartbeats(store)
-            await self._stack.enter_async_context(heartbeats.beating())
+            leads = await self._leadership(store, cluster)
+            await self._stack.enter_async_context(self._heartbeats(store, leads).beating())
             if "coordinator" in self._roles:
-                await self._coordinate(store, heartbeats.leads, cluster)
+                await self._coordinate(store, leads, cluster)
             else:
                 logs.say(f"Working for {self._document.name} on {', '.join(on_kafka)}.")
             self.started = True
@@ -103,15 +104,28 @@ class _Node:
         await node.join()
         return node
 
-    def _heartbeats(self, store: StateStore) -> HeartbeatSender:
+    async def _leadership(
+        self, store: StateStore, cluster: "ClusterNode | None"
+    ) -> Callable[[], bool]:
+        """Returns what tells whether this node leads."""
+        is_coordinator = "coordinator" in self._roles
+        if not cluster:  # The folder's lock keeps out other nodes, so any that is listed is dead.
+            for earlier in list(store.all(Heartbeat)):
+                await store.delete(Heartbeat, earlier)
+        elif is_coordinator:
+            return await cluster.stand_for_leader(self._id)
+        return lambda: is_coordinator
+
+    def _heartbeats(self, store: StateStore, leads: Callable[[], bool]) -> HeartbeatSender:
         settings, supervisor = self._topology.settings, self._supervisor
         meter = RateMeter(self._topology, settings.workers if supervisor else 0)
         return HeartbeatSender(
             store,
+            self._id,
             self._roles,
             lambda: meter.read(supervisor.metrics() if supervisor else {}, time.monotonic()),
+            leads,
             session_s=settings.kafka.session_s,
-            alone=not settings.kafka.brokers,
         )
 
     async def _coordinate(

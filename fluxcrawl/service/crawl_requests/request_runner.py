@@ -84,9 +84,13 @@ class RequestRunner:
         return request if is_due and self._coordinator.leads() else None
 
     async def _record(self, before: CrawlRequest, after: CrawlRequest) -> None:
-        """Stores a step's outcome, unless another leader has changed the request meanwhile."""
+        """Stores a step's outcome, unless another leader has changed the request meanwhile.
+
+        This node need not lead any more. The lead lapses whenever a coordinator joins, and a
+        notification that was sent just then must not be sent again.
+        """
         await self._store.sync()
-        if self._store.get(CrawlRequest, before.id) == before and self._coordinator.leads():
+        if self._store.get(CrawlRequest, before.id) == before:
             await self._store.put(after)
 
     async def _settle(self, request: CrawlRequest) -> None:

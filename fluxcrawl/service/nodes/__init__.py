@@ -1,4 +1,4 @@
-"""The nodes of a service: which are alive, which coordinator leads, and how busy they are.
+"""The nodes of a service: which are alive, and how busy they are.
 
 Start at `heartbeats`. Each heartbeat carries the figures of `rates`. From those, `listing` and
 `bottleneck` make what the API shows.

@@ -1,9 +1,11 @@
 """What a node does, besides its roles, because it is part of a cluster."""
 
 import contextlib
+from collections.abc import Callable
 
 from flux.loading.document import FluxDocument
 from fluxcrawl.service.replication import housekeeping, topics
+from fluxcrawl.service.replication.leadership import Leadership
 from fluxcrawl.service.replication.page_publisher import with_page_publisher
 from fluxcrawl.service.replication.replicator import Replicator
 from fluxcrawl.service.state.folder import ServiceFolder
@@ -30,6 +32,12 @@ class ClusterNode:
         await self._stack.enter_async_context(
             housekeeping.removing_deleted_jobs(self._folder, self._store)
         )
+
+    async def stand_for_leader(self, node_id: str) -> Callable[[], bool]:
+        """Join the coordinators' group. Returns what tells whether this node leads."""
+        leadership = Leadership(self._topology, node_id)
+        await self._stack.enter_async_context(leadership.standing())
+        return leadership.leads
 
     def for_workers(self, document: FluxDocument) -> FluxDocument:
         return with_page_publisher(

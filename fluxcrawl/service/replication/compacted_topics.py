@@ -39,7 +39,8 @@ def _own_cancellations_only() -> Iterator[None]:
 
 
 @contextlib.asynccontextmanager
-async def _bounded(topic: str) -> AsyncIterator[None]:
+async def bounded(topic: str) -> AsyncIterator[None]:
+    """Whatever keeps the calls inside from ending in time raises `StateUnavailableError`."""
     try:
         async with asyncio.timeout(PATIENCE_S):
             with _own_cancellations_only():
@@ -53,7 +54,7 @@ def _options(settings: KafkaSettings) -> dict[str, Any]:
     return settings.client_options() | {"request_timeout_ms": int(PATIENCE_S * 1000)}
 
 
-async def _stop(client: Any) -> None:
+async def stop_client(client: Any) -> None:
     """Without a broker, aiokafka's `stop` may wait for long, or raise a stray CancelledError."""
     await asyncio.gather(asyncio.wait_for(client.stop(), 2), return_exceptions=True)
 
@@ -70,25 +71,25 @@ class LogWriter:
         )
 
     async def open(self) -> None:
-        async with _bounded(self._topic):
+        async with bounded(self._topic):
             await self._producer.start()
 
     async def close(self) -> None:
-        await _stop(self._producer)
+        await stop_client(self._producer)
 
     async def append(self, records: Iterable[Record]) -> None:
         """Writes records. When it returns, all in-sync replicas have them."""
         headers, receipts = [(_FORMAT, b"%d" % FORMAT_VERSION)], []
         try:
             for key, value in records:
-                async with _bounded(self._topic):
+                async with bounded(self._topic):
                     receipts.append(
                         await self._producer.send(
                             self._topic, value, key.encode(), partition=0, headers=headers
                         )
                     )
             for receipt in receipts:
-                async with _bounded(self._topic):
+                async with bounded(self._topic):
                     await receipt
         finally:
             for receipt in receipts:
@@ -119,7 +120,7 @@ class LogReader:
         self._following: asyncio.Task[None] | None = None
 
     async def open(self, position: int = 0) -> None:
-        async with _bounded(self._topic):
+        async with bounded(self._topic):
             await self._consumer.start()
             await self._prober.start()
             self.position = position if position <= await self._latest_end() else 0
@@ -131,11 +132,11 @@ class LogReader:
         if self._following:
             self._following.cancel()
             await asyncio.wait([self._following])
-        await asyncio.gather(_stop(self._consumer), _stop(self._prober))
+        await asyncio.gather(stop_client(self._consumer), stop_client(self._prober))
 
     async def catch_up(self) -> None:
         """Wait until all that anyone had appended before this call is absorbed."""
-        async with _bounded(self._topic):
+        async with bounded(self._topic):
             end = await self._latest_end()
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(PATIENCE_S):

@@ -147,7 +147,12 @@ def test_a_slow_store_shows_as_a_backlog_until_it_has_caught_up():
 def test_the_leader_forgets_nodes_that_are_long_dead_and_signs_off_itself():
     store = store_of(beat("long dead", FORGOTTEN_S + 1), beat("just dead", 100))
     heart = HeartbeatSender(
-        store, ["coordinator"], lambda: (NodeLoad(), TopologyRates()), session_s=2, alone=False
+        store,
+        "own",
+        ["coordinator"],
+        lambda: (NodeLoad(), TopologyRates()),
+        lambda: True,
+        session_s=2,
     )
 
     async def scenario():
@@ -158,4 +163,3 @@ def test_the_leader_forgets_nodes_that_are_long_dead_and_signs_off_itself():
     asyncio.run(scenario())
 
     assert list(store.all(Heartbeat)) == ["just dead"]
-    assert not heart.leads()

@@ -46,7 +46,7 @@ def nodes(cluster):
         yield Nodes(cluster, cleanup)
 
 
-def roll_call(api):
+def node_states(api):
     return [(*node["roles"], node["alive"], node["leader"]) for node in api.items("/nodes")]
 
 
@@ -82,7 +82,7 @@ def test_a_job_outlives_the_leading_coordinator_and_takes_on_workers(web, cluste
     assert rows[huge.url()]["text"].startswith(words)
     assert {path for site in sites for path in site.repeats()} <= {"/robots.txt"}
     assert all((cluster.out / name / "jobs" / job / "warc").exists() for name in ("early", "late"))
-    assert roll_call(second.api) == [
+    assert node_states(second.api) == [
         *[("worker", True, False)] * 2,
         ("coordinator", True, True),
         ("coordinator", False, False),
@@ -148,7 +148,7 @@ def test_a_topic_that_would_drop_jobs_is_refused(cluster, nodes, broker):
 
 
 @contextlib.asynccontextmanager
-async def open_board(name, broker):
+async def open_state_store(name, broker):
     store = make_state_store(name, {"topology.kafka.brokers": broker.address})
     await store.open()
     try:
@@ -157,9 +157,9 @@ async def open_board(name, broker):
         await store.close()
 
 
-def test_the_board_skips_a_strangers_record_and_stops_at_a_later_format(broker):
+def test_the_state_store_skips_a_strangers_record_and_stops_at_a_later_format(broker):
     async def scenario():
-        async with open_board("formats", broker) as store:
+        async with open_state_store("formats", broker) as store:
             await asyncio.to_thread(produce, broker, "fluxcrawl.formats.jobs", b"junk")
             await store.put(Note(id="a"))
             async with AIOKafkaProducer(bootstrap_servers=broker.address) as producer:
@@ -172,9 +172,9 @@ def test_the_board_skips_a_strangers_record_and_stops_at_a_later_format(broker):
     asyncio.run(scenario())
 
 
-def test_the_board_gives_up_on_a_frozen_broker_and_goes_on_afterwards(broker):
+def test_the_state_store_gives_up_on_a_frozen_broker_and_goes_on_afterwards(broker):
     async def scenario():
-        async with open_board("outage", broker) as store, asyncio.timeout(90):
+        async with open_state_store("outage", broker) as store, asyncio.timeout(90):
             broker.freeze()
             try:
                 calls = store.sync(), store.sync(), store.put(Note(id="perhaps"))
