@@ -1,7 +1,7 @@
 """Where a frontier's URLs are stored, and the two ways to reach them.
 
-Start with `store.py`, the interface that the back ends `sqlite/` and `redis/` implement.
-`embedded.py` offers the SQLite one inside the crawler's process, and `grpc/` offers either to other
+Start with `store.py`, the interface that `sqlite/`, `redis/` and `postgres/` implement.
+`embedded.py` offers the SQLite one inside the crawler's process, and `grpc/` offers any to other
 processes; only that loads grpc. Components get their frontier from `access.py`.
 """
 

@@ -1,41 +1,78 @@
-"""Where a server keeps its frontier: in a directory of its own, or in a Redis that it shares."""
+"""Where a server keeps its frontier: in a directory of its own, or in a database that it shares."""
 
 import contextlib
 import logging
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
+from crawlkit.extras import require
 from frontier_client import FrontierStats
 from frontier_server.lock import locked
 from frontier_server.redis.store import RedisFrontierStore
-from frontier_server.settings import RedisFrontierSettings
+from frontier_server.settings import PostgresFrontierSettings, RedisFrontierSettings
 from frontier_server.sqlite.store import SqliteFrontierStore
 from frontier_server.store import FrontierStore
 
-StoreLocation: TypeAlias = Path | RedisFrontierSettings
+if TYPE_CHECKING:
+    from frontier_server.postgres.store import PostgresFrontierStore
+
+StoreLocation: TypeAlias = Path | RedisFrontierSettings | PostgresFrontierSettings
 
 log = logging.getLogger("frontier_server")
 
 
 @contextlib.contextmanager
 def open_store(location: StoreLocation) -> Iterator[FrontierStore]:
+    """Open a frontier for writing, and create it if there is none."""
     if isinstance(location, Path):
         with locked(location), SqliteFrontierStore(location, sync=True) as store:
             yield store
-        return
-    with RedisFrontierStore(location) as shared:
-        shared.script.require_safe_settings()
-        shared.claim()
-        for risk in shared.script.risks():
-            log.warning(risk)
-        yield shared
+    elif isinstance(location, RedisFrontierSettings):
+        with RedisFrontierStore(location) as redis:
+            redis.script.require_safe_settings()
+            redis.claim()
+            for risk in redis.script.risks():
+                log.warning(risk)
+            yield redis
+    else:
+        with _postgres(location) as postgres:
+            postgres.claim()
+            for risk in postgres.database.risks():
+                log.warning(risk)
+            yield postgres
+
+
+@contextlib.contextmanager
+def read_store(location: StoreLocation) -> Iterator[FrontierStore]:
+    """Open a frontier for reading, on a connection of its own. It may be in use."""
+    if isinstance(location, Path):
+        with SqliteFrontierStore(location, read_only=True) as store:
+            yield store
+    elif isinstance(location, RedisFrontierSettings):
+        with RedisFrontierStore(location) as redis:
+            yield redis
+    else:
+        with _postgres(location) as postgres:
+            postgres.join()
+            yield postgres
 
 
 def stats_of(location: StoreLocation) -> FrontierStats:
-    """Count the frontier's URLs on a new connection, so that any thread may call this."""
+    """Count the frontier's URLs. Any thread may call this."""
+    with read_store(location) as store:
+        return store.stats()
+
+
+def describe(location: StoreLocation) -> str:
+    """A name for messages. A URL may hold a password, so it is never shown."""
     if isinstance(location, Path):
-        with SqliteFrontierStore(location, read_only=True) as store:
-            return store.stats()
-    with RedisFrontierStore(location) as shared:
-        return shared.stats()
+        return str(location)
+    return "Redis" if isinstance(location, RedisFrontierSettings) else "PostgreSQL"
+
+
+def _postgres(settings: PostgresFrontierSettings) -> "PostgresFrontierStore":
+    require("psycopg", "postgres", "a frontier in PostgreSQL")
+    from frontier_server.postgres.store import PostgresFrontierStore
+
+    return PostgresFrontierStore(settings)

@@ -1,5 +1,6 @@
 """The settings of `fluxcrawl frontier serve`."""
 
+import re
 from collections.abc import Iterator
 from typing import Annotated, Any
 
@@ -9,6 +10,8 @@ from frontier_client.grpc import tls_files
 from frontier_server.store import Policy
 from topology.settings import Problem, Settings, group, setting
 
+REDIS_SCHEMES = ("redis://", "rediss://", "unix://")
+POSTGRES_SCHEMES = ("postgresql://", "postgres://")
 _MOST = 2**31 - 1
 
 
@@ -104,9 +107,32 @@ class RedisFrontierSettings(Settings):
     )
 
     def problems(self) -> Iterator[Problem]:
-        if self.url is not None and not self.url.startswith(("redis://", "rediss://", "unix://")):
+        if self.url is not None and not self.url.startswith(REDIS_SCHEMES):
             message = "frontier.redis.url must be a URL such as redis://localhost:6379."
             yield Problem(message, key="frontier.redis.url")
+
+
+class PostgresFrontierSettings(Settings):
+    url: str | None = setting(
+        "frontier.postgres.url",
+        None,
+        "Keep a server's frontier in this PostgreSQL, as in "
+        "`postgresql://USER:PASSWORD@HOST,STANDBY/DATABASE`.",
+        secret=True,
+    )
+    schema: str = setting(
+        "frontier.postgres.schema",
+        "fluxcrawl_frontier",
+        "The schema of its tables. Servers with the same schema share one frontier.",
+    )
+
+    def problems(self) -> Iterator[Problem]:
+        if self.url is not None and not self.url.startswith(POSTGRES_SCHEMES):
+            message = "frontier.postgres.url must be a URL such as postgresql://localhost/crawl."
+            yield Problem(message, key="frontier.postgres.url")
+        if not re.fullmatch(r"\w{1,63}", self.schema, re.ASCII):
+            message = "frontier.postgres.schema must be 1 to 63 letters, digits and underscores."
+            yield Problem(message, key="frontier.postgres.schema")
 
 
 class ServerSettings(Settings):
@@ -118,6 +144,12 @@ class ServerSettings(Settings):
     queue_policies: QueuePolicySettings = group(QueuePolicySettings)
     tls: ServerTlsSettings = group(ServerTlsSettings)
     redis: RedisFrontierSettings = group(RedisFrontierSettings)
+    postgres: PostgresFrontierSettings = group(PostgresFrontierSettings)
+
+    @property
+    def shared_stores(self) -> list[RedisFrontierSettings | PostgresFrontierSettings]:
+        """Those that are given a URL. A server needs either one of them or a directory."""
+        return [store for store in (self.redis, self.postgres) if store.url]
 
 
 def _policy(entry: Any) -> Policy:

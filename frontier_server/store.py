@@ -1,4 +1,4 @@
-"""What a frontier server needs from a back end. `sqlite/` and `redis/` implement it."""
+"""What a server needs from a back end. `sqlite/`, `redis/` and `postgres/` implement it."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -7,8 +7,12 @@ from typing import Protocol, Self
 
 import msgspec
 
-from frontier_client import FrontierStats, FrontierUrl, KnownUrl
+from frontier_client import FrontierError, FrontierStats, FrontierUrl, KnownUrl
 from frontier_client.interface import OperatorBlock, StoredUrl
+
+
+class StoreOutageError(FrontierError):
+    """The store cannot be used for now. Clients are told that the frontier is down, and wait."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,7 @@ class FrontierStore(Protocol):
 
     @property
     def rollbacks(self) -> int:
-        """How often the store was found to have lost its latest writes while it was open."""
+        """How often the store may have lost its latest writes while it was open."""
 
     def __enter__(self) -> Self:
         return self

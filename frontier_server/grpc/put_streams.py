@@ -42,6 +42,7 @@ class PutHandler:
         self._urls: list[Url] = []
         self._group: list[tuple[int, asyncio.Future[list[Status]]]] = []
         self._deadline = math.inf
+        self._group_generation = ""
         self._timer: asyncio.TimerHandle | None = None
         self._readers: set[asyncio.Task[None]] = set()
         self._logged_at = -math.inf
@@ -109,6 +110,8 @@ class PutHandler:
             stored.set_result([pb.AckMessage.FAIL] * len(urls))
             return stored
         self._deadline = min(self._deadline, deadline)
+        if not self._group:
+            self._group_generation = self._generation.current()
         self._urls += urls
         self._group.append((len(urls), stored))
         if len(self._urls) >= FULL_GROUP:
@@ -134,6 +137,9 @@ class PutHandler:
                 stored.set_result(own)
 
     def _stored(self, urls: list[Url]) -> list[Status]:
+        if self._group_generation != self._generation.current():
+            # The store has gone back since they came, and may lack the writes that they follow.
+            return [pb.AckMessage.FAIL] * len(urls)
         began = time.monotonic()
         accepted: list[bool] = []
         try:

@@ -20,8 +20,8 @@ from frontier_server.deadlines import DEADLINE, LateWriteError, require_in_time
 from frontier_server.grpc.generation import ServerGeneration
 from frontier_server.grpc.put_streams import PutHandler
 from frontier_server.grpc.service import BadRequestError, FrontierService, NotFoundError
-from frontier_server.redis.script import RedisOutageError
 from frontier_server.settings import ServerSettings, ServerTlsSettings
+from frontier_server.store import StoreOutageError
 from topology.metrics import REGISTRY, Counter, Gauge, Snapshot, total
 
 __all__ = ["ServerSettings", "metrics", "serving"]
@@ -42,7 +42,7 @@ _CODES: dict[type[Exception], grpc.StatusCode] = {
     NotFoundError: grpc.StatusCode.NOT_FOUND,
     FrontierError: grpc.StatusCode.RESOURCE_EXHAUSTED,
     LateWriteError: grpc.StatusCode.ABORTED,
-    RedisOutageError: grpc.StatusCode.UNAVAILABLE,
+    StoreOutageError: grpc.StatusCode.UNAVAILABLE,
     ConnectionAbortedError: grpc.StatusCode.UNAVAILABLE,
 }
 
@@ -79,7 +79,7 @@ async def serving(
 
 def metrics(location: StoreLocation) -> Snapshot:
     """This process's metrics and the frontier's size. Any thread may call it."""
-    with contextlib.suppress(RedisOutageError):  # The last figures stand.
+    with contextlib.suppress(StoreOutageError):  # The last figures stand.
         stats = stats_of(location)
         for state in ("scheduled", "leased", "completed"):
             URLS.set(getattr(stats, state), state)

@@ -14,6 +14,7 @@ from crawlkit.extras import require
 from frontier_client import FrontierError
 from frontier_server.deadlines import DEADLINE, LateWriteError
 from frontier_server.settings import RedisFrontierSettings
+from frontier_server.store import StoreOutageError
 from topology import clock
 
 FORMAT_VERSION = 1
@@ -21,10 +22,6 @@ TIMEOUT_S = 10.0
 CHECK_EVERY_S = 1.0
 _PARTS = ("queues.lua", "urls.lua", "handout.lua")
 _WITH_DEADLINE = ("take", "update", "release", "configure", "set_operator_block")
-
-
-class RedisOutageError(FrontierError):
-    """Redis cannot be used for now. Clients are told that the frontier is down, and wait."""
 
 
 class RedisScript:
@@ -82,12 +79,12 @@ class RedisScript:
                 found = {}
         # The other policies evict only keys that expire, and ours never do.
         if found.get("maxmemory_policy", "").startswith("allkeys"):
-            raise RedisOutageError(
+            raise StoreOutageError(
                 "Redis may evict keys, which would corrupt the frontier. "
                 "Give it `--maxmemory-policy noeviction`."
             )
         if self._requires_aof and found.get("aof_enabled") == 0:
-            raise RedisOutageError(
+            raise StoreOutageError(
                 "Redis keeps no append-only file, so a restart would lose the crawl. "
                 "Give it `--appendonly yes --appendfsync always`. If it keeps its data in "
                 "another way, set frontier.redis.require.aof to false."
@@ -138,10 +135,10 @@ class RedisScript:
         try:
             yield
         except exceptions.AuthenticationError:
-            raise RedisOutageError("Redis refuses the password in frontier.redis.url.") from None
+            raise StoreOutageError("Redis refuses the password in frontier.redis.url.") from None
         except (exceptions.ConnectionError, exceptions.TimeoutError):
             # Not the driver's words: with a stray `/` or `#`, the "host" is part of the password.
-            raise RedisOutageError(
+            raise StoreOutageError(
                 "the Redis at frontier.redis.url does not answer, or is still loading."
             ) from None
         except exceptions.RedisError as error:
@@ -150,10 +147,10 @@ class RedisScript:
             if str(error).startswith("REWOUND"):
                 self.rollbacks += 1
                 self._writer, self._writes = secrets.token_hex(8), 0
-                raise RedisOutageError("Redis has come back without its latest writes.") from None
+                raise StoreOutageError("Redis has come back without its latest writes.") from None
             if str(error).startswith("LOST"):
-                raise RedisOutageError(
+                raise StoreOutageError(
                     "Redis no longer has the frontier. Restore its data, or restart the frontier "
                     "server to begin an empty one."
                 ) from None
-            raise RedisOutageError(f"Redis answered: {str(error).rstrip('.')}.") from None
+            raise StoreOutageError(f"Redis answered: {str(error).rstrip('.')}.") from None

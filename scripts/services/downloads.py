@@ -117,9 +117,13 @@ class Program:
     """One that the system's own package manager installs."""
 
     name: str
+    folders: str = ""
+    """A pattern of folders to look in besides the PATH."""
 
     def path(self) -> Path | None:
-        return Path(found) if (found := shutil.which(self.name)) else None
+        more = sorted(Path("/").glob(self.folders), reverse=True) if self.folders else []
+        search = os.pathsep.join([*os.get_exec_path(), *map(str, more)])
+        return Path(found) if (found := shutil.which(self.name, path=search)) else None
 
     def fetch(self) -> str:
         return str(self.path() or f"left out, as {self.name} is not installed.")
@@ -131,6 +135,7 @@ DOWNLOADS: dict[str, Jar | Classpath | Conda | Program] = {
     "urlfrontier-old": Jar("urlfrontier-service", ("2.5", "2.4"), "URLFRONTIER_OLD_JAR"),
     "urlfrontier-client": Jar("urlfrontier-client", ("2.6", "2.4"), "URLFRONTIER_CLIENT_JAR"),
     "redis": Program("redis-server"),
+    "postgres": Program("postgres", "usr/lib/postgresql/*/bin"),
     "seaweedfs": Conda("seaweedfs", "4.18"),
     "mongodb": Conda("mongodb", "8.0.23"),
     "opensearch": Conda("opensearch", "3.5.0", PUBLIC_CACHE),

@@ -2,7 +2,6 @@
 
 import json
 import os
-import pwd
 import shutil
 import sys
 from pathlib import Path
@@ -11,6 +10,7 @@ from xml.sax.saxutils import escape
 
 from services.downloads import downloaded
 from services.loopback import side_ports
+from services.stores import become_nobody
 
 _SMALL_JVM = ["-Xmx768m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
 _INTERNALS = """
@@ -40,7 +40,7 @@ def run_opensearch(port: int, directory: Path) -> NoReturn:
     (home / "plugins").mkdir(exist_ok=True)
     directory.mkdir(exist_ok=True)
     if os.geteuid() == 0:
-        _become_nobody(directory)
+        become_nobody(directory, "OpenSearch")
     os.chdir(directory)
     config = directory / "config"
     shutil.copytree(home / "config", config, dirs_exist_ok=True)
@@ -65,16 +65,6 @@ def run_opensearch(port: int, directory: Path) -> NoReturn:
     os.environ["OPENSEARCH_JAVA_HOME"] = str(environment / "lib" / "jvm")
     os.environ["OPENSEARCH_JAVA_OPTS"] = "-Xms256m -Xmx512m -XX:TieredStopAtLevel=1"
     os.execv(home / "bin" / "opensearch", [str(home / "bin" / "opensearch")])
-
-
-def _become_nobody(directory: Path) -> None:
-    nobody = pwd.getpwnam("nobody")
-    os.chown(directory, nobody.pw_uid, nobody.pw_gid)
-    os.setgroups([])
-    os.setgid(nobody.pw_gid)
-    os.setuid(nobody.pw_uid)
-    if not os.access(directory, os.W_OK):
-        sys.exit(f"OpenSearch refuses root and runs as nobody, who cannot reach {directory}.")
 
 
 def run_cassandra(port: int, directory: Path) -> NoReturn:

@@ -3,6 +3,8 @@
 import contextlib
 import json
 import os
+import pwd
+import sys
 import time
 import urllib.request
 from pathlib import Path
@@ -12,6 +14,17 @@ from services.downloads import downloaded
 from services.loopback import side_ports
 
 BUCKET, KEY, SECRET = "crawl", "local-key", "local-secret"
+
+
+def become_nobody(directory: Path, server: str) -> None:
+    """Give up root, which some servers refuse, and hand `directory` over."""
+    nobody = pwd.getpwnam("nobody")
+    os.chown(directory, nobody.pw_uid, nobody.pw_gid)
+    os.setgroups([])
+    os.setgid(nobody.pw_gid)
+    os.setuid(nobody.pw_uid)
+    if not os.access(directory, os.W_OK):
+        sys.exit(f"{server} refuses root and runs as nobody, who cannot reach {directory}.")
 
 
 def run_redis(port: int, directory: Path) -> NoReturn:

@@ -6,10 +6,12 @@ from redis import Redis
 
 from frontier_client.grpc.remote import RemoteFrontier
 from frontier_server.grpc.server import ServerSettings, serving
+from frontier_server.postgres.store import PostgresFrontierStore
 from frontier_server.redis.store import RedisFrontierStore
-from frontier_server.settings import RedisFrontierSettings
+from frontier_server.settings import PostgresFrontierSettings, RedisFrontierSettings
 from frontier_server.sqlite.store import SqliteFrontierStore
 from tests.crawlstore.external.servers import service
+from tests.frontier_server.servers import postgres, postgres_url
 
 
 @pytest.fixture(scope="package")
@@ -37,11 +39,37 @@ def open_redis(in_redis):
     return open_redis
 
 
-@pytest.fixture(params=["sqlite", "redis"])
+@pytest.fixture(scope="package")
+def postgres_server():
+    with postgres(fsync="off") as server:  # This one is never killed.
+        yield server
+
+
+@pytest.fixture
+def in_postgres(postgres_server):
+    """The settings of a frontier that is one test's own."""
+    schema = f"t{uuid.uuid4().hex}"
+    return {
+        "frontier.postgres.url": postgres_url(postgres_server),
+        "frontier.postgres.schema": schema,
+    }
+
+
+@pytest.fixture
+def open_postgres(in_postgres):
+    def open_postgres(clock=None):
+        store = PostgresFrontierStore(PostgresFrontierSettings.read(in_postgres), clock)
+        store.claim()
+        return store
+
+    return open_postgres
+
+
+@pytest.fixture(params=["sqlite", "redis", "postgres"])
 def open_store(request, tmp_path):
     """Each call opens the same frontier, with the clock that it is given."""
-    if request.param == "redis":
-        return request.getfixturevalue("open_redis")
+    if request.param != "sqlite":
+        return request.getfixturevalue(f"open_{request.param}")
     return lambda clock: SqliteFrontierStore(tmp_path, clock)
 
 
@@ -57,7 +85,7 @@ def serve(stack, tmp_path_factory):
 
     async def serve(config=None, port=0):
         settings = ServerSettings.read(config or {})
-        place = settings.redis if settings.redis.url else tmp_path_factory.mktemp("frontier")
+        place = next(iter(settings.shared_stores), None) or tmp_path_factory.mktemp("frontier")
         return await stack.enter_async_context(serving(place, "127.0.0.1", port, settings))
 
     return serve

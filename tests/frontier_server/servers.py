@@ -6,17 +6,21 @@ with our_server(tmp_path / "frontier") as server:
     server.start()  # On the same port and directory.
 """
 
+import contextlib
 import os
 import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
 import pytest
 
+from frontier_server.postgres import driver
 from tests.command import FLUXCRAWL, free_port
+from tests.conftest import unavailable
 
 SERVICE = [sys.executable, str(Path(__file__).parents[2] / "scripts" / "service")]
 
@@ -104,9 +108,49 @@ def our_server(directory, *options, batching=True):
 
 def server_on_redis(log, redis_address, *options):
     """`log` is a path, to which `.log` is added."""
+    return _server_on(log, f"frontier.redis.url=redis://{redis_address}", options)
+
+
+@contextlib.contextmanager
+def postgres(primary=None, **settings):
+    """PostgreSQL, once it takes connections. With a `primary`, it is a standby of that."""
+    found = subprocess.run([*SERVICE, "path", "postgres"], capture_output=True, check=False)
+    if found.returncode:
+        unavailable(found.stderr.decode().strip())
+    with tempfile.TemporaryDirectory() as home:
+        Path(home).chmod(0o711)  # Root runs it as nobody, who cannot reach pytest's folders.
+        port, directory = free_port(), Path(home, "postgres")
+        follow = ["--follow", str(primary.port)] if primary else []
+        command = [*SERVICE, "postgres", str(port), directory, *follow]
+        with ServerProcess(command, port, directory) as server:
+            with driver.connect(
+                f"{postgres_url(server)}?target_session_attrs=any", "public"
+            ) as sql:
+                for name, value in settings.items():
+                    sql.execute(f"ALTER SYSTEM SET {name} = {value}")
+                sql.execute("SELECT pg_reload_conf()")
+            try:
+                yield server
+            finally:
+                server.stop(signal.SIGQUIT)
+
+
+def postgres_url(*servers):
+    return f"postgresql://postgres@{','.join(server.address for server in servers)}/postgres"
+
+
+def promote(standby):
+    subprocess.run([*SERVICE, "promote", str(standby.port)], check=True)
+
+
+def server_on_postgres(log, url, *options):
+    """`log` is a path, to which `.log` is added."""
+    return _server_on(log, f"frontier.postgres.url={url}", options)
+
+
+def _server_on(log, store, options):
     port = free_port()
-    command = [*FLUXCRAWL, "frontier", "serve", "--address", f"127.0.0.1:{port}"]
-    command += ["-c", f"frontier.redis.url=redis://{redis_address}"]
+    command = [*FLUXCRAWL, "frontier", "serve", "--address", f"127.0.0.1:{port}", "-c", store]
     return ServerProcess([*command, *options], port, log)
 
 

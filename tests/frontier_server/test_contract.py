@@ -10,7 +10,7 @@ from frontier_client import FrontierStats, FrontierUrl, KnownUrl
 from frontier_server import EmbeddedFrontier
 from tests.frontier_server.servers import java_server
 
-SERVERS = ["ours", "ours without batches", "ours on redis", "java", "old java"]
+SERVERS = ["ours", "ours without batches", "ours on redis", "ours on postgres", "java", "old java"]
 _crawls = itertools.count()
 
 
@@ -29,18 +29,19 @@ def java(kind, tmp_path_factory):
 
 
 @pytest.fixture
-def redis_config(kind, request):
-    return request.getfixturevalue("in_redis") if "redis" in kind else {}
+def store_config(kind, request):
+    _, _, store = kind.partition(" on ")
+    return request.getfixturevalue(f"in_{store}") if store else {}
 
 
 @pytest.fixture
-async def frontier(kind, java, serve, connect, stack, tmp_path, redis_config):
+async def frontier(kind, java, serve, connect, stack, tmp_path, store_config):
     if kind == "embedded":
         frontier = EmbeddedFrontier(tmp_path)
         stack.push_async_callback(frontier.close)
         return frontier
     config = {"frontier.put.discovered.enabled": kind != "ours without batches"}
-    config |= redis_config
+    config |= store_config
     frontier = connect(java.address if java else await serve(config))
     for crawl in await frontier.crawls():
         await frontier.delete_crawl(crawl)

@@ -1,7 +1,6 @@
 """What only the frontier in Redis can do, or get wrong."""
 
 import contextlib
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from redis import Redis
@@ -13,7 +12,7 @@ from frontier_server.settings import RedisFrontierSettings
 from tests.command import FAST, Running, fetched, fluxcrawl, free_port, settings
 from tests.crawlstore.external.servers import service
 from tests.frontier_server.servers import server_on_redis
-from tests.frontier_server.test_store import Clock, complete, crowd, take, urls
+from tests.frontier_server.test_store import Clock, crowd, take, urls
 from tests.gate import Gate
 from tests.web import page
 
@@ -22,26 +21,6 @@ from tests.web import page
 def redis(redis_server):
     with Redis(*redis_server.address.split(":")) as client:
         yield client
-
-
-def test_servers_that_share_a_frontier_never_take_in_or_hand_out_a_url_twice(open_redis):
-    found = urls("abcde", 100)
-
-    def work(_):
-        new, taken = 0, []
-        with open_redis() as store:
-            for start in range(0, len(found), 5):
-                new += sum(store.discover(found[start : start + 5]))
-                taken += (some := take(store, 2, 3))
-                complete(store, some)
-            while some := take(store):
-                taken += some
-        return new, [url.url for url in taken]
-
-    with ThreadPoolExecutor(3) as pool:
-        new, taken = zip(*pool.map(work, range(3)), strict=True)
-    assert sum(new) == len(found)
-    assert sorted(url for share in taken for url in share) == sorted(url.url for url in found)
 
 
 def test_a_wrong_or_stale_filter_neither_loses_nor_repeats_a_url(open_redis):

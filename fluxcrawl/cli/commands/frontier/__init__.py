@@ -23,9 +23,7 @@ def register(commands: options.Commands) -> None:
     actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
 
     serve = _action(actions, "serve", "offer a frontier over gRPC")
-    serve.add_argument(
-        "--dir", type=Path, help="where it is kept, unless frontier.redis.url is set"
-    )
+    serve.add_argument("--dir", type=Path, help="where it is kept, if not in PostgreSQL or Redis")
     serve.add_argument(
         "--address",
         type=_place,

@@ -9,7 +9,7 @@ from argparse import Namespace
 
 from flux.validation.validator import read_config
 from fluxcrawl.errors import CommandError, UsageError
-from frontier_server.backends import StoreLocation
+from frontier_server.backends import StoreLocation, describe
 from frontier_server.grpc.server import ServerSettings, metrics, serving
 from topology.config import EngineSettings
 from topology.runtime.metrics_server import serve_metrics
@@ -21,13 +21,17 @@ def serve(args: Namespace) -> None:
     config = read_config(args.conf, args.overrides, [ServerSettings, EngineSettings])
     metrics_address = EngineSettings.read(config).metrics_address
     settings = ServerSettings.read(config)
-    if bool(args.dir) == bool(settings.redis.url):
-        raise UsageError("give either --dir DIR or -c frontier.redis.url=redis://HOST:PORT.")
+    locations = [*settings.shared_stores, *([args.dir] if args.dir else [])]
+    if len(locations) != 1:
+        raise UsageError(
+            "give either --dir DIR, or -c frontier.postgres.url=postgresql://HOST/DATABASE, "
+            "or -c frontier.redis.url=redis://HOST:PORT."
+        )
     try:
         from uvloop import run
     except ImportError:
         from asyncio import run  # type: ignore[assignment]
-    run(_until_stopped(args.dir or settings.redis, args.address, settings, metrics_address))
+    run(_until_stopped(locations[0], args.address, settings, metrics_address))
 
 
 async def _until_stopped(
@@ -50,10 +54,6 @@ async def _until_stopped(
         # A group of puts is thousands of short-lived objects: keep the collector off them.
         gc.freeze()
         gc.set_threshold(50_000)
-        log.info(
-            "Serving the frontier in %s at %s.",
-            "Redis" if settings.redis.url else location,
-            address,
-        )
+        log.info("Serving the frontier in %s at %s.", describe(location), address)
         await stop.wait()
     log.info("The frontier has stopped.")

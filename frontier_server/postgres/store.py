@@ -1,0 +1,304 @@
+"""The frontier's operations on PostgreSQL, each as one statement."""
+
+import contextlib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from crawlkit.metadata import PRIORITY
+from frontier_client import FrontierStats, FrontierUrl, KnownUrl
+from frontier_client.interface import OperatorBlock, StoredUrl
+from frontier_server.encoding import (
+    UNLIMITED,
+    holder_hash,
+    pack,
+    priority_of,
+    to_ms,
+    to_seconds,
+    unpack,
+    url_hash,
+)
+from frontier_server.postgres.arrays import PackedArray, bigints, byteas
+from frontier_server.postgres.database import PostgresDatabase, Row
+from frontier_server.settings import PostgresFrontierSettings
+from frontier_server.store import FrontierStore, Policy, QueueInfo
+
+_PAGE = 500
+_LONGEST_KEY = 500
+"""In characters. An index entry must fit into a third of a page."""
+_MOST_QUEUES = 2**31
+_LOWEST_HASH = -(2**63)
+
+_QUEUE = "FROM queues WHERE crawl = crawl_number(%s) AND key = %s"
+_URLS = f"""SELECT url, metadata, CASE WHEN raised THEN priority END, due, created, arrival, hash
+            FROM urls WHERE queue = (SELECT id {_QUEUE})"""
+_IN_CRAWL = "crawl = coalesce(crawl_number(%s), crawl)"
+
+
+class PostgresFrontierStore(FrontierStore):
+    """A frontier in one schema of a database. Call `claim` or `join` first."""
+
+    def __init__(
+        self, settings: PostgresFrontierSettings, clock: Callable[[], float] | None = None
+    ) -> None:
+        self.database = PostgresDatabase(settings, clock)
+        self.clock = self.database.clock
+        self.identity = 0
+        self._budget = UNLIMITED
+        self._policies: Mapping[str, Policy] | None = None
+        self._policies_rollbacks = 0
+
+    def close(self) -> None:
+        self.database.close()
+
+    def claim(self) -> None:
+        """Create the frontier if there is none, and make it ready for writing."""
+        self.database.claim()
+        self.identity = self.database.identity
+
+    def join(self) -> None:
+        """Open the frontier for reading, and change nothing."""
+        self.database.join()
+        self.identity = self.database.identity
+
+    @property
+    def rollbacks(self) -> int:
+        return self.database.rollbacks
+
+    def transaction(self) -> contextlib.AbstractContextManager[None]:
+        """Does nothing, since each write is atomic by itself and safe to repeat."""
+        return contextlib.nullcontext()
+
+    def take(
+        self,
+        *,
+        max_queues: int,
+        max_per_queue: int,
+        lease_s: float,
+        crawl_id: str | None = None,
+        key: str | None = None,
+        holder: str = "",
+        max_urls: int = 0,
+    ) -> list[FrontierUrl]:
+        if self._policies is not None and self._policies_rollbacks != self.rollbacks:
+            self.set_policies(self._policies)  # A backup may hold those of an earlier start.
+        budget = max_per_queue or UNLIMITED
+        if not key:
+            self._budget = budget
+        rows = self.database.call_with_time(
+            "take",
+            *(_name(crawl_id), _key(key) if key else None),
+            *(max_queues or _MOST_QUEUES, budget, max_urls or UNLIMITED),
+            *(to_ms(lease_s), holder_hash(holder)),
+        )
+        return [
+            _url(url, its_key.decode(), its_crawl.decode(), metadata, raised_to)
+            for url, its_key, its_crawl, metadata, raised_to in rows
+        ]
+
+    def next_due(self, crawl_id: str | None = None) -> float | None:
+        ((due,),) = self.database.call_with_time("next_due", _name(crawl_id), self._budget)
+        return to_seconds(due)
+
+    def discover(self, urls: Sequence[FrontierUrl]) -> list[bool]:
+        new = [False] * len(urls)
+        if urls:
+            for position in self.database.call_with_time("discover", *_columns(urls))[0][0]:
+                new[position - 1] = True
+        return new
+
+    def update(self, urls: Sequence[KnownUrl]) -> None:
+        if urls:
+            self.database.call_with_time("update_urls", *_known_columns(urls))
+
+    def release_leases(self, crawl_id: str | None = None, holder: str = "") -> None:
+        self.database.call("release_leases", _name(crawl_id), holder_hash(holder))
+
+    def block(self, key: str, crawl_id: str, until: float) -> None:
+        self._configure([(key, crawl_id, None, None, to_ms(until), None)])
+
+    def set_operator_block(self, block: OperatorBlock) -> None:
+        self.database.call_with_time(
+            "set_operator_block", _name(block.crawl_id), _key(block.key), to_ms(block.until)
+        )
+
+    def operator_blocks(self) -> list[OperatorBlock]:
+        rows = self.database.rows(
+            """SELECT key, (SELECT name FROM crawls WHERE id = crawl), until FROM blocks
+               WHERE until > %s""",
+            to_ms(self.clock()),
+        )
+        return [
+            OperatorBlock(key.decode(), name and name.decode(), until / 1000)
+            for key, name, until in rows
+        ]
+
+    def set_delay(self, key: str, crawl_id: str, delay_s: float) -> None:
+        if key:
+            self._configure([(key, crawl_id, to_ms(delay_s), None, None, None)])
+        else:
+            self._apply_defaults(self.database.call("set_default_delay", to_ms(delay_s))[0][0])
+
+    def set_limit(self, key: str, crawl_id: str, limit: int) -> None:
+        self._configure([(key, crawl_id, None, min(max(limit, 0), UNLIMITED), None, None)])
+
+    def set_policies(self, policies: Mapping[str, Policy]) -> None:
+        given = {key: policy for key, policy in policies.items() if policy != Policy()}
+        ((revision,),) = self.database.call(
+            "set_policies",
+            byteas([_key(key) for key in given]),
+            bigints([_optional_ms(policy.delay_s) for policy in given.values()]),
+            bigints([policy.limit for policy in given.values()]),
+            bigints([policy.priority for policy in given.values()]),
+        )
+        self._apply_defaults(revision)
+        self._policies, self._policies_rollbacks = policies, self.rollbacks
+
+    def set_paused(self, paused: bool) -> None:
+        self.database.rows("UPDATE state SET paused = %s", paused)
+
+    def paused(self) -> bool:
+        return bool(self.database.rows("SELECT paused FROM state")[0][0])
+
+    def delete_queues(self, keys: Iterable[str], crawl_id: str) -> int:
+        return sum(self._purge(key, crawl_id, None) for key in keys)
+
+    def purge(self, keys: Iterable[str], crawl_id: str, created_before: float) -> int:
+        return sum(self._purge(key, crawl_id, to_ms(created_before)) for key in keys)
+
+    def stats(self, crawl_id: str | None = None) -> FrontierStats:
+        name = _name(crawl_id)
+        (counts,) = self.database.rows(
+            f"""SELECT sum(scheduled),
+                    (SELECT count(*) FROM leases WHERE until > %s AND {_IN_CRAWL}),
+                    sum(completed), sum(queues), sum(active_queues)
+                FROM totals WHERE {_IN_CRAWL}""",
+            *(to_ms(self.clock()), name, name),
+        )
+        return FrontierStats(*(int(count or 0) for count in counts))
+
+    def queue_stats(self, key: str, crawl_id: str) -> FrontierStats:
+        rows = self.database.rows(
+            f"""SELECT scheduled, (SELECT count(*) FROM leases WHERE queue = id AND until + 0 > %s),
+                    completed, least(scheduled + completed, 1), least(scheduled, 1) {_QUEUE}""",
+            *(to_ms(self.clock()), _name(crawl_id), _key(key)),
+        )
+        return FrontierStats(*rows[0]) if rows else FrontierStats()
+
+    def crawls(self) -> list[str]:
+        rows = self.database.rows(
+            "SELECT name FROM crawls WHERE (SELECT sum(queues) FROM totals WHERE crawl = id) > 0"
+        )
+        return sorted(name.decode() for (name,) in rows)
+
+    def queue_pages(self, crawl_id: str) -> Iterator[list[QueueInfo]]:
+        start = b""
+        while rows := self.database.rows(
+            f"""SELECT key, scheduled, completed, delay, blocked_until FROM queues
+                WHERE crawl = crawl_number(%s) AND key >= %s ORDER BY key LIMIT {_PAGE}""",
+            *(_name(crawl_id), start),
+        ):
+            yield [
+                QueueInfo(key.decode(), crawl_id, scheduled, completed, delay / 1000, until / 1000)
+                for key, scheduled, completed, delay, until in rows
+            ]
+            start = rows[-1][0] + b"\0"
+
+    def url_pages(self, key: str, crawl_id: str) -> Iterator[list[StoredUrl]]:
+        query = f"{_URLS} AND hash >= %s ORDER BY hash LIMIT {_PAGE + 1}"
+        start = _LOWEST_HASH
+        while True:
+            rows = self.database.rows(query, _name(crawl_id), _key(key), start)
+            yield [_stored(row, key, crawl_id) for row in rows[:_PAGE]]
+            if len(rows) <= _PAGE:
+                return
+            start = rows[_PAGE][-1]
+
+    def lookup(self, url: str, key: str, crawl_id: str) -> StoredUrl | None:
+        query = f"{_URLS} AND hash = %s"
+        rows = self.database.rows(query, _name(crawl_id), _key(key), url_hash(url))
+        return _stored(rows[0], key, crawl_id) if rows else None
+
+    def _configure(self, rows: Sequence[tuple[Any, ...]]) -> None:
+        """Takes (key, crawl id, delay, limit, end of block, last hand-out), and skips Nones."""
+        keys, crawl_ids, *values = zip(*rows, strict=True)
+        names = byteas([crawl_id.encode() for crawl_id in crawl_ids])
+        self.database.call("configure", names, byteas(list(map(_key, keys))), *map(bigints, values))
+
+    def _apply_defaults(self, revision: int | None) -> None:
+        """Bring a new default or policy to all queues, in steps that keep nobody waiting.
+
+        If this is interrupted, making the same change again finishes the work.
+        """
+        if revision is None:
+            return
+        for (name,) in self.database.rows("SELECT name FROM crawls"):
+            start = b""
+            while last := self.database.call("apply_defaults", name, start, _PAGE)[0][0]:
+                start = last + b"\0"
+        self.database.rows("UPDATE state SET applied = greatest(applied, %s)", revision)
+
+    def _purge(self, key: str, crawl_id: str, created_before: int | None) -> int:
+        total, start = 0, _LOWEST_HASH
+        while start is not None:
+            ((removed, start),) = self.database.call(
+                "purge", _name(crawl_id), _key(key), created_before, start, 10 * _PAGE
+            )
+            total += removed
+        return total
+
+
+def _name(crawl_id: str | None) -> bytes | None:
+    return None if crawl_id is None else crawl_id.encode()
+
+
+def _key(key: str) -> bytes:
+    """A key that is too long for an index is cut. Servers accept no URLs under such a key."""
+    if len(key) > _LONGEST_KEY:
+        key = f"{key[: _LONGEST_KEY - 20]}#{url_hash(key):x}"
+    return key.encode()
+
+
+def _optional_ms(seconds: float | None) -> int | None:
+    return None if seconds is None else to_ms(seconds)
+
+
+def _columns(urls: Sequence[FrontierUrl]) -> list[PackedArray]:
+    """The arguments that all the functions in `urls.sql` take."""
+    queues: dict[tuple[str, str], int] = {}
+    slots = [queues.setdefault((url.crawl_id, url.key), len(queues) + 1) for url in urls]
+    priorities = [priority_of(url.metadata) if PRIORITY in url.metadata else None for url in urls]
+    return [
+        byteas([crawl_id.encode() for crawl_id, _ in queues]),
+        byteas([_key(key) for _, key in queues]),
+        bigints(slots),
+        bigints([url_hash(url.url) for url in urls]),
+        byteas([url.url.encode() for url in urls]),
+        byteas([pack(url.metadata) or b"" for url in urls]),
+        bigints(priorities if priorities.count(None) < len(urls) else []),
+    ]
+
+
+def _known_columns(urls: Sequence[KnownUrl]) -> list[PackedArray]:
+    """A URL that is completed loses its metadata."""
+    kept = [
+        FrontierUrl(known.info.url, known.info.key, known.info.crawl_id)
+        if known.due is None
+        else known.info
+        for known in urls
+    ]
+    return [*_columns(kept), bigints([_optional_ms(known.due) for known in urls])]
+
+
+def _url(
+    url: bytes, key: str, crawl_id: str, packed: bytes | None, raised_to: int | None
+) -> FrontierUrl:
+    metadata = unpack(packed)
+    if raised_to is not None:
+        metadata[PRIORITY] = [str(raised_to)]
+    return FrontierUrl(url.decode(), key, crawl_id, metadata)
+
+
+def _stored(row: Row, key: str, crawl_id: str) -> StoredUrl:
+    url, packed, raised_to, due, created, _arrival, _ = row
+    known = KnownUrl(_url(url, key, crawl_id, packed, raised_to), to_seconds(due))
+    return StoredUrl(known, created / 1000)
