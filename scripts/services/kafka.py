@@ -1,31 +1,47 @@
-"""A Kafka cluster of one node."""
+"""A Kafka cluster of one node, or one node of three."""
 
+import fcntl
 import os
 import shutil
-import socket
 import subprocess
 import sys
 from pathlib import Path
 from typing import NoReturn
 
 from services.downloads import downloaded
+from services.loopback import side_ports
+
+NODES = 3
 
 
 def run_kafka(port: int, directory: Path) -> NoReturn:
+    _run(port, directory, 1, side_ports(directory, 1))
+
+
+def run_kafka_node(node: int, port: int, directory: Path) -> NoReturn:
+    """The nodes find each other through `directory`. A port opens once two of them run."""
+    with (directory / "lock").open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        controllers = side_ports(directory, NODES)
+    (directory / str(node)).mkdir(exist_ok=True)
+    _run(port, directory / str(node), node, controllers)
+
+
+def _run(port: int, directory: Path, node: int, controllers: list[int]) -> NoReturn:
     java = shutil.which("java") or sys.exit("Kafka needs Java 17 or later.")
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        controller = f"127.0.0.1:{probe.getsockname()[1]}"
+    controller = f"127.0.0.1:{controllers[node - 1]}"
+    voters = (f"{number}@127.0.0.1:{side}" for number, side in enumerate(controllers, 1))
     settings = {
         "process.roles": "broker,controller",
-        "node.id": 1,
+        "node.id": node,
         "listeners": f"CLIENT://127.0.0.1:{port},CONTROLLER://{controller}",
         "listener.security.protocol.map": "CLIENT:PLAINTEXT,CONTROLLER:PLAINTEXT",
         "inter.broker.listener.name": "CLIENT",
         "controller.listener.names": "CONTROLLER",
-        "controller.quorum.voters": f"1@{controller}",
+        "controller.quorum.voters": ",".join(voters),
         "log.dirs": directory / "data",
         "auto.create.topics.enable": "false",
-        "offsets.topic.replication.factor": 1,
+        "offsets.topic.replication.factor": len(controllers),
         "offsets.topic.num.partitions": 1,
         "group.initial.rebalance.delay.ms": 500,
         "group.min.session.timeout.ms": 3000,

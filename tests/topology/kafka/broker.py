@@ -1,8 +1,9 @@
-"""A real Kafka broker on loopback."""
+"""Real Kafka brokers on loopback."""
 
 import asyncio
 import contextlib
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
@@ -12,12 +13,31 @@ from tests.conftest import unavailable
 from tests.frontier_server.servers import SERVICE, ServerProcess, free_port
 
 
-def kafka_server(directory):
+def kafka_server(directory, name="kafka"):
     found = subprocess.run([*SERVICE, "path", "kafka"], capture_output=True, text=True, check=False)
     if found.returncode:
         unavailable(found.stderr.strip())
     port = free_port()
-    return ServerProcess([*SERVICE, "kafka", str(port), directory], port, directory)
+    server = ServerProcess([*SERVICE, name, str(port), directory], port, directory, start_s=180)
+    server.log = directory.with_name(f"{directory.name}-{name}.log")
+    return server
+
+
+class ThreeBrokers(contextlib.ExitStack):
+    """A cluster whose `nodes`, by their ids, can be killed and started one at a time."""
+
+    def __init__(self, directory):
+        super().__init__()
+        self.nodes = {node: kafka_server(directory, f"kafka-{node}") for node in (1, 2, 3)}
+        self.address = ",".join(server.address for server in self.nodes.values())
+
+    def __enter__(self):
+        with contextlib.ExitStack() as on_error, ThreadPoolExecutor() as pool:
+            for server in self.nodes.values():
+                on_error.callback(server.kill)
+            list(pool.map(ServerProcess.start, self.nodes.values()))  # None starts by itself.
+            self.push(on_error.pop_all())
+        return self
 
 
 @pytest.fixture(scope="session")
@@ -55,7 +75,7 @@ def records(broker, prefix):
 
 @contextlib.asynccontextmanager
 async def administering(broker):
-    admin = AIOKafkaAdminClient(bootstrap_servers=broker.address)
+    admin = AIOKafkaAdminClient(bootstrap_servers=broker.address.split(","))
     await admin.start()
     try:
         yield admin
