@@ -27,6 +27,7 @@ _MODULES = {
     "SearchIndexBolt": "search_index",
     "ShuntBolt": "shunt",
     "SitemapBolt": "sitemap",
+    "SolrBolt": "stores",
     "StatusUpdaterBolt": "status_updater",
     "StdOutIndexerBolt": "stdout",
     "StdOutStatusBolt": "stdout",

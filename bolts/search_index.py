@@ -8,8 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
+from bolts.indexer_status import IndexerStatus
 from crawlkit.extras import MissingExtraError, require
-from crawlkit.records import CrawlUrl, Document
+from crawlkit.records import CrawlUrl, Document, StatusUpdate
 from crawlstore.database import StoreError
 from crawlstore.folder import FolderSettings
 from crawlstore.processing.plugins import PluginFailedError, configured
@@ -42,6 +43,7 @@ class SearchIndexBoltSettings(Settings):
 class SearchIndexBolt(ManualBolt):
     """Indexes documents, and removes the URLs of the updater's `deletion` stream."""
 
+    outputs = {"status": StatusUpdate}
     settings: SearchIndexBoltSettings
     fatal_errors = (StoreError,)
 
@@ -66,8 +68,11 @@ class SearchIndexBolt(ManualBolt):
         await self._lock()
         await self._in_thread(self._open)
         self._batcher = Batcher("index", self._write, self.context, size=500)
+        self._status = IndexerStatus(self.context)
 
     def accept(self, item: Document | CrawlUrl, ticket: Ticket) -> None:
+        if isinstance(item, Document):
+            self._status.report(item, ticket)
         self._batcher.add((item, ticket))
 
     def flush(self) -> None:

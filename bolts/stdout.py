@@ -4,15 +4,15 @@ import sys
 import time
 from collections.abc import Iterable, Iterator
 
+from bolts.indexer_status import fetched
 from bolts.status_updater import FINISHED
 from crawlkit.ack_notes import AckNote
 from crawlkit.links.policy import LinkPolicy, LinkSettings
 from crawlkit.links.scope import DROPPED
 from crawlkit.links.seen import SeenLinks, SeenSettings
-from crawlkit.metadata import FOUND_SIGNATURE, Metadata, without_location
-from crawlkit.records import CrawlUrl, Document, Outlinks, Postponed, Status, StatusUpdate
+from crawlkit.metadata import Metadata, without_location
+from crawlkit.records import CrawlUrl, Document, Outlinks, Page, Postponed, Status, StatusUpdate
 from crawlkit.revisits.scheduling import Scheduler, ScheduleSettings
-from crawlkit.revisits.signatures import signature_of
 from crawlkit.stormcrawler.indexing import IndexerSettings, IndexMapping
 from topology import Bolt, ManualBolt, Problem, Settings, Ticket, To, clock
 from topology.graph import Topology
@@ -29,16 +29,13 @@ class DummyIndexerSettings(Settings):
 
 
 class DummyIndexerBolt(Bolt):
-    """Reports each document FETCHED."""
+    """Reports each page FETCHED, whether it was parsed or not."""
 
     outputs = {"status": StatusUpdate}
     settings: DummyIndexerSettings
 
-    def process(self, page: Document) -> StatusUpdate:
-        metadata = page.metadata
-        if self.settings.schedule.has_revisits:
-            metadata = metadata | {FOUND_SIGNATURE: [signature_of(page)]}
-        return StatusUpdate(page.url, metadata, Status.FETCHED, http_status=page.http_status)
+    def process(self, page: Page) -> StatusUpdate:
+        return fetched(page, with_signature=self.settings.schedule.has_revisits)
 
 
 class StdOutIndexerSettings(DummyIndexerSettings):
@@ -53,7 +50,7 @@ class StdOutIndexerBolt(DummyIndexerBolt):
     async def open(self) -> None:
         self._mapping = IndexMapping(self.settings.indexer)
 
-    def process(self, page: Document) -> StatusUpdate:
+    def process(self, page: Document) -> StatusUpdate:  # type: ignore[override]
         if entry := self._mapping.entry(page):
             _print(
                 (name, self._shown(name, value))

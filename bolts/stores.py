@@ -1,12 +1,13 @@
 """A bolt for each external store. Any number can read the same streams."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
+from bolts.indexer_status import IndexerStatus
 from bolts.store_writer import StoreWriter
 from crawlkit.extras import MissingExtraError
-from crawlkit.records import CrawlUrl, Document, Page
+from crawlkit.records import CrawlUrl, Document, Page, StatusUpdate
 from crawlstore.database import StoreError
 from crawlstore.external.cassandra import CassandraSettings, CassandraStore
 from crawlstore.external.connection import StoreConnection
@@ -17,14 +18,19 @@ from crawlstore.external.mongodb import MongoSettings, MongoStore
 from crawlstore.external.opensearch import OpenSearchSettings, OpenSearchStore
 from crawlstore.external.redis import RedisSettings, RedisStore
 from crawlstore.external.s3 import S3Settings, S3Store
+from crawlstore.external.solr import SolrSettings, SolrStore
 from crawlstore.processing.stored import crawl_of
 from topology import ManualBolt, Problem, Ticket, clock
 from topology.graph import Topology
 
 
 class _StoreBolt(ManualBolt):
-    """Writes each document, and deletes each URL of a `deletion` stream."""
+    """Writes each document, and deletes each URL of a `deletion` stream.
 
+    The stream `status` reports each document FETCHED, for a topology without a page store.
+    """
+
+    outputs: Mapping[str, Any] = {"status": StatusUpdate}
     store_class: ClassVar[type[ExternalStore[Any]]]
     fatal_errors = (StoreError,)
 
@@ -48,12 +54,14 @@ class _StoreBolt(ManualBolt):
         if not self.context.restarted:  # Otherwise the first write connects, and has patience.
             await connection.open()
         self._writer = StoreWriter(connection, self.context, self._batch_s())
+        self._status = IndexerStatus(self.context)
 
     def accept(self, record: Document | CrawlUrl, ticket: Ticket) -> None:
         crawl_id = crawl_of(record.metadata)
         if isinstance(record, Page):
             fetched_at = clock.to_system(record.fetched_at or clock.now())
             item = self._store.item(record, crawl_id, fetched_at)
+            self._status.report(record, ticket)
         else:
             item = self._store.deletion(record.url, record.metadata, crawl_id, time.time())
         self._writer.add(item, ticket)
@@ -97,7 +105,7 @@ class MongoBolt(_StoreBolt):
 
 
 class OpenSearchBolt(_StoreBolt):
-    """Indexes pages in OpenSearch or Elasticsearch."""
+    """Indexes pages and their records in OpenSearch or Elasticsearch."""
 
     store_class = OpenSearchStore
     settings: OpenSearchSettings
@@ -110,9 +118,17 @@ class RedisBolt(_StoreBolt):
     settings: RedisSettings
 
 
+class SolrBolt(_StoreBolt):
+    """Indexes pages and their records in Solr."""
+
+    store_class = SolrStore
+    settings: SolrSettings
+
+
 class S3Bolt(_StoreBolt):
     """Archives responses as WARC files in a bucket."""
 
+    outputs = {}  # A response may be an error, so it cannot be reported as FETCHED.
     store_class = S3Store
     settings: S3Settings
 

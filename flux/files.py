@@ -1,11 +1,13 @@
 """Finding the files that a flux names, and reading them as text."""
 
+import os
 from pathlib import Path
 
 from crawlkit import user_files
 from flux.errors import Location, error_at
 
 MAX_FILE_BYTES = 1 << 20
+MAVEN_RESOURCES = "src/main/resources"
 
 
 def resource(name: str) -> Path:
@@ -15,13 +17,22 @@ def resource(name: str) -> Path:
     return (in_wheel if in_wheel.is_dir() else in_checkout) / name.lstrip("/")
 
 
+def maven_root(folder: Path) -> Path | None:
+    """The Maven project that a flux file in `folder` belongs to, as in `conf/crawler.flux`."""
+    folder = folder.resolve()
+    nearby = (folder, *folder.parents[:3])
+    return next((root for root in nearby if os.path.isfile(root / "pom.xml")), None)  # noqa: PTH113
+
+
 def include_candidates(name: str, folder: Path, *, is_resource: bool) -> list[Path]:
     """Where an include of a flux file in `folder` may be, best first."""
+    root = maven_root(folder) or folder
     if is_resource:
         name = name.lstrip("/")
-        return [resource(name), folder / name, folder / "src/main/resources" / name]
+        own = [place / MAVEN_RESOURCES / name for place in (folder, root)]
+        return [resource(name), folder / name, *own]
     # Storm looks only in the working directory, so its projects need that to come first.
-    return list(dict.fromkeys([Path(name), folder / name]))
+    return list(dict.fromkeys([Path(name), folder / name, root / name]))
 
 
 def read_text(path: Path) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from flux.errors import Diagnostic, FluxError, Location, error_at
-from flux.files import include_candidates, read_text, resource
+from flux.files import MAVEN_RESOURCES, include_candidates, maven_root, read_text, resource
 from flux.loading.definitions import FILE_KEYS, JAVA_KEYS, read_definitions, read_entries
 from flux.loading.document import ConfigEntry, FluxDocument, entries_of, layered
 from flux.loading.placeholders import Placeholders
@@ -44,6 +44,9 @@ def read_flux(
     document = with_memory_queue(reader.flux(path))
     given = reader.settings(conf_files, overrides)
     conf_folders = [Path(file).parent.resolve() for file in conf_files]
+    root = maven_root(path.parent) if bundled is None else None
+    if root and root not in document.folders:
+        conf_folders.append(root / MAVEN_RESOURCES)
     return replace(
         document,
         name=document.name or path.stem,
@@ -113,8 +116,8 @@ class FluxReader:
         if not found:
             tried = ", ".join(dict.fromkeys(str(path.absolute()) for path in candidates))
             raise error_at(at, f"the include {name!r} does not exist. Looked for: {tried}.")
-        if not found[0].samefile(found[-1]):
-            message = f"{found[0].absolute()} is included, and not {found[-1]}."
+        if other := next((path for path in found if not path.samefile(found[0])), None):
+            message = f"{found[0].absolute()} is included, and not {other}."
             self.diagnostics.append(Diagnostic(at, message, warning=True))
         if not (is_resource and found[0] == resource(name)):
             self.includes[key] = found[0]

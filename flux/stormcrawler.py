@@ -27,6 +27,8 @@ COUNTERPARTS = {
     "opensearch.bolt.DeletionBolt": "bolts.OpenSearchBolt",
     "elasticsearch.bolt.IndexerBolt": "bolts.OpenSearchBolt",
     "elasticsearch.bolt.DeletionBolt": "bolts.OpenSearchBolt",
+    "solr.bolt.IndexerBolt": "bolts.SolrBolt",
+    "solr.bolt.DeletionBolt": "bolts.SolrBolt",
     "persistence.StdOutStatusUpdater": "bolts.StdOutStatusBolt",
     "persistence.MemoryStatusUpdater": "bolts.StatusUpdaterBolt",
     "spout.FileSpout": "spouts.FileSpout",
@@ -45,6 +47,15 @@ STORM_CLASSES = {
 }
 BACKENDS = ("aws", "elasticsearch", "opensearch", "solr", "sql")
 """Packages of StormCrawler whose other classes have no counterpart."""
+
+
+def frontier_class(short: str) -> str | None:
+    """The URLFrontier class that replaces a back end's spout or status updater."""
+    if short.partition(".")[0] not in BACKENDS:
+        return None
+    if short.endswith("StatusUpdaterBolt"):
+        return "urlfrontier.StatusUpdaterBolt"
+    return "urlfrontier.Spout" if short.endswith("Spout") else None
 
 
 def short_name(class_name: str) -> str | None:
@@ -110,7 +121,10 @@ def _keys(table: str) -> tuple[str, ...]:
 
 # Honoured ones are listed too: a key is "not honoured" only while no component declares it.
 KEYS = _keys("""
+    ai.llm.*
+    cloudsearch.*
     detect. mimetype charset.maxlength charset.fast
+    es.*
     feed. sniffContent filter.hours.since.published
     fetcher. queue.mode maxThreads.* timeout.queue metrics.time.bucket.secs
     fetcher.max. crawl.delay crawl.delay.force urls.in.queues queue.size throttle.sleep
@@ -140,7 +154,9 @@ KEYS = _keys("""
     metadata. persist transfer transfer.class track.path track.depth
     navigationfilters.config.file
     okhttp.protocol.connection.pool
-    opensearch. concurrentRequests status.* metrics.*
+    opensearch. concurrentRequests status.* metrics.* compression disable.tls.validation sniff
+    opensearch. bulkActions flushInterval connect.timeout socket.timeout responseBufferSize
+    opensearch.indexer. compression disable.tls.validation responseBufferSize
     opensearch.indexer. addresses create pipeline bulkActions flushInterval concurrentRequests sniff
     parsefilters.config.file
     parser. emitOutlinks emitOutlinks.max.per.page
@@ -156,9 +172,11 @@ KEYS = _keys("""
     selenium.*
     sitemap. discovery sniffContent offset.guess strict extensions
     sitemap. filter.hours.since.modified schedule.delay
+    solr.*
+    sql.*
     spout. min.delay.queries max.delay.queries ttl.purgatory reset.fetchdate.after
     status.updater. use.cache cache.spec unit.round.date normalise.hosts
-    textextractor. include.pattern exclude.tags no.text skip.after
+    textextractor. class include.pattern exclude.tags no.text skip.after
     topology. workers message.timeout.secs max.spout.pending
     track.anchors
     urlbuffer.class
@@ -180,7 +198,8 @@ JVM_KEYS = _keys("""
     storm.*
     supervisor.*
     topology. kryo.* fall.back.on.java.serialization skip.missing.kryo.registrations classpath
-    topology. debug metrics.consumer.register metrics.reporters
+    topology. debug metrics.consumer.register metrics.reporters name
+    topology. acker.executors eventlogger.executors backpressure.* executor.* transfer.*
     topology.component. resources.onheap.memory.mb resources.offheap.memory.mb
     topology.worker. childopts gc.childopts logwriter.childopts max.heap.size.mb
     warc

@@ -16,7 +16,7 @@ def directives(sources: Iterable[str], agent: str) -> set[str]:
             name, colon, rest = (piece.strip() for piece in part.partition(":"))
             if colon and name in _WITH_VALUES:
                 continue
-            if colon and re.fullmatch(r"[\w-]+", name):
+            if colon and (name == agent.lower() or re.fullmatch(r"[\w-]+", name)):
                 for_us, name = name == agent.lower(), rest
             if for_us:
                 words.update(name.split())

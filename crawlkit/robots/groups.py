@@ -34,7 +34,7 @@ def group_for(body: bytes, names: Sequence[str]) -> AgentGroup:
         field, value = re.sub(r"[ _-]", "", match[1].lower()), match[2].strip()
         if field == "useragent":
             addressed, in_rules = set() if in_rules else addressed, False
-            if (token := _TOKEN.match(value)) and (name := token[1].lower()) in wanted:
+            for name in (name for name in wanted if _addresses(value.lower(), name)):
                 addressed.add(name)
                 rules.setdefault(name, [])
         elif field in ("sitemap", "sitemaps"):
@@ -44,6 +44,17 @@ def group_for(body: bytes, names: Sequence[str]) -> AgentGroup:
             for name in addressed if value else ():
                 rules[name].append(match[0])
     return AgentGroup(next((rules[name] for name in wanted if name in rules), []), sitemaps)
+
+
+def _addresses(value: str, name: str) -> bool:
+    """Whether a User-agent line is meant for `name`. Both are in lower case."""
+    if _TOKEN.fullmatch(name):
+        return bool((token := _TOKEN.match(value)) and token[1] == name)
+    # RFC 9309 has no names such as `acme bot 2`, so sites write all of it, or its first token.
+    # `acme mirror` is another crawler.
+    written = " ".join(re.split(r"[/(;]", value)[0].split())
+    token = _TOKEN.match(name)
+    return bool(written) and written in (" ".join(name.split()), token and token[1])
 
 
 def _text(body: bytes) -> str:

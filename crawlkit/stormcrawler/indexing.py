@@ -1,9 +1,10 @@
 """What an indexer takes from a document, by StormCrawler's `indexer.*` keys."""
 
 import hashlib
+import json
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from crawlkit.metadata import Metadata, first
 from crawlkit.records import Document
@@ -42,6 +43,11 @@ class IndexerSettings(Settings):
     id_key: str = setting(
         "indexer.md.docid", "", "A metadata key whose value replaces the URL in a page's id."
     )
+    records_field: str = setting(
+        "indexer.records.fieldname",
+        "records",
+        "The field for extractors' records in OpenSearch and Solr; empty leaves them out.",
+    )
     skip_empty: bool = setting("indexer.ignore.empty.fields", False, "Leave out empty fields.")
 
     def problems(self) -> Iterator[Problem]:
@@ -60,6 +66,8 @@ class IndexEntry(NamedTuple):
     id: str
     fields: dict[str, str | list[str]]
     """A field with one value holds text, and one with several a list."""
+    records: dict[str, list[dict[str, str | list[str]]]]
+    """Each extractor's records, as text and under names that any server takes."""
 
 
 class IndexMapping:
@@ -93,8 +101,10 @@ class IndexMapping:
             kept = [value for value in given if value.strip()] if settings.skip_empty else given
             if name and kept:
                 fields[name] = kept[0] if len(kept) == 1 else kept
+        found = document.records if settings.records_field else {}
+        records = {_name(name): list(map(_record, rows)) for name, rows in found.items() if rows}
         # By its own URL, or pages that name one canonical URL would overwrite each other.
-        return IndexEntry(self.id_of(document.url, metadata), fields)
+        return IndexEntry(self.id_of(document.url, metadata), fields, records)
 
     def _admits(self, metadata: Metadata) -> bool:
         if first(metadata, "robots.noindex").lower() == "true":
@@ -126,3 +136,20 @@ class IndexMapping:
                 values = values[int(rule["index"]) :][:1]
             if values:
                 yield rule["field"] or rule["key"], values
+
+
+def _record(record: dict[str, Any]) -> dict[str, str | list[str]]:
+    """Extractors give only text. A bolt may give anything, and a server would refuse a mix."""
+    return {
+        _name(name): list(map(_text, value)) if isinstance(value, list) else _text(value)
+        for name, value in record.items()
+        if value is not None
+    }
+
+
+def _name(name: str) -> str:
+    return re.sub(r"\W", "_", name) or "_"  # To OpenSearch, a dot would start an object.
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, default=str)

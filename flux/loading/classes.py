@@ -89,16 +89,12 @@ def _import_failure(
 
 
 def _why_unknown(name: str, folders: Sequence[Path]) -> str:
-    own = "Remove it, or name a Python class in its place."
+    own = "Remove it, name a Python class in its place, or run `fluxcrawl migrate`."
     if (short := stormcrawler.short_name(name)) is not None:
         if short.partition(".")[0] in stormcrawler.BACKENDS:
-            if ".persistence." in short:  # Its spouts and status updaters.
-                counterpart = "urlfrontier." + (
-                    "Spout" if short.endswith("Spout") else "StatusUpdaterBolt"
-                )
-                own = (
-                    f"URLs are kept in a frontier: use {name.removesuffix(short) + counterpart!r}."
-                )
+            if counterpart := stormcrawler.frontier_class(short):
+                frontier = name.removesuffix(short) + counterpart
+                own = f"URLs are kept in a frontier: use {frontier!r}, or run `fluxcrawl migrate`."
             return f"StormCrawler's {short} has no counterpart in fluxcrawl. {own}"
         if close := _closest(short, list(stormcrawler.COUNTERPARTS)):
             return f"there is no class {name!r}. Did you mean {name.removesuffix(short) + close!r}?"

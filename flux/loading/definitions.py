@@ -34,6 +34,7 @@ _OBJECT_KEYS = (
 _REF_KEYS = ("ref", "reflist")
 _STREAM_KEYS = ("name", "from", "to", "grouping")
 _GROUPING_KEYS = ("type", "streamId", "args", "customClass")
+_STORM_ITSELF = "__system"
 _ROLES: tuple[Role, ...] = ("spout", "bolt")
 
 
@@ -59,6 +60,11 @@ def read_definitions(top: Section, diagnostics: list[Diagnostic]) -> FluxDocumen
     lists = [top.items[key].value for key in ("components", "spouts", "bolts") if top.has(key)]
     unreadable = top.has("topologySource") or not all(isinstance(listed, list) for listed in lists)
     streams = [_stream(item, top) for item in top.get("streams", list, [])]
+    for stream in streams:
+        if stream.source == _STORM_ITSELF:
+            message = f"the stream from {_STORM_ITSELF} is ignored. For ticks, a bolt sets tick_s."
+            diagnostics.append(Diagnostic(stream.at, message, warning=True))
+    streams = [stream for stream in streams if stream.source != _STORM_ITSELF]
     return FluxDocument(
         name=top.get("name", str, ""),
         entries=read_entries(top.get("config", dict, {}), diagnostics),

@@ -7,6 +7,7 @@ from typing import Any
 from flux.errors import Diagnostic, Location
 from flux.loading.building import FAILED, ObjectBuilder, assemble, edge, make
 from flux.loading.document import FluxDocument, MemberDef, StreamDef
+from flux.validation.statuses import missing_statuses
 from topology.components import Bolt, Component, Spout, settings_class
 from topology.config import EngineSettings
 from topology.graph import Edge, Node, Topology
@@ -123,7 +124,10 @@ class DryRun:
         ]
         nodes += [Node(name, Component) for name in sorted(broken)]
         try:
-            problems = check(assemble(document, nodes, edges))
+            topology = assemble(document, nodes, edges)
+            problems = check(topology)
+            if whole and not broken and all(problem.warning or problem.key for problem in problems):
+                problems += missing_statuses(topology)
         except Exception as error:
             self._builder.report_exception(
                 Location(document.files[0], 1), "checking the graph", error

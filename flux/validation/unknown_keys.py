@@ -11,7 +11,7 @@ from flux.typos import nearest
 from topology.settings import Declaration
 
 # Words so common that a key which starts with one may just as well be the user's.
-_SHARED_NAMESPACES = {"file", "max", "track", "worker"}
+_SHARED_NAMESPACES = {"ai", "es", "file", "max", "sql", "track", "worker"}
 
 
 def check_keys(

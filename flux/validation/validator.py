@@ -13,6 +13,7 @@ from flux.loading.placeholders import Placeholders
 from flux.reading import FluxReader
 from flux.secret_masking import Secrets
 from flux.validation.dry_run import DryRun, bad_values
+from flux.validation.idle_settings import idle_settings
 from flux.validation.unknown_keys import check_keys
 from topology.settings import Declaration, Problem, Settings
 
@@ -25,6 +26,8 @@ def validate(document: FluxDocument) -> list[str]:
     dry_run.run()
     diagnostics = [*document.diagnostics, *dry_run.diagnostics]
     problems = [*dry_run.problems, *url_filter_warnings(document)]
+    if all(diagnostic.warning for diagnostic in diagnostics):
+        problems += idle_settings(document, dry_run.declarations)
     return _report(document, dry_run.declarations, diagnostics, problems)
 
 

@@ -53,6 +53,8 @@ class Classpath:
     group: str
     artifact: str
     version: str
+    beside: tuple[str, ...] = ()
+    """Further artifacts, as `group:artifact:version`."""
 
     def path(self) -> Path | None:
         return self._folder if self._folder.is_dir() else None
@@ -77,10 +79,11 @@ class Classpath:
     @property
     def _pom(self) -> str:
         names = "<groupId>{}</groupId><artifactId>{}</artifactId><version>{}</version>"
+        wanted = [(self.group, self.artifact, self.version), *(a.split(":") for a in self.beside)]
+        listed = "".join(f"<dependency>{names.format(*each)}</dependency>" for each in wanted)
         return (
             f"<project><modelVersion>4.0.0</modelVersion>{names.format('local', 'service', 1)}"
-            f"<dependencies><dependency>{names.format(self.group, self.artifact, self.version)}"
-            "</dependency></dependencies></project>"
+            f"<dependencies>{listed}</dependencies></project>"
         )
 
 
@@ -138,6 +141,12 @@ DOWNLOADS: dict[str, Jar | Classpath | Conda | Program] = {
     "postgres": Program("postgres", "usr/lib/postgresql/*/bin"),
     "seaweedfs": Conda("seaweedfs", "4.18"),
     "mongodb": Conda("mongodb", "8.0.23"),
+    "solr": Classpath(
+        "org.apache.solr",
+        "solr-core",
+        "9.10.1",
+        ("org.eclipse.jetty:jetty-server:10.0.26", "org.eclipse.jetty:jetty-servlet:10.0.26"),
+    ),
     "opensearch": Conda("opensearch", "3.5.0", PUBLIC_CACHE),
     "cassandra": Classpath("org.apache.cassandra", "cassandra-all", "5.0.9"),
     "hbase": Classpath("org.apache.hbase", "hbase-rest", "2.6.1"),

@@ -67,6 +67,26 @@ def run_opensearch(port: int, directory: Path) -> NoReturn:
     os.execv(home / "bin" / "opensearch", [str(home / "bin" / "opensearch")])
 
 
+def run_solr(port: int, directory: Path) -> NoReturn:
+    jars, files = downloaded("solr"), Path(__file__).with_name("solr")
+    if not (directory / "docs").exists():
+        shutil.copytree(files / "conf", directory / "docs" / "conf")
+        (directory / "docs" / "core.properties").touch()
+    (directory / "solr.xml").write_text('<solr><metrics enabled="false"/></solr>')
+    properties = {
+        "solr.solr.home": directory,
+        "solr.install.dir": directory,
+        "solr.log.dir": directory,
+        "java.io.tmpdir": directory,
+        "log4j2.level": "WARN",
+    }
+    command = [*_java("Solr"), *(f"-D{key}={value}" for key, value in properties.items())]
+    # Another dependency brings an older servlet API, which must not come first.
+    paths = [*jars.glob("jetty-servlet-api-*.jar"), jars / "*"]
+    command += ["-cp", os.pathsep.join(map(str, paths)), str(files / "StandaloneSolr.java")]
+    os.execv(command[0], [*command, str(port)])
+
+
 def run_cassandra(port: int, directory: Path) -> NoReturn:
     jars, [gossip] = downloaded("cassandra"), side_ports(directory, 1)
     seeds = {"class_name": "org.apache.cassandra.locator.SimpleSeedProvider"}

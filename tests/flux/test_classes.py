@@ -125,7 +125,7 @@ def test_a_broken_file_is_reported_once_at_its_own_line(project, code, message):
         ("parts.Words", "is a spout, not a bolt. List it under 'spouts'."),
         ("parts.First", "Derive it from topology.Bolt."),
         ("com.acme.MyBolt", "Java class"),
-        ("com.digitalpebble.stormcrawler.solr.bolt.IndexerBolt", "no counterpart in fluxcrawl"),
+        ("com.digitalpebble.stormcrawler.sql.IndexerBolt", "no counterpart in fluxcrawl"),
         ("org.apache.stormcrawler.sql.persistence.SQLSpout", "stormcrawler.urlfrontier.Spout"),
         ("org.apache.stormcrawler.bolt.FetchBolt", "'org.apache.stormcrawler.bolt.FetcherBolt'?"),
     ],

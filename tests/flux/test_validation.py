@@ -131,7 +131,7 @@ def test_keys_without_effect_are_pointed_out(project):
     document = project.configured(
         "topology.kryo.register: [org.apache.stormcrawler.Metadata]",
         "okhttp.protocol.connection.pool: {max.idle.connections: 5}",
-        "topology.acker.executors: 2",
+        "topology.gremlins.allowed: 2",
         "worker.heap.memory.mb: 2048",
         defaults={"topology.of.the.program": 1},
     )
@@ -139,7 +139,7 @@ def test_keys_without_effect_are_pointed_out(project):
     assert jvm.startswith("t.flux:2: ")
     assert jvm.endswith("topology.kryo.register, worker.heap.memory.mb.")
     assert not_honoured.startswith("t.flux:3: warning: StormCrawler's okhttp.protocol")
-    assert unknown.startswith("t.flux:4: warning: no component declares topology.acker.executors.")
+    assert unknown.startswith("t.flux:4: warning: no component declares topology.gremlins.allowed.")
 
 
 def test_declaring_a_stormcrawler_key_ends_its_warning(project):

@@ -73,7 +73,7 @@ def test_seeds_on_a_pipe_are_crawled_as_they_come(web, out):
         (["crawl", "http://127.0.0.1:9/", "--depth", "-1"], "whole number"),
         (["crawl", "http://127.0.0.1:9/", "-c", "fetcher.server.dely=0"], "fetcher.server.delay"),
         (["crawl", "http://127.0.0.1:9/", "-c", "fetcher.server.delay=soon"], "must be a number"),
-        (["crawl", "http://127.0.0.1:9/", "-c", "http.agent.name=my bot"], "only letters"),
+        (["crawl", "http://127.0.0.1:9/", "-c", "http.agent.name=my/bot"], "only letters"),
         (["run", "missing.flux"], "missing.flux"),
         (["export", "."], "not a crawl folder"),
         (["status", "nowhere"], "not a crawl folder"),

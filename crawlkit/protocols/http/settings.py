@@ -16,7 +16,8 @@ class AgentSettings(Settings):
     name: str = setting(
         "http.agent.name",
         "fluxcrawl",
-        "The name in User-Agent, and the one looked for in robots.txt. Letters, `_` and `-`.",
+        "The name in User-Agent, and the one looked for in robots.txt. It is best made of "
+        "letters, `_` and `-` alone.",
     )
     version: str = setting("http.agent.version", "", "Follows the name in User-Agent.")
     description: str = setting("http.agent.description", "", "A comment in User-Agent.")
@@ -37,9 +38,10 @@ class AgentSettings(Settings):
         return self.headers[0]
 
     def problems(self) -> Iterator[Problem]:
-        if not re.fullmatch(r"[A-Za-z_-]+", self.name):
+        if not re.fullmatch(r"[A-Za-z_-]([\w. -]*[\w.-])?", self.name, re.ASCII):
             yield Problem(
-                f"http.agent.name may hold only letters, _ and - (RFC 9309), not {self.name!r}. "
+                "http.agent.name needs a name that starts with a letter and holds only letters, "
+                f"digits, spaces, _, . and -, not {self.name!r}. "
                 "Put the rest in http.agent.version or http.agent.description.",
                 key="http.agent.name",
             )

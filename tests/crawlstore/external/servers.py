@@ -4,6 +4,7 @@ import asyncio
 import io
 import json
 import subprocess
+import urllib.parse
 import urllib.request
 import uuid
 from base64 import b64decode
@@ -159,6 +160,38 @@ class OpenSearch(Place):
         return [hit["_source"] | {"_id": hit["_id"]} for hit in hits]
 
 
+class Solr(Place):
+    name = service = "solr"
+    bolt, readable = bolts.SolrBolt, False
+
+    def settings(self):
+        self.core = f"http://{self.server.address}/solr/{self.own}"
+        self.create()
+        return {"solr.indexer.url": self.core}
+
+    def create(self, *changes):
+        """Make the core like the server's own, with each (old, new) replaced in its files."""
+        admin = f"http://{self.server.address}/solr/admin/cores?action="
+        for core in json.loads(http(f"{admin}STATUS&indexInfo=false"))["status"].keys() - {"docs"}:
+            http(f"{admin}UNLOAD&core={core}&deleteInstanceDir=true")  # A restart would load it.
+        conf = self.server.directory / self.own / "conf"
+        conf.mkdir(parents=True)
+        for file in (self.server.directory / "docs" / "conf").iterdir():
+            text = file.read_text()
+            for old, new in changes:
+                text = text.replace(old, new)
+            (conf / file.name).write_text(text)
+        http(f"{admin}CREATE&name={self.own}")
+
+    def search(self, query):
+        form = urllib.parse.urlencode({"q": query, "rows": 10000})
+        return json.loads(http(f"{self.core}/select?{form}"))["response"]["docs"]
+
+    def pages(self):
+        http(f"{self.core}/update?softCommit=true", "POST", {"add": []})
+        return [page | {"title": page["title"][0]} for page in self.search("*:*")]
+
+
 class Cassandra(Place):
     name = service = "cassandra"
     bolt = bolts.CassandraBolt
@@ -195,7 +228,7 @@ class HBase(Place):
         return pages
 
 
-KINDS = [Redis, Mongo, S3, Kafka, OpenSearch, Cassandra, HBase]
+KINDS = [Redis, Mongo, S3, Kafka, Solr, OpenSearch, Cassandra, HBase]
 
 
 def on(*kinds):
@@ -203,7 +236,7 @@ def on(*kinds):
     cases = []
     for kind in kinds:
         marks = [pytest.mark.xdist_group(kind.name)]
-        marks += [pytest.mark.heavy, pytest.mark.timeout(600)] if KINDS.index(kind) > 3 else []
+        marks += [pytest.mark.heavy, pytest.mark.timeout(600)] if KINDS.index(kind) > 4 else []
         cases.append(pytest.param(kind, marks=marks, id=kind.name))
     return pytest.mark.parametrize("place", cases, indirect=True)
 

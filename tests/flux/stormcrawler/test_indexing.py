@@ -17,7 +17,7 @@ def entry(metadata, config=()):
 
 def test_the_usual_fields_need_no_parse_filter():
     fields = {"url": URL, "content": "Some words", "title": "Title"}
-    assert entry({}) == (hashlib.sha256(URL.encode()).hexdigest(), fields)
+    assert entry({}) == (hashlib.sha256(URL.encode()).hexdigest(), fields, {})
     assert entry({"parse.title": ["Better"]}).fields["title"] == "Better"
 
 
