@@ -1,7 +1,7 @@
 """What a crawl needs from a frontier, wherever that runs. Times are those of `topology.clock`."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Protocol, Self
+from typing import Literal, Protocol, Self
 
 import msgspec
 
@@ -29,6 +29,8 @@ class StoredUrl(msgspec.Struct, frozen=True):
 
     known: KnownUrl
     created: float
+    arrival: int = 0
+    """Orders the URLs of a queue that have the same due date. It is not sent over gRPC."""
 
 
 class OperatorBlock(msgspec.Struct, frozen=True):
@@ -37,6 +39,15 @@ class OperatorBlock(msgspec.Struct, frozen=True):
     key: str
     crawl_id: str | None
     until: float
+
+
+class Block(msgspec.Struct, frozen=True):
+    """A block as a listing shows it. A crawl id of None means all crawls."""
+
+    key: str
+    crawl_id: str | None
+    until: float
+    set_by: Literal["operator", "crawler", "fetch list"]
 
 
 class FrontierStats(msgspec.Struct, frozen=True):

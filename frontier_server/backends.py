@@ -12,7 +12,7 @@ from frontier_server.lock import locked
 from frontier_server.redis.store import RedisFrontierStore
 from frontier_server.settings import PostgresFrontierSettings, RedisFrontierSettings
 from frontier_server.sqlite.store import SqliteFrontierStore
-from frontier_server.store import FrontierStore
+from frontier_server.store import FrontierStore, UnfinishedCopyError
 
 if TYPE_CHECKING:
     from frontier_server.postgres.store import PostgresFrontierStore
@@ -23,24 +23,21 @@ log = logging.getLogger("frontier_server")
 
 
 @contextlib.contextmanager
-def open_store(location: StoreLocation) -> Iterator[FrontierStore]:
+def open_store(location: StoreLocation, *, for_copy: bool = False) -> Iterator[FrontierStore]:
     """Open a frontier for writing, and create it if there is none."""
     if isinstance(location, Path):
-        with locked(location), SqliteFrontierStore(location, sync=True) as store:
+        with locked(location), SqliteFrontierStore(location, sync=True, for_copy=for_copy) as store:
             yield store
-    elif isinstance(location, RedisFrontierSettings):
-        with RedisFrontierStore(location) as redis:
-            redis.script.require_safe_settings()
-            redis.claim()
-            for risk in redis.script.risks():
-                log.warning(risk)
-            yield redis
-    else:
-        with _postgres(location) as postgres:
-            postgres.claim()
-            for risk in postgres.database.risks():
-                log.warning(risk)
-            yield postgres
+        return
+    with _connect(location) as shared:
+        if isinstance(shared, RedisFrontierStore):
+            shared.script.require_safe_settings()
+        shared.claim()
+        if shared.copy_unfinished() and not for_copy:
+            raise UnfinishedCopyError(describe(location))
+        for risk in shared.risks():
+            log.warning(risk)
+        yield shared
 
 
 @contextlib.contextmanager
@@ -48,14 +45,12 @@ def read_store(location: StoreLocation) -> Iterator[FrontierStore]:
     """Open a frontier for reading, on a connection of its own. It may be in use."""
     if isinstance(location, Path):
         with SqliteFrontierStore(location, read_only=True) as store:
+            store.adopt_stored_clock()
             yield store
-    elif isinstance(location, RedisFrontierSettings):
-        with RedisFrontierStore(location) as redis:
-            yield redis
-    else:
-        with _postgres(location) as postgres:
-            postgres.join()
-            yield postgres
+        return
+    with _connect(location) as shared:
+        shared.join()
+        yield shared
 
 
 def stats_of(location: StoreLocation) -> FrontierStats:
@@ -71,7 +66,11 @@ def describe(location: StoreLocation) -> str:
     return "Redis" if isinstance(location, RedisFrontierSettings) else "PostgreSQL"
 
 
-def _postgres(settings: PostgresFrontierSettings) -> "PostgresFrontierStore":
+def _connect(
+    settings: RedisFrontierSettings | PostgresFrontierSettings,
+) -> "RedisFrontierStore | PostgresFrontierStore":
+    if isinstance(settings, RedisFrontierSettings):
+        return RedisFrontierStore(settings)
     require("psycopg", "postgres", "a frontier in PostgreSQL")
     from frontier_server.postgres.store import PostgresFrontierStore
 

@@ -20,6 +20,10 @@ def to_ms(seconds: float) -> int:
     return round(min(max(seconds * 1000, 0), UNLIMITED))
 
 
+def to_optional_ms(seconds: float | None) -> int | None:
+    return None if seconds is None else to_ms(seconds)
+
+
 def to_seconds(ms: int | None) -> float | None:
     return None if ms is None else ms / 1000
 

@@ -8,11 +8,21 @@ from typing import Protocol, Self
 import msgspec
 
 from frontier_client import FrontierError, FrontierStats, FrontierUrl, KnownUrl
-from frontier_client.interface import OperatorBlock, StoredUrl
+from frontier_client.interface import Block, OperatorBlock, StoredUrl
+from frontier_server.encoding import to_seconds
 
 
 class StoreOutageError(FrontierError):
     """The store cannot be used for now. Clients are told that the frontier is down, and wait."""
+
+
+class UnfinishedCopyError(FrontierError):
+    """The frontier lacks a part of its URLs, and only another copy may open it."""
+
+    def __init__(self, place: object) -> None:
+        super().__init__(
+            f"the frontier in {place} is an unfinished copy. Run `fluxcrawl frontier copy` again."
+        )
 
 
 @dataclass(frozen=True)
@@ -22,6 +32,19 @@ class Policy:
     delay_s: float | None = None
     limit: int | None = None
     priority: int | None = None
+
+
+class OwnSettings(msgspec.Struct, frozen=True):
+    """What clients have set on one queue, and when it was last served. A time of 0 means never."""
+
+    delay_s: float | None = None
+    limit: int | None = None
+    blocked_until: float = 0
+    served_at: float = 0
+
+    @classmethod
+    def from_ms(cls, delay: int | None, limit: int | None, until: int, served_at: int) -> Self:
+        return cls(to_seconds(delay), limit, until / 1000, served_at / 1000)
 
 
 class QueueInfo(msgspec.Struct, frozen=True):
@@ -34,6 +57,7 @@ class QueueInfo(msgspec.Struct, frozen=True):
     delay_s: float
     blocked_until: float
     """0 if the queue was never blocked."""
+    own: OwnSettings = OwnSettings()
 
 
 class FrontierStore(Protocol):
@@ -116,13 +140,43 @@ class FrontierStore(Protocol):
 
     def queue_stats(self, key: str, crawl_id: str) -> FrontierStats: ...
 
-    def crawls(self) -> list[str]:
-        """The ids of the crawls that have URLs, sorted."""
+    def crawls(self, *, with_empty: bool = False) -> list[str]:
+        """The ids of the crawls that have URLs, sorted. `with_empty` adds those with settings."""
 
-    def queue_pages(self, crawl_id: str) -> Iterator[list[QueueInfo]]:
+    def queue_pages(self, crawl_id: str, start: str = "") -> Iterator[list[QueueInfo]]:
         """A crawl's queues by key, also those without URLs. The store is free between pages."""
 
     def url_pages(self, key: str, crawl_id: str) -> Iterator[list[StoredUrl]]:
         """A queue's URLs in any state. The store is free for other calls between pages."""
 
     def lookup(self, url: str, key: str, crawl_id: str) -> StoredUrl | None: ...
+
+    def crawler_blocks(self, crawl_id: str | None = None, key: str = "") -> Iterator[list[Block]]:
+        """Pages of the pauses that crawlers have asked for and that are not over."""
+        for name in [crawl_id] if crawl_id else self.crawls(with_empty=True):
+            for page in self.queue_pages(name, key):
+                yield [
+                    Block(queue.key, name, queue.own.blocked_until, "crawler")
+                    for queue in page
+                    if queue.own.blocked_until > self.clock() and key in ("", queue.key)
+                ]
+                if key:
+                    break
+
+    # The rest is for `copying.py`.
+
+    def snapshot(self) -> AbstractContextManager[None]:
+        """Let the reads inside see one moment, if the back end can. Close the store afterwards."""
+
+    def defaults(self) -> tuple[dict[str, Policy], float | None]:
+        """The policies, and the default delay that a client has set."""
+
+    def restore_queues(self, queues: Sequence[QueueInfo]) -> None:
+        """Give queues their `own` settings."""
+
+    def restore_urls(self, urls: Sequence[StoredUrl]) -> None:
+        """Add URLs as another store has listed them. One that is known stays as it is."""
+
+    def copy_unfinished(self) -> bool: ...
+
+    def set_copy_unfinished(self, unfinished: bool) -> None: ...

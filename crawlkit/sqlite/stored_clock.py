@@ -39,17 +39,25 @@ class StoredClock:
 
 
 def take_over(sql: Connection) -> float:
-    """Make the file this run's. Returns the seconds that the caller must add to its stored times.
+    """Make the file this run's. Returns the seconds that the caller must add to its times."""
+    shift_s = shift_needed(sql)
+    if not sql.execute("SELECT 1 FROM clock WHERE epoch = ?", (clock.epoch(),)).fetchone():
+        sql.execute("DELETE FROM clock")
+        sql.execute(
+            "INSERT INTO clock VALUES (?, ?, ?)", (clock.epoch(), clock.now(), clock.skew())
+        )
+    return shift_s
+
+
+def shift_needed(sql: Connection) -> float:
+    """The seconds that turn the file's times into this run's.
 
     Between runs the system's clock rules, except that time never goes backwards.
     """
     last = sql.execute("SELECT epoch, written_at, skew FROM clock").fetchone()
-    if last and last[0] == clock.epoch():
+    if not last or last[0] == clock.epoch():
         return 0.0
-    now, skew = clock.now(), clock.skew()
-    sql.execute("DELETE FROM clock")
-    sql.execute("INSERT INTO clock VALUES (?, ?, ?)", (clock.epoch(), now, skew))
-    shift_s = min(last[2] - skew, now - last[1]) if last else 0.0
+    shift_s: float = min(last[2] - clock.skew(), clock.now() - last[1])
     return shift_s if abs(shift_s) >= _LEAST_SHIFT_S else 0.0
 
 

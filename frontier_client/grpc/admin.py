@@ -15,6 +15,7 @@ from frontier_client.grpc.reconnecting import (
 )
 from frontier_client.interface import (
     DEFAULT_CRAWL,
+    Block,
     FrontierError,
     FrontierStats,
     OperatorBlock,
@@ -36,7 +37,7 @@ class FrontierAdmin:
     async def identity(self) -> Hashable:
         """A value that is equal for servers that hold the same URLs.
 
-        That is the case for our servers on one Redis, and for the shards of a Java cluster.
+        That is the case for our servers on one database, and for the shards of a Java cluster.
         """
         if number := (await self._channel.connection()).identity:
             return number
@@ -68,6 +69,23 @@ class FrontierAdmin:
             )
             return [
                 OperatorBlock(block.key, block.crawlID or None, block.time - connection.ahead_s)
+                async for block in listing
+            ]
+
+        return await self._channel.retry(attempt)
+
+    async def crawler_blocks(
+        self, crawl_id: str | None = None, key: str = ""
+    ) -> list[Block] | None:
+        """The pauses that crawlers have asked for, or None if the server does not tell."""
+
+        async def attempt(connection: GrpcConnection) -> list[Block] | None:
+            if not connection.lists_crawler_blocks:
+                return None
+            request = pb.QueueWithinCrawlParams(key=key, crawlID=crawl_id)
+            listing = connection.rpc["ListCrawlerBlocks"](request, timeout=SCAN_TIMEOUT_S)
+            return [
+                Block(block.key, block.crawlID, block.time - connection.ahead_s, "crawler")
                 async for block in listing
             ]
 

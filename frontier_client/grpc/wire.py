@@ -19,7 +19,7 @@ LAST_DATE = 9_999_999_999  # The Java server sorts dates as text of ten digits.
 # What our server adds to `Stats.counts`.
 NEXT_DUE_MS = "next_due_ms"  # 0: never.
 OUR_SERVER = "fluxcrawl"  # The revision of its additions.
-WITH_OPERATOR_BLOCKS = 2
+WITH_OPERATOR_BLOCKS, WITH_CRAWLER_BLOCKS = 2, 3
 NOW_MS = "now_ms"
 IDENTITY = "frontier_id"
 GENERATION = "generation"
@@ -67,9 +67,12 @@ METHODS = {
     for method in pb.DESCRIPTOR.services_by_name["URLFrontier"].methods
 }
 METHODS["ReleaseLeases"] = Method(pb.GetParams, pb.Empty, "unary_unary", OUR_SERVICE)
-# In these two, an empty crawl id means all crawls.
+# In these three, an empty crawl id means all crawls.
 METHODS["SetOperatorBlock"] = Method(pb.BlockQueueParams, pb.Empty, "unary_unary", OUR_SERVICE)
 METHODS["ListOperatorBlocks"] = Method(pb.Empty, pb.BlockQueueParams, "unary_stream", OUR_SERVICE)
+METHODS["ListCrawlerBlocks"] = Method(
+    pb.QueueWithinCrawlParams, pb.BlockQueueParams, "unary_stream", OUR_SERVICE
+)
 
 
 @dataclass(frozen=True)

@@ -127,7 +127,7 @@ def _handler(name: str, answer: Callable[..., Any], generation: ServerGeneration
         try:
             return await ask(request, context)
         except tuple(_CODES) as error:
-            await context.abort(_CODES[type(error)], str(error))
+            await context.abort(_code_of(error), str(error))
 
     async def streaming(request: Any, context: Any) -> None:
         try:
@@ -135,7 +135,7 @@ def _handler(name: str, answer: Callable[..., Any], generation: ServerGeneration
                 async for reply in replies:
                     await context.write(reply)
         except tuple(_CODES) as error:
-            await context.abort(_CODES[type(error)], str(error))
+            await context.abort(_code_of(error), str(error))
         except grpc.aio.InternalError:
             pass  # This is how a write reports that the client has gone.
 
@@ -144,6 +144,10 @@ def _handler(name: str, answer: Callable[..., Any], generation: ServerGeneration
         request_deserializer=method.request.FromString,
         response_serializer=method.reply.SerializeToString,
     )
+
+
+def _code_of(error: Exception) -> grpc.StatusCode:
+    return next(_CODES[kind] for kind in type(error).__mro__ if kind in _CODES)
 
 
 def _listen(server: grpc.aio.Server, host: str, port: int, tls: ServerTlsSettings) -> str:

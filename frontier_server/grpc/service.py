@@ -11,7 +11,7 @@ from collections.abc import AsyncIterator
 from frontier_client import urlfrontier_pb2 as pb
 from frontier_client.grpc import wire
 from frontier_client.grpc.wire import crawl_or_default
-from frontier_client.interface import OperatorBlock, StoredUrl
+from frontier_client.interface import Block, OperatorBlock, StoredUrl
 from frontier_server.grpc.generation import ServerGeneration
 from frontier_server.store import FrontierStore, QueueInfo
 from topology import clock
@@ -83,8 +83,15 @@ class FrontierService:
 
     async def ListOperatorBlocks(self, request: pb.Empty) -> AsyncIterator[pb.BlockQueueParams]:
         for block in self._store.operator_blocks():
-            until = wire.date(block.until + self._generation.skew_s, 0)
-            yield pb.BlockQueueParams(key=block.key, crawlID=block.crawl_id, time=until)
+            yield self._listed(block)
+
+    async def ListCrawlerBlocks(
+        self, request: pb.QueueWithinCrawlParams
+    ) -> AsyncIterator[pb.BlockQueueParams]:
+        for page in self._store.crawler_blocks(request.crawlID or None, request.key):
+            for block in page:
+                yield self._listed(block)
+            await asyncio.sleep(0)
 
     async def SetCrawlLimit(self, request: pb.CrawlLimitParams) -> pb.Empty:
         crawl_id = crawl_or_default(request.crawlID)
@@ -108,7 +115,7 @@ class FrontierService:
             due = self._store.next_due(crawl_id)
             counts[wire.NEXT_DUE_MS] = 0 if due is None else self._wire_ms(due)
         counts |= {
-            wire.OUR_SERVER: wire.WITH_OPERATOR_BLOCKS,
+            wire.OUR_SERVER: wire.WITH_CRAWLER_BLOCKS,
             wire.IDENTITY: self._store.identity,
             wire.GENERATION: int(self._generation.current()),
             wire.STEADY_MS: int(clock.now() * 1000),
@@ -194,6 +201,10 @@ class FrontierService:
         level = pb.LogLevelParams.Level.Name(request.level)
         logging.getLogger(request.package).setLevel(_LOG_LEVELS.get(level, level))
         return pb.Empty()
+
+    def _listed(self, block: Block | OperatorBlock) -> pb.BlockQueueParams:
+        until = wire.date(block.until + self._generation.skew_s, 0)
+        return pb.BlockQueueParams(key=block.key, crawlID=block.crawl_id, time=until)
 
     def _from_wire(self, date: int) -> float:
         return date and date - self._generation.skew_s

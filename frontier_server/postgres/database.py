@@ -8,6 +8,7 @@ from importlib import resources
 from typing import Any
 
 from frontier_client import FrontierError
+from frontier_server.deadlines import DEADLINE, LateWriteError
 from frontier_server.encoding import to_ms, url_hash
 from frontier_server.postgres import driver
 from frontier_server.settings import PostgresFrontierSettings
@@ -18,6 +19,7 @@ FORMAT_VERSION = 1
 CLOCK_JUMP_MS = 2000
 READ_CLOCK_EVERY_S = 10.0
 _FUNCTIONS = ("queues.sql", "urls.sql", "handout.sql")
+_WITH_DEADLINE = ("take", "update_urls", "release_leases", "configure", "set_operator_block")
 _OLDEST_SERVER = 13_00_00
 
 Row = tuple[Any, ...]
@@ -36,7 +38,7 @@ class PostgresDatabase:
         self.rollbacks = self.identity = 0
         self._url, self._schema = settings.url or "", settings.schema
         self._own_clock = clock
-        self._ahead_s = 0.0
+        self._ahead_s = self._system_ahead_s = 0.0
         self._skew: int | None = None
         self._read_clock_at = -math.inf
         self._is_writer = self._in_snapshot = False
@@ -68,7 +70,7 @@ class PostgresDatabase:
     def join(self) -> None:
         """Check the frontier that is there, and adopt its clock."""
         if not self._exists():
-            raise FrontierError(f"there is no frontier in the schema {self._schema} of PostgreSQL.")
+            raise StoreOutageError(f"PostgreSQL has no frontier in the schema {self._schema}.")
         self.identity, self._started = self._check()
         self._read_clock()
 
@@ -100,20 +102,34 @@ class PostgresDatabase:
         return self._execute(query, *values)
 
     def call(self, function: str, *values: object) -> list[Row]:
-        return self.rows(f"SELECT * FROM {function}({', '.join(['%s'] * len(values))})", *values)
+        return self._call(function, values, with_time=False)
 
     def call_with_time(self, function: str, *values: object) -> list[Row]:
         """Call a function whose first argument is the present time."""
         if self._own_clock:
             return self.call(function, to_ms(self._own_clock()), *values)
-        query = f"SELECT * FROM {function}(checked_time(%s, {CLOCK_JUMP_MS}){', %s' * len(values)})"
+        try:
+            return self._call(function, values, with_time=True)
+        except driver.ClockJumpError:
+            return self._call(function, values, with_time=True)
+
+    def _call(self, function: str, values: Row, *, with_time: bool) -> list[Row]:
         if now() >= self._read_clock_at:
             self._read_clock()
+        arguments = ["%s"] * len(values)
+        if with_time:
+            arguments.insert(0, f"checked_time(%s, {CLOCK_JUMP_MS})")
+            values = (to_ms(self.clock()), *values)
+        query = f"SELECT * FROM {function}({', '.join(arguments)})"
+        if function in _WITH_DEADLINE:
+            # This is checked when the function is done, and its locks keep later writes behind it.
+            query += " WHERE is_in_time(%s)"
+            values = (*values, to_ms(DEADLINE.get() + self._system_ahead_s))
         try:
-            return self.rows(query, to_ms(self.clock()), *values)
-        except driver.ClockJumpError:
-            self._read_clock()
-            return self.rows(query, to_ms(self.clock()), *values)
+            return self.rows(query, *values)
+        except (driver.ClockJumpError, LateWriteError):
+            self._read_clock_at = -math.inf
+            raise
 
     def _execute(self, query: str, *values: object) -> list[Row]:
         with driver.explained(self._connection):
@@ -187,6 +203,7 @@ class PostgresDatabase:
                FROM state"""
         )
         read_at, after = now(), to_ms(self.clock())
+        self._system_ahead_s = system / 1000 - read_at
         present, slack = system - skew, CLOCK_JUMP_MS // 2
         if after - before > slack:  # The answer took too long to tell the time.
             if self._skew is None:

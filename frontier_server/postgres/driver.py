@@ -11,6 +11,7 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import Format
 
 from frontier_client import FrontierError
+from frontier_server.deadlines import LateWriteError
 from frontier_server.postgres.arrays import PackedArray
 from frontier_server.store import StoreOutageError
 
@@ -125,6 +126,8 @@ def explained(connection: Connection) -> Iterator[None]:
     except psycopg.Error as error:
         if error.sqlstate == "FC001":
             raise ClockJumpError("the clock of PostgreSQL keeps jumping.") from None
+        if error.sqlstate == "FC002":
+            raise LateWriteError from None
         connection.close()
         if said := error.diag.message_primary:
             raise StoreOutageError(f"PostgreSQL answered: {said.rstrip('.')}.") from None

@@ -18,6 +18,16 @@ BEGIN
     RETURN now;
 END $$;
 
+-- Undoes a write whose client may be on another server by now, and have written something newer.
+CREATE OR REPLACE FUNCTION is_in_time(deadline bigint) RETURNS boolean
+LANGUAGE plpgsql AS $$
+BEGIN
+    IF date_part('epoch', clock_timestamp()) * 1000 > deadline THEN
+        RAISE 'the write came too late' USING ERRCODE = 'FC002';
+    END IF;
+    RETURN true;
+END $$;
+
 CREATE OR REPLACE FUNCTION crawl_number(name bytea) RETURNS bigint
 LANGUAGE sql IMMUTABLE AS $$
     SELECT ('x' || encode(substr(sha256(name), 1, 8), 'hex'))::bit(64)::bigint

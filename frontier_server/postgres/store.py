@@ -13,6 +13,7 @@ from frontier_server.encoding import (
     pack,
     priority_of,
     to_ms,
+    to_optional_ms,
     to_seconds,
     unpack,
     url_hash,
@@ -20,7 +21,7 @@ from frontier_server.encoding import (
 from frontier_server.postgres.arrays import PackedArray, bigints, byteas
 from frontier_server.postgres.database import PostgresDatabase, Row
 from frontier_server.settings import PostgresFrontierSettings
-from frontier_server.store import FrontierStore, Policy, QueueInfo
+from frontier_server.store import FrontierStore, OwnSettings, Policy, QueueInfo
 
 _PAGE = 500
 _LONGEST_KEY = 500
@@ -59,6 +60,9 @@ class PostgresFrontierStore(FrontierStore):
         """Open the frontier for reading, and change nothing."""
         self.database.join()
         self.identity = self.database.identity
+
+    def risks(self) -> Iterator[str]:
+        return self.database.risks()
 
     @property
     def rollbacks(self) -> int:
@@ -146,7 +150,7 @@ class PostgresFrontierStore(FrontierStore):
         ((revision,),) = self.database.call(
             "set_policies",
             byteas([_key(key) for key in given]),
-            bigints([_optional_ms(policy.delay_s) for policy in given.values()]),
+            bigints([to_optional_ms(policy.delay_s) for policy in given.values()]),
             bigints([policy.limit for policy in given.values()]),
             bigints([policy.priority for policy in given.values()]),
         )
@@ -184,24 +188,25 @@ class PostgresFrontierStore(FrontierStore):
         )
         return FrontierStats(*rows[0]) if rows else FrontierStats()
 
-    def crawls(self) -> list[str]:
+    def crawls(self, *, with_empty: bool = False) -> list[str]:
         rows = self.database.rows(
-            "SELECT name FROM crawls WHERE (SELECT sum(queues) FROM totals WHERE crawl = id) > 0"
+            """SELECT name FROM crawls
+               WHERE %s OR (SELECT sum(queues) FROM totals WHERE crawl = id) > 0""",
+            with_empty,
         )
         return sorted(name.decode() for (name,) in rows)
 
-    def queue_pages(self, crawl_id: str) -> Iterator[list[QueueInfo]]:
-        start = b""
+    def queue_pages(self, crawl_id: str, start: str = "") -> Iterator[list[QueueInfo]]:
+        first = _key(start)
         while rows := self.database.rows(
-            f"""SELECT key, scheduled, completed, delay, blocked_until FROM queues
-                WHERE crawl = crawl_number(%s) AND key >= %s ORDER BY key LIMIT {_PAGE}""",
-            *(_name(crawl_id), start),
+            f"""SELECT key, scheduled, completed, delay, blocked_until,
+                    own_delay, own_limit, own_block, coalesce(served_at, 0)
+                FROM queues WHERE crawl = crawl_number(%s) AND key >= %s
+                ORDER BY key LIMIT {_PAGE}""",
+            *(_name(crawl_id), first),
         ):
-            yield [
-                QueueInfo(key.decode(), crawl_id, scheduled, completed, delay / 1000, until / 1000)
-                for key, scheduled, completed, delay, until in rows
-            ]
-            start = rows[-1][0] + b"\0"
+            yield [_queue(row, crawl_id) for row in rows]
+            first = rows[-1][0] + b"\0"
 
     def url_pages(self, key: str, crawl_id: str) -> Iterator[list[StoredUrl]]:
         query = f"{_URLS} AND hash >= %s ORDER BY hash LIMIT {_PAGE + 1}"
@@ -217,6 +222,36 @@ class PostgresFrontierStore(FrontierStore):
         query = f"{_URLS} AND hash = %s"
         rows = self.database.rows(query, _name(crawl_id), _key(key), url_hash(url))
         return _stored(rows[0], key, crawl_id) if rows else None
+
+    def snapshot(self) -> contextlib.AbstractContextManager[None]:
+        return self.database.snapshot()
+
+    def defaults(self) -> tuple[dict[str, Policy], float | None]:
+        rows = self.database.rows("SELECT key, delay, crawl_limit, priority FROM policies")
+        policies = {key.decode(): Policy(to_seconds(delay), *rest) for key, delay, *rest in rows}
+        return policies, to_seconds(self.database.rows("SELECT default_delay FROM state")[0][0])
+
+    def restore_queues(self, queues: Sequence[QueueInfo]) -> None:
+        rows = []
+        for queue in queues:
+            own = queue.own
+            times = to_ms(own.blocked_until), to_ms(own.served_at) or None
+            rows.append((queue.key, queue.crawl_id, to_optional_ms(own.delay_s), own.limit, *times))
+        self._configure(rows)
+
+    def restore_urls(self, urls: Sequence[StoredUrl]) -> None:
+        self.database.call_with_time(
+            "restore_urls",
+            *_known_columns([stored.known for stored in urls]),
+            bigints([to_ms(stored.created) for stored in urls]),
+            bigints([stored.arrival for stored in urls]),
+        )
+
+    def copy_unfinished(self) -> bool:
+        return bool(self.database.rows("SELECT copy_unfinished FROM state")[0][0])
+
+    def set_copy_unfinished(self, unfinished: bool) -> None:
+        self.database.rows("UPDATE state SET copy_unfinished = %s", unfinished)
 
     def _configure(self, rows: Sequence[tuple[Any, ...]]) -> None:
         """Takes (key, crawl id, delay, limit, end of block, last hand-out), and skips Nones."""
@@ -258,10 +293,6 @@ def _key(key: str) -> bytes:
     return key.encode()
 
 
-def _optional_ms(seconds: float | None) -> int | None:
-    return None if seconds is None else to_ms(seconds)
-
-
 def _columns(urls: Sequence[FrontierUrl]) -> list[PackedArray]:
     """The arguments that all the functions in `urls.sql` take."""
     queues: dict[tuple[str, str], int] = {}
@@ -286,7 +317,7 @@ def _known_columns(urls: Sequence[KnownUrl]) -> list[PackedArray]:
         else known.info
         for known in urls
     ]
-    return [*_columns(kept), bigints([_optional_ms(known.due) for known in urls])]
+    return [*_columns(kept), bigints([to_optional_ms(known.due) for known in urls])]
 
 
 def _url(
@@ -299,6 +330,14 @@ def _url(
 
 
 def _stored(row: Row, key: str, crawl_id: str) -> StoredUrl:
-    url, packed, raised_to, due, created, _arrival, _ = row
+    url, packed, raised_to, due, created, arrival, _ = row
     known = KnownUrl(_url(url, key, crawl_id, packed, raised_to), to_seconds(due))
-    return StoredUrl(known, created / 1000)
+    return StoredUrl(known, created / 1000, arrival)
+
+
+def _queue(row: Row, crawl_id: str) -> QueueInfo:
+    key, scheduled, completed, delay, until, *own = row
+    waits = delay / 1000, until / 1000
+    return QueueInfo(
+        key.decode(), crawl_id, scheduled, completed, *waits, OwnSettings.from_ms(*own)
+    )

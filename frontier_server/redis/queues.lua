@@ -1,6 +1,6 @@
 -- Queues: their counters, their settings, and their places in the lanes. Times are milliseconds.
 --
--- state             hash        paused, default_delay, turn, and the edition of what is inherited
+-- state             hash        paused, copy_unfinished, default_delay, turn, and the editions
 -- clock             hash        the time of the last write, and how far Redis's clock has been set
 -- writes            hash        server -> how many of its runs of this script have written
 -- blocks            hash        key -> an operator's blocks by crawl id; '' is for all
@@ -240,6 +240,29 @@ function operations.paused()
     return call('HGET', name('state'), 'paused') == '1'
 end
 
+function operations.copy_unfinished()
+    return call('HGET', name('state'), 'copy_unfinished') == '1'
+end
+
+function operations.defaults()
+    local all, policies = call('HGETALL', name('policies')), {}
+    for i = 1, #all, 2 do
+        policies[#policies + 1] = decoded(all[i + 1])
+        policies[#policies].key = all[i]
+    end
+    return {policies = policies, delay = tonumber(call('HGET', name('state'), 'default_delay'))}
+end
+
+function operations.restore_queues(given)
+    for _, item in ipairs(given.queues) do
+        local queue = load(item.crawl, item.key)
+        local row = touch(queue)
+        row.delay, row.limit = item.delay, item.limit
+        row.blocked_until, row.served_at = item.blocked_until, item.served_at
+        inherit(queue)
+    end
+end
+
 function operations.crawls()
     local found = {}
     for _, crawl in ipairs(crawls()) do
@@ -254,7 +277,7 @@ function operations.queues(given)
     for i, key in ipairs(page) do
         local queue = load(given.crawl, key)
         local row = queue.row
-        page[i] = {key, row.scheduled, row.completed, queue.delay, queue.blocked_until}
+        page[i] = {key, row.scheduled, row.completed, queue.delay, queue.blocked_until, row}
     end
     return page
 end

@@ -56,17 +56,23 @@ class RedisScript:
 
     def claim(self) -> int:
         """Create a frontier under the prefix, or check the one there. Returns its identity."""
-        key, identity = f"{self._prefix}format", f"{self._prefix}identity"
+        identity = f"{self._prefix}identity"
         with self._explained():
-            self._redis.setnx(key, FORMAT_VERSION)
-            found = self._redis.get(key).decode(errors="replace")
-            if found != str(FORMAT_VERSION):
-                raise FrontierError(
-                    f"the frontier in Redis has format {found:.20}, and this fluxcrawl reads "
-                    f"{FORMAT_VERSION}. Upgrade fluxcrawl, or choose another frontier.redis.prefix."
-                )
+            self._redis.setnx(f"{self._prefix}format", FORMAT_VERSION)
+            self.require_format()
             self._redis.setnx(identity, secrets.randbits(62))
             return int(self._redis.get(identity))
+
+    def require_format(self) -> None:
+        with self._explained():
+            stored = self._redis.get(f"{self._prefix}format")
+        if stored is None:
+            raise StoreOutageError(f"Redis has no frontier under the prefix {self._prefix!r}.")
+        if (found := stored.decode(errors="replace")) != str(FORMAT_VERSION):
+            raise FrontierError(
+                f"the frontier in Redis has format {found:.20}, and this fluxcrawl reads "
+                f"{FORMAT_VERSION}. Upgrade fluxcrawl, or choose another frontier.redis.prefix."
+            )
 
     def require_safe_settings(self) -> None:
         """Refuse a Redis that is set up to lose data, now and whenever that changes."""

@@ -14,7 +14,7 @@ from frontier_server.encoding import Metadata, holder_hash, priority_of, to_ms, 
 from frontier_server.redis.bloom import BloomFilter
 from frontier_server.redis.script import RedisScript
 from frontier_server.settings import RedisFrontierSettings
-from frontier_server.store import FrontierStore, Policy, QueueInfo
+from frontier_server.store import FrontierStore, OwnSettings, Policy, QueueInfo
 from topology.clock import now
 
 _MOST = 10**14 - 1
@@ -32,6 +32,7 @@ class _Url(msgspec.Struct, omit_defaults=True):
     priority: int | None = None
     due: int | None = None
     created: int = 0
+    arrival: int = 0
 
     @classmethod
     def of(cls, url: FrontierUrl, due: float | None = None) -> Self:
@@ -51,7 +52,8 @@ class _Url(msgspec.Struct, omit_defaults=True):
         return FrontierUrl(self.url, self.key, self.crawl, metadata)
 
     def stored(self) -> StoredUrl:
-        return StoredUrl(KnownUrl(self.info(), to_seconds(self.due)), self.created / 1000)
+        known = KnownUrl(self.info(), to_seconds(self.due))
+        return StoredUrl(known, self.created / 1000, self.arrival)
 
 
 class RedisFrontierStore(FrontierStore):
@@ -74,8 +76,16 @@ class RedisFrontierStore(FrontierStore):
         self.script.close()
 
     def claim(self) -> None:
-        """Create or join the frontier, and track Redis's clock from now on to notice a jump."""
+        """Create the frontier if there is none, and make it ready for writing."""
         self.identity = self.script.claim()
+        self.join()
+
+    def risks(self) -> Iterator[str]:
+        return self.script.risks()
+
+    def join(self) -> None:
+        """Check the frontier that is there, and track Redis's clock to notice a jump."""
+        self.script.require_format()
         if not self._counts_time:
             ahead_s = self._run("time") / 1000 - now()
             self.clock, self._counts_time = lambda: now() + ahead_s, True
@@ -190,15 +200,17 @@ class RedisFrontierStore(FrontierStore):
     def queue_stats(self, key: str, crawl_id: str) -> FrontierStats:
         return FrontierStats(**self._run("stats", crawl=crawl_id, key=key))
 
-    def crawls(self) -> list[str]:
-        return sorted(crawl_id for crawl_id, queues in self._run("crawls") if queues)
+    def crawls(self, *, with_empty: bool = False) -> list[str]:
+        return sorted(crawl_id for crawl_id, queues in self._run("crawls") if queues or with_empty)
 
-    def queue_pages(self, crawl_id: str) -> Iterator[list[QueueInfo]]:
-        start = "-"
+    def queue_pages(self, crawl_id: str, start: str = "") -> Iterator[list[QueueInfo]]:
+        start = f"[{start}"
         while rows := self._run("queues", crawl=crawl_id, start=start, count=_PAGE):
             yield [
-                QueueInfo(key, crawl_id, scheduled, completed, delay / 1000, until / 1000)
-                for key, scheduled, completed, delay, until in rows
+                QueueInfo(
+                    key, crawl_id, scheduled, completed, delay / 1000, until / 1000, _own(row)
+                )
+                for key, scheduled, completed, delay, until, row in rows
             ]
             start = f"({rows[-1][0]}"
 
@@ -211,6 +223,44 @@ class RedisFrontierStore(FrontierStore):
     def lookup(self, url: str, key: str, crawl_id: str) -> StoredUrl | None:
         found = self._urls("lookup", crawl=crawl_id, key=key, url=url)
         return found[0].stored() if found else None
+
+    def snapshot(self) -> contextlib.AbstractContextManager[None]:
+        """Does nothing, since Redis keeps no old versions of its data."""
+        return contextlib.nullcontext()
+
+    def defaults(self) -> tuple[dict[str, Policy], float | None]:
+        found = self._run("defaults")
+        policies = {
+            row["key"]: Policy(to_seconds(row.get("delay")), row.get("limit"), row.get("priority"))
+            for row in found["policies"]
+        }
+        return policies, to_seconds(found.get("delay"))
+
+    def restore_queues(self, queues: Sequence[QueueInfo]) -> None:
+        rows = [
+            {
+                "crawl": queue.crawl_id,
+                "key": queue.key,
+                "delay": None if queue.own.delay_s is None else _ms(queue.own.delay_s),
+                "limit": queue.own.limit and _bounded(queue.own.limit),
+                "blocked_until": _ms(queue.own.blocked_until),
+                "served_at": _ms(queue.own.served_at) or None,
+            }
+            for queue in queues
+        ]
+        self._run("restore_queues", queues=rows)
+
+    def restore_urls(self, urls: Sequence[StoredUrl]) -> None:
+        rows = [_Url.of(stored.known.info, stored.known.due) for stored in urls]
+        for row, stored in zip(rows, urls, strict=True):
+            row.created, row.arrival = _ms(stored.created), stored.arrival
+        self._run("restore_urls", urls=rows)
+
+    def copy_unfinished(self) -> bool:
+        return bool(self._run("copy_unfinished"))
+
+    def set_copy_unfinished(self, unfinished: bool) -> None:
+        self._run("set_state", field="copy_unfinished", value=int(unfinished))
 
     def _configure(self, key: str, crawl_id: str, setting: str, value: int) -> None:
         self._run("configure", crawl=crawl_id, key=key, setting=setting, value=_bounded(value))
@@ -241,6 +291,11 @@ class RedisFrontierStore(FrontierStore):
         counted = _ms(self.clock()) if self._counts_time else None
         exact = self._own_clock is not None
         return msgspec.msgpack.decode(self.script.run(operation, counted, arguments, exact=exact))
+
+
+def _own(row: dict[str, int]) -> OwnSettings:
+    times = row.get("blocked_until", 0), row.get("served_at", 0)
+    return OwnSettings.from_ms(row.get("delay"), row.get("limit"), *times)
 
 
 def _holder_hash(holder: str) -> str | None:

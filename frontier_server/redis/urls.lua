@@ -35,8 +35,8 @@ end
 
 local function schedule(queue, url, entry)
     local row = touch(queue)
-    row.scheduled, row.arrivals = row.scheduled + 1, row.arrivals + 1
-    entry.arrival = row.arrivals
+    entry.arrival = entry.arrival or row.arrivals + 1
+    row.scheduled, row.arrivals = row.scheduled + 1, math.max(row.arrivals, entry.arrival)
     call('HSET', queue.urls, url, cmsgpack.pack(entry))
     line_up(queue, url, entry)
 end
@@ -69,7 +69,7 @@ local function described(queue, url, created)
     local entry = entry_of(queue, url) or {}
     return {
         url = url, key = queue.key, crawl = queue.crawl, created = tonumber(created),
-        due = entry.due, metadata = entry.metadata,
+        due = entry.due, arrival = entry.arrival, metadata = entry.metadata,
         priority = entry.assigned and entry.priority or nil,
     }
 end
@@ -104,6 +104,21 @@ function operations.update(given)
             local entry = {due = item.due, priority = item.priority, metadata = item.metadata}
             schedule(queue, item.url, entry)
         else
+            touch(queue).completed = queue.row.completed + 1
+        end
+    end
+end
+
+function operations.restore_urls(given)
+    for _, item in ipairs(given.urls) do
+        local queue = load(item.crawl, item.key)
+        local is_new = call('ZADD', queue.seen, 'NX', item.created or 0, item.url) == 1
+        if is_new and item.due then
+            schedule(queue, item.url, {
+                due = item.due, arrival = item.arrival or 0,
+                priority = item.priority, metadata = item.metadata,
+            })
+        elseif is_new then
             touch(queue).completed = queue.row.completed + 1
         end
     end

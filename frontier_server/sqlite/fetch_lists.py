@@ -17,10 +17,6 @@ RESERVED_UNTIL = UNLIMITED / 1000
 """A reserved queue is blocked until this time, in seconds."""
 
 
-def _has_table(sql: Connection, name: str) -> bool:
-    return bool(sql.execute("SELECT 1 FROM sqlite_schema WHERE name = ?", (name,)).fetchone())
-
-
 def reserve_queues(sql: Connection, keys: Iterable[str], fetch_list: str) -> None:
     """Block these queues in every crawl, since all crawls share the host."""
     sql.execute("CREATE TABLE IF NOT EXISTS loans (key TEXT PRIMARY KEY, borrower TEXT NOT NULL)")
@@ -34,7 +30,9 @@ def reserve_queues(sql: Connection, keys: Iterable[str], fetch_list: str) -> Non
 def reserved_queues(sql: Connection) -> dict[str, list[str]]:
     """The keys of the queues that are reserved, by fetch list."""
     reserved: dict[str, list[str]] = {}
-    for key, fetch_list in sql.execute("SELECT * FROM loans") if _has_table(sql, "loans") else ():
+    for key, fetch_list in (
+        sql.execute("SELECT * FROM loans") if reads.has_table(sql, "loans") else ()
+    ):
         reserved.setdefault(fetch_list, []).append(key)
     return reserved
 
@@ -58,7 +56,7 @@ def make_fetch_list(sql: Connection) -> None:
 
 
 def is_fetch_list(sql: Connection) -> bool:
-    return _has_table(sql, "finds")
+    return reads.has_table(sql, "finds")
 
 
 def save_discovered(sql: Connection, urls: Sequence[FrontierUrl]) -> list[bool]:

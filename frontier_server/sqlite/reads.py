@@ -1,6 +1,6 @@
 """Counting and listing what the frontier holds."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from sqlite3 import Connection
 from typing import Any
 
@@ -9,9 +9,9 @@ from frontier_client.interface import StoredUrl
 from frontier_server.encoding import to_seconds, unpack, url_hash
 from frontier_server.sqlite import leases, queues
 from frontier_server.sqlite.queues import IN_CRAWL
-from frontier_server.store import QueueInfo
+from frontier_server.store import OwnSettings, Policy, QueueInfo
 
-_URL = "url, key, name, metadata, due, created"
+_URL = "url, key, name, metadata, due, created, arrival"
 
 SCHEDULED = f"""
     SELECT {_URL} FROM urls
@@ -20,8 +20,12 @@ SCHEDULED = f"""
 
 
 def known_url(row: Iterable[Any]) -> KnownUrl:
-    url, key, crawl_id, metadata, due, _ = row
+    url, key, crawl_id, metadata, due, *_ = row
     return KnownUrl(FrontierUrl(url, key, crawl_id, unpack(metadata)), to_seconds(due))
+
+
+def _stored_url(row: Sequence[Any]) -> StoredUrl:
+    return StoredUrl(known_url(row), row[-2] / 1000, row[-1] or 0)
 
 
 def stats(sql: Connection, crawl_id: str | None, now: int) -> FrontierStats:
@@ -44,19 +48,35 @@ def queue_stats(sql: Connection, key: str, crawl_id: str, now: int) -> FrontierS
     )
 
 
-def crawls(sql: Connection) -> list[str]:
-    return [name for (name,) in sql.execute("SELECT name FROM crawls WHERE queues ORDER BY name")]
+def has_table(sql: Connection, name: str) -> bool:
+    return bool(sql.execute("SELECT 1 FROM sqlite_schema WHERE name = ?", (name,)).fetchone())
+
+
+def crawls(sql: Connection, *, with_empty: bool = False) -> list[str]:
+    rows = sql.execute("SELECT name FROM crawls WHERE queues OR ? ORDER BY name", (with_empty,))
+    return [name for (name,) in rows]
+
+
+def defaults(sql: Connection) -> tuple[dict[str, Policy], float | None]:
+    rows = sql.execute("SELECT key, delay, crawl_limit, priority FROM policies")
+    policies = {key: Policy(to_seconds(delay), *rest) for key, delay, *rest in rows}
+    return policies, to_seconds(sql.execute("SELECT default_delay FROM state").fetchone()[0])
 
 
 def queues_from(sql: Connection, crawl_id: str, key: str, count: int) -> list[QueueInfo]:
     """A page of a crawl's queues in the order of their keys, those with no URLs included."""
+    own_block = "own_block" if has_table(sql, "blocks") else "blocked_until"  # As in format 1.
     rows = sql.execute(
-        """SELECT key, scheduled, completed, delay / 1000.0, blocked_until / 1000.0 FROM queues
-           WHERE crawl = (SELECT id FROM crawls WHERE name = ?) AND key >= ?
-           ORDER BY key LIMIT ?""",
+        f"""SELECT key, scheduled, completed, delay / 1000.0, blocked_until / 1000.0,
+                   own_delay, own_limit, {own_block}, served_at
+            FROM queues WHERE crawl = (SELECT id FROM crawls WHERE name = ?) AND key >= ?
+            ORDER BY key LIMIT ?""",
         (crawl_id, key, count),
     )
-    return [QueueInfo(key, crawl_id, *rest) for key, *rest in rows]
+    return [
+        QueueInfo(key, crawl_id, scheduled, completed, delay_s, until, OwnSettings.from_ms(*own))
+        for key, scheduled, completed, delay_s, until, *own in rows
+    ]
 
 
 def urls_after(
@@ -69,7 +89,7 @@ def urls_after(
             WHERE name = ? AND key = ? AND hash > ? ORDER BY hash LIMIT ?""",
         (crawl_id, key, float("-inf") if url is None else url_hash(url), count),
     )
-    return [StoredUrl(known_url(row), row[-1] / 1000) for row in rows]
+    return list(map(_stored_url, rows))
 
 
 def find(sql: Connection, url: str, key: str, crawl_id: str | None) -> list[StoredUrl]:
@@ -80,4 +100,4 @@ def find(sql: Connection, url: str, key: str, crawl_id: str | None) -> list[Stor
             WHERE {IN_CRAWL} ORDER BY name""",
         {"key": key, "hash": url_hash(url), "crawl": crawl_id},
     )
-    return [StoredUrl(known_url(row), row[-1] / 1000) for row in rows]
+    return list(map(_stored_url, rows))

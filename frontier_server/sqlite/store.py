@@ -11,7 +11,7 @@ from frontier_client.interface import OperatorBlock, StoredUrl
 from frontier_server.encoding import UNLIMITED, holder_hash, to_ms, to_seconds
 from frontier_server.sqlite import fetch_lists, leases, operator_blocks, queues, reads, writes
 from frontier_server.sqlite.database import Database, ReadOnlyDatabase
-from frontier_server.store import FrontierStore, Policy, QueueInfo
+from frontier_server.store import FrontierStore, Policy, QueueInfo, UnfinishedCopyError
 from topology.clock import now
 
 _PAGE = 500
@@ -32,6 +32,7 @@ class SqliteFrontierStore(FrontierStore):
         *,
         read_only: bool = False,
         sync: bool = False,
+        for_copy: bool = False,
     ) -> None:
         self.clock = clock
         self._db = (ReadOnlyDatabase if read_only else Database)(Path(directory), sync=sync)
@@ -39,6 +40,9 @@ class SqliteFrontierStore(FrontierStore):
         self.identity = secrets.randbits(62)
         with self._db.reading() as sql:
             self.is_fetch_list = fetch_lists.is_fetch_list(sql)
+        if not for_copy and self.copy_unfinished():
+            self.close()
+            raise UnfinishedCopyError(directory)
 
     @property
     def rollbacks(self) -> int:
@@ -62,6 +66,17 @@ class SqliteFrontierStore(FrontierStore):
         with self._db.reading() as sql:
             ahead_s = stored_clock.owners_time(sql) - now()
         self.clock = lambda: now() + ahead_s
+
+    def adopt_stored_clock(self) -> None:
+        """Go by the clock of the stored times, whether or not their run is over."""
+        with self._db.reading() as sql:
+            shift_s = stored_clock.shift_needed(sql) if reads.has_table(sql, "clock") else 0
+        self.clock = lambda: now() - shift_s
+
+    @contextlib.contextmanager
+    def snapshot(self) -> Iterator[None]:
+        with self._db.reading():
+            yield
 
     @contextlib.contextmanager
     def transaction(self) -> Iterator[None]:
@@ -186,9 +201,9 @@ class SqliteFrontierStore(FrontierStore):
         with self._db.reading() as sql:
             return reads.queue_stats(sql, key, crawl_id, self._now())
 
-    def crawls(self) -> list[str]:
+    def crawls(self, *, with_empty: bool = False) -> list[str]:
         with self._db.reading() as sql:
-            return reads.crawls(sql)
+            return reads.crawls(sql, with_empty=with_empty)
 
     def queue_sizes(self) -> Iterator[QueueInfo]:
         """Every queue that has URLs, ordered by crawl and key."""
@@ -196,8 +211,7 @@ class SqliteFrontierStore(FrontierStore):
             for page in self.queue_pages(crawl_id):
                 yield from (queue for queue in page if queue.scheduled or queue.completed)
 
-    def queue_pages(self, crawl_id: str) -> Iterator[list[QueueInfo]]:
-        start = ""
+    def queue_pages(self, crawl_id: str, start: str = "") -> Iterator[list[QueueInfo]]:
         while True:
             with self._db.reading() as sql:
                 page = reads.queues_from(sql, crawl_id, start, _PAGE + 1)
@@ -229,6 +243,28 @@ class SqliteFrontierStore(FrontierStore):
     def lookup(self, url: str, key: str, crawl_id: str) -> StoredUrl | None:
         with self._db.reading() as sql:
             return next(iter(reads.find(sql, url, key, crawl_id)), None)
+
+    def defaults(self) -> tuple[dict[str, Policy], float | None]:
+        with self._db.reading() as sql:
+            return reads.defaults(sql)
+
+    def restore_queues(self, queues: Sequence[QueueInfo]) -> None:
+        with self._db.writing() as sql:
+            writes.restore_queues(sql, queues)
+
+    def restore_urls(self, urls: Sequence[StoredUrl]) -> None:
+        with self._db.writing() as sql:
+            writes.restore_urls(sql, urls, self._now())
+
+    def copy_unfinished(self) -> bool:
+        with self._db.reading() as sql:
+            return reads.has_table(sql, "unfinished_copy")
+
+    def set_copy_unfinished(self, unfinished: bool) -> None:
+        with self._db.writing() as sql:
+            sql.execute("DROP TABLE IF EXISTS unfinished_copy")
+            if unfinished:
+                sql.execute("CREATE TABLE unfinished_copy (unused)")
 
     def reserve_queues(self, keys: Iterable[str], fetch_list: str) -> None:
         """Serve these queues in no crawl until `release_queues`, because a fetch list has them."""

@@ -3,13 +3,16 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from sqlite3 import Connection
 
 from crawlkit.metadata import PRIORITY
 from frontier_client import FrontierUrl, KnownUrl
-from frontier_server.encoding import UNLIMITED, pack, priority_of, to_ms, url_hash
+from frontier_client.interface import StoredUrl
+from frontier_server.encoding import UNLIMITED, pack, priority_of, to_ms, to_optional_ms, url_hash
 from frontier_server.sqlite import priorities, queues
 from frontier_server.sqlite.queues import IN_CRAWL, QueueCounters
+from frontier_server.store import QueueInfo
 
 # One statement for many rows is faster, and a few fixed sizes keep the statement cache small.
 _INSERTS = {
@@ -127,6 +130,40 @@ def _replace(sql: Connection, counters: QueueCounters, known: KnownUrl, now: int
         counters.completed += 1
     else:
         counters.schedule(due)
+
+
+def restore_queues(sql: Connection, listed: Iterable[QueueInfo]) -> None:
+    for queue in listed:
+        own, row = queue.own, queues.find_or_create(sql, queue.key, queue.crawl_id).id
+        times = (to_ms(own.blocked_until), to_ms(own.served_at))
+        sql.execute(
+            "UPDATE queues SET own_delay = ?, own_limit = ?, own_block = ?, served_at = ? "
+            "WHERE id = ?",
+            (to_optional_ms(own.delay_s), own.limit, *times, row),
+        )
+        sql.execute(f"{queues.INHERIT} WHERE id = ?", (row,))
+
+
+def restore_urls(sql: Connection, urls: Iterable[StoredUrl], now: int) -> None:
+    for name, run in itertools.groupby(urls, attrgetter("known.info.key", "known.info.crawl_id")):
+        counters = queues.find_or_create(sql, *name)
+        for stored in run:
+            url, due = stored.known.info, to_optional_ms(stored.known.due)
+            rank = None if due is None else priorities.rank_of(url.metadata, due, now)
+            identity = (counters.id, url_hash(url.url), to_ms(stored.created), url.url)
+            if not sql.execute(
+                """INSERT OR IGNORE INTO urls
+                       (queue, hash, created, url, due, arrival, metadata, rank)
+                   VALUES (?, ?, ?, ?, ?, ?, ?, ?)""",
+                (*identity, due, stored.arrival, pack(url.metadata), rank),
+            ).rowcount:
+                continue
+            if due is None:
+                counters.completed += 1
+            else:
+                counters.arrivals = max(counters.arrivals, stored.arrival)
+                counters.schedule(due)
+        counters.save(sql)
 
 
 def forget(sql: Connection, urls: Sequence[FrontierUrl]) -> None:

@@ -209,3 +209,55 @@ def test_a_block_stops_urls_that_are_handed_out_and_outlasts_a_429(web, tmp_path
         run("block", site.host, 0, *where)
         fluxcrawl(*command)
         assert len(site.paths) == 7
+
+
+def test_the_pauses_of_crawlers_are_listed_until_they_end(store, clock):
+    store.discover(urls([f"host{n}" for n in range(600)], 1))
+    for key, crawl, seconds in (
+        ("host599", "DEFAULT", 9),
+        ("host1", "DEFAULT", 1),
+        ("z", "new", 9),
+    ):
+        store.block(key, crawl, clock.now + seconds)
+    store.set_operator_block(OperatorBlock("host2", None, clock.now + DAY))
+    clock.now += 1
+
+    def listed(*where):
+        return [
+            (block.key, block.crawl_id) for page in store.crawler_blocks(*where) for block in page
+        ]
+
+    assert listed() == [("host599", "DEFAULT"), ("z", "new")]
+    assert listed("new") == listed(None, "z") == [("z", "new")]
+    assert listed("DEFAULT", "host59") == []
+
+
+def test_blocks_and_stats_say_who_blocked_a_host_and_until_when(tmp_path, run):
+    with SqliteFrontierStore(tmp_path / "frontier") as store:
+        store.discover(urls(["a.test", "b.test", "c.test"], 1))
+        store.block("a.test", "DEFAULT", 4_000_000_000)
+        store.block("b.test", "DEFAULT", 4_000_000_000)
+        store.set_operator_block(OperatorBlock("b.test", None, 4_100_000_000))
+    table = (
+        "KEY     CRAWL    SET BY    UNTIL\n"
+        "a.test  DEFAULT  crawler   2096-10-02T07:06:40Z\n"
+        "b.test  (all)    operator  2099-12-03T16:53:20Z\n"
+        "b.test  DEFAULT  crawler   2096-10-02T07:06:40Z\n"
+    )
+    with our_server(tmp_path / "frontier") as server:
+        at = ["--address", server.address]
+        assert run("blocks", *at) == run("blocks", "--dir", tmp_path) == table
+        assert json.loads(run("blocks", *at, "--key", "http://a.test/page", "--json")) == {
+            "key": "a.test",
+            "crawl_id": "DEFAULT",
+            "until": "2096-10-02T07:06:40Z",
+            "set_by": "crawler",
+        }
+        assert run("blocks", *at, "--crawl-id", "other").count("\n") == 2
+        said = run("stats", *at, "--key", "b.test")
+        assert "blocked        until 2099-12-03T16:53:20Z, by the operator\n" in said
+        assert json.loads(run("stats", *at, "--key", "a.test", "--json"))["blocked_by"] == "crawler"
+        assert json.loads(run("stats", *at, "--key", "c.test", "--json"))["blocked"] is False
+    with SqliteFrontierStore(tmp_path / "frontier") as store:
+        store.reserve_queues(["c.test"], "list")
+    assert "fetch list  it is merged" in run("blocks", "--dir", tmp_path, "--key", "c.test")

@@ -5,6 +5,7 @@ import contextlib
 import os
 import signal
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 import pytest
@@ -13,6 +14,7 @@ from frontier_client import FrontierError, KnownUrl
 from frontier_client import urlfrontier_pb2 as pb
 from frontier_client.grpc import wire
 from frontier_server.backends import open_store
+from frontier_server.deadlines import DEADLINE, LateWriteError
 from frontier_server.grpc.generation import ServerGeneration
 from frontier_server.grpc.put_streams import PutHandler
 from frontier_server.settings import PostgresFrontierSettings
@@ -23,6 +25,7 @@ from tests.frontier_server.test_clock import DUE, HOUR, LATER, about
 from tests.frontier_server.test_store import Clock, complete, crowd, take, urls
 from tests.gate import Gate
 from tests.web import page
+from topology.clock import now
 
 
 @pytest.fixture
@@ -146,6 +149,24 @@ def test_the_password_stays_out_of_messages(postgres_server):
         said = fluxcrawl("frontier", "serve", *where, "--log-level", "debug", expect=1).stderr
         assert "frontier.postgres.url" in said
         assert "hunter2" not in said
+
+
+def test_a_write_that_gets_its_locks_too_late_is_undone(open_postgres, sql):
+    def complete_by(deadline):
+        DEADLINE.set(deadline)
+        complete(store, [DUE])
+
+    with open_postgres() as store, ThreadPoolExecutor(1) as pool:
+        store.discover([DUE])
+        with sql.transaction():
+            sql.execute("SELECT FROM queues FOR UPDATE")
+            write = pool.submit(complete_by, now() + 0.5)
+            sql.execute("SELECT pg_sleep(1)")
+        with pytest.raises(LateWriteError):
+            write.result()
+        assert store.stats().completed == 0
+        pool.submit(complete_by, now() + 60).result()
+        assert store.stats().completed == 1
 
 
 def test_a_write_is_synced_whatever_the_databases_default(in_postgres):

@@ -4,7 +4,7 @@ import pytest
 
 from frontier_client import FrontierUrl, KnownUrl
 from frontier_server.sqlite.store import SqliteFrontierStore
-from frontier_server.store import Policy, QueueInfo
+from frontier_server.store import OwnSettings, Policy, QueueInfo
 
 
 class Clock:
@@ -93,8 +93,10 @@ def test_settings_and_the_pause_survive_a_restart(open_store, store, clock):
     with open_store(clock) as again:
         assert (take(again), again.next_due()) == ([], clock.now + 1)
         assert queues_in(again) == [
-            QueueInfo("a", "DEFAULT", 1, 0, 5, 0),
-            QueueInfo("b", "DEFAULT", 1, 0, 0, clock.now + 60),
+            QueueInfo("a", "DEFAULT", 1, 0, 5, 0, OwnSettings(delay_s=5)),
+            QueueInfo(
+                "b", "DEFAULT", 1, 0, 0, clock.now + 60, OwnSettings(blocked_until=clock.now + 60)
+            ),
         ]
 
 

@@ -15,7 +15,8 @@ from topology.settings import split_address
 
 _LARGEST = 2**31 - 1
 _MODULES = {"serve": "serve", "inject": "inject", "mark": "url_status", "requeue": "url_status"}
-_MODULES |= {"generate": "fetch_lists", "merge": "fetch_lists", "block": "blocking"}
+_MODULES |= {"generate": "fetch_lists", "merge": "fetch_lists", "copy": "copying"}
+_MODULES |= {"block": "blocking", "blocks": "blocking"}
 
 
 def register(commands: options.Commands) -> None:
@@ -62,10 +63,13 @@ def register(commands: options.Commands) -> None:
 
     block = _client(actions, "block", "request nothing from a host for a while, in all crawls")
     block.add_argument("key", type=_name, metavar="KEY", help="a host, a URL on it, or a queue")
-    block.add_argument(
-        "--dir", type=Path, help="a crawl's or a service's folder, in place of a server"
-    )
     block.add_argument("seconds", type=_seconds, metavar="SECONDS", help="0 lifts the block")
+    blocks = _client(actions, "blocks", "list blocks, with who set them and until when")
+    blocks.add_argument("--key", default="", help="only those of this host or queue")
+    blocks.add_argument("--json", action="store_true", help="print JSON lines")
+    for blocking in (block, blocks):
+        about = "a crawl's or a service's folder, in place of a server"
+        blocking.add_argument("--dir", type=Path, help=about)
 
     limit = _client(actions, "limit", "stop serving a queue after so many completed URLs")
     limit.add_argument("key", type=_name, metavar="KEY", help="the queue, usually a host")
@@ -81,6 +85,16 @@ def register(commands: options.Commands) -> None:
 
     dump = _client(actions, "dump", "write every URL as JSON lines that inject can read")
     dump.add_argument("-o", "--output", type=Path, metavar="FILE", help="gzip if it ends in .gz")
+
+    copy = _action(actions, "copy", "copy a whole frontier, to move it or to back it up")
+    add = functools.partial(copy.add_argument, action="append", required=True, metavar="PLACE")
+    add(
+        "--from",
+        dest="sources",
+        help="a folder, a postgresql:// or redis:// URL, or a server's settings file; "
+        "repeat it for each shard",
+    )
+    add("--to", dest="targets", help="likewise, but without URLs; repeat it to make shards")
     _register_tools(actions)
 
 

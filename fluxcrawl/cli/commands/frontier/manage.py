@@ -16,7 +16,12 @@ import msgspec
 
 from crawlkit.fetching.host_keys import PartitionSettings
 from fluxcrawl.cli import logs
-from fluxcrawl.cli.commands.frontier.client import iso_date, read_client_config, sample_on_servers
+from fluxcrawl.cli.commands.frontier.client import (
+    blocks_on_servers,
+    iso_date,
+    read_client_config,
+    sample_on_servers,
+)
 from fluxcrawl.cli.commands.frontier.keys import key_for
 from frontier_client import DEFAULT_CRAWL, jsonlines
 from frontier_client.grpc import wire
@@ -63,6 +68,17 @@ async def stats(nodes: FrontierNodes, crawl: str | None, args: Namespace) -> Non
     paused = [node.address for node in nodes.reachable if await node.paused()]
     facts = msgspec.structs.asdict(counts)
     facts |= {"paused": len(paused) == len(nodes.reachable), "crawls": await nodes.crawls()}
+    if args.key:
+        blocks, silent = await blocks_on_servers(nodes, crawl or DEFAULT_CRAWL, args.key)
+        last = max(blocks, key=lambda block: block.until, default=None)
+        until = last and iso_date(last.until)
+        if args.json:
+            facts["blocked"] = True if last else None if silent else False
+            facts |= {"blocked_until": until, "blocked_by": last and last.set_by}
+        elif last:
+            facts["blocked"] = f"until {until}, by the {last.set_by}"
+        else:
+            facts["blocked"] = "the server does not tell" if silent else "no"
     if args.json:
         print(json.dumps(facts))
         return
