@@ -1,6 +1,7 @@
 """Fetches URLs. It owns the sockets and the clock, and `crawlkit.fetching` decides."""
 
 import asyncio
+import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -12,11 +13,12 @@ from crawlkit.fetching.fetch_request import ActiveRequest, FetchItem
 from crawlkit.fetching.scheduler import FetchScheduler
 from crawlkit.metadata import FrontierLocation, without_signals
 from crawlkit.protocols.base import Surroundings
-from crawlkit.protocols.http.addresses import AddressFilter
+from crawlkit.protocols.http.addresses import HOW_TO_ALLOW, NOT_ALLOWED, AddressFilter
+from crawlkit.protocols.http.response import FetchError
 from crawlkit.protocols.middlewares import ProtocolStack
 from crawlkit.records import CrawlUrl, Outlinks, Page, Postponed, Status, StatusUpdate
 from crawlkit.robots.rules import RobotsArchive
-from crawlkit.urls import normalize, queue_key
+from crawlkit.urls import host_of, normalize, queue_key
 from crawlstore.database import StoreError
 from crawlstore.hosts import HostLog
 from frontier_client import FrontierError
@@ -26,6 +28,8 @@ from topology.graph import Topology
 from topology.groupings import GroupingType
 from topology.metrics import Counter, Gauge, Histogram
 from topology.runtime.timer import WakeupTimer
+
+log = logging.getLogger(__name__)
 
 RESPONSES = Counter("fluxcrawl_responses_total", "HTTP responses to page requests.", "code")
 BYTES = Counter("fluxcrawl_fetched_bytes_total", "Decoded bytes of those responses.")
@@ -219,11 +223,18 @@ class FetcherBolt(ManualBolt):
                 request.item.ticket.emit(To("archive", page))
                 if client.on_response:
                     client.on_response(page)
+            elif isinstance(result, FetchError) and result.reason == NOT_ALLOWED:
+                self._note_refusal(host_of(request.item.target))
             self._scheduler.finish(request, result, clock.now())
         except Exception as error:
             self.context.abort(error)
         del client.requests[asyncio.current_task()]  # type: ignore[arg-type]
         self._ended()
+
+    def _note_refusal(self, host: str) -> None:
+        """Say so at once, and leave word for the run that is allowed to fetch from the host."""
+        if self._hosts.note_refusal(host, self.settings.http.addresses.rules):
+            log.warning("Not fetching from %s, whose address is refused. %s", host, HOW_TO_ALLOW)
 
 
 def _report(ticket: Ticket, outputs: Sequence[Any]) -> None:

@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,10 +18,14 @@ from crawlstore.warc.policies import (
     SyncPolicy,
     local_path,
 )
-from topology import ManualBolt, Ticket, setting
+from topology import ManualBolt, Problem, Ticket, setting
 from topology.batching import Batcher
+from topology.graph import Topology
 
 T = TypeVar("T")
+
+RETAINED_SHARE = 0.05
+"""Retention deletes only whole, closed files, so each holds at most this share of its limits."""
 
 
 class WarcSettings(FolderSettings):
@@ -46,12 +50,15 @@ class WarcBolt(ManualBolt):
         self._about: dict[str, str] = {}
         self._with_requests = False
 
+    @property
+    def tick_s(self) -> float | None:  # type: ignore[override]
+        return 1.0 if self._rotate_s() < math.inf else None
+
     def with_file_name_format(self, names: FileNameFormat) -> None:
         self._names = _checked(names, FileNameFormat)
 
     def with_rotation_policy(self, policy: RotationPolicy) -> None:
         self._rotation = _checked(policy, RotationPolicy)
-        self.tick_s = 1.0 if policy.max_age_s < math.inf else None
 
     def with_sync_policy(self, policy: SyncPolicy) -> None:
         self._batch_size = _checked(policy, SyncPolicy).count
@@ -69,15 +76,24 @@ class WarcBolt(ManualBolt):
     def with_config_key(self, key: str) -> None:
         """Ignore the key. It names Hadoop's options, which a local file does not need."""
 
+    def check(self, topology: Topology, name: str) -> Iterator[Problem]:
+        if self._names.path and self.settings.retention.archives.is_set:
+            yield Problem(
+                f"retention deletes only in the crawl folder, and {name!r} writes to "
+                f"{self._names.path}. Leave out withPath, or clear that folder yourself.",
+                warning=True,
+            )
+
     async def open(self) -> None:
         names, rotation = self._names, self._rotation
         if isinstance(names, FileNameFormat) and self.context.tasks > 1:
             names.task = self.context.task
         directory = Path(names.path) if names.path else self.settings.folder.warc
+        max_bytes = rotation.max_bytes if rotation else self.settings.rotate_bytes
         self._writer = files.WarcWriter(
             directory,
-            rotation.max_bytes if rotation else self.settings.rotate_bytes,
-            rotate_s=rotation.max_age_s if rotation else math.inf,
+            int(min(max_bytes, self.settings.retention.archives.size * RETAINED_SHARE)),
+            rotate_s=self._rotate_s(),
             names=names,
             about=self._about,
         )
@@ -109,6 +125,10 @@ class WarcBolt(ManualBolt):
         await self._batcher.close(patience_s=None)
         self._writer.close()
         await self._recovery
+
+    def _rotate_s(self) -> float:
+        for_retention_s = self.settings.retention.archives.age_s * RETAINED_SHARE
+        return min(self._rotation.max_age_s if self._rotation else math.inf, for_retention_s)
 
     async def _write(self, records: list[bytes]) -> None:
         await asyncio.to_thread(self._writer.append, records)

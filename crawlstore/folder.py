@@ -15,7 +15,8 @@ import msgspec
 from crawlkit.file_lock import try_lock
 from crawlstore import damage
 from crawlstore.database import StoreError, explained, require_version
-from topology.settings import Problem, Settings, setting
+from crawlstore.retention.settings import RetentionSettings
+from topology.settings import Problem, Settings, group, setting
 
 FORMAT_VERSION = 1
 
@@ -42,6 +43,8 @@ class FolderSettings(Settings):
         "Fetch again the pages of a WARC file that is missing or damaged. Switch it off if you "
         "move WARC files out of a folder that is still in use.",
     )
+
+    retention: RetentionSettings = group(RetentionSettings)
 
     @property
     def folder(self) -> "CrawlFolder":
@@ -99,6 +102,7 @@ class CrawlFolder:
         self.settings = path / "settings.json"
         self.unread_seeds = path / f"seeds{self._suffix}.json"
         self.inventory = path / f"inventory{self._suffix}.json"
+        self.retention = path / "retention.json"
         self.damaged = path / "damaged"
         self._manifest = path / "crawl.json"
         self._lock = path / "lock"

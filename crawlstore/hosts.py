@@ -18,6 +18,7 @@ CREATE TABLE IF NOT EXISTS holds (key TEXT PRIMARY KEY, until REAL, gap REAL) WI
 CREATE TABLE IF NOT EXISTS bans (key TEXT PRIMARY KEY, cause TEXT, until REAL) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS seed_hosts (host TEXT PRIMARY KEY) WITHOUT ROWID
 """
+_REFUSALS = "CREATE TABLE IF NOT EXISTS refusals (host TEXT PRIMARY KEY, rules TEXT) WITHOUT ROWID"
 _ALL_HOSTS = ""
 _KEPT_SEED_HOSTS = 10_000
 BANS_KEPT_S = 7 * 86400
@@ -42,6 +43,7 @@ class HostLog:
         self._path = path
         self._sql = open_for_writing(path, _SCHEMA, FORMAT_VERSION, sync=False)
         self._run(stored_clock.SCHEMA)
+        self._run(_REFUSALS)
         self._clock = stored_clock.StoredClock()
         self._writes = 0
         self._pruned_up_to = dict.fromkeys(_EXPIRING, _ALL_HOSTS)
@@ -95,6 +97,16 @@ class HostLog:
 
     def note_ban(self, key: str, cause: str, until: float) -> None:
         self._write("INSERT OR REPLACE INTO bans VALUES (?, ?, ?)", key, cause, until)
+
+    def note_refusal(self, host: str, rules: str) -> bool:
+        """Record that the host's address was refused. Returns whether that is news."""
+        if self._run("SELECT 1 FROM refusals WHERE host = ? AND rules = ?", host, rules):
+            return False
+        self._write("INSERT OR REPLACE INTO refusals VALUES (?, ?)", host, rules)
+        return True
+
+    def forget_refusal(self, host: str, rules: str) -> None:
+        self._write("DELETE FROM refusals WHERE host = ? AND rules = ?", host, rules)
 
     def load_robots(self, origin: str) -> tuple[bytes, float] | None:
         row = self._run("SELECT body, expires FROM robots WHERE origin = ?", origin)
@@ -150,3 +162,11 @@ def latest_bans(path: Path, count: int) -> list[tuple[float, str, str]]:
     with reading(path, FORMAT_VERSION) as sql:
         query = "SELECT until, key, cause FROM bans ORDER BY until DESC LIMIT ?"
         return sql.execute(query, [count]).fetchall() if sql else []
+
+
+def refused_hosts(path: Path) -> list[tuple[str, str]]:
+    """Each host whose address was refused, with the rules that refused it."""
+    with reading(path, FORMAT_VERSION) as sql:
+        if sql and sql.execute("SELECT 1 FROM sqlite_schema WHERE name = 'refusals'").fetchone():
+            return sql.execute("SELECT host, rules FROM refusals").fetchall()
+        return []

@@ -11,6 +11,7 @@ import msgspec
 from crawlstore import damage, pages
 from crawlstore.database import StoreError
 from crawlstore.folder import CrawlFolder, MalformedError, read_json, write_json
+from crawlstore.retention.record import Deleted
 
 FORMAT_VERSION = 1
 
@@ -41,14 +42,18 @@ class Inventory(msgspec.Struct):
 
     def update(self, folder: CrawlFolder) -> bool:
         """Add the page files and closed archives that are new. Returns whether there were any."""
+        until = Deleted.read_or_empty(folder).archives_until
+        self.archives = {
+            name: stat for name, stat in self.archives.items() if not _has_expired(stat, until)
+        }
         known = len(self.rows) + len(self.archives)
         for file in folder.page_files():
             if (name := _name(folder, file)) not in self.rows and (last := pages.last_row(file)):
                 self.rows[name] = last
         for file in folder.warc.glob("*.warc.gz"):
-            if (name := _name(folder, file)) not in self.archives and (
-                stat := size_and_mtime(file)
-            ):
+            name = _name(folder, file)
+            stat = None if name in self.archives else size_and_mtime(file)
+            if stat and not _has_expired(stat, until):
                 self.archives[name] = stat
         return len(self.rows) + len(self.archives) > known
 
@@ -120,12 +125,18 @@ def check_pages(folder: CrawlFolder) -> None:
 
 
 def check_archives(folder: CrawlFolder) -> None:
-    """Reports each WARC file that is gone or has become shorter."""
+    """Reports each WARC file that has become shorter, or is gone other than by retention."""
     for path in folder.inventories():
-        for name, (size, _) in _read_or_report(path).archives.items():
+        for name, noted in _read_or_report(path).archives.items():
             stat = size_and_mtime(file := folder.path / name)
-            if stat is None or stat[0] < size:
+            if stat is None and _has_expired(noted, Deleted.read(folder).archives_until):
+                continue
+            if stat is None or stat[0] < noted[0]:
                 damage.report(f"{file} is {'cut short' if stat else 'missing'}")
+
+
+def _has_expired(archive: SizeAndMtime, until: float) -> bool:
+    return archive[1] / 1e9 <= until
 
 
 def _read_or_report(path: Path) -> Inventory:

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, Self
 import msgspec
 from isal import isal_zlib
 
+from crawlkit.fetching.outcomes import is_broken
 from crawlkit.metadata import REVISIT_KEYS, SIGNALS, Metadata, without_location
 from crawlkit.records import Document, Status
 from crawlkit.revisits.history import RevisitResult
@@ -141,6 +142,13 @@ class Visit(NamedTuple):
         """Whether its content is that of an earlier visit."""
         return self.reason in _REPEATS
 
+    @property
+    def is_evidence(self) -> bool:
+        """Whether it says anything about the page. A temporary failure, or ours, does not."""
+        if self.status == Status.ERROR:
+            return is_broken(self.status, self.http_status, self.reason)
+        return self.is_page or self.status == Status.REDIRECTION
+
     def version(self) -> str:
         """Equal for two visits unless the page changed between them."""
         return self.signature.partition(" ")[0] or signature_of(self.content())
@@ -185,12 +193,18 @@ class PageWriter:
             self._sql.execute("BEGIN IMMEDIATE")
             self._sql.executemany(update, rows)
 
-    def delete(self, replaced: Iterable[tuple[str, str, float]]) -> None:
-        """Remove those visits, each given by URL, crawl id and time, that are in this file."""
+    def delete(
+        self, replaced: Sequence[tuple[str, str, float]], *, spare_last_row: bool = False
+    ) -> int:
+        """Remove those visits, each given by URL, crawl id and time, that are in this file.
+
+        Readers beside a run go by row numbers, which SQLite reuses if the last row goes.
+        """
         delete = "DELETE FROM visits WHERE url = ? AND crawl_id = ? AND time = ?"
+        delete += " AND rowid < (SELECT max(rowid) FROM visits)" * spare_last_row
         with explained(self._path), self._sql:
             self._sql.execute("BEGIN IMMEDIATE")
-            self._sql.executemany(delete, replaced)
+            return self._sql.executemany(delete, replaced).rowcount
 
     def close(self) -> None:
         self._sql.close()

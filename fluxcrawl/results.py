@@ -3,6 +3,7 @@
 import contextlib
 import heapq
 import itertools
+import logging
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -10,10 +11,13 @@ from crawlkit.records import Status
 from crawlstore import damage, inventory, link_log, pages
 from crawlstore.folder import CrawlFolder
 from crawlstore.pages import Visit
+from crawlstore.retention.record import Deleted
 from fluxcrawl.errors import UsageError
 from frontier_client import FrontierError
 from frontier_server.sqlite.database import FILE_NAME
 from frontier_server.sqlite.store import SqliteFrontierStore
+
+log = logging.getLogger(__name__)
 
 _LOST_FRONTIER = "the frontier in {} is missing or damaged"
 
@@ -67,7 +71,7 @@ def visits(*folders: CrawlFolder, url: str | None = None, content: bool = True) 
         check_pages(folder)
     files = [file for folder in folders for file in folder.page_files()]
     found = pages.visits(files, url, content=content)
-    logs = [log for folder in folders for log in folder.link_logs()] if content else []
+    logs = [path for folder in folders for path in folder.link_logs()] if content else []
     return _rerouted(found, logs, url) if logs else found
 
 
@@ -85,9 +89,16 @@ def check_pages(folder: CrawlFolder) -> None:
 
 
 def archives(*folders: CrawlFolder) -> list[Path]:
-    """The WARC files, oldest first, with those that are still being written."""
+    """The WARC files, oldest first, with open ones. It warns of those that retention deleted."""
     for folder in folders:
         inventory.check_archives(folder)
+    if note := Deleted.in_any(folders).archives_note:
+        log.warning("%s", note)
+    return warc_files(*folders)
+
+
+def warc_files(*folders: CrawlFolder) -> list[Path]:
+    """The same, without a word about those that are gone."""
     files = (file for folder in folders for file in folder.warc.glob("*.warc*"))
     return sorted(files, key=lambda file: file.name)
 

@@ -14,6 +14,7 @@ from crawlstore.rows import timestamp
 from fluxcrawl import results
 from fluxcrawl.cli.tables import counts
 from fluxcrawl.crawling.saved_settings import SavedSettings
+from frontier_client.interface import OperatorBlock
 
 _RULES_SHOWN, _PATTERNS_SHOWN = 3, 10
 
@@ -49,7 +50,10 @@ def held_back_links(folder: CrawlFolder) -> Iterator[str]:
 
 def blocked_hosts(folder: CrawlFolder) -> Iterator[str]:
     with results.frontier_of(folder) as frontier:
-        blocks = frontier.operator_blocks() if frontier else []
+        yield from block_lines(frontier.operator_blocks() if frontier else [])
+
+
+def block_lines(blocks: Sequence[OperatorBlock]) -> Iterator[str]:
     if blocks:
         yield ""
         yield "Blocked by `fluxcrawl frontier block`"

@@ -16,6 +16,7 @@ from crawlstore import pages
 from crawlstore.database import StoreError
 from crawlstore.folder import CrawlFolder, FolderSettings
 from crawlstore.inventory import InventoryUpdater
+from crawlstore.retention.sweeper import RetentionSweeper
 from flux.loading.building import build
 from flux.loading.classes import has_loaded_foreign_code
 from flux.loading.document import FluxDocument
@@ -91,6 +92,12 @@ def _crawl(
     limits = RunLimits(RunLimitSettings.read(config), finished)
 
     parts = InventoryUpdater(folder)
+    sweeper = RetentionSweeper(FolderSettings.read(config).retention, folder.path, lambda: [folder])
+
+    @contextlib.contextmanager
+    def beside() -> Iterator[None]:
+        with seeder.running(), sweeper.running():
+            yield
 
     def watch() -> None:
         progress.update()
@@ -103,7 +110,8 @@ def _crawl(
     try:
         with _signals_call(supervisor.stop):
             may_end = (lambda: seeder.done) if until_idle else None
-            idle = supervisor.run(may_end, watch, seeder.running()) is Ending.IDLE
+            idle = supervisor.run(may_end, watch, beside()) is Ending.IDLE
+            sweeper.sweep(lambda: supervisor.stopping, with_visits=idle)
         has_failed = False
     finally:
         progress.close()

@@ -15,9 +15,11 @@ from crawlkit.protocols.http.credentials import CredentialSettings
 from crawlkit.protocols.http.settings import AgentSettings
 from crawlstore.folder import FolderSettings
 from crawlstore.link_log import LinkLog
+from crawlstore.retention.record import Deleted
 from flux.loading.building import build
 from flux.loading.document import FluxDocument, entries_of, layered
 from flux.loading.filter_files import filter_files
+from fluxcrawl import results
 from fluxcrawl.crawling import reparsing
 from fluxcrawl.crawling.rejudging import rejudge
 from frontier_server.access import FrontierSettings
@@ -117,7 +119,7 @@ class Reconfiguration:
         self._mark_pages(_UNDER_WAY)
         with reparsing.new_plan() as plan:
             plan.add(reparsing.stored_pages(folder, redirects=with_redirects))
-            plan.locate(reparsing.archives(folder))
+            plan.locate(results.warc_files(folder))
             flux, count = reparsing.reparsing_flux(self._document, plan), plan.count(archived=True)
             if flux and (count or with_redirects):
                 log.info("Stored pages to read again, with the new settings: %s.", f"{count:,}")
@@ -125,6 +127,8 @@ class Reconfiguration:
                     return None
                 reparsing.drop_replaced(folder, plan)
             if missing := plan.count(archived=False):
+                if note := Deleted.read_or_empty(folder).archives_note:
+                    log.warning("%s", note)
                 log.warning(
                     "%s stored pages are in no WARC file, so the new settings reach them only when "
                     "they are fetched again. `fluxcrawl frontier requeue` asks for that.",

@@ -17,7 +17,7 @@ from crawlkit.metadata import FrontierLocation, Metadata
 from crawlkit.parsing.truncation import without_cuts
 from crawlkit.records import Outlinks, Status
 from crawlkit.revisits.history import VisitHistory
-from crawlstore import damage, pages
+from crawlstore import pages
 from crawlstore.folder import CrawlFolder
 from crawlstore.inventory import Inventory
 from crawlstore.pages import PageWriter, Visit
@@ -42,23 +42,19 @@ def new_plan() -> Iterator[ReparsePlan]:
         yield plan
 
 
-def stored_pages(folder: CrawlFolder, *, redirects: bool) -> Iterator[PlannedPage | Outlinks]:
+def stored_pages(
+    folder: CrawlFolder, *, redirects: bool, since: float = 0
+) -> Iterator[PlannedPage | Outlinks]:
     """Each URL that last answered 2xx, whatever the parser made of it."""
     for visit in pages.latest(results.visits(folder)):
         code, content = visit.http_status or 0, visit.content()
         metadata = as_fetched(visit.url, visit.crawl_id, content.metadata)
-        if 200 <= code < 300 and visit.status != Status.FETCH_ERROR:
+        if 200 <= code < 300 and visit.status != Status.FETCH_ERROR and visit.time >= since:
             versions = [visit.version(), *visit.former_versions] if visit.is_page else []
             metadata[keys.REPARSED] = [repr(visit.time), *versions]
             yield PlannedPage(visit.url, visit.crawl_id, visit.time, content.digest, metadata)
         elif redirects and visit.status == Status.REDIRECTION and code:
             yield Outlinks(visit.url, metadata, [visit.detail], redirect=True)
-
-
-def archives(folder: CrawlFolder) -> list[Path]:
-    """The folder's WARC files. Missing ones are no error here."""
-    with damage.tolerated():
-        return results.archives(folder)
 
 
 def as_fetched(url: str, crawl_id: str, stored: Metadata) -> Metadata:

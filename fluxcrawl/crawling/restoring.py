@@ -27,6 +27,7 @@ from crawlstore.inventory import Inventory
 from crawlstore.link_log import LinkLog, UrlKey
 from crawlstore.pages import Visit
 from crawlstore.reparse_plan import PlannedPage
+from crawlstore.retention.record import Deleted
 from crawlstore.warc import reading
 from crawlstore.warc.reading import intact_pages, responses
 from flux.loading.document import FluxDocument
@@ -70,6 +71,10 @@ class Restoration:
         if found:
             log.warning("%s. It is written anew.", found[0])
             folder.write_manifest(manifest)
+        with damage.tolerated() as found:
+            Deleted.read(folder)
+        if found:
+            _set_aside(folder, folder.retention)
         for file in inventory.databases(folder):
             if not _is_sound(file, thorough=self._inventory.may_be_damaged(folder, file)):
                 self._discard(file)
@@ -79,7 +84,7 @@ class Restoration:
         if self._settings.folder.restore_archives:
             with damage.tolerated() as self._lost_archives:
                 inventory.check_archives(folder)
-            for file in reparsing.archives(folder):
+            for file in results.warc_files(folder):
                 self._check_archive(file)
         for finding in (*self._lost_pages, *self._lost_archives):
             log.warning("%s. What it held is restored.", finding)
@@ -101,8 +106,10 @@ class Restoration:
                 return False
         if self._lost_archives:
             with reparsing.new_plan() as plan, damage.tolerated():
-                plan.add(reparsing.stored_pages(self._folder, redirects=False))
-                plan.locate(reparsing.archives(self._folder))
+                # The pages of the files that retention deleted were not lost.
+                since = Deleted.read_or_empty(self._folder).archives_until
+                plan.add(reparsing.stored_pages(self._folder, redirects=False, since=since))
+                plan.locate(results.warc_files(self._folder))
                 self._fetch_again(plan.wanted(archived=False))
         for file in self._damaged_archives:  # Only now that what they lost is queued.
             reading.salvage(file, salvaged := file.with_name("salvaging"))
@@ -203,7 +210,7 @@ class Restoration:
             plan.remove(
                 visit[:2] for visit in pages.visits(self._folder.page_files(), None, content=False)
             )
-            plan.locate(reparsing.archives(self._folder))
+            plan.locate(results.warc_files(self._folder))
             flux = reparsing.reparsing_flux(self._document, plan)
             if flux and (count := plan.count(archived=True)):
                 log.info("Lost pages to read again from the WARC files: %s.", f"{count:,}")
@@ -227,7 +234,7 @@ class Restoration:
             yield from self._archived()
 
     def _archived(self) -> Iterator[UrlKey]:
-        for file in reparsing.archives(self._folder):
+        for file in results.warc_files(self._folder):
             for page in intact_pages(file):
                 yield page.url, self._settings.frontier.crawl_id or DEFAULT_CRAWL
 
@@ -247,6 +254,8 @@ class Restoration:
 
         if count := blocking_calls.run(requeue()):
             log.info("Lost URLs to fetch again, since they are in no WARC file: %s.", f"{count:,}")
+            if note := Deleted.read_or_empty(self._folder).archives_note:
+                log.info("%s", note)
 
 
 def _as_wanted(name: UrlKey, links: LinkLog, depth: int) -> PlannedPage:

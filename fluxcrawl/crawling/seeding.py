@@ -16,6 +16,7 @@ import msgspec
 
 from bolts.link_follower import FollowerSettings, LinkFollower
 from crawlkit.metadata import DEPTH
+from crawlkit.protocols.http.addresses import AddressSettings
 from crawlkit.protocols.http.credentials import CredentialSettings, SeedSites, SeveralSitesError
 from crawlkit.protocols.schemes import SchemeSettings
 from crawlkit.seeds.files import seed_lines
@@ -32,6 +33,7 @@ from crawlstore.folder import (
 )
 from crawlstore.hosts import HostLog
 from crawlstore.logins import seed_hosts
+from fluxcrawl.crawling.refused_addresses import RefusedAddresses
 from fluxcrawl.errors import UsageError
 from frontier_client import FrontierError, FrontierUrl
 from frontier_client.interface import DEFAULT_CRAWL
@@ -179,10 +181,15 @@ def _hosts_in(name: str, schemes: Collection[str]) -> Iterator[str]:
 
 
 class Seeder:
-    """Writes seeds to the frontier. A second thread reads, so a slow pipe holds up no seed."""
+    """Writes seeds to the frontier, and then the refused URLs that may now be allowed.
+
+    A second thread reads, so a slow pipe holds up no seed.
+    """
 
     def __init__(self, seeds: SeedSource, topology: Topology, abort: Callable[[str], None]) -> None:
-        self.done = not seeds.given
+        folder = FolderSettings.read(topology.config).folder
+        self._refused = RefusedAddresses(folder, AddressSettings.read(topology.config))
+        self.done = not (seeds.given or self._refused)
         self._seeds = seeds
         self._topology = topology
         self._abort = abort
@@ -247,9 +254,12 @@ class Seeder:
                         self._seeds.sites.add(names)
                         hosts.add_seed_hosts(names)
                         await follower.follow(urls, seeds=True)
+                    if None in batch or not batch:  # The seeds have ended, or pause.
+                        await self._refused.retry(hosts, follower.frontiers, mode)
                     # Leave the crawl its share of the frontier's write lock.
                     await asyncio.sleep(min(time.monotonic() - started, 0.02))
             follower.frontiers[0].flush()
+        self._refused.remind()
         self._seeds.all_stored()
         self.done = True
 

@@ -3,8 +3,6 @@
 import itertools
 from collections.abc import Iterable, Iterator
 
-from crawlkit.fetching.outcomes import is_broken
-from crawlkit.records import Status
 from crawlstore.pages import Visit, states
 from crawlstore.rows import page_row, timestamp
 from fluxcrawl.export.pages import PAGE_COLUMNS
@@ -21,7 +19,7 @@ def changes(history: Iterable[Visit], since: float) -> Table:
 def _rows(history: Iterable[Visit], since: float) -> Iterator[Row]:
     for _, same_url in itertools.groupby(history, key=lambda visit: visit[:2]):
         then, now, noticed, last = "", "", 0.0, None
-        for last in filter(_is_evidence, states(same_url)):
+        for last in (state for state in states(same_url) if state.is_evidence):
             version = last.version() if last.is_page else ""
             # Parsing a page again with other settings gives it a new version, and is no change.
             then, now = (
@@ -34,10 +32,3 @@ def _rows(history: Iterable[Visit], since: float) -> Iterator[Row]:
         if last and now != then:
             change = "gone" if not now else "changed" if then else "new"
             yield {"change": change, "noticed_at": timestamp(noticed)} | page_row(last)
-
-
-def _is_evidence(visit: Visit) -> bool:
-    """Whether a visit says anything about the page. A temporary failure, or ours, does not."""
-    if visit.status == Status.ERROR:
-        return is_broken(visit.status, visit.http_status, visit.reason)
-    return visit.is_page or visit.status == Status.REDIRECTION

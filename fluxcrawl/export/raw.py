@@ -1,11 +1,13 @@
 """The bytes of each fetched page, from the WARC files."""
 
+import contextlib
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from crawlkit.records import Page
 from crawlstore import damage
+from crawlstore.database import StoreError
 from crawlstore.pages import Visit
 from crawlstore.rows import timestamp
 from crawlstore.warc.reading import response_at, responses
@@ -59,13 +61,26 @@ def archived(
             preview(sql.execute("SELECT url, type FROM newest WHERE file NOT NULL"))
         chosen = "SELECT file, position FROM newest WHERE file NOT NULL ORDER BY file, position"
         for file, position in sql.execute(chosen):
-            yield response_at(archives[file], position)
+            with _unless_deleted(archives[file]):
+                yield response_at(archives[file], position)
 
 
 def _responses(archives: Sequence[Path]) -> Iterator[tuple[int, int, Page]]:
     for file, path in enumerate(archives):
-        for position, page in responses(path, bodies=False):
-            yield file, position, page
+        with _unless_deleted(path):
+            for position, page in responses(path, bodies=False):
+                yield file, position, page
+
+
+@contextlib.contextmanager
+def _unless_deleted(path: Path) -> Iterator[None]:
+    """Retention may delete a file while a running crawl is exported. The rest is still written."""
+    try:
+        yield
+    except StoreError:
+        if path.exists():
+            raise
+        damage.report(f"{path} was deleted during the export")
 
 
 def _row(page: Page) -> Row:

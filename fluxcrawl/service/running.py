@@ -11,13 +11,17 @@ from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
+from crawlstore.folder import FolderSettings
+from crawlstore.retention.sweeper import RetentionSweeper
 from flux.loading.building import build
 from flux.loading.document import FluxDocument
 from fluxcrawl.cli import logs
 from fluxcrawl.errors import CommandError
+from fluxcrawl.service.crawl_requests.entries import CrawlRequest
 from fluxcrawl.service.nodes.heartbeats import Heartbeat, HeartbeatSender, Role, new_node_id
 from fluxcrawl.service.nodes.rates import RateMeter
 from fluxcrawl.service.state.backends import make_state_store
+from fluxcrawl.service.state.folder import ServiceFolder
 from fluxcrawl.service.state.store import StateStore, StateUnavailableError
 from fluxcrawl.service.worker import wiring
 from topology.local.supervisor import Supervisor
@@ -80,6 +84,7 @@ class _Node:
                 await self._coordinate(store, leads, cluster)
             else:
                 logs.say(f"Working for {self._document.name} on {', '.join(on_kafka)}.")
+            self._stack.enter_context(self._sweeper(store).running())
             self.started = True
             if self._supervisor:
                 await self._work(self._supervisor)
@@ -96,6 +101,17 @@ class _Node:
 
         with ThreadPoolExecutor(1, "supervisor") as thread:
             await asyncio.get_running_loop().run_in_executor(thread, supervise)
+
+    def _sweeper(self, store: StateStore) -> RetentionSweeper:
+        config = self._document.config
+        folder = ServiceFolder.of(config)
+        return RetentionSweeper(
+            FolderSettings.read(config).retention,
+            folder.root.path,
+            lambda: [folder.job(path.name) for path in folder.jobs.glob("*")],
+            # A crawl request's file is made anew from the visits that its job had at the time.
+            keeps_visits=lambda job: store.get(CrawlRequest, job.path.name) is not None,
+        )
 
     async def _join_cluster(self, store: StateStore) -> "ClusterNode":
         from fluxcrawl.service.replication.cluster_node import ClusterNode

@@ -44,7 +44,7 @@ class Link:
                 writer.write(data)
 
 
-@pytest.fixture(params=["redis"])
+@pytest.fixture(params=["redis", "postgres"])
 def shared(request):
     """The settings of a frontier that several servers can share, and its store's port."""
     store = request.getfixturevalue(f"{request.param}_server")

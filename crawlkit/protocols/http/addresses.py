@@ -16,6 +16,12 @@ _NAMED = {
     "anylocal": "0.0.0.0/32 ::/128",
     "multicast": "224.0.0.0/4 ff00::/8",
 }
+NOT_ALLOWED = "address not allowed"
+"""The reason in the status of a URL whose address is refused."""
+HOW_TO_ALLOW = (
+    "If it is yours, start the workers with a shorter list in http.filter.ipaddress.exclude; "
+    """-c 'http.filter.ipaddress.exclude=""' allows all addresses."""
+)
 _EXCLUDE, _INCLUDE = "http.filter.ipaddress.exclude", "http.filter.ipaddress.include"
 
 
@@ -27,6 +33,12 @@ class AddressSettings(Settings):
         'seeds on the command line. `""` allows all.',
     )
     include: tuple[str, ...] = setting(_INCLUDE, (), "If set, only these addresses are fetched.")
+
+    @property
+    def rules(self) -> str:
+        """Text that is equal for settings that allow the same addresses."""
+        lists = (sorted(set(map(str, _networks(each)))) for each in (self.exclude, self.include))
+        return " only ".join(map(",".join, lists))
 
     def problems(self) -> Iterator[Problem]:
         for key, entries in ((_EXCLUDE, self.exclude), (_INCLUDE, self.include)):

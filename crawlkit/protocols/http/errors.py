@@ -6,6 +6,7 @@ No detail quotes the URL that was sent, since it may hold a secret parameter.
 import errno
 import ssl
 
+from crawlkit.protocols.http.addresses import NOT_ALLOWED
 from crawlkit.protocols.http.connection import SilenceError
 from crawlkit.protocols.http.proxies import Proxy
 from crawlkit.protocols.http.response import FetchError
@@ -15,7 +16,7 @@ PROXY_FAILED = "proxy failed"
 
 def refusal(address: str) -> FetchError:
     detail = f"{address} is refused by http.filter.ipaddress.exclude or .include"
-    return FetchError("address not allowed", detail, sent=False, lasting=True)
+    return FetchError(NOT_ALLOWED, detail, sent=False, lasting=True)
 
 
 def proxy_failure(proxy: Proxy, cause: object) -> FetchError:

@@ -3,6 +3,7 @@
 import argparse
 import dataclasses
 import logging
+import math
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -11,6 +12,8 @@ from pathlib import Path
 
 from crawlstore.folder import CrawlFolder
 from crawlstore.pages import Visit
+from crawlstore.retention.record import Deleted
+from crawlstore.rows import timestamp
 from fluxcrawl import results
 from fluxcrawl.cli import logs
 from fluxcrawl.cli.commands import options
@@ -148,6 +151,12 @@ def _table(
 ) -> Table:
     if args.since is not None:
         since = parse_date(args.since, time.time())
+        if since < (deleted := Deleted.in_any(folders)).visits_until:
+            earliest = timestamp(math.ceil(deleted.visits_until))
+            raise UsageError(
+                f"the changes since then are no longer known. {deleted.visits_note} "
+                f"Give --since {earliest} or later."
+            )
         return changes(_of_crawl(results.visits(*folders), args.crawl_id), since)
     current = _current(args, folders)
     if args.records is not None:

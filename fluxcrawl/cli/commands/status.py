@@ -1,11 +1,13 @@
 """`fluxcrawl status`: how far a crawl has come, or what happened to one URL."""
 
 import argparse
+import logging
 import re
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from crawlkit.fetching.host_keys import key_of
 from crawlkit.links.canonical import Canonicalizer, CanonicalSettings
@@ -17,18 +19,25 @@ from crawlstore import inventory
 from crawlstore.folder import CrawlFolder
 from crawlstore.hosts import latest_bans
 from crawlstore.pages import Visit
+from crawlstore.retention.record import Deleted
 from crawlstore.rows import explanation, timestamp
 from fluxcrawl import results
 from fluxcrawl.cli.commands import options
-from fluxcrawl.cli.logs import printable
-from fluxcrawl.cli.not_fetched import blocked_hosts, held_back_links, why_not_followed
+from fluxcrawl.cli.logs import printable, say
+from fluxcrawl.cli.not_fetched import block_lines, blocked_hosts, held_back_links, why_not_followed
 from fluxcrawl.cli.tables import counts, table
 from fluxcrawl.crawling.saved_settings import SavedSettings
 from fluxcrawl.errors import CommandError, UsageError
-from frontier_client import KnownUrl
+from frontier_client import DEFAULT_CRAWL, FrontierError, KnownUrl
+from frontier_client.interface import OperatorBlock
+from frontier_server.access import FrontierSettings
+
+if TYPE_CHECKING:
+    from fluxcrawl.cli.frontier_records import ServerReport
 
 HOSTS_SHOWN = 20
 RECENT_VISITS = 10  # Of earlier ones, those that found nothing new are left out.
+_ASK_SERVER = "URLs that still wait are only in the frontier server. Name it with --address."
 _SCHEME = re.compile(r"\s*[a-zA-Z][a-zA-Z0-9+.-]+:")  # One letter would be a Windows drive.
 
 
@@ -36,29 +45,84 @@ def register(commands: options.Commands) -> None:
     parser = options.add_command(
         commands, "status", "show progress by status, host and reason; or one URL's story", run
     )
-    parser.usage = "%(prog)s [-h] DIR [DIR ...] [URL]"
+    parser.usage = "%(prog)s [options] [DIR ...] [URL]"
     parser.add_argument(
-        "places", nargs="+", metavar="DIR", help="several are read as one crawl; a URL may follow"
+        "places", nargs="*", metavar="DIR", help="several are read as one crawl; a URL may follow"
     )
+    parser.add_argument(
+        "--address",
+        action="append",
+        metavar="HOST:PORT",
+        help="also ask this frontier server; repeat it for several (default: urlfrontier.address)",
+    )
+    parser.set_defaults(crawl_id=None)
+    options.add_settings_options(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     directories, url = _split(args.places)
     folders = results.open_folders(map(Path, directories))
-    for line in list(_url_report(folders, url) if url else _overview(folders)):
+    spellings = _spellings(folders, url) if url else []
+    server = _ask_server(args, folders, spellings)
+    lines = _url_report(folders, spellings, server) if url else _overview(folders, server)
+    for line in list(lines):
         print(printable(line))
 
 
+def _ask_server(
+    args: argparse.Namespace, folders: list[CrawlFolder], spellings: list[str]
+) -> "ServerReport | None":
+    """Ask the server that the command names, or else the one that the folder was crawled from."""
+    is_given = bool(args.address or args.conf or args.overrides)
+    if folders and all(folder.frontier() for folder in folders):
+        if args.address:
+            raise UsageError(f"{folders[0].path} has a frontier of its own. Leave out --address.")
+        return None
+    from fluxcrawl.cli.commands.frontier.client import read_client_config  # These load grpc.
+    from fluxcrawl.cli.frontier_records import ask_server
+
+    config = read_client_config(args, folder=next(iter(folders), None))
+    if not any(key.lower() in ("urlfrontier.address", "urlfrontier.host") for key in config):
+        if not folders:
+            raise UsageError("name a crawl folder, or a frontier server with --address.")
+        return None
+    try:
+        return ask_server(FrontierSettings.read(config), spellings, _keys(spellings))
+    except FrontierError as error:
+        if is_given:
+            raise
+        say(f"warning: {error} This is what the folder knows.", logging.WARNING)
+        return None
+
+
 def _split(places: list[str]) -> tuple[list[str], str | None]:
-    *directories, last = places
-    if not directories or CrawlFolder(Path(last)).exists:
+    *directories, last = places or [""]
+    if CrawlFolder(Path(last)).exists or not (directories or _SCHEME.match(last)):
         return places, None
     if not _SCHEME.match(last):
         raise UsageError(f"{last} is not a crawl folder, nor a URL such as https://example.com/.")
     return directories, last
 
 
-def _overview(folders: list[CrawlFolder]) -> Iterator[str]:
+def _overview(folders: list[CrawlFolder], server: "ServerReport | None") -> Iterator[str]:
+    if folders:
+        yield from _folders_overview(folders)
+    if server:
+        stats = server.stats
+        waiting = {"queued": stats.scheduled - stats.leased, "in flight": stats.leased}
+        title = f"In the frontier at {server.address}{', which is paused' * server.is_paused}"
+        yield from list(counts(title, waiting | {"completed": stats.completed}))[not folders :]
+        yield from block_lines(server.blocks)
+    elif _lacks_server(folders, server):
+        yield ""
+        yield _ASK_SERVER
+
+
+def _lacks_server(folders: list[CrawlFolder], server: "ServerReport | None") -> bool:
+    return not server and not all(folder.frontier() for folder in folders)
+
+
+def _folders_overview(folders: list[CrawlFolder]) -> Iterator[str]:
     statuses: Counter[str] = Counter()
     reasons: Counter[str] = Counter()
     cut: Counter[str] = Counter()
@@ -87,6 +151,9 @@ def _overview(folders: list[CrawlFolder]) -> Iterator[str]:
         yield from blocked_hosts(folder)
         yield from held_back_links(folder)
     yield from _bans(folders)
+    deleted = Deleted.in_any(folders)
+    if notes := list(filter(None, [deleted.archives_note, deleted.visits_note])):
+        yield from ["", *notes]
     yield from counts("Hosts lent to fetch lists", _reserved_hosts(folders))
     if hosts:
         shown = [status for status in Status if statuses[status]]
@@ -116,38 +183,65 @@ def _bans(folders: list[CrawlFolder]) -> Iterator[str]:
         yield f"  {host}: {cause}; {state} until {timestamp(until)}"
 
 
-def _url_report(folders: list[CrawlFolder], given: str) -> Iterator[str]:
-    spellings = dict.fromkeys(filter(None, [normalize(given), given]))
-    visits = [visit for url in spellings for visit in results.visits(*folders, url=url)]
-    keys = [key_of(given, "byHost"), key_of(given, "byDomain")]
-    records: list[KnownUrl] = []
+def _spellings(folders: list[CrawlFolder], given: str) -> list[str]:
+    """The URL in normal form, as given, and last in the crawl's canonical form."""
+    config = SavedSettings.read_or_empty(folders[0]).config if folders else {}
+    canonical = Canonicalizer(CanonicalSettings.read(config)).canonical(given)
+    return [*dict.fromkeys(filter(None, [normalize(given), given])), canonical or given]
+
+
+def _keys(spellings: list[str]) -> list[str]:
+    return list({key_of(url, mode) for url in spellings for mode in ("byHost", "byDomain")})
+
+
+def _url_report(
+    folders: list[CrawlFolder], spellings: list[str], server: "ServerReport | None"
+) -> Iterator[str]:
+    *given, canonical = spellings
+    known, blocks, is_paused = list(server.records) if server else [], [], False
     for folder in folders:
         with results.frontier_of(folder) as frontier:
             if frontier:
-                records += [known for url in spellings for known in frontier.find(url, keys)]
-    reasons = [] if visits or records else _reasons(folders, given)
+                known += [r for url in set(spellings) for r in frontier.find(url, _keys(spellings))]
+                blocks += frontier.operator_blocks()
+    if server:
+        blocks, is_paused = blocks + server.blocks, server.is_paused
+    for urls in (given, [canonical]):  # A link is queued in its canonical form.
+        visits = [visit for url in urls for visit in results.visits(*folders, url=url)]
+        records = [record for record in known if record.info.url in urls]
+        if visits or records:
+            break
+    is_done = not visits and all(record.due is None for record in records)
+    reasons = list(why_not_followed(folders, canonical)) if is_done else []
     if not (visits or records or reasons):
-        raise CommandError(f"{given} is not part of this crawl: no page of it links there.")
+        if _lacks_server(folders, server):
+            raise CommandError(f"there is no visit to {given[-1]} here. {_ASK_SERVER}")
+        raise CommandError(f"{given[-1]} is not part of this crawl: no page of it links there.")
 
-    yield next(iter(spellings))
-    if not visits and all(record.due is None for record in records):
-        yield from (f"  {line}" for line in reasons or _reasons(folders, given))
+    yield urls[0] if visits or records else given[0]
+    yield from (f"  {line}" for line in reasons)
     yield from _history(visits)
+    if visits and visits[0].time <= (deleted := Deleted.in_any(folders)).visits_until:
+        yield f"  {deleted.visits_note}"
+    if server and is_done and not reasons:
+        yield "  Finished. Its visit is in the folder of the worker that made it."
     for record in records:
-        state = "" if visits else f"{Status.DISCOVERED}: "
-        if record.due is None:
-            yield "  Not scheduled again."
-        elif record.due <= time.time():
-            yield f"  {state}Due now, in queue {record.info.key}."
-        else:
-            yield f"  {state}Due at {timestamp(record.due)}, in queue {record.info.key}."
+        yield from _schedule(record, "" if visits else f"{Status.DISCOVERED}: ", blocks)
+    if is_paused and not is_done and any(record.due is not None for record in records):
+        yield "  The frontier is paused."
 
 
-def _reasons(folders: list[CrawlFolder], given: str) -> list[str]:
-    """Why no link to the URL was followed. Links are logged in the crawl's canonical form."""
-    config = SavedSettings.read_or_empty(folders[0]).config
-    canonical = Canonicalizer(CanonicalSettings.read(config)).canonical(given)
-    return list(why_not_followed(folders, canonical or given))
+def _schedule(record: KnownUrl, state: str, blocks: list[OperatorBlock]) -> Iterator[str]:
+    url = record.info
+    if record.due is None:
+        yield "  Not scheduled again."
+        return
+    when = "now" if record.due <= time.time() else f"at {timestamp(record.due)}"
+    crawl = "" if url.crawl_id == DEFAULT_CRAWL else f" of crawl {url.crawl_id}"
+    yield f"  {state}Due {when}, in queue {url.key}{crawl}."
+    for block in blocks:
+        if block.key == url.key and block.crawl_id in (None, url.crawl_id):
+            yield f"  That queue is blocked until {timestamp(block.until)}."
 
 
 def _history(visits: list[Visit]) -> Iterator[str]:

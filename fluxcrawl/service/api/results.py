@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from crawlkit.records import Status
 from crawlkit.urls import normalize
+from crawlstore.retention.record import Deleted
 from fluxcrawl.service.api.access import CoordinatorDep, OwnJob
 from fluxcrawl.service.api.jobs import Visited
 from fluxcrawl.service.api.paging import (
@@ -56,6 +57,9 @@ class PastVisit(BaseModel):
 
 class UrlHistory(PageRow):
     history: list[PastVisit] = Field(description=f"The last {results.MAX_HISTORY}, oldest first.")
+    history_deleted_before: datetime | None = Field(
+        description="Set if retention has deleted visits of this job from before then."
+    )
     next_due_at: datetime | None = Field(description="Null if it is not to be fetched again.")
 
 
@@ -117,8 +121,12 @@ async def look_up_url(
         if stored or history:
             due = stored.known.due if stored else None
             visits = [PastVisit(**visit) for visit in history]
+            until = Deleted.read_or_empty(folder).visits_until
             return UrlHistory(
-                **row, history=visits, next_due_at=None if due is None else _date(due)
+                **row,
+                history=visits,
+                history_deleted_before=_date(until) if until else None,
+                next_due_at=None if due is None else _date(due),
             )
     raise ApiError(404, "No such URL", "This job has not come across that URL.", field="url")
 

@@ -10,10 +10,11 @@ from collections.abc import Iterator
 from bolts.frontier_writer import FrontierWriterSettings
 from crawlkit.fetching.host_keys import PartitionSettings
 from crawlkit.metadata import DEPTH
+from crawlkit.protocols.http.addresses import HOW_TO_ALLOW, AddressFilter, AddressSettings
 from crawlkit.protocols.schemes import SchemeSettings
 from crawlkit.seeds.files import seed_lines
 from crawlkit.seeds.lines import MAX_LINE, parse_seed
-from crawlkit.urls import PartitionMode, queue_key
+from crawlkit.urls import PartitionMode, host_of, queue_key
 from fluxcrawl.cli import logs
 from fluxcrawl.cli.commands.frontier.client import read_client_config
 from fluxcrawl.errors import CommandError, UsageError
@@ -29,13 +30,16 @@ CHUNK = 5000
 
 
 def inject(args: Namespace) -> None:
-    config = read_client_config(args, PartitionSettings, FrontierWriterSettings, SchemeSettings)
+    config = read_client_config(
+        args, PartitionSettings, FrontierWriterSettings, SchemeSettings, AddressSettings
+    )
     settings = FrontierSettings.read(config)
     batch_size = FrontierWriterSettings.read(config).batch_size
     mode = PartitionSettings.read(config).mode
     counts: Counter[str] = Counter()
     schemes = SchemeSettings.read(config).schemes
     urls = _read(args.file, schemes, mode, settings.crawl_id or DEFAULT_CRAWL, counts)
+    urls = _warning_of_refusals(urls, AddressSettings.read(config))
     frontier = FrontierNodes(settings.connection)
     # The file is read while the loop stands still, so a slow pipe is not taken for a slow server.
     with asyncio.Runner() as runner:
@@ -66,6 +70,27 @@ def _read(
         except ValueError as error:
             counts["bad"] += 1
             logs.say(f"{name}:{number}: skipped: {str(error).rstrip('.')}.", logging.WARNING)
+
+
+def _warning_of_refusals(urls: Iterator[Url], settings: AddressSettings) -> Iterator[Url]:
+    """Warn at the first URL whose host is an address that workers refuse. No name is looked up."""
+    addresses = AddressFilter(settings, is_seed_host=lambda _: False)
+    for url in urls:
+        yield url
+        host = host_of((url.info if isinstance(url, KnownUrl) else url).url).strip("[]")
+        address = "127.0.0.1" if f".{host}".endswith(".localhost") else host
+        if (address[-1:].isdigit() or ":" in address) and _is_refused(addresses, address):
+            said = f"warning: workers refuse an address such as {host}, even for an injected seed."
+            logs.say(f"{said} {HOW_TO_ALLOW}", logging.WARNING)
+            break
+    yield from urls
+
+
+def _is_refused(addresses: AddressFilter, host: str) -> bool:
+    try:
+        return not addresses.allows(host, host)
+    except ValueError:  # It is a name.
+        return False
 
 
 def _parse(line: str, schemes: list[str], mode: PartitionMode, crawl_id: str) -> Url:

@@ -27,12 +27,14 @@ export function story({ job, at, query: { url }, signal }) {
     const visits = page.history.length
       ? table(VISITS, page.history, (_, index) => index)
       : empty("Not tried yet", "This URL waits for its turn.");
+    const cutoff = page.history_deleted_before;
+    const deleted = cutoff && h("p", `Retention has deleted visits from before ${moment(cutoff)}.`);
     return h(
       "div.stack",
       h("div.subject", h("h2", page.title || "No title"), h("p", crawledLink(page.url))),
       h(
         "div.columns",
-        h("div.stack", card("Visits", null, visits), page.text && text(page.text)),
+        h("div.stack", card("Visits", null, visits), deleted, page.text && text(page.text)),
         card("Details", null, h("div.padded", details(page))),
       ),
     );
