@@ -6,6 +6,7 @@ into a `FluxDocument`.
 - `loading/` parses the YAML, and builds the objects that a document describes.
 - `validation/` finds every mistake before anything runs.
 - `stormcrawler` maps StormCrawler's class names and settings to ours.
+- `migration/` rewrites a StormCrawler project that does not run as it is.
 - `bundle` packs a flux file and what it needs into one zip file.
 """
 

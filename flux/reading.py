@@ -28,6 +28,7 @@ def read_flux(
     overrides: Sequence[str] = (),
     forced: Mapping[str, Any] = {},
     properties: Path | None = None,
+    default_properties: Mapping[str, str] = {},
     environment: bool = False,
     bundled: Mapping[str, Path] | None = None,
 ) -> FluxDocument:
@@ -39,7 +40,7 @@ def read_flux(
     document until `validate` reports them together with its own.
     """
     path = Path(path)
-    placeholders = Placeholders(properties, environment)
+    placeholders = Placeholders(properties, environment, default_properties)
     reader = FluxReader(placeholders, bundled)
     document = with_memory_queue(reader.flux(path))
     given = reader.settings(conf_files, overrides)

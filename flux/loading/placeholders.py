@@ -7,6 +7,7 @@ YAML takes as ordinary letters, and gets its value once the structure is settled
 
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from flux.errors import Diagnostic, Location
@@ -23,8 +24,14 @@ _LIST_ITEM = re.compile(r""""([^"]*)"|'([^']*)'|([^,\s][^,]*)""")
 class Placeholders:
     """Marks the placeholders in a text before it is parsed, and fills them in afterwards."""
 
-    def __init__(self, properties: Path | None = None, environment: bool = False) -> None:
-        self._properties = parse_properties(read_text(properties)) if properties else {}
+    def __init__(
+        self,
+        properties: Path | None = None,
+        environment: bool = False,
+        defaults: Mapping[str, str] = {},
+    ) -> None:
+        given = parse_properties(read_text(properties)) if properties else {}
+        self._properties = {**defaults, **given}
         self._environment = environment
         self.filled: dict[str, str] = {}
         self._marked: list[re.Match[str]] = []

@@ -19,7 +19,7 @@ _STORES = {
     "solr.indexer.url": "SolrBolt",
 }
 # Declared, and so not among the keys that are known to be unread.
-_WITHOUT_EFFECT = ("urlfrontier.throttling.time.msec",)
+WITHOUT_EFFECT = ("urlfrontier.throttling.time.msec",)
 
 
 def idle_settings(document: FluxDocument, declarations: Sequence[Declaration]) -> Iterator[Problem]:
@@ -27,7 +27,7 @@ def idle_settings(document: FluxDocument, declarations: Sequence[Declaration]) -
         key = entry.key.lower()
         if not entry.typed_by_user or entry.value is None:
             continue
-        if key in _WITHOUT_EFFECT:
+        if key in WITHOUT_EFFECT:
             yield Problem(f"StormCrawler's {key} has no effect.", key=key, warning=True)
         elif key in _STORES and not any(declared.matches(key) for declared in declarations):
             message = f"{key} has no effect, as the topology has no bolts.{_STORES[key]}."

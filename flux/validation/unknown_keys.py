@@ -68,18 +68,18 @@ class _KnownKeys:
         self._namespaces = set(map(_namespace, [*stock, *stormcrawler.KEYS])) - _SHARED_NAMESPACES
 
     def is_jvm_only(self, key: str) -> bool:
-        return _among(key, stormcrawler.JVM_KEYS) and not _among(key, self._declared)
+        return among(key, stormcrawler.JVM_KEYS) and not among(key, self._declared)
 
     def error(self, key: str, value: Any) -> str | None:
-        if _among(key, self._declared) or self.is_jvm_only(key):
+        if among(key, self._declared) or self.is_jvm_only(key):
             return None
         for dotted in _dotted_keys(key, value):
             meant = nearest(dotted, self._spellings)
-            ours = _namespace(key) in self._namespaces and not _among(key, self._known)
+            ours = _namespace(key) in self._namespaces and not among(key, self._known)
             if meant or ours:
                 fix = f"Write '{meant or dotted}: ...' on one line."
                 return f"{key!r} holds a nested map, but the dots are part of a key's name. {fix}"
-        if _among(key, self._known):
+        if among(key, self._known):
             return None
         if meant := nearest(key, self._spellings):
             return f"there is no setting {key!r}. Did you mean {meant!r}?"
@@ -87,12 +87,12 @@ class _KnownKeys:
 
     def unhonoured_name(self, key: str) -> str | None:
         """StormCrawler's key or key pattern that this matches, if no component declares it."""
-        if _among(key, self._declared):
+        if among(key, self._declared):
             return None
-        return next((pattern for pattern in stormcrawler.KEYS if _among(key, [pattern])), None)
+        return next((pattern for pattern in stormcrawler.KEYS if among(key, [pattern])), None)
 
     def warning(self, key: str) -> str | None:
-        if _among(key, self._declared) or self.is_jvm_only(key):
+        if among(key, self._declared) or self.is_jvm_only(key):
             return None
         if _namespace(key) not in self._namespaces:
             return None
@@ -103,7 +103,7 @@ class _KnownKeys:
         return f"no component declares {key}.{fix}"
 
 
-def _among(key: str, patterns: Iterable[str]) -> bool:
+def among(key: str, patterns: Iterable[str]) -> bool:
     key = key.lower()
     return any(
         fnmatch.fnmatchcase(key, pattern) if "*" in pattern else key == pattern

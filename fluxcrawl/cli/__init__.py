@@ -14,7 +14,7 @@ import sys
 from collections.abc import Sequence
 
 COMMANDS = (
-    *("crawl", "run", "check", "inspect", "bundle", "status", "export"),
+    *("crawl", "run", "check", "inspect", "bundle", "migrate", "status", "export"),
     *("process", "rank", "index", "search", "serve", "frontier", "topics"),
 )
 # On a damaged folder, these commands print what is intact and then fail.

@@ -95,6 +95,18 @@ async def test_a_schema_with_the_url_as_its_key_keeps_each_page(place):
 
 
 @on(Solr)
+async def test_two_tasks_fill_a_new_core_that_has_an_update_log(place):
+    log = "<updateHandler><updateLog/></updateHandler></config>"
+    version = '<field name="_version_" type="plong" indexed="false" stored="false"/>'
+    await aside(place.create, ("</config>", log), (ID_KEY, ID_KEY + version))
+    async with driving(place) as first, driving(place) as second:
+        await asyncio.gather(first.write(document("a", "New")), second.write(document("b")))
+        await second.write(document("a", "Old", age_s=10), deletion("b"))
+        await first.write(document("b", "Late"))
+    assert await aside(place.titles) == [(url("a"), "New")]
+
+
+@on(Solr)
 async def test_a_page_is_found_without_a_commit_by_the_user(place):
     async with driving(place) as driver:
         await driver.write(document("a", "1984"), document("b", "Green tea"))
