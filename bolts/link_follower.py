@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Self
 
+from bolts.shared_values import SharedTrapBudgets, SharedValues
 from crawlkit import metadata as keys
 from crawlkit.fetching.host_keys import PartitionSettings
 from crawlkit.links.policy import LinkPolicy, LinkSettings
@@ -44,7 +45,11 @@ class LinkFollower:
     """Joins the link policy, the link log and the frontier, for the status updater and commands."""
 
     def __init__(
-        self, settings: FollowerSettings, folders: Sequence[Path], load_class: Callable[[str], type]
+        self,
+        settings: FollowerSettings,
+        folders: Sequence[Path],
+        load_class: Callable[[str], type],
+        shared: SharedValues | None = None,
     ) -> None:
         self._settings, folder, links = settings, settings.folder.folder, settings.links
         self._max_depth = links.scope.max_depth
@@ -52,7 +57,9 @@ class LinkFollower:
         self._seen, self._times_forgotten = SeenLinks(settings.seen), 0
         with contextlib.ExitStack() as files:
             self.log = files.enter_context(contextlib.closing(LinkLog(folder.link_log)))
-            trap_budgets = files.enter_context(contextlib.closing(TrapBudgetStore(folder)))
+            self._shared_budgets = SharedTrapBudgets(folder, shared) if shared else None
+            trap_budgets = self._shared_budgets or TrapBudgetStore(folder)
+            files.callback(trap_budgets.close)
             is_seed_host = None
             if links.scope.fringe:
                 hosts = files.enter_context(contextlib.closing(HostLog(folder.hosts)))
@@ -125,6 +132,10 @@ class LinkFollower:
             answers = await self.frontiers[node].discover(share, batched=batched)
             for position, is_new in zip(positions, answers, strict=True):
                 new[position] = is_new
+        if budgets := self._shared_budgets:
+            for url, is_new in zip(urls, new, strict=True):
+                link = self.policy.canonicalizer.normal(url.url)
+                await budgets.report(url.crawl_id, link, is_new=is_new)
         return new
 
     async def follow(

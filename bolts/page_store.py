@@ -3,6 +3,7 @@
 import contextlib
 import functools
 
+from bolts.duplicate_marker import DuplicateMarker
 from crawlkit import metadata as keys
 from crawlkit.links.canonical import Canonicalizer, CanonicalSettings
 from crawlkit.metadata import FrontierLocation, first
@@ -13,9 +14,9 @@ from crawlkit.revisits.history import RevisitResult, VisitHistory
 from crawlkit.revisits.scheduling import ScheduleSettings
 from crawlkit.revisits.signatures import signature_of
 from crawlstore.database import StoreError
-from crawlstore.duplicates import FILE_NAME, DuplicateIndex
 from crawlstore.folder import CrawlManifest, FolderSettings
 from crawlstore.pages import Content, PageWriter, Visit, kept_metadata, last_time, latest, visits
+from frontier_client import FrontierError
 from frontier_client.interface import DEFAULT_CRAWL
 from topology import ManualBolt, Ticket, clock
 from topology.batching import Batcher
@@ -39,7 +40,7 @@ class PageStoreBolt(ManualBolt):
 
     outputs = {"status": StatusUpdate}
     settings: PageStoreSettings
-    fatal_errors = (StoreError,)
+    fatal_errors = (StoreError, FrontierError)
 
     async def open(self) -> None:
         self._opened = contextlib.AsyncExitStack()
@@ -47,10 +48,12 @@ class PageStoreBolt(ManualBolt):
         self._latest_stored = max(map(last_time, self.settings.folder.page_files()), default=0)
         self._has_revisits = self.settings.schedule.has_revisits
         self._canonical = Canonicalizer(self.settings.canonical).canonical
-        self._duplicates: DuplicateIndex | None = None
+        self._gone: Batcher[StatusUpdate] | None = None
         if self.settings.content.duplicates != "none":
-            self._duplicates = DuplicateIndex(self.settings.folder.path / FILE_NAME)
-            self._opened.callback(self._duplicates.close)
+            marker = DuplicateMarker(self.settings.folder, self.context.config, near=False)
+            self._opened.push_async_callback(marker.close)
+            self._gone = Batcher("gone", marker.forget, self.context, size=BATCH_SIZE, wait_s=0)
+            self._opened.push_async_callback(self._gone.close)
 
     def accept(self, item: Document | StatusUpdate, ticket: Ticket) -> None:
         home = FrontierLocation.of(item.metadata)
@@ -65,22 +68,26 @@ class PageStoreBolt(ManualBolt):
         elif item.status is not Status.FETCHED or item.reason:
             at = self._after_earlier_runs(item.url, crawl_id, clock.now())
             visit = _of_outcome((item.url, crawl_id, at), item)
-            if self._duplicates and item.status in (Status.ERROR, Status.REDIRECTION):
-                self._duplicates.forget(item.url, home.crawl_id if home else "")
             if item.status is Status.REDIRECTION:  # Name the target as it will be visited.
                 target = self._canonical(visit.detail, guess=False)
                 if target and target not in (item.url, *item.metadata.get(keys.REDIRECTS, ())):
                     visit = visit._replace(detail=target)
+            if self._gone and item.status in (Status.ERROR, Status.REDIRECTION):
+                self._gone.add(item, functools.partial(self._store, visit, ticket))
+                return
         else:
             ticket.ack()  # Its document has said so already.
             return
-        self._batcher.add(visit, ticket.ack)
+        self._store(visit, ticket)
 
     def flush(self) -> None:
         self._batcher.flush()
 
     async def close(self) -> None:
         await self._opened.aclose()
+
+    def _store(self, visit: Visit, ticket: Ticket) -> None:
+        self._batcher.add(visit, ticket.ack)
 
     def _open_batcher(self, opened: contextlib.AsyncExitStack) -> Batcher[Visit]:
         """Open the batcher that writes visits. A service on Kafka publishes them instead."""
@@ -112,7 +119,7 @@ class PageStoreBolt(ManualBolt):
         else:
             ticket.ack()
             return
-        self._batcher.add(visit, ticket.ack)
+        self._store(visit, ticket)
 
     @functools.cached_property
     def _manifest(self) -> CrawlManifest:

@@ -5,9 +5,8 @@ import logging
 from collections.abc import Iterator
 from concurrent.futures import Future
 
+from bolts.duplicate_marker import DuplicateMarker
 from crawlkit.links.scope import DROPPED
-from crawlkit.metadata import FrontierLocation
-from crawlkit.parsing.fingerprints import fingerprint
 from crawlkit.parsing.reader import PageParser, ParseResult
 from crawlkit.parsing.sandbox import ParserSandbox
 from crawlkit.parsing.sandbox_process import ParserArguments, StartError
@@ -15,8 +14,8 @@ from crawlkit.parsing.settings import ParserSettings
 from crawlkit.parsing.truncation import CUT_PAGES, cut_parts
 from crawlkit.records import Document, Outlinks, Page, StatusUpdate
 from crawlstore.database import StoreError
-from crawlstore.duplicates import FILE_NAME, DuplicateIndex
 from crawlstore.folder import FolderSettings
+from frontier_client import FrontierError
 from topology import Batcher, ManualBolt, Ticket
 from topology.config import EngineSettings
 from topology.graph import Topology
@@ -41,7 +40,7 @@ class ParserBolt(ManualBolt):
 
     outputs = {"default": Document, "status": Outlinks | StatusUpdate}
     settings: ParserBoltSettings
-    fatal_errors = (StartError, StoreError)
+    fatal_errors = (StartError, StoreError, FrontierError)
 
     def check(self, topology: Topology, name: str) -> Iterator[Problem]:
         try:
@@ -55,9 +54,10 @@ class ParserBolt(ManualBolt):
         self._reader = PageParser(*self._arguments)
         self._sandbox = ParserSandbox()
         self._tree_timeout_s = EngineSettings.read(context.config).timeout_s
-        self._duplicates: DuplicateIndex | None = None
-        if settings.content.duplicates != "none":
-            self._duplicates = DuplicateIndex(self.settings.folder.folder.path / FILE_NAME)
+        self._duplicates: DuplicateMarker | None = None
+        if (mode := settings.content.duplicates) != "none":
+            folder = self.settings.folder.folder
+            self._duplicates = DuplicateMarker(folder, context.config, near=mode == "near")
         self._unmarked = Batcher(
             "duplicates", self._mark, context, size=MARK_PAGES, wait_s=MARK_WAIT_S
         )
@@ -86,7 +86,7 @@ class ParserBolt(ManualBolt):
         self._sandbox.close()
         await self._unmarked.close()
         if self._duplicates:
-            self._duplicates.close()
+            await self._duplicates.close()
 
     def _returned(self, job: Future[ParseResult | None], ticket: Ticket) -> None:
         if self._closed:
@@ -116,16 +116,9 @@ class ParserBolt(ManualBolt):
 
     async def _mark(self, batch: list[tuple[Document, ParseResult, Ticket]]) -> None:
         assert self._duplicates
-        near = self.settings.parser.content.duplicates == "near"
-        # All before the transaction, which other workers wait for.
-        signatures = [fingerprint(document.main_text) if near else b"" for document, _, _ in batch]
-        with self._duplicates.transaction():
-            for (document, parsed, _), signature in zip(batch, signatures, strict=True):
-                home = FrontierLocation.of(document.metadata)
-                crawl_id = home.crawl_id if home else ""
-                repeat = self._duplicates.mark(document.url, document.digest, signature, crawl_id)
-                parsed.document = document.replace(duplicate=repeat.kind, duplicate_of=repeat.url)
-        for _, parsed, ticket in batch:
+        repeats = await self._duplicates.mark([document for document, _, _ in batch])
+        for (document, parsed, ticket), repeat in zip(batch, repeats, strict=True):
+            parsed.document = document.replace(duplicate=repeat.kind, duplicate_of=repeat.url)
             self._emit(parsed, ticket)
 
     def _emit(self, parsed: ParseResult, ticket: Ticket) -> None:

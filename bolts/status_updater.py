@@ -8,6 +8,7 @@ from functools import partial
 from bolts.frontier_writer import FrontierWriter, FrontierWriterSettings, KnownWrite
 from bolts.link_follower import FollowerSettings, LinkFollower
 from bolts.pacing_rules import pacing_problems, regulated_edges
+from bolts.shared_values import SharedValues
 from crawlkit import metadata as keys
 from crawlkit.ack_notes import AckNote
 from crawlkit.fetching.host_keys import key_of
@@ -81,7 +82,8 @@ class StatusUpdaterBolt(ManualBolt):
 
     async def open(self) -> None:
         settings, context = self.settings, self.context
-        self._follower = LinkFollower(settings, context.folders, context.load_class)
+        self._shared = SharedValues.in_cluster(context.config)
+        self._follower = LinkFollower(settings, context.folders, context.load_class, self._shared)
         self._policy = self._follower.policy
         self._transfer = self._policy.transfer
         self._writer = FrontierWriter(settings.writer, context, self._follower)
@@ -116,6 +118,8 @@ class StatusUpdaterBolt(ManualBolt):
         await asyncio.gather(self._writer.close(), self._entries.close())
         self._log.close()
         await self._follower.close()
+        if self._shared:
+            await self._shared.close()
 
     def _follow(
         self, page: Outlinks, crawl_id: str, ticket: Ticket, then: Callable[[], None]

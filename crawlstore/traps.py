@@ -52,6 +52,12 @@ class TrapBudgetStore:
                 sql.execute("INSERT OR REPLACE INTO budgets VALUES (?, ?)", [key, spent])
         return admitted
 
+    def raise_spent(self, budget: str, spent: int) -> None:
+        """Note that at least so much of a budget is spent, counting other folders too."""
+        update = "UPDATE budgets SET spent = max(spent, ?) WHERE budget = ?"
+        with explained(self._path), self._open() as sql:
+            sql.execute(update, (spent, _hash(budget)))
+
     def remember(self, values: Mapping[str, bytes]) -> dict[str, bytes]:
         sql, held = self._open(), {}
         with explained(self._path), sql:

@@ -41,6 +41,17 @@ class OperatorBlock(msgspec.Struct, frozen=True):
     until: float
 
 
+class Swap(msgspec.Struct, frozen=True):
+    """Gives a shared value a `new` text if it has the `old` one, or in any case if that is None.
+
+    A value that was never set is empty.
+    """
+
+    key: str
+    old: str | None
+    new: str
+
+
 class Block(msgspec.Struct, frozen=True):
     """A block as a listing shows it. A crawl id of None means all crawls."""
 
@@ -139,6 +150,12 @@ class Frontier(Protocol):
 
     async def operator_blocks(self) -> list[OperatorBlock]:
         """The operator's blocks that have not expired. A Java server has none."""
+
+    async def swap_values(self, crawl_id: str, swaps: Sequence[Swap]) -> list[str] | None:
+        """Apply each swap atomically, in order, and return the values that they leave.
+
+        A Java server keeps no such values, and gives None.
+        """
 
     def flush(self) -> None:
         """Make the writes so far survive a power cut, and not only a crash."""

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from frontier_client import FrontierError
 from frontier_client.grpc.wire import shift_due
-from frontier_client.interface import OperatorBlock, StoredUrl
+from frontier_client.interface import OperatorBlock, StoredUrl, Swap
 from frontier_client.settings import node_for
 from frontier_server.backends import StoreLocation, describe, open_store, read_store
 from frontier_server.sqlite.store import SqliteFrontierStore
@@ -75,6 +75,7 @@ def copy(
         total = _size(sources)
         for target in targets:
             _copy_defaults(sources, target)
+        _copy_values(sources, stores[0])
         done = 0
         for done in _copy_queues(sources, targets):
             _require_size(total, sources)
@@ -136,6 +137,13 @@ def _copy_defaults(sources: Sequence[FrontierStore], target: _Target) -> None:
     # A block replaces a shorter one, and one in all crawls replaces those in single crawls.
     for block in sorted(blocks, key=lambda block: (block.crawl_id is not None, block.until)):
         target.store.set_operator_block(block)
+
+
+def _copy_values(sources: Sequence[FrontierStore], first_shard: FrontierStore) -> None:
+    crawl_ids = {name for source in sources for name in source.crawls(with_empty=True)}
+    for source, crawl_id in itertools.product(sources, crawl_ids):
+        for page in filter(None, source.value_pages(crawl_id)):
+            first_shard.swap_values(crawl_id, [Swap(key, None, new) for key, new in page.items()])
 
 
 def _copy_queues(sources: Sequence[FrontierStore], targets: Sequence[_Target]) -> Iterator[int]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from frontier_client import Frontier, FrontierStats, FrontierUrl, KnownUrl
-from frontier_client.interface import OperatorBlock, StoredUrl
+from frontier_client.interface import OperatorBlock, StoredUrl, Swap
 from frontier_server.sqlite.store import SqliteFrontierStore
 from topology.clock import now
 
@@ -82,6 +82,9 @@ class EmbeddedFrontier(Frontier):
 
     async def operator_blocks(self) -> list[OperatorBlock]:
         return self.store.operator_blocks()
+
+    async def swap_values(self, crawl_id: str, swaps: Sequence[Swap]) -> list[str]:
+        return self.store.swap_values(crawl_id, swaps)
 
     def flush(self) -> None:
         self.store.flush()

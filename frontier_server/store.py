@@ -8,7 +8,7 @@ from typing import Protocol, Self
 import msgspec
 
 from frontier_client import FrontierError, FrontierStats, FrontierUrl, KnownUrl
-from frontier_client.interface import Block, OperatorBlock, StoredUrl
+from frontier_client.interface import Block, OperatorBlock, StoredUrl, Swap
 from frontier_server.encoding import to_seconds
 
 
@@ -150,6 +150,13 @@ class FrontierStore(Protocol):
         """A queue's URLs in any state. The store is free for other calls between pages."""
 
     def lookup(self, url: str, key: str, crawl_id: str) -> StoredUrl | None: ...
+
+    def swap_values(self, crawl_id: str, swaps: Sequence[Swap]) -> list[str]: ...
+
+    def value_pages(self, crawl_id: str) -> Iterator[dict[str, str]]:
+        """A crawl's shared values. The store is free between pages."""
+
+    def delete_values(self, crawl_id: str) -> None: ...
 
     def crawler_blocks(self, crawl_id: str | None = None, key: str = "") -> Iterator[list[Block]]:
         """Pages of the pauses that crawlers have asked for and that are not over."""

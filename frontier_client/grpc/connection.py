@@ -69,6 +69,7 @@ class GrpcConnection:
             for name, method in wire.METHODS.items()
         }
         self.is_fluxcrawl = self.has_operator_blocks = self.lists_crawler_blocks = False
+        self.has_shared_values = False
         self.identity = 0
         self._headers: Headers = ()
         self._ahead_s: int | None = None
@@ -83,6 +84,7 @@ class GrpcConnection:
         self.is_fluxcrawl = wire.OUR_SERVER in counts
         self.has_operator_blocks = counts.get(wire.OUR_SERVER, 0) >= wire.WITH_OPERATOR_BLOCKS
         self.lists_crawler_blocks = counts.get(wire.OUR_SERVER, 0) >= wire.WITH_CRAWLER_BLOCKS
+        self.has_shared_values = counts.get(wire.OUR_SERVER, 0) >= wire.WITH_SHARED_VALUES
         self.identity = counts.get(wire.IDENTITY, 0)
         if wire.NOW_MS in counts:
             # The server read its clock between these two moments of ours.

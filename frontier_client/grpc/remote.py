@@ -6,6 +6,8 @@ from functools import partial
 from typing import Any, Self
 
 import grpc
+import msgspec
+from google.protobuf.wrappers_pb2 import BytesValue
 
 from frontier_client import urlfrontier_pb2 as pb
 from frontier_client.grpc import put_messages, wire
@@ -14,7 +16,14 @@ from frontier_client.grpc.connection import GrpcConnection
 from frontier_client.grpc.next_due import estimate
 from frontier_client.grpc.queue_settings import DEFAULT_DELAY, QueueSetting
 from frontier_client.grpc.reconnecting import ReconnectingChannel, was_closed_during_call
-from frontier_client.interface import Frontier, FrontierError, FrontierStats, FrontierUrl, KnownUrl
+from frontier_client.interface import (
+    Frontier,
+    FrontierError,
+    FrontierStats,
+    FrontierUrl,
+    KnownUrl,
+    Swap,
+)
 from frontier_client.settings import ClientTlsSettings, ConnectionSettings, full_address
 
 __all__ = ["RemoteFrontier"]
@@ -146,6 +155,17 @@ class RemoteFrontier(FrontierAdmin, Frontier):
 
     async def set_limit(self, key: str, crawl_id: str, limit: int) -> None:
         await self._channel.set_queue_setting(QueueSetting("SetCrawlLimit", key, crawl_id), limit)
+
+    async def swap_values(self, crawl_id: str, swaps: Sequence[Swap]) -> list[str] | None:
+        request = BytesValue(value=msgspec.msgpack.encode((crawl_id, swaps)))
+
+        async def attempt(connection: GrpcConnection) -> list[str] | None:
+            if not connection.has_shared_values:
+                return None
+            reply = await connection.rpc["SwapValues"](request, timeout=self._channel.timeout_s)
+            return msgspec.msgpack.decode(reply.value, type=list[str])
+
+        return await self._channel.retry(attempt)
 
     async def stats(self, crawl_id: str | None = None) -> FrontierStats:
         each = [await self.queue_stats("", crawl) for crawl in await self._crawls(crawl_id)]

@@ -5,6 +5,8 @@ import re
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
+from google.protobuf.wrappers_pb2 import BytesValue
+
 from frontier_client import urlfrontier_pb2 as pb
 from frontier_client.interface import DEFAULT_CRAWL, FrontierUrl, KnownUrl, StoredUrl
 
@@ -19,7 +21,7 @@ LAST_DATE = 9_999_999_999  # The Java server sorts dates as text of ten digits.
 # What our server adds to `Stats.counts`.
 NEXT_DUE_MS = "next_due_ms"  # 0: never.
 OUR_SERVER = "fluxcrawl"  # The revision of its additions.
-WITH_OPERATOR_BLOCKS, WITH_CRAWLER_BLOCKS = 2, 3
+WITH_OPERATOR_BLOCKS, WITH_CRAWLER_BLOCKS, WITH_SHARED_VALUES = 2, 3, 4
 NOW_MS = "now_ms"
 IDENTITY = "frontier_id"
 GENERATION = "generation"
@@ -67,6 +69,8 @@ METHODS = {
     for method in pb.DESCRIPTOR.services_by_name["URLFrontier"].methods
 }
 METHODS["ReleaseLeases"] = Method(pb.GetParams, pb.Empty, "unary_unary", OUR_SERVICE)
+# MessagePack: a crawl id and its swaps one way, and the values that they leave the other way.
+METHODS["SwapValues"] = Method(BytesValue, BytesValue, "unary_unary", OUR_SERVICE)
 # In these three, an empty crawl id means all crawls.
 METHODS["SetOperatorBlock"] = Method(pb.BlockQueueParams, pb.Empty, "unary_unary", OUR_SERVICE)
 METHODS["ListOperatorBlocks"] = Method(pb.Empty, pb.BlockQueueParams, "unary_stream", OUR_SERVICE)

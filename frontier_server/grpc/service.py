@@ -8,10 +8,13 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator
 
+import msgspec
+from google.protobuf.wrappers_pb2 import BytesValue
+
 from frontier_client import urlfrontier_pb2 as pb
 from frontier_client.grpc import wire
 from frontier_client.grpc.wire import crawl_or_default
-from frontier_client.interface import Block, OperatorBlock, StoredUrl
+from frontier_client.interface import Block, OperatorBlock, StoredUrl, Swap
 from frontier_server.grpc.generation import ServerGeneration
 from frontier_server.store import FrontierStore, QueueInfo
 from topology import clock
@@ -93,6 +96,14 @@ class FrontierService:
                 yield self._listed(block)
             await asyncio.sleep(0)
 
+    async def SwapValues(self, request: BytesValue) -> BytesValue:
+        try:
+            crawl_id, swaps = msgspec.msgpack.decode(request.value, type=tuple[str, list[Swap]])
+        except msgspec.DecodeError as error:
+            raise BadRequestError(str(error)) from error
+        held = self._store.swap_values(crawl_or_default(crawl_id), swaps)
+        return BytesValue(value=msgspec.msgpack.encode(held))
+
     async def SetCrawlLimit(self, request: pb.CrawlLimitParams) -> pb.Empty:
         crawl_id = crawl_or_default(request.crawlID)
         self._store.set_limit(_required(request.key), crawl_id, request.limit)
@@ -115,7 +126,7 @@ class FrontierService:
             due = self._store.next_due(crawl_id)
             counts[wire.NEXT_DUE_MS] = 0 if due is None else self._wire_ms(due)
         counts |= {
-            wire.OUR_SERVER: wire.WITH_CRAWLER_BLOCKS,
+            wire.OUR_SERVER: wire.WITH_SHARED_VALUES,
             wire.IDENTITY: self._store.identity,
             wire.GENERATION: int(self._generation.current()),
             wire.STEADY_MS: int(clock.now() * 1000),
@@ -187,6 +198,7 @@ class FrontierService:
     async def DeleteCrawl(self, request: pb.DeleteCrawlMessage) -> pb.Long:
         crawl_id = crawl_or_default(request.value)
         counts = [self._store.delete_queues(keys, crawl_id) async for keys in self._keys(crawl_id)]
+        self._store.delete_values(crawl_id)
         return pb.Long(value=sum(counts))
 
     async def PurgeURLs(self, request: pb.PurgeUrlParams) -> pb.Long:

@@ -18,7 +18,7 @@ from topology.clock import now
 FORMAT_VERSION = 1
 CLOCK_JUMP_MS = 2000
 READ_CLOCK_EVERY_S = 10.0
-_FUNCTIONS = ("queues.sql", "urls.sql", "handout.sql")
+_FUNCTIONS = ("queues.sql", "urls.sql", "handout.sql", "shared_values.sql")
 _WITH_DEADLINE = ("take", "update_urls", "release_leases", "configure", "set_operator_block")
 _OLDEST_SERVER = 13_00_00
 

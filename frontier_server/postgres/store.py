@@ -6,7 +6,7 @@ from typing import Any
 
 from crawlkit.metadata import PRIORITY
 from frontier_client import FrontierStats, FrontierUrl, KnownUrl
-from frontier_client.interface import OperatorBlock, StoredUrl
+from frontier_client.interface import OperatorBlock, StoredUrl, Swap
 from frontier_server.encoding import (
     UNLIMITED,
     holder_hash,
@@ -222,6 +222,28 @@ class PostgresFrontierStore(FrontierStore):
         query = f"{_URLS} AND hash = %s"
         rows = self.database.rows(query, _name(crawl_id), _key(key), url_hash(url))
         return _stored(rows[0], key, crawl_id) if rows else None
+
+    def swap_values(self, crawl_id: str, swaps: Sequence[Swap]) -> list[str]:
+        ((held,),) = self.database.call(
+            "swap_values",
+            _name(crawl_id),
+            byteas([swap.key.encode() for swap in swaps]),
+            bigints([swap.old is not None for swap in swaps]),
+            byteas([(swap.old or "").encode() for swap in swaps]),
+            byteas([swap.new.encode() for swap in swaps]),
+        )
+        return [value.decode() for value in held]
+
+    def value_pages(self, crawl_id: str) -> Iterator[dict[str, str]]:
+        query = f"""SELECT key, value FROM shared_values WHERE crawl = %s AND key > %s
+                    ORDER BY key LIMIT {_PAGE}"""
+        after = b""
+        while rows := self.database.rows(query, _name(crawl_id), after):
+            yield {key.decode(): value.decode() for key, value in rows}
+            after = rows[-1][0]
+
+    def delete_values(self, crawl_id: str) -> None:
+        self.database.rows("DELETE FROM shared_values WHERE crawl = %s", _name(crawl_id))
 
     def snapshot(self) -> contextlib.AbstractContextManager[None]:
         return self.database.snapshot()

@@ -19,6 +19,9 @@ CREATE TABLE policies (key bytea PRIMARY KEY, delay bigint, crawl_limit bigint, 
 -- An operator's blocks. Crawl 0 stands for all crawls.
 CREATE TABLE blocks (key bytea, crawl bigint, until bigint NOT NULL, PRIMARY KEY (key, crawl));
 
+-- What a crawl's workers share. The crawl is given by its name.
+CREATE TABLE shared_values (crawl bytea, key bytea, value bytea NOT NULL, PRIMARY KEY (crawl, key));
+
 CREATE TABLE crawls (id bigint PRIMARY KEY, name bytea NOT NULL);
 
 -- A crawl's totals are spread over several rows, so that servers seldom wait for each other.

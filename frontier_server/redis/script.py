@@ -20,7 +20,7 @@ from topology import clock
 FORMAT_VERSION = 1
 TIMEOUT_S = 10.0
 CHECK_EVERY_S = 1.0
-_PARTS = ("queues.lua", "urls.lua", "handout.lua")
+_PARTS = ("queues.lua", "urls.lua", "shared_values.lua", "handout.lua")
 _WITH_DEADLINE = ("take", "update", "release", "configure", "set_operator_block")
 
 

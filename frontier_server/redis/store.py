@@ -9,7 +9,7 @@ import msgspec
 
 from crawlkit.metadata import PRIORITY
 from frontier_client import FrontierStats, FrontierUrl, KnownUrl
-from frontier_client.interface import OperatorBlock, StoredUrl
+from frontier_client.interface import OperatorBlock, StoredUrl, Swap
 from frontier_server.encoding import Metadata, holder_hash, priority_of, to_ms, to_seconds
 from frontier_server.redis.bloom import BloomFilter
 from frontier_server.redis.script import RedisScript
@@ -223,6 +223,18 @@ class RedisFrontierStore(FrontierStore):
     def lookup(self, url: str, key: str, crawl_id: str) -> StoredUrl | None:
         found = self._urls("lookup", crawl=crawl_id, key=key, url=url)
         return found[0].stored() if found else None
+
+    def swap_values(self, crawl_id: str, swaps: Sequence[Swap]) -> list[str]:
+        return list(self._run("swap_values", crawl=crawl_id, swaps=swaps))
+
+    def value_pages(self, crawl_id: str) -> Iterator[dict[str, str]]:
+        cursor = None
+        while cursor != "0":
+            cursor, found = self._run("values", crawl=crawl_id, cursor=cursor or "0", count=_PAGE)
+            yield dict(zip(found[::2], found[1::2], strict=True))
+
+    def delete_values(self, crawl_id: str) -> None:
+        self._run("delete_values", crawl=crawl_id)
 
     def snapshot(self) -> contextlib.AbstractContextManager[None]:
         """Does nothing, since Redis keeps no old versions of its data."""

@@ -7,9 +7,17 @@ from pathlib import Path
 
 from crawlkit.sqlite import stored_clock
 from frontier_client import FrontierStats, FrontierUrl, KnownUrl
-from frontier_client.interface import OperatorBlock, StoredUrl
+from frontier_client.interface import OperatorBlock, StoredUrl, Swap
 from frontier_server.encoding import UNLIMITED, holder_hash, to_ms, to_seconds
-from frontier_server.sqlite import fetch_lists, leases, operator_blocks, queues, reads, writes
+from frontier_server.sqlite import (
+    fetch_lists,
+    leases,
+    operator_blocks,
+    queues,
+    reads,
+    shared_values,
+    writes,
+)
 from frontier_server.sqlite.database import Database, ReadOnlyDatabase
 from frontier_server.store import FrontierStore, Policy, QueueInfo, UnfinishedCopyError
 from topology.clock import now
@@ -243,6 +251,24 @@ class SqliteFrontierStore(FrontierStore):
     def lookup(self, url: str, key: str, crawl_id: str) -> StoredUrl | None:
         with self._db.reading() as sql:
             return next(iter(reads.find(sql, url, key, crawl_id)), None)
+
+    def swap_values(self, crawl_id: str, swaps: Sequence[Swap]) -> list[str]:
+        with self._db.writing() as sql:
+            return shared_values.swap(sql, crawl_id, swaps)
+
+    def value_pages(self, crawl_id: str) -> Iterator[dict[str, str]]:
+        after = ""
+        while True:
+            with self._db.reading() as sql:
+                page = shared_values.page(sql, crawl_id, after, _PAGE)
+            if not page:
+                return
+            yield page
+            after = next(reversed(page))
+
+    def delete_values(self, crawl_id: str) -> None:
+        with self._db.writing() as sql:
+            shared_values.delete(sql, crawl_id)
 
     def defaults(self) -> tuple[dict[str, Policy], float | None]:
         with self._db.reading() as sql:

@@ -10,7 +10,7 @@ import yaml
 
 from fluxcrawl.cli import main
 from frontier_client import FrontierError, FrontierUrl, KnownUrl
-from frontier_client.interface import OperatorBlock
+from frontier_client.interface import OperatorBlock, Swap
 from frontier_client.settings import node_for
 from frontier_server.backends import open_store, read_store
 from frontier_server.copying import copy
@@ -58,6 +58,7 @@ def fill(store):
     complete(store, take(store, 1, 1, key="c", crawl_id="DEFAULT"))
     store.block("d", "DEFAULT", now + HOUR)
     store.set_limit("f", "DEFAULT", 2)
+    store.swap_values("DEFAULT", [Swap(f"k{n}", None, f"é{n}") for n in range(1200)])
     store.set_limit("to come", "no URLs yet", 0)
     store.set_operator_block(OperatorBlock("e", None, now + HOUR))
     store.set_operator_block(OperatorBlock("e", "other\0é", now + 2 * HOUR))
@@ -72,6 +73,7 @@ def contents(*places):
                     queues.append(repr(queue))
                     for url in itertools.chain(*store.url_pages(queue.key, crawl)):
                         listed.append(repr((url.known, url.created)))
+                listed += (repr(pair) for page in store.value_pages(crawl) for pair in page.items())
             policies, delay_s = store.defaults()
             blocks = sorted(map(repr, store.operator_blocks()))
             rest.add(repr((sorted(policies.items()), delay_s, blocks, store.paused())))

@@ -24,7 +24,7 @@ def store(out):
         bolt, metadata = PageStoreBolt(), {}
         config = {"crawl.dir": str(out), "fetchInterval.default": interval}
         bolt.settings = PageStoreSettings.read(config | {"content.duplicates": duplicates})
-        bolt.context = SimpleNamespace(component="store", task=0, abort=pytest.fail)
+        bolt.context = SimpleNamespace(component="store", task=0, config=config, abort=pytest.fail)
         await bolt.open()
         for position, item in enumerate(items):
             bolt.accept(
