@@ -8,12 +8,15 @@ PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 override URL := $(value URL)
 export URL OUT
 
-.PHONY: crawl test test-quick test-stores fuzz compiled lint services bench bench-broad bench-backlog bench-soak \
+.PHONY: crawl cluster test test-quick test-stores fuzz compiled lint services bench bench-broad bench-backlog bench-soak \
 	bench-stormcrawler docs pins
 
 crawl: .venv/.runtime
 	@if [ -n "$$URL" ]; then $(BIN)/fluxcrawl crawl --out "$$OUT" $(ARGS) -- "$$URL"; \
 	else $(BIN)/python scripts/sample_site.py crawl "$$OUT/sample" $(ARGS); fi
+
+cluster: .venv/.runtime
+	@$(BIN)/python scripts/cluster.py
 
 test: .venv/.dev services compiled
 	$(BIN)/pytest -n 3 --dist loadgroup $(ARGS)

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from crawlkit.extras import require
-from frontier_client import FrontierStats
 from frontier_server.lock import locked
 from frontier_server.redis.store import RedisFrontierStore
 from frontier_server.settings import PostgresFrontierSettings, RedisFrontierSettings
@@ -51,12 +50,6 @@ def read_store(location: StoreLocation) -> Iterator[FrontierStore]:
     with _connect(location) as shared:
         shared.join()
         yield shared
-
-
-def stats_of(location: StoreLocation) -> FrontierStats:
-    """Count the frontier's URLs. Any thread may call this."""
-    with read_store(location) as store:
-        return store.stats()
 
 
 def describe(location: StoreLocation) -> str:

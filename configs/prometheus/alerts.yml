@@ -79,3 +79,60 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Worker processes at {{ $labels.instance }} keep being replaced."
+
+      # Clients with fallbacks go on without it, so FrontierDown stays silent.
+      - alert: FrontierServerDown
+        expr: up{job="fluxcrawl-frontier"} == 0 or fluxcrawl_frontier_server_store_up == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "The frontier server at {{ $labels.instance }} is down, or has lost its store."
+
+      - alert: FrontierPaused
+        expr: max by (topology) (fluxcrawl_frontier_server_paused) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The frontier of {{ $labels.topology }} is paused."
+
+      # Servers on one store report the same queues, so each is judged by itself.
+      - alert: QueuesBlocked
+        expr: |
+          max by (topology) (
+            sum by (topology, instance) (fluxcrawl_frontier_server_blocked_queues)
+              / sum by (topology, instance) (fluxcrawl_frontier_server_queues{state="active"} > 0)
+          ) > 0.5
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Most queues of {{ $labels.topology }} are blocked."
+
+      - alert: KafkaBrokerDown
+        expr: max by (topology) (fluxcrawl_kafka_brokers{state="down"}) > 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "Brokers of {{ $labels.topology }} that are down: {{ $value }}."
+
+      - alert: KafkaUnreachable
+        expr: fluxcrawl_kafka_brokers{state="up"} == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "The worker at {{ $labels.instance }} reaches no broker."
+
+      - alert: DiskFilling
+        expr: |
+          predict_linear(fluxcrawl_disk_free_bytes[1h], 86400) < 0
+          and fluxcrawl_disk_free_bytes / fluxcrawl_disk_size_bytes < 0.4
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "The {{ $labels.folder }} disk at {{ $labels.instance }} will be full within a day."
+
+      - alert: DiskAlmostFull
+        expr: fluxcrawl_disk_free_bytes / fluxcrawl_disk_size_bytes < 0.05
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "The {{ $labels.folder }} disk at {{ $labels.instance }} has {{ $value | humanizePercentage }} free."

@@ -22,6 +22,7 @@ from flux.loading.classes import has_loaded_foreign_code
 from flux.loading.document import FluxDocument
 from fluxcrawl import results
 from fluxcrawl.cli import logs
+from fluxcrawl.crawling.monitoring import monitoring
 from fluxcrawl.crawling.progress import ProgressReporter, RunCounts
 from fluxcrawl.crawling.reconfiguring import Reconfiguration
 from fluxcrawl.crawling.rescheduling import describe_schedule, reschedule
@@ -96,7 +97,7 @@ def _crawl(
 
     @contextlib.contextmanager
     def beside() -> Iterator[None]:
-        with seeder.running(), sweeper.running():
+        with seeder.running(), sweeper.running(), monitoring(supervisor.topology):
             yield
 
     def watch() -> None:

@@ -16,6 +16,7 @@ from crawlstore.retention.sweeper import RetentionSweeper
 from flux.loading.building import build
 from flux.loading.document import FluxDocument
 from fluxcrawl.cli import logs
+from fluxcrawl.crawling.monitoring import monitoring
 from fluxcrawl.errors import CommandError
 from fluxcrawl.service.crawl_requests.entries import CrawlRequest
 from fluxcrawl.service.nodes.heartbeats import Heartbeat, HeartbeatSender, Role, new_node_id
@@ -97,7 +98,7 @@ class _Node:
             # stays quick while the workers fill every core.
             if sys.platform == "linux" and "coordinator" in self._roles:
                 os.nice(WORKERS_NICENESS)
-            supervisor.run(None)
+            supervisor.run(None, beside=monitoring(supervisor.topology))
 
         with ThreadPoolExecutor(1, "supervisor") as thread:
             await asyncio.get_running_loop().run_in_executor(thread, supervise)

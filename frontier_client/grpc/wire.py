@@ -71,6 +71,10 @@ METHODS = {
 METHODS["ReleaseLeases"] = Method(pb.GetParams, pb.Empty, "unary_unary", OUR_SERVICE)
 # MessagePack: a crawl id and its swaps one way, and the values that they leave the other way.
 METHODS["SwapValues"] = Method(BytesValue, BytesValue, "unary_unary", OUR_SERVICE)
+# Their values are a worker's metrics address and its topology's name.
+METHODS["AnnounceWorker"] = Method(pb.StringList, pb.Empty, "unary_unary", OUR_SERVICE)
+METHODS["WithdrawWorker"] = Method(pb.StringList, pb.Empty, "unary_unary", OUR_SERVICE)
+ANNOUNCE_EVERY_S = 2.0
 # In these three, an empty crawl id means all crawls.
 METHODS["SetOperatorBlock"] = Method(pb.BlockQueueParams, pb.Empty, "unary_unary", OUR_SERVICE)
 METHODS["ListOperatorBlocks"] = Method(pb.Empty, pb.BlockQueueParams, "unary_stream", OUR_SERVICE)

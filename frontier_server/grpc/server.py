@@ -15,25 +15,22 @@ from grpc_reflection.v1alpha import reflection
 from frontier_client import FrontierError
 from frontier_client import urlfrontier_pb2 as pb
 from frontier_client.grpc import tls_files, wire
-from frontier_server.backends import StoreLocation, open_store, stats_of
+from frontier_server.backends import StoreLocation, open_store
 from frontier_server.deadlines import DEADLINE, LateWriteError, require_in_time
 from frontier_server.grpc.generation import ServerGeneration
 from frontier_server.grpc.put_streams import PutHandler
 from frontier_server.grpc.service import BadRequestError, FrontierService, NotFoundError
+from frontier_server.grpc.worker_list import WorkerList
 from frontier_server.settings import ServerSettings, ServerTlsSettings
 from frontier_server.store import StoreOutageError
-from topology.metrics import REGISTRY, Counter, Gauge, Snapshot, total
+from topology.metrics import Counter
 
-__all__ = ["ServerSettings", "metrics", "serving"]
+__all__ = ["ServerSettings", "serving"]
 
 GRACE_S = 3.0
 COLLECT_EVERY_CALLS = 500
 
 CALLS = Counter("fluxcrawl_frontier_server_calls_total", "Calls begun.", "rpc")
-URLS = Gauge(
-    "fluxcrawl_frontier_server_urls", "URLs held. Leased ones are also scheduled.", "state"
-)
-QUEUES = Gauge("fluxcrawl_frontier_server_queues", "Queues, all and active.", "state")
 
 _calls = itertools.count(1)
 
@@ -49,7 +46,11 @@ _CODES: dict[type[Exception], grpc.StatusCode] = {
 
 @contextlib.asynccontextmanager
 async def serving(
-    location: StoreLocation, host: str, port: int, settings: ServerSettings
+    location: StoreLocation,
+    host: str,
+    port: int,
+    settings: ServerSettings,
+    workers: WorkerList | None = None,
 ) -> AsyncIterator[str]:
     """Serve while inside the block, which is given the address. Port 0 picks a free one."""
     with open_store(location) as store:
@@ -58,7 +59,7 @@ async def serving(
         store.set_policies(settings.queue_policies.policies())
         generation = ServerGeneration(store)
         service, put_handler = (
-            FrontierService(store, address, generation),
+            FrontierService(store, address, generation, workers or WorkerList()),
             PutHandler(store, generation),
         )
         server.add_generic_rpc_handlers(_handlers(service, put_handler, generation, settings))
@@ -75,17 +76,6 @@ async def serving(
             put_handler.drain()
             await server.stop(GRACE_S)
             put_handler.drain()
-
-
-def metrics(location: StoreLocation) -> Snapshot:
-    """This process's metrics and the frontier's size. Any thread may call it."""
-    with contextlib.suppress(StoreOutageError):  # The last figures stand.
-        stats = stats_of(location)
-        for state in ("scheduled", "leased", "completed"):
-            URLS.set(getattr(stats, state), state)
-        QUEUES.set(stats.queues, "all")
-        QUEUES.set(stats.active_queues, "active")
-    return total([REGISTRY])
 
 
 def _handlers(

@@ -15,7 +15,9 @@ from frontier_client import urlfrontier_pb2 as pb
 from frontier_client.grpc import wire
 from frontier_client.grpc.wire import crawl_or_default
 from frontier_client.interface import Block, OperatorBlock, StoredUrl, Swap
+from frontier_client.settings import full_address
 from frontier_server.grpc.generation import ServerGeneration
+from frontier_server.grpc.worker_list import WorkerList
 from frontier_server.store import FrontierStore, QueueInfo
 from topology import clock
 from topology.metrics import Counter
@@ -41,7 +43,10 @@ class BadRequestError(Exception):
 class FrontierService:
     """Has one method for each gRPC call, named as in the protocol."""
 
-    def __init__(self, store: FrontierStore, address: str, generation: ServerGeneration) -> None:
+    def __init__(
+        self, store: FrontierStore, address: str, generation: ServerGeneration, workers: WorkerList
+    ) -> None:
+        self._workers = workers
         self._generation = generation
         self._store = store
         self._address = address
@@ -103,6 +108,14 @@ class FrontierService:
             raise BadRequestError(str(error)) from error
         held = self._store.swap_values(crawl_or_default(crawl_id), swaps)
         return BytesValue(value=msgspec.msgpack.encode(held))
+
+    async def AnnounceWorker(self, request: pb.StringList) -> pb.Empty:
+        self._workers.announce(*_worker(request))
+        return pb.Empty()
+
+    async def WithdrawWorker(self, request: pb.StringList) -> pb.Empty:
+        self._workers.withdraw(_worker(request)[0])
+        return pb.Empty()
 
     async def SetCrawlLimit(self, request: pb.CrawlLimitParams) -> pb.Empty:
         crawl_id = crawl_or_default(request.crawlID)
@@ -251,6 +264,14 @@ class FrontierService:
 
 def _crawl_or_all(request: pb.GetParams) -> str | None:
     return crawl_or_default(request.crawlID) if request.HasField("crawlID") else None
+
+
+def _worker(request: pb.StringList) -> tuple[str, str]:
+    try:
+        address, topology = (value[:255] for value in request.values)
+        return full_address(address), topology
+    except ValueError:
+        raise BadRequestError("this call needs HOST:PORT and a topology's name") from None
 
 
 def _required(key: str) -> str:

@@ -2,7 +2,9 @@
 
 import asyncio
 import contextlib
+import json
 import time
+from collections import Counter
 
 import pytest
 
@@ -10,8 +12,9 @@ from frontier_client import FrontierError, FrontierUrl, KnownUrl
 from frontier_client.grpc import wire
 from frontier_client.settings import ConnectionSettings
 from frontier_server import deadlines
-from tests.command import FLUXCRAWL, free_port
+from tests.command import FLUXCRAWL, ROOT, Running, fluxcrawl, free_port, settings
 from tests.frontier_server.servers import ServerProcess
+from tests.web import flat_site
 from topology import SettingsError, clock
 
 PAGE = FrontierUrl("http://a/", "a")
@@ -35,7 +38,8 @@ class Link:
 
     async def relay(self, reader, writer):
         store_reader, store_writer = await asyncio.open_connection("127.0.0.1", self.port)
-        await asyncio.gather(self.copy(reader, store_writer), self.copy(store_reader, writer))
+        with contextlib.suppress(asyncio.CancelledError):  # asyncio would log it at the test's end.
+            await asyncio.gather(self.copy(reader, store_writer), self.copy(store_reader, writer))
 
     async def copy(self, reader, writer):
         with contextlib.closing(writer), contextlib.suppress(ConnectionError):
@@ -191,8 +195,8 @@ async def test_another_frontier_that_comes_up_later_is_passed_over(own, serve, c
     ],
 )
 def test_each_node_has_its_own_fallbacks(addresses, given, expected):
-    settings = ConnectionSettings.read({"urlfrontier.address": addresses, KEY: given})
-    assert settings.fallbacks == expected
+    connection = ConnectionSettings.read({"urlfrontier.address": addresses, KEY: given})
+    assert connection.fallbacks == expected
 
 
 @pytest.mark.parametrize(
@@ -208,3 +212,26 @@ def test_each_node_has_its_own_fallbacks(addresses, given, expected):
 def test_a_fallback_must_be_of_one_node(given, complaint):
     with pytest.raises(SettingsError, match=complaint):
         ConnectionSettings.read({"urlfrontier.address": ["a", "b"], KEY: given})
+
+
+def test_robots_pacing_is_allowed_with_fallbacks_but_not_with_shards():
+    paced, own = ROOT / "configs/paced.flux", {"urlfrontier.address": "a:1"}
+    fluxcrawl("check", paced, *settings(own | {KEY: ["b:1"]}))
+    shards = settings({"urlfrontier.address": ["a:1", "b:1"]})
+    assert KEY in fluxcrawl("check", paced, *shards, expect=2).stderr
+
+
+async def test_a_crawl_and_its_commands_go_on_without_their_server(own, shared, serve, web, out):
+    site = web.site(flat_site(40))
+    servers = settings({"urlfrontier.address": own.address, KEY: [await serve(shared[0])]})
+    pace = settings({"fetcher.server.delay": 0.05, "topology.workers": 1})
+    # A hand-out that is lost with its server returns when its lease ends.
+    pace += settings({"urlfrontier.delay.requestable": 30})
+    with Running("crawl", site.url(), "--out", out, *pace, *servers) as crawl:
+        await asyncio.to_thread(web.wait_until, lambda: len(site.paths) > 10)
+        own.freeze()
+        await asyncio.to_thread(crawl.finish)
+    assert "Using the frontier server at" in crawl.log
+    assert Counter(site.paths) == Counter(list(site.pages))
+    stats = await asyncio.to_thread(fluxcrawl, "frontier", "stats", "--json", *servers)
+    assert json.loads(stats.stdout)["completed"] == len(site.pages)

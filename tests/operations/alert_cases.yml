@@ -140,3 +140,95 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, instance: bad}
             exp_annotations: {summary: Worker processes at bad keep being replaced.}
+
+  - name: a server that dies and one that loses its store, beside a pause and a short one
+    interval: 1m
+    input_series:
+      - {series: 'up{job="fluxcrawl-frontier",instance="dead"}', values: 1x5 0x10}
+      - {series: 'up{job="fluxcrawl-frontier",instance="cut"}', values: 1x15}
+      - {series: 'fluxcrawl_frontier_server_store_up{instance="cut"}', values: 1x5 0x10}
+      - {series: 'fluxcrawl_frontier_server_store_up{instance="well"}', values: 1x15}
+      - {series: 'fluxcrawl_frontier_server_paused{topology="bad",instance="a"}', values: 0x2 1x12}
+      - {series: 'fluxcrawl_frontier_server_paused{topology="bad",instance="b"}', values: 0x2 1x12}
+      - {series: 'fluxcrawl_frontier_server_paused{topology="short"}', values: 0x8 1x3 0x3}
+    alert_rule_test:
+      - {eval_time: 7m, alertname: FrontierServerDown, exp_alerts: []}
+      - eval_time: 10m
+        alertname: FrontierServerDown
+        exp_alerts:
+          - exp_labels: {severity: warning, job: fluxcrawl-frontier, instance: dead}
+            exp_annotations: {summary: "The frontier server at dead is down, or has lost its store."}
+          - exp_labels: {severity: warning, instance: cut}
+            exp_annotations: {summary: "The frontier server at cut is down, or has lost its store."}
+      - {eval_time: 5m, alertname: FrontierPaused, exp_alerts: []}
+      - eval_time: 12m
+        alertname: FrontierPaused
+        exp_alerts:
+          - exp_labels: {severity: warning, topology: bad}
+            exp_annotations: {summary: The frontier of bad is paused.}
+
+  - name: most queues blocked, beside a few on two servers and a block after the crawl
+    interval: 1m
+    input_series:
+      - {series: 'fluxcrawl_frontier_server_blocked_queues{topology="bad",set_by="crawler"}', values: 4x20}
+      - {series: 'fluxcrawl_frontier_server_blocked_queues{topology="bad",set_by="operator"}', values: 2x20}
+      - {series: 'fluxcrawl_frontier_server_queues{topology="bad",state="active"}', values: 10x20}
+      - {series: 'fluxcrawl_frontier_server_queues{topology="bad",state="all"}', values: 99x20}
+      - {series: 'fluxcrawl_frontier_server_blocked_queues{topology="few",instance="a"}', values: 4x20}
+      - {series: 'fluxcrawl_frontier_server_blocked_queues{topology="few",instance="b"}', values: 4x20}
+      - {series: 'fluxcrawl_frontier_server_queues{topology="few",instance="a",state="active"}', values: 10x20}
+      - {series: 'fluxcrawl_frontier_server_queues{topology="few",instance="b",state="active"}', values: 10x20}
+      - {series: 'fluxcrawl_frontier_server_blocked_queues{topology="done"}', values: 1x20}
+      - {series: 'fluxcrawl_frontier_server_queues{topology="done",state="active"}', values: 0x20}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: QueuesBlocked, exp_alerts: []}
+      - eval_time: 20m
+        alertname: QueuesBlocked
+        exp_alerts:
+          - exp_labels: {severity: warning, topology: bad}
+            exp_annotations: {summary: Most queues of bad are blocked.}
+
+  - name: one broker of three goes, and then the others
+    interval: 1m
+    input_series:
+      - {series: 'fluxcrawl_kafka_brokers{topology="bad",instance="w",state="up"}', values: 3x4 2x9 0x5}
+      - {series: 'fluxcrawl_kafka_brokers{topology="bad",instance="w",state="down"}', values: 0x4 1x9 3x5}
+      - {series: 'fluxcrawl_kafka_brokers{topology="restart",state="down"}', values: 0x8 1 0x10}
+    alert_rule_test:
+      - {eval_time: 6m, alertname: KafkaBrokerDown, exp_alerts: []}
+      - eval_time: 9m
+        alertname: KafkaBrokerDown
+        exp_alerts:
+          - exp_labels: {severity: warning, topology: bad}
+            exp_annotations: {summary: "Brokers of bad that are down: 1."}
+      - {eval_time: 14m, alertname: KafkaUnreachable, exp_alerts: []}
+      - eval_time: 18m
+        alertname: KafkaUnreachable
+        exp_alerts:
+          - exp_labels: {severity: critical, topology: bad, instance: w, state: up}
+            exp_annotations: {summary: The worker at w reaches no broker.}
+
+  - name: a disk that fills, beside a slow one, a roomy one and a full one that stays so
+    interval: 1m
+    input_series:
+      - {series: 'fluxcrawl_disk_free_bytes{instance="fast",folder="crawl"}', values: 3000-10x60}
+      - {series: 'fluxcrawl_disk_size_bytes{instance="fast",folder="crawl"}', values: 10000x60}
+      - {series: 'fluxcrawl_disk_free_bytes{instance="slow",folder="crawl"}', values: 3000-1x60}
+      - {series: 'fluxcrawl_disk_size_bytes{instance="slow",folder="crawl"}', values: 10000x60}
+      - {series: 'fluxcrawl_disk_free_bytes{instance="roomy",folder="crawl"}', values: 9000-10x60}
+      - {series: 'fluxcrawl_disk_size_bytes{instance="roomy",folder="crawl"}', values: 10000x60}
+      - {series: 'fluxcrawl_disk_free_bytes{instance="full",folder="frontier"}', values: 200x60}
+      - {series: 'fluxcrawl_disk_size_bytes{instance="full",folder="frontier"}', values: 10000x60}
+    alert_rule_test:
+      - {eval_time: 20m, alertname: DiskFilling, exp_alerts: []}
+      - eval_time: 45m
+        alertname: DiskFilling
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: fast, folder: crawl}
+            exp_annotations: {summary: The crawl disk at fast will be full within a day.}
+      - {eval_time: 1m, alertname: DiskAlmostFull, exp_alerts: []}
+      - eval_time: 45m
+        alertname: DiskAlmostFull
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: full, folder: frontier}
+            exp_annotations: {summary: The frontier disk at full has 2% free.}

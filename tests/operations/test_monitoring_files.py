@@ -20,7 +20,7 @@ CASES = Path(__file__).with_name("alert_cases.yml")
 MANUAL = ROOT / "docs/monitoring.md"
 
 
-@pytest.mark.parametrize("name", ["prometheus.yml", "compose.yml"])
+@pytest.mark.parametrize("name", ["prometheus.yml", "cluster.yml", "compose.yml"])
 def test_prometheus_accepts_the_configuration_and_its_rules(name):
     promtool("check", "config", "--lint=all", "--lint-fatal", PROMETHEUS / name)
 

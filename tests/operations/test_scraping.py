@@ -86,10 +86,9 @@ def test_every_panel_and_alert_has_data(web, job, out, tmp_path, request, runtim
     else:
         addresses = addresses[:1]
         queries = {query for query in queries if "fluxcrawl_kafka_" not in query}
-    targets = {"fluxcrawl-worker": addresses, "fluxcrawl-frontier": [frontier_metrics]}
 
     with contextlib.ExitStack() as stack:
-        prometheus = stack.enter_context(Prometheus(tmp_path / "prometheus", targets))
+        prometheus = stack.enter_context(Prometheus(tmp_path / "prometheus", frontier_metrics))
         commands = (
             Running("run", job, *settings(config | {"metrics.address": address}))
             for address in addresses
@@ -97,8 +96,10 @@ def test_every_panel_and_alert_has_data(web, job, out, tmp_path, request, runtim
         workers = list(map(stack.enter_context, commands))
 
         # The frontier comes late, and so there are frontier errors to show.
-        frontier_down = ALERTS["FrontierDown"]
-        nothing_left(lambda: not prometheus.values(frontier_down))
+        def failures(address):
+            return re.search(r"^fluxcrawl_frontier_up.* 0", get(address, "/metrics"), re.MULTILINE)
+
+        nothing_left(lambda: not any(map(failures, addresses)))
         stack.enter_context(frontier)
         seeds = troubled_seeds(web)
         fluxcrawl("frontier", "inject", "-", "--address", frontier.address, input=seeds)
@@ -111,8 +112,8 @@ def test_every_panel_and_alert_has_data(web, job, out, tmp_path, request, runtim
             return sorted(queries)
 
         nothing_left(unanswered)
-        nothing_left(lambda: prometheus.values(frontier_down))
-        assert prometheus.values("count(up == 1)") == [len(addresses) + 1]
+        nothing_left(lambda: prometheus.values(ALERTS["FrontierDown"]))
+        nothing_left(lambda: prometheus.values("count(up == 1)") != [len(addresses) + 1])
         [group] = prometheus.api("rules")["groups"]
         assert {rule["name"]: rule["health"] for rule in group["rules"]} == dict.fromkeys(
             ALERTS, "ok"

@@ -72,12 +72,10 @@ def get(address, path):
 class Prometheus(ServerProcess):
     """With the shipped configuration, except for the addresses and the pace."""
 
-    def __init__(self, directory, targets):
-        config = read_yaml(PROMETHEUS / "prometheus.yml")
-        config["global"] = {"scrape_interval": "1s", "evaluation_interval": "1s"}
+    def __init__(self, directory, frontier_metrics):
+        text = (PROMETHEUS / "cluster.yml").read_text().replace("10s", "1s")
+        config = yaml.safe_load(text.replace("127.0.0.1:9471", frontier_metrics))
         config["rule_files"] = [str(PROMETHEUS / name) for name in config["rule_files"]]
-        for job in config["scrape_configs"]:
-            job["static_configs"][0]["targets"] = targets[job["job_name"]]
         file, port = directory.with_suffix(".yml"), free_port()
         file.write_text(yaml.safe_dump(config))
         command = [

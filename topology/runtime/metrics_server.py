@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import json
 import socket
 import threading
 from collections.abc import Callable, Iterator
@@ -12,6 +13,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 
 from topology.metrics import Family, Snapshot
+from topology.runtime.disk_metrics import measure_disks
 from topology.settings import split_address
 
 _TEXT_FORMAT = "text/plain; version=0.0.4; charset=utf-8"
@@ -22,6 +24,7 @@ class _SnapshotCollector(Collector):
         self._source = source
 
     def collect(self) -> Iterator[Metric]:
+        measure_disks()
         for name, family in sorted(self._source().items()):
             if family.kind == "histogram":
                 yield _histogram(name, family)
@@ -46,6 +49,7 @@ def _histogram(name: str, family: Family) -> Metric:
 class _Server(ThreadingHTTPServer):
     registry: CollectorRegistry
     ready: Callable[[], bool]
+    targets: Callable[[], object] | None
 
 
 class _Server6(_Server):
@@ -65,6 +69,10 @@ class _Handler(BaseHTTPRequestHandler):
                 code, body = 200, b"ok\n"
             case "/readyz":
                 code, body = (200, b"ready\n") if self.server.ready() else (503, b"not ready\n")
+            case "/targets" if self.server.targets:
+                # Prometheus keeps its last list after an error, but not after an empty one.
+                targets, kind = self.server.targets(), "application/json"
+                code, body = 503 if targets is None else 200, json.dumps(targets).encode()
             case _:
                 code, body = 404, b"Try /metrics, /healthz or /readyz.\n"
         self.send_response(code)
@@ -80,16 +88,19 @@ class _Handler(BaseHTTPRequestHandler):
 
 @contextlib.contextmanager
 def serve_metrics(
-    address: str, source: Callable[[], Snapshot], ready: Callable[[], bool] = lambda: True
+    address: str,
+    source: Callable[[], Snapshot],
+    ready: Callable[[], bool] = lambda: True,
+    targets: Callable[[], object] | None = None,
 ) -> Iterator[None]:
-    """Raises OSError if the address cannot be bound."""
+    """Raises OSError if the address cannot be bound. `targets` lists others to scrape."""
     host, port = split_address(address)
     try:
         server = (_Server6 if ":" in host else _Server)((host, port), _Handler)
     except OSError as error:
         reason = f"cannot serve metrics at {address}: {error.strerror}. Change metrics.address."
         raise OSError(reason) from error
-    server.registry, server.ready = CollectorRegistry(), ready
+    server.registry, server.ready, server.targets = CollectorRegistry(), ready, targets
     server.registry.register(_SnapshotCollector(source))
     threading.Thread(target=server.serve_forever, args=[0.1], daemon=True).start()
     with server:

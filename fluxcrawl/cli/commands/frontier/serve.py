@@ -6,12 +6,16 @@ import gc
 import logging
 import signal
 from argparse import Namespace
+from pathlib import Path
 
 from flux.validation.validator import read_config
 from fluxcrawl.errors import CommandError, UsageError
 from frontier_server.backends import StoreLocation, describe
-from frontier_server.grpc.server import ServerSettings, metrics, serving
+from frontier_server.grpc.server import ServerSettings, serving
+from frontier_server.grpc.worker_list import WorkerList
+from frontier_server.store_metrics import StoreMetrics
 from topology.config import EngineSettings
+from topology.runtime.disk_metrics import watch_disk
 from topology.runtime.metrics_server import serve_metrics
 
 log = logging.getLogger(__name__)
@@ -45,12 +49,16 @@ async def _until_stopped(
         with contextlib.suppress(NotImplementedError):  # Windows
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
     async with contextlib.AsyncExitStack() as stack:
+        workers = WorkerList()
         if metrics_address:
+            if isinstance(location, Path):
+                watch_disk("frontier", location)
+            source = StoreMetrics(location).snapshot
             try:
-                stack.enter_context(serve_metrics(metrics_address, lambda: metrics(location)))
+                stack.enter_context(serve_metrics(metrics_address, source, targets=workers.targets))
             except OSError as error:
                 raise CommandError(str(error)) from None
-        address = await stack.enter_async_context(serving(location, *listen, settings))
+        address = await stack.enter_async_context(serving(location, *listen, settings, workers))
         # A group of puts is thousands of short-lived objects: keep the collector off them.
         gc.freeze()
         gc.set_threshold(50_000)
