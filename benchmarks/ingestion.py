@@ -1,9 +1,6 @@
-"""How fast a frontier server takes in new URLs, in batches of 100 and one by one.
+"""How fast frontier servers take in new URLs: ours on SQLite and PostgreSQL, and the Java one.
 
-    python -m benchmarks.ingestion [--seconds 3]
-
-Both ways keep the same number of URLs in flight, on one client, and count a URL when its ack
-arrives. The Java server joins in when `scripts/service path urlfrontier` finds a jar.
+Exit 0: every target is met. 1: one is missed. 2: the benchmark cannot run here.
 """
 
 import argparse
@@ -12,20 +9,31 @@ import contextlib
 import itertools
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from statistics import median
+from typing import NamedTuple
 
-from benchmarks import namespace, services
+from benchmarks import frontier_servers, namespace, report, services
+from benchmarks.frontier_servers import JAVA, NAMES, POSTGRES, SQLITE, FrontierServer
 from benchmarks.prerequisites import SetupError
+from benchmarks.race import FailedRun
 from frontier_client import FrontierUrl
 from frontier_client.grpc.remote import RemoteFrontier
 
 BATCH = 100
-CALLS_IN_FLIGHT = 32  # Enough to fill the windows of the client and the servers either way.
+CALLS_IN_FLIGHT = 32  # Enough to fill the client's window.
 HOSTS = 1000
 LINKS_A_PAGE = 50
-TARGET = 10
-RUNS = 3
+OVER_SINGLES, BEST_OVER_JAVA, OTHER_OVER_JAVA = 10, 1.5, 1.0
+COLUMNS = ["Server", "Batch size 0, URLs/s", f"Batch size {BATCH}, URLs/s"]
+COLUMNS += ["Server CPU µs a URL", "Client CPU µs a URL"]
+
+
+class Run(NamedTuple):
+    singly: float
+    batched: float
+    server_cpu_s: float
+    client_cpu_s: float
 
 
 def links() -> Iterator[FrontierUrl]:
@@ -38,55 +46,78 @@ def links() -> Iterator[FrontierUrl]:
 
 
 async def rate(
-    frontier: RemoteFrontier, urls: Iterator[FrontierUrl], seconds: float, *, batched: bool
+    frontier: RemoteFrontier, urls: Iterator[FrontierUrl], count: int, *, batched: bool = True
 ) -> float:
-    began = time.perf_counter()
+    """Send `count` URLs. One counts when its ack says that it was new."""
+    began, wanted = time.perf_counter(), itertools.islice(urls, count)
 
     async def keep_sending() -> int:
         stored = 0
-        while time.perf_counter() - began < seconds:
-            batch = list(itertools.islice(urls, BATCH))
+        while batch := list(itertools.islice(wanted, BATCH)):
             stored += sum(await frontier.discover(batch, batched=batched))
         return stored
 
-    counts = await asyncio.gather(*(keep_sending() for _ in range(CALLS_IN_FLIGHT)))
-    return sum(counts) / (time.perf_counter() - began)
+    stored = sum(await asyncio.gather(*(keep_sending() for _ in range(CALLS_IN_FLIGHT))))
+    if stored != count:
+        raise FailedRun(f"The server took {stored:,} of {count:,} new URLs.")
+    return count / (time.perf_counter() - began)
 
 
-async def measure(server: services.Service, seconds: float) -> tuple[float, float, float]:
-    """URLs a second singly and in batches, and the server's CPU seconds for a batched one."""
+async def measure(server: FrontierServer, count: int) -> Run:
     urls = links()
-    async with RemoteFrontier(server.address, fail_fast=True) as frontier:
-        for batched in (False, True):  # Warms up the JVM, and creates the queues.
-            await rate(frontier, urls, seconds / 2, batched=batched)
-        # In turn, so that a busy spell on the machine does not fall on one way alone.
-        rates = [await rate(frontier, urls, seconds, batched=flag) for flag in (False, True) * RUNS]
-        cpu_s, began = server.cpu_s(), time.perf_counter()
-        stored = await rate(frontier, urls, seconds, batched=True) * (time.perf_counter() - began)
-        return median(rates[::2]), median(rates[1::2]), (server.cpu_s() - cpu_s) / stored
+    async with RemoteFrontier(server.service.address, fail_fast=True) as frontier:
+        await rate(frontier, urls, count // 2)  # Warms up the JVM, and creates the queues.
+        server_s, client_s = server.cpu_s(), time.process_time()
+        batched = await rate(frontier, urls, count)
+        server_s, client_s = server.cpu_s() - server_s, time.process_time() - client_s
+        await rate(frontier, urls, count // 100, batched=False)
+        singly = await rate(frontier, urls, count // 100, batched=False)
+    return Run(singly, batched, server_s / count, client_s / count)
+
+
+def judge(runs: Mapping[str, Run]) -> list[report.Verdict]:
+    ours = sorted((kind for kind in runs if kind != JAVA), key=lambda kind: -runs[kind].batched)
+    verdicts = [
+        report.times(OVER_SINGLES, f"single URLs, {NAMES[kind]}", run.batched / run.singly)
+        for kind, run in runs.items()
+        if kind != JAVA
+    ]
+    if JAVA in runs:
+        verdicts += [
+            report.times(least, f"Java, {NAMES[kind]}", runs[kind].batched / runs[JAVA].batched)
+            for least, kind in zip((BEST_OVER_JAVA, OTHER_OVER_JAVA), ours, strict=False)
+        ]
+    return verdicts
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--seconds", type=float, default=3, help="length of each measurement")
-    seconds = parser.parse_args().seconds
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.ingestion", description=__doc__)
+    parser.add_argument("--urls", type=int, default=10**6, help="default: %(default)s")
+    parser.add_argument("--runs", type=int, default=3, help="default: %(default)s")
+    parser.add_argument("--servers", nargs="+", choices=NAMES, default=[SQLITE, POSTGRES, JAVA])
+    arguments = parser.parse_args()
+    for kind, download in ((POSTGRES, "postgres"), (JAVA, "urlfrontier")):
+        if kind in arguments.servers and not services.available(download):
+            raise SetupError(f"Leave {kind} out of --servers, or install it.")
     with contextlib.suppress(SetupError):
         namespace.enter()  # Inside one, scripts/service puts no relay in front of the Java server.
-    servers = {"fluxcrawl": services.OUR_FRONTIER}
-    if services.available("urlfrontier"):
-        servers["Java"] = "urlfrontier"
-    columns = f"Batch size 0, URLs/s | Batch size {BATCH}, URLs/s | Ratio | Server CPU µs a URL"
-    print(f"| Server | {columns} |\n|---|---|---|---|---|")
-    ratios = []
-    for server, name in servers.items():
-        with services.running(name) as service:
-            singly, batched, cpu_s = asyncio.run(measure(service, seconds))
-        ratios.append(batched / singly)
-        cells = f"{singly:,.0f} | {batched:,.0f} | {ratios[-1]:.1f}x | {cpu_s * 1e6:.1f}"
-        print(f"| {server} | {cells} |", flush=True)
-    print(f"\nThe target of {TARGET}x is {'met' if ratios[0] >= TARGET else 'missed'}.")
-    return int(ratios[0] < TARGET)
+    runs: dict[str, list[Run]] = {kind: [] for kind in arguments.servers}
+    # In turn, so that a busy spell on the machine does not fall on one server alone.
+    with asyncio.Runner() as runner:  # gRPC does not get on with a second event loop.
+        for _, kind in itertools.product(range(arguments.runs), runs):
+            with frontier_servers.running(kind) as server:
+                runs[kind].append(run := runner.run(measure(server, arguments.urls)))
+            print(f"  {NAMES[kind]}: {run.batched:,.0f} URLs a second", file=sys.stderr)
+    medians = {kind: Run(*map(median, zip(*each, strict=True))) for kind, each in runs.items()}
+    rows = [
+        [NAMES[kind], *(f"{r:,.0f}" for r in run[:2]), *(f"{s * 1e6:.1f}" for s in run[2:])]
+        for kind, run in medians.items()
+    ]
+    print(f"{report.hardware(['fluxcrawl'])}.")
+    print(f"{arguments.urls:,} URLs after half as many, medians of {arguments.runs} runs.")
+    print("", report.markdown(COLUMNS, rows), sep="\n", end="\n\n")
+    return 0 if report.print_verdicts(judge(medians)) else 1
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    report.run(main)

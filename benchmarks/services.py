@@ -19,7 +19,8 @@ OUR_FRONTIER = "fluxcrawl"
 
 
 class Service:
-    def __init__(self, name: str, folder: Path, log: IO[str]) -> None:
+    def __init__(self, name: str, folder: Path, log: IO[str], store: str = "") -> None:
+        self._store = ["-c", store] if store else ["--dir", str(folder)]
         self._name, self._log, self._port = name, log, free_port()
         self.address = f"127.0.0.1:{self._port}"
         self.folder = folder
@@ -33,7 +34,7 @@ class Service:
         command = [*SCRIPT, self._name, str(self._port), str(self.folder)]
         if self._name == OUR_FRONTIER:
             command = [sys.executable, "-m", "fluxcrawl", "frontier", "serve"]
-            command += ["--dir", str(self.folder), "--address", self.address]
+            command += [*self._store, "--address", self.address]
         self._process = subprocess.Popen(command, stdout=self._log, stderr=self._log)
         while not _listening(self._port):
             if self._process.poll() is not None:
@@ -55,10 +56,13 @@ def available(name: str) -> bool:
 
 
 @contextlib.contextmanager
-def running(name: str) -> Iterator[Service]:
-    """`name` is OUR_FRONTIER, or one that scripts/service knows."""
+def running(name: str, store: str = "") -> Iterator[Service]:
+    """`name` is OUR_FRONTIER, or one that scripts/service knows.
+
+    `store` is a setting such as `frontier.postgres.url=...`, in place of our frontier's folder.
+    """
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as log:
-        service = Service(name, Path(folder), log)
+        service = Service(name, Path(folder), log, store)
         try:
             service.start()
             yield service

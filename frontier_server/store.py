@@ -71,6 +71,8 @@ class FrontierStore(Protocol):
     """The present time, by the clock that the stored dates go by."""
     identity: int
     """Servers whose stores have the same identity offer the same frontier."""
+    puts_on_thread: bool = False
+    """Whether a `put_group` may run on another thread. Other calls then wait for its end."""
 
     @property
     def rollbacks(self) -> int:
@@ -84,8 +86,11 @@ class FrontierStore(Protocol):
 
     def close(self) -> None: ...
 
-    def transaction(self) -> AbstractContextManager[None]:
+    def put_group(self) -> AbstractContextManager[None]:
         """Let the writes inside share a commit. After a failure, the caller repeats them all."""
+
+    def sync_puts(self) -> None:
+        """Return when every finished `put_group` is on disk. Any thread may call this."""
 
     def take(
         self,

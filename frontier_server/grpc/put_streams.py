@@ -1,11 +1,13 @@
 """The two put streams: flow control, and one commit for all the writes that arrive together."""
 
 import asyncio
+import contextlib
 import itertools
 import logging
 import math
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from frontier_client import FrontierError, FrontierUrl, KnownUrl
@@ -24,8 +26,8 @@ Request = TypeVar("Request", pb.URLItem, pb.DiscoveredBatch)
 LINGER_S = 0.002
 """How long a write waits for others to share its commit, which costs a dozen URLs' time."""
 FULL_GROUP = 1500
-# A stream is not read while this many of its messages are unacked, as on the Java server.
-UNACKED_URLS, UNACKED_BATCHES = 1024, 16
+# A stream is not read while this many of its messages are unacked.
+UNACKED_URLS, UNACKED_BATCHES = 1024, 32
 
 PUTS = Counter("fluxcrawl_frontier_server_puts_total", "URLs received, by their ack.", "status")
 COMMITS = Histogram("fluxcrawl_frontier_server_commit_seconds", "Time to store a group of puts.")
@@ -33,16 +35,41 @@ COMMITS = Histogram("fluxcrawl_frontier_server_commit_seconds", "Time to store a
 log = logging.getLogger("frontier_server")
 
 
+@dataclass
+class _Group:
+    """Writes that share a commit."""
+
+    rollbacks: int
+    """The store's count when the first of them came."""
+    deadline: float = math.inf
+    urls: list[Url] = field(default_factory=list)
+    messages: list[tuple[int, asyncio.Future[list[Status]]]] = field(default_factory=list)
+    """The number of URLs in each message, and the future of their statuses."""
+    is_due: bool = False
+
+    def answer(self, statuses: list[Status]) -> None:
+        for status in set(statuses):
+            PUTS.inc(Status.Name(status), by=statuses.count(status))
+        start = 0
+        for count, stored in self.messages:
+            if not stored.cancelled():
+                stored.set_result(statuses[start : start + count])
+            start += count
+
+
 class PutHandler:
-    """Answers PutURLs and PutDiscovered. Writes from all streams share a commit."""
+    """Answers PutURLs and PutDiscovered. Writes from all streams share a commit.
+
+    One group is stored at a time. While it waits for the disk or the database, the next is read.
+    """
 
     def __init__(self, store: FrontierStore, generation: ServerGeneration) -> None:
         self._store = store
         self._generation = generation
-        self._urls: list[Url] = []
-        self._group: list[tuple[int, asyncio.Future[list[Status]]]] = []
-        self._deadline = math.inf
-        self._group_generation = ""
+        self._group: _Group | None = None
+        self._writing: asyncio.Task[None] | None = None
+        self._last_answer: object = None
+        self._acked_all = asyncio.Event()
         self._timer: asyncio.TimerHandle | None = None
         self._readers: set[asyncio.Task[None]] = set()
         self._logged_at = -math.inf
@@ -67,6 +94,10 @@ class PutHandler:
         for reader in self._readers:
             reader.cancel()
         self._commit()
+
+    async def wait_until_stored(self) -> None:
+        while self._writing:
+            await asyncio.shield(self._writing)
 
     async def _acked(
         self,
@@ -96,6 +127,8 @@ class PutHandler:
                 self._generation.require(generation)
                 yield entry[0], statuses
                 room.release()
+                if entry[1] is self._last_answer:
+                    self._acked_all.set()
             if reader.cancelled():
                 raise ConnectionAbortedError("the server is stopping")
             reader.result()
@@ -109,52 +142,68 @@ class PutHandler:
         if clock.now() > deadline:
             stored.set_result([pb.AckMessage.FAIL] * len(urls))
             return stored
-        self._deadline = min(self._deadline, deadline)
-        if not self._group:
-            self._group_generation = self._generation.current()
-        self._urls += urls
-        self._group.append((len(urls), stored))
-        if len(self._urls) >= FULL_GROUP:
-            self._commit()
-        elif self._timer is None:
+        if self._group is None:
+            self._group = _Group(self._store.rollbacks)
             self._timer = loop.call_later(LINGER_S, self._commit)
+        group = self._group
+        group.deadline = min(group.deadline, deadline)
+        group.urls += urls
+        group.messages.append((len(urls), stored))
+        if len(group.urls) >= FULL_GROUP:
+            self._commit()
         return stored
 
     def _commit(self) -> None:
+        """Store the group now, or as soon as the one before it is stored."""
         if self._timer:
             self._timer.cancel()
-        urls, group = self._urls, self._group
-        self._urls, self._group, self._timer = [], [], None
-        DEADLINE.set(self._deadline)
-        self._deadline = math.inf
-        statuses = self._stored(urls) if urls else []
-        for status in set(statuses):
-            PUTS.inc(Status.Name(status), by=statuses.count(status))
-        remaining = iter(statuses)
-        for count, stored in group:
-            own = list(itertools.islice(remaining, count))
-            if not stored.cancelled():
-                stored.set_result(own)
+        if (group := self._group) is None:
+            return
+        group.is_due = True
+        if self._writing:
+            return
+        self._group, self._writing = None, asyncio.create_task(self._write(group))
 
-    def _stored(self, urls: list[Url]) -> list[Status]:
-        if self._group_generation != self._generation.current():
-            # The store has gone back since they came, and may lack the writes that they follow.
-            return [pb.AckMessage.FAIL] * len(urls)
-        began = time.monotonic()
-        accepted: list[bool] = []
+    async def _write(self, group: _Group) -> None:
+        began, statuses = time.monotonic(), [pb.AckMessage.FAIL] * len(group.urls)
         try:
-            with self._store.transaction():
-                for kind, run in itertools.groupby(urls, _kind):
-                    accepted += self._store_run(kind, list(run))
-                require_in_time()  # From here on, the rows' locks keep later writes behind these.
+            if self._store.puts_on_thread:
+                accepted = await asyncio.to_thread(self._store_group, group)
+            else:
+                accepted = self._store_group(group)
+                await asyncio.to_thread(self._store.sync_puts)
+            COMMITS.observe(time.monotonic() - began)
+            ok, skipped = pb.AckMessage.OK, pb.AckMessage.SKIPPED
+            statuses = [ok if each else skipped for each in accepted]
         except FrontierError as error:
             if began - self._logged_at > 30:
                 self._logged_at = began
                 log.error("Answering puts with FAIL: %s", error)
-            return [pb.AckMessage.FAIL] * len(urls)
-        COMMITS.observe(time.monotonic() - began)
-        ok, skipped = pb.AckMessage.OK, pb.AckMessage.SKIPPED
-        return [ok if each else skipped for each in accepted]
+        finally:
+            group.answer(statuses)
+            if self._group and not self._store.puts_on_thread:
+                await self._let_acks_out(group)
+            self._writing = None
+            if self._group and self._group.is_due:
+                self._commit()
+
+    async def _let_acks_out(self, group: _Group) -> None:
+        """The next group will hold up the event loop, and clients can prepare more meanwhile."""
+        self._last_answer, self._acked_all = group.messages[-1][1], asyncio.Event()
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(LINGER_S):
+                await self._acked_all.wait()
+
+    def _store_group(self, group: _Group) -> list[bool]:
+        DEADLINE.set(group.deadline)
+        accepted: list[bool] = []
+        with self._store.put_group():
+            if self._store.rollbacks != group.rollbacks:
+                raise FrontierError("the store may lack the writes that came before them.")
+            for kind, run in itertools.groupby(group.urls, _kind):
+                accepted += self._store_run(kind, list(run))
+            require_in_time()  # From here on, the rows' locks keep later writes behind these.
+        return accepted
 
     def _store_run(self, kind: type[Url] | None, urls: list[Any]) -> list[bool]:
         if kind is FrontierUrl:

@@ -76,6 +76,7 @@ async def serving(
             put_handler.drain()
             await server.stop(GRACE_S)
             put_handler.drain()
+            await put_handler.wait_until_stored()
 
 
 def _handlers(

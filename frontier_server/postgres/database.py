@@ -3,6 +3,7 @@
 import contextlib
 import math
 import secrets
+import threading
 from collections.abc import Callable, Iterator
 from importlib import resources
 from typing import Any
@@ -36,6 +37,7 @@ class PostgresDatabase:
         self, settings: PostgresFrontierSettings, clock: Callable[[], float] | None = None
     ) -> None:
         self.rollbacks = self.identity = 0
+        self.lock = threading.RLock()
         self._url, self._schema = settings.url or "", settings.schema
         self._own_clock = clock
         self._ahead_s = self._system_ahead_s = 0.0
@@ -97,9 +99,10 @@ class PostgresDatabase:
 
     def rows(self, query: str, *values: object) -> list[Row]:
         """Run one statement, as a transaction of its own."""
-        if self._connection.closed:
-            self._reconnect()
-        return self._execute(query, *values)
+        with self.lock:
+            if self._connection.closed:
+                self._reconnect()
+            return self._execute(query, *values)
 
     def call(self, function: str, *values: object) -> list[Row]:
         return self._call(function, values, with_time=False)
@@ -115,7 +118,8 @@ class PostgresDatabase:
 
     def _call(self, function: str, values: Row, *, with_time: bool) -> list[Row]:
         if now() >= self._read_clock_at:
-            self._read_clock()
+            with self.lock:
+                self._read_clock()
         arguments = ["%s"] * len(values)
         if with_time:
             arguments.insert(0, f"checked_time(%s, {CLOCK_JUMP_MS})")

@@ -38,6 +38,8 @@ _IN_CRAWL = "crawl = coalesce(crawl_number(%s), crawl)"
 class PostgresFrontierStore(FrontierStore):
     """A frontier in one schema of a database. Call `claim` or `join` first."""
 
+    puts_on_thread = True
+
     def __init__(
         self, settings: PostgresFrontierSettings, clock: Callable[[], float] | None = None
     ) -> None:
@@ -68,9 +70,14 @@ class PostgresFrontierStore(FrontierStore):
     def rollbacks(self) -> int:
         return self.database.rollbacks
 
-    def transaction(self) -> contextlib.AbstractContextManager[None]:
-        """Does nothing, since each write is atomic by itself and safe to repeat."""
-        return contextlib.nullcontext()
+    @contextlib.contextmanager
+    def put_group(self) -> Iterator[None]:
+        """Only keeps other threads out. Each write is atomic by itself, and safe to repeat."""
+        with self.database.lock:
+            yield
+
+    def sync_puts(self) -> None:
+        """The database has done so before it answers."""
 
     def take(
         self,
@@ -106,7 +113,8 @@ class PostgresFrontierStore(FrontierStore):
     def discover(self, urls: Sequence[FrontierUrl]) -> list[bool]:
         new = [False] * len(urls)
         if urls:
-            for position in self.database.call_with_time("discover", *_columns(urls))[0][0]:
+            columns = _columns(urls, mark_repeats=True)
+            for position in self.database.call_with_time("discover", *columns)[0][0]:
                 new[position - 1] = True
         return new
 
@@ -315,16 +323,23 @@ def _key(key: str) -> bytes:
     return key.encode()
 
 
-def _columns(urls: Sequence[FrontierUrl]) -> list[PackedArray]:
+def _columns(urls: Sequence[FrontierUrl], *, mark_repeats: bool = False) -> list[PackedArray]:
     """The arguments that all the functions in `urls.sql` take."""
     queues: dict[tuple[str, str], int] = {}
     slots = [queues.setdefault((url.crawl_id, url.key), len(queues) + 1) for url in urls]
+    hashes = [url_hash(url.url) for url in urls]
+    if mark_repeats and len(set(hashes)) < len(urls):
+        first: dict[tuple[int, int], int] = {}
+        slots = [
+            slot if first.setdefault((slot, hashed), position) == position else -slot
+            for position, (slot, hashed) in enumerate(zip(slots, hashes, strict=True))
+        ]
     priorities = [priority_of(url.metadata) if PRIORITY in url.metadata else None for url in urls]
     return [
         byteas([crawl_id.encode() for crawl_id, _ in queues]),
         byteas([_key(key) for _, key in queues]),
         bigints(slots),
-        bigints([url_hash(url.url) for url in urls]),
+        bigints(hashes),
         byteas([url.url.encode() for url in urls]),
         byteas([pack(url.metadata) or b"" for url in urls]),
         bigints(priorities if priorities.count(None) < len(urls) else []),

@@ -1,6 +1,6 @@
 -- Storing URLs. Each URL's `slot` is the position of its queue in `names` and `keys`.
 
--- Returns the positions of the URLs that were new.
+-- Returns the positions of the URLs that were new. One that is repeated has a negative slot.
 CREATE OR REPLACE FUNCTION discover(
     now bigint, names bytea[], keys bytea[],
     slots bigint[], hashes bigint[], texts bytea[], packed bytea[], priorities bigint[]
@@ -19,7 +19,10 @@ BEGIN
         SELECT ids[slot], hash, now, now, base + n, priority, (priority <> 0) IS TRUE, url, metadata
         FROM unnest(slots, hashes, texts, packed, priorities)
             WITH ORDINALITY AS each (slot, hash, url, metadata, priority, n)
-        ON CONFLICT DO NOTHING RETURNING queue, arrival - base AS n
+        -- Under the queue's lock this is as safe as ON CONFLICT, and it is quicker.
+        WHERE slot > 0
+          AND (SELECT true FROM urls WHERE queue = ids[slot] AND urls.hash = each.hash) IS NULL
+        RETURNING queue, arrival - base AS n
     ), by_queue AS (
         SELECT queue, count(*) FROM inserted GROUP BY queue
     )
@@ -31,7 +34,7 @@ BEGIN
     LOOP
         UPDATE urls SET
             priority = given.priority, raised = true, ranked = given.priority <> 0 AND due <= now
-        WHERE queue = ids[given.slot] AND hash = given.hash AND due IS NOT NULL
+        WHERE queue = ids[abs(given.slot)] AND hash = given.hash AND due IS NOT NULL
           AND given.priority >= coalesce(priority + 1, 0);
     END LOOP;
     IF grown IS NOT NULL THEN

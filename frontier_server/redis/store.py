@@ -94,12 +94,15 @@ class RedisFrontierStore(FrontierStore):
     def rollbacks(self) -> int:
         return self.script.rollbacks
 
-    def transaction(self) -> contextlib.AbstractContextManager[None]:
+    def put_group(self) -> contextlib.AbstractContextManager[None]:
         """Does nothing.
 
         Each write is atomic by itself, and all are safe to repeat after a failure.
         """
         return contextlib.nullcontext()
+
+    def sync_puts(self) -> None:
+        """The database has done so before it answers."""
 
     def take(
         self,

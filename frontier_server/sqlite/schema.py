@@ -55,7 +55,8 @@ _FORMAT_1 = (
                active_queues = active_queues + (new.scheduled > 0) - (old.scheduled > 0)
            WHERE id = new.crawl;
        END""",
-    # Keyed by queue first, so that the links of one page land on neighbouring pages of the file.
+    # New rows go to the end, and only the narrow index of hashes is written at random. In older
+    # files (queue, hash) is the key of the table itself, which every statement works with too.
     """CREATE TABLE urls (
         queue INTEGER NOT NULL,
         hash INTEGER NOT NULL,
@@ -67,8 +68,8 @@ _FORMAT_1 = (
         metadata BLOB,
         rank INTEGER,          -- NULL without a priority. See priorities.py.
         holder INTEGER,        -- Who has the lease, if they gave a name.
-        PRIMARY KEY (queue, hash)
-    ) WITHOUT ROWID""",
+        UNIQUE (queue, hash)
+    )""",
     """CREATE INDEX waiting ON urls (queue, due, arrival)
        WHERE due IS NOT NULL AND leased_until IS NULL AND coalesce(rank, 0) = 0""",
     """CREATE INDEX ranked ON urls (queue, rank DESC, due, arrival)

@@ -92,6 +92,15 @@ class SqliteFrontierStore(FrontierStore):
         with self._db.writing():
             yield
 
+    @contextlib.contextmanager
+    def put_group(self) -> Iterator[None]:
+        with self._db.writing(may_be_lost=True, may_checkpoint=False):
+            yield
+
+    def sync_puts(self) -> None:
+        self._db.flush()
+        self._db.checkpoint_if_due()
+
     def take(
         self,
         *,

@@ -21,7 +21,7 @@ _INSERTS = {
         f"(?1, ?{n}, ?2, ?{n + 1}, NULL, ?2, ?{n + 2}, ?{n + 3}, NULL, NULL)"
         for n in range(3, 4 * count, 4)
     )
-    for count in (16, 4, 1)
+    for count in (32, 16, 8, 4, 2, 1)
 }
 
 _WAITS = {

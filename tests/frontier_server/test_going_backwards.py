@@ -27,6 +27,22 @@ def redis(redis_server):
         client.config_set("maxmemory-policy", "noeviction", "appendonly", "yes")
 
 
+async def test_a_put_is_acked_only_once_it_is_on_disk(serve, connect, monkeypatch):
+    def fsync(file):
+        syncing.set()
+        on_disk.wait(60)
+
+    syncing, on_disk = threading.Event(), threading.Event()
+    frontier = connect(await serve())
+    monkeypatch.setattr(os, "fsync", fsync)
+    put = asyncio.create_task(frontier.discover([PAGE]))
+    assert await asyncio.to_thread(syncing.wait, 60)
+    assert (await frontier.stats()).scheduled == 1
+    assert not put.done()
+    on_disk.set()
+    assert await put == [True]
+
+
 def test_a_server_syncs_what_it_confirms_but_no_lease(tmp_path):
     def level():
         with store._db.reading() as sql:
