@@ -57,11 +57,15 @@ def test_status_knows_the_urls_that_only_the_server_has(web, server, out):
     fluxcrawl("frontier", "block", "a.example", 600, "--address", server.address)
 
     def status(*places, expect=0):
-        result = fluxcrawl("status", *places, "--address", server.address, expect=expect)
+        result = fluxcrawl(
+            "status", places[0], "--address", server.address, *places[1:], expect=expect
+        )
         return result.stdout + result.stderr
 
     story = status(out, "https://A.example/waits#top")
     assert "DISCOVERED: Due now, in queue a.example.\n  That queue is blocked until" in story
+    assert status("https://a.example/waits") == story
+    assert story.count("Due now") == 1
     assert "in queue own-name of crawl news" in status("https://b.example/odd")
     assert "in the folder of the worker that made it" in status(out, "https://c.example/done")
     assert "not part of this crawl" in status(out, "https://a.example/never", expect=1)

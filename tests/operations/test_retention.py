@@ -1,11 +1,15 @@
 """Every reader of a folder says what retention has deleted, and none takes it for damage."""
 
-import json
+import asyncio
+import contextlib
 import random
 from datetime import UTC, datetime
 
-from tests.command import FAST, export, fluxcrawl, settings
+from crawlstore.folder import CrawlFolder
+from crawlstore.pages import PageWriter, Visit
+from tests.command import FAST, export, fluxcrawl, free_port, settings
 from tests.fluxcrawl.test_saved_settings import TITLES
+from tests.operations.watching import get
 from tests.service.serving import Service, eventually
 from tests.web import page
 
@@ -17,6 +21,12 @@ def heavy_site(web):
     chance, paths = random.Random(1), [f"/{n}" for n in range(12)]
     pages = {path: page(body=chance.randbytes(4000).hex()) for path in paths}
     return web.site(pages | {"/": page(*paths)})
+
+
+def scraped(address):
+    with contextlib.suppress(OSError):  # The workers start after the API.
+        return get(address, "/metrics")
+    return ""
 
 
 def archived_bytes(folder):
@@ -63,15 +73,25 @@ def test_readers_of_deleted_visits(web, out):
     assert not fluxcrawl("export", out, "--since", earliest).stdout
 
 
-def test_the_jobs_of_a_service_share_the_limit(web, tmp_path):
+def test_a_service_applies_it_to_its_jobs_and_watches_its_disk(web, tmp_path):
     site, root = heavy_site(web), tmp_path / "service"
     with Service(root) as service:
         job = service.api.create(site.url())
         service.api.wait_for(job)
         eventually(lambda: not list(root.glob("**/*.open")))
     assert archived_bytes(root) > 20_000
-    with Service(root, config=SMALL) as service:
-        eventually(lambda: archived_bytes(root) <= 20_000)
+    earlier = [Visit(site.url(), job, at, "FETCH_ERROR", 503, "HTTP 503") for at in (1.0, 2.0, 3.0)]
+    file = CrawlFolder(root / "jobs" / job).page_files()[0]
+    with contextlib.closing(PageWriter(file)) as writer:
+        asyncio.run(writer.write(earlier))
+
+    metrics = f"127.0.0.1:{free_port()}"
+    config = SMALL | {"retention.visits.days": 1, "metrics.address": metrics}
+    with Service(root, config=config) as service:
+        service.wait_for_log("Retention deleted 2 visits")
+        assert archived_bytes(root) <= 20_000
         assert len(service.api.export(job)) == 13
-    record = json.loads((root / "jobs" / job / "retention.json").read_text())
-    assert record["archives_until"] > record["visits_until"] == 0
+        story = service.api.call("GET", f"/jobs/{job}/url", params={"url": site.url()})
+        assert [visit["status"] for visit in story["history"]] == ["FETCH_ERROR", "FETCHED"]
+        assert story["history_deleted_before"]
+        eventually(lambda: "fluxcrawl_disk_free_bytes{" in scraped(metrics))

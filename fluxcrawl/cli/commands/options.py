@@ -12,6 +12,7 @@ from flux import bundle
 from flux.files import resource
 from flux.loading.document import FluxDocument
 from fluxcrawl.cli import logs
+from frontier_client.settings import full_address
 
 if TYPE_CHECKING:
     Commands: TypeAlias = argparse._SubParsersAction[argparse.ArgumentParser]
@@ -111,6 +112,13 @@ def own_or_shipped(text: str) -> Path:
         return path
     shipped = resource("").joinpath(*path.parts[1:])
     return shipped if os.path.isfile(shipped) else path  # noqa: PTH113 - `is_file` can raise.
+
+
+def frontier_address(text: str) -> str:
+    try:
+        return full_address(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 def at_least(minimum: int) -> Callable[[str], int]:

@@ -47,10 +47,11 @@ def register(commands: options.Commands) -> None:
     )
     parser.usage = "%(prog)s [options] [DIR ...] [URL]"
     parser.add_argument(
-        "places", nargs="*", metavar="DIR", help="several are read as one crawl; a URL may follow"
+        "urls", nargs="*", metavar="DIR", help="several are read as one crawl; a URL may follow"
     )
     parser.add_argument(
         "--address",
+        type=options.frontier_address,
         action="append",
         metavar="HOST:PORT",
         help="also ask this frontier server; repeat it for several (default: urlfrontier.address)",
@@ -60,7 +61,7 @@ def register(commands: options.Commands) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    directories, url = _split(args.places)
+    directories, url = _split(args.urls)
     folders = results.open_folders(map(Path, directories))
     spellings = _spellings(folders, url) if url else []
     server = _ask_server(args, folders, spellings)
@@ -87,7 +88,7 @@ def _ask_server(
             raise UsageError("name a crawl folder, or a frontier server with --address.")
         return None
     try:
-        return ask_server(FrontierSettings.read(config), spellings, _keys(spellings))
+        return ask_server(FrontierSettings.read(config), set(spellings), _keys(spellings))
     except FrontierError as error:
         if is_given:
             raise

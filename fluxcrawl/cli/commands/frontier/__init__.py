@@ -10,7 +10,7 @@ from pathlib import Path
 
 from crawlkit.records import Status
 from fluxcrawl.cli.commands import options
-from frontier_client.settings import DEFAULT_PORT, full_address
+from frontier_client.settings import DEFAULT_PORT
 from topology.settings import split_address
 
 _LARGEST = 2**31 - 1
@@ -149,7 +149,7 @@ def _client(
     parser = _action(actions, name, summary)
     parser.add_argument(
         "--address",
-        type=_address,
+        type=options.frontier_address,
         action="append",
         metavar="HOST:PORT",
         help="the server; repeat it for several "
@@ -160,13 +160,6 @@ def _client(
         about = "default: urlfrontier.crawlid"
         parser.add_argument("--crawl-id", type=_name, metavar="ID", help=about)
     return parser
-
-
-def _address(text: str) -> str:
-    try:
-        return full_address(text)
-    except ValueError as error:
-        raise ArgumentTypeError(str(error)) from None
 
 
 def _place(text: str) -> tuple[str, int]:
