@@ -28,6 +28,14 @@ class Request(msgspec.Struct, frozen=True):
     for_robots: bool = False
     withdrawn: Callable[[], bool] = bool
     """Once this is true, the request must not be sent."""
+    method: str = "GET"
+    body: bytes = b""
+    """Its type goes in `headers`. Its length is worked out."""
+
+    @property
+    def is_repeatable(self) -> bool:
+        """Whether it changes nothing on the server, so that it may be sent a second time."""
+        return self.method in ("GET", "HEAD", "OPTIONS")
 
     def replace(self, **changes: Any) -> Self:
         return msgspec.structs.replace(self, **changes)

@@ -1,4 +1,4 @@
-"""One GET request, within a deadline and a size limit."""
+"""One request, within a deadline and a size limit."""
 
 import asyncio
 import time
@@ -95,7 +95,7 @@ class HttpClient(Protocol):
             # Connecting takes time, in which the right to this host may pass to another worker.
             if request.withdrawn():
                 raise FetchError("withdrawn")
-            head, data, wire_bytes = await _ask(stream, message, reused=idle is not None)
+            head, data, wire_bytes = await _ask(stream, request, message, reused=bool(idle))
             if relay and head.status == 407:
                 raise proxy_failure(relay, "HTTP 407")
             # Before the body, since the next request may need these cookies.
@@ -121,7 +121,7 @@ class HttpClient(Protocol):
         target, lines = target_in(url), self._headers.lines(origin.authority, own)
         if relay:
             target, lines = f"http://{origin.authority}{target}", lines + relay.login_line
-        return f"GET {target} HTTP/1.1\r\n{lines}\r\n".encode()
+        return f"{request.method} {target} HTTP/1.1\r\n{lines}\r\n".encode() + request.body
 
     async def _read(
         self,
@@ -168,9 +168,11 @@ class HttpClient(Protocol):
         return "time" if isinstance(ending.failure, TimeoutError) else "disconnect"
 
 
-async def _ask(stream: Stream, message: bytes, *, reused: bool) -> tuple[ResponseHead, bytes, int]:
+async def _ask(
+    stream: Stream, request: Request, message: bytes, *, reused: bool
+) -> tuple[ResponseHead, bytes, int]:
     """The response's head, the bytes that came after it, and the size of both."""
-    reader, wire_bytes, failure = HeadReader(), 0, None
+    reader, wire_bytes, failure = HeadReader(request.method), 0, None
     try:
         stream.write(message)
         while data := await stream.read():
@@ -179,6 +181,11 @@ async def _ask(stream: Stream, message: bytes, *, reused: bool) -> tuple[Respons
                 return *found, wire_bytes
     except OSError as error:
         failure = error
-    if reused and not wire_bytes and not isinstance(failure, TimeoutError):
+    if (
+        reused
+        and request.is_repeatable
+        and not wire_bytes
+        and not isinstance(failure, TimeoutError)
+    ):
         raise StaleConnection
     raise after_sending(failure, in_body=False)

@@ -35,7 +35,8 @@ class ResponseHead(msgspec.Struct, frozen=True):
 
 
 class HeadReader:
-    def __init__(self) -> None:
+    def __init__(self, method: str = "GET") -> None:
+        self._method = method
         self._buffer = b""
         self._searched = 0
         self._room = LARGEST_HEAD
@@ -47,7 +48,7 @@ class HeadReader:
             self._room -= end.end()
             if self._room < 0:
                 break
-            head = _parse(self._buffer[: end.start()].decode("latin-1"))
+            head = _parse(self._buffer[: end.start()].decode("latin-1"), self._method)
             rest, self._buffer, self._searched = self._buffer[end.end() :], b"", 0
             if head.status >= 200:
                 return head, rest
@@ -70,7 +71,7 @@ class HeadReader:
         return False
 
 
-def _parse(text: str) -> ResponseHead:
+def _parse(text: str, method: str) -> ResponseHead:
     first = text.partition("\n")[0]
     if not (status_line := _STATUS.match(first)):
         raise FetchError("bad response", f"bad status line: {first[:80]!r}")
@@ -85,7 +86,7 @@ def _parse(text: str) -> ResponseHead:
 
     transfer = ",".join(noted.get("transfer-encoding", ())).lower()
     connection = ",".join(noted.get("connection", ())).lower()
-    empty = status < 200 or status in (204, 304)
+    empty = status < 200 or status in (204, 304) or method == "HEAD"
     chunked = not empty and "chunked" in transfer
     return ResponseHead(
         status,

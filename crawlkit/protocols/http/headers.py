@@ -22,6 +22,8 @@ from crawlkit.protocols.http.settings import HttpSettings
 from crawlkit.urls import origin_of
 
 _UNSENDABLE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]")
+# Only the client may say where a request ends, or its body could pass for a second request.
+_FRAMING = ("Content-Length", "Transfer-Encoding")
 _FROM_METADATA = {
     "http.accept": "Accept",
     "http.accept.language": "Accept-Language",
@@ -80,6 +82,12 @@ class Headers:
                     headers[name] = _http_date(value) if key == "last-modified" else value
         if asked:
             headers.update(asked)
+            for name in _FRAMING:
+                headers.popall(name, None)
+        if request.method != "GET" or request.body:
+            _check_method(request.method)
+            if request.body or request.method in ("POST", "PUT", "PATCH"):
+                headers["Content-Length"] = str(len(request.body))
         return url, headers
 
     def lines(self, authority: str, own: CIMultiDict[str]) -> str:
@@ -121,6 +129,11 @@ class Headers:
             cookie = parse_cookie(line, "", "/", 0)
             if cookie and is_session_cookie(cookie.name, cookie.value):
                 self._cookie_redactor.add(cookie.value)
+
+
+def _check_method(method: str) -> None:
+    if not HEADER_NAME.fullmatch(method) or method.upper() in ("CONNECT", "TRACE"):
+        raise FetchError("bad request header", f"{method!r} is not a usable method", lasting=True)
 
 
 def _lines(headers: Mapping[str, str]) -> str:

@@ -65,6 +65,7 @@ class RawSite:
     def __init__(self, answers, host="127.0.0.1", port=0, tls=None):
         self.answers = answers if isinstance(answers, dict) else {"/": answers}
         self.requests, self.peers, self.open = [], [], 0
+        self.sent = []  # The method and body of each request.
         self.changed = threading.Condition()
         self._tls = tls
         self._listener = socket.create_server((host, port), backlog=256)
@@ -100,6 +101,8 @@ class RawSite:
                     fields = iter(lambda: lines.readline().decode("latin-1").strip(), "")
                     headers = dict(field.split(": ", 1) for field in fields)
                     target = line.split()[1].decode()
+                    body = lines.read(int(headers.get("Content-Length", 0)))
+                    self.sent.append((line.split()[0].decode(), body))
                     self.requests.append({"target": target, **headers})
                     answer = self.answers.get(target.partition("?")[0], response())
                     if callable(answer):
