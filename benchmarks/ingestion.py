@@ -18,6 +18,7 @@ from benchmarks.frontier_servers import JAVA, NAMES, POSTGRES, SQLITE, FrontierS
 from benchmarks.prerequisites import SetupError
 from benchmarks.race import FailedRun
 from frontier_client import FrontierUrl
+from frontier_client.grpc import wire
 from frontier_client.grpc.remote import RemoteFrontier
 
 BATCH = 100
@@ -27,6 +28,7 @@ LINKS_A_PAGE = 50
 OVER_SINGLES, BEST_OVER_JAVA, OTHER_OVER_JAVA = 10, 1.5, 1.0
 COLUMNS = ["Server", "Batch size 0, URLs/s", f"Batch size {BATCH}, URLs/s"]
 COLUMNS += ["Server CPU µs a URL", "Client CPU µs a URL"]
+STANDARD_CALLS_HELP = "send batches to our server as to the Java one, and not with its own call"
 
 
 class Run(NamedTuple):
@@ -95,10 +97,15 @@ def main() -> int:
     parser.add_argument("--urls", type=int, default=10**6, help="default: %(default)s")
     parser.add_argument("--runs", type=int, default=3, help="default: %(default)s")
     parser.add_argument("--servers", nargs="+", choices=NAMES, default=[SQLITE, POSTGRES, JAVA])
+    parser.add_argument("--standard-calls", action="store_true", help=STANDARD_CALLS_HELP)
     arguments = parser.parse_args()
+    if arguments.standard_calls:
+        wire.WITH_PACKED_BATCHES = sys.maxsize  # No server has that revision.
     for kind, download in ((POSTGRES, "postgres"), (JAVA, "urlfrontier")):
         if kind in arguments.servers and not services.available(download):
-            raise SetupError(f"Leave {kind} out of --servers, or install it.")
+            raise SetupError(
+                f"Install {download} for scripts/service, or leave {kind} out of --servers."
+            )
     with contextlib.suppress(SetupError):
         namespace.enter()  # Inside one, scripts/service puts no relay in front of the Java server.
     runs: dict[str, list[Run]] = {kind: [] for kind in arguments.servers}
@@ -115,6 +122,7 @@ def main() -> int:
     ]
     print(f"{report.hardware(['fluxcrawl'])}.")
     print(f"{arguments.urls:,} URLs after half as many, medians of {arguments.runs} runs.")
+    print(f"Ours got batches by {'PutDiscovered' if arguments.standard_calls else 'PutPacked'}.")
     print("", report.markdown(COLUMNS, rows), sep="\n", end="\n\n")
     return 0 if report.print_verdicts(judge(medians)) else 1
 

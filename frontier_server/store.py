@@ -72,7 +72,7 @@ class FrontierStore(Protocol):
     identity: int
     """Servers whose stores have the same identity offer the same frontier."""
     puts_on_thread: bool = False
-    """Whether a `put_group` may run on another thread. Other calls then wait for its end."""
+    """Whether two `put_group`s at a time may run on threads of their own."""
 
     @property
     def rollbacks(self) -> int:

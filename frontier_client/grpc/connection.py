@@ -75,6 +75,7 @@ class GrpcConnection:
         self._ahead_s: int | None = None
         self.escape = wire.NO_ESCAPING
         self.batching = True
+        self.packs_batches = False
         self.failure: asyncio.Future[str] = asyncio.get_running_loop().create_future()
 
     async def handshake(self, timeout_s: float, escape_underscores: bool) -> None:
@@ -103,6 +104,7 @@ class GrpcConnection:
             if error.code() != grpc.StatusCode.UNIMPLEMENTED:
                 raise
         self.batching = await probe.code() != grpc.StatusCode.UNIMPLEMENTED
+        self.packs_batches = counts.get(wire.OUR_SERVER, 0) >= wire.WITH_PACKED_BATCHES
 
     async def ping(self, timeout_s: float | None = None) -> dict[str, int]:
         """Ask something that the server needs its store for. The answer moves the deadline on."""

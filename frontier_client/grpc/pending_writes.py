@@ -4,7 +4,7 @@ import asyncio
 import itertools
 import time
 from collections import deque
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
@@ -14,10 +14,14 @@ from frontier_client import urlfrontier_pb2 as pb
 from frontier_client.grpc import wire
 from frontier_client.grpc.connection import GrpcConnection, describe
 from frontier_client.grpc.health import ConnectionHealth, pause_s
+from frontier_client.grpc.packed_batches import PackedBatch
 from frontier_client.interface import FrontierError, FrontierUrl, KnownUrl
 from topology import clock
 
 Url = TypeVar("Url")
+Message = pb.URLItem | pb.DiscoveredBatch | PackedBatch
+# Batches that are waiting to be packed share a message, up to about this size.
+_SHARED_URLS, _SHARED_BYTES = 800, 2**20
 _OK, _FAIL = pb.AckMessage.OK, pb.AckMessage.FAIL
 
 
@@ -27,7 +31,7 @@ class NoBatchingError(Exception):
 
 @dataclass(slots=True)
 class _Write(Generic[Url]):
-    """The URLs of one message. `unsettled` has the positions of those that are not stored yet."""
+    """The URLs of one call. `unsettled` has the positions of those that are not stored yet."""
 
     urls: Sequence[Url]
     ordering_key: Hashable | None
@@ -37,6 +41,9 @@ class _Write(Generic[Url]):
     failures: int = 0
     sent_at: float = 0.0
     has_deadline: bool = False
+
+    def unsettled_urls(self) -> list[Url]:
+        return [self.urls[position] for position in self.unsettled]
 
 
 class PutStream(Generic[Url]):
@@ -53,7 +60,7 @@ class PutStream(Generic[Url]):
         self._ids = map(str, itertools.count())
         self._unresolved: set[asyncio.Future[list[bool]]] = set()
         self._queued: deque[_Write[Url]] = deque()
-        self._unacked: dict[str, _Write[Url]] = {}
+        self._unacked: dict[str, list[_Write[Url]]] = {}
         self._waiting_by_key: dict[Hashable, deque[_Write[Url]]] = {}
         self._wake = asyncio.Event()
 
@@ -88,7 +95,7 @@ class PutStream(Generic[Url]):
 
         The stream stays open while idle, so that a restart of the server is noticed.
         """
-        call = connection.rpc[self.rpc]()
+        call = connection.rpc[self._rpc_on(connection)]()
         try:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._write(call, connection))
@@ -97,13 +104,20 @@ class PutStream(Generic[Url]):
         except* (grpc.RpcError, ConnectionError) as errors:
             connection.fail(describe(errors.exceptions[0]))
         finally:
-            self._queued.extendleft(reversed(self._unacked.values()))
+            self._queued.extendleft(reversed([*itertools.chain(*self._unacked.values())]))
             self._unacked.clear()
 
-    def _encode(
-        self, urls: list[Url], connection: GrpcConnection
-    ) -> pb.URLItem | pb.DiscoveredBatch:
+    def _rpc_on(self, connection: GrpcConnection) -> str:
+        return self.rpc
+
+    def _encode(self, urls: list[Url], connection: GrpcConnection) -> Message:
         raise NotImplementedError
+
+    def _message(
+        self, first: _Write[Url], connection: GrpcConnection
+    ) -> tuple[Message, list[_Write[Url]]]:
+        """The message for a write, and all the writes that it carries."""
+        return self._encode(first.unsettled_urls(), connection), [first]
 
     def _statuses(self, ack: Any) -> Sequence[int]:
         raise NotImplementedError
@@ -117,13 +131,13 @@ class PutStream(Generic[Url]):
             if write.done.cancelled():
                 self._finish(write)
                 continue
-            message = self._encode([write.urls[i] for i in write.unsettled], connection)
+            message, writes = self._message(write, connection)
             message.ID = next(self._ids)
             if connection.deadline:
                 message.ID += wire.DEADLINE_MARK + connection.deadline
                 write.has_deadline = True  # So a FAIL may only mean that it came too late.
             write.sent_at = time.monotonic()
-            self._unacked[message.ID] = write
+            self._unacked[message.ID] = writes
             try:
                 await call.write(message)
             except asyncio.InvalidStateError:
@@ -131,8 +145,10 @@ class PutStream(Generic[Url]):
 
     async def _read(self, call: Any) -> None:
         async for ack in call:
-            if write := self._unacked.pop(ack.ID, None):
-                self._handle_ack(write, self._statuses(ack))
+            if writes := self._unacked.pop(ack.ID, None):
+                statuses = itertools.chain(self._statuses(ack), itertools.repeat(_FAIL))
+                for write in writes:
+                    self._handle_ack(write, statuses)
                 if self._queued:
                     self._wake.set()
         raise ConnectionError(f"it ended the {self.rpc} stream")
@@ -140,15 +156,14 @@ class PutStream(Generic[Url]):
     async def _watch(self) -> None:
         while True:
             oldest = next(iter(self._unacked.values()), None)
-            waited_s = time.monotonic() - oldest.sent_at if oldest else 0
+            waited_s = time.monotonic() - oldest[0].sent_at if oldest else 0
             if waited_s >= self._ack_timeout_s:
                 raise ConnectionError(f"it has not confirmed a write in {self._ack_timeout_s:g} s")
             await asyncio.sleep(self._ack_timeout_s - waited_s)
 
-    def _handle_ack(self, write: _Write[Url], statuses: Sequence[int]) -> None:
+    def _handle_ack(self, write: _Write[Url], statuses: Iterator[int]) -> None:
         failed = []
-        padded = itertools.chain(statuses, itertools.repeat(_FAIL))
-        for position, status in zip(write.unsettled, padded, strict=False):
+        for position, status in zip(write.unsettled, statuses, strict=False):
             write.accepted[position] = status == _OK
             if status == _FAIL:
                 failed.append(position)
@@ -210,6 +225,24 @@ class PutDiscoveredStream(PutStream[FrontierUrl]):
             self._wake.clear()
             self.abandon(NoBatchingError())
             await self._wake.wait()
+
+    def _rpc_on(self, connection: GrpcConnection) -> str:
+        return "PutPacked" if connection.packs_batches else self.rpc
+
+    def _message(
+        self, first: _Write[FrontierUrl], connection: GrpcConnection
+    ) -> tuple[Message, list[_Write[FrontierUrl]]]:
+        if not connection.packs_batches:
+            return super()._message(first, connection)
+        writes, urls = [first], first.unsettled_urls()
+        while self._queued and len(urls) < _SHARED_URLS and not self._queued[0].done.cancelled():
+            writes.append(self._queued.popleft())
+            urls += writes[-1].unsettled_urls()
+        batch = wire.pack_batch(urls)
+        if len(batch.rows) > _SHARED_BYTES and len(writes) > 1:
+            self._queued.extendleft(reversed(writes[1:]))
+            return wire.pack_batch(first.unsettled_urls()), [first]
+        return batch, writes
 
     def _encode(self, urls: list[FrontierUrl], connection: GrpcConnection) -> pb.DiscoveredBatch:
         batch = pb.DiscoveredBatch()

@@ -2,12 +2,14 @@
 
 import math
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
 from google.protobuf.wrappers_pb2 import BytesValue
 
 from frontier_client import urlfrontier_pb2 as pb
+from frontier_client.grpc.packed_batches import PackedBatch
 from frontier_client.interface import DEFAULT_CRAWL, FrontierUrl, KnownUrl, StoredUrl
 
 Url = TypeVar("Url", bound=FrontierUrl | KnownUrl)
@@ -22,6 +24,7 @@ LAST_DATE = 9_999_999_999  # The Java server sorts dates as text of ten digits.
 NEXT_DUE_MS = "next_due_ms"  # 0: never.
 OUR_SERVER = "fluxcrawl"  # The revision of its additions.
 WITH_OPERATOR_BLOCKS, WITH_CRAWLER_BLOCKS, WITH_SHARED_VALUES = 2, 3, 4
+WITH_PACKED_BATCHES = 5
 NOW_MS = "now_ms"
 IDENTITY = "frontier_id"
 GENERATION = "generation"
@@ -75,6 +78,7 @@ METHODS["SwapValues"] = Method(BytesValue, BytesValue, "unary_unary", OUR_SERVIC
 METHODS["AnnounceWorker"] = Method(pb.StringList, pb.Empty, "unary_unary", OUR_SERVICE)
 METHODS["WithdrawWorker"] = Method(pb.StringList, pb.Empty, "unary_unary", OUR_SERVICE)
 ANNOUNCE_EVERY_S = 2.0
+METHODS["PutPacked"] = Method(PackedBatch, pb.BatchAck, "stream_stream", OUR_SERVICE)
 # In these three, an empty crawl id means all crawls.
 METHODS["SetOperatorBlock"] = Method(pb.BlockQueueParams, pb.Empty, "unary_unary", OUR_SERVICE)
 METHODS["ListOperatorBlocks"] = Method(pb.Empty, pb.BlockQueueParams, "unary_stream", OUR_SERVICE)
@@ -180,6 +184,14 @@ def read_batch(batch: pb.DiscoveredBatch) -> list[FrontierUrl]:
         for info in batch.items
         for metadata in [info.metadata]
     ]
+
+
+def pack_batch(urls: Iterable[FrontierUrl]) -> PackedBatch:
+    """The key and the crawl id get the defaults here that `read_batch` gives them."""
+    return PackedBatch.of(
+        (url.url, url.key or default_key(url.url), crawl_or_default(url.crawl_id), url.metadata)
+        for url in urls
+    )
 
 
 def write_item(

@@ -1,7 +1,6 @@
-"""The two put streams: flow control, and one commit for all the writes that arrive together."""
+"""The put streams: flow control, and one commit for all the writes that arrive together."""
 
 import asyncio
-import contextlib
 import itertools
 import logging
 import math
@@ -13,6 +12,7 @@ from typing import Any, TypeVar
 from frontier_client import FrontierError, FrontierUrl, KnownUrl
 from frontier_client import urlfrontier_pb2 as pb
 from frontier_client.grpc import wire
+from frontier_client.grpc.packed_batches import PackedBatch
 from frontier_server.deadlines import DEADLINE, require_in_time
 from frontier_server.grpc.generation import ServerGeneration
 from frontier_server.store import FrontierStore
@@ -21,11 +21,13 @@ from topology.metrics import Counter, Histogram
 
 Url = FrontierUrl | KnownUrl
 Status = pb.AckMessage.Status
-Request = TypeVar("Request", pb.URLItem, pb.DiscoveredBatch)
+Request = TypeVar("Request", pb.URLItem, pb.DiscoveredBatch, PackedBatch)
 
 LINGER_S = 0.002
 """How long a write waits for others to share its commit, which costs a dozen URLs' time."""
-FULL_GROUP = 1500
+FULL_GROUP = 800
+SYNCING_GROUPS = 3
+"""How many groups may wait for the disk at once. Later writes gather in the next."""
 # A stream is not read while this many of its messages are unacked.
 UNACKED_URLS, UNACKED_BATCHES = 1024, 32
 
@@ -35,7 +37,7 @@ COMMITS = Histogram("fluxcrawl_frontier_server_commit_seconds", "Time to store a
 log = logging.getLogger("frontier_server")
 
 
-@dataclass
+@dataclass(eq=False)
 class _Group:
     """Writes that share a commit."""
 
@@ -45,6 +47,7 @@ class _Group:
     urls: list[Url] = field(default_factory=list)
     messages: list[tuple[int, asyncio.Future[list[Status]]]] = field(default_factory=list)
     """The number of URLs in each message, and the future of their statuses."""
+    has_updates: bool = False
     is_due: bool = False
 
     def answer(self, statuses: list[Status]) -> None:
@@ -58,18 +61,16 @@ class _Group:
 
 
 class PutHandler:
-    """Answers PutURLs and PutDiscovered. Writes from all streams share a commit.
+    """Answers PutURLs, PutDiscovered and PutPacked. Writes from all streams share a commit.
 
-    One group is stored at a time. While it waits for the disk or the database, the next is read.
+    While one group waits for the disk or the database, the next is read.
     """
 
     def __init__(self, store: FrontierStore, generation: ServerGeneration) -> None:
         self._store = store
         self._generation = generation
         self._group: _Group | None = None
-        self._writing: asyncio.Task[None] | None = None
-        self._last_answer: object = None
-        self._acked_all = asyncio.Event()
+        self._writing: dict[_Group, asyncio.Task[None]] = {}
         self._timer: asyncio.TimerHandle | None = None
         self._readers: set[asyncio.Task[None]] = set()
         self._logged_at = -math.inf
@@ -89,6 +90,10 @@ class PutHandler:
         async for batch, statuses in self._acked(batches, UNACKED_BATCHES, wire.read_batch):
             yield pb.BatchAck(ID=batch.ID, statuses=statuses)
 
+    async def put_packed(self, batches: AsyncIterator[PackedBatch]) -> AsyncIterator[pb.BatchAck]:
+        async for batch, statuses in self._acked(batches, UNACKED_BATCHES, PackedBatch.urls):
+            yield pb.BatchAck(ID=batch.ID, statuses=statuses)
+
     def drain(self) -> None:
         """Read no more. Each stream ends when what it has read is stored and acked."""
         for reader in self._readers:
@@ -97,7 +102,7 @@ class PutHandler:
 
     async def wait_until_stored(self) -> None:
         while self._writing:
-            await asyncio.shield(self._writing)
+            await asyncio.wait(self._writing.values())
 
     async def _acked(
         self,
@@ -127,8 +132,6 @@ class PutHandler:
                 self._generation.require(generation)
                 yield entry[0], statuses
                 room.release()
-                if entry[1] is self._last_answer:
-                    self._acked_all.set()
             if reader.cancelled():
                 raise ConnectionAbortedError("the server is stopping")
             reader.result()
@@ -148,21 +151,27 @@ class PutHandler:
         group = self._group
         group.deadline = min(group.deadline, deadline)
         group.urls += urls
+        group.has_updates |= len(urls) == 1 and isinstance(urls[0], KnownUrl)
         group.messages.append((len(urls), stored))
         if len(group.urls) >= FULL_GROUP:
             self._commit()
         return stored
 
     def _commit(self) -> None:
-        """Store the group now, or as soon as the one before it is stored."""
+        """Store the group now, or as soon as an earlier one makes room."""
         if self._timer:
             self._timer.cancel()
         if (group := self._group) is None:
             return
         group.is_due = True
-        if self._writing:
-            return
-        self._group, self._writing = None, asyncio.create_task(self._write(group))
+        if self._has_room_for(group):
+            self._group, self._writing[group] = None, asyncio.create_task(self._write(group))
+
+    def _has_room_for(self, group: _Group) -> bool:
+        if not self._store.puts_on_thread:
+            return len(self._writing) < SYNCING_GROUPS
+        # One thread may overtake another, which only discoveries may do.
+        return len(self._writing) < (1 if group.has_updates else 2)
 
     async def _write(self, group: _Group) -> None:
         began, statuses = time.monotonic(), [pb.AckMessage.FAIL] * len(group.urls)
@@ -181,18 +190,9 @@ class PutHandler:
                 log.error("Answering puts with FAIL: %s", error)
         finally:
             group.answer(statuses)
-            if self._group and not self._store.puts_on_thread:
-                await self._let_acks_out(group)
-            self._writing = None
+            del self._writing[group]
             if self._group and self._group.is_due:
                 self._commit()
-
-    async def _let_acks_out(self, group: _Group) -> None:
-        """The next group will hold up the event loop, and clients can prepare more meanwhile."""
-        self._last_answer, self._acked_all = group.messages[-1][1], asyncio.Event()
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(LINGER_S):
-                await self._acked_all.wait()
 
     def _store_group(self, group: _Group) -> list[bool]:
         DEADLINE.set(group.deadline)
@@ -213,7 +213,7 @@ class PutHandler:
         return [kind is not None] * len(urls)
 
 
-def _deadline_of(request: pb.URLItem | pb.DiscoveredBatch) -> float:
+def _deadline_of(request: pb.URLItem | pb.DiscoveredBatch | PackedBatch) -> float:
     """A late discovery does no harm, so only the items of PutURLs are held to their deadline."""
     is_item = isinstance(request, pb.URLItem)
     return wire.read_deadline(request.ID.partition(wire.DEADLINE_MARK)[2] if is_item else "")
@@ -221,6 +221,6 @@ def _deadline_of(request: pb.URLItem | pb.DiscoveredBatch) -> float:
 
 def _kind(url: Url) -> type[Url] | None:
     """The URL's type, or None if it must be refused."""
-    return (
-        None if wire.refusal_reason(url.info if isinstance(url, KnownUrl) else url) else type(url)
-    )
+    if isinstance(url, KnownUrl):
+        return None if wire.refusal_reason(url.info) else KnownUrl
+    return None if wire.refusal_reason(url) else FrontierUrl

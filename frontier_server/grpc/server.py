@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import grpc
+import msgspec
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
@@ -35,6 +36,7 @@ CALLS = Counter("fluxcrawl_frontier_server_calls_total", "Calls begun.", "rpc")
 _calls = itertools.count(1)
 
 _CODES: dict[type[Exception], grpc.StatusCode] = {
+    msgspec.DecodeError: grpc.StatusCode.INVALID_ARGUMENT,
     BadRequestError: grpc.StatusCode.INVALID_ARGUMENT,
     NotFoundError: grpc.StatusCode.NOT_FOUND,
     FrontierError: grpc.StatusCode.RESOURCE_EXHAUSTED,
@@ -88,10 +90,11 @@ def _handlers(
     puts: dict[str, Any] = {
         "PutURLs": put_handler.put_urls,
         "PutDiscovered": put_handler.put_discovered,
+        "PutPacked": put_handler.put_packed,
     }
     services: dict[str, dict[str, Any]] = {wire.SERVICE: {}, wire.OUR_SERVICE: {}}
     for name, method in wire.METHODS.items():
-        if settings.batching or name != "PutDiscovered":
+        if settings.batching or name not in ("PutDiscovered", "PutPacked"):
             services[method.service][name] = _handler(
                 name, puts.get(name) or getattr(service, name), generation
             )

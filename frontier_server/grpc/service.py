@@ -139,7 +139,7 @@ class FrontierService:
             due = self._store.next_due(crawl_id)
             counts[wire.NEXT_DUE_MS] = 0 if due is None else self._wire_ms(due)
         counts |= {
-            wire.OUR_SERVER: wire.WITH_SHARED_VALUES,
+            wire.OUR_SERVER: wire.WITH_PACKED_BATCHES,
             wire.IDENTITY: self._store.identity,
             wire.GENERATION: int(self._generation.current()),
             wire.STEADY_MS: int(clock.now() * 1000),

@@ -5,6 +5,7 @@ import math
 import secrets
 import threading
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from importlib import resources
 from typing import Any
 
@@ -26,8 +27,22 @@ _OLDEST_SERVER = 13_00_00
 Row = tuple[Any, ...]
 
 
+@dataclass
+class _Session:
+    """A connection, which the next call replaces when it has failed."""
+
+    connection: driver.Connection | None = None
+    rollbacks: int = 0
+    """The database's count when it was opened. If that has risen, it may lead to an old primary."""
+    lock: threading.RLock = field(default_factory=threading.RLock)
+
+    def close(self) -> None:
+        if self.connection:
+            self.connection.close()
+
+
 class PostgresDatabase:
-    """One connection, which the next call replaces when it has failed.
+    """Calls share one connection. A second is opened for a thread that would have to wait for it.
 
     All servers go by one clock, or one could end the leases and delays of another early. It is the
     database's, less any jumps. Tests may give a `clock` of their own.
@@ -37,7 +52,6 @@ class PostgresDatabase:
         self, settings: PostgresFrontierSettings, clock: Callable[[], float] | None = None
     ) -> None:
         self.rollbacks = self.identity = 0
-        self.lock = threading.RLock()
         self._url, self._schema = settings.url or "", settings.schema
         self._own_clock = clock
         self._ahead_s = self._system_ahead_s = 0.0
@@ -45,13 +59,39 @@ class PostgresDatabase:
         self._read_clock_at = -math.inf
         self._is_writer = self._in_snapshot = False
         self._started: object = None
-        self._connection = driver.connect(self._url, self._schema)
+        self._main, self._spare = _Session(driver.connect(self._url, self._schema)), _Session()
+        self._reserved, self._noting = threading.local(), threading.Lock()
+
+    @property
+    def _session(self) -> _Session:
+        return getattr(self._reserved, "session", self._main)
+
+    @property
+    def _connection(self) -> driver.Connection:
+        assert self._session.connection
+        return self._session.connection
 
     def clock(self) -> float:
         return self._own_clock() if self._own_clock else now() + self._ahead_s
 
     def close(self) -> None:
-        self._connection.close()
+        self._main.close()
+        self._spare.close()
+
+    @contextlib.contextmanager
+    def reserved(self) -> Iterator[None]:
+        """Give this thread a connection to itself. Inside, `rollbacks` is right for it."""
+        session = self._main
+        if not session.lock.acquire(blocking=False):
+            session = self._spare
+            session.lock.acquire()
+        self._reserved.session = session
+        try:
+            self._stay_connected()
+            yield
+        finally:
+            del self._reserved.session
+            session.lock.release()
 
     def claim(self) -> None:
         """Create the frontier, or join the one that is there, and install its functions."""
@@ -99,9 +139,9 @@ class PostgresDatabase:
 
     def rows(self, query: str, *values: object) -> list[Row]:
         """Run one statement, as a transaction of its own."""
-        with self.lock:
-            if self._connection.closed:
-                self._reconnect()
+        with self._session.lock:
+            if not hasattr(self._reserved, "session"):
+                self._stay_connected()
             return self._execute(query, *values)
 
     def call(self, function: str, *values: object) -> list[Row]:
@@ -118,7 +158,7 @@ class PostgresDatabase:
 
     def _call(self, function: str, values: Row, *, with_time: bool) -> list[Row]:
         if now() >= self._read_clock_at:
-            with self.lock:
+            with self._session.lock:
                 self._read_clock()
         arguments = ["%s"] * len(values)
         if with_time:
@@ -171,15 +211,21 @@ class PostgresDatabase:
             )
         return identity, started
 
-    def _reconnect(self) -> None:
-        """Confirmed writes can be missing only from a database that was started or loaded anew.
+    def _stay_connected(self) -> None:
+        """Connect if need be.
 
-        The call that finds one fails, since it may build on them: a page must not be marked as done
+        Confirmed writes can be missing only from a database that was started or loaded anew. The
+        call that finds one fails, since it may build on them: a page must not be marked as done
         when its links are gone.
         """
+        session = self._session
+        if session.rollbacks != self.rollbacks:
+            session.close()
+        if session.connection and not session.connection.closed:
+            return
         if self._in_snapshot:
             raise StoreOutageError("the connection to PostgreSQL was lost.")
-        self._connection = driver.connect(self._url, self._schema)
+        session.connection = driver.connect(self._url, self._schema)
         try:
             if not self._exists():
                 raise StoreOutageError(
@@ -188,11 +234,14 @@ class PostgresDatabase:
                 )
             found = self._check()
         except FrontierError:
-            self.close()
+            session.close()
             raise
-        if found != (self.identity, self._started):
-            self.identity, self._started = found
-            self.rollbacks += 1
+        with self._noting:
+            if is_another := found != (self.identity, self._started):
+                self.identity, self._started = found
+                self.rollbacks += 1
+            session.rollbacks = self.rollbacks
+        if is_another:
             raise StoreOutageError(
                 "PostgreSQL was restarted or replaced, and may lack its latest writes."
             )

@@ -70,11 +70,9 @@ class PostgresFrontierStore(FrontierStore):
     def rollbacks(self) -> int:
         return self.database.rollbacks
 
-    @contextlib.contextmanager
-    def put_group(self) -> Iterator[None]:
-        """Only keeps other threads out. Each write is atomic by itself, and safe to repeat."""
-        with self.database.lock:
-            yield
+    def put_group(self) -> contextlib.AbstractContextManager[None]:
+        """Each write commits by itself, and is safe to repeat."""
+        return self.database.reserved()
 
     def sync_puts(self) -> None:
         """The database has done so before it answers."""

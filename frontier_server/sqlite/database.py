@@ -36,19 +36,12 @@ class Database:
             self._sql = self._open()
 
     @contextlib.contextmanager
-    def writing(
-        self, *, may_be_lost: bool = False, may_checkpoint: bool = True
-    ) -> Iterator[sqlite3.Connection]:
+    def writing(self, *, may_be_lost: bool = False) -> Iterator[sqlite3.Connection]:
         """A transaction that holds the write lock from its start. Inner ones join the outer."""
         if is_outermost := not self.in_transaction:
             self._set_syncing(self._sync and not may_be_lost)
         yield from self._transaction("BEGIN IMMEDIATE")
-        if is_outermost and may_checkpoint:
-            self.checkpoint_if_due()
-
-    def checkpoint_if_due(self) -> None:
-        """This uses connections of its own, so any thread may call it."""
-        if self._log:
+        if is_outermost and self._log:
             self._log.keep_short(self._sql.total_changes)
 
     @contextlib.contextmanager

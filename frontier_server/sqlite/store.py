@@ -94,12 +94,11 @@ class SqliteFrontierStore(FrontierStore):
 
     @contextlib.contextmanager
     def put_group(self) -> Iterator[None]:
-        with self._db.writing(may_be_lost=True, may_checkpoint=False):
+        with self._db.writing(may_be_lost=True):
             yield
 
     def sync_puts(self) -> None:
         self._db.flush()
-        self._db.checkpoint_if_due()
 
     def take(
         self,

@@ -53,6 +53,25 @@ def test_a_lost_connection_is_replaced_and_is_no_rollback(open_postgres, sql):
         assert (take(store), store.rollbacks) == ([DUE], 0)
 
 
+def test_a_second_writer_does_not_wait_and_notices_a_rollback_only_once(open_postgres, sql):
+    def put(url):
+        with store.put_group():
+            return store.discover([url]), backend_of(store)
+
+    with open_postgres() as store, ThreadPoolExecutor(1) as other:
+        with store.put_group():
+            new, spare = other.submit(put, DUE).result(60)
+            assert (new, spare == backend_of(store)) == ([True], False)
+        # Loading a backup gives the tables new numbers, as this does.
+        sql.execute("ALTER TABLE state RENAME TO old; CREATE TABLE state AS TABLE old")
+        cut_off(store, sql)
+        with pytest.raises(StoreOutageError, match="may lack its latest writes"):
+            store.stats()
+        with store.put_group():
+            new, replaced = other.submit(put, LATER).result(60)
+        assert (new, replaced == spare, store.rollbacks) == ([True], False, 1)
+
+
 def test_a_database_that_hangs_is_given_up(open_postgres, monkeypatch):
     with open_postgres() as store:
         os.kill(backend := backend_of(store), signal.SIGSTOP)

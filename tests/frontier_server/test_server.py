@@ -18,6 +18,7 @@ from frontier_client import FrontierError, FrontierUrl, KnownUrl
 from frontier_client import urlfrontier_pb2 as pb
 from frontier_client.grpc import wire
 from frontier_client.grpc.connection import GrpcConnection
+from frontier_client.grpc.packed_batches import PackedBatch
 from frontier_server.grpc.generation import ServerGeneration
 from frontier_server.grpc.put_streams import PutHandler
 from frontier_server.grpc.server import ServerSettings, serving
@@ -245,3 +246,28 @@ def test_the_generated_code_is_current(tmp_path):
     assert descriptor in Path(pb.__file__).read_text(), "run scripts/generate-proto"
     methods = [method for method in wire.METHODS.values() if method.service == wire.SERVICE]
     assert (len(methods), len(pb.DESCRIPTOR.message_types_by_name)) == (19, 28)
+
+
+async def test_batches_that_share_a_message_each_get_their_own_answers(serve, connect, monkeypatch):
+    def counted(batch):
+        sizes.append(len(unpack(batch)))
+        return unpack(batch)
+
+    sizes, unpack = [], PackedBatch.urls
+    monkeypatch.setattr(PackedBatch, "urls", counted)
+    frontier = connect(await serve())
+    one, two = FrontierUrl("http://a/1", "", " ", {"k": ["é"]}), FrontierUrl("http://a/2", "a")
+    calls = [one], [two, one, FrontierUrl("", "a")], [two], [FrontierUrl("http://a/3", "a")]
+    answers = await asyncio.gather(*map(frontier.discover, calls))
+    assert answers == [[True], [True, False, False], [False], [True]]
+    assert set(sizes) == {6}
+    assert (await frontier.lookup(one.url)).known.info.metadata == one.metadata
+
+    large = [FrontierUrl(f"http://b/{n}", "b", metadata={"k": ["x" * 2**21]}) for n in range(3)]
+    assert await asyncio.gather(*(frontier.discover([url]) for url in large)) == [[True]] * 3
+
+
+async def test_a_damaged_packed_batch_is_refused(raw):
+    with pytest.raises(grpc.aio.AioRpcError) as refusal:
+        await raw.put(PackedBatch("1", b"\x91\x01"), name="PutPacked")
+    assert refusal.value.code() == grpc.StatusCode.INVALID_ARGUMENT
