@@ -16,8 +16,9 @@ from typing import Self
 from bolts.shared_values import SharedTrapBudgets, SharedValues
 from crawlkit import metadata as keys
 from crawlkit.fetching.host_keys import PartitionSettings
-from crawlkit.links.policy import LinkPolicy, LinkSettings
-from crawlkit.links.seen import SeenLinks, SeenSettings, seen_key
+from crawlkit.links.policy import LinkDecision, LinkPolicy, LinkSettings
+from crawlkit.links.requisites import marked
+from crawlkit.links.seen import SeenLinks, SeenSettings, requisite_key, seen_key
 from crawlkit.links.shortest_paths import LinkPath, distance
 from crawlkit.metadata import FrontierLocation, Metadata
 from crawlkit.records import Outlinks
@@ -54,6 +55,7 @@ class LinkFollower:
         self._settings, folder, links = settings, settings.folder.folder, settings.links
         self._max_depth = links.scope.max_depth
         self._extending = asyncio.Lock()
+        self._wants_requisites = links.requisites.enabled
         self._seen, self._times_forgotten = SeenLinks(settings.seen), 0
         with contextlib.ExitStack() as files:
             self.log = files.enter_context(contextlib.closing(LinkLog(folder.link_log)))
@@ -113,14 +115,43 @@ class LinkFollower:
 
         followed, dropped, held = [], page.withheld | foreign, {}
         normal, mode = self.policy.canonicalizer.normal, self._settings.partition.mode
-        for link, url, rule, metadata, pattern in self.policy.decide(page, unseen):
+        decisions = self.policy.decide(page, unseen)
+        if self._wants_requisites:
+            decisions += self._requisites(page, crawl_id)
+        for link, url, rule, metadata, pattern in decisions:
             if url:
                 followed.append(FrontierUrl(url, queue_key(normal(url), mode), crawl_id, metadata))
             else:
                 dropped[link] = rule
                 if pattern:
                     held[link] = pattern
-        return followed, LinkLogEntry(crawl_id, page, self.distance(page.metadata), dropped, held)
+        entry = LinkLogEntry(crawl_id, page, self.distance(page.metadata), dropped, held)
+        if self._wants_requisites:
+            needed = [url for url in followed if keys.REQUISITE in url.metadata]
+            entry = entry._replace(requisites=needed)
+        return followed, entry
+
+    async def settle_requisites(self, logged: Sequence[LinkLogEntry]) -> None:
+        """Complete the requisites that were first met as pages, whose rules are narrower.
+
+        Such a URL may have been withdrawn at a limit, or may redirect out of the scope.
+        """
+        if not self._wants_requisites:
+            return
+        needed = [url for entry in logged for url in entry.requisites]
+        names = [(entry.page.url, entry.crawl_id) for entry in logged if entry.page.redirect]
+        names = [*filter(self.log.requisite_kind, names), *map(_name, needed)]
+        done: set[UrlKey] = set()
+        while names:
+            if (name := names.pop()) in done:
+                continue
+            done.add(name)
+            for entry in self.log.entries(name):
+                if entry.page.redirect and (targets := await self._offer_entry(entry)):
+                    needed += targets
+                    names += map(_name, targets)
+        if needed and self.log.has("withdrawn"):
+            await self.restore([url for url in needed if self.log.is_withdrawn(_name(url))])
 
     async def discover(self, urls: Sequence[FrontierUrl], *, batched: bool = True) -> list[bool]:
         """Sends each URL to its node of the frontier. Returns which ones were new."""
@@ -175,12 +206,9 @@ class LinkFollower:
                     await asyncio.sleep(0)
 
     async def offer_again(self, name: UrlKey, link_path: LinkPath | None = None) -> None:
-        for crawl_id, page, *_ in self.log.entries(name):
-            metadata = link_path.applied_to(page.metadata) if link_path else page.metadata
-            followed, entry = self.judge(page.replace(metadata=metadata), crawl_id)
-            await self._offer(followed)
-            with self.log.transaction():
-                self.log.put([entry])
+        for entry in self.log.entries(name):
+            needed = await self._offer_entry(entry, link_path)
+            await self.settle_requisites([entry._replace(requisites=needed)])
 
     async def restore(self, urls: Sequence[FrontierUrl]) -> None:
         """Queue again the URLs that the spout has withdrawn."""
@@ -210,6 +238,30 @@ class LinkFollower:
         else:
             return True
         return link_path.applied_to(carried) != carried
+
+    def _requisites(self, page: Outlinks, crawl_id: str) -> list[LinkDecision]:
+        kinds = page.requisites
+        if page.redirect and keys.REQUISITE not in page.metadata:
+            kind = self.log.requisite_kind((page.url, crawl_id))
+            kinds = dict.fromkeys(page.links if kind else (), kind)
+        unseen: dict[str, str] = {}
+        for kind in dict.fromkeys(kinds.values()):
+            links = {requisite_key(link): link for link in kinds if kinds[link] == kind}
+            away = self.distance(marked({}, page.metadata, kind, redirect=page.redirect))
+            unseen |= {links[key]: kind for key in self.unseen(crawl_id, list(links), away)}
+        return self.policy.decide_requisites(page, unseen)
+
+    async def _offer_entry(
+        self, logged: LinkLogEntry, link_path: LinkPath | None = None
+    ) -> Sequence[FrontierUrl]:
+        """Judge a page's logged links again. Returns the requisites that this has followed."""
+        page = logged.page
+        metadata = link_path.applied_to(page.metadata) if link_path else page.metadata
+        followed, entry = self.judge(page.replace(metadata=metadata), logged.crawl_id)
+        await self._offer(followed)
+        with self.log.transaction():
+            self.log.put([entry])
+        return entry.requisites
 
     async def _offer(
         self, urls: Sequence[FrontierUrl], *, batched: bool = True, seeds: bool = False

@@ -69,6 +69,8 @@ class StatusUpdaterBolt(ManualBolt):
         has_limit = settings.scope.max_depth >= 0 or settings.scope.fringe
         if has_limit and not settings.metadata.track_depth:
             yield Problem("a depth limit needs metadata.track.depth.", key="metadata.track.depth")
+        if settings.requisites.enabled and not settings.metadata.track_depth:
+            yield Problem("requisites need metadata.track.depth.", key="metadata.track.depth")
         regulated = any(edge.source == name for edge in regulated_edges(topology))
         if not regulated and any(
             (edge.source, edge.stream) == (name, "queue") for edge in topology.edges
@@ -146,6 +148,7 @@ class StatusUpdaterBolt(ManualBolt):
     async def _log_entries(self, entries: list[LinkLogEntry]) -> None:
         if await self._log.append(entries):
             await self._follower.extend()
+        await self._follower.settle_requisites(entries)
 
     def _note_unfinished(self, name: UrlKey, deadline: float) -> None:
         self._unfinished[name], now = deadline, clock.now()

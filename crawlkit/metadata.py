@@ -27,6 +27,9 @@ FOCUS_MISSES = "focus.misses"
 """How many off-subject pages in a row led to a URL."""
 DOCUMENT_KEYS = PRIORITY, FOCUS_MISSES, IS_SITEMAP, IS_FEED, SCOPE_SOURCE
 """A revisit and a redirect keep these, and links do not inherit them."""
+REQUISITE, REQUISITE_LEVEL = REQUISITE_KEYS = "requisite", "requisite.level"
+"""A URL that is fetched only because a page needs it has its kind, and its steps from the page."""
+PARSED_BY = "parsed.by"
 WARC_FILE, REUSED_AT = REPLAYED = "warc.file.name", "fetch.reused.at"
 """A response that comes from an archive, or from another job, has one of these."""
 REPARSED = "reparse.after"
@@ -159,6 +162,7 @@ class MetadataTransfer:
         REDIRECT_COOKIE,
         *VALIDATORS,
         *REVISIT_KEYS,
+        *REQUISITE_KEYS,
     )
 
     def __init__(self, settings: MetadataSettings) -> None:

@@ -101,6 +101,8 @@ class Document(Page, frozen=True):
     date: str = ""
     """The day on which the page was published, as `YYYY-MM-DD`."""
     description: str = ""
+    requisites: dict[str, str] = {}
+    """With `crawl.requisites`, each file that this page or style sheet loads, with its kind."""
 
     @classmethod
     def of(cls, page: Page, **parsed: Any) -> Self:
@@ -151,6 +153,8 @@ class Outlinks(_Record, frozen=True):
     """Evidence for the trap guards; None if there is none."""
     withheld: dict[str, str] = {}
     """The page's other links, each with the rule by which the parser kept it out."""
+    requisites: dict[str, str] = {}
+    """The files that the page needs, each with its kind."""
 
 
 class Postponed(_Record, frozen=True):

@@ -16,7 +16,7 @@ import msgspec
 from isal import isal_zlib
 
 from crawlkit.links.shortest_paths import LinkPath
-from crawlkit.metadata import SCOPE_SOURCE, is_sitemap
+from crawlkit.metadata import REQUISITE, SCOPE_SOURCE, first, is_sitemap
 from crawlkit.records import Outlinks
 from crawlkit.urls import domain_of, host_of
 from crawlstore import damage
@@ -51,6 +51,14 @@ CREATE TABLE IF NOT EXISTS excluded (
 CREATE TABLE IF NOT EXISTS withdrawn (
     url TEXT, crawl_id TEXT, rule TEXT, queued BLOB, PRIMARY KEY (url, crawl_id)
 ) WITHOUT ROWID;
+-- URLs that some page needs, even if they are pages too.
+CREATE TABLE IF NOT EXISTS requisites (
+    url TEXT, crawl_id TEXT, kind TEXT, PRIMARY KEY (url, crawl_id)
+) WITHOUT ROWID;
+-- In a crawl with requisites, the pages that count towards its limits.
+CREATE TABLE IF NOT EXISTS counted (
+    crawl_id TEXT, key TEXT, url TEXT, PRIMARY KEY (crawl_id, key, url)
+) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS state (name TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID
 """
 _ONE = "url = ? AND crawl_id = ?"
@@ -77,6 +85,8 @@ class LinkLogEntry(NamedTuple):
     """The pattern for each of those that a trap guard only holds back."""
     visit: float | None = None
     """A time that all entries of one visit share. Those of earlier visits are removed."""
+    requisites: Sequence[FrontierUrl] = ()
+    """Those that were followed now. They are not read back."""
 
 
 class LinkLog:
@@ -125,6 +135,32 @@ class LinkLog:
         ]
         if held:
             self._sql.executemany("INSERT OR REPLACE INTO held VALUES (?, ?, ?)", held)
+        if needed := [
+            (url.url, url.crawl_id, first(url.metadata, REQUISITE))
+            for entry in entries
+            for url in entry.requisites
+        ]:
+            self._sql.executemany("INSERT OR IGNORE INTO requisites VALUES (?, ?, ?)", needed)
+
+    def requisite_kind(self, name: UrlKey) -> str:
+        """What a page needs this URL as; empty if none does."""
+        rows = self._all(f"SELECT kind FROM requisites WHERE {_ONE}", *name)
+        return rows[0][0] if rows else ""
+
+    def count_page(self, url: FrontierUrl) -> None:
+        row = url.crawl_id, url.key, url.url
+        self._sql.execute("INSERT OR IGNORE INTO counted VALUES (?, ?, ?)", row)
+
+    def is_counted(self, url: FrontierUrl) -> bool:
+        return bool(
+            self._all(
+                f"SELECT 1 FROM counted WHERE {_ONE} AND key = ?", url.url, url.crawl_id, url.key
+            )
+        )
+
+    def counted_in_queue(self, url: FrontierUrl) -> int:
+        query = "SELECT count(*) FROM counted WHERE crawl_id = ? AND key = ?"
+        return int(self._all(query, url.crawl_id, url.key)[0][0])
 
     def entries(self, name: UrlKey) -> Iterator[LinkLogEntry]:
         """Yield a page's entries one at a time, since a sitemap's may be large."""
@@ -197,9 +233,12 @@ class LinkLog:
     def is_withdrawn(self, name: UrlKey) -> bool:
         return bool(self._all(f"SELECT 1 FROM withdrawn WHERE {_ONE}", *name))
 
-    def withdrawn(self, after: UrlKey, limit: int) -> list[FrontierUrl]:
-        query = "SELECT queued FROM withdrawn WHERE (url, crawl_id) > (?, ?) ORDER BY url, crawl_id"
-        rows = self._all(f"{query} LIMIT ?", *after, limit)
+    def withdrawn(self, after: UrlKey, limit: int, rule: str | None = None) -> list[FrontierUrl]:
+        query = (
+            "SELECT queued FROM withdrawn WHERE (url, crawl_id) > (?, ?) "
+            "AND rule = coalesce(?, rule) ORDER BY url, crawl_id LIMIT ?"
+        )
+        rows = self._all(query, *after, rule, limit)
         return [msgspec.msgpack.decode(queued, type=FrontierUrl) for (queued,) in rows]
 
     def restored(self, names: Iterable[UrlKey]) -> None:

@@ -75,6 +75,7 @@ class Content(msgspec.Struct, omit_defaults=True):
     author: str = ""
     date: str = ""
     description: str = ""
+    requisites: dict[str, str] = {}
 
     @classmethod
     def of(cls, document: Document) -> Self:

@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator
 
 from crawlkit.ack_notes import AckNote
+from crawlkit.fetching.host_keys import PartitionSettings
 from crawlkit.fetching.rate_limits import CrawlRateSettings, RateLimit
 from crawlkit.fetching.run_limits import RunLimitSettings
 from crawlkit.fetching.urls_per_host import QueueWindows, QueueWindowSettings
@@ -23,6 +24,7 @@ from spouts.admission import Admission
 from spouts.budgets import HostBudgets
 from spouts.leases import Lease, Leases
 from spouts.outages import OutageBrake
+from spouts.page_limits import PageLimits
 from topology import Failure, Message, Problem, Settings, Spout, clock, setting
 from topology.config import EngineSettings
 from topology.graph import Topology
@@ -54,7 +56,7 @@ class FrontierSpoutSettings(Settings):
     max_pages: int | None = setting(
         "crawl.max.pages",
         None,
-        "Stop after this many URLs are finished, redirects and errors included.",
+        "Stop after this many URLs are finished, with redirects and errors but no requisites.",
         minimum=1,
     )
     max_pages_per_host: int = setting(
@@ -67,6 +69,7 @@ class FrontierSpoutSettings(Settings):
     depths: DepthSettings = group(DepthSettings)
     engine: EngineSettings = group(EngineSettings)
     links: LinkSettings = group(LinkSettings)
+    partition: PartitionSettings = group(PartitionSettings)
     folder: FolderSettings = group(FolderSettings)
 
 
@@ -120,12 +123,16 @@ class FrontierSpout(Spout):
         self._depths = DepthCounts(settings.depths)
         rates, tasks = settings.rates, self.context.tasks
         self._rate = RateLimit(rates.pages / tasks, rates.bytes / tasks)
-        self._budgets = HostBudgets(
-            self._frontier, settings.max_pages_per_host, all_crawls=self._crawl_id is None
-        )
+        self._max_pages, per_host, limits = settings.max_pages, settings.max_pages_per_host, None
+        if settings.links.requisites.enabled and (self._max_pages or per_host):
+            limits = PageLimits(self._max_pages or 0, per_host, settings.partition.mode)
+            self._max_pages, per_host = None, 0
+        self._budgets = HostBudgets(self._frontier, per_host, all_crawls=self._crawl_id is None)
         self._admission = Admission(
-            self._frontier, settings.links, settings.folder.folder, self.context.folders
+            self._frontier, settings.links, settings.folder.folder, self.context.folders, limits
         )
+        await self._admission.restore_surplus()
+        self._stride = 1
         self._withdrew_urls = False
         self._finished = 0
         self._must_recount = self._first_count = True
@@ -144,6 +151,8 @@ class FrontierSpout(Spout):
     async def close(self) -> None:
         with contextlib.suppress(TimeoutError):  # Leases also run out by themselves.
             await asyncio.wait_for(self._put_back(), 2)
+        with contextlib.suppress(TimeoutError):  # The next run restores the rest.
+            await asyncio.wait_for(self._admission.restore_surplus(), 5)
         await self._frontiers.close()
         self._admission.close()
         # The task may move to another worker, whose figures would then be added to these.
@@ -180,9 +189,10 @@ class FrontierSpout(Spout):
             room -= len(taken)
         self._withdrew_urls = False
         if room > 0:
-            size = min(self.settings.hand_outs.per_queue, room)
+            size = min(self.settings.hand_outs.per_queue * self._stride, room)
             queues = min(self.settings.hand_outs.max_queues, room // size)
-            messages += await self._take(queues, size, self._crawl_id)
+            messages += (taken := await self._take(queues, size, self._crawl_id))
+            self._stride = min(2 * self._stride, 128) if self._withdrew_urls and not taken else 1
         # Withdrawn URLs make no messages, and a long queue of them must not wait between polls.
         self.pause_s = 0 if self._withdrew_urls else type(self).pause_s
         return messages
@@ -257,12 +267,12 @@ class FrontierSpout(Spout):
             self._hand_outs.ended(queue, now - lease.taken if fetched else None, now)
 
     def _budget(self, room: int) -> int:
-        limit = self.settings.max_pages
+        limit = self._max_pages
         return room if limit is None else limit - self._finished - len(self._leases)
 
     async def _keep_count(self) -> None:
         now = time.monotonic()
-        recount = self._must_recount and self.settings.max_pages is not None
+        recount = self._must_recount and self._max_pages is not None
         if recount or now > self._counted + 1:
             self._counted, self._must_recount = now, False
             self._depths.age(now)

@@ -37,7 +37,8 @@ class RobotsSitemaps:
 
     def wanted(self, metadata: Metadata) -> bool:
         asked = first(metadata, "sitemap.discovery", self._by_default).lower() == "true"
-        return asked and not is_seed_list(metadata)  # The host of a list is not to be crawled.
+        # The host of a list, or of a requisite, is not to be crawled.
+        return asked and not is_seed_list(metadata) and keys.REQUISITE not in metadata
 
     def links(self, target: str, sitemaps: tuple[str, ...], outcome: Any) -> Sequence[Outlinks]:
         """What to emit beside the `outcome` of a request for the normalised URL `target`."""

@@ -46,6 +46,14 @@ class CanonicalSettings(Settings):
         "canonical.keep.parameters", (), "If set, all other query parameters are removed."
     )
 
+    def for_requisites(self) -> "CanonicalSettings":
+        """Without the rules that a user wrote for the site's pages, which would break a CDN's."""
+        return CanonicalSettings(
+            spelling=SpellingSettings(),
+            secrets=self.secrets,
+            strip_session_ids=self.strip_session_ids,
+        )
+
 
 class Canonicalizer:
     """Rewrites URLs so that each page has only one."""

@@ -10,6 +10,8 @@
 6. It must satisfy `filters.links` (`filters`).
 7. If it looks like part of an endless series, the series must have budget left (`traps`).
 
+`decide_requisites` applies only the scheme, the length, step 4 and `filters.requisites`.
+
 robots.txt is checked later, by the fetcher.
 """
 
@@ -21,8 +23,10 @@ from typing import Any, NamedTuple
 
 from crawlkit import metadata as keys
 from crawlkit.discovery.seed_lists import IS_SEED_LIST
+from crawlkit.links import requisites
 from crawlkit.links.canonical import Canonicalizer, CanonicalSettings
 from crawlkit.links.filters.conditions import URL_TESTS, FilterClauses, LinkCandidate
+from crawlkit.links.requisites import RequisiteFilterSettings, RequisiteSettings
 from crawlkit.links.scope import Scope, ScopeSettings
 from crawlkit.links.scope_exceptions import ScopeExceptions
 from crawlkit.links.seen import seen_key
@@ -44,7 +48,7 @@ from topology.settings import Problem, Settings, SettingsError, group, setting
 
 # These describe one document. Its links do not inherit them, but its new address does.
 _OWN_KEYS = (*keys.DOCUMENT_KEYS, keys.REDIRECT_COOKIE, IS_SEED_LIST)
-_NOT_BY_SITE = (keys.SCOPE_SOURCE, IS_SEED_LIST)
+_NOT_BY_SITE = (keys.SCOPE_SOURCE, IS_SEED_LIST, keys.REQUISITE)
 
 
 class AnchorSettings(Settings):
@@ -71,6 +75,8 @@ class LinkSettings(Settings):
     canonical: CanonicalSettings = group(CanonicalSettings)
     chain: UrlFilterSettings = group(UrlFilterSettings)
     credentials: CredentialSettings = group(CredentialSettings)
+    requisites: RequisiteSettings = group(RequisiteSettings)
+    requisite_filter: RequisiteFilterSettings = group(RequisiteFilterSettings)
     session: SessionSettings = group(SessionSettings)
     scope: ScopeSettings = group(ScopeSettings)
     traps: TrapSettings = group(TrapSettings)
@@ -104,6 +110,8 @@ class LinkPolicy:
         try:
             key = "filters.links"
             self._filter = FilterClauses(settings.filters, URL_TESTS, folders)
+            key, spec = "filters.requisites", settings.requisite_filter.filters
+            self._requisite_filter = FilterClauses(spec, URL_TESTS, folders)
             key, self._chain = "urlfilters.config.file", None
             if settings.chain.file:
                 from crawlkit.stormcrawler.url_filters import FilterChain
@@ -129,6 +137,11 @@ class LinkPolicy:
 
         No metric is counted here.
         """
+        if keys.REQUISITE in page.metadata:
+            if page.redirect:
+                kind = first(page.metadata, keys.REQUISITE)
+                return self.decide_requisites(page, dict.fromkeys(page.links, kind))
+            return [LinkDecision(link, dropped_by=requisites.OF_A_REQUISITE) for link in page.links]
         # Nearly all links are repeats, so they go before anything else is spent on them.
         if page.details:
             news = {seen_key(link, page.details.get(link, {})): link for link in page.links}
@@ -146,6 +159,33 @@ class LinkPolicy:
             or unseen([seen_key(decision.url, decision.metadata)])
         ]
         return self._within_budgets(page, decisions)
+
+    def decide_requisites(self, page: Outlinks, kinds: dict[str, str]) -> list[LinkDecision]:
+        """Return a decision for each of these files, which the page needs or redirects to."""
+        if not (kinds and self._settings.requisites.enabled):
+            return [LinkDecision(link, dropped_by="crawl.requisites") for link in kinds]
+        inherited, decisions = self._inherited(page), []
+        by_kind = {
+            kind: requisites.marked(inherited, page.metadata, kind, redirect=page.redirect)
+            for kind in set(kinds.values())
+        }
+        source = normalize(page.url) or page.url
+        for link, kind in kinds.items():
+            refusal = self._scope.requisite_refusal(source, link)
+            if not (refusal or page.redirect):
+                refusal = requisites.nesting_refusal(page.metadata, kind)
+            if not refusal and self._session and self._session.skips(link):
+                refusal = "logout link"
+            if not refusal and self._requisite_filter:
+                candidate = LinkCandidate(link, page.metadata | by_kind[kind])
+                clause = self._requisite_filter.refusal(candidate)
+                refusal = clause and f"filters.requisites: {clause}"
+            decisions.append(
+                LinkDecision(link, dropped_by=refusal)
+                if refusal
+                else LinkDecision(link, link, "", by_kind[kind])
+            )
+        return decisions
 
     def dropped_by_origin(self, page: Outlinks) -> dict[str, str]:
         """Return the links that their origin alone rules out, each with its rule.

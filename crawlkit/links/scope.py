@@ -82,6 +82,12 @@ class Scope:
 
         return refusal
 
+    def requisite_refusal(self, source: str, link: str) -> str | None:
+        """Only its scheme and its length can rule out a requisite."""
+        if not link.startswith(self._prefixes(source.partition(":")[0])):
+            return "scheme"
+        return "length" if len(link) > self._settings.max_length else None
+
     def judge_origins(self, source: str, metadata: Metadata) -> Callable[[str], str | None]:
         """Like `judge`, but the test takes an origin's root, and holds for every link to it."""
         refusal = self.judge(source, metadata, redirect=False)

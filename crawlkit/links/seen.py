@@ -3,7 +3,7 @@
 import mmap
 from collections.abc import Iterable
 
-from crawlkit.metadata import PRIORITY, Metadata, number
+from crawlkit.metadata import PRIORITY, REQUISITE, Metadata, number
 from topology.settings import Settings, setting
 
 MEMORY_S = 3600
@@ -25,9 +25,16 @@ class SeenSettings(Settings):
 def seen_key(url: str, metadata: Metadata) -> str:
     """Return what a link is remembered by.
 
-    A link with a markedly different priority counts as new, since the frontier may raise it.
+    A link with a markedly different priority counts as new, since the frontier may raise it. So
+    does a requisite that is known only as a page.
     """
+    if REQUISITE in metadata:
+        return requisite_key(url)
     return f"{url} {number(metadata, PRIORITY) // 10}" if PRIORITY in metadata else url
+
+
+def requisite_key(url: str) -> str:
+    return f"{url} requisite"
 
 
 class SeenLinks:

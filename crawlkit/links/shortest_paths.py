@@ -1,7 +1,8 @@
 """Chooses among the paths that lead to one URL, whatever the order in which they are found.
 
 A seed's own line wins. Among links, the one that leaves most room under the depth limit wins, then
-the one with the widest prefix scope, and then the one that is fewest links from its seed.
+the one with the widest prefix scope, and then the one that is fewest links from its seed. Being a
+requisite comes after every link.
 """
 
 import msgspec
@@ -14,7 +15,8 @@ SEED = 0
 _FAR = (1 << 15) - 1
 UNKNOWN_DEPTH = _FAR - 1000
 """Longer than any real path, which therefore replaces it."""
-_PATH_KEYS = (keys.DEPTH, keys.MAX_DEPTH, keys.SCOPE_PREFIX, keys.URL_PATH)
+_PATH_KEYS = (keys.DEPTH, keys.MAX_DEPTH, keys.SCOPE_PREFIX, keys.URL_PATH, *keys.REQUISITE_KEYS)
+_AS_REQUISITE = 1 << 46
 
 
 def is_seed(metadata: Metadata) -> bool:
@@ -23,6 +25,10 @@ def is_seed(metadata: Metadata) -> bool:
 
 def distance(metadata: Metadata, max_depth: int, further: int = 0) -> int:
     """Orders the paths to one URL, the best first. `further` gives that of the URL's links."""
+    if keys.REQUISITE in metadata:
+        # A frame is first among them, since only a frame's own requisites are fetched.
+        rank = (first(metadata, keys.REQUISITE) != "frame") << 15
+        return _AS_REQUISITE + rank + min(max(number(metadata, keys.REQUISITE_LEVEL), 0), _FAR)
     if not further and is_seed(metadata):
         return SEED
     depth = max(number(metadata, keys.DEPTH) + further, 0)

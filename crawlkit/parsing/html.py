@@ -2,6 +2,7 @@
 
 import copy
 import re
+from collections.abc import Callable
 from typing import NamedTuple
 
 import turbohtml
@@ -69,14 +70,19 @@ def parse_html(
     fragments: bool = False,
     keep_tree: bool = False,
     keep_body: bool = False,
+    on_tree: Callable[[Document, str], None] | None = None,
 ) -> ParsedHtml:
-    """Its time is bounded by the size of the page only where `parse_cost.may_be_slow` is false."""
+    """Its time is bounded by the size of the page only where `parse_cost.may_be_slow` is false.
+
+    `on_tree` is shown each unchanged tree that a browser would use, and its source.
+    """
     source = decoded(url, content, content_type)
     if "xhtml" in content_type.lower():
         source = source._replace(text=_SELF_CLOSED.sub(r"\g<0></\1>", source.text))
     pieces = list(parts(source.text))
     is_whole = len(pieces) == 1
     page = _PageReader(agent, fragments, keep_tree and is_whole, keep_body and is_whole)
+    page.on_tree = on_tree
     text = " ".join(filter(None, map(page.read, pieces)))
     head, anchors = page.head, page.anchors
 
@@ -119,12 +125,15 @@ class _PageReader:
         self.anchors = Anchors(fragments=fragments)
         self.tree: Document | None = None
         self.body: Element | None = None
+        self.on_tree: Callable[[Document, str], None] | None = None
         self._keep_tree, self._keep_body = keep_tree, keep_body
 
     def read(self, html: str) -> str:
         """Notes what is in a page or a part of one, and returns its text."""
         tree = parse_tree(html)
         self.head.read(tree)
+        if self.on_tree:
+            self.on_tree(tree, html)
         root = _root(tree)
         if self._keep_tree:
             self.tree, root = tree, copy.copy(root)
@@ -137,6 +146,8 @@ class _PageReader:
         if fallbacks.noscript:
             scriptless = parse_tree(fallbacks.noscript, scripting=False)
             self.head.read(scriptless, in_noscript=True)
+            if self.on_tree:
+                self.on_tree(scriptless, fallbacks.noscript)
             self._read_links(_without_code(scriptless))
         if fallbacks.unused:
             self._read_links(_without_code(parse_tree(fallbacks.unused, scripting=False)))

@@ -2,6 +2,8 @@
 
 import re
 
+from crawlkit.metadata import REQUISITE, Metadata, first
+
 HTML_TYPES = ("text/html", "application/xhtml+xml")
 PDF = "application/pdf"
 
@@ -32,6 +34,11 @@ def media_type(content_type: str, content: bytes, *, sniff: bool = True) -> str:
 
 def is_html(content_type: str, content: bytes) -> bool:
     return media_type(content_type, content) in HTML_TYPES
+
+
+def is_css(media: str, metadata: Metadata) -> bool:
+    """Old servers send a style sheet as plain text, which browsers accept for old pages."""
+    return media == "text/css" or (media == "text/plain" and first(metadata, REQUISITE) == "style")
 
 
 def is_xml(media: str) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -12,14 +13,15 @@ from crawlkit.fetching.outcomes import redirection
 from crawlkit.links.canonical import Canonicalizer
 from crawlkit.links.filters.content import ContentFilter
 from crawlkit.links.traps.content_summary import summary_of
+from crawlkit.metadata import PARSED_BY
 from crawlkit.parsing import time_limit
 from crawlkit.parsing.charsets import DecodedText, decoded
 from crawlkit.parsing.content import hidden_targets, with_content
 from crawlkit.parsing.directives import directives
 from crawlkit.parsing.html import ParsedHtml, parse_html
 from crawlkit.parsing.language import language_of
-from crawlkit.parsing.links import Targets, resolve_all
-from crawlkit.parsing.media import HTML_TYPES, is_text, is_xml
+from crawlkit.parsing.links import Targets, in_charset, resolve_all
+from crawlkit.parsing.media import HTML_TYPES, is_css, is_text, is_xml
 from crawlkit.parsing.parse_cost import LARGE_BYTES, may_be_slow, may_be_slow_selector
 from crawlkit.parsing.parsers import HTML, TEXT, XML, Parsers
 from crawlkit.parsing.settings import ParserSettings
@@ -27,7 +29,9 @@ from crawlkit.parsing.time_limit import NeedsChildError
 from crawlkit.parsing.truncation import TRUNCATED, TRUNCATED_EXTRACTORS, with_cuts, without_cuts
 from crawlkit.records import Document, Outlinks, Page, Status, StatusUpdate, digest_of
 
-PARSED_BY = "parsed.by"
+if TYPE_CHECKING:
+    from crawlkit.parsing.requisites import RequisiteFinder
+
 PARSER_FAILED = "parser failed"
 MAX_REDIRECT_DELAY_S = 5
 """A page that waits longer before its meta refresh is meant to be read."""
@@ -64,6 +68,12 @@ class PageParser:
         """Raises `SettingsError` for a filter, extractor, file or class that cannot be used."""
         self._settings = settings
         self._resolve = Canonicalizer(settings.canonical).resolve
+        self._resolve_requisite = Canonicalizer(settings.canonical.for_requisites()).resolve
+        self._new_finder: Callable[[], RequisiteFinder] | None = None
+        if settings.requisites.enabled:
+            from crawlkit.parsing import requisites
+
+            self._new_finder = requisites.RequisiteFinder
         self._filter = ContentFilter(settings.filters, folders)
         self._parsers = Parsers(settings.types, load_class)
         self._extraction = Extraction(settings.extraction, folders)
@@ -86,6 +96,8 @@ class PageParser:
             parser = self._parsers.name_for(self._parsers.media_of(page))
             if PARSED_BY in page.metadata or not parser:
                 return ParseResult(page)
+        if keys.REQUISITE in page.metadata and self._parsers.media_of(page) not in HTML_TYPES:
+            return None  # The filters choose among pages.
         if name := self._filter.refusal(page):
             return without_document(page, Status.FETCHED, "filtered", name)
         if (media := self._parsers.unwanted_type(page)) is not None:
@@ -94,7 +106,9 @@ class PageParser:
 
     def is_risky(self, page: Page) -> bool:
         """Whether `parse` might hang or crash, or take a time that the size does not bound."""
-        name = self._parsers.name_for(self._parsers.media_of(page))
+        name = self._parsers.name_for(media := self._parsers.media_of(page))
+        if self._new_finder and is_css(media, page.metadata):
+            return len(page.content) > LARGE_BYTES
         if name and keys.FAILURE_COUNT in page.metadata:
             return True
         if self._extraction.enabled and self._extraction.may_be_slow(len(page.content)):
@@ -157,11 +171,15 @@ class PageParser:
         document = document.replace(links=targets.links, digest=page.digest)
         document = self._described(document, name, source, [])
         document = with_cuts(document, targets.cuts)
+        if self._new_finder and is_css(media, page.metadata):
+            (finder := self._new_finder()).read_style_sheet(page)
+            document = finder.added_to(document, page.url, self._resolve_requisite)
         document, hrefs = self._extracted(document, source, None, in_worker)
         return self._with_links(document, hrefs, page.url, targets, {})
 
     def _parse_html(self, page: Page, in_worker: bool) -> ParseResult:
         settings, content_type = self._settings, page.header("content-type")
+        finder = self._new_finder() if self._new_finder else None
         html = parse_html(
             page.url,
             page.content,
@@ -171,6 +189,7 @@ class PageParser:
             fragments=not settings.canonical.spelling.strip_fragment,
             keep_tree=self._needs_tree,
             keep_body=settings.content.needs_body,
+            on_tree=finder.read_tree if finder else None,
         )
         if redirect := self._redirect(page, html):
             return redirect
@@ -184,6 +203,9 @@ class PageParser:
             digest=page.digest,
         )
         document = with_cuts(document, html.cuts)
+        if finder:
+            resolve = in_charset(self._resolve_requisite, html.source.charset)
+            document = finder.added_to(document, html.base, resolve)
         withheld = dict.fromkeys(html.nofollow if settings.strict_nofollow else (), "nofollow")
         if settings.content.skip_hidden_links:
             withheld |= dict.fromkeys(hidden_targets(html, settings.sandbox.memory_mb), "hidden")
@@ -265,6 +287,8 @@ class PageParser:
         if self._focus.enabled:
             document, found = self._focus.prioritize(document, found)
             withheld |= dict.fromkeys(set(offered).difference(found.links), "focus")
-        outlinks = found.replace(withheld=withheld) if found.links or withheld else None
+        outlinks = None
+        if found.links or withheld or document.requisites:
+            outlinks = found.replace(withheld=withheld, requisites=document.requisites)
         withheld = withheld | dict.fromkeys(targets.unusable, "unusable")
         return ParseResult(document, outlinks, None, withheld, targets.surplus)

@@ -9,6 +9,7 @@ from crawlkit.fetching.outcomes import RedirectSettings
 from crawlkit.links.canonical import CanonicalSettings
 from crawlkit.links.filters.content import ContentFilterSettings
 from crawlkit.links.policy import AnchorSettings
+from crawlkit.links.requisites import RequisiteSettings
 from crawlkit.parsing.tree import is_selector
 from crawlkit.protocols.http.credentials import CredentialSettings
 from crawlkit.protocols.http.settings import AgentSettings
@@ -149,4 +150,5 @@ class ParserSettings(Settings):
     canonical: CanonicalSettings = group(CanonicalSettings)
     filters: ContentFilterSettings = group(ContentFilterSettings)
     extraction: ExtractionSettings = group(ExtractionSettings)
+    requisites: RequisiteSettings = group(RequisiteSettings)
     focus: FocusSettings = group(FocusSettings)

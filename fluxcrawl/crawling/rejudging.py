@@ -134,6 +134,7 @@ class _Walk:
                 # A page that was read from an archive has no verdicts yet.
                 if self._is_known(link, crawl_id) if dropped is None else link not in dropped:
                     yield link, crawl_id
+            yield from ((link, crawl_id) for link in page.requisites)
 
     def _is_known(self, url: str, crawl_id: str) -> bool:
         frontier = self._follower.frontiers[0]

@@ -1,5 +1,6 @@
 """Crawl, rank and index: once, or in rounds whose ranks decide what the next round fetches."""
 
+import contextlib
 import itertools
 import logging
 import time
@@ -10,6 +11,7 @@ from crawlkit.extras import require
 from crawlstore.folder import FolderSettings
 from crawlstore.graph.pagerank import Ranking, read_crawls
 from crawlstore.graph.ranks import save_ranks
+from crawlstore.link_log import LinkLog
 from crawlstore.processing.plugins import configured
 from crawlstore.search.settings import SearchSettings
 from flux.loading.classes import load_class
@@ -23,6 +25,7 @@ from fluxcrawl.crawling.seeding import SeedSource
 from fluxcrawl.crawling.summary import result_locations
 from fluxcrawl.errors import UsageError
 from spouts.frontier import FrontierSpoutSettings
+from spouts.page_limits import count_stored
 from topology import clock
 
 log = logging.getLogger(__name__)
@@ -56,7 +59,7 @@ class IndexingRounds:
             if finished is None:
                 log.info("The latest pages are not ranked or indexed yet.")
                 break
-            done += finished
+            done = self._completed() if self._spout.links.requisites.enabled else done + finished
             goes_on = bool(self._pages_each and finished and self._has_more(done))
             if goes_on:  # Or the next round would take this for a new try, and hurry the retries.
                 manifest = self._folder.read_manifest()
@@ -90,6 +93,12 @@ class IndexingRounds:
         return self._spout.max_pages is None or done < self._spout.max_pages
 
     def _completed(self) -> int:
+        """What the spout will count towards `crawl.max.pages`."""
+        if self._spout.links.requisites.enabled:
+            if not self._folder.link_log.exists():
+                return 0
+            with contextlib.closing(LinkLog(self._folder.link_log)) as links:
+                return count_stored(links, self._folder, self._spout.partition.mode)
         with results.frontier_of(self._folder) as store:
             return store.stats(self._frontier.crawl_id).completed if store else 0
 

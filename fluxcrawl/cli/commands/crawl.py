@@ -45,6 +45,11 @@ def register(commands: options.Commands) -> None:
     parser.add_argument(
         "--max-pages", type=options.at_least(1), metavar="N", help="stop after this many URLs"
     )
+    parser.add_argument(
+        "--requisites",
+        action=argparse.BooleanOptionalAction,
+        help="also fetch the images, styles, scripts, fonts and media of pages, from any host",
+    )
     parser.add_argument("--index", action="store_true", help="then rank and index the pages")
     parser.add_argument(
         "--index-every",
@@ -74,6 +79,7 @@ def run(args: argparse.Namespace) -> None:
         "crawl.scope": args.scope,
         "crawl.max.depth": args.depth,
         "crawl.max.pages": args.max_pages,
+        "crawl.requisites": args.requisites,
     }
     flux = args.flux
     given = _given(args, flux, flags)

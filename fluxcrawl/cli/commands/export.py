@@ -28,6 +28,7 @@ from fluxcrawl.export.output import write_file
 from fluxcrawl.export.pages import pages
 from fluxcrawl.export.raw import raw
 from fluxcrawl.export.records import NoRecordsError, records
+from fluxcrawl.export.requisites import requisites
 from fluxcrawl.export.table import ColumnType, Table, choices
 from fluxcrawl.export.truncation import TruncationReport
 from topology.settings import split_words
@@ -57,6 +58,7 @@ def register(commands: options.Commands) -> None:
     add("--records", metavar="NAME", help="what this extractor found")
     add("--links", action="store_true", help="every link, followed or not")
     add("--broken-links", action="store_true", help="with the pages that point to them")
+    add("--requisites", action="store_true", help="the files that each page needs")
     add("--since", metavar="DATE", help="pages new, changed or gone since 2026-03-01, or 7d")
     add("--raw", action="store_true", help="headers and bytes, from the WARC files")
     add("--mirror", type=Path, metavar="FOLDER", help="those bytes as a tree of files")
@@ -161,6 +163,8 @@ def _table(
     current = _current(args, folders)
     if args.records is not None:
         return _records(current, args, truncation)
+    if args.requisites:
+        return requisites(current)
     if args.raw:
         return raw(current, results.archives(*folders))
     if args.links or args.broken_links:

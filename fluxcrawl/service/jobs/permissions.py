@@ -149,12 +149,12 @@ RULES: dict[str, Rule] = dict(
         *_each(
             _towards(False),
             """http.robots.file.skip http.robots.meta.skip http.robots.headers.skip
-            fetcher.ignore.crawl.delay""",
+            fetcher.ignore.crawl.delay crawl.requisites""",
         ),
         *_each(_revisits, "fetchInterval.default"),
         *_each(_labels, "metadata.transfer metadata.persist"),
         *_each(_headers, "http.custom.headers"),
-        *_each(_filter, "filters.links filters.content"),
+        *_each(_filter, "filters.links filters.content filters.requisites"),
         *_each(_extractors, "extractors"),
     ]
 )
@@ -196,7 +196,7 @@ class ClientLimits:
         given = {key.lower(): key for key in config}
         guards = {
             given[key]: [ours, config[given[key]]]
-            for key in ("filters.links", "filters.content")
+            for key in ("filters.links", "filters.content", "filters.requisites")
             if key in given and (ours := self._ours(key)) is not None
         }
         # Otherwise a client could choose where the operator's passwords are sent.

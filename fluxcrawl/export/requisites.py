@@ -1,0 +1,17 @@
+"""Which page or style sheet needs which file."""
+
+from collections.abc import Iterable
+
+from crawlstore.pages import Visit
+from fluxcrawl.export.table import ColumnType, Table
+
+_COLUMNS = dict.fromkeys(["source", "target", "kind", "crawl_id"], ColumnType.TEXT)
+
+
+def requisites(current: Iterable[Visit]) -> Table:
+    rows = (
+        {"source": visit.url, "target": target, "kind": kind, "crawl_id": visit.crawl_id}
+        for visit in current
+        for target, kind in visit.content().requisites.items()
+    )
+    return Table(_COLUMNS, rows)
