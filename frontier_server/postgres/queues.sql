@@ -223,3 +223,21 @@ BEGIN
     END LOOP;
     RETURN last_key;
 END $$;
+
+-- A service makes a crawl for each job, and those that were deleted must not pile up.
+CREATE OR REPLACE FUNCTION forget_if_empty(crawl_name bytea) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    emptied bigint := crawl_number(crawl_name);
+BEGIN
+    IF EXISTS (SELECT FROM queues WHERE crawl = emptied) THEN
+        RETURN;
+    END IF;
+    PERFORM lock_settings(true);
+    IF NOT EXISTS (SELECT FROM queues WHERE crawl = emptied)
+        AND NOT EXISTS (SELECT FROM blocks WHERE crawl = emptied)
+    THEN
+        DELETE FROM totals WHERE crawl = emptied;
+        DELETE FROM crawls WHERE id = emptied;
+    END IF;
+END $$;

@@ -170,7 +170,9 @@ class PostgresFrontierStore(FrontierStore):
         return bool(self.database.rows("SELECT paused FROM state")[0][0])
 
     def delete_queues(self, keys: Iterable[str], crawl_id: str) -> int:
-        return sum(self._purge(key, crawl_id, None) for key in keys)
+        removed = sum(self._purge(key, crawl_id, None) for key in keys)
+        self.database.call("forget_if_empty", _name(crawl_id))
+        return removed
 
     def purge(self, keys: Iterable[str], crawl_id: str, created_before: float) -> int:
         return sum(self._purge(key, crawl_id, to_ms(created_before)) for key in keys)

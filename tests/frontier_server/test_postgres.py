@@ -157,6 +157,16 @@ def test_the_work_per_page_does_not_grow_with_the_frontier(
     assert 0 < rows_read(400) < rows_read(10) + 100
 
 
+def test_a_deleted_crawl_leaves_no_rows(open_postgres, sql):
+    with open_postgres() as store:
+        store.discover(urls("ab", 3, "job"))
+        take(store, 0, 1)
+        assert store.delete_queues("a", "job") == store.stats("job").scheduled == 3
+        assert store.delete_queues("b", "job") == 3
+    for table in ("urls", "leases", "queues", "totals", "crawls"):
+        assert not sql.execute(f"SELECT 1 FROM {table}").fetchall()
+
+
 def test_the_password_stays_out_of_messages(postgres_server):
     nowhere = f"127.0.0.1:{free_port()}"
     for url in (

@@ -94,7 +94,7 @@ def register(commands: options.Commands) -> None:
         help="a folder, a postgresql:// or redis:// URL, or a server's settings file; "
         "repeat it for each shard",
     )
-    add("--to", dest="targets", help="likewise, but without URLs; repeat it to make shards")
+    add("--to", dest="targets", help="an empty one, named likewise; repeat it to make shards")
     _register_tools(actions)
 
 
