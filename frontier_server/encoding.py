@@ -1,5 +1,7 @@
 """How times, URLs and metadata are represented in the back ends."""
 
+import struct
+from collections.abc import Sequence
 from hashlib import blake2b
 
 import msgspec
@@ -30,9 +32,16 @@ def to_seconds(ms: int | None) -> float | None:
 
 def url_hash(url: str) -> int:
     """A URL's key within its queue. Among ten million, the odds of a collision are 3 in 10^6."""
-    hasher = _new_hasher()
-    hasher.update(url.encode())
-    return int.from_bytes(hasher.digest(), signed=True)
+    return url_hashes([url])[0]
+
+
+def url_hashes(urls: Sequence[str]) -> Sequence[int]:
+    digests = []
+    for url in urls:
+        hasher = _new_hasher()
+        hasher.update(url.encode())
+        digests.append(hasher.digest())
+    return struct.unpack(f">{len(urls)}q", b"".join(digests))
 
 
 def holder_hash(holder: str) -> int | None:

@@ -180,7 +180,10 @@ class PutHandler:
                 accepted = await asyncio.to_thread(self._store_group, group)
             else:
                 accepted = self._store_group(group)
-                await asyncio.to_thread(self._store.sync_puts)
+                if len(group.urls) < FULL_GROUP:  # A thread would cost more than it saves.
+                    self._store.sync_puts()
+                else:
+                    await asyncio.to_thread(self._store.sync_puts)
             COMMITS.observe(time.monotonic() - began)
             ok, skipped = pb.AckMessage.OK, pb.AckMessage.SKIPPED
             statuses = [ok if each else skipped for each in accepted]

@@ -17,6 +17,7 @@ from frontier_server.encoding import (
     to_seconds,
     unpack,
     url_hash,
+    url_hashes,
 )
 from frontier_server.postgres.arrays import PackedArray, bigints, byteas
 from frontier_server.postgres.database import PostgresDatabase, Row
@@ -327,7 +328,7 @@ def _columns(urls: Sequence[FrontierUrl], *, mark_repeats: bool = False) -> list
     """The arguments that all the functions in `urls.sql` take."""
     queues: dict[tuple[str, str], int] = {}
     slots = [queues.setdefault((url.crawl_id, url.key), len(queues) + 1) for url in urls]
-    hashes = [url_hash(url.url) for url in urls]
+    hashes = url_hashes([url.url for url in urls])
     if mark_repeats and len(set(hashes)) < len(urls):
         first: dict[tuple[int, int], int] = {}
         slots = [

@@ -29,6 +29,7 @@ class Database:
     def __init__(self, directory: Path, *, sync: bool = False) -> None:
         self.path = directory / FILE_NAME
         self._file = SqliteFile(self.path, FORMAT_VERSION, FrontierError, BUSY_TIMEOUT_S)
+        self._log_path = Path(f"{self.path.resolve()}-wal")
         self._sync = sync
         self._syncing = False
         self._clock = stored_clock.StoredClock()
@@ -59,7 +60,7 @@ class Database:
 
     def flush(self) -> None:
         """Put all commits so far on disk, those of other processes too."""
-        with self._explained(), Path(f"{self.path.resolve()}-wal").open("rb+") as log:
+        with self._explained(), self._log_path.open("rb+", buffering=0) as log:
             os.fsync(log.fileno())
 
     def close(self) -> None:

@@ -9,7 +9,15 @@ from sqlite3 import Connection
 from crawlkit.metadata import PRIORITY
 from frontier_client import FrontierUrl, KnownUrl
 from frontier_client.interface import StoredUrl
-from frontier_server.encoding import UNLIMITED, pack, priority_of, to_ms, to_optional_ms, url_hash
+from frontier_server.encoding import (
+    UNLIMITED,
+    pack,
+    priority_of,
+    to_ms,
+    to_optional_ms,
+    url_hash,
+    url_hashes,
+)
 from frontier_server.sqlite import priorities, queues
 from frontier_server.sqlite.queues import IN_CRAWL, QueueCounters
 from frontier_server.store import QueueInfo
@@ -63,16 +71,18 @@ def _insert(
 ) -> Sequence[int]:
     """Returns the indexes of the URLs that were new. Their arrival numbers tell which they are."""
     queue, first = counters.id, counters.arrivals
-    values = [
-        (url_hash(url.url), arrival, url.url, pack(url.metadata))
-        for arrival, url in enumerate(urls, first)
-    ]
+    texts = [url.url for url in urls]
+    cells: list[object] = [None] * (4 * len(urls))
+    cells[0::4] = url_hashes(texts)
+    cells[1::4] = range(first, first + len(urls))
+    cells[2::4] = texts
+    # sqlite3 binds a bytearray as it is, but first looks for an adapter for bytes or None.
+    cells[3::4] = [(packed := pack(url.metadata)) and bytearray(packed) for url in urls]
     inserted = start = 0
     for count, statement in _INSERTS.items():
-        while len(values) - start >= count:
-            cells = itertools.chain.from_iterable(values[start : start + count])
-            inserted += sql.execute(statement, (queue, now, *cells)).rowcount
-            start += count
+        while (end := start + 4 * count) <= len(cells):
+            inserted += sql.execute(statement, (queue, now, *cells[start:end])).rowcount
+            start = end
     if not inserted:
         return ()
     counters.schedule(now, inserted)

@@ -11,6 +11,7 @@ from redis import Redis
 from frontier_client import FrontierError, FrontierUrl, KnownUrl
 from frontier_server.access import FrontierClients, FrontierSettings
 from frontier_server.backends import open_store
+from frontier_server.grpc.put_streams import FULL_GROUP
 from frontier_server.settings import RedisFrontierSettings
 from tests.command import FAST, Running, fetched, settings
 from tests.frontier_server.servers import our_server
@@ -27,20 +28,17 @@ def redis(redis_server):
         client.config_set("maxmemory-policy", "noeviction", "appendonly", "yes")
 
 
-async def test_a_put_is_acked_only_once_it_is_on_disk(serve, connect, monkeypatch):
+@pytest.mark.parametrize("count", [1, FULL_GROUP])
+async def test_a_put_is_acked_only_once_it_is_on_disk(serve, connect, monkeypatch, count):
     def fsync(file):
-        syncing.set()
-        on_disk.wait(60)
+        syncs.append(file)
+        if len(syncs) == 1:
+            raise OSError("the disk has failed")
 
-    syncing, on_disk = threading.Event(), threading.Event()
-    frontier = connect(await serve())
+    syncs, frontier = [], connect(await serve())
     monkeypatch.setattr(os, "fsync", fsync)
-    put = asyncio.create_task(frontier.discover([PAGE]))
-    assert await asyncio.to_thread(syncing.wait, 60)
-    assert (await frontier.stats()).scheduled == 1
-    assert not put.done()
-    on_disk.set()
-    assert await put == [True]
+    await frontier.discover([FrontierUrl(f"http://a/{n}", "a") for n in range(count)])
+    assert len(syncs) == 2
 
 
 def test_a_server_syncs_what_it_confirms_but_no_lease(tmp_path):
