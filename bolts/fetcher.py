@@ -1,8 +1,9 @@
 """Fetches URLs. It owns the sockets and the clock, and `crawlkit.fetching` decides."""
 
 import asyncio
+import functools
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from bolts.fetch_client import FetchClient, FetcherSettings
@@ -78,10 +79,7 @@ class FetcherBolt(ManualBolt):
         self._hosts = hosts = HostLog(settings.storage.folder.hosts)
         hosts.take_over()
         self._watcher: OperatorBlockWatcher | None = None
-        taken = clock.now() if self.context.took_over else 0.0
-        self._scheduler = FetchScheduler(
-            settings.plan, settings.http.agent.name, hosts, _report, taken
-        )
+        self._scheduler = FetchScheduler(settings.plan, settings.http.agent.name, hosts, _report)
         usual = self._client(settings, self.context.config, hosts, hosts.is_seed_host)
         self._clients = {self._scheduler.default_context: usual}
         self._mode = self.settings.queue_mode or self.settings.partition.mode
@@ -113,11 +111,28 @@ class FetcherBolt(ManualBolt):
         key = item.key if self._mode == "byIP" and item.key else queue_key(target, self._mode)
         fetch_item = FetchItem(item.url, target, metadata, start_by, end_by, ticket)
         fetch_item.allowed, fetch_item.paced = not protocol.has_robots_txt, protocol.paced
+        fetch_item.owned_since = self.context.owned_since()
         self._scheduler.add(key, fetch_item, now, fetch_context)
         self._dispatcher.wake()
 
     def drain(self) -> None:
         self._scheduler.close(clock.now())
+
+    def give_back(self, tickets: Collection[Ticket]) -> None:
+        self._scheduler.give_back(tickets, clock.now())
+        for client in self._clients.values():
+            for task, request in client.requests.items():
+                ticket = request.item.ticket
+                if ticket in tickets and ticket.expired and not task.cancelling():
+                    task.cancel()
+                    task.add_done_callback(functools.partial(self._abandon, client))
+        self._dispatcher.wake()
+
+    def holds(self) -> dict[str, float]:
+        return self._scheduler.holds(clock.now())
+
+    def hold(self, holds: Mapping[str, float]) -> None:
+        self._scheduler.inherit(holds)
 
     async def close(self) -> None:
         self._dispatcher.stop()
@@ -158,9 +173,8 @@ class FetcherBolt(ManualBolt):
         for task in client.requests:
             task.cancel()
         await asyncio.gather(*client.requests, return_exceptions=True)
-        for request in client.requests.values():
-            self._scheduler.abandon(request, clock.now())
-            self._ended()
+        for task in list(client.requests):
+            self._abandon(client, task)
         self._scheduler.hosts.close_slots(fetch_context)
         await self._clients.pop(fetch_context).stack.close()
 
@@ -203,6 +217,11 @@ class FetcherBolt(ManualBolt):
         client.requests[asyncio.create_task(self._fetch(client, request))] = request
         self._active += 1
         ACTIVE.inc()
+
+    def _abandon(self, client: FetchClient, cancelled: asyncio.Task[None]) -> None:
+        if request := client.requests.pop(cancelled, None):
+            self._scheduler.abandon(request, clock.now())
+            self._ended()
 
     def _ended(self) -> None:
         self._active -= 1

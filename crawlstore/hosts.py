@@ -95,6 +95,12 @@ class HostLog:
         # A request that was in flight when its process died had ended by the time we started.
         return float(until if gap_s is None else min(until, self._opened + gap_s))
 
+    def holds(self, now: float) -> dict[str, float]:
+        """The holds in force, apart from those of requests in flight."""
+        with explained(self._path):
+            query = "SELECT key, until FROM holds WHERE gap IS NULL AND until > ?"
+            return dict(self._sql.execute(query, [now]))
+
     def note_ban(self, key: str, cause: str, until: float) -> None:
         self._write("INSERT OR REPLACE INTO bans VALUES (?, ?, ?)", key, cause, until)
 

@@ -28,14 +28,16 @@ from spouts.page_limits import PageLimits
 from topology import Failure, Message, Problem, Settings, Spout, clock, setting
 from topology.config import EngineSettings
 from topology.graph import Topology
-from topology.metrics import Gauge
+from topology.metrics import Gauge, share
 from topology.runtime.run_id import run_id
 from topology.settings import group
 
 log = logging.getLogger(__name__)
 
-FRONTIER_URLS = Gauge(
-    "fluxcrawl_frontier_urls", "URLs in the frontier: scheduled or completed.", "node", "state"
+FRONTIER_URLS = share(
+    Gauge(
+        "fluxcrawl_frontier_urls", "URLs in the frontier: scheduled or completed.", "node", "state"
+    )
 )
 
 
@@ -79,6 +81,11 @@ class FrontierSpout(Spout):
     outputs = {"default": CrawlUrl, "status": StatusUpdate}
     settings: FrontierSpoutSettings
     fatal_errors = (FrontierError, StoreError)
+
+    @property
+    def may_overlap(self) -> bool:
+        """Leases keep two spouts apart, but neither would count the other's URLs in a budget."""
+        return not (self.settings.max_pages or self.settings.max_pages_per_host)
 
     def check(self, topology: Topology, name: str) -> Iterator[Problem]:
         if self.settings.frontier.directory and self.settings.engine.kafka.brokers:
@@ -135,7 +142,7 @@ class FrontierSpout(Spout):
         self._stride = 1
         self._withdrew_urls = False
         self._finished = 0
-        self._must_recount = self._first_count = True
+        self._must_recount, self._first_count = True, not self.context.overlaps
         self._counted = -math.inf
         self._reported_stats = FrontierStats()
         self._holder, self._inherits_leases = "", False
@@ -146,7 +153,9 @@ class FrontierSpout(Spout):
             # A server may have other clients, so there only this task's own leases are freed.
             context = self.context
             self._holder = f"{run_id()} {context.component} {context.task}"
-            self._inherits_leases = context.restarted or context.took_over
+            self._inherits_leases = (
+                context.restarted or context.took_over
+            ) and not context.overlaps
 
     async def close(self) -> None:
         with contextlib.suppress(TimeoutError):  # Leases also run out by themselves.

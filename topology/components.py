@@ -3,7 +3,7 @@
 import inspect
 import pkgutil
 import typing
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
@@ -27,7 +27,11 @@ class Context:
     consumers: Mapping[str, int] = field(default_factory=dict)
     """For each stream that is wired, the fewest tasks that any of its readers has."""
     took_over: bool = False
-    """True if tasks can move between machines, so another task may just have had these keys."""
+    """True if tasks can move between machines, so this one may have had a predecessor."""
+    owned_since: Callable[[], float] = float
+    """When the key of the tuple at hand came to this task from elsewhere; 0 if keys never move."""
+    overlaps: bool = False
+    """True if this spout's predecessor is alive, and is finishing its own messages."""
     restarted: bool = False
     """True if the run was already under way: an outage is then no sign of a wrong setting."""
     load_class: Callable[[str], type] = pkgutil.resolve_name
@@ -105,6 +109,11 @@ class Spout(Component):
     pause_s: float = 0.1
     """How long to wait after an empty poll. An ack or a failure ends the wait early."""
 
+    @property
+    def may_overlap(self) -> bool:
+        """Whether a task that moves may open on its new worker before it closes on the old one."""
+        return False
+
     async def poll(self, room: int) -> Iterable[Message]:
         """Return at most `room` messages."""
         raise NotImplementedError
@@ -150,6 +159,16 @@ class ManualBolt(Bolt):
 
     def drain(self) -> None:
         """The topology is stopping: give back whatever has not started."""
+
+    def give_back(self, tickets: Collection[Ticket]) -> None:
+        """Another worker waits for these: give back any that has not started, or has expired."""
+
+    def holds(self) -> Mapping[str, float]:
+        """When keys may next be served, for the tasks that take them over."""
+        return {}
+
+    def hold(self, holds: Mapping[str, float]) -> None:
+        """Take the `holds` of a task on another worker."""
 
 
 def is_async(method: Callable[..., Any]) -> bool:

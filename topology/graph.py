@@ -46,6 +46,8 @@ class Topology:
     config: Mapping[str, Any] = field(default_factory=dict)
     load_class: Callable[[str], type] = pkgutil.resolve_name
     folders: Sequence[Path] = ()
+    fingerprint: Mapping[str, str] = field(default_factory=dict)
+    """A digest of each setting that all workers should share. They are published on Kafka."""
 
     @functools.cached_property
     def settings(self) -> EngineSettings:

@@ -26,6 +26,7 @@ class Family:
 
 Snapshot = dict[str, Family]
 REGISTRY: Snapshot = {}
+_SHARED: set[str] = set()
 
 
 class _Metric:
@@ -70,6 +71,23 @@ class Histogram(_Metric):
     def observe(self, value: float, *labels: str) -> None:
         self.values[*labels, str(bisect_left(self._buckets, value))] += 1
         self.values[*labels, "sum"] += value
+
+
+def share(gauge: Gauge) -> Gauge:
+    """Let each worker know this gauge's sum over all machines. See `Supervisor.cluster_metrics`."""
+    _SHARED.add(gauge.name)
+    return gauge
+
+
+def shared_figures() -> list[tuple[str, Labels, float]]:
+    return [(name, *entry) for name in sorted(_SHARED) for entry in REGISTRY[name].values.items()]
+
+
+def of_figures(figures: Iterable[tuple[str, Labels, float]]) -> Snapshot:
+    snapshot: Snapshot = {}
+    for name, labels, value in figures:
+        snapshot.setdefault(name, Family("gauge", "", ())).values[labels] = value
+    return snapshot
 
 
 def total(snapshots: Iterable[Snapshot]) -> Snapshot:

@@ -26,6 +26,8 @@ class FetchItem(FetchState, Generic[T]):
     """The sitemaps that robots.txt names, if they are to be followed."""
     unanswered: str = ""
     """The URL of the last request that met a dying connection, which may be robots.txt's."""
+    owned_since: float = 0.0
+    """The latest time at which a fetcher on another worker may have been at the URL's host."""
     # The scheduler fills these in.
     context: FetchContext = field(init=False)
     slot: ContextSlot = field(init=False)

@@ -10,7 +10,7 @@ The scheduler does no network I/O, and is told the time.
 
 import logging
 import math
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, Generic, Protocol
 
 from crawlkit.discovery.robots_sitemaps import FOUND_SITEMAP
@@ -50,6 +50,8 @@ class HostArchive(RobotsArchive, Protocol):
 
     def held_until(self, key: str) -> float: ...
 
+    def holds(self, now: float) -> dict[str, float]: ...
+
     def hold(self, key: str, until: float, gap_s: float | None = None) -> None: ...
 
     def note_ban(self, key: str, cause: str, until: float) -> None: ...
@@ -66,13 +68,7 @@ class FetchScheduler(Generic[T]):
         agent: str,
         archive: HostArchive,
         report: Callable[[T, Sequence[Any]], None],
-        took_over_at: float = 0.0,
     ) -> None:
-        """`took_over_at` is the latest time at which an earlier fetcher may have been at our hosts.
-
-        It is for a fetcher that left no record in `archive`.
-        """
-        self._took_over_at = took_over_at
         self.hosts: HostQueues[FetchItem[T]] = HostQueues(self._new_pace)
         self.default_context = self.new_context(settings, agent, archive)
         self._archive = archive
@@ -81,6 +77,7 @@ class FetchScheduler(Generic[T]):
         self._rate = RateLimit(settings.rates.pages, settings.rates.bytes)
         self._usual_delay_s = settings.politeness.delay_for(None)
         self._paused: dict[str, float] = {}
+        self._inherited: dict[str, float] = {}
         self._blocked: Collection[tuple[str, str | None]] = ()
         self._closed = False
 
@@ -96,6 +93,9 @@ class FetchScheduler(Generic[T]):
         item.slot = self._slot(host, item.context)
         if not item.paced:
             item.slot.learn(0)
+        elif item.owned_since:
+            host.pace.hold(item.owned_since + item.slot.own_delay_s)
+        host.pace.hold(self._inherited.get(key, 0.0))
         self._admit(host, item, now)
 
     def wake_at(self) -> float:
@@ -182,6 +182,7 @@ class FetchScheduler(Generic[T]):
 
     def sweep(self, now: float) -> None:
         """Hand back what has waited too long, and forget the hosts that need no memory."""
+        self._inherited = {key: until for key, until in self._inherited.items() if until > now}
         for host in self.hosts:
             if any(now > item.start_by or item.ticket.expired for item in host.waiting):
                 self._reconsider(host, now)
@@ -220,6 +221,28 @@ class FetchScheduler(Generic[T]):
         self._blocked = queues
         for host in self.hosts:
             self._reconsider(host, now)
+
+    def give_back(self, tickets: Collection[T], now: float) -> None:
+        """Hand back those of these URLs that wait here. They are due again at once."""
+        for host in self.hosts:
+            if any(item.ticket in tickets for item in host.waiting):
+                for item in host.pop_all():
+                    if item.ticket in tickets:
+                        self._hand_back(host, item, now, at_once=True)
+                    else:
+                        self._admit(host, item, now)
+
+    def holds(self, now: float) -> dict[str, float]:
+        """The pauses and long delays in force, which a host's next fetcher must keep."""
+        holds = self._archive.holds(now)
+        return holds | {
+            k: until for k, until in self._inherited.items() if until > holds.get(k, now)
+        }
+
+    def inherit(self, holds: Mapping[str, float]) -> None:
+        """Keep another fetcher's `holds`, for the URLs that are added from now on."""
+        for key, until in holds.items():
+            self._inherited[key] = max(until, self._inherited.get(key, 0.0))
 
     def close(self, now: float) -> None:
         """From now on, hand back everything that has not started."""
@@ -290,9 +313,11 @@ class FetchScheduler(Generic[T]):
         for item in host.pop_all():
             self._admit(host, item, now)
 
-    def _hand_back(self, host: Host[FetchItem[T]], item: FetchItem[T], now: float) -> None:
+    def _hand_back(
+        self, host: Host[FetchItem[T]], item: FetchItem[T], now: float, *, at_once: bool = False
+    ) -> None:
         until, slot = now, item.slot
-        if not (self._closed or item.context.withdrawn):
+        if not (at_once or self._closed or item.context.withdrawn):
             until = slot.retry_at if slot.retry_at > now else host.return_at(slot, now)
         if self._is_blocked(item):  # The frontier keeps the block, which may be lifted any time.
             until = max(until, now + 1)
@@ -310,7 +335,7 @@ class FetchScheduler(Generic[T]):
     def _learn(self, host: Host[FetchItem[T]], item: FetchItem[T], rules: Rules) -> float:
         asked_s, slot = rules.crawl_delay_s, item.slot
         delay_s = slot.learn_crawl_delay(asked_s)
-        host.pace.hold(self._took_over_at and self._took_over_at + delay_s)
+        host.pace.hold(item.owned_since and item.owned_since + delay_s)
         if asked_s and asked_s > slot.asked_s:
             slot.asked_s = asked_s
             host.share_crawl_delays()
@@ -355,7 +380,7 @@ class FetchScheduler(Generic[T]):
         if context not in host.slots:
             slot = host.slots[context] = ContextSlot.for_host(context.settings.politeness, host.key)
             host.share_crawl_delays()
-            if ended := max(self._archive.last_run_ended, self._took_over_at):
+            if ended := self._archive.last_run_ended:
                 host.pace.hold(ended + slot.own_delay_s)
         return host.slots[context]
 

@@ -1,6 +1,7 @@
 """Runs a validated topology in its crawl folder, for both `crawl` and `run`."""
 
 import contextlib
+import dataclasses
 import functools
 import logging
 import signal
@@ -22,6 +23,7 @@ from flux.loading.classes import has_loaded_foreign_code
 from flux.loading.document import FluxDocument
 from fluxcrawl import results
 from fluxcrawl.cli import logs
+from fluxcrawl.crawling.fingerprint import fingerprint
 from fluxcrawl.crawling.monitoring import monitoring
 from fluxcrawl.crawling.progress import ProgressReporter, RunCounts
 from fluxcrawl.crawling.reconfiguring import Reconfiguration
@@ -54,15 +56,17 @@ def deploy(
 ) -> int | None:
     """Run the topology. If a crawl ended by itself, return how many URLs it finished."""
     topology = build(document)
+    on_kafka = bool(topology.settings.kafka.brokers)
+    digests = fingerprint(document, to_save) if on_kafka else {}
     if not crawls(topology):
         if seeds.given:
             raise UsageError("this topology uses no frontier, so it cannot take seeds.")
-        supervisor = _supervisor(document)
+        supervisor = _supervisor(document, digests)
         with _signals_call(supervisor.stop):
             supervisor.run((lambda: True) if until_idle else None)
         return None
 
-    storage, on_kafka = FolderSettings.read(document.config), bool(topology.settings.kafka.brokers)
+    storage = FolderSettings.read(document.config)
     with contextlib.ExitStack() as stack:
         stack.enter_context(storage.folder.locked(shared=on_kafka))
         if on_kafka and not storage.writer:
@@ -75,16 +79,18 @@ def deploy(
         if not _begin(document, seeds, to_save, alone=not on_kafka):
             logs.say("Stopped before the stored pages were all read. The same command resumes.")
             return None
-        return _crawl(document, seeds, until_idle=until_idle, alone=not on_kafka, is_round=is_round)
+        supervisor = _supervisor(document, digests)
+        return _crawl(
+            supervisor, seeds, until_idle=until_idle, alone=not on_kafka, is_round=is_round
+        )
 
 
 def _crawl(
-    document: FluxDocument, seeds: SeedSource, *, until_idle: bool, alone: bool, is_round: bool
+    supervisor: Supervisor, seeds: SeedSource, *, until_idle: bool, alone: bool, is_round: bool
 ) -> int | None:
-    config = document.config
+    config = supervisor.topology.config
     folder = FolderSettings.read(config).folder
-    supervisor = _supervisor(document)
-    progress = ProgressReporter(supervisor.metrics)
+    progress = ProgressReporter(supervisor.cluster_metrics)
     seeder = Seeder(seeds, supervisor.topology, supervisor.abort)
 
     def finished() -> int:
@@ -135,9 +141,14 @@ def _crawl(
     return totals.statuses.total() if idle else None
 
 
-def _supervisor(document: FluxDocument) -> Supervisor:
+def _supervisor(document: FluxDocument, digests: Mapping[str, str]) -> Supervisor:
+    make = functools.partial(_build, document, digests)
     # What a user's module does on import, such as opening a file, must happen in each worker.
-    return Supervisor(functools.partial(build, document), fork=not has_loaded_foreign_code())
+    return Supervisor(make, fork=not has_loaded_foreign_code())
+
+
+def _build(document: FluxDocument, digests: Mapping[str, str]) -> Topology:
+    return dataclasses.replace(build(document), fingerprint=digests)
 
 
 def crawls(topology: Topology) -> bool:
@@ -196,7 +207,7 @@ def _settings_before(folder: CrawlFolder) -> SavedSettings:
 
 
 def _run_until_idle(document: FluxDocument) -> bool:
-    supervisor = _supervisor(document)
+    supervisor = _supervisor(document, {})
     with (
         _signals_call(supervisor.stop),
         contextlib.closing(ProgressReporter(supervisor.metrics)) as line,

@@ -51,8 +51,8 @@ class Reconfiguration:
         """`before` is the last run's settings. Call this before the saved ones are replaced."""
         self._document, self._alone = document, alone
         self._folder = folder = FolderSettings.read(document.config).folder
-        self._link_digest = _digest(document, _link_keys())
-        self._parser_digest = _digest(document, _parser_keys())
+        self._link_digest = settings_digest(document, _link_keys())
+        self._parser_digest = settings_digest(document, _parser_keys())
         has_pages = before is not None and bool(folder.page_files() or folder.warc.is_dir())
         # What stored pages were read with, as far as a folder without digests can tell.
         earlier = layered(document.own_entries, entries_of(before or {}, None))
@@ -60,13 +60,13 @@ class Reconfiguration:
         with contextlib.closing(LinkLog(folder.link_log, sync=True)) as links:
             self._judged_with = links.judged_with()
         if not self._judged_with:
-            self._mark_links(_INCOMPLETE * has_pages + _digest(old, _link_keys()))
+            self._mark_links(_INCOMPLETE * has_pages + settings_digest(old, _link_keys()))
         manifest = folder.read_manifest()
         extractors = ExtractionSettings.read(document.config).extractors
         named = sorted({*manifest.extractors, *map(str, extractors)})
         if not manifest.parsed_with:
             manifest.has_unknown_settings = has_pages or not alone
-            manifest.parsed_with = _digest(old, _parser_keys())
+            manifest.parsed_with = settings_digest(old, _parser_keys())
         elif named == manifest.extractors:
             return
         manifest.extractors = named
@@ -175,7 +175,7 @@ def _declared(groups: Iterable[type[Settings]]) -> list[Declaration]:
     return [by_key[key] for key in sorted(by_key)]
 
 
-def _digest(document: FluxDocument, keys: list[Declaration]) -> str:
+def settings_digest(document: FluxDocument, keys: list[Declaration]) -> str:
     """A hash of the settings that are not at their defaults, and of the files that they name."""
     digest, config = hashlib.sha256(), document.config
     given = [key for key in keys if any(map(key.matches, config))]

@@ -14,6 +14,7 @@ import math
 import os
 import random
 import zlib
+from collections import deque
 from collections.abc import Callable
 
 from topology import clock
@@ -80,10 +81,7 @@ class Branch:
 
     @property
     def expired(self) -> bool:
-        acker = self.acker
-        if self.epoch != acker.epoch or clock.now() >= self.deadline:
-            return True
-        return acker.moves_tasks and not acker.owns_tasks()
+        return self.epoch != self.acker.epoch or clock.now() >= self.deadline
 
     def close_one(self) -> None:
         self.open -= 1
@@ -103,6 +101,7 @@ class Acker:
         self.epoch = 0
         self.trees = PendingTrees(lambda worker, token: self.send(worker, Release(token)))
         self.moves_tasks, self.owns_tasks = transport.moves_tasks, transport.owns_tasks
+        self._deferred: deque[Signal] = deque()
         self._transport = transport
         self._flush_batches = flush_batches
         self._serials = itertools.count(_tokens.getrandbits(30))
@@ -134,6 +133,17 @@ class Acker:
             self._transport.send(worker, signal)
 
     def receive(self, signal: Signal) -> None:
+        if self.moves_tasks and (self._deferred or not self.owns_tasks()):
+            self._deferred.append(signal)  # It could release a write that a successor has outdated.
+        else:
+            self._apply(signal)
+
+    def catch_up(self) -> None:
+        """Apply the signals that came while it was not certain that our tasks were still ours."""
+        while self._deferred and self.owns_tasks():
+            self._apply(self._deferred.popleft())
+
+    def _apply(self, signal: Signal) -> None:
         if type(signal) is Ack:
             self.trees.ack(signal.tree, signal.checksum, signal.note)
         elif type(signal) is Park:

@@ -40,14 +40,14 @@ class TaskEnvironment:
 class TupleTicket:
     """Implements `Ticket` by counting the tuple in the local branch of its tree."""
 
-    __slots__ = ("_branch", "_environment", "_held", "_subject")
+    __slots__ = ("_branch", "_environment", "_held", "_parked", "_subject")
 
     def __init__(
         self, environment: TaskEnvironment, branch: Branch, record: AnyRecord | None
     ) -> None:
         self._environment = environment
         self._branch = branch
-        self._held = True
+        self._held, self._parked = True, False
         # Keep only the first field, to name the tuple in a log. Keeping the record would hold a
         # whole page in memory for as long as the ticket is held.
         fields = record.__struct_fields__ if record is not None else ""
@@ -59,7 +59,29 @@ class TupleTicket:
 
     @property
     def expired(self) -> bool:
+        branch, acker = self._branch, self._branch.acker
+        if acker.moves_tasks and not (acker.owns_tasks() or branch.expired):
+            # The bolt will drop the tuple now, so it must be replayed if this worker goes on.
+            branch.fail("its worker lost touch with the others", own_fault=False)
+        return branch.expired
+
+    @property
+    def is_lost(self) -> bool:
+        """Like `expired`, for the runtime: asking does not make it so."""
         return self._branch.expired
+
+    @property
+    def is_held(self) -> bool:
+        return self._held
+
+    @property
+    def is_open(self) -> bool:
+        return self._held or self._parked
+
+    @property
+    def owner(self) -> int:
+        """The address of the worker that owns the tree."""
+        return self._branch.owner
 
     def emit(self, output: Output) -> None:
         if not self._held:
@@ -87,7 +109,7 @@ class TupleTicket:
 
     def when_last(self, then: Callable[[], None]) -> None:
         def resume(branch: Branch) -> None:
-            self._branch, self._held = branch, True
+            self._branch, self._held, self._parked = branch, True, False
             try:
                 then()
             except Exception as error:
@@ -97,6 +119,7 @@ class TupleTicket:
             raise RuntimeError(_NOT_HELD)
         self._held = False
         if not self._branch.expired:
+            self._parked = True
             self._branch.acker.park(self._branch, resume)
 
     def watched(self, work: Coroutine[Any, Any, None]) -> Awaitable[None]:

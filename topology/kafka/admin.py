@@ -3,23 +3,25 @@
 import asyncio
 import contextlib
 import logging
+import math
 import time
-from collections.abc import AsyncIterator, Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from typing import Any, NamedTuple, TypeVar
 
-import msgspec
 from aiokafka import errors
-from aiokafka.admin import AIOKafkaAdminClient
+from aiokafka.admin import AIOKafkaAdminClient, NewPartitions
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
-from aiokafka.coordinator.protocol import ConsumerProtocolMemberMetadata
 
 from topology.graph import Topology
 from topology.kafka.assignment import MemberMetadata
+from topology.kafka.membership import read_metadata
 from topology.kafka.replication import replication_for
 from topology.kafka.topics import Topics
 from topology.records import FatalError, RefusedError
 
 log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 DEAD_LETTERS_KEPT_MS = 7 * 86_400_000
 LARGEST_RECORD = 900_000
@@ -48,6 +50,8 @@ def explain(error: BaseException) -> str:
                 "Kafka refuses our topology.kafka.session.secs. It must lie between the broker's "
                 "group.min.session.timeout.ms (usually 6 s) and group.max.session.timeout.ms."
             )
+        case errors.InconsistentGroupProtocolError():
+            return "workers of another release of fluxcrawl run this topology. Stop them first."
     return f"cannot use Kafka: {error!r}"
 
 
@@ -113,6 +117,22 @@ async def connect(topology: Topology, patience_s: float) -> AsyncIterator["Admin
         await client.close()
 
 
+async def persistently(
+    topology: Topology, patience_s: float, action: Callable[["Admin"], Awaitable[T]]
+) -> T:
+    """Repeat `action` while it meets a broker that has just died, or has yet to hear some news."""
+    give_up = math.inf
+    while True:
+        try:
+            async with connect(topology, patience_s) as broker:
+                give_up = min(give_up, time.monotonic() + patience_s)
+                return await action(broker)
+        except (errors.KafkaError, TimeoutError) as error:
+            if not getattr(error, "retriable", True) or time.monotonic() > give_up:
+                raise
+        await asyncio.sleep(0.25)
+
+
 class Admin:
     """Manages the topics and inspects the consumer group of one topology."""
 
@@ -125,11 +145,12 @@ class Admin:
         """A name for the group that is unique to its cluster, whichever broker address is used."""
         return f"{(await self._client.describe_cluster())['cluster_id']} {self._topics.group}"
 
-    async def members(self) -> list[MemberMetadata]:
+    async def members(self, group: str = "") -> list[MemberMetadata]:
         """The workers that the group still counts as members."""
         for retries_left in reversed(range(60)):
             try:
-                (reply,) = await self._client.describe_consumer_groups([self._topics.group])
+                groups = [group or self._topics.group]
+                (reply,) = await self._client.describe_consumer_groups(groups)
                 code, *_, described = reply.groups[0][:6]
                 if code:
                     raise errors.for_code(code)()
@@ -138,14 +159,8 @@ class Admin:
                 if not (error.retriable and retries_left):
                     raise
                 await asyncio.sleep(0.25)
-        members = []
-        for *_, metadata, _assignment in described:
-            # Members have no metadata during a rebalance. The group's leader then compares the
-            # graphs.
-            if metadata:
-                user_data = ConsumerProtocolMemberMetadata.decode(metadata).user_data
-                members.append(msgspec.msgpack.decode(user_data, type=MemberMetadata))
-        return members
+        # Members have no metadata during a rebalance. Its assignment then compares the graphs.
+        return [read_metadata(metadata) for *_, metadata, _assignment in described if metadata]
 
     async def existing(self) -> list[TopicInfo]:
         """The topology's topics, including those that earlier versions of its graph left."""
@@ -176,6 +191,7 @@ class Admin:
         found = await self.ensure_topics(
             {name: (sizes[name], self._config(name)) for name in sizes}
         )
+        found = [await self._grown(topic) for topic in found]
         if faults := [fault for topic in found for fault in self._faults(topic)]:
             fix = "Stop the workers and run `fluxcrawl topics delete`; these hold nothing lasting."
             raise RefusedError("\n".join([*faults, fix]))
@@ -198,6 +214,19 @@ class Admin:
             for name, code in (await self._client.delete_topics(names)).topic_error_codes:
                 if code:
                     raise FatalError(f"cannot delete {name}: {errors.for_code(code).__name__}.")
+
+    async def _grown(self, topic: TopicInfo) -> TopicInfo:
+        """The topic with the partitions that it lacked, unless this login may not add them."""
+        needed = self._topics.partitions[topic.name]
+        if topic.partitions >= needed:
+            return topic
+        try:
+            await self._client.create_partitions({topic.name: NewPartitions(needed)})
+        except errors.InvalidPartitionsError:
+            pass  # Another worker has just added them.
+        except errors.TopicAuthorizationFailedError:
+            return topic
+        return topic._replace(partitions=needed)
 
     def _config(self, name: str) -> dict[str, str]:
         hours, dead = self._topology.settings.kafka.retention_h, name == self._topics.dead_letters

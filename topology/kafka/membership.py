@@ -1,244 +1,242 @@
-"""A worker's place in the consumer group, and what it does at a rebalance.
+"""A worker's place in the consumer group, and the lease that comes with it.
 
-Kafka first revokes the worker's partitions, which ends its lease and so its right to fetch. Then
-`assignment` shares out the tasks again, and a new `generation` opens and starts them. The Faust
-agents that read the partitions are here too.
+A Kafka consumer gives up its partitions at every rebalance, and does not tell when the broker last
+confirmed its membership. We need the opposite of both, so this sends the group protocol's four
+requests itself. It runs in a thread, so that a slow bolt delays no heartbeat.
 """
 
 import asyncio
-import getpass
-import logging
-import os
-import tempfile
+import contextlib
+import functools
+import threading
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
-import faust
 import msgspec
+from aiokafka import AIOKafkaClient, errors
+from aiokafka.client import CoordinationType
 from aiokafka.coordinator.protocol import (
     ConsumerProtocolMemberAssignment,
     ConsumerProtocolMemberMetadata,
 )
-from faust.assignor import PartitionAssignor
+from aiokafka.protocol.group import (
+    HeartbeatRequest,
+    JoinGroupRequest,
+    LeaveGroupRequest,
+    SyncGroupRequest,
+)
 
-from topology.graph import Topology
-from topology.kafka.assignment import Assignment, MemberMetadata, assign_tasks
+from topology.kafka.assignment import WIRE_VERSION, Assignment, MemberMetadata, assign
+from topology.kafka.settings import KafkaSettings
 from topology.kafka.topics import Topics
-from topology.metrics import Counter
 
-REBALANCES = Counter("fluxcrawl_kafka_rebalances_total", "Generations that a worker took part in.")
-
-FAUST_PREFIX = "FLUXCRAWL_FAUST_"
+PROTOCOL = f"fluxcrawl-{WIRE_VERSION}"
 HEARTBEAT_S = 0.5
+RETRY_S = 0.1
 LEASE_SHARE = 0.8
+REBALANCE_SESSIONS = 3
+"""A rebalance may take this many sessions, since it waits for a dead member's to end."""
 
 
-class PartitionLease:
-    """The right to run the tasks of one assignment. Heartbeats renew it, unless it has run out.
+class Lease:
+    """The right to run our tasks. It runs out before the group can give them to another worker.
 
-    It runs out before the group's session does, so a worker that was frozen or cut off has stopped
-    before its tasks can start elsewhere. It is written by Faust's consumer thread.
+    It may be renewed after it has run out. The group forgets a member that it has expelled, so a
+    heartbeat that succeeds proves that our tasks never had a successor.
     """
 
-    def __init__(self, assignment: Assignment) -> None:
-        self.assignment = assignment
-        self.until = 0.0
-        self.revoked = False
+    def __init__(self, session_s: float) -> None:
+        self._session_s = session_s
+        self._stable_at = self._until = 0.0
 
     @property
     def valid(self) -> bool:
-        return not self.revoked and time.monotonic() < self.until
+        return time.monotonic() < self._until
 
-    def outlived(self, session_s: float) -> bool:
-        """Whether the group's time-out has passed too, so that our tasks may have successors."""
-        return time.monotonic() > self.until + (1 - LEASE_SHARE) * session_s
-
-    def renew(self, until: float) -> None:
-        if not self.revoked and (self.valid or not self.until):
-            self.until = until
+    def renew(self, sent: float, *, rebalancing: bool) -> None:
+        """The coordinator has answered a request that was `sent` then, and knew us."""
+        if not rebalancing:
+            self._stable_at = max(self._stable_at, sent)
+        # A member that misses a rebalance is expelled, however many heartbeats it sends.
+        missed = self._stable_at + LEASE_SHARE * REBALANCE_SESSIONS * self._session_s
+        self._until = max(self._until, min(sent + LEASE_SHARE * self._session_s, missed))
 
     def revoke(self) -> None:
-        self.revoked = True
+        self._until = 0.0
+
+
+def read_metadata(packed: bytes) -> MemberMetadata:
+    user_data = ConsumerProtocolMemberMetadata.decode(packed).user_data
+    return msgspec.msgpack.decode(user_data, type=MemberMetadata)
+
+
+class _Coordinator:
+    """A connection to whichever broker coordinates the group at the moment."""
+
+    def __init__(self, settings: KafkaSettings, topics: Topics, timeout_s: float) -> None:
+        options = settings.client_options() | {"request_timeout_ms": int(timeout_s * 1000)}
+        self.client = AIOKafkaClient(**options)
+        self._topics = topics
+        self._node: int | None = None
+        self._is_bootstrapped = False
+
+    async def send(self, request: Any) -> Any:
+        """The reply, or None if the coordinator is down or has moved."""
+        try:
+            if not self._is_bootstrapped:
+                await self.client.bootstrap()
+                self._is_bootstrapped = True
+                await self.client.set_topics([self._topics.control])
+            if self._node is None:
+                group = self._topics.group
+                self._node = await self.client.coordinator_lookup(CoordinationType.GROUP, group)
+            reply = await self.client.send(self._node, request)
+            error = errors.for_code(reply.error_code)
+            if error.retriable and error is not errors.MemberIdRequired:
+                raise error()
+            return reply
+        except errors.KafkaError as error:
+            if not error.retriable:
+                raise
+            self._node = None
+            if self._is_bootstrapped:
+                await self.client.force_metadata_update()
+            return None
 
 
 class Membership:
-    """Joins the consumer group through Faust, and gets a new lease at each rebalance."""
+    """Joins the group, and takes part in each rebalance. Other threads may read its attributes."""
 
     def __init__(
         self,
-        topology: Topology,
+        settings: KafkaSettings,
+        topics: Topics,
         metadata: MemberMetadata,
-        on_record: Callable[[str, int, int, bytes], None],
+        on_change: Callable[[], object],
     ) -> None:
-        self.lease: PartitionLease | None = None
-        self._topology = topology
-        self._topics = Topics(topology)
-        self._metadata = metadata
-        self._on_record = on_record
-        self._read_up_to: dict[Any, int] = {}
-        self._coordinator: Any = None
-        self._app = self._make_app()
-        # Faust joins no group without a topic, and a graph may have no edge.
-        for name in {self._topics.control, *map(self._topics.of, topology.edges)}:
-            self._app.agent(self._app.topic(name, value_type=bytes), name=name)(self._agent())
-
-    async def start(self) -> None:
-        await self._app.start()
-
-    async def stop(self) -> None:
-        await self._app.stop()
-
-    @property
-    def failure(self) -> BaseException | None:
-        # Faust hears of a refusal to join only when it fetches, which it does not until it joins.
-        refusal = self._coordinator and self._coordinator._pending_exception
-        reason: BaseException | None = self._app.crash_reason or refusal
-        return reason
-
-    def current(self) -> PartitionLease | None:
-        """The lease, once Faust reads its partitions and a heartbeat has confirmed it."""
-        lease = self.lease
-        confirmed = lease and lease.until and not lease.revoked
-        return lease if confirmed and not self._app.rebalancing else None
-
-    def lag(self) -> dict[str, int]:
-        """Unread records by topic, as of the broker's last answer."""
-        lag = dict.fromkeys(map(self._topics.of, self._topology.edges), 0)
-        for partition, offset in self._read_up_to.items():
-            end = self._app.monitor.tp_end_offsets.get(partition) or offset
-            lag[partition.topic] += max(end - offset, 0)
-        return lag
-
-    def _agent(self) -> Callable[[Any], Any]:
-        async def agent(stream: Any) -> None:
-            # It never waits, and so each record is acked as it arrives.
-            async for event in stream.events():
-                message = event.message
-                if message.offset >= self._read_up_to.get(message.tp, 0):  # Faust may seek back.
-                    self._read_up_to[message.tp] = message.offset + 1
-                    self._on_record(message.topic, message.partition, message.offset, message.value)
-
-        return agent
-
-    def _make_app(self) -> Any:
-        settings, membership = self._topology.settings.kafka, self
-
-        class Assignor(PartitionAssignor):  # type: ignore[misc]
-            name = "fluxcrawl"
-
-            def metadata(self, topics: Any) -> Any:
-                metadata = msgspec.msgpack.encode(membership._metadata)
-                return ConsumerProtocolMemberMetadata(0, sorted(topics), metadata)
-
-            def assign(self, cluster: Any, members: Any) -> Any:
-                return membership._assign(members)
-
-            def on_assignment(self, assignment: Any) -> None:
-                REBALANCES.inc()
-                membership.lease = PartitionLease(
-                    msgspec.msgpack.decode(assignment.user_data, type=Assignment)
-                )
-
-        class App(faust.App):  # type: ignore[misc]
-            logger = logging.getLogger("faust.app")
-
-            def _init_fixups(self) -> list[Any]:
-                return []  # Or DJANGO_SETTINGS_MODULE would make it start Django.
-
-            def on_rebalance_start(self) -> None:
-                if membership.lease:
-                    membership.lease.revoke()
-                membership._follow_heartbeats(self.consumer._thread._consumer._coordinator)
-                super().on_rebalance_start()
-
-        return App(
-            self._topics.group,
-            broker=[f"kafka://{broker}" for broker in settings.brokers],
-            broker_credentials=self._credentials(),
-            # Faust lets variables such as BROKER_URL override these, and APP_ENV_PREFIX the prefix.
-            env_prefix=FAUST_PREFIX,
-            env={key: value for key, value in os.environ.items() if key.startswith(FAUST_PREFIX)},
-            loop=asyncio.get_running_loop(),
-            PartitionAssignor=Assignor,
-            store="memory://",
-            datadir=Path(tempfile.gettempdir(), f"fluxcrawl-{_user()}"),  # Only ever empty folders.
-            web_enabled=False,
-            topic_disable_leader=True,
-            topic_allow_declare=False,
-            autodiscover=False,
-            key_serializer="raw",
-            value_serializer="raw",
-            broker_session_timeout=settings.session_s,
-            broker_heartbeat_interval=HEARTBEAT_S,
-            broker_rebalance_timeout=2 * settings.session_s,
-            broker_request_timeout=2 * settings.session_s + 10,
-            broker_max_poll_records=20,
-            # A worker without partitions never polls, and the supervisor sees to one that hangs.
-            broker_max_poll_interval=2_000_000,
-            stream_recovery_delay=0,
+        """`on_change` is called in the caller's event loop, after a new assignment or a failure."""
+        self.lease = Lease(settings.session_s)
+        self.assignment: Assignment | None = None
+        self.failure: BaseException | None = None
+        self.metadata = metadata
+        self.accepted: MemberMetadata | None = None
+        """The `metadata` that `assignment` follows from."""
+        self._settings = settings
+        self._topics = topics
+        self._member, self._generation = "", -1
+        self._joining = False
+        self._rejoin, self._stop = asyncio.Event(), asyncio.Event()
+        self._loop, callers_loop = asyncio.new_event_loop(), asyncio.get_running_loop()
+        self._notify = functools.partial(callers_loop.call_soon_threadsafe, on_change)
+        self._thread = threading.Thread(
+            target=lambda: self._loop.run_until_complete(self._run()), daemon=True
         )
+        self._thread.start()
 
-    def _credentials(self) -> Any:
-        settings = self._topology.settings.kafka
-        context = settings.ssl_context()
-        if not settings.protocol.startswith("SASL"):
-            return context and faust.SSLCredentials(context)
-        return faust.SASLCredentials(
-            username=settings.username,
-            password=settings.password,
-            mechanism=settings.mechanism,
-            ssl_context=context,
+    def change(self, **fields: object) -> None:
+        """Tell the group something new about this worker, which starts a rebalance."""
+        self.metadata = msgspec.structs.replace(self.metadata, **fields)
+        self._loop.call_soon_threadsafe(self._rejoin.set)
+
+    async def leave(self, patience_s: float) -> None:
+        """Call this only when our tasks have stopped, since others take them at once."""
+        self._loop.call_soon_threadsafe(self._stop.set)
+        await asyncio.to_thread(self._thread.join, patience_s)
+        if not self._thread.is_alive():
+            self._loop.close()
+
+    async def _run(self) -> None:
+        session_s = self._settings.session_s
+        # A broker answers the requests of one connection in order, and a join may take long.
+        joins = _Coordinator(self._settings, self._topics, (REBALANCE_SESSIONS + 1) * session_s)
+        beats = _Coordinator(self._settings, self._topics, max(session_s / 3, 2))
+        work = self._keep_joining(joins), self._keep_beating(beats), self._stop.wait()
+        tasks = [asyncio.create_task(each) for each in work]
+        ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        self.lease.revoke()
+        if not self._stop.is_set():
+            self.failure = ended.pop().exception()
+            self._notify()
+            await self._stop.wait()
+        with contextlib.suppress(errors.KafkaError):
+            if self._member:
+                await beats.send(LeaveGroupRequest(self._topics.group, self._member))
+        await asyncio.gather(joins.client.close(), beats.client.close())
+
+    async def _keep_joining(self, coordinator: _Coordinator) -> None:
+        while True:
+            self._rejoin.clear()
+            self._joining = True
+            with contextlib.suppress(
+                errors.RebalanceInProgressError, errors.IllegalGenerationError
+            ):
+                self._joining = not await self._join(coordinator)
+            await (asyncio.sleep(RETRY_S) if self._joining else self._rejoin.wait())
+
+    async def _join(self, coordinator: _Coordinator) -> bool:
+        group, metadata = self._topics.group, self.metadata
+        session_ms = int(self._settings.session_s * 1000)
+        ours = msgspec.msgpack.encode(msgspec.structs.replace(metadata, previous=self.assignment))
+        subscription = ConsumerProtocolMemberMetadata(0, [], ours)
+        timeouts = session_ms, REBALANCE_SESSIONS * session_ms
+        protocols = [(PROTOCOL, subscription.encode())]
+        joined = await coordinator.send(
+            JoinGroupRequest(group, *timeouts, self._member, None, "consumer", protocols)
         )
+        if joined is None:
+            return False
+        error = errors.for_code(joined.error_code)
+        if error is errors.MemberIdRequired:
+            self._member = joined.member_id
+            return False
+        if error is errors.UnknownMemberIdError and self.assignment is None:
+            self._member, self._generation = "", -1
+            return False
+        _check(joined)
+        self._member, self._generation = joined.member_id, joined.generation_id
+        shares = []
+        if joined.leader_id == self._member:
+            members = [read_metadata(member[-1]) for member in joined.members]
+            packed = msgspec.msgpack.encode(assign(members, time.time_ns() // 1_000_000))
+            share = ConsumerProtocolMemberAssignment(0, [], packed)
+            shares = [(member[0], share.encode()) for member in joined.members]
+        sent = time.monotonic()
+        synced = await coordinator.send(
+            SyncGroupRequest(group, self._generation, self._member, None, shares)
+        )
+        if synced is None:
+            return False
+        _check(synced)
+        user_data = ConsumerProtocolMemberAssignment.decode(synced.member_assignment).user_data
+        self.lease.renew(sent, rebalancing=False)
+        self.assignment = msgspec.msgpack.decode(user_data, type=Assignment)
+        self.accepted = metadata
+        self._notify()
+        return True
 
-    def _assign(self, subscriptions: dict[str, Any]) -> dict[str, Any]:
-        """Run by the group's leader: partition i of an edge goes with task i of its bolt."""
-        members = {
-            member: msgspec.msgpack.decode(subscription.user_data, type=MemberMetadata)
-            for member, subscription in subscriptions.items()
-        }
-        assignment = assign_tasks(self._topology, list(members.values()))
-        shares: dict[str, dict[str, list[int]]] = {
-            metadata.worker: {} for metadata in members.values()
-        }
-        edges = {
-            self._topics.of(edge): edge
-            for edge in self._topology.edges
-            if assignment.crosses_broker(edge)
-        }
-        for topic, edge in edges.items():
-            hosts = assignment.hosts[edge.target]
-            for partition in range(self._topics.partitions[topic]):
-                worker = assignment.workers[hosts[partition % len(hosts)]]
-                shares[worker].setdefault(topic, []).append(partition)
-        packed = msgspec.msgpack.encode(assignment)
-        return {
-            member: ConsumerProtocolMemberAssignment(0, [*shares[metadata.worker].items()], packed)
-            for member, metadata in members.items()
-        }
-
-    def _follow_heartbeats(self, coordinator: Any) -> None:
-        """Renew the lease at each heartbeat that succeeds.
-
-        aiokafka offers no hook for this, which is one reason that its version is pinned.
-        """
-        self._coordinator = coordinator
-        heartbeat = type(coordinator)._do_heartbeat
-        lease_s = LEASE_SHARE * self._topology.settings.kafka.session_s
-
-        async def heartbeat_and_renew() -> bool:
-            lease, sent = self.lease, time.monotonic()
-            alive: bool = await heartbeat(coordinator)
-            if alive and lease and not coordinator._rejoin_needed_fut.done():
-                lease.renew(sent + lease_s)
-            return alive
-
-        coordinator._do_heartbeat = heartbeat_and_renew
+    async def _keep_beating(self, coordinator: _Coordinator) -> None:
+        reply = None
+        while True:
+            await asyncio.sleep(HEARTBEAT_S if reply else RETRY_S)
+            if self.assignment is None:
+                continue
+            sent, generation, was_joining = time.monotonic(), self._generation, self._joining
+            request = HeartbeatRequest(self._topics.group, generation, self._member)
+            if (reply := await coordinator.send(request)) is None:
+                continue
+            error = errors.for_code(reply.error_code)
+            if error is errors.NoError or error is errors.RebalanceInProgressError:
+                self.lease.renew(sent, rebalancing=was_joining or bool(reply.error_code))
+            elif error is not errors.IllegalGenerationError:
+                raise error()
+            if reply.error_code and generation == self._generation and not self._joining:
+                self._rejoin.set()
 
 
-def _user() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # A container's user may have no name.
-        return "nobody"
+def _check(reply: Any) -> None:
+    if reply.error_code:
+        raise errors.for_code(reply.error_code)()

@@ -21,7 +21,7 @@ class UndecodableError(ValueError):
 
 
 class Header(NamedTuple):
-    """A record's generation, its two workers by address, and which part of a value it holds."""
+    """A record's epoch, its two workers by address, and which part of a value it holds."""
 
     epoch: int
     sender: int

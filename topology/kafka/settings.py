@@ -18,11 +18,16 @@ class KafkaSettings(Settings):
     components: tuple[str, ...] = setting(
         f"{_PREFIX}.components", (), "Run only these spouts and bolts here, as `--components` does."
     )
+    upgrade: bool = setting(
+        f"{_PREFIX}.upgrade",
+        False,
+        "Wait for workers with another graph or other settings to stop, as `--upgrade` does.",
+    )
     partitions: int = setting(
         f"{_PREFIX}.partitions",
         16,
-        "Partitions of a topic that leads to a task on each worker, and so the most workers that "
-        "run such a bolt.",
+        "Partitions of each stream's topic, and so the most workers that run a bolt with a task on "
+        "each worker.",
         minimum=1,
         maximum=4096,
     )
@@ -43,7 +48,7 @@ class KafkaSettings(Settings):
     session_s: float = setting(
         f"{_PREFIX}.session.secs",
         10.0,
-        "Seconds of silence after which a worker's tasks move. It stops by itself at 80% of that.",
+        "Seconds of silence after which a worker's tasks move. It pauses by itself at 80% of that.",
         minimum=2,
         maximum=300,
     )
@@ -116,6 +121,8 @@ class KafkaSettings(Settings):
                 yield "brokers", "write each broker as HOST:PORT, as in localhost:9092."
         if self.only and not self.brokers:
             yield "components", f"splitting a topology needs Kafka. Set {_PREFIX}.brokers."
+        if self.upgrade and not self.brokers:
+            yield "upgrade", f"taking over from other workers needs Kafka. Set {_PREFIX}.brokers."
         sasl = self.protocol.startswith("SASL")
         if sasl and not (self.username and self.password):
             yield "security.protocol", f"SASL needs {_PREFIX}.sasl.username and .password."

@@ -2,6 +2,7 @@
 
 import re
 import zlib
+from collections.abc import Sequence
 
 from topology.graph import Edge, Topology
 from topology.metrics import Gauge
@@ -23,17 +24,18 @@ class Topics:
         self.control = f"{self.group}.control"
         self.acks = f"{self.group}.acks"
         self.dead_letters = f"{self.group}.dead-letters"
-        self.partitions = {
-            self.control: 1,
-            self.acks: topology.settings.kafka.partitions,
-            self.dead_letters: 1,
-        }
-        for edge in topology.edges:
-            self.partitions[self.of(edge)] = topology.tasks(topology.node(edge.target))
+        self._inboxes = topology.settings.kafka.partitions
+        self.partitions = {self.control: 1, self.acks: self._inboxes, self.dead_letters: 1}
+        self.partitions |= dict.fromkeys(map(self.of, topology.edges), self._inboxes)
 
     def of(self, edge: Edge) -> str:
         return ".".join([self.group, *map(_safe, (edge.source, edge.stream, edge.target))])
 
-    def ack_partition(self, worker: str) -> int:
-        """The partition for a worker's acks. Two may share one, as a record names its receiver."""
-        return zlib.crc32(worker.encode()) % self.partitions[self.acks]
+    def reader_group(self, worker: str) -> str:
+        return f"{self.group}.reader-{worker}"
+
+    def free_inbox(self, taken: Sequence[int], turn: int) -> int:
+        """One of the least read partitions. Workers may share one: a record names its receiver."""
+        fewest = min(map(taken.count, range(self._inboxes)))
+        free = [inbox for inbox in range(self._inboxes) if taken.count(inbox) == fewest]
+        return free[turn % len(free)]

@@ -1,279 +1,367 @@
-"""The main loop of a worker process on Kafka: join the group, and serve each generation."""
+"""The main loop of a worker process on Kafka: join the group, and follow each assignment."""
 
 import asyncio
 import contextlib
-import gc
 import logging
 import math
+import os
 import secrets
+import socket
 import time
+from collections import defaultdict, deque
 
 import msgspec
-from aiokafka.errors import (
-    GroupAuthorizationFailedError,
-    InconsistentGroupProtocolError,
-    InvalidSessionTimeoutError,
-    KafkaError,
-    TopicAuthorizationFailedError,
-)
+from aiokafka import errors
 
-from topology import clock
+from topology import clock, metrics
 from topology.kafka import admin, record_format
-from topology.kafka.assignment import MemberMetadata, describe, difference
+from topology.kafka.assignment import (
+    Assignment,
+    MemberMetadata,
+    Participant,
+    describe,
+    difference,
+    key_space,
+    same_graph,
+    shapes_of,
+)
 from topology.kafka.clients import BYTES, RECORDS, KafkaClients
-from topology.kafka.control_messages import ANNOUNCE_EVERY_S, Presence, PresenceTable
-from topology.kafka.generation import Generation
-from topology.kafka.membership import Membership, PartitionLease
-from topology.kafka.record_format import Header, UndecodableError, Unpacker
-from topology.kafka.topics import LAG
+from topology.kafka.control_messages import Holds, Stage, State, Summary
+from topology.kafka.membership import Membership
+from topology.kafka.reader import TupleReader
+from topology.kafka.record_format import UndecodableError, Unpacker
+from topology.kafka.state_exchange import LEADER, StateExchange
+from topology.kafka.status import GroupStatus
+from topology.kafka.topics import LAG, Topics
 from topology.kafka.transport import KafkaTransport
+from topology.kafka.worker import KafkaWorker
 from topology.local.control_messages import AskIfIdle, ControlMessage, Drain, Reset, Start
 from topology.local.worker_main import RestartError, WorkerMain
-from topology.metrics import Gauge
 from topology.records import FatalError, RefusedError
+from topology.runtime.messages import Signal
 from topology.runtime.run_id import name_run
 from topology.runtime.worker import Activity
 
 log = logging.getLogger(__name__)
 
-MEMBERS = Gauge("fluxcrawl_kafka_members", "Workers in the group, as the first of them counts.")
-
 STEP_S = 0.05
+CLOSE_S = 3.0
+MAX_EARLY_RECORDS = 10_000
 _REFUSALS = (
-    GroupAuthorizationFailedError,
-    InconsistentGroupProtocolError,
-    InvalidSessionTimeoutError,
-    TopicAuthorizationFailedError,
+    errors.GroupAuthorizationFailedError,
+    errors.InconsistentGroupProtocolError,
+    errors.InvalidSessionTimeoutError,
+    errors.TopicAuthorizationFailedError,
 )
 
 
 class KafkaWorkerMain(WorkerMain):
-    """A worker on Kafka. If its connection breaks, it exits and the supervisor starts another."""
+    """A worker on Kafka. If the group expels it, it exits and the supervisor starts another."""
 
     async def open(self) -> bool:
-        topology = self.topology
+        topology, settings = self.topology, self.topology.settings
         for link in self.spec.links.values():
             link.close()
-        components = topology.settings.kafka.only or [node.id for node in topology.nodes]
         self._metadata = MemberMetadata(
-            secrets.token_hex(8), clock.now(), components, describe(topology)
+            secrets.token_hex(8),
+            clock.now(),
+            settings.kafka.only or [node.id for node in topology.nodes],
+            describe(topology),
+            name=f"{socket.gethostname()}:{os.getppid()}",
+            shapes=shapes_of(topology),
+            key_space=key_space(topology),
+            settings=dict(topology.fingerprint),
+            processes=settings.workers,
+            clock_skew=clock.skew(),
+            upgrade=settings.kafka.upgrade,
         )
-        self._presence = Presence(self._metadata.worker, joining=True, feeding=self.spec.until_idle)
-        self._announced: tuple[Presence | None, float] = None, 0.0
-        self._join_by = math.inf
-        self._presences = PresenceTable()
-        self._presence_unpacker = Unpacker(Presence)
+        self._status = GroupStatus(self._metadata, speaks=not self.spec.address)
         self._clients: KafkaClients | None = None
+        self._reader: TupleReader | None = None
         self._membership: Membership | None = None
-        self._generation: Generation | None = None
-        self._epoch_served = -1
+        self._worker: KafkaWorker | None = None
+        self._closing: asyncio.Future[None] | None = None
+        self._assignment: Assignment | None = None
+        self._summary: Summary | None = None
+        self._first_epoch = math.inf
+        self._unpacker = Unpacker(list[Signal])
+        self._early: deque[tuple[str, int, int, bytes]] = deque(maxlen=MAX_EARLY_RECORDS)
+        self._holds: defaultdict[str, dict[str, float]] = defaultdict(dict)
+        self._suspects: dict[int, str] = {}
         self._round: int | None = None
         self._finished = False
+        self._changed = asyncio.Event()
+        self._publishing = asyncio.Lock()
         return True
 
     @property
     def ready(self) -> bool:
-        generation = self._generation
-        return generation is not None and generation.started and not generation.draining
+        return self._worker is not None and self._worker.is_ready
 
     def activity(self) -> Activity:
-        """To the supervisor, a worker is idle or drained only when the whole topology is."""
-        may_go = self._finished or self._presences.clear_for_change(time.monotonic())
-        return Activity(int(not may_go), 0, self._round if self._finished else None)
+        """To the supervisor, a worker is idle when all are, and drained when it has no part."""
+        membership = self._membership
+        takes_part = (
+            membership is not None
+            and membership.lease.valid
+            and not (
+                membership.accepted is membership.metadata and not self._takes_part(membership)
+            )
+        )
+        pending = takes_part and not self._finished
+        return Activity(int(pending), 0, self._round if self._finished else None)
+
+    def totals(self) -> metrics.Snapshot:
+        return metrics.of_figures(self._summary.figures if self._summary else [])
 
     async def handle(self, command: ControlMessage) -> None:
         match command:
             case Start(suspects):
-                self._change(suspects=self._presence.suspects | suspects)
+                self._suspects = self._suspects | suspects
             case Reset(epoch, _, link):
                 link.close()
                 self.epoch = epoch  # The consumer group tells us when a sibling is lost.
             case AskIfIdle(round_):
                 self._round = round_
-                self._change(may_end=True, feeding=False)
             case Drain():
-                self._change(leaving=True, joining=False)
-                self._step()
+                self._metadata = msgspec.structs.replace(self._metadata, leaving=True)
+                if self._membership:
+                    self._membership.change(leaving=True)
 
     async def work(self) -> None:
         try:
-            self._clients = clients = await self._connect()
+            clients = await self._connect()
             if self.spec.epoch and await self._missed_the_end(clients):
                 self._finished = True
                 return
             async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(self._keep_stepping())
-                # A rebalance fails all that is in flight, so have the others finish it first.
-                await asyncio.sleep(2 * ANNOUNCE_EVERY_S if self._others else 0)
-                await self._until_clear()
-                self._join_by = time.monotonic() + 3 * self.topology.settings.kafka.session_s
-                self._membership = Membership(self.topology, self._metadata, self._receive)
-                tasks.create_task(self._membership.start())
-                while True:
-                    await self._serve(clients, await self._next_lease(self._membership))
-                    # The closed tasks and their caches are in reference cycles. A crawl makes so
-                    # few other cycles that the collector might not run by itself for hours.
-                    gc.collect()
-        except* (KafkaError, OSError) as errors:
-            if self._clients is None and not self.spec.epoch:
-                raise FatalError(admin.explain(errors.exceptions[0])) from None
-            raise RestartError(f"Kafka failed: {errors.exceptions[0]!r}") from None
+                tasks.create_task(self._keep_watching())
+                await self._start_reading(clients.topics)
+                self._membership = membership = Membership(
+                    self.topology.settings.kafka, clients.topics, self._metadata, self._wake
+                )
+                tasks.create_task(self._keep_announcing())
+                await self._serve(clients, membership)
+        except* (errors.KafkaError, OSError) as raised:
+            error = raised.exceptions[0]
+            if isinstance(error, _REFUSALS) or (self._clients is None and not self.spec.epoch):
+                raise FatalError(admin.explain(error)) from None
+            if isinstance(error, errors.UnknownMemberIdError):
+                raise RestartError("its place in the Kafka group ran out") from None
+            raise RestartError(f"Kafka failed: {error!r}") from None
 
     async def close(self) -> None:
-        await self._close_generation()
-        with contextlib.suppress(Exception):  # The broker may be gone; then our session runs out.
-            async with asyncio.timeout(3):
-                if self._clients:
-                    self._change(joining=False)
-                    self._announce(time.monotonic())
-                    await self._clients.flush()
-                if self._membership:
-                    await self._membership.stop()
+        await self._close_worker()
+        # The broker may be gone; then our session runs out.
+        leaving = [self._membership.leave(CLOSE_S)] if self._membership else []
+        stopping = [self._reader.stop()] if self._reader else []
+        with contextlib.suppress(Exception):
+            await asyncio.wait_for(asyncio.gather(*leaving, *stopping), CLOSE_S)
 
     async def _connect(self) -> KafkaClients:
         patience_s = math.inf if self.spec.epoch else self.topology.settings.kafka.connect_s
-        async with admin.connect(self.topology, patience_s) as broker:
-            self._others = await broker.members()
-            for member in self._others:
-                self._require_graph(member.graph)
-            max_bytes = await broker.prepare()
-            name_run(await broker.group_name())
-        clients = KafkaClients(self.topology, self._metadata.worker, max_bytes)
-        await clients.start(self._receive)
+        clients = await admin.persistently(self.topology, patience_s, self._prepare)
+        self._exchange = StateExchange(clients)
+        self._clients = clients
         return clients
+
+    async def _prepare(self, broker: admin.Admin) -> KafkaClients:
+        ours, topics = self._metadata, Topics(self.topology)
+        self._others = others = await broker.members()
+        await broker.members(topics.reader_group(ours.worker))  # Faust would not report a refusal.
+        if others and not any(same_graph(ours.graph, other.graph) for other in others):
+            running = min(others, key=lambda other: other.upgrade).graph
+            if not (ours.upgrade and ours.graph[0] in running):
+                raise RefusedError(difference(ours.graph, running))
+        max_bytes = await broker.prepare()
+        name_run(await broker.group_name())
+        # The processes of one machine choose at the same moment, and should not choose alike.
+        turn = int(self.spec.began * 1000) + self.spec.address
+        ours.inbox = self._metadata.inbox = topics.free_inbox([m.inbox for m in others], turn)
+        clients = KafkaClients(self.topology, max_bytes)
+        await clients.start(ours.inbox, self._receive)
+        return clients
+
+    async def _start_reading(self, topics: Topics) -> None:
+        ours = self._metadata
+        names = {topics.of(edge) for edge in self.topology.edges if edge.target in ours.components}
+        group = topics.reader_group(ours.worker)
+        self._reader = TupleReader(
+            self.topology.settings.kafka, group, names, ours.inbox, self._receive
+        )
+        await self._reader.start()
 
     async def _missed_the_end(self, clients: KafkaClients) -> bool:
         """Whether the other workers finished while the process that we replace was cut off."""
-        if not self.spec.until_idle:
+        if self._others or not self.spec.until_idle:
             return False
         for record in await clients.recent_control_records(self.spec.began):
             with contextlib.suppress(UndecodableError):
-                presence = self._presence_unpacker.add(0, record_format.read_header(record), record)
-                if presence and presence.finished and not self._others:
+                value = self._exchange.read_control(record_format.read_header(record), record)
+                if isinstance(value, Summary) and value.finished:
                     return True
         return False
 
-    def _require_graph(self, running: list[str]) -> None:
-        if complaint := difference(self._metadata.graph, running):
-            raise RefusedError(complaint)
+    def _takes_part(self, membership: Membership) -> bool:
+        assignment = membership.assignment
+        return bool(assignment and assignment.participant(self._metadata.worker))
 
-    async def _until_clear(self) -> None:
-        give_up = time.monotonic() + self.topology.settings.drain_s
-        while (now := time.monotonic()) < give_up and not self._presences.clear_for_change(now):
-            await asyncio.sleep(STEP_S)
+    def _wake(self) -> None:
+        self._changed.set()
+        self._changed.clear()
 
-    async def _next_lease(self, membership: Membership) -> PartitionLease:
-        while self._finished or (lease := membership.current()) is None:
-            await asyncio.sleep(STEP_S)
-        return lease
+    async def _next_step(self) -> None:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(STEP_S):
+                await self._changed.wait()
 
-    async def _serve(self, clients: KafkaClients, lease: PartitionLease) -> None:
-        assignment = lease.assignment
-        self._require_graph(assignment.graph)
-        self._change(joining=False)
-        transport = KafkaTransport(clients, lease, self._metadata.worker)
-        MEMBERS.set(0 if transport.address else len(assignment.workers))
-        if assignment.unhosted:
-            log.warning("Waiting for a worker that runs %s.", ", ".join(assignment.unhosted))
-        # With fewer, another worker of this machine is about to join, so wait for that rebalance.
-        elif len(assignment.workers) >= self.topology.settings.workers:
-            tasks = [name for name, hosts in assignment.hosts.items() if transport.address in hosts]
-            position = f"Worker {transport.address + 1} of {len(assignment.workers)}"
-            log.info("%s runs %s.", position, ", ".join(tasks) or "nothing")
-            under_way = self._epoch_served >= 0 or bool(self._others)
-            self._worker = self.make_worker(transport, under_way=under_way)
-            if await self._worker.open():
-                self._epoch_served = assignment.epoch
-                self._generation = Generation(lease, transport.address, self._worker)
-        while lease.valid:
-            await asyncio.sleep(STEP_S)
-        if not lease.revoked or self._superseded:
-            raise RestartError("its place in the Kafka group ran out")
-        await self._close_generation()
+    async def _serve(self, clients: KafkaClients, membership: Membership) -> None:
+        """Adopt each assignment, and open and close tasks, until this worker is done."""
+        while not self._finished:
+            assignment = membership.assignment
+            if assignment and assignment != self._assignment:
+                self._adopt(clients, membership, assignment)
+            if (worker := self._worker) and membership.lease.valid:
+                summary = self._summary
+                summary = summary if summary and summary.epoch == worker.assignment.epoch else None
+                if not await worker.reconcile(summary, self._holds):
+                    return  # The supervisor has been told why.
+                if summary and worker.has_handed_over(summary):
+                    await self._publish_holds(worker, worker.state())
+                    await self._close_worker()
+                    worker.transport.send_all()
+                    await clients.flush()
+                    membership.change(done=True)
+                    return
+            await self._next_step()
 
-    @property
-    def _superseded(self) -> bool:
-        """Whether this worker's tasks may already be running on another."""
-        generation, session_s = self._generation, self.topology.settings.kafka.session_s
-        return (
-            generation is not None and generation.started and generation.lease.outlived(session_s)
-        )
+    def _adopt(self, clients: KafkaClients, membership: Membership, assignment: Assignment) -> None:
+        self._assignment = assignment
+        ours = assignment.participant(self._metadata.worker)
+        is_stranger = assignment.staying and not same_graph(self._metadata.graph, assignment.graph)
+        if is_stranger and not (ours or self._metadata.upgrade or self._metadata.leaving):
+            raise RefusedError(difference(self._metadata.graph, assignment.graph))
+        self._status.show(assignment)
+        if ours:
+            worker = self._worker or self._start_worker(clients, membership, assignment, ours)
+            worker.adopt(assignment, ours)
+        early, self._early = self._early, deque(maxlen=MAX_EARLY_RECORDS)
+        for record in early:
+            self._dispatch(clients, *record)
+        self._wake()
 
-    async def _close_generation(self) -> None:
-        if self._worker and self._superseded:
-            self._worker.disown_spouts()
-        worker, self._worker, self._generation = self._worker, None, None
+    def _start_worker(
+        self,
+        clients: KafkaClients,
+        membership: Membership,
+        assignment: Assignment,
+        ours: Participant,
+    ) -> KafkaWorker:
+        # Workers must agree on the time, also if the system's clock was set between their starts.
+        clock.set_epoch(clock.epoch() + clock.skew() - assignment.clock_skew)
+        self._first_epoch = assignment.epoch
+        transport = KafkaTransport(clients, membership.lease, ours.address)
+        options = self.worker_options(under_way=bool(self._others))
+        self._worker = KafkaWorker(self.topology, transport, **options)
+        return self._worker
+
+    async def _close_worker(self) -> None:
+        worker, self._worker = self._worker, None
         if worker:
-            await asyncio.shield(worker.close())
+            if not worker.transport.owns_tasks():
+                worker.disown_spouts()
+            self._closing = asyncio.ensure_future(worker.close())
+        if self._closing:
+            await asyncio.shield(self._closing)
 
-    async def _keep_stepping(self) -> None:
+    async def _keep_watching(self) -> None:
         while True:
-            self._step()
             await asyncio.sleep(STEP_S)
-            for part in (self._clients, self._membership):
-                if part and isinstance(part.failure, _REFUSALS):
-                    raise FatalError(admin.explain(part.failure))
+            for part in (self._membership, self._clients, self._reader):
+                if part and isinstance(part.failure, errors.KafkaError):
+                    raise part.failure
                 if part and part.failure:
                     raise RestartError(f"Kafka failed: {part.failure!r}")
-            if self._presence.joining and time.monotonic() > self._join_by:
-                self._change(joining=False)  # The others must not stay drained for ever.
-            if (
-                self._generation
-                and not self._generation.address
-                and self._generation.stranded(time.monotonic())
-            ):
-                raise RestartError("a worker announced a change that never came")
-
-    def _step(self) -> None:
-        now = time.monotonic()
-        if generation := self._generation:
-            generation.step(self._presences, now)
-            peers = self._presence.suspects and self._presences.peers(
-                generation.lease.assignment, now
-            )
-            # Only when all have started has the spout's worker seen the suspects.
-            if peers and all(peer.busy for peer in peers):
-                self._change(suspects={})
-            if generation.finished:
-                self._change(finished=self._epoch_served)
-        self._announce(now)
-        over = any(peer.finished == self._epoch_served for peer in self._presences.present(now))
-        if over and self._presence.may_end and not self._finished:
-            self._finished = True
-            self.report()
-
-    def _change(self, **fields: object) -> None:
-        self._presence = msgspec.structs.replace(self._presence, **fields)
-
-    def _announce(self, now: float) -> None:
-        presence = self._generation.describe(self._presence) if self._generation else self._presence
-        self._presences.update(presence, now)
-        last, when = self._announced
-        due = now > when + ANNOUNCE_EVERY_S
-        if self._clients and not self._clients.congested and (due or presence != last):
-            self._announced = presence, now
-            self._clients.send(self._clients.topics.control, 0, Header(0, 0, 0), presence)
-        if due and self._membership:
-            for topic, records in self._membership.lag().items():
+            if self._worker:
+                self._status.note_lease(valid=self._worker.transport.owns_tasks())
+                self._worker.step()
+            for topic, records in self._reader.lag().items() if self._reader else ():
                 LAG.set(records, topic)
 
+    async def _keep_announcing(self) -> None:
+        while True:
+            if (worker := self._worker) and worker.transport.owns_tasks():
+                assignment, may_end = worker.assignment, self._round is not None
+                state = msgspec.structs.replace(
+                    worker.state(),
+                    may_end=may_end,
+                    feeding=self.spec.until_idle and not may_end,
+                    suspects=self._suspects,
+                    figures=metrics.shared_figures(),
+                )
+                if self._exchange.is_new(state):
+                    await self._publish_holds(worker, state)
+                address = worker.transport.address
+                self._exchange.announce(assignment, address, state, time.monotonic())
+            await self._next_step()
+
+    async def _publish_holds(self, worker: KafkaWorker, state: State) -> None:
+        holds = worker.new_holds(state)
+        async with self._publishing:  # Earlier ones may still be on their way.
+            if holds.until:
+                await self._exchange.publish(worker.transport.address, holds)
+
     def _receive(self, topic: str, partition: int, offset: int, record: bytes | None) -> None:
-        clients, generation, record = self._clients, self._generation, record or b""
-        if clients is None:
-            return
         RECORDS.inc("received")
-        BYTES.inc("received", by=len(record))
+        BYTES.inc("received", by=len(record or b""))
+        if self._clients:
+            self._dispatch(self._clients, topic, partition, offset, record or b"")
+
+    def _dispatch(
+        self, clients: KafkaClients, topic: str, partition: int, offset: int, record: bytes
+    ) -> None:
+        assignment, worker = self._assignment, self._worker
         try:
             header = record_format.read_header(record)
             if topic == clients.topics.control:
-                presence = self._presence_unpacker.add(partition, header, record)
-                if presence and presence.worker != self._metadata.worker:
-                    self._presences.update(presence, time.monotonic())
-            elif generation and (header.epoch, header.receiver) == (
-                generation.lease.assignment.epoch,
-                generation.address,
+                self._follow(self._exchange.read_control(header, record))
+            elif header.receiver == LEADER:
+                self._exchange.receive_state(header, record)
+                self._wake()
+            elif assignment is None or header.epoch > assignment.epoch:
+                if self._membership:  # Its sender has heard of a rebalance before we have.
+                    self._early.append((topic, partition, offset, record))
+            elif (
+                worker
+                and header.receiver == worker.transport.address
+                and header.epoch >= assignment.era
             ):
-                for signal in generation.unpacker.add((topic, partition), header, record) or ():
-                    generation.worker.receive(signal)
+                for signal in self._unpacker.add(topic, header, record) or ():
+                    worker.receive_from(header.sender, topic, signal)
         except UndecodableError as error:
             clients.dead_letter(topic, partition, offset, record, str(error))
+
+    def _follow(self, value: Summary | Holds | None) -> None:
+        if isinstance(value, Holds):
+            self._remember(value)
+            if self._worker:
+                self._worker.hold(value)
+        elif value:
+            # A former leader's last summary may come after its successor's first.
+            if not (self._worker and self._summary and value.epoch < self._worker.assignment.epoch):
+                self._summary = value
+            if value.stage is Stage.RUNNING:  # Every spout has now seen these suspects.
+                self._suspects = dict(self._suspects.items() - value.suspects.items())
+            if value.finished and value.epoch >= self._first_epoch and self._round is not None:
+                self._finished = True
+                self.report()
+            self._wake()
+
+    def _remember(self, holds: Holds) -> None:
+        """Keep the holds for tasks that have yet to open, and drop those that are over."""
+        now = clock.now()
+        for component, added in holds.until.items():
+            known = self._holds[component]
+            for key in [key for key, until in known.items() if until <= now]:
+                del known[key]
+            known |= {key: max(until, known.get(key, until)) for key, until in added.items()}

@@ -78,6 +78,8 @@ class WorkerReport:
     activity: Activity
     memory_bytes: int
     metrics: Snapshot
+    totals: Snapshot
+    """The shared gauges, summed over all machines."""
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,7 @@ from topology.local.control_messages import (
 )
 from topology.local.memory_kills import KillHistory, MemoryMonitor
 from topology.local.worker_processes import WorkerProcess, WorkerProcesses
+from topology.metrics import Snapshot
 from topology.records import FatalError
 from topology.runtime.idleness import IdleDetector
 from topology.runtime.spout_task import ANY_MESSAGE, ISOLATION_S
@@ -85,6 +86,11 @@ class Supervisor:
             reports = (worker.report for worker in self._workers.processes)
             snapshots = [self._retired, *(report.metrics for report in reports if report)]
         return metrics.total([metrics.REGISTRY, *snapshots])
+
+    def cluster_metrics(self) -> Snapshot:
+        """This machine's metrics, but with each shared gauge summed over all machines."""
+        totals = (worker.report.totals for worker in self._workers.processes if worker.report)
+        return self.metrics() | next(filter(None, totals), {})
 
     def ready(self) -> bool:
         reports = self._current_reports()

@@ -13,7 +13,7 @@ from typing import cast
 
 import msgspec
 
-from topology.graph import Edge, Topology
+from topology.graph import Topology
 from topology.runtime.messages import RemoteTuple, Signal
 
 # Enough to keep a sibling at work while its receipts are on their way back.
@@ -116,12 +116,13 @@ class LocalTransport:
     def runs(self, component: str, task: int) -> bool:
         return task % self._workers == self.address
 
-    def deliver(self, edge: Edge, remote_tuple: RemoteTuple) -> None:
+    def deliver(self, remote_tuple: RemoteTuple) -> None:
         worker = remote_tuple.task % self._workers
         self._links[worker].unreceipted += _weight(remote_tuple)
         self.send(worker, remote_tuple)
 
     def idle_task(self, component: str, tasks: Iterable[int]) -> int | None:
+        """Choose one of these tasks in other processes that has time to spare, if there is one."""
         now = time.monotonic()
         self._busy_until = now + BUSY_FOR_S
         best, least = None, SPILL_WINDOW

@@ -5,8 +5,9 @@ import gc
 import logging
 import time
 from collections.abc import Callable, MutableSequence
+from typing import Any
 
-from topology import clock, metrics
+from topology import metrics
 from topology.local.control_messages import (
     RESTART_EXIT_CODE,
     AskIfIdle,
@@ -21,10 +22,10 @@ from topology.local.control_messages import (
     WorkerSpec,
 )
 from topology.local.transport import LocalTransport
+from topology.local.worker import LocalWorker
 from topology.records import FatalError
-from topology.runtime.messages import Transport
 from topology.runtime.process_metrics import ProcessUsage
-from topology.runtime.worker import Activity, Worker
+from topology.runtime.worker import Activity
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +47,6 @@ class WorkerMain:
         self.epoch = spec.epoch
         self._send = send
         self._running_tree = running_tree
-        self._worker: Worker | None = None
         self._draining = False
         self._usage = ProcessUsage(str(spec.address))
 
@@ -94,19 +94,17 @@ class WorkerMain:
         await self.close()
         return code
 
-    def make_worker(self, transport: Transport, *, under_way: bool = False) -> Worker:
-        if self.spec.on_kafka:
-            # Workers that began at different times must agree. After a rebalance nothing is
-            # waiting, so all of them start again from the system's time.
-            clock.set_epoch(clock.epoch() + clock.skew())
-        return Worker(
-            self.topology,
-            transport,
-            running_tree=self._running_tree,
-            on_idle=self.report,
-            on_fatal=lambda reason: self._send(Fatal(FatalError(reason))),
-            restarted=under_way or self.spec.epoch > 0,
-        )
+    def totals(self) -> metrics.Snapshot:
+        """The shared gauges, summed over all machines."""
+        return {}
+
+    def worker_options(self, *, under_way: bool = False) -> dict[str, Any]:
+        return {
+            "running_tree": self._running_tree,
+            "on_idle": self.report,
+            "on_fatal": lambda reason: self._send(Fatal(FatalError(reason))),
+            "restarted": under_way or self.spec.epoch > 0,
+        }
 
     def report(self) -> None:
         self._usage.measure(time.monotonic())
@@ -118,6 +116,7 @@ class WorkerMain:
                 self.activity(),
                 self._usage.memory_bytes,
                 metrics.REGISTRY,
+                self.totals(),
             )
         )
 
@@ -137,7 +136,6 @@ def _first(errors: BaseException) -> BaseException:
 class LocalWorkerMain(WorkerMain):
     """A worker whose peers are all on this machine."""
 
-    _worker: Worker
     _started = False
 
     @property
@@ -149,7 +147,7 @@ class LocalWorkerMain(WorkerMain):
 
     async def open(self) -> bool:
         self._transport = transport = LocalTransport(self.topology, self.spec.address, self.epoch)
-        self._worker = self.make_worker(transport)
+        self._worker = LocalWorker(self.topology, transport, **self.worker_options())
         transport.receive, transport.behind = self._worker.receive, self._worker.behind
         if not await self._worker.open():
             return False

@@ -3,10 +3,11 @@
 import functools
 import time
 from collections import deque
+from collections.abc import Callable
 
 from topology.acking.acker import Branch
 from topology.acking.tickets import TUPLES, TaskEnvironment, TupleTicket
-from topology.components import Bolt
+from topology.components import Bolt, ManualBolt
 from topology.metrics import Counter
 from topology.records import AnyRecord
 from topology.runtime.bolt_runners import AsyncBoltRunner, finish, runner_for
@@ -44,6 +45,7 @@ class BoltTask:
         self._queue = queue
         self._labels = (environment.name,)
         self._cost = TupleCost()
+        self._is_stopped = False
         self._runner = runner_for(bolt, environment.timeout_s)
         self._async = self._runner if isinstance(self._runner, AsyncBoltRunner) else None
 
@@ -58,16 +60,25 @@ class BoltTask:
     def queued(self) -> int:
         return len(self.inbox) + (len(self._async.backlog) if self._async else 0)
 
-    def run(self, record: AnyRecord, branch: Branch) -> None:
+    def run(self, record: AnyRecord, branch: Branch) -> TupleTicket | None:
         if branch.expired:
             TUPLES.inc(self.environment.name, "expired")
-            return
+            return None
         ticket = TupleTicket(self.environment, branch, record)
         started = time.perf_counter()
         self._runner.run(record, ticket)
         cost_s = time.perf_counter() - started
         self._cost.add(cost_s)
         BUSY.values[self._labels] += cost_s
+        return ticket
+
+    def call_manual(self, action: Callable[[ManualBolt], object]) -> None:
+        """Call one of a `ManualBolt`'s hooks, unless it is closing. An error stops the topology."""
+        if isinstance(self.bolt, ManualBolt) and not self._is_stopped:
+            try:
+                action(self.bolt)
+            except Exception as error:
+                self.environment.abort(error)
 
     def tick(self, branch: Branch) -> None:
         ticket = TupleTicket(self.environment, branch, None)
@@ -77,5 +88,6 @@ class BoltTask:
             ticket.crash(error)
 
     async def stop(self) -> None:
+        self._is_stopped = True
         await self._runner.cancel()
         await self.bolt.close()

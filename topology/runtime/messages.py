@@ -5,7 +5,6 @@ from typing import Protocol
 
 import msgspec
 
-from topology.graph import Edge
 from topology.records import AnyRecord
 
 
@@ -75,18 +74,7 @@ class Transport(Protocol):
     moves_tasks: bool
 
     def owns_tasks(self) -> bool:
-        """False, for good, once this process's tasks may be running elsewhere."""
-
-    def tasks(self, component: str) -> int: ...
-
-    def runs(self, component: str, task: int) -> bool:
-        """Whether that task lives in this process."""
-
-    def deliver(self, edge: Edge, remote_tuple: RemoteTuple) -> None:
-        """Carry a tuple to wherever its task lives."""
-
-    def idle_task(self, component: str, tasks: Iterable[int]) -> int | None:
-        """Choose one of these tasks in other processes that has time to spare, if there is one."""
+        """False while this process's tasks may be running elsewhere."""
 
     def send(self, worker: int, signal: Signal) -> None: ...
 

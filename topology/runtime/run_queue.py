@@ -22,7 +22,7 @@ BUSY_SHARE, BUSY_OVER_S = 0.8, 0.01
 class Runnable(Protocol):
     inbox: deque[tuple[AnyRecord, Branch]]
 
-    def run(self, record: AnyRecord, branch: Branch) -> None: ...
+    def run(self, record: AnyRecord, branch: Branch, /) -> object: ...
 
 
 class RunQueue:

@@ -62,6 +62,10 @@ class SpoutTask:
         """Whether a drain should wait for a poll that is under way, which may have leased URLs."""
         return not self._active and time.monotonic() < self._polling_until
 
+    @property
+    def is_drained(self) -> bool:
+        return not (self._active or self._pending or self.finishing_poll)
+
     def resume(self) -> None:
         if self.suspects.pop(ANY_MESSAGE, None):
             self._isolated_until = time.monotonic() + ISOLATION_S

@@ -3,19 +3,18 @@
 import asyncio
 import functools
 import logging
-from collections import defaultdict
 from collections.abc import Callable, MutableSequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from topology.acking.acker import Acker, Branch
 from topology.acking.tickets import TaskEnvironment
 from topology.components import Bolt, Context, ManualBolt, Spout
-from topology.graph import Node, Topology
+from topology.graph import Edge, Node, Topology
 from topology.metrics import Gauge
-from topology.records import FatalError, record_types
+from topology.records import AnyRecord, FatalError, record_types
 from topology.runtime.bolt_tasks import BoltTask
-from topology.runtime.messages import RecordCodec, RemoteTuple, Signal, Transport
-from topology.runtime.routing import EdgeRouter, OutputCollector
+from topology.runtime.messages import RecordCodec, RemoteTuple, Transport
+from topology.runtime.routing import OutputCollector, Router
 from topology.runtime.run_queue import RunQueue
 from topology.runtime.spout_task import SpoutTask
 
@@ -36,7 +35,7 @@ class Activity(NamedTuple):
 
 
 class Worker:
-    """Builds, connects, opens and closes the tasks that run in this process."""
+    """Builds, connects, opens and closes tasks. Each runtime's subclass says which, and when."""
 
     def __init__(
         self,
@@ -49,53 +48,53 @@ class Worker:
         restarted: bool = False,
     ) -> None:
         self._restarted = restarted
-        self._topology = topology
-        self._transport = transport
+        self.topology = topology
         self._on_idle = on_idle
         self._on_fatal = on_fatal
         self._acker = Acker(transport, self._flush_batches)
-        self._queue = RunQueue(running_tree, transport.flush)
-        self._codec = RecordCodec(
+        self.queue = RunQueue(running_tree, transport.flush)
+        self.codec = RecordCodec(
             kind
             for node in sorted(topology.nodes, key=lambda node: node.id)
             for _, declared in sorted(node.sample.outputs.items())
             for kind in record_types(declared)
         )
         self._spouts: list[SpoutTask] = []
-        self._bolts: defaultdict[str, dict[int, BoltTask]] = defaultdict(dict)
         self._opened: list[SpoutTask | BoltTask] = []
         self._timers: list[asyncio.Task[None]] = []
+        self._tickers: dict[SpoutTask | BoltTask, asyncio.Task[None]] = {}
         self._active = False
         self._round: int | None = None
-
-    async def open(self) -> bool:
-        """Build and open this process's tasks. On False, `on_fatal` has been told why not."""
-        tasks = [
-            self._build(node, index)
-            for node in self._topology.nodes
-            for index in range(self._transport.tasks(node.id))
-            if self._transport.runs(node.id, index)
-        ]
-        for task in tasks:
-            self._connect(task.environment)
-            try:
-                await (task.spout if isinstance(task, SpoutTask) else task.bolt).open()
-            except Exception as error:
-                task.environment.abort(error)
-                return False
-            self._opened.append(task)
-            if isinstance(task, BoltTask) and (
-                tick_s := task.bolt.tick_s or self._topology.settings.tick_s
-            ):
-                self._every(tick_s, functools.partial(self._tick, task))
         self._every(SWEEP_S, self._sweep)
+
+    async def open_task(self, task: SpoutTask | BoltTask) -> bool:
+        """On False, `on_fatal` has been told why not."""
+        for edge in self.topology.edges:
+            if edge.source == task.environment.name:
+                task.environment.collector.routers[edge.stream].append(self._router(edge))
+        try:
+            await (task.spout if isinstance(task, SpoutTask) else task.bolt).open()
+        except Exception as error:
+            task.environment.abort(error)
+            return False
+        self._opened.append(task)
+        if isinstance(task, SpoutTask):
+            self._spouts.append(task)
+        elif tick_s := task.bolt.tick_s or self.topology.settings.tick_s:
+            self._tickers[task] = self._every(tick_s, functools.partial(self._tick, task))
         return True
 
-    def start(self, suspects: dict[int, str]) -> None:
-        self._active = True
-        for task in self._spouts:
-            task.suspects.update(suspects)
-            task.resume()
+    async def close_task(self, task: SpoutTask | BoltTask) -> None:
+        self._opened.remove(task)
+        if ticker := self._tickers.pop(task, None):
+            ticker.cancel()
+            self._timers.remove(ticker)
+        try:
+            await task.stop()
+        except Exception as error:
+            task.environment.abort(error)
+        if isinstance(task, SpoutTask):
+            self._spouts.remove(task)
 
     def reset(self, reason: str) -> None:
         """Fail all that is in flight, and take nothing new until `start`."""
@@ -107,12 +106,6 @@ class Worker:
         for task in self._spouts:
             task.ask_if_idle(round_)
 
-    def drain(self) -> None:
-        """Take nothing new, and finish or give back what is in flight."""
-        self.pause()
-        self._each_manual_bolt(lambda bolt: bolt.drain())
-        self._every(0.02, self._flush_batches)
-
     def disown_spouts(self) -> None:
         """Never close the spouts, as their successors may have redone what they would return."""
         self._opened = [task for task in self._opened if isinstance(task, BoltTask)]
@@ -121,11 +114,8 @@ class Worker:
         self.reset("the topology stopped")
         for timer in self._timers:
             timer.cancel()
-        for task in reversed(self._opened):
-            try:
-                await task.stop()
-            except Exception as error:
-                task.environment.abort(error)
+        for task in self._opened[::-1]:
+            await self.close_task(task)
 
     def activity(self) -> Activity:
         rounds = [self._round, *(task.idle_in_round for task in self._spouts)]
@@ -134,67 +124,60 @@ class Worker:
         finishing_poll = sum(task.finishing_poll for task in self._spouts)
         return Activity(len(self._acker.trees) + finishing_poll, emitted, idle_in_round)
 
-    def behind(self) -> bool:
-        """Whether the bolts have more tuples than one turn of the event loop gets through."""
-        return self._queue.behind
-
-    def receive(self, signal: Signal) -> None:
-        if type(signal) is not RemoteTuple:
-            self._acker.receive(signal)
-            return
-        branch = Branch(self._acker, signal.tree, signal.owner, signal.deadline, signal.token)
-        try:
-            record = self._codec.unpack(signal.kind, signal.body)
-        except Exception as error:  # A record's `__post_init__` may raise anything.
-            log.error("a record for %r does not fit its declared type: %s", signal.component, error)
-            branch.fail(f"{signal.component}: bad record: {error}", own_fault=True)
-        else:
-            self._bolts[signal.component][signal.task].put(record, branch)
-
-    def _build(self, node: Node, index: int) -> SpoutTask | BoltTask:
-        topology = self._topology
+    def build(self, node: Node, index: int, **context: Any) -> SpoutTask | BoltTask:
+        topology = self.topology
         component = topology.instantiate(node)
         fatal: tuple[type[Exception], ...] = (FatalError, *component.fatal_errors)
         abort = functools.partial(self._abort, node.id, fatal)
         component.context = Context(
             component=node.id,
             task=index,
-            tasks=self._transport.tasks(node.id),
+            tasks=self._task_count(node.id),
             config=topology.config,
             consumers=self._consumers(node),
-            took_over=self._transport.moves_tasks,
+            took_over=self._acker.moves_tasks,
             restarted=self._restarted,
             load_class=topology.load_class,
             folders=topology.folders,
             abort=abort,
+            **context,
         )
         collector = OutputCollector(node.id, component.outputs)
         environment = TaskEnvironment(
-            node.id, collector, topology.settings.timeout_s, fatal, abort, self._queue.watched
+            node.id, collector, topology.settings.timeout_s, fatal, abort, self.queue.watched
         )
         if isinstance(component, Spout):
             limit = topology.settings.max_pending
-            self._spouts.append(
-                SpoutTask(component, environment, self._acker, limit, self._on_idle)
-            )
-            return self._spouts[-1]
+            return SpoutTask(component, environment, self._acker, limit, self._on_idle)
         assert isinstance(component, Bolt)
-        self._bolts[node.id][index] = BoltTask(component, environment, self._queue)
-        return self._bolts[node.id][index]
+        return BoltTask(component, environment, self.queue)
 
     def _consumers(self, node: Node) -> dict[str, int]:
         fewest: dict[str, int] = {}
-        for edge in self._topology.edges:
+        for edge in self.topology.edges:
             if edge.source == node.id:
-                tasks = self._transport.tasks(edge.target)
+                tasks = self._task_count(edge.target)
                 fewest[edge.stream] = min(tasks, fewest.get(edge.stream, tasks))
         return fewest
 
-    def _connect(self, environment: TaskEnvironment) -> None:
-        for edge in self._topology.edges:
-            if edge.source == environment.name:
-                router = EdgeRouter(edge, self._bolts[edge.target], self._transport, self._codec)
-                environment.collector.routers[edge.stream].append(router)
+    def _task_count(self, component: str) -> int:
+        raise NotImplementedError
+
+    def _router(self, edge: Edge) -> Router:
+        raise NotImplementedError
+
+    def _queued(self) -> dict[str, int]:
+        """The tuples that wait for each bolt."""
+        raise NotImplementedError
+
+    def _unpack(self, signal: RemoteTuple) -> tuple[AnyRecord, Branch] | None:
+        branch = Branch(self._acker, signal.tree, signal.owner, signal.deadline, signal.token)
+        try:
+            return self.codec.unpack(signal.kind, signal.body), branch
+        except Exception as error:  # A record's `__post_init__` may raise anything.
+            log.error("a record for %r does not fit its declared type: %s", signal.component, error)
+            branch.fail(f"{signal.component}: bad record: {error}", own_fault=True)
+            return None
 
     def pause(self) -> None:
         """Take nothing new until `start`."""
@@ -204,32 +187,30 @@ class Worker:
 
     def _sweep(self) -> None:
         self._acker.expire()
-        for name, tasks in self._bolts.items():
-            QUEUED.set(sum(task.queued for task in tasks.values()), name)
+        for name, count in self._queued().items():
+            QUEUED.set(count, name)
 
     def _tick(self, task: BoltTask) -> None:
-        if self._active:
+        if self._active and self._acker.owns_tasks():
             # A tree of its own, so that the topology is not idle while a tick's tuples travel.
             task.tick(self._acker.begin("", task.environment.timeout_s, lambda _: None))
 
-    def _every(self, period_s: float, action: Callable[[], None]) -> None:
+    def _every(self, period_s: float, action: Callable[[], None]) -> asyncio.Task[None]:
         async def repeat() -> None:
             while True:
                 await asyncio.sleep(period_s)
                 action()
 
         self._timers.append(asyncio.create_task(repeat()))
+        return self._timers[-1]
 
     def _flush_batches(self) -> None:
         self._each_manual_bolt(lambda bolt: bolt.flush())
 
     def _each_manual_bolt(self, action: Callable[[ManualBolt], None]) -> None:
         for task in self._opened:
-            if isinstance(task, BoltTask) and isinstance(task.bolt, ManualBolt):
-                try:
-                    action(task.bolt)
-                except Exception as error:
-                    task.environment.abort(error)
+            if isinstance(task, BoltTask):
+                task.call_manual(action)
 
     def _abort(self, component: str, expected: tuple[type, ...], error: Exception) -> None:
         if isinstance(error, expected):

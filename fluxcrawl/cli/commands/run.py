@@ -25,6 +25,11 @@ def register(commands: options.Commands) -> None:
     parser.add_argument(
         "--components", metavar="A,B", help="on Kafka: run only these spouts and bolts here"
     )
+    parser.add_argument(
+        "--upgrade",
+        action="store_true",
+        help="on Kafka: take over when the workers of the old graph or settings stop",
+    )
     options.add_seeds_option(parser)
     options.add_flux_options(parser)
 
@@ -33,6 +38,8 @@ def run(args: argparse.Namespace) -> None:
     document = options.read_document(args.flux, args)
     if args.components:
         document = document.with_config({"topology.kafka.components": args.components})
+    if args.upgrade:
+        document = document.with_config({"topology.kafka.upgrade": True})
     folder = folder_of(document)
     saved = _given_to_crawl(folder, document)
     resumption = ResumedSettings(saved, document, args.conf, args.flux)

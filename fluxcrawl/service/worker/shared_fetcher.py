@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from bolts.fetcher import FetcherBolt
@@ -59,6 +60,15 @@ class SharedFetcher(JobBolt):
 
     def drain(self) -> None:
         self._fetcher.drain()
+
+    def give_back(self, tickets: Collection[Ticket]) -> None:
+        self._fetcher.give_back(tickets)
+
+    def holds(self) -> dict[str, float]:
+        return self._fetcher.holds()
+
+    def hold(self, holds: Mapping[str, float]) -> None:
+        self._fetcher.hold(holds)
 
     async def review(self) -> None:
         for job_id, fetch_state in list(self._fetch_states.items()):

@@ -110,7 +110,7 @@ def test_the_broker_restarts(crawl, broker):
     workers = crawl.begin()
 
     broker.kill()
-    workers[0].wait_for_log("starts afresh")
+    workers[0].wait_for_log("so it pauses")
     broker.start()
 
     crawl.verify(workers, repeats=IN_FLIGHT)

@@ -1,0 +1,69 @@
+"""The tasks that one worker has of one spout, and the hand-over of those that move.
+
+A task that moves finishes its trees where it is. Its successor opens once it has closed, unless the
+spout `may_overlap`: then the old task goes on polling until the new one runs.
+"""
+
+from topology.graph import Node
+from topology.kafka.control_messages import Stage, Summary
+from topology.kafka.placement import Hosts
+from topology.runtime.spout_task import SpoutTask
+from topology.runtime.worker import Worker
+
+
+class SpoutHost:
+    """Opens, starts, pauses and closes the tasks."""
+
+    def __init__(self, node: Node, worker: Worker, address: int) -> None:
+        self.name = node.id
+        self.task_count = 0
+        self._node = node
+        self._worker = worker
+        self._address = address
+        self._wanted: set[int] = set()
+        self._serving: dict[int, SpoutTask] = {}
+        self._retiring: list[SpoutTask] = []
+
+    @property
+    def is_open(self) -> bool:
+        return len(self._serving) == len(self._wanted)
+
+    def held(self) -> list[int]:
+        return sorted({task.spout.context.task for task in self._retiring})
+
+    def adopt(self, hosts: Hosts, *, leaving: bool) -> None:
+        ours = {index for index, address in hosts.items() if address == self._address}
+        self._wanted = set() if leaving else ours
+        self.task_count = len(hosts) or self.task_count
+        for index, task in list(self._serving.items()):
+            is_recounted = task.spout.context.tasks != self.task_count
+            if is_recounted or index not in self._wanted:
+                self._retiring.append(self._serving.pop(index))
+                if not task.spout.may_overlap:
+                    task.pause()
+
+    def start(self, suspects: dict[int, str]) -> None:
+        for task in self._serving.values():
+            task.suspects.update(suspects)
+            task.resume()
+
+    async def reconcile(self, summary: Summary | None) -> bool:
+        """Open and close tasks. False if one did not open."""
+        for task in list(self._retiring):
+            if summary and summary.stage is Stage.RUNNING:
+                task.pause()
+            if task.is_drained:
+                await self._worker.close_task(task)
+                self._retiring.remove(task)
+        if summary is None:
+            return True
+        for index in sorted(self._wanted - self._serving.keys()):
+            overlaps = index in summary.held.get(self.name, ())
+            opened = self._worker.build(self._node, index, overlaps=overlaps)
+            assert isinstance(opened, SpoutTask)
+            if overlaps and not opened.spout.may_overlap:
+                continue
+            if not await self._worker.open_task(opened):
+                return False
+            self._serving[index] = opened
+        return True
