@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import IO
 
@@ -68,6 +69,18 @@ def running(name: str, store: str = "") -> Iterator[Service]:
             yield service
         finally:
             service.kill()
+
+
+@contextlib.contextmanager
+def three_brokers() -> Iterator[list[Service]]:
+    with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
+        log = stack.enter_context(tempfile.TemporaryFile("w+"))
+        brokers = [Service(f"kafka-{node}", Path(folder), log) for node in (1, 2, 3)]
+        for broker in brokers:
+            stack.callback(broker.kill)
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(Service.start, brokers))  # None starts by itself.
+        yield brokers
 
 
 def _listening(port: int) -> bool:

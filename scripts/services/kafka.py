@@ -58,6 +58,10 @@ def _run(port: int, directory: Path, node: int, controllers: list[int]) -> NoRet
     jvm += ["-cp", str(downloaded("kafka") / "*")]
     if not (directory / "data" / "meta.properties").exists():
         tool = ["kafka.tools.StorageTool", "format", "-t", "Zmx1eGNyYXdsLWthZmthAA", "-c"]
-        if subprocess.call([*jvm, *tool, properties]):
+        scram = directory / "scram.txt"
+        logins = scram.read_text().split() if scram.exists() else []
+        if subprocess.call(
+            [*jvm, *tool, properties, *(f"--add-scram={login}" for login in logins)]
+        ):
             sys.exit(f"Kafka could not format {directory}.")
     os.execv(java, [*jvm, "kafka.Kafka", str(properties)])

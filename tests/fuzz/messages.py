@@ -11,7 +11,8 @@ from frontier_client.interface import StoredUrl
 from frontier_server import encoding
 from tests.fuzz import target
 from topology.kafka import record_format
-from topology.kafka.control_messages import Presence, PresenceTable
+from topology.kafka.assignment import Assignment, Participant
+from topology.kafka.control_messages import Holds, State, StateTable, Summary
 from topology.kafka.record_format import Header, UndecodableError, Unpacker
 from topology.runtime.messages import Ack, Fail, FlushRequest, Park, RemoteTuple, Signal
 from topology.runtime.worker import Activity
@@ -21,7 +22,7 @@ SIGNALS = [
     RemoteTuple("parser", 0, 5, 1, 1e9, 9, 2, msgspec.Raw(b"\x92\xa1a\x80")),
     *(Ack(5, 9, "FETCHED"), Fail(5, "é", True), Park(5, 1, 9), FlushRequest()),
 ]
-PRESENCE = Presence("w", suspects={1: "hung"}, epoch=7, busy=True, idle=Activity(0, 1, None))
+STATE = State(7, held={"fetcher": [1]}, suspects={1: "hung"}, idle=Activity(0, 1, None))
 SEPARATOR = b"\n--\n"
 encode = msgspec.msgpack.encode
 
@@ -44,18 +45,19 @@ def kafka_records(data):
     assert _unpacked(list[bytes], [*noise, *sound]) == [*before, [data]]
 
 
-@target(encode(SIGNALS), encode(PRESENCE), b"\x91\x99\x00\xa1p" + b"\x00" * 6 + b"\x91" * 5000)
+@target(encode(SIGNALS), encode(STATE), b"\x91\x99\x00\xa1p" + b"\x00" * 6 + b"\x91" * 5000)
 def kafka_value(data):
     """Deflated here, since no fuzzer guesses a checksum."""
     record = next(record_format.pack(HEADER, None, 1000))[:23] + zlib.compress(data)
-    for kind in (list[Signal], Presence):
+    for kind in (list[Signal], State, Summary | Holds):
         for value in _unpacked(kind, [record]):
             (again,) = _unpacked(kind, record_format.pack(HEADER, value, 100))
             assert encode(again) == encode(value)
-    for presence in _unpacked(Presence, [record]):
-        presences = PresenceTable()
-        presences.update(presence, 0)
-        assert presences.clear_for_change(0) == (not presence.busy or presence.group_size > 1)
+    for state in _unpacked(State, [record]):
+        table = StateTable()
+        table.update(0, state)
+        summary = table.summarize(Assignment(7, 7, [Participant("w", 0, 0)]))
+        assert (summary is not None) == (state.epoch == 7)
 
 
 @target(

@@ -89,3 +89,15 @@ async def create_topics(broker, *topics):
         await admin.create_topics(list(topics))
         while not {topic.name for topic in topics} <= set(await admin.list_topics()):
             await asyncio.sleep(0.05)
+
+
+def leaders(broker, partition):
+    """The ids of the brokers that are in sync for a partition, with its leader first."""
+
+    async def describe():
+        async with administering(broker) as admin:
+            return await admin.describe_topics([partition.topic])
+
+    [topic] = asyncio.run(describe())
+    [found] = [each for each in topic["partitions"] if each["partition"] == partition.partition]
+    return sorted(found["isr"], key=lambda node: node != found["leader"])

@@ -6,14 +6,18 @@ import signal
 import urllib.error
 import urllib.request
 
+import msgspec
 import pytest
+from aiokafka import AIOKafkaConsumer
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
+from aiokafka.coordinator.protocol import ConsumerProtocolMemberMetadata
 
 from tests.command import export, fetched, fluxcrawl, free_port
 from tests.end_to_end.complete.test_crawl import warc_responses
 from tests.gate import Gate
 from tests.topology.conftest import eventually
-from tests.topology.kafka.broker import produce, records
+from tests.topology.kafka.broker import create_topics, produce, records
 from tests.web import flat_site, gzipped, maze, page
 
 
@@ -59,6 +63,7 @@ def test_records_that_cannot_be_decoded_go_to_the_dead_letters(web, cluster, bro
     site = web.site({"/": page("/a"), "/a": page()})
     gate = Gate(site)
     junk = [b"\x80\x04pickle?", b"FX\x09" + bytes(40), None]
+    cluster.config["topology.kafka.partitions"] = 1
     (worker,) = cluster.start_together([site.url()], 1)
 
     web.wait_until(lambda: site.paths)
@@ -86,6 +91,7 @@ def test_a_running_topology_refuses_another_graph_and_guards_its_topics(cluster)
 
     assert "only here:    parser is ParserBolt, parallelism 2" in refusal
     assert "only running: parser is ParserBolt, parallelism workers" in refusal
+    assert "add --upgrade" in refusal
     assert worker.log.count("Worker 1 of") == 1
     listed = " ".join(cluster.command("topics", "list").stdout.split())
     assert f"{cluster.prefix}partitioner.default.fetcher 4 1 1 h" in listed
@@ -96,10 +102,11 @@ def test_a_running_topology_refuses_another_graph_and_guards_its_topics(cluster)
     eventually(lambda: cluster.command("topics", "list").stdout == "")
 
 
-def get(address, path):
+def get(address, path, *, body=False):
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     try:
-        return direct.open(f"http://{address}{path}").status
+        response = direct.open(f"http://{address}{path}")
+        return response.read().decode() if body else response.status
     except urllib.error.HTTPError as error:
         return error.code
     except OSError:
@@ -117,8 +124,32 @@ def test_topics_that_do_not_fit_are_refused(cluster, broker):
     asyncio.run(create())
 
     refusal = cluster.command("run", expect=2).stderr
-    assert "acks has 2 partitions, and needs 4" in refusal
     assert "keeps records for 1 s" in refusal
+    assert "partitions" not in refusal  # Those that it lacked were added.
+    eventually(lambda: "acks 4 1" in " ".join(cluster.command("topics", "list").stdout.split()))
+
+
+def test_a_worker_does_not_join_those_of_the_first_release(cluster, broker):
+    ours = {"worker": "old", "joined": 0.0, "components": [], "graph": ["wire format 1"]}
+
+    class FirstRelease(RoundRobinPartitionAssignor):
+        name = "fluxcrawl"
+
+        @classmethod
+        def metadata(cls, topics):
+            return ConsumerProtocolMemberMetadata(0, list(topics), msgspec.msgpack.encode(ours))
+
+    async def run_beside_it():
+        control = f"{cluster.prefix}control"
+        await create_topics(broker, NewTopic(control, 1, 1))
+        options = {"group_id": cluster.prefix[:-1], "partition_assignment_strategy": [FirstRelease]}
+        async with AIOKafkaConsumer(control, bootstrap_servers=broker.address, **options):
+            return await asyncio.to_thread(cluster.command, "run", "--upgrade", expect=2)
+
+    refusal = asyncio.run(run_beside_it()).stderr
+
+    assert "only running: wire format 1" in refusal
+    assert "Stop the running workers first" in refusal
 
 
 def test_more_replicas_than_brokers_is_explained(cluster):
@@ -133,6 +164,7 @@ def test_more_replicas_than_brokers_is_explained(cluster):
         ([], 1, "cannot reach Kafka at 127.0.0.1:"),
         (["--components", "fetchr"], 2, "Did you mean 'fetcher'?"),
         (["-c", "urlfrontier.embedded.path=here"], 2, "fluxcrawl frontier serve"),
+        (["--upgrade", "-c", "topology.kafka.brokers=[]"], 2, "needs Kafka"),
         (["-c", "topology.kafka.brokers=kafka://x:1"], 2, "HOST:PORT"),
         (["-c", "topology.kafka.security.protocol=sasl_ssl"], 2, "sasl.username"),
     ],

@@ -36,7 +36,7 @@ class Crawl:
         moment = len(self.web.hits) + requests
         self.web.wait_until(lambda: len(self.web.hits) >= moment)
 
-    def verify(self, workers, *, repeats):
+    def verify(self, workers, *, repeats, robots_may_be_early=True):
         for site in self.growing:
             site.stop()
         for worker in workers:
@@ -49,9 +49,10 @@ class Crawl:
         for site in everything:
             assert len(site.paths) - len(set(site.paths)) <= repeats, Counter(site.paths)
             delay_s = CRAWL_DELAY_S if site in self.slow_sites else DELAY_S
-            # A new owner has to read robots.txt to learn of a Crawl-delay.
+            # After a crash, a new owner has to read robots.txt to learn of a Crawl-delay.
             for hit, gap in zip(site.hits[1:], site.gaps(), strict=True):
-                assert gap >= (DELAY_S if hit.path == "/robots.txt" else delay_s)
+                is_excused = robots_may_be_early and hit.path == "/robots.txt"
+                assert gap >= (DELAY_S if is_excused else delay_s)
 
 
 @pytest.fixture
@@ -80,7 +81,7 @@ def test_a_worker_that_joins_and_two_that_leave_cleanly_repeat_nothing(crawl):
         leaver.process.terminate()
         assert "Stopped" in leaver.finish()
 
-    crawl.verify([late], repeats=0)
+    crawl.verify([late], repeats=0, robots_may_be_early=False)
     assert ": 0 fetched" not in late.log
 
 

@@ -13,6 +13,8 @@ from tests.topology.kafka.broker import kafka_server
 from tests.topology.kafka.conftest import Cluster
 from tests.web import flat_site
 
+SCRAM = "org.apache.kafka.common.security.scram.ScramLoginModule required;"
+
 
 def test_two_workers_in_separate_namespaces_with_no_shared_file(tmp_path):
     # With a process namespace too, nothing that it starts can outlive it.
@@ -32,7 +34,7 @@ def test_two_workers_in_separate_namespaces_with_no_shared_file(tmp_path):
 
 @pytest.fixture
 def guarded(tmp_path):
-    """A broker with two more listeners: SASL over TLS, and mutual TLS."""
+    """A broker with two more listeners: SASL over TLS, by PLAIN or SCRAM, and mutual TLS."""
     key, cert = tmp_path / "key.pem", tmp_path / "cert.pem"
     request = "openssl req -x509 -newkey rsa:2048 -nodes -days 1 -subj /CN=test -addext"
     request = [*request.split(), "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", cert]
@@ -44,7 +46,9 @@ def guarded(tmp_path):
     (broker.directory / "extra.properties").write_text(f"""
 listeners=CLIENT://{broker.address},CONTROLLER://{{controller}},SASL://{broker.sasl},MUTUAL://{broker.mutual}
 listener.security.protocol.map=CLIENT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL:SASL_SSL,MUTUAL:SSL
-sasl.enabled.mechanisms=PLAIN
+sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512
+listener.name.sasl.scram-sha-256.sasl.jaas.config={SCRAM}
+listener.name.sasl.scram-sha-512.sasl.jaas.config={SCRAM}
 listener.name.sasl.plain.sasl.jaas.config=\\
     org.apache.kafka.common.security.plain.PlainLoginModule required user_crawler="open-sesame";
 listener.name.mutual.ssl.client.auth=required
@@ -53,6 +57,8 @@ ssl.keystore.location={tmp_path / "both.pem"}
 ssl.truststore.type=PEM
 ssl.truststore.location={cert}
 """)
+    logins = (f"SCRAM-SHA-{bits}=[name=scram{bits},password=open-sesame]\n" for bits in (256, 512))
+    (broker.directory / "scram.txt").write_text("".join(logins))
     with broker:
         yield broker
 
@@ -74,14 +80,20 @@ def test_sasl_and_tls(web, guarded, tmp_path, request):
         cluster.config = plain | {f"topology.kafka.{key}": value for key, value in keys.items()}
         return cluster.command("run", "--until-idle", "--log-level", "debug", expect=expect).stderr
 
-    for keys in (sasl | trust | {"sasl.password": "open-sesame"}, mutual | trust | identity):
+    login = sasl | trust | {"sasl.password": "open-sesame"}
+    scram = [
+        login | {"sasl.mechanism": f"SCRAM-SHA-{bits}", "sasl.username": f"scram{bits}"}
+        for bits in (256, 512)
+    ]
+    for keys in (login, *scram, mutual | trust | identity):
         site = web.site(flat_site(5))
         cluster.inject(site.url())
         assert "open-sesame" not in run(keys, expect=0)
         assert set(map(site.url, site.pages)) <= fetched(cluster.out)
 
-    refusal = run(sasl | trust | {"sasl.password": "wrong-guess"}, expect=1)
-    assert "error: " in refusal
-    assert "Authentication failed" in refusal
-    assert "wrong-guess" not in refusal
+    for keys in (login, scram[1]):
+        refusal = run(keys | {"sasl.password": "wrong-guess"}, expect=1)
+        assert "error: " in refusal
+        assert "Authentication failed" in refusal
+        assert "wrong-guess" not in refusal
     assert "certificate verify failed" in run(sasl | {"sasl.password": "open-sesame"}, expect=1)
