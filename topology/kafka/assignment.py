@@ -42,6 +42,7 @@ class Assignment(msgspec.Struct):
     differing: dict[str, list[str]] = {}
     """The names of the workers whose settings differ from the majority's, with the keys."""
     clock_skew: float = 0.0
+    """The oldest worker's, which those that join adopt."""
     next_address: int = 0
 
     def participant(self, worker: str) -> Participant | None:
@@ -182,8 +183,6 @@ def assign(members: Sequence[MemberMetadata], first_epoch: int) -> Assignment:
             admitted = []
     if any(present[each.worker].key_space != m.key_space for each in kept for m in admitted[:1]):
         admitted = []  # A second upgrade, while workers from before the first still hold keys.
-    if admitted and not kept:
-        after.clock_skew = admitted[0].clock_skew
     for member in admitted:
         taken = {each.address for each in (*before.participants, *kept)}
         turns = (address % ADDRESSES for address in itertools.count(after.next_address))
@@ -193,6 +192,7 @@ def assign(members: Sequence[MemberMetadata], first_epoch: int) -> Assignment:
     if not any(each.outgoing for each in kept):
         after.outgoing_hosts = {}
     _place_tasks(after, [*running, *admitted])
+    after.clock_skew = present[kept[0].worker].clock_skew if kept else 0.0
     after.differing = _differing([present[each.worker] for each in after.staying])
     return after
 

@@ -27,6 +27,7 @@ from aiokafka.protocol.group import (
     SyncGroupRequest,
 )
 
+from topology import clock
 from topology.kafka.assignment import WIRE_VERSION, Assignment, MemberMetadata, assign
 from topology.kafka.settings import KafkaSettings
 from topology.kafka.topics import Topics
@@ -180,8 +181,8 @@ class Membership:
     async def _join(self, coordinator: _Coordinator) -> bool:
         group, metadata = self._topics.group, self.metadata
         session_ms = int(self._settings.session_s * 1000)
-        ours = msgspec.msgpack.encode(msgspec.structs.replace(metadata, previous=self.assignment))
-        subscription = ConsumerProtocolMemberMetadata(0, [], ours)
+        ours = msgspec.structs.replace(metadata, previous=self.assignment, clock_skew=clock.skew())
+        subscription = ConsumerProtocolMemberMetadata(0, [], msgspec.msgpack.encode(ours))
         timeouts = session_ms, REBALANCE_SESSIONS * session_ms
         protocols = [(PROTOCOL, subscription.encode())]
         joined = await coordinator.send(

@@ -72,7 +72,6 @@ class KafkaWorkerMain(WorkerMain):
             key_space=key_space(topology),
             settings=dict(topology.fingerprint),
             processes=settings.workers,
-            clock_skew=clock.skew(),
             upgrade=settings.kafka.upgrade,
         )
         self._status = GroupStatus(self._metadata, speaks=not self.spec.address)
