@@ -238,7 +238,9 @@ class Admin:
         replication = await replication_for(self._client, self._topology.settings.kafka.replication)
         new = [replication.topic(name, size, config) for name, (size, config) in specs.items()]
         for name, code, *detail in (await self._client.create_topics(new)).topic_errors:
-            if code not in (0, errors.TopicAlreadyExistsError.errno):
+            # Another worker may be creating it too. If nobody is, we ask again.
+            is_passing = errors.for_code(code).retriable
+            if code not in (0, errors.TopicAlreadyExistsError.errno) and not is_passing:
                 cause = next(filter(None, detail), errors.for_code(code).__name__)
                 raise FatalError(f"cannot create the topic {name}: {cause}")
 

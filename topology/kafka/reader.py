@@ -18,6 +18,7 @@ from aiokafka.coordinator.protocol import (
     ConsumerProtocolMemberAssignment,
     ConsumerProtocolMemberMetadata,
 )
+from aiokafka.errors import KafkaError
 from faust.assignor import PartitionAssignor
 from faust.types import TP
 
@@ -42,6 +43,7 @@ class TupleReader:
         self._partitions = [TP(topic, partition) for topic in topics]
         self._on_record = on_record
         self._read_up_to: dict[Any, int] = {}
+        self._is_started = self._is_reassigned = False
         self._app = self._make_app(group)
         for name in topics:
             topic = self._app.topic(name, value_type=bytes, acks=False)
@@ -55,6 +57,7 @@ class TupleReader:
                 await asyncio.sleep(0.05)
             for partition in self._partitions:
                 await self._app.consumer.position(partition)
+            self._is_started, self._is_reassigned = True, False
 
     async def stop(self) -> None:
         if self._partitions:
@@ -63,6 +66,8 @@ class TupleReader:
     @property
     def failure(self) -> BaseException | None:
         reason: BaseException | None = self._app.crash_reason
+        if self._is_started and self._is_reassigned:
+            reason = KafkaError("the reader lost its place in its partitions")
         return reason
 
     def lag(self) -> dict[str, int]:
@@ -85,6 +90,7 @@ class TupleReader:
 
     def _make_app(self, group: str) -> Any:
         ours = [(topic, [partition]) for topic, partition in self._partitions]
+        reader, session_s = self, max(2 * self._settings.session_s, 15)
 
         class Assignor(PartitionAssignor):  # type: ignore[misc]
             name = "fluxcrawl"
@@ -96,7 +102,7 @@ class TupleReader:
                 return dict.fromkeys(members, ConsumerProtocolMemberAssignment(0, ours, b""))
 
             def on_assignment(self, assignment: Any) -> None:
-                pass
+                reader._is_reassigned = True
 
         class App(faust.App):  # type: ignore[misc]
             logger = logging.getLogger("faust.app")
@@ -122,6 +128,8 @@ class TupleReader:
             key_serializer="raw",
             value_serializer="raw",
             consumer_auto_offset_reset="latest",
+            broker_session_timeout=session_s,
+            broker_request_timeout=session_s,
             broker_max_poll_records=20,
             broker_max_poll_interval=2_000_000,  # The supervisor sees to a worker that hangs.
             stream_recovery_delay=0,

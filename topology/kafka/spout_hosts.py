@@ -23,6 +23,8 @@ class SpoutHost:
         self._wanted: set[int] = set()
         self._serving: dict[int, SpoutTask] = {}
         self._retiring: list[SpoutTask] = []
+        self._overlapping: set[int] = set()
+        self._is_new_era = False
 
     @property
     def is_open(self) -> bool:
@@ -31,13 +33,16 @@ class SpoutHost:
     def held(self) -> list[int]:
         return sorted({task.spout.context.task for task in self._retiring})
 
-    def adopt(self, hosts: Hosts, *, leaving: bool) -> None:
+    def adopt(self, hosts: Hosts, *, leaving: bool, is_new_era: bool) -> None:
         ours = {index for index, address in hosts.items() if address == self._address}
         self._wanted = set() if leaving else ours
+        self._is_new_era = is_new_era
         self.task_count = len(hosts) or self.task_count
         for index, task in list(self._serving.items()):
             is_recounted = task.spout.context.tasks != self.task_count
-            if is_recounted or index not in self._wanted:
+            # Its predecessor may be the worker that was lost, and only a new task clears up.
+            must_inherit = is_new_era and index in self._overlapping
+            if is_recounted or must_inherit or index not in self._wanted:
                 self._retiring.append(self._serving.pop(index))
                 if not task.spout.may_overlap:
                     task.pause()
@@ -57,13 +62,16 @@ class SpoutHost:
                 self._retiring.remove(task)
         if summary is None:
             return True
+        held = set(summary.held.get(self.name, ()))
+        self._overlapping &= held
         for index in sorted(self._wanted - self._serving.keys()):
-            overlaps = index in summary.held.get(self.name, ())
+            overlaps = index in held
             opened = self._worker.build(self._node, index, overlaps=overlaps)
             assert isinstance(opened, SpoutTask)
-            if overlaps and not opened.spout.may_overlap:
+            if overlaps and (self._is_new_era or not opened.spout.may_overlap):
                 continue
             if not await self._worker.open_task(opened):
                 return False
             self._serving[index] = opened
+            self._overlapping |= held & {index}
         return True

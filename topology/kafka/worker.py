@@ -50,6 +50,7 @@ class KafkaWorker(Worker):
         return self._active and self.transport.owns_tasks()
 
     def adopt(self, assignment: Assignment, ours: Participant) -> None:
+        is_new_era = self._era not in (0, assignment.era)
         if assignment.era != self._era:
             self._era = assignment.era
             self.reset("a worker was lost")
@@ -64,7 +65,7 @@ class KafkaWorker(Worker):
         }
         hosts = assignment.outgoing_hosts if ours.outgoing else assignment.hosts
         for name, spout_host in self._spout_hosts.items():
-            spout_host.adopt(hosts[name], leaving=ours.leaving)
+            spout_host.adopt(hosts[name], leaving=ours.leaving, is_new_era=is_new_era)
         for name, host in self._bolt_hosts.items():
             host.adopt(hosts[name])
         if self.is_draining or assignment.unhosted:

@@ -95,7 +95,10 @@ class KafkaWorkerMain(WorkerMain):
 
     @property
     def ready(self) -> bool:
-        return self._worker is not None and self._worker.is_ready
+        """A worker that waits to take over is ready, or nobody would dare stop the old ones."""
+        if self._worker:
+            return self._worker.is_ready
+        return self._metadata.upgrade and bool(self._assignment) and not self._metadata.leaving
 
     def activity(self) -> Activity:
         """To the supervisor, a worker is idle when all are, and drained when it has no part."""

@@ -1,6 +1,7 @@
 """Crawls on several workers, their topics, and what a worker refuses."""
 
 import asyncio
+import os
 import random
 import signal
 import urllib.error
@@ -195,6 +196,7 @@ def test_a_worker_that_was_frozen_through_the_end_ends_too(web, cluster):
     spare.signal_group(signal.SIGSTOP)
     cluster.manage("resume")
     main.finish()
+    os.kill(*spare.workers(), signal.SIGKILL)  # So that only its replacement can learn of the end.
     spare.signal_group(signal.SIGCONT)
 
-    assert "starts afresh" in spare.finish()
+    assert "Restarting it" in spare.finish()
