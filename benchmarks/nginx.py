@@ -40,6 +40,7 @@ http {
     scgi_temp_path temp;
     server {
         $listens
+        $directives
         root hosts/$$server_addr;
         # No index pages, so that a file has one URL. The SQLite manual has an href="\",
         # which is "/" to a WHATWG parser but not to urllib: the crawlers' work would differ.
@@ -97,15 +98,18 @@ def free_port() -> int:
 
 
 @contextmanager
-def serve_folders(folders: Mapping[str, Path], *, gzipped: bool = False) -> Iterator[AccessLog]:
+def serve_folders(
+    folders: Mapping[str, Path], *, gzipped: bool = False, directives: str = ""
+) -> Iterator[AccessLog]:
     """Serve each folder at its base URL, such as `http://127.0.0.2:8000/manual/`.
 
     With `gzipped`, the file `page.html.gz` is sent as it is in answer to `page.html`.
+    `directives` go into the server's block. For `https`, they must name a certificate.
     """
     nginx = system_program("nginx", package="nginx")
     with tempfile.TemporaryDirectory(prefix="benchmark-nginx-") as temporary:
         home = Path(temporary)
-        _configure(home, folders, gzipped)
+        _configure(home, folders, gzipped, directives)
         command = [nginx, "-p", str(home), "-c", "nginx.conf", "-e", "error.log"]
         with subprocess.Popen(command, stdin=subprocess.DEVNULL) as server:
             try:
@@ -115,17 +119,20 @@ def serve_folders(folders: Mapping[str, Path], *, gzipped: bool = False) -> Iter
                 server.terminate()
 
 
-def _configure(home: Path, folders: Mapping[str, Path], gzipped: bool) -> None:
+def _configure(home: Path, folders: Mapping[str, Path], gzipped: bool, directives: str) -> None:
     for base, folder in folders.items():
         url = urlsplit(base)
         link = home / "hosts" / f"{url.hostname}{url.path}"
         link.parent.mkdir(parents=True, exist_ok=True)
         link.symlink_to(folder)
-    hosts = sorted({urlsplit(base).netloc for base in folders})
+    hosts = sorted(
+        {url.netloc + " ssl http2" * (url.scheme == "https") for url in map(urlsplit, folders)}
+    )
     config = CONFIG.substitute(
         # As root, nginx gives its folders to "nobody", who does not exist in a user namespace.
         user="user root root;" if os.geteuid() == 0 else "",
         gzip_static="always" if gzipped else "off",
+        directives=directives,
         listens=" ".join(f"listen {host};" for host in hosts),
     )
     (home / "nginx.conf").write_text(config)

@@ -10,7 +10,18 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from benchmarks import chart, contest, costs, growth, namespace, report, tables, targets, workloads
+from benchmarks import (
+    chart,
+    connections,
+    contest,
+    costs,
+    growth,
+    namespace,
+    report,
+    tables,
+    targets,
+    workloads,
+)
 from benchmarks.contest import Contest, Plan
 from benchmarks.costs import Costs
 from benchmarks.crawlers import Colly
@@ -18,7 +29,7 @@ from benchmarks.prerequisites import SetupError, compile_sources, require_module
 from benchmarks.race import FailedRun
 from benchmarks.workloads import Workload
 
-PARTS = ["targets", "growth", "features", "service"]
+PARTS = ["targets", "growth", "features", "connections", "service"]
 
 
 @dataclass(frozen=True)
@@ -99,6 +110,11 @@ def run_growth(runs: int, output: Output) -> bool:
     return report.print_failures({"one page": failures}) and all_linear
 
 
+def run_connections(runs: int, output: Output) -> bool:
+    output.section("Connections", connections.table(runs))
+    return True
+
+
 def run_costs(
     title: str, measure: Callable[[Workload], Costs], chosen: Sequence[Workload], output: Output
 ) -> bool:
@@ -138,6 +154,7 @@ def main() -> int:
         "targets": lambda: run_targets(chosen, plan, output),
         "growth": lambda: run_growth(arguments.runs, output),
         "features": lambda: run_costs("On the command line", costs.on_command_line, chosen, output),
+        "connections": lambda: run_connections(arguments.runs, output),
         "service": lambda: run_costs("Through the service", costs.through_service, chosen, output),
     }
     outcomes = [runners[part]() for part in parts]

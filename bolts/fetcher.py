@@ -15,11 +15,13 @@ from crawlkit.fetching.scheduler import FetchScheduler
 from crawlkit.metadata import FrontierLocation, without_signals
 from crawlkit.protocols.base import Surroundings
 from crawlkit.protocols.http.addresses import HOW_TO_ALLOW, NOT_ALLOWED, AddressFilter
+from crawlkit.protocols.http.cookies import NO_STORE
 from crawlkit.protocols.http.response import FetchError
 from crawlkit.protocols.middlewares import ProtocolStack
 from crawlkit.records import CrawlUrl, Outlinks, Page, Postponed, Status, StatusUpdate
 from crawlkit.robots.rules import RobotsArchive
 from crawlkit.urls import host_of, normalize, queue_key
+from crawlstore.cookies import CookieFile
 from crawlstore.database import StoreError
 from crawlstore.hosts import HostLog
 from frontier_client import FrontierError
@@ -185,7 +187,10 @@ class FetcherBolt(ManualBolt):
         robots: RobotsArchive,
         is_seed_host: Callable[[str], bool],
     ) -> FetchClient:
-        around = Surroundings(config, AddressFilter(settings.http.addresses, is_seed_host), robots)
+        http, cookies = settings.http, NO_STORE
+        if http.use_cookies:
+            cookies = CookieFile(settings.storage.folder.cookies, http.credentials.login)
+        around = Surroundings(config, AddressFilter(http.addresses, is_seed_host), robots, cookies)
         return FetchClient(settings, ProtocolStack(settings.stack, around, self.context.load_class))
 
     def _block(self, queues: Queues) -> None:

@@ -147,7 +147,7 @@ def _request_headers(config: Mapping[str, Any]) -> Callable[[Page], dict[str, st
     from crawlkit.protocols.http.settings import HttpSettings
     from crawlkit.urls import host_of
 
-    private = ("http.custom.", "http.basicauth.")
+    private = ("http.custom.", "http.basicauth.", "http.cookies.")
     public_config = {
         key: value for key, value in config.items() if not key.lower().startswith(private)
     }

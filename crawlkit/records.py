@@ -56,6 +56,8 @@ class Page(_Record, frozen=True):
     """`digest_of(content)`, or empty. The fetcher works it out once, for all bolts after it."""
     gzipped: bytes = b""
     """`content` as it arrived, if that was in gzip. Only the stream `archive` carries it."""
+    protocol: str = ""
+    """`http/1.0`, `http/1.1`, `h2` or `h2c`; empty if it is another, or not known."""
 
     def replace(self, **changes: Any) -> Self:
         if "content" in changes:

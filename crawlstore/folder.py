@@ -93,6 +93,7 @@ class CrawlFolder:
         self.warc = path / "warc"
         self.pages = path / "pages"
         self.hosts = path / f"hosts{self._suffix}.sqlite"
+        self.cookies = path / f"cookies{self._suffix}.sqlite"
         self.link_log = path / f"outlinks{self._suffix}.sqlite"
         self.default_frontier = path / "frontier"
         self.links = path / "links.sqlite"

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from crawlkit.protocols.http.credentials import COOKIE_FILE
 from flux import bundle
 from flux.errors import Location, error_at, shown
 from flux.loading.document import FluxDocument
@@ -17,6 +18,7 @@ _MARKERS = {
     "crawl.json": "a crawl folder",
     "frontier.sqlite": "a frontier",
 }
+_COOKIES = re.compile(r".*cookies[^.]*\.(txt|sqlite(-wal|-shm)?)", re.IGNORECASE)
 
 
 class BundleContents:
@@ -35,6 +37,11 @@ class BundleContents:
         self._at = Location(str(flux_file))
         self._home = flux_file.parent.resolve()
         self._prefixes = {self._home: ""}
+        self._cookie_files = {
+            Path(str(value)).name
+            for key, value in document.config.items()
+            if key.lower() == COOKIE_FILE
+        }
 
         self._add(flux_file.name, flux_file)
         self._add_folder("", self._home)
@@ -92,6 +99,8 @@ class BundleContents:
             return next((why for name, why in _MARKERS.items() if (path / name).exists()), None)
         if not path.is_file():
             return "not a regular file"
+        if path.name in self._cookie_files or _COOKIES.fullmatch(path.name):
+            return "cookies, which are secret"
         return "a bundle" if path.resolve() == self._output or bundle.is_bundle(path) else None
 
     def _add(self, name: str, file: Path) -> None:

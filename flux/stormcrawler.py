@@ -100,8 +100,6 @@ def refusal(key: str, value: Any) -> str | None:
                 "the client follows no redirect by itself. Remove the setting: a redirect's "
                 "target is fetched like a link, within crawl.scope."
             )
-        case "http.protocol.versions" if value and "http/1.1" not in text:
-            return "only HTTP/1.1 is spoken. Add http/1.1, or remove the setting."
         case "http.robots.parser.class" if (
             short_name(str(value)) != "protocol.HttpRobotRulesParser"
         ):

@@ -8,6 +8,7 @@ import msgspec
 
 from crawlkit.metadata import Metadata, number
 from crawlkit.protocols.http.addresses import AddressFilter
+from crawlkit.protocols.http.cookies import NO_STORE, CookieStore
 from crawlkit.records import Page
 from crawlkit.robots.rules import RobotsArchive
 
@@ -61,6 +62,8 @@ class Surroundings:
     """To be asked about every address before it is connected to."""
     archive: RobotsArchive
     """The robots.txt files that the fetcher has read."""
+    cookies: CookieStore = NO_STORE
+    """Where received cookies are kept for a later run."""
 
 
 class Protocol:

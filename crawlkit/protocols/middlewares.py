@@ -47,6 +47,7 @@ class StackSettings(Settings):
         yield from self.render.check()
         yield from self.schemes.check()
         yield from self.proxy.check()
+        yield from self.credentials.check()
         for name in self.middlewares:
             try:
                 _middleware(name, load)
@@ -116,6 +117,7 @@ class ProtocolStack:
             await self._renderer.close()
         for protocol in self._by_class.values():
             await protocol.close()
+        self.surroundings.cookies.close()
 
     async def _send(self, request: Request) -> Page:
         if (protocol := self.protocol_for(request.url)) is None:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Literal
 from urllib.parse import unquote, urlsplit
 
+from crawlkit.protocols.http.tls import browser_like_context
 from crawlkit.urls import normalize, origin_of
 from topology.settings import Problem, Settings, setting
 
@@ -50,7 +51,7 @@ class FtpSettings(Settings):
         return dict(map(_login, self.credentials))
 
     def tls_context(self) -> ssl.SSLContext:
-        context = ssl.create_default_context()
+        context = browser_like_context()
         if self.ca_file:
             context.load_verify_locations(self.ca_file)
         return context

@@ -42,6 +42,8 @@ def response_record(page: Page, record_id: str = "") -> bytes:
     lines.append(f"Content-Length: {len(payload)}")
     head = _head(lines).encode("latin-1", "replace")
     fields = {"WARC-Target-URI": page.url, "Content-Type": "application/http; msgtype=response"}
+    if page.protocol:  # The status line stays that of HTTP/1.1, which is all that readers parse.
+        fields["WARC-Protocol"] = page.protocol
     if page.http_status == 304 and not page.metadata.keys().isdisjoint(VALIDATORS):
         fields |= {"WARC-Profile": _NOT_MODIFIED, "WARC-Refers-To-Target-URI": page.url}
         return _record("revisit", page.fetched_at, fields, head, record_id)

@@ -1,5 +1,6 @@
-"""An HTTP/1.1 client that reads answers as leniently as browsers do.
+"""An HTTP/1.1 and HTTP/2 client that reads answers as leniently as browsers do.
 
-Start with `client`. `connector` and `pool` provide its connections, and `head`, `framing` and
-`codings` read a response. `credentials`, `cookies`, `sessions` and `redaction` deal with logins.
+Start with `client`. `channels`, `connector` and `pool` provide its connections, and `head`,
+`framing`, `http2` and `codings` read a response. `credentials`, `cookies`, `sessions` and
+`redaction` deal with logins.
 """

@@ -1,27 +1,35 @@
 """One request, within a deadline and a size limit."""
 
 import asyncio
+import functools
 import time
+from collections.abc import Callable
 
 import msgspec
 
 from crawlkit.protocols.base import Protocol, Request, Surroundings, byte_limit
 from crawlkit.protocols.http.budget import SETTLE_S, shared_budget
+from crawlkit.protocols.http.channels import Channel, Channels
 from crawlkit.protocols.http.codings import BodyDecoder
-from crawlkit.protocols.http.connector import HttpConnector
 from crawlkit.protocols.http.errors import PROXY_FAILED, after_sending, proxy_failure, refusal
-from crawlkit.protocols.http.framing import framing_of
+from crawlkit.protocols.http.framing import Framing, framing_of
 from crawlkit.protocols.http.head import HeadReader, ResponseHead
 from crawlkit.protocols.http.headers import Headers
 from crawlkit.protocols.http.origins import HttpOrigin, origin_in, target_in
 from crawlkit.protocols.http.pool import Pool, affordable_idle
 from crawlkit.protocols.http.proxies import Proxy, ProxyRoutes
-from crawlkit.protocols.http.response import FetchError, StaleConnection
+from crawlkit.protocols.http.response import FetchError, StaleConnection, WrongVersion
 from crawlkit.protocols.http.settings import HttpSettings
-from crawlkit.protocols.http.tls_stream import Stream
+from crawlkit.protocols.http.tls_stream import Stream, TlsStream
+from crawlkit.protocols.http.versions import HTTP_2
 from crawlkit.records import Page
 from topology import clock
 from topology.settings import Settings, setting
+
+# Upgrade Required, a load balancer's Incompatible Protocol, and HTTP Version Not Supported.
+_WRONG_VERSION = (426, 464, 505)
+
+_FeedHead = Callable[[bytes], tuple[ResponseHead, bytes] | None]
 
 
 class _FetcherLoad(Settings):
@@ -42,18 +50,25 @@ class HttpClient(Protocol):
         super().__init__(surroundings)
         self._settings = settings = HttpSettings.read(surroundings.config)
         self._addresses = addresses = surroundings.addresses
-        self._headers = Headers(settings, addresses.is_seed_host)
+        self._headers = Headers(settings, addresses.is_seed_host, surroundings.cookies)
         self._budget = shared_budget()
-        self._connector = HttpConnector(settings, addresses)
+        anonymous = Headers(HttpSettings(agent=settings.agent, use_cookies=False), bool)
+        self._channels = Channels(
+            settings, addresses, functools.partial(self._fetch, headers=anonymous)
+        )
+        self._versions = self._channels.versions
         self._routes = ProxyRoutes(settings.proxy) or None
         in_flight = _FetcherLoad.read(surroundings.config).in_flight
         self._pool = Pool(affordable_idle(settings.most_idle, in_flight))
 
     async def close(self) -> None:
         self._pool.close()
-        await self._connector.close()
+        await self._channels.close()
 
     async def fetch(self, request: Request) -> Page:
+        return await self._fetch(request, self._headers)
+
+    async def _fetch(self, request: Request, headers: Headers) -> Page:
         origin, deadline = origin_in(request.url), time.monotonic() + request.timeout_s
         address, proxies = (
             origin.address,
@@ -64,13 +79,13 @@ class HttpClient(Protocol):
         if address and not self._addresses.allows(origin.host, address):
             raise refusal(address)
         if proxies is None:
-            return await self._get(request, origin, None, deadline)
+            return await self._exchange(request, headers, origin, None, deadline)
         # A proxy that fails has passed nothing on, so trying the next repeats no request.
         untried = len(proxies)
         while True:
             proxy, untried = proxies.next(time.monotonic()), untried - 1
             try:
-                return await self._get(request, origin, proxy, deadline)
+                return await self._exchange(request, headers, origin, proxy, deadline)
             except FetchError as error:
                 # Silence may be the proxy's or the host's, so it rests the proxy but ends here.
                 if error.reason == PROXY_FAILED or error.detail == "timed out":
@@ -78,60 +93,115 @@ class HttpClient(Protocol):
                 if error.reason != PROXY_FAILED or not untried:
                     raise
 
-    async def _get(
-        self, request: Request, origin: HttpOrigin, proxy: Proxy | None, deadline: float
+    async def _exchange(
+        self,
+        request: Request,
+        headers: Headers,
+        origin: HttpOrigin,
+        proxy: Proxy | None,
+        deadline: float,
     ) -> Page:
         # What goes inside a tunnel is read by the site, and not by the proxy.
         relay = None if proxy is None or proxy.is_socks or origin.secure else proxy
-        message, route, started = (
-            self._message(request, origin, relay),
-            (origin, proxy),
-            clock.now(),
-        )
-        idle = self._pool.take(route)
-        stream = idle or await self._connector.open(origin, proxy, deadline - time.monotonic())
-        stream.connection.deadline, reusable = deadline, False
+        message, started = _message(request, headers, origin, relay), clock.now()
+        idle = self._pool.take((origin, proxy, self._versions.offer(origin)))
+        channel = idle or await self._channels.open(origin, proxy, deadline)
+        channel.connection.deadline, reusable = deadline, False
         try:
             # Connecting takes time, in which the right to this host may pass to another worker.
             if request.withdrawn():
                 raise FetchError("withdrawn")
-            head, data, wire_bytes = await _ask(stream, request, message, reused=bool(idle))
+            if is_unsafe := channel.lacks_rfc5746:
+                message = _message(request, headers, origin, relay, lacks_rfc5746=True)
+            head, framing, data, wire_bytes = await self._ask(
+                channel, request, origin, message, reused=bool(idle)
+            )
             if relay and head.status == 407:
                 raise proxy_failure(relay, "HTTP 407")
             # Before the body, since the next request may need these cookies.
-            headers = self._headers.of_response(request.url, origin.host, head)
+            received = headers.of_response(request, origin.host, head, lacks_rfc5746=is_unsafe)
             body = BodyDecoder(head.codings, byte_limit(request, self._settings.limit_bytes))
-            ending = await self._read(stream, head, data, body, deadline - request.timeout_s / 2)
+            patient_until = deadline - request.timeout_s / 2
+            ending = await self._read(channel.stream, head, framing, data, body, patient_until)
             reusable = ending.reusable
+            if isinstance(framing.failure, WrongVersion):
+                self._versions.switch(origin, channel.offer, framing.failure.wanted)
         finally:
             if reusable:
-                self._pool.keep(route, stream)
+                self._pool.keep((origin, proxy, channel.offer), channel)
             else:
-                stream.connection.close()
+                channel.connection.close()
         content = body.content()
         truncated = self._truncation(request, head, body, ending)
         wire_bytes += ending.wire_bytes
-        page = Page(request.url, content, {}, head.status, headers, truncated, started, wire_bytes)
-        if (scrubbed := self._headers.without_secrets(request, content)) != content:
+        page = Page(
+            request.url,
+            content,
+            {},
+            head.status,
+            received,
+            truncated,
+            started,
+            wire_bytes,
+            protocol=head.version,
+        )
+        if (scrubbed := headers.without_secrets(request, content)) != content:
             return page.replace(content=scrubbed)
         return page.replace(gzipped=body.gzipped())
 
-    def _message(self, request: Request, origin: HttpOrigin, relay: Proxy | None) -> bytes:
-        url, own = self._headers.for_request(request, origin.host)
-        target, lines = target_in(url), self._headers.lines(origin.authority, own)
-        if relay:
-            target, lines = f"http://{origin.authority}{target}", lines + relay.login_line
-        return f"{request.method} {target} HTTP/1.1\r\n{lines}\r\n".encode() + request.body
+    async def _ask(
+        self,
+        channel: Channel,
+        request: Request,
+        origin: HttpOrigin,
+        message: tuple[str, str],
+        *,
+        reused: bool,
+    ) -> tuple[ResponseHead, Framing, bytes, int]:
+        """The response's head, its framing, the bytes after the head, and how many were read.
+
+        If the server needs the other version of HTTP, the next request uses that. It is never sent
+        from here, since it must wait for the host's turn.
+        """
+        stream, offer, (target, lines) = channel.stream, channel.offer, message
+        try:
+            if channel.http2:
+                exchange = channel.http2.send(request, target, lines)
+                head, data, size = await _read_head(stream, exchange.feed_head, request, reused)
+                return head, exchange, data, size
+            stream.write(
+                f"{request.method} {target} HTTP/1.1\r\n{lines}\r\n".encode() + request.body
+            )
+            feed = HeadReader(request.method).feed
+            head, data, size = await _read_head(stream, feed, request, reused)
+        except WrongVersion as error:
+            is_new = self._versions.switch(origin, offer, error.wanted)
+            if is_new and error.is_declined and request.is_repeatable:
+                raise StaleConnection(error.detail) from None
+            raise
+        except FetchError as error:
+            # A server that has only HTTP/2 may agree to no protocol, and then just hang up.
+            is_hang_up = error.reason == "connection lost" and not reused
+            if is_hang_up and isinstance(stream, TlsStream) and not stream.alpn:
+                self._versions.switch(origin, offer, HTTP_2)
+            raise
+        except OSError as error:
+            raise after_sending(error, in_body=False) from None
+        is_declined = head.status in _WRONG_VERSION and self._versions.switch(origin, offer, HTTP_2)
+        if is_declined and request.is_repeatable:
+            raise StaleConnection(f"HTTP {head.status} for HTTP/1.1")
+        return head, framing_of(head), data, size
 
     async def _read(
         self,
         stream: Stream,
         head: ResponseHead,
+        framing: Framing,
         data: bytes,
         body: BodyDecoder,
         patient_until: float,
     ) -> _Ending:
-        framing, wire_bytes = framing_of(head), 0
+        wire_bytes = 0
         try:
             while True:
                 if part := framing.feed(data):
@@ -168,16 +238,30 @@ class HttpClient(Protocol):
         return "time" if isinstance(ending.failure, TimeoutError) else "disconnect"
 
 
-async def _ask(
-    stream: Stream, request: Request, message: bytes, *, reused: bool
+def _message(
+    request: Request,
+    headers: Headers,
+    origin: HttpOrigin,
+    relay: Proxy | None,
+    *,
+    lacks_rfc5746: bool = False,
+) -> tuple[str, str]:
+    """The request's target and its header lines."""
+    url, own = headers.for_request(request, origin.host, lacks_rfc5746=lacks_rfc5746)
+    target, lines = target_in(url), headers.lines(origin.authority, own)
+    if relay:
+        return f"http://{origin.authority}{target}", lines + relay.login_line
+    return target, lines
+
+
+async def _read_head(
+    stream: Stream, feed: _FeedHead, request: Request, reused: bool
 ) -> tuple[ResponseHead, bytes, int]:
-    """The response's head, the bytes that came after it, and the size of both."""
-    reader, wire_bytes, failure = HeadReader(request.method), 0, None
+    wire_bytes, failure = 0, None
     try:
-        stream.write(message)
         while data := await stream.read():
             wire_bytes += len(data)
-            if found := reader.feed(data):
+            if found := feed(data):
                 return *found, wire_bytes
     except OSError as error:
         failure = error

@@ -3,21 +3,24 @@
 import asyncio
 import functools
 import socket
+from collections.abc import Awaitable, Callable
 
 from crawlkit.protocols.http.addresses import AddressFilter
 from crawlkit.protocols.http.connection import TcpConnection
 from crawlkit.protocols.http.dns import DnsCache
-from crawlkit.protocols.http.errors import before_sending, proxy_failure, refusal
+from crawlkit.protocols.http.errors import proxy_failure, refusal
 from crawlkit.protocols.http.head import HeadReader
 from crawlkit.protocols.http.origins import HttpOrigin
 from crawlkit.protocols.http.proxies import Proxy
 from crawlkit.protocols.http.response import FetchError
 from crawlkit.protocols.http.settings import HttpSettings
-from crawlkit.protocols.http.tls import TlsContexts
-from crawlkit.protocols.http.tls_stream import Stream, TlsStream
+from crawlkit.protocols.http.tls import TlsContexts, TlsOptions
+from crawlkit.protocols.http.tls_stream import Stream
 from crawlkit.urls import ip_literal
 
 NEXT_ADDRESS_AFTER_S = 0.25  # RFC 8305 section 5.
+
+_Handshake = Callable[[Stream], Awaitable[Stream]]
 
 
 class HttpConnector:
@@ -34,18 +37,28 @@ class HttpConnector:
     async def close(self) -> None:
         await self._dns.close()
 
-    async def open(self, origin: HttpOrigin, proxy: Proxy | None, within_s: float) -> Stream:
-        """Open a stream. If the URL's host is an IP address, the caller must have filtered it."""
-        try:
-            async with asyncio.timeout(min(self._timeout_s, within_s)):
-                if proxy is None:
-                    tls_host = origin.host if origin.secure else None
-                    return await self._connect(await self._allowed(origin), origin.port, tls_host)
-                through = self._by_socks if proxy.is_socks else self._by_http
-                stream = await through(origin, proxy)
-                return await self._secure(stream, origin.host) if origin.secure else stream
-        except (OSError, ValueError) as error:
-            raise before_sending(error) from None
+    async def open(
+        self,
+        origin: HttpOrigin,
+        proxy: Proxy | None,
+        within_s: float,
+        offer: tuple[str, ...],
+        options: TlsOptions,
+    ) -> Stream:
+        """Open a stream. If the URL's host is an IP address, the caller must have filtered it.
+
+        Besides `FetchError`, it raises the `OSError` or `ValueError` of a failed attempt.
+        """
+        secure = functools.partial(self._tls.secure, host=origin.host, offer=offer, options=options)
+        async with asyncio.timeout(min(self._timeout_s, within_s)):
+            if proxy is None:
+                addresses = await self._allowed(origin)
+                return await self._connect(
+                    addresses, origin.port, secure if origin.secure else None
+                )
+            through = self._by_socks if proxy.is_socks else self._by_http
+            stream = await through(origin, proxy)
+            return await secure(stream) if origin.secure else stream
 
     async def _allowed(self, origin: HttpOrigin) -> list[str]:
         """Resolve the host and filter its addresses.
@@ -60,7 +73,7 @@ class HttpConnector:
             raise refusal(found[0])
         return allowed
 
-    async def _connect(self, addresses: list[str], port: int, tls_host: str | None) -> Stream:
+    async def _connect(self, addresses: list[str], port: int, secure: _Handshake | None) -> Stream:
         tls_failure = None
         while True:
             try:
@@ -69,7 +82,7 @@ class HttpConnector:
                 # A bad certificate says more than that there is no route to an IPv6 address.
                 raise tls_failure or error from None
             try:
-                return await self._secure(connection, tls_host) if tls_host else connection
+                return await secure(connection) if secure else connection
             except OSError as error:  # Often only one of a host's servers is set up wrongly.
                 others = [other for other in addresses if other != address]
                 if not 0 < len(others) < len(addresses):
@@ -105,15 +118,6 @@ class HttpConnector:
             opened.close()
             raise
 
-    async def _secure(self, inner: Stream, host: str) -> Stream:
-        try:
-            stream = TlsStream(inner, self._tls.for_host(host), host.strip("[]"))
-            await stream.handshake()
-        except BaseException:
-            inner.connection.close()
-            raise
-        return stream
-
     async def _by_socks(self, origin: HttpOrigin, proxy: Proxy) -> Stream:
         target = origin.name
         if proxy.scheme != "socks5h":
@@ -126,8 +130,10 @@ class HttpConnector:
             # The operator chose the proxy, so its address is not filtered.
             is_address = ":" in proxy.host or ip_literal(proxy.host)
             addresses = [proxy.host] if is_address else await self._dns.addresses(proxy.host)
-            tls_host = proxy.host.rstrip(".") if proxy.scheme == "https" else None
-            stream = await self._connect(addresses, proxy.port, tls_host)
+            # It is sent our login, so it gets only the usual handshake.
+            secure = functools.partial(self._tls.secure, host=proxy.host.rstrip("."))
+            is_secure = proxy.scheme == "https"
+            stream = await self._connect(addresses, proxy.port, secure if is_secure else None)
             status = await self._ask_for_tunnel(stream, origin, proxy) if origin.secure else 200
         except TimeoutError:
             raise  # The silence may be the host's.

@@ -13,6 +13,7 @@ from topology.lru import SizedLruCache
 LARGEST_COOKIE = 4096
 SITE_BYTES = 32 * 1024
 JAR_BYTES = 16 * 1024 * 1024
+EXPIRY_STEP_S = 60  # Many sites push an expiry back with each page, which is not worth a write.
 _OVERHEAD_BYTES = 600  # What Python spends on a cookie besides its text.
 
 
@@ -25,6 +26,8 @@ class Cookie(NamedTuple):
     path: str
     secure: bool
     expires_at: float
+    is_credential: bool = False
+    """The user gave it, or it came in answer to credentials."""
 
     @property
     def key(self) -> tuple[str, str, str]:
@@ -34,11 +37,14 @@ class Cookie(NamedTuple):
     def size(self) -> int:
         return len(self.name) + len(self.value) + len(self.path) + _OVERHEAD_BYTES
 
+    def is_for(self, host: str) -> bool:
+        return self.domain == host or (not self.host_only and _is_under(host, self.domain))
+
     def suits(self, host: str, path: str, secure: bool, now: float) -> bool:
         return (
             now < self.expires_at
             and (secure or not self.secure)
-            and (self.domain in (host, "") or (not self.host_only and _is_under(host, self.domain)))
+            and (not self.domain or self.is_for(host))
             and (path == self.path or path.startswith(self.path.removesuffix("/") + "/"))
         )
 
@@ -82,40 +88,79 @@ def _expiry(attributes: dict[str, str], now: float) -> float:
         return math.inf
 
 
-class CookieJar:
-    """Stores the cookies that sites set.
-
-    When it is full, a site loses its oldest cookies, and the jar its least recently used sites.
-    """
-
-    def __init__(self, most_bytes: int = JAR_BYTES) -> None:
-        self._sites = SizedLruCache[str, dict[tuple[str, str, str], Cookie]](most_bytes)
+class CookieStore:
+    """Keeps a jar's cookies for a later run. This base class keeps none."""
 
     def __bool__(self) -> bool:
-        return bool(self._sites)
+        """Whether it may have any."""
+        return False
 
-    def store(self, lines: Iterable[str], host: str, path: str, now: float) -> None:
+    def load(self, site: str) -> list[Cookie]:
+        """The oldest is first."""
+        return []
+
+    def update(self, site: str, changed: list[Cookie], removed: list[Cookie]) -> None:
+        pass
+
+    def close(self) -> None:
+        pass
+
+
+NO_STORE = CookieStore()
+_SiteCookies = dict[tuple[str, str, str], Cookie]
+
+
+class CookieJar:
+    """Holds the cookies that sites set, and passes each change to `store` at once.
+
+    When it is full, a site loses its oldest cookies, and memory its least recently used sites.
+    """
+
+    def __init__(self, most_bytes: int = JAR_BYTES, store: CookieStore = NO_STORE) -> None:
+        self._sites = SizedLruCache[str, _SiteCookies](most_bytes)
+        self._store = store
+
+    def __bool__(self) -> bool:
+        return bool(self._sites or self._store)
+
+    def store(
+        self, lines: Iterable[str], host: str, path: str, now: float, is_credential: bool = False
+    ) -> None:
         site = domain_of(host)
-        cookies = self._sites.pop(site) or {}
+        before = self._of_site(site)
+        cookies = before.copy()
         for line in lines:
             cookie = parse_cookie(line, host, path, now)
             if cookie is None or not _may_set(host, site, cookie.domain):
                 continue
-            cookies[cookie.key] = cookie
+            cookies[cookie.key] = cookie._replace(is_credential=True) if is_credential else cookie
         cookies = {key: cookie for key, cookie in cookies.items() if cookie.expires_at > now}
-        size = sum(cookie.size for cookie in cookies.values())
-        while size > SITE_BYTES:
-            size -= cookies.pop(next(iter(cookies))).size
-        if cookies:
-            self._sites.put(site, cookies, size)
+        self._keep(site, cookies)
+        removed = [cookie for key, cookie in before.items() if key not in cookies]
+        changed = [new for key, new in cookies.items() if not _is_as_stored(new, before.get(key))]
+        if changed or removed:
+            self._store.update(site, changed, removed)
+
+    def of_host(self, host: str) -> list[Cookie]:
+        cookies = self._of_site(domain_of(host)).values() if self else ()
+        return [cookie for cookie in cookies if cookie.is_for(host)]
 
     def header(
-        self, host: str, path: str, secure: bool, now: float, preset: Iterable[Cookie] = ()
+        self,
+        host: str,
+        path: str,
+        secure: bool,
+        now: float,
+        preset: Iterable[Cookie] = (),
+        with_credentials: bool = True,
     ) -> str:
         """A received cookie takes the place of a preset one with its name."""
-        found = []
-        if self._sites and (cookies := self._sites.use(domain_of(host))):
-            found = [cookie for cookie in cookies.values() if cookie.suits(host, path, secure, now)]
+        found = [
+            cookie
+            for cookie in self.of_host(host)
+            if cookie.suits(host, path, secure, now)
+            and (with_credentials or not cookie.is_credential)
+        ]
         names = {cookie.name for cookie in found}
         found += [
             cookie
@@ -124,6 +169,26 @@ class CookieJar:
         ]
         found.sort(key=lambda cookie: -len(cookie.path))
         return "; ".join(f"{cookie.name}={cookie.value}" for cookie in found)
+
+    def _of_site(self, site: str) -> _SiteCookies:
+        if (cookies := self._sites.use(site)) is None:
+            cookies = {cookie.key: cookie for cookie in self._store.load(site)}
+            if self._store:  # Also if there are none, so as not to look again.
+                self._keep(site, cookies)
+        return cookies
+
+    def _keep(self, site: str, cookies: _SiteCookies) -> None:
+        size = sum(cookie.size for cookie in cookies.values())
+        while size > SITE_BYTES:
+            size -= cookies.pop(next(iter(cookies))).size
+        self._sites.put(site, cookies, size or _OVERHEAD_BYTES)
+
+
+def _is_as_stored(cookie: Cookie, stored: Cookie | None) -> bool:
+    if stored is None or stored is cookie:
+        return stored is cookie
+    steps = {min(each.expires_at, 1e12) // EXPIRY_STEP_S for each in (cookie, stored)}
+    return len(steps) == 1 and stored._replace(expires_at=cookie.expires_at) == cookie
 
 
 def _may_set(host: str, site: str, domain: str) -> bool:

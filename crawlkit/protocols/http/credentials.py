@@ -3,16 +3,21 @@
 import base64
 import logging
 import re
+import time
 from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from urllib.parse import quote
 
+from crawlkit.protocols.http.cookie_files import read_cookie_file
 from crawlkit.protocols.http.cookies import Cookie, parse_cookie
 from crawlkit.protocols.http.redaction import SecretRedactor
 from crawlkit.urls import FILE_HOST, domain_of, host_of, normalize
+from crawlkit.user_files import UnreadableError
 from topology.settings import Problem, Settings, setting
 
 log = logging.getLogger(__name__)
 
+COOKIE_FILE = "http.cookies.file"
 HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _SECRET_NAME = re.compile(
     r"""auth(?!or\b) | token | secret | pass | pwd | sess | cookie | credential | signature | bearer
@@ -60,6 +65,9 @@ class CredentialSettings(SecretQuerySettings):
     cookies: tuple[str, ...] = setting(
         "http.custom.cookies", (), "Preset cookies, each written as in Set-Cookie.", secret=True
     )
+    cookie_file: str = setting(
+        COOKIE_FILE, "", "A browser's `cookies.txt`. Each of its cookies goes to its own domain."
+    )
     user: str = setting("http.basicauth.user", "", "The user name for basic authentication.")
     password: str = setting("http.basicauth.password", "", "Its password.", secret=True)
     allow_insecure: bool = setting(
@@ -75,13 +83,13 @@ class CredentialSettings(SecretQuerySettings):
 
     @property
     def has_credentials(self) -> bool:
-        return bool(self.query or self.cookies or self.credential_headers)
+        return bool(self.query or self.cookies or self.cookie_file or self.credential_headers)
 
     @property
     def may_log_in(self) -> bool:
         """Whether any credential is more than a preference, such as a language or a consent."""
         names = [name for name, _ in self.parameters]
-        names += [cookie.name for cookie in self.preset_cookies]
+        names += [cookie.name for cookie in (*self.preset_cookies, *self.file_cookies)]
         for name, value in self.credential_headers.items():
             names += re.findall(r"([^;=]+)=[^;]*", value) if name.lower() == "cookie" else [""]
         return not all(map(_PREFERENCE_NAME.search, names))
@@ -108,6 +116,28 @@ class CredentialSettings(SecretQuerySettings):
         lines = (re.sub(r"(?i);\s*max-age=[^;]*", "", line) for line in self.cookies)
         return list(filter(None, map(_preset, lines)))
 
+    @property
+    def file_cookies(self) -> tuple[Cookie, ...]:
+        return read_cookie_file(Path(self.cookie_file).expanduser()) if self.cookie_file else ()
+
+    @property
+    def login(self) -> str:
+        """Secret text that changes with the credentials, and with where they may be sent."""
+        if not self.has_credentials:
+            return ""
+        given = self.query, self.cookies, self.file_cookies, self.credential_headers
+        return repr((given, self.hosts, self.allow_insecure))
+
+    def check(self) -> Iterator[Problem]:
+        try:
+            cookies = self.file_cookies
+        except UnreadableError as error:
+            yield Problem(str(error), key=COOKIE_FILE)
+            return
+        if cookies and max(cookie.expires_at for cookie in cookies) <= time.time():
+            message = f"every cookie in {self.cookie_file} has expired. Export them again."
+            yield Problem(message, key=COOKIE_FILE)
+
     def redactor(self) -> SecretRedactor:
         parameters = self.parameters
         named = [*parameters, *((cookie.name, cookie.value) for cookie in self.preset_cookies)]
@@ -117,9 +147,7 @@ class CredentialSettings(SecretQuerySettings):
             else:
                 named.append(("token", value.rpartition(" ")[2]))  # Without `Bearer` or such.
         named.append(("", self.password))  # It may be an everyday word.
-        return SecretRedactor(
-            parameters, {value for name, value in named if _is_token(name, value)}
-        )
+        return SecretRedactor(parameters, {value for name, value in named if is_token(name, value)})
 
     def problems(self) -> Iterator[Problem]:
         checks: list[tuple[str, tuple[str, ...], Callable[[str], object], str]] = [
@@ -137,7 +165,7 @@ class CredentialSettings(SecretQuerySettings):
             yield Problem(message, key="http.basicauth.user")
 
 
-def _is_token(name: str, value: str) -> bool:
+def is_token(name: str, value: str) -> bool:
     """Whether a value is secret and unusual enough to be hidden wherever a page shows it."""
     if is_secret_name(name):
         return len(value) >= _SHORTEST_TOKEN
@@ -204,6 +232,9 @@ class Credentials:
         self.plain_headers = {k: v for k, v in _pairs(settings.headers) if k not in secret}
         self._query = "&".join(f"{quote(k, '')}={quote(v, '')}" for k, v in settings.parameters)
         self._cookies = settings.preset_cookies
+        self._file_cookies: dict[str, list[Cookie]] = {}  # By site, as there may be thousands.
+        for cookie in settings.file_cookies:
+            self._file_cookies.setdefault(domain_of(cookie.domain), []).append(cookie)
         self._has_secrets = settings.has_credentials
         self._warned = False
 
@@ -217,6 +248,8 @@ class Credentials:
 
     def names(self, host: str) -> bool:
         """Whether the user meant this very host, and no wildcard merely takes it in."""
+        if self._is_seed_host(host) and self._from_file(host):
+            return True
         return host in self._hosts if self._hosts else self._is_seed_host(host)
 
     def cookies_for(self, host: str) -> list[Cookie]:
@@ -225,7 +258,11 @@ class Credentials:
             cookie
             for cookie in self._cookies
             if (f".{host}".endswith(f".{cookie.domain}") if cookie.domain else self.covers(host))
-        ]
+        ] + self._from_file(host)
+
+    def _from_file(self, host: str) -> list[Cookie]:
+        of_site = self._file_cookies.get(domain_of(host), ()) if self._file_cookies else ()
+        return [cookie for cookie in of_site if cookie.is_for(host)]
 
     def are_sent(self, url: str, host: str) -> bool:
         """Whether a request for `url` carries any secret."""

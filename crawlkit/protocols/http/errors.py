@@ -23,15 +23,22 @@ def proxy_failure(proxy: Proxy, cause: object) -> FetchError:
     return FetchError(PROXY_FAILED, f"{proxy}: {cause}", sent=False)
 
 
+def refuses_alpn(error: ssl.SSLError) -> bool:
+    """Whether it is the alert `no_application_protocol`, which older libraries cannot name."""
+    return "no application protocol" in str(error) or "[SSL] unknown error" in str(error)
+
+
 def before_sending(error: OSError | ValueError) -> FetchError:
     match error:
         case ssl.SSLCertVerificationError():
-            detail = getattr(error, "verify_message", str(error))
+            detail = getattr(error, "verify_message", None) or str(error.args[0])
             return FetchError("TLS certificate rejected", detail, sent=False, lasting=True)
         case ssl.SSLError():
             detail = (getattr(error, "reason", None) or str(error)).replace("_", " ").lower()
             if "too small" in detail or "handshake failure" in detail:
                 detail += "; http.tls.ciphers may help"
+            elif refuses_alpn(error):
+                detail = "the server speaks none of http.protocol.versions"
             return FetchError("TLS handshake failed", detail, sent=False, lasting=True)
         case TimeoutError():
             return FetchError("cannot connect", "timed out", sent=False)

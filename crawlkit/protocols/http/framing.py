@@ -19,6 +19,8 @@ class Framing:
     """The framing made no sense, so the rest of the body cannot be found."""
     surplus = False
     """Bytes came after the end."""
+    failure: Exception | None = None
+    """What broke it, if that is known."""
 
     def feed(self, data: bytes) -> bytes:
         """The part of `data` that is body."""

@@ -4,7 +4,8 @@ import re
 
 import msgspec
 
-from crawlkit.protocols.http.response import FetchError
+from crawlkit.protocols.http.response import FetchError, WrongVersion
+from crawlkit.protocols.http.versions import HTTP_1, HTTP_2
 
 LARGEST_HEAD = 256 * 1024
 
@@ -13,6 +14,7 @@ _END = re.compile(rb"\n\r?\n")
 _START = re.compile(rb"\s*.{0,4}?(?=HTTP)", re.IGNORECASE | re.DOTALL)
 _STATUS = re.compile(r"HTTP(?:/(\d(?:\.\d)?))?[ \t]*(?:([1-9]\d\d)(?!\d)|\r?$)", re.IGNORECASE)
 _FIELD = re.compile(r"\n([^\s:]++)[ \t]*+:[ \t]*+(.*[^ \t\r\n]|)")
+_HTTP2_SETTINGS = re.compile(rb"\0..\x04\0{5}", re.DOTALL)  # How an HTTP/2 server begins.
 _NOTED = frozenset(
     ("connection", "content-encoding", "content-length", "set-cookie", "transfer-encoding")
 )
@@ -21,6 +23,8 @@ _NOTED = frozenset(
 class ResponseHead(msgspec.Struct, frozen=True):
     """A response's status and headers, and what they say about reading its body."""
 
+    version: str
+    """As ALPN and `WARC-Protocol` name it."""
     status: int
     headers: list[tuple[str, str]]
     codings: str
@@ -31,7 +35,7 @@ class ResponseHead(msgspec.Struct, frozen=True):
 
     @property
     def ends_at_close(self) -> bool:
-        return self.length is None and not self.chunked
+        return self.length is None and not self.chunked and self.version.startswith("http/")
 
 
 class HeadReader:
@@ -66,6 +70,8 @@ class HeadReader:
         if start := _START.match(self._buffer):
             self._buffer = self._buffer[start.end() :]
             return True
+        if _HTTP2_SETTINGS.match(self._buffer):
+            raise WrongVersion(HTTP_2, "the server speaks only HTTP/2", is_declined=True)
         if len(self._buffer.lstrip()) >= 8:
             raise FetchError("bad response", f"not HTTP: {self._buffer[:40]!r}")
         return False
@@ -77,8 +83,11 @@ def _parse(text: str, method: str) -> ResponseHead:
         raise FetchError("bad response", f"bad status line: {first[:80]!r}")
     if "\n " in text or "\n\t" in text:  # Folded lines (RFC 9112 section 5.2).
         text = first + "\n" + re.sub(r"\r?\n[ \t]+", " ", text[len(first) + 1 :]).lstrip()
-    status = int(status_line[2] or 200)
-    headers = _FIELD.findall(text)
+    version = HTTP_1 if status_line[1] == "1.1" else "http/1.0"
+    return head_of(version, int(status_line[2] or 200), _FIELD.findall(text), method)
+
+
+def head_of(version: str, status: int, headers: list[tuple[str, str]], method: str) -> ResponseHead:
     noted: dict[str, list[str]] = {}
     for name, value in headers:
         if (name := name.lower()) in _NOTED:
@@ -89,13 +98,14 @@ def _parse(text: str, method: str) -> ResponseHead:
     empty = status < 200 or status in (204, 304) or method == "HEAD"
     chunked = not empty and "chunked" in transfer
     return ResponseHead(
+        version,
         status,
         headers,
         ",".join((*noted.get("content-encoding", ()), transfer)).strip(","),
         noted.get("set-cookie", []),
         0 if empty else None if chunked else _length(noted.get("content-length", [])),
         chunked,
-        "close" not in connection and (status_line[1] == "1.1" or "keep-alive" in connection),
+        "close" not in connection and (version != "http/1.0" or "keep-alive" in connection),
     )
 
 

@@ -1,6 +1,7 @@
 """Builds a request's headers, and takes the cookies and secrets out of a response's."""
 
 import contextlib
+import logging
 import re
 import time
 import zlib
@@ -13,13 +14,21 @@ from multidict import CIMultiDict
 from crawlkit.metadata import first
 from crawlkit.protocols.base import Request
 from crawlkit.protocols.http.codings import ACCEPT_ENCODING
-from crawlkit.protocols.http.cookies import Cookie, CookieJar, parse_cookie
-from crawlkit.protocols.http.credentials import HEADER_NAME, Credentials, is_session_cookie
+from crawlkit.protocols.http.cookies import NO_STORE, Cookie, CookieJar, CookieStore, parse_cookie
+from crawlkit.protocols.http.credentials import (
+    HEADER_NAME,
+    Credentials,
+    is_secret_name,
+    is_session_cookie,
+    is_token,
+)
 from crawlkit.protocols.http.head import ResponseHead
 from crawlkit.protocols.http.redaction import CookieRedactor
 from crawlkit.protocols.http.response import FetchError
 from crawlkit.protocols.http.settings import HttpSettings
 from crawlkit.urls import origin_of
+
+log = logging.getLogger(__name__)
 
 _UNSENDABLE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]")
 # Only the client may say where a request ends, or its body could pass for a second request.
@@ -35,7 +44,12 @@ _FROM_METADATA = {
 class Headers:
     """The headers, cookies and credentials of one HTTP client."""
 
-    def __init__(self, settings: HttpSettings, is_seed_host: Callable[[str], bool]) -> None:
+    def __init__(
+        self,
+        settings: HttpSettings,
+        is_seed_host: Callable[[str], bool],
+        store: CookieStore = NO_STORE,
+    ) -> None:
         self.usual = {**settings.headers, "Accept-Encoding": ACCEPT_ENCODING}
         self._usual_lines = _lines(self.usual)
         self._agents = settings.agent.headers
@@ -45,23 +59,31 @@ class Headers:
         self._cookie_redactor = CookieRedactor()
         self._may_log_in = own.may_log_in
         self._allows_insecure = own.allow_insecure
-        self._jar = CookieJar()
+        self._jar = CookieJar(store=store)
+        self._secret_names = {name.lower() for name in own.secret_headers}
+        self._has_warned = False
         self._keeps_cookies = settings.use_cookies
 
-    def for_request(self, request: Request, host: str) -> tuple[str, CIMultiDict[str]]:
-        """The URL to ask for, and the headers that add to the usual ones or replace them."""
+    def for_request(
+        self, request: Request, host: str, *, lacks_rfc5746: bool = False
+    ) -> tuple[str, CIMultiDict[str]]:
+        """The URL to ask for, and the headers that add to the usual ones or replace them.
+
+        A connection that `lacks_rfc5746` gets no credentials, whoever has added them.
+        """
         url = request.url
         headers: CIMultiDict[str] = CIMultiDict()
         secure = url.startswith("https:")
         if len(self._agents) > 1:  # One for each host, since sites tie their cookies to it.
             headers["User-Agent"] = self._agents[zlib.crc32(host.encode()) % len(self._agents)]
         preset: list[Cookie] = []
-        asked = request.headers
+        asked = self._withhold(request, host) if lacks_rfc5746 else request.headers
         if (credentials := self._credentials) is not None:
             if covered := credentials.covers(host):
                 headers.update(credentials.plain_headers)
-            if self._redactor and credentials.are_sent(url, host):
+            if self._redactor and credentials.are_sent(url, host) and not lacks_rfc5746:
                 preset = credentials.cookies_for(host)
+                self._note_secret_cookies(host, preset)
                 origin = origin_of(url)
                 url = origin + self._cookie_redactor.restore(url[len(origin) :])
                 if covered:
@@ -69,10 +91,12 @@ class Headers:
                     restore = self._redactor.restore
                     url = credentials.with_query(origin + restore(url[len(origin) :]))
                     asked = {name: restore(value) for name, value in asked.items()}
-            else:
+            elif not lacks_rfc5746:
                 credentials.warn_if_withheld(host)
         if (preset or self._jar) and (
-            cookies := self._jar.header(host, _path(url), secure, time.time(), preset)
+            cookies := self._jar.header(
+                host, _path(url), secure, time.time(), preset, not lacks_rfc5746
+            )
         ):
             headers["Cookie"] = "; ".join(filter(None, (headers.get("Cookie"), cookies)))
         # For robots.txt, the metadata is that of the page that waits for it.
@@ -98,16 +122,21 @@ class Headers:
         headers.update(own)
         return _lines(headers)
 
-    def of_response(self, url: str, host: str, head: ResponseHead) -> list[tuple[str, str]]:
+    def of_response(
+        self, request: Request, host: str, head: ResponseHead, *, lacks_rfc5746: bool = False
+    ) -> list[tuple[str, str]]:
         """Takes its cookies, and returns the headers to pass on."""
         if head.cookies and self._keeps_cookies:
-            lines = list(map(_sendable, head.cookies))
-            is_login = self._credentials and self._credentials.are_sent(url, host)
+            url, lines = request.url, list(map(_sendable, head.cookies))
+            are_sent = self._credentials and self._credentials.are_sent(url, host)
+            is_login = bool(are_sent) and not lacks_rfc5746
             if is_login and self._may_log_in:
                 self._note_session_cookies(lines)
             if is_login and not self._allows_insecure:  # They are as good as the credentials.
                 lines = [f"{line}; Secure" for line in lines]
-            self._jar.store(lines, host, _path(url), time.time())
+            # A middleware may have logged in.
+            is_login |= not lacks_rfc5746 and any(map(is_secret_name, request.headers))
+            self._jar.store(lines, host, _path(url), time.time(), is_login)
         if (redactor := self._redactor) is None:
             return head.headers
         scrub = self._cookie_redactor.scrub_header
@@ -123,6 +152,32 @@ class Headers:
         if request.for_robots:
             return redactor.scrub_robots(content)
         return self._cookie_redactor.scrub_body(redactor.scrub_body(content))
+
+    def _withhold(self, request: Request, host: str) -> dict[str, str]:
+        """The request's own headers without the secret ones."""
+        kept = {
+            name: value
+            for name, value in request.headers.items()
+            if not (is_secret_name(name) or name.lower() in self._secret_names)
+        }
+        are_due = self._credentials and self._credentials.are_sent(request.url, host)
+        if (are_due or kept != request.headers) and not self._has_warned:
+            self._has_warned = True
+            log.warning(
+                "Credentials are withheld from %s, whose TLS lacks secure renegotiation "
+                "(RFC 5746). Only an upgrade of that server can change this.",
+                host,
+            )
+        return kept
+
+    def _note_secret_cookies(self, host: str, preset: list[Cookie]) -> None:
+        """Those of a file or an earlier run are redacted only once they are in use."""
+        for cookie in preset:
+            if cookie.is_credential and is_token(cookie.name, cookie.value):
+                self._cookie_redactor.add(cookie.value)
+        for cookie in self._jar.of_host(host) if self._may_log_in else ():
+            if cookie.is_credential and is_session_cookie(cookie.name, cookie.value):
+                self._cookie_redactor.add(cookie.value)
 
     def _note_session_cookies(self, lines: list[str]) -> None:
         for line in lines:

@@ -5,8 +5,8 @@ import sys
 from collections import OrderedDict
 from collections.abc import Hashable
 
+from crawlkit.protocols.http.channels import Channel
 from crawlkit.protocols.http.connection import TcpConnection
-from crawlkit.protocols.http.tls_stream import Stream
 
 log = logging.getLogger(__name__)
 
@@ -43,24 +43,24 @@ class Pool:
     def __init__(self, most_idle: int) -> None:
         self._most_idle = most_idle
         self._routes: OrderedDict[TcpConnection, Hashable] = OrderedDict()  # The oldest is first.
-        self._streams: dict[Hashable, dict[TcpConnection, Stream]] = {}
+        self._channels: dict[Hashable, dict[TcpConnection, Channel]] = {}
 
-    def take(self, route: Hashable) -> Stream | None:
-        while streams := self._streams.get(route):
-            connection = next(reversed(streams))
-            stream = streams[connection]
+    def take(self, route: Hashable) -> Channel | None:
+        while channels := self._channels.get(route):
+            connection = next(reversed(channels))
+            channel = channels[connection]
             self._forget(connection)
             idle_s = connection.end_idle()
             # A busy loop may not yet have closed one that is too old.
             if idle_s < KEEP_ALIVE_S and not _is_risky(idle_s):
-                return stream
+                return channel
             connection.close()
         return None
 
-    def keep(self, route: Hashable, stream: Stream) -> None:
-        connection = stream.connection
+    def keep(self, route: Hashable, channel: Channel) -> None:
+        connection = channel.connection
         self._routes[connection] = route
-        self._streams.setdefault(route, {})[connection] = stream
+        self._channels.setdefault(route, {})[connection] = channel
         connection.start_idle(KEEP_ALIVE_S, self._forget)
         if len(self._routes) > self._most_idle:
             next(iter(self._routes)).close()
@@ -72,10 +72,10 @@ class Pool:
 
     def _forget(self, connection: TcpConnection) -> None:
         route = self._routes.pop(connection)
-        streams = self._streams[route]
-        del streams[connection]
-        if not streams:
-            del self._streams[route]
+        channels = self._channels[route]
+        del channels[connection]
+        if not channels:
+            del self._channels[route]
 
 
 def _is_risky(idle_s: float) -> bool:

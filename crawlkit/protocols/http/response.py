@@ -20,10 +20,23 @@ class FetchError(Exception):
 
 
 class StaleConnection(FetchError):
-    """A reused connection ended without a byte. Most likely it was closed as we wrote to it."""
+    """The server has not dealt with the request, which may be sent again on the host's next turn.
 
-    def __init__(self) -> None:
-        super().__init__("connection lost")
+    Most often, a reused connection was closed as we wrote to it.
+    """
+
+    def __init__(self, detail: str = "") -> None:
+        super().__init__("connection lost", detail)
+
+
+class WrongVersion(FetchError):
+    """The exchange failed in a way that the `wanted` version of HTTP may avoid."""
+
+    def __init__(self, wanted: str, detail: str, *, is_declined: bool) -> None:
+        super().__init__("bad response", detail)
+        self.wanted = wanted
+        self.is_declined = is_declined
+        """The server has only turned the version down, and not dealt with the request."""
 
 
 class Declined(FetchError):

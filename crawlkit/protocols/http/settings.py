@@ -9,6 +9,7 @@ from crawlkit.protocols.http.dns import DnsSettings
 from crawlkit.protocols.http.proxies import ProxySettings
 from crawlkit.protocols.http.sessions import SessionSettings
 from crawlkit.protocols.http.tls import HttpTlsSettings
+from crawlkit.protocols.http.versions import VersionSettings
 from topology.settings import Problem, Settings, group, setting
 
 
@@ -93,6 +94,7 @@ class HttpSettings(Settings):
     dns: DnsSettings = group(DnsSettings)
     proxy: ProxySettings = group(ProxySettings)
     tls: HttpTlsSettings = group(HttpTlsSettings)
+    versions: VersionSettings = group(VersionSettings)
 
     @property
     def headers(self) -> dict[str, str]:

@@ -50,6 +50,7 @@ def register(commands: options.Commands) -> None:
         action=argparse.BooleanOptionalAction,
         help="also fetch the images, styles, scripts, fonts and media of pages, from any host",
     )
+    parser.add_argument("--cookies", metavar="FILE", help="log in with a browser's cookies.txt")
     parser.add_argument("--index", action="store_true", help="then rank and index the pages")
     parser.add_argument(
         "--index-every",
@@ -79,6 +80,7 @@ def run(args: argparse.Namespace) -> None:
         "crawl.scope": args.scope,
         "crawl.max.depth": args.depth,
         "crawl.max.pages": args.max_pages,
+        "http.cookies.file": args.cookies and str(Path(args.cookies).expanduser().absolute()),
         "crawl.requisites": args.requisites,
     }
     flux = args.flux

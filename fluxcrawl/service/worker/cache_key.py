@@ -30,7 +30,7 @@ def cache_key(config: Mapping[str, Any]) -> str | None:
         for name, value in config.items()
         if (key := name.lower()).startswith(_SHAPING) and not key.startswith(_HARMLESS)
     }
-    secrets = (own.headers, own.query, own.cookies, own.user, shaping.get("ftp.credentials"))
+    secrets = (own.headers, own.has_credentials, shaping.get("ftp.credentials"))
     if any(secrets):
         return None
     return hashlib.sha256(repr(sorted(shaping.items())).encode(errors="replace")).hexdigest()[:16]

@@ -45,7 +45,7 @@ def stack(config=(), load=None):
         "http.proxy.manager=com.example.Manager",
         "http.proxy.file=missing.txt",
         "http.allow.redirects=true",
-        "http.protocol.versions=[h2]",
+        "http.protocol.versions=[h3]",
         "http.robots.parser.class=com.example.Parser",
         "http.skip.robots=true",
         'http.agent.description="a\\nb"',

@@ -194,7 +194,11 @@ class Authority:
 
 
 def installed(program):
-    return shutil.which(program) or unavailable(f"{program} is not installed")
+    return (
+        shutil.which(program)
+        or shutil.which(program, path="/usr/sbin")
+        or unavailable(f"{program} is not installed")
+    )
 
 
 @contextlib.contextmanager

@@ -119,7 +119,9 @@ def old_server(request, authority, tmp_path):
     return context, "DEFAULT", "DEFAULT:!DH"
 
 
-async def test_an_old_key_exchange_needs_a_cipher_setting(raw, client, dns, authority, old_server):
+async def test_an_old_key_exchange_works_unless_the_cipher_setting_rules_it_out(
+    raw, client, dns, authority, old_server
+):
     context, failing, working = old_server
     dns.point("a.test")
     site, trust = raw({}, tls=context), {"http.tls.ca.file": str(authority.file)}
@@ -130,8 +132,9 @@ async def test_an_old_key_exchange_needs_a_cipher_setting(raw, client, dns, auth
 
     error = await client(trust | elsewhere).failure(url)
 
-    assert (error.reason, error.lasting, len(site.peers)) == ("TLS handshake failed", True, 1)
+    assert (error.reason, error.lasting, site.requests) == ("TLS handshake failed", True, [])
     assert "http.tls.ciphers" in error.detail
+    assert (await client(trust).get(url)).content == b"hello"
     assert (await client(trust | here).get(url)).content == b"hello"
     assert (await client(here).failure(url)).reason == "TLS certificate rejected"
 
