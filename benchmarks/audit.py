@@ -14,7 +14,9 @@ from benchmarks.race import FailedRun
 from frontier_server.sqlite.store import SqliteFrontierStore
 
 
-def losses(web: generated.Web, log: Sequence[Request], out: Path, frontier: Path) -> list[str]:
+def losses(
+    web: generated.Web, log: Sequence[Request], out: Sequence[Path], frontier: Path
+) -> list[str]:
     """A page that was fetched but is not finished is no loss, as long as it is still due."""
     known, finished = set(), set()
     with SqliteFrontierStore(frontier, read_only=True) as store:
@@ -63,8 +65,8 @@ def _place(web: generated.Web, url: str) -> tuple[int, int]:
     return generated.host_at(parts.hostname or ""), page
 
 
-def _export(out: Path, *options: str) -> Iterator[dict[str, Any]]:
-    command = [console_script("fluxcrawl"), "export", str(out), *options]
+def _export(out: Sequence[Path], *options: str) -> Iterator[dict[str, Any]]:
+    command = [console_script("fluxcrawl"), "export", *map(str, out), *options]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as export:
         yield from map(json.loads, export.stdout or ())
     if export.returncode != 0:

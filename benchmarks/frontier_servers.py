@@ -1,7 +1,6 @@
 """The frontier servers that are compared, each with the database that it needs."""
 
 import contextlib
-import signal
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -39,10 +38,7 @@ def running(kind: str) -> Iterator[FrontierServer]:
         with services.running("urlfrontier" if kind == JAVA else services.OUR_FRONTIER) as service:
             yield FrontierServer(service, None, service.folder)
         return
-    with services.running("postgres") as database:
-        key, url = "frontier.postgres.url", f"postgresql://postgres@{database.address}/postgres"
+    with services.postgres() as database:
+        key, url = "frontier.postgres.url", services.postgres_url(database)
         with services.running(services.OUR_FRONTIER, f"{key}={url}") as service:
             yield FrontierServer(service, database, PostgresFrontierSettings.read({key: url}))
-        postmaster = psutil.Process(database.pid)
-        postmaster.send_signal(signal.SIGQUIT)  # Its processes must end before their files go.
-        psutil.wait_procs(postmaster.children(), timeout=30)

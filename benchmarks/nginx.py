@@ -88,6 +88,9 @@ class AccessLog:
             )
         return requests
 
+    def count(self) -> int:
+        return self.file.read_bytes().count(b"\n")
+
     def reset(self) -> None:
         os.truncate(self.file, 0)  # nginx appends, so it need not reopen the file.
 

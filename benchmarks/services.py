@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -12,6 +13,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import IO
 
+import psutil
+
 from benchmarks.nginx import free_port
 from benchmarks.prerequisites import SetupError
 
@@ -20,10 +23,18 @@ OUR_FRONTIER = "fluxcrawl"
 
 
 class Service:
-    def __init__(self, name: str, folder: Path, log: IO[str], store: str = "") -> None:
+    def __init__(
+        self,
+        name: str,
+        folder: Path,
+        log: IO[str],
+        store: str = "",
+        follows: "Service | None" = None,
+    ) -> None:
+        self._follow = ["--follow", str(follows.port)] if follows else []
         self._store = ["-c", store] if store else ["--dir", str(folder)]
-        self._name, self._log, self._port = name, log, free_port()
-        self.address = f"127.0.0.1:{self._port}"
+        self._name, self._log, self.port = name, log, free_port()
+        self.address = f"127.0.0.1:{self.port}"
         self.folder = folder
 
     @property
@@ -32,12 +43,12 @@ class Service:
 
     def start(self) -> None:
         """After `kill`, it comes back with the same address and data."""
-        command = [*SCRIPT, self._name, str(self._port), str(self.folder)]
+        command = [*SCRIPT, self._name, str(self.port), str(self.folder), *self._follow]
         if self._name == OUR_FRONTIER:
             command = [sys.executable, "-m", "fluxcrawl", "frontier", "serve"]
             command += [*self._store, "--address", self.address]
         self._process = subprocess.Popen(command, stdout=self._log, stderr=self._log)
-        while not _listening(self._port):
+        while not _listening(self.port):
             if self._process.poll() is not None:
                 self._log.seek(0)
                 raise SetupError(f"{self._name} did not start:\n{self._log.read()}")
@@ -81,6 +92,26 @@ def three_brokers() -> Iterator[list[Service]]:
         with ThreadPoolExecutor() as pool:
             list(pool.map(Service.start, brokers))  # None starts by itself.
         yield brokers
+
+
+@contextlib.contextmanager
+def postgres(primary: Service | None = None) -> Iterator[Service]:
+    """With a `primary`, it is an asynchronous standby of that."""
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as log:
+        database = Service("postgres", Path(folder), log, follows=primary)
+        try:
+            database.start()
+            yield database
+        finally:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                postmaster = psutil.Process(database.pid)
+                processes = [*postmaster.children(), postmaster]
+                postmaster.send_signal(signal.SIGQUIT)  # They must end before their files go.
+                psutil.wait_procs(processes, timeout=30)
+
+
+def postgres_url(*servers: Service) -> str:
+    return f"postgresql://postgres@{','.join(server.address for server in servers)}/postgres"
 
 
 def _listening(port: int) -> bool:

@@ -197,7 +197,7 @@ def soak(runtime: str, home: Path, arguments: argparse.Namespace) -> bool:
             end = time.time()
             crawl.stop()
         log = server.log.read()
-        lost = audit.losses(web, log, out, servers[FRONTIER].folder)
+        lost = audit.losses(web, log, [out], servers[FRONTIER].folder)
     impolite = audit.impolite(log, DELAY_S, robots_may_be_early=runtime == "kafka")
     silence_s = longest_silence_s(web, log, start, end)
 

@@ -184,7 +184,7 @@ def test_the_service_script_names_what_cannot_be_had_and_still_succeeds(tmp_path
         )
 
     fetched = service("fetch")
-    assert (fetched.returncode, fetched.stdout.count("left out")) == (0, 7)
+    assert (fetched.returncode, fetched.stdout.count("left out")) == (0, 8)
     started = service("urlfrontier", str(free_port()), tmp_path)
     assert started.returncode == 1
     assert "Run `scripts/service fetch`, or set URLFRONTIER_JAR" in started.stderr
