@@ -2,13 +2,43 @@
 
 import itertools
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from crawlstore.pages import Visit, states
 from crawlstore.rows import page_row, timestamp
 from fluxcrawl.export.pages import PAGE_COLUMNS
 from fluxcrawl.export.table import ColumnType, Row, Table
 
-_COLUMNS = {"change": ColumnType.TEXT, "noticed_at": ColumnType.TIME} | PAGE_COLUMNS
+CHANGE_COLUMN = {"change": ColumnType.TEXT}
+_COLUMNS = CHANGE_COLUMN | {"noticed_at": ColumnType.TIME} | PAGE_COLUMNS
+
+
+class Revision(NamedTuple):
+    """A URL's state at some time, if it had one, and its state now."""
+
+    then: Visit | None
+    now: Visit
+
+    @property
+    def differs(self) -> bool:
+        then, now = self
+        return not then or (then.is_page, then.packed) != (now.is_page, now.packed)
+
+    @property
+    def is_past_unknown(self) -> bool:
+        """Whether it was a page then, whose content has made way for later versions."""
+        return bool(self.then and self.then.is_page and self.then.packed is None)
+
+
+def revisions(history: Iterable[Visit], since: float) -> Iterator[Revision]:
+    """One for each URL that has answered. `history` is ordered by URL, crawl and time."""
+    for _, same_url in itertools.groupby(history, key=lambda visit: visit[:2]):
+        then = now = None
+        for now in (state for state in states(same_url) if state.is_evidence):
+            if now.time < since:
+                then = now
+        if now:
+            yield Revision(then, now)
 
 
 def changes(history: Iterable[Visit], since: float) -> Table:

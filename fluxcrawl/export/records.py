@@ -2,17 +2,20 @@
 
 import difflib
 import itertools
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections import Counter
+from collections.abc import Container, Iterable, Iterator
+from typing import Any, NamedTuple
 
 import msgspec
 
 from crawlkit.parsing.truncation import TRUNCATED_EXTRACTORS, Part, cut_parts
 from crawlstore.pages import Visit
 from fluxcrawl.errors import UsageError
+from fluxcrawl.export.changes import Revision
 from fluxcrawl.export.table import ColumnType, Row, Table, choices, scratch_database
 from fluxcrawl.export.truncation import TruncationReport
 
+_encode = msgspec.msgpack.Encoder().encode
 _KINDS = {
     str: ColumnType.TEXT,
     int: ColumnType.INTEGER,
@@ -30,51 +33,96 @@ class NoRecordsError(UsageError):
         self.misspelt = bool(difflib.get_close_matches(name.lower(), others))
 
 
+class _Found(NamedTuple):
+    """The records to export from one page, and for a change what became of them."""
+
+    url: str
+    records: list[Row]
+    change: str = ""
+
+
 def records(current: Iterable[Visit], name: str, truncation: TruncationReport) -> Table:
     """Reads all visits before it returns, since any record may add a column."""
+    reader = _RecordReader(name, truncation)
+    found = (_Found(visit.url, reader.read(visit)) for visit in current)
+    return _table(found, reader, ["url"])
+
+
+def record_changes(revisions: Iterable[Revision], name: str, truncation: TruncationReport) -> Table:
+    """A record has no id, so one that has changed is `gone`, and another is `new`."""
+    reader = _RecordReader(name, truncation)
+
+    def found() -> Iterator[_Found]:
+        for revision in revisions:
+            url, now = revision.now.url, reader.read(revision.now, is_exported=revision.differs)
+            if revision.differs:
+                then = reader.read(revision.then, is_exported=False) if revision.then else []
+                yield _Found(url, [{}] if revision.is_past_unknown else _without(then, now), "gone")
+                yield _Found(url, _without(now, then), "new")
+
+    return _table(found(), reader, ["change", "url"])
+
+
+class _RecordReader:
+    """Reads one extractor's records from visits, and notes all fields and extractors it meets."""
+
+    def __init__(self, name: str, truncation: TruncationReport) -> None:
+        self.name, self._truncation = name, truncation
+        self.fields: dict[str, set[ColumnType]] = {}
+        self.extractors: set[str] = set()
+
+    def read(self, visit: Visit, *, is_exported: bool = True) -> list[Row]:
+        name, content = self.name, visit.content()
+        by_name, cut = content.records, cut_parts(content)
+        is_ours = name in content.metadata.get(TRUNCATED_EXTRACTORS, ())
+        # A cut image or archive has lost no records.
+        if cut and is_exported and (is_ours or name in by_name or content.text):
+            self._truncation.note(visit.url, cut, [Part.RECORDS] * is_ours)
+        self.extractors.update(key for key, found in by_name.items() if found)
+        found = by_name.get(name, [])
+        for field, value in itertools.chain.from_iterable(map(dict.items, found)):
+            kinds = self.fields.setdefault(field, set())
+            if value is not None:
+                kinds.add(_kind_of(value))
+        return found
+
+
+def _table(found: Iterable[_Found], reader: _RecordReader, own_columns: list[str]) -> Table:
     columns: dict[str, ColumnType] = {}
-    rows = _spooled(current, name, columns, truncation)
-    first = next(rows)
-    return Table(columns, itertools.chain([first], rows))
+
+    def rows() -> Iterator[Row]:
+        with scratch_database("CREATE TABLE found (change, url, records)") as sql:
+            sql.executemany(
+                "INSERT INTO found VALUES (?, ?, ?)",
+                ((page.change, page.url, _encode(page.records)) for page in found if page.records),
+            )
+            if reader.name not in reader.extractors:
+                raise NoRecordsError(reader.name, sorted(reader.extractors))
+            own = [_free_name(column, reader.fields) for column in own_columns]
+            columns.update(dict.fromkeys(own, ColumnType.TEXT))
+            columns.update((field, _common(kinds)) for field, kinds in reader.fields.items())
+            yield {}  # The columns are known.
+            query = f"SELECT {', '.join(own_columns)}, records FROM found ORDER BY rowid"
+            for *cells, packed in sql.execute(query):
+                blank = dict(zip(own, cells, strict=True)) | dict.fromkeys(reader.fields)
+                yield from (blank | record for record in msgspec.msgpack.decode(packed))
+
+    next(spooled := rows())
+    return Table(columns, spooled)
 
 
-def _spooled(
-    current: Iterable[Visit],
-    name: str,
-    columns: dict[str, ColumnType],
-    truncation: TruncationReport,
-) -> Iterator[Row]:
-    """Fills in `columns` before the first row."""
-    fields: dict[str, set[ColumnType]] = {}
-    extractors: set[str] = set()
-    with scratch_database("CREATE TABLE found (url, records)") as sql:
-        for visit in current:
-            content = visit.content()
-            by_name, cut = content.records, cut_parts(content)
-            is_ours = name in content.metadata.get(TRUNCATED_EXTRACTORS, ())
-            # A cut image or archive has lost no records.
-            if cut and (is_ours or name in by_name or content.text):
-                truncation.note(visit.url, cut, [Part.RECORDS] * is_ours)
-            extractors.update(key for key, found in by_name.items() if found)
-            if found := by_name.get(name):
-                sql.execute(
-                    "INSERT INTO found VALUES (?, ?)", (visit.url, msgspec.msgpack.encode(found))
-                )
-                for field, value in itertools.chain.from_iterable(map(dict.items, found)):
-                    kinds = fields.setdefault(field, set())
-                    if value is not None:
-                        kinds.add(_kind_of(value))
-        if name not in extractors:
-            raise NoRecordsError(name, sorted(extractors))
+def _free_name(column: str, fields: Container[str]) -> str:
+    return _free_name(f"page_{column}", fields) if column in fields else column
 
-        source = "url"
-        while source in fields:
-            source = f"page_{source}"
-        columns[source] = ColumnType.TEXT
-        columns.update((field, _common(kinds)) for field, kinds in fields.items())
-        for url, packed in sql.execute("SELECT * FROM found ORDER BY rowid"):
-            for record in msgspec.msgpack.decode(packed):
-                yield {source: url, **dict.fromkeys(fields), **record}
+
+def _without(these: list[Row], those: list[Row]) -> list[Row]:
+    """Equal records count one by one."""
+    left, rest = Counter(map(_encode, those)), []
+    for record in these:
+        left[key := _encode(record)] -= 1
+        if left[key] < 0:
+            rest.append(record)
+    return rest
 
 
 def _kind_of(value: Any) -> ColumnType:

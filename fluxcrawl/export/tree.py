@@ -2,13 +2,15 @@
 
 import functools
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
 from crawlkit.parsing.truncation import Part, cut_parts
 from crawlstore.pages import Visit
 from fluxcrawl.errors import CommandError, UsageError
+from fluxcrawl.export.changes import Revision
 from fluxcrawl.export.file_names import disambiguate, markdown_path, raw_path
+from fluxcrawl.export.markdown import NO_MARKDOWN, MarkdownStyle
 from fluxcrawl.export.output import remove_abandoned, replacing
 from fluxcrawl.export.raw import archived
 from fluxcrawl.export.table import scratch_database
@@ -24,6 +26,7 @@ CREATE TABLE files (url PRIMARY KEY, path, renamed, markdown);
 CREATE TABLE taken (path PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE settled (url PRIMARY KEY, path) WITHOUT ROWID
 """
+_MARKDOWN = "SELECT settled.path, markdown FROM files JOIN settled USING (url)"
 
 
 def raw_files(
@@ -43,21 +46,56 @@ def raw_files(
             yield _free(sql, _partial(name), page.url) if page.truncated else name, page.content
 
 
-def markdown_files(current: Iterable[Visit], truncation: TruncationReport) -> Iterator[File]:
+def markdown_files(
+    current: Iterable[Visit], truncation: TruncationReport, style: MarkdownStyle
+) -> Iterator[File]:
     with scratch_database(_SCHEMA) as sql:
         for visit in current:
-            if markdown := (content := visit.content()).markdown:
-                path, cut = markdown_path(visit.url), cut_parts(content)
-                truncation.note(visit.url, cut, [Part.MARKDOWN])
-                if Part.BODY in cut or Part.MARKDOWN in cut:
-                    path = _partial(path)
-                _propose(sql, visit.url, path, markdown.rstrip("\n") + "\n")
+            _propose_markdown(sql, visit, truncation, style)
         if not sql.execute("SELECT 1 FROM files").fetchone():
-            raise UsageError("no page has Markdown. Crawl with -c content.markdown=true.")
+            raise UsageError(NO_MARKDOWN)
         _assign_paths(sql)
-        query = "SELECT settled.path, markdown FROM files JOIN settled USING (url)"
-        for path, markdown in sql.execute(query):
+        for path, markdown in sql.execute(_MARKDOWN):
             yield PurePosixPath(path), markdown.encode()
+
+
+def changed_markdown_files(
+    revisions: Iterable[Revision],
+    truncation: TruncationReport,
+    style: MarkdownStyle,
+    on_gone: Callable[[PurePosixPath], object],
+) -> Iterator[File]:
+    """What turns the earlier tree into today's. Both are laid out, since names depend on others."""
+    with scratch_database(_SCHEMA) as then, scratch_database(_SCHEMA) as now:
+        for revision in revisions:
+            _propose_markdown(now, revision.now, truncation, style)
+            if revision.is_past_unknown:
+                _propose(then, revision.now.url, markdown_path(revision.now.url))
+            elif revision.then:
+                _propose_markdown(then, revision.then, TruncationReport(), style)
+        if not any(sql.execute("SELECT 1 FROM files").fetchone() for sql in (now, then)):
+            raise UsageError(NO_MARKDOWN)
+        for sql in (then, now):
+            _assign_paths(sql)
+            sql.execute("CREATE INDEX by_path ON settled (path)")
+        for path, markdown in now.execute(_MARKDOWN):
+            earlier = then.execute(f"{_MARKDOWN} WHERE settled.path = ?", (path,)).fetchone()
+            if earlier != (path, markdown):
+                yield PurePosixPath(path), markdown.encode()
+        for (path,) in then.execute("SELECT path FROM settled ORDER BY path"):
+            if not now.execute("SELECT 1 FROM settled WHERE path = ?", (path,)).fetchone():
+                on_gone(PurePosixPath(path))
+
+
+def _propose_markdown(
+    sql: sqlite3.Connection, visit: Visit, truncation: TruncationReport, style: MarkdownStyle
+) -> None:
+    if (content := visit.content()).markdown:
+        path, cut = markdown_path(visit.url), cut_parts(content)
+        truncation.note(visit.url, cut, [Part.MARKDOWN])
+        if Part.BODY in cut or Part.MARKDOWN in cut:
+            path = _partial(path)
+        _propose(sql, visit.url, path, style.text(visit.url, content))
 
 
 def _propose(sql: sqlite3.Connection, url: str, path: PurePosixPath, markdown: str = "") -> None:

@@ -18,16 +18,17 @@ from fluxcrawl import results
 from fluxcrawl.cli import logs
 from fluxcrawl.cli.commands import options
 from fluxcrawl.errors import UsageError
-from fluxcrawl.export import tree
-from fluxcrawl.export.changes import changes
+from fluxcrawl.export import chunks, tree
+from fluxcrawl.export.changes import changes, revisions
 from fluxcrawl.export.dates import parse_date
 from fluxcrawl.export.delimited import Dialect
 from fluxcrawl.export.formats import COMPRESSIONS, FORMATS, Format
 from fluxcrawl.export.links import broken_links, links
+from fluxcrawl.export.markdown import MarkdownStyle
 from fluxcrawl.export.output import write_file
 from fluxcrawl.export.pages import pages
 from fluxcrawl.export.raw import raw
-from fluxcrawl.export.records import NoRecordsError, records
+from fluxcrawl.export.records import NoRecordsError, record_changes, records
 from fluxcrawl.export.requisites import requisites
 from fluxcrawl.export.table import ColumnType, Table, choices
 from fluxcrawl.export.truncation import TruncationReport
@@ -59,10 +60,26 @@ def register(commands: options.Commands) -> None:
     add("--links", action="store_true", help="every link, followed or not")
     add("--broken-links", action="store_true", help="with the pages that point to them")
     add("--requisites", action="store_true", help="the files that each page needs")
-    add("--since", metavar="DATE", help="pages new, changed or gone since 2026-03-01, or 7d")
+    add("--chunks", action="store_true", help="Markdown, split at headings for a retrieval index")
     add("--raw", action="store_true", help="headers and bytes, from the WARC files")
     add("--mirror", type=Path, metavar="FOLDER", help="those bytes as a tree of files")
     add("--markdown", type=Path, metavar="FOLDER", help="Markdown as a tree of files")
+    what.add_argument(
+        "--since",
+        metavar="DATE",
+        help="only the pages, records, chunks or Markdown that are new, changed or gone since "
+        "2026-03-01, or 7d",
+    )
+
+    add = parser.add_argument_group("Markdown and chunks").add_argument
+    add("--front-matter", action="store_true", help="start each file with its URL and title")
+    add("--no-link-targets", action="store_true", help="keep only the text of links and images")
+    add(
+        "--chunk-size",
+        type=options.at_least(chunks.LEAST_SIZE),
+        metavar="N",
+        help=f"in characters (default: {chunks.DEFAULT_SIZE})",
+    )
 
     add = parser.add_argument_group("how").add_argument
     add(
@@ -89,11 +106,24 @@ def register(commands: options.Commands) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    _check_combination(args)
     folders, truncation = _folders(args), TruncationReport()
     write = _write_tree if args.mirror or args.markdown else _write_table
     write(args, folders, truncation)
     for warning in truncation.warnings():
         logs.say(f"warning: {warning}", logging.WARNING)
+
+
+def _check_combination(args: argparse.Namespace) -> None:
+    has_no_history = args.links or args.broken_links or args.requisites or args.raw or args.mirror
+    if args.since is not None and has_no_history:
+        raise UsageError("--since goes with pages, --records, --chunks or --markdown.")
+    if args.front_matter and not args.markdown:
+        raise UsageError("--front-matter goes with --markdown.")
+    if args.no_link_targets and not (args.markdown or args.chunks):
+        raise UsageError("--no-link-targets goes with --markdown or --chunks.")
+    if args.chunk_size and not args.chunks:
+        raise UsageError("--chunk-size goes with --chunks.")
 
 
 def _write_table(
@@ -148,21 +178,32 @@ def _current(args: argparse.Namespace, folders: list[CrawlFolder]) -> Iterator[V
     )
 
 
+def _history(args: argparse.Namespace, folders: list[CrawlFolder]) -> tuple[Iterator[Visit], float]:
+    """Every visit, and the time that --since names."""
+    since = parse_date(args.since, time.time())
+    if since < (deleted := Deleted.in_any(folders)).visits_until:
+        earliest = timestamp(math.ceil(deleted.visits_until))
+        raise UsageError(
+            f"the changes since then are no longer known. {deleted.visits_note} "
+            f"Give --since {earliest} or later."
+        )
+    return _of_crawl(results.visits(*folders), args.crawl_id), since
+
+
 def _table(
     args: argparse.Namespace, folders: list[CrawlFolder], truncation: TruncationReport
 ) -> Table:
-    if args.since is not None:
-        since = parse_date(args.since, time.time())
-        if since < (deleted := Deleted.in_any(folders)).visits_until:
-            earliest = timestamp(math.ceil(deleted.visits_until))
-            raise UsageError(
-                f"the changes since then are no longer known. {deleted.visits_note} "
-                f"Give --since {earliest} or later."
-            )
-        return changes(_of_crawl(results.visits(*folders), args.crawl_id), since)
-    current = _current(args, folders)
     if args.records is not None:
-        return _records(current, args, truncation)
+        return _records(args, folders, truncation)
+    if args.chunks:
+        size = args.chunk_size or chunks.DEFAULT_SIZE
+        chunker = chunks.Chunker(truncation, size, not args.no_link_targets)
+        if args.since is None:
+            return chunker.table(_current(args, folders))
+        return chunker.changes(revisions(*_history(args, folders)))
+    if args.since is not None:
+        return changes(*_history(args, folders))
+    current = _current(args, folders)
     if args.requisites:
         return requisites(current)
     if args.raw:
@@ -173,10 +214,12 @@ def _table(
 
 
 def _records(
-    current: Iterable[Visit], args: argparse.Namespace, truncation: TruncationReport
+    args: argparse.Namespace, folders: list[CrawlFolder], truncation: TruncationReport
 ) -> Table:
     try:
-        return records(current, args.records, truncation)
+        if args.since is None:
+            return records(_current(args, folders), args.records, truncation)
+        return record_changes(revisions(*_history(args, folders)), args.records, truncation)
     except NoRecordsError as error:
         if error.misspelt:
             raise
@@ -189,13 +232,25 @@ def _write_tree(
 ) -> None:
     if args.output or args.format or args.compress or args.columns or _dialect(args):
         raise UsageError("a tree of files takes no output file, format or columns.")
-    current = _current(args, folders)
     if args.mirror:
+        current = _current(args, folders)
         root, files = args.mirror, tree.raw_files(current, results.archives(*folders), truncation)
     else:
-        root, files = args.markdown, tree.markdown_files(current, truncation)
+        root, files = args.markdown, _markdown_files(args, folders, truncation)
     count = tree.write_tree(root.expanduser(), files)
     logs.say(f"Wrote {count:,} file{'s' * (count != 1)} in {root}")
+
+
+def _markdown_files(
+    args: argparse.Namespace, folders: list[CrawlFolder], truncation: TruncationReport
+) -> Iterator[tree.File]:
+    style = MarkdownStyle(args.front_matter, not args.no_link_targets)
+    if args.since is None:
+        return tree.markdown_files(_current(args, folders), truncation, style)
+    changed = revisions(*_history(args, folders))
+    return tree.changed_markdown_files(
+        changed, truncation, style, lambda gone: print(args.markdown.expanduser() / gone)
+    )
 
 
 def _of_crawl(visits: Iterable[Visit], crawl_id: str | None) -> Iterator[Visit]:
