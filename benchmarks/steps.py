@@ -116,6 +116,11 @@ def _markdown(root: Path, crawl: Crawled) -> list[str]:
     return verify.filled(files, {"markdown": MOST_PAGES}, len(crawl.expected))
 
 
+def _chunks(file: Path, crawl: Crawled) -> list[str]:
+    by_page = {row["url"]: row for row in map(json.loads, file.read_bytes().splitlines())}
+    return verify.filled(list(by_page.values()), {"markdown": MOST_PAGES}, len(crawl.expected))
+
+
 def unfound(search: Callable[[str], Iterable[str]], expected: Mapping[str, Page]) -> list[str]:
     """Search for the titles of a few pages from all over the site. `search` gives URLs."""
     titles = Counter(page.title for page in expected.values())
@@ -158,6 +163,7 @@ STEPS = [
     Step("export --broken-links", "--broken-links -o", "broken.jsonl", _broken_links),
     Step("export --since", "--since 1d -o", "changes.jsonl", _pages),
     Step("export --markdown", "--markdown", "markdown", _markdown),
+    Step("export --chunks", "--chunks --no-link-targets -o", "chunks.jsonl", _chunks),
     RAW,
     MIRROR,
     INDEX,

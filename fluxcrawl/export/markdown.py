@@ -15,6 +15,7 @@ _CONTAINERS = r"(?:[ >]|[-+*] |\d{1,9}[.)] )*+"
 _FENCED = re.compile(rf"^{_CONTAINERS}(`{{3,}})[^`\n]*\n(?s:.*?)(?:^[ >]*+\1$|\Z)\n?", re.MULTILINE)
 CODE_SPAN = r"(?P<ticks>`++).*?(?<!`)(?P=ticks)(?!`)"
 _INLINE = re.compile(rf"\\.|{CODE_SPAN}|(?P<open>!?\[)|(?P<close>\](?P<target>\([^()\s]*\))?)")
+_LONGEST_MARKERS = 100
 _MARKERS = re.compile(_CONTAINERS)
 # Inside a link's brackets these needed no escape.
 _BLOCK_START = re.compile(r"\d{1,9}(?=[.)](?: |$))|(?=[-+#>=])")
@@ -88,5 +89,5 @@ def _unlinked(text: str) -> str:
 
 def _starts_line(text: str, position: int) -> bool:
     """Whether only the markers of lists and quotes, or an outer link's bracket, come before."""
-    before = text[text.rfind("\n", 0, position) + 1 : position]
+    before = text[max(position - _LONGEST_MARKERS, 0) : position].rpartition("\n")[2]
     return bool(_MARKERS.fullmatch(before.rstrip("[")))
