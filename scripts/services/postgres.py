@@ -24,6 +24,7 @@ def run_postgres(port: int, directory: Path, primary_port: int | None = None) ->
     lock = os.open("server.lock", os.O_CREAT | os.O_RDWR)
     os.set_inheritable(lock, True)
     fcntl.flock(lock, fcntl.LOCK_EX)
+    (data / "postmaster.pid").unlink(missing_ok=True)  # It may name a process not yet reaped.
     if not data.exists():
         draft = directory / "draft"
         shutil.rmtree(draft, ignore_errors=True)

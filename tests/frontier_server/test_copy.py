@@ -86,7 +86,7 @@ def handed_out(place):
         return sorted(take(store), key=lambda url: (url.crawl_id, url.key))
 
 
-@pytest.mark.parametrize(("origin", "destination"), itertools.product(KINDS, KINDS))
+@pytest.mark.parametrize(("origin", "destination"), list(itertools.product(KINDS, KINDS)))
 def test_a_copy_holds_and_hands_out_the_same(place, origin, destination):
     source, target = place(origin), place(destination)
     with open_store(source) as store:
