@@ -41,7 +41,10 @@ def backend_of(store):
 
 
 def cut_off(store, sql):
-    sql.execute("SELECT pg_terminate_backend(%s, 60000)", (backend_of(store),))
+    pid = backend_of(store)
+    end = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE pid = %s"
+    while sql.execute(end, (pid,)).fetchall():
+        pass
     with pytest.raises(StoreOutageError):
         store.stats()
 
