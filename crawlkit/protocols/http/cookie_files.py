@@ -17,6 +17,7 @@ _LINE = re.compile(
     (?P<name>[^\t]*?(?=\t)|\S*) \s* (?P<value>.*)""",
     re.IGNORECASE | re.VERBOSE | re.ASCII,
 )
+_CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _FORM = "domain, TRUE or FALSE, path, TRUE or FALSE, expiry, name and value"
 _EXPORT = "Export the cookies in Netscape's format, cookies.txt."
 _FROM_1601_S = 11_644_473_600
@@ -55,7 +56,7 @@ def _read(path: Path, *_version: int) -> tuple[Cookie, ...]:
 def _cookie_in(fields: re.Match[str]) -> Cookie | None:
     domain, name, value = fields["domain"], fields["name"].strip(), fields["value"]
     host = f"[{domain}]" if ":" in domain and "[" not in domain else domain.removeprefix(".")
-    if not (url := normalize(f"http://{host}/")) or not (name + value).isprintable():
+    if not (url := normalize(f"http://{host}/")) or _CONTROL.search(name + value):
         return None
     host_only = fields["subdomains"].lower() == "false" and not domain.startswith(".")
     secure, expires_at = fields["secure"].lower() == "true", _moment(float(fields["expiry"] or 0))

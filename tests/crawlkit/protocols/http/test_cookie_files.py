@@ -77,6 +77,12 @@ def test_a_useless_file_is_explained_and_not_quoted(file, text, cause):
     assert cause in problem.message and "sesame" not in problem.message
 
 
+def test_a_value_may_hold_any_text(file):
+    file.write_bytes(CLEAN.replace("sesame 1234", 'é\xa0"x"').encode())
+
+    assert read_cookie_file(file)[0].value == 'é\xa0"x"'
+
+
 def test_a_missing_file_and_a_folder(file):
     for path in (file, file.parent):
         with pytest.raises(UnreadableError):
