@@ -62,7 +62,7 @@ class TupleTicket:
         branch, acker = self._branch, self._branch.acker
         if acker.moves_tasks and not (acker.owns_tasks() or branch.expired):
             # The bolt will drop the tuple now, so it must be replayed if this worker goes on.
-            branch.fail("its worker lost touch with the others", own_fault=False)
+            self.abandon("its worker lost touch with the others")
         return branch.expired
 
     @property
@@ -106,6 +106,10 @@ class TupleTicket:
         self._held = False
         TUPLES.inc(self._environment.name, "failed")
         self._branch.fail(f"{self._environment.name}: {reason}", own_fault)
+
+    def abandon(self, reason: str) -> None:
+        """Have the tree replayed. The bolt keeps the ticket, which has now expired."""
+        self._branch.fail(reason, own_fault=False)
 
     def when_last(self, then: Callable[[], None]) -> None:
         def resume(branch: Branch) -> None:

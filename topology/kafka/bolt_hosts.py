@@ -151,6 +151,14 @@ class BoltHost:
         for task, tickets in recalled.items():
             task.call_manual(functools.partial(_recall, tickets))
 
+    def abandon(self, reason: str) -> None:
+        """Have the tree of every tuple here replayed."""
+        self.forget_ended()
+        for ticket in self._tickets:
+            ticket.abandon(reason)
+        for _, branch in (*self._waiting, *self.inbox):
+            branch.fail(reason, own_fault=False)
+
     def forget_ended(self) -> None:
         now = clock.now()
         self._tickets = {

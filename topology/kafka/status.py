@@ -8,7 +8,7 @@ from topology.metrics import Counter, Gauge
 log = logging.getLogger(__name__)
 
 MEMBERS = Gauge("fluxcrawl_kafka_members", "Workers in the group, as the first of them counts.")
-REBALANCES = Counter("fluxcrawl_kafka_rebalances_total", "Generations that a worker took part in.")
+REBALANCES = Counter("fluxcrawl_kafka_rebalances_total", "Rebalances that a worker took part in.")
 DIFFERING = Gauge(
     "fluxcrawl_kafka_differing_settings",
     "Settings in which a worker differs from most others, as the first of them counts.",

@@ -18,6 +18,8 @@ from topology.runtime.worker import Worker
 
 RECALL_AFTER_S = 5.0
 """A leaving worker's trees get this long to finish in their own time, which pauses no key."""
+DRAIN_SHARE = 0.9
+"""A leaving worker gives up after this much of its time, so that it can still tell the others."""
 
 
 class KafkaWorker(Worker):
@@ -158,15 +160,25 @@ class KafkaWorker(Worker):
             if host := self._bolt_hosts.get(name):
                 host.hold(until)
 
-    def has_handed_over(self, summary: Summary) -> bool:
-        """Whether this worker is leaving, and nothing is left here or on its way here."""
-        if not self.is_leaving or self._spouts or self.activity().pending:
+    def may_leave(self, summary: Summary) -> bool:
+        """Whether it is leaving, and is out of time or has nothing here or on its way here."""
+        if not self.is_leaving:
+            return False
+        leaving_s = time.monotonic() - self._leaving_since[self.transport.address]
+        if leaving_s > DRAIN_SHARE * self.topology.settings.drain_s:
+            return True
+        if self._spouts or self.activity().pending:
             return False
         if self.is_draining:
             return not summary.draining
         transport = self.transport
         has_all = transport.received.total() >= summary.sent.get(transport.address, 0)
         return has_all and all(host.is_quiet for host in self._bolt_hosts.values())
+
+    async def close(self) -> None:
+        for host in self._bolt_hosts.values():
+            host.abandon("its worker stopped")
+        await super().close()
 
     def _follow(self, summary: Summary) -> None:
         fresh = dict(summary.suspects.items() - self._suspects.items())

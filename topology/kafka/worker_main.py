@@ -228,7 +228,7 @@ class KafkaWorkerMain(WorkerMain):
                 summary = summary if summary and summary.epoch == worker.assignment.epoch else None
                 if not await worker.reconcile(summary, self._holds):
                     return  # The supervisor has been told why.
-                if summary and worker.has_handed_over(summary):
+                if summary and worker.may_leave(summary):
                     await self._publish_holds(worker, worker.state())
                     await self._close_worker()
                     worker.transport.send_all()

@@ -15,7 +15,7 @@ from tests.topology.kafka.broker import ThreeBrokers, leaders
 from tests.topology.kafka.conftest import Cluster
 from tests.topology.kafka.test_cluster import get
 from tests.topology.kafka.test_faults import IN_FLIGHT, Crawl
-from tests.web import Reply, flat_site, page, robots
+from tests.web import Reply, flat_site, in_turn, page, robots
 from topology.groupings import stable_task
 from topology.kafka.placement import KEY_GROUPS, tasks_of_groups
 
@@ -109,6 +109,47 @@ def test_only_what_moves_is_touched_when_a_worker_joins_and_leaves(web, cluster,
         assert set(site.repeats()) <= {"/robots.txt"}
         assert min(site.gaps()) >= 0.1
     assert len(fetched(*cluster.folders)) == sum(len(site.paths) for site in everything) - 1
+
+
+def test_a_worker_that_runs_out_of_time_to_leave_repeats_only_its_own_request(web, cluster):
+    cluster.folders = []
+    cluster.config |= {"http.timeout": 100_000, "topology.message.timeout.secs": 120}
+    cluster.config["topology.drain.secs"] = 8
+    staying, leaving = (next(sites_of_task(web, task, 2)) for task in (0, 1))
+    answer, slow_reply = held_back(page())
+    staying.pages["/"], leaving.pages["/"] = slow_reply, in_turn(slow_reply, page())
+    first, second = cluster.start_together([staying.url(), leaving.url()], 2)
+    web.wait_until(lambda: staying.paths and leaving.paths)
+
+    second.process.terminate()
+    second.finish()
+    web.wait_until(lambda: len(leaving.paths) == 2)
+    answer.set()
+    first.finish()
+
+    assert staying.paths == ["/"]
+    assert fetched(*cluster.folders) == {staying.url(), leaving.url()}
+
+
+def test_a_spout_that_dies_while_it_hands_over_leaves_no_lease_behind(web, cluster):
+    cluster.folders = []
+    cluster.config |= {"http.timeout": 100_000, "urlfrontier.delay.requestable": 3600}
+    cluster.config |= {"topology.message.timeout.secs": 120, "topology.drain.secs": 100}
+    site, other = next(sites_of_task(web, 0, 2)), web.site({"/": page()})
+    answer, slow_reply = held_back(page())
+    site.pages["/"] = in_turn(slow_reply, page())
+    first, second = cluster.start_together([site.url()], 2)
+    web.wait_until(lambda: site.paths)
+
+    first.process.terminate()
+    second.wait_for_log("Worker 1 of 1 runs spout")
+    cluster.inject(other.url())
+    web.wait_until(lambda: other.paths)
+    first.signal_group(signal.SIGKILL)
+    second.finish(timeout=60)
+    answer.set()
+
+    assert fetched(*cluster.folders) == {site.url(), other.url()}
 
 
 def test_an_upgrade_waits_and_takes_over_while_a_slow_request_ends(web, cluster):
