@@ -4,6 +4,7 @@ import asyncio
 import logging
 import math
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from crawlkit.fetching.fetch_context import FetchSchedulerSettings
 from crawlkit.fetching.fetch_request import ActiveRequest, FetchItem
@@ -20,10 +21,13 @@ from crawlkit.protocols.middlewares import ProtocolStack, StackSettings
 from crawlkit.records import Page, digest_of
 from crawlkit.urls import PartitionMode, host_of, normalize
 from crawlstore.database import StoreError
-from crawlstore.folder import FolderSettings
 from crawlstore.logins import ControlPageFiles, seed_hosts
+from crawlstore.warc.settings import ArchiveSettings
 from topology import FatalError, Settings, Ticket, To, setting
 from topology.settings import group
+
+if TYPE_CHECKING:
+    from bolts.large_downloads import LargeDownloads
 
 log = logging.getLogger(__name__)
 
@@ -58,13 +62,13 @@ class FetcherSettings(Settings):
     stack: StackSettings = group(StackSettings)
     http: HttpSettings = group(HttpSettings)
     partition: PartitionSettings = group(PartitionSettings)
-    storage: FolderSettings = group(FolderSettings)
+    storage: ArchiveSettings = group(ArchiveSettings)
 
 
 class FetchClient:
     """The protocols and sockets of one fetch context, and its requests in flight."""
 
-    def __init__(self, settings: FetcherSettings, stack: ProtocolStack) -> None:
+    def __init__(self, settings: FetcherSettings, stack: ProtocolStack, *, archives: bool) -> None:
         self.stack = stack
         self.wait_s = _or_infinite(settings.wait_s)
         self.requests: dict[asyncio.Task[None], ActiveRequest[Ticket]] = {}
@@ -72,7 +76,13 @@ class FetchClient:
         self._timeout_s = _or_infinite(settings.timeout_s)
         self._http, self._folder = settings.http, settings.storage.folder
         self._sessions: SessionMonitor | None = None
-        if settings.http.credentials.has_credentials:
+        has_secrets = settings.http.credentials.has_credentials
+        self.large: LargeDownloads | None = None
+        if archives and settings.storage.large_bytes:
+            from bolts import large_downloads
+
+            self.large = large_downloads.LargeDownloads(settings.storage, has_secrets=has_secrets)
+        if has_secrets:
             self._guard_credentials()
 
     async def fetch(self, active: ActiveRequest[Ticket]) -> Page | FetchError:
@@ -87,10 +97,16 @@ class FetchClient:
             for_robots=active.for_robots,
             withdrawn=lambda: item.ticket.expired,
         )
+        timeout, download = asyncio.timeout(request.timeout_s + OVERRUN_S), None
+        if self.large and request.limit_bytes < 0 and not item.is_control:
+            download = self.large.new_download(item, timeout)
+            request = request.replace(new_body=download.new_body)
         try:
-            async with asyncio.timeout(request.timeout_s + OVERRUN_S):
+            async with timeout:
                 page = await self.stack.fetch(request)
             page = page.replace(digest=digest_of(page.content))
+            if download:
+                page = await download.archived(page.replace(url=active.url))
             if self._sessions and not (active.for_robots or item.answer):
                 return _checked_session(self._sessions, page.replace(url=active.url), item)
             return page
@@ -105,6 +121,9 @@ class FetchClient:
         except Exception as error:  # A middleware's or a protocol's bug costs only this URL.
             log.exception("fetching %s failed", active.url)
             return FetchError("fetch failed", f"{type(error).__name__}: {error}")
+        finally:
+            if download:
+                download.close()
 
     def _guard_credentials(self) -> None:
         http, is_seed_host = self._http, self.stack.surroundings.addresses.is_seed_host

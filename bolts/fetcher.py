@@ -12,7 +12,7 @@ from bolts.pacing_rules import pacing_problems
 from crawlkit.fetching.fetch_context import FetchContext
 from crawlkit.fetching.fetch_request import ActiveRequest, FetchItem
 from crawlkit.fetching.scheduler import FetchScheduler
-from crawlkit.metadata import FrontierLocation, without_signals
+from crawlkit.metadata import FOR_ROBOTS, FrontierLocation, without_signals
 from crawlkit.protocols.base import Surroundings
 from crawlkit.protocols.http.addresses import HOW_TO_ALLOW, NOT_ALLOWED, AddressFilter
 from crawlkit.protocols.http.cookies import NO_STORE
@@ -110,6 +110,8 @@ class FetcherBolt(ManualBolt):
         left_s = ticket.deadline - now
         start_by = now + min(left_s * WAITING_SHARE, client.wait_s)
         end_by = ticket.deadline - min(left_s * RESERVED_SHARE, LONGEST_RESERVE_S)
+        if client.large and client.large.takes_back(item.url, metadata, ticket, end_by):
+            return
         key = item.key if self._mode == "byIP" and item.key else queue_key(target, self._mode)
         fetch_item = FetchItem(item.url, target, metadata, start_by, end_by, ticket)
         fetch_item.allowed, fetch_item.paced = not protocol.has_robots_txt, protocol.paced
@@ -119,6 +121,9 @@ class FetcherBolt(ManualBolt):
 
     def drain(self) -> None:
         self._scheduler.close(clock.now())
+        for client in self._clients.values():
+            if client.large:
+                client.large.release_all()
 
     def give_back(self, tickets: Collection[Ticket]) -> None:
         self._scheduler.give_back(tickets, clock.now())
@@ -191,7 +196,8 @@ class FetcherBolt(ManualBolt):
         if http.use_cookies:
             cookies = CookieFile(settings.storage.folder.cookies, http.credentials.login)
         around = Surroundings(config, AddressFilter(http.addresses, is_seed_host), robots, cookies)
-        return FetchClient(settings, ProtocolStack(settings.stack, around, self.context.load_class))
+        stack = ProtocolStack(settings.stack, around, self.context.load_class)
+        return FetchClient(settings, stack, archives="archive" in self.context.consumers)
 
     def _block(self, queues: Queues) -> None:
         self._scheduler.block(queues, clock.now())
@@ -247,6 +253,8 @@ class FetcherBolt(ManualBolt):
                 request.item.ticket.emit(To("archive", page))
                 if client.on_response:
                     client.on_response(page)
+            elif isinstance(result, Page) and request.for_robots:
+                request.item.ticket.emit(To("archive", _robots_page(request, result)))
             elif isinstance(result, FetchError) and result.reason == NOT_ALLOWED:
                 self._note_refusal(host_of(request.item.target))
             self._scheduler.finish(request, result, clock.now())
@@ -259,6 +267,12 @@ class FetcherBolt(ManualBolt):
         """Say so at once, and leave word for the run that is allowed to fetch from the host."""
         if self._hosts.note_refusal(host, self.settings.http.addresses.rules):
             log.warning("Not fetching from %s, whose address is refused. %s", host, HOW_TO_ALLOW)
+
+
+def _robots_page(request: ActiveRequest[Ticket], response: Page) -> Page:
+    """It belongs to the crawl of the URL that waits for it, and has none of its other metadata."""
+    home, metadata = FrontierLocation.of(request.item.metadata), {FOR_ROBOTS: ["true"]}
+    return response.replace(url=request.url, metadata=home.stamp(metadata) if home else metadata)
 
 
 def _report(ticket: Ticket, outputs: Sequence[Any]) -> None:

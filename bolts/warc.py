@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
+from crawlkit.metadata import STREAMED_BYTES
 from crawlkit.records import Page
 from crawlstore.database import StoreError
-from crawlstore.folder import FolderSettings
 from crawlstore.warc import files
 from crawlstore.warc import records as warc_records
 from crawlstore.warc.policies import (
@@ -18,6 +18,7 @@ from crawlstore.warc.policies import (
     SyncPolicy,
     local_path,
 )
+from crawlstore.warc.settings import ArchiveSettings
 from topology import ManualBolt, Problem, Ticket, setting
 from topology.batching import Batcher
 from topology.graph import Topology
@@ -28,7 +29,7 @@ RETAINED_SHARE = 0.05
 """Retention deletes only whole, closed files, so each holds at most this share of its limits."""
 
 
-class WarcSettings(FolderSettings):
+class WarcSettings(ArchiveSettings):
     rotate_bytes: int = setting(
         "warc.rotation.bytes", 1_000_000_000, "Start a new WARC file after this size.", minimum=1
     )
@@ -96,6 +97,7 @@ class WarcBolt(ManualBolt):
             rotate_s=self._rotate_s(),
             names=names,
             about=self._about,
+            index=self.settings.index(in_folder=not names.path),
         )
         self._sent_with = _request_headers(self.context.config) if self._with_requests else None
         self._batcher = Batcher("warc", self._write, self.context, size=self._batch_size)
@@ -104,18 +106,20 @@ class WarcBolt(ManualBolt):
         self._recovery = asyncio.create_task(recovery)
 
     def accept(self, page: Page, ticket: Ticket) -> None:
+        if STREAMED_BYTES in page.metadata:
+            ticket.ack()  # The fetcher has archived it.
+            return
         response_id = warc_records.new_record_id()
-        records = warc_records.response_record(page, response_id)
+        records: list[files.Writable] = [warc_records.capture_of(page, response_id)]
         if self._sent_with and page.url.startswith("http"):
-            request = warc_records.request_record(page, self._sent_with(page), response_id)
-            records = request + records
+            records.insert(0, warc_records.request_record(page, self._sent_with(page), response_id))
         if keys := self.settings.metadata_keys:
-            records += warc_records.metadata_record(page, keys, response_id)
+            records.append(warc_records.metadata_record(page, keys, response_id))
         self._batcher.add(records, ticket.ack)
 
     def tick(self) -> None:
         if self._writer.is_old:
-            self._batcher.add(b"")  # The file is closed in its turn, between two writes.
+            self._batcher.add([])  # The file is closed in its turn, between two writes.
             self._batcher.flush()
 
     def flush(self) -> None:
@@ -130,8 +134,8 @@ class WarcBolt(ManualBolt):
         for_retention_s = self.settings.retention.archives.age_s * RETAINED_SHARE
         return min(self._rotation.max_age_s if self._rotation else math.inf, for_retention_s)
 
-    async def _write(self, records: list[bytes]) -> None:
-        await asyncio.to_thread(self._writer.append, records)
+    async def _write(self, batch: list[list[files.Writable]]) -> None:
+        await asyncio.to_thread(self._writer.append, [record for one in batch for record in one])
 
 
 def _checked(value: T, kind: type[T]) -> T:

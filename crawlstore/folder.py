@@ -95,6 +95,7 @@ class CrawlFolder:
         self.hosts = path / f"hosts{self._suffix}.sqlite"
         self.cookies = path / f"cookies{self._suffix}.sqlite"
         self.link_log = path / f"outlinks{self._suffix}.sqlite"
+        self.bodies = path / f"bodies{self._suffix}.sqlite"
         self.default_frontier = path / "frontier"
         self.links = path / "links.sqlite"
         self.ranks = path / "ranks.sqlite"

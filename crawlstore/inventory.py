@@ -96,7 +96,8 @@ class InventoryUpdater:
 
 def databases(folder: CrawlFolder) -> list[Path]:
     """The SQLite files that a crawl writes."""
-    names = ("hosts*", "traps*", "outlinks*", "duplicates", "pages/*", "frontier/frontier")
+    names = ["hosts*", "traps*", "outlinks*", "bodies*", "duplicates"]
+    names += ["pages/*", "frontier/frontier"]
     return [file for name in names for file in sorted(folder.path.glob(f"{name}.sqlite"))]
 
 

@@ -11,6 +11,7 @@ from crawlkit.metadata import REPARSED, Metadata
 from crawlkit.records import Outlinks, Page, digest_of
 from crawlstore import damage
 from crawlstore.database import explained
+from crawlstore.warc.originals import Originals
 from crawlstore.warc.reading import response_at, responses
 
 _SCHEMA = """
@@ -19,7 +20,8 @@ CREATE TABLE IF NOT EXISTS pages (
     url, crawl_id, time, digest, metadata, file, position, score DEFAULT -1,
     PRIMARY KEY (url, crawl_id)
 );
-CREATE TABLE IF NOT EXISTS redirects (outlinks)
+CREATE TABLE IF NOT EXISTS redirects (outlinks);
+CREATE TABLE IF NOT EXISTS archives (file)
 """
 # The response that a visit was made of, or else the newest.
 _LOCATE = """
@@ -68,11 +70,15 @@ class ReparsePlan:
 
     def locate(self, archives: Sequence[Path]) -> None:
         """Find each page's response, if it is intact."""
-        with explained(self.path), self._sql, damage.tolerated():
+        with explained(self.path), self._sql, damage.tolerated(), Originals(archives) as bodies:
             for file in archives:
-                for position, page in responses(file):
+                self._sql.execute("INSERT INTO archives VALUES (?)", [str(file)])
+                for position, page in responses(file, bodies):
                     place = {"file": str(file), "position": position, "url": page.url}
-                    found = {"time": page.fetched_at, "digest": digest_of(page.content)}
+                    found = {
+                        "time": page.fetched_at,
+                        "digest": page.digest or digest_of(page.content),
+                    }
                     self._sql.execute(_LOCATE, place | found)
 
     def replaces(self, visit: tuple[str, str, float]) -> bool:
@@ -96,7 +102,9 @@ class ReparsePlan:
 
     def pages(self) -> Iterator[Page]:
         query = "SELECT file, position, metadata FROM pages WHERE file NOT NULL ORDER BY 1, 2"
-        for file, position, packed in self._sql.execute(query):
-            page = response_at(Path(file), position)
-            metadata = {REPARSED: [repr(page.fetched_at)]} | msgspec.msgpack.decode(packed)
-            yield page.replace(metadata=metadata)
+        archives = (Path(file) for (file,) in self._sql.execute("SELECT file FROM archives"))
+        with Originals(archives) as originals:
+            for file, position, packed in self._sql.execute(query):
+                page = response_at(Path(file), position, originals)
+                metadata = {REPARSED: [repr(page.fetched_at)]} | msgspec.msgpack.decode(packed)
+                yield page.replace(metadata=metadata | page.metadata)

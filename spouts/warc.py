@@ -13,6 +13,7 @@ from crawlkit.seeds.files import numbered_lines
 from crawlkit.urls import normalize
 from crawlstore.database import StoreError
 from crawlstore.folder import CrawlFolder, FolderSettings
+from crawlstore.warc.originals import Originals
 from crawlstore.warc.policies import local_path
 from crawlstore.warc.reading import WarcError, intact_pages, is_warc, read_pages
 from spouts.finite import FiniteSpout, Item
@@ -63,9 +64,10 @@ class WarcSpout(FiniteSpout):
 
     def items(self) -> Iterator[Item]:
         context = self.context
-        for path in self._files(context.folders)[context.task :: context.tasks]:
-            for page in self._intact_pages(path):
-                yield from _replayed(page, path)
+        with Originals(files := self._files(context.folders)) as originals:
+            for path in files[context.task :: context.tasks]:
+                for page in self._intact_pages(path, originals):
+                    yield from _replayed(page, path)
 
     async def exhausted(self) -> bool:
         if (is_over := await super().exhausted()) and self._damaged:
@@ -73,17 +75,17 @@ class WarcSpout(FiniteSpout):
             raise StoreError(f"the result is incomplete, since records are damaged in {names}.")
         return is_over
 
-    def _intact_pages(self, path: Path) -> Iterator[Page]:
+    def _intact_pages(self, path: Path, originals: Originals) -> Iterator[Page]:
         count = 0
         try:
-            for page in read_pages(path):
+            for page in read_pages(path, originals=originals):
                 count += 1
                 yield page
         except WarcError as error:
             log.warning("%s Its intact records are read.", error)
             self._damaged.append(path)
             # The last one again: its checksum may be what failed, and then it is not among these.
-            yield from itertools.islice(intact_pages(path), max(count - 1, 0), None)
+            yield from itertools.islice(intact_pages(path, originals), max(count - 1, 0), None)
 
     def _files(self, folders: Sequence[Path]) -> list[Path]:
         paths = named_paths(self._names or self.settings.inputs, folders)
@@ -122,6 +124,6 @@ def _listed(listing: Path, number: int, line: str) -> Path:
 def _replayed(page: Page, source: Path) -> Iterator[Item]:
     # A 304 says that an earlier record still holds.
     if page.http_status != 304 and (url := normalize(page.url)):
-        metadata = signals_of(page) | {WARC_FILE: [str(source)]}
+        metadata = page.metadata | signals_of(page) | {WARC_FILE: [str(source)]}
         outputs = of_response(page.replace(url=url, metadata=metadata), (), RedirectSettings())
         yield from (output for output in outputs if not isinstance(output, Outlinks))

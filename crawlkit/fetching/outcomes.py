@@ -134,12 +134,18 @@ def redirection(page: Page, target: str) -> StatusUpdate:
     )
 
 
+def validators_of(page: Page) -> Metadata:
+    """What a later request sends to ask whether this response still holds."""
+    return {
+        key: [value]
+        for name, value in page.headers
+        if (key := _VALIDATOR_KEYS.get(name.lower())) and len(value) <= 200
+    }
+
+
 def _with_validators(page: Page) -> Metadata:
     metadata = {key: values for key, values in page.metadata.items() if key not in keys.VALIDATORS}
-    for name, value in page.headers:
-        if (key := _VALIDATOR_KEYS.get(name.lower())) and len(value) <= 200:
-            metadata[key] = [value]
-    return metadata
+    return metadata | validators_of(page)
 
 
 def of_error(url: str, metadata: Metadata, error: FetchError, fault: Fault) -> StatusUpdate:

@@ -96,12 +96,14 @@ class PageParser:
             parser = self._parsers.name_for(self._parsers.media_of(page))
             if PARSED_BY in page.metadata or not parser:
                 return ParseResult(page)
-        if keys.REQUISITE in page.metadata and self._parsers.media_of(page) not in HTML_TYPES:
-            return None  # The filters choose among pages.
-        if name := self._filter.refusal(page):
-            return without_document(page, Status.FETCHED, "filtered", name)
-        if (media := self._parsers.unwanted_type(page)) is not None:
-            return without_document(page, Status.ERROR, "unwanted content type", media)
+        # The filters choose among pages.
+        if keys.REQUISITE not in page.metadata or self._parsers.media_of(page) in HTML_TYPES:
+            if name := self._filter.refusal(page):
+                return without_document(page, Status.FETCHED, "filtered", name)
+            if (media := self._parsers.unwanted_type(page)) is not None:
+                return without_document(page, Status.ERROR, "unwanted content type", media)
+        if keys.STREAMED_BYTES in page.metadata and not page.content:
+            return ParseResult(Document.of(page, digest=page.digest))
         return None
 
     def is_risky(self, page: Page) -> bool:

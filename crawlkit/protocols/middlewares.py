@@ -175,4 +175,5 @@ def _checked(method: Callable[..., Any], kinds: tuple[type, ...], result: Any) -
 
 @functools.cache
 def _fields(kind: type[msgspec.Struct]) -> list[msgspec.structs.FieldInfo]:
-    return [field for field in msgspec.structs.fields(kind) if field.name != "withdrawn"]
+    callbacks = "withdrawn", "new_body"
+    return [field for field in msgspec.structs.fields(kind) if field.name not in callbacks]

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from datetime import timedelta
 from typing import Any
 
+from crawlkit.metadata import STREAMED_BYTES
 from crawlkit.records import Page
 from crawlstore.database import StoreError
 from crawlstore.external.interface import ExternalStore, OutageError, StoreSettings, must_be
@@ -92,6 +93,8 @@ class S3Store(ExternalStore[S3Settings]):
 
     def item(self, document: Page, crawl_id: str, time: float) -> StoreItem:
         url = document.url
+        if STREAMED_BYTES in document.metadata:  # Only the crawl folder has all of it.
+            document = document.replace(content=document.content, truncated="length")
         return StoreItem(key_of(crawl_id, url), url, crawl_id, time, response_record(document))
 
     def client(self, *, retries: int) -> Any:

@@ -1,24 +1,27 @@
 """WARC files. One is named `*.warc.gz.open` until it is closed, so `*.warc.gz` is always whole."""
 
+import collections
 import contextlib
 import glob
 import io
 import math
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
-from isal import isal_zlib
-
 from crawlkit.file_lock import try_lock
 from crawlstore.database import explained
+from crawlstore.warc.deduplication import ACROSS_FILES, Deduplicator
+from crawlstore.warc.members import PIECE_BYTES, DamagedMemberError, inflated
 from crawlstore.warc.policies import FileNames
-from crawlstore.warc.records import MEMBER_START, info_record
+from crawlstore.warc.records import MEMBER_START, Capture, info_record
 
 CHECKED_FILES = 16
-_CHUNK = 1 << 16
+
+Writable = bytes | Capture | Iterator[bytes]
+"""A record, a response that may become a revisit record, or a large record in pieces."""
 
 
 class WarcWriter:
@@ -32,12 +35,14 @@ class WarcWriter:
         rotate_s: float = math.inf,
         names: FileNames | None = None,
         about: Mapping[str, str] = {},
+        index: Deduplicator | None = None,
     ) -> None:
         self._directory = directory
         self._rotate_bytes = rotate_bytes
         self._rotate_s = rotate_s
         self._names = names or FileNames()
-        self._about = about
+        self._about = {**about, **ACROSS_FILES} if index and index.across_files else about
+        self._index = index
         self._file: io.FileIO | None = None
         self._whole_bytes = 0
         self._created = 0.0
@@ -47,7 +52,7 @@ class WarcWriter:
         """Whether the next `append` closes the file, even with nothing to write."""
         return self._file is not None and time.monotonic() - self._created >= self._rotate_s
 
-    def append(self, records: list[bytes]) -> None:
+    def append(self, records: Sequence[Writable]) -> None:
         """Write the records. They are on disk when this returns."""
         with explained(self._directory):
             if self._file is None:
@@ -56,22 +61,45 @@ class WarcWriter:
                 self._file = self._create()
                 records = [info_record(Path(self._file.name).stem, self._about), *records]
             try:
-                unwritten = memoryview(b"".join(records))
-                while unwritten:
-                    unwritten = unwritten[self._file.write(unwritten) :]
+                self._write(self._file, records)
                 os.fsync(self._file.fileno())
-            except OSError:
+            except BaseException:
+                if self._index:
+                    self._index.forget()
                 self.close()
                 raise
             self._whole_bytes = self._file.tell()
             if self._whole_bytes >= self._rotate_bytes or self.is_old:
                 self.close()
+            elif self._index:
+                self._index.end(closing=False)
 
     def close(self) -> None:
         file, self._file = self._file, None
         if file:
             with explained(self._directory), file:
                 _finish_file(file, self._whole_bytes)
+        if self._index:
+            with contextlib.closing(self._index):
+                self._index.end(closing=True)
+
+    def _write(self, file: io.FileIO, records: Sequence[Writable]) -> None:
+        if index := self._index:
+            index.begin(Path(file.name), [item for item in records if isinstance(item, Capture)])
+        pending: list[bytes] = []
+        position = written = self._whole_bytes
+        for record in records:
+            pieces: Iterable[bytes]
+            if isinstance(record, Capture):
+                pieces = index.record_for(record, position) if index else record.record
+            else:
+                pieces = [record] if isinstance(record, bytes) else record
+            for piece in pieces:
+                pending.append(piece)
+                if (position := position + len(piece)) > written + 4 * PIECE_BYTES:
+                    _write_all(file, pending)
+                    pending, written = [], position
+        _write_all(file, pending)
 
     def _create(self) -> io.FileIO:
         self._directory.mkdir(parents=True, exist_ok=True)
@@ -120,6 +148,12 @@ def recover(directory: Path, prefix: str = "") -> None:
                 _finish_file(file, _whole_length(file))
 
 
+def _write_all(file: io.FileIO, pieces: list[bytes]) -> None:
+    unwritten = memoryview(b"".join(pieces))
+    while unwritten:
+        unwritten = unwritten[file.write(unwritten) :]
+
+
 def _finish_file(file: io.FileIO, length: int) -> None:
     path = Path(file.name)
     if length:
@@ -131,28 +165,24 @@ def _finish_file(file: io.FileIO, length: int) -> None:
 
 def _ends_whole(file: BinaryIO) -> bool:
     """Check the last record quickly. False only means that the whole file must be checked."""
-    file.seek(max(file.seek(0, os.SEEK_END) - 16 * _CHUNK, 0))
-    tail = file.read()
-    start = len(tail)
-    while (start := tail.rfind(MEMBER_START, 0, start)) >= 0:
-        member = isal_zlib.decompressobj(31)
-        with contextlib.suppress(isal_zlib.error):  # type: ignore[arg-type]
+    file.seek(max(file.seek(0, os.SEEK_END) - PIECE_BYTES, 0))
+    tail = io.BytesIO(data := file.read())
+    start = len(data)
+    while (start := data.rfind(MEMBER_START, 0, start)) >= 0:
+        tail.seek(start)
+        with contextlib.suppress(DamagedMemberError):
             # A gzipped body inside a record begins like a member too.
-            if member.decompress(tail[start : start + _CHUNK], 5) == b"WARC/":
-                member.decompress(member.unconsumed_tail + tail[start + _CHUNK :])
-                return member.eof and not member.unused_data
+            if next(pieces := inflated(tail)).startswith(b"WARC/"):
+                collections.deque(pieces, maxlen=0)
+                return tail.tell() == len(data)
     return False
 
 
 def _whole_length(file: BinaryIO) -> int:
     """Where the last complete gzip member ends."""
-    file.seek(0)
-    whole, member = 0, isal_zlib.decompressobj(31)
-    with contextlib.suppress(isal_zlib.error):  # type: ignore[arg-type]
-        while data := file.read(_CHUNK):
-            while data:
-                member.decompress(data)
-                data = member.unused_data
-                if member.eof:
-                    whole, member = file.tell() - len(data), isal_zlib.decompressobj(31)
+    whole = file.seek(0)
+    with contextlib.suppress(DamagedMemberError):
+        while True:
+            collections.deque(inflated(file), maxlen=0)
+            whole = file.tell()
     return whole

@@ -1,32 +1,37 @@
-"""Reads the responses in a WARC file, whoever wrote it."""
+"""Reads the responses in a WARC file, whoever wrote it.
 
+A revisit record for a body that repeats is read as the response that it stands for. Its body is
+looked for in `originals`, or else only in its own file.
+"""
+
+import base64
 import contextlib
 import gzip
 import io
+import itertools
 import logging
-import mmap
 import os
 import re
 import zlib
 from collections.abc import Generator, Iterator
+from contextlib import AbstractContextManager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import BinaryIO
-
-from isal import isal_zlib
 
 from crawlkit.protocols.http.codings import BodyDecoder
 from crawlkit.protocols.http.head import LARGEST_HEAD, HeadReader
 from crawlkit.protocols.http.response import FetchError
 from crawlkit.records import Page
-from crawlstore import damage
 from crawlstore.database import StoreError, explained
-from crawlstore.warc.records import MEMBER_START, RENAMED_PREFIX, WIRE_HEADERS
+from crawlstore.warc import members, records
+from crawlstore.warc.members import PIECE_BYTES, StoredRecord, read_fields, stored_records
+from crawlstore.warc.originals import Originals, is_repeat
+from crawlstore.warc.records import RENAMED_PREFIX, WIRE_HEADERS
 
 log = logging.getLogger(__name__)
 
 MAX_BODY_BYTES = 128 << 20
-_PIECE, _MEMBER_PIECE = 1 << 20, 1 << 14
+_ROBOTS, _STREAMED = records.ROBOTS_FIELD.lower(), records.STREAMED_FIELD.lower()
 _CHUNK_SIZE = re.compile(rb"(?:\r?\n)?([0-9A-Fa-f]{1,15})[ \t]*(?:;[^\r\n]{0,1000})?\r?\n")
 
 
@@ -41,19 +46,23 @@ def is_warc(path: Path) -> bool:
     return False
 
 
-def read_pages(path: Path, max_body_bytes: int = MAX_BODY_BYTES) -> Iterator[Page]:
+def read_pages(
+    path: Path, max_body_bytes: int = MAX_BODY_BYTES, originals: Originals | None = None
+) -> Iterator[Page]:
     """Each response record, in the file's order, with its codings undone.
 
     A file that stops in mid-record ends with the record before. A longer body is cut, and its page
     says so. Raises `WarcError`, or `StoreError` if the file cannot be read.
     """
     count, unfinished = 0, path.suffix == ".open"
-    with explained(path), _opened(path) as file:
+    with explained(path), _opened(path) as file, _or_own(originals, path) as bodies:
         try:
-            while fields := _read_fields(file):
-                block, cut = _read_block(file, fields, max_body_bytes + LARGEST_HEAD)
+            while fields := read_fields(file):
+                limit = _limit_for(fields, max_body_bytes)
+                block = _read_block(file, fields, limit + LARGEST_HEAD)
                 count += 1
-                if page := _page(path, fields, block, cut, max_body_bytes):
+                record = StoredRecord(path, 0, 0, fields, block)
+                if page := _resolved_page(record, max_body_bytes, bodies):
                     yield page
         except EOFError:
             if not unfinished:
@@ -65,73 +74,71 @@ def read_pages(path: Path, max_body_bytes: int = MAX_BODY_BYTES) -> Iterator[Pag
             raise WarcError(f"{path} {what}: {error}.") from None
 
 
-def responses(path: Path, *, bodies: bool = True) -> Iterator[tuple[int, Page]]:
+def responses(
+    path: Path, originals: Originals | None = None, *, bodies: bool = True
+) -> Iterator[tuple[int, Page]]:
     """The 2xx responses in a crawl's own archive, each with its offset. It reads on past damage.
 
     Decoding the `bodies` is most of the work. Without them, `response_at` can give one later.
     """
-    for offset, page in _pages_from(path, 0, max_body_bytes=MAX_BODY_BYTES if bodies else 0):
+    for offset, page in _pages_from(path, 0, originals, MAX_BODY_BYTES if bodies else 0):
         if 200 <= page.http_status < 300:
             yield offset, page
 
 
-def intact_pages(path: Path) -> Iterator[Page]:
+def intact_pages(path: Path, originals: Originals | None = None) -> Iterator[Page]:
     """All responses of a file that has a gzip member for each record. Damage is not reported."""
-    return (page for _, page in _pages_from(path, 0, report=False))
+    return (page for _, page in _pages_from(path, 0, originals, MAX_BODY_BYTES, report=False))
 
 
-def response_at(path: Path, offset: int) -> Page:
-    with contextlib.closing(_pages_from(path, offset)) as pages:
-        return next(pages)[1]
+def response_at(path: Path, offset: int, originals: Originals | None = None) -> Page:
+    with contextlib.closing(_pages_from(path, offset, originals, MAX_BODY_BYTES)) as pages:
+        found, page = next(pages, (None, None))
+    if page is None or found != offset:
+        raise StoreError(f"{path} has lost the record at byte {offset}, or its original.")
+    return page
+
+
+def streamed_body(path: Path, offset: int, originals: Originals) -> Iterator[bytes]:
+    """The whole body of a page that has `STREAMED_BYTES` in its metadata, in pieces."""
+    fields = members.fields_at(path, offset, verify=False)
+    if is_repeat(fields) and (original := originals.of(fields, 0)):
+        path, offset = original.path, original.offset
+    with members.opened(path) as file:
+        file.seek(offset)
+        pieces, start = members.inflated(file), b""
+        while start.count(b"\r\n\r\n") < 2:  # The record's header, and the response's.
+            start += next(pieces)
+        text = io.BytesIO(start)
+        left = int((read_fields(text) or {})["content-length"])
+        head, blank_line, start = text.read().partition(b"\r\n\r\n")
+        left -= len(head + blank_line)
+        for piece in itertools.chain([start], pieces):
+            yield piece[: max(left, 0)]
+            left -= len(piece)
 
 
 def salvage(path: Path, target: Path) -> None:
     """Copy the intact records of a crawl's own archive to a new file."""
-    with explained(path), path.open("rb") as file, target.open("wb") as copy:
-        for _, record in _members(file, path, 0, report=False):
-            copy.write(isal_zlib.compress(record, 2, wbits=31))
+    with explained(target), target.open("wb") as copy:
+        for record in stored_records(path, report=False):
+            copy.writelines(members.stored_bytes(path, record.offset, record.length))
         copy.flush()
         os.fsync(copy.fileno())
 
 
 def _pages_from(
-    path: Path, start: int, *, report: bool = True, max_body_bytes: int = MAX_BODY_BYTES
+    path: Path, start: int, originals: Originals | None, limit: int, *, report: bool = True
 ) -> Generator[tuple[int, Page], None, None]:
-    if path.suffix == ".open" and not path.exists():  # It was closed meanwhile.
-        path = path.with_suffix("")
-    with explained(path), path.open("rb") as file:
-        for offset, record in _members(file, path, start, report=report):
-            text = io.BytesIO(record)
-            fields = _read_fields(text) or {}
-            block, cut = _read_block(text, fields, max_body_bytes + LARGEST_HEAD)
-            if page := _page(path, fields, block, cut, max_body_bytes):
-                yield offset, page
+    with _or_own(originals, path) as bodies:
+        for record in stored_records(path, start, keep_bytes=limit, report=report):
+            bodies.note(record)
+            if page := _resolved_page(record, limit, bodies):
+                yield record.offset, page
 
 
-def _members(
-    file: BinaryIO, path: Path, offset: int, *, report: bool
-) -> Iterator[tuple[int, bytes]]:
-    """Each gzip member that passes its checksum. A crawl writes a member for each record."""
-    size = os.fstat(file.fileno()).st_size
-    while offset < size:
-        file.seek(offset)
-        member, pieces = isal_zlib.decompressobj(31), []
-        with contextlib.suppress(isal_zlib.error):  # type: ignore[arg-type]
-            while not member.eof and (data := file.read(_MEMBER_PIECE)):
-                pieces.append(member.decompress(data))
-                if not b"WARC/".startswith(pieces[0][:5]):
-                    break  # After damage, this may be a gzipped body inside a record.
-        if member.eof and (record := b"".join(pieces)).startswith(b"WARC/"):
-            end = file.tell() - len(member.unused_data)
-            yield offset, record
-            offset = end
-        elif path.suffix == ".open":
-            return  # A kill or a power cut can leave anything after the last sync.
-        else:
-            if report:
-                damage.report(f"{path} is damaged")
-            with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as whole:
-                offset = found if (found := whole.find(MEMBER_START, offset + 1)) > 0 else size
+def _or_own(originals: Originals | None, path: Path) -> AbstractContextManager[Originals]:
+    return contextlib.nullcontext(originals) if originals else Originals([path])
 
 
 @contextlib.contextmanager
@@ -140,52 +147,48 @@ def _opened(path: Path) -> Iterator[io.BufferedIOBase]:
         yield gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
 
 
-def _read_fields(file: io.BufferedIOBase) -> dict[str, str] | None:
-    """A record's header, with names in lower case; None at the end of the file."""
-    fields: dict[str, str] = {}
-    room, begun, name = LARGEST_HEAD, False, ""
-    while room > 0 and (line := file.readline(room)):
-        room -= len(line)
-        text = line.decode(errors="replace").strip()
-        if not begun:
-            if not "WARC/".startswith(text[:5]):
-                raise ValueError("a record does not start with 'WARC/'")
-            begun = bool(text)
-        elif not text and line.endswith(b"\n"):
-            return fields or {"": ""}
-        elif name and line.startswith((b" ", b"\t")):
-            fields[name] += f" {text}"
-        else:
-            written, _, value = text.partition(":")
-            name = written.strip().lower()
-            fields[name] = value.strip()
-    if room <= 0:
-        raise ValueError(f"a record's header is longer than {LARGEST_HEAD} bytes")
-    if begun:
-        raise EOFError
-    return None
-
-
-def _read_block(file: io.BufferedIOBase, fields: dict[str, str], limit: int) -> tuple[bytes, bool]:
-    """Read a record's block. Returns about `limit` bytes at most, and whether it was cut."""
+def _read_block(file: io.BufferedIOBase, fields: dict[str, str], limit: int) -> bytes:
+    """Read a record's block, and return about `limit` bytes of it at most."""
     if not fields.get("content-length", "").isdecimal():
         raise ValueError("a record has no Content-Length")
     left, pieces = int(fields["content-length"]), []
     while left:
-        if not (piece := file.read(min(left, _PIECE))):
+        if not (piece := file.read(min(left, PIECE_BYTES))):
             raise EOFError
         if limit > 0:
             pieces.append(piece)
             limit -= len(piece)
         left -= len(piece)
-    block = b"".join(pieces)
-    return block, len(block) < int(fields["content-length"])
+    return b"".join(pieces)
+
+
+def _limit_for(fields: dict[str, str], limit: int) -> int:
+    return min(limit, records.STREAMED_PARSED_BYTES) if _STREAMED in fields else limit
+
+
+def _resolved_page(record: StoredRecord, limit: int, originals: Originals) -> Page | None:
+    fields, block, body = record.fields, record.block, record
+    if _ROBOTS in fields:
+        return None
+    if is_repeat(fields):
+        if not (original := originals.of(fields, limit)):
+            originals.warn_of_loss(record)
+            return None
+        head, blank_line, payload = original.block.partition(b"\r\n\r\n")
+        block = (block.rstrip(b"\r\n") or head) + blank_line + payload
+        fields, body = fields | {"warc-type": "response"}, original
+    page = _page(record.path, fields, block, body.is_cut, _limit_for(body.fields, limit))
+    if not (page and _STREAMED in body.fields):
+        return page
+    digest = base64.b32decode(body.fields["warc-payload-digest"].partition(":")[2]).hex()
+    whole = page.replace(truncated=fields.get("warc-truncated", ""), digest=digest)
+    return records.as_streamed(whole, int(body.fields[_STREAMED]), io.BytesIO(page.content).read)
 
 
 def _page(path: Path, fields: dict[str, str], block: bytes, cut: bool, limit: int) -> Page | None:
     url = fields.get("warc-target-uri", "").removeprefix("<").removesuffix(">")
     kind, content_type = fields.get("warc-type", "").lower(), fields.get("content-type", "")
-    is_web = url.lower().startswith(("http:", "https:", "ftp:"))
+    is_web = url.lower().startswith(("http:", "https:", "ftp:", "ftps:"))
     if kind == "resource" and is_web:  # What StormCrawler writes unless it keeps headers.
         page = Page(url, block[:limit], headers=[("Content-Type", content_type)])
         cut |= len(block) > limit

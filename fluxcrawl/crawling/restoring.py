@@ -29,7 +29,9 @@ from crawlstore.pages import Visit
 from crawlstore.reparse_plan import PlannedPage
 from crawlstore.retention.record import Deleted
 from crawlstore.warc import reading
-from crawlstore.warc.reading import intact_pages, responses
+from crawlstore.warc.members import stored_records
+from crawlstore.warc.originals import Originals
+from crawlstore.warc.reading import intact_pages
 from flux.loading.document import FluxDocument
 from fluxcrawl import results
 from fluxcrawl.cli import blocking_calls
@@ -147,7 +149,8 @@ class Restoration:
 
     def _check_archive(self, file: Path) -> None:
         with damage.tolerated() as found:
-            for _ in responses(file) if self._inventory.may_be_damaged(self._folder, file) else ():
+            is_suspect = self._inventory.may_be_damaged(self._folder, file)
+            for _ in stored_records(file) if is_suspect else ():
                 pass
         if found:
             self._lost_archives += found
@@ -234,9 +237,10 @@ class Restoration:
             yield from self._archived()
 
     def _archived(self) -> Iterator[UrlKey]:
-        for file in results.warc_files(self._folder):
-            for page in intact_pages(file):
-                yield page.url, self._settings.frontier.crawl_id or DEFAULT_CRAWL
+        with Originals(files := results.warc_files(self._folder)) as originals:
+            for file in files:
+                for page in intact_pages(file, originals):
+                    yield page.url, self._settings.frontier.crawl_id or DEFAULT_CRAWL
 
     def _fetch_again(self, lost: Iterable[PlannedPage]) -> None:
         async def requeue() -> int:

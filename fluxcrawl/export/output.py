@@ -16,20 +16,26 @@ _DESCRIPTORS = Path("/proc/self/fd")
 
 
 def write_file(path: Path, chunks: Iterable[bytes]) -> None:
+    with writing(path) as file:
+        file.writelines(chunks)
+
+
+@contextlib.contextmanager
+def writing(path: Path) -> Iterator[BinaryIO]:
     if path.is_dir():
         raise UsageError(f"{path} is a folder. Name a file, such as {path / 'pages.jsonl'}.")
     if not path.parent.is_dir():
         raise UsageError(f"cannot write {path}: there is no folder {path.parent}.")
     if _is_stream(path):
         with path.open("ab") as stream:
-            stream.writelines(chunks)
+            yield stream
         return
     target = Path(os.path.realpath(path))
     remove_abandoned(target.parent)
     with replacing(target, shown_as=path) as file:
         if target.exists() and hasattr(os, "fchmod"):
             os.fchmod(file.fileno(), stat.S_IMODE(target.stat().st_mode))
-        file.writelines(chunks)
+        yield file
         file.flush()
         os.fsync(file.fileno())
 

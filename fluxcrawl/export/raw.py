@@ -4,18 +4,24 @@ import contextlib
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
+from crawlkit.metadata import STREAMED_BYTES, number
 from crawlkit.records import Page
 from crawlstore import damage
 from crawlstore.database import StoreError
 from crawlstore.pages import Visit
 from crawlstore.rows import timestamp
-from crawlstore.warc.reading import response_at, responses
+from crawlstore.warc.members import fields_at
+from crawlstore.warc.originals import Originals
+from crawlstore.warc.reading import response_at, responses, streamed_body
 from fluxcrawl.errors import UsageError
 from fluxcrawl.export.table import ColumnType, Row, Table, scratch_database
 
 log = logging.getLogger(__name__)
 
+LARGEST_ROW = 32 << 20
+"""A row is built in memory, so it has only the start of a larger file that was streamed."""
 _COLUMNS = {
     "url": ColumnType.TEXT,
     "http_status": ColumnType.INTEGER,
@@ -27,6 +33,13 @@ _COLUMNS = {
 }
 
 
+class ArchivedPage(NamedTuple):
+    page: Page
+    body: Iterable[bytes]
+    """All of it, also where the page holds only its start. Read it before the next page."""
+    is_large: bool
+
+
 def raw(current: Iterable[Visit], archives: Sequence[Path]) -> Table:
     return Table(_COLUMNS, map(_row, archived(current, archives)))
 
@@ -34,17 +47,16 @@ def raw(current: Iterable[Visit], archives: Sequence[Path]) -> Table:
 def archived(
     current: Iterable[Visit],
     archives: Sequence[Path],
-    preview: Callable[[Iterable[tuple[str, str]]], None] | None = None,
-) -> Iterator[Page]:
+    preview: Callable[[Iterable[tuple[str, str, bool]]], None] | None = None,
+) -> Iterator[ArchivedPage]:
     """The newest whole response of each fetched page, in the order of the archives.
 
-    Before the first, `preview` is shown the URL and content type of each.
+    Before the first, `preview` is shown the URL and content type of each, and whether it is cut.
     """
     if not (archives or damage.is_found()):
         raise UsageError("raw content comes from WARC files, and this crawl has none.")
-    with scratch_database(
-        "CREATE TABLE newest (url PRIMARY KEY, time, file, position, type)"
-    ) as sql:
+    schema = "CREATE TABLE newest (url PRIMARY KEY, time, file, position, type)"
+    with scratch_database(schema) as sql, Originals(archives) as originals:
         wanted = ((visit.url,) for visit in current if visit.is_page)
         sql.executemany("INSERT OR IGNORE INTO newest VALUES (?, 0, NULL, NULL, NULL)", wanted)
         sql.executemany(
@@ -52,23 +64,35 @@ def archived(
             "WHERE url = ?1 AND time <= ?2",
             (
                 (page.url, page.fetched_at, file, position, page.header("content-type"))
-                for file, position, page in _responses(archives)
+                for file, position, page in _responses(archives, originals)
             ),
         )
         if missing := sql.execute("SELECT count(*) FROM newest WHERE file IS NULL").fetchone()[0]:
             log.warning("%d fetched pages are in no WARC file.", missing)
         if preview:
-            preview(sql.execute("SELECT url, type FROM newest WHERE file NOT NULL"))
+            found = sql.execute("SELECT url, type, file, position FROM newest WHERE file NOT NULL")
+            preview((url, media, bool(_cut(archives[file], at))) for url, media, file, at in found)
         chosen = "SELECT file, position FROM newest WHERE file NOT NULL ORDER BY file, position"
         for file, position in sql.execute(chosen):
             with _unless_deleted(archives[file]):
-                yield response_at(archives[file], position)
+                page = response_at(archives[file], position, originals)
+                if STREAMED_BYTES in page.metadata:
+                    body = streamed_body(archives[file], position, originals)
+                    cut = _cut(archives[file], position)
+                    yield ArchivedPage(page.replace(truncated=cut), body, is_large=True)
+                else:
+                    yield ArchivedPage(page, [page.content], is_large=False)
 
 
-def _responses(archives: Sequence[Path]) -> Iterator[tuple[int, int, Page]]:
+def _cut(path: Path, position: int) -> str:
+    """Why the archived body is not whole, if it is not."""
+    return fields_at(path, position, verify=False).get("warc-truncated", "")
+
+
+def _responses(archives: Sequence[Path], originals: Originals) -> Iterator[tuple[int, int, Page]]:
     for file, path in enumerate(archives):
         with _unless_deleted(path):
-            for position, page in responses(path, bodies=False):
+            for position, page in responses(path, originals, bodies=False):
                 yield file, position, page
 
 
@@ -83,7 +107,16 @@ def _unless_deleted(path: Path) -> Iterator[None]:
         damage.report(f"{path} was deleted during the export")
 
 
-def _row(page: Page) -> Row:
+def _row(found: ArchivedPage) -> Row:
+    page = found.page
+    if found.is_large:
+        start, size = bytearray(), number(page.metadata, STREAMED_BYTES)
+        for piece in found.body:
+            start += piece[: LARGEST_ROW - len(start)]
+            if len(start) == LARGEST_ROW:
+                break
+        cut = "length" if size > LARGEST_ROW else page.truncated
+        page = page.replace(content=bytes(start), truncated=cut)
     return {
         "url": page.url,
         "http_status": page.http_status,

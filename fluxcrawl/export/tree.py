@@ -4,8 +4,10 @@ import functools
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING
 
 from crawlkit.parsing.truncation import Part, cut_parts
+from crawlkit.records import Status
 from crawlstore.pages import Visit
 from fluxcrawl.errors import CommandError, UsageError
 from fluxcrawl.export.changes import Revision
@@ -16,13 +18,18 @@ from fluxcrawl.export.raw import archived
 from fluxcrawl.export.table import scratch_database
 from fluxcrawl.export.truncation import TruncationReport
 
-File = tuple[PurePosixPath, bytes]
+if TYPE_CHECKING:
+    from fluxcrawl.export.offline import OfflineLinks
+
+File = tuple[PurePosixPath, Iterable[bytes]]
+MAX_REDIRECTS = 20
 PARTIAL = ".partial"
 """Ends the name of a file that is not whole."""
 
 # Names are compared in one letter case, since the tree may be copied to macOS or Windows.
 _SCHEMA = """
 CREATE TABLE files (url PRIMARY KEY, path, renamed, markdown);
+CREATE TABLE redirects (url PRIMARY KEY, target) WITHOUT ROWID;
 CREATE TABLE taken (path PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE settled (url PRIMARY KEY, path) WITHOUT ROWID
 """
@@ -30,20 +37,45 @@ _MARKDOWN = "SELECT settled.path, markdown FROM files JOIN settled USING (url)"
 
 
 def raw_files(
-    current: Iterable[Visit], archives: Sequence[Path], truncation: TruncationReport
+    current: Iterable[Visit],
+    archives: Sequence[Path],
+    truncation: TruncationReport,
+    offline: "OfflineLinks | None" = None,
 ) -> Iterator[File]:
     with scratch_database(_SCHEMA) as sql:
 
-        def plan(pages: Iterable[tuple[str, str]]) -> None:
-            for url, content_type in pages:
-                _propose(sql, url, raw_path(url, content_type))
+        def plan(pages: Iterable[tuple[str, str, bool]]) -> None:
+            for url, content_type, is_cut in pages:
+                path = raw_path(url, content_type, offline=bool(offline))
+                _propose(sql, url, _partial(path) if is_cut else path)
             _assign_paths(sql)
 
-        for page in archived(current, archives, preview=plan):
+        path_of = functools.lru_cache(10_000)(functools.partial(_path_after_redirects, sql))
+        visits = _noting_redirects(sql, current) if offline else current
+        for page, body, is_large in archived(visits, archives, preview=plan):
             (path,) = sql.execute("SELECT path FROM settled WHERE url = ?", (page.url,)).fetchone()
             truncation.note(page.url, cut_parts(page), ())
             name = PurePosixPath(path)
-            yield _free(sql, _partial(name), page.url) if page.truncated else name, page.content
+            text = offline.rewritten(page, path, path_of) if offline and not is_large else None
+            if page.truncated and name.suffix != PARTIAL:  # Reading it has cut it.
+                name = _free(sql, _partial(name), page.url)
+            yield name, body if text is None else [text]
+
+
+def _noting_redirects(sql: sqlite3.Connection, current: Iterable[Visit]) -> Iterator[Visit]:
+    for visit in current:
+        if visit.status == Status.REDIRECTION:
+            sql.execute("REPLACE INTO redirects VALUES (?, ?)", (visit.url, visit.detail))
+        yield visit
+
+
+def _path_after_redirects(sql: sqlite3.Connection, url: str) -> str | None:
+    for _ in range(MAX_REDIRECTS):
+        if not (hop := sql.execute("SELECT target FROM redirects WHERE url = ?", [url]).fetchone()):
+            row = sql.execute("SELECT path FROM settled WHERE url = ?", [url]).fetchone()
+            return row[0] if row else None
+        url = hop[0]
+    return None
 
 
 def markdown_files(
@@ -56,7 +88,7 @@ def markdown_files(
             raise UsageError(NO_MARKDOWN)
         _assign_paths(sql)
         for path, markdown in sql.execute(_MARKDOWN):
-            yield PurePosixPath(path), markdown.encode()
+            yield PurePosixPath(path), [markdown.encode()]
 
 
 def changed_markdown_files(
@@ -81,7 +113,7 @@ def changed_markdown_files(
         for path, markdown in now.execute(_MARKDOWN):
             earlier = then.execute(f"{_MARKDOWN} WHERE settled.path = ?", (path,)).fetchone()
             if earlier != (path, markdown):
-                yield PurePosixPath(path), markdown.encode()
+                yield PurePosixPath(path), [markdown.encode()]
         for (path,) in then.execute("SELECT path FROM settled ORDER BY path"):
             if not now.execute("SELECT 1 FROM settled WHERE path = ?", (path,)).fetchone():
                 on_gone(PurePosixPath(path))
@@ -146,7 +178,7 @@ def write_tree(root: Path, files: Iterable[File]) -> int:
             raise _in_the_way(target)
         clean_once(target.parent)
         with replacing(target) as file:
-            file.write(content)
+            file.writelines(content)
         count += 1
     return count
 

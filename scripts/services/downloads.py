@@ -116,6 +116,33 @@ class Conda:
 
 
 @dataclass(frozen=True)
+class PythonTools:
+    """Packages of PyPI whose requirements conflict with ours, in an environment of their own."""
+
+    requirements: tuple[str, ...]
+
+    def path(self) -> Path | None:
+        return self._folder if (self._folder / "installed").exists() else None
+
+    def fetch(self) -> str:
+        if not self.path():
+            pip = [str(self._folder / "bin/python"), "-m", "pip", "install", "-q"]
+            for command in (
+                [sys.executable, "-m", "venv", "--clear", str(self._folder)],
+                [*pip, *self.requirements],
+            ):
+                done = subprocess.run(command, capture_output=True, text=True, check=False)
+                if done.returncode:
+                    return f"left out, as it could not be installed:\n{done.stderr[-1000:]}"
+            (self._folder / "installed").touch()
+        return str(self.path())
+
+    @property
+    def _folder(self) -> Path:
+        return (CACHE / "-".join(self.requirements).replace("==", "-")).absolute()
+
+
+@dataclass(frozen=True)
 class Program:
     """One that the system's own package manager installs."""
 
@@ -132,13 +159,14 @@ class Program:
         return str(self.path() or f"left out, as {self.name} is not installed.")
 
 
-DOWNLOADS: dict[str, Jar | Classpath | Conda | Program] = {
+DOWNLOADS: dict[str, Jar | Classpath | Conda | PythonTools | Program] = {
     "kafka": Classpath("org.apache.kafka", "kafka_2.13", "4.1.1"),
     "urlfrontier": Jar("urlfrontier-service", ("2.6",), "URLFRONTIER_JAR"),
     "urlfrontier-old": Jar("urlfrontier-service", ("2.5", "2.4"), "URLFRONTIER_OLD_JAR"),
     "urlfrontier-client": Jar("urlfrontier-client", ("2.6", "2.4"), "URLFRONTIER_CLIENT_JAR"),
     "redis": Program("redis-server"),
     "postgres": Program("postgres", "usr/lib/postgresql/*/bin"),
+    "pywb": PythonTools(("pywb==2.10.0", "wacz==0.6.0")),
     "seaweedfs": Conda("seaweedfs", "4.18"),
     "mongodb": Conda("mongodb", "8.0.23"),
     "solr": Classpath(

@@ -21,23 +21,25 @@ class BodyBudget:
 
     def must_wait(self, body: BodyDecoder, patient_until: float) -> bool:
         """A small page waits only a moment, and one large body always goes on."""
-        if body.size > LARGE_BYTES:
+        if body.held_bytes > LARGE_BYTES:
             self._large.setdefault(body)
+        elif self._large:  # It may have moved to disk.
+            self._large.pop(body, None)
         if self._finished_bytes > FINISHED_BYTES:
             return True
         return (
             body in self._large
             and body is not next(iter(self._large))
-            and sum(large.size for large in self._large) > READING_BYTES
+            and sum(large.held_bytes for large in self._large) > READING_BYTES
             and time.monotonic() < patient_until
         )
 
     def finish(self, body: BodyDecoder) -> None:
         """To be called however the reading of a body ends."""
-        if body.size > LARGE_BYTES:
-            self._large.pop(body, None)
-            self._finished_bytes += body.size
-            asyncio.get_running_loop().call_later(SETTLE_S, self._release, body.size)
+        self._large.pop(body, None)
+        if body.held_bytes > LARGE_BYTES:
+            self._finished_bytes += body.held_bytes
+            asyncio.get_running_loop().call_later(SETTLE_S, self._release, body.held_bytes)
 
     def _release(self, size: int) -> None:
         self._finished_bytes -= size

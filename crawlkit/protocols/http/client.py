@@ -4,6 +4,7 @@ import asyncio
 import functools
 import time
 from collections.abc import Callable
+from typing import cast
 
 import msgspec
 
@@ -120,7 +121,7 @@ class HttpClient(Protocol):
                 raise proxy_failure(relay, "HTTP 407")
             # Before the body, since the next request may need these cookies.
             received = headers.of_response(request, origin.host, head, lacks_rfc5746=is_unsafe)
-            body = BodyDecoder(head.codings, byte_limit(request, self._settings.limit_bytes))
+            body = self._new_body(request, head, channel.stream)
             patient_until = deadline - request.timeout_s / 2
             ending = await self._read(channel.stream, head, framing, data, body, patient_until)
             reusable = ending.reusable
@@ -148,6 +149,13 @@ class HttpClient(Protocol):
         if (scrubbed := headers.without_secrets(request, content)) != content:
             return page.replace(content=scrubbed)
         return page.replace(gzipped=body.gzipped())
+
+    def _new_body(self, request: Request, head: ResponseHead, stream: Stream) -> BodyDecoder:
+        limit = byte_limit(request, self._settings.limit_bytes)
+        if request.new_body is None:
+            return BodyDecoder(head.codings, limit)
+        set_deadline = functools.partial(setattr, stream.connection, "deadline")
+        return cast(BodyDecoder, request.new_body(head, limit, set_deadline))
 
     async def _ask(
         self,

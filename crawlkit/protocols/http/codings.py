@@ -1,10 +1,12 @@
 """Undoes content codings as the bytes arrive, and never produces more than a limit."""
 
 import codecs
+import functools
 import re
 import sys
 import zlib
-from typing import Any
+from collections.abc import Iterator
+from typing import IO, Any
 
 import brotli
 from isal import isal_zlib
@@ -114,13 +116,14 @@ MAX_LAYERS = 3
 SAMPLE_BYTES = 256
 # What an outer coding yields is still coded, and can be a little longer than the body.
 OUTER_SLACK = 65536
+_PIECE_BYTES = 1 << 20
 
 
 class _Layer:
     """One claimed coding. Servers name the wrong one, or one that they never applied."""
 
     def __init__(self, claimed: type[_Decoder]) -> None:
-        self._claimed = claimed
+        self.claimed = claimed
         self._decoder: _Decoder | None = None
         self._sample = b""
 
@@ -139,7 +142,7 @@ class _Layer:
             if not self._sample or not (last or len(self._sample) >= SAMPLE_BYTES):
                 return b""
             data, self._sample = self._sample, b""
-            self._decoder = _recognize(data[:SAMPLE_BYTES], self._claimed)()
+            self._decoder = _recognize(data[:SAMPLE_BYTES], self.claimed)()
         return self._decoder.decode(data, room) if data else b""
 
 
@@ -175,6 +178,57 @@ def _layers(content_encoding: str) -> list[_Layer]:
     return layers
 
 
+def decoded_pieces(content_encoding: str, file: IO[bytes]) -> Iterator[bytes] | None:
+    """A body on disk, decoded in bounded pieces; None if it is not coded.
+
+    The pieces raise `EOFError` if the coding breaks off, or `FetchError`.
+    """
+    if not (layers := _layers(content_encoding)):
+        return None
+    if len(layers) > 1:
+        raise FetchError("bad content encoding", content_encoding)
+    sample = file.read(SAMPLE_BYTES)
+    file.seek(0)
+    kind = _recognize(sample, layers[0].claimed)
+    return None if kind is _Plain else _pieces(kind, sample, file)
+
+
+def _pieces(kind: type[_Decoder], sample: bytes, file: IO[bytes]) -> Iterator[bytes]:
+    try:
+        if kind is _Zstd:
+            with zstd.ZstdFile(file) as decoded:
+                yield from iter(functools.partial(decoded.read, _PIECE_BYTES), b"")
+        elif kind is _Brotli:
+            stream = brotli.Decompressor()
+            while not stream.is_finished():
+                data = file.read(OUTER_SLACK) if stream.can_accept_more_data() else b""
+                if (
+                    not (piece := stream.process(data, output_buffer_limit=_PIECE_BYTES))
+                    and not data
+                ):
+                    raise EOFError
+                yield piece
+        else:
+            yield from _inflated_pieces(sample, file)
+    except _ERRORS as error:
+        raise FetchError("bad content encoding", str(error)) from error
+
+
+def _inflated_pieces(sample: bytes, file: IO[bytes]) -> Iterator[bytes]:
+    stream, data = _inflater(sample), b""
+    while True:
+        data = data or file.read(OUTER_SLACK)
+        yield (piece := stream.decompress(data, _PIECE_BYTES))
+        if stream.eof:
+            if not (data := stream.unused_data + file.read(4)).startswith(_GZIP_MAGIC):
+                return
+            stream = _inflater(data)
+        elif piece or data:
+            data = stream.unconsumed_tail
+        else:
+            raise EOFError
+
+
 class BodyDecoder:
     """A response's body, decoded as it arrives."""
 
@@ -187,6 +241,11 @@ class BodyDecoder:
         self._coded_parts: list[bytes] | None = [] if len(self._layers) == 1 else None
         self.size = self._received = 0
         self.overflowed = False
+
+    @property
+    def held_bytes(self) -> int:
+        """How much of it is in memory."""
+        return self.size
 
     @property
     def coded(self) -> bool:

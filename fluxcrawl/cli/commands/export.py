@@ -9,7 +9,9 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from crawlkit.links.canonical import CanonicalSettings
 from crawlstore.folder import CrawlFolder
 from crawlstore.pages import Visit
 from crawlstore.retention.record import Deleted
@@ -25,7 +27,7 @@ from fluxcrawl.export.delimited import Dialect
 from fluxcrawl.export.formats import COMPRESSIONS, FORMATS, Format
 from fluxcrawl.export.links import broken_links, links
 from fluxcrawl.export.markdown import MarkdownStyle
-from fluxcrawl.export.output import write_file
+from fluxcrawl.export.output import write_file, writing
 from fluxcrawl.export.pages import pages
 from fluxcrawl.export.raw import raw
 from fluxcrawl.export.records import NoRecordsError, record_changes, records
@@ -33,6 +35,9 @@ from fluxcrawl.export.requisites import requisites
 from fluxcrawl.export.table import ColumnType, Table, choices
 from fluxcrawl.export.truncation import TruncationReport
 from topology.settings import split_words
+
+if TYPE_CHECKING:
+    from fluxcrawl.export.offline import OfflineLinks
 
 _LINE_ENDS = {"crlf": "\r\n", "lf": "\n"}
 _SIGNS = {"tab": "\t", "\\t": "\t", "\\n": "\n"}
@@ -64,6 +69,7 @@ def register(commands: options.Commands) -> None:
     add("--raw", action="store_true", help="headers and bytes, from the WARC files")
     add("--mirror", type=Path, metavar="FOLDER", help="those bytes as a tree of files")
     add("--markdown", type=Path, metavar="FOLDER", help="Markdown as a tree of files")
+    add("--wacz", type=Path, metavar="FILE", help="the WARC files and an index, for replay")
     what.add_argument(
         "--since",
         metavar="DATE",
@@ -91,6 +97,7 @@ def register(commands: options.Commands) -> None:
     add("--format", choices=FORMATS, type=str.lower, help="default: jsonl")
     add("--compress", choices=COMPRESSIONS, type=str.lower, help="default: none")
     add("--columns", action="append", metavar="A,B", help="only these, in this order")
+    add("--offline", action="store_true", help="point a mirror's links at its own files")
 
     add = parser.add_argument_group("CSV", argument_default=argparse.SUPPRESS).add_argument
     add("--delimiter", type=_sign, metavar="SIGN", help="between cells, or tab (default: ,)")
@@ -108,16 +115,22 @@ def register(commands: options.Commands) -> None:
 def run(args: argparse.Namespace) -> None:
     _check_combination(args)
     folders, truncation = _folders(args), TruncationReport()
-    write = _write_tree if args.mirror or args.markdown else _write_table
-    write(args, folders, truncation)
+    if args.wacz:
+        _write_wacz(args, folders)
+    elif args.mirror or args.markdown:
+        _write_tree(args, folders, truncation)
+    else:
+        _write_table(args, folders, truncation)
     for warning in truncation.warnings():
         logs.say(f"warning: {warning}", logging.WARNING)
 
 
 def _check_combination(args: argparse.Namespace) -> None:
     has_no_history = args.links or args.broken_links or args.requisites or args.raw or args.mirror
-    if args.since is not None and has_no_history:
+    if args.since is not None and (has_no_history or args.wacz):
         raise UsageError("--since goes with pages, --records, --chunks or --markdown.")
+    if args.offline and not args.mirror:
+        raise UsageError("--offline goes with --mirror FOLDER.")
     if args.front_matter and not args.markdown:
         raise UsageError("--front-matter goes with --markdown.")
     if args.no_link_targets and not (args.markdown or args.chunks):
@@ -153,8 +166,10 @@ def _folders(args: argparse.Namespace) -> list[CrawlFolder]:
         raise UsageError("name a crawl folder, as in: fluxcrawl export crawl")
     if not args.store:
         return results.open_folders(args.directories)
-    if args.broken_links or args.since is not None or args.raw or args.mirror:
-        raise UsageError("--broken-links, --since, --raw and --mirror need the crawl folder.")
+    if args.broken_links or args.since is not None or args.raw or args.mirror or args.wacz:
+        raise UsageError(
+            "--broken-links, --since, --raw, --mirror and --wacz need the crawl folder."
+        )
     return []
 
 
@@ -232,13 +247,39 @@ def _write_tree(
 ) -> None:
     if args.output or args.format or args.compress or args.columns or _dialect(args):
         raise UsageError("a tree of files takes no output file, format or columns.")
+    offline = _offline_links(folders) if args.offline else None
     if args.mirror:
-        current = _current(args, folders)
-        root, files = args.mirror, tree.raw_files(current, results.archives(*folders), truncation)
+        current, archives = _current(args, folders), results.archives(*folders)
+        root, files = args.mirror, tree.raw_files(current, archives, truncation, offline)
     else:
         root, files = args.markdown, _markdown_files(args, folders, truncation)
     count = tree.write_tree(root.expanduser(), files)
     logs.say(f"Wrote {count:,} file{'s' * (count != 1)} in {root}")
+    if offline and offline.missing:
+        logs.say(
+            f"warning: the pages ask {offline.missing:,} times for a file that was not fetched, "
+            f"such as {offline.first_missing}. `crawl --requisites` gets those that can be had.",
+            logging.WARNING,
+        )
+
+
+def _offline_links(folders: list[CrawlFolder]) -> "OfflineLinks":
+    from fluxcrawl.crawling.saved_settings import SavedSettings
+    from fluxcrawl.export.offline import OfflineLinks
+
+    return OfflineLinks(CanonicalSettings.read(SavedSettings.read_or_empty(folders[0]).config))
+
+
+def _write_wacz(args: argparse.Namespace, folders: list[CrawlFolder]) -> None:
+    from fluxcrawl.export.wacz import write_wacz
+
+    if args.output or args.format or args.compress or args.columns or _dialect(args):
+        raise UsageError("--wacz takes no other output file, format or columns.")
+    if args.crawl_id is not None:
+        raise UsageError("--wacz holds whole WARC files, so it cannot choose by --crawl-id.")
+    with writing(args.wacz.expanduser()) as file:
+        write_wacz(file, _current(args, folders), results.archives(*folders))
+    logs.say(f"Wrote {args.wacz}")
 
 
 def _markdown_files(

@@ -24,7 +24,7 @@ def warc_responses(out):
         with path.open("rb") as file:
             for record in ArchiveIterator(file, check_digests="raise"):
                 body = record.content_stream().read()
-                if record.rec_type == "response":
+                if record.rec_type == "response" and not record.rec_headers["Fluxcrawl-Robots"]:
                     yield record.rec_headers, body
 
 

@@ -51,7 +51,7 @@ def test_not_modified_is_a_revisit_record(tmp_path):
 
     assert (fields["WARC-Type"], fields["WARC-Refers-To-Target-URI"]) == ("revisit", URL)
     assert fields["WARC-Profile"].endswith("/1.1/revisit/server-not-modified")
-    assert (http.get_statuscode(), http["ETag"]) == ("304", '"1"')
+    assert (http, fields["Content-Length"]) == (None, "0")
     assert [stored.content for stored in read_pages(path)] == [b"text"]
 
 
