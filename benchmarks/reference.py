@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from benchmarks import (
+    archiving,
     chart,
     connections,
     contest,
@@ -29,7 +30,7 @@ from benchmarks.prerequisites import SetupError, compile_sources, require_module
 from benchmarks.race import FailedRun
 from benchmarks.workloads import Workload
 
-PARTS = ["targets", "growth", "features", "connections", "service"]
+PARTS = ["targets", "growth", "features", "connections", "archiving", "service"]
 
 
 @dataclass(frozen=True)
@@ -115,6 +116,12 @@ def run_connections(runs: int, output: Output) -> bool:
     return True
 
 
+def run_archiving(runs: int, small: bool, output: Output) -> bool:
+    table, verdict = archiving.run(runs, small=small)
+    output.section("Archiving", table)
+    return report.print_verdicts([verdict])
+
+
 def run_costs(
     title: str, measure: Callable[[Workload], Costs], chosen: Sequence[Workload], output: Output
 ) -> bool:
@@ -155,6 +162,7 @@ def main() -> int:
         "growth": lambda: run_growth(arguments.runs, output),
         "features": lambda: run_costs("On the command line", costs.on_command_line, chosen, output),
         "connections": lambda: run_connections(arguments.runs, output),
+        "archiving": lambda: run_archiving(arguments.runs, arguments.small, output),
         "service": lambda: run_costs("Through the service", costs.through_service, chosen, output),
     }
     outcomes = [runners[part]() for part in parts]

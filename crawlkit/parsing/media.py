@@ -8,6 +8,7 @@ HTML_TYPES = ("text/html", "application/xhtml+xml")
 PDF = "application/pdf"
 
 _UNTYPED = ("", "application/unknown", "unknown/unknown", "*/*")
+_GENERAL = (*_UNTYPED, "text/plain", "application/octet-stream")
 # A script that sends a PDF often keeps its default type, and lets a blank line out first.
 _PDF_START = re.compile(rb"(\xef\xbb\xbf)?\s{0,64}%PDF-")
 _LOOKS_LIKE_HTML = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype html|!--|[a-z][a-z0-9]*[\s>])", re.I)
@@ -36,9 +37,11 @@ def is_html(content_type: str, content: bytes) -> bool:
     return media_type(content_type, content) in HTML_TYPES
 
 
-def is_css(media: str, metadata: Metadata) -> bool:
-    """Old servers send a style sheet as plain text, which browsers accept for old pages."""
-    return media == "text/css" or (media == "text/plain" and first(metadata, REQUISITE) == "style")
+def is_css(media: str, name: str, metadata: Metadata) -> bool:
+    """A server that does not know the type sends a general one. `name` is a URL or a path."""
+    if media not in _GENERAL:
+        return media == "text/css"
+    return name.partition("?")[0].endswith(".css") or first(metadata, REQUISITE) == "style"
 
 
 def is_xml(media: str) -> bool:

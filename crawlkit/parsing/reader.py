@@ -109,7 +109,7 @@ class PageParser:
     def is_risky(self, page: Page) -> bool:
         """Whether `parse` might hang or crash, or take a time that the size does not bound."""
         name = self._parsers.name_for(media := self._parsers.media_of(page))
-        if self._new_finder and is_css(media, page.metadata):
+        if self._new_finder and is_css(media, page.url, page.metadata):
             return len(page.content) > LARGE_BYTES
         if name and keys.FAILURE_COUNT in page.metadata:
             return True
@@ -173,7 +173,7 @@ class PageParser:
         document = document.replace(links=targets.links, digest=page.digest)
         document = self._described(document, name, source, [])
         document = with_cuts(document, targets.cuts)
-        if self._new_finder and is_css(media, page.metadata):
+        if self._new_finder and is_css(media, page.url, page.metadata):
             (finder := self._new_finder()).read_style_sheet(page)
             document = finder.added_to(document, page.url, self._resolve_requisite)
         document, hrefs = self._extracted(document, source, None, in_worker)

@@ -11,7 +11,7 @@ from crawlkit.links.canonical import Canonicalizer, CanonicalSettings
 from crawlkit.parsing.charsets import decoded
 from crawlkit.parsing.css import decoded_css
 from crawlkit.parsing.links import in_charset
-from crawlkit.parsing.media import HTML_TYPES, media_type
+from crawlkit.parsing.media import HTML_TYPES, is_css, media_type
 from crawlkit.records import Page
 from fluxcrawl.export.rewriting import Relink, base_of, rewritten_css, rewritten_html
 
@@ -41,7 +41,7 @@ class OfflineLinks:
             base = urls.absolute(page.url, base_of(source.text) or "")
             base = base if urls.normalize(base) else page.url
             text = rewritten_html(source.text, self._relink(base, source.charset, path, path_of))
-        elif media == "text/css" or (media == "text/plain" and path.endswith(".css")):
+        elif is_css(media, path, {}):
             css = decoded_css(page.url, page.content, content_type)
             text = rewritten_css(css, self._relink(page.url, "UTF-8", path, path_of))
         else:

@@ -9,9 +9,9 @@ from crawlkit.records import Page
 SITE = "http://a.test/"
 
 
-def found(source, content_type="text/html"):
+def found(source, content_type="text/html", path="page"):
     parser = PageParser(ParserSettings.read({"crawl.requisites": True}), [], pkgutil.resolve_name)
-    page = Page(f"{SITE}page", source.encode(), headers=[("Content-Type", content_type)])
+    page = Page(f"{SITE}{path}", source.encode(), headers=[("Content-Type", content_type)])
     needed = parser.read(page).document.requisites
     return " ".join(f"{url.removeprefix(SITE)}={kind}" for url, kind in needed.items())
 
@@ -62,3 +62,8 @@ def test_html(html, expected):
 )
 def test_css(css, expected):
     assert found(css, "text/css") == expected
+
+
+def test_a_style_sheet_that_its_server_gives_no_proper_type():
+    assert found("@import 'a';", "application/octet-stream", "b.css?v=1") == "a=style"
+    assert found("@import 'a';", "text/plain", "b.txt") == ""
