@@ -70,6 +70,7 @@ class LargeDownloads:
 
     def __init__(self, settings: ArchiveSettings, *, has_secrets: bool) -> None:
         self.settings, self.has_secrets = settings, has_secrets
+        self.directory, self.limit = settings.folder.warc, settings.large_bytes
         self._relays = LruCache[tuple[str, str], _RelayTicket](MAX_UNCLAIMED)
         self._has_recovered = False
 
@@ -96,11 +97,10 @@ class LargeDownloads:
 
     def archive(self, body: SpooledBody, page: Page) -> Page:
         """It blocks, so use a thread."""
-        directory = self.settings.folder.warc
         if not self._has_recovered:  # The WARC bolt may be writing, and recovering, elsewhere.
             self._has_recovered = True
-            files.recover(directory)
-        return body.archive(page, files.WarcWriter(directory, 1, index=self.settings.index()))
+            files.recover(self.directory)
+        return body.archive(page, files.WarcWriter(self.directory, 1, index=self.settings.index()))
 
 
 class Download:
@@ -124,7 +124,10 @@ class Download:
         may_leak = downloads.has_secrets and is_text(
             media_type(headers.header("content-type"), b"")
         )
-        if not is_first or head.status != 200 or may_leak or limit >= settings.large_bytes:
+        length = headers.header("content-length")
+        size = int(length) if length.isdecimal() and len(length) < 20 else None
+        fits = size is not None and size <= limit and not (head.codings or head.chunked)
+        if fits or not is_first or head.status != 200 or may_leak or limit >= downloads.limit:
             return BodyDecoder(head.codings, limit)
 
         def allow_more_time() -> None:
@@ -133,10 +136,9 @@ class Download:
             downloads.detach(self._item)
 
         self._body = body = SpooledBody(
-            head.codings, limit, settings.large_bytes, settings.folder.warc, allow_more_time
+            head.codings, limit, downloads.limit, downloads.directory, allow_more_time
         )
-        length = headers.header("content-length")
-        if length.isdecimal() and len(length) < 20 and int(length) > limit:
+        if size and size > limit:
             body.spool()
         return body
 

@@ -245,10 +245,15 @@ class LinkFollower:
             kind = self.log.requisite_kind((page.url, crawl_id))
             kinds = dict.fromkeys(page.links if kind else (), kind)
         unseen: dict[str, str] = {}
-        for kind in dict.fromkeys(kinds.values()):
-            links = {requisite_key(link): link for link in kinds if kinds[link] == kind}
-            away = self.distance(marked({}, page.metadata, kind, redirect=page.redirect))
-            unseen |= {links[key]: kind for key in self.unseen(crawl_id, list(links), away)}
+        for is_frame in (True, False) if kinds else ():  # Only that sets their distances apart.
+            if links := {
+                requisite_key(link): link
+                for link, kind in kinds.items()
+                if (kind == "frame") is is_frame
+            }:
+                role = marked({}, page.metadata, "frame" * is_frame, redirect=page.redirect)
+                for key in self.unseen(crawl_id, list(links), self.distance(role)):
+                    unseen[links[key]] = kinds[links[key]]
         return self.policy.decide_requisites(page, unseen)
 
     async def _offer_entry(

@@ -9,6 +9,7 @@ from crawlkit.parsing.css import css_urls, decoded_css
 from crawlkit.parsing.links import Resolve, resolve_all
 from crawlkit.parsing.truncation import with_cuts
 from crawlkit.records import Document, Page
+from topology.lru import LruCache
 
 _BACKGROUND = {"background": "image"}
 _KINDS = {
@@ -45,6 +46,9 @@ _USUAL_TAGS = [
     *(tag for tag, kinds in _KINDS.items() if kinds is not _BACKGROUND),
     *("body", "link", "input", "style", "feImage"),
 ]
+# It starts at the hyphen, which is rare and so quick to look for.
+_LAZY_NAME = re.compile("-(?<=data-)(?:" + "|".join(name[5:] for name in LAZY) + r")(?![\w-])")
+_found_in_tag = LruCache[str, list[tuple[str, str]]](2000)
 _CANDIDATE = re.compile(r"[\s,]*+(\S*[^\s,])(?:,+(?=\s|$)|(?:[^,(]++|\([^)]*+\)?)*+)")
 _NO_FILE = re.compile(r"\s*(?:$|#|data:|blob:|about:|javascript:)|.*(?:\{\{|\$\{|<%)", re.I)
 _LOOKS_LIKE_URL = re.compile(r"/|\.[a-z]", re.IGNORECASE)
@@ -95,38 +99,45 @@ class RequisiteFinder:
         self._kinds: dict[str, str] = {}
 
     def read_tree(self, tree: turbohtml.Document, html: str) -> None:
-        """`html` is the tree's source. It tells which slow selectors can be left out."""
-        lazy = [name for name in LAZY if name in html] if "data-" in html else []
-        selectors = [f"[{name}]" for name in lazy]
-        if "url(" in html or "URL(" in html or "image-set(" in html:
-            selectors.append("[style*='(']")
-        if "background=" in html or "BACKGROUND=" in html:
-            selectors.append("[background]")
-        elements = list(tree.iter_elements(_USUAL_TAGS))
-        for element in elements + (tree.select(", ".join(selectors)) if selectors else []):
-            if (tag := element.tag.lower()) == "style":
-                self.read_css(element.text)
-            for name, value, kind in loading_attributes(tag, element.attr, lazy):
-                if holds_css(name, value):
-                    self.read_css(value)
-                else:
-                    for start, end in url_spans(name, value):
-                        self._add(value[start:end], kind)
-
-    def read_css(self, css: str) -> None:
-        for url in css_urls(css):
-            self._add(url.reference, url.kind)
+        """`html` is the tree's source. It tells which lazy attributes are worth a selector."""
+        lazy = set(_LAZY_NAME.findall(html)) if "data-" in html else ()
+        selector = "[style*='('], [background]" + "".join(
+            f", [data{name}]" for name in sorted(lazy)
+        )
+        for element in [*tree.iter_elements(_USUAL_TAGS), *tree.select(selector)]:
+            # A site's pages mostly have the same tags. One without children is quick to write out.
+            markup = "" if len(element) else element.html
+            if (found := _found_in_tag.get(markup)) is None:
+                found = list(_references(element))
+                if 0 < len(markup) < 500:
+                    _found_in_tag.put(markup, found)
+            for reference, kind in found:
+                self._kinds.setdefault(reference, kind)
 
     def read_style_sheet(self, page: Page) -> None:
-        self.read_css(decoded_css(page.url, page.content, page.header("content-type")))
+        css = decoded_css(page.url, page.content, page.header("content-type"))
+        for reference, kind in _css_references(css):
+            self._kinds.setdefault(reference, kind)
 
     def added_to(self, document: Document, base: str, resolve: Resolve) -> Document:
         targets = resolve_all(document.url, base, self._kinds, resolve)
         return with_cuts(document.replace(requisites=targets.links), targets.cuts)
 
-    def _add(self, reference: str, kind: str) -> None:
-        if names_a_file(reference):
-            self._kinds.setdefault(reference, kind)
+
+def _references(element: turbohtml.Element) -> Iterator[tuple[str, str]]:
+    if (tag := element.tag.lower()) == "style":
+        yield from _css_references(element.text)
+    lazy = [name for name in element.attrs if name in LAZY]
+    for name, value, kind in loading_attributes(tag, element.attr, lazy):
+        if holds_css(name, value):
+            yield from _css_references(value)
+        else:
+            written = (value[start:end] for start, end in url_spans(name, value))
+            yield from ((reference, kind) for reference in written if names_a_file(reference))
+
+
+def _css_references(css: str) -> Iterator[tuple[str, str]]:
+    return ((url.reference, url.kind) for url in css_urls(css) if names_a_file(url.reference))
 
 
 def _kind_of_link(attribute: Callable[[str], str | None]) -> str:
