@@ -44,6 +44,11 @@ def is_css(media: str, name: str, metadata: Metadata) -> bool:
     return name.partition("?")[0].endswith(".css") or first(metadata, REQUISITE) == "style"
 
 
+def is_script(media: str, url: str) -> bool:
+    is_named_so = url.partition("?")[0].endswith(".js")
+    return media.endswith("javascript") or (media in _GENERAL and is_named_so)
+
+
 def is_xml(media: str) -> bool:
     return media.startswith(("text/", "application/")) and media.endswith(("/xml", "+xml"))
 

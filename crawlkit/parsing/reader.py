@@ -21,7 +21,7 @@ from crawlkit.parsing.directives import directives
 from crawlkit.parsing.html import ParsedHtml, parse_html
 from crawlkit.parsing.language import language_of
 from crawlkit.parsing.links import Targets, in_charset, resolve_all
-from crawlkit.parsing.media import HTML_TYPES, is_css, is_text, is_xml
+from crawlkit.parsing.media import HTML_TYPES, is_css, is_script, is_text, is_xml
 from crawlkit.parsing.parse_cost import LARGE_BYTES, may_be_slow, may_be_slow_selector
 from crawlkit.parsing.parsers import HTML, TEXT, XML, Parsers
 from crawlkit.parsing.settings import ParserSettings
@@ -173,8 +173,12 @@ class PageParser:
         document = document.replace(links=targets.links, digest=page.digest)
         document = self._described(document, name, source, [])
         document = with_cuts(document, targets.cuts)
-        if self._new_finder and is_css(media, page.url, page.metadata):
-            (finder := self._new_finder()).read_style_sheet(page)
+        if self._new_finder:
+            finder = self._new_finder()
+            if is_css(media, page.url, page.metadata):
+                finder.read_style_sheet(page)
+            elif is_script(media, page.url):
+                finder.read_script(page)
             document = finder.added_to(document, page.url, self._resolve_requisite)
         document, hrefs = self._extracted(document, source, None, in_worker)
         return self._with_links(document, hrefs, page.url, targets, {})

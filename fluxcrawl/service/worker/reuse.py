@@ -232,7 +232,8 @@ def _worth_keeping(
             header for header in record.headers if not header[0].lower().startswith("set-cookie")
         ]
         whole = CachedResponse(record.http_status, headers, record.content)
-        return record.url, None if record.truncated else whole
+        is_cut = record.truncated or keys.STREAMED_BYTES in record.metadata
+        return record.url, None if is_cut else whole
     code = record.http_status or 0
     if record.status is Status.REDIRECTION and keys.BOUNCED not in record.metadata:
         return record.url, CachedResponse(code, [("Location", record.detail)])

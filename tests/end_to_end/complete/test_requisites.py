@@ -60,6 +60,18 @@ def test_requisites_come_from_any_host_politely_and_without_credentials(web, out
     } < needed
 
 
+def test_the_icons_of_a_script_are_tried_beside_it(web, out):
+    code = "src = `${folder}plus.png`; other = 'minus.png'; elsewhere = 'img/x.png'"
+    script = Reply(code, content_type="text/javascript")
+    site = web.site({"/": page(body="<script src=/s/a.js></script>"), "/s/a.js": script})
+    site.pages["/s/plus.png"] = IMAGE
+
+    crawl(site, out)
+
+    assert sorted(site.paths) == ["/", "/s/a.js", "/s/minus.png", "/s/plus.png"]
+    assert not fluxcrawl("export", out, "--broken-links").stdout
+
+
 def test_a_requisite_cannot_reach_a_private_address(web, out):
     inside = web.site({"/x.gif": IMAGE})
     site = web.site({"/": page(body=f"<img src={inside.url('/x.gif')}>")})
