@@ -233,12 +233,9 @@ class LinkLog:
     def is_withdrawn(self, name: UrlKey) -> bool:
         return bool(self._all(f"SELECT 1 FROM withdrawn WHERE {_ONE}", *name))
 
-    def withdrawn(self, after: UrlKey, limit: int, rule: str | None = None) -> list[FrontierUrl]:
-        query = (
-            "SELECT queued FROM withdrawn WHERE (url, crawl_id) > (?, ?) "
-            "AND rule = coalesce(?, rule) ORDER BY url, crawl_id LIMIT ?"
-        )
-        rows = self._all(query, *after, rule, limit)
+    def withdrawn(self, after: UrlKey, limit: int) -> list[FrontierUrl]:
+        query = "SELECT queued FROM withdrawn WHERE (url, crawl_id) > (?, ?) ORDER BY url, crawl_id"
+        rows = self._all(f"{query} LIMIT ?", *after, limit)
         return [msgspec.msgpack.decode(queued, type=FrontierUrl) for (queued,) in rows]
 
     def restored(self, names: Iterable[UrlKey]) -> None:
@@ -293,6 +290,16 @@ def dropped_links(path: Path, url: str) -> Iterator[DroppedLink]:
             yield DroppedLink(rule, source, pattern)
     for (rule,) in _read(path, "SELECT rule FROM withdrawn WHERE url = ?", url):
         yield DroppedLink(rule, "")
+
+
+def withdrawn_by(path: Path, rule: str) -> Iterator[FrontierUrl]:
+    """The URLs that one rule has withdrawn, those nearest to a seed first."""
+    query = (
+        "SELECT queued FROM withdrawn LEFT JOIN routes USING (url, crawl_id) "
+        "WHERE rule = ? ORDER BY distance"
+    )
+    for (queued,) in _read(path, query, rule):
+        yield msgspec.msgpack.decode(queued, type=FrontierUrl)
 
 
 def held_links(path: Path) -> Iterator[tuple[str, str, str]]:

@@ -1,5 +1,6 @@
 """Checks each URL that the frontier hands out against what has changed since it was queued."""
 
+import itertools
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,7 +14,7 @@ from crawlkit.links.shortest_paths import LinkPath, is_seed
 from crawlkit.metadata import number
 from crawlkit.urls import normalize
 from crawlstore.folder import CrawlFolder
-from crawlstore.link_log import EXCLUDED, LinkLog
+from crawlstore.link_log import EXCLUDED, LinkLog, withdrawn_by
 from frontier_client import Frontier, FrontierUrl, KnownUrl
 from frontier_server import EmbeddedFrontier
 from spouts.page_limits import OVER_LIMIT, PageLimits
@@ -48,9 +49,9 @@ class Admission:
         """Queue again the pages that were withdrawn at a page limit."""
         if not (self._log or os.path.isfile(self._path)):  # noqa: PTH113
             return
-        log, last = self._opened(), ("", "")
-        while urls := log.withdrawn(last, 1000, OVER_LIMIT):
-            last = urls[-1].url, urls[-1].crawl_id
+        log = self._opened()
+        surplus = withdrawn_by(self._path, OVER_LIMIT) if log.has("withdrawn") else iter(())
+        while urls := list(itertools.islice(surplus, 1000)):
             if isinstance(self._frontier, EmbeddedFrontier):
                 await self._frontier.discover(urls)
             else:

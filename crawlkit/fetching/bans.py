@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from crawlkit import metadata as keys
+from crawlkit.metadata import STREAMED_BYTES
 from crawlkit.protocols.http.response import redirect_target
 from crawlkit.records import Page
 from crawlkit.urls import origin_of
@@ -121,7 +122,7 @@ class BanDetector:
         if len(host.good_folders) < MAX_FOLDERS:
             host.good_folders.add(_folder(page.url))
         if len(page.content) > TIMED_BYTES or any(
-            name.startswith("render.") for name in page.metadata
+            name.startswith("render.") or name == STREAMED_BYTES for name in page.metadata
         ):
             return BanVerdict()
         host.good_url = page.url

@@ -11,7 +11,9 @@ import zlib
 import brotli
 import pytest
 
+from crawlkit.fetching.bans import BanDetector, BanSettings
 from crawlkit.protocols.http.codings import decoded_pieces, zstd
+from crawlkit.records import Page
 from tests.command import FAST, Running, export, fluxcrawl, peak_mb, settings
 from tests.crawlstore.warc.archives import records_in
 from tests.web import Reply, page
@@ -136,3 +138,17 @@ def test_a_coding_is_undone_in_bounded_pieces(coding, pack):
     assert max(map(len, pieces)) <= 2 << 20
     with pytest.raises(EOFError):
         list(decoded_pieces(coding, io.BytesIO(coded[:-99])))
+
+
+@pytest.mark.parametrize(
+    ("metadata", "is_ban"), [({}, True), ({"warc.streamed.bytes": ["9"]}, False)]
+)
+def test_a_row_of_long_downloads_is_no_sign_of_a_ban(metadata, is_ban):
+    detector = BanDetector(BanSettings())
+    for number in range(20):
+        detector.observe("a.test", Page(f"http://a.test/{number}"), 0.1, number)
+
+    slow = Page("http://a.test/slow", metadata=metadata)
+    verdicts = [detector.observe("a.test", slow, 60, 100 + number) for number in range(9)]
+
+    assert any(verdict.ban for verdict in verdicts) == is_ban

@@ -133,6 +133,14 @@ def test_a_page_limit_counts_only_pages_and_can_be_raised(web, out, limit):
     assert not site.repeats()
 
 
+def test_a_raised_limit_goes_on_with_the_nearest_pages(web, out):
+    site = web.site({"/": page("/m", "/z"), "/m": page("/a"), "/a": page(), "/z": page()})
+    for most in (2, 3):
+        crawl(site, out, "--max-pages", most)
+
+    assert site.paths == ["/", "/m", "/z"]
+
+
 def test_a_kill_loses_no_requisite(web, out):
     site, paths = gallery(web, 60)
     with Running("crawl", site.url(), "--out", out, "--requisites", *FAST) as run:
