@@ -44,9 +44,9 @@ def held_back(reply):
     return event, lambda _handler: event.wait(120) and reply
 
 
-def advance(web, site, pages):
-    count = len(site.paths) + pages
-    web.wait_until(lambda: len(site.paths) >= count)
+def advance(web, sites, pages):
+    counts = {site: len(site.paths) + pages for site in sites}
+    web.wait_until(lambda: all(len(site.paths) >= count for site, count in counts.items()))
 
 
 def test_only_what_moves_is_touched_when_a_worker_joins_and_leaves(web, cluster, tmp_path):
@@ -81,8 +81,7 @@ def test_only_what_moves_is_touched_when_a_worker_joins_and_leaves(web, cluster,
     second = cluster.start()
     # The new worker has to read robots.txt, so this shows that the host has moved.
     web.wait_until(moving.repeats)
-    for site in (staying, moving):
-        advance(web, site, 5)
+    advance(web, [staying, moving], 5)
     assert slow.paths == angry.paths == ["/", "/a"]
     assert not staying.repeats()
     refuse.set()
@@ -94,7 +93,7 @@ def test_only_what_moves_is_touched_when_a_worker_joins_and_leaves(web, cluster,
 
     first.process.terminate()
     first.finish()
-    advance(web, staying, 5)
+    advance(web, [staying], 5)
     after = journal.read_text().splitlines()[3:]
     for site in growing:
         site.stop()
@@ -226,8 +225,7 @@ def test_workers_start_together_on_three_brokers_and_outlive_each(web, tmp_path)
         for partition in (offsets, TopicPartition(f"{cluster.prefix}control", 0)):
             victim = brokers.nodes[leaders(brokers, partition)[0]]
             victim.kill()
-            for site in crawl.sites:
-                advance(web, site, IN_FLIGHT + 2)  # More than its fetcher can have had in hand.
+            advance(web, crawl.sites, IN_FLIGHT + 2)  # More than a fetcher can have had in hand.
             victim.start()
             eventually(lambda: len(leaders(brokers, offsets)) == 3)
 
