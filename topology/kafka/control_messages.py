@@ -68,6 +68,15 @@ class Holds(msgspec.Struct, tag=1):
 
     until: dict[str, dict[str, float]]
 
+    def shifted(self, by_s: float) -> "Holds":
+        """On Kafka the times count from the sending, since two machines' clocks may differ."""
+        return Holds(
+            {
+                component: {key: time + by_s for key, time in times.items()}
+                for component, times in self.until.items()
+            }
+        )
+
 
 class StateTable:
     """The leader's record of each worker's latest state."""

@@ -44,7 +44,8 @@ class SpoutHost:
             must_inherit = is_new_era and index in self._overlapping
             if is_recounted or must_inherit or index not in self._wanted:
                 self._retiring.append(self._serving.pop(index))
-                if not task.spout.may_overlap:
+                task.is_handing_over = task.spout.may_overlap
+                if not task.is_handing_over:
                     task.pause()
 
     def start(self, suspects: dict[int, str]) -> None:

@@ -308,7 +308,7 @@ class KafkaWorkerMain(WorkerMain):
             await self._next_step()
 
     async def _publish_holds(self, worker: KafkaWorker, state: State) -> None:
-        holds = worker.new_holds(state)
+        holds = worker.new_holds(state).shifted(-clock.now())
         async with self._publishing:  # Earlier ones may still be on their way.
             if holds.until:
                 await self._exchange.publish(worker.transport.address, holds)
@@ -345,9 +345,9 @@ class KafkaWorkerMain(WorkerMain):
 
     def _follow(self, value: Summary | Holds | None) -> None:
         if isinstance(value, Holds):
-            self._remember(value)
+            self._remember(holds := value.shifted(clock.now()))
             if self._worker:
-                self._worker.hold(value)
+                self._worker.hold(holds)
         elif value:
             # A former leader's last summary may come after its successor's first.
             if not (self._worker and self._summary and value.epoch < self._worker.assignment.epoch):

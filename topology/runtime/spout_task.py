@@ -46,6 +46,8 @@ class SpoutTask:
         """The round in which a poll last began that found the spout exhausted."""
         self.suspects: dict[int, str] = {}
         """Messages that crashed a worker, and how. Their next replay fails as their own fault."""
+        self.is_handing_over = False
+        """A successor may be running, which needs the messages that fail here without delay."""
         self._acker = acker
         self._max_pending = max_pending
         self._on_idle = on_idle
@@ -95,6 +97,8 @@ class SpoutTask:
                 if has_room and self._acker.owns_tasks() and await self._poll():
                     await asyncio.sleep(0)
                     continue
+                if self.is_handing_over and self._pending and self._acker.owns_tasks():
+                    await self._poll_for(0)
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout(self.spout.pause_s):
                         await self._wake.wait()
@@ -107,11 +111,7 @@ class SpoutTask:
 
     async def _poll(self) -> bool:
         round_, emitted, was_quiet = self._round, self.emitted, not self._pending
-        self._polling_until = time.monotonic() + POLL_PATIENCE_S
-        messages = await self.spout.poll(self._room())
-        self._polling_until = 0.0
-        for message in messages:
-            self._emit(message)
+        await self._poll_for(self._room())
         if self.emitted > emitted:
             self.idle_in_round = None
             return True
@@ -121,6 +121,13 @@ class SpoutTask:
                 self.idle_in_round = idle_in_round
                 self._on_idle()
         return False
+
+    async def _poll_for(self, room: int) -> None:
+        self._polling_until = time.monotonic() + POLL_PATIENCE_S
+        messages = await self.spout.poll(room)
+        self._polling_until = 0.0
+        for message in messages:
+            self._emit(message)
 
     def _emit(self, message: Message) -> None:
         self.emitted += 1

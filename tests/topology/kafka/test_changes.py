@@ -156,7 +156,7 @@ def test_an_upgrade_waits_and_takes_over_while_a_slow_request_ends(web, cluster)
     answer, slow_reply = held_back(page())
     slow.pages |= {"/": page("/a", "/b"), "/a": slow_reply, "/b": page()}
     cluster.config |= {"http.timeout": 100_000, "topology.message.timeout.secs": 120}
-    cluster.config |= {"topology.drain.secs": 100}
+    cluster.config |= {"topology.drain.secs": 100, "fetcher.thread.timeout": -1}
     cluster.inject(slow.url())
     old = crawl.begin(workers=2)
     web.wait_until(lambda: "/a" in slow.paths)
