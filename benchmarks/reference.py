@@ -18,6 +18,7 @@ from benchmarks import (
     costs,
     growth,
     namespace,
+    rendering,
     report,
     tables,
     targets,
@@ -30,7 +31,7 @@ from benchmarks.prerequisites import SetupError, compile_sources, require_module
 from benchmarks.race import FailedRun
 from benchmarks.workloads import Workload
 
-PARTS = ["targets", "growth", "features", "connections", "archiving", "service"]
+PARTS = ["targets", "growth", "features", "connections", "rendering", "archiving", "service"]
 
 
 @dataclass(frozen=True)
@@ -122,6 +123,11 @@ def run_archiving(runs: int, small: bool, output: Output) -> bool:
     return report.print_verdicts([verdict])
 
 
+def run_rendering(runs: int, output: Output) -> bool:
+    output.section("Rendering", rendering.table(runs))
+    return True
+
+
 def run_costs(
     title: str, measure: Callable[[Workload], Costs], chosen: Sequence[Workload], output: Output
 ) -> bool:
@@ -163,6 +169,7 @@ def main() -> int:
         "features": lambda: run_costs("On the command line", costs.on_command_line, chosen, output),
         "connections": lambda: run_connections(arguments.runs, output),
         "archiving": lambda: run_archiving(arguments.runs, arguments.small, output),
+        "rendering": lambda: run_rendering(arguments.runs, output),
         "service": lambda: run_costs("Through the service", costs.through_service, chosen, output),
     }
     outcomes = [runners[part]() for part in parts]

@@ -10,7 +10,7 @@ from crawlkit.fetching.fetch_context import FetchSchedulerSettings
 from crawlkit.fetching.fetch_request import ActiveRequest, FetchItem
 from crawlkit.fetching.host_keys import PartitionSettings
 from crawlkit.fetching.outcomes import SPELLING
-from crawlkit.metadata import first, is_sitemap
+from crawlkit.metadata import FOR_BROWSER, FrontierLocation, first, is_sitemap
 from crawlkit.protocols.base import Request
 from crawlkit.protocols.http.credentials import Credentials, SeedSites, SeveralSitesError
 from crawlkit.protocols.http.request_metadata import unsupported_key
@@ -96,6 +96,7 @@ class FetchClient:
             limit_bytes=_limit_bytes(active),
             for_robots=active.for_robots,
             withdrawn=lambda: item.ticket.expired,
+            fragment="" if item.answer else item.url.partition("#")[2],
         )
         timeout, download = asyncio.timeout(request.timeout_s + OVERRUN_S), None
         if self.large and request.limit_bytes < 0 and not item.is_control:
@@ -152,9 +153,22 @@ def _checked_session(
 ) -> Page | FetchError:
     if (check := sessions.observe(page)) is None:
         return page
-    archived = To("archive", page.replace(metadata=item.metadata | page.metadata))
-    check.archive, check.stop = lambda: item.ticket.emit(archived), _stop
+    archived = page.replace(metadata=item.metadata | page.metadata)
+    check.archive, check.stop = lambda: emit_to_archive(item.ticket, archived), _stop
     return check
+
+
+def emit_to_archive(ticket: Ticket, page: Page) -> None:
+    """What a browser loaded goes in tuples of its own, so that none grows too large."""
+    if page.sources:
+        home = FrontierLocation.of(page.metadata)
+        for source in page.sources:
+            if FOR_BROWSER in source.metadata:
+                metadata = home.stamp(source.metadata) if home else source.metadata
+                ticket.emit(To("archive", source.replace(metadata=metadata)))
+        sent = [source for source in page.sources if FOR_BROWSER not in source.metadata]
+        page = page.replace(sources=sent)
+    ticket.emit(To("archive", page))
 
 
 def _stop(message: str) -> None:

@@ -6,7 +6,7 @@ import logging
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
 
-from bolts.fetch_client import FetchClient, FetcherSettings
+from bolts.fetch_client import FetchClient, FetcherSettings, emit_to_archive
 from bolts.operator_blocks import OperatorBlockWatcher, Queues
 from bolts.pacing_rules import pacing_problems
 from crawlkit.fetching.fetch_context import FetchContext
@@ -250,7 +250,7 @@ class FetcherBolt(ManualBolt):
                 page = result.replace(
                     url=request.url, metadata=request.item.metadata | result.metadata
                 )
-                request.item.ticket.emit(To("archive", page))
+                emit_to_archive(request.item.ticket, page)
                 if client.on_response:
                     client.on_response(page)
             elif isinstance(result, Page) and request.for_robots:

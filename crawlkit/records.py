@@ -58,10 +58,12 @@ class Page(_Record, frozen=True):
     """`content` as it arrived, if that was in gzip. Only the stream `archive` carries it."""
     protocol: str = ""
     """`http/1.0`, `http/1.1`, `h2` or `h2c`; empty if it is another, or not known."""
+    sources: list["Page"] = []
+    """If a browser had the page, the responses that it was given. Only `archive` carries them."""
 
     def replace(self, **changes: Any) -> Self:
         if "content" in changes:
-            changes = {"digest": "", "gzipped": b""} | changes
+            changes = {"digest": "", "gzipped": b"", "sources": []} | changes
         return msgspec.structs.replace(self, **changes)
 
     def header(self, name: str) -> str:

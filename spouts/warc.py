@@ -124,6 +124,8 @@ def _listed(listing: Path, number: int, line: str) -> Path:
 def _replayed(page: Page, source: Path) -> Iterator[Item]:
     # A 304 says that an earlier record still holds.
     if page.http_status != 304 and (url := normalize(page.url)):
+        if page.metadata and "#" in page.url:  # One of a rendered page's views.
+            url += page.url[page.url.index("#") :]
         metadata = page.metadata | signals_of(page) | {WARC_FILE: [str(source)]}
         outputs = of_response(page.replace(url=url, metadata=metadata), (), RedirectSettings())
         yield from (output for output in outputs if not isinstance(output, Outlinks))

@@ -26,6 +26,8 @@ class Hit:
     path: str
     time: float
     headers: dict
+    method: str = "GET"
+    body: bytes = b""
 
 
 def page(*links, title="Page", body=""):
@@ -64,9 +66,19 @@ class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
+    body = b""
+
+    def do_POST(self):
+        self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.do_GET()
+        self.body = b""
+
+    do_OPTIONS = do_PUT = do_POST
+
     def do_GET(self):
         site = self.server.site
-        site.web.record(Hit(site.host, self.path, time.time(), dict(self.headers)))
+        hit = Hit(site.host, self.path, time.time(), dict(self.headers), self.command, self.body)
+        site.web.record(hit)
         reply = site.pages.get(self.path, site.default)
         while callable(reply):
             reply = reply(self)

@@ -112,7 +112,7 @@ class ResponseHandler:
         outputs = self._gate_outputs(item, now) if item.answer else []
         if isinstance(result, FetchError):
             return [*outputs, outcomes.of_error(url, metadata, result, Fault.URL)]
-        page = result.replace(url=url, metadata=metadata | result.metadata, gzipped=b"")
+        page = result.replace(url=url, metadata=metadata | result.metadata, gzipped=b"", sources=[])
         if target := redirect_target(page):
             further: Metadata = {}
             if spelling := outcomes.new_spelling(page, target):

@@ -1,4 +1,7 @@
-"""Links that no reader can see, which sites lay out to catch crawlers. Only inline style counts."""
+"""Links that no reader can see, which sites lay out to catch crawlers.
+
+Only inline style counts, unless a browser has rendered the page and marked them by computed style.
+"""
 
 import re
 from collections.abc import Iterable
@@ -7,6 +10,9 @@ from typing import NamedTuple
 from turbohtml import Document, Element
 
 from crawlkit.parsing.tree import parent_of
+
+JUDGED_MARK, HIDDEN_MARK = "data-fluxcrawl-rendered", "data-fluxcrawl-hidden"
+"""Attributes of a rendered page's root, and of each of its hidden links."""
 
 _NOTHING = re.compile(r"0*\.?0+[a-z%]*")
 _OFF_SCREEN = re.compile(r"-\d{4,}.*|-999.*")
@@ -34,6 +40,16 @@ class _InheritedStyle(NamedTuple):
 
 def hidden_and_visible(tree: Document) -> tuple[set[str], set[str]]:
     """The hrefs of each kind. If none is hidden, as on most pages, neither set is filled."""
+    root = tree.find("html")
+    is_judged = root is not None and root.attr(JUDGED_MARK) is not None
+    hidden = set(tree.select(f"[{HIDDEN_MARK}]")) if is_judged else _hidden_by_inline_style(tree)
+    if not hidden:
+        return set(), set()
+    visible = [link for link in tree.iter_elements(_LINKS) if link not in hidden]
+    return _hrefs(hidden), _hrefs(visible)
+
+
+def _hidden_by_inline_style(tree: Document) -> set[Element]:
     looks = _InheritedStyles()
     suspects: set[Element] = set()
     for element in tree.select(_MAY_HIDE):
@@ -41,11 +57,7 @@ def hidden_and_visible(tree: Document) -> tuple[set[str], set[str]]:
             suspects.add(link)
         if element.tag in _LINKS or _may_hide_its_content(element):
             suspects.update(element.iter_elements(_LINKS, include_self=True))
-    hidden = {link for link in suspects if _is_hidden(link, looks.of(link))}
-    if not hidden:
-        return set(), set()
-    visible = [link for link in tree.iter_elements(_LINKS) if link not in hidden]
-    return _hrefs(hidden), _hrefs(visible)
+    return {link for link in suspects if _is_hidden(link, looks.of(link))}
 
 
 class _InheritedStyles:

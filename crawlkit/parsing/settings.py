@@ -38,7 +38,7 @@ class ContentSettings(Settings):
     skip_hidden_links: bool = setting(
         "content.skip.hidden.links",
         False,
-        "Do not follow links that inline style hides, or colours like their background.",
+        "Do not follow links that style hides, or colours like their background.",
     )
     included: tuple[str, ...] = setting(
         "textextractor.include.pattern",

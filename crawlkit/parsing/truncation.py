@@ -4,7 +4,7 @@ import enum
 from collections.abc import Iterable
 from typing import Protocol
 
-from crawlkit.metadata import Metadata
+from crawlkit.metadata import RENDER_FAULTS, Metadata
 from crawlkit.records import Document
 from topology.metrics import Counter
 
@@ -19,6 +19,11 @@ _CUT_PAGE = "cut short: "
 CUT_PAGES = Counter(
     "fluxcrawl_cut_pages_total", "Pages of which a part met a limit and is not whole.", "part"
 )
+EMPTY_RENDERS = Counter(
+    "fluxcrawl_empty_renders_total",
+    "Rendered pages that stayed empty after a request of theirs was refused.",
+    "reason",
+)
 
 
 class Part(enum.StrEnum):
@@ -26,6 +31,8 @@ class Part(enum.StrEnum):
 
     BODY = "body"
     """The response itself, and with it all that was read from it."""
+    RENDERING = "rendering"
+    """What the page's scripts would have added."""
     TITLE = "title"
     TEXT = "text"
     HEADINGS = "headings"
@@ -62,6 +69,8 @@ def parts_in(truncated: str, metadata: Metadata) -> list[str]:
         parts = [Part.MAIN_TEXT, Part.MARKDOWN, Part.JSON_LD]
     if TRUNCATED_EXTRACTORS in metadata and not {Part.RECORDS, Part.METADATA} & set(parts):
         parts = [*parts, Part.RECORDS]  # Nor did it list records.
+    if not metadata.keys().isdisjoint(RENDER_FAULTS):
+        parts = [Part.RENDERING, *parts]
     return [*map(str, [Part.BODY, *parts] if truncated else parts)]
 
 

@@ -32,6 +32,8 @@ class Request(msgspec.Struct, frozen=True):
     method: str = "GET"
     body: bytes = b""
     """Its type goes in `headers`. Its length is worked out."""
+    fragment: str = ""
+    """What follows the `#`, if the crawl keeps that. It is never sent, but a browser shows it."""
     new_body: Callable[..., Any] | None = None
     """Makes the `BodyDecoder`, from the head, the limit and a function that moves the deadline."""
 

@@ -13,6 +13,7 @@ from crawlkit.protocols.http.cookies import without_cookie_values
 from crawlkit.protocols.http.credentials import CredentialSettings, is_secret_name
 from crawlkit.protocols.http.proxies import ProxySettings
 from crawlkit.protocols.http.response import FetchError
+from crawlkit.protocols.rendered import sources_without_secrets
 from crawlkit.protocols.schemes import WEB, SchemeSettings
 from crawlkit.records import Page
 from topology.settings import Problem, Settings, group, setting
@@ -106,10 +107,12 @@ class ProtocolStack:
 
     async def fetch(self, request: Request) -> Page:
         """The scheme must be one of `schemes`."""
-        page = await self._through(0, request)
+        page = await self._through(0, request, request.url)
         # Only now, since a middleware may keep cookies of its own.
         if self._is_logged_in:
-            return page.replace(headers=without_cookie_values(page.headers))
+            return page.replace(
+                headers=without_cookie_values(page.headers), sources=sources_without_secrets(page)
+            )
         return page
 
     async def close(self) -> None:
@@ -129,10 +132,11 @@ class ProtocolStack:
             page = _checked(protocol.fetch, (Page,), page)
         return page
 
-    async def _through(self, depth: int, request: Request) -> Page:
+    async def _through(self, depth: int, request: Request, url: str) -> Page:
+        """`url` is without what a middleware adds to the query, which may be secret."""
         if depth == len(self._middlewares):
             if self._renderer and request.url.startswith(("http:", "https:")):
-                return await self._renderer.fetch(request)
+                return await self._renderer.fetch(request, url)
             return await self._send(request)
         middleware = self._middlewares[depth]
         sent = await _result(middleware.request, (Request, Page), request)
@@ -143,7 +147,7 @@ class ProtocolStack:
             raise ValueError(f"{type(middleware).__name__} may change only the query of a URL")
         self._is_logged_in |= any(map(is_secret_name, sent.headers))
         page: Page = await _result(
-            middleware.response, (Page,), sent, await self._through(depth + 1, sent)
+            middleware.response, (Page,), sent, await self._through(depth + 1, sent, url)
         )
         return page
 

@@ -5,6 +5,7 @@ import re
 from urllib.parse import quote_from_bytes, unquote_to_bytes
 
 from crawlstore.warc.members import StoredRecord
+from crawlstore.warc.records import BROWSER_FIELD
 
 _URL = re.compile(r"(\w+)://(\[[^\]]*\]|[^:/]*):?(\d*)([^?]*)\??(.*)", re.DOTALL)
 _WWW = re.compile(r"^www\d*\.")
@@ -30,6 +31,8 @@ def index_line(record: StoredRecord, filename: str) -> str | None:
     fields = record.fields
     kind, url = fields.get("warc-type"), fields.get("warc-target-uri")
     if not url or kind not in ("response", "revisit", "resource"):
+        return None
+    if fields.get(BROWSER_FIELD.lower()) == "POST":  # Under its plain URL, it would answer a GET.
         return None
     head = record.block.partition(b"\r\n\r\n")[0]
     if kind == "resource":

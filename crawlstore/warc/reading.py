@@ -1,7 +1,8 @@
 """Reads the responses in a WARC file, whoever wrote it.
 
 A revisit record for a body that repeats is read as the response that it stands for. Its body is
-looked for in `originals`, or else only in its own file.
+looked for in `originals`, or else only in its own file. A page that was rendered is read with
+its DOM for a body, unless it is asked for `as_sent`.
 """
 
 import base64
@@ -13,14 +14,18 @@ import logging
 import os
 import re
 import zlib
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import AbstractContextManager
 from datetime import UTC, datetime
 from pathlib import Path
 
+import msgspec
+
+from crawlkit.metadata import RENDERED_FRAGMENT, Metadata, first
 from crawlkit.protocols.http.codings import BodyDecoder
 from crawlkit.protocols.http.head import LARGEST_HEAD, HeadReader
 from crawlkit.protocols.http.response import FetchError
+from crawlkit.protocols.rendered import with_type
 from crawlkit.records import Page
 from crawlstore.database import StoreError, explained
 from crawlstore.warc import members, records
@@ -32,6 +37,7 @@ log = logging.getLogger(__name__)
 
 MAX_BODY_BYTES = 128 << 20
 _ROBOTS, _STREAMED = records.ROBOTS_FIELD.lower(), records.STREAMED_FIELD.lower()
+_BROWSER, _RENDERED = records.BROWSER_FIELD.lower(), records.RENDERED_FIELD.lower()
 _CHUNK_SIZE = re.compile(rb"(?:\r?\n)?([0-9A-Fa-f]{1,15})[ \t]*(?:;[^\r\n]{0,1000})?\r?\n")
 
 
@@ -54,16 +60,20 @@ def read_pages(
     A file that stops in mid-record ends with the record before. A longer body is cut, and its page
     says so. Raises `WarcError`, or `StoreError` if the file cannot be read.
     """
+    with _or_own(originals, path) as bodies:
+        for _, page in _pages(_in_order(path, max_body_bytes), max_body_bytes, bodies):
+            yield page
+
+
+def _in_order(path: Path, max_body_bytes: int) -> Iterator[StoredRecord]:
     count, unfinished = 0, path.suffix == ".open"
-    with explained(path), _opened(path) as file, _or_own(originals, path) as bodies:
+    with explained(path), _opened(path) as file:
         try:
             while fields := read_fields(file):
                 limit = _limit_for(fields, max_body_bytes)
                 block = _read_block(file, fields, limit + LARGEST_HEAD)
                 count += 1
-                record = StoredRecord(path, 0, 0, fields, block)
-                if page := _resolved_page(record, max_body_bytes, bodies):
-                    yield page
+                yield StoredRecord(path, 0, 0, fields, block)
         except EOFError:
             if not unfinished:
                 log.warning("%s breaks off after %d whole records.", path, count)
@@ -75,13 +85,15 @@ def read_pages(
 
 
 def responses(
-    path: Path, originals: Originals | None = None, *, bodies: bool = True
+    path: Path, originals: Originals | None = None, *, bodies: bool = True, as_sent: bool = False
 ) -> Iterator[tuple[int, Page]]:
     """The 2xx responses in a crawl's own archive, each with its offset. It reads on past damage.
 
     Decoding the `bodies` is most of the work. Without them, `response_at` can give one later.
     """
-    for offset, page in _pages_from(path, 0, originals, MAX_BODY_BYTES if bodies else 0):
+    for offset, page in _pages_from(
+        path, 0, originals, MAX_BODY_BYTES if bodies else 0, as_sent=as_sent
+    ):
         if 200 <= page.http_status < 300:
             yield offset, page
 
@@ -91,8 +103,12 @@ def intact_pages(path: Path, originals: Originals | None = None) -> Iterator[Pag
     return (page for _, page in _pages_from(path, 0, originals, MAX_BODY_BYTES, report=False))
 
 
-def response_at(path: Path, offset: int, originals: Originals | None = None) -> Page:
-    with contextlib.closing(_pages_from(path, offset, originals, MAX_BODY_BYTES)) as pages:
+def response_at(
+    path: Path, offset: int, originals: Originals | None = None, *, as_sent: bool = False
+) -> Page:
+    with contextlib.closing(
+        _pages_from(path, offset, originals, MAX_BODY_BYTES, as_sent=as_sent)
+    ) as pages:
         found, page = next(pages, (None, None))
     if page is None or found != offset:
         raise StoreError(f"{path} has lost the record at byte {offset}, or its original.")
@@ -128,13 +144,54 @@ def salvage(path: Path, target: Path) -> None:
 
 
 def _pages_from(
-    path: Path, start: int, originals: Originals | None, limit: int, *, report: bool = True
+    path: Path,
+    start: int,
+    originals: Originals | None,
+    limit: int,
+    *,
+    report: bool = True,
+    as_sent: bool = False,
 ) -> Generator[tuple[int, Page], None, None]:
     with _or_own(originals, path) as bodies:
-        for record in stored_records(path, start, keep_bytes=limit, report=report):
-            bodies.note(record)
-            if page := _resolved_page(record, limit, bodies):
+        found = stored_records(path, start, keep_bytes=limit, report=report)
+        yield from _pages(found, limit, bodies, as_sent=as_sent)
+
+
+def _pages(
+    found: Iterable[StoredRecord], limit: int, originals: Originals, *, as_sent: bool = False
+) -> Iterator[tuple[int, Page]]:
+    """A rendered page whose DOM is lost is left out, since its response would pass for it."""
+    waiting: tuple[StoredRecord, Page] | None = None
+    for record in found:
+        if record.length:  # Its place is known.
+            originals.note(record)
+        fields = record.fields
+        if waiting and fields.get("warc-type") == "conversion":
+            (response, sent), waiting = waiting, None
+            if fields.get("warc-refers-to") == response.fields.get("warc-record-id"):
+                cut = "length" if record.is_cut or len(record.block) > limit else ""
+                dom = sent.replace(content=record.block[:limit], truncated=cut)
+                yield response.offset, with_type(dom, fields.get("content-type", "text/html"))
+        elif (page := _resolved_page(record, limit, originals)) and _RENDERED in fields:
+            flags = _render_flags(fields[_RENDERED])
+            if fragment := first(flags, RENDERED_FRAGMENT):
+                page = page.replace(url=f"{page.url}#{fragment}")
+                del flags[RENDERED_FRAGMENT]
+            if as_sent:
                 yield record.offset, page
+            else:
+                waiting = record, page.replace(metadata=flags)
+        elif page:
+            yield record.offset, page
+
+
+def _render_flags(field: str) -> Metadata:
+    """Anyone may have written the file, so it can set no other metadata."""
+    try:
+        flags = msgspec.json.decode(field, type=Metadata)
+    except msgspec.DecodeError:
+        return {}
+    return {key: values for key, values in flags.items() if key.startswith("render.")}
 
 
 def _or_own(originals: Originals | None, path: Path) -> AbstractContextManager[Originals]:
@@ -168,7 +225,7 @@ def _limit_for(fields: dict[str, str], limit: int) -> int:
 
 def _resolved_page(record: StoredRecord, limit: int, originals: Originals) -> Page | None:
     fields, block, body = record.fields, record.block, record
-    if _ROBOTS in fields:
+    if _ROBOTS in fields or _BROWSER in fields:
         return None
     if is_repeat(fields):
         if not (original := originals.of(fields, limit)):

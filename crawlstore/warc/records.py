@@ -2,6 +2,7 @@
 
 import base64
 import http
+import json
 import time
 import uuid
 import zlib
@@ -12,8 +13,17 @@ from isal import isal_zlib
 
 from crawlkit.discovery.sniffing import sniff
 from crawlkit.fetching.outcomes import validators_of
-from crawlkit.metadata import FOR_ROBOTS, STREAMED_BYTES, VALIDATORS, Metadata, first
+from crawlkit.metadata import (
+    FOR_BROWSER,
+    FOR_ROBOTS,
+    POSTED,
+    STREAMED_BYTES,
+    VALIDATORS,
+    Metadata,
+    first,
+)
 from crawlkit.parsing.media import is_text, media_type
+from crawlkit.protocols.rendered import as_sent
 from crawlkit.records import Page, digest_of
 from topology import clock
 
@@ -24,6 +34,10 @@ MEMBER_START = b"\x1f\x8b\x08"
 """How each gzip member begins."""
 ROBOTS_FIELD = "Fluxcrawl-Robots"
 """Marks the answer to a request for robots.txt, which is no page of the crawl."""
+BROWSER_FIELD = "Fluxcrawl-Browser"
+"""Marks what a browser loaded for a page, with the request's method. Nor is that a page."""
+RENDERED_FIELD = "Fluxcrawl-Rendered"
+"""Marks a response whose DOM is in the next record. It holds the `render.*` metadata as JSON."""
 STREAMED_FIELD = "Fluxcrawl-Streamed"
 """Gives the size of a body that was too large for memory. It comes early in the header."""
 STREAMED_PARSED_BYTES = 10 << 20
@@ -75,8 +89,25 @@ def response_record(page: Page, record_id: str = "") -> bytes:
     return b"".join(capture_of(page, record_id or new_record_id()).record)
 
 
-def capture_of(page: Page, record_id: str) -> Capture:
-    date, fields = _date(page.fetched_at), _response_fields(page)
+def records_of(page: Page, record_id: str) -> list[Capture | bytes]:
+    """A page's response, and then its DOM if it was rendered, or its request if that was a POST."""
+    if page.sources and (sent := as_sent(page)):
+        flags = {key: values for key, values in sent.metadata.items() if key.startswith("render.")}
+        capture = capture_of(sent, record_id, {RENDERED_FIELD: json.dumps(flags)})
+        # Under the page's own URL, pywb would replay it in place of the response.
+        fields = {"WARC-Target-URI": f"urn:dom:{page.url}", "WARC-Refers-To": record_id}
+        fields["Content-Type"] = page.header("content-type")
+        return [capture, _record("conversion", capture.date, fields, page.content)]
+    if POSTED in page.metadata:
+        content_type, body = page.metadata[POSTED]
+        headers = {"Content-Type": content_type, "Content-Length": str(len(body))}
+        request = request_record(page, headers, record_id, "POST", body.encode("latin-1"))
+        return [capture_of(page, record_id), request]
+    return [capture_of(page, record_id)]
+
+
+def capture_of(page: Page, record_id: str, marks: Mapping[str, str] = {}) -> Capture:
+    date, fields = _date(page.fetched_at), {**_response_fields(page), **marks}
     if page.http_status == 304 and not page.metadata.keys().isdisjoint(VALIDATORS):
         validators = _validators(page.metadata)
         capture = Capture(
@@ -144,12 +175,16 @@ def revisit_record(capture: Capture, original: Original | None) -> bytes:
     return _record("revisit", capture.date, fields, capture.head, capture.record_id)
 
 
-def request_record(page: Page, headers: Mapping[str, str], response_id: str) -> bytes:
+def request_record(
+    page: Page, headers: Mapping[str, str], response_id: str, method: str = "GET", body: bytes = b""
+) -> bytes:
     host, _, target = page.url.partition("://")[2].partition("/")
-    lines = [f"GET /{target} HTTP/1.1", f"Host: {host}"]
+    lines = [f"{method} /{target} HTTP/1.1", f"Host: {host}"]
     lines += (f"{name}: {value}" for name, value in headers.items())
     fields = _concurrent_fields(page, response_id, "application/http; msgtype=request")
-    return _record("request", _date(page.fetched_at), fields, _head(lines).encode(errors="replace"))
+    return _record(
+        "request", _date(page.fetched_at), fields, _head(lines).encode(errors="replace") + body
+    )
 
 
 def metadata_record(page: Page, keys: Iterable[str], response_id: str) -> bytes:
@@ -173,6 +208,8 @@ def _response_fields(page: Page) -> dict[str, str]:
         fields["WARC-Truncated"] = page.truncated
     if FOR_ROBOTS in page.metadata:
         fields[ROBOTS_FIELD] = "true"
+    if FOR_BROWSER in page.metadata:
+        fields[BROWSER_FIELD] = "POST" if POSTED in page.metadata else "GET"
     return fields
 
 
@@ -196,6 +233,7 @@ def _capture(
     size: int,
 ) -> Capture:
     is_page = head and page.http_status == 200 and ROBOTS_FIELD not in fields
+    is_page = is_page and POSTED not in page.metadata
     digest = fields.get("WARC-Payload-Digest", "") if is_page else ""
     may_repeat = bool(digest) and size >= SMALLEST_REPEAT and not page.truncated
     validators = _validators(validators_of(page))

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterator, Sequence
 
-from crawlkit.parsing.truncation import CUT_PAGES
+from crawlkit.parsing.truncation import CUT_PAGES, EMPTY_RENDERS
 from crawlkit.records import Status
 from crawlkit.revisits.history import AGE, FRESH, HELD, REVISITS, RevisitResult
 from crawlstore.folder import CrawlFolder
@@ -40,6 +40,8 @@ def summary(
     yield from counts("Why URLs failed", totals.failures)
     cut = {part: int(count) for (part,), count in CUT_PAGES.values_in(metrics).items()}
     yield from counts("Pages cut short at a limit, by part", cut)
+    empty = {reason: int(count) for (reason,), count in EMPTY_RENDERS.values_in(metrics).items()}
+    yield from counts("Rendered pages left empty by a refused request (see render.empty)", empty)
     yield from counts("Links not followed, by filter", totals.dropped)
     yield from blocked_hosts(folder)
     yield from held

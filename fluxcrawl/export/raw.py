@@ -48,10 +48,13 @@ def archived(
     current: Iterable[Visit],
     archives: Sequence[Path],
     preview: Callable[[Iterable[tuple[str, str, bool]]], None] | None = None,
+    *,
+    as_sent: bool = True,
 ) -> Iterator[ArchivedPage]:
     """The newest whole response of each fetched page, in the order of the archives.
 
     Before the first, `preview` is shown the URL and content type of each, and whether it is cut.
+    Without `as_sent`, a page that was rendered is given as its DOM.
     """
     if not (archives or damage.is_found()):
         raise UsageError("raw content comes from WARC files, and this crawl has none.")
@@ -64,7 +67,7 @@ def archived(
             "WHERE url = ?1 AND time <= ?2",
             (
                 (page.url, page.fetched_at, file, position, page.header("content-type"))
-                for file, position, page in _responses(archives, originals)
+                for file, position, page in _responses(archives, originals, as_sent)
             ),
         )
         if missing := sql.execute("SELECT count(*) FROM newest WHERE file IS NULL").fetchone()[0]:
@@ -75,7 +78,7 @@ def archived(
         chosen = "SELECT file, position FROM newest WHERE file NOT NULL ORDER BY file, position"
         for file, position in sql.execute(chosen):
             with _unless_deleted(archives[file]):
-                page = response_at(archives[file], position, originals)
+                page = response_at(archives[file], position, originals, as_sent=as_sent)
                 if STREAMED_BYTES in page.metadata:
                     body = streamed_body(archives[file], position, originals)
                     cut = _cut(archives[file], position)
@@ -89,10 +92,12 @@ def _cut(path: Path, position: int) -> str:
     return fields_at(path, position, verify=False).get("warc-truncated", "")
 
 
-def _responses(archives: Sequence[Path], originals: Originals) -> Iterator[tuple[int, int, Page]]:
+def _responses(
+    archives: Sequence[Path], originals: Originals, as_sent: bool
+) -> Iterator[tuple[int, int, Page]]:
     for file, path in enumerate(archives):
         with _unless_deleted(path):
-            for position, page in responses(path, originals, bodies=False):
+            for position, page in responses(path, originals, bodies=False, as_sent=as_sent):
                 yield file, position, page
 
 

@@ -52,7 +52,7 @@ def raw_files(
 
         path_of = functools.lru_cache(10_000)(functools.partial(_path_after_redirects, sql))
         visits = _noting_redirects(sql, current) if offline else current
-        for page, body, is_large in archived(visits, archives, preview=plan):
+        for page, body, is_large in archived(visits, archives, preview=plan, as_sent=not offline):
             (path,) = sql.execute("SELECT path FROM settled WHERE url = ?", (page.url,)).fetchone()
             truncation.note(page.url, cut_parts(page), ())
             name = PurePosixPath(path)

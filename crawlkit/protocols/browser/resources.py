@@ -4,12 +4,18 @@ import asyncio
 from dataclasses import dataclass
 from weakref import WeakValueDictionary
 
+from crawlkit.metadata import BROWSER_DATA, FOR_BROWSER, POSTED
 from crawlkit.protocols.base import Request, Surroundings
 from crawlkit.protocols.browser.pacing import Fetch, PacedSender, PacingSettings, PacingTimeout
-from crawlkit.protocols.http.response import FetchError, redirect_target, spelled_target
+from crawlkit.protocols.http.response import (
+    FetchError,
+    StaleConnection,
+    redirect_target,
+    spelled_target,
+)
 from crawlkit.records import Page
 from crawlkit.robots.rules import RobotsCache, RobotsSettings, Rules
-from crawlkit.urls import origin_of
+from crawlkit.urls import host_of, origin_of, same_site
 from topology import clock
 from topology.lru import SizedLruCache
 
@@ -19,6 +25,8 @@ _FOR_ANY_ORIGIN = ("accept", "origin")
 CACHE_BYTES = 32 * 1024 * 1024
 ENTRY_BYTES = 1000
 LASTS_S = 3600
+FILE, FRAME, DATA = "file", "frame", BROWSER_DATA
+"""The kinds of resource. A file is a script or a style sheet, which pages share."""
 
 Key = tuple[str, str]
 """The URL and the Origin header, since a server may tailor its CORS answer to that."""
@@ -72,40 +80,57 @@ class Resources:
         self._sender = PacedSender(PacingSettings.read(surroundings.config), send)
         self._cache = ResourceCache()
         self._locks: WeakValueDictionary[object, asyncio.Lock] = WeakValueDictionary()
+        self._loaded: list[Page] = []
+
+    def take_loaded(self) -> list[Page]:
+        """The responses since the last call, for the archive, whichever page asked for them."""
+        loaded, self._loaded = self._loaded, []
+        return loaded
 
     async def send(self, request: Request) -> Page:
         """Send a request that needs no further permission."""
         rules = self._robots_cache.rules(origin_of(request.url), clock.now())
         return await self._sender.fetch(request, rules)
 
-    async def get(
-        self, url: str, headers: dict[str, str], budget: RequestBudget, *, cache: bool
-    ) -> Page:
+    async def get(self, asked: Request, kind: str, budget: RequestBudget) -> Page:
         """Follows redirects itself, since Playwright lets the browser send those unasked."""
         for _ in range(MAX_REDIRECTS + 1):
-            response = await (self._cached if cache else self._fetch)(url, headers, budget)
-            if (target := redirect_target(response)) is None:
+            response = await (self._cached if kind == FILE else self._fetch)(asked, kind, budget)
+            if (target := redirect_target(response)) is None or asked.method == "OPTIONS":
                 return response
-            if origin_of(target) != origin_of(url):
-                headers = {
-                    name: value for name, value in headers.items() if name in _FOR_ANY_ORIGIN
-                }
-            url = spelled_target(response, target)
+            if kind == FRAME and not same_site(host_of(target), host_of(asked.url)):
+                raise FetchError("redirected to another site")
+            asked = _redirected(asked, response, target)
         raise FetchError("too many redirects")
 
-    async def _cached(self, url: str, headers: dict[str, str], budget: RequestBudget) -> Page:
-        key = url, headers.get("origin", "")
+    async def _cached(self, asked: Request, kind: str, budget: RequestBudget) -> Page:
+        key = asked.url, asked.headers.get("origin", "")
         async with self._locks.setdefault(key, asyncio.Lock()):
             if (response := self._cache.get(key, clock.now())) is None:
-                response = await self._fetch(url, headers, budget)
+                response = await self._fetch(asked, kind, budget)
                 self._cache.put(key, response, clock.now())
             return response
 
-    async def _fetch(self, url: str, headers: dict[str, str], budget: RequestBudget) -> Page:
+    async def _fetch(self, asked: Request, kind: str, budget: RequestBudget) -> Page:
+        url, parts = (
+            asked.url,
+            {"headers": asked.headers, "method": asked.method, "body": asked.body},
+        )
         if not (await self._rules(origin_of(url), budget)).allows(url):
             raise FetchError("denied by robots.txt")
-        response = await self.send(budget.spend(url).replace(headers=headers))
+        try:
+            response = await self.send(budget.spend(url).replace(**parts))
+        except StaleConnection:  # The client raises it only for what may be sent again.
+            response = await self.send(budget.spend(url).replace(**parts))
         budget.received_bytes += response.wire_bytes or len(response.content)
+        if asked.method in ("GET", "POST"):
+            marks = {FOR_BROWSER: [kind]}
+            if asked.method == "POST":
+                marks[POSTED] = [
+                    asked.headers.get("content-type", ""),
+                    asked.body.decode("latin-1"),
+                ]
+            self._loaded.append(response.replace(url=url, metadata=marks))
         if response.truncated:
             raise FetchError("incomplete response")
         return response.replace(url=url)
@@ -119,7 +144,9 @@ class Resources:
                 request = budget.spend(robots_cache.robots_url(origin))
                 request = request.replace(for_robots=True, limit_bytes=self._robots.limit_bytes)
                 try:
-                    failure = robots_cache.answered(origin, await self.send(request), clock.now())
+                    answer = await self.send(request)
+                    self._loaded.append(answer.replace(metadata={FOR_BROWSER: [FILE]}))
+                    failure = robots_cache.answered(origin, answer, clock.now())
                 except PacingTimeout:
                     raise
                 except FetchError as error:
@@ -127,3 +154,15 @@ class Resources:
                 if failure:
                     robots_cache.failed(origin, failure, clock.now())
             return rules
+
+
+def _redirected(asked: Request, response: Page, target: str) -> Request:
+    headers, is_elsewhere = asked.headers, origin_of(target) != origin_of(asked.url)
+    if is_elsewhere:
+        headers = {name: value for name, value in headers.items() if name in _FOR_ANY_ORIGIN}
+    if asked.method == "POST" and response.http_status not in (307, 308):
+        headers = {name: value for name, value in headers.items() if name != "content-type"}
+        asked = asked.replace(method="GET", body=b"")
+    if asked.method == "POST" and is_elsewhere:
+        raise FetchError("redirected to another origin")
+    return asked.replace(url=spelled_target(response, target), headers=headers)

@@ -2,7 +2,9 @@
 
 import shutil
 from collections.abc import Iterator
-from typing import Literal
+from typing import Any, Literal
+
+import msgspec
 
 from crawlkit.extras import MissingExtraError, require
 from crawlkit.patterns import user_regex
@@ -10,6 +12,55 @@ from topology.settings import ConfigError, Problem, Settings, setting
 
 _MODE, _PATTERNS, _BROWSER = "render.mode", "render.patterns", "render.browser.path"
 _BROWSER_NAMES = ("chromium", "chromium-browser", "google-chrome", "chrome")
+_ACTIONS = "render.actions"
+
+
+class Action(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """One item of `render.actions`."""
+
+    pattern: str = ""
+    """Empty for every page that is rendered anyway."""
+    scroll: bool = False
+    click: str = ""
+    wait: str = ""
+    times: int = 50
+    secs: float = 10.0
+
+    def __str__(self) -> str:
+        return (
+            "scroll"
+            if self.scroll
+            else f"click {self.click}"
+            if self.click
+            else f"wait {self.wait}"
+        )
+
+
+def _action(item: dict[str, Any]) -> Action:
+    from turbohtml import Element
+
+    for key, value in item.items():
+        if key not in Action.__struct_fields__:
+            raise ConfigError(f"{key!r} is not one of {', '.join(Action.__struct_fields__)}")
+        if value is None:
+            raise ConfigError(f"{key} is empty. Put a selector that has a # in quotes")
+    try:
+        action = msgspec.convert(item, Action, strict=False)
+    except msgspec.ValidationError as error:
+        raise ConfigError(str(error).replace("`$.", "`")) from None
+    if sum(map(bool, (action.scroll, action.click, action.wait))) != 1:
+        raise ConfigError("give one of `scroll: true`, `click: SELECTOR` and `wait: SELECTOR`")
+    bound, other = ("secs", "times") if action.wait else ("times", "secs")
+    if other in item or not getattr(action, bound) > 0:
+        raise ConfigError(f"its bound is `{bound}`, which must be above 0")
+    if action.pattern:
+        user_regex(action.pattern)
+    if selector := action.click or action.wait:
+        try:
+            Element("a").matches(selector)
+        except ValueError as error:
+            raise ConfigError(f"{selector!r} is not a CSS selector: {error}") from None
+    return action
 
 
 class RenderSettings(Settings):
@@ -21,6 +72,12 @@ class RenderSettings(Settings):
     )
     patterns: tuple[str, ...] = setting(
         _PATTERNS, (), "Regular expressions, searched for in the URL when the mode is `pattern`."
+    )
+    action_items: tuple[dict[str, Any], ...] = setting(
+        _ACTIONS,
+        (),
+        "What to do in a loaded page, in order: maps with `scroll`, `click` or `wait`, and a "
+        "`pattern` for the URL.",
     )
     shell_chars: int = setting(
         "render.shell.max.chars",
@@ -61,12 +118,22 @@ class RenderSettings(Settings):
     def enabled(self) -> bool:
         return self.mode != "none"
 
+    @property
+    def actions(self) -> list[Action]:
+        return list(map(_action, self.action_items))
+
     def find_browser(self) -> str | None:
         names = (self.browser_path,) if self.browser_path else _BROWSER_NAMES
         return next(filter(None, map(shutil.which, names)), None)
 
     def problems(self) -> Iterator[Problem]:
-        if self.mode == "pattern" and not self.patterns:
+        for number, item in enumerate(self.action_items, 1):
+            try:
+                _action(item)
+            except ConfigError as error:
+                yield Problem(f"{_ACTIONS}, item {number}: {error}.", key=_ACTIONS)
+        has_patterns = self.patterns or any(item.get("pattern") for item in self.action_items)
+        if self.mode == "pattern" and not has_patterns:
             yield Problem(f"{_MODE} pattern needs {_PATTERNS}.", key=_MODE)
         for pattern in self.patterns:
             try:
@@ -80,6 +147,9 @@ class RenderSettings(Settings):
             message = f"{_PATTERNS} has no effect unless {_MODE} is pattern."
             yield Problem(message, key=_PATTERNS, warning=True)
         if not self.enabled:
+            if self.action_items:
+                message = f"{_ACTIONS} needs a browser. Set {_MODE} to pattern, shell or all."
+                yield Problem(message, key=_ACTIONS)
             return
         try:
             require("playwright", "render", _MODE)

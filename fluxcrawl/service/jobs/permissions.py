@@ -111,6 +111,10 @@ def _patterns(value: tuple[str, ...], _ours: Any) -> str | None:
     return _filter({"pattern": list(value)}, None)
 
 
+def _actions(value: tuple[dict[str, Any], ...], _ours: Any) -> str | None:
+    return f"may have {MAX_PATTERNS} items" if len(value) > MAX_PATTERNS else None
+
+
 def _each(rule: Rule, names: str) -> Iterator[tuple[str, Rule]]:
     return ((name.lower(), rule) for name in names.split())
 
@@ -131,11 +135,12 @@ _FREE = """
     http.custom.cookies http.custom.query http.credentials.hosts http.credentials.headers
     http.credentials.allow.insecure http.session.check http.protocol.versions
 """
-_RENDERING = "render.mode", "render.patterns"
+_RENDERING = "render.mode", "render.patterns", "render.actions"
 RULES: dict[str, Rule] = dict(
     [
         *_each(_any, f"{_FREE} render.mode"),
         *_each(_patterns, "render.patterns"),
+        *_each(_actions, "render.actions"),
         *_each(_delay, f"{_DELAY} fetcher.server.min.delay"),
         *_each(_at_most, f"{_DEPTH} crawl.max.redirects parser.emitOutlinks.max.per.page"),
         *_each(_at_most, "textextractor.skip.after"),

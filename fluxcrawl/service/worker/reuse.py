@@ -14,6 +14,7 @@ from crawlkit.discovery.robots_sitemaps import FOUND_SITEMAP, RobotsSitemaps
 from crawlkit.fetching import outcomes
 from crawlkit.fetching.fetch_context import FetchSchedulerSettings
 from crawlkit.metadata import REUSED_AT, Metadata
+from crawlkit.parsing.truncation import cut_parts
 from crawlkit.records import CrawlUrl, Outlinks, Page, Postponed, Status, StatusUpdate
 from crawlkit.urls import normalize, origin_of
 from crawlstore.database import StoreError
@@ -232,7 +233,7 @@ def _worth_keeping(
             header for header in record.headers if not header[0].lower().startswith("set-cookie")
         ]
         whole = CachedResponse(record.http_status, headers, record.content)
-        is_cut = record.truncated or keys.STREAMED_BYTES in record.metadata
+        is_cut = cut_parts(record) or keys.STREAMED_BYTES in record.metadata
         return record.url, None if is_cut else whole
     code = record.http_status or 0
     if record.status is Status.REDIRECTION and keys.BOUNCED not in record.metadata:

@@ -1,4 +1,5 @@
 import importlib.util
+import itertools
 
 import pytest
 import pytest_asyncio
@@ -13,6 +14,12 @@ from tests.web import Reply
 
 STRANGER = "127.0.2.1"
 """The one loopback host that is not a seed."""
+ACTIONS = [
+    {"pattern": "/click", "click": ".more", "times": 5},
+    {"pattern": "/scroll", "scroll": True, "times": 5},
+    {"pattern": "/wait", "wait": "#late", "secs": 60},
+    {"pattern": "/never", "wait": "#late", "secs": 0.1},
+]
 
 
 def script(source, **headers):
@@ -51,6 +58,7 @@ def chromium():
 async def shared(chromium, tmp_path_factory):
     """One browser for a module, since starting it is most of a test's time."""
     config = {"render.timeout.secs": 100, "render.max.requests": 20, "render.memory.mb": 400}
+    config |= {"render.actions": ACTIONS, "render.quiet.secs": 0.3}
     crawler = Crawler(tmp_path_factory.mktemp("crawl"), config | {"http.content.limit": 100_000})
     yield crawler
     await crawler.close()
@@ -67,3 +75,14 @@ async def crawler(chromium, tmp_path):
     yield make
     for protocol in made:
         await protocol.close()
+
+
+_hosts = (f"127.0.3.{number}" for number in itertools.count(1))
+
+
+@pytest.fixture
+def web(web):
+    """New hosts for each test, since the shared stack remembers their delays."""
+    site = web.site
+    web.site = lambda pages=(), host=None: site(pages, host=host or next(_hosts))
+    return web

@@ -13,6 +13,7 @@ from crawlkit.records import Page
 from tests.command import ROOT, fluxcrawl, settings
 from tests.crawlkit.protocols.browser.conftest import app
 from tests.web import Reply, page
+from topology.settings import SettingsError
 
 
 @pytest.mark.parametrize(
@@ -67,6 +68,29 @@ def test_a_bad_setting_is_refused_before_any_request(web, out, config, advice):
     done = fluxcrawl("crawl", site.url(), "--out", out, *settings(config), expect=2)
     assert advice in done.stderr
     assert site.hits == []
+
+
+@pytest.mark.parametrize(
+    ("action", "advice"),
+    [
+        ({"clik": "a"}, "'clik' is not one of"),
+        ({"click": "a[", "pattern": "x"}, "not a CSS selector"),
+        ({"click": None}, "in quotes"),
+        ({"click": "a", "scroll": True}, "give one of"),
+        ({"scroll": True, "times": 0}, "above 0"),
+        ({"wait": "a", "times": 3}, "its bound is `secs`"),
+        ({"scroll": True, "pattern": "("}, "not a regular expression"),
+    ],
+)
+def test_a_bad_action_is_refused(action, advice):
+    with pytest.raises(SettingsError, match=f"render.actions, item 1: .*{advice}"):
+        RenderSettings.read({"render.mode": "all", "render.actions": [action]})
+
+
+def test_actions_without_rendering_are_refused():
+    (problem,) = RenderSettings.read({"render.actions": [{"scroll": True}]}).check()
+    assert "Set render.mode" in problem.message
+    assert not problem.warning
 
 
 def test_a_missing_extra_names_its_install_command(monkeypatch):

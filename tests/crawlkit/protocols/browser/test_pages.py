@@ -1,5 +1,4 @@
 import asyncio
-import itertools
 import socket
 
 import pytest
@@ -14,15 +13,6 @@ ESSAY = " ".join(f"Gardens need care in week {number}." for number in range(40))
 PITCH = " ".join(f"Buy {number} cheap pills today!" for number in range(40))
 SHOW = """const show = (url, options) => fetch(url, options).then(it => it.text())
   .catch(() => "refused").then(text => document.body.append(`[${text}]`));"""
-_hosts = (f"127.0.3.{number}" for number in itertools.count(1))
-
-
-@pytest.fixture
-def web(web):
-    """New hosts for each test, since the shared stack remembers their delays."""
-    site = web.site
-    web.site = lambda pages, host=None: site(pages, host=host or next(_hosts))
-    return web
 
 
 async def test_the_dom_replaces_the_content_as_utf_8(shared, web):
@@ -105,7 +95,7 @@ async def test_robots_txt_and_its_delay_hold_for_every_request(shared, web):
         f"<script src={other.url(path)}></script>" for path in ("/lib.js", "/private.js")
     )
     site = web.site({"/": app(source, tags), "/robots.txt": rules, "/via": redirect("/private")})
-    assert (await shared.get(site.url())).metadata == DONE
+    assert "denied by robots.txt" in (await shared.get(site.url())).metadata["render.empty"][0]
     await shared.get(other.url("/page"))
     assert sorted(site.paths) == ["/", "/a", "/b", "/via"]
     assert other.paths == ["/lib.js", "/page"]
@@ -120,12 +110,12 @@ async def test_retry_after_stops_the_requests(shared, web):
     assert site.paths == ["/", "/busy"]
 
 
-async def test_requests_are_capped_and_never_write(shared, web):
-    source = f"{SHOW} show('/post', {{method: 'POST'}}); for (let n = 0; n < 30; n++) show('/' + n)"
+async def test_requests_are_capped(shared, web):
+    source = f"{SHOW} show('/put', {{method: 'PUT'}}); for (let n = 0; n < 30; n++) show('/' + n)"
     site = web.site({"/": app(source)})
     assert "render.partial" in (await shared.get(site.url())).metadata
     assert len(site.hits) == 1 + 20
-    assert "/post" not in site.paths
+    assert "/put" not in site.paths
 
 
 async def test_a_page_cannot_leave_or_stall_on_a_dialog(shared, web):
@@ -133,6 +123,7 @@ async def test_a_page_cannot_leave_or_stall_on_a_dialog(shared, web):
     result = await shared.get(site.url())
     assert result.metadata == DONE
     assert b"42" in result.content
+    assert f'content="0; url={site.url("/away")}"' in result.content.decode()
     assert site.paths == ["/"]
 
 
@@ -140,7 +131,7 @@ async def test_a_page_cannot_leave_or_stall_on_a_dialog(shared, web):
     ("source", "reason"),
     [
         ("document.body.append('x'.repeat(1e6))", "http.content.limit"),
-        ("for (let n = 0; n < 2000; n++) fetch('/', {method: 'POST'})", "floods"),
+        ("for (let n = 0; n < 2000; n++) fetch('/', {method: 'PUT'})", "floods"),
         ("fetch('/', {method: 'POST', body: 'x'.repeat(2e7)})", "floods"),
         (
             "const all = []; while (all.length < 60) all.push(new Uint8Array(1e7).fill(1));"
