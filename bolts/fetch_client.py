@@ -104,7 +104,8 @@ class FetchClient:
             request = request.replace(new_body=download.new_body)
         try:
             async with timeout:
-                page = await self.stack.fetch(request)
+                kept = item.context.usual_sitemaps.take_response(active.url)
+                page = kept or await self.stack.fetch(request)
             page = page.replace(digest=digest_of(page.content))
             if download:
                 page = await download.archived(page.replace(url=active.url))

@@ -253,7 +253,7 @@ class FetcherBolt(ManualBolt):
                 emit_to_archive(request.item.ticket, page)
                 if client.on_response:
                     client.on_response(page)
-            elif isinstance(result, Page) and request.for_robots:
+            elif isinstance(result, Page) and request.for_robots and not request.item.guess:
                 request.item.ticket.emit(To("archive", _robots_page(request, result)))
             elif isinstance(result, FetchError) and result.reason == NOT_ALLOWED:
                 self._note_refusal(host_of(request.item.target))

@@ -18,7 +18,7 @@ from isal import isal_zlib
 from crawlkit.links.shortest_paths import LinkPath
 from crawlkit.metadata import REQUISITE, SCOPE_SOURCE, first, is_sitemap
 from crawlkit.records import Outlinks
-from crawlkit.urls import domain_of, host_of
+from crawlkit.urls import domain_of, host_of, normalize
 from crawlstore import damage
 from crawlstore.database import StoreError, explained, open_for_writing, reading
 from frontier_client import FrontierUrl
@@ -182,7 +182,7 @@ class LinkLog:
             )
 
     def sitemaps(self, url: str, crawl_id: str) -> list[UrlKey]:
-        """The sitemaps in the same registered domain as `url`."""
+        """The sitemaps that were read for the registered domain of `url`."""
         query = "SELECT DISTINCT url, crawl_id FROM pages WHERE sitemap_of = ? AND crawl_id = ?"
         return self._all(query, domain_of(host_of(url)), crawl_id)
 
@@ -329,7 +329,9 @@ def _row(entry: LinkLogEntry) -> tuple[object, ...]:
     # This tells one visit's sets of links apart, and lets a replay replace its rows.
     part = zlib.crc32(_encode((len(page.links), page.links[:1], page.links[-1:])))
     dropped = None if entry.dropped is None else _packed(entry.dropped) if entry.dropped else b""
-    site = domain_of(host_of(page.url)) if is_sitemap(page.metadata) else None
+    site = None
+    if is_sitemap(page.metadata):
+        site = domain_of(host_of(normalize(first(page.metadata, SCOPE_SOURCE)) or page.url))
     # The sitemaps of robots.txt come with only some of a page's visits.
     visit = None if page.details and _announces(page) else entry.visit
     return page.url, entry.crawl_id, part, entry.distance, site, visit, dropped, _packed(page)

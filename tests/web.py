@@ -78,8 +78,12 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         site = self.server.site
         hit = Hit(site.host, self.path, time.time(), dict(self.headers), self.command, self.body)
-        site.web.record(hit)
-        reply = site.pages.get(self.path, site.default)
+        if self.path == "/sitemap.xml" and self.path not in site.pages:
+            site.guesses.append(hit)
+            reply = Reply("not found", 404)
+        else:
+            site.web.record(hit)
+            reply = site.pages.get(self.path, site.default)
         while callable(reply):
             reply = reply(self)
         if reply is None:  # The function has written its own bytes, or means to hang up.
@@ -113,6 +117,8 @@ class Site:
     def __init__(self, web, host, pages, port):
         self.web, self.host, self.pages = web, host, dict(pages)
         self.default = Reply("not found", 404)
+        # Requests for a /sitemap.xml that is not in `pages`. `gaps` and `repeats` count them too.
+        self.guesses = []
         self._server = _Server((host, port), _Handler)
         self._server.site, self._server.web = self, web
         self.port = self._server.server_address[1]
@@ -141,10 +147,12 @@ class Site:
         return [hit.path for hit in self.hits if hit.path != "/robots.txt"]
 
     def repeats(self):
-        return {path: n for path, n in Counter(hit.path for hit in self.hits).items() if n > 1}
+        counts = Counter(hit.path for hit in self.hits + self.guesses)
+        return {path: n for path, n in counts.items() if n > 1}
 
     def gaps(self):
-        return [b - a for a, b in itertools.pairwise(sorted(hit.time for hit in self.hits))]
+        times = sorted(hit.time for hit in self.hits + self.guesses)
+        return [b - a for a, b in itertools.pairwise(times)]
 
 
 class Web:

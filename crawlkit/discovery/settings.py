@@ -9,6 +9,12 @@ class SitemapSettings(Settings):
         False,
         "Read the sitemaps that robots.txt names. A URL's own `sitemap.discovery` wins.",
     )
+    guess: bool = setting(
+        "sitemap.guess",
+        False,
+        "With discovery, try `/sitemap.xml` on a seed's host if robots.txt names no sitemap. "
+        "For `crawl` it is true.",
+    )
     sniff: bool = setting(
         "sitemap.sniffContent", True, "Recognise a sitemap that is not marked `isSitemap`."
     )

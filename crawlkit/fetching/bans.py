@@ -4,11 +4,11 @@ A run of bad URLs looks the same, so a control page that worked before is reques
 pauses the host, and the URLs of the run are retried. This module does no I/O, and is told the time.
 """
 
-import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from crawlkit import metadata as keys
+from crawlkit.fetching.challenges import is_challenge, is_declared, is_only_a_puzzle
 from crawlkit.metadata import STREAMED_BYTES
 from crawlkit.protocols.http.response import redirect_target
 from crawlkit.records import Page
@@ -32,23 +32,6 @@ _REFUSING = {401, 403, 408, 429}
 _THROTTLING_CODES = {429, 503}
 # The time for anything larger, or for rendering, says little about the server.
 TIMED_BYTES = 200_000
-_CHALLENGE_BYTES = 50_000
-_CHALLENGE_TITLE = re.compile(
-    rb"<title>\s*(?:(?:solve the |please complete the )?captcha(?: check| challenge| required)?"
-    rb"|just a moment|robot check"
-    rb"|are you (?:a )?(?:robot|human)|(?:please )?verify (?:that )?you are (?:a )?human"
-    rb"|attention required! \| cloudflare|human verification)[\s.?!]*</title>",
-    re.IGNORECASE,
-)
-# A challenge says a sentence or two. A page with more text than this is about one.
-_CHALLENGE_CHARS = 1000
-_MARKUP = re.compile(
-    rb"<(script|style|svg)\b.*?(?:</\1|\Z)|<[^>]*>?|\s{2,}", re.IGNORECASE | re.DOTALL
-)
-_PUZZLE = re.compile(rb"<(?:script|form|iframe|img)\b", re.IGNORECASE)
-_RELATIVE_LINK = re.compile(
-    rb"""<a\s[^<>]{0,500}href\s*=\s*["']?+(?![a-z]+:|//|#|/cdn-cgi/)[^"'\s>]""", re.IGNORECASE
-)
 
 
 class BanSettings(Settings):
@@ -171,11 +154,11 @@ class BanDetector:
             host.symptom, host.run, host.suspect_pages = symptom, 0, []
         # Requests that were in flight when a pause began do not count, nor does a retried page.
         host.run += now >= host.paused_until and (cause == CAPTCHA or not retried)
-        if cause == CAPTCHA and host.run and page.http_status < 300 and not _is_declared(page):
-            # Only its title speaks against this page.
+        if cause == CAPTCHA and host.run and page.http_status < 300 and not is_declared(page):
+            # Only its looks speak against this page.
             if host.good_url:
                 return BanVerdict(control=host.good_url)
-            if host.run == 1 and not _is_only_a_puzzle(page):
+            if host.run == 1 and not is_only_a_puzzle(page):
                 return BanVerdict()
         needed = self._settings.threshold * (MISSING_FACTOR if cause == MISSING else 1)
         if host.run >= (1 if cause == CAPTCHA else needed << min(host.false_alarms, 6)):
@@ -216,24 +199,6 @@ def _symptom(host: _HostHistory, page: Page) -> tuple[str, str] | None:
         place = target.partition("?")[0]
         return (REDIRECTS, place) if place != page.url.partition("?")[0] else None
     return None
-
-
-def is_challenge(page: Page) -> bool:
-    """Whether a response is a CAPTCHA, or looks like one."""
-    if _is_declared(page):
-        return True
-    content = page.content
-    if len(content) >= _CHALLENGE_BYTES or not _CHALLENGE_TITLE.search(content, 0, 2000):
-        return False
-    return page.http_status >= 300 or len(_MARKUP.sub(b"", content)) < _CHALLENGE_CHARS
-
-
-def _is_declared(page: Page) -> bool:
-    return page.http_status != 200 and page.header("cf-mitigated") == "challenge"
-
-
-def _is_only_a_puzzle(page: Page) -> bool:
-    return bool(_PUZZLE.search(page.content)) and not _RELATIVE_LINK.search(page.content)
 
 
 def _slowed(host: _HostHistory, took_s: float) -> bool:

@@ -7,11 +7,13 @@ from collections.abc import Callable
 
 from crawlkit.discovery.robots_sitemaps import RobotsSitemaps
 from crawlkit.discovery.settings import SitemapSettings
+from crawlkit.discovery.usual_sitemap import UsualSitemaps
 from crawlkit.fetching.bans import Ban
 from crawlkit.fetching.host_backoff import BackoffSettings
 from crawlkit.fetching.politeness import PolitenessSettings
 from crawlkit.fetching.rate_limits import WorkerRateSettings
 from crawlkit.fetching.response_handling import ResponseHandler, ResponseSettings
+from crawlkit.links.scope import ScopeSettings
 from crawlkit.revisits.scheduling import RetrySettings
 from crawlkit.robots.rules import RobotsArchive, RobotsCache, RobotsSettings
 from topology.settings import Settings, group, setting
@@ -30,6 +32,7 @@ class FetchSchedulerSettings(Settings):
     rates: WorkerRateSettings = group(WorkerRateSettings)
     retries: RetrySettings = group(RetrySettings)
     sitemaps: SitemapSettings = group(SitemapSettings)
+    scope: ScopeSettings = group(ScopeSettings)
     responses: ResponseSettings = group(ResponseSettings)
 
 
@@ -50,5 +53,6 @@ class FetchContext:
         self.robots_cache = RobotsCache(settings.robots, agent, settings.retries.quick_s, robots)
         self.responses = ResponseHandler(settings.responses, on_ban)
         self.robots_sitemaps = RobotsSitemaps(settings.sitemaps)
+        self.usual_sitemaps = UsualSitemaps(settings.sitemaps, settings.scope.max_depth)
         self.withdrawn = False
         """While this is set, the context's URLs go back to the frontier unfetched."""

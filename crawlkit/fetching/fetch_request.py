@@ -24,6 +24,8 @@ class FetchItem(FetchState, Generic[T]):
     paced: bool = True
     sitemaps: tuple[str, ...] = ()
     """The sitemaps that robots.txt names, if they are to be followed."""
+    guess: str = ""
+    """The usual place of a sitemap, while the URL waits for the request that tries it."""
     unanswered: str = ""
     """The URL of the last request that met a dying connection, which may be robots.txt's."""
     owned_since: float = 0.0
@@ -35,7 +37,7 @@ class FetchItem(FetchState, Generic[T]):
 
 
 class ActiveRequest(NamedTuple, Generic[T]):
-    """A request in flight, for an item's URL or for the robots.txt that the URL waits for."""
+    """A request in flight, for an item's URL or for the robots.txt or guess that it waits for."""
 
     host: Host[FetchItem[T]]
     item: FetchItem[T]

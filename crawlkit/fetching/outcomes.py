@@ -57,7 +57,7 @@ def of_response(
         fault = Fault.BUSY_HOST if code in busy_codes else Fault.URL
         return StatusUpdate(url, metadata, status, reason or f"HTTP {code}", detail, code, fault)
 
-    if 200 <= code < 300:
+    if 200 <= code < 300 or _lists_choices(page):
         return [page.replace(metadata=_with_validators(page))]
     if code == 304 and any(key in metadata for key in keys.VALIDATORS):
         return [
@@ -87,6 +87,13 @@ def of_response(
         if redirects.follow
         else [redirected]
     )
+
+
+def _lists_choices(page: Page) -> bool:
+    """A 300 that prefers none of its choices is a page of links to them."""
+    if page.http_status != 300 or page.header("location"):
+        return False
+    return bool(page.content or page.header("link"))
 
 
 def is_cookie_bounce(page: Page, target: str) -> bool:

@@ -12,7 +12,8 @@ from typing import Any
 
 from crawlkit import metadata as keys
 from crawlkit.fetching import outcomes
-from crawlkit.fetching.bans import CAPTCHA, Ban, BanDetector, BanSettings, BanVerdict, is_challenge
+from crawlkit.fetching.bans import CAPTCHA, Ban, BanDetector, BanSettings, BanVerdict
+from crawlkit.fetching.challenges import is_challenge
 from crawlkit.fetching.host_backoff import BackoffSettings
 from crawlkit.fetching.outcomes import RedirectSettings
 from crawlkit.metadata import Metadata

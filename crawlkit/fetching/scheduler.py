@@ -112,7 +112,9 @@ class FetchScheduler(Generic[T]):
                 self.hosts.schedule(host, now)
                 continue
             robots_cache = item.context.robots_cache
-            url = item.target if item.allowed else robots_cache.robots_url(origin_of(item.target))
+            url = item.target
+            if not item.allowed:
+                url = item.guess or robots_cache.robots_url(origin_of(url))
             foreign = not item.allowed and host_of(url) not in (host_of(item.target), host.key)
             visited = self.hosts[host_of(url)] if foreign else None
             if visited:
@@ -142,7 +144,7 @@ class FetchScheduler(Generic[T]):
         if isinstance(result, StaleConnection) and first_try:
             self._retry(request, now)
             return
-        if isinstance(result, FetchError):
+        if isinstance(result, FetchError) and not item.guess:
             _count_retry(item)
         held_until = host.pace.held_until
         signals = outcomes.signals_of(result)
@@ -154,7 +156,10 @@ class FetchScheduler(Generic[T]):
             self._pause(asked, pause)
             log.info("%s asks for a pause; waiting %.0f s.", asked.key, pause - now)
         if request.for_robots or (isinstance(result, FetchError) and not result.sent):
-            self._learn_of_origin(request, result, now)
+            if item.guess:
+                item.context.usual_sitemaps.learn(item.guess, result)
+            else:
+                self._learn_of_origin(request, result, now)
             if len(self.hosts) > MANY_HOSTS and isinstance(result, Page):
                 latest = (item.start_by + item.end_by) / 2
                 item.start_by = max(item.start_by, min(now + GRACE_S, latest))
@@ -255,18 +260,17 @@ class FetchScheduler(Generic[T]):
             self._report(item.ticket, [])
             return
         origin, context = origin_of(item.target), item.context
+        item.guess = ""
         if not item.allowed and (rules := context.robots_cache.rules(origin, now)):
             self._learn(host, item, rules)
             if excess_s := context.settings.politeness.excess(rules.crawl_delay_s):
                 item.metadata = item.metadata | {CRAWL_DELAY: [str(excess_s)]}
-            if rules.sitemaps and context.robots_sitemaps.wanted(item.metadata):
-                item.sitemaps = rules.sitemaps
-                item.metadata = item.metadata | {FOUND_SITEMAP: ["true"]}
+            _note_sitemaps(item, rules)
             if not rules.allows(item.target):
                 denial = StatusUpdate(item.url, item.metadata, Status.ERROR, "denied by robots.txt")
                 self._settle(item, [denial])
                 return
-            item.allowed = True
+            item.allowed = not item.guess
         place = host.place_for(item.slot)
         crowded = 0 < context.settings.max_waiting <= place or host.must_yield(item.slot, now)
         halted = self._closed or context.withdrawn or item.slot.retry_at > now
@@ -386,6 +390,17 @@ class FetchScheduler(Generic[T]):
 
     def _new_pace(self, key: str) -> HostPace:
         return HostPace(self._usual_delay_s, held_until=self._archive.held_until(key))
+
+
+def _note_sitemaps(item: FetchItem[T], rules: Rules) -> None:
+    context, sitemaps = item.context, rules.sitemaps
+    if not context.robots_sitemaps.wanted(item.metadata):
+        return
+    if not sitemaps and item.answer is None:
+        guess = context.usual_sitemaps.guess_for(item.target, item.metadata, rules)
+        item.guess, sitemaps = guess.to_request, guess.found
+    if sitemaps:
+        item.sitemaps, item.metadata = sitemaps, item.metadata | {FOUND_SITEMAP: ["true"]}
 
 
 def _count_retry(item: FetchItem[T]) -> None:

@@ -76,9 +76,13 @@ class Scope:
                 return "scheme"
             if len(link) > settings.max_length:
                 return "length"
-            if in_scope(link) or (is_sitemap and same_site(host_of(link), host_of(scope_source))):
-                return None
-            return "scope"
+            return None if in_scope(link) or (is_sitemap and may_hold_sitemap(link)) else "scope"
+
+        def may_hold_sitemap(link: str) -> bool:
+            # robots.txt may name one anywhere, which sitemaps.org calls a cross submit.
+            if keys.SCOPE_SOURCE in metadata if redirect else not keys.is_sitemap(metadata):
+                return True
+            return any(same_site(host_of(link), host_of(url)) for url in (scope_source, source))
 
         return refusal
 

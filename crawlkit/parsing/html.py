@@ -14,8 +14,9 @@ from crawlkit.parsing.anchors import Anchors
 from crawlkit.parsing.charsets import DecodedText, decoded
 from crawlkit.parsing.headings import Headings
 from crawlkit.parsing.links import Resolve, Targets, in_charset, resolve_all
+from crawlkit.parsing.relations import NO_HEADER_LINKS, HeaderLinks, leads_to_a_page
 from crawlkit.parsing.text import exceeds, joined, label, without_inline_tags
-from crawlkit.parsing.tree import BLOCKS, has_rel, in_html_namespace, parse_tree, parts
+from crawlkit.parsing.tree import BLOCKS, in_html_namespace, parse_tree, parts
 from crawlkit.parsing.truncation import Part
 from crawlkit.parsing.visible import UNSEEN, mend
 
@@ -39,7 +40,7 @@ class ParsedHtml(NamedTuple):
     text: str
     headings: list[tuple[int, str]]
     targets: Targets
-    """Of links, frames, a meta refresh and the canonical URL."""
+    """Of links, frames, related pages, a refresh and the canonical URL."""
     nofollow: set[str]
     """The targets that only `rel=nofollow` links point to."""
     robots: list[str]
@@ -67,6 +68,7 @@ def parse_html(
     agent: str,
     resolve: Resolve = urls.resolve,
     *,
+    headers: HeaderLinks = NO_HEADER_LINKS,
     fragments: bool = False,
     keep_tree: bool = False,
     keep_body: bool = False,
@@ -88,9 +90,9 @@ def parse_html(
 
     resolve = in_charset(resolve, source.charset)
     base = _base(url, head.base)
-    canonical = _canonical(url, base, head.canonical, resolve)
-    delay, refresh = head.refresh or (0.0, "")
-    for target in filter(None, (canonical, refresh)):
+    canonical = canonical_url(url, base, head.canonical or headers.canonical, resolve)
+    delay, refresh = headers.refresh or head.refresh or (0.0, "")
+    for target in filter(None, (canonical, refresh, *head.related, *headers.links)):
         anchors.add(target)
     targets = resolve_all(url, base, anchors.texts, resolve)
     refresh = (refresh and targets.of(refresh)) or ""
@@ -181,7 +183,8 @@ def _base(url: str, href: str | None) -> str:
     return base if urls.parse(base) and not base.startswith(("data:", "javascript:")) else url
 
 
-def _canonical(url: str, base: str, href: str | None, resolve: Resolve) -> str:
+def canonical_url(url: str, base: str, href: str | None, resolve: Resolve) -> str:
+    """Empty unless `href` is on the same site as the page `url`."""
     parsed_base = urls.parse(base) if href else None
     target = resolve(parsed_base, href) if parsed_base and href else None
     if not (target and (own := urls.normalize(url))):
@@ -209,6 +212,8 @@ class HeadTags:
         """The delay and the target of a meta refresh."""
         self.robots: list[str] = []
         """The content of the robots meta tags that address us."""
+        self.related: list[str] = []
+        """The pages that `<link>` leads on to."""
         self._our_names = ("robots", agent.lower())
 
     def read(self, tree: Document, *, in_noscript: bool = False) -> None:
@@ -224,12 +229,19 @@ class HeadTags:
                         self.robots += filter(None, [element.attr("content")])
                     elif element.attr("http-equiv") and not (in_noscript or self.refresh):
                         self.refresh = turbohtml.parse(element.html).meta_refresh()
-                case "link" if self.canonical is None:
-                    if has_rel(element, "canonical") and in_html_namespace(element):
-                        self.canonical = element.attr("href")
+                case "link":
+                    self._read_link(element)
                 case "title" if self.title is None and in_html_namespace(element):
                     self.title = element.text
                 case "base" if self.base is None and not in_noscript and in_html_namespace(element):
                     self.base = element.attr("href")
                 case "template":
                     in_templates.update(element.iter_elements(_TAGS))
+
+    def _read_link(self, element: Element) -> None:
+        rels = (element.attr("rel") or "").lower().split()
+        if "canonical" in rels:
+            if self.canonical is None and in_html_namespace(element):
+                self.canonical = element.attr("href")
+        elif leads_to_a_page(rels, element.attr) and in_html_namespace(element):
+            self.related += filter(None, [element.attr("href")])

@@ -21,6 +21,7 @@ _DIRECTORY = re.compile(r"https?://[^?#]{1,300}/(?=[^/?#]*+(?:[?#]|$))")
 # A reference that means the same on every page of a directory, as "?page=2" does not.
 _PLAIN = re.compile(r"(?:https?://)?[\w./][^:]{0,300}")
 _QUERY = re.compile(r"([^?#]*\?)([^#]*)(.*)", re.DOTALL)
+_CLOUDFLARE = re.compile(r"https?://[^/]+/cdn-cgi/(?:l/|content\?|challenge-platform/)")
 _NOT_ASCII = re.compile(r"[^\0-\x7f]+")
 
 Resolve = Callable[[can_ada.URL, str], str | None]
@@ -62,7 +63,7 @@ def resolve_all(url: str, base: str, anchors: dict[str, str], resolve: Resolve) 
     for reference, anchor in itertools.islice(anchors.items(), MAX_LINKS):
         if not (target := known.get(reference)):
             target = resolve(parsed_base, reference)
-            if not target:
+            if not target or ("/cdn-cgi/" in target and is_no_place(target)):
                 unusable.append(reference)
                 continue
             if is_remembered and len(known) < 1000 and _is_worth_keeping(reference, target):
@@ -80,6 +81,11 @@ def resolve_all(url: str, base: str, anchors: dict[str, str], resolve: Resolve) 
         links.pop(resolve(parsed_base, url) or url, None)
     surplus = len(anchors) - len(by_reference) - len(unusable)
     return Targets(links, by_reference, unusable, surplus, has_cut_anchor)
+
+
+def is_no_place(url: str) -> bool:
+    """Cloudflare writes these into pages: a masked `mailto:`, or a part of its bot detection."""
+    return bool(_CLOUDFLARE.match(url))
 
 
 def _is_worth_keeping(reference: str, target: str) -> bool:

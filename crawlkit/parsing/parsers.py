@@ -5,7 +5,7 @@ import functools
 import importlib
 import logging
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import msgspec
@@ -86,10 +86,7 @@ class Parsers:
         if name in self._own:
             document = self._parse_with_own(name, page)
         elif source is None:
-            title, text, whole = pdf_title_and_text(page.content)
-            document = with_cuts(
-                Document.of(page, title=title, text=text), [Part.TEXT] * (not whole)
-            )
+            document = _read_pdf(page)
         else:
             document = Document.of(page, text=xml_text(source.text) if name == XML else source.text)
         document = with_cuts(document, [Part.TITLE] * exceeds(document.title, MAX_TITLE))
@@ -148,17 +145,36 @@ def xml_text(source: str) -> str:
     return tidy(html.unescape(_XML_MARKUP.sub(between_words, source)))
 
 
-def pdf_title_and_text(content: bytes) -> tuple[str, str, bool]:
-    """The last says whether the text is whole."""
+def _read_pdf(source: Page) -> Document:
     import pypdfium2
 
-    texts, room = [], MAX_PDF_CHARACTERS
-    with contextlib.closing(pypdfium2.PdfDocument(content)) as pdf:
+    texts, links, room = [], dict[str, str](), MAX_PDF_CHARACTERS
+    with contextlib.closing(pypdfium2.PdfDocument(source.content)) as pdf:
         for page in pdf:
             with contextlib.closing(page):
                 text = page.get_textpage().get_text_bounded()
+                links |= dict.fromkeys(_pdf_links(pdf, page), "")
             texts.append(text[:room])
             if (room := room - len(text)) < 0:
                 break
-        # PDFium puts U+0002 where a hyphen parted a word at the end of a line.
-        return pdf.get_metadata_value("Title"), " ".join(texts).replace("\x02", ""), room >= 0
+        title = pdf.get_metadata_value("Title")
+    # PDFium puts U+0002 where a hyphen parted a word at the end of a line.
+    document = Document.of(source, title=title, text=" ".join(texts).replace("\x02", ""))
+    return with_cuts(document.replace(links=links), [Part.TEXT] * (room < 0))
+
+
+def _pdf_links(pdf: Any, page: Any) -> Iterator[str]:
+    """The URIs of a page's link annotations."""
+    import ctypes
+
+    from pypdfium2 import raw
+
+    position, link = ctypes.c_int(0), raw.FPDF_LINK()
+    while raw.FPDFLink_Enumerate(page, ctypes.byref(position), ctypes.byref(link)):
+        action = raw.FPDFLink_GetAction(link)
+        if action and (size := raw.FPDFAction_GetURIPath(pdf, action, None, 0)):
+            uri = ctypes.create_string_buffer(size)
+            raw.FPDFAction_GetURIPath(pdf, action, uri, size)
+            reference = uri.value.decode(errors="replace")
+            # Readers take a bare `www.` name for a site, and authors rely on that.
+            yield f"http://{reference}" if reference.startswith("www.") else reference

@@ -18,12 +18,13 @@ from crawlkit.parsing import time_limit
 from crawlkit.parsing.charsets import DecodedText, decoded
 from crawlkit.parsing.content import hidden_targets, with_content
 from crawlkit.parsing.directives import directives
-from crawlkit.parsing.html import ParsedHtml, parse_html
+from crawlkit.parsing.html import ParsedHtml, canonical_url, parse_html
 from crawlkit.parsing.language import language_of
 from crawlkit.parsing.links import Targets, in_charset, resolve_all
 from crawlkit.parsing.media import HTML_TYPES, is_css, is_script, is_text, is_xml
 from crawlkit.parsing.parse_cost import LARGE_BYTES, may_be_slow, may_be_slow_selector
 from crawlkit.parsing.parsers import HTML, TEXT, XML, Parsers
+from crawlkit.parsing.relations import header_links
 from crawlkit.parsing.settings import ParserSettings
 from crawlkit.parsing.time_limit import NeedsChildError
 from crawlkit.parsing.truncation import TRUNCATED, TRUNCATED_EXTRACTORS, with_cuts, without_cuts
@@ -169,8 +170,14 @@ class PageParser:
         document = self._parsers.parse(name, page, source) if name else Document.of(page)
         if self._settings.content.wants_main_text and not document.main_text:
             document = document.replace(main_text=document.text)
-        targets = resolve_all(page.url, page.url, document.links, self._resolve)
+        headers = header_links(page)
+        canonical = canonical_url(page.url, page.url, headers.canonical, self._resolve)
+        named = filter(None, (canonical, headers.refresh and headers.refresh[1], *headers.links))
+        references = dict.fromkeys(named, "") | document.links
+        targets = resolve_all(page.url, page.url, references, self._resolve)
         document = document.replace(links=targets.links, digest=page.digest)
+        if canonical in targets.links:
+            document = document.replace(canonical=canonical)
         document = self._described(document, name, source, [])
         document = with_cuts(document, targets.cuts)
         if self._new_finder:
@@ -192,6 +199,7 @@ class PageParser:
             content_type,
             settings.agent.name,
             self._resolve,
+            headers=header_links(page),
             fragments=not settings.canonical.spelling.strip_fragment,
             keep_tree=self._needs_tree,
             keep_body=settings.content.needs_body,

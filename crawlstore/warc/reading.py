@@ -87,14 +87,14 @@ def _in_order(path: Path, max_body_bytes: int) -> Iterator[StoredRecord]:
 def responses(
     path: Path, originals: Originals | None = None, *, bodies: bool = True, as_sent: bool = False
 ) -> Iterator[tuple[int, Page]]:
-    """The 2xx responses in a crawl's own archive, each with its offset. It reads on past damage.
+    """The 2xx and 300 responses in a crawl's own archive, with offsets. It reads on past damage.
 
     Decoding the `bodies` is most of the work. Without them, `response_at` can give one later.
     """
     for offset, page in _pages_from(
         path, 0, originals, MAX_BODY_BYTES if bodies else 0, as_sent=as_sent
     ):
-        if 200 <= page.http_status < 300:
+        if 200 <= page.http_status <= 300:
             yield offset, page
 
 

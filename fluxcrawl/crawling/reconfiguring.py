@@ -160,7 +160,11 @@ def _link_keys() -> list[Declaration]:
 def _parser_keys() -> list[Declaration]:
     # Discovery takes robots.txt, which is not archived.
     of_requests = _declared([AgentSettings, CredentialSettings])
-    unrelated = {"sitemap.discovery", *(declaration.key for declaration in of_requests)}
+    unrelated = {
+        "sitemap.discovery",
+        "sitemap.guess",
+        *(declaration.key for declaration in of_requests),
+    }
     declared = _declared([ParserSettings, SitemapSettings, FeedSettings])
     return [declaration for declaration in declared if declaration.key not in unrelated]
 

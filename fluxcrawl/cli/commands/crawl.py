@@ -74,6 +74,7 @@ def run(args: argparse.Namespace) -> None:
         "topology.workers": default_workers(),
         "fetchInterval.default": -1,
         "crawl.max.run.secs": 7 * 86400,
+        "sitemap.guess": True,
     }
     flags = {
         "crawl.dir": args.out,
