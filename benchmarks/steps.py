@@ -92,8 +92,28 @@ def _links(file: Path, crawl: Crawled) -> list[str]:
 
 
 def _broken_links(file: Path, crawl: Crawled) -> list[str]:
-    listed = {row["url"] for row in rows_of(file)}
-    return verify.fault("broken links missing or made up", crawl.not_found ^ listed)
+    rows = list(rows_of(file))
+    listed = {row["url"] for row in rows if row.get("kind") != "fragment"}
+    fragments = {row["url"] for row in rows} - listed
+    made_up = [url for url in fragments if _has_place(crawl, *url.split("#", 1))]
+    return [
+        *verify.fault("broken links missing or made up", crawl.not_found ^ listed),
+        *verify.fault("fragments that do exist", made_up),
+    ]
+
+
+def _has_place(crawl: Crawled, url: str, name: str) -> bool:
+    attribute = rf"""\b(?:id|<a name)=["']?{re.escape(name)}["' >]"""
+    return bool(re.search(attribute.encode(), crawl.site.html(url) or b""))
+
+
+def _report(file: Path, crawl: Crawled) -> list[str]:
+    text = file.read_text(encoding="utf-8")
+    largest = max(crawl.expected, key=lambda url: len(crawl.site.html(url) or b""))
+    faults = [] if f'href="{largest}"' in text else [f"{largest} is not among the largest pages"]
+    if f"<b>{len(crawl.not_found):,}</b> Broken links" not in text:
+        faults.append(f"it does not count {len(crawl.not_found):,} broken links")
+    return faults
 
 
 def _raw(file: Path, crawl: Crawled) -> list[str]:
@@ -144,6 +164,7 @@ def _index(folder: Path, crawl: Crawled) -> list[str]:
 
 
 INDEX = Step("index", "", "crawl", _index)
+REPORT = Step("report", "-o", "report.html", _report)
 RAW = Step("export --raw", "--raw -o", "raw.jsonl", _raw)
 MIRROR = Step("export --mirror", "--mirror", "mirror", _mirror)
 STEPS = [
@@ -166,6 +187,7 @@ STEPS = [
     Step("export --chunks", "--chunks --no-link-targets -o", "chunks.jsonl", _chunks),
     RAW,
     MIRROR,
+    REPORT,
     INDEX,
 ]
 
@@ -178,7 +200,8 @@ def run_step(step: Step, crawl: Crawled, *, check: bool = True) -> Cost:
             shutil.copytree(crawl.folder, out)  # So that each run starts with no index.
             arguments = ["index", str(out)]
         else:
-            arguments = ["export", str(crawl.folder), *step.options.split(), str(out)]
+            command = "report" if step is REPORT else "export"
+            arguments = [command, str(crawl.folder), *step.options.split(), str(out)]
         usage = measure([*crawl.program, *arguments], cwd=home, output=log, timeout_s=TIMEOUT_S)
         if usage.exit_code:
             raise FailedRun(f"exit code {usage.exit_code}\n{log.read_text()}")

@@ -105,7 +105,8 @@ class FetchClient:
         try:
             async with timeout:
                 kept = item.context.usual_sitemaps.take_response(active.url)
-                page = kept or await self.stack.fetch(request)
+                # A guess is scrubbed of secrets as robots.txt is, which is not enough to store it.
+                page = kept if kept and not self._may_log_in else await self.stack.fetch(request)
             page = page.replace(digest=digest_of(page.content))
             if download:
                 page = await download.archived(page.replace(url=active.url))

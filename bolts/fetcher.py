@@ -243,12 +243,14 @@ class FetcherBolt(ManualBolt):
         """If it is cancelled, its turn stays in `client.requests`."""
         try:
             result = await client.fetch(request)
-            LATENCY.observe(clock.now() - request.started)
+            LATENCY.observe(took_s := clock.now() - request.started)
             if isinstance(result, Page) and not (request.for_robots or request.item.is_control):
                 RESPONSES.inc(str(result.http_status))
                 BYTES.inc(by=len(result.content))
                 page = result.replace(
-                    url=request.url, metadata=request.item.metadata | result.metadata
+                    url=request.url,
+                    metadata=request.item.metadata | result.metadata,
+                    fetch_ms=max(round(took_s * 1000), 1),
                 )
                 emit_to_archive(request.item.ticket, page)
                 if client.on_response:

@@ -60,6 +60,8 @@ class Page(_Record, frozen=True):
     """`http/1.0`, `http/1.1`, `h2` or `h2c`; empty if it is another, or not known."""
     sources: list["Page"] = []
     """If a browser had the page, the responses that it was given. Only `archive` carries them."""
+    fetch_ms: int = 0
+    """How long the request took; 0 if that is not known. Only archived pages have it."""
 
     def replace(self, **changes: Any) -> Self:
         if "content" in changes:

@@ -38,6 +38,7 @@ log = logging.getLogger(__name__)
 MAX_BODY_BYTES = 128 << 20
 _ROBOTS, _STREAMED = records.ROBOTS_FIELD.lower(), records.STREAMED_FIELD.lower()
 _BROWSER, _RENDERED = records.BROWSER_FIELD.lower(), records.RENDERED_FIELD.lower()
+_FETCH_TIME = records.FETCH_TIME_FIELD.lower()
 _CHUNK_SIZE = re.compile(rb"(?:\r?\n)?([0-9A-Fa-f]{1,15})[ \t]*(?:;[^\r\n]{0,1000})?\r?\n")
 
 
@@ -258,7 +259,12 @@ def _page(path: Path, fields: dict[str, str], block: bytes, cut: bool, limit: in
     else:
         return None
     truncated = "length" if cut else fields.get("warc-truncated") or page.truncated
-    return page.replace(truncated=truncated, fetched_at=_time(fields.get("warc-date", "")))
+    took = fields.get(_FETCH_TIME, "")[:9]
+    return page.replace(
+        truncated=truncated,
+        fetched_at=_time(fields.get("warc-date", "")),
+        fetch_ms=int(took) if took.isdecimal() else 0,
+    )
 
 
 def _response(url: str, block: bytes, limit: int) -> Page:

@@ -38,6 +38,8 @@ BROWSER_FIELD = "Fluxcrawl-Browser"
 """Marks what a browser loaded for a page, with the request's method. Nor is that a page."""
 RENDERED_FIELD = "Fluxcrawl-Rendered"
 """Marks a response whose DOM is in the next record. It holds the `render.*` metadata as JSON."""
+FETCH_TIME_FIELD = "Fluxcrawl-Fetch-Ms"
+"""Gives the milliseconds that the request took."""
 STREAMED_FIELD = "Fluxcrawl-Streamed"
 """Gives the size of a body that was too large for memory. It comes early in the header."""
 STREAMED_PARSED_BYTES = 10 << 20
@@ -132,6 +134,7 @@ def capture_of(page: Page, record_id: str, marks: Mapping[str, str] = {}) -> Cap
 
 def streamed_records(page: Page, size: int, payload: Iterable[bytes]) -> list[Capture | bytes]:
     """The records for a body of `size` bytes that is not in memory. `page.digest` is its digest."""
+    page = page.replace(fetch_ms=round((clock.now() - page.fetched_at) * 1000))
     record_id, head = new_record_id(), _http_head(page, size, stays_gzipped=False)
     fields = _response_fields(page) | {"WARC-Payload-Digest": _labelled_digest(page.digest)}
     marked, date = {STREAMED_FIELD: str(size)} | fields, _date(page.fetched_at)
@@ -144,7 +147,7 @@ def streamed_records(page: Page, size: int, payload: Iterable[bytes]) -> list[Ca
         yield stream.compress(b"\r\n\r\n") + stream.flush()
 
     # With a short record last, a quick look shows that the file is whole.
-    took = _warc_fields([("fetchTimeMs", f"{(clock.now() - page.fetched_at) * 1000:.0f}")])
+    took = _warc_fields([("fetchTimeMs", str(page.fetch_ms))])
     about = _concurrent_fields(page, record_id, "application/warc-fields")
     return [
         _capture(page, date, record_id, fields, head, member(), size),
@@ -206,6 +209,8 @@ def _response_fields(page: Page) -> dict[str, str]:
         fields["WARC-Protocol"] = page.protocol
     if page.truncated:
         fields["WARC-Truncated"] = page.truncated
+    if page.fetch_ms:
+        fields[FETCH_TIME_FIELD] = str(page.fetch_ms)
     if FOR_ROBOTS in page.metadata:
         fields[ROBOTS_FIELD] = "true"
     if FOR_BROWSER in page.metadata:

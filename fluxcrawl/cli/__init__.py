@@ -15,10 +15,10 @@ from collections.abc import Sequence
 
 COMMANDS = (
     *("crawl", "run", "check", "inspect", "bundle", "migrate", "status", "export"),
-    *("process", "rank", "index", "search", "serve", "frontier", "topics"),
+    *("report", "process", "rank", "index", "search", "serve", "frontier", "topics"),
 )
 # On a damaged folder, these commands print what is intact and then fail.
-_READERS = ("status", "export", "search")
+_READERS = ("status", "export", "report", "search")
 
 
 class _ShowVersion(argparse.Action):

@@ -37,7 +37,7 @@ def why_not_followed(folders: Sequence[CrawlFolder], url: str) -> Iterator[str]:
 
 
 def held_back_links(folder: CrawlFolder) -> Iterator[str]:
-    if not (held := _held_back(folder)):
+    if not (held := held_back_by_pattern(folder)):
         return
     yield from counts("Links held back as a possible trap", dict(held.most_common(_PATTERNS_SHOWN)))
     if (more := len(held) - _PATTERNS_SHOWN) > 0:
@@ -63,7 +63,7 @@ def block_lines(blocks: Sequence[OperatorBlock]) -> Iterator[str]:
         yield f"  and {more:,} more"
 
 
-def _held_back(folder: CrawlFolder) -> Counter[str]:
+def held_back_by_pattern(folder: CrawlFolder) -> Counter[str]:
     """By pattern, the links that a trap guard holds back and that no other page has led to."""
     held = Counter[str]()
     with results.frontier_of(folder) as frontier:

@@ -13,6 +13,7 @@ from typing import Any
 
 import msgspec
 
+from crawlkit.links.canonical import CanonicalSettings
 from crawlstore.database import StoreError
 from crawlstore.folder import CrawlFolder, FolderSettings, MalformedError, read_json, write_json
 from flux import bundle
@@ -324,3 +325,8 @@ def _shown(setting: SavedSetting | None) -> str:
     if setting is None or (setting.value is None and not setting.secret):
         return "unset"
     return "a secret" if setting.secret else json.dumps(setting.value, ensure_ascii=False)
+
+
+def canonical_settings(folder: CrawlFolder) -> CanonicalSettings:
+    """The rules by which a folder's URLs are spelled."""
+    return CanonicalSettings.read(SavedSettings.read_or_empty(folder).config)

@@ -64,6 +64,7 @@ def result_locations(folder: CrawlFolder) -> Iterator[str]:
     yield f"The results are in {folder.path}"
     if folder.pages.is_dir():
         yield f"  pages     fluxcrawl export {path}"
+        yield f"  report    fluxcrawl report {path}"
     yield f"  details   fluxcrawl status {path}"
     if folder.index.is_dir():
         yield f"  search    fluxcrawl search {path} WORDS"

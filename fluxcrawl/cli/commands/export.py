@@ -11,7 +11,6 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from crawlkit.links.canonical import CanonicalSettings
 from crawlstore.folder import CrawlFolder
 from crawlstore.pages import Visit
 from crawlstore.retention.record import Deleted
@@ -25,7 +24,7 @@ from fluxcrawl.export.changes import changes, revisions
 from fluxcrawl.export.dates import parse_date
 from fluxcrawl.export.delimited import Dialect
 from fluxcrawl.export.formats import COMPRESSIONS, FORMATS, Format
-from fluxcrawl.export.links import broken_links, links
+from fluxcrawl.export.links import links
 from fluxcrawl.export.markdown import MarkdownStyle
 from fluxcrawl.export.output import write_file, writing
 from fluxcrawl.export.pages import pages
@@ -223,9 +222,13 @@ def _table(
         return requisites(current)
     if args.raw:
         return raw(current, results.archives(*folders))
-    if args.links or args.broken_links:
-        return (links if args.links else broken_links)(current, truncation)
-    return pages(current)
+    if args.broken_links:
+        from fluxcrawl.crawling.saved_settings import canonical_settings
+        from fluxcrawl.export.broken_links import broken_links
+
+        archives = results.archives(*folders)
+        return broken_links(current, truncation, archives, canonical_settings(folders[0]))
+    return links(current, truncation) if args.links else pages(current)
 
 
 def _records(
@@ -264,10 +267,10 @@ def _write_tree(
 
 
 def _offline_links(folders: list[CrawlFolder]) -> "OfflineLinks":
-    from fluxcrawl.crawling.saved_settings import SavedSettings
+    from fluxcrawl.crawling.saved_settings import canonical_settings
     from fluxcrawl.export.offline import OfflineLinks
 
-    return OfflineLinks(CanonicalSettings.read(SavedSettings.read_or_empty(folders[0]).config))
+    return OfflineLinks(canonical_settings(folders[0]))
 
 
 def _write_wacz(args: argparse.Namespace, folders: list[CrawlFolder]) -> None:

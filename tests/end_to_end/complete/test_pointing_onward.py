@@ -85,7 +85,8 @@ def test_a_sitemap_on_another_domain_is_read_for_the_site_that_names_it(web, out
     other.pages["/index"] = sitemap("/part", third.url(), root="sitemapindex", entry="sitemap")
     other.pages["/part"] = sitemap(site.url("/orphan"), other.url("/theirs"))
 
-    fluxcrawl("crawl", site.url(), "--out", out, *FAST)
+    loopback = "http.filter.ipaddress.include=127.0.1.0/24", "http.filter.ipaddress.exclude=[]"
+    fluxcrawl("crawl", site.url(), "--out", out, *FAST, "-c", loopback[0], "-c", loopback[1])
 
     assert site.url("/orphan") in fetched(out)
     assert (other.paths, other.guesses, site.guesses, third.hits) == (
