@@ -41,7 +41,9 @@ def test_a_sitemap_may_lie_outside_the_scope_but_its_links_may_not(policy):
     maps = ["http://cdn.example.com/map.xml", "http://example.org/map.xml"]
     details = dict.fromkeys(maps, SITEMAP)
 
-    assert fates(links, *maps, source="/docs/start", details=details) == [maps[0], "[scope]"]
+    assert fates(links, *maps, source="/docs/start", details=details) == maps
+    of_an_index = fates(links, maps[1], source=maps[0], metadata=ON_BEHALF, details=details)
+    assert of_an_index == ["[scope]"]
     listed = fates(links, "/docs/a", "/b", f"{maps[0]}/a", source=maps[0], metadata=ON_BEHALF)
     assert listed == ["/docs/a", "[scope]", "[scope]"]
     assert fates(links, "/m.xml", source=maps[0], metadata=ON_BEHALF, redirect=True) == ["/m.xml"]
