@@ -102,7 +102,7 @@ def test_bare_429s_bring_growing_pauses_and_lose_no_url(web, out):
     fluxcrawl("crawl", site.url(), "--out", out, "-c", "fetcher.server.delay=0")
 
     assert len(fetched(out)) == 21
-    pauses = site.gaps()[2:5]
+    pauses = site.gaps()[3:6]  # After robots.txt, the usual sitemap and the front page.
     assert [pause >= least for pause, least in zip(pauses, (1, 2), strict=False)] == [True, True]
     assert len(site.paths) <= 21 + 3
 

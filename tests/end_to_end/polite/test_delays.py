@@ -14,7 +14,7 @@ def test_the_default_delay_is_a_second_from_robots_txt_on(web, out):
     fluxcrawl("crawl", site.url(), "--out", out)
 
     assert [hit.path for hit in site.hits][:2] == ["/robots.txt", "/"]
-    assert len(site.gaps()) == 3
+    assert (len(site.guesses), len(site.gaps())) == (1, 4)
     assert min(site.gaps()) >= 1
 
 

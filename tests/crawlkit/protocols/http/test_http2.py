@@ -260,5 +260,5 @@ def test_a_crawl_changes_the_version_at_the_hosts_pace(frames, trust, out):
     fluxcrawl("crawl", site.url(), "--out", out, *settings(trust | config))
 
     assert export(out)[site.url()]["status"] == "FETCHED"
-    assert site.versions[:3] == ["h2", "h2", "http/1.1"]
-    assert site.times[2] - site.times[1] >= 0.29
+    assert site.versions[:4] == ["h2", "h2", "h2", "http/1.1"]
+    assert site.times[3] - site.times[2] >= 0.29
