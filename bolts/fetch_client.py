@@ -76,7 +76,7 @@ class FetchClient:
         self._timeout_s = _or_infinite(settings.timeout_s)
         self._http, self._folder = settings.http, settings.storage.folder
         self._sessions: SessionMonitor | None = None
-        has_secrets = settings.http.credentials.has_credentials
+        self._has_secrets = has_secrets = settings.http.credentials.has_credentials
         self.large: LargeDownloads | None = None
         if archives and settings.storage.large_bytes:
             from bolts import large_downloads
@@ -106,7 +106,7 @@ class FetchClient:
             async with timeout:
                 kept = item.context.usual_sitemaps.take_response(active.url)
                 # A guess is scrubbed of secrets as robots.txt is, which is not enough to store it.
-                page = kept if kept and not self._may_log_in else await self.stack.fetch(request)
+                page = kept if kept and not self._has_secrets else await self.stack.fetch(request)
             page = page.replace(digest=digest_of(page.content))
             if download:
                 page = await download.archived(page.replace(url=active.url))

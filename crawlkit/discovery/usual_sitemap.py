@@ -16,9 +16,9 @@ from crawlkit.protocols.http.response import FetchError, redirect_target
 from crawlkit.records import Page
 from crawlkit.robots.rules import Rules
 from crawlkit.urls import origin_of
-from topology.lru import LruCache
+from topology.lru import LruCache, SizedLruCache
 
-MAX_REDIRECTS, MAX_RESPONSES = 3, 32
+MAX_REDIRECTS, MAX_KEPT_BYTES = 3, 16 << 20
 
 
 class Guess(NamedTuple):
@@ -35,7 +35,7 @@ class UsualSitemaps:
     def __init__(self, settings: SitemapSettings, max_depth: int) -> None:
         self._settings, self._max_depth = settings, max_depth
         self._guesses = LruCache[str, Guess](MAX_ORIGINS)
-        self._responses = LruCache[str, Page](MAX_RESPONSES)
+        self._responses = SizedLruCache[str, Page](MAX_KEPT_BYTES)
 
     def guess_for(self, url: str, metadata: Metadata, rules: Rules) -> Guess:
         """Empty unless the normalised `url` is a seed whose links are followed."""
@@ -61,12 +61,14 @@ class UsualSitemaps:
             if kind in (ListingKind.SITEMAP, ListingKind.TEXT):
                 guess = Guess(found=(url,))
                 if not result.truncated:
-                    self._responses.put(url, result)
+                    self._responses.put(
+                        url, result, len(result.content) + len(result.gzipped) + 4096
+                    )
         self._guesses.put(origin, guess)
 
     def take_response(self, url: str) -> Page | None:
         """The response by which a sitemap was found, so that it need not be requested again."""
-        return self._responses.pop(url, None) if self._settings.guess else None
+        return self._responses.pop(url) if self._responses else None
 
 
 def _names_a_sitemap(url: str) -> bool:

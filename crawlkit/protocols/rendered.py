@@ -24,7 +24,8 @@ def as_sent(page: Page) -> Page | None:
     new = [
         pair for pair in page.headers if pair[0].lower() not in _OF_THE_BODY and pair not in kept
     ]
-    return sent.replace(url=page.url, metadata=page.metadata | sent.metadata, headers=kept + new)
+    metadata = page.metadata | sent.metadata
+    return sent.replace(url=page.url, metadata=metadata, headers=kept + new, fetch_ms=page.fetch_ms)
 
 
 def sources_without_secrets(page: Page) -> list[Page]:

@@ -150,7 +150,7 @@ class LinkCheck:
         sql = self._sql
         wanted = sql.execute("SELECT url, crawl_id FROM sources WHERE type != ''")
         visits = (Visit(url, crawl_id, 0, Status.FETCHED) for url, crawl_id in wanted)
-        for found in archived(visits, archives) if archives else ():
+        for found in archived(visits, archives, as_sent=False) if archives else ():
             self._read(found.page, on_html)
         self._follow_redirects()
         sql.executescript(_FIND)
@@ -171,7 +171,7 @@ class LinkCheck:
         kind = visit.reason if visit.reason in ("sitemap", "feed") else ""
         if first(metadata, keys.PARSED_BY) == "html" and "#" not in visit.url:
             kind = "html"
-        is_whole = not (content.truncated or any(key.startswith("render.") for key in metadata))
+        is_whole = not content.truncated and metadata.keys().isdisjoint(keys.RENDER_FAULTS)
         source = self._sql.execute(
             "INSERT INTO sources VALUES (NULL, ?, ?, ?, ?, ?, ?, 0, 0)",
             (visit.url, visit.crawl_id, visit.http_status, kind, is_own(metadata), is_whole),

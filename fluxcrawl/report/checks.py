@@ -245,7 +245,7 @@ def _largest(sql: sqlite3.Connection) -> Section:
         ([Line(url)], _size(count)) for url, count in _top(sql, "bytes")
     ]
     unknown = _unknown(sql, "bytes", "The size", "it is read from the WARC files")
-    advice = "The HTML alone, without compression."
+    advice = "The HTML alone, without compression. Of a rendered page, it is the DOM."
     return Section("Largest pages", advice, ("Page", "Size"), rows, len(rows), "plain", unknown)
 
 

@@ -24,17 +24,12 @@ _SCHEMA = """
 CREATE TABLE urls (url, time, outcome, held);
 -- The site's own HTML pages. NULL is what the folder does not tell.
 CREATE TABLE pages (
-    url, crawl_id, depth, title, description, canonical, noindex, is_rendered, bytes, fetch_ms,
+    url, crawl_id, depth, title, description, canonical, noindex, bytes, fetch_ms,
     PRIMARY KEY (url, crawl_id)
 );
 CREATE TABLE seeds (url, crawl_id)
 """
-# A script may have set the description of a rendered page, so the response proves no lack.
-_FROM_ARCHIVE = """
-UPDATE pages SET description = coalesce(description, iif(is_rendered, nullif(?1, ''), ?1)),
-    bytes = ?2, fetch_ms = ?3
-WHERE url = ?4
-"""
+_FROM_ARCHIVE = "UPDATE pages SET description = ?, bytes = ?, fetch_ms = ? WHERE url = ?"
 WAITING = "Not fetched yet"
 
 
@@ -75,10 +70,9 @@ def _note(sql: sqlite3.Connection, visit: Visit, content: Content) -> None:
     is_html = visit.is_page and first(metadata, keys.PARSED_BY) == "html"
     if is_html and visit.http_status != 300 and is_own(metadata):
         depth = number(metadata, keys.DEPTH) if keys.DEPTH in metadata else None
-        facts = content.title, content.description or None, content.canonical
-        flags = "robots.noindex" in metadata, "render.done" in metadata
-        insert = "INSERT INTO pages VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL)"
-        sql.execute(insert, (*visit[:2], depth, *facts, *flags))
+        facts = depth, content.title, content.canonical, "robots.noindex" in metadata
+        insert = "INSERT INTO pages VALUES (?, ?, ?, ?, NULL, ?, ?, NULL, NULL)"
+        sql.execute(insert, (*visit[:2], *facts))
 
 
 def _outcome(visit: Visit) -> str:

@@ -127,5 +127,5 @@ def test_retry_after_holds_across_a_kill(web, out):
     fluxcrawl(*command)
 
     assert site.paths == ["/", "/"]
-    assert site.gaps()[-1] >= 5
+    assert site.gaps()[2] >= 5  # Before it are robots.txt, the usual sitemap and the 429.
     assert fetched(out) == {site.url()}
