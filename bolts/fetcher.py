@@ -130,12 +130,12 @@ class FetcherBolt(ManualBolt):
         for client in self._clients.values():
             for task, request in client.requests.items():
                 ticket = request.item.ticket
-                if ticket in tickets and ticket.expired and not task.cancelling():
-                    task.cancel()
-                    task.add_done_callback(functools.partial(self._abandon, client))
+                if ticket in tickets and ticket.expired:
+                    self._break_off(client, task)
         self._dispatcher.wake()
 
     def holds(self) -> dict[str, float]:
+        self._review_downloads(clock.now())
         return self._scheduler.holds(clock.now())
 
     def hold(self, holds: Mapping[str, float]) -> None:
@@ -208,12 +208,29 @@ class FetcherBolt(ManualBolt):
         if (now := clock.now()) >= self._next_sweep:
             self._count(now)
             self._scheduler.sweep(now)
+            self._review_downloads(now)
             self._next_sweep = now + 1
         while self._active < self.settings.threads:
             if (request := self._scheduler.next_request(now)) is None:
                 return min(self._next_sweep, self._scheduler.wake_at())
             self._start(request)
         return self._next_sweep
+
+    def _review_downloads(self, now: float) -> None:
+        """No tuple stands for a long download, so nothing else keeps others off its host."""
+        for client in self._clients.values():
+            for task, request in client.requests.items():
+                if not (client.large and client.large.is_detached(request.item)):
+                    continue
+                if self.context.still_owns(request.item.owned_since):
+                    self._scheduler.prolong(request, now)
+                else:
+                    self._break_off(client, task)
+
+    def _break_off(self, client: FetchClient, task: asyncio.Task[None]) -> None:
+        if not task.cancelling():
+            task.cancel()
+            task.add_done_callback(functools.partial(self._abandon, client))
 
     def _count(self, now: float) -> None:
         # Add the difference, since several tasks may share this process.

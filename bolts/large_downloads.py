@@ -87,9 +87,13 @@ class LargeDownloads:
         for relay in list(self._relays.values()):
             relay.release()
 
+    @staticmethod
+    def is_detached(item: FetchItem[Ticket]) -> bool:
+        return isinstance(item.ticket, _RelayTicket)
+
     def detach(self, item: FetchItem[Ticket]) -> None:
         """Let the item outlive its tuple."""
-        if not isinstance(item.ticket, _RelayTicket):
+        if not self.is_detached(item):
             name = _name(item.url, item.metadata)
             relay = self._relays.put(name, _RelayTicket(item, lambda: self._relays.pop(name, None)))
             relay.hold(item.ticket, item.end_by)
@@ -120,14 +124,14 @@ class Download:
         downloads, settings = self._downloads, self._downloads.settings
         is_first, self._has_answer = not self._has_answer, True
         headers = Page("", headers=head.headers)
+        media = media_type(headers.header("content-type"), b"")
         # Secrets are taken out of a text only in memory.
-        may_leak = downloads.has_secrets and is_text(
-            media_type(headers.header("content-type"), b"")
-        )
+        may_leak = downloads.has_secrets and (is_text(media) or not media)
         length = headers.header("content-length")
         size = int(length) if length.isdecimal() and len(length) < 20 else None
         fits = size is not None and size <= limit and not (head.codings or head.chunked)
-        if fits or not is_first or head.status != 200 or may_leak or limit >= downloads.limit:
+        is_file = is_first and head.status == 200 and not _is_live(media, head)
+        if fits or not is_file or may_leak or limit >= downloads.limit:
             return BodyDecoder(head.codings, limit)
 
         def allow_more_time() -> None:
@@ -139,7 +143,7 @@ class Download:
             head.codings, limit, downloads.limit, downloads.directory, allow_more_time
         )
         if size and size > limit:
-            body.spool()
+            body.spool(size)
         return body
 
     async def archived(self, page: Page) -> Page:
@@ -151,6 +155,12 @@ class Download:
     def close(self) -> None:
         if self._body:
             self._body.close()
+
+
+def _is_live(media: str, head: ResponseHead) -> bool:
+    """Whether it is a camera's pictures, a radio's sound or a feed of events, which never end."""
+    is_radio = any(name.lower().startswith("icy-") for name, _ in head.headers)
+    return is_radio or media in ("multipart/x-mixed-replace", "text/event-stream")
 
 
 def _name(url: str, metadata: Metadata) -> tuple[str, str]:

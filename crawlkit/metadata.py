@@ -29,8 +29,6 @@ DOCUMENT_KEYS = PRIORITY, FOCUS_MISSES, IS_SITEMAP, IS_FEED, SCOPE_SOURCE
 """A revisit and a redirect keep these, and links do not inherit them."""
 REQUISITE, REQUISITE_LEVEL = REQUISITE_KEYS = "requisite", "requisite.level"
 """A URL that is fetched only because a page needs it has its kind, and its steps from the page."""
-GUESS = "guess"
-"""The kind of a requisite that a script only hints at. Nothing is broken if it is missing."""
 STREAMED_BYTES = "warc.streamed.bytes"
 """The size of a body that the fetcher has archived itself, as it is too large to pass on."""
 FOR_ROBOTS = "fetch.robots"

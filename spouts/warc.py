@@ -64,7 +64,11 @@ class WarcSpout(FiniteSpout):
 
     def items(self) -> Iterator[Item]:
         context = self.context
-        with Originals(files := self._files(context.folders)) as originals:
+        files = self._files(context.folders)
+        # The body of a revisit record may be in a file beside the ones that were named.
+        folders = dict.fromkeys(file.parent for file in files)
+        beside = [file for folder in folders for file in sorted(folder.glob("*.warc.gz"))]
+        with Originals([*files, *beside]) as originals:
             for path in files[context.task :: context.tasks]:
                 for page in self._intact_pages(path, originals):
                     yield from _replayed(page, path)

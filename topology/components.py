@@ -30,6 +30,8 @@ class Context:
     """True if tasks can move between machines, so this one may have had a predecessor."""
     owned_since: Callable[[], float] = float
     """When the key of the tuple at hand came to this task from elsewhere; 0 if keys never move."""
+    still_owns: Callable[[float], bool] = lambda _since: True
+    """Whether the key that came at this `owned_since` has stayed. Work may outlast a tuple."""
     overlaps: bool = False
     """True if this spout's predecessor is alive, and is finishing its own messages."""
     restarted: bool = False

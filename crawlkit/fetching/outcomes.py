@@ -21,7 +21,7 @@ _OUR_REASONS = {
     *("denied by robots.txt", "unsupported scheme", "address not allowed", "banned"),
     *("proxy failed", "too many open files", "bad request header", "withdrawn"),
     *("processing failed", "processing timed out", "no status"),
-    *("logout link", "unsupported metadata", "session in doubt", "wrong guess"),
+    *("logout link", "unsupported metadata", "session in doubt", "disk nearly full"),
 }
 _VALIDATOR_KEYS = {"etag": keys.ETAG, "last-modified": keys.LAST_MODIFIED}
 
@@ -65,8 +65,6 @@ def of_response(
                 url, metadata, Status.FETCHED, RevisitResult.NOT_MODIFIED.value, http_status=code
             )
         ]
-    if code in (403, 404, 410) and keys.first(metadata, keys.REQUISITE) == keys.GUESS:
-        return [update(Status.ERROR, "wrong guess")]
     if code in busy_codes or not is_final(code):
         return [update(Status.FETCH_ERROR)]
     if not (300 <= code < 400 and page.header("location")):

@@ -38,6 +38,7 @@ from crawlkit.urls import host_of, origin_of
 log = logging.getLogger(__name__)
 
 MAX_COUNTED = 10_000
+PROLONGED_S = 10
 # Among many hosts, robots.txt is often reached just as its URL's wait runs out. Handing the URL
 # back then would waste the connection, so it may wait this much longer.
 MANY_HOSTS, GRACE_S = 256, 5.0
@@ -125,11 +126,7 @@ class FetchScheduler(Generic[T]):
                     self.hosts.schedule(host, now)
                     continue
                 pace.start(alone=pace.is_serial)
-            # This is stored before the request is sent, so that a successor keeps the delay if we
-            # are killed.
-            self._archive.note_activity(item.end_by)
-            if (delay_s := host.pace.delay_s) > self._usual_delay_s:
-                self._archive.hold(host.key, item.end_by + delay_s, delay_s)
+            self._note_request(host, item.end_by)
             host.pace.start(alone=host.pace.is_serial or not item.allowed)
             host.serve(item.slot, now)
             self._rate.start(now)
@@ -177,6 +174,18 @@ class FetchScheduler(Generic[T]):
         if outputs is None or host.pace.held_until > held_until:
             self._reconsider(host, now)
         self.hosts.schedule(host, now)
+
+    def prolong(self, request: ActiveRequest[T], now: float) -> None:
+        """To be called each second for a request that may go on beyond its `end_by`."""
+        if request.item.end_by < now + PROLONGED_S / 2:
+            request.item.end_by = now + PROLONGED_S
+            self._note_request(request.host, request.item.end_by)
+
+    def _note_request(self, host: Host[FetchItem[T]], end_by: float) -> None:
+        """This is stored beforehand, so that a successor keeps the delay if we are killed."""
+        self._archive.note_activity(end_by)
+        if (delay_s := host.pace.delay_s) > self._usual_delay_s:
+            self._archive.hold(host.key, end_by + delay_s, delay_s)
 
     def abandon(self, request: ActiveRequest[T], now: float) -> None:
         """The request was broken off, through no fault of its URL or host."""

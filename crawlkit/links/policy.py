@@ -10,7 +10,7 @@
 6. It must satisfy `filters.links` (`filters`).
 7. If it looks like part of an endless series, the series must have budget left (`traps`).
 
-`decide_requisites` applies only the scheme, the length, step 4 and `filters.requisites`.
+`decide_requisites` applies only the scheme, the length, step 4, `filters.requisites` and a budget.
 
 robots.txt is checked later, by the fetcher.
 """
@@ -185,7 +185,12 @@ class LinkPolicy:
                 if refusal
                 else LinkDecision(link, link, "", by_kind[kind])
             )
-        return decisions
+        if page.redirect or number(page.metadata, keys.REQUISITE_LEVEL) < requisites.USUAL_LEVEL:
+            return decisions
+        location = FrontierLocation.of(page.metadata)
+        kept = [decision.url for decision in decisions if decision.url]
+        refused = self._traps.nested_requisites(location.crawl_id if location else "", kept)
+        return self._without_trapped(decisions, refused)
 
     def dropped_by_origin(self, page: Outlinks) -> dict[str, str]:
         """Return the links that their origin alone rules out, each with its rule.
@@ -281,6 +286,12 @@ class LinkPolicy:
             crawl_id, [link for link in kept if link not in refused]
         )
         refused |= {link: TrapRefusal(rule) for link, rule in over_limit.items()}
+        return self._without_trapped(decisions, refused)
+
+    def _without_trapped(
+        self, decisions: list[LinkDecision], refused: dict[str, TrapRefusal]
+    ) -> list[LinkDecision]:
+        normal = self.canonicalizer.normal
         return [
             LinkDecision(decision.link, dropped_by=trap.rule, pattern=trap.pattern)
             if (trap := refused.get(normal(decision.url)))

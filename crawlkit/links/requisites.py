@@ -12,6 +12,8 @@ from topology.settings import Settings, setting
 
 MAX_LEVEL, MAX_FRAME_LEVEL = 10, 3
 """How many style sheets, or frames, may load one another."""
+USUAL_LEVEL = 3
+"""That of an image in an imported style sheet. Deeper requisites draw on a trap budget."""
 OF_A_REQUISITE = "link of a requisite"
 _NESTED = "requisite of a requisite"
 

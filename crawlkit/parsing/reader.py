@@ -21,7 +21,7 @@ from crawlkit.parsing.directives import directives
 from crawlkit.parsing.html import ParsedHtml, canonical_url, parse_html
 from crawlkit.parsing.language import language_of
 from crawlkit.parsing.links import Targets, in_charset, resolve_all
-from crawlkit.parsing.media import HTML_TYPES, is_css, is_script, is_text, is_xml
+from crawlkit.parsing.media import HTML_TYPES, is_css, is_text, is_xml
 from crawlkit.parsing.parse_cost import LARGE_BYTES, may_be_slow, may_be_slow_selector
 from crawlkit.parsing.parsers import HTML, TEXT, XML, Parsers
 from crawlkit.parsing.relations import header_links
@@ -184,8 +184,6 @@ class PageParser:
             finder = self._new_finder()
             if is_css(media, page.url, page.metadata):
                 finder.read_style_sheet(page)
-            elif is_script(media, page.url):
-                finder.read_script(page)
             document = finder.added_to(document, page.url, self._resolve_requisite)
         document, hrefs = self._extracted(document, source, None, in_worker)
         return self._with_links(document, hrefs, page.url, targets, {})

@@ -5,16 +5,12 @@ from collections.abc import Callable, Iterable, Iterator
 
 import turbohtml
 
-from crawlkit.metadata import GUESS
 from crawlkit.parsing.css import css_urls, decoded_css
 from crawlkit.parsing.links import Resolve, resolve_all
 from crawlkit.parsing.truncation import with_cuts
 from crawlkit.records import Document, Page
 from topology.lru import LruCache
 
-LARGEST_GUESSED_SCRIPT, MAX_GUESSES = 100_000, 10
-"""A larger script is a bundle, and a longer list is data. Their images are kept elsewhere."""
-_IMAGE_NAME = re.compile(rb"""["'`}]([\w-]{1,60}+\.(?:png|gif|svg|jpe?g|webp))["'`]""")
 _BACKGROUND = {"background": "image"}
 _KINDS = {
     "img": {"src": "image", "srcset": "image", "lowsrc": "image"},
@@ -122,13 +118,6 @@ class RequisiteFinder:
         css = decoded_css(page.url, page.content, page.header("content-type"))
         for reference, kind in _css_references(css):
             self._kinds.setdefault(reference, kind)
-
-    def read_script(self, page: Page) -> None:
-        """Guess that an image which a small script names lies beside it, as a widget's icons do."""
-        if len(page.content) <= LARGEST_GUESSED_SCRIPT:
-            names = dict.fromkeys(_IMAGE_NAME.findall(page.content))
-            if len(names) <= MAX_GUESSES:
-                self._kinds |= {name.decode(): GUESS for name in names}
 
     def added_to(self, document: Document, base: str, resolve: Resolve) -> Document:
         targets = resolve_all(document.url, base, self._kinds, resolve)

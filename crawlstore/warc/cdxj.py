@@ -34,6 +34,10 @@ def index_line(record: StoredRecord, filename: str) -> str | None:
         return None
     if fields.get(BROWSER_FIELD.lower()) == "POST":  # Under its plain URL, it would answer a GET.
         return None
+    # Such a 304 would hide the page: 0.1.0's replays blank, and one without a digest has no body.
+    is_304 = fields.get("warc-profile", "").endswith("/server-not-modified")
+    if is_304 and (record.block or "warc-payload-digest" not in fields):
+        return None
     head = record.block.partition(b"\r\n\r\n")[0]
     if kind == "resource":
         media, status = fields.get("content-type", "").partition(";")[0], "200"

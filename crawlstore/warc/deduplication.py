@@ -4,17 +4,18 @@ A revisit refers only to its own file or to a closed one, and only to a record t
 read back. So no kill can leave it without its original, and the index is only a hint.
 """
 
+import collections
 import contextlib
 import hashlib
 import sqlite3
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
-from crawlstore.database import explained, open_for_writing
-from crawlstore.warc.members import fields_at
+from crawlstore.database import StoreError, explained, open_for_writing
+from crawlstore.warc.members import PIECE_BYTES, DamagedMemberError, fields_at, inflated, opened
 from crawlstore.warc.records import Capture, Original, revisit_record
 
 FORMAT_VERSION = 1
@@ -48,10 +49,15 @@ class _Body(NamedTuple):
 class Deduplicator:
     """Decides for one writer. It asks the index once a batch, as each call costs it the GIL."""
 
-    def __init__(self, index: Path, *, repeats: bool, across_files: bool) -> None:
-        """Without `repeats`, it only tells a 304's record which body that confirms."""
+    def __init__(
+        self, index: Path, *, repeats: bool, across_files: bool, files_expire: bool
+    ) -> None:
+        """Without `repeats`, it only tells a 304's record which body that confirms.
+
+        If `files_expire`, that body is copied from an earlier file to the 304's own.
+        """
         self._path, self._repeats = index, repeats
-        self.across_files = repeats and across_files
+        self.across_files, self._files_expire = across_files, files_expire
         self._sql: sqlite3.Connection | None = None
         self._current = Path()
         self._by_digest: dict[str, _Body] = {}
@@ -73,7 +79,7 @@ class Deduplicator:
             rows = self._opened().execute(_FIND, (hashes, current.stem)).fetchall()
         for number, file, position in rows:
             if self.across_files or file == current.stem:
-                body = self._read(file, position, verify=True)
+                body = self._read(file, position, whole=True)
                 if body and body.original.digest == digests[number]:
                     self._by_digest[digests[number]] = body
 
@@ -81,6 +87,8 @@ class Deduplicator:
         """What to write for a capture, at this position of the open file."""
         if capture.is_not_modified:
             body = self._confirmed(capture)
+            if body and self._files_expire and body.file != self._current.stem:
+                return self._with_copy(capture, body, position)
             return [revisit_record(capture, body.original)] if body else capture.record
         if not capture.digest:
             return capture.record
@@ -115,6 +123,22 @@ class Deduplicator:
                 self._sql.close()
         self._sql = None
 
+    def _with_copy(self, capture: Capture, body: _Body, position: int) -> Iterator[bytes]:
+        with contextlib.ExitStack() as files:
+            try:  # Once the file is open, retention may delete it.
+                file = files.enter_context(opened(self._current.with_name(body.file)))
+                file.seek(body.position)
+                collections.deque(inflated(file), maxlen=0)
+            except (StoreError, DamagedMemberError):
+                yield from capture.record
+                return
+            end = file.tell()
+            for start in range(file.seek(body.position), end, PIECE_BYTES):
+                yield file.read(min(PIECE_BYTES, end - start))
+        copy = _Body(body.original, self._current.stem, position)
+        self._unsaved[capture.url] = capture.validators, copy
+        yield revisit_record(capture, body.original)
+
     def _confirmed(self, capture: Capture) -> _Body | None:
         if unsaved := self._unsaved.get(capture.url):
             return unsaved[1] if unsaved[0] == capture.validators else None
@@ -122,13 +146,14 @@ class Deduplicator:
         with explained(self._path):
             key = _hashed(capture.url), capture.validators
             row = self._opened().execute(query, key).fetchone()
-        body = self._read(row[0], row[1], verify=False) if row else None
+        body = self._read(row[0], row[1], whole=False) if row else None
         return body if body and _hashed(body.original.digest) == row[2] else None
 
-    def _read(self, file: str, position: int, *, verify: bool) -> _Body | None:
+    def _read(self, file: str, position: int, *, whole: bool) -> _Body | None:
+        """With `whole`, only a record that passes its checksum and was not cut short."""
         path = self._current if file == self._current.stem else self._current.with_name(file)
-        fields = fields_at(path, position, verify=verify)
-        if fields.get("warc-type") != "response":
+        fields = fields_at(path, position, verify=whole)
+        if fields.get("warc-type") != "response" or (whole and "warc-truncated" in fields):
             return None
         names = "warc-target-uri", "warc-date", "warc-record-id", "warc-payload-digest"
         return _Body(Original(*(fields.get(name, "") for name in names)), file, position)

@@ -7,17 +7,25 @@ That has no name, and so goes with its process.
 import contextlib
 import functools
 import hashlib
+import logging
+import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO
 
 from crawlkit.protocols.http.codings import BodyDecoder, decoded_pieces
+from crawlkit.protocols.http.response import FetchError
 from crawlkit.records import Page
 from crawlstore.database import explained
 from crawlstore.warc import records
 from crawlstore.warc.files import WarcWriter
 from crawlstore.warc.members import PIECE_BYTES
+
+log = logging.getLogger(__name__)
+
+RESERVED_BYTES, RESERVED_SHARE = 1 << 30, 0.05
+"""The lesser of these stays free on the disk, for the rest of the crawl."""
 
 
 class SpooledBody(BodyDecoder):
@@ -49,6 +57,8 @@ class SpooledBody(BodyDecoder):
     def feed(self, data: bytes, last: bool = False) -> None:
         if self._file:
             with explained(self._directory):
+                if (self.size + len(data)) // PIECE_BYTES > self.size // PIECE_BYTES:
+                    self._require_room(self.size)  # For its copy in the WARC file.
                 self._file.write(data)
             self.size += len(data)
             self.overflowed = self.size > self._large_limit
@@ -58,11 +68,12 @@ class SpooledBody(BodyDecoder):
         if self.overflowed:
             self.spool()
 
-    def spool(self) -> None:
+    def spool(self, expected_bytes: int = 0) -> None:
         """From now on, keep the body on disk, in the coding that it arrives in."""
         arrived, self._arrived = self._arrived, []
         self._layers, self._parts, self._coded_parts = [], [], None
         self._file, self.size, self.overflowed = self._temporary_file(), 0, False
+        self._require_room(2 * min(expected_bytes, self._large_limit))
         for data in arrived:
             self.feed(data)
         self._on_spool()
@@ -78,7 +89,7 @@ class SpooledBody(BodyDecoder):
             for piece in _pieces(file):
                 digest.update(piece)
             page = page.replace(digest=digest.hexdigest())
-            writer.append(records.streamed_records(page, size, _pieces(file)))
+            writer.append(records.streamed_records(page, size, self._while_room(_pieces(file))))
             file.seek(0)
             return records.as_streamed(page, size, file.read)
 
@@ -95,13 +106,28 @@ class SpooledBody(BodyDecoder):
             return self._file, ""
         decoded = self._temporary_file()
         try:
-            for piece in pieces:
+            for piece in self._while_room(pieces):
                 decoded.write(piece)
                 if decoded.tell() > self._large_limit:
                     return decoded, "length"
         except EOFError:
             return decoded, "disconnect"
         return decoded, ""
+
+    def _while_room(self, pieces: Iterator[bytes]) -> Iterator[bytes]:
+        for piece in pieces:
+            self._require_room(len(piece))
+            yield piece
+
+    def _require_room(self, size: int) -> None:
+        """Fail only this URL. A full disk would stop the crawl, and again after each resume."""
+        with explained(self._directory):
+            disk = shutil.disk_usage(self._directory)
+        if disk.free - size < min(RESERVED_BYTES, disk.total * RESERVED_SHARE):
+            log.warning(
+                "Leaving out a large file, which would fill the disk of %s.", self._directory
+            )
+            raise FetchError("disk nearly full", lasting=True)
 
     def _temporary_file(self) -> IO[bytes]:
         with explained(self._directory):

@@ -31,5 +31,8 @@ class ArchiveSettings(FolderSettings):
 
     def index(self, *, in_folder: bool = True) -> Deduplicator:
         """Where files may be deleted or moved away one by one, each keeps its own originals."""
-        are_kept = in_folder and self.restore_archives and not self.retention.archives.is_set
-        return Deduplicator(self.folder.bodies, repeats=self.deduplicate, across_files=are_kept)
+        expire = in_folder and self.retention.archives.is_set
+        are_kept = in_folder and self.restore_archives and not expire
+        return Deduplicator(
+            self.folder.bodies, repeats=self.deduplicate, across_files=are_kept, files_expire=expire
+        )

@@ -16,6 +16,7 @@ _UNSAFE = re.compile(
 _DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d) *(\.|$)", re.IGNORECASE)
 _EXTENSION = re.compile(r"\.[A-Za-z][A-Za-z0-9]{0,7}$")
 _HTML = ".html", ".htm", ".xhtml"
+_MARKUP = *_HTML, ".shtml", ".xht", ".svg", ".svgz", ".xml", ".xsl", ".mht", ".mhtml"
 _TYPED_BY_NAME = ".css", ".svg", ".xhtml"
 """From a disk, a browser takes these only under their own extension."""
 
@@ -23,7 +24,11 @@ _TYPED_BY_NAME = ".css", ".svg", ".xhtml"
 def raw_path(url: str, content_type: str, *, offline: bool = False) -> PurePosixPath:
     """The path for a response. It gets an extension where the URL's would not tell its type."""
     folders, stem, own, query = _parts(url)
-    implied = mimetypes.guess_extension(content_type.partition(";")[0].strip().lower()) or ""
+    media = content_type.partition(";")[0].strip().lower()
+    implied = mimetypes.guess_extension(media) or ""
+    if offline and media and not re.search("html|xml", media) and own.lower() in _MARKUP:
+        # Under its own name, a browser would run the scripts in a text.
+        stem, own = stem + own, implied or ".txt"
     is_misnamed = offline and implied in _TYPED_BY_NAME and own.lower() != implied
     if not own or is_misnamed or (implied == ".html" and own.lower() not in _HTML):
         stem, own = stem + own, implied

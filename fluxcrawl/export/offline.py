@@ -11,12 +11,9 @@ from crawlkit.links.canonical import Canonicalizer, CanonicalSettings
 from crawlkit.parsing.charsets import decoded
 from crawlkit.parsing.css import decoded_css
 from crawlkit.parsing.links import in_charset
-from crawlkit.parsing.media import HTML_TYPES, is_css, media_type
+from crawlkit.parsing.media import HTML_TYPES, is_css, is_script, media_type
 from crawlkit.records import Page
-from fluxcrawl.export.rewriting import Relink, base_of, rewritten_css, rewritten_html
-
-NOTHING = "data:,"
-"""Stands for a requisite that the mirror lacks, so that a browser asks no server for it."""
+from fluxcrawl.export.rewriting import NOTHING, Relink, base_of, rewritten_css, rewritten_html
 
 
 class OfflineLinks:
@@ -33,7 +30,7 @@ class OfflineLinks:
     def rewritten(
         self, page: Page, path: str, path_of: Callable[[str], str | None]
     ) -> bytes | None:
-        """The content for the file `path`; None unless it is HTML or CSS."""
+        """The content for the file `path`; None if it stays as it is."""
         content_type = page.header("content-type")
         media = media_type(content_type, page.content)
         if media in HTML_TYPES:
@@ -44,6 +41,9 @@ class OfflineLinks:
         elif is_css(media, path, {}):
             css = decoded_css(page.url, page.content, content_type)
             text = rewritten_css(css, self._relink(page.url, "UTF-8", path, path_of))
+        elif is_script(media, path) and not page.content.isascii():
+            # It would be read in its page's charset, which on a disk may be another.
+            text = decoded(page.url, page.content, content_type, markup=False).text
         else:
             return None
         # A file has no header to name its charset, and this mark overrules what its text says.

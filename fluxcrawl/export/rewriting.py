@@ -3,12 +3,15 @@
 import html
 import re
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 
 from crawlkit.parsing.css import css_urls
 from crawlkit.parsing.requisites import holds_css, loading_attributes, names_a_file, url_spans
 
 Relink = Callable[[str, bool], str]
 """Gives the new form of a reference. It is told whether a browser loads that with the page."""
+NOTHING = "data:,"
+"""Stands for a requisite that the mirror lacks, so that a browser asks no server for it."""
 
 _ATTRIBUTES = r"""(?:[^>=]++ | =\s*+(?:"[^"]*+"|'[^']*+')?)*+"""
 # Inside the elements of the second line there are no tags.
@@ -77,10 +80,10 @@ def _changes(tag: str, values: dict[str, str], relink: Relink) -> dict[str, str 
     for name, value, _ in loading_attributes(tag, values.get):
         if holds_css(name, value):
             changes[name] = rewritten_css(value, relink)
+        elif name.endswith("set"):
+            changes[name] = ", ".join(_candidates(name, value, relink)) or None
         else:
-            spans = (span for span in url_spans(name, value) if names_a_file(value[slice(*span)]))
-            edits = ((start, end, relink(value[start:end], True)) for start, end in spans)
-            changes[name] = _spliced(value, edits)
+            changes[name] = relink(value, True) if names_a_file(value) else value
     if changes:
         changes |= dict.fromkeys(_ONLY_ON_A_SERVER)
     rels = set(values.get("rel", "").lower().split()) if tag == "link" else set()
@@ -96,6 +99,14 @@ def _changes(tag: str, values: dict[str, str], relink: Relink) -> dict[str, str 
         elif header == "refresh" and (refresh := _REFRESH.fullmatch(values.get("content", ""))):
             changes["content"] = refresh[1] + relink(refresh[2], False)
     return changes
+
+
+def _candidates(name: str, srcset: str, relink: Relink) -> Iterator[str]:
+    """Those that the mirror has, so that a browser chooses among them."""
+    for (start, end), (following, _) in pairwise([*url_spans(name, srcset), (len(srcset), 0)]):
+        url, descriptor = srcset[start:end], srcset[end:following].strip(", \t\r\n\f")
+        if (url := relink(url, True) if names_a_file(url) else url) != NOTHING:
+            yield f"{url} {descriptor}".rstrip()
 
 
 def _values(attributes: str) -> dict[str, str]:

@@ -10,6 +10,7 @@ A part is never served in two places, because of this order:
 
 import functools
 import itertools
+import math
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple
@@ -188,11 +189,19 @@ class BoltHost:
         raise NotImplementedError
 
     def _acquire(self, part: int) -> None:
-        self._owned_since[part] = self._latest_since = clock.now()
+        # No two parts get the same time, since `_still_owns` tells them apart by it.
+        since = max(clock.now(), math.nextafter(self._latest_since, math.inf))
+        self._owned_since[part] = self._latest_since = since
+
+    def _still_owns(self, since: float) -> bool:
+        return self._transport.owns_tasks() and since in self._owned_since.values()
 
     async def _open(self, index: int, holds: Mapping[str, float]) -> BoltTask | None:
         task = self._worker.build(
-            self._node, index, owned_since=lambda: self._running_since or self._latest_since
+            self._node,
+            index,
+            owned_since=lambda: self._running_since or self._latest_since,
+            still_owns=self._still_owns,
         )
         assert isinstance(task, BoltTask)
         if not await self._worker.open_task(task):

@@ -7,6 +7,7 @@ or figures does not draw on it.
 
 import functools
 import hashlib
+import itertools
 import math
 import re
 from collections import Counter, defaultdict
@@ -18,7 +19,7 @@ from crawlkit.links.traps.series import Novelty, Series, SeriesPage, TrapStore
 from crawlkit.links.traps.session_ids import SessionIds
 from crawlkit.links.traps.variations import SourcePage, Variation, pattern_of, year_of
 from crawlkit.records import ContentSummary, Outlinks
-from crawlkit.urls import host_of, normalize
+from crawlkit.urls import host_of, normalize, origin_of
 from topology.settings import Settings, setting
 
 __all__ = ["TrapGuard", "TrapRefusal", "TrapSettings", "TrapStore"]
@@ -132,6 +133,20 @@ class TrapGuard:
             return {}
         judge = _PageJudge(self._store, crawl_id, self._settings.max_variations, page, source)
         return judge.nested(new) | judge.varied(new, year)
+
+    def nested_requisites(self, crawl_id: str, links: list[str]) -> dict[str, TrapRefusal]:
+        """Those of these deeply nested requisites that their host's budget has no room for.
+
+        A limit on depth is not enough, since each style sheet or frame may name many new ones.
+        """
+        limit, refused = self._settings.max_variations, dict[str, TrapRefusal]()
+        if self._store and limit >= 0:
+            for origin, group in itertools.groupby(sorted(links), origin_of):
+                budget, members = f"{crawl_id} requisites {host_of(origin + '/')}", list(group)
+                admitted = self._store.admit(budget, members, limit, whole=False)
+                refusal = TrapRefusal("nested requisites", f"{origin}/*")
+                refused |= {link: refusal for link in members if link not in admitted}
+        return refused
 
     def links_over_limit(self, crawl_id: str, links: list[str]) -> dict[str, str]:
         """The links that a host or a directory has no room for, each with its filter's name."""

@@ -1,19 +1,25 @@
 """A body beyond `http.content.limit` reaches the archive whole, and never fills memory."""
 
+import contextlib
 import gzip
 import hashlib
 import io
 import random
+import shutil
 import signal
 import threading
 import zlib
+from types import SimpleNamespace
 
 import brotli
 import pytest
 
 from crawlkit.fetching.bans import BanDetector, BanSettings
 from crawlkit.protocols.http.codings import decoded_pieces, zstd
+from crawlkit.protocols.http.response import FetchError
 from crawlkit.records import Page
+from crawlstore.warc.files import WarcWriter
+from crawlstore.warc.large_files import RESERVED_BYTES, SpooledBody
 from tests.command import FAST, Running, export, fluxcrawl, peak_mb, settings
 from tests.crawlstore.warc.archives import records_in
 from tests.web import Reply, page
@@ -85,6 +91,34 @@ def test_coded_repeated_and_endless_bodies(web, out, tmp_path):
         row = rows[site.url("/b.pdf")]
         assert (row["truncated"], row["digest"]) == (None, hashlib.sha1(MEGABYTE).hexdigest())
         assert rows[site.url("/v.mp4")]["truncated"] == "length"
+
+
+@pytest.mark.parametrize("header", ["Content-Type: multipart/x-mixed-replace", "icy-name: Jazz"])
+def test_a_live_stream_is_not_taken_for_a_large_file(web, out, header):
+    head = f"HTTP/1.1 200 OK\r\n{header}\r\n\r\n".encode()
+    site = site_with(web, lambda handler: handler.wfile.write(head + MEGABYTE[:30_000]) and None)
+
+    fluxcrawl("crawl", site.url(), "--out", out, *SMALL_LIMIT)
+
+    assert export(out)[site.url("/v.mp4")]["truncated"] == "length"
+
+
+@pytest.mark.parametrize("step", ["announced", "download", "copy"])
+def test_a_large_file_leaves_room_on_the_disk(tmp_path, monkeypatch, step):
+    disk = SimpleNamespace(total=1 << 40, free=RESERVED_BYTES + (3 << 20))
+    monkeypatch.setattr(shutil, "disk_usage", lambda _path: disk)
+    body = SpooledBody("", 1000, 1 << 30, tmp_path, lambda: None)
+
+    def download():
+        body.spool(2 << 20 if step == "announced" else 0)
+        for _ in range(9 if step == "download" else 2):
+            body.feed(MEGABYTE)
+        disk.free = RESERVED_BYTES if step == "copy" else disk.free
+        body.archive(Page("http://a.test/"), WarcWriter(tmp_path, 1))
+
+    with contextlib.closing(body), pytest.raises(FetchError, match="disk nearly full"):
+        download()
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_download_outlives_its_tuple(web, out):

@@ -8,10 +8,13 @@ from types import SimpleNamespace
 
 import pytest
 
+from crawlkit.metadata import ETAG
 from crawlkit.records import Page
 from crawlstore.retention.archives import delete_archives
 from crawlstore.retention.settings import Limit
 from crawlstore.warc import files
+from crawlstore.warc.cdxj import index_line
+from crawlstore.warc.members import stored_records
 from crawlstore.warc.originals import Originals
 from crawlstore.warc.reading import read_pages
 from crawlstore.warc.records import capture_of, new_record_id
@@ -23,15 +26,18 @@ from tests.web import Reply, page
 
 BODY = random.Random(1).randbytes(3000)
 URLS = [f"http://a.test/{name}" for name in "abcd"]
+TAGGED = Page(URLS[0], BODY, headers=[("ETag", "1")])
+NOT_MODIFIED = Page(URLS[0], metadata={ETAG: ["1"]}, http_status=304)
 
 
 def archive(out, *batches, config={}):  # noqa: B006
-    """Write one file, and return it."""
+    """Write one file of these pages or URLs, and return it."""
     chosen = ArchiveSettings.read({"crawl.dir": str(out), **config})
     before = set(chosen.folder.warc.glob("*"))
     writer = files.WarcWriter(chosen.folder.warc, 1 << 30, index=chosen.index())
     for batch in batches:
-        writer.append([capture_of(Page(url, BODY), new_record_id()) for url in batch])
+        pages = [Page(item, BODY) if isinstance(item, str) else item for item in batch]
+        writer.append([capture_of(each, new_record_id()) for each in pages])
     writer.close()
     (new,) = set(chosen.folder.warc.glob("*")) - before
     return new
@@ -84,6 +90,42 @@ def test_retention_keeps_an_original_as_long_as_its_revisits(out):
 
         assert (kinds(out), orphans_in(folder.warc)) == (left, [])
     assert not any(path.exists() for path in paths)
+
+
+def test_no_revisit_refers_to_a_body_that_was_cut_short(out):
+    archive(out, [Page(URLS[0], BODY, truncated="disconnect")])
+
+    assert [page.content for page in read_pages(archive(out, URLS[1:2]))] == [BODY]
+
+
+@pytest.mark.parametrize("config", [{"retention.warc.days": 1}, {"warc.deduplicate": False}])
+def test_retention_leaves_a_304_its_body(out, config):
+    folder = ArchiveSettings.read({"crawl.dir": str(out)}).folder
+    paths = [archive(out, [TAGGED], config=config)]
+    paths += [archive(out, [NOT_MODIFIED], [NOT_MODIFIED], config=config) for _ in range(2)]
+    for path in paths[:2]:
+        os.utime(path, (1, 1))
+
+    delete_archives([folder], Limit(10, math.inf), now=20)
+
+    assert (kinds(out), orphans_in(folder.warc)) == (["response", "revisit", "revisit"], [])
+    assert BODY in [record.body for record in records_in(folder.warc)]
+
+
+def test_a_304_without_a_body_hides_no_page_in_a_replay(out):
+    path = archive(out, [NOT_MODIFIED, TAGGED, NOT_MODIFIED])
+
+    indexed = [bool(index_line(record, "a")) for record in stored_records(path)]
+
+    assert indexed == [False, False, True, True]
+
+
+def test_the_spout_finds_an_original_beside_the_file_that_it_reads(out):
+    archive(out, URLS[:1])
+    spout = WarcSpout(str(archive(out, URLS[1:2])))
+    spout.context = SimpleNamespace(folders=[], task=0, tasks=1)
+
+    assert [(item.url, item.content) for item in spout.items()] == [(URLS[1], BODY)]
 
 
 @pytest.mark.parametrize("url", ["ftp://a.test/f", "ftps://a.test/f", "file:///f"])

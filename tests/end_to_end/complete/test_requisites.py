@@ -60,16 +60,23 @@ def test_requisites_come_from_any_host_politely_and_without_credentials(web, out
     } < needed
 
 
-def test_the_icons_of_a_script_are_tried_beside_it(web, out):
-    code = "src = `${folder}plus.png`; other = 'minus.png'; elsewhere = 'img/x.png'"
-    script = Reply(code, content_type="text/javascript")
-    site = web.site({"/": page(body="<script src=/s/a.js></script>"), "/s/a.js": script})
-    site.pages["/s/plus.png"] = IMAGE
+def test_nothing_is_guessed_from_a_script(web, out):
+    script = Reply("other = 'minus.png'", content_type="text/javascript")
+    site = web.site({"/": page(body="<script src=/a.js></script>"), "/a.js": script})
 
     crawl(site, out)
 
-    assert sorted(site.paths) == ["/", "/s/a.js", "/s/minus.png", "/s/plus.png"]
-    assert not fluxcrawl("export", out, "--broken-links").stdout
+    assert site.paths == ["/", "/a.js"]
+
+
+def test_style_sheets_that_always_import_new_ones_end(web, out):
+    site = web.site({"/": page(body="<link rel=stylesheet href=s.css>")})
+    site.default = css("@import 'a/s.css'; @import 'b/s.css'")
+
+    said = crawl(site, out, "-c", "traps.max.variations=5").stderr
+
+    assert len(site.paths) == 1 + (1 + 2 + 4) + 5
+    assert "nested requisites" in said
 
 
 def test_a_requisite_cannot_reach_a_private_address(web, out):

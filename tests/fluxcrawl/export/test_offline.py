@@ -33,7 +33,9 @@ def test_a_browser_needs_nothing_but_the_mirror(web, out, tmp_path):
         {
             "/css/style.php?t=1": Reply(sheet, content_type="text/css"),
             "/more.css?v=1": Reply("h1 { color: rgb(1, 2, 3) }", content_type="text/css"),
-            "/app": Reply("window.ran = true", content_type="text/javascript"),
+            "/app": Reply(
+                b"window.ran = 'd\xe9j\xe0'", content_type="text/javascript;charset=latin1"
+            ),
             "/moved": redirect("/pic%20%231.gif"),
             "/pic%20%231.gif": IMAGE,
         }
@@ -42,15 +44,16 @@ def test_a_browser_needs_nothing_but_the_mirror(web, out, tmp_path):
         <meta http-equiv=Content-Security-Policy content="default-src https:">
         <link rel=stylesheet href="{cdn.url("/css/style.php?t=1")}" crossorigin integrity=sha256-x>
         <script src={cdn.url("/app").removeprefix("http:")}></script><h1>Café</h1>
-        <img class=shown srcset="{cdn.url("/moved")} 1x, /gone.gif 2x"><img src=/gone.gif>
+        <img class=shown srcset="/gone.gif 1x,{cdn.url("/moved")} 0.5x"><img src=/gone.gif>
         <iframe src=frame></iframe><a id=on href="next?a=1&amp;b=2#end">On</a>
-        <a id=off href=/gone>Off</a>"""
+        <a id=off href=/gone>Off</a><iframe src=/source.html></iframe>"""
     site = web.site(
         {
             "/": Reply(front.encode("latin-1"), content_type="text/html"),
             "/docs/frame": Reply("<img src=../i.gif>"),
             "/docs/next?a=1&b=2": Reply("<title>Über</title><a href=/>Back</a>"),
             "/i.gif": IMAGE,
+            "/source.html": Reply("<img src=/x.gif>", content_type="text/plain"),
         }
     )
     anywhere = settings({"http.filter.ipaddress.exclude": ""})
@@ -70,10 +73,11 @@ def test_a_browser_needs_nothing_but_the_mirror(web, out, tmp_path):
             tab.evaluate("getComputedStyle(document.querySelector('h1')).color") == "rgb(1, 2, 3)"
         )
         assert tab.evaluate("[window.ran, document.querySelector('.shown').naturalWidth]") == [
-            True,
-            1,
+            "déjà",
+            2,
         ]
         assert tab.frames[1].evaluate("document.images[0].naturalWidth") == 1
+        assert tab.frames[2].inner_text("body") == "<img src=/x.gif>"
         assert tab.get_attribute("#off", "href") == site.url("/gone")
         tab.click("#on")
         tab.wait_for_url("**#end")
