@@ -47,9 +47,10 @@ CREATE TABLE sources (
     id INTEGER PRIMARY KEY, url, crawl_id, http_status, type, is_own, is_whole, is_read DEFAULT 0,
     has_places DEFAULT 0, UNIQUE (url, crawl_id)
 );
-CREATE TABLE links (source, target, anchor, kind);
-CREATE TABLE places (source, name, PRIMARY KEY (source, name)) WITHOUT ROWID;
-CREATE TABLE fragments (source, target, fragment, name, anchor);
+-- Without its type, SQLite would use no index to compare a `source` with an `id`.
+CREATE TABLE links (source INTEGER, target, anchor, kind);
+CREATE TABLE places (source INTEGER, name, PRIMARY KEY (source, name)) WITHOUT ROWID;
+CREATE TABLE fragments (source INTEGER, target, fragment, name, anchor);
 CREATE TABLE redirects (
     url, crawl_id, target, http_status, end_url, keeps_fragment DEFAULT 0,
     PRIMARY KEY (url, crawl_id)

@@ -23,6 +23,7 @@ _NEEDED_AS = {"link": "", "fragment": "", "other": "", "sitemap": "lists it", "f
 _RULES = {
     "scope": "Outside the crawl's scope",
     "depth": "Beyond the depth limit",
+    "scheme": "Of a scheme that is not crawled, such as ftp:",
     "nofollow": "Marked nofollow",
     "unusable": "Not a web address, such as mailto:",
 }
