@@ -5,6 +5,7 @@ import logging
 from typing import Any
 
 from bolts.fetcher import FetcherBolt
+from crawlkit.metadata import FOR_ROBOTS
 from crawlkit.records import CrawlUrl, Page, Postponed
 from crawlkit.robots.rules import Rules
 from crawlkit.urls import origin_of
@@ -33,6 +34,7 @@ class PageFetcher:
         for _ in range(MAX_POSTPONEMENTS):
             outputs = await self._bolts.run(self._fetcher, item)
             responses: list[Any] = [output.record for output in outputs if isinstance(output, To)]
+            responses = [page for page in responses if FOR_ROBOTS not in page.metadata]
             self.hops += map(self._hop, responses)
             outputs = [output for output in outputs if not isinstance(output, To)]
             if not outputs or not isinstance(later := outputs[-1], Postponed):
