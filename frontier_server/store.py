@@ -69,10 +69,15 @@ class FrontierStore(Protocol):
 
     clock: Callable[[], float]
     """The present time, by the clock that the stored dates go by."""
-    identity: int
-    """Servers whose stores have the same identity offer the same frontier."""
     puts_on_thread: bool = False
     """Whether two `put_group`s at a time may run on threads of their own."""
+
+    @property
+    def identity(self) -> int:
+        """Servers whose stores have the same identity offer the same frontier.
+
+        It changes when a shared frontier is made anew under an open store.
+        """
 
     @property
     def rollbacks(self) -> int:

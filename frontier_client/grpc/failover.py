@@ -39,6 +39,7 @@ class Failover:
         self._health = health
         self._own = self._current = addresses[0]
         self._identity = 0
+        self._last_identities = dict.fromkeys(addresses, 0)
         self._has_met_own = False
         self._opened_at = -math.inf
         self._last: GrpcConnection | None = None
@@ -142,6 +143,10 @@ class Failover:
 
     async def _connect_to_same(self, address: str) -> GrpcConnection:
         connection = await self._connect(address)
+        self._last_identities[address] = connection.identity
+        if connection.identity and len(set(self._last_identities.values())) == 1:
+            # A frontier that was restored from a copy is a new one, on all its servers.
+            self._identity = connection.identity
         if connection.identity != self._identity:
             await connection.close()
             reason = "it holds another frontier than the one that this client began with"

@@ -200,9 +200,13 @@ class PostgresDatabase:
         return bool(self._execute("SELECT to_regclass('state') IS NOT NULL")[0][0])
 
     def _check(self) -> tuple[int, object]:
-        """Returns the frontier's identity, and a mark of this start and load of the database."""
+        """Returns the frontier's identity, and a mark of this start and load of the database.
+
+        The connection remembers which load it has seen, for `checked_time`.
+        """
         ((found, identity, started),) = self._execute(
-            "SELECT format, identity, concat(pg_postmaster_start_time(), tableoid) FROM state"
+            """SELECT format, identity, concat(pg_postmaster_start_time(),
+                   set_config('fluxcrawl.state_table', tableoid::text, false)) FROM state"""
         )
         if found != FORMAT_VERSION:
             raise FrontierError(

@@ -7,11 +7,17 @@
 -- frontier is also right for a full one.
 
 -- The frontier's time. `counted` is what the server expects it to be.
+--
+-- A restore can replace the tables under an open connection. The error makes the server connect
+-- anew, and so learn that writes are missing.
 CREATE OR REPLACE FUNCTION checked_time(counted bigint, tolerance bigint) RETURNS bigint
 LANGUAGE plpgsql AS $$
 DECLARE
     now bigint := (SELECT (date_part('epoch', clock_timestamp()) * 1000)::bigint - skew FROM state);
 BEGIN
+    IF (SELECT tableoid::text FROM state) <> current_setting('fluxcrawl.state_table') THEN
+        RAISE 'the frontier was replaced';
+    END IF;
     IF abs(now - counted) > tolerance THEN
         RAISE 'the clock has jumped' USING ERRCODE = 'FC001';
     END IF;

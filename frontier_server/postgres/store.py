@@ -46,7 +46,6 @@ class PostgresFrontierStore(FrontierStore):
     ) -> None:
         self.database = PostgresDatabase(settings, clock)
         self.clock = self.database.clock
-        self.identity = 0
         self._budget = UNLIMITED
         self._policies: Mapping[str, Policy] | None = None
         self._policies_rollbacks = 0
@@ -57,15 +56,17 @@ class PostgresFrontierStore(FrontierStore):
     def claim(self) -> None:
         """Create the frontier if there is none, and make it ready for writing."""
         self.database.claim()
-        self.identity = self.database.identity
 
     def join(self) -> None:
         """Open the frontier for reading, and change nothing."""
         self.database.join()
-        self.identity = self.database.identity
 
     def risks(self) -> Iterator[str]:
         return self.database.risks()
+
+    @property
+    def identity(self) -> int:
+        return self.database.identity
 
     @property
     def rollbacks(self) -> int:

@@ -54,14 +54,17 @@ class RedisScript:
     def close(self) -> None:
         self._redis.close()
 
-    def claim(self) -> int:
-        """Create a frontier under the prefix, or check the one there. Returns its identity."""
-        identity = f"{self._prefix}identity"
+    def claim(self) -> None:
+        """Create a frontier under the prefix, or check the one there."""
         with self._explained():
+            # The identity is first, since other servers go on as soon as there is a format.
+            self._redis.setnx(f"{self._prefix}identity", secrets.randbits(62))
             self._redis.setnx(f"{self._prefix}format", FORMAT_VERSION)
-            self.require_format()
-            self._redis.setnx(identity, secrets.randbits(62))
-            return int(self._redis.get(identity))
+        self.require_format()
+
+    def identity(self) -> int:
+        with self._explained():
+            return int(self._redis.get(f"{self._prefix}identity") or 0)
 
     def require_format(self) -> None:
         with self._explained():

@@ -64,7 +64,6 @@ class RedisFrontierStore(FrontierStore):
     ) -> None:
         self.script = RedisScript(settings)
         self.clock = clock or now
-        self.identity = 0
         self._own_clock = clock
         self._counts_time = clock is not None
         self._policies: Mapping[str, Policy] | None = None
@@ -77,7 +76,7 @@ class RedisFrontierStore(FrontierStore):
 
     def claim(self) -> None:
         """Create the frontier if there is none, and make it ready for writing."""
-        self.identity = self.script.claim()
+        self.script.claim()
         self.join()
 
     def risks(self) -> Iterator[str]:
@@ -89,6 +88,10 @@ class RedisFrontierStore(FrontierStore):
         if not self._counts_time:
             ahead_s = self._run("time") / 1000 - now()
             self.clock, self._counts_time = lambda: now() + ahead_s, True
+
+    @property
+    def identity(self) -> int:
+        return self.script.identity()
 
     @property
     def rollbacks(self) -> int:

@@ -45,12 +45,16 @@ class SqliteFrontierStore(FrontierStore):
         self.clock = clock
         self._db = (ReadOnlyDatabase if read_only else Database)(Path(directory), sync=sync)
         self._budget = UNLIMITED
-        self.identity = secrets.randbits(62)
+        self._identity = secrets.randbits(62)
         with self._db.reading() as sql:
             self.is_fetch_list = fetch_lists.is_fetch_list(sql)
         if not for_copy and self.copy_unfinished():
             self.close()
             raise UnfinishedCopyError(directory)
+
+    @property
+    def identity(self) -> int:
+        return self._identity
 
     @property
     def rollbacks(self) -> int:

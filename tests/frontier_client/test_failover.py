@@ -7,13 +7,18 @@ import time
 from collections import Counter
 
 import pytest
+from redis import Redis
 
 from frontier_client import FrontierError, FrontierUrl, KnownUrl
 from frontier_client.grpc import wire
 from frontier_client.settings import ConnectionSettings
 from frontier_server import deadlines
+from frontier_server.copying import copy
+from frontier_server.postgres import driver
+from frontier_server.settings import ServerSettings
 from tests.command import FLUXCRAWL, ROOT, Running, fluxcrawl, free_port, settings
-from tests.frontier_server.servers import ServerProcess
+from tests.frontier_server.servers import ServerProcess, server_on_postgres
+from tests.service.serving import Service
 from tests.web import flat_site
 from topology import SettingsError, clock
 
@@ -187,6 +192,34 @@ async def test_another_frontier_that_comes_up_later_is_passed_over(own, serve, c
     assert (await stranger.stats()).scheduled == 0
 
 
+def wipe(config):
+    if url := config.get("frontier.redis.url"):
+        with Redis.from_url(url) as redis:
+            redis.delete(*redis.keys(config["frontier.redis.prefix"] + "*"))
+    else:
+        with driver.connect(config["frontier.postgres.url"], "public") as sql:
+            sql.execute(f"DROP SCHEMA {config['frontier.postgres.schema']} CASCADE")
+
+
+async def test_clients_go_on_with_a_frontier_that_is_restored_from_a_copy(
+    own, shared, serve, connect, tmp_path
+):
+    config, _ = shared
+    [place], backup = ServerSettings.read(config).shared_stores, tmp_path / "backup"
+    fallbacks = [await serve(config)]
+    frontier = connect(own.address, fallbacks=fallbacks)
+    await frontier.discover([PAGE])
+    await asyncio.to_thread(copy, [place], [backup])
+    own.kill()
+    await asyncio.to_thread(wipe, config)
+    await asyncio.to_thread(copy, [backup], [place])
+    await asyncio.to_thread(own.start)
+    async with asyncio.timeout(60):
+        assert await take(frontier) == [PAGE]
+        # The server that has stayed up agrees with the one that has not.
+        assert (await connect(own.address, fallbacks=fallbacks).stats()).scheduled == 1
+
+
 @pytest.mark.parametrize(
     ("addresses", "given", "expected"),
     [
@@ -235,3 +268,19 @@ async def test_a_crawl_and_its_commands_go_on_without_their_server(own, shared, 
     assert Counter(site.paths) == Counter(list(site.pages))
     stats = await asyncio.to_thread(fluxcrawl, "frontier", "stats", "--json", *servers)
     assert json.loads(stats.stdout)["completed"] == len(site.pages)
+
+
+def test_a_job_of_the_service_goes_on_without_its_server(in_postgres, web, tmp_path):
+    site, url = web.site(flat_site(30)), in_postgres["frontier.postgres.url"]
+    schema = "-c", f"frontier.postgres.schema={in_postgres['frontier.postgres.schema']}"
+    first, second = (server_on_postgres(tmp_path / name, url, *schema) for name in "ab")
+    config = {"urlfrontier.address": first.address, KEY: [second.address]}
+    config |= {"fetcher.server.delay": 0.05, "urlfrontier.delay.requestable": 30}
+    with first, second, Service(tmp_path / "service", config=config) as service:
+        job = service.api.create(site.url())
+        web.wait_until(lambda: len(site.paths) > 10)
+        first.kill()
+        service.api.wait_for(job, timeout=120)
+        assert len(service.api.export(job)) == len(site.pages)
+        assert Counter(site.paths) == Counter(list(site.pages))
+        service.api.wait_for(service.api.create(web.site(flat_site(1)).url()))

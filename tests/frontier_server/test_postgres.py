@@ -102,6 +102,19 @@ def test_another_format_is_refused_and_lost_data_is_no_empty_frontier(
         assert "no longer has the frontier" in str(refusal.value)
 
 
+def test_a_restore_between_two_calls_is_noticed(open_postgres, in_postgres, sql):
+    with open_postgres() as store:
+        store.discover([DUE, LATER])  # A page and its link.
+        sql.execute(f"DROP SCHEMA {in_postgres['frontier.postgres.schema']} CASCADE")
+        with open_postgres() as restored:
+            restored.discover([DUE])
+        for _ in range(2):
+            with pytest.raises(StoreOutageError, match="replaced"):
+                store.update([KnownUrl(DUE, None)])
+        assert store.rollbacks == 1
+        assert take(store) == [DUE]
+
+
 @pytest.mark.parametrize("seconds", [HOUR, -HOUR])
 def test_a_step_of_the_databases_clock_moves_no_date(open_postgres, sql, seconds):
     with open_postgres() as store, open_postgres() as other:
