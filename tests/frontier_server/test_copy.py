@@ -214,6 +214,17 @@ def test_a_wrong_source_creates_nothing(tmp_path, capsys, monkeypatch, source, c
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize("target", ["host=db password=hunter2", "postgresql:/me:hunter2@db/"])
+def test_a_mistyped_database_does_not_become_a_folder(tmp_path, capsys, monkeypatch, target):
+    monkeypatch.setattr("fluxcrawl.cli.logs.configure", lambda *_: None)
+    monkeypatch.chdir(tmp_path)
+    with SqliteFrontierStore(tmp_path / "old") as store:
+        store.discover(urls("a", 1))
+    assert main(["frontier", "copy", "--from", "old", "--to", target]) == 2
+    assert "hunter2" not in capsys.readouterr().err
+    assert [path.name for path in tmp_path.iterdir()] == ["old"]
+
+
 def test_a_crawl_moves_from_its_folder_to_postgres_and_fetches_nothing_twice(
     web, out, tmp_path, in_postgres
 ):

@@ -1,5 +1,6 @@
 """`fluxcrawl frontier copy`."""
 
+import re
 import time
 from argparse import Namespace
 from pathlib import Path
@@ -14,6 +15,10 @@ from frontier_server.settings import POSTGRES_SCHEMES, REDIS_SCHEMES, ServerSett
 from topology.config import EngineSettings
 
 REPORT_EVERY_S = 5.0
+# As a directory, a mistyped URL or libpq's other form would have its password in a file's name.
+_MEANT_FOR_DATABASE = re.compile(
+    r"://|^(postgres(ql)?|rediss?):|(^|\s)(host|dbname|user|password)\s*=", re.IGNORECASE
+)
 
 
 def copy(args: Namespace) -> None:
@@ -46,7 +51,7 @@ def _location(text: str, args: Namespace) -> StoreLocation:
         config = read_config(files, overrides, [ServerSettings, EngineSettings])
         settings = ServerSettings.read(config | {f"frontier.{kind}.url": text})
         return settings.postgres if kind == "postgres" else settings.redis
-    if "://" in text:
+    if _MEANT_FOR_DATABASE.search(text):
         raise UsageError("a frontier's URL starts with postgresql:// or redis://.")
     path = Path(text).expanduser()
     if not (path.is_file() or path.suffix in (".yaml", ".yml")):
