@@ -61,29 +61,32 @@ def _keep_originals(folder: CrawlFolder, expired: list[Path], others: list[Path]
     """
     if not (dependent := list(filter(_refers_to_others, others))):
         return
-    names = _KeptNames()
-    newest_ns = max((size_and_mtime(file) or (0, time.time_ns()))[1] for file in dependent)
-    with (
-        Originals(expired) as originals,
-        contextlib.closing(WarcWriter(folder.warc, sys.maxsize, names=names)) as writer,
-    ):
+    needed = []
+    with Originals(expired) as originals:
         for file in dependent:
             for record in stored_records(file, report=False):
                 if "warc-refers-to" in record.fields and (body := originals.of(record.fields, 0)):
-                    writer.append([stored_bytes(body.path, body.offset, body.length)])
+                    needed.append((body.path, body.offset, body.length))
                     originals.forget(record.fields)
-    if names.last:  # It expires with the last file that may need it.
+    names = _KeptNames(min(expired))
+    with contextlib.closing(WarcWriter(folder.warc, sys.maxsize, names=names)) as writer:
+        writer.append([stored_bytes(*member) for member in sorted(needed)])
+    if names.last:
+        # It expires just after the last file that may need it. Before, it would be made again.
+        newest_ns = max((size_and_mtime(file) or (0, time.time_ns()))[1] for file in dependent)
         with explained(folder.warc):
-            os.utime(folder.warc / names.last, ns=(newest_ns, newest_ns))
+            os.utime(folder.warc / names.last, (newest_ns / 1e9 + 1e-3,) * 2)
 
 
 class _KeptNames(FileNames):
-    """Remembers the name that it has given."""
+    """Gives a name that sorts where `replaced` did, as a URL's last capture wins with readers."""
 
-    last = ""
+    def __init__(self, replaced: Path) -> None:
+        self._start = replaced.name.removesuffix(".warc.gz").partition("-kept-")[0]
+        self.last = ""
 
     def next_name(self) -> str:
-        self.last = super().next_name()
+        self.last = f"{self._start}-kept-{self._ending()}.warc.gz"
         return self.last
 
 

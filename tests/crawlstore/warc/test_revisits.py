@@ -128,6 +128,41 @@ def test_the_spout_finds_an_original_beside_the_file_that_it_reads(out):
     assert [(item.url, item.content) for item in spout.items()] == [(URLS[1], BODY)]
 
 
+def with_an_old_original(out):
+    """The body that `b` repeats is in the oldest file, under `a`, which has changed since."""
+    old, new = archive(out, URLS[:1]), out / "warc" / "crawl-2002.warc.gz"
+    chosen = ArchiveSettings.read({"crawl.dir": str(out)})
+    writer = files.WarcWriter(chosen.folder.warc, 1 << 30, index=chosen.index())
+    pages = Page(URLS[0], random.Random(2).randbytes(9000)), Page(URLS[1], BODY)
+    writer.append([capture_of(each, new_record_id()) for each in pages])
+    writer.close()
+    (set(old.parent.iterdir()) - {old}).pop().rename(new)
+    os.utime(old.rename(old.with_name("crawl-2001.warc.gz")), (1, 1))
+    os.utime(new, (2, 2))
+    delete_archives([chosen.folder], Limit(10, math.inf), now=11.5)
+    return chosen.folder, {each.url: each.content for each in pages}
+
+
+def test_an_original_that_retention_keeps_does_not_pass_for_a_later_capture(out):
+    folder, latest = with_an_old_original(out)
+
+    with Originals(paths := sorted(folder.warc.iterdir())) as originals:
+        pages = [page for path in paths for page in read_pages(path, originals=originals)]
+    assert {page.url: page.content for page in pages} == latest
+
+
+def test_an_original_that_retention_keeps_does_not_hold_up_the_size_limit(out):
+    def size():
+        return sum(path.stat().st_size for path in folder.warc.iterdir())
+
+    folder, _ = with_an_old_original(out)
+    limit = size() - 1000
+
+    delete_archives([folder], Limit(math.inf, limit), now=12)
+
+    assert size() <= limit
+
+
 @pytest.mark.parametrize("url", ["ftp://a.test/f", "ftps://a.test/f", "file:///f"])
 @pytest.mark.parametrize("status", [200, 404])
 def test_records_of_other_schemes_have_digests_that_others_accept(out, url, status):
