@@ -170,7 +170,8 @@ KEYS = _keys("""
     selenium.*
     sitemap. discovery sniffContent offset.guess strict extensions
     sitemap. filter.hours.since.modified schedule.delay
-    solr.*
+    solr. status.* metrics.*
+    solr.indexer. url zkhost collection threads queueSize batchUpdateSize flushAfterNoUpdatesMillis
     sql.*
     spout. min.delay.queries max.delay.queries ttl.purgatory reset.fetchdate.after
     status.updater. use.cache cache.spec unit.round.date normalise.hosts

@@ -34,6 +34,9 @@ class SolrSettings(IndexSettings):
     url_list: tuple[str, ...] = setting(
         "solr.indexer.url", (), "The URL of a Solr core or collection, on one or more nodes."
     )
+    zookeeper: str | None = setting(
+        "solr.indexer.zkhost", None, "Refused. For SolrCloud, list nodes in `solr.indexer.url`."
+    )
     user: str | None = setting("solr.user", None, "For basic authentication.")
     password: str | None = setting("solr.password", None, "Its password.", secret=True)
 
@@ -42,12 +45,15 @@ class SolrSettings(IndexSettings):
         return split_words(self.url_list)
 
     def problems(self) -> Iterator[Problem]:
-        if not self.urls or not all(map(is_plain_url, self.urls)):
-            yield must_be(
-                "solr.indexer.url",
-                "a URL such as http://localhost:8983/solr/docs, also for SolrCloud, as "
-                "solr.indexer.zkhost is not read. A password goes in solr.password",
+        if self.zookeeper:  # StormCrawler prefers it, so a URL beside it may be of another Solr.
+            yield Problem(
+                "ZooKeeper is not read. Remove solr.indexer.zkhost, and list the collection's URL "
+                "on each node in solr.indexer.url, as in http://node1:8983/solr/docs.",
+                key="solr.indexer.zkhost",
             )
+        elif not self.urls or not all(map(is_plain_url, self.urls)):
+            what = "a URL such as http://localhost:8983/solr/docs. A password goes in solr.password"
+            yield must_be("solr.indexer.url", what)
         if ":" in (self.user or ""):
             yield must_be("solr.user", "a name alone. A password goes in solr.password")
 

@@ -17,6 +17,7 @@ _STORES = {
     "opensearch.indexer.addresses": "OpenSearchBolt",
     "redis.url": "RedisBolt",
     "solr.indexer.url": "SolrBolt",
+    "solr.indexer.zkhost": "SolrBolt",
 }
 # Declared, and so not among the keys that are known to be unread.
 WITHOUT_EFFECT = ("urlfrontier.throttling.time.msec",)

@@ -12,6 +12,7 @@ from topology.settings import SettingsError
 
 EXAMPLE = ROOT / "configs" / "examples" / "stores.flux"
 KEYS = {"s3.bucket": "b", "s3.access.key": "a", "s3.secret.key": "s"}
+ZOOKEEPER = {"solr.indexer.zkhost": "h:9983"}
 
 
 @pytest.mark.parametrize(
@@ -26,6 +27,9 @@ KEYS = {"s3.bucket": "b", "s3.access.key": "a", "s3.secret.key": "s"}
         (bolts.S3Bolt, KEYS | {"s3.bucket": "s3://b/c"}, "s3.bucket"),
         (bolts.S3Bolt, KEYS | {"s3.endpoint": "localhost:8333"}, "s3.endpoint"),
         (bolts.HBaseBolt, {"hbase.url": "http://h", "hbase.table": "../a"}, "hbase.table"),
+        (bolts.SolrBolt, {"solr.indexer.url": "http://me:hunter2@h/solr/a"}, "solr.indexer.url"),
+        (bolts.SolrBolt, ZOOKEEPER, "solr.indexer.zkhost"),
+        (bolts.SolrBolt, ZOOKEEPER | {"solr.indexer.url": "http://h/a"}, "solr.indexer.zkhost"),
         (bolts.CassandraBolt, {"cassandra.hosts": "h:9042"}, "cassandra.hosts"),
         (bolts.CassandraBolt, {"cassandra.hosts": "h", "cassandra.table": 'a"'}, "cassandra.table"),
         (
