@@ -53,6 +53,16 @@ class Secrets:
     def hides_any(self, key: str, value: Any) -> bool:
         return any(self._within(key, value))
 
+    def in_graph(self, graph: Any) -> bool:
+        """Whether a graph in a flux file's grammar has a secret among its arguments."""
+        if isinstance(graph, list):
+            return any(map(self.in_graph, graph))
+        if not isinstance(graph, dict):
+            return False
+        arguments = [graph.get(key) for key in ("constructorArgs", "factoryArgs", "value", "args")]
+        name = graph.get("name", "")
+        return self.hides_any(str(name), arguments) or self.in_graph(list(graph.values()))
+
     def scrub(self, diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
         """Mask secrets in messages. Any may quote one, as some come from components' exceptions."""
         known = {secret for pair in self._named_values() for secret in self._within(*pair)}

@@ -70,17 +70,23 @@ def write(draft: Draft, folder: Path) -> None:
         ):
             message = "this file exists, with other content. Remove it, or choose another folder."
             raise error_at(Location(str(folder / name)), message)
-    secrets = Secrets(draft.original, catalogue.stock_declarations())
-    has_secrets = any(secrets.hides_any(key, value) for key, value in draft.config.items())
     for name, content in new.items():
         path = folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
         if isinstance(content, Path):
+            path.touch(0o600 | content.stat().st_mode & 0o066)
             shutil.copyfile(content, path)
         else:
-            is_private = has_secrets and name == Path(draft.original.files[0]).name
-            path.touch(0o600 if is_private else 0o666)
+            is_flux = name == Path(draft.original.files[0]).name
+            path.touch(0o600 if is_flux and _has_secrets(draft) else 0o666)
             path.write_text(content, encoding="utf-8")
+
+
+def _has_secrets(draft: Draft) -> bool:
+    secrets = Secrets(draft.original, catalogue.stock_declarations())
+    return secrets.hides_any("", [draft.config, draft.original.placeholders]) or secrets.in_graph(
+        draft.graph
+    )
 
 
 def _holds(path: Path, content: str | Path) -> bool:

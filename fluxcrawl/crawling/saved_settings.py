@@ -209,9 +209,7 @@ class ResumedSettings:
         is_bundle = bool(self._flux and bundle.is_bundle(self._flux))
         if self._flux:
             graph = saving.graph_of(document)
-            is_kept = not (
-                is_bundle or _has_secret(graph, secrets) or _holds_any(graph, substituted)
-            )
+            is_kept = not (is_bundle or secrets.in_graph(graph) or _holds_any(graph, substituted))
             file = str(self._flux.resolve())
             flux = SavedFlux(file, graph if is_kept else None, document.embeds_frontier)
             settings = [saved(entry, FLUX) for entry in self._given.own_entries] + settings
@@ -309,16 +307,6 @@ def _holds_any(value: Any, secrets: list[str]) -> bool:
         parts = value.values() if isinstance(value, dict) else value
         return any(_holds_any(part, secrets) for part in parts)
     return any(secret in str(value) for secret in secrets)
-
-
-def _has_secret(graph: Any, secrets: Secrets) -> bool:
-    if isinstance(graph, list):
-        return any(_has_secret(part, secrets) for part in graph)
-    if not isinstance(graph, dict):
-        return False
-    arguments = [graph.get(key) for key in ("constructorArgs", "factoryArgs", "value", "args")]
-    name = graph.get("name", "")
-    return secrets.hides_any(str(name), arguments) or _has_secret(list(graph.values()), secrets)
 
 
 def _shown(setting: SavedSetting | None) -> str:

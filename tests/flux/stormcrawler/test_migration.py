@@ -219,10 +219,29 @@ def test_articles_that_were_fetched_once_are_still_fetched_once(crawl):
     assert [scheduler.decide(update, 0).due for update in (article, feed)] == [None, 600]
 
 
-def test_a_file_with_a_password_is_private(crawl, tmp_path):
-    crawl.parts["config"]["acme.password"] = "hunter2"
+@pytest.mark.parametrize("place", ["setting", "argument", "placeholder", None])
+def test_a_file_with_a_password_is_private(crawl, tmp_path, place):
+    config = crawl.parts["config"]
+    if place == "setting":
+        config["acme.password"] = "hunter2"
+    elif place == "argument":
+        crawl.add("spouts", "mine", "org.acme.Mine", "jdbc:mysql://me:hunter2@db/crawl")
+        crawl.parts["streams"].append(crawl.parts["streams"][0] | {"from": "mine"})
+    elif place == "placeholder":
+        config["acme.login"] = "${db.password}"
+        pom = "<project><properties><db.password>hunter2</db.password></properties></project>"
+        save(tmp_path, {"pom.xml": pom})
     migrated(crawl)
-    assert (tmp_path / "new/t.flux").stat().st_mode & 0o077 == 0
+    new, usual = tmp_path / "new/t.flux", crawl.path.stat().st_mode & 0o777
+    assert ("hunter2" in new.read_text()) == bool(place)
+    assert new.stat().st_mode & 0o777 == (0o600 if place else usual)
+
+
+def test_a_private_seed_file_stays_private(crawl, tmp_path):
+    save(tmp_path, {"seeds.txt": "https://me:hunter2@example.com/"})
+    (tmp_path / "seeds.txt").chmod(0o600)
+    migrated(crawl)
+    assert (tmp_path / "new/seeds.txt").stat().st_mode & 0o777 == 0o600
 
 
 def test_nothing_is_overwritten(crawl, tmp_path):
