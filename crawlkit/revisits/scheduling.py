@@ -124,9 +124,10 @@ class ScheduleSettings(Settings):
 
     def problems(self) -> Iterator[Problem]:
         if self._policy not in ("default", "adaptive"):
+            fix = " `fluxcrawl migrate` replaces a Java class." if "." in self._policy else ""
             yield Problem(
                 "scheduler.class must be DefaultScheduler or AdaptiveScheduler, "
-                f"not {self.scheduler!r:.80}.",
+                f"not {self.scheduler!r:.80}.{fix}",
                 key="scheduler.class",
             )
 
@@ -137,13 +138,13 @@ class ScheduleSettings(Settings):
     @property
     def has_revisits(self) -> bool:
         intervals = self.fetched_mins, *self.custom_mins.values()
-        return self.is_adaptive or any(minutes >= 0 for minutes in intervals)
+        return any(minutes >= 0 for minutes in intervals)
 
     @property
     def shortest_s(self) -> float:
         """The least time until a finished URL is due again; infinite if none ever is."""
         intervals = [self.fetched_mins, self.error_mins, *self.custom_mins.values()]
-        intervals += [self.adaptive.min_mins] if self.is_adaptive else []
+        intervals += [self.adaptive.min_mins] if self.is_adaptive and self.has_revisits else []
         return min((minutes * 60 for minutes in intervals if minutes >= 0), default=math.inf)
 
     @property
@@ -169,8 +170,6 @@ class Scheduler:
         rules = (_custom_rule(key, minutes) for key, minutes in settings.custom_mins.items())
         self._rules = sorted(rules, key=lambda rule: rule[0] is None)  # Specific ones first.
         self._adaptive, self._fetched_mins = settings.is_adaptive, settings.fetched_mins
-        if self._adaptive and self._fetched_mins < 0:
-            self._fetched_mins = settings.adaptive.first_mins
 
     def decide(self, update: StatusUpdate, now: float) -> Decision:
         status, before = update.status, update.metadata

@@ -77,7 +77,8 @@ def local_path(location: str) -> str:
     scheme, is_url, _ = location.partition("://")
     if is_url and scheme.lower() != "file":
         raise ValueError(
-            f"{scheme}:// is not supported. Use a folder on this machine, or mount one"
+            f"{scheme}:// is not supported. Use a folder on this machine, mount one, "
+            "or run `fluxcrawl migrate`"
         )
     if location.lower().startswith("file:"):
         return "/" + location[len("file:") :].lstrip("/")

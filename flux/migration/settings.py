@@ -22,7 +22,6 @@ def migrate_settings(draft: Draft) -> None:
     _rename(draft)
     _name_the_agent(draft)
     _replace_classes(draft)
-    _keep_single_visits(draft)
     _drop_unread(draft)
     # This is false if one of the URL filters is in Java, which may be what bounded the crawl.
     if is_narrower_than_in_stormcrawler(draft.original):
@@ -81,16 +80,6 @@ def _replace_classes(draft: Draft) -> None:
         elif reason := stormcrawler.refusal(key, value):
             del draft.config[key]
             draft.changed(key, f"{key} is left out: {reason.split('. ')[0].rstrip('.')}.")
-
-
-def _keep_single_visits(draft: Draft) -> None:
-    """Our adaptive scheduler reads a default of -1 as a day, and StormCrawler's as never."""
-    is_adaptive = str(draft.value("scheduler.class")).endswith("AdaptiveScheduler")
-    if is_adaptive and str(draft.value("fetchinterval.default")) == "-1":
-        for code in (200, 301, 302, 303, 307, 308):  # These come last, so other rules win.
-            draft.config.setdefault(f"fetchInterval.fetch.statusCode={code}", -1)
-        message = "fetchInterval.fetch.statusCode=* keeps other pages from being visited again."
-        draft.changed("fetchInterval.default", message)
 
 
 def _drop_unread(draft: Draft) -> None:

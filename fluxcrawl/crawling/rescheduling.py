@@ -1,5 +1,6 @@
 """Applies new revisit settings to the URLs that a crawl folder has visited already."""
 
+import contextlib
 import itertools
 import json
 from collections.abc import Iterable, Iterator, Mapping
@@ -12,11 +13,25 @@ from crawlkit.records import Status
 from crawlkit.revisits.history import VisitHistory
 from crawlkit.revisits.scheduling import Scheduler, ScheduleSettings
 from crawlstore.pages import Visit
+from flux.loading.document import FluxDocument
 from frontier_client import FrontierUrl, KnownUrl
 from frontier_server.sqlite.store import SqliteFrontierStore
+from topology.settings import SettingsError
 
 BY_HAND = "marked by hand"
 _BATCH = 1000
+
+
+def with_first_interval(document: FluxDocument) -> FluxDocument:
+    """Naming the adaptive scheduler asks for revisits. That outranks a command's default of never,
+    but not the user's own interval.
+    """
+    key = "fetchInterval.default"
+    if any(entry.key == key and entry.at is None for entry in document.entries):
+        with contextlib.suppress(SettingsError):  # Validation is about to report it.
+            if (schedule := ScheduleSettings.read(document.config)).is_adaptive:
+                return document.with_config({key: schedule.adaptive.first_mins})
+    return document
 
 
 def describe_schedule(settings: ScheduleSettings) -> str:

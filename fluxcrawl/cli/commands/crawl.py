@@ -13,6 +13,7 @@ from flux.files import resource
 from flux.loading.document import FluxDocument, entries_of
 from fluxcrawl.cli.commands import options
 from fluxcrawl.crawling.deployment import deploy
+from fluxcrawl.crawling.rescheduling import with_first_interval
 from fluxcrawl.crawling.saved_settings import ResumedSettings, SavedSettings, folder_of
 from fluxcrawl.crawling.seeding import SeedSource
 from fluxcrawl.errors import UsageError
@@ -97,6 +98,7 @@ def run(args: argparse.Namespace) -> None:
     command = saved.command if not args.flux else "crawl"
     resumption = ResumedSettings(saved, given, args.conf, flux)
     document = resumption.document(folder, entries_of(defaults if command == "crawl" else {}, None))
+    document = with_first_interval(document)
     if not any(entry.key.lower() == "crawl.dir" for entry in document.entries):
         document = document.with_config({"crawl.dir": str(folder.path)})
     elsewhere = names_a_frontier(document) or (command == "run" and not frontier)

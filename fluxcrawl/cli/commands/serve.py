@@ -15,6 +15,7 @@ from flux.validation.unknown_keys import check_keys
 from fluxcrawl.cli import logs
 from fluxcrawl.cli.commands import options
 from fluxcrawl.cli.commands.crawl import default_workers, names_a_frontier
+from fluxcrawl.crawling.rescheduling import with_first_interval
 from fluxcrawl.errors import UsageError
 from fluxcrawl.service.state.folder import ServiceFolder
 from frontier_server.access import FrontierSettings
@@ -78,7 +79,7 @@ def _document(args: argparse.Namespace) -> FluxDocument:
     defaults = {"topology.workers": default_workers(), "fetchInterval.default": -1}
     document = options.read_document(args.flux or resource("crawler.flux"), args, defaults)
     flags = {"crawl.dir": args.dir, "service.address": args.address}
-    document = document.with_config(
+    document = with_first_interval(document).with_config(
         {key: value for key, value in flags.items() if value is not None}
     )
     options.validated(document)

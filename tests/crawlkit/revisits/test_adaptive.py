@@ -63,7 +63,12 @@ def test_a_signature_filters_own_copy_is_honoured():
 @pytest.mark.parametrize(
     ("config", "metadata", "minutes"),
     [
-        ({"fetchInterval.default": -1}, {}, [1440, 2160]),
+        ({"fetchInterval.default": -1}, {}, [None, None]),
+        (
+            {"fetchInterval.default": -1, "fetchInterval.isFeed=true": 100},
+            {"isfeed": ["true"]},
+            [100, 150],
+        ),
         ({"fetchInterval.default": 1}, {}, [1, 1.5]),
         ({"fetchInterval.isFeed=true": 100}, {"isfeed": ["true"]}, [100, 150]),
         ({"fetchInterval.isFeed=true": -1}, {"isfeed": ["true"]}, [None, None]),

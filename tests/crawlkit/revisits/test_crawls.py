@@ -93,6 +93,10 @@ def test_the_adaptive_scheduler_needs_only_its_name(web, out):
     story = fluxcrawl("status", out, site.url("/nonce")).stdout
     assert "HTTP 200, unchanged\n  Revisits: 1 unchanged." in story
 
+    fluxcrawl(*crawl, "-c", "fetchInterval.default=-1")
+    with SqliteFrontierStore(CrawlFolder(out).frontier()) as store:
+        assert not list(store.scheduled())
+
 
 def test_a_run_with_a_short_interval_ends(web, out):
     site = web.site({"/": page()})
