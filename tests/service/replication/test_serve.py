@@ -95,6 +95,7 @@ def test_a_flux_that_cannot_serve_jobs_is_refused(tmp_path):
         "includes: [{resource: true, file: /crawler.flux}]\n"
         "bolts: [{id: second, className: bolts.FetcherBolt}]\n"
         "streams: [{from: partitioner, to: second, grouping: {type: FIELDS, args: [key]}},\n"
+        "  {from: second, to: parser, grouping: {type: LOCAL_OR_SHUFFLE}},\n"
         "  {from: second, to: status, grouping: {type: LOCAL_OR_SHUFFLE, streamId: status}}]\n"
     )
 
