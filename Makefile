@@ -9,7 +9,7 @@ override URL := $(value URL)
 export URL OUT
 
 .PHONY: crawl cluster test test-quick test-stores fuzz compiled lint services bench bench-broad bench-backlog bench-soak \
-	bench-stormcrawler docs pins
+	bench-cluster-soak bench-stormcrawler docs pins
 
 crawl: .venv/.runtime
 	@if [ -n "$$URL" ]; then $(BIN)/fluxcrawl crawl --out "$$OUT" $(ARGS) -- "$$URL"; \
@@ -62,7 +62,10 @@ bench: .venv/.bench
 bench-broad bench-backlog bench-soak bench-stormcrawler: bench-%: .venv/.bench
 	$(BIN)/python -m benchmarks.$* $(ARGS)
 
-bench-soak: services
+bench-cluster-soak: .venv/.bench
+	$(BIN)/python -m benchmarks.cluster_soak $(ARGS)
+
+bench-soak bench-cluster-soak: services
 
 docs: .venv/.runtime
 	$(BIN)/python -m fluxcrawl.reference > docs/settings.md

@@ -48,11 +48,11 @@ def losses(
     ]
 
 
-def impolite(log: Sequence[Request], delay_s: float, *, robots_may_be_early: bool) -> list[str]:
+def impolite(log: Sequence[Request], delay_s: float) -> list[str]:
     early = [
         f"{request.url} after {gap_s:.3f} s"
         for gap_s, request in verify.gaps(log)
-        if gap_s < delay_s and not (robots_may_be_early and request.path == "/robots.txt")
+        if gap_s < delay_s
     ]
     forbidden = [request.url for request in log if request.path.startswith(generated.FORBIDDEN)]
     return verify.fault("early requests", early) + verify.fault("forbidden URLs", forbidden)

@@ -136,7 +136,7 @@ def judge(cluster: Cluster, log: Sequence[Request], delay_s: float) -> bool:
     print("", report.markdown(columns, rows), sep="\n", end="\n\n")
     restarts = sum(output.read_text().count("starts afresh") for output in cluster.outputs)
     pages = [request for request in log if request.is_page]
-    impolite = audit.impolite(log, delay_s, robots_may_be_early=False)
+    impolite = audit.impolite(log, delay_s)
     for target, faults in ("no page twice", verify.fetched_once(pages)), ("none early", impolite):
         verdicts.append(Verdict(target, "; ".join(faults) or f"0 of {len(pages):,}", not faults))
     verdicts.append(Verdict("no worker restarts", str(restarts), not restarts))

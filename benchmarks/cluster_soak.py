@@ -174,7 +174,7 @@ def soak(home: Path, arguments: argparse.Namespace) -> bool:
             [*program(), "frontier", "copy", "--from", cluster.database, "--to", copy], check=True
         )
     lost = audit.losses(web, log, cluster.folders, copy)
-    impolite = audit.impolite(log, DELAY_S, robots_may_be_early=False)
+    impolite = audit.impolite(log, DELAY_S)
     silence_s = longest_silence_s(web, log, start, end)
     pages = [request.url for request in log if request.is_page]
     print(

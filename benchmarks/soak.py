@@ -113,8 +113,7 @@ def replace_a_worker(crawl: Crawl) -> psutil.Process:
 def torment(crawl: Crawl, servers: Mapping[str, Service], arguments: argparse.Namespace) -> History:
     start, length_s, every_s = time.monotonic(), arguments.minutes * 60, arguments.kill_every
     history, chance = History(length_s, calm=not every_s), random.Random(arguments.seed)
-    # Workers that lose their broker start afresh, so it is spared while one of them is.
-    first_half = victims([WORKER, FRONTIER], chance)
+    first_half = victims([WORKER, *servers], chance)
     second_half = victims([WORKER, *servers.keys() - {FRONTIER}], chance)
     spared = replace_a_worker(crawl) if every_s else crawl.workers()[0]
     while (at_s := time.monotonic() - start) < length_s:
@@ -198,7 +197,7 @@ def soak(runtime: str, home: Path, arguments: argparse.Namespace) -> bool:
             crawl.stop()
         log = server.log.read()
         lost = audit.losses(web, log, [out], servers[FRONTIER].folder)
-    impolite = audit.impolite(log, DELAY_S, robots_may_be_early=runtime == "kafka")
+    impolite = audit.impolite(log, DELAY_S)
     silence_s = longest_silence_s(web, log, start, end)
 
     pages = [request.url for request in log if request.is_page]

@@ -9,6 +9,8 @@ from typing import Any
 from bolts.fetch_client import FetchClient, FetcherSettings, emit_to_archive
 from bolts.operator_blocks import OperatorBlockWatcher, Queues
 from bolts.pacing_rules import pacing_problems
+from bolts.shared_host_limits import SharedHostLimits
+from bolts.shared_values import SharedValues
 from crawlkit.fetching.fetch_context import FetchContext
 from crawlkit.fetching.fetch_request import ActiveRequest, FetchItem
 from crawlkit.fetching.scheduler import FetchScheduler
@@ -81,6 +83,7 @@ class FetcherBolt(ManualBolt):
         self._hosts = hosts = HostLog(settings.storage.folder.hosts)
         hosts.take_over()
         self._watcher: OperatorBlockWatcher | None = None
+        self._shared: SharedHostLimits | None = None
         self._scheduler = FetchScheduler(settings.plan, settings.http.agent.name, hosts, _report)
         usual = self._client(settings, self.context.config, hosts, hosts.is_seed_host)
         self._clients = {self._scheduler.default_context: usual}
@@ -104,8 +107,7 @@ class FetcherBolt(ManualBolt):
             return
         # A URL from a frontier has a key and a home. `inspect` has no frontier, and gives no key.
         if self._watcher is None and item.key and FrontierLocation.of(metadata):
-            frontier = FrontierSettings.read(self.context.config)
-            self._watcher = OperatorBlockWatcher(frontier, self._block, self.context.abort)
+            self._connect_to_frontier()
         now = clock.now()
         left_s = ticket.deadline - now
         start_by = now + min(left_s * WAITING_SHARE, client.wait_s)
@@ -116,6 +118,8 @@ class FetcherBolt(ManualBolt):
         fetch_item = FetchItem(item.url, target, metadata, start_by, end_by, ticket)
         fetch_item.allowed, fetch_item.paced = not protocol.has_robots_txt, protocol.paced
         fetch_item.owned_since = self.context.owned_since()
+        if self._shared and self._shared.look_up(key, fetch_item.owned_since):
+            self._scheduler.suspend(key)
         self._scheduler.add(key, fetch_item, now, fetch_context)
         self._dispatcher.wake()
 
@@ -149,6 +153,8 @@ class FetcherBolt(ManualBolt):
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
+        if self._shared:
+            await self._shared.close()
         self._count(0)
         ACTIVE.inc(by=-self._active)
         for client in self._clients.values():
@@ -198,6 +204,19 @@ class FetcherBolt(ManualBolt):
         around = Surroundings(config, AddressFilter(http.addresses, is_seed_host), robots, cookies)
         stack = ProtocolStack(settings.stack, around, self.context.load_class)
         return FetchClient(settings, stack, archives="archive" in self.context.consumers)
+
+    def _connect_to_frontier(self) -> None:
+        context = self.context
+        frontier = FrontierSettings.read(context.config)
+        self._watcher = OperatorBlockWatcher(frontier, self._block, context.abort)
+        if values := SharedValues.in_cluster(context.config):
+            politeness = self.settings.plan.politeness
+            self._shared = SharedHostLimits(values, politeness, context, self._resume)
+            self._scheduler.listener = self._shared
+
+    def _resume(self, key: str, held_until: float) -> None:
+        self._scheduler.resume(key, held_until, clock.now())
+        self._dispatcher.wake()
 
     def _block(self, queues: Queues) -> None:
         self._scheduler.block(queues, clock.now())

@@ -1,4 +1,4 @@
-"""Makes trap budgets and exact duplicates hold across workers that share no folder.
+"""Makes trap budgets, duplicates and hosts' limits hold across workers that share no folder.
 
 What they must agree on is kept in the frontier, as small values that change by compare-and-swap.
 A Java frontier has no such values, and then each folder goes by itself.
@@ -48,6 +48,25 @@ class SharedValues:
             (old,) = await self._swap(crawl_id, [Swap(key, old, new)]) or [new]
             if old == new:
                 return total
+
+    async def numbers(self, crawl_id: str, names: Sequence[str]) -> list[float]:
+        """The numbers of these names, with 0 for each that has none."""
+        held = await self._swap(crawl_id, [Swap(_key("number", name), "", "") for name in names])
+        return [float(value or 0) for value in held or [""] * len(names)]
+
+    async def set_numbers(self, crawl_id: str, numbers: Mapping[str, float]) -> None:
+        swaps = [Swap(_key("number", name), None, str(new)) for name, new in numbers.items()]
+        await self._swap(crawl_id, swaps)
+
+    async def raise_numbers(self, crawl_id: str, numbers: Mapping[str, float]) -> None:
+        """Like `set_numbers`, but a greater number stays."""
+        swaps = [Swap(_key("number", name), "", str(new)) for name, new in numbers.items()]
+        while held := await self._swap(crawl_id, swaps):
+            swaps = [
+                Swap(swap.key, value, swap.new)
+                for swap, value in zip(swaps, held, strict=True)
+                if float(value or 0) < float(swap.new)
+            ]
 
     async def originals(self, crawl_id: str, pages: Sequence[tuple[str, str]]) -> list[str]:
         """Note each page's URL and digest. Returns the URL that had each digest first.

@@ -161,6 +161,8 @@ class HostPace:
     connections: int = 1
     held_until: float = 0.0
     last_end: float = 0.0
+    suspensions: int = 0
+    """While this is above 0, no request may start."""
     _gap_kept_until: float = 0.0
     _active: int = 0
     _alone: bool = False
@@ -175,7 +177,7 @@ class HostPace:
 
     @property
     def busy(self) -> bool:
-        return self._active > 0
+        return self._active > 0 or self.suspensions > 0
 
     @property
     def is_serial(self) -> bool:
@@ -184,7 +186,8 @@ class HostPace:
 
     @property
     def full(self) -> bool:
-        return self._active >= (1 if self._alone or self.is_serial else self.connections)
+        most = 1 if self._alone or self.is_serial else self.connections
+        return self._active >= most or self.suspensions > 0
 
     def hold(self, until: float) -> None:
         """Pause the host until this time, unless it is already paused for longer."""

@@ -60,6 +60,14 @@ class HostArchive(RobotsArchive, Protocol):
     def note_activity(self, until: float) -> None: ...
 
 
+class HostLimitsListener(Protocol):
+    """Hears what each host asks for, so that a fetcher on another machine can learn it."""
+
+    def note_pause(self, key: str, until: float) -> None: ...
+
+    def note_crawl_delay(self, key: str, asked_s: float) -> None: ...
+
+
 class FetchScheduler(Generic[T]):
     """Schedules the requests of one fetcher task, and passes each URL's outcome to `report`."""
 
@@ -72,6 +80,7 @@ class FetchScheduler(Generic[T]):
     ) -> None:
         self.hosts: HostQueues[FetchItem[T]] = HostQueues(self._new_pace)
         self.default_context = self.new_context(settings, agent, archive)
+        self.listener: HostLimitsListener | None = None
         self._archive = archive
         self._report = report
         self._backoff = Backoff(settings.backoff, chance=lambda: 0)  # The regulator adds jitter.
@@ -258,6 +267,19 @@ class FetchScheduler(Generic[T]):
         for key, until in holds.items():
             self._inherited[key] = max(until, self._inherited.get(key, 0.0))
 
+    def suspend(self, key: str) -> None:
+        """Start no request to this host before a matching `resume`. Its URLs wait as usual."""
+        self.hosts[key].pace.suspensions += 1
+
+    def resume(self, key: str, held_until: float, now: float) -> None:
+        host = self.hosts[key]
+        host.pace.suspensions -= 1
+        if held_until > now:
+            self.inherit({key: held_until})
+            host.pace.hold(held_until)
+            self._reconsider(host, now)
+        self.hosts.schedule(host, now)
+
     def close(self, now: float) -> None:
         """From now on, hand back everything that has not started."""
         self._closed = True
@@ -352,10 +374,15 @@ class FetchScheduler(Generic[T]):
         if asked_s and asked_s > slot.asked_s:
             slot.asked_s = asked_s
             host.share_crawl_delays()
+        if self.listener:
+            longest_s = max((each.asked_s for each in host.slots.values()), default=0.0)
+            self.listener.note_crawl_delay(host.key, longest_s)
         return delay_s
 
-    def _pause(self, host: Host[FetchItem[T]], until: float) -> None:
+    def _pause(self, host: Host[FetchItem[T]], until: float, *, is_asked: bool = True) -> None:
         host.pace.hold(until)
+        if self.listener and is_asked:
+            self.listener.note_pause(host.key, host.pace.held_until)
         self._archive.hold(host.key, host.pace.ready_at)
         if len(self._paused) < MAX_COUNTED:
             self._paused[host.key] = host.pace.held_until
@@ -374,7 +401,7 @@ class FetchScheduler(Generic[T]):
             ):  # Its proxy, say, is no reason for others to wait.
                 item.slot.retry_at = retry_at
             elif retry_at > now:
-                self._pause(host, retry_at)
+                self._pause(host, retry_at, is_asked=False)
             then = f"trying again in {retry_at - now:.0f} s" if retry_at > now else "leaving it"
             log.warning("%s: %s; %s.", origin, failure, then)
         elif rules := robots_cache.rules(origin, now):

@@ -36,6 +36,7 @@ PROTOCOL = f"fluxcrawl-{WIRE_VERSION}"
 HEARTBEAT_S = 0.5
 RETRY_S = 0.1
 LEASE_SHARE = 0.8
+"""A lease lasts this much of a session, so that it ends before Kafka expels its holder."""
 REBALANCE_SESSIONS = 3
 """A rebalance may take this many sessions, since it waits for a dead member's to end."""
 

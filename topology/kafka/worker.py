@@ -17,7 +17,10 @@ from topology.runtime.messages import RemoteTuple, Signal
 from topology.runtime.worker import Worker
 
 RECALL_AFTER_S = 5.0
-"""A leaving worker's trees get this long to finish in their own time, which pauses no key."""
+"""A leaving worker's trees get this long to finish in their own time, which pauses no key.
+
+They get none if a spout cannot overlap with its successor, since all keys then wait for them.
+"""
 DRAIN_SHARE = 0.9
 """A leaving worker gives up after this much of its time, so that it can still tell the others."""
 
@@ -39,9 +42,12 @@ class KafkaWorker(Worker):
         self._holds_sent: dict[str, dict[str, float]] = {}
         self._bolt_hosts: dict[str, BoltHost] = {}
         self._spout_hosts: dict[str, SpoutHost] = {}
+        self._recall_after_s = RECALL_AFTER_S
         for node in topology.nodes:
-            if isinstance(node.sample, Spout):
+            if isinstance(component := topology.instantiate(node), Spout):
                 self._spout_hosts[node.id] = SpoutHost(node, self, transport.address)
+                if not component.may_overlap:
+                    self._recall_after_s = 0
             else:
                 kind = KeyGroupHost if topology.on_every_worker(node) else TaskHost
                 self._bolt_hosts[node.id] = kind(node, self, transport)
@@ -107,7 +113,7 @@ class KafkaWorker(Worker):
         self._acker.catch_up()
         is_cut_off = not self.transport.owns_tasks()
         wants_all = is_cut_off or self.is_draining or self.is_leaving
-        cutoff = time.monotonic() - RECALL_AFTER_S
+        cutoff = time.monotonic() - self._recall_after_s
         overdue = {address for address, since in self._leaving_since.items() if since < cutoff}
 
         def is_wanted_back(ticket: TupleTicket) -> bool:

@@ -14,11 +14,11 @@ from fluxcrawl.service.replication import topics
 from fluxcrawl.service.replication.compacted_topics import bounded, stop_client
 from fluxcrawl.service.state.store import StateUnavailableError
 from topology.graph import Topology
+from topology.kafka.membership import LEASE_SHARE
 from topology.kafka.topics import Topics
 
 log = logging.getLogger(__name__)
 
-LEASE_SHARE = 0.8
 _BEATS_PER_SESSION = 5
 
 

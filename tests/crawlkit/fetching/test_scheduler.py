@@ -107,6 +107,27 @@ def test_nothing_else_starts_while_robots_txt_is_in_flight(make_plan):
     ]
 
 
+@pytest.mark.parametrize("held_s", [0, 5, 600])
+def test_a_suspended_host_waits_for_every_resume_and_then_for_its_hold(make_plan, held_s):
+    plan = make_plan()
+    plan.suspend("a")
+    plan.sweep(START)
+    plan.suspend("a")
+    ticket = add(plan, "http://a/", START)
+
+    assert plan.next_request(START) is None
+    plan.resume("a", 0, START)
+    assert plan.next_request(START) is None
+    plan.resume("a", START + held_s, START)
+
+    if held_s == 600:
+        assert ticket.outputs == [Postponed("http://a/", {}, START + 600)]
+        plan.sweep(START)
+        ticket = add(plan, "http://a/", START + 599)
+    assert plan.next_request(START + held_s - 0.1) is None
+    assert plan.next_request(START + held_s).url == "http://a/robots.txt"
+
+
 def test_robots_txt_is_followed_across_hosts_and_fetched_again_when_old(make_plan):
     plan = make_plan({"fetcher.server.delay": 0})
     ticket = add(plan, "http://a/private", START)

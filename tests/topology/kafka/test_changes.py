@@ -151,21 +151,40 @@ def test_a_spout_that_dies_while_it_hands_over_leaves_no_lease_behind(web, clust
     assert fetched(*cluster.folders) == {site.url(), other.url()}
 
 
+def test_a_page_limit_is_met_exactly_though_the_spouts_worker_leaves(web, cluster):
+    cluster.folders = []
+    cluster.config |= {"fetcher.server.delay": 1, "crawl.max.pages": 24}
+    cluster.config |= {"topology.message.timeout.secs": 120, "topology.kafka.session.secs": 30}
+    sites = [site for task in (0, 1) for site in itertools.islice(sites_of_task(web, task, 2), 2)]
+    for site in sites:
+        site.pages |= flat_site(20)
+    first, second = cluster.start_together([site.url() for site in sites], 2)
+    advance(web, sites, 2)
+
+    first.process.terminate()
+    first.finish()
+    second.finish()
+
+    assert len(fetched(*cluster.folders)) == sum(len(site.paths) for site in sites) == 24
+    assert all(min(site.gaps()) >= 1 for site in sites)
+
+
 def test_an_upgrade_waits_and_takes_over_while_a_slow_request_ends(web, cluster):
     crawl, slow = Crawl(web, cluster), web.site()
     answer, slow_reply = held_back(page())
     slow.pages |= {"/": page("/a", "/b"), "/a": slow_reply, "/b": page()}
     cluster.config |= {"http.timeout": 100_000, "topology.message.timeout.secs": 120}
     cluster.config |= {"topology.drain.secs": 100, "fetcher.thread.timeout": -1}
-    cluster.inject(slow.url())
+    cluster.config["topology.kafka.session.secs"] = 30  # A lease that lapses would repeat pages.
     old = crawl.begin(workers=2)
-    web.wait_until(lambda: "/a" in slow.paths)
 
     with cluster.flux.open("a") as flux:
         flux.write("bolts: [{id: parser, className: bolts.ParserBolt, parallelism: 2}]\n")
     cluster.config["http.agent.name"] = "upgraded"
     new = cluster.start("--upgrade")
     new.wait_for_log("Ready to take over")
+    cluster.inject(slow.url())  # Only now, or a slow start would use up the request's time.
+    web.wait_until(lambda: "/a" in slow.paths)
     crawl.advance(30)
 
     def upgraded():
@@ -181,7 +200,7 @@ def test_an_upgrade_waits_and_takes_over_while_a_slow_request_ends(web, cluster)
         assert "Stopped" in worker.finish()
 
     crawl.sites.append(slow)
-    crawl.verify([new], repeats=0, robots_may_be_early=False)
+    crawl.verify([new], repeats=0)
 
 
 def test_other_settings_are_named_unless_they_are_an_upgrade(web, cluster, broker, tmp_path):

@@ -1,13 +1,15 @@
 """Workers and brokers that come and go in mid-crawl, judged by the web server's log."""
 
 import signal
+import threading
 from collections import Counter
 
 import pytest
 
-from tests.command import export, fetched
+from tests.command import export, fetched, fluxcrawl
 from tests.gate import GrowingSite
-from tests.web import Reply, flat_site, robots
+from tests.topology.conftest import eventually
+from tests.web import Reply, flat_site, page, robots
 
 DELAY_S, CRAWL_DELAY_S = 0.25, 1.5
 HOSTS, PAGES_DUE = 9, 12
@@ -36,7 +38,7 @@ class Crawl:
         moment = len(self.web.hits) + requests
         self.web.wait_until(lambda: len(self.web.hits) >= moment)
 
-    def verify(self, workers, *, repeats, robots_may_be_early=True):
+    def verify(self, workers, *, repeats):
         for site in self.growing:
             site.stop()
         for worker in workers:
@@ -49,10 +51,7 @@ class Crawl:
         for site in everything:
             assert len(site.paths) - len(set(site.paths)) <= repeats, Counter(site.paths)
             delay_s = CRAWL_DELAY_S if site in self.slow_sites else DELAY_S
-            # After a crash, a new owner has to read robots.txt to learn of a Crawl-delay.
-            for hit, gap in zip(site.hits[1:], site.gaps(), strict=True):
-                is_excused = robots_may_be_early and hit.path == "/robots.txt"
-                assert gap >= (DELAY_S if is_excused else delay_s)
+            assert all(gap >= delay_s for gap in site.gaps())
 
 
 @pytest.fixture
@@ -81,7 +80,7 @@ def test_a_worker_that_joins_and_two_that_leave_cleanly_repeat_nothing(crawl):
         leaver.process.terminate()
         assert "Stopped" in leaver.finish()
 
-    crawl.verify([late], repeats=0, robots_may_be_early=False)
+    crawl.verify([late], repeats=0)
     assert ": 0 fetched" not in late.log
 
 
@@ -133,6 +132,39 @@ def test_a_pause_asked_for_while_the_spouts_worker_is_dead_survives_the_move(web
         worker.finish()
 
     assert [len(site.hits) for site in sites] == [count + 1 for count in served]
+
+
+def test_a_pause_and_a_crawl_delay_outlive_the_regulator_and_then_the_fetcher(web, cluster):
+    cluster.folders = []
+    cluster.config |= {"http.timeout": 100_000, "topology.message.timeout.secs": 120}
+    cluster.config |= {"topology.kafka.session.secs": 3, "urlfrontier.idle.horizon.secs": 5}
+    refuse, refusal = threading.Event(), Reply(status=429, headers={"Retry-After": 600})
+    angry = web.site({"/": page("/a", "/b"), "/a": lambda _: refuse.wait(120) and refusal})
+    angry.pages["/b"] = angry.pages["/a"]
+    cluster.config["fetcher.threads.per.queue"] = 1
+    paced = web.site(flat_site(1) | {"/robots.txt": robots("User-agent: *\nCrawl-delay: 900")})
+    cluster.inject(angry.url(), paced.url())
+    rest = "spout,partitioner,sitemap,feed,parser,store,status"
+    roles = rest, "fetcher,warc", "regulator"
+    staying, fetcher, regulator = (cluster.start("--components", role) for role in roles)
+    web.wait_until(lambda: len(angry.paths) == 2)
+    fetcher.wait_for_log("asks for 900 s between requests")
+
+    missed = staying.log.count("Waiting for a worker")
+    regulator.signal_group(signal.SIGKILL)
+    regulator.finish(expect=-signal.SIGKILL)
+    refuse.set()
+    fetcher.wait_for_log("asks for a pause")
+    eventually(lambda: staying.log.count("Waiting for a worker") > missed)
+    fetcher.signal_group(signal.SIGKILL)
+    # Now the frontier blocks neither queue, and no worker alive has fetched from either host.
+    fluxcrawl("frontier", "block", paced.host, 0, "--address", cluster.frontier.address)
+    cluster.inject(paced.url("/new"))
+    for worker in (cluster.start("--components", "fetcher,warc,regulator"), staying):
+        worker.finish()
+
+    assert len(angry.paths) == 2
+    assert [hit.path for hit in paced.hits] == ["/robots.txt"]
 
 
 def test_a_page_that_crashes_workers_is_given_up_on(web, cluster, tmp_path):
