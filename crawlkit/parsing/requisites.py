@@ -46,6 +46,7 @@ _USUAL_TAGS = [
     *(tag for tag, kinds in _KINDS.items() if kinds is not _BACKGROUND),
     *("body", "link", "input", "style", "feImage"),
 ]
+_WITH_IMAGES = "[style*='url(' i], [style*='image-set(' i], [background]"
 # It starts at the hyphen, which is rare and so quick to look for.
 _LAZY_NAME = re.compile("-(?<=data-)(?:" + "|".join(name[5:] for name in LAZY) + r")(?![\w-])")
 _found_in_tag = LruCache[str, list[tuple[str, str]]](2000)
@@ -101,9 +102,7 @@ class RequisiteFinder:
     def read_tree(self, tree: turbohtml.Document, html: str) -> None:
         """`html` is the tree's source. It tells which lazy attributes are worth a selector."""
         lazy = set(_LAZY_NAME.findall(html)) if "data-" in html else ()
-        selector = "[style*='('], [background]" + "".join(
-            f", [data{name}]" for name in sorted(lazy)
-        )
+        selector = _WITH_IMAGES + "".join(f", [data{name}]" for name in sorted(lazy))
         for element in [*tree.iter_elements(_USUAL_TAGS), *tree.select(selector)]:
             # A site's pages mostly have the same tags. One without children is quick to write out.
             markup = "" if len(element) else element.html

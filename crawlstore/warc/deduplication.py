@@ -74,7 +74,7 @@ class Deduplicator:
         ]
         if not digests or not (self._sql or self._path.exists()):
             return
-        hashes = msgspec.json.encode(list(map(_hashed, digests))).decode()
+        hashes = msgspec.json.encode(list(map(_shortened, digests))).decode()
         with explained(self._path):
             rows = self._opened().execute(_FIND, (hashes, current.stem)).fetchall()
         for number, file, position in rows:
@@ -106,7 +106,7 @@ class Deduplicator:
         if not (closing or self._must_save or len(self._unsaved) >= _UNSAVED_ROWS):
             return
         rows = sorted(
-            (_hashed(url), validators, _hashed(body.original.digest), body.file, body.position)
+            (_hashed(url), validators, _shortened(body.original.digest), body.file, body.position)
             for url, (validators, body) in self._unsaved.items()
         )
         if rows:
@@ -147,7 +147,7 @@ class Deduplicator:
             key = _hashed(capture.url), capture.validators
             row = self._opened().execute(query, key).fetchone()
         body = self._read(row[0], row[1], whole=False) if row else None
-        return body if body and _hashed(body.original.digest) == row[2] else None
+        return body if body and _shortened(body.original.digest) == row[2] else None
 
     def _read(self, file: str, position: int, *, whole: bool) -> _Body | None:
         """With `whole`, only a record that passes its checksum and was not cut short."""
@@ -161,6 +161,11 @@ class Deduplicator:
     def _opened(self) -> sqlite3.Connection:
         self._sql = self._sql or open_for_writing(self._path, _SCHEMA, FORMAT_VERSION, sync=False)
         return self._sql
+
+
+def _shortened(digest: str) -> int:
+    """60 bits of `sha1:BASE32`, whose letters and digits are all digits of base 36."""
+    return int(digest[5:17] or "0", 36)
 
 
 def _hashed(text: str) -> int:

@@ -1,10 +1,11 @@
 """WARC 1.1 records, each as one gzip member."""
 
 import base64
+import functools
 import http
 import json
+import os
 import time
-import uuid
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
@@ -200,7 +201,9 @@ def metadata_record(page: Page, keys: Iterable[str], response_id: str) -> bytes:
 
 
 def new_record_id() -> str:
-    return f"<urn:uuid:{uuid.uuid4()}>"
+    """A random UUID. The `uuid` module takes three times as long to write one."""
+    bits = os.urandom(16).hex()
+    return f"<urn:uuid:{bits[:8]}-{bits[8:12]}-4{bits[13:16]}-8{bits[17:20]}-{bits[20:]}>"
 
 
 def _response_fields(page: Page) -> dict[str, str]:
@@ -303,8 +306,12 @@ def _warc_head(kind: str, date: str, fields: dict[str, str], record_id: str, siz
 
 
 def _date(when: float) -> str:
-    moment = time.gmtime(clock.to_system(when) if when else time.time())
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", moment)
+    return _date_of_second(int(clock.to_system(when) if when else time.time()))
+
+
+@functools.lru_cache(maxsize=16)
+def _date_of_second(second: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(second))
 
 
 def _head(lines: list[str]) -> str:
