@@ -14,6 +14,7 @@ from topology.settings import Settings, setting
 
 SPELLING = "redirect.spelling"
 """How the server wants a URL to be written, if it redirects the normal form there."""
+DISK_FULL = "disk nearly full"
 
 _PASSING_CODES = {408, 425, 429}
 # These say that we did not ask, or could not, and nothing about the URL.
@@ -21,7 +22,7 @@ _OUR_REASONS = {
     *("denied by robots.txt", "unsupported scheme", "address not allowed", "banned"),
     *("proxy failed", "too many open files", "bad request header", "withdrawn"),
     *("processing failed", "processing timed out", "no status"),
-    *("logout link", "unsupported metadata", "session in doubt", "disk nearly full"),
+    *("logout link", "unsupported metadata", "session in doubt", DISK_FULL),
 }
 _VALIDATOR_KEYS = {"etag": keys.ETAG, "last-modified": keys.LAST_MODIFIED}
 
@@ -157,4 +158,6 @@ def _with_validators(page: Page) -> Metadata:
 
 def of_error(url: str, metadata: Metadata, error: FetchError, fault: Fault) -> StatusUpdate:
     status = Status.ERROR if isinstance(error, Declined) else Status.FETCH_ERROR
+    if error.reason == DISK_FULL:  # It must neither be downloaded again at once, nor be given up.
+        fault = Fault.UNREACHABLE_HOST
     return StatusUpdate(url, metadata, status, error.reason, error.detail, fault=fault)

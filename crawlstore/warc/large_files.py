@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO
 
+from crawlkit.fetching.outcomes import DISK_FULL
 from crawlkit.protocols.http.codings import BodyDecoder, decoded_pieces
 from crawlkit.protocols.http.response import FetchError
 from crawlkit.records import Page
@@ -127,7 +128,7 @@ class SpooledBody(BodyDecoder):
             log.warning(
                 "Leaving out a large file, which would fill the disk of %s.", self._directory
             )
-            raise FetchError("disk nearly full", lasting=True)
+            raise FetchError(DISK_FULL)
 
     def _temporary_file(self) -> IO[bytes]:
         with explained(self._directory):

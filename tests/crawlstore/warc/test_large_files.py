@@ -121,6 +121,19 @@ def test_a_large_file_leaves_room_on_the_disk(tmp_path, monkeypatch, step):
     assert not list(tmp_path.iterdir())
 
 
+def test_a_file_that_the_disk_cannot_hold_is_asked_for_once_and_stays_queued(web, out):
+    head = f"HTTP/1.1 200 OK\r\nContent-Length: {1 << 60}\r\n\r\n".encode()
+    site = site_with(web, lambda handler: handler.wfile.write(head) and None)
+
+    fluxcrawl(
+        "crawl", site.url(), "--out", out, *SMALL_LIMIT, "-c", f"warc.content.limit={1 << 60}"
+    )
+
+    row = export(out)[site.url("/v.mp4")]
+    assert (row["status"], row["error"]) == ("FETCH_ERROR", "disk nearly full")
+    assert not site.repeats()
+
+
 def test_a_download_outlives_its_tuple(web, out):
     site = site_with(web, video(2, midway=lambda: web.closed.wait(7)))
     hurried = {"topology.message.timeout.secs": 5, "http.timeout": 60_000}
