@@ -10,7 +10,7 @@ from crawlkit.fetching.fetch_context import FetchSchedulerSettings
 from crawlkit.fetching.fetch_request import ActiveRequest, FetchItem
 from crawlkit.fetching.host_keys import PartitionSettings
 from crawlkit.fetching.outcomes import SPELLING
-from crawlkit.metadata import FOR_BROWSER, FrontierLocation, first, is_sitemap
+from crawlkit.metadata import FOR_BROWSER, GUESSED, FrontierLocation, first, is_sitemap
 from crawlkit.protocols.base import Request
 from crawlkit.protocols.http.credentials import Credentials, SeedSites, SeveralSitesError
 from crawlkit.protocols.http.request_metadata import unsupported_key
@@ -76,7 +76,7 @@ class FetchClient:
         self._timeout_s = _or_infinite(settings.timeout_s)
         self._http, self._folder = settings.http, settings.storage.folder
         self._sessions: SessionMonitor | None = None
-        self._has_secrets = has_secrets = settings.http.credentials.has_credentials
+        has_secrets = settings.http.credentials.has_credentials
         self.large: LargeDownloads | None = None
         if archives and settings.storage.large_bytes:
             from bolts import large_downloads
@@ -98,6 +98,8 @@ class FetchClient:
             withdrawn=lambda: item.ticket.expired,
             fragment="" if item.answer else item.url.partition("#")[2],
         )
+        if item.guess:  # Its response may be stored as the sitemap's own.
+            request = request.replace(metadata={GUESSED: ["true"]}, for_robots=False)
         timeout, download = asyncio.timeout(request.timeout_s + OVERRUN_S), None
         if self.large and request.limit_bytes < 0 and not item.is_control:
             download = self.large.new_download(item, timeout)
@@ -105,8 +107,7 @@ class FetchClient:
         try:
             async with timeout:
                 kept = item.context.usual_sitemaps.take_response(active.url)
-                # A guess is scrubbed of secrets as robots.txt is, which is not enough to store it.
-                page = kept if kept and not self._has_secrets else await self.stack.fetch(request)
+                page = kept or await self.stack.fetch(request)
             page = page.replace(digest=digest_of(page.content))
             if download:
                 page = await download.archived(page.replace(url=active.url))
@@ -186,6 +187,8 @@ def _as_spelled(active: ActiveRequest[Ticket]) -> str:
 
 def _limit_bytes(active: ActiveRequest[Ticket]) -> int:
     settings, metadata = active.item.context.settings, active.item.metadata
+    if active.item.guess:
+        return settings.sitemaps.limit_bytes
     if active.for_robots:
         return settings.robots.limit_bytes
     if is_sitemap(metadata) and "http.content.limit" not in metadata:

@@ -39,6 +39,8 @@ POSTED = "fetch.posted"
 """On that stream, the content type and the body (as Latin-1) of the POST that was answered."""
 RENDERED_FRAGMENT = "render.fragment"
 """On the response that a page was rendered from, the fragment that the browser was given."""
+GUESSED = "sitemap.guessed"
+"""Marks the request that tries the usual place of a sitemap."""
 RENDER_FAULTS = "render.partial", "render.empty", "render.error"
 """A page that a browser should have rendered, and did not render whole, has one of these."""
 RENDER_PARTIAL, RENDER_EMPTY, RENDER_ERROR = RENDER_FAULTS

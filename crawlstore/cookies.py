@@ -19,7 +19,7 @@ _SCHEMA = """
 CREATE TABLE cookies (
     site TEXT NOT NULL, name TEXT NOT NULL, value BLOB NOT NULL, domain TEXT NOT NULL,
     host_only INTEGER NOT NULL, path TEXT NOT NULL, secure INTEGER NOT NULL,
-    expires_at REAL NOT NULL, is_credential INTEGER NOT NULL,
+    expires_at REAL NOT NULL, is_credential INTEGER NOT NULL, http_only INTEGER NOT NULL,
     UNIQUE (site, name, domain, path)
 );
 -- A salted hash of the credentials that the cookies were received with.
@@ -95,7 +95,7 @@ class CookieFile(CookieStore):
                 [(site, *cookie.key) for cookie in removed],
             )
             sql.executemany(
-                "REPLACE INTO cookies VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                "REPLACE INTO cookies VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 [
                     (site, name, self._cipher.encrypt(value) if self._cipher else value, *rest)
                     for name, value, *rest in changed

@@ -5,6 +5,7 @@ an absent sitemap leaves no status and uses up no limit. One that exists is trea
 had named it. This module does no I/O.
 """
 
+import logging
 from typing import NamedTuple
 
 from crawlkit import metadata as keys
@@ -18,7 +19,11 @@ from crawlkit.robots.rules import Rules
 from crawlkit.urls import origin_of
 from topology.lru import LruCache, SizedLruCache
 
-MAX_REDIRECTS, MAX_KEPT_BYTES = 3, 16 << 20
+log = logging.getLogger(__name__)
+
+MAX_REDIRECTS, MAX_KEPT_BYTES = 3, 64 << 20
+# These say nothing about the file. Many sites answer 500 for any unknown path.
+_BUSY_CODES = (429, 502, 503, 504)
 
 
 class Guess(NamedTuple):
@@ -27,6 +32,7 @@ class Guess(NamedTuple):
     to_request: str = ""
     found: tuple[str, ...] = ()
     redirects: int = 0
+    is_retry: bool = False
 
 
 class UsualSitemaps:
@@ -51,8 +57,14 @@ class UsualSitemaps:
 
     def learn(self, url: str, result: Page | FetchError) -> None:
         origin, guess = origin_of(url), Guess()
-        redirects = (self._guesses.get(origin) or guess).redirects
-        if isinstance(result, Page) and (target := redirect_target(result.replace(url=url))):
+        _, _, redirects, is_retry = self._guesses.get(origin) or guess
+        if isinstance(result, Page) and result.http_status in _BUSY_CODES:
+            if is_retry:
+                advice = "If that sitemap exists, give it as a seed."
+                log.warning("%s: HTTP %d, twice. %s", url, result.http_status, advice)
+            else:
+                guess = Guess(url, (), redirects, is_retry=True)
+        elif isinstance(result, Page) and (target := redirect_target(result.replace(url=url))):
             # Many sites send every unknown path to their front page or to a login.
             if origin_of(target) == origin and _names_a_sitemap(target):
                 guess = Guess(target, (), redirects + 1) if redirects < MAX_REDIRECTS else guess
@@ -60,7 +72,7 @@ class UsualSitemaps:
             kind = sniff(result.content, self._settings.window, expected=True)
             if kind in (ListingKind.SITEMAP, ListingKind.TEXT):
                 guess = Guess(found=(url,))
-                if not result.truncated:
+                if result.truncated in ("", "length"):
                     self._responses.put(
                         url, result, len(result.content) + len(result.gzipped) + 4096
                     )

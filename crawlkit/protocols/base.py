@@ -84,5 +84,9 @@ class Protocol:
         """Answer as HTTP would, without following redirects, or raise `FetchError`."""
         raise NotImplementedError
 
+    def script_cookies(self, url: str) -> list[str]:
+        """The cookies that the scripts of a rendered page may read, each as in Set-Cookie."""
+        return []
+
     async def close(self) -> None:
         pass

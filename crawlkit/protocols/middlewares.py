@@ -94,7 +94,9 @@ class ProtocolStack:
         if settings.render.enabled:
             from crawlkit.protocols.browser.renderer import Renderer  # Playwright is an extra.
 
-            self._renderer = Renderer(settings.render, surroundings, self._send)
+            self._renderer = Renderer(
+                settings.render, surroundings, self._send, self._script_cookies
+            )
 
     def protocol_for(self, url: str) -> Protocol | None:
         scheme = url.partition(":")[0]
@@ -121,6 +123,10 @@ class ProtocolStack:
         for protocol in self._by_class.values():
             await protocol.close()
         self.surroundings.cookies.close()
+
+    def _script_cookies(self, url: str) -> list[str]:
+        protocol = self.protocol_for(url)
+        return protocol.script_cookies(url) if protocol else []
 
     async def _send(self, request: Request) -> Page:
         if (protocol := self.protocol_for(request.url)) is None:

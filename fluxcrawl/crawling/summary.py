@@ -42,6 +42,9 @@ def summary(
     yield from counts("Pages cut short at a limit, by part", cut)
     empty = {reason: int(count) for (reason,), count in EMPTY_RENDERS.values_in(metrics).items()}
     yield from counts("Rendered pages left empty by a refused request (see render.empty)", empty)
+    if empty:
+        requeue = f"fluxcrawl frontier requeue {shlex.quote(str(folder.path))}"
+        yield f"""To try them again: {requeue} --where '{{metadata: {{render.empty: "*"}}}}'"""
     yield from counts("Links not followed, by filter", totals.dropped)
     yield from blocked_hosts(folder)
     yield from held

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import html
 import logging
+import re
 import time
 from collections.abc import Callable
 from typing import NamedTuple
@@ -46,6 +47,21 @@ _PASSED_BACK = ("content-type", "link", "x-", "access-control-")
 # What a browser posts to another origin without asking it first (Fetch standard, section 2.2.2).
 _SIMPLE_HEADERS = ("accept", "content-language", "content-type", "origin", "referer")
 _SIMPLE_TYPES = ("application/x-www-form-urlencoded", "multipart/form-data", "text/plain", "")
+# These never bring content. An unknown tracker only costs a short page a needless `render.empty`.
+_TRACKER = re.compile(
+    r"""^\w+://(?:[^/]*\.)?(?:google-analytics\.com|analytics\.google\.com|googletagmanager\.com
+      | doubleclick\.net|googlesyndication\.com|googleadservices\.com|connect\.facebook\.net
+      | clarity\.ms|bat\.bing\.com|hotjar\.(?:com|io)|segment\.(?:com|io)|mixpanel\.com
+      | amplitude\.com|plausible\.io|cloudflareinsights\.com|nr-data\.net
+      | ingest\.(?:\w+\.)?sentry\.io
+      | scorecardresearch\.com|mc\.yandex\.(?:ru|com)|hm\.baidu\.com|stats\.wp\.com)[:/]
+    | /(?:(?:matomo|piwik)\.(?:js|php)|gtag/js|gtm\.js|g/collect|cdn-cgi/rum)(?:\?|$)
+    | /_vercel/(?:speed-)?insights/""",
+    re.VERBOSE,
+)
+
+ScriptCookies = Callable[[str], list[str]]
+"""Gives the cookies that scripts at a URL may read, each as in Set-Cookie."""
 
 
 class Refusal(NamedTuple):
@@ -63,7 +79,9 @@ class Refusal(NamedTuple):
 class PageRequests:
     """Intercepts one page's requests, and answers or refuses each."""
 
-    def __init__(self, document: Page, resources: Resources, budget: RequestBudget) -> None:
+    def __init__(
+        self, document: Page, resources: Resources, budget: RequestBudget, cookies: ScriptCookies
+    ) -> None:
         self.cut_short = ""
         """Why a request was dropped, if one was for lack of time or budget."""
         self.refusals: list[Refusal] = []
@@ -77,6 +95,7 @@ class PageRequests:
         self._consents: set[tuple[str, str]] = set()
         self._resources = resources
         self._budget = budget
+        self._cookies = cookies
         self._pending: set[asyncio.Task[None]] = set()
         self._last_answer = time.monotonic()
         self._stopped = False
@@ -93,7 +112,7 @@ class PageRequests:
 
     def note_blocked(self, method: str, url: str, reason: str) -> None:
         """For what never reaches `take`, since the browser itself stops it."""
-        if len(self.refusals) < FLOOD_REQUESTS:
+        if len(self.refusals) < FLOOD_REQUESTS and not _TRACKER.search(url):
             self.refusals.append(Refusal(method, url, reason, False))
 
     async def quiet_for(self, seconds: float) -> None:
@@ -115,9 +134,11 @@ class PageRequests:
             if (response := await self._response(route.request)) is None:
                 await route.abort("aborted")  # Any other code would show an error page.
                 return
-            await route.fulfill(
-                status=response.http_status, headers=_headers_of(response), body=response.content
-            )
+            headers, url = _headers_of(response), normalize(route.request.url)
+            is_due = route.request.resource_type == "document" or response.header("set-cookie")
+            if url and is_due and self._is_same_site(url) and (lines := self._cookies(url)):
+                headers["set-cookie"] = "\n".join(lines)
+            await route.fulfill(status=response.http_status, headers=headers, body=response.content)
             self._last_answer = time.monotonic()
 
     async def _response(self, asked: BrowserRequest) -> Page | None:
@@ -200,7 +221,7 @@ class PageRequests:
         return same_site(host_of(url), self._host)
 
     def _note(self, asked: BrowserRequest, url: str, reason: str) -> None:
-        if asked.resource_type in _CONTENT_KINDS:
+        if asked.resource_type in _CONTENT_KINDS and not _TRACKER.search(url):
             self.refusals.append(Refusal(asked.method, url, reason, self._is_same_site(url)))
 
 

@@ -5,7 +5,9 @@ import itertools
 import logging
 import re
 
+from crawlkit.fetching.challenges import is_challenge
 from crawlkit.metadata import (
+    GUESSED,
     RENDER_EMPTY,
     RENDER_ERROR,
     RENDER_PARTIAL,
@@ -21,7 +23,7 @@ from crawlkit.patterns import user_regex
 from crawlkit.protocols.base import Request, Surroundings
 from crawlkit.protocols.browser.chromium import Chromium
 from crawlkit.protocols.browser.pacing import Fetch
-from crawlkit.protocols.browser.page_requests import PageRequests, Refusal
+from crawlkit.protocols.browser.page_requests import PageRequests, Refusal, ScriptCookies
 from crawlkit.protocols.browser.resources import RequestBudget, Resources
 from crawlkit.protocols.browser.settings import Action, RenderSettings
 from crawlkit.protocols.browser.tab import Dom, RenderLimits, read_dom
@@ -51,9 +53,15 @@ _WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+")
 
 
 class Renderer:
-    def __init__(self, settings: RenderSettings, surroundings: Surroundings, send: Fetch) -> None:
+    def __init__(
+        self,
+        settings: RenderSettings,
+        surroundings: Surroundings,
+        send: Fetch,
+        cookies: ScriptCookies,
+    ) -> None:
         http = HttpSettings.read(surroundings.config)
-        self._settings = settings
+        self._settings, self._cookies = settings, cookies
         self._patterns = [user_regex(pattern) for pattern in settings.patterns]
         self._actions = [(user_regex(action.pattern), action) for action in settings.actions]
         self._agent = http.agent.name
@@ -68,7 +76,7 @@ class Renderer:
         """
         deadline = clock.now() + request.timeout_s - WIND_UP_S
         page = await self._resources.send(request)
-        if request.for_robots or not _is_whole_html(page):
+        if request.for_robots or GUESSED in request.metadata or not _is_whole_html(page):
             return page
         url = f"{page_url}#{request.fragment}" if request.fragment else page_url
         actions = [action for pattern, action in self._actions if pattern.search(url)]
@@ -79,11 +87,13 @@ class Renderer:
         is_shell = len(plain) <= self._settings.shell_chars
         if self._settings.mode == "shell" and not (is_shell or is_named):
             return page
+        if is_challenge(page):  # Its script would answer it.
+            return page.replace(metadata=page.metadata | {RENDER_ERROR: ["looks like a challenge"]})
         budget = RequestBudget(request, deadline, self._settings.max_requests)
         wire_bytes = page.wire_bytes or len(page.content)
         charset = decoded(page.url, page.content, page.header("content-type")).charset
         document = _typed(page, charset).replace(url=page_url, http_status=200)
-        requests, sources = PageRequests(document, self._resources, budget), []
+        requests, sources = PageRequests(document, self._resources, budget, self._cookies), []
         try:
             dom = await self._render(url, requests, budget, actions)
         except Exception as error:  # Whatever befalls the browser, the plain page is still good.

@@ -58,7 +58,9 @@ class Channels:
         settings: HttpSettings,
         addresses: AddressFilter,
         fetch_anonymously: Callable[[Request], Awaitable[Page]],
+        gets_credentials: Callable[[str], bool],
     ) -> None:
+        self._gets_credentials = gets_credentials
         self.versions = Versions(settings.versions)
         self._connector = HttpConnector(settings, addresses)
         self._fetch, self._timeout_s = fetch_anonymously, settings.timeout_ms / 1000
@@ -99,7 +101,10 @@ class Channels:
             except ssl.SSLError as error:
                 if refuses_alpn(error) and self.versions.switch(origin, offer, HTTP_2):
                     continue
-                failed, options = options, await self._remedy(error, options, tried, deadline)
+                failed, options = (
+                    options,
+                    await self._remedy(origin, error, options, tried, deadline),
+                )
                 if options == failed:
                     raise
 
@@ -114,13 +119,20 @@ class Channels:
         return stream.alpn == HTTP_2
 
     async def _remedy(
-        self, error: ssl.SSLError, options: TlsOptions, tried: set[str], deadline: float
+        self,
+        origin: HttpOrigin,
+        error: ssl.SSLError,
+        options: TlsOptions,
+        tried: set[str],
+        deadline: float,
     ) -> TlsOptions:
         """The options to try next, or the same ones if nothing would help."""
         reason, code = getattr(error, "reason", None), getattr(error, "verify_code", None)
         if reason == "UNSAFE_LEGACY_RENEGOTIATION_DISABLED":
             return options._replace(lacks_rfc5746=True)
-        if reason == "DH_KEY_TOO_SMALL" or code in _SMALL_KEY:
+        if reason == "DH_KEY_TOO_SMALL":
+            return options._replace(has_weak_dh=True)
+        if code in _SMALL_KEY and not self._gets_credentials(origin.host):
             return options._replace(has_small_keys=True)
         if not (isinstance(error, ChainError) and code in _INCOMPLETE_CHAIN):
             return options

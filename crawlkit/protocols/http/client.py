@@ -54,9 +54,8 @@ class HttpClient(Protocol):
         self._headers = Headers(settings, addresses.is_seed_host, surroundings.cookies)
         self._budget = shared_budget()
         anonymous = Headers(HttpSettings(agent=settings.agent, use_cookies=False), bool)
-        self._channels = Channels(
-            settings, addresses, functools.partial(self._fetch, headers=anonymous)
-        )
+        fetch = functools.partial(self._fetch, headers=anonymous)
+        self._channels = Channels(settings, addresses, fetch, self._headers.logs_in_to)
         self._versions = self._channels.versions
         self._routes = ProxyRoutes(settings.proxy) or None
         in_flight = _FetcherLoad.read(surroundings.config).in_flight
@@ -68,6 +67,9 @@ class HttpClient(Protocol):
 
     async def fetch(self, request: Request) -> Page:
         return await self._fetch(request, self._headers)
+
+    def script_cookies(self, url: str) -> list[str]:
+        return self._headers.script_cookies(url, origin_in(url).host)
 
     async def _fetch(self, request: Request, headers: Headers) -> Page:
         origin, deadline = origin_in(request.url), time.monotonic() + request.timeout_s

@@ -47,7 +47,7 @@ def _read(path: Path, *_version: int) -> tuple[Cookie, ...]:
         if not (fields := _LINE.fullmatch(line)) or not (cookie := _cookie_in(fields)):
             raise UnreadableError(path, f"a cookie needs a {_FORM}. {_EXPORT}", number)
         if cookie.name:
-            cookies[cookie.key] = cookie
+            cookies[cookie.key] = cookie._replace(http_only=line != raw.strip())
     if not cookies:
         raise UnreadableError(path, f"there is no cookie in it. {_EXPORT}")
     return tuple(cookies.values())

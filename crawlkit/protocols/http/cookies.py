@@ -28,6 +28,13 @@ class Cookie(NamedTuple):
     expires_at: float
     is_credential: bool = False
     """The user gave it, or it came in answer to credentials."""
+    http_only: bool = False
+
+    @property
+    def line(self) -> str:
+        """As Set-Cookie would give it, for one session."""
+        domain = "" if self.host_only else f"; Domain={self.domain}"
+        return f"{self.name}={self.value}; Path={self.path}{domain}{'; Secure' * self.secure}"
 
     @property
     def key(self) -> tuple[str, str, str]:
@@ -64,8 +71,9 @@ def parse_cookie(line: str, host: str, path: str, now: float) -> Cookie | None:
     domain = attributes.get("domain", "").removeprefix(".").lower()
     own_path = attributes.get("path", "")
     path = own_path if own_path.startswith("/") else path.rpartition("/")[0] or "/"
-    expires_at = _expiry(attributes, now)
-    return Cookie(name, value, domain or host, not domain, path, "secure" in attributes, expires_at)
+    secure, expires_at = "secure" in attributes, _expiry(attributes, now)
+    cookie = Cookie(name, value, domain or host, not domain, path, secure, expires_at)
+    return cookie._replace(http_only=True) if "httponly" in attributes else cookie
 
 
 def without_cookie_values(headers: list[tuple[str, str]]) -> list[tuple[str, str]]:

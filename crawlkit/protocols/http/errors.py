@@ -32,6 +32,8 @@ def before_sending(error: OSError | ValueError) -> FetchError:
     match error:
         case ssl.SSLCertVerificationError():
             detail = getattr(error, "verify_message", None) or str(error.args[0])
+            if "key too weak" in detail:
+                detail += "; http.tls.ciphers=HOST=DEFAULT:@SECLEVEL=1 allows 1024 bits"
             return FetchError("TLS certificate rejected", detail, sent=False, lasting=True)
         case ssl.SSLError():
             detail = (getattr(error, "reason", None) or str(error)).replace("_", " ").lower()

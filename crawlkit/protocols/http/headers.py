@@ -33,6 +33,7 @@ log = logging.getLogger(__name__)
 _UNSENDABLE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]")
 # Only the client may say where a request ends, or its body could pass for a second request.
 _FRAMING = ("Content-Length", "Transfer-Encoding")
+_CSRF_NAME = re.compile(r"[cx]srf", re.IGNORECASE)
 _FROM_METADATA = {
     "http.accept": "Accept",
     "http.accept.language": "Accept-Language",
@@ -86,6 +87,7 @@ class Headers:
                 self._note_secret_cookies(host, preset)
                 origin = origin_of(url)
                 url = origin + self._cookie_redactor.restore(url[len(origin) :])
+                asked = {name: self._cookie_redactor.restore(text) for name, text in asked.items()}
                 if covered:
                     headers.update(credentials.secret_headers)
                     restore = self._redactor.restore
@@ -145,6 +147,33 @@ class Headers:
             (name, redactor.scrub_header(value if name.lower() == "set-cookie" else scrub(value)))
             for name, value in head.headers
         ]
+
+    def logs_in_to(self, host: str) -> bool:
+        are_sent = self._credentials and self._credentials.are_sent("https:", host)
+        return self._may_log_in and bool(are_sent)
+
+    def script_cookies(self, url: str, host: str) -> list[str]:
+        """What a page's scripts may read, each as in Set-Cookie.
+
+        Of a login they get only the CSRF token, as a placeholder that `for_request` replaces.
+        """
+        credentials, now = self._credentials, time.time()
+        cookies = self._jar.of_host(host)
+        if credentials and credentials.are_sent(url, host):
+            given = credentials.cookies_for(host)
+            cookies = [cookie._replace(is_credential=True) for cookie in given] + cookies
+        lines = [
+            cookie.line
+            for cookie in cookies
+            if now < cookie.expires_at
+            and not cookie.http_only
+            and (not cookie.is_credential or _CSRF_NAME.search(cookie.name))
+            and cookie.line.isascii()
+            and cookie.line.isprintable()
+        ]
+        if (redactor := self._redactor) is None:
+            return lines
+        return [redactor.scrub_header(self._cookie_redactor.scrub_header(line)) for line in lines]
 
     def without_secrets(self, request: Request, content: bytes) -> bytes:
         if (redactor := self._redactor) is None:

@@ -19,9 +19,6 @@ _BROWSER_CIPHERS = (
     "ECDHE+AESGCM:ECDHE+CHACHA20:ECDHE+AES:{}AES128-GCM-SHA256:AES256-GCM-SHA384:AES128-SHA:"
     "AES256-SHA:!aNULL:!aDSS:!PSK:!AESCCM:@SECLEVEL={}"
 )
-_USUAL_CIPHERS = _BROWSER_CIPHERS.format("DHE+AES:", 2)
-# Browsers never meet a weak Diffie-Hellman group, as they offer none. They take RSA of 1024 bits.
-_SMALL_KEY_CIPHERS = _BROWSER_CIPHERS.format("", 1)
 _LEGACY_SERVER_CONNECT = 0x4  # Python names it only from 3.12 on.
 
 
@@ -70,7 +67,10 @@ class TlsOptions(NamedTuple):
     """What a server needs beyond the usual handshake. None of it switches verification off."""
 
     lacks_rfc5746: bool = False
+    has_weak_dh: bool = False
+    """Browsers never meet a weak Diffie-Hellman group, as they offer none."""
     has_small_keys: bool = False
+    """They take RSA of 1024 bits."""
     issuers: tuple[bytes, ...] = ()
     """Fetched certificates in DER. They may complete a chain, but never end one."""
 
@@ -103,7 +103,7 @@ class TlsContexts:
             stream = TlsStream(inner, context, host.strip("[]"))
             await stream.handshake()
             # OpenSSL trusts whatever in its store looks self-signed, and it compares names loosely.
-            if options.issuers and stream.trust_anchor() in options.issuers:
+            if options.issuers and stream.trust_anchor() not in _roots(context, options.issuers):
                 raise ssl.SSLCertVerificationError("its issuer is not a trusted authority")
             if checks_name_here and not _is_named(host, stream.certified_names()):
                 raise ssl.SSLCertVerificationError(f"the certificate is not valid for {host!r}")
@@ -126,9 +126,9 @@ class TlsContexts:
             context.verify_mode = ssl.CERT_NONE
         if self._settings.ca_file:
             context.load_verify_locations(self._settings.ca_file)
-        context.set_ciphers(
-            ciphers or (_SMALL_KEY_CIPHERS if options.has_small_keys else _USUAL_CIPHERS)
-        )
+        dhe = "" if options.has_weak_dh or options.has_small_keys else "DHE+AES:"
+        level = 1 if options.has_small_keys else 2
+        context.set_ciphers(ciphers or _BROWSER_CIPHERS.format(dhe, level))
         context.options &= ~_LEGACY_SERVER_CONNECT  # The system's configuration may have set it.
         if options.lacks_rfc5746:
             context.options |= _LEGACY_SERVER_CONNECT | ssl.OP_NO_RENEGOTIATION
@@ -150,6 +150,16 @@ def browser_like_context() -> ssl.SSLContext:
 
         context.load_verify_locations(certifi.where())
     return context
+
+
+def _roots(context: ssl.SSLContext, fetched: tuple[bytes, ...]) -> set[bytes]:
+    """The authorities of `context` that were not `fetched`, in OpenSSL's own encoding.
+
+    That encoding may differ from the bytes that were loaded, so these cannot be compared.
+    """
+    untrusted = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    untrusted.load_verify_locations(cadata=b"".join(fetched))
+    return set(context.get_ca_certs(True)) - set(untrusted.get_ca_certs(True))
 
 
 def _is_named(host: str, names: list[str]) -> bool:

@@ -1,9 +1,11 @@
 """Pages that only a header, a `<link>`, a PDF or a sitemap leads to."""
 
+import gzip
+
 import pytest
 
-from tests.command import FAST, export, fetched, fluxcrawl
-from tests.web import Reply, page, redirect, robots
+from tests.command import FAST, export, fetched, fluxcrawl, settings
+from tests.web import Reply, in_turn, page, redirect, robots
 
 
 def sitemap(*urls, root="urlset", entry="url"):
@@ -67,6 +69,33 @@ def test_the_usual_sitemap_is_tried_once_and_leaves_no_trace_if_it_is_absent(web
     assert " 0 failed" in log
     assert [site.paths.count("/sitemap.xml") for site in sites] == [1] * 6 + [0]
     assert not any(site.repeats() for site in sites)
+
+
+def test_a_busy_host_is_asked_for_the_usual_sitemap_again_after_its_pause(web, out):
+    busy, base = Reply(status=429, headers={"Retry-After": 1}), {"/": page(), "/orphan": page()}
+    once = web.site(base | {"/sitemap.xml": in_turn(busy, sitemap("/orphan"))})
+    always = web.site(base | {"/sitemap.xml": busy})
+
+    log = fluxcrawl("crawl", once.url(), always.url(), "--out", out, *FAST).stderr
+
+    assert once.paths == ["/sitemap.xml", "/sitemap.xml", "/", "/orphan"]
+    assert always.paths == ["/sitemap.xml", "/sitemap.xml", "/"]
+    assert min(always.gaps()[-2:]) >= 1
+    assert f"{always.url('/sitemap.xml')}: HTTP 429, twice" in log
+
+
+def test_a_large_usual_sitemap_is_requested_once_and_stored_without_secrets(web, out):
+    secret = "secret0123456789abcdef"
+    listing = sitemap(f"/orphan?key={secret}")
+    listing.body += " " * 2_000_000
+    site = web.site({"/": page(), "/orphan": page(), "/sitemap.xml": listing})
+    login = {"http.custom.headers": f"X-Key={secret}", "http.credentials.allow.insecure": True}
+
+    fluxcrawl("crawl", site.url(), "--out", out, *FAST, *settings(login))
+
+    assert site.paths == ["/sitemap.xml", "/", "/orphan"]
+    stored = b"".join(gzip.decompress(file.read_bytes()) for file in out.rglob("*.warc.gz"))
+    assert b"<urlset>" in stored and secret.encode() not in stored
 
 
 @pytest.mark.parametrize("limit", ["crawl.max.pages=2", "crawl.max.pages.per.host=2"])

@@ -59,19 +59,21 @@ class _Editor:
         recalled = self._transfer.to_store(visit.content().metadata) if visit else {}
         return FrontierUrl(url, key, crawl_id, recalled)
 
-    async def visited(self, statuses: list[Status]) -> AsyncIterator[FrontierUrl]:
+    async def visited(self, statuses: list[Status]) -> AsyncIterator[tuple[FrontierUrl, Metadata]]:
+        """Each URL's record, and all that is known of it: the frontier keeps only some keys."""
         if self.folder:
             for visit in pages.latest(results.visits(self.folder)):
                 if visit.status in (statuses or list(Status)) and self.crawl_id in (
                     None,
                     visit.crawl_id,
                 ):
-                    yield await self.find(visit.url, visit.crawl_id, visit)
+                    info = await self.find(visit.url, visit.crawl_id, visit)
+                    yield info, visit.content().metadata | info.metadata
         elif isinstance(self.frontier, FrontierNodes):
             async for stored in self.frontier.urls(self.crawl_id or DEFAULT_CRAWL):
                 # One that is due may be in flight, and would be handed out a second time.
                 if stored.known.due is None or stored.known.due > clock.now():
-                    yield stored.known.info
+                    yield stored.known.info, stored.known.info.metadata
 
 
 def mark(args: Namespace) -> None:
@@ -111,8 +113,8 @@ def requeue(args: Namespace) -> None:
 
     async def act(editor: _Editor) -> None:
         count, batch = 0, []
-        async for info in editor.visited(args.status):
-            if not holds(info.url, info.metadata):
+        async for info, metadata in editor.visited(args.status):
+            if not holds(info.url, metadata):
                 continue
             count += 1
             if args.dry_run:

@@ -3,6 +3,7 @@
 import base64
 import gzip
 import json
+import shlex
 import shutil
 
 from crawlkit.records import Page
@@ -42,6 +43,8 @@ def test_a_crawl_keeps_what_was_sent_and_what_was_rendered(chromium, web, out, t
     assert rows[site.url("/home")]["text"] == "Home"
     assert "rendering" in rows[site.url("/empty")]["note"]
     assert "denied by robots.txt" in done.stderr.partition("left empty")[2]
+    advised = shlex.split(done.stderr.partition("again: fluxcrawl ")[2].splitlines()[0])
+    assert fluxcrawl(*advised, "--dry-run").stdout.split() == [site.url("/empty")]
 
     records = [record for record in records_in(out / "warc") if record.url]
     bodies = {(record.kind, record.url): record.body for record in records}
@@ -95,3 +98,13 @@ def test_a_response_whose_dom_is_lost_does_not_pass_for_the_page(tmp_path):
     (path := tmp_path / "cut.warc.gz").write_bytes(b"".join([*capture.record, *other.record]))
     assert [found.content for found in intact_pages(path)] == [b"plain"]
     assert [found.content for _, found in responses(path, as_sent=True)] == [b"shell", b"plain"]
+
+
+def test_fragments_of_a_rendered_page_are_looked_up_in_its_dom(chromium, web, out):
+    draws = "document.body.innerHTML = '<p id=ma' + 'de>' + 'Some words. '.repeat(50)"
+    site = web.site({"/": page("/app#made", "/app#gone"), "/app": app(draws)})
+    fluxcrawl("crawl", site.url(), "--out", out, *settings(PATIENT | {"render.mode": "shell"}))
+
+    rows = fluxcrawl("export", out, "--broken-links", "--format", "jsonl").stdout.splitlines()
+
+    assert [json.loads(row)["url"] for row in rows] == [site.url("/app#gone")]

@@ -1,5 +1,6 @@
 """What a page shows only after an action, a POST, or inside a frame or a shadow root."""
 
+import contextlib
 import re
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 from crawlkit.parsing.content import hidden_targets
 from crawlkit.parsing.html import parse_html
 from crawlkit.parsing.truncation import cut_parts
-from tests.crawlkit.protocols.browser.conftest import app
+from tests.crawlkit.protocols.browser.conftest import Crawler, app
 from tests.crawlkit.protocols.browser.test_pages import DONE, ESSAY, SHOW
 from tests.web import Reply, redirect, robots
 
@@ -157,6 +158,48 @@ async def test_what_the_browser_itself_stops_is_named_too(shared, web, source, r
     (refusal,) = (await shared.get(site.url())).metadata["render.empty"]
     assert refusal.endswith(f"/live: {reason}")
     assert site.paths == ["/"]
+
+
+async def test_a_refused_tracker_leaves_no_page_empty(shared, web):
+    site = web.site({"/": app("fetch('/matomo.php?idsite=1')", "Thank you")})
+    assert (await shared.get(site.url())).metadata == DONE
+    assert site.paths == ["/", "/matomo.php?idsite=1"]
+
+
+async def test_a_challenge_is_not_given_to_the_browser(shared, web):
+    solves = app("fetch('/pass', {method: 'POST'})").body
+    site = web.site({"/": Reply(solves, 202, {"x-amzn-waf-action": "challenge"})})
+    assert (await shared.get(site.url())).metadata == {"render.error": ["looks like a challenge"]}
+    assert site.paths == ["/"]
+
+
+REPEAT_COOKIE = """fetch("/start").then(() => {
+  document.body.append(document.cookie);
+  const token = document.cookie.match(/csrftoken=([^;]+)/)[1];
+  fetch("/api", {method: "POST", headers: {"X-CSRFToken": token}});
+})"""
+TOKEN = "token0123456789abcdef"
+
+
+@pytest.mark.parametrize("setter", ["/earlier", "/", "/start"])
+async def test_a_post_can_repeat_a_cookie_in_a_header(shared, web, setter):
+    site = web.site({"/earlier": Reply(), "/": app(REPEAT_COOKIE), "/start": Reply()})
+    site.pages[setter].headers = {"Set-Cookie": f"csrftoken={TOKEN}", "set-cookie": "a=1; HttpOnly"}
+    await shared.get(site.url("/earlier"))
+    assert parsed(await shared.get(site.url())).text == f"csrftoken={TOKEN}"
+    assert site.hits[-1].headers["x-csrftoken"] == TOKEN
+
+
+async def test_of_a_login_scripts_see_only_a_placeholder_for_that_cookie(tmp_path, chromium, web):
+    site = web.site({"/": app(REPEAT_COOKIE), "/start": Reply()})
+    site.pages["/"].headers = {"Set-Cookie": f"csrftoken={TOKEN}"}
+    login = {"http.custom.cookies": ["sid=1"], "http.credentials.allow.insecure": True}
+    crawler = Crawler(tmp_path, login | {"render.timeout.secs": 100})
+    async with contextlib.AsyncExitStack() as stack:
+        stack.push_async_callback(crawler.close)
+        text = parsed(await crawler.get(site.url())).text
+    assert re.fullmatch(r"csrftoken=redacted-\w+", text)
+    assert site.hits[-1].headers["x-csrftoken"] == TOKEN
 
 
 async def test_shadow_roots_are_read_as_they_are_shown(shared, web):

@@ -28,7 +28,6 @@ MEANING = (
 )
 AS_SAVED = {
     "clean": CLEAN,
-    "HttpOnly": CLEAN.replace(".a.test", "#HttpOnly_.a.test"),
     "no header": CLEAN.partition("\n\n")[2],
     "CRLF and BOM": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "one space": CLEAN.replace("\t", " "),
@@ -162,3 +161,11 @@ def test_a_damaged_file_is_replaced_and_a_later_format_refused(jar, tmp_path, ca
         sql.execute("PRAGMA user_version = 2")
     with pytest.raises(StoreError, match="Upgrade fluxcrawl"):
         jar()
+
+
+def test_http_only_is_read_from_a_file(tmp_path):
+    (tmp_path / "cookies.txt").write_text(CLEAN.replace(".a.test", "#HttpOnly_.a.test"))
+
+    read = read_cookie_file(tmp_path / "cookies.txt")
+
+    assert read == (MEANING[0]._replace(http_only=True), MEANING[1])

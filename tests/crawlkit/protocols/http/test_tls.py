@@ -2,6 +2,7 @@
 
 import asyncio
 import ssl
+import subprocess
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric import rsa
@@ -9,8 +10,9 @@ from cryptography.hazmat.primitives.serialization import Encoding, pkcs7
 
 from crawlkit.protocols.http.issuers import LARGEST_FILE, MOST_URLS
 from crawlkit.protocols.http.tls import browser_like_context
+from tests.command import FAST, fluxcrawl, settings
 from tests.crawlkit.protocols.http.certificates import Certificate, WithoutRfc5746
-from tests.crawlkit.protocols.http.servers import response, then_hang
+from tests.crawlkit.protocols.http.servers import installed, response, then_hang
 
 REJECTED = "TLS certificate rejected"
 ROOT = Certificate("Root")
@@ -132,6 +134,25 @@ async def test_a_fetched_certificate_is_no_trust_anchor(incomplete, client, trus
     assert publisher.requests and not site.requests
 
 
+def der(tag, content):
+    size = len(content)
+    digits = size.to_bytes(1 if size < 256 else 2)
+    length = digits if size < 128 else bytes([0x80 + len(digits)]) + digits
+    return bytes([tag]) + length + content
+
+
+async def test_nor_is_one_that_openssl_encodes_anew(incomplete, client, trust):
+    rogue = Certificate("Rogue")
+    root = Certificate("Rogue", Certificate("ROGUE", key=rogue.key), key=rogue.key).parsed
+    # OpenSSL clears the unused bits of this parameter, and checks no signature of a root.
+    algorithm = der(0x30, der(0x06, b"\x2a\x03") + der(0x03, b"\x07\xff"))
+    published = der(0x30, root.tbs_certificate_bytes + algorithm + der(0x03, b"\0unsigned"))
+    site, publisher = incomplete(response(published), rogue)
+
+    assert (await client(trust).failure(site.url())).reason == REJECTED
+    assert publisher.requests and not site.requests
+
+
 async def test_a_completed_chain_must_still_name_the_host(incomplete, client, trust):
     site, _ = incomplete(response(MIDDLE.der), host="other.test")
 
@@ -205,6 +226,38 @@ async def test_old_ciphers_and_keys(raw, client, trust, ciphers, bits):
 
     assert (await client(trust).get(site.url())).content == b"hello"
     assert (await client().failure(site.url())).reason == REJECTED
+
+
+async def test_a_small_key_guards_no_login_unless_the_user_says_so(raw, client, trust):
+    own = ROOT.issue(key=rsa.generate_private_key(65537, 1024))
+    site = raw({}, tls=own.server(ciphers="DEFAULT:@SECLEVEL=0"))
+
+    assert "http.tls.ciphers" in (await client(trust | CREDENTIALS).failure(site.url())).detail
+    assert not site.requests
+    allowed = {"http.tls.ciphers": ["127.0.0.1=DEFAULT:@SECLEVEL=1"]}
+    assert (await client(trust | CREDENTIALS | allowed).get(site.url())).content == b"hello"
+
+
+def test_a_login_that_was_withheld_stops_the_crawl_and_loses_no_page(raw, trust, tmp_path, out):
+    refusal = b"HTTP/1.1 401 Unauthorized\r\nContent-Length: 0\r\n\r\n"
+    site = raw({"/": refusal}, tls=WithoutRfc5746(ROOT.issue(), tmp_path))
+    login = settings(trust | {"http.basicauth.user": "me", "http.basicauth.password": "secret"})
+
+    log = fluxcrawl("crawl", site.url(), "--out", out, *FAST, *login, expect=1).stderr
+
+    assert "RFC 5746" in log and "still due" in log
+    assert "Authorization" not in str(site.requests)
+
+
+async def test_a_chain_is_completed_to_a_root_in_a_hashed_folder(
+    incomplete, client, tmp_path, monkeypatch
+):
+    (tmp_path / "root.pem").write_bytes(ROOT.pem)
+    subprocess.run([installed("openssl"), "rehash", tmp_path], check=True)
+    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
+    site, _ = incomplete(response(MIDDLE.der))
+
+    assert (await client().get(site.url())).content == b"hello"
 
 
 async def test_a_wildcard_covers_one_label_with_an_underscore(raw, client, dns, trust):
