@@ -124,14 +124,15 @@ class Download:
         downloads, settings = self._downloads, self._downloads.settings
         is_first, self._has_answer = not self._has_answer, True
         headers = Page("", headers=head.headers)
-        media = media_type(headers.header("content-type"), b"")
-        # Secrets are taken out of a text only in memory.
-        may_leak = downloads.has_secrets and (is_text(media) or not media)
         length = headers.header("content-length")
         size = int(length) if length.isdecimal() and len(length) < 20 else None
         fits = size is not None and size <= limit and not (head.codings or head.chunked)
-        is_file = is_first and head.status == 200 and not _is_live(media, head)
-        if fits or not is_file or may_leak or limit >= downloads.limit:
+        if fits or not (is_first and head.status == 200) or limit >= downloads.limit:
+            return BodyDecoder(head.codings, limit)
+        media = media_type(headers.header("content-type"), b"")
+        # Secrets are taken out of a text only in memory.
+        may_leak = downloads.has_secrets and (is_text(media) or not media)
+        if may_leak or _is_live(media, head):
             return BodyDecoder(head.codings, limit)
 
         def allow_more_time() -> None:

@@ -18,7 +18,7 @@ from crawlkit.parsing.relations import NO_HEADER_LINKS, HeaderLinks, leads_to_a_
 from crawlkit.parsing.text import exceeds, joined, label, without_inline_tags
 from crawlkit.parsing.tree import BLOCKS, in_html_namespace, parse_tree, parts
 from crawlkit.parsing.truncation import Part
-from crawlkit.parsing.visible import UNSEEN, mend
+from crawlkit.parsing.visible import UNSEEN, mend, without_unseen
 
 MAX_TITLE = 2000
 
@@ -29,6 +29,8 @@ _SELF_CLOSED = re.compile(
 _EMBEDS = {"area": "href", "frame": "src", "iframe": "src"}
 _INLINE_BUT_LINKS = f"span, code, :not(a, {BLOCKS}, area, frame, {UNSEEN})"
 _TAGS = ("meta", "link", "title", "base", "template")
+# Most `<link>` tags have one of these, which lead to no page.
+_USUAL_RELS = {"stylesheet", "preload", "modulepreload", "preconnect", "dns-prefetch", "icon"}
 
 
 class ParsedHtml(NamedTuple):
@@ -141,7 +143,7 @@ class _PageReader:
             self.tree, root = tree, copy.copy(root)
         fallbacks = mend(root)
         if self._keep_body:  # With its head, which tells what type of page it is.
-            self.body = copy.copy(root).remove(UNSEEN).find("body")
+            self.body = without_unseen(copy.copy(root)).find("body")
         self._read_links(root)
 
         # No reader sees their text, but their links count. A noscript also speaks for its page.
@@ -155,7 +157,7 @@ class _PageReader:
             self._read_links(_without_code(parse_tree(fallbacks.unused, scripting=False)))
 
         # The unseen goes only now, because an icon's title is the text of its link.
-        root.remove(UNSEEN).strip_tags("a, area").normalize()
+        without_unseen(root).strip_tags("a, area").normalize()
         self.headings.read(root)
         return joined(root)
 
@@ -239,8 +241,10 @@ class HeadTags:
                     in_templates.update(element.iter_elements(_TAGS))
 
     def _read_link(self, element: Element) -> None:
-        rels = (element.attr("rel") or "").lower().split()
-        if "canonical" in rels:
+        rel = element.attr("rel")
+        if not rel or rel in _USUAL_RELS:
+            return
+        if "canonical" in (rels := rel.lower().split()):
             if self.canonical is None and in_html_namespace(element):
                 self.canonical = element.attr("href")
         elif leads_to_a_page(rels, element.attr) and in_html_namespace(element):

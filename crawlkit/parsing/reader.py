@@ -16,7 +16,6 @@ from crawlkit.links.traps.content_summary import summary_of
 from crawlkit.metadata import PARSED_BY
 from crawlkit.parsing import time_limit
 from crawlkit.parsing.charsets import DecodedText, decoded
-from crawlkit.parsing.content import hidden_targets, with_content
 from crawlkit.parsing.directives import directives
 from crawlkit.parsing.html import ParsedHtml, canonical_url, parse_html
 from crawlkit.parsing.language import language_of
@@ -85,6 +84,12 @@ class PageParser:
         self._needs_tree = (
             content.wants_structured_data or content.skip_hidden_links or self._extraction.enabled
         )
+        if self._has_content_features or content.skip_hidden_links:
+            # It is slow to load. A page's time limit must not interrupt that, so it happens here.
+            from crawlkit.parsing import content as features
+
+            self._with_content = features.with_content
+            self._hidden_targets = features.hidden_targets
         self._has_slow_selector = any(map(may_be_slow_selector, content.selectors))
 
     def read(self, page: Page) -> ParseResult:
@@ -219,10 +224,11 @@ class PageParser:
             resolve = in_charset(self._resolve_requisite, html.source.charset)
             document = finder.added_to(document, html.base, resolve)
         withheld = dict.fromkeys(html.nofollow if settings.strict_nofollow else (), "nofollow")
+        memory_mb = settings.sandbox.memory_mb
         if settings.content.skip_hidden_links:
-            withheld |= dict.fromkeys(hidden_targets(html, settings.sandbox.memory_mb), "hidden")
+            withheld |= dict.fromkeys(self._hidden_targets(html, memory_mb), "hidden")
         if self._has_content_features:
-            document = with_content(document, html, settings.content, settings.sandbox.memory_mb)
+            document = self._with_content(document, html, settings.content, memory_mb)
         document = self._described(document, HTML, html.source, html.robots)
         document = with_cuts(document, html.targets.cuts)
         document, hrefs = self._extracted(document, html.source, html, in_worker)

@@ -88,7 +88,7 @@ def holds_only_text(element: Element) -> bool:
 
 def in_html_namespace(element: Element) -> bool:
     """SVG and MathML have elements of the same names as HTML's."""
-    return element.namespace.value == "html"
+    return element.namespace is turbohtml.Namespace.HTML
 
 
 def has_rel(element: Element, word: str) -> bool:

@@ -59,14 +59,14 @@ class Deduplicator:
         self._path, self._repeats = index, repeats
         self.across_files, self._files_expire = across_files, files_expire
         self._sql: sqlite3.Connection | None = None
-        self._current = Path()
+        self._current, self._name = Path(), ""
         self._by_digest: dict[str, _Body] = {}
         self._unsaved: dict[str, tuple[str, _Body]] = {}
         self._must_save = False
 
     def begin(self, current: Path, captures: Sequence[Capture]) -> None:
         """Look up a batch that is about to go to the open file `current`."""
-        self._current = current
+        self._current, self._name = current, current.stem
         digests = [
             capture.digest
             for capture in captures
@@ -76,9 +76,9 @@ class Deduplicator:
             return
         hashes = msgspec.json.encode(list(map(_shortened, digests))).decode()
         with explained(self._path):
-            rows = self._opened().execute(_FIND, (hashes, current.stem)).fetchall()
+            rows = self._opened().execute(_FIND, (hashes, self._name)).fetchall()
         for number, file, position in rows:
-            if self.across_files or file == current.stem:
+            if self.across_files or file == self._name:
                 body = self._read(file, position, whole=True)
                 if body and body.original.digest == digests[number]:
                     self._by_digest[digests[number]] = body
@@ -87,13 +87,13 @@ class Deduplicator:
         """What to write for a capture, at this position of the open file."""
         if capture.is_not_modified:
             body = self._confirmed(capture)
-            if body and self._files_expire and body.file != self._current.stem:
+            if body and self._files_expire and body.file != self._name:
                 return self._with_copy(capture, body, position)
             return [revisit_record(capture, body.original)] if body else capture.record
         if not capture.digest:
             return capture.record
         known = self._by_digest.get(capture.digest) if capture.may_repeat else None
-        body = known or _Body(capture.as_original(), self._current.stem, position)
+        body = known or _Body(capture.as_original(), self._name, position)
         if self._repeats and capture.may_repeat:
             self._by_digest[capture.digest] = body
         self._unsaved[capture.url] = capture.validators, body
@@ -135,7 +135,7 @@ class Deduplicator:
             end = file.tell()
             for start in range(file.seek(body.position), end, PIECE_BYTES):
                 yield file.read(min(PIECE_BYTES, end - start))
-        copy = _Body(body.original, self._current.stem, position)
+        copy = _Body(body.original, self._name, position)
         self._unsaved[capture.url] = capture.validators, copy
         yield revisit_record(capture, body.original)
 
@@ -151,7 +151,7 @@ class Deduplicator:
 
     def _read(self, file: str, position: int, *, whole: bool) -> _Body | None:
         """With `whole`, only a record that passes its checksum and was not cut short."""
-        path = self._current if file == self._current.stem else self._current.with_name(file)
+        path = self._current if file == self._name else self._current.with_name(file)
         fields = fields_at(path, position, verify=whole)
         if fields.get("warc-type") != "response" or (whole and "warc-truncated" in fields):
             return None

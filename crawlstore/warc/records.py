@@ -244,7 +244,7 @@ def _capture(
     is_page = is_page and POSTED not in page.metadata
     digest = fields.get("WARC-Payload-Digest", "") if is_page else ""
     may_repeat = bool(digest) and size >= SMALLEST_REPEAT and not page.truncated
-    validators = _validators(validators_of(page))
+    validators = _validators(validators_of(page)) if digest else ""
     return Capture(page.url, date, record_id, fields, head, record, validators, digest, may_repeat)
 
 

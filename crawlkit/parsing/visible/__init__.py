@@ -24,6 +24,7 @@ from crawlkit.parsing.visible.fallbacks import Fallbacks
 _NEVER_TEXT = ", ".join((*fallbacks.TAGS, "template"))
 UNSEEN = f"{_NEVER_TEXT}, {hidden.TAG}, title, desc, rt, rtc, rp, video, audio, canvas, datalist"
 """After `mend`, these elements hold all the text that no reader sees. Their links still count."""
+_UNSEEN_TAGS = UNSEEN.split(", ")
 
 _MENDED = (
     *fallbacks.TAGS,
@@ -40,6 +41,13 @@ def mend(root: Element) -> Fallbacks:
     return _mend(root, found)
 
 
+def without_unseen(root: Element) -> Element:
+    """Removes the `UNSEEN` elements. Finding them by name takes half as long as by selector."""
+    for element in list(root.iter_elements(_UNSEEN_TAGS)):
+        element.extract()
+    return root
+
+
 def show_noscript(root: Element) -> bool:
     """Takes only the first step of `mend`, and says whether it found content to show."""
     return fallbacks.show_content(root, root.select("noscript"), _text_without_noscript)
@@ -49,7 +57,7 @@ def make_visible(root: Document | Element) -> None:
     """Leaves only what a reader sees."""
     if element := root.root if isinstance(root, Document) else root:
         mend(element)
-        element.remove(UNSEEN)
+        without_unseen(element)
 
 
 def visible_text(element: Element) -> str:
@@ -71,7 +79,7 @@ def selected_text(element: Element) -> str:
 def _text_without_noscript(element: Element) -> str:
     element = copy.copy(element)
     _mend(element, by_tag(element, _MENDED))
-    return joined(without_inline_tags(element.remove(UNSEEN)))
+    return joined(without_inline_tags(without_unseen(element)))
 
 
 def _mend(root: Element, found: dict[str, list[Element]]) -> Fallbacks:

@@ -1,4 +1,5 @@
 import logging
+import subprocess
 import sys
 
 import pytest
@@ -22,6 +23,17 @@ def test_headings_and_text_leave_out_what_no_browser_shows():
     assert document.headings == [(1, "One big title"), (2, "Two")]
     assert document.text == "One big title¶ ab Two c"
     assert document.links == {"http://example.test/q?%3Ch2%3E": "Two"}
+
+
+@pytest.mark.parametrize(("config", "is_loaded"), [({}, False), ({"content.markdown": True}, True)])
+def test_content_features_are_loaded_before_the_first_page_and_only_if_wanted(config, is_loaded):
+    script = (
+        "import sys, bolts.parser as bolt;"
+        f"bolt.PageParser(bolt.ParserSettings.read({config}), (), None);"
+        "print('crawlkit.parsing.main_content' in sys.modules)"
+    )
+
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == f"{is_loaded}\n"
 
 
 def test_frames_are_links():
