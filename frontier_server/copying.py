@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from frontier_client import FrontierError
 from frontier_client.grpc.wire import shift_due
-from frontier_client.interface import OperatorBlock, StoredUrl, Swap
+from frontier_client.interface import DEFAULT_CRAWL, OperatorBlock, StoredUrl, Swap
 from frontier_client.settings import node_for
 from frontier_server.backends import StoreLocation, describe, open_store, read_store
 from frontier_server.sqlite.store import SqliteFrontierStore
@@ -141,7 +141,8 @@ def _copy_defaults(sources: Sequence[FrontierStore], target: _Target) -> None:
 
 def _copy_values(sources: Sequence[FrontierStore], first_shard: FrontierStore) -> None:
     crawl_ids = {name for source in sources for name in source.crawls(with_empty=True)}
-    for source, crawl_id in itertools.product(sources, crawl_ids):
+    # A service has its hosts' limits under the default crawl, and no URL there.
+    for source, crawl_id in itertools.product(sources, crawl_ids | {DEFAULT_CRAWL}):
         for page in filter(None, source.value_pages(crawl_id)):
             first_shard.swap_values(crawl_id, [Swap(key, None, new) for key, new in page.items()])
 

@@ -98,6 +98,17 @@ def test_a_copy_holds_and_hands_out_the_same(place, origin, destination):
     assert {url.key for url in taken} == {"a", "b", "f"}
 
 
+def test_the_default_crawls_values_are_copied_though_it_has_no_url(place):
+    source, target = place("sqlite"), place("sqlite")
+    with open_store(source) as store:
+        store.swap_values("DEFAULT", [Swap("host", None, "paused")])
+
+    copy([source], [target])
+
+    with read_store(target) as store:
+        assert list(store.value_pages("DEFAULT")) == [{"host": "paused"}]
+
+
 def test_shards_are_split_and_joined_by_key_and_stay_paused(place):
     source, three, two = place("sqlite"), list(map(place, KINDS)), list(map(place, KINDS[1:]))
     with open_store(source) as store:
