@@ -16,6 +16,7 @@ from tests.web import flat_site, maze
 
 def test_sigkill_in_mid_job_loses_no_job_and_no_page(tmp_path, web):
     site = web.site(maze(150))
+    site.pages["/"].headers["Set-Cookie"] = "visit=1"
     gate = Gate(site)
     small = web.site(flat_site(3))
     with Service(tmp_path, key=None) as service:
@@ -37,6 +38,8 @@ def test_sigkill_in_mid_job_loses_no_job_and_no_page(tmp_path, web):
         assert counts == {"fetched": 150, "redirected": 0, "failed": 0, "waiting": 0}
         titles = {url: row["title"] for url, row in api.export(running).items()}
         assert titles == {site.url(path): f"Title {path}" for path in site.pages}
+    inner = [hit for hit in site.hits if hit.path not in ("/", "/robots.txt")]
+    assert {hit.headers.get("Cookie") for hit in inner} == {"visit=1"}
 
 
 def test_a_private_address_says_what_to_set_and_a_chosen_key_replaces_the_first(tmp_path, web):
