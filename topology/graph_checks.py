@@ -115,8 +115,8 @@ def _edge_faults(edge: Edge, sound: dict[str, Component], ids: set[str]) -> Iter
 def _missing_fields(sent: Any, bolt: Bolt) -> list[str]:
     """Records fit by their fields, not by their class, as Storm's tuples do."""
     wanted = [fields_of(kind) for kind in record_types(_input_type(bolt)) if _is_record(kind)]
-    for kind in record_types(sent):
-        gaps = ([name for name in fields if name not in fields_of(kind)] for fields in wanted)
+    for given in map(fields_of, record_types(sent)):
+        gaps = ([name for name in fields if name not in given] for fields in wanted)
         if smallest := min(gaps, key=len, default=[]):
             return smallest
     return []

@@ -101,7 +101,7 @@ class RequisiteFinder:
 
     def read_tree(self, tree: turbohtml.Document, html: str) -> None:
         """`html` is the tree's source. It tells which lazy attributes are worth a selector."""
-        lazy = set(_LAZY_NAME.findall(html)) if "data-" in html else ()
+        lazy = set(_LAZY_NAME.findall(html))
         selector = _WITH_IMAGES + "".join(f", [data{name}]" for name in sorted(lazy))
         for element in [*tree.iter_elements(_USUAL_TAGS), *tree.select(selector)]:
             # A site's pages mostly have the same tags. One without children is quick to write out.
