@@ -10,9 +10,7 @@ from pathlib import Path
 from crawlkit.file_lock import try_lock
 from crawlstore.database import StoreError, explained
 from crawlstore.folder import CrawlFolder
-from crawlstore.retention.archives import delete_archives
 from crawlstore.retention.settings import RetentionSettings
-from crawlstore.retention.visits import delete_visits
 
 log = logging.getLogger(__name__)
 
@@ -64,6 +62,9 @@ class RetentionSweeper:
         """False if another worker is at it."""
         if not self._is_on:
             return True
+        from crawlstore.retention.archives import delete_archives  # Most runs delete nothing.
+        from crawlstore.retention.visits import delete_visits
+
         archives, visits = self._settings.archives, self._settings.visits
         try:
             with explained(self._lock), self._lock.open("a+") as lock:

@@ -49,10 +49,11 @@ class AddressSettings(Settings):
                 yield Problem(f"{key}: {error}. {fix}", key=key)
 
 
-def _networks(entries: tuple[str, ...]) -> list[Network]:
+@functools.lru_cache(maxsize=16)
+def _networks(entries: tuple[str, ...]) -> tuple[Network, ...]:
     words = map(str.lower, split_words(entries))
     blocks = (block for word in words for block in _NAMED.get(word, word).split())
-    return [ipaddress.ip_network(block, strict=False) for block in blocks]
+    return tuple(ipaddress.ip_network(block, strict=False) for block in blocks)
 
 
 class AddressFilter:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from urllib.parse import parse_qsl, unquote
 
+# Patterns with these words are slow to compile, so that waits for a crawl that logs in.
 _LOGOUT = (
     r"log[-_ ]?(?:me[-_ ])?(?:out|off)|sign[-_ ]?(?:me[-_ ])?out|end[-_ ]?session|abmelden"
     r"|ausloggen|(?:se[-_ ])?d[eé]connecter|d[eé]connexion|cerrar[-_ ]?sesi[oó]n|uitloggen"
@@ -16,9 +17,9 @@ _LOGIN = (
 _BEFORE = r"(?:(?:user|account|customer|member|admin|do|saml2?|sso|oidc|auth|service|wp|j)[-_]?)?"
 _AFTER = r"(?:[-_]?(?:all|user|action|page|form|servlet|handler))?"
 # A whole name only: `/blog/how-to-log-out` is an article.
-_LOGOUT_NAME = re.compile(f"{_BEFORE}(?:{_LOGOUT}){_AFTER}")
-_LOGIN_NAME = re.compile(f"{_BEFORE}(?:{_LOGIN}|sso|authorize|authenticate){_AFTER}")
-_LOGOUT_TEXT = re.compile(rf"\W*(?:{_LOGOUT})(?: now| everywhere)?(?: ?[(\[].*)?\W*")
+_LOGOUT_NAME = f"{_BEFORE}(?:{_LOGOUT}){_AFTER}"
+_LOGIN_NAME = f"{_BEFORE}(?:{_LOGIN}|sso|authorize|authenticate){_AFTER}"
+_LOGOUT_TEXT = rf"\W*(?:{_LOGOUT})(?: now| everywhere)?(?: ?[(\[].*)?\W*"
 # Parameters that choose what a script does. `?q=logout` only searches.
 _ROUTING = re.compile(r"a|act(?:ion)?|cmd|do|event|func|m|method|mode?|op|page|r|route|task|title")
 
@@ -27,8 +28,8 @@ _LINK = re.compile(
 )
 _TARGET = re.compile(r"""(?:href|action)\s*=\s*["']?([^"'\s]+)""")
 _PASSWORD_FIELD = re.compile(r"""<input\s[^<>]{0,500}type\s*=\s*["']?password""")
-_LOGIN_HEADING = re.compile(rf"<(?:title|h1)[^<>]{{0,200}}>[^<]{{0,100}}\b(?:{_LOGIN})\b")
-_LOGIN_TITLE = re.compile(
+_LOGIN_HEADING = rf"<(?:title|h1)[^<>]{{0,200}}>[^<]{{0,100}}\b(?:{_LOGIN})\b"
+_LOGIN_TITLE = (
     rf"<(?:title|h1)[^<>]{{0,200}}>(?:[^<]{{0,100}}[-|:·] )?\s*(?:please )?"
     rf"(?:(?:{_LOGIN})(?: required| to [^<]{{0,60}})?"
     r"|(?:your )?session (?:has )?(?:expired|timed out))\s*[<|:·.!-]"
@@ -36,21 +37,20 @@ _LOGIN_TITLE = re.compile(
 _REFRESH = re.compile(r"""<meta\s[^<>]{0,100}content\s*=\s*["']\d;\s*url\s*=\s*'?([^"'\s>]+)""")
 _SCRIPT_REDIRECT = re.compile(r"""location(?:\.href|\.replace|\.assign)?\s*[=(]\s*["']([^"']+)""")
 _LONGEST_REDIRECT_PAGE = 2000
-_LOGOUT_WORD, _LOGIN_WORD = re.compile(_LOGOUT), re.compile(_LOGIN)
 
 
 def is_logout(url: str, anchor_text: str = "") -> bool:
     """Whether following this link would probably end a session."""
-    if anchor_text and _LOGOUT_TEXT.fullmatch(" ".join(anchor_text.lower().split())):
+    if anchor_text and re.fullmatch(_LOGOUT_TEXT, " ".join(anchor_text.lower().split())):
         return True
     # Few URLs have the word at all, and looking for it is cheaper than taking them apart.
-    has_word = _LOGOUT_WORD.search(unquote(url).lower())
-    return bool(has_word) and any(map(_LOGOUT_NAME.fullmatch, _names_in(url)))
+    has_word = re.search(_LOGOUT, unquote(url).lower())
+    return bool(has_word) and any(map(re.compile(_LOGOUT_NAME).fullmatch, _names_in(url)))
 
 
 def is_login(url: str) -> bool:
     is_login_host = re.match(r"https?://(?:login|signin|sso|auth|accounts)\.", url)
-    return bool(is_login_host) or any(map(_LOGIN_NAME.fullmatch, _names_in(url)))
+    return bool(is_login_host) or any(map(re.compile(_LOGIN_NAME).fullmatch, _names_in(url)))
 
 
 def _names_in(url: str) -> Iterator[str]:
@@ -70,29 +70,30 @@ class LoginMarks:
     def __init__(self, content: bytes) -> None:
         self._html = html = content.decode(errors="replace").lower()
         self.asks_for_password = _PASSWORD_FIELD.search(html) is not None
-        self.offers_logout = any(is_logout(*link) for link in self._links_with(_LOGOUT_WORD))
+        self.offers_logout = any(is_logout(*link) for link in self._links_with(_LOGOUT))
 
     @property
     def offers_login(self) -> bool:
-        links = self._links_with(_LOGIN_WORD)
-        return any(is_login(url) or _LOGIN_WORD.fullmatch(text.strip()) for url, text in links)
+        links = self._links_with(_LOGIN)
+        return any(is_login(url) or re.fullmatch(_LOGIN, text.strip()) for url, text in links)
 
     @property
     def has_login_heading(self) -> bool:
-        return _LOGIN_HEADING.search(self._html) is not None
+        return re.search(_LOGIN_HEADING, self._html) is not None
 
     @property
     def demands_login(self) -> bool:
         """Whether the page is titled "Sign in" or "Session expired", or only leads to a login."""
-        if _LOGIN_TITLE.search(self._html):
+        if re.search(_LOGIN_TITLE, self._html):
             return True
         if len(self._html) > _LONGEST_REDIRECT_PAGE:
             return False
         targets = _REFRESH.findall(self._html) + _SCRIPT_REDIRECT.findall(self._html)
         return any(map(is_login, targets))
 
-    def _links_with(self, word: re.Pattern[str]) -> Iterator[tuple[str, str]]:
+    def _links_with(self, word: str) -> Iterator[tuple[str, str]]:
+        has_word = re.compile(word).search
         for link in _LINK.finditer(self._html):
-            if word.search(link[0]):
+            if has_word(link[0]):
                 target = _TARGET.search(link[1])
                 yield target[1].replace("&amp;", "&") if target else "", link[2]
