@@ -57,7 +57,7 @@ def test_a_new_spout_does_not_wait_for_the_leases_of_the_one_it_replaces(web, ou
             opened.set()
             running.finish()
     assert fetched(out) == urls_of(site)
-    assert site.repeats().keys() == {"/"}
+    assert site.repeats().keys() == {"/", "/sitemap.xml"}  # The seed brings the guess along.
 
 
 def test_an_outage_longer_than_the_time_out_counts_against_no_url(web, out, server):

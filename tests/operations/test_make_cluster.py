@@ -20,7 +20,9 @@ from tests.topology.kafka.broker import kafka_server
 @pytest.mark.timeout(400)
 def test_it_crawls_says_where_to_look_and_leaves_nothing(tmp_path):
     program("prometheus"), kafka_server(tmp_path)  # Each skips the test if it is missing.
-    recipe = subprocess.check_output(["make", "-n", "cluster"], cwd=ROOT, text=True)
+    recipe = subprocess.check_output(
+        ["make", "-n", "--no-print-directory", "cluster"], cwd=ROOT, text=True
+    )
     _, script = recipe.splitlines()[-1].split()
     with subprocess.Popen(
         [sys.executable, script],

@@ -21,8 +21,6 @@ RECALL_AFTER_S = 5.0
 
 They get none if a spout cannot overlap with its successor, since all keys then wait for them.
 """
-DRAIN_SHARE = 0.9
-"""A leaving worker gives up after this much of its time, so that it can still tell the others."""
 
 
 class KafkaWorker(Worker):
@@ -171,7 +169,7 @@ class KafkaWorker(Worker):
         if not self.is_leaving:
             return False
         leaving_s = time.monotonic() - self._leaving_since[self.transport.address]
-        if leaving_s > DRAIN_SHARE * self.topology.settings.drain_s:
+        if leaving_s > self.topology.settings.drain_s:
             return True
         if self._spouts or self.activity().pending:
             return False

@@ -37,6 +37,9 @@ WORKERS = metrics.Gauge("fluxcrawl_workers", "Worker processes.")
 
 TURN_S = 0.2
 MEMORY_RECOVERY_S = 5.0
+# A Kafka worker that has run out of time must still close its tasks and tell the group, which takes
+# two rebalances. Without that it would count as lost, and every tree would be replayed.
+LEAVE_GROUP_WITHIN_S = 6
 CLOSE_WITHIN_S = 10.0
 MAX_CRASHES_PER_MINUTE = 5
 KILLED = -getattr(signal, "SIGKILL", 9)
@@ -200,6 +203,8 @@ class Supervisor:
     def _drain(self) -> None:
         self._workers.send(Drain())
         give_up = time.monotonic() + self._settings.drain_s
+        if self._settings.kafka.brokers:
+            give_up += LEAVE_GROUP_WITHIN_S
         while time.monotonic() < give_up and self._stop_requests < 2 and not self._fatal:
             if self._listen():
                 return

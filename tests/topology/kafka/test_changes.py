@@ -113,7 +113,7 @@ def test_only_what_moves_is_touched_when_a_worker_joins_and_leaves(web, cluster,
 def test_a_worker_that_runs_out_of_time_to_leave_repeats_only_its_own_request(web, cluster):
     cluster.folders = []
     cluster.config |= {"http.timeout": 100_000, "topology.message.timeout.secs": 120}
-    cluster.config["topology.drain.secs"] = 8
+    cluster.config["topology.drain.secs"] = 3
     staying, leaving = (next(sites_of_task(web, task, 2)) for task in (0, 1))
     answer, slow_reply = held_back(page())
     staying.pages["/"], leaving.pages["/"] = slow_reply, in_turn(slow_reply, page())
