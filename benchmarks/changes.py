@@ -28,6 +28,8 @@ NEW_FLUX = FLUX + "bolts: [{id: parser, className: bolts.ParserBolt, parallelism
 LATENCY_S = 0.02
 MAX_BYSTANDER_LOSS_S, MAX_UPGRADE_LOSS_S = 0.5, 3.0
 SETTLE_S = 6.0
+BETWEEN_CHANGES_S = 2.0
+"""Or a gap that the next change lengthens could begin in this one, and count for both."""
 
 
 class Change(NamedTuple):
@@ -70,6 +72,7 @@ class Cluster:
         time.sleep(SETTLE_S)
         moved = {host for host in self._addresses if moves(stable_task(host, KEY_GROUPS))}
         self.changes.append(Change(name, start, time.time(), moved))
+        time.sleep(BETWEEN_CHANGES_S)
 
 
 def act(cluster: Cluster, brokers: Sequence[Service]) -> None:

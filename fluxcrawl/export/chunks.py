@@ -32,7 +32,8 @@ _TABLE = re.compile(
 )
 _LINE = re.compile(r".*\n|.+")
 _LINK = r"!?\[(?:\\.|[^\\\]\n]){0,500}+\]\(\S*?\)"
-_WORD = re.compile(rf"(?:\\.|{CODE_SPAN}|{_LINK}|[^\s。\uff01\uff1f])*+[。\uff01\uff1f]?\s*")
+# Its repeat is not possessive, since Python 3.11 can fail on a group inside such a one.
+_WORD = re.compile(rf"(?:\\.|{CODE_SPAN}|{_LINK}|[^\s。\uff01\uff1f])*[。\uff01\uff1f]?\s*")
 _SENTENCE_END = re.compile(r"[.!?。\uff01\uff1f][\"')\u201d*]*\s*$")
 _PLAIN_TEXT = re.compile(rf"\\(\W|_)|{CODE_SPAN}|\*+")
 

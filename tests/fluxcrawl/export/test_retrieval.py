@@ -194,3 +194,9 @@ async def test_what_cannot_work_is_refused(crawl, options, complaint):
     await crawl.store(stored("/a", text="No Markdown"))
 
     assert complaint in crawl.export(*options, expect=2)
+
+
+def test_a_long_line_of_code_spans_that_touch_is_split():
+    line = "`a``a``a`b " * 30
+
+    assert " ".join(chunk.markdown for chunk in split(line, 100)) == line.strip()
