@@ -94,7 +94,9 @@ def report_of(survey: Survey) -> Report:
     if not _count(
         sql, "(SELECT 1 FROM links WHERE kind NOT IN ('link', 'sitemap', 'feed') LIMIT 1)"
     ):
-        notes.append("No images, styles or scripts were checked. “crawl --requisites” gets them.")
+        notes.append(
+            "The crawl met no images, styles or scripts. It looks for them only with --requisites."
+        )
     sections = [
         _broken_links(sql),
         _missing_fragments(sql, survey.link_gap),

@@ -29,12 +29,12 @@ from topology.kafka.clients import BYTES, RECORDS, KafkaClients
 from topology.kafka.control_messages import Holds, Stage, State, Summary
 from topology.kafka.membership import Membership
 from topology.kafka.reader import TupleReader
+from topology.kafka.rebalancing import KafkaWorker
 from topology.kafka.record_format import UndecodableError, Unpacker
 from topology.kafka.state_exchange import LEADER, StateExchange
 from topology.kafka.status import GroupStatus
 from topology.kafka.topics import LAG, Topics
 from topology.kafka.transport import KafkaTransport
-from topology.kafka.worker import KafkaWorker
 from topology.local.control_messages import AskIfIdle, ControlMessage, Drain, Reset, Start
 from topology.local.worker_main import RestartError, WorkerMain
 from topology.records import FatalError, RefusedError

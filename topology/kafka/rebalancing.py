@@ -1,4 +1,10 @@
-"""A worker whose tasks outlive a rebalance. Only what moves to or from it is touched."""
+"""What a worker does at a rebalance. Its tasks stay open, and only what moves is touched.
+
+1. `adopt` takes the new assignment, and sends the tuples of moved keys to their new owner. If a
+   worker was lost, all trees in flight fail, and are replayed.
+2. `state` tells the others which moved keys are still busy here.
+3. `reconcile` serves the keys that have come here, once their old owner no longer holds them.
+"""
 
 import time
 from collections.abc import Mapping
