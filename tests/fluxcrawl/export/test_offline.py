@@ -5,10 +5,9 @@ import contextlib
 
 import pytest
 
-from crawlkit.protocols.browser.settings import RenderSettings
 from fluxcrawl.export.rewriting import rewritten_html
+from tests.chromium import chromium
 from tests.command import FAST, fluxcrawl, settings
-from tests.conftest import unavailable
 from tests.web import Reply, redirect
 
 GIF = base64.b64decode("R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7")
@@ -17,14 +16,8 @@ IMAGE = Reply(GIF, content_type="image/gif")
 
 @contextlib.contextmanager
 def offline_tab():
-    try:
-        from playwright.sync_api import sync_playwright
-    except ImportError:
-        unavailable("needs Playwright")
-    if not (program := RenderSettings().find_browser()):
-        unavailable("needs Chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program).new_page(offline=True)
+    with chromium() as browser:
+        yield browser.new_page(offline=True)
 
 
 def test_a_browser_needs_nothing_but_the_mirror(web, out, tmp_path):

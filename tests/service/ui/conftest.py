@@ -4,8 +4,7 @@ import pytest
 
 pytest.register_assert_rewrite("tests.service.ui.browsing")
 
-from crawlkit.protocols.browser.settings import RenderSettings  # noqa: E402
-from tests.conftest import unavailable  # noqa: E402
+from tests.chromium import chromium  # noqa: E402
 from tests.service.serving import shared_service  # noqa: E402
 from tests.service.ui.browsing import watched_tab  # noqa: E402
 
@@ -15,14 +14,8 @@ service = pytest.fixture(shared_service, scope="package", name="service")
 @pytest.fixture(scope="package")
 def browser():
     """Not for the session: while it lives, no other event loop can run in this thread."""
-    try:
-        from playwright.sync_api import sync_playwright
-    except ImportError:
-        unavailable("needs Playwright")
-    if not (program := RenderSettings().find_browser()):
-        unavailable("needs Chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+    with chromium() as launched:
+        yield launched
 
 
 @pytest.fixture
