@@ -6,7 +6,6 @@ Exit 0: every target is met. 1: one is missed. 2: the benchmark cannot run here.
 import argparse
 import contextlib
 import itertools
-import subprocess
 import sys
 import tempfile
 import time
@@ -165,10 +164,7 @@ def main() -> int:
         server = stack.enter_context(generated.serve(web))
         frontier = stack.enter_context(services.running(OUR_FRONTIER))
         brokers = stack.enter_context(services.three_brokers())
-        inject = [*program(), "frontier", "inject", "-", "--address", frontier.address]
-        subprocess.run(
-            inject, input="\n".join(server.seeds).encode(), capture_output=True, check=True
-        )
+        frontier.inject(server.seeds)
         settings = [
             f"fetcher.server.delay={arguments.delay}",
             'http.filter.ipaddress.exclude=""',

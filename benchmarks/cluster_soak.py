@@ -78,8 +78,7 @@ class Cluster:
         self.machines = self._new_machines()
 
     def inject(self, seeds: Sequence[str]) -> None:
-        command = [*program(), "frontier", "inject", "-", "--address", self._frontiers[0].address]
-        subprocess.run(command, input="\n".join(seeds).encode(), capture_output=True, check=True)
+        self._frontiers[0].inject(seeds)
 
     def kill(self, role: str, chance: random.Random) -> None:
         """Whatever is killed is started again at once, as a service manager would."""

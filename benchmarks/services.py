@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import IO
@@ -19,6 +19,7 @@ from benchmarks.nginx import free_port
 from benchmarks.prerequisites import SetupError
 
 SCRIPT = [sys.executable, str(Path(__file__).parents[1] / "scripts" / "service")]
+FLUXCRAWL = [sys.executable, "-m", "fluxcrawl"]
 OUR_FRONTIER = "fluxcrawl"
 
 
@@ -45,7 +46,7 @@ class Service:
         """After `kill`, it comes back with the same address and data."""
         command = [*SCRIPT, self._name, str(self.port), str(self.folder), *self._follow]
         if self._name == OUR_FRONTIER:
-            command = [sys.executable, "-m", "fluxcrawl", "frontier", "serve"]
+            command = [*FLUXCRAWL, "frontier", "serve"]
             command += [*self._store, "--address", self.address]
         self._process = subprocess.Popen(command, stdout=self._log, stderr=self._log)
         while not _listening(self.port):
@@ -53,6 +54,11 @@ class Service:
                 self._log.seek(0)
                 raise SetupError(f"{self._name} did not start:\n{self._log.read()}")
             time.sleep(0.05)
+
+    def inject(self, seeds: Iterable[str]) -> None:
+        """Give seeds to this frontier server, as a user would."""
+        command = [*FLUXCRAWL, "frontier", "inject", "-", "--address", self.address]
+        subprocess.run(command, input="\n".join(seeds).encode(), capture_output=True, check=True)
 
     def kill(self) -> None:
         self._process.kill()
