@@ -100,7 +100,7 @@ class Document(Page, frozen=True):
     """How the page repeats `duplicate_of`: exact or near."""
     duplicate_of: str = ""
     records: dict[str, list[dict[str, Any]]] = {}
-    """What each extractor found, by its name."""
+    """By the name of their extractor or function, in the form of `extraction.record_values`."""
     microdata: list[Any] = []
     open_graph: dict[str, list[str]] = {}
     author: str = ""

@@ -6,6 +6,9 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import msgspec
+
+from crawlkit.extraction.record_values import exportable
 from crawlkit.metadata import Metadata, first
 from crawlkit.records import Document
 from crawlkit.urls import domain_of, host_of, normalize, parse, resolve
@@ -139,10 +142,10 @@ class IndexMapping:
 
 
 def _record(record: dict[str, Any]) -> dict[str, str | list[str]]:
-    """Extractors give only text. A bolt may give anything, and a server would refuse a mix."""
+    """Every value as text. A record may hold anything, and a server would refuse a mix."""
     return {
         _name(name): list(map(_text, value)) if isinstance(value, list) else _text(value)
-        for name, value in record.items()
+        for name, value in msgspec.to_builtins(exportable(record)).items()
         if value is not None
     }
 

@@ -16,13 +16,13 @@ from crawlstore.pages import Visit
 from fluxcrawl.errors import UsageError
 from fluxcrawl.export.changes import CHANGE_COLUMN, Revision
 from fluxcrawl.export.markdown import CODE_SPAN, NO_MARKDOWN, spans, without_link_targets
-from fluxcrawl.export.table import ColumnType, Row, Table
+from fluxcrawl.export.table import Column, ColumnType, ListOf, Row, Table
 from fluxcrawl.export.truncation import TruncationReport
 
 DEFAULT_SIZE, LEAST_SIZE = 2000, 100
-_COLUMNS = {
+_COLUMNS: dict[str, Column] = {
     **dict.fromkeys(["id", "url", "crawl_id", "title"], ColumnType.TEXT),
-    "headings": ColumnType.TEXTS,
+    "headings": ListOf(ColumnType.TEXT),
     "markdown": ColumnType.TEXT,
 }
 _HEADING = re.compile(r"(#{1,6}) (.*)")

@@ -1,15 +1,14 @@
 """CSV (RFC 4180) that is safe to open in a spreadsheet."""
 
 import base64
+import datetime as dt
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import msgspec
-
 from fluxcrawl.errors import UsageError
-from fluxcrawl.export.table import Table
+from fluxcrawl.export.table import Table, to_json
 
 # Some spreadsheets skip leading space, and some take the full-width signs too.
 _FORMULA = re.compile(r"[\t\r]|[\s\0\ufeff]*[-+=@\uff0d\uff0b\uff1d\uff20]")
@@ -72,12 +71,14 @@ def _text(value: Any, dialect: Dialect) -> str:
         return value or ""
     if isinstance(value, bytes):
         return base64.b64encode(value).decode()
+    if isinstance(value, dt.date | dt.time):
+        return value.isoformat()
     if isinstance(value, list) and not any(
         isinstance(member, list | tuple | dict) for member in value
     ):
         values = value[:1] if dialect.first_value else value
         return dialect.multi_delimiter.join(_text(member, dialect) for member in values)
-    return msgspec.json.encode(value).decode()
+    return to_json(value).decode()
 
 
 def _escape_control(control: re.Match[str]) -> str:

@@ -7,12 +7,10 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any, Self
 
-import msgspec
-
 from crawlkit.extras import require
 from fluxcrawl.errors import UsageError
 from fluxcrawl.export.delimited import Dialect, csv_chunks
-from fluxcrawl.export.table import Table
+from fluxcrawl.export.table import Table, to_json
 
 FORMATS = ("jsonl", "json", "csv", "tsv", "parquet")
 COMPRESSIONS = ("none", "gzip", "zstd", "xz", "bzip2")
@@ -74,7 +72,7 @@ class Format:
             return parquet_chunks(table)
         if self.name in ("csv", "tsv"):
             return csv_chunks(table, self.dialect)
-        objects = map(msgspec.json.Encoder().encode, table.rows)
+        objects = map(to_json, table.rows)
         return _array(objects) if self.name == "json" else _lines(objects)
 
 

@@ -1,35 +1,33 @@
-"""One row for each record that an extractor found."""
+"""One row for each record that an extractor found or a function yielded."""
 
 import difflib
 import itertools
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 
+from crawlkit.extraction.record_values import exportable, restored
 from crawlkit.parsing.truncation import TRUNCATED_EXTRACTORS, Part, cut_parts
 from crawlstore.pages import Visit
 from fluxcrawl.errors import UsageError
 from fluxcrawl.export.changes import Revision
-from fluxcrawl.export.table import ColumnType, Row, Table, choices, scratch_database
+from fluxcrawl.export.column_types import ColumnSurvey
+from fluxcrawl.export.table import Column, ColumnType, Row, Table, choices, scratch_database
 from fluxcrawl.export.truncation import TruncationReport
 
 _encode = msgspec.msgpack.Encoder().encode
-_KINDS = {
-    str: ColumnType.TEXT,
-    int: ColumnType.INTEGER,
-    float: ColumnType.NUMBER,
-    bool: ColumnType.BOOLEAN,
-}
+ALL = ""
+"""In place of a name, it stands for the records of every name."""
 
 
 class NoRecordsError(UsageError):
     """No record has this name. The name may be wrong, or its extractor may have found nothing."""
 
     def __init__(self, name: str, others: list[str]) -> None:
-        fix = choices(name, others) if others else "No extractor found any."
-        super().__init__(f"this crawl has no records named {name!r}. {fix}")
+        fix = choices(name, others) if others else "No extractor or function gave any."
+        super().__init__(f"this crawl has no records{f' named {name!r}' * bool(name)}. {fix}")
         self.misspelt = bool(difflib.get_close_matches(name.lower(), others))
 
 
@@ -43,14 +41,14 @@ class _Found(NamedTuple):
 
 def records(current: Iterable[Visit], name: str, truncation: TruncationReport) -> Table:
     """Reads all visits before it returns, since any record may add a column."""
-    reader = _RecordReader(name, truncation)
+    reader = _SurveyingReader(name, truncation)
     found = (_Found(visit.url, reader.read(visit)) for visit in current)
     return _table(found, reader, ["url"])
 
 
 def record_changes(revisions: Iterable[Revision], name: str, truncation: TruncationReport) -> Table:
     """A record has no id, so one that has changed is `gone`, and another is `new`."""
-    reader = _RecordReader(name, truncation)
+    reader = _SurveyingReader(name, truncation)
 
     def found() -> Iterator[_Found]:
         for revision in revisions:
@@ -63,32 +61,48 @@ def record_changes(revisions: Iterable[Revision], name: str, truncation: Truncat
     return _table(found(), reader, ["change", "url"])
 
 
-class _RecordReader:
-    """Reads one extractor's records from visits, and notes all fields and extractors it meets."""
+class RecordReader:
+    """Reads the stored records of one name from visits, and notes all names that it meets."""
 
     def __init__(self, name: str, truncation: TruncationReport) -> None:
-        self.name, self._truncation = name, truncation
-        self.fields: dict[str, set[ColumnType]] = {}
-        self.extractors: set[str] = set()
+        self._name, self._truncation = name, truncation
+        self._names: set[str] = set()
 
     def read(self, visit: Visit, *, is_exported: bool = True) -> list[Row]:
-        name, content = self.name, visit.content()
+        name, content = self._name, visit.content()
         by_name, cut = content.records, cut_parts(content)
-        is_ours = name in content.metadata.get(TRUNCATED_EXTRACTORS, ())
+        found = by_name.get(name, []) if name else list(itertools.chain(*by_name.values()))
+        cut_names = content.metadata.get(TRUNCATED_EXTRACTORS, ())
+        is_ours = name in cut_names if name else Part.RECORDS in cut
         # A cut image or archive has lost no records.
-        if cut and is_exported and (is_ours or name in by_name or content.text):
+        if cut and is_exported and (is_ours or found or content.text):
             self._truncation.note(visit.url, cut, [Part.RECORDS] * is_ours)
-        self.extractors.update(key for key, found in by_name.items() if found)
-        found = by_name.get(name, [])
-        for field, value in itertools.chain.from_iterable(map(dict.items, found)):
-            kinds = self.fields.setdefault(field, set())
-            if value is not None:
-                kinds.add(_kind_of(value))
+        self._names.update(key for key, records in by_name.items() if records)
+        return found
+
+    def check_name(self) -> None:
+        """Raises `NoRecordsError` if no visit so far had a record of the name."""
+        if not (self._name in self._names if self._name else self._names):
+            raise NoRecordsError(self._name, sorted(self._names))
+
+
+class _SurveyingReader(RecordReader):
+    """Also notes each field, with the types of its values."""
+
+    def __init__(self, name: str, truncation: TruncationReport) -> None:
+        super().__init__(name, truncation)
+        self.fields: defaultdict[str, ColumnSurvey] = defaultdict(ColumnSurvey)
+
+    def read(self, visit: Visit, *, is_exported: bool = True) -> list[Row]:
+        found = super().read(visit, is_exported=is_exported)
+        for record in map(restored, found):
+            for field, value in record.items():
+                self.fields[field].add(value)
         return found
 
 
-def _table(found: Iterable[_Found], reader: _RecordReader, own_columns: list[str]) -> Table:
-    columns: dict[str, ColumnType] = {}
+def _table(found: Iterable[_Found], reader: _SurveyingReader, own_columns: list[str]) -> Table:
+    columns: dict[str, Column] = {}
 
     def rows() -> Iterator[Row]:
         with scratch_database("CREATE TABLE found (change, url, records)") as sql:
@@ -96,16 +110,15 @@ def _table(found: Iterable[_Found], reader: _RecordReader, own_columns: list[str
                 "INSERT INTO found VALUES (?, ?, ?)",
                 ((page.change, page.url, _encode(page.records)) for page in found if page.records),
             )
-            if reader.name not in reader.extractors:
-                raise NoRecordsError(reader.name, sorted(reader.extractors))
+            reader.check_name()
             own = [_free_name(column, reader.fields) for column in own_columns]
             columns.update(dict.fromkeys(own, ColumnType.TEXT))
-            columns.update((field, _common(kinds)) for field, kinds in reader.fields.items())
+            columns.update((field, survey.column) for field, survey in reader.fields.items())
             yield {}  # The columns are known.
             query = f"SELECT {', '.join(own_columns)}, records FROM found ORDER BY rowid"
             for *cells, packed in sql.execute(query):
                 blank = dict(zip(own, cells, strict=True)) | dict.fromkeys(reader.fields)
-                yield from (blank | record for record in msgspec.msgpack.decode(packed))
+                yield from (blank | exportable(record) for record in msgspec.msgpack.decode(packed))
 
     next(spooled := rows())
     return Table(columns, spooled)
@@ -123,17 +136,3 @@ def _without(these: list[Row], those: list[Row]) -> list[Row]:
         if left[key] < 0:
             rest.append(record)
     return rest
-
-
-def _kind_of(value: Any) -> ColumnType:
-    if isinstance(value, list) and all(isinstance(item, str) for item in value):
-        return ColumnType.TEXTS
-    if isinstance(value, int) and value.bit_length() > 63:
-        return ColumnType.NESTED
-    return _KINDS.get(type(value), ColumnType.NESTED)
-
-
-def _common(kinds: set[ColumnType]) -> ColumnType:
-    if kinds == {ColumnType.INTEGER, ColumnType.NUMBER}:
-        return ColumnType.NUMBER
-    return ColumnType.NESTED if len(kinds) > 1 else next(iter(kinds), ColumnType.TEXT)

@@ -5,35 +5,63 @@ import difflib
 import enum
 import sqlite3
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import msgspec
 
 from crawlstore.database import explained
 from fluxcrawl.errors import UsageError
 
 Row = dict[str, Any]
+MAX_DIGITS = 38
+"""Of a decimal column. Polars and DuckDB read no more."""
+
+to_json = msgspec.json.Encoder(decimal_format="number").encode
 
 
 class ColumnType(enum.Enum):
     """What a column holds. Any cell may also be None."""
 
     TEXT = enum.auto()
-    TEXTS = enum.auto()
     INTEGER = enum.auto()
     NUMBER = enum.auto()
     BOOLEAN = enum.auto()
     TIME = enum.auto()
     """As ISO 8601 text."""
+    INSTANT = enum.auto()
+    """A `datetime` with a zone."""
+    LOCAL_DATETIME = enum.auto()
+    DATE = enum.auto()
+    TIME_OF_DAY = enum.auto()
     BYTES = enum.auto()
     NESTED = enum.auto()
     """Anything that JSON can hold."""
 
 
+@dataclass(frozen=True)
+class Decimals:
+    """A column of exact numbers, with `scale` digits after the point."""
+
+    scale: int
+
+
+@dataclass(frozen=True)
+class ListOf:
+    """A column whose cells are lists."""
+
+    member: "Column"
+
+
+Column = ColumnType | Decimals | ListOf
+
+
 class Table(NamedTuple):
     """Typed columns, and rows that are produced as they are read."""
 
-    columns: dict[str, ColumnType]
+    columns: Mapping[str, Column]
     rows: Iterable[Row]
     """Each has every column. They can be read once."""
 

@@ -29,7 +29,7 @@ from fluxcrawl.export.markdown import MarkdownStyle
 from fluxcrawl.export.output import write_file, writing
 from fluxcrawl.export.pages import pages
 from fluxcrawl.export.raw import raw
-from fluxcrawl.export.records import NoRecordsError, record_changes, records
+from fluxcrawl.export.records import ALL, NoRecordsError, record_changes, records
 from fluxcrawl.export.requisites import requisites
 from fluxcrawl.export.table import ColumnType, Table, choices
 from fluxcrawl.export.truncation import TruncationReport
@@ -60,7 +60,13 @@ def register(commands: options.Commands) -> None:
 
     what = parser.add_argument_group("what (default: a row for each URL)")
     add = what.add_mutually_exclusive_group().add_argument
-    add("--records", metavar="NAME", help="what this extractor found")
+    add(
+        "--records",
+        nargs="?",
+        const=ALL,
+        metavar="NAME",
+        help="those of this extractor or function (default: of all)",
+    )
     add("--links", action="store_true", help="every link, followed or not")
     add("--broken-links", action="store_true", help="with the pages that point to them")
     add("--requisites", action="store_true", help="the files that each page needs")

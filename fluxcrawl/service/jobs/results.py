@@ -4,9 +4,13 @@ import contextlib
 import itertools
 import time
 from collections.abc import Iterator
+from decimal import Decimal
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import msgspec
+
+from crawlkit.extraction.record_values import exportable
 from crawlkit.records import Status
 from crawlstore import pages
 from crawlstore.folder import CrawlFolder
@@ -17,7 +21,7 @@ from fluxcrawl.errors import UsageError
 from fluxcrawl.export.formats import Format
 from fluxcrawl.export.pages import pages as page_table
 from fluxcrawl.export.records import records as record_table
-from fluxcrawl.export.table import ColumnType, Row, Table, scratch_database
+from fluxcrawl.export.table import ColumnType, Row, Table, scratch_database, to_json
 from fluxcrawl.export.truncation import TruncationReport
 from fluxcrawl.service.jobs.url_index import UrlIndex
 from frontier_server.sqlite.store import SqliteFrontierStore
@@ -86,7 +90,7 @@ def record_rows(
         for index, record in enumerate(found[skip:], skip):
             if len(rows) == limit:
                 return rows, (url, index)
-            rows.append({_source_column(tuple(record)): url, **record})
+            rows.append({_source_column(tuple(record)): url, **_as_json(record)})
         if time.monotonic() > give_up:
             return rows, (url, len(found))
     return rows, None
@@ -106,6 +110,16 @@ def url_history(folder: CrawlFolder, url: str, crawl_id: str) -> tuple[Row, list
     ]
     latest = next(pages.latest(iter(visits)), Visit(url, crawl_id, 0, Status.DISCOVERED))
     return page_row(latest), history
+
+
+def _as_json(stored: Row) -> Row:
+    """As in a JSON export. A decimal that a float would change is given as text."""
+    record: Row = msgspec.json.Decoder(float_hook=_exact).decode(to_json(exportable(stored)))
+    return record
+
+
+def _exact(number: str) -> float | str:
+    return float(number) if Decimal(repr(float(number))) == Decimal(number) else number
 
 
 def _current(folder: CrawlFolder, url: str) -> Iterator[Visit]:
