@@ -29,6 +29,8 @@ DOCUMENT_KEYS = PRIORITY, FOCUS_MISSES, IS_SITEMAP, IS_FEED, SCOPE_SOURCE
 """A revisit and a redirect keep these, and links do not inherit them."""
 REQUISITE, REQUISITE_LEVEL = REQUISITE_KEYS = "requisite", "requisite.level"
 """A URL that is fetched only because a page needs it has its kind, and its steps from the page."""
+REQUEST = "fetch.request"
+"""The method, headers and body of a link that is no plain GET. See `links.link_requests`."""
 STREAMED_BYTES = "warc.streamed.bytes"
 """The size of a body that the fetcher has archived itself, as it is too large to pass on."""
 FOR_ROBOTS = "fetch.robots"
@@ -175,6 +177,7 @@ class MetadataTransfer:
         FAILURE_COUNT,
         REDIRECTS,
         REDIRECT_COOKIE,
+        REQUEST,
         *VALIDATORS,
         *REVISIT_KEYS,
         *REQUISITE_KEYS,

@@ -26,6 +26,7 @@ from crawlkit.discovery.seed_lists import IS_SEED_LIST
 from crawlkit.links import requisites
 from crawlkit.links.canonical import Canonicalizer, CanonicalSettings
 from crawlkit.links.filters.conditions import URL_TESTS, FilterClauses, LinkCandidate
+from crawlkit.links.link_requests import address_of, mark_of
 from crawlkit.links.requisites import RequisiteFilterSettings, RequisiteSettings
 from crawlkit.links.scope import Scope, ScopeSettings
 from crawlkit.links.scope_exceptions import ScopeExceptions
@@ -249,6 +250,8 @@ class LinkPolicy:
                 metadata = {keys.SCOPE_SOURCE: page.metadata[keys.SCOPE_SOURCE]} | metadata
             if self._settings.anchors.track and (anchor := page.anchors.get(link)):
                 metadata = metadata | {"anchors": [anchor]}
+            if keys.REQUEST in metadata:
+                url = address_of(url) + mark_of(link)
             yield LinkDecision(link, url, "", metadata)
 
     def _goes_by_origin(self, page: Outlinks) -> bool:

@@ -39,10 +39,11 @@ def decoded(url: str, content: bytes, content_type: str, *, markup: bool = True)
 @functools.lru_cache(maxsize=64)
 def _named_in(content_type: str) -> str | None:
     label = _IN_HEADER.search(content_type)
-    return _charset(label[1]) if label else None
+    return charset_named(label[1]) if label else None
 
 
-def _charset(label: str) -> str | None:
+def charset_named(label: str) -> str | None:
+    """The standard name of the charset that a label such as `latin1` stands for."""
     try:
         return turbohtml.parse(b"", encoding=label).encoding
     except LookupError:
@@ -57,7 +58,7 @@ def _declared(content: bytes) -> str | None:
             if charset := find(content[:end]):
                 return charset
     if label := _IN_XML_DECLARATION.match(content):
-        charset = _charset(label[1].decode())
+        charset = charset_named(label[1].decode())
         return "UTF-8" if charset in _XML_IN_UTF_16.values() else charset  # It was read as ASCII.
     return _XML_IN_UTF_16.get(content[:6])
 

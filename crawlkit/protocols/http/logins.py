@@ -50,7 +50,11 @@ def is_logout(url: str, anchor_text: str = "") -> bool:
 
 def is_login(url: str) -> bool:
     is_login_host = re.match(r"https?://(?:login|signin|sso|auth|accounts)\.", url)
-    return bool(is_login_host) or any(map(re.compile(_LOGIN_NAME).fullmatch, _names_in(url)))
+    return bool(is_login_host) or has_login_path(url)
+
+
+def has_login_path(url: str) -> bool:
+    return any(map(re.compile(_LOGIN_NAME).fullmatch, _names_in(url)))
 
 
 def _names_in(url: str) -> Iterator[str]:

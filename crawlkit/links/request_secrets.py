@@ -1,0 +1,94 @@
+"""Finds the secrets among a request's fields and headers, takes them out, and puts them back."""
+
+import re
+from collections.abc import Callable, Mapping
+from urllib.parse import unquote_plus
+
+REDACTED = "REDACTED"
+
+Edit = Callable[[str, str], str]
+"""Given a field's name and its value as it is sent, returns the value to put in its place."""
+
+# These match whole words of a name, so that `passengers` or `sort_key` is no secret.
+_PASSWORD = re.compile(
+    r"passw(?:or[dt]|d)|passphrase|\b(?:pass|passcode|pwd?|pin|t?otp|cv[vc]|authorization|cookie)\b"
+)
+_TOKEN = re.compile(
+    r"token|secret|credential|\b(?:auth|bearer|jwt|sid)\b|sess(?:ion)? ?(?:id|key)"
+    r"|(?:api|app|access|private|license|subscription) ?key"
+)
+_CURSOR = re.compile(r"\b(?:page|paging|pagination|next|cursor|continuation|scroll|resumption)")
+_ANTI_FORGERY = re.compile(r"[cx]srf|nonce|authenticity|verification ?token|^ token$|form key")
+
+_FORM_FIELD = re.compile(r"(?<![^&])(?P<name>[^&=]*)=(?P<value>[^&]*)")
+_TEXT_FIELD = re.compile(r"^(?P<name>[^=\r\n]*)=(?P<value>[^\r\n]*)", re.MULTILINE)
+_JSON_FIELD = re.compile(
+    r'"(?P<name>(?:[^"\\]|\\.)*+)"(?:\s*:\s*(?P<value>"(?:[^"\\]|\\.)*+"|-?\d[\d.eE+-]*+))?'
+)
+_PART = r'(?s)\bname="(?P<name>[^"]*)"(?:[^\r]|\r\n(?!\r))*+\r\n\r\n(?P<value>.*?)(?=\r\n--{})'
+_XML_FIELD = re.compile(r"<(?P<name>[\w:.-]++)[^<>]*+>(?P<value>[^<]++)(?=</)")
+
+
+def is_password(name: str) -> bool:
+    return _PASSWORD.search(_words(name)) is not None
+
+
+def is_token(name: str) -> bool:
+    """Whether a name suggests a key or a token, other than one that says which page is next."""
+    words = _words(name)
+    return bool(_TOKEN.search(words) and not _CURSOR.search(words)) or is_anti_forgery(name)
+
+
+def is_anti_forgery(name: str) -> bool:
+    """Such a token differs each time that a form is shown, and says nothing of what is asked."""
+    return _ANTI_FORGERY.search(_words(name)) is not None
+
+
+def is_shown(value: str, content: bytes) -> bool:
+    """Whether a page has this value, which is spelt as in a request, as a word of its own."""
+    spellings = {value, unquote_plus(value, "latin-1"), value.replace("/", r"\/")}
+    return any(
+        re.search(rb"(?<![\w-])%s(?![\w-])" % re.escape(encoded), content)
+        for spelling in spellings
+        if (encoded := spelling.encode("latin-1", "replace")) in content
+    )
+
+
+def edit_query(url: str, edit: Edit) -> str:
+    address, mark, query = url.partition("?")
+    return address + mark + _edit(_FORM_FIELD, query, edit)
+
+
+def edit_body(body: str, headers: Mapping[str, str], edit: Edit) -> str:
+    """Edit the fields of a form, or the members of JSON or XML. `body` is decoded as Latin-1."""
+    kind = next((value for name, value in headers.items() if name.lower() == "content-type"), "")
+    if boundary := re.search(r'boundary="?([^";]+)', kind):
+        return _edit(re.compile(_PART.format(re.escape(boundary[1]))), body, edit)
+    start = body.lstrip()[:1]
+    if start in ("{", "["):
+        return _edit(_JSON_FIELD, body, lambda name, value: _edit_json(name, value, edit))
+    if start == "<":
+        return _edit(_XML_FIELD, body, edit)
+    return _edit(_TEXT_FIELD if kind.startswith("text/plain") else _FORM_FIELD, body, edit)
+
+
+def _edit(fields: re.Pattern[str], text: str, edit: Edit) -> str:
+    def edited(field: re.Match[str]) -> str:
+        if not field["value"]:
+            return field[0]
+        before = text[field.start() : field.start("value")]
+        return before + edit(unquote_plus(field["name"]), field["value"])
+
+    return fields.sub(edited, text)
+
+
+def _edit_json(name: str, value: str, edit: Edit) -> str:
+    """A redacted number is written as a string with a `#`, so that it comes back as a number."""
+    if value.startswith('"') and value != f'"#{REDACTED}"':
+        return value if value == '""' else f'"{edit(name, value[1:-1])}"'
+    edited = edit(name, REDACTED if value.startswith('"') else value)
+    return f'"#{REDACTED}"' if edited == REDACTED else edited
+
+
+def _words(name: str) -> str:
+    return re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z0-9])", " ", name).lower()
