@@ -88,7 +88,7 @@ services:
       -c topology.kafka.brokers=kafka:9092
       -c urlfrontier.address=frontier:7071
       -c service.public.url=http://127.0.0.1:8080
-    environment: [FLUXCRAWL_API_KEY]
+    environment: [FLUXCRAWL_API_KEY, FLUXCRAWL_SECRET_KEY]
     ports: ["127.0.0.1:8080:8080"]
     volumes: ["coordinator:/data"]
 
@@ -99,6 +99,7 @@ services:
       -c topology.kafka.brokers=kafka:9092
       -c urlfrontier.address=frontier:7071
       -c topology.workers=1
+    environment: [FLUXCRAWL_SECRET_KEY]
     volumes: [/data]  # Unnamed, so that each replica has its own.
     deploy:
       replicas: 2

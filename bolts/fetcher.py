@@ -166,11 +166,17 @@ class FetcherBolt(ManualBolt):
         config: Mapping[str, Any],
         robots: RobotsArchive | None,
         on_response: Callable[[Page], None],
+        cookie_secret: str = "",
     ) -> FetchContext:
-        """Other settings for some URLs. Without `robots`, it shares our robots.txt files."""
+        """Other settings for some URLs. Without `robots`, it shares our robots.txt files.
+
+        With a `cookie_secret`, its stored cookies cannot be read without that.
+        """
         settings, robots = FetcherSettings.read(config), robots or self._hosts
         fetch_context = self._scheduler.new_context(settings.plan, settings.http.agent.name, robots)
-        self._clients[fetch_context] = self._client(settings, config, robots, lambda _host: False)
+        self._clients[fetch_context] = self._client(
+            settings, config, robots, lambda _host: False, cookie_secret
+        )
         self._clients[fetch_context].on_response = on_response
         return fetch_context
 
@@ -197,10 +203,13 @@ class FetcherBolt(ManualBolt):
         config: Mapping[str, Any],
         robots: RobotsArchive,
         is_seed_host: Callable[[str], bool],
+        cookie_secret: str = "",
     ) -> FetchClient:
         http, cookies = settings.http, NO_STORE
         if http.use_cookies:
-            cookies = CookieFile(settings.storage.folder.cookies, http.credentials.login)
+            cookies = CookieFile(
+                settings.storage.folder.cookies, cookie_secret + http.credentials.login
+            )
         around = Surroundings(config, AddressFilter(http.addresses, is_seed_host), robots, cookies)
         stack = ProtocolStack(settings.stack, around, self.context.load_class)
         return FetchClient(settings, stack, archives="archive" in self.context.consumers)

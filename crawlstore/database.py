@@ -2,8 +2,9 @@
 
 import contextlib
 import errno
+import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
@@ -35,6 +36,16 @@ def explained(path: Path) -> Iterator[None]:
         elif code == sqlite3.SQLITE_IOERR:
             cause += ". The disk may be full, or the file at its size limit"
         raise StoreError(f"cannot use {path}: {cause}.") from error
+
+
+def sync_directory(path: Path) -> None:
+    """Make the names of a directory's new files survive a power cut, where the platform can."""
+    with contextlib.suppress(OSError):
+        directory = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(directory)
+        finally:
+            os.close(directory)
 
 
 def require_version(path: Path, found: int, known: int) -> None:
@@ -70,16 +81,20 @@ class _Writer(sqlite3.Connection):
             self.log.keep_short(self.total_changes)
 
 
-def open_for_writing(path: Path, schema: str, version: int, *, sync: bool) -> sqlite3.Connection:
+def open_for_writing(
+    path: Path, schema: str, version: int, *, sync: bool, upgrades: Mapping[int, str] = {}
+) -> sqlite3.Connection:
     """Open a store's file, and run `schema` if it is new. The caller begins its own transactions.
 
-    With `sync`, a commit also survives a power cut.
+    With `sync`, a commit also survives a power cut. `upgrades` has the script that brings a file
+    of each earlier format to this one.
     """
 
     def create_tables(sql: sqlite3.Connection, found: int) -> None:
-        if found:
+        if found and found not in upgrades:
             raise StoreError(f"{path} has format {found}, and no upgrade leads to {version}.")
-        for statement in _statements(schema):  # `executescript` would end the transaction.
+        # `executescript` would end the transaction.
+        for statement in _statements(upgrades[found] if found else schema):
             sql.execute(statement)
 
     file = sqlite_file.SqliteFile(path, version, StoreError, BUSY_TIMEOUT_S)

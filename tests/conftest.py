@@ -12,6 +12,7 @@ for variable in [name for name in os.environ if name.lower().endswith("_proxy")]
     address = os.environ.pop(variable) if variable != "PIP_PROXY" else ""
     if variable.lower() == "https_proxy":
         os.environ.setdefault("PIP_PROXY", address)
+os.environ.pop("FLUXCRAWL_SECRET_KEY", None)
 
 
 @pytest.fixture
@@ -25,6 +26,12 @@ def web():
 def out(tmp_path):
     """Where a crawl may write."""
     return tmp_path / "out"
+
+
+@pytest.fixture
+def secret_key(monkeypatch):
+    """The key that all nodes of a service on Kafka need."""
+    monkeypatch.setenv("FLUXCRAWL_SECRET_KEY", "the-secret-key-that-the-tests-nodes-share")
 
 
 def unavailable(reason):

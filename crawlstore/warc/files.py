@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from crawlkit.file_lock import try_lock
-from crawlstore.database import explained
+from crawlstore.database import explained, sync_directory
 from crawlstore.warc.deduplication import ACROSS_FILES, Deduplicator
 from crawlstore.warc.members import PIECE_BYTES, DamagedMemberError, inflated
 from crawlstore.warc.policies import FileNames
@@ -107,12 +107,7 @@ class WarcWriter:
         file = self._claim_name()
         try_lock(file)
         self._whole_bytes = 0
-        with contextlib.suppress(OSError):  # Not every platform can sync a directory.
-            directory = os.open(self._directory, os.O_RDONLY)
-            try:
-                os.fsync(directory)
-            finally:
-                os.close(directory)
+        sync_directory(self._directory)
         return file
 
     def _claim_name(self) -> io.FileIO:

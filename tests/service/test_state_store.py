@@ -20,7 +20,7 @@ class Other(StateEntry, frozen=True, kw_only=True):
 
 
 @pytest.fixture(params=["sqlite", pytest.param("kafka", marks=pytest.mark.xdist_group("kafka"))])
-def opened(request, tmp_path):
+def opened(request, tmp_path, secret_key):
     """Each use is one more process's copy of the same state store."""
     name, config = uuid.uuid4().hex, {"crawl.dir": str(tmp_path)}
     if request.param == "kafka":

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import logging
 import math
 import time
@@ -26,6 +27,7 @@ T = TypeVar("T")
 DEAD_LETTERS_KEPT_MS = 7 * 86_400_000
 LARGEST_RECORD = 900_000
 BATCH_OVERHEAD = 512
+_SET_ON_TOPIC = 1  # Kafka's DYNAMIC_TOPIC_CONFIG, as the source of a setting.
 
 TopicSpec = tuple[int, dict[str, str]]
 """A new topic's partitions and configuration."""
@@ -214,6 +216,19 @@ class Admin:
             for name, code in (await self._client.delete_topics(names)).topic_error_codes:
                 if code:
                     raise FatalError(f"cannot delete {name}: {errors.for_code(code).__name__}.")
+
+    async def lower_setting(self, topic: str, key: str, most: int) -> None:
+        """Lower one of a topic's settings to `most`, if it is higher."""
+        resource = functools.partial(ConfigResource, ConfigResourceType.TOPIC, topic)
+        (described,) = await self._client.describe_configs([resource()])
+        entries = described.resources[0][4]
+        if all(int(value) <= most for name, value, *_ in entries if name == key):
+            return
+        # AlterConfigs resets whatever it is not given.
+        own = {name: value for name, value, _, source, *_ in entries if source == _SET_ON_TOPIC}
+        (altered,) = await self._client.alter_configs([resource(own | {key: str(most)})])
+        if code := altered.resources[0][0]:
+            raise errors.for_code(code)()
 
     async def _grown(self, topic: TopicInfo) -> TopicInfo:
         """The topic with the partitions that it lacked, unless this login may not add them."""

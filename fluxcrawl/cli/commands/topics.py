@@ -87,7 +87,7 @@ async def _live_hosts(topology: Topology) -> list[str]:
     from fluxcrawl.service.nodes.listing import nodes
     from fluxcrawl.service.state.backends import make_state_store
 
-    store = make_state_store(topology.name, topology.config)
+    store = make_state_store(topology.name, topology.config, with_key=False)
     try:
         await store.open()
     except RefusedError:

@@ -60,6 +60,8 @@ class ApiServer(uvicorn.Server):
 async def serving(coordinator: Coordinator) -> AsyncIterator[None]:
     with _listening(ApiSettings.read(coordinator.config).address) as listener:
         server = ApiServer(make_app(coordinator, await _operator_key(coordinator)))
+        origin = coordinator.store.secret_key.origin
+        logs.say(f"Jobs are encrypted with the secret key in {origin}. Keep a copy of it.")
         coordinator.repeat_while_leading(JobCleaner(coordinator))
         coordinator.repeat_while_leading(StepCorrector(coordinator))
         async with crawl_requests.start(coordinator):

@@ -16,7 +16,7 @@ from topology.kafka.settings import KafkaSettings
 
 log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 PATIENCE_S = 5.0
 _FORMAT = "fluxcrawl-format"
 

@@ -17,9 +17,14 @@ log = logging.getLogger(__name__)
 Subject = Literal["jobs", "pages"]
 
 _HOUR_MS = 3_600_000
+_JOBS_COMPACTED_MS = _HOUR_MS // 6
 _CONFIGS: dict[Subject, dict[str, int]] = {
     # Only closed segments are compacted, and each start reads all heartbeats that are not.
-    "jobs": {"segment.ms": _HOUR_MS // 6, "max.message.bytes": 8 << 20},
+    "jobs": {
+        "segment.ms": _JOBS_COMPACTED_MS,
+        "max.compaction.lag.ms": _JOBS_COMPACTED_MS,
+        "max.message.bytes": 8 << 20,
+    },
     # A deleted job's pages go within a day, even if they are few among many.
     "pages": {"segment.ms": _HOUR_MS, "max.compaction.lag.ms": 24 * _HOUR_MS},
 }
@@ -61,3 +66,19 @@ async def prepare(topology: Topology, subject: Subject, patience_s: float) -> in
     if subject == "jobs" and int(topic.config.get("segment.ms", 0)) > _HOUR_MS:
         log.warning("Old heartbeats will slow each start. Give %s a segment.ms of 600000.", name)
     return int(topic.config.get("max.message.bytes", 1 << 20)) - admin.BATCH_OVERHEAD
+
+
+async def hasten_compaction(topology: Topology, patience_s: float) -> None:
+    """Has Kafka drop replaced records of the jobs topic soon, however few they are."""
+    name, key = name_of(topology, "jobs"), "max.compaction.lag.ms"
+    try:
+        async with admin.connect(topology, patience_s) as broker:
+            await broker.lower_setting(name, key, _JOBS_COMPACTED_MS)
+    except KafkaError as error:
+        if error.retriable:
+            raise StateUnavailableError(admin.explain(error)) from error
+        log.warning(
+            "%s may hold passwords in plain text until Kafka compacts it. Give it a %s of %d; "
+            "this node could not (%s).",
+            *(name, key, _JOBS_COMPACTED_MS, type(error).__name__),
+        )

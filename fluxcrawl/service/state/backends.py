@@ -7,6 +7,7 @@ import math
 from collections.abc import AsyncIterator, Mapping
 from typing import Any
 
+from fluxcrawl.service.state.encryption import KeySource
 from fluxcrawl.service.state.folder import ServiceFolder
 from fluxcrawl.service.state.sqlite import SqliteStateStore
 from fluxcrawl.service.state.store import StateStore, StateUnavailableError
@@ -15,14 +16,18 @@ from topology.graph import Topology
 log = logging.getLogger(__name__)
 
 
-def make_state_store(name: str, config: Mapping[str, Any], *, patient: bool = False) -> StateStore:
+def make_state_store(
+    name: str, config: Mapping[str, Any], *, patient: bool = False, with_key: bool = True
+) -> StateStore:
     """Makes the store for the topology `name`. A `patient` one waits for the brokers for ever."""
     topology = Topology(name, [], [], config)
-    if not (kafka := topology.settings.kafka).brokers:
-        return SqliteStateStore(ServiceFolder.of(config).state_file)
+    kafka = topology.settings.kafka
+    key_source = KeySource(config, is_shared=bool(kafka.brokers)) if with_key else None
+    if not kafka.brokers:
+        return SqliteStateStore(ServiceFolder.of(config).state_file, key_source)
     from fluxcrawl.service.state.kafka import KafkaStateStore  # Loads aiokafka.
 
-    return KafkaStateStore(topology, math.inf if patient else kafka.connect_s)
+    return KafkaStateStore(topology, math.inf if patient else kafka.connect_s, key_source)
 
 
 class SharedStateStore:

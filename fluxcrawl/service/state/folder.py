@@ -13,6 +13,7 @@ class ServiceFolder:
         self.root = root
         """Holds the lock, the frontier, and what the shared fetcher knows of hosts."""
         self.state_file = root.path / "service.sqlite"
+        self.key_file = root.path / "secret.key"
         self.origin = root.path / "origin.json"
         """On Kafka, in place of `state_file`: says which service this folder belongs to."""
         self.replica = root.path / "replica.sqlite"

@@ -4,17 +4,18 @@ import contextlib
 
 from fluxcrawl.service.replication import topics
 from fluxcrawl.service.replication.compacted_topics import LogReader, LogWriter, Record
+from fluxcrawl.service.state.encryption import KeySource
 from fluxcrawl.service.state.store import StateStore, StateUnavailableError
 from topology.graph import Topology
 
 
 class KafkaStateStore(StateStore):
-    def __init__(self, topology: Topology, patience_s: float) -> None:
+    def __init__(self, topology: Topology, patience_s: float, key_source: KeySource | None) -> None:
         """`patience_s` is how long `open` waits for a broker."""
-        super().__init__()
+        super().__init__(key_source)
         self._topology, self._patience_s = topology, patience_s
 
-    async def open(self) -> None:
+    async def _connect(self) -> None:
         settings, topic = self._topology.settings.kafka, topics.name_of(self._topology, "jobs")
         max_bytes = await topics.prepare(self._topology, "jobs", self._patience_s)
         async with contextlib.AsyncExitStack() as stack:
@@ -41,6 +42,9 @@ class KafkaStateStore(StateStore):
             except StateUnavailableError:
                 if self._reader.position == before:
                     raise
+
+    async def _erase_old_versions(self) -> None:
+        await topics.hasten_compaction(self._topology, self._patience_s)
 
     async def _write(self, kind: str, entry_id: str, body: bytes | None) -> None:
         await self._writer.append([(f"{kind}/{entry_id}", body)])

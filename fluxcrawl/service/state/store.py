@@ -1,16 +1,18 @@
 """The service's state: a small key-value store, of which each process keeps a copy in memory."""
 
-import asyncio
-import logging
+import secrets
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self, TypeVar
 
 import msgspec
 
-log = logging.getLogger(__name__)
+from fluxcrawl.errors import UsageError
+from fluxcrawl.service.state.encryption import KeySource, SecretKey
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+# These hold no secret, and are read without the key. All other kinds are encrypted whole.
+_PLAIN_KINDS = {"key-check", "node"}
 
 
 class StateEntry(msgspec.Struct, frozen=True, kw_only=True):
@@ -29,6 +31,19 @@ class StateEntry(msgspec.Struct, frozen=True, kw_only=True):
 E = TypeVar("E", bound=StateEntry)
 
 
+class KeyCheck(StateEntry, frozen=True, kw_only=True):
+    """Tells the service's secret key from others. Of nodes that start together, the first wins."""
+
+    kind = "key-check"
+    fingerprint: bytes
+
+
+class EncryptionDone(StateEntry, frozen=True, kw_only=True):
+    """Says that all which format 1 had stored in plain text is encrypted."""
+
+    kind = "encryption-done"
+
+
 class StateUnavailableError(Exception):
     """The state cannot be read or written for now. A write may or may not have been made."""
 
@@ -39,36 +54,47 @@ class StateStore:
     When a write returns, it is durable and visible in this copy.
     """
 
-    def __init__(self) -> None:
+    secret_key: SecretKey
+
+    def __init__(self, key_source: KeySource | None) -> None:
+        """Without a `key_source`, it can be used only to read heartbeats."""
+        self._key_source = key_source
         self._encoded: defaultdict[str, dict[str, bytes]] = defaultdict(dict)
         self._decoded: dict[str, tuple[type[StateEntry], dict[str, Any]]] = {}
+        self._unencrypted: dict[tuple[str, str], bytes] = {}
         self._watchers: list[Callable[[str, str], object]] = []
 
     async def open(self) -> None:
-        await self.sync()
-        self._follower = asyncio.create_task(self._follow())
+        """Raises `UsageError` if the secret key is missing or wrong."""
+        await self._connect()
+        try:
+            if self._key_source:
+                await self._check_key(self._key_source)
+                await self._encrypt_old_entries()
+        except BaseException:
+            await self.close()
+            raise
 
     async def close(self) -> None:
-        self._follower.cancel()
-        await asyncio.wait([self._follower])
+        raise NotImplementedError
 
     def all(self, kind: type[E]) -> Mapping[str, E]:
-        """All entries of a kind, by id.
+        """All entries of a kind, by id, in the order in which they came.
 
         The map changes at any `await`, so copy it to loop over one.
         """
         if kind.kind not in self._decoded:
-            stored = self._encoded.pop(kind.kind, {})
-            entries = {key: msgspec.json.decode(body, type=kind) for key, body in stored.items()}
+            stored = self._encoded[kind.kind]
+            entries = {key: self._decode(kind, key, body) for key, body in stored.items()}
             self._decoded[kind.kind] = kind, entries
+            stored.clear()
         return self._decoded[kind.kind][1]
 
     def get(self, kind: type[E], entry_id: str) -> E | None:
         return self.all(kind).get(entry_id)
 
     async def put(self, entry: StateEntry) -> None:
-        await self._write(entry.kind, entry.id, msgspec.json.encode(entry))
-        await self.sync()
+        await self._put_json(entry.kind, entry.id, msgspec.json.encode(entry))
 
     async def delete(self, kind: type[StateEntry], entry_id: str) -> None:
         await self._write(kind.kind, entry_id, None)
@@ -86,24 +112,61 @@ class StateStore:
     async def _write(self, kind: str, entry_id: str, body: bytes | None) -> None:
         raise NotImplementedError
 
-    async def _follow(self) -> None:
-        while True:
-            await asyncio.sleep(0.1)
-            try:
-                await self.sync()
-            except StateUnavailableError:
-                pass
-            except Exception:  # A worker whose copy stood still would never hear of a pause.
-                log.exception("A change of the service's state could not be followed.")
+    async def _connect(self) -> None:
+        """Reads all entries, and starts to follow changes."""
+        raise NotImplementedError
+
+    async def _erase_old_versions(self) -> None:
+        """Sees to it that the bytes of replaced and deleted entries go."""
+        raise NotImplementedError
+
+    async def _check_key(self, source: KeySource) -> None:
+        self.secret_key = source.key(is_in_use=bool(self.all(KeyCheck)))
+        fingerprint = self.secret_key.derive("fingerprint")
+        if not self.all(KeyCheck):
+            await self.put(KeyCheck(id=secrets.token_hex(8), fingerprint=fingerprint))
+        if next(iter(self.all(KeyCheck).values())).fingerprint != fingerprint:
+            raise UsageError(
+                f"the secret key in {self.secret_key.origin} is not this service's. Give the one "
+                "that it was first started with. Nothing was changed."
+            )
+
+    async def _encrypt_old_entries(self) -> None:
+        """Migrates format 1. After a crash, the next start goes on with it."""
+        if self.all(EncryptionDone):
+            return
+        while self._unencrypted:  # Each write syncs, so what another node has done is skipped.
+            (kind, entry_id), body = next(iter(self._unencrypted.items()))
+            await self._put_json(kind, entry_id, body)
+        await self._erase_old_versions()
+        await self.put(EncryptionDone(id=""))
+
+    async def _put_json(self, kind: str, entry_id: str, body: bytes) -> None:
+        if kind not in _PLAIN_KINDS:
+            body = self.secret_key.encrypt(f"{kind}/{entry_id}", body)
+        await self._write(kind, entry_id, body)
+        await self.sync()
+
+    def _decode(self, kind: type[E], entry_id: str, body: bytes) -> E:
+        if not _is_json(body):
+            body = self.secret_key.decrypt(f"{kind.kind}/{entry_id}", body)
+        return msgspec.json.decode(body, type=kind)
 
     def _apply(self, kind: str, entry_id: str, body: bytes | None) -> None:
+        self._unencrypted.pop((kind, entry_id), None)
+        if body and _is_json(body) and kind not in _PLAIN_KINDS:
+            self._unencrypted[kind, entry_id] = body
         if body is None:
             self._encoded[kind].pop(entry_id, None)
             self._decoded.get(kind, (StateEntry, {}))[1].pop(entry_id, None)
         elif kind in self._decoded:
             entry_type, entries = self._decoded[kind]
-            entries[entry_id] = msgspec.json.decode(body, type=entry_type)
+            entries[entry_id] = self._decode(entry_type, entry_id, body)
         else:
             self._encoded[kind][entry_id] = body
         for on_change in list(self._watchers):
             on_change(kind, entry_id)
+
+
+def _is_json(body: bytes) -> bool:
+    return body.startswith(b"{")

@@ -89,7 +89,8 @@ class SharedFetcher(JobBolt):
                 robots = HostLog(FolderSettings.read(config).folder.hosts)
                 on_error.callback(robots.close)
             session = LoginDetector()
-            fetch_context = self._fetcher.add_context(config, robots, session.observe)
+            secret = self.store.secret_key.derive("cookies").hex()
+            fetch_context = self._fetcher.add_context(config, robots, session.observe, secret)
             fetch_context.responses.on_session_lost = lambda message: self.spawn(
                 report_failure(self.store, job.id, self._fetcher, FatalError(message))
             )

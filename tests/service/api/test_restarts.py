@@ -64,7 +64,7 @@ def test_a_private_address_says_what_to_set_and_a_chosen_key_replaces_the_first(
 @pytest.mark.parametrize("name", ["service.sqlite", "responses.sqlite"])
 def test_a_file_of_a_later_format_is_refused(tmp_path, name):
     with contextlib.closing(sqlite3.connect(tmp_path / name)) as sql:
-        sql.execute("PRAGMA user_version = 2")
+        sql.execute("PRAGMA user_version = 99")
     options = "--address", free_port(), "-c", "topology.workers=1"
     refused = fluxcrawl("serve", "--dir", tmp_path, *options, expect=1)
     assert "Upgrade fluxcrawl" in refused.stderr.splitlines()[-1]

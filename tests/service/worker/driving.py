@@ -10,7 +10,7 @@ from flux.files import resource
 from fluxcrawl.service.jobs.coordinator import Coordinator, new_id
 from fluxcrawl.service.jobs.job import Job
 from fluxcrawl.service.jobs.job_state import idle_report_of
-from fluxcrawl.service.state.sqlite import SqliteStateStore
+from fluxcrawl.service.state.backends import make_state_store
 from tests.service.serving import eventually
 
 
@@ -21,7 +21,7 @@ async def _coordinator(service):
         "urlfrontier.embedded.path": str(service.directory / "frontier"),
     }
     document = flux.read_flux(resource("crawler.flux")).with_config(config)
-    store = SqliteStateStore(service.directory / "service.sqlite")
+    store = make_state_store("test", {"crawl.dir": str(service.directory)})
     await store.open()
     coordinator = Coordinator(document, store, leads=lambda: False)
     try:
@@ -49,7 +49,7 @@ def wait_until_idle(service, job_id, timeout=60):
     """Waits until nothing of the job is in flight."""
 
     async def read():
-        store = SqliteStateStore(service.directory / "service.sqlite")
+        store = make_state_store("test", {"crawl.dir": str(service.directory)})
         await store.open()
         await store.close()
         return idle_report_of(store, store.get(Job, job_id))

@@ -5,19 +5,23 @@ import contextlib
 import random
 import signal
 
+import msgspec
 import pytest
 from aiokafka import AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 
+from fluxcrawl.errors import UsageError
 from fluxcrawl.service.state.backends import make_state_store
 from fluxcrawl.service.state.store import StateUnavailableError
 from tests.command import Running, fluxcrawl, settings
 from tests.gate import GrowingSite
 from tests.service.serving import LOOPBACK_ONLY, Service, eventually
+from tests.service.test_encryption import files_with
 from tests.service.test_state_store import Note
-from tests.topology.kafka.broker import produce, records
+from tests.topology.kafka.broker import create_topics, produce, records
 from tests.web import flat_site, page, redirect
 
+pytestmark = pytest.mark.usefixtures("secret_key")
 PACED = {"fetcher.server.delay": 0.5, "fetcher.threads.per.queue": 1}
 
 
@@ -163,13 +167,51 @@ def test_the_state_store_skips_a_strangers_record_and_stops_at_a_later_format(br
             await asyncio.to_thread(produce, broker, "fluxcrawl.formats.jobs", b"junk")
             await store.put(Note(id="a"))
             async with AIOKafkaProducer(bootstrap_servers=broker.address) as producer:
-                headers = [("fluxcrawl-format", b"2")]
+                headers = [("fluxcrawl-format", b"3")]
                 await producer.send("fluxcrawl.formats.jobs", b"?", b"note/a", headers=headers)
-            with pytest.raises(StateUnavailableError, match=r"format 2.*Upgrade"):
+            with pytest.raises(StateUnavailableError, match=r"format 3.*Upgrade"):
                 await store.sync()
             assert store.all(Note) == {"a": Note(id="a")}
 
     asyncio.run(scenario())
+
+
+async def test_a_node_needs_the_key_that_the_first_one_had(broker, monkeypatch):
+    async def refusal(key):
+        with monkeypatch.context() as patched, pytest.raises(UsageError) as refused:
+            patched.setenv("FLUXCRAWL_SECRET_KEY", key)
+            await open_state_store("keys", broker).__aenter__()
+        return str(refused.value)
+
+    assert "Give every node the same one" in await refusal("")
+    async with open_state_store("keys", broker) as store:
+        await store.put(Note(id="a"))
+        assert "is missing" in await refusal("")
+        assert "is not this service's" in await refusal("x" * 32)
+    async with open_state_store("keys", broker) as store:
+        assert list(store.all(Note)) == ["a"]
+
+
+async def test_plain_text_of_format_1_leaves_the_brokers_files(broker):
+    name, secrets = "fluxcrawl.plain.jobs", ["kept-password", "deleted-password"]
+    # By its dirty ratio, Kafka would never compact it.
+    config = {"cleanup.policy": "compact", "segment.ms": "200", "file.delete.delay.ms": "0"}
+    config["min.cleanable.dirty.ratio"] = "1"
+    await create_topics(broker, NewTopic(name, 1, 1, topic_configs=config))
+    async with AIOKafkaProducer(bootstrap_servers=broker.address) as producer:
+        for key, text in ("a", secrets[0]), ("b", secrets[1]), ("b", None):
+            body = text and msgspec.json.encode(Note(id=key, text=text))
+            old = {"headers": [("fluxcrawl-format", b"1")], "timestamp_ms": 10**12}
+            await producer.send_and_wait(name, body, f"note/{key}".encode(), **old)
+    folder = broker.directory / "data" / f"{name}-0"
+    assert len(files_with(folder, *secrets)) == 2
+
+    async with open_state_store("plain", broker) as store, asyncio.timeout(120):
+        while files_with(folder, *secrets):
+            await store.put(Note(id="c", text=secrets[0]))  # As heartbeats do, it ends a segment.
+            await asyncio.sleep(0.3)
+    async with open_state_store("plain", broker) as store:
+        assert store.all(Note) == {key: Note(id=key, text=secrets[0]) for key in "ac"}
 
 
 def test_the_state_store_gives_up_on_a_frozen_broker_and_goes_on_afterwards(broker):
