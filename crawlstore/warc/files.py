@@ -105,21 +105,23 @@ class WarcWriter:
         self._directory.mkdir(parents=True, exist_ok=True)
         self._created = time.monotonic()
         file = self._claim_name()
-        try_lock(file)
         self._whole_bytes = 0
         sync_directory(self._directory)
         return file
 
     def _claim_name(self) -> io.FileIO:
-        """Create a file under an unused name. Serial numbers start over after a restart."""
+        """Create and lock a file with an unused name. Serial numbers start over after a restart."""
         while True:
             path = self._directory / self._names.next_name()
             with contextlib.suppress(FileExistsError):
                 file = io.FileIO(f"{path}.open", "x")
-                if not path.exists():
+                # Until it is locked, `recover` may take it for a dead writer's and delete it.
+                is_ours = try_lock(file) and _has_its_name(file)
+                if is_ours and not path.exists():
                     return file
                 with file:
-                    _finish_file(file, 0)
+                    if is_ours:
+                        _finish_file(file, 0)
 
 
 def recover(directory: Path, prefix: str = "") -> None:
@@ -136,11 +138,15 @@ def recover(directory: Path, prefix: str = "") -> None:
                 file.truncate(length)
     for path in directory.glob(f"{pattern}.open"):
         with explained(path), contextlib.suppress(FileNotFoundError), io.FileIO(path, "r+") as file:
-            status = os.fstat(file.fileno())
-            if not status.st_size and time.time() - status.st_mtime < 60:
-                continue  # Its writer may be just about to lock it.
-            if try_lock(file) and path.exists():
+            if try_lock(file) and _has_its_name(file):
                 _finish_file(file, _whole_length(file))
+
+
+def _has_its_name(file: io.FileIO) -> bool:
+    """Whether the file has been neither renamed nor deleted since it was opened."""
+    with contextlib.suppress(FileNotFoundError):
+        return os.path.samestat(os.fstat(file.fileno()), Path(file.name).stat())
+    return False
 
 
 def _write_all(file: io.FileIO, pieces: list[bytes]) -> None:

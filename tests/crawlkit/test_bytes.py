@@ -133,3 +133,28 @@ def test_a_closed_warc_file_that_is_torn_after_a_gzipped_body_is_cut_back(tmp_pa
     files.recover(tmp_path)
 
     assert (tmp_path / "a.warc.gz").read_bytes() == record
+
+
+def test_a_file_whose_writer_was_killed_before_its_first_record_is_removed(tmp_path):
+    (tmp_path / "a.warc.gz.open").touch()
+
+    files.recover(tmp_path)
+
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_new_file_that_is_recovered_before_its_writer_locks_it_loses_no_record(
+    tmp_path, monkeypatch
+):
+    def recovered_first(file):
+        monkeypatch.undo()
+        files.recover(tmp_path)
+        return files.try_lock(file)
+
+    monkeypatch.setattr(files, "try_lock", recovered_first)
+    writer = files.WarcWriter(tmp_path, rotate_bytes=1)
+
+    writer.append([record := response_record(Page("http://a.test/", TEXT))])
+
+    [path] = tmp_path.iterdir()
+    assert path.read_bytes().endswith(record)
