@@ -35,10 +35,12 @@ local STEP = 2000
 local time, stored = call('TIME'), call('HMGET', name('clock'), 'skew', 'written_at')
 local system_time = time[1] * 1000 + math.floor(time[2] / 1000)
 local now, counted = system_time - (tonumber(stored[1]) or 0), tonumber(ARGV[3])
-if not counted then
-    now = math.max(now, tonumber(stored[2]) or 0)
-elseif ARGV[7] == 'exact' or math.abs(now - counted) > STEP then
+if counted and (ARGV[7] == 'exact' or math.abs(now - counted) > STEP) then
     now = counted
+end
+-- A server's count lags by the time that an answer takes. What was due at a write must stay due.
+if ARGV[7] ~= 'exact' then
+    now = math.max(now, tonumber(stored[2]) or 0)
 end
 
 function operations.time()

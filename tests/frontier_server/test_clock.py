@@ -104,6 +104,8 @@ def test_a_step_of_rediss_clock_moves_no_date(open_redis, in_redis, redis_server
     with open_redis() as store, Redis("127.0.0.1", redis_server.port) as redis:
         store.discover([DUE])
         store.update([KnownUrl(LATER, store.clock() + 300)])
+        counted = store.clock
+        store.clock = lambda: counted() - 0.5  # As when Redis's answer with the time was slow.
         # The script takes this off Redis's time, so a change to it looks the same as a step.
         redis.hset(f"{in_redis['frontier.redis.prefix']}1:clock", "skew", -1000 * seconds)
         assert take(store) == [DUE]
