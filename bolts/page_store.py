@@ -48,6 +48,7 @@ class PageStoreBolt(ManualBolt):
         self._latest_stored = max(map(last_time, self.settings.folder.page_files()), default=0)
         self._has_revisits = self.settings.schedule.has_revisits
         self._canonical = Canonicalizer(self.settings.canonical).canonical
+        self._has_records = False
         self._gone: Batcher[StatusUpdate] | None = None
         if self.settings.content.duplicates != "none":
             marker = DuplicateMarker(self.settings.folder, self.context.config, near=False)
@@ -58,6 +59,10 @@ class PageStoreBolt(ManualBolt):
     def accept(self, item: Document | StatusUpdate, ticket: Ticket) -> None:
         home = FrontierLocation.of(item.metadata)
         crawl_id = home.crawl_id if home else DEFAULT_CRAWL
+        if not self._has_records and isinstance(item, Document) and item.records:
+            self._has_records = True
+            with contextlib.suppress(OSError):  # A service on Kafka has no such folder.
+                self.settings.folder.records_marker.touch()
         if keys.REPARSED in item.metadata:
             self._replace(item, crawl_id, ticket)
             return

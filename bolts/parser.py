@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from concurrent.futures import Future
 
 from bolts.duplicate_marker import DuplicateMarker
+from crawlkit.extraction.stage import UNCONVERTED
 from crawlkit.links.scope import DROPPED
 from crawlkit.parsing.reader import PageParser, ParseResult
 from crawlkit.parsing.sandbox import ParserSandbox
@@ -108,6 +109,8 @@ class ParserBolt(ManualBolt):
         for part in cut_parts(parsed.document) if parsed.document else ():
             CUT_PAGES.inc(part)
         document = parsed.document
+        if document and document.extraction and document.extraction.unconverted:
+            UNCONVERTED.inc(by=sum(count for _, _, count, _ in document.extraction.unconverted))
         # Whoever drops both noindex pages and duplicates would be left with no copy.
         if self._duplicates and document and "robots.noindex" not in document.metadata:
             self._unmarked.add((document, parsed, ticket))

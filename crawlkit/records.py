@@ -81,6 +81,17 @@ def digest_of(content: bytes) -> str:
     return hashlib.sha1(content, usedforsecurity=False).hexdigest()
 
 
+class ExtractionNotes(_Record, frozen=True):
+    """What extractors with `follow` or `type` have to say of a page, besides its records."""
+
+    links: list[tuple[str, int, str]] = []
+    """An extractor's name, the place of one of its records, and a URL that this record follows."""
+    carried_from: dict[str, list[str]] = {}
+    """For the page's records by name, the extractors whose fields they get from other pages."""
+    unconverted: list[tuple[str, str, int, str]] = []
+    """An extractor, a field, how many of its values did not fit their type, and the first."""
+
+
 class Document(Page, frozen=True):
     """A parsed page. What no parser could read, or no setting asked for, is empty."""
 
@@ -109,6 +120,7 @@ class Document(Page, frozen=True):
     description: str = ""
     requisites: dict[str, str] = {}
     """With `crawl.requisites`, each file that this page or style sheet loads, with its kind."""
+    extraction: ExtractionNotes | None = None
 
     @classmethod
     def of(cls, page: Page, **parsed: Any) -> Self:

@@ -125,6 +125,11 @@ class CrawlFolder:
         """The link logs of all writers."""
         return sorted(self.path.glob("outlinks*.sqlite"))
 
+    @property
+    def records_marker(self) -> Path:
+        """Exists once a page has records. Without it, `status` need not read the pages' content."""
+        return self.pages / "has-records"
+
     def page_files(self) -> list[Path]:
         """The page files of all writers."""
         return sorted(self.pages.glob("*.sqlite"))

@@ -16,7 +16,7 @@ from isal import isal_zlib
 
 from crawlkit.fetching.outcomes import is_broken
 from crawlkit.metadata import REVISIT_KEYS, SIGNALS, Metadata, without_location
-from crawlkit.records import Document, Status
+from crawlkit.records import Document, ExtractionNotes, Status
 from crawlkit.revisits.history import RevisitResult
 from crawlkit.revisits.signatures import fingerprint, signature_of
 from crawlstore import damage
@@ -76,6 +76,7 @@ class Content(msgspec.Struct, omit_defaults=True):
     date: str = ""
     description: str = ""
     requisites: dict[str, str] = {}
+    extraction: ExtractionNotes | None = None
 
     @classmethod
     def of(cls, document: Document) -> Self:

@@ -6,7 +6,9 @@ import itertools
 import logging
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
+from crawlkit.extras import require
 from crawlkit.records import Status
 from crawlstore import damage, inventory, link_log, pages
 from crawlstore.folder import CrawlFolder
@@ -16,6 +18,9 @@ from fluxcrawl.errors import UsageError
 from frontier_client import FrontierError
 from frontier_server.sqlite.database import FILE_NAME
 from frontier_server.sqlite.store import SqliteFrontierStore
+
+if TYPE_CHECKING:
+    from crawlstore.search.searching import SearchResults
 
 log = logging.getLogger(__name__)
 
@@ -63,6 +68,22 @@ def current(*folders: CrawlFolder, content: bool) -> Iterator[Visit]:
         # The frontiers are read first, so a URL that is fetched meanwhile is in one or both.
         waiting = [_waiting(*pair) for pair in zip(folders, frontiers, strict=True)]
         yield from pages.latest(pages.merged([*waiting, visits(*folders, content=content)]))
+
+
+def stored(*folders: CrawlFolder) -> Iterator[Visit]:
+    """As `current` with content, but without the URLs that only wait."""
+    return pages.latest(visits(*folders))
+
+
+def search(folder: CrawlFolder, query: str, **options: Any) -> "SearchResults":
+    require("tantivy", "search", "searching")
+    from crawlstore.search import searching
+    from crawlstore.search.syntax import QueryError
+
+    try:
+        return searching.search(folder, query, **options)
+    except (QueryError, searching.NoIndexError) as error:
+        raise UsageError(str(error)) from None
 
 
 def visits(*folders: CrawlFolder, url: str | None = None, content: bool = True) -> Iterator[Visit]:

@@ -21,6 +21,8 @@ class Problem:
     component: str | None = None
     edge: int | None = None
     warning: bool = False
+    path: tuple[str, ...] = ()
+    """The keys that lead to the mistake inside the setting's value."""
 
 
 class ConfigError(ValueError):

@@ -8,16 +8,18 @@ from typing import Any, Literal
 import turbohtml
 
 from crawlkit import urls
+from crawlkit.extraction.numbers import marks_of_prices
 from crawlkit.extraction.sent_html import SentHtml
 from crawlkit.parsing.html import parse_html
 from crawlkit.parsing.structured_data.json_ld import json_ld_of, things_in
 from crawlkit.parsing.time_limit import NeedsChildError
 from crawlkit.parsing.tree import is_flattened, parse_tree
 from crawlkit.parsing.truncation import Part
-from crawlkit.records import Page
+from crawlkit.records import Document, Page
 
 Kind = Literal["html", "xml", "json", "other"]
 
+_SEARCHED_FOR_PRICES = 200_000
 _UTF8_HTML = "text/html; charset=utf-8"
 _AS_SENT = turbohtml.Html(formatter=turbohtml.Formatter.MINIMAL)
 _START = re.compile(r"\s*+(.{0,1024})", re.DOTALL)
@@ -74,6 +76,19 @@ class PageBody:
             return [json.loads(self.source, strict=False)] if self.kind == "json" else []
         except (ValueError, RecursionError):
             return []
+
+    @cached_property
+    def language(self) -> str:
+        """The one language that the page or its response declares, as a lower-case tag."""
+        declared = self.html and self.html.tree.root and self.html.tree.root.attr("lang")
+        tag = (declared or self.page.header("content-language")).strip().lower()
+        return "" if "," in tag else tag.replace("_", "-")
+
+    @cached_property
+    def decimal_marks(self) -> set[str]:
+        """Those that the page's prices are written with."""
+        text = self.page.text if isinstance(self.page, Document) else ""
+        return marks_of_prices((text or self.source)[:_SEARCHED_FOR_PRICES])
 
     def absolute(self, reference: str) -> str:
         return urls.absolute(self._base, reference)

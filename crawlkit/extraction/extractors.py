@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,9 @@ from crawlkit.extraction.body import PageBody
 from crawlkit.extraction.budget import ExtractionBudget
 from crawlkit.extraction.costs import Size
 from crawlkit.extraction.fields import Field
+from crawlkit.extraction.following import Follow
 from crawlkit.extraction.mistakes import expression, keyed, within
+from crawlkit.extraction.record_values import storable
 from crawlkit.extraction.selectors import (
     LANGUAGES,
     RecordSource,
@@ -22,11 +25,24 @@ from crawlkit.links.filters.conditions import url_condition
 from topology.settings import ConfigError
 
 MAX_FIELDS = 200
-Record = dict[str, str | list[str] | None]
+Record = dict[str, Any]
 
 _NAME = re.compile(r"\w[\w.-]{0,63}")
 _FIELD_NAME = re.compile(r"\S(.{0,62}\S)?")
 _EXAMPLE = "{fields: {name: h1}}"
+
+
+@dataclass
+class Extracted:
+    """What one extractor has found on one page."""
+
+    records: list[Record] = field(default_factory=list)
+    hrefs: list[str] = field(default_factory=list)
+    """All that it follows."""
+    links: list[tuple[int, str]] = field(default_factory=list)
+    """Those that belong to a record, each with that record's place."""
+    unconverted: dict[str, list[str]] = field(default_factory=dict)
+    """The texts that did not fit their type, by field."""
 
 
 class Extractor:
@@ -37,50 +53,76 @@ class Extractor:
             raise ConfigError(
                 "name it with up to 64 letters, digits, _, - and dots, as in products."
             )
-        spec = keyed(spec, ("filter", "each", "fields"), _EXAMPLE)
-        with within("filter"):
+        spec = keyed(spec, ("filter", "each", "fields", "follow"), _EXAMPLE)
+        with within("filter", "filter"):
             self.applies = url_condition(spec.get("filter"), folders)
         self._each: Selector | None
-        with within("each"):
+        with within("each", "each"):
             language, self._each = _each(spec["each"]) if "each" in spec else ("", None)
 
-        fields = spec.get("fields")
-        if not isinstance(fields, dict) or not 0 < len(fields) <= MAX_FIELDS:
+        with within("follow", "follow"):
+            self.follow = Follow(spec["follow"], language) if "follow" in spec else None
+
+        fields = spec.get("fields", {})
+        is_optional = self.follow is not None and self.follow.then is None
+        if not (isinstance(fields, dict) and (fields or is_optional)) or len(fields) > MAX_FIELDS:
             raise ConfigError(
                 f"`fields` must map 1 to {MAX_FIELDS} names to selectors: {_EXAMPLE}."
             )
-        self._fields: dict[str, Field] = {}
-        for field, how in fields.items():
-            with within(f"field {field!r:.80}"):
-                self._fields[_field_name(field)] = Field(how, language)
-        self._roots = Roots([self._each, *(field.selector for field in self._fields.values())])
+        self.fields: dict[str, Field] = {}
+        for key, how in fields.items():
+            with within(f"field {key!r:.80}", "fields", str(key)):
+                self.fields[_field_name(key)] = Field(how, language)
+        self._typed = [key for key, how in self.fields.items() if how.conversion.is_needed]
+        self._all = [*self.fields.values(), *filter(None, [self.follow])]
+        self._roots = Roots([self._each, *(how.selector for how in self._all)])
 
     def cost(self, size: Size) -> int:
         """Of its slowest call into a library."""
-        costs = (field.cost(size) for field in self._fields.values())
+        costs = (how.cost(size) for how in self._all)
         return max(self._each.cost(size) if self._each else 0, *costs)
 
-    def records(self, body: PageBody, allowance: ExtractionBudget) -> list[Record]:
+    def extract(self, body: PageBody, allowance: ExtractionBudget) -> Extracted:
         """An item in which no field finds anything makes no record."""
-        page = RecordSource(body, self._roots.of(body))
-        records: list[Record] = []
-        shared: dict[tuple[str, Any], list[str]] = {}
+        page, found = RecordSource(body, self._roots.of(body)), Extracted()
+        shared: dict[tuple[Field, Any], list[str]] = {}
+
+        def texts_of(how: Field, item: RecordSource) -> list[str]:
+            origin = how.origin(item)
+            known = shared.get((how, origin))
+            values = allowance.take(how.values(item) if known is None else known)
+            if origin is not None:
+                shared[how, origin] = values
+            return values
+
         for item in self._each.items(page) if self._each else [page]:
-            record: Record = {}
-            for name, field in self._fields.items():
-                origin = field.origin(item)
-                known = shared.get((name, origin))
-                values = allowance.take(field.values(item) if known is None else known)
-                if origin is not None:
-                    shared[name, origin] = values
-                record[name] = values if field.many else values[0] if values else None
-            if allowance.exceeded and records:
+            texts = {name: texts_of(how, item) for name, how in self.fields.items()}
+            hrefs = list(dict.fromkeys(texts_of(self.follow, item))) if self.follow else []
+            if allowance.exceeded and (found.records or found.hrefs):
                 break  # Half a record would pass for one with empty fields.
-            if any(record.values()):
-                records.append(record)
-                for name in record:
+            found.hrefs += hrefs
+            if any(texts.values()):
+                found.links += [(len(found.records), href) for href in hrefs]
+                found.records.append(self._record(texts, body, found.unconverted))
+                for name in texts:
                     allowance.charge(len(name))
-        return records
+        return found
+
+    def _record(
+        self, texts: dict[str, list[str]], body: PageBody, unconverted: dict[str, list[str]]
+    ) -> Record:
+        values: dict[str, list[Any]] = dict(texts)
+        for name in self._typed:
+            values[name] = []
+            for text in texts[name]:
+                values[name].append(value := self.fields[name].conversion.value_of(text, body))
+                if value is None:
+                    unconverted.setdefault(name, []).append(text)
+        record = {
+            name: found if self.fields[name].many else found[0] if found else None
+            for name, found in values.items()
+        }
+        return storable(record) if self._typed else record
 
 
 def _each(spec: Any) -> tuple[str, Selector]:

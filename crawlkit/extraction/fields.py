@@ -1,9 +1,12 @@
 """One field of a record: where its text comes from, and which part of that is kept."""
 
 import itertools
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from crawlkit.extraction.body import PageBody
+from crawlkit.extraction.conversion import Conversion
 from crawlkit.extraction.costs import Size, regex_cost
 from crawlkit.extraction.mistakes import expression, flag, keyed, within
 from crawlkit.extraction.selectors import (
@@ -18,7 +21,16 @@ from crawlkit.extraction.xpaths import XPath
 from crawlkit.patterns import user_regex
 from topology.settings import ConfigError
 
-_SOURCES = (*LANGUAGES, "header", "from")
+SOURCES = (*LANGUAGES, "header", "from")
+_KEYS = (*SOURCES, "regex", "many", "type", "language")
+_ATTRIBUTE = re.compile(r"(::attr\(.*|@[\w:-]+)\)*\s*$")
+
+
+def spelt_out(spec: Any, each: str) -> dict[str, Any]:
+    """A field as a map, even if it is written as a bare selector."""
+    if isinstance(spec, dict):
+        return spec
+    return {"json" if each == "json" else language_of(expression(spec)): spec}
 
 
 class Field:
@@ -26,27 +38,27 @@ class Field:
 
     def __init__(self, spec: Any, each: str) -> None:
         """`each` is the language of the extractor's `each`, if it has one."""
-        if not isinstance(spec, dict):
-            spec = {"json" if each == "json" else language_of(expression(spec)): spec}
-        spec = keyed(spec, (*_SOURCES, "regex", "many"), "{css: h1}")
+        spec = keyed(spelt_out(spec, each), _KEYS, "{css: h1}")
         self.many = flag(spec, "many")
         self._from = str(spec.get("from", "body")).lower()
         if self._from not in ("body", "url"):
             raise ConfigError("`from` must be body or url. For a header, write {header: NAME}.")
         if self._from == "body":
             spec.pop("from", None)
-        sources = [key for key in _SOURCES if key in spec]
+        sources = [key for key in SOURCES if key in spec]
         if len(sources) > 1:
             raise ConfigError(f"it has both `{sources[0]}` and `{sources[1]}`. Keep one.")
         if not sources and "regex" not in spec:
-            raise ConfigError(f"it selects nothing. Give it one of {', '.join(_SOURCES)} or regex.")
+            raise ConfigError(f"it selects nothing. Give it one of {', '.join(SOURCES)} or regex.")
 
         language = next((key for key in LANGUAGES if key in spec), None)
         self.selector = selector(language, spec[language], bool(each)) if language else None
-        with within("header"):
+        with within("header", "header"):
             self._header = expression(spec["header"]).strip().lower() if "header" in spec else ""
-        with within("regex"):
+        with within("regex", "regex"):
             self._regex = user_regex(expression(spec["regex"])) if "regex" in spec else None
+        is_attribute = bool(language and _ATTRIBUTE.search(spec[language]))
+        self.conversion = Conversion(spec, is_for_machines=is_attribute or language == "json")
         self._is_shared = self._is_same_for_all_items(each)
         syntax = self.selector.xpath.syntax if isinstance(self.selector, XPathSelector) else None
         self._way_up = XPathSelector(XPath(syntax.way_up)) if syntax and syntax.way_up else None
@@ -81,10 +93,14 @@ class Field:
             return each == "json" or bool(syntax and not syntax.uses_context)
         return each != "json" if self.selector else bool(self._header) or self._from == "url"
 
+    def _text_of(self, found: Any, body: PageBody) -> str:
+        text = text_of(found, body)
+        return text if self.conversion.is_needed else str(text)
+
     def _texts(self, item: RecordSource) -> Iterable[str]:
         body = item.body
         if self.selector:
-            return (text_of(found, body) for found in self.selector.find(item))
+            return (self._text_of(found, body) for found in self.selector.find(item))
         if self._header:
             headers = body.page.headers
             return [written(value) for name, value in headers if name.lower() == self._header]

@@ -7,16 +7,26 @@ from typing import Any
 from topology.settings import ConfigError
 
 MAX_EXPRESSION_LENGTH = 2000
-_SELECTING = frozenset({"each", "css", "xpath", "json", "regex", "header"})
+_SELECTING = frozenset({"each", "follow", "css", "xpath", "json", "regex", "header"})
+
+
+class NestedError(ConfigError):
+    """A mistake, with the keys that lead to it."""
+
+    def __init__(self, message: str, path: tuple[str, ...] = ()) -> None:
+        super().__init__(message)
+        self.path = path
 
 
 @contextlib.contextmanager
-def within(place: str) -> Iterator[None]:
-    """Put `place` in front of the message of a mistake."""
+def within(place: str, *keys: str) -> Iterator[None]:
+    """Put `place` in front of the message of a mistake, and `keys` in front of its path."""
     try:
         yield
     except ConfigError as error:
-        raise ConfigError(f"{place}: {str(error).rstrip('.?')}{_last_mark(error)}") from None
+        message = f"{place}: {str(error).rstrip('.?')}{_last_mark(error)}"
+        inner = error.path if isinstance(error, NestedError) else ()
+        raise NestedError(message, (*keys, *inner)) from None
 
 
 def _last_mark(error: Exception) -> str:
@@ -41,11 +51,12 @@ def keyed(spec: Any, known: Collection[str], example: str) -> dict[str, Any]:
     for key in map(str, spec):
         if key.lower() not in spellings:
             fix = suggestion(key, known) if known else "Remove it."
-            raise ConfigError(f"there is no key {key!r:.80}. {fix}")
+            raise NestedError(f"there is no key {key!r:.80}. {fix}", (key,))
     for key, value in spec.items():
         if value is None and key.lower() in _SELECTING:
             fix = f'{key}: "#name"'
-            raise ConfigError(f"`{key}` is empty. In YAML a # starts a comment, so write {fix}.")
+            message = f"`{key}` is empty. In YAML a # starts a comment, so write {fix}."
+            raise NestedError(message, (key,))
     return {spellings[key.lower()]: value for key, value in spec.items() if value is not None}
 
 

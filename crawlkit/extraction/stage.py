@@ -7,19 +7,24 @@ from typing import TYPE_CHECKING, Any
 
 from crawlkit.extraction.budget import ExtractionBudget
 from crawlkit.extraction.costs import CostLimit, Size
-from crawlkit.extraction.mistakes import within
+from crawlkit.extraction.mistakes import NestedError, within
 from crawlkit.parsing.truncation import TRUNCATED_EXTRACTORS, Part, with_cuts
-from crawlkit.records import Document, Page
-from topology.settings import ConfigError, Problem, Settings, SettingsError, setting
+from crawlkit.records import Document, ExtractionNotes, Page
+from topology.metrics import Counter
+from topology.settings import Problem, Settings, SettingsError, setting
 
 if TYPE_CHECKING:  # Most crawls never need these.
     import turbohtml
 
-    from crawlkit.extraction.extractors import Extractor
+    from crawlkit.extraction.extractors import Extracted, Extractor
     from crawlkit.stormcrawler.parse_filters import ParseFilter
 
 MAX_EXTRACTORS = 100
 TRUNCATED = TRUNCATED_EXTRACTORS
+UNCONVERTED = Counter(
+    "fluxcrawl_unconverted_values_total",
+    "Extracted values that are null as they do not fit their type.",
+)
 
 _EXTRACTORS = "extractors"
 _JSOUP_FILE, _PARSE_FILE = "jsoup.filters.config.file", "parsefilters.config.file"
@@ -43,6 +48,7 @@ class Extraction:
         self._problems: list[Problem] = []
         self._filters: list[ParseFilter] = []
         self._extractors: dict[str, Extractor] = {}
+        self._carried_from: dict[str, list[str]] = {}
         if settings.jsoup_file:
             self._add_filters(_JSOUP_FILE, "JSoupFilters", settings.jsoup_file, folders)
         if settings.parse_file:
@@ -80,6 +86,7 @@ class Extraction:
     ) -> tuple[Document, list[str]]:
         """The document with its records and metadata, and any further hrefs to follow.
 
+        The links in the document's `extraction` are hrefs too, which the caller resolves.
         `source` is the decoded body, or empty if that is not text. `tree`, which is not changed,
         and the `base` URL are the HTML parser's, if that has read the page. `in_worker` raises
         `NeedsChildError` rather than take long.
@@ -97,17 +104,31 @@ class Extraction:
             stock_filter.apply(found)
         filters_cut = found.allowance.exceeded or (bool(self._filters) and body.is_cut)
 
-        records, cut = {}, []
+        by_name, cut = {}, []
         for name in self.matching(document.replace(metadata=found.metadata)):
             allowance = ExtractionBudget(len(source))
-            if extracted := self._extractors[name].records(body, allowance):
-                records[name] = extracted
+            by_name[name] = self._extractors[name].extract(body, allowance)
             if allowance.exceeded or body.is_cut:
                 cut.append(name)
         names = ["parse filters"] * filters_cut + cut
         metadata = found.metadata | ({TRUNCATED: names} if names else {})
         parts = [Part.METADATA] * filters_cut + [Part.RECORDS] * bool(cut)
-        return with_cuts(document.replace(records=records, metadata=metadata), parts), found.hrefs
+        records = {name: result.records for name, result in by_name.items() if result.records}
+        hrefs = found.hrefs + [href for result in by_name.values() for href in result.hrefs]
+        document = document.replace(
+            records=records, metadata=metadata, extraction=self._notes(by_name)
+        )
+        return with_cuts(document, parts), hrefs
+
+    def _notes(self, by_name: dict[str, "Extracted"]) -> ExtractionNotes | None:
+        notes = ExtractionNotes()
+        for name, found in by_name.items():
+            notes.links.extend((name, index, href) for index, href in found.links)
+            if found.records and name in self._carried_from:
+                notes.carried_from[name] = self._carried_from[name]
+            for field, texts in found.unconverted.items():
+                notes.unconverted.append((name, field, len(texts), str(texts[0][:100])))
+        return notes if notes.links or notes.carried_from or notes.unconverted else None
 
     def _cost(self, size: Size) -> int:
         parts: list[ParseFilter | Extractor] = [*self._filters, *self._extractors.values()]
@@ -121,19 +142,28 @@ class Extraction:
 
     def _add_extractors(self, specs: dict[Any, Any], folders: Sequence[Path]) -> None:
         from crawlkit.extraction.extractors import Extractor
+        from crawlkit.extraction.following import receivers
 
         if len(specs) > MAX_EXTRACTORS:
             message = f"there are {len(specs):,} extractors, and the limit is {MAX_EXTRACTORS}."
             self._problems.append(Problem(message, key=_EXTRACTORS))
             return
         for name, spec in specs.items():
-            with self._reporting(_EXTRACTORS, f"extractor {name!r:.80}"):
+            with self._reporting(_EXTRACTORS, f"extractor {name!r:.80}", str(name)):
                 self._extractors[name] = Extractor(name, spec, folders)
+        # One that has a mistake of its own is still a name that `then` may give.
+        follows = dict.fromkeys(map(str, specs)) | {
+            name: extractor.follow for name, extractor in self._extractors.items()
+        }
+        for name, extractor in self._extractors.items():
+            with self._reporting(_EXTRACTORS, f"extractor {name!r:.80}", name):
+                for receiver in receivers(name, follows) if extractor.fields else ():
+                    self._carried_from.setdefault(receiver, []).append(name)
 
     @contextlib.contextmanager
-    def _reporting(self, key: str, place: str) -> Iterator[None]:
+    def _reporting(self, key: str, place: str, *path: str) -> Iterator[None]:
         try:
-            with within(place):
+            with within(place, *path):
                 yield
-        except ConfigError as mistake:
-            self._problems.append(Problem(str(mistake), key=key))
+        except NestedError as mistake:
+            self._problems.append(Problem(str(mistake), key=key, path=mistake.path))

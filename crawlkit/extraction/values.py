@@ -13,13 +13,18 @@ from crawlkit.parsing.text import tidy
 from crawlkit.parsing.visible import selected_text
 
 
+class WrittenNumber(str):
+    """The text of a number from JSON or XPath. It has a decimal point in any language."""
+
+
 def text_of(found: Any, body: PageBody) -> str:
     """An element's visible text, a link made absolute, or any other value as it is written."""
     if node := as_node(found):
         return node_text(node)
     if getattr(found, "attrname", None) in URL_ATTRIBUTES and found.strip():
         return body.absolute(found.strip())
-    return written(found).strip()
+    text = written(found).strip()
+    return WrittenNumber(text) if type(found) in (int, float) else text
 
 
 def node_text(node: Node) -> str:

@@ -286,8 +286,17 @@ class PageParser:
     ) -> ParseResult:
         settings, links = self._settings, targets.links
         if hrefs:
-            further = resolve_all(document.url, base, dict.fromkeys(hrefs, ""), self._resolve)
+            # The page's own links are resolved already, and in its charset.
+            others = {href: "" for href in hrefs if not targets.of(href)}
+            further = resolve_all(document.url, base, others, self._resolve)
             document, links = with_cuts(document, further.cuts), links | further.links
+            if notes := document.extraction:
+                followed = [
+                    (name, index, url)
+                    for name, index, href in notes.links
+                    if (url := targets.of(href) or further.of(href))
+                ]
+                document = document.replace(extraction=notes.replace(links=followed))
         if not settings.emit_links:
             withheld = dict.fromkeys(links, "parser.emitOutlinks")
         elif settings.strict_nofollow and "robots.nofollow" in document.metadata:

@@ -41,7 +41,8 @@ def page_json(visit: Visit, content: Content) -> bytes:
     """The page's export row as JSON, plus its links, its records and the exact time."""
     row = page_row(visit._replace(packed=content.pack()))
     rest = {"links": content.links, "records": content.records, "time": visit.time}
-    return msgspec.json.encode({"format": FORMAT_VERSION} | row | rest)
+    notes = {"extraction": content.extraction} if content.extraction else {}
+    return msgspec.json.encode({"format": FORMAT_VERSION} | row | rest | notes)
 
 
 def visit_of(stored: bytes | str | Mapping[str, Any]) -> Visit:

@@ -63,7 +63,9 @@ class RedisStore(ExternalStore[RedisSettings]):
 
     def content(self, document: Document) -> Content:
         """Only the title and the records, because Redis keeps everything in memory."""
-        return Content(title=document.title, records=document.records)
+        return Content(
+            title=document.title, records=document.records, extraction=document.extraction
+        )
 
     async def connect(self) -> None:
         from redis.asyncio import Redis

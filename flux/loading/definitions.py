@@ -83,8 +83,16 @@ def read_entries(config: dict[str, YamlNode], diagnostics: list[Diagnostic]) -> 
             diagnostics.append(repeated(key, item.at, first[key.lower()]))
         first.setdefault(key.lower(), item.at)
         rounded = type(item.value) in (int, float) and str(item.value) != item.written
-        entries.append(ConfigEntry(key, item.plain(), item.at, rounded))
+        entries.append(ConfigEntry(key, item.plain(), item.at, rounded, _key_lines(item)))
     return entries
+
+
+def _key_lines(item: YamlNode) -> dict[tuple[str, ...], Location]:
+    lines: dict[tuple[str, ...], Location] = {}
+    for key, inner in item.value.items() if isinstance(item.value, dict) else ():
+        lines[key.lower(),] = inner.at
+        lines |= {(key.lower(), *path): at for path, at in _key_lines(inner).items()}
+    return lines
 
 
 def _new_id(section: Section, taken: dict[str, Location]) -> str:

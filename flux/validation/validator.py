@@ -71,7 +71,10 @@ def _located(problem: Problem, document: FluxDocument, secrets: Secrets) -> Diag
         # The engine quotes a bad value cut short, and half a secret would escape scrubbing.
         message = re.sub(r", not .*", ".", message)
     if entry and entry.at:
-        at = entry.at
+        path = tuple(step.lower() for step in problem.path)
+        while path and path not in entry.inner:
+            path = path[:-1]
+        at = entry.inner.get(path, entry.at)
     elif problem.edge is not None:
         at = document.streams[problem.edge].at
     elif key and (cause := _named_setting(message, document)):

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterator, Sequence
 
+from crawlkit.extraction.stage import UNCONVERTED
 from crawlkit.parsing.truncation import CUT_PAGES, EMPTY_RENDERS
 from crawlkit.records import Status
 from crawlkit.revisits.history import AGE, FRESH, HELD, REVISITS, RevisitResult
@@ -40,6 +41,9 @@ def summary(
     yield from counts("Why URLs failed", totals.failures)
     cut = {part: int(count) for (part,), count in CUT_PAGES.values_in(metrics).items()}
     yield from counts("Pages cut short at a limit, by part", cut)
+    if unconverted := sum(UNCONVERTED.values_in(metrics).values()):
+        yield ""
+        yield f"Values that do not fit their type, and are null: {unconverted:,.0f}. See `status`."
     empty = {reason: int(count) for (reason,), count in EMPTY_RENDERS.values_in(metrics).items()}
     yield from counts("Rendered pages left empty by a refused request (see render.empty)", empty)
     if empty:

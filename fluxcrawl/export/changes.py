@@ -1,11 +1,16 @@
 """What is new, changed or gone since some time."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from crawlstore.folder import CrawlFolder
 from crawlstore.pages import Visit, states
+from crawlstore.retention.record import Deleted
 from crawlstore.rows import page_row, timestamp
+from fluxcrawl import results
+from fluxcrawl.errors import UsageError
 from fluxcrawl.export.pages import PAGE_COLUMNS
 from fluxcrawl.export.table import ColumnType, Row, Table
 
@@ -28,6 +33,17 @@ class Revision(NamedTuple):
     def is_past_unknown(self) -> bool:
         """Whether it was a page then, whose content has made way for later versions."""
         return bool(self.then and self.then.is_page and self.then.packed is None)
+
+
+def history(folders: Sequence[CrawlFolder], since: float) -> Iterator[Visit]:
+    """Every visit. It raises if retention has deleted any that `since` needs."""
+    if since < (deleted := Deleted.in_any(folders)).visits_until:
+        earliest = timestamp(math.ceil(deleted.visits_until))
+        raise UsageError(
+            f"the changes since then are no longer known. {deleted.visits_note} "
+            f"Give --since {earliest} or later."
+        )
+    return results.visits(*folders)
 
 
 def revisions(history: Iterable[Visit], since: float) -> Iterator[Revision]:

@@ -1,17 +1,17 @@
 """One row for each record that an extractor found or a function yielded."""
 
 import difflib
-import itertools
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from typing import NamedTuple
 
 import msgspec
 
 from crawlkit.extraction.record_values import exportable, restored
 from crawlkit.parsing.truncation import TRUNCATED_EXTRACTORS, Part, cut_parts
-from crawlstore.pages import Visit
+from crawlstore.pages import Content, Visit
 from fluxcrawl.errors import UsageError
+from fluxcrawl.export.carried_fields import CarriedFields
 from fluxcrawl.export.changes import Revision
 from fluxcrawl.export.column_types import ColumnSurvey
 from fluxcrawl.export.table import Column, ColumnType, Row, Table, choices, scratch_database
@@ -39,45 +39,75 @@ class _Found(NamedTuple):
     change: str = ""
 
 
-def records(current: Iterable[Visit], name: str, truncation: TruncationReport) -> Table:
+def each_record(
+    current: Callable[[], Iterable[Visit]], name: str, truncation: TruncationReport
+) -> Iterator[tuple[str, Row]]:
+    """Each record in its stored form, after the URL of its page. `current` may be called twice."""
+    for page in _found(current, _RecordReader(name, truncation)):
+        yield from ((page.url, record) for record in page.records)
+
+
+def records(
+    current: Callable[[], Iterable[Visit]],
+    name: str,
+    truncation: TruncationReport,
+    url_column: str = "url",
+) -> Table:
     """Reads all visits before it returns, since any record may add a column."""
-    reader = _SurveyingReader(name, truncation)
-    found = (_Found(visit.url, reader.read(visit)) for visit in current)
-    return _table(found, reader, ["url"])
+    reader = _RecordReader(name, truncation, surveys=True)
+    return _table(_found(current, reader), reader, {"url": url_column} if url_column else {})
 
 
-def record_changes(revisions: Iterable[Revision], name: str, truncation: TruncationReport) -> Table:
+def record_changes(
+    revisions: Callable[[], Iterable[Revision]], name: str, truncation: TruncationReport
+) -> Table:
     """A record has no id, so one that has changed is `gone`, and another is `new`."""
-    reader = _SurveyingReader(name, truncation)
+    reader = _RecordReader(name, truncation, surveys=True)
 
     def found() -> Iterator[_Found]:
-        for revision in revisions:
-            url, now = revision.now.url, reader.read(revision.now, is_exported=revision.differs)
-            if revision.differs:
-                then = reader.read(revision.then, is_exported=False) if revision.then else []
-                yield _Found(url, [{}] if revision.is_past_unknown else _without(then, now), "gone")
-                yield _Found(url, _without(now, then), "new")
+        with (
+            CarriedFields(lambda: (each.now for each in revisions())) as carried,
+            CarriedFields(lambda: (each.then for each in revisions() if each.then)) as earlier,
+        ):
+            for revision in revisions():
+                before, visit = revision
+                content = visit.content()
+                now = reader.read(visit, content, carried, is_exported=revision.differs)
+                # The fields that a page gets from a list can change while the page does not.
+                if revision.differs or (content.extraction and content.extraction.carried_from):
+                    then = reader.read(before, before.content(), earlier) if before else []
+                    gone = [{}] if revision.is_past_unknown else _without(then, now)
+                    yield _Found(visit.url, gone, "gone")
+                    yield _Found(visit.url, _without(now, then), "new")
+        reader.check_name()
 
-    return _table(found(), reader, ["change", "url"])
+    return _table(found(), reader, {"change": "change", "url": "url"})
 
 
-class RecordReader:
+class _RecordReader:
     """Reads the stored records of one name from visits, and notes all names that it meets."""
 
-    def __init__(self, name: str, truncation: TruncationReport) -> None:
-        self._name, self._truncation = name, truncation
+    def __init__(self, name: str, truncation: TruncationReport, *, surveys: bool = False) -> None:
+        """With `surveys`, it also notes each field and the types of its values."""
+        self._name, self._truncation, self._surveys = name, truncation, surveys
         self._names: set[str] = set()
+        self.fields: defaultdict[str, ColumnSurvey] = defaultdict(ColumnSurvey)
 
-    def read(self, visit: Visit, *, is_exported: bool = True) -> list[Row]:
-        name, content = self._name, visit.content()
-        by_name, cut = content.records, cut_parts(content)
-        found = by_name.get(name, []) if name else list(itertools.chain(*by_name.values()))
+    def read(
+        self, visit: Visit, content: Content, carried: CarriedFields, *, is_exported: bool = False
+    ) -> list[Row]:
+        name, cut = self._name, cut_parts(content)
+        names = [name] if name else content.records
+        found = [record for key in names for record in carried.records(visit, content, key)]
         cut_names = content.metadata.get(TRUNCATED_EXTRACTORS, ())
         is_ours = name in cut_names if name else Part.RECORDS in cut
         # A cut image or archive has lost no records.
         if cut and is_exported and (is_ours or found or content.text):
             self._truncation.note(visit.url, cut, [Part.RECORDS] * is_ours)
-        self._names.update(key for key, records in by_name.items() if records)
+        self._names.update(key for key, records in content.records.items() if records)
+        for record in map(restored, found if self._surveys else ()):
+            for field, value in record.items():
+                self.fields[field].add(value)
         return found
 
     def check_name(self) -> None:
@@ -86,22 +116,15 @@ class RecordReader:
             raise NoRecordsError(self._name, sorted(self._names))
 
 
-class _SurveyingReader(RecordReader):
-    """Also notes each field, with the types of its values."""
-
-    def __init__(self, name: str, truncation: TruncationReport) -> None:
-        super().__init__(name, truncation)
-        self.fields: defaultdict[str, ColumnSurvey] = defaultdict(ColumnSurvey)
-
-    def read(self, visit: Visit, *, is_exported: bool = True) -> list[Row]:
-        found = super().read(visit, is_exported=is_exported)
-        for record in map(restored, found):
-            for field, value in record.items():
-                self.fields[field].add(value)
-        return found
+def _found(current: Callable[[], Iterable[Visit]], reader: _RecordReader) -> Iterator[_Found]:
+    with CarriedFields(current) as carried:
+        for visit in current():
+            yield _Found(visit.url, reader.read(visit, visit.content(), carried, is_exported=True))
+    reader.check_name()
 
 
-def _table(found: Iterable[_Found], reader: _SurveyingReader, own_columns: list[str]) -> Table:
+def _table(found: Iterable[_Found], reader: _RecordReader, own_columns: dict[str, str]) -> Table:
+    """`own_columns` gives the name under which each of `change` and `url` is wanted."""
     columns: dict[str, Column] = {}
 
     def rows() -> Iterator[Row]:
@@ -110,12 +133,11 @@ def _table(found: Iterable[_Found], reader: _SurveyingReader, own_columns: list[
                 "INSERT INTO found VALUES (?, ?, ?)",
                 ((page.change, page.url, _encode(page.records)) for page in found if page.records),
             )
-            reader.check_name()
-            own = [_free_name(column, reader.fields) for column in own_columns]
+            own = [_free_name(column, reader.fields) for column in own_columns.values()]
             columns.update(dict.fromkeys(own, ColumnType.TEXT))
             columns.update((field, survey.column) for field, survey in reader.fields.items())
             yield {}  # The columns are known.
-            query = f"SELECT {', '.join(own_columns)}, records FROM found ORDER BY rowid"
+            query = f"SELECT {', '.join([*own_columns, 'records'])} FROM found ORDER BY rowid"
             for *cells, packed in sql.execute(query):
                 blank = dict(zip(own, cells, strict=True)) | dict.fromkeys(reader.fields)
                 yield from (blank | exportable(record) for record in msgspec.msgpack.decode(packed))

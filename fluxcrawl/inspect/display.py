@@ -33,6 +33,11 @@ class Display:
         for name, records in report.records.items():
             cut = report.page is not None and name in report.page["metadata"].get(TRUNCATED, ())
             yield from self._records(name, records, cut)
+        unconverted = [
+            (f"{found.extractor}.{found.field}", f"{found.count:,}, such as {found.first!r}")
+            for found in report.unconverted
+        ]
+        yield from self._section("Values that do not fit their type", unconverted)
         yield from self._links(report)
 
     def _page(self, page: dict[str, Any]) -> Iterator[str]:
@@ -130,14 +135,18 @@ def _robots(robots: RobotsReport) -> str:
     return f"allowed, with {robots.delay_secs:g} s between requests{asked}"
 
 
-def _cell(value: str | list[str] | None) -> str:
-    return (" | ".join(value) if isinstance(value, list) else value) or "(nothing found)"
+def _cell(value: Any) -> str:
+    if isinstance(value, list) and value:
+        return " | ".join(map(_cell, value))
+    if value is None or value == []:
+        return "(nothing found)"
+    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def _remark(link: LinkReport) -> str:
     if link.from_robots_txt:
         return "(a sitemap, named in robots.txt)"
-    notes = [link.anchor]
+    notes = [link.anchor, link.extractor and f"(with the fields of {link.extractor})"]
     if link.followed_as not in (None, link.url):
         notes.append(f"(written {link.url})")
     for key, values in link.metadata.items():

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from bolts.fetcher import FetcherBolt
 from bolts.listing import ListingBolt
 from crawlkit import metadata as keys
+from crawlkit.extraction.record_values import exportable
 from crawlkit.extraction.stage import Extraction, ExtractionSettings
 from crawlkit.links.policy import LinkPolicy, LinkSettings
 from crawlkit.links.scope import DROPPED
@@ -25,7 +26,7 @@ from crawlstore.folder import FolderSettings
 from crawlstore.hosts import HostLog
 from fluxcrawl.errors import CommandError
 from fluxcrawl.inspect.fetching import PageFetcher
-from fluxcrawl.inspect.report import LinkReport, PageReport
+from fluxcrawl.inspect.report import LinkReport, PageReport, UnconvertedReport
 from fluxcrawl.inspect.standalone_bolts import StandaloneBolts
 from frontier_client.interface import DEFAULT_CRAWL
 from topology.graph import Topology
@@ -114,7 +115,13 @@ class _Inspector:
         topology = self._topology
         extraction = Extraction(ExtractionSettings.read(topology.config), topology.folders)
         report.records = dict.fromkeys(extraction.names)
-        report.records |= {name: [] for name in extraction.matching(document)} | document.records
+        for name in dict.fromkeys([*extraction.matching(document), *document.records]):
+            report.records[name] = list(map(exportable, document.records.get(name, ())))
+        if notes := document.extraction:
+            report.unconverted = [UnconvertedReport(*note) for note in notes.unconverted]
+            followers = {url: name for name, _, url in notes.links}
+            for link in report.links:
+                link.extractor = followers.get(link.url)
 
     def _judged(self, found: Outlinks, announced: bool) -> Iterator[LinkReport]:
         for verdict in self._policy.decide(found):

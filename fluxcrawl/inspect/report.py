@@ -39,6 +39,17 @@ class LinkReport(msgspec.Struct):
     metadata: Metadata = {}
     """What this link carries that the page's other links do not."""
     from_robots_txt: bool = False
+    extractor: str | None = None
+    """One whose fields go along this link."""
+
+
+class UnconvertedReport(msgspec.Struct):
+    """The values of one field that do not fit its type."""
+
+    extractor: str
+    field: str
+    count: int
+    first: str
 
 
 class PageReport(msgspec.Struct):
@@ -53,6 +64,7 @@ class PageReport(msgspec.Struct):
     page: dict[str, Any] | None = None
     records: dict[str, list[dict[str, Any]] | None] = {}
     """None for an extractor whose filter does not accept the page."""
+    unconverted: list[UnconvertedReport] = []
     links: list[LinkReport] = []
     unlisted_links: dict[str, int] = {}
     """How many more were dropped too early to be listed, by cause."""

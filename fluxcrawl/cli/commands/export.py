@@ -3,7 +3,6 @@
 import argparse
 import dataclasses
 import logging
-import math
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -13,14 +12,12 @@ from typing import TYPE_CHECKING
 
 from crawlstore.folder import CrawlFolder
 from crawlstore.pages import Visit
-from crawlstore.retention.record import Deleted
-from crawlstore.rows import timestamp
 from fluxcrawl import results
 from fluxcrawl.cli import logs
 from fluxcrawl.cli.commands import options
 from fluxcrawl.errors import UsageError
 from fluxcrawl.export import chunks, tree
-from fluxcrawl.export.changes import changes, revisions
+from fluxcrawl.export.changes import changes, history, revisions
 from fluxcrawl.export.dates import parse_date
 from fluxcrawl.export.delimited import Dialect
 from fluxcrawl.export.formats import COMPRESSIONS, FORMATS, Format
@@ -120,6 +117,7 @@ def register(commands: options.Commands) -> None:
 def run(args: argparse.Namespace) -> None:
     _check_combination(args)
     folders, truncation = _folders(args), TruncationReport()
+    args.moment = None if args.since is None else parse_date(args.since, time.time())
     if args.wacz:
         _write_wacz(args, folders)
     elif args.mirror or args.markdown:
@@ -200,14 +198,7 @@ def _current(args: argparse.Namespace, folders: list[CrawlFolder]) -> Iterator[V
 
 def _history(args: argparse.Namespace, folders: list[CrawlFolder]) -> tuple[Iterator[Visit], float]:
     """Every visit, and the time that --since names."""
-    since = parse_date(args.since, time.time())
-    if since < (deleted := Deleted.in_any(folders)).visits_until:
-        earliest = timestamp(math.ceil(deleted.visits_until))
-        raise UsageError(
-            f"the changes since then are no longer known. {deleted.visits_note} "
-            f"Give --since {earliest} or later."
-        )
-    return _of_crawl(results.visits(*folders), args.crawl_id), since
+    return _of_crawl(history(folders, args.moment), args.crawl_id), args.moment
 
 
 def _table(
@@ -242,8 +233,8 @@ def _records(
 ) -> Table:
     try:
         if args.since is None:
-            return records(_current(args, folders), args.records, truncation)
-        return record_changes(revisions(*_history(args, folders)), args.records, truncation)
+            return records(partial(_current, args, folders), args.records, truncation)
+        return record_changes(lambda: revisions(*_history(args, folders)), args.records, truncation)
     except NoRecordsError as error:
         if error.misspelt:
             raise

@@ -10,11 +10,9 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from crawlkit.extras import require
 from fluxcrawl import results
 from fluxcrawl.cli import logs
 from fluxcrawl.cli.commands import options
-from fluxcrawl.errors import UsageError
 
 if TYPE_CHECKING:
     from crawlstore.search.searching import SearchHit
@@ -56,22 +54,14 @@ def _allow_exclusions(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    require("tantivy", "search", "searching")
-    from crawlstore.search.searching import NoIndexError, search
-    from crawlstore.search.syntax import QueryError
-
-    folder, query = results.open_folder(args.directory), " ".join(args.words)
-    try:
-        total, hits = search(
-            folder,
-            query,
-            limit=args.limit,
-            offset=args.offset,
-            crawl_id=args.crawl_id,
-            fold=not args.unfold,
-        )
-    except (QueryError, NoIndexError) as error:
-        raise UsageError(str(error)) from None
+    total, hits = results.search(
+        results.open_folder(args.directory),
+        " ".join(args.words),
+        limit=args.limit,
+        offset=args.offset,
+        crawl_id=args.crawl_id,
+        fold=not args.unfold,
+    )
     if args.json:
         for hit in hits:
             print(json.dumps(msgspec.structs.asdict(hit)))  # All ASCII, so no control code.

@@ -4,18 +4,16 @@ import argparse
 import logging
 import re
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from crawlkit.fetching.host_keys import key_of
 from crawlkit.links.canonical import Canonicalizer, CanonicalSettings
-from crawlkit.parsing.truncation import parts_of_detail
 from crawlkit.records import Status
 from crawlkit.revisits.history import RevisitResult
 from crawlkit.urls import normalize
-from crawlstore import inventory
 from crawlstore.folder import CrawlFolder
 from crawlstore.hosts import latest_bans
 from crawlstore.pages import Visit
@@ -28,6 +26,7 @@ from fluxcrawl.cli.not_fetched import block_lines, blocked_hosts, held_back_link
 from fluxcrawl.cli.tables import counts, table
 from fluxcrawl.crawling.saved_settings import SavedSettings
 from fluxcrawl.errors import CommandError, UsageError
+from fluxcrawl.overview import overview
 from frontier_client import DEFAULT_CRAWL, FrontierError, KnownUrl
 from frontier_client.interface import OperatorBlock
 from frontier_server.access import FrontierSettings
@@ -124,30 +123,17 @@ def _lacks_server(folders: list[CrawlFolder], server: "ServerReport | None") -> 
 
 
 def _folders_overview(folders: list[CrawlFolder]) -> Iterator[str]:
-    statuses: Counter[str] = Counter()
-    reasons: Counter[str] = Counter()
-    cut: Counter[str] = Counter()
-    hosts: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for visit in results.current(*folders, content=False):
-        statuses[visit.status] += 1
-        hosts[key_of(visit.url, "byHost")][visit.status] += 1
-        if visit.status in (Status.ERROR, Status.FETCH_ERROR):
-            reasons[visit.reason] += 1
-        elif visit.status == Status.FETCHED and visit.detail:
-            cut.update(parts_of_detail(visit.detail))
-
-    dropped: Counter[str] = Counter()
-    for folder in folders:
-        inventory.check_archives(folder)
-        dropped.update(folder.read_manifest().dropped_links)
-
+    totals = overview(*folders)
+    statuses, hosts = totals.urls, totals.hosts
     yield f"{statuses.total():,} URLs on {len(hosts):,} host{'s' * (len(hosts) != 1)}"
     yield from counts(
         "By status", {status: statuses[status] for status in Status if statuses[status]}
     )
-    yield from counts("Why URLs failed", reasons)
-    yield from counts("Pages cut short at a limit, by part", cut)
-    yield from counts("Links not followed, by filter", dropped)
+    yield from counts("Why URLs failed", totals.failures)
+    yield from counts("Records, by name", totals.records)
+    yield from counts("Values that do not fit their type, and are null", totals.unconverted)
+    yield from counts("Pages cut short at a limit, by part", totals.cut_pages)
+    yield from counts("Links not followed, by filter", totals.dropped_links)
     for folder in folders:
         yield from blocked_hosts(folder)
         yield from held_back_links(folder)
@@ -273,6 +259,12 @@ def _facts(visit: Visit, result: str) -> str:
         content.content_type,
         content.title and f'"{content.title}"',
         content.links and f"{len(content.links)} links",
+        *(
+            f"{name}.{field} does not fit its type ({text!r})"
+            for name, field, _, text in (
+                content.extraction.unconverted if content.extraction else ()
+            )
+        ),
         content.truncated and f"truncated ({content.truncated})",
         visit.is_page and visit.detail,
         content.duplicate and f"{content.duplicate} duplicate of {content.duplicate_of}",

@@ -247,7 +247,8 @@ def extractor_fields(coordinator: Coordinator, job: Job, name: str, field: str) 
     if name not in extractors:
         detail = f"This job has no extractor {name[:80]!r}. {suggest(name[:80], extractors)}"
         raise ApiError(404, "No such extractor", detail, field=field)
-    return tuple(next(value for key, value in extractors[name].items() if key.lower() == "fields"))
+    spec = {key.lower(): value for key, value in extractors[name].items()}
+    return tuple(spec.get("fields") or ())
 
 
 def _date(frontier_time: float) -> datetime:

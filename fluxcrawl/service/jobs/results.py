@@ -18,6 +18,7 @@ from crawlstore.pages import Visit
 from crawlstore.rows import explanation, page_row
 from fluxcrawl import results
 from fluxcrawl.errors import UsageError
+from fluxcrawl.export.carried_fields import CarriedFields
 from fluxcrawl.export.formats import Format
 from fluxcrawl.export.pages import pages as page_table
 from fluxcrawl.export.records import records as record_table
@@ -48,14 +49,14 @@ class Export(NamedTuple):
 
 def export(wanted: Export) -> Iterator[bytes | dict[str, str]]:
     """The file in chunks. For records, the headers of the response come first."""
-    form, visits = Format.for_file("", wanted.format), results.visits(wanted.folder)
+    form = Format.for_file("", wanted.format)
     if wanted.records is None:
         waiting = _waiting(wanted.frontier, wanted.crawl_id) if wanted.frontier else iter(())
-        table = page_table(pages.latest(pages.merged([waiting, visits])))
+        table = page_table(pages.latest(pages.merged([waiting, results.visits(wanted.folder)])))
     else:
         cuts = TruncationReport()
         try:
-            table = record_table(pages.latest(visits), wanted.records, cuts)
+            table = record_table(lambda: results.stored(wanted.folder), wanted.records, cuts)
         except UsageError:
             columns = _source_column(wanted.fields), *wanted.fields
             table = Table(dict.fromkeys(columns, ColumnType.TEXT), [])
@@ -80,19 +81,20 @@ def record_rows(
     """
     rows: list[Row] = []
     give_up = time.monotonic() + SCAN_S
-    for url in _fetched_from(folder, start[0]):
-        skip = start[1] if url == start[0] else 0
-        found = [
-            record
-            for visit in _current(folder, url)
-            for record in visit.content().records.get(name, ())
-        ]
-        for index, record in enumerate(found[skip:], skip):
-            if len(rows) == limit:
-                return rows, (url, index)
-            rows.append({_source_column(tuple(record)): url, **_as_json(record)})
-        if time.monotonic() > give_up:
-            return rows, (url, len(found))
+    with CarriedFields(lambda: results.stored(folder)) as carried:
+        for url in _fetched_from(folder, start[0]):
+            skip = start[1] if url == start[0] else 0
+            found = [
+                record
+                for visit in _current(folder, url)
+                for record in carried.records(visit, visit.content(), name)
+            ]
+            for index, record in enumerate(found[skip:], skip):
+                if len(rows) == limit:
+                    return rows, (url, index)
+                rows.append({_source_column(tuple(record)): url, **_as_json(record)})
+            if time.monotonic() > give_up + carried.reading_s:
+                return rows, (url, len(found))
     return rows, None
 
 

@@ -1,0 +1,1 @@
+"""What `import fluxcrawl` offers. `reading` opens a crawl folder."""
