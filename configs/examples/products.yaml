@@ -14,5 +14,5 @@ config:
         name: h2
         link: h2 a::attr(href)
         sku: ./@data-sku
-        price: {css: .price, regex: '[0-9][0-9.,]*'}
+        price: {css: .price, type: decimal}
         tags: {css: .tag, many: true}

@@ -1,5 +1,6 @@
 """Turns a page into its document, the links to follow, and any verdict on it."""
 
+import contextlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -28,9 +29,12 @@ from crawlkit.parsing.settings import ParserSettings
 from crawlkit.parsing.time_limit import NeedsChildError
 from crawlkit.parsing.truncation import TRUNCATED, TRUNCATED_EXTRACTORS, with_cuts, without_cuts
 from crawlkit.records import Document, Outlinks, Page, Status, StatusUpdate, digest_of
+from crawlkit.urls import normalize
+from topology.settings import ConfigError
 
 if TYPE_CHECKING:
     from crawlkit.parsing.requisites import RequisiteFinder
+    from crawlkit.stormcrawler.url_filters import FilterChain
 
 PARSER_FAILED = "parser failed"
 MAX_REDIRECT_DELAY_S = 5
@@ -77,6 +81,12 @@ class PageParser:
         self._filter = ContentFilter(settings.filters, folders)
         self._parsers = Parsers(settings.types, load_class)
         self._extraction = Extraction(settings.extraction, folders)
+        self._chain: FilterChain | None = None
+        if settings.chain.file and settings.extraction.extractors:
+            from crawlkit.stormcrawler import url_filters
+
+            with contextlib.suppress(ConfigError):  # The link policy reports it.
+                self._chain = url_filters.FilterChain(settings.chain.file, folders)
         self._focus = Focus(settings.focus, folders)
         self._wants_anchors = settings.anchors.track or settings.credentials.may_log_in
         content = settings.content
@@ -276,6 +286,13 @@ class PageParser:
         tree, base = (html.tree, html.base) if html else (None, "")
         return self._extraction.apply(document, text, tree, base=base, in_worker=in_worker)
 
+    def _as_queued(self, document: Document, link: str) -> str:
+        """StormCrawler's URL filters may rewrite a link, and the result names its page."""
+        if not (self._chain and (normal := normalize(link))):
+            return link
+        url, _ = self._chain.apply(Outlinks(document.url, document.metadata, []), normal)
+        return link if url == normal else url
+
     def _with_links(
         self,
         document: Document,
@@ -292,7 +309,7 @@ class PageParser:
             document, links = with_cuts(document, further.cuts), links | further.links
             if notes := document.extraction:
                 followed = [
-                    (name, index, url)
+                    (name, index, self._as_queued(document, url))
                     for name, index, href in notes.links
                     if (url := targets.of(href) or further.of(href))
                 ]

@@ -8,7 +8,7 @@ from crawlkit.extraction.stage import ExtractionSettings
 from crawlkit.fetching.outcomes import RedirectSettings
 from crawlkit.links.canonical import CanonicalSettings
 from crawlkit.links.filters.content import ContentFilterSettings
-from crawlkit.links.policy import AnchorSettings
+from crawlkit.links.policy import AnchorSettings, UrlFilterSettings
 from crawlkit.links.requisites import RequisiteSettings
 from crawlkit.parsing.tree import is_selector
 from crawlkit.protocols.http.credentials import CredentialSettings
@@ -147,6 +147,7 @@ class ParserSettings(Settings):
     anchors: AnchorSettings = group(AnchorSettings)
     credentials: CredentialSettings = group(CredentialSettings)
     agent: AgentSettings = group(AgentSettings)
+    chain: UrlFilterSettings = group(UrlFilterSettings)
     canonical: CanonicalSettings = group(CanonicalSettings)
     filters: ContentFilterSettings = group(ContentFilterSettings)
     extraction: ExtractionSettings = group(ExtractionSettings)

@@ -5,6 +5,7 @@ import logging
 from collections.abc import AsyncGenerator, Iterator
 from typing import Any
 
+from crawlkit.metadata import REDIRECTS
 from crawlkit.records import Document
 from crawlstore.database import StoreError
 from crawlstore.external.interface import (
@@ -63,9 +64,10 @@ class RedisStore(ExternalStore[RedisSettings]):
 
     def content(self, document: Document) -> Content:
         """Only the title and the records, because Redis keeps everything in memory."""
-        return Content(
-            title=document.title, records=document.records, extraction=document.extraction
-        )
+        content = Content(document.title, records=document.records, extraction=document.extraction)
+        if document.extraction and REDIRECTS in document.metadata:  # A list may name an old URL.
+            content.metadata = {REDIRECTS: document.metadata[REDIRECTS]}
+        return content
 
     async def connect(self) -> None:
         from redis.asyncio import Redis

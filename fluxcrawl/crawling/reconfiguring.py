@@ -163,6 +163,7 @@ def _parser_keys() -> list[Declaration]:
     unrelated = {
         "sitemap.discovery",
         "sitemap.guess",
+        "urlfilters.config.file",  # A change to it is a matter of links, and they are judged again.
         *(declaration.key for declaration in of_requests),
     }
     declared = _declared([ParserSettings, SitemapSettings, FeedSettings])

@@ -11,6 +11,7 @@ from crawlkit.parsing.reader import PageParser
 from crawlkit.parsing.settings import ParserSettings
 from crawlkit.records import Page
 from crawlstore.external.items import page_json, visit_of
+from crawlstore.folder import CrawlFolder
 from crawlstore.pages import Content, Visit
 from flux import FluxError
 from flux.reading import read_flux
@@ -76,6 +77,16 @@ def test_the_links_that_it_takes(follow, source, content_type, paths):
     urls, notes = [f"{SITE}/{path}" for path in paths], result.document.extraction
     assert (result.outlinks.links if result.outlinks else []) == urls
     assert (notes.links if notes else []) == [("e", 0, url) for url in urls]
+
+
+def test_a_link_is_noted_as_stormcrawlers_filters_rewrite_it(tmp_path):
+    step = {"class": "basic.BasicURLNormalizer", "params": {"queryElementsToRemove": ["from"]}}
+    (tmp_path / "filters.json").write_text(json.dumps({"URLFilters": [step]}))
+    config = {"extractors": yaml.safe_load(SHOP), "urlfilters.config.file": "filters.json"}
+    body, headers = listing("L", A="/p/1?from=l").encode(), [("Content-Type", "text/html")]
+    parser = PageParser(ParserSettings.read(config), [tmp_path], type)
+    document = parser.read(Page(f"{SITE}/", body, headers=headers)).document
+    assert document.extraction.links == [("listing", 0, f"{SITE}/p/1")]
 
 
 def test_each_list_gives_a_record_whatever_the_order_and_over_redirects():
@@ -172,6 +183,7 @@ def test_a_crawl_joins_pages_that_it_had_fetched_before_and_counts_bad_values(we
         {"name": "Three", "price": 3},
     ]
     assert not site.repeats()
+    assert CrawlFolder(out).records_marker.exists()
     assert "product.price  1" in fluxcrawl("status", out).stdout
 
     shown = fluxcrawl("inspect", site.url("/p/2"), "--conf", conf, *FAST).stdout

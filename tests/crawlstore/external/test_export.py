@@ -3,9 +3,15 @@ import json
 
 import pytest
 
+from crawlkit.extraction.record_values import restored, storable
+from crawlkit.records import ExtractionNotes
+from crawlstore.external.reading import read_visits
+from fluxcrawl.export.records import each_record
+from fluxcrawl.export.truncation import TruncationReport
 from tests.command import FAST, export, fluxcrawl, settings
 from tests.crawlstore.external.driving import document, driving, flux_for, url
 from tests.crawlstore.external.servers import S3, Mongo, Redis, aside, on, service
+from tests.fluxcrawl.export.test_typed_records import RECORD
 from tests.web import maze
 
 
@@ -25,6 +31,22 @@ def test_a_store_exports_what_the_folder_does(place, web, out, tmp_path):
         fluxcrawl("export", *folder, "--links").stdout.splitlines() for folder in (source, [out])
     ]
     assert sorted(links[0]) == sorted(links[1]) != []
+
+
+@on(Mongo, Redis)
+async def test_records_come_back_with_their_types_and_carried_fields(place):
+    link = ExtractionNotes(links=[("list", 0, url("old"))])
+    detail = document(
+        "new",
+        records={"detail": [storable(RECORD)]},
+        metadata={"redirect.chain": [url("old")]},
+        extraction=ExtractionNotes(carried_from={"detail": ["list"]}),
+    )
+    async with driving(place) as driver:
+        await driver.write(detail, document("", records={"list": [{"n": 1}]}, extraction=link))
+    found = each_record(lambda: read_visits(place.name, place.config), "detail", TruncationReport())
+    [(_, record)] = await aside(list, found)
+    assert repr(restored(record)) == repr({"n": 1} | RECORD)
 
 
 @on(S3)
