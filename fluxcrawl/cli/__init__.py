@@ -15,7 +15,7 @@ from collections.abc import Sequence
 
 COMMANDS = (
     *("crawl", "run", "check", "inspect", "bundle", "migrate", "status", "export"),
-    *("report", "process", "rank", "index", "search", "serve", "frontier", "topics"),
+    *("report", "process", "rank", "index", "search", "serve", "keys", "frontier", "topics"),
 )
 # On a damaged folder, these commands print what is intact and then fail.
 _READERS = ("status", "export", "report", "search")

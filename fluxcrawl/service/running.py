@@ -21,6 +21,7 @@ from fluxcrawl.errors import CommandError
 from fluxcrawl.service.crawl_requests.entries import CrawlRequest
 from fluxcrawl.service.nodes.heartbeats import Heartbeat, HeartbeatSender, Role, new_node_id
 from fluxcrawl.service.nodes.rates import RateMeter
+from fluxcrawl.service.nodes.storage import StorageMeter
 from fluxcrawl.service.state.backends import make_state_store
 from fluxcrawl.service.state.folder import ServiceFolder
 from fluxcrawl.service.state.store import StateStore, StateUnavailableError
@@ -80,7 +81,9 @@ class _Node:
                 document = cluster.for_workers(self._document) if cluster else self._document
                 self._supervisor = Supervisor(functools.partial(wiring.build, document))
             leads = await self._leadership(store, cluster)
-            await self._stack.enter_async_context(self._heartbeats(store, leads).beating())
+            storage = StorageMeter(ServiceFolder.of(self._document.config), store)
+            await self._stack.enter_async_context(storage.measuring())
+            await self._stack.enter_async_context(self._heartbeats(store, leads, storage).beating())
             if "coordinator" in self._roles:
                 await self._coordinate(store, leads, cluster)
             else:
@@ -133,7 +136,9 @@ class _Node:
             return await cluster.stand_for_leader(self._id)
         return lambda: is_coordinator
 
-    def _heartbeats(self, store: StateStore, leads: Callable[[], bool]) -> HeartbeatSender:
+    def _heartbeats(
+        self, store: StateStore, leads: Callable[[], bool], storage: StorageMeter
+    ) -> HeartbeatSender:
         settings, supervisor = self._topology.settings, self._supervisor
         meter = RateMeter(self._topology, settings.workers if supervisor else 0)
         return HeartbeatSender(
@@ -142,6 +147,7 @@ class _Node:
             self._roles,
             lambda: meter.read(supervisor.metrics() if supervisor else {}, time.monotonic()),
             leads,
+            storage.by_client,
             session_s=settings.kafka.session_s,
         )
 

@@ -2,6 +2,7 @@
 
 from fluxcrawl.service.api.settings import ApiSettings
 from fluxcrawl.service.crawl_requests.settings import RequestSettings
+from fluxcrawl.service.jobs.quota import QuotaSettings
 from fluxcrawl.service.state.encryption import EncryptionSettings
 from fluxcrawl.service.worker.reuse import ReuseSettings
 from topology.settings import Settings, group
@@ -10,5 +11,6 @@ from topology.settings import Settings, group
 class ServiceSettings(Settings):
     api: ApiSettings = group(ApiSettings)
     encryption: EncryptionSettings = group(EncryptionSettings)
+    quota: QuotaSettings = group(QuotaSettings)
     reuse: ReuseSettings = group(ReuseSettings)
     requests: RequestSettings = group(RequestSettings)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import secrets
 import time
 
 import httpx
@@ -19,6 +20,10 @@ def eventually(probe, timeout=60):
         assert time.monotonic() < deadline, "it never came about"
         time.sleep(0.05)
     return result
+
+
+def new_name():
+    return f"client {secrets.token_hex(4)}"
 
 
 class Api(httpx.Client):
@@ -97,9 +102,9 @@ class Service(Running):
         self._clients.append(Api(self.url, key))
         return self._clients[-1]
 
-    def new_client(self, name="a client"):
+    def new_client(self, name=None, **allowed):
         """An `Api` with a client key of its own, and that client's `id`."""
-        made = self.api.call("POST", "/keys", 201, json={"name": name})
+        made = self.api.call("POST", "/keys", 201, json={"name": name or new_name(), **allowed})
         client = self.client(made["key"])
         client.id = made["id"]
         return client

@@ -91,7 +91,7 @@ class CallbackSecret(BaseModel):
     secret: str = Field(description="`whsec_` and base64, as Standard Webhooks libraries take it.")
 
 
-@router.post("/crawl-requests", status_code=201, responses=error_responses(409))
+@router.post("/crawl-requests", status_code=201, responses=error_responses(403, 409))
 async def create_crawl_request(
     spec: CrawlRequestSpec,
     call: Request,
@@ -102,7 +102,7 @@ async def create_crawl_request(
     """Ask for a site's pages by a deadline. Once this answers, the request survives a crash."""
     Format(spec.format)  # Parquet is an extra.
     notification = spec.notification or Notification(**client.notification or {})
-    notice = _possible(notification, coordinator, "notification.")
+    notice = await _possible(notification, client, coordinator, "notification.")
     validated, now = await _validated_job(spec.url, client, coordinator), time.time()
     job = Job(
         id=new_id(),
@@ -165,7 +165,7 @@ async def prefer_notification(
     wanted: Notification, client: Caller, coordinator: CoordinatorDep
 ) -> Notification:
     """Store how you are notified of crawl requests that do not say. `{}` clears it."""
-    _possible(wanted, coordinator, "")
+    await _possible(wanted, client, coordinator, "")
     await api_keys.prefer(coordinator.store, client.id, wanted.chosen() or None)
     return wanted
 
@@ -200,9 +200,12 @@ async def download_crawl_result(
     return await Download.begin(call, request.owner, made, title, request.format)
 
 
-def _possible(notification: Notification, coordinator: Coordinator, prefix: str) -> Notice | None:
+async def _possible(
+    notification: Notification, client: Client, coordinator: Coordinator, prefix: str
+) -> Notice | None:
     notice = notification.notice()
-    if notice and (reason := refusal(notice, coordinator.config)):
+    await coordinator.store.sync()
+    if notice and (reason := refusal(notice, client.id, coordinator.store, coordinator.config)):
         raise InvalidError(FieldProblem(prefix + notice.channel, reason))
     return notice
 

@@ -59,6 +59,9 @@ class JobView(BaseModel):
     owner: str = Field(description="The id of the client that made it.")
     state: State
     error: str | None = Field(description="Why it failed.")
+    paused_because: str | None = Field(
+        description="Set while it is paused for its key's storage quota. It then resumes by itself."
+    )
     created_at: datetime
     ended_at: datetime | None = Field(description="Null until nothing is in flight any more.")
     next_due_at: datetime | None = Field(
@@ -91,7 +94,9 @@ class Added(BaseModel):
     )
 
 
-@router.post("/jobs", status_code=201, openapi_extra=uploads.JOB_BODY)
+@router.post(
+    "/jobs", status_code=201, responses=error_responses(403), openapi_extra=uploads.JOB_BODY
+)
 async def create_job(
     request: Request, response: Response, client: Caller, coordinator: CoordinatorDep
 ) -> NewJob:
@@ -144,7 +149,7 @@ async def show_job(job: OwnJob, coordinator: CoordinatorDep) -> JobView:
     return await _view(coordinator, job)
 
 
-@_one.post("/start")
+@_one.post("/start", responses=error_responses(403))
 async def start_job(
     request: Request, job: OwnJob, client: Caller, coordinator: CoordinatorDep
 ) -> JobView:
@@ -161,7 +166,7 @@ async def pause_job(job: OwnJob, coordinator: CoordinatorDep) -> JobView:
         raise ApiError(
             409, "Not running", f"Only a running job can pause, and this one is {state}."
         )
-    if state is State.RUNNING:
+    if job.desired_state != "paused":
         job = await coordinator.set_desired_state(job.id, "paused")
     return await _view(coordinator, job)
 
@@ -180,7 +185,7 @@ async def delete_job(job: OwnJob, coordinator: CoordinatorDep) -> None:
     await coordinator.set_desired_state(job.id, "deleted")
 
 
-@_one.post("/seeds", openapi_extra=uploads.SEEDS_BODY)
+@_one.post("/seeds", responses=error_responses(403), openapi_extra=uploads.SEEDS_BODY)
 async def add_seeds(
     request: Request, job: OwnJob, client: Caller, coordinator: CoordinatorDep
 ) -> Added:
@@ -203,6 +208,9 @@ async def _view(coordinator: Coordinator, job: Job) -> JobView:
         owner=job.owner,
         state=progress.state,
         error=progress.error,
+        paused_because=coordinator.quotas.explanation(job.owner)
+        if job.desired_state == "over quota"
+        else None,
         created_at=as_datetime(job.created),
         ended_at=as_datetime(progress.ended) if progress.ended else None,
         next_due_at=as_datetime(idle.due_at) if idle and idle.due_at else None,

@@ -26,6 +26,7 @@ from fluxcrawl.service.jobs.field_errors import (
     wording,
 )
 from fluxcrawl.service.jobs.process_pool import BusyError, ProcessPoolError
+from fluxcrawl.service.jobs.quota import QuotaError
 from fluxcrawl.service.state.download_links import BadLinkError, ExpiredLinkError
 from fluxcrawl.service.state.store import StateUnavailableError
 from frontier_client import FrontierError
@@ -95,7 +96,7 @@ def install(app: FastAPI) -> None:
 
     ours = InvalidError, TooManySeedsError, NoSuchJobError, BusyError, MissingExtraError
     theirs = HTTPException, RequestValidationError, ClientDisconnect
-    for kind in (*ours, BadLinkError, *theirs, *_OUTAGES, Exception):
+    for kind in (*ours, BadLinkError, QuotaError, *theirs, *_OUTAGES, Exception):
         app.add_exception_handler(kind, answer)
 
 
@@ -123,6 +124,8 @@ def problem_of(error: Exception) -> ApiError:
             return ApiError(410, "Expired link", str(error))
         case BadLinkError():
             return ApiError(403, "Bad link", str(error))
+        case QuotaError():
+            return ApiError(403, "Storage quota used up", str(error))
         case BusyError():
             return ApiError(429, "Too much at once", str(error), retry_after_s=5)
         case MissingExtraError():

@@ -17,6 +17,7 @@ from fluxcrawl.service.api.app import make_app
 from fluxcrawl.service.api.settings import ApiSettings
 from fluxcrawl.service.jobs.cleanup import JobCleaner
 from fluxcrawl.service.jobs.coordinator import Coordinator
+from fluxcrawl.service.jobs.quota_enforcer import QuotaEnforcer
 from fluxcrawl.service.state import api_keys
 from fluxcrawl.service.state.clock_steps import StepCorrector
 from topology.settings import split_address
@@ -63,6 +64,7 @@ async def serving(coordinator: Coordinator) -> AsyncIterator[None]:
         origin = coordinator.store.secret_key.origin
         logs.say(f"Jobs are encrypted with the secret key in {origin}. Keep a copy of it.")
         coordinator.repeat_while_leading(JobCleaner(coordinator))
+        coordinator.repeat_while_leading(QuotaEnforcer(coordinator))
         coordinator.repeat_while_leading(StepCorrector(coordinator))
         async with crawl_requests.start(coordinator):
             running = asyncio.create_task(server.serve([listener]))

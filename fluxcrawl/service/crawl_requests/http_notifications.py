@@ -20,6 +20,7 @@ from fluxcrawl.service.crawl_requests import messages
 from fluxcrawl.service.crawl_requests.entries import CrawlRequest
 from fluxcrawl.service.crawl_requests.sending import SendError, tls_context
 from fluxcrawl.service.crawl_requests.settings import SmsSettings
+from fluxcrawl.service.state.allowances import allowance_of, with_hosts
 from fluxcrawl.service.state.download_links import signing_key
 from fluxcrawl.service.state.store import StateStore
 
@@ -33,14 +34,15 @@ async def callback_secret(store: StateStore, client_id: str) -> bytes:
     )
 
 
-def is_filtered_literal(url: str, settings: AddressSettings) -> bool:
+def callback_filter(client_id: str, store: StateStore, config: Mapping[str, Any]) -> AddressFilter:
+    settings = AddressSettings.read(with_hosts(config, allowance_of(store, client_id).hosts))
+    return AddressFilter(settings, is_seed_host=lambda _: False)
+
+
+def is_filtered_literal(url: str, addresses: AddressFilter) -> bool:
     """Whether the URL's host is a forbidden IP address. A name is checked only on connecting."""
     address = ip_literal(host_of(url))
-    return address is not None and not _filter(settings).allows(address, address)
-
-
-def _filter(settings: AddressSettings) -> AddressFilter:
-    return AddressFilter(settings, is_seed_host=lambda _: False)
+    return address is not None and not addresses.allows(address, address)
 
 
 def _resolved(host: str, port: int, addresses: list[str]) -> list[ResolveResult]:
@@ -60,9 +62,9 @@ def _resolved(host: str, port: int, addresses: list[str]) -> list[ResolveResult]
 class _FilteringResolver(AbstractResolver):
     """Filters the very addresses that are connected to, so that DNS rebinding cannot get past."""
 
-    def __init__(self, dns: DnsSettings, addresses: AddressSettings) -> None:
-        self._dns = DnsCache(dns)
-        self._filter = _filter(addresses)
+    def __init__(self, dns: DnsCache, addresses: AddressFilter) -> None:
+        self._dns = dns
+        self._filter = addresses
 
     async def resolve(
         self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_INET
@@ -76,7 +78,7 @@ class _FilteringResolver(AbstractResolver):
         return _resolved(host, port, allowed)
 
     async def close(self) -> None:
-        await self._dns.close()
+        """The cache is not its own to close."""
 
 
 class Callbacks:
@@ -84,15 +86,16 @@ class Callbacks:
 
     def __init__(self, store: StateStore, config: Mapping[str, Any], ca_file: str) -> None:
         self._store = store
-        self._addresses = AddressSettings.read(config)
-        self._resolver = _FilteringResolver(DnsSettings.read(config), self._addresses)
+        self._config = config
+        self._dns = DnsCache(DnsSettings.read(config))
         self._ca_file = ca_file
 
     async def close(self) -> None:
-        await self._resolver.close()
+        await self._dns.close()
 
     async def send(self, request: CrawlRequest, to: str) -> None:
-        if is_filtered_literal(to, self._addresses):  # aiohttp asks no resolver about these.
+        addresses = callback_filter(request.owner, self._store, self._config)
+        if is_filtered_literal(to, addresses):  # aiohttp asks no resolver about these.
             raise SendError(FILTERED, lasting=True)
         secret = await callback_secret(self._store, request.owner)
         event_id, now, body = f"msg_{request.id}", int(time.time()), messages.event(request)
@@ -103,8 +106,8 @@ class Callbacks:
             "webhook-timestamp": str(now),
             "webhook-signature": f"v1,{base64.b64encode(signature).decode()}",
         }
-        url = URL(to, encoded=True)
-        status = await _post("The callback", url, headers, body, self._ca_file, self._resolver)
+        url, resolver = URL(to, encoded=True), _FilteringResolver(self._dns, addresses)
+        status = await _post("The callback", url, headers, body, self._ca_file, resolver)
         if not 200 <= status < 300:
             hint = " Redirects are not followed." if 300 <= status < 400 else ""
             raise SendError(f"The callback answered HTTP {status}.{hint}", lasting=status == 410)

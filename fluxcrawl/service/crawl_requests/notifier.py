@@ -7,8 +7,10 @@ from crawlkit.protocols.http.tls import HttpTlsSettings
 from fluxcrawl.service.crawl_requests.entries import Channel, CrawlRequest
 from fluxcrawl.service.crawl_requests.http_notifications import Callbacks, TextMessages
 from fluxcrawl.service.crawl_requests.mail import Mail
+from fluxcrawl.service.crawl_requests.recipients import is_allowed
 from fluxcrawl.service.crawl_requests.sending import ATTEMPT_S, SendError
 from fluxcrawl.service.crawl_requests.settings import RequestSettings
+from fluxcrawl.service.crawl_requests.spec import NOT_A_RECIPIENT, recipients_of
 from fluxcrawl.service.jobs.coordinator import Coordinator
 
 AT_ONCE = 8
@@ -18,6 +20,7 @@ class Notifier:
     """Sends a notification by email, text message or callback, within a time limit."""
 
     def __init__(self, coordinator: Coordinator, settings: RequestSettings) -> None:
+        self._store, self._config = coordinator.store, coordinator.config
         ca_file = HttpTlsSettings.read(coordinator.config).ca_file
         self._callbacks = Callbacks(coordinator.store, coordinator.config, ca_file)
         self._channels: dict[Channel, Mail | TextMessages | Callbacks] = {
@@ -37,6 +40,8 @@ class Notifier:
         """Raises `SendError` if the attempt fails."""
         notice = request.notice
         assert notice
+        if not is_allowed(notice, recipients_of(request.owner, self._store, self._config)):
+            raise SendError(NOT_A_RECIPIENT)  # It is retried, since the operator may yet allow it.
         try:
             async with self._slots[request.owner, notice.channel], asyncio.timeout(ATTEMPT_S):
                 await self._channels[notice.channel].send(request, notice.to)

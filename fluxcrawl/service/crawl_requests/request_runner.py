@@ -99,6 +99,10 @@ class RequestRunner:
         except NoSuchJobError:
             settled = plan.cancelled(request, time.time())
         if settled:
+            quotas = self._coordinator.quotas
+            if settled.reason and request.owner in quotas.exhausted():
+                reason = f"{settled.reason} {quotas.explanation(request.owner)}"
+                settled = settled.replace(reason=reason)
             await self._record(request, settled)
 
     async def _follow(self, request: CrawlRequest) -> CrawlRequest | None:

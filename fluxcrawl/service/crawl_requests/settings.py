@@ -4,20 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import Literal
 
-from crawlkit.urls import parse
 from crawlstore.external.interface import must_be
 from crawlstore.external.s3 import LONGEST_LINK_S, S3Settings
-from topology.settings import Problem, Settings, group, setting
-
-MAILBOX = r"[A-Za-z0-9_+'-]+(\.[A-Za-z0-9_+'-]+)*@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)*"
-
-
-def web_url(text: str) -> str | None:
-    """The URL as a browser would send it, or None if it is not http or https, or has a login."""
-    url = parse(text) if text.isprintable() else None
-    if url is None or url.protocol not in ("http:", "https:") or url.has_credentials():
-        return None
-    return url.href.partition("#")[0]
+from fluxcrawl.service.crawl_requests.recipients import MAILBOX, pattern_of, web_url
+from topology.settings import Problem, Settings, group, setting, split_words
 
 
 class MailSettings(Settings):
@@ -83,6 +73,11 @@ class RequestSettings(Settings):
         "",
         "Where clients reach the service, for links. Unset, it is made from `service.address`.",
     )
+    recipients: tuple[str, ...] = setting(
+        "service.requests.recipients",
+        (),
+        "Whom every client may have notified, besides its key's own `recipients`. `*` is anyone.",
+    )
     link_s: float = setting(
         "service.requests.link.secs",
         float(LONGEST_LINK_S),
@@ -119,3 +114,9 @@ class RequestSettings(Settings):
             web_url(self.public_url) and {*"?# "}.isdisjoint(self.public_url)
         ):
             yield must_be("service.public.url", "a URL such as https://crawl.example.com")
+        for word in split_words(self.recipients):
+            try:
+                pattern_of(word)
+            except ValueError as error:
+                key = "service.requests.recipients"
+                yield Problem(f"{key}: {error}.", key=key)

@@ -7,13 +7,32 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from crawlkit.protocols.http.addresses import AddressSettings
 from fluxcrawl.service.crawl_requests.entries import Notice
-from fluxcrawl.service.crawl_requests.http_notifications import FILTERED, is_filtered_literal
-from fluxcrawl.service.crawl_requests.settings import MAILBOX, RequestSettings, web_url
+from fluxcrawl.service.crawl_requests.http_notifications import (
+    FILTERED,
+    callback_filter,
+    is_filtered_literal,
+)
+from fluxcrawl.service.crawl_requests.recipients import (
+    ANYONE,
+    MAILBOX,
+    NUMBER,
+    bare_number,
+    is_allowed,
+    pattern_of,
+    web_url,
+)
+from fluxcrawl.service.crawl_requests.settings import RequestSettings
+from fluxcrawl.service.state.allowances import allowance_of
+from fluxcrawl.service.state.api_keys import OPERATOR
+from fluxcrawl.service.state.store import StateStore
+from topology.settings import split_words
 
 FURTHEST_DAYS = 90
 _DAY_S = 86_400
+NOT_A_RECIPIENT = (
+    "Your key may not notify this recipient. The operator can add it to the key's `recipients`."
+)
 
 
 class _Model(BaseModel):
@@ -41,8 +60,8 @@ class Notification(_Model):
     @field_validator("sms")
     @classmethod
     def _number(cls, given: str | None) -> str | None:
-        given = given and re.sub(r"[ ().-]", "", given)
-        if given is not None and not re.fullmatch(r"\+[1-9][0-9]{6,14}", given):
+        given = given and bare_number(given)
+        if given is not None and not re.fullmatch(NUMBER, given):
             raise ValueError("write the number with + and the country's code, as in +15555550123")
         return given
 
@@ -67,17 +86,29 @@ class Notification(_Model):
         return Notice(*choices[0]) if choices else None
 
 
-def refusal(notice: Notice, config: Mapping[str, Any]) -> str | None:
-    """The reason why this service could never send the notification, or None if it can."""
+def recipients_of(client_id: str, store: StateStore, config: Mapping[str, Any]) -> list[str]:
+    """The patterns of all whom a client may have notified."""
+    if client_id == OPERATOR:
+        return [ANYONE]
+    for_all = map(pattern_of, split_words(RequestSettings.read(config).recipients))
+    return [*allowance_of(store, client_id).recipients, *for_all]
+
+
+def refusal(
+    notice: Notice, client_id: str, store: StateStore, config: Mapping[str, Any]
+) -> str | None:
+    """The reason why this service would not send a client's notification, or None if it would."""
     settings = RequestSettings.read(config)
     match notice.channel:
         case "email" if not settings.mail.host:
             return "This service sends no email: its operator has not set service.mail.host."
         case "sms" if not settings.sms.url:
             return "This service sends no text messages: its operator has not set service.sms.url."
-        case "callback" if is_filtered_literal(notice.to, AddressSettings.read(config)):
+        case "callback" if is_filtered_literal(
+            notice.to, callback_filter(client_id, store, config)
+        ):
             return FILTERED
-    return None
+    return None if is_allowed(notice, recipients_of(client_id, store, config)) else NOT_A_RECIPIENT
 
 
 class CrawlRequestSpec(_Model):

@@ -11,6 +11,8 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
 from typing import Any, TypeVar
 
+import msgspec
+
 from crawlkit.extraction.stage import ExtractionSettings
 from crawlkit.fetching.host_keys import PartitionSettings, key_of
 from crawlkit.metadata import DEPTH
@@ -25,6 +27,7 @@ from fluxcrawl.service.jobs.job_state import State, idle_report_of, state_of
 from fluxcrawl.service.jobs.known_seeds import make_seeds
 from fluxcrawl.service.jobs.process_pool import ProcessPool
 from fluxcrawl.service.jobs.progress import ProgressTracker
+from fluxcrawl.service.jobs.quota import Quotas
 from fluxcrawl.service.jobs.url_index import UrlIndex
 from fluxcrawl.service.state.folder import ServiceFolder
 from fluxcrawl.service.state.store import StateStore
@@ -70,6 +73,7 @@ class Coordinator:
         self.leads = leads
         self.folder = ServiceFolder.of(self.config)
         self.frontier = frontier.connect(FrontierSettings.read(self.config))
+        self.quotas = Quotas(store, self.config)
         self.progress = ProgressTracker(store, self.frontier, self.results)
         # Separate pools, so that downloads and indexing never keep a job from being made or read.
         # A client's share of uploads or downloads is well under the whole.
@@ -158,12 +162,13 @@ class Coordinator:
         return self.folder.job(job.id)
 
     async def create(self, job: Job, seeds: Iterable[Seed]) -> None:
+        self.quotas.require_room(job.owner)
         # Seeds first: until the job is stored nobody crawls them, and then none is missing.
         self._creating[job.id] = job
         try:
             await asyncio.to_thread(self._make_folder, job.id)  # `cleanup` looks for it.
-            await self._discover(job.id, seeds)
-            await self.store.put(job)
+            *_, size = await self._discover(job.id, seeds)
+            await self.store.put(job.replace(uploaded_bytes=size + len(msgspec.json.encode(job))))
         finally:
             self._creating.pop(job.id, None)
 
@@ -172,6 +177,7 @@ class Coordinator:
         state = await self.state(job)
         if state is State.RUNNING:
             return job
+        self.quotas.require_room(job.owner)
         if state is not State.PAUSED and idle_report_of(self.store, job):
             await self._make_due(job, Status.FETCH_ERROR)
             if not (await self.progress.of(job)).totals.answered:
@@ -184,11 +190,13 @@ class Coordinator:
     async def add_seeds(self, job_id: str, seeds: Iterable[Seed]) -> int:
         """Returns how many were new. A job that had finished runs again."""
         job = await self.job(job_id)
-        new, known = await self._discover(job_id, seeds)
+        self.quotas.require_room(job.owner)
+        new, known, size = await self._discover(job_id, seeds)
         if known:
             config = config_of(job, self.config)
             await self.bulk_pool.run(make_seeds, known, config, self.document.folders)
-        await self._revise(job_id, {})
+        size += (await self.job(job_id)).uploaded_bytes
+        await self._revise(job_id, {"uploaded_bytes": size})
         return new
 
     async def set_desired_state(
@@ -219,18 +227,24 @@ class Coordinator:
             )
             after = urls[-1]
 
-    async def _discover(self, job_id: str, seeds: Iterable[Seed]) -> tuple[int, list[FrontierUrl]]:
-        """Adds seeds to the frontier. Returns how many were new, and those that it already had."""
+    async def _discover(
+        self, job_id: str, seeds: Iterable[Seed]
+    ) -> tuple[int, list[FrontierUrl], int]:
+        """Adds seeds to the frontier.
+
+        Returns how many were new, those that it already had, and the bytes of the new ones.
+        """
         urls = (
             FrontierUrl(url, queue_key(url, self._mode), job_id, {DEPTH: ["0"]} | metadata)
             for url, metadata in seeds
         )
-        new, known = 0, list[FrontierUrl]()
+        new, known, size = 0, list[FrontierUrl](), 0
         while batch := list(itertools.islice(urls, SEED_BATCH)):
             answers = await self.frontier.discover(batch)
             new += sum(answers)
+            size += len(msgspec.msgpack.encode(list(itertools.compress(batch, answers))))
             known += (url for url, is_new in zip(batch, answers, strict=True) if not is_new)
-        return new, known
+        return new, known, size
 
     def _make_folder(self, job_id: str) -> None:
         folder = self.folder.job(job_id)

@@ -8,7 +8,8 @@ import msgspec
 from fluxcrawl.service.state.folder import ServiceFolder
 from fluxcrawl.service.state.store import StateEntry
 
-DesiredState = Literal["running", "paused", "stopped", "deleted"]
+DesiredState = Literal["running", "paused", "over quota", "stopped", "deleted"]
+"""A job that is `over quota` is paused, and runs again by itself once its owner has room."""
 
 
 class Job(StateEntry, frozen=True, kw_only=True):
@@ -29,6 +30,8 @@ class Job(StateEntry, frozen=True, kw_only=True):
     """When it counts as finished, whatever is left."""
     reuse_s: float = 0
     """A response that another job got within so many seconds is reused. 0 means never."""
+    uploaded_bytes: int = 0
+    """The size of its definition and seeds, which are kept outside its folder."""
     desired_state: DesiredState = msgspec.field(default="running", name="wish")  # Its stored name.
     revision: int = 1
     """Goes up with each change of the desired state and each addition of seeds."""

@@ -28,7 +28,7 @@ def state_of(store: StateStore, job: Job) -> State:
         return State.FAILED
     if job.desired_state == "running":
         return State.FINISHED if idle_report_of(store, job) else State.RUNNING
-    return State.PAUSED if job.desired_state == "paused" else State.STOPPED
+    return State.PAUSED if job.desired_state in ("paused", "over quota") else State.STOPPED
 
 
 def wants_urls(store: StateStore, job: Job, now: float) -> bool:

@@ -27,8 +27,8 @@ T = TypeVar("T")
 # Counts older than the first are refreshed in the background. After the second, the caller waits.
 STALE_S, USELESS_S = 0.5, 3.0
 _ADDRESS_ADVICE = (
-    " The service does not fetch private addresses. If this one is yours, start it with "
-    """-c 'http.filter.ipaddress.exclude=""' and start the job again."""
+    " The service fetches a private address only if its operator allows it: in the key's `hosts`, "
+    "or with the setting http.filter.ipaddress.allow. Then start the job again."
 )
 
 

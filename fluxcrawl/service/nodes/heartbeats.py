@@ -33,6 +33,8 @@ class Heartbeat(StateEntry, frozen=True, kw_only=True):
     claims_lead: bool = False
     load: NodeLoad = NodeLoad()
     flow: TopologyRates = TopologyRates()
+    stored_bytes: dict[str, int] = {}
+    """What each client's jobs take on the node's disk."""
 
 
 def new_node_id() -> str:
@@ -50,10 +52,12 @@ class HeartbeatSender:
         roles: Collection[Role],
         measure: Callable[[], tuple[NodeLoad, TopologyRates]],
         leads: Callable[[], bool],
+        stored_bytes: Callable[[], dict[str, int]] = dict,
         *,
         session_s: float,
     ) -> None:
         self._store, self._measure, self._leads = store, measure, leads
+        self._stored_bytes = stored_bytes
         self._pause_s = min(session_s / 5, LONGEST_PAUSE_S)
         now = time.time()
         self._first = Heartbeat(
@@ -96,7 +100,13 @@ class HeartbeatSender:
     async def _beat(self) -> None:
         store, (load, flow), leads = self._store, self._measure(), self._leads()
         await store.put(
-            self._first.replace(sent=time.time(), claims_lead=leads, load=load, flow=flow)
+            self._first.replace(
+                sent=time.time(),
+                claims_lead=leads,
+                load=load,
+                flow=flow,
+                stored_bytes=self._stored_bytes(),
+            )
         )
         for beat in list(store.all(Heartbeat).values()) if leads else ():
             if beat.sent < time.time() - FORGOTTEN_S:

@@ -4,9 +4,11 @@ import hashlib
 import hmac
 import secrets
 import time
+import unicodedata
 from dataclasses import dataclass
 from typing import Any
 
+from fluxcrawl.service.state.allowances import Allowance
 from fluxcrawl.service.state.store import StateEntry, StateStore
 
 VARIABLE = "FLUXCRAWL_API_KEY"
@@ -48,6 +50,32 @@ class Client:
     notification: dict[str, Any] | None = None
 
 
+class NameTakenError(Exception):
+    """A new key cannot have this name. The message is shown to the operator."""
+
+
+async def issue_to_client(store: StateStore, name: str) -> tuple[ApiKey, str]:
+    """Like `issue`, if no other key has the name. Keys from format 1 may share theirs."""
+
+    def first_with_name() -> ApiKey | None:
+        return next((key for key in store.all(ApiKey).values() if _fold(key.name) == wanted), None)
+
+    if (wanted := _fold(name)) == OPERATOR:
+        raise NameTakenError(f"The name {OPERATOR!r} is reserved. Choose another.")
+    await store.sync()
+    if first_with_name() is None:
+        key, text = await issue(store, name)
+        if first_with_name() == key:  # Of two that are made at once, the first in the store stays.
+            return key, text
+        await store.delete(ApiKey, key.id)
+    raise NameTakenError("Another key has this name. Choose another, or revoke that key first.")
+
+
+def _fold(name: str) -> str:
+    """Equal for names that differ only in case, spacing or how their letters are encoded."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
 async def issue(store: StateStore, name: str, *, is_operator: bool = False) -> tuple[ApiKey, str]:
     """Makes a key. Returns its entry, and its text, which cannot be recovered later."""
     key_id = f"{int(time.time() * 1000):011x}{secrets.token_hex(3)}"
@@ -60,6 +88,7 @@ async def issue(store: StateStore, name: str, *, is_operator: bool = False) -> t
 
 
 async def revoke(store: StateStore, key_id: str) -> None:
+    await store.delete(Allowance, key_id)  # First, since its jobs outlive the key.
     await store.delete(ApiKey, key_id)
     await store.delete(Preference, key_id)
 

@@ -20,6 +20,7 @@ from crawlkit.urls import normalize, origin_of
 from crawlstore.database import StoreError
 from crawlstore.folder import FolderSettings
 from fluxcrawl.service.jobs.job import Job, config_of
+from fluxcrawl.service.state.allowances import allowance_of, with_hosts
 from fluxcrawl.service.worker.cache_key import IN_SESSION, cache_key
 from fluxcrawl.service.worker.job_bolt import JobBolt
 from fluxcrawl.service.worker.response_cache import CachedResponse, CacheRow, ResponseCache
@@ -82,7 +83,9 @@ class _ResponseBolt(JobBolt):
 
     def _access(self, job: Job, metadata: Metadata) -> _CacheAccess | None:
         if job.id not in self._access_by_job:
-            self._access_by_job[job.id] = _cache_access(job, config_of(job, self.context.config))
+            hosts = allowance_of(self.store, job.owner).hosts
+            config = config_of(job, self.context.config)
+            self._access_by_job[job.id] = _cache_access(job, config, hosts)
         has_own_http_settings = any(key.startswith("http.") for key in metadata)
         return None if has_own_http_settings else self._access_by_job[job.id]
 
@@ -199,9 +202,9 @@ class CacheWriterBolt(_ResponseBolt):
             log.warning("Not keeping responses for reuse: %s", error)
 
 
-def _cache_access(job: Job, config: dict[str, Any]) -> _CacheAccess | None:
+def _cache_access(job: Job, config: dict[str, Any], hosts: tuple[str, ...]) -> _CacheAccess | None:
     try:
-        view, plan = cache_key(config), FetchSchedulerSettings.read(config)
+        view, plan = cache_key(with_hosts(config, hosts)), FetchSchedulerSettings.read(config)
     except SettingsError:
         return None  # The fetcher will fail the job.
     return (

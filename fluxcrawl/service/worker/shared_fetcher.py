@@ -11,6 +11,7 @@ from crawlkit.records import CrawlUrl
 from crawlstore.folder import FolderSettings
 from crawlstore.hosts import HostLog
 from fluxcrawl.service.jobs.job import Job, config_of
+from fluxcrawl.service.state.allowances import allowance_of, with_hosts
 from fluxcrawl.service.worker.cache_key import IN_SESSION, LoginDetector, cache_key
 from fluxcrawl.service.worker.job_bolt import JobBolt, reject
 from fluxcrawl.service.worker.job_failures import report_failure
@@ -27,6 +28,7 @@ class _JobFetchState:
     fetch_context: FetchContext
     robots: HostLog | None
     session: LoginDetector
+    allowed_hosts: tuple[str, ...]
 
 
 class SharedFetcher(JobBolt):
@@ -54,7 +56,8 @@ class SharedFetcher(JobBolt):
             reject(ticket)
             return
         self._apply_desired_state(job, fetch_state)
-        if job.reuse_s and fetch_state.session.is_open:
+        # The mark goes with the response, so it holds even if the allowance changes meanwhile.
+        if job.reuse_s and (fetch_state.session.is_open or fetch_state.allowed_hosts):
             record = record.replace(metadata=record.metadata | {IN_SESSION: ["true"]})
         self._fetcher.accept(record, ticket, fetch_state.fetch_context)
 
@@ -74,15 +77,23 @@ class SharedFetcher(JobBolt):
         for job_id, fetch_state in list(self._fetch_states.items()):
             job = self.active_job(job_id)
             # After a pause, requests go on: they would otherwise be made twice.
-            if job and not job.is_overdue(time.time()):
+            if (
+                job
+                and not job.is_overdue(time.time())
+                and self._hosts_of(job) == fetch_state.allowed_hosts
+            ):
                 self._apply_desired_state(job, fetch_state)
             else:
                 del self._fetch_states[job_id]
                 self._fetcher.withdraw(fetch_state.fetch_context)
                 self.spawn(self._release(fetch_state))
 
+    def _hosts_of(self, job: Job) -> tuple[str, ...]:
+        return allowance_of(self.store, job.owner).hosts
+
     def _add_job(self, job: Job) -> _JobFetchState:
-        config = _DEFAULTS | config_of(job, self.context.config)
+        hosts = self._hosts_of(job)
+        config = with_hosts(_DEFAULTS | config_of(job, self.context.config), hosts)
         with contextlib.ExitStack() as on_error:
             robots = None
             if not self._cache_key or cache_key(config) != self._cache_key:
@@ -95,7 +106,7 @@ class SharedFetcher(JobBolt):
                 report_failure(self.store, job.id, self._fetcher, FatalError(message))
             )
             fetch_state = self._fetch_states[job.id] = _JobFetchState(
-                fetch_context, robots, session
+                fetch_context, robots, session, hosts
             )
             on_error.pop_all()
         return fetch_state

@@ -11,7 +11,7 @@ from fluxcrawl.service.api.app import make_app
 from fluxcrawl.service.api.server import ApiServer
 from fluxcrawl.service.jobs.coordinator import Coordinator
 from fluxcrawl.service.state.backends import make_state_store
-from tests.service.serving import KEY, Api, shared_service
+from tests.service.serving import KEY, Api, new_name, shared_service
 
 ONE_SERVICE = pytest.mark.xdist_group("api")
 service = pytest.fixture(shared_service, scope="package", name="service")
@@ -57,8 +57,8 @@ class ApiHarness(contextlib.ExitStack):
     def client(self, key):
         return self.enter_context(contextlib.closing(Api(self.url, key)))
 
-    def new_client(self):
-        made = self.api.call("POST", "/keys", 201, json={"name": "a client"})
+    def new_client(self, name=None, **allowed):
+        made = self.api.call("POST", "/keys", 201, json={"name": name or new_name(), **allowed})
         client = self.client(made["key"])
         client.id = made["id"]
         return client

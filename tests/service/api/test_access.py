@@ -59,11 +59,15 @@ def test_every_route_needs_a_key_and_hides_what_is_another_clients(harness):
 
 
 def test_keys_are_listed_without_their_secret_and_stored_hashed(harness):
-    client = harness.new_client()
+    client = harness.new_client("a client")
     me = {"id": client.id, "name": "a client", "operator": False, "notification": None}
+    me |= {"hosts": [], "recipients": [], "storage": {"used_bytes": 0, "quota_bytes": 10**10}}
     assert client.call("GET", "/me") == me
     assert harness.api.call("GET", "/me")["operator"]
-    assert set(harness.api.items("/keys", limit=1)[0]) == {"id", "name", "created_at"}
+    assert set(harness.api.items("/keys", limit=1)[0]) == {
+        *("id", "name", "created_at"),
+        *("hosts", "recipients", "quota_bytes", "storage"),
+    }
     stored = b"".join(
         path.read_bytes() for path in harness.coordinator.folder.state_file.parent.glob("service*")
     )

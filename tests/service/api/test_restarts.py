@@ -48,7 +48,7 @@ def test_a_private_address_says_what_to_set_and_a_chosen_key_replaces_the_first(
         [key] = re.findall(r"fc_\w+", service.log)
         api = service.client(key)
         job = api.wait_for(api.create(site.url()), "failed")
-        assert """-c 'http.filter.ipaddress.exclude=""'""" in job["error"]
+        assert "http.filter.ipaddress.allow" in job["error"]
         assert not site.hits
         taken = fluxcrawl("serve", "--dir", tmp_path / "other", "--address", service.port, expect=1)
         assert "Try another --address" in taken.stderr

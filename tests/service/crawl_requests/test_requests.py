@@ -52,6 +52,7 @@ def service(tmp_path_factory, mailbox, gateway):
         "service.sms.password": "the-gateway-token",
         "service.sms.from": "+15555550100",
         "service.requests.retry.delays": [0.1, 0.2],
+        "service.requests.recipients": "*",
         "service.max.jobs": 2,
         "fetcher.retry.delays": [0],
     }

@@ -36,6 +36,7 @@ def service(tmp_path_factory):
         "service.requests.link.secs": 3,
         "service.requests.keep.days": 4 / 86_400,
         "http.filter.ipaddress.include": "127.0.1.0/24",
+        "service.requests.recipients": "*",
     }
     with Service(tmp_path_factory.mktemp("service"), config=config) as running:
         yield running

@@ -13,6 +13,7 @@ from fluxcrawl.service.jobs.job import Job
 from fluxcrawl.service.nodes import listing
 from fluxcrawl.service.nodes.heartbeats import FORGOTTEN_S, Heartbeat, HeartbeatSender
 from fluxcrawl.service.nodes.rates import NodeLoad, RateMeter, TopologyRates
+from fluxcrawl.service.state.encryption import SecretKey
 from fluxcrawl.service.state.store import StateStore
 from topology import Context
 from topology.batching import BACKLOG, Batcher
@@ -23,6 +24,8 @@ BOLTS = [name for name, member in DOCUMENT.members.items() if member.role == "bo
 
 
 class MemoryStateStore(StateStore):
+    secret_key = SecretKey("k" * 32, "a test")
+
     async def sync(self):
         pass
 
@@ -53,7 +56,7 @@ def beat(name, age_s=0, **metrics):
 
 
 def store_of(*entries):
-    store = MemoryStateStore()
+    store = MemoryStateStore(None)
     for entry in entries:
         asyncio.run(store.put(entry))
     return store

@@ -25,6 +25,7 @@ export function rate(perS) {
 }
 
 export function bytes(size) {
+  if (size < 1e6) return `${count(size / 1e3)} kB`;
   return size < 1e9 ? `${count(size / 1e6)} MB` : `${(size / 1e9).toFixed(1)} GB`;
 }
 

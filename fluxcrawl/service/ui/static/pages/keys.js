@@ -2,25 +2,47 @@
 
 import { call, get } from "../api.js";
 import { h } from "../dom.js";
+import { bytes } from "../format.js";
 import { codeBlock } from "../parts/code.js";
 import { ask } from "../parts/dialog.js";
 import { field, form, showErrors } from "../parts/forms.js";
 import { card, heading, pager, table } from "../parts/layout.js";
 import { live } from "../parts/live.js";
 import { announce, callout, empty } from "../parts/notices.js";
-import { when } from "../parts/values.js";
+import { badge, when } from "../parts/values.js";
 import { refresh } from "../polling.js";
+import { editAllowance } from "./key-allowance.js";
 
 const COLUMNS = [
-  ["Client", (key) => [h("span.name", key.name), h("span.sub", key.id)], "main"],
-  ["Created", (key) => when(key.created_at), "number muted"],
+  [
+    "Client",
+    (key) => [h("span.name", key.name), h("span.sub", key.id, " · ", when(key.created_at))],
+    "main",
+  ],
+  ["Private hosts", (key) => entries(key.hosts)],
+  ["Recipients", (key) => entries(key.recipients)],
+  ["Storage", (key) => storage(key.storage), "number"],
   [
     "Action",
-    (key) =>
-      h("button", { onclick: () => revoke(key), "aria-label": `Revoke ${key.name}` }, "Revoke"),
+    (key) => h("div.row", action("Edit", key, editAllowance), action("Revoke", key, revoke)),
     "action",
   ],
 ];
+
+function entries(list) {
+  return list.length ? list.map((entry) => h("div.entry", entry)) : h("span.muted", "None");
+}
+
+function storage({ used_bytes: used, quota_bytes: quota }) {
+  return [
+    h("div", `${bytes(used)} of ${bytes(quota)}`),
+    used >= quota && badge("Used up", "warn"),
+  ];
+}
+
+function action(verb, key, act) {
+  return h("button", { onclick: () => act(key), "aria-label": `${verb} ${key.name}` }, verb);
+}
 
 export function keysPage({ query: { cursor }, me, signal }) {
   if (!me.operator) {
@@ -36,18 +58,28 @@ export function keysPage({ query: { cursor }, me, signal }) {
   };
   const content = [
     heading("Keys", "A client sees only its own jobs, and cannot loosen politeness."),
-    h("div.columns", card(null, null, live(signal, draw)), card("New key", null, creation())),
+    card("New key", null, creation()),
+    card(null, null, live(signal, draw)),
   ];
   return { title: "Keys", content };
 }
 
 function creation() {
   const name = h("input", { id: "client", maxlength: 200, autocomplete: "off" });
+  const hint = "A new key has no private hosts and no recipients. Edit it to allow some.";
   const result = h("div.stack.report", { role: "status" });
   const submit = async () => {
     showErrors(name, name.value.trim() ? [] : ["Say whose key it is."]);
     if (!name.value.trim()) return name.focus();
-    const made = await call("POST", "/keys", { json: { name: name.value.trim() } });
+    result.replaceChildren();
+    let made;
+    try {
+      made = await call("POST", "/keys", { json: { name: name.value.trim() } });
+    } catch (problem) {
+      if (!problem.errors?.length) throw problem;
+      showErrors(name, [problem.errors[0].detail]);
+      return name.focus();
+    }
     name.value = "";
     result.replaceChildren(
       codeBlock(`Key of ${made.name}`, made.key),
@@ -57,7 +89,7 @@ function creation() {
   };
   return h(
     "div.padded.stack",
-    form(submit, field("Client's name", name), h("button.primary", "Create key")),
+    form(submit, field("Client's name", name, hint), h("button.primary", "Create key")),
     result,
   );
 }
@@ -69,7 +101,8 @@ function revoke({ id, name }) {
       "p",
       "The key of ",
       h("strong", name),
-      " stops working at once. Its jobs go on, and only you see them.",
+      " stops working at once. Its jobs go on without its private hosts, recipients and own quota," +
+        " and only you see them.",
     ),
     verb: "Revoke key",
     isDestructive: true,

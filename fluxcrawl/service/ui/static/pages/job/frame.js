@@ -84,6 +84,8 @@ function summary(job) {
       ),
       h("div.row", actions(job)),
     ),
+    job.paused_because &&
+      callout("warn", prose(job.paused_because), " The job then goes on by itself."),
     job.error && callout("bad", h("strong", "This job failed. "), prose(job.error)),
     waiting > 0 &&
       limitReached(job) &&
