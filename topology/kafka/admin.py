@@ -193,7 +193,7 @@ class Admin:
         found = await self.ensure_topics(
             {name: (sizes[name], self._config(name)) for name in sizes}
         )
-        found = [await self._grown(topic) for topic in found]
+        found = [await self.grown(topic, sizes[topic.name]) for topic in found]
         if faults := [fault for topic in found for fault in self._faults(topic)]:
             fix = "Stop the workers and run `fluxcrawl topics delete`; these hold nothing lasting."
             raise RefusedError("\n".join([*faults, fix]))
@@ -230,9 +230,8 @@ class Admin:
         if code := altered.resources[0][0]:
             raise errors.for_code(code)()
 
-    async def _grown(self, topic: TopicInfo) -> TopicInfo:
+    async def grown(self, topic: TopicInfo, needed: int) -> TopicInfo:
         """The topic with the partitions that it lacked, unless this login may not add them."""
-        needed = self._topics.partitions[topic.name]
         if topic.partitions >= needed:
             return topic
         try:
@@ -241,6 +240,11 @@ class Admin:
             pass  # Another worker has just added them.
         except errors.TopicAuthorizationFailedError:
             return topic
+        for _ in range(100):  # A producer refuses a partition that the brokers do not list yet.
+            (described,) = await self._client.describe_topics([topic.name])
+            if len(described["partitions"]) >= needed:
+                break
+            await asyncio.sleep(0.1)
         return topic._replace(partitions=needed)
 
     def _config(self, name: str) -> dict[str, str]:

@@ -11,7 +11,6 @@ from fluxcrawl.service.replication.replicator import Replicator
 from fluxcrawl.service.state.folder import ServiceFolder
 from fluxcrawl.service.state.store import StateStore
 from topology.graph import Topology
-from topology.kafka.admin import LARGEST_RECORD
 
 
 class ClusterNode:
@@ -26,9 +25,7 @@ class ClusterNode:
 
     async def join(self) -> None:
         await housekeeping.claim(self._folder, self._store)
-        patience_s = self._topology.settings.kafka.connect_s
-        fitting = await topics.prepare(self._topology, "pages", patience_s)
-        self._max_bytes = min(fitting, LARGEST_RECORD)
+        self._pages = await topics.prepare_pages(self._topology, self._store)
         await self._stack.enter_async_context(
             housekeeping.removing_deleted_jobs(self._folder, self._store)
         )
@@ -40,11 +37,9 @@ class ClusterNode:
         return leadership.leads
 
     def for_workers(self, document: FluxDocument) -> FluxDocument:
-        return with_page_publisher(
-            document, topics.name_of(self._topology, "pages"), self._max_bytes
-        )
+        return with_page_publisher(document, self._pages)
 
     async def replicator(self) -> Replicator:
-        replicator = Replicator(self._topology, self._store, self._max_bytes)
+        replicator = Replicator(self._topology, self._store, self._pages)
         await self._stack.enter_async_context(replicator.following())
         return replicator

@@ -1,9 +1,9 @@
-"""Appends to a compacted topic, and follows one. One partition gives all readers one order."""
+"""Appends to a compacted topic, and follows one. All readers see a partition in one order."""
 
 import asyncio
 import contextlib
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
@@ -60,7 +60,7 @@ async def stop_client(client: Any) -> None:
 
 
 class LogWriter:
-    """A producer for the one partition of a compacted topic."""
+    """A producer for a compacted topic."""
 
     def __init__(self, settings: KafkaSettings, topic: str, max_bytes: int) -> None:
         self.max_bytes = max_bytes
@@ -77,7 +77,7 @@ class LogWriter:
     async def close(self) -> None:
         await stop_client(self._producer)
 
-    async def append(self, records: Iterable[Record]) -> None:
+    async def append(self, records: Iterable[Record], partition: int = 0) -> None:
         """Writes records. When it returns, all in-sync replicas have them."""
         headers, receipts = [(_FORMAT, b"%d" % FORMAT_VERSION)], []
         try:
@@ -85,7 +85,7 @@ class LogWriter:
                 async with bounded(self._topic):
                     receipts.append(
                         await self._producer.send(
-                            self._topic, value, key.encode(), partition=0, headers=headers
+                            self._topic, value, key.encode(), partition=partition, headers=headers
                         )
                     )
             for receipt in receipts:
@@ -104,28 +104,42 @@ class LogReader:
         self,
         settings: KafkaSettings,
         topic: str,
-        absorb: Callable[[list[Record], int], Awaitable[None]],
+        absorb: Callable[[int, list[Record], int], Awaitable[None]],
     ) -> None:
-        """`absorb` gets records and the offset after them. If it fails, it gets them again."""
-        self.position = 0
-        self._topic, self._partition = topic, TopicPartition(topic, 0)
+        """`absorb` gets a partition, records of it, and the offset after them.
+
+        If it fails, it gets them again.
+        """
+        self._topic = topic
+        self._positions: dict[TopicPartition, int] = {}
+        self._ends: dict[TopicPartition, int] = {}
         self._absorb = absorb
         options = _options(settings) | {"auto_offset_reset": "earliest"}
         # Two, since a question would wait on its connection behind a fetch that waits for news.
         self._consumer, self._prober = AIOKafkaConsumer(**options), AIOKafkaConsumer(**options)
         self._probing = asyncio.Lock()
-        self._probes = self._answered_probe = self._end = 0
+        self._probes = self._answered_probe = 0
         self._moved = asyncio.Event()
         self._failure = ""
         self._following: asyncio.Task[None] | None = None
 
-    async def open(self, position: int = 0) -> None:
+    @property
+    def progress(self) -> int:
+        """A number that grows with each record that is absorbed."""
+        return sum(self._positions.values())
+
+    async def open(self, positions: Sequence[int] = (0,)) -> None:
+        """Follows as many partitions as there are `positions`, each from its own."""
+        for number, position in enumerate(positions):
+            self._positions[TopicPartition(self._topic, number)] = position
         async with bounded(self._topic):
             await self._consumer.start()
             await self._prober.start()
-            self.position = position if position <= await self._latest_end() else 0
-        self._consumer.assign([self._partition])
-        self._consumer.seek(self._partition, self.position)
+            for partition, end in (await self._latest_ends()).items():
+                if self._positions[partition] > end:
+                    self._positions[partition] = 0
+        self._consumer.assign(list(self._positions))
+        self._rewind()
         self._following = asyncio.create_task(self._follow())
 
     async def close(self) -> None:
@@ -137,36 +151,49 @@ class LogReader:
     async def catch_up(self) -> None:
         """Wait until all that anyone had appended before this call is absorbed."""
         async with bounded(self._topic):
-            end = await self._latest_end()
+            ends = await self._latest_ends()
+
+        def left() -> int:
+            return sum(max(end - self._positions[partition], 0) for partition, end in ends.items())
+
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(PATIENCE_S):
-                while self.position < end and not self._failure:
+                while left() and not self._failure:
                     await self._moved.wait()
-        if self.position < end:
-            behind = f"This node is still {end - self.position:,} records behind in {self._topic}."
+        if left():
+            behind = f"This node is still {left():,} records behind in {self._topic}."
             raise StateUnavailableError(self._failure or behind)
 
-    async def _latest_end(self) -> int:
-        """Asks for the end offset. Callers that come during a request share the next one."""
+    async def _latest_ends(self) -> dict[TopicPartition, int]:
+        """Asks for the end offsets. Callers that come during a request share the next one."""
         too_early = self._probes
         async with self._probing:
             if self._answered_probe <= too_early:
                 self._probes += 1
-                self._end = (await self._prober.end_offsets([self._partition]))[self._partition]
+                self._ends = await self._prober.end_offsets(list(self._positions))
                 self._answered_probe = self._probes
-            return self._end
+            return self._ends
+
+    def _rewind(self) -> None:
+        for partition, position in self._positions.items():
+            self._consumer.seek(partition, position)
+
+    async def _absorb_next(self) -> None:
+        with _own_cancellations_only():
+            fetched = await self._consumer.getmany(timeout_ms=1000)
+            # Not from the last record: compaction leaves gaps, also at the end.
+            reached = {each: await self._consumer.position(each) for each in self._positions}
+        for partition, after in reached.items():
+            if after != self._positions[partition]:
+                records = self._checked(fetched.get(partition, ()))
+                await self._absorb(partition.partition, records, after)
+                self._positions[partition] = after
 
     async def _follow(self) -> None:
         while True:
             failure = ""
             try:
-                with _own_cancellations_only():
-                    fetched = await self._consumer.getmany(timeout_ms=1000)
-                    # Not from the last record: compaction leaves gaps, also at the end.
-                    after = await self._consumer.position(self._partition)
-                if after != self.position:
-                    await self._absorb(self._checked(fetched.get(self._partition, ())), after)
-                    self.position = after
+                await self._absorb_next()
             except Exception as error:
                 expected = isinstance(
                     error, KafkaError | OSError | StoreError | StateUnavailableError
@@ -174,7 +201,7 @@ class LogReader:
                 failure = f"{self._topic} cannot be followed: {error}"
                 if failure != self._failure:
                     log.warning("%s", failure, exc_info=not expected)
-                self._consumer.seek(self._partition, self.position)
+                self._rewind()
             self._failure = failure
             self._moved.set()
             self._moved.clear()

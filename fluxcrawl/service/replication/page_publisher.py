@@ -15,6 +15,7 @@ from flux.loading.document import FluxDocument
 from fluxcrawl.errors import UsageError
 from fluxcrawl.service.replication import page_batches
 from fluxcrawl.service.replication.compacted_topics import LogWriter
+from fluxcrawl.service.replication.topics import PagesTopic
 from fluxcrawl.service.state.store import StateUnavailableError
 from topology.batching import Batcher
 from topology.kafka.settings import KafkaSettings
@@ -22,14 +23,14 @@ from topology.kafka.settings import KafkaSettings
 log = logging.getLogger(__name__)
 
 
-def with_page_publisher(document: FluxDocument, topic: str, max_bytes: int) -> FluxDocument:
+def with_page_publisher(document: FluxDocument, topic: PagesTopic) -> FluxDocument:
     """The flux document with each page store replaced by a `PagePublisherBolt`."""
     members = dict(document.members)
     for node in build(document).nodes:
         if type(node.sample) is PageStoreBolt:
             definition = members[node.id].definition._replace(
                 class_name=f"{__name__}.{PagePublisherBolt.__name__}",
-                args=[topic, max_bytes],
+                args=list(topic),
             )
             members[node.id] = members[node.id]._replace(definition=definition)
         elif isinstance(node.sample, PageStoreBolt):
@@ -43,8 +44,8 @@ def with_page_publisher(document: FluxDocument, topic: str, max_bytes: int) -> F
 class PagePublisherBolt(PageStoreBolt):
     """A page store that writes to the pages topic, and not to a local file."""
 
-    def __init__(self, topic: str, max_bytes: int) -> None:
-        self._topic, self._max_bytes = topic, max_bytes
+    def __init__(self, topic: str, partitions: int, max_bytes: int) -> None:
+        self._topic = PagesTopic(topic, partitions, max_bytes)
 
     def _open_batcher(self, opened: contextlib.AsyncExitStack) -> Batcher[Visit]:
         batcher = Batcher("pages", self._publish, self.context, size=BATCH_SIZE)
@@ -53,12 +54,14 @@ class PagePublisherBolt(PageStoreBolt):
 
     async def _publish(self, visits: list[Visit]) -> None:
         """Pages are acked when this returns, so during an outage it keeps trying."""
-        records = list(page_batches.pack(visits[0].crawl_id, visits, self._max_bytes))
-        line, warned = _shared_producer(self._topic, self._max_bytes), False
+        topic, job_id = self._topic, visits[0].crawl_id
+        records = list(page_batches.pack(job_id, visits, topic.max_bytes))
+        partition = topic.partition_for(job_id, self.context.task)
+        line, warned = _shared_producer(topic.name, topic.max_bytes), False
         while True:
             try:
                 writer = await line.writer(self.context.config)
-                return await writer.append(records)
+                return await writer.append(records, partition)
             except StateUnavailableError as error:
                 log.log(logging.DEBUG if warned else logging.WARNING, "Pages must wait: %s", error)
                 warned = True

@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from fluxcrawl.service.jobs.job import Job
-from fluxcrawl.service.replication import topics
 from fluxcrawl.service.replication.compacted_topics import LogReader, LogWriter, Record
 from fluxcrawl.service.replication.page_batches import BatchKey
 from fluxcrawl.service.replication.page_replica import PageReplica
+from fluxcrawl.service.replication.topics import PagesTopic
 from fluxcrawl.service.state.folder import ServiceFolder
 from fluxcrawl.service.state.store import StateStore
 from topology.graph import Topology
@@ -24,12 +24,13 @@ PURGE_EVERY_S = 2.0
 class Replicator:
     """Follows the pages topic, and feeds a `PageReplica` on a thread of its own."""
 
-    def __init__(self, topology: Topology, store: StateStore, max_bytes: int) -> None:
-        settings, topic = topology.settings.kafka, topics.name_of(topology, "pages")
+    def __init__(self, topology: Topology, store: StateStore, topic: PagesTopic) -> None:
+        settings = topology.settings.kafka
+        self._partitions = topic.partitions
         self._store = store
         self._folder = ServiceFolder.of(topology.config)
-        self._reader = LogReader(settings, topic, self._absorb)
-        self._writer = LogWriter(settings, topic, max_bytes)
+        self._reader = LogReader(settings, topic.name, self._absorb)
+        self._writer = LogWriter(settings, topic.name, topic.max_bytes)
         self._thread = ThreadPoolExecutor(1, "replica")
         self._without_folder = set(store.all(Job))
 
@@ -43,7 +44,7 @@ class Replicator:
             stack.push_async_callback(self._reader.close)
             stack.callback(self._store.watch(self._changed))
             await self._writer.open()
-            await self._reader.open(await self._off_loop(self._replica.position))
+            await self._reader.open(await self._off_loop(self._replica.positions, self._partitions))
             yield
 
     async def catch_up(self) -> None:
@@ -62,15 +63,18 @@ class Replicator:
         await self._store.sync()
         for job_id in set(published).difference(self._store.all(Job)):
             while keys := await self._off_loop(self._replica.keys, job_id, DELETIONS_AT_ONCE):
-                await self._writer.append((key, None) for key in keys)
+                for partition, own in keys.items():
+                    await self._writer.append(((key, None) for key in own), partition)
                 await self._reader.catch_up()
         await asyncio.sleep(PURGE_EVERY_S)
 
-    async def _absorb(self, records: list[Record], position: int) -> None:
+    async def _absorb(self, partition: int, records: list[Record], position: int) -> None:
         job_ids = {BatchKey.read(key).job for key, body in records if body is not None}
         if job_ids != self._alive(job_ids):
             await self._store.sync()  # A job is stored before its first page is anywhere.
-        await self._off_loop(self._replica.absorb, records, position, self._alive(job_ids))
+        await self._off_loop(
+            self._replica.absorb, partition, records, position, self._alive(job_ids)
+        )
 
     def _alive(self, job_ids: set[str]) -> set[str]:
         jobs = self._store.all(Job)

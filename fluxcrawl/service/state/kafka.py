@@ -36,11 +36,11 @@ class KafkaStateStore(StateStore):
     async def _read_all(self) -> None:
         """Reads the whole topic, however long that takes, so long as it makes progress."""
         while True:
-            before = self._reader.position
+            before = self._reader.progress
             try:
                 return await self.sync()
             except StateUnavailableError:
-                if self._reader.position == before:
+                if self._reader.progress == before:
                     raise
 
     async def _erase_old_versions(self) -> None:
@@ -49,7 +49,7 @@ class KafkaStateStore(StateStore):
     async def _write(self, kind: str, entry_id: str, body: bytes | None) -> None:
         await self._writer.append([(f"{kind}/{entry_id}", body)])
 
-    async def _absorb(self, records: list[Record], _after: int) -> None:
+    async def _absorb(self, _partition: int, records: list[Record], _after: int) -> None:
         for key, body in records:
             kind, _, entry_id = key.partition("/")
             self._apply(kind, entry_id, body)

@@ -2,12 +2,14 @@
 
 import contextlib
 import random
+import sqlite3
 
 import pytest
 
 from crawlstore import pages
 from crawlstore.folder import CrawlFolder
 from crawlstore.pages import Visit
+from fluxcrawl.service.crawl_requests import files
 from fluxcrawl.service.replication import page_batches
 from fluxcrawl.service.replication.page_replica import PageReplica
 from fluxcrawl.service.state.folder import ServiceFolder
@@ -25,11 +27,12 @@ def folder(tmp_path):
     return ServiceFolder(CrawlFolder(tmp_path))
 
 
-def absorb(folder, records, position=1, wanted=("job",)):
+def absorb(folder, records, position=1, wanted=("job",), partition=0):
     """As a coordinator that is started for just these records."""
     with contextlib.closing(PageReplica(folder)) as replica:
-        replica.absorb(records, position, wanted)
-        return replica.position(), {job: replica.keys(job, 10_000) for job in replica.jobs()}
+        replica.absorb(partition, records, position, wanted)
+        keys = {job: replica.keys(job, 10_000)[partition] for job in replica.jobs()}
+        return replica.positions(partition + 1)[partition], keys
 
 
 def stored(folder, job="job"):
@@ -70,3 +73,37 @@ def test_half_a_batch_and_a_deleted_jobs_pages_are_not_stored_but_can_be_deleted
     assert not folder.jobs.exists()
     assert keys == {"job": [key for key, _ in half], "gone": [late[0][0]]}
     assert absorb(folder, [(key, None) for key, _ in half + late])[1] == {}
+
+
+def test_a_requests_file_is_the_same_whichever_partition_a_coordinator_read_first(tmp_path):
+    one, other = (ServiceFolder(CrawlFolder(tmp_path / name)) for name in "ab")
+    batches = [list(page_batches.pack("job", [visit(n, 0)], MAX_BYTES)) for n in range(3)]
+    absorb(one, batches[0], partition=5)
+    absorb(one, batches[1], partition=2)
+    marks = files.contents_of(one.job("job")).marks
+    for records, partition in (batches[1], 2), (batches[2], 2), (batches[0], 5):
+        absorb(other, records, partition=partition)
+
+    delivered = files._latest(other.job("job"), marks, content=True)
+
+    assert list(delivered) == [visit(0, 0), visit(1, 0)]
+
+
+def test_a_copy_of_format_1_goes_on_as_partition_0(folder):
+    first, second = page_batches.pack("job", [visit(1, 9000)], MAX_BYTES)
+    with contextlib.closing(sqlite3.connect(folder.replica)) as sql, sql:
+        sql.executescript("""
+            PRAGMA journal_mode = WAL; PRAGMA user_version = 1;
+            CREATE TABLE records (
+                job TEXT, parcel TEXT, part INTEGER, parts INTEGER, body BLOB,
+                UNIQUE (job, parcel, part)
+            );
+            CREATE TABLE place (only INTEGER PRIMARY KEY, position INTEGER);
+            INSERT INTO place VALUES (0, 7);
+        """)
+        sql.execute("INSERT INTO records VALUES (?, ?, ?, ?, ?)", (*first[0].split("/"), first[1]))
+
+    with contextlib.closing(PageReplica(folder)) as replica:
+        assert replica.positions(3) == [7, 0, 0]
+    assert absorb(folder, [second], 8) == (8, {"job": [first[0], second[0]]})
+    assert stored(folder) == [visit(1, 9000)]

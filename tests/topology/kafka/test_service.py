@@ -10,7 +10,11 @@ import pytest
 from aiokafka import AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 
+from crawlstore.pages import Content, Visit
 from fluxcrawl.errors import UsageError
+from fluxcrawl.service.jobs.coordinator import new_id
+from fluxcrawl.service.jobs.job import Job
+from fluxcrawl.service.replication import page_batches
 from fluxcrawl.service.state.backends import make_state_store
 from fluxcrawl.service.state.store import StateUnavailableError
 from tests.command import Running, fluxcrawl, settings
@@ -101,12 +105,14 @@ def test_a_job_outlives_the_leading_coordinator_and_takes_on_workers(web, cluste
         download = service.client(None).get(f"{service.url}/downloads/{link}")
         assert len(download.raise_for_status().content.splitlines()) == len(rows)
 
+    assert len({record.partition for record in records(broker, f"{cluster.prefix}pages")}) >= 2
     api.call("DELETE", f"/jobs/{job}", 204)
     eventually(lambda: not list(cluster.out.glob("*/jobs/*")))
 
     def surviving_records():
         compacted = {
-            record.key: record.value for record in records(broker, f"{cluster.prefix}pages")
+            (record.partition, record.key): record.value
+            for record in records(broker, f"{cluster.prefix}pages")
         }
         assert compacted
         return [key for key, value in compacted.items() if value is not None]
@@ -135,6 +141,42 @@ def test_topics_spares_a_services_data_and_a_folder_knows_its_service(web, clust
     assert "belongs to another service" in fluxcrawl(*nodes.arguments("node"), expect=2).stderr
     assert "a service on Kafka" in fluxcrawl("serve", "--dir", service.directory, expect=2).stderr
     assert (service.directory / "jobs" / job).exists()
+
+
+def test_topics_of_format_1_are_read_and_the_pages_topic_grows(web, cluster, nodes, broker):
+    site = web.site(flat_site(0))
+    job = Job(id=new_id(), name="old", owner="operator", created=1)
+    visit = Visit(site.url("/old"), job.id, 1.5, "FETCHED", 200, packed=Content("Old").pack())
+    stored = {
+        "jobs": [(f"job/{job.id}", msgspec.json.encode(job))],
+        "pages": list(page_batches.pack(job.id, [visit], 10_000)),
+    }
+
+    async def write_as_format_1():
+        for subject, entries in stored.items():
+            name, compact = cluster.prefix + subject, {"cleanup.policy": "compact"}
+            await create_topics(broker, NewTopic(name, 1, 1, topic_configs=compact))
+            async with AIOKafkaProducer(bootstrap_servers=broker.address) as producer:
+                for key, body in entries:
+                    headers = [("fluxcrawl-format", b"1")]
+                    await producer.send_and_wait(name, body, key.encode(), headers=headers)
+
+    asyncio.run(write_as_format_1())
+    api = nodes.coordinator("node").api
+    nodes.config["topology.kafka.partitions"] = 8  # Too late: the pages keep to 4.
+    nodes.worker("worker")
+    login = {"http.basicauth.user": "me", "http.basicauth.password": "password-of-a-job"}
+    new = api.create(site.url(), config=login | {"http.credentials.allow.insecure": True})
+    api.call("POST", f"/jobs/{job.id}/seeds", json={"seeds": [site.url()]})
+    for job_id in (job.id, new):
+        api.wait_for(job_id)
+
+    titles = {url: row["title"] for url, row in api.export(job.id).items()}
+    assert (titles[site.url("/old")], set(titles)) == ("Old", {site.url("/old"), site.url()})
+    listed = " ".join(cluster.command("topics", "list").stdout.split())
+    assert f"{cluster.prefix}pages 4 1 compacted" in listed
+    for folder in (*broker.directory.glob(f"data/{cluster.prefix}*"), cluster.out.parent):
+        assert not files_with(folder, "password-of-a-job")
 
 
 def test_a_topic_that_would_drop_jobs_is_refused(cluster, nodes, broker):
