@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import deque
 
+from crawlkit.callbacks.settings import CallbackSettings
 from crawlkit.discovery.focus import Focus, FocusSettings
 from crawlkit.discovery.listings import ListingParser
 from crawlkit.discovery.sniffing import ListingKind
@@ -33,6 +34,7 @@ def note_if_cut(page: Page, text: UnpackedText) -> str:
 
 class ListingSettings(Settings):
     focus: FocusSettings = group(FocusSettings)
+    callbacks: CallbackSettings = group(CallbackSettings)
 
 
 class ListingBolt(ManualBolt):
@@ -57,7 +59,9 @@ class ListingBolt(ManualBolt):
         self._reader: asyncio.Task[None] | None = None
 
     def accept(self, page: Page, ticket: Ticket) -> None:
-        kind = self._listings.recognize(page)
+        # A user's function is given every page, unless a seed says that it is a list.
+        is_for_function = self.settings.callbacks.entry and self._listings.mark not in page.metadata
+        kind = None if is_for_function else self._listings.recognize(page)
         if kind is None:
             ticket.emit(page)
         elif self.was_cut_needlessly(page):

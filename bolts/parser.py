@@ -2,13 +2,15 @@
 
 import asyncio
 import logging
+from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import Future
 
 from bolts.duplicate_marker import DuplicateMarker
 from crawlkit.extraction.stage import UNCONVERTED
+from crawlkit.links.link_requests import address_of
 from crawlkit.links.scope import DROPPED
-from crawlkit.parsing.reader import PageParser, ParseResult
+from crawlkit.parsing.reader import FUNCTION_FAILED, PageParser, ParseResult
 from crawlkit.parsing.sandbox import ParserSandbox
 from crawlkit.parsing.sandbox_process import ParserArguments, StartError
 from crawlkit.parsing.settings import ParserSettings
@@ -29,6 +31,8 @@ log = logging.getLogger(__name__)
 WAIT_S = 0.1
 # Pages are checked for duplicates in batches, as a transaction for each costs three times more.
 MARK_PAGES, MARK_WAIT_S = 32, 0.1
+# One mistake in a function may fail every page. The page store has them all.
+LOGGED_FAILURES_A_LINE = 3
 
 
 class ParserBoltSettings(Settings):
@@ -37,7 +41,10 @@ class ParserBoltSettings(Settings):
 
 
 class ParserBolt(ManualBolt):
-    """Parses pages. One that no parser can read passes through as a document without text."""
+    """Parses pages. One that no parser can read passes through as a document without text.
+
+    With `crawl.parse` it also calls the user's functions, since they select from its tree.
+    """
 
     outputs = {"default": Document, "status": Outlinks | StatusUpdate}
     settings: ParserBoltSettings
@@ -62,6 +69,7 @@ class ParserBolt(ManualBolt):
         self._unmarked = Batcher(
             "duplicates", self._mark, context, size=MARK_PAGES, wait_s=MARK_WAIT_S
         )
+        self._failures = Counter[str]()
         self._closed = False
 
     def accept(self, page: Page, ticket: Ticket) -> None:
@@ -108,6 +116,8 @@ class ParserBolt(ManualBolt):
         parsed = self._reader.complete(parsed)
         for part in cut_parts(parsed.document) if parsed.document else ():
             CUT_PAGES.inc(part)
+        if parsed.update and parsed.update.reason == FUNCTION_FAILED:
+            self._log_failure(parsed.update)
         document = parsed.document
         if document and document.extraction and document.extraction.unconverted:
             UNCONVERTED.inc(by=sum(count for _, _, count, _ in document.extraction.unconverted))
@@ -116,6 +126,11 @@ class ParserBolt(ManualBolt):
             self._unmarked.add((document, parsed, ticket))
         else:
             self._emit(parsed, ticket)
+
+    def _log_failure(self, update: StatusUpdate) -> None:
+        self._failures[line := update.detail.partition(": ")[0]] += 1
+        if self._failures[line] <= LOGGED_FAILURES_A_LINE:
+            log.error("%s: %s", address_of(update.url), update.detail)
 
     async def _mark(self, batch: list[tuple[Document, ParseResult, Ticket]]) -> None:
         assert self._duplicates

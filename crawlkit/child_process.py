@@ -16,7 +16,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import IO, Any
 
 PR_SET_PDEATHSIG = 1
-_PROGRAM = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import serve; serve()"
 
 
 class ChildError(Exception):
@@ -35,7 +34,7 @@ class ChildProcess:
 
     def __init__(self, environment: Mapping[str, str] | None = None) -> None:
         self._process = subprocess.Popen(
-            [sys.executable, "-c", _PROGRAM, str(os.getpid()), *sys.path],
+            python_calling(__name__, serve.__name__),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env={**os.environ, **(environment or {})},
@@ -111,12 +110,18 @@ class ChildProcess:
             ) from None
 
 
+def python_calling(module: str, function: str) -> list[str]:
+    """The command for a child that finds the same modules as we do, and calls one function."""
+    program = f"import sys; sys.path[:] = sys.argv[2:]; import {module}; {module}.{function}()"
+    return [sys.executable, "-c", program, str(os.getpid()), *sys.path]
+
+
 def serve() -> None:
     """The main loop of the child."""
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # A service manager signals every process.
     if sys.platform != "win32":
         signal.signal(signal.SIGTTOU, signal.SIG_IGN)  # It prints from a background group.
-    _end_with_parent(int(sys.argv[1]))
+    end_with_parent()
     # A user's code that prints or reads must not touch the pipes.
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -133,7 +138,10 @@ def _answer(requests: IO[bytes], answers: IO[bytes]) -> None:
         answers.flush()
 
 
-def _end_with_parent(parent: int) -> None:
+def end_with_parent() -> None:
+    """For a child that `python_calling` has started."""
+    parent = int(sys.argv[1])
+
     def poll() -> None:
         while os.getppid() == parent:
             time.sleep(0.5)

@@ -68,6 +68,8 @@ class CrawlManifest(msgspec.Struct):
     """The scope and depth of a crawl by 0.1.0, which kept no other settings."""
     parsed_with: str = ""
     """A digest of the settings that the stored pages were read with."""
+    called_with: str = ""
+    """A digest of the user's functions that have been called for them."""
     has_unknown_settings: bool = False
     """Some pages were read with settings that the folder does not know."""
     extractors: list[str] = []

@@ -1,23 +1,39 @@
-"""The application: the Python API in `api/`, and the command line.
+"""A fast, polite web crawler that resumes where it stopped.
 
-`cli/` parses each command; start there. `crawling/` runs a crawl in its folder, `results.py` reads
-what it stored and `export/` writes that to files. `inspect/` tries out a single page, and
-`service/` is the REST API with its web UI.
+`crawl` runs a crawl, `open` reads its folder, and `fetch` gets a single page. They are in `api/`.
+
+`cli/` parses each command. `crawling/` runs a crawl in its folder, `results.py` reads what it
+stored and `export/` writes that to files. `inspect/` tries out a single page, and `service/` is the
+REST API with its web UI.
 """
 
 import importlib
-from typing import TYPE_CHECKING, Any
 
+TYPE_CHECKING = False  # Importing `typing` would take longer than all the rest.
 if TYPE_CHECKING:
+    from crawlkit.callbacks.page import WebPage
+    from fluxcrawl.api.fetching import fetch
     from fluxcrawl.api.reading import Crawl, open
+    from fluxcrawl.api.running import crawl, crawl_async
+    from fluxcrawl.errors import CrawlError, UsageError
 
-__all__ = ["Crawl", "open"]
+__all__ = ["Crawl", "CrawlError", "UsageError", "WebPage", "crawl", "crawl_async", "fetch", "open"]
 
-_MODULES = {"Crawl": "api.reading", "open": "api.reading"}
+_MODULES = {
+    **dict.fromkeys(("crawl", "crawl_async"), "fluxcrawl.api.running"),
+    **dict.fromkeys(("open", "Crawl"), "fluxcrawl.api.reading"),
+    **dict.fromkeys(("CrawlError", "UsageError"), "fluxcrawl.errors"),
+    "fetch": "fluxcrawl.api.fetching",
+    "WebPage": "crawlkit.callbacks.page",
+}
 
 
-def __getattr__(name: str) -> Any:
-    """Each name is imported when it is first used, so that every command starts quickly."""
+def __getattr__(name: str) -> object:
+    """Load each name when it is first used, so that the import is quick."""
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+    return getattr(importlib.import_module(_MODULES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

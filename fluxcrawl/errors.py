@@ -1,9 +1,13 @@
-"""The two ways in which a command can fail."""
+"""The two ways in which a command, or a call of the Python API, can fail."""
 
 
-class UsageError(Exception):
-    """Exit code 2: the command line, or a file that it names, is wrong."""
+class CrawlError(Exception):
+    """Either of them."""
 
 
-class CommandError(Exception):
+class UsageError(CrawlError):
+    """Exit code 2: an argument, a setting or a file that they name is wrong."""
+
+
+class CommandError(CrawlError):
     """Exit code 1: the job could not be done."""

@@ -32,7 +32,9 @@ class RobotsSitemaps:
     """Remembers which page emitted each origin's sitemaps, so that the others need not."""
 
     def __init__(self, settings: SitemapSettings) -> None:
-        self._by_default = "true" if settings.discovery else "false"
+        # A user's function chooses all links itself.
+        is_wanted = settings.discovery and not settings.callbacks.entry
+        self._by_default = "true" if is_wanted else "false"
         self._carriers = LruCache[tuple[str, str], _Carrier](MAX_ORIGINS)
 
     def wanted(self, metadata: Metadata) -> bool:

@@ -1,6 +1,7 @@
 """The settings of sitemaps and feeds."""
 
-from topology.settings import Settings, setting
+from crawlkit.callbacks.settings import CallbackSettings
+from topology.settings import Settings, group, setting
 
 
 class SitemapSettings(Settings):
@@ -41,6 +42,7 @@ class SitemapSettings(Settings):
         "Skip the entries whose `lastmod` is older; -1 skips none.",
         minimum=-1,
     )
+    callbacks: CallbackSettings = group(CallbackSettings)
 
 
 class FeedSettings(Settings):

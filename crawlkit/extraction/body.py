@@ -21,7 +21,7 @@ Kind = Literal["html", "xml", "json", "other"]
 
 _SEARCHED_FOR_PRICES = 200_000
 _UTF8_HTML = "text/html; charset=utf-8"
-_AS_SENT = turbohtml.Html(formatter=turbohtml.Formatter.MINIMAL)
+AS_SENT = turbohtml.Html(formatter=turbohtml.Formatter.MINIMAL)
 _START = re.compile(r"\s*+(.{0,1024})", re.DOTALL)
 _HTML_START = re.compile(r"<(!doctype\s+html|html)\b", re.IGNORECASE)
 
@@ -96,7 +96,7 @@ class PageBody:
     def markup(self, element: Any) -> str:
         """The source of an element of either kind of tree."""
         if isinstance(element, turbohtml.Node):
-            return element.serialize(_AS_SENT)
+            return element.serialize(AS_SENT)
         from crawlkit.extraction import lxml_trees
 
         return lxml_trees.markup(element, "xml" if self.kind == "xml" else "html")

@@ -56,6 +56,16 @@ class NativeCss:
         values = filter(None, (element.attr(self._attribute) for element in elements))
         return map(UrlAttribute, values) if self._attribute in URL_ATTRIBUTES else values
 
+    def all(self, tree: turbohtml.Node) -> list[Any]:
+        """Every match, with the empty attributes that a field passes over."""
+        if self._ending == "text()":
+            return list(self(tree))
+        elements = tree.select(self._selector)
+        if not self._ending:
+            return elements
+        values = (element.attr(self._attribute) for element in elements)
+        return [value for value in values if value is not None]
+
     def _elements(self, tree: turbohtml.Node) -> Iterator[turbohtml.Element]:
         """Most fields want only the first, which is found without a walk through the rest."""
         if first := tree.select_one(self._selector):

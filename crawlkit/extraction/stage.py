@@ -58,6 +58,7 @@ class Extraction:
         if self._problems:
             raise SettingsError(self._problems)
         self.names = tuple(self._extractors)
+        self.follows_links = any(extractor.follow for extractor in self._extractors.values())
         self.enabled = bool(self._extractors or self._filters)
         self._limit = CostLimit(self._cost)
 

@@ -284,6 +284,7 @@ class LinkPolicy:
             return decisions
         crawl_id = location.crawl_id if location else ""
         is_list = keys.is_sitemap(page.metadata) or first(page.metadata, keys.IS_FEED) == "true"
+        is_list |= keys.CALLED in page.metadata  # A function has chosen each of these links.
         refused = {} if is_list else self._traps.endless(crawl_id, page, kept, time.gmtime()[0])
         over_limit = self._traps.links_over_limit(
             crawl_id, [link for link in kept if link not in refused]

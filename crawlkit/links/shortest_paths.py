@@ -15,7 +15,14 @@ SEED = 0
 _FAR = (1 << 15) - 1
 UNKNOWN_DEPTH = _FAR - 1000
 """Longer than any real path, which therefore replaces it."""
-_PATH_KEYS = (keys.DEPTH, keys.MAX_DEPTH, keys.SCOPE_PREFIX, keys.URL_PATH, *keys.REQUISITE_KEYS)
+_PATH_KEYS = (
+    keys.DEPTH,
+    keys.MAX_DEPTH,
+    keys.SCOPE_PREFIX,
+    keys.URL_PATH,
+    *keys.REQUISITE_KEYS,
+    *keys.CALLBACK_KEYS,
+)
 _AS_REQUISITE = 1 << 46
 
 

@@ -100,17 +100,21 @@ def _known_in(_directory: str, _resolve: Resolve) -> dict[str, str]:
 
 @functools.lru_cache(maxsize=32)
 def in_charset(resolve: Resolve, charset: str) -> Resolve:
-    """A browser sends a query in the charset of the link's page, and old servers expect that."""
-    codec = None if charset.startswith("UTF-") else resolve_encoding(charset)
-    if codec is None:
+    """`resolve`, for the links of a page in this charset."""
+    if charset.startswith("UTF-"):
         return resolve
+    return lambda base, reference: resolve(base, with_query_in(charset, reference))
+
+
+def with_query_in(charset: str, reference: str) -> str:
+    """A browser sends a query in the charset of the link's page, and old servers expect that."""
+    if reference.isascii() or charset.startswith("UTF-"):
+        return reference
+    codec, parts = resolve_encoding(charset), _QUERY.fullmatch(reference)
+    if not (codec and parts):
+        return reference
 
     def escaped(letters: re.Match[str]) -> str:
         return quote(letters[0], safe="", encoding=codec, errors="xmlcharrefreplace")
 
-    def resolve_as_sent(base: can_ada.URL, reference: str) -> str | None:
-        if not reference.isascii() and (parts := _QUERY.fullmatch(reference)):
-            reference = parts[1] + _NOT_ASCII.sub(escaped, parts[2]) + parts[3]
-        return resolve(base, reference)
-
-    return resolve_as_sent
+    return parts[1] + _NOT_ASCII.sub(escaped, parts[2]) + parts[3]

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -30,13 +30,14 @@ from crawlkit.parsing.time_limit import NeedsChildError
 from crawlkit.parsing.truncation import TRUNCATED, TRUNCATED_EXTRACTORS, with_cuts, without_cuts
 from crawlkit.records import Document, Outlinks, Page, Status, StatusUpdate, digest_of
 from crawlkit.urls import normalize
-from topology.settings import ConfigError
+from topology.settings import ConfigError, Problem, SettingsError
 
 if TYPE_CHECKING:
+    from crawlkit.callbacks.stage import Callbacks
     from crawlkit.parsing.requisites import RequisiteFinder
     from crawlkit.stormcrawler.url_filters import FilterChain
 
-PARSER_FAILED = "parser failed"
+PARSER_FAILED, FUNCTION_FAILED = "parser failed", "function failed"
 MAX_REDIRECT_DELAY_S = 5
 """A page that waits longer before its meta refresh is meant to be read."""
 
@@ -51,6 +52,8 @@ class ParseResult(msgspec.Struct):
     """The links that are not in `outlinks`, each with the rule that kept it out."""
     surplus: int = 0
     """How many more links were beyond the limits for one page, and not even looked at."""
+    for_callback: tuple[Any, ...] | None = None
+    """The source, tree and base URL of a page that a user's function has yet to see."""
 
 
 def without_document(page: Page, status: Status, reason: str, detail: str) -> ParseResult:
@@ -88,12 +91,20 @@ class PageParser:
             with contextlib.suppress(ConfigError):  # The link policy reports it.
                 self._chain = url_filters.FilterChain(settings.chain.file, folders)
         self._focus = Focus(settings.focus, folders)
+        self._callbacks: Callbacks | None = None
+        if settings.callbacks.entry:
+            from crawlkit.callbacks import stage
+
+            self._callbacks = stage.Callbacks(settings.callbacks, folders)
+            if self._extraction.follows_links:
+                message = "with crawl.parse, only your function follows links. Remove `follow`."
+                raise SettingsError([Problem(message, key="extractors")])
         self._wants_anchors = settings.anchors.track or settings.credentials.may_log_in
         content = settings.content
         self._has_content_features = content.needs_body or content.wants_structured_data
         self._needs_tree = (
             content.wants_structured_data or content.skip_hidden_links or self._extraction.enabled
-        )
+        ) or bool(self._callbacks)
         if self._has_content_features or content.skip_hidden_links:
             # It is slow to load. A page's time limit must not interrupt that, so it happens here.
             from crawlkit.parsing import content as features
@@ -145,10 +156,15 @@ class PageParser:
             return None
         if not time_limit.is_available():
             is_plain = not (self._needs_tree or self._has_content_features)
-            return self.parse(page, in_worker=True) if is_plain else None
-        return time_limit.within_time_limit(lambda: self.parse(page, in_worker=True))
+            return self._parse_or_fail(page, in_worker=True) if is_plain else None
+        parsed = time_limit.within_time_limit(lambda: self._parse_or_fail(page, in_worker=True))
+        # Outside the limit, since a function that was interrupted would be called twice.
+        return parsed and self._called_back(parsed)
 
-    def parse(self, page: Page, *, in_worker: bool = False) -> ParseResult:
+    def parse(self, page: Page) -> ParseResult:
+        return self._called_back(self._parse_or_fail(page, in_worker=False))
+
+    def _parse_or_fail(self, page: Page, *, in_worker: bool) -> ParseResult:
         try:
             return self._parse(page, in_worker)
         except MemoryError:
@@ -201,6 +217,8 @@ class PageParser:
                 finder.read_style_sheet(page)
             document = finder.added_to(document, page.url, self._resolve_requisite)
         document, hrefs = self._extracted(document, source, None, in_worker)
+        if self._callbacks:
+            return ParseResult(document, for_callback=(source,))
         return self._with_links(document, hrefs, page.url, targets, {})
 
     def _parse_html(self, page: Page, in_worker: bool) -> ParseResult:
@@ -242,6 +260,8 @@ class PageParser:
         document = self._described(document, HTML, html.source, html.robots)
         document = with_cuts(document, html.targets.cuts)
         document, hrefs = self._extracted(document, html.source, html, in_worker)
+        if self._callbacks:
+            return ParseResult(document, for_callback=(html.source, html.tree, html.base))
         return self._with_links(document, hrefs, html.base, html.targets, withheld)
 
     def _redirect(self, page: Page, html: ParsedHtml) -> ParseResult | None:
@@ -292,6 +312,27 @@ class PageParser:
             return link
         url, _ = self._chain.apply(Outlinks(document.url, document.metadata, []), normal)
         return link if url == normal else url
+
+    def _called_back(self, parsed: ParseResult) -> ParseResult:
+        """Adds the records of the user's function. Its links are the only ones to follow."""
+        if not (self._callbacks and parsed.document and parsed.for_callback):
+            return parsed
+        document, yielded = self._callbacks.apply(parsed.document, *parsed.for_callback)
+        if yielded.failure:
+            return without_document(document, Status.ERROR, FUNCTION_FAILED, yielded.failure)
+        links, outlinks = yielded.links, None
+        # An earlier call's links must not stay in the link log.
+        if links or document.requisites or keys.REPARSED in document.metadata:
+            details = {link: metadata for link, metadata in links.items() if metadata}
+            outlinks = Outlinks(
+                document.url,
+                document.metadata,
+                list(links),
+                details=details,
+                anchors=document.links if self._wants_anchors else {},
+                requisites=document.requisites,
+            )
+        return ParseResult(document, outlinks, None, dict.fromkeys(yielded.unusable, "unusable"))
 
     def _with_links(
         self,

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal
 
+from crawlkit.callbacks.settings import CallbackSettings
 from crawlkit.discovery.focus import FocusSettings
 from crawlkit.extraction.stage import ExtractionSettings
 from crawlkit.fetching.outcomes import RedirectSettings
@@ -153,3 +154,4 @@ class ParserSettings(Settings):
     extraction: ExtractionSettings = group(ExtractionSettings)
     requisites: RequisiteSettings = group(RequisiteSettings)
     focus: FocusSettings = group(FocusSettings)
+    callbacks: CallbackSettings = group(CallbackSettings)

@@ -4,11 +4,11 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from crawlkit.local_modules import plain_names
 from flux.errors import Diagnostic, FluxError, Location, raised_at, summary
 from flux.loading.calls import CallError, call, call_method, set_property
 from flux.loading.classes import load_class
 from flux.loading.document import Call, FluxDocument, ObjectDef, Ref, StreamDef
-from flux.loading.local_modules import plain_names
 from flux.secret_masking import Secrets
 from topology.graph import Edge, Node, Topology
 from topology.graph_checks import suggest

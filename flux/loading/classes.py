@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from crawlkit.local_modules import import_local_module, is_local_module, plain_names
 from flux import catalogue, stormcrawler
 from flux.errors import FluxError, Location, error_at, raised_at, summary
-from flux.loading.local_modules import import_local_module, is_local_module, plain_names
 
 ENTRY_POINT_GROUP = "fluxcrawl.components"
 _JAVA_PACKAGES = ("com.", "org.", "net.", "java.")

@@ -1,1 +1,1 @@
-"""What `import fluxcrawl` offers. `reading` opens a crawl folder."""
+"""The Python API: `running` a crawl, `reading` its folder, and `fetching` a page."""

@@ -11,7 +11,7 @@ import importlib
 import io
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 COMMANDS = (
     *("crawl", "run", "check", "inspect", "bundle", "migrate", "status", "export"),
@@ -43,7 +43,8 @@ def make_parser(first_word: str = "") -> argparse.ArgumentParser:
     return parser
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def main(argv: Sequence[str] | None = None, on_error: Callable[[str], None] | None = None) -> int:
+    """Returns the exit code. `on_error` takes the message of a failure, in place of the log."""
     # Looking for garbage among the modules, as they load and again at exit, takes 0.1 s.
     gc.disable()
     atexit.register(gc.freeze)
@@ -75,6 +76,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     elif rest:
         args.parser.error(f"unrecognized arguments: {' '.join(rest)}")
     logs.configure(getattr(args, "log_level", None) or [], getattr(args, "log_format", "text"))
+    fail = on_error or logs.error
     try:
         with contextlib.ExitStack() as stack:
             found = stack.enter_context(damage.tolerated()) if argv[0] in _READERS else []
@@ -85,15 +87,15 @@ def main(argv: Sequence[str] | None = None) -> int:
             findings = "; ".join(found[:10] + more)
             raise StoreError(f"this is incomplete: {findings}. {damage.FIX}")
     except (UsageError, FluxError, RefusedError, MissingExtraError) as error:
-        logs.error(str(error))
+        fail(str(error))
         return 2
     except (CommandError, FatalError, StoreError, FrontierError) as error:
-        logs.error(str(error))
+        fail(str(error))
         return 1
     except BrokenPipeError:  # `| head` has seen enough. Keep Python from complaining at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:
-        logs.error(f"{error.filename or 'cannot write'}: {error.strerror or error}.")
+        fail(f"{error.filename or 'cannot write'}: {error.strerror or error}.")
         return 1
     except KeyboardInterrupt:
         return 130

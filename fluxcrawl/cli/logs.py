@@ -43,11 +43,14 @@ class _Console(logging.Handler):
     """Writes log lines to standard error, and redraws the progress line below them."""
 
     json = False
+    is_relayed_live = False
+    """Standard error is a pipe, but what reads it shows a live line."""
     _live = ""
 
     @property
     def interactive(self) -> bool:
-        return not self.json and sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+        is_terminal = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+        return not self.json and (is_terminal or self.is_relayed_live)
 
     def emit(self, record: logging.LogRecord) -> None:
         self.write(self.format(record) + "\n")

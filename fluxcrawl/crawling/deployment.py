@@ -10,7 +10,10 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from crawlkit.callbacks.settings import CallbackSettings
 from crawlkit.fetching.run_limits import RunLimits, RunLimitSettings
+from crawlkit.links.link_requests import address_of
+from crawlkit.parsing.reader import FUNCTION_FAILED
 from crawlkit.records import Status
 from crawlkit.revisits.scheduling import ScheduleSettings
 from crawlstore import pages
@@ -136,6 +139,8 @@ def _crawl(
     logs.say("\n".join([*said, *(() if is_round else result_locations(folder))]))
     if idle and alone and _got_nowhere(folder, totals):
         raise CommandError(f"no seed could be fetched: {', '.join(totals.failures)}.")
+    if idle and alone and CallbackSettings.read(config).entry and (cause := _only_failure(folder)):
+        raise CommandError(cause)
     if idle and seeds.lost:
         raise CommandError(lost_seeds(seeds.lost))
     return totals.statuses.total() if idle else None
@@ -144,7 +149,8 @@ def _crawl(
 def _supervisor(document: FluxDocument, digests: Mapping[str, str]) -> Supervisor:
     make = functools.partial(_build, document, digests)
     # What a user's module does on import, such as opening a file, must happen in each worker.
-    return Supervisor(make, fork=not has_loaded_foreign_code())
+    is_foreign = has_loaded_foreign_code() or CallbackSettings.read(document.config).entry
+    return Supervisor(make, fork=not is_foreign)
 
 
 def _build(document: FluxDocument, digests: Mapping[str, str]) -> Topology:
@@ -255,6 +261,17 @@ def _got_nowhere(folder: CrawlFolder, totals: RunCounts) -> bool:
     return set(totals.statuses) == {Status.FETCH_ERROR} and all(
         visit.status in unanswered for visit in results.current(folder, content=False)
     )
+
+
+def _only_failure(folder: CrawlFolder) -> str | None:
+    """What went wrong in the user's function, if it has worked for no page."""
+    cause = None
+    for visit in results.current(folder, content=False):
+        if visit.is_page:
+            return None
+        if visit.reason == FUNCTION_FAILED:
+            cause = cause or f"{address_of(visit.url)}: {visit.detail}"
+    return cause
 
 
 @contextlib.contextmanager

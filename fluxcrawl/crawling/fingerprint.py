@@ -8,7 +8,14 @@ from fluxcrawl.crawling.saved_settings import SavedSettings
 
 # Keys that begin so say where a machine finds things, how large it is, or how long it runs.
 _PER_MACHINE = (
-    *("crawl.dir", "crawl.writer.", "crawl.max.run.", "crawl.max.inactive.", "metrics."),
+    *(
+        "crawl.dir",
+        "crawl.parse",
+        "crawl.writer.",
+        "crawl.max.run.",
+        "crawl.max.inactive.",
+        "metrics.",
+    ),
     *("topology.kafka.", "topology.worker", "topology.drain."),
     *("urlfrontier.address", "urlfrontier.fallback.", "urlfrontier.host", "urlfrontier.port"),
     *("urlfrontier.tls.", "urlfrontier.idle."),

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from crawlkit.callbacks.settings import CallbackSettings
 from crawlkit.discovery.settings import FeedSettings, SitemapSettings
 from crawlkit.extraction.stage import ExtractionSettings
 from crawlkit.links.policy import LinkSettings
@@ -21,7 +22,7 @@ from flux.loading.document import FluxDocument, entries_of, layered
 from flux.loading.filter_files import filter_files
 from fluxcrawl import results
 from fluxcrawl.crawling import reparsing
-from fluxcrawl.crawling.rejudging import rejudge
+from fluxcrawl.crawling.rejudging import exclude_followed, rejudge
 from frontier_server.access import FrontierSettings
 from frontier_server.sqlite.store import SqliteFrontierStore
 from topology.settings import Declaration, Settings, SettingsError
@@ -51,6 +52,7 @@ class Reconfiguration:
         """`before` is the last run's settings. Call this before the saved ones are replaced."""
         self._document, self._alone = document, alone
         self._folder = folder = FolderSettings.read(document.config).folder
+        self._has_functions = bool(CallbackSettings.read(document.config).entry)
         self._link_digest = settings_digest(document, _link_keys())
         self._parser_digest = settings_digest(document, _parser_keys())
         has_pages = before is not None and bool(folder.page_files() or folder.warc.is_dir())
@@ -88,6 +90,8 @@ class Reconfiguration:
             links_differ |= not (lacks_links and manifest.has_unknown_settings)
             if links_differ:
                 self._mark_links(_INCOMPLETE * lacks_links + _UNDER_WAY)
+            if self._has_functions:
+                exclude_followed(build(self._document))
             if (missing := self._reparse(run, with_redirects=lacks_links)) is None:
                 return False
             lacks_links = lacks_links and missing > 0
@@ -95,12 +99,39 @@ class Reconfiguration:
             self._mark_links(_INCOMPLETE * lacks_links + _UNDER_WAY)
             self._rejudge()
             self._mark_links(_INCOMPLETE * lacks_links + self._link_digest)
-        return True
+        return not self._has_functions or self._call_again(run)
 
     def note_link_paths(self) -> None:
         """Note in the link log the path to each URL that has offered no links of its own."""
         self._mark_links(_INCOMPLETE * self.lacks_links + _UNDER_WAY)
         rejudge(build(self._document), has_all_pages=self._alone)
+
+    def _call_again(self, run: Run) -> bool:
+        """Call the user's functions for the stored pages whose last call no longer holds.
+
+        Those calls may give other pages another function or other `data`, so it takes rounds.
+        """
+        from fluxcrawl.crawling.stale_calls import StaleCalls  # Loads the selectors.
+
+        folder, topology, judged_with = self._folder, build(self._document), self._judged_with
+        with StaleCalls.claimed(folder, topology) as stale:
+            while stale:
+                with reparsing.new_plan() as plan:
+                    if not stale.plan_round(plan) or not (
+                        flux := reparsing.reparsing_flux(self._document, plan)
+                    ):
+                        stale.finish()
+                        break
+                    self._mark_links(_INCOMPLETE * self.lacks_links + _UNDER_WAY)
+                    if self._alone:
+                        exclude_followed(topology)
+                    if not run(flux):
+                        return False
+                    reparsing.drop_replaced(folder, plan)
+                self._renew_tracks()
+                self._rejudge()
+                self._mark_links(judged_with)
+        return True
 
     def _rejudge(self) -> None:
         log.info("Judging the links that were found by the present settings.")
@@ -134,12 +165,15 @@ class Reconfiguration:
                     "they are fetched again. `fluxcrawl frontier requeue` asks for that.",
                     f"{missing:,}",
                 )
-        if directory := FrontierSettings.read(self._document.config).directory:
-            with SqliteFrontierStore(directory) as store:
-                if folder.read_manifest().schedule:
-                    reparsing.renew_tracks(folder, store)
+        self._renew_tracks()
         self._mark_pages(self._parser_digest)
         return missing
+
+    def _renew_tracks(self) -> None:
+        if directory := FrontierSettings.read(self._document.config).directory:
+            with SqliteFrontierStore(directory) as store:
+                if self._folder.read_manifest().schedule:
+                    reparsing.renew_tracks(self._folder, store)
 
     def _mark_links(self, digest: str) -> None:
         self._judged_with = digest

@@ -4,9 +4,10 @@ It walks from the seeds as a new crawl would. What it reaches goes to the fronti
 reaches no longer is marked, for the spout to withdraw.
 """
 
+import contextlib
 import sqlite3
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 
 import msgspec
 
@@ -41,20 +42,34 @@ def rejudge(topology: Topology, *, has_all_pages: bool) -> tuple[int, Counter[st
     """
 
     async def run() -> tuple[int, Counter[str]]:
-        settings = FollowerSettings.read(topology.config)
-        follower = LinkFollower(settings, topology.folders, topology.load_class)
-        async with follower:
-            with scratch_database(_SCHEMA) as sql:
-                walk = _Walk(follower, sql, settings)
-                await follower.extend()  # What a killed run left pending.
-                if has_all_pages:
-                    walk.exclude_followed()
-                walk.from_roots()
-                await walk.send_reached()
-                await walk.restore_withdrawn()
-                return walk.new_links, walk.dropped
+        async with _walk(topology) as walk:
+            if has_all_pages:
+                walk.exclude_followed()
+            walk.from_roots()
+            await walk.send_reached()
+            await walk.restore_withdrawn()
+            return walk.new_links, walk.dropped
 
     return blocking_calls.run(run())
+
+
+def exclude_followed(topology: Topology) -> None:
+    """Take the first step of `rejudge` now, before pages get other links in the log."""
+
+    async def run() -> None:
+        async with _walk(topology) as walk:
+            walk.exclude_followed()
+
+    blocking_calls.run(run())
+
+
+@contextlib.asynccontextmanager
+async def _walk(topology: Topology) -> AsyncIterator["_Walk"]:
+    settings = FollowerSettings.read(topology.config)
+    async with LinkFollower(settings, topology.folders, topology.load_class) as follower:
+        await follower.extend()  # What a killed run left pending.
+        with scratch_database(_SCHEMA) as sql:
+            yield _Walk(follower, sql, settings)
 
 
 class _Walk:

@@ -20,7 +20,7 @@ from crawlkit.revisits.history import VisitHistory
 from crawlstore import pages
 from crawlstore.folder import CrawlFolder
 from crawlstore.inventory import Inventory
-from crawlstore.pages import PageWriter, Visit
+from crawlstore.pages import Content, PageWriter, Visit
 from crawlstore.reparse_plan import PlannedPage, ReparsePlan
 from flux.loading.building import build
 from flux.loading.document import COMMAND_LINE, FluxDocument, MemberDef, ObjectDef, Role
@@ -47,14 +47,19 @@ def stored_pages(
 ) -> Iterator[PlannedPage | Outlinks]:
     """Each URL that last answered 2xx, whatever the parser made of it."""
     for visit in pages.latest(results.visits(folder)):
-        code, content = visit.http_status or 0, visit.content()
-        metadata = as_fetched(visit.url, visit.crawl_id, content.metadata)
+        code = visit.http_status or 0
         if 200 <= code < 300 and visit.status != Status.FETCH_ERROR and visit.time >= since:
-            versions = [visit.version(), *visit.former_versions] if visit.is_page else []
-            metadata[keys.REPARSED] = [repr(visit.time), *versions]
-            yield PlannedPage(visit.url, visit.crawl_id, visit.time, content.digest, metadata)
+            yield planned(visit, visit.content())
         elif redirects and visit.status == Status.REDIRECTION and code:
+            metadata = as_fetched(visit.url, visit.crawl_id, visit.content().metadata)
             yield Outlinks(visit.url, metadata, [visit.detail], redirect=True)
+
+
+def planned(visit: Visit, content: Content) -> PlannedPage:
+    metadata = as_fetched(visit.url, visit.crawl_id, content.metadata)
+    versions = [visit.version(), *visit.former_versions] if visit.is_page else []
+    metadata[keys.REPARSED] = [repr(visit.time), *versions]
+    return PlannedPage(visit.url, visit.crawl_id, visit.time, content.digest, metadata)
 
 
 def as_fetched(url: str, crawl_id: str, stored: Metadata) -> Metadata:
@@ -87,7 +92,7 @@ def reparsing_flux(document: FluxDocument, plan: ReparsePlan) -> FluxDocument | 
             members[name] = _member("bolt", ReparseStatusBolt) if is_updater else member
     streams = [stream for stream in streams if stream.source in kept]
     alone = replace(document, members=members, streams=streams)
-    return alone.with_config({"metrics.address": None})
+    return alone.with_config({"metrics.address": None, "topology.kafka.brokers": None})
 
 
 def drop_replaced(folder: CrawlFolder, plan: ReparsePlan) -> None:

@@ -13,6 +13,7 @@ from typing import Any
 
 import msgspec
 
+from crawlkit.callbacks.settings import CODE_KEY
 from crawlkit.links.canonical import CanonicalSettings
 from crawlstore.database import StoreError
 from crawlstore.folder import CrawlFolder, FolderSettings, MalformedError, read_json, write_json
@@ -32,6 +33,7 @@ FORMAT_VERSION = 1
 FLUX, COMMAND_LINE = "flux", "command line"
 # These say where a run writes, and would tie a folder to its place.
 _NOT_SAVED = {"crawl.dir", "crawl.writer.name", "urlfrontier.embedded.path"}
+_NOT_SAVED |= {CODE_KEY}  # It may hold the values of the user's variables.
 # A field named `key`, or a pattern with `token=` in it, only looks like a secret.
 _NEVER_SECRET = ("extractors", "filters.", "focus.", "canonical.", "fetchinterval.", "indexer.")
 _PUBLIC_HEADER = re.compile(r"\s*(accept[\w-]*|cache-control|dnt|from|referer)\s*=", re.IGNORECASE)

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from crawlkit.extraction.stage import UNCONVERTED
+from crawlkit.parsing.reader import FUNCTION_FAILED
 from crawlkit.parsing.truncation import CUT_PAGES, EMPTY_RENDERS
 from crawlkit.records import Status
 from crawlkit.revisits.history import AGE, FRESH, HELD, REVISITS, RevisitResult
@@ -39,6 +40,8 @@ def summary(
     if idle and not totals.statuses and folder.frontier() and not folder.read_manifest().schedule:
         yield "To visit pages again, give an interval in minutes: -c fetchInterval.default=1440"
     yield from counts("Why URLs failed", totals.failures)
+    if totals.failures[FUNCTION_FAILED]:
+        yield "Once the function is corrected, the same command runs it on the stored responses."
     cut = {part: int(count) for (part,), count in CUT_PAGES.values_in(metrics).items()}
     yield from counts("Pages cut short at a limit, by part", cut)
     if unconverted := sum(UNCONVERTED.values_in(metrics).values()):

@@ -28,6 +28,8 @@ class PageFetcher:
         self._bolts, self._fetcher, self._hosts = bolts, fetcher, hosts
         self._rules: dict[str, Rules] = {}
         self.hops: list[Hop] = []
+        self.response: Page | None = None
+        """The answer to the last request, whatever its status."""
 
     async def fetch(self, item: CrawlUrl) -> list[Any]:
         """Returns the page or its status, and any links. The requests are added to `hops`."""
@@ -36,6 +38,7 @@ class PageFetcher:
             responses: list[Any] = [output.record for output in outputs if isinstance(output, To)]
             responses = [page for page in responses if FOR_ROBOTS not in page.metadata]
             self.hops += map(self._hop, responses)
+            self.response = responses[-1] if responses else None
             outputs = [output for output in outputs if not isinstance(output, To)]
             if not outputs or not isinstance(later := outputs[-1], Postponed):
                 self.hops += [] if responses else [Hop(item.url, self._robots(item.url, False))]

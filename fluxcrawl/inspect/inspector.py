@@ -19,18 +19,22 @@ from crawlkit.parsing.reader import PageParser, ParseResult
 from crawlkit.parsing.sandbox import ParserSandbox
 from crawlkit.parsing.sandbox_process import ParserArguments, StartError
 from crawlkit.parsing.settings import ParserSettings
+from crawlkit.protocols.schemes import SchemeSettings
 from crawlkit.records import CrawlUrl, Document, Outlinks, Page, Postponed, StatusUpdate
-from crawlkit.seeds.lines import Seed
+from crawlkit.seeds.lines import Seed, parse_seed
 from crawlkit.urls import host_of
 from crawlstore.folder import FolderSettings
 from crawlstore.hosts import HostLog
-from fluxcrawl.errors import CommandError
+from flux.loading.building import build
+from flux.loading.document import FluxDocument
+from fluxcrawl.errors import CommandError, UsageError
 from fluxcrawl.inspect.fetching import PageFetcher
 from fluxcrawl.inspect.report import LinkReport, PageReport, UnconvertedReport
 from fluxcrawl.inspect.standalone_bolts import StandaloneBolts
 from frontier_client.interface import DEFAULT_CRAWL
 from topology.graph import Topology
 from topology.metrics import REGISTRY
+from topology.settings import ConfigError
 
 T = TypeVar("T")
 _PAGE_FIELDS = (
@@ -40,14 +44,25 @@ _PAGE_FIELDS = (
 )
 
 
-async def inspect(topology: Topology, seed: Seed) -> PageReport:
-    """Fetches and parses one seed. The topology's `crawl.dir` must be a scratch folder."""
+def inspect(document: FluxDocument, url: str, scratch: str) -> tuple[PageReport, Page | None]:
+    """Fetches and parses one URL as a seed. Returns the report, and the last response."""
+    # Someone is waiting for the answer, so a failure is reported and not tried again.
+    at_once = {"fetcher.retry.delays": [], "http.session.check": False}
+    topology = build(document.with_config({"crawl.dir": scratch} | at_once))
+    try:
+        seed = parse_seed(url, SchemeSettings.read(topology.config).schemes)
+        return asyncio.run(_inspect(topology, seed))
+    except ConfigError as error:
+        raise UsageError(f"{str(error).rstrip('.')}.") from None
+
+
+async def _inspect(topology: Topology, seed: Seed) -> tuple[PageReport, Page | None]:
     async with StandaloneBolts(topology) as bolts:
         hosts = HostLog(FolderSettings.read(topology.config).folder.hosts)
         bolts.callback(hosts.close)
         hosts.add_seed_hosts([host_of(seed.url)])
         fetching = PageFetcher(bolts, await bolts.start(FetcherBolt), hosts)
-        return await _Inspector(topology, bolts, fetching).inspect(seed)
+        return await _Inspector(topology, bolts, fetching).inspect(seed), fetching.response
 
 
 class _Inspector:

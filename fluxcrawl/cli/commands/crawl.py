@@ -51,6 +51,7 @@ def register(commands: options.Commands) -> None:
         action=argparse.BooleanOptionalAction,
         help="also fetch the images, styles, scripts, fonts and media of pages, from any host",
     )
+    options.add_parse_option(parser)
     parser.add_argument("--cookies", metavar="FILE", help="log in with a browser's cookies.txt")
     parser.add_argument("--index", action="store_true", help="then rank and index the pages")
     parser.add_argument(
@@ -84,6 +85,7 @@ def run(args: argparse.Namespace) -> None:
         "crawl.max.pages": args.max_pages,
         "http.cookies.file": args.cookies and str(Path(args.cookies).expanduser().absolute()),
         "crawl.requisites": args.requisites,
+        "crawl.parse": args.parse,
     }
     flux = args.flux
     given = _given(args, flux, flags)

@@ -11,10 +11,8 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from flux.files import resource
-from flux.loading.building import build
 from fluxcrawl.cli.commands import options
-from fluxcrawl.errors import CommandError, UsageError
-from topology.settings import ConfigError
+from fluxcrawl.errors import CommandError
 
 if TYPE_CHECKING:
     from fluxcrawl.inspect.report import PageReport
@@ -30,6 +28,7 @@ def register(commands: options.Commands) -> None:
     parser.add_argument(
         "--flux", type=options.own_or_shipped, metavar="FILE", help="a topology of your own"
     )
+    options.add_parse_option(parser)
     options.add_flux_options(parser)
 
 
@@ -50,19 +49,9 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _inspect(args: argparse.Namespace, scratch: str) -> "PageReport":
-    import asyncio
-
-    from crawlkit.protocols.schemes import SchemeSettings
-    from crawlkit.seeds.lines import parse_seed
     from fluxcrawl.inspect.inspector import inspect
 
     document = options.read_document(args.flux or resource("crawler.flux"), args)
-    # Someone is waiting for the answer, so a failure is reported and not tried again.
-    at_once = {"fetcher.retry.delays": [], "http.session.check": False}
-    document = document.with_config({"crawl.dir": scratch} | at_once)
-    topology = build(options.validated(document))
-    try:
-        seed = parse_seed(args.url, SchemeSettings.read(topology.config).schemes)
-        return asyncio.run(inspect(topology, seed))
-    except ConfigError as error:
-        raise UsageError(f"{str(error).rstrip('.')}.") from None
+    if args.parse:
+        document = document.with_config({"crawl.parse": args.parse})
+    return inspect(options.validated(document), args.url, scratch)[0]

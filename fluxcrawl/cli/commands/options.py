@@ -84,6 +84,19 @@ def add_seeds_option(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_parse_option(parser: argparse.ArgumentParser) -> None:
+    def with_whole_path(text: str) -> str:
+        file, _, name = text.rpartition(":")
+        return f"{Path(file).expanduser().absolute()}:{name}" if file.endswith(".py") else text
+
+    parser.add_argument(
+        "--parse",
+        type=with_whole_path,
+        metavar="FILE.py:FUNCTION",
+        help="call your function with each seed's page, and follow only what it yields",
+    )
+
+
 def read_document(
     path: Path, args: argparse.Namespace, defaults: Mapping[str, Any] | None = None
 ) -> FluxDocument:

@@ -1,0 +1,227 @@
+"""Loads a user's functions, names them for the frontier, and tells when their code has changed.
+
+A crawl knows the function that it starts with, and those that this one refers to. A name in the
+frontier can therefore call nothing else.
+"""
+
+import base64
+import contextlib
+import hashlib
+import importlib
+import inspect
+import os
+import pickle
+import re
+import sys
+import traceback
+from collections.abc import Iterator, Sequence
+from datetime import date
+from decimal import Decimal
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+
+from crawlkit import user_files
+from crawlkit.callbacks.settings import CallbackSettings
+from crawlkit.local_modules import import_local_module, plain_names
+from topology.settings import ConfigError
+
+NO_FILE = "<session>"
+"""Stands for the file of a function that was typed into a notebook or an interpreter."""
+
+_OUR_PACKAGES = {"bolts", "crawlkit", "crawlstore", "flux", "fluxcrawl", "spouts", "topology"}
+_CONSTANTS = str, bytes, int, float, Decimal, date, re.Pattern
+_SECRET_NAME = re.compile(r"pass|pwd|secret|token|key$|credential", re.IGNORECASE)
+
+is_loading = False
+"""Whether a user's module is being imported, which must then not start a crawl."""
+
+
+class Functions:
+    """The function that `crawl.parse` names, and those that it leads to."""
+
+    def __init__(self, settings: CallbackSettings, folders: Sequence[Path]) -> None:
+        """Raises `ConfigError`."""
+        place, _, self.entry_name = (settings.entry or "").rpartition(":")
+        with _loading():
+            entry = (
+                _unpickle(settings.code)
+                if settings.code
+                else _load(place, self.entry_name, folders)
+            )
+        if problem := unsuitable(entry):
+            raise ConfigError(f"{self.entry_name} {problem}.")
+        assert isinstance(entry, FunctionType)
+        self._walk = _Walk(entry, self.entry_name)
+        self.digest = self._walk.digest.hexdigest()
+        """It changes with their code and their constants, but not with comments or layout."""
+        self._walk.add_neighbours()
+        self._names = {function: name for name, function in reversed(self._walk.named.items())}
+
+    def named(self, name: str) -> FunctionType:
+        if name not in self._walk.named:
+            raise LookupError(f"{self.entry_name} leads to no function named {name!r:.80}")
+        return self._walk.named[name]
+
+    def name_of(self, function: object) -> str:
+        if problem := unsuitable(function):
+            raise TypeError(f"`then` {problem}")
+        assert isinstance(function, FunctionType)
+        if function not in self._names:
+            raise ValueError(
+                f"{function.__name__} has no name by which another worker could find it. Define "
+                "or import it at the top of the file, and hand values to it with `data`"
+            )
+        return self._names[function]
+
+
+def unsuitable(function: object) -> str | None:
+    """Why this cannot be called with a page, as the end of a sentence."""
+    if not isinstance(function, FunctionType):
+        return f"must be a plain function, not a {type(function).__name__}"
+    if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
+        return "must be a plain function, not an async one"
+    return None
+
+
+def described(error: BaseException) -> str:
+    """An exception that has just left a user's code, with the last line of that which it passed."""
+    ours = Path(__file__).parents[1]
+    places = [
+        (Path(frame.filename), frame.lineno, f" in {frame.name}")
+        for frame in traceback.extract_tb(error.__traceback__)
+        if not (Path(frame.filename).is_relative_to(ours) or "importlib" in frame.filename)
+    ]
+    text = str(error)
+    if isinstance(error, SyntaxError) and not places:
+        places, text = [(Path(error.filename or ""), error.lineno, "")], error.msg
+    cause = plain_names(f"{type(error).__name__}: {text}".removesuffix(": "))
+    if not places:
+        return cause
+    file, line, function = [place for place in places if place[0].parent == places[0][0].parent][-1]
+    return f"{file.name}:{line}{function}: {cause}"
+
+
+@contextlib.contextmanager
+def _loading() -> Iterator[None]:
+    global is_loading  # noqa: PLW0603
+    is_loading = True
+    try:
+        yield
+    finally:
+        is_loading = False
+
+
+def _unpickle(code: str) -> object:
+    try:
+        return pickle.loads(base64.b64decode(code))
+    except Exception as error:
+        raise ConfigError(f"it cannot be loaded: {described(error).rstrip('.')}.") from None
+
+
+def _load(place: str, name: str, folders: Sequence[Path]) -> object:
+    if not (place and name.isidentifier()):
+        raise ConfigError("name a file and a function in it, as in shop.py:login.")
+    if place == NO_FILE:
+        raise ConfigError(f"{name} is in no file. Go on with fluxcrawl.crawl(parse={name}).")
+    file = user_files.find(place, folders).resolve() if place.endswith(".py") else None
+    try:
+        module = (
+            import_local_module(file.parent, file.stem) if file else importlib.import_module(place)
+        )
+    except (Exception, SystemExit) as error:
+        raise ConfigError(f"{place} cannot be loaded: {described(error).rstrip('.')}.") from None
+    if name not in vars(module):
+        own = [key for key, value in vars(module).items() if isinstance(value, FunctionType)]
+        raise ConfigError(f"{place} has no function {name}. It has: {', '.join(own) or 'none'}.")
+    return vars(module)[name]
+
+
+class _Walk:
+    """Goes through all of the user's code and constants that one function refers to."""
+
+    def __init__(self, entry: FunctionType, name: str) -> None:
+        self.named: dict[str, FunctionType] = {name: entry}
+        self.digest = hashlib.sha256()
+        self._home: FunctionType = inspect.unwrap(entry)
+        self._seen: dict[int, object] = {}
+        self._function(entry)
+
+    def add_neighbours(self) -> None:
+        """Name the other functions of the file too, since one may be chosen through `globals()`."""
+        for name, value in self._home.__globals__.items():
+            if isinstance(value, FunctionType) and self._is_users(value.__module__):
+                self.named.setdefault(name, value)
+
+    def _value(self, name: str, value: object, mentioned: Sequence[str] = ()) -> None:
+        if value is None or isinstance(value, _CONSTANTS):
+            # A digest of a weak password would give it away.
+            is_secret = _SECRET_NAME.search(name) or value in os.environ.values()
+            self._note("" if is_secret and isinstance(value, str) else value)
+        elif isinstance(value, FunctionType):
+            if self._is_users(value.__module__):
+                self.named.setdefault(name, value)
+                self._function(value)
+        elif isinstance(value, set | frozenset):
+            self._note(sorted(repr(member) for member in value if isinstance(member, _CONSTANTS)))
+        elif self._is_new(value, *mentioned):
+            for key, member in self._members(value, mentioned):
+                self._note(key)
+                self._value(f"{name}.{key}", member, mentioned)
+
+    def _members(self, value: object, mentioned: Sequence[str]) -> Iterator[tuple[object, object]]:
+        if isinstance(value, dict):
+            yield from (pair for pair in value.items() if isinstance(pair[0], _CONSTANTS))
+        elif isinstance(value, list | tuple):
+            yield from enumerate(value)
+        elif isinstance(value, ModuleType):
+            if self._is_users(value.__name__):
+                yield from ((key, vars(value)[key]) for key in mentioned if key in vars(value))
+        elif isinstance(value, type):
+            if self._is_users(value.__module__):
+                yield from (pair for pair in sorted(vars(value).items()) if pair[0][:2] != "__")
+        elif wrapped := getattr(value, "__wrapped__", None):
+            yield "wrapped", wrapped
+        else:
+            yield "class", type(value)
+
+    def _function(self, function: FunctionType) -> None:
+        if not self._is_new(function):
+            return
+        code, scope = function.__code__, function.__globals__
+        mentioned = list(dict.fromkeys(self._code(code)))
+        prefix = "" if scope is self._home.__globals__ else f"{plain_names(function.__module__)}."
+        for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+            with contextlib.suppress(ValueError):  # The variable has no value yet.
+                self._value(prefix + name, cell.cell_contents, mentioned)
+        for name in mentioned:
+            if name in scope and not name.startswith("__"):
+                self._value(prefix + name, scope[name], mentioned)
+        self._value("defaults", [function.__defaults__, function.__kwdefaults__])
+
+    def _code(self, code: CodeType) -> Iterator[str]:
+        """Note the code, and yield the names that it mentions."""
+        self._note((code.co_code, code.co_names))
+        yield from code.co_names
+        for constant in code.co_consts:
+            if isinstance(constant, CodeType):
+                yield from self._code(constant)
+            else:
+                self._value("", constant)
+
+    def _note(self, value: object) -> None:
+        self.digest.update(ascii(value).encode())
+
+    def _is_new(self, value: object, *mentioned: str) -> bool:
+        # Each function may want other names of a module.
+        key = hash((id(value), mentioned if isinstance(value, ModuleType) else ()))
+        is_new = key not in self._seen
+        self._seen[key] = value  # While it is held, no other object can have its id.
+        return is_new
+
+    def _is_users(self, module: str | None) -> bool:
+        package = (module or "").partition(".")[0]
+        if package == (self._home.__module__ or "").partition(".")[0]:
+            return True
+        if package in _OUR_PACKAGES or package in sys.stdlib_module_names:
+            return False
+        return "-packages" not in str(getattr(sys.modules.get(package), "__file__", ""))
