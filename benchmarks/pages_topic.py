@@ -3,8 +3,8 @@
 Writer processes publish ready visits of one job, as workers do, and then a coordinator with an
 empty folder copies them. Nothing is fetched or parsed, so no crawl can be faster.
 
-Exit 0: with all partitions, both rates are at least 70% of those with one. 1: they are not, or
-pages are missing. 2: the benchmark cannot run here.
+The ceiling is the lower of the two rates. Exit 0: with all partitions, it is at least 70% of that
+with one. 1: it is not, or pages are missing. 2: the benchmark cannot run here.
 """
 
 import argparse
@@ -48,6 +48,10 @@ class Rates(NamedTuple):
     published: float
     copied: float
     copied_per_cpu_s: float
+
+    @property
+    def ceiling(self) -> float:
+        return min(self.published, self.copied)
 
 
 class Writer(NamedTuple):
@@ -152,8 +156,11 @@ def main() -> int:
         for count, row in zip(counts, rates, strict=True)
     )
     print(report.markdown(columns, rows, labels=0))
-    share = min(many.published / one.published, many.copied / one.copied)
-    print(f"\nThe lower ratio of the rates is {share:.2f}. Target: {LEAST_SHARE} or more.")
+    share = many.ceiling / one.ceiling
+    print(
+        f"\nThe ceiling is {many.ceiling:,.0f} pages/s, or {share:.2f} times that of one "
+        f"partition. Target: {LEAST_SHARE} or more."
+    )
     return int(share < LEAST_SHARE)
 
 

@@ -191,6 +191,13 @@ def test_jobs_pause_at_the_quota_and_go_on_without_loss(service, web):
     eventually(lambda: client.post("/jobs", json=seeds).status_code == 201)
 
 
+def test_a_crawl_request_that_the_quota_cut_short_says_so(service, web):
+    client = service.new_client(quota_bytes=1)
+    request = ask(client, GrowingSite(web.site(), width=1).site.url(), within_s=4)
+
+    assert "storage quota of 1 B is used up" in settled(client, request)["reason"]
+
+
 @pytest.fixture(scope="module")
 def harness(tmp_path_factory):
     with ApiHarness(tmp_path_factory.mktemp("harness")) as running:

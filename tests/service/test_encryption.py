@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import gzip
 import json
 import shutil
 import sqlite3
@@ -62,6 +63,9 @@ def test_a_jobs_secrets_are_in_no_file_and_still_work_after_a_kill(tmp_path, web
 
     assert files_with(tmp_path, job)
     assert not files_with(tmp_path, "-of-a-", "cookie-from-a-site", '"secret"', login)
+    archived = b"".join(gzip.decompress(path.read_bytes()) for path in tmp_path.rglob("*.warc.gz*"))
+    assert site.url("/p0").encode() in archived
+    assert b"-of-a-" not in archived and login.encode() not in archived
     assert (tmp_path / "secret.key").stat().st_mode & 0o777 == 0o600
 
     (tmp_path / "secret.key").rename(tmp_path / "moved")

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import heapq
 import logging
 import math
 import os
@@ -20,9 +21,8 @@ from fluxcrawl.service.state.store import StateStore
 log = logging.getLogger(__name__)
 
 PAUSE_S = 1.0
-SHARE_OF_TIME = 0.05
 # An idle job's folder changes as its files close, and later only by indexing and retention.
-CLOSING_S, IDLE_PAUSE_S = 10, 60
+CLOSING_S, IDLE_PAUSE_S, IDLE_AT_ONCE = 10, 60, 50
 # SQLite's logs are small, and go when a job pauses. Counting them would resume it at once.
 _PASSING = "-wal", "-shm"
 
@@ -57,21 +57,18 @@ class StorageMeter:
 
     async def _keep_measuring(self) -> None:
         while True:
-            began = time.monotonic()
+            await asyncio.sleep(PAUSE_S)
             try:
                 await self._measure()
             except Exception:  # Without sizes, no quota would hold.
                 log.exception("The jobs' folders could not be measured.")
-            await asyncio.sleep(max(PAUSE_S, (time.monotonic() - began) / SHARE_OF_TIME))
 
     async def _measure(self) -> None:
         now, jobs = time.monotonic(), self._jobs()
         sizes = {job.id: self._sizes.get(job.id, _Size()) for job in jobs}
-        due = [
-            job.id
-            for job in jobs
-            if now > sizes[job.id].measured + IDLE_PAUSE_S or self._is_written_to(job)
-        ]
+        due = {job.id for job in jobs if job.id not in self._sizes or self._is_written_to(job)}
+        stale = (job_id for job_id, size in sizes.items() if now > size.measured + IDLE_PAUSE_S)
+        due.update(heapq.nsmallest(IDLE_AT_ONCE, stale, key=lambda job_id: sizes[job_id].measured))
         self._sizes = sizes | await asyncio.to_thread(
             lambda: {job_id: _Size(_bytes_in(self._folder.jobs / job_id), now) for job_id in due}
         )
