@@ -1,9 +1,8 @@
 """Says why a crawl has not fetched a URL: a rule, a trap guard or a block."""
 
-import itertools
 import shlex
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from crawlkit.fetching.host_keys import key_of
 from crawlkit.links.traps.guard import TrapSettings
@@ -21,19 +20,40 @@ _RULES_SHOWN, _PATTERNS_SHOWN = 3, 10
 
 def why_not_followed(folders: Sequence[CrawlFolder], url: str) -> Iterator[str]:
     """A line for each rule that dropped a link to `url`, with a page that has the link."""
+    return map(describe, with_sources(folders, url, dropped_by_rule(folders, url)))
+
+
+def dropped_by_rule(folders: Sequence[CrawlFolder], url: str) -> list[DroppedLink]:
+    """What the link logs say of `url`, once for each rule."""
+    logs = (log for folder in folders for log in folder.link_logs())
+    return _distinct(dropped for log in logs for dropped in link_log.dropped_links(log, url))
+
+
+def with_sources(
+    folders: Sequence[CrawlFolder], url: str, logged: Iterable[DroppedLink]
+) -> list[DroppedLink]:
+    """Takes from the stored pages what a link log lacks. The rule is empty if none has it."""
+    found = [
+        dropped._replace(source=dropped.source or _a_page_linking_to(folders, url))
+        for dropped in _distinct(logged) or [DroppedLink("", "")]
+    ]
+    return [dropped for dropped in found if dropped.rule or dropped.source]
+
+
+def describe(dropped: DroppedLink) -> str:
+    rule, source, pattern = dropped
+    verdict = f"Held back as a possible trap ({pattern})" if pattern else "Not followed"
+    cause = f"the rule '{rule}'" if rule else "a rule that was not recorded"
+    return f"{verdict}, by {cause}." + (f" It is linked from {source}" if source else "")
+
+
+def _distinct(logged: Iterable[DroppedLink]) -> list[DroppedLink]:
     by_rule: dict[str, DroppedLink] = {}
-    for log in (log for folder in folders for log in folder.link_logs()):
-        for dropped in link_log.dropped_links(log, url):
-            by_rule.setdefault(dropped.rule, dropped)
+    for dropped in logged:
+        by_rule.setdefault(dropped.rule, dropped)
     if EXCLUDED in by_rule and len(by_rule) > 1:
         del by_rule[EXCLUDED]
-    for rule, source, pattern in itertools.islice(by_rule.values(), _RULES_SHOWN):
-        verdict = f"Held back as a possible trap ({pattern})" if pattern else "Not followed"
-        page = source or _a_page_linking_to(folders, url)
-        yield f"{verdict}, by the rule '{rule}'." + (f" It is linked from {page}" if page else "")
-    if not by_rule and (page := _a_page_linking_to(folders, url)):
-        # Such a page was stored without a link log.
-        yield f"Not followed, by a rule that was not recorded. It is linked from {page}"
+    return list(by_rule.values())[:_RULES_SHOWN]
 
 
 def held_back_links(folder: CrawlFolder) -> Iterator[str]:

@@ -16,10 +16,18 @@ from crawlstore.pages import Visit
 from flux.loading.document import FluxDocument
 from frontier_client import FrontierUrl, KnownUrl
 from frontier_server.sqlite.store import SqliteFrontierStore
+from topology import clock
 from topology.settings import SettingsError
 
 BY_HAND = "marked by hand"
 _BATCH = 1000
+_FORGOTTEN = {*keys.VALIDATORS, keys.STORED, keys.ERROR_COUNT, keys.RETRY_COUNT, keys.FAILURE_COUNT}
+
+
+def due_anew(info: FrontierUrl) -> KnownUrl:
+    """The URL, due now, to be asked for in full, stored again, and given all its tries."""
+    metadata = {key: values for key, values in info.metadata.items() if key not in _FORGOTTEN}
+    return KnownUrl(FrontierUrl(info.url, info.key, info.crawl_id, metadata), clock.now())
 
 
 def with_first_interval(document: FluxDocument) -> FluxDocument:

@@ -35,6 +35,8 @@ class Dialect:
     header: bool = True
     line_end: str = "\r\n"
     bom: bool = False
+    longest_cell: int | None = None
+    """A longer cell is cut, and ends in an ellipsis. It counts UTF-16 units, as Excel does."""
 
     def __post_init__(self) -> None:
         for name, mark in ("delimiter", self.delimiter), ("quote", self.quote):
@@ -52,6 +54,7 @@ def csv_chunks(table: Table, dialect: Dialect) -> Iterator[bytes]:
 
     def cell(value: Any) -> str:
         text = _CONTROL.sub(_escape_control, _escape_formula(_text(value, dialect)))
+        text = _cut(text, dialect.longest_cell) if dialect.longest_cell else text
         return f"{quote}{text.replace(quote, quote * 2)}{quote}" if needs_quotes(text) else text
 
     def line(values: Iterable[Any]) -> bytes:
@@ -79,6 +82,12 @@ def _text(value: Any, dialect: Dialect) -> str:
         values = value[:1] if dialect.first_value else value
         return dialect.multi_delimiter.join(_text(member, dialect) for member in values)
     return to_json(value).decode()
+
+
+def _cut(text: str, longest: int) -> str:
+    if 2 * len(text) <= longest or len(units := text.encode("utf-16-le", "replace")) <= 2 * longest:
+        return text
+    return units[: 2 * (longest - 1)].decode("utf-16-le", "ignore") + "…"
 
 
 def _escape_control(control: re.Match[str]) -> str:

@@ -26,6 +26,7 @@ from fluxcrawl.service.state.backends import make_state_store
 from fluxcrawl.service.state.folder import ServiceFolder
 from fluxcrawl.service.state.store import StateStore, StateUnavailableError
 from fluxcrawl.service.worker import wiring
+from fluxcrawl.service.worker.folder_work import FolderWork
 from topology.local.supervisor import Supervisor
 
 if TYPE_CHECKING:
@@ -80,6 +81,8 @@ class _Node:
             if "worker" in self._roles:
                 document = cluster.for_workers(self._document) if cluster else self._document
                 self._supervisor = Supervisor(functools.partial(wiring.build, document))
+                work = FolderWork(self._document, store, self._id, alone=not cluster)
+                await self._stack.enter_async_context(work.running())
             leads = await self._leadership(store, cluster)
             storage = StorageMeter(ServiceFolder.of(self._document.config), store)
             await self._stack.enter_async_context(storage.measuring())

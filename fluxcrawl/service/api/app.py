@@ -6,14 +6,24 @@ from importlib.metadata import version
 from fastapi import APIRouter, Depends, FastAPI
 
 from fluxcrawl.service import ui
-from fluxcrawl.service.api import crawl_requests, exports, jobs, keys, nodes, problems, results
+from fluxcrawl.service.api import (
+    blocks,
+    crawl_requests,
+    definitions,
+    exports,
+    jobs,
+    keys,
+    nodes,
+    problems,
+    results,
+)
 from fluxcrawl.service.api.access import caller
 from fluxcrawl.service.api.admission import PREFIX, AdmissionMiddleware, ConcurrencyLimiter
 from fluxcrawl.service.api.openapi import INTRODUCTION, describe, only_described_parameters
 from fluxcrawl.service.api.settings import ApiSettings
 from fluxcrawl.service.jobs.coordinator import Coordinator
 from fluxcrawl.service.jobs.searching import Searcher
-from fluxcrawl.service.jobs.spec import JobSpec, Sources
+from fluxcrawl.service.jobs.spec import JobChange, JobSpec, Sources
 
 
 def make_app(coordinator: Coordinator, chosen_key: str = "") -> FastAPI:
@@ -38,12 +48,14 @@ def make_app(coordinator: Coordinator, chosen_key: str = "") -> FastAPI:
     problems.install(app)
 
     checks = [Depends(caller), Depends(only_described_parameters)]
-    for routes in (jobs, results, exports, crawl_requests, nodes, keys):
+    for routes in (jobs, definitions, results, exports, crawl_requests, nodes, blocks, keys):
         app.include_router(routes.router, prefix=PREFIX, dependencies=checks)
     for router in (exports.downloads, crawl_requests.downloads, _health):
         app.include_router(router)
     ui.mount(app)
-    vars(app)["openapi"] = functools.cache(functools.partial(describe, app, JobSpec, Sources))
+    vars(app)["openapi"] = functools.cache(
+        functools.partial(describe, app, JobSpec, Sources, JobChange)
+    )
     return app
 
 

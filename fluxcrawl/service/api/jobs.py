@@ -3,7 +3,7 @@
 import asyncio
 import time
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
@@ -25,8 +25,10 @@ from fluxcrawl.service.crawl_requests.entries import CrawlRequest, RequestState
 from fluxcrawl.service.jobs.coordinator import Coordinator, new_id
 from fluxcrawl.service.jobs.field_errors import MAX_FIELD_PROBLEMS
 from fluxcrawl.service.jobs.job import Job
-from fluxcrawl.service.jobs.job_state import State, idle_report_of, state_of
+from fluxcrawl.service.jobs.job_state import State, idle_report_of, is_changing, state_of
+from fluxcrawl.service.jobs.limits import LimitName
 from fluxcrawl.service.jobs.url_index import FAILED
+from fluxcrawl.service.state.api_keys import OPERATOR, ApiKey
 
 router = APIRouter(tags=["Jobs"])
 _one = APIRouter(prefix="/jobs/{job_id}", responses=error_responses(404))
@@ -53,11 +55,24 @@ class Counts(Visited):
     waiting: int = Field(description="Found, and not yet tried.")
 
 
+class ReachedLimit(BaseModel):
+    name: LimitName = Field(description="Its field in `limits`. `PATCH` the job to raise it.")
+    value: float
+
+    @classmethod
+    async def of(cls, coordinator: Coordinator, job: Job) -> Self | None:
+        reached = await coordinator.limit_reached(job)
+        return cls(name=reached[0], value=reached[1]) if reached else None
+
+
 class JobView(BaseModel):
     id: str
     name: str
     owner: str = Field(description="The id of the client that made it.")
+    owner_name: str | None = Field(description="Null if that client's key is revoked.")
     state: State
+    changing: bool = Field(description="It fetches nothing while a change is being applied.")
+    limit_reached: ReachedLimit | None = Field(description="Set if a limit has ended it.")
     error: str | None = Field(description="Why it failed.")
     paused_because: str | None = Field(
         description="Set while it is paused for its key's storage quota. It then resumes by itself."
@@ -69,6 +84,7 @@ class JobView(BaseModel):
         "pause: when the first is due. `/start` runs them."
     )
     counts: Counts
+    seed_count: int = Field(description="How many `/seeds` lists.")
     extractors: list[str] = Field(description="The names under which it has records.")
     submitted: dict[str, Any] = Field(description="The job as given, without seeds or secrets.")
 
@@ -88,6 +104,7 @@ class Skipped(BaseModel):
 
 
 class Added(BaseModel):
+    limit_reached: ReachedLimit | None = Field(description="Set if a limit keeps them waiting.")
     added: int = Field(description="How many the job did not have.")
     skipped: list[Skipped] = Field(
         description=f"The first {MAX_FIELD_PROBLEMS} that are not seeds."
@@ -113,9 +130,9 @@ async def create_job(
         ends_at=validated.seconds and now + validated.seconds,
     )
     require_room(request, client, job)
-    await coordinator.create(job, validated.seeds)
+    job = await coordinator.create(job, validated.seeds)
     response.headers["Location"] = f"{PREFIX}/jobs/{job.id}"
-    return NewJob(**dict(await _view(coordinator, job)), warnings=validated.warnings)
+    return NewJob(**dict(await view_of(coordinator, job)), warnings=validated.warnings)
 
 
 @router.post("/jobs/check", openapi_extra=uploads.JOB_BODY)
@@ -139,23 +156,40 @@ async def list_jobs(
         jobs = [job for job in jobs if await coordinator.state(job) is state]
     page, more = newest_first(jobs, lambda job: job.id, limit, cursor)
     return ListPage(
-        items=await asyncio.gather(*(_view(coordinator, job) for job in page)), next=more
+        items=await asyncio.gather(*(view_of(coordinator, job) for job in page)), next=more
     )
 
 
 @_one.get("")
 async def show_job(job: OwnJob, coordinator: CoordinatorDep) -> JobView:
     """Its state and counts. One that ends with no URL answered is `failed`."""
-    return await _view(coordinator, job)
+    return await view_of(coordinator, job)
 
 
 @_one.post("/start", responses=error_responses(403))
 async def start_job(
     request: Request, job: OwnJob, client: Caller, coordinator: CoordinatorDep
 ) -> JobView:
-    """Resume a paused job, or run what is left of one that is stopped, failed or finished."""
+    """Resume a paused job, or run what is left of one that is stopped, failed or finished.
+
+    One that is at a page limit stays finished. One that ran out of time gets the same time again.
+    """
     require_room(request, client, job)
-    return await _view(coordinator, await coordinator.start(job))
+    return await view_of(coordinator, await coordinator.start(job))
+
+
+@_one.post("/retry", responses=error_responses(403, 409))
+async def retry_job(
+    request: Request, job: OwnJob, client: Caller, coordinator: CoordinatorDep
+) -> JobView:
+    """Start a job that has ended, and try all its failed URLs again, even those that got a 404."""
+    if not (await coordinator.progress.of(job)).ended:
+        raise ApiError(409, "Not ended", "Wait until this job has ended, or stop it first.")
+    limit = await ReachedLimit.of(coordinator, job)
+    if limit and limit.name != "seconds":
+        raise ApiError(409, "At its limit", f"Raise this job's `limits.{limit.name}` first.")
+    require_room(request, client, job)
+    return await view_of(coordinator, await coordinator.start(job, retry=True))
 
 
 @_one.post("/pause", responses={409: {"description": "The job has ended."}})
@@ -168,7 +202,7 @@ async def pause_job(job: OwnJob, coordinator: CoordinatorDep) -> JobView:
         )
     if job.desired_state != "paused":
         job = await coordinator.set_desired_state(job.id, "paused")
-    return await _view(coordinator, job)
+    return await view_of(coordinator, job)
 
 
 @_one.post("/stop")
@@ -176,7 +210,7 @@ async def stop_job(job: OwnJob, coordinator: CoordinatorDep) -> JobView:
     """End a job, and keep its results. One that has ended stays as it is."""
     if state_of(coordinator.store, job) in _ACTIVE:
         job = await coordinator.set_desired_state(job.id, "stopped")
-    return await _view(coordinator, job)
+    return await view_of(coordinator, job)
 
 
 @_one.delete("", status_code=204)
@@ -189,24 +223,37 @@ async def delete_job(job: OwnJob, coordinator: CoordinatorDep) -> None:
 async def add_seeds(
     request: Request, job: OwnJob, client: Caller, coordinator: CoordinatorDep
 ) -> Added:
-    """A job that has finished or failed runs again. One that is paused or stopped keeps them."""
+    """A job that has finished or failed runs again.
+
+    One that is paused, stopped or at a limit keeps them.
+    """
     seeds = await uploads.read_seeds(request, job)
     if job.desired_state == "running":
         require_room(request, client, job)
     added = await coordinator.add_seeds(job.id, seeds)
-    return Added(added=added, skipped=[Skipped(**fault._asdict()) for fault in seeds.skipped])
+    limit = await ReachedLimit.of(coordinator, await coordinator.job(job.id))
+    return Added(
+        limit_reached=limit,
+        added=added,
+        skipped=[Skipped(**fault._asdict()) for fault in seeds.skipped],
+    )
 
 
 router.include_router(_one)
 
 
-async def _view(coordinator: Coordinator, job: Job) -> JobView:
+async def view_of(coordinator: Coordinator, job: Job) -> JobView:
     idle, progress = idle_report_of(coordinator.store, job), await coordinator.progress.of(job)
+    key = coordinator.store.get(ApiKey, job.owner)
     return JobView(
         id=job.id,
         name=job.name,
         owner=job.owner,
+        owner_name=OPERATOR if job.owner == OPERATOR else key.name if key else None,
         state=progress.state,
+        changing=is_changing(coordinator.store, job) and not progress.error,
+        limit_reached=await ReachedLimit.of(coordinator, job),
+        seed_count=job.seed_count,
         error=progress.error,
         paused_because=coordinator.quotas.explanation(job.owner)
         if job.desired_state == "over quota"

@@ -7,11 +7,13 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Path, Query, Request
 from pydantic import BaseModel, ConfigDict, Field
 
+from crawlkit.links.canonical import Canonicalizer, CanonicalSettings
 from crawlkit.records import Status
-from crawlkit.urls import normalize
+from crawlstore.link_log import DroppedLink
 from crawlstore.retention.record import Deleted
+from fluxcrawl.cli.not_fetched import describe
 from fluxcrawl.service.api.access import CoordinatorDep, OwnJob
-from fluxcrawl.service.api.jobs import Visited
+from fluxcrawl.service.api.jobs import Counts, Visited
 from fluxcrawl.service.api.paging import (
     DEFAULT_LIMIT,
     Cursor,
@@ -25,15 +27,21 @@ from fluxcrawl.service.api.paging import (
 )
 from fluxcrawl.service.api.problems import ApiError, error_responses
 from fluxcrawl.service.jobs import results
-from fluxcrawl.service.jobs.coordinator import Coordinator
+from fluxcrawl.service.jobs.coordinator import Coordinator, new_id
 from fluxcrawl.service.jobs.delays import delays
+from fluxcrawl.service.jobs.dropped_links import LinkQuestion, ask_workers, dropped_in
 from fluxcrawl.service.jobs.job import Job, config_of
-from fluxcrawl.service.jobs.url_index import MAX_SAMPLES, UrlIndex
+from fluxcrawl.service.jobs.job_state import State
+from fluxcrawl.service.jobs.progress import untried
+from fluxcrawl.service.jobs.typed_urls import url_parts, whole_urls
+from fluxcrawl.service.jobs.url_index import FAILED, MAX_SAMPLES, UrlIndex
 from topology import clock
 from topology.graph_checks import suggest
 
 router = APIRouter(prefix="/jobs/{job_id}", tags=["Results"], responses=error_responses(404))
 MAX_HITS = 10_000
+MAX_ORIGINS = 10
+"""A bare path is looked for on so many of a job's largest sites."""
 
 
 class PageRow(BaseModel):
@@ -55,12 +63,21 @@ class PastVisit(BaseModel):
     detail: str | None
 
 
+class NotFollowed(BaseModel):
+    rule: str | None = Field(description="Such as `scope` or `depth`. Null if it is not recorded.")
+    linked_from: str | None = Field(description="A page that links or redirects to the URL.")
+    trap_pattern: str | None = Field(description="Set if it is held back as a possible trap.")
+
+
 class UrlHistory(PageRow):
+    not_followed: list[NotFollowed] = Field(description="Why links to it were dropped, if it was.")
     history: list[PastVisit] = Field(description=f"The last {results.MAX_HISTORY}, oldest first.")
     history_deleted_before: datetime | None = Field(
         description="Set if retention has deleted visits of this job from before then."
     )
-    next_due_at: datetime | None = Field(description="Null if it is not to be fetched again.")
+    next_due_at: datetime | None = Field(
+        description="Null if it is not to be fetched again, or if the job has ended."
+    )
 
 
 class ProgressSample(Visited):
@@ -80,10 +97,14 @@ class Failures(BaseModel):
 
 class HostView(BaseModel):
     host: str
-    done: int
-    waiting: int = Field(description="Including retries and revisits.")
+    counts: Counts = Field(description="Its share of the job's `counts`.")
+    done: int = Field(description="URLs that the frontier is done with.")
+    waiting: int = Field(description="The others, with retries and revisits.")
     delay_s: float = Field(description="Between requests, by the job's settings and robots.txt.")
-    blocked_until: datetime | None = Field(description="Set while it has asked us to back off.")
+    blocked_until: datetime | None = Field(
+        description="Set while it has asked us to back off, or the operator blocks it."
+    )
+    blocked_by_operator: bool
 
 
 class HitView(BaseModel):
@@ -109,35 +130,79 @@ class HitsPage(ListPage[HitView]):
 async def look_up_url(
     job: OwnJob,
     coordinator: CoordinatorDep,
-    url: Annotated[str, Query(min_length=1, description="In any spelling.")],
+    url: Annotated[
+        str,
+        Query(
+            min_length=1,
+            max_length=8000,
+            description="In any spelling, also without a scheme, or only a path.",
+        ),
+    ],
 ) -> UrlHistory:
-    """What became of one URL: its export row, its visits and when it is due."""
-    folder = await coordinator.results(job)
-    for spelling in dict.fromkeys(filter(None, [normalize(url), url])):
-        stored = await coordinator.look_up(job, spelling)
-        row, history = await coordinator.quick_pool.run(
-            results.url_history, folder, spelling, job.id
-        )
-        if stored or history:
-            due = stored.known.due if stored else None
-            visits = [PastVisit(**visit) for visit in history]
-            until = Deleted.read_or_empty(folder).visits_until
-            return UrlHistory(
-                **row,
-                history=visits,
-                history_deleted_before=_date(until) if until else None,
-                next_due_at=None if due is None else _date(due),
-            )
-    raise ApiError(404, "No such URL", "This job has not come across that URL.", field="url")
+    """What became of one URL: its export row, its visits, and when it is due or why it is not."""
+    folder, pool = await coordinator.results(job), coordinator.quick_pool
+    spellings = await _spellings(coordinator, job, url)
+    found = await pool.run(results.first_visited, folder, spellings)
+    stored, dropped = None, list[DroppedLink]()
+    for spelling in [found] if found else spellings:
+        if stored := await coordinator.look_up(job, spelling):
+            found = spelling
+            break
+    due = stored.known.due if stored else None
+    row, history = await pool.run(results.url_history, folder, found, job.id) if found else ({}, [])
+    is_left_out = not history and due is None  # A server shows a withdrawn URL as completed.
+    if is_left_out and (
+        why := await _why_dropped(coordinator, job, [found] if found else spellings)
+    ):
+        found, dropped = why
+        row, _ = await pool.run(results.url_history, folder, found, job.id)
+        row["error"] = describe(dropped[0])
+    if not found:
+        detail = "That URL is no seed of this job, and none of its pages links there."
+        raise ApiError(404, "No such URL", detail, field="url")
+    until = Deleted.read_or_empty(folder).visits_until
+    has_ended = await coordinator.state(job) not in (State.RUNNING, State.PAUSED)
+    return UrlHistory(
+        **row,
+        not_followed=[
+            NotFollowed(rule=rule or None, linked_from=source or None, trap_pattern=pattern or None)
+            for rule, source, pattern in dropped
+        ],
+        history=[PastVisit(**visit) for visit in history],
+        history_deleted_before=_date(until) if until else None,
+        next_due_at=None if due is None or has_ended else _date(due),
+    )
+
+
+async def _spellings(coordinator: Coordinator, job: Job, typed: str) -> list[str]:
+    origins = await coordinator.progress.read(job, lambda index: index.origins(MAX_ORIGINS))
+    settings = CanonicalSettings.read(config_of(job, coordinator.config))
+    return whole_urls(typed, origins, Canonicalizer(settings).canonical)
+
+
+async def _why_dropped(
+    coordinator: Coordinator, job: Job, urls: list[str]
+) -> tuple[str, list[DroppedLink]] | None:
+    folder, pool = coordinator.folder.job(job.id), coordinator.bulk_pool
+    if coordinator.is_in_cluster:
+        question = LinkQuestion(id=new_id(), job_id=job.id, urls=urls)
+        logged = await ask_workers(coordinator.store, question)
+    else:
+        logged = await pool.run(dropped_in, folder, urls)
+    return await pool.run(results.first_dropped, folder, urls, logged)
 
 
 @router.get("/pages")
 async def list_pages(
     job: OwnJob,
     coordinator: CoordinatorDep,
-    status: Literal["FETCHED", "REDIRECTION", "FETCH_ERROR", "ERROR"] | None = None,
+    status: Annotated[
+        Literal["FETCHED", "REDIRECTION", "FETCH_ERROR", "ERROR", "FAILED"] | None,
+        Query(description="`FAILED` is both kinds of error, as `counts.failed` is."),
+    ] = None,
+    host: Annotated[str, Query(description="Exactly one of those in `/hosts`.")] = "",
     reason: Annotated[str, Query(description="One of those in `/errors`.")] = "",
-    contains: Annotated[str, Query(description="Part of the URL, in any letter case.")] = "",
+    contains: Annotated[str, Query(description="Part of the URL, in any case or encoding.")] = "",
     limit: Limit = DEFAULT_LIMIT,
     cursor: Cursor = "",
 ) -> ListPage[PageRow]:
@@ -146,9 +211,10 @@ async def list_pages(
         UrlIndex.urls,
         after=position_of(cursor, str, ""),
         limit=limit + 1,
-        status=status or "",
+        statuses=FAILED if status == "FAILED" else [status] if status else [],
         reason=reason,
-        contains=contains,
+        parts=url_parts(contains) if contains else [],
+        queue=(host, coordinator.mode) if host else None,
     )
     urls, folder = await coordinator.progress.read(job, question), await coordinator.results(job)
     rows = await coordinator.quick_pool.run(results.page_rows, folder, urls[:limit])
@@ -229,16 +295,26 @@ async def list_hosts(
     queues = await coordinator.frontier.queues(job.id, start, limit + 1)
     keys, config = [queue.key for queue in queues[:limit]], config_of(job, coordinator.config)
     pauses = await coordinator.quick_pool.run(delays, coordinator.folder.root, config, keys)
-    items = [
-        HostView(
-            host=queue.key,
-            done=queue.completed,
-            waiting=queue.scheduled,
-            delay_s=max(queue.delay_s, delay_s),
-            blocked_until=_date(queue.blocked_until) if queue.blocked_until > clock.now() else None,
+    tried = await coordinator.progress.read(
+        job, lambda index: index.by_queue(keys, coordinator.mode)
+    )
+    blocks = await coordinator.frontier.operator_blocks()
+    blocked = {block.key: block.until for block in blocks if block.crawl_id in (None, job.id)}
+    items = []
+    for queue, delay_s, statuses in zip(queues, pauses, tried, strict=False):
+        waiting = untried(queue.scheduled, queue.completed, statuses.total())
+        until = max(queue.blocked_until, blocked.get(queue.key, 0))
+        items.append(
+            HostView(
+                host=queue.key,
+                counts=Counts(**Visited.fields_for(statuses), waiting=waiting),
+                done=queue.completed,
+                waiting=queue.scheduled,
+                delay_s=max(queue.delay_s, delay_s),
+                blocked_until=_date(until) if until > clock.now() else None,
+                blocked_by_operator=queue.key in blocked,
+            )
         )
-        for queue, delay_s in zip(queues, pauses, strict=False)
-    ]
     return ListPage(items=items, next=cursor_for(start + limit if queues[limit:] else None))
 
 

@@ -15,9 +15,11 @@ from fluxcrawl.errors import CommandError
 from fluxcrawl.service import crawl_requests
 from fluxcrawl.service.api.app import make_app
 from fluxcrawl.service.api.settings import ApiSettings
+from fluxcrawl.service.jobs.changes import finish_changes
 from fluxcrawl.service.jobs.cleanup import JobCleaner
 from fluxcrawl.service.jobs.coordinator import Coordinator
 from fluxcrawl.service.jobs.quota_enforcer import QuotaEnforcer
+from fluxcrawl.service.jobs.dropped_links import forget_answers
 from fluxcrawl.service.state import api_keys
 from fluxcrawl.service.state.clock_steps import StepCorrector
 from topology.settings import split_address
@@ -65,6 +67,8 @@ async def serving(coordinator: Coordinator) -> AsyncIterator[None]:
         logs.say(f"Jobs are encrypted with the secret key in {origin}. Keep a copy of it.")
         coordinator.repeat_while_leading(JobCleaner(coordinator))
         coordinator.repeat_while_leading(QuotaEnforcer(coordinator))
+        coordinator.repeat_while_leading(lambda: finish_changes(coordinator))
+        coordinator.repeat_while_leading(lambda: forget_answers(coordinator.store))
         coordinator.repeat_while_leading(StepCorrector(coordinator))
         async with crawl_requests.start(coordinator):
             running = asyncio.create_task(server.serve([listener]))

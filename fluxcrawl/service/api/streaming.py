@@ -21,6 +21,9 @@ MEDIA_TYPES = {
     "csv": "text/csv",
     "tsv": "text/tab-separated-values",
     "parquet": "application/vnd.apache.parquet",
+    "zip": "application/zip",
+    "html": "text/html",
+    "wacz": "application/wacz",
 }
 FILE_ANSWER: dict[int | str, dict[str, Any]] = {
     200: {

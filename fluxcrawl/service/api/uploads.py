@@ -13,40 +13,45 @@ from fluxcrawl.service.api.problems import ApiError
 from fluxcrawl.service.jobs.coordinator import Coordinator
 from fluxcrawl.service.jobs.job import Job
 from fluxcrawl.service.jobs.request_bodies import RequestBody
-from fluxcrawl.service.jobs.spec import JobSpec, Sources
+from fluxcrawl.service.jobs.spec import JobChange, JobSpec, Sources
 from fluxcrawl.service.jobs.submitted_seeds import Seeds
-from fluxcrawl.service.jobs.validation import JobValidator, ValidatedJob
+from fluxcrawl.service.jobs.validation import JobValidator, ValidatedChange, ValidatedJob
 
 T = TypeVar("T")
 
 CHECK_S = 45
 _JSON, _YAML = "application/json", "application/yaml"
 _FORM, _TEXT = "multipart/form-data", "text/plain"
+_MERGE_PATCH = "application/merge-patch+json"
 _LANGUAGES: dict[str, Literal["json", "yaml"]] = {
     _JSON: "json",
+    _MERGE_PATCH: "json",
     **dict.fromkeys([_YAML, "application/x-yaml", "text/yaml", "text/x-yaml"], "yaml"),
 }
 _SEED_FILE = "A URL on each line, optionally with tab-separated `key=value` pairs. Plain or gzip."
 
 
-def _described(model: type[BaseModel], other_type: str, other: dict[str, Any]) -> dict[str, Any]:
+def _described(model: type[BaseModel], others: dict[str, Any]) -> dict[str, Any]:
     content = {media_type: {"schema": reference(model)} for media_type in (_JSON, _YAML)}
-    return {"requestBody": {"required": True, "content": content | {other_type: {"schema": other}}}}
+    content |= {media_type: {"schema": schema} for media_type, schema in others.items()}
+    return {"requestBody": {"required": True, "content": content}}
 
 
 JOB_BODY = _described(
     JobSpec,
-    _FORM,
     {
-        "type": "object",
-        "additionalProperties": False,
-        "properties": {
-            "job": {"type": "string", "description": "The job, as JSON or YAML."},
-            "seeds": {"type": "string", "format": "binary", "description": _SEED_FILE},
-        },
+        _FORM: {
+            "type": "object",
+            "additionalProperties": False,
+            "properties": {
+                "job": {"type": "string", "description": "The job, as JSON or YAML."},
+                "seeds": {"type": "string", "format": "binary", "description": _SEED_FILE},
+            },
+        }
     },
 )
-SEEDS_BODY = _described(Sources, _TEXT, {"type": "string", "description": _SEED_FILE})
+SEEDS_BODY = _described(Sources, {_TEXT: {"type": "string", "description": _SEED_FILE}})
+CHANGE_BODY = _described(JobChange, {})
 
 
 async def read_job(request: Request) -> ValidatedJob:
@@ -64,6 +69,11 @@ async def read_seeds(request: Request, job: Job) -> Seeds:
         is_file = _media_type(request) in (_TEXT, "application/gzip")
         body = await request.body() if is_file else await _body(request, _TEXT)
         return await _checked(request, JobValidator.more_seeds, job.config, body)
+
+
+async def read_change(request: Request, job: Job) -> ValidatedChange:
+    async with request.app.state.uploads.take(request.state.client.id):
+        return await _checked(request, JobValidator.change, job, await _body(request, _MERGE_PATCH))
 
 
 def _media_type(request: Request) -> str:

@@ -6,9 +6,10 @@ import re
 import shutil
 import time
 
+from fluxcrawl.service.jobs import stored_seeds
 from fluxcrawl.service.jobs.coordinator import Coordinator
 from fluxcrawl.service.jobs.job import Job
-from fluxcrawl.service.jobs.job_state import FailureReport, IdleReport, idle_report_of
+from fluxcrawl.service.jobs.job_state import ChangeReport, FailureReport, IdleReport, idle_report_of
 from topology.config import EngineSettings
 
 # A bolt keeps an idle job's files open for a few seconds.
@@ -52,6 +53,7 @@ class JobCleaner:
             *(folder.name for folder in folders),
             *self._store.all(IdleReport),
             *self._store.all(FailureReport),
+            *self._store.all(ChangeReport),
         }
         return [
             name
@@ -62,8 +64,9 @@ class JobCleaner:
     async def _remove(self, job_id: str) -> None:
         coordinator = self._coordinator
         await coordinator.frontier.delete_crawl(job_id)
+        await stored_seeds.delete(self._store, job_id)
         await asyncio.to_thread(shutil.rmtree, coordinator.folder.job(job_id).path, True)
         # The job goes first, or the spout would report it idle again. After a crash here,
         # the reports are found as orphans.
-        for kind in (Job, IdleReport, FailureReport):
+        for kind in (Job, IdleReport, FailureReport, ChangeReport):
             await self._store.delete(kind, job_id)

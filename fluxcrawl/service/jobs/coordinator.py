@@ -4,11 +4,10 @@ import asyncio
 import contextlib
 import functools
 import itertools
-import logging
 import secrets
 import time
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import msgspec
@@ -21,14 +20,17 @@ from crawlkit.seeds.lines import Seed
 from crawlkit.urls import queue_key
 from crawlstore.folder import CrawlFolder, CrawlManifest
 from flux.loading.document import FluxDocument
-from fluxcrawl.service.jobs import frontier
+from fluxcrawl.crawling.rescheduling import due_anew
+from fluxcrawl.service.jobs import frontier, results, stored_seeds
 from fluxcrawl.service.jobs.job import DesiredState, Job, config_of
 from fluxcrawl.service.jobs.job_state import State, idle_report_of, state_of
 from fluxcrawl.service.jobs.known_seeds import make_seeds
+from fluxcrawl.service.jobs.limits import LimitName, LimitsInForce
 from fluxcrawl.service.jobs.process_pool import ProcessPool
 from fluxcrawl.service.jobs.progress import ProgressTracker
 from fluxcrawl.service.jobs.quota import Quotas
 from fluxcrawl.service.jobs.url_index import UrlIndex
+from fluxcrawl.service.state.background import repeat
 from fluxcrawl.service.state.folder import ServiceFolder
 from fluxcrawl.service.state.store import StateStore
 from frontier_client import FrontierUrl, KnownUrl
@@ -36,12 +38,9 @@ from frontier_client.interface import StoredUrl
 from frontier_server.access import FrontierSettings
 from topology import clock
 
-log = logging.getLogger(__name__)
-
 T = TypeVar("T")
 
 SEED_BATCH = 1000
-LEADER_PAUSE_S = 0.25
 
 
 class NoSuchJobError(LookupError):
@@ -79,10 +78,11 @@ class Coordinator:
         # A client's share of uploads or downloads is well under the whole.
         self.quick_pool, self.bulk_pool = ProcessPool(4), ProcessPool(8, niceness=5)
         self.indexing_pool = ProcessPool(2, niceness=5)
+        self.is_in_cluster = catch_up is not None
         self._catch_up = catch_up
         self._extractors = ExtractionSettings.read(self.config).extractors
         self._creating: dict[str, Job] = {}
-        self._mode = PartitionSettings.read(self.config).mode
+        self.mode = PartitionSettings.read(self.config).mode
         self._changing = defaultdict[str, asyncio.Lock](asyncio.Lock)
         self._tasks: set[asyncio.Task[Any]] = set()
 
@@ -96,22 +96,7 @@ class Coordinator:
 
     def repeat_while_leading(self, work: Callable[[], Awaitable[object]]) -> None:
         """Calls `work` again and again while this coordinator leads, whatever it raises."""
-
-        async def repeat() -> None:
-            while True:
-                try:
-                    if self.leads():
-                        await work()
-                except Exception as error:
-                    log.warning(
-                        "%s; trying again.",
-                        str(error).rstrip("."),
-                        exc_info=log.isEnabledFor(logging.DEBUG),
-                    )
-                    await asyncio.sleep(5)
-                await asyncio.sleep(LEADER_PAUSE_S)
-
-        self.spawn(repeat())
+        self.spawn(repeat(work, self.leads))
 
     def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         """Starts a task that may outlast the API call that wants it, but not this coordinator."""
@@ -152,8 +137,23 @@ class Coordinator:
         own = any(key.lower() == "extractors" for key in job.config)
         return ExtractionSettings.read(job.config).extractors if own else self._extractors
 
+    def limits(self, job: Job) -> LimitsInForce:
+        return LimitsInForce(job, config_of(job, self.config))
+
+    async def limit_reached(self, job: Job) -> tuple[LimitName, float] | None:
+        """The limit that has ended a job, and its value."""
+        idle = idle_report_of(self.store, job)
+        if not (idle and state_of(self.store, job) is State.FINISHED):
+            return None
+        progress = await self.progress.of(job)
+        return (
+            self.limits(job).reached(progress, idle)
+            if progress.waiting or not idle.complete
+            else None
+        )
+
     async def look_up(self, job: Job, url: str) -> StoredUrl | None:
-        return await self.frontier.lookup(url, key_of(url, self._mode), job.id)
+        return await self.frontier.lookup(url, key_of(url, self.mode), job.id)
 
     async def results(self, job: Job) -> CrawlFolder:
         """A crawl folder on this machine with all that the job has stored so far."""
@@ -161,69 +161,104 @@ class Coordinator:
             await self._catch_up()
         return self.folder.job(job.id)
 
-    async def create(self, job: Job, seeds: Iterable[Seed]) -> None:
+    async def create(self, job: Job, seeds: Iterable[Seed]) -> Job:
+        """Returns the job as it is stored. It reads `seeds` twice."""
         self.quotas.require_room(job.owner)
         # Seeds first: until the job is stored nobody crawls them, and then none is missing.
         self._creating[job.id] = job
         try:
             await asyncio.to_thread(self._make_folder, job.id)  # `cleanup` looks for it.
             *_, size = await self._discover(job.id, seeds)
-            await self.store.put(job.replace(uploaded_bytes=size + len(msgspec.json.encode(job))))
+            count, stored_size = await stored_seeds.add(self.store, job.id, seeds)
+            size += stored_size + len(msgspec.json.encode(job))
+            job = job.replace(seed_count=count, uploaded_bytes=size, has_seeds_and_links=True)
+            await self.store.put(job)
         finally:
             self._creating.pop(job.id, None)
+        return job
 
-    async def start(self, job: Job) -> Job:
-        """Runs what is left, without waiting for retries. A spent time limit starts anew."""
+    async def start(self, job: Job, *, retry: bool = False) -> Job:
+        """Runs what is left, without waiting for retries. A spent time limit starts anew.
+
+        With `retry`, every URL that has failed gets all its tries again. A job stays as it is if
+        its page limits let it fetch nothing.
+        """
         state = await self.state(job)
         if state is State.RUNNING:
             return job
         self.quotas.require_room(job.owner)
         if state is not State.PAUSED and idle_report_of(self.store, job):
-            await self._make_due(job, Status.FETCH_ERROR)
-            if not (await self.progress.of(job)).totals.answered:
-                await self._make_due(job, Status.ERROR)  # The operator may have removed the cause.
+            await self._make_due(job, Status.FETCH_ERROR, anew=retry)
+            # If nothing was answered, the operator may have removed the cause.
+            if retry or not (await self.progress.of(job)).totals.answered:
+                await self._make_due(job, Status.ERROR, anew=True)
+        if not await self._has_room(job):
+            return job
         ends_at, seconds = job.ends_at, job.submitted.get("limits", {}).get("seconds")
         if ends_at and seconds and ends_at <= time.time():
             ends_at = time.time() + seconds
         return await self.set_desired_state(job.id, "running", ends_at=ends_at)
 
     async def add_seeds(self, job_id: str, seeds: Iterable[Seed]) -> int:
-        """Returns how many were new. A job that had finished runs again."""
+        """Returns how many were new. A job that had finished runs again, if its limits allow."""
         job = await self.job(job_id)
         self.quotas.require_room(job.owner)
         new, known, size = await self._discover(job_id, seeds)
         if known:
             config = config_of(job, self.config)
             await self.bulk_pool.run(make_seeds, known, config, self.document.folders)
-        size += (await self.job(job_id)).uploaded_bytes
-        await self._revise(job_id, {"uploaded_bytes": size})
+        count, stored_size = await stored_seeds.add(self.store, job_id, seeds)
+        size += stored_size + (await self.job(job_id)).uploaded_bytes
+        job = await self.revise(job_id, {"seed_count": count, "uploaded_bytes": size}, wakes=False)
+        is_spent = job.is_overdue(time.time()) and state_of(self.store, job) is State.FINISHED
+        if not is_spent and await self._has_room(job):
+            await self.revise(job_id, {})
         return new
 
     async def set_desired_state(
         self, job_id: str, desired_state: DesiredState, **changes: Any
     ) -> Job:
-        return await self._revise(job_id, {"desired_state": desired_state, **changes})
+        return await self.revise(job_id, {"desired_state": desired_state, **changes})
 
-    async def _revise(self, job_id: str, changes: Mapping[str, Any]) -> Job:
+    async def revise(
+        self,
+        job_id: str,
+        changes: Mapping[str, Any],
+        stamps: Sequence[str] = (),
+        *,
+        wakes: bool = True,
+    ) -> Job:
+        """Stores changes. If that `wakes` the job, the fields `stamps` get its new revision."""
         await self.job(job_id)
         async with self._changing[job_id]:
             job = await self.job(job_id)
             # From the clock, so that two coordinators never give one number to two changes.
-            job = job.replace(revision=max(job.revision + 1, time.time_ns() // 1000), **changes)
+            revision = max(job.revision + 1, time.time_ns() // 1000) if wakes else job.revision
+            job = job.replace(**dict.fromkeys(["revision", *stamps], revision), **changes)
             await self.store.put(job)
         if job.desired_state == "deleted":
             self._changing.pop(job_id, None)
         return job
 
-    async def _make_due(self, job: Job, status: Status) -> None:
+    async def _has_room(self, job: Job) -> bool:
+        if state_of(self.store, job) is not State.FINISHED:
+            return True
+        return await self.limits(job).leave_room(await self.progress.of(job), self.frontier)
+
+    async def _make_due(self, job: Job, status: Status, *, anew: bool) -> None:
         """Makes all of a job's URLs that have this status due now."""
-        after = ""
+        after, folder, config = "", self.folder.job(job.id), config_of(job, self.config)
         while urls := await self.progress.read(
-            job, functools.partial(UrlIndex.urls, after=after, limit=SEED_BATCH, status=status)
+            job, functools.partial(UrlIndex.urls, after=after, limit=SEED_BATCH, statuses=[status])
         ):
-            found = [stored for url in urls if (stored := await self.look_up(job, url))]
+            found = [stored.known for url in urls if (stored := await self.look_up(job, url))]
+            infos = [known.info for known in found if known.due is not None]
+            if done := [known.info for known in found if known.due is None]:
+                names = [info.url for info in done]
+                kept = await self.quick_pool.run(results.stored_metadata, folder, names, config)
+                infos += (FrontierUrl(info.url, info.key, job.id, kept[info.url]) for info in done)
             await self.frontier.update(
-                [KnownUrl(stored.known.info, clock.now()) for stored in found]
+                [due_anew(info) if anew else KnownUrl(info, clock.now()) for info in infos]
             )
             after = urls[-1]
 
@@ -235,7 +270,7 @@ class Coordinator:
         Returns how many were new, those that it already had, and the bytes of the new ones.
         """
         urls = (
-            FrontierUrl(url, queue_key(url, self._mode), job_id, {DEPTH: ["0"]} | metadata)
+            FrontierUrl(url, queue_key(url, self.mode), job_id, {DEPTH: ["0"]} | metadata)
             for url, metadata in seeds
         )
         new, known, size = 0, list[FrontierUrl](), 0

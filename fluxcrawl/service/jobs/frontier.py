@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Protocol, TypeVar
 
 from frontier_client import FrontierStats, FrontierUrl, KnownUrl
-from frontier_client.interface import StoredUrl
+from frontier_client.interface import OperatorBlock, StoredUrl
 from frontier_server.access import FrontierSettings
 from frontier_server.sqlite.store import SqliteFrontierStore
 from frontier_server.store import QueueInfo
@@ -27,6 +27,15 @@ class JobFrontier(Protocol):
     async def lookup(self, url: str, key: str, crawl_id: str) -> StoredUrl | None: ...
 
     async def queues(self, crawl_id: str, start: int, limit: int) -> list[QueueInfo]: ...
+
+    async def next_due(self, crawl_id: str) -> float | None: ...
+
+    async def set_limits(self, keys: Sequence[str], crawl_id: str, limit: int) -> None: ...
+
+    async def operator_blocks(self) -> list[OperatorBlock]: ...
+
+    async def set_operator_block(self, block: OperatorBlock) -> bool:
+        """Returns False if the frontier keeps no such blocks, as a Java server does not."""
 
     async def delete_crawl(self, crawl_id: str) -> int: ...
 
@@ -68,6 +77,23 @@ class ThreadedFrontier:
             return list(itertools.islice(every, start, start + limit))
 
         return await self._reads.run(some)
+
+    async def next_due(self, crawl_id: str) -> float | None:
+        return await self._reads.run(lambda store: store.next_due(crawl_id))
+
+    async def set_limits(self, keys: Sequence[str], crawl_id: str, limit: int) -> None:
+        def set_all(store: SqliteFrontierStore) -> None:
+            for key in keys:
+                store.set_limit(key, crawl_id, limit)
+
+        await self._writes.run(set_all)
+
+    async def operator_blocks(self) -> list[OperatorBlock]:
+        return await self._reads.run(SqliteFrontierStore.operator_blocks)
+
+    async def set_operator_block(self, block: OperatorBlock) -> bool:
+        await self._writes.run(lambda store: store.set_operator_block(block))
+        return True
 
     async def delete_crawl(self, crawl_id: str) -> int:
         def first_keys(store: SqliteFrontierStore) -> list[str]:

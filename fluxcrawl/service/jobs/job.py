@@ -21,7 +21,7 @@ class Job(StateEntry, frozen=True, kw_only=True):
     """The id of the client whose key made it."""
     created: float
     config: dict[str, Any] = {}
-    """Its settings, on top of the service's. They never change."""
+    """Its settings, on top of the service's. See `changes` for those that can change."""
     left_out: list[str] = []
     """The ids of the topology's bolts that are not for this job, such as stores."""
     submitted: dict[str, Any] = {}
@@ -34,7 +34,14 @@ class Job(StateEntry, frozen=True, kw_only=True):
     """The size of its definition and seeds, which are kept outside its folder."""
     desired_state: DesiredState = msgspec.field(default="running", name="wish")  # Its stored name.
     revision: int = 1
-    """Goes up with each change of the desired state and each addition of seeds."""
+    """Goes up with each change of the desired state or the settings, and with seeds to fetch."""
+    settings_revision: int = 0
+    """The revision at which its settings were last changed, or 0."""
+    rules_revision: int = 0
+    """The same for the settings by which pages are parsed and links are judged."""
+    seed_count: int = 0
+    has_seeds_and_links: bool = False
+    """Whether all its seeds are stored, and all its links logged. Version 0.1.0 did neither."""
 
     def is_overdue(self, now: float) -> bool:
         return self.ends_at is not None and self.ends_at <= now

@@ -23,6 +23,8 @@ from fluxcrawl.service.jobs.url_index import Totals, UrlIndex
 from fluxcrawl.service.state.store import StateStore
 
 T = TypeVar("T")
+_Version = tuple[int, int, IdleReport | None]
+"""A job's revision, its number of seeds, and its idle report."""
 
 # Counts older than the first are refreshed in the background. After the second, the caller waits.
 STALE_S, USELESS_S = 0.5, 3.0
@@ -43,13 +45,13 @@ class JobProgress(NamedTuple):
 
 
 class _Counts(NamedTuple):
-    """A job's counts, the revision and idle report that they are for, and when they were taken."""
+    """A job's counts, the version of the job that they are for, and when they were taken."""
 
     totals: Totals
     waiting: int
     first_failure: str
     """An example of a failed URL. It is set only while no URL has been answered."""
-    version: tuple[int, IdleReport | None]
+    version: _Version
     taken: float
 
 
@@ -84,6 +86,7 @@ class ProgressTracker:
             idle_report_of(store, job),
             failure_report_of(store, job),
         )
+        idle = None if idle and idle.is_for_change else idle
         counts = await self._counts_for(job, idle, exact)
         error = failure.reason if failure else None
         if state is State.FINISHED and not counts.totals.answered:
@@ -101,7 +104,7 @@ class ProgressTracker:
             self._counts.pop(job_id, None)
 
     async def _counts_for(self, job: Job, idle: IdleReport | None, exact: bool) -> _Counts:
-        asked, version = time.monotonic(), (job.revision, idle)
+        asked, version = time.monotonic(), (job.revision, job.seed_count, idle)
         known = self._counts.get(job.id)
         if known and known.version == version:
             age_s = 0 if idle else asked - known.taken
@@ -114,22 +117,19 @@ class ProgressTracker:
             if counts.taken >= asked or (counts.version == version and not exact):
                 return counts
 
-    def _refreshing(
-        self, job: Job, version: tuple[int, IdleReport | None]
-    ) -> asyncio.Task[_Counts]:
+    def _refreshing(self, job: Job, version: _Version) -> asyncio.Task[_Counts]:
         if job.id not in self._refreshes:
             task = self._refreshes[job.id] = asyncio.create_task(self._refresh(job, version))
             task.add_done_callback(lambda done: done.cancelled() or done.exception())
         return self._refreshes[job.id]
 
-    async def _refresh(self, job: Job, version: tuple[int, IdleReport | None]) -> _Counts:
+    async def _refresh(self, job: Job, version: _Version) -> _Counts:
         try:
             taken = time.monotonic()
             stats = await self._frontier.stats(job.id)
             totals, failure = await self._off_loop(_count, await self._folder_of(job))
-            # Not all that are scheduled: a URL that waits for a retry or a revisit is counted once.
-            waiting = max(stats.scheduled + stats.completed - totals.statuses.total(), 0)
-            counts = _Counts(totals, min(waiting, stats.scheduled), failure, version, taken)
+            waiting = untried(stats.scheduled, stats.completed, totals.statuses.total())
+            counts = _Counts(totals, waiting, failure, version, taken)
             self._counts[job.id] = counts
             return counts
         finally:
@@ -137,6 +137,11 @@ class ProgressTracker:
 
     async def _off_loop(self, work: Callable[..., T], argument: object) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._threads, work, argument)
+
+
+def untried(scheduled: int, completed: int, tried: int) -> int:
+    """How many URLs wait for their first try. One that waits for another is counted as tried."""
+    return min(max(scheduled + completed - tried, 0), scheduled)
 
 
 def _count(folder: CrawlFolder) -> tuple[Totals, str]:
@@ -151,7 +156,7 @@ def _count(folder: CrawlFolder) -> tuple[Totals, str]:
 
 def _why_nothing(counts: _Counts, idle: IdleReport | None) -> str:
     if not counts.first_failure:
-        cause = "its hosts have asked for a long pause" if idle and idle.due_at else "time ran out"
+        cause = "its hosts are blocked for long" if idle and idle.due_at else "time ran out"
         return f"No URL was tried: {cause}." if counts.waiting else "No URL was tried."
     others = (
         sum(counts.totals.statuses[status] for status in (Status.ERROR, Status.FETCH_ERROR)) - 1

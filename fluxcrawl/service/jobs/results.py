@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,14 +11,18 @@ from typing import Any, NamedTuple
 import msgspec
 
 from crawlkit.extraction.record_values import exportable
+from crawlkit.metadata import Metadata, MetadataSettings, MetadataTransfer
 from crawlkit.records import Status
 from crawlstore import pages
 from crawlstore.folder import CrawlFolder
+from crawlstore.link_log import DroppedLink
 from crawlstore.pages import Visit
 from crawlstore.rows import explanation, page_row
 from fluxcrawl import results
+from fluxcrawl.cli.not_fetched import with_sources
 from fluxcrawl.errors import UsageError
 from fluxcrawl.export.carried_fields import CarriedFields
+from fluxcrawl.export.chunks import Chunker
 from fluxcrawl.export.formats import Format
 from fluxcrawl.export.pages import pages as page_table
 from fluxcrawl.export.records import records as record_table
@@ -45,16 +49,19 @@ class Export(NamedTuple):
     records: str | None = None
     fields: tuple[str, ...] = ()
     """The extractor's fields, which give the columns if it has found no record."""
+    chunks: bool = False
+    dialect: dict[str, Any] = {}
 
 
 def export(wanted: Export) -> Iterator[bytes | dict[str, str]]:
-    """The file in chunks. For records, the headers of the response come first."""
-    form = Format.for_file("", wanted.format)
-    if wanted.records is None:
-        waiting = _waiting(wanted.frontier, wanted.crawl_id) if wanted.frontier else iter(())
-        table = page_table(pages.latest(pages.merged([waiting, results.visits(wanted.folder)])))
+    """The file in pieces. For records, the headers of the response come first."""
+    form, cuts = Format.for_file("", wanted.format, **wanted.dialect), TruncationReport()
+    if wanted.chunks:
+        table = Chunker(cuts).table(current(wanted))
+        table = Table(table.columns, _none_without_markdown(table.rows))
+    elif wanted.records is None:
+        table = page_table(current(wanted))
     else:
-        cuts = TruncationReport()
         try:
             table = record_table(lambda: results.stored(wanted.folder), wanted.records, cuts)
         except UsageError:
@@ -62,6 +69,42 @@ def export(wanted: Export) -> Iterator[bytes | dict[str, str]]:
             table = Table(dict.fromkeys(columns, ColumnType.TEXT), [])
         yield {CUT_PAGES_HEADER: str(cuts.page_count)}
     yield from form.chunks(table)
+
+
+def current(wanted: Export) -> Iterator[Visit]:
+    """Each URL in its latest state."""
+    waiting = _waiting(wanted.frontier, wanted.crawl_id) if wanted.frontier else iter(())
+    return pages.latest(pages.merged([waiting, results.visits(wanted.folder)]))
+
+
+def _none_without_markdown(rows: Iterable[Row]) -> Iterator[Row]:
+    with contextlib.suppress(UsageError):
+        yield from rows
+
+
+def stored_metadata(
+    folder: CrawlFolder, urls: list[str], config: Mapping[str, Any]
+) -> dict[str, Metadata]:
+    """What the frontier had of each URL before it was completed, such as its depth."""
+    transfer = MetadataTransfer(MetadataSettings.read(config))
+    visits = (visit for url in urls for visit in _current(folder, url))
+    return {visit.url: transfer.to_store(visit.content().metadata) for visit in visits}
+
+
+def first_visited(folder: CrawlFolder, urls: list[str]) -> str | None:
+    return next((url for url in urls if any(results.visits(folder, url=url, content=False))), None)
+
+
+def first_dropped(
+    folder: CrawlFolder, urls: list[str], logged: Mapping[str, list[DroppedLink]]
+) -> tuple[str, list[DroppedLink]] | None:
+    """The first of these URLs that a link led to in vain, and why.
+
+    If no link log knows any, the stored pages are searched, which is slow, for the first only.
+    """
+    url = next((url for url in urls if url in logged), urls[0])
+    dropped = with_sources([folder], url, logged.get(url, ()))
+    return (url, dropped) if dropped else None
 
 
 def page_rows(folder: CrawlFolder, urls: list[str]) -> list[Row]:
@@ -130,7 +173,7 @@ def _current(folder: CrawlFolder, url: str) -> Iterator[Visit]:
 
 def _fetched_from(folder: CrawlFolder, url: str) -> Iterator[str]:
     yield from [url] if url else ()
-    while urls := UrlIndex(folder).urls(url, 1000, status=Status.FETCHED):
+    while urls := UrlIndex(folder).urls(url, 1000, statuses=[Status.FETCHED]):
         yield from urls
         url = urls[-1]
 

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from frontier_client import FrontierError, FrontierStats, FrontierUrl, KnownUrl
 from frontier_client.grpc.remote import RemoteFrontier
-from frontier_client.interface import StoredUrl
+from frontier_client.interface import OperatorBlock, StoredUrl
 from frontier_client.settings import ConnectionSettings
 from frontier_server.store import QueueInfo
 
@@ -47,6 +47,21 @@ class ServedFrontier:
             QueueInfo(key, crawl_id, counts.scheduled, counts.completed, 0, 0)
             for key, counts in zip(keys, stats, strict=True)
         ]
+
+    async def next_due(self, crawl_id: str) -> float | None:
+        return await _in_time(self._server.next_due(crawl_id))
+
+    async def set_limits(self, keys: Sequence[str], crawl_id: str, limit: int) -> None:
+        calls = (self._server.set_limit(key, crawl_id, limit) for key in keys)
+        await _in_time(asyncio.gather(*calls))
+
+    async def operator_blocks(self) -> list[OperatorBlock]:
+        return await _in_time(self._server.operator_blocks())
+
+    async def set_operator_block(self, block: OperatorBlock) -> bool:
+        if is_able := await _in_time(self._server.has_operator_blocks()):
+            await _in_time(self._server.set_operator_block(block))
+        return is_able
 
     async def delete_crawl(self, crawl_id: str) -> int:
         return await self._server.delete_crawl(crawl_id)

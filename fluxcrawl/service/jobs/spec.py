@@ -1,10 +1,21 @@
 """A job as a client writes it."""
 
+import functools
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 MAX_LISTS = 100
+SHORTHANDS: dict[tuple[str, ...], str] = {
+    ("scope",): "crawl.scope",
+    ("limits", "depth"): "crawl.max.depth",
+    ("limits", "pages"): "crawl.max.pages",
+    ("limits", "pages_per_host"): "crawl.max.pages.per.host",
+    ("filters", "links"): "filters.links",
+    ("filters", "content"): "filters.content",
+    ("extractors",): "extractors",
+}
+"""The setting that each of these fields of a job stands for."""
 _LARGEST = 2**31 - 1
 
 
@@ -117,20 +128,19 @@ class JobSpec(Sources):
 
     def shorthands(self) -> dict[tuple[str, ...], tuple[str, Any]]:
         """The setting and value that each given field stands for."""
-        return {
-            path: (key, value)
-            for path, key, value in (
-                (("scope",), "crawl.scope", self.scope),
-                (("limits", "depth"), "crawl.max.depth", self.limits.depth),
-                (("limits", "pages"), "crawl.max.pages", self.limits.pages),
-                (
-                    ("limits", "pages_per_host"),
-                    "crawl.max.pages.per.host",
-                    self.limits.pages_per_host,
-                ),
-                (("filters", "links"), "filters.links", self.filters.links),
-                (("filters", "content"), "filters.content", self.filters.content),
-                (("extractors",), "extractors", self.extractors or None),
-            )
-            if value is not None
+        values: dict[tuple[str, ...], Any] = {
+            path: functools.reduce(getattr, path, self) for path in SHORTHANDS
         }
+        values["extractors",] = self.extractors or None
+        return {
+            path: (SHORTHANDS[path], value) for path, value in values.items() if value is not None
+        }
+
+
+class JobChange(_Model):
+    """What to change in a job. A field that is left out stays as it is, and null removes one."""
+
+    scope: _Scope | None = None
+    limits: JobLimits = Field(default_factory=JobLimits)
+    filters: Filters = Field(default_factory=Filters)
+    extractors: dict[str, Any] = Field(default={}, description="They replace all the job's own.")

@@ -1,5 +1,6 @@
 """Turns a call into a valid job, or into a list of its errors. Run it in a process pool."""
 
+import copy
 import dataclasses
 import functools
 from collections.abc import Iterator, Mapping
@@ -19,9 +20,10 @@ from flux.loading.document import ConfigEntry, FluxDocument, layered
 from flux.secret_masking import Secrets
 from flux.typos import nearest
 from fluxcrawl.service.jobs.field_errors import FieldProblem, InvalidError, field_name, sentence
+from fluxcrawl.service.jobs.job import Job
 from fluxcrawl.service.jobs.permissions import ClientLimits, is_service_wide
 from fluxcrawl.service.jobs.request_bodies import ParsedBody, Path, RequestBody
-from fluxcrawl.service.jobs.spec import JobSpec, Sources
+from fluxcrawl.service.jobs.spec import SHORTHANDS, JobChange, JobSpec, Sources
 from fluxcrawl.service.jobs.submitted_seeds import SeedReader, Seeds
 from fluxcrawl.service.worker.wiring import offered_stores
 from topology.components import settings_class
@@ -46,6 +48,14 @@ class ValidatedJob(NamedTuple):
     submitted: dict[str, Any]
     seconds: float | None
     seeds: Seeds
+    warnings: list[str]
+
+
+class ValidatedChange(NamedTuple):
+    """A job's settings and definition as they are after a change that has passed all checks."""
+
+    config: dict[str, Any]
+    submitted: dict[str, Any]
     warnings: list[str]
 
 
@@ -90,6 +100,30 @@ class JobValidator:
         return ValidatedJob(
             name, config, left_out, self._shown(spec), spec.limits.seconds, seeds, warnings
         )
+
+    def change(self, job: Job, body: RequestBody) -> ValidatedChange:
+        parsed = ParsedBody(body)
+        change = parsed.read(JobChange)
+        spec, named = JobSpec(**dict(change)), _named_fields(parsed.value or {})
+        replaced = {SHORTHANDS[path] for path in named if path in SHORTHANDS}
+        kept = {key: value for key, value in job.config.items() if key.lower() not in replaced}
+        faults: list[FieldProblem] = []
+        given = self._permitted(parsed, spec, faults)
+        with_kept = dataclasses.replace(self, document=self.document.with_config(kept))
+        warnings = with_kept._validate(parsed, given, faults)
+        if faults:
+            raise InvalidError(*sorted(faults, key=lambda fault: fault.line or 0))
+        config = dict(given.values())
+        if not self.is_operator:
+            config |= self._limits.safeguards(config)
+
+        shown = copy.deepcopy(job.submitted)
+        for key in [key for key in shown.get("config", ()) if key.lower() in replaced]:
+            del shown["config"][key]
+        for path in named:
+            section = shown.setdefault(path[0], {}) if path[1:] else shown
+            section[path[-1]] = functools.reduce(getattr, path, change)
+        return ValidatedChange(kept | config, _without_blanks(shown), warnings)
 
     def more_seeds(self, config: Mapping[str, Any], body: RequestBody | bytes) -> Seeds:
         """Reads further seeds for a job with these settings, from fields or from a seed file."""
@@ -228,3 +262,20 @@ def _settings_of(spec: JobSpec) -> Iterator[tuple[Path, tuple[str, Any]]]:
     for key, value in spec.config.items():
         if value is not None:  # A null would bring back the default, whatever the service has set.
             yield ("config", key), (key, value)
+
+
+def _named_fields(change: Mapping[str, Any]) -> list[tuple[str, ...]]:
+    """The fields that a valid change sets or removes. A null section names all of its own."""
+    every = [*SHORTHANDS, ("limits", "seconds")]
+    return [
+        path
+        for path in every
+        if path[0] in change
+        and (not path[1:] or change[path[0]] is None or path[1] in change[path[0]])
+    ]
+
+
+def _without_blanks(shown: dict[str, Any]) -> dict[str, Any]:
+    for name in shown.keys() & {"limits", "filters"}:
+        shown[name] = {key: value for key, value in shown[name].items() if value is not None}
+    return {name: value for name, value in shown.items() if value not in (None, {})}

@@ -91,3 +91,8 @@ def topology(store: StateStore, document: FluxDocument) -> TopologyInfo:
     ]
     has_jobs = any(state_of(store, job) is State.RUNNING for job in store.all(Job).values())
     return TopologyInfo(components, edges, bottleneck(flow, has_jobs=has_jobs))
+
+
+def live_workers(store: StateStore) -> list[str]:
+    """The ids of the nodes that are alive and have the role of a worker."""
+    return [node.beat.id for node in nodes(store) if node.alive and "worker" in node.beat.roles]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, cast
 
 from fluxcrawl.service.jobs.job import Job
+from fluxcrawl.service.jobs.job_state import settings_in_force
 from fluxcrawl.service.worker.job_bolt import JobBolt, reject
 from fluxcrawl.service.worker.job_components import JobComponents
 from fluxcrawl.service.worker.pending_acks import RevocableTicket
@@ -21,6 +22,7 @@ class _Instance:
 
     runner: BoltRunner
     """Each job has its own, so that a slow async `process` holds up no other job."""
+    settings_revision: int
     tickets: set[RevocableTicket] = field(default_factory=set)
 
 
@@ -41,7 +43,12 @@ class PerJobBolt(JobBolt):
         self.opened.push_async_callback(self._cancel_runners)
 
     def take(self, job: Job, record: Any, ticket: Ticket) -> None:
-        if instance := self._instances.get(job.id):
+        instance = self._instances.get(job.id)
+        # A busy process can miss the moment in which a changed job is idle.
+        if instance and instance.settings_revision != settings_in_force(self.store, job):
+            self._retire(job.id)
+            instance = None
+        if instance:
             self._deliver(instance, record, ticket)
         elif self.context.component in job.left_out:
             ticket.ack()
@@ -82,8 +89,9 @@ class PerJobBolt(JobBolt):
     async def _open_for(self, job_id: str) -> None:
         await self._components.closed(job_id)
         job = self.active_job(job_id)
+        revision = settings_in_force(self.store, job) if job else 0
         if bolt := await self._components.open(job) if job else None:
-            self._instances[job_id] = _Instance(runner_for(bolt, self._timeout_s))
+            self._instances[job_id] = _Instance(runner_for(bolt, self._timeout_s), revision)
         for record, ticket in self._waiting.pop(job_id):
             if instance := self._instances.get(job_id):
                 self._deliver(instance, record, ticket)

@@ -10,7 +10,13 @@ from dataclasses import dataclass, field
 from crawlkit.ack_notes import AckNote
 from crawlkit.records import Status
 from fluxcrawl.service.jobs.job import Job
-from fluxcrawl.service.jobs.job_state import IdleReport, idle_report_of, wants_urls
+from fluxcrawl.service.jobs.job_state import (
+    ChangeReport,
+    IdleReport,
+    idle_report_of,
+    is_changing,
+    wants_urls,
+)
 from fluxcrawl.service.state.backends import SharedStateStore
 from fluxcrawl.service.state.store import StateUnavailableError
 from fluxcrawl.service.worker.job_components import JobComponents
@@ -96,7 +102,7 @@ class PerJobSpout(Spout):
         source.spout.fail(own_id, failure)
 
     def _changed(self, kind: str, entry_id: str) -> None:
-        if kind == Job.kind:
+        if kind in (Job.kind, ChangeReport.kind):
             self._unsettled.add(entry_id)
 
     def _broke(self, job_id: str) -> None:
@@ -154,6 +160,8 @@ class PerJobSpout(Spout):
         return source, own_id
 
     def _report_idle(self, job: Job, *, complete: bool, due_at: float | None = None) -> None:
+        is_for_change = is_changing(self._store, job)
+
         async def report() -> None:
             try:
                 # Closing puts URLs back, which must not follow a deletion of the crawl.
@@ -165,6 +173,7 @@ class PerJobSpout(Spout):
                         since=time.time(),
                         complete=complete,
                         due_at=due_at,
+                        is_for_change=is_for_change,
                     )
                 )
             except StateUnavailableError:

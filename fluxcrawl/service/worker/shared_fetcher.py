@@ -12,6 +12,7 @@ from crawlstore.folder import FolderSettings
 from crawlstore.hosts import HostLog
 from fluxcrawl.service.jobs.job import Job, config_of
 from fluxcrawl.service.state.allowances import allowance_of, with_hosts
+from fluxcrawl.service.jobs.job_state import is_changing, settings_in_force
 from fluxcrawl.service.worker.cache_key import IN_SESSION, LoginDetector, cache_key
 from fluxcrawl.service.worker.job_bolt import JobBolt, reject
 from fluxcrawl.service.worker.job_failures import report_failure
@@ -29,6 +30,7 @@ class _JobFetchState:
     robots: HostLog | None
     session: LoginDetector
     allowed_hosts: tuple[str, ...]
+    settings_revision: int
 
 
 class SharedFetcher(JobBolt):
@@ -49,6 +51,9 @@ class SharedFetcher(JobBolt):
         self.opened.push_async_callback(fetcher.close)
 
     def take(self, job: Job, record: CrawlUrl, ticket: Ticket) -> None:
+        earlier = self._fetch_states.get(job.id) if job.settings_revision else None
+        if earlier and earlier.settings_revision != settings_in_force(self.store, job):
+            self._remove_job(job.id)
         try:
             fetch_state = self._fetch_states.get(job.id) or self._add_job(job)
         except Exception as error:
@@ -84,9 +89,12 @@ class SharedFetcher(JobBolt):
             ):
                 self._apply_desired_state(job, fetch_state)
             else:
-                del self._fetch_states[job_id]
-                self._fetcher.withdraw(fetch_state.fetch_context)
-                self.spawn(self._release(fetch_state))
+                self._remove_job(job_id)
+
+    def _remove_job(self, job_id: str) -> None:
+        fetch_state = self._fetch_states.pop(job_id)
+        self._fetcher.withdraw(fetch_state.fetch_context)
+        self.spawn(self._release(fetch_state))
 
     def _hosts_of(self, job: Job) -> tuple[str, ...]:
         return allowance_of(self.store, job.owner).hosts
@@ -106,13 +114,14 @@ class SharedFetcher(JobBolt):
                 report_failure(self.store, job.id, self._fetcher, FatalError(message))
             )
             fetch_state = self._fetch_states[job.id] = _JobFetchState(
-                fetch_context, robots, session, hosts
+                fetch_context, robots, session, hosts, settings_in_force(self.store, job)
             )
             on_error.pop_all()
         return fetch_state
 
     def _apply_desired_state(self, job: Job, fetch_state: _JobFetchState) -> None:
-        if job.desired_state == "running" and not job.is_overdue(time.time()):
+        is_held = job.is_overdue(time.time()) or is_changing(self.store, job)
+        if job.desired_state == "running" and not is_held:
             fetch_state.fetch_context.withdrawn = False
         elif not fetch_state.fetch_context.withdrawn:
             self._fetcher.withdraw(fetch_state.fetch_context)

@@ -62,7 +62,7 @@ def test_sign_in_crawl_watch_search_and_download(tab, client, web):
     with tab.expect_download() as started:
         button(tab, "Pages as CSV").click()
     assert started.value.suggested_filename == "River-bank-pages.csv"
-    with started.value.path().open(newline="", encoding="utf-8") as file:
+    with started.value.path().open(newline="", encoding="utf-8-sig") as file:
         rows = [(row["url"], row["status"], row["title"]) for row in csv.DictReader(file)]
     assert rows == [
         (site.url(), "FETCHED", "Front"),
@@ -106,13 +106,6 @@ def test_steering_a_job_whose_host_is_the_bottleneck(tab, client, web):
     button(tab, "Delete job").click()
     expect(tab.get_by_text("No jobs yet")).to_be_visible()
     client.call("GET", f"/jobs/{job}", 404)
-
-
-def test_a_job_at_its_page_limit_says_so_and_offers_no_start(tab, client, web):
-    client.wait_for(job := client.create(web.site(flat_site(5)).url(), limits={"pages": 2}))
-    sign_in(tab, client.key, f"jobs/{job}")
-    expect(tab.get_by_text("It reached its limit of 2 pages.")).to_be_visible()
-    expect(button(tab, "Start")).to_have_count(0)
 
 
 def test_pages_are_paged_and_filtered(tab, client, web):
@@ -159,9 +152,10 @@ def test_markup_is_text_and_fits_a_narrow_screen_on_every_page(tab, operator, we
         f"jobs/{job}/hosts": site.host,
         f"jobs/{job}/search?q=needle": SCRIPT,
         f"jobs/{job}/downloads": "Parquet",
-        f"jobs/{job}/settings": f'"name": "{IMAGE}"',
+        f"jobs/{job}/settings": f'name: "{IMAGE}"',
         "jobs/new": "Follow links to",
         "nodes": "Alive",
+        "blocks": "No job sends",
         "keys": SCRIPT,
     }
     tab.failures += [422]  # The editor's text has no seed at first.
@@ -171,6 +165,7 @@ def test_markup_is_text_and_fits_a_narrow_screen_on_every_page(tab, operator, we
         visit(tab, place, text)
         assert tab.locator("main :is(script, img)").count() == 0, place
         assert tab.evaluate(SIDEWAYS) == [], place
+        assert tab.evaluate(TOO_SMALL_FOR_A_FINGER) == [], place
         for crawled in tab.locator("main a[href^=http]").all():
             assert "noreferrer" in crawled.get_attribute("rel")
     visit(tab, "jobs/new?as=yaml", "Job, as YAML")
@@ -183,5 +178,10 @@ def test_markup_is_text_and_fits_a_narrow_screen_on_every_page(tab, operator, we
     assert tab.evaluate(SIDEWAYS) == []
 
 
+# Links inside a sentence are exempt, as in WCAG.
+TOO_SMALL_FOR_A_FINGER = """[...document.querySelectorAll("a, button, input, select, summary")]
+    .filter((control) => control.checkVisibility() && !control.matches(":is(p, dd) a:not(.back)"))
+    .filter((control) => Math.min(control.offsetWidth, control.offsetHeight) < 44)
+    .map((control) => control.outerHTML)"""
 SIDEWAYS = """[...document.querySelectorAll("html, .scroller")]
     .filter((it) => it.scrollWidth > it.clientWidth).map((it) => it.className)"""

@@ -124,6 +124,43 @@ def test_a_job_outlives_the_leading_coordinator_and_takes_on_workers(web, cluste
         assert "Traceback" not in node.finish()
 
 
+def test_a_coordinator_explains_changes_and_reruns_what_a_worker_has_crawled(web, nodes):
+    blocked = web.site({"/": page()})
+    site = web.site({"/": page("/a", blocked.url()), "/a": page("/b", "/c"), "/b": page()})
+    api, worker = nodes.coordinator("coordinator").api, nodes.worker("worker")
+    job = api.create(site.url(), limits={"depth": 1, "pages_per_host": 3})
+    api.wait_for(job)
+    path = f"/jobs/{job}"
+    [dropped] = api.call("GET", f"{path}/url", params={"url": "/b"})["not_followed"]
+    assert (dropped["rule"], dropped["linked_from"]) == ("depth", site.url("/a"))
+    api.call("GET", f"{path}/export", 409, params={"format": "wacz"})
+    assert site.url() in api.get(f"{path}/export?format=report").raise_for_status().text
+
+    api.call("POST", "/blocks", json={"host": blocked.host})
+    extractors = {"titles": {"fields": {"title": "//title"}}}
+    change = {"limits": {"depth": None}, "scope": "any", "extractors": extractors}
+    [warning] = api.call("PATCH", path, json=change)["warnings"]
+    assert "yet to be fetched" in warning
+    api.wait_for(job)
+    hosts = {host["host"]: host for host in api.items(f"{path}/hosts")}
+    assert [hosts[each.host]["counts"]["waiting"] for each in (site, blocked)] == [1, 1]
+    assert (hosts[blocked.host]["blocked_by_operator"], blocked.paths) == (True, [])
+
+    api.call("DELETE", "/blocks", params={"host": blocked.host})
+    api.call("POST", f"{path}/start")
+    assert api.wait_for(job)["limit_reached"] == {"name": "pages_per_host", "value": 3}
+    api.call("PATCH", path, json={"limits": {"pages_per_host": 9}})
+    assert api.wait_for(job)["counts"]["failed"] == 1
+    assert set(site.repeats()) <= {"/robots.txt"}
+    site.pages["/c"] = page()
+    api.call("POST", f"{path}/retry")
+    assert api.wait_for(job)["counts"]["fetched"] == 5
+
+    again = api.wait_for(api.call("POST", f"{path}/rerun")["id"])
+    assert len(api.items(f"/jobs/{again['id']}/records/titles")) == 5
+    assert "Traceback" not in worker.log
+
+
 def test_topics_spares_a_services_data_and_a_folder_knows_its_service(web, cluster, nodes):
     service = nodes.coordinator("node")
     job = service.api.create(web.site(flat_site(1)).url())

@@ -7,7 +7,6 @@ from argparse import Namespace
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 
-from crawlkit import metadata as keys
 from crawlkit.fetching.host_keys import PartitionSettings, key_of
 from crawlkit.metadata import Metadata, MetadataSettings, MetadataTransfer
 from crawlkit.records import Status
@@ -19,7 +18,7 @@ from fluxcrawl import results
 from fluxcrawl.cli import logs
 from fluxcrawl.cli.commands.frontier.client import read_client_config
 from fluxcrawl.cli.commands.frontier.selection import condition, counted, own_frontier
-from fluxcrawl.crawling.rescheduling import BY_HAND
+from fluxcrawl.crawling.rescheduling import BY_HAND, due_anew
 from fluxcrawl.errors import UsageError
 from frontier_client import DEFAULT_CRAWL, FrontierUrl, KnownUrl
 from frontier_client.grpc.nodes import FrontierNodes
@@ -29,8 +28,6 @@ from frontier_server.sqlite.store import SqliteFrontierStore
 from topology import clock
 
 _BATCH = 1000
-# Without these a page is asked for in full, stored again, and given all its tries.
-_FORGOTTEN = {*keys.VALIDATORS, keys.STORED, keys.ERROR_COUNT, keys.RETRY_COUNT, keys.FAILURE_COUNT}
 
 
 class _Editor:
@@ -95,7 +92,7 @@ def mark(args: Namespace) -> None:
             visit = Visit(url, crawl_id, time.time(), args.status, None, BY_HAND, reason, packed)
             with contextlib.closing(PageWriter(folder.page_file("marks", 0))) as writer:
                 await writer.write([visit])
-        await editor.frontier.update([_due_now(info) if waits else KnownUrl(info, None)])
+        await editor.frontier.update([due_anew(info) if waits else KnownUrl(info, None)])
         fate = "is due now" if waits else "will not be fetched"
         logs.say(f"Marked 1 URL as {args.status} in crawl {crawl_id}: {url} {fate}.")
 
@@ -120,7 +117,7 @@ def requeue(args: Namespace) -> None:
             if args.dry_run:
                 print(logs.printable(info.url))
             else:
-                batch.append(_due_now(info))
+                batch.append(due_anew(info))
             if len(batch) == _BATCH:
                 await editor.frontier.update(batch)
                 batch = []
@@ -135,13 +132,6 @@ def _refuse_if_reserved(store: SqliteFrontierStore, key: str) -> None:
     for name, reserved in store.reserved_queues().items():
         if key in reserved:
             raise UsageError(f"{key} is lent to the fetch list {name}. Merge that first.")
-
-
-def _due_now(info: FrontierUrl) -> KnownUrl:
-    metadata: Metadata = {
-        key: values for key, values in info.metadata.items() if key not in _FORGOTTEN
-    }
-    return KnownUrl(FrontierUrl(info.url, info.key, info.crawl_id, metadata), clock.now())
 
 
 def _edit(args: Namespace, act: Callable[[_Editor], Awaitable[None]], *, dry_run: bool) -> None:

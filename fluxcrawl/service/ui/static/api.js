@@ -57,6 +57,7 @@ export async function call(method, path, { query, json, body, type, signal, bear
   }
   if (response.status === 401 && !bearer) connection.dispatchEvent(new Event("refused"));
   const problem = problemOf(response, text);
+  if (!problem.mayPass) connection.dispatchEvent(new Event("recovery"));
   throw method === "GET" && !bearer ? reported(problem) : problem;
 }
 

@@ -2,12 +2,14 @@
 
 import { connection, get, key } from "./api.js";
 import { h, patch } from "./dom.js";
+import { blocksPage } from "./pages/blocks.js";
 import { jobPage } from "./pages/job/frame.js";
 import { jobsPage } from "./pages/jobs.js";
 import { keysPage } from "./pages/keys.js";
 import { newJobPage } from "./pages/new-job.js";
 import { nodesPage } from "./pages/nodes.js";
 import { signInPage } from "./pages/sign-in.js";
+import { drawSections } from "./parts/bar.js";
 import { failure, notFound } from "./parts/notices.js";
 import { here, href } from "./places.js";
 import { poll } from "./polling.js";
@@ -24,6 +26,7 @@ function pageFor([section = "jobs", id]) {
   const pages = new Map([
     ["jobs", jobsPage],
     ["nodes", nodesPage],
+    ["blocks", blocksPage],
     ["keys", keysPage],
   ]);
   return pages.get(section) ?? (() => ({ title: "Not found", content: notFound() }));
@@ -38,6 +41,7 @@ function navigate() {
   const place = here();
   const load = async () => {
     me ??= await get("/me", {}, signal);
+    wasRefused = false;
     const page = await pageFor(place.path)({ ...place, me, signal });
     if (!signal.aborted) show(page);
     loading.abort();
@@ -64,18 +68,14 @@ function show({ title, content }) {
   const kept = focused && byId(focused);
   if (!kept) scrollTo(0, 0);
   (kept || main.querySelector("[data-focus]") || main).focus({ preventScroll: !kept });
+  // A link such as "Next" comes only with its list.
+  const refocus = () => document.activeElement === main && byId(focused)?.focus();
+  if (focused && !kept) document.addEventListener("loaded-part", refocus, { signal: visit.signal });
 }
 
 function drawBar() {
   const [current = "jobs"] = here().path;
-  const link = (section, label) =>
-    h("a", { href: href([section]), "aria-current": section === current && "page" }, label);
-  patch(
-    byId("sections"),
-    me && link("jobs", "Jobs"),
-    me?.operator && [link("nodes", "Nodes"), link("keys", "Keys")],
-    h("a", { href: "docs" }, "API"),
-  );
+  drawSections(me, current);
   patch(
     byId("account"),
     me && h("span.muted", me.name),
@@ -97,6 +97,16 @@ connection.addEventListener("outage", ({ detail }) => {
   patch(byId("outage"), h("p", `${detail} What you see may be out of date.`));
 });
 connection.addEventListener("recovery", () => patch(byId("outage")));
+// A click can put another button under the pointer, as Pause follows Resume.
+addEventListener(
+  "click",
+  (event) => {
+    if (event.detail < 2 || !event.target.closest("button")) return;
+    event.preventDefault();
+    event.stopPropagation();
+  },
+  { capture: true },
+);
 byId("skip").onclick = () => main.focus();
 addEventListener("hashchange", navigate);
 navigate();

@@ -1,6 +1,7 @@
 // Builds and updates elements. A string only ever becomes a text node or an attribute's value.
 
 const HANDLERS = ["onclick", "onsubmit"];
+const CONTROLS = "a[href], button, input, select, textarea, summary, [tabindex]";
 
 /** h("a.button", {href}, "text", child, [more]). Null, undefined and false are left out. */
 export function h(name, ...rest) {
@@ -39,6 +40,22 @@ function nodes(children) {
  * them focus, selection and scrolling. Children that can change places need a `data-key`.
  */
 export function patch(parent, ...children) {
+  const focused = parent.contains(document.activeElement) && document.activeElement;
+  const around = [];
+  for (let node = focused; node; node = node.parentElement) around.push(node);
+  patchChildren(parent, children);
+  if (focused && document.activeElement !== focused) refocus(around);
+}
+
+/** A node that is moved loses the focus. If it is gone, the nearest control that is left gets it. */
+function refocus(around) {
+  for (const node of around.filter((node) => node.isConnected)) {
+    const control = node.matches(CONTROLS) ? node : node.querySelector(CONTROLS);
+    if (control) return control.focus({ preventScroll: true });
+  }
+}
+
+function patchChildren(parent, children) {
   const spare = new Map();
   for (const node of [...parent.childNodes].reverse()) {
     if (!spare.has(kindOf(node))) spare.set(kindOf(node), []);
@@ -74,7 +91,7 @@ function update(old, fresh) {
     else old.setAttribute(name, value);
   }
   for (const handler of HANDLERS) old[handler] = fresh[handler];
-  patch(old, [...fresh.childNodes]);
+  patchChildren(old, [...fresh.childNodes]);
 }
 
 function isSelected(text) {

@@ -6,7 +6,7 @@ import { capital } from "../format.js";
 import { card, choices, heading, pager, table } from "../parts/layout.js";
 import { live } from "../parts/live.js";
 import { empty } from "../parts/notices.js";
-import { figure, stateBadge, when } from "../parts/values.js";
+import { figure, ownerOf, stateBadge, when } from "../parts/values.js";
 import { href } from "../places.js";
 import { OFTEN_MS, SELDOM_MS } from "../polling.js";
 
@@ -21,13 +21,14 @@ const COLUMNS = [
   ["Started", (job) => when(job.created_at), "number muted"],
 ];
 
-export function jobsPage({ query: { state, cursor }, signal }) {
+export function jobsPage({ query: { state, cursor }, me, signal }) {
+  const columns = me.operator ? COLUMNS.toSpliced(1, 0, ["Owner", ownerOf, "detail"]) : COLUMNS;
   const create = (text) => h("a.button.primary", { href: href(["jobs", "new"]) }, text);
   let isBusy = false;
   const draw = async () => {
     const { items, next } = await get("/jobs", { state, cursor, limit: PAGE_SIZE }, signal);
     isBusy = items.some((job) => job.state === "running");
-    if (items.length || cursor) return [table(COLUMNS, items, (job) => job.id), pager(next)];
+    if (items.length || cursor) return [table(columns, items, (job) => job.id), pager(next)];
     if (state) return empty(`No ${state} jobs`, "Jobs show here while they are in this state.");
     return empty(
       "No jobs yet",

@@ -9,7 +9,7 @@ import { prose } from "../parts/notices.js";
 import { go, href } from "../places.js";
 import { JobForm } from "./job-form.js";
 import { JobYaml, seedFilePlace } from "./job-yaml.js";
-import { warnOnArrival } from "./job/frame.js";
+import { warn } from "./job/warnings.js";
 
 const FIELDS = [
   ["seeds", "URLs to start from. Also `seed_lists` and `sitemaps`, by URL."],
@@ -28,6 +28,17 @@ class Draft {
   file = h("input", { id: "seed-file", type: "file", onchange: () => this.yaml.checkSoon() });
   fileField = field("Seed file", this.file, "Optional. A URL on each line, plain or gzip.");
   #written = "";
+
+  get hasContent() {
+    const isEdited = this.form.yaml !== new JobForm().yaml || this.yaml.text !== this.#written;
+    return isEdited || this.file.files.length > 0;
+  }
+
+  adopt(yaml, file) {
+    const chosen = new DataTransfer();
+    if (file) chosen.items.add(file);
+    [this.yaml.text, this.#written, this.file.files] = [yaml, this.form.yaml, chosen.files];
+  }
 
   /** Carries the form over to the editor, but never over what was typed there without asking. */
   carryOver() {
@@ -85,6 +96,18 @@ class Draft {
 
 let draft;
 
+/** Opens the editor on a copy of a job. It asks before it replaces a draft. */
+export function startFrom({ yaml, file }) {
+  const open = () => {
+    draft = new Draft();
+    draft.adopt(yaml, file);
+    go(["jobs", "new"], { as: "yaml" });
+  };
+  if (!draft?.hasContent) return open();
+  const content = h("p", "You have begun to write another job.");
+  ask({ title: "Replace your draft?", content, verb: "Replace", isDestructive: true, action: open });
+}
+
 export function newJobPage({ query }) {
   const asYaml = query.as === "yaml";
   draft ??= new Draft();
@@ -123,7 +146,7 @@ async function submit(asYaml) {
   try {
     const job = await draft.send("/jobs", asYaml);
     draft = null;
-    warnOnArrival(job);
+    warn(job.id, job.warnings);
     go(["jobs", job.id]);
   } catch (problem) {
     if (!problem.errors?.length) throw problem;

@@ -35,6 +35,10 @@ export function select(attributes, options, chosen) {
 export function form(submit, fields, buttons) {
   const report = h("div.report", { role: "alert" });
   const element = h("form.stack", { novalidate: true }, fields, report, h("div.row", buttons));
+  element.oninput = ({ target }) => {
+    patch(report);
+    if (target.closest(".field")?.querySelector(".error p")) showErrors(target, []);
+  };
   element.onsubmit = async (event) => {
     event.preventDefault();
     patch(report);

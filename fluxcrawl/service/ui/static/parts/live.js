@@ -10,6 +10,7 @@ export function live(signal, draw, pause = () => Infinity, meanwhile = undefined
   let hasContent = false;
   const task = async () => {
     patch(part, await draw());
+    if (!hasContent) document.dispatchEvent(new Event("loaded-part"));
     hasContent = true;
   };
   // During an outage, old figures under the banner say more than an error in every part.

@@ -7,7 +7,7 @@ const STATE_TONES = { running: "active", paused: "warn", finished: "good", faile
 const STATUSES = {
   FETCHED: ["Fetched", "good"],
   REDIRECTION: ["Redirected", null],
-  FETCH_ERROR: ["To retry", "warn"],
+  FETCH_ERROR: ["Failed", "bad"],
   ERROR: ["Failed", "bad"],
   DISCOVERED: ["Waiting", null],
 };
@@ -15,7 +15,7 @@ const STATUSES = {
 export const badge = (text, tone) => h("span.badge", { class: tone }, text);
 export const stateBadge = (state) => badge(capital(state), STATE_TONES[state]);
 export const statusBadge = (status) => badge(...(STATUSES[status] ?? [status]));
-export const statusName = (status) => STATUSES[status][0];
+export const ownerOf = (job) => job.owner_name ?? `${job.owner} (revoked)`;
 
 export const nothing = () => h("span.faint", "–");
 export const figure = (number) => h("span", { class: !number && "faint" }, count(number));

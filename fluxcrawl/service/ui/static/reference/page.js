@@ -1,6 +1,8 @@
 // The API's reference, drawn from its OpenAPI document.
 
+import { call, key } from "../api.js";
 import { h } from "../dom.js";
+import { drawSections } from "../parts/bar.js";
 import { card } from "../parts/layout.js";
 import { empty, loading } from "../parts/notices.js";
 import { methodLabel, operation, paragraphs } from "./operation.js";
@@ -50,6 +52,9 @@ function reference(api) {
   );
 }
 
+const showSections = (me) => drawSections(me, "docs", "./");
+showSections(null);
+if (key.get()) call("GET", "/me").then(showSections, () => {});
 main.replaceChildren(loading());
 const api = await fetch("openapi.json")
   .then((reply) => (reply.ok ? reply.json() : null))

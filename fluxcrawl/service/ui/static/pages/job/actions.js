@@ -8,12 +8,8 @@ import { actionButton, contentOf, field, showErrors } from "../../parts/forms.js
 import { announce } from "../../parts/notices.js";
 import { go } from "../../places.js";
 import { refresh } from "../../polling.js";
-
-/** Its page limit, if that ended the job. Starting it again would fetch nothing that waits. */
-export function limitReached({ state, submitted, counts: { fetched, redirected, failed } }) {
-  const pages = submitted.limits?.pages;
-  return state === "finished" && fetched + redirected + failed >= pages && pages;
-}
+import { startFrom } from "../new-job.js";
+import { copyOf } from "./definition.js";
 
 export function actions(job) {
   const steer = (id, text, verb) =>
@@ -22,18 +18,30 @@ export function actions(job) {
       refresh();
     });
   const isActive = ["running", "paused"].includes(job.state);
+  const isAtPageLimit = job.limit_reached && job.limit_reached.name !== "seconds";
   const hasWorkLeft =
-    job.state !== "finished" || job.next_due_at || (job.counts.waiting > 0 && !limitReached(job));
+    !isAtPageLimit &&
+    (job.state !== "finished" || job.next_due_at || job.limit_reached || job.counts.waiting > 0);
+  const mayRetry = job.ended_at && job.counts.failed > 0 && !isAtPageLimit;
   // Pause and its opposite are one button, so that it keeps the focus.
   return [
     job.state === "running" && steer("toggle", "Pause", "pause"),
     job.state !== "running" &&
-      hasWorkLeft &&
+      Boolean(hasWorkLeft) &&
       steer("toggle", isActive ? "Resume" : "Start", "start"),
     isActive && steer("stop", "Stop", "stop"),
+    mayRetry && steer("retry", "Retry failed", "retry"),
     h("button", { id: "add", onclick: () => addSeeds(job) }, "Add seeds"),
+    !isActive && actionButton({ id: "rerun" }, "Run again", () => rerun(job)),
+    actionButton({ id: "copy" }, "Copy", async () => startFrom(await copyOf(job))),
     h("button", { id: "delete", onclick: () => remove(job) }, "Delete"),
   ];
+}
+
+async function rerun(job) {
+  const { id } = await call("POST", `/jobs/${job.id}/rerun`);
+  announce("This is a new job. The earlier one keeps its results.");
+  go(["jobs", id]);
 }
 
 function remove(job) {
@@ -64,10 +72,12 @@ function addSeeds(job) {
   const file = h("input", { id: "more-file", type: "file" });
   const wording = ({ line, detail }) => (line ? `Line ${line}: ${detail}` : detail);
 
+  let limit;
+
   /** Gives how many were new. Lines that are no seeds are shown at `control`. */
   const send = async (control, body) => {
     try {
-      const { added, skipped } = await call("POST", `/jobs/${job.id}/seeds`, {
+      const { added, skipped, limit_reached } = await call("POST", `/jobs/${job.id}/seeds`, {
         body,
         type: "text/plain",
       });
@@ -75,6 +85,7 @@ function addSeeds(job) {
         control,
         skipped.map((seed) => `Skipped. ${wording(seed)}`),
       );
+      limit = limit_reached;
       return added;
     } catch (problem) {
       if (!problem.errors?.length) throw problem;
@@ -91,8 +102,8 @@ function addSeeds(job) {
     if (isTyped) added += await send(text, text.value);
     if (chosen) added += await send(file, await contentOf(chosen));
     const wrong = text.form.querySelector("[aria-invalid=true]");
-    if (added || !wrong)
-      announce(added ? `Added ${plural(added, "seed")}.` : "The job had all of these already.");
+    const news = `Added ${plural(added, "seed")}.${limit ? " Raise the limit to go on." : ""}`;
+    if (added || !wrong) announce(added ? news : "The job had all of these already.");
     refresh();
     wrong?.focus();
     return !wrong;

@@ -1,27 +1,36 @@
 // The URLs that a job has tried.
 
 import { get } from "../../api.js";
-import { h } from "../../dom.js";
+import { h, patch } from "../../dom.js";
+import { count } from "../../format.js";
 import { select } from "../../parts/forms.js";
 import { card, pager, table } from "../../parts/layout.js";
 import { live } from "../../parts/live.js";
 import { empty } from "../../parts/notices.js";
-import { nothing, statusBadge, statusName, when } from "../../parts/values.js";
+import { nothing, statusBadge, when } from "../../parts/values.js";
 import { go, href } from "../../places.js";
 import { SELDOM_MS } from "../../polling.js";
 import { story, storyLink } from "./story.js";
 
 const PAGE_SIZE = 25;
-const STATUSES = ["FETCHED", "REDIRECTION", "FETCH_ERROR", "ERROR"];
+const STATUSES = [
+  ["FETCHED", "Fetched", "fetched"],
+  ["REDIRECTION", "Redirected", "redirected"],
+  ["FAILED", "Failed", "failed"],
+];
 
 export function pagesTab(context) {
   const { job, at, query, signal } = context;
   if (query.url) return story(context);
-  const { status, reason, contains, cursor } = query;
+  const { status, host, reason, contains, cursor } = query;
+  const toolbar = filters(job, query);
   const columns = [
     [
       "Page",
-      (row) => [storyLink(job, row.url, row.title), row.title && h("span.sub", row.url)],
+      (row) => [
+        storyLink(job, row.url, row.title, query),
+        row.title && h("span.sub", row.url),
+      ],
       "main",
     ],
     ["Status", (row) => statusBadge(row.status)],
@@ -32,11 +41,12 @@ export function pagesTab(context) {
   const draw = async () => {
     const { items, next } = await get(
       `${at}/pages`,
-      { status, reason, contains, cursor, limit: PAGE_SIZE },
+      { status, host, reason, contains, cursor, limit: PAGE_SIZE },
       signal,
     );
+    toolbar.recount();
     if (items.length || cursor) return [table(columns, items, (row) => row.url), pager(next)];
-    if (!(status || reason || contains))
+    if (!(status || host || reason || contains))
       return empty("No pages yet", "A URL shows here once it has been tried.");
     const clear = h("a.button", { href: href(["jobs", job.id, "pages"]) }, "Clear the filters");
     return empty(
@@ -46,7 +56,7 @@ export function pagesTab(context) {
     );
   };
   return [
-    filters(job, query),
+    toolbar.element,
     card(
       null,
       null,
@@ -64,15 +74,40 @@ function filters(job, query) {
     placeholder: "Part of a URL",
     "aria-label": "Part of a URL",
   });
-  const options = [["", "Any status"], ...STATUSES.map((code) => [code, statusName(code)])];
-  const status = select({ id: "status", "aria-label": "Status" }, options, query.status);
+  // The counts are the whole job's, so they would mislead beside another filter.
+  const isWhole = !(query.host || query.reason || query.contains);
+  const options = () => [
+    ["", "Any status"],
+    ...STATUSES.map(([code, name, counted]) => [
+      code,
+      isWhole ? `${name} (${count(job.counts[counted])})` : name,
+    ]),
+  ];
+  const status = select({ id: "status", "aria-label": "Status" }, options(), query.status);
+  const recount = () => options().forEach(([, label], at) => patch(status.options[at], label));
+  const chosen = () => ({ ...query, contains: text.value.trim(), status: status.value });
   const onsubmit = (event) => {
     event.preventDefault();
-    go(path, { contains: text.value.trim(), status: status.value, reason: query.reason });
+    go(path, { ...chosen(), cursor: null });
   };
-  const lookUp = () => (text.value.trim() ? go(path, { url: text.value.trim() }) : text.focus());
-  const withoutReason = href(path, { ...query, reason: null, cursor: null });
-  return h(
+  status.onchange = onsubmit;
+  const lookUp = () => {
+    if (!text.value.trim()) return text.focus();
+    history.replaceState(null, "", href(path, { ...chosen(), cursor: null })); // For Back.
+    go(path, { ...query, url: text.value.trim() });
+  };
+  const chip = (name) =>
+    query[name] &&
+    h(
+      "a.button.chip",
+      {
+        href: href(path, { ...query, [name]: null, cursor: null }),
+        "aria-label": `Remove the filter ${query[name]}`,
+      },
+      query[name],
+      " ×",
+    );
+  const element = h(
     "form.row.toolbar",
     { role: "search", onsubmit },
     text,
@@ -83,12 +118,8 @@ function filters(job, query) {
       { type: "button", onclick: lookUp, title: "Show what became of exactly this URL" },
       "Look up URL",
     ),
-    query.reason &&
-      h(
-        "a.button.chip",
-        { href: withoutReason, "aria-label": `Remove the filter ${query.reason}` },
-        query.reason,
-        " ×",
-      ),
+    chip("host"),
+    chip("reason"),
   );
+  return { element, recount };
 }

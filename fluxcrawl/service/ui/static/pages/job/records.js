@@ -4,10 +4,11 @@ import { get } from "../../api.js";
 import { h } from "../../dom.js";
 import { card, choices, pager, table } from "../../parts/layout.js";
 import { live } from "../../parts/live.js";
-import { empty, prose } from "../../parts/notices.js";
+import { empty } from "../../parts/notices.js";
 import { nothing } from "../../parts/values.js";
 import { href } from "../../places.js";
 import { SELDOM_MS } from "../../polling.js";
+import { changeRules } from "./changes.js";
 import { storyLink } from "./story.js";
 
 const PAGE_SIZE = 25;
@@ -15,14 +16,8 @@ const CELL_LENGTH = 300;
 
 export function recordsTab({ job, at, query, signal }) {
   if (!job.extractors.length) {
-    const hint = prose(
-      "Records are rows of fields taken from pages. Give a new crawl `extractors` to get them.",
-    );
-    const action = h(
-      "a.button",
-      { href: href(["jobs", "new"], { as: "yaml" }) },
-      "Open the YAML editor",
-    );
+    const hint = "Records are rows of fields taken from pages, also from those that are stored.";
+    const action = h("button", { onclick: () => changeRules(job) }, "Add an extractor");
     return card(null, null, empty("This job has no extractors", hint, action));
   }
   const { name = job.extractors[0], cursor } = query;

@@ -17,16 +17,19 @@ const VISITS = [
   ["Detail", (visit) => visit.detail ?? nothing(), "detail muted"],
 ];
 
-export function storyLink(job, url, title) {
-  return h("a.name", { href: href(["jobs", job.id, "pages"], { url }) }, title || url);
+/** `filters` are those of the list that the link is in, for the way back. */
+export function storyLink(job, url, title, filters = {}) {
+  return h("a.name", { href: href(["jobs", job.id, "pages"], { ...filters, url }) }, title || url);
 }
 
-export function story({ job, at, query: { url }, signal }) {
+export function story({ job, at, query: { url, ...filters }, signal }) {
   const draw = async () => {
     const page = await get(`${at}/url`, { url }, signal);
+    if (page.not_followed.length) return notFollowed(job, page);
+    const waits = job.ended_at ? "The job ended before its turn." : "This URL waits for its turn.";
     const visits = page.history.length
       ? table(VISITS, page.history, (_, index) => index)
-      : empty("Not tried yet", "This URL waits for its turn.");
+      : empty("Not tried yet", waits);
     const cutoff = page.history_deleted_before;
     const deleted = cutoff && h("p", `Retention has deleted visits from before ${moment(cutoff)}.`);
     return h(
@@ -40,9 +43,30 @@ export function story({ job, at, query: { url }, signal }) {
     );
   };
   return [
-    h("p", h("a", { href: href(["jobs", job.id, "pages"]) }, "← All pages")),
+    h("p", h("a.back", { href: href(["jobs", job.id, "pages"], filters) }, "← Pages")),
     live(signal, draw),
   ];
+}
+
+function notFollowed(job, page) {
+  const rule = ({ rule, trap_pattern }) => [
+    rule ? h("code", rule) : "It was not recorded",
+    trap_pattern && h("span.sub", `Held back as a possible trap: ${trap_pattern}`),
+  ];
+  const source = ({ linked_from }) => (linked_from ? storyLink(job, linked_from) : nothing());
+  const columns = [
+    ["Rule", rule, "free"],
+    ["Linked from", source, "free"],
+  ];
+  return h(
+    "div.stack",
+    h("div.subject", h("h2", "Not followed"), h("p", crawledLink(page.url))),
+    card(
+      null,
+      null,
+      table(columns, page.not_followed, (_, index) => index),
+    ),
+  );
 }
 
 function text(whole) {
