@@ -18,8 +18,8 @@ from fluxcrawl.service.api.settings import ApiSettings
 from fluxcrawl.service.jobs.changes import finish_changes
 from fluxcrawl.service.jobs.cleanup import JobCleaner
 from fluxcrawl.service.jobs.coordinator import Coordinator
-from fluxcrawl.service.jobs.quota_enforcer import QuotaEnforcer
 from fluxcrawl.service.jobs.dropped_links import forget_answers
+from fluxcrawl.service.jobs.quota_enforcer import QuotaEnforcer
 from fluxcrawl.service.state import api_keys
 from fluxcrawl.service.state.clock_steps import StepCorrector
 from topology.settings import split_address

@@ -11,8 +11,8 @@ from crawlkit.records import CrawlUrl
 from crawlstore.folder import FolderSettings
 from crawlstore.hosts import HostLog
 from fluxcrawl.service.jobs.job import Job, config_of
-from fluxcrawl.service.state.allowances import allowance_of, with_hosts
 from fluxcrawl.service.jobs.job_state import is_changing, settings_in_force
+from fluxcrawl.service.state.allowances import allowance_of, with_hosts
 from fluxcrawl.service.worker.cache_key import IN_SESSION, LoginDetector, cache_key
 from fluxcrawl.service.worker.job_bolt import JobBolt, reject
 from fluxcrawl.service.worker.job_failures import report_failure
