@@ -113,6 +113,8 @@ def test_progress_and_hosts(crawled):
     assert (last["fetched"], last["redirected"], last["failed"]) == (3, 1, 3)
     [host] = crawled.api.items(f"{crawled.path}/hosts")
     expected = {"done": 7, "waiting": 0, "delay_s": 0.05, "blocked_until": None}
+    counts = {"fetched": 3, "redirected": 1, "failed": 3, "waiting": 0}
+    expected |= {"counts": counts, "blocked_by_operator": False}
     assert host == {"host": crawled.site.host, **expected}
 
 
