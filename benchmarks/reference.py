@@ -20,6 +20,7 @@ from benchmarks import (
     namespace,
     rendering,
     report,
+    shop,
     tables,
     targets,
     workloads,
@@ -31,7 +32,16 @@ from benchmarks.prerequisites import SetupError, compile_sources, require_module
 from benchmarks.race import FailedRun
 from benchmarks.workloads import Workload
 
-PARTS = ["targets", "growth", "features", "connections", "rendering", "archiving", "service"]
+PARTS = [
+    "targets",
+    "shop",
+    "growth",
+    "features",
+    "connections",
+    "rendering",
+    "archiving",
+    "service",
+]
 
 
 @dataclass(frozen=True)
@@ -123,6 +133,12 @@ def run_archiving(runs: int, small: bool, output: Output) -> bool:
     return report.print_verdicts([verdict])
 
 
+def run_shop(runs: int, small: bool, output: Output) -> bool:
+    table, verdict = shop.run(runs, small=small)
+    output.section("Shop", table)
+    return report.print_verdicts([verdict])
+
+
 def run_rendering(runs: int, output: Output) -> bool:
     output.section("Rendering", rendering.table(runs))
     return True
@@ -165,6 +181,7 @@ def main() -> int:
     plan = Plan(arguments.runs, colly, arguments.baseline, arguments.more_peers)
     runners = {
         "targets": lambda: run_targets(chosen, plan, output),
+        "shop": lambda: run_shop(arguments.runs, arguments.small, output),
         "growth": lambda: run_growth(arguments.runs, output),
         "features": lambda: run_costs("On the command line", costs.on_command_line, chosen, output),
         "connections": lambda: run_connections(arguments.runs, output),

@@ -18,6 +18,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+STOCK_PACKAGES = ("bolts", "crawlkit", "crawlstore", "flux", "fluxcrawl", "spouts", "topology")
+
 _PREFIX = "_beside_flux_"
 
 

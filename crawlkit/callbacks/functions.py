@@ -22,18 +22,24 @@ from types import CodeType, FunctionType, ModuleType
 
 from crawlkit import user_files
 from crawlkit.callbacks.settings import CallbackSettings
-from crawlkit.local_modules import import_local_module, plain_names
+from crawlkit.local_modules import STOCK_PACKAGES, import_local_module, plain_names
 from topology.settings import ConfigError
 
 NO_FILE = "<session>"
 """Stands for the file of a function that was typed into a notebook or an interpreter."""
 
-_OUR_PACKAGES = {"bolts", "crawlkit", "crawlstore", "flux", "fluxcrawl", "spouts", "topology"}
+_OUR_PACKAGES = {*STOCK_PACKAGES, "cloudpickle"}
 _CONSTANTS = str, bytes, int, float, Decimal, date, re.Pattern
 _SECRET_NAME = re.compile(r"pass|pwd|secret|token|key$|credential", re.IGNORECASE)
 
-is_loading = False
-"""Whether a user's module is being imported, which must then not start a crawl."""
+
+class Loading:
+    """What this process knows of the loading of users' code."""
+
+    is_under_way = False
+    """A module that is being imported must not start a crawl."""
+    has_imported = False
+    """A module that is not ours may have done anything, so the workers cannot be forked."""
 
 
 class Functions:
@@ -103,12 +109,13 @@ def described(error: BaseException) -> str:
 
 @contextlib.contextmanager
 def _loading() -> Iterator[None]:
-    global is_loading  # noqa: PLW0603
-    is_loading = True
+    Loading.is_under_way, before = True, set(sys.modules)
     try:
         yield
     finally:
-        is_loading = False
+        Loading.is_under_way = False
+        packages = {name.partition(".")[0] for name in sys.modules.keys() - before}
+        Loading.has_imported |= bool(packages - _OUR_PACKAGES - sys.stdlib_module_names)
 
 
 def _unpickle(code: str) -> object:

@@ -53,7 +53,7 @@ class Callbacks:
         return hashlib.sha256(ascii(call).encode()).hexdigest()[:12]
 
     def apply(self, document: Document, *parsed: Any) -> tuple[Document, Yielded]:
-        """`call` for a crawl's page, which gains the records under the function's name."""
+        """`call` for a crawl's page, which gains its records, and its links as the only ones."""
         metadata = dict(document.metadata)
         is_unreached = metadata.pop(keys.UNREACHED, None)
         if is_unreached or keys.REQUISITE in metadata:
@@ -64,7 +64,8 @@ class Callbacks:
             name = self._name_for(document).rpartition(".")[2]
             records = records | {name: records.get(name, []) + yielded.records}
         metadata[keys.CALLED] = [self.version(metadata)]
-        return document.replace(metadata=metadata, records=records), yielded
+        links = dict.fromkeys((normalize(link) or link for link in yielded.links), "")
+        return document.replace(metadata=metadata, records=records, links=links), yielded
 
     def call(self, page: Page, *parsed: Any) -> Yielded:
         """`parsed` is what the parser has of the page, as `WebPage` takes it."""

@@ -74,6 +74,7 @@ def parse_html(
     fragments: bool = False,
     keep_tree: bool = False,
     keep_body: bool = False,
+    read_anchors: bool = True,
     on_tree: Callable[[Document, str], None] | None = None,
 ) -> ParsedHtml:
     """Its time is bounded by the size of the page only where `parse_cost.may_be_slow` is false.
@@ -86,7 +87,7 @@ def parse_html(
     pieces = list(parts(source.text))
     is_whole = len(pieces) == 1
     page = _PageReader(agent, fragments, keep_tree and is_whole, keep_body and is_whole)
-    page.on_tree = on_tree
+    page.on_tree, page.reads_anchors = on_tree, read_anchors
     text = " ".join(filter(None, map(page.read, pieces)))
     head, anchors = page.head, page.anchors
 
@@ -130,6 +131,7 @@ class _PageReader:
         self.tree: Document | None = None
         self.body: Element | None = None
         self.on_tree: Callable[[Document, str], None] | None = None
+        self.reads_anchors = True
         self._keep_tree, self._keep_body = keep_tree, keep_body
 
     def read(self, html: str) -> str:
@@ -163,7 +165,7 @@ class _PageReader:
 
     def _read_links(self, root: Element) -> None:
         without_inline_tags(root, _INLINE_BUT_LINKS)
-        self.anchors.read(root.iter_elements("a"))
+        self.anchors.read(root.iter_elements("a") if self.reads_anchors else ())
         for element in root.iter_elements(_EMBEDS):
             element.clear()
             self.anchors.read([element], _EMBEDS[element.tag])

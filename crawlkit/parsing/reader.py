@@ -234,6 +234,7 @@ class PageParser:
             fragments=not settings.canonical.spelling.strip_fragment,
             keep_tree=self._needs_tree,
             keep_body=settings.content.needs_body,
+            read_anchors=not self._callbacks,
             on_tree=finder.read_tree if finder else None,
         )
         if redirect := self._redirect(page, html):
@@ -329,7 +330,6 @@ class PageParser:
                 document.metadata,
                 list(links),
                 details=details,
-                anchors=document.links if self._wants_anchors else {},
                 requisites=document.requisites,
             )
         return ParseResult(document, outlinks, None, dict.fromkeys(yielded.unusable, "unusable"))

@@ -8,13 +8,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from crawlkit.local_modules import import_local_module, is_local_module, plain_names
+from crawlkit.local_modules import STOCK_PACKAGES, import_local_module, is_local_module, plain_names
 from flux import catalogue, stormcrawler
 from flux.errors import FluxError, Location, error_at, raised_at, summary
 
 ENTRY_POINT_GROUP = "fluxcrawl.components"
 _JAVA_PACKAGES = ("com.", "org.", "net.", "java.")
-_STOCK_PACKAGES = ("bolts", "crawlkit", "crawlstore", "flux", "fluxcrawl", "spouts", "topology")
 
 _foreign: set[str] = set()
 
@@ -61,7 +60,7 @@ def _find(name: str, folders: Sequence[Path]) -> Any:
 
 def _modules(name: str, folders: Sequence[Path]) -> Iterator[Any]:
     own = [folder for folder in folders if is_local_module(folder, name)]
-    if own or name.partition(".")[0] not in _STOCK_PACKAGES:
+    if own or name.partition(".")[0] not in STOCK_PACKAGES:
         _foreign.add(name)
     yield from (import_local_module(folder, name) for folder in own)
     try:

@@ -90,7 +90,7 @@ def _command(
     parse: object,
     config: Mapping[str, Any] | None,
 ) -> list[str]:
-    if functions.is_loading:
+    if functions.Loading.is_under_way:
         raise UsageError('call fluxcrawl.crawl only under `if __name__ == "__main__":`.')
     named = {"crawl.scope": scope, "crawl.max.depth": depth, "crawl.max.pages": max_pages}
     settings = {

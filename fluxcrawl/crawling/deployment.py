@@ -149,7 +149,11 @@ def _crawl(
 def _supervisor(document: FluxDocument, digests: Mapping[str, str]) -> Supervisor:
     make = functools.partial(_build, document, digests)
     # What a user's module does on import, such as opening a file, must happen in each worker.
-    is_foreign = has_loaded_foreign_code() or CallbackSettings.read(document.config).entry
+    is_foreign = has_loaded_foreign_code()
+    if CallbackSettings.read(document.config).entry:
+        from crawlkit.callbacks.functions import Loading
+
+        is_foreign |= Loading.has_imported
     return Supervisor(make, fork=not is_foreign)
 
 
