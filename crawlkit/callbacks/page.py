@@ -107,8 +107,8 @@ class WebPage:
     def follow(
         self,
         link: str | Selector,
-        *,
         then: Callback | None = None,
+        *,
         data: Mapping[str, Any] | None = None,
         method: str | None = None,
         json: Any = _NO_JSON,
@@ -136,9 +136,11 @@ class WebPage:
         )
         return NextRequest(request, then, dict(data or {}))
 
-    def follow_all(self, links: Iterable[str | Selector], **options: Any) -> list[NextRequest]:
+    def follow_all(
+        self, links: Iterable[str | Selector], then: Callback | None = None, **options: Any
+    ) -> list[NextRequest]:
         """`follow` for each. A selected element without an address is passed over."""
-        return [self.follow(link, **options) for link in links if not _lacks_address(link)]
+        return [self.follow(link, then, **options) for link in links if not _lacks_address(link)]
 
     def submit(
         self,
