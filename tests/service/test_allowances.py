@@ -210,6 +210,8 @@ def test_seeds_count_although_nothing_is_crawled(harness):
     seeds = {"seeds": [f"https://site.invalid/{number}/{'x' * 500}" for number in range(100)]}
     client.call("POST", f"/jobs/{job}/seeds", json=seeds)
     client.call("POST", f"/jobs/{job}/seeds", 403, json=seeds)
+    client.call("POST", f"/jobs/{job}/rerun", 403)
+    client.call("PATCH", f"/jobs/{job}", 403, json={"scope": "any"})
 
 
 def test_names_are_unique_and_operator_is_reserved(harness):

@@ -63,7 +63,7 @@ async def list_seeds(
     return ListPage(items=items[:limit], next=cursor_for(start + limit if items[limit:] else None))
 
 
-@router.patch("", openapi_extra=uploads.CHANGE_BODY, responses=error_responses(409))
+@router.patch("", openapi_extra=uploads.CHANGE_BODY, responses=error_responses(403, 409))
 async def change_job(
     request: Request, job: OwnJob, client: Caller, coordinator: CoordinatorDep
 ) -> ChangedJob:
@@ -73,6 +73,7 @@ async def change_job(
     time limit counts from now.
     """
     _require_plain_job(coordinator, job)
+    coordinator.quotas.require_room(job.owner)  # Parsing its pages again may store more.
     wanted = await uploads.read_change(request, job)
     if (await coordinator.job(job.id)).settings_revision != job.settings_revision:
         raise ApiError(409, "Changed meanwhile", "Another call has just changed this job.")

@@ -256,7 +256,7 @@ async def view_of(coordinator: Coordinator, job: Job) -> JobView:
         seed_count=job.seed_count,
         error=progress.error,
         paused_because=coordinator.quotas.explanation(job.owner)
-        if job.desired_state == "over quota"
+        if job.desired_state == "over quota" and progress.state is State.PAUSED
         else None,
         created_at=as_datetime(job.created),
         ended_at=as_datetime(progress.ended) if progress.ended else None,
