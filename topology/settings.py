@@ -22,7 +22,7 @@ class Problem:
     edge: int | None = None
     warning: bool = False
     path: tuple[str, ...] = ()
-    """The keys that lead to the mistake inside the setting's value."""
+    """The keys and list indexes that lead to the mistake inside the setting's value."""
 
 
 class ConfigError(ValueError):

@@ -7,9 +7,9 @@ from decimal import Decimal
 from typing import Any
 
 from crawlkit.extraction.body import PageBody
-from crawlkit.extraction.mistakes import suggestion, within
 from crawlkit.extraction.numbers import is_decimal_mark_in, number_in
 from crawlkit.extraction.values import WrittenNumber
+from crawlkit.mistakes import Mistakes, suggestion
 from crawlkit.parsing.structured_data.date_formats import date_in
 from topology.settings import ConfigError
 
@@ -19,6 +19,7 @@ LONGEST_TEXT = 200
 _LANGUAGE = re.compile(r"[a-z]{2,3}(-[a-z0-9]{2,8})*")
 _TRUTH = dict.fromkeys(re.findall(r"\S+", "true yes y on 1 ✓ ✔ ja oui sí sì si sim да"), True)
 _TRUTH |= dict.fromkeys(re.findall(r"\S+", "false no n off 0 ✗ ✘ nein nee non não нет"), False)
+_OTHER_NAMES = {"float": "decimal", "number": "decimal", "int": "integer"}
 _CLOCK = re.compile(r"\d\d?[:h]\d\d(:\d\d)?")
 _DOTTED = re.compile(r"(?<![\d.])(0?[1-9]|1[0-2])\.\d\d?\.\d{4}")
 _MONTH_FIRST = "en-us", "en-ph"
@@ -32,16 +33,19 @@ class Conversion:
     def __init__(self, spec: dict[str, Any], is_for_machines: bool) -> None:
         """`is_for_machines` is true of JSON and attributes, where 1.299 is often no thousand."""
         name = str(spec.get("type", "text")).lower()
-        with within("type", "type"):
-            if name not in TYPES:
-                meant = {"float": "decimal", "number": "decimal", "int": "integer"}.get(name, name)
-                raise ConfigError(f"there is no type {name!r:.80}. {suggestion(meant, TYPES)}")
         self._language = str(spec.get("language", "")).lower().replace("_", "-")
-        with within("language", "language"):
-            if "language" in spec and not _LANGUAGE.fullmatch(self._language):
-                raise ConfigError("write it as in de or en-US. In YAML, Norwegian is 'no' or nb.")
-            if "language" in spec and name in ("text", "boolean"):
-                raise ConfigError("it goes with the types integer, decimal and date.")
+        with Mistakes() as mistakes:
+            with mistakes.within("type", "type"):
+                if name not in TYPES:
+                    meant = _OTHER_NAMES.get(name, name)
+                    raise ConfigError(f"there is no type {name!r:.80}. {suggestion(meant, TYPES)}")
+            with mistakes.within("language", "language"):
+                if "language" in spec and not _LANGUAGE.fullmatch(self._language):
+                    raise ConfigError(
+                        "write it as in de or en-US. In YAML, Norwegian is 'no' or nb."
+                    )
+                if "language" in spec and name in ("text", "boolean"):
+                    raise ConfigError("it goes with the types integer, decimal and date.")
         self.is_needed, self._is_for_machines = name != "text", is_for_machines
         readers: dict[str, Callable[[str, PageBody], Any]] = {
             "text": lambda text, _: text,

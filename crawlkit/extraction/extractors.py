@@ -11,7 +11,6 @@ from crawlkit.extraction.budget import ExtractionBudget
 from crawlkit.extraction.costs import Size
 from crawlkit.extraction.fields import Field
 from crawlkit.extraction.following import Follow
-from crawlkit.extraction.mistakes import expression, keyed, within
 from crawlkit.extraction.record_values import storable
 from crawlkit.extraction.selectors import (
     LANGUAGES,
@@ -22,6 +21,7 @@ from crawlkit.extraction.selectors import (
     selector,
 )
 from crawlkit.links.filters.conditions import url_condition
+from crawlkit.mistakes import Mistakes, expression, keyed
 from topology.settings import ConfigError
 
 MAX_FIELDS = 200
@@ -49,33 +49,46 @@ class Extractor:
     """One entry of the `extractors` setting, compiled."""
 
     def __init__(self, name: Any, spec: Any, folders: Sequence[Path]) -> None:
-        if not (isinstance(name, str) and _NAME.fullmatch(name)):
-            raise ConfigError(
-                "name it with up to 64 letters, digits, _, - and dots, as in products."
-            )
-        spec = keyed(spec, ("filter", "each", "fields", "follow"), _EXAMPLE)
-        with within("filter", "filter"):
-            self.applies = url_condition(spec.get("filter"), folders)
-        self._each: Selector | None
-        with within("each", "each"):
-            language, self._each = _each(spec["each"]) if "each" in spec else ("", None)
-
-        with within("follow", "follow"):
-            self.follow = Follow(spec["follow"], language) if "follow" in spec else None
-
-        fields = spec.get("fields", {})
-        is_optional = self.follow is not None and self.follow.then is None
-        if not (isinstance(fields, dict) and (fields or is_optional)) or len(fields) > MAX_FIELDS:
-            raise ConfigError(
-                f"`fields` must map 1 to {MAX_FIELDS} names to selectors: {_EXAMPLE}."
-            )
+        self._each: Selector | None = None
+        self.follow: Follow | None = None
         self.fields: dict[str, Field] = {}
-        for key, how in fields.items():
-            with within(f"field {key!r:.80}", "fields", str(key)):
-                self.fields[_field_name(key)] = Field(how, language)
+        with Mistakes() as mistakes:
+            if not (isinstance(name, str) and _NAME.fullmatch(name)):
+                mistakes.add(
+                    "name it with up to 64 letters, digits, _, - and dots, as in products."
+                )
+            with mistakes.within():
+                self._compile(spec, folders)
         self._typed = [key for key, how in self.fields.items() if how.conversion.is_needed]
         self._all = [*self.fields.values(), *filter(None, [self.follow])]
         self._roots = Roots([self._each, *(how.selector for how in self._all)])
+
+    def _compile(self, spec: Any, folders: Sequence[Path]) -> None:
+        with Mistakes() as mistakes:
+            spec = keyed(spec, ("filter", "each", "fields", "follow"), _EXAMPLE, mistakes)
+            has_wrong_key = bool(mistakes)
+            with mistakes.within("filter", "filter"):
+                self.applies = url_condition(spec.get("filter"), folders)
+            language = ""
+            if "each" in spec:
+                with mistakes.within("each", "each"):
+                    language, text = _each(spec["each"])
+                    self._each = selector(language, text)
+            may_only_follow = "follow" in spec
+            if "follow" in spec:
+                with mistakes.within("follow", "follow"):
+                    self.follow = Follow(spec["follow"], language)
+                    may_only_follow = self.follow.then is None
+
+            fields = spec.get("fields", {})
+            is_enough = fields or may_only_follow or has_wrong_key  # That key may mean `fields`.
+            if not (isinstance(fields, dict) and is_enough) or len(fields) > MAX_FIELDS:
+                message = f"`fields` must map 1 to {MAX_FIELDS} names to selectors: {_EXAMPLE}."
+                mistakes.add(message, "fields")
+                return
+            for key, how in fields.items():
+                with mistakes.within(f"field {key!r:.80}", "fields", str(key)):
+                    self.fields[_field_name(key)] = Field(how, language)
 
     def cost(self, size: Size) -> int:
         """Of its slowest call into a library."""
@@ -125,7 +138,8 @@ class Extractor:
         return storable(record) if self._typed else record
 
 
-def _each(spec: Any) -> tuple[str, Selector]:
+def _each(spec: Any) -> tuple[str, Any]:
+    """Its language and its selector's text."""
     if not isinstance(spec, dict):
         spec = {language_of(expression(spec)): spec}
     spec = keyed(spec, LANGUAGES, "{css: .product}")
@@ -134,7 +148,7 @@ def _each(spec: Any) -> tuple[str, Selector]:
     [(language, text)] = spec.items()
     if language != "json" and re.search(r"(::text|::attr\(.*\)|/@[\w-]+|/text\(\))\s*$", str(text)):
         raise ConfigError("it must select elements. Take their text or attributes in `fields`.")
-    return language, selector(language, text)
+    return language, text
 
 
 def _field_name(name: Any) -> str:

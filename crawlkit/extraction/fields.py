@@ -8,7 +8,6 @@ from typing import Any
 from crawlkit.extraction.body import PageBody
 from crawlkit.extraction.conversion import Conversion
 from crawlkit.extraction.costs import Size, regex_cost
-from crawlkit.extraction.mistakes import expression, flag, keyed, within
 from crawlkit.extraction.selectors import (
     LANGUAGES,
     RecordSource,
@@ -18,8 +17,8 @@ from crawlkit.extraction.selectors import (
 )
 from crawlkit.extraction.values import text_of, written
 from crawlkit.extraction.xpaths import XPath
+from crawlkit.mistakes import Mistakes, expression, flag, keyed
 from crawlkit.patterns import user_regex
-from topology.settings import ConfigError
 
 SOURCES = (*LANGUAGES, "header", "from")
 _KEYS = (*SOURCES, "regex", "many", "type", "language")
@@ -38,27 +37,34 @@ class Field:
 
     def __init__(self, spec: Any, each: str) -> None:
         """`each` is the language of the extractor's `each`, if it has one."""
-        spec = keyed(spelt_out(spec, each), _KEYS, "{css: h1}")
-        self.many = flag(spec, "many")
-        self._from = str(spec.get("from", "body")).lower()
-        if self._from not in ("body", "url"):
-            raise ConfigError("`from` must be body or url. For a header, write {header: NAME}.")
-        if self._from == "body":
-            spec.pop("from", None)
-        sources = [key for key in SOURCES if key in spec]
-        if len(sources) > 1:
-            raise ConfigError(f"it has both `{sources[0]}` and `{sources[1]}`. Keep one.")
-        if not sources and "regex" not in spec:
-            raise ConfigError(f"it selects nothing. Give it one of {', '.join(SOURCES)} or regex.")
+        with Mistakes() as mistakes:
+            spec = keyed(spelt_out(spec, each), _KEYS, "{css: h1}", mistakes)
+            self._from = str(spec.get("from", "body")).lower()
+            if self._from == "body":
+                spec.pop("from", None)
+            elif self._from != "url":
+                mistakes.add(
+                    "`from` must be body or url. For a header, write {header: NAME}.", "from"
+                )
+            sources = [key for key in SOURCES if key in spec]
+            if len(sources) > 1:
+                mistakes.add(f"it has both `{sources[0]}` and `{sources[1]}`. Keep one.")
+            if not (sources or "regex" in spec or mistakes):
+                mistakes.add(f"it selects nothing. Give it one of {', '.join(SOURCES)} or regex.")
 
-        language = next((key for key in LANGUAGES if key in spec), None)
-        self.selector = selector(language, spec[language], bool(each)) if language else None
-        with within("header", "header"):
-            self._header = expression(spec["header"]).strip().lower() if "header" in spec else ""
-        with within("regex", "regex"):
-            self._regex = user_regex(expression(spec["regex"])) if "regex" in spec else None
-        is_attribute = bool(language and _ATTRIBUTE.search(spec[language]))
-        self.conversion = Conversion(spec, is_for_machines=is_attribute or language == "json")
+            language = next((key for key in LANGUAGES if key in spec), "")
+            with mistakes.within("", language):
+                self.selector = selector(language, spec[language], bool(each)) if language else None
+            with mistakes.within("", "many"):
+                self.many = flag(spec, "many")
+            with mistakes.within("header", "header"):
+                self._header = (
+                    expression(spec["header"]).strip().lower() if "header" in spec else ""
+                )
+            with mistakes.within("regex", "regex"):
+                self._regex = user_regex(expression(spec["regex"])) if "regex" in spec else None
+            is_attribute = bool(language and _ATTRIBUTE.search(str(spec[language])))
+            self.conversion = Conversion(spec, is_for_machines=is_attribute or language == "json")
         self._is_shared = self._is_same_for_all_items(each)
         syntax = self.selector.xpath.syntax if isinstance(self.selector, XPathSelector) else None
         self._way_up = XPathSelector(XPath(syntax.way_up)) if syntax and syntax.way_up else None

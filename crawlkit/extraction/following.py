@@ -5,8 +5,8 @@ from typing import Any
 
 from crawlkit.extraction.body import PageBody
 from crawlkit.extraction.fields import SOURCES, Field, spelt_out
-from crawlkit.extraction.mistakes import keyed, suggestion, within
 from crawlkit.extraction.values import as_node, is_element, node_text, written
+from crawlkit.mistakes import Mistakes, keyed, suggestion, within
 from topology.settings import ConfigError
 
 
@@ -14,11 +14,16 @@ class Follow(Field):
     """A field whose values are all the links that it finds, as they are written."""
 
     def __init__(self, spec: Any, each: str) -> None:
-        spec = keyed(spelt_out(spec, each), (*SOURCES, "regex", "many", "then"), "{css: h2 a}")
-        then = spec.pop("then", None)
-        self.then = None if then is None else [*map(str, then if type(then) is list else [then])]
-        self._has_regex = "regex" in spec
-        super().__init__({"many": True} | spec, each)
+        with Mistakes() as mistakes:
+            keys = (*SOURCES, "regex", "many", "then")
+            spec = keyed(spelt_out(spec, each), keys, "{css: h2 a}", mistakes)
+            then = spec.pop("then", None)
+            self.then = (
+                None if then is None else [*map(str, then if type(then) is list else [then])]
+            )
+            self._has_regex = "regex" in spec
+            if spec or not mistakes:
+                super().__init__({"many": True} | spec, each)
 
     def _text_of(self, found: Any, body: PageBody) -> str:
         if not (node := as_node(found)):
@@ -46,10 +51,11 @@ def receivers(name: str, follows: Mapping[str, Follow | None]) -> list[str]:
     if follow.then is None:
         return [other for other, its_own in follows.items() if its_own is None]
     with within("follow", "follow"), within("then", "then"):
-        for other in follow.then:
-            if other not in follows:
-                fix = suggestion(other, list(follows))
-                raise ConfigError(f"there is no extractor {other!r:.80}. {fix}")
+        with Mistakes() as mistakes:
+            for index, other in enumerate(follow.then):
+                if other not in follows:
+                    fix = suggestion(other, list(follows))
+                    mistakes.add(f"there is no extractor {other!r:.80}. {fix}", str(index))
         reached = list(follow.then)
         for other in reached:
             further = (step := follows.get(other)) and step.then

@@ -19,10 +19,10 @@ from crawlkit.extraction.costs import (
     xpath_cost,
 )
 from crawlkit.extraction.css import Css
-from crawlkit.extraction.mistakes import expression
 from crawlkit.extraction.sent_html import TreeChoice
 from crawlkit.extraction.values import is_element
 from crawlkit.extraction.xpaths import XPath
+from crawlkit.mistakes import expression
 from crawlkit.parsing.structured_data.json_ld import as_list
 from crawlkit.parsing.time_limit import NeedsChildError
 from topology.settings import ConfigError

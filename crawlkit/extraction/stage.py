@@ -1,17 +1,16 @@
 """Applies the extractors, and StormCrawler's parse filters, to a document."""
 
-import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from crawlkit.extraction.budget import ExtractionBudget
 from crawlkit.extraction.costs import CostLimit, Size
-from crawlkit.extraction.mistakes import NestedError, within
+from crawlkit.mistakes import Mistakes
 from crawlkit.parsing.truncation import TRUNCATED_EXTRACTORS, Part, with_cuts
 from crawlkit.records import Document, ExtractionNotes, Page
 from topology.metrics import Counter
-from topology.settings import Problem, Settings, SettingsError, setting
+from topology.settings import ConfigError, Settings, setting
 
 if TYPE_CHECKING:  # Most crawls never need these.
     import turbohtml
@@ -45,18 +44,22 @@ class Extraction:
 
     def __init__(self, settings: ExtractionSettings, folders: Sequence[Path]) -> None:
         """Raises `SettingsError` for a bad selector, filter or file."""
-        self._problems: list[Problem] = []
         self._filters: list[ParseFilter] = []
         self._extractors: dict[str, Extractor] = {}
         self._carried_from: dict[str, list[str]] = {}
-        if settings.jsoup_file:
-            self._add_filters(_JSOUP_FILE, "JSoupFilters", settings.jsoup_file, folders)
-        if settings.parse_file:
-            self._add_filters(_PARSE_FILE, "ParseFilters", settings.parse_file, folders)
-        if settings.extractors:
-            self._add_extractors(settings.extractors, folders)
-        if self._problems:
-            raise SettingsError(self._problems)
+        with Mistakes() as mistakes:
+            for key, kind, name in (
+                (_JSOUP_FILE, "JSoupFilters", settings.jsoup_file),
+                (_PARSE_FILE, "ParseFilters", settings.parse_file),
+            ):
+                if name:
+                    from crawlkit.stormcrawler.parse_filter_files import load_filters
+
+                    with mistakes.within(key, setting=key):
+                        self._filters += load_filters(kind, name, folders)
+            if settings.extractors:
+                with mistakes.within(setting=_EXTRACTORS):
+                    self._add_extractors(settings.extractors, folders)
         self.names = tuple(self._extractors)
         self.follows_links = any(extractor.follow for extractor in self._extractors.values())
         self.enabled = bool(self._extractors or self._filters)
@@ -135,36 +138,23 @@ class Extraction:
         parts: list[ParseFilter | Extractor] = [*self._filters, *self._extractors.values()]
         return max((part.cost(size) for part in parts), default=0)
 
-    def _add_filters(self, key: str, kind: str, name: str, folders: Sequence[Path]) -> None:
-        from crawlkit.stormcrawler.parse_filter_files import load_filters
-
-        with self._reporting(key, key):
-            self._filters += load_filters(kind, name, folders)
-
     def _add_extractors(self, specs: dict[Any, Any], folders: Sequence[Path]) -> None:
         from crawlkit.extraction.extractors import Extractor
         from crawlkit.extraction.following import receivers
 
         if len(specs) > MAX_EXTRACTORS:
-            message = f"there are {len(specs):,} extractors, and the limit is {MAX_EXTRACTORS}."
-            self._problems.append(Problem(message, key=_EXTRACTORS))
-            return
-        for name, spec in specs.items():
-            with self._reporting(_EXTRACTORS, f"extractor {name!r:.80}", str(name)):
-                self._extractors[name] = Extractor(name, spec, folders)
-        # One that has a mistake of its own is still a name that `then` may give.
-        follows = dict.fromkeys(map(str, specs)) | {
-            name: extractor.follow for name, extractor in self._extractors.items()
-        }
-        for name, extractor in self._extractors.items():
-            with self._reporting(_EXTRACTORS, f"extractor {name!r:.80}", name):
-                for receiver in receivers(name, follows) if extractor.fields else ():
-                    self._carried_from.setdefault(receiver, []).append(name)
-
-    @contextlib.contextmanager
-    def _reporting(self, key: str, place: str, *path: str) -> Iterator[None]:
-        try:
-            with within(place, *path):
-                yield
-        except NestedError as mistake:
-            self._problems.append(Problem(str(mistake), key=key, path=mistake.path))
+            raise ConfigError(
+                f"there are {len(specs):,} extractors, and the limit is {MAX_EXTRACTORS}."
+            )
+        with Mistakes() as mistakes:
+            for name, spec in specs.items():
+                with mistakes.within(f"extractor {name!r:.80}", str(name)):
+                    self._extractors[name] = Extractor(name, spec, folders)
+            # One that has a mistake of its own is still a name that `then` may give.
+            follows = dict.fromkeys(map(str, specs)) | {
+                name: extractor.follow for name, extractor in self._extractors.items()
+            }
+            for name, extractor in self._extractors.items():
+                with mistakes.within(f"extractor {name!r:.80}", name):
+                    for receiver in receivers(name, follows) if extractor.fields else ():
+                        self._carried_from.setdefault(receiver, []).append(name)

@@ -41,6 +41,7 @@ from crawlkit.metadata import (
     number,
     without_location,
 )
+from crawlkit.mistakes import Mistakes
 from crawlkit.protocols.http.credentials import CredentialSettings
 from crawlkit.protocols.http.sessions import SessionSettings
 from crawlkit.records import Outlinks
@@ -108,20 +109,23 @@ class LinkPolicy:
         is_seed_host: Callable[[str], bool] | None = None,
     ) -> None:
         """Raises `SettingsError`. Without a `store`, no trap's budget ever runs out."""
-        try:
-            key = "filters.links"
-            self._filter = FilterClauses(settings.filters, URL_TESTS, folders)
-            key, spec = "filters.requisites", settings.requisite_filter.filters
-            self._requisite_filter = FilterClauses(spec, URL_TESTS, folders)
-            key, self._chain = "urlfilters.config.file", None
-            if settings.chain.file:
-                from crawlkit.stormcrawler.url_filters import FilterChain
+        self._chain = None
+        with Mistakes() as mistakes:
+            with mistakes.within(key := "filters.links", setting=key):
+                self._filter = FilterClauses(settings.filters, URL_TESTS, folders)
+            with mistakes.within(key := "filters.requisites", setting=key):
+                spec = settings.requisite_filter.filters
+                self._requisite_filter = FilterClauses(spec, URL_TESTS, folders)
+            try:
+                key = "urlfilters.config.file"
+                if settings.chain.file:
+                    from crawlkit.stormcrawler.url_filters import FilterChain
 
-                self._chain = FilterChain(settings.chain.file, folders)
-            key = "metadata.transfer.class"
-            self.transfer = make_transfer(settings.metadata, load_class)
-        except Exception as error:  # The last runs a user's own code.
-            raise SettingsError([Problem(f"{key}: {error}", key=key)]) from None
+                    self._chain = FilterChain(settings.chain.file, folders)
+                key = "metadata.transfer.class"
+                self.transfer = make_transfer(settings.metadata, load_class)
+            except Exception as error:  # The last runs a user's own code.
+                raise SettingsError([Problem(f"{key}: {error}", key=key)]) from None
         self._settings = settings
         self._session = settings.session if settings.credentials.may_log_in else None
         self.canonicalizer = Canonicalizer(settings.canonical)

@@ -15,6 +15,7 @@ from crawlkit.links.canonical import Canonicalizer
 from crawlkit.links.filters.content import ContentFilter
 from crawlkit.links.traps.content_summary import summary_of
 from crawlkit.metadata import PARSED_BY
+from crawlkit.mistakes import Mistakes
 from crawlkit.parsing import time_limit
 from crawlkit.parsing.charsets import DecodedText, decoded
 from crawlkit.parsing.directives import directives
@@ -81,9 +82,12 @@ class PageParser:
             from crawlkit.parsing import requisites
 
             self._new_finder = requisites.RequisiteFinder
-        self._filter = ContentFilter(settings.filters, folders)
-        self._parsers = Parsers(settings.types, load_class)
-        self._extraction = Extraction(settings.extraction, folders)
+        with Mistakes() as mistakes:
+            with mistakes.within():
+                self._filter = ContentFilter(settings.filters, folders)
+            with mistakes.within():
+                self._parsers = Parsers(settings.types, load_class)
+            self._extraction = Extraction(settings.extraction, folders)
         self._chain: FilterChain | None = None
         if settings.chain.file and settings.extraction.extractors:
             from crawlkit.stormcrawler import url_filters

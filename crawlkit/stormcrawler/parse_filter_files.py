@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from crawlkit.extraction.mistakes import keyed, suggestion, within
+from crawlkit.mistakes import keyed, suggestion, within
 from crawlkit.stormcrawler.parse_filters import JSOUP_FILTERS, PARSE_FILTERS, Factory, ParseFilter
 from crawlkit.user_files import read_json
 from topology.settings import ConfigError

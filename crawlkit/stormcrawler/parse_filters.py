@@ -12,9 +12,9 @@ from typing import Any
 from crawlkit.extraction.body import PageBody
 from crawlkit.extraction.budget import ExtractionBudget
 from crawlkit.extraction.costs import Size
-from crawlkit.extraction.mistakes import expression, flag, keyed, within
 from crawlkit.extraction.values import written
 from crawlkit.metadata import Metadata, first
+from crawlkit.mistakes import expression, flag, keyed, within
 from crawlkit.parsing.structured_data.json_ld import as_list, script_values
 from crawlkit.patterns import user_regex
 from crawlkit.stormcrawler import xpath_dialects

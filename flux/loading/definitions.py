@@ -89,10 +89,16 @@ def read_entries(config: dict[str, YamlNode], diagnostics: list[Diagnostic]) -> 
 
 def _key_lines(item: YamlNode) -> dict[tuple[str, ...], Location]:
     lines: dict[tuple[str, ...], Location] = {}
-    for key, inner in item.value.items() if isinstance(item.value, dict) else ():
+    for key, inner in _children(item):
         lines[key.lower(),] = inner.at
         lines |= {(key.lower(), *path): at for path, at in _key_lines(inner).items()}
     return lines
+
+
+def _children(item: YamlNode) -> list[tuple[str, YamlNode]]:
+    if isinstance(item.value, list):
+        return [(str(index), inner) for index, inner in enumerate(item.value)]
+    return list(item.value.items()) if isinstance(item.value, dict) else []
 
 
 def _new_id(section: Section, taken: dict[str, Location]) -> str:

@@ -75,7 +75,7 @@ class ConfigEntry(NamedTuple):
     rounded: bool = False
     """YAML read it as a number that prints differently, as 1.10 does."""
     inner: Mapping[tuple[str, ...], Location] = {}
-    """If the value is a map in a file, the line of each key in it, by the keys that lead there."""
+    """The location of each part of the value, by the keys and list indexes that lead there."""
 
     @property
     def typed_by_user(self) -> bool:

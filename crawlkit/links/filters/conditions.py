@@ -9,6 +9,7 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from crawlkit import user_files
 from crawlkit.metadata import DEPTH, Metadata, number
+from crawlkit.mistakes import Mistakes, suggestion, within
 from crawlkit.patterns import PatternSet, user_regex
 from crawlkit.urls import host_of, normalize
 from topology.settings import ConfigError
@@ -113,25 +114,30 @@ class FilterClauses(Generic[T]):
         """The name of the first clause that does not hold."""
         return next(filter(None, (check(subject) for check in self._checks)), None)
 
-    def _all_of(self, spec: Any, depth: int) -> Iterator[tuple[str, Test[T]]]:
+    def _all_of(self, spec: Any, depth: int) -> list[tuple[str, Test[T]]]:
         if depth > MAX_NESTING:
             raise ConfigError(f"the filter is nested more than {MAX_NESTING} deep.")
-        if isinstance(spec, list | tuple):
-            for item in spec:
-                yield from self._all_of(item, depth + 1)
-        elif isinstance(spec, dict):
-            for name, argument in spec.items():
-                if str(name).lower() == "and":
-                    yield from self._all_of(argument, depth + 1)
-                else:
-                    yield self._clause(str(name).lower(), argument, depth + 1)
-        elif str(spec).lower() == "false":
-            yield "false", lambda _: False
-        elif str(spec).lower() != "true":
-            raise ConfigError(f"{spec!r:.80} is not a filter. Write one like {{pattern: /docs/}}.")
+        clauses: list[tuple[str, Test[T]]] = []
+        with Mistakes() as mistakes:
+            if isinstance(spec, list | tuple):
+                for index, item in enumerate(spec):
+                    with mistakes.within("", str(index)):
+                        clauses += self._all_of(item, depth + 1)
+            elif isinstance(spec, dict):
+                for name, argument in spec.items():
+                    with mistakes.within("", str(name)):
+                        if str(name).lower() == "and":
+                            clauses += self._all_of(argument, depth + 1)
+                        else:
+                            clauses.append(self._clause(str(name).lower(), argument, depth + 1))
+            elif str(spec).lower() == "false":
+                clauses.append(("false", lambda _: False))
+            elif str(spec).lower() != "true":
+                mistakes.add(f"{spec!r:.80} is not a filter. Write one like {{pattern: /docs/}}.")
+        return clauses
 
     def _joined(self, spec: Any, depth: int) -> tuple[str, Test[T]]:
-        clauses = list(self._all_of(spec, depth))
+        clauses = self._all_of(spec, depth)
         if len(clauses) == 1:
             return clauses[0]
         checks = list(_checks(clauses))
@@ -145,22 +151,27 @@ class FilterClauses(Generic[T]):
             inner, holds = self._joined(argument, depth)
             return f"not {inner}", _negation(holds)
         if name == "or":
-            if isinstance(argument, dict):
-                argument = [{key: value} for key, value in argument.items()]
-            if not argument or not isinstance(argument, list | tuple):
-                raise ConfigError("or: give a list of filters.")
-            return name, _any_of([self._joined(option, depth)[1] for option in argument])
+            return name, _any_of(self._options(argument, depth))
         if name not in self._tests:
-            known = [*self._tests, "and", "or", "not"]
-            import difflib
-
-            close = difflib.get_close_matches(name, known, n=1)
-            fix = f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(known)}."
+            fix = suggestion(name, [*self._tests, "and", "or", "not"])
             raise ConfigError(f"there is no filter {name!r:.80}. {fix}")
-        try:
+        with within(name):
             return name, self._tests[name](argument, self._folders)
-        except ConfigError as error:
-            raise ConfigError(f"{name}: {str(error).removesuffix('.')}.") from None
+
+    def _options(self, spec: Any, depth: int) -> list[Test[T]]:
+        if not spec or not isinstance(spec, dict | list | tuple):
+            raise ConfigError("or: give a list of filters.")
+        written: list[tuple[list[str], Any]] = (
+            [([], {key: value}) for key, value in spec.items()]
+            if isinstance(spec, dict)
+            else [([str(index)], item) for index, item in enumerate(spec)]
+        )
+        options = []
+        with Mistakes() as mistakes:
+            for keys, option in written:
+                with mistakes.within("", *keys):
+                    options.append(self._joined(option, depth)[1])
+        return options
 
 
 def entries(argument: Any, folders: Sequence[Path], read: Callable[[str], Any] = str) -> list[Any]:
@@ -174,11 +185,14 @@ def entries(argument: Any, folders: Sequence[Path], read: Callable[[str], Any] =
                 raise ConfigError(f"{path}:{line}: {error}") from None
         return found
     items = argument if isinstance(argument, list | tuple) else [argument]
-    if not items or not all(
-        type(item) in (str, int, float) and str(item).strip() for item in items
-    ):
-        raise ConfigError("give some text, a list of texts, or {file: NAME}.")
-    return [read(str(item)) for item in items]
+    found = []
+    with Mistakes() as mistakes:
+        for index, item in enumerate(items or [None]):
+            with mistakes.within("", str(index)):
+                if type(item) not in (str, int, float) or not str(item).strip():
+                    raise ConfigError("give some text, a list of texts, or {file: NAME}.")
+                found.append(read(str(item)))
+    return found
 
 
 def _domain(text: str) -> str:
@@ -223,7 +237,7 @@ def _pattern(argument: Any, folders: Sequence[Path]) -> Test[Located]:
     return _Patterns(entries(argument, folders, user_regex))
 
 
-def within(argument: Any, read: Callable[[Any], int]) -> Callable[[int], bool]:
+def in_range(argument: Any, read: Callable[[Any], int]) -> Callable[[int], bool]:
     """A maximum, or a map of `min` and `max`."""
     given = argument if isinstance(argument, dict) else {"max": argument}
     bounds = {str(key).lower(): value for key, value in given.items()}
@@ -243,7 +257,7 @@ def _whole(value: Any) -> int:
 
 
 def _depth(argument: Any, _folders: Sequence[Path]) -> Test[Located]:
-    allowed = within(argument, _whole)
+    allowed = in_range(argument, _whole)
     return lambda subject: allowed(number(subject.metadata, DEPTH))
 
 

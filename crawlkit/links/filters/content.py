@@ -12,12 +12,13 @@ from crawlkit.links.filters.conditions import (
     FilterClauses,
     Test,
     entries,
-    within,
+    in_range,
 )
+from crawlkit.mistakes import within
 from crawlkit.patterns import user_regex
 from crawlkit.records import Page
 from crawlkit.urls import normalize
-from topology.settings import ConfigError, Problem, Settings, SettingsError, setting
+from topology.settings import ConfigError, Settings, setting
 
 _UNITS = {"": 1, "b": 1, "kb": 1 << 10, "mb": 1 << 20, "gb": 1 << 30}
 _WORDS_PER_PATTERN = 500
@@ -35,11 +36,8 @@ class ContentFilterSettings(Settings):
 class ContentFilter:
     def __init__(self, settings: ContentFilterSettings, folders: Sequence[Path]) -> None:
         """Raises `SettingsError` for a bad filter or file."""
-        try:
+        with within("filters.content", setting="filters.content"):
             self._filter = FilterClauses(settings.spec, _TESTS, folders)
-        except ConfigError as error:
-            problem = Problem(f"filters.content: {error}", key="filters.content")
-            raise SettingsError([problem]) from None
 
     def refusal(self, page: Page) -> str | None:
         """The name of the filter that refuses this page, if one does."""
@@ -56,7 +54,7 @@ def _bytes(value: Any) -> int:
 
 
 def _size(argument: Any, _folders: Sequence[Path]) -> Test[Page]:
-    allowed = within(argument, _bytes)
+    allowed = in_range(argument, _bytes)
     # A body that was cut at the fetcher's limit is longer than what we hold.
     return lambda page: allowed(len(page.content) + (page.truncated == "length"))
 

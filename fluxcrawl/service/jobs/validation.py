@@ -195,8 +195,19 @@ class JobValidator:
         self, parsed: ParsedBody, given: dict[Path, tuple[str, Any]], faults: list[FieldProblem]
     ) -> list[str]:
         """Validates the settings as part of the service's flux file, and returns the warnings."""
-        paths = {Location(f"job.{field_name(path)}"): path for path in given}
-        entries = [ConfigEntry(*given[path], at) for at, path in paths.items()]
+        paths: dict[Location, Path] = {}
+
+        def location(path: Path) -> Location:
+            paths[at := Location(f"job.{field_name(path)}")] = path
+            return at
+
+        entries = []
+        for path, (key, value) in given.items():
+            inner = {
+                tuple(str(step).lower() for step in steps): location(path + steps)
+                for steps in _paths_in(value)
+            }
+            entries.append(ConfigEntry(key, value, location(path), inner=inner))
         document = dataclasses.replace(
             self.document, entries=layered(self.document.entries, entries)
         )
@@ -255,6 +266,13 @@ def _credential_hosts(
         )
         raise InvalidError(parsed.fault(("config",), detail))
     return {next((key for key in config if key.lower() == _HOSTS), _HOSTS): hosts}
+
+
+def _paths_in(value: Any) -> Iterator[Path]:
+    if isinstance(value, dict | list):
+        for step, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            yield (step,)
+            yield from ((step, *rest) for rest in _paths_in(inner))
 
 
 def _settings_of(spec: JobSpec) -> Iterator[tuple[Path, tuple[str, Any]]]:

@@ -177,13 +177,73 @@ def test_all_mistakes_in_yaml_are_given_with_their_lines(submit):
         found = faults(submit, data)
         assert [(problem.line, problem.field) for problem in found] == [
             (3, "seeds[1]"),
-            (4, "extractors"),
+            (5, "extractors.titles.fields.title"),
             (6, "stores[0]"),
             (8, "config.http.timeout"),
             (9, "config.fetcher.server.dealy"),
         ]
     assert "write https://site.invalid" in found[0].detail
     assert "Did you mean 'fetcher.server.delay'?" in found[-1].detail
+
+
+NESTED = """\
+seeds: https://site.invalid/
+filters:
+  links:
+    - prefix: docs  # Wrong.
+    - or:
+        - domain: a.test  # Wrong.
+        - pattern:
+            - /fine/
+            - "("  # Wrong.
+            - "[a"  # Wrong.
+  content:
+    size: big  # Wrong.
+    not:
+      type: html  # Wrong.
+extractors:
+  products:
+    eahc: .product  # Wrong.
+    filter:
+      depth: deep  # Wrong.
+    follow:
+      css: "a["  # Wrong.
+    fields:
+      name: "h2["  # Wrong.
+      fine: h3
+      price:
+        xpath: "//["  # Wrong.
+        many: perhaps  # Wrong.
+        type: money  # Wrong.
+        language: "?"  # Wrong.
+  lists:
+    follow:
+      css: a
+      then:
+        - products
+        - prodcts  # Wrong.
+    fields: {name: h1}
+  typo:
+    feilds: {name: h1}  # Wrong.
+"""
+WRONG_LINES = [number for number, line in enumerate(NESTED.split("\n"), 1) if "Wrong" in line]
+
+
+def test_each_mistake_in_filters_and_extractors_has_its_own_line(submit):
+    found = faults(submit, NESTED)
+    assert [fault.line for fault in found] == WRONG_LINES
+    assert found[2].field == "filters.links[1].or[1].pattern[1]"
+
+
+def test_the_command_line_gives_the_same_lines(tmp_path):
+    text = NESTED.replace("seeds: https://site.invalid/\nfilters:", "\n")
+    head, rest = text.split("extractors:")
+    head = head.replace("  links:", "filters.links:").replace("  content:", "filters.content:")
+    (file := tmp_path / "own.yaml").write_text(f"{head}extractors:{rest}")
+    with pytest.raises(flux.FluxError) as refusal:
+        flux.validate(flux.read_flux(resource("crawler.flux"), conf_files=[file]))
+    errors = [found for found in refusal.value.diagnostics if not found.warning]
+    assert [error.at.line for error in errors] == WRONG_LINES
 
 
 def test_seeds_on_several_lines_are_never_joined(submit):
