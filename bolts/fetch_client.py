@@ -1,6 +1,7 @@
 """Makes the fetcher's requests, each within its limits on time and size."""
 
 import asyncio
+import functools
 import logging
 import math
 from collections.abc import Callable
@@ -10,20 +11,22 @@ from crawlkit.fetching.fetch_context import FetchSchedulerSettings
 from crawlkit.fetching.fetch_request import ActiveRequest, FetchItem
 from crawlkit.fetching.host_keys import PartitionSettings
 from crawlkit.fetching.outcomes import SPELLING
-from crawlkit.metadata import FOR_BROWSER, GUESSED, FrontierLocation, first, is_sitemap
+from crawlkit.fetching.sent_once import SentOnce
+from crawlkit.metadata import FOR_BROWSER, GUESSED, REQUEST, FrontierLocation, first, is_sitemap
 from crawlkit.protocols.base import Request
 from crawlkit.protocols.http.credentials import Credentials, SeedSites, SeveralSitesError
+from crawlkit.protocols.http.redaction import without_echoes
 from crawlkit.protocols.http.request_metadata import unsupported_key
 from crawlkit.protocols.http.response import Declined, FetchError
 from crawlkit.protocols.http.sessions import SessionMonitor
 from crawlkit.protocols.http.settings import HttpSettings
 from crawlkit.protocols.middlewares import ProtocolStack, StackSettings
 from crawlkit.records import Page, digest_of
-from crawlkit.urls import PartitionMode, host_of, normalize
+from crawlkit.urls import PartitionMode, address_of, host_of, normalize, origin_of
 from crawlstore.database import StoreError
 from crawlstore.logins import ControlPageFiles, seed_hosts
 from crawlstore.warc.settings import ArchiveSettings
-from topology import FatalError, Settings, Ticket, To, setting
+from topology import FatalError, Settings, Ticket, To, clock, setting
 from topology.settings import group
 
 if TYPE_CHECKING:
@@ -69,13 +72,14 @@ class FetchClient:
     """The protocols and sockets of one fetch context, and its requests in flight."""
 
     def __init__(self, settings: FetcherSettings, stack: ProtocolStack, *, archives: bool) -> None:
-        self.stack = stack
+        self.settings, self.stack = settings, stack
+        self.sent_once = SentOnce()
         self.wait_s = _or_infinite(settings.wait_s)
         self.requests: dict[asyncio.Task[None], ActiveRequest[Ticket]] = {}
         self.on_response: Callable[[Page], None] | None = None
         self._timeout_s = _or_infinite(settings.timeout_s)
         self._http, self._folder = settings.http, settings.storage.folder
-        self._sessions: SessionMonitor | None = None
+        self._checks_sessions = False
         has_secrets = settings.http.credentials.has_credentials
         self.large: LargeDownloads | None = None
         if archives and settings.storage.large_bytes:
@@ -85,7 +89,38 @@ class FetchClient:
         if has_secrets:
             self._guard_credentials()
 
+    @functools.cached_property
+    def sessions(self) -> SessionMonitor:
+        http, is_seed_host = self._http, self.stack.surroundings.addresses.is_seed_host
+        credentials = Credentials(http.credentials, is_seed_host, http.tls.verifies)
+        return SessionMonitor(credentials, ControlPageFiles(self._folder))
+
     async def fetch(self, active: ActiveRequest[Ticket]) -> Page | FetchError:
+        item = active.item
+        is_own = not (active.for_robots or item.answer or item.is_step)
+        if is_own and item.request and not item.request.is_repeatable:
+            result = self.sent_once.earlier(item.url, item.metadata, active.started)
+            if result is None:
+                result = await self._request(active)
+                self.sent_once.note(item.url, result, clock.now())
+        else:
+            result = await self._request(active)
+        if is_own and isinstance(result, Page) and (item.check_session or self._checks_sessions):
+            return self._checked_session(result.replace(url=active.url), item)
+        return result
+
+    def _checked_session(self, page: Page, item: FetchItem[Ticket]) -> Page | FetchError:
+        if item.check_session:
+            check = item.check_session(page)
+        else:
+            check = self.sessions.observe(page, item.request)
+        if check is None:
+            return page
+        archived = page.replace(url=item.link, metadata=item.metadata | page.metadata)
+        check.archive, check.stop = lambda: emit_to_archive(item.ticket, archived), _stop
+        return check
+
+    async def _request(self, active: ActiveRequest[Ticket]) -> Page | FetchError:
         item = active.item
         if not active.for_robots and (refusal := unsupported_key(item.metadata)):
             return Declined("unsupported metadata", refusal)
@@ -96,23 +131,35 @@ class FetchClient:
             limit_bytes=_limit_bytes(active),
             for_robots=active.for_robots,
             withdrawn=lambda: item.ticket.expired,
-            fragment="" if item.answer else item.url.partition("#")[2],
+            fragment="" if item.answer else address_of(item.url).partition("#")[2],
         )
+        own = None if active.for_robots or item.is_control else item.request
+        if own and origin_of(own.url) == origin_of(active.url):  # A bounce may lead elsewhere.
+            request = request.replace(
+                url=request.url if item.answer else own.url,
+                method=own.method,
+                headers=own.headers,
+                body=own.body,
+                repeatable=own.is_repeatable,
+            )
         if item.guess:  # Its response may be stored as the sitemap's own.
             request = request.replace(metadata={GUESSED: ["true"]}, for_robots=False)
         timeout, download = asyncio.timeout(request.timeout_s + OVERRUN_S), None
-        if self.large and request.limit_bytes < 0 and not item.is_control:
+        if self.large and request.limit_bytes < 0 and not (item.is_control or item.is_step):
             download = self.large.new_download(item, timeout)
             request = request.replace(new_body=download.new_body)
         try:
             async with timeout:
-                kept = item.context.usual_sitemaps.take_response(active.url)
+                kept = None if own else item.context.usual_sitemaps.take_response(active.url)
                 page = kept or await self.stack.fetch(request)
+            if own:
+                page = without_echoes(page, own.passwords).replace(url=active.url)
             page = page.replace(digest=digest_of(page.content))
-            if download:
+            if download and own:
+                metadata = {REQUEST: item.metadata[REQUEST]} | page.metadata
+                page = await download.archived(page.replace(url=item.link, metadata=metadata))
+            elif download:
                 page = await download.archived(page.replace(url=active.url))
-            if self._sessions and not (active.for_robots or item.answer):
-                return _checked_session(self._sessions, page.replace(url=active.url), item)
             return page
         except FetchError as error:
             return error
@@ -130,14 +177,12 @@ class FetchClient:
                 download.close()
 
     def _guard_credentials(self) -> None:
-        http, is_seed_host = self._http, self.stack.surroundings.addresses.is_seed_host
+        http = self._http
         self._seed_sites = SeedSites(http.credentials)
         self._may_log_in = http.credentials.may_log_in
         self._checked_hosts: set[str] = set()
         self.stack.before_sending = self._check_request
-        if http.session.check and self._may_log_in:
-            credentials = Credentials(http.credentials, is_seed_host, http.tls.verifies)
-            self._sessions = SessionMonitor(credentials, ControlPageFiles(self._folder))
+        self._checks_sessions = http.session.check and self._may_log_in
 
     def _check_request(self, request: Request) -> None:
         if self._may_log_in and self._http.session.skips(request.url):
@@ -149,16 +194,6 @@ class FetchClient:
             for seed_host in seed_hosts(self._folder.hosts):
                 self._seed_sites.add([seed_host])
                 self._checked_hosts.add(seed_host)
-
-
-def _checked_session(
-    sessions: SessionMonitor, page: Page, item: FetchItem[Ticket]
-) -> Page | FetchError:
-    if (check := sessions.observe(page)) is None:
-        return page
-    archived = page.replace(metadata=item.metadata | page.metadata)
-    check.archive, check.stop = lambda: emit_to_archive(item.ticket, archived), _stop
-    return check
 
 
 def emit_to_archive(ticket: Ticket, page: Page) -> None:

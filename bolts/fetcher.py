@@ -4,7 +4,7 @@ import asyncio
 import functools
 import logging
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bolts.fetch_client import FetchClient, FetcherSettings, emit_to_archive
 from bolts.operator_blocks import OperatorBlockWatcher, Queues
@@ -14,15 +14,16 @@ from bolts.shared_values import SharedValues
 from crawlkit.fetching.fetch_context import FetchContext
 from crawlkit.fetching.fetch_request import ActiveRequest, FetchItem
 from crawlkit.fetching.scheduler import FetchScheduler
-from crawlkit.metadata import FOR_ROBOTS, FrontierLocation, without_signals
+from crawlkit.metadata import FOR_ROBOTS, LOGIN, REQUEST, FrontierLocation, without_signals
 from crawlkit.protocols.base import Surroundings
 from crawlkit.protocols.http.addresses import HOW_TO_ALLOW, NOT_ALLOWED, AddressFilter
 from crawlkit.protocols.http.cookies import NO_STORE
+from crawlkit.protocols.http.request_metadata import METHOD_KEYS, asked_request
 from crawlkit.protocols.http.response import FetchError
 from crawlkit.protocols.middlewares import ProtocolStack
 from crawlkit.records import CrawlUrl, Outlinks, Page, Postponed, Status, StatusUpdate
 from crawlkit.robots.rules import RobotsArchive
-from crawlkit.urls import host_of, normalize, queue_key
+from crawlkit.urls import host_of, mark_of, normalize, queue_key
 from crawlstore.cookies import CookieFile
 from crawlstore.database import StoreError
 from crawlstore.hosts import HostLog
@@ -33,6 +34,9 @@ from topology.graph import Topology
 from topology.groupings import GroupingType
 from topology.metrics import Counter, Gauge, Histogram
 from topology.runtime.timer import WakeupTimer
+
+if TYPE_CHECKING:
+    from bolts.logins import Logins
 
 log = logging.getLogger(__name__)
 
@@ -51,6 +55,7 @@ HOSTS = Gauge(
 # and how much is reserved for the bolts after this one.
 WAITING_SHARE = 0.4
 RESERVED_SHARE, LONGEST_RESERVE_S = 0.2, 30.0
+_NO_PLAIN_GET = METHOD_KEYS | {REQUEST, LOGIN}
 _DELIBERATE = (GroupingType.CUSTOM, GroupingType.GLOBAL, GroupingType.DIRECT)
 
 
@@ -87,6 +92,7 @@ class FetcherBolt(ManualBolt):
         self._scheduler = FetchScheduler(settings.plan, settings.http.agent.name, hosts, _report)
         usual = self._client(settings, self.context.config, hosts, hosts.is_seed_host)
         self._clients = {self._scheduler.default_context: usual}
+        self._logins: dict[FetchContext, Logins] = {}
         self._mode = self.settings.queue_mode or self.settings.partition.mode
         self._active = 0
         self._counts: dict[str, int] = {}
@@ -97,7 +103,8 @@ class FetcherBolt(ManualBolt):
     def accept(
         self, item: CrawlUrl, ticket: Ticket, fetch_context: FetchContext | None = None
     ) -> None:
-        client = self._clients[fetch_context or self._scheduler.default_context]
+        fetch_context = fetch_context or self._scheduler.default_context
+        client = self._clients[fetch_context]
         metadata, target = without_signals(item.metadata), normalize(item.url)
         if target is None:
             _report(ticket, [StatusUpdate(item.url, metadata, Status.ERROR, "malformed URL")])
@@ -118,18 +125,25 @@ class FetcherBolt(ManualBolt):
         fetch_item = FetchItem(item.url, target, metadata, start_by, end_by, ticket)
         fetch_item.allowed, fetch_item.paced = not protocol.has_robots_txt, protocol.paced
         fetch_item.owned_since = self.context.owned_since()
-        if self._shared and self._shared.look_up(key, fetch_item.owned_since):
-            self._scheduler.suspend(key)
-        self._scheduler.add(key, fetch_item, now, fetch_context)
-        self._dispatcher.wake()
+        is_plain = _NO_PLAIN_GET.isdisjoint(metadata) and not mark_of(item.url)
+        if is_plain and not client.settings.http.credentials.form:
+            self._queue(fetch_context, key, fetch_item)
+            return
+        if REQUEST not in metadata and (asked := asked_request(metadata)):
+            fetch_item.metadata = metadata | asked.metadata
+        self._logins_of(fetch_context).admit(key, fetch_item)
 
     def drain(self) -> None:
+        for logins in self._logins.values():
+            logins.close()
         self._scheduler.close(clock.now())
         for client in self._clients.values():
             if client.large:
                 client.large.release_all()
 
     def give_back(self, tickets: Collection[Ticket]) -> None:
+        for logins in self._logins.values():
+            logins.give_back(tickets)
         self._scheduler.give_back(tickets, clock.now())
         for client in self._clients.values():
             for task, request in client.requests.items():
@@ -147,6 +161,8 @@ class FetcherBolt(ManualBolt):
 
     async def close(self) -> None:
         self._dispatcher.stop()
+        for logins in self._logins.values():
+            logins.close()
         if self._watcher:
             await self._watcher.close()
         tasks = [task for client in self._clients.values() for task in client.requests]
@@ -182,6 +198,8 @@ class FetcherBolt(ManualBolt):
 
     def withdraw(self, fetch_context: FetchContext) -> None:
         """Hand back its URLs that have not started. Its requests go on."""
+        if logins := self._logins.pop(fetch_context, None):
+            logins.close()
         self._scheduler.withdraw(fetch_context, clock.now())
         self._dispatcher.wake()
 
@@ -195,6 +213,7 @@ class FetcherBolt(ManualBolt):
         for task in list(client.requests):
             self._abandon(client, task)
         self._scheduler.hosts.close_slots(fetch_context)
+        self._logins.pop(fetch_context, None)
         await self._clients.pop(fetch_context).stack.close()
 
     def _client(
@@ -206,13 +225,38 @@ class FetcherBolt(ManualBolt):
         cookie_secret: str = "",
     ) -> FetchClient:
         http, cookies = settings.http, NO_STORE
-        if http.use_cookies:
+        # `http.login` logs in at each start, so nothing that its password gave need be stored.
+        if http.use_cookies and not http.credentials.form:
             cookies = CookieFile(
                 settings.storage.folder.cookies, cookie_secret + http.credentials.login
             )
         around = Surroundings(config, AddressFilter(http.addresses, is_seed_host), robots, cookies)
         stack = ProtocolStack(settings.stack, around, self.context.load_class)
         return FetchClient(settings, stack, archives="archive" in self.context.consumers)
+
+    def _queue(self, fetch_context: FetchContext, key: str, item: FetchItem[Ticket]) -> None:
+        key = key or queue_key(item.target, self._mode)
+        if self._shared and self._shared.look_up(key, item.owned_since):
+            self._scheduler.suspend(key)
+        self._scheduler.add(key, item, clock.now(), fetch_context)
+        self._dispatcher.wake()
+
+    def _recall(self, is_wanted: Callable[[FetchItem[Ticket]], bool]) -> None:
+        queued = (item for host in self._scheduler.hosts for item in host.waiting)
+        self._scheduler.give_back([item.ticket for item in queued if is_wanted(item)], clock.now())
+
+    def _logins_of(self, fetch_context: FetchContext) -> "Logins":
+        if fetch_context not in self._logins:
+            from bolts import logins
+
+            scheduling = logins.Scheduling(
+                functools.partial(self._queue, fetch_context), self._recall
+            )
+            client = self._clients[fetch_context]
+            self._logins[fetch_context] = logins.Logins(
+                client, fetch_context, scheduling, self.context
+            )
+        return self._logins[fetch_context]
 
     def _connect_to_frontier(self) -> None:
         context = self.context
@@ -236,6 +280,8 @@ class FetcherBolt(ManualBolt):
         if (now := clock.now()) >= self._next_sweep:
             self._count(now)
             self._scheduler.sweep(now)
+            for logins in self._logins.values():
+                logins.sweep(now)
             self._review_downloads(now)
             self._next_sweep = now + 1
         while self._active < self.settings.threads:
@@ -293,7 +339,7 @@ class FetcherBolt(ManualBolt):
                 RESPONSES.inc(str(result.http_status))
                 BYTES.inc(by=len(result.content))
                 page = result.replace(
-                    url=request.url,
+                    url=request.item.link,
                     metadata=request.item.metadata | result.metadata,
                     fetch_ms=max(round(took_s * 1000), 1),
                 )

@@ -8,7 +8,6 @@ from concurrent.futures import Future
 
 from bolts.duplicate_marker import DuplicateMarker
 from crawlkit.extraction.stage import UNCONVERTED
-from crawlkit.links.link_requests import address_of
 from crawlkit.links.scope import DROPPED
 from crawlkit.parsing.reader import FUNCTION_FAILED, PageParser, ParseResult
 from crawlkit.parsing.sandbox import ParserSandbox
@@ -16,6 +15,7 @@ from crawlkit.parsing.sandbox_process import ParserArguments, StartError
 from crawlkit.parsing.settings import ParserSettings
 from crawlkit.parsing.truncation import CUT_PAGES, cut_parts
 from crawlkit.records import Document, Outlinks, Page, StatusUpdate
+from crawlkit.urls import address_of
 from crawlstore.database import StoreError
 from crawlstore.folder import FolderSettings
 from frontier_client import FrontierError

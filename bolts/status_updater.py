@@ -17,7 +17,7 @@ from crawlkit.links.scope import DROPPED, counted
 from crawlkit.metadata import FrontierLocation, Metadata, without_location, without_signals
 from crawlkit.records import CrawlUrl, Outlinks, Postponed, QueueSignal, Status, StatusUpdate
 from crawlkit.revisits.scheduling import Scheduler, ScheduleSettings
-from crawlkit.urls import normalize, queue_key
+from crawlkit.urls import mark_of, normalize, queue_key
 from crawlstore.database import StoreError
 from crawlstore.link_log import LinkLog, LinkLogEntry, UrlKey
 from crawlstore.processing.stored import is_no_page
@@ -184,6 +184,7 @@ class StatusUpdaterBolt(ManualBolt):
 
     def _seed(self, seed: StatusUpdate, crawl_id: str) -> list[FrontierUrl]:
         urls = counted("unusable", [seed.url], list(filter(None, [normalize(seed.url)])))
+        urls = [url + mark_of(seed.url) for url in urls]
         mode, metadata = self.settings.partition.mode, without_location(seed.metadata)
         unseen = self._follower.unseen(crawl_id, urls, self._follower.distance(metadata))
         return [FrontierUrl(url, queue_key(url, mode), crawl_id, metadata) for url in unseen]

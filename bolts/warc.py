@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-from crawlkit.metadata import FOR_BROWSER, STREAMED_BYTES
+from crawlkit.metadata import FOR_BROWSER, REQUEST, STREAMED_BYTES
 from crawlkit.records import Page
 from crawlstore.database import StoreError
 from crawlstore.warc import files
@@ -111,7 +111,8 @@ class WarcBolt(ManualBolt):
             return
         response_id = warc_records.new_record_id()
         records: list[files.Writable] = [*warc_records.records_of(page, response_id)]
-        if self._sent_with and page.url.startswith("http") and FOR_BROWSER not in page.metadata:
+        is_plain = FOR_BROWSER not in page.metadata and REQUEST not in page.metadata
+        if self._sent_with and page.url.startswith("http") and is_plain:
             records.insert(0, warc_records.request_record(page, self._sent_with(page), response_id))
         if keys := self.settings.metadata_keys:
             records.append(warc_records.metadata_record(page, keys, response_id))

@@ -37,6 +37,8 @@ REQUISITE, REQUISITE_LEVEL = REQUISITE_KEYS = "requisite", "requisite.level"
 """A URL that is fetched only because a page needs it has its kind, and its steps from the page."""
 REQUEST = "fetch.request"
 """The method, headers and body of a link that is no plain GET. See `links.link_requests`."""
+LOGIN = "fetch.login"
+"""How to repeat the login by which a user's function came to a URL. It holds no secret."""
 STREAMED_BYTES = "warc.streamed.bytes"
 """The size of a body that the fetcher has archived itself, as it is too large to pass on."""
 FOR_ROBOTS = "fetch.robots"
@@ -191,7 +193,7 @@ class MetadataTransfer:
 
     def __init__(self, settings: MetadataSettings) -> None:
         self.settings = settings
-        inherited = [*settings.transfer, SCOPE_PREFIX]
+        inherited = [*settings.transfer, SCOPE_PREFIX, LOGIN]
         inherited += [URL_PATH] if settings.track_path else []
         inherited += [DEPTH, MAX_DEPTH] if settings.track_depth else []
         self._inherited = KeySet(inherited)

@@ -13,6 +13,8 @@ PartitionMode = Literal["byHost", "byDomain", "byIP"]
 FILE_HOST = "file:"
 """What stands for the host of a `file:` URL. No real host can be spelt this way."""
 
+MARK_DIGITS = 20
+_MARK = re.compile(rf"#[A-Z]+-[0-9a-f]{{{MARK_DIGITS}}}\Z")
 # It passes over the common escapes that are normal already: punctuation, and bytes beyond ASCII.
 _ESCAPE = re.compile(r"%(?![89A-F][0-9A-F]|2[0-9ABCF]|3[A-F])[0-9A-Fa-f]{2}")
 _BROKEN_ESCAPE = re.compile(r"%(?![0-9A-Fa-f]{2})")
@@ -85,6 +87,20 @@ def _spelt_like_http(parsed: can_ada.URL) -> str:
 def _normal_escape(match: re.Match[str]) -> str:
     character = chr(int(match[0][1:], 16))
     return character if character in _UNRESERVED else match[0].upper()
+
+
+def mark_of(link: str) -> str:
+    """What tells a request with a method, headers or a body from the others for its URL.
+
+    It is a fragment such as `#POST-` and a digest, and is empty for a plain GET.
+    """
+    mark = _MARK.search(link) if "#" in link else None
+    return mark[0] if mark else ""
+
+
+def address_of(link: str) -> str:
+    """The URL that a link requests."""
+    return link.removesuffix(mark_of(link))
 
 
 def origin_of(url: str) -> str:

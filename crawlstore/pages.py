@@ -19,6 +19,7 @@ from crawlkit.metadata import REVISIT_KEYS, SIGNALS, Metadata, without_location
 from crawlkit.records import Document, ExtractionNotes, Status
 from crawlkit.revisits.history import RevisitResult
 from crawlkit.revisits.signatures import fingerprint, signature_of
+from crawlkit.urls import mark_of
 from crawlstore import damage
 from crawlstore.database import StoreError, explained, open_for_writing, reading
 
@@ -216,6 +217,16 @@ def visits(files: Sequence[Path], url: str | None, *, content: bool) -> Iterator
     """Every visit, or those to one URL, ordered by URL, crawl and time."""
     piece_bytes = min(_PIECE_BYTES, _AHEAD_BYTES // max(len(files), 1))
     return merged(_intact(file, url, content, piece_bytes) for file in files)
+
+
+def marked_links(files: Sequence[Path], url: str) -> list[str]:
+    """The visited links that ask for this URL with a method, headers or a body of their own."""
+    query, links = "SELECT DISTINCT url FROM visits WHERE url > ? AND url < ?", set[str]()
+    for file in files:
+        with reading(file, FORMAT_VERSION) as sql:
+            rows = sql.execute(query, (f"{url}#", f"{url}$")) if sql else ()
+            links.update(link for (link,) in rows if mark_of(link))
+    return sorted(links)
 
 
 def merged(sources: Iterable[Iterator[Visit]]) -> Iterator[Visit]:

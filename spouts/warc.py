@@ -10,7 +10,7 @@ from crawlkit.fetching.outcomes import RedirectSettings, of_response, signals_of
 from crawlkit.metadata import WARC_FILE
 from crawlkit.records import Outlinks, Page, StatusUpdate
 from crawlkit.seeds.files import numbered_lines
-from crawlkit.urls import normalize
+from crawlkit.urls import mark_of, normalize
 from crawlstore.database import StoreError
 from crawlstore.folder import CrawlFolder, FolderSettings
 from crawlstore.warc.originals import Originals
@@ -128,7 +128,7 @@ def _listed(listing: Path, number: int, line: str) -> Path:
 def _replayed(page: Page, source: Path) -> Iterator[Item]:
     # A 304 says that an earlier record still holds.
     if page.http_status != 304 and (url := normalize(page.url)):
-        if page.metadata and "#" in page.url:  # One of a rendered page's views.
+        if (page.metadata and "#" in page.url) or mark_of(page.url):  # A view, or a request's own.
             url += page.url[page.url.index("#") :]
         metadata = page.metadata | signals_of(page) | {WARC_FILE: [str(source)]}
         outputs = of_response(page.replace(url=url, metadata=metadata), (), RedirectSettings())

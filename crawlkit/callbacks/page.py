@@ -7,20 +7,20 @@ from functools import cached_property
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
-import msgspec
 import turbohtml
 from multidict import CIMultiDict, CIMultiDictProxy
 from turbohtml import Element
 
 from crawlkit.callbacks.selectors import Selector, SelectorList, selector_of
 from crawlkit.extraction.body import PageBody
-from crawlkit.links.link_requests import LinkRequest, address_of
+from crawlkit.links.link_requests import LinkRequest
 from crawlkit.parsing.charsets import DecodedText, decoded
-from crawlkit.parsing.forms import submission
+from crawlkit.parsing.forms import fitting_form, submission
 from crawlkit.parsing.links import with_query_in
 from crawlkit.parsing.text import text_of
 from crawlkit.parsing.visible import make_visible
 from crawlkit.records import Document, Page
+from crawlkit.urls import address_of
 
 Callback = Callable[["WebPage"], Any]
 _NO_JSON: Any = object()  # None is a JSON value.
@@ -154,15 +154,12 @@ class WebPage:
         login: bool = False,
     ) -> NextRequest:
         """Send the form that a CSS selector finds, as a browser would, with `fields` filled in."""
-        html = self._body.html
-        found = html.tree.select(form) if html else []
-        forms = [element for match in found if (element := match.closest("form")) is not None]
-        if not forms:
+        if not (html := self._body.html):
             raise ValueError(f"the page has no form at {form!r}")
         fields, base, charset = fields or {}, self.urljoin(""), self._source.charset
-        chosen = _fitting(forms, fields)
+        chosen = fitting_form(html.tree, form, fields)
         request = submission(chosen, base, charset, fields, button, page_url=self.url)
-        request = msgspec.structs.replace(request, retry=retry, login=login or request.login)
+        request = request.replace(retry=retry, login=login or request.login)
         return NextRequest(request, then, dict(data or {}))
 
     @cached_property
@@ -183,15 +180,6 @@ class WebPage:
 
     def _target(self, reference: str) -> str:
         return self.urljoin(with_query_in(self._source.charset, reference.strip()))
-
-
-def _fitting(forms: list[Element], fields: Mapping[str, Any]) -> Element:
-    """The first form that has most of the fields. A page's first form is often its search box."""
-
-    def fit(form: Element) -> int:
-        return len(fields.keys() & {control.attr("name") for control in form.select("[name]")})
-
-    return max(forms, key=fit)
 
 
 def _lacks_address(link: str | Selector) -> bool:

@@ -108,7 +108,8 @@ class BanDetector:
             name.startswith("render.") or name == STREAMED_BYTES for name in page.metadata
         ):
             return BanVerdict()
-        host.good_url = page.url
+        if keys.REQUEST not in page.metadata:  # A control page is asked for with a plain GET.
+            host.good_url = page.url
         return BanVerdict(ban=self._ban(host, SLOWDOWN, now) if _slowed(host, took_s) else None)
 
     def conclude(

@@ -4,17 +4,21 @@ A 2xx is passed on as a page, and a redirect becomes a link. A 408, 425, 429 or 
 FETCH_ERROR, which is retried. Any other code is a final ERROR.
 """
 
+from typing import Any
+
 from crawlkit import metadata as keys
+from crawlkit.links.stored_requests import method_after, stored_request
 from crawlkit.metadata import Metadata
 from crawlkit.protocols.http.response import Declined, FetchError, redirect_target, spelled_target
 from crawlkit.records import Fault, Outlinks, Page, Status, StatusUpdate
 from crawlkit.revisits.history import RevisitResult
-from crawlkit.urls import host_of, normalize
+from crawlkit.urls import host_of, mark_of, normalize
 from topology.settings import Settings, setting
 
 SPELLING = "redirect.spelling"
 """How the server wants a URL to be written, if it redirects the normal form there."""
 DISK_FULL = "disk nearly full"
+NOT_REPEATED = "not sent again, since the server may have acted on it"
 
 _PASSING_CODES = {408, 425, 429}
 # These say that we did not ask, or could not, and nothing about the URL.
@@ -23,7 +27,9 @@ _OUR_REASONS = {
     *("proxy failed", "too many open files", "bad request header", "withdrawn"),
     *("processing failed", "processing timed out", "no status"),
     *("logout link", "unsupported metadata", "session in doubt", DISK_FULL),
+    *("secrets lost", "request lost", "bad request"),
 }
+_UNSENT_REASONS = "withdrawn", "proxy failed", "bad request header"
 _VALIDATOR_KEYS = {"etag": keys.ETAG, "last-modified": keys.LAST_MODIFIED}
 
 
@@ -46,7 +52,28 @@ def signals_of(result: Page | FetchError) -> Metadata:
 
 
 def _loops(page: Page, target: str) -> bool:
+    if keys.REQUEST in page.metadata and (request := stored_request(page.metadata)):
+        if method_after(request.method, page.http_status) != request.method:
+            return False
+        target += mark_of(page.url)
     return target == page.url or target in page.metadata.get(keys.REDIRECTS, ())
+
+
+def is_turned_down(result: Page | FetchError) -> bool:
+    """Whether the server has certainly not acted on the request."""
+    if isinstance(result, FetchError):
+        return not result.sent or isinstance(result, Declined) or result.reason in _UNSENT_REASONS
+    # A 503 may also be a gateway's word for a server that broke down in the middle of it.
+    code = result.http_status
+    return code in _PASSING_CODES or (code == 503 and bool(result.header("retry-after")))
+
+
+def without_retry(output: Any) -> Any:
+    """What to emit in its place, for a request that must not be sent again."""
+    if isinstance(output, StatusUpdate) and output.status is Status.FETCH_ERROR:
+        detail = "; ".join(filter(None, (output.detail, NOT_REPEATED)))
+        return output.replace(status=Status.ERROR, detail=detail)
+    return output
 
 
 def of_response(
@@ -80,12 +107,15 @@ def of_response(
         return [update(Status.ERROR, "too many redirects", target)]
     if page.header("set-cookie"):
         metadata = metadata | {keys.REDIRECT_COOKIE: ["true"]}
-    redirected = redirection(page, target)
-    return (
-        [Outlinks(url, metadata, [target], redirect=True), redirected]
-        if redirects.follow
-        else [redirected]
-    )
+    details = {}
+    if request := stored_request(metadata):
+        if not (following := request.redirected(url, code, target)):
+            return [update(Status.ERROR, "bad redirect", f"secrets would go on to {target}")]
+        # With their marks, so that a GET is no loop for coming back to where a POST was sent.
+        target, chain = following[0], [*metadata.get(keys.REDIRECTS, ()), url]
+        details[target] = following[1].metadata | {keys.REDIRECTS: chain}
+    link = Outlinks(url, metadata, [target], redirect=True, details=details)
+    return [link, redirection(page, target)] if redirects.follow else [redirection(page, target)]
 
 
 def _lists_choices(page: Page) -> bool:

@@ -8,7 +8,7 @@ in `outcomes`.
 import logging
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from crawlkit import metadata as keys
 from crawlkit.fetching import outcomes
@@ -21,10 +21,13 @@ from crawlkit.protocols.http.response import FetchError, redirect_target
 from crawlkit.protocols.http.sessions import SessionCheck, SessionState
 from crawlkit.records import Fault, Page, Postponed, Status, StatusUpdate
 from crawlkit.revisits.scheduling import RetrySettings
-from crawlkit.urls import normalize
+from crawlkit.urls import mark_of, normalize
 from topology.lru import LruCache
 from topology.metrics import Counter
 from topology.settings import Settings, group
+
+if TYPE_CHECKING:
+    from crawlkit.links.link_requests import LinkRequest
 
 log = logging.getLogger(__name__)
 
@@ -72,6 +75,17 @@ class FetchState:
     is_control: bool = False
     """Whether that request checks for a ban or a lost session, and does not follow a redirect."""
     session_check: SessionCheck | None = None
+    request: "LinkRequest | None" = None
+    """With its secrets. None is a plain GET."""
+    is_step: bool = False
+    """Whether it is a step of a login, whose result is passed on as it is."""
+    check_session: Callable[[Page], SessionCheck | None] | None = None
+    """Set if a login by form is for this URL."""
+
+    @property
+    def link(self) -> str:
+        """`target`, with the mark that tells its request from others."""
+        return self.target + mark_of(self.url) if self.request else self.target
 
 
 class ResponseHandler:
@@ -98,6 +112,8 @@ class ResponseHandler:
 
         `key` is that of the host's queue, and `started` is when the request began.
         """
+        if item.is_step:
+            return [result]
         if isinstance(result, SessionCheck):
             item.session_check = result
             return self._check_session(item, key, started, result, now)
@@ -109,11 +125,17 @@ class ResponseHandler:
             verdict = self._bans.conclude(key, control, now, item.answer)
             return self._outputs_after_ban_check(key, item.answer, verdict, now)
         # After a bounce, the result is that of the page that we were sent back to.
-        url, metadata = item.target if item.answer else item.url, item.metadata | signals
+        url, metadata = item.link if item.answer else item.url, item.metadata | signals
         outputs = self._gate_outputs(item, now) if item.answer else []
+        is_spent = item.request and not (
+            item.request.is_repeatable or outcomes.is_turned_down(result)
+        )
         if isinstance(result, FetchError):
-            return [*outputs, outcomes.of_error(url, metadata, result, Fault.URL)]
+            failure = outcomes.of_error(url, metadata, result, Fault.URL)
+            return [*outputs, outcomes.without_retry(failure) if is_spent else failure]
         page = result.replace(url=url, metadata=metadata | result.metadata, gzipped=b"", sources=[])
+        if is_spent:  # A gate or a ban would have it sent again.
+            return list(map(outcomes.without_retry, self._plain_outputs(page)))
         if target := redirect_target(page):
             further: Metadata = {}
             if spelling := outcomes.new_spelling(page, target):
@@ -145,19 +167,23 @@ class ResponseHandler:
         """Return the tuples to emit for an item whose next request cannot be made in time."""
         if item.answer is None:
             return [Postponed(item.url, item.metadata, until)]
+        if item.session_check and item.session_check.sends_back():
+            return [Postponed(item.url, item.metadata, until)]
         if item.session_check:
             return [_unchecked(item, item.session_check, until)]
         if item.is_control and is_challenge(item.answer):
             return [outcomes.of_ban(item.answer, CAPTCHA)]
         if item.is_control:
             return self._plain_outputs(item.answer)
-        return [*self._gate_outputs(item, until), Postponed(item.target, item.metadata, until)]
+        return [*self._gate_outputs(item, until), Postponed(item.link, item.metadata, until)]
 
     def _check_session(
         self, item: FetchState, key: str, started: float, check: SessionCheck, now: float
     ) -> list[Any] | None:
         """The URL was turned away. Its answer counts only if the session proves to be alive."""
         page = check.page
+        if check.sends_back():
+            return [Postponed(item.url, item.metadata, now)]
         if control := check.control_url:
             item.is_control = True
             _request_next(item, page.replace(url=item.url, metadata=item.metadata), control, now)
@@ -205,11 +231,11 @@ class ResponseHandler:
     def _gate_outputs(self, item: FetchState, when: float) -> list[Any]:
         """The gate's own redirect, and another try for the other URLs that were sent to it."""
         assert item.answer is not None
-        if item.url == item.target:
+        if item.url == item.link:
             return []
-        self._sent_to.get(item.url, {}).pop(item.target, None)
+        self._sent_to.get(item.url, {}).pop(item.link, None)
         REOPENED.inc(*_REDIRECTED)
-        return [*self._reopen(item.url, when), outcomes.redirection(item.answer, item.target)]
+        return [*self._reopen(item.url, when), outcomes.redirection(item.answer, item.link)]
 
     def _reopen(self, gate: str, when: float) -> list[Postponed]:
         turned_away = self._sent_to.pop(gate, {})

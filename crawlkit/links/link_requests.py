@@ -1,35 +1,47 @@
-"""A link that is more than a URL: it has a method, headers or a body.
+"""Makes the link for a request that is more than a URL: it has a method, headers or a body.
 
-Such a link is its URL and a fragment, such as `#POST-` and a digest, that tells it from the other
+Such a link is its URL and a mark, such as `#POST-` and a digest, that tells it from the other
 requests for that URL. The normal form of a URL has no fragment, so scope, queues and robots.txt go
-by the real one. The request itself travels in the link's metadata, without its secrets.
+by the real one. The request travels in the link's metadata as a `StoredRequest`. Its secrets stay
+in this process, and any other gets them by running the page's function again.
 """
 
-import hashlib
 import re
-from typing import Any, Self
+from collections import defaultdict
+from typing import Any, NamedTuple, Self
+from urllib.parse import quote_plus, unquote_plus
 
 import msgspec
 
+from crawlkit import metadata as keys
 from crawlkit.links import request_secrets as secrets
-from crawlkit.links.request_secrets import REDACTED, Edit
-from crawlkit.metadata import REQUEST, Metadata, first
+from crawlkit.links.stored_requests import (
+    REDACTED,
+    SAFE_METHODS,
+    Source,
+    StoredRequest,
+    digest_of,
+    new_mark,
+    stored_request,
+)
+from crawlkit.metadata import Metadata
 from crawlkit.protocols.http.credentials import HEADER_NAME
 from crawlkit.protocols.http.logins import has_login_path
 from crawlkit.records import Page
-from crawlkit.urls import normalize
-from topology.lru import LruCache
+from crawlkit.urls import host_of, normalize
+from topology.lru import SizedLruCache
 
-LARGEST_BODY = 1 << 19
-SAFE_METHODS = "GET", "HEAD", "OPTIONS"
-FUNCTION_KEYS = "callback", "callback.data"
+LARGEST_BODY = 1 << 18
+MAX_STEPS = 8
+"""How many pages it may take to make a request again."""
+HELD_BYTES = 32 << 20
 
-_DIGEST_LENGTH = 20
-_MARK = re.compile(rf"#[A-Z]+-[0-9a-f]{{{_DIGEST_LENGTH}}}\Z")
 _SET_BY_CLIENT = "host", "content-length", "transfer-encoding", "connection", "upgrade"
 # These say who asks, and not for what.
 _INCIDENTAL_HEADERS = "referer", "origin", "user-agent"
-_MAX_STEPS = 8
+
+_Values = dict[str, list[str]]
+"""Values by the name of their field or header, spelt as they are sent."""
 
 
 class LinkRequest(msgspec.Struct, frozen=True):
@@ -50,70 +62,57 @@ class LinkRequest(msgspec.Struct, frozen=True):
 
     def __post_init__(self) -> None:
         if not re.fullmatch("[A-Z]+", self.method) or self.method in ("CONNECT", "TRACE"):
-            raise ValueError(f"{self.method!r} is not a method such as GET, POST or PUT.")
+            raise ValueError(f"{self.method!r} is not a method such as GET, POST or PUT")
         if len(self.body) > LARGEST_BODY:
-            raise ValueError(f"A request's body may have {LARGEST_BODY:,} bytes at most.")
+            raise ValueError(f"the body has {len(self.body):,} bytes, of {LARGEST_BODY:,} at most")
         for name, value in self.headers.items():
             if not HEADER_NAME.fullmatch(name) or name.lower() in _SET_BY_CLIENT:
-                raise ValueError(f"A request cannot set the header {name!r}.")
+                raise ValueError(f"a request cannot set the header {name!r}")
             if not (isinstance(value, str) and value.isprintable()):
-                raise ValueError(f"The header {name} must be text on one line.")
+                raise ValueError(f"the header {name} must be text on one line")
 
     def __repr__(self) -> str:
         return f"<{self.method} {self.url.partition('?')[0]}>"  # The rest may be secret.
 
-
-class Source(msgspec.Struct, frozen=True, omit_defaults=True):
-    """A page and the function that read it, from which a request can be made again."""
-
-    link: str
-    function: Metadata = {}
-    request: "StoredRequest | None" = None
-
-
-class StoredRequest(msgspec.Struct, frozen=True, omit_defaults=True):
-    """What the frontier and the stores know of a request. Each secret reads `REDACTED`."""
-
-    method: str = "GET"
-    headers: dict[str, str] = {}
-    body: str = ""
-    """Its bytes, as Latin-1."""
-    retry: bool = False
-    login: bool = False
-    has_secrets: bool = False
-    source: Source | None = None
-    """Where its secrets came from."""
-    after: Source | None = None
-    """The login that was redirected here."""
-
-    @classmethod
-    def of(cls, metadata: Metadata) -> Self | None:
-        """None for a plain GET. Raises `ValueError` if something else wrote the key."""
-        if REQUEST not in metadata:
-            return None
-        try:
-            return msgspec.json.decode(first(metadata, REQUEST), type=cls)
-        except msgspec.DecodeError as error:
-            raise ValueError(f"the metadata {REQUEST} is no request: {error}") from None
-
-    @property
-    def metadata(self) -> Metadata:
-        return {REQUEST: [msgspec.json.encode(self).decode()]}
-
-    @property
-    def content(self) -> bytes:
-        return self.body.encode("latin-1")
-
     @property
     def is_repeatable(self) -> bool:
-        return self.retry or (self.method in SAFE_METHODS and not self.login)
+        return not self.login and (self.retry or self.method in SAFE_METHODS)
+
+    @property
+    def passwords(self) -> set[str]:
+        """The secrets that a response must not be stored with, if it repeats them."""
+        found: set[str] = set()
+
+        def note(name: str, value: str) -> str:
+            is_secret = name in self.secret_fields or (
+                self.login and secrets.is_secret(name, value, None)
+            )
+            if is_secret and not secrets.is_anti_forgery(name):
+                found.update((value, unquote_plus(value), value.rpartition(" ")[2]))
+            return value
+
+        if self.login or self.secret_fields:
+            secrets.edit_query(self.url, note)
+            secrets.edit_body(self.body.decode(errors="replace"), self.headers, note)
+            for header in self.headers.items():
+                note(*header)
+        return found
 
     def replace(self, **changes: Any) -> Self:
         return msgspec.structs.replace(self, **changes)
 
 
-whole_requests = LruCache[str, LinkRequest](10_000)
-"""The latest requests with secrets that this process made, by link. They go nowhere else."""
+class _Held(NamedTuple):
+    """What this process keeps to itself of one request, or of all the requests of one page."""
+
+    made_at: float
+    values: _Values = {}
+    login: LinkRequest | None = None
+
+
+_held = SizedLruCache[str, _Held](HELD_BYTES)
+# For the latest page, the different secrets that each link was made with.
+_variants: tuple[Page | None, dict[str, list[_Values]]] = None, {}
 
 
 def to_link(request: LinkRequest, page: Page | None = None) -> tuple[str, Metadata]:
@@ -122,38 +121,45 @@ def to_link(request: LinkRequest, page: Page | None = None) -> tuple[str, Metada
     `page` is the one whose function made the request. Without it, a request with secrets can be
     sent only by this process.
     """
-    if request.method == "GET" and not (
-        request.headers or request.body or request.login or request.secret_fields
-    ):
+    if request.login or (request.method == "POST" and has_login_path(request.url)):
+        link, stored = login_link(request, page)
+        _hold(stored.id, _Held(0, login=request.replace(login=True)))
+        return link, stored.metadata | Source(link, {}, stored).metadata
+    if request.method == "GET" and not (request.headers or request.body or request.secret_fields):
         return request.url, {}
-    is_login = request.login or (request.method == "POST" and has_login_path(request.url))
-    found = []
+
+    values: _Values = defaultdict(list)
+    hidden: _Values = {}
 
     def redact(name: str, value: str) -> str:
-        if name in request.secret_fields or _is_secret(name, value, page):
-            found.append(name)
+        if name in request.secret_fields or secrets.is_secret(name, value, page):
+            values[name].append(value)
+            hidden[name] = values[name]
             return REDACTED
+        if secrets.is_anti_forgery(name):
+            values[name].append(value)
         return value
 
-    url = request.url.partition("#")[0]
-    if request.secret_fields:
-        url = secrets.edit_query(url, redact)
-    headers = {name: redact(name, value) for name, value in request.headers.items()}
-    body = request.body.decode("latin-1")
-    if is_login:
-        blank = secrets.edit_body(body, headers, lambda _name, _value: REDACTED)
-        # Lists and free text have no fields to redact, so only a form's names are kept.
-        body = blank if re.fullmatch(f"(?:[^&=]*=(?:{REDACTED})?&?)*+", blank) else REDACTED
-    else:
-        body = secrets.edit_body(body, headers, redact)
-    stored = StoredRequest(
-        request.method, headers, body, request.retry, is_login, has_secrets=is_login or bool(found)
+    url = secrets.edit_query(
+        request.url.partition("#")[0],
+        lambda name, value: redact(name, value) if name in request.secret_fields else value,
     )
-    if stored.has_secrets and page:
-        stored = stored.replace(source=_source(page, stored))
+    headers = {name: redact(name, value) for name, value in request.headers.items()}
+    body = secrets.edit_body(request.body.decode("latin-1"), headers, redact)
+    stored = StoredRequest(request.method, headers, body, request.retry)
     link = link_for(url, stored)
-    if stored.has_secrets:
-        whole_requests.put(mark_of(link) + (normalize(link) or ""), request)
+    if not values:
+        return link, stored.metadata
+    if variant := _variant(link, hidden, page):
+        link = url + new_mark(request.method, link, variant)
+    stored = stored.replace(
+        secrets=tuple(hidden),
+        tokens=tuple(name for name in values if name not in hidden),
+        id=digest_of(link),
+        made_at=page.fetched_at if page else 0.0,
+        source=_source(page, set(values)) if page else None,
+    )
+    _hold_values(url, stored, dict(values))
     return link, stored.metadata
 
 
@@ -166,50 +172,128 @@ def link_for(url: str, stored: StoredRequest) -> str:
         and name.lower() not in _INCIDENTAL_HEADERS
         and not secrets.is_anti_forgery(name)
     )
-    if stored.method == "GET" and not (headers or stored.body or stored.login):
+    if stored.method == "GET" and not (headers or stored.body):
         return url
     body = secrets.edit_body(
         stored.body,
         stored.headers,
         lambda name, value: REDACTED if secrets.is_anti_forgery(name) else value,
     )
-    return marked(url, stored.method, headers, body)
+    return url + new_mark(stored.method, headers, body)
 
 
-def marked(url: str, method: str, *identity: object) -> str:
-    digest = hashlib.sha256(msgspec.json.encode(identity)).hexdigest()
-    return f"{url}#{method}-{digest[:_DIGEST_LENGTH]}"
+def login_link(request: LinkRequest, page: Page | None) -> tuple[str, StoredRequest]:
+    """Of a login's fields only the names are kept, which tell one of its steps from the next."""
+    names: list[str] = []
 
+    def note(name: str, _value: str) -> str:
+        names.append(name)
+        return REDACTED
 
-def mark_of(link: str) -> str:
-    """The fragment that tells a link from the other requests for its URL, or an empty string."""
-    mark = _MARK.search(link) if "#" in link else None
-    return mark[0] if mark else ""
-
-
-def address_of(link: str) -> str:
-    """The URL that a link requests."""
-    return link.removesuffix(mark_of(link))
-
-
-def edited(url: str, stored: StoredRequest, edit: Edit) -> LinkRequest:
-    """The request, with each of its headers and fields as `edit` returns it."""
-    return LinkRequest(
-        secrets.edit_query(url, edit),
-        stored.method,
-        {name: edit(name, value) for name, value in stored.headers.items()},
-        secrets.edit_body(stored.body, stored.headers, edit).encode("latin-1"),
+    url = request.url.partition("#")[0]
+    if not request.body:
+        url = secrets.edit_query(url, note)
+    secrets.edit_body(request.body.decode("latin-1"), request.headers, note)
+    body = "&".join(f"{quote_plus(name)}={REDACTED}" for name in names)
+    headers = {
+        name: value if name.lower() in ("content-type", *_INCIDENTAL_HEADERS) else REDACTED
+        for name, value in request.headers.items()
+    }
+    link, source = url + new_mark(request.method, body), _source(page, None) if page else None
+    return link, StoredRequest(
+        request.method, headers, body, login=True, id=digest_of(link), source=source
     )
 
 
-def _is_secret(name: str, value: str, page: Page | None) -> bool:
-    """A token that the page itself shows is stored with the page, and often says what is next."""
-    if secrets.is_password(name):
-        return True
-    return secrets.is_token(name) and not (page and secrets.is_shown(value, page.content))
+def held_login(stored: StoredRequest) -> LinkRequest | None:
+    """The whole login, if this process has made it. It is given once, since its token is spent."""
+    if held := _held.use(stored.id):
+        _held.pop(stored.id)
+    return held.login if held else None
 
 
-def _source(page: Page, stored: StoredRequest) -> Source:
-    own = StoredRequest.of(page.metadata)
-    function = {key: page.metadata[key] for key in FUNCTION_KEYS if key in page.metadata}
-    return Source(page.url, function, own)
+def with_secrets(url: str, stored: StoredRequest, since: float = 0.0) -> LinkRequest | None:
+    """The whole request. None if this process lacks its secrets, or has them from before `since`.
+
+    A token against forgery that is older than that is replaced too.
+    """
+    values: _Values | None = {}
+    if stored.secrets or (stored.tokens and stored.made_at < since):
+        names, places = (*stored.secrets, *stored.tokens), (stored.id, _source_key(url, stored))
+        fresh = (held.values for held in map(_held.use, places) if held and held.made_at >= since)
+        values = next((each for each in fresh if all(map(each.get, names))), None)
+    if values is None:
+        return None
+    left = {name: iter(values[name]) for name in (*stored.secrets, *stored.tokens) if values}
+
+    def restore(name: str, value: str) -> str:
+        is_due = name in left and (value == REDACTED or name in stored.tokens)
+        return next(left[name], value) if is_due else value
+
+    if left:
+        url = secrets.edit_query(
+            url, lambda name, value: restore(name, value) if value == REDACTED else value
+        )
+    headers = {name: restore(name, value) for name, value in stored.headers.items()}
+    body = secrets.edit_body(stored.body, headers, restore) if left else stored.body
+    content, secret = body.encode("latin-1", "replace"), frozenset(stored.secrets)
+    return LinkRequest(url, stored.method, headers, content, stored.retry, secret_fields=secret)
+
+
+def _variant(link: str, hidden: _Values, page: Page | None) -> int:
+    """Numbers the requests of one page that differ only in a secret, so that none is lost."""
+    global _variants  # noqa: PLW0603
+    if page is None:
+        return 0
+    if _variants[0] is not page:
+        _variants = page, {}
+    own = {name: hidden[name] for name in hidden if not secrets.is_anti_forgery(name)}
+    if own not in (known := _variants[1].setdefault(link, [])):
+        known.append(own)
+    return known.index(own)
+
+
+def _source(page: Page, names: set[str] | None) -> Source | None:
+    """Where the values of these names can be had again. None stands for all of a login's."""
+    own = stored_request(page.metadata)
+    function = {key: page.metadata[key] for key in keys.CALLBACK_KEYS if key in page.metadata}
+    if own is None:
+        start = keys.first(page.metadata, keys.REDIRECTS, page.url)
+        # A login on another host works only in the exchange that sent us there.
+        is_sent_away = names is None and host_of(start) != host_of(page.url)
+        return Source(start if is_sent_away else page.url, function)
+    if (own.login or own.after_login) and keys.LOGIN in page.metadata:
+        login = Source.of_login(page.metadata)
+        source = Source(login.link, function, login.request)
+    elif own.source and names and names <= {*own.secrets, *own.tokens}:
+        return own.source  # Each page of a long list would otherwise need all that came before.
+    elif own.is_repeatable:
+        source = Source(page.url, function, own)
+    else:
+        return None
+    return source if len(source.steps) < MAX_STEPS else None
+
+
+def _source_key(url: str, stored: StoredRequest) -> str:
+    return f"{host_of(normalize(url) or url)} {stored.source.link}" if stored.source else ""
+
+
+def _hold_values(url: str, stored: StoredRequest, values: _Values) -> None:
+    _hold(stored.id, _Held(stored.made_at, values))
+    if not (key := _source_key(url, stored)):
+        return
+    if (others := _held.use(key)) and others.made_at == stored.made_at:
+        # A secret that differs among a page's requests cannot be lent from one to another.
+        values = others.values | {
+            name: own
+            if secrets.is_anti_forgery(name) or others.values.get(name, own) == own
+            else []
+            for name, own in values.items()
+        }
+    if not others or others.made_at <= stored.made_at:
+        _hold(key, _Held(stored.made_at, values))
+
+
+def _hold(key: str, held: _Held) -> None:
+    size = len(held.login.body) if held.login else len(str(held.values))
+    _held.put(key, held, size + 600)

@@ -26,7 +26,6 @@ from crawlkit.discovery.seed_lists import IS_SEED_LIST
 from crawlkit.links import requisites
 from crawlkit.links.canonical import Canonicalizer, CanonicalSettings
 from crawlkit.links.filters.conditions import URL_TESTS, FilterClauses, LinkCandidate
-from crawlkit.links.link_requests import address_of, mark_of
 from crawlkit.links.requisites import RequisiteFilterSettings, RequisiteSettings
 from crawlkit.links.scope import Scope, ScopeSettings
 from crawlkit.links.scope_exceptions import ScopeExceptions
@@ -45,7 +44,7 @@ from crawlkit.mistakes import Mistakes
 from crawlkit.protocols.http.credentials import CredentialSettings
 from crawlkit.protocols.http.sessions import SessionSettings
 from crawlkit.records import Outlinks
-from crawlkit.urls import directories_above, normalize, origin_of
+from crawlkit.urls import address_of, directories_above, mark_of, normalize, origin_of
 from topology.settings import Problem, Settings, SettingsError, group, setting
 
 # These describe one document. Its links do not inherit them, but its new address does.
@@ -227,6 +226,7 @@ class LinkPolicy:
     def _judged(self, page: Outlinks, links: list[str]) -> Iterator[LinkDecision]:
         out_of_scope = self._scope.judge(page.url, page.metadata, page.redirect)
         inherited = self._inherited(page)
+        session = self._settings.session if keys.LOGIN in page.metadata else self._session
         for link in links:
             metadata = inherited | page.details[link] if link in page.details else inherited
             is_sitemap = keys.is_sitemap(metadata)
@@ -241,7 +241,7 @@ class LinkPolicy:
             )
             if granted is not None:
                 refusal, metadata = None, granted
-            if self._session and self._session.skips(normal, page.anchors.get(link, "")):
+            if session and session.skips(normal, page.anchors.get(link, "")):
                 refusal = refusal or "logout link"
             refusal = refusal or self._traps.refusal(normal)
             if self._filter and not (refusal or is_sitemap):
@@ -282,7 +282,7 @@ class LinkPolicy:
 
     def _within_budgets(self, page: Outlinks, decisions: list[LinkDecision]) -> list[LinkDecision]:
         """Apply the trap budgets. This is last, so that dropped links do not use them up."""
-        normal, location = self.canonicalizer.normal, FrontierLocation.of(page.metadata)
+        normal, location = self._real_url, FrontierLocation.of(page.metadata)
         kept = [normal(decision.url) for decision in decisions if decision.url]
         if not kept or page.redirect:
             return decisions
@@ -299,13 +299,17 @@ class LinkPolicy:
     def _without_trapped(
         self, decisions: list[LinkDecision], refused: dict[str, TrapRefusal]
     ) -> list[LinkDecision]:
-        normal = self.canonicalizer.normal
+        if not refused:
+            return decisions
         return [
             LinkDecision(decision.link, dropped_by=trap.rule, pattern=trap.pattern)
-            if (trap := refused.get(normal(decision.url)))
+            if (trap := refused.get(self._real_url(decision.url)))
             else decision
             for decision in decisions
         ]
+
+    def _real_url(self, link: str) -> str:
+        return self.canonicalizer.normal(address_of(link) if "#" in link else link)
 
     def _inherited(self, page: Outlinks) -> Metadata:
         metadata = without_location(self.transfer.for_links(page.url, page.metadata))

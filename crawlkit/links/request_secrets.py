@@ -1,21 +1,22 @@
 """Finds the secrets among a request's fields and headers, takes them out, and puts them back."""
 
+import functools
+import html
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from urllib.parse import unquote_plus
 
-REDACTED = "REDACTED"
+from crawlkit.links.stored_requests import REDACTED, content_type_in
+from crawlkit.records import Page
 
 Edit = Callable[[str, str], str]
 """Given a field's name and its value as it is sent, returns the value to put in its place."""
 
 # These match whole words of a name, so that `passengers` or `sort_key` is no secret.
-_PASSWORD = re.compile(
-    r"passw(?:or[dt]|d)|passphrase|\b(?:pass|passcode|pwd?|pin|t?otp|cv[vc]|authorization|cookie)\b"
-)
+_PASSWORD = re.compile(r"passw(?:or[dt]|d)|pass ?(?:phrase|code)|\b(?:pwd?|authorization|cookie)\b")
 _TOKEN = re.compile(
-    r"token|secret|credential|\b(?:auth|bearer|jwt|sid)\b|sess(?:ion)? ?(?:id|key)"
-    r"|(?:api|app|access|private|license|subscription) ?key"
+    r"token|secret|credential|\b(?:auth|bearer|jwt|sid|pass|pin|t?otp|cv[vc])\b"
+    r"|sess(?:ion)? ?(?:id|key)|(?:api|app|access|private|license|subscription) ?key"
 )
 _CURSOR = re.compile(r"\b(?:page|paging|pagination|next|cursor|continuation|scroll|resumption)")
 _ANTI_FORGERY = re.compile(r"[cx]srf|nonce|authenticity|verification ?token|^ token$|form key")
@@ -26,17 +27,17 @@ _JSON_FIELD = re.compile(
     r'"(?P<name>(?:[^"\\]|\\.)*+)"(?:\s*:\s*(?P<value>"(?:[^"\\]|\\.)*+"|-?\d[\d.eE+-]*+))?'
 )
 _PART = r'(?s)\bname="(?P<name>[^"]*)"(?:[^\r]|\r\n(?!\r))*+\r\n\r\n(?P<value>.*?)(?=\r\n--{})'
+_JSON_ESCAPE = re.compile(r"\\u00([0-7][0-9A-Fa-f])|\\/")
 _XML_FIELD = re.compile(r"<(?P<name>[\w:.-]++)[^<>]*+>(?P<value>[^<]++)(?=</)")
 
 
-def is_password(name: str) -> bool:
-    return _PASSWORD.search(_words(name)) is not None
-
-
-def is_token(name: str) -> bool:
-    """Whether a name suggests a key or a token, other than one that says which page is next."""
+def is_secret(name: str, value: str, page: Page | None) -> bool:
+    """A token that the page itself shows is stored with the page, and often says what is next."""
     words = _words(name)
-    return bool(_TOKEN.search(words) and not _CURSOR.search(words)) or is_anti_forgery(name)
+    if _PASSWORD.search(words):
+        return True
+    is_token = (_TOKEN.search(words) and not _CURSOR.search(words)) or is_anti_forgery(name)
+    return bool(is_token) and not (page and _is_shown(value, page.content))
 
 
 def is_anti_forgery(name: str) -> bool:
@@ -44,14 +45,8 @@ def is_anti_forgery(name: str) -> bool:
     return _ANTI_FORGERY.search(_words(name)) is not None
 
 
-def is_shown(value: str, content: bytes) -> bool:
-    """Whether a page has this value, which is spelt as in a request, as a word of its own."""
-    spellings = {value, unquote_plus(value, "latin-1"), value.replace("/", r"\/")}
-    return any(
-        re.search(rb"(?<![\w-])%s(?![\w-])" % re.escape(encoded), content)
-        for spelling in spellings
-        if (encoded := spelling.encode("latin-1", "replace")) in content
-    )
+def redacted_url(url: str, names: Collection[str]) -> str:
+    return edit_query(url, lambda name, value: REDACTED if name in names else value)
 
 
 def edit_query(url: str, edit: Edit) -> str:
@@ -61,7 +56,7 @@ def edit_query(url: str, edit: Edit) -> str:
 
 def edit_body(body: str, headers: Mapping[str, str], edit: Edit) -> str:
     """Edit the fields of a form, or the members of JSON or XML. `body` is decoded as Latin-1."""
-    kind = next((value for name, value in headers.items() if name.lower() == "content-type"), "")
+    kind = content_type_in(headers)
     if boundary := re.search(r'boundary="?([^";]+)', kind):
         return _edit(re.compile(_PART.format(re.escape(boundary[1]))), body, edit)
     start = body.lstrip()[:1]
@@ -90,5 +85,22 @@ def _edit_json(name: str, value: str, edit: Edit) -> str:
     return f'"#{REDACTED}"' if edited == REDACTED else edited
 
 
+def _is_shown(value: str, content: bytes) -> bool:
+    """Whether a page has this value, which is spelt as in a request, as a word of its own."""
+    spellings = {value, unquote_plus(value, "latin-1")}
+
+    def has(text: str) -> bool:
+        words = (rf"(?<![\w-]){re.escape(each)}(?![\w-])" for each in spellings if each in text)
+        return any(re.search(word, text) for word in words)
+
+    text = content.decode("latin-1")
+    return has(text) or has(html.unescape(_JSON_ESCAPE.sub(_unescaped, text)))
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    return chr(int(escape[1], 16)) if escape[1] else "/"
+
+
+@functools.lru_cache(maxsize=1000)
 def _words(name: str) -> str:
     return re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z0-9])", " ", name).lower()

@@ -8,10 +8,11 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import quote_plus
 
-from turbohtml import Element
+from turbohtml import Document, Element
 
 from crawlkit import urls
 from crawlkit.links.link_requests import LinkRequest
+from crawlkit.links.request_secrets import is_secret
 from crawlkit.parsing.charsets import charset_named
 from crawlkit.parsing.tree import in_html_namespace
 from crawlkit.protocols.http.logins import has_login_path
@@ -54,7 +55,7 @@ def submission(
     `page_url` is needed if a `<base>` makes `base_url` another. Raises `ValueError` for bad use.
     """
     if form.tag != "form":
-        raise ValueError(f"Only a <form> can be submitted, and this is a <{form.tag}>.")
+        raise ValueError(f"only a <form> can be submitted, and this is a <{form.tag}>")
     page_url = page_url or base_url
     controls = list(_controls(form))
     pressed = _pressed(controls, button, fields)
@@ -65,7 +66,7 @@ def submission(
 
     url = urls.absolute(base_url, chosen("action")) if chosen("action") else page_url
     if chosen("method").lower() == "dialog" or not url.startswith(("http://", "https://")):
-        raise ValueError("This form sends no request: a script or a dialog handles it.")
+        raise ValueError("this form sends no request: a script or a dialog handles it")
     url, charset = url.partition("#")[0], _charset(form, charset)
     entries = _filled(controls, pressed, fields, charset)
 
@@ -76,14 +77,25 @@ def submission(
     is_login = len(passwords) == 1 or (
         is_post and not passwords and (has_login_path(url) or has_login_path(page_url))
     )
-    secret = frozenset(typed if is_login else passwords)
+    secret = frozenset(passwords)
     if not is_post:
+        secret |= {name for name in fields if name in typed and is_secret(name, "", None)}
         url = f"{url.partition('?')[0]}?{_urlencoded(entries, charset)}"
         return LinkRequest(url, login=is_login, secret_fields=secret)
     kind, body = _body(chosen("enctype").lower(), entries, charset)
     headers = {"Content-Type": kind} | _provenance(page_url, url)
-    secret = frozenset() if is_login else secret  # A login's whole body is secret.
     return LinkRequest(url, "POST", headers, body, login=is_login, secret_fields=secret)
+
+
+def fitting_form(tree: Document, selector: str, fields: Mapping[str, Any]) -> Element:
+    """Of the forms at a CSS selector, the first that has most of the fields.
+
+    A page's first form is often its search box. Raises `ValueError` if there is none.
+    """
+    forms = [form for match in tree.select(selector) if (form := match.closest("form")) is not None]
+    if not forms:
+        raise ValueError(f"the page has no form at {selector!r}")
+    return max(forms, key=lambda form: len(fields.keys() & set(map(_name, _controls(form)))))
 
 
 def _controls(form: Element) -> Iterator[Element]:
@@ -140,7 +152,7 @@ def _pressed(
         return next(each for each in buttons if each.matches(wanted))
     except (StopIteration, ValueError):
         known = ", ".join(repr(label) for each in buttons for label in _labels(each)) or "none"
-        raise ValueError(f"The form has no button {wanted!r}. It has: {known}.") from None
+        raise ValueError(f"the form has no button {wanted!r}. It has: {known}") from None
 
 
 def _labels(button: Element) -> list[str]:
@@ -187,18 +199,16 @@ def _values(control: Element, charset: str) -> list[str | None]:
 
 def _given(name: str, value: Any, controls: list[Element]) -> list[_Entry]:
     if not isinstance(name, str):
-        raise ValueError(f"A field's name must be text, and {name!r} is not.")
+        raise ValueError(f"a field's name must be text, and {name!r} is not")
     if isinstance(value, bool):
         boxes = [each for each in controls if _name(each) == name and _type(each) in _CHECKABLE]
         if not boxes:
-            raise ValueError(f"The form has no box {name!r} to tick. Give its value as text.")
+            raise ValueError(f"the form has no box {name!r} to tick. Give its value as text")
         return [(name, boxes[0].attr("value", "on"))] if value else []
     values = value if isinstance(value, list | tuple) else [] if value is None else [value]
     for each in values:
         if isinstance(each, bytes | Mapping | list | tuple | set | None):
-            raise ValueError(
-                f"The field {name!r} takes text or numbers, not {type(each).__name__}."
-            )
+            raise ValueError(f"the field {name!r} takes text or numbers, not {type(each).__name__}")
     return [(name, str(each)) for each in values]
 
 

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import msgspec
 
+from crawlkit.links.stored_requests import SAFE_METHODS
 from crawlkit.metadata import Metadata, number
 from crawlkit.protocols.http.addresses import AddressFilter
 from crawlkit.protocols.http.cookies import NO_STORE, CookieStore
@@ -36,11 +37,12 @@ class Request(msgspec.Struct, frozen=True):
     """What follows the `#`, if the crawl keeps that. It is never sent, but a browser shows it."""
     new_body: Callable[..., Any] | None = None
     """Makes the `BodyDecoder`, from the head, the limit and a function that moves the deadline."""
+    repeatable: bool | None = None
+    """Whether it may be sent a second time. None leaves that to its method."""
 
     @property
     def is_repeatable(self) -> bool:
-        """Whether it changes nothing on the server, so that it may be sent a second time."""
-        return self.method in ("GET", "HEAD", "OPTIONS")
+        return self.method in SAFE_METHODS if self.repeatable is None else self.repeatable
 
     def replace(self, **changes: Any) -> Self:
         return msgspec.structs.replace(self, **changes)
@@ -87,6 +89,13 @@ class Protocol:
     def script_cookies(self, url: str) -> list[str]:
         """The cookies that the scripts of a rendered page may read, each as in Set-Cookie."""
         return []
+
+    def has_session(self, url: str) -> bool:
+        """Whether it has cookies that a login at this URL's site was given."""
+        return False
+
+    def end_session(self, url: str) -> None:
+        """Forget the cookies of this URL's site."""
 
     async def close(self) -> None:
         pass

@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from crawlkit.metadata import LOGIN
 from crawlkit.protocols.base import Protocol, Request, Surroundings
 from crawlkit.protocols.browser.settings import RenderSettings
 from crawlkit.protocols.http.cookies import without_cookie_values
@@ -110,12 +111,20 @@ class ProtocolStack:
     async def fetch(self, request: Request) -> Page:
         """The scheme must be one of `schemes`."""
         page = await self._through(0, request, request.url)
+        self._is_logged_in |= LOGIN in request.metadata
         # Only now, since a middleware may keep cookies of its own.
         if self._is_logged_in:
             return page.replace(
                 headers=without_cookie_values(page.headers), sources=sources_without_secrets(page)
             )
         return page
+
+    def has_session(self, url: str) -> bool:
+        return bool((protocol := self.protocol_for(url)) and protocol.has_session(url))
+
+    def end_session(self, url: str) -> None:
+        if protocol := self.protocol_for(url):
+            protocol.end_session(url)
 
     async def close(self) -> None:
         if self._renderer:

@@ -6,6 +6,7 @@ from email.utils import formatdate
 from typing import NamedTuple
 
 from crawlkit import metadata as keys
+from crawlkit.links.stored_requests import is_repeatable
 from crawlkit.metadata import Metadata, first, number
 from crawlkit.records import Fault, Status, StatusUpdate
 from crawlkit.revisits.history import RevisitResult, observe
@@ -172,6 +173,8 @@ class Scheduler:
         self._adaptive, self._fetched_mins = settings.is_adaptive, settings.fetched_mins
 
     def decide(self, update: StatusUpdate, now: float) -> Decision:
+        if update.reason == "processing timed out" and not is_repeatable(update.metadata):
+            update = update.replace(status=Status.ERROR)
         status, before = update.status, update.metadata
         metadata = {key: value for key, value in before.items() if key not in _STALE[status]}
         if status is Status.FETCH_ERROR:
@@ -233,6 +236,9 @@ class Scheduler:
         return self._settings.retries.quick_s if fault is Fault.URL else ()
 
     def _minutes(self, status: Status, metadata: Metadata) -> float:
+        # The fetcher reports a FETCH_ERROR for such a request only if nothing came of it.
+        if status is not Status.FETCH_ERROR and not is_repeatable(metadata):
+            return -1
         if (minutes := number(metadata, _OWN_DELAY, -2)) >= -1:
             return minutes
         for only, key, value, custom in self._rules:

@@ -3,8 +3,9 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
+from crawlkit.links.stored_requests import new_mark
 from crawlkit.metadata import MAX_DEPTH, Metadata, first
-from crawlkit.protocols.http.request_metadata import unsupported_key
+from crawlkit.protocols.http.request_metadata import asked_request, unsupported_key
 from crawlkit.protocols.schemes import WEB, how_to_enable
 from crawlkit.urls import normalize, parse
 from crawlkit.user_files import unquoted
@@ -55,4 +56,8 @@ def parse_seed(line: str, schemes: Collection[str] = WEB) -> Seed:
         raise ConfigError(f"{MAX_DEPTH} must be a whole number")
     if metadata and (refusal := unsupported_key(metadata, of_seed=True)):
         raise ConfigError(refusal)
+    if metadata and (request := asked_request(metadata)):
+        if not (request.method.isascii() and request.method.isalpha()):
+            raise ConfigError("http.method must be a method such as GET, POST or PUT")
+        url += new_mark(request.method, request.body)
     return Seed(url, metadata)

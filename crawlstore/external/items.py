@@ -41,6 +41,7 @@ def page_json(visit: Visit, content: Content) -> bytes:
     """The page's export row as JSON, plus its links, its records and the exact time."""
     row = page_row(visit._replace(packed=content.pack()))
     rest = {"links": content.links, "records": content.records, "time": visit.time}
+    rest["metadata"] = content.metadata  # With the request, for `visit_of`.
     notes = {"extraction": content.extraction} if content.extraction else {}
     return msgspec.json.encode({"format": FORMAT_VERSION} | row | rest | notes)
 
@@ -58,7 +59,8 @@ def visit_of(stored: bytes | str | Mapping[str, Any]) -> Visit:
             (heading["level"], heading["text"]) for heading in fields.get("headings", ())
         ]
         packed = msgspec.convert(fields, Content).pack()
-        visited = page["url"], page["crawl_id"], page["time"]
+        mark = f"#{page['request_id']}" if page.get("request_id") else ""
+        visited = page["url"] + mark, page["crawl_id"], page["time"]
         return Visit(*visited, Status.FETCHED, page["http_status"], packed=packed)
     except (LookupError, TypeError, msgspec.DecodeError) as error:
         raise StoreError("the store holds an item that fluxcrawl did not write.") from error

@@ -5,7 +5,7 @@ import re
 from urllib.parse import quote_from_bytes, unquote_to_bytes
 
 from crawlstore.warc.members import StoredRecord
-from crawlstore.warc.records import BROWSER_FIELD
+from crawlstore.warc.records import BROWSER_FIELD, QUERY_FIELD
 
 _URL = re.compile(r"(\w+)://(\[[^\]]*\]|[^:/]*):?(\d*)([^?]*)\??(.*)", re.DOTALL)
 _WWW = re.compile(r"^www\d*\.")
@@ -54,6 +54,10 @@ def index_line(record: StoredRecord, filename: str) -> str | None:
         "offset": str(record.offset),
         "filename": filename,
     }
+    if query := fields.get(QUERY_FIELD.lower()):
+        method, _, body = query.removeprefix("__wb_method=").partition("&")
+        described |= {"method": method, "requestBody": body}
+        url += f"{'&' if '?' in url else '?'}{query}"
     timestamp = re.sub(r"\D", "", fields.get("warc-date", ""))[:14]
     given = {name: value for name, value in described.items() if value}
     return f"{surt(url)} {timestamp} {json.dumps(given)}\n"

@@ -27,6 +27,7 @@ from crawlkit.protocols.http.head import LARGEST_HEAD, HeadReader
 from crawlkit.protocols.http.response import FetchError
 from crawlkit.protocols.rendered import with_type
 from crawlkit.records import Page
+from crawlkit.urls import mark_of
 from crawlstore.database import StoreError, explained
 from crawlstore.warc import members, records
 from crawlstore.warc.members import PIECE_BYTES, StoredRecord, read_fields, stored_records
@@ -38,7 +39,7 @@ log = logging.getLogger(__name__)
 MAX_BODY_BYTES = 128 << 20
 _ROBOTS, _STREAMED = records.ROBOTS_FIELD.lower(), records.STREAMED_FIELD.lower()
 _BROWSER, _RENDERED = records.BROWSER_FIELD.lower(), records.RENDERED_FIELD.lower()
-_FETCH_TIME = records.FETCH_TIME_FIELD.lower()
+_FETCH_TIME, _REQUEST = records.FETCH_TIME_FIELD.lower(), records.REQUEST_FIELD.lower()
 _CHUNK_SIZE = re.compile(rb"(?:\r?\n)?([0-9A-Fa-f]{1,15})[ \t]*(?:;[^\r\n]{0,1000})?\r?\n")
 
 
@@ -261,6 +262,7 @@ def _page(path: Path, fields: dict[str, str], block: bytes, cut: bool, limit: in
     truncated = "length" if cut else fields.get("warc-truncated") or page.truncated
     took = fields.get(_FETCH_TIME, "")[:9]
     return page.replace(
+        url=url + mark_of(f"#{fields[_REQUEST]}") if _REQUEST in fields else url,
         truncated=truncated,
         fetched_at=_time(fields.get("warc-date", "")),
         fetch_ms=int(took) if took.isdecimal() else 0,

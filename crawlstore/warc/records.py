@@ -14,10 +14,12 @@ from isal import isal_zlib
 
 from crawlkit.discovery.sniffing import sniff
 from crawlkit.fetching.outcomes import validators_of
+from crawlkit.links.stored_requests import StoredRequest, stored_request
 from crawlkit.metadata import (
     FOR_BROWSER,
     FOR_ROBOTS,
     POSTED,
+    REQUEST,
     STREAMED_BYTES,
     VALIDATORS,
     Metadata,
@@ -26,6 +28,7 @@ from crawlkit.metadata import (
 from crawlkit.parsing.media import is_text, media_type
 from crawlkit.protocols.rendered import as_sent
 from crawlkit.records import Page, digest_of
+from crawlkit.urls import address_of, mark_of
 from topology import clock
 
 # Headers that describe the body on the wire, and not as it is stored, get other names.
@@ -39,6 +42,10 @@ BROWSER_FIELD = "Fluxcrawl-Browser"
 """Marks what a browser loaded for a page, with the request's method. Nor is that a page."""
 RENDERED_FIELD = "Fluxcrawl-Rendered"
 """Marks a response whose DOM is in the next record. It holds the `render.*` metadata as JSON."""
+REQUEST_FIELD = "Fluxcrawl-Request"
+"""The mark that tells a request with a method, headers or a body from the others for its URL."""
+QUERY_FIELD = "Fluxcrawl-Replay-Query"
+"""What replay tools add to the URL of such a request, unless it is a GET, to look it up."""
 FETCH_TIME_FIELD = "Fluxcrawl-Fetch-Ms"
 """Gives the milliseconds that the request took."""
 STREAMED_FIELD = "Fluxcrawl-Streamed"
@@ -93,20 +100,30 @@ def response_record(page: Page, record_id: str = "") -> bytes:
 
 
 def records_of(page: Page, record_id: str) -> list[Capture | bytes]:
-    """A page's response, and then its DOM if it was rendered, or its request if that was a POST."""
+    """A page's response, and then its DOM if it was rendered, and any request of its own."""
     if page.sources and (sent := as_sent(page)):
         flags = {key: values for key, values in sent.metadata.items() if key.startswith("render.")}
         capture = capture_of(sent, record_id, {RENDERED_FIELD: json.dumps(flags)})
         # Under the page's own URL, pywb would replay it in place of the response.
-        fields = {"WARC-Target-URI": f"urn:dom:{page.url}", "WARC-Refers-To": record_id}
+        fields = {"WARC-Target-URI": f"urn:dom:{address_of(page.url)}", "WARC-Refers-To": record_id}
         fields["Content-Type"] = page.header("content-type")
-        return [capture, _record("conversion", capture.date, fields, page.content)]
+        dom = _record("conversion", capture.date, fields, page.content)
+        return [capture, dom, *_own_request(page, record_id)]
     if POSTED in page.metadata:
         content_type, body = page.metadata[POSTED]
         headers = {"Content-Type": content_type, "Content-Length": str(len(body))}
         request = request_record(page, headers, record_id, "POST", body.encode("latin-1"))
         return [capture_of(page, record_id), request]
-    return [capture_of(page, record_id)]
+    return [capture_of(page, record_id), *_own_request(page, record_id)]
+
+
+def _own_request(page: Page, response_id: str) -> list[bytes]:
+    """The record of a link's own method, headers and body, in which each secret is redacted."""
+    if not (request := stored_request(page.metadata)):
+        return []
+    body = request.content
+    headers = request.headers | ({"Content-Length": str(len(body))} if body else {})
+    return [request_record(page, headers, response_id, request.method, body)]
 
 
 def capture_of(page: Page, record_id: str, marks: Mapping[str, str] = {}) -> Capture:
@@ -152,6 +169,7 @@ def streamed_records(page: Page, size: int, payload: Iterable[bytes]) -> list[Ca
     about = _concurrent_fields(page, record_id, "application/warc-fields")
     return [
         _capture(page, date, record_id, fields, head, member(), size),
+        *_own_request(page, record_id),
         _record("metadata", date, about, took),
     ]
 
@@ -172,7 +190,7 @@ def revisit_record(capture: Capture, original: Original | None) -> bytes:
     """A 304's has no block, since a replay would show that 304 in place of the page."""
     profile = "server-not-modified" if capture.is_not_modified else "identical-payload-digest"
     fields = capture.fields | {"WARC-Profile": _PROFILES + profile}
-    fields["WARC-Refers-To-Target-URI"] = original.url if original else capture.url
+    fields["WARC-Refers-To-Target-URI"] = original.url if original else address_of(capture.url)
     if original:
         fields["WARC-Refers-To-Date"], fields["WARC-Refers-To"] = original.date, original.record_id
         fields["WARC-Payload-Digest"] = original.digest
@@ -182,7 +200,7 @@ def revisit_record(capture: Capture, original: Original | None) -> bytes:
 def request_record(
     page: Page, headers: Mapping[str, str], response_id: str, method: str = "GET", body: bytes = b""
 ) -> bytes:
-    host, _, target = page.url.partition("://")[2].partition("/")
+    host, _, target = address_of(page.url).partition("://")[2].partition("/")
     lines = [f"{method} /{target} HTTP/1.1", f"Host: {host}"]
     lines += (f"{name}: {value}" for name, value in headers.items())
     fields = _concurrent_fields(page, response_id, "application/http; msgtype=request")
@@ -208,6 +226,10 @@ def new_record_id() -> str:
 
 def _response_fields(page: Page) -> dict[str, str]:
     fields = {"WARC-Target-URI": page.url, "Content-Type": _HTTP_RESPONSE}
+    if mark := mark_of(page.url):
+        fields |= {"WARC-Target-URI": address_of(page.url), REQUEST_FIELD: mark[1:]}
+    if (request := stored_request(page.metadata)) and request.method != "GET":
+        fields[QUERY_FIELD] = _replay_query(request)
     if page.protocol:  # The status line stays that of HTTP/1.1, which is all that readers parse.
         fields["WARC-Protocol"] = page.protocol
     if page.truncated:
@@ -219,6 +241,12 @@ def _response_fields(page: Page) -> dict[str, str]:
     if FOR_BROWSER in page.metadata:
         fields[BROWSER_FIELD] = "POST" if POSTED in page.metadata else "GET"
     return fields
+
+
+def _replay_query(request: StoredRequest) -> str:
+    from crawlstore.warc.replay_queries import replay_query
+
+    return replay_query(request.method, request.content_type, request.content)
 
 
 def _http_head(page: Page, length: int, stays_gzipped: bool) -> bytes:
@@ -241,7 +269,7 @@ def _capture(
     size: int,
 ) -> Capture:
     is_page = head and page.http_status == 200 and ROBOTS_FIELD not in fields
-    is_page = is_page and POSTED not in page.metadata
+    is_page = is_page and POSTED not in page.metadata and REQUEST not in page.metadata
     digest = fields.get("WARC-Payload-Digest", "") if is_page else ""
     may_repeat = bool(digest) and size >= SMALLEST_REPEAT and not page.truncated
     validators = _validators(validators_of(page)) if digest else ""
@@ -263,7 +291,7 @@ def _may_stay_gzipped(page: Page) -> bool:
 
 def _concurrent_fields(page: Page, response_id: str, content_type: str) -> dict[str, str]:
     return {
-        "WARC-Target-URI": page.url,
+        "WARC-Target-URI": address_of(page.url),
         "WARC-Concurrent-To": response_id,
         "Content-Type": content_type,
     }

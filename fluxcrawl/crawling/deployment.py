@@ -12,10 +12,10 @@ from typing import Any
 
 from crawlkit.callbacks.settings import CallbackSettings
 from crawlkit.fetching.run_limits import RunLimits, RunLimitSettings
-from crawlkit.links.link_requests import address_of
 from crawlkit.parsing.reader import FUNCTION_FAILED
 from crawlkit.records import Status
 from crawlkit.revisits.scheduling import ScheduleSettings
+from crawlkit.urls import address_of
 from crawlstore import pages
 from crawlstore.database import StoreError
 from crawlstore.folder import CrawlFolder, FolderSettings

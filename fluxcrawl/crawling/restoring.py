@@ -15,7 +15,9 @@ from pathlib import Path
 from bolts.link_follower import FollowerSettings
 from crawlkit import metadata as keys
 from crawlkit.fetching.host_keys import key_of
+from crawlkit.fetching.outcomes import NOT_REPEATED
 from crawlkit.links.shortest_paths import UNKNOWN_DEPTH, is_seed
+from crawlkit.links.stored_requests import is_repeatable
 from crawlkit.metadata import Metadata, without_location, without_signals
 from crawlkit.records import Status
 from crawlkit.urls import host_of
@@ -247,6 +249,9 @@ class Restoration:
             frontiers, count = FrontierClients(self._settings.frontier), 0
             try:
                 for wanted in lost:
+                    if not is_repeatable(wanted.metadata):
+                        log.warning("The answer to %s is lost; %s.", wanted.url, NOT_REPEATED)
+                        continue
                     url = self._queued(wanted[:2], wanted.metadata)
                     await frontiers[frontiers.node_for(url.key)].update(
                         [KnownUrl(url, clock.now())]

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from crawlkit.parsing.truncation import Part, cut_parts
+from crawlkit.urls import address_of
 from crawlstore.pages import Visit
 from fluxcrawl.errors import UsageError
 from fluxcrawl.export.changes import CHANGE_COLUMN, Revision
@@ -166,7 +167,7 @@ class Chunker:
     def _changes(self, revision: Revision) -> Iterator[Row]:
         then, now = self._rows(revision.then, is_exported=False), self._rows(revision.now)
         page = dict.fromkeys(_COLUMNS) | {
-            "url": revision.now.url,
+            "url": address_of(revision.now.url),
             "crawl_id": revision.now.crawl_id,
         }
         gone = [None] if revision.is_past_unknown else [name for name in then if name not in now]
@@ -188,6 +189,6 @@ class Chunker:
             place = "\n".join([visit.url, str(earlier[headings]), *headings])
             earlier[headings] += 1
             name = hashlib.blake2b(place.encode(), digest_size=16).hexdigest()
-            cells = name, visit.url, visit.crawl_id, content.title, list(headings), part
+            cells = name, address_of(visit.url), visit.crawl_id, content.title, list(headings), part
             rows[name] = dict(zip(_COLUMNS, cells, strict=True))
         return rows

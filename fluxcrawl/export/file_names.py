@@ -7,6 +7,8 @@ import unicodedata
 from pathlib import PurePosixPath
 from urllib.parse import unquote, urlsplit
 
+from crawlkit.urls import mark_of
+
 MAX_NAME_BYTES, MAX_FOLDERS_BYTES = 120, 600
 
 # A leading dot would make `..`, `.git` or `.htaccess`. Windows drops a trailing dot or space.
@@ -60,7 +62,8 @@ def _parts(url: str) -> tuple[list[str], str, str, str]:
             folders[-1] = _short_hash("/".join(segments))
             break
     own = match[0] if (match := _EXTENSION.search(last, 1)) else ""
-    return folders, last.removesuffix(own) or "index", own, split.query and f"@{split.query}"
+    query = (split.query and f"@{split.query}") + mark_of(url).replace("#", "~")
+    return folders, last.removesuffix(own) or "index", own, query
 
 
 def _safe(name: str) -> str:

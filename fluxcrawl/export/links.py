@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from crawlkit.parsing.truncation import Part, cut_parts
+from crawlkit.urls import address_of
 from crawlstore.pages import Content, Visit
 from fluxcrawl.export.table import ColumnType, Table
 from fluxcrawl.export.truncation import TruncationReport
@@ -12,7 +13,12 @@ _COLUMNS = dict.fromkeys(["source", "target", "anchor", "crawl_id"], ColumnType.
 
 def links(current: Iterable[Visit], truncation: TruncationReport) -> Table:
     rows = (
-        {"source": visit.url, "target": target, "anchor": anchor, "crawl_id": visit.crawl_id}
+        {
+            "source": address_of(visit.url),
+            "target": target,
+            "anchor": anchor,
+            "crawl_id": visit.crawl_id,
+        }
         for visit in current
         for target, anchor in links_of(visit.url, visit.content(), truncation).items()
     )

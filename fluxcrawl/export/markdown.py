@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from crawlkit.urls import address_of
 from crawlstore.pages import Content
 
 NO_MARKDOWN = "no page has Markdown. Crawl with -c content.markdown=true."
@@ -59,7 +60,9 @@ def front_matter(url: str, content: Content) -> str:
     import yaml
 
     names = "title", "description", "author", "date", "language"
-    fields = {"url": url} | {name: value for name in names if (value := getattr(content, name))}
+    fields = {"url": address_of(url)} | {
+        name: value for name in names if (value := getattr(content, name))
+    }
     dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
     text = yaml.dump(fields, Dumper=dumper, allow_unicode=True, sort_keys=False, width=2**30)
     return f"---\n{text}---\n\n"

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from crawlkit.metadata import STREAMED_BYTES, number
 from crawlkit.records import Page
+from crawlkit.urls import address_of, mark_of
 from crawlstore import damage
 from crawlstore.database import StoreError
 from crawlstore.pages import Visit
@@ -30,6 +31,7 @@ _COLUMNS = {
     "fetched_at": ColumnType.TIME,
     "headers": ColumnType.NESTED,
     "content": ColumnType.BYTES,
+    "request_id": ColumnType.TEXT,
 }
 
 
@@ -123,11 +125,12 @@ def _row(found: ArchivedPage) -> Row:
         cut = "length" if size > LARGEST_ROW else page.truncated
         page = page.replace(content=bytes(start), truncated=cut)
     return {
-        "url": page.url,
+        "url": address_of(page.url),
         "http_status": page.http_status,
         "content_type": page.header("content-type") or None,
         "truncated": page.truncated or None,
         "fetched_at": timestamp(page.fetched_at),
         "headers": page.headers,
         "content": page.content,
+        "request_id": mark_of(page.url)[1:] or None,
     }

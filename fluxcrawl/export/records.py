@@ -9,6 +9,7 @@ import msgspec
 
 from crawlkit.extraction.record_values import exportable, restored
 from crawlkit.parsing.truncation import TRUNCATED_EXTRACTORS, Part, cut_parts
+from crawlkit.urls import address_of
 from crawlstore.pages import Content, Visit
 from fluxcrawl.errors import UsageError
 from fluxcrawl.export.carried_fields import CarriedFields
@@ -131,7 +132,11 @@ def _table(found: Iterable[_Found], reader: _RecordReader, own_columns: dict[str
         with scratch_database("CREATE TABLE found (change, url, records)") as sql:
             sql.executemany(
                 "INSERT INTO found VALUES (?, ?, ?)",
-                ((page.change, page.url, _encode(page.records)) for page in found if page.records),
+                (
+                    (page.change, address_of(page.url), _encode(page.records))
+                    for page in found
+                    if page.records
+                ),
             )
             own = [_free_name(column, reader.fields) for column in own_columns.values()]
             columns.update(dict.fromkeys(own, ColumnType.TEXT))

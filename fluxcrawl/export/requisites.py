@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from crawlkit.urls import address_of
 from crawlstore.pages import Visit
 from fluxcrawl.export.table import ColumnType, Table
 
@@ -10,7 +11,12 @@ _COLUMNS = dict.fromkeys(["source", "target", "kind", "crawl_id"], ColumnType.TE
 
 def requisites(current: Iterable[Visit]) -> Table:
     rows = (
-        {"source": visit.url, "target": target, "kind": kind, "crawl_id": visit.crawl_id}
+        {
+            "source": address_of(visit.url),
+            "target": target,
+            "kind": kind,
+            "crawl_id": visit.crawl_id,
+        }
         for visit in current
         for target, kind in visit.content().requisites.items()
     )

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from crawlkit.metadata import PARSED_BY, REQUISITE, first
+from crawlkit.urls import address_of, mark_of
 from crawlstore.pages import Visit
 from crawlstore.rows import timestamp
 from crawlstore.warc.cdxj import index_line
@@ -97,9 +98,11 @@ def _pages(current: Iterable[Visit]) -> Iterator[dict[str, str]]:
     yield {"format": "json-pages-1.0", "id": "pages", "title": "All Pages"}
     for number, visit in enumerate(visit for visit in current if visit.is_page):
         content = visit.content()
-        if REQUISITE not in content.metadata and first(content.metadata, PARSED_BY):
-            title, at = content.title or visit.url, timestamp(visit.time)
-            yield {"id": str(number), "url": visit.url, "ts": at, "title": title}
+        is_opened = mark_of(visit.url).startswith("#GET") or not mark_of(visit.url)
+        if is_opened and REQUISITE not in content.metadata and first(content.metadata, PARSED_BY):
+            url = address_of(visit.url)
+            title, at = content.title or url, timestamp(visit.time)
+            yield {"id": str(number), "url": url, "ts": at, "title": title}
 
 
 def _json_line(value: object) -> bytes:

@@ -71,6 +71,13 @@ class HttpClient(Protocol):
     def script_cookies(self, url: str) -> list[str]:
         return self._headers.script_cookies(url, origin_in(url).host)
 
+    def has_session(self, url: str) -> bool:
+        cookies = self._headers.jar.of_host(origin_in(url).host)
+        return any(cookie.is_credential and cookie.expires_at > time.time() for cookie in cookies)
+
+    def end_session(self, url: str) -> None:
+        self._headers.jar.clear(origin_in(url).host)
+
     async def _fetch(self, request: Request, headers: Headers) -> Page:
         origin, deadline = origin_in(request.url), time.monotonic() + request.timeout_s
         address, proxies = (
@@ -108,6 +115,10 @@ class HttpClient(Protocol):
         relay = None if proxy is None or proxy.is_socks or origin.secure else proxy
         message, started = _message(request, headers, origin, relay), clock.now()
         idle = self._pool.take((origin, proxy, self._versions.offer(origin)))
+        if idle and request.repeatable is False:
+            # If the server closed it just now, we could not tell whether the request had arrived.
+            idle.connection.close()
+            idle = None
         channel = idle or await self._channels.open(origin, proxy, deadline)
         channel.connection.deadline, reusable = deadline, False
         try:

@@ -149,6 +149,13 @@ class CookieJar:
         if changed or removed:
             self._store.update(site, changed, removed)
 
+    def clear(self, host: str) -> None:
+        """Remove all cookies of the host's site."""
+        site = domain_of(host)
+        if removed := list(self._of_site(site).values()):
+            self._keep(site, {})
+            self._store.update(site, [], removed)
+
     def of_host(self, host: str) -> list[Cookie]:
         cookies = self._of_site(domain_of(host)).values() if self else ()
         return [cookie for cookie in cookies if cookie.is_for(host)]

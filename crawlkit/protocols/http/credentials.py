@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from crawlkit.protocols.http.cookie_files import read_cookie_file
@@ -13,11 +14,14 @@ from crawlkit.protocols.http.cookies import Cookie, parse_cookie
 from crawlkit.protocols.http.redaction import SecretRedactor
 from crawlkit.urls import FILE_HOST, domain_of, host_of, normalize
 from crawlkit.user_files import UnreadableError
-from topology.settings import Problem, Settings, setting
+from topology.settings import ConfigError, Problem, Settings, setting
+
+if TYPE_CHECKING:
+    from crawlkit.protocols.http.login_settings import LoginForm
 
 log = logging.getLogger(__name__)
 
-COOKIE_FILE = "http.cookies.file"
+COOKIE_FILE, LOGIN_KEY = "http.cookies.file", "http.login"
 HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _SECRET_NAME = re.compile(
     r"""auth(?!or\b) | token | secret | pass | pwd | sess | cookie | credential | signature | bearer
@@ -70,6 +74,13 @@ class CredentialSettings(SecretQuerySettings):
     )
     user: str = setting("http.basicauth.user", "", "The user name for basic authentication.")
     password: str = setting("http.basicauth.password", "", "Its password.", secret=True)
+    form: Any = setting(
+        LOGIN_KEY,
+        None,
+        "A form to log in with: its `url` and `fields`, and optionally its `form`, its `button`, "
+        "and a `test` for being logged in.",
+        secret=True,
+    )
     allow_insecure: bool = setting(
         "http.credentials.allow.insecure",
         False,
@@ -83,7 +94,16 @@ class CredentialSettings(SecretQuerySettings):
 
     @property
     def has_credentials(self) -> bool:
-        return bool(self.query or self.cookies or self.cookie_file or self.credential_headers)
+        given = self.query, self.cookies, self.cookie_file, self.form
+        return any(given) or bool(self.credential_headers)
+
+    @property
+    def login_form(self) -> "LoginForm | None":
+        if self.form is None:
+            return None
+        from crawlkit.protocols.http.login_settings import login_form
+
+        return login_form(self.form)
 
     @property
     def may_log_in(self) -> bool:
@@ -92,7 +112,7 @@ class CredentialSettings(SecretQuerySettings):
         names += [cookie.name for cookie in (*self.preset_cookies, *self.file_cookies)]
         for name, value in self.credential_headers.items():
             names += re.findall(r"([^;=]+)=[^;]*", value) if name.lower() == "cookie" else [""]
-        return not all(map(_PREFERENCE_NAME.search, names))
+        return bool(self.form) or not all(map(_PREFERENCE_NAME.search, names))
 
     @property
     def follow_seeds(self) -> bool:
@@ -160,6 +180,10 @@ class CredentialSettings(SecretQuerySettings):
             for number, entry in enumerate(entries, start=1):
                 if not is_valid(entry):
                     yield Problem(f"{key}: write entry {number} as {form}.", key=key)
+        try:
+            _ = self.login_form
+        except ConfigError as error:
+            yield Problem(f"{LOGIN_KEY}: {error}", key=LOGIN_KEY)
         if ":" in self.user or (self.password and not self.user):
             message = "http.basicauth.user must be a name without a colon."
             yield Problem(message, key="http.basicauth.user")

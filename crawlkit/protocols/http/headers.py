@@ -11,7 +11,7 @@ from email.utils import format_datetime
 
 from multidict import CIMultiDict
 
-from crawlkit.metadata import first
+from crawlkit.metadata import LOGIN, first
 from crawlkit.protocols.base import Request
 from crawlkit.protocols.http.codings import ACCEPT_ENCODING
 from crawlkit.protocols.http.cookies import NO_STORE, Cookie, CookieJar, CookieStore, parse_cookie
@@ -60,7 +60,7 @@ class Headers:
         self._cookie_redactor = CookieRedactor()
         self._may_log_in = own.may_log_in
         self._allows_insecure = own.allow_insecure
-        self._jar = CookieJar(store=store)
+        self.jar = CookieJar(store=store)
         self._secret_names = {name.lower() for name in own.secret_headers}
         self._has_warned = False
         self._keeps_cookies = settings.use_cookies
@@ -95,8 +95,8 @@ class Headers:
                     asked = {name: restore(value) for name, value in asked.items()}
             elif not lacks_rfc5746:
                 credentials.warn_if_withheld(host)
-        if (preset or self._jar) and (
-            cookies := self._jar.header(
+        if (preset or self.jar) and (
+            cookies := self.jar.header(
                 host, _path(url), secure, time.time(), preset, not lacks_rfc5746
             )
         ):
@@ -104,6 +104,8 @@ class Headers:
         # For robots.txt, the metadata is that of the page that waits for it.
         if not request.for_robots and not request.metadata.keys().isdisjoint(_FROM_METADATA):
             for key, name in _FROM_METADATA.items():
+                if name.startswith("If-") and request.method != "GET":
+                    continue  # It would make the request fail, and spare nothing.
                 if (value := _sendable(first(request.metadata, key))) and value.isprintable():
                     headers[name] = _http_date(value) if key == "last-modified" else value
         if asked:
@@ -138,7 +140,8 @@ class Headers:
                 lines = [f"{line}; Secure" for line in lines]
             # A middleware may have logged in.
             is_login |= not lacks_rfc5746 and any(map(is_secret_name, request.headers))
-            self._jar.store(lines, host, _path(url), time.time(), is_login)
+            is_login |= LOGIN in request.metadata and not (request.for_robots or lacks_rfc5746)
+            self.jar.store(lines, host, _path(url), time.time(), is_login)
         if (redactor := self._redactor) is None:
             return head.headers
         scrub = self._cookie_redactor.scrub_header
@@ -158,7 +161,7 @@ class Headers:
         Of a login they get only the CSRF token, as a placeholder that `for_request` replaces.
         """
         credentials, now = self._credentials, time.time()
-        cookies = self._jar.of_host(host)
+        cookies = self.jar.of_host(host)
         if credentials and credentials.are_sent(url, host):
             given = credentials.cookies_for(host)
             cookies = [cookie._replace(is_credential=True) for cookie in given] + cookies
@@ -204,7 +207,7 @@ class Headers:
         for cookie in preset:
             if cookie.is_credential and is_token(cookie.name, cookie.value):
                 self._cookie_redactor.add(cookie.value)
-        for cookie in self._jar.of_host(host) if self._may_log_in else ():
+        for cookie in self.jar.of_host(host) if self._may_log_in else ():
             if cookie.is_credential and is_session_cookie(cookie.name, cookie.value):
                 self._cookie_redactor.add(cookie.value)
 

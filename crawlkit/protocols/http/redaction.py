@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Iterable
 from html.entities import codepoint2name
 
+from crawlkit.records import Page
 from topology.lru import LruCache
 
 LARGEST_GZIP_FILE = 64 * 1024 * 1024
@@ -46,8 +47,7 @@ class SecretRedactor:
             return content
         if content.startswith(b"\x1f\x8b"):
             return self._scrub_gzip(content)
-        is_binary = content.startswith(b"%PDF") or b"\0" in content[:1024]
-        return content if is_binary else self._scrub(content)
+        return content if _is_binary(content) else self._scrub(content)
 
     def scrub_robots(self, content: bytes) -> bytes:
         """A rule keeps its parameters, since without them it would match other URLs."""
@@ -118,6 +118,25 @@ class CookieRedactor:
         redactor = self._by_value[value] or SecretRedactor((), [value])
         self._by_value.put(value, redactor)
         return redactor
+
+
+def without_echoes(page: Page, secrets: Iterable[str]) -> Page:
+    """The response to a request with these secrets, without them and with no hash in their place.
+
+    A short secret, or one of only letters, is left: it could as well be a word of the page.
+    """
+    telling = [secret for secret in secrets if len(secret) >= 6 and not secret.isalpha()]
+    if not telling:
+        return page
+    pattern = re.compile("|".join(map(_spellings, sorted(telling, key=len, reverse=True))))
+    headers = [(name, pattern.sub("REDACTED", value)) for name, value in page.headers]
+    page = page.replace(headers=headers)
+    content, count = _compile(pattern.pattern).subn(b"REDACTED", page.content)
+    return page.replace(content=content) if count and not _is_binary(content) else page
+
+
+def _is_binary(content: bytes) -> bool:
+    return content.startswith(b"%PDF") or b"\0" in content[:1024]
 
 
 def _remaining_separator(match: re.Match[bytes]) -> bytes:

@@ -1,13 +1,13 @@
-"""StormCrawler's metadata keys that would change a URL's request, and that we cannot honour."""
+"""StormCrawler's metadata keys that change a URL's request: its method, and those we refuse."""
 
-from crawlkit.metadata import Metadata, first
+from crawlkit.links.stored_requests import StoredRequest
+from crawlkit.metadata import LOGIN, REQUEST, Metadata, first
 
-_ONLY_GET = "only GET requests are made"
+METHOD_KEYS = frozenset({"http.method", "http.method.head", "http.post.json"})
 _PROXY = "set http.proxy for the whole crawl"
 _BROWSER = "set render.mode to use a browser"
 _DELAY = "set fetcher.server.delay for the whole crawl"
 _ADVICE = {
-    **dict.fromkeys(("http.method", "http.method.head", "http.post.json"), _ONLY_GET),
     **dict.fromkeys(
         ("set-header", "protocol.set-header", "protocol.set-headers"), "set http.custom.headers"
     ),
@@ -21,7 +21,19 @@ _ADVICE = {
 _SEED_ADVICE = _ADVICE | dict.fromkeys(
     ("set-cookie", "protocol.set-cookie"), "set http.custom.cookies"
 )
+_SEED_ADVICE |= dict.fromkeys((REQUEST, LOGIN), "only a function's links have it")
 _KEYS = frozenset(_ADVICE)
+
+
+def asked_request(metadata: Metadata) -> StoredRequest | None:
+    """The request that these keys ask for, unless that is a plain GET."""
+    method, body = first(metadata, "http.method").strip().upper(), first(metadata, "http.post.json")
+    if body.strip():
+        headers, content = {"Content-Type": "application/json"}, body.encode(errors="replace")
+        return StoredRequest(method or "POST", headers, content.decode("latin-1"))
+    if first(metadata, "http.method.head").strip().lower() == "true":
+        method = "HEAD"
+    return None if method in ("", "GET") else StoredRequest(method)
 
 
 def unsupported_key(metadata: Metadata, *, of_seed: bool = False) -> str | None:
@@ -30,7 +42,6 @@ def unsupported_key(metadata: Metadata, *, of_seed: bool = False) -> str | None:
         return None
     advice = _SEED_ADVICE if of_seed else _ADVICE
     for key in metadata:
-        asks_nothing = ("", "get") if key == "http.method" else ("", "false")
-        if key in advice and first(metadata, key).strip().lower() not in asks_nothing:
+        if key in advice and first(metadata, key).strip().lower() not in ("", "false"):
             return f"the metadata {key} is not supported; {advice[key]}"
     return None

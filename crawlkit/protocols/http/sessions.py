@@ -10,16 +10,19 @@ import functools
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from crawlkit.patterns import user_regex
 from crawlkit.protocols.http.credentials import Credentials
-from crawlkit.protocols.http.logins import LoginMarks, is_login, is_logout
+from crawlkit.protocols.http.logins import LoginMarks, has_login_path, is_login, is_logout
 from crawlkit.protocols.http.response import FetchError, redirect_target
 from crawlkit.records import Page
 from crawlkit.urls import host_of
 from topology.lru import LruCache
 from topology.settings import ConfigError, Problem, Settings, setting
+
+if TYPE_CHECKING:
+    from crawlkit.links.link_requests import LinkRequest
 
 MAX_HOSTS, MAX_FOLDERS = 1000, 32
 # A site may give a weak sign on every page, and each check costs requests.
@@ -64,6 +67,7 @@ class RefusalSign(enum.Enum):
     LOGIN_DEMAND = "asks to log in"
     LOGIN_LINK = "offers to log in"
     HIDDEN = "answers 404 and offers to log in"
+    FAILED_TEST = "fails the test of http.login"
 
     @property
     def is_strong(self) -> bool:
@@ -92,6 +96,14 @@ class ControlPageStore(Protocol):
     def load(self, host: str) -> list[ControlPage]: ...
 
     def save(self, host: str, pages: list[ControlPage]) -> None: ...
+
+
+class FormSigns(Protocol):
+    """What a login by form adds to the usual signs."""
+
+    control: ControlPage | None
+
+    def sign_of(self, page: Page, marks: LoginMarks | None) -> RefusalSign | None: ...
 
 
 @dataclass(slots=True)
@@ -134,15 +146,26 @@ class SessionCheck(FetchError):
     """Archives the response, which was kept out while it was in doubt."""
     stop: Callable[[str], None]
     """Stops the topology with a message."""
+    sends_back: Callable[[], bool] = bool
+    """Whether the URL is due again since the crawl logs in anew. Ask before each step."""
 
     def __init__(
-        self, page: Page, sign: RefusalSign, host: _Host, controls: list[ControlPage]
+        self,
+        page: Page,
+        sign: RefusalSign,
+        host: _Host,
+        controls: list[ControlPage],
+        form: FormSigns | None = None,
     ) -> None:
         super().__init__("session in doubt")
         self.page = page
         self.state = SessionState.ALIVE if controls else SessionState.UNPROVEN
-        self._sign, self._host, self._controls = sign, host, controls
-        self._witness = ""
+        self.witness: ControlPage | None = None
+        """The page that has shown the session to be lost."""
+        self.is_doubtful = sign.is_strong and not any(each.offered_logout for each in controls)
+        """Whether the sign is clear, and yet the control pages may be open to all."""
+        self._sign, self._host, self._controls, self._form = sign, host, controls, form
+        self._evidence = ""
 
     @property
     def control_url(self) -> str | None:
@@ -154,17 +177,21 @@ class SessionCheck(FetchError):
         if answer is None or answer.http_status == 429 or answer.http_status >= 500:
             self.state = SessionState.UNKNOWN
             return
-        sign = _sign_of(answer, _marks_of(answer), control.offered_logout)
-        if sign and (sign is self._sign or sign.is_strong or sign is RefusalSign.LOGIN_LINK):
-            self.state, self._controls = SessionState.LOST, []
-            self._witness = f"{control.url} worked before, and now {sign.value}"
+        if sign := self.refusal_in(answer, control):
+            self.state, self._controls, self.witness = SessionState.LOST, [], control
+            self._evidence = f"{control.url} worked before, and now {sign.value}"
         elif not self._controls and self.state is SessionState.ALIVE:
             self._host.false_alarms[self._sign] += 1
+
+    def refusal_in(self, answer: Page, control: ControlPage) -> RefusalSign | None:
+        sign = _sign_of(answer, _marks_of(answer), control.offered_logout, self._form)
+        telling = self._sign, RefusalSign.LOGIN_LINK, RefusalSign.FAILED_TEST
+        return sign if sign and (sign.is_strong or sign in telling) else None
 
     @property
     def message(self) -> str:
         host = host_of(self.page.url)
-        what = f"the session at {host} is lost: {self._witness}"
+        what = f"the session at {host} is lost: {self._evidence}"
         what += f" (noticed at {self.page.url}; if that URL logs out, add a filter for it)"
         if self.state is SessionState.UNPROVEN:
             what = f"{host} does not accept the credentials: {self.page.url} {self._sign.value}"
@@ -182,22 +209,29 @@ class SessionMonitor:
         self._store = store
         self._hosts = LruCache[str, _Host](MAX_HOSTS)
 
-    def observe(self, page: Page) -> SessionCheck | None:
-        """None if the response can be taken as it is."""
+    def observe(
+        self, page: Page, request: "LinkRequest | None" = None, form: FormSigns | None = None
+    ) -> SessionCheck | None:
+        """None if the response can be taken as it is. A plain GET needs no `request`."""
         name = host_of(page.url)
-        if not self._credentials.are_sent(page.url, name) or is_login(page.url):
+        if not (form or self._credentials.are_sent(page.url, name)):
+            return None
+        if has_login_path(page.url) if form else is_login(page.url):
             return None
         host = self._hosts.put(name, self._hosts.get(name) or _Host(self._store.load(name)))
         marks = _marks_of(page)
         expects_logout = bool(host.with_logout) or any(
             known.offered_logout for known in host.earlier
         )
-        sign = _sign_of(page, marks, expects_logout)
+        sign = _sign_of(page, marks, expects_logout, form)
+        is_refusal = sign and (sign.is_strong or sign is RefusalSign.FORBIDDEN)
+        if request and not (request.is_repeatable or is_refusal):
+            return None  # The server may have acted on it.
         if sign is None:
             # Images and such are often open to all, and sitemaps nearly always.
             kind = page.header("content-type")
             is_telling = marks or "json" in kind or not (host.first or "xml" in kind)
-            if page.http_status == 200 and is_telling:
+            if page.http_status == 200 and is_telling and not request:
                 self._note(name, host, ControlPage(page.url, bool(marks and marks.offers_logout)))
             return None
         host.refusals_in_a_row += 1
@@ -205,9 +239,9 @@ class SessionMonitor:
             return None
         if sign is RefusalSign.REDIRECT and _may_lead_to_a_gate(page, host):
             return None
-        controls = host.controls(page.url)
-        if controls or (sign.is_strong and self._credentials.names(name)):
-            return SessionCheck(page, sign, host, controls)
+        controls = [form.control] if form and form.control else host.controls(page.url)
+        if controls or (sign.is_strong and (form or self._credentials.names(name))):
+            return SessionCheck(page, sign, host, controls, form)
         return None
 
     def _note(self, name: str, host: _Host, page: ControlPage) -> None:
@@ -236,7 +270,14 @@ def _marks_of(page: Page) -> LoginMarks | None:
     return LoginMarks(page.content) if is_html else None
 
 
-def _sign_of(page: Page, marks: LoginMarks | None, expects_logout: bool) -> RefusalSign | None:
+def _sign_of(
+    page: Page, marks: LoginMarks | None, expects_logout: bool, form: FormSigns | None
+) -> RefusalSign | None:
+    own = form.sign_of(page, marks) if form else None
+    return own if own and own.is_strong else _usual_sign(page, marks, expects_logout) or own
+
+
+def _usual_sign(page: Page, marks: LoginMarks | None, expects_logout: bool) -> RefusalSign | None:
     if target := redirect_target(page):
         if is_login(target):
             return RefusalSign.LOGIN_REDIRECT

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from crawlkit.protocols.http.addresses import AddressSettings
-from crawlkit.protocols.http.credentials import CredentialSettings
+from crawlkit.protocols.http.credentials import LOGIN_KEY, CredentialSettings
 from crawlkit.protocols.http.dns import DnsSettings
 from crawlkit.protocols.http.proxies import ProxySettings
 from crawlkit.protocols.http.sessions import SessionSettings
@@ -105,5 +105,11 @@ class HttpSettings(Settings):
         }
 
     def problems(self) -> Iterator[Problem]:
+        own = self.credentials
+        if own.form and not self.use_cookies:
+            yield Problem(f"{LOGIN_KEY} needs http.use.cookies.", key="http.use.cookies")
+        if own.form and not (self.tls.verifies or own.allow_insecure):
+            fix = "needs verified TLS, or else http.credentials.allow.insecure"
+            yield Problem(f"{LOGIN_KEY} {fix}.", key=LOGIN_KEY)
         yield from _one_line("http.accept", self.accept)
         yield from _one_line("http.accept.language", self.accept_language)

@@ -13,12 +13,12 @@ from crawlkit.fetching.host_keys import key_of
 from crawlkit.links.canonical import Canonicalizer, CanonicalSettings
 from crawlkit.records import Status
 from crawlkit.revisits.history import RevisitResult
-from crawlkit.urls import normalize
+from crawlkit.urls import address_of, mark_of, normalize
 from crawlstore.folder import CrawlFolder
 from crawlstore.hosts import latest_bans
-from crawlstore.pages import Visit
+from crawlstore.pages import Visit, marked_links
 from crawlstore.retention.record import Deleted
-from crawlstore.rows import explanation, timestamp
+from crawlstore.rows import explanation, request_columns, timestamp
 from fluxcrawl import results
 from fluxcrawl.cli.commands import options
 from fluxcrawl.cli.logs import printable, say
@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 
 HOSTS_SHOWN = 20
 RECENT_VISITS = 10  # Of earlier ones, those that found nothing new are left out.
+REQUESTS_SHOWN = 20
 _ASK_SERVER = "URLs that still wait are only in the frontier server. Name it with --address."
 _SCHEME = re.compile(r"\s*[a-zA-Z][a-zA-Z0-9+.-]+:")  # One letter would be a Windows drive.
 
@@ -172,6 +173,8 @@ def _bans(folders: list[CrawlFolder]) -> Iterator[str]:
 
 def _spellings(folders: list[CrawlFolder], given: str) -> list[str]:
     """The URL in normal form, as given, and last in the crawl's canonical form."""
+    if mark := mark_of(given):
+        return [url + mark for url in _spellings(folders, address_of(given))]
     config = SavedSettings.read_or_empty(folders[0]).config if folders else {}
     canonical = Canonicalizer(CanonicalSettings.read(config)).canonical(given)
     return [*dict.fromkeys(filter(None, [normalize(given), given])), canonical or given]
@@ -200,6 +203,10 @@ def _url_report(
             break
     is_done = not visits and all(record.due is None for record in records)
     reasons = list(why_not_followed(folders, canonical)) if is_done else []
+    others = list(_other_requests(folders, spellings))
+    if others and not (visits or records or reasons):
+        yield from [given[0], *others]
+        return
     if not (visits or records or reasons):
         if _lacks_server(folders, server):
             raise CommandError(f"there is no visit to {given[-1]} here. {_ASK_SERVER}")
@@ -207,6 +214,7 @@ def _url_report(
 
     yield urls[0] if visits or records else given[0]
     yield from (f"  {line}" for line in reasons)
+    yield from map("  Request: {}".format, filter(None, map(_request, visits[-1:])))
     yield from _history(visits)
     if visits and visits[0].time <= (deleted := Deleted.in_any(folders)).visits_until:
         yield f"  {deleted.visits_note}"
@@ -216,6 +224,24 @@ def _url_report(
         yield from _schedule(record, "" if visits else f"{Status.DISCOVERED}: ", blocks)
     if is_paused and not is_done and any(record.due is not None for record in records):
         yield "  The frontier is paused."
+    yield from others
+
+
+def _other_requests(folders: list[CrawlFolder], spellings: list[str]) -> Iterator[str]:
+    """The visits to a URL with a method, headers or a body, under each one's request."""
+    files = [file for folder in folders for file in folder.page_files()]
+    links = sorted({link for url in set(spellings) for link in marked_links(files, url)})
+    for link in links[:REQUESTS_SHOWN]:
+        if visits := list(results.visits(*folders, url=link)):
+            yield f"  {mark_of(link)}  {_request(visits[-1])}"
+            yield from (f"  {line}" for line in _history(visits))
+    if hidden := len(links[REQUESTS_SHOWN:]):
+        yield f"  Not listed: {hidden:,} of {len(links):,} requests. `export` has them all."
+
+
+def _request(visit: Visit) -> str:
+    columns = request_columns(visit.url, visit.content().metadata)
+    return f"{columns['method'] or ''} {columns['request_body'] or '':.200}".strip()
 
 
 def _schedule(record: KnownUrl, state: str, blocks: list[OperatorBlock]) -> Iterator[str]:

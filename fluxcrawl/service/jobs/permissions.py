@@ -133,7 +133,7 @@ _FREE = """
     http.accept http.accept.language http.agent.description http.agent.email http.agent.url
     http.agent.version http.use.cookies http.basicauth.user http.basicauth.password
     http.custom.cookies http.custom.query http.credentials.hosts http.credentials.headers
-    http.credentials.allow.insecure http.session.check http.protocol.versions
+    http.credentials.allow.insecure http.session.check http.protocol.versions http.login
 """
 _RENDERING = "render.mode", "render.patterns", "render.actions"
 RULES: dict[str, Rule] = dict(

@@ -10,8 +10,9 @@ import pytest
 from crawlkit.callbacks.settings import CallbackSettings
 from crawlkit.callbacks.stage import Callbacks
 from crawlkit.extraction.record_values import restored
-from crawlkit.links.link_requests import StoredRequest, address_of
+from crawlkit.links.stored_requests import StoredRequest
 from crawlkit.records import Page
+from crawlkit.urls import address_of
 from topology.settings import SettingsError
 
 HTML = """<meta charset=windows-1252><base href=/shop/><title>Shop</title>

@@ -85,7 +85,7 @@ async def test_ftp_does_not_go_around_the_environments_proxy(monkeypatch):
 
 @pytest.mark.parametrize(
     "key",
-    ["http.post.json", "http.method.head", "protocol.set-header", "http.proxy", "crawl.delay"],
+    ["protocol.set-header", "http.proxy", "crawl.delay"],
 )
 def test_metadata_that_asks_for_another_request_is_named_without_its_value(key):
     refusal = unsupported_key({"depth": ["0"], key: ["hunter2"]})
@@ -93,14 +93,14 @@ def test_metadata_that_asks_for_another_request_is_named_without_its_value(key):
     assert key in refusal and "hunter2" not in refusal
 
 
-def test_a_seed_that_asks_for_post_is_not_fetched_by_get(web, out):
-    site = web.site({"/get": page(), "/post": page()})
-    seeds = f"{site.url('/post')}\thttp.method=POST\n{site.url('/get')}\thttp.method=GET\n"
+def test_a_seed_that_asks_for_a_proxy_is_not_fetched_without(web, out):
+    site = web.site({"/direct": page(), "/proxied": page()})
+    seeds = f"{site.url('/proxied')}\thttp.proxy=x\n{site.url('/direct')}\thttp.method=GET\n"
 
     done = fluxcrawl("crawl", "--seeds", "-", "--out", out, *FAST, input=seeds)
 
-    assert "/get" in site.paths and "/post" not in site.paths
-    assert "http.method is not supported" in done.stderr + str(export(out))
+    assert "/direct" in site.paths and "/proxied" not in site.paths
+    assert "http.proxy is not supported" in done.stderr + str(export(out))
 
 
 def answering(**fields):
