@@ -111,6 +111,9 @@ class Steps:
             page = page or (await self.log_in(source))[-1]
             metadata |= login_metadata(source)
         else:
+            if source.before:
+                await self.log_in(source.before)
+                metadata |= source.before.metadata
             page = await self._page(await self._whole(address_of(source.link), stored))
             # The function's requests must name the same source as they did the first time.
             metadata |= stored.metadata if stored else {}

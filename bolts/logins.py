@@ -179,10 +179,11 @@ class Logins:
         if item.request:
             return True
         at, error = site.remade.get(stored.source.link if stored.source else "", (0.0, None))
-        if at < max(since, clock.now() - REMADE_FOR_S):
+        may_pass = error and not isinstance(error, Declined)
+        if at < max(since, clock.now() - (1 if may_pass else REMADE_FOR_S)):
             self._start(site, key, item, functools.partial(self._remake, site, stored.source))
             return False
-        if error and not isinstance(error, Declined):
+        if error and may_pass:
             raise error
         item.request = with_secrets(item.target, stored)  # An old token may still be good.
         if item.request:

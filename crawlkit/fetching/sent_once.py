@@ -18,7 +18,8 @@ class SentOnce:
 
     def earlier(self, link: str, metadata: Metadata, now: float) -> Page | FetchError | None:
         """None if the request may be sent, which `note` must then be told the result of."""
-        if (kept := self._results.use(link)) and now < kept[0] + KEPT_S:
+        is_requeued = "error.cause" in metadata  # It had ended, and the operator wants it again.
+        if (kept := self._results.use(link)) and now < kept[0] + KEPT_S and not is_requeued:
             return kept[1]
         if FAILURE_COUNT in metadata:  # Another worker has had its response.
             return Declined("processing failed", NOT_REPEATED)

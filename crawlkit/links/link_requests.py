@@ -28,7 +28,7 @@ from crawlkit.metadata import Metadata
 from crawlkit.protocols.http.credentials import HEADER_NAME
 from crawlkit.protocols.http.logins import has_login_path
 from crawlkit.records import Page
-from crawlkit.urls import host_of, normalize
+from crawlkit.urls import address_of, host_of, mark_of, normalize
 from topology.lru import SizedLruCache
 
 LARGEST_BODY = 1 << 18
@@ -121,7 +121,7 @@ def to_link(request: LinkRequest, page: Page | None = None) -> tuple[str, Metada
     `page` is the one whose function made the request. Without it, a request with secrets can be
     sent only by this process.
     """
-    if request.login or (request.method == "POST" and has_login_path(request.url)):
+    if request.login or _looks_like_login(request, page):
         link, stored = login_link(request, page)
         _hold(stored.id, _Held(0, login=request.replace(login=True)))
         return link, stored.metadata | Source(link, {}, stored).metadata
@@ -183,7 +183,7 @@ def link_for(url: str, stored: StoredRequest) -> str:
 
 
 def login_link(request: LinkRequest, page: Page | None) -> tuple[str, StoredRequest]:
-    """Of a login's fields only the names are kept, which tell one of its steps from the next."""
+    """Of a login's fields only the names are kept. Those and its page tell it from another."""
     names: list[str] = []
 
     def note(name: str, _value: str) -> str:
@@ -199,7 +199,10 @@ def login_link(request: LinkRequest, page: Page | None) -> tuple[str, StoredRequ
         name: value if name.lower() in ("content-type", *_INCIDENTAL_HEADERS) else REDACTED
         for name, value in request.headers.items()
     }
-    link, source = url + new_mark(request.method, body), _source(page, None) if page else None
+    source = _source(page, None) if page else None
+    link = url + new_mark(request.method, body, source and source.link)
+    if variant := _variant(link, {"": [repr((request.url, request.body))]}, page):
+        link = url + new_mark(request.method, link, variant)
     return link, StoredRequest(
         request.method, headers, body, login=True, id=digest_of(link), source=source
     )
@@ -240,6 +243,13 @@ def with_secrets(url: str, stored: StoredRequest, since: float = 0.0) -> LinkReq
     return LinkRequest(url, stored.method, headers, content, stored.retry, secret_fields=secret)
 
 
+def _looks_like_login(request: LinkRequest, page: Page | None) -> bool:
+    """A page at a login's URL may already be the one behind it."""
+    urls = [request.url] if page is None or keys.LOGIN in page.metadata else [request.url, page.url]
+    is_post = request.method == "POST" and len(request.secret_fields) < 2  # Or it sets a password.
+    return is_post and any(map(has_login_path, map(address_of, urls)))
+
+
 def _variant(link: str, hidden: _Values, page: Page | None) -> int:
     """Numbers the requests of one page that differ only in a secret, so that none is lost."""
     global _variants  # noqa: PLW0603
@@ -257,18 +267,19 @@ def _source(page: Page, names: set[str] | None) -> Source | None:
     """Where the values of these names can be had again. None stands for all of a login's."""
     own = stored_request(page.metadata)
     function = {key: page.metadata[key] for key in keys.CALLBACK_KEYS if key in page.metadata}
+    login = Source.of_login(page.metadata) if keys.LOGIN in page.metadata else None
+    before = login if names is None else None
     if own is None:
         start = keys.first(page.metadata, keys.REDIRECTS, page.url)
         # A login on another host works only in the exchange that sent us there.
-        is_sent_away = names is None and host_of(start) != host_of(page.url)
-        return Source(start if is_sent_away else page.url, function)
-    if (own.login or own.after_login) and keys.LOGIN in page.metadata:
-        login = Source.of_login(page.metadata)
+        is_sent_away = names is None and host_of(start) != host_of(page.url) and not mark_of(start)
+        source = Source(start if is_sent_away else page.url, function, before=before)
+    elif login and (own.login or own.after_login):
         source = Source(login.link, function, login.request)
     elif own.source and names and names <= {*own.secrets, *own.tokens}:
         return own.source  # Each page of a long list would otherwise need all that came before.
     elif own.is_repeatable:
-        source = Source(page.url, function, own)
+        source = Source(page.url, function, own, before)
     else:
         return None
     return source if len(source.steps) < MAX_STEPS else None

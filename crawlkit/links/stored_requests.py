@@ -20,6 +20,8 @@ class Source(msgspec.Struct, frozen=True, omit_defaults=True):
     link: str
     function: Metadata = {}
     request: "StoredRequest | None" = None
+    before: "Source | None" = None
+    """For a later step of a login, the step that its page is behind."""
 
     @classmethod
     def of_login(cls, metadata: Metadata) -> Self:
@@ -39,7 +41,7 @@ class Source(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def steps(self) -> list["Source"]:
         """All the pages that it takes to get this one, in their order."""
-        earlier = self.request and self.request.source
+        earlier = self.before or (self.request and self.request.source)
         return [*(earlier.steps if earlier else ()), self]
 
 

@@ -15,7 +15,6 @@ from crawlkit.links.link_requests import LinkRequest
 from crawlkit.links.request_secrets import is_secret
 from crawlkit.parsing.charsets import charset_named
 from crawlkit.parsing.tree import in_html_namespace
-from crawlkit.protocols.http.logins import has_login_path
 
 _URLENCODED, _MULTIPART, _PLAIN = (
     "application/x-www-form-urlencoded",
@@ -74,9 +73,7 @@ def submission(
     passwords = {_name(each) for each in controls if _type(each) == "password"} & typed
     is_post = chosen("method").lower() == "post"
     # A form that asks for a password twice sets one, and must not be sent again as a login.
-    is_login = len(passwords) == 1 or (
-        is_post and not passwords and (has_login_path(url) or has_login_path(page_url))
-    )
+    is_login = len(passwords) == 1
     secret = frozenset(passwords)
     if not is_post:
         secret |= {name for name in fields if name in typed and is_secret(name, "", None)}
@@ -194,6 +191,8 @@ def _values(control: Element, charset: str) -> list[str | None]:
     # The library knows each type's value, but only of the controls inside a form.
     alone = Element("form")
     alone.append(copy.deepcopy(control))
+    for option in alone.select("option:not([value])"):
+        option.attrs["value"] = re.sub(r"[ \t\n\f\r]+", " ", option.text).strip(" ")
     return [value for _, value in alone.form_data()]
 
 

@@ -85,6 +85,7 @@ class ProtocolStack:
         self.before_sending: Callable[[Request], None] | None = None
         """Sees every request, a browser's too, and may raise to keep it from being sent."""
         self._is_logged_in = settings.credentials.has_credentials
+        self._has_form_login = False
         self._middlewares = [_middleware(name, load) for name in settings.middlewares]
         self._by_class: dict[type[Protocol], Protocol] = {}
         self._by_scheme: dict[str, Protocol] = {}
@@ -111,12 +112,12 @@ class ProtocolStack:
     async def fetch(self, request: Request) -> Page:
         """The scheme must be one of `schemes`."""
         page = await self._through(0, request, request.url)
-        self._is_logged_in |= LOGIN in request.metadata
+        self._has_form_login |= LOGIN in request.metadata
         # Only now, since a middleware may keep cookies of its own.
-        if self._is_logged_in:
-            return page.replace(
-                headers=without_cookie_values(page.headers), sources=sources_without_secrets(page)
-            )
+        if self._is_logged_in or self._has_form_login:
+            # A user's function may have to repeat that cookie in a header.
+            headers = without_cookie_values(page.headers, keep_csrf=not self._is_logged_in)
+            return page.replace(headers=headers, sources=sources_without_secrets(page))
         return page
 
     def has_session(self, url: str) -> bool:

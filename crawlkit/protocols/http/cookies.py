@@ -14,6 +14,7 @@ LARGEST_COOKIE = 4096
 SITE_BYTES = 32 * 1024
 JAR_BYTES = 16 * 1024 * 1024
 EXPIRY_STEP_S = 60  # Many sites push an expiry back with each page, which is not worth a write.
+CSRF_NAME = re.compile(r"[cx]srf", re.IGNORECASE)
 _OVERHEAD_BYTES = 600  # What Python spends on a cookie besides its text.
 
 
@@ -76,11 +77,14 @@ def parse_cookie(line: str, host: str, path: str, now: float) -> Cookie | None:
     return cookie._replace(http_only=True) if "httponly" in attributes else cookie
 
 
-def without_cookie_values(headers: list[tuple[str, str]]) -> list[tuple[str, str]]:
+def without_cookie_values(
+    headers: list[tuple[str, str]], *, keep_csrf: bool = False
+) -> list[tuple[str, str]]:
     """The headers of a response, fit to be stored. They still show which cookies were set."""
     return [
         (name, re.sub(r"^([^=;]*=)?[^;]*", r"\1redacted", value))
         if name.lower() in ("set-cookie", "set-cookie2")
+        and not (keep_csrf and CSRF_NAME.search(value.partition("=")[0]))
         else (name, value)
         for name, value in headers
     ]

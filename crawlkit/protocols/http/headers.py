@@ -14,7 +14,14 @@ from multidict import CIMultiDict
 from crawlkit.metadata import LOGIN, first
 from crawlkit.protocols.base import Request
 from crawlkit.protocols.http.codings import ACCEPT_ENCODING
-from crawlkit.protocols.http.cookies import NO_STORE, Cookie, CookieJar, CookieStore, parse_cookie
+from crawlkit.protocols.http.cookies import (
+    CSRF_NAME,
+    NO_STORE,
+    Cookie,
+    CookieJar,
+    CookieStore,
+    parse_cookie,
+)
 from crawlkit.protocols.http.credentials import (
     HEADER_NAME,
     Credentials,
@@ -33,7 +40,6 @@ log = logging.getLogger(__name__)
 _UNSENDABLE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]")
 # Only the client may say where a request ends, or its body could pass for a second request.
 _FRAMING = ("Content-Length", "Transfer-Encoding")
-_CSRF_NAME = re.compile(r"[cx]srf", re.IGNORECASE)
 _FROM_METADATA = {
     "http.accept": "Accept",
     "http.accept.language": "Accept-Language",
@@ -136,12 +142,13 @@ class Headers:
             is_login = bool(are_sent) and not lacks_rfc5746
             if is_login and self._may_log_in:
                 self._note_session_cookies(lines)
+            is_by_form = LOGIN in request.metadata and not (request.for_robots or lacks_rfc5746)
+            is_login |= is_by_form and url.startswith("https:")
             if is_login and not self._allows_insecure:  # They are as good as the credentials.
                 lines = [f"{line}; Secure" for line in lines]
             # A middleware may have logged in.
             is_login |= not lacks_rfc5746 and any(map(is_secret_name, request.headers))
-            is_login |= LOGIN in request.metadata and not (request.for_robots or lacks_rfc5746)
-            self.jar.store(lines, host, _path(url), time.time(), is_login)
+            self.jar.store(lines, host, _path(url), time.time(), is_login or is_by_form)
         if (redactor := self._redactor) is None:
             return head.headers
         scrub = self._cookie_redactor.scrub_header
@@ -170,7 +177,7 @@ class Headers:
             for cookie in cookies
             if now < cookie.expires_at
             and not cookie.http_only
-            and (not cookie.is_credential or _CSRF_NAME.search(cookie.name))
+            and (not cookie.is_credential or CSRF_NAME.search(cookie.name))
             and cookie.line.isascii()
             and cookie.line.isprintable()
         ]

@@ -5,10 +5,12 @@ import signal
 
 import pytest
 
-from tests.command import FAST, Running, fluxcrawl, settings
+from tests.bolts.crawling import QUICK
+from tests.command import Running, fluxcrawl, settings
 from tests.members_site import FIELDS, PASSWORD, USER, Members, rows, stored_text
 from tests.web import Reply, page, redirect, robots, slowly
 
+FAST = settings(QUICK)
 SPIDER = """
 import os
 

@@ -11,10 +11,12 @@ from collections import Counter
 import pytest
 from warcio import ArchiveIterator
 
-from tests.command import FAST, Running, fluxcrawl, settings
+from tests.bolts.crawling import QUICK
+from tests.command import Running, fluxcrawl, settings
 from tests.members_site import rows, stored_text
 from tests.web import Reply, in_turn, page, redirect, robots, slowly
 
+FAST = settings(QUICK)
 KEEP = """
 def keep(page):
     yield {"said": page.source}
