@@ -281,15 +281,21 @@ class DroppedLink(NamedTuple):
     pattern: str = ""
 
 
-def dropped_links(path: Path, url: str) -> Iterator[DroppedLink]:
-    """Why links to `url` were not followed. It reads the dropped links of every page."""
-    held = _read(path, "SELECT pattern FROM held WHERE url = ?", url)
-    pattern, wanted = next(held, [""])[0], url.encode()
+def dropped_links(path: Path, urls: Sequence[str]) -> Iterator[tuple[str, DroppedLink]]:
+    """Why links to each of `urls` were not followed. It reads the dropped links of every page."""
+    patterns = {
+        url: next(_read(path, "SELECT pattern FROM held WHERE url = ?", url), [""])[0]
+        for url in urls
+    }
+    wanted = [url.encode(errors="replace") for url in urls]
     for source, packed in _read(path, "SELECT url, dropped FROM pages WHERE length(dropped)"):
-        if wanted in isal_zlib.decompress(packed) and (rule := (_rules(packed) or {}).get(url)):
-            yield DroppedLink(rule, source, pattern)
-    for (rule,) in _read(path, "SELECT rule FROM withdrawn WHERE url = ?", url):
-        yield DroppedLink(rule, "")
+        if any(map(isal_zlib.decompress(packed).__contains__, wanted)):
+            rules = _rules(packed) or {}
+            for url in filter(rules.get, urls):
+                yield url, DroppedLink(rules[url], source, patterns[url])
+    for url in urls:
+        for (rule,) in _read(path, "SELECT rule FROM withdrawn WHERE url = ?", url):
+            yield url, DroppedLink(rule, "")
 
 
 def withdrawn_by(path: Path, rule: str) -> Iterator[FrontierUrl]:

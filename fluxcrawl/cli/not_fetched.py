@@ -20,13 +20,18 @@ _RULES_SHOWN, _PATTERNS_SHOWN = 3, 10
 
 def why_not_followed(folders: Sequence[CrawlFolder], url: str) -> Iterator[str]:
     """A line for each rule that dropped a link to `url`, with a page that has the link."""
-    return map(describe, with_sources(folders, url, dropped_by_rule(folders, url)))
+    return map(describe, with_sources(folders, url, dropped_by_rule(folders, [url]).get(url, ())))
 
 
-def dropped_by_rule(folders: Sequence[CrawlFolder], url: str) -> list[DroppedLink]:
-    """What the link logs say of `url`, once for each rule."""
-    logs = (log for folder in folders for log in folder.link_logs())
-    return _distinct(dropped for log in logs for dropped in link_log.dropped_links(log, url))
+def dropped_by_rule(
+    folders: Sequence[CrawlFolder], urls: Sequence[str]
+) -> dict[str, list[DroppedLink]]:
+    """What the link logs say of those of `urls` that they know, once for each rule."""
+    found: dict[str, dict[str, DroppedLink]] = {}
+    for log in (log for folder in folders for log in folder.link_logs()):
+        for url, dropped in link_log.dropped_links(log, urls):
+            found.setdefault(url, {}).setdefault(dropped.rule, dropped)
+    return {url: _distinct(by_rule.values()) for url, by_rule in found.items()}
 
 
 def with_sources(

@@ -44,6 +44,7 @@ def make_app(coordinator: Coordinator, chosen_key: str = "") -> FastAPI:
         ConcurrencyLimiter(2, "uploads"),
         ConcurrencyLimiter(2, "downloads"),
     )
+    app.state.look_ups = ConcurrencyLimiter(1, "search for a dropped link")
     app.add_middleware(AdmissionMiddleware, coordinator, settings, chosen_key)
     problems.install(app)
 

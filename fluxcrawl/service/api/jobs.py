@@ -243,6 +243,7 @@ router.include_router(_one)
 
 
 async def view_of(coordinator: Coordinator, job: Job) -> JobView:
+    changing = is_changing(coordinator.store, job)
     idle, progress = idle_report_of(coordinator.store, job), await coordinator.progress.of(job)
     key = coordinator.store.get(ApiKey, job.owner)
     return JobView(
@@ -251,7 +252,7 @@ async def view_of(coordinator: Coordinator, job: Job) -> JobView:
         owner=job.owner,
         owner_name=OPERATOR if job.owner == OPERATOR else key.name if key else None,
         state=progress.state,
-        changing=is_changing(coordinator.store, job) and not progress.error,
+        changing=changing and not progress.error,
         limit_reached=await ReachedLimit.of(coordinator, job),
         seed_count=job.seed_count,
         error=progress.error,

@@ -11,7 +11,7 @@ from crawlkit.links.canonical import Canonicalizer, CanonicalSettings
 from crawlkit.records import Status
 from crawlstore.link_log import DroppedLink
 from crawlstore.retention.record import Deleted
-from fluxcrawl.cli.not_fetched import describe
+from fluxcrawl.cli.not_fetched import describe, dropped_by_rule
 from fluxcrawl.service.api.access import CoordinatorDep, OwnJob
 from fluxcrawl.service.api.jobs import Counts, Visited
 from fluxcrawl.service.api.paging import (
@@ -29,7 +29,7 @@ from fluxcrawl.service.api.problems import ApiError, error_responses
 from fluxcrawl.service.jobs import results
 from fluxcrawl.service.jobs.coordinator import Coordinator, new_id
 from fluxcrawl.service.jobs.delays import delays
-from fluxcrawl.service.jobs.dropped_links import LinkQuestion, ask_workers, dropped_in
+from fluxcrawl.service.jobs.dropped_links import LinkQuestion, ask_workers
 from fluxcrawl.service.jobs.job import Job, config_of
 from fluxcrawl.service.jobs.job_state import State
 from fluxcrawl.service.jobs.progress import untried
@@ -128,6 +128,7 @@ class HitsPage(ListPage[HitView]):
 
 @router.get("/url")
 async def look_up_url(
+    request: Request,
     job: OwnJob,
     coordinator: CoordinatorDep,
     url: Annotated[
@@ -151,9 +152,7 @@ async def look_up_url(
     due = stored.known.due if stored else None
     row, history = await pool.run(results.url_history, folder, found, job.id) if found else ({}, [])
     is_left_out = not history and due is None  # A server shows a withdrawn URL as completed.
-    if is_left_out and (
-        why := await _why_dropped(coordinator, job, [found] if found else spellings)
-    ):
+    if is_left_out and (why := await _why_dropped(request, job, [found] if found else spellings)):
         found, dropped = why
         row, _ = await pool.run(results.url_history, folder, found, job.id)
         row["error"] = describe(dropped[0])
@@ -181,15 +180,19 @@ async def _spellings(coordinator: Coordinator, job: Job, typed: str) -> list[str
 
 
 async def _why_dropped(
-    coordinator: Coordinator, job: Job, urls: list[str]
+    request: Request, job: Job, urls: list[str]
 ) -> tuple[str, list[DroppedLink]] | None:
+    coordinator: Coordinator = request.app.state.coordinator
     folder, pool = coordinator.folder.job(job.id), coordinator.bulk_pool
-    if coordinator.is_in_cluster:
-        question = LinkQuestion(id=new_id(), job_id=job.id, urls=urls)
-        logged = await ask_workers(coordinator.store, question)
-    else:
-        logged = await pool.run(dropped_in, folder, urls)
-    return await pool.run(results.first_dropped, folder, urls, logged)
+    async with request.app.state.look_ups.take(request.state.client.id):
+        if coordinator.is_in_cluster:
+            question = LinkQuestion(id=new_id(), job_id=job.id, urls=urls)
+            logged = await ask_workers(coordinator.store, question)
+        else:
+            logged = await pool.run(dropped_by_rule, [folder], urls)
+            if job.has_seeds_and_links and not logged:
+                return None
+        return await pool.run(results.first_dropped, folder, urls, logged)
 
 
 @router.get("/pages")

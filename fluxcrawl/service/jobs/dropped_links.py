@@ -8,9 +8,7 @@ import asyncio
 import contextlib
 import time
 
-from crawlstore.folder import CrawlFolder
 from crawlstore.link_log import DroppedLink
-from fluxcrawl.cli.not_fetched import dropped_by_rule
 from fluxcrawl.service.nodes.listing import live_workers
 from fluxcrawl.service.state.store import StateEntry, StateStore
 
@@ -34,11 +32,6 @@ class LinkAnswer(StateEntry, frozen=True, kw_only=True):
 
     kind = "link-answer"
     dropped: Dropped
-
-
-def dropped_in(folder: CrawlFolder, urls: list[str]) -> Dropped:
-    """It reads the links of every page, so run it in a process pool."""
-    return {url: found for url in urls if (found := dropped_by_rule([folder], url))}
 
 
 async def ask_workers(store: StateStore, question: LinkQuestion) -> Dropped:

@@ -25,6 +25,7 @@ from fluxcrawl.service.jobs.permissions import ClientLimits, is_service_wide
 from fluxcrawl.service.jobs.request_bodies import ParsedBody, Path, RequestBody
 from fluxcrawl.service.jobs.spec import SHORTHANDS, JobChange, JobSpec, Sources
 from fluxcrawl.service.jobs.submitted_seeds import SeedReader, Seeds
+from fluxcrawl.service.state.api_keys import OPERATOR
 from fluxcrawl.service.worker.wiring import offered_stores
 from topology.components import settings_class
 from topology.graph_checks import suggest
@@ -114,7 +115,7 @@ class JobValidator:
         if faults:
             raise InvalidError(*sorted(faults, key=lambda fault: fault.line or 0))
         config = dict(given.values())
-        if not self.is_operator:
+        if job.owner != OPERATOR:  # Also if the operator changes a client's job.
             config |= self._limits.safeguards(config)
 
         shown = copy.deepcopy(job.submitted)

@@ -10,7 +10,8 @@ import time
 from collections.abc import AsyncIterator
 
 from flux.loading.document import FluxDocument
-from fluxcrawl.service.jobs.dropped_links import LinkAnswer, LinkQuestion, dropped_in
+from fluxcrawl.cli.not_fetched import dropped_by_rule
+from fluxcrawl.service.jobs.dropped_links import LinkAnswer, LinkQuestion
 from fluxcrawl.service.jobs.job import Job
 from fluxcrawl.service.jobs.job_state import (
     AppliedRules,
@@ -42,8 +43,9 @@ class FolderWork:
         self._folder = ServiceFolder.of(document.config)
         self._applying_pool = ProcessPool(JOBS_AT_ONCE, niceness=5)
         self._answering_pool = ProcessPool(1)
+        self._left_open = set(self._folder.jobs.glob("*/warc/*.open"))  # By an earlier run.
         self._applied: dict[str, int] = {}
-        self._applying: set[str] = set()
+        self._applying: dict[str, asyncio.Task[None]] = {}
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -63,10 +65,17 @@ class FolderWork:
 
     async def _follow_changes(self) -> None:
         store = self._store
-        changed = {job.id: job for job in store.all(Job).values() if job.rules_revision}
+        changed = {
+            job.id: job
+            for job in store.all(Job).values()
+            if job.rules_revision and job.desired_state != "deleted"
+        }
         self._applied = {name: done for name, done in self._applied.items() if name in changed}
+        for job_id in self._applying.keys() - changed.keys():  # Its folder is about to go.
+            self._applying[job_id].cancel()
+        self._applying = {name: task for name, task in self._applying.items() if not task.done()}
         for job in changed.values():
-            if job.id in self._applying or job.desired_state == "deleted":
+            if job.id in self._applying:
                 continue
             name = f"{job.id}-{self._node_id}"
             if self._applied.get(job.id) == job.rules_revision:
@@ -74,8 +83,7 @@ class FolderWork:
                 if is_changing(store, job) and store.get(AppliedRules, name) != report:
                     await store.put(report)
             elif len(self._applying) < JOBS_AT_ONCE and self._may_apply(job):
-                self._applying.add(job.id)
-                self._tasks.create_task(self._apply(job))
+                self._applying[job.id] = self._tasks.create_task(self._apply(job))
 
     def _may_apply(self, job: Job) -> bool:
         if failure_report_of(self._store, job):
@@ -84,7 +92,7 @@ class FolderWork:
             return not self._alone
         if not (idle := idle_report_of(self._store, job)):
             return False
-        is_writing = any(self._folder.job(job.id).warc.glob("*.open"))
+        is_writing = not self._left_open.issuperset(self._folder.job(job.id).warc.glob("*.open"))
         return not is_writing or time.time() > idle.since + CLOSING_S
 
     async def _apply(self, job: Job) -> None:
@@ -101,8 +109,6 @@ class FolderWork:
                 await self._store.put(
                     FailureReport(id=job.id, revision=job.revision, reason=reason)
                 )
-        finally:
-            self._applying.discard(job.id)
 
     async def _answer_questions(self) -> None:
         store = self._store
@@ -110,5 +116,5 @@ class FolderWork:
             name = f"{question.id}-{self._node_id}"
             if store.get(LinkQuestion, question.id) and not store.get(LinkAnswer, name):
                 folder = self._folder.job(question.job_id)
-                found = await self._answering_pool.run(dropped_in, folder, question.urls)
+                found = await self._answering_pool.run(dropped_by_rule, [folder], question.urls)
                 await store.put(LinkAnswer(id=name, dropped=found))

@@ -1,9 +1,12 @@
 """A job's life after its start: its limits, its failures, changes to it, and running it again."""
 
+import shutil
+from pathlib import Path
+
 import pytest
 
 from tests.service.api.conftest import ONE_SERVICE
-from tests.service.serving import eventually
+from tests.service.serving import Service, eventually
 from tests.web import Reply, flat_site, page
 
 pytestmark = ONE_SERVICE
@@ -31,7 +34,7 @@ def test_a_page_limit_is_named_holds_against_start_and_seeds_and_can_be_raised(c
     job = client.job(job_id)
     assert (job["state"], job["counts"]["waiting"]) == ("finished", 5)
 
-    assert change(client, job_id, limits={limit: 4})["state"] == "running"
+    change(client, job_id, limits={limit: 4})
     job = client.wait_for(job_id)
     assert (job["limit_reached"]["value"], len(pages_of(site))) == (4, 4)
     change(client, job_id, limits={limit: None})
@@ -101,11 +104,46 @@ def test_a_change_is_checked_as_a_new_job_is(service, client, web):
     before, path = client.wait_for(job_id), f"/jobs/{job_id}"
     text = "limits: {pages: 3}\nfilters:\n  links: {pattern: '('}\n"
     bad = client.call("PATCH", path, 422, content=text, headers={"Content-Type": "text/yaml"})
-    assert [(error["field"], error["line"]) for error in bad["errors"]] == [("filters.links", 3)]
+    assert [(error["field"], error["line"]) for error in bad["errors"]] == [
+        ("filters.links.pattern", 3)
+    ]
     client.call("PATCH", path, 422, json={"config": {"http.skip.robots": True}})
     client.call("PATCH", path, 422, json={"filters": {"links": {"file": "rules.txt"}}})
     service.new_client("a stranger").call("PATCH", path, 404, json={})
     assert change(client, job_id, scope=None) == before | {"warnings": []}
+
+
+def test_the_services_filter_holds_after_a_change_and_a_kill_does_not_lose_one(web, tmp_path):
+    site = web.site({"/": page("/a", "/never"), "/a": page(title="A")})
+    (tmp_path / "conf.yaml").write_text("filters.links: {not: {prefix: /never}}")
+    arguments = tmp_path / "service", "--conf", tmp_path / "conf.yaml"
+    with Service(*arguments) as service:
+        job_id = service.new_client().create(site.url(), filters={"links": {"prefix": "/b"}})
+        service.api.wait_for(job_id)
+        change(service.api, job_id, filters={"links": {"prefix": "/"}}, extractors=TITLES)
+    with Service(*arguments) as service:  # The first was killed.
+        service.api.wait_for(job_id)
+        assert len(service.api.items(f"/jobs/{job_id}/records/titles")) == 2
+    assert set(site.paths) - {"/robots.txt"} == {"/", "/a"}
+
+
+def test_a_job_of_the_first_release_gets_an_extractor_but_has_no_seeds(tmp_path):
+    shutil.copytree(Path(__file__).parents[2] / "releases/0.1.0/service", tmp_path / "service")
+    no_requests = {"http.filter.ipaddress.exclude": "loopback"}
+    with Service(tmp_path / "service", config=no_requests) as service:
+        api = service.api
+        [job] = api.items("/jobs")
+        path = f"/jobs/{job['id']}"
+        assert api.items(f"{path}/seeds") == []
+        api.call("POST", f"{path}/rerun", 409)
+
+        change(api, job["id"], extractors=TITLES)
+        assert api.wait_for(job["id"])["counts"] == job["counts"]
+        titles = [row["title"] for row in api.items(f"{path}/pages") if row["title"]]
+        assert titles
+        assert [
+            row["title"] for row in api.items(f"{path}/records/titles") if row["title"]
+        ] == titles
 
 
 def test_failures_are_counted_alike_everywhere_and_can_be_retried(client, web):

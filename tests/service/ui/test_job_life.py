@@ -17,7 +17,9 @@ pytestmark = ONE_BROWSER
 
 
 def test_raising_a_limit_and_adding_an_extractor(tab, client, web):
-    client.wait_for(job := client.create(web.site(flat_site(3)).url(), limits={"pages": 2}))
+    config = {"filters.links": {"not": {"prefix": "/p3"}}}
+    job = client.create(web.site(flat_site(4)).url(), limits={"pages": 2}, config=config)
+    client.wait_for(job)
     tab.failures += [422]
     sign_in(tab, client.key, f"jobs/{job}/records")
     expect(tab.get_by_text("It reached its limit of 2 pages.")).to_be_visible()
@@ -37,13 +39,15 @@ def test_raising_a_limit_and_adding_an_extractor(tab, client, web):
 
     button(tab, "Add an extractor").click()
     editor = tab.get_by_label("Filters and extractors, as YAML")
-    editor.fill("extractors:\n  links: {each: a, fields: {to: '[['}}")
+    rules = editor.input_value()
+    editor.fill(rules.replace("extractors: null", "extractors: {a: {fields: {title: '[['}}}"))
     button(tab, "Change").click()
     expect(tab.get_by_role("dialog")).to_contain_text("Line ")
-    editor.fill("extractors:\n  links: {fields: {title: //title}}")
+    editor.fill(rules.replace("extractors: null", "extractors: {a: {fields: {title: //title}}}"))
     button(tab, "Change").click()
     expect(tab.locator("tbody tr")).to_have_count(4)
     visit(tab, f"jobs/{job}/settings", "pages: 1000")
+    assert client.wait_for(job)["submitted"]["filters"] == {"links": config["filters.links"]}
 
 
 def test_retrying_running_again_and_copying(tab, client, web):
@@ -67,7 +71,7 @@ def test_retrying_running_again_and_copying(tab, client, web):
     assert tab.evaluate("document.activeElement.tagName") == "BUTTON"  # Its own button is gone.
 
     button(tab, "Run again").click()
-    eventually(lambda: tab.evaluate("location.hash").count(job) == 0)
+    expect(tab.locator(".heading").first).not_to_contain_text(job)
     expect_state(tab, "Finished")
     button(tab, "Copy").click()
     button(tab, "Start crawl").click()
@@ -75,7 +79,7 @@ def test_retrying_running_again_and_copying(tab, client, web):
     assert [each["submitted"] for each in client.items("/jobs")] == [
         {"name": "no", "filters": filters}
     ] * 3
-    assert site.paths.count("/") == 3
+    web.wait_until(lambda: site.paths.count("/") == 3)
 
     seeds = [f"{site.url()}?n={number}" for number in range(501)]
     secret = client.create(*seeds, config=config, limits={"seconds": 0.001})

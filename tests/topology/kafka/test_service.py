@@ -124,10 +124,12 @@ def test_a_job_outlives_the_leading_coordinator_and_takes_on_workers(web, cluste
         assert "Traceback" not in node.finish()
 
 
-def test_a_coordinator_explains_changes_and_reruns_what_a_worker_has_crawled(web, nodes):
+def test_a_coordinator_explains_changes_and_reruns_what_workers_have_crawled(web, nodes):
     blocked = web.site({"/": page()})
     site = web.site({"/": page("/a", blocked.url()), "/a": page("/b", "/c"), "/b": page()})
-    api, worker = nodes.coordinator("coordinator").api, nodes.worker("worker")
+    api, worker = nodes.coordinator("coordinator").api, nodes.worker("early")
+    worker.wait_for_log("Worker 1 of 1 runs")
+    nodes.worker("late").wait_for_log("Worker 2 of 2 runs")
     job = api.create(site.url(), limits={"depth": 1, "pages_per_host": 3})
     api.wait_for(job)
     path = f"/jobs/{job}"

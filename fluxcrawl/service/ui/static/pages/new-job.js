@@ -105,7 +105,13 @@ export function startFrom({ yaml, file }) {
   };
   if (!draft?.hasContent) return open();
   const content = h("p", "You have begun to write another job.");
-  ask({ title: "Replace your draft?", content, verb: "Replace", isDestructive: true, action: open });
+  ask({
+    title: "Replace your draft?",
+    content,
+    verb: "Replace",
+    isDestructive: true,
+    action: open,
+  });
 }
 
 export function newJobPage({ query }) {

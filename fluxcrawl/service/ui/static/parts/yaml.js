@@ -13,14 +13,16 @@ function lines(value) {
   if (!isBlock(value)) return [scalar(value)];
   if (Array.isArray(value))
     return value.flatMap((item) => lines(item).map((line, at) => (at ? "  " : "- ") + line));
-  return Object.entries(value).flatMap(([key, item]) =>
+  const given = Object.entries(value).filter(([, item]) => item !== undefined);
+  return given.flatMap(([key, item]) =>
     isBlock(item)
       ? [`${scalar(key)}:`, ...lines(item).map((line) => `  ${line}`)]
       : `${scalar(key)}: ${scalar(item)}`,
   );
 }
 
-const isBlock = (value) => typeof value === "object" && Object.keys(value ?? {}).length > 0;
+const isBlock = (value) =>
+  typeof value === "object" && Object.values(value ?? {}).some((item) => item !== undefined);
 
 function scalar(value) {
   if (typeof value === "string" && PLAIN.test(value) && !KEYWORD.test(value)) return value;

@@ -8,6 +8,7 @@ import { field, select, showErrors } from "../../parts/forms.js";
 import { announce, prose } from "../../parts/notices.js";
 import { toYaml } from "../../parts/yaml.js";
 import { refresh } from "../../polling.js";
+import { MASK } from "./definition.js";
 import { warn } from "./warnings.js";
 
 const LIMITS = {
@@ -15,6 +16,11 @@ const LIMITS = {
   pages_per_host: "Pages per host",
   depth: "Depth",
   seconds: "Seconds",
+};
+const LIMIT_SETTINGS = {
+  pages: "crawl.max.pages",
+  pages_per_host: "crawl.max.pages.per.host",
+  depth: "crawl.max.depth",
 };
 const SCOPES = [
   ["", "The service's default"],
@@ -26,14 +32,15 @@ const SCOPES = [
 
 /** `focused` is the name of the limit to start at. */
 export function changeLimits(job, focused) {
-  const { limits = {}, scope: chosen = "" } = job.submitted;
+  const { limits = {} } = job.submitted;
+  const chosen = job.submitted.scope ?? inConfig(job, "crawl.scope") ?? "";
   const inputs = Object.keys(LIMITS).map((name) =>
     h("input", {
       id: `limit-${name}`,
       name,
       inputmode: "numeric",
       autocomplete: "off",
-      value: limits[name],
+      value: limits[name] ?? inConfig(job, LIMIT_SETTINGS[name]),
       autofocus: name === focused,
     }),
   );
@@ -82,11 +89,18 @@ export function changeRules(job) {
     return errors.length > 0 ? editor.input : null;
   };
   const editor = new Editor({ id: "rules", "aria-describedby": problems.id }, () => mark([]));
-  const shown = {
-    filters: { links: filters?.links ?? null, content: filters?.content ?? null },
-    extractors: extractors ?? null,
+  // A rule in `config` may have had a part masked, which must not be sent back.
+  const shown = (given, key) => {
+    const value = given ?? inConfig(job, key) ?? null;
+    return JSON.stringify(value).includes(MASK) ? undefined : value;
   };
-  editor.text = toYaml(shown);
+  editor.text = toYaml({
+    filters: {
+      links: shown(filters?.links, "filters.links"),
+      content: shown(filters?.content, "filters.content"),
+    },
+    extractors: shown(extractors, "extractors"),
+  });
   const hint =
     "`null` removes one, and what is left out stays. Stored pages are read again, without a request.";
   const content = h(
@@ -98,6 +112,13 @@ export function changeRules(job) {
   );
   const action = () => send(job, { body: editor.text, type: "application/yaml" }, mark);
   ask({ title: "Change the filters and extractors", content, verb: "Change", action });
+}
+
+/** A job may have given a field as the setting that it stands for. */
+function inConfig(job, key) {
+  return Object.entries(job.submitted.config ?? {}).find(
+    ([name]) => name.toLowerCase() === key,
+  )?.[1];
 }
 
 /** `mark` shows errors, and gives the first control that has one. */

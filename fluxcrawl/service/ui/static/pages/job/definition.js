@@ -3,14 +3,16 @@
 import { call } from "../../api.js";
 import { toYaml } from "../../parts/yaml.js";
 
-const MASK = "********";
+export const MASK = "********";
 const MOST_IN_TEXT = 200;
 const LARGEST_PAGE = 500;
 
 export const seedLine = ({ url, metadata }) =>
   [
     url,
-    ...Object.entries(metadata).flatMap(([key, values]) => values.map((value) => `${key}=${value}`)),
+    ...Object.entries(metadata).flatMap(([key, values]) =>
+      values.map((value) => `${key}=${value}`),
+    ),
   ].join("\t");
 
 /** Gives the job's `yaml`, and a `file` for its seeds if they are many. */
@@ -33,5 +35,8 @@ export async function copyOf(job) {
   // A masked secret must not be sent to a site as if it were the real one.
   const lines = toYaml({ name: job.name, seeds: [], ...job.submitted, ...sources }).split("\n");
   const withheld = (line) => `${line.replace(/^ */, "$&# ")}  # Give this secret again.`;
-  return { yaml: lines.map((line) => (line.includes(MASK) ? withheld(line) : line)).join("\n"), file };
+  return {
+    yaml: lines.map((line) => (line.includes(MASK) ? withheld(line) : line)).join("\n"),
+    file,
+  };
 }

@@ -36,7 +36,10 @@ export function downloadsTab({ job, at, signal }) {
       line("Chunks", ofChunks, FORMATS, { chunks: true }, markdown),
       line("Report", "Broken links, redirects, titles and more.", { report: "HTML" }),
       line("Web archive", "The responses as they came, for replay.", { wacz: "WACZ" }, {}, wacz),
-      h("li.muted", "CSV is made for Excel, which takes 32,767 characters in a cell. The others cut none."),
+      h(
+        "li.muted",
+        "CSV is made for Excel, which takes 32,767 characters in a cell. The others cut none.",
+      ),
     );
   };
   const url = new URL(`api/v1${at}/export?format=csv`, location.href);

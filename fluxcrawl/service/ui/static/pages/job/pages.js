@@ -27,10 +27,7 @@ export function pagesTab(context) {
   const columns = [
     [
       "Page",
-      (row) => [
-        storyLink(job, row.url, row.title, query),
-        row.title && h("span.sub", row.url),
-      ],
+      (row) => [storyLink(job, row.url, row.title, query), row.title && h("span.sub", row.url)],
       "main",
     ],
     ["Status", (row) => statusBadge(row.status)],
