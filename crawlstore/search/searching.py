@@ -6,6 +6,7 @@ from typing import NamedTuple
 import msgspec
 import tantivy
 
+from crawlkit.urls import address_of
 from crawlstore.database import StoreError
 from crawlstore.folder import CrawlFolder
 from crawlstore.search import schema
@@ -127,7 +128,7 @@ def _hit(
         return len(encoded[:byte].decode())
 
     return SearchHit(
-        url=page[schema.URL][0],
+        url=address_of(page[schema.URL][0]),
         title=bytes(page[schema.TITLE][0]).decode(),
         score=round(score, 4),
         snippet=snippet,

@@ -1,5 +1,6 @@
 """Fills in the form of `http.login`, and tells from a page whether any login by form holds."""
 
+import re
 from collections.abc import Sequence
 from urllib.parse import parse_qsl
 
@@ -17,6 +18,7 @@ from crawlkit.protocols.http.response import redirect_target
 from crawlkit.protocols.http.sessions import ControlPage, RefusalSign
 from crawlkit.records import Page
 
+_FORM = re.compile(rb"<(?:form|FORM)")
 _TYPED = (
     "input[name]:is(:not([type]), [type=text i], [type=email i], [type=tel i], [type=password i])"
 )
@@ -64,7 +66,7 @@ class LoginSigns:
                 return None
             if is_control:
                 return RefusalSign.FAILED_TEST
-        if marks and not marks.offers_logout and self._shows_form(page):
+        if marks and self._shows_form(page) and not marks.offers_logout:
             return RefusalSign.LOGIN_PAGE
         return RefusalSign.FAILED_TEST if marks and self._is_tested_everywhere else None
 
@@ -86,7 +88,9 @@ class LoginSigns:
 
     def _shows_form(self, page: Page) -> bool:
         """Whether it asks for nothing but what was sent. The next step of a login asks for more."""
-        if not any(name.encode() in page.content for name in self._names):
+        if not (
+            _FORM.search(page.content) and any(n.encode() in page.content for n in self._names)
+        ):
             return False
         asked = (
             {control.attr("name") for control in form.select(_TYPED)}
@@ -101,6 +105,8 @@ class LoginSigns:
         tree = _tree(page)
         if test.css and tree.select_one(test.css) is None:
             return False
+        if not test.text:
+            return True
         tree.remove("script, style, template")
         text = tree.root.text if tree.root else ""
         return " ".join(test.text.split()) in " ".join(text.split())

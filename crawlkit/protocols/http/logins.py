@@ -1,5 +1,6 @@
 """Recognises login links, logout links and login pages by how they are usually written."""
 
+import functools
 import re
 from collections.abc import Iterator
 from urllib.parse import parse_qsl, unquote
@@ -34,6 +35,7 @@ _LOGIN_TITLE = (
     rf"(?:(?:{_LOGIN})(?: required| to [^<]{{0,60}})?"
     r"|(?:your )?session (?:has )?(?:expired|timed out))\s*[<|:·.!-]"
 )
+_HEADINGS = re.compile(rb"<title[^<]*"), re.compile(rb"<h1[^<]*")
 _REFRESH = re.compile(r"""<meta\s[^<>]{0,100}content\s*=\s*["']\d;\s*url\s*=\s*'?([^"'\s>]+)""")
 _SCRIPT_REDIRECT = re.compile(r"""location(?:\.href|\.replace|\.assign)?\s*[=(]\s*["']([^"']+)""")
 _LONGEST_REDIRECT_PAGE = 2000
@@ -72,9 +74,15 @@ class LoginMarks:
     """What an HTML page shows of its reader's session."""
 
     def __init__(self, content: bytes) -> None:
-        self._html = html = content.decode(errors="replace").lower()
-        self.asks_for_password = _PASSWORD_FIELD.search(html) is not None
-        self.offers_logout = any(is_logout(*link) for link in self._links_with(_LOGOUT))
+        self._content, self._lowered = content, content.lower()
+
+    @property
+    def asks_for_password(self) -> bool:
+        return b"password" in self._lowered and _PASSWORD_FIELD.search(self._html) is not None
+
+    @functools.cached_property
+    def offers_logout(self) -> bool:
+        return any(is_logout(*link) for link in self._links_with(_LOGOUT))
 
     @property
     def offers_login(self) -> bool:
@@ -83,17 +91,27 @@ class LoginMarks:
 
     @property
     def has_login_heading(self) -> bool:
-        return re.search(_LOGIN_HEADING, self._html) is not None
+        return re.search(_LOGIN_HEADING, self._headings) is not None
 
     @property
     def demands_login(self) -> bool:
         """Whether the page is titled "Sign in" or "Session expired", or only leads to a login."""
-        if re.search(_LOGIN_TITLE, self._html):
+        if re.search(_LOGIN_TITLE, self._headings):
             return True
-        if len(self._html) > _LONGEST_REDIRECT_PAGE:
+        if len(self._content) > _LONGEST_REDIRECT_PAGE:
             return False
         targets = _REFRESH.findall(self._html) + _SCRIPT_REDIRECT.findall(self._html)
         return any(map(is_login, targets))
+
+    @functools.cached_property
+    def _html(self) -> str:
+        return self._content.decode(errors="replace").lower()
+
+    @property
+    def _headings(self) -> str:
+        """Each up to the next tag. Most pages need no more than these to be decoded."""
+        found = [match[0] + b"<" for start in _HEADINGS for match in start.finditer(self._lowered)]
+        return b"".join(found).decode(errors="replace").lower()
 
     def _links_with(self, word: str) -> Iterator[tuple[str, str]]:
         has_word = re.compile(word).search

@@ -232,7 +232,11 @@ class SessionMonitor:
             kind = page.header("content-type")
             is_telling = marks or "json" in kind or not (host.first or "xml" in kind)
             if page.http_status == 200 and is_telling and not request:
-                self._note(name, host, ControlPage(page.url, bool(marks and marks.offers_logout)))
+                # A site that has shown no logout link so far is searched for one ever more rarely.
+                may_offer = expects_logout or host.good_pages < MAX_FOLDERS
+                may_offer = may_offer or host.good_pages.bit_count() == 1
+                offered = bool(may_offer and marks and marks.offers_logout)
+                self._note(name, host, ControlPage(page.url, offered))
             return None
         host.refusals_in_a_row += 1
         if not host.is_worth_checking(sign):
@@ -284,15 +288,18 @@ def _usual_sign(page: Page, marks: LoginMarks | None, expects_logout: bool) -> R
         return None if page.http_status in (301, 308) else RefusalSign.REDIRECT
     if marks is None:
         return {401: RefusalSign.UNAUTHORIZED, 403: RefusalSign.FORBIDDEN}.get(page.http_status)
-    if marks.offers_logout:
+    if expects_logout and marks.offers_logout:
         return None
+    sign = None
     if page.http_status == 404:
-        return RefusalSign.HIDDEN if expects_logout and marks.offers_login else None
-    if marks.asks_for_password:
-        return RefusalSign.LOGIN_PAGE if marks.has_login_heading else RefusalSign.PASSWORD_FIELD
-    if marks.demands_login:
-        return RefusalSign.LOGIN_DEMAND
-    return RefusalSign.LOGIN_LINK if expects_logout and marks.offers_login else None
+        sign = RefusalSign.HIDDEN if expects_logout and marks.offers_login else None
+    elif marks.asks_for_password:
+        sign = RefusalSign.LOGIN_PAGE if marks.has_login_heading else RefusalSign.PASSWORD_FIELD
+    elif marks.demands_login:
+        sign = RefusalSign.LOGIN_DEMAND
+    elif expects_logout and marks.offers_login:
+        sign = RefusalSign.LOGIN_LINK
+    return sign if sign and not marks.offers_logout else None  # Last, as it reads every link.
 
 
 def _folder(url: str) -> str:

@@ -204,6 +204,8 @@ def _url_report(
     is_done = not visits and all(record.due is None for record in records)
     reasons = list(why_not_followed(folders, canonical)) if is_done else []
     others = list(_other_requests(folders, spellings))
+    if not (visits or records or reasons or others):
+        others = list(_waiting_requests(folders, spellings))
     if others and not (visits or records or reasons):
         yield from [given[0], *others]
         return
@@ -237,6 +239,15 @@ def _other_requests(folders: list[CrawlFolder], spellings: list[str]) -> Iterato
             yield from (f"  {line}" for line in _history(visits))
     if hidden := len(links[REQUESTS_SHOWN:]):
         yield f"  Not listed: {hidden:,} of {len(links):,} requests. `export` has them all."
+
+
+def _waiting_requests(folders: list[CrawlFolder], spellings: list[str]) -> Iterator[str]:
+    """This reads the whole frontier, so it is only for a URL of which nothing else is known."""
+    for folder in folders:
+        with results.frontier_of(folder) as frontier:
+            urls = (known.info.url for known in frontier.scheduled()) if frontier else ()
+            if count := sum(address_of(url) in spellings for url in urls):
+                yield f"  {Status.DISCOVERED}: {count:,} with a method or a body of their own."
 
 
 def _request(visit: Visit) -> str:

@@ -1,7 +1,9 @@
 """Jobs have settings of their own in the one fetcher, and share each host's pace."""
 
 import itertools
+import types
 
+from tests.members_site import FIELDS, Members
 from tests.service.worker.driving import crawl, statuses, submit, wait_until_idle
 from tests.web import Reply, flat_site, in_turn, page, robots
 
@@ -87,3 +89,18 @@ def test_credentials_that_are_turned_away_fail_only_their_job(service, site):
 
     assert "does not accept the credentials" in service.api.wait_for(job, "failed")["error"]
     assert list(statuses(service, crawl(service, public.url())).values()) == ["FETCHED"] * 2
+
+
+def test_a_job_logs_in_by_form_and_a_wrong_password_fails_only_its_own(service, site):
+    members = Members(types.SimpleNamespace(site=site), 3, ends_at=["/item/2"])
+    login = {"url": members.url("/login"), "fields": FIELDS}
+
+    wrong = login | {"fields": FIELDS | {"word": "wr0ng-word"}}
+    failed = service.api.wait_for(
+        submit(service, members.url(), config={"http.login": wrong}), "failed"
+    )
+    job = crawl(service, members.url(), config={"http.login": login})
+
+    assert "shows the form again" in failed["error"] and "wr0ng-word" not in str(failed)
+    assert list(statuses(service, job).values()) == ["FETCHED"] * 4
+    assert members.logins == [False, True, True]

@@ -10,7 +10,7 @@ from typing import Any
 from crawlkit.fetching.host_keys import PartitionSettings, key_of
 from crawlkit.metadata import Metadata, MetadataSettings, MetadataTransfer
 from crawlkit.records import Status
-from crawlkit.urls import normalize
+from crawlkit.urls import mark_of, normalize
 from crawlstore import pages
 from crawlstore.folder import CrawlFolder
 from crawlstore.pages import Content, PageWriter, Visit, kept_metadata
@@ -76,6 +76,7 @@ class _Editor:
 def mark(args: Namespace) -> None:
     if not (url := normalize(args.url)):
         raise UsageError(f"{args.url} is not a URL such as https://example.com/.")
+    url += mark_of(args.url)
     if args.reason and not args.directory:
         raise UsageError("a server keeps no reasons. Name the crawl folder too.")
 
