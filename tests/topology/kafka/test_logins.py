@@ -3,9 +3,8 @@
 import signal
 import zlib
 
-from tests.command import fetched
 from tests.end_to_end.complete.test_logins import SPIDER
-from tests.members_site import PASSWORD, Members
+from tests.members_site import PASSWORD, Members, rows
 from tests.topology.conftest import eventually
 from tests.topology.kafka.broker import records
 from tests.web import page, slowly
@@ -33,7 +32,8 @@ def test_the_worker_that_takes_a_host_over_logs_in_again(
     other.finish()
 
     assert members.logins == [True, True]
-    assert fetched(*cluster.folders) >= {members.url(f"/item/{n}") for n in range(12)}
+    titles = [record["title"] for record in rows(*cluster.folders, "--records")]
+    assert sorted(titles) == sorted(f"Item {number}" for number in range(12))
     tuples = records(broker, f"{cluster.prefix}partitioner")
     sent = b"".join(zlib.decompress(record.value[HEADER_BYTES:]) for record in tuples)
     assert b"/item/6" in sent and b"tr0ub4dor" not in sent and b"zebra" not in sent
