@@ -50,6 +50,8 @@ lint: .venv/.dev
 	$(BIN)/ruff check . scripts/service
 	$(BIN)/ruff format --check . scripts/service
 	$(BIN)/mypy
+	$(BIN)/mypy --platform darwin --cache-dir .mypy_cache/darwin
+	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32
 	$(BIN)/lint-imports
 	$(BIN)/python scripts/check_import_cycles.py
 

@@ -17,6 +17,13 @@ from typing import IO, Any
 
 PR_SET_PDEATHSIG = 1
 
+OWN_GROUP: dict[str, Any]
+"""The arguments with which `Popen` starts a process in a group of its own."""
+if sys.platform == "win32":
+    OWN_GROUP = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+else:
+    OWN_GROUP = {"process_group": 0}
+
 
 class ChildError(Exception):
     """The process has ended, and the message says how."""
@@ -38,7 +45,7 @@ class ChildProcess:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env={**os.environ, **(environment or {})},
-            process_group=0,  # Out of reach of Ctrl-C, and in a group with what it starts.
+            **OWN_GROUP,  # Out of reach of Ctrl-C, and in a group with what it starts.
         )
         assert self._process.stdin and self._process.stdout
         self._requests: IO[bytes] = self._process.stdin
@@ -142,10 +149,11 @@ def end_with_parent() -> None:
     """For a child that `python_calling` has started."""
     parent = int(sys.argv[1])
 
-    def poll() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
-        os._exit(0)
+    def watch() -> None:
+        try:
+            _wait_for_end(parent)
+        finally:
+            os._exit(0)
 
     if sys.platform == "linux":
         import ctypes
@@ -153,5 +161,16 @@ def end_with_parent() -> None:
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
         if os.getppid() != parent:
             os._exit(0)
-    elif sys.platform != "win32":  # There, a parent's id stays the same after its death.
-        threading.Thread(target=poll, daemon=True).start()
+    else:
+        threading.Thread(target=watch, daemon=True).start()
+
+
+def _wait_for_end(parent: int) -> None:
+    if sys.platform == "win32":  # There, `getppid` stays the same after the parent's death.
+        import _winapi
+
+        handle = _winapi.OpenProcess(_winapi.SYNCHRONIZE, False, parent)
+        _winapi.WaitForSingleObject(handle, _winapi.INFINITE)
+    else:
+        while os.getppid() == parent:
+            time.sleep(0.5)

@@ -1,10 +1,11 @@
 """Checks that an optional dependency is installed, and says how to install it if not."""
 
-import shlex
 import shutil
 import sys
 from importlib.util import find_spec
 from pathlib import Path
+
+from crawlkit.shell import quoted
 
 
 class MissingExtraError(Exception):
@@ -34,8 +35,8 @@ def install_command(extra: str) -> str:
         if f"extra == '{extra}'" in marker.replace('"', "'")
     ]
     # A checkout that was never installed has no metadata, so it is installed from its path.
-    targets = shlex.join(packages or ["-e", f"{Path(__file__).parents[1]}[{extra}]"])
-    python = shlex.quote(sys.executable)
+    targets = quoted(*packages or ["-e", f"{Path(__file__).parents[1]}[{extra}]"])
+    python = quoted(sys.executable)
     if any(metadata.distributions(name="pip")):
         return f"{python} -m pip install {targets}"
     if shutil.which("uv"):  # The environments that uv makes have no pip.

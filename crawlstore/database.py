@@ -2,7 +2,6 @@
 
 import contextlib
 import errno
-import os
 import sqlite3
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -36,16 +35,6 @@ def explained(path: Path) -> Iterator[None]:
         elif code == sqlite3.SQLITE_IOERR:
             cause += ". The disk may be full, or the file at its size limit"
         raise StoreError(f"cannot use {path}: {cause}.") from error
-
-
-def sync_directory(path: Path) -> None:
-    """Make the names of a directory's new files survive a power cut, where the platform can."""
-    with contextlib.suppress(OSError):
-        directory = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(directory)
-        finally:
-            os.close(directory)
 
 
 def require_version(path: Path, found: int, known: int) -> None:

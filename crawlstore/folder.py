@@ -12,6 +12,7 @@ from typing import TypeVar
 
 import msgspec
 
+from crawlkit import disk
 from crawlkit.file_lock import try_lock
 from crawlstore import damage
 from crawlstore.database import StoreError, explained, require_version
@@ -182,7 +183,7 @@ class CrawlFolder:
             path = self.path / "writers" / f"{machine}-{slot}"
             with explained(path):
                 path.parent.mkdir(exist_ok=True)
-                file = path.open("a+")
+                file = path.open("a+", encoding="utf-8")
             with file:
                 if not try_lock(file):
                     continue
@@ -216,9 +217,8 @@ def write_json(path: Path, content: object, draft: Path | None = None) -> None:
     with explained(path):
         with draft.open("wb") as file:
             file.write(msgspec.json.format(msgspec.json.encode(content)) + b"\n")
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
+            disk.sync_file(file)
+        disk.replace(draft, path)
 
 
 def _file_name(text: str) -> str:

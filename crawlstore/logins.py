@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 
+from crawlkit import disk
 from crawlkit.protocols.http.sessions import ControlPage
 from crawlstore import hosts
 from crawlstore.database import explained, reading, require_version
@@ -41,7 +42,7 @@ class ControlPageFiles:
         with explained(path):
             self._directory.mkdir(parents=True, exist_ok=True)
             draft.write_bytes(msgspec.json.encode(_ControlPages(FORMAT_VERSION, pages)))
-            draft.replace(path)
+            disk.replace(draft, path)
 
     def _path(self, host: str) -> Path:
         return self._directory / f"{hashlib.sha256(host.encode()).hexdigest()[:32]}.json"

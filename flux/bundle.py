@@ -19,6 +19,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from crawlkit import disk
 from flux.errors import Location, error_at
 
 FORMAT_VERSION = 1
@@ -85,7 +86,7 @@ def write(path: Path, manifest: BundleManifest, files: Mapping[str, Path]) -> No
             for name, source in sorted(files.items()):
                 executable = bool(source.stat().st_mode & stat.S_IXUSR)
                 archive.writestr(_member(name, executable=executable), source.read_bytes())
-        draft.replace(path)
+        disk.replace(draft, path)
     finally:
         draft.unlink(missing_ok=True)
 

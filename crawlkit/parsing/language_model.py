@@ -11,6 +11,8 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from crawlkit import disk
+
 _TABLES = "nb_ptc", "nb_pc", "nb_classes", "tk_nextmove", "tk_output", "tk_row"
 
 
@@ -61,6 +63,5 @@ def _save(unpacked: Any, folder: Path) -> None:
             draft = Path(temporary, f"{name}.npy")
             with draft.open("wb") as file:
                 np.save(file, np.asarray(getattr(unpacked, name)))
-                file.flush()
-                os.fsync(file.fileno())
+                disk.sync_file(file)
             draft.replace(folder / draft.name)

@@ -7,6 +7,7 @@ into a library cannot be stopped: `parse_cost` and `extraction.costs` keep those
 import functools
 import math
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -26,12 +27,14 @@ class NeedsChildError(BaseException):
 
 
 def is_available() -> bool:
-    return hasattr(signal, "setitimer") and threading.current_thread() is threading.main_thread()
+    return sys.platform != "win32" and threading.current_thread() is threading.main_thread()
 
 
 def within_time_limit(work: Callable[[], T]) -> T | None:
     """The result of `work`, or None if it needs the child process. It needs `is_available`."""
     global _deadline  # noqa: PLW0603  A process has one such timer.
+    if sys.platform == "win32":
+        return None
     _install_handler()
     try:
         try:
@@ -49,7 +52,8 @@ def within_time_limit(work: Callable[[], T]) -> T | None:
 
 @functools.cache
 def _install_handler() -> None:
-    signal.signal(signal.SIGVTALRM, _check_deadline)
+    if sys.platform != "win32":
+        signal.signal(signal.SIGVTALRM, _check_deadline)
 
 
 def _check_deadline(_signal: int, _frame: object) -> None:

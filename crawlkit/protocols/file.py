@@ -5,6 +5,7 @@ import contextlib
 import errno
 import os
 import stat
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -109,6 +110,8 @@ def _entry(found: os.DirEntry[str]) -> file_trees.DirectoryEntry:
 @contextlib.contextmanager
 def _opened(root: Path, real: Path) -> Iterator[int]:
     """Opens one name at a time, so that a symlink made since the check cannot lead outside."""
+    if sys.platform == "win32":
+        raise NotImplementedError  # `FileSettings` refuses a root there.
     descriptor = None
     try:
         for name in (str(root), *real.relative_to(root).parts):

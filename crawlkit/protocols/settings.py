@@ -2,6 +2,7 @@
 
 import os
 import ssl
+import sys
 from collections.abc import Iterator
 from typing import Literal
 from urllib.parse import unquote, urlsplit
@@ -17,7 +18,10 @@ class FileSettings(Settings):
     )
 
     def problems(self) -> Iterator[Problem]:
-        if self.root and not os.path.isdir(self.root):  # noqa: PTH112  Path.is_dir can raise.
+        if self.root and sys.platform == "win32":
+            message = "Windows cannot confine reads to file.protocol.root. Serve it over HTTP."
+            yield Problem(message, key="file.protocol.root")
+        elif self.root and not os.path.isdir(self.root):  # noqa: PTH112  Path.is_dir can raise.
             message = f"file.protocol.root must be a folder, and {self.root!r} is not."
             yield Problem(message, key="file.protocol.root")
 

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
+from crawlkit import disk
 from crawlkit.sqlite.write_ahead_log import WriteAheadLog
 
 C = TypeVar("C", bound=sqlite3.Connection)
@@ -51,6 +52,7 @@ class SqliteFile:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with contextlib.ExitStack() as on_failure:
             sql = on_failure.enter_context(contextlib.closing(self._connect("mode=rwc", factory)))
+            sql.execute(disk.SQLITE_FULL_SYNC)
             log = WriteAheadLog(sql, self.path, log_limit_bytes)
             if self._stored_version(sql) < self.version:
                 self._switch_to_wal(sql)

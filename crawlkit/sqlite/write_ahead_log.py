@@ -11,6 +11,8 @@ import os
 import sqlite3
 from pathlib import Path
 
+from crawlkit import disk
+
 LARGE_ROW_BYTES = 128 * 1024
 """Asking for the log's size is a system call, so we wait until such rows could have filled it."""
 
@@ -49,6 +51,7 @@ class WriteAheadLog:
         on without the lock if that is busy.
         """
         with self._connect() as lock_holder, self._connect() as checkpointer:
+            checkpointer.execute(disk.SQLITE_FULL_SYNC)
             lock_holder.execute("BEGIN IMMEDIATE")
             busy, logged, copied = checkpointer.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()
         return not busy and copied == logged

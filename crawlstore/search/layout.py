@@ -4,7 +4,6 @@ Each combination has its own folder, so that a new index can be built while the 
 """
 
 import hashlib
-import os
 import re
 import shutil
 from collections.abc import Sequence
@@ -13,7 +12,7 @@ from pathlib import Path
 import msgspec
 
 from crawlstore.database import StoreError, explained, require_version
-from crawlstore.folder import CrawlFolder
+from crawlstore.folder import CrawlFolder, write_json
 from crawlstore.search.scorers import Scorer
 from crawlstore.search.settings import SearchSettings
 
@@ -74,13 +73,7 @@ def plan(folder: CrawlFolder, settings: SearchSettings, scorers: Sequence[Scorer
 
 def publish(folder: CrawlFolder, layout: IndexLayout) -> None:
     """Make searches use this layout, and delete the files of any other."""
-    draft = folder.index / "index.new"
-    with explained(draft):
-        with draft.open("wb") as file:
-            file.write(msgspec.json.format(msgspec.json.encode(layout)) + b"\n")
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(folder.index / _MANIFEST)
+    write_json(folder.index / _MANIFEST, layout)
     for path in folder.index.glob("shards-*"):
         if path.name != layout.shape:
             shutil.rmtree(path, ignore_errors=True)

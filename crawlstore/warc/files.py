@@ -6,13 +6,15 @@ import glob
 import io
 import math
 import os
+import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
+from crawlkit import disk
 from crawlkit.file_lock import try_lock
-from crawlstore.database import explained, sync_directory
+from crawlstore.database import explained
 from crawlstore.warc.deduplication import ACROSS_FILES, Deduplicator
 from crawlstore.warc.members import PIECE_BYTES, DamagedMemberError, inflated
 from crawlstore.warc.policies import FileNames
@@ -62,7 +64,7 @@ class WarcWriter:
                 records = [info_record(Path(self._file.name).stem, self._about), *records]
             try:
                 self._write(self._file, records)
-                os.fsync(self._file.fileno())
+                disk.sync_file(self._file)
             except BaseException:
                 if self._index:
                     self._index.forget()
@@ -106,7 +108,7 @@ class WarcWriter:
         self._created = time.monotonic()
         file = self._claim_name()
         self._whole_bytes = 0
-        sync_directory(self._directory)
+        disk.sync_directory(self._directory)
         return file
 
     def _claim_name(self) -> io.FileIO:
@@ -156,12 +158,21 @@ def _write_all(file: io.FileIO, pieces: list[bytes]) -> None:
 
 
 def _finish_file(file: io.FileIO, length: int) -> None:
+    """Cut a locked file to `length`, and give it its final name or else delete it."""
     path = Path(file.name)
-    if length:
-        file.truncate(length)
-        path.rename(path.with_suffix(""))
-    else:
-        path.unlink()
+    file.truncate(length)
+    with contextlib.ExitStack() as stack:
+        if sys.platform == "win32":
+            # It renames no open file. Closing ends our lock, so `recover` may be quicker than we
+            # are. A file that a reader holds on to is whole, and the next `recover` renames it.
+            file.close()
+            stack.enter_context(
+                contextlib.suppress(FileNotFoundError, FileExistsError, PermissionError)
+            )
+        if length:
+            disk.once_free(lambda: path.rename(path.with_suffix("")))
+        else:
+            path.unlink()
 
 
 def _ends_whole(file: BinaryIO) -> bool:

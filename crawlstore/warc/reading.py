@@ -11,7 +11,6 @@ import gzip
 import io
 import itertools
 import logging
-import os
 import re
 import zlib
 from collections.abc import Generator, Iterable, Iterator
@@ -21,6 +20,7 @@ from pathlib import Path
 
 import msgspec
 
+from crawlkit import disk
 from crawlkit.metadata import RENDERED_FRAGMENT, Metadata, first
 from crawlkit.protocols.http.codings import BodyDecoder
 from crawlkit.protocols.http.head import LARGEST_HEAD, HeadReader
@@ -141,8 +141,7 @@ def salvage(path: Path, target: Path) -> None:
     with explained(target), target.open("wb") as copy:
         for record in stored_records(path, report=False):
             copy.writelines(members.stored_bytes(path, record.offset, record.length))
-        copy.flush()
-        os.fsync(copy.fileno())
+        disk.sync_file(copy)
 
 
 def _pages_from(

@@ -55,7 +55,7 @@ class JavaProject:
             if not (file := self.source(class_name)):
                 return stormcrawler.short_name(class_name)
             package, _, name = class_name.rpartition(".")
-            text = _COMMENT.sub("", file.read_text(errors="replace"))
+            text = _COMMENT.sub("", file.read_text("utf-8", errors="replace"))
             own = re.escape(name.rpartition("$")[2])
             if not (extends := re.search(rf"\bclass\s+{own}\s+extends\s+([\w.]+)", text)):
                 return None

@@ -13,7 +13,7 @@ import threading
 from collections.abc import Sequence
 from typing import Self
 
-from crawlkit.child_process import end_with_parent, python_calling
+from crawlkit.child_process import OWN_GROUP, end_with_parent, python_calling
 from fluxcrawl.api.overrides import in_pythons_words
 from fluxcrawl.errors import CommandError, UsageError
 
@@ -34,7 +34,7 @@ class CommandProcess:
             python_calling(__name__, serve.__name__),
             stdin=subprocess.PIPE,  # Arguments would show secrets to other users.
             stderr=subprocess.PIPE,
-            process_group=0,  # Ctrl-C must reach it only once, since twice cuts the stop short.
+            **OWN_GROUP,  # Ctrl-C must reach it only once, since twice cuts the stop short.
         )
         self._error, self._was_stopped = "", False
         self._ended = threading.Event()
@@ -49,7 +49,8 @@ class CommandProcess:
 
     def wait(self) -> None:
         """Raises `UsageError` or `CommandError`, as the command's exit code says."""
-        self._ended.wait()
+        while not self._ended.wait(0.2):  # On Windows, Ctrl-C does not interrupt a wait.
+            pass
         code = self._process.returncode
         if code and not self._was_stopped:
             cause = (code < 0 and signal.strsignal(-code)) or f"exit code {code}"
@@ -61,6 +62,10 @@ class CommandProcess:
 
     def stop(self) -> None:
         self._was_stopped = True
+        if sys.platform == "win32":  # There, `terminate` kills.
+            with contextlib.suppress(OSError):  # Without a console, nothing gentler can be sent.
+                self._process.send_signal(signal.CTRL_BREAK_EVENT)
+                return
         self._process.terminate()
 
     def _attend(self) -> None:

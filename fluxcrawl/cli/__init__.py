@@ -60,8 +60,11 @@ def main(argv: Sequence[str] | None = None, on_error: Callable[[str], None] | No
     from frontier_client import FrontierError
     from topology.records import FatalError, RefusedError
 
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    # Windows would write to a file or a pipe in a code page that lacks most characters.
+    encoding = "utf-8" if sys.platform == "win32" else None
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
     argv = sys.argv[1:] if argv is None else argv
     parser = make_parser(*argv[:1])
     gc.freeze()

@@ -1,11 +1,11 @@
 """Says why a crawl has not fetched a URL: a rule, a trap guard or a block."""
 
-import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from crawlkit.fetching.host_keys import key_of
 from crawlkit.links.traps.guard import TrapSettings
+from crawlkit.shell import quoted
 from crawlstore import link_log
 from crawlstore.folder import CrawlFolder
 from crawlstore.link_log import EXCLUDED, DroppedLink
@@ -69,7 +69,7 @@ def held_back_links(folder: CrawlFolder) -> Iterator[str]:
         yield f"  and {more:,} more patterns"
     budget = TrapSettings.read(SavedSettings.read_or_empty(folder).config).max_variations * 10
     yield "The crawl is incomplete if these are real pages. To go on with them:"
-    path = shlex.quote(str(folder.path))
+    path = quoted(folder.path)
     yield f"  fluxcrawl crawl --out {path} -c traps.max.variations={budget}"
 
 

@@ -4,9 +4,8 @@ import contextlib
 import dataclasses
 import functools
 import logging
-import signal
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +35,7 @@ from fluxcrawl.crawling.saved_settings import LostSettingsError, SavedSettings
 from fluxcrawl.crawling.seeding import Seeder, SeedSource
 from fluxcrawl.crawling.summary import lost_seeds, result_locations, summary
 from fluxcrawl.errors import CommandError, UsageError
+from fluxcrawl.stop_signals import signals_call
 from frontier_server.access import FrontierSettings
 from frontier_server.lock import locked
 from frontier_server.sqlite.store import SqliteFrontierStore
@@ -65,7 +65,7 @@ def deploy(
         if seeds.given:
             raise UsageError("this topology uses no frontier, so it cannot take seeds.")
         supervisor = _supervisor(document, digests)
-        with _signals_call(supervisor.stop):
+        with signals_call(supervisor.stop):
             supervisor.run((lambda: True) if until_idle else None)
         return None
 
@@ -118,7 +118,7 @@ def _crawl(
 
     idle, has_failed = False, True
     try:
-        with _signals_call(supervisor.stop):
+        with signals_call(supervisor.stop):
             may_end = (lambda: seeder.done) if until_idle else None
             idle = supervisor.run(may_end, watch, beside()) is Ending.IDLE
             sweeper.sweep(lambda: supervisor.stopping, with_visits=idle)
@@ -219,7 +219,7 @@ def _settings_before(folder: CrawlFolder) -> SavedSettings:
 def _run_until_idle(document: FluxDocument) -> bool:
     supervisor = _supervisor(document, {})
     with (
-        _signals_call(supervisor.stop),
+        signals_call(supervisor.stop),
         contextlib.closing(ProgressReporter(supervisor.metrics)) as line,
     ):
         return supervisor.run(lambda: True, line.update) is Ending.IDLE
@@ -276,14 +276,3 @@ def _only_failure(folder: CrawlFolder) -> str | None:
         if visit.reason == FUNCTION_FAILED:
             cause = cause or f"{address_of(visit.url)}: {visit.detail}"
     return cause
-
-
-@contextlib.contextmanager
-def _signals_call(stop: Callable[[], None]) -> Iterator[None]:
-    numbers = signal.SIGINT, signal.SIGTERM
-    before = [signal.signal(number, lambda *_: stop()) for number in numbers]
-    try:
-        yield
-    finally:
-        for number, handler in zip(numbers, before, strict=True):
-            signal.signal(number, handler)

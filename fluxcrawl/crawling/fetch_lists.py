@@ -16,6 +16,7 @@ from typing import NamedTuple, TypeVar
 
 import msgspec
 
+from crawlkit import disk
 from crawlkit.fetching.host_keys import key_of
 from crawlstore import pages
 from crawlstore.database import explained, reading
@@ -209,5 +210,6 @@ def _copy_database(source: Path, target: Path) -> None:
             target.parent.mkdir(exist_ok=True)
             draft.unlink(missing_ok=True)
             with contextlib.closing(sqlite3.connect(draft)) as copy:
+                copy.execute(disk.SQLITE_FULL_SYNC)
                 sql.backup(copy)
-            draft.replace(target)
+            disk.replace(draft, target)

@@ -13,6 +13,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from bolts.link_follower import FollowerSettings
+from crawlkit import disk
 from crawlkit import metadata as keys
 from crawlkit.fetching.host_keys import key_of
 from crawlkit.fetching.outcomes import NOT_REPEATED
@@ -118,7 +119,7 @@ class Restoration:
         for file in self._damaged_archives:  # Only now that what they lost is queued.
             reading.salvage(file, salvaged := file.with_name("salvaging"))
             _set_aside(self._folder, file)
-            salvaged.replace(file)
+            disk.replace(salvaged, file)
         whole = Inventory()
         whole.update(self._folder)
         whole.write(self._folder)
@@ -141,7 +142,7 @@ class Restoration:
         salvaged = file.with_suffix(".new")
         pages.salvage(file, salvaged)
         _set_aside(folder, file)
-        salvaged.replace(file)
+        disk.replace(salvaged, file)
 
     def _note_losses(self, findings: list[str]) -> None:
         """Record losses in the inventory, so that new rows cannot hide them."""
@@ -189,7 +190,7 @@ class Restoration:
         folder.write_manifest(manifest)
         with explained(directory):
             _set_aside(folder, directory / FILE_NAME)
-            (draft / FILE_NAME).replace(directory / FILE_NAME)
+            disk.replace(draft / FILE_NAME, directory / FILE_NAME)
             shutil.rmtree(draft)
 
     def _known(self, visit: Visit) -> KnownUrl:
@@ -280,6 +281,7 @@ def _as_wanted(name: UrlKey, links: LinkLog, depth: int) -> PlannedPage:
 def _is_sound(file: Path, *, thorough: bool) -> bool:
     try:
         with explained(file), contextlib.closing(sqlite3.connect(file, timeout=60)) as sql:
+            sql.execute(disk.SQLITE_FULL_SYNC)  # Closing it may checkpoint a log.
             sql.execute("SELECT count(*) FROM sqlite_schema").fetchone()
             if thorough and sql.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
                 return False

@@ -1,6 +1,5 @@
 """What a run says when it ends."""
 
-import shlex
 from collections.abc import Iterator, Sequence
 
 from crawlkit.extraction.stage import UNCONVERTED
@@ -8,6 +7,7 @@ from crawlkit.parsing.reader import FUNCTION_FAILED
 from crawlkit.parsing.truncation import CUT_PAGES, EMPTY_RENDERS
 from crawlkit.records import Status
 from crawlkit.revisits.history import AGE, FRESH, HELD, REVISITS, RevisitResult
+from crawlkit.shell import quoted
 from crawlstore.folder import CrawlFolder
 from fluxcrawl import results
 from fluxcrawl.cli.not_fetched import blocked_hosts, held_back_links
@@ -50,7 +50,7 @@ def summary(
     empty = {reason: int(count) for (reason,), count in EMPTY_RENDERS.values_in(metrics).items()}
     yield from counts("Rendered pages left empty by a refused request (see render.empty)", empty)
     if empty:
-        requeue = f"fluxcrawl frontier requeue {shlex.quote(str(folder.path))}"
+        requeue = f"fluxcrawl frontier requeue {quoted(folder.path)}"
         yield f"""To try them again: {requeue} --where '{{metadata: {{render.empty: "*"}}}}'"""
     yield from counts("Links not followed, by filter", totals.dropped)
     yield from blocked_hosts(folder)
@@ -69,7 +69,7 @@ def lost_seeds(files: Sequence[str]) -> str:
 
 
 def result_locations(folder: CrawlFolder) -> Iterator[str]:
-    path = shlex.quote(str(folder.path))
+    path = quoted(folder.path)
     yield ""
     yield f"The results are in {folder.path}"
     if folder.pages.is_dir():
@@ -79,7 +79,7 @@ def result_locations(folder: CrawlFolder) -> Iterator[str]:
     if folder.index.is_dir():
         yield f"  search    fluxcrawl search {path} WORDS"
     if folder.warc.is_dir():
-        yield f"  archives  {folder.warc}/*.warc.gz"
+        yield f"  archives  {folder.warc / '*.warc.gz'}"
 
 
 def _revisits(metrics: Snapshot) -> Iterator[str]:

@@ -15,7 +15,7 @@ MAX_NAME_BYTES, MAX_FOLDERS_BYTES = 120, 600
 _UNSAFE = re.compile(
     r'[\0-\x1f\x7f-\x9f/\\:*?"<>|\u202a-\u202e\u2066-\u2069\udc80-\udcff]|^\.|[. ]$'
 )
-_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d) *(\.|$)", re.IGNORECASE)
+_DEVICE = re.compile(r"(con|conin\$|conout\$|prn|aux|nul|(com|lpt)[\d¹²³]) *(\.|$)", re.IGNORECASE)
 _EXTENSION = re.compile(r"\.[A-Za-z][A-Za-z0-9]{0,7}$")
 _HTML = ".html", ".htm", ".xhtml"
 _MARKUP = *_HTML, ".shtml", ".xht", ".svg", ".svgz", ".xml", ".xsl", ".mht", ".mhtml"

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
+from crawlkit import disk
 from crawlkit.file_lock import try_lock
 from fluxcrawl.errors import UsageError
 
@@ -36,8 +37,7 @@ def writing(path: Path) -> Iterator[BinaryIO]:
         if target.exists() and hasattr(os, "fchmod"):
             os.fchmod(file.fileno(), stat.S_IMODE(target.stat().st_mode))
         yield file
-        file.flush()
-        os.fsync(file.fileno())
+        disk.sync_file(file)
 
 
 def _is_stream(path: Path) -> bool:
@@ -63,7 +63,7 @@ def replacing(target: Path, shown_as: Path | None = None) -> Iterator[BinaryIO]:
                 os.link(source, draft.absolute(), src_dir_fd=file.fileno(), follow_symlinks=True)
             if os.name == "nt":
                 file.close()  # Windows renames no open file.
-            draft.replace(target)
+            disk.replace(draft, target)
     except OSError as error:
         if error.filename in (None, str(draft)):
             error.filename = str(shown_as or target)

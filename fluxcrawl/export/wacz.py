@@ -9,7 +9,7 @@ import time
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import IO, Any
 
 from crawlkit.metadata import PARSED_BY, REQUISITE, first
 from crawlkit.urls import address_of, mark_of
@@ -25,7 +25,7 @@ BLOCK_LINES = 1024
 _SCHEMA = "CREATE TABLE lines (line); CREATE TABLE blocks (line)"
 
 
-def write_wacz(file: BinaryIO, current: Iterable[Visit], archives: Sequence[Path]) -> None:
+def write_wacz(file: IO[bytes], current: Iterable[Visit], archives: Sequence[Path]) -> None:
     if not archives:
         raise UsageError("a WACZ package is made of WARC files, and this crawl has none.")
     with zipfile.ZipFile(file, "w") as package, scratch_database(_SCHEMA) as sql:

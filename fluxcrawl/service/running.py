@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import functools
 import os
-import signal
 import sys
 import time
 from collections.abc import Callable, Collection
@@ -27,6 +26,7 @@ from fluxcrawl.service.state.folder import ServiceFolder
 from fluxcrawl.service.state.store import StateStore, StateUnavailableError
 from fluxcrawl.service.worker import wiring
 from fluxcrawl.service.worker.folder_work import FolderWork
+from fluxcrawl.stop_signals import call_in_loop_on_signal
 from topology.local.supervisor import Supervisor
 
 if TYPE_CHECKING:
@@ -45,8 +45,7 @@ async def run(document: FluxDocument, roles: Collection[Role]) -> None:
         else:
             running.cancel()  # It may be waiting for the brokers.
 
-    for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, stop)
+    call_in_loop_on_signal(stop)
     try:
         with contextlib.suppress(asyncio.CancelledError):
             await running

@@ -2,11 +2,11 @@
 
 import contextlib
 import itertools
-import os
 import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
 
+from crawlkit import disk
 from crawlkit.sqlite import stored_clock
 from crawlkit.sqlite.sqlite_file import SqliteFile
 from crawlkit.sqlite.write_ahead_log import WriteAheadLog
@@ -61,7 +61,7 @@ class Database:
     def flush(self) -> None:
         """Put all commits so far on disk, those of other processes too."""
         with self._explained(), self._log_path.open("rb+", buffering=0) as log:
-            os.fsync(log.fileno())
+            disk.sync_file(log)
 
     def close(self) -> None:
         with contextlib.suppress(sqlite3.Error):

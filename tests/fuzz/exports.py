@@ -1,7 +1,9 @@
 import csv
 import io
 import logging
+import ntpath
 import re
+import sys
 import tempfile
 import unicodedata
 from datetime import UTC, datetime
@@ -82,6 +84,12 @@ def typed_date(data):
 
 
 @target(b"docs/../a%2Fb/con.txt?q=1", b"%2e%2e/.git/x.%20/aux", b"a" * 130 + b"/%ff%00.html?:")
+def is_reserved(name):
+    if sys.version_info >= (3, 13):
+        return ntpath.isreserved(name)
+    return PureWindowsPath(name).is_reserved()
+
+
 def file_name(data):
     url = f"http://a.example:8080/{quote_from_bytes(data, safe='/%?:*|<>= ')}"
     paths = [raw_path(url, "text/html"), raw_path(url, ""), markdown_path(url)]
@@ -91,7 +99,7 @@ def file_name(data):
         assert len(str(path).encode()) < 1000
         for name in path.parts:
             assert len(name.encode()) < 255 and name[0] != "." and name[-1] not in ". "
-            assert not PureWindowsPath(name).is_reserved()
+            assert not is_reserved(name)
             assert not any(letter < " " or letter in ':*?"<>|' for letter in name)
 
 

@@ -7,18 +7,24 @@ import gc
 import importlib
 import logging
 import logging.handlers
+import multiprocessing.connection
 import os
 import signal
 import sys
 import threading
 from collections.abc import MutableSequence
-from multiprocessing.connection import Connection
 
 from topology import clock
 from topology.local.control_messages import ControlMessage, WorkerSpec
 from topology.local.worker_main import LocalWorkerMain
 
-STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
+if sys.platform == "win32":
+    PipeEnd = multiprocessing.connection.PipeConnection
+    # The last is the only one that a process can send to another there.
+    STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGBREAK}
+else:
+    PipeEnd = multiprocessing.connection.Connection
+    STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
 PR_SET_PDEATHSIG = 1
 M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD = -1, -2, -3
 
@@ -26,7 +32,7 @@ M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD = -1, -2, -3
 class _SupervisorPipe:
     """The pipe to the supervisor. Log records go through it too, so that one process prints."""
 
-    def __init__(self, pipe: Connection) -> None:
+    def __init__(self, pipe: PipeEnd) -> None:
         self._pipe = pipe
         self._lock = threading.Lock()
 
@@ -64,7 +70,7 @@ def _keep_freed_memory() -> None:
         mallopt(M_TOP_PAD, 2 << 20)
 
 
-def main(spec: WorkerSpec, pipe: Connection, running_tree: MutableSequence[int]) -> None:
+def main(spec: WorkerSpec, pipe: PipeEnd, running_tree: MutableSequence[int]) -> None:
     clock.set_epoch(spec.clock_epoch)
     gc.set_threshold(20_000)  # Tuples make few cycles.
     # A terminal or a service manager signals the whole group; only the supervisor acts on it.

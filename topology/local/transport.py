@@ -5,6 +5,7 @@ tuples that it has processed, which bounds how many are on their way.
 """
 
 import asyncio
+import contextlib
 import socket
 import struct
 import time
@@ -96,7 +97,8 @@ class LocalTransport:
     async def connect(self, worker: int, connection: socket.socket) -> None:
         if old := self._links.get(worker):
             old.transport.abort()
-        connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4 << 20)
+        with contextlib.suppress(OSError):  # macOS may refuse a size that Linux would only cap.
+            connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4 << 20)
         _, self._links[worker] = await asyncio.get_running_loop().connect_accepted_socket(
             lambda: _PeerConnection(self._on_frame), connection
         )

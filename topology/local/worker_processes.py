@@ -15,7 +15,6 @@ import socket
 import sys
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
-from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any
@@ -36,7 +35,7 @@ class WorkerProcess:
 
     address: int
     process: BaseProcess
-    pipe: Connection
+    pipe: entry_point.PipeEnd
     running_tree: Any
     """Shared memory: the id of the tree whose bolt is running, or the negative of the last."""
     report: WorkerReport | None = None
@@ -136,7 +135,7 @@ class WorkerProcesses:
         )
         name, args = f"worker-{address}", (spec, theirs, running_tree)
         child: BaseProcess
-        if fork:
+        if sys.platform == "linux" and fork:
             close = _open_descriptors() - {
                 theirs.fileno(),
                 *(link.fileno() for link in links.values()),
@@ -220,6 +219,8 @@ def _raise_open_file_limit() -> None:
         import resource
 
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        wanted = 65536 if hard == resource.RLIM_INFINITY else min(hard, 65536)
-        with contextlib.suppress(ValueError, OSError):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+        for limit in (65536, 10240):  # macOS reports no hard limit, yet may refuse the first.
+            wanted = limit if hard == resource.RLIM_INFINITY else min(hard, limit)
+            with contextlib.suppress(ValueError, OSError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+                return

@@ -5,6 +5,7 @@ import contextlib
 import mmap
 import os
 import signal
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -17,6 +18,8 @@ async def enforce_memory_limit(
     browser: Browser, limit_bytes: int, in_use: Callable[[], bool]
 ) -> None:
     """Runs until the browser ends. Each page has a process of its own, so only it is lost."""
+    if sys.platform != "linux":  # The sizes come from /proc.
+        return
     with contextlib.suppress(Error):
         session = await browser.new_browser_cdp_session()
         while True:

@@ -44,7 +44,7 @@ def before_sending(error: OSError | ValueError) -> FetchError:
             return FetchError("TLS handshake failed", detail, sent=False, lasting=True)
         case TimeoutError():
             return FetchError("cannot connect", "timed out", sent=False)
-        case OSError(errno=errno.ECONNREFUSED):
+        case ConnectionRefusedError() | OSError(errno=errno.ECONNREFUSED):
             return FetchError("connection refused", sent=False)
         case OSError(errno=errno.EMFILE | errno.ENFILE):
             return FetchError("too many open files", "raise `ulimit -n`", sent=False)

@@ -137,8 +137,9 @@ def _given(args: argparse.Namespace, flux: Path | None, flags: dict[str, Any]) -
 
 
 def default_workers() -> int:
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    return min(cores, MOST_WORKERS)
+    if sys.platform == "linux":
+        return min(len(os.sched_getaffinity(0)), MOST_WORKERS)
+    return min(os.cpu_count() or 1, MOST_WORKERS)
 
 
 def names_a_frontier(document: FluxDocument) -> bool:

@@ -2,11 +2,11 @@
 
 import argparse
 import contextlib
-import shlex
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import flux
+from crawlkit.shell import quoted
 from flux.migration import project
 from flux.migration.components import of_kind
 from flux.migration.data_files import SEEDS
@@ -63,11 +63,11 @@ def _section(title: str, items: Iterable[object]) -> None:
 
 
 def _commands(draft: Draft, folder: Path, name: str, has_variables: bool) -> Iterator[str]:
-    yield shlex.join(["cd", str(folder)])
+    yield quoted("cd", folder)
     addresses = frontier_addresses(draft)
     if len(addresses) == 1 and addresses[0].startswith(_THIS_MACHINE):
-        yield f"fluxcrawl frontier serve --dir frontier --address {shlex.quote(addresses[0])} &"
+        yield f"fluxcrawl frontier serve --dir frontier --address {quoted(addresses[0])} &"
     command = ["fluxcrawl", "run", name, "--until-idle", *["--env-filter"] * has_variables]
     if SEEDS in draft.files and not of_kind(draft, "spouts.FileSpout"):
         command += ["--seeds", SEEDS]
-    yield shlex.join(command)
+    yield quoted(*command)

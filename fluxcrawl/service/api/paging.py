@@ -1,6 +1,7 @@
 """Cursor pagination for the routes that return lists."""
 
 import base64
+import re
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from itertools import islice
@@ -39,6 +40,10 @@ def position_of(cursor: str, kind: object, start: T) -> T:
     if not cursor:
         return start
     try:
+        if not re.fullmatch(
+            r"[\w=-]+", cursor
+        ):  # What the decoder skips depends on Python's version.
+            raise ValueError(cursor)
         place: T = msgspec.json.decode(base64.urlsafe_b64decode(cursor + "=="), type=kind)
     except (ValueError, msgspec.DecodeError):
         raise InvalidError(

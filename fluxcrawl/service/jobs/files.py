@@ -5,7 +5,7 @@ import functools
 import tempfile
 import zipfile
 from collections.abc import Iterator, Mapping
-from typing import Any, BinaryIO
+from typing import IO, Any
 
 from crawlkit.links.canonical import CanonicalSettings
 from crawlstore.folder import CrawlFolder
@@ -41,7 +41,7 @@ def has_archives(folder: CrawlFolder) -> bool:
     return bool(results.warc_files(folder))
 
 
-def _write_markdown(file: BinaryIO, wanted: Export) -> None:
+def _write_markdown(file: IO[bytes], wanted: Export) -> None:
     pages = markdown_files(
         current(wanted), TruncationReport(), MarkdownStyle(has_front_matter=True)
     )

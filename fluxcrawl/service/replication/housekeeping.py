@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import json
-import os
 import secrets
 import shutil
 import time
@@ -11,6 +10,7 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 
 from crawlstore.database import StoreError, explained, require_version
+from crawlstore.folder import write_json
 from fluxcrawl.errors import UsageError
 from fluxcrawl.service.jobs.job import Job
 from fluxcrawl.service.state.folder import ServiceFolder
@@ -57,12 +57,7 @@ def _read_origin(path: Path) -> str:
 
 
 def _write_origin(path: Path, origin: str) -> None:
-    draft = path.with_suffix(".new")
-    with explained(path):
-        with draft.open("w") as file:
-            print(json.dumps({"format": FORMAT_VERSION, "origin": origin}), file=file, flush=True)
-            os.fsync(file.fileno())
-        draft.replace(path)
+    write_json(path, {"format": FORMAT_VERSION, "origin": origin})
 
 
 @contextlib.asynccontextmanager

@@ -11,8 +11,9 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
+from crawlkit import disk
 from crawlkit.user_files import UnreadableError, read_text
-from crawlstore.database import StoreError, explained, sync_directory
+from crawlstore.database import StoreError, explained
 from fluxcrawl.errors import UsageError
 from fluxcrawl.service.state.folder import ServiceFolder
 from topology.settings import Settings, setting
@@ -103,7 +104,7 @@ class KeySource:
             draft.unlink(missing_ok=True)
             draft.touch(0o600, exist_ok=False)
             with draft.open("w") as file:
-                print(secrets.token_hex(32), file=file, flush=True)
-                os.fsync(file.fileno())
-            draft.replace(self._file)
-        sync_directory(self._file.parent)
+                print(secrets.token_hex(32), file=file)
+                disk.sync_file(file)
+            disk.replace(draft, self._file)
+        disk.sync_directory(self._file.parent)

@@ -38,6 +38,7 @@ async def test_every_url_gets_a_file_of_its_own(crawl, mirror):
         "/list.php?page=2&to=/x": "list.php@page=2&to=%2Fx.html",
         "/caf%C3%A9%20x": "café x.html",
         "/nul.html": "_nul.html",
+        "/conin$.html": "_conin$.html",
     }
     await fill(crawl, expected)
 

@@ -1,10 +1,10 @@
 """`fluxcrawl frontier generate` and `merge`."""
 
 import contextlib
-import shlex
 from argparse import Namespace
 
 from crawlkit.records import Status
+from crawlkit.shell import quoted
 from crawlstore import pages
 from fluxcrawl import results
 from fluxcrawl.cli import logs
@@ -45,7 +45,7 @@ def generate(args: Namespace) -> None:
             if not selection.size:
                 raise CommandError("no URL is due that matches, on a host that is free.")
             fetch_lists.generate(folder, store, selection, args.list)
-    crawl, listed = shlex.quote(str(folder.path)), shlex.quote(str(args.list))
+    crawl, listed = quoted(folder.path), quoted(args.list)
     logs.say(
         f"Listed {size}. {folder.path} leaves these hosts alone until the merge.\n"
         f"  fetch   fluxcrawl crawl --out {listed}\n"

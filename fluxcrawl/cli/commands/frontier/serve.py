@@ -4,12 +4,12 @@ import asyncio
 import contextlib
 import gc
 import logging
-import signal
 from argparse import Namespace
 from pathlib import Path
 
 from flux.validation.validator import read_config
 from fluxcrawl.errors import CommandError, UsageError
+from fluxcrawl.stop_signals import call_in_loop_on_signal
 from frontier_server.backends import StoreLocation, describe
 from frontier_server.grpc.server import ServerSettings, serving
 from frontier_server.grpc.worker_list import WorkerList
@@ -45,9 +45,7 @@ async def _until_stopped(
     metrics_address: str | None,
 ) -> None:
     stop = asyncio.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        with contextlib.suppress(NotImplementedError):  # Windows
-            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    call_in_loop_on_signal(stop.set)
     async with contextlib.AsyncExitStack() as stack:
         workers = WorkerList()
         if metrics_address:
