@@ -24,7 +24,7 @@ from crawlkit.protocols.http.login_settings import LoginForm
 from crawlkit.protocols.http.response import Declined, FetchError, redirect_target
 from crawlkit.records import Page, Postponed, Status, StatusUpdate
 from crawlkit.urls import address_of, normalize
-from topology import clock
+from topology import To, clock
 
 if TYPE_CHECKING:
     from crawlkit.callbacks.stage import Yielded
@@ -40,8 +40,9 @@ class Abandoned(Exception):
 class StepTicket:
     """Stands in for a tuple's ticket, for a request that no tuple has asked for."""
 
-    def __init__(self, still_owns: Callable[[], bool]) -> None:
-        self._still_owns = still_owns
+    def __init__(self, still_owns: Callable[[], bool], archive: Callable[[To], None]) -> None:
+        """Only robots.txt is passed on to `archive`."""
+        self._still_owns, self._archive = still_owns, archive
         self._last: Any = None
         self.result: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
 
@@ -50,7 +51,10 @@ class StepTicket:
         return self.result.cancelled() or not self._still_owns()
 
     def emit(self, output: Any) -> None:
-        self._last = output
+        if not isinstance(output, To):
+            self._last = output
+        elif isinstance(output.record, Page) and keys.FOR_ROBOTS in output.record.metadata:
+            self._archive(output)
 
     def ack(self) -> None:
         if not self.result.done():

@@ -31,7 +31,7 @@ from crawlkit.protocols.http.response import Declined, FetchError
 from crawlkit.protocols.http.sessions import SessionCheck
 from crawlkit.records import Fault, Page, Postponed
 from crawlkit.urls import domain_of, host_of, mark_of
-from topology import FatalError, Ticket, clock
+from topology import FatalError, Ticket, To, clock
 from topology.components import Context
 from topology.lru import LruCache
 
@@ -91,11 +91,14 @@ class Logins:
         self._form_hosts = {host_pattern(entry) for entry in http.credentials.hosts}
         self._sites = LruCache[str, _Site](MAX_SITES)
         self._busy: dict[str, _Site] = {}
+        self._unarchived: list[To] = []  # It goes with the next tuple, since a step has none.
         self._started = clock.now()
         self._is_closed = self._has_warned = False
 
     def admit(self, key: str, item: _Item) -> None:
         """Pass a URL on to the scheduler, now or when it is ready; or else end its tuple."""
+        while self._unarchived:
+            item.ticket.emit(self._unarchived.pop())
         try:
             self._admit(key, item)
         except ValueError as error:
@@ -256,7 +259,9 @@ class Logins:
             metadata = home.stamp(metadata)
         url = login_link(request, None)[0].partition("#")[0] if request.login else None
         url = url or redacted_url(request.url, request.secret_fields)
-        ticket = StepTicket(lambda: self._context.still_owns(first.owned_since))
+        ticket = StepTicket(
+            lambda: self._context.still_owns(first.owned_since), self._unarchived.append
+        )
         item = FetchItem(url, url, metadata, now + STEP_WAIT_S, now + STEP_S, cast(Ticket, ticket))
         item.is_step, item.request, item.owned_since = True, request, first.owned_since
         self._scheduling.add(key if is_here else "", item)

@@ -17,6 +17,8 @@ from frontier_client.interface import OperatorBlock
 
 _RULES_SHOWN, _PATTERNS_SHOWN = 3, 10
 
+UNRECORDED_RULE = "a rule that was not recorded"
+
 
 def why_not_followed(folders: Sequence[CrawlFolder], url: str) -> Iterator[str]:
     """A line for each rule that dropped a link to `url`, with a page that has the link."""
@@ -48,7 +50,7 @@ def with_sources(
 def describe(dropped: DroppedLink) -> str:
     rule, source, pattern = dropped
     verdict = f"Held back as a possible trap ({pattern})" if pattern else "Not followed"
-    cause = f"the rule '{rule}'" if rule else "a rule that was not recorded"
+    cause = f"the rule '{rule}'" if rule else UNRECORDED_RULE
     return f"{verdict}, by {cause}." + (f" It is linked from {source}" if source else "")
 
 

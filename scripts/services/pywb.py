@@ -16,5 +16,7 @@ def run_pywb(port: int, folder: Path) -> NoReturn:
         "collections: {crawl: {index_paths: ./index.cdxj, archive_paths: ./}}\n"
     )
     files = sorted(file.name for file in folder.glob("*.warc.gz"))
-    subprocess.run([tools / "cdx-indexer", "-j", "-s", "-o", "index.cdxj", *files], check=True)
+    subprocess.run(
+        [tools / "cdx-indexer", "-j", "-s", "-p", "-o", "index.cdxj", *files], check=True
+    )
     os.execv(tools / "wayback", ["wayback", "--bind", "127.0.0.1", "--port", str(port)])

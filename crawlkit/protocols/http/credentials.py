@@ -81,6 +81,9 @@ class CredentialSettings(SecretQuerySettings):
         "and a `test` for being logged in.",
         secret=True,
     )
+    form_parts: dict[str, Any] = setting(
+        f"{LOGIN_KEY}.*", {}, f"Refused. Give `{LOGIN_KEY}` as one map.", secret=True
+    )
     allow_insecure: bool = setting(
         "http.credentials.allow.insecure",
         False,
@@ -180,6 +183,8 @@ class CredentialSettings(SecretQuerySettings):
             for number, entry in enumerate(entries, start=1):
                 if not is_valid(entry):
                     yield Problem(f"{key}: write entry {number} as {form}.", key=key)
+        for key in self.form_parts:
+            yield Problem(f"write {LOGIN_KEY} as one map: {{url: ..., fields: {{...}}}}.", key=key)
         try:
             _ = self.login_form
         except ConfigError as error:

@@ -87,16 +87,17 @@ class LoginSigns:
         return ""
 
     def _shows_form(self, page: Page) -> bool:
-        """Whether it asks for nothing but what was sent. The next step of a login asks for more."""
-        if not (
-            _FORM.search(page.content) and any(n.encode() in page.content for n in self._names)
-        ):
-            return False
-        asked = (
-            {control.attr("name") for control in form.select(_TYPED)}
-            for form in _tree(page).select("form")
+        content = page.content  # Most pages are then not parsed.
+        may_have = _FORM.search(content) and any(name.encode() in content for name in self._names)
+        return bool(may_have) and any(map(self._is_ours, _tree(page).select("form")))
+
+    def _is_ours(self, form: turbohtml.Element) -> bool:
+        """A login's next step asks for more than was sent, and a newsletter's form for less."""
+        asked, named = (
+            {each.attr("name") for each in form.select(css)} for css in (_TYPED, "[name]")
         )
-        return any(names and names <= self._names for names in asked)
+        is_whole = self._names <= named or form.select_one("[type=password i]") is not None
+        return bool(asked) and asked <= self._names and is_whole
 
     @staticmethod
     def _passes(test: LoginTest, page: Page) -> bool:

@@ -22,7 +22,13 @@ from crawlstore.rows import explanation, request_columns, timestamp
 from fluxcrawl import results
 from fluxcrawl.cli.commands import options
 from fluxcrawl.cli.logs import printable, say
-from fluxcrawl.cli.not_fetched import block_lines, blocked_hosts, held_back_links, why_not_followed
+from fluxcrawl.cli.not_fetched import (
+    UNRECORDED_RULE,
+    block_lines,
+    blocked_hosts,
+    held_back_links,
+    why_not_followed,
+)
 from fluxcrawl.cli.tables import counts, table
 from fluxcrawl.crawling.saved_settings import SavedSettings
 from fluxcrawl.errors import CommandError, UsageError
@@ -204,11 +210,12 @@ def _url_report(
     is_done = not visits and all(record.due is None for record in records)
     reasons = list(why_not_followed(folders, canonical)) if is_done else []
     others = list(_other_requests(folders, spellings))
-    if not (visits or records or reasons or others):
-        others = list(_waiting_requests(folders, spellings))
-    if others and not (visits or records or reasons):
-        yield from [given[0], *others]
-        return
+    if not (visits or records):
+        recorded = [reason for reason in reasons if UNRECORDED_RULE not in reason]
+        others = others or ([] if recorded else list(_waiting_requests(folders, spellings)))
+        if others:
+            yield from [given[0], *(f"  {reason}" for reason in recorded), *others]
+            return
     if not (visits or records or reasons):
         if _lacks_server(folders, server):
             raise CommandError(f"there is no visit to {given[-1]} here. {_ASK_SERVER}")

@@ -17,6 +17,7 @@ from tests.web import Reply, gzipped, page, redirect, robots
 
 SERVICE = [sys.executable, ROOT / "scripts/service"]
 ODD = "/Dir//caf%C3%A9%20x/?b=%2F&a=2&a"
+POSTED = '{"page": 1, "q": "a b&c"}', '{"page": 2.0, "of": [{"page": null}, true]}'
 
 
 def cached(body):
@@ -27,12 +28,15 @@ def cached(body):
     return answer
 
 
-def replayed(port, moment, url):
+def replayed(port, moment, url, body=None):
     deadline = time.monotonic() + 90
     while True:
         connection = http.client.HTTPConnection("127.0.0.1", port, timeout=60)
         try:
-            connection.request("GET", f"/crawl/{moment}id_/{url}")
+            method, headers = (
+                ("POST", {"Content-Type": "application/json"}) if body else ("GET", {})
+            )
+            connection.request(method, f"/crawl/{moment}id_/{url}", body, headers)
             response = connection.getresponse()
             body = response.read()
             is_zipped = response.getheader("Content-Encoding") == "gzip"
@@ -55,7 +59,9 @@ def test_a_crawl_and_a_recrawl(web, out, tmp_path):
     pages |= {"/zipped": gzipped(Reply("Zipped")), "/news": Reply("Monday"), "/old": redirect("/")}
     site = web.site({"/": page(*pages), "/robots.txt": robots("Allow: /"), **pages})
     revisits = settings({"fetchInterval.default": 1440, "topology.workers": 1})
-    fluxcrawl("crawl", site.url(), "--out", out, *FAST, *revisits)
+    site.pages["/api"] = lambda handler: Reply(handler.body)
+    seeds = [site.url(), *(f"{site.url('/api')}\thttp.post.json={body}" for body in POSTED)]
+    fluxcrawl("crawl", "--seeds", "-", "--out", out, *FAST, *revisits, input="\n".join(seeds))
     let_pass(out, days=2)
     site.pages["/news"] = Reply("Tuesday")
     web.closed.wait(1)  # A record's date has whole seconds.
@@ -63,6 +69,7 @@ def test_a_crawl_and_a_recrawl(web, out, tmp_path):
     profiles = [record.fields.get("WARC-Profile", "") for record in records_in(out / "warc")]
     assert sum(profile.endswith("server-not-modified") for profile in profiles) == 3
     assert sum(profile.endswith("identical-payload-digest") for profile in profiles) == 2
+    assert site.paths.count("/api") == len(POSTED)
     assert not orphans_in(out / "warc")
 
     port, served = free_port(), shutil.copytree(out / "warc", tmp_path / "pywb")
@@ -72,6 +79,8 @@ def test_a_crawl_and_a_recrawl(web, out, tmp_path):
                 for path, text in (texts | {"/news": news}).items():
                     assert replayed(port, moment, site.url(path)) == (200, text), path
                 assert replayed(port, moment, site.url("/old"))[0] == 301
+                for body in POSTED:
+                    assert replayed(port, moment, site.url("/api"), body) == (200, body)
         finally:
             pywb.kill()
 

@@ -5,10 +5,12 @@ import signal
 
 import pytest
 
+from crawlkit.protocols.http.credentials import CredentialSettings
 from tests.bolts.crawling import QUICK
 from tests.command import Running, fluxcrawl, settings
 from tests.members_site import FIELDS, PASSWORD, USER, Members, rows, stored_text
 from tests.web import Reply, page, redirect, robots, slowly
+from topology.settings import SettingsError
 
 FAST = settings(QUICK)
 SPIDER = """
@@ -65,6 +67,7 @@ def test_a_session_that_ends_twice_costs_two_more_logins(web, out, how):
     members = Members(web, 30, ends_at=["/item/5", "/item/24"])
     done = crawl(members, out, *how(members))
     assert members.logins == [True] * 3
+    assert "Fluxcrawl-Robots" in stored_text(out)
     assert_whole(members, out, done.stderr)
 
 
@@ -186,6 +189,29 @@ def test_the_steps_of_a_login_keep_the_hosts_delay_and_inspect_makes_them(web):
     assert min(members.site.gaps()) >= 0.2
 
 
+def test_a_newsletters_form_is_not_taken_for_the_login_form(web, out, how):
+    members, form = Members(web, 0), "<form><input name=user><input type=hidden name=csrf></form>"
+    members.private("/", page(body=form))
+    crawl(members, out, *how(members))
+    assert members.logins == [True]
+
+
+def test_a_login_on_another_site_is_made_again_from_the_page_that_led_there(web, out, spider):
+    shop, accounts = Members(web, ends_at=["/item/3"]), Members(web, 0)
+    accounts.lands_at = shop.url("/back")
+    shop.refusal = lambda _: redirect(accounts.url("/login"), 302)
+
+    def back(_handler):
+        shop.sessions.add(session := f"from-{accounts.sessions.pop()}")
+        return Reply(status=302, headers={"Location": "/", "Set-Cookie": f"sid={session}"})
+
+    shop.site.pages["/back"] = back
+    reach = {"crawl.scope": "any", "http.filter.ipaddress.allow": accounts.site.host}
+    crawl(shop, out, *spider(), *settings(reach))
+    assert accounts.logins == [True] * 2
+    assert_whole(shop, out)
+
+
 def test_a_login_in_two_steps_is_made_again_from_its_start(web, out, spider):
     members = Members(web, form="/login/password", ends_at=["/item/3"])
     members.refusal = lambda _: redirect("/login", 302)
@@ -260,3 +286,17 @@ def item(page):
     assert sorted(served) == [f"/{n}" for n in range(6)]
     assert len(tokens) == 2
     assert "Bearer" not in stored_text(out)
+
+
+@pytest.mark.parametrize(
+    ("config", "message"),
+    [
+        ({"http.login": {"url": "/login", "fields": FIELDS}}, "must be a whole http or https URL"),
+        ({"http.login": {"url": "https://a.example/", "feilds": FIELDS}}, "unknown field `feilds`"),
+        ({"http.login.fields": FIELDS}, "write http.login as one map"),
+    ],
+)
+def test_a_mistake_in_the_setting_is_named_without_its_values(config, message):
+    with pytest.raises(SettingsError, match=message) as raised:
+        CredentialSettings.read(config)
+    assert USER not in str(raised.value)

@@ -119,6 +119,8 @@ def test_a_post_is_repeated_only_if_it_was_turned_down_or_that_was_asked_for(web
     errors = {row["url"]: row["error"] for row in rows(out) if row["status"] == "ERROR"}
     assert errors.keys() == set(map(site.url, ["/500", "/503", "/hang-up"]))
     assert all("not sent again" in error for error in errors.values())
+    shown = fluxcrawl("status", out, site.url("/500")).stdout
+    assert "not sent again" in shown and "Not followed" not in shown
 
 
 def test_redirects_are_a_browsers_and_each_form_gets_its_own_answer(web, out, command):
