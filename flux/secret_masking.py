@@ -45,10 +45,7 @@ class Secrets:
             return {name: self.mask(str(name), each) for name, each in value.items()}
         if isinstance(value, list | tuple):
             return [self.mask(key, each) for each in value]
-        if isinstance(value, str):
-            for secret in _embedded(value):
-                value = value.replace(secret, MASK)
-        return value
+        return without_secrets(value) if isinstance(value, str) else value
 
     def hides_any(self, key: str, value: Any) -> bool:
         return any(self._within(key, value))
@@ -98,6 +95,13 @@ class Secrets:
             yield from (str(value), repr(value).strip("'\""))
         elif isinstance(value, str):
             yield from _embedded(value)
+
+
+def without_secrets(text: str) -> str:
+    """The text with its secret parts masked, such as the login and the tokens of a URL."""
+    for secret in _embedded(text):
+        text = text.replace(secret, MASK)
+    return text
 
 
 def _embedded(value: str) -> Iterator[str]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from crawlkit.byte_order_marks import encoding_of
-from crawlkit.seeds.lines import MAX_LINE
+from crawlkit.seeds.lines import MAX_LINE, split_seeds
 from crawlkit.user_files import foreign_format, unquoted
 from topology.settings import ConfigError
 
@@ -69,23 +69,37 @@ def seed_lines(source: str, takes_key: Callable[[str], bool] = bool) -> Lines:
     A cell whose key is not taken is ordinary text, and ignored like the others.
     """
     lines, header = _all_lines(source), None
+    above: list[
+        tuple[int, str]
+    ] = []  # The last line without a URL. The next may show it to be a header.
     for number, line in lines:
         content = line.strip()
         if not content.strip(_DELIMITERS) or re.fullmatch(r'"?sep=.?"?[,;|]*', content):
             continue
         if content.startswith("#") and not (header and header.has_url_in(line)):
             header = _numbered_header(line, header) or header
-        elif (found := _header(line)) and (header is None or header.yields_to(found)):
+            continue
+        if above and (found := _header_by_row(above[0][1], line)):
+            header, above = found, []
+        yield from _contents(iter(above))
+        above = []
+        if (found := _header(line)) and (header is None or header.yields_to(found)):
             header = found
         elif header and header.heads(line):
             yield from _rows(_preceded((number, line), lines), header, source, takes_key)
         elif "://" not in content:
-            yield number, content
+            above = [(number, line)]
         elif _has_several_cells(content, source):
             fix = "Start the file with a header row that names the column 'url'"
             raise ConfigError(f"{_name(source)}:{number}: this looks like a row of a table. {fix}")
         else:
-            yield from _contents(_preceded((number, line), lines))
+            for at, text in _contents(_preceded((number, line), lines)):
+                yield from ((at, seed) for seed in split_seeds(text))
+    yield from _contents(iter(above))
+
+
+def is_csv_name(name: str) -> bool:
+    return name.lower().endswith((".csv", ".csv.gz"))
 
 
 def _preceded(first: tuple[int, str], rest: Lines) -> Lines:
@@ -106,7 +120,9 @@ def _has_several_cells(line: str, source: str) -> bool:
     first = line.partition("\t")[0]
     if not set(first) & set(_DELIMITERS) or re.fullmatch('"[^"]*"', first):
         return False
-    return source.lower().endswith((".csv", ".csv.gz")) or bool(re.search(_SEVERAL_CELLS, first))
+    if is_csv_name(source):
+        return True
+    return any(re.search(_SEVERAL_CELLS, url) for url in split_seeds(first))
 
 
 def _header(line: str) -> _Header | None:
@@ -127,6 +143,22 @@ def _header(line: str) -> _Header | None:
     best = max(fits.values(), default=0)
     columns = [column for column, fit in fits.items() if fit == best]
     return _Header(delimiter, cells, columns, best) if columns else None
+
+
+def _header_by_row(line: str, row: str) -> _Header | None:
+    """A header such as `Page,Title`, known by the row below: as wide, and with a single URL."""
+    import csv
+
+    delimiter = max(_DELIMITERS, key=re.sub('"[^"]*"', "", line).count)
+    names, cells = (
+        next(csv.reader([text], delimiter=delimiter, skipinitialspace=True)) for text in (line, row)
+    )
+    columns = [column for column, cell in enumerate(cells) if re.match(r"\W?\w+://", cell)]
+    if len(names) < 2 or len(names) != len(cells) or len(columns) != 1:
+        return None
+    is_title = f"{delimiter} " in line and f"{delimiter} " not in row  # As in `Shops, March`.
+    is_seed = re.search(r"\w\.\w", names[columns[0]])  # If only one without its scheme.
+    return None if is_title or is_seed else _Header(delimiter, names, columns, 3)
 
 
 def _numbered_header(line: str, before: _Header | None) -> _Header | None:

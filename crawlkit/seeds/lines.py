@@ -1,5 +1,6 @@
 """A seed as users write it: a URL, optionally followed by tab-separated `key=value` pairs."""
 
+import re
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -12,11 +13,26 @@ from crawlkit.user_files import unquoted
 from topology.settings import ConfigError
 
 MAX_LINE = 65536
+_BEFORE_A_URL = re.compile(r"[\s,;|]{1,9}(?=https?://)", re.IGNORECASE)
 
 
 class Seed(NamedTuple):
     url: str
     metadata: Metadata
+
+
+def split_seeds(line: str) -> list[str]:
+    """A line for each URL, where several are joined by commas, semicolons or spaces.
+
+    A URL with others inside it, as in `?from=https://a.test/,https://b.test/`, stays whole.
+    """
+    if line.count("://") < 2 or len(line) > MAX_LINE:
+        return [line]
+    written, tab, pairs = line.strip().partition("\t")
+    urls = _BEFORE_A_URL.split(written)
+    if all(url[:4].lower() == "http" and url.count("://") == 1 for url in urls[:-1]):
+        return [url + tab + pairs for url in urls]
+    return [line]
 
 
 def parse_seed(line: str, schemes: Collection[str] = WEB) -> Seed:

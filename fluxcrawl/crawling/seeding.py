@@ -20,7 +20,7 @@ from crawlkit.protocols.http.addresses import AddressSettings
 from crawlkit.protocols.http.credentials import CredentialSettings, SeedSites, SeveralSitesError
 from crawlkit.protocols.schemes import SchemeSettings
 from crawlkit.seeds.files import seed_lines
-from crawlkit.seeds.lines import Seed, parse_seed
+from crawlkit.seeds.lines import Seed, parse_seed, split_seeds
 from crawlkit.urls import host_of, queue_key
 from crawlstore.database import StoreError, explained
 from crawlstore.folder import (
@@ -79,6 +79,7 @@ class SeedSource:
         self._schemes = SchemeSettings.read(config).schemes
         if name := next(filter(os.path.isfile, urls), None):
             raise UsageError(f"{name} is a file, not a URL. Write --seeds {name}.")
+        urls = [url for argument in urls for url in split_seeds(argument)]
         try:
             given = [parse_seed(url, self._schemes) for url in urls]
         except ConfigError as error:

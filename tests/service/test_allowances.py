@@ -237,12 +237,13 @@ def keys(harness, *words, expect=0):
 
 
 def test_earlier_keys_with_one_name_all_work(harness):
-    names = "twin", "twin", "operator"
-    made = [harness.run(api_keys.issue(harness.coordinator.store, name)) for name in names]
-    for key, text in made:
+    store = harness.coordinator.store
+    for key_id, name in {"0a": "twin", "0b": "twin", "0c": "operator"}.items():
+        text = api_keys.key_text(store, key_id)
+        harness.run(api_keys.issue(store, name, key_id, text))
         me = harness.client(text).call("GET", "/me")
-        assert (me["id"], me["name"], me["operator"]) == (key.id, key.name, False)
-    assert made[0][0].id in keys(harness, "revoke", "twin", expect=2)
+        assert (me["id"], me["name"], me["operator"]) == (key_id, name, False)
+    assert "0a" in keys(harness, "revoke", "twin", expect=2)
 
 
 def test_the_command_line_manages_a_key(harness):

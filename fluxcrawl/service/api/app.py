@@ -1,6 +1,7 @@
 """Builds the FastAPI application from the routes, the middleware and the web UI."""
 
 import functools
+import weakref
 from importlib.metadata import version
 
 from fastapi import APIRouter, Depends, FastAPI
@@ -10,6 +11,7 @@ from fluxcrawl.service.api import (
     blocks,
     crawl_requests,
     definitions,
+    drafts,
     exports,
     jobs,
     keys,
@@ -45,11 +47,23 @@ def make_app(coordinator: Coordinator, chosen_key: str = "") -> FastAPI:
         ConcurrencyLimiter(2, "downloads"),
     )
     app.state.look_ups = ConcurrencyLimiter(1, "search for a dropped link")
+    app.state.trials = ConcurrencyLimiter(2, "trials")
+    app.state.claims = weakref.WeakValueDictionary()  # A lock for each idempotency key in use.
     app.add_middleware(AdmissionMiddleware, coordinator, settings, chosen_key)
     problems.install(app)
 
     checks = [Depends(caller), Depends(only_described_parameters)]
-    for routes in (jobs, definitions, results, exports, crawl_requests, nodes, blocks, keys):
+    for routes in (
+        jobs,
+        drafts,
+        definitions,
+        results,
+        exports,
+        crawl_requests,
+        nodes,
+        blocks,
+        keys,
+    ):
         app.include_router(routes.router, prefix=PREFIX, dependencies=checks)
     for router in (exports.downloads, crawl_requests.downloads, _health):
         app.include_router(router)

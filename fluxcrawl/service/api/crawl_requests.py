@@ -13,7 +13,8 @@ from crawlkit.urls import host_of
 from fluxcrawl.export.formats import Format
 from fluxcrawl.service.api.access import Caller, Client, CoordinatorDep, sees
 from fluxcrawl.service.api.admission import PREFIX
-from fluxcrawl.service.api.jobs import require_room
+from fluxcrawl.service.api.idempotency import GONE, IdempotencyDep
+from fluxcrawl.service.api.jobs import create_once
 from fluxcrawl.service.api.paging import (
     DEFAULT_LIMIT,
     Cursor,
@@ -37,8 +38,8 @@ from fluxcrawl.service.crawl_requests.plan import SettledRequestPolicy
 from fluxcrawl.service.crawl_requests.publishing import DOWNLOADS
 from fluxcrawl.service.crawl_requests.settings import RequestSettings
 from fluxcrawl.service.crawl_requests.spec import CrawlRequestSpec, Notification, refusal
-from fluxcrawl.service.jobs.coordinator import Coordinator, new_id
-from fluxcrawl.service.jobs.field_errors import FieldProblem, InvalidError
+from fluxcrawl.service.jobs.coordinator import Coordinator
+from fluxcrawl.service.jobs.field_errors import FieldProblem, InvalidError, TooManySeedsError
 from fluxcrawl.service.jobs.job import Job
 from fluxcrawl.service.jobs.request_bodies import RequestBody
 from fluxcrawl.service.jobs.validation import JobValidator, ValidatedJob
@@ -91,41 +92,46 @@ class CallbackSecret(BaseModel):
     secret: str = Field(description="`whsec_` and base64, as Standard Webhooks libraries take it.")
 
 
-@router.post("/crawl-requests", status_code=201, responses=error_responses(403, 409))
+@router.post("/crawl-requests", status_code=201, responses=error_responses(403, 409) | GONE)
 async def create_crawl_request(
     spec: CrawlRequestSpec,
     call: Request,
     response: Response,
     client: Caller,
     coordinator: CoordinatorDep,
+    idempotency: IdempotencyDep,
 ) -> CrawlRequestView:
     """Ask for a site's pages by a deadline. Once this answers, the request survives a crash."""
     Format(spec.format)  # Parquet is an extra.
     notification = spec.notification or Notification(**client.notification or {})
     notice = await _possible(notification, client, coordinator, "notification.")
     validated, now = await _validated_job(spec.url, client, coordinator), time.time()
-    job = Job(
-        id=new_id(),
-        name=f"Request for {validated.name}",
-        owner=client.id,
-        created=now,
-        config=validated.config,
-        left_out=validated.left_out,
-        ends_at=spec.deadline,
-        reuse_s=spec.reuse_s,
-    )
-    request = CrawlRequest(
-        **spec.model_dump(exclude={"url", "notification"}),
-        id=job.id,
-        owner=client.id,
-        created=now,
-        url=next(iter(validated.seeds)).url,
-        notice=notice,
-    )
-    require_room(call, client, job)
-    # The job first: a request without one counts as cancelled.
-    await coordinator.create(job, validated.seeds)
-    await coordinator.store.put(request)
+    async with idempotency.new_id(CrawlRequest, spec.model_dump()) as request_id:
+        job = Job(
+            id=request_id,
+            name=f"Request for {validated.name}",
+            owner=client.id,
+            created=now,
+            config=validated.config,
+            left_out=validated.left_out,
+            ends_at=spec.deadline,
+            reuse_s=spec.reuse_s,
+        )
+        request = CrawlRequest(
+            **spec.model_dump(exclude={"url", "notification"}),
+            id=job.id,
+            owner=client.id,
+            created=now,
+            url=next(iter(validated.seeds)).url,
+            notice=notice,
+        )
+        if coordinator.store.get(CrawlRequest, request_id) is None:
+            # The job first: a request without one counts as cancelled.
+            await create_once(call, client, job, validated.seeds)
+        if earlier := coordinator.store.get(CrawlRequest, request_id):
+            request = earlier
+        else:
+            await coordinator.store.put(request)
     response.headers["Location"] = f"{PREFIX}/crawl-requests/{request.id}"
     return _view(request, _policy(coordinator))
 
@@ -218,6 +224,8 @@ async def _validated_job(url: str, client: Client, coordinator: Coordinator) -> 
         return await coordinator.quick_pool.run(validator.job, body)
     except InvalidError as error:
         raise InvalidError(FieldProblem("url", error.faults[0].detail)) from None
+    except TooManySeedsError:
+        raise InvalidError(FieldProblem("url", "Give one URL.")) from None
 
 
 def _policy(coordinator: Coordinator) -> SettledRequestPolicy:

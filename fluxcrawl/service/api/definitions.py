@@ -14,7 +14,8 @@ from flux.secret_masking import Secrets
 from fluxcrawl.service.api import uploads
 from fluxcrawl.service.api.access import Caller, CoordinatorDep, OwnJob
 from fluxcrawl.service.api.admission import PREFIX
-from fluxcrawl.service.api.jobs import JobView, Warnings, require_room, view_of
+from fluxcrawl.service.api.idempotency import GONE, IdempotencyDep
+from fluxcrawl.service.api.jobs import JobView, Warnings, create_once, require_room, view_of
 from fluxcrawl.service.api.paging import (
     DEFAULT_LIMIT,
     Cursor,
@@ -27,7 +28,7 @@ from fluxcrawl.service.api.paging import (
 from fluxcrawl.service.api.problems import ApiError, error_responses
 from fluxcrawl.service.crawl_requests.entries import CrawlRequest
 from fluxcrawl.service.jobs import changes, stored_seeds
-from fluxcrawl.service.jobs.coordinator import Coordinator, new_id
+from fluxcrawl.service.jobs.coordinator import Coordinator
 from fluxcrawl.service.jobs.job import Job
 from fluxcrawl.service.jobs.submitted_seeds import seed_list, sitemap
 
@@ -84,9 +85,14 @@ async def change_job(
     return ChangedJob(**dict(view), warnings=warnings)
 
 
-@router.post("/rerun", status_code=201, responses=error_responses(403, 409))
+@router.post("/rerun", status_code=201, responses=error_responses(403, 409) | GONE)
 async def rerun_job(
-    request: Request, response: Response, job: OwnJob, client: Caller, coordinator: CoordinatorDep
+    request: Request,
+    response: Response,
+    job: OwnJob,
+    client: Caller,
+    coordinator: CoordinatorDep,
+    idempotency: IdempotencyDep,
 ) -> JobView:
     """Start a new job with the same owner, seeds, settings and secrets. This one stays as it is."""
     _require_plain_job(coordinator, job)
@@ -95,7 +101,6 @@ async def rerun_job(
         raise ApiError(409, "No seeds", detail)
     now, seconds = time.time(), job.submitted.get("limits", {}).get("seconds")
     again = job.replace(
-        id=new_id(),
         created=now,
         ends_at=seconds and now + seconds,
         desired_state="running",
@@ -105,8 +110,8 @@ async def rerun_job(
     )
     batches = stored_seeds.batches_of(coordinator.store, job.id)
     seeds = await asyncio.to_thread(_latest_of_each, stored_seeds.read(batches))
-    require_room(request, client, again)
-    again = await coordinator.create(again, seeds)
+    async with idempotency.new_id(Job, None) as job_id:
+        again = await create_once(request, client, again.replace(id=job_id), seeds)
     response.headers["Location"] = f"{PREFIX}/jobs/{again.id}"
     return await view_of(coordinator, again)
 

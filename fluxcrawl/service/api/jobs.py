@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Annotated, Any, Self
 
@@ -9,9 +10,11 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
 from crawlkit.records import Status
+from crawlkit.seeds.lines import Seed
 from fluxcrawl.service.api import uploads
 from fluxcrawl.service.api.access import Caller, Client, CoordinatorDep, OwnJob, sees
 from fluxcrawl.service.api.admission import PREFIX
+from fluxcrawl.service.api.idempotency import GONE, IdempotencyDep, gone
 from fluxcrawl.service.api.paging import (
     DEFAULT_LIMIT,
     Cursor,
@@ -21,8 +24,10 @@ from fluxcrawl.service.api.paging import (
     newest_first,
 )
 from fluxcrawl.service.api.problems import ApiError, error_responses
+from fluxcrawl.service.api.streaming import Download
 from fluxcrawl.service.crawl_requests.entries import CrawlRequest, RequestState
-from fluxcrawl.service.jobs.coordinator import Coordinator, new_id
+from fluxcrawl.service.jobs import skipped_seeds
+from fluxcrawl.service.jobs.coordinator import Coordinator
 from fluxcrawl.service.jobs.field_errors import MAX_FIELD_PROBLEMS
 from fluxcrawl.service.jobs.job import Job
 from fluxcrawl.service.jobs.job_state import State, idle_report_of, is_changing, state_of
@@ -85,6 +90,7 @@ class JobView(BaseModel):
     )
     counts: Counts
     seed_count: int = Field(description="How many `/seeds` lists.")
+    skipped_seed_count: int = Field(description="How many `/skipped-seeds` lists.")
     extractors: list[str] = Field(description="The names under which it has records.")
     submitted: dict[str, Any] = Field(description="The job as given, without seeds or secrets.")
 
@@ -109,28 +115,34 @@ class Added(BaseModel):
     skipped: list[Skipped] = Field(
         description=f"The first {MAX_FIELD_PROBLEMS} that are not seeds."
     )
+    skipped_count: int = Field(description="How many are not. `/skipped-seeds` lists them all.")
 
 
 @router.post(
-    "/jobs", status_code=201, responses=error_responses(403), openapi_extra=uploads.JOB_BODY
+    "/jobs", status_code=201, responses=error_responses(403) | GONE, openapi_extra=uploads.JOB_BODY
 )
 async def create_job(
-    request: Request, response: Response, client: Caller, coordinator: CoordinatorDep
+    request: Request,
+    response: Response,
+    client: Caller,
+    coordinator: CoordinatorDep,
+    idempotency: IdempotencyDep,
 ) -> NewJob:
     """Create a job and start it. Once this answers, the job and its seeds survive a crash."""
     validated, now = await uploads.read_job(request), time.time()
-    job = Job(
-        id=new_id(),
-        name=validated.name,
-        owner=client.id,
-        created=now,
-        config=validated.config,
-        left_out=validated.left_out,
-        submitted=validated.submitted,
-        ends_at=validated.seconds and now + validated.seconds,
-    )
-    require_room(request, client, job)
-    job = await coordinator.create(job, validated.seeds)
+    async with idempotency.new_id(Job, validated.digest) as job_id:
+        job = Job(
+            id=job_id,
+            name=validated.name,
+            owner=client.id,
+            created=now,
+            config=validated.config,
+            left_out=validated.left_out,
+            submitted=validated.submitted,
+            ends_at=validated.seconds and now + validated.seconds,
+        )
+        job = await create_once(request, client, job, validated.seeds)
+        await skipped_seeds.add(coordinator.store, job.id, validated.seeds.skipped_packs)
     response.headers["Location"] = f"{PREFIX}/jobs/{job.id}"
     return NewJob(**dict(await view_of(coordinator, job)), warnings=validated.warnings)
 
@@ -231,12 +243,28 @@ async def add_seeds(
     if job.desired_state == "running":
         require_room(request, client, job)
     added = await coordinator.add_seeds(job.id, seeds)
+    await skipped_seeds.add(coordinator.store, job.id, seeds.skipped_packs)
     limit = await ReachedLimit.of(coordinator, await coordinator.job(job.id))
     return Added(
         limit_reached=limit,
         added=added,
         skipped=[Skipped(**fault._asdict()) for fault in seeds.skipped],
+        skipped_count=seeds.skipped_count,
     )
+
+
+@_one.get(
+    "/skipped-seeds",
+    response_class=Response,
+    responses={200: {"description": "`line`, `seed` and `reason`.", "content": {"text/csv": {}}}},
+)
+async def download_skipped_seeds(
+    request: Request, job: OwnJob, coordinator: CoordinatorDep
+) -> Response:
+    """All that it was given as seeds and could not take, as CSV."""
+    entries = skipped_seeds.of_job(coordinator.store, job.id)
+    made = coordinator.bulk_pool.stream(skipped_seeds.as_csv, entries)
+    return await Download.begin(request, job.owner, made, f"{job.name[:60]} skipped seeds", "csv")
 
 
 router.include_router(_one)
@@ -263,9 +291,21 @@ async def view_of(coordinator: Coordinator, job: Job) -> JobView:
         ended_at=as_datetime(progress.ended) if progress.ended else None,
         next_due_at=as_datetime(idle.due_at) if idle and idle.due_at else None,
         counts=Counts(**Visited.fields_for(progress.totals.statuses), waiting=progress.waiting),
+        skipped_seed_count=skipped_seeds.count(coordinator.store, job.id),
         extractors=list(coordinator.extractors(job)),
         submitted=job.submitted,
     )
+
+
+async def create_once(request: Request, client: Client, job: Job, seeds: Iterable[Seed]) -> Job:
+    """Creates the job, unless an earlier call with the same idempotency key has done so."""
+    coordinator: Coordinator = request.app.state.coordinator
+    if (stored := coordinator.store.get(Job, job.id)) is None:
+        require_room(request, client, job)
+        return await coordinator.create(job, seeds)
+    if stored.desired_state == "deleted":
+        raise gone()
+    return stored
 
 
 def require_room(request: Request, client: Client, job: Job) -> None:

@@ -3,11 +3,12 @@
 from datetime import datetime
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Path
+from fastapi import APIRouter, Depends, Path, Request
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
 
 from crawlkit.protocols.http.addresses import exception_of
 from fluxcrawl.service.api.access import Caller, CoordinatorDep, operator_only
+from fluxcrawl.service.api.idempotency import GONE, IdempotencyDep
 from fluxcrawl.service.api.paging import (
     DEFAULT_LIMIT,
     Cursor,
@@ -112,15 +113,24 @@ async def show_caller(client: Caller, coordinator: CoordinatorDep) -> Me:
     )
 
 
-@_operators.post("/keys", status_code=201, responses=error_responses(409))
-async def create_key(wanted: KeyRequest, coordinator: CoordinatorDep) -> NewKey:
+@_operators.post("/keys", status_code=201, responses=error_responses(409) | GONE)
+async def create_key(
+    wanted: KeyRequest, request: Request, coordinator: CoordinatorDep, idempotency: IdempotencyDep
+) -> NewKey:
     """A key for a new client, who sees only its own jobs. For the operator only."""
-    try:
-        key, text = await api_keys.issue_to_client(coordinator.store, wanted.name)
-    except api_keys.NameTakenError as error:
-        raise ApiError(409, "Name taken", str(error), field="name") from None
-    await coordinator.store.put(_changed(Allowance(id=key.id), wanted))
-    return NewKey(**dict(_view(coordinator, key, 0)), key=text)
+    store = coordinator.store
+    async with idempotency.new_id(ApiKey, wanted.model_dump()) as key_id:
+        # A repeated call must give the same text, which is not stored. So it is derived, in part
+        # from what only that call brings.
+        seed = idempotency.key and f"{idempotency.key} {request.headers['authorization']}"
+        text = api_keys.key_text(store, key_id, seed)
+        try:
+            key = await api_keys.issue_to_client(store, wanted.name, key_id, text)
+        except api_keys.NameTakenError as error:
+            raise ApiError(409, "Name taken", str(error), field="name") from None
+        if store.get(Allowance, key.id) is None:
+            await store.put(_changed(Allowance(id=key.id), wanted))
+    return NewKey(**dict(_view(coordinator, key, coordinator.quotas.used()[key.id])), key=text)
 
 
 @_operators.get("/keys")

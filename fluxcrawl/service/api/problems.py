@@ -51,7 +51,8 @@ class ProblemDocument(BaseModel):
     title: str
     status: int
     detail: str = Field(description="What went wrong, and what to do about it.")
-    errors: list[FieldError]
+    errors: list[FieldError] = Field(description=f"The first {MAX_FIELD_PROBLEMS}.")
+    error_count: int = Field(description="How many there are.")
 
 
 class ApiError(HTTPException):
@@ -65,6 +66,7 @@ class ApiError(HTTPException):
         *,
         field: str | None = None,
         faults: Sequence[FieldProblem] = (),
+        count: int = 0,
         retry_after_s: float | None = None,
     ) -> None:
         headers = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
@@ -73,6 +75,7 @@ class ApiError(HTTPException):
         super().__init__(status, detail, headers)
         self.title = title
         self.faults = faults if field is None else [FieldProblem(field, detail)]
+        self.count = count or len(self.faults)
 
     def response(self) -> Response:
         errors = [
@@ -81,8 +84,8 @@ class ApiError(HTTPException):
             for fault in self.faults
         ]
         body = {"type": "about:blank", "title": self.title, "status": self.status_code}
-        encoded = msgspec.json.encode(body | {"detail": _text(self.detail), "errors": errors})
-        return Response(encoded, self.status_code, self.headers, MEDIA_TYPE)
+        body |= {"detail": _text(self.detail), "errors": errors, "error_count": self.count}
+        return Response(msgspec.json.encode(body), self.status_code, self.headers, MEDIA_TYPE)
 
 
 def error_responses(*statuses: int) -> dict[int | str, dict[str, Any]]:
@@ -113,9 +116,9 @@ def problem_of(error: Exception) -> ApiError:
             detail = "Set the header Content-Type to application/json."
             return ApiError(415, "Unsupported media type", detail)
         case RequestValidationError():
-            return _invalid([_fault(each) for each in error.errors()[:MAX_FIELD_PROBLEMS]])
+            return _invalid(InvalidError(*map(_fault, error.errors())))
         case InvalidError():
-            return _invalid(error.faults)
+            return _invalid(error)
         case TooManySeedsError():
             return ApiError(413, "Too many seeds", str(error), field="seeds")
         case NoSuchJobError():
@@ -146,11 +149,14 @@ def _fault(error: Any) -> FieldProblem:
     return FieldProblem(field_name(error["loc"][1:]), wording(error))
 
 
-def _invalid(faults: Sequence[FieldProblem]) -> ApiError:
-    field, detail, _ = faults[0]
+def _invalid(error: InvalidError) -> ApiError:
+    (field, detail, _), *others = error.faults
     detail = f"{field}: {detail}" if field else detail
-    more = f" See `errors` for {len(faults) - 1} more." if faults[1:] else ""
-    return ApiError(422, "Invalid request", detail + more, faults=faults)
+    if error.count > len(error.faults):
+        detail += f" `errors` has the first {len(error.faults)} of {error.count:,}."
+    elif others:
+        detail += f" See `errors` for {len(others)} more."
+    return ApiError(422, "Invalid request", detail, faults=error.faults, count=error.count)
 
 
 def _text(text: str) -> str:

@@ -14,6 +14,7 @@ from fluxcrawl.cli import logs
 from fluxcrawl.errors import CommandError
 from fluxcrawl.service import crawl_requests
 from fluxcrawl.service.api.app import make_app
+from fluxcrawl.service.api.idempotency import ClaimCleaner
 from fluxcrawl.service.api.settings import ApiSettings
 from fluxcrawl.service.jobs.changes import finish_changes
 from fluxcrawl.service.jobs.cleanup import JobCleaner
@@ -65,6 +66,7 @@ async def serving(coordinator: Coordinator) -> AsyncIterator[None]:
         server = ApiServer(make_app(coordinator, await _operator_key(coordinator)))
         origin = coordinator.store.secret_key.origin
         logs.say(f"Jobs are encrypted with the secret key in {origin}. Keep a copy of it.")
+        coordinator.repeat_while_leading(ClaimCleaner(coordinator.store))
         coordinator.repeat_while_leading(JobCleaner(coordinator))
         coordinator.repeat_while_leading(QuotaEnforcer(coordinator))
         coordinator.repeat_while_leading(lambda: finish_changes(coordinator))

@@ -8,13 +8,14 @@ from typing import Any, Literal, TypeVar
 from fastapi import Request
 from pydantic import BaseModel
 
+from crawlkit.seeds.files import is_csv_name
 from fluxcrawl.service.api.openapi import reference
 from fluxcrawl.service.api.problems import ApiError
 from fluxcrawl.service.jobs.coordinator import Coordinator
 from fluxcrawl.service.jobs.job import Job
 from fluxcrawl.service.jobs.request_bodies import RequestBody
 from fluxcrawl.service.jobs.spec import JobChange, JobSpec, Sources
-from fluxcrawl.service.jobs.submitted_seeds import Seeds
+from fluxcrawl.service.jobs.submitted_seeds import SeedFile, Seeds
 from fluxcrawl.service.jobs.validation import JobValidator, ValidatedChange, ValidatedJob
 
 T = TypeVar("T")
@@ -22,13 +23,17 @@ T = TypeVar("T")
 CHECK_S = 45
 _JSON, _YAML = "application/json", "application/yaml"
 _FORM, _TEXT = "multipart/form-data", "text/plain"
+_CSV = "text/csv"
 _MERGE_PATCH = "application/merge-patch+json"
 _LANGUAGES: dict[str, Literal["json", "yaml"]] = {
     _JSON: "json",
     _MERGE_PATCH: "json",
     **dict.fromkeys([_YAML, "application/x-yaml", "text/yaml", "text/x-yaml"], "yaml"),
 }
-_SEED_FILE = "A URL on each line, optionally with tab-separated `key=value` pairs. Plain or gzip."
+_SEED_FILE = (
+    "A URL on each line, optionally with tab-separated `key=value` pairs; or a table with a header "
+    "row. Plain or gzip."
+)
 
 
 def _described(model: type[BaseModel], others: dict[str, Any]) -> dict[str, Any]:
@@ -56,18 +61,21 @@ CHANGE_BODY = _described(JobChange, {})
 
 async def read_job(request: Request) -> ValidatedJob:
     async with request.app.state.uploads.take(request.state.client.id):
-        if _media_type(request) != _FORM:
-            return await _checked(request, JobValidator.job, await _body(request, _FORM))
-        parts = await _parts(request)
-        job = parts.get("job", b"")  # curl and browsers do not say what type a part has.
-        body = RequestBody(job, "json" if re.match(rb'\s*{\s*"', job) else "yaml")
-        return await _checked(request, JobValidator.job, body, parts.get("seeds"))
+        return await _checked(request, JobValidator.job, *await _job_and_file(request))
+
+
+async def read_trial(request: Request, url: str) -> ValidatedJob:
+    async with request.app.state.uploads.take(request.state.client.id):
+        return await _checked(request, JobValidator.trial, *await _job_and_file(request), url)
 
 
 async def read_seeds(request: Request, job: Job) -> Seeds:
     async with request.app.state.uploads.take(request.state.client.id):
-        is_file = _media_type(request) in (_TEXT, "application/gzip")
-        body = await request.body() if is_file else await _body(request, _TEXT)
+        body: RequestBody | SeedFile
+        if _media_type(request) in (_TEXT, _CSV, "application/gzip"):
+            body = SeedFile(await request.body(), _media_type(request) == _CSV)
+        else:
+            body = await _body(request, _TEXT)
         return await _checked(request, JobValidator.more_seeds, job.config, body)
 
 
@@ -87,18 +95,25 @@ async def _body(request: Request, other_type: str) -> RequestBody:
     raise ApiError(415, "Unsupported media type", detail)
 
 
-async def _parts(request: Request) -> dict[str, bytes]:
-    parts = {}
-    limit = request.app.state.settings.max_body_bytes
+async def _job_and_file(request: Request) -> tuple[RequestBody, SeedFile | None]:
+    if _media_type(request) != _FORM:
+        return await _body(request, _FORM), None
+    parts: dict[str, bytes] = {}
+    limit, is_csv = request.app.state.settings.max_body_bytes, False
     async with request.form(max_files=4, max_fields=4, max_part_size=limit) as form:
         for name, part in form.multi_items():
             if name in parts or name not in ("job", "seeds"):
                 detail = "A form has at most one part named `job`, and one named `seeds`."
                 raise ApiError(422, "Invalid request", detail, field=name[:100])
-            parts[name] = (
-                part.encode(errors="replace") if isinstance(part, str) else await part.read()
-            )
-    return parts
+            if isinstance(part, str):
+                parts[name] = part.encode(errors="replace")
+                continue
+            parts[name] = await part.read()
+            if name == "seeds":
+                is_csv = part.content_type == _CSV or is_csv_name(part.filename or "")
+    job = parts.get("job", b"")  # curl and browsers do not say what type a part has.
+    body = RequestBody(job, "json" if re.match(rb'\s*{\s*"', job) else "yaml")
+    return body, SeedFile(parts["seeds"], is_csv) if "seeds" in parts else None
 
 
 async def _checked(request: Request, method: Callable[..., T], *arguments: Any) -> T:

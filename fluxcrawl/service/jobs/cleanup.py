@@ -6,7 +6,7 @@ import re
 import shutil
 import time
 
-from fluxcrawl.service.jobs import stored_seeds
+from fluxcrawl.service.jobs import skipped_seeds, stored_seeds
 from fluxcrawl.service.jobs.coordinator import Coordinator
 from fluxcrawl.service.jobs.job import Job
 from fluxcrawl.service.jobs.job_state import ChangeReport, FailureReport, IdleReport, idle_report_of
@@ -16,6 +16,7 @@ from topology.config import EngineSettings
 GRACE_S = 3.0
 # Far longer than it takes any coordinator to get from a job's seeds to its entry.
 ORPHAN_S = 3600
+ABANDONED_S = 60
 SEARCH_EVERY_S = 600
 _JOB_ID = re.compile(r"[0-9a-f]{23}")
 
@@ -30,6 +31,10 @@ class JobCleaner:
         self._searched = -math.inf
 
     async def __call__(self) -> None:
+        for job in [job for job in self._store.all(Job).values() if job.is_trial]:
+            # The coordinator that waited for it has died.
+            if job.desired_state != "deleted" and job.is_overdue(time.time() - ABANDONED_S):
+                await self._coordinator.set_desired_state(job.id, "deleted")
         for job in [job for job in self._store.all(Job).values() if job.desired_state == "deleted"]:
             # Without a worker nobody reports, but by then no tuple is left either.
             idle = idle_report_of(self._store, job)
@@ -51,6 +56,7 @@ class JobCleaner:
         await self._store.sync()
         names = {
             *(folder.name for folder in folders),
+            *(entry.job_id for entry in self._store.all(skipped_seeds.SkippedSeeds).values()),
             *self._store.all(IdleReport),
             *self._store.all(FailureReport),
             *self._store.all(ChangeReport),
@@ -64,6 +70,7 @@ class JobCleaner:
     async def _remove(self, job_id: str) -> None:
         coordinator = self._coordinator
         await coordinator.frontier.delete_crawl(job_id)
+        await skipped_seeds.delete(self._store, job_id)
         await stored_seeds.delete(self._store, job_id)
         await asyncio.to_thread(shutil.rmtree, coordinator.folder.job(job_id).path, True)
         # The job goes first, or the spout would report it idle again. After a crash here,

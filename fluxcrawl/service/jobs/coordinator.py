@@ -109,8 +109,9 @@ class Coordinator:
         return task
 
     def jobs(self) -> list[Job]:
-        """All jobs that are not deleted, newest first."""
-        listed = (job for job in self.store.all(Job).values() if job.desired_state != "deleted")
+        """All jobs that are neither deleted nor trials, newest first."""
+        jobs = self.store.all(Job).values()
+        listed = (job for job in jobs if job.desired_state != "deleted" and not job.is_trial)
         return sorted(listed, key=lambda job: job.id, reverse=True)
 
     async def job(self, job_id: str) -> Job:
@@ -172,6 +173,9 @@ class Coordinator:
             count, stored_size = await stored_seeds.add(self.store, job.id, seeds)
             size += stored_size + len(msgspec.json.encode(job))
             job = job.replace(seed_count=count, uploaded_bytes=size, has_seeds_and_links=True)
+            await self.store.sync()
+            if earlier := self.store.get(Job, job.id):  # Another coordinator had the same call.
+                return earlier
             await self.store.put(job)
         finally:
             self._creating.pop(job.id, None)

@@ -20,7 +20,7 @@ class InvalidError(Exception):
 
     def __init__(self, *faults: FieldProblem) -> None:
         super().__init__(*faults[:MAX_FIELD_PROBLEMS])
-        self.faults = faults[:MAX_FIELD_PROBLEMS]
+        self.faults, self.count = faults[:MAX_FIELD_PROBLEMS], len(faults)
 
 
 class TooManySeedsError(Exception):
@@ -38,7 +38,11 @@ def wording(error: Mapping[str, Any]) -> str:
         return "There is no such field."
     if error["type"] in ("model_type", "model_attributes_type", "dict_type"):
         return "This must be a map of names to values."
-    return sentence(str(error["msg"]).removeprefix("Value error, "))
+    if error["type"] == "int_type":
+        return "This must be a whole number, written as in 1000."
+    return sentence(
+        str(error["msg"]).removeprefix("Value error, ").replace("Input should", "this must", 1)
+    )
 
 
 def sentence(text: str) -> str:

@@ -30,6 +30,8 @@ class Job(StateEntry, frozen=True, kw_only=True):
     """When it counts as finished, whatever is left."""
     reuse_s: float = 0
     """A response that another job got within so many seconds is reused. 0 means never."""
+    is_trial: bool = False
+    """It fetches one URL for a call that waits, and is not listed. See `trials`."""
     uploaded_bytes: int = 0
     """The size of its definition and seeds, which are kept outside its folder."""
     desired_state: DesiredState = msgspec.field(default="running", name="wish")  # Its stored name.

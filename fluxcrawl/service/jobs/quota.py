@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from fluxcrawl.service.jobs.job import Job
+from fluxcrawl.service.jobs.skipped_seeds import SkippedSeeds
 from fluxcrawl.service.nodes.heartbeats import Heartbeat
 from fluxcrawl.service.state.allowances import allowance_of
 from fluxcrawl.service.state.api_keys import OPERATOR
@@ -49,6 +50,11 @@ class Quotas:
         for job in self._store.all(Job).values():
             if job.desired_state != "deleted":
                 used[job.owner] += job.uploaded_bytes
+        for entry in self._store.all(SkippedSeeds).values():
+            if (
+                given_to := self._store.get(Job, entry.job_id)
+            ) and given_to.desired_state != "deleted":
+                used[given_to.owner] += len(entry.pack.data)
         return used
 
     def exhausted(self) -> set[str]:

@@ -1,5 +1,6 @@
 """Reads the JSON or YAML of a call, and knows the line of each field."""
 
+import re
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import msgspec
@@ -53,7 +54,10 @@ class ParsedBody:
             raise InvalidError(*faults) from None
 
     def _line(self, path: Path) -> int | None:
-        """The line of the deepest part of `path` that the body has."""
+        return node.at.line if (node := self._node(path)) else None
+
+    def _node(self, path: Path) -> yaml_syntax.YamlNode | None:
+        """The deepest part of `path` that a body in YAML has."""
         if (item := self._tree) is None:
             return None
         for step in path:
@@ -62,7 +66,7 @@ class ParsedBody:
             except (LookupError, TypeError):
                 break
             item = below if isinstance(below, yaml_syntax.YamlNode) else item
-        return item.at.line
+        return item
 
     def _check_values(self, value: Any, path: Path) -> None:
         """Refuses values that could not be stored as JSON and read again."""
@@ -74,8 +78,16 @@ class ParsedBody:
                     self._check_values(each, (*path, step))
         elif isinstance(value, int | float) and not abs(value) < 2**63:  # Nor is NaN.
             raise InvalidError(self.fault(path, "This number is out of range."))
+        elif (
+            isinstance(value, float)
+            and (node := self._node(path))
+            and _THOUSANDS.fullmatch(node.written)
+        ):
+            detail = f"{node.written} can be read in two ways. Write {value:g} or {value:g}000."
+            raise InvalidError(self.fault(path, detail))
 
 
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.000")
 _TOO_DEEP = f"Values are nested more than {yaml_syntax.MAX_DEPTH} deep."
 
 

@@ -135,7 +135,7 @@ def record_rows(
             for index, record in enumerate(found[skip:], skip):
                 if len(rows) == limit:
                     return rows, (url, index)
-                rows.append({_source_column(tuple(record)): url, **_as_json(record)})
+                rows.append({_source_column(tuple(record)): url, **as_json(record)})
             if time.monotonic() > give_up + carried.reading_s:
                 return rows, (url, len(found))
     return rows, None
@@ -157,7 +157,7 @@ def url_history(folder: CrawlFolder, url: str, crawl_id: str) -> tuple[Row, list
     return page_row(latest), history
 
 
-def _as_json(stored: Row) -> Row:
+def as_json(stored: Row) -> Row:
     """As in a JSON export. A decimal that a float would change is given as text."""
     record: Row = msgspec.json.Decoder(float_hook=_exact).decode(to_json(exportable(stored)))
     return record

@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import functools
+import hashlib
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ import flux
 from crawlkit.protocols.http.credentials import CredentialSettings, SeedSites, SeveralSitesError
 from crawlkit.protocols.schemes import SchemeSettings
 from crawlkit.revisits.scheduling import ScheduleSettings
+from crawlkit.seeds.lines import split_seeds
 from crawlkit.urls import host_of
 from flux import catalogue
 from flux.errors import Location
@@ -24,8 +26,9 @@ from fluxcrawl.service.jobs.job import Job
 from fluxcrawl.service.jobs.permissions import ClientLimits, is_service_wide
 from fluxcrawl.service.jobs.request_bodies import ParsedBody, Path, RequestBody
 from fluxcrawl.service.jobs.spec import SHORTHANDS, JobChange, JobSpec, Sources
-from fluxcrawl.service.jobs.submitted_seeds import SeedReader, Seeds
 from fluxcrawl.service.state.api_keys import OPERATOR
+from fluxcrawl.service.jobs.submitted_seeds import SeedFile, SeedReader, Seeds
+from fluxcrawl.service.jobs.trials import ONLY_THE_SEED
 from fluxcrawl.service.worker.wiring import offered_stores
 from topology.components import settings_class
 from topology.graph_checks import suggest
@@ -50,6 +53,8 @@ class ValidatedJob(NamedTuple):
     seconds: float | None
     seeds: Seeds
     warnings: list[str]
+    digest: str
+    """The same for two calls that bring the same job and seed file."""
 
 
 class ValidatedChange(NamedTuple):
@@ -68,9 +73,13 @@ class JobValidator:
     max_seeds: int
     is_operator: bool
 
-    def job(self, body: RequestBody, seed_file: bytes | None = None) -> ValidatedJob:
+    def job(
+        self, body: RequestBody, seed_file: SeedFile | None = None, default_seed: str = ""
+    ) -> ValidatedJob:
         parsed = ParsedBody(body)
         spec = parsed.read(JobSpec)
+        if default_seed and not (spec.seeds or spec.seed_lists or spec.sitemaps or seed_file):
+            spec.seeds = [default_seed]
         faults: list[FieldProblem] = []
         given = self._permitted(parsed, spec, faults)
         config = dict(given.values())
@@ -84,7 +93,7 @@ class JobValidator:
             reader.take_file(seed_file)
         seeds = reader.seeds()
         if not seeds and not faults:
-            faults += seeds.skipped or [parsed.fault(("seeds",), _NO_SEEDS)]
+            faults += reader.faults or [parsed.fault(("seeds",), _NO_SEEDS)]
         if faults:
             raise InvalidError(*sorted(faults, key=lambda fault: fault.line or 0))
 
@@ -92,14 +101,31 @@ class JobValidator:
             f"Line {skipped.line} of the seed file is skipped: {skipped.detail}"
             for skipped in seeds.skipped
         )
+        if more := seeds.skipped_count - len(seeds.skipped):
+            warnings.append(f"{more:,} more lines are skipped, {seeds.skipped_count:,} in all.")
         config |= _credential_hosts(parsed, config, seeds)
         if not self.is_operator:
             config |= self._limits.safeguards(config)
         if ScheduleSettings.read(self.document.with_config(config).config).has_revisits:
             config |= _FOR_EVER
         name = spec.name.strip() or host_of(next(iter(seeds)).url) or "files"
+        digest = hashlib.sha256(msgspec.msgpack.encode([parsed.value, seed_file], order="sorted"))
+        shown, seconds = self._shown(spec), spec.limits.seconds
         return ValidatedJob(
-            name, config, left_out, self._shown(spec), spec.limits.seconds, seeds, warnings
+            name, config, left_out, shown, seconds, seeds, warnings, digest.hexdigest()
+        )
+
+    def trial(self, body: RequestBody, seed_file: SeedFile | None, url: str) -> ValidatedJob:
+        """The job cut down to one URL, by default its first seed, and without its stores."""
+        if url := url.strip():
+            self._only_seed({}, url)  # So that an error names `url`, and not the job's seeds.
+        job = self.job(body, seed_file, url)
+        replaced = set(map(str.lower, ONLY_THE_SEED))
+        config = {key: value for key, value in job.config.items() if key.lower() not in replaced}
+        return job._replace(
+            config=config | ONLY_THE_SEED,
+            left_out=[node for nodes in offered_stores(self.document).values() for node in nodes],
+            seeds=self._only_seed(config, url or next(iter(job.seeds)).url),
         )
 
     def change(self, job: Job, body: RequestBody) -> ValidatedChange:
@@ -126,16 +152,16 @@ class JobValidator:
             section[path[-1]] = functools.reduce(getattr, path, change)
         return ValidatedChange(kept | config, _without_blanks(shown), warnings)
 
-    def more_seeds(self, config: Mapping[str, Any], body: RequestBody | bytes) -> Seeds:
+    def more_seeds(self, config: Mapping[str, Any], body: RequestBody | SeedFile) -> Seeds:
         """Reads further seeds for a job with these settings, from fields or from a seed file."""
         reader = self._reader(config)
-        if isinstance(body, bytes):
+        if isinstance(body, SeedFile):
             reader.take_file(body)
         else:
             parsed = ParsedBody(body)
             reader.take_fields(parsed, parsed.read(Sources))
         if not (seeds := reader.seeds()):
-            raise InvalidError(*seeds.skipped or [FieldProblem("seeds", _NO_SEEDS)])
+            raise InvalidError(*reader.faults or [FieldProblem("seeds", _NO_SEEDS)])
         return seeds
 
     @functools.cached_property
@@ -149,6 +175,16 @@ class JobValidator:
     @functools.cached_property
     def _limits(self) -> ClientLimits:
         return ClientLimits(self.document.config, self._declarations)
+
+    def _only_seed(self, config: Mapping[str, Any], url: str) -> Seeds:
+        if not url.isprintable() or len(split_seeds(url)) > 1:  # After a tab, a seed has metadata.
+            raise InvalidError(FieldProblem("url", "Give one URL."))
+        try:
+            return self.more_seeds(
+                config, RequestBody(msgspec.json.encode({"seeds": [url]}), "json")
+            )
+        except InvalidError as error:
+            raise InvalidError(FieldProblem("url", error.faults[0].detail)) from None
 
     def _reader(self, config: Mapping[str, Any]) -> SeedReader:
         schemes = SchemeSettings.read(self.document.with_config(config).config).schemes

@@ -54,7 +54,7 @@ class NameTakenError(Exception):
     """A new key cannot have this name. The message is shown to the operator."""
 
 
-async def issue_to_client(store: StateStore, name: str) -> tuple[ApiKey, str]:
+async def issue_to_client(store: StateStore, name: str, key_id: str, text: str) -> ApiKey:
     """Like `issue`, if no other key has the name. Keys from format 1 may share theirs."""
 
     def first_with_name() -> ApiKey | None:
@@ -63,11 +63,14 @@ async def issue_to_client(store: StateStore, name: str) -> tuple[ApiKey, str]:
     if (wanted := _fold(name)) == OPERATOR:
         raise NameTakenError(f"The name {OPERATOR!r} is reserved. Choose another.")
     await store.sync()
+    if (earlier := store.get(ApiKey, key_id)) and earlier.digest == _digest(text):
+        return earlier
     if first_with_name() is None:
-        key, text = await issue(store, name)
-        if first_with_name() == key:  # Of two that are made at once, the first in the store stays.
-            return key, text
-        await store.delete(ApiKey, key.id)
+        key = await issue(store, name, key_id, text)
+        # Of two that are made at once, the first in the store stays.
+        if (first := first_with_name()) and first.id == key_id:
+            return key
+        await store.delete(ApiKey, key_id)
     raise NameTakenError("Another key has this name. Choose another, or revoke that key first.")
 
 
@@ -76,15 +79,23 @@ def _fold(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
-async def issue(store: StateStore, name: str, *, is_operator: bool = False) -> tuple[ApiKey, str]:
-    """Makes a key. Returns its entry, and its text, which cannot be recovered later."""
-    key_id = f"{int(time.time() * 1000):011x}{secrets.token_hex(3)}"
-    text = f"fc_{key_id}_{secrets.token_hex(24)}"
+def key_text(store: StateStore, key_id: str, seed: str | None = None) -> str:
+    """A new key's text. It is random, or else follows from `seed` and the service's secret key."""
+    if seed is None:
+        return f"fc_{key_id}_{secrets.token_hex(24)}"
+    derived = hmac.digest(store.secret_key.derive("keys"), f"{key_id} {seed}".encode(), "sha256")
+    return f"fc_{key_id}_{derived[:24].hex()}"
+
+
+async def issue(
+    store: StateStore, name: str, key_id: str, text: str, *, is_operator: bool = False
+) -> ApiKey:
+    """Stores a key's hash, from which its text cannot be recovered."""
     key = ApiKey(
         id=key_id, name=name, digest=_digest(text), created=time.time(), is_operator=is_operator
     )
     await store.put(key)
-    return key, text
+    return key
 
 
 async def revoke(store: StateStore, key_id: str) -> None:
@@ -104,7 +115,9 @@ async def settle_operator_key(store: StateStore, chosen: str) -> str | None:
     """
     generated = [key.id for key in store.all(ApiKey).values() if key.is_operator]
     if not (chosen or generated):
-        return (await issue(store, OPERATOR, is_operator=True))[1]
+        text = key_text(store, key_id := secrets.token_hex(8))
+        await issue(store, OPERATOR, key_id, text, is_operator=True)
+        return text
     for key_id in generated if chosen else ():
         await store.delete(ApiKey, key_id)
     return None

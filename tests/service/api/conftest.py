@@ -1,5 +1,6 @@
 import asyncio
 import contextlib
+import json
 import socket
 import threading
 
@@ -10,9 +11,13 @@ from flux.files import resource
 from fluxcrawl.service.api.app import make_app
 from fluxcrawl.service.api.server import ApiServer
 from fluxcrawl.service.jobs.coordinator import Coordinator
+from fluxcrawl.service.jobs.field_errors import InvalidError
+from fluxcrawl.service.jobs.request_bodies import RequestBody
+from fluxcrawl.service.jobs.validation import JobValidator
 from fluxcrawl.service.state.backends import make_state_store
 from tests.service.serving import KEY, Api, new_name, shared_service
 
+SEED = "https://site.invalid/"
 ONE_SERVICE = pytest.mark.xdist_group("api")
 service = pytest.fixture(shared_service, scope="package", name="service")
 
@@ -68,3 +73,23 @@ class ApiHarness(contextlib.ExitStack):
 def harness(tmp_path_factory):
     with ApiHarness(tmp_path_factory.mktemp("harness")) as running:
         yield running
+
+
+@pytest.fixture
+def submit(tmp_path):
+    base = {"urlfrontier.embedded.path": str(tmp_path), "fetchInterval.default": -1}
+    document = flux.read_flux(resource("crawler.flux")).with_config(base)
+
+    def submit(job, *, operator=False, service=None):
+        validator = JobValidator(document.with_config(service or {}), 100, operator)
+        if isinstance(job, dict):
+            return validator.job(RequestBody(json.dumps({"seeds": [SEED]} | job).encode(), "json"))
+        return validator.job(RequestBody(job.encode() if isinstance(job, str) else job, "yaml"))
+
+    return submit
+
+
+def faults(submit, job, **options):
+    with pytest.raises(InvalidError) as refusal:
+        submit(job, **options)
+    return refusal.value.faults

@@ -5,33 +5,8 @@ import pytest
 import flux
 from flux import catalogue
 from flux.files import resource
-from fluxcrawl.service.jobs.field_errors import InvalidError
 from fluxcrawl.service.jobs.permissions import RULES, is_service_wide
-from fluxcrawl.service.jobs.request_bodies import RequestBody
-from fluxcrawl.service.jobs.validation import JobValidator
-
-SEED = "https://site.invalid/"
-
-
-@pytest.fixture
-def submit(tmp_path):
-    base = {"urlfrontier.embedded.path": str(tmp_path), "fetchInterval.default": -1}
-    document = flux.read_flux(resource("crawler.flux")).with_config(base)
-
-    def submit(job, *, operator=False, service=None):
-        validator = JobValidator(document.with_config(service or {}), 100, operator)
-        if isinstance(job, dict):
-            return validator.job(RequestBody(json.dumps({"seeds": [SEED]} | job).encode(), "json"))
-        return validator.job(RequestBody(job.encode() if isinstance(job, str) else job, "yaml"))
-
-    return submit
-
-
-def faults(submit, job, **options):
-    with pytest.raises(InvalidError) as refusal:
-        submit(job, **options)
-    return refusal.value.faults
-
+from tests.service.api.conftest import SEED, faults
 
 LOOSENINGS = {
     "fetcher.middlewares": ["mine.Class"],
