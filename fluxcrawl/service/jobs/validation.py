@@ -39,6 +39,7 @@ MAX_CREDENTIAL_HOSTS = 100
 _HOSTS = "http.credentials.hosts"
 _FOR_EVER = {"urlfrontier.idle.horizon.secs": 10**10}
 _NO_SEEDS = "Give seeds, seed_lists or sitemaps, as in seeds: [https://example.com/]."
+_EMPTY_FILE = FieldProblem("seeds", "There is no URL in it.")
 
 _stock_declarations = functools.cache(catalogue.stock_declarations)
 
@@ -93,7 +94,8 @@ class JobValidator:
             reader.take_file(seed_file)
         seeds = reader.seeds()
         if not seeds and not faults:
-            faults += reader.faults or [parsed.fault(("seeds",), _NO_SEEDS)]
+            nothing = parsed.fault(("seeds",), _NO_SEEDS) if seed_file is None else _EMPTY_FILE
+            faults += reader.faults or [nothing]
         if faults:
             raise InvalidError(*sorted(faults, key=lambda fault: fault.line or 0))
 
@@ -161,7 +163,10 @@ class JobValidator:
             parsed = ParsedBody(body)
             reader.take_fields(parsed, parsed.read(Sources))
         if not (seeds := reader.seeds()):
-            raise InvalidError(*reader.faults or [FieldProblem("seeds", _NO_SEEDS)])
+            raise InvalidError(
+                *reader.faults
+                or [_EMPTY_FILE if isinstance(body, SeedFile) else FieldProblem("seeds", _NO_SEEDS)]
+            )
         return seeds
 
     @functools.cached_property

@@ -1,7 +1,7 @@
 """The form and the editor."""
 
 from tests.service.ui.browsing import ONE_BROWSER, button, expect, expect_state, link, sign_in
-from tests.web import flat_site
+from tests.web import flat_site, page
 
 pytestmark = ONE_BROWSER
 
@@ -48,10 +48,16 @@ def test_the_form_shows_errors_at_their_fields_and_takes_a_file(tab, client, web
     seeds, pages = tab.get_by_label("Seeds"), tab.get_by_label("Pages", exact=True)
     tab.failures += [422]
     sign_in(tab, client.key, "jobs/new")
-    pages.fill("many")
+    pages.fill("1.5")
     button(tab, "Start crawl").click()
-    expect(pages).to_be_focused()
-    expect(tab.locator("#pages-error")).to_contain_text("integer")
+    expect(seeds).to_be_focused()
+    expect(tab.locator("#pages-error")).to_have_text("Write a whole number, such as 1000.")
+    expect(tab.locator("#seeds-error")).to_have_text("Enter a URL, or choose a seed file.")
+
+    link(tab, "Jobs").click()
+    link(tab, "New crawl").first.click()
+    expect(pages).to_have_value("1.5")
+    expect(tab.locator(".error p")).to_have_count(0)
 
     pages.fill("1,000")
     seeds.fill(f"{site.url()}\n\nnot a url")
@@ -92,3 +98,86 @@ def test_the_keyboard_alone_starts_a_crawl(tab, client, web):
     keyboard.type("0\n")
     expect_state(tab, "Finished")
     assert site.paths == ["/"]
+
+
+def test_the_form_reads_what_people_type_and_offers_markdown(tab, client, web):
+    site = web.site({"/a": page(), "/b": page(), "/c": page()})
+    sign_in(tab, client.key, "jobs/new")
+    tab.get_by_label("Seeds").fill(f"{site.url('/a')},{site.url('/b')},\n{site.url('/c')}")
+    typed = {"Pages": "1.000", "Depth": " 2 ", "Pages per host": "2 500", "Seconds": "1'200'000"}
+    for label, text in typed.items():
+        tab.get_by_label(label, exact=True).fill(text)
+    expect(tab.get_by_label("Requisites")).to_be_disabled()
+    tab.get_by_label("Markdown").check()
+    button(tab, "Start crawl").click()
+    expect_state(tab, "Finished")
+    link(tab, "Downloads").click()
+    expect(button(tab, "Chunks as CSV")).to_be_visible()
+    limits = {"pages": 1000, "depth": 2, "pages_per_host": 2500, "seconds": 1_200_000}
+    assert client.items("/jobs")[0]["submitted"]["limits"] == limits
+    assert sorted(site.paths) == ["/a", "/b", "/c"]
+
+
+def test_the_operator_may_switch_requisites_on(tab, service, web):
+    site = web.site({"/": page(body="<img src=/logo.gif>")})
+    sign_in(tab, service.api.key, "jobs/new")
+    tab.get_by_label("Seeds").fill(site.url())
+    tab.get_by_label("Requisites").check()
+    link(tab, "YAML").click()
+    button(tab, "Start crawl").click()
+    expect_state(tab, "Finished")
+    assert site.paths == ["/", "/logo.gif"]
+
+
+def test_bad_seeds_have_a_total_and_a_list_after_a_reload(tab, client, web):
+    rows = [f"bad {number},Title" for number in range(150)]
+    tab.failures += [422]
+
+    def start_with(*lines):
+        file = {"name": "a.csv", "mimeType": "text/csv", "buffer": "\n".join(lines).encode()}
+        tab.get_by_label("Seed file").set_input_files(file)
+        expect(tab.locator(".error p")).to_have_count(0)
+        button(tab, "Start crawl").click()
+
+    sign_in(tab, client.key, "jobs/new")
+    site = web.site({"/a": page()})
+    start_with(f"{site.url('/a')},Title")
+    expect(tab.locator("#seed-file-error")).to_contain_text("line 1: This looks like a row")
+    start_with("URL,Title", *rows)
+    expect(tab.locator("#seed-file-error")).to_contain_text("There are 150 errors.")
+    start_with("Page,Title", f"{site.url('/a')},Title", *rows)
+    expect_state(tab, "Finished")
+    tab.reload()
+    expect(tab.get_by_text("150 seeds could not be taken.")).to_be_visible()
+    with tab.expect_download() as download:
+        button(tab, "Download the list").click()
+    lines = download.value.path().read_text("utf-8-sig").splitlines()
+    assert (len(lines), lines[-1][:12], site.paths) == (151, "152,bad 149,", ["/a"])
+
+
+def test_extractors_are_tried_and_a_phone_has_room_for_a_finger(tab, client, web):
+    site = web.site({"/list": page(body="<h2>&lt;b>One</h2><h2>Two</h2>")})
+    tab.failures += [422]
+    tab.set_viewport_size({"width": 375, "height": 700})
+    too_small = """() => [...document.querySelectorAll(
+        "main :is(button, .button, nav a, select, textarea, input:not([type=checkbox]), .switches label)"
+    )].filter((control) => Math.min(control.offsetWidth, control.offsetHeight) < 44)
+      .map((control) => control.outerHTML)"""
+    sign_in(tab, client.key, "jobs/new")
+    tab.get_by_label("Seed file").set_input_files({"name": "a", "mimeType": "", "buffer": b""})
+    assert tab.evaluate(too_small) == []
+    button(tab, "Remove the file").click()
+
+    link(tab, "YAML").click()
+    editor, url = tab.get_by_label("Job, as YAML"), tab.get_by_label("Page to try")
+    editor.fill("extractors:\n  heads:\n    each: h2[\n    fields:\n      text: h2[\n")
+    url.fill(site.url("/list"))
+    url.press("Enter")
+    expect(tab.get_by_text("The job has errors.")).to_be_visible()
+    expect(tab.locator(".verdict button")).to_have_text(["Line 3", "Line 5"])
+    assert tab.evaluate(too_small) == []
+    editor.fill(editor.input_value().replace("[", ""))
+    button(tab, "Try").click()
+    expect(tab.locator(".trial td")).to_have_text(["<b>One", "Two"])
+    assert tab.evaluate("document.documentElement.scrollWidth") == 375
+    assert (site.paths, client.items("/jobs")) == (["/list"], [])

@@ -16,9 +16,11 @@ export const key = {
 
 /** An RFC 9457 problem. Its status is 0 if there was no answer. */
 export class Problem extends Error {
-  constructor({ status, title, detail, errors = [] }, retryAfterS = 0) {
+  constructor({ status, title, detail, errors = [], error_count: total = 0 }, retryAfterS = 0) {
     super(detail);
     Object.assign(this, { status, title, errors, retryAfterS });
+    /** How many more errors there are than `errors` has. */
+    this.unlisted = Math.max(total - errors.length, 0);
   }
 
   get mayPass() {
@@ -34,18 +36,20 @@ export function get(path, query, signal) {
 }
 
 /**
- * The answer's JSON. Give `json`, or a `body` and its `type`; `bearer` tries another key.
+ * The answer's JSON, or its bytes `asBlob`. Give `json`, or a `body` and its `type`; `bearer` tries another key.
  * Without a `signal` it waits for as long as it takes, since a change may still take effect.
  */
-export async function call(method, path, { query, json, body, type, signal, bearer } = {}) {
-  if (json) [body, type] = [JSON.stringify(json), "application/json"];
+export async function call(method, path, options = {}) {
+  const { query, json, signal, bearer, idempotencyKey, asBlob } = options;
+  const { body, type } = json ? { body: JSON.stringify(json), type: "application/json" } : options;
   const headers = { Authorization: `Bearer ${bearer ?? key.get()}` };
   if (type) headers["Content-Type"] = type;
-  let response, text;
+  if (idempotencyKey) headers["Idempotency-Key"] = idempotencyKey;
+  let response, content;
   try {
     response = await fetch(`api/v1${path}${queryString(query)}`, { method, headers, body, signal });
     setClock(response.headers.get("Date"));
-    text = await response.text();
+    content = await (asBlob && response.ok ? response.blob() : response.text());
   } catch {
     if (signal?.reason?.name === "AbortError") throw signal.reason;
     const detail = "The service does not answer.";
@@ -53,12 +57,31 @@ export async function call(method, path, { query, json, body, type, signal, bear
   }
   if (response.ok) {
     connection.dispatchEvent(new Event("recovery"));
-    return text ? JSON.parse(text) : null;
+    return asBlob ? content : JSON.parse(content || "null");
   }
   if (response.status === 401 && !bearer) connection.dispatchEvent(new Event("refused"));
-  const problem = problemOf(response, text);
+  const problem = problemOf(response, content);
   if (!problem.mayPass) connection.dispatchEvent(new Event("recovery"));
   throw method === "GET" && !bearer ? reported(problem) : problem;
+}
+
+// `crypto.randomUUID` needs HTTPS.
+export const randomKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+
+const unanswered = new Map();
+
+/** Posts a call that creates something. If it got no answer, the same call makes no second one. */
+export async function create(path, json) {
+  const name = JSON.stringify([path, json]);
+  if (!unanswered.has(name)) unanswered.set(name, randomKey());
+  try {
+    const made = await call("POST", path, { json, idempotencyKey: unanswered.get(name) });
+    unanswered.delete(name);
+    return made;
+  } catch (problem) {
+    if (!problem.mayPass) unanswered.delete(name);
+    throw problem;
+  }
 }
 
 export function queryString(query = {}) {

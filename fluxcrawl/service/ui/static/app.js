@@ -3,6 +3,7 @@
 import { connection, get, key } from "./api.js";
 import { h, patch } from "./dom.js";
 import { blocksPage } from "./pages/blocks.js";
+import { discardDraft, openDraftOf } from "./pages/draft.js";
 import { jobPage } from "./pages/job/frame.js";
 import { jobsPage } from "./pages/jobs.js";
 import { keysPage } from "./pages/keys.js";
@@ -42,6 +43,7 @@ function navigate() {
   const load = async () => {
     me ??= await get("/me", {}, signal);
     wasRefused = false;
+    openDraftOf(me.id);
     const page = await pageFor(place.path)({ ...place, me, signal });
     if (!signal.aborted) show(page);
     loading.abort();
@@ -85,7 +87,8 @@ function drawBar() {
 
 function signOut() {
   key.forget();
-  location.replace("./"); // A fresh page holds no draft for the next person.
+  discardDraft();
+  location.replace("./"); // A fresh page holds nothing of this client's for the next.
 }
 
 connection.addEventListener("refused", () => {
@@ -108,5 +111,14 @@ addEventListener(
   { capture: true },
 );
 byId("skip").onclick = () => main.focus();
+// Back can bring a page from before a sign-out, with all that it held.
+let keyWhenLeft;
+addEventListener("pagehide", () => (keyWhenLeft = key.get()));
+addEventListener("pageshow", ({ persisted }) => {
+  if (!persisted || keyWhenLeft === key.get()) return;
+  discardDraft();
+  main.replaceChildren();
+  location.reload();
+});
 addEventListener("hashchange", navigate);
 navigate();

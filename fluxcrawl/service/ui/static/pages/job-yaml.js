@@ -2,6 +2,7 @@
 
 import { Problem } from "../api.js";
 import { h, patch } from "../dom.js";
+import { count } from "../format.js";
 import { Editor } from "../parts/editor.js";
 import { prose } from "../parts/notices.js";
 
@@ -44,8 +45,8 @@ export class JobYaml {
     this.#timer = setTimeout(() => this.#checkNow(), TYPING_PAUSE_MS);
   }
 
-  /** Shows the API's errors. Those in the seed file have lines too, but not of this text. */
-  mark(errors, warnings = []) {
+  /** Shows a problem's errors. Those in the seed file have lines too, but not of this text. */
+  mark({ errors, unlisted }, warnings = []) {
     const isOurs = (error) => error.line && !error.isInFile;
     const item = (error) =>
       h(
@@ -62,6 +63,7 @@ export class JobYaml {
     this.#verdict.classList.remove("stale");
     patch(
       this.#verdict,
+      unlisted > 0 && h("li.bad", `There are ${count(errors.length + unlisted)} errors. The first:`),
       errors.length ? errors.map(item) : h("li.good", "This job is ready to start."),
       warnings.map((warning) => h("li.warn", h("span", prose(warning)))),
     );
@@ -74,13 +76,13 @@ export class JobYaml {
     this.#isChecking = true;
     try {
       const { warnings } = await this.#check();
-      if (checked === this.#edits) this.mark([], warnings);
+      if (checked === this.#edits) this.mark({ errors: [] }, warnings);
     } catch (problem) {
       if (!(problem instanceof Problem)) throw problem;
       const errors = problem.errors.length
         ? problem.errors
         : [{ detail: `Not checked. ${problem.message}` }];
-      if (checked === this.#edits) this.mark(errors);
+      if (checked === this.#edits) this.mark({ errors, unlisted: problem.unlisted });
     } finally {
       this.#isChecking = false;
     }

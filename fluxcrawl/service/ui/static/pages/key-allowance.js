@@ -40,6 +40,10 @@ export function editAllowance(key) {
     if (!/^(\d+|\d*\.\d+)?$/.test(size)) {
       return refuse([{ field: "quota_bytes", detail: "Write a number, such as 50 or 0.5." }]);
     }
+    if (/^[1-9]\d{0,2}\.\d\d0$/.test(size)) {
+      const detail = `This can be read in two ways. Write ${Number(size)} or ${size.replace(".", "")}.`;
+      return refuse([{ field: "quota_bytes", detail }]);
+    }
     const json = {
       hosts: entriesOf(hosts),
       recipients: entriesOf(recipients),

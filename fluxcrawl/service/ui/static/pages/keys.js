@@ -1,6 +1,6 @@
 // The clients' keys, for the operator.
 
-import { call, get } from "../api.js";
+import { call, create, get } from "../api.js";
 import { h } from "../dom.js";
 import { bytes } from "../format.js";
 import { codeBlock } from "../parts/code.js";
@@ -74,7 +74,7 @@ function creation() {
     result.replaceChildren();
     let made;
     try {
-      made = await call("POST", "/keys", { json: { name: name.value.trim() } });
+      made = await create("/keys", { name: name.value.trim() });
     } catch (problem) {
       if (!problem.errors?.length) throw problem;
       showErrors(name, [problem.errors[0].detail]);

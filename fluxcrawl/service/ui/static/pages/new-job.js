@@ -1,14 +1,14 @@
 // Starts a crawl, from the short form or from YAML.
 
-import { call } from "../api.js";
+import { get, randomKey } from "../api.js";
 import { h } from "../dom.js";
-import { ask } from "../parts/dialog.js";
-import { contentOf, field, form, showErrors } from "../parts/forms.js";
+import { ask, confirmed } from "../parts/dialog.js";
+import { form } from "../parts/forms.js";
 import { card, choices, facts, heading } from "../parts/layout.js";
-import { prose } from "../parts/notices.js";
+import { callout, prose } from "../parts/notices.js";
 import { go, href } from "../places.js";
-import { JobForm } from "./job-form.js";
-import { JobYaml, seedFilePlace } from "./job-yaml.js";
+import { currentDraft, discardDraft } from "./draft.js";
+import { trialCard } from "./job-trial.js";
 import { warn } from "./job/warnings.js";
 
 const FIELDS = [
@@ -21,89 +21,14 @@ const FIELDS = [
   ["config", "Settings, as in a flux file."],
 ];
 
-/** What has been typed. It outlives the page, so that looking at another one loses nothing. */
-class Draft {
-  form = new JobForm();
-  yaml = new JobYaml(() => this.send("/jobs/check", true));
-  file = h("input", { id: "seed-file", type: "file", onchange: () => this.yaml.checkSoon() });
-  fileField = field("Seed file", this.file, "Optional. A URL on each line, plain or gzip.");
-  #written = "";
-
-  get hasContent() {
-    const isEdited = this.form.yaml !== new JobForm().yaml || this.yaml.text !== this.#written;
-    return isEdited || this.file.files.length > 0;
-  }
-
-  adopt(yaml, file) {
-    const chosen = new DataTransfer();
-    if (file) chosen.items.add(file);
-    [this.yaml.text, this.#written, this.file.files] = [yaml, this.form.yaml, chosen.files];
-  }
-
-  /** Carries the form over to the editor, but never over what was typed there without asking. */
-  carryOver() {
-    const [before, now] = [this.#written, this.form.yaml];
-    const write = () => {
-      this.yaml.text = this.#written = now;
-      this.yaml.checkSoon();
-    };
-    if (this.yaml.text === before) return write();
-    this.yaml.checkSoon();
-    if (now === before) return;
-    const content = h(
-      "p",
-      "You have changed both the form and the YAML. Cancel keeps the YAML as it is.",
-    );
-    ask({
-      title: "Replace the YAML with the form?",
-      content,
-      verb: "Replace",
-      isDestructive: true,
-      action: write,
-    });
-  }
-
-  async send(path, asYaml) {
-    const text = asYaml ? this.yaml.text : JSON.stringify(this.form.job);
-    const [file] = this.file.files;
-    if (!file)
-      return call("POST", path, { body: text, type: `application/${asYaml ? "yaml" : "json"}` });
-    const body = new FormData();
-    body.append("job", new Blob([text]));
-    body.append("seeds", await contentOf(file));
-    try {
-      return await call("POST", path, { body });
-    } catch (problem) {
-      // A seed in the text is `seeds[2]`.
-      for (const error of problem.errors ?? []) error.isInFile = error.field === "seeds";
-      throw problem;
-    }
-  }
-
-  /** Gives the errors that have no place. */
-  mark(errors, asYaml) {
-    if (asYaml) {
-      this.yaml.mark(errors);
-      return [];
-    }
-    showErrors(
-      this.file,
-      errors.filter((error) => error.isInFile).map((error) => seedFilePlace(error) + error.detail),
-    );
-    return this.form.mark(errors.filter((error) => !error.isInFile));
-  }
-}
-
-let draft;
-
 /** Opens the editor on a copy of a job. It asks before it replaces a draft. */
 export function startFrom({ yaml, file }) {
   const open = () => {
-    draft = new Draft();
-    draft.adopt(yaml, file);
+    discardDraft();
+    currentDraft().adopt(yaml, file);
     go(["jobs", "new"], { as: "yaml" });
   };
-  if (!draft?.hasContent) return open();
+  if (!currentDraft().hasContent) return open();
   const content = h("p", "You have begun to write another job.");
   ask({
     title: "Replace your draft?",
@@ -114,33 +39,39 @@ export function startFrom({ yaml, file }) {
   });
 }
 
-export function newJobPage({ query }) {
+export async function newJobPage({ query, signal }) {
   const asYaml = query.as === "yaml";
-  draft ??= new Draft();
+  const options = await get("/me/job-options", {}, signal);
+  const draft = currentDraft();
+  draft.form.offer(options);
+  draft.mark({ errors: [] }, false);
   if (asYaml) draft.carryOver();
   const fields = asYaml
     ? [draft.yaml.element, draft.fileField]
-    : [draft.form.seedsField, draft.fileField, draft.form.otherFields];
+    : [
+        draft.hasYamlEdits && callout("warn", "The YAML has edits that this form does not show."),
+        draft.form.seedsField,
+        draft.fileField,
+        draft.form.otherFields,
+      ];
   const buttons = [
     h("button.primary", "Start crawl"),
-    h("a.button.quiet", { href: href(["jobs"]) }, "Cancel"),
+    h("a.button.quiet", { href: href(["jobs"]), onclick: discardDraft }, "Cancel"),
   ];
   const modes = [
     ["Form", href(["jobs", "new"]), !asYaml],
     ["YAML", href(["jobs", "new"], { as: "yaml" }), asYaml],
   ];
+  const submit = async () => (await mayLeaveOut(draft, asYaml)) && start(draft, asYaml);
   const content = [
     heading("New crawl"),
     choices("tabs", "How to describe it", modes),
     h(
       "div.columns.with-aside",
-      card(
-        null,
-        null,
-        h(
-          "div.padded",
-          form(() => submit(asYaml), fields, buttons),
-        ),
+      h(
+        "div.stack",
+        card(null, null, h("div.padded", form(submit, fields, buttons))),
+        asYaml && trialCard(draft, signal),
       ),
       asYaml ? yamlHelp() : formHelp(),
     ),
@@ -148,18 +79,45 @@ export function newJobPage({ query }) {
   return { title: "New crawl", content };
 }
 
-async function submit(asYaml) {
+/** Asks before a start that would leave a part of the draft out. */
+async function mayLeaveOut(draft, asYaml) {
+  const parts = [!asYaml && draft.hasYamlEdits && "your edits of the YAML", draft.lostFile];
+  const missing = parts.filter(Boolean).join(" and ");
+  return (
+    !missing ||
+    confirmed({
+      title: `Start without ${missing}?`,
+      content: h("p", "The job gets only what this page shows now."),
+      verb: "Start without",
+      isDestructive: true,
+    })
+  );
+}
+
+async function start(draft, asYaml) {
   try {
-    const job = await draft.send("/jobs", asYaml);
-    draft = null;
+    const job = await draft.send("/jobs", asYaml, { idempotencyKey: draft.idempotencyKey });
+    if (draft === currentDraft()) discardDraft();
     warn(job.id, job.warnings);
     go(["jobs", job.id]);
   } catch (problem) {
     if (!problem.errors?.length) throw problem;
-    const unplaced = draft.mark(problem.errors, asYaml);
+    if (problem.errors[0].field === "Idempotency-Key") return startAnother(draft, asYaml);
+    const unplaced = draft.mark(problem, asYaml);
     document.querySelector("[aria-invalid=true]")?.focus();
     if (unplaced.length) throw problem;
   }
+}
+
+async function startAnother(draft, asYaml) {
+  const question = {
+    title: "Start a second job?",
+    content: h("p", "An earlier start of this draft reached the service, though no answer came."),
+    verb: "Start another",
+  };
+  if (!(await confirmed(question))) return;
+  draft.idempotencyKey = randomKey();
+  await start(draft, asYaml);
 }
 
 function formHelp() {
@@ -172,7 +130,11 @@ function formHelp() {
     ),
     h(
       "p",
-      "For filters, extractors and settings, switch to YAML. What you typed here goes with you.",
+      "Every job has its pages as a table, a report of broken links and other faults, and a web archive (WACZ) to download.",
+    ),
+    h(
+      "p",
+      "For filters, extractors and settings, switch to YAML. What you typed here goes with you, and you can try extractors on a page there.",
     ),
   );
 }

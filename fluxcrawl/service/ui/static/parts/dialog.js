@@ -23,4 +23,12 @@ export function ask({ title, content, verb, isDestructive = false, action }) {
   );
   document.body.append(dialog);
   dialog.showModal();
+  return dialog;
+}
+
+/** As `ask`, but without an action. It gives whether the answer was yes. */
+export function confirmed(question) {
+  let isYes = false;
+  const dialog = ask({ ...question, action: () => (isYes = true) });
+  return new Promise((resolve) => dialog.addEventListener("close", () => resolve(isYes)));
 }

@@ -3,6 +3,7 @@
 import { h } from "../dom.js";
 import { capital, count, moment, relative } from "../format.js";
 
+const CELL_LENGTH = 300;
 const STATE_TONES = { running: "active", paused: "warn", finished: "good", failed: "bad" };
 const STATUSES = {
   FETCHED: ["Fetched", "good"],
@@ -26,4 +27,13 @@ export const meter = (share) => h("span.meter", { "--share": share.toFixed(3) })
 export function crawledLink(url) {
   if (!/^https?:\/\//i.test(url)) return h("span", url);
   return h("a", { href: url, rel: "noreferrer noopener", target: "_blank" }, url);
+}
+
+export function recordCell(value) {
+  if (value === null || value === undefined) return nothing();
+  const text = [value]
+    .flat()
+    .map((part) => (typeof part === "string" ? part : JSON.stringify(part)))
+    .join(", ");
+  return text.length > CELL_LENGTH ? `${text.slice(0, CELL_LENGTH)}…` : text;
 }

@@ -1,8 +1,8 @@
 // What can be done to a job.
 
-import { call } from "../../api.js";
+import { call, create } from "../../api.js";
 import { h } from "../../dom.js";
-import { plural } from "../../format.js";
+import { count, plural } from "../../format.js";
 import { ask } from "../../parts/dialog.js";
 import { actionButton, contentOf, field, showErrors } from "../../parts/forms.js";
 import { announce } from "../../parts/notices.js";
@@ -39,7 +39,7 @@ export function actions(job) {
 }
 
 async function rerun(job) {
-  const { id } = await call("POST", `/jobs/${job.id}/rerun`);
+  const { id } = await create(`/jobs/${job.id}/rerun`);
   announce("This is a new job. The earlier one keeps its results.");
   go(["jobs", id]);
 }
@@ -71,25 +71,25 @@ function addSeeds(job) {
   });
   const file = h("input", { id: "more-file", type: "file" });
   const wording = ({ line, detail }) => (line ? `Line ${line}: ${detail}` : detail);
+  const withTotal = (lines, unlisted) =>
+    unlisted ? [`${count(lines.length + unlisted)} lines are no seeds. The first:`, ...lines] : lines;
 
   let limit;
 
   /** Gives how many were new. Lines that are no seeds are shown at `control`. */
-  const send = async (control, body) => {
+  const send = async (control, body, type = "text/plain") => {
     try {
-      const { added, skipped, limit_reached } = await call("POST", `/jobs/${job.id}/seeds`, {
+      const { added, skipped, skipped_count, limit_reached } = await call("POST", `/jobs/${job.id}/seeds`, {
         body,
-        type: "text/plain",
+        type,
       });
-      showErrors(
-        control,
-        skipped.map((seed) => `Skipped. ${wording(seed)}`),
-      );
+      const lines = skipped.map((seed) => `Skipped. ${wording(seed)}`);
+      showErrors(control, withTotal(lines, skipped_count - skipped.length));
       limit = limit_reached;
       return added;
     } catch (problem) {
       if (!problem.errors?.length) throw problem;
-      showErrors(control, problem.errors.map(wording));
+      showErrors(control, withTotal(problem.errors.map(wording), problem.unlisted));
       return 0;
     }
   };
@@ -100,7 +100,8 @@ function addSeeds(job) {
     showErrors(file, []);
     let added = 0;
     if (isTyped) added += await send(text, text.value);
-    if (chosen) added += await send(file, await contentOf(chosen));
+    const type = /\.csv(\.gz)?$/i.test(chosen?.name) ? "text/csv" : undefined;
+    if (chosen) added += await send(file, await contentOf(chosen), type);
     const wrong = text.form.querySelector("[aria-invalid=true]");
     const news = `Added ${plural(added, "seed")}.${limit ? " Raise the limit to go on." : ""}`;
     if (added || !wrong) announce(added ? news : "The job had all of these already.");

@@ -1,9 +1,9 @@
 // A job's definition and seeds, written as a new job takes them.
 
 import { call } from "../../api.js";
+import { MASK } from "../../parts/secrets.js";
 import { toYaml } from "../../parts/yaml.js";
 
-export const MASK = "********";
 const MOST_IN_TEXT = 200;
 const LARGEST_PAGE = 500;
 

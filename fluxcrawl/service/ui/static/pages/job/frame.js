@@ -18,6 +18,7 @@ import { pagesTab } from "./pages.js";
 import { recordsTab } from "./records.js";
 import { searchTab } from "./search.js";
 import { settingsTab } from "./settings.js";
+import { skippedSeeds } from "./skipped-seeds.js";
 import { warningsOf } from "./warnings.js";
 
 /** A tab is a function of `{job, at, query, me, signal, pause}`. `job` is kept up to date. */
@@ -108,6 +109,7 @@ function summary(job, me) {
       ),
     job.next_due_at && callout("warn", leftForLater(job.next_due_at)),
     warningsOf(job),
+    skippedSeeds(job),
     h(
       "dl.card.figures",
       figures.map(([name, value]) => h("div", h("dt", name), h("dd", value))),

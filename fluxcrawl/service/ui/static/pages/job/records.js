@@ -5,14 +5,13 @@ import { h } from "../../dom.js";
 import { card, choices, pager, table } from "../../parts/layout.js";
 import { live } from "../../parts/live.js";
 import { empty } from "../../parts/notices.js";
-import { nothing } from "../../parts/values.js";
+import { recordCell } from "../../parts/values.js";
 import { href } from "../../places.js";
 import { SELDOM_MS } from "../../polling.js";
 import { changeRules } from "./changes.js";
 import { storyLink } from "./story.js";
 
 const PAGE_SIZE = 25;
-const CELL_LENGTH = 300;
 
 export function recordsTab({ job, at, query, signal }) {
   if (!job.extractors.length) {
@@ -61,16 +60,7 @@ function columnsOf(job, records) {
   return [
     ...names
       .filter((key) => key !== source)
-      .map((name) => [name, (row) => cell(row[name]), "free"]),
+      .map((name) => [name, (row) => recordCell(row[name]), "free"]),
     ["Page", (row) => storyLink(job, row[source]), "free source"],
   ];
-}
-
-function cell(value) {
-  if (value === null || value === undefined) return nothing();
-  const text = [value]
-    .flat()
-    .map((part) => (typeof part === "string" ? part : JSON.stringify(part)))
-    .join(", ");
-  return text.length > CELL_LENGTH ? `${text.slice(0, CELL_LENGTH)}…` : text;
 }
