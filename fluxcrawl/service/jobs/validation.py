@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 import msgspec
 
 import flux
+from crawlkit.metadata import DEPTH, IS_SITEMAP, MAX_DEPTH
 from crawlkit.protocols.http.credentials import CredentialSettings, SeedSites, SeveralSitesError
 from crawlkit.protocols.schemes import SchemeSettings
 from crawlkit.revisits.scheduling import ScheduleSettings
-from crawlkit.seeds.lines import split_seeds
+from crawlkit.seeds.lines import Seed, split_seeds
 from crawlkit.urls import host_of
 from flux import catalogue
 from flux.errors import Location
@@ -26,9 +27,9 @@ from fluxcrawl.service.jobs.job import Job
 from fluxcrawl.service.jobs.permissions import ClientLimits, is_service_wide
 from fluxcrawl.service.jobs.request_bodies import ParsedBody, Path, RequestBody
 from fluxcrawl.service.jobs.spec import SHORTHANDS, JobChange, JobSpec, Sources
-from fluxcrawl.service.state.api_keys import OPERATOR
 from fluxcrawl.service.jobs.submitted_seeds import SeedFile, SeedReader, Seeds
 from fluxcrawl.service.jobs.trials import ONLY_THE_SEED
+from fluxcrawl.service.state.api_keys import OPERATOR
 from fluxcrawl.service.worker.wiring import offered_stores
 from topology.components import settings_class
 from topology.graph_checks import suggest
@@ -119,15 +120,18 @@ class JobValidator:
 
     def trial(self, body: RequestBody, seed_file: SeedFile | None, url: str) -> ValidatedJob:
         """The job cut down to one URL, by default its first seed, and without its stores."""
-        if url := url.strip():
-            self._only_seed({}, url)  # So that an error names `url`, and not the job's seeds.
+        given = self._only_seed(url) if (url := url.strip()) else None
         job = self.job(body, seed_file, url)
+        seed = given or next(iter(job.seeds))
+        # Its metadata may hold a method and a body, but must not lead to further URLs.
+        own = {} if IS_SITEMAP in seed.metadata else seed.metadata
+        metadata = {key: value for key, value in own.items() if key not in (DEPTH, MAX_DEPTH)}
         replaced = set(map(str.lower, ONLY_THE_SEED))
         config = {key: value for key, value in job.config.items() if key.lower() not in replaced}
         return job._replace(
             config=config | ONLY_THE_SEED,
             left_out=[node for nodes in offered_stores(self.document).values() for node in nodes],
-            seeds=self._only_seed(config, url or next(iter(job.seeds)).url),
+            seeds=Seeds([Seed(seed.url, metadata)], [], []),
         )
 
     def change(self, job: Job, body: RequestBody) -> ValidatedChange:
@@ -181,13 +185,12 @@ class JobValidator:
     def _limits(self) -> ClientLimits:
         return ClientLimits(self.document.config, self._declarations)
 
-    def _only_seed(self, config: Mapping[str, Any], url: str) -> Seeds:
+    def _only_seed(self, url: str) -> Seed:
         if not url.isprintable() or len(split_seeds(url)) > 1:  # After a tab, a seed has metadata.
             raise InvalidError(FieldProblem("url", "Give one URL."))
+        body = RequestBody(msgspec.json.encode({"seeds": [url]}), "json")
         try:
-            return self.more_seeds(
-                config, RequestBody(msgspec.json.encode({"seeds": [url]}), "json")
-            )
+            return next(iter(self.more_seeds({}, body)))
         except InvalidError as error:
             raise InvalidError(FieldProblem("url", error.faults[0].detail)) from None
 

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from fluxcrawl.service.api.idempotency import KEPT_S, Claim, ClaimCleaner
+from fluxcrawl.service.state.folder import ServiceFolder
 from fluxcrawl.service.state.store import StateUnavailableError
 from tests.service.api.conftest import ApiHarness
 from tests.service.serving import new_name
@@ -38,6 +39,8 @@ def test_each_kind_is_created_once_across_a_restart(tmp_path):
 def test_calls_that_race_on_two_coordinators_create_one(tmp_path):
     own_frontier = {"urlfrontier.embedded.path": str(tmp_path / "other")}
     with ApiHarness(tmp_path) as first, ApiHarness(tmp_path, own_frontier) as second:
+        # As in a cluster, they share their state and not their jobs' folders.
+        second.coordinator.folder = ServiceFolder.of({"crawl.dir": str(tmp_path / "second")})
         for path, body in bodies().items():
             with ThreadPoolExecutor(4) as threads:
                 apis = [first.api, second.api] * 2

@@ -33,7 +33,9 @@ def test_a_trial_gives_one_pages_records_and_leaves_nothing(service, client, web
     before = set((service.directory / "jobs").glob("*"))
     wider = {"crawl.path.ascending": True, "crawl.scope.fringe": True}
 
-    found = trial(client, "", seeds=[site.url("/old")], extractors=EXTRACTORS, config=wider)
+    found = trial(
+        client, "", seeds=[site.url("/old") + "\tmax.depth=3"], extractors=EXTRACTORS, config=wider
+    )
 
     items, details = found["extractors"]
     assert (found["url"], found["error"]) == (site.url("/shop/list"), None)

@@ -159,8 +159,8 @@ def test_extractors_are_tried_and_a_phone_has_room_for_a_finger(tab, client, web
     site = web.site({"/list": page(body="<h2>&lt;b>One</h2><h2>Two</h2>")})
     tab.failures += [422]
     tab.set_viewport_size({"width": 375, "height": 700})
-    too_small = """() => [...document.querySelectorAll(
-        "main :is(button, .button, nav a, select, textarea, input:not([type=checkbox]), .switches label)"
+    too_small = """() => [...document.querySelectorAll(`main :is(button, .button, nav a, select,
+        textarea, input:not([type=checkbox]), .switches label)`
     )].filter((control) => Math.min(control.offsetWidth, control.offsetHeight) < 44)
       .map((control) => control.outerHTML)"""
     sign_in(tab, client.key, "jobs/new")

@@ -129,7 +129,9 @@ class Draft {
       return [];
     }
     const inFile = errors.filter((error) => error.isInFile);
-    const total = unlisted ? [`There are ${count(errors.length + unlisted)} errors. The first:`] : [];
+    const total = unlisted
+      ? [`There are ${count(errors.length + unlisted)} errors. The first:`]
+      : [];
     const messages = inFile.map((error) => seedFilePlace(error) + error.detail);
     const others = errors.filter((error) => !error.isInFile);
     showErrors(this.file, inFile.length ? [...total, ...messages] : []);

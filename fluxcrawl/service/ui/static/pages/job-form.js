@@ -128,7 +128,9 @@ export class JobForm {
       limits: Object.fromEntries(limits),
       config: this.#config,
     };
-    return Object.fromEntries(Object.entries(fields).filter(([, value]) => Object.keys(value).length));
+    return Object.fromEntries(
+      Object.entries(fields).filter(([, value]) => Object.keys(value).length),
+    );
   }
 
   get yaml() {

@@ -37,7 +37,11 @@ export function trialCard(draft, signal) {
   return card(
     "Try the extractors",
     null,
-    h("div.padded.stack", form(submit, field("Page to try", url, hint), h("button", "Try")), result),
+    h(
+      "div.padded.stack",
+      form(submit, field("Page to try", url, hint), h("button", "Try")),
+      result,
+    ),
   );
 }
 
@@ -51,7 +55,8 @@ function outcome({ url, error, extractors }) {
 }
 
 function found({ name, applies, total, records, notes }) {
-  const part = records.length < total ? `, of which these are the first ${count(records.length)}` : "";
+  const part =
+    records.length < total ? `, of which these are the first ${count(records.length)}` : "";
   const summary = applies ? plural(total, "record") + part : "Its filter does not accept this page";
   const columns = Object.keys(records[0] ?? {}).map((key) => [
     key,

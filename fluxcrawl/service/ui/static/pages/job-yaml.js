@@ -63,7 +63,8 @@ export class JobYaml {
     this.#verdict.classList.remove("stale");
     patch(
       this.#verdict,
-      unlisted > 0 && h("li.bad", `There are ${count(errors.length + unlisted)} errors. The first:`),
+      unlisted > 0 &&
+        h("li.bad", `There are ${count(errors.length + unlisted)} errors. The first:`),
       errors.length ? errors.map(item) : h("li.good", "This job is ready to start."),
       warnings.map((warning) => h("li.warn", h("span", prose(warning)))),
     );

@@ -34,10 +34,7 @@ function entries(list) {
 }
 
 function storage({ used_bytes: used, quota_bytes: quota }) {
-  return [
-    h("div", `${bytes(used)} of ${bytes(quota)}`),
-    used >= quota && badge("Used up", "warn"),
-  ];
+  return [h("div", `${bytes(used)} of ${bytes(quota)}`), used >= quota && badge("Used up", "warn")];
 }
 
 function action(verb, key, act) {

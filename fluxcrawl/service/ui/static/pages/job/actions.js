@@ -72,17 +72,23 @@ function addSeeds(job) {
   const file = h("input", { id: "more-file", type: "file" });
   const wording = ({ line, detail }) => (line ? `Line ${line}: ${detail}` : detail);
   const withTotal = (lines, unlisted) =>
-    unlisted ? [`${count(lines.length + unlisted)} lines are no seeds. The first:`, ...lines] : lines;
+    unlisted
+      ? [`${count(lines.length + unlisted)} lines are no seeds. The first:`, ...lines]
+      : lines;
 
   let limit;
 
   /** Gives how many were new. Lines that are no seeds are shown at `control`. */
   const send = async (control, body, type = "text/plain") => {
     try {
-      const { added, skipped, skipped_count, limit_reached } = await call("POST", `/jobs/${job.id}/seeds`, {
-        body,
-        type,
-      });
+      const { added, skipped, skipped_count, limit_reached } = await call(
+        "POST",
+        `/jobs/${job.id}/seeds`,
+        {
+          body,
+          type,
+        },
+      );
       const lines = skipped.map((seed) => `Skipped. ${wording(seed)}`);
       showErrors(control, withTotal(lines, skipped_count - skipped.length));
       limit = limit_reached;

@@ -6,9 +6,9 @@ import { ask } from "../../parts/dialog.js";
 import { Editor } from "../../parts/editor.js";
 import { field, select, showErrors } from "../../parts/forms.js";
 import { announce, prose } from "../../parts/notices.js";
+import { MASK } from "../../parts/secrets.js";
 import { toYaml } from "../../parts/yaml.js";
 import { refresh } from "../../polling.js";
-import { MASK } from "./definition.js";
 import { warn } from "./warnings.js";
 
 const LIMITS = {

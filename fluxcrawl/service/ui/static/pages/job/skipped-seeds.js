@@ -9,7 +9,9 @@ const SAVING_MS = 60_000;
 
 export function skippedSeeds({ id, skipped_seed_count: total }) {
   const download = async () => {
-    const href = URL.createObjectURL(await call("GET", `/jobs/${id}/skipped-seeds`, { asBlob: true }));
+    const href = URL.createObjectURL(
+      await call("GET", `/jobs/${id}/skipped-seeds`, { asBlob: true }),
+    );
     h("a", { href, download: "skipped-seeds.csv" }).click();
     setTimeout(() => URL.revokeObjectURL(href), SAVING_MS);
   };
