@@ -6,6 +6,7 @@ import fcntl
 import os
 import signal
 import sqlite3
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -19,7 +20,9 @@ from crawlstore.database import open_for_writing
 from crawlstore.warc import files
 from crawlstore.warc.records import response_record
 from fluxcrawl import stop_signals
+from tests import command
 from tests.command import ROOT
+from tests.web import flat_site
 from topology.local.entry_point import STOP_SIGNALS
 
 RECORD = response_record(Page("http://a.test/", b"text"))
@@ -31,8 +34,8 @@ def macos(monkeypatch):
     """Notes each sync. The full one raises `error`, if that is set."""
     system = SimpleNamespace(syncs=[], error=None)
 
-    def control(descriptor, command):
-        assert command == F_FULLFSYNC
+    def control(descriptor, operation):
+        assert operation == F_FULLFSYNC
         if system.error:
             raise OSError(system.error, os.strerror(system.error))
         system.syncs.append(("full", os.fstat(descriptor).st_ino))
@@ -162,12 +165,34 @@ async def test_on_windows_a_signal_reaches_a_loop_that_has_no_handlers(windows, 
 
 
 def test_on_windows_a_command_is_quoted_for_cmd(windows):
-    command = shell.quoted(r"C:\env\python.exe", "-m", "pip", "redis>=8", r"C:\My crawls")
+    line = shell.quoted(r"C:\env\python.exe", "-m", "pip", "redis>=8", r"C:\My crawls")
 
-    assert command == r'C:\env\python.exe -m pip "redis>=8" "C:\My crawls"'
+    assert line == r'C:\env\python.exe -m pip "redis>=8" "C:\My crawls"'
 
 
 def test_on_windows_file_urls_are_refused(windows, tmp_path):
     [problem] = settings.FileSettings(root=str(tmp_path)).problems()
 
     assert "Windows" in problem.message
+
+
+INTERRUPTED_ONCE = """
+import multiprocessing.connection as connection, signal, sys
+from fluxcrawl.cli import main
+
+def interrupted(*_):
+    connection.wait = wait
+    signal.raise_signal(signal.SIGINT)
+    raise InterruptedError
+
+wait, connection.wait = connection.wait, interrupted
+sys.exit(main())
+"""
+
+
+def test_on_windows_ctrl_c_breaks_a_wait_and_the_crawl_stops_in_order(web, out, monkeypatch):
+    monkeypatch.setattr(command, "FLUXCRAWL", [sys.executable, "-c", INTERRUPTED_ONCE])
+
+    done = command.fluxcrawl("crawl", web.site(flat_site(3)).url(), "--out", out)
+
+    assert "Stopped after" in done.stderr

@@ -232,7 +232,10 @@ class Supervisor:
         """Wait for one turn at most, and return the workers that have ended."""
         processes = [worker for worker in self._workers.processes if not worker.pipe.closed]
         started = time.monotonic()
-        ready = multiprocessing.connection.wait([worker.pipe for worker in processes], TURN_S)
+        try:
+            ready = multiprocessing.connection.wait([worker.pipe for worker in processes], TURN_S)
+        except InterruptedError:  # Only Windows ends the wait at Ctrl-C.
+            ready = []
         # Capped, so that a suspended laptop does not look like a hung bolt.
         elapsed_s = min(time.monotonic() - started, TURN_S)
         ended = []
