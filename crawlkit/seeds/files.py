@@ -154,7 +154,8 @@ def _header_by_row(line: str, row: str) -> _Header | None:
         next(csv.reader([text], delimiter=delimiter, skipinitialspace=True)) for text in (line, row)
     )
     columns = [column for column, cell in enumerate(cells) if re.match(r"\W?\w+://", cell)]
-    if len(names) < 2 or len(names) != len(cells) or len(columns) != 1:
+    goes_on = row.count('"') % 2 and len(cells) < len(names)  # A cell in quotes has several lines.
+    if len(names) < 2 or not (len(names) == len(cells) or goes_on) or len(columns) != 1:
         return None
     is_title = f"{delimiter} " in line and f"{delimiter} " not in row  # As in `Shops, March`.
     is_seed = re.search(r"\w\.\w", names[columns[0]])  # If only one without its scheme.

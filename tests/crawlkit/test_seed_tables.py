@@ -25,6 +25,7 @@ A, B = "http://a.test/", "http://b.test/"
         f"URL,Tracking (key=value)\n{A},utm_source=news\n{B},none\n",
         f"Page,Title\n{A},First\n{B},Second\n",
         f"Titel;Seite;Rang\n\nErste;{A};1\nZweite;{B};2\n",
+        f'Page,Title,Rank\n{A},"Two\nlines",1\n{B},Second,2\n',
         f"Page\tTitle\n{A}\tFirst\n{B}\tSecond\n",
         f"Links,\nName,Web address\na,{A}\nb,{B}\n",
     ],

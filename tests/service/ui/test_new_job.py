@@ -147,6 +147,7 @@ def test_bad_seeds_have_a_total_and_a_list_after_a_reload(tab, client, web):
     expect(tab.locator("#seed-file-error")).to_contain_text("There are 150 errors.")
     start_with("Page,Title", f"{site.url('/a')},Title", *rows)
     expect_state(tab, "Finished")
+    expect(tab.get_by_text("skipped")).to_have_count(3)
     tab.reload()
     expect(tab.get_by_text("150 seeds could not be taken.")).to_be_visible()
     with tab.expect_download() as download:

@@ -150,7 +150,10 @@ class Draft {
       this.lostFile
         ? h("strong", `${this.lostFile} was not kept when the page was left. Choose it again.`)
         : FILE_HINT,
-      isChosen && [" ", h("button.link", { type: "button", onclick: remove }, "Remove the file")],
+      isChosen && [
+        h("br"),
+        h("button.link", { type: "button", onclick: remove }, "Remove the file"),
+      ],
     );
     this.mark({ errors: [] }, false);
     this.yaml.checkSoon();

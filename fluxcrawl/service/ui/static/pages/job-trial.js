@@ -8,7 +8,7 @@ import { callout, loading, prose } from "../parts/notices.js";
 import { crawledLink, recordCell } from "../parts/values.js";
 
 export function trialCard(draft, signal) {
-  const url = h("input.mono", {
+  const url = h("input", {
     id: "trial-url",
     type: "url",
     placeholder: "The first seed",
