@@ -51,8 +51,7 @@ class SharedFetcher(JobBolt):
         self.opened.push_async_callback(fetcher.close)
 
     def take(self, job: Job, record: CrawlUrl, ticket: Ticket) -> None:
-        earlier = self._fetch_states.get(job.id) if job.settings_revision else None
-        if earlier and earlier.settings_revision != settings_in_force(self.store, job):
+        if (earlier := self._fetch_states.get(job.id)) and self._is_outdated(job, earlier):
             self._remove_job(job.id)
         try:
             fetch_state = self._fetch_states.get(job.id) or self._add_job(job)
@@ -90,6 +89,14 @@ class SharedFetcher(JobBolt):
                 self._apply_desired_state(job, fetch_state)
             else:
                 self._remove_job(job_id)
+
+    def _is_outdated(self, job: Job, fetch_state: _JobFetchState) -> bool:
+        """A URL can come before `review` has seen a change of the settings or the key's hosts."""
+        if self._hosts_of(job) != fetch_state.allowed_hosts:
+            return True
+        return bool(job.settings_revision) and (
+            fetch_state.settings_revision != settings_in_force(self.store, job)
+        )
 
     def _remove_job(self, job_id: str) -> None:
         fetch_state = self._fetch_states.pop(job_id)
