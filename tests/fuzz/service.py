@@ -18,6 +18,7 @@ from fluxcrawl.service.jobs.job import Job
 from fluxcrawl.service.jobs.permissions import is_service_wide
 from fluxcrawl.service.jobs.request_bodies import ParsedBody, RequestBody
 from fluxcrawl.service.jobs.spec import JobSpec
+from fluxcrawl.service.jobs.submitted_seeds import SeedFile
 from fluxcrawl.service.jobs.validation import JobValidator
 from tests.fuzz import target
 
@@ -92,7 +93,7 @@ def job(data):
     b'{"seeds": ["http://a.example/\\tlabel.a=b"], "sitemaps": "http://a.example/s.xml"}',
 )
 def submitted_seeds(data):
-    body = _body(data) if data.startswith(b"{") else data
+    body = _body(data) if data.startswith(b"{") else SeedFile(data)
     if seeds := _unless_refused(_validator().more_seeds, {}, body):
         _check_seeds(seeds)
 
