@@ -9,8 +9,8 @@ import msgspec
 from crawlkit import disk
 from crawlkit.protocols.http.sessions import ControlPage
 from crawlstore import hosts
-from crawlstore.database import explained, reading, require_version
-from crawlstore.folder import CrawlFolder
+from crawlstore.database import explained, reading
+from crawlstore.folder import CrawlFolder, MalformedError, read_json
 
 FORMAT_VERSION = 1
 
@@ -27,14 +27,11 @@ class ControlPageFiles:
         self._directory = folder.path / "logins"
 
     def load(self, host: str) -> list[ControlPage]:
-        path = self._path(host)
-        with explained(path):
-            try:
-                stored = msgspec.json.decode(path.read_bytes(), type=_ControlPages)
-            except (FileNotFoundError, msgspec.DecodeError):
-                return []  # The next good page writes it anew.
-        require_version(path, stored.format, FORMAT_VERSION)
-        return stored.pages
+        try:
+            stored = read_json(self._path(host), _ControlPages, FORMAT_VERSION, "login record")
+        except MalformedError:
+            return []  # The next good page writes it anew.
+        return stored.pages if stored else []
 
     def save(self, host: str, pages: list[ControlPage]) -> None:
         path = self._path(host)

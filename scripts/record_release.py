@@ -14,10 +14,11 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from tests.command import ROOT, fluxcrawl
+from scripts.record_servers import record_servers
+from tests.command import FAST, ROOT, fluxcrawl, settings
 from tests.operations.watching import PROJECT
 from tests.releases import asking, offers
-from tests.releases.asking import SETTINGS, SITE
+from tests.releases.asking import LOGIN, SETTINGS, SITE, SPIDER
 from tests.service.serving import Service
 
 HERON = "The heron stands still in the shallows until a fish forgets that it is there."
@@ -44,6 +45,7 @@ COMMANDS = (
     "export crawl --markdown TREE",
     "search crawl heron --json",
     f"rank crawl {SITE}/birds/heron --json",
+    "export shop --records detail",
     "check bundle.zip",
 )
 
@@ -62,7 +64,8 @@ PAGES = {
         *("Birds", "A made-up site, with café prices in €."),
         *("/birds/heron", "/birds/heron-again", "/birds/swift", "/old/", "/dodo/", "/nests/"),
         "/rivers/",
-    ),
+    )
+    | {"headers": {"Set-Cookie": "visitor=1"}},
     "/birds/heron": html("Heron", HERON, "/"),
     "/birds/heron-again": html("Heron", HERON, "/"),
     "/birds/swift": html("Swift", "The swift eats, drinks and sleeps on the wing.", "/"),
@@ -71,6 +74,9 @@ PAGES = {
     "/rivers/": html("Rivers", "Who lives by water.", "/rivers/dipper", "/rivers/heron", "/a.png"),
     "/rivers/dipper": html("Dipper", "The dipper walks under water.", "/", "/birds/wren"),
     "/rivers/heron": html("Heron", HERON, "/"),
+    "/shop/": html("Shop", "For birds.", "/shop/seeds") | {"headers": {"Set-Cookie": "basket=7"}},
+    "/shop/seeds": html("Seeds", "A kilogram."),
+    "/shop/stock": {"body": '{"left": 3}', "content_type": "application/json"},
 }
 
 
@@ -84,6 +90,14 @@ def store_crawl(release: Path) -> None:
     fluxcrawl("index", "crawl", cwd=release)
 
 
+def store_spider(release: Path) -> None:
+    shutil.copy(ROOT / "tests/releases/spider.py", release)
+    flags = "--max-pages", 2, *FAST, *settings(LOGIN | {"topology.workers": 1})
+    with asking.serving(release):
+        fluxcrawl("crawl", f"{SITE}/shop/", *SPIDER, *flags, cwd=release)
+    shutil.rmtree(release / "__pycache__", ignore_errors=True)
+
+
 def store_bundle(release: Path) -> None:
     with tempfile.TemporaryDirectory() as project:
         for file in (ROOT / "configs/examples").glob("mentions.*"):
@@ -92,10 +106,12 @@ def store_bundle(release: Path) -> None:
 
 
 def store_service(release: Path) -> dict[str, str]:
-    """Returns a client's key, and the id of its job."""
+    """Returns a client's key, and the id of its job. The folder keeps its `secret.key`."""
     with asking.serving(release), Service(release / "service") as service:
-        api = service.new_client()
-        job = api.create(f"{SITE}/", name="birds", limits={"depth": 1}, extractors=EXTRACTORS)
+        api = service.new_client("birders")
+        job = api.create(
+            f"{SITE}/", name="birds", limits={"depth": 1}, extractors=EXTRACTORS, config=LOGIN
+        )
         api.wait_for(job)
         service.process.terminate()
         service.finish()
@@ -123,16 +139,20 @@ def record(release: Path) -> None:
     write_json(release / "site.json", PAGES)
     write_json(release / "settings.yaml", {"config": CONFIG})
     store_crawl(release)
+    store_spider(release)
     store_bundle(release)
     client = store_service(release)
     settle(release)
     answers = {
         "commands": {command: on_a_copy(release, asking.answer, command) for command in COMMANDS},
         "resumed": on_a_copy(release, asking.resumed_crawl),
+        "spider": on_a_copy(release, asking.resumed_spider),
         "client": client,
         "service": on_a_copy(release, asking.restarted_service, **client),
     }
     write_json(release / "answers.json", answers)
+    for name, sample in record_servers().items():
+        write_json(release / name, sample)
 
 
 def main() -> None:

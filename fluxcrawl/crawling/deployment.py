@@ -187,7 +187,10 @@ def _begin(
         to_save.write(folder)
     seeds.resume(folder)
     reconfiguration = Reconfiguration(document, before.config if before else None, alone=alone)
-    if before:
+    if before and not folder.settings.exists():
+        log.info("This folder had no saved settings. It keeps those of this command from now on.")
+        to_save.write(folder)
+    elif before:
         for change in to_save.changes_since(before):
             log.info("Changed: %s", change)
             if change.lower().startswith(("sitemap.discovery", "http.content.limit")):

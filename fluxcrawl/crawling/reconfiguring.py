@@ -35,6 +35,8 @@ Run = Callable[[FluxDocument], bool]
 _UNDER_WAY = "under way"
 _INCOMPLETE = "incomplete "
 """Precedes the digest in a link log that began after the crawl's first pages."""
+_EARLIER = "earlier "
+"""Precedes the digest of pages that another release may have read, with other text as a result."""
 # Rules that drop a link before it reaches the link log.
 _UNLOGGED_RULES = ("unusable", "too old", "sitemap.strict")
 
@@ -68,7 +70,7 @@ class Reconfiguration:
         named = sorted({*manifest.extractors, *map(str, extractors)})
         if not manifest.parsed_with:
             manifest.has_unknown_settings = has_pages or not alone
-            manifest.parsed_with = settings_digest(old, _parser_keys())
+            manifest.parsed_with = _EARLIER * has_pages + settings_digest(old, _parser_keys())
         elif named == manifest.extractors:
             return
         manifest.extractors = named
@@ -84,7 +86,9 @@ class Reconfiguration:
         manifest, lacks_links = self._folder.read_manifest(), self.lacks_links
         links_differ = self._judged_with.removeprefix(_INCOMPLETE) != self._link_digest
         links_differ |= manifest.must_rejudge
-        parser_differs = manifest.parsed_with != self._parser_digest
+        # A revisit would take another reading of the same page for a change.
+        parsed_with = manifest.parsed_with.removeprefix("" if manifest.schedule else _EARLIER)
+        parser_differs = parsed_with != self._parser_digest
         if self._alone and (parser_differs or (links_differ and lacks_links)):
             # Filters that the folder never knew hold until the user changes a link setting.
             links_differ |= not (lacks_links and manifest.has_unknown_settings)

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.command import export, fluxcrawl
+from fluxcrawl import open as open_crawl
+from tests.command import export, fluxcrawl, settings
 from tests.service.serving import Service, eventually
 from tests.web import Reply, Web
 
@@ -18,6 +19,11 @@ from tests.web import Reply, Web
 HOST, PORT = "127.0.10.1", 18190
 SITE = f"http://{HOST}:{PORT}"
 SETTINGS = "--conf", "settings.yaml"
+PASSWORD = {"http.basicauth.password": "hunter2hunter2"}
+LOGIN = {"http.basicauth.user": "ann", **PASSWORD, "http.credentials.allow.insecure": True}
+AUTHORIZATION = "Basic YW5uOmh1bnRlcjJodW50ZXIy"
+SPIDER = "--out", "shop", "--parse", "spider.py:listing"
+_NO_LIMIT = "-c", "crawl.max.pages=null"
 _LASTING = "url", "status", "http_status", "error", "title", "text", "duplicate_of"
 # Of these fields of a search result, only the types are promised.
 _FREE = {"score": float, "snippet": str, "highlights": list}
@@ -49,13 +55,32 @@ def answer(release, command):
 
 def resumed_crawl(release):
     with serving(release) as site:
-        fluxcrawl("crawl", "--out", "crawl", *SETTINGS, cwd=release)
+        fluxcrawl("crawl", "--out", "crawl", *SETTINGS, *_NO_LIMIT, cwd=release)
     fluxcrawl("index", "crawl", cwd=release)
     hits = {word: answer(release, f"search crawl {word} --json") for word in ("walks", "sleeps")}
     return {
         "requests": sorted(site.paths),
+        "sessions": _sessions(site),
         "rows": _lasting(export(release / "crawl")),
         "hits": {word: [it["url"] for it in found] for word, found in hits.items()},
+    }
+
+
+def resumed_spider(release):
+    """It is given only its code and its password. The folder has its other settings."""
+
+    def records():
+        return sorted(map(repr, open_crawl(release / "shop").records()))
+
+    before = records()
+    with serving(release) as site:
+        fluxcrawl("crawl", *SPIDER, *settings(PASSWORD), *_NO_LIMIT, cwd=release)
+    hits = [hit for hit in site.hits if hit.path in site.paths]
+    return {
+        "before": before,
+        "requests": [[hit.method, hit.path, hit.body.decode()] for hit in hits],
+        "sessions": _sessions(site),
+        "after": records(),
     }
 
 
@@ -72,7 +97,17 @@ def restarted_service(release, key, job):
         api.call("POST", f"{path}/seeds", json={"seeds": [f"{SITE}/rivers/dipper"]})
         eventually(lambda: site.paths)
         api.wait_for(job)
-        return found | {"requests": sorted(site.paths), "later": _lasting(api.export(job))}
+        later = _lasting(api.export(job))
+        return found | {"requests": sorted(site.paths), "sessions": _sessions(site), "later": later}
+
+
+def _sessions(site):
+    """The cookies and the password that each page was requested with."""
+    return {
+        hit.path: [hit.headers.get("Cookie"), hit.headers.get("Authorization")]
+        for hit in site.hits
+        if hit.path in site.paths
+    }
 
 
 def _lasting(rows):

@@ -10,10 +10,13 @@ import re
 import types
 import typing
 
+from crawlstore.search.searching import SearchHit
 from flux import catalogue
 from flux.files import resource
 from flux.reading import read_flux
+from fluxcrawl.api.reading import Rows
 from fluxcrawl.cli import make_parser
+from fluxcrawl.overview import Overview
 from fluxcrawl.service.api.app import make_app
 from fluxcrawl.service.settings import ServiceSettings
 from frontier_client import Frontier
@@ -23,41 +26,51 @@ from topology.components import Component
 
 MODULES = (
     *("topology", "topology.testing", "crawlkit", "crawlstore.processing", "crawlstore.search"),
-    *("frontier_client", "frontier_server", "flux"),
+    *("frontier_client", "frontier_server", "flux", "fluxcrawl"),
 )
 # Members and parameters of public names that serve only fluxcrawl itself.
 _FOR_THE_SPOUT = {"available", "on_reconnect", "release_leases", "holder", "batched"}
+_FOR_THE_SPOUT |= {"flush", "lookup", "operator_blocks", "swap_values"}
+# `wire_bytes` also frees the positions after it, so that a page can gain a field.
+_FOR_THE_ARCHIVE = {"wire_bytes", "gzipped", "protocol", "sources", "fetch_ms"}
+_FOR_KAFKA = {"overlaps", "owned_since", "still_owns", "give_back", "hold", "holds", "may_overlap"}
 PRIVATE = {
     "Batcher": {"cause", "patience_s"},
-    "Context": {"took_over", "restarted", "load_class", "abort"},
+    "Context": {"took_over", "restarted", "load_class", "abort", *_FOR_KAFKA},
     "Counter": {"values_in"},
-    # This also frees the positions after it, so that a page can gain a field.
-    "Document": {"wire_bytes"},
-    "EmbeddedFrontier": {"clock", *_FOR_THE_SPOUT},
-    "FluxError": {"findings"},
+    "Document": {"extraction", *_FOR_THE_ARCHIVE},
+    "EmbeddedFrontier": {"clock", "sync", *_FOR_THE_SPOUT},
+    "FluxError": {"diagnostics"},
     "Frontier": _FOR_THE_SPOUT,
+    "FrontierStats": {"total"},
     "Gauge": {"values_in"},
     "Histogram": {"values_in"},
-    "ManualBolt": {"process", "concurrency"},
+    "ManualBolt": {"process", "concurrency", *_FOR_KAFKA},
     "Message": {"timeout_s"},
-    "Outlinks": {"gist"},
-    "Page": {"wire_bytes"},
-    "Problem": {"edge"},
+    "Outlinks": {"gist", "withheld", "requisites"},
+    "Page": _FOR_THE_ARCHIVE,
+    "Problem": {"edge", "path"},
     "Processor": {"settings_class"},
+    "Protocol": {"end_session", "has_session", "script_cookies"},
     "RemoteFrontier": {"tls", "escape_underscores", *_FOR_THE_SPOUT},
+    "Request": {"fragment", "new_body", "repeatable", "is_repeatable"},
     "Scorer": {"settings_class"},
     "Settings": {"declarations"},
-    "Spout": {"pause_s"},
+    "Spout": {"pause_s", *_FOR_KAFKA},
     "StatusUpdate": {"fault"},
-    "read_flux": {"defaults", "forced", "bundled"},
+    "read_flux": {"defaults", "forced", "bundled", "default_properties"},
     "setting": {"agreed"},
 }
+PRIVATE_SETTINGS = {"crawl.parse.code"}
+_BUILT_BY_FLUXCRAWL = {"Crawl", "WebPage"}
+# What the methods of a `Crawl` return. Only the members are public, and not the classes' names.
+_RESULTS = {"pages": Rows, "search": SearchHit, "status": Overview}
 _NOT_OURS = {"builtins", "msgspec", "typing"}
 _CALL = re.compile(r"(python [\w.]+)\((.*)\)")
 
 
 def offered():
-    kinds = _python, _components, commands, _settings, _routes, _metrics, _files
+    kinds = _python, _results, _components, commands, _settings, _routes, _metrics, _files
     return [line for kind in kinds for line in sorted(set(kind()))]
 
 
@@ -97,6 +110,11 @@ def _python():
                     yield _described(f"{path}.{member}", getattr(value, member, None), private)
 
 
+def _results():
+    for method, cls in _RESULTS.items():
+        yield from (f"result fluxcrawl.Crawl.{method} {member}" for member in _members(cls))
+
+
 def _members(cls):
     if issubclass(cls, enum.Enum):
         return set(cls.__members__)
@@ -127,6 +145,8 @@ def _described(path, value, private=frozenset()):
 
 
 def _is_built_by_users(cls):
+    if cls.__name__ in _BUILT_BY_FLUXCRAWL:
+        return False
     if issubclass(cls, BaseException):
         return inspect.isfunction(cls.__init__)
     return not (issubclass(cls, enum.Enum) or typing.Protocol in cls.__bases__)
@@ -169,6 +189,8 @@ def _settings():
         it for settings in (ServiceSettings, ServerSettings) for it in settings.declarations()
     )
     for declared in (*catalogue.stock_declarations(), *servers):
+        if declared.key in PRIVATE_SETTINGS:
+            continue
         yield f"setting {declared.key}"
         yield from (f"setting {declared.key} {it}" for it in _choices(declared.type))
 

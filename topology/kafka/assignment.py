@@ -143,11 +143,15 @@ def same_graph(ours: list[str], theirs: list[str]) -> bool:
 
 
 def difference(ours: list[str], running: list[str]) -> str:
+    advice = "To take over when they stop, add --upgrade. Or give this topology another name."
+    if ours[0] not in running:  # Another release, whose other lines would only hide this one.
+        ours, running = ours[:1], running[:1]
+        advice = (
+            "Stop the running workers first, which are of another release. "
+            "One that was killed counts as running for topology.kafka.session.secs."
+        )
     lines = [f"  only here:    {line}" for line in ours if line not in running]
     lines += [f"  only running: {line}" for line in running if line not in ours]
-    advice = "Stop the running workers first, or give this topology another name."
-    if ours[0] in running:
-        advice = "To take over when they stop, add --upgrade. Or give this topology another name."
     return "\n".join(["this worker's graph differs from the running one.", *lines, advice])
 
 

@@ -150,6 +150,7 @@ def test_a_worker_does_not_join_those_of_the_first_release(cluster, broker):
     refusal = asyncio.run(run_beside_it()).stderr
 
     assert "only running: wire format 1" in refusal
+    assert refusal.count("only here") == 1
     assert "Stop the running workers first" in refusal
 
 
