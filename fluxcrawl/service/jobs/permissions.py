@@ -205,7 +205,9 @@ class ClientLimits:
             if key in given and (ours := self._ours(key)) is not None
         }
         # Otherwise a client could choose where the operator's passwords are sent.
-        credentials = list(CredentialSettings.declarations())
+        credentials = [
+            declared for declared in CredentialSettings.declarations() if "*" not in declared.key
+        ]
         if any(declared.key.lower() in given for declared in credentials):
             guards |= {
                 declared.key: declared.default

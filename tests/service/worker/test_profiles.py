@@ -4,6 +4,7 @@ import itertools
 import types
 
 from tests.members_site import FIELDS, Members
+from tests.service.serving import Service
 from tests.service.worker.driving import crawl, statuses, submit, wait_until_idle
 from tests.web import Reply, flat_site, in_turn, page, robots
 
@@ -104,3 +105,17 @@ def test_a_job_logs_in_by_form_and_a_wrong_password_fails_only_its_own(service, 
     assert "shows the form again" in failed["error"] and "wr0ng-word" not in str(failed)
     assert list(statuses(service, job).values()) == ["FETCHED"] * 4
     assert members.logins == [False, True, True]
+
+
+def test_a_clients_job_with_a_password_sends_it_and_none_of_the_services(tmp_path, web):
+    site = web.site({"/": page()})
+    insecure = {"http.credentials.allow.insecure": True}
+    own = {"http.basicauth.user": "ann", "http.basicauth.password": "sesame"}
+    with Service(
+        tmp_path, config=insecure | {"http.custom.headers": ["X-Api-Key=ours"]}
+    ) as running:
+        api = running.new_client()
+        api.wait_for(api.create(site.url(), config=own | insecure))
+
+    [headers] = [hit.headers for hit in site.hits if hit.path == "/"]
+    assert (headers["Authorization"], headers.get("X-Api-Key")) == ("Basic YW5uOnNlc2FtZQ==", None)
