@@ -205,7 +205,7 @@ def read_json(path: Path, kind: type[T], version: int, what: str) -> T | None:
     try:
         with explained(path):
             raw = msgspec.json.decode(path.read_bytes(), type=dict)
-        require_version(path.parent, int(raw["format"]), version)
+        require_version(path, int(raw["format"]), version)
         return msgspec.convert(raw, kind)
     except (ValueError, KeyError, TypeError) as error:
         raise MalformedError(f"{path} is not a crawl's {what}: {error}.") from None

@@ -243,7 +243,9 @@ def _schedule(folder: CrawlFolder, config: Mapping[str, Any]) -> None:
             # crawl again has probably seen to their cause.
             only_retries = manifest.finished and not schedule.has_revisits
             if only_retries and (count := store.make_all_due(frontier.crawl_id)):
-                log.info("Trying again the %d URLs that were left for later.", count)
+                log.info(
+                    "URLs that were left for later, and are tried again now: %s.", f"{count:,}"
+                )
     manifest.frontier = _relative(directory, folder.path) if directory else None
     manifest.finished = False
     folder.write_manifest(manifest)

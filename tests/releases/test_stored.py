@@ -113,6 +113,17 @@ def test_each_stored_file_carries_its_version(release, version):
     assert [path for path, number in versions.items() if not number] == []
 
 
+@pytest.mark.parametrize("name", ["crawl.json", "settings.json", "inventory.json"])
+def test_a_file_of_a_later_release_is_named_and_left_alone(tmp_path, name):
+    folder = shutil.copytree(HERE / "0.1.0/crawl", tmp_path / "crawl")
+    (folder / name).write_text(later := '{"format": 99, "settings": 1}')
+
+    refusal = fluxcrawl("crawl", "--out", folder, expect=1).stderr
+
+    assert f"{name} has format 99" in refusal
+    assert (folder / name).read_text() == later
+
+
 @at_the_recorded_address
 @pytest.mark.parametrize("version", ANSWERS)
 def test_a_service_still_has_its_keys_and_jobs(release, version):
