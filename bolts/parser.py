@@ -9,6 +9,7 @@ from concurrent.futures import Future
 from bolts.duplicate_marker import DuplicateMarker
 from crawlkit.extraction.stage import UNCONVERTED
 from crawlkit.links.scope import DROPPED
+from crawlkit.metadata import REPARSED
 from crawlkit.parsing.reader import FUNCTION_FAILED, PageParser, ParseResult
 from crawlkit.parsing.sandbox import ParserSandbox
 from crawlkit.parsing.sandbox_process import ParserArguments, StartError
@@ -128,6 +129,8 @@ class ParserBolt(ManualBolt):
             self._emit(parsed, ticket)
 
     def _log_failure(self, update: StatusUpdate) -> None:
+        if REPARSED in update.metadata:  # New `data` may be on its way. `StaleCalls` reports it.
+            return
         self._failures[line := update.detail.partition(": ")[0]] += 1
         if self._failures[line] <= LOGGED_FAILURES_A_LINE:
             log.error("%s: %s", address_of(update.url), update.detail)

@@ -26,13 +26,27 @@ _MODULES = {
     "fetch": "fluxcrawl.api.fetching",
     "WebPage": "crawlkit.callbacks.page",
 }
+_PACKAGES = "bolts", "crawlkit", "crawlstore", "flux", "spouts", "topology"
 
 
 def __getattr__(name: str) -> object:
     """Load each name when it is first used, so that the import is quick."""
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    _refuse_namesakes()
     return getattr(importlib.import_module(_MODULES[name]), name)
+
+
+def _refuse_namesakes() -> None:
+    """A script `flux.py` would be imported in place of our package, and start itself for ever."""
+    from importlib.util import find_spec
+    from pathlib import Path
+
+    root = Path(__file__).resolve().parents[1]
+    for package in _PACKAGES:
+        origin = (spec := find_spec(package)) and spec.origin
+        if origin and Path(origin).resolve().parent != root / package:
+            raise ImportError(f"{origin} hides fluxcrawl's own package `{package}`. Rename it.")
 
 
 def __dir__() -> list[str]:

@@ -6,6 +6,7 @@ frontier can therefore call nothing else.
 
 import base64
 import contextlib
+import functools
 import hashlib
 import importlib
 import inspect
@@ -13,15 +14,17 @@ import os
 import pickle
 import re
 import sys
+import sysconfig
 import traceback
+import zlib
 from collections.abc import Iterator, Sequence
-from datetime import date
+from datetime import date, time, timedelta
 from decimal import Decimal
-from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from pathlib import Path, PurePath
+from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
+from typing import Any
 
 from crawlkit import user_files
-from crawlkit.callbacks.settings import CallbackSettings
 from crawlkit.local_modules import STOCK_PACKAGES, import_local_module, plain_names
 from topology.settings import ConfigError
 
@@ -29,8 +32,12 @@ NO_FILE = "<session>"
 """Stands for the file of a function that was typed into a notebook or an interpreter."""
 
 _OUR_PACKAGES = {*STOCK_PACKAGES, "cloudpickle"}
-_CONSTANTS = str, bytes, int, float, Decimal, date, re.Pattern
-_SECRET_NAME = re.compile(r"pass|pwd|secret|token|key$|credential", re.IGNORECASE)
+_CONSTANTS = str, bytes, int, float, Decimal, date, time, timedelta, range, PurePath, re.Pattern
+_MAX_NESTING = 50
+_SECRET_NAME = re.compile(
+    r"passw|passphrase|(?<![a-z])pass(?![a-z])|pwd|secret|token$|credential|(api|access)_?key",
+    re.IGNORECASE,
+)
 
 
 class Loading:
@@ -45,15 +52,11 @@ class Loading:
 class Functions:
     """The function that `crawl.parse` names, and those that it leads to."""
 
-    def __init__(self, settings: CallbackSettings, folders: Sequence[Path]) -> None:
-        """Raises `ConfigError`."""
-        place, _, self.entry_name = (settings.entry or "").rpartition(":")
+    def __init__(self, location: str, code: str | None, folders: Sequence[Path]) -> None:
+        """Raises `ConfigError`. `code` is the pickled function, which then is not imported."""
+        place, _, self.entry_name = location.rpartition(":")
         with _loading():
-            entry = (
-                _unpickle(settings.code)
-                if settings.code
-                else _load(place, self.entry_name, folders)
-            )
+            entry = _unpickle(code) if code else _load(place, self.entry_name, folders)
         if problem := unsuitable(entry):
             raise ConfigError(f"{self.entry_name} {problem}.")
         assert isinstance(entry, FunctionType)
@@ -80,6 +83,10 @@ class Functions:
         return self._names[function]
 
 
+loaded = functools.cache(Functions)
+"""A process loads them once, since they may refer to a large table."""
+
+
 def unsuitable(function: object) -> str | None:
     """Why this cannot be called with a page, as the end of a sentence."""
     if not isinstance(function, FunctionType):
@@ -103,8 +110,15 @@ def described(error: BaseException) -> str:
     cause = plain_names(f"{type(error).__name__}: {text}".removesuffix(": "))
     if not places:
         return cause
-    file, line, function = [place for place in places if place[0].parent == places[0][0].parent][-1]
+    # The first place may be a library's decorator, and the user's own code may be installed.
+    own = [place for place in places if not _is_installed(place[0])]
+    file, line, function = (own or [at for at in places if at[0].parent == places[0][0].parent])[-1]
     return f"{file.name}:{line}{function}: {cause}"
+
+
+def _is_installed(file: Path) -> bool:
+    is_standard = file.is_relative_to(sysconfig.get_path("stdlib")) or file.name.startswith("<")
+    return is_standard or "-packages" in str(file)
 
 
 @contextlib.contextmanager
@@ -118,9 +132,14 @@ def _loading() -> Iterator[None]:
         Loading.has_imported |= bool(packages - _OUR_PACKAGES - sys.stdlib_module_names)
 
 
+def cached(function: FunctionType, parameters: dict[str, Any]) -> object:
+    """Makes anew a function that had `functools.cache` when it was pickled."""
+    return functools.lru_cache(**parameters)(function)
+
+
 def _unpickle(code: str) -> object:
     try:
-        return pickle.loads(base64.b64decode(code))
+        return pickle.loads(zlib.decompress(base64.b64decode(code)))
     except Exception as error:
         raise ConfigError(f"it cannot be loaded: {described(error).rstrip('.')}.") from None
 
@@ -143,6 +162,17 @@ def _load(place: str, name: str, folders: Sequence[Path]) -> object:
     return vars(module)[name]
 
 
+def _is_constant(value: object) -> bool:
+    if isinstance(value, tuple):
+        return all(map(_is_constant, value))
+    return value is None or isinstance(value, _CONSTANTS)
+
+
+def _is_code(name: str, member: object) -> bool:
+    """Whether a class's member is the user's. Python adds some, such as the class's line."""
+    return not name.startswith("__") or isinstance(member, FunctionType)
+
+
 class _Walk:
     """Goes through all of the user's code and constants that one function refers to."""
 
@@ -151,6 +181,7 @@ class _Walk:
         self.digest = hashlib.sha256()
         self._home: FunctionType = inspect.unwrap(entry)
         self._seen: dict[int, object] = {}
+        self._environment = set(os.environ.values())
         self._function(entry)
 
     def add_neighbours(self) -> None:
@@ -162,22 +193,24 @@ class _Walk:
     def _value(self, name: str, value: object, mentioned: Sequence[str] = ()) -> None:
         if value is None or isinstance(value, _CONSTANTS):
             # A digest of a weak password would give it away.
-            is_secret = _SECRET_NAME.search(name) or value in os.environ.values()
-            self._note("" if is_secret and isinstance(value, str) else value)
+            is_named_text = name and isinstance(value, str)
+            is_secret = is_named_text and (value in self._environment or _SECRET_NAME.search(name))
+            self._note("" if is_secret else value)
         elif isinstance(value, FunctionType):
             if self._is_users(value.__module__):
                 self.named.setdefault(name, value)
                 self._function(value)
         elif isinstance(value, set | frozenset):
-            self._note(sorted(repr(member) for member in value if isinstance(member, _CONSTANTS)))
-        elif self._is_new(value, *mentioned):
+            self._note(sorted(repr(member) for member in value if _is_constant(member)))
+        elif name.count(".") < _MAX_NESTING and self._is_new(value, *mentioned):
             for key, member in self._members(value, mentioned):
                 self._note(key)
-                self._value(f"{name}.{key}", member, mentioned)
+                self._value(name and f"{name}.{key}", member, mentioned)
 
     def _members(self, value: object, mentioned: Sequence[str]) -> Iterator[tuple[object, object]]:
         if isinstance(value, dict):
-            yield from (pair for pair in value.items() if isinstance(pair[0], _CONSTANTS))
+            for key, member in value.items():
+                yield (key if _is_constant(key) else ""), member
         elif isinstance(value, list | tuple):
             yield from enumerate(value)
         elif isinstance(value, ModuleType):
@@ -185,11 +218,28 @@ class _Walk:
                 yield from ((key, vars(value)[key]) for key in mentioned if key in vars(value))
         elif isinstance(value, type):
             if self._is_users(value.__module__):
-                yield from (pair for pair in sorted(vars(value).items()) if pair[0][:2] != "__")
-        elif wrapped := getattr(value, "__wrapped__", None):
-            yield "wrapped", wrapped
+                members = sorted(vars(value).items())
+                yield from ((key, member) for key, member in members if _is_code(key, member))
+                yield "bases", value.__bases__
+        else:
+            yield from self._parts(value)
+
+    def _parts(self, value: object) -> Iterator[tuple[object, object]]:
+        """Of an object that is no container. What a library keeps in its own may vary by run."""
+        if isinstance(value, functools.partial):
+            yield "call", (value.func, value.args, value.keywords)
+        elif isinstance(value, MethodType):
+            yield "method", (value.__func__, value.__self__)
+        elif isinstance(value, property):
+            yield "getter", value.fget
+        elif wrapped := inspect.getattr_static(value, "__wrapped__", None):
+            yield "wrapped", getattr(value, "__wrapped__", wrapped)
         else:
             yield "class", type(value)
+            if isinstance(value, SimpleNamespace) or self._is_users(type(value).__module__):
+                state: Any = object.__getstate__(value)
+                for fields in state if isinstance(state, tuple) else [state]:  # With slots, two.
+                    yield from sorted((fields or {}).items())
 
     def _function(self, function: FunctionType) -> None:
         if not self._is_new(function):

@@ -11,12 +11,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from crawlkit import metadata as keys
-from crawlkit.callbacks.functions import Functions, described
+from crawlkit.callbacks.functions import described, loaded
 from crawlkit.callbacks.page import NextRequest, WebPage
 from crawlkit.callbacks.settings import KEY, CallbackSettings
 from crawlkit.extraction.record_values import restored, storable
 from crawlkit.links.link_requests import to_link
 from crawlkit.metadata import Metadata, first
+from crawlkit.parsing.time_limit import OverdueError
 from crawlkit.records import Document, Page
 from crawlkit.urls import normalize
 from topology.settings import ConfigError, Problem, SettingsError
@@ -42,15 +43,18 @@ class Callbacks:
     def __init__(self, settings: CallbackSettings, folders: Sequence[Path]) -> None:
         """Raises `SettingsError`."""
         try:
-            self._functions = Functions(settings, folders)
+            self._functions = loaded(settings.entry, settings.code, tuple(folders))
         except ConfigError as error:
             raise SettingsError([Problem(f"{KEY}: {error}", key=KEY)]) from None
         self.digest = self._functions.digest[:20]
 
     def version(self, metadata: Metadata) -> str:
-        """It is the same for two calls with the same code, function and `data`."""
-        call = self.digest, first(metadata, keys.CALLBACK), first(metadata, keys.CALLBACK_DATA)
-        return hashlib.sha256(ascii(call).encode()).hexdigest()[:12]
+        """It is the same for two calls with the same code, function and `data`.
+
+        What follows its dot stands for the last two alone.
+        """
+        call = first(metadata, keys.CALLBACK), first(metadata, keys.CALLBACK_DATA)
+        return f"{self.digest[:10]}.{hashlib.sha256(ascii(call).encode()).hexdigest()[:10]}"
 
     def apply(self, document: Document, *parsed: Any) -> tuple[Document, Yielded]:
         """`call` for a crawl's page, which gains its records, and its links as the only ones."""
@@ -83,7 +87,7 @@ class Callbacks:
                     if throw := getattr(items, "throw", None):
                         throw(error)  # Its traceback then has the line of the `yield`.
                     raise
-        except (Exception, SystemExit) as error:
+        except (Exception, SystemExit, OverdueError) as error:
             return Yielded([], {}, [], described(error))
         return found
 
@@ -99,8 +103,8 @@ class Callbacks:
             metadata = metadata | {keys.CALLBACK: [name]}
         if item.data:
             data = json.dumps(storable(item.data), ensure_ascii=False)
-            if len(data) > MAX_DATA_BYTES:
-                raise ValueError(f"`data` takes {len(data):,} bytes, of {MAX_DATA_BYTES:,} at most")
+            if (size := len(data.encode())) > MAX_DATA_BYTES:
+                raise ValueError(f"`data` takes {size:,} bytes, of {MAX_DATA_BYTES:,} at most")
             metadata = metadata | {keys.CALLBACK_DATA: [data]}
         found.links.setdefault(link, metadata)
 

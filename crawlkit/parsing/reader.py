@@ -1,6 +1,7 @@
 """Turns a page into its document, the links to follow, and any verdict on it."""
 
 import contextlib
+import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
     from crawlkit.stormcrawler.url_filters import FilterChain
 
 PARSER_FAILED, FUNCTION_FAILED = "parser failed", "function failed"
+PARSER_TIMED_OUT, PARSER_CRASHED = "parser timed out", "parser crashed"
 MAX_REDIRECT_DELAY_S = 5
 """A page that waits longer before its meta refresh is meant to be read."""
 
@@ -162,8 +164,15 @@ class PageParser:
             is_plain = not (self._needs_tree or self._has_content_features)
             return self._parse_or_fail(page, in_worker=True) if is_plain else None
         parsed = time_limit.within_time_limit(lambda: self._parse_or_fail(page, in_worker=True))
-        # Outside the limit, since a function that was interrupted would be called twice.
-        return parsed and self._called_back(parsed)
+        if not (parsed and parsed.for_callback):
+            return parsed
+        # Outside that limit, since a function that was moved to the child would be called twice.
+        limit_s = self._settings.sandbox.limit_s(len(page.content), math.inf)
+        try:
+            with time_limit.interrupted_after(limit_s):
+                return self._called_back(parsed)
+        except time_limit.OverdueError as error:  # It came just after the function's end.
+            return without_document(page, Status.ERROR, FUNCTION_FAILED, str(error))
 
     def parse(self, page: Page) -> ParseResult:
         return self._called_back(self._parse_or_fail(page, in_worker=False))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from crawlkit.child_process import ChildError, TooSlowError
 from crawlkit.parsing.parse_cost import SMALL_BYTES
-from crawlkit.parsing.reader import ParseResult, without_document
+from crawlkit.parsing.reader import PARSER_CRASHED, PARSER_TIMED_OUT, ParseResult, without_document
 from crawlkit.parsing.sandbox_process import ParserArguments, ParserProcess
 from crawlkit.records import Page, Status
 from topology import clock
@@ -114,7 +114,7 @@ class ParserSandbox:
             child = self._start()
             request.result.set_result(child.parse(request.arguments, request.page, request.limit_s))
         except ChildError as error:
-            reason = "parser timed out" if isinstance(error, TooSlowError) else "parser crashed"
+            reason = PARSER_TIMED_OUT if isinstance(error, TooSlowError) else PARSER_CRASHED
             verdict = without_document(request.page, Status.ERROR, reason, str(error))
             request.result.set_result(None if self._closed else verdict)
         except Exception as error:

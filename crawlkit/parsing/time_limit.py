@@ -4,13 +4,14 @@ A signal does that between two steps of Python, so no loop needs a check of its 
 into a library cannot be stopped: `parse_cost` and `extraction.costs` keep those out of the worker.
 """
 
+import contextlib
 import functools
 import math
 import signal
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 WORKER_S = 0.5
@@ -24,6 +25,10 @@ _deadline = math.inf
 
 class NeedsChildError(BaseException):
     """The page must be read again where that can be stopped. No `except Exception` takes this."""
+
+
+class OverdueError(BaseException):
+    """A user's function has not returned in time. Its own `except Exception` does not take this."""
 
 
 def is_available() -> bool:
@@ -48,6 +53,25 @@ def within_time_limit(work: Callable[[], T]) -> T | None:
         return None
     finally:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+
+
+@contextlib.contextmanager
+def interrupted_after(limit_s: float) -> Iterator[None]:
+    """Raises `OverdueError` in the block, also while that waits. It needs `is_available`."""
+    if sys.platform == "win32":
+        yield
+        return
+
+    def interrupt(_signal: int, _frame: object) -> None:
+        raise OverdueError(f"no result within the {limit_s:g} s of parser.timeout.secs")
+
+    handler = signal.signal(signal.SIGALRM, interrupt)
+    timer = signal.setitimer(signal.ITIMER_REAL, limit_s, limit_s)  # A bare `except` may take one.
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, *timer)
+        signal.signal(signal.SIGALRM, handler)
 
 
 @functools.cache

@@ -99,6 +99,7 @@ def serve() -> None:
     end_with_parent()
     sys.stderr.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     argv, console.is_relayed_live = pickle.load(sys.stdin.buffer)
+    console.reworded = in_pythons_words
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # Or `crawl` would look for seeds there.
 
     def hand_back(message: str) -> None:

@@ -1,4 +1,4 @@
-"""Hands a dict of settings to the code that reads `-c`."""
+"""Hands a dict of settings to the code that reads `-c`, and rewords what that says of options."""
 
 import datetime
 import math
@@ -11,6 +11,17 @@ import yaml
 
 from fluxcrawl.errors import UsageError
 
+_REWORDINGS = (
+    (r"^-c \S+: ", ""),
+    (r"-c crawl\.max\.pages=null lifts --max-pages", "max_pages=None lifts it"),
+    (r"-c ([\w.]+)=null\b", r'config={"\1": None}'),
+    (r"-c ([\w.]+)=(\d+|\.\.\.)", r'config={"\1": \2}'),
+    (r"Write --seeds (.+)\.$", r'Give Path("\1").'),
+    (r"--seeds FILE", "the Path of a file"),
+    (r"(that|Give) --(out|since)\b", r"\1 `\2`"),
+    (r"\b([Tt]he same) command\b", r"\1 call"),
+)
+
 
 def overrides_of(config: Mapping[str, Any]) -> list[str]:
     """Each setting as `KEY=YAML`."""
@@ -18,8 +29,17 @@ def overrides_of(config: Mapping[str, Any]) -> list[str]:
 
 
 def in_pythons_words(message: str) -> str:
-    """An error about such a setting, without the option that the caller never typed."""
-    return re.sub(r"^-c \S+: ", "", message, flags=re.MULTILINE)
+    """A message with arguments in place of options. A whole command line stays as it is."""
+    return "\n".join(
+        line if line.lstrip().startswith("fluxcrawl ") else _reworded(line)
+        for line in message.split("\n")
+    )
+
+
+def _reworded(line: str) -> str:
+    for pattern, words in _REWORDINGS:
+        line = re.sub(pattern, words, line)
+    return line
 
 
 def _yaml(value: Any) -> str:

@@ -14,6 +14,7 @@ from crawlkit.extras import MissingExtraError, require
 from crawlstore.database import StoreError
 from crawlstore.pages import Visit
 from fluxcrawl import results
+from fluxcrawl.api.overrides import in_pythons_words
 from fluxcrawl.errors import CommandError, UsageError
 from fluxcrawl.export import changes, links, pages, records
 from fluxcrawl.export.dates import parse_date
@@ -210,7 +211,7 @@ def _none_is_no_error() -> Iterator[None]:
 def _public_errors() -> Iterator[None]:
     try:
         yield
-    except MissingExtraError as error:
-        raise UsageError(str(error)) from None
+    except (MissingExtraError, UsageError) as error:
+        raise UsageError(in_pythons_words(str(error))) from None
     except (StoreError, FrontierError) as error:
         raise CommandError(str(error)) from error

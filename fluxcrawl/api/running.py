@@ -5,14 +5,16 @@ So the caller's signals, logging and event loop stay as they are, in a script or
 
 import asyncio
 import base64
+import functools
 import inspect
 import io
 import marshal
 import os
 import pickle
+import zlib
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from types import CodeType
+from types import CodeType, EllipsisType
 from typing import TYPE_CHECKING, Any, Literal
 
 from crawlkit.callbacks import functions
@@ -27,6 +29,11 @@ if TYPE_CHECKING:
 
 Seeds = str | os.PathLike[str] | Iterable[str]
 Scope = Literal["host", "domain", "prefix", "any"]
+Limit = int | EllipsisType | None
+"""None lifts a limit, and `...` leaves it as the folder remembers it."""
+
+MAX_CODE_BYTES = 9_000_000
+"""A setting holds little more."""
 
 
 def crawl(
@@ -34,8 +41,8 @@ def crawl(
     out: str | os.PathLike[str] = "crawl",
     *,
     scope: Scope | None = None,
-    depth: int | None = None,
-    max_pages: int | None = None,
+    depth: Limit = ...,
+    max_pages: Limit = ...,
     parse: "Callable[[WebPage], Any] | None" = None,
     config: Mapping[str, Any] | None = None,
 ) -> "Crawl":
@@ -59,8 +66,8 @@ async def crawl_async(
     out: str | os.PathLike[str] = "crawl",
     *,
     scope: Scope | None = None,
-    depth: int | None = None,
-    max_pages: int | None = None,
+    depth: Limit = ...,
+    max_pages: Limit = ...,
     parse: "Callable[[WebPage], Any] | None" = None,
     config: Mapping[str, Any] | None = None,
 ) -> "Crawl":
@@ -85,21 +92,22 @@ def _command(
     seeds: Seeds,
     out: str | os.PathLike[str],
     scope: Scope | None,
-    depth: int | None,
-    max_pages: int | None,
+    depth: Limit,
+    max_pages: Limit,
     parse: object,
     config: Mapping[str, Any] | None,
 ) -> list[str]:
     if functions.Loading.is_under_way:
         raise UsageError('call fluxcrawl.crawl only under `if __name__ == "__main__":`.')
-    named = {"crawl.scope": scope, "crawl.max.depth": depth, "crawl.max.pages": max_pages}
-    settings = {
-        **(config or {}),
-        **{key: value for key, value in named.items() if value is not None},
-    }
-    if parse is not None:
-        settings |= _function_settings(parse)
+    settings = dict(config or {})
+    limits = {"crawl.max.depth": depth, "crawl.max.pages": max_pages}
+    for key, value in {"crawl.scope": scope or ..., **limits}.items():
+        if value is not ... and not (value is None and key in settings):
+            settings[key] = value
     command = ["crawl", f"--out={Path(out).expanduser()}"]
+    if parse is not None:
+        settings[KEY], code = _located(parse)
+        command += ["-c", f"{CODE_KEY}={code}"] if code else []  # PyYAML writes megabytes slowly.
     for override in overrides_of(settings):
         command += "-c", override
     if isinstance(seeds, os.PathLike):
@@ -111,7 +119,7 @@ def _command(
     return [*command, *urls]
 
 
-def _function_settings(parse: Any) -> dict[str, str]:
+def _located(parse: Any) -> tuple[str, str | None]:
     """Where the command can find the function again, and the function as it is now."""
     if problem := functions.unsuitable(parse):
         raise UsageError(f"`parse` {problem}.")
@@ -121,22 +129,34 @@ def _function_settings(parse: Any) -> dict[str, str]:
         in_package = scope.get("__package__")
         place = scope["__spec__"].name if in_package else str(Path(scope["__file__"]).absolute())
     try:
-        code = base64.b64encode(_pickled(parse)).decode()
+        code = base64.b64encode(zlib.compress(_pickled(parse))).decode()
+        if len(code) > MAX_CODE_BYTES:
+            raise pickle.PicklingError(f"its variables take {len(code) >> 20} MB when packed")
     except (pickle.PicklingError, TypeError) as error:
         if place != functions.NO_FILE:  # Each worker can make its own, by importing the file.
-            return {KEY: f"{place}:{name}"}
+            return f"{place}:{name}", None
         raise UsageError(
             f"{name} uses something that cannot be sent to the crawl's workers: {error}. "
             "Make that inside the function, or move both to a file."
         ) from None
-    return {KEY: f"{place}:{name}", CODE_KEY: code}
+    return f"{place}:{name}", code
 
 
 def _pickled(function: object) -> bytes:
     import cloudpickle
 
-    # cloudpickle's own way with code forgets the file, which an error message must name.
-    code = {CodeType: lambda code: (marshal.loads, (marshal.dumps(code),))}
-    table = {"dispatch_table": cloudpickle.Pickler.dispatch_table.new_child(code)}
+    reducers = {
+        # cloudpickle's own way with code forgets the file, which an error message must name.
+        CodeType: lambda code: (marshal.loads, (marshal.dumps(code),)),
+        type(functools.cache(len)): _reduce_cached,
+    }
+    table = {"dispatch_table": cloudpickle.Pickler.dispatch_table.new_child(reducers)}
     type("Pickler", (cloudpickle.Pickler,), table)(buffer := io.BytesIO()).dump(function)
     return buffer.getvalue()
+
+
+def _reduce_cached(function: Any) -> Any:
+    """A cached function is pickled by its name, which no worker finds in a script or a notebook."""
+    if function.__module__ != "__main__" and "<locals>" not in function.__qualname__:
+        return function.__reduce__()
+    return functions.cached, (function.__wrapped__, function.cache_parameters())

@@ -6,7 +6,7 @@ import logging
 import os
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 
 _LEVELS = ("debug", "info", "warning", "error")
@@ -45,6 +45,8 @@ class _Console(logging.Handler):
     json = False
     is_relayed_live = False
     """Standard error is a pipe, but what reads it shows a live line."""
+    reworded: Callable[[str], str] = str
+    """What `say` does to its text, for a caller who is not at the command line."""
     _live = ""
 
     @property
@@ -90,6 +92,7 @@ def configure(levels: Iterable[tuple[str, str]], form: str) -> None:
 
 def say(text: str, level: int = logging.INFO) -> None:
     """Tell the user something, whatever the log level."""
+    text = console.reworded(text)
     if console.json:
         console.handle(logging.LogRecord("fluxcrawl", level, "", 0, text, None, None))
     else:

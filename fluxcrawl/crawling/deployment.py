@@ -79,13 +79,16 @@ def deploy(
             stack.enter_context(locked(directory))
         if until_idle:
             document = _ending_between_revisits(document)
-        if not _begin(document, seeds, to_save, alone=not on_kafka):
+        if not (reconfiguration := _begin(document, seeds, to_save, alone=not on_kafka)):
             logs.say("Stopped before the stored pages were all read. The same command resumes.")
             return None
         supervisor = _supervisor(document, digests)
-        return _crawl(
+        finished = _crawl(
             supervisor, seeds, until_idle=until_idle, alone=not on_kafka, is_round=is_round
         )
+        if finished is not None:
+            reconfiguration.pass_on_revisits(_run_until_idle)
+        return finished
 
 
 def _crawl(
@@ -173,8 +176,8 @@ def crawls(topology: Topology) -> bool:
 
 def _begin(
     document: FluxDocument, seeds: SeedSource, to_save: SavedSettings, *, alone: bool
-) -> bool:
-    """Make the folder ready for a run with these settings. False if the user stopped that."""
+) -> Reconfiguration | None:
+    """Make the folder ready for a run with these settings. None if the user stopped that."""
     config = document.config
     folder = FolderSettings.read(config).folder
     log.info("%s %s", "Resuming the crawl in" if folder.exists else "Crawling into", folder.path)
@@ -203,9 +206,9 @@ def _begin(
     if seeds.lost:
         log.warning("%s", lost_seeds(seeds.lost))
     if restoration and not restoration.restore_pages(reconfiguration, _run_until_idle):
-        return False
+        return None
     _schedule(folder, config)
-    return reconfiguration.apply(_run_until_idle)
+    return reconfiguration if reconfiguration.apply(_run_until_idle) else None
 
 
 def _settings_before(folder: CrawlFolder) -> SavedSettings:

@@ -3,8 +3,8 @@
 from flux.catalogue import declarations_of
 from flux.loading.building import build
 from flux.loading.document import FluxDocument
-from fluxcrawl.crawling.reconfiguring import settings_digest
 from fluxcrawl.crawling.saved_settings import SavedSettings
+from fluxcrawl.crawling.settings_digests import settings_digest
 
 # Keys that begin so say where a machine finds things, how large it is, or how long it runs.
 _PER_MACHINE = (

@@ -1,31 +1,24 @@
 """Brings what a folder has stored in line with the settings of the run that is about to start."""
 
 import contextlib
-import hashlib
 import logging
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
 from crawlkit.callbacks.settings import CallbackSettings
-from crawlkit.discovery.settings import FeedSettings, SitemapSettings
 from crawlkit.extraction.stage import ExtractionSettings
-from crawlkit.links.policy import LinkSettings
-from crawlkit.parsing.settings import ParserSettings
-from crawlkit.protocols.http.credentials import CredentialSettings
-from crawlkit.protocols.http.settings import AgentSettings
 from crawlstore.folder import FolderSettings
 from crawlstore.link_log import LinkLog
 from crawlstore.retention.record import Deleted
 from flux.loading.building import build
 from flux.loading.document import FluxDocument, entries_of, layered
-from flux.loading.filter_files import filter_files
 from fluxcrawl import results
 from fluxcrawl.crawling import reparsing
 from fluxcrawl.crawling.rejudging import exclude_followed, rejudge
+from fluxcrawl.crawling.settings_digests import link_digest, parser_digest
 from frontier_server.access import FrontierSettings
 from frontier_server.sqlite.store import SqliteFrontierStore
-from topology.settings import Declaration, Settings, SettingsError
 
 log = logging.getLogger(__name__)
 
@@ -55,8 +48,8 @@ class Reconfiguration:
         self._document, self._alone = document, alone
         self._folder = folder = FolderSettings.read(document.config).folder
         self._has_functions = bool(CallbackSettings.read(document.config).entry)
-        self._link_digest = settings_digest(document, _link_keys())
-        self._parser_digest = settings_digest(document, _parser_keys())
+        self._link_digest = link_digest(document)
+        self._parser_digest = parser_digest(document)
         has_pages = before is not None and bool(folder.page_files() or folder.warc.is_dir())
         # What stored pages were read with, as far as a folder without digests can tell.
         earlier = layered(document.own_entries, entries_of(before or {}, None))
@@ -64,13 +57,13 @@ class Reconfiguration:
         with contextlib.closing(LinkLog(folder.link_log, sync=True)) as links:
             self._judged_with = links.judged_with()
         if not self._judged_with:
-            self._mark_links(_INCOMPLETE * has_pages + settings_digest(old, _link_keys()))
+            self._mark_links(_INCOMPLETE * has_pages + link_digest(old))
         manifest = folder.read_manifest()
         extractors = ExtractionSettings.read(document.config).extractors
         named = sorted({*manifest.extractors, *map(str, extractors)})
         if not manifest.parsed_with:
             manifest.has_unknown_settings = has_pages or not alone
-            manifest.parsed_with = _EARLIER * has_pages + settings_digest(old, _parser_keys())
+            manifest.parsed_with = _EARLIER * has_pages + parser_digest(old)
         elif named == manifest.extractors:
             return
         manifest.extractors = named
@@ -105,12 +98,20 @@ class Reconfiguration:
             self._mark_links(_INCOMPLETE * lacks_links + self._link_digest)
         return not self._has_functions or self._call_again(run)
 
+    def pass_on_revisits(self, run: Run) -> None:
+        """Call the functions of the pages to which a revisited page now gives other `data`."""
+        if self._has_functions and self._alone and self._folder.read_manifest().schedule:
+            judged_with = self._judged_with
+            self.note_link_paths()
+            self._mark_links(judged_with)
+            self._call_again(run, has_new_data=True)
+
     def note_link_paths(self) -> None:
         """Note in the link log the path to each URL that has offered no links of its own."""
         self._mark_links(_INCOMPLETE * self.lacks_links + _UNDER_WAY)
         rejudge(build(self._document), has_all_pages=self._alone)
 
-    def _call_again(self, run: Run) -> bool:
+    def _call_again(self, run: Run, *, has_new_data: bool = False) -> bool:
         """Call the user's functions for the stored pages whose last call no longer holds.
 
         Those calls may give other pages another function or other `data`, so it takes rounds.
@@ -119,13 +120,17 @@ class Reconfiguration:
 
         folder, topology, judged_with = self._folder, build(self._document), self._judged_with
         with StaleCalls.claimed(folder, topology) as stale:
-            while stale:
+            if not (stale and (has_new_data or stale.may_exist())):
+                return True
+            if stale.were_interrupted:
+                self._renew_tracks()
+            while True:
                 with reparsing.new_plan() as plan:
                     if not stale.plan_round(plan) or not (
                         flux := reparsing.reparsing_flux(self._document, plan)
                     ):
                         stale.finish()
-                        break
+                        return True
                     self._mark_links(_INCOMPLETE * self.lacks_links + _UNDER_WAY)
                     if self._alone:
                         exclude_followed(topology)
@@ -135,7 +140,6 @@ class Reconfiguration:
                 self._renew_tracks()
                 self._rejudge()
                 self._mark_links(judged_with)
-        return True
 
     def _rejudge(self) -> None:
         log.info("Judging the links that were found by the present settings.")
@@ -189,44 +193,3 @@ class Reconfiguration:
         manifest = self._folder.read_manifest()
         manifest.parsed_with = digest
         self._folder.write_manifest(manifest)
-
-
-def _link_keys() -> list[Declaration]:
-    return _declared([LinkSettings])
-
-
-def _parser_keys() -> list[Declaration]:
-    # Discovery takes robots.txt, which is not archived.
-    of_requests = _declared([AgentSettings, CredentialSettings])
-    unrelated = {
-        "sitemap.discovery",
-        "sitemap.guess",
-        "urlfilters.config.file",  # A change to it is a matter of links, and they are judged again.
-        *(declaration.key for declaration in of_requests),
-    }
-    declared = _declared([ParserSettings, SitemapSettings, FeedSettings])
-    return [declaration for declaration in declared if declaration.key not in unrelated]
-
-
-def _declared(groups: Iterable[type[Settings]]) -> list[Declaration]:
-    by_key = {
-        declaration.key: declaration
-        for group in groups
-        for declaration in group.declarations()
-        if not declaration.secret
-    }
-    return [by_key[key] for key in sorted(by_key)]
-
-
-def settings_digest(document: FluxDocument, keys: list[Declaration]) -> str:
-    """A hash of the settings that are not at their defaults, and of the files that they name."""
-    digest, config = hashlib.sha256(), document.config
-    given = [key for key in keys if any(map(key.matches, config))]
-    for key in given:
-        with contextlib.suppress(SettingsError):  # Only an earlier release's value can be bad.
-            if (value := key.value_in(config)) != key.default:
-                digest.update(ascii((key.key, value)).encode())
-    entries = [entry for entry in document.entries if any(key.matches(entry.key) for key in given)]
-    for _, file in sorted(filter_files(replace(document, entries=entries, members={})).items()):
-        digest.update(file.read_bytes())
-    return digest.hexdigest()[:20]

@@ -156,15 +156,44 @@ def test_a_function_that_cannot_be_used_is_refused(load, source, entry, said):
         load(source, entry)
 
 
+def test_a_failure_under_a_librarys_decorator_names_the_users_line(load):
+    spider = "import contextlib\n@contextlib.contextmanager\ndef quiet(): yield\n"
+
+    found = load(spider + "@quiet()\ndef start(page): return 1 / 0").call(PAGE)
+
+    assert found.failure.startswith("spider.py:5 in start: ZeroDivisionError")
+
+
+def test_a_long_chain_of_objects_can_be_a_constant(load):
+    spider = """
+        class Link:
+            def __init__(self, rest): self.rest = rest
+        CHAIN = None
+        for _ in range(5000): CHAIN = Link(CHAIN)
+        def start(page): return {"is_empty": not CHAIN}
+    """
+    assert load(spider).call(PAGE).records == [{"is_empty": False}]
+
+
 SPIDER = """
-import helpers, os
+import dataclasses, functools, helpers, os
 PRICE, PASSWORD, OTHER = "b::text", "one", os.environ.get("SHOP_LOGIN")
-class Rules:
+SORT_KEY, RATES = "name", {("EUR", 1): 1.5}
+@dataclasses.dataclass(slots=True)
+class Shop:
+    currency: str
+    @property
+    def sign(self): return self.currency[0]
+class Base:
+    def __call__(self): return "base"
+SHOP, rounded = Shop("EUR"), functools.partial(round, ndigits=2)
+class Rules(Base):
     @staticmethod
     def clean(text): return text.strip()
 def start(page):
     yield page.follow("a", then=detail, form={"a": PASSWORD, "b": OTHER})
 def detail(page):
+    yield {SORT_KEY: [RATES, SHOP.sign, rounded(1)]}
     yield {"price": helpers.number(Rules.clean(page.css(PRICE).get()))}
 def unused(): return 1
 """
@@ -176,6 +205,13 @@ def unused(): return 1
         ("b::text", "i::text", True),
         ('"price"', '"cost"', True),
         ("strip()", "lower()", True),
+        ('"name"', '"title"', True),
+        ("1.5", "1.6", True),
+        ('Shop("EUR")', 'Shop("USD")', True),
+        ("currency[0]", "currency[1]", True),
+        ('"base"', '"other"', True),
+        ("ndigits=2", "ndigits=3", True),
+        ("SORT_KEY, ", "\nSORT_KEY, ", False),
         ("int(", "float(", True),
         ("def start", "# A comment.\n\ndef start", False),
         ("return 1", "return 2", False),

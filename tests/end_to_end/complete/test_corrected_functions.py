@@ -1,9 +1,11 @@
 """After a change to a user's function, a crawl equals a new one and has asked for nothing twice."""
 
 import json
+import shutil
 
 import pytest
 
+from crawlstore.folder import CrawlFolder
 from tests.command import FAST, export, fluxcrawl
 from tests.web import page
 
@@ -31,10 +33,10 @@ def site(web):
 
 @pytest.fixture
 def crawl(site, tmp_path):
-    def crawl(spider, out="out"):
+    def crawl(spider, *options):
         (tmp_path / "shop.py").write_text(spider)
-        command = site.url(), "--out", out, "--parse", "shop.py:start", "-c", "topology.workers=1"
-        return fluxcrawl("crawl", *command, *FAST, cwd=tmp_path).stderr
+        command = site.url(), "--out", "out", "--parse", "shop.py:start", "-c", "topology.workers=1"
+        return fluxcrawl("crawl", *command, *FAST, *options, cwd=tmp_path).stderr
 
     return crawl
 
@@ -51,7 +53,8 @@ def test_an_exception_fails_its_page_alone_until_the_function_is_corrected(site,
     assert f"{site.url('/a2')}: {cause}" in log
     assert export(tmp_path / "out")[site.url("/a2")]["error"] == f"function failed: {cause}"
     assert records(tmp_path / "out") == [("/a", 1), ("/b", 4)]
-    assert "again: 1." in crawl(SPIDER)
+    log = crawl(SPIDER)
+    assert "again: 1." in log and cause in log and "your function fails: 1." in log
 
     crawl(corrected := SPIDER.replace("int(", "float("))
 
@@ -70,6 +73,70 @@ def test_new_links_new_data_and_links_that_are_gone_all_take_effect(site, crawl,
     crawl(before)
     assert records(tmp_path / "out") == [("/a", 1), ("/a", 2.5), ("/b", 4)]
     assert not site.repeats()
+
+
+def test_a_failure_that_new_data_cures_is_not_reported(crawl, tmp_path):
+    spider = SPIDER.replace("int(", "float(")
+    assert "KeyError" in crawl(spider.replace(", data=page.data", ""))
+
+    assert "KeyError" not in crawl(spider)
+
+    assert len(records(tmp_path / "out")) == 3
+
+
+def test_a_kill_between_the_storing_of_a_page_and_of_its_links_loses_none(site, crawl, tmp_path):
+    crawl(before := SPIDER.replace("int(", "float("), "--max-pages", 6)
+    shutil.copytree(tmp_path / "out", tmp_path / "before")
+    crawl(changed := before.replace("[:2]", "[:3]"))
+    folder, killed = CrawlFolder(tmp_path / "out"), CrawlFolder(tmp_path / "before")
+    shutil.rmtree(killed.pages)
+    shutil.copytree(folder.pages, killed.pages)
+    manifest = folder.read_manifest()
+    manifest.called_with = "under way"
+    killed.write_manifest(manifest)
+    shutil.rmtree(folder.path)
+    killed.path.rename(folder.path)
+
+    crawl(changed, "--max-pages", 7)
+
+    assert ("/a", 3) in records(folder.path)
+    assert not site.repeats()
+
+
+def test_a_constant_that_differs_in_each_process_takes_one_round(crawl):
+    # With a module that is not ours, each worker imports the file for itself.
+    spider = "import os, pytest\nPID = os.getpid()\n" + SPIDER.replace("int(", "PID and float(")
+    crawl(spider)
+
+    assert crawl(spider).count("again:") == 1
+
+
+@pytest.mark.parametrize("is_in_child", [False, True])
+def test_a_function_that_hangs_fails_its_page_until_it_is_corrected(
+    site, crawl, tmp_path, is_in_child
+):
+    site.pages["/a2"] = page(body="0" + "<br>" * 130_000 * is_in_child)
+    hanging = SPIDER.replace("int(", "wait(") + (
+        "def wait(text): return int(text) or __import__('time').sleep(600)"
+    )
+    crawl(hanging, "-c", "parser.timeout.secs=4")
+
+    error = export(tmp_path / "out")[site.url("/a2")]["error"]
+    assert ("timed out" if is_in_child else "shop.py:11 in wait: OverdueError") in error
+    crawl(SPIDER, "-c", "parser.timeout.secs=4")
+    assert records(tmp_path / "out") == [("/a", 1), ("/a", 0), ("/b", 4)]
+
+
+def test_a_revisited_page_passes_new_data_on(site, crawl, tmp_path):
+    spider = SPIDER.replace("int(", "float(").replace('link.attrib["href"]', "page.text[:3]")
+    site.pages["/"] = page("/b", body="old")
+    crawl(spider, "-c", "fetchInterval.default=1440")
+    site.pages["/"] = page("/b", body="new")
+    fluxcrawl("frontier", "requeue", tmp_path / "out", "--pattern", "/$")
+
+    crawl(spider)
+
+    assert records(tmp_path / "out") == [("new", 4)]
 
 
 def test_a_flux_file_names_the_function_and_the_folder_remembers_it(site, tmp_path):

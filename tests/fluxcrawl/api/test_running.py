@@ -58,6 +58,27 @@ def test_a_plain_crawl_takes_the_commands_limits_and_leaves_the_caller_as_it_was
     assert not site.repeats()
 
 
+def test_a_limit_is_remembered_until_none_lifts_it_as_the_summary_says(web, out, capsys):
+    site = web.site(flat_site(2))
+    fluxcrawl.crawl(site.url(), out, max_pages=1, config=FAST)
+
+    fluxcrawl.crawl(site.url(), out)
+
+    said = capsys.readouterr().err
+    assert said.count("max_pages=None lifts it") == 2 and " -c " not in said
+    assert site.paths == ["/"]
+    assert len(list(fluxcrawl.crawl(site.url(), out, max_pages=None, depth=None).pages())) == 3
+
+
+@pytest.mark.parametrize("name", ["flux", "topology"])
+def test_a_script_that_hides_one_of_our_packages_is_told_so(tmp_path, name):
+    (script := tmp_path / f"{name}.py").write_text("import fluxcrawl; fluxcrawl.crawl")
+
+    ended = subprocess.run([sys.executable, script], capture_output=True, text=True, check=False)
+
+    assert f"{name}.py hides fluxcrawl's own package" in ended.stderr
+
+
 def test_only_what_the_function_yields_is_followed_and_only_where_a_link_could_lead(web, out):
     other = web.site({"/": page()})
     links = "/moved", "/private", "/map.xml", other.url()
@@ -151,6 +172,18 @@ def test_a_script_needs_no_guard_stops_at_ctrl_c_and_stores_none_of_its_variable
     assert script(tmp_path, text).communicate()[0] == "['>/p0', '>/p1']\n"
     assert not site.repeats()
     assert "crawl.parse.code" not in (tmp_path / "out/settings.json").read_text()
+
+
+def test_a_script_may_have_a_cached_helper_and_a_large_table(web, tmp_path):
+    site = web.site(flat_site(1))
+    text = SPIDER.replace("PREFIX", "sign(2)") + (
+        "import functools\n"
+        "TABLE = {number: f'{number:>10000}' for number in range(2000)}\n"
+        "@functools.cache\n"
+        "def sign(n): return sign(n - 1) + TABLE[n][-1] if n else ''\n"
+    )
+
+    assert script(tmp_path, f"{text}main({site.url()!r})").communicate()[0] == "['12/p0']\n"
 
 
 def test_a_script_with_an_open_file_is_imported_by_the_workers_and_so_needs_its_guard(
