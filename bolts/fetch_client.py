@@ -18,19 +18,21 @@ from crawlkit.protocols.http.credentials import Credentials, SeedSites, SeveralS
 from crawlkit.protocols.http.redaction import without_echoes
 from crawlkit.protocols.http.request_metadata import unsupported_key
 from crawlkit.protocols.http.response import Declined, FetchError
-from crawlkit.protocols.http.sessions import SessionMonitor
+from crawlkit.protocols.http.sessions import MAX_HOSTS, SessionMonitor
 from crawlkit.protocols.http.settings import HttpSettings
 from crawlkit.protocols.middlewares import ProtocolStack, StackSettings
 from crawlkit.records import Page, digest_of
-from crawlkit.urls import PartitionMode, address_of, host_of, normalize, origin_of
+from crawlkit.urls import PartitionMode, address_of, domain_of, host_of, normalize, origin_of
 from crawlstore.database import StoreError
 from crawlstore.logins import ControlPageFiles, seed_hosts
 from crawlstore.warc.settings import ArchiveSettings
 from topology import FatalError, Settings, Ticket, To, clock, setting
+from topology.lru import LruCache
 from topology.settings import group
 
 if TYPE_CHECKING:
     from bolts.large_downloads import LargeDownloads
+    from crawlkit.links.link_requests import LinkRequest
 
 log = logging.getLogger(__name__)
 
@@ -80,6 +82,7 @@ class FetchClient:
         self._timeout_s = _or_infinite(settings.timeout_s)
         self._http, self._folder = settings.http, settings.storage.folder
         self._checks_sessions = False
+        self._passwords = LruCache[str, set[str]](MAX_HOSTS)
         has_secrets = settings.http.credentials.has_credentials
         self.large: LargeDownloads | None = None
         if archives and settings.storage.large_bytes:
@@ -152,8 +155,8 @@ class FetchClient:
             async with timeout:
                 kept = None if own else item.context.usual_sitemaps.take_response(active.url)
                 page = kept or await self.stack.fetch(request)
-            if own:
-                page = without_echoes(page, own.passwords).replace(url=active.url)
+            if own or self._passwords:
+                page = self._without_secrets(page, own, active.url)
             page = page.replace(digest=digest_of(page.content))
             if download and own:
                 metadata = {REQUEST: item.metadata[REQUEST]} | page.metadata
@@ -175,6 +178,16 @@ class FetchClient:
         finally:
             if download:
                 download.close()
+
+    def _without_secrets(self, page: Page, request: "LinkRequest | None", url: str) -> Page:
+        """A site may show a login's password on any later page, such as that of the account."""
+        site, sent = domain_of(host_of(url)), request.passwords if request else set()
+        earlier = self._passwords.use(site) or set()
+        # A short password or a number would be found where it is a price or an id.
+        if request and request.login and (lasting := set(filter(_is_unusual, sent))):
+            self._passwords.put(site, lasting)
+        page = without_echoes(page, sent | earlier)
+        return page.replace(url=url) if request else page
 
     def _guard_credentials(self) -> None:
         http = self._http
@@ -207,6 +220,10 @@ def emit_to_archive(ticket: Ticket, page: Page) -> None:
         sent = [source for source in page.sources if FOR_BROWSER not in source.metadata]
         page = page.replace(sources=sent)
     ticket.emit(To("archive", page))
+
+
+def _is_unusual(password: str) -> bool:
+    return len(password) >= 8 and not password.isdigit()
 
 
 def _stop(message: str) -> None:

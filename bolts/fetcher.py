@@ -250,7 +250,7 @@ class FetcherBolt(ManualBolt):
             from bolts import logins
 
             scheduling = logins.Scheduling(
-                functools.partial(self._queue, fetch_context), self._recall
+                functools.partial(self._queue, fetch_context), self._recall, self._shared
             )
             client = self._clients[fetch_context]
             self._logins[fetch_context] = logins.Logins(

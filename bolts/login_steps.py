@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Any
 from crawlkit import metadata as keys
 from crawlkit.fetching.outcomes import is_final
 from crawlkit.links.link_requests import LinkRequest, held_login, login_link, with_secrets
+from crawlkit.links.request_secrets import edit_query
 from crawlkit.links.stored_requests import (
+    REDACTED,
     Source,
     StoredRequest,
     headers_after,
@@ -156,13 +158,23 @@ class Steps:
     async def _redirects(self, request: LinkRequest) -> list[Page]:
         """The last is still a redirect if robots.txt, say, forbids its target."""
         pages = [await self._send(request)]
+        home, secret, sent = request.url, request.secret_fields, dict(request.fields)
+
+        def restore(name: str, value: str) -> str:
+            return sent.get(name, value) if value == REDACTED else value
+
         while (target := redirect_target(pages[-1])) and len(pages) <= MAX_REDIRECTS:
             url, method = pages[-1].url, method_after(request.method, pages[-1].http_status)
             body = request.body if method == request.method else b""
             if body and not is_same_origin(url, target):
                 raise Declined("bad redirect", f"{url} would pass the form on to another origin")
             headers = headers_after(request.headers, bool(body), url, target)
-            request = LinkRequest(target, method, headers, body, login=request.login and bool(body))
+            if is_same_origin(normalize(home) or home, target):  # It may repeat a form's query.
+                target = edit_query(target, restore)
+            is_login = request.login and bool(body)
+            request = LinkRequest(
+                target, method, headers, body, login=is_login, secret_fields=secret
+            )
             try:
                 pages.append(await self._send(request))
             except Declined:

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from bolts.fetch_client import FetchClient, emit_to_archive
 from bolts.login_steps import SECRETS_LOST, Abandoned, Steps, StepTicket, login_metadata
+from bolts.shared_host_limits import SharedHostLimits
 from crawlkit import metadata as keys
 from crawlkit.callbacks.settings import CallbackSettings
 from crawlkit.fetching import outcomes
@@ -29,7 +30,7 @@ from crawlkit.protocols.http.form_logins import LoginSigns
 from crawlkit.protocols.http.login_settings import LoginTest
 from crawlkit.protocols.http.response import Declined, FetchError
 from crawlkit.protocols.http.sessions import SessionCheck
-from crawlkit.records import Fault, Page, Postponed
+from crawlkit.records import Fault, Outlinks, Page, Postponed
 from crawlkit.urls import domain_of, host_of, mark_of
 from topology import FatalError, Ticket, To, clock
 from topology.components import Context
@@ -45,6 +46,8 @@ PAUSES_S = 1, 5
 """The pauses before a login is tried again, after a failure that is not about its credentials."""
 STEP_WAIT_S, STEP_S = 60, 180
 REMADE_FOR_S = 60
+TOKEN_LASTS_S = 600
+"""After this long, a form's token against forgery may have expired with the visitor's session."""
 
 _Item = FetchItem[Ticket]
 
@@ -56,6 +59,7 @@ class Scheduling(NamedTuple):
     """Queues a URL. An empty key stands for that of its host."""
     recall: Callable[[Callable[[_Item], bool]], None]
     """Hands the queued URLs that pass a test back to the frontier."""
+    cluster: SharedHostLimits | None
 
 
 @dataclass(eq=False)
@@ -69,6 +73,8 @@ class _Site:
     waiting: list[tuple[str, _Item]] = field(default_factory=list)
     answer: tuple[str, list[Page]] = ("", [])
     """The id of the latest login by a function, and the responses to it."""
+    landings: LruCache[str, Page] = field(default_factory=lambda: LruCache(8))
+    """The pages that logins have ended at, by their links' marks, until those links come."""
     remade: LruCache[str, tuple[float, FetchError | None]] = field(
         default_factory=lambda: LruCache(100)
     )
@@ -135,8 +141,10 @@ class Logins:
             if site.answer[0] == stored.id:
                 self._answer(site, item, Source(item.url, {}, stored))
             else:
-                log_in = functools.partial(self._log_in, site, login, held_login(stored))
-                self._start(site, key, item, log_in)
+                request = held_login(stored, since=clock.now() - TOKEN_LASTS_S)
+                self._start(site, key, item, functools.partial(self._log_in, site, login, request))
+        elif landing := site.landings.pop(mark_of(item.url), None):
+            self._pass_on(item, landing)
         elif login and not self._is_open(site, item, login):
             self._start(site, key, item, functools.partial(self._log_in, site, login, None))
         elif stored is None or self._complete(site, key, item, stored, bool(login)):
@@ -178,6 +186,8 @@ class Logins:
     ) -> bool:
         """Give the item its whole request, or else start to fetch its secrets."""
         since = max(site.state.logged_in_at, self._started, item.owned_since) * is_logged_in
+        if stored.tokens and not is_logged_in:
+            since = clock.now() - TOKEN_LASTS_S
         item.request = with_secrets(item.target, stored, since)
         if item.request:
             return True
@@ -272,18 +282,14 @@ class Logins:
     ) -> None:
         assert login is not None
         site.state.is_open, site.has_looked, url = False, True, login.steps[0].link
-        await self._wait_for_quiet(site)
-        for pause_s in (*PAUSES_S, None):
-            try:
-                failure = await self._try_login(site, login, request, steps)
-                break
-            except FetchError as error:
-                failure, request = str(error), None
-                if pause_s is None or isinstance(error, Declined):
-                    break
-                log.warning("Could not log in at %s (%s); trying again.", url, error)
-                await asyncio.sleep(pause_s)
-        if not failure:
+        report = self._fetching.responses.on_session_lost
+        cluster = None if report else self._scheduling.cluster  # A job fails on all its workers.
+        if cluster and await cluster.has_login_failed(site.name):
+            failure = "another worker has tried it, and its log says why"
+        elif failure := await self._log_in_with_retries(site, login, request, steps):
+            if cluster:
+                await cluster.note_failed_login(site.name)
+        else:
             log.info("Logged in at %s.", url)
             return
         site.has_failed = True
@@ -292,10 +298,25 @@ class Logins:
             f"logging in at {url} failed: {failure}. No URL is lost. Check the login's fields, and "
             "run the crawl again."
         )
-        if report := self._fetching.responses.on_session_lost:
+        if report:
             report(message)
         else:
             raise FatalError(message)
+
+    async def _log_in_with_retries(
+        self, site: _Site, login: Source, request: LinkRequest | None, steps: Steps
+    ) -> str:
+        await self._wait_for_quiet(site)
+        pauses = list(PAUSES_S)
+        while True:
+            try:
+                return await self._try_login(site, login, request, steps)
+            except FetchError as error:
+                if not pauses or isinstance(error, Declined):
+                    return str(error)
+                url, request = login.steps[0].link, None
+                log.warning("Could not log in at %s (%s); trying again.", url, error)
+                await asyncio.sleep(pauses.pop(0))
 
     async def _try_login(
         self, site: _Site, login: Source, request: LinkRequest | None, steps: Steps
@@ -353,25 +374,30 @@ class Logins:
         site.remade.put(source.link if source else "", (clock.now(), error))
 
     def _answer(self, site: _Site, item: _Item, login: Source) -> None:
-        """End a login's own tuple. Its function gets the last page that was still on the site."""
+        """End a login's own tuple. Its function gets the last page that was still on the site.
+
+        That page is a link like any redirect's target, so that a corrected function finds it.
+        """
         pages, homes = site.answer[1], (site.name, _site_name(item.target))
         last = [page for page in pages if _site_name(page.url) in homes][-1]
-        first = pages[0].replace(url=item.url, metadata=item.metadata)
-        after = item.metadata | login_metadata(login)
-        outputs: list[Any] = []
         if last is pages[0]:  # Its own link must still say that it is a login.
-            page = first
-        else:
-            page = last.replace(url=last.url + new_mark("GET", item.url), metadata=after)
-            emit_to_archive(item.ticket, first)
-            outputs.append(outcomes.redirection(first, page.url))
+            self._pass_on(item, last)
+            return
+        first = pages[0].replace(url=item.url, metadata=item.metadata)
+        link = last.url + new_mark("GET", item.url)
+        site.landings.put(mark_of(link), last)
+        emit_to_archive(item.ticket, first)
+        details = {link: login_metadata(login)}
+        onward = Outlinks(item.url, item.metadata, [link], redirect=True, details=details)
+        _end(item, [onward, outcomes.redirection(first, link)])
+
+    def _pass_on(self, item: _Item, response: Page) -> None:
+        """End a tuple with a response that a step has had."""
+        page = response.replace(url=item.url, metadata=item.metadata)
         emit_to_archive(item.ticket, page)
-        page = page.replace(metadata=page.metadata | outcomes.signals_of(page))
-        redirects = self._fetching.settings.responses.redirects
-        _end(
-            item,
-            outputs + outcomes.of_response(page.replace(gzipped=b"", sources=[]), (), redirects),
-        )
+        metadata = page.metadata | outcomes.signals_of(page)
+        page = page.replace(metadata=metadata, gzipped=b"", sources=[])
+        _end(item, outcomes.of_response(page, (), self._fetching.settings.responses.redirects))
 
     def _release(self, site: _Site, is_due: Callable[[_Item], bool]) -> None:
         waiting, site.waiting = site.waiting, []

@@ -1,11 +1,13 @@
 """Keeps each host's pause and Crawl-delay in the frontier, for whichever fetcher gets it next.
 
 A fetcher that dies hands nothing over. Nor can its successor rely on a block of the host's queue,
-since the regulator that would have set it may have died too.
+since the regulator that would have set it may have died too. A failed login is kept there as well,
+or each worker in turn would try the wrong password.
 """
 
 import asyncio
 import functools
+import time
 from collections.abc import Callable
 
 from bolts.shared_values import SharedValues
@@ -19,6 +21,7 @@ from topology.lru import LruCache
 CLOCK_MARGIN_S = 1.0
 """How far the clocks of a cluster's machines may differ."""
 _REMEMBERED = 100_000
+_PROCESS_STARTED = time.time()
 
 
 class SharedHostLimits:
@@ -56,6 +59,14 @@ class SharedHostLimits:
     def note_crawl_delay(self, key: str, asked_s: float) -> None:
         if asked_s != (self._crawl_delays.use(key) or 0):
             self._delays.add((key, self._crawl_delays.put(key, asked_s)))
+
+    async def note_failed_login(self, site: str) -> None:
+        await self._values.raise_numbers(self._crawl_id, {f"login {site}": time.time()})
+
+    async def has_login_failed(self, site: str) -> bool:
+        """Whether it has since this worker started. A later worker may have another password."""
+        (failed_at,) = await self._values.numbers(self._crawl_id, [f"login {site}"])
+        return failed_at > _PROCESS_STARTED
 
     async def close(self) -> None:
         await asyncio.gather(self._reads.close(0), self._pauses.close(), self._delays.close())

@@ -14,7 +14,7 @@ FILE_HOST = "file:"
 """What stands for the host of a `file:` URL. No real host can be spelt this way."""
 
 MARK_DIGITS = 20
-_MARK = re.compile(rf"#[A-Z]+-[0-9a-f]{{{MARK_DIGITS}}}\Z")
+_MARK = re.compile(rf"#[A-Z]+-[0-9a-f]{{{MARK_DIGITS}}}(?=#|\Z)")
 # It passes over the common escapes that are normal already: punctuation, and bytes beyond ASCII.
 _ESCAPE = re.compile(r"%(?![89A-F][0-9A-F]|2[0-9ABCF]|3[A-F])[0-9A-Fa-f]{2}")
 _BROKEN_ESCAPE = re.compile(r"%(?![0-9A-Fa-f]{2})")
@@ -99,8 +99,13 @@ def mark_of(link: str) -> str:
 
 
 def address_of(link: str) -> str:
-    """The URL that a link requests."""
-    return link.removesuffix(mark_of(link))
+    """The URL that a link requests, which is what users are shown."""
+    return link.replace(mark, "", 1) if (mark := mark_of(link)) else link
+
+
+def method_of(link: str) -> str:
+    """The method in a link's mark. It is empty for any GET."""
+    return mark_of(link)[1:].partition("-")[0].removeprefix("GET")
 
 
 def origin_of(url: str) -> str:

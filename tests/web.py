@@ -73,7 +73,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.do_GET()
         self.body = b""
 
-    do_OPTIONS = do_PUT = do_POST
+    do_DELETE = do_HEAD = do_OPTIONS = do_PUT = do_POST
 
     def do_GET(self):
         site = self.server.site

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from crawlkit import metadata as keys
+from crawlkit.callbacks.error_secrets import without_secrets
 from crawlkit.callbacks.functions import described, loaded
 from crawlkit.callbacks.page import NextRequest, WebPage
 from crawlkit.callbacks.settings import KEY, CallbackSettings
@@ -19,7 +20,7 @@ from crawlkit.links.link_requests import to_link
 from crawlkit.metadata import Metadata, first
 from crawlkit.parsing.time_limit import OverdueError
 from crawlkit.records import Document, Page
-from crawlkit.urls import normalize
+from crawlkit.urls import mark_of, normalize
 from topology.settings import ConfigError, Problem, SettingsError
 
 MAX_DATA_BYTES = 1 << 18
@@ -68,18 +69,19 @@ class Callbacks:
             name = self._name_for(document).rpartition(".")[2]
             records = records | {name: records.get(name, []) + yielded.records}
         metadata[keys.CALLED] = [self.version(metadata)]
-        links = dict.fromkeys((normalize(link) or link for link in yielded.links), "")
+        links = {(normalize(link) or link) + mark_of(link): "" for link in yielded.links}
         return document.replace(metadata=metadata, records=records, links=links), yielded
 
     def call(self, page: Page, *parsed: Any) -> Yielded:
         """`parsed` is what the parser has of the page, as `WebPage` takes it."""
-        found = Yielded([], {}, [])
+        found, requests = Yielded([], {}, []), []
         try:
             data = restored(json.loads(first(page.metadata, keys.CALLBACK_DATA, "{}")))
             function = self._functions.named(self._name_for(page))
             for item in (items := _items(function(WebPage(page, data, *parsed)))):
                 try:
                     if isinstance(item, NextRequest):
+                        requests.append(item.request)
                         self._add_link(page, item, found)
                     elif item is not None:
                         found.records.append(_record(item))
@@ -88,7 +90,7 @@ class Callbacks:
                         throw(error)  # Its traceback then has the line of the `yield`.
                     raise
         except (Exception, SystemExit, OverdueError) as error:
-            return Yielded([], {}, [], described(error))
+            return Yielded([], {}, [], without_secrets(described(error), error, requests))
         return found
 
     def _name_for(self, page: Page) -> str:

@@ -6,6 +6,9 @@ by the real one. The request travels in the link's metadata as a `StoredRequest`
 in this process, and any other gets them by running the page's function again.
 """
 
+import contextlib
+import json
+import math
 import re
 from collections import defaultdict
 from typing import Any, NamedTuple, Self
@@ -79,24 +82,35 @@ class LinkRequest(msgspec.Struct, frozen=True):
         return not self.login and (self.retry or self.method in SAFE_METHODS)
 
     @property
+    def fields(self) -> list[tuple[str, str]]:
+        """Those of its query and its body, and its headers. Values are spelt as they are sent."""
+        found: list[tuple[str, str]] = []
+
+        def note(name: str, value: str) -> str:
+            found.append((name, value))
+            return value
+
+        secrets.edit_query(self.url, note)
+        secrets.edit_body(self.body.decode(errors="replace"), self.headers, note)
+        return [*found, *self.headers.items()]
+
+    @property
     def passwords(self) -> set[str]:
         """The secrets that a response must not be stored with, if it repeats them."""
         found: set[str] = set()
-
-        def note(name: str, value: str) -> str:
-            is_secret = name in self.secret_fields or (
-                self.login and secrets.is_secret(name, value, None)
-            )
-            if is_secret and not secrets.is_anti_forgery(name):
-                found.update((value, unquote_plus(value), value.rpartition(" ")[2]))
-            return value
-
-        if self.login or self.secret_fields:
-            secrets.edit_query(self.url, note)
-            secrets.edit_body(self.body.decode(errors="replace"), self.headers, note)
-            for header in self.headers.items():
-                note(*header)
+        for name, value in self.fields if self.secret_fields else ():
+            if name in self.secret_fields and not secrets.is_anti_forgery(name):
+                found.update((value, unquote_plus(value)))
+                if name in self.headers:
+                    found.add(value.rpartition(" ")[2])  # Without a scheme such as Bearer.
+                with contextlib.suppress(ValueError):
+                    found.add(json.loads(f'"{value}"'))
         return found
+
+    def as_login(self, page: Page | None) -> Self:
+        """A token that the form's page shows is no password: the site's next step may need it."""
+        named = {name for name, value in self.fields if secrets.is_secret(name, value, page)}
+        return self.replace(login=True, secret_fields=self.secret_fields | named)
 
     def replace(self, **changes: Any) -> Self:
         return msgspec.structs.replace(self, **changes)
@@ -123,7 +137,9 @@ def to_link(request: LinkRequest, page: Page | None = None) -> tuple[str, Metada
     """
     if request.login or _looks_like_login(request, page):
         link, stored = login_link(request, page)
-        _hold(stored.id, _Held(0, login=request.replace(login=True)))
+        if page is None or keys.REPARSED not in page.metadata:  # A stored form's token is spent.
+            made_at = page.fetched_at if page else math.inf
+            _hold(stored.id, _Held(made_at, login=request.as_login(page)))
         return link, stored.metadata | Source(link, {}, stored).metadata
     if request.method == "GET" and not (request.headers or request.body or request.secret_fields):
         return request.url, {}
@@ -131,8 +147,11 @@ def to_link(request: LinkRequest, page: Page | None = None) -> tuple[str, Metada
     values: _Values = defaultdict(list)
     hidden: _Values = {}
 
+    def is_secret(name: str, value: str) -> bool:
+        return name in request.secret_fields or secrets.is_secret(name, value, page)
+
     def redact(name: str, value: str) -> str:
-        if name in request.secret_fields or secrets.is_secret(name, value, page):
+        if is_secret(name, value):
             values[name].append(value)
             hidden[name] = values[name]
             return REDACTED
@@ -142,7 +161,7 @@ def to_link(request: LinkRequest, page: Page | None = None) -> tuple[str, Metada
 
     url = secrets.edit_query(
         request.url.partition("#")[0],
-        lambda name, value: redact(name, value) if name in request.secret_fields else value,
+        lambda name, value: redact(name, value) if is_secret(name, value) else value,
     )
     headers = {name: redact(name, value) for name, value in request.headers.items()}
     body = secrets.edit_body(request.body.decode("latin-1"), headers, redact)
@@ -191,7 +210,11 @@ def login_link(request: LinkRequest, page: Page | None) -> tuple[str, StoredRequ
         return REDACTED
 
     url = request.url.partition("#")[0]
-    if not request.body:
+    if request.body:
+        url = secrets.edit_query(
+            url, lambda name, value: REDACTED if secrets.is_secret(name, value, page) else value
+        )
+    else:
         url = secrets.edit_query(url, note)
     secrets.edit_body(request.body.decode("latin-1"), request.headers, note)
     body = "&".join(f"{quote_plus(name)}={REDACTED}" for name in names)
@@ -208,11 +231,11 @@ def login_link(request: LinkRequest, page: Page | None) -> tuple[str, StoredRequ
     )
 
 
-def held_login(stored: StoredRequest) -> LinkRequest | None:
-    """The whole login, if this process has made it. It is given once, since its token is spent."""
+def held_login(stored: StoredRequest, since: float = 0.0) -> LinkRequest | None:
+    """The whole login, if this process has made it lately. It is given once: its token is spent."""
     if held := _held.use(stored.id):
         _held.pop(stored.id)
-    return held.login if held else None
+    return held.login if held and held.made_at >= since else None
 
 
 def with_secrets(url: str, stored: StoredRequest, since: float = 0.0) -> LinkRequest | None:

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Mapping
 from typing import Any, Self
+from urllib.parse import parse_qsl
 
 import msgspec
 
@@ -99,7 +100,11 @@ class StoredRequest(msgspec.Struct, frozen=True, omit_defaults=True):
                 return None
             return target + mark_of(link), self.replace(headers=headers)
         body = self.body if method == self.method else ""
-        secrets = tuple(name for name in self.secrets if name in headers)
+        # A redirect often repeats the query, and the client has taken the secrets out of that.
+        query = parse_qsl(target.partition("?")[2]) if is_same_origin(url, target) else []
+        secrets = tuple(
+            name for name in self.secrets if name in headers or (name, REDACTED) in query
+        )
         tokens = tuple(name for name in self.tokens if body or name in headers)
         request = type(self)(method, headers, body, self.retry, secrets=secrets, tokens=tokens)
         if secrets or tokens:

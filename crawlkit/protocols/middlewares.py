@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from crawlkit.callbacks.settings import CallbackSettings
 from crawlkit.metadata import LOGIN
 from crawlkit.protocols.base import Protocol, Request, Surroundings
 from crawlkit.protocols.browser.settings import RenderSettings
@@ -44,6 +45,7 @@ class StackSettings(Settings):
     render: RenderSettings = group(RenderSettings)
     credentials: CredentialSettings = group(CredentialSettings)
     proxy: ProxySettings = group(ProxySettings)
+    callbacks: CallbackSettings = group(CallbackSettings)
 
     def check(self, load: Callable[[str], type]) -> Iterator[Problem]:
         yield from self.render.check()
@@ -85,7 +87,7 @@ class ProtocolStack:
         self.before_sending: Callable[[Request], None] | None = None
         """Sees every request, a browser's too, and may raise to keep it from being sent."""
         self._is_logged_in = settings.credentials.has_credentials
-        self._has_form_login = False
+        self._has_form_login, self._has_functions = False, bool(settings.callbacks.entry)
         self._middlewares = [_middleware(name, load) for name in settings.middlewares]
         self._by_class: dict[type[Protocol], Protocol] = {}
         self._by_scheme: dict[str, Protocol] = {}
@@ -118,6 +120,9 @@ class ProtocolStack:
             # A user's function may have to repeat that cookie in a header.
             headers = without_cookie_values(page.headers, keep_csrf=not self._is_logged_in)
             return page.replace(headers=headers, sources=sources_without_secrets(page))
+        if self._has_functions and page.header("set-cookie"):
+            # Many sites keep the id that came with the form's page as that of the session.
+            return page.replace(headers=without_cookie_values(page.headers, keep_csrf=True))
         return page
 
     def has_session(self, url: str) -> bool:

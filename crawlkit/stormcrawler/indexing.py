@@ -11,7 +11,7 @@ import msgspec
 from crawlkit.extraction.record_values import exportable
 from crawlkit.metadata import Metadata, first
 from crawlkit.records import Document
-from crawlkit.urls import domain_of, host_of, normalize, parse, resolve
+from crawlkit.urls import address_of, domain_of, host_of, normalize, parse, resolve
 from topology.settings import Problem, Settings, setting
 
 _MAPPING = re.compile(
@@ -97,8 +97,8 @@ class IndexMapping:
         values = dict(self._mapped(metadata))
         values[settings.url_field] = [url]
         values[settings.text_field] = [text if settings.max_text < 0 else text[: settings.max_text]]
-        if url != document.url and settings.url_field:
-            values[f"page_{settings.url_field}"] = [document.url]
+        if url != (own := address_of(document.url)) and settings.url_field:
+            values[f"page_{settings.url_field}"] = [own]
         fields: dict[str, str | list[str]] = {}
         for name, given in values.items():
             kept = [value for value in given if value.strip()] if settings.skip_empty else given
@@ -122,7 +122,7 @@ class IndexMapping:
             canonical = resolve(base, named)
             if canonical and domain_of(host_of(canonical)) == domain_of(host_of(own)):
                 return canonical
-        return document.url
+        return address_of(document.url)
 
     def _mapped(self, metadata: Metadata) -> Iterator[tuple[str, list[str]]]:
         for rule in self._rules:

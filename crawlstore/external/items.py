@@ -8,7 +8,7 @@ import msgspec
 from crawlkit.records import Status
 from crawlstore.database import StoreError
 from crawlstore.pages import Content, Visit
-from crawlstore.rows import page_row
+from crawlstore.rows import page_row, shown_links
 
 FORMAT_VERSION = 1
 
@@ -40,7 +40,7 @@ def key_of(crawl_id: str, url: str) -> str:
 def page_json(visit: Visit, content: Content) -> bytes:
     """The page's export row as JSON, plus its links, its records and the exact time."""
     row = page_row(visit._replace(packed=content.pack()))
-    rest = {"links": content.links, "records": content.records, "time": visit.time}
+    rest = {"links": shown_links(content.links), "records": content.records, "time": visit.time}
     rest["metadata"] = content.metadata  # With the request, for `visit_of`.
     notes = {"extraction": content.extraction} if content.extraction else {}
     return msgspec.json.encode({"format": FORMAT_VERSION} | row | rest | notes)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from crawlkit.records import Document
+from crawlkit.urls import address_of
 from crawlstore.processing.plugins import Plugin
 
 
@@ -45,7 +46,7 @@ class HtmlScorer(Scorer):
             "anchors": [
                 text for text, count in standing.anchors.items() for _ in range(count.bit_length())
             ],
-            "url": unquote(document.url.partition("://")[2]),
+            "url": unquote(address_of(document.url).partition("://")[2]),
         }
 
 

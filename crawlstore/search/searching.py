@@ -102,7 +102,7 @@ def search(
             )
             score = max(match.score for match in group) * schema.MIN_BOOST
             similar = [
-                searchers[other.shard].doc(other.address)[schema.URL][0]
+                address_of(searchers[other.shard].doc(other.address)[schema.URL][0])
                 for other in others[:MAX_SIMILAR]
             ]
             hit = _hit(searcher.doc(address), score, snippets, shards[number].schema)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from crawlkit.fetching.host_keys import key_of
 from crawlkit.links.traps.guard import TrapSettings
 from crawlkit.shell import quoted
+from crawlkit.urls import address_of
 from crawlstore import link_log
 from crawlstore.folder import CrawlFolder
 from crawlstore.link_log import EXCLUDED, DroppedLink
@@ -41,7 +42,7 @@ def with_sources(
 ) -> list[DroppedLink]:
     """Takes from the stored pages what a link log lacks. The rule is empty if none has it."""
     found = [
-        dropped._replace(source=dropped.source or _a_page_linking_to(folders, url))
+        dropped._replace(source=address_of(dropped.source or _a_page_linking_to(folders, url)))
         for dropped in _distinct(logged) or [DroppedLink("", "")]
     ]
     return [dropped for dropped in found if dropped.rule or dropped.source]

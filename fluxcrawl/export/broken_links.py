@@ -21,6 +21,7 @@ from crawlkit.metadata import Metadata, first, number
 from crawlkit.parsing.links import is_no_place
 from crawlkit.parsing.parse_cost import may_be_slow
 from crawlkit.records import Page, Status
+from crawlkit.urls import address_of, method_of
 from crawlstore.pages import Content, Visit
 from crawlstore.rows import explanation
 from crawlstore.warc.reading import intact_pages
@@ -39,6 +40,7 @@ _COLUMNS = dict.fromkeys(
     ],
     ColumnType.TEXT,
 ) | {"http_status": ColumnType.INTEGER}
+_URL_COLUMNS = "url", "redirects_to", "source"
 
 MAX_HOPS = 100
 SCHEMA = """
@@ -110,7 +112,8 @@ def broken_links(
             if gap := check.gap():
                 log.warning("%s", gap)
             for values in sql.execute("SELECT * FROM findings ORDER BY url, crawl_id, source"):
-                yield dict(zip(_COLUMNS, values, strict=True))
+                row = dict(zip(_COLUMNS, values, strict=True))
+                yield row | {name: row[name] and address_of(row[name]) for name in _URL_COLUMNS}
 
     return Table(_COLUMNS, rows())
 
@@ -137,7 +140,9 @@ class LinkCheck:
             sql.execute("INSERT INTO redirects VALUES (?, ?, ?, ?, NULL, 0)", (*key, *hop))
         elif is_broken(visit.status, visit.http_status, visit.reason):
             if not is_no_place(visit.url):  # 0.1.0 fetched these.
-                failure = visit.status, visit.http_status, explanation(visit)
+                method = method_of(visit.url)
+                error = explanation(visit) + (method and f" ({method})")
+                failure = visit.status, visit.http_status, error
                 sql.execute("INSERT INTO broken VALUES (?, ?, ?, ?, ?, NULL)", (*key, *failure))
         elif visit.status == Status.FETCHED:
             self._note_source(visit, content)
@@ -170,7 +175,7 @@ class LinkCheck:
     def _note_source(self, visit: Visit, content: Content) -> None:
         metadata = content.metadata
         kind = visit.reason if visit.reason in ("sitemap", "feed") else ""
-        if first(metadata, keys.PARSED_BY) == "html" and "#" not in visit.url:
+        if first(metadata, keys.PARSED_BY) == "html" and "#" not in address_of(visit.url):
             kind = "html"
         is_whole = not content.truncated and metadata.keys().isdisjoint(keys.RENDER_FAULTS)
         source = self._sql.execute(

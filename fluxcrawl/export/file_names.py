@@ -7,7 +7,7 @@ import unicodedata
 from pathlib import PurePosixPath
 from urllib.parse import unquote, urlsplit
 
-from crawlkit.urls import mark_of
+from crawlkit.urls import mark_of, method_of
 
 MAX_NAME_BYTES, MAX_FOLDERS_BYTES = 120, 600
 
@@ -62,7 +62,7 @@ def _parts(url: str) -> tuple[list[str], str, str, str]:
             folders[-1] = _short_hash("/".join(segments))
             break
     own = match[0] if (match := _EXTENSION.search(last, 1)) else ""
-    query = (split.query and f"@{split.query}") + mark_of(url).replace("#", "~")
+    query = (split.query and f"@{split.query}") + (method_of(url) and f"~{mark_of(url)[1:]}")
     return folders, last.removesuffix(own) or "index", own, query
 
 

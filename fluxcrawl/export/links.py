@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from crawlkit.parsing.truncation import Part, cut_parts
 from crawlkit.urls import address_of
 from crawlstore.pages import Content, Visit
+from crawlstore.rows import shown_links
 from fluxcrawl.export.table import ColumnType, Table
 from fluxcrawl.export.truncation import TruncationReport
 
@@ -20,7 +21,7 @@ def links(current: Iterable[Visit], truncation: TruncationReport) -> Table:
             "crawl_id": visit.crawl_id,
         }
         for visit in current
-        for target, anchor in links_of(visit.url, visit.content(), truncation).items()
+        for target, anchor in shown_links(links_of(visit.url, visit.content(), truncation)).items()
     )
     return Table(_COLUMNS, rows)
 

@@ -45,7 +45,7 @@ def each_record(
 ) -> Iterator[tuple[str, Row]]:
     """Each record in its stored form, after the URL of its page. `current` may be called twice."""
     for page in _found(current, _RecordReader(name, truncation)):
-        yield from ((page.url, record) for record in page.records)
+        yield from ((address_of(page.url), record) for record in page.records)
 
 
 def records(

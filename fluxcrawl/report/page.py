@@ -4,6 +4,7 @@ import html
 import re
 from importlib import resources
 
+from crawlkit.urls import address_of, method_of
 from fluxcrawl.report.model import Cell, Chart, Line, Report, Section
 
 MAX_TEXT, MAX_HREF, OPEN_ROWS = 200, 2048, 10
@@ -99,11 +100,13 @@ def _cell(cell: Cell, origin: str) -> str:
 
 
 def _line(line: Line, origin: str) -> str:
-    url = line.url
+    url, method = address_of(line.url), method_of(line.url)
     shown = _text(url.removeprefix(origin) if url.startswith(f"{origin}/") else url)
     if shown == "/":
         shown = "/ (front page)"
-    if url.startswith(("http://", "https://")) and len(url) <= MAX_HREF:
+    if method:  # A click would ask for something else.
+        shown = f"{_text(method)} {shown}"
+    elif url.startswith(("http://", "https://")) and len(url) <= MAX_HREF:
         shown = f'<a href="{html.escape(url)}">{shown}</a>'
     remark = f" <small><bdi>{_text(line.remark)}</bdi></small>" if line.remark else ""
     return f"<div>{shown}{remark}</div>"

@@ -37,7 +37,7 @@ def filled_in(login: LoginForm, page: Page) -> LinkRequest:
     request = submission(
         form, base_url, source.charset, login.fields, login.button, page_url=page.url
     )
-    return request.replace(login=True)
+    return request.as_login(page)
 
 
 class LoginSigns:

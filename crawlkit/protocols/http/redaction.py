@@ -121,16 +121,26 @@ class CookieRedactor:
 
 
 def without_echoes(page: Page, secrets: Iterable[str]) -> Page:
-    """The response to a request with these secrets, without them and with no hash in their place.
+    """A response without these secrets of a request, and with no hash in their place.
 
-    A short secret, or one of only letters, is left: it could as well be a word of the page.
+    One that could as well be a word of the page is left.
     """
-    telling = [secret for secret in secrets if len(secret) >= 6 and not secret.isalpha()]
+    # Letters and digits are never escaped, so the longest run of them rules most pages out.
+    headers = "\n".join(value for _, value in page.headers)
+    telling = [
+        secret
+        for secret in secrets
+        if len(secret) >= (12 if secret.isalpha() else 6)
+        and (
+            (run := max(re.findall("[A-Za-z0-9]*", secret), key=len)) in headers
+            or run.encode() in page.content
+        )
+    ]
     if not telling:
         return page
     pattern = re.compile("|".join(map(_spellings, sorted(telling, key=len, reverse=True))))
-    headers = [(name, pattern.sub("REDACTED", value)) for name, value in page.headers]
-    page = page.replace(headers=headers)
+    scrubbed = [(name, pattern.sub("REDACTED", value)) for name, value in page.headers]
+    page = page.replace(headers=scrubbed)
     content, count = _compile(pattern.pattern).subn(b"REDACTED", page.content)
     return page.replace(content=content) if count and not _is_binary(content) else page
 

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from crawlkit.urls import normalize
+from crawlkit.urls import address_of, mark_of, method_of, normalize
 from crawlstore.folder import CrawlFolder
-from crawlstore.graph.links import LinkDatabase
+from crawlstore.graph.links import LinkDatabase, LinkedPage
 from crawlstore.graph.ranks import Ranks, save_ranks
 from crawlstore.processing.links import Links
 from crawlstore.processing.runs import process_folder
@@ -42,6 +42,7 @@ def run(args: argparse.Namespace) -> None:
     folder, url = results.open_folder(args.directory), args.url and normalize(args.url)
     if args.url is not None and not url:
         raise UsageError(f"{args.url} is not a URL such as https://example.com/.")
+    url = url and url + mark_of(args.url)
     several_crawls = _rank(folder, prioritize=args.prioritize) > 1
     limit = args.limit or (None if args.json else SHOWN)
     with contextlib.closing(Ranks(folder.ranks)) as ranks:
@@ -74,7 +75,7 @@ def _rank(folder: CrawlFolder, *, prioritize: bool) -> int:
 
 def _best(ranks: Ranks, limit: int | None) -> Iterator[dict[str, Any]]:
     for rank in ranks.best(limit):
-        yield {"url": rank.url, "score": rank.score, "crawl_id": rank.crawl_id}
+        yield _named(rank.url) | {"score": rank.score, "crawl_id": rank.crawl_id}
 
 
 def _linked(folder: CrawlFolder, ranks: Ranks, url: str) -> Iterator[dict[str, Any]]:
@@ -85,21 +86,34 @@ def _linked(folder: CrawlFolder, ranks: Ranks, url: str) -> Iterator[dict[str, A
         for crawl_id in crawl_ids:
             page = links.page_for(url, crawl_id)
             rank = ranks.of(page, crawl_id)
-            yield {
-                "url": page,
+            yield _named(page) | {
                 "score": rank.score if rank else None,
                 "crawl_id": crawl_id,
-                "inlinks": [link._asdict() for link in links.inlinks(page, crawl_id)],
-                "outlinks": [link._asdict() for link in links.outlinks(page, crawl_id)],
+                "inlinks": list(map(_other_end, links.inlinks(page, crawl_id))),
+                "outlinks": list(map(_other_end, links.outlinks(page, crawl_id))),
             }
+
+
+def _named(link: str) -> dict[str, Any]:
+    mark = mark_of(link)
+    return {"url": address_of(link)} | ({"request_id": mark[1:]} if mark else {})
+
+
+def _other_end(link: LinkedPage) -> dict[str, Any]:
+    return _named(link.url) | {"anchor": link.anchor}
+
+
+def _shown(page: dict[str, Any]) -> str:
+    method = method_of(f"#{page.get('request_id')}")
+    return f"{page['url']} ({method})" if method else str(page["url"])
 
 
 def _lines(page: dict[str, Any], limit: int | None, several_crawls: bool) -> Iterator[str]:
     score = "not a page" if page["score"] is None else f"{page['score']:.8f}"
-    yield f"{score}  {page['url']}" + f"  (crawl {page['crawl_id']})" * several_crawls
+    yield f"{score}  {_shown(page)}" + f"  (crawl {page['crawl_id']})" * several_crawls
     for key in ("inlinks", "outlinks") if "inlinks" in page else ():
         yield ""
         yield f"{key.title()}: {len(page[key]):,}"
-        yield from (f"  {link['url']}  {link['anchor']}".rstrip() for link in page[key][:limit])
+        yield from (f"  {_shown(link)}  {link['anchor']}".rstrip() for link in page[key][:limit])
         if limit and len(page[key]) > limit:
             yield f"  and {len(page[key]) - limit:,} more"

@@ -311,6 +311,7 @@ def _facts(visit: Visit, result: str) -> str:
         ),
         content.truncated and f"truncated ({content.truncated})",
         visit.is_page and visit.detail,
-        content.duplicate and f"{content.duplicate} duplicate of {content.duplicate_of}",
+        content.duplicate
+        and f"{content.duplicate} duplicate of {address_of(content.duplicate_of)}",
     ]
     return ", ".join(str(fact) for fact in facts if fact)

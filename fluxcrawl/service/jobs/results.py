@@ -13,6 +13,7 @@ import msgspec
 from crawlkit.extraction.record_values import exportable
 from crawlkit.metadata import Metadata, MetadataSettings, MetadataTransfer
 from crawlkit.records import Status
+from crawlkit.urls import address_of
 from crawlstore import pages
 from crawlstore.folder import CrawlFolder
 from crawlstore.link_log import DroppedLink
@@ -135,7 +136,7 @@ def record_rows(
             for index, record in enumerate(found[skip:], skip):
                 if len(rows) == limit:
                     return rows, (url, index)
-                rows.append({_source_column(tuple(record)): url, **as_json(record)})
+                rows.append({_source_column(tuple(record)): address_of(url), **as_json(record)})
             if time.monotonic() > give_up + carried.reading_s:
                 return rows, (url, len(found))
     return rows, None

@@ -229,3 +229,21 @@ def test_the_digest_follows_the_code_that_is_used_and_no_secret(
     after = load(SPIDER.replace(old, new), helpers=helpers.replace(old, new)).digest
 
     assert (before != after) is is_changed
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["int(os.environ['SHOP_PASSWORD'])"],
+        ["password = WORD", "raise ValueError(f'{password} was refused')"],
+        ["raise ValueError({'user': 'me', 'pin': WORD} | (fields := {'pin': WORD}))"],
+        ["yield page.follow('/a', form={'password': WORD})", "{}[WORD]"],
+    ],
+)
+def test_an_exception_does_not_give_a_secret_away(load, monkeypatch, lines):
+    monkeypatch.setenv("SHOP_PASSWORD", "from-s3same")
+    body = "\n    ".join(lines)
+    failure = (
+        load(f"import os\nWORD = 'a\\\\s3same'\ndef start(page):\n    {body}").call(PAGE).failure
+    )
+    assert "REDACTED" in failure and "s3same" not in failure

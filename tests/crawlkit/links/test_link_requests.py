@@ -1,12 +1,13 @@
 """The links of requests with a method and a body, and the secrets that stay out of them."""
 
 import json
+from urllib.parse import urlencode
 
 import pytest
 
 from crawlkit import metadata as keys
 from crawlkit.fetching.sent_once import SentOnce
-from crawlkit.links.link_requests import LinkRequest, to_link, with_secrets
+from crawlkit.links.link_requests import LinkRequest, held_login, to_link, with_secrets
 from crawlkit.links.stored_requests import StoredRequest
 from crawlkit.protocols.http.response import Declined, FetchError
 from crawlkit.records import Page, Status, StatusUpdate
@@ -19,6 +20,11 @@ MULTIPART = '--b\r\nContent-Disposition: form-data; name="{}"\r\n\r\n{}\r\n'
 
 def post(body, **options):
     return LinkRequest(URL, "POST", body=body.encode(), **options)
+
+
+def graphql(secret):
+    password = json.dumps(f'a"\\{secret}')
+    return f'mutation {{ enter(user: "me",\npassword: {password}, n: "1") {{ id }} }}'
 
 
 def source(content="", url="https://shop.example/list", **metadata):
@@ -57,6 +63,13 @@ def test_a_link_is_the_same_only_for_the_same_request():
             MULTIPART.format("n", 1) + MULTIPART.format("pwd", f"a\r\n{secret}") + "--b--\r\n",
             headers={"Content-Type": "multipart/form-data; boundary=b"},
         ),
+        lambda secret: post(f'<login user="me" password="{secret}"/>'),
+        lambda secret: post(graphql(secret)),
+        lambda secret: post(json.dumps({"query": graphql(secret)})),
+        lambda secret: post(json.dumps({"variables": json.dumps({"pin": f'"{secret}'})})),
+        lambda secret: post(urlencode({"n": 1, "query": graphql(secret)})),
+        lambda secret: post(urlencode({"data": json.dumps({"pin": f'"{secret}'})})),
+        lambda secret: LinkRequest(f"{URL}?n=1&api_key={secret}", "POST", body=b"n=1"),
         lambda secret: LinkRequest(URL, headers={"Authorization": f"Bearer {secret}"}),
         lambda secret: LinkRequest(f"{URL}?w={secret}", secret_fields=frozenset(["w"])),
     ],
@@ -80,6 +93,26 @@ def test_a_secret_leaves_no_trace_and_is_put_back(request_with):
 def test_what_says_which_page_is_next_is_no_secret(name, content):
     links = {link_of(post(json.dumps({name: f"a/b+{n}"})), source(content)) for n in (1, 2)}
     assert len(links) == 2
+
+
+def test_a_token_from_a_header_or_from_data_says_which_page_is_next():
+    by_header = source().replace(headers=[("X-Next", "c-1"), ("X-Last", "c-2")])
+    for page in by_header, source(**{keys.CALLBACK_DATA: ['{"at": ["c-1", "c-2"]}']}):
+        assert link_of(post("token=c-1"), page) != link_of(post("token=c-2"), page)
+
+
+def test_a_logins_url_is_stored_without_its_secrets():
+    request = LinkRequest(f"{URL}?next=a&password=1234567", "POST", body=b"n=1", login=True)
+    assert address_of(link_of(request)) == f"{URL}?next=a&password=REDACTED"
+
+
+def test_a_login_is_not_sent_with_the_token_of_an_old_or_a_stored_page():
+    def held(page, since):
+        return held_login(StoredRequest.of(to_link(post("a=1", login=True), page)[1]), since)
+
+    assert held(source(), since=5.0)
+    assert not held(source(), since=6.0)
+    assert not held(source(**{keys.REPARSED: ["5.0"]}), since=0.0)
 
 
 @pytest.mark.parametrize("login", [False, True])

@@ -1,11 +1,16 @@
 """A crawl that logs in by form gets every page, with one login for each session."""
 
+import gzip
+import html
 import json
+import re
 import signal
+from urllib.parse import urlencode
 
 import pytest
 
 from crawlkit.protocols.http.credentials import CredentialSettings
+from fluxcrawl import open as open_crawl
 from tests.bolts.crawling import QUICK
 from tests.command import Running, fluxcrawl, settings
 from tests.members_site import FIELDS, PASSWORD, USER, Members, rows, stored_text
@@ -121,6 +126,76 @@ def test_a_wrong_password_is_tried_once_and_the_next_run_goes_on(web, out, how):
     crawl(members, out, *how(members))
     assert members.logins == [False, True]
     assert_whole(members, out, log)
+
+
+def test_a_corrected_login_and_its_renamed_function_take_effect(web, out, spider):
+    members, one = Members(web), settings({"topology.workers": 1})
+    crawl(members, out, *spider(SPIDER.replace('os.environ["WORD"]', '"typo"')), *one, expect=1)
+    crawl(members, out, *spider(SPIDER.replace('css("a")', 'css("b")')), *one)
+    assert (members.logins, members.served) == ([False, True], ["/"])
+    crawl(members, out, *spider(SPIDER.replace("listing", "overview")), *one)
+    assert len(rows(out, "--records")) == members.items
+    assert members.site.paths.count("/") == 2  # As the seed, and after the login.
+    assert_whole(members, out)
+
+
+def test_what_a_site_repeats_of_a_login_is_stored_only_if_it_is_no_secret(web, out, how):
+    members = Members(web, lands_at="/?flow_token=flow-4711")
+    members.private("/?flow_token=flow-4711", members.home())
+    members.private("/item/0", page("/logout", title="Item 0", body=html.escape(PASSWORD)))
+    form, given = members.form_page, []
+
+    def with_flow(handler, note=""):
+        reply = form(handler, note)
+        given.append(reply.headers["Set-Cookie"].partition(";")[0][4:])
+        field = "<input type=hidden name=flow_token value=flow-4711>"
+        body = reply.body.decode() if isinstance(reply.body, bytes) else reply.body
+        return Reply(body + field, headers=reply.headers)
+
+    members.form_page = with_flow
+    crawl(members, out, *how(members))
+    assert "/?flow_token=flow-4711" in members.served
+    assert_whole(members, out)
+    archived = b"".join(gzip.decompress(file.read_bytes()) for file in out.glob("warc/*.gz"))
+    assert given and not any(session.encode() in archived for session in given)
+
+
+def test_a_login_by_get_keeps_its_password_over_a_redirect(web, out, how):
+    members, query = Members(web), urlencode(FIELDS)
+    members.site.pages["/login"] = Reply(
+        "<form action=/enter><input name=user><input type=password name=word></form>"
+    )
+    members.site.pages[f"/enter?{query}"] = redirect(f"/enter/?{query}", 301)
+    members.site.pages[f"/enter/?{query}"] = entered = redirect("/", 303)
+    entered.headers["Set-Cookie"] = "sid=open; Path=/"
+    members.sessions.add("open")
+    log = crawl(members, out, *how(members)).stderr
+    assert len(members.served) > members.items
+    assert "tr0ub4dor" not in stored_text(out) + log
+
+
+def test_no_output_shows_a_requests_mark_as_part_of_its_url(web, out, spider, tmp_path):
+    members = Members(web, 2)
+    members.site.pages["/api"] = page(title="Twin", body="The same words twice")
+    asks = '    for path, n in ("/api", 1), ("/api", 2), ("/gone", 3):\n'
+    asks += '        yield page.follow(path, json={"n": n}, then=item)\n'
+    code = SPIDER.replace("def listing(page):\n", f"def listing(page):\n{asks}")
+    content = settings({"content.markdown": True, "content.duplicates": "exact"})
+    crawl(members, out, *spider(code), *content)
+    fluxcrawl("index", out)
+    fluxcrawl("report", out, "-o", tmp_path / "report.html")
+    fluxcrawl("export", out, "--markdown", tmp_path / "tree")
+    (broken,) = rows(out, "--broken-links")
+    assert (broken["url"], broken["source"]) == (members.url("/gone"), members.url())
+    assert broken["error"] == "HTTP 404 (POST)"
+    shown = [
+        json.dumps([rows(out), rows(out, "--links"), list(open_crawl(out).records(url="page"))]),
+        fluxcrawl("search", out, "twice", "--json").stdout,
+        fluxcrawl("rank", out).stdout,
+        (tmp_path / "report.html").read_text(),
+    ]
+    assert all("/api" in text and not re.search("#(GET|POST)-", text) for text in shown)
+    assert [file.name for file in (tmp_path / "tree").glob("*/index*")] == ["index.md"]
 
 
 def test_a_login_that_only_seems_to_work_stops_the_crawl(web, out, how):

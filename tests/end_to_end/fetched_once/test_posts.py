@@ -182,6 +182,29 @@ def more(page):
     assert "s3same" not in stored_text(out)
 
 
+def test_a_secret_in_a_query_is_put_back_after_a_redirect(web, out, command):
+    query = "?api_key=0pen-s3same"
+    site = web.site(
+        {"/": page(), f"/a{query}": redirect(f"/b{query}", 307), f"/b{query}": echo},
+    )
+    fluxcrawl(*command(site, f'yield page.follow("/a{query}", body="x", then=keep)'))
+    assert [row["said"] for row in rows(out, "--records")] == ["POST x"]
+    assert "s3same" not in stored_text(out)
+
+
+def test_a_seeds_method_holds_over_a_retry_and_a_redirect(web, out):
+    busy, failed = Reply(status=429, headers={"Retry-After": 0}), Reply(status=500)
+    site = web.site(
+        {"/busy": in_turn(busy, echo), "/failed": in_turn(failed, echo), "/to": Reply("")}
+        | {"/moved": redirect("/to", 303)}
+    )
+    lines = [f"{site.url(path)}\thttp.method=delete" for path in ("/busy", "/failed")]
+    lines.append(f"{site.url('/moved')}\thttp.method.head=true")
+    fluxcrawl("crawl", "--seeds", "-", "--out", out, *FAST, input="\n".join(lines))
+    sent = Counter(f"{hit.method} {hit.path}" for hit in site.hits if hit.method != "GET")
+    assert sent == {"DELETE /busy": 2, "DELETE /failed": 1, "HEAD /moved": 1, "HEAD /to": 1}
+
+
 def test_stormcrawlers_metadata_chooses_the_method_of_a_seed(web, out):
     site = web.site({"/api": echo})
     lines = [f'{site.url("/api")}\thttp.post.json={{"n":{n}}}' for n in (1, 2)]

@@ -4,7 +4,7 @@ import signal
 import zlib
 
 from tests.end_to_end.complete.test_logins import SPIDER
-from tests.members_site import PASSWORD, Members, rows
+from tests.members_site import FIELDS, PASSWORD, Members, rows
 from tests.topology.conftest import eventually
 from tests.topology.kafka.broker import records
 from tests.web import page, slowly
@@ -37,3 +37,13 @@ def test_the_worker_that_takes_a_host_over_logs_in_again(
     tuples = records(broker, f"{cluster.prefix}partitioner")
     sent = b"".join(zlib.decompress(record.value[HEADER_BYTES:]) for record in tuples)
     assert b"/item/6" in sent and b"tr0ub4dor" not in sent and b"zebra" not in sent
+
+
+def test_a_wrong_password_is_not_tried_again_by_the_worker_that_takes_over(web, cluster):
+    members = Members(web)
+    members.password = "another"
+    cluster.config["http.login"] = {"url": members.url("/login"), "fields": FIELDS}
+    workers = cluster.start_together([members.url()], 2)
+    logs = [worker.finish(expect=1) for worker in workers]
+    assert members.logins == [False]
+    assert sum("another worker has tried it" in log for log in logs) == 1
