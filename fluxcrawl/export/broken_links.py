@@ -64,6 +64,19 @@ CREATE TABLE findings (
     url, status, http_status, error, redirects_to, source, anchor, crawl_id, kind
 );
 """
+_FIND_MISSING = """
+CREATE TABLE missing AS
+SELECT fragments.target || '#' || fragment AS link, page.http_status, end_url, origin.url AS source,
+       anchor, origin.crawl_id, page.url AS page, fragments.name
+FROM fragments CROSS JOIN sources origin ON origin.id = fragments.source
+LEFT JOIN redirects ON redirects.url = fragments.target AND redirects.crawl_id = origin.crawl_id
+CROSS JOIN sources page
+    ON page.url = coalesce(end_url, fragments.target) AND page.crawl_id = origin.crawl_id
+WHERE page.has_places AND NOT EXISTS (
+    SELECT 1 FROM places WHERE places.source = page.id AND places.name = fragments.name
+);
+CREATE INDEX missing_places ON missing (page, name)
+"""
 # Links outnumber all else, so they are read once and never sorted or indexed. A broken URL that
 # nothing leads to, such as a seed, gets a row without a source.
 _FIND = """
@@ -81,16 +94,9 @@ WHERE url || ' ' || crawl_id NOT IN (
 );
 
 INSERT INTO findings
-SELECT fragments.target || '#' || fragment, 'FETCHED', page.http_status, 'no such fragment',
-       end_url, origin.url, min(anchor), origin.crawl_id, 'fragment'
-FROM fragments CROSS JOIN sources origin ON origin.id = fragments.source
-LEFT JOIN redirects ON redirects.url = fragments.target AND redirects.crawl_id = origin.crawl_id
-CROSS JOIN sources page
-    ON page.url = coalesce(end_url, fragments.target) AND page.crawl_id = origin.crawl_id
-WHERE page.has_places AND NOT EXISTS (
-    SELECT 1 FROM places WHERE places.source = page.id AND places.name = fragments.name
-)
-GROUP BY 1, origin.id
+SELECT link, 'FETCHED', http_status, 'no such fragment', end_url, source, min(anchor), crawl_id,
+       'fragment'
+FROM missing GROUP BY link, source, crawl_id
 """
 _AT = "WHERE url = ? AND crawl_id = ?"
 
@@ -159,6 +165,8 @@ class LinkCheck:
         for found in archived(visits, archives, as_sent=False) if archives else ():
             self._read(found.page, on_html)
         self._follow_redirects()
+        sql.executescript(_FIND_MISSING)
+        self._spare_scripted_fragments(archives)
         sql.executescript(_FIND)
         self._spare_replaced_fragments(archives)
 
@@ -220,6 +228,19 @@ class LinkCheck:
             else ()
         )
         self._sql.executemany("INSERT INTO fragments VALUES (?, ?, ?, ?, ?)", rows)
+
+    def _spare_scripted_fragments(self, archives: Sequence[Path]) -> None:
+        """Searching scripts costs more than all else, so it waits for a fragment to be missing."""
+        sql = self._sql
+        if not sql.execute("SELECT 1 FROM missing").fetchone():
+            return
+        wanted = sql.execute("SELECT DISTINCT page FROM missing")
+        visits = (Visit(url, "", 0, Status.FETCHED) for (url,) in wanted)
+        for page in (found.page for found in archived(visits, archives, as_sent=False)):
+            rows = sql.execute("SELECT DISTINCT name FROM missing WHERE page = ?", [page.url])
+            quoted = ArchivedHtml(page).quoted_in_scripts(name for (name,) in rows)
+            spare = "DELETE FROM missing WHERE page = ? AND name = ?"
+            sql.executemany(spare, ((page.url, name) for name in quoted))
 
     def _entries(self, page: Page, name: str) -> Iterator[str]:
         settings = SitemapSettings()

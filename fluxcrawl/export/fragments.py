@@ -4,8 +4,9 @@ The rules are those of the HTML standard for "the indicated part" of a document.
 script could tell whether a fragment works, it is given the benefit of the doubt.
 """
 
+import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from urllib.parse import unquote
 
 import turbohtml
@@ -23,6 +24,7 @@ _IGNORED_BY_URLS = str.maketrans("", "", "\t\r\n")
 _SHELL_CHARACTERS = 100
 
 
+@functools.lru_cache(maxsize=4096)
 def place_named_by(fragment: str) -> str:
     """The name that the target must have; empty if the fragment works on any page."""
     fragment = fragment.partition(":~:")[0]  # What follows asks for a text, and may fail quietly.
@@ -41,17 +43,21 @@ class ArchivedHtml:
 
     def places(self) -> set[str] | None:
         """The names that a fragment may give, or None if a script draws the page."""
-        scripts, body = self.tree.select("script"), self.tree.find("body")
-        if not body or (scripts and not _has_text(body)):
+        body = self.tree.find("body")
+        if not body or (self.tree.find("script") is not None and not _has_text(body)):
             return None
         names = {element.attr("id") or "" for element in self.tree.select("[id]")}
         names.update(element.attr("name") or "" for element in self.tree.select("a[name]"))
         names.update([unquote(name) for name in names if "%" in name])
         # Code hosts prefix the ids in their users' text, and scroll to them by script.
         names.update([name[13:] for name in names if name.startswith("user-content-")])
-        for script in scripts:
-            names.update(_QUOTED_NAME.findall(script.text))
         return names
+
+    def quoted_in_scripts(self, names: Iterable[str]) -> set[str]:
+        """Those of the names that a script quotes, and so may handle."""
+        code = "\n".join(script.text for script in self.tree.select("script"))
+        mentioned = {name for name in names if name in code}  # Much quicker than the pattern.
+        return mentioned and mentioned.intersection(_QUOTED_NAME.findall(code))
 
     def fragment_links(self, resolve: Resolve) -> Iterator[tuple[str, str, str]]:
         """The target, fragment and anchor text of each distinct link that names a place."""
