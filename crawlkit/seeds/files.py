@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import itertools
 import re
 import sys
 import zlib
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from crawlkit.byte_order_marks import encoding_of
-from crawlkit.seeds.lines import MAX_LINE, split_seeds
+from crawlkit.seeds.lines import MAX_LINE, URL_BEFORE_A_CELL, split_seeds
 from crawlkit.user_files import foreign_format, unquoted
 from topology.settings import ConfigError
 
@@ -20,8 +21,11 @@ _DELIMITERS = "\t,;|"
 _URL_HEADINGS = {"url", "uri", "link", "address", "website", "seed", "loc"}
 _MAX_HEADING_WORDS = 3
 _PAIR = re.compile(r"([\w.-]+)=[^\0\ufffd]*")  # A cell that is not UTF-8 must not cost its row.
-# A URL may hold a comma or a semicolon, but not beside a quote, in its host or at its end.
-_SEVERAL_CELLS = r"""^[^/]*[,;|]|^[^/]*//[^/?#]*[,;|]|"[,;|]|[,;|]["\s]|/,|[,;|]$"""
+_SAMPLE_ROWS = 20
+_QUOTED_OR_EMPTY_CELL = re.compile(r'"[,;|]|[,;|]"|[,;|]$')
+# Such lines may be whole URLs, but not if the lines around them have cells too.
+_PATH_AND_CELL = re.compile(r"[^?#]*(?:/|\.html?)[,|]")
+_URL_AND_TITLE = re.compile(r"[^?,;|]+[,;|](?![a-z\d_])\w[^/=_%+,;|]*(?:[,;|]|$)")
 
 
 class _Header(NamedTuple):
@@ -43,10 +47,7 @@ class _Header(NamedTuple):
         return self.delimiter in row or "url" in (cell.strip().lower() for cell in self.cells)
 
     def has_url_in(self, row: str) -> bool:
-        import csv
-
-        cells = next(csv.reader([row], delimiter=self.delimiter, skipinitialspace=True))
-        return not self.is_comment(cells)
+        return not self.is_comment(_split(row, self.delimiter))
 
     def is_comment(self, cells: list[str]) -> bool:
         """Whether a row is a comment. One with a URL and a name such as `#1 Plumbing` is not."""
@@ -69,9 +70,8 @@ def seed_lines(source: str, takes_key: Callable[[str], bool] = bool) -> Lines:
     A cell whose key is not taken is ordinary text, and ignored like the others.
     """
     lines, header = _all_lines(source), None
-    above: list[
-        tuple[int, str]
-    ] = []  # The last line without a URL. The next may show it to be a header.
+    # The last line without a URL. The next may show it to be a header.
+    above: list[tuple[int, str]] = []
     for number, line in lines:
         content = line.strip()
         if not content.strip(_DELIMITERS) or re.fullmatch(r'"?sep=.?"?[,;|]*', content):
@@ -89,12 +89,8 @@ def seed_lines(source: str, takes_key: Callable[[str], bool] = bool) -> Lines:
             yield from _rows(_preceded((number, line), lines), header, source, takes_key)
         elif "://" not in content:
             above = [(number, line)]
-        elif _has_several_cells(content, source):
-            fix = "Start the file with a header row that names the column 'url'"
-            raise ConfigError(f"{_name(source)}:{number}: this looks like a row of a table. {fix}")
         else:
-            for at, text in _contents(_preceded((number, line), lines)):
-                yield from ((at, seed) for seed in split_seeds(text))
+            yield from _without_header(_preceded((number, line), lines), source, takes_key)
     yield from _contents(iter(above))
 
 
@@ -114,24 +110,83 @@ def _contents(lines: Lines) -> Lines:
             yield number, content
 
 
-def _has_several_cells(line: str, source: str) -> bool:
+def _without_header(lines: Lines, source: str, takes_key: Callable[[str], bool]) -> Lines:
+    """Reads a list, or a table that has no header. The first lines tell which it is."""
+    sample, header = [next(lines)], None
+    if delimiter := _delimiter_of_row(sample[0][1].strip()):
+        for number, line in itertools.islice(lines, _SAMPLE_ROWS):
+            sample.append((number, line))
+            if line.strip() and delimiter not in line and not line.startswith("#"):
+                break
+        header = _header_by_sample([line for _, line in _contents(iter(sample))], delimiter, source)
+    lines = itertools.chain(sample, lines)
+    if header is None:
+        for number, text in _contents(lines):
+            yield from ((number, seed) for seed in split_seeds(text))
+    elif len(header.url_columns) > 1:
+        fix = "Start the file with a header row that names the seeds' column 'url'"
+        raise ConfigError(f"{_name(source)}:{sample[0][0]}: several columns have URLs. {fix}")
+    else:
+        yield from _rows(lines, header, source, takes_key)
+
+
+def _delimiter_of_row(line: str) -> str | None:
+    """What would separate the cells, if this line is a row with more than URLs and metadata."""
     if line.startswith("{"):  # A frontier's dump, in JSON.
-        return False
-    first = line.partition("\t")[0]
-    if not set(first) & set(_DELIMITERS) or re.fullmatch('"[^"]*"', first):
-        return False
-    if is_csv_name(source):
-        return True
-    return any(re.search(_SEVERAL_CELLS, url) for url in split_seeds(first))
+        return None
+    first, *others = line.split("\t")
+    if others and ("://" not in first or not all("=" in cell for cell in filter(None, others))):
+        delimiter = "\t"
+    elif row := URL_BEFORE_A_CELL.match(first):
+        delimiter = first[row.end()]
+    else:
+        delimiter = max(",;|", key=re.sub('"[^"]*"', "", first).count)
+    cells = _split(line if delimiter == "\t" else first, delimiter)
+    urls = _url_columns(cells)
+    are_joined_urls = len(urls) > 1 and len(urls) == sum(map(bool, cells))
+    return delimiter if urls and len(cells) > 1 and not are_joined_urls else None
+
+
+def _header_by_sample(sample: list[str], delimiter: str, source: str) -> _Header | None:
+    """A header without names, if these lines are a table's rows and not URLs with commas."""
+    import csv
+
+    texts = (line[: MAX_LINE // _SAMPLE_ROWS] for line in sample)  # An open quote joins them all.
+    rows = list(csv.reader(texts, delimiter=delimiter, skipinitialspace=True))
+    columns, is_even = _url_columns(rows[0]), all(len(row) > 1 for row in rows)
+    has_title = any(_URL_AND_TITLE.match(line) or _PATH_AND_CELL.match(line) for line in sample)
+    if not columns or all(len(row) < 2 for row in rows):
+        return None
+    if columns[0] > 0:
+        is_table = True
+    elif delimiter == "\t":
+        is_table = is_even and not any("=" in row[1] for row in rows)
+    else:
+        is_table = is_even + has_title + is_csv_name(source) > 1 or any(
+            URL_BEFORE_A_CELL.match(line) or _QUOTED_OR_EMPTY_CELL.search(line)
+            for line in (sample if is_even else sample[:1])
+        )
+    if not is_table:
+        return None
+    widths = sorted(len(row) for row in rows if len(row) > 1)
+    return _Header(delimiter, [""] * max(widths, key=widths.count), columns, 0)
+
+
+def _split(line: str, delimiter: str) -> list[str]:
+    import csv
+
+    return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+
+
+def _url_columns(cells: list[str]) -> list[int]:
+    return [column for column, cell in enumerate(cells) if re.match(r"\W?\w+://", cell)]
 
 
 def _header(line: str) -> _Header | None:
-    import csv
-
     if "://" in line or line.startswith("{") or re.fullmatch(r"[\w-]+\.[\w./-]+", line.strip()):
         return None  # A seed, if only one without its scheme.
     delimiter = max(_DELIMITERS, key=re.sub('"[^"]*"', "", line).count)
-    cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    cells = _split(line, delimiter)
     names = [re.findall(r"[\w./@]+", cell.lower().replace("_", " ")) for cell in cells]
     fits = {
         column: 1 + (len(words) == 1) + (words == ["url"])
@@ -147,13 +202,9 @@ def _header(line: str) -> _Header | None:
 
 def _header_by_row(line: str, row: str) -> _Header | None:
     """A header such as `Page,Title`, known by the row below: as wide, and with a single URL."""
-    import csv
-
     delimiter = max(_DELIMITERS, key=re.sub('"[^"]*"', "", line).count)
-    names, cells = (
-        next(csv.reader([text], delimiter=delimiter, skipinitialspace=True)) for text in (line, row)
-    )
-    columns = [column for column, cell in enumerate(cells) if re.match(r"\W?\w+://", cell)]
+    names, cells = _split(line, delimiter), _split(row, delimiter)
+    columns = _url_columns(cells)
     goes_on = row.count('"') % 2 and len(cells) < len(names)  # A cell in quotes has several lines.
     if len(names) < 2 or not (len(names) == len(cells) or goes_on) or len(columns) != 1:
         return None

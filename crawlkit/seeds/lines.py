@@ -14,6 +14,16 @@ from topology.settings import ConfigError
 
 MAX_LINE = 65536
 _BEFORE_A_URL = re.compile(r"[\s,;|]{1,9}(?=https?://)", re.IGNORECASE)
+# A URL may hold a comma, a semicolon or a bar. In these places, one starts a row's next cell.
+URL_BEFORE_A_CELL = re.compile(
+    r"""https?://(?:
+        [^/?\#,;|\s]+ (?=[,;|]) (?![^/\s]*@)                  # In the host.
+      | [^/?\#\s]+ / (?=[,|])                                 # After a site's root.
+      | [^?\#\s]*? (?:/|\.html?) (?=[,;|][^/=_]{0,300}$)      # After what ends a path.
+      | [^?,;|\s]+ (?=[,;|](?:"|(?![\d_])\S*[ ][^=]*$))       # Before a quote, or several words.
+    )""",
+    re.IGNORECASE | re.VERBOSE,
+)
 
 
 class Seed(NamedTuple):
@@ -25,14 +35,19 @@ def split_seeds(line: str) -> list[str]:
     """A line for each URL, where several are joined by commas, semicolons or spaces.
 
     A URL with others inside it, as in `?from=https://a.test/,https://b.test/`, stays whole.
+    What can only be a table's further cells, as in `https://a.test/,Title`, is left out.
     """
-    if line.count("://") < 2 or len(line) > MAX_LINE:
+    if len(line) > MAX_LINE or not (
+        "," in line or ";" in line or "|" in line or line.count("://") > 1
+    ):
         return [line]
     written, tab, pairs = line.strip().partition("\t")
     urls = _BEFORE_A_URL.split(written)
-    if all(url[:4].lower() == "http" and url.count("://") == 1 for url in urls[:-1]):
-        return [url + tab + pairs for url in urls]
-    return [line]
+    if not all(url[:4].lower() == "http" and url.count("://") == 1 for url in urls[:-1]):
+        return [line]
+    return [
+        (row[0] if (row := URL_BEFORE_A_CELL.match(url)) else url) + tab + pairs for url in urls
+    ]
 
 
 def parse_seed(line: str, schemes: Collection[str] = WEB) -> Seed:

@@ -50,10 +50,10 @@ class Database:
         """One consistent view, which no writer waits for."""
         yield from self._transaction("BEGIN")
 
-    def stream(self, query: str) -> Iterator[sqlite3.Row]:
+    def stream(self, query: str, *values: object) -> Iterator[sqlite3.Row]:
         """The rows of a query that sorts, and so has read everything before it yields one."""
         with self.reading() as sql:
-            rows = sql.execute(query)
+            rows = sql.execute(query, values)
         with self._explained():
             for row in rows:  # noqa: UP028 - `yield from` would close a cursor of a closed file.
                 yield row

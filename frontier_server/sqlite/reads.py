@@ -17,6 +17,11 @@ SCHEDULED = f"""
     SELECT {_URL} FROM urls
     CROSS JOIN queues ON queues.id = urls.queue CROSS JOIN crawls ON crawls.id = queues.crawl
     WHERE due IS NOT NULL ORDER BY url, name"""
+SCHEDULED_OF_CRAWL = """
+    SELECT url FROM crawls
+    CROSS JOIN queues ON crawl = crawls.id CROSS JOIN urls ON queue = queues.id
+    WHERE name = ? AND ? IN ('', key) AND queues.scheduled AND due IS NOT NULL AND url > ?
+    ORDER BY url"""
 
 
 def known_url(row: Iterable[Any]) -> KnownUrl:

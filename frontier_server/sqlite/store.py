@@ -254,6 +254,10 @@ class SqliteFrontierStore(FrontierStore):
         """All scheduled URLs by (url, crawl id), sorted on disk. Finish it before you write."""
         return map(reads.known_url, self._db.stream(reads.SCHEDULED))
 
+    def scheduled_urls(self, crawl_id: str, key: str = "", after: str = "") -> Iterator[str]:
+        """The same for one crawl or one of its queues, as bare URLs that sort after `after`."""
+        return (url for (url,) in self._db.stream(reads.SCHEDULED_OF_CRAWL, crawl_id, key, after))
+
     def find(self, url: str, keys: Iterable[str]) -> list[KnownUrl]:
         """The records of a URL under any of these keys, in every crawl."""
         with self._db.reading() as sql:

@@ -185,10 +185,7 @@ def test_a_table_keeps_its_pairs_and_its_line_numbers():
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.csv", "http://a.test/x,Title\n", "a.csv:1: .* header row"),
-        ("a.txt", "\nhttp://a.test;1\n", "a.txt:2: .* header row"),
-        ("a.txt", '"http://a.test/","A"\n', "header row"),
-        ("a.txt", "1,http://a.test/\n", "header row"),
+        ("a.txt", "\nhttp://a.test/,A,http://a.test/logo\n", "a.txt:2: .* header row"),
         ("a.csv", "From URL,To URL\nhttp://a.test/,http://b.test/", "'From URL' and 'To URL'"),
         ("a.csv", 'url,n\nhttp://a.test/,"open\nhttp://b.test/,x\n', "a.csv:2: .* quotes"),
         ("a.csv", "url,n\nhttp://a.test/" + ',"\n"' * 30_000, "longer than"),

@@ -102,36 +102,10 @@ async def create_crawl_request(
     idempotency: IdempotencyDep,
 ) -> CrawlRequestView:
     """Ask for a site's pages by a deadline. Once this answers, the request survives a crash."""
-    Format(spec.format)  # Parquet is an extra.
-    notification = spec.notification or Notification(**client.notification or {})
-    notice = await _possible(notification, client, coordinator, "notification.")
-    validated, now = await _validated_job(spec.url, client, coordinator), time.time()
     async with idempotency.new_id(CrawlRequest, spec.model_dump()) as request_id:
-        job = Job(
-            id=request_id,
-            name=f"Request for {validated.name}",
-            owner=client.id,
-            created=now,
-            config=validated.config,
-            left_out=validated.left_out,
-            ends_at=spec.deadline,
-            reuse_s=spec.reuse_s,
-        )
-        request = CrawlRequest(
-            **spec.model_dump(exclude={"url", "notification"}),
-            id=job.id,
-            owner=client.id,
-            created=now,
-            url=next(iter(validated.seeds)).url,
-            notice=notice,
-        )
-        if coordinator.store.get(CrawlRequest, request_id) is None:
-            # The job first: a request without one counts as cancelled.
-            await create_once(call, client, job, validated.seeds)
-        if earlier := coordinator.store.get(CrawlRequest, request_id):
-            request = earlier
-        else:
-            await coordinator.store.put(request)
+        # A repeated call gets the first one's request, even if that would be refused by now.
+        request = coordinator.store.get(CrawlRequest, request_id)
+        request = request or await _create(request_id, spec, call, client, coordinator)
     response.headers["Location"] = f"{PREFIX}/crawl-requests/{request.id}"
     return _view(request, _policy(coordinator))
 
@@ -204,6 +178,42 @@ async def download_crawl_result(
     made = coordinator.bulk_pool.stream(files.chunks, folder, request.format, marks)
     title = f"{host_of(request.url)[:100]} pages"
     return await Download.begin(call, request.owner, made, title, request.format)
+
+
+async def _create(
+    request_id: str, spec: CrawlRequestSpec, call: Request, client: Client, coordinator: Coordinator
+) -> CrawlRequest:
+    if spec.deadline <= (now := time.time()):
+        detail = f"This is in the past. Give a Unix time; it is now {now:.0f}."
+        raise InvalidError(FieldProblem("deadline", detail))
+    Format(spec.format)  # Parquet is an extra.
+    notification = spec.notification or Notification(**client.notification or {})
+    notice = await _possible(notification, client, coordinator, "notification.")
+    validated, now = await _validated_job(spec.url, client, coordinator), time.time()
+    job = Job(
+        id=request_id,
+        name=f"Request for {validated.name}",
+        owner=client.id,
+        created=now,
+        config=validated.config,
+        left_out=validated.left_out,
+        ends_at=spec.deadline,
+        reuse_s=spec.reuse_s,
+    )
+    request = CrawlRequest(
+        **spec.model_dump(exclude={"url", "notification"}),
+        id=job.id,
+        owner=client.id,
+        created=now,
+        url=next(iter(validated.seeds)).url,
+        notice=notice,
+    )
+    # The job first: a request without one counts as cancelled.
+    await create_once(call, client, job, validated.seeds)
+    if earlier := coordinator.store.get(CrawlRequest, request_id):  # Another coordinator's.
+        return earlier
+    await coordinator.store.put(request)
+    return request
 
 
 async def _possible(

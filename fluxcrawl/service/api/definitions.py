@@ -29,6 +29,7 @@ from fluxcrawl.service.api.problems import ApiError, error_responses
 from fluxcrawl.service.crawl_requests.entries import CrawlRequest
 from fluxcrawl.service.jobs import changes, stored_seeds
 from fluxcrawl.service.jobs.coordinator import Coordinator
+from fluxcrawl.service.jobs.field_errors import InvalidError
 from fluxcrawl.service.jobs.job import Job
 from fluxcrawl.service.jobs.submitted_seeds import seed_list, sitemap
 
@@ -94,7 +95,10 @@ async def rerun_job(
     coordinator: CoordinatorDep,
     idempotency: IdempotencyDep,
 ) -> JobView:
-    """Start a new job with the same owner, seeds, settings and secrets. This one stays as it is."""
+    """Start a new job with the same owner, seeds, settings and secrets. This one stays as it is.
+
+    It must keep to the service's limits as they are now.
+    """
     _require_plain_job(coordinator, job)
     if not job.has_seeds_and_links:
         detail = "Version 0.1.0 made this job, and kept no seeds. Create a new job with them."
@@ -111,9 +115,19 @@ async def rerun_job(
     batches = stored_seeds.batches_of(coordinator.store, job.id)
     seeds = await asyncio.to_thread(_latest_of_each, stored_seeds.read(batches))
     async with idempotency.new_id(Job, None) as job_id:
+        if coordinator.store.get(Job, job_id) is None:
+            again = await _within_limits(request, again, batches)
         again = await create_once(request, client, again.replace(id=job_id), seeds)
     response.headers["Location"] = f"{PREFIX}/jobs/{again.id}"
     return await view_of(coordinator, again)
+
+
+async def _within_limits(request: Request, job: Job, batches: list[stored_seeds.SeedBatch]) -> Job:
+    try:
+        return await uploads.check_rerun(request, job, batches)
+    except InvalidError as error:
+        detail = f"The service no longer takes this job. {error.faults[0].detail} Start a copy."
+        raise ApiError(409, "No longer allowed", detail, faults=error.faults) from None
 
 
 def _require_plain_job(coordinator: Coordinator, job: Job) -> None:

@@ -18,9 +18,11 @@ from typing import Annotated, Any
 import msgspec
 from fastapi import Depends, Header, Request
 
+from crawlkit.extras import MissingExtraError
 from fluxcrawl.service.api.problems import ApiError
 from fluxcrawl.service.jobs.cleanup import ORPHAN_S
 from fluxcrawl.service.jobs.coordinator import new_id
+from fluxcrawl.service.jobs.field_errors import InvalidError
 from fluxcrawl.service.jobs.quota import QuotaError
 from fluxcrawl.service.state.store import StateEntry, StateStore
 
@@ -81,7 +83,7 @@ class Idempotency:
                 raise gone()
             try:
                 yield claim.made_id
-            except (ApiError, QuotaError):
+            except (ApiError, InvalidError, MissingExtraError, QuotaError):
                 if made is None:  # It was refused, which does not use up the key.
                     await store.delete(Claim, claim.id)
                 raise

@@ -38,6 +38,9 @@ from fluxcrawl.service.state.api_keys import OPERATOR, ApiKey
 router = APIRouter(tags=["Jobs"])
 _one = APIRouter(prefix="/jobs/{job_id}", responses=error_responses(404))
 _ACTIVE = State.RUNNING, State.PAUSED
+_SEEDS_AS_CSV: dict[int | str, dict[str, Any]] = {
+    200: {"description": "`line`, `seed` and `reason`.", "content": {"text/csv": {}}}
+}
 
 
 class Visited(BaseModel):
@@ -153,6 +156,18 @@ async def check_job(request: Request) -> Warnings:
     return Warnings(warnings=(await uploads.read_job(request)).warnings)
 
 
+@router.post(
+    "/jobs/check-seeds",
+    response_class=Response,
+    responses=_SEEDS_AS_CSV,
+    openapi_extra=uploads.JOB_BODY,
+)
+async def check_seeds(request: Request, client: Caller, coordinator: CoordinatorDep) -> Response:
+    """List all of a job's seeds that cannot be taken, as CSV, without creating it."""
+    made = coordinator.bulk_pool.stream(skipped_seeds.as_csv, await uploads.read_bad_seeds(request))
+    return await Download.begin(request, client.id, made, "bad seeds", "csv")
+
+
 @router.get("/jobs")
 async def list_jobs(
     client: Caller,
@@ -253,17 +268,13 @@ async def add_seeds(
     )
 
 
-@_one.get(
-    "/skipped-seeds",
-    response_class=Response,
-    responses={200: {"description": "`line`, `seed` and `reason`.", "content": {"text/csv": {}}}},
-)
+@_one.get("/skipped-seeds", response_class=Response, responses=_SEEDS_AS_CSV)
 async def download_skipped_seeds(
     request: Request, job: OwnJob, coordinator: CoordinatorDep
 ) -> Response:
     """All that it was given as seeds and could not take, as CSV."""
-    entries = skipped_seeds.of_job(coordinator.store, job.id)
-    made = coordinator.bulk_pool.stream(skipped_seeds.as_csv, entries)
+    packs = skipped_seeds.packs_of_job(coordinator.store, job.id)
+    made = coordinator.bulk_pool.stream(skipped_seeds.as_csv, packs)
     return await Download.begin(request, job.owner, made, f"{job.name[:60]} skipped seeds", "csv")
 
 

@@ -12,6 +12,7 @@ from crawlkit.records import Status
 from crawlstore.link_log import DroppedLink
 from crawlstore.retention.record import Deleted
 from fluxcrawl.cli.not_fetched import describe, dropped_by_rule
+from fluxcrawl.export.table import Row
 from fluxcrawl.service.api.access import CoordinatorDep, OwnJob
 from fluxcrawl.service.api.jobs import Counts, Visited
 from fluxcrawl.service.api.paging import (
@@ -35,6 +36,7 @@ from fluxcrawl.service.jobs.job_state import State
 from fluxcrawl.service.jobs.progress import untried
 from fluxcrawl.service.jobs.typed_urls import url_parts, whole_urls
 from fluxcrawl.service.jobs.url_index import FAILED, MAX_SAMPLES, UrlIndex
+from frontier_server.access import FrontierSettings
 from topology import clock
 from topology.graph_checks import suggest
 
@@ -195,13 +197,17 @@ async def _why_dropped(
         return await pool.run(results.first_dropped, folder, urls, logged)
 
 
-@router.get("/pages")
+@router.get("/pages", responses=error_responses(409))
 async def list_pages(
+    request: Request,
     job: OwnJob,
     coordinator: CoordinatorDep,
     status: Annotated[
-        Literal["FETCHED", "REDIRECTION", "FETCH_ERROR", "ERROR", "FAILED"] | None,
-        Query(description="`FAILED` is both kinds of error, as `counts.failed` is."),
+        Literal["FETCHED", "REDIRECTION", "FETCH_ERROR", "ERROR", "FAILED", "DISCOVERED"] | None,
+        Query(
+            description="`FAILED` is both kinds of error, as `counts.failed` is. `DISCOVERED` "
+            "lists the URLs of `counts.waiting`, which are otherwise left out."
+        ),
     ] = None,
     host: Annotated[str, Query(description="Exactly one of those in `/hosts`.")] = "",
     reason: Annotated[str, Query(description="One of those in `/errors`.")] = "",
@@ -210,19 +216,37 @@ async def list_pages(
     cursor: Cursor = "",
 ) -> ListPage[PageRow]:
     """The export rows of the URLs that were tried, by URL, with texts cut to 500 characters."""
+    after, parts = position_of(cursor, str, ""), url_parts(contains) if contains else []
+    if status == "DISCOVERED":
+        rows = [] if reason else await _waiting(request, job, host, parts, after, limit + 1)
+        more = cursor_for(rows[-2]["url"] if rows[limit:] else None)
+        return ListPage(items=[PageRow(**row) for row in rows[:limit]], next=more)
     question = functools.partial(
         UrlIndex.urls,
-        after=position_of(cursor, str, ""),
+        after=after,
         limit=limit + 1,
         statuses=FAILED if status == "FAILED" else [status] if status else [],
         reason=reason,
-        parts=url_parts(contains) if contains else [],
+        parts=parts,
         queue=(host, coordinator.mode) if host else None,
     )
     urls, folder = await coordinator.progress.read(job, question), await coordinator.results(job)
     rows = await coordinator.quick_pool.run(results.page_rows, folder, urls[:limit])
     more = cursor_for(urls[-2] if urls[limit:] else None)
     return ListPage(items=[PageRow(**row) for row in rows], next=more)
+
+
+async def _waiting(
+    request: Request, job: Job, host: str, parts: list[str], after: str, limit: int
+) -> list[Row]:
+    coordinator: Coordinator = request.app.state.coordinator
+    if not (frontier := FrontierSettings.read(coordinator.config).directory):
+        detail = "With a frontier server, the URLs that wait are only counted. Look one up instead."
+        raise ApiError(409, "Not listed", detail)
+    async with request.app.state.look_ups.take(request.state.client.id):
+        await coordinator.progress.of(job, exact=True)
+        wanted = coordinator.folder.job(job.id), frontier, job.id, host, parts, after, limit
+        return await coordinator.bulk_pool.run(results.waiting_rows, *wanted)
 
 
 @router.get("/records/{name}")

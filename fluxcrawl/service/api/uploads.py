@@ -14,7 +14,9 @@ from fluxcrawl.service.api.problems import ApiError
 from fluxcrawl.service.jobs.coordinator import Coordinator
 from fluxcrawl.service.jobs.job import Job
 from fluxcrawl.service.jobs.request_bodies import RequestBody
+from fluxcrawl.service.jobs.skipped_seeds import Pack
 from fluxcrawl.service.jobs.spec import JobChange, JobSpec, Sources
+from fluxcrawl.service.jobs.stored_seeds import SeedBatch
 from fluxcrawl.service.jobs.submitted_seeds import SeedFile, Seeds
 from fluxcrawl.service.jobs.validation import JobValidator, ValidatedChange, ValidatedJob
 
@@ -31,8 +33,8 @@ _LANGUAGES: dict[str, Literal["json", "yaml"]] = {
     **dict.fromkeys([_YAML, "application/x-yaml", "text/yaml", "text/x-yaml"], "yaml"),
 }
 _SEED_FILE = (
-    "A URL on each line, optionally with tab-separated `key=value` pairs; or a table with a header "
-    "row. Plain or gzip."
+    "A URL on each line, optionally with tab-separated `key=value` pairs; or a table with a column "
+    "of URLs. Plain or gzip."
 )
 
 
@@ -67,6 +69,16 @@ async def read_job(request: Request) -> ValidatedJob:
 async def read_trial(request: Request, url: str) -> ValidatedJob:
     async with request.app.state.uploads.take(request.state.client.id):
         return await _checked(request, JobValidator.trial, *await _job_and_file(request), url)
+
+
+async def read_bad_seeds(request: Request) -> list[Pack]:
+    async with request.app.state.uploads.take(request.state.client.id):
+        return await _checked(request, JobValidator.bad_seeds, *await _job_and_file(request))
+
+
+async def check_rerun(request: Request, job: Job, batches: list[SeedBatch]) -> Job:
+    async with request.app.state.uploads.take(request.state.client.id):
+        return await _checked(request, JobValidator.rerun, job, batches)
 
 
 async def read_seeds(request: Request, job: Job) -> Seeds:

@@ -161,9 +161,8 @@ class CrawlRequestSpec(_Model):
     @field_validator("deadline")
     @classmethod
     def _soon(cls, given: float) -> float:
+        """The route refuses one in the past, since a repeated call may come after it."""
         now = time.time()
-        if given <= now:
-            raise ValueError(f"this is in the past. Give a Unix time; it is now {now:.0f}")
         if now / 2 < given / 1000 < now * 2:
             raise ValueError("this looks like milliseconds. Give a Unix time in seconds")
         if given > now + FURTHEST_DAYS * _DAY_S:

@@ -1,5 +1,6 @@
 """What a job may change. A client gets only what is listed here, and only in the safe direction."""
 
+import copy
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -9,6 +10,7 @@ from crawlkit import metadata as keys
 from crawlkit.fetching.politeness import PolitenessSettings
 from crawlkit.metadata import Metadata
 from crawlkit.protocols.http.credentials import CredentialSettings
+from fluxcrawl.service.jobs.request_bodies import Path
 from fluxcrawl.service.worker.wiring import shared_keys
 from topology.settings import Declaration, SettingsError
 
@@ -76,35 +78,47 @@ def _headers(value: tuple[str, ...], _ours: Any) -> str | None:
     return None
 
 
-def _tests(spec: Any) -> Iterator[tuple[str, Any]]:
-    """The name and argument of each test in a filter."""
-    for item in spec if isinstance(spec, list) else ():
-        yield from _tests(item)
+def _tests(spec: Any, path: Path = ()) -> Iterator[tuple[Path, dict[str, Any], str]]:
+    """Each test in a filter: its path, the map that holds it, and its name there."""
+    for index, item in enumerate(spec) if isinstance(spec, list) else ():
+        yield from _tests(item, (*path, index))
     for name, argument in spec.items() if isinstance(spec, dict) else ():
         joins = name.lower() in ("and", "or", "not")
-        yield from _tests(argument) if joins else [(name.lower(), argument)]
+        yield from _tests(argument, (*path, name)) if joins else [((*path, name), spec, name)]
+
+
+def _reads_file(name: str, argument: Any) -> bool:
+    """As the argument of any other test, a map names a file."""
+    return isinstance(argument, dict) and name.lower() not in ("depth", "size", "metadata")
+
+
+def _no_files(name: str) -> str:
+    return f"cannot read files on the service. Give {name[:80].lower()} its values as a list"
 
 
 def _filter(spec: Any, _ours: Any) -> str | None:
     patterns = 0
-    for name, argument in _tests(spec):
-        # As the argument of any other test, a map names a file.
-        if isinstance(argument, dict) and name not in ("depth", "size", "metadata"):
-            return f"cannot read files on the service. Give {name[:80]} its values as a list"
-        if name == "pattern":
+    for _, tests, name in _tests(spec):
+        if _reads_file(name, argument := tests[name]):
+            return _no_files(name)
+        if name.lower() == "pattern":
             patterns += len(argument) if isinstance(argument, list) else 1
     return f"may have {MAX_PATTERNS} patterns" if patterns > MAX_PATTERNS else None
 
 
+def _parts(extractors: Any, wanted: str) -> Iterator[tuple[Path, Any]]:
+    """Each extractor's `fields` or `filter`, with its path."""
+    for extractor, spec in extractors.items() if isinstance(extractors, dict) else ():
+        for name, value in spec.items() if isinstance(spec, dict) else ():
+            if name.lower() == wanted:
+                yield (extractor, name), value
+
+
 def _extractors(specs: dict[str, Any], _ours: Any) -> str | None:
-    maps = (spec for spec in specs.values() if isinstance(spec, dict))
-    parts = [(name.lower(), value) for spec in maps for name, value in spec.items()]
-    if (
-        sum(len(value) for name, value in parts if name == "fields" and isinstance(value, dict))
-        > MAX_FIELDS
-    ):
+    maps = (fields for _, fields in _parts(specs, "fields") if isinstance(fields, dict))
+    if sum(map(len, maps)) > MAX_FIELDS:
         return f"may have {MAX_FIELDS} fields in all"
-    return _filter([value for name, value in parts if name == "filter"], None)
+    return _filter([value for _, value in _parts(specs, "filter")], None)
 
 
 def _patterns(value: tuple[str, ...], _ours: Any) -> str | None:
@@ -220,6 +234,24 @@ class ClientLimits:
         if key == _DELAY:
             return PolitenessSettings.read(self._service).delay_for(None)
         return self._declared[key].value_in(self._service)
+
+
+def without_file_tests(key: str, value: Any) -> tuple[Any, list[tuple[Path, str]]]:
+    """A client's setting less the tests that would read a file, and the refusal of each.
+
+    What is left can be validated, so that its mistakes are shown too.
+    """
+    rule = RULES.get(key.lower())
+    if rule not in (_filter, _extractors):
+        return value, []
+    value, refusals = copy.deepcopy(value), []
+    for start, spec in _parts(value, "filter") if rule is _extractors else [((), value)]:
+        for path, tests, name in list(_tests(spec, start)):
+            if _reads_file(name, tests.get(name)):
+                refusals.append((path, _no_files(name)))
+                del tests[name]
+                tests.setdefault("prefix", "/")  # A map without a test would be another mistake.
+    return value, refusals
 
 
 def is_service_wide(key: str) -> bool:

@@ -44,13 +44,32 @@ class ParsedBody:
         return FieldProblem(field_name(path), sentence(detail), self._line(path))
 
     def read(self, model: type[M]) -> M:
+        faults: list[FieldProblem] = []
+        valid = self.read_valid_fields(model, faults)
+        if faults:
+            raise InvalidError(*faults)
+        return valid
+
+    def read_valid_fields(self, model: type[M], faults: list[FieldProblem]) -> M:
+        """Moves invalid fields from `value` to `faults`, so that the others can be checked too."""
         try:
             return model.model_validate({} if self.value is None else self.value)
         except ValidationError as error:
-            errors = error.errors(include_input=False, include_url=False)[:MAX_FIELD_PROBLEMS]
-            faults = (
-                self.fault(each["loc"], wording(each) + _hint(each, model)) for each in errors
-            )
+            errors = error.errors(include_input=False, include_url=False)
+        faults += (
+            self.fault(each["loc"], wording(each) + _hint(each, model))
+            for each in errors[:MAX_FIELD_PROBLEMS]
+        )
+        if not isinstance(self.value, dict):
+            raise InvalidError(*faults)
+        for field, *inner in (each["loc"] for each in errors if each["loc"]):
+            if inner and isinstance(section := self.value.get(field), dict):
+                section.pop(inner[0], None)
+            else:
+                self.value.pop(field, None)
+        try:
+            return model.model_validate(self.value)
+        except ValidationError:
             raise InvalidError(*faults) from None
 
     def _line(self, path: Path) -> int | None:

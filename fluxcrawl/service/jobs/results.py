@@ -115,6 +115,25 @@ def page_rows(folder: CrawlFolder, urls: list[str]) -> list[Row]:
     return rows
 
 
+def waiting_rows(
+    folder: CrawlFolder,
+    frontier: Path,
+    crawl_id: str,
+    key: str,
+    parts: list[str],
+    after: str,
+    limit: int,
+) -> list[Row]:
+    """The first URLs that wait for their first try, chosen as in `UrlIndex.urls`."""
+    index, found = UrlIndex(folder), list[str]()
+    with contextlib.closing(SqliteFrontierStore(frontier, read_only=True)) as store:
+        urls = store.scheduled_urls(crawl_id, key, after)
+        matching = (url for url in urls if not parts or any(part in url.lower() for part in parts))
+        while len(found) < limit and (batch := list(itertools.islice(matching, 1000))):
+            found += index.untried(batch)
+    return [page_row(Visit(url, crawl_id, 0, Status.DISCOVERED)) for url in found[:limit]]
+
+
 def record_rows(
     folder: CrawlFolder, name: str, start: tuple[str, int], limit: int
 ) -> tuple[list[Row], tuple[str, int] | None]:
@@ -185,15 +204,10 @@ def _source_column(fields: tuple[str, ...]) -> str:
 
 
 def _waiting(frontier: Path, crawl_id: str) -> Iterator[Visit]:
-    """The URLs that wait in the frontier, sorted. Only the crawl's unfinished queues are read."""
+    """The URLs that wait in the frontier, sorted. A copy keeps a slow download from locking it."""
     with scratch_database("CREATE TABLE waiting (url PRIMARY KEY) WITHOUT ROWID") as sql:
         with contextlib.closing(SqliteFrontierStore(frontier, read_only=True)) as store:
-            queues = itertools.chain.from_iterable(store.queue_pages(crawl_id))
-            for key in (queue.key for queue in queues if queue.scheduled):
-                for page in store.url_pages(key, crawl_id):
-                    due = (
-                        [stored.known.info.url] for stored in page if stored.known.due is not None
-                    )
-                    sql.executemany("INSERT OR IGNORE INTO waiting VALUES (?)", due)
+            urls = ([url] for url in store.scheduled_urls(crawl_id))
+            sql.executemany("INSERT OR IGNORE INTO waiting VALUES (?)", urls)
         for (url,) in sql.execute("SELECT url FROM waiting ORDER BY url"):
             yield Visit(url, crawl_id, 0, Status.DISCOVERED)

@@ -64,15 +64,20 @@ def of_job(store: StateStore, job_id: str) -> list[SkippedSeeds]:
     return [entry for entry in store.all(SkippedSeeds).values() if entry.job_id == job_id]
 
 
+def packs_of_job(store: StateStore, job_id: str) -> list[Pack]:
+    """In the order that the seeds were given in."""
+    return [entry.pack for entry in sorted(of_job(store, job_id), key=lambda entry: entry.created)]
+
+
 def count(store: StateStore, job_id: str) -> int:
     return sum(entry.pack.size for entry in of_job(store, job_id))
 
 
-def as_csv(entries: list[SkippedSeeds]) -> Iterator[bytes]:
-    """The file in chunks, in the order that the seeds were given in. Use a process pool."""
+def as_csv(packs: list[Pack]) -> Iterator[bytes]:
+    """The file in chunks. Use a process pool."""
     rows = (
         seed._asdict()
-        for entry in sorted(entries, key=lambda entry: entry.created)
-        for seed in msgspec.msgpack.decode(zlib.decompress(entry.pack.data), type=list[SkippedSeed])
+        for pack in packs
+        for seed in msgspec.msgpack.decode(zlib.decompress(pack.data), type=list[SkippedSeed])
     )
     yield from Format.for_file("", "csv", bom=True).chunks(Table(dict(_COLUMNS), rows))

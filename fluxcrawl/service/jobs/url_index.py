@@ -136,6 +136,13 @@ class UrlIndex:
             query = f"SELECT url FROM latest WHERE {' AND '.join(tests)} ORDER BY url LIMIT ?"
             return [url for (url,) in sql.execute(query, (*values, limit))]
 
+    def untried(self, urls: Sequence[str]) -> list[str]:
+        """Those of these URLs that have no visit."""
+        query = f"SELECT url FROM latest WHERE url IN ({','.join('?' * len(urls))})"
+        with self._open() as sql:
+            tried = {url for (url,) in sql.execute(query, urls)}
+        return [url for url in urls if url not in tried]
+
     def by_queue(self, keys: Sequence[str], mode: PartitionMode) -> list[Counter[str]]:
         """How many URLs of each of these queues have each status."""
         query = "SELECT status, sum(count) FROM origins WHERE key = ? GROUP BY status"

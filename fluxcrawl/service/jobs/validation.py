@@ -20,12 +20,14 @@ from flux import catalogue
 from flux.errors import Location
 from flux.loading.building import build
 from flux.loading.document import ConfigEntry, FluxDocument, layered
-from flux.secret_masking import Secrets
+from flux.secret_masking import MASK, Secrets
 from flux.typos import nearest
+from fluxcrawl.service.jobs import stored_seeds
 from fluxcrawl.service.jobs.field_errors import FieldProblem, InvalidError, field_name, sentence
 from fluxcrawl.service.jobs.job import Job
-from fluxcrawl.service.jobs.permissions import ClientLimits, is_service_wide
+from fluxcrawl.service.jobs.permissions import ClientLimits, is_service_wide, without_file_tests
 from fluxcrawl.service.jobs.request_bodies import ParsedBody, Path, RequestBody
+from fluxcrawl.service.jobs.skipped_seeds import Pack
 from fluxcrawl.service.jobs.spec import SHORTHANDS, JobChange, JobSpec, Sources
 from fluxcrawl.service.jobs.submitted_seeds import SeedFile, SeedReader, Seeds
 from fluxcrawl.service.jobs.trials import ONLY_THE_SEED
@@ -78,11 +80,10 @@ class JobValidator:
     def job(
         self, body: RequestBody, seed_file: SeedFile | None = None, default_seed: str = ""
     ) -> ValidatedJob:
-        parsed = ParsedBody(body)
-        spec = parsed.read(JobSpec)
+        parsed, faults = ParsedBody(body), list[FieldProblem]()
+        spec = parsed.read_valid_fields(JobSpec, faults)
         if default_seed and not (spec.seeds or spec.seed_lists or spec.sitemaps or seed_file):
             spec.seeds = [default_seed]
-        faults: list[FieldProblem] = []
         given = self._permitted(parsed, spec, faults)
         config = dict(given.values())
         warnings = self._validate(parsed, given, faults)
@@ -135,12 +136,11 @@ class JobValidator:
         )
 
     def change(self, job: Job, body: RequestBody) -> ValidatedChange:
-        parsed = ParsedBody(body)
-        change = parsed.read(JobChange)
+        parsed, faults = ParsedBody(body), list[FieldProblem]()
+        change = parsed.read_valid_fields(JobChange, faults)
         spec, named = JobSpec(**dict(change)), _named_fields(parsed.value or {})
         replaced = {SHORTHANDS[path] for path in named if path in SHORTHANDS}
         kept = {key: value for key, value in job.config.items() if key.lower() not in replaced}
-        faults: list[FieldProblem] = []
         given = self._permitted(parsed, spec, faults)
         with_kept = dataclasses.replace(self, document=self.document.with_config(kept))
         warnings = with_kept._validate(parsed, given, faults)
@@ -157,6 +157,44 @@ class JobValidator:
             section = shown.setdefault(path[0], {}) if path[1:] else shown
             section[path[-1]] = functools.reduce(getattr, path, change)
         return ValidatedChange(kept | config, _without_blanks(shown), warnings)
+
+    def rerun(self, job: Job, batches: list[stored_seeds.SeedBatch]) -> Job:
+        """The job as it would be made now. The service's limits and stores may have changed."""
+        written = {
+            key: job.config.get(key) if MASK in str(value) else value
+            for key, value in job.submitted.get("config", {}).items()
+        }
+        body = msgspec.json.encode(job.submitted | {"config": written})
+        parsed, faults = ParsedBody(RequestBody(body, "json")), list[FieldProblem]()
+        spec = parsed.read(JobSpec)
+        given = self._permitted(parsed, spec, faults)
+        self._validate(parsed, given, faults)
+        left_out = self._left_out(parsed, spec, faults)
+        latest = {} if self.is_operator else dict(stored_seeds.read(batches))
+        for depth in sorted(
+            {marks[MAX_DEPTH][0] for marks in latest.values() if MAX_DEPTH in marks}
+        ):
+            if reason := self._limits.metadata_refusal({MAX_DEPTH: [depth]}):
+                faults.append(FieldProblem("seeds", sentence(reason)))
+        if faults:
+            raise InvalidError(*faults)
+        # What was added to its settings stays, such as the hosts that get its credentials.
+        config = job.config | {key: value for key, value in given.values() if key.lower() != _HOSTS}
+        if job.owner != OPERATOR:
+            config |= self._limits.safeguards(config)
+        return job.replace(config=config, left_out=left_out)
+
+    def bad_seeds(self, body: RequestBody, seed_file: SeedFile | None) -> list[Pack]:
+        """All of a job's seeds that cannot be taken, whatever else is wrong with it."""
+        parsed, faults = ParsedBody(body), list[FieldProblem]()
+        spec = parsed.read_valid_fields(JobSpec, faults)
+        given = self._permitted(parsed, spec, faults)
+        self._validate(parsed, given, faults)
+        reader = self._reader({} if faults else dict(given.values()))
+        reader.take_fields(parsed, spec)
+        if seed_file is not None:
+            reader.take_file(seed_file)
+        return reader.seeds().skipped_packs
 
     def more_seeds(self, config: Mapping[str, Any], body: RequestBody | SeedFile) -> Seeds:
         """Reads further seeds for a job with these settings, from fields or from a seed file."""
@@ -209,7 +247,9 @@ class JobValidator:
             raise InvalidError(parsed.fault(("config",), f"A job may have {limit}."))
         permitted: dict[Path, tuple[str, Any]] = {}
         first: dict[str, Path] = {}
-        for path, (key, value) in _settings_of(spec):
+        for path, (key, given) in _settings_of(spec):
+            value, files = (given, []) if self.is_operator else without_file_tests(key, given)
+            faults += (parsed.fault(path + inner, f"{key} {reason}.") for inner, reason in files)
             if (earlier := first.setdefault(key.lower(), path)) != path:
                 reason: str | None = f"is already given as {field_name(earlier)}"
             elif is_service_wide(key):

@@ -69,6 +69,15 @@ def test_a_job_is_run_again_once(harness):
     assert len(client.items("/jobs")) == 2
 
 
+def test_a_crawl_request_is_repeated_even_after_its_deadline(harness, monkeypatch):
+    client, body = harness.new_client(), bodies()["/crawl-requests"]
+    post(client, "/crawl-requests", body | {"deadline": 1}, status=422)
+    made = post(client, "/crawl-requests", body)
+    monkeypatch.setattr(time, "time", lambda: body["deadline"] + 1)
+    assert post(client, "/crawl-requests", body)["id"] == made["id"]
+    assert "in the past" in post(client, "/crawl-requests", body, "new", 422)["detail"]
+
+
 def test_the_seed_file_is_part_of_the_body(harness):
     client, headers = harness.new_client(), {"Idempotency-Key": "file"}
     ids = [

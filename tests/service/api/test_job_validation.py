@@ -210,6 +210,22 @@ def test_each_mistake_in_filters_and_extractors_has_its_own_line(submit):
     assert found[2].field == "filters.links[1].or[1].pattern[1]"
 
 
+@pytest.mark.parametrize("limits", ["{pages: many, depth: 1}", "5", "{page: 1}"])
+def test_a_mistake_in_limits_hides_no_other(submit, limits):
+    found = faults(submit, f"{NESTED}limits: {limits}")
+    assert [fault.line for fault in found] == [*WRONG_LINES, NESTED.count("\n") + 1]
+
+
+def test_a_test_that_a_client_may_not_use_is_refused_at_its_own_line(submit):
+    text = NESTED.replace("domain: a.test", "domains: {file: a}")
+    found = faults(submit, text.replace("depth: deep", "pattern: {file: b}"))
+    assert [fault.line for fault in found] == WRONG_LINES
+    assert [fault.field for fault in found if "cannot read files" in fault.detail] == [
+        "filters.links[1].or[0].domains",
+        "extractors.products.filter.pattern",
+    ]
+
+
 def test_the_command_line_gives_the_same_lines(tmp_path):
     text = NESTED.replace("seeds: https://site.invalid/\nfilters:", "\n")
     head, rest = text.split("extractors:")

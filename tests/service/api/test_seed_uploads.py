@@ -24,15 +24,17 @@ def test_a_table_needs_no_heading_that_says_url(harness, name):
     assert (waiting(harness.api, job["id"]), job["warnings"]) == ([A, B], [])
 
 
-def test_a_csv_file_without_a_header_is_refused_at_its_line(harness):
-    api, table = harness.api, f"\n{A},First\n"
-    as_csv = {"content": table, "headers": {"Content-Type": "text/csv"}}
-    for path, options in (
-        ("/jobs", {"files": {"seeds": ("Seeds.CSV", table, "application/octet-stream")}}),
-        (f"/jobs/{api.create(B)}/seeds", as_csv),
+def test_a_table_without_a_header_gives_its_urls_however_it_is_sent(harness):
+    api, rows = harness.api, [f"{A},First page", f"{B},Second page"]
+    for options in (
+        {"files": {"seeds": ("Seeds.CSV", f"{A},1\n{B},2", "application/octet-stream")}},
+        {"files": {"seeds": ("seeds.txt", f"{A},First\n{B},Second")}},
+        {"json": {"seeds": rows}},
     ):
-        [error] = api.call("POST", path, 422, **options)["errors"]
-        assert (error["line"], error["detail"][:33]) == (2, "This looks like a row of a table.")
+        assert waiting(api, api.call("POST", "/jobs", **options)["id"]) == [A, B]
+    job_id, as_csv = api.create(B), {"Content-Type": "text/csv"}
+    api.call("POST", f"/jobs/{job_id}/seeds", content=f"\n{A},1\n", headers=as_csv)
+    assert waiting(api, job_id) == [A, B]
 
 
 @pytest.mark.parametrize("joint", [",", ", ", ";", " "])
@@ -74,6 +76,9 @@ def test_all_bad_seeds_are_counted_and_listed(harness):
     for options in {"json": {"seeds": bad}}, {"files": {"seeds": ("a.txt", "\n".join(bad))}}:
         problem = client.call("POST", "/jobs", 422, **options)
         assert (len(problem["errors"]), problem["error_count"]) == (100, 1200)
+        text = client.post("/jobs/check-seeds", **options).raise_for_status().text
+        assert [row["seed"] for row in csv.DictReader(io.StringIO(text))] == bad
+    assert len(client.items("/jobs")) == 1
 
 
 def test_the_list_counts_towards_the_quota_and_goes_with_its_job(harness):

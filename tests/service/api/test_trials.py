@@ -7,7 +7,7 @@ from fluxcrawl.service.jobs.cleanup import ABANDONED_S, JobCleaner
 from fluxcrawl.service.jobs.job import Job
 from tests.service.api.conftest import ONE_SERVICE
 from tests.service.serving import Service, eventually
-from tests.web import Reply, page, robots
+from tests.web import Reply, page, redirect, robots
 
 pytestmark = ONE_SERVICE
 ITEMS = "".join(f"<li><a href=/p{n}>Item {n}</a><b>{n or 'free'}</b>" for n in range(150))
@@ -71,6 +71,28 @@ def test_a_trial_has_the_guard_delay_and_limits_of_its_key(tmp_path, web):
         assert [trial(allowed, site.url())["error"] for _ in range(2)] == [None, None]
     times = [hit.time for hit in site.hits if hit.path == "/"]
     assert [later - earlier >= 0.4 for earlier, later in itertools.pairwise(times)] == [True]
+
+
+def test_trials_changes_and_reruns_reach_only_their_owners_hosts(tmp_path, web):
+    closed = web.site({"/": page()})
+    site = web.site({"/": page(closed.url()), "/moved": redirect(closed.url())})
+    config = {"http.filter.ipaddress.exclude": "loopback", "http.filter.ipaddress.include": ""}
+    with Service(tmp_path, config=config) as service:
+        client = service.new_client(hosts=[site.host])
+        assert trial(client, site.url())["error"] is None
+        assert "address not allowed" in trial(client, site.url("/moved"), scope="any")["error"]
+        for api in service.api, service.new_client():
+            assert "address not allowed" in trial(api, site.url())["error"]
+        trial(client, closed.url(), 422, config={"http.filter.ipaddress.allow": closed.host})
+
+        client.wait_for(job := client.create(site.url()))
+        site.pages["/later"] = page()
+        service.api.call("PATCH", f"/jobs/{job}", json={"scope": "any"})
+        client.call("POST", f"/jobs/{job}/seeds", json={"seeds": [site.url("/later")]})
+        for job_id in job, service.api.call("POST", f"/jobs/{job}/rerun")["id"]:
+            counts = client.wait_for(job_id)["counts"]
+            assert (counts["fetched"], counts["failed"]) == (2, 1)
+    assert closed.hits == []
 
 
 def test_a_trial_whose_coordinator_died_is_deleted(harness):

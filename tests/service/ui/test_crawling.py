@@ -176,6 +176,7 @@ def test_markup_is_text_and_fits_a_narrow_screen_on_every_page(tab, operator, we
     tab.goto("/docs")
     expect(tab.get_by_role("heading", name="API reference")).to_be_visible()
     assert tab.evaluate(SIDEWAYS) == []
+    assert tab.locator("#create_job h3 a").bounding_box()["height"] >= 44
 
 
 # Links inside a sentence are exempt, as in WCAG.

@@ -1,5 +1,8 @@
 """A draft is never lost or left behind unnoticed, and starts one job."""
 
+import csv
+import re
+
 import pytest
 
 from flux import catalogue
@@ -86,6 +89,35 @@ def test_the_next_client_gets_an_empty_form(tab, service, client, seed, is_revok
     sign_in(tab, service.new_client().key, "jobs/new?as=yaml")
     expect(editor).to_be_visible()
     assert "mine" not in editor.input_value() + tab.evaluate(STORAGE)
+
+
+def test_back_after_signing_out_shows_nothing_of_the_client(tab, client, seed):
+    tab.failures += [422]
+    sign_in(tab, client.key, "jobs/new?as=yaml")
+    tab.get_by_label("Job, as YAML").fill(with_password(seed))
+    link(tab, "API").click()
+    link(tab.get_by_role("banner"), "Jobs").click()
+    button(tab, "Sign out").click()
+    expect(tab.get_by_label("API key")).to_be_visible()
+    tab.evaluate("history.go(-2)")
+    expect(tab).to_have_url(re.compile("as=yaml"))
+    expect(tab.get_by_label("API key")).to_be_visible()
+    assert "mine" not in tab.content() + tab.evaluate(STORAGE)
+
+
+def test_a_refused_job_offers_all_its_bad_seeds(tab, client, seed):
+    bad = [f"bad{number}" for number in range(150)]
+    tab.failures += [422]
+    sign_in(tab, client.key, "jobs/new")
+    tab.get_by_label("Seeds").fill("\n".join([seed, *bad]))
+    button(tab, "Start crawl").click()
+    for errors in "#seeds-error", "#verdict":
+        expect(tab.locator(errors)).to_contain_text("There are 150 errors.")
+        with tab.expect_download() as saved:
+            button(tab, "Download the list").click()
+        rows = csv.DictReader(saved.value.path().read_text("utf-8-sig").splitlines())
+        assert [row["seed"] for row in rows] == bad
+        link(tab, "YAML").click()
 
 
 def test_a_start_whose_answer_was_lost_makes_one_job(tab, client, seed):

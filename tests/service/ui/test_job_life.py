@@ -50,6 +50,30 @@ def test_raising_a_limit_and_adding_an_extractor(tab, client, web):
     assert client.wait_for(job)["submitted"]["filters"] == {"links": config["filters.links"]}
 
 
+def test_waiting_is_one_number_in_the_header_hosts_and_pages(tab, client, web):
+    site = web.site(flat_site(31) | {"/down": Reply(status=500)})
+    job = client.create(site.url("/down"), site.url(), limits={"depth": 1, "pages": 1})
+    waiting = client.wait_for(job)["counts"]["waiting"]
+    urls = [row["url"] for row in client.items(f"/jobs/{job}/pages", status="DISCOVERED", limit=7)]
+    assert urls == sorted(site.url(path) for path in site.pages if path not in site.paths)
+    assert waiting == len(urls) > 25
+    for narrower, found in ({"contains": "/P30"}, [site.url("/p30")]), ({"host": "other"}, []):
+        rows = client.items(f"/jobs/{job}/pages", status="DISCOVERED", **narrower)
+        assert [row["url"] for row in rows] == found
+
+    sign_in(tab, client.key, f"jobs/{job}/hosts")
+    expect_figure(tab, "Waiting", waiting)
+    expect(tab.locator("td[data-label=Waiting]")).to_have_text(str(waiting))
+    visit(tab, f"jobs/{job}/pages", "/down")
+    tab.get_by_label("Status").select_option(label=f"Waiting ({waiting})")
+    expect(tab.locator("tbody .badge")).to_have_text(["Waiting"] * 25)
+    button(tab, "Add seeds").click()
+    tab.get_by_label("Seeds").fill(site.url("/new"))
+    button(tab, "Add").click()
+    expect_figure(tab, "Waiting", waiting + 1)
+    assert f"Waiting ({waiting + 1})" in tab.get_by_label("Status").inner_text()
+
+
 def test_retrying_running_again_and_copying(tab, client, web):
     site = web.site({"/": page("/down", "/gone"), "/down": Reply(status=500)})
     config = {"http.basicauth.user": "me", "http.basicauth.password": "sesame"}

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import random
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
 import pytest
@@ -161,6 +162,25 @@ def test_a_coordinator_explains_changes_and_reruns_what_workers_have_crawled(web
     again = api.wait_for(api.call("POST", f"{path}/rerun")["id"])
     assert len(api.items(f"/jobs/{again['id']}/records/titles")) == 5
     assert "Traceback" not in worker.log
+
+
+def test_coordinators_try_extractors_and_share_idempotency_keys(web, nodes):
+    site, worker = web.site({"/": page(title="Wiki")}), nodes.worker("worker")
+    client, second = nodes.coordinator("first").new_client(), nodes.coordinator("second")
+    worker.wait_for_log("Worker 1 of 1 runs")
+    job = {"seeds": [site.url()], "extractors": {"titles": {"fields": {"title": "//title"}}}}
+    apis, headers = [client, second.client(client.key)] * 2, {"Idempotency-Key": "once"}
+
+    with ThreadPoolExecutor(4) as threads:
+        made = threads.map(lambda api: api.call("POST", "/jobs", json=job, headers=headers), apis)
+    [job_id] = {answer["id"] for answer in made}
+    assert client.wait_for(job_id)["seed_count"] == 1
+    client.call("GET", f"/jobs/{job_id}/pages?status=DISCOVERED", 409)
+
+    [found] = apis[1].call("POST", "/jobs/try", json=job)["extractors"]
+    assert found["records"] == [{"title": "Wiki"}]
+    assert [listed["id"] for listed in client.items("/jobs")] == [job_id]
+    assert site.paths == ["/", "/"]
 
 
 def test_topics_spares_a_services_data_and_a_folder_knows_its_service(web, cluster, nodes):

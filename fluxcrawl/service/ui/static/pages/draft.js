@@ -2,19 +2,22 @@
 
 import { call, Problem, randomKey } from "../api.js";
 import { h, patch } from "../dom.js";
-import { count } from "../format.js";
 import { ask } from "../parts/dialog.js";
 import { contentOf, field, showErrors } from "../parts/forms.js";
 import { maskErrors, withoutSecrets } from "../parts/secrets.js";
 import { JobForm } from "./job-form.js";
 import { JobYaml, seedFilePlace } from "./job-yaml.js";
+import { shortened } from "./job/skipped-seeds.js";
 
 const STORED_DRAFT = "fluxcrawl.draft";
-const FILE_HINT = "Optional. A URL on each line, or a table with a header row. Plain or gzip.";
+const FILE_HINT = "Optional. A URL on each line, or a table with a column of URLs. Plain or gzip.";
 
 class Draft {
   form = new JobForm(() => (this.#isFormNewer = true));
-  yaml = new JobYaml(() => this.send("/jobs/check", true));
+  yaml = new JobYaml(
+    () => this.send("/jobs/check", true),
+    () => this.#badSeeds(true),
+  );
   file = h("input", { id: "seed-file", type: "file", onchange: () => this.#showFile() });
   #fileNote = h("span");
   fileField = field("Seed file", this.file, this.#fileNote);
@@ -123,19 +126,22 @@ class Draft {
   }
 
   /** Shows a problem's errors where they are, and gives those that have no place. */
-  mark({ errors, unlisted }, asYaml) {
+  mark(problem, asYaml) {
     if (asYaml) {
-      this.yaml.mark({ errors, unlisted });
+      this.yaml.mark(problem);
       return [];
     }
+    const { errors, summary } = shortened(problem, () => this.#badSeeds(false));
     const inFile = errors.filter((error) => error.isInFile);
-    const total = unlisted
-      ? [`There are ${count(errors.length + unlisted)} errors. The first:`]
-      : [];
+    const total = summary ? [summary] : [];
     const messages = inFile.map((error) => seedFilePlace(error) + error.detail);
     const others = errors.filter((error) => !error.isInFile);
     showErrors(this.file, inFile.length ? [...total, ...messages] : []);
     return this.form.mark(others, inFile.length ? [] : total);
+  }
+
+  #badSeeds(asYaml) {
+    return this.send("/jobs/check-seeds", asYaml, { asBlob: true });
   }
 
   #showFile() {

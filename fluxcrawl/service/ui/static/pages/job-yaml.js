@@ -2,9 +2,9 @@
 
 import { Problem } from "../api.js";
 import { h, patch } from "../dom.js";
-import { count } from "../format.js";
 import { Editor } from "../parts/editor.js";
 import { prose } from "../parts/notices.js";
+import { shortened } from "./job/skipped-seeds.js";
 
 const TYPING_PAUSE_MS = 400;
 
@@ -14,6 +14,7 @@ export class JobYaml {
     this.checkSoon(),
   );
   #check;
+  #loadBadSeeds;
   #timer;
   #edits = 0;
   #isChecking = false;
@@ -26,7 +27,8 @@ export class JobYaml {
   );
 
   /** `check` sends the job, and gives `{warnings}` or throws a `Problem`. */
-  constructor(check) {
+  constructor(check, loadBadSeeds) {
+    this.#loadBadSeeds = loadBadSeeds;
     this.#check = check;
   }
 
@@ -46,7 +48,8 @@ export class JobYaml {
   }
 
   /** Shows a problem's errors. Those in the seed file have lines too, but not of this text. */
-  mark({ errors, unlisted }, warnings = []) {
+  mark(problem, warnings = []) {
+    const { errors, summary } = shortened(problem, this.#loadBadSeeds);
     const isOurs = (error) => error.line && !error.isInFile;
     const item = (error) =>
       h(
@@ -59,12 +62,11 @@ export class JobYaml {
           ),
         h("span", error.isInFile && seedFilePlace(error), prose(error.detail)),
       );
-    this.#editor.mark(errors.filter(isOurs));
+    this.#editor.mark(problem.errors.filter(isOurs));
     this.#verdict.classList.remove("stale");
     patch(
       this.#verdict,
-      unlisted > 0 &&
-        h("li.bad", `There are ${count(errors.length + unlisted)} errors. The first:`),
+      summary && h("li.bad", h("span", summary)),
       errors.length ? errors.map(item) : h("li.good", "This job is ready to start."),
       warnings.map((warning) => h("li.warn", h("span", prose(warning)))),
     );

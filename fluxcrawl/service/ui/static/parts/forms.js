@@ -17,11 +17,12 @@ export function field(label, control, hint) {
   );
 }
 
+/** A message is text, or else content as `h` takes it. */
 export function showErrors(control, messages) {
   control.setAttribute("aria-invalid", messages.length > 0);
   patch(
     control.closest(".field").querySelector(".error"),
-    messages.map((message) => h("p", prose(message))),
+    messages.map((message) => h("p", typeof message === "string" ? prose(message) : message)),
   );
 }
 

@@ -2,7 +2,7 @@
 
 import { call, create } from "../../api.js";
 import { h } from "../../dom.js";
-import { count, plural } from "../../format.js";
+import { plural } from "../../format.js";
 import { ask } from "../../parts/dialog.js";
 import { actionButton, contentOf, field, showErrors } from "../../parts/forms.js";
 import { announce } from "../../parts/notices.js";
@@ -10,6 +10,7 @@ import { go } from "../../places.js";
 import { refresh } from "../../polling.js";
 import { startFrom } from "../new-job.js";
 import { copyOf } from "./definition.js";
+import { shortened } from "./skipped-seeds.js";
 
 export function actions(job) {
   const steer = (id, text, verb) =>
@@ -71,10 +72,6 @@ function addSeeds(job) {
   });
   const file = h("input", { id: "more-file", type: "file" });
   const wording = ({ line, detail }) => (line ? `Line ${line}: ${detail}` : detail);
-  const withTotal = (lines, unlisted) =>
-    unlisted
-      ? [`${count(lines.length + unlisted)} lines are no seeds. The first:`, ...lines]
-      : lines;
 
   let limit;
 
@@ -89,13 +86,21 @@ function addSeeds(job) {
           type,
         },
       );
-      const lines = skipped.map((seed) => `Skipped. ${wording(seed)}`);
-      showErrors(control, withTotal(lines, skipped_count - skipped.length));
+      const { errors, summary } = shortened(
+        { errors: skipped, unlisted: skipped_count - skipped.length },
+        () => call("GET", `/jobs/${job.id}/skipped-seeds`, { asBlob: true }),
+      );
+      const lines = errors.map((seed) => `Skipped. ${wording(seed)}`);
+      showErrors(control, [summary, ...lines].filter(Boolean));
       limit = limit_reached;
       return added;
     } catch (problem) {
       if (!problem.errors?.length) throw problem;
-      showErrors(control, withTotal(problem.errors.map(wording), problem.unlisted));
+      const form = new FormData();
+      form.append("seeds", new Blob([body], { type }));
+      const load = () => call("POST", "/jobs/check-seeds", { body: form, asBlob: true });
+      const { errors, summary } = shortened(problem, load);
+      showErrors(control, [summary, ...errors.map(wording)].filter(Boolean));
       return 0;
     }
   };

@@ -48,6 +48,7 @@ export async function jobPage({ path: [, id, tabName], query, me, signal }) {
   const follow = async () => {
     const before = { ...job };
     patch(head, summary(Object.assign(job, await get(at, {}, signal)), me));
+    document.dispatchEvent(new Event("job-updated"));
     if (tabName === "records" && `${job.extractors}` !== `${before.extractors}`)
       go(["jobs", id, tabName]);
     if (job.state !== before.state) announce(`The job is now ${job.state}.`);

@@ -1,4 +1,4 @@
-// The URLs that a job has tried.
+// The URLs that a job has tried, and those that wait.
 
 import { get } from "../../api.js";
 import { h, patch } from "../../dom.js";
@@ -15,6 +15,7 @@ import { story, storyLink } from "./story.js";
 const PAGE_SIZE = 25;
 const STATUSES = [
   ["FETCHED", "Fetched", "fetched"],
+  ["DISCOVERED", "Waiting", "waiting"],
   ["REDIRECTION", "Redirected", "redirected"],
   ["FAILED", "Failed", "failed"],
 ];
@@ -24,6 +25,7 @@ export function pagesTab(context) {
   if (query.url) return story(context);
   const { status, host, reason, contains, cursor } = query;
   const toolbar = filters(job, query);
+  document.addEventListener("job-updated", toolbar.recount, { signal }); // In step with the header.
   const columns = [
     [
       "Page",
@@ -41,16 +43,12 @@ export function pagesTab(context) {
       { status, host, reason, contains, cursor, limit: PAGE_SIZE },
       signal,
     );
-    toolbar.recount();
     if (items.length || cursor) return [table(columns, items, (row) => row.url), pager(next)];
     if (!(status || host || reason || contains))
       return empty("No pages yet", "A URL shows here once it has been tried.");
     const clear = h("a.button", { href: href(["jobs", job.id, "pages"]) }, "Clear the filters");
-    return empty(
-      "No page matches",
-      "URLs that still wait are not listed. Look one up to see it.",
-      clear,
-    );
+    const hint = status !== "DISCOVERED" && "URLs that were not yet tried are under Waiting.";
+    return empty("No page matches", hint, clear);
   };
   return [
     toolbar.element,
@@ -74,7 +72,7 @@ function filters(job, query) {
   // The counts are the whole job's, so they would mislead beside another filter.
   const isWhole = !(query.host || query.reason || query.contains);
   const options = () => [
-    ["", "Any status"],
+    ["", "All that were tried"],
     ...STATUSES.map(([code, name, counted]) => [
       code,
       isWhole ? `${name} (${count(job.counts[counted])})` : name,
