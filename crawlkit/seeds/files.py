@@ -135,13 +135,15 @@ def _delimiter_of_row(line: str) -> str | None:
     if line.startswith("{"):  # A frontier's dump, in JSON.
         return None
     first, *others = line.split("\t")
-    if others and ("://" not in first or not all("=" in cell for cell in filter(None, others))):
+    if others:
+        if "://" in first and all("=" in cell for cell in filter(None, others)):
+            return None
         delimiter = "\t"
-    elif row := URL_BEFORE_A_CELL.match(first):
-        delimiter = first[row.end()]
+    elif row := URL_BEFORE_A_CELL.match(line):
+        delimiter = line[row.end()]
     else:
-        delimiter = max(",;|", key=re.sub('"[^"]*"', "", first).count)
-    cells = _split(line if delimiter == "\t" else first, delimiter)
+        delimiter = max(",;|", key=re.sub('"[^"]*"', "", line).count)
+    cells = _split(line, delimiter)
     urls = _url_columns(cells)
     are_joined_urls = len(urls) > 1 and len(urls) == sum(map(bool, cells))
     return delimiter if urls and len(cells) > 1 and not are_joined_urls else None

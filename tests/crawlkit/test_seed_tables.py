@@ -114,6 +114,7 @@ def test_a_first_row_without_a_url_is_not_taken_for_the_header(tmp_path, row):
         (f"Shops, March\n{A}?a=1,2\n", ["Shops, March", f"{A}?a=1,2"]),
         (f"a.test/x,1\n{A}?a=1,2\nlast\n", ["a.test/x,1", f"{A}?a=1,2", "last"]),
         (f"{A}x/,y/\n{B}\n{A}@1,2 k=v\n", [f"{A}x/,y/", B, f"{A}@1,2 k=v"]),
+        (f'{A}@1,2\tk=["a","b"]\n', [f'{A}@1,2\tk=["a","b"]']),
         ("one\ntwo\n", ["one", "two"]),
     ],
 )

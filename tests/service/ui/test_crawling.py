@@ -179,9 +179,10 @@ def test_markup_is_text_and_fits_a_narrow_screen_on_every_page(tab, operator, we
     assert tab.locator("#create_job h3 a").bounding_box()["height"] >= 44
 
 
-# Links inside a sentence are exempt, as in WCAG.
+# Links inside a sentence are exempt, as in WCAG. A checkbox is covered by its label.
 TOO_SMALL_FOR_A_FINGER = """[...document.querySelectorAll("a, button, input, select, summary")]
     .filter((control) => control.checkVisibility() && !control.matches(":is(p, dd) a:not(.back)"))
+    .map((control) => (control.type === "checkbox" ? control.labels[0] : control))
     .filter((control) => Math.min(control.offsetWidth, control.offsetHeight) < 44)
     .map((control) => control.outerHTML)"""
 SIDEWAYS = """[...document.querySelectorAll("html, .scroller")]

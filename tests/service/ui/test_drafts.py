@@ -145,7 +145,9 @@ def test_a_start_whose_answer_was_lost_makes_one_job(tab, client, seed):
 
 
 def test_secrets_are_taken_out_however_they_are_written(tab):
-    declared = {each.key for each in catalogue.stock_declarations() if each.secret}
+    declared = {
+        each.key.replace("*", "fields") for each in catalogue.stock_declarations() if each.secret
+    }
     secret = [
         *(f"config:\n  {key}: hunter22" for key in declared),
         "config:\n  http.custom.headers:\n  - X-A=hunter22\n\n  - X-B=hunter22",

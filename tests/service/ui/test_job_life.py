@@ -68,7 +68,7 @@ def test_waiting_is_one_number_in_the_header_hosts_and_pages(tab, client, web):
     tab.get_by_label("Status").select_option(label=f"Waiting ({waiting})")
     expect(tab.locator("tbody .badge")).to_have_text(["Waiting"] * 25)
     button(tab, "Add seeds").click()
-    tab.get_by_label("Seeds").fill(site.url("/new"))
+    tab.get_by_label("Seeds", exact=True).fill(site.url("/new"))
     button(tab, "Add").click()
     expect_figure(tab, "Waiting", waiting + 1)
     assert f"Waiting ({waiting + 1})" in tab.get_by_label("Status").inner_text()

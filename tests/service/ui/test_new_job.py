@@ -141,8 +141,8 @@ def test_bad_seeds_have_a_total_and_a_list_after_a_reload(tab, client, web):
 
     sign_in(tab, client.key, "jobs/new")
     site = web.site({"/a": page()})
-    start_with(f"{site.url('/a')},Title")
-    expect(tab.locator("#seed-file-error")).to_contain_text("line 1: This looks like a row")
+    start_with(f"{site.url('/a')},Title,{site.url('/logo')}")
+    expect(tab.locator("#seed-file-error")).to_contain_text("line 1: Several columns have URLs")
     start_with("URL,Title", *rows)
     expect(tab.locator("#seed-file-error")).to_contain_text("There are 150 errors.")
     start_with("Page,Title", f"{site.url('/a')},Title", *rows)

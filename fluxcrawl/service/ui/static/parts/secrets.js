@@ -3,7 +3,7 @@
 export const MASK = "********";
 
 const SECRET_KEY =
-  /pass(w|phrase|$)|secret|token|(?<![a-z])auth(?!or\b)|basicauth\.(?!user)|credentials$|cookies?$|(?<![a-z])key$|apikey|proxy$|custom\.(headers|query)|login$|parse\.code|render\.actions|(mongodb|redis)\.url/i;
+  /pass(w|phrase|$)|secret|token|(?<![a-z])auth(?!or\b)|basicauth\.(?!user)|credentials$|cookies?$|(?<![a-z])key$|apikey|proxy$|custom\.(headers|query)|login($|\.)|parse\.code|render\.actions|(mongodb|redis)\.url/i;
 const SECRET_PARAMETER = /pass|pwd|secret|token|auth(?!or\b)|cookie|session|signature|key$/i;
 const KEY = /(?<![\w./-])([\w.-]+)["']?[ \t]*:(?!\/\/)/g;
 const PAIR = /(?<![\w.-])([\w.-]+)=([^&"'\t]+)/g;
