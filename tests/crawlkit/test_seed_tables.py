@@ -87,6 +87,12 @@ def test_a_url_keeps_its_own_commas(tmp_path, path):
         assert [line for _, line in seed_lines(str(file))] == urls
 
 
+def test_a_single_line_is_no_table_just_because_a_name_follows_its_comma(tmp_path):
+    (file := tmp_path / "seeds.txt").write_text(url := f"{A}wiki/Paris,Texas")
+
+    assert [line for _, line in seed_lines(str(file))] == [url]
+
+
 def test_a_row_whose_url_may_have_been_cut_is_refused(tmp_path):
     (file := tmp_path / "seeds").write_text(f"{A}?a=1,2,First\n{A},Second\n{B},Third\n")
 
