@@ -24,7 +24,7 @@ from crawlkit.protocols.middlewares import ProtocolStack, StackSettings
 from crawlkit.records import Page, digest_of
 from crawlkit.urls import PartitionMode, address_of, domain_of, host_of, normalize, origin_of
 from crawlstore.database import StoreError
-from crawlstore.logins import ControlPageFiles, seed_hosts
+from crawlstore.logins import ControlPageFiles, LoginPages, seed_hosts
 from crawlstore.warc.settings import ArchiveSettings
 from topology import FatalError, Settings, Ticket, To, clock, setting
 from topology.lru import LruCache
@@ -81,6 +81,7 @@ class FetchClient:
         self.on_response: Callable[[Page], None] | None = None
         self._timeout_s = _or_infinite(settings.timeout_s)
         self._http, self._folder = settings.http, settings.storage.folder
+        self.login_pages = LoginPages(self._folder) if settings.stack.callbacks.entry else None
         self._checks_sessions = False
         self._passwords = LruCache[str, set[str]](MAX_HOSTS)
         has_secrets = settings.http.credentials.has_credentials

@@ -126,6 +126,8 @@ class FetcherBolt(ManualBolt):
         fetch_item.allowed, fetch_item.paced = not protocol.has_robots_txt, protocol.paced
         fetch_item.owned_since = self.context.owned_since()
         is_plain = _NO_PLAIN_GET.isdisjoint(metadata) and not mark_of(item.url)
+        if client.login_pages and is_plain:
+            is_plain = target not in client.login_pages
         if is_plain and not client.settings.http.credentials.form:
             self._queue(fetch_context, key, fetch_item)
             return

@@ -73,8 +73,8 @@ class _Site:
     waiting: list[tuple[str, _Item]] = field(default_factory=list)
     answer: tuple[str, list[Page]] = ("", [])
     """The id of the latest login by a function, and the responses to it."""
-    landings: LruCache[str, Page] = field(default_factory=lambda: LruCache(8))
-    """The pages that logins have ended at, by their links' marks, until those links come."""
+    fetched: LruCache[str, Page | FetchError] = field(default_factory=lambda: LruCache(8))
+    """What steps have got for links that are still to be admitted, by their marks or URLs."""
     remade: LruCache[str, tuple[float, FetchError | None]] = field(
         default_factory=lambda: LruCache(100)
     )
@@ -143,8 +143,12 @@ class Logins:
             else:
                 request = held_login(stored, since=clock.now() - TOKEN_LASTS_S)
                 self._start(site, key, item, functools.partial(self._log_in, site, login, request))
-        elif landing := site.landings.pop(mark_of(item.url), None):
-            self._pass_on(item, landing)
+        elif result := site.fetched.pop(mark_of(item.url) or item.url, None):
+            if isinstance(result, FetchError):
+                raise result
+            self._pass_on(item, result)
+        elif not (login or stored) and item.target in (self._client.login_pages or ()):
+            self._start(site, key, item, functools.partial(self._get_as_guest, site, item))
         elif login and not self._is_open(site, item, login):
             self._start(site, key, item, functools.partial(self._log_in, site, login, None))
         elif stored is None or self._complete(site, key, item, stored, bool(login)):
@@ -282,6 +286,9 @@ class Logins:
     ) -> None:
         assert login is not None
         site.state.is_open, site.has_looked, url = False, True, login.steps[0].link
+        if login.request and (login_pages := self._client.login_pages):
+            for link in (url, *login.steps[0].via):
+                login_pages.add(link)
         report = self._fetching.responses.on_session_lost
         cluster = None if report else self._scheduling.cluster  # A job fails on all its workers.
         if cluster and await cluster.has_login_failed(site.name):
@@ -344,6 +351,16 @@ class Logins:
         site.answer = steps.login.id, pages
         return ""
 
+    async def _get_as_guest(self, site: _Site, item: _Item, steps: Steps) -> None:
+        """For a form's page that is due again. With a session, its function would find no form."""
+        site.state.is_open, site.has_looked = False, True
+        await self._wait_for_quiet(site)
+        self._client.stack.end_session(item.target)
+        try:
+            site.fetched.put(item.url, await steps.get(item.target))
+        except FetchError as error:
+            site.fetched.put(item.url, error)
+
     async def _wait_for_quiet(self, site: _Site) -> None:
         """A late response from the old session could undo the cookies of the new one."""
         while True:
@@ -385,7 +402,7 @@ class Logins:
             return
         first = pages[0].replace(url=item.url, metadata=item.metadata)
         link = last.url + new_mark("GET", item.url)
-        site.landings.put(mark_of(link), last)
+        site.fetched.put(mark_of(link), last)
         emit_to_archive(item.ticket, first)
         details = {link: login_metadata(login)}
         onward = Outlinks(item.url, item.metadata, [link], redirect=True, details=details)

@@ -7,12 +7,15 @@ from pathlib import Path
 import msgspec
 
 from crawlkit import disk
-from crawlkit.protocols.http.sessions import ControlPage
+from crawlkit.protocols.http.sessions import MAX_HOSTS, ControlPage
+from crawlkit.urls import domain_of, host_of
 from crawlstore import hosts
 from crawlstore.database import explained, reading
 from crawlstore.folder import CrawlFolder, MalformedError, read_json
+from topology.lru import LruCache
 
 FORMAT_VERSION = 1
+MAX_LOGIN_PAGES = 32
 
 
 class _ControlPages(msgspec.Struct):
@@ -43,6 +46,31 @@ class ControlPageFiles:
 
     def _path(self, host: str) -> Path:
         return self._directory / f"{hashlib.sha256(host.encode()).hexdigest()[:32]}.json"
+
+
+class LoginPages:
+    """The URLs that have led a function to a login form. They do so only without a session."""
+
+    def __init__(self, folder: CrawlFolder) -> None:
+        self._files = ControlPageFiles(folder)
+        self._by_site = LruCache[str, list[ControlPage]](MAX_HOSTS)
+
+    def __contains__(self, url: str) -> bool:
+        return (url, False) in self._pages(_forms_of(url))
+
+    def add(self, url: str) -> None:
+        if url not in self:
+            name = _forms_of(url)
+            pages = [ControlPage(url, False), *self._pages(name)][:MAX_LOGIN_PAGES]
+            self._files.save(name, self._by_site.put(name, pages))
+
+    def _pages(self, name: str) -> list[ControlPage]:
+        pages = self._by_site.use(name)
+        return self._by_site.put(name, self._files.load(name)) if pages is None else pages
+
+
+def _forms_of(url: str) -> str:
+    return f"forms of {domain_of(host_of(url))}"
 
 
 def seed_hosts(host_log: Path) -> Iterator[str]:

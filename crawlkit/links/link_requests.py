@@ -296,7 +296,8 @@ def _source(page: Page, names: set[str] | None) -> Source | None:
         start = keys.first(page.metadata, keys.REDIRECTS, page.url)
         # A login on another host works only in the exchange that sent us there.
         is_sent_away = names is None and host_of(start) != host_of(page.url) and not mark_of(start)
-        source = Source(start if is_sent_away else page.url, function, before=before)
+        via = tuple(page.metadata.get(keys.REDIRECTS, ())) if names is None else ()
+        source = Source(start if is_sent_away else page.url, function, before=before, via=via)
     elif login and (own.login or own.after_login):
         source = Source(login.link, function, login.request)
     elif own.source and names and names <= {*own.secrets, *own.tokens}:

@@ -23,6 +23,8 @@ class Source(msgspec.Struct, frozen=True, omit_defaults=True):
     request: "StoredRequest | None" = None
     before: "Source | None" = None
     """For a later step of a login, the step that its page is behind."""
+    via: tuple[str, ...] = ()
+    """For a login's form, the URLs that redirected to it."""
 
     @classmethod
     def of_login(cls, metadata: Metadata) -> Self:

@@ -10,10 +10,13 @@ from urllib.parse import urlencode
 import pytest
 
 from crawlkit.protocols.http.credentials import CredentialSettings
+from crawlstore.folder import CrawlFolder
 from fluxcrawl import open as open_crawl
+from fluxcrawl import results
 from tests.bolts.crawling import QUICK
 from tests.command import Running, fluxcrawl, settings
 from tests.members_site import FIELDS, PASSWORD, USER, Members, rows, stored_text
+from tests.topology.conftest import eventually
 from tests.web import Reply, page, redirect, robots, slowly
 from topology.settings import SettingsError
 
@@ -99,6 +102,25 @@ def test_the_function_gets_the_page_after_the_login_though_its_url_was_seen(
     assert_whole(members, out)
 
 
+def unfinished(members, out):
+    with results.frontier_of(CrawlFolder(out)) as frontier:
+        batches = frontier.url_pages(members.site.host, "DEFAULT")
+        known = [stored.known for batch in batches for stored in batch]
+    return [each.info.url for each in known if each.due is not None]
+
+
+def test_the_pages_before_a_login_are_revisited_without_its_session(web, out, spider):
+    members, options = Members(web, 2), spider()
+    crawl(members, out, *options)
+    crawl(members, out, *options)
+    assert (members.logins, members.site.paths.count("/login")) == ([True], 2)
+    fluxcrawl("frontier", "requeue", out, "--pattern", r"/(login|item/\d)?$")
+    assert "function failed" not in crawl(members, out, *options).stderr
+    assert members.site.paths.count("/") >= 3
+    assert members.served.count("/item/1") == 2
+    assert_whole(members, out)
+
+
 @pytest.mark.parametrize("has_ended", [True, False])
 def test_a_killed_crawl_logs_in_again_if_its_session_has_ended(web, out, spider, has_ended):
     members, options = Members(web, 12), spider()
@@ -106,6 +128,7 @@ def test_a_killed_crawl_logs_in_again_if_its_session_has_ended(web, out, spider,
     members.site.pages["/item/6"] = slowly(page(), 60)
     with Running("crawl", members.url(), "--out", out, *FAST, *options) as running:
         web.wait_until(lambda: "/item/6" in members.site.paths)
+        eventually(lambda: all("/item/" in url for url in unfinished(members, out)))
         running.signal_group(signal.SIGKILL)
     members.site.pages["/item/6"] = held
     if has_ended:

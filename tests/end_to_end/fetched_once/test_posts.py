@@ -192,6 +192,17 @@ def test_a_secret_in_a_query_is_put_back_after_a_redirect(web, out, command):
     assert "s3same" not in stored_text(out)
 
 
+def test_a_form_that_has_waited_long_is_sent_with_a_new_token(web, out, command):
+    old, new = (
+        Reply(f"<form method=post action=/order><input type=hidden name=csrf value={token}></form>")
+        for token in ("old", "new")
+    )
+    site = web.site({"/": in_turn(slowly(old, 2.1), new), "/order": echo})
+    shorter = "\nimport bolts.logins\nbolts.logins.TOKEN_LASTS_S = 2"
+    fluxcrawl(*command(site, "yield page.submit(then=keep)", rest=KEEP + shorter))
+    assert [hit.body for hit in site.hits if hit.body] == [b"csrf=new"]
+
+
 def test_a_seeds_method_holds_over_a_retry_and_a_redirect(web, out):
     busy, failed = Reply(status=429, headers={"Retry-After": 0}), Reply(status=500)
     site = web.site(
