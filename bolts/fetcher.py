@@ -156,10 +156,10 @@ class FetcherBolt(ManualBolt):
 
     def holds(self) -> dict[str, float]:
         self._review_downloads(clock.now())
-        return self._scheduler.holds(clock.now())
+        return self._scheduler.limits.holds(clock.now())
 
     def hold(self, holds: Mapping[str, float]) -> None:
-        self._scheduler.inherit(holds)
+        self._scheduler.limits.inherit(holds)
 
     async def close(self) -> None:
         self._dispatcher.stop()
@@ -267,7 +267,7 @@ class FetcherBolt(ManualBolt):
         if values := SharedValues.in_cluster(context.config):
             politeness = self.settings.plan.politeness
             self._shared = SharedHostLimits(values, politeness, context, self._resume)
-            self._scheduler.listener = self._shared
+            self._scheduler.limits.listener = self._shared
 
     def _resume(self, key: str, held_until: float) -> None:
         self._scheduler.resume(key, held_until, clock.now())

@@ -1,11 +1,14 @@
 """A URL inside the fetcher, and the requests made for it."""
 
 from dataclasses import dataclass, field
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
+from crawlkit.discovery.robots_sitemaps import FOUND_SITEMAP
 from crawlkit.fetching.fetch_context import FetchContext
 from crawlkit.fetching.host_queues import ContextSlot, Host
 from crawlkit.fetching.response_handling import FetchState
+from crawlkit.metadata import RETRY_COUNT
+from crawlkit.robots.rules import Rules
 
 
 class _Expiring(Protocol):
@@ -34,6 +37,32 @@ class FetchItem(FetchState, Generic[T]):
     context: FetchContext = field(init=False)
     slot: ContextSlot = field(init=False)
     round: int = 0
+
+    def note_sitemaps(self, rules: Rules) -> None:
+        """Take the sitemaps that robots.txt names, or else a `guess` to try first."""
+        context, sitemaps = self.context, rules.sitemaps
+        if not context.robots_sitemaps.wanted(self.metadata):
+            return
+        if not sitemaps and self.answer is None:
+            guess = context.usual_sitemaps.guess_for(self.target, self.metadata, rules)
+            self.guess, sitemaps = guess.to_request, guess.found
+        if sitemaps:
+            self.sitemaps, self.metadata = sitemaps, self.metadata | {FOUND_SITEMAP: ["true"]}
+
+    def with_sitemaps(self, outputs: list[Any]) -> list[Any]:
+        """The URL's outcome, after the links to those sitemaps."""
+        if not self.sitemaps or self.answer is not None:
+            return outputs
+        announced = self.context.robots_sitemaps.links(self.target, self.sitemaps, outputs[-1])
+        return [*announced, *outputs]
+
+    def count_retry(self) -> None:
+        """Count a retry if the last request got no response.
+
+        It is not counted otherwise, since bans and back-off take its response for a second one.
+        """
+        if self.unanswered == self.target:
+            self.metadata = self.metadata | {RETRY_COUNT: ["1"]}
 
 
 class ActiveRequest(NamedTuple, Generic[T]):

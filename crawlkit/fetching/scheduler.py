@@ -5,22 +5,21 @@ when the host's delay has passed (`politeness.HostPace`). `finish` takes the res
 host after a 429 or 503 (`host_backoff`), and has `response_handling` decide what to emit. A URL
 that cannot start before its tuple would time out is handed back to the frontier as `Postponed`.
 
-The scheduler does no network I/O, and is told the time.
+`host_limits` keeps each host's delay and pauses. Neither does network I/O; both are told the time.
 """
 
 import logging
 import math
-from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any, Generic, Protocol
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, Generic
 
-from crawlkit.discovery.robots_sitemaps import FOUND_SITEMAP
 from crawlkit.fetching import outcomes
 from crawlkit.fetching.bans import Ban
 from crawlkit.fetching.fetch_context import FetchContext, FetchSchedulerSettings
 from crawlkit.fetching.fetch_request import ActiveRequest, FetchItem, T
 from crawlkit.fetching.host_backoff import Backoff
-from crawlkit.fetching.host_queues import ContextSlot, Host, HostQueues
-from crawlkit.fetching.politeness import HostPace
+from crawlkit.fetching.host_limits import HostArchive, HostLimits
+from crawlkit.fetching.host_queues import Host, HostQueues
 from crawlkit.fetching.rate_limits import RateLimit
 from crawlkit.metadata import (
     BYTE_LENGTH,
@@ -32,40 +31,15 @@ from crawlkit.metadata import (
 )
 from crawlkit.protocols.http.response import FetchError, StaleConnection
 from crawlkit.records import Fault, Page, Status, StatusUpdate
-from crawlkit.robots.rules import RobotsArchive, Rules
+from crawlkit.robots.rules import RobotsArchive
 from crawlkit.urls import host_of, origin_of
 
 log = logging.getLogger(__name__)
 
-MAX_COUNTED = 10_000
 PROLONGED_S = 10
 # Among many hosts, robots.txt is often reached just as its URL's wait runs out. Handing the URL
 # back then would waste the connection, so it may wait this much longer.
 MANY_HOSTS, GRACE_S = 256, 5.0
-
-
-class HostArchive(RobotsArchive, Protocol):
-    """Stores each host's pauses, bans and robots.txt, so that they outlast a restart."""
-
-    last_run_ended: float
-
-    def held_until(self, key: str) -> float: ...
-
-    def holds(self, now: float) -> dict[str, float]: ...
-
-    def hold(self, key: str, until: float, gap_s: float | None = None) -> None: ...
-
-    def note_ban(self, key: str, cause: str, until: float) -> None: ...
-
-    def note_activity(self, until: float) -> None: ...
-
-
-class HostLimitsListener(Protocol):
-    """Hears what each host asks for, so that a fetcher on another machine can learn it."""
-
-    def note_pause(self, key: str, until: float) -> None: ...
-
-    def note_crawl_delay(self, key: str, asked_s: float) -> None: ...
 
 
 class FetchScheduler(Generic[T]):
@@ -78,16 +52,12 @@ class FetchScheduler(Generic[T]):
         archive: HostArchive,
         report: Callable[[T, Sequence[Any]], None],
     ) -> None:
-        self.hosts: HostQueues[FetchItem[T]] = HostQueues(self._new_pace)
+        self.limits = HostLimits(settings.politeness.delay_for(None), archive)
+        self.hosts: HostQueues[FetchItem[T]] = HostQueues(self.limits.new_pace)
         self.default_context = self.new_context(settings, agent, archive)
-        self.listener: HostLimitsListener | None = None
-        self._archive = archive
         self._report = report
         self._backoff = Backoff(settings.backoff, chance=lambda: 0)  # The regulator adds jitter.
         self._rate = RateLimit(settings.rates.pages, settings.rates.bytes)
-        self._usual_delay_s = settings.politeness.delay_for(None)
-        self._paused: dict[str, float] = {}
-        self._inherited: dict[str, float] = {}
         self._blocked: Collection[tuple[str, str | None]] = ()
         self._closed = False
 
@@ -100,12 +70,8 @@ class FetchScheduler(Generic[T]):
         self, key: str, item: FetchItem[T], now: float, context: FetchContext | None = None
     ) -> None:
         host, item.context = self.hosts[key], context or self.default_context
-        item.slot = self._slot(host, item.context)
-        if not item.paced:
-            item.slot.learn(0)
-        elif item.owned_since:
-            host.pace.hold(item.owned_since + item.slot.own_delay_s)
-        host.pace.hold(self._inherited.get(key, 0.0))
+        item.slot = self.limits.slot(host, item.context)
+        self.limits.take_over(host, item)
         self._admit(host, item, now)
 
     def wake_at(self) -> float:
@@ -128,14 +94,14 @@ class FetchScheduler(Generic[T]):
             foreign = not item.allowed and host_of(url) not in (host_of(item.target), host.key)
             visited = self.hosts[host_of(url)] if foreign else None
             if visited:
-                pace = visited.pace_for(self._slot(visited, item.context))
+                pace = visited.pace_for(self.limits.slot(visited, item.context))
                 if pace.full or pace.ready_at > now:
                     host.pace.hold(max(pace.ready_at, now + 0.1))
                     self._admit(host, item, now)
                     self.hosts.schedule(host, now)
                     continue
                 pace.start(alone=pace.is_serial)
-            self._note_request(host, item.end_by)
+            self.limits.note_request(host, item.end_by)
             host.pace.start(alone=host.pace.is_serial or not item.allowed)
             host.serve(item.slot, now)
             self._rate.start(now)
@@ -151,7 +117,7 @@ class FetchScheduler(Generic[T]):
             self._retry(request, now)
             return
         if isinstance(result, FetchError) and not item.guess:
-            _count_retry(item)
+            item.count_retry()
         held_until = host.pace.held_until
         signals = outcomes.signals_of(result)
         if RETRY_COUNT in item.metadata and not request.for_robots:
@@ -159,7 +125,7 @@ class FetchScheduler(Generic[T]):
         self._rate.finish(number(signals, BYTE_LENGTH))
         asked = request.visited or host
         if pause := self._backoff.pause_until(asked.key, signals, now):
-            self._pause(asked, pause)
+            self.limits.pause(asked, pause)
             log.info("%s asks for a pause; waiting %.0f s.", asked.key, pause - now)
         if request.for_robots or (isinstance(result, FetchError) and not result.sent):
             if item.guess:
@@ -179,7 +145,7 @@ class FetchScheduler(Generic[T]):
         if outputs is None:
             host.waiting.appendleft(item)
         else:
-            self._settle(item, outputs)
+            self._report(item.ticket, item.with_sitemaps(outputs))
         if outputs is None or host.pace.held_until > held_until:
             self._reconsider(host, now)
         self.hosts.schedule(host, now)
@@ -188,13 +154,7 @@ class FetchScheduler(Generic[T]):
         """To be called each second for a request that may go on beyond its `end_by`."""
         if request.item.end_by < now + PROLONGED_S / 2:
             request.item.end_by = now + PROLONGED_S
-            self._note_request(request.host, request.item.end_by)
-
-    def _note_request(self, host: Host[FetchItem[T]], end_by: float) -> None:
-        """This is stored beforehand, so that a successor keeps the delay if we are killed."""
-        self._archive.note_activity(end_by)
-        if (delay_s := host.pace.delay_s) > self._usual_delay_s:
-            self._archive.hold(host.key, end_by + delay_s, delay_s)
+            self.limits.note_request(request.host, request.item.end_by)
 
     def abandon(self, request: ActiveRequest[T], now: float) -> None:
         """The request was broken off, through no fault of its URL or host."""
@@ -205,14 +165,14 @@ class FetchScheduler(Generic[T]):
 
     def sweep(self, now: float) -> None:
         """Hand back what has waited too long, and forget the hosts that need no memory."""
-        self._inherited = {key: until for key, until in self._inherited.items() if until > now}
+        self.limits.forget_ended(now)
         for host in self.hosts:
             if any(now > item.start_by or item.ticket.expired for item in host.waiting):
                 self._reconsider(host, now)
             pace = host.pace
             if host.waiting or pace.busy:
                 continue
-            archived = pace.held_until >= pace.ready_at or pace.delay_s > self._usual_delay_s
+            archived = pace.held_until >= pace.ready_at or pace.delay_s > self.limits.usual_delay_s
             if self.default_context not in host.slots:
                 self.hosts.set_aside(host)
             elif archived or pace.ready_at <= now:
@@ -224,9 +184,8 @@ class FetchScheduler(Generic[T]):
         for host in self.hosts:
             counts["urls"] += len(host.waiting)
             counts["active"] += bool(host.waiting or host.pace.busy)
-            counts["paced"] += host.pace.delay_s > self._usual_delay_s
-        self._paused = {key: until for key, until in self._paused.items() if until > now}
-        counts["blocked"] = len(self._paused)
+            counts["paced"] += host.pace.delay_s > self.limits.usual_delay_s
+        counts["blocked"] = self.limits.count_paused(now)
         return counts
 
     def withdraw(self, context: FetchContext, now: float) -> None:
@@ -255,18 +214,6 @@ class FetchScheduler(Generic[T]):
                     else:
                         self._admit(host, item, now)
 
-    def holds(self, now: float) -> dict[str, float]:
-        """The pauses and long delays in force, which a host's next fetcher must keep."""
-        holds = self._archive.holds(now)
-        return holds | {
-            k: until for k, until in self._inherited.items() if until > holds.get(k, now)
-        }
-
-    def inherit(self, holds: Mapping[str, float]) -> None:
-        """Keep another fetcher's `holds`, for the URLs that are added from now on."""
-        for key, until in holds.items():
-            self._inherited[key] = max(until, self._inherited.get(key, 0.0))
-
     def suspend(self, key: str) -> None:
         """Start no request to this host before a matching `resume`. Its URLs wait as usual."""
         self.hosts[key].pace.suspensions += 1
@@ -275,7 +222,7 @@ class FetchScheduler(Generic[T]):
         host = self.hosts[key]
         host.pace.suspensions -= 1
         if held_until > now:
-            self.inherit({key: held_until})
+            self.limits.inherit({key: held_until})
             host.pace.hold(held_until)
             self._reconsider(host, now)
         self.hosts.schedule(host, now)
@@ -293,13 +240,13 @@ class FetchScheduler(Generic[T]):
         origin, context = origin_of(item.target), item.context
         item.guess = ""
         if not item.allowed and (rules := context.robots_cache.rules(origin, now)):
-            self._learn(host, item, rules)
+            self.limits.learn(host, item, rules)
             if excess_s := context.settings.politeness.excess(rules.crawl_delay_s):
                 item.metadata = item.metadata | {CRAWL_DELAY: [str(excess_s)]}
-            _note_sitemaps(item, rules)
+            item.note_sitemaps(rules)
             if not rules.allows(item.target):
                 denial = StatusUpdate(item.url, item.metadata, Status.ERROR, "denied by robots.txt")
-                self._settle(item, [denial])
+                self._report(item.ticket, item.with_sitemaps([denial]))
                 return
             item.allowed = not item.guess
         place = host.place_for(item.slot)
@@ -331,18 +278,11 @@ class FetchScheduler(Generic[T]):
         pace = request.host.pace_for(request.item.slot)
         pace.finish(now, alone=request.for_robots)
         pace.keep_gap()
-        if pace.delay_s > self._usual_delay_s:
-            self._archive.hold(request.host.key, pace.ready_at)
+        self.limits.note_end(request.host.key, pace)
         if visited := request.visited:
-            visited.pace_for(self._slot(visited, request.item.context)).finish(now)
+            visited.pace_for(self.limits.slot(visited, request.item.context)).finish(now)
             visited.pace.keep_gap()
             self.hosts.schedule(visited, now)
-
-    def _settle(self, item: FetchItem[T], outputs: list[Any]) -> None:
-        if item.sitemaps and item.answer is None:
-            announced = item.context.robots_sitemaps.links(item.target, item.sitemaps, outputs[-1])
-            outputs = [*announced, *outputs]
-        self._report(item.ticket, outputs)
 
     def _reconsider(self, host: Host[FetchItem[T]], now: float) -> None:
         for item in host.pop_all():
@@ -356,7 +296,7 @@ class FetchScheduler(Generic[T]):
             until = slot.retry_at if slot.retry_at > now else host.return_at(slot, now)
         if self._is_blocked(item):  # The frontier keeps the block, which may be lifted any time.
             until = max(until, now + 1)
-        _count_retry(item)
+        item.count_retry()
         self._report(item.ticket, item.context.responses.postpone(item, until))
 
     def _is_blocked(self, item: FetchItem[T]) -> bool:
@@ -366,26 +306,6 @@ class FetchScheduler(Generic[T]):
                 location.crawl_id,
             ) in self._blocked
         return False
-
-    def _learn(self, host: Host[FetchItem[T]], item: FetchItem[T], rules: Rules) -> float:
-        asked_s, slot = rules.crawl_delay_s, item.slot
-        delay_s = slot.learn_crawl_delay(asked_s)
-        host.pace.hold(item.owned_since and item.owned_since + delay_s)
-        if asked_s and asked_s > slot.asked_s:
-            slot.asked_s = asked_s
-            host.share_crawl_delays()
-        if self.listener:
-            longest_s = max((each.asked_s for each in host.slots.values()), default=0.0)
-            self.listener.note_crawl_delay(host.key, longest_s)
-        return delay_s
-
-    def _pause(self, host: Host[FetchItem[T]], until: float, *, is_asked: bool = True) -> None:
-        host.pace.hold(until)
-        if self.listener and is_asked:
-            self.listener.note_pause(host.key, host.pace.held_until)
-        self._archive.hold(host.key, host.pace.ready_at)
-        if len(self._paused) < MAX_COUNTED:
-            self._paused[host.key] = host.pace.held_until
 
     def _learn_of_origin(
         self, request: ActiveRequest[T], result: Page | FetchError, now: float
@@ -401,48 +321,16 @@ class FetchScheduler(Generic[T]):
             ):  # Its proxy, say, is no reason for others to wait.
                 item.slot.retry_at = retry_at
             elif retry_at > now:
-                self._pause(host, retry_at, is_asked=False)
+                self.limits.pause(host, retry_at, is_asked=False)
             then = f"trying again in {retry_at - now:.0f} s" if retry_at > now else "leaving it"
             log.warning("%s: %s; %s.", origin, failure, then)
         elif rules := robots_cache.rules(origin, now):
-            asked_s, delay_s = rules.crawl_delay_s, self._learn(host, item, rules)
+            asked_s, delay_s = rules.crawl_delay_s, self.limits.learn(host, item, rules)
             if asked_s and delay_s < asked_s:
                 cut = "%s asks for %g s between requests; the settings cut that to %g s."
                 log.warning(cut, host.key, asked_s, delay_s)
-            elif asked_s and delay_s > self._usual_delay_s:
+            elif asked_s and delay_s > self.limits.usual_delay_s:
                 log.info("%s asks for %g s between requests.", host.key, delay_s)
 
     def _banned(self, key: str, ban: Ban) -> None:
-        self._pause(self.hosts[key], ban.until)
-        self._archive.note_ban(key, ban.cause, ban.until)
-
-    def _slot(self, host: Host[FetchItem[T]], context: FetchContext) -> ContextSlot:
-        if context not in host.slots:
-            slot = host.slots[context] = ContextSlot.for_host(context.settings.politeness, host.key)
-            host.share_crawl_delays()
-            if ended := self._archive.last_run_ended:
-                host.pace.hold(ended + slot.own_delay_s)
-        return host.slots[context]
-
-    def _new_pace(self, key: str) -> HostPace:
-        return HostPace(self._usual_delay_s, held_until=self._archive.held_until(key))
-
-
-def _note_sitemaps(item: FetchItem[T], rules: Rules) -> None:
-    context, sitemaps = item.context, rules.sitemaps
-    if not context.robots_sitemaps.wanted(item.metadata):
-        return
-    if not sitemaps and item.answer is None:
-        guess = context.usual_sitemaps.guess_for(item.target, item.metadata, rules)
-        item.guess, sitemaps = guess.to_request, guess.found
-    if sitemaps:
-        item.sitemaps, item.metadata = sitemaps, item.metadata | {FOUND_SITEMAP: ["true"]}
-
-
-def _count_retry(item: FetchItem[T]) -> None:
-    """Count a retry if the item's last request got no response.
-
-    It is not counted otherwise, since bans and back-off take a retry's response for a second one.
-    """
-    if item.unanswered == item.target:
-        item.metadata = item.metadata | {RETRY_COUNT: ["1"]}
+        self.limits.ban(self.hosts[key], ban)
