@@ -98,11 +98,11 @@ def unsuitable(function: object) -> str | None:
 
 def described(error: BaseException) -> str:
     """An exception that has just left a user's code, with the last line of that which it passed."""
-    ours = Path(__file__).parents[1]
+    ours = {Path(__file__).parents[2] / package for package in STOCK_PACKAGES}
     places = [
         (Path(frame.filename), frame.lineno, f" in {frame.name}")
         for frame in traceback.extract_tb(error.__traceback__)
-        if not (Path(frame.filename).is_relative_to(ours) or "importlib" in frame.filename)
+        if ours.isdisjoint(Path(frame.filename).parents) and "importlib" not in frame.filename
     ]
     text = str(error)
     if isinstance(error, SyntaxError) and not places:

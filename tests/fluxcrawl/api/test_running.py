@@ -196,6 +196,7 @@ def test_a_script_with_an_open_file_is_imported_by_the_workers_and_so_needs_its_
     guarded = script(tmp_path, f"{text}if __name__ == '__main__': main({site.url()!r})")
 
     assert 'only under `if __name__ == "__main__":`' in unguarded[1]
+    assert "spider.py:9 in main: UsageError" in unguarded[1]
     assert guarded.communicate()[0] == "['a/p0']\n"
 
 
