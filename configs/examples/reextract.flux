@@ -1,7 +1,8 @@
 # Reads the pages of an old crawl again, with today's extractors and without a request.
 #
-#   fluxcrawl run configs/examples/reextract.flux --until-idle -c warc.input=old -c crawl.dir=new
-#   fluxcrawl export new
+#   fluxcrawl run configs/examples/reextract.flux --until-idle \
+#       -c warc.input=old -c crawl.dir=new --conf extractors.yaml
+#   fluxcrawl export new --records
 name: reextract
 
 config:

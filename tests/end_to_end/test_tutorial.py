@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import json
 import os
 import re
 import shlex
@@ -27,7 +28,15 @@ def test_the_tutorial(tmp_path):
         python() {{ {shlex.quote(sys.executable)} "$@"; }}
         {site}
         curl -s --retry 20 --retry-connrefused --retry-delay 1 http://127.0.0.1:{ports["8000"]}/
+        export FLUXCRAWL_API_KEY=the-key-of-the-operator
         {"".join(steps)}
+        api() {{
+            curl -sf -H "Authorization: Bearer $FLUXCRAWL_API_KEY" "$@" \
+                http://127.0.0.1:{ports["8080"]}/api/v1/jobs
+        }}
+        api -H "Content-Type: application/yaml" \
+            -d '{{seeds: ["http://127.0.0.1:{ports["8000"]}/"], limits: {{depth: 0}}}}'
+        while api -o jobs.json && grep -q '"state":"running"' jobs.json; do sleep 0.2; done
     """
     log = tmp_path / "log"
     with log.open("w") as output:
@@ -51,3 +60,5 @@ def test_the_tutorial(tmp_path):
     assert len(facts) == 5
     assert facts["Wren"] == "The wren has the loudest song for its size."
     assert len((tmp_path / "words.txt").read_text().splitlines()) == 6
+    [job] = json.loads((tmp_path / "jobs.json").read_text())["items"]
+    assert (job["state"], job["counts"]["fetched"]) == ("finished", 1)
