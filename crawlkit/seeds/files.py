@@ -164,9 +164,9 @@ def _header_by_sample(sample: list[str], delimiter: str, source: str) -> _Header
     elif delimiter == "\t":
         is_table = is_even and not any("=" in row[1] for row in rows)
     else:
-        # One line is always even, so there only the file's name can confirm a title.
-        is_csv = is_csv_name(source)
-        is_table = (is_even and (is_csv or len(rows) > 1)) + has_title + is_csv > 1 or any(
+        # A single line with one comma is even by itself, which says nothing.
+        is_regular = is_even and (len(rows) > 1 or len(rows[0]) > 2 or is_csv_name(source))
+        is_table = is_regular + has_title + is_csv_name(source) > 1 or any(
             URL_BEFORE_A_CELL.match(line) or _QUOTED_OR_EMPTY_CELL.search(line)
             for line in (sample if is_even else sample[:1])
         )

@@ -44,7 +44,7 @@ def test_every_row_with_a_url_is_a_seed(tmp_path, table):
         (f"{A},Title\n{B},Other\n", [A, B]),
         (f"{A},2027/01/02\n{B}x,text/html\n", [A, f"{B}x"]),
         (f"{A}x,Title,2027/01/02\n", [f"{A}x"]),
-        (f"{A}x,Title\n", [f"{A}x"]),
+        (f"{A}x,Title\n{B}y,Other\n", [f"{A}x", f"{B}y"]),
         (f"{A}x,Über\n\n# Old\n{B}?id=2,other\n", [f"{A}x", f"{B}?id=2"]),
         (f"{A}x,7\n{B}y,two words\n", [f"{A}x", f"{B}y"]),
         (f"{A}x.html,news\n{B}y,\n", [f"{A}x.html", f"{B}y"]),
