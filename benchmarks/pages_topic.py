@@ -4,7 +4,7 @@ Writer processes publish ready visits of one job, as workers do, and then a coor
 empty folder copies them. Nothing is fetched or parsed, so no crawl can be faster.
 
 The ceiling is the lower of the two rates. Exit 0: with all partitions, it is at least 70% of that
-with one. 1: it is not, or pages are missing. 2: the benchmark cannot run here.
+with one. 1: it is not, or pages are missing or not spread. 2: the benchmark cannot run here.
 """
 
 import argparse
@@ -131,6 +131,8 @@ async def measure(broker: str, partitions: int, args: argparse.Namespace) -> Rat
         )
         if (copied := sum(map(pages.count_urls, files))) != total:
             raise FailedRun(f"The coordinator has {copied:,} of {total:,} pages.")
+        if len(files) != (expected := min(partitions, args.writers)):
+            raise FailedRun(f"The pages came through {len(files)} partitions, not {expected}.")
         return Rates(total / publishing_s, total / copying_s, total / cpu_s)
 
 

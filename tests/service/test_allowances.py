@@ -1,5 +1,6 @@
 """What a key is allowed: its name, private hosts, recipients and storage."""
 
+import asyncio
 import os
 import random
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +11,10 @@ from crawlkit.protocols.browser.settings import RenderSettings
 from crawlkit.protocols.http.addresses import AddressFilter, AddressSettings
 from fluxcrawl.service.crawl_requests.entries import Notice
 from fluxcrawl.service.crawl_requests.recipients import is_allowed, pattern_of
+from fluxcrawl.service.jobs.job import Job
+from fluxcrawl.service.jobs.quota_enforcer import QuotaEnforcer
 from fluxcrawl.service.state import api_keys
+from fluxcrawl.service.state.allowances import Allowance, allowance_of
 from tests.command import fluxcrawl, free_port
 from tests.conftest import unavailable
 from tests.crawlkit.protocols.http.servers import StubDns
@@ -106,6 +110,22 @@ def test_a_private_page_is_not_reused_for_another_key_or_once_it_is_forbidden(se
         assert "address not allowed" in settled(other, ask(other, site.url()))["reason"]
 
 
+def test_a_running_request_reuses_no_private_page_once_it_is_forbidden(service, web):
+    inside = web.site(flat_site(0), host=PRIVATE)
+    growing = GrowingSite(web.site(), width=1)
+    client, wiki = service.new_client(hosts=[PRIVATE]), named(inside, "wiki.corp.test")
+    assert settled(client, ask(client, wiki))["result"]["pages"] == 1
+    job = ask(client, growing.site.url())["id"]
+    web.wait_until(lambda: len(growing.site.hits) > 3)
+
+    allow(service, client, hosts=[])
+    client.wait_for(client.create(wiki), "failed")  # The worker has heard.
+    client.call("POST", f"/jobs/{job}/seeds", json={"seeds": [wiki]})
+    growing.stop()
+    client.wait_for(job)
+    assert client.export(job)[wiki]["error"].startswith("address not allowed")
+
+
 def test_the_browser_reaches_only_the_keys_hosts(service, web):
     if not RenderSettings().find_browser():
         unavailable("needs Chromium")
@@ -191,6 +211,20 @@ def test_jobs_pause_at_the_quota_and_go_on_without_loss(service, web):
     eventually(lambda: client.post("/jobs", json=seeds).status_code == 201)
 
 
+def test_found_urls_count_although_they_are_not_in_the_jobs_folder(service, web):
+    site = web.site({"/": page(*(f"/{number}" for number in range(6000)))})
+    client = service.new_client(quota_bytes=1_000_000)
+    job = client.create(site.url(), limits={"pages": 1})
+
+    def used():
+        return client.call("GET", "/me")["storage"]["used_bytes"]
+
+    eventually(lambda: used() > 1_000_000)
+    client.call("POST", "/jobs", 403, json={"seeds": [site.url()]})
+    client.call("DELETE", f"/jobs/{job}")
+    eventually(lambda: used() == 0)
+
+
 def test_a_crawl_request_that_the_quota_cut_short_says_so(service, web):
     client = service.new_client(quota_bytes=1)
     request = ask(client, GrowingSite(web.site(), width=1).site.url(), within_s=4)
@@ -212,6 +246,30 @@ def test_seeds_count_although_nothing_is_crawled(harness):
     client.call("POST", f"/jobs/{job}/seeds", 403, json=seeds)
     client.call("POST", f"/jobs/{job}/rerun", 403)
     client.call("PATCH", f"/jobs/{job}", 403, json={"scope": "any"})
+
+
+def test_a_revoked_key_keeps_its_quota_and_nothing_else(harness):
+    client = harness.new_client(quota_bytes=1, hosts=[PRIVATE], recipients=["*"])
+    client.create("https://site.invalid/")
+    store = harness.coordinator.store
+    allowed = store.get(Allowance, client.id)
+
+    harness.api.call("DELETE", f"/keys/{client.id}")
+    assert client.id in harness.coordinator.quotas.exhausted()
+    harness.run(store.put(allowed))  # As a change does that began before the revocation.
+    assert allowance_of(store, client.id) == Allowance(id=client.id, quota_bytes=1)
+
+
+def test_the_quota_does_not_undo_a_stop_that_is_being_stored(harness):
+    client, coordinator = harness.new_client(), harness.coordinator
+    job = coordinator.store.get(Job, client.create("https://site.invalid/"))
+
+    async def both():
+        stop = coordinator.set_desired_state(job.id, "stopped")
+        await asyncio.gather(stop, QuotaEnforcer(coordinator)._change(job, "over quota"))
+
+    harness.run(both())
+    assert client.job(job.id)["state"] == "stopped"
 
 
 def test_names_are_unique_and_operator_is_reserved(harness):

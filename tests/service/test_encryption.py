@@ -17,7 +17,7 @@ from fluxcrawl.service.state.sqlite import SqliteStateStore
 from tests.command import ROOT, fluxcrawl, free_port
 from tests.service.serving import Service
 from tests.service.test_state_store import Note
-from tests.web import flat_site
+from tests.web import flat_site, page
 
 VARIABLE = "FLUXCRAWL_SECRET_KEY"
 
@@ -72,12 +72,76 @@ def test_a_jobs_secrets_are_in_no_file_and_still_work_after_a_kill(tmp_path, web
     refused = fluxcrawl("serve", "--dir", tmp_path, "--address", free_port(), expect=2)
     assert "secret key is missing" in refused.stderr
     assert not (tmp_path / "secret.key").exists()
+    assert "with secret.key in it reveals jobs' passwords" in service.log
+    assert f"`fluxcrawl export` still reads each folder in {tmp_path / 'jobs'}" in refused.stderr
+    assert site.url("/p0") in fluxcrawl("export", tmp_path / "jobs" / job).stdout
+
+    # To start afresh in the same folder would sweep away all results, as those of no job.
+    (tmp_path / "service.sqlite").rename(tmp_path / "aside")
+    refused = fluxcrawl("serve", "--dir", tmp_path, "--address", free_port(), expect=2)
+    assert "a new service would delete the results" in refused.stderr
+    (tmp_path / "aside").rename(tmp_path / "service.sqlite")
+
     with Service(tmp_path, env={VARIABLE: (tmp_path / "moved").read_text()}) as service:
         assert service.api.call("GET", "/me/callback-secret") == secret
         service.api.call("POST", f"/jobs/{job}/seeds", json={"seeds": [site.url("/later")]})
         service.api.wait_for(job)
     [later] = [hit for hit in site.hits if hit.path == "/later"]
     assert later.headers["Authorization"] == f"Basic {login}"
+
+
+def use_a_login_in_every_way(client, web):
+    """Tries, creates, changes, reruns and downloads a job whose secrets all have `-of-a-`."""
+    form = '<form method="post" action="/in"><input name="user"><input name="pw" type="password">'
+    site = web.site(flat_site(1) | {"/login": page(body=form), "/in": page(body="Log out")})
+    site.pages["/in"].headers["Set-Cookie"] = "session=cookie-of-a-login"
+    login = {"url": site.url("/login"), "fields": {"user": "me", "pw": "password-of-a-form"}}
+    config = {
+        "http.login": login,
+        "http.custom.headers": ["X-Api-Key=header-of-a-job"],
+        "http.credentials.allow.insecure": True,
+        "content.markdown": True,
+    }
+    titles = {"extractors": {"titles": {"fields": {"title": "//title"}}}}
+    spec = {"seeds": [site.url()], "config": config}
+    answers = [client.call("POST", "/jobs/try", json=spec | titles)]
+    assert answers[0]["extractors"][0]["total"] == 1
+
+    job = client.call("POST", "/jobs", json=spec, headers={"Idempotency-Key": "once"})["id"]
+    client.wait_for(job)
+    seeds = f"{site.url('/p0')}\nhttp://me:pw-of-a-seed@a.test/\nme:pw-of-a-bare-seed@a.test/"
+    text = {"content": seeds, "headers": {"Content-Type": "text/plain"}}
+    answers.append(client.call("POST", f"/jobs/{job}/seeds", **text))
+    assert answers[-1]["skipped_count"] == 2
+    answers.append(client.call("PATCH", f"/jobs/{job}", json=titles))
+    again = client.call("POST", f"/jobs/{job}/rerun")["id"]
+    answers += [client.wait_for(job), client.wait_for(again), client.items(f"/jobs/{again}/seeds")]
+    for path in ("skipped-seeds", "export", "export?format=report", "export?format=markdown"):
+        answers.append(client.get(f"/jobs/{job}/{path}").raise_for_status().content)
+
+    assert "-of-a-" not in repr(answers)
+    with_session = [hit for hit in site.hits if "of-a-login" in hit.headers.get("Cookie", "")]
+    assert len(with_session) >= 5  # One of the trial, and two of each job.
+
+
+def test_no_use_of_a_job_leaves_its_login_in_a_file_a_log_or_an_answer(tmp_path, web):
+    with Service(tmp_path) as service:
+        use_a_login_in_every_way(service.new_client(), web)
+
+    assert "-of-a-" not in service.log
+    assert not files_with(tmp_path, "-of-a-")
+    archived = b"".join(gzip.decompress(path.read_bytes()) for path in tmp_path.rglob("*.warc.gz*"))
+    assert b"/p0" in archived and b"-of-a-" not in archived
+
+
+async def test_what_a_node_of_format_1_writes_late_is_encrypted_at_the_next_start(tmp_path):
+    async with opened(tmp_path) as store:
+        await store._write("note", "late", b'{"id": "late", "text": "written-late"}')
+    assert files_with(tmp_path, "written-late")
+
+    async with opened(tmp_path) as store:
+        assert not files_with(tmp_path, "written-late")
+        assert store.get(Note, "late").text == "written-late"
 
 
 async def test_a_wrong_or_short_key_is_refused_and_the_right_one_still_works(tmp_path, monkeypatch):

@@ -60,6 +60,11 @@ def run(args: argparse.Namespace) -> None:
         if (folder.state_file if on_kafka else folder.origin).exists():
             kind = "without" if on_kafka else "on"
             raise UsageError(f"{args.dir} belongs to a service {kind} Kafka. Choose another --dir.")
+        if not (on_kafka or folder.state_file.exists()) and any(folder.jobs.glob("*")):
+            raise UsageError(
+                f"{folder.state_file} is missing, and a new service would delete the results in "
+                f"{folder.jobs}. Put that file back, or choose another --dir."
+            )
         if directory := FrontierSettings.read(document.config).directory:
             stack.enter_context(locked(directory))
         asyncio.run(running.run(document, args.roles))

@@ -155,7 +155,7 @@ async def change_key(key_id: _KeyId, wanted: KeyChange, coordinator: Coordinator
 
 @_operators.delete("/keys/{key_id}", status_code=204, responses=error_responses(404))
 async def revoke_key(key_id: _KeyId, coordinator: CoordinatorDep) -> None:
-    """The key stops working. Its jobs go on without what it was allowed, for the operator only."""
+    """The key stops working. Its jobs go on, without its hosts and recipients. Operator only."""
     await _clients_key(coordinator, key_id)
     await api_keys.revoke(coordinator.store, key_id)
 

@@ -20,7 +20,7 @@ from fluxcrawl.service.jobs.changes import finish_changes
 from fluxcrawl.service.jobs.cleanup import JobCleaner
 from fluxcrawl.service.jobs.coordinator import Coordinator
 from fluxcrawl.service.jobs.dropped_links import forget_answers
-from fluxcrawl.service.jobs.quota_enforcer import QuotaEnforcer
+from fluxcrawl.service.jobs.quota_enforcer import FoundUrlCounter, QuotaEnforcer
 from fluxcrawl.service.state import api_keys
 from fluxcrawl.service.state.clock_steps import StepCorrector
 from topology.settings import split_address
@@ -66,9 +66,12 @@ async def serving(coordinator: Coordinator) -> AsyncIterator[None]:
         server = ApiServer(make_app(coordinator, await _operator_key(coordinator)))
         origin = coordinator.store.secret_key.origin
         logs.say(f"Jobs are encrypted with the secret key in {origin}. Keep a copy of it.")
+        if (key_file := coordinator.folder.key_file).exists():
+            logs.say(f"A copy of the folder with {key_file.name} in it reveals jobs' passwords.")
         coordinator.repeat_while_leading(ClaimCleaner(coordinator.store))
         coordinator.repeat_while_leading(JobCleaner(coordinator))
         coordinator.repeat_while_leading(QuotaEnforcer(coordinator))
+        coordinator.repeat_while_leading(FoundUrlCounter(coordinator))
         coordinator.repeat_while_leading(lambda: finish_changes(coordinator))
         coordinator.repeat_while_leading(lambda: forget_answers(coordinator.store))
         coordinator.repeat_while_leading(StepCorrector(coordinator))

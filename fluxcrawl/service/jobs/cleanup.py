@@ -10,6 +10,7 @@ from fluxcrawl.service.jobs import skipped_seeds, stored_seeds
 from fluxcrawl.service.jobs.coordinator import Coordinator
 from fluxcrawl.service.jobs.job import Job
 from fluxcrawl.service.jobs.job_state import ChangeReport, FailureReport, IdleReport, idle_report_of
+from fluxcrawl.service.jobs.quota import FoundUrls
 from topology.config import EngineSettings
 
 # A bolt keeps an idle job's files open for a few seconds.
@@ -60,6 +61,7 @@ class JobCleaner:
             *self._store.all(IdleReport),
             *self._store.all(FailureReport),
             *self._store.all(ChangeReport),
+            *self._store.all(FoundUrls),
         }
         return [
             name
@@ -75,5 +77,5 @@ class JobCleaner:
         await asyncio.to_thread(shutil.rmtree, coordinator.folder.job(job_id).path, True)
         # The job goes first, or the spout would report it idle again. After a crash here,
         # the reports are found as orphans.
-        for kind in (Job, IdleReport, FailureReport, ChangeReport):
+        for kind in (Job, IdleReport, FailureReport, ChangeReport, FoundUrls):
             await self._store.delete(kind, job_id)

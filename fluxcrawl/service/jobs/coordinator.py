@@ -231,11 +231,17 @@ class Coordinator:
         stamps: Sequence[str] = (),
         *,
         wakes: bool = True,
+        if_revision: int | None = None,
     ) -> Job:
-        """Stores changes. If that `wakes` the job, the fields `stamps` get its new revision."""
+        """Stores changes. If that `wakes` the job, the fields `stamps` get its new revision.
+
+        With `if_revision`, a job that has another revision by now stays as it is.
+        """
         await self.job(job_id)
         async with self._changing[job_id]:
             job = await self.job(job_id)
+            if if_revision not in (None, job.revision):
+                return job
             # From the clock, so that two coordinators never give one number to two changes.
             revision = max(job.revision + 1, time.time_ns() // 1000) if wakes else job.revision
             job = job.replace(**dict.fromkeys(["revision", *stamps], revision), **changes)

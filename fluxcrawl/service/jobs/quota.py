@@ -1,7 +1,8 @@
 """Each client's storage quota, and how much of it is used.
 
-A client uses what it has uploaded, and what its jobs' folders take on the node where that is most.
-So a quota bounds each disk, and a further coordinator, with its copy of the pages, costs no client.
+A client uses what it has uploaded, the URLs that its jobs have found, and what their folders take
+on the node where that is most. So a quota bounds each disk, and a further coordinator, with its
+copy of the pages, costs no client.
 """
 
 from collections import Counter
@@ -13,9 +14,12 @@ from fluxcrawl.service.jobs.skipped_seeds import SkippedSeeds
 from fluxcrawl.service.nodes.heartbeats import Heartbeat
 from fluxcrawl.service.state.allowances import allowance_of
 from fluxcrawl.service.state.api_keys import OPERATOR
-from fluxcrawl.service.state.store import StateStore
+from fluxcrawl.service.state.store import StateEntry, StateStore
 from fluxcrawl.sizes import as_size
 from topology.settings import Settings, setting
+
+# No frontier says what one crawl takes. The embedded one needs 160 bytes for a URL of 65.
+FOUND_URL_BYTES = 200
 
 
 class QuotaSettings(Settings):
@@ -25,6 +29,13 @@ class QuotaSettings(Settings):
         "The storage quota of a key that has none of its own. The operator has no limit.",
         minimum=0,
     )
+
+
+class FoundUrls(StateEntry, frozen=True, kw_only=True):
+    """About how many URLs a job has in the frontier besides its seeds. Its id is the job's."""
+
+    kind = "found-urls"
+    count: int
 
 
 class QuotaError(Exception):
@@ -49,7 +60,10 @@ class Quotas:
                 used |= Counter(beat.stored_bytes)
         for job in self._store.all(Job).values():
             if job.desired_state != "deleted":
-                used[job.owner] += job.uploaded_bytes
+                found = self._store.get(FoundUrls, job.id)
+                used[job.owner] += (
+                    job.uploaded_bytes + (found.count if found else 0) * FOUND_URL_BYTES
+                )
         for entry in self._store.all(SkippedSeeds).values():
             if (
                 given_to := self._store.get(Job, entry.job_id)

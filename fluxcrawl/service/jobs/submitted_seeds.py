@@ -14,7 +14,7 @@ from crawlkit.protocols.schemes import WEB
 from crawlkit.seeds.files import seed_lines
 from crawlkit.seeds.lines import Seed, parse_seed, split_seeds
 from crawlkit.user_files import unquoted
-from flux.secret_masking import without_secrets
+from flux.secret_masking import MASK, without_secrets
 from fluxcrawl.service.jobs.field_errors import (
     MAX_FIELD_PROBLEMS,
     FieldProblem,
@@ -28,6 +28,7 @@ from fluxcrawl.service.jobs.spec import Sources
 from topology.settings import ConfigError
 
 _PACK = 1000
+_LOGIN_WITHOUT_SCHEME = re.compile(r"^\s*(?!mailto:)[^\s/:]+:(?!//)\S*(?=@)", re.IGNORECASE)
 
 
 class SeedFile(NamedTuple):
@@ -101,7 +102,8 @@ class SeedReader:
     def _skip(self, text: str, fault: FieldProblem) -> None:
         self.faults.append(fault)
         url, tab, pairs = text.partition("\t")
-        shown = without_secrets((unquoted(url) + tab + pairs)[: 10 * MAX_TEXT])[:MAX_TEXT]
+        written = (unquoted(url) + tab + pairs)[: 10 * MAX_TEXT]
+        shown = without_secrets(_LOGIN_WITHOUT_SCHEME.sub(MASK, written))[:MAX_TEXT]
         reason = without_secrets(fault.detail)[:MAX_TEXT]
         self._skipped.append(SkippedSeed(fault.line, shown, reason))
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from crawlkit.protocols.http.addresses import ALLOW, AddressSettings
+from fluxcrawl.service.state.api_keys import ApiKey
 from fluxcrawl.service.state.store import StateEntry, StateStore
 
 
@@ -22,7 +23,9 @@ class Allowance(StateEntry, frozen=True, kw_only=True):
 
 
 def allowance_of(store: StateStore, client_id: str) -> Allowance:
-    return store.get(Allowance, client_id) or Allowance(id=client_id)
+    """Jobs outlive a revoked key. They lose its hosts and recipients, and keep its quota."""
+    stored = store.get(Allowance, client_id) or Allowance(id=client_id)
+    return stored if store.get(ApiKey, client_id) else stored.replace(hosts=(), recipients=())
 
 
 def with_hosts(config: Mapping[str, Any], hosts: tuple[str, ...]) -> dict[str, Any]:

@@ -8,7 +8,6 @@ import unicodedata
 from dataclasses import dataclass
 from typing import Any
 
-from fluxcrawl.service.state.allowances import Allowance
 from fluxcrawl.service.state.store import StateEntry, StateStore
 
 VARIABLE = "FLUXCRAWL_API_KEY"
@@ -99,7 +98,6 @@ async def issue(
 
 
 async def revoke(store: StateStore, key_id: str) -> None:
-    await store.delete(Allowance, key_id)  # First, since its jobs outlive the key.
     await store.delete(ApiKey, key_id)
     await store.delete(Preference, key_id)
 

@@ -71,7 +71,8 @@ class KeySource:
     def __init__(self, config: Mapping[str, Any], *, is_shared: bool) -> None:
         """A key that `is_shared` between nodes is never generated, since one folder may be lost."""
         chosen = EncryptionSettings.read(config).key_file
-        self._file = Path(chosen).expanduser() if chosen else ServiceFolder.of(config).key_file
+        self._folder = ServiceFolder.of(config)
+        self._file = Path(chosen).expanduser() if chosen else self._folder.key_file
         self._is_shared = is_shared
 
     def key(self, *, is_in_use: bool) -> SecretKey:
@@ -83,7 +84,9 @@ class KeySource:
                 raise UsageError(
                     "this service's jobs and keys are encrypted, and its secret key is missing. "
                     f"Set {VARIABLE} to the key that it was first started with, or put that in "
-                    f"{self._file}. Nothing was changed."
+                    f"{self._file}. Nothing was changed. If it is lost, `fluxcrawl export` still "
+                    f"reads each folder in {self._folder.jobs}, and a new service needs another "
+                    f"--dir{' and name' * self._is_shared}."
                 )
             if self._is_shared:
                 raise UsageError(

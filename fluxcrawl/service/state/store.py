@@ -132,8 +132,11 @@ class StateStore:
             )
 
     async def _encrypt_old_entries(self) -> None:
-        """Migrates format 1. After a crash, the next start goes on with it."""
-        if self.all(EncryptionDone):
+        """Migrates format 1. After a crash, the next start goes on with it.
+
+        So it does if a node of that format was still running, and has written more.
+        """
+        if self.all(EncryptionDone) and not self._unencrypted:
             return
         while self._unencrypted:  # Each write syncs, so what another node has done is skipped.
             (kind, entry_id), body = next(iter(self._unencrypted.items()))

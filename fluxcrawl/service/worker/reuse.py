@@ -74,20 +74,20 @@ class _ResponseBolt(JobBolt):
         await super().open()
         self._responses = ResponseCache(self.settings.storage.folder.path / "responses.sqlite")
         self.opened.callback(self._responses.close)
-        self._access_by_job: dict[str, _CacheAccess | None] = {}
+        self._access_by_job: dict[tuple[str, tuple[str, ...]], _CacheAccess | None] = {}
 
     async def review(self) -> None:
         self._access_by_job = {
-            key: access for key, access in self._access_by_job.items() if self.active_job(key)
+            key: access for key, access in self._access_by_job.items() if self.active_job(key[0])
         }
 
     def _access(self, job: Job, metadata: Metadata) -> _CacheAccess | None:
-        if job.id not in self._access_by_job:
-            hosts = allowance_of(self.store, job.owner).hosts
+        hosts = allowance_of(self.store, job.owner).hosts  # They may change while the job runs.
+        if (job.id, hosts) not in self._access_by_job:
             config = config_of(job, self.context.config)
-            self._access_by_job[job.id] = _cache_access(job, config, hosts)
+            self._access_by_job[job.id, hosts] = _cache_access(job, config, hosts)
         has_own_http_settings = any(key.startswith("http.") for key in metadata)
-        return None if has_own_http_settings else self._access_by_job[job.id]
+        return None if has_own_http_settings else self._access_by_job[job.id, hosts]
 
     def _is_deleted(self, job_id: str) -> bool:
         job = self.store.get(Job, job_id)

@@ -21,7 +21,7 @@ from fluxcrawl.service.state.store import StateUnavailableError
 from tests.command import Running, fluxcrawl, settings
 from tests.gate import GrowingSite
 from tests.service.serving import LOOPBACK_ONLY, Service, eventually
-from tests.service.test_encryption import files_with
+from tests.service.test_encryption import files_with, use_a_login_in_every_way
 from tests.service.test_state_store import Note
 from tests.topology.kafka.broker import create_topics, produce, records
 from tests.web import flat_site, page, redirect
@@ -181,6 +181,31 @@ def test_coordinators_try_extractors_and_share_idempotency_keys(web, nodes):
     assert found["records"] == [{"title": "Wiki"}]
     assert [listed["id"] for listed in client.items("/jobs")] == [job_id]
     assert site.paths == ["/", "/"]
+
+
+def test_a_keys_hosts_quota_and_secrets_hold_across_nodes(web, cluster, nodes, broker):
+    del nodes.config["http.filter.ipaddress.exclude"]
+    nodes.config["http.filter.ipaddress.allow"] = "127.0.1.0/24"
+    service, worker = nodes.coordinator("coordinator"), nodes.worker("worker")
+    growing = GrowingSite(site := web.site(host="127.0.2.1"), width=1)
+    # Only the worker's archive has it, so the quota needs that node's figure.
+    site.pages["/large"] = page(body=f"<!-- {random.Random(0).randbytes(900_000).hex()} -->")
+    client = service.new_client(hosts=[site.host], quota_bytes=800_000)
+    stranger = service.new_client()
+
+    refused = stranger.wait_for(stranger.create(site.url()), "failed")
+    assert "the key's `hosts`" in refused["error"] and not site.hits
+    job = client.create(site.url(), site.url("/large"), config=PACED)
+    assert "quota of 800 kB is used up" in client.wait_for(job, "paused")["paused_because"]
+    client.call("POST", "/jobs", 403, json={"seeds": [site.url()]})
+    growing.stop()
+    service.api.call("PATCH", f"/keys/{client.id}", json={"quota_bytes": None})
+    assert client.wait_for(job)["counts"]["fetched"] == len(site.pages)
+
+    use_a_login_in_every_way(stranger, web)
+    assert "-of-a-" not in service.log + worker.log
+    for folder in (*broker.directory.glob(f"data/{cluster.prefix}*"), cluster.out.parent):
+        assert not files_with(folder, "-of-a-")
 
 
 def test_topics_spares_a_services_data_and_a_folder_knows_its_service(web, cluster, nodes):
