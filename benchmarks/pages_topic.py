@@ -3,8 +3,9 @@
 Writer processes publish ready visits of one job, as workers do, and then a coordinator with an
 empty folder copies them. Nothing is fetched or parsed, so no crawl can be faster.
 
-The ceiling is the lower of the two rates. Exit 0: with all partitions, it is at least 70% of that
-with one. 1: it is not, or pages are missing or not spread. 2: the benchmark cannot run here.
+The ceiling is the lower of the two rates, in the best of three alternating rounds. Exit 0: with all
+partitions, it is at least 70% of that with one. 1: it is not, or pages are missing or not spread.
+2: the benchmark cannot run here.
 """
 
 import argparse
@@ -40,6 +41,7 @@ from topology.kafka.settings import KafkaSettings
 
 LEAST_SHARE = 0.7
 PATIENCE_S = 600
+ROUNDS = 3  # A single one can be off by half on a busy machine.
 
 
 class Rates(NamedTuple):
@@ -138,7 +140,7 @@ async def measure(broker: str, partitions: int, args: argparse.Namespace) -> Rat
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.pages_topic", description=__doc__)
-    parser.add_argument("--pages", type=int, default=100_000, help="for each number of partitions")
+    parser.add_argument("--pages", type=int, default=50_000, help="for each measurement")
     parser.add_argument("--page-bytes", type=int, default=4000, help="as stored, compressed")
     parser.add_argument("--writers", type=int, default=4, help="processes that publish")
     parser.add_argument(
@@ -151,7 +153,12 @@ def main() -> int:
         warm_up = argparse.Namespace(**vars(args) | {"pages": args.pages // 4})
         asyncio.run(measure(broker, 1, warm_up))  # For the broker's JVM.
         counts = 1, KafkaSettings().partitions
-        one, many = rates = [asyncio.run(measure(broker, count, args)) for count in counts]
+        rounds = [
+            [asyncio.run(measure(broker, count, args)) for count in counts] for _ in range(ROUNDS)
+        ]
+    one, many = rates = [
+        max(measured, key=lambda each: each.ceiling) for measured in zip(*rounds, strict=True)
+    ]
     columns = "Partitions", "Published, pages/s", "Copied, pages/s", "Copied, pages/CPU-s"
     rows = (
         [str(count), *(f"{rate:,.0f}" for rate in row)]

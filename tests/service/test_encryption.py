@@ -174,9 +174,9 @@ async def test_an_entry_that_was_changed_is_named(tmp_path):
             store.all(Note)
 
 
-@pytest.mark.parametrize("is_interrupted", [False, True])
+@pytest.mark.parametrize("interrupted_at", ["never", "a write", "the erasure"])
 async def test_plain_text_of_format_1_leaves_the_file_and_its_log(
-    tmp_path, monkeypatch, is_interrupted
+    tmp_path, monkeypatch, interrupted_at
 ):
     old, folder = tmp_path / "old", tmp_path / "service"
     old.mkdir()
@@ -198,9 +198,19 @@ async def test_plain_text_of_format_1_leaves_the_file_and_its_log(
     secrets = "in-free-pages", "in-the-log", "in-a-row", signing
     assert {secret for _, secret in files_with(folder, *secrets)} == set(secrets)
 
-    if is_interrupted:
+    write = SqliteStateStore._write
+
+    async def write_up_to_the_note(store, kind, *rest):
+        await write(store, kind, *rest)
+        if kind == "note":  # The signing key comes after it.
+            raise ZeroDivisionError
+
+    if interrupted_at != "never":
         with monkeypatch.context() as patched, pytest.raises(ZeroDivisionError):
-            patched.setattr(SqliteStateStore, "_erase_old_versions", lambda _: 1 / 0)
+            if interrupted_at == "a write":
+                patched.setattr(SqliteStateStore, "_write", write_up_to_the_note)
+            else:
+                patched.setattr(SqliteStateStore, "_erase_old_versions", lambda _: 1 / 0)
             await opened(folder).__aenter__()
     async with opened(folder) as store:
         assert not files_with(folder, *secrets)
