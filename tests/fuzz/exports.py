@@ -83,13 +83,13 @@ def typed_date(data):
     assert abs(parse_date(written, NOW) - moment) < 0.001
 
 
-@target(b"docs/../a%2Fb/con.txt?q=1", b"%2e%2e/.git/x.%20/aux", b"a" * 130 + b"/%ff%00.html?:")
 def is_reserved(name):
     if sys.version_info >= (3, 13):
         return ntpath.isreserved(name)
     return PureWindowsPath(name).is_reserved()
 
 
+@target(b"docs/../a%2Fb/con.txt?q=1", b"%2e%2e/.git/x.%20/aux", b"a" * 130 + b"/%ff%00.html?:")
 def file_name(data):
     url = f"http://a.example:8080/{quote_from_bytes(data, safe='/%?:*|<>= ')}"
     paths = [raw_path(url, "text/html"), raw_path(url, ""), markdown_path(url)]

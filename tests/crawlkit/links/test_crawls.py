@@ -145,7 +145,7 @@ config:
 
     flux.write_text(flux.read_text().replace("prefix: /a/", "prefx: /a/"))
     assert re.search(
-        r"mine.flux:6.*Did you mean 'prefix'", fluxcrawl("check", flux, expect=2).stderr
+        r"mine.flux:8.*Did you mean 'prefix'", fluxcrawl("check", flux, expect=2).stderr
     )
 
 

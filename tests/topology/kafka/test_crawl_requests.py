@@ -9,7 +9,7 @@ from tests.topology.kafka.test_service import Nodes
 from tests.web import flat_site
 
 
-def test_another_coordinator_sends_the_notification_and_serves_the_link(web, cluster):
+def test_another_coordinator_sends_the_notification_and_serves_the_link(web, cluster, secret_key):
     public = "https://crawl.example.com"
     site = web.site(flat_site(5))
     with contextlib.ExitStack() as cleanup, Receiver(None) as receiver:
