@@ -8,7 +8,10 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
+
+import psutil
 
 ROOT = Path(__file__).parent.parent
 FLUXCRAWL = [sys.executable, "-m", "fluxcrawl"]
@@ -54,6 +57,17 @@ def peak_mb(*args):
     # A small parent, since a child's peak starts at the size of the process that it is forked from.
     command = [sys.executable, "-c", _METER, *FLUXCRAWL, *map(str, args)]
     return int(subprocess.check_output(command)) * 1024 / 1e6
+
+
+def has_ended(process, timeout=60):
+    """Wait for a `psutil.Process` that is not our child. Nobody may be there to reap it."""
+    deadline = time.monotonic() + timeout
+    with contextlib.suppress(psutil.NoSuchProcess):
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            if time.monotonic() > deadline:
+                return False
+            psutil.wait_procs([process], 0.05)
+    return True
 
 
 def export(*folders):

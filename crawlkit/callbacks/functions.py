@@ -32,7 +32,21 @@ NO_FILE = "<session>"
 """Stands for the file of a function that was typed into a notebook or an interpreter."""
 
 _OUR_PACKAGES = {*STOCK_PACKAGES, "cloudpickle"}
-_CONSTANTS = str, bytes, int, float, Decimal, date, time, timedelta, range, PurePath, re.Pattern
+_CONSTANTS = (
+    str,
+    bytes,
+    int,
+    float,
+    complex,
+    Decimal,
+    date,
+    time,
+    timedelta,
+    PurePath,
+    re.Pattern,
+    range,
+    slice,
+)
 _MAX_NESTING = 50
 _SECRET_NAME = re.compile(
     r"passw|passphrase|(?<![a-z])pass(?![a-z])|pwd|secret|token$|credential|(api|access)_?key",
@@ -170,7 +184,8 @@ def _is_constant(value: object) -> bool:
 
 def _is_code(name: str, member: object) -> bool:
     """Whether a class's member is the user's. Python adds some, such as the class's line."""
-    return not name.startswith("__") or isinstance(member, FunctionType)
+    is_method = isinstance(member, FunctionType) and not name.startswith("__annotate")
+    return is_method or not name.startswith("__")
 
 
 class _Walk:

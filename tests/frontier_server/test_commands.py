@@ -4,6 +4,7 @@ import gzip
 import http.client
 import json
 import os
+import re
 import subprocess
 
 import pytest
@@ -184,7 +185,8 @@ def test_the_service_script_names_what_cannot_be_had_and_still_succeeds(tmp_path
         )
 
     fetched = service("fetch")
-    assert (fetched.returncode, fetched.stdout.count("left out")) == (0, 8)
+    left_out = set(re.findall(r"(?m)^(\S+): left out", fetched.stdout))
+    assert (fetched.returncode, len(left_out - {"pywb"})) == (0, 8)  # pywb needs only Python.
     started = service("urlfrontier", str(free_port()), tmp_path)
     assert started.returncode == 1
     assert "Run `scripts/service fetch`, or set URLFRONTIER_JAR" in started.stderr

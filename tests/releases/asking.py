@@ -2,8 +2,10 @@
 
 import contextlib
 import csv
+import fcntl
 import io
 import json
+import os
 import re
 import tempfile
 from pathlib import Path
@@ -32,8 +34,19 @@ _FREE = {"score": float, "snippet": str, "highlights": list}
 @contextlib.contextmanager
 def serving(release):
     pages = json.loads((release / "site.json").read_text())
-    with contextlib.closing(Web()) as web:
-        yield web.site({path: Reply(**it) for path, it in pages.items()}, host=HOST, port=PORT)
+    with at_recorded_address({path: Reply(**reply) for path, reply in pages.items()}) as site:
+        yield site
+
+
+@contextlib.contextmanager
+def at_recorded_address(pages):
+    """The samples name this address, so the test processes take turns at it."""
+    with Path(tempfile.gettempdir(), f"fluxcrawl-tests-{os.getuid()}-{PORT}.lock").open(
+        "w"
+    ) as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        with contextlib.closing(Web()) as web:
+            yield web.site(pages, host=HOST, port=PORT)
 
 
 def answer(release, command):

@@ -4,7 +4,6 @@ Bytes are written as Latin-1, so that text among them stays legible.
 """
 
 import asyncio
-import contextlib
 import json
 import uuid
 
@@ -13,10 +12,10 @@ from aiokafka.admin import NewTopic
 
 from tests.command import fluxcrawl, settings
 from tests.frontier_server.servers import server_on_redis
-from tests.releases.asking import HOST, PORT
+from tests.releases.asking import at_recorded_address
 from tests.service.serving import Service
 from tests.topology.kafka.broker import create_topics, records
-from tests.web import Web, page
+from tests.web import page
 
 PARTITIONS = 2
 SECRET_KEY = "the-secret-key-of-a-release's-sample"
@@ -154,10 +153,8 @@ def listed(frontier):
     return {"urls": lines("dump"), "stats": lines("stats", "--json")}
 
 
-@contextlib.contextmanager
 def serving():
-    with contextlib.closing(Web()) as web:
-        yield web.site(PAGES, host=HOST, port=PORT)
+    return at_recorded_address(PAGES)
 
 
 class KafkaService:

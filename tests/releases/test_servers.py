@@ -16,7 +16,6 @@ from tests.service.serving import eventually
 SAMPLES = sorted(path.parent for path in Path(__file__).parent.glob("*/cluster.json"))
 pytestmark = [
     pytest.mark.parametrize("release", SAMPLES, ids=lambda folder: folder.name),
-    pytest.mark.xdist_group("releases"),
 ]
 
 

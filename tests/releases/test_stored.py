@@ -18,7 +18,6 @@ ANSWERS = {
     for path in sorted(HERE.glob("*/answers.json"))
 }
 QUESTIONS = [(version, command) for version, it in ANSWERS.items() for command in it["commands"]]
-at_the_recorded_address = pytest.mark.xdist_group("releases")
 
 
 @pytest.fixture
@@ -53,7 +52,6 @@ def test_an_answer_may_gain_fields_and_score_otherwise(later, fine):
     assert (asking.narrowed(later, [HIT]) == [HIT]) == fine
 
 
-@at_the_recorded_address
 @pytest.mark.parametrize("version", ANSWERS)
 def test_a_crawl_goes_on_from_where_it_stopped(release, version):
     resumed, recorded = asking.resumed_crawl(release), ANSWERS[version]["resumed"]
@@ -67,7 +65,6 @@ def test_a_crawl_goes_on_from_where_it_stopped(release, version):
     assert resumed["hits"] == {"walks": [f"{asking.SITE}/rivers/dipper"], "sleeps": []}
 
 
-@at_the_recorded_address
 @pytest.mark.parametrize("version", [name for name in ANSWERS if "spider" in ANSWERS[name]])
 def test_a_spider_sends_its_queued_post_with_its_cookie_and_its_data(release, version):
     resumed = asking.resumed_spider(release)
@@ -78,7 +75,6 @@ def test_a_spider_sends_its_queued_post_with_its_cookie_and_its_data(release, ve
     assert ["Decimal('19.90')" in record for record in resumed["after"]] == [True, True]
 
 
-@at_the_recorded_address
 @pytest.mark.parametrize("version", ["0.1.0-revisits"])
 def test_a_page_that_a_release_read_otherwise_is_no_change_at_its_revisit(release, version):
     def text():
@@ -124,7 +120,6 @@ def test_a_file_of_a_later_release_is_named_and_left_alone(tmp_path, name):
     assert (folder / name).read_text() == later
 
 
-@at_the_recorded_address
 @pytest.mark.parametrize("version", ANSWERS)
 def test_a_service_still_has_its_keys_and_jobs(release, version):
     recorded = ANSWERS[version]["service"]

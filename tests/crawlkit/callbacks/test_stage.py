@@ -213,6 +213,7 @@ def unused(): return 1
         ("ndigits=2", "ndigits=3", True),
         ("SORT_KEY, ", "\nSORT_KEY, ", False),
         ("int(", "float(", True),
+        ("[:9]", "[:8]", True),
         ("def start", "# A comment.\n\ndef start", False),
         ("return 1", "return 2", False),
         ('"one"', '"two"', False),
@@ -221,7 +222,7 @@ def unused(): return 1
 def test_the_digest_follows_the_code_that_is_used_and_no_secret(
     load, monkeypatch, old, new, is_changed
 ):
-    helpers = "def number(text): return int(text)"
+    helpers = "def number(text): return int(text[:9])"
     monkeypatch.setenv("SHOP_LOGIN", "first")
     before = load(SPIDER, helpers=helpers).digest
     monkeypatch.setenv("SHOP_LOGIN", "second")

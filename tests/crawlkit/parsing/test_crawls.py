@@ -1,10 +1,11 @@
 import os
-import select
 import shutil
 import signal
 from pathlib import Path
 
-from tests.command import FAST, Running, export, fluxcrawl, settings
+import psutil
+
+from tests.command import FAST, Running, export, fluxcrawl, has_ended, settings
 from tests.crawlkit.parsing.conftest import pdf
 from tests.web import Reply, page
 
@@ -89,8 +90,7 @@ def test_a_hung_parser_dies_with_the_crawl(web, tmp_path):
 
     with Running("crawl", site.url(), "--out", tmp_path / "out", *own_parser(tmp_path)) as crawl:
         pipe.read_text()  # Its short turn.
-        parser = os.pidfd_open(int(pipe.read_text()))
+        parser = psutil.Process(int(pipe.read_text()))
         crawl.process.send_signal(signal.SIGKILL)
 
-        assert select.select([parser], [], [], 60)[0]
-    os.close(parser)
+        assert has_ended(parser)

@@ -1,11 +1,12 @@
 import contextlib
 import os
-import select
 import signal
 import threading
 from pathlib import Path
 
-from tests.command import Running, export, fluxcrawl, settings
+import psutil
+
+from tests.command import Running, export, fluxcrawl, has_ended, settings
 from tests.crawlkit.protocols.browser.conftest import app, script
 from tests.web import Reply, page
 
@@ -24,16 +25,15 @@ def descendants(pid):
 def watch(pids):
     handles = []
     for pid in pids:
-        with contextlib.suppress(ProcessLookupError):
-            handles.append(os.pidfd_open(pid))
+        with contextlib.suppress(psutil.NoSuchProcess):
+            handles.append(psutil.Process(pid))
     return handles
 
 
 def assert_all_end(handles):
     assert len(handles) > 2
     for handle in handles:
-        assert select.select([handle], [], [], 60)[0], "a process lives on"
-        os.close(handle)
+        assert has_ended(handle), "a process lives on"
 
 
 def test_links_that_only_javascript_writes_are_crawled(chromium, web, out):

@@ -28,7 +28,10 @@ async def all_closed(site):
         with site.changed:
             return site.changed.wait_for(lambda: site.peers and not site.open, 30)
 
-    return await asyncio.to_thread(wait)
+    is_closed = await asyncio.to_thread(wait)
+    for _ in range(2):  # A whole turn of the loop, in which the client reads the end too.
+        await asyncio.sleep(0)
+    return is_closed
 
 
 @pytest.fixture(params=["http", "https"])
