@@ -11,11 +11,10 @@ from pathlib import Path
 from typing import Any
 
 import fluxcrawl
-from benchmarks import namespace, nginx, report
+from benchmarks import nginx, report
 from benchmarks.crawlers import CHECKOUT, PEERS
 from benchmarks.features import FULL_SPEED
 from benchmarks.meter import Usage, measure
-from benchmarks.prerequisites import compile_sources
 from benchmarks.race import FailedRun
 
 SIZES = (500, 5000)
@@ -123,15 +122,3 @@ def _crawl(name: str, url: str, log: nginx.AccessLog, expected: list[dict[str, A
             said = f"{len(records)} records after {len(paths)} requests"
             raise FailedRun(f"{name}: {said}\n{output.read_text()}")
     return usage
-
-
-def main() -> int:
-    namespace.enter()
-    compile_sources()
-    table, verdict = run(runs=1)
-    print(table, end="\n\n")
-    return 0 if report.print_verdicts([verdict]) else 1
-
-
-if __name__ == "__main__":
-    report.run(main)

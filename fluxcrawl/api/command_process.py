@@ -14,12 +14,13 @@ from collections.abc import Sequence
 from typing import Self
 
 from crawlkit.child_process import OWN_GROUP, end_with_parent, python_calling
+from fluxcrawl import cli
 from fluxcrawl.api.overrides import in_pythons_words
+from fluxcrawl.cli.logs import ERASE_LINE, console, is_terminal
 from fluxcrawl.errors import CommandError, UsageError
 
 _ERROR_FOLLOWS = "\0"
 """Logs escape control characters, so no crawled text can hold this."""
-_ERASE_LINE = "\r\x1b[K"
 _ERASE_LINE_IN_NOTEBOOK = "\r" + " " * 80 + "\r"
 
 
@@ -28,7 +29,7 @@ class CommandProcess:
 
     def __init__(self, argv: Sequence[str]) -> None:
         self._in_notebook = type(sys.stderr).__module__.startswith("ipykernel")
-        is_live = self._in_notebook or (sys.stderr.isatty() and os.getenv("TERM") != "dumb")
+        is_live = self._in_notebook or is_terminal()
         self._order = pickle.dumps((list(argv), is_live))
         self._process = subprocess.Popen(
             python_calling(__name__, serve.__name__),
@@ -85,7 +86,7 @@ class CommandProcess:
 
     def _show(self, text: str) -> None:
         if self._in_notebook:
-            text = text.replace(_ERASE_LINE, _ERASE_LINE_IN_NOTEBOOK)
+            text = text.replace(ERASE_LINE, _ERASE_LINE_IN_NOTEBOOK)
         with contextlib.suppress(OSError, ValueError):  # The crawl must not wait for a reader.
             sys.stderr.write(text)
             sys.stderr.flush()
@@ -93,9 +94,6 @@ class CommandProcess:
 
 def serve() -> None:
     """The main function of the child."""
-    from fluxcrawl import cli
-    from fluxcrawl.cli.logs import console
-
     end_with_parent()
     sys.stderr.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     argv, console.is_relayed_live = pickle.load(sys.stdin.buffer)

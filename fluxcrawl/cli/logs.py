@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 
 _LEVELS = ("debug", "info", "warning", "error")
-_ERASE_LINE = "\r\x1b[K"
+ERASE_LINE = "\r\x1b[K"
 _LOGIN = re.compile(r"(?<=://)[^/?#\s]*@")  # A crawl may be told to keep these in its URLs.
 
 
@@ -19,6 +19,11 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def is_terminal() -> bool:
+    """Whether standard error can show a line that is redrawn."""
+    return sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
 
 
 def _printable_lines(text: str) -> str:
@@ -51,14 +56,13 @@ class _Console(logging.Handler):
 
     @property
     def interactive(self) -> bool:
-        is_terminal = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
-        return not self.json and (is_terminal or self.is_relayed_live)
+        return not self.json and (is_terminal() or self.is_relayed_live)
 
     def emit(self, record: logging.LogRecord) -> None:
         self.write(self.format(record) + "\n")
 
     def write(self, text: str, live: str | None = None) -> None:
-        erase = _ERASE_LINE if self._live else ""
+        erase = ERASE_LINE if self._live else ""
         self._live = self._live if live is None else live
         try:
             sys.stderr.write(f"{erase}{text}{self._live}")
